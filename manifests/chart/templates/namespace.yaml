@@ -1,0 +1,9 @@
+{{- if .Values.createNamespace }}
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: {{ .Release.Namespace | quote }}
+  labels:
+    app.kubernetes.io/name: outlive
+    pod-security.kubernetes.io/enforce: restricted
+{{- end }}

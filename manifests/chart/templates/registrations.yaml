@@ -1,0 +1,111 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: outlive
+  labels:
+    {{- include "outlive.labels" "webhook" | nindent 4 }}
+webhooks:
+  - name: pods.outlive.dev
+    {{- include "outlive.call" (list . "/mutate") | nindent 4 }}
+    {{- include "outlive.optedIn" . | nindent 4 }}
+    reinvocationPolicy: Never
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
+    matchConditions:
+      - name: not-a-mirror-pod
+        expression: >-
+          !has(object.metadata.annotations) ||
+          !('kubernetes.io/config.mirror' in object.metadata.annotations)
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: outlive
+  labels:
+    {{- include "outlive.labels" "webhook" | nindent 4 }}
+webhooks:
+  - name: pods.outlive.dev
+    {{- include "outlive.call" (list . "/validate") | nindent 4 }}
+    {{- include "outlive.optedIn" . | nindent 4 }}
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
+    matchConditions:
+      # A controller's Pod is never denied, so it costs the mutating call alone.
+      - name: no-controller
+        expression: >-
+          !has(object.metadata.ownerReferences) ||
+          !object.metadata.ownerReferences.exists(o, has(o.controller) && o.controller)
+  - name: workloads.outlive.dev
+    {{- include "outlive.call" (list . "/validate") | nindent 4 }}
+    {{- include "outlive.optedIn" . | nindent 4 }}
+    rules:
+      - operations: [CREATE, UPDATE]
+        apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [deployments, statefulsets, daemonsets, replicasets]
+        scope: Namespaced
+      - operations: [CREATE, UPDATE]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: [replicationcontrollers]
+        scope: Namespaced
+      - operations: [CREATE, UPDATE]
+        apiGroups: [batch]
+        apiVersions: [v1]
+        resources: [jobs, cronjobs]
+        scope: Namespaced
+      - operations: [CREATE, UPDATE]
+        apiGroups: [apps.openshift.io]
+        apiVersions: [v1]
+        resources: [deploymentconfigs]
+        scope: Namespaced
+      - operations: [CREATE, UPDATE]
+        apiGroups: [argoproj.io]
+        apiVersions: [v1alpha1]
+        resources: [rollouts]
+        scope: Namespaced
+    matchConditions:
+      # A finding is reported once, on the highest owner whose kind is known.
+      - name: no-known-controller
+        expression: >-
+          !has(object.metadata.ownerReferences) ||
+          !object.metadata.ownerReferences.exists(o,
+          has(o.controller) && o.controller && has(o.apiVersion) && has(o.kind) &&
+          (o.apiVersion.split('/')[0] + '/' + o.kind) in [
+          'apps/Deployment', 'apps/StatefulSet', 'apps/DaemonSet', 'apps/ReplicaSet',
+          'v1/ReplicationController', 'batch/Job', 'batch/CronJob',
+          'apps.openshift.io/DeploymentConfig', 'argoproj.io/Rollout'])
+  - name: claims.outlive.dev
+    {{- include "outlive.call" (list . "/validate") | nindent 4 }}
+    {{- include "outlive.optedIn" . | nindent 4 }}
+    rules:
+      - operations: [CREATE]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: [persistentvolumeclaims]
+        scope: Namespaced
+    matchConditions:
+      # Nobody reads a warning that goes to a controller. They are listed by name because k3s
+      # installs its users' charts from accounts in kube-system too.
+      - name: not-from-a-controller
+        expression: >-
+          !has(request.userInfo.username) || !(request.userInfo.username in [
+          'system:kube-controller-manager',
+          'system:serviceaccount:kube-system:statefulset-controller',
+          'system:serviceaccount:kube-system:ephemeral-volume-controller'])
+  - name: policies.outlive.dev
+    {{- include "outlive.call" (list . "/validate") | nindent 4 }}
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}
+    rules:
+      - operations: [CREATE, UPDATE]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: [configmaps]
+        scope: Namespaced
+    matchConditions:
+      # outlive's own Pods cannot start without this one.
+      - name: not-the-cluster-ca
+        expression: >-
+          !has(object.metadata.name) || object.metadata.name != 'kube-root-ca.crt'

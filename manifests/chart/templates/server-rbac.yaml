@@ -1,0 +1,64 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: outlive
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "outlive.labels" "webhook" | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: outlive
+  labels:
+    {{- include "outlive.labels" "webhook" | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csidrivers]
+    verbs: [list, watch]
+  # To name the workload in the warning on a claim that is applied after it.
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: outlive
+  labels:
+    {{- include "outlive.labels" "webhook" | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: outlive}
+subjects:
+  - {kind: ServiceAccount, name: outlive, namespace: {{ .Release.Namespace | quote }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: outlive
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "outlive.labels" "webhook" | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: outlive
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "outlive.labels" "webhook" | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: outlive}
+subjects:
+  - {kind: ServiceAccount, name: outlive, namespace: {{ .Release.Namespace | quote }}}

@@ -1,0 +1,95 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: outlive
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "outlive.labels" "webhook" | nindent 4 }}
+spec:
+  selector:
+    {{- include "outlive.labels" "webhook" | nindent 4 }}
+  ports:
+    - {name: https, port: 8443, targetPort: https}
+    - {name: metrics, port: 8080, targetPort: metrics}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: outlive
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "outlive.labels" "webhook" | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels:
+      {{- include "outlive.labels" "webhook" | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "outlive.labels" "webhook" | nindent 8 }}
+    spec:
+      serviceAccountName: outlive
+      {{- include "outlive.podSettings" . | nindent 6 }}
+      # A preference, so that one node can run every replica.
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              {{- include "outlive.labels" "webhook" | nindent 14 }}
+      containers:
+        - name: webhook
+          command: [/outlive]
+          args:
+            - serve
+            - --listen=0.0.0.0:8443
+            - --probe-listen=0.0.0.0:8080
+            - --tls-dir=/tls
+            - --log-format={{ .Values.logFormat }}
+            {{- if .Values.audit }}
+            - --audit
+            {{- end }}
+          {{- include "outlive.containerSettings" . | nindent 10 }}
+          ports:
+            - {name: https, containerPort: 8443}
+            - {name: metrics, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 3
+            failureThreshold: 6
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          volumeMounts:
+            - {name: tls, mountPath: /tls, readOnly: true}
+      volumes:
+        # The kubelet holds the Pod back until outlive-certs has made this Secret.
+        - name: tls
+          secret:
+            secretName: outlive-tls
+            items:
+              - {key: tls.crt, path: tls.crt}
+              - {key: tls.key, path: tls.key}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: outlive
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "outlive.labels" "webhook" | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "outlive.labels" "webhook" | nindent 6 }}

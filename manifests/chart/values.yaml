@@ -1,0 +1,56 @@
+image:
+  # No image is published: point this at the one you built.
+  repository: outlive
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicas: 2
+
+# Holds every namespace at audit, whatever its label says.
+audit: false
+
+# text or json.
+logFormat: text
+
+# Namespaces that are never judged, besides kube-system and the release's own.
+excludedNamespaces: []
+
+# Policies by name. Each becomes a ConfigMap. For example:
+#   default:
+#     version: 1
+#     rules: {bare-pod: warn}
+policies: {}
+
+# How long the API server waits for the webhook before it goes on without it.
+timeoutSeconds: 3
+
+resources:
+  requests: {cpu: 20m, memory: 64Mi}
+  limits: {memory: 256Mi}
+
+# Empty means the chart's own PriorityClass, named outlive.
+priorityClassName: ""
+nodeSelector: {}
+# Placed before the chart's own 30 s entries, so that they win where both match.
+tolerations: []
+
+# On OpenShift, set runAsUser and runAsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+
+certificates:
+  # How often to check. This bounds how long a lost Secret or a wiped caBundle goes unrepaired.
+  schedule: "*/10 * * * *"
+  # A certificate is replaced when a third of this is left.
+  validDays: 365
+  resources:
+    requests: {cpu: 10m, memory: 16Mi}
+    limits: {memory: 64Mi}
+
+# Renders the Namespace too, for `helm template`. With `helm install`, use --create-namespace.
+createNamespace: false
