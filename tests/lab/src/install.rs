@@ -1,0 +1,111 @@
+//! Installs outlive from its shipped manifests, running its two programs where a kubelet would.
+
+use std::fs;
+use std::net::{IpAddr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use crate::wait::must;
+use crate::webhook::PROBE_NAMESPACE;
+use crate::{Lab, Webhook};
+
+/// Where outlive is installed.
+pub const NAMESPACE: &str = "outlive-system";
+
+/// The root of the checkout.
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the lab is in tests/lab")
+}
+
+/// Has cargo bring one of the workspace's binaries up to date, and returns its path.
+#[track_caller]
+pub fn workspace_binary(name: &str) -> PathBuf {
+    must(build(name).with_context(|| format!("cannot build {name}")))
+}
+
+fn build(name: &str) -> Result<PathBuf> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--quiet", "--message-format=json-render-diagnostics", "--bin", name]);
+    // Build scripts watch these, so the values that cargo gave this process would cause a full rebuild.
+    for (variable, _) in std::env::vars_os() {
+        let name = variable.to_string_lossy();
+        if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(&variable);
+        }
+    }
+    let output = cargo.current_dir(repository()).output()?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout)
+        .lines()
+        .filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok())
+        .find_map(|message| message["executable"].as_str().map(PathBuf::from))
+        .context("cargo named no executable")
+}
+
+impl Lab {
+    /// Applies `manifests/install.yaml`, issues the certificate and starts the webhook.
+    #[track_caller]
+    pub fn install(&self, outlive: impl AsRef<Path>) -> Webhook {
+        self.install_with(outlive, "")
+    }
+
+    /// As [`Lab::install`], with further flags for `outlive serve`.
+    #[track_caller]
+    pub fn install_with(&self, outlive: impl AsRef<Path>, flags: &str) -> Webhook {
+        let sibling = outlive.as_ref().with_file_name("outlive-certs");
+        let certs = if sibling.exists() { sibling } else { workspace_binary("outlive-certs") };
+        self.kubectl("apply -f manifests/install.yaml").ok();
+        self.run(certs, "", &self.kubeconfig_for(NAMESPACE, "outlive-certs")).ok();
+        self.serve(outlive, flags)
+    }
+
+    /// Starts `outlive serve` behind the installed Service, and returns once the API server calls it.
+    #[track_caller]
+    pub fn serve(&self, outlive: impl AsRef<Path>, flags: &str) -> Webhook {
+        let tls_dir = self.unique_path("tls");
+        self.mount_certificate(&tls_dir);
+        let address = must(self.service_address());
+        let [probes] = must(self.plane.site.network.free_addresses());
+        if must(self.api().get(&format!("/api/v1/namespaces/{PROBE_NAMESPACE}"))).status == 404 {
+            self.namespace(PROBE_NAMESPACE, &[("outlive.dev/mode", "audit")]);
+        }
+        let args = format!(
+            "serve --listen {address} --probe-listen {probes} --tls-dir '{}' {flags}",
+            tls_dir.display()
+        );
+        let process = self.spawn(outlive, &args, &self.kubeconfig_for(NAMESPACE, "outlive"));
+        must(Webhook::attach(process, address, probes, tls_dir, self.api().clone()))
+    }
+
+    /// Writes the Secret `outlive-tls` into `folder`, or updates it there, by the kubelet's symlink swap.
+    #[track_caller]
+    pub fn mount_certificate(&self, folder: &Path) {
+        must(self.project_secret(folder).context("cannot mount the Secret outlive-tls"));
+    }
+
+    fn project_secret(&self, folder: &Path) -> Result<()> {
+        use std::os::unix::fs::symlink;
+        let secret =
+            self.api().get(&format!("/api/v1/namespaces/{NAMESPACE}/secrets/outlive-tls"))?.json()?;
+        fs::create_dir_all(folder)?;
+        let version = tempfile::Builder::new().prefix("..").tempdir_in(folder)?.keep();
+        for (name, value) in secret["data"].as_object().context("it is empty")? {
+            fs::write(version.join(name), BASE64_STANDARD.decode(value.as_str().unwrap_or_default())?)?;
+            if !folder.join(name).is_symlink() {
+                symlink(Path::new("..data").join(name), folder.join(name))?;
+            }
+        }
+        symlink(&version, folder.join("..data_tmp"))?;
+        Ok(fs::rename(folder.join("..data_tmp"), folder.join("..data"))?)
+    }
+
+    fn service_address(&self) -> Result<SocketAddr> {
+        let service = self.api().get(&format!("/api/v1/namespaces/{NAMESPACE}/services/outlive"))?.json()?;
+        let ip: IpAddr =
+            service["spec"]["clusterIP"].as_str().context("the Service has no ClusterIP")?.parse()?;
+        Ok(SocketAddr::new(ip, 8443))
+    }
+}

@@ -1,0 +1,184 @@
+//! The handle through which a test uses its cluster.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::{Context, Result};
+use serde_json::{Map, Value, json};
+
+use crate::control_plane::ControlPlane;
+use crate::nodes::Simulation;
+use crate::process::isolated;
+use crate::wait::must;
+use crate::{Builder, Client, Output, PATIENCE, Process, eventually, repository, tool};
+
+/// A running control plane. Dropping it stops every program and removes every file.
+///
+/// Arguments are one string, split at white space except between single quotes. Commands run in the
+/// repository's root, so they can name `manifests/…` and `policies/…`.
+pub struct Lab {
+    nodes: Simulation,
+    pub(crate) plane: ControlPlane,
+    serial: AtomicUsize,
+}
+
+impl Lab {
+    /// Starts etcd and an API server with RBAC and an audit log.
+    #[track_caller]
+    pub fn start() -> Self {
+        Self::builder().start()
+    }
+
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    pub(crate) fn build(options: Builder) -> Result<Self> {
+        let plane = ControlPlane::start(&options)?;
+        let nodes = Simulation::start(&plane.admin, &options.nodes)?;
+        let lab = Self { nodes, plane, serial: AtomicUsize::new(0) };
+        lab.provide_default_account("default");
+        Ok(lab)
+    }
+
+    /// The administrator's kubeconfig.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.plane.site.path("admin.kubeconfig")
+    }
+
+    /// A kubeconfig with the rights of an existing ServiceAccount.
+    #[track_caller]
+    pub fn kubeconfig_for(&self, namespace: &str, account: &str) -> PathBuf {
+        let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
+        let request = json!({"spec": {"expirationSeconds": 30 * 24 * 3600}});
+        let reply = must(self.api().post(&path, &request).and_then(|reply| reply.json()));
+        let token = must(reply["status"]["token"].as_str().context("the API server issued no token"));
+        must(self.plane.write_kubeconfig(&format!("{namespace}.{account}"), token, namespace))
+    }
+
+    /// The folder that holds kubectl, helm and the control plane's programs.
+    pub fn programs(&self) -> &Path {
+        &self.plane.site.programs
+    }
+
+    /// A folder that lasts as long as the lab. The control plane's logs are in it.
+    pub fn folder(&self) -> &Path {
+        &self.plane.site.scratch.path
+    }
+
+    /// The API server, as the administrator: far quicker than kubectl.
+    pub fn api(&self) -> &Client {
+        &self.plane.admin
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, args: &str) -> Output {
+        self.kubectl_stdin(args, "")
+    }
+
+    #[track_caller]
+    pub fn kubectl_stdin(&self, args: &str, input: &str) -> Output {
+        must(tool::run(self.command(self.programs().join("kubectl"), &self.kubeconfig()), args, input))
+    }
+
+    #[track_caller]
+    pub fn helm(&self, args: &str) -> Output {
+        self.helm_stdin(args, "")
+    }
+
+    #[track_caller]
+    pub fn helm_stdin(&self, args: &str, input: &str) -> Output {
+        must(tool::run(self.command(self.programs().join("helm"), &self.kubeconfig()), args, input))
+    }
+
+    /// `kubectl apply` of YAML or JSON.
+    #[track_caller]
+    pub fn apply(&self, namespace: &str, manifest: &str) -> Output {
+        self.kubectl_stdin(&format!("apply -n {namespace} -f -"), manifest)
+    }
+
+    /// `kubectl get -o json`, as in `lab.get("pod sensor -n shop")`.
+    #[track_caller]
+    pub fn get(&self, args: &str) -> Value {
+        self.kubectl(&format!("get {args} -o json")).json()
+    }
+
+    /// Creates a namespace, and returns once Pods can be created in it.
+    #[track_caller]
+    pub fn namespace(&self, name: &str, labels: &[(&str, &str)]) {
+        let labels: Map<_, _> = labels.iter().map(|&(key, value)| (key.into(), value.into())).collect();
+        let namespace = json!({"metadata": {"name": name, "labels": labels}});
+        must(self.api().post("/api/v1/namespaces", &namespace).and_then(|reply| reply.text()));
+        self.provide_default_account(name);
+    }
+
+    #[track_caller]
+    fn provide_default_account(&self, namespace: &str) {
+        let accounts = format!("/api/v1/namespaces/{namespace}/serviceaccounts");
+        eventually("the default ServiceAccount exists", PATIENCE, || {
+            if !self.plane.has_controllers() {
+                self.api().post(&accounts, &json!({"metadata": {"name": "default"}}))?;
+            }
+            self.api().get(&format!("{accounts}/default"))?.text()
+        });
+    }
+
+    /// A command that sees this cluster through `kubeconfig`, and nothing of the user's environment.
+    pub fn command(&self, program: impl AsRef<Path>, kubeconfig: &Path) -> Command {
+        let mut command = isolated(program.as_ref(), self.folder());
+        command.env("KUBECONFIG", kubeconfig).current_dir(repository());
+        command
+    }
+
+    /// Runs a program to its end.
+    #[track_caller]
+    pub fn run(&self, program: impl AsRef<Path>, args: &str, kubeconfig: &Path) -> Output {
+        must(tool::run(self.command(program, kubeconfig), args, ""))
+    }
+
+    /// Starts a long-lived program.
+    #[track_caller]
+    pub fn spawn(&self, program: impl AsRef<Path>, args: &str, kubeconfig: &Path) -> Process {
+        let mut command = self.command(program, kubeconfig);
+        command.args(must(tool::words(args)));
+        must(Process::start(command, self.unique_path("log")))
+    }
+
+    pub(crate) fn unique_path(&self, name: &str) -> PathBuf {
+        self.folder().join(format!("{name}-{}", self.serial.fetch_add(1, Ordering::Relaxed)))
+    }
+
+    /// The API server's audit events so far, without Leases and the administrator's reads.
+    #[track_caller]
+    pub fn audit_log(&self) -> Vec<Value> {
+        let log = must(fs::read_to_string(self.folder().join("audit.log")).context("no audit log"));
+        // The last line may be half written.
+        log.lines().map_while(|line| serde_json::from_str(line).ok()).collect()
+    }
+
+    /// Kills the API server. etcd keeps its data.
+    pub fn stop_api_server(&self) {
+        self.plane.api_server().stop();
+    }
+
+    /// Kills the API server if it still runs, and returns once a new one is ready at the same address.
+    #[track_caller]
+    pub fn restart_api_server(&self) {
+        self.plane.api_server().restart();
+        must(self.plane.wait_for_api_server());
+    }
+
+    /// Cuts a simulated node's power: once this returns, it reports and confirms nothing.
+    #[track_caller]
+    pub fn silence(&self, node: &str) {
+        must(self.nodes.set_powered(node, false));
+    }
+
+    /// Brings a silenced node back.
+    #[track_caller]
+    pub fn revive(&self, node: &str) {
+        must(self.nodes.set_powered(node, true));
+    }
+}

@@ -1,0 +1,43 @@
+//! A real Kubernetes control plane on loopback, for outlive's tests and demo.
+//!
+//! ```no_run
+//! let lab = outlive_lab::Lab::start();
+//! let _webhook = lab.install("target/debug/outlive");
+//! lab.namespace("shop", &[("outlive.dev/mode", "enforce")]);
+//! let denial = lab.kubectl("run sensor -n shop --image app:1").failed();
+//! assert!(denial.stderr.contains("bare-pod"));
+//! ```
+//!
+//! Every call blocks, so make none from async code. A call that cannot do its job panics and says why.
+//!
+//! | Variable | Meaning |
+//! |---|---|
+//! | `OUTLIVE_LAB_BIN` | a folder that holds the programs; without it they are installed in `~/.cache/outlive-lab` |
+//! | `OUTLIVE_LAB_KUBERNETES` | the version to install, such as `1.30.3` |
+
+mod builder;
+mod client;
+mod control_plane;
+mod credentials;
+mod install;
+mod lab;
+mod metrics;
+mod network;
+mod nodes;
+mod process;
+mod programs;
+mod tool;
+mod wait;
+mod webhook;
+
+pub use builder::Builder;
+pub use client::{Client, Reply};
+pub use install::{NAMESPACE, repository, workspace_binary};
+pub use lab::Lab;
+pub use metrics::Metrics;
+pub use nodes::{CSI_DRIVER, Node};
+pub use process::Process;
+pub use rustix::process::Signal;
+pub use tool::Output;
+pub use wait::{PATIENCE, eventually};
+pub use webhook::Webhook;

@@ -1,0 +1,48 @@
+//! Gives each lab a loopback /24 of its own, so that labs can run side by side.
+
+use std::hash::{BuildHasher, RandomState};
+use std::io::ErrorKind;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+
+use anyhow::{Context, Result, bail};
+
+/// Whoever listens on this port of a range's first address owns the range, until it exits.
+const CLAIM_PORT: u16 = 17443;
+
+pub(crate) struct Network {
+    /// The range's first address. The control plane listens here; Services get the others.
+    pub host: Ipv4Addr,
+    _claim: TcpListener,
+}
+
+impl Network {
+    pub fn claim() -> Result<Self> {
+        for attempt in 0..100 {
+            let [a, b, ..] = RandomState::new().hash_one(attempt).to_le_bytes();
+            let host = Ipv4Addr::new(127, 64 + a % 128, b, 1);
+            match TcpListener::bind((host, CLAIM_PORT)) {
+                Ok(claim) => return Ok(Self { host, _claim: claim }),
+                Err(error) if error.kind() == ErrorKind::AddrInUse => {}
+                Err(error) => bail!("cannot listen on {host}: {error}; the lab needs Linux's 127.0.0.0/8"),
+            }
+        }
+        bail!("port {CLAIM_PORT} is taken on every loopback address tried")
+    }
+
+    pub fn service_range(&self) -> String {
+        let [a, b, c, _] = self.host.octets();
+        format!("{a}.{b}.{c}.0/24")
+    }
+
+    /// Distinct free ports. No other lab uses this host, so they stay free.
+    pub fn free_addresses<const N: usize>(&self) -> Result<[SocketAddr; N]> {
+        let mut addresses = [SocketAddr::from((self.host, 0)); N];
+        let mut held = Vec::new();
+        for address in &mut addresses {
+            let listener = TcpListener::bind(*address).context("cannot find a free port")?;
+            *address = listener.local_addr()?;
+            held.push(listener);
+        }
+        Ok(addresses)
+    }
+}

@@ -1,0 +1,112 @@
+//! Simulates nodes: their kubelets, and the attacher of their disks.
+//!
+//! No container runs and no Pod gets an address. So outlive's own Pods are only objects here, and its
+//! Service still leads to the local program that listens on the ClusterIP.
+
+mod attacher;
+mod kubelet;
+mod node;
+mod volumes;
+
+use std::collections::BTreeMap;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, PoisonError, RwLock};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+pub use attacher::CSI_DRIVER;
+pub use node::Node;
+
+use crate::{Client, PATIENCE, eventually};
+
+const HEARTBEAT: Duration = Duration::from_secs(1);
+const SYNC: Duration = Duration::from_millis(300);
+
+/// Whether each node has power. A kubelet holds the lock while it acts, so none acts after it is cut.
+type Power = BTreeMap<String, RwLock<bool>>;
+
+#[derive(Default)]
+pub(crate) struct Simulation {
+    power: Arc<Power>,
+    loops: Vec<(Sender<()>, JoinHandle<()>)>,
+}
+
+impl Simulation {
+    pub fn start(api: &Client, nodes: &[Node]) -> Result<Self> {
+        if nodes.is_empty() {
+            return Ok(Self::default());
+        }
+        attacher::register(api)?;
+        nodes.iter().try_for_each(|node| node.register(api))?;
+        let power = nodes.iter().map(|node| (node.name.clone(), RwLock::new(true))).collect();
+        let mut simulation = Self { power: Arc::new(power), loops: Vec::new() };
+        simulation.repeat(HEARTBEAT, api, |api, power| {
+            each_powered(power, |node| kubelet::renew_lease(api, node));
+            Ok(())
+        });
+        simulation.repeat(SYNC, api, |api, _| attacher::attach(api));
+        simulation.repeat(SYNC, api, |api, power| {
+            let view = kubelet::View::read(api)?;
+            each_powered(power, |node| kubelet::sync(api, node, &view));
+            Ok(())
+        });
+        eventually("the node controller lifts the not-ready taints", PATIENCE, || {
+            let starting = |taint: &Value| taint["key"] == "node.kubernetes.io/not-ready";
+            let open = |node: &Value| !items(&node["spec"]["taints"]).iter().any(starting);
+            api.list("/api/v1/nodes").is_ok_and(|nodes| nodes.iter().all(open))
+        });
+        Ok(simulation)
+    }
+
+    pub fn set_powered(&self, node: &str, powered: bool) -> Result<()> {
+        let switch = self.power.get(node).with_context(|| format!("the lab has no node {node}"))?;
+        *switch.write().unwrap_or_else(PoisonError::into_inner) = powered;
+        Ok(())
+    }
+
+    /// A step that fails, as it does on a conflict or while the API server restarts, is simply repeated.
+    fn repeat(&mut self, period: Duration, api: &Client, step: fn(&Client, &Power) -> Result<()>) {
+        let (api, power) = (api.clone(), self.power.clone());
+        let (stop, stopped) = mpsc::channel();
+        let thread = std::thread::spawn(move || {
+            while stopped.recv_timeout(period) == Err(RecvTimeoutError::Timeout) {
+                let _ = step(&api, &power);
+            }
+        });
+        self.loops.push((stop, thread));
+    }
+}
+
+impl Drop for Simulation {
+    fn drop(&mut self) {
+        for (stop, thread) in self.loops.drain(..) {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}
+
+/// One node's failure must not hold up the others.
+fn each_powered(power: &Power, act: impl Fn(&str) -> Result<()>) {
+    for (node, switch) in power {
+        let powered = switch.read().unwrap_or_else(PoisonError::into_inner);
+        if *powered {
+            let _ = act(node);
+        }
+    }
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn now() -> String {
+    format!("{:.0}", jiff::Timestamp::now())
+}

@@ -1,0 +1,24 @@
+//! Installs the programs from conda-forge.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+/// The quickest conda client on the PATH.
+pub(super) fn find() -> Option<PathBuf> {
+    let path = env::var_os("PATH")?;
+    let locate = |name| env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file());
+    ["micromamba", "mamba", "conda"].into_iter().find_map(locate)
+}
+
+pub(super) fn install(conda: &Path, version: &str, prefix: &Path) -> Result<()> {
+    let mut command = Command::new(conda);
+    command
+        .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
+        .arg(prefix)
+        .args([format!("kubernetes-server={version}"), format!("kubernetes-client={version}")])
+        .args(["etcd", "kubernetes-helm"]);
+    super::run(&mut command).map(drop)
+}

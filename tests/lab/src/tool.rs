@@ -1,0 +1,106 @@
+//! Runs a short command, such as kubectl or helm, and keeps what it printed.
+
+use std::fmt;
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::process::Watchdog;
+use crate::wait::must;
+
+#[derive(Debug, Clone)]
+#[must_use = "the command may have failed: call `ok` or `failed`"]
+pub struct Output {
+    pub command: String,
+    /// `None` when a signal ended the command.
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    pub fn success(&self) -> bool {
+        self.status == Some(0)
+    }
+
+    /// Panics unless the command succeeded.
+    #[track_caller]
+    pub fn ok(&self) -> &Self {
+        assert!(self.success(), "expected success from {self}");
+        self
+    }
+
+    /// Panics unless the command failed.
+    #[track_caller]
+    pub fn failed(self) -> Self {
+        assert!(!self.success(), "expected failure from {self}");
+        self
+    }
+
+    /// The server's warnings, without kubectl's prefix.
+    pub fn warnings(&self) -> Vec<String> {
+        self.stderr.lines().filter_map(|line| line.strip_prefix("Warning: ")).map(str::to_owned).collect()
+    }
+
+    /// What a successful command printed, parsed.
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        must(serde_json::from_str(&self.ok().stdout).with_context(|| format!("expected JSON from {self}")))
+    }
+}
+
+impl fmt::Display for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let status = self.status.map_or("killed".to_owned(), |code| format!("exit status {code}"));
+        write!(f, "`{}` ({status})\n{}{}", self.command, self.stdout, self.stderr)
+    }
+}
+
+pub(crate) fn run(mut command: Command, args: &str, input: &str) -> Result<Output> {
+    command.args(words(args)?).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let (mut child, _watchdog) = Watchdog::spawn(&mut command)?;
+    let mut stdin = child.stdin.take().context("the command has no standard input")?;
+    let output = std::thread::scope(|scope| {
+        // A command may exit without reading its input; its status then says why.
+        scope.spawn(move || stdin.write_all(input.as_bytes()));
+        child.wait_with_output()
+    })?;
+    let program = std::path::Path::new(command.get_program()).file_name().unwrap_or_default();
+    Ok(Output {
+        command: format!("{} {args}", program.display()),
+        status: output.status.code(),
+        stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+        stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+    })
+}
+
+/// Splits at white space, except between single quotes.
+pub(crate) fn words(line: &str) -> Result<Vec<String>> {
+    let (mut words, mut word, mut quoted) = (Vec::new(), None::<String>, false);
+    for character in line.chars() {
+        match character {
+            '\'' => {
+                quoted = !quoted;
+                word.get_or_insert_default();
+            }
+            space if space.is_whitespace() && !quoted => words.extend(word.take()),
+            other => word.get_or_insert_default().push(other),
+        }
+    }
+    ensure!(!quoted, "a quote is left open in: {line}");
+    words.extend(word);
+    Ok(words)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::words;
+
+    #[test]
+    fn single_quotes_keep_a_word_together() {
+        assert_eq!(words(r#" -p '{"a": 1}'  x='' ''"#).unwrap(), ["-p", r#"{"a": 1}"#, "x=", ""]);
+        assert!(words("-p 'open").is_err());
+    }
+}

@@ -1,0 +1,106 @@
+//! The handle on a running `outlive serve`.
+
+use std::fs;
+use std::net::SocketAddr;
+use std::ops::{Deref, DerefMut};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use crate::wait::must;
+use crate::{Client, Metrics, NAMESPACE, Process};
+
+/// An opted-in namespace in which the lab makes dry runs.
+pub(crate) const PROBE_NAMESPACE: &str = "lab-probe";
+
+/// It dereferences to its [`Process`], for logs and signals. Dropping it kills the webhook.
+#[must_use = "dropping the handle stops the webhook"]
+pub struct Webhook {
+    process: Process,
+    /// The Service's ClusterIP and port.
+    pub address: SocketAddr,
+    pub tls_dir: PathBuf,
+    /// For `/healthz`, `/readyz` and `/metrics`.
+    pub probes: Client,
+    api: Client,
+}
+
+impl Webhook {
+    pub(crate) fn attach(
+        process: Process,
+        address: SocketAddr,
+        probes: SocketAddr,
+        tls_dir: PathBuf,
+        api: Client,
+    ) -> Result<Self> {
+        let mut webhook = Self { process, address, tls_dir, probes: Client::plain(probes)?, api };
+        webhook.wait_until_called()?;
+        Ok(webhook)
+    }
+
+    #[track_caller]
+    pub fn metrics(&self) -> Metrics {
+        must(scrape(&self.probes))
+    }
+
+    /// A client that verifies the webhook's certificate as the API server does.
+    #[track_caller]
+    pub fn https(&self) -> Client {
+        let ca = must(fs::read(self.tls_dir.join("ca.crt")).context("cannot read ca.crt"));
+        must(Client::tls(self.address, &format!("outlive.{NAMESPACE}.svc"), &ca, None))
+    }
+
+    /// Kills the webhook if it still runs, and returns once the API server calls a new one.
+    #[track_caller]
+    pub fn restart(&mut self) {
+        self.process.restart();
+        must(self.wait_until_called());
+    }
+
+    /// Readiness is not enough: the API server learns of registrations later, and fails open meanwhile.
+    fn wait_until_called(&mut self) -> Result<()> {
+        let reviews = || anyhow::Ok(scrape(&self.probes)?.sum("outlive_reviews_total", &[]));
+        self.process.wait_until(|| {
+            self.probes.get("/readyz")?.text()?;
+            for (path, object) in dry_runs() {
+                let before = reviews()?;
+                self.api.post(&format!("{path}?dryRun=All"), &object)?.text()?;
+                ensure!(reviews()? > before, "the API server does not call the webhook for {path}");
+            }
+            Ok(())
+        })
+    }
+}
+
+fn scrape(probes: &Client) -> Result<Metrics> {
+    probes.get("/metrics")?.text().map(Metrics)
+}
+
+/// A controller's Pod, for the mutating registration, and a workload, for the validating one.
+fn dry_runs() -> [(String, Value); 2] {
+    let spec = json!({"containers": [{"name": "app", "image": "app:1"}]});
+    let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "probe", "uid": "1", "controller": true});
+    let pod = json!({"metadata": {"name": "probe", "ownerReferences": [owner]}, "spec": spec});
+    let deployment = json!({"metadata": {"name": "probe"}, "spec": {
+        "selector": {"matchLabels": {"app": "probe"}},
+        "template": {"metadata": {"labels": {"app": "probe"}}, "spec": spec},
+    }});
+    [
+        (format!("/api/v1/namespaces/{PROBE_NAMESPACE}/pods"), pod),
+        (format!("/apis/apps/v1/namespaces/{PROBE_NAMESPACE}/deployments"), deployment),
+    ]
+}
+
+impl Deref for Webhook {
+    type Target = Process;
+    fn deref(&self) -> &Process {
+        &self.process
+    }
+}
+
+impl DerefMut for Webhook {
+    fn deref_mut(&mut self) -> &mut Process {
+        &mut self.process
+    }
+}
