@@ -1,0 +1,59 @@
+//! Prints scenes: a heading, narration, and commands with what they really printed.
+
+use std::io::IsTerminal;
+
+use outlive_lab::{Lab, Output};
+
+const BOLD: &str = "1";
+const DIM: &str = "2";
+const RED: &str = "31";
+const YELLOW: &str = "33";
+const CYAN: &str = "36";
+
+/// A scene checks what it shows, so the demo fails rather than tell a false story.
+pub struct Scene {
+    pub title: &'static str,
+    pub play: fn(&Stage),
+}
+
+pub struct Stage {
+    pub lab: Lab,
+    colour: bool,
+    played: usize,
+}
+
+impl Stage {
+    pub fn new(lab: Lab) -> Self {
+        let colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+        Self { lab, colour, played: 0 }
+    }
+
+    pub fn play(&mut self, scenes: &[Scene]) {
+        for scene in scenes {
+            self.played += 1;
+            println!("\n{}", self.paint(BOLD, &format!("{}. {}", self.played, scene.title)));
+            (scene.play)(self);
+        }
+    }
+
+    pub fn say(&self, text: &str) {
+        println!("\n   {}", self.paint(DIM, &format!("# {text}")));
+    }
+
+    /// Runs kubectl in view.
+    pub fn kubectl(&self, args: &str) -> Output {
+        let output = self.lab.kubectl(args);
+        println!("   {}", self.paint(CYAN, &format!("$ {}", output.command)));
+        for line in output.stderr.lines() {
+            println!("   {}", self.paint(if line.starts_with("Warning") { YELLOW } else { RED }, line));
+        }
+        for line in output.stdout.lines() {
+            println!("   {line}");
+        }
+        output
+    }
+
+    fn paint(&self, style: &str, text: &str) -> String {
+        if self.colour { format!("\x1b[{style}m{text}\x1b[0m") } else { text.to_owned() }
+    }
+}
