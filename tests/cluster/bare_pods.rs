@@ -1,0 +1,81 @@
+//! Bare Pods are denied, and the ownerless Pods that people depend on are not.
+
+use serde_json::json;
+
+use crate::cluster::{Verdict, shared};
+use crate::objects::{Edit, pod, pod_of};
+
+#[test]
+fn a_bare_pod_is_denied_with_the_reason_the_cure_and_the_way_out() {
+    let namespace = shared().namespace("enforce");
+    let denial = namespace.kubectl("run sensor --image app:1");
+    denial.assert_denied("bare-pod");
+    for advice in ["node", "Deployment", "outlive.dev/ignore"] {
+        assert!(denial.stderr.contains(advice), "{advice}? {denial}");
+    }
+    assert!(namespace.list("pods").is_empty());
+}
+
+#[test]
+fn a_bare_pod_is_denied_without_a_name_or_with_an_owner_that_is_no_controller() {
+    let namespace = shared().namespace("enforce");
+    namespace.dry_run(&pod("").with("metadata/generateName", "sensor-")).assert_denied("bare-pod");
+    let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "settings", "uid": "1"});
+    namespace.dry_run(&pod("sensor").with("metadata/ownerReferences", [owner])).assert_denied("bare-pod");
+}
+
+#[test]
+fn the_annotation_exempts_a_pod_from_the_rules_it_names() {
+    let namespace = shared().namespace("enforce");
+    let ignoring = |rules| pod("sensor").with("metadata/annotations", json!({"outlive.dev/ignore": rules}));
+    namespace.dry_run(&ignoring("never-evicted,bare-pod")).assert_silent();
+    namespace.dry_run(&ignoring("never-evicted")).assert_denied("bare-pod");
+}
+
+#[test]
+fn helm_hooks_velero_restores_and_operators_pods_pass_in_silence() {
+    let namespace = shared().namespace("enforce");
+    for pod in [
+        pod("hook").with("metadata/annotations", json!({"helm.sh/hook": "pre-install"})),
+        pod("restored").with("metadata/labels", json!({"velero.io/restore-name": "nightly"})),
+        pod_of("BrokerSet"),
+    ] {
+        namespace.apply(&pod).assert_silent();
+    }
+}
+
+#[test]
+fn a_kubelets_mirror_pod_passes_untouched() {
+    let namespace = shared().namespace("enforce");
+    let mirror = pod("static-edge-1")
+        .with("metadata/annotations", json!({"kubernetes.io/config.mirror": "1"}))
+        .with("spec/nodeName", "edge-1");
+    let created = namespace.send("create --as system:node:edge-1 --as-group system:nodes", &mirror);
+    created.assert_silent();
+    assert_eq!(crate::objects::seconds(&created.json()), [300, 300]);
+}
+
+#[test]
+fn an_interactive_kubectl_run_passes_in_silence() {
+    // `--rm -it` sends this same Pod, and then waits for a container that never starts here.
+    let namespace = shared().namespace("enforce");
+    let created = namespace.kubectl("run shell --image app:1 --stdin --attach=false -o json");
+    created.assert_silent();
+    assert_eq!(created.json()["spec"]["restartPolicy"], "Always");
+}
+
+#[test]
+fn kubectl_debug_of_a_node_keeps_working() {
+    let namespace = shared().namespace("enforce");
+    namespace.apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "debugged"}})).ok();
+    namespace.kubectl("debug node/debugged --image app:1 --profile general").ok();
+    assert_eq!(namespace.list("pods").len(), 1);
+}
+
+#[test]
+fn a_run_once_pod_is_admitted_with_a_warning() {
+    let namespace = shared().namespace("enforce");
+    for policy in ["Never", "OnFailure"] {
+        namespace.dry_run(&pod("runner").with("spec/restartPolicy", policy)).assert_warned("one-off-pod");
+    }
+}

@@ -1,0 +1,165 @@
+//! Gives a test a cluster with outlive installed, and a namespace of its own in it.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use outlive_lab::{Lab, NAMESPACE, Output, PATIENCE, Webhook, eventually};
+use serde_json::{Value, json};
+
+use crate::objects::{deployment, pod};
+
+pub const OUTLIVE: &str = env!("CARGO_BIN_EXE_outlive");
+pub const MODE: &str = "outlive.dev/mode";
+pub const POLICY: &str = "outlive.dev/policy";
+
+pub struct Cluster {
+    pub webhook: Webhook,
+    pub lab: Lab,
+}
+
+/// A cluster without controllers, for tests that change nothing outside their namespace and count no metrics.
+pub fn shared() -> &'static Cluster {
+    static SHARED: LazyLock<Cluster> = LazyLock::new(Cluster::start);
+    &SHARED
+}
+
+/// A name that no other test uses.
+pub fn unique(prefix: &str) -> String {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    format!("{prefix}-{:03}", NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
+impl Cluster {
+    pub fn start() -> Self {
+        Self::on(Lab::start(), "")
+    }
+
+    pub fn on(lab: Lab, flags: &str) -> Self {
+        Self { webhook: lab.install_with(OUTLIVE, &format!("--log-format json {flags}")), lab }
+    }
+
+    pub fn namespace(&self, mode: &str) -> Namespace<'_> {
+        self.labelled(&[(MODE, mode)])
+    }
+
+    pub fn labelled(&self, labels: &[(&str, &str)]) -> Namespace<'_> {
+        let name = unique("test");
+        self.lab.namespace(&name, labels);
+        Namespace { lab: &self.lab, name }
+    }
+
+    /// An enforced namespace under a new policy, which the webhook has loaded.
+    pub fn namespace_under(&self, policy: &str) -> Namespace<'_> {
+        let name = unique("policy");
+        self.apply_policy(&name, policy).ok();
+        let namespace = self.labelled(&[(MODE, "enforce"), (POLICY, &name)]);
+        // Until then, a warning names the policy as unknown.
+        eventually("the policy is loaded", PATIENCE, || {
+            !namespace.dry_run(&deployment("probe")).stderr.contains(&name)
+        });
+        namespace
+    }
+
+    pub fn apply_policy(&self, name: &str, policy: &str) -> Output {
+        let config_map = json!({
+            "apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"policy.yaml": policy},
+        });
+        self.lab.apply(NAMESPACE, &config_map.to_string())
+    }
+
+    pub fn reviews(&self, labels: &[(&str, &str)]) -> f64 {
+        self.webhook.metrics().sum("outlive_reviews_total", labels)
+    }
+
+    /// The webhook's log lines that hold all of `words`.
+    pub fn log_lines(&self, words: &[&str]) -> Vec<Value> {
+        let logs = self.webhook.logs();
+        let lines = logs.lines().filter(|line| words.iter().all(|word| line.contains(word)));
+        lines.map(|line| serde_json::from_str(line).expect("a log line is JSON")).collect()
+    }
+}
+
+pub struct Namespace<'a> {
+    pub lab: &'a Lab,
+    pub name: String,
+}
+
+impl Namespace<'_> {
+    pub fn kubectl(&self, args: &str) -> Output {
+        self.lab.kubectl(&format!("-n {} {args}", self.name))
+    }
+
+    /// Prints the object as it was stored.
+    pub fn apply(&self, object: &Value) -> Output {
+        self.send("apply", object)
+    }
+
+    /// Prints the object as it would be stored.
+    pub fn dry_run(&self, object: &Value) -> Output {
+        self.send("create --dry-run=server", object)
+    }
+
+    pub fn send(&self, verb: &str, object: &Value) -> Output {
+        let args = format!("{verb} -n {} --validate=false -o json -f -", self.name);
+        self.lab.kubectl_stdin(&args, &object.to_string())
+    }
+
+    /// Switches between `enforce` and any other mode, and waits until the webhook has noticed.
+    pub fn relabel(&self, mode: &str) {
+        self.kubectl(&format!("label namespace {} {MODE}={mode} --overwrite", self.name)).ok();
+        eventually("the new mode applies", PATIENCE, || self.denies_bare_pods() == (mode == "enforce"));
+    }
+
+    pub fn denies_bare_pods(&self) -> bool {
+        let path = format!("/api/v1/namespaces/{}/pods?dryRun=All", self.name);
+        let reply = self.lab.api().post(&path, &pod("probe")).unwrap();
+        let denied = reply.status == 403 && reply.body.contains("bare-pod: ");
+        assert!(denied || reply.status == 201, "{reply:?}");
+        denied
+    }
+
+    pub fn list(&self, resource: &str) -> Vec<Value> {
+        self.lab.api().list(&format!("/api/v1/namespaces/{}/{resource}", self.name)).unwrap()
+    }
+}
+
+/// What outlive told kubectl.
+pub trait Verdict {
+    /// The rules named by warnings and denials.
+    fn rules(&self) -> BTreeSet<String>;
+    fn assert_silent(&self);
+    /// Returns the only warning.
+    fn assert_warned(&self, rule: &str) -> String;
+    fn assert_denied(&self, rule: &str);
+}
+
+impl Verdict for Output {
+    fn rules(&self) -> BTreeSet<String> {
+        let denials = self.stderr.lines().filter_map(|line| Some(line.split_once("denied the request: ")?.1));
+        let messages = self.warnings().into_iter().chain(denials.map(str::to_owned));
+        messages.map(|message| message.split(": ").next().unwrap().to_owned()).collect()
+    }
+
+    #[track_caller]
+    fn assert_silent(&self) {
+        assert_eq!(self.ok().stderr, "");
+    }
+
+    #[track_caller]
+    fn assert_warned(&self, rule: &str) -> String {
+        let mut warnings = self.ok().warnings();
+        assert!(
+            warnings.len() == 1 && warnings[0].starts_with(&format!("{rule}: ")),
+            "{rule}? {warnings:#?}"
+        );
+        assert!(warnings[0].chars().count() <= 256, "too long: {}", warnings[0]);
+        warnings.remove(0)
+    }
+
+    #[track_caller]
+    fn assert_denied(&self, rule: &str) {
+        let denied = self.stderr.contains(&format!("denied the request: {rule}: "));
+        assert!(!self.success() && denied && self.stderr.contains("(Forbidden)"), "{rule}? {self}");
+    }
+}

@@ -1,0 +1,14 @@
+//! Tests the webhook through a real API server, installed from `manifests/install.yaml`.
+
+mod audit;
+mod bad_input;
+mod bare_pods;
+mod cases;
+mod cluster;
+mod modes;
+mod objects;
+mod policies;
+mod registration;
+mod storage;
+mod tolerations;
+mod updates;
