@@ -1,0 +1,86 @@
+//! The verdict on each sort of request about a workload or its claim.
+
+use super::review::{Operation, Request};
+use super::verdict::{Act, Action, Reference, Verdict};
+use crate::engine::{Engine, Judged};
+use crate::facts::Table;
+use crate::finding::{Level, MAX_MESSAGE};
+use crate::rules::SLOW_EVICTION;
+use crate::text::clip;
+use crate::tolerations;
+use crate::workload::{Kind, Workload};
+
+/// A claim that many workloads share would otherwise flood the client.
+const MAX_CLAIM_WARNINGS: usize = 10;
+
+/// A new Pod's tolerations.
+pub fn tune(engine: Engine, pod: &Workload, author: Option<&Workload>) -> Verdict {
+    let changes = engine.tuning(pod, author);
+    if changes.is_empty() {
+        return Verdict::default();
+    }
+    let about = Reference::to_controller_of(pod);
+    let message = format!(
+        "{}: a Pod of {}/{} spec.tolerations: enforce mode sets {}, so that it leaves a dead node in time",
+        SLOW_EVICTION.id,
+        clip(&about.kind, 32),
+        clip(&about.name, 63),
+        tolerations::describe(&changes),
+    );
+    let message = clip(&message, MAX_MESSAGE);
+    Verdict {
+        acts: vec![Act { action: Action::Tune, rule: &SLOW_EVICTION, level: Level::Note, message, about }],
+        patch: tolerations::patch(pod, &changes),
+        notices: Vec::new(),
+    }
+}
+
+pub fn workload(engine: Engine, request: &Request, workload: &Workload) -> Verdict {
+    // Whoever updates an object on its way out is removing finalizers.
+    if workload.meta.is_terminating() && request.operation == Operation::Update {
+        return Verdict::default();
+    }
+    let found = shown(engine.judge(workload));
+    let controlled_pod = workload.kind == Kind::Pod && workload.meta.controller().is_some();
+    let compare =
+        request.operation == Operation::Update && found.iter().any(|each| each.level == Level::Deny);
+    let before = compare.then(|| request.old_workload(workload.kind).map(|old| engine.judge(&old)));
+    let is_new = |judged: &Judged| match &before {
+        None => true,
+        Some(old) => old.as_ref().is_some_and(|old| old.iter().all(|each| each.rule != judged.rule)),
+    };
+    let act = |judged: &Judged| {
+        let denies = judged.level == Level::Deny && !controlled_pod && is_new(judged);
+        act(if denies { Action::Deny } else { Action::Warn }, judged, workload)
+    };
+    Verdict {
+        acts: found.iter().map(act).collect(),
+        patch: Vec::new(),
+        notices: engine.annotation_complaint(workload).into_iter().collect(),
+    }
+}
+
+/// What a new claim, which is in `engine.fresh`, makes certain about the workloads that wait for it.
+/// The claim itself is never denied.
+pub fn claim<'a>(engine: Engine, users: impl Iterator<Item = &'a Workload>) -> Verdict {
+    let none = Table::default();
+    let without = Engine { fresh: &none, ..engine };
+    let news = |workload: &'a Workload| {
+        let before = without.judge(workload);
+        let found = shown(engine.judge(workload)).into_iter();
+        found
+            .filter(move |judged| !before.contains(judged))
+            .map(move |judged| act(Action::Warn, &judged, workload))
+    };
+    Verdict { acts: users.flat_map(news).take(MAX_CLAIM_WARNINGS).collect(), ..Verdict::default() }
+}
+
+fn shown(mut found: Vec<Judged>) -> Vec<Judged> {
+    found.retain(|judged| !judged.exempt && judged.level >= Level::Warn);
+    found
+}
+
+fn act(action: Action, judged: &Judged, workload: &Workload) -> Act {
+    let (message, about) = (judged.message(workload), Reference::to(workload));
+    Act { action, rule: judged.rule, level: judged.level, message, about }
+}

@@ -1,0 +1,15 @@
+//! From an admission request to its reply, with no knowledge of HTTP. The mode is applied last.
+
+pub mod judge;
+mod mode;
+pub mod policy_guard;
+mod reply;
+mod review;
+#[cfg(test)]
+mod tests;
+mod verdict;
+
+pub use mode::{Mode, OptIn};
+pub use reply::Reply;
+pub use review::{ConfigMap, Item, Malformed, Operation, Request};
+pub use verdict::{Act, Action, Reference, Verdict};

@@ -1,0 +1,109 @@
+//! Writes Events off the request path, without repeats and at a bounded rate.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use super::{Api, resource};
+use crate::admission::{Act, Action, Reference};
+
+const QUEUE: usize = 256;
+const REPEAT_AFTER: Duration = Duration::from_secs(600);
+const BURST: u32 = 50;
+const ONE_EVERY: Duration = Duration::from_secs(1);
+
+pub struct Recorder(mpsc::Sender<(String, Act)>);
+
+impl Recorder {
+    pub fn start(api: Api) -> Recorder {
+        let (sender, mut queue) = mpsc::channel::<(String, Act)>(QUEUE);
+        tokio::spawn(async move {
+            let mut gate = Gate::new(Instant::now());
+            while let Some((namespace, act)) = queue.recv().await {
+                let Reference { kind, name, .. } = &act.about;
+                if !gate.admits(format!("{namespace}/{kind}/{name}/{}", act.message), Instant::now()) {
+                    continue;
+                }
+                let event = event(&namespace, &act.about, "Warning", reason(act.action), &act.message);
+                if let Err(error) = api.create(&resource::EVENTS.path(&namespace), &event).await {
+                    tracing::warn!(namespace, %error, "cannot write an Event");
+                }
+            }
+        });
+        Recorder(sender)
+    }
+
+    /// Drops the Event when the queue is full: the log and the metrics still have it.
+    pub fn record(&self, namespace: &str, act: &Act) {
+        let _ = self.0.try_send((namespace.into(), act.clone()));
+    }
+}
+
+fn reason(action: Action) -> &'static str {
+    match action {
+        Action::Warn => "WouldWarn",
+        Action::Tune => "WouldTune",
+        Action::Deny => "WouldDeny",
+    }
+}
+
+pub fn event(namespace: &str, about: &Reference, severity: &str, reason: &str, message: &str) -> Value {
+    let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+    json!({
+        "metadata": {"generateName": "outlive-"},
+        "involvedObject": {
+            "apiVersion": about.api_version, "kind": about.kind,
+            "namespace": namespace, "name": about.name, "uid": about.uid,
+        },
+        "type": severity, "reason": reason, "message": message,
+        "source": {"component": "outlive"}, "firstTimestamp": now, "lastTimestamp": now, "count": 1,
+    })
+}
+
+/// A token bucket that remembers what it let through.
+struct Gate {
+    written: HashMap<String, Instant>,
+    /// When the bucket will be full again.
+    refilled: Instant,
+}
+
+impl Gate {
+    fn new(now: Instant) -> Gate {
+        Gate { written: HashMap::new(), refilled: now }
+    }
+
+    fn admits(&mut self, key: String, now: Instant) -> bool {
+        let recent = |when: &Instant| now - *when < REPEAT_AFTER;
+        if self.written.get(&key).is_some_and(recent) || self.refilled >= now + ONE_EVERY * BURST {
+            return false;
+        }
+        self.refilled = self.refilled.max(now) + ONE_EVERY;
+        self.written.retain(|_, when| recent(when));
+        self.written.insert(key, now);
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repeat_waits_ten_minutes() {
+        let start = Instant::now();
+        let mut gate = Gate::new(start);
+        let admitted =
+            [0, 1, 599, 600].map(|seconds| gate.admits("same".into(), start + Duration::from_secs(seconds)));
+        assert_eq!(admitted, [true, false, false, true]);
+    }
+
+    #[test]
+    fn after_a_burst_one_event_passes_each_second() {
+        let start = Instant::now();
+        let mut gate = Gate::new(start);
+        let mut flood = |at: Instant| (0..200).filter(|n| gate.admits(format!("{at:?}{n}"), at)).count();
+        assert_eq!((flood(start), flood(start + Duration::from_secs(3))), (50, 3));
+    }
+}

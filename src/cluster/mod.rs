@@ -1,0 +1,11 @@
+//! Every call to the API server.
+
+mod api;
+pub mod cache;
+mod connect;
+pub mod events;
+pub mod resource;
+mod watch;
+
+pub use api::{Api, Error, Query};
+pub use connect::Connection;

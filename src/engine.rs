@@ -1,0 +1,99 @@
+//! Runs the rules on a workload under a policy. Every verdict of the product comes from here.
+
+use jiff::Timestamp;
+
+use crate::facts::storage::Claim;
+use crate::facts::{Facts, Table};
+use crate::finding::{Finding, Level};
+use crate::object::meta::IGNORE_ANNOTATION;
+use crate::policy::{Policy, User};
+use crate::rules::{self, Rule, Subject};
+use crate::text::{did_you_mean, quoted};
+use crate::tolerations::Change;
+use crate::workload::Workload;
+
+#[derive(Clone, Copy)]
+pub struct Engine<'a> {
+    pub policy: &'a Policy,
+    pub facts: &'a Facts,
+    /// Claims that are newer than `facts`.
+    pub fresh: &'a Table<Claim>,
+    pub user: Option<&'a User>,
+    pub now: Timestamp,
+}
+
+/// A finding with its rule and the policy's word on it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Judged {
+    pub rule: &'static Rule,
+    pub level: Level,
+    pub exempt: bool,
+    pub finding: Finding,
+}
+
+impl Judged {
+    pub fn message(&self, workload: &Workload) -> String {
+        self.finding.message(self.rule.id, workload)
+    }
+}
+
+impl Engine<'_> {
+    /// The findings that are reported on this object, exempted ones included.
+    pub fn judge(&self, workload: &Workload) -> Vec<Judged> {
+        if workload.known_owner().is_some() || !workload.has_template {
+            return Vec::new();
+        }
+        let subject = self.subject(workload);
+        rules::ALL.iter().filter_map(|rule| self.apply(rule, &subject)).collect()
+    }
+
+    /// The toleration edits for a new Pod. `author` is the workload behind it, where that is known.
+    pub fn tuning(&self, pod: &Workload, author: Option<&Workload>) -> Vec<Change> {
+        let subject = Subject { author, ..self.subject(pod) };
+        let judged = self.apply(&rules::SLOW_EVICTION, &subject).filter(|judged| !judged.exempt);
+        judged.map(|judged| judged.finding.fix).unwrap_or_default()
+    }
+
+    fn subject<'a>(&'a self, workload: &'a Workload) -> Subject<'a> {
+        Subject::new(workload, self.facts, self.fresh, &self.policy.tuning)
+    }
+
+    fn apply(&self, rule: &'static Rule, subject: &Subject) -> Option<Judged> {
+        let finding = (rule.check)(subject)?;
+        let level = self.policy.level(rule, &finding);
+        let exempt =
+            std::iter::once(subject.workload).chain(subject.author).any(|each| self.exempts(rule, each));
+        (level != Level::Ignore).then_some(Judged { rule, level, exempt, finding })
+    }
+
+    fn exempts(&self, rule: &Rule, workload: &Workload) -> bool {
+        let policy = self.policy;
+        let pod_rule = rule == &rules::BARE_POD || rule == &rules::ONE_OFF_POD;
+        (policy.builtin_exemptions && pod_rule && is_made_by_a_tool(workload))
+            || (policy.annotation_exemptions && workload.ignored_rules().any(|id| id == rule.id))
+            || policy.exemptions.iter().any(|each| each.covers(rule, workload, self.user, self.now))
+    }
+
+    /// Why a workload's ignore annotation does less than its author thinks.
+    pub fn annotation_complaint(&self, workload: &Workload) -> Option<String> {
+        let mut ids = workload.ignored_rules().peekable();
+        if ids.peek().is_some() && !self.policy.annotation_exemptions {
+            return Some(format!(
+                "{IGNORE_ANNOTATION} has no effect: the policy sets annotationExemptions: false"
+            ));
+        }
+        let id = ids.find(|id| rules::by_id(id).is_none())?;
+        Some(format!(
+            "{IGNORE_ANNOTATION} names the unknown rule {}{}",
+            quoted(id),
+            did_you_mean(id, rules::ids())
+        ))
+    }
+}
+
+/// A Helm hook, a Velero restore, or the Pod behind `kubectl run -it`.
+fn is_made_by_a_tool(pod: &Workload) -> bool {
+    pod.meta.annotations.has("helm.sh/hook")
+        || pod.meta.labels.has("velero.io/restore-name")
+        || pod.pod().containers.iter().any(|container| container.stdin && container.stdin_once)
+}

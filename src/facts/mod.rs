@@ -1,0 +1,18 @@
+//! What is known of the world around a workload. Any look-up may come back unknown.
+
+mod mount;
+mod pin;
+pub mod storage;
+mod table;
+
+pub use mount::{Hold, Mount};
+pub use pin::Pin;
+pub use table::Table;
+
+#[derive(Debug, Clone, Default)]
+pub struct Facts {
+    pub claims: Table<storage::Claim>,
+    pub volumes: Table<storage::Volume>,
+    pub classes: Table<storage::Class>,
+    pub drivers: Table<storage::Driver>,
+}

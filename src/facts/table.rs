@@ -1,0 +1,36 @@
+//! Values by namespace and name.
+
+use std::collections::{BTreeMap, HashMap};
+
+/// What has no namespace is kept under the empty one.
+#[derive(Debug, Clone)]
+pub struct Table<T>(HashMap<Box<str>, BTreeMap<Box<str>, T>>);
+
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Table(HashMap::new())
+    }
+}
+
+impl<T> Table<T> {
+    pub fn get(&self, namespace: &str, name: &str) -> Option<&T> {
+        self.0.get(namespace)?.get(name)
+    }
+
+    /// Stores the value, or with `None` forgets the name.
+    pub fn set(&mut self, namespace: &str, name: &str, value: Option<T>) {
+        if let Some(value) = value {
+            self.0.entry(namespace.into()).or_default().insert(name.into(), value);
+        } else if let Some(names) = self.0.get_mut(namespace) {
+            names.remove(name);
+            if names.is_empty() {
+                self.0.remove(namespace);
+            }
+        }
+    }
+
+    /// One namespace's entries, by name.
+    pub fn within<'a>(&'a self, namespace: &str) -> impl Iterator<Item = (&'a str, &'a T)> + use<'a, T> {
+        self.0.get(namespace).into_iter().flatten().map(|(name, value)| (&**name, value))
+    }
+}

@@ -1,0 +1,172 @@
+//! An object's name, labels, annotations and owners.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use super::{List, Present};
+
+/// On a namespace: `audit`, `warn` or `enforce`.
+pub const MODE_LABEL: &str = "outlive.dev/mode";
+/// On a namespace: the policy to use in place of `default`.
+pub const POLICY_LABEL: &str = "outlive.dev/policy";
+/// On a workload or its template: the rules that it is exempt from.
+pub const IGNORE_ANNOTATION: &str = "outlive.dev/ignore";
+
+fields! {
+    pub struct Meta {
+        pub name: String,
+        pub generate_name: String,
+        pub namespace: String,
+        pub uid: String,
+        pub resource_version: String,
+        pub creation_timestamp: String,
+        pub deletion_timestamp: String,
+        pub labels: Labels,
+        pub annotations: Annotations,
+        pub owner_references: List<Owner>,
+        #[serde(rename = "managedFields")]
+        pub managed: Managed,
+    }
+
+    pub struct Owner {
+        pub api_version: String,
+        pub kind: String,
+        pub name: String,
+        pub uid: String,
+        pub controller: bool,
+    }
+
+    /// Any object, of which only the metadata matters.
+    pub struct MetaOnly {
+        pub metadata: Meta,
+    }
+}
+
+impl Meta {
+    pub fn controller(&self) -> Option<&Owner> {
+        self.owner_references.iter().find(|owner| owner.controller)
+    }
+
+    /// The name, or its prefix while the API server has not generated one yet.
+    pub fn display_name(&self) -> &str {
+        if self.name.is_empty() { &self.generate_name } else { &self.name }
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        !self.deletion_timestamp.is_empty()
+    }
+}
+
+/// A small map of text, sorted by key.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Labels(Box<[(Box<str>, Box<str>)]>);
+
+impl Labels {
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.binary_search_by(|(other, _)| (**other).cmp(key)).ok().map(|at| &*self.0[at].1)
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.get(key).is_some()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (&**key, &**value))
+    }
+}
+
+impl<K: Into<Box<str>>, V: Into<Box<str>>> FromIterator<(K, V)> for Labels {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        let mut pairs: Box<[_]> = pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
+        pairs.sort();
+        Labels(pairs)
+    }
+}
+
+impl<'de> Deserialize<'de> for Labels {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_map(Keep(|_| true))
+    }
+}
+
+/// The annotations that outlive reads. The others can be large, and are skipped.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Annotations(Labels);
+
+const ANNOTATION_PREFIXES: [&str; 6] = [
+    "outlive.dev/",
+    "helm.sh/hook",
+    "kubernetes.io/config.mirror",
+    "storageclass.kubernetes.io/",
+    "storageclass.beta.kubernetes.io/",
+    "volume.beta.kubernetes.io/storage-class",
+];
+
+impl std::ops::Deref for Annotations {
+    type Target = Labels;
+
+    fn deref(&self) -> &Labels {
+        &self.0
+    }
+}
+
+impl<'de> Deserialize<'de> for Annotations {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let wanted = |key: &str| ANNOTATION_PREFIXES.iter().any(|prefix| key.starts_with(prefix));
+        input.deserialize_map(Keep(wanted)).map(Annotations)
+    }
+}
+
+struct Keep(fn(&str) -> bool);
+
+impl<'de> Visitor<'de> for Keep {
+    type Value = Labels;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a mapping of text")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Labels, A::Error> {
+        #[derive(Deserialize)]
+        struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+        let mut pairs = Vec::new();
+        while let Some(Key(key)) = map.next_key()? {
+            if self.0(&key) {
+                pairs.push((key, map.next_value::<Option<String>>()?.unwrap_or_default()));
+            } else {
+                map.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(pairs.into_iter().collect())
+    }
+}
+
+/// What `managedFields` tells of the client's request.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Managed {
+    /// The client sent tolerations of its own, beside any that the API server added.
+    pub tolerations: bool,
+}
+
+impl<'de> Deserialize<'de> for Managed {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        fields! {
+            pub struct Manager {
+                pub fields_v1: Object,
+            }
+            pub struct Object {
+                #[serde(rename = "f:spec")]
+                pub spec: Spec,
+            }
+            pub struct Spec {
+                #[serde(rename = "f:tolerations")]
+                pub tolerations: Present,
+            }
+        }
+        let managers = List::<Manager>::deserialize(input)?;
+        Ok(Managed { tolerations: managers.iter().any(|manager| manager.fields_v1.spec.tolerations.0) })
+    }
+}

@@ -1,0 +1,112 @@
+//! A Pod's spec and template.
+
+use super::meta::{Labels, Meta};
+use super::selector::NodeSelector;
+use super::{List, Present};
+
+fields! {
+    /// A Pod, or the template for one.
+    pub struct Template {
+        pub metadata: Meta,
+        pub spec: PodSpec,
+    }
+
+    pub struct PodSpec {
+        pub restart_policy: String,
+        pub node_name: String,
+        pub node_selector: Labels,
+        pub affinity: Affinity,
+        pub tolerations: List<Toleration>,
+        pub volumes: List<Volume>,
+        pub containers: List<Container>,
+        pub termination_grace_period_seconds: Option<i64>,
+    }
+
+    pub struct Container {
+        pub stdin: bool,
+        pub stdin_once: bool,
+    }
+
+    pub struct Toleration {
+        pub key: String,
+        pub operator: String,
+        pub value: String,
+        pub effect: String,
+        pub toleration_seconds: Option<i64>,
+    }
+
+    pub struct Affinity {
+        pub node_affinity: NodeAffinity,
+    }
+
+    pub struct NodeAffinity {
+        #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+        pub required: Option<NodeSelector>,
+    }
+
+    pub struct Volume {
+        pub name: String,
+        pub persistent_volume_claim: Option<ClaimSource>,
+        pub aws_elastic_block_store: Present,
+        pub azure_disk: Present,
+        pub cinder: Present,
+        pub photon_persistent_disk: Present,
+        pub portworx_volume: Present,
+        pub vsphere_volume: Present,
+        pub gce_persistent_disk: Option<Disk>,
+        pub rbd: Option<Disk>,
+        pub iscsi: Option<Disk>,
+        pub fc: Option<Disk>,
+    }
+
+    pub struct ClaimSource {
+        pub claim_name: String,
+    }
+
+    /// A block device that several nodes may share as long as none writes.
+    pub struct Disk {
+        pub read_only: bool,
+    }
+}
+
+impl PodSpec {
+    pub fn runs_once(&self) -> bool {
+        matches!(self.restart_policy.as_str(), "Never" | "OnFailure")
+    }
+
+    /// With a grace period of 0 an evicted Pod's object goes at once, without its kubelet's word.
+    pub fn vanishes_on_eviction(&self) -> bool {
+        self.termination_grace_period_seconds == Some(0)
+    }
+
+    pub fn claim_names(&self) -> impl Iterator<Item = &str> {
+        self.volumes.iter().filter_map(|volume| Some(&*volume.persistent_volume_claim.as_ref()?.claim_name))
+    }
+}
+
+impl Volume {
+    pub fn is_inline_block_disk(&self) -> bool {
+        let exclusive = [
+            self.aws_elastic_block_store,
+            self.azure_disk,
+            self.cinder,
+            self.photon_persistent_disk,
+            self.portworx_volume,
+            self.vsphere_volume,
+        ];
+        let shareable = [&self.gce_persistent_disk, &self.rbd, &self.iscsi, &self.fc];
+        exclusive.iter().any(|disk| disk.0) || shareable.into_iter().flatten().any(|disk| !disk.read_only)
+    }
+}
+
+impl Toleration {
+    pub fn tolerates(&self, key: &str, value: &str, effect: &str) -> bool {
+        (self.effect.is_empty() || self.effect == effect)
+            && (self.key.is_empty() || self.key == key)
+            && match self.operator.as_str() {
+                "Exists" => true,
+                "" | "Equal" => self.value == value,
+                _ => false,
+            }
+    }
+}

@@ -1,0 +1,84 @@
+//! Label and node selectors, and what they match.
+
+use super::List;
+use super::meta::Labels;
+
+fields! {
+    pub struct Selector {
+        pub match_labels: Labels,
+        pub match_expressions: List<Requirement>,
+    }
+
+    pub struct Requirement {
+        pub key: String,
+        pub operator: String,
+        pub values: List<String>,
+    }
+
+    /// A node matches when it meets any one term.
+    pub struct NodeSelector {
+        pub node_selector_terms: List<NodeTerm>,
+    }
+
+    pub struct NodeTerm {
+        pub match_expressions: List<Requirement>,
+        pub match_fields: List<Requirement>,
+    }
+}
+
+impl Selector {
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+            && self.match_expressions.iter().all(|each| each.admits(labels.get(&each.key)))
+    }
+}
+
+impl Requirement {
+    pub fn admits(&self, value: Option<&str>) -> bool {
+        let listed = value.is_some_and(|value| self.values.has(value));
+        let compared = || Some(value?.parse::<i64>().ok()?.cmp(&self.values.first()?.parse().ok()?));
+        match self.operator.as_str() {
+            "In" => listed,
+            "NotIn" => !listed,
+            "Exists" => value.is_some(),
+            "DoesNotExist" => value.is_none(),
+            "Gt" => compared().is_some_and(|order| order.is_gt()),
+            "Lt" => compared().is_some_and(|order| order.is_lt()),
+            _ => false,
+        }
+    }
+}
+
+/// Whether a label differs on every node: the hostname, and what node-local CSI drivers use for it.
+pub fn names_one_node(key: &str) -> bool {
+    matches!(
+        key,
+        "kubernetes.io/hostname"
+            | "metadata.name"
+            | "k3s.io/hostname"
+            | "openebs.io/nodename"
+            | "openebs.io/nodeid"
+            | "topology.topolvm.io/node"
+            | "topology.topolvm.cybozu.com/node"
+            | "topology.hostpath.csi/node"
+            | "directpv.min.io/node"
+    )
+}
+
+impl NodeSelector {
+    /// The node, when every term allows the same single one.
+    pub fn only_node(&self) -> Option<&str> {
+        let mut nodes = self.node_selector_terms.iter().map(NodeTerm::only_node);
+        let first = nodes.next()??;
+        nodes.all(|node| node == Some(first)).then_some(first)
+    }
+}
+
+impl NodeTerm {
+    fn only_node(&self) -> Option<&str> {
+        self.match_expressions.iter().chain(&*self.match_fields).find_map(|each| match &*each.values {
+            [node] if each.operator == "In" && names_one_node(&each.key) => Some(node.as_str()),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,79 @@
+//! The named policies of a cluster, each with its last good text.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::{Policy, Problem, Setting, parse};
+
+pub const DEFAULT: &str = "default";
+
+#[derive(Debug, Clone, Default)]
+pub struct Policies {
+    documents: BTreeMap<String, Vec<Setting>>,
+    /// For each policy whose stored text is bad, the first thing wrong with it.
+    broken: BTreeMap<String, Problem>,
+    default: Arc<Policy>,
+    named: BTreeMap<String, Arc<Policy>>,
+}
+
+impl Policies {
+    /// Takes a policy's new text, or with `None` its deletion. A bad text leaves the last good one in force.
+    pub fn set(&mut self, name: &str, text: Option<&str>) -> Result<(), Problem> {
+        self.broken.remove(name);
+        match text.map(|text| parse(text, Timestamp::MIN)) {
+            None => drop(self.documents.remove(name)),
+            Some(Ok(parsed)) => drop(self.documents.insert(name.into(), parsed.settings)),
+            Some(Err(mut problems)) => {
+                self.broken.insert(name.into(), problems[0].clone());
+                return Err(problems.swap_remove(0));
+            }
+        }
+        let default = Policy::default().overridden_by(self.documents.get(DEFAULT).map_or(&[], Vec::as_slice));
+        let named = self.documents.iter().filter(|(name, _)| *name != DEFAULT);
+        self.named =
+            named.map(|(name, own)| (name.clone(), Arc::new(default.clone().overridden_by(own)))).collect();
+        self.default = Arc::new(default);
+        Ok(())
+    }
+
+    /// The policy of that name, or else `default`.
+    pub fn get(&self, name: Option<&str>) -> &Arc<Policy> {
+        name.and_then(|name| self.named.get(name)).unwrap_or(&self.default)
+    }
+
+    /// Every name that a namespace may ask for.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let stored = self
+            .documents
+            .keys()
+            .chain(self.broken.keys().filter(|name| !self.documents.contains_key(*name)));
+        std::iter::once(DEFAULT).chain(stored.map(String::as_str).filter(|name| *name != DEFAULT))
+    }
+
+    pub fn broken(&self) -> impl Iterator<Item = (&str, &Problem)> {
+        self.broken.iter().map(|(name, problem)| (name.as_str(), problem))
+    }
+
+    /// What users of a namespace should hear about the policy that it names.
+    pub fn complaints(&self, name: Option<&str>) -> Vec<String> {
+        use crate::text::{did_you_mean, quoted};
+        let mut complaints = Vec::new();
+        if let Some(name) = name.filter(|name| self.names().all(|known| known != *name)) {
+            let hint = did_you_mean(name, self.names());
+            complaints.push(format!("unknown policy {}, so \"default\" applies{hint}", quoted(name)));
+        }
+        for (broken, problem) in
+            self.broken().filter(|(broken, _)| *broken == DEFAULT || Some(*broken) == name)
+        {
+            let fallback = if self.documents.contains_key(broken) {
+                "its last good version applies"
+            } else {
+                "it is passed over"
+            };
+            complaints.push(format!("policy {} is invalid, so {fallback}: {problem}", quoted(broken)));
+        }
+        complaints
+    }
+}

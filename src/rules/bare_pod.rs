@@ -1,0 +1,22 @@
+//! A long-running Pod that nothing would recreate.
+
+use super::{Rule, Subject};
+use crate::finding::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    id: "bare-pod",
+    default: Level::Deny,
+    help: "A Deployment takes the Pod's labels and spec under spec.template, and a selector for those \
+           labels. Work that runs once belongs in a Job. A policy can exempt the Pods of a user or a tool.",
+    check,
+};
+
+fn check(Subject { workload, .. }: &Subject) -> Option<Finding> {
+    (workload.is_ownerless_pod() && !workload.pod().runs_once()).then(|| {
+        Finding::new(
+            "/kind",
+            "it has no controller, so nothing recreates it when its node dies",
+            "Use a Deployment with replicas: 1, or exempt it with the annotation outlive.dev/ignore: bare-pod",
+        )
+    })
+}

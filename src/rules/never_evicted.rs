@@ -1,0 +1,35 @@
+//! A template that tolerates a dead node for ever.
+
+use super::{Rule, Subject};
+use crate::finding::{Finding, Level};
+use crate::tolerations::Taint;
+
+pub static RULE: Rule = Rule {
+    id: "never-evicted",
+    default: Level::Warn,
+    help: "Put entries for node.kubernetes.io/not-ready and node.kubernetes.io/unreachable, with \
+           tolerationSeconds, first in the list, or limit the wildcard to effect: NoSchedule. \
+           Do not put seconds on a wildcard: they would apply to every other taint too.",
+    check,
+};
+
+fn check(Subject { workload, .. }: &Subject) -> Option<Finding> {
+    if !workload.should_move() {
+        return None;
+    }
+    let (taint, (index, entry)) = Taint::BOTH
+        .into_iter()
+        .rev()
+        .filter_map(|taint| Some((taint, taint.first_match(&workload.pod().tolerations)?)))
+        .find(|(_, (_, entry))| entry.toleration_seconds.is_none())?;
+    let remedy = match (entry.key.is_empty(), entry.effect.is_empty()) {
+        (true, _) => "Put not-ready and unreachable entries with tolerationSeconds above it",
+        (false, true) => "Give it effect: NoExecute and tolerationSeconds",
+        (false, false) => "Give it tolerationSeconds",
+    };
+    Some(Finding::new(
+        workload.pod_field(format_args!("tolerations/{index}")),
+        format!("it tolerates {} for ever, so a Pod on such a node is never replaced", taint.short_name()),
+        remedy,
+    ))
+}

@@ -1,0 +1,21 @@
+//! A template that one node alone can run.
+
+use super::{Rule, Subject};
+use crate::finding::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    id: "pinned-to-node",
+    default: Level::Warn,
+    help: "Select a label that several nodes carry, and keep data on replicated or networked storage. \
+           Releasing the node does not help. Where the tie is meant, as with a device on that node, \
+           annotate the workload with outlive.dev/ignore: pinned-to-node.",
+    check,
+};
+
+fn check(subject: &Subject) -> Option<Finding> {
+    let pin = subject.pin.as_ref().filter(|_| subject.workload.should_move())?;
+    let remedy =
+        if pin.by_storage { "Use networked storage" } else { "Select a label that several nodes carry" };
+    let effect = format!("{}, so it is down while that node is", pin.cause);
+    Some(Finding { uncertain: !pin.certain, ..Finding::new(&pin.pointer, effect, remedy) })
+}

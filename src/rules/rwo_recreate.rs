@@ -1,0 +1,29 @@
+//! The Recreate strategy with a volume that serves one node.
+
+use super::{Rule, Subject};
+use crate::facts::Hold;
+use crate::finding::{Finding, Level};
+use crate::workload::Strategy;
+
+pub static RULE: Rule = Rule {
+    id: "rwo-recreate",
+    default: Level::Warn,
+    help: "Use ReadWriteMany storage, or replicate in the application. Otherwise release a dead node with \
+           the out-of-service taint, or let the storage system do so (Longhorn: \
+           node-down-pod-deletion-policy). Keep Recreate: the volume is the cause, not the strategy.",
+    check,
+};
+
+fn check(subject: &Subject) -> Option<Finding> {
+    let mount = subject.held_mount().filter(|_| subject.workload.strategy == Strategy::Recreate)?;
+    let remedy = match &subject.pin {
+        Some(pin) if pin.by_storage => "Use networked ReadWriteMany storage",
+        Some(_) => "Unpin it and use ReadWriteMany",
+        None => "Use ReadWriteMany, or release dead nodes",
+    };
+    Some(Finding {
+        uncertain: mount.hold == Hold::Unknown,
+        cured_by_release: true,
+        ..Finding::new("/spec/strategy/type", subject.stall(mount), remedy)
+    })
+}

@@ -1,0 +1,39 @@
+//! Any other replicated workload with a volume that serves one node.
+
+use super::{Rule, Subject};
+use crate::facts::Hold;
+use crate::finding::{Finding, Level};
+use crate::workload::Strategy;
+
+pub static RULE: Rule = Rule {
+    id: "rwo-rolling",
+    default: Level::Warn,
+    help: "ReadWriteMany storage cures every stall. Otherwise: release a dead node with the out-of-service \
+           taint, or let the storage system do so; set maxSurge: 0 or Recreate, so that rollouts finish; \
+           and give each replica its own claim with a StatefulSet.",
+    check,
+};
+
+fn check(subject: &Subject) -> Option<Finding> {
+    let workload = subject.workload;
+    if !workload.kind.replaces_at_once() || workload.strategy == Strategy::Recreate || subject.pin.is_some() {
+        return None;
+    }
+    let mount = subject.held_mount()?;
+    let uncertain = mount.hold == Hold::Unknown;
+    let rollout = workload.strategy == Strategy::Rolling { new_before_old: true };
+    let further = match (rollout, workload.replicas > 1) {
+        (true, true) => "; rollouts and other replicas stall too",
+        (true, false) => "; rollouts stall too",
+        (false, true) => "; other replicas stall too",
+        (false, false) => "",
+    };
+    let effect = subject.stall(mount) + if uncertain { "" } else { further };
+    let remedy =
+        if further.is_empty() { "Use ReadWriteMany, or release dead nodes" } else { "Use ReadWriteMany" };
+    Some(Finding {
+        uncertain,
+        cured_by_release: further.is_empty(),
+        ..Finding::new(&mount.pointer, effect, remedy)
+    })
+}

@@ -1,0 +1,31 @@
+//! A Pod that could move, but waits the cluster's default first.
+
+use super::{Rule, Subject};
+use crate::finding::{Finding, Level};
+use crate::tolerations::describe;
+
+pub static RULE: Rule = Rule {
+    id: "slow-eviction",
+    default: Level::Note,
+    help: "Label the namespace outlive.dev/mode=enforce, and its new Pods get the policy's tolerations. \
+           Or write the not-ready and unreachable tolerations, with tolerationSeconds, into the template.",
+    check,
+};
+
+fn check(subject: &Subject) -> Option<Finding> {
+    let Subject { workload, tuning, .. } = subject;
+    if !tuning.covers(workload) || subject.pin.as_ref().is_some_and(|pin| pin.certain) {
+        return None;
+    }
+    let fix = tuning.changes(workload, subject.author);
+    let list = &workload.pod().tolerations;
+    let first = fix.first()?;
+    let effect = match first.index.is_some() || first.taint.gets_default(list) {
+        true => format!("a Pod waits {} s on a dead node before it is replaced", tuning.cluster_default),
+        false => {
+            format!("an entry with a value never matches {}, so any blip evicts", first.taint.short_name())
+        }
+    };
+    let remedy = format!("Tolerate {}, as enforce mode does", describe(&fix));
+    Some(Finding { fix, ..Finding::new(workload.pod_field("tolerations"), effect, remedy) })
+}

@@ -1,0 +1,33 @@
+//! A StatefulSet, whose Pod is not replaced while the old one is Terminating.
+
+use super::{Rule, Subject};
+use crate::finding::{Finding, Level};
+use crate::workload::Kind;
+
+pub static RULE: Rule = Rule {
+    id: "statefulset-stuck",
+    default: Level::Warn,
+    help: "Replicate in the application, so that the other replicas serve meanwhile. Release a dead node \
+           with the out-of-service taint, or let a remediator or the storage system do so, and then set \
+           cluster.releasesDeadNodes: true in the policy.",
+    check,
+};
+
+fn check(Subject { workload, pin, .. }: &Subject) -> Option<Finding> {
+    if workload.kind != Kind::StatefulSet {
+        return None;
+    }
+    if workload.pod().vanishes_on_eviction() {
+        return Some(Finding::new(
+            workload.pod_field("terminationGracePeriodSeconds"),
+            "with 0, a Pod on a silent node is replaced while it may still run: two copies",
+            "Use a grace period, and release dead nodes",
+        ));
+    }
+    let remedy = match pin {
+        Some(_) => "It is also pinned to a node: replicate in the application",
+        None => "Release dead nodes with the out-of-service taint, or replicate in the application",
+    };
+    let effect = "a Pod on a dead node stays Terminating and is not replaced";
+    Some(Finding { cured_by_release: true, ..Finding::new("/kind", effect, remedy) })
+}

@@ -1,0 +1,103 @@
+//! The API calls that a request may wait for: those for what the cache lacks, within one deadline.
+
+use std::time::{Duration, Instant};
+
+use super::Server;
+use crate::admission::OptIn;
+use crate::cluster::{self, Query, resource};
+use crate::facts::Table;
+use crate::facts::storage::Claim;
+use crate::object::meta::MetaOnly;
+use crate::object::storage;
+use crate::workload::{Kind, Workload};
+
+/// With room to spare, a reply leaves within a second.
+const DEADLINE: Duration = Duration::from_millis(800);
+
+pub struct Lookup<'a> {
+    server: &'a Server,
+    deadline: Instant,
+}
+
+impl<'a> Lookup<'a> {
+    pub fn new(server: &'a Server, started: Instant) -> Self {
+        Lookup { server, deadline: started + DEADLINE }
+    }
+
+    /// The API server may see a new label before the watch does.
+    pub async fn opt_in(&self, namespace: &str) -> Option<OptIn> {
+        let cached = self.server.cache.read().namespaces.get("", namespace).cloned();
+        if cached.is_some() || namespace.is_empty() {
+            return cached;
+        }
+        let path = resource::NAMESPACES.object_path("", namespace);
+        match self.call(resource::NAMESPACES.plural, self.server.api.get::<MetaOnly>(&path)).await {
+            Some(found) => OptIn::of(&found?.metadata.labels),
+            None => Some(OptIn::UNKNOWN),
+        }
+    }
+
+    /// The workload's claims that the cache lacks. A claim that is not found stays unknown.
+    pub async fn missing_claims(&self, workload: &Workload) -> Table<Claim> {
+        let namespace = &workload.meta.namespace;
+        let missing: Vec<_> = {
+            let state = self.server.cache.read();
+            workload
+                .pod()
+                .claim_names()
+                .filter(|name| state.facts.claims.get(namespace, name).is_none())
+                .collect()
+        };
+        let (mut fresh, all) = (Table::default(), || Query::within(resource::CLAIMS, namespace));
+        let query = match missing[..] {
+            [] => return fresh,
+            [name] => all().fields(&format!("metadata.name={name}")),
+            _ => all(),
+        };
+        let keep = |json: &str| {
+            let claim: storage::Claim = serde_json::from_str(json)?;
+            fresh.set(namespace, &claim.metadata.name, Some(Claim::from(&claim)));
+            Ok(())
+        };
+        self.list(&query, keep).await;
+        fresh
+    }
+
+    /// One `kubectl apply` can send a claim before the watch has brought its Deployment.
+    pub async fn users_of(&self, namespace: &str, claim: &str) -> Vec<Workload> {
+        let mut users: Vec<_> = self.server.cache.read().users_of(namespace, claim).cloned().collect();
+        if users.is_empty() {
+            let keep = |json: &str| {
+                users.extend(
+                    Some(Workload::from_json(Kind::Deployment, json)?)
+                        .filter(|each| each.mounts_claim(claim)),
+                );
+                Ok(())
+            };
+            self.list(&Query::within(resource::DEPLOYMENTS, namespace), keep).await;
+        }
+        users
+    }
+
+    /// Whether the whole list was read in time.
+    async fn list(&self, query: &Query, each: impl FnMut(&str) -> serde_json::Result<()>) -> bool {
+        self.call(query.resource.plural, self.server.api.list(query, each)).await.is_some()
+    }
+
+    async fn call<T>(
+        &self,
+        resource: &'static str,
+        call: impl Future<Output = Result<T, cluster::Error>>,
+    ) -> Option<T> {
+        // Boxed, so that the many requests that make no call do not carry its state.
+        let result = tokio::time::timeout_at(self.deadline.into(), Box::pin(call)).await;
+        self.server.metrics.lookup(resource, matches!(result, Ok(Ok(_))));
+        let cause = match result {
+            Ok(Ok(value)) => return Some(value),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "no answer in time".into(),
+        };
+        tracing::warn!(resource, cause, "a look-up failed; judging without it");
+        None
+    }
+}

@@ -1,0 +1,160 @@
+//! Takes one review from its bytes to its reply: gathers the facts, judges, and records.
+
+use std::time::Instant;
+
+use jiff::Timestamp;
+
+use super::Server;
+use super::lookup::Lookup;
+use crate::admission::{
+    Action, Item, Malformed, Mode, Operation, OptIn, Reply, Request, Verdict, judge, policy_guard,
+};
+use crate::cluster::cache::State;
+use crate::engine::Engine;
+use crate::facts::Table;
+use crate::facts::storage::Claim;
+use crate::text::clip;
+use crate::workload::Kind;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Hook {
+    Mutate,
+    Validate,
+}
+
+impl Hook {
+    pub fn name(self) -> &'static str {
+        match self {
+            Hook::Mutate => "mutate",
+            Hook::Validate => "validate",
+        }
+    }
+}
+
+impl Server {
+    /// The reply's JSON, or why the body is no review.
+    pub async fn answer(&self, hook: Hook, body: &[u8]) -> Result<Vec<u8>, String> {
+        let started = Instant::now();
+        let json = match Request::parse(body) {
+            Ok(request) => self.reply(hook, &request, Lookup::new(self, started)).await.to_json(&request.uid),
+            Err(Malformed::Request { uid, cause }) => self.unreadable(hook, &uid, None, &cause).to_json(&uid),
+            Err(Malformed::NoUid(cause)) => return Err(clip(&cause, 200)),
+        };
+        self.metrics.latency(hook, started.elapsed());
+        json.map_err(|error| error.to_string())
+    }
+
+    async fn reply(&self, hook: Hook, request: &Request<'_>, lookup: Lookup<'_>) -> Reply {
+        let item = request.item();
+        if let (Hook::Validate, Ok(Item::ConfigMap(map))) = (hook, &item)
+            && request.namespace == self.home
+        {
+            let reply = policy_guard::review(request, map, Timestamp::now());
+            self.metrics.review(hook, None, if reply.denial.is_some() { "deny" } else { "allow" });
+            return reply;
+        }
+        let opt_in = lookup.opt_in(&request.namespace).await;
+        let mode = opt_in.as_ref().map(|opt_in| if self.audit_only { Mode::Audit } else { opt_in.mode });
+        let (item, opt_in, mode) = match (item, opt_in.zip(mode)) {
+            (Err(cause), _) => return self.unreadable(hook, &request.uid, mode, &cause),
+            (Ok(item), Some((opt_in, mode))) => (item, opt_in, mode),
+            (Ok(_), None) => {
+                self.metrics.review(hook, None, "allow");
+                return Reply::default();
+            }
+        };
+        let mut verdict = self.verdict(hook, request, &item, &opt_in, &lookup).await;
+        if hook == Hook::Validate {
+            verdict.notices.extend(opt_in.complaint());
+            verdict.notices.extend(self.cache.read().policies.complaints(opt_in.policy.as_deref()));
+        }
+        self.record(hook, request, mode, &verdict);
+        Reply::under(mode, verdict)
+    }
+
+    async fn verdict(
+        &self,
+        hook: Hook,
+        request: &Request<'_>,
+        item: &Item,
+        opt_in: &OptIn,
+        lookup: &Lookup<'_>,
+    ) -> Verdict {
+        let with_engine = |fresh: &Table<Claim>, judge: &dyn Fn(Engine, &State) -> Verdict| {
+            let state = self.cache.read();
+            let policy = state.policies.get(opt_in.policy.as_deref());
+            judge(
+                Engine {
+                    policy,
+                    facts: &state.facts,
+                    fresh,
+                    user: Some(&request.user),
+                    now: Timestamp::now(),
+                },
+                &state,
+            )
+        };
+        match (hook, item) {
+            (Hook::Mutate, Item::Workload(pod))
+                if pod.kind == Kind::Pod && request.operation == Operation::Create =>
+            {
+                let covered = self.cache.read().policies.get(opt_in.policy.as_deref()).tuning.covers(pod);
+                if !covered {
+                    return Verdict::default();
+                }
+                let fresh = lookup.missing_claims(pod).await;
+                with_engine(&fresh, &|engine, state| judge::tune(engine, pod, state.author_of(pod)))
+            }
+            (Hook::Validate, Item::Workload(workload)) => {
+                let fresh = if workload.should_move() {
+                    lookup.missing_claims(workload).await
+                } else {
+                    Table::default()
+                };
+                with_engine(&fresh, &|engine, _| judge::workload(engine, request, workload))
+            }
+            (Hook::Validate, Item::Claim(claim)) => {
+                let users = lookup.users_of(&request.namespace, &claim.metadata.name).await;
+                let mut fresh = Table::default();
+                fresh.set(&request.namespace, &claim.metadata.name, Some(Claim::from(&**claim)));
+                with_engine(&fresh, &|engine, _| judge::claim(engine, users.iter()))
+            }
+            _ => Verdict::default(),
+        }
+    }
+
+    fn unreadable(&self, hook: Hook, uid: &str, mode: Option<Mode>, cause: &str) -> Reply {
+        self.metrics.review(hook, mode, "unreadable");
+        tracing::warn!(
+            uid = clip(uid, 64),
+            webhook = hook.name(),
+            "admitted an object that could not be read"
+        );
+        if mode == Some(Mode::Audit) || self.audit_only { Reply::default() } else { Reply::unreadable(cause) }
+    }
+
+    fn record(&self, hook: Hook, request: &Request, mode: Mode, verdict: &Verdict) {
+        self.metrics.review(hook, Some(mode), verdict.action().map_or("allow", Action::name));
+        for act in &verdict.acts {
+            self.metrics.finding(act, mode);
+            // In enforce mode the client has the warning and the Pod has the patch.
+            if mode == Mode::Enforce && act.action <= Action::Tune {
+                continue;
+            }
+            tracing::info!(
+                mode = mode.name(),
+                action = act.action.name(),
+                rule = act.rule.id,
+                namespace = request.namespace,
+                kind = act.about.kind,
+                name = act.about.name,
+                user = request.user.username,
+                dry_run = request.dry_run,
+                "finding"
+            );
+            if mode != Mode::Enforce && !request.dry_run {
+                self.events.record(&request.namespace, act);
+            }
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Makes users' text safe to show: on one line, within a length, and free of control characters.
+
+use std::borrow::Cow;
+
+/// Whether a terminal, an HTTP header or a reader would take the character for more than text.
+pub fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Spells out control characters, so that the text is one line and drives no terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_unprintable) {
+        return Cow::Borrowed(text);
+    }
+    let mut out = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if is_unprintable(c) { out.extend(c.escape_default()) } else { out.push(c) }
+    }
+    Cow::Owned(out)
+}
+
+/// Printable text of at most `limit` characters.
+pub fn clip(text: &str, limit: usize) -> String {
+    let text = printable(text);
+    if text.chars().count() <= limit {
+        return text.into_owned();
+    }
+    text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// A user's name or value, short enough to stand inside a sentence.
+pub fn quoted(text: &str) -> String {
+    format!("\"{}\"", clip(text, 32))
+}
+
+/// The candidate that is the fewest edits away, ignoring case.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = clip(word, 64).to_lowercase();
+    candidates
+        .into_iter()
+        .min_by_key(|candidate| strsim::damerau_levenshtein(&word, &candidate.to_lowercase()))
+}
+
+/// The tail of an error about a misspelt word; empty when there is nothing to offer.
+pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(word, candidates).map(|near| format!("; did you mean {}?", quoted(near))).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_spelt_out() {
+        assert_eq!(printable("a\n\u{1b}[2J\u{202e}é"), "a\\n\\u{1b}[2J\\u{202e}é");
+    }
+
+    #[test]
+    fn clipping_counts_characters_not_bytes() {
+        assert_eq!(clip("ééééé", 5), "ééééé");
+        assert_eq!(clip("éééééé", 5), "éééé…");
+    }
+
+    #[test]
+    fn the_nearest_word_ignores_case_and_swapped_letters() {
+        assert_eq!(nearest("NOTRAEDY", ["unreachable", "notReady"]), Some("notReady"));
+    }
+}

@@ -1,0 +1,96 @@
+//! One view of any kind that holds a Pod template.
+
+mod kind;
+mod read;
+
+pub use kind::Kind;
+
+use crate::object::meta::{IGNORE_ANNOTATION, Meta};
+use crate::object::pod::{PodSpec, Template};
+use crate::object::storage::Claim;
+use crate::object::{List, group_of};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Workload {
+    pub kind: Kind,
+    pub meta: Meta,
+    pub replicas: i64,
+    pub strategy: Strategy,
+    /// False for a Rollout that borrows a Deployment's template, and for a partial object.
+    pub has_template: bool,
+    /// A Pod's own spec stands here; its metadata stands in `meta`.
+    pub template: Template,
+    pub claim_templates: List<Claim>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Strategy {
+    /// The kind has no rollouts of this sort.
+    None,
+    Recreate,
+    Rolling {
+        /// No old Pod stops until a new one is ready.
+        new_before_old: bool,
+    },
+}
+
+impl Workload {
+    pub fn pod(&self) -> &PodSpec {
+        &self.template.spec
+    }
+
+    /// A JSON pointer to a field of the Pod spec.
+    pub fn pod_field(&self, path: impl std::fmt::Display) -> String {
+        format!("{}/{path}", self.kind.pod_spec())
+    }
+
+    pub fn mounts_claim(&self, claim: &str) -> bool {
+        self.pod().claim_names().any(|name| name == claim)
+    }
+
+    pub fn is_mirror_pod(&self) -> bool {
+        self.kind == Kind::Pod && self.meta.annotations.has("kubernetes.io/config.mirror")
+    }
+
+    pub fn is_ownerless_pod(&self) -> bool {
+        self.kind == Kind::Pod && self.meta.controller().is_none() && !self.is_mirror_pod()
+    }
+
+    /// Whether it is a controller whose Pods are meant to run on whichever node is alive.
+    pub fn should_move(&self) -> bool {
+        !matches!(self.kind, Kind::Pod | Kind::DaemonSet)
+    }
+
+    /// Its controller's kind, where outlive knows that kind: findings then belong to the controller.
+    pub fn known_owner(&self) -> Option<Kind> {
+        let owner = self.meta.controller()?;
+        Kind::of(group_of(&owner.api_version), &owner.kind).filter(|&kind| kind != Kind::Pod)
+    }
+
+    /// The kind of the controller that its Pods name.
+    pub fn pod_owner_kind(&self) -> Option<&str> {
+        match self.kind {
+            Kind::Pod => self.meta.controller().map(|owner| owner.kind.as_str()),
+            kind => Some(kind.pod_owner().name()),
+        }
+    }
+
+    /// For a Pod, the workload that its author wrote: a ReplicaSet's name is its Deployment's and a hash.
+    pub fn author(&self) -> Option<(Kind, &str)> {
+        let (kind, name) = (self.known_owner()?, self.meta.controller()?.name.as_str());
+        let hash = self.meta.labels.get("pod-template-hash").filter(|_| kind == Kind::ReplicaSet);
+        match hash.and_then(|hash| name.strip_suffix(hash)?.strip_suffix('-')) {
+            Some(deployment) => Some((Kind::Deployment, deployment)),
+            None => Some((kind, name)),
+        }
+    }
+
+    /// The rule ids that its own annotation, or its template's, lists.
+    pub fn ignored_rules(&self) -> impl Iterator<Item = &str> {
+        [&self.meta, &self.template.metadata]
+            .into_iter()
+            .filter_map(|meta| meta.annotations.get(IGNORE_ANNOTATION))
+            .flat_map(|list| list.split([',', ' ', '\n']))
+            .filter(|id| !id.is_empty())
+    }
+}

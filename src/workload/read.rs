@@ -1,0 +1,83 @@
+//! Reads each kind's own spec into the one view, with the API's defaults.
+
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use super::{Kind, Strategy, Workload};
+use crate::object::meta::Meta;
+use crate::object::pod::Template;
+use crate::object::storage::Claim;
+use crate::object::{List, Present, fields};
+
+fields! {
+    pub struct Controller {
+        pub metadata: Meta,
+        pub spec: Spec,
+    }
+
+    pub struct Spec {
+        pub replicas: Option<i64>,
+        pub template: Option<Template>,
+        pub strategy: StrategySpec,
+        pub volume_claim_templates: List<Claim>,
+        pub job_template: Option<Box<Controller>>,
+    }
+
+    pub struct StrategySpec {
+        pub r#type: String,
+        #[serde(alias = "rollingParams", alias = "canary")]
+        pub rolling_update: Rolling,
+        pub blue_green: Present,
+    }
+
+    pub struct Rolling {
+        pub max_surge: Value,
+        pub max_unavailable: Value,
+    }
+}
+
+impl Workload {
+    pub fn from_json(kind: Kind, json: &str) -> serde_json::Result<Workload> {
+        Workload::read(kind, &mut serde_json::Deserializer::from_str(json))
+    }
+
+    pub fn read<'de, D: Deserializer<'de>>(kind: Kind, input: D) -> Result<Workload, D::Error> {
+        let (meta, spec) = if kind == Kind::Pod {
+            let pod = Template::deserialize(input)?;
+            let template = Template { metadata: Meta::default(), spec: pod.spec };
+            (pod.metadata, Spec { template: Some(template), ..Spec::default() })
+        } else {
+            let Controller { metadata, mut spec } = Controller::deserialize(input)?;
+            let job = spec.job_template.take().filter(|_| kind == Kind::CronJob);
+            (metadata, job.map_or(spec, |job| job.spec))
+        };
+        let replicas = spec.replicas.unwrap_or(1);
+        Ok(Workload {
+            kind,
+            meta,
+            replicas,
+            strategy: strategy(kind, &spec.strategy, replicas),
+            has_template: spec.template.is_some(),
+            template: spec.template.unwrap_or_default(),
+            claim_templates: spec.volume_claim_templates,
+        })
+    }
+}
+
+fn strategy(kind: Kind, spec: &StrategySpec, replicas: i64) -> Strategy {
+    if !matches!(kind, Kind::Deployment | Kind::DeploymentConfig | Kind::Rollout) {
+        return Strategy::None;
+    }
+    if spec.r#type == "Recreate" {
+        return Strategy::Recreate;
+    }
+    let surge = scaled(&spec.rolling_update.max_surge, replicas.max(1)).ceil();
+    let unavailable = scaled(&spec.rolling_update.max_unavailable, replicas.max(1)).floor();
+    Strategy::Rolling { new_before_old: spec.blue_green.0 || (surge > 0.0 && unavailable < 1.0) }
+}
+
+/// A count or a percentage of the replicas; 25% when absent.
+fn scaled(amount: &Value, replicas: i64) -> f64 {
+    let percent = amount.as_str().and_then(|text| text.strip_suffix('%')?.parse().ok()).unwrap_or(25.0);
+    amount.as_f64().unwrap_or(replicas as f64 * percent / 100.0)
+}

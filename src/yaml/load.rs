@@ -1,0 +1,218 @@
+//! Builds trees from libyaml's events, with limits on nesting and on what aliases repeat.
+
+use std::collections::HashMap;
+use std::io::{Chain, Read};
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use libyaml_safer::{Event, EventData, MappingStyle, Parser, ScalarStyle, SequenceStyle};
+use serde_json::Value;
+
+use super::{Content, Entry, Error, MAX_DEPTH, Node, scalar};
+use crate::text::quoted;
+
+/// What anchors and aliases may copy in one text, in bytes of memory.
+const MAX_COPIED: usize = 256 << 20;
+
+/// The documents of a text, up to its first error. An empty document is a null node.
+pub fn documents(text: &str) -> impl Iterator<Item = Result<Node, Error>> {
+    let mut parser = Parser::new();
+    // kubectl ends the last line too, and the parser needs that after a block scalar.
+    parser.set_input(text.as_bytes().chain(&b"\n"[..]));
+    let mut loader = Some(Loader { text, parser, anchors: HashMap::new(), copied: 0, reached: 0 });
+    std::iter::from_fn(move || {
+        let next = loader.as_mut()?.document().transpose();
+        if !matches!(next, Some(Ok(_))) {
+            loader = None;
+        }
+        next
+    })
+}
+
+struct Loader<'a> {
+    text: &'a str,
+    parser: Parser<Chain<&'a [u8], &'a [u8]>>,
+    anchors: HashMap<String, (Node, Size)>,
+    copied: usize,
+    reached: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Size {
+    bytes: usize,
+    depth: usize,
+}
+
+impl Size {
+    fn of(node: &Node) -> Size {
+        let own = Size { bytes: size_of::<Entry>(), depth: 0 };
+        let add = |sum: Size, (key, child): (usize, &Node)| {
+            let child = Size::of(child);
+            Size { bytes: sum.bytes + key + child.bytes, depth: sum.depth.max(child.depth + 1) }
+        };
+        match &node.content {
+            Content::Scalar(value) => Size { bytes: own.bytes + value.as_str().map_or(0, str::len), ..own },
+            Content::Sequence(items) => items.iter().map(|item| (0, item)).fold(own, add),
+            Content::Mapping(entries) => entries.iter().map(|e| (e.key.len(), &e.value)).fold(own, add),
+        }
+    }
+}
+
+impl Loader<'_> {
+    fn document(&mut self) -> Result<Option<Node>, Error> {
+        loop {
+            let event = self.event()?;
+            match event.data {
+                EventData::StreamEnd => return Ok(None),
+                EventData::StreamStart { .. } | EventData::DocumentEnd { .. } => {}
+                EventData::DocumentStart { .. } => self.anchors.clear(),
+                _ => return self.node(event, 0).map(Some),
+            }
+        }
+    }
+
+    fn event(&mut self) -> Result<Event, Error> {
+        // The parser panics on a few malformed inputs where it should fail.
+        match catch_unwind(AssertUnwindSafe(|| self.parser.parse())) {
+            Ok(Ok(event)) => {
+                self.reached = self.offset(event.end_mark.index);
+                Ok(event)
+            }
+            Ok(Err(error)) => Err(self.syntax_error(&error)),
+            Err(_) => Err(Error { offset: self.reached, cause: "malformed YAML".into() }),
+        }
+    }
+
+    fn syntax_error(&self, error: &libyaml_safer::Error) -> Error {
+        let forbidden = |c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\u{85}');
+        let at = |mark: Option<libyaml_safer::Mark>| mark.map(|mark| self.offset(mark.index));
+        let offset = match at(error.problem_mark()) {
+            // At the end of the text, the place to look is where the unfinished thing began.
+            Some(offset) if offset == self.text.len() => at(error.context_mark()).unwrap_or(offset),
+            Some(offset) => offset,
+            None => self.text.find(forbidden).unwrap_or(self.reached),
+        };
+        let cause = match (self.text[offset..].starts_with('\t'), error.context()) {
+            (true, _) => "a tab is used for indentation; YAML needs spaces".into(),
+            (_, Some(context)) if !context.is_empty() => format!("{} {context}", error.problem()),
+            _ => error.problem().into(),
+        };
+        Error { offset, cause }
+    }
+
+    fn offset(&self, index: u64) -> usize {
+        self.text.floor_char_boundary(index as usize)
+    }
+
+    fn node(&mut self, event: Event, depth: usize) -> Result<Node, Error> {
+        let span = self.offset(event.start_mark.index)..self.offset(event.end_mark.index);
+        check_depth(depth, span.start)?;
+        let (anchor, node) = match event.data {
+            EventData::Alias { anchor } => return self.alias(&anchor, span, depth),
+            EventData::Scalar { anchor, tag, value, style, .. } => {
+                let typed = match tag.as_deref().map(|tag| tag.strip_prefix("tag:yaml.org,2002:")) {
+                    None => style == ScalarStyle::Plain,
+                    Some(name) => matches!(name, Some("int" | "float" | "bool" | "null")),
+                };
+                let value = if typed { scalar::resolve(value) } else { Value::String(value) };
+                (anchor, Node { span, content: Content::Scalar(value) })
+            }
+            EventData::SequenceStart { anchor, style, .. } => {
+                (anchor, self.sequence(span, style == SequenceStyle::Flow, depth)?)
+            }
+            EventData::MappingStart { anchor, style, .. } => {
+                (anchor, self.mapping(span, style == MappingStyle::Flow, depth)?)
+            }
+            _ => return Err(Error { offset: span.start, cause: "a value is missing".into() }),
+        };
+        if let Some(anchor) = anchor {
+            let size = Size::of(&node);
+            self.charge(size, node.span.start)?;
+            self.anchors.insert(anchor, (node.clone(), size));
+        }
+        Ok(node)
+    }
+
+    fn alias(&mut self, anchor: &str, span: Range<usize>, depth: usize) -> Result<Node, Error> {
+        let Some(&(_, size)) = self.anchors.get(anchor) else {
+            return Err(Error { offset: span.start, cause: format!("unknown anchor {}", quoted(anchor)) });
+        };
+        check_depth(depth + size.depth, span.start)?;
+        self.charge(size, span.start)?;
+        Ok(Node { span, content: self.anchors[anchor].0.content.clone() })
+    }
+
+    fn charge(&mut self, size: Size, offset: usize) -> Result<(), Error> {
+        self.copied += size.bytes;
+        // A small text has no need to grow that far, and the server reads policies with little memory.
+        let limit = MAX_COPIED.min((8 << 20) + 16 * self.text.len());
+        if self.copied > limit {
+            return Err(Error { offset, cause: format!("aliases expand to more than {} MiB", limit >> 20) });
+        }
+        Ok(())
+    }
+
+    fn sequence(&mut self, mut span: Range<usize>, flow: bool, depth: usize) -> Result<Node, Error> {
+        let mut items = Vec::new();
+        loop {
+            let event = self.event()?;
+            if event.data == EventData::SequenceEnd {
+                span.end = if flow { self.reached } else { span.end };
+                return Ok(Node { span, content: Content::Sequence(items) });
+            }
+            let item = self.node(event, depth + 1)?;
+            span.end = item.span.end;
+            items.push(item);
+        }
+    }
+
+    fn mapping(&mut self, mut span: Range<usize>, flow: bool, depth: usize) -> Result<Node, Error> {
+        let mut entries = Vec::new();
+        loop {
+            let event = self.event()?;
+            if event.data == EventData::MappingEnd {
+                span.end = if flow { self.reached } else { span.end };
+                entries.shrink_to_fit();
+                return Ok(Node { span, content: Content::Mapping(entries) });
+            }
+            let key = self.node(event, depth + 1)?;
+            let event = self.event()?;
+            let value = self.node(event, depth + 1)?;
+            span.end = value.span.end;
+            let name = match key.content {
+                Content::Scalar(Value::String(name)) => name,
+                Content::Scalar(other) => other.to_string(),
+                _ => return Err(Error { offset: key.span.start, cause: "a key must be plain text".into() }),
+            };
+            if self.text.get(key.span.clone()) == Some("<<") {
+                merge(value, &mut entries)?;
+            } else {
+                entries.push(Entry { key: name, key_span: key.span, value, merged: false });
+            }
+        }
+    }
+}
+
+fn check_depth(depth: usize, offset: usize) -> Result<(), Error> {
+    if depth > MAX_DEPTH {
+        return Err(Error { offset, cause: format!("nested more than {MAX_DEPTH} levels deep") });
+    }
+    Ok(())
+}
+
+/// As in kubectl, a merge overrides the keys above it, and the first of several mappings wins.
+fn merge(source: Node, entries: &mut Vec<Entry>) -> Result<(), Error> {
+    match source.content {
+        Content::Mapping(more) => {
+            entries.extend(more.into_iter().map(|entry| Entry { merged: true, ..entry }))
+        }
+        Content::Sequence(sources) => sources.into_iter().rev().try_for_each(|each| merge(each, entries))?,
+        Content::Scalar(_) => {
+            return Err(Error {
+                offset: source.span.start,
+                cause: "`<<` takes a mapping or a list of them".into(),
+            });
+        }
+    }
+    Ok(())
+}

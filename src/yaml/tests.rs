@@ -1,0 +1,65 @@
+use serde_json::{Value, json};
+
+use super::{documents, line_at};
+
+fn read(text: &str) -> Value {
+    documents(text).map(|document| document.unwrap().to_json()).collect()
+}
+
+fn failure(text: &str) -> (usize, String) {
+    let error = documents(text).find_map(Result::err).expect("an error");
+    (line_at(text, error.offset), error.cause)
+}
+
+#[test]
+fn scalars_follow_yaml_1_1() {
+    assert_eq!(
+        read("[0644, 0x1F, 1_000, -7, 30.0, 1.5, yes, Off, ~, '1', !!str 2, 1:30, 2026-01-01, 10Gi, .inf]"),
+        json!([[
+            420,
+            31,
+            1000,
+            -7,
+            30,
+            1.5,
+            true,
+            false,
+            null,
+            "1",
+            "2",
+            "1:30",
+            "2026-01-01",
+            "10Gi",
+            ".inf"
+        ]])
+    );
+}
+
+#[test]
+fn merge_keys_yield_to_later_keys_and_earlier_sources() {
+    let text = "a: &a {p: 1, q: 1}\nb: &b {p: 2, r: 2}\nc: {<<: [*a, *b], q: 3}\n";
+    assert_eq!(read(text)[0]["c"], json!({"p": 1, "q": 3, "r": 2}));
+}
+
+#[test]
+fn a_block_scalar_may_end_the_text_without_a_newline() {
+    assert_eq!(read("a: |\n  text"), json!([{"a": "text\n"}]));
+}
+
+#[test]
+fn errors_name_the_line_and_the_cause() {
+    assert_eq!(failure("a:\n\tb: 1\n"), (2, "a tab is used for indentation; YAML needs spaces".into()));
+    assert_eq!(failure("a: 1\nb: *c\n"), (2, "unknown anchor \"c\"".into()));
+    assert_eq!(failure("a: 1\nb: \"open\nc: 2\n").0, 2);
+    assert_eq!(failure("a: 1\nb: \u{1}\n").0, 2);
+}
+
+#[test]
+fn an_alias_bomb_and_deep_nesting_are_refused() {
+    let mut bomb = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n".to_owned();
+    for level in 1..12 {
+        bomb += &format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9));
+    }
+    assert_eq!(failure(&bomb).1, "aliases expand to more than 8 MiB");
+    assert_eq!(failure(&"[".repeat(100_000)).1, "nested more than 120 levels deep");
+}
