@@ -44,6 +44,7 @@ impl Taint {
     pub fn is_default(self, entry: &Toleration, seconds: i64) -> bool {
         entry.key == self.key()
             && entry.operator == "Exists"
+            && entry.value.is_empty()
             && entry.effect == "NoExecute"
             && entry.toleration_seconds == Some(seconds)
     }
