@@ -69,7 +69,9 @@ impl Finding {
     /// One line. The workload's name takes the room that the advice leaves.
     pub fn message(&self, rule: &str, workload: &Workload) -> String {
         let head = format!("{rule}: {}/", workload.kind);
-        let tail = format!(" {}: {}. {}", self.field(), self.effect, self.remedy);
+        // Where the kind is the field at fault, the head has named it.
+        let field = if self.pointer == "/kind" { String::new() } else { format!(" {}", self.field()) };
+        let tail = format!("{field}: {}. {}", self.effect, self.remedy);
         let room = MAX_MESSAGE.saturating_sub(head.len() + tail.chars().count());
         clip(&format!("{head}{}{tail}", clip(workload.meta.display_name(), room.max(8))), MAX_MESSAGE)
     }

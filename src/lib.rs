@@ -18,6 +18,7 @@ mod workload;
 
 mod engine;
 mod policy;
+mod rewrite;
 mod rules;
 
 mod admission;
@@ -25,6 +26,7 @@ mod admission;
 mod cluster;
 
 mod cli;
+mod rewriter;
 mod server;
 
 #[cfg(test)]

@@ -52,5 +52,12 @@ certificates:
     requests: {cpu: 10m, memory: 16Mi}
     limits: {memory: 64Mi}
 
+# The add-on that `bare-pod: rewrite` needs.
+rewriter:
+  enabled: false
+  resources:
+    requests: {cpu: 10m, memory: 16Mi}
+    limits: {memory: 128Mi}
+
 # Renders the Namespace too, for `helm template`. With `helm install`, use --create-namespace.
 createNamespace: false

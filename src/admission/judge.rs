@@ -40,11 +40,23 @@ pub fn workload(engine: Engine, request: &Request, workload: &Workload) -> Verdi
     if workload.meta.is_terminating() && request.operation == Operation::Update {
         return Verdict::default();
     }
+    change(
+        engine,
+        workload,
+        (request.operation == Operation::Update).then_some(|| request.old_workload(workload.kind)),
+    )
+}
+
+/// `old` reads the object that an update replaces, which only a denial needs.
+pub fn change(
+    engine: Engine,
+    workload: &Workload,
+    old: Option<impl FnOnce() -> Option<Workload>>,
+) -> Verdict {
     let found = shown(engine.judge(workload));
     let controlled_pod = workload.kind == Kind::Pod && workload.meta.controller().is_some();
-    let compare =
-        request.operation == Operation::Update && found.iter().any(|each| each.level == Level::Deny);
-    let before = compare.then(|| request.old_workload(workload.kind).map(|old| engine.judge(&old)));
+    let old = old.filter(|_| found.iter().any(|each| each.level == Level::Deny));
+    let before = old.map(|read| read().map(|old| engine.judge(&old)));
     let is_new = |judged: &Judged| match &before {
         None => true,
         Some(old) => old.as_ref().is_some_and(|old| old.iter().all(|each| each.rule != judged.rule)),

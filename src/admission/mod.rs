@@ -5,6 +5,7 @@ mod mode;
 pub mod policy_guard;
 mod reply;
 mod review;
+pub mod rewriting;
 #[cfg(test)]
 mod tests;
 mod verdict;

@@ -45,7 +45,7 @@ impl Reply {
         let shown = match mode {
             Mode::Audit => return Reply { audit, ..Reply::default() },
             Mode::Warn => &Action::ALL[..],
-            Mode::Enforce => &[Action::Warn],
+            Mode::Enforce => &[Action::Warn, Action::Rewrite],
         };
         if mode == Mode::Warn && verdict.action() == Some(Action::Deny) {
             notices.push("enforce mode would deny this".into());

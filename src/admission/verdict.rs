@@ -27,16 +27,18 @@ pub struct Act {
 pub enum Action {
     Warn,
     Tune,
+    Rewrite,
     Deny,
 }
 
 impl Action {
-    pub const ALL: [Action; 3] = [Action::Warn, Action::Tune, Action::Deny];
+    pub const ALL: [Action; 4] = [Action::Warn, Action::Tune, Action::Rewrite, Action::Deny];
 
     pub fn name(self) -> &'static str {
         match self {
             Action::Warn => "warn",
             Action::Tune => "tune",
+            Action::Rewrite => "rewrite",
             Action::Deny => "deny",
         }
     }

@@ -1,6 +1,7 @@
 //! The command line: a file per command, and the exit status.
 
 mod daemon;
+mod rewriter;
 mod serve;
 
 use std::process::ExitCode;
@@ -20,6 +21,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Serve(serve::Args),
+    Rewriter(rewriter::Args),
 }
 
 /// The exit status.
@@ -32,6 +34,7 @@ enum Status {
 pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Serve(args) => args.run(),
+        Command::Rewriter(args) => args.run(),
     };
     let status = result.unwrap_or_else(|error| {
         eprintln!("error: {}", printable(&format!("{error:#}")));

@@ -5,8 +5,8 @@ use std::time::Duration;
 use http::Method;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::resource::{Resource, escape};
 use crate::object::{fields, nullable};
@@ -16,7 +16,7 @@ const PAGE: usize = 500;
 
 #[derive(Clone)]
 pub struct Api {
-    pub(super) client: kube::Client,
+    client: kube::Client,
     server: String,
 }
 
@@ -78,6 +78,10 @@ impl Api {
         Api { client, server }
     }
 
+    pub fn client(&self) -> kube::Client {
+        self.client.clone()
+    }
+
     /// `None` where there is no such object.
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, Error> {
         match self.send(Method::GET, path, None).await {
@@ -89,6 +93,22 @@ impl Api {
 
     pub async fn create(&self, path: &str, object: &Value) -> Result<Value, Error> {
         Ok(serde_json::from_str(&self.send(Method::POST, path, Some(object)).await?)?)
+    }
+
+    /// Fails with 409 unless the object still has the resource version that it carries.
+    pub async fn replace(&self, path: &str, object: &Value) -> Result<Value, Error> {
+        Ok(serde_json::from_str(&self.send(Method::PUT, path, Some(object)).await?)?)
+    }
+
+    /// Deletes this very object, and fails with 409 if it has changed. It may be gone already.
+    pub async fn delete_unchanged(&self, path: &str, object: &Value) -> Result<(), Error> {
+        let meta = &object["metadata"];
+        let options =
+            json!({"preconditions": {"uid": meta["uid"], "resourceVersion": meta["resourceVersion"]}});
+        match self.send(Method::DELETE, path, Some(&options)).await {
+            Err(error) if !error.has_code(404) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// Hands over each object's JSON, a page at a time, and returns the list's resource version.

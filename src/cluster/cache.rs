@@ -13,6 +13,7 @@ use crate::facts::{Facts, Table};
 use crate::object::meta::{MODE_LABEL, MetaOnly};
 use crate::object::storage;
 use crate::policy::{self, Policies};
+use crate::rewrite::stored::REWRITER;
 use crate::tolerations::Taint;
 use crate::workload::{Kind, Workload};
 
@@ -40,6 +41,10 @@ impl State {
             _ => return None,
         };
         table.get(&pod.meta.namespace, name).map(Box::as_ref)
+    }
+
+    pub fn has_rewriter(&self, home: &str) -> bool {
+        self.deployments.get(home, REWRITER).is_some()
     }
 
     pub fn users_of<'a>(&'a self, namespace: &str, claim: &'a str) -> impl Iterator<Item = &'a Workload> {
@@ -161,11 +166,12 @@ fn policy_text(json: &str) -> serde_json::Result<Option<String>> {
     Ok(serde_json::from_str::<ConfigMap>(json)?.data.get(policy::KEY).map(String::from))
 }
 
-/// Keeps a workload only where a later request needs it: its claim's creation, or a Pod's tuning.
+/// Keeps a workload only where a later request needs it: a claim's creation, a Pod's tuning or a rewrite.
 fn author(kind: Kind, json: &str) -> serde_json::Result<Option<Box<Workload>>> {
     let workload = Workload::from_json(kind, json)?;
     let pod = workload.pod();
-    let needed = pod.claim_names().next().is_some()
+    let needed = workload.meta.name == REWRITER
+        || pod.claim_names().next().is_some()
         || workload.ignored_rules().next().is_some()
         || Taint::BOTH.iter().any(|taint| !taint.gets_default(&pod.tolerations))
         || workload

@@ -14,52 +14,70 @@ const REPEAT_AFTER: Duration = Duration::from_secs(600);
 const BURST: u32 = 50;
 const ONE_EVERY: Duration = Duration::from_secs(1);
 
-pub struct Recorder(mpsc::Sender<(String, Act)>);
+pub struct Event {
+    pub namespace: String,
+    pub about: Reference,
+    pub reason: &'static str,
+    pub message: String,
+}
+
+impl Event {
+    /// The record of what `enforce` would have done.
+    pub fn instead_of(act: &Act, namespace: &str) -> Event {
+        let reason = match act.action {
+            Action::Warn => "WouldWarn",
+            Action::Tune => "WouldTune",
+            Action::Rewrite => "WouldRewrite",
+            Action::Deny => "WouldDeny",
+        };
+        Event { namespace: namespace.into(), about: act.about.clone(), reason, message: act.message.clone() }
+    }
+
+    fn to_json(&self) -> Value {
+        let Event { namespace, about, reason, message } = self;
+        let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+        json!({
+            "metadata": {"generateName": "outlive-"},
+            "involvedObject": {
+                "apiVersion": about.api_version, "kind": about.kind,
+                "namespace": namespace, "name": about.name, "uid": about.uid,
+            },
+            "type": "Warning", "reason": reason, "message": message,
+            "source": {"component": "outlive"}, "firstTimestamp": now, "lastTimestamp": now, "count": 1,
+        })
+    }
+
+    /// What makes two Events the same. A failure is shown on each Pod that it holds up, a finding once.
+    fn key(&self) -> String {
+        let Reference { kind, name, uid, .. } = &self.about;
+        let uid = if self.reason.starts_with("Would") { "" } else { uid };
+        format!("{}/{kind}/{name}/{uid}/{}", self.namespace, self.message)
+    }
+}
+
+pub struct Recorder(mpsc::Sender<Event>);
 
 impl Recorder {
     pub fn start(api: Api) -> Recorder {
-        let (sender, mut queue) = mpsc::channel::<(String, Act)>(QUEUE);
+        let (sender, mut queue) = mpsc::channel::<Event>(QUEUE);
         tokio::spawn(async move {
             let mut gate = Gate::new(Instant::now());
-            while let Some((namespace, act)) = queue.recv().await {
-                let Reference { kind, name, .. } = &act.about;
-                if !gate.admits(format!("{namespace}/{kind}/{name}/{}", act.message), Instant::now()) {
-                    continue;
-                }
-                let event = event(&namespace, &act.about, "Warning", reason(act.action), &act.message);
-                if let Err(error) = api.create(&resource::EVENTS.path(&namespace), &event).await {
-                    tracing::warn!(namespace, %error, "cannot write an Event");
+            while let Some(event) = queue.recv().await {
+                if gate.admits(event.key(), Instant::now())
+                    && let Err(error) =
+                        api.create(&resource::EVENTS.path(&event.namespace), &event.to_json()).await
+                {
+                    tracing::warn!(namespace = event.namespace, %error, "cannot write an Event");
                 }
             }
         });
         Recorder(sender)
     }
 
-    /// Drops the Event when the queue is full: the log and the metrics still have it.
-    pub fn record(&self, namespace: &str, act: &Act) {
-        let _ = self.0.try_send((namespace.into(), act.clone()));
+    /// Drops the Event when the queue is full: the log still has it.
+    pub fn record(&self, event: Event) {
+        let _ = self.0.try_send(event);
     }
-}
-
-fn reason(action: Action) -> &'static str {
-    match action {
-        Action::Warn => "WouldWarn",
-        Action::Tune => "WouldTune",
-        Action::Deny => "WouldDeny",
-    }
-}
-
-pub fn event(namespace: &str, about: &Reference, severity: &str, reason: &str, message: &str) -> Value {
-    let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
-    json!({
-        "metadata": {"generateName": "outlive-"},
-        "involvedObject": {
-            "apiVersion": about.api_version, "kind": about.kind,
-            "namespace": namespace, "name": about.name, "uid": about.uid,
-        },
-        "type": severity, "reason": reason, "message": message,
-        "source": {"component": "outlive"}, "firstTimestamp": now, "lastTimestamp": now, "count": 1,
-    })
 }
 
 /// A token bucket that remembers what it let through.

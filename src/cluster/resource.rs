@@ -21,6 +21,7 @@ pub const CLASSES: Resource = cluster_wide("storage.k8s.io/v1", "storageclasses"
 pub const DRIVERS: Resource = cluster_wide("storage.k8s.io/v1", "csidrivers");
 pub const CLAIMS: Resource = namespaced("v1", "persistentvolumeclaims");
 pub const CONFIG_MAPS: Resource = namespaced("v1", "configmaps");
+pub const PODS: Resource = namespaced("v1", "pods");
 pub const EVENTS: Resource = namespaced("v1", "events");
 pub const DEPLOYMENTS: Resource = namespaced("apps/v1", "deployments");
 pub const STATEFUL_SETS: Resource = namespaced("apps/v1", "statefulsets");

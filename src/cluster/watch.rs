@@ -94,7 +94,7 @@ impl<V, F: FnMut(Update<V>)> Watch<V, F> {
         ));
         let (api, started) = (self.api.clone(), tokio::time::Instant::now());
         let request = api.request(http::Method::GET, &url, None)?;
-        let mut lines = Box::pin(api.within(LAST_RETRY, api.client.request_stream(request)).await?).lines();
+        let mut lines = Box::pin(api.within(LAST_RETRY, api.client().request_stream(request)).await?).lines();
         while let Some(line) = api.within(SILENCE, async { Ok(lines.next().await) }).await? {
             self.event(&line.map_err(|error| api.unreachable(error))?)?;
         }

@@ -21,9 +21,11 @@ fn check(subject: &Subject) -> Option<Finding> {
         Some(_) => "Unpin it and use ReadWriteMany",
         None => "Use ReadWriteMany, or release dead nodes",
     };
+    let mode = if mount.hold == Hold::Node { "ReadWriteOnce " } else { "" };
+    let effect = format!("{mode}{}", subject.stall(mount));
     Some(Finding {
         uncertain: mount.hold == Hold::Unknown,
         cured_by_release: true,
-        ..Finding::new("/spec/strategy/type", subject.stall(mount), remedy)
+        ..Finding::new("/spec/strategy/type", effect, remedy)
     })
 }

@@ -2,12 +2,14 @@
 
 use std::time::{Duration, Instant};
 
+use serde_json::Value;
+
 use super::Server;
 use crate::admission::OptIn;
 use crate::cluster::{self, Query, resource};
 use crate::facts::Table;
 use crate::facts::storage::Claim;
-use crate::object::meta::MetaOnly;
+use crate::object::meta::{Meta, MetaOnly};
 use crate::object::storage;
 use crate::workload::{Kind, Workload};
 
@@ -77,6 +79,17 @@ impl<'a> Lookup<'a> {
             self.list(&Query::within(resource::DEPLOYMENTS, namespace), keep).await;
         }
         users
+    }
+
+    /// The Deployment with a Pod's name. Only a Pod that is to be rewritten asks, so none is cached.
+    pub async fn deployment(&self, pod: &Meta) -> Option<Value> {
+        let mut found = None;
+        if !pod.name.is_empty() {
+            let query = Query::within(resource::DEPLOYMENTS, &pod.namespace)
+                .fields(&format!("metadata.name={}", pod.name));
+            self.list(&query, |json| serde_json::from_str(json).map(|value| found = value)).await;
+        }
+        found
     }
 
     /// Whether the whole list was read in time.

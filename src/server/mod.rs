@@ -1,6 +1,7 @@
 //! The webhook server: start-up, the two listeners, and shutdown.
 
 mod body;
+mod gather;
 mod listener;
 mod lookup;
 mod metrics;

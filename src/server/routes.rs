@@ -39,7 +39,8 @@ async fn review(server: Arc<Server>, hook: Hook, body: Body) -> Response {
     let refusal = match server.budget.read(body).await {
         Ok(body) => match server.answer(hook, &body.bytes).await {
             Ok(json) => {
-                return ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], json).into_response();
+                return ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], json)
+                    .into_response();
             }
             Err(cause) => {
                 (StatusCode::BAD_REQUEST, format!("not an AdmissionReview: {cause}\n")).into_response()

@@ -1,20 +1,15 @@
-//! Takes one review from its bytes to its reply: gathers the facts, judges, and records.
+//! Takes one review from its bytes to its reply, and records what was decided.
 
 use std::time::Instant;
 
 use jiff::Timestamp;
 
 use super::Server;
+use super::gather::Case;
 use super::lookup::Lookup;
-use crate::admission::{
-    Action, Item, Malformed, Mode, Operation, OptIn, Reply, Request, Verdict, judge, policy_guard,
-};
-use crate::cluster::cache::State;
-use crate::engine::Engine;
-use crate::facts::Table;
-use crate::facts::storage::Claim;
+use crate::admission::{Action, Item, Malformed, Mode, Reply, Request, Verdict, policy_guard};
+use crate::cluster::events::Event;
 use crate::text::clip;
-use crate::workload::Kind;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Hook {
@@ -63,64 +58,14 @@ impl Server {
                 return Reply::default();
             }
         };
-        let mut verdict = self.verdict(hook, request, &item, &opt_in, &lookup).await;
+        let case = Case { server: self, request, opt_in: &opt_in, lookup, enforced: mode == Mode::Enforce };
+        let mut verdict = case.verdict(hook, &item).await;
         if hook == Hook::Validate {
             verdict.notices.extend(opt_in.complaint());
             verdict.notices.extend(self.cache.read().policies.complaints(opt_in.policy.as_deref()));
         }
         self.record(hook, request, mode, &verdict);
         Reply::under(mode, verdict)
-    }
-
-    async fn verdict(
-        &self,
-        hook: Hook,
-        request: &Request<'_>,
-        item: &Item,
-        opt_in: &OptIn,
-        lookup: &Lookup<'_>,
-    ) -> Verdict {
-        let with_engine = |fresh: &Table<Claim>, judge: &dyn Fn(Engine, &State) -> Verdict| {
-            let state = self.cache.read();
-            let policy = state.policies.get(opt_in.policy.as_deref());
-            judge(
-                Engine {
-                    policy,
-                    facts: &state.facts,
-                    fresh,
-                    user: Some(&request.user),
-                    now: Timestamp::now(),
-                },
-                &state,
-            )
-        };
-        match (hook, item) {
-            (Hook::Mutate, Item::Workload(pod))
-                if pod.kind == Kind::Pod && request.operation == Operation::Create =>
-            {
-                let covered = self.cache.read().policies.get(opt_in.policy.as_deref()).tuning.covers(pod);
-                if !covered {
-                    return Verdict::default();
-                }
-                let fresh = lookup.missing_claims(pod).await;
-                with_engine(&fresh, &|engine, state| judge::tune(engine, pod, state.author_of(pod)))
-            }
-            (Hook::Validate, Item::Workload(workload)) => {
-                let fresh = if workload.should_move() {
-                    lookup.missing_claims(workload).await
-                } else {
-                    Table::default()
-                };
-                with_engine(&fresh, &|engine, _| judge::workload(engine, request, workload))
-            }
-            (Hook::Validate, Item::Claim(claim)) => {
-                let users = lookup.users_of(&request.namespace, &claim.metadata.name).await;
-                let mut fresh = Table::default();
-                fresh.set(&request.namespace, &claim.metadata.name, Some(Claim::from(&**claim)));
-                with_engine(&fresh, &|engine, _| judge::claim(engine, users.iter()))
-            }
-            _ => Verdict::default(),
-        }
     }
 
     fn unreadable(&self, hook: Hook, uid: &str, mode: Option<Mode>, cause: &str) -> Reply {
@@ -153,7 +98,7 @@ impl Server {
                 "finding"
             );
             if mode != Mode::Enforce && !request.dry_run {
-                self.events.record(&request.namespace, act);
+                self.events.record(Event::instead_of(act, &request.namespace));
             }
         }
     }

@@ -9,6 +9,7 @@ mod modes;
 mod objects;
 mod policies;
 mod registration;
+mod rewrite;
 mod storage;
 mod tolerations;
 mod updates;

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::{APPLY, CERTS, REGISTRATIONS, certs, items, published};
 
 #[test]
-fn install_yaml_is_what_the_chart_renders() {
+fn the_shipped_manifests_are_what_the_chart_renders() {
     let lab = Lab::start();
     let mut render = lab.command(repository().join("manifests/render"), &lab.kubeconfig());
     render.arg(lab.folder()).env("HELM", lab.programs().join("helm"));
@@ -21,12 +21,11 @@ fn install_yaml_is_what_the_chart_renders() {
         documents.sort();
         documents
     };
-    let shipped = documents(repository().join("manifests/install.yaml"));
-    assert!(
-        shipped == documents(lab.folder().join("install.yaml")),
-        "install.yaml is stale: run manifests/render"
-    );
-    assert!(!shipped.concat().contains("caBundle"));
+    for file in ["install.yaml", "rewrite.yaml"] {
+        let shipped = documents(repository().join("manifests").join(file));
+        assert!(shipped == documents(lab.folder().join(file)), "{file} is stale: run manifests/render");
+        assert!(!shipped.concat().contains("caBundle"));
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Shows outlive judging workloads on a real control plane.
 
 mod admission;
+mod rewrite;
 mod stage;
 
 use std::time::Duration;
@@ -36,8 +37,9 @@ fn main() {
     println!("Applying manifests/install.yaml and running both programs under their ServiceAccounts");
     let _webhook = lab.install(&outlive);
 
-    let mut stage = Stage::new(lab);
+    let mut stage = Stage::new(lab, outlive);
     stage.play(admission::SCENES);
+    stage.play(rewrite::SCENES);
 
     if options.keep {
         keep(&stage);

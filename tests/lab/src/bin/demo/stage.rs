@@ -1,8 +1,10 @@
 //! Prints scenes: a heading, narration, and commands with what they really printed.
 
+use std::cell::RefCell;
 use std::io::IsTerminal;
+use std::path::PathBuf;
 
-use outlive_lab::{Lab, Output};
+use outlive_lab::{Lab, Output, Process};
 
 const BOLD: &str = "1";
 const DIM: &str = "2";
@@ -17,15 +19,22 @@ pub struct Scene {
 }
 
 pub struct Stage {
+    programs: RefCell<Vec<Process>>,
     pub lab: Lab,
+    pub outlive: PathBuf,
     colour: bool,
     played: usize,
 }
 
 impl Stage {
-    pub fn new(lab: Lab) -> Self {
+    pub fn new(lab: Lab, outlive: PathBuf) -> Self {
         let colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-        Self { lab, colour, played: 0 }
+        Self { programs: RefCell::default(), lab, outlive, colour, played: 0 }
+    }
+
+    /// Lets a program outlast its scene.
+    pub fn keep_running(&self, program: Process) {
+        self.programs.borrow_mut().push(program);
     }
 
     pub fn play(&mut self, scenes: &[Scene]) {

@@ -1,0 +1,26 @@
+//! `outlive rewriter`
+
+use anyhow::Result;
+
+use super::Status;
+use super::daemon::Daemon;
+use crate::cluster::Connection;
+
+/// Turn the Pods that the webhook marked into Deployments
+#[derive(clap::Args)]
+#[command(after_help = "Install it with:\n  kubectl apply -f manifests/rewrite.yaml")]
+pub struct Args {
+    #[command(flatten)]
+    connection: Connection,
+    #[command(flatten)]
+    daemon: Daemon,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Status> {
+        self.daemon.run(async {
+            crate::rewriter::run(self.connection.open().await?).await;
+            Ok(())
+        })
+    }
+}

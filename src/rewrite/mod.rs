@@ -1,0 +1,63 @@
+//! Turns a bare Pod into a Deployment, or says why not. It works on raw JSON, so unknown fields survive.
+
+mod convert;
+pub mod mark;
+pub mod stored;
+#[cfg(test)]
+mod tests;
+
+pub use convert::{Options, convert, needs_recreate};
+use serde_json::Value;
+
+/// Each message gives the reason and the way out.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("spec.nodeName would bind each replacement to the same node. Remove it, or use a nodeSelector")]
+    NodeName,
+    #[error("a Deployment cannot have spec.activeDeadlineSeconds. Remove it, or use a Job")]
+    Deadline,
+    #[error("it runs once, and a Deployment would run it for ever. Use a Job")]
+    RunsOnce,
+    #[error("it has a controller, which would create it again. Change the controller")]
+    Controlled,
+    #[error("{0} manages it and would create it again for ever. Make it a Deployment in its source")]
+    Managed(&'static str),
+    #[error(
+        "a Deployment of that name exists, and outlive did not make it. Rename the Pod, or edit that Deployment"
+    )]
+    NameTaken,
+    #[error(
+        "its Deployment exists, and this Pod was not admitted to change it. Delete the Pod and apply it again"
+    )]
+    NotAdmitted,
+    #[error("the rewriter add-on is not installed. Apply manifests/rewrite.yaml, or write a Deployment")]
+    NoRewriter,
+    #[error("it is not a Pod that can be read. Check it with kubectl apply --dry-run=server")]
+    Unreadable,
+}
+
+/// Refuses a Pod that a deployment tool keeps in being. Editing the tool's source is not affected.
+pub fn check_unmanaged(pod: &Value) -> Result<(), Refusal> {
+    let meta = &pod["metadata"];
+    let has = |map: &str, key: &str| meta[map].get(key).is_some();
+    let mut managers = meta["managedFields"].as_array().into_iter().flatten();
+    if has("labels", "kustomize.toolkit.fluxcd.io/name") || has("labels", "helm.toolkit.fluxcd.io/name") {
+        Err(Refusal::Managed("Flux"))
+    } else if has("annotations", "argocd.argoproj.io/tracking-id")
+        || has("labels", "argocd.argoproj.io/instance")
+        || managers.any(|entry| entry["manager"] == "argocd-controller")
+    {
+        Err(Refusal::Managed("Argo CD"))
+    } else if has("annotations", "meta.helm.sh/release-name")
+        || meta["labels"]["app.kubernetes.io/managed-by"] == "Helm"
+    {
+        Err(Refusal::Managed("Helm"))
+    } else {
+        Ok(())
+    }
+}
+
+fn digest(text: &str) -> String {
+    use sha2::Digest;
+    sha2::Sha256::digest(text).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+}

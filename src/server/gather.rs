@@ -1,0 +1,88 @@
+//! Gathers the facts that a request's verdict needs, and asks for it.
+
+use jiff::Timestamp;
+
+use super::Server;
+use super::lookup::Lookup;
+use super::webhook::Hook;
+use crate::admission::rewriting::{self, Rewriting};
+use crate::admission::{Item, Operation, OptIn, Request, Verdict, judge};
+use crate::cluster::cache::State;
+use crate::engine::Engine;
+use crate::facts::Table;
+use crate::facts::storage::Claim;
+use crate::object::storage;
+use crate::workload::{Kind, Workload};
+
+/// One request in a namespace that has opted in.
+pub struct Case<'a> {
+    pub server: &'a Server,
+    pub request: &'a Request<'a>,
+    pub opt_in: &'a OptIn,
+    pub lookup: Lookup<'a>,
+    /// Whether patches take effect.
+    pub enforced: bool,
+}
+
+impl Case<'_> {
+    pub async fn verdict(&self, hook: Hook, item: &Item) -> Verdict {
+        let new_pod = |pod: &Workload| pod.kind == Kind::Pod && self.request.operation == Operation::Create;
+        let to_rewrite =
+            |pod| self.with_engine(&Table::default(), |engine, _| rewriting::is_wanted(engine, pod));
+        match (hook, item) {
+            (_, Item::Workload(pod)) if new_pod(pod) && pod.is_ownerless_pod() && to_rewrite(pod) => {
+                Box::pin(self.rewrite(hook, pod)).await
+            }
+            (Hook::Mutate, Item::Workload(pod)) if new_pod(pod) => self.tune(pod).await,
+            (Hook::Validate, Item::Workload(workload)) => self.validate(workload).await,
+            (Hook::Validate, Item::Claim(claim)) => self.claim(claim).await,
+            _ => Verdict::default(),
+        }
+    }
+
+    async fn tune(&self, pod: &Workload) -> Verdict {
+        if !self.server.cache.read().policies.get(self.opt_in.policy.as_deref()).tuning.covers(pod) {
+            return Verdict::default();
+        }
+        let fresh = self.lookup.missing_claims(pod).await;
+        self.with_engine(&fresh, |engine, state| judge::tune(engine, pod, state.author_of(pod)))
+    }
+
+    async fn validate(&self, workload: &Workload) -> Verdict {
+        let fresh = if workload.should_move() {
+            self.lookup.missing_claims(workload).await
+        } else {
+            Table::default()
+        };
+        self.with_engine(&fresh, |engine, _| judge::workload(engine, self.request, workload))
+    }
+
+    async fn claim(&self, claim: &storage::Claim) -> Verdict {
+        let users = self.lookup.users_of(&self.request.namespace, &claim.metadata.name).await;
+        let mut fresh = Table::default();
+        fresh.set(&self.request.namespace, &claim.metadata.name, Some(Claim::from(claim)));
+        self.with_engine(&fresh, |engine, _| judge::claim(engine, users.iter()))
+    }
+
+    async fn rewrite(&self, hook: Hook, pod: &Workload) -> Verdict {
+        let (fresh, existing) =
+            tokio::join!(self.lookup.missing_claims(pod), self.lookup.deployment(&pod.meta));
+        self.with_engine(&fresh, |engine, state| {
+            let rewriter_installed = state.has_rewriter(&self.server.home);
+            let rewriting = Rewriting {
+                engine,
+                request: self.request,
+                pod,
+                rewriter_installed,
+                existing: existing.as_ref(),
+            };
+            if hook == Hook::Mutate { rewriting.mutate() } else { rewriting.validate(self.enforced) }
+        })
+    }
+
+    fn with_engine<T>(&self, fresh: &Table<Claim>, judge: impl FnOnce(Engine, &State) -> T) -> T {
+        let state = self.server.cache.read();
+        let (policy, user) = (state.policies.get(self.opt_in.policy.as_deref()), Some(&self.request.user));
+        judge(Engine { policy, facts: &state.facts, fresh, user, now: Timestamp::now() }, &state)
+    }
+}

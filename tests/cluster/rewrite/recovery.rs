@@ -1,0 +1,65 @@
+//! No Pod is lost, whatever happens to the rewriter.
+
+use std::time::Duration;
+
+use outlive_lab::{Lab, PATIENCE, eventually};
+use serde_json::json;
+
+use super::{
+    await_failure_event, bare_pods, deployments, namespace, settled, shared, start_rewriter, with_add_on,
+};
+use crate::objects::{deployment, pod};
+
+#[test]
+fn a_pod_whose_deployment_cannot_be_made_waits_with_an_event_and_is_retried() {
+    let namespace = namespace(shared(), "enforce");
+    namespace.kubectl("create quota none --hard count/deployments.apps=0").ok();
+    eventually("the quota holds", PATIENCE, || {
+        namespace.dry_run(&deployment("d")).stderr.contains("exceeded quota")
+    });
+    namespace.apply(&pod("p")).ok();
+    await_failure_event(&namespace, "exceeded quota");
+    let waiting = bare_pods(&namespace).remove(0);
+    assert_eq!(waiting["spec"]["schedulingGates"], json!([{"name": "outlive.dev/rewrite"}]));
+    assert!(waiting["spec"]["nodeName"].is_null());
+    namespace.kubectl("delete quota none").ok();
+    assert_eq!(settled(&namespace).len(), 1);
+}
+
+#[test]
+fn killed_between_its_writes_or_run_twice_it_ends_with_one_deployment_that_outlasts_it() {
+    let cluster = with_add_on(Lab::builder().controllers().start());
+    let (lab, namespace) = (&cluster.lab, namespace(&cluster, "enforce"));
+
+    // Without the right to delete, it stops exactly between its two writes.
+    let no_delete = r#"[{"op": "replace", "path": "/rules/0/verbs", "value": ["get", "list", "watch"]}]"#;
+    lab.kubectl(&format!("patch clusterrole outlive-rewriter --type json -p '{no_delete}'")).ok();
+    let mut first = start_rewriter(lab);
+    namespace.apply(&pod("halfway")).ok();
+    await_failure_event(&namespace, "cannot delete");
+    first.stop();
+    let made = deployments(&namespace).remove(0);
+    namespace.kubectl("set image pod/halfway app=app:2").ok();
+    lab.kubectl("apply -f manifests/rewrite.yaml").ok();
+
+    let mut rewriters = [start_rewriter(lab), start_rewriter(lab)];
+    for round in 0..24 {
+        lab.api()
+            .post(&format!("/api/v1/namespaces/{}/pods", namespace.name), &pod(&format!("p{round}")))
+            .unwrap()
+            .text()
+            .unwrap();
+        std::thread::sleep(Duration::from_millis(3 * round as u64));
+        if round % 3 == 0 {
+            rewriters[round % 2].restart();
+        }
+    }
+    let all = settled(&namespace);
+    assert_eq!((all.len(), &all[0]["metadata"]["uid"]), (25, &made["metadata"]["uid"]));
+    assert_eq!(all[0]["spec"]["template"]["spec"]["containers"][0]["image"], "app:2");
+
+    lab.kubectl("delete -f manifests/rewrite.yaml").ok();
+    eventually("rewrite acts as deny again", PATIENCE, || namespace.denies_bare_pods());
+    lab.kubectl("delete -f manifests/install.yaml").ok();
+    assert_eq!(deployments(&namespace).len(), 25);
+}

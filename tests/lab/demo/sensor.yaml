@@ -1,0 +1,8 @@
+apiVersion: v1
+kind: Pod
+metadata:
+  name: sensor
+  labels: {app: sensor}
+spec:
+  containers:
+    - {name: sensor, image: sensor:1}
