@@ -93,6 +93,15 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
     verbs: [list, watch]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list, watch]
+  # Listed for one namespace, when its label is set. Never watched or cached.
+  - {apiGroups: [""], resources: [pods, replicationcontrollers], verbs: [list]}
+  - {apiGroups: [apps], resources: [daemonsets, replicasets], verbs: [list]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
+  - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: [list]}
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list]}
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
@@ -298,7 +307,7 @@ spec:
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: outlive-certs-254d3467
+  name: outlive-certs-0a241801
   namespace: "outlive-system"
   labels:
     app.kubernetes.io/name: outlive
@@ -543,6 +552,27 @@ webhooks:
           'system:kube-controller-manager',
           'system:serviceaccount:kube-system:statefulset-controller',
           'system:serviceaccount:kube-system:ephemeral-volume-controller'])
+  - name: namespaces.outlive.dev
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: "outlive-system", name: outlive, port: 8443, path: /validate}
+    failurePolicy: Ignore
+    matchPolicy: Equivalent
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 3
+    namespaceSelector:
+      matchExpressions:
+        - {key: outlive.dev/mode, operator: Exists}
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","outlive-system"]
+    rules:
+      - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [namespaces], scope: Cluster}
+    matchConditions:
+      - name: opt-in-changed
+        expression: >-
+          oldObject == null || ['outlive.dev/mode', 'outlive.dev/policy'].exists(label,
+          object.metadata.?labels[?label] != oldObject.metadata.?labels[?label])
   - name: policies.outlive.dev
     admissionReviewVersions: [v1]
     clientConfig:

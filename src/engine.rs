@@ -32,6 +32,10 @@ pub struct Judged {
 }
 
 impl Judged {
+    pub fn reaches_the_client(&self) -> bool {
+        !self.exempt && self.level >= Level::Warn
+    }
+
     pub fn message(&self, workload: &Workload) -> String {
         self.finding.message(self.rule.id, workload)
     }
@@ -40,7 +44,7 @@ impl Judged {
 impl Engine<'_> {
     /// The findings that are reported on this object, exempted ones included.
     pub fn judge(&self, workload: &Workload) -> Vec<Judged> {
-        if workload.known_owner().is_some() || !workload.has_template {
+        if !workload.is_reported() || !workload.has_template {
             return Vec::new();
         }
         let subject = self.subject(workload);

@@ -22,6 +22,10 @@ mod rewrite;
 mod rules;
 
 mod admission;
+mod fix;
+mod inventory;
+mod manifest;
+mod report;
 
 mod cluster;
 

@@ -3,12 +3,13 @@
 use jiff::Timestamp;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use serde_json::{Value, from_value, json};
+use serde_json::{Value, json};
 
 use crate::engine::{Engine, Judged};
 use crate::facts::storage::Claim;
 use crate::facts::{Facts, Table};
-use crate::object::{group_of, storage};
+use crate::inventory::{Inventory, Sort};
+use crate::object::group_of;
 use crate::policy::{self, Policy};
 use crate::workload::{Kind, Workload};
 use crate::yaml;
@@ -37,34 +38,15 @@ pub struct World {
 
 impl World {
     pub fn new(policy_yaml: &str, manifest: &str) -> World {
-        let mut world = World { policy: policy(policy_yaml), ..World::default() };
-        for object in yaml::documents(manifest).map(|document| document.unwrap().to_json()) {
-            let (facts, name) = (&mut world.facts, object["metadata"]["name"].as_str().unwrap_or_default());
-            match object["kind"].as_str().unwrap() {
-                "PersistentVolumeClaim" => facts.claims.set(
-                    "",
-                    name,
-                    Some((&from_value::<storage::Claim>(object.clone()).unwrap()).into()),
-                ),
-                "PersistentVolume" => facts.volumes.set(
-                    "",
-                    name,
-                    Some((&from_value::<storage::PersistentVolume>(object.clone()).unwrap()).into()),
-                ),
-                "StorageClass" => facts.classes.set(
-                    "",
-                    name,
-                    Some((&from_value::<storage::StorageClass>(object.clone()).unwrap()).into()),
-                ),
-                "CSIDriver" => facts.drivers.set(
-                    "",
-                    name,
-                    Some((&from_value::<storage::CsiDriver>(object.clone()).unwrap()).into()),
-                ),
-                _ => world.workloads.push(workload(&object)),
-            }
-        }
-        world
+        let mut inventory = Inventory::new("");
+        let objects = yaml::documents(manifest).map(|document| document.unwrap().to_json());
+        let read = |object: Value| {
+            let sort =
+                Sort::of(group_of(object["apiVersion"].as_str().unwrap()), object["kind"].as_str().unwrap());
+            inventory.add(sort.unwrap(), &object).unwrap()
+        };
+        let workloads = objects.filter_map(read).collect();
+        World { policy: policy(policy_yaml), facts: inventory.facts, workloads, none: Table::default() }
     }
 
     pub fn engine(&self) -> Engine<'_> {

@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+/// CI runners act on this anywhere in a line of output.
+pub const CI_COMMAND: &str = "##[";
+
 /// Whether a terminal, an HTTP header or a reader would take the character for more than text.
 pub fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -9,14 +12,14 @@ pub fn is_unprintable(c: char) -> bool {
 
 /// Spells out control characters, so that the text is one line and drives no terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unprintable) {
+    if !text.contains(is_unprintable) && !text.contains(CI_COMMAND) {
         return Cow::Borrowed(text);
     }
     let mut out = String::with_capacity(text.len() + 8);
     for c in text.chars() {
         if is_unprintable(c) { out.extend(c.escape_default()) } else { out.push(c) }
     }
-    Cow::Owned(out)
+    Cow::Owned(out.replace(CI_COMMAND, "##\\["))
 }
 
 /// Printable text of at most `limit` characters.
@@ -44,6 +47,11 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 /// The tail of an error about a misspelt word; empty when there is nothing to offer.
 pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     nearest(word, candidates).map(|near| format!("; did you mean {}?", quoted(near))).unwrap_or_default()
+}
+
+/// Such as "1 file" or "2 files".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 #[cfg(test)]

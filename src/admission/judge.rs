@@ -88,7 +88,7 @@ pub fn claim<'a>(engine: Engine, users: impl Iterator<Item = &'a Workload>) -> V
 }
 
 fn shown(mut found: Vec<Judged>) -> Vec<Judged> {
-    found.retain(|judged| !judged.exempt && judged.level >= Level::Warn);
+    found.retain(Judged::reaches_the_client);
     found
 }
 

@@ -3,6 +3,7 @@
 pub mod judge;
 mod mode;
 pub mod policy_guard;
+pub mod preview;
 mod reply;
 mod review;
 pub mod rewriting;

@@ -24,8 +24,7 @@ pub fn review(request: &Request, map: &ConfigMap, now: Timestamp) -> Reply {
     let lines =
         problems.iter().map(|problem| format!("policy {name}: {KEY} {}", printable(&problem.to_string())));
     // A bad policy that is already stored must still take a label, or lose a finalizer.
-    let old = request.old_object.and_then(|old| serde_json::from_str::<ConfigMap>(old.get()).ok());
-    if old.is_some_and(|old| old.data.get(KEY) == Some(text)) {
+    if request.old::<ConfigMap>().is_some_and(|old| old.data.get(KEY) == Some(text)) {
         return Reply::allow(lines);
     }
     Reply { denial: Some(lines.collect::<Vec<_>>().join("\n")), ..Reply::default() }

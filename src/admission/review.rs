@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::object::meta::Labels;
+use crate::object::meta::{Labels, Meta, MetaOnly};
 use crate::object::{fields, nullable, storage};
 use crate::policy::User;
 use crate::workload::{Kind, Workload};
@@ -47,7 +47,7 @@ fields! {
     }
 
     pub struct ConfigMap {
-        pub metadata: crate::object::meta::Meta,
+        pub metadata: Meta,
         pub data: Labels,
     }
 }
@@ -66,6 +66,7 @@ pub enum Item {
     Workload(Box<Workload>),
     Claim(Box<storage::Claim>),
     ConfigMap(Box<ConfigMap>),
+    Namespace(Box<MetaOnly>),
     Other,
 }
 
@@ -103,6 +104,7 @@ impl<'a> Request<'a> {
             ("", "PersistentVolumeClaim") if self.operation == Operation::Create => {
                 serde_json::from_str(object()?).map(Item::Claim)
             }
+            ("", "Namespace") => serde_json::from_str(object()?).map(Item::Namespace),
             ("", "ConfigMap") => serde_json::from_str(object()?).map(Item::ConfigMap),
             (group, kind) => match Kind::of(group, kind) {
                 Some(kind) => {
@@ -117,6 +119,11 @@ impl<'a> Request<'a> {
     /// The stored object of an update, if it can be read.
     pub fn old_workload(&self, kind: Kind) -> Option<Workload> {
         self.workload(kind, mapping(self.old_object).ok()?).ok()
+    }
+
+    /// The stored object of an update, in any shape.
+    pub fn old<T: Deserialize<'a>>(&self) -> Option<T> {
+        serde_json::from_str(self.old_object?.get()).ok()
     }
 
     fn workload(&self, kind: Kind, json: &str) -> serde_json::Result<Workload> {

@@ -1,7 +1,5 @@
 //! What the long-running commands share: the log and the runtime.
 
-use std::io::IsTerminal;
-
 use anyhow::Result;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
@@ -28,8 +26,7 @@ enum Format {
 
 impl Daemon {
     pub fn run(&self, main: impl Future<Output = Result<()>>) -> Result<Status> {
-        let colour =
-            std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty());
+        let colour = super::output::has_colour(&std::io::stderr());
         let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
         let layer = match self.log_format {
             Format::Text => layer.with_ansi(colour).boxed(),

@@ -1,44 +1,108 @@
 //! The command line: a file per command, and the exit status.
 
+mod check;
 mod daemon;
+mod explain;
+mod fix;
+mod inputs;
+mod output;
+mod policy_files;
 mod rewriter;
+mod scan;
 mod serve;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::text::printable;
 
 /// Makes Kubernetes workloads outlive their node
 #[derive(Parser)]
-#[command(name = "outlive", version, max_term_width = 100)]
+#[command(name = "outlive", version, max_term_width = 100, after_help = AFTER_HELP)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
 }
 
+const AFTER_HELP: &str = "Examples:
+  outlive check deploy/          find fragile workloads in manifests
+  outlive scan -A                and in the cluster
+  outlive explain rwo-recreate   read what a finding means
+
+Exit status: 0 clean, 1 a finding at or above --fail-on, 2 could not do the job.";
+
 #[derive(Subcommand)]
 enum Command {
+    Check(check::Args),
+    Fix(fix::Args),
+    Scan(scan::Args),
+    Explain(explain::Args),
     Serve(serve::Args),
     Rewriter(rewriter::Args),
+    /// Print the JSON Schema of a policy
+    #[command(after_help = "Example:\n  outlive schema > policy.schema.json")]
+    Schema,
+    /// Print shell completions
+    #[command(after_help = "Example:\n  source <(outlive completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 /// The exit status.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Status {
     Clean = 0,
+    Found = 1,
     Failed = 2,
 }
 
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster")]
+struct Scope {
+    /// Only this namespace
+    #[arg(long, short, value_name = "NAME")]
+    namespace: Option<String>,
+    /// Every namespace
+    #[arg(long, short = 'A')]
+    all_namespaces: bool,
+}
+
+impl Scope {
+    /// The namespace, or empty for all. As in kubectl, -A wins.
+    fn or<'a>(&'a self, default: &'a str) -> &'a str {
+        if self.all_namespaces { "" } else { self.namespace.as_deref().unwrap_or(default) }
+    }
+}
+
 pub fn main() -> ExitCode {
-    let result = match Cli::parse().command {
-        Command::Serve(args) => args.run(),
-        Command::Rewriter(args) => args.run(),
-    };
-    let status = result.unwrap_or_else(|error| {
-        eprintln!("error: {}", printable(&format!("{error:#}")));
+    let status = run(Cli::parse().command).unwrap_or_else(|error| {
+        output::tell(format_args!("error: {}", printable(&format!("{error:#}"))));
         Status::Failed
     });
     ExitCode::from(status as u8)
+}
+
+fn run(command: Command) -> Result<Status> {
+    let printed = |bytes: Vec<u8>| output::print(bytes).map(|()| Status::Clean);
+    match command {
+        Command::Check(args) => args.run(),
+        Command::Fix(args) => args.run(),
+        Command::Scan(args) => block_on(args.run()),
+        Command::Explain(args) => args.run(),
+        Command::Serve(args) => args.run(),
+        Command::Rewriter(args) => args.run(),
+        Command::Schema => printed(crate::report::to_safe_json(&crate::policy::schema::schema()).into()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "outlive", &mut script);
+            printed(script)
+        }
+    }
+}
+
+fn block_on(command: impl Future<Output = Result<Status>>) -> Result<Status> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
 }

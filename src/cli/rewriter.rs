@@ -8,7 +8,7 @@ use crate::cluster::Connection;
 
 /// Turn the Pods that the webhook marked into Deployments
 #[derive(clap::Args)]
-#[command(after_help = "Install it with:\n  kubectl apply -f manifests/rewrite.yaml")]
+#[command(after_help = "Example, which installs it:\n  kubectl apply -f manifests/rewrite.yaml")]
 pub struct Args {
     #[command(flatten)]
     connection: Connection,

@@ -82,6 +82,17 @@ impl Api {
         self.client.clone()
     }
 
+    /// The kubeconfig context's namespace.
+    pub fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    /// Whether the cluster has the resource's API group. In doubt it has.
+    pub async fn serves(&self, resource: Resource) -> bool {
+        let path = resource.path("");
+        !matches!(self.get::<Value>(path.trim_end_matches(resource.plural)).await, Ok(None))
+    }
+
     /// `None` where there is no such object.
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, Error> {
         match self.send(Method::GET, path, None).await {

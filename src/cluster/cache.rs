@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::watch::{self, Convert, Update};
 use super::{Api, Query, resource};
 use crate::admission::{ConfigMap, OptIn};
-use crate::facts::{Facts, Table};
+use crate::facts::{AutoscalerObject, Autoscalers, Facts, Table};
 use crate::object::meta::{MODE_LABEL, MetaOnly};
 use crate::object::storage;
 use crate::policy::{self, Policies};
@@ -103,6 +103,15 @@ impl Cache {
             |json| author(Kind::StatefulSet, json),
             |state| &mut state.stateful_sets,
         );
+        cache.follow(api, all(resource::AUTOSCALERS), fact::<AutoscalerObject, _>, |state, update| {
+            match update {
+                Update::Listed(all) => state.facts.autoscalers = Autoscalers::from(&all),
+                Update::Changed { namespace, name, value } => {
+                    state.facts.autoscalers.set(&namespace, &name, value)
+                }
+                Update::Alive => {}
+            }
+        });
         let (policies, home) = (Query::within(resource::CONFIG_MAPS, home), home.to_owned());
         cache.follow(api, policies, policy_text, move |state, update| state.update_policies(&home, update));
         cache

@@ -1,5 +1,7 @@
 //! Where the API server serves each kind.
 
+use crate::workload::Kind;
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Resource {
     pub api_version: &'static str,
@@ -25,8 +27,25 @@ pub const PODS: Resource = namespaced("v1", "pods");
 pub const EVENTS: Resource = namespaced("v1", "events");
 pub const DEPLOYMENTS: Resource = namespaced("apps/v1", "deployments");
 pub const STATEFUL_SETS: Resource = namespaced("apps/v1", "statefulsets");
+pub const AUTOSCALERS: Resource = namespaced("autoscaling/v2", "horizontalpodautoscalers");
 
 impl Resource {
+    pub fn of(kind: Kind) -> Resource {
+        let plural = match kind {
+            Kind::Pod => PODS.plural,
+            Kind::Deployment => DEPLOYMENTS.plural,
+            Kind::StatefulSet => STATEFUL_SETS.plural,
+            Kind::ReplicaSet => "replicasets",
+            Kind::ReplicationController => "replicationcontrollers",
+            Kind::DaemonSet => "daemonsets",
+            Kind::Job => "jobs",
+            Kind::CronJob => "cronjobs",
+            Kind::DeploymentConfig => "deploymentconfigs",
+            Kind::Rollout => "rollouts",
+        };
+        namespaced(kind.api_version(), plural)
+    }
+
     /// The collection's path; with an empty namespace, across all of them.
     pub fn path(&self, namespace: &str) -> String {
         let root = if self.api_version.contains('/') { "apis" } else { "api" };

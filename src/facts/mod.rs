@@ -1,10 +1,12 @@
 //! What is known of the world around a workload. Any look-up may come back unknown.
 
+mod autoscalers;
 mod mount;
 mod pin;
 pub mod storage;
 mod table;
 
+pub use autoscalers::{Autoscaler, AutoscalerObject, Autoscalers};
 pub use mount::{Hold, Mount};
 pub use pin::Pin;
 pub use table::Table;
@@ -15,4 +17,5 @@ pub struct Facts {
     pub volumes: Table<storage::Volume>,
     pub classes: Table<storage::Class>,
     pub drivers: Table<storage::Driver>,
+    pub autoscalers: Autoscalers,
 }

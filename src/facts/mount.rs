@@ -16,6 +16,8 @@ pub struct Mount {
     pub hold: Hold,
     /// `Some` when it exists on one node alone; `Some(false)` when that is a guess.
     pub node_bound: Option<bool>,
+    /// It is a claim on a hostPath volume, and a container writes to it.
+    pub writes_to_host: bool,
 }
 
 /// How a Pod on a dead node keeps its replacement from a volume.
@@ -40,7 +42,12 @@ impl Facts {
             let name = &template.metadata.name;
             let wanted = Claim::from(template);
             let first = claim(&format!("{name}-{}-0", workload.meta.name)).unwrap_or(&wanted);
-            mounts.push(self.claim_mount(format!("/spec/volumeClaimTemplates/{index}"), name, Some(first)));
+            mounts.push(self.claim_mount(
+                format!("/spec/volumeClaimTemplates/{index}"),
+                name,
+                Some(first),
+                workload.pod().writes_to(name),
+            ));
         }
         for (index, volume) in workload.pod().volumes.iter().enumerate() {
             let pointer = || workload.pod_field(format_args!("volumes/{index}"));
@@ -49,18 +56,31 @@ impl Facts {
                 continue;
             }
             if let Some(source) = &volume.persistent_volume_claim {
-                mounts.push(self.claim_mount(pointer(), &source.claim_name, claim(&source.claim_name)));
+                mounts.push(self.claim_mount(
+                    pointer(),
+                    &source.claim_name,
+                    claim(&source.claim_name),
+                    workload.pod().writes_to(&volume.name),
+                ));
             } else if volume.is_inline_block_disk() {
                 let label = format!("disk {}", quoted(&volume.name));
-                mounts.push(Mount { pointer: pointer(), label, hold: Hold::Node, node_bound: None });
+                mounts.push(Mount {
+                    pointer: pointer(),
+                    label,
+                    hold: Hold::Node,
+                    node_bound: None,
+                    writes_to_host: false,
+                });
             }
         }
         mounts
     }
 
-    fn claim_mount(&self, pointer: String, name: &str, claim: Option<&Claim>) -> Mount {
+    fn claim_mount(&self, pointer: String, name: &str, claim: Option<&Claim>, writes: bool) -> Mount {
+        let volume = claim.and_then(|claim| self.volumes.get("", claim.volume.as_deref()?));
+        let writes_to_host = writes && volume.is_some_and(|volume| volume.host_folder);
         let (hold, node_bound) = claim.map_or((Hold::Unknown, None), |claim| self.follow(claim));
-        Mount { pointer, label: format!("claim {}", quoted(name)), hold, node_bound }
+        Mount { pointer, label: format!("claim {}", quoted(name)), hold, node_bound, writes_to_host }
     }
 
     fn follow(&self, claim: &Claim) -> (Hold, Option<bool>) {

@@ -47,6 +47,8 @@ pub struct Volume {
     /// It is mounted without being attached first, as NFS is.
     pub never_attached: bool,
     pub node_bound: bool,
+    /// A hostPath: a folder of whichever node runs the Pod.
+    pub host_folder: bool,
     pub affinity: Option<NodeSelector>,
 }
 
@@ -68,6 +70,7 @@ impl From<&api::PersistentVolume> for Volume {
             node_bound: affinity.as_ref().is_some_and(|nodes| nodes.only_node().is_some())
                 || (spec.local.0 && !several_named)
                 || spec.csi.as_ref().is_some_and(|csi| csi.volume_attributes.get(LOCALITY) == STRICT_LOCAL),
+            host_folder: spec.host_path.0,
             affinity,
         }
     }

@@ -29,6 +29,12 @@ impl<T> Table<T> {
         }
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str, &T)> {
+        self.0.iter().flat_map(|(namespace, names)| {
+            names.iter().map(move |(name, value)| (&**namespace, &**name, value))
+        })
+    }
+
     /// One namespace's entries, by name.
     pub fn within<'a>(&'a self, namespace: &str) -> impl Iterator<Item = (&'a str, &'a T)> + use<'a, T> {
         self.0.get(namespace).into_iter().flatten().map(|(name, value)| (&**name, value))

@@ -131,6 +131,7 @@ impl<'de> Visitor<'de> for Keep {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Labels, A::Error> {
         #[derive(Deserialize)]
+        #[serde(transparent)]
         struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
         let mut pairs = Vec::new();
         while let Some(Key(key)) = map.next_key()? {

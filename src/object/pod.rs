@@ -1,7 +1,7 @@
 //! A Pod's spec and template.
 
 use super::meta::{Labels, Meta};
-use super::selector::NodeSelector;
+use super::selector::{NodeSelector, Selector};
 use super::{List, Present};
 
 fields! {
@@ -14,17 +14,58 @@ fields! {
     pub struct PodSpec {
         pub restart_policy: String,
         pub node_name: String,
+        pub host_network: bool,
         pub node_selector: Labels,
         pub affinity: Affinity,
         pub tolerations: List<Toleration>,
         pub volumes: List<Volume>,
         pub containers: List<Container>,
+        pub init_containers: List<Container>,
+        pub topology_spread_constraints: List<Spread>,
         pub termination_grace_period_seconds: Option<i64>,
     }
 
     pub struct Container {
         pub stdin: bool,
         pub stdin_once: bool,
+        pub volume_mounts: List<VolumeMount>,
+        pub ports: List<Port>,
+    }
+
+    pub struct VolumeMount {
+        pub name: String,
+        pub read_only: bool,
+    }
+
+    pub struct Port {
+        pub container_port: i32,
+        pub host_port: i32,
+    }
+
+    pub struct Spread {
+        pub label_selector: Option<Selector>,
+    }
+
+    pub struct PodAffinity {
+        #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+        pub required: List<PodTerm>,
+        #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+        pub preferred: List<WeightedTerm>,
+    }
+
+    pub struct WeightedTerm {
+        pub pod_affinity_term: PodTerm,
+    }
+
+    pub struct PodTerm {
+        pub label_selector: Option<Selector>,
+        pub namespaces: List<String>,
+        pub namespace_selector: Option<Selector>,
+    }
+
+    pub struct HostPath {
+        pub path: String,
+        pub r#type: String,
     }
 
     pub struct Toleration {
@@ -37,6 +78,7 @@ fields! {
 
     pub struct Affinity {
         pub node_affinity: NodeAffinity,
+        pub pod_anti_affinity: PodAffinity,
     }
 
     pub struct NodeAffinity {
@@ -47,6 +89,7 @@ fields! {
     pub struct Volume {
         pub name: String,
         pub persistent_volume_claim: Option<ClaimSource>,
+        pub host_path: Option<Box<HostPath>>,
         pub aws_elastic_block_store: Present,
         pub azure_disk: Present,
         pub cinder: Present,
@@ -77,6 +120,23 @@ impl PodSpec {
     /// With a grace period of 0 an evicted Pod's object goes at once, without its kubelet's word.
     pub fn vanishes_on_eviction(&self) -> bool {
         self.termination_grace_period_seconds == Some(0)
+    }
+
+    pub fn all_containers(&self) -> impl Iterator<Item = &Container> {
+        self.init_containers.iter().chain(&*self.containers)
+    }
+
+    /// On the host's network every port is a host port.
+    pub fn host_ports(&self) -> impl Iterator<Item = i32> {
+        let ports = self.all_containers().flat_map(|container| &*container.ports);
+        ports
+            .map(|port| if self.host_network { port.container_port } else { port.host_port })
+            .filter(|&port| port > 0)
+    }
+
+    pub fn writes_to(&self, volume: &str) -> bool {
+        let mut mounts = self.all_containers().flat_map(|container| &*container.volume_mounts);
+        mounts.any(|mount| mount.name == volume && !mount.read_only)
     }
 
     pub fn claim_names(&self) -> impl Iterator<Item = &str> {

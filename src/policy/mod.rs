@@ -3,6 +3,7 @@
 mod exemption;
 mod parse;
 mod reader;
+pub mod schema;
 mod set;
 #[cfg(test)]
 mod tests;

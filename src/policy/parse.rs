@@ -23,7 +23,6 @@ pub struct Parsed {
 
 /// `now` only decides which exemptions are reported as expired.
 pub fn parse(text: &str, now: Timestamp) -> Result<Parsed, Vec<Problem>> {
-    let text = text.trim_start_matches('\u{feff}');
     let mut parser = Parser { read: Reader::new(text), settings: Vec::new(), now };
     let filled = yaml::documents(text).filter(|document| !document.as_ref().is_ok_and(Node::is_null));
     for (index, document) in filled.enumerate() {

@@ -75,7 +75,7 @@ pub fn convert(pod: &Value, options: Options) -> Result<Value, Refusal> {
 
     let mut deployment =
         json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": meta, "spec": {"replicas": 1}});
-    if options.single_node_volume || holds_host_port(&pod["spec"]) {
+    if options.single_node_volume || view.pod().host_ports().next().is_some() {
         deployment["spec"]["strategy"] = json!({"type": "Recreate"});
     }
     deployment["spec"]["selector"] = json!({"matchLabels": {SELECTOR_LABEL: label_value(name)}});
@@ -139,14 +139,6 @@ fn remove_items(parent: &mut Map<String, Value>, key: &str, unwanted: impl Fn(us
     if items.is_empty() {
         parent.shift_remove(key);
     }
-}
-
-/// On the host's network every port is a host port.
-fn holds_host_port(spec: &Value) -> bool {
-    let containers =
-        ["initContainers", "containers"].into_iter().filter_map(|list| spec[list].as_array()).flatten();
-    let mut ports = containers.filter_map(|container| container["ports"].as_array()).flatten();
-    ports.any(|port| spec["hostNetwork"] == true || port["hostPort"].as_i64().is_some_and(|port| port > 0))
 }
 
 /// A name may have 253 characters, and a label value 63.

@@ -6,7 +6,7 @@ pub mod stored;
 #[cfg(test)]
 mod tests;
 
-pub use convert::{Options, convert, needs_recreate};
+pub use convert::{Options, SELECTOR_LABEL, convert, needs_recreate};
 use serde_json::Value;
 
 /// Each message gives the reason and the way out.

@@ -1,22 +1,26 @@
 //! The rules. Each is one file with its text and a pure check; none sees the mode or the level.
 
 mod bare_pod;
+mod host_path;
+mod job_not_retried;
 mod never_evicted;
 mod one_off_pod;
 mod pinned_to_node;
 mod rwo_recreate;
 mod rwo_rolling;
+mod single_replica;
 mod slow_eviction;
 mod statefulset_stuck;
 #[cfg(test)]
 mod tests;
+mod unspread_replicas;
 
 pub use bare_pod::RULE as BARE_POD;
 pub use one_off_pod::RULE as ONE_OFF_POD;
 pub use slow_eviction::RULE as SLOW_EVICTION;
 
 use crate::facts::storage::Claim;
-use crate::facts::{Facts, Hold, Mount, Pin, Table};
+use crate::facts::{Autoscaler, Facts, Hold, Mount, Pin, Table};
 use crate::finding::{Finding, Level};
 use crate::tolerations::Tuning;
 use crate::workload::Workload;
@@ -30,12 +34,20 @@ pub static ALL: &[&Rule] = &[
     &rwo_rolling::RULE,
     &statefulset_stuck::RULE,
     &pinned_to_node::RULE,
+    &host_path::RULE,
+    &job_not_retried::RULE,
+    &single_replica::RULE,
+    &unspread_replicas::RULE,
 ];
 
 #[derive(Debug)]
 pub struct Rule {
     pub id: &'static str,
     pub default: Level,
+    /// What it fires on, as a phrase.
+    pub summary: &'static str,
+    /// What Kubernetes does with such a workload, in Markdown.
+    pub explanation: &'static str,
     /// The remedies in full, as a paragraph.
     pub help: &'static str,
     pub check: fn(&Subject) -> Option<Finding>,
@@ -63,12 +75,28 @@ pub struct Subject<'a> {
     pub tuning: &'a Tuning,
     pub mounts: Vec<Mount>,
     pub pin: Option<Pin>,
+    pub autoscaler: Option<&'a Autoscaler>,
 }
 
 impl<'a> Subject<'a> {
     pub fn new(workload: &'a Workload, facts: &'a Facts, fresh: &Table<Claim>, tuning: &'a Tuning) -> Self {
         let mounts = facts.mounts(workload, fresh);
-        Subject { workload, author: None, tuning, pin: Pin::of(workload, &mounts), mounts }
+        let autoscaler = facts.autoscalers.of(workload);
+        Subject { workload, autoscaler, author: None, tuning, pin: Pin::of(workload, &mounts), mounts }
+    }
+
+    /// The fewest and the most replicas that it may have.
+    fn replicas(&self) -> (i64, i64) {
+        // An autoscaler leaves a workload that was scaled to 0 alone.
+        let scaler = self.autoscaler.filter(|_| self.workload.replicas > 0);
+        scaler.map_or((self.workload.replicas, self.workload.replicas), |scaler| (scaler.min, scaler.max))
+    }
+
+    /// A volume that all replicas mount and that may serve one node only: they cannot be spread.
+    fn shares_a_held_volume(&self) -> bool {
+        self.mounts
+            .iter()
+            .any(|mount| mount.hold != Hold::Free && !mount.pointer.contains("volumeClaimTemplates"))
     }
 
     /// The volume that holds a replacement back the most, or else one that might.

@@ -7,6 +7,11 @@ use crate::tolerations::Taint;
 pub static RULE: Rule = Rule {
     id: "never-evicted",
     default: Level::Warn,
+    summary: "a template that tolerates a dead node for ever",
+    explanation: "\
+For each taint, the first toleration that matches decides. If it has no `tolerationSeconds`, as with the
+wildcard `operator: Exists`, the Pod is never evicted: it shows Running on a machine that is off, keeps
+its volumes, and is not replaced. Entries further down do not help. DaemonSets never count.",
     help: "Put entries for node.kubernetes.io/not-ready and node.kubernetes.io/unreachable, with \
            tolerationSeconds, first in the list, or limit the wildcard to effect: NoSchedule. \
            Do not put seconds on a wildcard: they would apply to every other taint too.",

@@ -6,6 +6,11 @@ use crate::finding::{Finding, Level};
 pub static RULE: Rule = Rule {
     id: "one-off-pod",
     default: Level::Warn,
+    summary: "a run-once Pod without a controller",
+    explanation: "\
+A Pod whose `restartPolicy` is Never or OnFailure is lost with its node like any other, and its work is
+left undone. CI runners, Spark, Airflow and `kubectl debug node/…` make such Pods and mostly cope with
+their loss, so this rule only warns. It has the same built-in exemptions as `bare-pod`.",
     help: "Write a Job, which runs the Pod again on another node. Where the Pod's maker retries by itself, \
            as CI runners do, exempt that user in the policy.",
     check,

@@ -8,6 +8,14 @@ use crate::workload::Strategy;
 pub static RULE: Rule = Rule {
     id: "rwo-recreate",
     default: Level::Warn,
+    summary: "the Recreate strategy with a single-node volume",
+    explanation: "\
+The evicted Pod stays Terminating, because its dead node cannot confirm that it stopped. Its volume
+stays attached there, so the replacement waits on a Multi-Attach error until the node is released or
+returns. With ReadWriteOncePod the replacement is not even scheduled. Another strategy is no cure: it
+stalls in the same way, and in rollouts too.
+
+Where the claim is not known the finding is uncertain, and never denies.",
     help: "Use ReadWriteMany storage, or replicate in the application. Otherwise release a dead node with \
            the out-of-service taint, or let the storage system do so (Longhorn: \
            node-down-pod-deletion-policy). Keep Recreate: the volume is the cause, not the strategy.",

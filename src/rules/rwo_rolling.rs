@@ -8,6 +8,14 @@ use crate::workload::Strategy;
 pub static RULE: Rule = Rule {
     id: "rwo-rolling",
     default: Level::Warn,
+    summary: "any other replicated workload with a single-node volume",
+    explanation: "\
+Node loss stalls it as described under `rwo-recreate`. Two further stalls need no outage. A rollout that
+starts the new Pod before it stops the old one hangs when the new Pod lands on another node. And
+replicas that share the claim start only on the node that has it.
+
+It fires on a Deployment, ReplicaSet, ReplicationController, DeploymentConfig or Rollout that is not
+pinned. Where the claim is not known the finding is uncertain, and never denies.",
     help: "ReadWriteMany storage cures every stall. Otherwise: release a dead node with the out-of-service \
            taint, or let the storage system do so; set maxSurge: 0 or Recreate, so that rollouts finish; \
            and give each replica its own claim with a StatefulSet.",
@@ -22,7 +30,7 @@ fn check(subject: &Subject) -> Option<Finding> {
     let mount = subject.held_mount()?;
     let uncertain = mount.hold == Hold::Unknown;
     let rollout = workload.strategy == Strategy::Rolling { new_before_old: true };
-    let further = match (rollout, workload.replicas > 1) {
+    let further = match (rollout, subject.replicas().1 > 1) {
         (true, true) => "; rollouts and other replicas stall too",
         (true, false) => "; rollouts stall too",
         (false, true) => "; other replicas stall too",

@@ -7,6 +7,14 @@ use crate::tolerations::describe;
 pub static RULE: Rule = Rule {
     id: "slow-eviction",
     default: Level::Note,
+    summary: "a Pod that could move, but waits the cluster's default",
+    explanation: "\
+The API server lets every Pod stay 300 s on a node that is not ready or unreachable, on top of the time
+that it takes to notice. This rule fires on a template that leaves this to the API server, is not pinned
+to a node, and whose Pods have an owner kind that the policy lists.
+
+Its fix is the webhook's tuning, so setting it to `ignore`, or exempting a workload, turns the tuning
+off. For clusters without the webhook, `outlive fix --rule slow-eviction` writes the same values.",
     help: "Label the namespace outlive.dev/mode=enforce, and its new Pods get the policy's tolerations. \
            Or write the not-ready and unreachable tolerations, with tolerationSeconds, into the template.",
     check,

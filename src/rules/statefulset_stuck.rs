@@ -7,6 +7,12 @@ use crate::workload::Kind;
 pub static RULE: Rule = Rule {
     id: "statefulset-stuck",
     default: Level::Warn,
+    summary: "a StatefulSet, whose Pod waits for its dead node",
+    explanation: "\
+A StatefulSet runs at most one Pod of each name. The Pod on a dead node stays Terminating, so no new one
+is made until the node is released or returns, with or without a volume.
+
+A `terminationGracePeriodSeconds` of 0 is no cure: on a network partition it lets two copies run.",
     help: "Replicate in the application, so that the other replicas serve meanwhile. Release a dead node \
            with the out-of-service taint, or let a remediator or the storage system do so, and then set \
            cluster.releasesDeadNodes: true in the policy.",

@@ -93,8 +93,15 @@ impl<'a> Lookup<'a> {
     }
 
     /// Whether the whole list was read in time.
-    async fn list(&self, query: &Query, each: impl FnMut(&str) -> serde_json::Result<()>) -> bool {
-        self.call(query.resource.plural, self.server.api.list(query, each)).await.is_some()
+    pub async fn list(&self, query: &Query, each: impl FnMut(&str) -> serde_json::Result<()>) -> bool {
+        let list = async {
+            match self.server.api.list(query, each).await {
+                // The cluster does not serve that kind, so it has none.
+                Err(error) if error.has_code(404) => Ok(()),
+                other => other.map(drop),
+            }
+        };
+        self.call(query.resource.plural, list).await.is_some()
     }
 
     async fn call<T>(

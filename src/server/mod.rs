@@ -5,6 +5,7 @@ mod gather;
 mod listener;
 mod lookup;
 mod metrics;
+mod preview;
 mod routes;
 mod tls;
 mod webhook;

@@ -48,6 +48,10 @@ impl Server {
             self.metrics.review(hook, None, if reply.denial.is_some() { "deny" } else { "allow" });
             return reply;
         }
+        if let (Hook::Validate, Ok(Item::Namespace(namespace))) = (hook, &item) {
+            self.metrics.review(hook, None, "allow");
+            return Box::pin(self.preview(request, &namespace.metadata, &lookup)).await;
+        }
         let opt_in = lookup.opt_in(&request.namespace).await;
         let mode = opt_in.as_ref().map(|opt_in| if self.audit_only { Mode::Audit } else { opt_in.mode });
         let (item, opt_in, mode) = match (item, opt_in.zip(mode)) {

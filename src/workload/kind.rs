@@ -15,6 +15,20 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Controllers come before the Pods that they own.
+    pub const ALL: [Kind; 10] = [
+        Kind::Deployment,
+        Kind::StatefulSet,
+        Kind::DaemonSet,
+        Kind::ReplicaSet,
+        Kind::ReplicationController,
+        Kind::CronJob,
+        Kind::Job,
+        Kind::DeploymentConfig,
+        Kind::Rollout,
+        Kind::Pod,
+    ];
+
     /// Older groups count too: `extensions`, and the core group for a DeploymentConfig.
     pub fn of(group: &str, kind: &str) -> Option<Kind> {
         Some(match (group, kind) {

@@ -16,6 +16,9 @@ pub struct Workload {
     pub meta: Meta,
     pub replicas: i64,
     pub strategy: Strategy,
+    pub retry: Retry,
+    /// A Pod or a Job that has run to its end, and has nothing more to lose.
+    pub finished: bool,
     /// False for a Rollout that borrows a Deployment's template, and for a partial object.
     pub has_template: bool,
     /// A Pod's own spec stands here; its metadata stands in `meta`.
@@ -31,6 +34,19 @@ pub enum Strategy {
     Rolling {
         /// No old Pod stops until a new one is ready.
         new_before_old: bool,
+    },
+}
+
+/// What a Job does when its Pod is evicted from a dead node.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Retry {
+    Runs,
+    /// It waits for the old Pod to end, which a dead node never reports.
+    Waits {
+        field: &'static str,
+    },
+    Fails {
+        field: &'static str,
     },
 }
 
@@ -65,6 +81,11 @@ impl Workload {
     pub fn known_owner(&self) -> Option<Kind> {
         let owner = self.meta.controller()?;
         Kind::of(group_of(&owner.api_version), &owner.kind).filter(|&kind| kind != Kind::Pod)
+    }
+
+    /// Whether findings are reported on this very object.
+    pub fn is_reported(&self) -> bool {
+        self.known_owner().is_none() && !self.finished && !self.is_mirror_pod()
     }
 
     /// The kind of the controller that its Pods name.

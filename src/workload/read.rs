@@ -3,9 +3,9 @@
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::{Kind, Strategy, Workload};
+use super::{Kind, Retry, Strategy, Workload};
 use crate::object::meta::Meta;
-use crate::object::pod::Template;
+use crate::object::pod::{PodSpec, Template};
 use crate::object::storage::Claim;
 use crate::object::{List, Present, fields};
 
@@ -13,6 +13,18 @@ fields! {
     pub struct Controller {
         pub metadata: Meta,
         pub spec: Spec,
+        pub status: Status,
+    }
+
+    pub struct Pod {
+        pub metadata: Meta,
+        pub spec: PodSpec,
+        pub status: Status,
+    }
+
+    pub struct Status {
+        pub phase: String,
+        pub completion_time: Present,
     }
 
     pub struct Spec {
@@ -21,6 +33,10 @@ fields! {
         pub strategy: StrategySpec,
         pub volume_claim_templates: List<Claim>,
         pub job_template: Option<Box<Controller>>,
+        pub backoff_limit: Option<i64>,
+        pub backoff_limit_per_index: Option<i64>,
+        pub pod_replacement_policy: String,
+        pub pod_failure_policy: Present,
     }
 
     pub struct StrategySpec {
@@ -42,14 +58,14 @@ impl Workload {
     }
 
     pub fn read<'de, D: Deserializer<'de>>(kind: Kind, input: D) -> Result<Workload, D::Error> {
-        let (meta, spec) = if kind == Kind::Pod {
-            let pod = Template::deserialize(input)?;
+        let (meta, status, spec) = if kind == Kind::Pod {
+            let pod = Pod::deserialize(input)?;
             let template = Template { metadata: Meta::default(), spec: pod.spec };
-            (pod.metadata, Spec { template: Some(template), ..Spec::default() })
+            (pod.metadata, pod.status, Spec { template: Some(template), ..Spec::default() })
         } else {
-            let Controller { metadata, mut spec } = Controller::deserialize(input)?;
+            let Controller { metadata, mut spec, status } = Controller::deserialize(input)?;
             let job = spec.job_template.take().filter(|_| kind == Kind::CronJob);
-            (metadata, job.map_or(spec, |job| job.spec))
+            (metadata, status, job.map_or(spec, |job| job.spec))
         };
         let replicas = spec.replicas.unwrap_or(1);
         Ok(Workload {
@@ -57,10 +73,23 @@ impl Workload {
             meta,
             replicas,
             strategy: strategy(kind, &spec.strategy, replicas),
+            retry: retry(&spec),
+            finished: status.completion_time.0
+                || (kind == Kind::Pod && matches!(&*status.phase, "Succeeded" | "Failed")),
             has_template: spec.template.is_some(),
             template: spec.template.unwrap_or_default(),
             claim_templates: spec.volume_claim_templates,
         })
+    }
+}
+
+fn retry(spec: &Spec) -> Retry {
+    match () {
+        () if spec.pod_failure_policy.0 => Retry::Waits { field: "podFailurePolicy" },
+        () if spec.pod_replacement_policy == "Failed" => Retry::Waits { field: "podReplacementPolicy" },
+        () if spec.backoff_limit == Some(0) => Retry::Fails { field: "backoffLimit" },
+        () if spec.backoff_limit_per_index == Some(0) => Retry::Fails { field: "backoffLimitPerIndex" },
+        () => Retry::Runs,
     }
 }
 

@@ -8,29 +8,36 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use libyaml_safer::{Event, EventData, MappingStyle, Parser, ScalarStyle, SequenceStyle};
 use serde_json::Value;
 
-use super::{Content, Entry, Error, MAX_DEPTH, Node, scalar};
+use super::{Content, Entry, Error, Node, Style, check_depth, scalar, split};
 use crate::text::quoted;
 
 /// What anchors and aliases may copy in one text, in bytes of memory.
 const MAX_COPIED: usize = 256 << 20;
 
-/// The documents of a text, up to its first error. An empty document is a null node.
+/// The documents of a text that are not empty, each read or failed by itself.
 pub fn documents(text: &str) -> impl Iterator<Item = Result<Node, Error>> {
-    let mut parser = Parser::new();
-    // kubectl ends the last line too, and the parser needs that after a block scalar.
-    parser.set_input(text.as_bytes().chain(&b"\n"[..]));
-    let mut loader = Some(Loader { text, parser, anchors: HashMap::new(), copied: 0, reached: 0 });
-    std::iter::from_fn(move || {
-        let next = loader.as_mut()?.document().transpose();
-        if !matches!(next, Some(Ok(_))) {
-            loader = None;
+    let mut copied = 0;
+    split::chunks(text).into_iter().flat_map(move |chunk| {
+        let mut parser = Parser::new();
+        // kubectl ends the last line too, and the parser needs that after a block scalar.
+        let newline = if text[chunk.clone()].ends_with('\n') { "" } else { "\n" };
+        parser.set_input(text[chunk.clone()].as_bytes().chain(newline.as_bytes()));
+        let mut loader =
+            Loader { text, reached: chunk.start, chunk, parser, anchors: HashMap::new(), copied };
+        let mut documents = Vec::new();
+        while !matches!(documents.last(), Some(Err(_))) {
+            let Some(document) = loader.document().transpose() else { break };
+            documents.push(document);
         }
-        next
+        copied = loader.copied;
+        documents
     })
 }
 
 struct Loader<'a> {
     text: &'a str,
+    /// The part of the text that the parser sees.
+    chunk: Range<usize>,
     parser: Parser<Chain<&'a [u8], &'a [u8]>>,
     anchors: HashMap<String, (Node, Size)>,
     copied: usize,
@@ -88,9 +95,11 @@ impl Loader<'_> {
         let at = |mark: Option<libyaml_safer::Mark>| mark.map(|mark| self.offset(mark.index));
         let offset = match at(error.problem_mark()) {
             // At the end of the text, the place to look is where the unfinished thing began.
-            Some(offset) if offset == self.text.len() => at(error.context_mark()).unwrap_or(offset),
+            Some(offset) if offset == self.chunk.end => at(error.context_mark()).unwrap_or(offset),
             Some(offset) => offset,
-            None => self.text.find(forbidden).unwrap_or(self.reached),
+            None => {
+                self.text[self.chunk.clone()].find(forbidden).map_or(self.reached, |at| self.chunk.start + at)
+            }
         };
         let cause = match (self.text[offset..].starts_with('\t'), error.context()) {
             (true, _) => "a tab is used for indentation; YAML needs spaces".into(),
@@ -101,7 +110,7 @@ impl Loader<'_> {
     }
 
     fn offset(&self, index: u64) -> usize {
-        self.text.floor_char_boundary(index as usize)
+        self.text.floor_char_boundary(self.chunk.end.min(self.chunk.start + index as usize))
     }
 
     fn node(&mut self, event: Event, depth: usize) -> Result<Node, Error> {
@@ -115,7 +124,7 @@ impl Loader<'_> {
                     Some(name) => matches!(name, Some("int" | "float" | "bool" | "null")),
                 };
                 let value = if typed { scalar::resolve(value) } else { Value::String(value) };
-                (anchor, Node { span, content: Content::Scalar(value) })
+                (anchor, Node { span, style: Style::Flow, content: Content::Scalar(value) })
             }
             EventData::SequenceStart { anchor, style, .. } => {
                 (anchor, self.sequence(span, style == SequenceStyle::Flow, depth)?)
@@ -139,7 +148,7 @@ impl Loader<'_> {
         };
         check_depth(depth + size.depth, span.start)?;
         self.charge(size, span.start)?;
-        Ok(Node { span, content: self.anchors[anchor].0.content.clone() })
+        Ok(Node { span, style: Style::Alias, content: self.anchors[anchor].0.content.clone() })
     }
 
     fn charge(&mut self, size: Size, offset: usize) -> Result<(), Error> {
@@ -158,7 +167,11 @@ impl Loader<'_> {
             let event = self.event()?;
             if event.data == EventData::SequenceEnd {
                 span.end = if flow { self.reached } else { span.end };
-                return Ok(Node { span, content: Content::Sequence(items) });
+                return Ok(Node {
+                    span,
+                    style: if flow { Style::Flow } else { Style::Block },
+                    content: Content::Sequence(items),
+                });
             }
             let item = self.node(event, depth + 1)?;
             span.end = item.span.end;
@@ -173,7 +186,11 @@ impl Loader<'_> {
             if event.data == EventData::MappingEnd {
                 span.end = if flow { self.reached } else { span.end };
                 entries.shrink_to_fit();
-                return Ok(Node { span, content: Content::Mapping(entries) });
+                return Ok(Node {
+                    span,
+                    style: if flow { Style::Flow } else { Style::Block },
+                    content: Content::Mapping(entries),
+                });
             }
             let key = self.node(event, depth + 1)?;
             let event = self.event()?;
@@ -191,13 +208,6 @@ impl Loader<'_> {
             }
         }
     }
-}
-
-fn check_depth(depth: usize, offset: usize) -> Result<(), Error> {
-    if depth > MAX_DEPTH {
-        return Err(Error { offset, cause: format!("nested more than {MAX_DEPTH} levels deep") });
-    }
-    Ok(())
 }
 
 /// As in kubectl, a merge overrides the keys above it, and the first of several mappings wins.

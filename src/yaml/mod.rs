@@ -1,7 +1,9 @@
 //! YAML as kubectl reads it, as a tree that remembers where each value stands in the text.
 
+pub mod json;
 mod load;
-mod scalar;
+pub mod scalar;
+mod split;
 #[cfg(test)]
 mod tests;
 
@@ -17,7 +19,16 @@ pub const MAX_DEPTH: usize = 120;
 pub struct Node {
     /// Byte offsets in the text. What an alias repeats keeps the offsets of its anchor.
     pub span: Range<usize>,
+    pub style: Style,
     pub content: Content,
+}
+
+/// How a node is written. Scalars count as flow.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Style {
+    Block,
+    Flow,
+    Alias,
 }
 
 #[derive(Debug, Clone)]
@@ -60,6 +71,42 @@ impl Node {
         self.scalar().is_some_and(Value::is_null)
     }
 
+    pub fn entries(&self) -> &[Entry] {
+        if let Content::Mapping(entries) = &self.content { entries } else { &[] }
+    }
+
+    pub fn items(&self) -> &[Node] {
+        if let Content::Sequence(items) = &self.content { items } else { &[] }
+    }
+
+    pub fn entry(&self, key: &str) -> Option<&Entry> {
+        self.entries().iter().rfind(|entry| entry.key == key)
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        self.entry(key).map(|entry| &entry.value)
+    }
+
+    /// Where to point for a path: at its key and value, or at the nearest ancestor that is there.
+    pub fn locate<'a>(&self, path: impl IntoIterator<Item = &'a str>) -> Range<usize> {
+        let (mut node, mut span) = (self, self.span.clone());
+        for step in path {
+            if let Some(entry) = node.entry(step) {
+                node = &entry.value;
+                span = entry.key_span.start..if node.style == Style::Block {
+                    entry.key_span.end
+                } else {
+                    node.span.end
+                };
+            } else if let Some(item) = step.parse().ok().and_then(|index: usize| node.items().get(index)) {
+                (node, span) = (item, item.span.clone());
+            } else {
+                break;
+            }
+        }
+        span
+    }
+
     pub fn to_json(&self) -> Value {
         match &self.content {
             Content::Scalar(value) => value.clone(),
@@ -74,4 +121,11 @@ impl Node {
 /// The line, counted from 1, on which a byte stands.
 pub fn line_at(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+}
+
+fn check_depth(depth: usize, offset: usize) -> Result<(), Error> {
+    if depth > MAX_DEPTH {
+        return Err(Error { offset, cause: format!("nested more than {MAX_DEPTH} levels deep") });
+    }
+    Ok(())
 }

@@ -42,6 +42,11 @@ fn merge_keys_yield_to_later_keys_and_earlier_sources() {
 }
 
 #[test]
+fn flow_and_quotes_may_be_indented_as_loosely_as_kubectl_allows() {
+    assert_eq!(read("a:\n  b: [\n  1,\n]\n  c: \"x\ny\"\n"), json!([{"a": {"b": [1], "c": "x y"}}]));
+}
+
+#[test]
 fn a_block_scalar_may_end_the_text_without_a_newline() {
     assert_eq!(read("a: |\n  text"), json!([{"a": "text\n"}]));
 }
@@ -62,4 +67,13 @@ fn an_alias_bomb_and_deep_nesting_are_refused() {
     }
     assert_eq!(failure(&bomb).1, "aliases expand to more than 8 MiB");
     assert_eq!(failure(&"[".repeat(100_000)).1, "nested more than 120 levels deep");
+}
+
+#[test]
+fn documents_are_cut_as_kubectl_cuts_them() {
+    let text =
+        "%YAML 1.1\n---\n# empty\n--- # one\r\na: 1\r\n...\nb: |\n  ---\n--- {c: 3}\n---\n\u{feff}d: 4";
+    assert_eq!(read(text), json!([{"a": 1}, {"b": "---\n"}, {"c": 3}, {"d": 4}]));
+    let results: Vec<_> = documents("a: [\n---\nb: 1\n").map(|document| document.is_ok()).collect();
+    assert_eq!(results, [false, true]);
 }

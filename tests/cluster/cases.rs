@@ -5,7 +5,7 @@ use std::fs;
 
 use outlive_lab::repository;
 
-use crate::cluster::{Cluster, Verdict, shared};
+use crate::cluster::{Cluster, OUTLIVE, Verdict, shared};
 
 fn expected(manifest: &str) -> BTreeSet<String> {
     let line =
@@ -13,8 +13,18 @@ fn expected(manifest: &str) -> BTreeSet<String> {
     line.split([',', ' ']).filter(|rule| !["", "none"].contains(rule)).map(str::to_owned).collect()
 }
 
+fn reported(output: &outlive_lab::Output) -> BTreeSet<String> {
+    let report: serde_json::Value = serde_json::from_str(&output.stdout).unwrap();
+    report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|finding| finding["rule"].as_str().unwrap().into())
+        .collect()
+}
+
 #[test]
-fn every_case_gets_its_expected_findings() {
+fn every_case_gets_its_expected_findings_from_the_webhook_check_and_scan() {
     let files: Vec<_> =
         repository().join("tests/cases").read_dir().unwrap().map(|file| file.unwrap().path()).collect();
     assert!(!files.is_empty());
@@ -28,6 +38,17 @@ fn every_case_gets_its_expected_findings() {
         let expected = expected(&manifest);
         if applied.rules() != expected || applied.success() == expected.contains("bare-pod") {
             mismatches.push(format!("{} expects {expected:?} from {applied}", file.display()));
+        }
+        let checked = namespace.lab.run(
+            OUTLIVE,
+            &format!("check --no-notes -o json '{}'", file.display()),
+            &namespace.lab.kubeconfig(),
+        );
+        let scanned = namespace.outlive("scan --no-notes -o json");
+        // What was denied is not in the cluster to be scanned.
+        let stored = expected.iter().filter(|rule| *rule != "bare-pod").cloned().collect();
+        if reported(&checked) != expected || reported(&scanned) != stored {
+            mismatches.push(format!("{} expects {expected:?} from {checked} and {scanned}", file.display()));
         }
     }
     assert!(mismatches.is_empty(), "{}", mismatches.join("\n"));

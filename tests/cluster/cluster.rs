@@ -90,6 +90,11 @@ impl Namespace<'_> {
         self.lab.kubectl(&format!("-n {} {args}", self.name))
     }
 
+    /// Runs the command line as the administrator.
+    pub fn outlive(&self, args: &str) -> Output {
+        self.lab.run(OUTLIVE, &format!("{args} -n {}", self.name), &self.lab.kubeconfig())
+    }
+
     /// Prints the object as it was stored.
     pub fn apply(&self, object: &Value) -> Output {
         self.send("apply", object)

@@ -93,6 +93,16 @@ webhooks:
           'system:kube-controller-manager',
           'system:serviceaccount:kube-system:statefulset-controller',
           'system:serviceaccount:kube-system:ephemeral-volume-controller'])
+  - name: namespaces.outlive.dev
+    {{- include "outlive.call" (list . "/validate") | nindent 4 }}
+    {{- include "outlive.optedIn" . | nindent 4 }}
+    rules:
+      - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [namespaces], scope: Cluster}
+    matchConditions:
+      - name: opt-in-changed
+        expression: >-
+          oldObject == null || ['outlive.dev/mode', 'outlive.dev/policy'].exists(label,
+          object.metadata.?labels[?label] != oldObject.metadata.?labels[?label])
   - name: policies.outlive.dev
     {{- include "outlive.call" (list . "/validate") | nindent 4 }}
     namespaceSelector:

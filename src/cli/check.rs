@@ -1,0 +1,34 @@
+//! `outlive check`
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::Status;
+use super::inputs::Inputs;
+use super::output::Reporting;
+use super::policy_files::PolicyFiles;
+use crate::report::Report;
+
+/// Find fragile workloads in manifests, with no cluster
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  outlive check deploy/
+  helm template shop ./chart | outlive check -
+  outlive check --policy policies/strict.yaml --format sarif . > outlive.sarif")]
+pub struct Args {
+    #[command(flatten)]
+    inputs: Inputs,
+    #[command(flatten)]
+    policy: PolicyFiles,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Status> {
+        let now = Timestamp::now();
+        let policy = self.policy.load(now)?.unwrap_or_default();
+        let (manifests, _) = self.inputs.load();
+        self.reporting.finish(&Report::of_files(&manifests, &policy, now))
+    }
+}

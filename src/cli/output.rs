@@ -1,0 +1,83 @@
+//! Standard output, standard error and colour.
+
+use std::io::{ErrorKind, IsTerminal, Write};
+
+use anyhow::{Context, Result};
+
+use super::Status;
+use crate::finding::Level;
+use crate::report::{Format, Report};
+
+pub fn has_colour(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty())
+}
+
+/// A reader that has had enough, such as `head`, is no error.
+pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    match out.write_all(bytes.as_ref()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write the output"),
+        _ => Ok(()),
+    }
+}
+
+/// One line on standard error. There is nowhere to report it if that fails.
+pub fn tell(line: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Threshold {
+    Note,
+    Warn,
+    Deny,
+    Never,
+}
+
+impl Threshold {
+    pub fn status(self, worst: Option<Level>) -> Status {
+        if self.level().zip(worst).is_some_and(|(limit, worst)| worst >= limit) {
+            Status::Found
+        } else {
+            Status::Clean
+        }
+    }
+
+    fn level(self) -> Option<Level> {
+        match self {
+            Threshold::Note => Some(Level::Note),
+            Threshold::Warn => Some(Level::Warn),
+            Threshold::Deny => Some(Level::Deny),
+            Threshold::Never => None,
+        }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct Reporting {
+    /// The form of the report
+    #[arg(long, short = 'o', value_enum, default_value = "text")]
+    format: Format,
+    /// Exit with 1 on a finding at or above this level
+    #[arg(long, value_enum, value_name = "LEVEL", default_value = "warn")]
+    fail_on: Threshold,
+    /// Count the notes, but do not list them
+    #[arg(long)]
+    no_notes: bool,
+}
+
+impl Reporting {
+    pub fn finish(&self, report: &Report) -> Result<Status> {
+        let shown = if self.no_notes { Level::Warn } else { Level::Note };
+        print(report.render(self.format, shown, has_colour(&std::io::stdout())))?;
+        if self.format != Format::Text && self.format != Format::Github {
+            report.broken.iter().for_each(tell_broken);
+        }
+        Ok(if report.broken.is_empty() { self.fail_on.status(report.worst()) } else { Status::Failed })
+    }
+}
+
+pub fn tell_broken(broken: &crate::manifest::Broken) {
+    tell(crate::report::render_broken(broken, has_colour(&std::io::stderr())));
+}

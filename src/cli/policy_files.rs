@@ -1,0 +1,70 @@
+//! `--policy FILE`: a ConfigMap or the plain document.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, bail};
+use jiff::Timestamp;
+
+use super::inputs;
+use super::output::tell;
+use crate::manifest::{self, Source};
+use crate::policy::{self, KEY, Policy, Problem};
+use crate::text::printable;
+
+#[derive(clap::Args)]
+pub struct PolicyFiles {
+    /// A policy, as a ConfigMap or plain; when repeated, each overrides the one before
+    #[arg(long = "policy", value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+impl PolicyFiles {
+    /// `None` where no file was given.
+    pub fn load(&self, now: Timestamp) -> Result<Option<Policy>> {
+        let mut policy = None;
+        for path in &self.files {
+            let source =
+                inputs::read(path).map_err(|broken| anyhow!("policy {}: {}", broken.file, broken.cause))?;
+            for (lines_above, text) in documents(&source)? {
+                let describe = |problem: &Problem| {
+                    format!("{}:{}: {}", source.name, lines_above + problem.line, problem.cause)
+                };
+                let parsed = policy::parse(&text, now).map_err(|problems| {
+                    anyhow!(
+                        "invalid policy: {}",
+                        problems.iter().map(describe).collect::<Vec<_>>().join("; ")
+                    )
+                })?;
+                parsed
+                    .warnings
+                    .iter()
+                    .for_each(|warning| tell(format_args!("warning: {}", printable(&describe(warning)))));
+                policy = Some(Policy::overridden_by(policy.unwrap_or_default(), &parsed.settings));
+            }
+        }
+        Ok(policy)
+    }
+}
+
+/// Each policy text in the file, with the number of lines above it.
+fn documents(source: &Source) -> Result<Vec<(usize, String)>> {
+    let objects = manifest::objects(&source.text);
+    if !objects.iter().flatten().any(|object| !object.kind.is_empty()) {
+        return Ok(vec![(0, source.text.clone())]);
+    }
+    let mut texts = Vec::new();
+    for object in objects {
+        let object = object.map_err(|error| {
+            anyhow!("{}:{}: {error}", source.name, source.place(error.offset..error.offset).line)
+        })?;
+        let node =
+            object.node.get("data").and_then(|data| data.get(KEY)).filter(|_| object.kind == "ConfigMap");
+        texts.extend(
+            node.and_then(|node| Some((source.place(node.span.clone()).line, node.as_str()?.to_owned()))),
+        );
+    }
+    if texts.is_empty() {
+        bail!("policy {}: it holds no ConfigMap with text under the key {KEY}", source.name);
+    }
+    Ok(texts)
+}

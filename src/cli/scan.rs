@@ -1,0 +1,145 @@
+//! `outlive scan`
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::{Result, bail};
+use jiff::Timestamp;
+
+use super::output::Reporting;
+use super::policy_files::PolicyFiles;
+use super::{Scope, Status};
+use crate::admission::Mode;
+use crate::cluster::Connection;
+use crate::cluster::survey::Survey;
+use crate::engine::Engine;
+use crate::facts::Table;
+use crate::policy::Policies;
+use crate::report::{Report, Untuned};
+use crate::workload::{Kind, Workload};
+
+/// Find fragile workloads in a live cluster, without changing anything
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  outlive scan -A
+  outlive scan -n shop --policy policies/strict.yaml
+  outlive scan -A --format json | jq '.findings[] | select(.level != \"note\")'")]
+pub struct Args {
+    #[command(flatten)]
+    policy: PolicyFiles,
+    #[command(flatten)]
+    reporting: Reporting,
+    #[command(flatten)]
+    connection: Connection,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+impl Args {
+    pub async fn run(self) -> Result<Status> {
+        let report = self.scan(Timestamp::now()).await?;
+        self.reporting.finish(&report)
+    }
+
+    async fn scan(&self, now: Timestamp) -> Result<Report> {
+        let given = self.policy.load(now)?;
+        let api = self.connection.open().await?;
+        let namespace = self.scope.or(api.default_namespace());
+        let mut survey = Survey::new(&api, namespace);
+        let namespaces = survey.namespaces().await?;
+        let policies = if given.is_some() {
+            Policies::default()
+        } else {
+            survey.policies(&self.connection.home).await?
+        };
+        let (facts, none) = (survey.facts().await?.facts, Table::default());
+        let engine = |workload: &Workload| {
+            let named =
+                namespaces.get("", &workload.meta.namespace).and_then(|(_, policy)| policy.as_deref());
+            Engine {
+                policy: given.as_ref().unwrap_or(policies.get(named)),
+                facts: &facts,
+                fresh: &none,
+                user: None,
+                now,
+            }
+        };
+        let enforced = |workload: &Workload| {
+            let opt_in = namespaces.get("", &workload.meta.namespace).and_then(|(opt_in, _)| opt_in.as_ref());
+            opt_in.is_some_and(|opt_in| opt_in.mode == Mode::Enforce)
+        };
+
+        let (mut report, mut tuned, mut read_any) = (Report::default(), Tuned::default(), false);
+        for kind in Kind::ALL {
+            let each = |workload: Workload| {
+                report.add(engine(&workload), &workload, |_| None);
+                if enforced(&workload) {
+                    tuned.add(engine(&workload), workload);
+                }
+            };
+            read_any |= survey.workloads(kind, each).await?;
+        }
+        if !read_any {
+            let reason = survey.unread.last().map_or("", |(_, reason)| reason);
+            bail!(
+                "no workloads could be read; try -n with a namespace of yours. The API server said: {reason}"
+            );
+        }
+        report.rows.sort_by(|a, b| (&a.namespace, a.kind, &a.name).cmp(&(&b.namespace, b.kind, &b.name)));
+        report.untuned = tuned
+            .behind
+            .into_iter()
+            .map(|((namespace, kind, name), pods)| Untuned { namespace, kind, name, pods })
+            .collect();
+        report.unchecked.extend(survey.gaps());
+        report.notices.extend(
+            policies.broken().map(|(name, problem)| {
+                format!("policy \"{name}\" is invalid and was passed over: {problem}")
+            }),
+        );
+        report.scope = if namespace.is_empty() {
+            "the cluster".into()
+        } else {
+            format!("namespace {namespace} (-A scans all)")
+        };
+        Ok(report)
+    }
+}
+
+/// Finds the running Pods that the webhook would tune if they were created now.
+#[derive(Default)]
+struct Tuned {
+    authors: HashMap<(String, Kind, String), Workload>,
+    behind: BTreeMap<(String, String, String), Vec<String>>,
+}
+
+impl Tuned {
+    /// Controllers must come before their Pods.
+    fn add(&mut self, engine: Engine, mut workload: Workload) {
+        let namespace = workload.meta.namespace.clone();
+        if workload.kind != Kind::Pod {
+            if workload.known_owner().is_none() {
+                self.authors.insert((namespace, workload.kind, workload.meta.name.clone()), workload);
+            }
+            return;
+        }
+        if workload.pod().node_name.is_empty() || workload.finished || workload.meta.is_terminating() {
+            return;
+        }
+        let author = workload
+            .author()
+            .and_then(|(kind, name)| self.authors.get(&(namespace.clone(), kind, name.into())));
+        // The scheduler has named a node since, which is no pin.
+        workload.template.spec.node_name =
+            author.map(|author| author.pod().node_name.clone()).unwrap_or_default();
+        if let Some(owner) =
+            workload.meta.controller().filter(|_| !engine.tuning(&workload, author).is_empty())
+        {
+            let (kind, name) = author
+                .map_or((owner.kind.as_str(), &owner.name), |author| (author.kind.name(), &author.meta.name));
+            self.behind
+                .entry((namespace, kind.into(), name.clone()))
+                .or_default()
+                .push(workload.meta.name.clone());
+        }
+    }
+}

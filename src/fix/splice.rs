@@ -1,0 +1,77 @@
+//! Replacements in a text, all made at once, and the lines and columns that place them.
+
+use std::ops::Range;
+
+pub struct Splices<'a> {
+    pub text: &'a str,
+    newline: &'static str,
+    edits: Vec<(Range<usize>, String)>,
+}
+
+impl<'a> Splices<'a> {
+    pub fn new(text: &'a str) -> Self {
+        let crlf = text.split_once('\n').is_some_and(|(line, _)| line.ends_with('\r'));
+        Splices { text, newline: if crlf { "\r\n" } else { "\n" }, edits: Vec::new() }
+    }
+
+    /// New text takes the file's line ending.
+    pub fn replace(&mut self, range: Range<usize>, new: &str) {
+        self.edits.push((range, new.replace('\n', self.newline)));
+    }
+
+    pub fn insert(&mut self, at: usize, new: &str) {
+        self.replace(at..at, new);
+    }
+
+    /// Moves the lines that start within a range to the right. Empty lines stay empty.
+    pub fn indent(&mut self, range: Range<usize>, by: usize) {
+        for (at, _) in self.text[range.clone()].match_indices('\n') {
+            let start = range.start + at + 1;
+            if start < range.end && !self.text[start..].starts_with(['\r', '\n']) {
+                self.insert(start, &" ".repeat(by));
+            }
+        }
+    }
+
+    /// `None` where two edits overlap.
+    pub fn finish(mut self) -> Option<String> {
+        self.edits.sort_by_key(|(range, _)| (range.start, range.end));
+        let (mut out, mut copied) = (String::with_capacity(self.text.len()), 0);
+        for (range, new) in &self.edits {
+            out.extend([self.text.get(copied..range.start)?, new]);
+            copied = range.end;
+        }
+        Some(out + &self.text[copied..])
+    }
+
+    pub fn line_start(&self, offset: usize) -> usize {
+        self.text[..offset].rfind('\n').map_or(0, |at| at + 1)
+    }
+
+    pub fn column(&self, offset: usize) -> usize {
+        offset - self.line_start(offset)
+    }
+
+    pub fn starts_its_line(&self, offset: usize) -> bool {
+        self.text[self.line_start(offset)..offset].trim().is_empty()
+    }
+
+    /// The end of the line on which a value ends, before its line break. A block scalar's span includes that break.
+    pub fn line_end(&self, value_end: usize) -> usize {
+        let head = &self.text[..value_end];
+        match head.strip_suffix('\n') {
+            Some(head) => head.strip_suffix('\r').unwrap_or(head).len(),
+            None => self.text[value_end..].find(['\r', '\n']).map_or(self.text.len(), |at| value_end + at),
+        }
+    }
+
+    /// Whole lines, each with the line break before it, so that the last line of a file needs none.
+    pub fn lines(&self, span: Range<usize>) -> Range<usize> {
+        let (start, end) = (self.line_start(span.start), self.line_end(span.end));
+        if start == 0 {
+            0..self.text[end..].find('\n').map_or(end, |at| end + at + 1)
+        } else {
+            self.line_end(start)..end
+        }
+    }
+}

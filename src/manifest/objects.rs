@@ -1,0 +1,74 @@
+//! Finds the Kubernetes objects in a text, as kubectl would.
+
+use crate::yaml::{self, Content, Error, Node};
+
+/// A document, or an item of a list. What is no manifest has neither kind nor version.
+#[derive(Debug)]
+pub struct Object {
+    pub api_version: String,
+    pub kind: String,
+    pub node: Node,
+}
+
+/// Each document's objects or its error, in order.
+pub fn objects(text: &str) -> Vec<Result<Object, Error>> {
+    let mut found = Vec::new();
+    for document in documents(text) {
+        match document {
+            Ok(node) => flatten(node, ("", ""), &mut found),
+            Err(error) if is_template(text) => {
+                let cause = "this is an unrendered Helm template; check the output of `helm template`".into();
+                return vec![Err(Error { offset: text.find("{{").unwrap_or(error.offset), cause })];
+            }
+            Err(error) => found.push(Err(error)),
+        }
+    }
+    found
+}
+
+fn documents(text: &str) -> Vec<Result<Node, Error>> {
+    let yaml = || yaml::documents(text).collect::<Vec<_>>();
+    let Some(rest) = text.trim_start().strip_prefix(['{', '[']) else { return yaml() };
+    match yaml::json::documents(text) {
+        Ok(nodes) => nodes.into_iter().map(Ok).collect(),
+        Err(error) => {
+            let (documents, quoted_key) = (yaml(), rest.trim_start().starts_with('"'));
+            let meant_as_json = quoted_key && !text.contains("\n---") && documents.iter().any(Result::is_err);
+            if meant_as_json { vec![Err(error)] } else { documents }
+        }
+    }
+}
+
+/// Go template actions that name what only Helm provides, or that take up a line or a whole value.
+fn is_template(text: &str) -> bool {
+    ["{{ .Values", "{{.Values", "{{ .Release", "{{ .Chart", "{{ include ", "{{ template ", "{{- ", "\n{{ if "]
+        .iter()
+        .any(|sign| text.contains(sign))
+        || text.starts_with("{{ ")
+}
+
+/// Items of a typed list such as `PodList` may leave their kind and version to the list.
+fn flatten(node: Node, (list_version, list_kind): (&str, &str), found: &mut Vec<Result<Object, Error>>) {
+    let field = |key, fallback: &str| node.get(key).and_then(Node::as_str).unwrap_or(fallback).to_owned();
+    let (api_version, kind) = (field("apiVersion", list_version), field("kind", list_kind));
+    let item_kind = kind.strip_suffix("List").filter(|_| {
+        node.get("items")
+            .is_some_and(|items| items.is_null() || matches!(items.content, Content::Sequence(_)))
+    });
+    let is_array_of_objects = node.items().iter().any(|item| item.get("apiVersion").is_some());
+    match (node.content, item_kind) {
+        (Content::Scalar(value), _) if value.is_null() => {}
+        (Content::Sequence(items), _) if is_array_of_objects => {
+            items.into_iter().for_each(|item| flatten(item, ("", ""), found))
+        }
+        (Content::Mapping(entries), Some(item_kind)) => {
+            if let Some(Content::Sequence(items)) =
+                entries.into_iter().rfind(|entry| entry.key == "items").map(|entry| entry.value.content)
+            {
+                let version = if item_kind.is_empty() { "" } else { &api_version };
+                items.into_iter().for_each(|item| flatten(item, (version, item_kind), found));
+            }
+        }
+        (content, _) => found.push(Ok(Object { api_version, kind, node: Node { content, ..node } })),
+    }
+}

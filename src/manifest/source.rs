@@ -1,0 +1,80 @@
+//! A file's text, and places in it.
+
+use std::cell::{Cell, OnceCell};
+use std::ops::Range;
+
+use super::encoding::{self, Encoding};
+use crate::text::{CI_COMMAND, is_unprintable};
+
+/// How much of a long line is shown on either side of the place.
+const MARGIN: usize = 60;
+
+#[derive(Debug)]
+pub struct Source {
+    pub name: String,
+    pub text: String,
+    pub encoding: Encoding,
+    line_starts: OnceCell<Vec<usize>>,
+    /// The last offset asked for and its column, because minified JSON is one very long line.
+    cursor: Cell<(usize, usize)>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Place {
+    /// From 1, as is the column, which counts characters.
+    pub line: usize,
+    pub column: usize,
+    /// The line, or a part of it, safe to print.
+    pub excerpt: String,
+    pub marked: Range<usize>,
+}
+
+impl Source {
+    pub fn new(name: String, bytes: Vec<u8>) -> Result<Source, &'static str> {
+        let (text, encoding) = encoding::decode(bytes)?;
+        Ok(Source { name, text, encoding, line_starts: OnceCell::new(), cursor: Cell::new((0, 1)) })
+    }
+
+    pub fn place(&self, span: Range<usize>) -> Place {
+        let text = self.text.as_str();
+        let starts = self.line_starts.get_or_init(|| {
+            let breaks = text.match_indices(['\n', '\r']).filter(|(at, _)| !text[*at..].starts_with("\r\n"));
+            std::iter::once(0)
+                .chain(breaks.map(|(at, _)| at + 1).filter(|&start| start < text.len()))
+                .collect()
+        });
+        let line = starts.partition_point(|&start| start <= span.start);
+        let line_start = starts[line - 1];
+        let line_end = line_start
+            + text[line_start..starts.get(line).copied().unwrap_or(text.len())]
+                .trim_end_matches(['\r', '\n'])
+                .len();
+        let start = span.start.min(line_end);
+        let end = text.floor_char_boundary(span.end.clamp(start, line_end).min(start + MARGIN));
+        let from = text.floor_char_boundary(line_start.max(start.saturating_sub(MARGIN)));
+        let to = text.floor_char_boundary(line_end.min(end + MARGIN));
+        let shown = |range: Range<usize>| text[range].replace(|c| c != '\t' && is_unprintable(c), "\u{fffd}");
+        let before = if from > line_start { "…" } else { "" }.to_owned() + &shown(from..start);
+        let marked = before.len()..before.len() + shown(start..end).len();
+        let excerpt = before + &shown(start..to) + if to < line_end { "…" } else { "" };
+        Place {
+            line,
+            column: self.column(line_start, start),
+            excerpt: excerpt.replace(CI_COMMAND, "##("),
+            marked,
+        }
+    }
+
+    fn column(&self, line_start: usize, offset: usize) -> usize {
+        let characters = |range: Range<usize>| self.text[range].chars().count();
+        let column = match self.cursor.get() {
+            (last, column) if (line_start..=offset).contains(&last) => column + characters(last..offset),
+            (last, column) if last > offset && !self.text[offset..last].contains(['\n', '\r']) => {
+                column - characters(offset..last)
+            }
+            _ => 1 + characters(line_start..offset),
+        };
+        self.cursor.set((offset, column));
+        column
+    }
+}

@@ -1,0 +1,199 @@
+//! Findings gathered for people and for tools, with a file per output format.
+
+mod github;
+mod json;
+pub mod pages;
+mod sarif;
+mod text;
+
+use std::collections::{BTreeMap, HashSet};
+
+use jiff::Timestamp;
+
+use crate::engine::{Engine, Judged};
+use crate::finding::Level;
+use crate::manifest::{Broken, Manifests, Place};
+use crate::policy::Policy;
+use crate::text::{clip, count};
+use crate::workload::{Kind, Workload};
+
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Sarif,
+    Github,
+}
+
+#[derive(Debug, Default)]
+pub struct Report {
+    pub rows: Vec<Row>,
+    pub broken: Vec<Broken>,
+    /// What was left out, each as a sentence.
+    pub unchecked: Vec<String>,
+    /// What else the reader should know, each as a sentence.
+    pub notices: Vec<String>,
+    pub untuned: Vec<Untuned>,
+    /// What was read, such as "3 files".
+    pub scope: String,
+    pub workloads: usize,
+    pub exempted: BTreeMap<&'static str, usize>,
+    pub other_objects: usize,
+    pub not_manifests: usize,
+}
+
+#[derive(Debug)]
+pub struct Row {
+    pub judged: Judged,
+    pub kind: Kind,
+    pub namespace: String,
+    pub name: String,
+    pub message: String,
+    pub origin: Option<(String, Place)>,
+}
+
+/// Running Pods of one owner that still carry the cluster's default tolerations.
+#[derive(Debug, serde::Serialize)]
+pub struct Untuned {
+    pub namespace: String,
+    pub kind: String,
+    pub name: String,
+    pub pods: Vec<String>,
+}
+
+impl Report {
+    /// `locate` finds a JSON pointer in the workload's file.
+    pub fn add(
+        &mut self,
+        engine: Engine,
+        workload: &Workload,
+        locate: impl Fn(&str) -> Option<(String, Place)>,
+    ) {
+        if !workload.is_reported() {
+            return;
+        }
+        let title = || {
+            format!(
+                "{}/{} in {}",
+                workload.kind,
+                clip(workload.meta.display_name(), 253),
+                clip(&workload.meta.namespace, 63)
+            )
+        };
+        if !workload.has_template {
+            return self.unchecked.push(format!("{} has no Pod template of its own", title()));
+        }
+        self.workloads += 1;
+        self.notices.extend(
+            engine.annotation_complaint(workload).map(|complaint| format!("{}: {complaint}", title())),
+        );
+        for judged in engine.judge(workload) {
+            if judged.exempt {
+                *self.exempted.entry(judged.rule.id).or_default() += 1;
+                continue;
+            }
+            self.rows.push(Row {
+                kind: workload.kind,
+                namespace: workload.meta.namespace.clone(),
+                name: workload.meta.display_name().into(),
+                message: judged.message(workload),
+                origin: locate(&judged.finding.pointer),
+                judged,
+            });
+        }
+    }
+
+    pub fn of_files(manifests: &Manifests, policy: &Policy, now: Timestamp) -> Report {
+        let mut report = Report {
+            broken: manifests.broken.clone(),
+            scope: count(manifests.files.len(), "file"),
+            other_objects: manifests.other_objects,
+            not_manifests: manifests.not_manifests,
+            ..Report::default()
+        };
+        for file in &manifests.files {
+            for written in &file.workloads {
+                let place =
+                    |pointer: &str| file.source.place(written.node.locate(pointer.split('/').skip(1)));
+                let locate = |pointer: &str| Some((file.source.name.clone(), place(pointer)));
+                report.add(manifests.engine(file, policy, now), &written.workload, locate);
+            }
+        }
+        let all = || manifests.files.iter().flat_map(|file| &file.workloads).map(|written| &written.workload);
+        let present: HashSet<_> =
+            all().map(|each| (each.kind, &each.meta.namespace, &each.meta.name)).collect();
+        let owner_is_missing = |each: &&Workload| {
+            let owner = each.known_owner().zip(each.meta.controller());
+            owner.is_some_and(|(kind, owner)| !present.contains(&(kind, &each.meta.namespace, &owner.name)))
+        };
+        if let orphans @ 1.. = all().filter(owner_is_missing).count() {
+            report.unchecked.push(format!(
+                "{} whose controller is in no input; findings belong to the controller",
+                count(orphans, "object")
+            ));
+        }
+        report
+    }
+
+    pub fn worst(&self) -> Option<Level> {
+        self.rows.iter().map(|row| row.judged.level).max()
+    }
+
+    pub fn at_level(&self, level: Level) -> usize {
+        self.rows.iter().filter(|row| row.judged.level == level).count()
+    }
+
+    /// Findings below `shown` are counted in the summary, but not listed.
+    pub fn render(&self, format: Format, shown: Level, colour: bool) -> String {
+        let rows: Vec<_> = self.rows.iter().filter(|row| row.judged.level >= shown).collect();
+        match format {
+            Format::Text => text::render(self, &rows, colour),
+            Format::Json => json::render(self, &rows),
+            Format::Sarif => sarif::render(self, &rows),
+            Format::Github => github::render(self, &rows),
+        }
+    }
+
+    fn summary(&self) -> String {
+        let [deny, warn, note] = [Level::Deny, Level::Warn, Level::Note].map(|level| self.at_level(level));
+        let mut parts = vec![format!("{} in {}: ", count(self.workloads, "workload"), self.scope)];
+        parts.push(match self.rows.len() {
+            0 => "no findings.".into(),
+            _ => format!("{deny} deny, {warn} warn, {note} note."),
+        });
+        let mut add =
+            |number: usize, sentence: String| parts.extend((number > 0).then(|| format!(" {sentence}.")));
+        let exempted = self.exempted.values().sum();
+        add(exempted, format!("{} exempted", count(exempted, "finding")));
+        add(
+            self.other_objects,
+            format!("Passed over {} of other kinds", count(self.other_objects, "object")),
+        );
+        add(
+            self.not_manifests,
+            format!("Passed over {} with no manifest", count(self.not_manifests, "document")),
+        );
+        add(self.broken.len(), format!("{} in reading", count(self.broken.len(), "error")));
+        parts.concat()
+    }
+}
+
+impl Untuned {
+    fn sentence(&self) -> String {
+        let Untuned { namespace, kind, name, pods } = self;
+        let mut sentence = format!(
+            "{kind}/{name} in {namespace} has {} with the default tolerations",
+            count(pods.len(), "running Pod")
+        );
+        if matches!(kind.as_str(), "Deployment" | "StatefulSet") {
+            sentence += &format!(
+                "; to tune them: kubectl rollout restart -n {namespace} {}/{name}",
+                kind.to_lowercase()
+            );
+        }
+        sentence
+    }
+}
+
+pub use json::to_safe_json;
+pub use text::render_broken;

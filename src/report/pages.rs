@@ -1,0 +1,54 @@
+//! The rules' own text as pages, for `outlive explain` and for `docs/rules`.
+
+use super::text::wrap;
+use crate::rules::{self, Rule};
+
+pub fn page(rule: &Rule) -> String {
+    let Rule { id, summary, explanation, .. } = rule;
+    let (level, help) = (rule.default.name(), wrap(rule.help, 100));
+    format!(
+        "# {id}\n\nFires on {summary}. Default level: `{level}`.\n\n{explanation}\n\n## What to do\n\n{help}\n\n\
+         To accept the risk, annotate the workload with `outlive.dev/ignore: {id}`, and say why in\n`outlive.dev/reason`.\n"
+    )
+}
+
+pub fn list() -> String {
+    let line = |rule: &&Rule| format!("{:<20}{:<6}{}\n", rule.id, rule.default.name(), rule.summary);
+    rules::ALL.iter().map(line).collect::<String>() + "\nFor a rule's page, run: outlive explain RULE\n"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn index() -> String {
+        let row = |rule: &&Rule| {
+            format!("| [`{0}`]({0}.md) | {1} | {2} |\n", rule.id, rule.default.name(), rule.summary)
+        };
+        format!(
+            "# Rules\n\n`deny` refuses a write in `enforce` mode, `warn` reaches kubectl, and `note` shows in reports only. A\n\
+             finding is reported once, on the highest owner whose kind is known. These pages are generated from\n\
+             `src/rules` by `OUTLIVE_UPDATE=1 cargo test --lib generated`.\n\n\
+             | Rule | Default | Fires on |\n|---|---|---|\n{}",
+            rules::ALL.iter().map(row).collect::<String>()
+        )
+    }
+
+    #[test]
+    fn the_generated_files_are_current() {
+        let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+        let schema =
+            ("docs/policy.schema.json".into(), crate::report::to_safe_json(&crate::policy::schema::schema()));
+        let pages = rules::ALL.iter().map(|rule| (format!("docs/rules/{}.md", rule.id), page(rule)));
+        for (path, text) in pages.chain([("docs/rules/README.md".into(), index()), schema]) {
+            if std::env::var_os("OUTLIVE_UPDATE").is_some() {
+                std::fs::write(root.join(&path), &text).unwrap();
+            }
+            assert!(
+                std::fs::read_to_string(root.join(&path)).is_ok_and(|stored| stored == text),
+                "{path} is stale: set OUTLIVE_UPDATE=1"
+            );
+        }
+        assert_eq!(root.join("docs/rules").read_dir().unwrap().count(), rules::ALL.len() + 1);
+    }
+}

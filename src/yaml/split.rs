@@ -1,0 +1,33 @@
+//! Cuts a text into its documents before parsing them, as kubectl does, so that one broken document spares the rest.
+
+use std::ops::Range;
+
+/// The ranges that hold more than comments.
+pub fn chunks(text: &str) -> Vec<Range<usize>> {
+    let (mut chunks, mut start, mut offset, mut filled) = (Vec::new(), 0, 0, false);
+    for line in text.split_inclusive('\n') {
+        let next = offset + line.len();
+        // Files that were concatenated keep their byte order marks.
+        let bare = line.trim_start_matches('\u{feff}');
+        if !filled && bare.len() != line.len() {
+            start = next - bare.len();
+        }
+        let rest = bare.strip_prefix("---").or_else(|| bare.strip_prefix("..."));
+        match rest.filter(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace)) {
+            Some(rest) => {
+                chunks.extend(filled.then_some(start..offset));
+                filled = !is_blank(rest);
+                start = if filled { next - bare.len() } else { next };
+            }
+            None => filled = filled || !(is_blank(bare) || bare.starts_with('%')),
+        }
+        offset = next;
+    }
+    chunks.extend(filled.then_some(start..offset));
+    chunks
+}
+
+fn is_blank(line: &str) -> bool {
+    // A lone carriage return ends a line too, so more may follow the comment.
+    line.split('\r').map(str::trim_start).all(|part| part.is_empty() || part.starts_with('#'))
+}

@@ -1,0 +1,134 @@
+//! `outlive scan` on a live cluster.
+
+use outlive_lab::{Lab, Output, PATIENCE, eventually};
+use serde_json::{Value, json};
+
+use crate::cluster::{Cluster, OUTLIVE, Verdict, shared};
+use crate::objects::{Edit, claim, deployment, deployment_with_claim, pod, workload};
+
+fn report(output: &Output) -> Value {
+    serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("no JSON from {output}"))
+}
+
+fn column(report: &Value, field: &str) -> Vec<String> {
+    let mut all: Vec<_> = report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|each| each[field].as_str().unwrap().to_owned())
+        .collect();
+    all.sort();
+    all
+}
+
+#[test]
+fn the_webhook_check_and_scan_give_the_same_words_for_every_rule() {
+    let rules =
+        ["slow-eviction", "host-path", "job-not-retried", "single-replica", "unspread-replicas", "bare-pod"];
+    let policy = format!("rules: {{{}}}", rules.map(|rule| format!("{rule}: warn")).join(", "));
+    let namespace = shared().namespace_under(&policy);
+    let scaler = json!({"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "h"},
+        "spec": {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "scaled"}, "minReplicas": 2, "maxReplicas": 3}});
+    let once = pod("once").with("spec/restartPolicy", "Never");
+    let objects = [
+        scaler,
+        claim("data", "ReadWriteOnce"),
+        pod("bare"),
+        json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "job"}, "spec": {"backoffLimit": 0, "template": {"spec": once["spec"]}}}),
+        once,
+        deployment_with_claim("recreate", "Recreate", "data"),
+        deployment_with_claim("rolling", "RollingUpdate", "data"),
+        deployment_with_claim("host", "Recreate", "")
+            .with("spec/template/spec/volumes", json!([{"name": "data", "hostPath": {"path": "/srv"}}])),
+        workload("StatefulSet", "set")
+            .with("spec/template/spec/nodeName", "a")
+            .with("spec/template/spec/tolerations", json!([{"operator": "Exists"}])),
+        deployment("scaled"),
+    ];
+    let mut warned: Vec<_> =
+        objects.iter().flat_map(|object| namespace.apply(object).ok().warnings()).collect();
+    warned.sort();
+
+    let (manifest, policy_file) =
+        (namespace.lab.folder().join("all.json"), namespace.lab.folder().join("policy.yaml"));
+    std::fs::write(&manifest, objects.map(|object| object.to_string()).concat()).unwrap();
+    std::fs::write(&policy_file, policy).unwrap();
+    let checked = report(&namespace.outlive(&format!(
+        "check -o json --policy '{}' '{}'",
+        policy_file.display(),
+        manifest.display()
+    )));
+    assert_eq!(column(&checked, "message"), warned);
+    assert_eq!(column(&report(&namespace.outlive("scan -o json")), "message"), warned);
+    let mut seen = column(&checked, "rule");
+    seen.dedup();
+    assert_eq!(seen.len(), 12, "{seen:?}");
+}
+
+#[test]
+fn it_reports_on_owners_includes_kube_system_lists_untuned_pods_and_only_reads() {
+    let cluster = Cluster::on(Lab::builder().nodes(&["a"]).start(), "");
+    let (lab, namespace) = (&cluster.lab, cluster.labelled(&[]));
+    let running = |count| {
+        eventually("the Pods run", PATIENCE, || {
+            namespace.list("pods").iter().filter(|pod| pod["status"]["phase"] == "Running").count() == count
+        })
+    };
+    lab.apply("kube-system", &pod("system").to_string()).ok();
+    namespace.apply(&deployment("old")).ok();
+    running(1);
+    namespace.relabel("enforce");
+    namespace.apply(&deployment("new")).assert_silent();
+    running(2);
+
+    lab.kubectl("create serviceaccount reader").ok();
+    lab.kubectl("create clusterrole reader --verb list --resource *.*").ok();
+    lab.kubectl("create clusterrolebinding reader --clusterrole reader --serviceaccount default:reader").ok();
+    let output = lab.run(OUTLIVE, "scan -A -o json", &lab.kubeconfig_for("default", "reader"));
+    let found = report(&output);
+    let findings = found["findings"].as_array().unwrap();
+    assert!(
+        findings.iter().any(|each| each["namespace"] == "kube-system" && each["rule"] == "bare-pod"),
+        "{output}"
+    );
+    assert!(
+        findings
+            .iter()
+            .all(|each| each["kind"] != "ReplicaSet" && (each["kind"] != "Pod" || each["name"] == "system"))
+    );
+    let untuned: Vec<_> =
+        found["untuned"].as_array().unwrap().iter().map(|each| (&each["kind"], &each["name"])).collect();
+    assert_eq!(
+        (untuned, &found["unchecked"], output.status),
+        (vec![(&json!("Deployment"), &json!("old"))], &json!([]), Some(1))
+    );
+    let text = namespace.outlive("scan");
+    assert!(
+        text.ok().stdout.starts_with(&format!("namespace {}\n  Deployment/new\n", namespace.name)),
+        "{text}"
+    );
+}
+
+#[test]
+fn it_pages_and_with_partial_rights_names_what_it_could_not_read() {
+    let namespace = shared().labelled(&[]);
+    for number in 0..510 {
+        let path = format!("/api/v1/namespaces/{}/pods", namespace.name);
+        namespace.lab.api().post(&path, &pod(&format!("p{number}"))).unwrap().text().unwrap();
+    }
+    namespace.kubectl("create serviceaccount few").ok();
+    let scan =
+        || namespace.lab.run(OUTLIVE, "scan -o json", &namespace.lab.kubeconfig_for(&namespace.name, "few"));
+    assert_eq!(scan().status, Some(2));
+    namespace.kubectl("create role few --verb list --resource pods").ok();
+    namespace
+        .kubectl(&format!("create rolebinding few --role few --serviceaccount {}:few", namespace.name))
+        .ok();
+    let found = report(&scan());
+    let unchecked = found["unchecked"].to_string();
+    assert_eq!(column(&found, "name").len(), 510);
+    assert!(
+        unchecked.contains("deployments could not be read") && !unchecked.contains("rollouts"),
+        "{unchecked}"
+    );
+}
