@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::facts::storage::Claim;
-use crate::facts::{Facts, Table};
+use crate::facts::{DeadPod, Facts, Table};
 use crate::finding::{Finding, Level};
 use crate::object::meta::IGNORE_ANNOTATION;
 use crate::policy::{Policy, User};
@@ -56,6 +56,14 @@ impl Engine<'_> {
         let subject = Subject { author, ..self.subject(pod) };
         let judged = self.apply(&rules::SLOW_EVICTION, &subject).filter(|judged| !judged.exempt);
         judged.map(|judged| judged.finding.fix).unwrap_or_default()
+    }
+
+    /// The finding on an update that starts a rollout while this Pod is on a dead node.
+    pub fn rollout(&self, workload: &Workload, dead_pod: &DeadPod) -> Option<Judged> {
+        self.apply(
+            &rules::ROLLOUT_WOULD_HANG,
+            &Subject { dead_pod: Some(dead_pod), ..self.subject(workload) },
+        )
     }
 
     fn subject<'a>(&'a self, workload: &'a Workload) -> Subject<'a> {

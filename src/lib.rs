@@ -23,6 +23,7 @@ mod rules;
 
 mod admission;
 mod fix;
+mod forecast;
 mod inventory;
 mod manifest;
 mod report;

@@ -1,9 +1,10 @@
 //! The verdict on each sort of request about a workload or its claim.
 
 use super::review::{Operation, Request};
+use super::rollout::Rollout;
 use super::verdict::{Act, Action, Reference, Verdict};
 use crate::engine::{Engine, Judged};
-use crate::facts::Table;
+use crate::facts::{DeadPod, Table};
 use crate::finding::{Level, MAX_MESSAGE};
 use crate::rules::SLOW_EVICTION;
 use crate::text::clip;
@@ -70,6 +71,12 @@ pub fn change(
         patch: Vec::new(),
         notices: engine.annotation_complaint(workload).into_iter().collect(),
     }
+}
+
+pub fn rollout(engine: Engine, workload: &Workload, rollout: &Rollout, dead_pod: &DeadPod) -> Option<Act> {
+    let judged = engine.rollout(workload, dead_pod).filter(Judged::reaches_the_client)?;
+    let denies = judged.level == Level::Deny && !rollout.hangs_already;
+    Some(act(if denies { Action::Deny } else { Action::Warn }, &judged, workload))
 }
 
 /// What a new claim, which is in `engine.fresh`, makes certain about the workloads that wait for it.

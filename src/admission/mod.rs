@@ -7,6 +7,7 @@ pub mod preview;
 mod reply;
 mod review;
 pub mod rewriting;
+pub mod rollout;
 #[cfg(test)]
 mod tests;
 mod verdict;

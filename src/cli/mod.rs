@@ -4,12 +4,16 @@ mod check;
 mod daemon;
 mod explain;
 mod fix;
+mod forecasting;
 mod inputs;
 mod output;
 mod policy_files;
+mod release;
 mod rewriter;
 mod scan;
 mod serve;
+mod what_if;
+mod why;
 
 use std::process::ExitCode;
 
@@ -29,6 +33,8 @@ struct Cli {
 const AFTER_HELP: &str = "Examples:
   outlive check deploy/          find fragile workloads in manifests
   outlive scan -A                and in the cluster
+  outlive what-if edge-1         forecast that node's death
+  outlive why                    see what is stuck during an outage
   outlive explain rwo-recreate   read what a finding means
 
 Exit status: 0 clean, 1 a finding at or above --fail-on, 2 could not do the job.";
@@ -38,6 +44,9 @@ enum Command {
     Check(check::Args),
     Fix(fix::Args),
     Scan(scan::Args),
+    WhatIf(what_if::Args),
+    Why(why::Args),
+    Release(release::Args),
     Explain(explain::Args),
     Serve(serve::Args),
     Rewriter(rewriter::Args),
@@ -91,6 +100,9 @@ fn run(command: Command) -> Result<Status> {
         Command::Check(args) => args.run(),
         Command::Fix(args) => args.run(),
         Command::Scan(args) => block_on(args.run()),
+        Command::WhatIf(args) => block_on(args.run()),
+        Command::Why(args) => block_on(args.run()),
+        Command::Release(args) => block_on(args.run()),
         Command::Explain(args) => args.run(),
         Command::Serve(args) => args.run(),
         Command::Rewriter(args) => args.run(),

@@ -9,10 +9,11 @@ use super::output::Reporting;
 use super::policy_files::PolicyFiles;
 use super::{Scope, Status};
 use crate::admission::Mode;
-use crate::cluster::Connection;
 use crate::cluster::survey::Survey;
+use crate::cluster::{Connection, resource};
 use crate::engine::Engine;
 use crate::facts::Table;
+use crate::object::node::Node;
 use crate::policy::Policies;
 use crate::report::{Report, Untuned};
 use crate::workload::{Kind, Workload};
@@ -90,6 +91,10 @@ impl Args {
             .into_iter()
             .map(|((namespace, kind, name), pods)| Untuned { namespace, kind, name, pods })
             .collect();
+        let returned = |json: &str| {
+            serde_json::from_str(json).map(|node: Node| report.notices.extend(node.leftover_release()))
+        };
+        survey.list(resource::NODES, returned).await?;
         report.unchecked.extend(survey.gaps());
         report.notices.extend(
             policies.broken().map(|(name, problem)| {

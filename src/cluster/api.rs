@@ -111,6 +111,26 @@ impl Api {
         Ok(serde_json::from_str(&self.send(Method::PUT, path, Some(object)).await?)?)
     }
 
+    /// A JSON merge patch.
+    pub async fn patch(&self, path: &str, patch: &Value) -> Result<(), Error> {
+        self.send(Method::PATCH, path, Some(patch)).await.map(drop)
+    }
+
+    /// Such as `v1.34.3`; empty where it cannot be read.
+    pub async fn version(&self) -> String {
+        let info = self.get::<Value>("/version").await.ok().flatten().unwrap_or_default();
+        info["gitVersion"].as_str().unwrap_or_default().into()
+    }
+
+    /// Who the API server takes this client for.
+    pub async fn user_name(&self) -> String {
+        let review = self
+            .create("/apis/authentication.k8s.io/v1/selfsubjectreviews", &json!({}))
+            .await
+            .unwrap_or_default();
+        review["status"]["userInfo"]["username"].as_str().unwrap_or("unknown").into()
+    }
+
     /// Deletes this very object, and fails with 409 if it has changed. It may be gone already.
     pub async fn delete_unchanged(&self, path: &str, object: &Value) -> Result<(), Error> {
         let meta = &object["metadata"];

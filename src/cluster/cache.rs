@@ -11,6 +11,7 @@ use super::{Api, Query, resource};
 use crate::admission::{ConfigMap, OptIn};
 use crate::facts::{AutoscalerObject, Autoscalers, Facts, Table};
 use crate::object::meta::{MODE_LABEL, MetaOnly};
+use crate::object::node::Node;
 use crate::object::storage;
 use crate::policy::{self, Policies};
 use crate::rewrite::stored::REWRITER;
@@ -22,6 +23,8 @@ pub struct State {
     pub facts: Facts,
     pub namespaces: Table<OptIn>,
     pub policies: Policies,
+    /// Not Ready, and not released.
+    dead_nodes: Table<()>,
     deployments: Table<Box<Workload>>,
     stateful_sets: Table<Box<Workload>>,
 }
@@ -41,6 +44,14 @@ impl State {
             _ => return None,
         };
         table.get(&pod.meta.namespace, name).map(Box::as_ref)
+    }
+
+    pub fn has_dead_nodes(&self) -> bool {
+        self.dead_nodes.within("").next().is_some()
+    }
+
+    pub fn is_dead(&self, node: &str) -> bool {
+        self.dead_nodes.get("", node).is_some()
     }
 
     pub fn has_rewriter(&self, home: &str) -> bool {
@@ -112,6 +123,7 @@ impl Cache {
                 Update::Alive => {}
             }
         });
+        cache.mirror(api, all(resource::NODES), dead_node, |state| &mut state.dead_nodes);
         let (policies, home) = (Query::within(resource::CONFIG_MAPS, home), home.to_owned());
         cache.follow(api, policies, policy_text, move |state, update| state.update_policies(&home, update));
         cache
@@ -169,6 +181,11 @@ fn fact<T: DeserializeOwned, V: for<'a> From<&'a T>>(json: &str) -> serde_json::
 
 fn opt_in(json: &str) -> serde_json::Result<Option<OptIn>> {
     Ok(OptIn::of(&serde_json::from_str::<MetaOnly>(json)?.metadata.labels))
+}
+
+fn dead_node(json: &str) -> serde_json::Result<Option<()>> {
+    let node: Node = serde_json::from_str(json)?;
+    Ok((!node.is_ready() && !node.is_released()).then_some(()))
 }
 
 fn policy_text(json: &str) -> serde_json::Result<Option<String>> {

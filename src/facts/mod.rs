@@ -19,3 +19,10 @@ pub struct Facts {
     pub drivers: Table<storage::Driver>,
     pub autoscalers: Autoscalers,
 }
+
+/// One of a workload's Pods, on a node that is not Ready.
+#[derive(Debug, Clone, PartialEq)]
+pub struct DeadPod {
+    pub name: String,
+    pub node: String,
+}

@@ -18,6 +18,24 @@ pub struct Mount {
     pub node_bound: Option<bool>,
     /// It is a claim on a hostPath volume, and a container writes to it.
     pub writes_to_host: bool,
+    /// It has to be attached to a node before a Pod there can mount it.
+    pub attached: bool,
+    /// Nothing about it is still to be decided: a claim is bound, and its volume is known.
+    pub complete: bool,
+}
+
+impl Mount {
+    fn new(pointer: String, label: String, hold: Hold) -> Mount {
+        Mount {
+            pointer,
+            label,
+            hold,
+            node_bound: None,
+            writes_to_host: false,
+            attached: true,
+            complete: false,
+        }
+    }
 }
 
 /// How a Pod on a dead node keeps its replacement from a volume.
@@ -64,26 +82,15 @@ impl Facts {
                 ));
             } else if volume.is_inline_block_disk() {
                 let label = format!("disk {}", quoted(&volume.name));
-                mounts.push(Mount {
-                    pointer: pointer(),
-                    label,
-                    hold: Hold::Node,
-                    node_bound: None,
-                    writes_to_host: false,
-                });
+                mounts.push(Mount { complete: true, ..Mount::new(pointer(), label, Hold::Node) });
             }
         }
         mounts
     }
 
     fn claim_mount(&self, pointer: String, name: &str, claim: Option<&Claim>, writes: bool) -> Mount {
-        let volume = claim.and_then(|claim| self.volumes.get("", claim.volume.as_deref()?));
-        let writes_to_host = writes && volume.is_some_and(|volume| volume.host_folder);
-        let (hold, node_bound) = claim.map_or((Hold::Unknown, None), |claim| self.follow(claim));
-        Mount { pointer, label: format!("claim {}", quoted(name)), hold, node_bound, writes_to_host }
-    }
-
-    fn follow(&self, claim: &Claim) -> (Hold, Option<bool>) {
+        let unknown = Mount::new(pointer, format!("claim {}", quoted(name)), Hold::Unknown);
+        let Some(claim) = claim else { return unknown };
         let attaches = |driver: &str| self.drivers.get("", driver).is_none_or(|driver| driver.attaches);
         let volume = claim.volume.as_deref().and_then(|name| self.volumes.get("", name));
         // local-path can serve a shared file system, and only then takes a shared claim.
@@ -109,7 +116,8 @@ impl Facts {
             Some(_) if attached || node_bound.is_some() => Hold::Node,
             Some(_) => Hold::Free,
         };
-        (hold, node_bound)
+        let writes_to_host = writes && volume.is_some_and(|volume| volume.host_folder);
+        Mount { hold, node_bound, attached, writes_to_host, complete: volume.is_some(), ..unknown }
     }
 
     fn class_of(&self, claim: &Claim) -> Option<&Class> {

@@ -19,7 +19,9 @@ macro_rules! fields {
 pub(crate) use fields;
 
 pub mod meta;
+pub mod node;
 pub mod pod;
+pub mod quantity;
 pub mod selector;
 pub mod storage;
 

@@ -40,9 +40,17 @@ fields! {
     pub struct Port {
         pub container_port: i32,
         pub host_port: i32,
+        pub protocol: String,
     }
 
     pub struct Spread {
+        pub topology_key: String,
+        pub max_skew: i64,
+        pub min_domains: Option<i64>,
+        pub when_unsatisfiable: String,
+        pub node_affinity_policy: String,
+        pub node_taints_policy: String,
+        pub match_label_keys: List<String>,
         pub label_selector: Option<Selector>,
     }
 
@@ -58,6 +66,7 @@ fields! {
     }
 
     pub struct PodTerm {
+        pub topology_key: String,
         pub label_selector: Option<Selector>,
         pub namespaces: List<String>,
         pub namespace_selector: Option<Selector>,
@@ -78,6 +87,7 @@ fields! {
 
     pub struct Affinity {
         pub node_affinity: NodeAffinity,
+        pub pod_affinity: PodAffinity,
         pub pod_anti_affinity: PodAffinity,
     }
 
@@ -122,16 +132,25 @@ impl PodSpec {
         self.termination_grace_period_seconds == Some(0)
     }
 
+    /// The scheduler avoids a dead node only for its NoSchedule taint.
+    pub fn may_return_to_a_dead_node(&self) -> bool {
+        let tolerates = |effect| {
+            self.tolerations.iter().any(|each| each.tolerates("node.kubernetes.io/unreachable", "", effect))
+        };
+        tolerates("NoSchedule") && tolerates("NoExecute")
+    }
+
     pub fn all_containers(&self) -> impl Iterator<Item = &Container> {
         self.init_containers.iter().chain(&*self.containers)
     }
 
     /// On the host's network every port is a host port.
-    pub fn host_ports(&self) -> impl Iterator<Item = i32> {
+    pub fn host_ports(&self) -> impl Iterator<Item = (i32, &str)> {
         let ports = self.all_containers().flat_map(|container| &*container.ports);
-        ports
-            .map(|port| if self.host_network { port.container_port } else { port.host_port })
-            .filter(|&port| port > 0)
+        let number = |port: &Port| if self.host_network { port.container_port } else { port.host_port };
+        let all = ports
+            .map(move |port| (number(port), if port.protocol.is_empty() { "TCP" } else { &port.protocol }));
+        all.filter(|&(number, _)| number > 0)
     }
 
     pub fn writes_to(&self, volume: &str) -> bool {

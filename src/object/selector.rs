@@ -1,7 +1,7 @@
 //! Label and node selectors, and what they match.
 
 use super::List;
-use super::meta::Labels;
+use super::meta::{Labels, Meta};
 
 fields! {
     pub struct Selector {
@@ -27,6 +27,17 @@ fields! {
 }
 
 impl Selector {
+    pub fn is_empty(&self) -> bool {
+        *self == Selector::default()
+    }
+
+    /// Labels that everything it matches must carry.
+    pub fn needed_labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        let single =
+            self.match_expressions.iter().filter(|each| each.operator == "In" && each.values.len() == 1);
+        self.match_labels.iter().chain(single.map(|each| (each.key.as_str(), each.values[0].as_str())))
+    }
+
     pub fn matches(&self, labels: &Labels) -> bool {
         self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
             && self.match_expressions.iter().all(|each| each.admits(labels.get(&each.key)))
@@ -66,6 +77,14 @@ pub fn names_one_node(key: &str) -> bool {
 }
 
 impl NodeSelector {
+    /// An empty term matches no node.
+    pub fn matches(&self, node: &Meta) -> bool {
+        self.node_selector_terms.iter().filter(|term| **term != NodeTerm::default()).any(|term| {
+            term.match_expressions.iter().all(|each| each.admits(node.labels.get(&each.key)))
+                && term.match_fields.iter().all(|each| each.admits(Some(&node.name)))
+        })
+    }
+
     /// The node, when every term allows the same single one.
     pub fn only_node(&self) -> Option<&str> {
         let mut nodes = self.node_selector_terms.iter().map(NodeTerm::only_node);

@@ -166,7 +166,7 @@ impl Parser<'_> {
                 "groups" => exemption.groups = self.read.names(entry),
                 "selector" => {
                     exemption.selector =
-                        Some(self.selector(&entry.value)).filter(|s| *s != Selector::default())
+                        Some(self.selector(&entry.value)).filter(|selector| !selector.is_empty())
                 }
                 "until" => exemption.until = self.until(entry),
                 _ if entry.value.scalar().is_some() => {}

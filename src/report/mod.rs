@@ -1,5 +1,6 @@
 //! Findings gathered for people and for tools, with a file per output format.
 
+pub mod forecast;
 mod github;
 mod json;
 pub mod pages;

@@ -14,7 +14,7 @@ An evicted Pod uses up one of a Job's retries, so with `backoffLimit: 0` the Job
 `podReplacementPolicy: Failed`, which any `podFailurePolicy` forces, the Job waits for the old Pod to end,
 and a dead node never reports that. A single-node volume holds the new Pod back as it does a Deployment's.",
     help: "Allow a retry with backoffLimit. Where the Job must wait for its old Pod, or has a single-node \
-           volume, release dead nodes with the out-of-service taint.",
+           volume, release dead nodes with `outlive release`.",
     check,
 };
 

@@ -6,6 +6,7 @@ mod job_not_retried;
 mod never_evicted;
 mod one_off_pod;
 mod pinned_to_node;
+mod rollout_would_hang;
 mod rwo_recreate;
 mod rwo_rolling;
 mod single_replica;
@@ -17,10 +18,11 @@ mod unspread_replicas;
 
 pub use bare_pod::RULE as BARE_POD;
 pub use one_off_pod::RULE as ONE_OFF_POD;
+pub use rollout_would_hang::RULE as ROLLOUT_WOULD_HANG;
 pub use slow_eviction::RULE as SLOW_EVICTION;
 
 use crate::facts::storage::Claim;
-use crate::facts::{Autoscaler, Facts, Hold, Mount, Pin, Table};
+use crate::facts::{Autoscaler, DeadPod, Facts, Hold, Mount, Pin, Table};
 use crate::finding::{Finding, Level};
 use crate::tolerations::Tuning;
 use crate::workload::Workload;
@@ -34,6 +36,7 @@ pub static ALL: &[&Rule] = &[
     &rwo_rolling::RULE,
     &statefulset_stuck::RULE,
     &pinned_to_node::RULE,
+    &rollout_would_hang::RULE,
     &host_path::RULE,
     &job_not_retried::RULE,
     &single_replica::RULE,
@@ -72,6 +75,8 @@ pub struct Subject<'a> {
     pub workload: &'a Workload,
     /// For a Pod, the workload whose template it came from.
     pub author: Option<&'a Workload>,
+    /// For an update that starts a rollout, a Pod that the rollout would wait for.
+    pub dead_pod: Option<&'a DeadPod>,
     pub tuning: &'a Tuning,
     pub mounts: Vec<Mount>,
     pub pin: Option<Pin>,
@@ -82,7 +87,15 @@ impl<'a> Subject<'a> {
     pub fn new(workload: &'a Workload, facts: &'a Facts, fresh: &Table<Claim>, tuning: &'a Tuning) -> Self {
         let mounts = facts.mounts(workload, fresh);
         let autoscaler = facts.autoscalers.of(workload);
-        Subject { workload, autoscaler, author: None, tuning, pin: Pin::of(workload, &mounts), mounts }
+        Subject {
+            workload,
+            autoscaler,
+            author: None,
+            dead_pod: None,
+            tuning,
+            pin: Pin::of(workload, &mounts),
+            mounts,
+        }
     }
 
     /// The fewest and the most replicas that it may have.

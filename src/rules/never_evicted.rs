@@ -12,9 +12,9 @@ pub static RULE: Rule = Rule {
 For each taint, the first toleration that matches decides. If it has no `tolerationSeconds`, as with the
 wildcard `operator: Exists`, the Pod is never evicted: it shows Running on a machine that is off, keeps
 its volumes, and is not replaced. Entries further down do not help. DaemonSets never count.",
-    help: "Put entries for node.kubernetes.io/not-ready and node.kubernetes.io/unreachable, with \
-           tolerationSeconds, first in the list, or limit the wildcard to effect: NoSchedule. \
-           Do not put seconds on a wildcard: they would apply to every other taint too.",
+    help: "Tolerate other taints by their keys, and give the entries for node.kubernetes.io/not-ready and \
+           node.kubernetes.io/unreachable the effect NoExecute and tolerationSeconds. Do not keep a wildcard, \
+           even further down: it lets the scheduler put the replacement on the dead node again.",
     check,
 };
 
@@ -28,7 +28,7 @@ fn check(Subject { workload, .. }: &Subject) -> Option<Finding> {
         .filter_map(|taint| Some((taint, taint.first_match(&workload.pod().tolerations)?)))
         .find(|(_, (_, entry))| entry.toleration_seconds.is_none())?;
     let remedy = match (entry.key.is_empty(), entry.effect.is_empty()) {
-        (true, _) => "Put not-ready and unreachable entries with tolerationSeconds above it",
+        (true, _) => "Replace the wildcard with the keys that it needs",
         (false, true) => "Give it effect: NoExecute and tolerationSeconds",
         (false, false) => "Give it tolerationSeconds",
     };

@@ -14,7 +14,7 @@ is made until the node is released or returns, with or without a volume.
 
 A `terminationGracePeriodSeconds` of 0 is no cure: on a network partition it lets two copies run.",
     help: "Replicate in the application, so that the other replicas serve meanwhile. Release a dead node \
-           with the out-of-service taint, or let a remediator or the storage system do so, and then set \
+           with `outlive release`, or let a remediator or the storage system do so, and then set \
            cluster.releasesDeadNodes: true in the policy.",
     check,
 };
@@ -32,7 +32,7 @@ fn check(Subject { workload, pin, .. }: &Subject) -> Option<Finding> {
     }
     let remedy = match pin {
         Some(_) => "It is also pinned to a node: replicate in the application",
-        None => "Release dead nodes with the out-of-service taint, or replicate in the application",
+        None => "Release dead nodes with `outlive release`, or replicate in the application",
     };
     let effect = "a Pod on a dead node stays Terminating and is not replaced";
     Some(Finding { cured_by_release: true, ..Finding::new("/kind", effect, remedy) })

@@ -16,7 +16,20 @@ fn fixtures(rule: &Rule) -> String {
 }
 
 fn finding(rule: &Rule, world: &World, workload: &Workload) -> Option<Finding> {
-    world.engine().judge(workload).into_iter().find(|judged| judged.rule == rule).map(|judged| judged.finding)
+    // The annotation stands for what the webhook would look up.
+    let dead = workload
+        .meta
+        .annotations
+        .get("outlive.dev/dead-node")
+        .map(|node| DeadPod { name: format!("{node}-pod"), node: node.into() });
+    let rollout = dead.and_then(|dead| world.engine().rollout(workload, &dead));
+    world
+        .engine()
+        .judge(workload)
+        .into_iter()
+        .chain(rollout)
+        .find(|judged| judged.rule == rule)
+        .map(|judged| judged.finding)
 }
 
 #[test]

@@ -6,13 +6,15 @@ use super::Server;
 use super::lookup::Lookup;
 use super::webhook::Hook;
 use crate::admission::rewriting::{self, Rewriting};
-use crate::admission::{Item, Operation, OptIn, Request, Verdict, judge};
+use crate::admission::rollout::{self, Rollout};
+use crate::admission::{Act, Item, Operation, OptIn, Request, Verdict, judge};
 use crate::cluster::cache::State;
+use crate::cluster::{Query, resource};
 use crate::engine::Engine;
 use crate::facts::Table;
 use crate::facts::storage::Claim;
 use crate::object::storage;
-use crate::workload::{Kind, Workload};
+use crate::workload::{Kind, Strategy, Workload};
 
 /// One request in a namespace that has opted in.
 pub struct Case<'a> {
@@ -54,7 +56,29 @@ impl Case<'_> {
         } else {
             Table::default()
         };
-        self.with_engine(&fresh, |engine, _| judge::workload(engine, self.request, workload))
+        let mut verdict =
+            self.with_engine(&fresh, |engine, _| judge::workload(engine, self.request, workload));
+        let recreates = workload.kind == Kind::Deployment && workload.strategy == Strategy::Recreate;
+        if recreates
+            && self.request.operation == Operation::Update
+            && self.server.cache.read().has_dead_nodes()
+        {
+            verdict.acts.extend(Box::pin(self.rollout(workload)).await);
+        }
+        verdict
+    }
+
+    async fn rollout(&self, deployment: &Workload) -> Option<Act> {
+        let (rollout, mut found) = (Rollout::started_by(self.request)?, None);
+        let search = |json: &str| {
+            let (pod, state) = (Workload::from_json(Kind::Pod, json)?, self.server.cache.read());
+            found = found.take().or_else(|| rollout::dead_pod(deployment, &pod, |node| state.is_dead(node)));
+            Ok(())
+        };
+        self.lookup
+            .list(&Query::within(resource::PODS, &self.request.namespace).labels(&rollout.selector), search)
+            .await;
+        self.with_engine(&Table::default(), |engine, _| judge::rollout(engine, deployment, &rollout, &found?))
     }
 
     async fn claim(&self, claim: &storage::Claim) -> Verdict {

@@ -17,7 +17,7 @@ rules:
     resources: [namespaces]
     verbs: [get, list, watch]
   - apiGroups: [""]
-    resources: [persistentvolumeclaims, persistentvolumes]
+    resources: [nodes, persistentvolumeclaims, persistentvolumes]
     verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csidrivers]
@@ -29,7 +29,7 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]
-  # Listed for one namespace, when its label is set. Never watched or cached.
+  # Listed for one namespace, when its label is set or a rollout could hang. Never watched or cached.
   - {apiGroups: [""], resources: [pods, replicationcontrollers], verbs: [list]}
   - {apiGroups: [apps], resources: [daemonsets, replicasets], verbs: [list]}
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}

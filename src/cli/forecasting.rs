@@ -1,0 +1,103 @@
+//! What `what-if`, `why` and `release` share: the timers, and the way a forecast is printed.
+
+use anyhow::{Context, Result};
+
+use super::Status;
+use super::output::{Threshold, has_colour, print};
+use crate::forecast::{Forecast, Snapshot, Timers};
+use crate::object::node::Node;
+use crate::report::to_safe_json;
+use crate::text::{did_you_mean, quoted};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Timers of the controller manager, in seconds")]
+pub struct TimerFlags {
+    /// Its --node-monitor-grace-period [default: 50, or 40 before Kubernetes 1.32]
+    #[arg(long, value_name = "SECONDS", alias = "node-monitor-grace-period", value_parser = seconds)]
+    grace_period: Option<i64>,
+    /// Its --node-monitor-period [default: 5]
+    #[arg(long, value_name = "SECONDS", alias = "node-monitor-period", value_parser = seconds)]
+    monitor_period: Option<i64>,
+    /// The time between two nodes' taints in a zone: 1 / --node-eviction-rate [default: 10]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    taint_interval: Option<i64>,
+    /// Its --resource-quota-sync-period [default: 300]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    quota_sync: Option<i64>,
+}
+
+/// A number, or a duration as the controller manager takes it.
+pub fn seconds(text: &str) -> Result<i64, &'static str> {
+    let seconds = text
+        .parse()
+        .ok()
+        .or_else(|| text.parse::<jiff::SignedDuration>().ok().map(|duration| duration.as_secs()));
+    seconds
+        .filter(|seconds| (0..=86_400).contains(seconds))
+        .ok_or("expected up to a day, such as 40, 40s or 5m")
+}
+
+impl TimerFlags {
+    pub fn over(&self, version: &str) -> Timers {
+        let defaults = Timers::of_version(version);
+        Timers {
+            grace_period: self.grace_period.unwrap_or(defaults.grace_period),
+            monitor_period: self.monitor_period.unwrap_or(defaults.monitor_period),
+            taint_interval: self.taint_interval.unwrap_or(defaults.taint_interval),
+            quota_sync: self.quota_sync.unwrap_or(defaults.quota_sync),
+        }
+    }
+}
+
+pub fn assumptions(timers: Timers) -> Vec<String> {
+    let Timers { grace_period, monitor_period, taint_interval, .. } = timers;
+    vec![
+        format!(
+            "a silent node is marked after {grace_period} s, checks run every {monitor_period} s, and a zone gets one taint every {taint_interval} s"
+        ),
+        "the nodes stay off, nothing releases them, and no node is added".into(),
+        "the storage system survives, and can attach a volume to any node in its topology".into(),
+        "a replacement is like the Pod that it replaces; pulling its image and starting it come on top"
+            .into(),
+    ]
+}
+
+pub fn find_node(snapshot: &Snapshot, name: &str) -> Result<usize> {
+    let unknown = || {
+        format!(
+            "there is no node {}{}",
+            quoted(name),
+            did_you_mean(name, snapshot.nodes.iter().map(Node::name))
+        )
+    };
+    snapshot.nodes.iter().position(|node| node.name() == name).with_context(unknown)
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct Printing {
+    /// The form of the report
+    #[arg(long, short = 'o', value_enum, default_value = "text")]
+    format: Format,
+    /// Exit with 1 at this level: lost is deny; stranded, stuck and unknown are warn; the rest are notes
+    #[arg(long, value_enum, value_name = "LEVEL", default_value = "warn")]
+    fail_on: Threshold,
+}
+
+impl Printing {
+    /// `text` is told whether to use colour.
+    pub fn finish(&self, forecast: &Forecast, text: impl FnOnce(bool) -> String) -> Result<Status> {
+        print(if self.format == Format::Json {
+            to_safe_json(forecast)
+        } else {
+            text(has_colour(&std::io::stdout()))
+        })?;
+        Ok(self.fail_on.status(forecast.workloads.iter().map(|row| row.fate.outcome.level()).max()))
+    }
+}

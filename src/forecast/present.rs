@@ -1,0 +1,159 @@
+//! An outage that is under way: what is stuck on what, and what is still to come.
+
+use std::collections::{HashMap, HashSet};
+
+use jiff::Timestamp;
+
+use super::outage::{Death, FORCED_DETACH, Outage};
+use super::scenario::{play, serving};
+use super::{Fate, Forecast, Index, Outcome, Timers};
+use crate::object::node::Node;
+use crate::tolerations::Taint;
+
+/// How late a recovery may be before something that is not modelled must be in its way.
+const OVERDUE: i64 = 60;
+
+/// Covers every node that is not Ready.
+pub fn why(index: &Index, timers: Timers, now: Timestamp, namespace: &str) -> Forecast {
+    let snapshot = index.snapshot;
+    let down: Vec<_> = (0..snapshot.nodes.len()).filter(|&node| !index.node(node).is_ready()).collect();
+    let mut outage = Outage::new(index, &down, timers);
+    let silent_since = |node: &Node| {
+        node.readiness().and_then(|ready| ready.last_transition_time).unwrap_or(now).as_second()
+            - timers.grace_period
+    };
+    for (&id, death) in &mut outage.deaths {
+        let node = index.node(id);
+        let reports = node.readiness().is_some_and(|ready| ready.status == "False");
+        death.taint = if reports { Taint::NotReady } else { Taint::Unreachable };
+        if let Some(taint) = node.taint(death.taint.key(), "NoExecute") {
+            let tainted_at =
+                taint.time_added.map_or(timers.detection(), |added| added.as_second() - silent_since(node));
+            *death = Death { tainted_at: Some(tainted_at), margin: 0, ..*death };
+        }
+    }
+
+    let Sorted { open, replaced, stand_ins } = Sorted::new(index, &outage);
+    let mut fates = play(index, &outage, open.into_iter(), stand_ins);
+    fates.extend(replaced.into_iter().map(|pod| (pod, already_replaced(index.pod(pod).name()))));
+    for (id, fate) in fates.iter_mut().filter(|(_, fate)| fate.outcome == Outcome::Stuck) {
+        let held = snapshot.attachments_of(index.pod(*id));
+        fate.causes.extend(held.map(|each| {
+            format!(
+                "VolumeAttachment {} holds volume {}",
+                each.metadata.name, each.spec.source.persistent_volume_name
+            )
+        }));
+    }
+
+    let mut forecast = Forecast::new(index, outage, fates, namespace);
+    let nodes: HashMap<_, _> = down.iter().map(|&node| (index.node(node).name(), index.node(node))).collect();
+    for row in &mut forecast.workloads {
+        let node = nodes[row.node.as_str()];
+        let left = row
+            .fate
+            .seconds
+            .map_or(0, |seconds| seconds.saturating_sub(now.as_second() - silent_since(node)));
+        if row.fate.outcome == Outcome::Recovers && left < -(OVERDUE + row.fate.margin_seconds) {
+            let remedy = format!("look at the new Pod: kubectl get pods -n {} -o wide", row.namespace);
+            row.fate = row.fate.clone().ending(
+                Outcome::Unknown,
+                "a replacement should be ready by now, and is not",
+                remedy,
+            );
+        } else if row.fate.outcome == Outcome::Recovers {
+            row.remaining_seconds = Some(left.max(0));
+        } else if row.fate.outcome == Outcome::Stuck && node.is_released() {
+            row.fate.remedy =
+                Some("none: the node is released, and Kubernetes clears this within about 30 s".into());
+        }
+    }
+    super::sort(&mut forecast.workloads);
+    forecast.warnings.extend(down.iter().flat_map(|&node| notes(index, node)));
+    forecast.warnings.extend(snapshot.nodes.iter().filter_map(Node::leftover_release));
+    forecast
+}
+
+/// The Pods of the dead nodes, by whether their story is over.
+#[derive(Default)]
+struct Sorted {
+    open: Vec<usize>,
+    replaced: Vec<usize>,
+    /// Replacements that exist but are not ready. They are played again from the start.
+    stand_ins: HashSet<usize>,
+}
+
+impl Sorted {
+    fn new(index: &Index, outage: &Outage) -> Sorted {
+        let (mut sorted, mut missing) = (Sorted::default(), HashMap::new());
+        let is_dead = |pod: usize| index.node_of[pod].is_some_and(|node| outage.deaths.contains_key(&node));
+        for id in outage.deaths.keys().flat_map(|&node| &index.pods_on[node]).copied() {
+            let (pod, members) = (index.pod(id), &index.members[index.workload_of[id]]);
+            let maker = index
+                .snapshot
+                .maker(pod)
+                .filter(|maker| pod.is_terminating() && maker.is_replicated() && maker.node_name.is_empty());
+            let Some(maker) = maker else {
+                sorted.open.push(id);
+                continue;
+            };
+            let missing = missing.entry(index.workload_of[id]).or_insert_with(|| {
+                let wanted = index
+                    .snapshot
+                    .parent(pod)
+                    .filter(|parent| parent.kind.replaces_at_once())
+                    .unwrap_or(maker)
+                    .replicas;
+                let not_yet_evicted =
+                    members.iter().filter(|&&other| is_dead(other) && !index.pod(other).is_terminating());
+                wanted - (serving(index, outage, id).count() + not_yet_evicted.count()) as i64
+            });
+            *missing -= 1;
+            if *missing < 0 {
+                sorted.replaced.push(id);
+            } else {
+                sorted.open.push(id);
+                let starting = |other: &usize| {
+                    !is_dead(*other) && !index.pod(*other).ready && !index.pod(*other).is_terminating()
+                };
+                sorted.stand_ins.extend(members.iter().copied().filter(starting));
+            }
+        }
+        sorted
+    }
+}
+
+fn already_replaced(pod: &str) -> Fate {
+    let causes = vec![format!(
+        "it has all its replicas elsewhere. Pod {pod} stays Terminating until the node returns or is released"
+    )];
+    Fate {
+        outcome: Outcome::Recovers,
+        seconds: None,
+        margin_seconds: 0,
+        tainted_at: None,
+        evicted_at: None,
+        causes,
+        remedy: None,
+    }
+}
+
+fn notes(index: &Index, id: usize) -> Vec<String> {
+    let (snapshot, node) = (index.snapshot, index.node(id));
+    let held: HashSet<_> = index.pods_on[id]
+        .iter()
+        .flat_map(|&pod| snapshot.attachments_of(index.pod(pod)))
+        .map(|each| &each.metadata.name)
+        .collect();
+    let unclaimed = snapshot
+        .attached_to(node.name())
+        .filter(|each| !held.contains(&each.metadata.name) && !node.is_released());
+    let mut notes: Vec<_> = unclaimed.map(|each| {
+        let (volume, name) = (&each.spec.source.persistent_volume_name, node.name());
+        format!("volume {volume} is still attached to {name}, though its Pod is gone; it is detached by force {FORCED_DETACH} s after that, or at once by a release")
+    }).collect();
+    if node.readiness().is_some_and(|ready| ready.status == "False") {
+        notes.push(format!("node {} reported NotReady itself, so the machine may still run", node.name()));
+    }
+    notes
+}

@@ -1,0 +1,197 @@
+//! A cluster at one moment, from the API server or from a dump.
+
+use serde_json::from_str;
+
+use super::pod::Pod;
+use super::quota::Quota;
+use crate::facts::Table;
+use crate::inventory::{Inventory, Sort};
+use crate::object::node::{Attachment, Node};
+use crate::object::{List, Present, fields};
+use crate::workload::{Kind, Retry, Strategy, Workload};
+
+/// The kinds that a forecast reads.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Part {
+    Node,
+    Attachment,
+    Quota,
+    Other(Sort),
+}
+
+impl Part {
+    pub fn of(group: &str, kind: &str) -> Option<Part> {
+        match (group, kind) {
+            ("", "Node") => Some(Part::Node),
+            ("", "ResourceQuota") => Some(Part::Quota),
+            ("storage.k8s.io", "VolumeAttachment") => Some(Part::Attachment),
+            _ => Sort::of(group, kind).map(Part::Other),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Snapshot {
+    pub nodes: Vec<Node>,
+    /// Without those that have run to their end.
+    pub pods: Vec<Pod>,
+    pub attachments: Vec<Attachment>,
+    pub inventory: Inventory,
+    pub(super) quotas: Table<Quota>,
+    /// By namespace, and by kind and name.
+    controllers: Table<Controller>,
+}
+
+/// What a controller adds to the story of its Pods.
+#[derive(Debug)]
+pub struct Controller {
+    pub kind: Kind,
+    parent: Option<(Kind, String)>,
+    pub replicas: i64,
+    pub recreates: bool,
+    /// The template's `nodeName`. A running Pod's says nothing, because the scheduler sets it too.
+    pub node_name: String,
+    pub gated: bool,
+    pub job: Job,
+}
+
+#[derive(Debug, Default)]
+pub struct Job {
+    pub waits: bool,
+    pub failed: i64,
+    pub backoff_limit: i64,
+    /// Rules that decide a failure by more than a count, or a deadline.
+    pub intricate: bool,
+}
+
+fields! {
+    pub struct Extra {
+        pub spec: Spec,
+        pub status: Status,
+    }
+
+    pub struct Spec {
+        pub parallelism: Option<i64>,
+        pub backoff_limit: Option<i64>,
+        pub backoff_limit_per_index: Option<i64>,
+        pub active_deadline_seconds: Option<i64>,
+        pub template: Template,
+    }
+
+    pub struct Template {
+        pub spec: Gates,
+    }
+
+    pub struct Gates {
+        pub scheduling_gates: List<Present>,
+    }
+
+    pub struct Status {
+        pub failed: i64,
+    }
+}
+
+impl Snapshot {
+    pub fn new() -> Snapshot {
+        let (nodes, pods, attachments, quotas, controllers) = Default::default();
+        Snapshot { nodes, pods, attachments, quotas, controllers, inventory: Inventory::new("default") }
+    }
+
+    pub fn add(&mut self, part: Part, json: &str) -> serde_json::Result<()> {
+        match part {
+            Part::Node => self.nodes.push(from_str(json)?),
+            Part::Attachment => self.attachments.push(from_str(json)?),
+            Part::Quota => {
+                let quota: Quota = from_str(json)?;
+                self.quotas.set(&quota.metadata.namespace, &quota.metadata.name, Some(quota.clone()));
+            }
+            Part::Other(Sort::Workload(Kind::Pod)) => {
+                self.pods.extend(Some(Pod::from_json(json)?).filter(|pod| !pod.view.finished))
+            }
+            Part::Other(sort) => {
+                if let Some(workload) =
+                    self.inventory.add(sort, &mut serde_json::Deserializer::from_str(json))?
+                {
+                    let controller = Controller::new(&workload, from_str(json)?);
+                    self.controllers.set(
+                        &workload.meta.namespace,
+                        &format!("{}/{}", workload.kind, workload.meta.name),
+                        Some(controller),
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn node(&self, name: &str) -> Option<&Node> {
+        self.nodes.iter().find(|node| node.name() == name)
+    }
+
+    pub(super) fn controller(&self, namespace: &str, (kind, name): (Kind, &str)) -> Option<&Controller> {
+        self.controllers.get(namespace, &format!("{kind}/{name}"))
+    }
+
+    /// The controller whose template a Pod's replacement comes from. A dump may lack the ReplicaSets.
+    pub(super) fn maker(&self, pod: &Pod) -> Option<&Controller> {
+        let direct = (pod.view.known_owner()?, pod.view.meta.controller()?.name.as_str());
+        self.controller(pod.namespace(), direct)
+            .or_else(|| self.controller(pod.namespace(), pod.view.author()?))
+    }
+
+    /// The kind and name of the workload that a Pod is reported under.
+    pub(super) fn top<'a>(&'a self, pod: &'a Pod) -> (&'a str, &'a str) {
+        let Some(owner) = pod.view.meta.controller().filter(|_| !pod.view.is_mirror_pod()) else {
+            return ("Pod", pod.name());
+        };
+        let direct =
+            pod.view.known_owner().and_then(|kind| self.controller(pod.namespace(), (kind, &owner.name)));
+        let top = match direct {
+            Some(direct) => direct.parent.as_ref().map(|(kind, name)| (*kind, name.as_str())),
+            None => pod.view.author(),
+        };
+        top.map_or((&owner.kind, &owner.name), |(kind, name)| (kind.name(), name))
+    }
+
+    pub(super) fn parent(&self, pod: &Pod) -> Option<&Controller> {
+        let (kind, name) = self.maker(pod)?.parent.as_ref()?;
+        self.controller(pod.namespace(), (*kind, name))
+    }
+
+    /// The attachments through which a Pod's claims are held on its node.
+    pub(super) fn attachments_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Attachment> {
+        let volume = |claim| self.inventory.facts.claims.get(pod.namespace(), claim)?.volume.as_deref();
+        let volumes: Vec<_> = pod.view.pod().claim_names().filter_map(volume).collect();
+        self.attached_to(pod.node())
+            .filter(move |each| volumes.contains(&each.spec.source.persistent_volume_name.as_str()))
+    }
+
+    pub fn attached_to<'a>(&'a self, node: &'a str) -> impl Iterator<Item = &'a Attachment> {
+        self.attachments.iter().filter(move |each| each.spec.node_name == node)
+    }
+}
+
+impl Controller {
+    /// Whether an evicted Pod's replacement can come to be while that Pod still exists.
+    pub fn is_replicated(&self) -> bool {
+        self.kind.replaces_at_once() || self.kind == Kind::Job
+    }
+
+    fn new(workload: &Workload, Extra { spec, status }: Extra) -> Controller {
+        let parent = workload.known_owner().zip(workload.meta.controller());
+        Controller {
+            kind: workload.kind,
+            parent: parent.map(|(kind, owner)| (kind, owner.name.clone())),
+            replicas: spec.parallelism.unwrap_or(workload.replicas),
+            recreates: workload.strategy == Strategy::Recreate,
+            node_name: workload.pod().node_name.clone(),
+            gated: !spec.template.spec.scheduling_gates.is_empty(),
+            job: Job {
+                waits: matches!(workload.retry, Retry::Waits { .. }),
+                failed: status.failed,
+                backoff_limit: spec.backoff_limit.unwrap_or(6),
+                intricate: spec.backoff_limit_per_index.is_some() || spec.active_deadline_seconds.is_some(),
+            },
+        }
+    }
+}

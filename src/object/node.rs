@@ -1,0 +1,117 @@
+//! Nodes, and the objects that say what a node holds.
+
+use jiff::Timestamp;
+
+use super::List;
+use super::meta::Meta;
+use super::pod::Toleration;
+use super::quantity::Quantities;
+
+/// With this taint, Kubernetes removes a dead node's Pods and detaches their volumes.
+pub const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
+
+fields! {
+    pub struct Node {
+        pub metadata: Meta,
+        pub spec: NodeSpec,
+        pub status: NodeStatus,
+    }
+
+    pub struct NodeSpec {
+        pub unschedulable: bool,
+        pub taints: List<NodeTaint>,
+    }
+
+    pub struct NodeTaint {
+        pub key: String,
+        pub value: String,
+        pub effect: String,
+        pub time_added: Option<Timestamp>,
+    }
+
+    pub struct NodeStatus {
+        pub allocatable: Quantities,
+        pub conditions: List<Condition>,
+        pub node_info: NodeInfo,
+    }
+
+    pub struct NodeInfo {
+        pub kubelet_version: String,
+    }
+
+    pub struct Condition {
+        pub r#type: String,
+        pub status: String,
+        pub last_transition_time: Option<Timestamp>,
+    }
+
+    pub struct Lease {
+        pub spec: LeaseSpec,
+    }
+
+    pub struct LeaseSpec {
+        pub renew_time: Option<Timestamp>,
+        pub lease_duration_seconds: Option<i64>,
+    }
+
+    pub struct Attachment {
+        pub metadata: Meta,
+        pub spec: AttachmentSpec,
+    }
+
+    pub struct AttachmentSpec {
+        pub node_name: String,
+        pub source: AttachmentSource,
+    }
+
+    pub struct AttachmentSource {
+        pub persistent_volume_name: String,
+    }
+}
+
+impl Node {
+    pub fn name(&self) -> &str {
+        &self.metadata.name
+    }
+
+    pub fn readiness(&self) -> Option<&Condition> {
+        self.status.conditions.iter().find(|condition| condition.r#type == "Ready")
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.readiness().is_some_and(|condition| condition.status == "True")
+    }
+
+    pub fn taint(&self, key: &str, effect: &str) -> Option<&NodeTaint> {
+        self.spec.taints.iter().find(|taint| taint.key == key && taint.effect == effect)
+    }
+
+    /// The controllers look for the key alone, whatever its effect.
+    pub fn is_released(&self) -> bool {
+        self.spec.taints.iter().any(|taint| taint.key == OUT_OF_SERVICE)
+    }
+
+    pub fn zone(&self) -> Option<&str> {
+        self.topology("zone")
+    }
+
+    /// `zone` or `region`. The node controller prefers the older label.
+    pub fn topology(&self, part: &str) -> Option<&str> {
+        let label = |prefix: &str| self.metadata.labels.get(&format!("{prefix}.kubernetes.io/{part}"));
+        label("failure-domain.beta").or_else(|| label("topology"))
+    }
+
+    /// What to tell of a node that came back and was never taken back.
+    pub fn leftover_release(&self) -> Option<String> {
+        (self.is_ready() && self.is_released()).then(|| {
+            format!("node {0} is Ready again but still out of service, so nothing runs there; run: outlive release {0} --undo", self.name())
+        })
+    }
+}
+
+impl NodeTaint {
+    pub fn keeps_off(&self, tolerations: &[Toleration]) -> bool {
+        self.effect != "PreferNoSchedule"
+            && !tolerations.iter().any(|each| each.tolerates(&self.key, &self.value, &self.effect))
+    }
+}

@@ -1,0 +1,71 @@
+//! Amounts of resources, such as `500m` or `2Gi`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+/// Thousandths of a unit by resource name. What is not named is 0.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Quantities(Vec<(Box<str>, i64)>);
+
+impl Quantities {
+    pub fn get(&self, name: &str) -> i64 {
+        self.iter().find(|(each, _)| *each == name).map_or(0, |(_, amount)| amount)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, i64)> {
+        self.0.iter().map(|(name, amount)| (&**name, *amount))
+    }
+
+    pub fn set(&mut self, name: &str, amount: i64) {
+        match self.0.iter_mut().find(|(each, _)| **each == *name) {
+            Some(entry) => entry.1 = amount,
+            None => self.0.push((name.into(), amount)),
+        }
+    }
+
+    /// Combines each of the other's amounts with this one's.
+    pub fn merge(&mut self, other: &Quantities, combine: fn(i64, i64) -> i64) {
+        other.iter().for_each(|(name, amount)| self.set(name, combine(self.get(name), amount)));
+    }
+}
+
+impl<'de> Deserialize<'de> for Quantities {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let amount = |(name, value): (Box<str>, Value)| {
+            let units = value.as_str().map_or(value.as_f64().or(value.is_null().then_some(0.0)), units);
+            let units =
+                units.ok_or_else(|| serde::de::Error::custom(format_args!("{name} is no quantity")))?;
+            Ok((name, (units * 1000.0).round() as i64))
+        };
+        BTreeMap::deserialize(input)?.into_iter().map(amount).collect::<Result<_, _>>().map(Quantities)
+    }
+}
+
+fn units(text: &str) -> Option<f64> {
+    let (number, suffix) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
+    let power = |letter: &str| {
+        ["K", "M", "G", "T", "P", "E"].iter().position(|each| each.eq_ignore_ascii_case(letter))
+    };
+    let scale = match suffix {
+        "" => 1.0,
+        "n" => 1e-9,
+        "u" => 1e-6,
+        "m" => 1e-3,
+        _ => match suffix.strip_suffix('i') {
+            Some(letter) => 1024f64.powi(power(letter)? as i32 + 1),
+            None => 1000f64.powi(power(suffix)? as i32 + 1),
+        },
+    };
+    Some(number.parse::<f64>().ok()? * scale)
+}
+
+#[test]
+fn every_notation_of_a_quantity_is_read() {
+    let read = ["250m", "1.5", "2k", "1Ki", "3M", "1Gi", "1e3", "12x"].map(units);
+    assert_eq!(
+        read,
+        [Some(0.25), Some(1.5), Some(2e3), Some(1024.0), Some(3e6), Some(1_073_741_824.0), Some(1e3), None]
+    );
+}
