@@ -3,7 +3,7 @@
   description: Finds Kubernetes workloads that would not outlive their node
   language: rust
   entry: outlive check --no-notes
-  files: \.(ya?ml|json)$
+  files: \.ya?ml$
   # Helm templates are not YAML until they are rendered.
   exclude: (^|/)templates/
   # One process, so that a claim in another file counts.

@@ -1,7 +1,9 @@
 //! outlive makes Kubernetes workloads outlive their node.
 //!
 //! ```text
-//! admission review ─ workload + facts ─ rules ─ findings ─ admission reply
+//! admission review ─┐                                        ┌─ admission reply
+//! YAML files       ─┼─ workload + facts ─ rules ─ findings ──┼─ report, fixed files
+//! live cluster     ─┘                                        └─ forecast
 //! ```
 //!
 //! The product's interface is its command line and its webhook. This library offers only [`main`].

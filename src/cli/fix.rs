@@ -1,6 +1,6 @@
 //! `outlive fix`
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -84,18 +84,24 @@ impl Args {
         match text {
             Some(text) if self.diff => {
                 let name = printable(&source.name);
-                print(
-                    similar::TextDiff::from_lines(source.text.as_str(), text)
-                        .unified_diff()
-                        .header(&name, &name)
-                        .to_string(),
-                )
+                let diff = similar::TextDiff::from_lines(source.text.as_str(), text)
+                    .unified_diff()
+                    .header(&name, &name)
+                    .to_string();
+                // Anywhere else it is a patch, whose bytes must be exact.
+                let shown = std::io::stdout().is_terminal() || std::env::var_os("CI").is_some();
+                print(if shown { diff.lines().map(as_text).collect() } else { diff })
             }
             _ if path == STDIN && !self.diff => print(source.encoding.encode(text.unwrap_or(&source.text))),
             Some(text) => replace(path, source, text).context("cannot write it"),
             None => Ok(()),
         }
     }
+}
+
+fn as_text(line: &str) -> String {
+    let line = format!("{}\n", printable(line));
+    if line.trim_start().starts_with("::") { line.replacen("::", ":\\:", 1) } else { line }
 }
 
 /// Replaces the file in one step, behind any symbolic link, keeping its mode and where possible its owner.

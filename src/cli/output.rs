@@ -9,7 +9,9 @@ use crate::finding::Level;
 use crate::report::{Format, Report};
 
 pub fn has_colour(stream: &impl IsTerminal) -> bool {
-    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty())
+    stream.is_terminal()
+        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+        && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty())
 }
 
 /// A reader that has had enough, such as `head`, is no error.

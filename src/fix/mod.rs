@@ -109,8 +109,7 @@ impl Plan {
 
     /// The new text, or why the file is better left alone.
     pub fn apply(&self, text: &str) -> Result<String, &'static str> {
-        const MISMATCH: &str =
-            "the edited text would not read back as intended, as when an anchor is shared; edit it by hand";
+        const MISMATCH: &str = "the edited text would not read back as intended, as when an anchor is shared or a comment is in the way; edit it by hand";
         let read = |text: &str| {
             manifest::objects(text).into_iter().collect::<Result<Vec<Object>, _>>().or(Err(MISMATCH))
         };

@@ -21,10 +21,10 @@ pub fn nest(text: &mut Splices, pod: &Node) {
     let (column, step) = (text.column(start), step(text, pod));
     let line = |depth: usize| format!("\n{}", " ".repeat(column + depth * step));
     if pod.style == Style::Block {
-        let moved =
-            annotations(text, pod, column + 3 * step).map(|moved| format!("metadata:{moved}{}", line(2)));
+        let moved = take_annotations(text, pod, column + 3 * step)
+            .map(|moved| format!("metadata:{moved}{}", line(2)));
         text.insert(start, &format!("spec:{}template:{}{}", line(1), line(2), moved.unwrap_or_default()));
-        text.indent(start..with_trailing_comments(text, end, column), 2 * step);
+        text.indent(start..text.end_with_comments(end, column), 2 * step);
     } else if text.starts_its_line(start) {
         text.insert(start, &format!("\"spec\": {{{}\"template\": {{{}", line(1), line(2)));
         text.indent(start..end, 2 * step);
@@ -35,27 +35,18 @@ pub fn nest(text: &mut Splices, pod: &Node) {
     }
 }
 
-/// A copy of the annotations' lines with their key at `column`. The original is removed later, as a difference.
-fn annotations(text: &Splices, pod: &Node, column: usize) -> Option<String> {
+/// Takes the annotations' lines out, with the comments around them, and returns them with their key at `column`.
+fn take_annotations(text: &mut Splices, pod: &Node, column: usize) -> Option<String> {
     let metadata = pod.get("metadata").filter(|metadata| metadata.style == Style::Block)?;
-    let entry = metadata.entry("annotations").filter(|entry| !entry.merged)?;
-    let shift = " ".repeat(column.checked_sub(text.column(entry.key_span.start))?);
-    let lines =
-        text.text[text.line_start(entry.key_span.start)..text.line_end(entry.value.span.end)].split('\n');
+    let entry = metadata
+        .entry("annotations")
+        .filter(|entry| !entry.merged && text.starts_its_line(entry.key_span.start))?;
+    let old_column = text.column(entry.key_span.start);
+    let shift = " ".repeat(column.checked_sub(old_column)?);
+    let start = text.start_with_comments(entry.key_span.start);
+    let end = text.end_with_comments(entry.value.span.end, old_column);
     let shifted = |line: &str| if line.is_empty() { "\n".into() } else { format!("\n{shift}{line}") };
-    Some(lines.map(|line| shifted(line.trim_end_matches('\r'))).collect())
-}
-
-/// Comments below a value that are indented under its key belong to it.
-fn with_trailing_comments(text: &Splices, value_end: usize, column: usize) -> usize {
-    let (mut end, mut at) = (text.line_end(value_end), text.line_end(value_end));
-    for line in text.text[end..].split_inclusive('\n') {
-        at += line.len();
-        match line.trim_start() {
-            "" => {}
-            rest if rest.starts_with('#') && line.len() - rest.len() > column => end = at,
-            _ => break,
-        }
-    }
-    end
+    let moved = text.text[start..end].split('\n').map(|line| shifted(line.trim_end_matches('\r'))).collect();
+    text.replace(text.line_end(start)..end, "");
+    Some(moved)
 }

@@ -79,7 +79,13 @@ impl Editor<'_, '_> {
                 if value.is_string() && entry.value.scalar().is_some() && !old.is_empty() {
                     self.text.replace(entry.value.span.clone(), &emit::scalar_like(old, value));
                 } else {
-                    self.text.replace(span.clone(), &write(&entry.key, value));
+                    // A comment behind the old value stays on the key's line.
+                    let new = write(&entry.key, value);
+                    let (head, body) = new.split_at(new.find('\n').unwrap_or(new.len()));
+                    self.text.replace(span.clone(), head);
+                    if !body.is_empty() {
+                        self.text.insert(self.text.line_end(span.end), body);
+                    }
                 }
             }
             parts.push(Part::Kept(span));
@@ -92,8 +98,7 @@ impl Editor<'_, '_> {
     fn sequence(&mut self, node: &Node, intended: &[Value]) -> Option<Vec<Part>> {
         let (items, block) = (node.items(), node.style == Style::Block);
         let text = self.text.text;
-        let dash =
-            |item: &Node| text[..item.span.start].rfind('-').filter(|_| block).unwrap_or(item.span.start);
+        let dash = |item: &Node| if block { dash_before(text, item.span.start) } else { item.span.start };
         let column = self.text.column(dash(items.first().filter(|_| !intended.is_empty())?));
         let (mut parts, mut rest) = (Vec::new(), intended.iter().peekable());
         for item in items {
@@ -129,12 +134,21 @@ impl Editor<'_, '_> {
                     .replace(span.start..next_kept(&parts[at..]).map_or(span.end, |next| next.start), ""),
                 Part::Added(new) => match (next_kept(&parts[at..]), last_kept(&parts[..at])) {
                     (_, Some(last)) => {
-                        let indentation = " ".repeat(self.text.column(last.start));
-                        self.text.insert(self.text.line_end(last.end), &format!("\n{indentation}{new}"));
+                        let column = self.text.column(last.start);
+                        self.text.insert(
+                            self.text.end_with_comments(last.end, column),
+                            &format!("\n{}{new}", " ".repeat(column)),
+                        );
                     }
-                    (Some(next), None) => self
-                        .text
-                        .insert(next.start, &format!("{new}\n{}", " ".repeat(self.text.column(next.start)))),
+                    (Some(next), None) => {
+                        let column = self.text.column(next.start);
+                        let at = if self.text.starts_its_line(next.start) {
+                            self.text.start_with_comments(next.start) + column
+                        } else {
+                            next.start
+                        };
+                        self.text.insert(at, &format!("{new}\n{}", " ".repeat(column)));
+                    }
                     (None, None) => {}
                 },
             }
@@ -154,14 +168,14 @@ impl Editor<'_, '_> {
             let (before, after) = (&parts[..at], &parts[at + 1..]);
             match (part, last_kept(before), next_kept(after)) {
                 // An entry takes the comma before it along; one that has none, the comma after it.
-                (Part::Removed(span), Some(_), _) => {
-                    self.text.replace(spans(before).last().map_or(span.start, |last| last.end)..span.end, "")
-                }
+                (Part::Removed(span), Some(_), _) => self
+                    .text
+                    .remove_from_flow(spans(before).last().map_or(span.start, |last| last.end)..span.end),
                 (Part::Removed(span), None, _) => self
                     .text
-                    .replace(span.start..spans(after).first().map_or(span.end, |next| next.start), ""),
+                    .remove_from_flow(span.start..spans(after).first().map_or(span.end, |next| next.start)),
                 (Part::Added(new), Some(last), _) => {
-                    self.text.insert(last.end, &format!(",{}{new}", self.gap_before(last)))
+                    self.add_after(last, new, matches!(before.last(), Some(Part::Added(_))))
                 }
                 (Part::Added(new), None, Some(next)) => {
                     self.text.insert(next.start, &format!("{new},{}", self.gap_before(next)))
@@ -171,10 +185,33 @@ impl Editor<'_, '_> {
         }
     }
 
+    /// A comment behind `last` stays there. `again` says that something was added after it already.
+    fn add_after(&mut self, last: &Range<usize>, new: &str, again: bool) {
+        let (gap, line_end) = (self.gap_before(last), self.text.line_end(last.end));
+        let rest = self.text.text[last.end..line_end].trim_start();
+        if !(gap.starts_with('\n') && rest.trim_start_matches([',', ' ']).starts_with('#')) {
+            return self.text.insert(last.end, &format!(",{gap}{new}"));
+        }
+        if !rest.starts_with(',') && !again {
+            self.text.insert(last.end, ",");
+        }
+        self.text.insert(line_end, &format!("{gap}{new},"));
+    }
+
     fn gap_before(&self, span: &Range<usize>) -> String {
         let indentation = &self.text.text[self.text.line_start(span.start)..span.start];
         if self.text.starts_its_line(span.start) { format!("\n{indentation}") } else { " ".into() }
     }
+}
+
+/// Comments may stand between an item's dash and its first word.
+fn dash_before(text: &str, item: usize) -> usize {
+    let mut line_start = item;
+    let dash = text[..item].split_inclusive('\n').rev().find_map(|line| {
+        line_start -= line.len();
+        Some(line_start + line.split('#').next()?.rfind('-')?)
+    });
+    dash.unwrap_or(item)
 }
 
 fn kept(part: &Part) -> Option<&Range<usize>> {

@@ -10,7 +10,7 @@ pub struct Splices<'a> {
 
 impl<'a> Splices<'a> {
     pub fn new(text: &'a str) -> Self {
-        let crlf = text.split_once('\n').is_some_and(|(line, _)| line.ends_with('\r'));
+        let crlf = text.matches("\r\n").count() * 2 > text.matches('\n').count();
         Splices { text, newline: if crlf { "\r\n" } else { "\n" }, edits: Vec::new() }
     }
 
@@ -62,6 +62,44 @@ impl<'a> Splices<'a> {
         match head.strip_suffix('\n') {
             Some(head) => head.strip_suffix('\r').unwrap_or(head).len(),
             None => self.text[value_end..].find(['\r', '\n']).map_or(self.text.len(), |at| value_end + at),
+        }
+    }
+
+    /// The start of a key's line, or of the comment lines right above it that are indented alike.
+    pub fn start_with_comments(&self, key: usize) -> usize {
+        let (start, column) = (self.line_start(key), self.column(key));
+        let is_about_it = |line: &&str| line.trim_start().starts_with('#') && line.find('#') == Some(column);
+        start
+            - self.text[..start]
+                .split_inclusive('\n')
+                .rev()
+                .take_while(is_about_it)
+                .map(str::len)
+                .sum::<usize>()
+    }
+
+    /// As [`Splices::line_end`], but past the comments below that are indented beyond `column`: they belong to the value.
+    pub fn end_with_comments(&self, value_end: usize, column: usize) -> usize {
+        let (mut end, mut at) = (self.line_end(value_end), self.line_end(value_end));
+        for line in self.text[end..].split_inclusive('\n') {
+            at += line.len();
+            match line.trim_start() {
+                "" => {}
+                rest if rest.starts_with('#') && line.len() - rest.len() > column => end = self.line_end(at),
+                _ => break,
+            }
+        }
+        end
+    }
+
+    /// Removes a part of a flow collection. Where a comment would go with it, it stays, and the edit fails its check.
+    pub fn remove_from_flow(&mut self, range: Range<usize>) {
+        let mut ended_lines =
+            self.text[range.clone()].split_inclusive('\n').filter(|line| line.ends_with('\n'));
+        // A # between quotes is text.
+        let has_comment = |line: &str| line.rsplit_once(" #").is_some_and(|(_, rest)| !rest.contains('"'));
+        if !ended_lines.any(has_comment) {
+            self.replace(range, "");
         }
     }
 

@@ -136,3 +136,41 @@ proptest! {
         prop_assert_eq!(result, expected);
     }
 }
+
+#[test]
+fn comments_stay_with_what_they_are_about() {
+    let fix = |spec: &str| {
+        let head = "apiVersion: apps/v1\nkind: Deployment\nspec:\n template:\n  spec:\n";
+        fixed(&format!("{head}{spec}"), true).unwrap().split_off(head.len())
+    };
+    for (spec, starts) in [
+        (
+            "   containers:\n   - name: c\n     # ports: []\n",
+            "   containers:\n   - name: c\n     # ports: []\n   tolerations:\n",
+        ),
+        ("   tolerations: [] # none\n", "   tolerations: # none\n   - key:"),
+        (
+            "   tolerations:\n   - # gpu-only\n     key: a\n",
+            "   tolerations:\n   - # gpu-only\n     key: a\n   - key: node.",
+        ),
+        (
+            "   tolerations: [\n    {key: a} # why\n   ]\n",
+            "   tolerations: [\n    {key: a}, # why\n    {\"key\": \"node.",
+        ),
+    ] {
+        assert!(fix(spec).starts_with(starts), "{}", fix(spec));
+    }
+    let pod = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: p\n  # above\n  annotations:\n    a: b\n    # below\nspec: {}\n";
+    assert!(
+        fixed(pod, false)
+            .unwrap()
+            .ends_with("      # above\n      annotations:\n        a: b\n        # below\n    spec: {}\n")
+    );
+}
+
+#[test]
+fn a_comment_in_flow_style_is_not_dropped_in_silence() {
+    let pod =
+        "apiVersion: v1\nkind: Pod\nmetadata: {\n  name: w, # the name\n  annotations: {a: b}\n}\nspec: {}\n";
+    assert!(fixed(pod, false).unwrap_err().contains("a comment is in the way"));
+}

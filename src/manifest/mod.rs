@@ -93,20 +93,15 @@ impl Manifests {
         let Object { api_version, kind, node } = object;
         let sort = Sort::of(group_of(api_version), kind).filter(|_| !api_version.is_empty());
         let Some(sort) = sort else {
-            // kubectl would refuse these, so passing over them would pass a workload unseen.
-            let meant =
-                Kind::ALL.into_iter().find(|known| known.name() == kind && node.get("spec").is_some());
-            match meant.filter(|_| !api_version.contains('.')) {
-                Some(kind) => {
-                    let cause = format!("a {kind} needs \"apiVersion: {}\"", kind.api_version());
-                    return Err((
-                        node.locate([if api_version.is_empty() { "kind" } else { "apiVersion" }]),
-                        cause,
-                    ));
-                }
-                None if api_version.is_empty() || kind.is_empty() => self.not_manifests += 1,
-                None => self.other_objects += 1,
+            if let Some(cause) = object.mislabelled() {
+                let field = ["kind", "apiVersion"].into_iter().find(|field| node.get(field).is_some());
+                return Err((node.locate(field), cause));
             }
+            *if api_version.is_empty() || kind.is_empty() {
+                &mut self.not_manifests
+            } else {
+                &mut self.other_objects
+            } += 1;
             return Ok(None);
         };
         object.read(|input| self.inventory.add(sort, input))
@@ -118,6 +113,20 @@ impl Manifests {
 }
 
 impl Object {
+    /// kubectl would refuse these, so passing over them would pass a workload unseen.
+    fn mislabelled(&self) -> Option<String> {
+        let built_in = self.node.get("spec").is_some() && !self.api_version.contains('.');
+        match Kind::ALL.into_iter().find(|known| known.name().eq_ignore_ascii_case(&self.kind)) {
+            Some(kind) if built_in => {
+                Some(format!("a {kind} needs \"apiVersion: {}\" and \"kind: {kind}\"", kind.api_version()))
+            }
+            None if built_in && self.kind.is_empty() && !self.api_version.is_empty() => {
+                Some("this object has no \"kind\"".into())
+            }
+            _ => None,
+        }
+    }
+
     /// Hands the object to a reader, and gives an error the field and the place at fault.
     pub fn read<T>(
         &self,

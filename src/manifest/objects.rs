@@ -12,13 +12,16 @@ pub struct Object {
 
 /// Each document's objects or its error, in order.
 pub fn objects(text: &str) -> Vec<Result<Object, Error>> {
-    let mut found = Vec::new();
+    let (mut found, mut is_template) = (Vec::new(), false);
     for document in documents(text) {
         match document {
             Ok(node) => flatten(node, ("", ""), &mut found),
-            Err(error) if is_template(text) => {
+            // Every document of a template fails for the same reason, which is said once.
+            Err(error) if let Some(offset) = template_action(text, error.offset) => {
                 let cause = "this is an unrendered Helm template; check the output of `helm template`".into();
-                return vec![Err(Error { offset: text.find("{{").unwrap_or(error.offset), cause })];
+                found.extend(
+                    (!std::mem::replace(&mut is_template, true)).then_some(Err(Error { offset, cause })),
+                );
             }
             Err(error) => found.push(Err(error)),
         }
@@ -39,12 +42,19 @@ fn documents(text: &str) -> Vec<Result<Node, Error>> {
     }
 }
 
-/// Go template actions that name what only Helm provides, or that take up a line or a whole value.
-fn is_template(text: &str) -> bool {
-    ["{{ .Values", "{{.Values", "{{ .Release", "{{ .Chart", "{{ include ", "{{ template ", "{{- ", "\n{{ if "]
-        .iter()
-        .any(|sign| text.contains(sign))
-        || text.starts_with("{{ ")
+/// The Go template action that a document failed on: one on the failing line, or one that opens a line.
+fn template_action(text: &str, failed_at: usize) -> Option<usize> {
+    let start = text[..failed_at].rfind("\n---").map_or(0, |at| at + 1);
+    let end = text[failed_at..].find("\n---").map_or(text.len(), |at| failed_at + at);
+    let mut next = start;
+    text[start..end].split_inclusive('\n').find_map(|line| {
+        let range = next..next + line.len();
+        next = range.end;
+        let action = line.find("{{").filter(|&at| {
+            line[at..].contains("}}") || line[at..].starts_with("{{-") || line[at..].starts_with("{{/*")
+        })?;
+        (range.contains(&failed_at) || line.trim_start().starts_with("{{")).then_some(range.start + action)
+    })
 }
 
 /// Items of a typed list such as `PodList` may leave their kind and version to the list.

@@ -76,8 +76,11 @@ fn a_broken_file_gets_its_line_and_its_cause() {
     assert_eq!(broken("apiVersion: v1\nkind: Pod\nmetadata:\n  labels: {v: 1}\n"), (4, typed.into()));
     assert_eq!(
         broken("a: 1\n---\nkind: Job\nspec: {}\n"),
-        (3, "a Job needs \"apiVersion: batch/v1\"".into())
+        (3, "a Job needs \"apiVersion: batch/v1\" and \"kind: Job\"".into())
     );
+    assert!(broken("apiVersion: v1\nkind: pod\nspec: {}").1.contains("kind: Pod"));
+    assert!(broken("apiVersion: v1\nKind: Pod\nspec: {}").1.contains("no \"kind\""));
+    assert!(broken("a: 1\nb: {{ $n }}").1.contains("Helm") && broken("a: [nc, host:]").1.contains("quotes"));
     assert_eq!(broken("{\n\"a\": 1\n\"b\": 2}"), (3, "malformed JSON: expected `,` or `}`".into()));
     assert!(
         matches!(broken("kind: Pod\nname: {{ .Values.name }}\n"), (2, cause) if cause.contains("unrendered Helm template"))
@@ -105,5 +108,17 @@ fn a_files_own_claim_counts_first_and_a_disputed_one_is_unknown_elsewhere() {
     assert_eq!(
         holds(&[&(claim("ReadWriteOnce") + user), &(claim("ReadWriteMany") + user), user]),
         [Node, Free, Unknown]
+    );
+}
+
+#[test]
+fn template_text_in_a_sound_document_does_not_hide_the_rest_of_a_broken_file() {
+    let manifests =
+        load(&[format!("data: |\n  {{{{- range .Alerts }}}}\n---#\n{POD}---\na: [\n").as_bytes()]);
+    assert_eq!(manifests.files[0].workloads.len(), 1);
+    assert!(
+        matches!(&manifests.broken[..], [only] if !only.cause.contains("Helm")),
+        "{:?}",
+        manifests.broken
     );
 }

@@ -103,6 +103,9 @@ impl Loader<'_> {
         };
         let cause = match (self.text[offset..].starts_with('\t'), error.context()) {
             (true, _) => "a tab is used for indentation; YAML needs spaces".into(),
+            _ if error.problem() == "found unexpected ':'" => {
+                "a value in brackets ends with a colon; put it in quotes".into()
+            }
             (_, Some(context)) if !context.is_empty() => format!("{} {context}", error.problem()),
             _ => error.problem().into(),
         };

@@ -13,7 +13,8 @@ pub fn chunks(text: &str) -> Vec<Range<usize>> {
             start = next - bare.len();
         }
         let rest = bare.strip_prefix("---").or_else(|| bare.strip_prefix("..."));
-        match rest.filter(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace)) {
+        match rest.filter(|rest| rest.is_empty() || rest.starts_with(|c: char| c.is_whitespace() || c == '#'))
+        {
             Some(rest) => {
                 chunks.extend(filled.then_some(start..offset));
                 filled = !is_blank(rest);

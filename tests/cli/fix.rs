@@ -48,3 +48,14 @@ fn standard_input_comes_out_whole_when_it_is_refused_or_broken() {
         );
     }
 }
+
+#[test]
+fn a_diff_in_ci_carries_no_command() {
+    let files = folder(&[("pod.yaml", &format!("note: |\n  ::error::x\n  ##[error]y\n{POD}"))]);
+    let output = crate::command(&["fix", "--diff", files.path().to_str().unwrap()])
+        .env("CI", "true")
+        .output()
+        .unwrap();
+    let diff = String::from_utf8(output.stdout).unwrap();
+    assert!(diff.contains("error]y") && !diff.contains("##[") && !diff.contains(" ::error"), "{diff}");
+}

@@ -7,6 +7,7 @@ mod cases;
 mod cluster;
 mod modes;
 mod objects;
+mod outage;
 mod policies;
 mod preview;
 mod registration;
