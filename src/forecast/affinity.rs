@@ -100,6 +100,11 @@ pub fn depends_on_others(pod: &Pod) -> bool {
     !pod.view.pod().affinity.pod_affinity.required.is_empty() || strict_spreads(pod).next().is_some()
 }
 
+pub fn attracts_itself(pod: &Pod) -> bool {
+    let terms = &pod.view.pod().affinity.pod_affinity.required;
+    !terms.is_empty() && terms.iter().all(|term| matches(term, pod, pod))
+}
+
 pub fn repels(holder: &Pod, other: &Pod) -> bool {
     holder.view.pod().affinity.pod_anti_affinity.required.iter().any(|term| matches(term, holder, other))
 }
@@ -148,8 +153,9 @@ fn seen<'a>(board: &Board<'a>, old: impl Iterator<Item = usize>) -> impl Iterato
         }
         let first = Taint::Unreachable.first_match(&pod.view.pod().tolerations);
         let evicted = first.is_none_or(|(_, entry)| entry.toleration_seconds.is_some());
-        let gone =
-            (board.released && !pod.outlasts_release()) || (evicted && pod.view.pod().vanishes_on_eviction());
+        let tainted = board.outage.deaths[&node].tainted_at.is_some();
+        let gone = (board.released && (!pod.outlasts_release() || (evicted && tainted)))
+            || (evicted && pod.view.pod().vanishes_on_eviction());
         (!gone).then_some(Seen { pod, node, terminating: evicted })
     };
     old.filter_map(still_there).chain(board.placed.iter().map(move |&(pod, node)| Seen {

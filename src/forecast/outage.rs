@@ -98,6 +98,9 @@ impl Outage {
             outage.warnings.push(
                 "so many nodes are down that Kubernetes stops evicting; releasing a node still works".into(),
             );
+            if nodes.iter().any(|&node| index.node(node).is_ready()) {
+                outage.warnings.push("one of them may still be tainted before the rest are counted".into());
+            }
         }
         outage
     }

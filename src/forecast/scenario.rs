@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Serialize;
 
-use super::affinity::{depends_on_others, repels};
+use super::affinity::{attracts_itself, depends_on_others, repels};
 use super::board::Board;
 use super::outage::Outage;
 use super::verdict::{Judge, Replacement, Verdict};
 use super::{Fate, Index, Outcome, Row, Timers, release_command, sort};
+use crate::workload::Kind;
 
 /// Replacements that are due within so many seconds of each other reach the scheduler in no known order.
 const RACE: i64 = 3;
@@ -213,13 +214,30 @@ impl Game<'_> {
                 || repels(loser, winner))
     }
 
+    /// Whether the replacement has been refused for want of a partner, because the dead Pod counted as one.
+    fn waits_for_its_predecessor(&self, id: usize) -> bool {
+        let pod = self.board.index.pod(id);
+        // A StatefulSet makes the new Pod only after the old has gone.
+        if !attracts_itself(pod) || pod.view.known_owner() == Some(Kind::StatefulSet) {
+            return false;
+        }
+        let mut before = self.board.clone();
+        before.released = false;
+        before.find(id).is_err()
+    }
+
     /// Returns the replacement where no node takes it.
     fn place(&mut self, replacement: Replacement, now: Option<i64>) -> Option<Replacement> {
         let Ok(node) = self.board.find(replacement.pod) else { return Some(replacement) };
         let Replacement { pod, mut fate, due, attach } = replacement;
+        let overlooked = self.board.released && self.waits_for_its_predecessor(pod);
         self.board.put(pod, node);
         let old = self.board.index.pod(pod);
         fate = match due.max(now).zip(attach) {
+            None if overlooked => {
+                let cause = "its affinity follows the dead Pod, whose removal does not wake the scheduler";
+                fate.ending(Outcome::Unknown, cause, "make the affinity preferred, not required")
+            }
             None => Fate {
                 outcome: Outcome::Stuck,
                 margin_seconds: 0,

@@ -60,7 +60,7 @@ impl<'a> Judge<'a> {
         }
         self.evict(pod, death, &mut fate);
         let mounts = self.index.snapshot.inventory.facts.mounts(&pod.view, &Table::default());
-        let maker = match self.maker(pod, &mounts) {
+        let maker = match self.maker(pod, &mounts, fate.evicted_at.is_some()) {
             Ok(maker) => maker,
             Err((outcome, cause, remedy)) => return Verdict::Final(fate.ending(outcome, cause, remedy)),
         };
@@ -110,7 +110,7 @@ impl<'a> Judge<'a> {
     }
 
     /// The controller that would make a replacement with some hope of running.
-    fn maker(&self, pod: &Pod, mounts: &[Mount]) -> Result<&'a Controller, Ending> {
+    fn maker(&self, pod: &Pod, mounts: &[Mount], evicted: bool) -> Result<&'a Controller, Ending> {
         let Some(owner) = pod.view.meta.controller() else {
             let remedy = if pod.view.pod().runs_once() {
                 "use a Job"
@@ -141,7 +141,7 @@ impl<'a> Judge<'a> {
                 "include the controllers in the dump, or get the right to list them",
             ));
         };
-        if pod.outlasts_release() {
+        if !evicted && pod.outlasts_release() {
             let cause = "it tolerates every taint, so a release does not remove it either".into();
             return Err((
                 Outcome::Stranded,
@@ -264,16 +264,16 @@ impl<'a> Judge<'a> {
             }
             Full::UntilItIsGone => {
                 fate.because(format!("quota {name} is full, and count/pods counts the Terminating Pod"));
+                fate.because("after a release, its controller's back-off can add as long as it has waited");
                 replacement.due = None;
             }
             Full::UntilItsGracePeriodEnds => {
-                // Usage is recounted at the next resync, and the controller's back-off can double the wait.
-                let latest = grace.saturating_add(self.outage.timers.quota_sync).saturating_mul(2);
+                let (earliest, latest) = super::quota::wait(grace, self.outage.timers.quota_sync);
                 fate.because(format!(
-                    "quota {name} is full until the old Pod's share is freed, {grace} to {latest} s later"
+                    "quota {name} is full until the old Pod's share is freed, {earliest} to {latest} s later"
                 ));
-                fate.margin_seconds += (latest - grace) / 2;
-                replacement.due = Some(due.saturating_add(grace.midpoint(latest)));
+                fate.margin_seconds += (latest - earliest) / 2;
+                replacement.due = Some(due.saturating_add(earliest.midpoint(latest)));
             }
         }
         Ok(())
