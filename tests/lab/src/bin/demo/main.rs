@@ -1,14 +1,18 @@
 //! Shows outlive judging workloads on a real control plane.
 
 mod admission;
+mod drill;
+mod measure;
 mod rewrite;
+mod site;
 mod stage;
 
 use std::time::Duration;
 
 use clap::Parser;
-use outlive_lab::{Lab, workspace_binary};
+use outlive_lab::workspace_binary;
 
+use crate::measure::Side;
 use crate::stage::Stage;
 
 /// Shows outlive judging workloads on a real Kubernetes control plane with simulated nodes.
@@ -18,6 +22,15 @@ struct Options {
     /// Leave the cluster up until Ctrl-C, and print its kubeconfig
     #[arg(long)]
     keep: bool,
+
+    /// Lose a node instead: the forecast, the outage, `why` and `release`
+    #[arg(long)]
+    drill: bool,
+
+    /// Time a node's death at Kubernetes' default timers, without outlive and with it (14 minutes)
+    #[arg(long, value_name = "SIDE", num_args = 0..=1, default_missing_value = "both")]
+    #[arg(conflicts_with_all = ["keep", "drill"])]
+    measure: Option<Side>,
 }
 
 fn main() {
@@ -27,19 +40,27 @@ fn main() {
         eprintln!("error: {}", panic.payload_as_str().unwrap_or("unknown"))
     }));
 
+    if let Some(side) = options.measure {
+        return measure::run(side);
+    }
+
     println!("Building outlive and outlive-certs");
     let outlive = workspace_binary("outlive");
     workspace_binary("outlive-certs");
 
     println!("Starting etcd, the API server, the controllers and three simulated nodes on loopback");
-    let lab = Lab::builder().nodes(&["edge-1", "edge-2", "edge-3"]).start();
+    let lab = if options.drill { drill::lab() } else { site::cluster().start() };
 
     println!("Applying manifests/install.yaml and running both programs under their ServiceAccounts");
     let _webhook = lab.install(&outlive);
 
     let mut stage = Stage::new(lab, outlive);
-    stage.play(admission::SCENES);
-    stage.play(rewrite::SCENES);
+    if options.drill {
+        stage.play(drill::SCENES);
+    } else {
+        stage.play(admission::SCENES);
+        stage.play(rewrite::SCENES);
+    }
 
     if options.keep {
         keep(&stage);

@@ -51,7 +51,15 @@ impl Stage {
 
     /// Runs kubectl in view.
     pub fn kubectl(&self, args: &str) -> Output {
-        let output = self.lab.kubectl(args);
+        self.show(self.lab.kubectl(args))
+    }
+
+    /// Runs outlive in view, as the administrator.
+    pub fn outlive(&self, args: &str) -> Output {
+        self.show(self.lab.run(&self.outlive, args, &self.lab.kubeconfig()))
+    }
+
+    fn show(&self, output: Output) -> Output {
         println!("   {}", self.paint(CYAN, &format!("$ {}", output.command)));
         for line in output.stderr.lines() {
             println!("   {}", self.paint(if line.starts_with("Warning") { YELLOW } else { RED }, line));

@@ -1,0 +1,73 @@
+//! The scenes in which a node dies: the forecast, the outage, `why` and `release`.
+
+use std::time::{Duration, Instant};
+
+use outlive_lab::{Lab, PATIENCE, eventually};
+
+use crate::site::{self, PLANT, VICTIM};
+use crate::stage::{Scene, Stage};
+
+pub const SCENES: &[Scene] = &[
+    Scene { title: "Three workloads run on one node", play: workloads },
+    Scene { title: "what-if says what its death would cost", play: forecast },
+    Scene { title: "The node dies", play: death },
+    Scene { title: "why says what is stuck, and on what", play: why },
+    Scene { title: "release frees it", play: release },
+];
+
+const APPS: [&str; 3] = ["web", "db", "queue"];
+const TIMERS: &str = "--grace-period 10 --monitor-period 1";
+
+pub fn lab() -> Lab {
+    site::cluster().node_monitor(Duration::from_secs(1), Duration::from_secs(10)).start()
+}
+
+fn workloads(stage: &Stage) {
+    stage
+        .say("The namespace plant is enforced. db and queue, a StatefulSet, each have a ReadWriteOnce disk.");
+    stage.lab.namespace(PLANT, &[("outlive.dev/mode", "enforce")]);
+    site::deploy(&stage.lab, &["outage.yaml"], &APPS);
+    show_pods(stage);
+}
+
+fn forecast(stage: &Stage) {
+    stage.say("To save time this cluster notices a silent node after 10 s, not 50, and the flags say so.");
+    let forecast = stage.outlive(&format!("what-if {VICTIM} {TIMERS}"));
+    assert_eq!(forecast.status, Some(1), "expected stuck workloads from {forecast}");
+}
+
+fn death(stage: &Stage) {
+    stage.say(&format!("{VICTIM} loses power. Waiting for the evictions, about 70 s."));
+    stage.lab.silence(VICTIM);
+    let silenced = Instant::now();
+    eventually("web is replaced", 2 * PATIENCE, || !site::ready_elsewhere(&stage.lab).is_empty());
+    stage.say(&format!("web is ready elsewhere after {} s.", silenced.elapsed().as_secs()));
+    eventually("every Pod of the node is evicted", 2 * PATIENCE, || {
+        let pods = stage.lab.pods();
+        let mut dead = pods.iter().filter(|pod| pod["spec"]["nodeName"] == VICTIM);
+        dead.all(|pod| pod["metadata"]["deletionTimestamp"].is_string())
+    });
+    stage.say("db and queue have been evicted too, and that is as far as Kubernetes gets.");
+    show_pods(stage);
+    assert_eq!(site::ready_elsewhere(&stage.lab), ["web"], "the workloads that moved");
+}
+
+fn why(stage: &Stage) {
+    let answer = stage.outlive(&format!("why {TIMERS}"));
+    assert!(answer.stdout.contains(&format!("outlive release {VICTIM}")), "expected the way out in {answer}");
+}
+
+fn release(stage: &Stage) {
+    stage.say("Only a person can know that the machine is really off.");
+    let released = Instant::now();
+    stage.outlive(&format!("release {VICTIM} --powered-off --yes")).ok();
+    eventually("every workload is ready", PATIENCE, || site::ready_elsewhere(&stage.lab).len() == APPS.len());
+    stage.say(&format!("Everything is ready again {} s after the command.", released.elapsed().as_secs()));
+    show_pods(stage);
+}
+
+fn show_pods(stage: &Stage) {
+    let columns =
+        "POD:.metadata.name,PHASE:.status.phase,NODE:.spec.nodeName,EVICTED:.metadata.deletionTimestamp";
+    stage.kubectl(&format!("get pods -n {PLANT} -o custom-columns={columns}")).ok();
+}

@@ -1,0 +1,34 @@
+//! The small site that the drill and the measurement lose a node of.
+
+use outlive_lab::{Builder, Lab, PATIENCE, eventually, is_serving};
+
+pub const VICTIM: &str = "edge-1";
+pub const PLANT: &str = "plant";
+
+pub fn cluster() -> Builder {
+    Lab::builder().nodes(&[VICTIM, "edge-2", "edge-3"])
+}
+
+/// Applies files of `tests/lab/demo`, and returns once each of `apps` has its one Pod ready on the victim.
+pub fn deploy(lab: &Lab, files: &[&str], apps: &[&str]) {
+    lab.steer_to(VICTIM, || {
+        for file in files {
+            lab.kubectl(&format!("apply -n {PLANT} -f tests/lab/demo/{file}")).ok();
+        }
+        eventually("every workload runs on the victim", PATIENCE, || {
+            let pods = lab.pods();
+            apps.iter().all(|app| {
+                let own: Vec<_> =
+                    pods.iter().filter(|pod| pod["metadata"]["labels"]["app"] == *app).collect();
+                matches!(own[..], [pod] if is_serving(pod) && pod["spec"]["nodeName"] == VICTIM)
+            })
+        });
+    });
+}
+
+/// The `app` labels of the Pods that are ready on a surviving node.
+pub fn ready_elsewhere(lab: &Lab) -> Vec<String> {
+    let pods = lab.pods();
+    let moved = pods.iter().filter(|pod| is_serving(pod) && pod["spec"]["nodeName"] != VICTIM);
+    moved.filter_map(|pod| pod["metadata"]["labels"]["app"].as_str().map(str::to_owned)).collect()
+}
