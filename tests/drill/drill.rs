@@ -1,0 +1,135 @@
+//! Runs one drill: the forecast, the nodes' death, `why`, and `release`.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use outlive_lab::{Lab, Output, PATIENCE, eventually, has_taint, is_serving};
+use serde_json::{Value, json};
+
+use crate::layout::Layout;
+use crate::objects::{Shape, UNREACHABLE, quota};
+use crate::setup;
+use crate::verdict::{Answer, Report};
+use crate::witness::Witness;
+
+const OUTLIVE: &str = env!("CARGO_BIN_EXE_outlive");
+
+// Seconds since the nodes went silent. The slowest recovery is due at about 45.
+const WHY_AT: [f64; 2] = [20.0, 56.0];
+const RELEASE_AT: f64 = 64.0;
+const END_AT: f64 = RELEASE_AT + 36.0;
+
+pub fn run(title: &str, layout: &Layout, shapes: &[Shape]) -> Report {
+    let lab = &setup::start(layout, shapes);
+    let forecast = forecast(lab, layout);
+    let mut witness = Witness::new(layout, &lab.pods());
+    layout.victims.iter().for_each(|victim| lab.silence(&victim.name));
+    let clock = Clock(Instant::now());
+
+    let (answers, released, releases) = thread::scope(|scope| {
+        let operator = scope.spawn(|| operate(lab, layout, shapes, &clock));
+        while !operator.is_finished() {
+            witness.look(&lab.pods(), clock.now());
+            thread::sleep(Duration::from_millis(500));
+        }
+        operator.join().expect("the outage is handled")
+    });
+    let fates = witness.fates(released);
+    let (title, shapes) = (format!("{title}: {layout:?}"), shapes.to_vec());
+    Report { title, shapes, forecast, answers, released, releases, fates }
+}
+
+fn forecast(lab: &Lab, layout: &Layout) -> Vec<Value> {
+    let victims: Vec<_> = layout.victims.iter().map(|victim| victim.name.as_str()).collect();
+    let command = format!("what-if {}", victims.join(" "));
+    let live = rows(lab, &command);
+    let dump = lab.folder().join("dump.yaml");
+    std::fs::write(&dump, lab.dump()).unwrap();
+    assert_eq!(rows(lab, &format!("{command} --from '{}'", dump.display())), live, "from a dump, and live");
+    live
+}
+
+/// Does what a person would during the outage. Returns what `why` said, and when and how each release went.
+fn operate(
+    lab: &Lab,
+    layout: &Layout,
+    shapes: &[Shape],
+    clock: &Clock,
+) -> (Vec<Answer>, f64, Vec<(String, Output)>) {
+    let answers = WHY_AT.map(|moment| {
+        clock.wait_until(moment);
+        Answer { asked: clock.now(), rows: rows(lab, "why"), answered: clock.now() }
+    });
+    shapes.iter().filter(|shape| shape.rolls_out).for_each(|shape| roll_out(lab, shape));
+    shapes.iter().for_each(|shape| cap_hot_loop(lab, shape));
+    for victim in &layout.victims {
+        let unreachable = node(lab, &victim.name)["spec"]["taints"].as_array().unwrap().iter().any(evicts);
+        assert_eq!(unreachable, layout.already_dead.is_empty(), "whether {} is tainted", victim.name);
+    }
+
+    clock.wait_until(RELEASE_AT);
+    let released = clock.now();
+    let releases = thread::scope(|scope| {
+        let release = |name: &str| {
+            let output = lab.run(
+                OUTLIVE,
+                &format!("release {name} --powered-off --yes --timeout 35"),
+                &lab.kubeconfig(),
+            );
+            assert!(
+                has_taint(&node(lab, name), "node.kubernetes.io/out-of-service"),
+                "no taint after {output}"
+            );
+            (name.to_owned(), output)
+        };
+        let running: Vec<_> =
+            layout.victims.iter().map(|victim| scope.spawn(move || release(&victim.name))).collect();
+        running.into_iter().map(|release| release.join().expect("the node is released")).collect()
+    });
+    clock.wait_until(END_AT - RELEASE_AT + released);
+    (answers.into(), released, releases)
+}
+
+fn evicts(taint: &Value) -> bool {
+    taint["key"] == UNREACHABLE && taint["effect"] == "NoExecute"
+}
+
+fn roll_out(lab: &Lab, shape: &Shape) {
+    let change = json!({"spec": {"template": {"metadata": {"annotations": {"release": "2"}}}}});
+    lab.api().patch(&setup::path(shape), &change).unwrap().text().unwrap();
+    eventually("the rollout has stopped every Pod", PATIENCE, || {
+        !lab.pods().iter().any(|pod| pod["metadata"]["namespace"] == shape.name && is_serving(pod))
+    });
+}
+
+/// On a released node, each Pod of a template with `nodeName` is evicted and replaced at once, without end.
+fn cap_hot_loop(lab: &Lab, shape: &Shape) {
+    if shape.workload["spec"]["template"]["spec"]["nodeName"].is_string() {
+        setup::create(lab, [&quota(shape.name, "count/pods", "8")]);
+    }
+}
+
+fn node(lab: &Lab, name: &str) -> Value {
+    lab.api().get(&format!("/api/v1/nodes/{name}")).unwrap().json().unwrap()
+}
+
+fn rows(lab: &Lab, command: &str) -> Vec<Value> {
+    let args = format!("{command} --format json {}", setup::timer_flags());
+    let output = lab.run(OUTLIVE, &args, &lab.kubeconfig());
+    assert!(matches!(output.status, Some(0 | 1)), "{output}");
+    let mut answer: Value =
+        serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("no JSON: {output}"));
+    serde_json::from_value(answer["workloads"].take()).expect("workloads is a list")
+}
+
+struct Clock(Instant);
+
+impl Clock {
+    fn now(&self) -> f64 {
+        self.0.elapsed().as_secs_f64()
+    }
+
+    fn wait_until(&self, moment: f64) {
+        thread::sleep(Duration::from_secs_f64(moment).saturating_sub(self.0.elapsed()));
+    }
+}

@@ -1,0 +1,76 @@
+//! Says which nodes a drill has, and which of them die.
+
+use outlive_lab::Node;
+
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Machine {
+    pub name: String,
+    pub zone: String,
+}
+
+#[derive(Debug)]
+pub struct Layout {
+    pub victims: Vec<Machine>,
+    pub survivors: Vec<Machine>,
+    /// Empty nodes that go first, so that the brake on mass failure holds when the victims follow.
+    pub already_dead: Vec<Machine>,
+}
+
+impl Layout {
+    /// Takes the zone of each victim and of each survivor.
+    pub fn new(victims: &[&str], survivors: &[&str]) -> Self {
+        let machines = |role: &str, zones: &[&str]| {
+            let machine =
+                |(n, zone): (usize, &&str)| Machine { name: format!("{role}-{n}"), zone: (*zone).to_owned() };
+            zones.iter().enumerate().map(machine).collect()
+        };
+        Self {
+            victims: machines("victim", victims),
+            survivors: machines("survivor", survivors),
+            already_dead: Vec::new(),
+        }
+    }
+
+    /// Kills enough of the first victim's zone beforehand to trip the brake. Were all to die at once, one
+    /// might or might not be tainted before the node controller has counted the rest.
+    pub fn braked(self) -> Self {
+        let dead = |n| Machine { name: format!("dead-{n}"), zone: self.victims[0].zone.clone() };
+        Self { already_dead: (0..4).map(dead).collect(), ..self }
+    }
+
+    /// The one survivor with an SSD and spare memory.
+    pub fn spare(&self) -> &Machine {
+        &self.survivors[0]
+    }
+
+    /// One survivor of each zone but `home`'s.
+    pub fn other_zones(&self, home: &Machine) -> Vec<Machine> {
+        let mut found: Vec<_> =
+            self.survivors.iter().filter(|other| other.zone != home.zone).cloned().collect();
+        found.sort_by(|a, b| a.zone.cmp(&b.zone));
+        found.dedup_by(|a, b| a.zone == b.zone);
+        found
+    }
+
+    pub fn dies(&self, node: &str) -> bool {
+        self.victims.iter().any(|victim| victim.name == node)
+    }
+
+    /// Victims are large and carry every label, so that any shape can start on one. Beside the survivors
+    /// there is a tainted node, which only a toleration opens.
+    pub fn nodes(&self) -> Vec<Node> {
+        let node = |machine: &Machine| Node::new(&machine.name).zone(&machine.zone);
+        let victims = self.victims.iter().map(|victim| {
+            let labelled = node(victim).label("disk", "ssd").label("pool", "reserve").label("camera", "usb");
+            labelled.allocatable("cpu", "16").allocatable("memory", "64Gi")
+        });
+        let spare = node(self.spare()).label("disk", "ssd").allocatable("memory", "16Gi");
+        let reserve = Node::new("reserve").zone(&self.spare().zone).label("pool", "reserve");
+        let reserve = reserve.taint("dedicated", "reserve", "NoSchedule");
+        let plain = self.survivors[1..].iter().chain(&self.already_dead).map(node);
+        victims.chain([spare, reserve]).chain(plain).collect()
+    }
+}

@@ -1,0 +1,51 @@
+//! Holds outlive's forecasts against what Kubernetes' real controllers do when nodes go silent.
+//!
+//! `OUTLIVE_DRILL_SEEDS=4,5,6` runs other random mixes. `--nocapture` prints every comparison.
+
+mod drill;
+mod layout;
+mod mix;
+mod objects;
+mod setup;
+mod shapes;
+mod verdict;
+mod witness;
+
+use std::collections::BTreeSet;
+use std::thread;
+
+use crate::layout::Layout;
+
+/// More control planes than this starve each other on a small machine.
+const MIXES_AT_ONCE: usize = 3;
+
+#[test]
+fn every_shape_meets_the_fate_that_was_forecast() {
+    let layout = Layout::new(&["a"], &["a", "b"]);
+    let home = &layout.victims[0];
+    let shapes = [shapes::catalogue(&layout, home), shapes::rivals(home)].concat();
+    let report = drill::run("catalogue", &layout, &shapes);
+    report.assert_right();
+
+    let seen: BTreeSet<_> = report.fates.iter().map(|fate| fate.outcome).collect();
+    assert_eq!(seen, BTreeSet::from(["lost", "per-node", "recovers", "stranded", "stuck"]));
+    let rivals = report.fates.iter().filter(|fate| fate.shape.starts_with("rival-"));
+    assert_eq!(rivals.filter(|fate| fate.outcome == "recovers").count(), 1, "there was room for one rival");
+}
+
+#[test]
+fn random_mixes_of_shapes_and_nodes_meet_their_forecast_too() {
+    let seeds = std::env::var("OUTLIVE_DRILL_SEEDS").unwrap_or_else(|_| "1,2,3".to_owned());
+    let parse = |seed: &str| seed.trim().parse().expect("OUTLIVE_DRILL_SEEDS holds numbers and commas");
+    let seeds: Vec<u64> = seeds.split(',').map(parse).collect();
+    for batch in seeds.chunks(MIXES_AT_ONCE) {
+        thread::scope(|scope| {
+            for &seed in batch {
+                scope.spawn(move || {
+                    let (layout, shapes) = mix::draw(seed);
+                    drill::run(&format!("seed {seed}"), &layout, &shapes).assert_right();
+                });
+            }
+        });
+    }
+}

@@ -1,0 +1,176 @@
+//! Lists the shapes. None says how it should end: the cluster decides that.
+
+use std::slice::from_ref;
+
+use outlive_lab::CSI_DRIVER;
+use serde_json::{Value, json};
+
+use crate::layout::{HOSTNAME, Layout, Machine, ZONE};
+use crate::objects::{APP, NEIGHBOURS, Shape, UNREACHABLE, node_terms, required, unreachable_for};
+
+const RWO: &str = "ReadWriteOnce";
+
+/// Shapes that do not compete for anything, so that any of them can be mixed.
+pub fn catalogue(layout: &Layout, home: &Machine) -> Vec<Shape> {
+    [
+        owners(layout, home),
+        tolerations(home),
+        volumes(home),
+        nodes(layout, home),
+        peers(layout, home),
+        quotas(home),
+    ]
+    .concat()
+}
+
+/// Two equal Pods, and room for one of them.
+pub fn rivals(home: &Machine) -> Vec<Shape> {
+    let rival = |name| Shape::new(name, "Deployment", home).requests("memory", "10Gi").unknowable();
+    vec![rival("rival-a"), rival("rival-b")]
+}
+
+fn owners(layout: &Layout, home: &Machine) -> Vec<Shape> {
+    let shape = |name, kind| Shape::new(name, kind, home);
+    let spare = from_ref(layout.spare());
+    let operator = json!([{
+        "apiVersion": "operators.example/v1", "kind": "Database", "name": APP, "uid": "1", "controller": true,
+    }]);
+    let ignore_disruption =
+        json!({"rules": [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}]});
+    vec![
+        shape("bare-pod", "Pod"),
+        shape("operator-pod", "Pod").metadata("ownerReferences", operator).unknowable(),
+        shape("mirror-pod", "Pod")
+            .metadata("annotations", json!({"kubernetes.io/config.mirror": "hash"}))
+            .pod("nodeName", home.name.as_str())
+            .tolerates(&[json!({"operator": "Exists", "effect": "NoExecute"})]),
+        shape("daemon-set", "DaemonSet"),
+        shape("deployment", "Deployment"),
+        shape("deployment-of-two", "Deployment").also_on(spare),
+        shape("recreate", "Deployment").recreate(),
+        Shape { rolls_out: true, ..shape("recreate-rolled-out", "Deployment").recreate() },
+        shape("replica-set", "ReplicaSet"),
+        shape("replication-controller", "ReplicationController"),
+        shape("stateful-set", "StatefulSet"),
+        shape("stateful-set-of-two", "StatefulSet").also_on(spare),
+        shape("stateful-set-no-grace", "StatefulSet").pod("terminationGracePeriodSeconds", 0),
+        shape("job", "Job"),
+        shape("job-no-retries", "Job").spec("backoffLimit", 0),
+        shape("job-replaces-failed", "Job").spec("podReplacementPolicy", "Failed"),
+        shape("job-failure-policy", "Job").spec("podFailurePolicy", ignore_disruption),
+    ]
+}
+
+fn tolerations(home: &Machine) -> Vec<Shape> {
+    let shape = |name, entries: &[Value]| Shape::new(name, "Deployment", home).tolerates(entries);
+    let any_eviction = json!({"operator": "Exists", "effect": "NoExecute"});
+    // A full wildcard ignores cordons too, so only a preference steers it.
+    let preference = &node_terms(HOSTNAME, "In", &home.name)["nodeSelectorTerms"][0];
+    let prefers_home = json!({"nodeAffinity": {
+        "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": preference}],
+    }});
+    let with_value = json!({
+        "key": UNREACHABLE, "operator": "Equal", "value": "true", "effect": "NoExecute", "tolerationSeconds": 600,
+    });
+    vec![
+        shape("short-then-long", &[unreachable_for(2), unreachable_for(28)]),
+        shape("long-then-short", &[unreachable_for(28), unreachable_for(2)]),
+        shape("equal-with-value", &[with_value]),
+        shape("zero-seconds", &[unreachable_for(0)]),
+        shape("no-seconds", &[unreachable_for(Value::Null)]),
+        shape("wildcard-first", &[json!({"operator": "Exists"}), unreachable_for(2)])
+            .pod("affinity", prefers_home),
+        shape("wildcard-last", &[unreachable_for(2), any_eviction]),
+    ]
+}
+
+fn volumes(home: &Machine) -> Vec<Shape> {
+    let shape = |name| Shape::new(name, "Deployment", home);
+    let driver = "files.lab.example";
+    let needs_no_attaching = json!({
+        "apiVersion": "storage.k8s.io/v1", "kind": "CSIDriver", "metadata": {"name": driver},
+        "spec": {"attachRequired": false},
+    });
+    let only = |key, value| json!({"required": node_terms(key, "In", value)});
+    let local = json!({"local": {"path": "/data"}, "nodeAffinity": only(HOSTNAME, &home.name)});
+    let zonal = json!({"csi": {"driver": CSI_DRIVER, "volumeHandle": "zonal"}, "nodeAffinity": only(ZONE, &home.zone)});
+    vec![
+        shape("rwo-recreate").recreate().disk(RWO),
+        shape("rwo-rolling").disk(RWO),
+        shape("rwx").disk("ReadWriteMany"),
+        shape("rwx-recreate").recreate().disk("ReadWriteMany"),
+        shape("rwop").disk("ReadWriteOncePod"),
+        shape("rwo-not-attached")
+            .with(needs_no_attaching)
+            .volume(RWO, json!({"csi": {"driver": driver, "volumeHandle": "files"}})),
+        shape("local-volume").volume(RWO, local),
+        shape("zonal-volume").volume(RWO, zonal),
+        Shape::new("stateful-set-rwo", "StatefulSet", home).disk(RWO),
+    ]
+}
+
+fn nodes(layout: &Layout, home: &Machine) -> Vec<Shape> {
+    let shape = |name| Shape::new(name, "Deployment", home);
+    let selects = |name, key: &str, value: &str| shape(name).pod("nodeSelector", json!({key: value}));
+    let port = |number: u16| json!([{"containerPort": number, "hostPort": number}]);
+    vec![
+        shape("node-name").pod("nodeName", home.name.as_str()),
+        selects("hostname-selector", HOSTNAME, &home.name),
+        selects("selector-met", "disk", "ssd"),
+        selects("selector-unmet", "camera", "usb"),
+        selects("taint-in-the-way", "pool", "reserve"),
+        selects("taint-tolerated", "pool", "reserve")
+            .tolerates(&[json!({"key": "dedicated", "operator": "Exists"})]),
+        shape("zone-affinity").pod("affinity", required("nodeAffinity", node_terms(ZONE, "In", &home.zone))),
+        shape("room").requests("cpu", "3"),
+        shape("no-room").requests("cpu", "5"),
+        shape("host-port-free").container("ports", port(8001)),
+        shape("host-port-taken").container("ports", port(8002)).neighbours(&layout.survivors, &port(8002)),
+    ]
+}
+
+fn peers(layout: &Layout, home: &Machine) -> Vec<Shape> {
+    let shape = |name| Shape::new(name, "Deployment", home);
+    let own = json!({"matchLabels": {"app": APP}});
+    let among_own = |name, kind, key: &str| {
+        shape(name).pod("affinity", required(kind, json!([{"labelSelector": own, "topologyKey": key}])))
+    };
+    let beside = |name: &'static str, nodes: &[Machine]| {
+        let term = json!({
+            "labelSelector": {"matchLabels": {"for": name}}, "namespaces": [NEIGHBOURS], "topologyKey": HOSTNAME,
+        });
+        shape(name).neighbours(nodes, &Value::Null).pod("affinity", required("podAffinity", json!([term])))
+    };
+    let spread = |name, key: &str, taints: &str| {
+        let constraint = json!({
+            "maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": own,
+            "nodeTaintsPolicy": taints,
+        });
+        shape(name).pod("topologySpreadConstraints", [constraint])
+    };
+    vec![
+        beside("affinity-met", &[home.clone(), layout.spare().clone()]),
+        beside("affinity-dies-too", from_ref(home)),
+        // The release clears its way, but nothing tells the scheduler to look again.
+        among_own("affinity-to-itself", "podAffinity", HOSTNAME).unknowable(),
+        among_own("anti-affinity-room", "podAntiAffinity", HOSTNAME).also_on(from_ref(layout.spare())),
+        among_own("anti-affinity-full", "podAntiAffinity", HOSTNAME).also_on(&layout.survivors),
+        among_own("anti-affinity-zone", "podAntiAffinity", ZONE).also_on(&layout.other_zones(home)),
+        spread("spread-hosts", HOSTNAME, "Ignore").also_on(&layout.survivors),
+        spread("spread-hosts-honor-taints", HOSTNAME, "Honor").also_on(&layout.survivors),
+        spread("spread-zones", ZONE, "Ignore").also_on(&layout.other_zones(home)),
+    ]
+}
+
+fn quotas(home: &Machine) -> Vec<Shape> {
+    let shape = |name| {
+        let early = Shape::new(name, "Deployment", home).tolerates(&[unreachable_for(2)]);
+        early.pod("terminationGracePeriodSeconds", 7)
+    };
+    vec![
+        shape("quota-with-room").quota("pods", "2"),
+        shape("quota-of-pods").quota("pods", "1"),
+        shape("quota-of-cpu").requests("cpu", "100m").quota("requests.cpu", "150m"),
+        shape("quota-of-objects").quota("count/pods", "1"),
+    ]
+}
