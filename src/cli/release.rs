@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::forecasting::{find_node, seconds};
 use super::output::{has_colour, print, tell};
 use super::{Scope, Status};
-use crate::cluster::resource::{LEASES, NODES};
+use crate::cluster::resource::{LEASES, NODES, Resource};
 use crate::cluster::{self, Api, Connection};
 use crate::forecast::release::{self, Awaited};
 use crate::forecast::{Index, Outcome, Row, Snapshot, Timers, present};
@@ -168,6 +168,13 @@ impl Args {
                 .await
                 .context("the node is released, but following it failed; run outlive why")?;
             let (index, leftovers) = (Index::new(&snapshot), leftovers(&snapshot, &self.node));
+            for each in &awaited {
+                if let Some(((kind, name), patch)) = each.nudge(&index, Timestamp::now()) {
+                    // Without the right to, the controller still retries in its own time.
+                    let _ =
+                        api.patch(&Resource::of(*kind).object_path(&each.row.namespace, name), &patch).await;
+                }
+            }
             let timed_out = started.elapsed().as_secs() as i64 >= self.timeout;
             // A replacement can be scheduled long before its volume is let go.
             for Awaited { row, .. } in

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Index, Outcome, Row, Snapshot};
 use crate::object::node::{Lease, Node, OUT_OF_SERVICE};
+use crate::workload::Kind;
 
 const RELEASED_BY: &str = "outlive.dev/released-by";
 const RELEASED_AT: &str = "outlive.dev/released-at";
@@ -82,6 +83,8 @@ pub fn leftovers(snapshot: &Snapshot, node: &str, since: Option<Timestamp>) -> V
 pub struct Awaited {
     pub row: Row,
     wanted: usize,
+    /// Its Pods' controller, where a quota may have sent that into a long back-off.
+    backing_off: Option<(Kind, String)>,
 }
 
 impl Awaited {
@@ -96,12 +99,32 @@ impl Awaited {
                 .filter(|parent| parent.kind.replaces_at_once())
                 .or(snapshot.maker(pod))?;
             let wanted = (placed(index, row) + row.pods.len()).min(controller.replicas.max(0) as usize);
-            Some(Awaited { row: row.clone(), wanted })
+            let owner = pod
+                .view
+                .known_owner()
+                .zip(pod.view.meta.controller())
+                .map(|(kind, owner)| (kind, owner.name.clone()));
+            let backing_off = owner.filter(|_| snapshot.quotas.within(&row.namespace).next().is_some());
+            Some(Awaited { row: row.clone(), wanted, backing_off })
         };
         rows.iter()
             .filter(|row| row.fate.outcome == Outcome::Stuck || row.fate.seconds.is_some())
             .filter_map(awaited)
             .collect()
+    }
+
+    /// The controller to wake, and the patch that does it: any change makes it try again at once.
+    pub fn nudge(&self, index: &Index, now: Timestamp) -> Option<(&(Kind, String), Value)> {
+        let is_old = |pod: &super::pod::Pod| {
+            pod.node() == self.row.node
+                && pod.namespace() == self.row.namespace
+                && self.row.pods.iter().any(|name| name == pod.name())
+        };
+        let owner = self
+            .backing_off
+            .as_ref()
+            .filter(|_| !index.snapshot.pods.iter().any(is_old) && !self.is_placed(index))?;
+        Some((owner, json!({"metadata": {"annotations": {RELEASED_AT: format!("{now:.0}")}}})))
     }
 
     pub fn is_placed(&self, index: &Index) -> bool {

@@ -182,7 +182,7 @@ impl Controller {
         Controller {
             kind: workload.kind,
             parent: parent.map(|(kind, owner)| (kind, owner.name.clone())),
-            replicas: spec.parallelism.unwrap_or(workload.replicas),
+            replicas: if workload.finished { 0 } else { spec.parallelism.unwrap_or(workload.replicas) },
             recreates: workload.strategy == Strategy::Recreate,
             node_name: workload.pod().node_name.clone(),
             gated: !spec.template.spec.scheduling_gates.is_empty(),

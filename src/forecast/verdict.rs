@@ -264,7 +264,6 @@ impl<'a> Judge<'a> {
             }
             Full::UntilItIsGone => {
                 fate.because(format!("quota {name} is full, and count/pods counts the Terminating Pod"));
-                fate.because("after a release, its controller's back-off can add as long as it has waited");
                 replacement.due = None;
             }
             Full::UntilItsGracePeriodEnds => {
