@@ -30,6 +30,10 @@ pub fn why(index: &Index, timers: Timers, now: Timestamp, namespace: &str) -> Fo
             let tainted_at =
                 taint.time_added.map_or(timers.detection(), |added| added.as_second() - silent_since(node));
             *death = Death { tainted_at: Some(tainted_at), margin: 0, ..*death };
+        } else if let Some(last) = last_taint(index, &down, index.zone_of[id]) {
+            // It waits its turn behind the zone's last taint.
+            let turn = last.as_second() + timers.taint_interval - silent_since(node) + death.margin;
+            death.tainted_at = death.tainted_at.map(|at| at.max(turn));
         }
     }
 
@@ -72,6 +76,14 @@ pub fn why(index: &Index, timers: Timers, now: Timestamp, namespace: &str) -> Fo
     forecast.warnings.extend(down.iter().flat_map(|&node| notes(index, node)));
     forecast.warnings.extend(snapshot.nodes.iter().filter_map(Node::leftover_release));
     forecast
+}
+
+fn last_taint(index: &Index, down: &[usize], zone: usize) -> Option<Timestamp> {
+    let nodes = down.iter().filter(|&&node| index.zone_of[node] == zone).map(|&node| index.node(node));
+    nodes
+        .flat_map(|node| Taint::BOTH.map(|taint| node.taint(taint.key(), "NoExecute")?.time_added))
+        .flatten()
+        .max()
 }
 
 /// The Pods of the dead nodes, by whether their story is over.

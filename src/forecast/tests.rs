@@ -181,3 +181,17 @@ fn text_stays_within_100_columns_and_draws_the_timeline() {
     );
     assert!(text.lines().all(|line| line.chars().count() <= 100) && !text.contains('\u{1b}'), "{text}");
 }
+
+#[test]
+fn during_an_outage_a_node_waits_its_turn_behind_the_last_taint() {
+    let (mut cluster, marked) = (plain(3).run("a", 1, 30, ""), "2030-01-01T00:00:00Z");
+    for node in &mut cluster.0[..2] {
+        node["status"]["conditions"] =
+            json!([{"type": "Ready", "status": "Unknown", "lastTransitionTime": marked}]);
+    }
+    let taint = json!({"key": "node.kubernetes.io/unreachable", "effect": "NoExecute", "timeAdded": "2030-01-01T00:00:05Z"});
+    cluster.0[0]["spec"]["taints"] = json!([taint]);
+    let now = "2030-01-01T00:00:06Z".parse().unwrap();
+    let rows = present::why(&Index::new(&cluster.snapshot()), Timers::of_version(""), now, "").workloads;
+    assert_eq!(rows[0].remaining_seconds, Some(9 + 30));
+}
