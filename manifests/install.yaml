@@ -295,7 +295,7 @@ spec:
           volumeMounts:
             - {name: tls, mountPath: /tls, readOnly: true}
       volumes:
-        # The kubelet holds the Pod back until outlive-certs has made this Secret.
+        # The kubelet holds the Pod back until outlive-certs or cert-manager has made this Secret.
         - name: tls
           secret:
             secretName: outlive-tls

@@ -26,6 +26,10 @@ policies: {}
 # How long the API server waits for the webhook before it goes on without it.
 timeoutSeconds: 3
 
+# While the webhook cannot be called, refuses long-running Pods without a controller in namespaces at
+# enforce. Every other request still fails open. No effect while audit is true.
+failClosed: false
+
 resources:
   requests: {cpu: 20m, memory: 64Mi}
   limits: {memory: 256Mi}
@@ -51,6 +55,22 @@ certificates:
   resources:
     requests: {cpu: 10m, memory: 16Mi}
     limits: {memory: 64Mi}
+
+# Has cert-manager issue the certificate and inject its CA, in place of the Job and the CronJob.
+certManager:
+  enabled: false
+  # An issuer that fills ca.crt, such as {kind: ClusterIssuer, name: internal-ca}. Empty means a CA of
+  # the chart's own.
+  issuerRef: {}
+
+# A ServiceMonitor and a PrometheusRule, for the Prometheus Operator.
+monitoring:
+  enabled: false
+  # Labels for both, by which your Prometheus selects them.
+  labels: {}
+  interval: 30s
+  # False leaves the PrometheusRule out.
+  alerts: true
 
 # The add-on that `bare-pod: rewrite` needs.
 rewriter:

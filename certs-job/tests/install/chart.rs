@@ -51,6 +51,28 @@ fn our_own_pods_pass_restricted_pod_security_and_spread_over_the_nodes() {
 }
 
 #[test]
+fn a_cluster_of_one_node_runs_both_replicas() {
+    let lab = Lab::builder().nodes(&["only"]).start();
+    lab.kubectl(APPLY).ok();
+    eventually("both replicas are ready", PATIENCE, || {
+        lab.get("deployment outlive -n outlive-system")["status"]["readyReplicas"] == 2
+    });
+}
+
+#[test]
+fn two_renders_are_identical_and_hold_no_ca_bundle() {
+    let lab = Lab::start();
+    let options = "failClosed=true,monitoring.enabled=true,rewriter.enabled=true,policies.a.version=1";
+    for cert_manager in [false, true] {
+        let args =
+            format!("template outlive manifests/chart --set {options},certManager.enabled={cert_manager}");
+        let first = lab.helm(&args).ok().stdout.clone();
+        assert_eq!(first, lab.helm(&args).ok().stdout);
+        assert!(first.contains("bare-pods.outlive.dev") && !first.contains("caBundle"));
+    }
+}
+
+#[test]
 fn helm_installs_upgrades_and_uninstalls_without_leaving_anything() {
     let lab = Lab::builder().controllers().start();
     lab.helm("install outlive manifests/chart -n outlive-system --create-namespace").ok();

@@ -2,6 +2,9 @@
 
 mod certificates;
 mod chart;
+mod fail_closed;
+mod kubectl;
+mod operators;
 mod registrations;
 mod rights;
 

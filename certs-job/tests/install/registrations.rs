@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::installed;
 
 /// Creates `object` under a new name, and returns the webhooks that were called for it.
-fn calls(lab: &Lab, flags: &str, mut object: Value) -> Vec<String> {
+pub fn calls(lab: &Lab, flags: &str, mut object: Value) -> Vec<String> {
     let name = object["metadata"]["name"].as_str().map(str::to_owned);
     let name = name.unwrap_or_else(|| format!("probe-{}", lab.audit_log().len()));
     object["metadata"]["name"] = json!(name);
@@ -30,7 +30,7 @@ fn pod_spec() -> Value {
     json!({"containers": [{"name": "app", "image": "app:1"}]})
 }
 
-fn pod(metadata: Value) -> Value {
+pub fn pod(metadata: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_spec()})
 }
 
@@ -41,7 +41,7 @@ fn replica_set(metadata: Value) -> Value {
     json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata, "spec": spec})
 }
 
-fn owned_by(api_version: &str, kind: &str, controller: Option<bool>) -> Value {
+pub fn owned_by(api_version: &str, kind: &str, controller: Option<bool>) -> Value {
     let owner =
         json!({"apiVersion": api_version, "kind": kind, "name": "web", "uid": "1", "controller": controller});
     json!({"ownerReferences": [owner]})

@@ -1,15 +1,15 @@
 {{/* What the registered webhooks have in common. */}}
 
 {{/*
-How to call the server; takes (list $ PATH). It has no caBundle, not even an empty one: applying
-the manifest again would wipe the bundle that outlive-certs set.
+How to call the server; takes (list $ PATH FAILURE_POLICY). It has no caBundle, not even an empty
+one: applying the manifest again would wipe the bundle that outlive-certs or cert-manager set.
 */}}
 {{- define "outlive.call" -}}
 {{- $root := first . -}}
 admissionReviewVersions: [v1]
 clientConfig:
-  service: {namespace: {{ $root.Release.Namespace | quote }}, name: outlive, port: 8443, path: {{ last . }}}
-failurePolicy: Ignore
+  service: {namespace: {{ $root.Release.Namespace | quote }}, name: outlive, port: 8443, path: {{ index . 1 }}}
+failurePolicy: {{ last . }}
 matchPolicy: Equivalent
 sideEffects: NoneOnDryRun
 timeoutSeconds: {{ $root.Values.timeoutSeconds }}
@@ -22,4 +22,32 @@ namespaceSelector:
     - key: kubernetes.io/metadata.name
       operator: NotIn
       values: {{ concat (list "kube-system" .Release.Namespace) .Values.excludedNamespaces | uniq | toJson }}
+{{- end }}
+
+{{- define "outlive.registrationMetadata" -}}
+name: outlive
+labels:
+  {{- include "outlive.labels" "webhook" | nindent 2 }}
+{{- if .Values.certManager.enabled }}
+annotations:
+  cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/outlive
+{{- end }}
+{{- end }}
+
+{{/* The opening of every validating webhook for Pods: its rule, and the first match condition. */}}
+{{- define "outlive.ownerlessPods" -}}
+rules:
+  - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
+matchConditions:
+  # A controller's Pod is never denied, so it costs the mutating call alone.
+  - name: no-controller
+    expression: >-
+      !has(object.metadata.ownerReferences) ||
+      !object.metadata.ownerReferences.exists(o, has(o.controller) && o.controller)
+{{- end }}
+
+{{/* CEL: the Pod is meant to keep running, and is no mirror Pod. */}}
+{{- define "outlive.longRunning" -}}
+(!has(object.spec.restartPolicy) || object.spec.restartPolicy == 'Always') &&
+(!has(object.metadata.annotations) || !('kubernetes.io/config.mirror' in object.metadata.annotations))
 {{- end }}

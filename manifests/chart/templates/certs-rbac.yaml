@@ -1,3 +1,4 @@
+{{- if not .Values.certManager.enabled }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -60,3 +61,4 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: outlive-certs}
 subjects:
   - {kind: ServiceAccount, name: outlive-certs, namespace: {{ .Release.Namespace | quote }}}
+{{- end }}

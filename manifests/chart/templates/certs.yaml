@@ -1,3 +1,4 @@
+{{- if not .Values.certManager.enabled }}
 {{- /*
 A Job's template is immutable, so a changed one needs a new name. Changed registrations need a new
 run too: a webhook that was just added has no caBundle.
@@ -33,3 +34,4 @@ spec:
       activeDeadlineSeconds: 300
       template:
         {{- $pod | nindent 8 }}
+{{- end }}

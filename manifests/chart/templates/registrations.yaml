@@ -1,12 +1,10 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  name: outlive
-  labels:
-    {{- include "outlive.labels" "webhook" | nindent 4 }}
+  {{- include "outlive.registrationMetadata" . | nindent 2 }}
 webhooks:
   - name: pods.outlive.dev
-    {{- include "outlive.call" (list . "/mutate") | nindent 4 }}
+    {{- include "outlive.call" (list . "/mutate" "Ignore") | nindent 4 }}
     {{- include "outlive.optedIn" . | nindent 4 }}
     reinvocationPolicy: Never
     rules:
@@ -20,23 +18,33 @@ webhooks:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
-  name: outlive
-  labels:
-    {{- include "outlive.labels" "webhook" | nindent 4 }}
+  {{- include "outlive.registrationMetadata" . | nindent 2 }}
 webhooks:
   - name: pods.outlive.dev
-    {{- include "outlive.call" (list . "/validate") | nindent 4 }}
+    {{- include "outlive.call" (list . "/validate" "Ignore") | nindent 4 }}
     {{- include "outlive.optedIn" . | nindent 4 }}
-    rules:
-      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
-    matchConditions:
-      # A controller's Pod is never denied, so it costs the mutating call alone.
-      - name: no-controller
+    {{- include "outlive.ownerlessPods" . | nindent 4 }}
+  {{- if and .Values.failClosed (not .Values.audit) }}
+      - name: not-long-running
         expression: >-
-          !has(object.metadata.ownerReferences) ||
-          !object.metadata.ownerReferences.exists(o, has(o.controller) && o.controller)
+          !({{ include "outlive.longRunning" . | indent 10 | trim }})
+  {{- /*
+  The Pods that the entry above now leaves out, split by mode because audit and warn must never deny.
+  The three entries do not overlap, so a Pod still costs one validating call.
+  */}}
+  {{- range list (list "bare-pods" "In" "Fail") (list "unenforced-bare-pods" "NotIn" "Ignore") }}
+  - name: {{ first . }}.outlive.dev
+    {{- include "outlive.call" (list $ "/validate" (last .)) | nindent 4 }}
+    {{- include "outlive.optedIn" $ | nindent 4 }}
+        - {key: outlive.dev/mode, operator: {{ index . 1 }}, values: [enforce]}
+    {{- include "outlive.ownerlessPods" $ | nindent 4 }}
+      - name: long-running
+        expression: >-
+          {{- include "outlive.longRunning" $ | nindent 10 }}
+  {{- end }}
+  {{- end }}
   - name: workloads.outlive.dev
-    {{- include "outlive.call" (list . "/validate") | nindent 4 }}
+    {{- include "outlive.call" (list . "/validate" "Ignore") | nindent 4 }}
     {{- include "outlive.optedIn" . | nindent 4 }}
     rules:
       - operations: [CREATE, UPDATE]
@@ -76,7 +84,7 @@ webhooks:
           'v1/ReplicationController', 'batch/Job', 'batch/CronJob',
           'apps.openshift.io/DeploymentConfig', 'argoproj.io/Rollout'])
   - name: claims.outlive.dev
-    {{- include "outlive.call" (list . "/validate") | nindent 4 }}
+    {{- include "outlive.call" (list . "/validate" "Ignore") | nindent 4 }}
     {{- include "outlive.optedIn" . | nindent 4 }}
     rules:
       - operations: [CREATE]
@@ -94,7 +102,7 @@ webhooks:
           'system:serviceaccount:kube-system:statefulset-controller',
           'system:serviceaccount:kube-system:ephemeral-volume-controller'])
   - name: namespaces.outlive.dev
-    {{- include "outlive.call" (list . "/validate") | nindent 4 }}
+    {{- include "outlive.call" (list . "/validate" "Ignore") | nindent 4 }}
     {{- include "outlive.optedIn" . | nindent 4 }}
     rules:
       - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [namespaces], scope: Cluster}
@@ -104,7 +112,7 @@ webhooks:
           oldObject == null || ['outlive.dev/mode', 'outlive.dev/policy'].exists(label,
           object.metadata.?labels[?label] != oldObject.metadata.?labels[?label])
   - name: policies.outlive.dev
-    {{- include "outlive.call" (list . "/validate") | nindent 4 }}
+    {{- include "outlive.call" (list . "/validate" "Ignore") | nindent 4 }}
     namespaceSelector:
       matchLabels:
         kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}
