@@ -37,6 +37,8 @@ mod rewriter;
 mod server;
 
 #[cfg(test)]
+mod fuzz;
+#[cfg(test)]
 mod testing;
 
 /// Runs the command line on the process's arguments.

@@ -4,6 +4,7 @@ pub mod judge;
 mod mode;
 pub mod policy_guard;
 pub mod preview;
+pub mod probe;
 mod reply;
 mod review;
 pub mod rewriting;

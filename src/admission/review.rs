@@ -82,11 +82,13 @@ impl<'a> Request<'a> {
         struct Uid {
             uid: String,
         }
-        let cause = match serde_json::from_slice::<Review<Request>>(body) {
-            Ok(Review { request }) if !request.uid.is_empty() => return Ok(request),
-            Ok(_) => return Err(Malformed::NoUid("request.uid is empty".into())),
-            Err(error) => error.to_string(),
-        };
+        let cause =
+            match (!has_too_many_values(body)).then(|| serde_json::from_slice::<Review<Request>>(body)) {
+                Some(Ok(Review { request })) if !request.uid.is_empty() => return Ok(request),
+                Some(Ok(_)) => return Err(Malformed::NoUid("request.uid is empty".into())),
+                Some(Err(error)) => error.to_string(),
+                None => format!("it has more than {MAX_VALUES} values"),
+            };
         Err(match serde_json::from_slice::<Review<Uid>>(body) {
             Ok(Review { request: Uid { uid } }) if !uid.is_empty() => Malformed::Request { uid, cause },
             Ok(_) => Malformed::NoUid("request.uid is empty".into()),
@@ -133,6 +135,22 @@ impl<'a> Request<'a> {
         }
         Ok(workload)
     }
+}
+
+/// Three bytes of JSON can become hundreds in memory, so a limit on bytes alone does not bound it.
+const MAX_VALUES: usize = 200_000;
+
+fn has_too_many_values(json: &[u8]) -> bool {
+    let (mut in_string, mut escaped) = (false, false);
+    let separates = |&&byte: &&u8| {
+        match (std::mem::take(&mut escaped), byte) {
+            (false, b'"') => in_string = !in_string,
+            (false, b'\\') => escaped = true,
+            _ => {}
+        }
+        byte == b',' && !in_string
+    };
+    json.len() > MAX_VALUES && json.iter().filter(separates).nth(MAX_VALUES).is_some()
 }
 
 fn mapping(object: Option<&RawValue>) -> Result<&str, String> {

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::Status;
-use super::output::{Threshold, has_colour, print};
+use super::output::{Plain, Threshold, has_colour, print};
 use crate::forecast::{Forecast, Snapshot, Timers};
 use crate::object::node::Node;
 use crate::report::to_safe_json;
@@ -73,18 +73,12 @@ pub fn find_node(snapshot: &Snapshot, name: &str) -> Result<usize> {
     snapshot.nodes.iter().position(|node| node.name() == name).with_context(unknown)
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
-
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct Printing {
     /// The form of the report
     #[arg(long, short = 'o', value_enum, default_value = "text")]
-    format: Format,
+    format: Plain,
     /// Exit with 1 at this level: lost is deny; stranded, stuck and unknown are warn; the rest are notes
     #[arg(long, value_enum, value_name = "LEVEL", default_value = "warn")]
     fail_on: Threshold,
@@ -93,7 +87,7 @@ pub struct Printing {
 impl Printing {
     /// `text` is told whether to use colour.
     pub fn finish(&self, forecast: &Forecast, text: impl FnOnce(bool) -> String) -> Result<Status> {
-        print(if self.format == Format::Json {
+        print(if self.format == Plain::Json {
             to_safe_json(forecast)
         } else {
             text(has_colour(&std::io::stdout()))

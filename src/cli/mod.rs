@@ -12,6 +12,7 @@ mod release;
 mod rewriter;
 mod scan;
 mod serve;
+mod status;
 mod what_if;
 mod why;
 
@@ -47,6 +48,7 @@ enum Command {
     WhatIf(what_if::Args),
     Why(why::Args),
     Release(release::Args),
+    Status(status::Args),
     Explain(explain::Args),
     Serve(serve::Args),
     Rewriter(rewriter::Args),
@@ -103,6 +105,7 @@ fn run(command: Command) -> Result<Status> {
         Command::WhatIf(args) => block_on(args.run()),
         Command::Why(args) => block_on(args.run()),
         Command::Release(args) => block_on(args.run()),
+        Command::Status(args) => block_on(args.run()),
         Command::Explain(args) => args.run(),
         Command::Serve(args) => args.run(),
         Command::Rewriter(args) => args.run(),

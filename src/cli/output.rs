@@ -28,6 +28,13 @@ pub fn tell(line: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
 
+/// The formats of a report that is not a list of findings.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Plain {
+    Text,
+    Json,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Threshold {
     Note,

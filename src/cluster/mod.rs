@@ -4,6 +4,7 @@ mod api;
 pub mod cache;
 mod connect;
 pub mod events;
+pub mod health;
 pub mod resource;
 pub mod snapshot;
 pub mod survey;

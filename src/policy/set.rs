@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{Policy, Problem, Setting, parse};
+use crate::text::{did_you_mean, quoted};
 
 pub const DEFAULT: &str = "default";
 
@@ -56,14 +57,19 @@ impl Policies {
         self.broken.iter().map(|(name, problem)| (name.as_str(), problem))
     }
 
+    /// What to say where no policy has that name.
+    pub fn unknown(&self, name: Option<&str>) -> Option<String> {
+        let name = name.filter(|name| self.names().all(|known| known != *name))?;
+        Some(format!(
+            "unknown policy {}, so \"default\" applies{}",
+            quoted(name),
+            did_you_mean(name, self.names())
+        ))
+    }
+
     /// What users of a namespace should hear about the policy that it names.
     pub fn complaints(&self, name: Option<&str>) -> Vec<String> {
-        use crate::text::{did_you_mean, quoted};
-        let mut complaints = Vec::new();
-        if let Some(name) = name.filter(|name| self.names().all(|known| known != *name)) {
-            let hint = did_you_mean(name, self.names());
-            complaints.push(format!("unknown policy {}, so \"default\" applies{hint}", quoted(name)));
-        }
+        let mut complaints = Vec::from_iter(self.unknown(name));
         for (broken, problem) in
             self.broken().filter(|(broken, _)| *broken == DEFAULT || Some(*broken) == name)
         {

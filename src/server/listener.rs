@@ -1,10 +1,12 @@
 //! Accepts connections, bounds their number and their idle time, and drains them at the end.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::Router;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use hyper_util::service::TowerToHyperService;
@@ -18,6 +20,7 @@ const MAX_CONNECTIONS: usize = 2048;
 const HANDSHAKE: Duration = Duration::from_secs(5);
 /// Longer than the 90 s for which the API server keeps an idle connection, so that it is the one to close it.
 const IDLE: Duration = Duration::from_secs(100);
+const FIRST_REQUEST: Duration = Duration::from_secs(5);
 const DRAIN: Duration = Duration::from_secs(10);
 
 pub async fn serve(
@@ -67,12 +70,23 @@ async fn answer(
     routes: Router,
     watcher: Watcher,
 ) {
+    let (routes, asked) = (TowerToHyperService::new(routes), AtomicBool::new(false));
+    let service = service_fn(|request| {
+        asked.store(true, Ordering::Relaxed);
+        routes.call(request)
+    });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(IDLE)
         .max_buf_size(32 << 10)
-        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes));
-    if let Err(error) = watcher.watch(connection).await {
+        .serve_connection(TokioIo::new(stream), service);
+    let mut connection = std::pin::pin!(watcher.watch(connection));
+    let ended = match timeout(FIRST_REQUEST, &mut connection).await {
+        Ok(ended) => ended,
+        Err(_) if asked.load(Ordering::Relaxed) => connection.await,
+        Err(_) => return,
+    };
+    if let Err(error) = ended {
         tracing::debug!(%error, "connection ended");
     }
 }

@@ -17,6 +17,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -58,6 +59,9 @@ struct Server {
 }
 
 pub async fn run(options: Options, api: Api, home: String) -> Result<()> {
+    // A soft limit of 1024 files would run out before the listener's own limit does.
+    let files = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
     let certificate = tls::Certificate::watch(options.tls_dir)?;
     let server = Arc::new(Server {
         cache: Cache::start(&api, &home),

@@ -8,7 +8,7 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use http::header::CONTENT_TYPE;
+use http::header::{CONNECTION, CONTENT_TYPE};
 use http::{HeaderValue, StatusCode};
 
 use super::Server;
@@ -36,11 +36,10 @@ pub fn probes(server: Arc<Server>) -> Router {
 }
 
 async fn review(server: Arc<Server>, hook: Hook, body: Body) -> Response {
-    let refusal = match server.budget.read(body).await {
+    let mut response = match server.budget.read(body).await {
         Ok(body) => match server.answer(hook, &body.bytes).await {
             Ok(json) => {
-                return ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], json)
-                    .into_response();
+                ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], json).into_response()
             }
             Err(cause) => {
                 (StatusCode::BAD_REQUEST, format!("not an AdmissionReview: {cause}\n")).into_response()
@@ -48,8 +47,14 @@ async fn review(server: Arc<Server>, hook: Hook, body: Body) -> Response {
         },
         Err(refusal) => refusal.into_response(),
     };
-    server.metrics.review(hook, None, "refused");
-    refusal
+    if response.status() != StatusCode::OK {
+        server.metrics.review(hook, None, "refused");
+    }
+    // The API server keeps its connections, so it has to be told to open the next one to another replica.
+    if !server.ready.load(Ordering::Relaxed) {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
 }
 
 async fn ready(State(server): Shared) -> (StatusCode, &'static str) {

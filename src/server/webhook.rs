@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::Server;
 use super::gather::Case;
 use super::lookup::Lookup;
+use crate::admission::probe::{self, Echo};
 use crate::admission::{Action, Item, Malformed, Mode, Reply, Request, Verdict, policy_guard};
 use crate::cluster::events::Event;
 use crate::text::clip;
@@ -41,6 +42,10 @@ impl Server {
 
     async fn reply(&self, hook: Hook, request: &Request<'_>, lookup: Lookup<'_>) -> Reply {
         let item = request.item();
+        if let Some(meta) = item.as_ref().ok().and_then(|item| probe::in_request(request, item)) {
+            self.metrics.review(hook, None, "probe");
+            return if hook == Hook::Mutate { probe::mutate() } else { probe::validate(meta, self.echo()) };
+        }
         if let (Hook::Validate, Ok(Item::ConfigMap(map))) = (hook, &item)
             && request.namespace == self.home
         {
@@ -70,6 +75,26 @@ impl Server {
         }
         self.record(hook, request, mode, &verdict);
         Reply::under(mode, verdict)
+    }
+
+    fn echo(&self) -> Echo {
+        Echo {
+            version: env!("CARGO_PKG_VERSION").into(),
+            audit_only: self.audit_only,
+            certificate_expiry: self
+                .certificate
+                .expiry()
+                .and_then(|second| Timestamp::from_second(second).ok()),
+            cache_age_seconds: self
+                .cache
+                .ages()
+                .iter()
+                .filter_map(|(_, age)| *age)
+                .max()
+                .unwrap_or_default()
+                .as_secs(),
+            ..Echo::default()
+        }
     }
 
     fn unreadable(&self, hook: Hook, uid: &str, mode: Option<Mode>, cause: &str) -> Reply {

@@ -86,7 +86,7 @@ impl Loader<'_> {
                 Ok(event)
             }
             Ok(Err(error)) => Err(self.syntax_error(&error)),
-            Err(_) => Err(Error { offset: self.reached, cause: "malformed YAML".into() }),
+            Err(_) => Err(Error { offset: self.reached, cause: super::PARSER_PANICKED.into() }),
         }
     }
 

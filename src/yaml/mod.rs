@@ -12,6 +12,9 @@ use std::ops::Range;
 pub use load::documents;
 use serde_json::Value;
 
+/// The cause that is given where the parser panics in place of failing.
+pub const PARSER_PANICKED: &str = "malformed YAML";
+
 /// How deep collections may nest.
 pub const MAX_DEPTH: usize = 120;
 

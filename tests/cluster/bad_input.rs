@@ -7,7 +7,7 @@ use crate::objects::{Edit, pod};
 
 const PATHS: [&str; 2] = ["/mutate", "/validate"];
 
-fn review(namespace: &str, object: Value) -> Value {
+pub fn review(namespace: &str, object: Value) -> Value {
     json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
         "uid": "the-uid", "operation": "CREATE", "namespace": namespace, "userInfo": {"username": "ada"},
         "kind": {"group": "", "version": "v1", "kind": "Pod"},

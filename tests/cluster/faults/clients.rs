@@ -1,0 +1,105 @@
+//! Oversized, slow and numerous clients are refused or timed out, and the others go on.
+
+use std::io::Read;
+use std::net::TcpStream;
+
+use outlive_lab::PATIENCE;
+use serde_json::json;
+
+use super::{Raw, denies_directly};
+use crate::bad_input::review;
+use crate::cluster::{Cluster, shared};
+use crate::objects::{Edit, pod};
+
+#[test]
+fn a_body_over_32_mib_is_refused_before_it_is_sent() {
+    let mut client = Raw::open(&shared().webhook);
+    client.announce((32 << 20) + 1);
+    assert!(client.until_closed().starts_with("HTTP/1.1 413"));
+}
+
+#[test]
+fn deep_nesting_and_countless_values_are_answered() {
+    let namespace = shared().namespace("enforce");
+    let answer = |object: &str| {
+        let body = review(&namespace.name, json!("OBJECT")).to_string().replace("\"OBJECT\"", object);
+        shared()
+            .webhook
+            .https()
+            .send("POST", "/validate", "application/json", body.into())
+            .unwrap()
+            .json()
+            .unwrap()["response"]
+            .take()
+    };
+    let deep = format!("{}{}", "[".repeat(90_000), "]".repeat(90_000));
+    assert_eq!(answer(&format!(r#"{{"unread": {deep}}}"#))["allowed"], false);
+    assert!(
+        answer(&format!(r#"{{"spec": {{"strategy": 1, "volumes": {deep}}}}}"#))["warnings"][0]
+            .as_str()
+            .unwrap()
+            .contains("could not be read")
+    );
+    let many = pod("p").with("spec/tolerations", vec![json!({}); 250_000]);
+    assert!(answer(&many.to_string())["warnings"][0].as_str().unwrap().contains("more than 200000 values"));
+    assert_eq!(
+        answer(&pod("p").with("metadata/annotations/a", "\",".repeat(250_000)).to_string())["allowed"],
+        false
+    );
+}
+
+#[test]
+fn silent_and_slow_clients_are_cut_off() {
+    let webhook = &shared().webhook;
+    let mut no_handshake = TcpStream::connect(webhook.address).unwrap();
+    no_handshake.set_read_timeout(Some(PATIENCE)).unwrap();
+    let [mut idle, mut slow_head, mut slow_body] = [(); 3].map(|()| Raw::open(webhook));
+    slow_head.send("POST /validate HTTP/1.1\r\n");
+    slow_body.announce(100);
+    assert_eq!(no_handshake.read(&mut [0]).unwrap(), 0);
+    assert_eq!([idle.until_closed(), slow_head.until_closed()], ["", ""]);
+    assert!(slow_body.until_closed().starts_with("HTTP/1.1 408"));
+}
+
+#[test]
+fn a_thousand_connections_and_a_flood_of_large_bodies_stay_within_the_memory_limit() {
+    let cluster = Cluster::start();
+    let (webhook, namespace) = (&cluster.webhook, cluster.namespace("enforce"));
+    let files = rustix::process::getrlimit(rustix::process::Resource::Nofile);
+    rustix::process::setrlimit(
+        rustix::process::Resource::Nofile,
+        rustix::process::Rlimit { current: files.maximum, ..files },
+    )
+    .unwrap();
+
+    // Each has had a request, so it is kept as the API server's would be.
+    let kept = |_| {
+        let mut client = Raw::open(webhook);
+        client.send("GET / HTTP/1.1\r\nhost: outlive\r\n\r\n");
+        client.0.read_exact(&mut [0; 12]).unwrap();
+        client
+    };
+    let crowd: Vec<_> = (0..1000).map(kept).collect();
+    let megabyte = vec![b' '; 1 << 20];
+    let unfinished = |_| {
+        let mut client = Raw::open(webhook);
+        client.announce(32 << 20);
+        let accepted = (0..31).all(|_| client.send(&megabyte));
+        (client, accepted)
+    };
+    let flood: Vec<_> = std::thread::scope(|scope| {
+        Vec::from_iter((0..12).map(|number| scope.spawn(move || unfinished(number))))
+            .into_iter()
+            .map(|each| each.join().unwrap())
+            .collect()
+    });
+    assert!(denies_directly(webhook, &namespace.name) && namespace.denies_bare_pods());
+    assert!(flood.iter().filter(|(_, accepted)| *accepted).count() < 12 && crowd.len() == 1000);
+
+    let status = std::fs::read_to_string(format!("/proc/{}/status", webhook.id())).unwrap();
+    let peak_kib: usize =
+        status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
+    println!("peak: {} MiB", peak_kib >> 10);
+    assert!(include_str!("../../../manifests/chart/values.yaml").contains("limits: {memory: 256Mi}"));
+    assert!(peak_kib < 256 << 10, "{peak_kib} KiB for 372 MiB offered");
+}

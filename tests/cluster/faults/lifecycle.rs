@@ -1,0 +1,97 @@
+//! No request goes unjudged while certificates rotate or the server shuts down.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use outlive_lab::{NAMESPACE, PATIENCE, Signal, Webhook, eventually};
+
+use super::{Raw, denies_directly};
+use crate::bad_input::review;
+use crate::cluster::{Cluster, Namespace, OUTLIVE};
+use crate::objects::pod;
+
+/// With this, a call that fails shows as an error in place of an admitted Pod.
+fn fail_closed(cluster: &Cluster) {
+    for sort in ["mutating", "validating"] {
+        let patch =
+            r#"{"webhooks": [{"name": "pods.outlive.dev", "failurePolicy": "Fail", "timeoutSeconds": 20}]}"#;
+        cluster.lab.kubectl(&format!("patch {sort}webhookconfiguration outlive -p '{patch}'")).ok();
+    }
+}
+
+/// Runs `fault` while bare Pods are sent without pause. Each of them must be denied.
+fn under_load(namespace: &Namespace, fault: impl FnOnce()) {
+    let done = AtomicBool::new(false);
+    let client = || {
+        let mut judged = 0;
+        while !done.load(Ordering::Relaxed) {
+            assert!(namespace.denies_bare_pods());
+            judged += 1;
+            std::thread::sleep(std::time::Duration::from_millis(5));
+        }
+        assert!(judged > 0);
+    };
+    std::thread::scope(|scope| {
+        (0..3).for_each(|_| drop(scope.spawn(client)));
+        let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(fault));
+        done.store(true, Ordering::Relaxed);
+        result.unwrap();
+    });
+}
+
+fn served(webhook: &Webhook) -> Vec<u8> {
+    Raw::open(webhook).0.conn.peer_certificates().unwrap()[0].to_vec()
+}
+
+#[test]
+fn leaf_and_ca_rotate_under_load_and_a_broken_pair_is_not_taken() {
+    let cluster = Cluster::start();
+    let (lab, webhook, namespace) = (&cluster.lab, &cluster.webhook, cluster.namespace("enforce"));
+    fail_closed(&cluster);
+    let certs = std::path::Path::new(OUTLIVE).with_file_name("outlive-certs");
+    under_load(&namespace, || {
+        for _ in 0..2 {
+            let before = served(webhook);
+            lab.run(&certs, "--renew --settle 2", &lab.kubeconfig_for(NAMESPACE, "outlive-certs")).ok();
+            lab.mount_certificate(&webhook.tls_dir);
+            eventually("the new certificate is served", PATIENCE, || served(webhook) != before);
+        }
+        let (good, file) = (served(webhook), webhook.tls_dir.join("tls.crt"));
+        let whole = std::fs::read(&file).unwrap();
+        std::fs::write(&file, &whole[..whole.len() / 2]).unwrap();
+        eventually("the half-written file is noticed", PATIENCE, || {
+            webhook.logs().contains("keeping the old one")
+        });
+        assert_eq!(served(webhook), good);
+    });
+    // A restarted API server has no connection left, so it has to trust the newest certificate.
+    lab.restart_api_server();
+    eventually("the API server calls the webhook again", PATIENCE, || {
+        namespace.dry_run(&pod("p")).stderr.contains("bare-pod: ")
+    });
+}
+
+#[test]
+fn on_sigterm_readiness_drops_and_every_request_is_answered() {
+    let mut cluster = Cluster::on(outlive_lab::Lab::start(), "--shutdown-delay 8");
+    fail_closed(&cluster);
+    let name = cluster.namespace("enforce").name;
+    let (namespace, webhook) = (Namespace { lab: &cluster.lab, name }, &mut cluster.webhook);
+    under_load(&namespace, || {
+        webhook.signal(Signal::TERM);
+        eventually("readiness drops", PATIENCE, || webhook.probes.get("/readyz").unwrap().status == 503);
+        assert!(denies_directly(webhook, &namespace.name));
+        std::thread::sleep(std::time::Duration::from_secs(1));
+    });
+    let (mut in_flight, body) = (Raw::open(webhook), review(&namespace.name, pod("p")).to_string());
+    in_flight.announce(body.len());
+    eventually("the port closes", PATIENCE, || std::net::TcpStream::connect(webhook.address).is_err());
+    in_flight.send(body);
+    let reply = in_flight.until_closed();
+    assert!(
+        reply.starts_with("HTTP/1.1 200")
+            && reply.contains("connection: close")
+            && reply.contains("bare-pod: "),
+        "{reply}"
+    );
+    assert!(webhook.wait().success());
+}
