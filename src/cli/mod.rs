@@ -89,6 +89,7 @@ impl Scope {
 }
 
 pub fn main() -> ExitCode {
+    crate::yaml::silence_parser_panics();
     let status = run(Cli::parse().command).unwrap_or_else(|error| {
         output::tell(format_args!("error: {}", printable(&format!("{error:#}"))));
         Status::Failed

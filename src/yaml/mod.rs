@@ -12,8 +12,18 @@ use std::ops::Range;
 pub use load::documents;
 use serde_json::Value;
 
-/// The cause that is given where the parser panics in place of failing.
-pub const PARSER_PANICKED: &str = "malformed YAML";
+/// The parser panics on such input in place of failing.
+pub const PARSER_PANICKED: &str = "malformed YAML, such as a tag that runs into a comma";
+
+/// Those panics are caught and reported as errors, so they must not be printed as crashes too.
+pub fn silence_parser_panics() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !panic.location().is_some_and(|location| location.file().contains("libyaml-safer")) {
+            report(panic);
+        }
+    }));
+}
 
 /// How deep collections may nest.
 pub const MAX_DEPTH: usize = 120;

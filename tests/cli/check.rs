@@ -133,3 +133,12 @@ fn all_of_the_corpus_is_read_and_can_be_fixed() {
     let fixed = outlive(&["fix", "--diff", "--rule", "slow-eviction", "--fail-on", "never", &corpus], "");
     assert!(fixed.ok().stdout.contains("+kind: Deployment"));
 }
+
+#[test]
+fn a_tag_that_runs_into_a_comma_is_an_error_and_no_crash() {
+    let output = outlive(&["check", "-"], "a: 1\nb: [!t, c]\n");
+    assert!(
+        output.status == Some(2) && output.stdout.contains("<stdin>:2") && output.stderr.is_empty(),
+        "{output}"
+    );
+}
