@@ -179,7 +179,7 @@ proptest! {
         let replies = match request.item() {
             Ok(Item::Workload(workload)) => {
                 Rollout::started_by(&request);
-                let rewriting = Rewriting { engine: world.engine(), request: &request, pod: &workload, rewriter_installed: true, existing: Some(&old).filter(|_| update) };
+                let rewriting = Rewriting { engine: world.engine(), request: &request, pod: &workload, rewriter_installed: true, name_too_long: false, existing: Some(&old).filter(|_| update) };
                 let mut verdicts = vec![judge::workload(world.engine(), &request, &workload)];
                 if sound["kind"] == "Pod" {
                     verdicts.extend([judge::tune(world.engine(), &workload, None), rewriting.mutate(), rewriting.validate(true)]);

@@ -26,6 +26,8 @@ pub struct Rewriting<'a> {
     pub request: &'a Request<'a>,
     pub pod: &'a Workload,
     pub rewriter_installed: bool,
+    /// The name is too long for this cluster's Deployment controller.
+    pub name_too_long: bool,
     /// The Deployment that has the Pod's name.
     pub existing: Option<&'a Value>,
 }
@@ -90,6 +92,9 @@ impl Rewriting<'_> {
     fn plan(&self) -> Result<Plan, Refusal> {
         if !self.rewriter_installed {
             return Err(Refusal::NoRewriter);
+        }
+        if self.name_too_long {
+            return Err(Refusal::NameTooLong);
         }
         let pod = self
             .request

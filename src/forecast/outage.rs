@@ -24,8 +24,7 @@ const SLOW_TAINT_INTERVAL: i64 = 100;
 impl Timers {
     /// The defaults of a version such as `v1.34.3+k3s1`; of the newest, where it cannot be read.
     pub fn of_version(version: &str) -> Timers {
-        let minor =
-            version.split('.').nth(1).and_then(|minor| minor.trim_end_matches('+').parse::<u32>().ok());
+        let minor = crate::object::minor_version(version);
         let grace_period = if minor.is_some_and(|minor| minor < 32) { 40 } else { 50 };
         Timers { grace_period, monitor_period: 5, taint_interval: 10, quota_sync: 300 }
     }

@@ -78,3 +78,8 @@ impl<'de> Deserialize<'de> for Present {
 pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
+
+/// The 34 of a version such as `v1.34.3+k3s1`.
+pub fn minor_version(version: &str) -> Option<u32> {
+    version.split('.').nth(1)?.trim_end_matches('+').parse().ok()
+}

@@ -30,10 +30,19 @@ pub enum Refusal {
         "its Deployment exists, and this Pod was not admitted to change it. Delete the Pod and apply it again"
     )]
     NotAdmitted,
+    #[error(
+        "before Kubernetes 1.34, a Deployment with a name over 242 characters may get no Pod. Shorten the name"
+    )]
+    NameTooLong,
     #[error("the rewriter add-on is not installed. Apply manifests/rewrite.yaml, or write a Deployment")]
     NoRewriter,
     #[error("it is not a Pod that can be read. Check it with kubectl apply --dry-run=server")]
     Unreadable,
+}
+
+/// A ReplicaSet's name is its Deployment's and 11 characters more, which older controllers do not cut to fit.
+pub fn name_needs_cutting(name: &str) -> bool {
+    name.len() > 242
 }
 
 /// Refuses a Pod that a deployment tool keeps in being. Editing the tool's source is not affected.

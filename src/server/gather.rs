@@ -91,6 +91,8 @@ impl Case<'_> {
     async fn rewrite(&self, hook: Hook, pod: &Workload) -> Verdict {
         let (fresh, existing) =
             tokio::join!(self.lookup.missing_claims(pod), self.lookup.deployment(&pod.meta));
+        let name_too_long = crate::rewrite::name_needs_cutting(&pod.meta.name)
+            && self.lookup.minor_version().await < Some(34);
         self.with_engine(&fresh, |engine, state| {
             let rewriter_installed = state.has_rewriter(&self.server.home);
             let rewriting = Rewriting {
@@ -98,6 +100,7 @@ impl Case<'_> {
                 request: self.request,
                 pod,
                 rewriter_installed,
+                name_too_long,
                 existing: existing.as_ref(),
             };
             if hook == Hook::Mutate { rewriting.mutate() } else { rewriting.validate(self.enforced) }

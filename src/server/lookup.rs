@@ -92,6 +92,12 @@ impl<'a> Lookup<'a> {
         found
     }
 
+    pub async fn minor_version(&self) -> Option<u32> {
+        crate::object::minor_version(
+            &self.call("version", async { Ok(self.server.api.version().await) }).await?,
+        )
+    }
+
     /// Whether the whole list was read in time.
     pub async fn list(&self, query: &Query, each: impl FnMut(&str) -> serde_json::Result<()>) -> bool {
         let list = async {

@@ -46,12 +46,29 @@ fn odd_names_and_pods_with_the_same_labels_or_none_each_get_their_own_pod() {
     let twin = |name: &str| pod(name).with("metadata/labels/app", "web");
     namespace.apply(&deployment("web")).ok();
     for each in
-        [twin("one"), twin("a.b.c"), pod(&"x".repeat(253)), pod("").with("metadata/generateName", "made-")]
+        [twin("one"), twin("a.b.c"), pod(&"x".repeat(242)), pod("").with("metadata/generateName", "made-")]
     {
         namespace.send("create", &each).ok();
     }
     assert_eq!(settled(&namespace).len(), 5);
     running(&namespace, 5);
+}
+
+#[test]
+fn the_longest_name_runs_or_is_denied_where_the_controller_cannot_handle_it() {
+    let namespace = namespace(shared(), "enforce");
+    let minor = namespace.lab.api().get("/version").unwrap().json().unwrap()["minor"]
+        .as_str()
+        .unwrap()
+        .parse::<u32>()
+        .unwrap();
+    let output = namespace.apply(&pod(&"x".repeat(253)));
+    if minor < 34 {
+        assert!(output.failed().stderr.contains("Shorten the name"));
+    } else {
+        output.ok();
+        running(&namespace, 1);
+    }
 }
 
 #[test]
