@@ -7,6 +7,7 @@ mod rewrite;
 mod site;
 mod stage;
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Parser;
@@ -31,6 +32,10 @@ struct Options {
     #[arg(long, value_name = "SIDE", num_args = 0..=1, default_missing_value = "both")]
     #[arg(conflicts_with_all = ["keep", "drill"])]
     measure: Option<Side>,
+
+    /// Run the outlive and outlive-certs in this folder instead of building them
+    #[arg(long, value_name = "FOLDER", conflicts_with = "measure")]
+    binaries: Option<PathBuf>,
 }
 
 fn main() {
@@ -44,9 +49,14 @@ fn main() {
         return measure::run(side);
     }
 
-    println!("Building outlive and outlive-certs");
-    let outlive = workspace_binary("outlive");
-    workspace_binary("outlive-certs");
+    let outlive = match &options.binaries {
+        Some(folder) => prebuilt(folder),
+        None => {
+            println!("Building outlive and outlive-certs");
+            workspace_binary("outlive-certs");
+            workspace_binary("outlive")
+        }
+    };
 
     println!("Starting etcd, the API server, the controllers and three simulated nodes on loopback");
     let lab = if options.drill { drill::lab() } else { site::cluster().start() };
@@ -66,6 +76,16 @@ fn main() {
         keep(&stage);
     }
     println!("\nThe cluster is now removed. To try it yourself: cargo demo --keep");
+}
+
+/// The `outlive` in `folder`. Both programs must be there, or the lab would build the missing one.
+fn prebuilt(folder: &Path) -> PathBuf {
+    let folder = std::path::absolute(folder).unwrap_or_else(|error| panic!("{}: {error}", folder.display()));
+    for name in ["outlive", "outlive-certs"] {
+        assert!(folder.join(name).is_file(), "{} holds no {name}", folder.display());
+    }
+    println!("Using outlive and outlive-certs from {}", folder.display());
+    folder.join("outlive")
 }
 
 fn keep(stage: &Stage) -> ! {
