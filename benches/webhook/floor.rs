@@ -1,0 +1,40 @@
+//! The floor: the product's own TLS and HTTP stack, which reads the body and sends a fixed patch.
+
+#[path = "../../src/server/body.rs"]
+mod body;
+#[path = "../../src/server/listener.rs"]
+mod listener;
+#[path = "../../src/server/tls.rs"]
+#[expect(dead_code, reason = "the floor has no metrics")]
+mod tls;
+
+use std::sync::LazyLock;
+
+use axum::body::Body;
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+const PATCH: &str = r#"[{"op":"replace","path":"/spec/tolerations/0/tolerationSeconds","value":30},{"op":"replace","path":"/spec/tolerations/1/tolerationSeconds","value":30}]"#;
+
+async fn answer(body: Body) -> ([(&'static str, &'static str); 1], String) {
+    static BUDGET: LazyLock<body::Budget> = LazyLock::new(body::Budget::default);
+    static ENCODED: LazyLock<String> = LazyLock::new(|| BASE64_STANDARD.encode(PATCH));
+    let held = BUDGET.read(body).await.unwrap();
+    // The API server wants its uid back, and writes it near the start.
+    let head = String::from_utf8_lossy(&held.bytes[..200]);
+    let (uid, patch) = (&head.split_once(r#""uid":""#).unwrap().1[..36], &*ENCODED);
+    let response = format!(r#"{{"uid":"{uid}","allowed":true,"patchType":"JSONPatch","patch":"{patch}"}}"#);
+    (
+        [("content-type", "application/json")],
+        format!(r#"{{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{response}}}"#),
+    )
+}
+
+#[tokio::main]
+pub async fn serve(address: &str, tls_dir: &str) {
+    let acceptor = tls::Certificate::watch(tls_dir.into()).unwrap().acceptor().unwrap();
+    let (socket, routes) = (
+        tokio::net::TcpListener::bind(address).await.unwrap(),
+        axum::Router::new().route("/mutate", axum::routing::post(answer)),
+    );
+    listener::serve(socket, Some(acceptor), routes, std::future::pending()).await;
+}
