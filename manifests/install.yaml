@@ -307,7 +307,7 @@ spec:
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: outlive-certs-0a241801
+  name: outlive-certs-7ae9ceec
   namespace: "outlive-system"
   labels:
     app.kubernetes.io/name: outlive
@@ -435,11 +435,6 @@ webhooks:
     reinvocationPolicy: Never
     rules:
       - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
-    matchConditions:
-      - name: not-a-mirror-pod
-        expression: >-
-          !has(object.metadata.annotations) ||
-          !('kubernetes.io/config.mirror' in object.metadata.annotations)
 ---
 # Source: outlive/templates/registrations.yaml
 apiVersion: admissionregistration.k8s.io/v1

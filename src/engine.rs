@@ -54,7 +54,8 @@ impl Engine<'_> {
     /// The toleration edits for a new Pod. `author` is the workload behind it, where that is known.
     pub fn tuning(&self, pod: &Workload, author: Option<&Workload>) -> Vec<Change> {
         let subject = Subject { author, ..self.subject(pod) };
-        let judged = self.apply(&rules::SLOW_EVICTION, &subject).filter(|judged| !judged.exempt);
+        let finding = Finding { fix: rules::slow_eviction_fix(&subject), ..Finding::default() };
+        let judged = self.weigh(&rules::SLOW_EVICTION, &subject, finding).filter(|judged| !judged.exempt);
         judged.map(|judged| judged.finding.fix).unwrap_or_default()
     }
 
@@ -71,7 +72,10 @@ impl Engine<'_> {
     }
 
     fn apply(&self, rule: &'static Rule, subject: &Subject) -> Option<Judged> {
-        let finding = (rule.check)(subject)?;
+        self.weigh(rule, subject, (rule.check)(subject)?)
+    }
+
+    fn weigh(&self, rule: &'static Rule, subject: &Subject, finding: Finding) -> Option<Judged> {
         let level = self.policy.level(rule, &finding);
         let exempt =
             std::iter::once(subject.workload).chain(subject.author).any(|each| self.exempts(rule, each));

@@ -1,6 +1,6 @@
 //! What a rule found: where, what happens when the node dies, and what to do.
 
-use crate::text::clip;
+use crate::text::clipped;
 use crate::tolerations::Change;
 use crate::workload::Workload;
 
@@ -56,7 +56,7 @@ impl Finding {
 
     /// The pointer as people write it, such as `spec.volumes[0]`.
     pub fn field(&self) -> String {
-        let mut field = String::new();
+        let mut field = String::with_capacity(self.pointer.len() + 2);
         for token in self.pointer.split('/').skip(1) {
             match token.parse::<usize>() {
                 Ok(_) => field.extend(["[", token, "]"]),
@@ -68,11 +68,24 @@ impl Finding {
 
     /// One line. The workload's name takes the room that the advice leaves.
     pub fn message(&self, rule: &str, workload: &Workload) -> String {
-        let head = format!("{rule}: {}/", workload.kind);
         // Where the kind is the field at fault, the head has named it.
-        let field = if self.pointer == "/kind" { String::new() } else { format!(" {}", self.field()) };
-        let tail = format!("{field}: {}. {}", self.effect, self.remedy);
-        let room = MAX_MESSAGE.saturating_sub(head.len() + tail.chars().count());
-        clip(&format!("{head}{}{tail}", clip(workload.meta.display_name(), room.max(8))), MAX_MESSAGE)
+        let (space, field) = if self.pointer == "/kind" { ("", String::new()) } else { (" ", self.field()) };
+        let mut parts = [
+            rule,
+            ": ",
+            workload.kind.name(),
+            "/",
+            "",
+            space,
+            &field,
+            ": ",
+            &self.effect,
+            ". ",
+            &self.remedy,
+        ];
+        let room = MAX_MESSAGE.saturating_sub(parts.iter().map(|part| part.chars().count()).sum());
+        let name = clipped(workload.meta.display_name(), room.max(8));
+        parts[4] = &name;
+        clipped(parts.concat(), MAX_MESSAGE).into_owned()
     }
 }

@@ -8,11 +8,11 @@ use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use crate::admission::rewriting::Rewriting;
+use crate::admission::rewriting::{Existing, Rewriting};
 use crate::admission::rollout::Rollout;
 use crate::admission::{Item, Mode, Reply, Request, judge, policy_guard};
-use crate::finding::Level;
-use crate::manifest::{Manifests, Source};
+use crate::inventory::Sort;
+use crate::manifest::{Manifests, Parsed, Source};
 use crate::report::{Format, Report};
 use crate::testing::{World, one_of, seeded};
 use crate::{fix, policy, yaml};
@@ -176,24 +176,44 @@ proptest! {
         let operation = if update { "UPDATE" } else { "CREATE" };
         let body = json!({"request": {"uid": "u", "kind": kind, "operation": operation, "object": object, "oldObject": old}}).to_string();
         let (request, world) = (Request::parse(body.as_bytes()).unwrap(), World::new("rules: {bare-pod: rewrite, rwo-recreate: deny}", ""));
-        let replies = match request.item() {
+        let replies = match &request.item {
             Ok(Item::Workload(workload)) => {
                 Rollout::started_by(&request);
-                let rewriting = Rewriting { engine: world.engine(), request: &request, pod: &workload, rewriter_installed: true, name_too_long: false, existing: Some(&old).filter(|_| update) };
-                let mut verdicts = vec![judge::workload(world.engine(), &request, &workload)];
+                let existing = if update { Existing::Found(old.clone()) } else { Existing::None };
+                let rewriting = Rewriting { engine: world.engine(), request: &request, pod: workload, rewriter_installed: true, name_too_long: false, existing: &existing };
+                let mut verdicts = vec![judge::workload(world.engine(), &request, workload)];
                 if sound["kind"] == "Pod" {
-                    verdicts.extend([judge::tune(world.engine(), &workload, None), rewriting.mutate(), rewriting.validate(true)]);
+                    verdicts.extend([judge::tune(world.engine(), workload, None), rewriting.mutate(), rewriting.validate(true)]);
                 }
                 verdicts.into_iter().map(|verdict| Reply::under(Mode::Enforce, verdict)).collect()
             }
-            Ok(Item::ConfigMap(map)) => vec![policy_guard::review(&request, &map, Timestamp::MIN)],
+            Ok(Item::ConfigMap(map)) => vec![policy_guard::review(&request, map, Timestamp::MIN)],
             Ok(_) => Vec::new(),
-            Err(cause) => vec![Reply::unreadable(&cause)],
+            Err(cause) => vec![Reply::unreadable(cause)],
         };
         for reply in replies {
             prop_assert!(json_patch::patch(&mut object.clone(), &reply.patch).is_ok(), "{:?}", reply.patch);
             prop_assert!(reply.warnings.iter().all(|warning| warning.chars().count() <= 256 && !warning.contains(char::is_control)));
         }
+    }
+
+    #[test]
+    fn a_review_means_the_same_whether_its_kind_comes_before_its_object_or_after((sound, object) in damaged_object()) {
+        let kind = json!({"group": crate::object::group_of(sound["apiVersion"].as_str().unwrap()), "kind": sound["kind"]});
+        let [one_pass, two_passes] = [
+            json!({"request": {"uid": "u", "kind": kind, "operation": "CREATE", "object": object, "namespace": "n"}}),
+            json!({"request": {"object": object, "namespace": "n", "operation": "CREATE", "kind": kind, "uid": "u"}}),
+        ]
+        .map(|review| Request::parse(review.to_string().as_bytes()).unwrap().item);
+        prop_assert_eq!(one_pass, two_passes);
+    }
+
+    #[test]
+    fn an_object_in_a_file_reads_as_its_json_does((sound, object) in damaged_object()) {
+        let group = crate::object::group_of(sound["apiVersion"].as_str().unwrap());
+        let Some(sort) = Sort::of(group, sound["kind"].as_str().unwrap()) else { return Ok(()) };
+        let node = yaml::json::documents(&object.to_string()).unwrap().remove(0);
+        prop_assert_eq!(sort.read("n", &node).ok(), sort.read("n", &node.to_json()).ok());
     }
 
     #[test]
@@ -208,12 +228,12 @@ proptest! {
     fn a_damaged_manifest_is_checked_and_fixed_or_refused(bytes in damaged_text(manifests())) {
         let Ok(source) = Source::new("f".into(), bytes.clone()) else { return Ok(()) };
         prop_assert_eq!(source.encoding.encode(&source.text), bytes);
-        let (mut manifests, policy) = (Manifests::new("default"), policy::Policy::default());
-        manifests.add(source);
+        let (mut manifests, policy) = (Manifests::default(), policy::Policy::default());
+        manifests.add(Parsed::new(source, "default"));
         let is_tag_with_comma = |word: &str| word.split_once('!').is_some_and(|(_, tag)| tag.contains(','));
         let known = manifests.files[0].source.text.split_whitespace().any(is_tag_with_comma);
         prop_assert!(known || manifests.broken.iter().all(|broken| broken.cause != yaml::PARSER_PANICKED), "{:?}", manifests.broken);
-        let text = Report::of_files(&manifests, &policy, Timestamp::MIN).render(Format::Text, Level::Note, false);
+        let text = Report::of_files(&manifests, &policy, Timestamp::MIN, false).render(Format::Text, false);
         prop_assert!(!text.contains(|c: char| c.is_control() && c != '\n'));
         let file = &manifests.files[0];
         let _ = fix::Plan::new(file, manifests.engine(file, &policy, Timestamp::MIN), true, &fix::Taken::of(&manifests)).apply(&file.source.text);

@@ -102,6 +102,7 @@ fn retry(pod: Marked, failure: &Failure, rewriter: Arc<Rewriter>) -> Action {
             uid: pod.uid().unwrap_or_default(),
         },
         reason: "RewriteFailed",
+        per_uid: true,
         message: clip(
             &format!("The Pod stays gated, because it cannot become a Deployment: {failure}"),
             1000,

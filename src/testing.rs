@@ -38,12 +38,12 @@ pub struct World {
 
 impl World {
     pub fn new(policy_yaml: &str, manifest: &str) -> World {
-        let mut inventory = Inventory::new("");
+        let mut inventory = Inventory::default();
         let objects = yaml::documents(manifest).map(|document| document.unwrap().to_json());
         let read = |object: Value| {
             let sort =
                 Sort::of(group_of(object["apiVersion"].as_str().unwrap()), object["kind"].as_str().unwrap());
-            inventory.add(sort.unwrap(), &object).unwrap()
+            inventory.add_json(sort.unwrap(), &object.to_string()).unwrap()
         };
         let workloads = objects.filter_map(read).collect();
         World { policy: policy(policy_yaml), facts: inventory.facts, workloads, none: Table::default() }

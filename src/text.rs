@@ -10,9 +10,19 @@ pub fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Whether every byte passes. It has no early exit, so that the compiler tests many bytes at once.
+pub fn all_bytes(text: &str, passes: impl Fn(u8) -> bool) -> bool {
+    text.bytes().fold(true, |all, byte| all & passes(byte))
+}
+
+/// Whether a byte is printable ASCII that cannot start a [`CI_COMMAND`]. Most text has no other.
+pub fn is_harmless(byte: u8) -> bool {
+    (b' '..=b'~').contains(&byte) & (byte != b'#')
+}
+
 /// Spells out control characters, so that the text is one line and drives no terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unprintable) && !text.contains(CI_COMMAND) {
+    if all_bytes(text, is_harmless) || (!text.contains(is_unprintable) && !text.contains(CI_COMMAND)) {
         return Cow::Borrowed(text);
     }
     let mut out = String::with_capacity(text.len() + 8);
@@ -24,16 +34,24 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// Printable text of at most `limit` characters.
 pub fn clip(text: &str, limit: usize) -> String {
-    let text = printable(text);
-    if text.chars().count() <= limit {
-        return text.into_owned();
+    clipped(text, limit).into_owned()
+}
+
+/// As [`clip`], without a copy of text that can stay as it is.
+pub fn clipped<'a>(text: impl Into<Cow<'a, str>>, limit: usize) -> Cow<'a, str> {
+    let mut text = text.into();
+    if let Cow::Owned(spelt_out) = printable(&text) {
+        text = spelt_out.into();
+    }
+    if text.len() <= limit || text.chars().count() <= limit {
+        return text;
     }
     text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
 }
 
 /// A user's name or value, short enough to stand inside a sentence.
 pub fn quoted(text: &str) -> String {
-    format!("\"{}\"", clip(text, 32))
+    ["\"", &clipped(text, 32), "\""].concat()
 }
 
 /// The candidate that is the fewest edits away, ignoring case.

@@ -1,5 +1,7 @@
 //! How long a Pod stays on a lost node, and the edit that shortens it.
 
+use std::fmt;
+
 use json_patch::{AddOperation, PatchOperation, ReplaceOperation};
 use jsonptr::PointerBuf;
 use serde_json::{Value, json};
@@ -25,7 +27,7 @@ impl Taint {
     }
 
     pub fn short_name(self) -> &'static str {
-        self.key().trim_start_matches("node.kubernetes.io/")
+        &self.key()["node.kubernetes.io/".len()..]
     }
 
     /// The entry that decides: Kubernetes takes the first that matches.
@@ -134,9 +136,9 @@ impl Tuning {
 /// The JSON patch that makes the changes in this very object.
 pub fn patch(workload: &Workload, changes: &[Change]) -> Vec<PatchOperation> {
     let path = |tail: &[&str]| {
-        PointerBuf::from_tokens(
-            workload.kind.pod_spec().split('/').skip(1).chain(["tolerations"]).chain(tail.iter().copied()),
-        )
+        let mut path = String::with_capacity(80);
+        path.extend([workload.kind.pod_spec(), "/tolerations"].iter().chain(tail).copied());
+        PointerBuf::parse(path).expect("these paths need no escapes")
     };
     if workload.pod().tolerations.is_empty() && !changes.is_empty() {
         let value = changes.iter().map(|change| change.taint.entry(change.seconds)).collect();
@@ -144,11 +146,11 @@ pub fn patch(workload: &Workload, changes: &[Change]) -> Vec<PatchOperation> {
     }
     let operation = |change: &Change| match change.index {
         Some(index) => PatchOperation::Replace(ReplaceOperation {
-            path: path(&[&index.to_string(), "tolerationSeconds"]),
+            path: path(&["/", &index.to_string(), "/tolerationSeconds"]),
             value: change.seconds.into(),
         }),
         None => PatchOperation::Add(AddOperation {
-            path: path(&["-"]),
+            path: path(&["/-"]),
             value: change.taint.entry(change.seconds),
         }),
     };
@@ -156,7 +158,10 @@ pub fn patch(workload: &Workload, changes: &[Change]) -> Vec<PatchOperation> {
 }
 
 /// Such as "not-ready 30 s, unreachable 30 s".
-pub fn describe(changes: &[Change]) -> String {
-    let each = |change: &Change| format!("{} {} s", change.taint.short_name(), change.seconds);
-    changes.iter().map(each).collect::<Vec<_>>().join(", ")
+pub fn describe(changes: &[Change]) -> impl fmt::Display {
+    fmt::from_fn(move |out| {
+        changes.iter().zip(["", ", "]).try_for_each(|(Change { taint, seconds, .. }, comma)| {
+            write!(out, "{comma}{} {seconds} s", taint.short_name())
+        })
+    })
 }

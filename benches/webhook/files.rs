@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::OUTLIVE;
-use crate::measure::{compare, interleaved, program, timed};
+use crate::measure::{compare, growth, interleaved, program, timed};
 use crate::objects::{claim, deployment};
 
 /// Half are Deployments and half their claims, a file each, in block style.
@@ -60,8 +60,9 @@ pub fn run() {
         (5000, &theirs[0]["warnings"].as_array().unwrap().iter().map(|each| text(&each["msg"])).collect())
     );
 
-    let [ours, conftest, large] = interleaved(|contestant| timed(&mut command(contestant)));
+    let [ours, conftest, large] = interleaved(9, |contestant| timed(&mut command(contestant)));
     compare("`check`, 10,000 manifests", "s", &ours[0], ("conftest", &conftest[0]), Some(0.1));
-    compare("`check`, 100,000 manifests", "s", &large[0], ("10,000", &ours[0]), Some(10.0));
-    compare("its memory", "MiB", &large[1], ("10,000", &ours[1]), Some(10.0));
+    compare("its memory", "MiB", &ours[1], ("conftest", &conftest[1]), None);
+    growth("`check`, 100,000 manifests", "s", &large[0], &ours[0], 10.0);
+    growth("its memory", "MiB", &large[1], &ours[1], 10.0);
 }

@@ -13,6 +13,10 @@ use std::sync::LazyLock;
 use axum::body::Body;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+/// As in the product.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const PATCH: &str = r#"[{"op":"replace","path":"/spec/tolerations/0/tolerationSeconds","value":30},{"op":"replace","path":"/spec/tolerations/1/tolerationSeconds","value":30}]"#;
 
 async fn answer(body: Body) -> ([(&'static str, &'static str); 1], String) {

@@ -1,99 +1,131 @@
-//! The server's memory, and `scan` and `what-if`, in a large cluster.
+//! The server's memory, and `scan` and `what-if`, in a large cluster and in one ten times as large.
+
+use std::ops::Range;
+use std::process::Command;
 
 use outlive_lab::Lab;
 use serde_json::{Value, json};
 
 use crate::OUTLIVE;
-use crate::measure::{Samples, bound, compare, interleaved, peak_mib, timed};
+use crate::measure::{Samples, bound, compare, growth, interleaved, peak, timed};
 use crate::objects::{claim, deployment, pod};
 
-const NODES: usize = 500;
+/// Each has a Deployment, a claim and a volume. Ten share a namespace, and twenty bring a node.
+const APPS: usize = 10_000;
+/// Three for every two apps, and thirty to a node.
+const PODS: usize = 15_000;
 const WRITERS: usize = 8;
+const ROUNDS: usize = 3;
+const COMMANDS: [&str; 2] = ["scan -A -o json", "what-if -o json"];
 
 /// `make` gives the collection's path and the object for each number.
-fn create(lab: &Lab, numbers: std::ops::Range<usize>, make: impl Fn(usize) -> (String, Value) + Sync) {
-    let write = |writer: usize| {
-        numbers
-            .clone()
-            .skip(writer)
-            .step_by(WRITERS)
-            .map(&make)
-            .for_each(|(path, object)| drop(lab.api().post(&path, &object).unwrap().text().unwrap()));
+fn create(lab: &Lab, numbers: Range<usize>, make: impl Fn(usize) -> (String, Value) + Sync) {
+    let write = &|writer: usize| {
+        for (path, object) in numbers.clone().skip(writer).step_by(WRITERS).map(&make) {
+            lab.api().post(&path, &object).unwrap().text().unwrap();
+        }
     };
-    let write = &write;
     std::thread::scope(|scope| (0..WRITERS).for_each(|writer| drop(scope.spawn(move || write(writer)))));
 }
 
-fn within(group: &str, number: usize, resource: &str) -> String {
-    format!("{group}/namespaces/team-{}/{resource}", number % 1000)
+fn name(app: usize) -> String {
+    format!("app-{app}")
 }
 
-fn scheduled_pod(number: usize) -> (String, Value) {
-    let mut pod = pod(&format!("pod-{number}"), &format!("app-{}", number % 10_000), 3);
-    pod["spec"]["nodeName"] = format!("node-{}", number % NODES).into();
-    (within("/api/v1", number, "pods"), pod)
+fn within(group: &str, app: usize, resource: &str) -> String {
+    format!("{group}/namespaces/team-{}/{resource}", app / 10)
+}
+
+fn add_apps(lab: &Lab, apps: Range<usize>) {
+    create(lab, apps.start / 10..apps.end / 10, |number| {
+        let metadata = json!({"name": format!("team-{number}"), "labels": {"outlive.dev/mode": "enforce"}});
+        ("/api/v1/namespaces".into(), json!({"metadata": metadata}))
+    });
+    create(lab, apps.start / 20..apps.end / 20, |number| {
+        let room = json!({"cpu": "8", "memory": "32Gi", "pods": "110"});
+        let status = json!({"allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]});
+        ("/api/v1/nodes".into(), json!({"metadata": {"name": format!("node-{number}")}, "status": status}))
+    });
+    create(lab, apps.clone(), |app| {
+        let csi = json!({"driver": "disk.example", "volumeHandle": name(app)});
+        let spec = json!({"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "csi": csi});
+        ("/api/v1/persistentvolumes".into(), json!({"metadata": {"name": name(app)}, "spec": spec}))
+    });
+    create(lab, apps.clone(), |app| (within("/api/v1", app, "persistentvolumeclaims"), claim(&name(app))));
+    create(lab, apps, |app| (within("/apis/apps/v1", app, "deployments"), deployment(&name(app), 3)));
+}
+
+/// `apps` is how many there are to give Pods to.
+fn add_pods(lab: &Lab, numbers: Range<usize>, apps: usize) {
+    create(lab, numbers, |number| {
+        let app = number * APPS / PODS % apps;
+        let mut pod = pod(&format!("pod-{number}"), &name(app), 3);
+        pod["spec"]["volumes"] = deployment(&name(app), 0)["spec"]["template"]["spec"]["volumes"].take();
+        pod["spec"]["nodeName"] = format!("node-{}", number / 30).into();
+        (within("/api/v1", app, "pods"), pod)
+    });
+}
+
+/// The peak of a new server, once it has synced and answered.
+fn server_memory(lab: &Lab) -> Samples {
+    let memory = Samples((0..ROUNDS).map(|_| peak(lab.install(OUTLIVE).id()).median()).collect());
+    lab.kubectl("delete mutatingwebhookconfiguration,validatingwebhookconfiguration outlive").ok();
+    memory
+}
+
+fn command(lab: &Lab, contestant: usize) -> Command {
+    let (program, args) = match COMMANDS.get(contestant) {
+        Some(args) => (OUTLIVE.into(), *args),
+        None => (lab.programs().join("kubectl"), "get -A namespaces,nodes,pods,deployments,pvc,pv"),
+    };
+    let mut command = lab.command(program, &lab.kubeconfig());
+    command.args(args.split(' '));
+    command
+}
+
+/// Both commands must account for the whole cluster before they are timed.
+fn check_answers(lab: &Lab, scale: usize) {
+    let [scan, what_if] =
+        [0, 1].map(|at| serde_json::from_slice::<Value>(&command(lab, at).output().unwrap().stdout).unwrap());
+    let size = |list: &Value| list.as_array().unwrap().len();
+    let pods: usize = what_if["workloads"].as_array().unwrap().iter().map(|row| size(&row["pods"])).sum();
+    assert_eq!(
+        (&scan["summary"]["warn"], size(&what_if["nodes"]), pods),
+        (&json!(scale * APPS), scale * APPS / 20, scale * PODS)
+    );
 }
 
 pub fn run() {
     let lab = Lab::builder()
         .api_server_flag("--disable-admission-plugins=ServiceAccount,TaintNodesByCondition")
+        .api_server_flag("--audit-log-path=")
         .start();
-    let name = |number: usize| format!("app-{number}");
-    create(&lab, 0..1000, |number| {
-        (
-            "/api/v1/namespaces".into(),
-            json!({"metadata": {"name": format!("team-{number}"), "labels": {"outlive.dev/mode": "enforce"}}}),
-        )
-    });
-    create(&lab, 0..NODES, |number| {
-        let status = json!({"allocatable": {"cpu": "8", "memory": "32Gi", "pods": "110"}, "conditions": [{"type": "Ready", "status": "True"}]});
-        ("/api/v1/nodes".into(), json!({"metadata": {"name": format!("node-{number}")}, "status": status}))
-    });
-    create(&lab, 0..10_000, |number| {
-        let spec = json!({"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "csi": {"driver": "disk.example", "volumeHandle": name(number)}});
-        ("/api/v1/persistentvolumes".into(), json!({"metadata": {"name": name(number)}, "spec": spec}))
-    });
-    create(&lab, 0..10_000, |number| {
-        (within("/api/v1", number, "persistentvolumeclaims"), claim(&name(number)))
-    });
-    create(&lab, 0..10_000, |number| {
-        (within("/apis/apps/v1", number, "deployments"), deployment(&name(number), 3))
-    });
-    let mut webhook = lab.install(OUTLIVE);
-    let without_pods = Samples(vec![peak_mib(webhook.id()).unwrap()]);
-    bound(
-        "memory with 1,000 namespaces and 10,000 each of claims, volumes and Deployments",
-        "MiB",
-        &without_pods,
-        48.0,
-    );
-    webhook.stop();
-    lab.kubectl("delete mutatingwebhookconfiguration,validatingwebhookconfiguration outlive").ok();
+    add_apps(&lab, 0..APPS);
+    let memory = server_memory(&lab);
+    let work = "the server's memory with 1,000 namespaces and 10,000 each of claims, volumes and Deployments";
+    bound(work, "MiB", &memory, 48.0);
 
-    create(&lab, 0..15_000, scheduled_pod);
-    let [scan, what_if, kubectl] = interleaved(|contestant| {
-        let program = if contestant == 2 { lab.programs().join("kubectl") } else { OUTLIVE.into() };
-        let args = ["scan -A -o json", "what-if -o json", "get -A namespaces,nodes,pods,deployments,pvc,pv"]
-            [contestant];
-        timed(lab.command(program, &lab.kubeconfig()).args(args.split(' ')))
-    });
-    for (command, [time, memory]) in [("scan", &scan), ("what-if", &what_if)] {
-        compare(
-            &format!("`{command}` with 500 nodes and 15,000 Pods more"),
-            "s",
-            time,
-            ("`kubectl get`", &kubectl[0]),
-            Some(1.5),
-        );
+    add_pods(&lab, 0..PODS, APPS);
+    check_answers(&lab, 1);
+    let [scan, what_if, kubectl] = interleaved(ROUNDS, |contestant| timed(&mut command(&lab, contestant)));
+    let usual = [("`scan`", scan), ("`what-if`", what_if)];
+    for (name, [time, memory]) in &usual {
+        let work = format!("{name} there, with 500 nodes and 15,000 Pods");
+        compare(&work, "s", time, ("`kubectl get`", &kubectl[0]), Some(1.5));
         bound("its memory", "MiB", memory, 200.0);
     }
 
-    create(&lab, 15_000..50_000, scheduled_pod);
-    let webhook = lab.install(OUTLIVE);
-    bound(
-        "the server's memory again, with 50,000 Pods",
-        "MiB",
-        &Samples(vec![peak_mib(webhook.id()).unwrap()]),
-        48.0,
-    );
+    add_pods(&lab, PODS..50_000, APPS);
+    bound("the server's memory again, with 50,000 Pods", "MiB", &server_memory(&lab), 48.0);
+
+    eprintln!("Growing the cluster tenfold, which takes minutes");
+    add_apps(&lab, APPS..10 * APPS);
+    add_pods(&lab, 50_000..10 * PODS, 10 * APPS);
+    growth("the server's memory", "MiB", &server_memory(&lab), &memory, 10.0);
+    check_answers(&lab, 10);
+    let large: [_; 2] = interleaved(ROUNDS, |contestant| timed(&mut command(&lab, contestant)));
+    for ((name, usual), large) in usual.iter().zip(large) {
+        growth(name, "s", &large[0], &usual[0], 10.0);
+        growth("its memory", "MiB", &large[1], &usual[1], 10.0);
+    }
 }

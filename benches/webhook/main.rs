@@ -1,29 +1,48 @@
 //! Measures outlive beside OPA, conftest and kubectl in one run on loopback. See `docs/performance.md`.
 
 mod api_server;
+mod contestants;
 mod files;
 mod floor;
 mod large_cluster;
+mod load;
 mod measure;
 mod objects;
 mod reviews;
 
+use std::process::ExitCode;
+
 const OUTLIVE: &str = env!("CARGO_BIN_EXE_outlive");
 
-fn main() {
+/// Each part's name, the programs that it needs, and the part itself.
+const PARTS: [(&str, &[&str], fn()); 4] = [
+    ("reviews", &["opa", "h2load", "curl"], reviews::run),
+    ("latency", &["opa"], api_server::run),
+    ("files", &["conftest"], files::run),
+    ("cluster", &[], large_cluster::run),
+];
+
+fn main() -> ExitCode {
     let args: Vec<_> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
     if let [command, address, tls_dir] = &args[..]
         && command == "floor"
     {
-        return floor::serve(address, tls_dir);
+        floor::serve(address, tls_dir);
+        return ExitCode::SUCCESS;
     }
-    let wanted = |part: &str| args.is_empty() || args.iter().any(|arg| arg == part);
-    println!("| Work | outlive | Beside | Ratio | Target |\n|---|---|---|---|---|");
-    for (part, run) in
-        [("reviews", reviews::run as fn()), ("files", files::run), ("cluster", large_cluster::run)]
+    let names = PARTS.map(|(name, ..)| name);
+    if let Some(unknown) = args.iter().find(|arg| !names.contains(&arg.as_str())) {
+        eprintln!("error: the benchmark has no part {unknown:?}; its parts are {}", names.join(", "));
+        return ExitCode::FAILURE;
+    }
+    let parts = || PARTS.iter().filter(|(name, ..)| args.is_empty() || args.iter().any(|arg| arg == name));
+    if let Some(missing) =
+        parts().flat_map(|(_, needs, _)| *needs).find(|name| outlive_lab::on_path(name).is_none())
     {
-        if wanted(part) {
-            run();
-        }
+        eprintln!("error: {missing} is not on the PATH; docs/performance.md says how to install it");
+        return ExitCode::FAILURE;
     }
+    println!("| Work | outlive | Beside | Ratio | Target |\n|---|---|---|---|---|");
+    parts().for_each(|(.., run)| run());
+    ExitCode::SUCCESS
 }

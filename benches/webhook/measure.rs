@@ -1,9 +1,10 @@
-//! Samples, the table's rows, and what a process has used.
+//! Samples, the table's rows, and what a command uses.
 
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-pub const ROUNDS: usize = 3;
+use outlive_lab::{on_path, peak_mib};
 
 #[derive(Clone, Default)]
 pub struct Samples(pub Vec<f64>);
@@ -29,80 +30,62 @@ impl Samples {
     }
 }
 
-fn verdict(value: f64, limit: Option<f64>) -> String {
-    limit.map_or(String::new(), |limit| {
-        format!("≤ {limit:.2}: {}", if value <= limit { "met" } else { "**missed**" })
-    })
+/// A running server's peak memory so far.
+pub fn peak(process: u32) -> Samples {
+    Samples(vec![peak_mib(process).expect("the server runs")])
+}
+
+fn verdict(value: f64, limit: f64) -> &'static str {
+    if value <= limit { "met" } else { "**missed**" }
 }
 
 /// A row whose target, if any, is the most that the ratio may be.
 pub fn compare(work: &str, unit: &str, ours: &Samples, (peer, theirs): (&str, &Samples), limit: Option<f64>) {
     let ratio = ours.median() / theirs.median();
+    let target = limit.map(|limit| format!("≤ {limit:.2}: {}", verdict(ratio, limit))).unwrap_or_default();
+    let digits = if ratio < 0.2 { 3 } else { 2 };
     println!(
-        "| {work} | {} | {peer}: {} | {ratio:.2} | {} |",
+        "| {work} | {} | {peer}: {} | {ratio:.digits$} | {target} |",
         ours.show(unit),
-        theirs.show(unit),
-        verdict(ratio, limit)
+        theirs.show(unit)
     );
+}
+
+/// A row for the same work on an input that is `factor` times as large.
+pub fn growth(work: &str, unit: &str, large: &Samples, usual: &Samples, factor: f64) {
+    compare(&format!("tenfold: {work}"), unit, large, ("usual size", usual), Some(factor));
 }
 
 pub fn bound(work: &str, unit: &str, ours: &Samples, limit: f64) {
-    println!(
-        "| {work} | {} | | | {} |",
-        ours.show(unit),
-        verdict(ours.median(), Some(limit)).replace(".00", &format!(" {unit}"))
-    );
+    println!("| {work} | {} | | | ≤ {limit} {unit}: {} |", ours.show(unit), verdict(ours.median(), limit));
 }
 
-/// Takes each contestant's turn in every round, so that drift hits all alike.
+/// Takes each contestant's turn in every round, so that drift hits all alike. A turn gives `M` figures.
 pub fn interleaved<const N: usize, const M: usize>(
+    rounds: usize,
     mut turn: impl FnMut(usize) -> [f64; M],
 ) -> [[Samples; M]; N] {
     let mut all: [[Samples; M]; N] = std::array::from_fn(|_| std::array::from_fn(|_| Samples::default()));
-    for (contestant, _) in (0..ROUNDS).flat_map(|round| (0..N).map(move |contestant| (contestant, round))) {
+    for contestant in (0..rounds).flat_map(|round| (0..N).map(move |place| (round + place) % N)) {
         all[contestant].iter_mut().zip(turn(contestant)).for_each(|(samples, value)| samples.0.push(value));
     }
     all
 }
 
-pub fn cpu_seconds(process: u32) -> f64 {
-    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
-    stat.rsplit_once(") ")
-        .unwrap()
-        .1
-        .split(' ')
-        .skip(11)
-        .take(2)
-        .map(|ticks| ticks.parse::<f64>().unwrap())
-        .sum::<f64>()
-        / 100.0
-}
-
-pub fn peak_mib(process: u32) -> Option<f64> {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    Some(status.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse::<f64>().ok()? / 1024.0)
-}
-
 /// Seconds and peak MiB of a command that ends with 0 or 1.
 pub fn timed(command: &mut Command) -> [f64; 2] {
-    let (started, mut peak) = (Instant::now(), 0f64);
-    let mut child = command
-        .stdout(Stdio::null())
-        .spawn()
-        .unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
-    while child.try_wait().unwrap().is_none() {
-        peak = peak.max(peak_mib(child.id()).unwrap_or(0.0));
-        std::thread::sleep(Duration::from_millis(2));
-    }
+    let started = Instant::now();
+    let spawned = command.stdout(Stdio::null()).spawn();
+    let mut child = spawned.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let id = child.id();
+    let watcher = std::thread::spawn(move || {
+        let sample = || peak_mib(id).inspect(|_| std::thread::sleep(Duration::from_millis(4)));
+        std::iter::from_fn(sample).fold(0.0, f64::max)
+    });
     assert!(matches!(child.wait().unwrap().code(), Some(0 | 1)), "{command:?} failed");
-    [started.elapsed().as_secs_f64(), peak]
+    [started.elapsed().as_secs_f64(), watcher.join().unwrap()]
 }
 
-/// The lab's commands have no PATH of the user's.
-pub fn program(name: &str) -> std::path::PathBuf {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let mut found = std::env::split_paths(&path).map(|folder| folder.join(name));
-    found
-        .find(|file| file.is_file())
-        .unwrap_or_else(|| panic!("{name} is not on the PATH; see docs/performance.md"))
+pub fn program(name: &str) -> PathBuf {
+    on_path(name).unwrap_or_else(|| panic!("{name} is not on the PATH; see docs/performance.md"))
 }

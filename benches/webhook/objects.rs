@@ -2,6 +2,10 @@
 
 use serde_json::{Value, json};
 
+/// With so many environment variables, a stored Pod or Deployment has about 5 KB, or 50 KB.
+pub const USUAL_VARIABLES: usize = 22;
+pub const TENFOLD_VARIABLES: usize = 430;
+
 pub fn pod_spec(variables: usize) -> Value {
     let env: Value = (0..variables)
         .map(|number| json!({"name": format!("SETTING_{number}"), "value": "a value of the usual length"}))

@@ -77,6 +77,16 @@ impl Pair {
 
 /// A new serving pair, and the new CA that signed it. The CA's key is dropped: it signs nothing else.
 pub fn issue(names: &[String], lifetime: SignedDuration, now: Timestamp) -> Result<(Pair, String)> {
+    // rcgen's default, P-384, would make each handshake several times as costly for both sides.
+    issue_with(&rcgen::PKCS_ECDSA_P256_SHA256, names, lifetime, now)
+}
+
+pub fn issue_with(
+    algorithm: &'static rcgen::SignatureAlgorithm,
+    names: &[String],
+    lifetime: SignedDuration,
+    now: Timestamp,
+) -> Result<(Pair, String)> {
     let params = |names: &[String], subject: String| -> Result<CertificateParams> {
         let mut params = CertificateParams::new(names)?;
         params.distinguished_name.push(DnType::CommonName, subject);
@@ -89,14 +99,14 @@ pub fn issue(names: &[String], lifetime: SignedDuration, now: Timestamp) -> Resu
     let mut authority = params(&[], format!("outlive CA {now}"))?;
     authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     authority.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate_for(algorithm)?)?;
 
     let mut leaf = params(names, "outlive".to_owned())?;
     leaf.is_ca = IsCa::ExplicitNoCa;
     leaf.key_usages = vec![KeyUsagePurpose::DigitalSignature];
     leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     leaf.use_authority_key_identifier_extension = true;
-    let key = KeyPair::generate()?;
+    let key = KeyPair::generate_for(algorithm)?;
     let certificate = leaf.signed_by(&key, &authority)?.pem();
     Ok((Pair { certificate, key: key.serialize_pem() }, authority.pem()))
 }

@@ -152,6 +152,25 @@ mod tests {
     }
 
     #[test]
+    fn new_keys_are_p256() {
+        let key = installed().secret.serving.key;
+        assert_eq!(rcgen::KeyPair::from_pem(&key).unwrap().algorithm(), &rcgen::PKCS_ECDSA_P256_SHA256);
+    }
+
+    #[test]
+    fn a_stored_p384_pair_is_kept_until_it_is_due() {
+        let (mut state, goal) = (installed(), goal());
+        let p384 = &rcgen::PKCS_ECDSA_P384_SHA384;
+        let (serving, authority) = certificate::issue_with(p384, &goal.names, goal.lifetime, day(0)).unwrap();
+        state.bundles = vec![authority.clone(); 2];
+        let secret = &mut state.secret;
+        (secret.serving, secret.authorities) = (serving.clone(), authority);
+        assert_eq!(run(&mut state, day(60)), []);
+        assert_eq!(run(&mut state, day(61)), [Stage, Publish, Promote]);
+        assert!(trusted(&serving, &state, day(61)));
+    }
+
+    #[test]
     fn nothing_changes_until_a_third_of_the_lifetime_is_left() {
         assert_eq!(run(&mut installed(), day(60)), []);
         assert_eq!(run(&mut installed(), day(61)), [Stage, Publish, Promote]);

@@ -7,7 +7,7 @@ use crate::engine::{Engine, Judged};
 use crate::facts::{DeadPod, Table};
 use crate::finding::{Level, MAX_MESSAGE};
 use crate::rules::SLOW_EVICTION;
-use crate::text::clip;
+use crate::text::clipped;
 use crate::tolerations;
 use crate::workload::{Kind, Workload};
 
@@ -24,11 +24,11 @@ pub fn tune(engine: Engine, pod: &Workload, author: Option<&Workload>) -> Verdic
     let message = format!(
         "{}: a Pod of {}/{} spec.tolerations: enforce mode sets {}, so that it leaves a dead node in time",
         SLOW_EVICTION.id,
-        clip(&about.kind, 32),
-        clip(&about.name, 63),
+        clipped(&about.kind, 32),
+        clipped(&about.name, 63),
         tolerations::describe(&changes),
     );
-    let message = clip(&message, MAX_MESSAGE);
+    let message = clipped(message, MAX_MESSAGE).into_owned();
     Verdict {
         acts: vec![Act { action: Action::Tune, rule: &SLOW_EVICTION, level: Level::Note, message, about }],
         patch: tolerations::patch(pod, &changes),

@@ -2,6 +2,7 @@
 
 pub mod judge;
 mod mode;
+mod parse;
 pub mod policy_guard;
 pub mod preview;
 pub mod probe;
@@ -14,6 +15,7 @@ mod tests;
 mod verdict;
 
 pub use mode::{Mode, OptIn};
+pub use parse::Malformed;
 pub use reply::Reply;
-pub use review::{ConfigMap, Item, Malformed, Operation, Request};
+pub use review::{ConfigMap, Item, Operation, Request};
 pub use verdict::{Act, Action, Reference, Verdict};

@@ -31,11 +31,11 @@ impl Reply {
 
     pub fn under(mode: Mode, mut verdict: Verdict) -> Reply {
         let mut notices = std::mem::take(&mut verdict.notices);
-        let joined = |action| {
-            Some(verdict.messages(action).collect::<Vec<_>>().join("\n")).filter(|all| !all.is_empty())
-        };
-        let mut audit: BTreeMap<_, _> =
-            Action::ALL.into_iter().filter_map(|action| Some((action.name(), joined(action)?))).collect();
+        let mut audit = BTreeMap::new();
+        for act in &verdict.acts {
+            let join = |all: &mut String| all.extend(["\n", &act.message]);
+            audit.entry(act.action.name()).and_modify(join).or_insert_with(|| act.message.clone());
+        }
         if !notices.is_empty() {
             audit.insert("notice", notices.join("\n"));
         }

@@ -28,8 +28,21 @@ pub struct Rewriting<'a> {
     pub rewriter_installed: bool,
     /// The name is too long for this cluster's Deployment controller.
     pub name_too_long: bool,
-    /// The Deployment that has the Pod's name.
-    pub existing: Option<&'a Value>,
+    pub existing: &'a Existing,
+}
+
+/// The Deployment that has the Pod's name.
+pub enum Existing {
+    None,
+    Found(Value),
+    /// The look-up failed. The Pod is marked as for a new Deployment, and the rewriter looks again.
+    Unknown,
+}
+
+impl Existing {
+    fn found(&self) -> Option<&Value> {
+        if let Existing::Found(deployment) = self { Some(deployment) } else { None }
+    }
 }
 
 struct Plan {
@@ -70,8 +83,9 @@ impl Rewriting<'_> {
             workload.meta.namespace.clone_from(&self.pod.meta.namespace);
             Some(workload)
         };
-        let change =
-            |new: Workload| judge::change(self.engine, &new, self.existing.map(|old| move || read(old)));
+        let change = |new: Workload| {
+            judge::change(self.engine, &new, self.existing.found().map(|old| move || read(old)))
+        };
         let mut verdict = read(&plan.deployment).map(change).unwrap_or_default();
         if verdict.action() != Some(Action::Deny) {
             let outcome = match (patched, plan.need) {
@@ -80,10 +94,16 @@ impl Rewriting<'_> {
                 (true, Need::Update) => "updates",
                 (true, Need::Nothing) => "already runs as",
             };
-            let message = format!(
-                "Pod/{name} {outcome} Deployment {name}, so that it comes back when its node dies. \
-                 To remove it, delete the Deployment"
-            );
+            let message = match self.existing {
+                Existing::Unknown if patched => format!(
+                    "Pod/{name} is to become Deployment {name}, unless one has that name, which could not be \
+                     checked. If the Pod stays, its Events say why"
+                ),
+                _ => format!(
+                    "Pod/{name} {outcome} Deployment {name}, so that it comes back when its node dies. \
+                     To remove it, delete the Deployment"
+                ),
+            };
             verdict.acts.insert(0, self.act(Action::Rewrite, &message));
         }
         verdict
@@ -96,11 +116,7 @@ impl Rewriting<'_> {
         if self.name_too_long {
             return Err(Refusal::NameTooLong);
         }
-        let pod = self
-            .request
-            .object
-            .and_then(|json| serde_json::from_str(json.get()).ok())
-            .ok_or(Refusal::Unreadable)?;
+        let pod = self.request.object().ok_or(Refusal::Unreadable)?;
         rewrite::check_unmanaged(&pod)?;
         let options = Options {
             single_node_volume: rewrite::needs_recreate(
@@ -109,7 +125,7 @@ impl Rewriting<'_> {
             cluster_default: Some(self.engine.policy.tuning.cluster_default),
         };
         let deployment = rewrite::convert(&pod, options)?;
-        Ok(Plan { need: stored::need(&deployment, self.existing)?, pod, deployment, options })
+        Ok(Plan { need: stored::need(&deployment, self.existing.found())?, pod, deployment, options })
     }
 
     fn act(&self, action: Action, message: &str) -> Act {

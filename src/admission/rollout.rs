@@ -16,6 +16,7 @@ fields! {
 
     pub struct Spec {
         pub paused: bool,
+        pub replicas: Option<i64>,
         pub selector: Selector,
         pub template: Value,
     }
@@ -36,12 +37,11 @@ pub struct Rollout {
 
 impl Rollout {
     pub fn started_by(request: &Request) -> Option<Rollout> {
-        let (new, old): (Deployment, Deployment) =
-            (serde_json::from_str(request.object?.get()).ok()?, request.old()?);
+        let (new, old): (Deployment, Deployment) = (request.object()?, request.old()?);
         let resumed = old.spec.paused && old.status.updated_replicas < old.status.replicas;
         let labels: Vec<_> =
             new.spec.selector.match_labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        let wanted_pods = request.old_workload(Kind::Deployment)?.replicas > 0;
+        let wanted_pods = old.spec.replicas.is_none_or(|replicas| replicas > 0);
         (!new.spec.paused && (resumed || new.spec.template != old.spec.template)).then(|| Rollout {
             selector: labels.join(","),
             hangs_already: wanted_pods && old.status.observed_generation > 0 && old.status.replicas == 0,

@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use super::rewriting::{Existing, Rewriting};
 use super::*;
 use crate::testing::{self, World, one_of, seeded, workload};
 use crate::tolerations::Taint;
@@ -148,4 +149,47 @@ fn the_uid_is_kept_when_the_rest_of_the_request_is_malformed() {
     assert!(
         matches!(parse(r#"{"request": {}}"#), Malformed::NoUid(cause) if cause.contains("missing field `uid`"))
     );
+}
+
+#[test]
+fn a_fault_in_the_object_spares_the_fields_that_follow_it() {
+    let parse = |object: &str, rest: &str| {
+        let body = format!(
+            r#"{{"request": {{"kind": {{"kind": "Pod"}}, "object": {object}, "uid": "u", "namespace": "shop", {rest}}}}}"#
+        );
+        let Request { uid, namespace, item, .. } = Request::parse(body.as_bytes()).unwrap();
+        assert_eq!((&*uid, &*namespace), ("u", "shop"));
+        item
+    };
+    let create = r#""operation": "CREATE""#;
+    assert!(parse(r#"{"spec": {"nodeName": 7}}"#, create).unwrap_err().contains("expected a string"));
+    assert_eq!(parse("[]", create), Err("it is not a JSON object".into()));
+    assert!(matches!(parse("{}", create), Ok(Item::Workload(pod)) if pod.meta.namespace == "shop"));
+    assert_eq!(parse("null", r#""operation": "DELETE""#), Ok(Item::Other));
+    assert_eq!(parse("{}", r#""operation": "UPDATE", "subResource": "status""#), Ok(Item::Other));
+}
+
+#[test]
+fn a_rewrite_promises_no_deployment_when_its_name_could_not_be_checked() {
+    let (world, mut pod) =
+        (World::new("rules: {bare-pod: rewrite}", ""), json!({"apiVersion": "v1", "kind": "Pod"}));
+    (pod["metadata"], pod["spec"]) = (json!({"name": "p"}), json!({"containers": [{"name": "app"}]}));
+    let verdict = |pod: &Value, existing, step: fn(&Rewriting) -> Verdict| {
+        let body = review("CREATE", pod, &Value::Null);
+        let (request, pod) = (&Request::parse(&body).unwrap(), &workload(pod));
+        step(&Rewriting {
+            engine: world.engine(),
+            request,
+            pod,
+            rewriter_installed: true,
+            name_too_long: false,
+            existing: &existing,
+        })
+    };
+    let mark = verdict(&pod, Existing::Unknown, |rewriting| rewriting.mutate()).patch;
+    json_patch::patch(&mut pod, &mark).unwrap();
+    let told =
+        |existing| verdict(&pod, existing, |rewriting| rewriting.validate(true)).acts.remove(0).message;
+    assert!(told(Existing::None).starts_with("bare-pod: Pod/p became Deployment p"));
+    assert!(told(Existing::Unknown).starts_with("bare-pod: Pod/p is to become Deployment p, unless"));
 }

@@ -82,8 +82,4 @@ impl Verdict {
     pub fn action(&self) -> Option<Action> {
         self.acts.iter().map(|act| act.action).max()
     }
-
-    pub fn messages(&self, action: Action) -> impl Iterator<Item = &str> {
-        self.acts.iter().filter(move |act| act.action == action).map(|act| act.message.as_str())
-    }
 }

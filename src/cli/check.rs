@@ -1,5 +1,7 @@
 //! `outlive check`
 
+use std::mem::ManuallyDrop;
+
 use anyhow::Result;
 use jiff::Timestamp;
 
@@ -28,7 +30,13 @@ impl Args {
     pub fn run(self) -> Result<Status> {
         let now = Timestamp::now();
         let policy = self.policy.load(now)?.unwrap_or_default();
-        let (manifests, _) = self.inputs.load();
-        self.reporting.finish(&Report::of_files(&manifests, &policy, now))
+        // The process ends next, which frees these quicker than dropping them would.
+        let (manifests, _) = &*ManuallyDrop::new(self.inputs.load());
+        self.reporting.finish(&ManuallyDrop::new(Report::of_files(
+            manifests,
+            &policy,
+            now,
+            self.reporting.no_notes,
+        )))
     }
 }

@@ -37,6 +37,9 @@ impl Daemon {
             .with(layer)
             .with(Targets::new().with_target("outlive", self.log_level))
             .init();
+        // Huge pages speed up a short command, but would make a small server's memory half as large again.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::thread::disable_transparent_huge_pages(true);
         // More threads would cost memory on a large node and gain nothing at a control plane's rates.
         let threads = std::thread::available_parallelism().map_or(1, |count| count.get().min(4));
         tokio::runtime::Builder::new_multi_thread()

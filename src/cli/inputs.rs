@@ -1,12 +1,14 @@
 //! Finds and reads the files that a command is given.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::manifest::{Broken, Manifests, Source};
+use crate::manifest::{Broken, Manifests, Parsed, Source};
 
 pub const STDIN: &str = "-";
 const MAX_SIZE: u64 = 512 << 20;
@@ -27,11 +29,16 @@ pub struct Inputs {
 impl Inputs {
     /// Returns each file's path beside the manifests, in the order of their `files`.
     pub fn load(&self) -> (Manifests, Vec<PathBuf>) {
-        let (mut manifests, mut paths) = (Manifests::new(&self.namespace), Vec::new());
-        for found in files(&self.paths, &self.exclude) {
-            match found.and_then(|path| Ok((read(&path)?, path))) {
-                Ok((source, path)) => {
-                    manifests.add(source);
+        let parse = |found: Result<PathBuf, Broken>| {
+            found.and_then(|path| Ok((Parsed::new(read(&path)?, &self.namespace), path)))
+        };
+        let all: Vec<_> = files(&self.paths, &self.exclude).into_par_iter().map(parse).collect();
+        let (mut manifests, mut paths) = (Manifests::default(), Vec::with_capacity(all.len()));
+        manifests.files.reserve(all.len());
+        for each in all {
+            match each {
+                Ok((parsed, path)) => {
+                    manifests.add(parsed);
                     paths.push(path);
                 }
                 Err(broken) => manifests.broken.push(broken),
@@ -43,45 +50,58 @@ impl Inputs {
 
 /// Each file once, however many ways lead to it.
 pub fn files(roots: &[PathBuf], exclude: &[PathBuf]) -> Vec<Result<PathBuf, Broken>> {
-    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
     let excluded: Vec<_> = exclude.iter().map(|path| real(path)).collect();
-    let is_excluded = |path: &Path| excluded.iter().any(|each| real(path).starts_with(each));
-    let mut found = Vec::new();
-    for root in roots.iter().filter(|root| !is_excluded(root)) {
+    let is_excluded = |real: &Path| excluded.iter().any(|each| real.starts_with(each));
+    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    for (root, real_root) in
+        roots.iter().map(|root| (root, real(root))).filter(|(_, real)| !is_excluded(real))
+    {
         if root == STDIN || !root.is_dir() {
-            found.push(Ok(root.clone()));
+            found.extend(seen.insert(real_root.into_os_string()).then(|| Ok(root.clone())));
             continue;
         }
-        let before = found.len();
-        let wanted = |entry: &DirEntry| {
-            let name = entry.file_name().to_string_lossy();
-            entry.depth() == 0
-                || !(name.starts_with('.') || name == "node_modules" || is_excluded(entry.path()))
+        // The walk follows no link below its root, so only a link itself has to be looked up.
+        let real_entry = |entry: &DirEntry| match entry.path().strip_prefix(root) {
+            Ok(below) if !entry.path_is_symlink() => real_root.join(below),
+            _ => real(entry.path()),
         };
-        for entry in WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(wanted) {
+        let wanted = |entry: &DirEntry| {
+            let hidden = |name: &OsStr| name.as_encoded_bytes().starts_with(b".") || name == "node_modules";
+            entry.depth() == 0
+                || !(hidden(entry.file_name()) || (!excluded.is_empty() && is_excluded(&real_entry(entry))))
+        };
+        // Within a folder this is the order of the names, without taking each path apart.
+        let by_name = |a: &DirEntry, b: &DirEntry| a.path().as_os_str().cmp(b.path().as_os_str());
+        let mut empty = true;
+        for entry in WalkDir::new(root).sort_by(by_name).into_iter().filter_entry(wanted) {
             match entry {
                 Ok(entry)
                     if is_manifest_name(entry.path())
                         && (entry.file_type().is_file() || entry.path().is_file()) =>
                 {
-                    found.push(Ok(entry.path().strip_prefix(".").unwrap_or(entry.path()).into()));
+                    if seen.insert(real_entry(&entry).into_os_string()) {
+                        found.push(Ok(entry.path().strip_prefix(".").unwrap_or(entry.path()).into()));
+                    }
                 }
-                Ok(_) => {}
+                Ok(_) => continue,
                 Err(error) => {
                     found.push(Err(Broken::file(&error.path().unwrap_or(root).to_string_lossy(), &error)))
                 }
             }
+            empty = false;
         }
-        if found.len() == before {
+        if empty {
             found.push(Err(Broken::file(
                 &root.to_string_lossy(),
                 "this folder holds no .yaml, .yml or .json file",
             )));
         }
     }
-    let mut seen = HashSet::new();
-    found.retain(|path| path.as_ref().map_or(true, |path| seen.insert(real(path))));
     found
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.into())
 }
 
 fn is_manifest_name(path: &Path) -> bool {

@@ -73,13 +73,12 @@ pub struct Reporting {
     fail_on: Threshold,
     /// Count the notes, but do not list them
     #[arg(long)]
-    no_notes: bool,
+    pub no_notes: bool,
 }
 
 impl Reporting {
     pub fn finish(&self, report: &Report) -> Result<Status> {
-        let shown = if self.no_notes { Level::Warn } else { Level::Note };
-        print(report.render(self.format, shown, has_colour(&std::io::stdout())))?;
+        print(report.render(self.format, has_colour(&std::io::stdout())))?;
         if self.format != Format::Text && self.format != Format::Github {
             report.broken.iter().for_each(tell_broken);
         }

@@ -48,7 +48,7 @@ impl PolicyFiles {
 
 /// Each policy text in the file, with the number of lines above it.
 fn documents(source: &Source) -> Result<Vec<(usize, String)>> {
-    let objects = manifest::objects(&source.text);
+    let objects: Vec<_> = manifest::objects(&source.text).collect();
     if !objects.iter().flatten().any(|object| !object.kind.is_empty()) {
         return Ok(vec![(0, source.text.clone())]);
     }

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::forecasting::{find_node, seconds};
 use super::output::{has_colour, print, tell};
 use super::{Scope, Status};
-use crate::cluster::resource::{LEASES, NODES, Resource};
+use crate::cluster::resource::{ATTACHMENTS, LEASES, NODES, Resource};
 use crate::cluster::{self, Api, Connection};
 use crate::forecast::release::{self, Awaited};
 use crate::forecast::{Index, Outcome, Row, Snapshot, Timers, present};
@@ -72,15 +72,13 @@ impl Args {
         let (snapshot, gaps) = cluster::snapshot::read(&api).await?;
         let node = &snapshot.nodes[find_node(&snapshot, &self.node)?];
         if self.undo {
-            ensure!(
-                gaps.iter().all(|gap| !gap.starts_with("volumeattachments")),
-                "cannot tell whether volumes are still attached: {}",
-                gaps.join("; ")
-            );
+            if let Some(gap) = gaps.iter().find(|gap| gap.resource == ATTACHMENTS) {
+                bail!("cannot tell whether volumes are still attached: {gap}");
+            }
             return self.undo(&api, &snapshot, node).await;
         }
         self.check_silent(&api, node).await?;
-        gaps.iter().for_each(|gap| say("warning: ", gap));
+        gaps.iter().for_each(|gap| say("warning: ", gap.to_string()));
         let index = Index::new(&snapshot);
         let mut rows =
             present::why(&index, Timers::of_version(&api.version().await), Timestamp::now(), "").workloads;

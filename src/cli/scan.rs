@@ -69,7 +69,8 @@ impl Args {
             opt_in.is_some_and(|opt_in| opt_in.mode == Mode::Enforce)
         };
 
-        let (mut report, mut tuned, mut read_any) = (Report::default(), Tuned::default(), false);
+        let mut report = Report { hides_notes: self.reporting.no_notes, ..Report::default() };
+        let (mut tuned, mut read_any) = (Tuned::default(), false);
         for kind in Kind::ALL {
             let each = |workload: Workload| {
                 report.add(engine(&workload), &workload, |_| None);
@@ -80,7 +81,7 @@ impl Args {
             read_any |= survey.workloads(kind, each).await?;
         }
         if !read_any {
-            let reason = survey.unread.last().map_or("", |(_, reason)| reason);
+            let reason = survey.gaps.last().map_or("", |gap| &gap.reason);
             bail!(
                 "no workloads could be read; try -n with a namespace of yours. The API server said: {reason}"
             );
@@ -95,7 +96,7 @@ impl Args {
             serde_json::from_str(json).map(|node: Node| report.notices.extend(node.leftover_release()))
         };
         survey.list(resource::NODES, returned).await?;
-        report.unchecked.extend(survey.gaps());
+        report.unchecked.extend(survey.gaps.iter().map(ToString::to_string));
         report.notices.extend(
             policies.broken().map(|(name, problem)| {
                 format!("policy \"{name}\" is invalid and was passed over: {problem}")

@@ -71,7 +71,7 @@ impl Args {
             [] => forecast::rank(&index, timers, self.scope.or("")),
             _ => forecast::what_if(&index, &victims, timers, self.scope.or("")),
         };
-        forecast.warnings.extend(gaps);
+        forecast.warnings.extend(gaps.iter().map(ToString::to_string));
         forecast.assumptions = assumptions(timers);
         forecast
             .assumptions
@@ -103,7 +103,7 @@ impl Args {
     }
 
     fn dump(&self) -> Result<Snapshot, Broken> {
-        let (mut snapshot, mut seen) = (Snapshot::new(), BTreeSet::new());
+        let (mut snapshot, mut seen) = (Snapshot::default(), BTreeSet::new());
         for path in inputs::files(&self.from, &[]) {
             let source = inputs::read(&path?)?;
             for object in manifest::objects(&source.text) {

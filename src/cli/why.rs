@@ -31,7 +31,7 @@ impl Args {
         let (snapshot, gaps) = cluster::snapshot::read(&api).await?;
         let timers = self.timers.over(&api.version().await);
         let mut forecast = present::why(&Index::new(&snapshot), timers, Timestamp::now(), self.scope.or(""));
-        forecast.warnings.extend(gaps);
+        forecast.warnings.extend(gaps.iter().map(ToString::to_string));
         if let Some(name) = &self.node {
             find_node(&snapshot, name)?;
             forecast.workloads.retain(|row| row.node == *name);

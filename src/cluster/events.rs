@@ -19,6 +19,8 @@ pub struct Event {
     pub about: Reference,
     pub reason: &'static str,
     pub message: String,
+    /// It is shown again on a new object of the same name, as a failure is on each Pod that it holds up.
+    pub per_uid: bool,
 }
 
 impl Event {
@@ -30,11 +32,17 @@ impl Event {
             Action::Rewrite => "WouldRewrite",
             Action::Deny => "WouldDeny",
         };
-        Event { namespace: namespace.into(), about: act.about.clone(), reason, message: act.message.clone() }
+        Event {
+            namespace: namespace.into(),
+            about: act.about.clone(),
+            reason,
+            message: act.message.clone(),
+            per_uid: false,
+        }
     }
 
     fn to_json(&self) -> Value {
-        let Event { namespace, about, reason, message } = self;
+        let Event { namespace, about, reason, message, .. } = self;
         let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
         json!({
             "metadata": {"generateName": "outlive-"},
@@ -47,10 +55,10 @@ impl Event {
         })
     }
 
-    /// What makes two Events the same. A failure is shown on each Pod that it holds up, a finding once.
+    /// What makes two Events the same.
     fn key(&self) -> String {
         let Reference { kind, name, uid, .. } = &self.about;
-        let uid = if self.reason.starts_with("Would") { "" } else { uid };
+        let uid = if self.per_uid { uid } else { "" };
         format!("{}/{kind}/{name}/{uid}/{}", self.namespace, self.message)
     }
 }

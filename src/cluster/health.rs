@@ -120,8 +120,8 @@ impl Health {
     ) -> Result<()> {
         let (mut survey, mut labelled) = (Survey::new(api, ""), Vec::<MetaOnly>::new());
         let policies = survey.policies(home).await?;
-        let policies_known = survey.unread.is_empty();
-        self.notices.extend(survey.gaps());
+        let policies_known = survey.gaps.is_empty();
+        self.notices.extend(survey.gaps.iter().map(ToString::to_string));
         if only.is_empty() {
             let keep = |json: &str| serde_json::from_str(json).map(|namespace| labelled.push(namespace));
             api.list(&Query::all(NAMESPACES).labels(MODE_LABEL), keep)

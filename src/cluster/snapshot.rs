@@ -4,14 +4,14 @@ use anyhow::{Result, bail};
 
 use super::Api;
 use super::resource::{self, Resource};
-use super::survey::{FACTS, Survey};
+use super::survey::{FACTS, Gap, Survey};
 use crate::forecast::{Part, Snapshot};
 use crate::inventory::Sort;
 use crate::workload::Kind;
 
 /// Also returns what could not be read. Every namespace is read, because all compete for the same nodes.
-pub async fn read(api: &Api) -> Result<(Snapshot, Vec<String>)> {
-    let (mut survey, mut snapshot) = (Survey::new(api, ""), Snapshot::new());
+pub async fn read(api: &Api) -> Result<(Snapshot, Vec<Gap>)> {
+    let (mut survey, mut snapshot) = (Survey::new(api, ""), Snapshot::default());
     let own = [
         (Part::Node, resource::NODES),
         (Part::Attachment, resource::ATTACHMENTS),
@@ -24,8 +24,8 @@ pub async fn read(api: &Api) -> Result<(Snapshot, Vec<String>)> {
     {
         let read = survey.list(resource, |json| snapshot.add(part, json)).await?;
         if !read && [resource::NODES, resource::PODS].contains(&resource) {
-            bail!("{}", survey.gaps().last().unwrap_or_default());
+            bail!("{}", survey.gaps.last().map(Gap::to_string).unwrap_or_default());
         }
     }
-    Ok((snapshot, survey.gaps().collect()))
+    Ok((snapshot, survey.gaps))
 }

@@ -24,8 +24,15 @@ pub struct Survey<'a> {
     /// Empty for all of them.
     namespace: &'a str,
     progress: ProgressBar,
-    /// Each resource that could not be listed, with the API server's reason.
-    pub unread: Vec<(&'static str, String)>,
+    pub gaps: Vec<Gap>,
+}
+
+/// A resource that could not be listed.
+#[derive(Debug, thiserror::Error)]
+#[error("{} could not be read: {reason}", resource.plural)]
+pub struct Gap {
+    pub resource: Resource,
+    pub reason: String,
 }
 
 impl<'a> Survey<'a> {
@@ -35,7 +42,7 @@ impl<'a> Survey<'a> {
             ProgressStyle::with_template("Reading {msg}: {human_pos}").expect("the template is valid");
         let progress =
             ProgressBar::no_length().with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
-        Survey { api, namespace, progress, unread: Vec::new() }
+        Survey { api, namespace, progress, gaps: Vec::new() }
     }
 
     /// Whether the cluster serves the resource and it was read. A refusal is noted, and only a cluster
@@ -64,7 +71,7 @@ impl<'a> Survey<'a> {
             }
             // Rights are checked first, so a kind that the cluster lacks is forbidden too.
             Err(error) if self.api.serves(query.resource).await => {
-                self.unread.push((query.resource.plural, error.to_string()))
+                self.gaps.push(Gap { resource: query.resource, reason: error.to_string() })
             }
             Err(_) => {}
         }
@@ -72,14 +79,10 @@ impl<'a> Survey<'a> {
     }
 
     pub async fn facts(&mut self) -> Result<Inventory, Error> {
-        let mut inventory = Inventory::new("");
+        let mut inventory = Inventory::default();
         for (sort, resource) in FACTS {
-            self.list(resource, |json| {
-                inventory.add(sort, &mut serde_json::Deserializer::from_str(json)).map(drop)
-            })
-            .await?;
+            self.list(resource, |json| inventory.add_json(sort, json).map(drop)).await?;
         }
-        inventory.recent_claims = Table::default();
         Ok(inventory)
     }
 
@@ -109,7 +112,9 @@ impl<'a> Survey<'a> {
                         message: format!("there is no namespace \"{}\"", self.namespace),
                     });
                 }
-                Err(error) => self.unread.push((resource::NAMESPACES.plural, error.to_string())),
+                Err(error) => {
+                    self.gaps.push(Gap { resource: resource::NAMESPACES, reason: error.to_string() })
+                }
             }
         }
         Ok(all)
@@ -125,9 +130,5 @@ impl<'a> Survey<'a> {
         };
         self.query(&Query::within(resource::CONFIG_MAPS, home), keep).await?;
         Ok(policies)
-    }
-
-    pub fn gaps(&self) -> impl Iterator<Item = String> {
-        self.unread.iter().map(|(resource, reason)| format!("{resource} could not be read: {reason}"))
     }
 }

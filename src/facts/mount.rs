@@ -22,6 +22,8 @@ pub struct Mount {
     pub attached: bool,
     /// Nothing about it is still to be decided: a claim is bound, and its volume is known.
     pub complete: bool,
+    /// It comes from a claim template, so each replica has its own.
+    pub per_replica: bool,
 }
 
 impl Mount {
@@ -34,6 +36,7 @@ impl Mount {
             writes_to_host: false,
             attached: true,
             complete: false,
+            per_replica: false,
         }
     }
 }
@@ -60,12 +63,9 @@ impl Facts {
             let name = &template.metadata.name;
             let wanted = Claim::from(template);
             let first = claim(&format!("{name}-{}-0", workload.meta.name)).unwrap_or(&wanted);
-            mounts.push(self.claim_mount(
-                format!("/spec/volumeClaimTemplates/{index}"),
-                name,
-                Some(first),
-                workload.pod().writes_to(name),
-            ));
+            let pointer = format!("/spec/volumeClaimTemplates/{index}");
+            let mount = self.claim_mount(pointer, name, Some(first), workload.pod().writes_to(name));
+            mounts.push(Mount { per_replica: true, ..mount });
         }
         for (index, volume) in workload.pod().volumes.iter().enumerate() {
             let pointer = || workload.pod_field(format_args!("volumes/{index}"));

@@ -12,6 +12,8 @@ pub struct Pin {
     pub cause: String,
     pub by_storage: bool,
     pub certain: bool,
+    /// Each replica may be tied to another node.
+    pub per_replica: bool,
 }
 
 impl Pin {
@@ -29,7 +31,13 @@ impl Pin {
             ("affinity", pod.affinity.node_affinity.required.as_ref()?.only_node()?)
         };
         let cause = format!("only node {} can run it", quoted(node));
-        Some(Pin { pointer: workload.pod_field(field), cause, by_storage: false, certain: true })
+        Some(Pin {
+            pointer: workload.pod_field(field),
+            cause,
+            by_storage: false,
+            certain: true,
+            per_replica: false,
+        })
     }
 
     fn by_storage(mounts: &[Mount]) -> Option<Pin> {
@@ -39,6 +47,12 @@ impl Pin {
             true => format!("{} is stored on one node", mount.label),
             false => format!("{} is probably on one node (class not known)", mount.label),
         };
-        Some(Pin { pointer: mount.pointer.clone(), cause, by_storage: true, certain })
+        Some(Pin {
+            pointer: mount.pointer.clone(),
+            cause,
+            by_storage: true,
+            certain,
+            per_replica: mount.per_replica,
+        })
     }
 }

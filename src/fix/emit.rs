@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use crate::yaml::scalar::resolve;
+use crate::yaml::scalar::{Scalar, resolve};
 
 /// Without quotes where every YAML reader takes it for the same text.
 fn word(text: &str) -> String {
     let simple = text.starts_with(|c: char| c.is_ascii_alphabetic())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.' | '/'));
-    if simple && resolve(text.into()).is_string() { text.into() } else { flow(&text.into()) }
+    if simple && matches!(resolve(text.into()), Scalar::Text(_)) { text.into() } else { flow(&text.into()) }
 }
 
 /// On one line, and both YAML and JSON.

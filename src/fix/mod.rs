@@ -48,7 +48,7 @@ pub struct Taken(HashMap<(String, String), bool>);
 
 impl Taken {
     pub fn of(manifests: &Manifests) -> Taken {
-        let all = manifests.files.iter().flat_map(|file| &file.workloads).map(|written| &written.workload);
+        let all = manifests.files.iter().flat_map(|file| &file.workloads).map(|written| &*written.workload);
         let entry = |each: &Workload| {
             let converted = each.template.metadata.labels.has(rewrite::SELECTOR_LABEL);
             ((each.meta.namespace.clone(), each.meta.name.clone()), converted)
@@ -65,9 +65,14 @@ impl Taken {
 impl Plan {
     pub fn new(file: &File, engine: Engine, tolerations: bool, taken: &Taken) -> Plan {
         let mut plan = Plan::default();
-        for written in &file.workloads {
-            let Written { workload, node, index } = written;
-            let line = file.source.place(node.locate(["kind"])).line;
+        let is_due = |written: &&Written| {
+            let breaks = |rule| finding(engine, &written.workload, rule).is_some();
+            breaks(&BARE_POD) || (tolerations && breaks(&SLOW_EVICTION))
+        };
+        let mut objects = manifest::objects(&file.source.text).enumerate();
+        for Written { workload, outline, index } in file.workloads.iter().filter(is_due) {
+            let Some((_, Ok(Object { node, .. }))) = objects.find(|(at, _)| at == index) else { continue };
+            let (workload, line) = (&**workload, file.source.place(outline.locate(["kind"])).line);
             let title = format!("{}/{}", workload.kind, workload.meta.display_name());
             let note = |level, text: &str| Note { line, level, text: format!("{title} {text}") };
             let (mut intended, mut current, mut done, mut level) =
@@ -110,9 +115,7 @@ impl Plan {
     /// The new text, or why the file is better left alone.
     pub fn apply(&self, text: &str) -> Result<String, &'static str> {
         const MISMATCH: &str = "the edited text would not read back as intended, as when an anchor is shared or a comment is in the way; edit it by hand";
-        let read = |text: &str| {
-            manifest::objects(text).into_iter().collect::<Result<Vec<Object>, _>>().or(Err(MISMATCH))
-        };
+        let read = |text: &str| manifest::objects(text).collect::<Result<Vec<Object>, _>>().or(Err(MISMATCH));
         let objects = read(text)?;
         let mut expected: Vec<_> = objects.iter().map(|object| object.node.to_json()).collect();
         let mut splices = Splices::new(text);

@@ -3,13 +3,13 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::manifest::Source;
+use crate::manifest::{Parsed, Source};
 use crate::policy::Policy;
 use crate::testing::{self, one_of, seeded};
 
 fn fixed(text: &str, tolerations: bool) -> Result<String, &'static str> {
-    let (mut manifests, policy) = (Manifests::new("default"), Policy::default());
-    manifests.add(Source::new("f".into(), text.into()).unwrap());
+    let (mut manifests, policy) = (Manifests::default(), Policy::default());
+    manifests.add(Parsed::new(Source::new("f".into(), text.into()).unwrap(), "default"));
     assert_eq!(manifests.broken, [], "{text}");
     let file = &manifests.files[0];
     Plan::new(file, manifests.engine(file, &policy, Timestamp::MIN), tolerations, &Taken::of(&manifests))
@@ -119,7 +119,7 @@ proptest! {
             serde_json::from_str::<Value>(after.split("---").nth(1).unwrap()).unwrap();
         }
 
-        let mut result = manifest::objects(&after).remove(1).unwrap().node.to_json();
+        let mut result = manifest::objects(&after).nth(1).unwrap().unwrap().node.to_json();
         let mut expected = object.clone();
         if object["kind"] == "Pod" {
             let options = Options {

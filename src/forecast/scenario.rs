@@ -153,9 +153,7 @@ pub fn play(
     let mut blocked = std::mem::take(&mut game.waiting);
     for each in &mut blocked {
         each.due = None;
-        each.fate
-            .causes
-            .extend(game.board.find(each.pod).err().map(|why| format!("no node can take it: {why}")));
+        each.no_room = game.board.find(each.pod).err();
     }
     game.board.released = true;
     game.round(blocked.into_iter().chain(later).collect(), None);
@@ -229,7 +227,8 @@ impl Game<'_> {
     /// Returns the replacement where no node takes it.
     fn place(&mut self, replacement: Replacement, now: Option<i64>) -> Option<Replacement> {
         let Ok(node) = self.board.find(replacement.pod) else { return Some(replacement) };
-        let Replacement { pod, mut fate, due, attach } = replacement;
+        let Replacement { pod, mut fate, due, attach, no_room } = replacement;
+        fate.causes.extend(no_room.map(|why| format!("no node can take it: {why}")));
         let overlooked = self.board.released && self.waits_for_its_predecessor(pod);
         self.board.put(pod, node);
         let old = self.board.index.pod(pod);
@@ -257,8 +256,7 @@ impl Game<'_> {
     }
 
     fn finish(mut self) -> Vec<(usize, Fate)> {
-        for Replacement { pod, mut fate, .. } in self.waiting {
-            fate.causes.retain(|cause| !cause.starts_with("no node can take it"));
+        for Replacement { pod, fate, .. } in self.waiting {
             let why = self.board.find(pod).err().map(|why| why.to_string()).unwrap_or_default();
             self.fates.push((
                 pod,

@@ -30,7 +30,7 @@ impl Part {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Snapshot {
     pub nodes: Vec<Node>,
     /// Without those that have run to their end.
@@ -92,11 +92,6 @@ fields! {
 }
 
 impl Snapshot {
-    pub fn new() -> Snapshot {
-        let (nodes, pods, attachments, quotas, controllers) = Default::default();
-        Snapshot { nodes, pods, attachments, quotas, controllers, inventory: Inventory::new("default") }
-    }
-
     pub fn add(&mut self, part: Part, json: &str) -> serde_json::Result<()> {
         match part {
             Part::Node => self.nodes.push(from_str(json)?),
@@ -109,9 +104,7 @@ impl Snapshot {
                 self.pods.extend(Some(Pod::from_json(json)?).filter(|pod| !pod.view.finished))
             }
             Part::Other(sort) => {
-                if let Some(workload) =
-                    self.inventory.add(sort, &mut serde_json::Deserializer::from_str(json))?
-                {
+                if let Some(workload) = self.inventory.add_json(sort, json)? {
                     let controller = Controller::new(&workload, from_str(json)?);
                     self.controllers.set(
                         &workload.meta.namespace,

@@ -33,7 +33,7 @@ impl Cluster {
     }
 
     fn snapshot(&self) -> Snapshot {
-        let mut snapshot = Snapshot::new();
+        let mut snapshot = Snapshot::default();
         for object in &self.0 {
             let part =
                 Part::of(group_of(object["apiVersion"].as_str().unwrap()), object["kind"].as_str().unwrap());

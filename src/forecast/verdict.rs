@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::board::NoRoom;
 use super::index::Index;
 use super::outage::{Death, FORCED_DETACH, Outage};
 use super::pod::Pod;
@@ -24,6 +25,8 @@ pub struct Replacement {
     pub due: Option<i64>,
     /// How long it then waits for its volumes; `None` for until the node is released.
     pub attach: Option<i64>,
+    /// Why no node took it before the release.
+    pub no_room: Option<NoRoom>,
 }
 
 /// Judges the Pods of one outage, which draw on the same quotas and the same Jobs' retries.
@@ -64,7 +67,8 @@ impl<'a> Judge<'a> {
             Ok(maker) => maker,
             Err((outcome, cause, remedy)) => return Verdict::Final(fate.ending(outcome, cause, remedy)),
         };
-        let mut replacement = Replacement { pod: id, due: fate.evicted_at, attach: Some(0), fate };
+        let mut replacement =
+            Replacement { pod: id, due: fate.evicted_at, attach: Some(0), no_room: None, fate };
         let checked = self
             .wait_for_owner(maker, &mut replacement)
             .and_then(|()| self.wait_for_quota(pod, &mut replacement));

@@ -1,6 +1,6 @@
 //! Finds the Kubernetes objects in a text, as kubectl would.
 
-use crate::yaml::{self, Content, Error, Node};
+use crate::yaml::{self, Content, Error, Node, Scalar};
 
 /// A document, or an item of a list. What is no manifest has neither kind nor version.
 #[derive(Debug)]
@@ -10,10 +10,11 @@ pub struct Object {
     pub node: Node,
 }
 
-/// Each document's objects or its error, in order.
-pub fn objects(text: &str) -> Vec<Result<Object, Error>> {
-    let (mut found, mut is_template) = (Vec::new(), false);
-    for document in documents(text) {
+/// Each document's objects or its error, in order. A YAML document is not read before it is asked for.
+pub fn objects(text: &str) -> impl Iterator<Item = Result<Object, Error>> {
+    let mut is_template = false;
+    documents(text).flat_map(move |document| {
+        let mut found = Vec::new();
         match document {
             Ok(node) => flatten(node, ("", ""), &mut found),
             // Every document of a template fails for the same reason, which is said once.
@@ -25,19 +26,21 @@ pub fn objects(text: &str) -> Vec<Result<Object, Error>> {
             }
             Err(error) => found.push(Err(error)),
         }
-    }
-    found
+        found
+    })
 }
 
-fn documents(text: &str) -> Vec<Result<Node, Error>> {
-    let yaml = || yaml::documents(text).collect::<Vec<_>>();
-    let Some(rest) = text.trim_start().strip_prefix(['{', '[']) else { return yaml() };
+fn documents(text: &str) -> Box<dyn Iterator<Item = Result<Node, Error>> + '_> {
+    let Some(rest) = text.trim_start().strip_prefix(['{', '[']) else {
+        return Box::new(yaml::documents(text));
+    };
     match yaml::json::documents(text) {
-        Ok(nodes) => nodes.into_iter().map(Ok).collect(),
+        Ok(nodes) => Box::new(nodes.into_iter().map(Ok)),
         Err(error) => {
-            let (documents, quoted_key) = (yaml(), rest.trim_start().starts_with('"'));
+            let (documents, quoted_key) =
+                (Vec::from_iter(yaml::documents(text)), rest.trim_start().starts_with('"'));
             let meant_as_json = quoted_key && !text.contains("\n---") && documents.iter().any(Result::is_err);
-            if meant_as_json { vec![Err(error)] } else { documents }
+            Box::new(if meant_as_json { vec![Err(error)] } else { documents }.into_iter())
         }
     }
 }
@@ -67,7 +70,7 @@ fn flatten(node: Node, (list_version, list_kind): (&str, &str), found: &mut Vec<
     });
     let is_array_of_objects = node.items().iter().any(|item| item.get("apiVersion").is_some());
     match (node.content, item_kind) {
-        (Content::Scalar(value), _) if value.is_null() => {}
+        (Content::Scalar(Scalar::Null), _) => {}
         (Content::Sequence(items), _) if is_array_of_objects => {
             items.into_iter().for_each(|item| flatten(item, ("", ""), found))
         }

@@ -1,7 +1,7 @@
 //! A file's text, and places in it.
 
-use std::cell::{Cell, OnceCell};
 use std::ops::Range;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::encoding::{self, Encoding};
 use crate::text::{CI_COMMAND, is_unprintable};
@@ -14,9 +14,9 @@ pub struct Source {
     pub name: String,
     pub text: String,
     pub encoding: Encoding,
-    line_starts: OnceCell<Vec<usize>>,
+    line_starts: OnceLock<Vec<usize>>,
     /// The last offset asked for and its column, because minified JSON is one very long line.
-    cursor: Cell<(usize, usize)>,
+    cursor: Mutex<(usize, usize)>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -32,16 +32,15 @@ pub struct Place {
 impl Source {
     pub fn new(name: String, bytes: Vec<u8>) -> Result<Source, &'static str> {
         let (text, encoding) = encoding::decode(bytes)?;
-        Ok(Source { name, text, encoding, line_starts: OnceCell::new(), cursor: Cell::new((0, 1)) })
+        Ok(Source { name, text, encoding, line_starts: OnceLock::new(), cursor: Mutex::new((0, 1)) })
     }
 
     pub fn place(&self, span: Range<usize>) -> Place {
         let text = self.text.as_str();
         let starts = self.line_starts.get_or_init(|| {
-            let breaks = text.match_indices(['\n', '\r']).filter(|(at, _)| !text[*at..].starts_with("\r\n"));
-            std::iter::once(0)
-                .chain(breaks.map(|(at, _)| at + 1).filter(|&start| start < text.len()))
-                .collect()
+            let breaks = memchr::memchr2_iter(b'\n', b'\r', text.as_bytes())
+                .filter(|&at| !text[at..].starts_with("\r\n"));
+            std::iter::once(0).chain(breaks.map(|at| at + 1).filter(|&start| start < text.len())).collect()
         });
         let line = starts.partition_point(|&start| start <= span.start);
         let line_start = starts[line - 1];
@@ -67,14 +66,15 @@ impl Source {
 
     fn column(&self, line_start: usize, offset: usize) -> usize {
         let characters = |range: Range<usize>| self.text[range].chars().count();
-        let column = match self.cursor.get() {
+        let mut cursor = self.cursor.lock().unwrap_or_else(PoisonError::into_inner);
+        let column = match *cursor {
             (last, column) if (line_start..=offset).contains(&last) => column + characters(last..offset),
             (last, column) if last > offset && !self.text[offset..last].contains(['\n', '\r']) => {
                 column - characters(offset..last)
             }
             _ => 1 + characters(line_start..offset),
         };
-        self.cursor.set((offset, column));
+        *cursor = (offset, column);
         column
     }
 }

@@ -5,8 +5,10 @@ const JSON: &str =
     r#"{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p", "labels": {"a": "\ud83d\ude00\/"}}}"#;
 
 fn load(files: &[&[u8]]) -> Manifests {
-    let mut manifests = Manifests::new("default");
-    files.iter().for_each(|bytes| manifests.add(Source::new("f".into(), bytes.to_vec()).unwrap()));
+    let mut manifests = Manifests::default();
+    files.iter().for_each(|bytes| {
+        manifests.add(Parsed::new(Source::new("f".into(), bytes.to_vec()).unwrap(), "default"))
+    });
     manifests
 }
 
@@ -33,7 +35,7 @@ fn every_encoding_reads_the_same_and_writes_back_the_same_bytes() {
         [b"# \x93caf\xe9\x94", &POD.as_bytes()[7..]].concat(),
     ] {
         let File { source, workloads, .. } = &load(&[&bytes]).files[0];
-        let place = source.place(workloads[0].node.locate(["metadata", "name"]));
+        let place = source.place(workloads[0].outline.locate(["metadata", "name"]));
         assert_eq!((place.line, place.column, &place.excerpt[place.marked]), (5, 3, "name: p"));
         assert_eq!(source.encoding.encode(&source.text), bytes);
     }

@@ -1,13 +1,13 @@
 //! Findings as GitHub Actions annotations.
 
-use super::{Report, Row, Untuned};
+use super::{Report, Untuned};
 use crate::finding::Level;
 use crate::manifest::Place;
 use crate::text::printable;
 
-pub fn render(report: &Report, rows: &[&Row]) -> String {
+pub fn render(report: &Report) -> String {
     let mut out = String::new();
-    for row in rows {
+    for row in &report.rows {
         let command = match row.judged.level {
             Level::Deny => "error",
             Level::Warn => "warning",

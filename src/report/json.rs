@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{Report, Row, Untuned};
 use crate::finding::Level;
-use crate::text::{CI_COMMAND, is_unprintable};
+use crate::text::{CI_COMMAND, all_bytes, is_harmless, is_unprintable};
 
 #[derive(Serialize)]
 struct Finding<'a> {
@@ -51,12 +51,12 @@ fn finding(row: &Row) -> Finding<'_> {
     }
 }
 
-pub fn render(report: &Report, rows: &[&Row]) -> String {
+pub fn render(report: &Report) -> String {
     let errors = report.broken.iter().map(|broken| {
         json!({"file": broken.file, "line": broken.place.as_ref().map(|place| place.line), "message": broken.cause})
     });
     to_safe_json(&Output {
-        findings: rows.iter().map(|row| finding(row)).collect(),
+        findings: report.rows.iter().map(finding).collect(),
         errors: errors.collect(),
         unchecked: &report.unchecked,
         notices: &report.notices,
@@ -77,6 +77,9 @@ pub fn render(report: &Report, rows: &[&Row]) -> String {
 /// JSON that means the same, but whose strings drive neither a terminal nor a CI runner when printed.
 pub fn to_safe_json(value: &impl Serialize) -> String {
     let mut json = serde_json::to_string_pretty(value).expect("reports have text for keys") + "\n";
+    if all_bytes(&json, |byte| is_harmless(byte) | (byte == b'\n')) {
+        return json;
+    }
     let unsafe_char = |c: char| c != '\n' && is_unprintable(c);
     if json.contains(unsafe_char) {
         json = json

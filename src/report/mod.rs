@@ -7,13 +7,15 @@ pub mod pages;
 mod sarif;
 mod text;
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
+use rayon::prelude::*;
 
 use crate::engine::{Engine, Judged};
 use crate::finding::Level;
-use crate::manifest::{Broken, Manifests, Place};
+use crate::manifest::{Broken, File, Manifests, Place, Written};
 use crate::policy::Policy;
 use crate::text::{clip, count};
 use crate::workload::{Kind, Workload};
@@ -28,7 +30,10 @@ pub enum Format {
 
 #[derive(Debug, Default)]
 pub struct Report {
+    /// Notes are counted, but get no row.
+    pub hides_notes: bool,
     pub rows: Vec<Row>,
+    pub levels: BTreeMap<Level, usize>,
     pub broken: Vec<Broken>,
     /// What was left out, each as a sentence.
     pub unchecked: Vec<String>,
@@ -93,6 +98,10 @@ impl Report {
                 *self.exempted.entry(judged.rule.id).or_default() += 1;
                 continue;
             }
+            *self.levels.entry(judged.level).or_default() += 1;
+            if self.hides_notes && judged.level == Level::Note {
+                continue;
+            }
             self.rows.push(Row {
                 kind: workload.kind,
                 namespace: workload.meta.namespace.clone(),
@@ -104,25 +113,31 @@ impl Report {
         }
     }
 
-    pub fn of_files(manifests: &Manifests, policy: &Policy, now: Timestamp) -> Report {
+    pub fn of_files(manifests: &Manifests, policy: &Policy, now: Timestamp, hides_notes: bool) -> Report {
+        let empty = || Report { hides_notes, ..Report::default() };
+        let judge = |mut part: Report, file: &File| {
+            for Written { workload, outline, .. } in &file.workloads {
+                let place = |pointer: &str| file.source.place(outline.locate(pointer.split('/').skip(1)));
+                let locate = |pointer: &str| Some((file.source.name.clone(), place(pointer)));
+                part.add(manifests.engine(file, policy, now), workload, locate);
+            }
+            part
+        };
+        let parts: Vec<_> = manifests.files.par_iter().fold(empty, judge).collect();
         let mut report = Report {
+            rows: Vec::with_capacity(parts.iter().map(|part| part.rows.len()).sum()),
             broken: manifests.broken.clone(),
             scope: count(manifests.files.len(), "file"),
             other_objects: manifests.other_objects,
             not_manifests: manifests.not_manifests,
-            ..Report::default()
+            ..empty()
         };
-        for file in &manifests.files {
-            for written in &file.workloads {
-                let place =
-                    |pointer: &str| file.source.place(written.node.locate(pointer.split('/').skip(1)));
-                let locate = |pointer: &str| Some((file.source.name.clone(), place(pointer)));
-                report.add(manifests.engine(file, policy, now), &written.workload, locate);
-            }
-        }
-        let all = || manifests.files.iter().flat_map(|file| &file.workloads).map(|written| &written.workload);
-        let present: HashSet<_> =
-            all().map(|each| (each.kind, &each.meta.namespace, &each.meta.name)).collect();
+        parts.into_iter().for_each(|part| report.append(part));
+        let all =
+            || manifests.files.iter().flat_map(|file| &file.workloads).map(|written| &*written.workload);
+        let present = LazyCell::new(|| {
+            all().map(|each| (each.kind, &each.meta.namespace, &each.meta.name)).collect::<HashSet<_>>()
+        });
         let owner_is_missing = |each: &&Workload| {
             let owner = each.known_owner().zip(each.meta.controller());
             owner.is_some_and(|(kind, owner)| !present.contains(&(kind, &each.meta.namespace, &owner.name)))
@@ -136,29 +151,39 @@ impl Report {
         report
     }
 
+    /// Takes over what [`Report::add`] has put into another report.
+    fn append(&mut self, part: Report) {
+        self.rows.extend(part.rows);
+        self.unchecked.extend(part.unchecked);
+        self.notices.extend(part.notices);
+        self.workloads += part.workloads;
+        part.levels.into_iter().for_each(|(level, number)| *self.levels.entry(level).or_default() += number);
+        part.exempted
+            .into_iter()
+            .for_each(|(rule, number)| *self.exempted.entry(rule).or_default() += number);
+    }
+
     pub fn worst(&self) -> Option<Level> {
-        self.rows.iter().map(|row| row.judged.level).max()
+        self.levels.keys().max().copied()
     }
 
     pub fn at_level(&self, level: Level) -> usize {
-        self.rows.iter().filter(|row| row.judged.level == level).count()
+        self.levels.get(&level).copied().unwrap_or(0)
     }
 
-    /// Findings below `shown` are counted in the summary, but not listed.
-    pub fn render(&self, format: Format, shown: Level, colour: bool) -> String {
-        let rows: Vec<_> = self.rows.iter().filter(|row| row.judged.level >= shown).collect();
+    pub fn render(&self, format: Format, colour: bool) -> String {
         match format {
-            Format::Text => text::render(self, &rows, colour),
-            Format::Json => json::render(self, &rows),
-            Format::Sarif => sarif::render(self, &rows),
-            Format::Github => github::render(self, &rows),
+            Format::Text => text::render(self, colour),
+            Format::Json => json::render(self),
+            Format::Sarif => sarif::render(self),
+            Format::Github => github::render(self),
         }
     }
 
     fn summary(&self) -> String {
         let [deny, warn, note] = [Level::Deny, Level::Warn, Level::Note].map(|level| self.at_level(level));
         let mut parts = vec![format!("{} in {}: ", count(self.workloads, "workload"), self.scope)];
-        parts.push(match self.rows.len() {
+        parts.push(match deny + warn + note {
             0 => "no findings.".into(),
             _ => format!("{deny} deny, {warn} warn, {note} note."),
         });

@@ -8,7 +8,7 @@ use crate::finding::Level;
 use crate::manifest::Place;
 use crate::rules::{self, Rule};
 
-pub fn render(report: &Report, rows: &[&Row]) -> String {
+pub fn render(report: &Report) -> String {
     let failures = report.broken.iter().map(|broken| {
         let location = json!({"physicalLocation": physical(&broken.file, broken.place.as_ref())});
         json!({"level": "error", "message": message(&broken.cause), "locations": [location]})
@@ -29,7 +29,7 @@ pub fn render(report: &Report, rows: &[&Row]) -> String {
                 "toolExecutionNotifications": failures.chain(gaps).collect::<Value>(),
             }],
             "columnKind": "unicodeCodePoints",
-            "results": rows.iter().map(|row| result(row)).collect::<Value>(),
+            "results": report.rows.iter().map(result).collect::<Value>(),
         }],
     }))
 }

@@ -13,11 +13,11 @@ fn renderer(colour: bool) -> Renderer {
     if colour { Renderer::styled() } else { Renderer::plain() }
 }
 
-pub fn render(report: &Report, rows: &[&Row], colour: bool) -> String {
+pub fn render(report: &Report, colour: bool) -> String {
     let (renderer, mut out) = (renderer(colour), String::new());
     let mut explained = Vec::new();
     let mut heading = (None, None);
-    for row in rows {
+    for row in &report.rows {
         if row.origin.is_some() {
             // The long help is the same each time, so it stands once.
             let first = !explained.contains(&row.judged.rule);
@@ -52,7 +52,7 @@ pub fn render(report: &Report, rows: &[&Row], colour: bool) -> String {
         sentences.iter().for_each(|sentence| out += &format!("{label}: {}\n", printable(sentence)));
     }
     out += &(printable(&report.summary()).into_owned() + "\n");
-    if let Some(row) = rows.iter().max_by_key(|row| row.judged.level) {
+    if let Some(row) = report.rows.iter().max_by_key(|row| row.judged.level) {
         out += &format!("For a rule's page, run: outlive explain {}\n", row.judged.rule.id);
     }
     out

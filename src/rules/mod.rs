@@ -19,7 +19,7 @@ mod unspread_replicas;
 pub use bare_pod::RULE as BARE_POD;
 pub use one_off_pod::RULE as ONE_OFF_POD;
 pub use rollout_would_hang::RULE as ROLLOUT_WOULD_HANG;
-pub use slow_eviction::RULE as SLOW_EVICTION;
+pub use slow_eviction::{RULE as SLOW_EVICTION, fix as slow_eviction_fix};
 
 use crate::facts::storage::Claim;
 use crate::facts::{Autoscaler, DeadPod, Facts, Hold, Mount, Pin, Table};
@@ -107,9 +107,7 @@ impl<'a> Subject<'a> {
 
     /// A volume that all replicas mount and that may serve one node only: they cannot be spread.
     fn shares_a_held_volume(&self) -> bool {
-        self.mounts
-            .iter()
-            .any(|mount| mount.hold != Hold::Free && !mount.pointer.contains("volumeClaimTemplates"))
+        self.mounts.iter().any(|mount| mount.hold != Hold::Free && !mount.per_replica)
     }
 
     /// The volume that holds a replacement back the most, or else one that might.

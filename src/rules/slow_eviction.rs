@@ -2,7 +2,7 @@
 
 use super::{Rule, Subject};
 use crate::finding::{Finding, Level};
-use crate::tolerations::describe;
+use crate::tolerations::{Change, describe};
 
 pub static RULE: Rule = Rule {
     id: "slow-eviction",
@@ -20,12 +20,15 @@ off. For clusters without the webhook, `outlive fix --rule slow-eviction` writes
     check,
 };
 
-fn check(subject: &Subject) -> Option<Finding> {
+/// The edits that mend it. The webhook asks this for every Pod, and has no use for the finding's words.
+pub fn fix(subject: &Subject) -> Vec<Change> {
     let Subject { workload, tuning, .. } = subject;
-    if !tuning.covers(workload) || subject.pin.as_ref().is_some_and(|pin| pin.certain) {
-        return None;
-    }
-    let fix = tuning.changes(workload, subject.author);
+    let movable = tuning.covers(workload) && subject.pin.as_ref().is_none_or(|pin| !pin.certain);
+    if movable { tuning.changes(workload, subject.author) } else { Vec::new() }
+}
+
+fn check(subject: &Subject) -> Option<Finding> {
+    let (Subject { workload, tuning, .. }, fix) = (subject, fix(subject));
     let list = &workload.pod().tolerations;
     let first = fix.first()?;
     let effect = match first.index.is_some() || first.taint.gets_default(list) {

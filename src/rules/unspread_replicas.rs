@@ -23,7 +23,7 @@ volume, cannot be spread and are left to those rules.",
 
 fn check(subject: &Subject) -> Option<Finding> {
     let (workload, pod) = (subject.workload, subject.workload.pod());
-    let tied = subject.pin.as_ref().is_some_and(|pin| !pin.pointer.contains("volumeClaimTemplates"));
+    let tied = subject.pin.as_ref().is_some_and(|pin| !pin.per_replica);
     if !(workload.kind.replaces_at_once() || workload.kind == Kind::StatefulSet)
         || subject.replicas().1 < 2
         || tied

@@ -43,10 +43,11 @@ impl Case<'_> {
     }
 
     async fn tune(&self, pod: &Workload) -> Verdict {
-        if !self.server.cache.read().policies.get(self.opt_in.policy.as_deref()).tuning.covers(pod) {
-            return Verdict::default();
-        }
-        let fresh = self.lookup.missing_claims(pod).await;
+        let covered = || self.with_engine(&Table::default(), |engine, _| engine.policy.tuning.covers(pod));
+        let fresh = match pod.pod().claim_names().next().is_some() && covered() {
+            true => self.lookup.missing_claims(pod).await,
+            false => Table::default(),
+        };
         self.with_engine(&fresh, |engine, state| judge::tune(engine, pod, state.author_of(pod)))
     }
 
@@ -101,7 +102,7 @@ impl Case<'_> {
                 pod,
                 rewriter_installed,
                 name_too_long,
-                existing: existing.as_ref(),
+                existing: &existing,
             };
             if hook == Hook::Mutate { rewriting.mutate() } else { rewriting.validate(self.enforced) }
         })

@@ -2,10 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
-
 use super::Server;
 use crate::admission::OptIn;
+use crate::admission::rewriting::Existing;
 use crate::cluster::{self, Query, resource};
 use crate::facts::Table;
 use crate::facts::storage::Claim;
@@ -82,14 +81,15 @@ impl<'a> Lookup<'a> {
     }
 
     /// The Deployment with a Pod's name. Only a Pod that is to be rewritten asks, so none is cached.
-    pub async fn deployment(&self, pod: &Meta) -> Option<Value> {
+    pub async fn deployment(&self, pod: &Meta) -> Existing {
         let mut found = None;
-        if !pod.name.is_empty() {
-            let query = Query::within(resource::DEPLOYMENTS, &pod.namespace)
-                .fields(&format!("metadata.name={}", pod.name));
-            self.list(&query, |json| serde_json::from_str(json).map(|value| found = value)).await;
+        let query = Query::within(resource::DEPLOYMENTS, &pod.namespace)
+            .fields(&format!("metadata.name={}", pod.name));
+        let keep = |json: &str| serde_json::from_str(json).map(|value| found = value);
+        match pod.name.is_empty() || self.list(&query, keep).await {
+            true => found.map_or(Existing::None, Existing::Found),
+            false => Existing::Unknown,
         }
-        found
     }
 
     pub async fn minor_version(&self) -> Option<u32> {

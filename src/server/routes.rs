@@ -12,6 +12,7 @@ use http::header::{CONNECTION, CONTENT_TYPE};
 use http::{HeaderValue, StatusCode};
 
 use super::Server;
+use super::metrics::Outcome;
 use super::webhook::Hook;
 
 type Shared = State<Arc<Server>>;
@@ -48,7 +49,7 @@ async fn review(server: Arc<Server>, hook: Hook, body: Body) -> Response {
         Err(refusal) => refusal.into_response(),
     };
     if response.status() != StatusCode::OK {
-        server.metrics.review(hook, None, "refused");
+        server.metrics.review(hook, None, Outcome::Refused);
     }
     // The API server keeps its connections, so it has to be told to open the next one to another replica.
     if !server.ready.load(Ordering::Relaxed) {

@@ -75,7 +75,11 @@ impl ResolvesServerCert for Certificate {
     reason = "ring has no post-quantum key exchange, but it cross-builds with a plain C compiler"
 )]
 fn provider() -> rustls::crypto::CryptoProvider {
-    rustls::crypto::ring::default_provider()
+    let mut provider = rustls::crypto::ring::default_provider();
+    // rustls would pick P-384 whenever it is offered. ring computes it slowly, and the API server, which sends
+    // no key share for it, would have to say hello twice. After an outage it opens many connections at once.
+    provider.kx_groups.retain(|group| group.name() != rustls::NamedGroup::secp384r1);
+    provider
 }
 
 fn load(folder: &Path) -> Result<CertifiedKey> {

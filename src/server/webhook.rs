@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::Server;
 use super::gather::Case;
 use super::lookup::Lookup;
+use super::metrics::Outcome;
 use crate::admission::probe::{self, Echo};
 use crate::admission::{Action, Item, Malformed, Mode, Reply, Request, Verdict, policy_guard};
 use crate::cluster::events::Event;
@@ -19,6 +20,8 @@ pub enum Hook {
 }
 
 impl Hook {
+    pub const ALL: [Hook; 2] = [Hook::Mutate, Hook::Validate];
+
     pub fn name(self) -> &'static str {
         match self {
             Hook::Mutate => "mutate",
@@ -41,34 +44,34 @@ impl Server {
     }
 
     async fn reply(&self, hook: Hook, request: &Request<'_>, lookup: Lookup<'_>) -> Reply {
-        let item = request.item();
+        let item = &request.item;
         if let Some(meta) = item.as_ref().ok().and_then(|item| probe::in_request(request, item)) {
-            self.metrics.review(hook, None, "probe");
+            self.metrics.review(hook, None, Outcome::Probe);
             return if hook == Hook::Mutate { probe::mutate() } else { probe::validate(meta, self.echo()) };
         }
-        if let (Hook::Validate, Ok(Item::ConfigMap(map))) = (hook, &item)
+        if let (Hook::Validate, Ok(Item::ConfigMap(map))) = (hook, item)
             && request.namespace == self.home
         {
             let reply = policy_guard::review(request, map, Timestamp::now());
-            self.metrics.review(hook, None, if reply.denial.is_some() { "deny" } else { "allow" });
+            self.metrics.review(hook, None, reply.denial.as_ref().map(|_| Action::Deny).into());
             return reply;
         }
-        if let (Hook::Validate, Ok(Item::Namespace(namespace))) = (hook, &item) {
-            self.metrics.review(hook, None, "allow");
+        if let (Hook::Validate, Ok(Item::Namespace(namespace))) = (hook, item) {
+            self.metrics.review(hook, None, Outcome::Allow);
             return Box::pin(self.preview(request, &namespace.metadata, &lookup)).await;
         }
         let opt_in = lookup.opt_in(&request.namespace).await;
         let mode = opt_in.as_ref().map(|opt_in| if self.audit_only { Mode::Audit } else { opt_in.mode });
         let (item, opt_in, mode) = match (item, opt_in.zip(mode)) {
-            (Err(cause), _) => return self.unreadable(hook, &request.uid, mode, &cause),
+            (Err(cause), _) => return self.unreadable(hook, &request.uid, mode, cause),
             (Ok(item), Some((opt_in, mode))) => (item, opt_in, mode),
             (Ok(_), None) => {
-                self.metrics.review(hook, None, "allow");
+                self.metrics.review(hook, None, Outcome::Allow);
                 return Reply::default();
             }
         };
         let case = Case { server: self, request, opt_in: &opt_in, lookup, enforced: mode == Mode::Enforce };
-        let mut verdict = case.verdict(hook, &item).await;
+        let mut verdict = case.verdict(hook, item).await;
         if hook == Hook::Validate {
             verdict.notices.extend(opt_in.complaint());
             verdict.notices.extend(self.cache.read().policies.complaints(opt_in.policy.as_deref()));
@@ -98,7 +101,7 @@ impl Server {
     }
 
     fn unreadable(&self, hook: Hook, uid: &str, mode: Option<Mode>, cause: &str) -> Reply {
-        self.metrics.review(hook, mode, "unreadable");
+        self.metrics.review(hook, mode, Outcome::Unreadable);
         tracing::warn!(
             uid = clip(uid, 64),
             webhook = hook.name(),
@@ -108,7 +111,7 @@ impl Server {
     }
 
     fn record(&self, hook: Hook, request: &Request, mode: Mode, verdict: &Verdict) {
-        self.metrics.review(hook, Some(mode), verdict.action().map_or("allow", Action::name));
+        self.metrics.review(hook, Some(mode), verdict.action().into());
         for act in &verdict.acts {
             self.metrics.finding(act, mode);
             // In enforce mode the client has the warning and the Pod has the patch.

@@ -8,7 +8,7 @@ use serde::de::{MapAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value};
 
-use super::{Content, Entry, Error, Node, Style, check_depth, scalar};
+use super::{Content, Entry, Error, Node, Scalar, Style, check_depth, scalar};
 
 pub fn documents(text: &str) -> Result<Vec<Node>, Error> {
     let read =
@@ -51,8 +51,14 @@ fn node(text: &str, raw: &RawValue, depth: usize) -> Result<Node, Error> {
             items.into_iter().map(|item| node(text, item, depth + 1)).collect::<Result<_, _>>()?,
         )
     } else {
-        let value: Value = serde_json::from_str(json).map_err(failed)?;
-        Content::Scalar(value.as_f64().filter(|_| value.is_f64()).map_or(value, scalar::from_float))
+        Content::Scalar(match serde_json::from_str(json).map_err(failed)? {
+            Value::String(text) => Scalar::Text(text),
+            Value::Bool(value) => Scalar::Bool(value),
+            Value::Number(number) => Scalar::Number(
+                number.as_f64().filter(|_| number.is_f64()).and_then(scalar::from_float).unwrap_or(number),
+            ),
+            _ => Scalar::Null,
+        })
     };
     Ok(Node { span, style: Style::Flow, content })
 }

@@ -6,9 +6,8 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use libyaml_safer::{Event, EventData, MappingStyle, Parser, ScalarStyle, SequenceStyle};
-use serde_json::Value;
 
-use super::{Content, Entry, Error, Node, Style, check_depth, scalar, split};
+use super::{Content, Entry, Error, Node, Scalar, Style, check_depth, scalar, split};
 use crate::text::quoted;
 
 /// What anchors and aliases may copy in one text, in bytes of memory.
@@ -22,8 +21,15 @@ pub fn documents(text: &str) -> impl Iterator<Item = Result<Node, Error>> {
         // kubectl ends the last line too, and the parser needs that after a block scalar.
         let newline = if text[chunk.clone()].ends_with('\n') { "" } else { "\n" };
         parser.set_input(text[chunk.clone()].as_bytes().chain(newline.as_bytes()));
-        let mut loader =
-            Loader { text, reached: chunk.start, chunk, parser, anchors: HashMap::new(), copied };
+        let mut loader = Loader {
+            text,
+            reached: chunk.start,
+            chunk,
+            parser,
+            anchors: HashMap::new(),
+            open: Vec::with_capacity(32),
+            copied,
+        };
         let mut documents = Vec::new();
         while !matches!(documents.last(), Some(Err(_))) {
             let Some(document) = loader.document().transpose() else { break };
@@ -40,6 +46,8 @@ struct Loader<'a> {
     chunk: Range<usize>,
     parser: Parser<Chain<&'a [u8], &'a [u8]>>,
     anchors: HashMap<String, (Node, Size)>,
+    /// The entries of the mappings that are still open, so that each gets one allocation of the right size.
+    open: Vec<Entry>,
     copied: usize,
     reached: usize,
 }
@@ -58,7 +66,7 @@ impl Size {
             Size { bytes: sum.bytes + key + child.bytes, depth: sum.depth.max(child.depth + 1) }
         };
         match &node.content {
-            Content::Scalar(value) => Size { bytes: own.bytes + value.as_str().map_or(0, str::len), ..own },
+            Content::Scalar(_) => Size { bytes: own.bytes + node.as_str().map_or(0, str::len), ..own },
             Content::Sequence(items) => items.iter().map(|item| (0, item)).fold(own, add),
             Content::Mapping(entries) => entries.iter().map(|e| (e.key.len(), &e.value)).fold(own, add),
         }
@@ -126,7 +134,7 @@ impl Loader<'_> {
                     None => style == ScalarStyle::Plain,
                     Some(name) => matches!(name, Some("int" | "float" | "bool" | "null")),
                 };
-                let value = if typed { scalar::resolve(value) } else { Value::String(value) };
+                let value = if typed { scalar::resolve(value) } else { Scalar::Text(value) };
                 (anchor, Node { span, style: Style::Flow, content: Content::Scalar(value) })
             }
             EventData::SequenceStart { anchor, style, .. } => {
@@ -168,7 +176,7 @@ impl Loader<'_> {
         let mut items = Vec::new();
         loop {
             let event = self.event()?;
-            if event.data == EventData::SequenceEnd {
+            if matches!(event.data, EventData::SequenceEnd) {
                 span.end = if flow { self.reached } else { span.end };
                 return Ok(Node {
                     span,
@@ -183,16 +191,16 @@ impl Loader<'_> {
     }
 
     fn mapping(&mut self, mut span: Range<usize>, flow: bool, depth: usize) -> Result<Node, Error> {
-        let mut entries = Vec::new();
+        let first = self.open.len();
         loop {
             let event = self.event()?;
-            if event.data == EventData::MappingEnd {
+            if matches!(event.data, EventData::MappingEnd) {
                 span.end = if flow { self.reached } else { span.end };
-                entries.shrink_to_fit();
+
                 return Ok(Node {
                     span,
                     style: if flow { Style::Flow } else { Style::Block },
-                    content: Content::Mapping(entries),
+                    content: Content::Mapping(self.open.drain(first..).collect()),
                 });
             }
             let key = self.node(event, depth + 1)?;
@@ -200,14 +208,14 @@ impl Loader<'_> {
             let value = self.node(event, depth + 1)?;
             span.end = value.span.end;
             let name = match key.content {
-                Content::Scalar(Value::String(name)) => name,
-                Content::Scalar(other) => other.to_string(),
+                Content::Scalar(Scalar::Text(name)) => name,
+                Content::Scalar(other) => other.to_json().to_string(),
                 _ => return Err(Error { offset: key.span.start, cause: "a key must be plain text".into() }),
             };
             if self.text.get(key.span.clone()) == Some("<<") {
-                merge(value, &mut entries)?;
+                merge(value, &mut self.open)?;
             } else {
-                entries.push(Entry { key: name, key_span: key.span, value, merged: false });
+                self.open.push(Entry { key: name, key_span: key.span, value, merged: false });
             }
         }
     }

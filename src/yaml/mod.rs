@@ -1,7 +1,9 @@
 //! YAML as kubectl reads it, as a tree that remembers where each value stands in the text.
 
+mod deserialize;
 pub mod json;
 mod load;
+mod outline;
 pub mod scalar;
 mod split;
 #[cfg(test)]
@@ -10,6 +12,8 @@ mod tests;
 use std::ops::Range;
 
 pub use load::documents;
+pub use outline::Outline;
+pub use scalar::Scalar;
 use serde_json::Value;
 
 /// The parser panics on such input in place of failing.
@@ -46,7 +50,7 @@ pub enum Style {
 
 #[derive(Debug, Clone)]
 pub enum Content {
-    Scalar(Value),
+    Scalar(Scalar),
     Sequence(Vec<Node>),
     /// In the order written, repeated keys included: the last one counts.
     Mapping(Vec<Entry>),
@@ -69,19 +73,16 @@ pub struct Error {
 }
 
 impl Node {
-    pub fn scalar(&self) -> Option<&Value> {
-        match &self.content {
-            Content::Scalar(value) => Some(value),
-            _ => None,
-        }
+    pub fn scalar(&self) -> Option<Value> {
+        if let Content::Scalar(scalar) = &self.content { Some(scalar.to_json()) } else { None }
     }
 
     pub fn as_str(&self) -> Option<&str> {
-        self.scalar()?.as_str()
+        if let Content::Scalar(Scalar::Text(text)) = &self.content { Some(text) } else { None }
     }
 
     pub fn is_null(&self) -> bool {
-        self.scalar().is_some_and(Value::is_null)
+        matches!(self.content, Content::Scalar(Scalar::Null))
     }
 
     pub fn entries(&self) -> &[Entry] {
@@ -100,29 +101,9 @@ impl Node {
         self.entry(key).map(|entry| &entry.value)
     }
 
-    /// Where to point for a path: at its key and value, or at the nearest ancestor that is there.
-    pub fn locate<'a>(&self, path: impl IntoIterator<Item = &'a str>) -> Range<usize> {
-        let (mut node, mut span) = (self, self.span.clone());
-        for step in path {
-            if let Some(entry) = node.entry(step) {
-                node = &entry.value;
-                span = entry.key_span.start..if node.style == Style::Block {
-                    entry.key_span.end
-                } else {
-                    node.span.end
-                };
-            } else if let Some(item) = step.parse().ok().and_then(|index: usize| node.items().get(index)) {
-                (node, span) = (item, item.span.clone());
-            } else {
-                break;
-            }
-        }
-        span
-    }
-
     pub fn to_json(&self) -> Value {
         match &self.content {
-            Content::Scalar(value) => value.clone(),
+            Content::Scalar(scalar) => scalar.to_json(),
             Content::Sequence(items) => items.iter().map(Node::to_json).collect(),
             Content::Mapping(entries) => Value::Object(
                 entries.iter().map(|entry| (entry.key.clone(), entry.value.to_json())).collect(),

@@ -1,21 +1,41 @@
 //! The YAML 1.1 meaning of an unquoted word, as kubectl's parser gives it.
 
-use serde_json::Value;
+use serde_json::{Number, Value};
 
-pub fn resolve(word: String) -> Value {
-    match word.as_str() {
-        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => {
-            Value::Bool(true)
+/// A third of the size of a [`Value`], which has room for a map.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Scalar {
+    Null,
+    Bool(bool),
+    Number(Number),
+    Text(String),
+}
+
+impl Scalar {
+    pub fn to_json(&self) -> Value {
+        match self.clone() {
+            Scalar::Null => Value::Null,
+            Scalar::Bool(value) => value.into(),
+            Scalar::Number(number) => number.into(),
+            Scalar::Text(text) => text.into(),
         }
-        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
-            Value::Bool(false)
-        }
-        _ => number(&word).unwrap_or(Value::String(word)),
     }
 }
 
-fn number(word: &str) -> Option<Value> {
+pub fn resolve(word: String) -> Scalar {
+    match word.as_str() {
+        "" | "~" | "null" | "Null" | "NULL" => Scalar::Null,
+        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => {
+            Scalar::Bool(true)
+        }
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
+            Scalar::Bool(false)
+        }
+        _ => number(&word).map_or(Scalar::Text(word), Scalar::Number),
+    }
+}
+
+fn number(word: &str) -> Option<Number> {
     if !word.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | '.')) {
         return None;
     }
@@ -23,7 +43,7 @@ fn number(word: &str) -> Option<Value> {
     integer(&word).or_else(|| float(&word))
 }
 
-fn integer(word: &str) -> Option<Value> {
+fn integer(word: &str) -> Option<Number> {
     let unsigned = word.strip_prefix(['+', '-']).unwrap_or(word);
     let (radix, digits) = match unsigned.as_bytes() {
         [b'0', b'x' | b'X', ..] => (16, &unsigned[2..]),
@@ -37,17 +57,21 @@ fn integer(word: &str) -> Option<Value> {
     }
     let magnitude = u64::from_str_radix(digits, radix).ok()?;
     if word.starts_with('-') {
-        i64::try_from(-i128::from(magnitude)).ok().map(Value::from)
+        i64::try_from(-i128::from(magnitude)).ok().map(Number::from)
     } else {
         Some(magnitude.into())
     }
 }
 
-fn float(word: &str) -> Option<Value> {
-    from_float(word.parse::<f64>().ok().filter(|value| value.is_finite())?).into()
+fn float(word: &str) -> Option<Number> {
+    from_float(word.parse().ok()?)
 }
 
 /// Go writes a whole float without its fraction, so `30.0` is a valid count of seconds.
-pub fn from_float(value: f64) -> Value {
-    if value.fract() == 0.0 && value.abs() < 9e15 { (value as i64).into() } else { value.into() }
+pub fn from_float(value: f64) -> Option<Number> {
+    if value.fract() == 0.0 && value.abs() < 9e15 {
+        Some((value as i64).into())
+    } else {
+        Number::from_f64(value)
+    }
 }

@@ -4,9 +4,14 @@ use std::ops::Range;
 
 /// The ranges that hold more than comments.
 pub fn chunks(text: &str) -> Vec<Range<usize>> {
-    let (mut chunks, mut start, mut offset, mut filled) = (Vec::new(), 0, 0, false);
-    for line in text.split_inclusive('\n') {
-        let next = offset + line.len();
+    let (mut chunks, mut start, mut next, mut filled) = (Vec::new(), 0, 0, false);
+    for end in memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1).chain([text.len()]) {
+        let offset = std::mem::replace(&mut next, end);
+        let line = &text[offset..next];
+        // Once a document has begun, only a line that may end it is of interest.
+        if filled && !line.starts_with(['-', '.', '\u{feff}']) {
+            continue;
+        }
         // Files that were concatenated keep their byte order marks.
         let bare = line.trim_start_matches('\u{feff}');
         if !filled && bare.len() != line.len() {
@@ -22,9 +27,8 @@ pub fn chunks(text: &str) -> Vec<Range<usize>> {
             }
             None => filled = filled || !(is_blank(bare) || bare.starts_with('%')),
         }
-        offset = next;
     }
-    chunks.extend(filled.then_some(start..offset));
+    chunks.extend(filled.then_some(start..next));
     chunks
 }
 

@@ -1,6 +1,7 @@
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{documents, line_at};
+use super::{Outline, documents, line_at};
 
 fn read(text: &str) -> Value {
     documents(text).map(|document| document.unwrap().to_json()).collect()
@@ -76,4 +77,35 @@ fn documents_are_cut_as_kubectl_cuts_them() {
     assert_eq!(read(text), json!([{"a": 1}, {"b": "---\n"}, {"c": 3}, {"d": 4}]));
     let results: Vec<_> = documents("a: [\n---\nb: 1\n").map(|document| document.is_ok()).collect();
     assert_eq!(results, [false, true]);
+}
+
+#[test]
+fn serde_sees_only_the_last_of_repeated_keys_in_a_small_mapping_or_a_large_one() {
+    #[derive(Debug, PartialEq, Deserialize)]
+    struct Pair {
+        a: i64,
+        b: Option<String>,
+    }
+    for others in [0, 100] {
+        let filler: String = (0..others).map(|number| format!("key{number}: x\n")).collect();
+        let text = format!("a: no number\nb: first\n{filler}<<: {{a: 1}}\nb: ~\na: 2\n");
+        let node = documents(&text).next().unwrap().unwrap();
+        assert_eq!(Pair::deserialize(&node).unwrap(), Pair { a: 2, b: None });
+    }
+}
+
+#[test]
+fn a_path_points_at_its_key_or_at_the_nearest_ancestor_that_is_there() {
+    let text = "a: 1\nlist:\n- {x: 1, '0': key}\n- &item\n  k: [p, q]\nagain: *item\na: 2\n";
+    let outline = Outline::of(&documents(text).next().unwrap().unwrap());
+    let at = |path: &str| &text[outline.locate(path.split('/'))];
+    assert_eq!(
+        [at("a"), at("list"), at("list/0"), at("list/0/0")],
+        ["a: 2", "list", "{x: 1, '0': key}", "'0': key"]
+    );
+    assert_eq!([at("list/1/k/1"), at("again"), at("again/k/0")], ["q", "again: *item", "p"]);
+    assert_eq!(
+        [at("list/2"), at("list/1/k/z"), at("a/b/c"), at("x")],
+        ["list", "k: [p, q]", "a: 2", text.trim_end()]
+    );
 }

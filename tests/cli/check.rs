@@ -142,3 +142,44 @@ fn a_tag_that_runs_into_a_comma_is_an_error_and_no_crash() {
         "{output}"
     );
 }
+
+#[test]
+fn hidden_notes_are_still_counted_and_still_fail() {
+    let web = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {}}}}";
+    let (all, hidden) = (report(&["-"], web), report(&["--no-notes", "-"], web));
+    assert_eq!((&hidden["summary"], &hidden["summary"]["note"]), (&all["summary"], &2.into()));
+    assert_eq!(hidden["findings"].as_array().unwrap().len(), 0);
+    let output = outlive(&["check", "--no-notes", "--fail-on", "note", "-"], web);
+    assert_eq!((output.status, output.stdout.contains("0 warn, 2 note")), (Some(1), true), "{output}");
+}
+
+#[test]
+fn a_file_counts_once_and_is_excluded_by_whichever_path_leads_to_it() {
+    let (files, links) = (folder(&[("a.yaml", POD), ("b.yaml", POD)]), folder(&[]));
+    let [real, linked] = [&files, &links].map(|folder| folder.path().to_str().unwrap());
+    std::os::unix::fs::symlink(real, format!("{linked}/folder")).unwrap();
+    std::os::unix::fs::symlink(format!("{real}/a.yaml"), format!("{linked}/link.yaml")).unwrap();
+    let read = |args: &[&str]| -> Vec<String> {
+        let found = report(args, "");
+        assert_eq!(found["errors"].as_array().unwrap().len(), 0, "{found}");
+        let name =
+            |each: &serde_json::Value| each["file"].as_str().unwrap().rsplit('/').next().unwrap().into();
+        found["findings"].as_array().unwrap().iter().map(name).collect()
+    };
+    let (through, a) = (format!("{linked}/folder/"), format!("{real}/./a.yaml"));
+    assert_eq!(read(&[linked, &through, real, &a]), ["link.yaml", "b.yaml"]);
+    assert_eq!(read(&[&through, "--exclude", &format!("{linked}/link.yaml")]), ["b.yaml"]);
+    assert_eq!(read(&[real, "--exclude", &format!("{through}b.yaml")]), ["a.yaml"]);
+}
+
+#[test]
+fn the_report_does_not_depend_on_the_number_of_threads() {
+    let run = |threads| {
+        let mut command =
+            crate::command(&["check", "-o", "json", "tests/cases", "tests/fixtures", "no-such-file"]);
+        String::from_utf8(command.env("RAYON_NUM_THREADS", threads).output().unwrap().stdout).unwrap()
+    };
+    let alone = run("1");
+    assert!(alone.contains("rwo-recreate") && alone.contains("no-such-file"));
+    assert_eq!([run("2"), run("7")], [alone.clone(), alone]);
+}

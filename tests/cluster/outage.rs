@@ -89,6 +89,15 @@ fn release_refuses_a_node_that_may_run_changes_only_its_taint_and_can_be_undone(
     assert_refused(outlive(&lab, "release a --undo"), "Pod default/old");
     lab.kubectl("delete pod old --force").ok();
     assert_refused(outlive(&lab, "release a --undo"), "VolumeAttachment held");
+    lab.kubectl("create serviceaccount nodes").ok();
+    lab.kubectl("create clusterrole nodes --verb * --resource nodes,pods").ok();
+    lab.kubectl("create clusterrolebinding nodes --clusterrole nodes --serviceaccount default:nodes").ok();
+    let blind = lab.kubeconfig_for("default", "nodes");
+    eventually("it will not guess at attachments that it may not list", PATIENCE, || {
+        lab.run(OUTLIVE, "release a --undo", &blind)
+            .stderr
+            .contains("cannot tell whether volumes are still attached")
+    });
     lab.kubectl("delete volumeattachment held").ok();
     outlive(&lab, "release a --undo").ok();
     assert_eq!((taints(&lab), lab.get("node a")["metadata"]["annotations"].take()), (before, Value::Null));

@@ -34,7 +34,7 @@ fn failing_closed_refuses_only_enforced_bare_pods_and_a_pod_costs_one_validating
     }
     let mut mirror = pod(json!({"annotations": {"kubernetes.io/config.mirror": "1"}}));
     mirror["spec"]["nodeName"] = json!("a");
-    assert_eq!(shop(mirror), ["validating pods"]);
+    assert_eq!(shop(mirror), ["mutation pods", "validating pods"]);
 
     for mode in ["audit", "warn", "misspelt"] {
         lab.namespace(mode, &[("outlive.dev/mode", mode)]);

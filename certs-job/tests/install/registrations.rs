@@ -61,7 +61,7 @@ fn the_api_server_calls_the_webhook_only_where_it_has_something_to_say() {
     assert_eq!(shop(pod(owned_by("v1", "ConfigMap", None))), both);
     let mut mirror = pod(json!({"annotations": {"kubernetes.io/config.mirror": "1"}}));
     mirror["spec"]["nodeName"] = json!("a");
-    assert_eq!(shop(mirror), ["validating pods"]);
+    assert_eq!(shop(mirror), both);
 
     assert_eq!(shop(replica_set(json!({}))), ["validating workloads"]);
     assert_eq!(shop(replica_set(owned_by("apps/v1", "Deployment", Some(true)))), none);

@@ -9,11 +9,7 @@ webhooks:
     reinvocationPolicy: Never
     rules:
       - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
-    matchConditions:
-      - name: not-a-mirror-pod
-        expression: >-
-          !has(object.metadata.annotations) ||
-          !('kubernetes.io/config.mirror' in object.metadata.annotations)
+    {{- /* No matchConditions: any one makes the API server convert every Pod for CEL, which costs more than the rare call that it saves. */}}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

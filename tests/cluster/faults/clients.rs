@@ -96,10 +96,8 @@ fn a_thousand_connections_and_a_flood_of_large_bodies_stay_within_the_memory_lim
     assert!(denies_directly(webhook, &namespace.name) && namespace.denies_bare_pods());
     assert!(flood.iter().filter(|(_, accepted)| *accepted).count() < 12 && crowd.len() == 1000);
 
-    let status = std::fs::read_to_string(format!("/proc/{}/status", webhook.id())).unwrap();
-    let peak_kib: usize =
-        status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
-    println!("peak: {} MiB", peak_kib >> 10);
+    let peak = outlive_lab::peak_mib(webhook.id()).unwrap();
+    println!("peak: {peak:.0} MiB");
     assert!(include_str!("../../../manifests/chart/values.yaml").contains("limits: {memory: 256Mi}"));
-    assert!(peak_kib < 256 << 10, "{peak_kib} KiB for 372 MiB offered");
+    assert!(peak < 256.0, "{peak} MiB for 372 MiB offered");
 }

@@ -95,3 +95,30 @@ fn on_sigterm_readiness_drops_and_every_request_is_answered() {
     );
     assert!(webhook.wait().success());
 }
+
+#[test]
+fn a_handshake_uses_x25519_and_a_p384_certificate_is_still_served() {
+    let mut cluster = Cluster::start();
+    let group = Raw::open(&cluster.webhook).0.conn.negotiated_key_exchange_group().unwrap();
+    assert_eq!(group.name(), rustls::NamedGroup::X25519);
+
+    let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384).unwrap();
+    let names = [format!("outlive.{NAMESPACE}.svc")];
+    let certificate = rcgen::CertificateParams::new(names).unwrap().self_signed(&key).unwrap();
+    for (file, pem) in
+        [("tls.key", key.serialize_pem()), ("tls.crt", certificate.pem()), ("ca.crt", certificate.pem())]
+    {
+        std::fs::write(cluster.webhook.tls_dir.join(file), pem).unwrap();
+    }
+    let bundle = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, certificate.pem());
+    for sort in ["mutating", "validating"] {
+        let mut registration = cluster.lab.get(&format!("{sort}webhookconfiguration outlive"));
+        for entry in registration["webhooks"].as_array_mut().unwrap() {
+            entry["clientConfig"]["caBundle"] = bundle.clone().into();
+        }
+        cluster.lab.kubectl_stdin("replace -f -", &registration.to_string()).ok();
+    }
+    // It returns once the API server has called the new process.
+    cluster.webhook.restart();
+    assert_eq!(served(&cluster.webhook), certificate.der().to_vec());
+}

@@ -28,6 +28,7 @@ mod outage;
 mod process;
 mod programs;
 mod tool;
+mod usage;
 mod wait;
 mod webhook;
 
@@ -40,6 +41,7 @@ pub use nodes::{CSI_DRIVER, Node};
 pub use outage::{has_taint, is_serving};
 pub use process::Process;
 pub use rustix::process::Signal;
-pub use tool::Output;
+pub use tool::{Output, on_path};
+pub use usage::{cpu_time, peak_mib};
 pub use wait::{PATIENCE, eventually};
 pub use webhook::Webhook;

@@ -94,6 +94,12 @@ pub(crate) fn words(line: &str) -> Result<Vec<String>> {
     Ok(words)
 }
 
+/// Finds a program on the user's PATH, which the lab's own commands do not have.
+pub fn on_path(name: &str) -> Option<std::path::PathBuf> {
+    let path = std::env::var_os("PATH")?;
+    std::env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file())
+}
+
 #[cfg(test)]
 mod tests {
     use super::words;

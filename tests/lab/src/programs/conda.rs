@@ -1,6 +1,5 @@
 //! Installs the programs from conda-forge.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -8,9 +7,7 @@ use anyhow::Result;
 
 /// The quickest conda client on the PATH.
 pub(super) fn find() -> Option<PathBuf> {
-    let path = env::var_os("PATH")?;
-    let locate = |name| env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file());
-    ["micromamba", "mamba", "conda"].into_iter().find_map(locate)
+    ["micromamba", "mamba", "conda"].into_iter().find_map(crate::on_path)
 }
 
 pub(super) fn install(conda: &Path, version: &str, prefix: &Path) -> Result<()> {

@@ -1,0 +1,64 @@
+//! Lets serde read a tree in place, as it would read the tree's JSON.
+
+use std::collections::HashMap;
+
+use serde::de::value::{BorrowedStrDeserializer, MapDeserializer, SeqDeserializer};
+use serde::de::{IntoDeserializer, Visitor};
+use serde::{Deserializer, forward_to_deserialize_any};
+use serde_json::Error;
+
+use super::{Content, Entry, Node, Scalar};
+
+/// Up to this many keys, comparing each with each is quicker than hashing them.
+const FEW: usize = 24;
+
+impl<'de> Deserializer<'de> for &'de Node {
+    type Error = Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match &self.content {
+            Content::Scalar(Scalar::Null) => visitor.visit_unit(),
+            Content::Scalar(Scalar::Bool(value)) => visitor.visit_bool(*value),
+            Content::Scalar(Scalar::Number(number)) => number.deserialize_any(visitor),
+            Content::Scalar(Scalar::Text(text)) => visitor.visit_borrowed_str(text),
+            Content::Sequence(items) => SeqDeserializer::new(items.iter()).deserialize_any(visitor),
+            Content::Mapping(entries) => {
+                let pairs =
+                    counting(entries).map(|each| (BorrowedStrDeserializer::new(&each.key), &each.value));
+                MapDeserializer::new(pairs).deserialize_any(visitor)
+            }
+        }
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        if self.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_unit()
+    }
+
+    forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit unit_struct
+        newtype_struct seq tuple tuple_struct map struct enum identifier
+    }
+}
+
+impl<'de> IntoDeserializer<'de, Error> for &'de Node {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
+/// The entries that no later one overrides.
+fn counting(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
+    let last: Option<HashMap<_, _>> =
+        (entries.len() > FEW).then(|| entries.iter().enumerate().map(|(at, each)| (&each.key, at)).collect());
+    let counts = move |&(at, entry): &(usize, &Entry)| match &last {
+        Some(last) => last[&entry.key] == at,
+        None => entries[at + 1..].iter().all(|later| later.key != entry.key),
+    };
+    entries.iter().enumerate().filter(counts).map(|(_, entry)| entry)
+}

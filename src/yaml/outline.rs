@@ -1,0 +1,80 @@
+//! Where each part of a tree stands in its text, kept in two allocations so that the tree can go.
+
+use std::ops::Range;
+
+use super::{Content, Node, Style};
+
+#[derive(Debug)]
+pub struct Outline {
+    /// Depth first, so that each part is followed by all that it holds.
+    parts: Box<[Part]>,
+    keys: Box<str>,
+}
+
+#[derive(Debug)]
+struct Part {
+    /// In `keys`; the items of a list have none.
+    key: Option<Range<u32>>,
+    span: Range<u32>,
+    /// The place of the first part that it does not hold.
+    end: u32,
+}
+
+/// The limits on a file and on its aliases keep every offset within 32 bits.
+fn narrow(range: Range<usize>) -> Range<u32> {
+    range.start as u32..range.end as u32
+}
+
+fn widen(range: &Range<u32>) -> Range<usize> {
+    range.start as usize..range.end as usize
+}
+
+impl Outline {
+    pub fn of(root: &Node) -> Outline {
+        fn add(node: &Node, key: Option<&str>, span: Range<usize>, parts: &mut Vec<Part>, keys: &mut String) {
+            let key = key.map(|key| {
+                keys.push_str(key);
+                narrow(keys.len() - key.len()..keys.len())
+            });
+            let own = parts.len();
+            parts.push(Part { key, span: narrow(span), end: 0 });
+            match &node.content {
+                Content::Scalar(_) => {}
+                Content::Sequence(items) => {
+                    items.iter().for_each(|item| add(item, None, item.span.clone(), parts, keys))
+                }
+                Content::Mapping(entries) => entries.iter().for_each(|entry| {
+                    let last =
+                        if entry.value.style == Style::Block { &entry.key_span } else { &entry.value.span };
+                    add(&entry.value, Some(&entry.key), entry.key_span.start..last.end, parts, keys)
+                }),
+            }
+            parts[own].end = parts.len() as u32;
+        }
+        let (mut parts, mut keys) = (Vec::with_capacity(128), String::with_capacity(1024));
+        add(root, None, root.span.clone(), &mut parts, &mut keys);
+        Outline { parts: parts.into(), keys: keys.into() }
+    }
+
+    /// Where to point for a path: at its key and value, or at the nearest ancestor that is there.
+    pub fn locate<'a>(&self, path: impl IntoIterator<Item = &'a str>) -> Range<usize> {
+        let mut at = 0;
+        for step in path {
+            let index = step.parse().ok();
+            let is_step = |&(place, child): &(usize, usize)| match &self.parts[child].key {
+                Some(key) => self.keys[widen(key)] == *step,
+                None => index == Some(place),
+            };
+            // Of repeated keys the last one counts.
+            let Some((_, child)) = self.children(at).enumerate().filter(is_step).last() else { break };
+            at = child;
+        }
+        widen(&self.parts[at].span)
+    }
+
+    fn children(&self, parent: usize) -> impl Iterator<Item = usize> {
+        let end = |part: usize| self.parts[part].end as usize;
+        let within = move |part: usize| (part < end(parent)).then_some(part);
+        std::iter::successors(within(parent + 1), move |&child| within(end(child)))
+    }
+}
