@@ -4,13 +4,50 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::OUTLIVE;
 use crate::measure::{compare, growth, interleaved, program, timed};
-use crate::objects::{claim, deployment};
+use crate::objects::{claim, deployment, pod_spec};
 
-/// Half are Deployments and half their claims, a file each, in block style.
+const VARIABLES: usize = 5;
+
+/// Ten manifests: one workload for each of the seven rules that warn or deny, a sound one, and two claims.
+fn group(number: usize) -> [Value; 10] {
+    let name = |role: &str| format!("{role}-{number}");
+    let pod = |role, restart: &str| {
+        let mut spec = pod_spec(VARIABLES);
+        spec["restartPolicy"] = restart.into();
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name(role)}, "spec": spec})
+    };
+    let [recreate, mut rolling, mut sound, mut pinned, mut tolerant, mut stateful] =
+        ["recreate", "rolling", "sound", "pinned", "tolerant", "stateful"]
+            .map(|role| deployment(&name(role), VARIABLES));
+    rolling["spec"]["strategy"]["type"] = "RollingUpdate".into();
+    for each in [&mut sound, &mut pinned, &mut tolerant, &mut stateful] {
+        each["spec"]["template"]["spec"] = pod_spec(VARIABLES);
+        each["spec"].as_object_mut().unwrap().shift_remove("strategy");
+    }
+    pinned["spec"]["template"]["spec"]["nodeSelector"] = json!({"kubernetes.io/hostname": "edge-1"});
+    tolerant["spec"]["template"]["spec"]["tolerations"] =
+        json!([{"key": "node.kubernetes.io/unreachable", "operator": "Exists"}]);
+    stateful["kind"] = "StatefulSet".into();
+    let [first, second] = ["recreate", "rolling"].map(|role| claim(&name(role)));
+    [
+        recreate,
+        rolling,
+        sound,
+        pinned,
+        tolerant,
+        stateful,
+        pod("bare", "Always"),
+        pod("once", "Never"),
+        first,
+        second,
+    ]
+}
+
+/// A file each, in block style.
 fn write(folder: &Path, manifests: usize) {
     fn block(value: &Value, pad: &str) -> String {
         let inner = format!("{pad}  ");
@@ -24,11 +61,8 @@ fn write(folder: &Path, manifests: usize) {
             scalar => format!(" {scalar}"),
         }
     }
-    for number in 0..manifests / 2 {
-        let name = format!("app-{number}");
-        for (suffix, object) in [("deployment", deployment(&name, 5)), ("claim", claim(&name))] {
-            std::fs::write(folder.join(format!("{name}-{suffix}.yaml")), block(&object, "") + "\n").unwrap();
-        }
+    for (number, object) in (0..manifests / 10).flat_map(group).enumerate() {
+        std::fs::write(folder.join(format!("{number}.yaml")), block(&object, "") + "\n").unwrap();
     }
 }
 
@@ -36,6 +70,8 @@ pub fn run() {
     let (usual, tenfold) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     write(usual.path(), 10_000);
     write(tenfold.path(), 100_000);
+    // Or the kernel would write them out during the first rounds, on a core that the contestants need.
+    rustix::fs::syncfs(std::fs::File::open(usual.path()).unwrap()).unwrap();
     let command = |contestant: usize| {
         let mut command = Command::new(if contestant == 1 { program("conftest") } else { OUTLIVE.into() });
         match contestant {
@@ -55,10 +91,8 @@ pub fn run() {
         .iter()
         .map(|each| format!("{}: {}", text(&each["rule"]), text(&each["name"])))
         .collect();
-    assert_eq!(
-        (ours.len(), &ours),
-        (5000, &theirs[0]["warnings"].as_array().unwrap().iter().map(|each| text(&each["msg"])).collect())
-    );
+    let theirs = ["warnings", "failures"].iter().flat_map(|level| theirs[0][level].as_array().unwrap());
+    assert_eq!((ours.len(), &ours), (7000, &theirs.map(|each| text(&each["msg"])).collect()));
 
     let [ours, conftest, large] = interleaved(9, |contestant| timed(&mut command(contestant)));
     compare("`check`, 10,000 manifests", "s", &ours[0], ("conftest", &conftest[0]), Some(0.1));

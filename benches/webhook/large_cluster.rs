@@ -109,7 +109,7 @@ pub fn run() {
     check_answers(&lab, 1);
     let [scan, what_if, kubectl] = interleaved(ROUNDS, |contestant| timed(&mut command(&lab, contestant)));
     let usual = [("`scan`", scan), ("`what-if`", what_if)];
-    for (name, [time, memory]) in &usual {
+    for (name, [time, memory, _]) in &usual {
         let work = format!("{name} there, with 500 nodes and 15,000 Pods");
         compare(&work, "s", time, ("`kubectl get`", &kubectl[0]), Some(1.5));
         bound("its memory", "MiB", memory, 200.0);
@@ -126,6 +126,7 @@ pub fn run() {
     let large: [_; 2] = interleaved(ROUNDS, |contestant| timed(&mut command(&lab, contestant)));
     for ((name, usual), large) in usual.iter().zip(large) {
         growth(name, "s", &large[0], &usual[0], 10.0);
+        growth("its own CPU time", "s", &large[2], &usual[2], 10.0);
         growth("its memory", "MiB", &large[1], &usual[1], 10.0);
     }
 }

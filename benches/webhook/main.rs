@@ -14,8 +14,10 @@ use std::process::ExitCode;
 
 const OUTLIVE: &str = env!("CARGO_BIN_EXE_outlive");
 
-/// Each part's name, the programs that it needs, and the part itself.
-const PARTS: [(&str, &[&str], fn()); 4] = [
+/// Its name, the programs that it needs, and the part itself.
+type Part = (&'static str, &'static [&'static str], fn());
+
+const PARTS: [Part; 4] = [
     ("reviews", &["opa", "h2load", "curl"], reviews::run),
     ("latency", &["opa"], api_server::run),
     ("files", &["conftest"], files::run),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use outlive_lab::{on_path, peak_mib};
+use outlive_lab::{cpu_time, on_path, peak_mib};
 
 #[derive(Clone, Default)]
 pub struct Samples(pub Vec<f64>);
@@ -72,18 +72,26 @@ pub fn interleaved<const N: usize, const M: usize>(
     all
 }
 
-/// Seconds and peak MiB of a command that ends with 0 or 1.
-pub fn timed(command: &mut Command) -> [f64; 2] {
+/// The seconds, peak MiB and CPU seconds of a command that ends with 0 or 1.
+pub fn timed(command: &mut Command) -> [f64; 3] {
     let started = Instant::now();
     let spawned = command.stdout(Stdio::null()).spawn();
     let mut child = spawned.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
     let id = child.id();
     let watcher = std::thread::spawn(move || {
-        let sample = || peak_mib(id).inspect(|_| std::thread::sleep(Duration::from_millis(4)));
-        std::iter::from_fn(sample).fold(0.0, f64::max)
+        let (mut memory, mut cpu) = (0.0, Duration::ZERO);
+        while let Some(peak) = peak_mib(id) {
+            (memory, cpu) = (peak, cpu.max(cpu_time(id).unwrap_or_default()));
+            // A short command is sampled often, and a long one is left in peace.
+            std::thread::sleep(
+                (started.elapsed() / 100).clamp(Duration::from_millis(4), Duration::from_millis(20)),
+            );
+        }
+        (memory, cpu.as_secs_f64())
     });
     assert!(matches!(child.wait().unwrap().code(), Some(0 | 1)), "{command:?} failed");
-    [started.elapsed().as_secs_f64(), watcher.join().unwrap()]
+    let (took, (memory, cpu)) = (started.elapsed(), watcher.join().unwrap());
+    [took.as_secs_f64(), memory, cpu]
 }
 
 pub fn program(name: &str) -> PathBuf {

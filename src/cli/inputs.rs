@@ -116,18 +116,22 @@ pub fn read(path: &Path) -> Result<Source, Broken> {
 }
 
 fn bytes(path: &Path) -> std::io::Result<Vec<u8>> {
-    let (input, size): (Box<dyn Read>, u64) = if path == STDIN {
-        (Box::new(std::io::stdin()), 0)
-    } else {
-        let file = std::fs::File::open(path)?;
-        let size = file.metadata()?.len();
-        (Box::new(file), size)
+    let too_large = || std::io::Error::other(format!("it is over the limit of {} MiB", MAX_SIZE >> 20));
+    let to_the_end = |input: &mut dyn Read, mut bytes: Vec<u8>| {
+        input.take(MAX_SIZE + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > MAX_SIZE { Err(too_large()) } else { Ok(bytes) }
     };
-    if size <= MAX_SIZE {
-        let mut bytes = Vec::with_capacity(size as usize + 1);
-        if input.take(MAX_SIZE + 1).read_to_end(&mut bytes)? as u64 <= MAX_SIZE {
-            return Ok(bytes);
-        }
+    if path == STDIN {
+        return to_the_end(&mut std::io::stdin(), Vec::new());
     }
-    Err(std::io::Error::other(format!("it is over the limit of {} MiB", MAX_SIZE >> 20)))
+    let mut file = std::fs::File::open(path)?;
+    let about = file.metadata()?;
+    if about.len() > MAX_SIZE {
+        return Err(too_large());
+    }
+    let mut bytes = vec![0; about.len() as usize + 1];
+    let read = file.read(&mut bytes)?;
+    bytes.truncate(read);
+    // A file that gave just its size when asked for more has ended, and needs no further call to tell so.
+    if about.is_file() && read as u64 == about.len() { Ok(bytes) } else { to_the_end(&mut file, bytes) }
 }

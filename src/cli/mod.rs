@@ -20,6 +20,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+use rayon::ThreadPoolBuilder;
 
 use crate::text::printable;
 
@@ -100,8 +101,8 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> Result<Status> {
     let printed = |bytes: Vec<u8>| output::print(bytes).map(|()| Status::Clean);
     match command {
-        Command::Check(args) => args.run(),
-        Command::Fix(args) => args.run(),
+        Command::Check(args) => on_all_cores(|| args.run()),
+        Command::Fix(args) => on_all_cores(|| args.run()),
         Command::Scan(args) => block_on(args.run()),
         Command::WhatIf(args) => block_on(args.run()),
         Command::Why(args) => block_on(args.run()),
@@ -121,4 +122,10 @@ fn run(command: Command) -> Result<Status> {
 
 fn block_on(command: impl Future<Output = Result<Status>>) -> Result<Status> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
+}
+
+/// Where a limit on processes forbids more threads, the command runs on this one alone.
+fn on_all_cores(command: impl FnOnce() -> Result<Status> + Send) -> Result<Status> {
+    let alone = |_| ThreadPoolBuilder::new().num_threads(1).use_current_thread().build();
+    ThreadPoolBuilder::new().build().or_else(alone)?.install(command)
 }

@@ -1,6 +1,6 @@
 //! Requests to the API server on raw JSON, each with a time limit.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use http::Method;
 use serde::Deserialize;
@@ -8,11 +8,11 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::paging;
 use super::resource::{Resource, escape};
 use crate::object::{fields, nullable};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
-const PAGE: usize = 500;
 
 #[derive(Clone)]
 pub struct Api {
@@ -152,6 +152,7 @@ impl Api {
             pub struct ListMeta {
                 pub resource_version: String,
                 pub r#continue: String,
+                pub remaining_item_count: usize,
             }
         }
         #[derive(Deserialize)]
@@ -160,11 +161,15 @@ impl Api {
             #[serde(borrow, default, deserialize_with = "nullable")]
             items: Vec<&'a RawValue>,
         }
-        let mut token = String::new();
+        let (mut token, mut size, mut read) = (String::new(), paging::FIRST_PAGE, 0);
         loop {
-            let url = query.url(format_args!("limit={PAGE}&continue={}", escape(&token)));
+            let url = query.url(format_args!("limit={size}&continue={}", escape(&token)));
+            let asked = Instant::now();
             let text = self.send(Method::GET, &url, None).await?;
             let page: Page = serde_json::from_str(&text)?;
+            let last = paging::Page { objects: page.items.len(), bytes: text.len(), took: asked.elapsed() };
+            read += last.objects;
+            size = paging::next_size(read + page.metadata.remaining_item_count, &last);
             page.items.iter().try_for_each(|item| each(item.get()))?;
             token = page.metadata.r#continue;
             if token.is_empty() {

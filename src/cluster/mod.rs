@@ -5,6 +5,7 @@ pub mod cache;
 mod connect;
 pub mod events;
 pub mod health;
+mod paging;
 pub mod resource;
 pub mod snapshot;
 pub mod survey;
