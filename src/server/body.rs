@@ -47,9 +47,12 @@ impl Budget {
             bytes: Vec::with_capacity(announced.ok_or(TOO_LARGE)?.min(ORDINARY)),
             permits: [None, None],
         };
+        // A large body waits in blocks of one size. A buffer that doubled would leave ever larger ones behind,
+        // which the allocator holds on to for a while.
+        let (mut full_blocks, mut size) = (Vec::new(), 0);
         while let Some(frame) = body.frame().await {
             let Ok(chunk) = frame.map_err(|_| CUT_OFF)?.into_data() else { continue };
-            let size = held.bytes.len() + chunk.len();
+            size += chunk.len();
             if size > MAX_BODY {
                 return Err(TOO_LARGE);
             }
@@ -59,7 +62,14 @@ impl Budget {
                 Some(earlier) => earlier.merge(permit),
                 empty => *empty = Some(permit),
             }
+            if held.bytes.len() + chunk.len() > ORDINARY {
+                full_blocks.push(std::mem::replace(&mut held.bytes, Vec::with_capacity(ORDINARY)));
+            }
             held.bytes.extend_from_slice(&chunk);
+        }
+        if !full_blocks.is_empty() {
+            full_blocks.push(held.bytes);
+            held.bytes = full_blocks.concat();
         }
         Ok(held)
     }

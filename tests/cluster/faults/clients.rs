@@ -96,8 +96,27 @@ fn a_thousand_connections_and_a_flood_of_large_bodies_stay_within_the_memory_lim
     assert!(denies_directly(webhook, &namespace.name) && namespace.denies_bare_pods());
     assert!(flood.iter().filter(|(_, accepted)| *accepted).count() < 12 && crowd.len() == 1000);
 
+    // Whole bodies are joined in one piece, and no piece may fit where the last one was.
+    drop(flood);
+    let whole = |first: usize| {
+        let is_read = |size: usize| {
+            let mut client = Raw::open(webhook);
+            client.announce(size << 20);
+            let mut status = [0; 12];
+            (0..size).all(|_| client.send(&megabyte))
+                && client.0.read_exact(&mut status).is_ok()
+                && status.ends_with(b"400")
+        };
+        (first..32)
+            .step_by(8)
+            .for_each(|size| eventually("the body is read to its end", PATIENCE, || is_read(size)));
+    };
+    std::thread::scope(|scope| {
+        [10, 13, 15].into_iter().for_each(|first| drop(scope.spawn(move || whole(first))))
+    });
+
     let peak = outlive_lab::peak_mib(webhook.id()).unwrap();
     println!("peak: {peak:.0} MiB");
     assert!(include_str!("../../../manifests/chart/values.yaml").contains("limits: {memory: 256Mi}"));
-    assert!(peak < 256.0, "{peak} MiB for 372 MiB offered");
+    assert!(peak < 256.0, "{peak} MiB");
 }
