@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::net::TcpStream;
 
-use outlive_lab::PATIENCE;
+use outlive_lab::{PATIENCE, eventually};
 use serde_json::json;
 
 use super::{Raw, denies_directly};
