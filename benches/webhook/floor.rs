@@ -24,7 +24,7 @@ async fn answer(body: Body) -> ([(&'static str, &'static str); 1], String) {
     static ENCODED: LazyLock<String> = LazyLock::new(|| BASE64_STANDARD.encode(PATCH));
     let held = BUDGET.read(body).await.unwrap();
     // The API server wants its uid back, and writes it near the start.
-    let head = String::from_utf8_lossy(&held.bytes[..200]);
+    let head = String::from_utf8_lossy(&held.bytes()[..200]);
     let (uid, patch) = (&head.split_once(r#""uid":""#).unwrap().1[..36], &*ENCODED);
     let response = format!(r#"{{"uid":"{uid}","allowed":true,"patchType":"JSONPatch","patch":"{patch}"}}"#);
     (

@@ -5,6 +5,7 @@ use std::time::Duration;
 use axum::body::{Body, HttpBody};
 use http::StatusCode;
 use http_body_util::BodyExt;
+use memmap2::MmapMut;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 const MAX_BODY: usize = 32 << 20;
@@ -25,8 +26,44 @@ impl Default for Budget {
 
 /// A body, which counts against the budget until it is dropped.
 pub struct Held<'a> {
-    pub bytes: Vec<u8>,
+    store: Store,
     permits: [Option<SemaphorePermit<'a>>; 2],
+}
+
+enum Store {
+    Heap(Vec<u8>),
+    /// With its length. A mapping takes memory only as it is filled, and gives it back at once. The allocator
+    /// would copy a large buffer to grow it and hold on to the old ones, far beyond the budget.
+    Mapped(MmapMut, usize),
+}
+
+impl Held<'_> {
+    pub fn bytes(&self) -> &[u8] {
+        match &self.store {
+            Store::Heap(bytes) => bytes,
+            Store::Mapped(map, length) => &map[..*length],
+        }
+    }
+}
+
+impl Store {
+    /// The caller keeps the whole within [`MAX_BODY`].
+    fn push(&mut self, chunk: &[u8]) -> std::io::Result<()> {
+        match self {
+            Store::Heap(bytes) if bytes.len() + chunk.len() <= ORDINARY => bytes.extend_from_slice(chunk),
+            Store::Heap(bytes) => {
+                let mut mapped = Store::Mapped(MmapMut::map_anon(MAX_BODY)?, 0);
+                mapped.push(bytes)?;
+                mapped.push(chunk)?;
+                *self = mapped;
+            }
+            Store::Mapped(map, length) => {
+                map[*length..][..chunk.len()].copy_from_slice(chunk);
+                *length += chunk.len();
+            }
+        }
+        Ok(())
+    }
 }
 
 pub type Refusal = (StatusCode, &'static str);
@@ -44,15 +81,12 @@ impl Budget {
     async fn collect(&self, mut body: Body) -> Result<Held<'_>, Refusal> {
         let announced = usize::try_from(body.size_hint().lower()).ok().filter(|&size| size <= MAX_BODY);
         let mut held = Held {
-            bytes: Vec::with_capacity(announced.ok_or(TOO_LARGE)?.min(ORDINARY)),
+            store: Store::Heap(Vec::with_capacity(announced.ok_or(TOO_LARGE)?.min(ORDINARY))),
             permits: [None, None],
         };
-        // A large body waits in blocks of one size. A buffer that doubled would leave ever larger ones behind,
-        // which the allocator holds on to for a while.
-        let (mut full_blocks, mut size) = (Vec::new(), 0);
         while let Some(frame) = body.frame().await {
             let Ok(chunk) = frame.map_err(|_| CUT_OFF)?.into_data() else { continue };
-            size += chunk.len();
+            let size = held.bytes().len() + chunk.len();
             if size > MAX_BODY {
                 return Err(TOO_LARGE);
             }
@@ -62,14 +96,7 @@ impl Budget {
                 Some(earlier) => earlier.merge(permit),
                 empty => *empty = Some(permit),
             }
-            if held.bytes.len() + chunk.len() > ORDINARY {
-                full_blocks.push(std::mem::replace(&mut held.bytes, Vec::with_capacity(ORDINARY)));
-            }
-            held.bytes.extend_from_slice(&chunk);
-        }
-        if !full_blocks.is_empty() {
-            full_blocks.push(held.bytes);
-            held.bytes = full_blocks.concat();
+            held.store.push(&chunk).map_err(|_| BUSY)?;
         }
         Ok(held)
     }

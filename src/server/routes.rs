@@ -38,7 +38,7 @@ pub fn probes(server: Arc<Server>) -> Router {
 
 async fn review(server: Arc<Server>, hook: Hook, body: Body) -> Response {
     let mut response = match server.budget.read(body).await {
-        Ok(body) => match server.answer(hook, &body.bytes).await {
+        Ok(body) => match server.answer(hook, body.bytes()).await {
             Ok(json) => {
                 ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], json).into_response()
             }

@@ -96,7 +96,7 @@ fn a_thousand_connections_and_a_flood_of_large_bodies_stay_within_the_memory_lim
     assert!(denies_directly(webhook, &namespace.name) && namespace.denies_bare_pods());
     assert!(flood.iter().filter(|(_, accepted)| *accepted).count() < 12 && crowd.len() == 1000);
 
-    // Whole bodies are joined in one piece, and no piece may fit where the last one was.
+    // Whole bodies of ever other sizes, so that none fits where the last one was.
     drop(flood);
     let whole = |first: usize| {
         let is_read = |size: usize| {
