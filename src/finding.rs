@@ -70,22 +70,10 @@ impl Finding {
     pub fn message(&self, rule: &str, workload: &Workload) -> String {
         // Where the kind is the field at fault, the head has named it.
         let (space, field) = if self.pointer == "/kind" { ("", String::new()) } else { (" ", self.field()) };
-        let mut parts = [
-            rule,
-            ": ",
-            workload.kind.name(),
-            "/",
-            "",
-            space,
-            &field,
-            ": ",
-            &self.effect,
-            ". ",
-            &self.remedy,
-        ];
-        let room = MAX_MESSAGE.saturating_sub(parts.iter().map(|part| part.chars().count()).sum());
+        let head = [rule, ": ", workload.kind.name(), "/"].concat();
+        let tail = [space, &field, ": ", &self.effect, ". ", &self.remedy].concat();
+        let room = MAX_MESSAGE.saturating_sub(head.len() + tail.chars().count());
         let name = clipped(workload.meta.display_name(), room.max(8));
-        parts[4] = &name;
-        clipped(parts.concat(), MAX_MESSAGE).into_owned()
+        clipped([&*head, &name, &tail].concat(), MAX_MESSAGE).into_owned()
     }
 }

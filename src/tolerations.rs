@@ -160,7 +160,8 @@ pub fn patch(workload: &Workload, changes: &[Change]) -> Vec<PatchOperation> {
 /// Such as "not-ready 30 s, unreachable 30 s".
 pub fn describe(changes: &[Change]) -> impl fmt::Display {
     fmt::from_fn(move |out| {
-        changes.iter().zip(["", ", "]).try_for_each(|(Change { taint, seconds, .. }, comma)| {
+        changes.iter().enumerate().try_for_each(|(at, Change { taint, seconds, .. })| {
+            let comma = if at == 0 { "" } else { ", " };
             write!(out, "{comma}{} {seconds} s", taint.short_name())
         })
     })

@@ -65,19 +65,18 @@ impl Taken {
 impl Plan {
     pub fn new(file: &File, engine: Engine, tolerations: bool, taken: &Taken) -> Plan {
         let mut plan = Plan::default();
-        let is_due = |written: &&Written| {
-            let breaks = |rule| finding(engine, &written.workload, rule).is_some();
-            breaks(&BARE_POD) || (tolerations && breaks(&SLOW_EVICTION))
-        };
         let mut objects = manifest::objects(&file.source.text).enumerate();
-        for Written { workload, outline, index } in file.workloads.iter().filter(is_due) {
+        for Written { workload, outline, index } in &file.workloads {
+            let bare = finding(engine, workload, &BARE_POD);
+            if bare.is_none() && !(tolerations && finding(engine, workload, &SLOW_EVICTION).is_some()) {
+                continue;
+            }
             let Some((_, Ok(Object { node, .. }))) = objects.find(|(at, _)| at == index) else { continue };
             let (workload, line) = (&**workload, file.source.place(outline.locate(["kind"])).line);
             let title = format!("{}/{}", workload.kind, workload.meta.display_name());
             let note = |level, text: &str| Note { line, level, text: format!("{title} {text}") };
             let (mut intended, mut current, mut done, mut level) =
                 (node.to_json(), workload.clone(), Vec::new(), Level::Note);
-            let bare = finding(engine, workload, &BARE_POD);
             if let Some(judged) = &bare {
                 match convert(engine, workload, &intended, taken) {
                     Ok(deployment) => (intended, current) = deployment,

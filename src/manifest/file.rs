@@ -60,8 +60,11 @@ impl Parsed {
             }
         }
         let mut claims = Table::default();
-        for fact in facts.iter().filter(|fact| !workloads.is_empty() && fact.claim().is_some()) {
-            claims.set(&fact.namespace, &fact.name, fact.claim().cloned());
+        // Only the file's own workloads look here.
+        if !workloads.is_empty() {
+            for (fact, claim) in facts.iter().filter_map(|fact| Some((fact, fact.claim()?))) {
+                claims.set(&fact.namespace, &fact.name, Some(claim.clone()));
+            }
         }
         Parsed { file: File { source, workloads, claims }, facts, broken, other_objects, not_manifests }
     }
