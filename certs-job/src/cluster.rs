@@ -9,8 +9,8 @@ use k8s_openapi::api::admissionregistration::v1::{
 };
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Api, Client, Config, Resource};
+use kube::{Api, Resource};
+use outlive_connect::Target;
 use serde_json::{Value, json};
 
 use crate::certificate::{self, Pair};
@@ -42,20 +42,10 @@ struct Registration {
 }
 
 impl Cluster {
-    pub async fn connect(
-        kubeconfig: Option<&Path>,
-        context: Option<String>,
-        namespace: &str,
-    ) -> Result<Self> {
+    pub fn connect(kubeconfig: Option<&Path>, context: Option<&str>, namespace: &str) -> Result<Self> {
         // This fails only if a provider is installed already, which serves as well.
         let _ = certificate::provider().install_default();
-        let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
-        let config = match kubeconfig {
-            Some(path) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
-            None if options.context.is_some() => Config::from_kubeconfig(&options).await?,
-            None => Config::infer().await.context("found no cluster: set KUBECONFIG or --kubeconfig")?,
-        };
-        let client = Client::try_from(config)?;
+        let client = Target::find(kubeconfig, context)?.client()?;
         Ok(Self {
             secrets: Api::namespaced(client.clone(), namespace),
             accounts: Api::namespaced(client.clone(), namespace),

@@ -76,7 +76,7 @@ async fn main() -> ExitCode {
 }
 
 async fn run(args: &Args) -> Result<()> {
-    let cluster = Cluster::connect(args.kubeconfig.as_deref(), args.context.clone(), &args.namespace).await?;
+    let cluster = Cluster::connect(args.kubeconfig.as_deref(), args.context.as_deref(), &args.namespace)?;
     let mut snapshot = in_time(cluster.read()).await?;
     let goal = Goal {
         names: certificate::service_names(&args.namespace),

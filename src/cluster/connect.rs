@@ -1,10 +1,10 @@
-//! Finds the cluster as kubectl does, or else from inside a Pod.
+//! The flags that name a cluster, and the client that they give.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use kube::config::{Config, KubeConfigOptions, Kubeconfig};
+use anyhow::Result;
+use outlive_connect::Target;
 
 use super::Api;
 
@@ -29,26 +29,11 @@ pub struct Connection {
 
 impl Connection {
     pub async fn open(&self) -> Result<Api> {
-        let mut config = self.config().await?;
-        config.connect_timeout = Some(Duration::from_secs(5));
+        let mut target = Target::find(self.kubeconfig.as_deref(), self.context.as_deref())?;
+        target.config.connect_timeout = Some(Duration::from_secs(5));
         // Callers have deadlines and back-off of their own.
-        config.default_retry = false;
-        let server = config.cluster_url.to_string();
-        Ok(Api::new(config.try_into().context("cannot use the kubeconfig's credentials")?, server))
-    }
-
-    async fn config(&self) -> Result<Config> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        if let Some(path) = &self.kubeconfig {
-            let describe = || format!("cannot use the kubeconfig {}", path.display());
-            let file = Kubeconfig::read_from(path).with_context(describe)?;
-            return Config::from_custom_kubeconfig(file, &options).await.with_context(describe);
-        }
-        let asked_for =
-            self.context.is_some() || std::env::var_os("KUBECONFIG").is_some_and(|set| !set.is_empty());
-        let from_file = Config::from_kubeconfig(&options).await;
-        from_file
-            .or_else(|error| if asked_for { Err(error) } else { Config::incluster().map_err(|_| error) })
-            .context("no cluster to talk to; set KUBECONFIG or pass --kubeconfig")
+        target.config.default_retry = false;
+        let server = target.describe();
+        Ok(Api::new(target.client()?, server))
     }
 }
