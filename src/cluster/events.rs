@@ -71,10 +71,12 @@ impl Recorder {
         tokio::spawn(async move {
             let mut gate = Gate::new(Instant::now());
             while let Some(event) = queue.recv().await {
-                if gate.admits(event.key(), Instant::now())
-                    && let Err(error) =
-                        api.create(&resource::EVENTS.path(&event.namespace), &event.to_json()).await
-                {
+                if !gate.admits(event.key(), Instant::now()) {
+                    continue;
+                }
+                let written = api.create(&resource::EVENTS.path(&event.namespace), &event.to_json()).await;
+                if let Err(error) = written {
+                    gate.forget(&event.key());
                     tracing::warn!(namespace = event.namespace, %error, "cannot write an Event");
                 }
             }
@@ -110,6 +112,11 @@ impl Gate {
         self.written.insert(key, now);
         true
     }
+
+    /// Lets the next such Event through. The token stays spent, so that failures keep to the rate too.
+    fn forget(&mut self, key: &str) {
+        self.written.remove(key);
+    }
 }
 
 #[cfg(test)]
@@ -123,6 +130,20 @@ mod tests {
         let admitted =
             [0, 1, 599, 600].map(|seconds| gate.admits("same".into(), start + Duration::from_secs(seconds)));
         assert_eq!(admitted, [true, false, false, true]);
+    }
+
+    #[test]
+    fn an_event_that_keeps_failing_is_tried_again_within_the_rate() {
+        let start = Instant::now();
+        let mut gate = Gate::new(start);
+        let mut tries = 0;
+        for _ in 0..200 {
+            if gate.admits("same".into(), start) {
+                tries += 1;
+                gate.forget("same");
+            }
+        }
+        assert_eq!(tries, 50);
     }
 
     #[test]
