@@ -15,7 +15,10 @@ pub fn review(request: &Request, map: &ConfigMap, now: Timestamp) -> Reply {
             near.map(|(key, _)| format!("{name} is no policy: its key is {}, not {KEY}", quoted(key))),
         );
     };
-    let problems = match policy::parse(text, now) {
+    // A bad policy that is already stored must still take a label, or lose a finalizer.
+    let unchanged = request.old::<ConfigMap>().is_some_and(|old| old.data.get(KEY) == Some(text));
+    let parsed = if unchanged { policy::parse(text, now) } else { policy::parse_new(text, now) };
+    let problems = match parsed {
         Ok(parsed) => {
             return Reply::allow(parsed.warnings.iter().map(|warning| format!("policy {name}: {warning}")));
         }
@@ -23,8 +26,7 @@ pub fn review(request: &Request, map: &ConfigMap, now: Timestamp) -> Reply {
     };
     let lines =
         problems.iter().map(|problem| format!("policy {name}: {KEY} {}", printable(&problem.to_string())));
-    // A bad policy that is already stored must still take a label, or lose a finalizer.
-    if request.old::<ConfigMap>().is_some_and(|old| old.data.get(KEY) == Some(text)) {
+    if unchanged {
         return Reply::allow(lines);
     }
     Reply { denial: Some(lines.collect::<Vec<_>>().join("\n")), ..Reply::default() }

@@ -9,7 +9,7 @@ mod set;
 mod tests;
 
 pub use exemption::{Exemption, User};
-pub use parse::parse;
+pub use parse::{parse, parse_new};
 pub use reader::Problem;
 pub use set::Policies;
 

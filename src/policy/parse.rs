@@ -1,15 +1,14 @@
 //! The policy document's keys, and what each may hold.
 
-use jiff::{Timestamp, civil, tz::TimeZone};
+mod exemptions;
 
+use jiff::Timestamp;
+
+use super::Setting;
 use super::reader::{Problem, Reader};
-use super::{Exemption, Setting};
 use crate::finding::Level;
-use crate::object::meta::Labels;
-use crate::object::selector::{Requirement, Selector};
 use crate::rules;
-use crate::text::{did_you_mean, quoted};
-use crate::yaml::{self, Content, Entry, Node};
+use crate::yaml::{self, Entry, Node};
 
 pub const WEEK: i64 = 7 * 24 * 3600;
 /// Below this, a kubelet restart or a short network drop evicts Pods.
@@ -19,10 +18,45 @@ const HASTY: i64 = 10;
 pub struct Parsed {
     pub settings: Vec<Setting>,
     pub warnings: Vec<Problem>,
+    /// The first of the warnings that would have [`parse_new`] refuse the policy.
+    pub blank: Option<Problem>,
 }
 
+/// Reads a policy that is in use, stored or in a file. A blank in an exemption matches nothing, and gets a
+/// warning: to refuse the policy would take all its other settings away.
+///
 /// `now` only decides which exemptions are reported as expired.
 pub fn parse(text: &str, now: Timestamp) -> Result<Parsed, Vec<Problem>> {
+    let Parser { read: Reader { errors, warnings, mut blanks, .. }, settings, .. } = read(text, now);
+    if !errors.is_empty() {
+        return Err(by_line(errors));
+    }
+    for blank in &mut blanks {
+        blank.cause += ", and a blank in an exemption matches nothing; the rest of the policy applies";
+    }
+    let blank = blanks.first().cloned();
+    Ok(Parsed { settings, warnings: [blanks, warnings].concat(), blank })
+}
+
+/// Reads a policy that is being applied, and refuses a blank in an exemption too.
+pub fn parse_new(text: &str, now: Timestamp) -> Result<Parsed, Vec<Problem>> {
+    let Parser { read: Reader { mut errors, warnings, blanks, .. }, settings, .. } = read(text, now);
+    for mut blank in blanks {
+        blank.cause += "; fill it in, or leave it out";
+        errors.push(blank);
+    }
+    if !errors.is_empty() {
+        return Err(by_line(errors));
+    }
+    Ok(Parsed { settings, warnings, blank: None })
+}
+
+fn by_line(mut problems: Vec<Problem>) -> Vec<Problem> {
+    problems.sort_by_key(|problem| problem.line);
+    problems
+}
+
+fn read(text: &str, now: Timestamp) -> Parser<'_> {
     let mut parser = Parser { read: Reader::new(text), settings: Vec::new(), now };
     let filled = yaml::documents(text).filter(|document| !document.as_ref().is_ok_and(Node::is_null));
     for (index, document) in filled.enumerate() {
@@ -32,9 +66,7 @@ pub fn parse(text: &str, now: Timestamp) -> Result<Parsed, Vec<Problem>> {
             Err(error) => parser.reject(error.offset, error.cause),
         }
     }
-    let Parser { read: Reader { mut errors, warnings, .. }, settings, .. } = parser;
-    errors.sort_by_key(|problem| problem.line);
-    if errors.is_empty() { Ok(Parsed { settings, warnings }) } else { Err(errors) }
+    parser
 }
 
 struct Parser<'a> {
@@ -140,101 +172,5 @@ impl Parser<'_> {
         seconds
             .filter(|seconds| (0..=WEEK).contains(seconds))
             .or_else(|| self.read.mistyped(entry, &format!("whole seconds from 0 to {WEEK} (a week)")))
-    }
-
-    fn exemption(&mut self, node: &Node) {
-        let keys = ["rules", "namespaces", "users", "groups", "selector", "reason", "until"];
-        let errors = self.read.errors.len();
-        let mut exemption = Exemption::default();
-        for entry in self.read.mapping(node, "key", &keys) {
-            if matches!(&entry.value.content, Content::Sequence(items) if items.is_empty()) {
-                self.reject(
-                    entry.key_span.start,
-                    format!("{} is empty; name some, or leave it out", quoted(&entry.key)),
-                );
-            }
-            match entry.key.as_str() {
-                "rules" => {
-                    for (id, at) in self.read.words(entry) {
-                        let unknown =
-                            || format!("unknown rule {}{}", quoted(id), did_you_mean(id, rules::ids()));
-                        exemption.rules.extend(rules::by_id(id).or_else(|| self.read.fail(at, unknown())));
-                    }
-                }
-                "namespaces" => exemption.namespaces = self.read.names(entry),
-                "users" => exemption.users = self.read.names(entry),
-                "groups" => exemption.groups = self.read.names(entry),
-                "selector" => {
-                    exemption.selector =
-                        Some(self.selector(&entry.value)).filter(|selector| !selector.is_empty())
-                }
-                "until" => exemption.until = self.until(entry),
-                _ if entry.value.scalar().is_some() => {}
-                _ => self.reject(entry.key_span.start, "\"reason\" must be text"),
-            }
-        }
-        if errors == self.read.errors.len()
-            && exemption == (Exemption { until: exemption.until, ..Exemption::default() })
-        {
-            self.reject(node.span.start, "an exemption needs rules, namespaces, users, groups or a selector");
-        }
-        self.settings.push(Setting::Exemption(exemption));
-    }
-
-    /// A date lasts through that day in UTC.
-    fn until(&mut self, entry: &Entry) -> Option<Timestamp> {
-        let text = entry.value.as_str().unwrap_or_default();
-        let day_end = || {
-            let date = civil::Date::strptime("%Y-%m-%d", text).ok()?;
-            Some(
-                date.tomorrow()
-                    .and_then(|day| TimeZone::UTC.to_timestamp(day.into()))
-                    .unwrap_or(Timestamp::MAX),
-            )
-        };
-        let until = text.parse().ok().or_else(day_end).or_else(|| {
-            self.read.mistyped(entry, "a date such as 2027-03-31, or a time such as 2027-03-31T18:00:00Z")
-        })?;
-        if until <= self.now {
-            self.read.warn(entry.key_span.start, format!("this exemption expired on {text}"));
-        }
-        Some(until)
-    }
-
-    fn selector(&mut self, node: &Node) -> Selector {
-        let mut selector = Selector::default();
-        for entry in self.read.mapping(node, "key", &["matchLabels", "matchExpressions"]) {
-            if entry.key == "matchLabels" {
-                let labels = serde_json::from_value::<Labels>(entry.value.to_json()).ok();
-                selector.match_labels =
-                    labels.or_else(|| self.read.mistyped(entry, "a mapping of text")).unwrap_or_default();
-            } else {
-                selector.match_expressions =
-                    self.read.list(entry).iter().map(|item| self.requirement(item)).collect();
-            }
-        }
-        selector
-    }
-
-    fn requirement(&mut self, node: &Node) -> Requirement {
-        let mut requirement = Requirement::default();
-        for entry in self.read.mapping(node, "key", &["key", "operator", "values"]) {
-            match entry.key.as_str() {
-                "key" => requirement.key = entry.value.as_str().unwrap_or_default().into(),
-                "operator" => {
-                    let operator = self.read.one_of(entry, &["In", "NotIn", "Exists", "DoesNotExist"]);
-                    requirement.operator = operator.unwrap_or_default().into();
-                }
-                _ => requirement.values = self.read.names(entry).into_iter().collect(),
-            }
-        }
-        let Requirement { key, operator, values } = &requirement;
-        if key.is_empty() || operator.is_empty() || operator.ends_with("In") == values.is_empty() {
-            self.reject(
-                node.span.start,
-                "an expression needs a key, an operator, and values for In and NotIn alone",
-            );
-        }
-        requirement
     }
 }

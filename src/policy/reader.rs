@@ -24,11 +24,13 @@ pub struct Reader<'a> {
     text: &'a str,
     pub errors: Vec<Problem>,
     pub warnings: Vec<Problem>,
+    /// What was left blank in an exemption.
+    pub blanks: Vec<Problem>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(text: &'a str) -> Self {
-        Reader { text, errors: Vec::new(), warnings: Vec::new() }
+        Reader { text, errors: Vec::new(), warnings: Vec::new(), blanks: Vec::new() }
     }
 
     pub fn fail<T>(&mut self, offset: usize, cause: impl Into<String>) -> Option<T> {
@@ -44,12 +46,25 @@ impl<'a> Reader<'a> {
         }
     }
 
+    pub fn blank(&mut self, offset: usize, what: &str) {
+        if self.blanks.len() < MAX_PROBLEMS {
+            self.blanks.push(Problem { line: line_at(self.text, offset), cause: format!("{what} is blank") });
+        }
+    }
+
     pub fn mistyped<T>(&mut self, entry: &Entry, wanted: &str) -> Option<T> {
         self.fail(entry.key_span.start, format!("{} must be {wanted}", quoted(&entry.key)))
     }
 
     /// The entries with a valid key and a value. `noun` is what errors call a key.
     pub fn mapping<'n>(&mut self, node: &'n Node, noun: &str, keys: &[&str]) -> Vec<&'n Entry> {
+        let mut entries = self.entries(node, noun, keys);
+        entries.retain(|entry| !entry.value.is_null());
+        entries
+    }
+
+    /// As [`Reader::mapping`], with the keys that have no value too.
+    pub fn entries<'n>(&mut self, node: &'n Node, noun: &str, keys: &[&str]) -> Vec<&'n Entry> {
         let entries = match &node.content {
             Content::Mapping(entries) => entries,
             _ if node.is_null() => return Vec::new(),
@@ -71,7 +86,6 @@ impl<'a> Reader<'a> {
                 valid.push(entry);
             }
         }
-        valid.retain(|entry| !entry.value.is_null());
         valid
     }
 
@@ -82,15 +96,10 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// A list of text, each item with its offset.
-    pub fn words<'n>(&mut self, entry: &'n Entry) -> Vec<(&'n str, usize)> {
-        let word = |item: &'n Node| Some((item.as_str()?, item.span.start));
-        let words: Option<Vec<_>> = self.list(entry).iter().map(word).collect();
-        words.or_else(|| self.mistyped(entry, "a list of text")).unwrap_or_default()
-    }
-
     pub fn names(&mut self, entry: &Entry) -> Vec<String> {
-        self.words(entry).into_iter().map(|(word, _)| word.to_owned()).collect()
+        let names: Option<Vec<_>> =
+            self.list(entry).iter().map(|item| item.as_str().map(String::from)).collect();
+        names.or_else(|| self.mistyped(entry, "a list of text")).unwrap_or_default()
     }
 
     pub fn flag(&mut self, entry: &Entry) -> Option<bool> {

@@ -10,6 +10,7 @@ pub fn schema() -> Value {
     let object = |properties: Value| json!({"type": "object", "additionalProperties": false, "properties": properties});
     let flag = |description: &str| json!({"type": "boolean", "description": description});
     let names = json!({"type": "array", "minItems": 1, "items": {"type": "string"}});
+    let patterns = json!({"type": "array", "minItems": 1, "items": {"type": "string", "pattern": "\\S"}});
     let seconds = json!({"type": "integer", "minimum": 0, "maximum": WEEK});
     let pair = object(json!({"notReady": seconds, "unreachable": seconds}));
     let level = |rule: &&rules::Rule| {
@@ -26,13 +27,15 @@ pub fn schema() -> Value {
     let expression = object(json!({
         "key": {"type": "string"}, "operator": {"enum": ["In", "NotIn", "Exists", "DoesNotExist"]}, "values": names,
     }));
+    let mut selector = object(json!({
+        "matchLabels": {"type": "object", "additionalProperties": {"type": "string"}},
+        "matchExpressions": {"type": "array", "items": expression},
+    }));
+    selector["minProperties"] = 1.into();
     let exemption = object(json!({
         "rules": {"type": "array", "minItems": 1, "items": {"enum": rules::ids().collect::<Vec<_>>()}},
-        "namespaces": names, "users": names, "groups": names,
-        "selector": object(json!({
-            "matchLabels": {"type": "object", "additionalProperties": {"type": "string"}},
-            "matchExpressions": {"type": "array", "items": expression},
-        })),
+        "namespaces": patterns, "users": patterns, "groups": patterns,
+        "selector": selector,
         "reason": {"type": "string"},
         "until": {"type": "string", "pattern": "^[0-9]{4}-[0-9]{2}-[0-9]{2}", "description": "a date in UTC, or a time"},
     }));

@@ -15,6 +15,8 @@ pub struct Policies {
     documents: BTreeMap<String, Vec<Setting>>,
     /// For each policy whose stored text is bad, the first thing wrong with it.
     broken: BTreeMap<String, Problem>,
+    /// For each policy that is in force with a blank in an exemption, the first such blank.
+    blanks: BTreeMap<String, Problem>,
     default: Arc<Policy>,
     named: BTreeMap<String, Arc<Policy>>,
 }
@@ -23,9 +25,16 @@ impl Policies {
     /// Takes a policy's new text, or with `None` its deletion. A bad text leaves the last good one in force.
     pub fn set(&mut self, name: &str, text: Option<&str>) -> Result<(), Problem> {
         self.broken.remove(name);
+        self.blanks.remove(name);
         match text.map(|text| parse(text, Timestamp::MIN)) {
             None => drop(self.documents.remove(name)),
-            Some(Ok(parsed)) => drop(self.documents.insert(name.into(), parsed.settings)),
+            Some(Ok(parsed)) => {
+                if let Some(problem) = parsed.blank {
+                    tracing::warn!(policy = name, %problem, "a policy has a blank in an exemption");
+                    self.blanks.insert(name.into(), problem);
+                }
+                self.documents.insert(name.into(), parsed.settings);
+            }
             Some(Err(mut problems)) => {
                 self.broken.insert(name.into(), problems[0].clone());
                 return Err(problems.swap_remove(0));
@@ -53,8 +62,9 @@ impl Policies {
         std::iter::once(DEFAULT).chain(stored.map(String::as_str).filter(|name| *name != DEFAULT))
     }
 
+    /// Each stored policy that could not be applied as it is. One with a mere blank is in force, as its problem says.
     pub fn broken(&self) -> impl Iterator<Item = (&str, &Problem)> {
-        self.broken.iter().map(|(name, problem)| (name.as_str(), problem))
+        self.broken.iter().chain(&self.blanks).map(|(name, problem)| (name.as_str(), problem))
     }
 
     /// What to say where no policy has that name.
@@ -73,6 +83,10 @@ impl Policies {
         for (broken, problem) in
             self.broken().filter(|(broken, _)| *broken == DEFAULT || Some(*broken) == name)
         {
+            if self.blanks.contains_key(broken) {
+                complaints.push(format!("policy {}: {problem}", quoted(broken)));
+                continue;
+            }
             let fallback = if self.documents.contains_key(broken) {
                 "its last good version applies"
             } else {

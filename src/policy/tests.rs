@@ -4,7 +4,7 @@ use super::*;
 use crate::testing::{self, World};
 
 fn errors(text: &str) -> Vec<String> {
-    parse(text, Timestamp::MIN).unwrap_err().iter().map(Problem::to_string).collect()
+    parse_new(text, Timestamp::MIN).unwrap_err().iter().map(Problem::to_string).collect()
 }
 
 fn warnings(text: &str) -> Vec<String> {
@@ -32,11 +32,6 @@ fn a_bad_policy_gets_its_line_and_the_nearest_valid_word() {
             "exemptions:\n- reason: why not",
             "line 2: an exemption needs rules, namespaces, users, groups or a selector",
         ),
-        (
-            "exemptions:\n- selector: {}",
-            "line 2: an exemption needs rules, namespaces, users, groups or a selector",
-        ),
-        ("exemptions:\n- namespaces: []", "line 2: \"namespaces\" is empty; name some, or leave it out"),
         (
             "exemptions:\n- rules:\n  - rwo-recreat",
             "line 3: unknown rule \"rwo-recreat\"; did you mean \"rwo-recreate\"?",
@@ -108,6 +103,62 @@ fn an_exemption_needs_all_its_parts_and_ends_with_its_day() {
         let found = crate::engine::Engine { user: Some(&user), ..world.engine() }.judge(&pod);
         assert_eq!(found[0].exempt, covered, "{exemption}");
     }
+}
+
+fn exempts_adas_pod(policy: &str) -> bool {
+    let pod = testing::workload(&testing::json(
+        "{apiVersion: v1, kind: Pod, metadata: {namespace: ci, labels: {a: b, empty: ''}}}",
+    ));
+    let user = User { username: "ada".into(), ..User::default() };
+    let exemptions = testing::policy(policy).exemptions;
+    exemptions.iter().any(|each| each.covers(&rules::BARE_POD, &pod, Some(&user), Timestamp::MIN))
+}
+
+#[test]
+fn a_blank_in_an_exemption_is_refused_when_new_and_matches_nothing_when_stored() {
+    for (parts, blank) in [
+        ("namespaces: ", r#""namespaces""#),
+        ("rules: [bare-pod], namespaces: ", r#""namespaces""#),
+        ("rules: [bare-pod], namespaces: []", r#""namespaces""#),
+        ("rules: [bare-pod], namespaces: ''", r#""namespaces""#),
+        ("rules: [bare-pod], namespaces: [' ']", r#"an item of "namespaces""#),
+        ("rules: [bare-pod], users: null", r#""users""#),
+        ("rules: [bare-pod], users: [~]", r#"an item of "users""#),
+        ("rules: [bare-pod], groups: ", r#""groups""#),
+        ("users: [ada], rules: ", r#""rules""#),
+        ("users: [ada], rules: ['']", r#"an item of "rules""#),
+        ("users: [ada], until: ", r#""until""#),
+        ("users: [ada], selector: ", r#""selector""#),
+        ("users: [ada], selector: {}", r#""selector""#),
+        ("users: [ada], selector: {matchLabels: {}, matchExpressions: []}", r#""selector""#),
+        ("users: [ada], selector: {matchLabels: }", r#""matchLabels""#),
+        ("selector: {matchLabels: {a: b}, matchExpressions: }", r#""matchExpressions""#),
+        ("selector: {matchLabels: {a: b, empty: }}", r#""empty""#),
+        ("", "an exemption"),
+    ] {
+        let text = format!("rules: {{one-off-pod: deny}}\nexemptions: [{{{parts}}}, {{users: [bob]}}]");
+        assert_eq!(errors(&text), [format!("line 2: {blank} is blank; fill it in, or leave it out")]);
+        assert!(warnings(&text)[0].starts_with(&format!("line 2: {blank} is blank, and ")), "{parts}");
+        assert!(!exempts_adas_pod(&text), "{parts}");
+        let rest = testing::policy("rules: {one-off-pod: deny}\nexemptions: [{users: [bob]}]");
+        assert_eq!(testing::policy(&text), rest, "{parts}");
+    }
+}
+
+#[test]
+fn names_beside_a_stored_blank_still_match() {
+    for parts in ["users: [ada], groups: ", "namespaces: ['', ci]", "rules: [bare-pod, ~]"] {
+        let text = format!("exemptions: [{{{parts}}}]");
+        assert_eq!(errors(&text).len(), 1, "{parts}");
+        assert!(exempts_adas_pod(&text), "{parts}");
+    }
+}
+
+#[test]
+fn a_missing_reason_and_an_empty_label_value_are_no_blanks() {
+    let text = "exemptions: [{selector: {matchLabels: {empty: ''}, matchExpressions: []}, reason: }]";
+    assert_eq!(parse_new(text, Timestamp::MIN).unwrap().warnings, []);
+    assert!(exempts_adas_pod(text));
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! Policy ConfigMaps are checked when applied, layered, and reloaded live.
 
+use std::path::Path;
+
 use outlive_lab::{NAMESPACE, PATIENCE, eventually, repository};
 use serde_json::json;
 
-use crate::cluster::{Cluster, MODE, Namespace, POLICY, Verdict, shared, unique};
-use crate::objects::{Edit, pod, pod_of, seconds};
+use crate::cluster::{Cluster, MODE, Namespace, OUTLIVE, POLICY, Verdict, shared, unique};
+use crate::objects::{Edit, deployment, pod, pod_of, seconds};
 
 fn stateless(seconds: i64) -> String {
     format!("version: 1\ntolerations:\n  stateless: {{notReady: {seconds}, unreachable: {seconds}}}\n")
@@ -72,6 +74,48 @@ fn a_bad_policy_is_refused_with_its_line_and_the_nearest_valid_key() {
         let reason = reason.replace("bare-pods", "");
         assert!(hints.iter().all(|hint| reason.contains(hint)), "{hints:?}? {refusal}");
     }
+}
+
+#[test]
+fn a_blank_exemption_is_refused_and_a_stored_one_exempts_nothing_loudly() {
+    let cluster = Cluster::start();
+    let namespace = cluster.namespace("enforce");
+    let policy = stateless(45) + "exemptions:\n- rules: [bare-pod]\n  namespaces:\n";
+    let blank = r#"line 6: "namespaces" is blank"#;
+    let refusal = cluster.apply_policy("default", &policy).failed();
+    assert!(refusal.stderr.contains(blank), "{refusal}");
+
+    cluster.lab.kubectl("delete validatingwebhookconfiguration outlive").ok();
+    eventually("nothing checks policies", PATIENCE, || cluster.apply_policy("default", &policy).success());
+    cluster.lab.kubectl("apply -f manifests/install.yaml").ok();
+    cluster.lab.run(Path::new(OUTLIVE).with_file_name("outlive-certs"), "", &cluster.lab.kubeconfig()).ok();
+    await_tuning(&namespace, [45, 45]);
+    eventually("bare Pods are denied", PATIENCE, || namespace.denies_bare_pods());
+
+    let labelled = cluster.lab.kubectl(&format!("label configmap default team=a -n {NAMESPACE}"));
+    labelled.ok();
+    let deployed = namespace.dry_run(&deployment("web"));
+    for told in [labelled, deployed, namespace.outlive("status"), namespace.outlive("scan")] {
+        assert!(format!("{}{}", told.stdout, told.stderr).contains(blank), "{told}");
+    }
+    assert_eq!(cluster.webhook.metrics().sum("outlive_policy_errors", &[]), 1.0);
+    assert!(!cluster.log_lines(&["WARN", "default", "is blank"]).is_empty());
+
+    cluster.apply_policy("default", &stateless(90)).assert_silent();
+    await_tuning(&namespace, [90, 90]);
+    assert!(!namespace.dry_run(&deployment("web")).stderr.contains("blank"));
+}
+
+#[test]
+fn a_policy_file_with_a_blank_exemption_opens_with_a_warning_and_exempts_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("policy.yaml");
+    std::fs::write(&file, "exemptions:\n- rules: [bare-pod]\n  users:\n").unwrap();
+    let mut check = std::process::Command::new(OUTLIVE);
+    check.args(["check", "tests/cases/bare-pod.yaml", "--policy"]).arg(file).current_dir(repository());
+    let output = check.output().unwrap();
+    assert_eq!(output.status.code(), Some(1), "{output:?}");
+    assert!(String::from_utf8_lossy(&output.stderr).contains(r#"policy.yaml:3: "users" is blank"#));
 }
 
 #[test]
