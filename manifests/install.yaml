@@ -11,6 +11,18 @@ metadata:
 value: 1000000
 description: Lets outlive find room on the nodes that are left when one dies.
 ---
+# Source: outlive/templates/priority.yaml
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: outlive-certs
+  labels:
+    app.kubernetes.io/name: outlive
+    app.kubernetes.io/component: certs
+value: 1000000
+preemptionPolicy: Never
+description: Puts outlive's routine certificate check first in the queue, and evicts nothing for it.
+---
 # Source: outlive/templates/namespace.yaml
 apiVersion: v1
 kind: Namespace
@@ -262,8 +274,8 @@ spec:
           command: [/outlive]
           args:
             - serve
-            - --listen=0.0.0.0:8443
-            - --probe-listen=0.0.0.0:8080
+            - --listen=[::]:8443
+            - --probe-listen=[::]:8080
             - --tls-dir=/tls
             - --log-format=text
           image: "outlive:0.1.0"
@@ -307,7 +319,7 @@ spec:
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: outlive-certs-7ae9ceec
+  name: outlive-certs-fe6b51a7
   namespace: "outlive-system"
   labels:
     app.kubernetes.io/name: outlive
@@ -363,12 +375,12 @@ metadata:
     app.kubernetes.io/component: certs
 spec:
   schedule: "*/10 * * * *"
-  concurrencyPolicy: Forbid
+  # A run on a dead node never ends, so Forbid would skip every later one. A run may be cut short at any point.
+  concurrencyPolicy: Replace
   successfulJobsHistoryLimit: 1
   failedJobsHistoryLimit: 1
   jobTemplate:
     spec:
-      # A run that is stuck must not hold back the next.
       activeDeadlineSeconds: 300
       template:
         metadata:
@@ -378,7 +390,7 @@ spec:
         spec:
           serviceAccountName: outlive-certs
           restartPolicy: OnFailure
-          priorityClassName: "outlive"
+          priorityClassName: "outlive-certs"
           enableServiceLinks: false
           securityContext:
             runAsGroup: 65532
@@ -417,6 +429,9 @@ metadata:
   labels:
     app.kubernetes.io/name: outlive
     app.kubernetes.io/component: webhook
+  annotations:
+    # AKS would otherwise add to each namespaceSelector, and the next apply would conflict with it.
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: pods.outlive.dev
     admissionReviewVersions: [v1]
@@ -444,6 +459,9 @@ metadata:
   labels:
     app.kubernetes.io/name: outlive
     app.kubernetes.io/component: webhook
+  annotations:
+    # AKS would otherwise add to each namespaceSelector, and the next apply would conflict with it.
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: pods.outlive.dev
     admissionReviewVersions: [v1]

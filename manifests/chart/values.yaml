@@ -8,6 +8,14 @@ imagePullSecrets: []
 
 replicas: 2
 
+# Where the Pods listen, on IPv4 and IPv6. The Service keeps 8443 and 8080. On private GKE, set port to 10250.
+port: 8443
+metricsPort: 8080
+
+# Runs the webhook on its node's network, for an API server that cannot reach Pods. Each replica then needs
+# a node of its own, with both ports free.
+hostNetwork: false
+
 # Holds every namespace at audit, whatever its label says.
 audit: false
 
@@ -52,6 +60,8 @@ certificates:
   schedule: "*/10 * * * *"
   # A certificate is replaced when a third of this is left.
   validDays: 365
+  # Of the CronJob. Empty means priorityClassName, or else the chart's own outlive-certs, which never preempts.
+  priorityClassName: ""
   resources:
     requests: {cpu: 10m, memory: 16Mi}
     limits: {memory: 64Mi}

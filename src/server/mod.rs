@@ -1,5 +1,6 @@
 //! The webhook server: start-up, the two listeners, and shutdown.
 
+mod bind;
 mod body;
 mod gather;
 mod listener;
@@ -27,7 +28,7 @@ use crate::cluster::events::Recorder;
 
 #[derive(Debug, clap::Args)]
 pub struct Options {
-    /// Where /mutate and /validate listen, over TLS
+    /// Where /mutate and /validate listen, over TLS; [::]:PORT takes IPv4 and IPv6
     #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:8443")]
     listen: SocketAddr,
     /// Where /healthz, /readyz and /metrics listen
@@ -75,7 +76,7 @@ pub async fn run(options: Options, api: Api, home: String) -> Result<()> {
         ready: AtomicBool::new(false),
     });
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let probes = bind(options.probe_listen, "--probe-listen").await?;
+    let probes = listen(options.probe_listen, "--probe-listen")?;
     tracing::info!(address = %probes.local_addr()?, "probes are listening");
     tokio::spawn(listener::serve(probes, None, routes::probes(server.clone()), std::future::pending()));
 
@@ -85,7 +86,7 @@ pub async fn run(options: Options, api: Api, home: String) -> Result<()> {
         _ = terminate.recv() => return Ok(()),
         _ = interrupt.recv() => return Ok(()),
     }
-    let reviews = bind(options.listen, "--listen").await?;
+    let reviews = listen(options.listen, "--listen")?;
     tracing::info!(address = %reviews.local_addr()?, audit = options.audit, "ready");
     server.ready.store(true, Ordering::Relaxed);
     let stop = async {
@@ -101,6 +102,6 @@ pub async fn run(options: Options, api: Api, home: String) -> Result<()> {
     Ok(())
 }
 
-async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}; set {flag}"))
+fn listen(address: SocketAddr, flag: &str) -> Result<TcpListener> {
+    bind::bind(address).with_context(|| format!("cannot listen on {address}; set {flag}"))
 }

@@ -4,9 +4,12 @@ mod certificates;
 mod chart;
 mod fail_closed;
 mod kubectl;
+mod network;
 mod operators;
 mod registrations;
 mod rights;
+mod schedule;
+mod upgrade;
 
 use outlive_lab::{Lab, NAMESPACE, Output};
 use serde_json::Value;

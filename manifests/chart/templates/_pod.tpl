@@ -6,8 +6,16 @@ app.kubernetes.io/name: outlive
 app.kubernetes.io/component: {{ . }}
 {{- end }}
 
+{{- define "outlive.priorityClass" -}}
+{{ .Values.priorityClassName | default "outlive" }}
+{{- end }}
+
 {{- define "outlive.podSettings" -}}
-priorityClassName: {{ .Values.priorityClassName | default "outlive" | quote }}
+priorityClassName: {{ include "outlive.priorityClass" . | quote }}
+{{ include "outlive.podSettingsWithoutPriority" . }}
+{{- end }}
+
+{{- define "outlive.podSettingsWithoutPriority" -}}
 enableServiceLinks: false
 securityContext:
   {{- toYaml .Values.podSecurityContext | nindent 2 }}
@@ -39,20 +47,22 @@ securityContext:
   capabilities: {drop: [ALL]}
 {{- end }}
 
-{{/* One run of outlive-certs, for both the Job and the CronJob. */}}
+{{/* One run of outlive-certs, for both the Job and the CronJob; takes (list $ PRIORITY_CLASS). */}}
 {{- define "outlive.certsPod" -}}
+{{- $root := first . -}}
 metadata:
   labels:
     {{- include "outlive.labels" "certs" | nindent 4 }}
 spec:
   serviceAccountName: outlive-certs
   restartPolicy: OnFailure
-  {{- include "outlive.podSettings" . | nindent 2 }}
+  priorityClassName: {{ last . | quote }}
+  {{- include "outlive.podSettingsWithoutPriority" $root | nindent 2 }}
   containers:
     - name: certs
       command: [/outlive-certs]
-      args: [--valid-days, {{ .Values.certificates.validDays | quote }}]
-      {{- include "outlive.containerSettings" . | nindent 6 }}
+      args: [--valid-days, {{ $root.Values.certificates.validDays | quote }}]
+      {{- include "outlive.containerSettings" $root | nindent 6 }}
       resources:
-        {{- toYaml .Values.certificates.resources | nindent 8 }}
+        {{- toYaml $root.Values.certificates.resources | nindent 8 }}
 {{- end }}

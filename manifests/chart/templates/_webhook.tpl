@@ -28,10 +28,12 @@ namespaceSelector:
 name: outlive
 labels:
   {{- include "outlive.labels" "webhook" | nindent 2 }}
-{{- if .Values.certManager.enabled }}
 annotations:
+  # AKS would otherwise add to each namespaceSelector, and the next apply would conflict with it.
+  admissions.enforcer/disabled: "true"
+  {{- if .Values.certManager.enabled }}
   cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/outlive
-{{- end }}
+  {{- end }}
 {{- end }}
 
 {{/* The opening of every validating webhook for Pods: its rule, and the first match condition. */}}

@@ -2,8 +2,10 @@
 {{- /*
 A Job's template is immutable, so a changed one needs a new name. Changed registrations need a new
 run too: a webhook that was just added has no caBundle.
+
+This one run may preempt, as the webhook may, because the webhook is of no use until it has run.
 */}}
-{{- $pod := include "outlive.certsPod" . }}
+{{- $pod := include "outlive.certsPod" (list . (include "outlive.priorityClass" .)) }}
 {{- $registrations := include (print .Template.BasePath "/registrations.yaml") . }}
 apiVersion: batch/v1
 kind: Job
@@ -25,13 +27,14 @@ metadata:
     {{- include "outlive.labels" "certs" | nindent 4 }}
 spec:
   schedule: {{ .Values.certificates.schedule | quote }}
-  concurrencyPolicy: Forbid
+  # A run on a dead node never ends, so Forbid would skip every later one. A run may be cut short at any point.
+  concurrencyPolicy: Replace
   successfulJobsHistoryLimit: 1
   failedJobsHistoryLimit: 1
   jobTemplate:
     spec:
-      # A run that is stuck must not hold back the next.
       activeDeadlineSeconds: 300
       template:
-        {{- $pod | nindent 8 }}
+        {{- $class := .Values.certificates.priorityClassName | default .Values.priorityClassName | default "outlive-certs" }}
+        {{- include "outlive.certsPod" (list . $class) | nindent 8 }}
 {{- end }}

@@ -5,5 +5,5 @@ metadata:
   name: {{ .Release.Namespace | quote }}
   labels:
     app.kubernetes.io/name: outlive
-    pod-security.kubernetes.io/enforce: restricted
+    pod-security.kubernetes.io/enforce: {{ if .Values.hostNetwork }}privileged{{ else }}restricted{{ end }}
 {{- end }}

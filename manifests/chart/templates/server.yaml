@@ -1,3 +1,12 @@
+{{- /* `helm upgrade --reuse-values` from 0.1.0 has no value for either port. */}}
+{{- $port := .Values.port | default 8443 | int }}
+{{- $metricsPort := .Values.metricsPort | default 8080 | int }}
+{{- if eq $port $metricsPort }}
+{{- fail "port and metricsPort must differ" }}
+{{- end }}
+{{- if and .Values.hostNetwork (has 10250 (list $port $metricsPort)) }}
+{{- fail "with hostNetwork, port 10250 is the kubelet's: choose another port or metricsPort" }}
+{{- end }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -23,7 +32,12 @@ spec:
   replicas: {{ .Values.replicas }}
   strategy:
     type: RollingUpdate
+    {{- if .Values.hostNetwork }}
+    # A new Pod cannot share its ports with an old one, and there may be no spare node.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    {{- else }}
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- end }}
   selector:
     matchLabels:
       {{- include "outlive.labels" "webhook" | nindent 6 }}
@@ -34,6 +48,9 @@ spec:
     spec:
       serviceAccountName: outlive
       {{- include "outlive.podSettings" . | nindent 6 }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      {{- end }}
       # A preference, so that one node can run every replica.
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
@@ -48,8 +65,8 @@ spec:
           command: [/outlive]
           args:
             - serve
-            - --listen=0.0.0.0:8443
-            - --probe-listen=0.0.0.0:8080
+            - --listen=[::]:{{ $port }}
+            - --probe-listen=[::]:{{ $metricsPort }}
             - --tls-dir=/tls
             - --log-format={{ .Values.logFormat }}
             {{- if .Values.audit }}
@@ -57,8 +74,8 @@ spec:
             {{- end }}
           {{- include "outlive.containerSettings" . | nindent 10 }}
           ports:
-            - {name: https, containerPort: 8443}
-            - {name: metrics, containerPort: 8080}
+            - {name: https, containerPort: {{ $port }}}
+            - {name: metrics, containerPort: {{ $metricsPort }}}
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5
