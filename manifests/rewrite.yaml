@@ -24,9 +24,23 @@ rules:
     verbs: [get, list, watch, delete]
   - apiGroups: [apps]
     resources: [deployments]
-    verbs: [get, create, update]
+    verbs: [get, list, create, update]
   - apiGroups: [""]
     resources: [events]
+    verbs: [create]
+---
+# Source: outlive/templates/rewriter.yaml
+# The webhook asks whether a Pod's creator may update the Deployment, so that it can mark the Pod for that.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: outlive-rewrite-marks
+  labels:
+    app.kubernetes.io/name: outlive
+    app.kubernetes.io/component: rewriter
+rules:
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
     verbs: [create]
 ---
 # Source: outlive/templates/rewriter.yaml
@@ -40,6 +54,18 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: outlive-rewriter}
 subjects:
   - {kind: ServiceAccount, name: outlive-rewriter, namespace: "outlive-system"}
+---
+# Source: outlive/templates/rewriter.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: outlive-rewrite-marks
+  labels:
+    app.kubernetes.io/name: outlive
+    app.kubernetes.io/component: rewriter
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: outlive-rewrite-marks}
+subjects:
+  - {kind: ServiceAccount, name: outlive, namespace: "outlive-system"}
 ---
 # Source: outlive/templates/rewriter.yaml
 # The webhook marks Pods only while a Deployment of this name exists.
@@ -138,7 +164,7 @@ spec:
         bare-pod: this Pod would become a Deployment, and you may not create Deployments here.
         Ask for that right, or for an exemption
     - expression: >-
-        (oldObject == null && object.metadata.labels['outlive.dev/rewrite'] == 'create') ||
+        (oldObject == null && object.metadata.labels['outlive.dev/rewrite'] in ['create', 'keep']) ||
         authorizer.group('apps').resource('deployments').namespace(request.namespace)
         .name(object.metadata.name).check('update').allowed()
       reason: Forbidden
@@ -156,6 +182,11 @@ spec:
         object.spec.schedulingGates.exists(gate, gate.name == 'outlive.dev/rewrite')
       reason: Forbidden
       message: "bare-pod: without its gate this Pod would start bare. Delete it instead"
+    - expression: oldObject == null || object.metadata.?labels[?'outlive.dev/rewrite'].orValue('') != 'keep'
+      reason: Forbidden
+      message: >-
+        bare-pod: this Pod waits for the rewriter, and was not admitted to change its Deployment.
+        Try again once it is gone, or delete it first
 ---
 # Source: outlive/templates/rewriter.yaml
 apiVersion: admissionregistration.k8s.io/v1

@@ -107,9 +107,10 @@ impl Engine<'_> {
     }
 }
 
-/// A Helm hook, a Velero restore, or the Pod behind `kubectl run -it`.
+/// A Helm hook, a Velero restore, or the Pod behind `kubectl run -it` or `kubectl debug --copy-to`.
 fn is_made_by_a_tool(pod: &Workload) -> bool {
     pod.meta.annotations.has("helm.sh/hook")
         || pod.meta.labels.has("velero.io/restore-name")
+        || pod.meta.managed.debug_copy
         || pod.pod().containers.iter().any(|container| container.stdin && container.stdin_once)
 }

@@ -16,9 +16,9 @@ use serde_json::Value;
 use crate::admission::Reference;
 use crate::cluster::events::{Event, Recorder};
 use crate::cluster::resource::{DEPLOYMENTS, PODS};
-use crate::cluster::{self, Api};
+use crate::cluster::{self, Api, Query};
 use crate::rewrite::mark::{self, Mark};
-use crate::rewrite::{self, Refusal, stored};
+use crate::rewrite::{self, Refusal, prune, stored};
 use crate::text::clip;
 
 type Marked = Arc<PartialObjectMeta<Pod>>;
@@ -43,6 +43,7 @@ enum Failure {
 
 pub async fn run(api: Api) {
     tracing::info!("watching marked Pods");
+    tokio::spawn(protect_from_pruning(api.clone()));
     let marked = watcher::Config::default().labels(mark::NAME).timeout(20);
     Controller::new(kube::Api::all(api.client()), marked)
         .with_config(controller::Config::default().concurrency(4))
@@ -54,6 +55,40 @@ pub async fn run(api: Api) {
             }
         })
         .await;
+}
+
+/// An earlier version copied prune labels to its Deployments. To remove one when its Pod is next applied would
+/// be too late, because that same command prunes.
+async fn protect_from_pruning(api: Api) {
+    let mut pause = SOONEST_RETRY;
+    while let Err(error) = remove_prune_labels(&api).await {
+        tracing::warn!(%error, "cannot remove prune labels from rewritten Deployments; retrying");
+        tokio::time::sleep(pause).await;
+        pause = LATEST_RETRY.min(pause * 2);
+    }
+}
+
+/// A Deployment that cannot be written does not hold up the others.
+async fn remove_prune_labels(api: &Api) -> Result<(), cluster::Error> {
+    let mut outcome = Ok(());
+    for label in prune::LABELS {
+        let mut labelled = Vec::<Value>::new();
+        let keep = |json: &str| serde_json::from_str(json).map(|deployment| labelled.push(deployment));
+        api.list(&Query::all(DEPLOYMENTS).labels(label), keep).await?;
+        for mut deployment in labelled {
+            if !stored::is_ours(&deployment) || prune::inherited(&deployment).is_empty() {
+                continue;
+            }
+            prune::remove_inherited(&mut deployment);
+            let namespace = deployment["metadata"]["namespace"].as_str().unwrap_or_default();
+            let name = deployment["metadata"]["name"].as_str().unwrap_or_default();
+            match api.replace(&DEPLOYMENTS.object_path(namespace, name), &deployment).await {
+                Ok(_) => tracing::info!(namespace, name, label, "removed a prune label from the Deployment"),
+                Err(error) => outcome = Err(error),
+            }
+        }
+    }
+    outcome
 }
 
 async fn reconcile(pod: Marked, rewriter: Arc<Rewriter>) -> Result<Action, Failure> {

@@ -7,7 +7,7 @@ use super::review::Request;
 use super::verdict::{Act, Action, Reference, Verdict};
 use crate::engine::Engine;
 use crate::finding::{Level, MAX_MESSAGE};
-use crate::rewrite::mark::Mark;
+use crate::rewrite::mark::{Mark, Right};
 use crate::rewrite::stored::{self, Need};
 use crate::rewrite::{self, Options, Refusal};
 use crate::rules::BARE_POD;
@@ -35,13 +35,18 @@ pub struct Rewriting<'a> {
 pub enum Existing {
     None,
     Found(Value),
-    /// The look-up failed. The Pod is marked as for a new Deployment, and the rewriter looks again.
+    /// Found, and the Pod's creator is known to have the right to update it.
+    Updatable(Value),
+    /// The look-up failed.
     Unknown,
 }
 
 impl Existing {
     fn found(&self) -> Option<&Value> {
-        if let Existing::Found(deployment) = self { Some(deployment) } else { None }
+        match self {
+            Existing::Found(deployment) | Existing::Updatable(deployment) => Some(deployment),
+            Existing::None | Existing::Unknown => None,
+        }
     }
 }
 
@@ -52,15 +57,25 @@ struct Plan {
     need: Need,
 }
 
+impl Plan {
+    /// Whether the mutating call marked the Pod for this plan. Unmarked it would start bare, and with too
+    /// weak a mark it would wait for ever.
+    fn is_marked(&self) -> bool {
+        Mark::of(&self.pod).is_some_and(|mark| self.need != Need::Update || mark.right == Right::Update)
+    }
+}
+
 impl Rewriting<'_> {
     /// A Pod that cannot be rewritten is left unmarked, for [`Rewriting::validate`] to deny.
     pub fn mutate(&self) -> Verdict {
         let Ok(Plan { pod, options, need, .. }) = self.plan() else { return Verdict::default() };
-        let mark = Mark {
-            may_update: need == Need::Update,
-            requested_by: self.request.user.username.clone(),
-            options,
+        let right = match (need, self.existing) {
+            (Need::Create, _) => Right::Create,
+            // An unchanged Pod gets the right too where it can, because it may be edited while it waits.
+            (Need::Update, _) | (Need::Nothing, Existing::Updatable(_)) => Right::Update,
+            (Need::Nothing, _) => Right::Keep,
         };
+        let mark = Mark { right, requested_by: self.request.user.username.clone(), options };
         Verdict { patch: mark.patch(&pod), ..Verdict::default() }
     }
 
@@ -68,10 +83,10 @@ impl Rewriting<'_> {
     pub fn validate(&self, patched: bool) -> Verdict {
         let name = clip(self.pod.meta.display_name(), 48);
         let plan = match self.plan() {
-            // The mutating call failed open, so admitting the Pod would start it.
-            Ok(plan) if patched && Mark::of(&plan.pod).is_none() => {
-                return judge::workload(self.engine, self.request, self.pod);
-            }
+            Ok(plan) if patched && !plan.is_marked() => Err(Refusal::NotMarked),
+            other => other,
+        };
+        let plan = match plan {
             Ok(plan) => plan,
             Err(refusal) => {
                 let message = format!("Pod/{name} is lost with its node, and cannot be rewritten: {refusal}");
@@ -89,21 +104,16 @@ impl Rewriting<'_> {
         let mut verdict = read(&plan.deployment).map(change).unwrap_or_default();
         if verdict.action() != Some(Action::Deny) {
             let outcome = match (patched, plan.need) {
-                (false, _) => "would become",
-                (true, Need::Create) => "became",
-                (true, Need::Update) => "updates",
-                (true, Need::Nothing) => "already runs as",
-            };
-            let message = match self.existing {
-                Existing::Unknown if patched => format!(
-                    "Pod/{name} is to become Deployment {name}, unless one has that name, which could not be \
-                     checked. If the Pod stays, its Events say why"
+                (false, _) => {
+                    format!("would become Deployment {name}, so that it comes back when its node dies")
+                }
+                (true, Need::Create) => format!(
+                    "will become Deployment {name} once the rewriter gets to it, and then outlives its node"
                 ),
-                _ => format!(
-                    "Pod/{name} {outcome} Deployment {name}, so that it comes back when its node dies. \
-                     To remove it, delete the Deployment"
-                ),
+                (true, Need::Update) => format!("will update Deployment {name} once the rewriter gets to it"),
+                (true, Need::Nothing) => format!("matches Deployment {name}, which will stay as it is"),
             };
+            let message = format!("Pod/{name} {outcome}. To remove it, delete the Deployment");
             verdict.acts.insert(0, self.act(Action::Rewrite, &message));
         }
         verdict
@@ -125,6 +135,9 @@ impl Rewriting<'_> {
             cluster_default: Some(self.engine.policy.tuning.cluster_default),
         };
         let deployment = rewrite::convert(&pod, options)?;
+        if matches!(self.existing, Existing::Unknown) {
+            return Err(Refusal::LookupFailed);
+        }
         Ok(Plan { need: stored::need(&deployment, self.existing.found())?, pod, deployment, options })
     }
 

@@ -170,7 +170,7 @@ fn a_fault_in_the_object_spares_the_fields_that_follow_it() {
 }
 
 #[test]
-fn a_rewrite_promises_no_deployment_when_its_name_could_not_be_checked() {
+fn a_rewrite_that_could_not_be_carried_out_is_denied_with_the_advice_to_try_again() {
     let (world, mut pod) =
         (World::new("rules: {bare-pod: rewrite}", ""), json!({"apiVersion": "v1", "kind": "Pod"}));
     (pod["metadata"], pod["spec"]) = (json!({"name": "p"}), json!({"containers": [{"name": "app"}]}));
@@ -186,10 +186,35 @@ fn a_rewrite_promises_no_deployment_when_its_name_could_not_be_checked() {
             existing: &existing,
         })
     };
-    let mark = verdict(&pod, Existing::Unknown, |rewriting| rewriting.mutate()).patch;
+    let assert_try_again = |pod: &Value, existing| {
+        let act = verdict(pod, existing, |rewriting| rewriting.validate(true)).acts.remove(0);
+        assert!(act.action == Action::Deny && act.message.ends_with("Try again"), "{act:?}");
+    };
+    assert_eq!(verdict(&pod, Existing::Unknown, |rewriting| rewriting.mutate()).patch, []);
+    assert_try_again(&pod, Existing::None);
+
+    let mark = verdict(&pod, Existing::None, |rewriting| rewriting.mutate()).patch;
     json_patch::patch(&mut pod, &mark).unwrap();
-    let told =
-        |existing| verdict(&pod, existing, |rewriting| rewriting.validate(true)).acts.remove(0).message;
-    assert!(told(Existing::None).starts_with("bare-pod: Pod/p became Deployment p"));
-    assert!(told(Existing::Unknown).starts_with("bare-pod: Pod/p is to become Deployment p, unless"));
+    assert_try_again(&pod, Existing::Unknown);
+    let made_meanwhile = json!({"metadata": {"annotations": {"outlive.dev/rewritten": "another"}}});
+    assert_try_again(&pod, Existing::Found(made_meanwhile));
+    let told = verdict(&pod, Existing::None, |rewriting| rewriting.validate(true)).acts.remove(0).message;
+    assert!(told.starts_with("bare-pod: Pod/p will become Deployment p"), "{told}");
+}
+
+#[test]
+fn a_debug_copy_is_known_under_kubectls_other_file_names() {
+    let is_denied = |manager: &str, field: &str| {
+        let entry = json!({"manager": manager, "operation": "Update", "fieldsV1": {"f:spec": {field: {}}}});
+        let pod =
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p", "managedFields": [entry]}});
+        validate("", "CREATE", &pod, &Value::Null).action() == Some(Action::Deny)
+    };
+    for manager in ["kubectl", "kubectl.exe", "kubectl1.34.3", "kubectl-v1.30", "oc"] {
+        assert!(!is_denied(manager, "f:priority"), "{manager}");
+        assert!(is_denied(manager, "f:containers"), "{manager} copied no stored Pod");
+    }
+    for manager in ["kubectl-create", "kubectl-run", "kubectl-replace", "helm", ""] {
+        assert!(is_denied(manager, "f:priority"), "{manager}");
+    }
 }

@@ -1,6 +1,6 @@
 //! `outlive scan`
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
@@ -16,6 +16,8 @@ use crate::facts::Table;
 use crate::object::node::Node;
 use crate::policy::Policies;
 use crate::report::{Report, Untuned};
+use crate::rewrite::{SELECTOR_LABEL, mark};
+use crate::rules::BARE_POD;
 use crate::workload::{Kind, Workload};
 
 /// Find fragile workloads in a live cluster, without changing anything
@@ -71,9 +73,15 @@ impl Args {
 
         let mut report = Report { hides_notes: self.reporting.no_notes, ..Report::default() };
         let (mut tuned, mut read_any) = (Tuned::default(), false);
+        let mut converted = Converted::default();
         for kind in Kind::ALL {
             let each = |workload: Workload| {
+                let first_row = report.rows.len();
                 report.add(engine(&workload), &workload, |_| None);
+                converted.add(&workload);
+                if converted.has_second_copy(&workload) {
+                    name_second_copy(&mut report, first_row, &workload);
+                }
                 if enforced(&workload) {
                     tuned.add(engine(&workload), workload);
                 }
@@ -108,6 +116,46 @@ impl Args {
             format!("namespace {namespace} (-A scans all)")
         };
         Ok(report)
+    }
+}
+
+/// The Deployments that the rewriter or `fix` made from a Pod, by namespace and name.
+#[derive(Default)]
+struct Converted(HashSet<(String, String)>);
+
+impl Converted {
+    fn add(&mut self, workload: &Workload) {
+        let from_a_pod = workload.template.metadata.labels.has(SELECTOR_LABEL);
+        if workload.kind == Kind::Deployment && from_a_pod && !workload.meta.is_terminating() {
+            self.0.insert((workload.meta.namespace.clone(), workload.meta.name.clone()));
+        }
+    }
+
+    /// Whether this is a bare Pod that runs beside its own Deployment, which must have been added before.
+    fn has_second_copy(&self, pod: &Workload) -> bool {
+        let meta = &pod.meta;
+        if !pod.is_ownerless_pod() || pod.pod().runs_once() || pod.finished || meta.is_terminating() {
+            return false;
+        }
+        // A Pod that waits for the rewriter never starts, and may hold a change that would be lost with it.
+        let waits = meta.labels.has(mark::NAME) && pod.pod().node_name.is_empty();
+        !waits && self.0.contains(&(meta.namespace.clone(), meta.name.clone()))
+    }
+}
+
+/// The usual advice, to use a Deployment, has been followed already. The Pod's rows start at `first_row`.
+fn name_second_copy(report: &mut Report, first_row: usize, pod: &Workload) {
+    const EFFECT: &str = "it is a second copy, which runs beside the Deployment of its name";
+    const REMEDY: &str = "Delete the Pod, and keep the Deployment";
+    match report.rows[first_row..].iter_mut().find(|row| row.judged.rule == &BARE_POD) {
+        Some(row) => {
+            row.judged.finding.effect = EFFECT.into();
+            row.judged.finding.remedy = REMEDY.into();
+            row.message = row.judged.message(pod);
+        }
+        None => report
+            .notices
+            .push(format!("Pod/{} in {}: {EFFECT}. {REMEDY}", pod.meta.name, pod.meta.namespace)),
     }
 }
 

@@ -15,7 +15,8 @@ use crate::text::printable;
 /// Prove that the API server reaches the webhook, or name what is broken
 #[derive(clap::Args)]
 #[command(
-    after_help = "It sends a dry-run Pod, and stores nothing. Exit status: 0 working, 1 broken, 2 cannot tell.
+    after_help = "It sends a dry-run Pod, and stores nothing. A Pod that has waited 60 s for the rewriter counts as broken.
+Exit status: 0 working, 1 broken, 2 cannot tell.
 
 Examples:
   outlive status

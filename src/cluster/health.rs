@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::resource::{CONFIG_MAPS, DEPLOYMENTS, NAMESPACES, PODS};
 use super::survey::Survey;
+use super::waiting::Waiting;
 use super::{Api, Error, Query};
 use crate::admission::OptIn;
 use crate::admission::probe::{self, Echo};
@@ -40,6 +41,9 @@ pub struct Namespace {
     pub policy: String,
     /// The registration leaves it out, whatever its label says.
     pub excluded: bool,
+    /// Its policy rewrites bare Pods.
+    #[serde(skip)]
+    rewrites: bool,
 }
 
 fields! {
@@ -64,6 +68,7 @@ impl Health {
         let mut health = Health::default();
         let selector = health.read_registrations(api, now).await?;
         health.read_namespaces(api, home, only, &selector).await?;
+        let unlisted = health.read_waiting_pods(api, home, only, now).await.err();
         health.send_probe(api, home).await?;
         match &health.webhook {
             Some(echo) => {
@@ -79,7 +84,23 @@ impl Health {
             }
             None => health.read_deployment(api, home).await,
         }
+        if let Some(error) = unlisted {
+            let doubt = format!("cannot tell whether Pods wait for the rewriter; try -n: {error}");
+            if health.problems.is_empty() && health.namespaces.iter().any(|each| each.rewrites) {
+                bail!(doubt);
+            }
+            health.notices.push(doubt);
+        }
         Ok(health)
+    }
+
+    async fn read_waiting_pods(&mut self, api: &Api, home: &str, only: &str, now: Timestamp) -> Result<()> {
+        match Waiting::find(api, only, now).await? {
+            Some(waiting) if waiting.is_overdue() => self.problems.push(waiting.sentence(home)),
+            Some(waiting) => self.notices.push(waiting.sentence(home)),
+            None => {}
+        }
+        Ok(())
     }
 
     /// Returns the selector of the namespaces that the API server calls the webhook for.
@@ -161,6 +182,7 @@ impl Health {
                 mode: opt_in.mode.name(),
                 policy: policy.unwrap_or("default").into(),
                 excluded,
+                rewrites: policies.get(policy).rewrites,
             });
         }
         Ok(())

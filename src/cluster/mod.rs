@@ -9,6 +9,7 @@ mod paging;
 pub mod resource;
 pub mod snapshot;
 pub mod survey;
+mod waiting;
 mod watch;
 
 pub use api::{Api, Error, Query};

@@ -150,12 +150,16 @@ impl<'de> Visitor<'de> for Keep {
 pub struct Managed {
     /// The client sent tolerations of its own, beside any that the API server added.
     pub tolerations: bool,
+    /// `kubectl debug --copy-to` made the Pod.
+    pub debug_copy: bool,
 }
 
 impl<'de> Deserialize<'de> for Managed {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         fields! {
             pub struct Manager {
+                pub manager: String,
+                pub operation: String,
                 pub fields_v1: Object,
             }
             pub struct Object {
@@ -165,9 +169,29 @@ impl<'de> Deserialize<'de> for Managed {
             pub struct Spec {
                 #[serde(rename = "f:tolerations")]
                 pub tolerations: Present,
+                #[serde(rename = "f:priority")]
+                pub priority: Present,
             }
         }
         let managers = List::<Manager>::deserialize(input)?;
-        Ok(Managed { tolerations: managers.iter().any(|manager| manager.fields_v1.spec.tolerations.0) })
+        // Admission sets the priority, so a client that sends one has copied a stored Pod.
+        let made_a_debug_copy = |entry: &Manager| {
+            entry.fields_v1.spec.priority.0 && entry.operation == "Update" && is_kubectl_debug(&entry.manager)
+        };
+        Ok(Managed {
+            tolerations: managers.iter().any(|entry| entry.fields_v1.spec.tolerations.0),
+            debug_copy: managers.iter().any(made_a_debug_copy),
+        })
+    }
+}
+
+/// kubectl's other commands name themselves, as in `kubectl-create`. `debug` does not, so the API server
+/// records the program's file name, such as `kubectl`, `kubectl.exe` or `kubectl1.34.3`.
+fn is_kubectl_debug(manager: &str) -> bool {
+    let program = manager.trim_end_matches(".exe");
+    match program.strip_prefix("kubectl") {
+        Some("-debug") => true,
+        Some(version) => version.chars().all(|each| each.is_ascii_digit() || "-_.v".contains(each)),
+        None => matches!(program, "k" | "k0s" | "k3s" | "oc"),
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Refusal, digest, mark};
+use super::{Refusal, digest, label_keys, mark, prune};
 use crate::facts::{Hold, Mount};
 use crate::tolerations::{Taint, Tuning};
 use crate::workload::{Kind, Workload};
@@ -61,6 +61,7 @@ pub fn convert(pod: &Value, options: Options) -> Result<Value, Refusal> {
         () if view.pod().runs_once() => return Err(Refusal::RunsOnce),
         () if !view.pod().node_name.is_empty() => return Err(Refusal::NodeName),
         () if !pod["spec"]["activeDeadlineSeconds"].is_null() => return Err(Refusal::Deadline),
+        () if view.meta.managed.debug_copy => return Err(Refusal::DebugCopy),
         () => {}
     }
 
@@ -69,6 +70,7 @@ pub fn convert(pod: &Value, options: Options) -> Result<Value, Refusal> {
     let template_meta = template_metadata(&mut meta, name);
     spec.retain(|key, _| !OLD_SPEC.contains(&key.as_str()));
     remove_items(&mut spec, "schedulingGates", |_, gate| gate["name"] == mark::NAME);
+    label_keys::unmerge(&mut spec, &view.meta.labels);
     if let Some(cluster_default) = options.cluster_default {
         strip_injected(&mut spec, &view, &Tuning { cluster_default, ..Tuning::default() });
     }
@@ -87,7 +89,8 @@ pub fn convert(pod: &Value, options: Options) -> Result<Value, Refusal> {
     Ok(deployment)
 }
 
-/// Moves what describes the Pods out of `meta`. The labels stay on the Deployment too.
+/// Moves what describes the Pods out of `meta`. The labels stay on the Deployment too, except those
+/// that would get it pruned.
 fn template_metadata(meta: &mut Map<String, Value>, name: &str) -> Map<String, Value> {
     let cleaned = |map: Option<&Value>, old: &[&str]| {
         let mut map = map.and_then(Value::as_object).cloned().unwrap_or_default();
@@ -96,10 +99,14 @@ fn template_metadata(meta: &mut Map<String, Value>, name: &str) -> Map<String, V
     };
     let mut labels = cleaned(meta.get("labels"), &OLD_LABELS);
     let annotations = cleaned(meta.shift_remove("annotations").as_ref(), &OLD_ANNOTATIONS);
-    match labels.is_empty() {
-        true => meta.shift_remove("labels"),
-        false => meta.insert("labels".into(), labels.clone().into()),
-    };
+    let mut own_labels = labels.clone();
+    own_labels.retain(|key, _| !prune::LABELS.contains(&key.as_str()));
+    if own_labels.is_empty() {
+        meta.shift_remove("labels");
+    } else {
+        meta.insert("labels".into(), own_labels.into());
+    }
+    labels.retain(|key, _| !prune::POD_LABELS.contains(&key.as_str()));
     labels.insert(SELECTOR_LABEL.into(), label_value(name).into());
     let mut template = Map::from_iter([("labels".to_owned(), labels.into())]);
     template.extend((!annotations.is_empty()).then(|| ("annotations".to_owned(), annotations.into())));
@@ -129,7 +136,11 @@ fn strip_injected(spec: &mut Map<String, Value>, view: &Workload, tuning: &Tunin
 }
 
 /// Also removes the list, where that empties it.
-fn remove_items(parent: &mut Map<String, Value>, key: &str, unwanted: impl Fn(usize, &Value) -> bool) {
+pub(super) fn remove_items(
+    parent: &mut Map<String, Value>,
+    key: &str,
+    unwanted: impl Fn(usize, &Value) -> bool,
+) {
     let Some(items) = parent.get_mut(key).and_then(Value::as_array_mut).filter(|items| !items.is_empty())
     else {
         return;

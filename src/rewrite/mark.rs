@@ -16,10 +16,37 @@ pub const REQUESTED_BY: &str = "outlive.dev/requested-by";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Mark {
-    /// It may change a Deployment that exists.
-    pub may_update: bool,
+    pub right: Right,
     pub requested_by: String,
     pub options: Options,
+}
+
+/// What the Pod may do to the Deployment of its name. It is the label's value.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Right {
+    Create,
+    /// The Deployment matches, and the Pod's creator may not change it. The admission policy therefore
+    /// refuses an edit of the waiting Pod, which could not be carried out.
+    Keep,
+    Update,
+}
+
+impl Right {
+    fn of(label: &str) -> Right {
+        match label {
+            "update" => Right::Update,
+            "keep" => Right::Keep,
+            _ => Right::Create,
+        }
+    }
+
+    fn label(self) -> &'static str {
+        match self {
+            Right::Create => "create",
+            Right::Keep => "keep",
+            Right::Update => "update",
+        }
+    }
 }
 
 impl Mark {
@@ -36,7 +63,7 @@ impl Mark {
             cluster_default: Some(Tuning::default().cluster_default),
         };
         Some(Mark {
-            may_update: right == "update",
+            right: Right::of(right),
             requested_by: meta["annotations"][REQUESTED_BY].as_str().unwrap_or_default().into(),
             options: options.unwrap_or_else(cautious),
         })
@@ -54,7 +81,7 @@ impl Mark {
         for map in ["labels", "annotations"].into_iter().filter(|map| !pod["metadata"][map].is_object()) {
             add(&["metadata", map], json!({}));
         }
-        add(&["metadata", "labels", NAME], if self.may_update { "update" } else { "create" }.into());
+        add(&["metadata", "labels", NAME], self.right.label().into());
         add(&["metadata", "annotations", NAME], json!(self.options).to_string().into());
         add(&["metadata", "annotations", REQUESTED_BY], self.requested_by.as_str().into());
         if !pod["spec"]["schedulingGates"].is_array() {

@@ -1,7 +1,9 @@
 //! Turns a bare Pod into a Deployment, or says why not. It works on raw JSON, so unknown fields survive.
 
 mod convert;
+mod label_keys;
 pub mod mark;
+pub mod prune;
 pub mod stored;
 #[cfg(test)]
 mod tests;
@@ -30,6 +32,14 @@ pub enum Refusal {
         "its Deployment exists, and this Pod was not admitted to change it. Delete the Pod and apply it again"
     )]
     NotAdmitted,
+    #[error("the Deployment of its name could not be looked up. Try again")]
+    LookupFailed,
+    #[error("a step of its admission failed, or its Deployment changed meanwhile. Try again")]
+    NotMarked,
+    #[error(
+        "it is a copy made by kubectl debug, and a Deployment would keep it for ever. Exempt it in the policy"
+    )]
+    DebugCopy,
     #[error(
         "before Kubernetes 1.34, a Deployment with a name over 242 characters may get no Pod. Shorten the name"
     )]

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::mark::{Mark, REQUESTED_BY};
-use super::{Refusal, digest};
+use super::mark::{Mark, REQUESTED_BY, Right};
+use super::{Refusal, digest, prune};
 
 /// The name of the add-on's Deployment, in outlive's namespace.
 pub const REWRITER: &str = "outlive-rewriter";
@@ -18,48 +18,76 @@ pub enum Need {
     Nothing,
 }
 
+pub fn is_ours(deployment: &Value) -> bool {
+    deployment["metadata"]["annotations"][REWRITTEN].is_string()
+}
+
 /// What it takes to get from the Deployment of that name, if any, to the wanted one.
 pub fn need(wanted: &Value, existing: Option<&Value>) -> Result<Need, Refusal> {
     let Some(existing) = existing else { return Ok(Need::Create) };
-    match existing["metadata"]["annotations"][REWRITTEN].as_str() {
-        None => Err(Refusal::NameTaken),
-        Some(stored) if stored == template_digest(wanted) => Ok(Need::Nothing),
-        Some(_) => Ok(Need::Update),
+    if !is_ours(existing) {
+        return Err(Refusal::NameTaken);
     }
+    Ok(if updated(existing, wanted) == *existing { Need::Nothing } else { Need::Update })
 }
 
-/// The object to write, if any. An update keeps the replicas, and whatever else others have set.
+/// The object to write, if any.
 pub fn to_write(
-    mut wanted: Value,
+    wanted: Value,
     existing: Option<&Value>,
     mark: &Mark,
     pod_uid: &str,
 ) -> Result<Option<Value>, Refusal> {
+    if need(&wanted, existing)? == Need::Nothing {
+        return Ok(None);
+    }
     let digest = template_digest(&wanted);
-    let mut object = match (need(&wanted, existing)?, existing) {
-        (Need::Nothing, _) => return Ok(None),
-        (_, None) => wanted,
-        // A Pod that was edited while it waited: the admission policy asked its editor for the right.
-        (_, Some(existing))
-            if mark.may_update || existing["metadata"]["annotations"][SOURCE_UID] == pod_uid =>
-        {
-            let mut object = existing.clone();
-            object["spec"]["template"] = wanted["spec"]["template"].take();
-            if wanted["spec"]["strategy"].is_object() {
-                object["spec"]["strategy"] = wanted["spec"]["strategy"].take();
-            }
-            for (key, value) in wanted["metadata"]["labels"].as_object().into_iter().flatten() {
-                object["metadata"]["labels"][key] = value.clone();
-            }
-            object
+    let mut object = match existing {
+        None => wanted,
+        Some(existing) if mark.right == Right::Update => updated(existing, &wanted),
+        // This very Pod made it, and was edited since: the admission policy asked its editor for the right.
+        Some(existing) if existing["metadata"]["annotations"][SOURCE_UID] == pod_uid => {
+            updated(existing, &wanted)
         }
-        _ => return Err(Refusal::NotAdmitted),
+        Some(_) => return Err(Refusal::NotAdmitted),
     };
     let annotations = &mut object["metadata"]["annotations"];
     annotations[REWRITTEN] = digest.into();
     annotations[REQUESTED_BY] = mark.requested_by.as_str().into();
     annotations[SOURCE_UID] = pod_uid.into();
     Ok(Some(object))
+}
+
+/// The Deployment with the wanted template. It keeps its replicas, and whatever else others have set.
+fn updated(existing: &Value, wanted: &Value) -> Value {
+    let mut object = existing.clone();
+    prune::remove_inherited(&mut object);
+    overlay(&mut object["metadata"], &wanted["metadata"], "labels");
+    if wanted["spec"]["strategy"].is_object() {
+        object["spec"]["strategy"] = wanted["spec"]["strategy"].clone();
+    }
+
+    let digest = template_digest(wanted);
+    let wanted = &wanted["spec"]["template"];
+    let template = &mut object["spec"]["template"];
+    if existing["metadata"]["annotations"][REWRITTEN] == digest {
+        // The same Pod again undoes edits such as `kubectl set image`. Labels and annotations that others
+        // added stay: to drop the one from `kubectl rollout restart` would restart the Pod once more.
+        template["spec"] = wanted["spec"].clone();
+        overlay(&mut template["metadata"], &wanted["metadata"], "labels");
+        overlay(&mut template["metadata"], &wanted["metadata"], "annotations");
+    } else {
+        *template = wanted.clone();
+    }
+    object["metadata"]["annotations"][REWRITTEN] = digest.into();
+    object
+}
+
+/// Sets the wanted entries of one of the metadata's maps, and keeps the others.
+fn overlay(metadata: &mut Value, wanted: &Value, map: &str) {
+    for (key, value) in wanted[map].as_object().into_iter().flatten() {
+        metadata[map][key] = value.clone();
+    }
 }
 
 fn template_digest(deployment: &Value) -> String {

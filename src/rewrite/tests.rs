@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::mark::Mark;
+use super::mark::{Mark, Right};
 use super::*;
 use crate::testing::{self, one_of, seeded};
 
@@ -59,9 +59,58 @@ fn long_names_that_share_a_prefix_get_different_selectors() {
 
 #[test]
 fn a_stored_deployment_of_the_first_format_is_still_recognised_as_unchanged() {
-    let stored = json!({"metadata": {"annotations": {"outlive.dev/rewritten": "7936dd85b5b4f43b"}}});
+    let stored = testing::json(
+        "{metadata: {annotations: {outlive.dev/rewritten: 7936dd85b5b4f43b}}, spec: {template: {
+            metadata: {creationTimestamp: null, labels: {outlive.dev/pod: p}},
+            spec: {containers: [{name: c, image: i}]}}}}",
+    );
     let wanted = convert(&pod("", "containers: [{name: c, image: i}]"), SERVED).unwrap();
     assert_eq!(stored::need(&wanted, Some(&stored)), Ok(stored::Need::Nothing));
+}
+
+#[test]
+fn no_tools_prune_label_reaches_the_deployment() {
+    let labelled = pod(
+        "labels: {app: a, applyset.kubernetes.io/part-of: s, objectset.rio.cattle.io/hash: h, qbec.io/application: q,
+          kluctl.io/discriminator: d, kubecfg.ksonnet.io/garbage-collect-tag: t, tanka.dev/environment: e}",
+        "",
+    );
+    let made = convert(&labelled, SERVED).unwrap();
+    assert_eq!(made["metadata"]["labels"], json!({"app": "a"}));
+    let expected = "{app: a, outlive.dev/pod: p, qbec.io/application: q, kluctl.io/discriminator: d,
+        kubecfg.ksonnet.io/garbage-collect-tag: t, tanka.dev/environment: e}";
+    assert_eq!(made["spec"]["template"]["metadata"]["labels"], testing::json(expected));
+}
+
+#[test]
+fn only_the_expressions_that_came_from_label_keys_are_removed() {
+    let authored =
+        "{key: tenant, operator: NotIn, values: [other]}, {key: absent, operator: In, values: [x]},
+        {key: app, operator: In, values: [a]}";
+    let merged = "{key: track, operator: In, values: [before]}, {key: tenant, operator: NotIn, values: [t]}";
+    let spec = |expressions: &str| {
+        format!(
+            "affinity: {{podAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: [{{
+                matchLabelKeys: [track, absent], mismatchLabelKeys: [tenant],
+                labelSelector: {{matchExpressions: [{expressions}]}}}}]}}}}"
+        )
+    };
+    let saved =
+        pod("labels: {app: a, track: relabelled, tenant: t}", &spec(&format!("{authored}, {merged}")));
+    assert_eq!(
+        convert(&saved, SERVED).unwrap()["spec"]["template"]["spec"],
+        pod("", &spec(authored))["spec"]
+    );
+}
+
+#[test]
+fn the_same_pod_updates_a_deployment_that_now_needs_recreate() {
+    let rolling = convert(&pod("", ""), SERVED).unwrap();
+    let mark = Mark { right: Right::Create, requested_by: "ada".into(), options: SERVED };
+    let stored = stored::to_write(rolling.clone(), None, &mark, "u").unwrap();
+    let recreate = convert(&pod("", ""), Options { single_node_volume: true, ..SERVED }).unwrap();
+    assert_eq!(stored::need(&rolling, stored.as_ref()), Ok(stored::Need::Nothing));
+    assert_eq!(stored::need(&recreate, stored.as_ref()), Ok(stored::Need::Update));
 }
 
 proptest! {
@@ -78,7 +127,7 @@ proptest! {
         (before["metadata"]["labels"], before["metadata"]["annotations"]) = (labels, annotations);
         (before["spec"]["schedulingGates"], before["spec"]["tolerations"]) = (gates, tolerations.into());
         before["spec"].as_object_mut().unwrap().retain(|_, value| value != "absent");
-        let mark = Mark { may_update: false, requested_by: "ada".into(), options: SERVED };
+        let mark = Mark { right: Right::Keep, requested_by: "ada".into(), options: SERVED };
         let marked = |pod: &Value| {
             let mut pod = pod.clone();
             let patch = mark.patch(&pod);

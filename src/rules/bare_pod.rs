@@ -11,9 +11,9 @@ pub static RULE: Rule = Rule {
 Kubernetes never moves a Pod. When its node dies the Pod is evicted, and only a controller makes a
 new one. This rule fires on a Pod without a controller owner whose `restartPolicy` is Always or absent.
 
-Mirror Pods never count. Helm hooks, Velero restores and `kubectl run -it` are exempt, unless the
-policy sets `builtinExemptions: false`. `outlive fix` converts the file, and the level `rewrite`
-converts the Pod as it is applied.",
+Mirror Pods never count. Helm hooks, Velero restores, `kubectl run -it` and `kubectl debug --copy-to`
+are exempt, unless the policy sets `builtinExemptions: false`. `outlive fix` converts the file, and the
+level `rewrite` converts the Pod as it is applied.",
     help: "A Deployment takes the Pod's labels and spec under spec.template, and a selector for those \
            labels. Work that runs once belongs in a Job. A policy can exempt the Pods of a user or a tool.",
     check,

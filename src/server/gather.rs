@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::Server;
 use super::lookup::Lookup;
 use super::webhook::Hook;
-use crate::admission::rewriting::{self, Rewriting};
+use crate::admission::rewriting::{self, Existing, Rewriting};
 use crate::admission::rollout::{self, Rollout};
 use crate::admission::{Act, Item, Operation, OptIn, Request, Verdict, judge};
 use crate::cluster::cache::State;
@@ -90,8 +90,7 @@ impl Case<'_> {
     }
 
     async fn rewrite(&self, hook: Hook, pod: &Workload) -> Verdict {
-        let (fresh, existing) =
-            tokio::join!(self.lookup.missing_claims(pod), self.lookup.deployment(&pod.meta));
+        let (fresh, existing) = tokio::join!(self.lookup.missing_claims(pod), self.existing(hook, pod));
         let name_too_long = crate::rewrite::name_needs_cutting(&pod.meta.name)
             && self.lookup.minor_version().await < Some(34);
         self.with_engine(&fresh, |engine, state| {
@@ -106,6 +105,17 @@ impl Case<'_> {
             };
             if hook == Hook::Mutate { rewriting.mutate() } else { rewriting.validate(self.enforced) }
         })
+    }
+
+    async fn existing(&self, hook: Hook, pod: &Workload) -> Existing {
+        let existing = self.lookup.deployment(&pod.meta).await;
+        let Existing::Found(deployment) = existing else { return existing };
+        let marks = hook == Hook::Mutate && self.enforced;
+        if marks && self.lookup.may_update_deployment(&self.request.user, &pod.meta).await {
+            Existing::Updatable(deployment)
+        } else {
+            Existing::Found(deployment)
+        }
     }
 
     fn with_engine<T>(&self, fresh: &Table<Claim>, judge: impl FnOnce(Engine, &State) -> T) -> T {

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use serde_json::json;
+
 use super::Server;
 use crate::admission::OptIn;
 use crate::admission::rewriting::Existing;
@@ -10,6 +12,7 @@ use crate::facts::Table;
 use crate::facts::storage::Claim;
 use crate::object::meta::{Meta, MetaOnly};
 use crate::object::storage;
+use crate::policy::User;
 use crate::workload::{Kind, Workload};
 
 /// With room to spare, a reply leaves within a second.
@@ -90,6 +93,20 @@ impl<'a> Lookup<'a> {
             true => found.map_or(Existing::None, Existing::Found),
             false => Existing::Unknown,
         }
+    }
+
+    /// Whether the user may update the Deployment with a Pod's name. In doubt they may not.
+    pub async fn may_update_deployment(&self, user: &User, pod: &Meta) -> bool {
+        let review = json!({"spec": {
+            "user": user.username,
+            "groups": &user.groups[..],
+            "resourceAttributes": {
+                "verb": "update", "group": "apps", "resource": "deployments",
+                "namespace": pod.namespace, "name": pod.name,
+            },
+        }});
+        let ask = self.server.api.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review);
+        self.call("subjectaccessreviews", ask).await.is_some_and(|answer| answer["status"]["allowed"] == true)
     }
 
     pub async fn minor_version(&self) -> Option<u32> {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::cluster::{Verdict, shared};
+use crate::cluster::{Namespace, Verdict, shared};
 use crate::objects::{Edit, pod, pod_of};
 
 #[test]
@@ -70,6 +70,36 @@ fn kubectl_debug_of_a_node_keeps_working() {
     namespace.apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "debugged"}})).ok();
     namespace.kubectl("debug node/debugged --image app:1 --profile general").ok();
     assert_eq!(namespace.list("pods").len(), 1);
+}
+
+/// Makes four copies, each in another way, and none gets a word from outlive.
+#[track_caller]
+pub fn make_debug_copies(namespace: &Namespace, original: &str) {
+    for flags in [
+        "--copy-to added --image tools:1",
+        "--copy-to interactive --image tools:1 -it --attach=false",
+        "--copy-to other-image --container app --set-image app=app:debug",
+        "--copy-to other-command --container app --same-node -- sh",
+    ] {
+        let output = namespace.kubectl(&format!("debug {original} --profile general {flags}"));
+        assert!(output.ok().warnings().is_empty(), "{output}");
+    }
+}
+
+#[test]
+fn a_copy_made_by_kubectl_debug_passes_and_one_made_by_hand_does_not() {
+    let namespace = shared().namespace("enforce");
+    let original = namespace.apply(&pod_of("ReplicaSet")).json();
+    make_debug_copies(&namespace, "owned");
+    assert_eq!(namespace.list("pods").len(), 5);
+    let scan = namespace.outlive("scan");
+    assert!(!scan.stdout.contains("bare-pod"), "{scan}");
+
+    let by_hand = pod("by-hand").with("spec", original["spec"].clone());
+    for verb in ["create", "apply", "apply --server-side"] {
+        let denial = namespace.send(verb, &by_hand).failed();
+        assert!(denial.stderr.contains("denied the request: bare-pod"), "{denial}");
+    }
 }
 
 #[test]

@@ -3,20 +3,9 @@
 use outlive_lab::{PATIENCE, eventually};
 use serde_json::{Value, json};
 
-use super::{bare_pods, deployments, namespace, settled, shared};
-use crate::cluster::{Namespace, Verdict};
+use super::{bare_pods, deployments, namespace, running, settled, shared};
+use crate::cluster::Verdict;
 use crate::objects::{Edit, claim, claim_volumes, deployment, pod, seconds};
-
-#[track_caller]
-fn running(namespace: &Namespace, count: usize) -> Vec<Value> {
-    eventually("the Deployments' Pods run", PATIENCE, || {
-        let pods = namespace.list("pods");
-        let runs = |pod: &Value| {
-            pod["status"]["phase"] == "Running" && pod["metadata"]["ownerReferences"].is_array()
-        };
-        (pods.len() == count && pods.iter().all(runs)).then_some(pods)
-    })
-}
 
 #[test]
 fn a_bare_pod_becomes_a_deployment_whose_pod_runs() {
@@ -26,7 +15,7 @@ fn a_bare_pod_becomes_a_deployment_whose_pod_runs() {
         .with("metadata/labels/app", "sensor")
         .with("metadata/annotations/note", "kept")
         .with("spec/priorityClassName", "rewritten");
-    assert!(namespace.apply(&sensor).assert_warned("bare-pod").contains("became Deployment sensor"));
+    assert!(namespace.apply(&sensor).assert_warned("bare-pod").contains("will become Deployment sensor"));
 
     let [made] = &settled(&namespace)[..] else { panic!("not one Deployment") };
     let template = &made["spec"]["template"];
@@ -78,11 +67,11 @@ fn the_same_file_changes_nothing_and_a_changed_one_updates_the_deployment() {
     settled(&namespace);
     namespace.kubectl("scale deployment p --replicas 2").ok();
     let before = deployments(&namespace).remove(0);
-    assert!(namespace.apply(&pod("p")).assert_warned("bare-pod").contains("already runs as"));
+    assert!(namespace.apply(&pod("p")).assert_warned("bare-pod").contains("will stay as it is"));
     assert_eq!(settled(&namespace)[0]["metadata"]["generation"], before["metadata"]["generation"]);
 
     let changed = pod("p").with("spec/containers", json!([{"name": "app", "image": "app:2"}]));
-    assert!(namespace.apply(&changed).assert_warned("bare-pod").contains("updates Deployment p"));
+    assert!(namespace.apply(&changed).assert_warned("bare-pod").contains("will update Deployment p"));
     let after = settled(&namespace).remove(0);
     assert_eq!(after["spec"]["template"]["spec"]["containers"][0]["image"], "app:2");
     assert_eq!(
@@ -132,6 +121,26 @@ fn what_cannot_be_rewritten_is_denied_with_the_reason() {
         output.assert_denied("bare-pod");
         assert!(output.stderr.contains(reason), "{output}");
     }
+}
+
+#[test]
+fn a_copy_made_by_kubectl_debug_never_becomes_a_deployment() {
+    let namespace = namespace(shared(), "enforce");
+    namespace.apply(&deployment("web")).ok();
+    let original = running(&namespace, 1).remove(0);
+    crate::bare_pods::make_debug_copies(&namespace, original["metadata"]["name"].as_str().unwrap());
+    let copies = bare_pods(&namespace);
+    let names: Vec<_> = copies.iter().map(|copy| &copy["metadata"]["name"]).collect();
+    assert_eq!(names, ["added", "interactive", "other-command", "other-image"]);
+    assert!(copies.iter().all(|copy| copy["spec"]["schedulingGates"].is_null()));
+    assert_eq!(deployments(&namespace).len(), 1);
+
+    let strict = shared().namespace_under("{builtinExemptions: false, rules: {bare-pod: rewrite}}");
+    strict.apply(&deployment("web")).ok();
+    let original = running(&strict, 1).remove(0);
+    let name = original["metadata"]["name"].as_str().unwrap();
+    let denial = strict.kubectl(&format!("debug {name} --copy-to copy --image tools:1 --profile general"));
+    assert!(denial.failed().stderr.contains("it is a copy made by kubectl debug"));
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! Bare Pods become Deployments, under the real controller manager.
 
+mod applying_again;
 mod conversion;
+mod label_keys;
+mod pruning;
 mod recovery;
 mod rights;
 
@@ -59,6 +62,17 @@ fn bare_pods(namespace: &Namespace) -> Vec<Value> {
 fn settled(namespace: &Namespace) -> Vec<Value> {
     eventually("the bare Pods are gone", PATIENCE, || bare_pods(namespace).is_empty());
     deployments(namespace)
+}
+
+#[track_caller]
+fn running(namespace: &Namespace, count: usize) -> Vec<Value> {
+    eventually("the Deployments' Pods run", PATIENCE, || {
+        let pods = namespace.list("pods");
+        let runs = |pod: &Value| {
+            pod["status"]["phase"] == "Running" && pod["metadata"]["ownerReferences"].is_array()
+        };
+        (pods.len() == count && pods.iter().all(runs)).then_some(pods)
+    })
 }
 
 #[track_caller]

@@ -57,6 +57,7 @@ fn a_mark_copied_by_hand_gains_nothing_while_the_webhook_is_down() {
     grant(&enforced);
     let create = |user: &str, pod: Value| enforced.send(&format!("create --as {user}"), &pod);
     assert_forbidden(create("pods", marked(pod("p"), "create", "pods")), "may not create Deployments");
+    assert_forbidden(create("pods", marked(pod("p"), "keep", "pods")), "may not create Deployments");
     assert_forbidden(create("creator", marked(pod("p"), "create", "admin")), "must hold your own user name");
     assert_forbidden(create("creator", marked(pod("p"), "update", "creator")), "may not update");
 
