@@ -12,7 +12,7 @@ use crate::admission::rewriting::{Existing, Rewriting};
 use crate::admission::rollout::Rollout;
 use crate::admission::{Item, Mode, Reply, Request, judge, policy_guard};
 use crate::inventory::Sort;
-use crate::manifest::{Manifests, Parsed, Source};
+use crate::manifest::{Manifests, Parsed, Source, Surroundings};
 use crate::report::{Format, Report};
 use crate::testing::{World, one_of, seeded};
 use crate::{fix, policy, yaml};
@@ -226,10 +226,10 @@ proptest! {
 
     #[test]
     fn a_damaged_manifest_is_checked_and_fixed_or_refused(bytes in damaged_text(manifests())) {
-        let Ok(source) = Source::new("f".into(), bytes.clone()) else { return Ok(()) };
-        prop_assert_eq!(source.encoding.encode(&source.text), bytes);
+        let source = Source::new("f".into(), bytes.clone());
+        prop_assert_eq!(source.bytes(), bytes);
         let (mut manifests, policy) = (Manifests::default(), policy::Policy::default());
-        manifests.add(Parsed::new(source, "default"));
+        manifests.add(Parsed::new(source, "default", &Surroundings::default()));
         let is_tag_with_comma = |word: &str| word.split_once('!').is_some_and(|(_, tag)| tag.contains(','));
         let known = manifests.files[0].source.text.split_whitespace().any(is_tag_with_comma);
         prop_assert!(known || manifests.broken.iter().all(|broken| broken.cause != yaml::PARSER_PANICKED), "{:?}", manifests.broken);

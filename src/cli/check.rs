@@ -31,7 +31,7 @@ impl Args {
         let now = Timestamp::now();
         let policy = self.policy.load(now)?.unwrap_or_default();
         // The process ends next, which frees these quicker than dropping them would.
-        let (manifests, _) = &*ManuallyDrop::new(self.inputs.load());
+        let (manifests, _) = &*ManuallyDrop::new(self.inputs.load()?);
         self.reporting.finish(&ManuallyDrop::new(Report::of_files(
             manifests,
             &policy,

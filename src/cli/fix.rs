@@ -1,18 +1,19 @@
 //! `outlive fix`
 
-use std::io::{IsTerminal, Write};
-use std::os::unix::fs::MetadataExt;
+use std::collections::HashSet;
+use std::io::IsTerminal;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::Status;
 use super::inputs::{Inputs, STDIN};
 use super::output::{Threshold, print, tell, tell_broken};
 use super::policy_files::PolicyFiles;
+use super::replace::Replacer;
 use crate::fix::{self, Plan};
-use crate::manifest::{Broken, Source};
+use crate::manifest::{Broken, Caution, Source};
 use crate::text::{count, printable};
 
 /// Turn bare Pods in manifests into Deployments, keeping comments and layout
@@ -41,24 +42,40 @@ impl Args {
     pub fn run(self) -> Result<Status> {
         let now = Timestamp::now();
         let policy = self.policy.load(now)?.unwrap_or_default();
-        let (manifests, paths) = self.inputs.load();
+        let (manifests, paths) = self.inputs.load()?;
+        for notice in &manifests.notices {
+            tell(format_args!("notice: {}", printable(notice)));
+        }
         let tolerations = self.rules.iter().any(|rule| rule == "slow-eviction");
-        let (mut broken, mut remaining, mut mended) = (manifests.broken.clone(), None, 0);
+        let unreadable: HashSet<_> = manifests.broken.iter().map(|broken| &broken.file).collect();
+        let templates = manifests.files.iter().filter(|file| file.is_chart_template);
+        let templates: HashSet<_> = templates.map(|file| &file.source.name).collect();
+        // A chart's template need not be YAML, and is left alone whether it is or not.
+        let mut broken = manifests.broken.clone();
+        broken.retain(|broken| !templates.contains(&broken.file));
+        let (mut remaining, mut mended) = (None, 0);
         let taken = fix::Taken::of(&manifests);
+        let replacer = Replacer::new()?;
         for (file, path) in manifests.files.iter().zip(&paths) {
             let source = &file.source;
             let plan = Plan::new(file, manifests.engine(file, &policy, now), tolerations, &taken);
-            let intact = manifests.broken.iter().all(|broken| broken.file != source.name);
-            let text =
-                (intact && !plan.changes.is_empty()).then(|| plan.apply(&source.text)).and_then(|edited| {
-                    edited
-                        .map_err(|cause| {
-                            broken.push(Broken::file(&source.name, format!("left alone: {cause}")))
-                        })
-                        .ok()
-                });
+            let mut text = None;
+            if unreadable.contains(&source.name) {
+                if file.is_chart_template {
+                    tell(printable(&format!(
+                        "A file is left alone: {} ({})",
+                        Caution::Template,
+                        source.name
+                    )));
+                }
+            } else if !plan.changes.is_empty() {
+                match edited(source, &plan) {
+                    Ok(edited) => text = Some(edited),
+                    Err(cause) => broken.push(Broken::file(&source.name, format!("left alone: {cause}"))),
+                }
+            }
             let done = self
-                .deliver(source, path, text.as_deref())
+                .deliver(&replacer, source, path, text.as_deref())
                 .map_err(|error| broken.push(Broken::file(&source.name, format!("{error:#}"))));
             let changed = text.is_some() && done.is_ok();
             for note in
@@ -67,7 +84,7 @@ impl Args {
                 tell(printable(&format!("{} ({}:{})", note.text, source.name, note.line)));
             }
             let unwritten = plan.changes.iter().filter(|_| self.diff || !changed).map(|change| &change.note);
-            remaining = unwritten.chain(&plan.refusals).map(|note| note.level).chain(remaining).max();
+            remaining = unwritten.chain(&plan.refusals).filter_map(|note| note.level).chain(remaining).max();
             mended += if changed { plan.changes.len() } else { 0 };
         }
         broken.iter().for_each(tell_broken);
@@ -80,7 +97,7 @@ impl Args {
     }
 
     /// Standard input always comes out again, so that a pipeline loses nothing.
-    fn deliver(&self, source: &Source, path: &Path, text: Option<&str>) -> Result<()> {
+    fn deliver(&self, replacer: &Replacer, source: &Source, path: &Path, text: Option<&str>) -> Result<()> {
         match text {
             Some(text) if self.diff => {
                 let name = printable(&source.name);
@@ -92,35 +109,24 @@ impl Args {
                 let shown = std::io::stdout().is_terminal() || std::env::var_os("CI").is_some();
                 print(if shown { diff.lines().map(as_text).collect() } else { diff })
             }
-            _ if path == STDIN && !self.diff => print(source.encoding.encode(text.unwrap_or(&source.text))),
-            Some(text) => replace(path, source, text).context("cannot write it"),
+            Some(text) if path == STDIN => print(source.encode(text)),
+            Some(text) => {
+                replacer.replace(path, &source.bytes(), &source.encode(text)).context("cannot write it")
+            }
+            None if path == STDIN && !self.diff => print(source.bytes()),
             None => Ok(()),
         }
     }
 }
 
+fn edited(source: &Source, plan: &Plan) -> Result<String, String> {
+    if let Some(fault) = source.decoding_fault() {
+        return Err(format!("{fault}, so writing the file would change its text; save it as UTF-8"));
+    }
+    Ok(plan.apply(&source.text)?)
+}
+
 fn as_text(line: &str) -> String {
     let line = format!("{}\n", printable(line));
     if line.trim_start().starts_with("::") { line.replacen("::", ":\\:", 1) } else { line }
-}
-
-/// Replaces the file in one step, behind any symbolic link, keeping its mode and where possible its owner.
-fn replace(path: &Path, source: &Source, text: &str) -> Result<()> {
-    let path = path.canonicalize()?;
-    let old = path.metadata()?;
-    ensure!(old.is_file(), "it is not a regular file; use - for a stream");
-    let mut new = tempfile::Builder::new()
-        .prefix(".outlive-")
-        .tempfile_in(path.parent().context("it has no folder")?)?;
-    new.write_all(&source.encoding.encode(text))?;
-    // Only root may give a file away; anyone else's edit makes the file theirs, as with an editor.
-    let _ = std::os::unix::fs::fchown(new.as_file(), Some(old.uid()), Some(old.gid()));
-    new.as_file().set_permissions(old.permissions())?;
-    new.as_file().sync_all()?;
-    ensure!(
-        std::fs::read(&path)? == source.encoding.encode(&source.text),
-        "it has changed since it was read"
-    );
-    new.persist(&path)?;
-    Ok(())
 }

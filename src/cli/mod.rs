@@ -2,13 +2,16 @@
 
 mod check;
 mod daemon;
+mod exclude;
 mod explain;
 mod fix;
 mod forecasting;
 mod inputs;
+mod layout;
 mod output;
 mod policy_files;
 mod release;
+mod replace;
 mod rewriter;
 mod scan;
 mod serve;

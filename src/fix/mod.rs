@@ -14,7 +14,7 @@ use serde_json::Value;
 use self::splice::Splices;
 use crate::engine::{Engine, Judged};
 use crate::finding::Level;
-use crate::manifest::{self, File, Manifests, Object, Written};
+use crate::manifest::{self, Caution, File, Manifests, Object, Written};
 use crate::rewrite::{self, Options};
 use crate::rules::{BARE_POD, Rule, SLOW_EVICTION};
 use crate::tolerations;
@@ -39,26 +39,48 @@ pub struct Change {
 #[derive(Debug)]
 pub struct Note {
     pub line: usize,
-    pub level: Level,
+    /// That of the finding, where the object can be judged.
+    pub level: Option<Level>,
     pub text: String,
 }
 
-/// The Deployments of all inputs, by namespace and name, and whether each came from a Pod.
-pub struct Taken(HashMap<(String, String), bool>);
+/// The names to which other objects among the inputs have a claim.
+#[derive(Default)]
+pub struct Taken {
+    /// By namespace and name, whether each Deployment came from a Pod.
+    deployments: HashMap<(String, String), bool>,
+    /// By a Pod's name, a file that looks like a patch for it and belongs to no known kustomization.
+    patched_pods: HashMap<String, String>,
+}
 
 impl Taken {
     pub fn of(manifests: &Manifests) -> Taken {
-        let all = manifests.files.iter().flat_map(|file| &file.workloads).map(|written| &*written.workload);
-        let entry = |each: &Workload| {
-            let converted = each.template.metadata.labels.has(rewrite::SELECTOR_LABEL);
-            ((each.meta.namespace.clone(), each.meta.name.clone()), converted)
-        };
-        Taken(all.filter(|each| each.kind == Kind::Deployment).map(entry).collect())
+        let mut taken = Taken::default();
+        for file in &manifests.files {
+            for Written { workload, caution, .. } in &file.workloads {
+                let meta = &workload.meta;
+                if workload.kind == Kind::Deployment {
+                    let converted = workload.template.metadata.labels.has(rewrite::SELECTOR_LABEL);
+                    taken.deployments.insert((meta.namespace.clone(), meta.name.clone()), converted);
+                } else if workload.kind == Kind::Pod && matches!(caution, Some(Caution::Partial(_))) {
+                    taken.patched_pods.insert(meta.name.clone(), file.source.name.clone());
+                }
+            }
+        }
+        taken
     }
 
     /// Variants of one Pod, as in overlays, become variants of one Deployment.
     fn blocks(&self, deployment: &Workload) -> bool {
-        self.0.get(&(deployment.meta.namespace.clone(), deployment.meta.name.clone())) == Some(&false)
+        let key = (deployment.meta.namespace.clone(), deployment.meta.name.clone());
+        self.deployments.get(&key) == Some(&false)
+    }
+
+    fn patch_for(&self, workload: &Workload) -> Option<Caution> {
+        if workload.kind != Kind::Pod {
+            return None;
+        }
+        self.patched_pods.get(&workload.meta.name).cloned().map(Caution::TargetOf)
     }
 }
 
@@ -66,15 +88,26 @@ impl Plan {
     pub fn new(file: &File, engine: Engine, tolerations: bool, taken: &Taken) -> Plan {
         let mut plan = Plan::default();
         let mut objects = manifest::objects(&file.source.text).enumerate();
-        for Written { workload, outline, index } in &file.workloads {
+        for (line, caution) in &file.unread {
+            plan.refusals.push(Note {
+                line: *line,
+                level: None,
+                text: format!("A document is left alone: {caution}"),
+            });
+        }
+        for Written { workload, outline, index, caution } in &file.workloads {
             let bare = finding(engine, workload, &BARE_POD);
-            if bare.is_none() && !(tolerations && finding(engine, workload, &SLOW_EVICTION).is_some()) {
+            let slow = if tolerations { finding(engine, workload, &SLOW_EVICTION) } else { None };
+            let Some(worst) = bare.iter().chain(&slow).map(|judged| judged.level).max() else { continue };
+            let (workload, line) = (&**workload, file.source.place(outline.locate(["kind"])).line);
+            let title = format!("{}/{}", workload.kind, workload.meta.display_name());
+            if let Some(caution) = caution.clone().or_else(|| taken.patch_for(workload)) {
+                let level = caution.allows_judging().then_some(worst);
+                plan.refusals.push(Note { line, level, text: format!("{title} is left alone: {caution}") });
                 continue;
             }
             let Some((_, Ok(Object { node, .. }))) = objects.find(|(at, _)| at == index) else { continue };
-            let (workload, line) = (&**workload, file.source.place(outline.locate(["kind"])).line);
-            let title = format!("{}/{}", workload.kind, workload.meta.display_name());
-            let note = |level, text: &str| Note { line, level, text: format!("{title} {text}") };
+            let note = |level, text: &str| Note { line, level: Some(level), text: format!("{title} {text}") };
             let (mut intended, mut current, mut done, mut level) =
                 (node.to_json(), workload.clone(), Vec::new(), Level::Note);
             if let Some(judged) = &bare {
@@ -114,6 +147,10 @@ impl Plan {
     /// The new text, or why the file is better left alone.
     pub fn apply(&self, text: &str) -> Result<String, &'static str> {
         const MISMATCH: &str = "the edited text would not read back as intended, as when an anchor is shared or a comment is in the way; edit it by hand";
+        // The editor finds lines by their line feed.
+        if text.contains('\r') && !text.contains('\n') {
+            return Ok(self.apply(&text.replace('\r', "\n"))?.replace('\n', "\r"));
+        }
         let read = |text: &str| manifest::objects(text).collect::<Result<Vec<Object>, _>>().or(Err(MISMATCH));
         let objects = read(text)?;
         let mut expected: Vec<_> = objects.iter().map(|object| object.node.to_json()).collect();

@@ -1,5 +1,6 @@
 //! The smallest edits that make a node's text mean another value.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use serde_json::{Map, Value};
@@ -59,20 +60,22 @@ impl Editor<'_, '_> {
         let write = |key: &str, value| {
             if block { emit::block_entry(key, value, column, step) } else { emit::flow_entry(key, value) }
         };
-        let is_there = |key: &str| own.iter().any(|entry| entry.key == key);
+        let mut present: HashMap<_, _> =
+            node.entries().iter().map(|entry| (entry.key.as_str(), entry)).collect();
+        present.extend(own.iter().map(|&entry| (entry.key.as_str(), entry)));
         let is_missing = |(key, value): &(&String, &Value)| {
-            !is_there(key) && node.get(key).is_none_or(|merged| merged.to_json() != **value)
+            present.get(key.as_str()).is_none_or(|entry| entry.merged && entry.value.to_json() != **value)
         };
         let (mut parts, mut missing): (Vec<_>, Vec<_>) =
             (Vec::new(), intended.iter().filter(is_missing).collect());
-        let rank = |key: &str| intended.keys().position(|each| each == key);
+        let ranks: HashMap<_, _> = intended.keys().map(String::as_str).zip(0..).collect();
         for entry in &own {
             let span = entry.key_span.start..entry.value.span.end;
             let Some(value) = intended.get(&entry.key) else {
                 parts.push(Part::Removed(span));
                 continue;
             };
-            let earlier = missing.extract_if(.., |(key, _)| rank(key) < rank(&entry.key));
+            let earlier = missing.extract_if(.., |(key, _)| ranks[key.as_str()] < ranks[entry.key.as_str()]);
             parts.extend(earlier.map(|(key, value)| Part::Added(write(key, value))));
             if !self.edit_within(&entry.value, value) {
                 let old = &self.text.text[entry.value.span.clone()];

@@ -6,12 +6,15 @@ pub struct Splices<'a> {
     pub text: &'a str,
     newline: &'static str,
     edits: Vec<(Range<usize>, String)>,
+    /// Where each `\r` and `\n` stands. A search from each edit would be quadratic in a text of one line.
+    breaks: Vec<usize>,
 }
 
 impl<'a> Splices<'a> {
     pub fn new(text: &'a str) -> Self {
         let crlf = text.matches("\r\n").count() * 2 > text.matches('\n').count();
-        Splices { text, newline: if crlf { "\r\n" } else { "\n" }, edits: Vec::new() }
+        let breaks = memchr::memchr2_iter(b'\r', b'\n', text.as_bytes()).collect();
+        Splices { text, breaks, newline: if crlf { "\r\n" } else { "\n" }, edits: Vec::new() }
     }
 
     /// New text takes the file's line ending.
@@ -45,7 +48,8 @@ impl<'a> Splices<'a> {
     }
 
     pub fn line_start(&self, offset: usize) -> usize {
-        self.text[..offset].rfind('\n').map_or(0, |at| at + 1)
+        let before = &self.breaks[..self.breaks.partition_point(|&at| at < offset)];
+        before.last().map_or(0, |at| at + 1)
     }
 
     pub fn column(&self, offset: usize) -> usize {
@@ -61,7 +65,10 @@ impl<'a> Splices<'a> {
         let head = &self.text[..value_end];
         match head.strip_suffix('\n') {
             Some(head) => head.strip_suffix('\r').unwrap_or(head).len(),
-            None => self.text[value_end..].find(['\r', '\n']).map_or(self.text.len(), |at| value_end + at),
+            None => {
+                let next = self.breaks.partition_point(|&at| at < value_end);
+                self.breaks.get(next).copied().unwrap_or(self.text.len())
+            }
         }
     }
 

@@ -3,13 +3,13 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::manifest::{Parsed, Source};
+use crate::manifest::{Parsed, Source, Surroundings};
 use crate::policy::Policy;
 use crate::testing::{self, one_of, seeded};
 
 fn fixed(text: &str, tolerations: bool) -> Result<String, &'static str> {
     let (mut manifests, policy) = (Manifests::default(), Policy::default());
-    manifests.add(Parsed::new(Source::new("f".into(), text.into()).unwrap(), "default"));
+    manifests.add(Parsed::new(Source::new("f".into(), text.into()), "default", &Surroundings::default()));
     assert_eq!(manifests.broken, [], "{text}");
     let file = &manifests.files[0];
     Plan::new(file, manifests.engine(file, &policy, Timestamp::MIN), tolerations, &Taken::of(&manifests))
@@ -24,19 +24,20 @@ fn a_pod_keeps_its_comments_its_order_and_its_quotes() {
     );
     assert_eq!(fixed(before, true).unwrap(), after);
     assert_eq!(fixed(&before.replace('\n', "\r\n"), true).unwrap(), after.replace('\n', "\r\n"));
+    assert_eq!(fixed(&before.replace('\n', "\r"), true).unwrap(), after.replace('\n', "\r"));
 }
 
 #[test]
 fn an_edit_that_would_reach_another_object_through_an_anchor_is_refused() {
     let text = "kind: List\nitems:\n\
-        - {apiVersion: apps/v1, kind: Deployment, spec: {template: &t {spec: {containers: []}}}}\n\
-        - {apiVersion: apps/v1, kind: DaemonSet, spec: {template: *t}}\n";
+        - {apiVersion: apps/v1, kind: Deployment, spec: {selector: {}, template: &t {spec: {containers: [{name: c, image: i}]}}}}\n\
+        - {apiVersion: apps/v1, kind: DaemonSet, spec: {selector: {}, template: *t}}\n";
     assert!(fixed(text, true).unwrap_err().contains("would not read back as intended"));
 }
 
 #[test]
 fn a_pod_is_left_alone_where_a_deployment_has_its_name() {
-    let text = "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {}}\n---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}}";
+    let text = "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: c, image: i}]}}\n---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}}";
     assert_eq!(fixed(text, false).unwrap(), text);
 }
 
@@ -94,7 +95,7 @@ fn object() -> impl Strategy<Value = Value> {
             spec["tolerations"] = if list.len() == 4 { Value::Null } else { list.into() };
         }
         let object = match kind {
-            0 => json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": metadata, "spec": {"template": {"spec": spec}}}),
+            0 => json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": metadata, "spec": {"selector": {}, "template": {"spec": spec}}}),
             _ => json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec, "status": {}}),
         };
         if backwards { Value::Object(object.as_object().unwrap().clone().into_iter().rev().collect()) } else { object }
@@ -140,14 +141,11 @@ proptest! {
 #[test]
 fn comments_stay_with_what_they_are_about() {
     let fix = |spec: &str| {
-        let head = "apiVersion: apps/v1\nkind: Deployment\nspec:\n template:\n  spec:\n";
+        let head = "apiVersion: apps/v1\nkind: Deployment\nspec:\n selector: {}\n template:\n  spec:\n   containers:\n   - image: i\n";
         fixed(&format!("{head}{spec}"), true).unwrap().split_off(head.len())
     };
     for (spec, starts) in [
-        (
-            "   containers:\n   - name: c\n     # ports: []\n",
-            "   containers:\n   - name: c\n     # ports: []\n   tolerations:\n",
-        ),
+        ("     # ports: []\n", "     # ports: []\n   tolerations:\n"),
         ("   tolerations: [] # none\n", "   tolerations: # none\n   - key:"),
         (
             "   tolerations:\n   - # gpu-only\n     key: a\n",
@@ -160,17 +158,16 @@ fn comments_stay_with_what_they_are_about() {
     ] {
         assert!(fix(spec).starts_with(starts), "{}", fix(spec));
     }
-    let pod = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: p\n  # above\n  annotations:\n    a: b\n    # below\nspec: {}\n";
+    let pod = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: p\n  # above\n  annotations:\n    a: b\n    # below\nspec: {containers: [{name: c, image: i}]}\n";
     assert!(
         fixed(pod, false)
             .unwrap()
-            .ends_with("      # above\n      annotations:\n        a: b\n        # below\n    spec: {}\n")
+            .ends_with("      # above\n      annotations:\n        a: b\n        # below\n    spec: {containers: [{name: c, image: i}]}\n")
     );
 }
 
 #[test]
 fn a_comment_in_flow_style_is_not_dropped_in_silence() {
-    let pod =
-        "apiVersion: v1\nkind: Pod\nmetadata: {\n  name: w, # the name\n  annotations: {a: b}\n}\nspec: {}\n";
+    let pod = "apiVersion: v1\nkind: Pod\nmetadata: {\n  name: w, # the name\n  annotations: {a: b}\n}\nspec: {containers: [{name: c, image: i}]}\n";
     assert!(fixed(pod, false).unwrap_err().contains("a comment is in the way"));
 }

@@ -4,18 +4,21 @@ use std::ops::Range;
 
 use serde_path_to_error::{Deserializer, Segment, Track};
 
-use super::{Broken, Object, Source, objects};
+use super::{Broken, Caution, Object, Source, Surroundings, objects};
 use crate::facts::Table;
 use crate::facts::storage::Claim;
 use crate::inventory::{Fact, Piece, Sort};
 use crate::object::group_of;
-use crate::text::clip;
+use crate::text::{clip, quoted};
 use crate::workload::{Kind, Workload};
-use crate::yaml::Outline;
+use crate::yaml::{Node, Outline};
 
 pub struct File {
     pub source: Source,
     pub workloads: Vec<Written>,
+    /// Documents that cannot be read for a known reason, by the line on which they start.
+    pub unread: Vec<(usize, Caution)>,
+    pub is_chart_template: bool,
     /// Its own claims, which count before those of other files.
     pub(super) claims: Table<Claim>,
 }
@@ -26,6 +29,7 @@ pub struct Written {
     pub outline: Outline,
     /// Its place among the file's objects.
     pub index: usize,
+    pub caution: Option<Caution>,
 }
 
 /// A file, and what it adds to the others.
@@ -42,21 +46,47 @@ type Fault = (Range<usize>, String);
 
 impl Parsed {
     /// `namespace` is that of objects that name none.
-    pub fn new(source: Source, namespace: &str) -> Parsed {
-        let (mut workloads, mut facts, mut broken) = (Vec::new(), Vec::new(), Vec::new());
+    pub fn new(source: Source, namespace: &str, surroundings: &Surroundings) -> Parsed {
+        let (mut workloads, mut facts, mut broken, mut unread) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let (mut other_objects, mut not_manifests) = (0, 0);
+        let mut encrypted = false;
         for (index, object) in objects(&source.text).enumerate() {
-            let object = object.map_err(|error| (error.offset..error.offset + 1, error.cause));
-            match object.and_then(|object| Ok((object.read(namespace)?, object))) {
-                Ok((Some(Piece::Workload(workload)), Object { node, .. })) => {
-                    workloads.push(Written { workload, outline: Outline::of(&node), index })
+            let object = match object {
+                Ok(object) => object,
+                Err(error) => {
+                    broken.push(Broken::at(&source, error.offset..error.offset + 1, error.cause));
+                    continue;
                 }
-                Ok((Some(Piece::Fact(fact)), _)) => facts.push(fact),
-                Ok((None, object)) if object.api_version.is_empty() || object.kind.is_empty() => {
-                    not_manifests += 1
+            };
+            encrypted |= object.encrypted;
+            let line = || source.place(object.node.span.clone()).line;
+            match object.read(namespace) {
+                Ok(Some(Piece::Workload(workload))) => {
+                    let caution = Caution::of_workload(&object, &workload, surroundings);
+                    workloads.push(Written { workload, outline: Outline::of(&object.node), index, caution })
                 }
-                Ok((None, _)) => other_objects += 1,
-                Err((span, cause)) => broken.push(Broken::at(&source, span, cause)),
+                Ok(Some(Piece::Fact(_)))
+                    if Caution::of_object(&object, surroundings) == Some(Caution::Encrypted) =>
+                {
+                    unread.push((line(), Caution::Encrypted))
+                }
+                Ok(Some(Piece::Fact(fact))) => facts.push(fact),
+                Ok(None) if object.encrypted && object.kind.starts_with("ENC[") => {
+                    unread.push((line(), Caution::Encrypted))
+                }
+                Ok(None) if object.api_version.is_empty() || object.kind.is_empty() => not_manifests += 1,
+                Ok(None) => other_objects += 1,
+                Err((span, cause)) => match Caution::of_object(&object, surroundings) {
+                    Some(caution) => unread.push((line(), caution)),
+                    None => broken.push(Broken::at(&source, span, cause)),
+                },
+            }
+        }
+        // One MAC covers all the documents of a file.
+        if encrypted {
+            for written in &mut workloads {
+                written.caution.get_or_insert(Caution::Signed);
             }
         }
         let mut claims = Table::default();
@@ -66,14 +96,16 @@ impl Parsed {
                 claims.set(&fact.namespace, &fact.name, Some(claim.clone()));
             }
         }
-        Parsed { file: File { source, workloads, claims }, facts, broken, other_objects, not_manifests }
+        let is_chart_template = surroundings.in_chart_templates;
+        let file = File { source, workloads, unread, is_chart_template, claims };
+        Parsed { file, facts, broken, other_objects, not_manifests }
     }
 }
 
 impl Object {
     /// `None` for what no rule reads.
     fn read(&self, namespace: &str) -> Result<Option<Piece>, Fault> {
-        let Object { api_version, kind, node } = self;
+        let Object { api_version, kind, node, .. } = self;
         match Sort::of(group_of(api_version), kind).filter(|_| !api_version.is_empty()) {
             Some(sort) => sort.read(namespace, node).map(Some).map_err(|error| self.fault(sort, &error)),
             None => self.mislabelled().map_or(Ok(None), |cause| {
@@ -85,7 +117,7 @@ impl Object {
 
     /// kubectl would refuse these, so passing over them would pass a workload unseen.
     fn mislabelled(&self) -> Option<String> {
-        let built_in = self.node.get("spec").is_some() && !self.api_version.contains('.');
+        let built_in = self.node.get("spec").is_some() && !group_of(&self.api_version).contains('.');
         match Kind::ALL.into_iter().find(|known| known.name().eq_ignore_ascii_case(&self.kind)) {
             Some(kind) if built_in => {
                 Some(format!("a {kind} needs \"apiVersion: {}\" and \"kind: {kind}\"", kind.api_version()))
@@ -93,8 +125,16 @@ impl Object {
             None if built_in && self.kind.is_empty() && !self.api_version.is_empty() => {
                 Some("this object has no \"kind\"".into())
             }
+            None if built_in && !self.api_version.is_empty() && self.holds_containers() => {
+                Some(format!("Kubernetes has no workload of the kind {}", quoted(&self.kind)))
+            }
             _ => None,
         }
+    }
+
+    fn holds_containers(&self) -> bool {
+        let pod_spec = |kind: Kind| kind.pod_spec().split('/').skip(1).try_fold(&self.node, Node::get);
+        Kind::ALL.into_iter().filter_map(pod_spec).any(|spec| spec.get("containers").is_some())
     }
 
     /// Keeping track of the path is slow, so an object that has failed is read again to find the field.

@@ -1,18 +1,23 @@
 //! Reads manifests: all the facts first, so that a claim in another file counts.
 
-mod encoding;
+mod caution;
 mod file;
+mod kustomization;
 mod objects;
 mod source;
+mod surroundings;
 #[cfg(test)]
 mod tests;
 
 use std::ops::Range;
 
+pub use caution::Caution;
 pub use file::{File, Parsed, Written};
 use jiff::Timestamp;
+pub use kustomization::{Kustomization, Target};
 pub use objects::{Object, objects};
 pub use source::{Place, Source};
+pub use surroundings::{Overlay, Surroundings};
 
 use crate::engine::Engine;
 use crate::inventory::Inventory;
@@ -23,6 +28,8 @@ pub struct Manifests {
     pub files: Vec<File>,
     pub inventory: Inventory,
     pub broken: Vec<Broken>,
+    /// What else the user should know about the inputs, each as a sentence.
+    pub notices: Vec<String>,
     /// Objects of kinds that no rule reads.
     pub other_objects: usize,
     pub not_manifests: usize,

@@ -8,6 +8,8 @@ pub struct Object {
     pub api_version: String,
     pub kind: String,
     pub node: Node,
+    /// Its document was written by SOPS.
+    pub encrypted: bool,
 }
 
 /// Each document's objects or its error, in order. A YAML document is not read before it is asked for.
@@ -16,7 +18,11 @@ pub fn objects(text: &str) -> impl Iterator<Item = Result<Object, Error>> {
     documents(text).flat_map(move |document| {
         let mut found = Vec::new();
         match document {
-            Ok(node) => flatten(node, ("", ""), &mut found),
+            Ok(node) => {
+                let encrypted = node.get("sops").is_some_and(|sops| sops.get("mac").is_some());
+                flatten(node, ("", ""), &mut found);
+                found.iter_mut().flatten().for_each(|object| object.encrypted = encrypted);
+            }
             // Every document of a template fails for the same reason, which is said once.
             Err(error) if let Some(offset) = template_action(text, error.offset) => {
                 let cause = "this is an unrendered Helm template; check the output of `helm template`".into();
@@ -37,18 +43,27 @@ fn documents(text: &str) -> Box<dyn Iterator<Item = Result<Node, Error>> + '_> {
     match yaml::json::documents(text) {
         Ok(nodes) => Box::new(nodes.into_iter().map(Ok)),
         Err(error) => {
-            let (documents, quoted_key) =
-                (Vec::from_iter(yaml::documents(text)), rest.trim_start().starts_with('"'));
-            let meant_as_json = quoted_key && !text.contains("\n---") && documents.iter().any(Result::is_err);
-            Box::new(if meant_as_json { vec![Err(error)] } else { documents }.into_iter())
+            let may_be_meant_as_json = rest.trim_start().starts_with('"') && !text.contains("\n---");
+            if !may_be_meant_as_json {
+                return Box::new(yaml::documents(text));
+            }
+            let documents = Vec::from_iter(yaml::documents(text));
+            Box::new(
+                if documents.iter().any(Result::is_err) { vec![Err(error)] } else { documents }.into_iter(),
+            )
         }
     }
 }
 
 /// The Go template action that a document failed on: one on the failing line, or one that opens a line.
 fn template_action(text: &str, failed_at: usize) -> Option<usize> {
-    let start = text[..failed_at].rfind("\n---").map_or(0, |at| at + 1);
-    let end = text[failed_at..].find("\n---").map_or(text.len(), |at| failed_at + at);
+    let is_inside = |line: &&str| !line.starts_with("---") && !line.starts_with("...");
+    let line_start = text[..failed_at].rfind('\n').map_or(0, |at| at + 1);
+    let above = text[..line_start].split_inclusive('\n').rev().take_while(is_inside);
+    let mut below = text[line_start..].split_inclusive('\n');
+    let start = line_start - above.map(str::len).sum::<usize>();
+    let end =
+        line_start + below.next().into_iter().chain(below.take_while(is_inside)).map(str::len).sum::<usize>();
     let mut next = start;
     text[start..end].split_inclusive('\n').find_map(|line| {
         let range = next..next + line.len();
@@ -82,6 +97,8 @@ fn flatten(node: Node, (list_version, list_kind): (&str, &str), found: &mut Vec<
                 items.into_iter().for_each(|item| flatten(item, (version, item_kind), found));
             }
         }
-        (content, _) => found.push(Ok(Object { api_version, kind, node: Node { content, ..node } })),
+        (content, _) => {
+            found.push(Ok(Object { api_version, kind, node: Node { content, ..node }, encrypted: false }))
+        }
     }
 }

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use super::encoding::{self, Encoding};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
 use crate::text::{CI_COMMAND, is_unprintable};
 
 /// How much of a long line is shown on either side of the place.
@@ -13,7 +14,10 @@ const MARGIN: usize = 60;
 pub struct Source {
     pub name: String,
     pub text: String,
-    pub encoding: Encoding,
+    encoding: &'static Encoding,
+    has_byte_order_mark: bool,
+    /// The file's bytes, where the text has U+FFFD in place of some of them.
+    inexact: Option<Vec<u8>>,
     line_starts: OnceLock<Vec<usize>>,
     /// The last offset asked for and its column, because minified JSON is one very long line.
     cursor: Mutex<(usize, usize)>,
@@ -30,9 +34,42 @@ pub struct Place {
 }
 
 impl Source {
-    pub fn new(name: String, bytes: Vec<u8>) -> Result<Source, &'static str> {
-        let (text, encoding) = encoding::decode(bytes)?;
-        Ok(Source { name, text, encoding, line_starts: OnceLock::new(), cursor: Mutex::new((0, 1)) })
+    /// Decodes as kubectl does: UTF-8 unless a byte order mark says UTF-16, with bad bytes replaced.
+    pub fn new(name: String, bytes: Vec<u8>) -> Source {
+        let (text, encoding, replaced) = UTF_8.decode(&bytes);
+        Source {
+            name,
+            text: text.into_owned(),
+            encoding,
+            has_byte_order_mark: Encoding::for_bom(&bytes).is_some(),
+            inexact: replaced.then_some(bytes),
+            line_starts: OnceLock::new(),
+            cursor: Mutex::new((0, 1)),
+        }
+    }
+
+    /// Why the text cannot be written back to the same bytes.
+    pub fn decoding_fault(&self) -> Option<String> {
+        self.inexact.as_ref()?;
+        let at = self.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
+        Some(format!("line {} is not valid {}", self.place(at..at).line, self.encoding.name()))
+    }
+
+    /// The bytes that were read.
+    pub fn bytes(&self) -> Vec<u8> {
+        self.inexact.clone().unwrap_or_else(|| self.encode(&self.text))
+    }
+
+    /// Another text, in the file's encoding.
+    pub fn encode(&self, text: &str) -> Vec<u8> {
+        let text = if self.has_byte_order_mark { format!("\u{feff}{text}") } else { text.to_owned() };
+        if self.encoding == UTF_16LE {
+            text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+        } else if self.encoding == UTF_16BE {
+            text.encode_utf16().flat_map(u16::to_be_bytes).collect()
+        } else {
+            text.into_bytes()
+        }
     }
 
     pub fn place(&self, span: Range<usize>) -> Place {

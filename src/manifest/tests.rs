@@ -7,7 +7,11 @@ const JSON: &str =
 fn load(files: &[&[u8]]) -> Manifests {
     let mut manifests = Manifests::default();
     files.iter().for_each(|bytes| {
-        manifests.add(Parsed::new(Source::new("f".into(), bytes.to_vec()).unwrap(), "default"))
+        manifests.add(Parsed::new(
+            Source::new("f".into(), bytes.to_vec()),
+            "default",
+            &Surroundings::default(),
+        ))
     });
     manifests
 }
@@ -30,15 +34,29 @@ fn every_encoding_reads_the_same_and_writes_back_the_same_bytes() {
         marked.clone().into_bytes(),
         marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        POD.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         POD.replace('\n', "\r").into_bytes(),
         [b"# \x93caf\xe9\x94", &POD.as_bytes()[7..]].concat(),
     ] {
         let File { source, workloads, .. } = &load(&[&bytes]).files[0];
         let place = source.place(workloads[0].outline.locate(["metadata", "name"]));
         assert_eq!((place.line, place.column, &place.excerpt[place.marked]), (5, 3, "name: p"));
-        assert_eq!(source.encoding.encode(&source.text), bytes);
+        assert_eq!(source.bytes(), bytes);
     }
+}
+
+#[test]
+fn utf_16_without_a_byte_order_mark_is_refused_as_kubectl_refuses_it() {
+    let bytes: Vec<_> = POD.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert!(load(&[&bytes]).broken[0].cause.contains("without a byte order mark"));
+}
+
+#[test]
+fn a_flood_of_values_is_refused_in_yaml_and_in_json() {
+    let ones = |count| format!("[{}1]", "1,".repeat(count));
+    for text in [ones(160_000), format!("a: {}", ones(160_000)), format!("{{\"a\": [{}]}}", ones(160_000))] {
+        assert!(broken(&text).1.starts_with("too many values"));
+    }
+    assert_eq!(load(&[ones(140_000).as_bytes()]).broken, []);
 }
 
 #[test]
@@ -81,6 +99,10 @@ fn a_broken_file_gets_its_line_and_its_cause() {
         (3, "a Job needs \"apiVersion: batch/v1\" and \"kind: Job\"".into())
     );
     assert!(broken("apiVersion: v1\nkind: pod\nspec: {}").1.contains("kind: Pod"));
+    for kind in ["Pod.", "'Pod '", "Ｐod", "Deploymnet"] {
+        let (line, cause) = broken(&format!("apiVersion: v1\nkind: {kind}\nspec: {{containers: []}}"));
+        assert!(line == 2 && cause.contains("no workload of the kind"), "{cause}");
+    }
     assert!(broken("apiVersion: v1\nKind: Pod\nspec: {}").1.contains("no \"kind\""));
     assert!(broken("a: 1\nb: {{ $n }}").1.contains("Helm") && broken("a: [nc, host:]").1.contains("quotes"));
     assert_eq!(broken("{\n\"a\": 1\n\"b\": 2}"), (3, "malformed JSON: expected `,` or `}`".into()));

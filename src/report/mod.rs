@@ -116,9 +116,24 @@ impl Report {
     pub fn of_files(manifests: &Manifests, policy: &Policy, now: Timestamp, hides_notes: bool) -> Report {
         let empty = || Report { hides_notes, ..Report::default() };
         let judge = |mut part: Report, file: &File| {
-            for Written { workload, outline, .. } in &file.workloads {
+            let name = &file.source.name;
+            for (line, caution) in &file.unread {
+                part.unchecked.push(format!("the document at {name}:{line}: {caution}"));
+            }
+            if let Some(fault) = file.source.decoding_fault() {
+                part.notices.push(format!("{name}: {fault}; as in kubectl, such bytes are read as U+FFFD"));
+            }
+            for Written { workload, outline, caution, .. } in &file.workloads {
                 let place = |pointer: &str| file.source.place(outline.locate(pointer.split('/').skip(1)));
-                let locate = |pointer: &str| Some((file.source.name.clone(), place(pointer)));
+                if let Some(caution) = caution
+                    && !caution.allows_judging()
+                    && workload.is_reported()
+                {
+                    let title = format!("{}/{}", workload.kind, clip(workload.meta.display_name(), 253));
+                    part.unchecked.push(format!("{title} at {name}:{}: {caution}", place("/kind").line));
+                    continue;
+                }
+                let locate = |pointer: &str| Some((name.clone(), place(pointer)));
                 part.add(manifests.engine(file, policy, now), workload, locate);
             }
             part
@@ -127,6 +142,7 @@ impl Report {
         let mut report = Report {
             rows: Vec::with_capacity(parts.iter().map(|part| part.rows.len()).sum()),
             broken: manifests.broken.clone(),
+            notices: manifests.notices.clone(),
             scope: count(manifests.files.len(), "file"),
             other_objects: manifests.other_objects,
             not_manifests: manifests.not_manifests,
@@ -184,6 +200,7 @@ impl Report {
         let [deny, warn, note] = [Level::Deny, Level::Warn, Level::Note].map(|level| self.at_level(level));
         let mut parts = vec![format!("{} in {}: ", count(self.workloads, "workload"), self.scope)];
         parts.push(match deny + warn + note {
+            0 if !self.unchecked.is_empty() => "no findings, but not everything was checked.".into(),
             0 => "no findings.".into(),
             _ => format!("{deny} deny, {warn} warn, {note} note."),
         });

@@ -4,15 +4,19 @@ use std::fmt;
 use std::ops::Range;
 
 use serde::Deserializer as _;
-use serde::de::{MapAccess, Visitor};
+use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value};
 
+use super::limit::ValueCount;
 use super::{Content, Entry, Error, Node, Scalar, Style, check_depth, scalar};
 
+/// Values in a row are all held at once, so they count as one document.
 pub fn documents(text: &str) -> Result<Vec<Node>, Error> {
-    let read =
-        |raw: serde_json::Result<&RawValue>| node(text, raw.map_err(|error| located(text, text, &error))?, 0);
+    let mut reader = Reader { text, values: ValueCount::starting_at(0), failure: None };
+    let read = |raw: serde_json::Result<&RawValue>| {
+        reader.node(raw.map_err(|error| located(text, text, &error))?, 0)
+    };
     Deserializer::from_str(text).into_iter().map(read).collect()
 }
 
@@ -30,49 +34,83 @@ fn located(text: &str, part: &str, error: &serde_json::Error) -> Error {
     Error { offset: text.floor_char_boundary(offset), cause: format!("malformed JSON: {cause}") }
 }
 
-fn node(text: &str, raw: &RawValue, depth: usize) -> Result<Node, Error> {
-    let (json, span) = (raw.get(), span(text, raw.get()));
-    check_depth(depth, span.start)?;
-    let failed = |error| located(text, json, &error);
-    let content = if json.starts_with('{') {
-        let entry = |(key, value): (&RawValue, &RawValue)| {
-            Ok(Entry {
-                key: serde_json::from_str(key.get()).map_err(|error| located(text, key.get(), &error))?,
-                key_span: self::span(text, key.get()),
-                value: node(text, value, depth + 1)?,
-                merged: false,
-            })
-        };
-        let pairs = Deserializer::from_str(json).deserialize_map(Pairs).map_err(failed)?;
-        Content::Mapping(pairs.into_iter().map(entry).collect::<Result<_, _>>()?)
-    } else if json.starts_with('[') {
-        let items: Vec<&RawValue> = serde_json::from_str(json).map_err(failed)?;
-        Content::Sequence(
-            items.into_iter().map(|item| node(text, item, depth + 1)).collect::<Result<_, _>>()?,
-        )
-    } else {
-        Content::Scalar(match serde_json::from_str(json).map_err(failed)? {
-            Value::String(text) => Scalar::Text(text),
-            Value::Bool(value) => Scalar::Bool(value),
-            Value::Number(number) => Scalar::Number(
-                number.as_f64().filter(|_| number.is_f64()).and_then(scalar::from_float).unwrap_or(number),
-            ),
-            _ => Scalar::Null,
-        })
-    };
-    Ok(Node { span, style: Style::Flow, content })
+struct Reader<'a> {
+    text: &'a str,
+    values: ValueCount,
+    /// Why a visitor gave up, since serde's own error has no room for an offset.
+    failure: Option<Error>,
 }
 
-struct Pairs;
-
-impl<'de> Visitor<'de> for Pairs {
-    type Value = Vec<(&'de RawValue, &'de RawValue)>;
-
-    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("an object")
+impl Reader<'_> {
+    fn node(&mut self, raw: &RawValue, depth: usize) -> Result<Node, Error> {
+        let json = raw.get();
+        let span = span(self.text, json);
+        check_depth(depth, span.start)?;
+        self.values.add(span.start)?;
+        let content = if json.starts_with(['{', '[']) {
+            Deserializer::from_str(json).deserialize_any(Children { reader: self, depth: depth + 1 })
+        } else {
+            serde_json::from_str(json).map(|value| Content::Scalar(to_scalar(value)))
+        };
+        match content {
+            Ok(content) => Ok(Node { span, style: Style::Flow, content }),
+            Err(error) => Err(self.failure.take().unwrap_or_else(|| located(self.text, json, &error))),
+        }
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| map.next_entry().transpose()).collect()
+    fn entry(&mut self, key: &RawValue, value: &RawValue, depth: usize) -> Result<Entry, Error> {
+        Ok(Entry {
+            key: serde_json::from_str(key.get()).map_err(|error| located(self.text, key.get(), &error))?,
+            key_span: span(self.text, key.get()),
+            value: self.node(value, depth)?,
+            merged: false,
+        })
+    }
+
+    fn give_up<E: de::Error>(&mut self, failure: Error) -> E {
+        E::custom(self.failure.insert(failure))
+    }
+}
+
+fn to_scalar(value: Value) -> Scalar {
+    match value {
+        Value::String(text) => Scalar::Text(text),
+        Value::Bool(value) => Scalar::Bool(value),
+        Value::Number(number) => Scalar::Number(
+            number.as_f64().filter(|_| number.is_f64()).and_then(scalar::from_float).unwrap_or(number),
+        ),
+        _ => Scalar::Null,
+    }
+}
+
+/// Reads what a collection holds one by one, so that the limit on values stops it early.
+struct Children<'a, 'b> {
+    reader: &'a mut Reader<'b>,
+    depth: usize,
+}
+
+impl<'de> Visitor<'de> for Children<'_, '_> {
+    type Value = Content;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("an object or an array")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Content, A::Error> {
+        let mut entries = Vec::new();
+        while let Some((key, value)) = map.next_entry()? {
+            let entry = self.reader.entry(key, value, self.depth);
+            entries.push(entry.map_err(|failure| self.reader.give_up(failure))?);
+        }
+        Ok(Content::Mapping(entries))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<Content, A::Error> {
+        let mut items = Vec::new();
+        while let Some(raw) = sequence.next_element()? {
+            let item = self.reader.node(raw, self.depth);
+            items.push(item.map_err(|failure| self.reader.give_up(failure))?);
+        }
+        Ok(Content::Sequence(items))
     }
 }

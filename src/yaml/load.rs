@@ -7,6 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use libyaml_safer::{Event, EventData, MappingStyle, Parser, ScalarStyle, SequenceStyle};
 
+use super::limit::ValueCount;
 use super::{Content, Entry, Error, Node, Scalar, Style, check_depth, scalar, split};
 use crate::text::quoted;
 
@@ -24,6 +25,7 @@ pub fn documents(text: &str) -> impl Iterator<Item = Result<Node, Error>> {
         let mut loader = Loader {
             text,
             reached: chunk.start,
+            values: ValueCount::starting_at(chunk.start),
             chunk,
             parser,
             anchors: HashMap::new(),
@@ -50,6 +52,7 @@ struct Loader<'a> {
     open: Vec<Entry>,
     copied: usize,
     reached: usize,
+    values: ValueCount,
 }
 
 #[derive(Clone, Copy)]
@@ -111,6 +114,10 @@ impl Loader<'_> {
         };
         let cause = match (self.text[offset..].starts_with('\t'), error.context()) {
             (true, _) => "a tab is used for indentation; YAML needs spaces".into(),
+            _ if self.text[offset..].starts_with('\0') => {
+                "a NUL byte, as in UTF-32 or in UTF-16 without a byte order mark; save the file as UTF-8"
+                    .into()
+            }
             _ if error.problem() == "found unexpected ':'" => {
                 "a value in brackets ends with a colon; put it in quotes".into()
             }
@@ -185,6 +192,7 @@ impl Loader<'_> {
                 });
             }
             let item = self.node(event, depth + 1)?;
+            self.values.add(self.reached)?;
             span.end = item.span.end;
             items.push(item);
         }
@@ -206,6 +214,7 @@ impl Loader<'_> {
             let key = self.node(event, depth + 1)?;
             let event = self.event()?;
             let value = self.node(event, depth + 1)?;
+            self.values.add(self.reached)?;
             span.end = value.span.end;
             let name = match key.content {
                 Content::Scalar(Scalar::Text(name)) => name,

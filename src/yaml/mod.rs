@@ -2,6 +2,7 @@
 
 mod deserialize;
 pub mod json;
+mod limit;
 mod load;
 mod outline;
 pub mod scalar;

@@ -94,8 +94,9 @@ fn exempted_findings_and_what_was_not_checked_are_counted() {
 #[test]
 fn names_stay_text_in_every_format() {
     let name = "a\u{1b}[31m\u{9b}\n::error::x%0A##[group]\u{202e}";
+    let spec = json!({"containers": [{"name": "c", "image": "i"}]});
     let pod =
-        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "namespace": name}}).to_string();
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "namespace": name}, "spec": spec}).to_string();
     let files = folder(&[(&format!("{name},.json"), &pod), (&format!("{name}.yaml"), "[\u{1b}")]);
     for format in ["text", "json", "sarif", "github"] {
         let output = outlive(&["check", "--format", format, files.path().to_str().unwrap()], "");
@@ -145,7 +146,8 @@ fn a_tag_that_runs_into_a_comma_is_an_error_and_no_crash() {
 
 #[test]
 fn hidden_notes_are_still_counted_and_still_fail() {
-    let web = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {}}}}";
+    let web = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {},
+        template: {spec: {containers: [{name: c, image: i}]}}}}";
     let (all, hidden) = (report(&["-"], web), report(&["--no-notes", "-"], web));
     assert_eq!((&hidden["summary"], &hidden["summary"]["note"]), (&all["summary"], &2.into()));
     assert_eq!(hidden["findings"].as_array().unwrap().len(), 0);

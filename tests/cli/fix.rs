@@ -1,9 +1,13 @@
 //! `outlive fix`
 
 use std::fs;
+use std::io::Read;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::os::unix::process::ExitStatusExt;
 
-use crate::{POD, folder, outlive};
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::{POD, folder, outlive, outlive_in};
 
 #[test]
 fn a_file_is_replaced_behind_its_link_keeps_its_mode_and_is_then_left_alone() {
@@ -58,4 +62,99 @@ fn a_diff_in_ci_carries_no_command() {
         .unwrap();
     let diff = String::from_utf8(output.stdout).unwrap();
     assert!(diff.contains("error]y") && !diff.contains("##[") && !diff.contains(" ::error"), "{diff}");
+}
+
+#[test]
+fn utf_8_and_utf_16_are_written_back_as_they_came() {
+    let text = format!(
+        "\u{feff}# café\n{}",
+        POD.replace("name: sensor", "name: sensor\n  labels: {a: \"\\u20ac\"}")
+    );
+    let forms: [fn(&str) -> Vec<u8>; 3] = [
+        |text| text.into(),
+        |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    ];
+    let files = folder(&[]);
+    let file = files.path().join("pod.yaml");
+    for encode in forms {
+        fs::write(&file, encode(&text)).unwrap();
+        outlive_in(files.path(), &["fix", "pod.yaml"]).ok();
+        let after = fs::read(&file).unwrap();
+        let euro = encode("\"€\"");
+        assert!(after.starts_with(&encode("\u{feff}# café\napiVersion: apps/v1\nkind: Deployment\n")));
+        assert!(after.windows(euro.len()).any(|part| part == euro));
+    }
+}
+
+#[test]
+fn a_file_that_did_not_decode_exactly_is_checked_but_keeps_its_bytes() {
+    let bytes = [POD.as_bytes(), b"# caf\xe9\n"].concat();
+    let files = folder(&[]);
+    let file = files.path().join("pod.yaml");
+    fs::write(&file, &bytes).unwrap();
+    assert_eq!(outlive_in(files.path(), &["check", "."]).status, Some(1));
+    let output = outlive_in(files.path(), &["fix", "."]);
+    assert!(output.status == Some(2) && output.stderr.contains("line 7 is not valid UTF-8"), "{output}");
+    assert_eq!(fs::read(&file).unwrap(), bytes);
+    let piped = crate::command(&["fix", "-"]).stdin(fs::File::open(&file).unwrap()).output().unwrap();
+    assert_eq!((piped.status.code(), piped.stdout), (Some(2), bytes));
+}
+
+#[test]
+fn exclude_takes_globs_and_names_one_that_matches_nothing() {
+    const NAMES: [&str; 4] = ["a/[x].yaml", "a/b/y.yaml", "a/z.yml", "top.yaml"];
+    let spared = |args: &[&str]| {
+        let files = folder(&NAMES.map(|name| (name, POD)));
+        let output = outlive_in(files.path(), &[&["fix"], args].concat());
+        let is_spared = |name: &&str| fs::read_to_string(files.path().join(name)).unwrap() == POD;
+        (NAMES.into_iter().filter(is_spared).collect::<Vec<_>>(), output.stderr)
+    };
+    for (glob, expected) in [
+        ("a/*.yaml", &["a/[x].yaml"][..]),
+        ("./a/**/*.yaml", &["a/[x].yaml", "a/b/y.yaml"]),
+        ("*/b/", &["a/b/y.yaml"]),
+        ("*.yml", &["a/z.yml"]),
+        ("a/[x].yaml", &["a/[x].yaml"]),
+        ("{top,y}.yaml", &["a/b/y.yaml", "top.yaml"]),
+    ] {
+        for inputs in [&["."][..], &NAMES] {
+            let (names, stderr) = spared(&[inputs, &["--exclude", glob]].concat());
+            assert!(names == expected && !stderr.contains("notice"), "{glob}: {names:?}\n{stderr}");
+        }
+    }
+    let (_, stderr) =
+        spared(&[".", "--exclude", "a", "--exclude", "a/b", "--exclude", "b/*", "--exclude", "c"]);
+    let notices: Vec<_> = stderr.lines().filter_map(|line| line.strip_prefix("notice: --exclude ")).collect();
+    assert_eq!(notices, ["b/* matches nothing in the inputs", "c matches nothing in the inputs"]);
+    let (names, stderr) = spared(&[".", "--exclude", "a/[x"]);
+    assert!(names == NAMES && stderr.contains("--exclude a/[x: unclosed"), "{stderr}");
+}
+
+#[test]
+fn a_signal_leaves_no_temporary_file_and_every_file_whole() {
+    // Their notes overfill the pipe, so the command cannot end before the signal comes.
+    let names: Vec<_> = (0..400).map(|number| format!("{number:0>240}.yaml")).collect();
+    let fixed = crate::outlive(&["fix", "-"], POD).stdout;
+    for signal in [Signal::INT, Signal::TERM, Signal::HUP, Signal::INT] {
+        let files = folder(&names.iter().map(|name| (name.as_str(), POD)).collect::<Vec<_>>());
+        let has_temporary = || {
+            let mut entries = files.path().read_dir().unwrap();
+            entries.any(|entry| entry.unwrap().file_name().to_string_lossy().starts_with(".outlive-"))
+        };
+        let mut child = crate::command(&["fix", files.path().to_str().unwrap()]).spawn().unwrap();
+        child.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        for _ in 0..200 {
+            if has_temporary() {
+                break;
+            }
+        }
+        kill_process(Pid::from_child(&child), signal).unwrap();
+        assert_eq!(child.wait().unwrap().signal(), Some(signal.as_raw()));
+        assert!(!has_temporary());
+        for name in &names {
+            let text = fs::read_to_string(files.path().join(name)).unwrap();
+            assert!(text == POD || text == fixed, "{text}");
+        }
+    }
 }

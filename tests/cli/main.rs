@@ -1,10 +1,13 @@
 //! The commands that need no cluster, run as a user runs them.
 
 mod check;
+mod faults;
 mod fix;
+mod left_alone;
 
 use std::io::Write;
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
 
 use outlive_lab::Output;
 use serde_json::Value;
@@ -23,6 +26,14 @@ fn outlive(args: &[&str], input: &str) -> Output {
     let mut child = command(args).spawn().unwrap();
     // It may end without reading.
     let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+    finish(child, args)
+}
+
+fn outlive_in(folder: &Path, args: &[&str]) -> Output {
+    finish(command(args).current_dir(folder).spawn().unwrap(), args)
+}
+
+fn finish(child: Child, args: &[&str]) -> Output {
     let output = child.wait_with_output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Output {
@@ -40,7 +51,11 @@ fn report(args: &[&str], input: &str) -> Value {
 /// A folder with these files.
 fn folder(files: &[(&str, &str)]) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
-    files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    }
     folder
 }
 

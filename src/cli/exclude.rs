@@ -1,0 +1,70 @@
+//! `--exclude`: a path or a glob.
+
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use globset::{GlobBuilder, GlobMatcher};
+
+pub struct Exclude {
+    written: String,
+    /// The real path of what is written before the first wildcard.
+    base: PathBuf,
+    /// For what lies below the base.
+    glob: Option<GlobMatcher>,
+    /// A glob without a slash is for a name, wherever that stands.
+    is_name: bool,
+    matched: Cell<bool>,
+}
+
+impl Exclude {
+    pub fn new(path: &Path) -> Result<Exclude> {
+        let written = path.to_string_lossy().into_owned();
+        let has_wildcard =
+            |part: &std::path::Component| part.as_os_str().to_string_lossy().contains(['*', '?', '[', '{']);
+        let first_wildcard = path.components().position(|part| has_wildcard(&part));
+        // A file may have a bracket in its name.
+        let Some(plain_parts) = first_wildcard.filter(|_| !path.exists()) else {
+            let base = path.canonicalize().unwrap_or_else(|_| path.into());
+            return Ok(Exclude { written, base, glob: None, is_name: false, matched: Cell::new(false) });
+        };
+        let base = Path::new(".").join(PathBuf::from_iter(path.components().take(plain_parts)));
+        let base = base.canonicalize().unwrap_or(base);
+        let rest = PathBuf::from_iter(path.components().skip(plain_parts));
+        let glob = GlobBuilder::new(&rest.to_string_lossy())
+            .literal_separator(true)
+            .build()
+            .map_err(|error| anyhow!("--exclude {written}: {}", error.kind()))?;
+        let is_name = path.components().count() == 1;
+        Ok(Exclude { written, base, glob: Some(glob.compile_matcher()), is_name, matched: Cell::new(false) })
+    }
+
+    /// Whether it names this absolute path, or a folder above it.
+    fn covers(&self, path: &Path) -> bool {
+        let below = path.strip_prefix(&self.base).ok();
+        let Some(glob) = &self.glob else { return below.is_some() };
+        if self.is_name {
+            return below.into_iter().flatten().chain(path.file_name()).any(|name| glob.is_match(name));
+        }
+        below.is_some_and(|below| below.ancestors().any(|part| part != "" && glob.is_match(part)))
+    }
+
+    pub fn notice(&self) -> Option<String> {
+        if self.matched.get() {
+            return None;
+        }
+        Some(format!("--exclude {} matches nothing in the inputs", self.written))
+    }
+}
+
+/// Whether any of them covers the path. Each remembers that it had a match.
+pub fn is_excluded(all: &[Exclude], path: &Path) -> bool {
+    if !all.iter().any(|each| each.covers(path)) {
+        return false;
+    }
+    // An excluded folder is not entered, so one that points into it would never meet its match.
+    for each in all.iter().filter(|each| each.covers(path) || each.base.starts_with(path)) {
+        each.matched.set(true);
+    }
+    true
+}

@@ -1,0 +1,163 @@
+//! Looks around the input files for charts, folders of static Pods and kustomizations.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use walkdir::WalkDir;
+
+use super::inputs::{self, Found};
+use crate::manifest::{Kustomization, Overlay, Surroundings};
+
+const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+/// Not `manifests` alone, nor `kubernetes/manifests`: repositories keep any manifest under those names.
+const STATIC_POD_FOLDERS: [&str; 4] =
+    ["etc/kubernetes/manifests", "etc/kubelet.d", "pod-manifests", "static-pods"];
+/// How deep overlays are looked for where no repository bounds the search.
+const OVERLAY_DEPTH: usize = 4;
+
+/// What kustomizations say about each file, by its real path.
+pub struct Layout(HashMap<PathBuf, Surroundings>);
+
+/// By the real path of their folder.
+type Kustomizations = BTreeMap<PathBuf, Loaded>;
+
+struct Loaded {
+    name: String,
+    content: Kustomization,
+    /// The real paths of its resources and components.
+    parts: Vec<PathBuf>,
+}
+
+impl Layout {
+    pub fn around<'a>(files: impl Iterator<Item = &'a Found>) -> Layout {
+        let all = load(kustomization_folders(files));
+        let mut layout = HashMap::<PathBuf, Surroundings>::new();
+        for (folder, loaded) in &all {
+            for patch in real_paths(folder, &loaded.content.patch_files) {
+                layout.entry(patch).or_default().patch_of = Some(loaded.name.clone());
+            }
+            for part in &loaded.parts {
+                layout.entry(part.clone()).or_default().is_resource = true;
+            }
+            // A component's patches apply to the resources of whatever includes it.
+            let components = reach(&all, folder, |folder, each| real_paths(folder, &each.content.components));
+            let components = components.iter().filter_map(|path| all.get(path));
+            let targets: Vec<_> = components.flat_map(|each| each.content.targets.clone()).collect();
+            if targets.is_empty() {
+                continue;
+            }
+            let built = reach(&all, folder, |_, each| each.parts.clone());
+            let renames = built.iter().filter_map(|path| all.get(path)).any(|each| each.content.renames);
+            let overlay = Arc::new(Overlay { name: loaded.name.clone(), targets, renames });
+            for path in built {
+                layout.entry(path).or_default().overlays.push(overlay.clone());
+            }
+        }
+        Layout(layout)
+    }
+
+    pub fn surroundings(&self, file: &Found) -> Surroundings {
+        if file.is_stdin() {
+            return Surroundings::default();
+        }
+        let paths = [file.path.as_path(), file.real.as_path()];
+        Surroundings {
+            in_chart_templates: paths.into_iter().any(is_chart_template),
+            in_static_pod_folder: paths.into_iter().any(is_in_static_pod_folder),
+            ..self.0.get(&file.real).cloned().unwrap_or_default()
+        }
+    }
+}
+
+fn is_chart_template(file: &Path) -> bool {
+    file.ancestors()
+        .any(|folder| folder.ends_with("templates") && folder.with_file_name("Chart.yaml").is_file())
+}
+
+fn is_in_static_pod_folder(file: &Path) -> bool {
+    file.parent().is_some_and(|folder| STATIC_POD_FOLDERS.iter().any(|known| folder.ends_with(known)))
+}
+
+fn kustomization_in(folder: &Path) -> Option<PathBuf> {
+    KUSTOMIZATIONS.iter().map(|name| folder.join(name)).find(|file| file.is_file())
+}
+
+/// Those beside or above a file, and those that may build on them. Without Kustomize, nothing is searched.
+fn kustomization_folders<'a>(files: impl Iterator<Item = &'a Found>) -> BTreeSet<PathBuf> {
+    let parents: BTreeSet<_> =
+        files.filter(|file| !file.is_stdin()).filter_map(|file| file.real.parent()).collect();
+    let above: BTreeSet<_> = parents.into_iter().flat_map(Path::ancestors).collect();
+    let mut folders: BTreeSet<PathBuf> =
+        above.into_iter().filter(|folder| kustomization_in(folder).is_some()).map(PathBuf::from).collect();
+    let searches: BTreeSet<_> = folders.iter().map(|folder| where_overlays_are(folder)).collect();
+    for (root, depth) in searches {
+        let walk = WalkDir::new(root).max_depth(depth).into_iter();
+        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !inputs::is_skipped(entry)).flatten() {
+            if KUSTOMIZATIONS.iter().any(|name| entry.file_name() == *name) {
+                folders.extend(entry.path().parent().map(PathBuf::from));
+            }
+        }
+    }
+    folders
+}
+
+/// The folder to search, and how deep: the repository, or else what stands beside the base.
+fn where_overlays_are(base: &Path) -> (PathBuf, usize) {
+    if let Some(repository) = base.ancestors().find(|folder| folder.join(".git").exists()) {
+        return (repository.into(), usize::MAX);
+    }
+    let bases = base.ancestors().find(|folder| folder.ends_with("base") || folder.ends_with("bases"));
+    (bases.unwrap_or(base).parent().unwrap_or(base).into(), OVERLAY_DEPTH)
+}
+
+/// Reads the kustomizations of these folders, and those that they include.
+fn load(mut folders: BTreeSet<PathBuf>) -> Kustomizations {
+    let mut all = Kustomizations::new();
+    let here = std::env::current_dir().unwrap_or_default();
+    while let Some(folder) = folders.pop_first() {
+        if all.contains_key(&folder) {
+            continue;
+        }
+        let Some(file) = kustomization_in(&folder) else { continue };
+        let Some(text) = text_of(&file) else { continue };
+        let content = Kustomization::parse(&text, &|path| text_of(&folder.join(path)));
+        let parts =
+            [real_paths(&folder, &content.resources), real_paths(&folder, &content.components)].concat();
+        folders.extend(parts.iter().filter(|part| part.is_dir()).cloned());
+        let name = file.strip_prefix(&here).unwrap_or(&file).to_string_lossy().into_owned();
+        all.insert(folder, Loaded { name, content, parts });
+    }
+    all
+}
+
+fn text_of(file: &Path) -> Option<String> {
+    // Opening a pipe would wait for ever.
+    if !file.is_file() {
+        return None;
+    }
+    inputs::read(file).ok().map(|source| source.text)
+}
+
+/// Remote resources, and what is missing, drop out.
+fn real_paths(folder: &Path, written: &[String]) -> Vec<PathBuf> {
+    written.iter().filter_map(|path| folder.join(path).canonicalize().ok()).collect()
+}
+
+/// The folder itself, and every path that `next` leads to from there.
+fn reach(
+    all: &Kustomizations,
+    from: &Path,
+    next: impl Fn(&Path, &Loaded) -> Vec<PathBuf>,
+) -> BTreeSet<PathBuf> {
+    let mut reached = BTreeSet::new();
+    let mut waiting = vec![from.to_owned()];
+    while let Some(path) = waiting.pop() {
+        if reached.insert(path.clone())
+            && let Some(loaded) = all.get(&path)
+        {
+            waiting.extend(next(&path, loaded));
+        }
+    }
+    reached
+}

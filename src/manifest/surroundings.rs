@@ -1,0 +1,36 @@
+//! What the folders and files around a manifest say about it.
+
+use std::sync::Arc;
+
+use super::Target;
+
+/// Standard input has none.
+#[derive(Debug, Clone, Default)]
+pub struct Surroundings {
+    pub in_chart_templates: bool,
+    pub in_static_pod_folder: bool,
+    /// A kustomization that names the file as a patch.
+    pub patch_of: Option<String>,
+    /// Whether a kustomization lists the file as a resource.
+    pub is_resource: bool,
+    /// The kustomizations that build the file, directly or through others.
+    pub overlays: Vec<Arc<Overlay>>,
+}
+
+#[derive(Debug)]
+pub struct Overlay {
+    pub name: String,
+    /// Its own, and those of its components.
+    pub targets: Vec<Target>,
+    /// Whether it or one of its bases changes names.
+    pub renames: bool,
+}
+
+impl Surroundings {
+    pub(super) fn overlay_targeting(&self, pod: &str) -> Option<&str> {
+        let targets_it = |overlay: &&Arc<Overlay>| {
+            overlay.targets.iter().any(|target| target.may_match(pod, overlay.renames))
+        };
+        self.overlays.iter().find(targets_it).map(|overlay| overlay.name.as_str())
+    }
+}
