@@ -28,6 +28,7 @@ mod fix;
 mod forecast;
 mod inventory;
 mod manifest;
+mod recover;
 mod report;
 
 mod cluster;

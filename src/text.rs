@@ -54,12 +54,14 @@ pub fn quoted(text: &str) -> String {
     ["\"", &clipped(text, 32), "\""].concat()
 }
 
-/// The candidate that is the fewest edits away, ignoring case.
+/// The candidate that is the fewest edits away, ignoring case, if it is near enough to be a slip.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = clip(word, 64).to_lowercase();
-    candidates
-        .into_iter()
-        .min_by_key(|candidate| strsim::damerau_levenshtein(&word, &candidate.to_lowercase()))
+    let edits = |candidate: &str| strsim::damerau_levenshtein(&word, &candidate.to_lowercase());
+    let best = candidates.into_iter().min_by_key(|candidate| edits(candidate))?;
+    let length = word.chars().count().max(best.chars().count());
+    let is_cut_short = word.len() >= 3 && best.to_lowercase().starts_with(&word);
+    (edits(best) <= (length / 3).max(1) || is_cut_short).then_some(best)
 }
 
 /// The tail of an error about a misspelt word; empty when there is nothing to offer.
@@ -90,5 +92,10 @@ mod tests {
     #[test]
     fn the_nearest_word_ignores_case_and_swapped_letters() {
         assert_eq!(nearest("NOTRAEDY", ["unreachable", "notReady"]), Some("notReady"));
+    }
+
+    #[test]
+    fn a_word_that_is_like_no_candidate_gets_no_guess() {
+        assert_eq!(nearest("banana", ["edge-1", "edge-2"]), None);
     }
 }

@@ -59,6 +59,8 @@ pub fn dead_pod(deployment: &Workload, pod: &Workload, is_down: impl Fn(&str) ->
         .name
         .rsplit_once('-')?;
     let ours = stem == name || (stem.len() > 200 && name.starts_with(stem));
-    (ours && !pod.finished && is_down(node))
+    // With a grace period of 0 its object goes at once, unless a finalizer is seen to hold it.
+    let lingers = !pod.pod().vanishes_on_eviction() || pod.meta.is_terminating();
+    (ours && lingers && !pod.finished && is_down(node))
         .then(|| DeadPod { name: pod.meta.name.clone(), node: node.clone() })
 }

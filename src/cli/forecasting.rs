@@ -1,10 +1,10 @@
 //! What `what-if`, `why` and `release` share: the timers, and the way a forecast is printed.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::Status;
 use super::output::{Plain, Threshold, has_colour, print};
-use crate::forecast::{Forecast, Snapshot, Timers};
+use crate::forecast::{Forecast, Pod, Snapshot, Timers};
 use crate::object::node::Node;
 use crate::report::to_safe_json;
 use crate::text::{did_you_mean, quoted};
@@ -71,6 +71,17 @@ pub fn find_node(snapshot: &Snapshot, name: &str) -> Result<usize> {
         )
     };
     snapshot.nodes.iter().position(|node| node.name() == name).with_context(unknown)
+}
+
+/// An empty report on a namespace that holds nothing would read as an all-clear.
+pub fn check_namespace(snapshot: &Snapshot, namespace: &str) -> Result<()> {
+    ensure!(
+        namespace.is_empty() || snapshot.has_workloads_in(namespace),
+        "namespace {} holds no workload{}",
+        quoted(namespace),
+        did_you_mean(namespace, snapshot.pods.iter().map(Pod::namespace))
+    );
+    Ok(())
 }
 
 #[derive(clap::Args)]

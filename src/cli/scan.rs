@@ -107,7 +107,7 @@ impl Args {
         report.unchecked.extend(survey.gaps.iter().map(ToString::to_string));
         report.notices.extend(
             policies.broken().map(|(name, problem)| {
-                format!("policy \"{name}\" is invalid and was passed over: {problem}")
+                format!("policy \"{name}\" is invalid: {problem}")
             }),
         );
         report.scope = if namespace.is_empty() {

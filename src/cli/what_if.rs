@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::forecasting::{Printing, TimerFlags, assumptions, find_node};
+use super::forecasting::{Printing, TimerFlags, assumptions, check_namespace, find_node};
 use super::{Scope, Status, inputs};
 use crate::cluster::{self, Connection};
 use crate::forecast::{self, Index, Part, Snapshot};
@@ -65,6 +65,7 @@ impl Args {
             let version = snapshot.nodes[0].status.node_info.kubelet_version.clone();
             (snapshot, Vec::new(), version)
         };
+        check_namespace(&snapshot, self.scope.or(""))?;
         let (index, timers, victims) =
             (Index::new(&snapshot), self.timers.over(&version), self.victims(&snapshot)?);
         let mut forecast = match victims[..] {

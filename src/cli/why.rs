@@ -1,12 +1,14 @@
 //! `outlive why`
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::forecasting::{Printing, TimerFlags, find_node};
+use super::forecasting::{Printing, TimerFlags, check_namespace, find_node};
 use super::{Scope, Status};
 use crate::cluster::{self, Connection};
-use crate::forecast::{Index, present};
+use crate::forecast::{Forecast, Index, Snapshot, present};
 use crate::report::forecast::{paragraph, story};
 
 /// Explain what is stuck on the nodes that are not Ready, and what to do
@@ -29,30 +31,50 @@ impl Args {
     pub async fn run(self) -> Result<Status> {
         let api = self.connection.open().await?;
         let (snapshot, gaps) = cluster::snapshot::read(&api).await?;
+        check_namespace(&snapshot, self.scope.or(""))?;
         let timers = self.timers.over(&api.version().await);
         let mut forecast = present::why(&Index::new(&snapshot), timers, Timestamp::now(), self.scope.or(""));
         forecast.warnings.extend(gaps.iter().map(ToString::to_string));
         if let Some(name) = &self.node {
-            find_node(&snapshot, name)?;
             forecast.workloads.retain(|row| row.node == *name);
             forecast.nodes.retain(|cost| cost.name == *name);
-        }
-        let down: Vec<_> = forecast.nodes.iter().map(|cost| cost.name.as_str()).collect();
-        self.printing.finish(&forecast, |colour| match down[..] {
-            [] => {
-                let heading = self
-                    .node
-                    .as_ref()
-                    .map_or("Every node is Ready.".into(), |name| format!("{name} is Ready."));
-                paragraph("", &heading)
-                    + &forecast
-                        .warnings
-                        .iter()
-                        .map(|warning| paragraph("warning: ", warning))
-                        .collect::<String>()
+            // A deleted Node can still be what a workload waits for.
+            if forecast.workloads.is_empty() {
+                find_node(&snapshot, name)?;
             }
-            [name] => story(&forecast, &format!("{name} is not Ready"), colour),
-            _ => story(&forecast, &format!("{} are not Ready", down.join(", ")), colour),
+        }
+        let heading = self.heading(&snapshot, &forecast);
+        self.printing.finish(&forecast, |colour| {
+            if !forecast.nodes.is_empty() || !forecast.workloads.is_empty() {
+                return story(&forecast, &heading, colour);
+            }
+            let mut text = paragraph("", &format!("{heading}."));
+            text.extend(forecast.warnings.iter().map(|warning| paragraph("warning: ", warning)));
+            text
         })
+    }
+
+    fn heading(&self, snapshot: &Snapshot, forecast: &Forecast) -> String {
+        let down: Vec<_> = forecast.nodes.iter().map(|cost| cost.name.as_str()).collect();
+        let named = forecast.workloads.iter().map(|row| row.node.as_str());
+        let deleted: BTreeSet<_> =
+            named.filter(|name| !name.is_empty() && snapshot.node(name).is_none()).collect();
+        let mut parts = Vec::new();
+        match down[..] {
+            [] => {}
+            [name] => parts.push(format!("{name} is not Ready")),
+            _ => parts.push(format!("{} are not Ready", down.join(", "))),
+        }
+        parts.extend(deleted.iter().map(|name| format!("the Node {name} is gone")));
+        if !parts.is_empty() {
+            return parts.join(", and ");
+        }
+        if !forecast.workloads.is_empty() {
+            return "No node is down, but workloads wait".into();
+        }
+        match &self.node {
+            Some(name) => format!("{name} is Ready"),
+            None => "Every node is Ready".into(),
+        }
     }
 }

@@ -1,12 +1,14 @@
 //! What is known of the world around a workload. Any look-up may come back unknown.
 
 mod autoscalers;
+mod host;
 mod mount;
 mod pin;
 pub mod storage;
 mod table;
 
 pub use autoscalers::{Autoscaler, AutoscalerObject, Autoscalers};
+pub use host::{HostTie, HostUse};
 pub use mount::{Hold, Mount};
 pub use pin::Pin;
 pub use table::Table;

@@ -2,8 +2,9 @@
 
 use std::cmp::Reverse;
 
-use super::storage::{Access, Claim, Class};
-use super::{Facts, Table};
+use super::storage::{Access, Claim, Class, Volume};
+use super::{Facts, HostUse, Table};
+use crate::object::selector::is_node_topology;
 use crate::text::quoted;
 use crate::workload::Workload;
 
@@ -16,8 +17,12 @@ pub struct Mount {
     pub hold: Hold,
     /// `Some` when it exists on one node alone; `Some(false)` when that is a guess.
     pub node_bound: Option<bool>,
-    /// It is a claim on a hostPath volume, and a container writes to it.
-    pub writes_to_host: bool,
+    /// That node, where the volume names it.
+    pub node: Option<String>,
+    /// It is a claim on a hostPath volume that the Pod would miss on another node.
+    pub host_use: Option<HostUse>,
+    /// Its claim has no volume yet, and may get a hostPath or an unfenced one.
+    pub may_become_unsafe: bool,
     /// It has to be attached to a node before a Pod there can mount it.
     pub attached: bool,
     /// Nothing about it is still to be decided: a claim is bound, and its volume is known.
@@ -33,7 +38,9 @@ impl Mount {
             label,
             hold,
             node_bound: None,
-            writes_to_host: false,
+            node: None,
+            host_use: None,
+            may_become_unsafe: false,
             attached: true,
             complete: false,
             per_replica: false,
@@ -46,6 +53,8 @@ impl Mount {
 pub enum Hold {
     /// It does not: the volume is shared, or needs no attachment.
     Free,
+    /// It does not, though it should: the volume takes one writer, and nothing attaches it.
+    Unfenced,
     Unknown,
     /// The volume serves one node at a time.
     Node,
@@ -53,18 +62,35 @@ pub enum Hold {
     Pod,
 }
 
+impl Hold {
+    pub fn may_block(self) -> bool {
+        self >= Hold::Unknown
+    }
+}
+
+/// How a Pod uses a claim.
+struct Usage<'a> {
+    namespace: &'a str,
+    name: &'a str,
+    writes: bool,
+    /// Its object goes as soon as it is evicted, so ReadWriteOncePod keeps no second Pod away.
+    vanishes: bool,
+}
+
 impl Facts {
     /// `fresh` holds claims that are newer than these facts.
     pub fn mounts(&self, workload: &Workload, fresh: &Table<Claim>) -> Vec<Mount> {
         let namespace = &workload.meta.namespace;
         let claim = |name: &str| fresh.get(namespace, name).or_else(|| self.claims.get(namespace, name));
+        let vanishes = workload.pod().vanishes_on_eviction();
         let mut mounts = Vec::new();
         for (index, template) in workload.claim_templates.iter().enumerate() {
             let name = &template.metadata.name;
             let wanted = Claim::from(template);
             let first = claim(&format!("{name}-{}-0", workload.meta.name)).unwrap_or(&wanted);
             let pointer = format!("/spec/volumeClaimTemplates/{index}");
-            let mount = self.claim_mount(pointer, name, Some(first), workload.pod().writes_to(name));
+            let usage = Usage { namespace, name, writes: workload.pod().writes_to(name), vanishes };
+            let mount = self.claim_mount(pointer, &usage, Some(first));
             mounts.push(Mount { per_replica: true, ..mount });
         }
         for (index, volume) in workload.pod().volumes.iter().enumerate() {
@@ -74,12 +100,9 @@ impl Facts {
                 continue;
             }
             if let Some(source) = &volume.persistent_volume_claim {
-                mounts.push(self.claim_mount(
-                    pointer(),
-                    &source.claim_name,
-                    claim(&source.claim_name),
-                    workload.pod().writes_to(&volume.name),
-                ));
+                let writes = !source.read_only && workload.pod().writes_to(&volume.name);
+                let usage = Usage { namespace, name: &source.claim_name, writes, vanishes };
+                mounts.push(self.claim_mount(pointer(), &usage, claim(&source.claim_name)));
             } else if volume.is_inline_block_disk() {
                 let label = format!("disk {}", quoted(&volume.name));
                 mounts.push(Mount { complete: true, ..Mount::new(pointer(), label, Hold::Node) });
@@ -88,36 +111,93 @@ impl Facts {
         mounts
     }
 
-    fn claim_mount(&self, pointer: String, name: &str, claim: Option<&Claim>, writes: bool) -> Mount {
-        let unknown = Mount::new(pointer, format!("claim {}", quoted(name)), Hold::Unknown);
-        let Some(claim) = claim else { return unknown };
-        let attaches = |driver: &str| self.drivers.get("", driver).is_none_or(|driver| driver.attaches);
-        let volume = claim.volume.as_deref().and_then(|name| self.volumes.get("", name));
+    fn claim_mount(&self, pointer: String, usage: &Usage, claim: Option<&Claim>) -> Mount {
+        let mut mount = Mount::new(pointer, format!("claim {}", quoted(usage.name)), Hold::Unknown);
+        let Some(claim) = claim else {
+            mount.may_become_unsafe = self.has_unfenced_class() || self.has_unsafe_volume_for(usage, None);
+            return mount;
+        };
         // local-path can serve a shared file system, and only then takes a shared claim.
         let shared = claim.access == Some(Access::ManyNodes);
-        let (access, attached, node_bound) = match (volume, self.class_of(claim)) {
-            (Some(volume), _) => (
-                volume.access.or(claim.access),
-                !volume.never_attached && volume.driver.as_deref().is_none_or(attaches),
-                volume.node_bound.then_some(true),
-            ),
-            (None, Some(class)) => {
-                (claim.access, attaches(&class.provisioner), (class.node_bound && !shared).then_some(true))
+        let mut access = claim.access;
+        let mut disk_file_system = false;
+        let mut raw_block = claim.raw_block;
+        if let Some(volume) = self.volume_of(claim) {
+            access = volume.access.or(claim.access);
+            disk_file_system = volume.disk_file_system;
+            raw_block |= volume.raw_block;
+            mount.attached = self.needs_attaching(volume);
+            mount.node_bound = volume.node_bound.then_some(true);
+            mount.node = volume
+                .affinity
+                .as_ref()
+                .and_then(|nodes| nodes.only_node(is_node_topology))
+                .map(String::from);
+            mount.host_use = volume.host_use.filter(|what| what.matters(usage.writes));
+            mount.complete = true;
+        } else {
+            mount.may_become_unsafe = self.has_unsafe_volume_for(usage, claim.class.as_deref());
+            if let Some(class) = self.class_of(claim) {
+                disk_file_system = class.disk_file_system;
+                mount.attached = self.attaches(&class.provisioner);
+                mount.node_bound = (class.node_bound && !shared).then_some(true);
+            } else if claim.class.as_deref() == Some("local-path") && !shared {
+                mount.node_bound = Some(false);
             }
-            (None, None) => {
-                let k3s_default = claim.class.as_deref() == Some("local-path");
-                (claim.access, true, (k3s_default && !shared).then_some(false))
-            }
+        }
+
+        let takes_one_writer = match access {
+            // A shared raw device is meant for programs that lock it themselves.
+            Some(Access::ManyNodes) => disk_file_system && usage.writes,
+            _ => disk_file_system || raw_block,
         };
-        let hold = match access {
-            _ if claim.access == Some(Access::OnePod) => Hold::Pod,
+        let unfenced = takes_one_writer && !mount.attached && mount.node_bound.is_none();
+        let one_pod = claim.access == Some(Access::OnePod);
+        mount.hold = match access {
+            _ if unfenced && (!one_pod || usage.vanishes) => Hold::Unfenced,
+            _ if one_pod => Hold::Pod,
             None => Hold::Unknown,
             Some(Access::ManyNodes) => Hold::Free,
-            Some(_) if attached || node_bound.is_some() => Hold::Node,
+            Some(_) if mount.attached || mount.node_bound.is_some() => Hold::Node,
             Some(_) => Hold::Free,
         };
-        let writes_to_host = writes && volume.is_some_and(|volume| volume.host_folder);
-        Mount { hold, node_bound, attached, writes_to_host, complete: volume.is_some(), ..unknown }
+        mount
+    }
+
+    pub fn volume_of(&self, claim: &Claim) -> Option<&Volume> {
+        self.volumes.get("", claim.volume.as_deref()?)
+    }
+
+    pub fn needs_attaching(&self, volume: &Volume) -> bool {
+        !volume.never_attached && volume.driver.as_deref().is_none_or(|driver| self.attaches(driver))
+    }
+
+    /// Without a CSIDriver object, Kubernetes attaches.
+    fn attaches(&self, driver: &str) -> bool {
+        self.drivers.get("", driver).is_none_or(|driver| driver.attaches)
+    }
+
+    fn has_unfenced_class(&self) -> bool {
+        let mut classes = self.classes.within("");
+        classes.any(|(_, class)| {
+            class.disk_file_system && !class.node_bound && !self.attaches(&class.provisioner)
+        })
+    }
+
+    /// Whether a hostPath or an unfenced volume is free for this claim to bind. Without `class`, any class counts.
+    fn has_unsafe_volume_for(&self, usage: &Usage, class: Option<&str>) -> bool {
+        self.volumes.within("").any(|(_, volume)| {
+            let is_free = match &volume.claimed_by {
+                Some(claim) => claim.split_once('/') == Some((usage.namespace, usage.name)),
+                None => class.is_none_or(|class| *volume.class == *class),
+            };
+            if !is_free || volume.node_bound {
+                return false;
+            }
+            let is_disk = volume.disk_file_system || volume.raw_block;
+            volume.host_use.is_some_and(|what| what.matters(usage.writes))
+                || (is_disk && !self.needs_attaching(volume))
+        })
     }
 
     fn class_of(&self, claim: &Claim) -> Option<&Class> {

@@ -10,6 +10,8 @@ pub struct Pin {
     pub pointer: String,
     /// Such as `only node "edge-1" can run it`.
     pub cause: String,
+    /// The node, where it is named.
+    pub node: Option<String>,
     pub by_storage: bool,
     pub certain: bool,
     /// Each replica may be tied to another node.
@@ -28,12 +30,13 @@ impl Pin {
         } else if let Some((_, node)) = pod.node_selector.iter().find(|(key, _)| names_one_node(key)) {
             ("nodeSelector", node)
         } else {
-            ("affinity", pod.affinity.node_affinity.required.as_ref()?.only_node()?)
+            ("affinity", pod.affinity.node_affinity.required.as_ref()?.only_node(names_one_node)?)
         };
         let cause = format!("only node {} can run it", quoted(node));
         Some(Pin {
             pointer: workload.pod_field(field),
             cause,
+            node: Some(node.into()),
             by_storage: false,
             certain: true,
             per_replica: false,
@@ -50,6 +53,7 @@ impl Pin {
         Some(Pin {
             pointer: mount.pointer.clone(),
             cause,
+            node: mount.node.clone(),
             by_storage: true,
             certain,
             per_replica: mount.per_replica,

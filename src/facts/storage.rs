@@ -1,6 +1,7 @@
 //! Claims, volumes and classes, cut down on arrival to what decides a failover.
 
-use crate::object::selector::NodeSelector;
+use super::HostUse;
+use crate::object::selector::{NodeSelector, is_node_topology};
 use crate::object::{List, storage as api};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,6 +28,8 @@ pub struct Claim {
     /// `None` asks for the default class; empty asks for no class.
     pub class: Option<Box<str>>,
     pub volume: Option<Box<str>>,
+    /// `volumeMode: Block`
+    pub raw_block: bool,
 }
 
 impl From<&api::Claim> for Claim {
@@ -36,6 +39,7 @@ impl From<&api::Claim> for Claim {
             access: Access::of(&claim.spec.access_modes),
             class: legacy.or(claim.spec.storage_class_name.as_deref()).map(Box::from),
             volume: Some(claim.spec.volume_name.as_str()).filter(|name| !name.is_empty()).map(Box::from),
+            raw_block: claim.spec.volume_mode == "Block",
         }
     }
 }
@@ -47,8 +51,16 @@ pub struct Volume {
     /// It is mounted without being attached first, as NFS is.
     pub never_attached: bool,
     pub node_bound: bool,
-    /// A hostPath: a folder of whichever node runs the Pod.
-    pub host_folder: bool,
+    /// For a hostPath, which is a path on whichever node runs the Pod.
+    pub host_use: Option<HostUse>,
+    /// It holds a file system that only one node may mount, such as ext4.
+    pub disk_file_system: bool,
+    pub raw_block: bool,
+    pub class: Box<str>,
+    /// The claim that it is bound to or kept for, as `NAMESPACE/NAME`.
+    pub claimed_by: Option<Box<str>>,
+    /// Its name in a Node's `status.volumesAttached`, where that is known.
+    pub attached_name: Option<Box<str>>,
     pub affinity: Option<NodeSelector>,
 }
 
@@ -61,26 +73,60 @@ impl From<&api::PersistentVolume> for Volume {
             terms.len() > 1
                 || terms.iter().flat_map(|term| &*term.match_expressions).any(|r| r.values.len() > 1)
         });
+        let attached_name = match (&spec.csi, &spec.fc, &spec.iscsi) {
+            (Some(csi), ..) => Some(csi.attached_name()),
+            (_, Some(fc), _) => Some(fc.attached_name()),
+            (.., Some(iscsi)) => Some(iscsi.attached_name()),
+            _ => None,
+        };
         Volume {
             access: Access::of(&spec.access_modes),
             driver: spec.csi.as_ref().map(|csi| csi.driver.as_str().into()),
-            never_attached: [spec.local, spec.host_path, spec.nfs, spec.cephfs, spec.glusterfs]
-                .iter()
-                .any(|s| s.0),
-            node_bound: affinity.as_ref().is_some_and(|nodes| nodes.only_node().is_some())
+            never_attached: spec.host_path.is_some()
+                || [spec.local, spec.nfs, spec.cephfs, spec.glusterfs].iter().any(|source| source.0),
+            node_bound: affinity.as_ref().is_some_and(|nodes| nodes.only_node(is_node_topology).is_some())
                 || (spec.local.0 && !several_named)
                 || spec.csi.as_ref().is_some_and(|csi| csi.volume_attributes.get(LOCALITY) == STRICT_LOCAL),
-            host_folder: spec.host_path.0,
+            host_use: spec.host_path.as_ref().and_then(HostUse::of),
+            disk_file_system: spec
+                .csi
+                .as_ref()
+                .is_some_and(|csi| is_disk_file_system(&csi.driver, &csi.fs_type)),
+            raw_block: spec.volume_mode == "Block",
+            class: spec.storage_class_name.as_str().into(),
+            claimed_by: spec
+                .claim_ref
+                .as_ref()
+                .map(|claim| format!("{}/{}", claim.namespace, claim.name).into()),
+            attached_name: attached_name.map(Box::from),
             affinity,
         }
     }
+}
+
+const DISK_FILE_SYSTEMS: [&str; 10] =
+    ["btrfs", "exfat", "ext2", "ext3", "ext4", "f2fs", "ntfs", "vfat", "xfs", "zfs"];
+const DISK_PROTOCOLS: [&str; 5] = ["fc", "iscsi", "nvme", "nvmeof", "rbd"];
+const FILE_PROTOCOLS: [&str; 8] = ["cephfs", "cifs", "efs", "glusterfs", "juicefs", "nfs", "s3", "smb"];
+
+/// A driver's name counts too: one for disks formats ext4 when no type is given, and some provisioners write ext4
+/// on every volume, even a share.
+fn is_disk_file_system(driver: &str, fs_type: &str) -> bool {
+    let speaks = |protocols: &[&str]| driver.split(['.', '-']).any(|word| protocols.contains(&word));
+    if fs_type.is_empty() {
+        return speaks(&DISK_PROTOCOLS);
+    }
+    DISK_FILE_SYSTEMS.iter().any(|known| known.eq_ignore_ascii_case(fs_type)) && !speaks(&FILE_PROTOCOLS)
 }
 
 /// Longhorn keeps the only replica of such a volume on the Pod's node.
 const LOCALITY: &str = "dataLocality";
 const STRICT_LOCAL: Option<&str> = Some("strict-local");
 
-const NODE_BOUND_PROVISIONERS: [&str; 9] = [
+/// These are named anew by each install, and mostly keep such a word.
+const NODE_BOUND_WORDS: [&str; 3] = ["local-path", "local-hostpath", "zfs-local"];
+const NODE_BOUND_PROVISIONERS: [&str; 10] = [
+    "rawfile.csi.openebs.io",
     "openebs.io/local",
     "local.csi.openebs.io",
     "zfs.csi.openebs.io",
@@ -96,6 +142,7 @@ const NODE_BOUND_PROVISIONERS: [&str; 9] = [
 pub struct Class {
     pub provisioner: Box<str>,
     pub node_bound: bool,
+    pub disk_file_system: bool,
     /// When it was made, if it is marked as the default: the newest default wins.
     pub default_since: Option<Box<str>>,
 }
@@ -108,10 +155,13 @@ impl From<&api::StorageClass> for Class {
             "storageclass.beta.kubernetes.io/is-default-class",
         ];
         let default = marks.iter().any(|mark| class.metadata.annotations.get(mark) == Some("true"));
+        let fs_type = ["csi.storage.k8s.io/fstype", "fsType", "fstype"]
+            .iter()
+            .find_map(|key| class.parameters.get(key));
         Class {
             provisioner: provisioner.into(),
-            // local-path's Helm chart names its provisioner after the release.
-            node_bound: provisioner.contains("local-path")
+            disk_file_system: is_disk_file_system(provisioner, fs_type.unwrap_or_default()),
+            node_bound: NODE_BOUND_WORDS.iter().any(|word| provisioner.contains(word))
                 || NODE_BOUND_PROVISIONERS.contains(&provisioner)
                 || class.parameters.get(LOCALITY) == STRICT_LOCAL
                 || (provisioner == "kubernetes.io/no-provisioner"

@@ -94,6 +94,12 @@ impl<'a> Board<'a> {
         self.fit(self.index.pod(id), node, &Neighbours::of(self, id), self.free(node)).is_ok()
     }
 
+    /// Whether its selectors and its volumes allow the node, dead or alive.
+    pub fn allows(&self, id: usize, node: usize) -> bool {
+        let (pod, node) = (self.index.pod(id), self.index.node(node));
+        selects(pod, node) && self.volumes_reach(pod, node)
+    }
+
     /// Whether it would fit somewhere if Pods of lower priority made way.
     pub fn could_preempt(&self, id: usize) -> bool {
         let (pod, neighbours) = (self.index.pod(id), Neighbours::of(self, id));

@@ -12,18 +12,18 @@ type Label<'a> = (&'a str, &'a str);
 
 pub struct Index<'a> {
     pub snapshot: &'a Snapshot,
-    pub(super) node_of: Vec<Option<usize>>,
-    pub(super) pods_on: Vec<Vec<usize>>,
+    pub node_of: Vec<Option<usize>>,
+    pub pods_on: Vec<Vec<usize>>,
     /// What each node has left, once the Pods that are leaving it have gone.
-    pub(super) free: Vec<Quantities>,
+    pub free: Vec<Quantities>,
     /// The Ready nodes, the emptiest first.
-    pub(super) by_room: Vec<usize>,
-    pub(super) zone_of: Vec<usize>,
-    pub(super) zones: Vec<Zone>,
-    pub(super) workload_of: Vec<usize>,
-    pub(super) members: Vec<Vec<usize>>,
-    pub(super) control_plane: Vec<usize>,
-    pub(super) etcd: Vec<usize>,
+    pub by_room: Vec<usize>,
+    pub zone_of: Vec<usize>,
+    pub zones: Vec<Zone>,
+    pub workload_of: Vec<usize>,
+    pub members: Vec<Vec<usize>>,
+    pub control_plane: Vec<usize>,
+    pub etcd: Vec<usize>,
     /// Under `None`, all of a namespace's Pods.
     labelled: HashMap<(&'a str, Option<Label<'a>>), Vec<usize>>,
     /// Pods with a required anti-affinity, under a label that a term needs, or else under `None`.
@@ -117,16 +117,16 @@ impl<'a> Index<'a> {
         self.etcd.extend(etcd.then_some(id));
     }
 
-    pub(super) fn pod(&self, id: usize) -> &'a Pod {
+    pub fn pod(&self, id: usize) -> &'a Pod {
         &self.snapshot.pods[id]
     }
 
-    pub(super) fn node(&self, id: usize) -> &'a Node {
+    pub fn node(&self, id: usize) -> &'a Node {
         &self.snapshot.nodes[id]
     }
 
     /// The scheduled Pods of a namespace that the selector might match, and few others.
-    pub(super) fn candidates(&self, namespace: &'a str, selector: &'a Selector) -> &[usize] {
+    pub fn candidates(&self, namespace: &'a str, selector: &'a Selector) -> &[usize] {
         let under = |label| self.labelled.get(&(namespace, label)).map_or(&[][..], Vec::as_slice);
         selector
             .needed_labels()
@@ -138,7 +138,7 @@ impl<'a> Index<'a> {
     }
 
     /// The scheduled Pods whose anti-affinity might match this one.
-    pub(super) fn repellers(&self, pod: &'a Pod) -> impl Iterator<Item = usize> {
+    pub fn repellers(&self, pod: &'a Pod) -> impl Iterator<Item = usize> {
         pod.view
             .meta
             .labels

@@ -5,13 +5,14 @@
 //! ```
 
 mod affinity;
+mod aftermath;
+mod attached;
 mod board;
 mod index;
 mod outage;
 mod pod;
 pub mod present;
 mod quota;
-pub mod release;
 mod scenario;
 mod snapshot;
 #[cfg(test)]
@@ -22,6 +23,7 @@ use std::cmp::Reverse;
 
 pub use index::Index;
 pub use outage::Timers;
+pub use pod::Pod;
 pub use scenario::{Forecast, rank, what_if};
 use serde::Serialize;
 pub use snapshot::{Part, Snapshot};
@@ -86,6 +88,12 @@ pub struct Fate {
 }
 
 impl Fate {
+    /// One that has no times to it.
+    fn untimed(outcome: Outcome, cause: impl Into<String>, remedy: Option<String>) -> Fate {
+        let causes = vec![cause.into()];
+        Fate { outcome, seconds: None, margin_seconds: 0, tainted_at: None, evicted_at: None, causes, remedy }
+    }
+
     fn because(&mut self, cause: impl Into<String>) {
         self.causes.push(cause.into());
     }

@@ -1,6 +1,6 @@
 //! A live Pod: the rules' view of it, and what the scheduler reads besides.
 
-use crate::object::node::{Condition, OUT_OF_SERVICE};
+use crate::object::node::Condition;
 use crate::object::quantity::Quantities;
 use crate::object::{List, Present, fields};
 use crate::workload::{Kind, Workload};
@@ -19,7 +19,6 @@ fields! {
         pub priority: i64,
         pub preemption_policy: String,
         pub scheduler_name: String,
-        pub resource_claims: List<Present>,
         pub volumes: List<Volume>,
     }
 
@@ -39,6 +38,7 @@ fields! {
 
     pub struct Status {
         pub conditions: List<Condition>,
+        pub start_time: Present,
     }
 }
 
@@ -51,6 +51,10 @@ pub struct Pod {
     pub priority: i64,
     pub preempts: bool,
     pub ready: bool,
+    /// A kubelet has taken it up.
+    pub started: bool,
+    /// The scheduler has tried, and found no node.
+    pub unschedulable: bool,
     /// What it uses that the forecast does not model.
     pub unmodelled: Option<&'static str>,
 }
@@ -63,7 +67,7 @@ impl Pod {
         let mut terms = affinity.pod_affinity.required.iter().chain(&*affinity.pod_anti_affinity.required);
         let unmodelled = match () {
             () if !matches!(&*spec.scheduler_name, "" | "default-scheduler") => Some("another scheduler"),
-            () if !spec.resource_claims.is_empty() => Some("a resource claim"),
+            () if !view.pod().resource_claims.is_empty() => Some("a resource claim"),
             () if spec.volumes.iter().any(|volume| volume.ephemeral.0) => {
                 Some("an ephemeral claim, to be provisioned anew")
             }
@@ -80,6 +84,11 @@ impl Pod {
             priority: spec.priority,
             preempts: spec.preemption_policy != "Never",
             ready: status.conditions.iter().any(|each| each.r#type == "Ready" && each.status == "True"),
+            started: status.start_time.0,
+            unschedulable: status
+                .conditions
+                .iter()
+                .any(|each| each.r#type == "PodScheduled" && each.status == "False"),
             unmodelled,
             view,
         })
@@ -103,13 +112,7 @@ impl Pod {
 
     /// Whether it stays when its node is released.
     pub fn outlasts_release(&self) -> bool {
-        let first = self
-            .view
-            .pod()
-            .tolerations
-            .iter()
-            .find(|each| each.tolerates(OUT_OF_SERVICE, "nodeshutdown", "NoExecute"));
-        !self.is_terminating() && first.is_some_and(|each| each.toleration_seconds.is_none())
+        !self.is_terminating() && self.view.pod().tolerates_a_release()
     }
 }
 

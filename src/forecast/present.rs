@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 
+use super::aftermath::{Aftermath, Casualty};
 use super::outage::{Death, FORCED_DETACH, Outage};
 use super::scenario::{play, serving};
 use super::{Fate, Forecast, Index, Outcome, Timers};
@@ -24,8 +25,7 @@ pub fn why(index: &Index, timers: Timers, now: Timestamp, namespace: &str) -> Fo
     };
     for (&id, death) in &mut outage.deaths {
         let node = index.node(id);
-        let reports = node.readiness().is_some_and(|ready| ready.status == "False");
-        death.taint = if reports { Taint::NotReady } else { Taint::Unreachable };
+        death.taint = if node.reports_not_ready() { Taint::NotReady } else { Taint::Unreachable };
         if let Some(taint) = node.taint(death.taint.key(), "NoExecute") {
             let tainted_at =
                 taint.time_added.map_or(timers.detection(), |added| added.as_second() - silent_since(node));
@@ -38,22 +38,24 @@ pub fn why(index: &Index, timers: Timers, now: Timestamp, namespace: &str) -> Fo
     }
 
     let Sorted { open, replaced, stand_ins } = Sorted::new(index, &outage);
+    let explained = open.iter().map(|&pod| index.workload_of[pod]).collect();
+    let aftermath = Aftermath::of(index, &outage, &explained);
     let mut fates = play(index, &outage, open.into_iter(), stand_ins);
     fates.extend(replaced.into_iter().map(|pod| (pod, already_replaced(index.pod(pod).name()))));
     for (id, fate) in fates.iter_mut().filter(|(_, fate)| fate.outcome == Outcome::Stuck) {
-        let held = snapshot.attachments_of(index.pod(*id));
-        fate.causes.extend(held.map(|each| {
-            format!(
-                "VolumeAttachment {} holds volume {}",
-                each.metadata.name, each.spec.source.persistent_volume_name
-            )
-        }));
+        let pod = index.pod(*id);
+        for held in snapshot.mounted_by(pod, &snapshot.attached_to(pod.node())) {
+            fate.because(format!("{held} is still on the dead node"));
+        }
     }
 
-    let mut forecast = Forecast::new(index, outage, fates, namespace);
+    let mut casualties = Casualty::on_their_nodes(index, fates);
+    casualties.extend(aftermath.casualties);
+    let mut forecast = Forecast::new(index, outage, casualties, namespace);
+    forecast.warnings.extend(aftermath.warnings);
     let nodes: HashMap<_, _> = down.iter().map(|&node| (index.node(node).name(), index.node(node))).collect();
     for row in &mut forecast.workloads {
-        let node = nodes[row.node.as_str()];
+        let Some(&node) = nodes.get(row.node.as_str()) else { continue };
         let left = row
             .fate
             .seconds
@@ -136,35 +138,26 @@ impl Sorted {
 }
 
 fn already_replaced(pod: &str) -> Fate {
-    let causes = vec![format!(
+    let cause = format!(
         "it has all its replicas elsewhere. Pod {pod} stays Terminating until the node returns or is released"
-    )];
-    Fate {
-        outcome: Outcome::Recovers,
-        seconds: None,
-        margin_seconds: 0,
-        tainted_at: None,
-        evicted_at: None,
-        causes,
-        remedy: None,
-    }
+    );
+    Fate::untimed(Outcome::Recovers, cause, None)
 }
 
 fn notes(index: &Index, id: usize) -> Vec<String> {
     let (snapshot, node) = (index.snapshot, index.node(id));
-    let held: HashSet<_> = index.pods_on[id]
-        .iter()
-        .flat_map(|&pod| snapshot.attachments_of(index.pod(pod)))
-        .map(|each| &each.metadata.name)
-        .collect();
-    let unclaimed = snapshot
-        .attached_to(node.name())
-        .filter(|each| !held.contains(&each.metadata.name) && !node.is_released());
-    let mut notes: Vec<_> = unclaimed.map(|each| {
-        let (volume, name) = (&each.spec.source.persistent_volume_name, node.name());
-        format!("volume {volume} is still attached to {name}, though its Pod is gone; it is detached by force {FORCED_DETACH} s after that, or at once by a release")
-    }).collect();
-    if node.readiness().is_some_and(|ready| ready.status == "False") {
+    let attached = snapshot.attached_to(node.name());
+    let held: Vec<_> =
+        index.pods_on[id].iter().flat_map(|&pod| snapshot.mounted_by(index.pod(pod), &attached)).collect();
+    let mut notes = Vec::new();
+    for each in attached.iter().filter(|each| !held.contains(each) && !node.is_released()) {
+        notes.push(format!(
+            "volume {} is still attached to {}, though its Pod is gone; it is detached by force \
+             {FORCED_DETACH} s after that, or at once by a release",
+            each.volume, each.node
+        ));
+    }
+    if node.reports_not_ready() {
         notes.push(format!("node {} reported NotReady itself, so the machine may still run", node.name()));
     }
     notes

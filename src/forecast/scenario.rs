@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde::Serialize;
 
 use super::affinity::{attracts_itself, depends_on_others, repels};
+use super::aftermath::Casualty;
 use super::board::Board;
 use super::outage::Outage;
 use super::verdict::{Judge, Replacement, Verdict};
@@ -59,7 +60,7 @@ pub fn what_if(index: &Index, nodes: &[usize], timers: Timers, namespace: &str) 
     };
     let pods = nodes.iter().flat_map(|&node| &index.pods_on[node]).copied().filter(|&pod| !leaving(pod));
     let fates = play(index, &outage, pods, HashSet::new());
-    Forecast::new(index, outage, fates, namespace)
+    Forecast::new(index, outage, Casualty::on_their_nodes(index, fates), namespace)
 }
 
 /// Each Ready node dies alone; the costliest comes first.
@@ -80,18 +81,17 @@ pub fn rank(index: &Index, timers: Timers, namespace: &str) -> Forecast {
 }
 
 impl Forecast {
-    pub(super) fn new(index: &Index, outage: Outage, fates: Vec<(usize, Fate)>, namespace: &str) -> Forecast {
+    pub(super) fn new(index: &Index, outage: Outage, casualties: Vec<Casualty>, namespace: &str) -> Forecast {
         let mut rows: HashMap<_, Row> = HashMap::new();
-        for (id, fate) in fates
-            .into_iter()
-            .filter(|&(id, _)| namespace.is_empty() || index.pod(id).namespace() == namespace)
-        {
+        for Casualty { pod: id, node, fate } in casualties {
             let pod = index.pod(id);
-            let row = rows.entry((index.workload_of[id], pod.node())).or_insert_with(|| {
+            if !namespace.is_empty() && pod.namespace() != namespace {
+                continue;
+            }
+            let row = rows.entry((index.workload_of[id], node.clone())).or_insert_with(|| {
                 let (kind, name) = index.snapshot.top(pod);
                 let serving = serving(index, &outage, id).next().is_some();
-                let [kind, namespace, name, node] =
-                    [kind, pod.namespace(), name, pod.node()].map(String::from);
+                let [kind, namespace, name] = [kind, pod.namespace(), name].map(String::from);
                 Row {
                     kind,
                     namespace,
@@ -227,12 +227,13 @@ impl Game<'_> {
     /// Returns the replacement where no node takes it.
     fn place(&mut self, replacement: Replacement, now: Option<i64>) -> Option<Replacement> {
         let Ok(node) = self.board.find(replacement.pod) else { return Some(replacement) };
-        let Replacement { pod, mut fate, due, attach, no_room } = replacement;
+        let Replacement { pod, mut fate, due, attach, no_room, hazard } = replacement;
         fate.causes.extend(no_room.map(|why| format!("no node can take it: {why}")));
         let overlooked = self.board.released && self.waits_for_its_predecessor(pod);
         self.board.put(pod, node);
         let old = self.board.index.pod(pod);
         fate = match due.max(now).zip(attach) {
+            _ if let Some((cause, remedy)) = hazard => fate.ending(Outcome::Unknown, cause, remedy),
             None if overlooked => {
                 let cause = "its affinity follows the dead Pod, whose removal does not wake the scheduler";
                 fate.ending(Outcome::Unknown, cause, "make the affinity preferred, not required")

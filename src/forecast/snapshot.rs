@@ -37,7 +37,7 @@ pub struct Snapshot {
     pub pods: Vec<Pod>,
     pub attachments: Vec<Attachment>,
     pub inventory: Inventory,
-    pub(super) quotas: Table<Quota>,
+    pub quotas: Table<Quota>,
     /// By namespace, and by kind and name.
     controllers: Table<Controller>,
 }
@@ -121,19 +121,19 @@ impl Snapshot {
         self.nodes.iter().find(|node| node.name() == name)
     }
 
-    pub(super) fn controller(&self, namespace: &str, (kind, name): (Kind, &str)) -> Option<&Controller> {
+    pub fn controller(&self, namespace: &str, (kind, name): (Kind, &str)) -> Option<&Controller> {
         self.controllers.get(namespace, &format!("{kind}/{name}"))
     }
 
     /// The controller whose template a Pod's replacement comes from. A dump may lack the ReplicaSets.
-    pub(super) fn maker(&self, pod: &Pod) -> Option<&Controller> {
+    pub fn maker(&self, pod: &Pod) -> Option<&Controller> {
         let direct = (pod.view.known_owner()?, pod.view.meta.controller()?.name.as_str());
         self.controller(pod.namespace(), direct)
             .or_else(|| self.controller(pod.namespace(), pod.view.author()?))
     }
 
     /// The kind and name of the workload that a Pod is reported under.
-    pub(super) fn top<'a>(&'a self, pod: &'a Pod) -> (&'a str, &'a str) {
+    pub fn top<'a>(&'a self, pod: &'a Pod) -> (&'a str, &'a str) {
         let Some(owner) = pod.view.meta.controller().filter(|_| !pod.view.is_mirror_pod()) else {
             return ("Pod", pod.name());
         };
@@ -146,21 +146,15 @@ impl Snapshot {
         top.map_or((&owner.kind, &owner.name), |(kind, name)| (kind.name(), name))
     }
 
-    pub(super) fn parent(&self, pod: &Pod) -> Option<&Controller> {
+    pub fn parent(&self, pod: &Pod) -> Option<&Controller> {
         let (kind, name) = self.maker(pod)?.parent.as_ref()?;
         self.controller(pod.namespace(), (*kind, name))
     }
 
-    /// The attachments through which a Pod's claims are held on its node.
-    pub(super) fn attachments_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Attachment> {
-        let volume = |claim| self.inventory.facts.claims.get(pod.namespace(), claim)?.volume.as_deref();
-        let volumes: Vec<_> = pod.view.pod().claim_names().filter_map(volume).collect();
-        self.attached_to(pod.node())
-            .filter(move |each| volumes.contains(&each.spec.source.persistent_volume_name.as_str()))
-    }
-
-    pub fn attached_to<'a>(&'a self, node: &'a str) -> impl Iterator<Item = &'a Attachment> {
-        self.attachments.iter().filter(move |each| each.spec.node_name == node)
+    /// Whether a namespace has any Pod or controller.
+    pub fn has_workloads_in(&self, namespace: &str) -> bool {
+        self.controllers.within(namespace).next().is_some()
+            || self.pods.iter().any(|pod| pod.namespace() == namespace)
     }
 }
 

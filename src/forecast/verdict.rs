@@ -9,7 +9,7 @@ use super::pod::Pod;
 use super::quota::{Full, Quota};
 use super::snapshot::Controller;
 use super::{Fate, Outcome};
-use crate::facts::{Hold, Mount, Pin, Table};
+use crate::facts::{Hold, HostTie, HostUse, Mount, Pin, Table};
 use crate::text::{count, quoted};
 use crate::workload::Kind;
 
@@ -27,6 +27,8 @@ pub struct Replacement {
     pub attach: Option<i64>,
     /// Why no node took it before the release.
     pub no_room: Option<NoRoom>,
+    /// Why it may do harm, or not work, on a node that takes it; and the remedy.
+    pub hazard: Option<(String, &'static str)>,
 }
 
 /// Judges the Pods of one outage, which draw on the same quotas and the same Jobs' retries.
@@ -68,12 +70,16 @@ impl<'a> Judge<'a> {
             Err((outcome, cause, remedy)) => return Verdict::Final(fate.ending(outcome, cause, remedy)),
         };
         let mut replacement =
-            Replacement { pod: id, due: fate.evicted_at, attach: Some(0), no_room: None, fate };
+            Replacement { pod: id, due: fate.evicted_at, attach: Some(0), no_room: None, hazard: None, fate };
         let checked = self
             .wait_for_owner(maker, &mut replacement)
             .and_then(|()| self.wait_for_quota(pod, &mut replacement));
         match checked.and_then(|()| wait_for_volumes(pod, &mounts, &mut replacement)) {
-            Ok(()) => Verdict::Replaced(replacement),
+            Ok(()) => {
+                let moves_by_itself = replacement.due.is_some() && replacement.attach.is_some();
+                replacement.hazard = hazard(pod, &mounts, moves_by_itself);
+                Verdict::Replaced(replacement)
+            }
             Err((outcome, cause, remedy)) => Verdict::Final(replacement.fate.ending(outcome, cause, remedy)),
         }
     }
@@ -189,7 +195,8 @@ impl<'a> Judge<'a> {
             fate.because(
                 "with a grace period of 0 it is replaced unconfirmed; on a partition two copies run",
             );
-        } else if maker.replicas == 0
+        } else if lingers
+            && maker.replicas == 0
             && self.index.snapshot.parent(pod).is_some_and(|parent| parent.recreates)
         {
             fate.because(format!(
@@ -286,6 +293,30 @@ impl<'a> Judge<'a> {
 /// An outcome, its last cause, and the remedy.
 type Ending = (Outcome, String, &'static str);
 
+/// An unfenced volume is safe behind a release, which comes only once the machine is off.
+fn hazard(pod: &Pod, mounts: &[Mount], moves_by_itself: bool) -> Option<(String, &'static str)> {
+    if let Some(HostTie { what, label, .. }) = HostTie::all(&pod.view, mounts).first() {
+        return Some(match what {
+            HostUse::Data => (
+                format!(
+                    "the data in {label} stays behind: a replacement starts on an empty folder, or on older data"
+                ),
+                "use networked storage, or pin it to its node",
+            ),
+            HostUse::Device => (
+                format!("the device behind {label} stays behind: a replacement finds none, or another one"),
+                "pin it to its device, or reach that over the network",
+            ),
+        });
+    }
+    let unfenced = mounts.iter().find(|mount| mount.hold == Hold::Unfenced && moves_by_itself)?;
+    let cause = format!(
+        "a replacement mounts {} unfenced: if the machine still runs, two nodes write to it",
+        unfenced.label
+    );
+    Some((cause, "make the claim ReadWriteOncePod, and keep a grace period"))
+}
+
 fn wait_for_volumes(pod: &Pod, mounts: &[Mount], replacement: &mut Replacement) -> Result<(), Ending> {
     if let Some(mount) = mounts.iter().find(|mount| !mount.complete) {
         let cause = format!("{} or its volume was not read, or it is not bound", mount.label);
@@ -299,10 +330,7 @@ fn wait_for_volumes(pod: &Pod, mounts: &[Mount], replacement: &mut Replacement) 
     for mount in mounts {
         let label = &mount.label;
         match mount.hold {
-            _ if mount.writes_to_host => {
-                fate.because(format!("the data of {label} stays behind on the node"))
-            }
-            Hold::Free | Hold::Unknown => {}
+            Hold::Free | Hold::Unfenced | Hold::Unknown => {}
             _ if pod.view.pod().vanishes_on_eviction() && mount.attached => {
                 fate.because(format!("{label} is detached by force 6 minutes after the Pod is gone"));
                 replacement.attach = replacement.attach.map(|_| FORCED_DETACH);

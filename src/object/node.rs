@@ -33,24 +33,32 @@ fields! {
         pub allocatable: Quantities,
         pub conditions: List<Condition>,
         pub node_info: NodeInfo,
+        pub volumes_attached: List<AttachedVolume>,
+    }
+
+    pub struct AttachedVolume {
+        pub name: String,
     }
 
     pub struct NodeInfo {
         pub kubelet_version: String,
+        #[serde(rename = "bootID")]
+        pub boot_id: String,
     }
 
     pub struct Condition {
         pub r#type: String,
         pub status: String,
         pub last_transition_time: Option<Timestamp>,
+        pub last_heartbeat_time: Option<Timestamp>,
     }
 
     pub struct Lease {
+        pub metadata: Meta,
         pub spec: LeaseSpec,
     }
 
     pub struct LeaseSpec {
-        pub renew_time: Option<Timestamp>,
         pub lease_duration_seconds: Option<i64>,
     }
 
@@ -80,6 +88,11 @@ impl Node {
 
     pub fn is_ready(&self) -> bool {
         self.readiness().is_some_and(|condition| condition.status == "True")
+    }
+
+    /// Only its own kubelet says `False`. Kubernetes turns that into `Unknown` once the kubelet falls silent.
+    pub fn reports_not_ready(&self) -> bool {
+        self.readiness().is_some_and(|condition| condition.status == "False")
     }
 
     pub fn taint(&self, key: &str, effect: &str) -> Option<&NodeTaint> {

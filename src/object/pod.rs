@@ -1,7 +1,10 @@
 //! A Pod's spec and template.
 
 use super::meta::{Labels, Meta};
+use super::node::OUT_OF_SERVICE;
+use super::quantity::ExtendedResources;
 use super::selector::{NodeSelector, Selector};
+use super::storage::{FibreChannel, Iscsi};
 use super::{List, Present};
 
 fields! {
@@ -23,6 +26,7 @@ fields! {
         pub init_containers: List<Container>,
         pub topology_spread_constraints: List<Spread>,
         pub termination_grace_period_seconds: Option<i64>,
+        pub resource_claims: List<Present>,
     }
 
     pub struct Container {
@@ -30,6 +34,11 @@ fields! {
         pub stdin_once: bool,
         pub volume_mounts: List<VolumeMount>,
         pub ports: List<Port>,
+        pub resources: Resources,
+    }
+
+    pub struct Resources {
+        pub limits: ExtendedResources,
     }
 
     pub struct VolumeMount {
@@ -108,12 +117,13 @@ fields! {
         pub vsphere_volume: Present,
         pub gce_persistent_disk: Option<Disk>,
         pub rbd: Option<Disk>,
-        pub iscsi: Option<Disk>,
-        pub fc: Option<Disk>,
+        pub iscsi: Option<Box<Iscsi>>,
+        pub fc: Option<Box<FibreChannel>>,
     }
 
     pub struct ClaimSource {
         pub claim_name: String,
+        pub read_only: bool,
     }
 
     /// A block device that several nodes may share as long as none writes.
@@ -140,6 +150,13 @@ impl PodSpec {
         tolerates("NoSchedule") && tolerates("NoExecute")
     }
 
+    /// Whether it tolerates the taint of a release for ever, as a wildcard does.
+    pub fn tolerates_a_release(&self) -> bool {
+        let first =
+            self.tolerations.iter().find(|each| each.tolerates(OUT_OF_SERVICE, "nodeshutdown", "NoExecute"));
+        first.is_some_and(|each| each.toleration_seconds.is_none())
+    }
+
     pub fn all_containers(&self) -> impl Iterator<Item = &Container> {
         self.init_containers.iter().chain(&*self.containers)
     }
@@ -153,6 +170,12 @@ impl PodSpec {
         all.filter(|&(number, _)| number > 0)
     }
 
+    pub fn mounts(&self, volume: &str) -> bool {
+        self.all_containers()
+            .flat_map(|container| &*container.volume_mounts)
+            .any(|mount| mount.name == volume)
+    }
+
     pub fn writes_to(&self, volume: &str) -> bool {
         let mut mounts = self.all_containers().flat_map(|container| &*container.volume_mounts);
         mounts.any(|mount| mount.name == volume && !mount.read_only)
@@ -164,6 +187,15 @@ impl PodSpec {
 }
 
 impl Volume {
+    /// An inline disk's name in a Node's `status.volumesAttached`, where that is known.
+    pub fn attached_name(&self) -> Option<String> {
+        match (&self.fc, &self.iscsi) {
+            (Some(fc), _) => Some(fc.attached_name()),
+            (_, Some(iscsi)) => Some(iscsi.attached_name()),
+            _ => None,
+        }
+    }
+
     pub fn is_inline_block_disk(&self) -> bool {
         let exclusive = [
             self.aws_elastic_block_store,
@@ -173,8 +205,13 @@ impl Volume {
             self.portworx_volume,
             self.vsphere_volume,
         ];
-        let shareable = [&self.gce_persistent_disk, &self.rbd, &self.iscsi, &self.fc];
-        exclusive.iter().any(|disk| disk.0) || shareable.into_iter().flatten().any(|disk| !disk.read_only)
+        let read_only = [
+            self.gce_persistent_disk.as_ref().map(|disk| disk.read_only),
+            self.rbd.as_ref().map(|disk| disk.read_only),
+            self.iscsi.as_ref().map(|disk| disk.read_only),
+            self.fc.as_ref().map(|disk| disk.read_only),
+        ];
+        exclusive.iter().any(|disk| disk.0) || read_only.contains(&Some(false))
     }
 }
 

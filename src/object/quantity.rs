@@ -1,7 +1,10 @@
 //! Amounts of resources, such as `500m` or `2Gi`.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::fmt;
 
+use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -40,6 +43,38 @@ impl<'de> Deserialize<'de> for Quantities {
             Ok((name, (units * 1000.0).round() as i64))
         };
         BTreeMap::deserialize(input)?.into_iter().map(amount).collect::<Result<_, _>>().map(Quantities)
+    }
+}
+
+/// The names of the resources that a device plugin hands out, such as `nvidia.com/gpu`.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ExtendedResources(pub Box<[Box<str>]>);
+
+impl<'de> Deserialize<'de> for ExtendedResources {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_map(ExtendedResources::default())
+    }
+}
+
+impl<'de> Visitor<'de> for ExtendedResources {
+    type Value = Self;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a mapping")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self, A::Error> {
+        #[derive(Deserialize)]
+        #[serde(transparent)]
+        struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+
+        let mut names = Vec::new();
+        while let Some((Name(name), IgnoredAny)) = map.next_entry()? {
+            if name.contains('/') && !name.contains("kubernetes.io/") {
+                names.push(name.into());
+            }
+        }
+        Ok(ExtendedResources(names.into()))
     }
 }
 

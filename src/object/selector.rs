@@ -76,6 +76,13 @@ pub fn names_one_node(key: &str) -> bool {
     )
 }
 
+/// As [`names_one_node`], for the topology that a storage driver writes. Each node-local driver has a key of its
+/// own, such as `org.democratic-csi.topology/node`. In a Pod's selector such a label may well name a group.
+pub fn is_node_topology(key: &str) -> bool {
+    let name = key.rsplit('/').next().unwrap_or(key).replace(['-', '_'], "").to_lowercase();
+    names_one_node(key) || matches!(name.as_str(), "node" | "nodename" | "nodeid" | "host" | "hostname")
+}
+
 impl NodeSelector {
     /// An empty term matches no node.
     pub fn matches(&self, node: &Meta) -> bool {
@@ -85,18 +92,18 @@ impl NodeSelector {
         })
     }
 
-    /// The node, when every term allows the same single one.
-    pub fn only_node(&self) -> Option<&str> {
-        let mut nodes = self.node_selector_terms.iter().map(NodeTerm::only_node);
+    /// The node, when every term allows the same single one. `is_unique` knows the labels that differ on each node.
+    pub fn only_node(&self, is_unique: fn(&str) -> bool) -> Option<&str> {
+        let mut nodes = self.node_selector_terms.iter().map(|term| term.only_node(is_unique));
         let first = nodes.next()??;
         nodes.all(|node| node == Some(first)).then_some(first)
     }
 }
 
 impl NodeTerm {
-    fn only_node(&self) -> Option<&str> {
+    fn only_node(&self, is_unique: fn(&str) -> bool) -> Option<&str> {
         self.match_expressions.iter().chain(&*self.match_fields).find_map(|each| match &*each.values {
-            [node] if each.operator == "In" && names_one_node(&each.key) => Some(node.as_str()),
+            [node] if each.operator == "In" && is_unique(&each.key) => Some(node.as_str()),
             _ => None,
         })
     }

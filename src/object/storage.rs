@@ -1,6 +1,7 @@
 //! Claims, volumes, classes and CSI drivers as the API serves them.
 
 use super::meta::{Labels, Meta};
+use super::pod::HostPath;
 use super::selector::NodeSelector;
 use super::{List, Present};
 
@@ -14,6 +15,7 @@ fields! {
         pub access_modes: List<String>,
         pub storage_class_name: Option<String>,
         pub volume_name: String,
+        pub volume_mode: String,
     }
 
     pub struct PersistentVolume {
@@ -24,9 +26,14 @@ fields! {
     pub struct VolumeSpec {
         pub access_modes: List<String>,
         pub node_affinity: VolumeAffinity,
+        pub storage_class_name: String,
+        pub volume_mode: String,
+        pub claim_ref: Option<ClaimRef>,
         pub csi: Option<Csi>,
+        pub fc: Option<FibreChannel>,
+        pub iscsi: Option<Iscsi>,
         pub local: Present,
-        pub host_path: Present,
+        pub host_path: Option<HostPath>,
         pub nfs: Present,
         pub cephfs: Present,
         pub glusterfs: Present,
@@ -38,7 +45,29 @@ fields! {
 
     pub struct Csi {
         pub driver: String,
+        pub volume_handle: String,
+        pub fs_type: String,
         pub volume_attributes: Labels,
+    }
+
+    pub struct ClaimRef {
+        pub namespace: String,
+        pub name: String,
+    }
+
+    pub struct FibreChannel {
+        #[serde(rename = "targetWWNs")]
+        pub target_wwns: List<String>,
+        pub lun: i64,
+        pub wwids: List<String>,
+        pub read_only: bool,
+    }
+
+    pub struct Iscsi {
+        pub target_portal: String,
+        pub iqn: String,
+        pub lun: i64,
+        pub read_only: bool,
     }
 
     pub struct StorageClass {
@@ -55,5 +84,30 @@ fields! {
 
     pub struct DriverSpec {
         pub attach_required: Option<bool>,
+    }
+}
+
+impl Csi {
+    /// Its name in a Node's `status.volumesAttached`.
+    pub fn attached_name(&self) -> String {
+        format!("kubernetes.io/csi/{}^{}", self.driver, self.volume_handle)
+    }
+}
+
+impl FibreChannel {
+    /// Its name in a Node's `status.volumesAttached`.
+    pub fn attached_name(&self) -> String {
+        if self.target_wwns.is_empty() {
+            format!("kubernetes.io/fc/[{}]", self.wwids.join(" "))
+        } else {
+            format!("kubernetes.io/fc/[{}]:{}", self.target_wwns.join(" "), self.lun)
+        }
+    }
+}
+
+impl Iscsi {
+    /// Its name in a Node's `status.volumesAttached`.
+    pub fn attached_name(&self) -> String {
+        format!("kubernetes.io/iscsi/{}:{}:{}", self.target_portal, self.iqn, self.lun)
     }
 }

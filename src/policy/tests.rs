@@ -20,7 +20,7 @@ fn a_bad_policy_gets_its_line_and_the_nearest_valid_word() {
         ("rules:\n\n  barepod: deny", "line 3: unknown rule \"barepod\"; did you mean \"bare-pod\"?"),
         (
             "rules: {one-off-pod: rewrite}",
-            "line 1: \"one-off-pod\" must be one of ignore, note, warn, deny; did you mean \"note\"?",
+            "line 1: \"one-off-pod\" must be one of ignore, note, warn, deny",
         ),
         ("tolerations:\n  stateful: {notReady: -1}", &format!("line 2: \"notReady\" {seconds}")),
         ("tolerations: {clusterDefault: 604801}", &format!("line 1: \"clusterDefault\" {seconds}")),

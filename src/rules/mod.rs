@@ -1,6 +1,7 @@
 //! The rules. Each is one file with its text and a pure check; none sees the mode or the level.
 
 mod bare_pod;
+mod host_device;
 mod host_path;
 mod job_not_retried;
 mod never_evicted;
@@ -14,6 +15,7 @@ mod slow_eviction;
 mod statefulset_stuck;
 #[cfg(test)]
 mod tests;
+mod unfenced_volume;
 mod unspread_replicas;
 
 pub use bare_pod::RULE as BARE_POD;
@@ -22,9 +24,9 @@ pub use rollout_would_hang::RULE as ROLLOUT_WOULD_HANG;
 pub use slow_eviction::{RULE as SLOW_EVICTION, fix as slow_eviction_fix};
 
 use crate::facts::storage::Claim;
-use crate::facts::{Autoscaler, DeadPod, Facts, Hold, Mount, Pin, Table};
+use crate::facts::{Autoscaler, DeadPod, Facts, Hold, HostTie, HostUse, Mount, Pin, Table};
 use crate::finding::{Finding, Level};
-use crate::tolerations::Tuning;
+use crate::tolerations::{Taint, Tuning};
 use crate::workload::Workload;
 
 pub static ALL: &[&Rule] = &[
@@ -37,7 +39,9 @@ pub static ALL: &[&Rule] = &[
     &statefulset_stuck::RULE,
     &pinned_to_node::RULE,
     &rollout_would_hang::RULE,
+    &unfenced_volume::RULE,
     &host_path::RULE,
+    &host_device::RULE,
     &job_not_retried::RULE,
     &single_replica::RULE,
     &unspread_replicas::RULE,
@@ -80,6 +84,7 @@ pub struct Subject<'a> {
     pub tuning: &'a Tuning,
     pub mounts: Vec<Mount>,
     pub pin: Option<Pin>,
+    pub host_ties: Vec<HostTie>,
     pub autoscaler: Option<&'a Autoscaler>,
 }
 
@@ -94,8 +99,27 @@ impl<'a> Subject<'a> {
             dead_pod: None,
             tuning,
             pin: Pin::of(workload, &mounts),
+            host_ties: HostTie::all(workload, &mounts),
             mounts,
         }
+    }
+
+    /// Whether a controller would start its Pod on another node.
+    fn moves(&self) -> bool {
+        self.workload.should_move() && self.pin.is_none()
+    }
+
+    /// Whether it runs elsewhere once its dead node is released.
+    fn is_freed_by_a_release(&self) -> bool {
+        let pod = self.workload.pod();
+        let never_evicted = Taint::Unreachable
+            .first_match(&pod.tolerations)
+            .is_some_and(|(_, entry)| entry.toleration_seconds.is_none());
+        self.pin.is_none() && !(never_evicted && pod.tolerates_a_release())
+    }
+
+    fn host_tie(&self, what: HostUse) -> Option<&HostTie> {
+        self.host_ties.iter().find(|tie| tie.what == what)
     }
 
     /// The fewest and the most replicas that it may have.
@@ -112,7 +136,7 @@ impl<'a> Subject<'a> {
 
     /// The volume that holds a replacement back the most, or else one that might.
     fn held_mount(&self) -> Option<&Mount> {
-        self.mounts.iter().rev().filter(|mount| mount.hold != Hold::Free).max_by_key(|mount| mount.hold)
+        self.mounts.iter().rev().filter(|mount| mount.hold.may_block()).max_by_key(|mount| mount.hold)
     }
 
     /// What a held volume does to the replacement Pod.

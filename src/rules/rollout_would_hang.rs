@@ -11,7 +11,8 @@ pub static RULE: Rule = Rule {
     summary: "a rollout of a Recreate Deployment while one of its Pods is on a dead node",
     explanation: "\
 Recreate stops every old Pod, and starts the new ones only when all have ended. A Pod on a dead node never
-ends. So the rollout stops the healthy replacement and starts nothing, with or without a volume.
+ends. So the rollout stops the healthy replacement and starts nothing, with or without a volume. A Pod with a
+grace period of 0 is removed at once, and does not count.
 
 Only the webhook can see this, on a change of the template or when a paused rollout is resumed. Scaling and
 metadata edits pass, and so does a rollback of a rollout that hangs already. The webhook looks the Pods up only

@@ -33,7 +33,7 @@ fn check(subject: &Subject) -> Option<Finding> {
     let effect = format!("{mode}{}", subject.stall(mount));
     Some(Finding {
         uncertain: mount.hold == Hold::Unknown,
-        cured_by_release: true,
+        cured_by_release: subject.is_freed_by_a_release(),
         ..Finding::new("/spec/strategy/type", effect, remedy)
     })
 }

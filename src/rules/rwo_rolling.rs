@@ -41,7 +41,7 @@ fn check(subject: &Subject) -> Option<Finding> {
         if further.is_empty() { "Use ReadWriteMany, or release dead nodes" } else { "Use ReadWriteMany" };
     Some(Finding {
         uncertain,
-        cured_by_release: further.is_empty(),
+        cured_by_release: further.is_empty() && subject.is_freed_by_a_release(),
         ..Finding::new(&mount.pointer, effect, remedy)
     })
 }

@@ -1,6 +1,7 @@
 //! A Pod that could move, but waits the cluster's default first.
 
 use super::{Rule, Subject};
+use crate::facts::Hold;
 use crate::finding::{Finding, Level};
 use crate::tolerations::{Change, describe};
 
@@ -11,7 +12,8 @@ pub static RULE: Rule = Rule {
     explanation: "\
 The API server lets every Pod stay 300 s on a node that is not ready or unreachable, on top of the time
 that it takes to notice. This rule fires on a template that leaves this to the API server, is not pinned
-to a node, and whose Pods have an owner kind that the policy lists.
+to a node, and whose Pods have an owner kind that the policy lists. It does not fire where an early move
+can do harm: see `host-path`, `host-device` and `unfenced-volume`.
 
 Its fix is the webhook's tuning, so setting it to `ignore`, or exempting a workload, turns the tuning
 off. For clusters without the webhook, `outlive fix --rule slow-eviction` writes the same values.",
@@ -23,8 +25,17 @@ off. For clusters without the webhook, `outlive fix --rule slow-eviction` writes
 /// The edits that mend it. The webhook asks this for every Pod, and has no use for the finding's words.
 pub fn fix(subject: &Subject) -> Vec<Change> {
     let Subject { workload, tuning, .. } = subject;
-    let movable = tuning.covers(workload) && subject.pin.as_ref().is_none_or(|pin| !pin.certain);
-    if movable { tuning.changes(workload, subject.author) } else { Vec::new() }
+    let pinned = subject.pin.as_ref().is_some_and(|pin| pin.certain);
+    if !tuning.covers(workload) || pinned || moving_can_lose_data(subject) {
+        return Vec::new();
+    }
+    tuning.changes(workload, subject.author)
+}
+
+/// Such a Pod had better sit out a reboot, or a partition, where it is.
+fn moving_can_lose_data(subject: &Subject) -> bool {
+    !subject.host_ties.is_empty()
+        || subject.mounts.iter().any(|mount| mount.hold == Hold::Unfenced || mount.may_become_unsafe)
 }
 
 fn check(subject: &Subject) -> Option<Finding> {

@@ -19,7 +19,8 @@ A `terminationGracePeriodSeconds` of 0 is no cure: on a network partition it let
     check,
 };
 
-fn check(Subject { workload, pin, .. }: &Subject) -> Option<Finding> {
+fn check(subject: &Subject) -> Option<Finding> {
+    let Subject { workload, pin, .. } = subject;
     if workload.kind != Kind::StatefulSet {
         return None;
     }
@@ -35,5 +36,8 @@ fn check(Subject { workload, pin, .. }: &Subject) -> Option<Finding> {
         None => "Release dead nodes with `outlive release`, or replicate in the application",
     };
     let effect = "a Pod on a dead node stays Terminating and is not replaced";
-    Some(Finding { cured_by_release: true, ..Finding::new("/kind", effect, remedy) })
+    Some(Finding {
+        cured_by_release: subject.is_freed_by_a_release(),
+        ..Finding::new("/kind", effect, remedy)
+    })
 }

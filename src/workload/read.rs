@@ -19,12 +19,21 @@ fields! {
     pub struct Pod {
         pub metadata: Meta,
         pub spec: PodSpec,
-        pub status: Status,
+        pub status: PodStatus,
+    }
+
+    pub struct PodStatus {
+        pub phase: String,
     }
 
     pub struct Status {
-        pub phase: String,
         pub completion_time: Present,
+        pub conditions: List<Condition>,
+    }
+
+    pub struct Condition {
+        pub r#type: String,
+        pub status: String,
     }
 
     pub struct Spec {
@@ -58,14 +67,15 @@ impl Workload {
     }
 
     pub fn read<'de, D: Deserializer<'de>>(kind: Kind, input: D) -> Result<Workload, D::Error> {
-        let (meta, status, spec) = if kind == Kind::Pod {
+        let (meta, finished, spec) = if kind == Kind::Pod {
             let pod = Pod::deserialize(input)?;
             let template = Template { metadata: Meta::default(), spec: pod.spec };
-            (pod.metadata, pod.status, Spec { template: Some(template), ..Spec::default() })
+            let finished = matches!(&*pod.status.phase, "Succeeded" | "Failed");
+            (pod.metadata, finished, Spec { template: Some(template), ..Spec::default() })
         } else {
             let Controller { metadata, mut spec, status } = Controller::deserialize(input)?;
             let job = spec.job_template.take().filter(|_| kind == Kind::CronJob);
-            (metadata, status, job.map_or(spec, |job| job.spec))
+            (metadata, kind == Kind::Job && job_has_ended(&status), job.map_or(spec, |job| job.spec))
         };
         let replicas = spec.replicas.unwrap_or(1);
         Ok(Workload {
@@ -74,13 +84,20 @@ impl Workload {
             replicas,
             strategy: strategy(kind, &spec.strategy, replicas),
             retry: retry(&spec),
-            finished: status.completion_time.0
-                || (kind == Kind::Pod && matches!(&*status.phase, "Succeeded" | "Failed")),
+            finished,
             has_template: spec.template.is_some(),
             template: spec.template.unwrap_or_default(),
             claim_templates: spec.volume_claim_templates,
         })
     }
+}
+
+/// A Job has a completion time only when it succeeds. `FailureTarget` says that it has failed, and stops its Pods.
+fn job_has_ended(status: &Status) -> bool {
+    let is_final = |each: &Condition| {
+        each.status == "True" && matches!(&*each.r#type, "Complete" | "Failed" | "FailureTarget")
+    };
+    status.completion_time.0 || status.conditions.iter().any(is_final)
 }
 
 fn retry(spec: &Spec) -> Retry {

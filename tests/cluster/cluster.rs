@@ -168,3 +168,8 @@ impl Verdict for Output {
         assert!(!self.success() && denied && self.stderr.contains("(Forbidden)"), "{rule}? {self}");
     }
 }
+
+/// Text on one line, so that a test does not depend on where it wraps.
+pub fn words(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}

@@ -1,107 +1,11 @@
-//! During an outage: the guards of `release`, and the rollout that would hang.
+//! The rollout that would hang during an outage.
 
 use std::time::Duration;
 
-use outlive_lab::{Lab, Output, PATIENCE, eventually};
-use serde_json::{Value, json};
+use outlive_lab::{Lab, PATIENCE, eventually};
 
 use crate::cluster::{Cluster, Namespace, OUTLIVE, Verdict};
-use crate::objects::{Edit, NOT_READY, UNREACHABLE, deployment, pod, toleration};
-
-const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
-
-fn outlive(lab: &Lab, args: &str) -> Output {
-    lab.run(OUTLIVE, args, &lab.kubeconfig())
-}
-
-#[track_caller]
-fn assert_refused(output: Output, words: &str) {
-    assert!(output.status == Some(2) && output.stderr.contains(words), "{output}");
-}
-
-fn taints(lab: &Lab) -> Vec<Value> {
-    lab.get("node a")["spec"]["taints"].as_array().unwrap().iter().map(|taint| taint["key"].clone()).collect()
-}
-
-/// Without controllers, a node is what its status and its lease say.
-fn report(lab: &Lab, ready: &str, seconds_ago: u64) {
-    lab.api()
-        .patch(
-            "/api/v1/nodes/a/status",
-            &json!({"status": {"conditions": [{"type": "Ready", "status": ready}]}}),
-        )
-        .unwrap()
-        .text()
-        .unwrap();
-    let renewed = format!("{:.6}", jiff::Timestamp::now() - Duration::from_secs(seconds_ago));
-    let spec = json!({"renewTime": renewed, "leaseDurationSeconds": 40});
-    lab.apply("kube-node-lease", &json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "a"}, "spec": spec}).to_string()).ok();
-}
-
-#[test]
-fn release_refuses_a_node_that_may_run_changes_only_its_taint_and_can_be_undone() {
-    let lab = Lab::start();
-    let node =
-        json!({"metadata": {"name": "a"}, "spec": {"taints": [{"key": "gpu", "effect": "NoSchedule"}]}});
-    lab.api().post("/api/v1/nodes", &node).unwrap().text().unwrap();
-    lab.apply("default", &pod("old").with("spec/nodeName", "a").to_string()).ok();
-    let attachment = json!({"metadata": {"name": "held"}, "spec": {"attacher": "x", "nodeName": "a", "source": {"persistentVolumeName": "disk-1"}}});
-    lab.api().post("/apis/storage.k8s.io/v1/volumeattachments", &attachment).unwrap().text().unwrap();
-    let before = taints(&lab);
-
-    report(&lab, "True", 600);
-    assert_refused(outlive(&lab, "release a --powered-off"), "it is Ready");
-    report(&lab, "Unknown", 1);
-    assert_refused(outlive(&lab, "release a --powered-off"), "renewed its lease");
-    report(&lab, "Unknown", 600);
-    assert_refused(outlive(&lab, "release a"), "add --powered-off");
-    assert_refused(outlive(&lab, "release aa --powered-off"), "did you mean \"a\"");
-    assert!(outlive(&lab, "release a --powered-off --dry-run").ok().stdout.contains("disk-1"));
-    // script(1) gives it a terminal, on which it must ask.
-    let on_a_terminal = format!("-c 'echo n | script -qec \"{OUTLIVE} release a --powered-off\" /dev/null'");
-    let asked = lab.run("/bin/sh", &on_a_terminal, &lab.kubeconfig()).failed();
-    assert!(["disk-1", "[y/N]", "not confirmed"].iter().all(|words| asked.stdout.contains(words)), "{asked}");
-    assert_eq!(taints(&lab), before);
-
-    let released = outlive(&lab, "release a --powered-off --timeout 1");
-    assert!(released.status == Some(1) && released.stdout.contains("remains: Pod default/old"), "{released}");
-    assert_eq!(taints(&lab), [before.clone(), vec![json!(OUT_OF_SERVICE)]].concat());
-    let annotations = lab.get("node a")["metadata"]["annotations"].take();
-    assert!(
-        annotations["outlive.dev/released-by"] == "admin"
-            && annotations["outlive.dev/released-at"].is_string()
-    );
-    assert!(lab.audit_log().iter().all(|event| event["verb"] != "delete"
-        || !event["userAgent"].as_str().unwrap_or("").starts_with("outlive")));
-
-    report(&lab, "True", 0);
-    for command in ["why", "scan"] {
-        assert!(
-            outlive(&lab, command)
-                .stdout
-                .split_whitespace()
-                .collect::<Vec<_>>()
-                .join(" ")
-                .contains("outlive release a --undo"),
-            "{command}"
-        );
-    }
-    assert_refused(outlive(&lab, "release a --undo"), "Pod default/old");
-    lab.kubectl("delete pod old --force").ok();
-    assert_refused(outlive(&lab, "release a --undo"), "VolumeAttachment held");
-    lab.kubectl("create serviceaccount nodes").ok();
-    lab.kubectl("create clusterrole nodes --verb * --resource nodes,pods").ok();
-    lab.kubectl("create clusterrolebinding nodes --clusterrole nodes --serviceaccount default:nodes").ok();
-    let blind = lab.kubeconfig_for("default", "nodes");
-    eventually("it will not guess at attachments that it may not list", PATIENCE, || {
-        lab.run(OUTLIVE, "release a --undo", &blind)
-            .stderr
-            .contains("cannot tell whether volumes are still attached")
-    });
-    lab.kubectl("delete volumeattachment held").ok();
-    outlive(&lab, "release a --undo").ok();
-    assert_eq!((taints(&lab), lab.get("node a")["metadata"]["annotations"].take()), (before, Value::Null));
-}
+use crate::objects::{Edit, NOT_READY, UNREACHABLE, deployment, toleration};
 
 fn running_on(namespace: &Namespace, node: &str) -> Vec<String> {
     let pods = namespace
@@ -127,6 +31,11 @@ fn a_recreate_rollout_is_denied_while_it_would_hang_and_passes_after_the_release
         namespace.apply(&web).ok();
         await_on(namespace, "a", &["app:1"]);
     }
+    let at_once = cluster.namespace("enforce");
+    let lingering = [toleration(NOT_READY, 600), toleration(UNREACHABLE, 600)];
+    let no_grace = web.clone().with("spec/template/spec/terminationGracePeriodSeconds", 0);
+    at_once.apply(&no_grace.with("spec/template/spec/tolerations", lingering)).ok();
+    await_on(&at_once, "a", &["app:1"]);
     lab.kubectl("uncordon b").ok();
     guarded.kubectl("set image deployment/web app=app:2 --dry-run=server").assert_silent();
     assert_eq!(cluster.webhook.metrics().sum("outlive_lookups_total", &[("resource", "pods")]), 0.0);
@@ -145,6 +54,10 @@ fn a_recreate_rollout_is_denied_while_it_would_hang_and_passes_after_the_release
         .kubectl(r#"patch deployment web -p '{"metadata": {"labels": {"a": "b"}}, "spec": {"replicas": 2}}'"#)
         .assert_silent();
 
+    // A Pod without a grace period holds no rollout up.
+    at_once.kubectl("set image deployment/web app=app:2").assert_silent();
+    await_on(&at_once, "b", &["app:2"]);
+
     // Where nothing stops it, the rollout does hang, and `why` says so.
     assert!(
         unguarded.kubectl("set image deployment/web app=app:2").ok().rules().contains("rollout-would-hang")
@@ -159,10 +72,7 @@ fn a_recreate_rollout_is_denied_while_it_would_hang_and_passes_after_the_release
     unguarded.kubectl("set image deployment/web app=app:3").assert_warned("rollout-would-hang");
     assert_eq!(running_on(&unguarded, "b"), [""; 0]);
 
-    lab.kubectl(r#"patch lease a -n kube-node-lease -p '{"spec": {"leaseDurationSeconds": 5}}'"#).ok();
-    let released = eventually("the node counts as silent", PATIENCE, || {
-        Some(outlive(lab, "release a --powered-off")).filter(|output| output.status != Some(2))
-    });
+    let released = lab.run(OUTLIVE, "release a --powered-off", &lab.kubeconfig());
     assert!(
         released.ok().stdout.contains(&format!("Deployment {}/web is placed", unguarded.name)),
         "{released}"

@@ -122,3 +122,33 @@ fn a_template_that_tolerates_a_dead_node_for_ever_draws_a_warning() {
         deployment("gateway").with("spec/template/spec/tolerations", json!([{"operator": "Exists"}]));
     shared().namespace("enforce").apply(&forever).assert_warned("never-evicted");
 }
+
+#[test]
+fn a_pod_that_an_early_move_could_harm_keeps_the_default() {
+    let namespace = shared().namespace("enforce");
+    let mounting = |volumes| {
+        let container = json!({"name": "app", "image": "app:1", "volumeMounts": [{"name": "data", "mountPath": "/data"}]});
+        pod_of("ReplicaSet").with("spec/containers", [container]).with("spec/volumes", volumes)
+    };
+    let on_host = |path: &str| mounting(json!([{"name": "data", "hostPath": {"path": path}}]));
+    assert_eq!(seconds(&namespace.dry_run(&on_host("/var/log/app")).json()), [30, 30]);
+    for path in ["/srv/db", "/dev/ttyUSB0"] {
+        assert_eq!(seconds(&namespace.dry_run(&on_host(path)).json()), [300, 300], "{path}");
+    }
+
+    let driver =
+        json!({"apiVersion": "storage.k8s.io/v1", "kind": "CSIDriver", "metadata": {"name": "lun.example"}});
+    namespace.apply(&driver.with("spec/attachRequired", false)).ok();
+    let lun = json!({"csi": {"driver": "lun.example", "volumeHandle": "h", "fsType": "ext4"}});
+    for (name, source) in [("lun", lun), ("folder", json!({"hostPath": {"path": "/srv"}}))] {
+        let spec = source.with("accessModes", ["ReadWriteOnce"]).with("capacity/storage", "1Gi");
+        let spec = spec.with("claimRef", json!({"namespace": namespace.name, "name": name}));
+        namespace.apply(&json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec})).ok();
+        let pod = mounting(claim_volumes(name));
+        eventually("the volume is known", PATIENCE, || {
+            seconds(&namespace.dry_run(&pod).json()) == [300, 300]
+        });
+        namespace.apply(&claim(name, "ReadWriteOnce").with("spec/volumeName", name)).ok();
+        assert_eq!(seconds(&namespace.dry_run(&pod).json()), [300, 300], "{name}");
+    }
+}

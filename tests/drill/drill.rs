@@ -17,6 +17,8 @@ const OUTLIVE: &str = env!("CARGO_BIN_EXE_outlive");
 // Seconds since the nodes went silent. The slowest recovery is due at about 45.
 const WHY_AT: [f64; 2] = [20.0, 56.0];
 const RELEASE_AT: f64 = 64.0;
+/// `release` listens for a heartbeat this long before it taints.
+const LISTENING: f64 = 15.0;
 const END_AT: f64 = RELEASE_AT + 36.0;
 
 pub fn run(title: &str, layout: &Layout, shapes: &[Shape]) -> Report {
@@ -68,7 +70,7 @@ fn operate(
     }
 
     clock.wait_until(RELEASE_AT);
-    let released = clock.now();
+    let released = clock.now() + LISTENING;
     let releases = thread::scope(|scope| {
         let release = |name: &str| {
             let output = lab.run(

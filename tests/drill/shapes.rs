@@ -87,10 +87,14 @@ fn tolerations(home: &Machine) -> Vec<Shape> {
 fn volumes(home: &Machine) -> Vec<Shape> {
     let shape = |name| Shape::new(name, "Deployment", home);
     let driver = "files.lab.example";
-    let needs_no_attaching = json!({
-        "apiVersion": "storage.k8s.io/v1", "kind": "CSIDriver", "metadata": {"name": driver},
-        "spec": {"attachRequired": false},
-    });
+    let attaches_nothing = |driver: &str| {
+        json!({
+            "apiVersion": "storage.k8s.io/v1", "kind": "CSIDriver", "metadata": {"name": driver},
+            "spec": {"attachRequired": false},
+        })
+    };
+    let lun_driver = |name: &str| attaches_nothing(&format!("{name}.lab.example"));
+    let lun = |name: &str| json!({"csi": {"driver": format!("{name}.lab.example"), "volumeHandle": name, "fsType": "ext4"}});
     let only = |key, value| json!({"required": node_terms(key, "In", value)});
     let local = json!({"local": {"path": "/data"}, "nodeAffinity": only(HOSTNAME, &home.name)});
     let zonal = json!({"csi": {"driver": CSI_DRIVER, "volumeHandle": "zonal"}, "nodeAffinity": only(ZONE, &home.zone)});
@@ -101,8 +105,11 @@ fn volumes(home: &Machine) -> Vec<Shape> {
         shape("rwx-recreate").recreate().disk("ReadWriteMany"),
         shape("rwop").disk("ReadWriteOncePod"),
         shape("rwo-not-attached")
-            .with(needs_no_attaching)
+            .with(attaches_nothing(driver))
             .volume(RWO, json!({"csi": {"driver": driver, "volumeHandle": "files"}})),
+        shape("unfenced").with(lun_driver("unfenced")).volume(RWO, lun("unfenced")).unknowable(),
+        shape("unfenced-rwop").with(lun_driver("rwop")).volume("ReadWriteOncePod", lun("rwop")),
+        shape("in-tree-disk").volume(RWO, json!({"fc": {"wwids": ["35000000000000001"]}})),
         shape("local-volume").volume(RWO, local),
         shape("zonal-volume").volume(RWO, zonal),
         Shape::new("stateful-set-rwo", "StatefulSet", home).disk(RWO),

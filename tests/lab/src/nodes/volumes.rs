@@ -33,7 +33,9 @@ impl Storage {
                 claim["metadata"]["name"] == name
                     && claim["metadata"]["namespace"] == pod["metadata"]["namespace"]
             })?;
-            let csi = &named(&self.volumes, &claim["spec"]["volumeName"])?["spec"]["csi"];
+            let source = &named(&self.volumes, &claim["spec"]["volumeName"])?["spec"];
+            disks.extend(in_tree_disk(source));
+            let csi = &source["csi"];
             let driver = named(&self.drivers, &csi["driver"]);
             if csi.is_object() && driver.is_none_or(|driver| driver["spec"]["attachRequired"] != false) {
                 disks.push(format!(
@@ -43,7 +45,22 @@ impl Storage {
                 ));
             }
         }
+        disks.extend(items(&pod["spec"]["volumes"]).iter().filter_map(in_tree_disk));
         Some(disks)
+    }
+}
+
+/// The controller manager attaches these itself, with no VolumeAttachment.
+fn in_tree_disk(source: &Value) -> Option<String> {
+    let (fc, iscsi) = (&source["fc"], &source["iscsi"]);
+    if iscsi.is_object() {
+        let (portal, target) = (text(&iscsi["targetPortal"]), text(&iscsi["iqn"]));
+        return Some(format!("kubernetes.io/iscsi/{portal}:{target}:{}", iscsi["lun"]));
+    }
+    match (items(&fc["wwids"]), items(&fc["targetWWNs"])) {
+        ([id], _) => Some(format!("kubernetes.io/fc/[{}]", text(id))),
+        (_, [port]) => Some(format!("kubernetes.io/fc/[{}]:{}", text(port), fc["lun"])),
+        _ => None,
     }
 }
 

@@ -1,0 +1,127 @@
+//! Whether a node still shows signs of life.
+//!
+//! A node's clock may be hours off, so its timestamps are never compared with ours: only whether they change.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::object::node::{Lease, Node};
+
+/// A kubelet looks at its Node this often, and corrects a status that calls it silent.
+const STATUS_PERIOD: u64 = 10;
+/// It renews its Lease four times in the Lease's duration.
+const RENEWALS: u64 = 4;
+const SLACK: u64 = 5;
+/// Others, such as k3s's servers, write conditions on a dead node too.
+const KUBELET_CONDITIONS: [&str; 4] = ["Ready", "MemoryPressure", "DiskPressure", "PIDPressure"];
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Alive {
+    #[error("it is Ready")]
+    Ready,
+    #[error(
+        "its kubelet itself reports NotReady, and Kubernetes has not found it silent. If it has just lost power, \
+         try again in a minute"
+    )]
+    ReportsNotReady,
+    #[error("its kubelet renewed its lease just now")]
+    RenewedLease,
+    #[error("its kubelet posted its status just now")]
+    PostedStatus,
+}
+
+/// All that a running kubelet changes, as seen at one moment.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Silence {
+    lease_version: Option<String>,
+    heartbeats: Vec<Option<Timestamp>>,
+    boot_id: String,
+    /// How long it must last before it shows that no kubelet runs.
+    pub proof_after: Duration,
+}
+
+impl Silence {
+    pub fn observe(node: &Node, lease: Option<&Lease>) -> Result<Silence, Alive> {
+        if node.is_ready() {
+            return Err(Alive::Ready);
+        }
+        if node.reports_not_ready() {
+            return Err(Alive::ReportsNotReady);
+        }
+        let heartbeat =
+            |kind: &str| node.status.conditions.iter().find(|each| each.r#type == kind)?.last_heartbeat_time;
+        let lease_seconds =
+            lease.and_then(|lease| lease.spec.lease_duration_seconds).unwrap_or(0).unsigned_abs();
+        Ok(Silence {
+            lease_version: lease.map(|lease| lease.metadata.resource_version.clone()),
+            heartbeats: KUBELET_CONDITIONS.map(heartbeat).into(),
+            boot_id: node.status.node_info.boot_id.clone(),
+            proof_after: Duration::from_secs(STATUS_PERIOD.max(lease_seconds / RENEWALS) + SLACK),
+        })
+    }
+
+    /// Whether nothing has changed since.
+    pub fn lasts(&self, node: &Node, lease: Option<&Lease>) -> Result<(), Alive> {
+        let now = Silence::observe(node, lease)?;
+        // A Lease that goes away was deleted by someone else.
+        if now.lease_version.is_some() && now.lease_version != self.lease_version {
+            return Err(Alive::RenewedLease);
+        }
+        if now.heartbeats != self.heartbeats || now.boot_id != self.boot_id {
+            return Err(Alive::PostedStatus);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    fn node(kind: &str, status: &str, heartbeat: &str) -> Node {
+        let condition = json!({"type": kind, "status": status, "lastHeartbeatTime": format!("{heartbeat}-01-01T00:00:00Z")});
+        from_value(json!({"status": {"conditions": [condition]}})).unwrap()
+    }
+
+    fn lease(version: &str, seconds: i64) -> Lease {
+        from_value(
+            json!({"metadata": {"resourceVersion": version}, "spec": {"leaseDurationSeconds": seconds}}),
+        )
+        .unwrap()
+    }
+
+    #[test]
+    fn only_a_change_is_a_sign_of_life_whatever_the_nodes_clock_says() {
+        for year in ["1970", "2099"] {
+            let silent = node("Ready", "Unknown", year);
+            let silence = Silence::observe(&silent, Some(&lease("1", 40))).unwrap();
+            assert_eq!(silence.lasts(&silent, Some(&lease("1", 40))), Ok(()));
+            assert_eq!(silence.lasts(&silent, None), Ok(()));
+            assert_eq!(silence.lasts(&silent, Some(&lease("2", 40))), Err(Alive::RenewedLease));
+            assert_eq!(silence.lasts(&node("Ready", "Unknown", "2000"), None), Err(Alive::PostedStatus));
+            assert_eq!(silence.lasts(&node("Ready", "False", year), None), Err(Alive::ReportsNotReady));
+        }
+    }
+
+    #[test]
+    fn a_lease_that_appears_counts_and_another_programs_condition_does_not() {
+        let silence = Silence::observe(&node("EtcdIsVoter", "True", "2000"), None).unwrap();
+        let later = node("EtcdIsVoter", "True", "2001");
+        assert_eq!(silence.lasts(&later, None), Ok(()));
+        assert_eq!(silence.lasts(&later, Some(&lease("1", 40))), Err(Alive::RenewedLease));
+    }
+
+    #[test]
+    fn the_watch_outlasts_one_heartbeat() {
+        let seconds = |lease: Option<Lease>| {
+            Silence::observe(&node("Ready", "Unknown", "2000"), lease.as_ref()).unwrap().proof_after.as_secs()
+        };
+        assert_eq!(
+            [seconds(None), seconds(Some(lease("1", 40))), seconds(Some(lease("1", 240)))],
+            [15, 15, 65]
+        );
+    }
+}

@@ -1,0 +1,36 @@
+//! The change to a Node that releases it, and the one that takes that back.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::object::node::OUT_OF_SERVICE;
+
+const RELEASED_BY: &str = "outlive.dev/released-by";
+pub const RELEASED_AT: &str = "outlive.dev/released-at";
+
+/// The merge patch that releases the node for `user`.
+pub fn release(node: &Value, user: &str, now: Timestamp) -> Value {
+    let when = format!("{now:.0}");
+    let mut taints = other_taints(node);
+    taints.push(
+        json!({"key": OUT_OF_SERVICE, "value": "nodeshutdown", "effect": "NoExecute", "timeAdded": when}),
+    );
+    patch(node, taints, json!({RELEASED_BY: user, RELEASED_AT: when}))
+}
+
+pub fn undo(node: &Value) -> Value {
+    patch(node, other_taints(node), json!({RELEASED_BY: null, RELEASED_AT: null}))
+}
+
+fn other_taints(node: &Value) -> Vec<Value> {
+    let taints = node["spec"]["taints"].as_array().into_iter().flatten();
+    taints.filter(|taint| taint["key"] != OUT_OF_SERVICE).cloned().collect()
+}
+
+/// It applies only to this very version of the Node, because it replaces the whole list of taints.
+fn patch(node: &Value, taints: Vec<Value>, annotations: Value) -> Value {
+    json!({
+        "metadata": {"resourceVersion": node["metadata"]["resourceVersion"], "annotations": annotations},
+        "spec": {"taints": taints},
+    })
+}

@@ -1,0 +1,40 @@
+//! A disk that nothing keeps a second node from mounting.
+
+use super::{Rule, Subject};
+use crate::facts::Hold;
+use crate::finding::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    id: "unfenced-volume",
+    default: Level::Warn,
+    summary: "a single-writer block volume whose driver attaches nothing",
+    explanation: "\
+Kubernetes keeps a ReadWriteOnce volume on one node by attaching it. Where the CSIDriver says
+`attachRequired: false`, nothing is attached, so a replacement mounts the volume while a node that is only
+cut off still writes to it. A rolling update does the same. That destroys a disk file system.
+
+This rule fires on a volume of such a driver that has a disk file system, such as ext4 or xfs, or
+`volumeMode: Block`. A shared file system such as NFS does not count, nor does a pinned volume or workload.
+A StatefulSet is safe until its Pod is deleted by force. Such Pods are never tuned.",
+    help: "Make the claim ReadWriteOncePod and keep a grace period: the scheduler then places no second Pod until \
+           the first has ended or its node is released. A Deployment then needs the Recreate strategy. Or use a \
+           driver that attaches its volumes.",
+    check,
+};
+
+fn check(subject: &Subject) -> Option<Finding> {
+    if !subject.moves() {
+        return None;
+    }
+    let mount = subject.mounts.iter().find(|mount| mount.hold == Hold::Unfenced)?;
+    let remedy = if subject.workload.pod().vanishes_on_eviction() {
+        "Use ReadWriteOncePod and a grace period"
+    } else {
+        "Use ReadWriteOncePod"
+    };
+    Some(Finding::new(
+        &mount.pointer,
+        format!("nothing keeps a second node from mounting {}, which corrupts it", mount.label),
+        remedy,
+    ))
+}
