@@ -88,6 +88,7 @@ fields! {
 
     pub struct Status {
         pub failed: i64,
+        pub completion_time: Present,
     }
 }
 
@@ -169,7 +170,12 @@ impl Controller {
         Controller {
             kind: workload.kind,
             parent: parent.map(|(kind, owner)| (kind, owner.name.clone())),
-            replicas: if workload.finished { 0 } else { spec.parallelism.unwrap_or(workload.replicas) },
+            // A Job that has failed still lacks its Pods; one that has succeeded does not.
+            replicas: if status.completion_time.0 {
+                0
+            } else {
+                spec.parallelism.unwrap_or(workload.replicas)
+            },
             recreates: workload.strategy == Strategy::Recreate,
             node_name: workload.pod().node_name.clone(),
             gated: !spec.template.spec.scheduling_gates.is_empty(),
