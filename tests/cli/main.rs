@@ -4,6 +4,7 @@ mod check;
 mod faults;
 mod fix;
 mod left_alone;
+mod snapshots;
 
 use std::io::Write;
 use std::path::Path;

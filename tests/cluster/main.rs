@@ -17,6 +17,7 @@ mod registration;
 mod release;
 mod rewrite;
 mod scan;
+mod snapshots;
 mod status;
 mod storage;
 mod tolerations;
