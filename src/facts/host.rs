@@ -53,6 +53,8 @@ const SYSTEM_PATHS: [&str; 10] = [
     "/var/run",
 ];
 
+const REMOVABLE_DISKS: [&str; 2] = ["/run/media", "/run/mount"];
+
 impl HostUse {
     /// What the path is to a Pod that writes there. `None` for what any node has as well.
     pub fn of(host: &HostPath) -> Option<HostUse> {
@@ -64,7 +66,7 @@ impl HostUse {
         if matches!(host.r#type.as_str(), "CharDevice" | "BlockDevice") || is_within(&DEVICE_PATHS) {
             return Some(HostUse::Device);
         }
-        if is_within(&SYSTEM_PATHS) {
+        if is_within(&SYSTEM_PATHS) && !is_within(&REMOVABLE_DISKS) {
             return None;
         }
         Some(HostUse::Data)

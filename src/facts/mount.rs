@@ -27,6 +27,8 @@ pub struct Mount {
     pub attached: bool,
     /// Nothing about it is still to be decided: a claim is bound, and its volume is known.
     pub complete: bool,
+    /// Its author expects one writer: it is a disk, or its claim is not for many nodes.
+    pub exclusive: bool,
     /// It comes from a claim template, so each replica has its own.
     pub per_replica: bool,
 }
@@ -43,6 +45,7 @@ impl Mount {
             may_become_unsafe: false,
             attached: true,
             complete: false,
+            exclusive: true,
             per_replica: false,
         }
     }
@@ -53,7 +56,7 @@ impl Mount {
 pub enum Hold {
     /// It does not: the volume is shared, or needs no attachment.
     Free,
-    /// It does not, though it should: the volume takes one writer, and nothing attaches it.
+    /// It does not, though it should: the volume takes one writer, and nothing keeps it to one node.
     Unfenced,
     Unknown,
     /// The volume serves one node at a time.
@@ -105,7 +108,10 @@ impl Facts {
                 mounts.push(self.claim_mount(pointer(), &usage, claim(&source.claim_name)));
             } else if volume.is_inline_block_disk() {
                 let label = format!("disk {}", quoted(&volume.name));
-                mounts.push(Mount { complete: true, ..Mount::new(pointer(), label, Hold::Node) });
+                // Kubernetes lets any number of nodes attach an inline disk. A cloud refuses that, but a LUN does not.
+                let is_lun = volume.fc.is_some() || volume.iscsi.is_some();
+                let hold = if is_lun { Hold::Unfenced } else { Hold::Node };
+                mounts.push(Mount { complete: true, ..Mount::new(pointer(), label, hold) });
             }
         }
         mounts
@@ -119,13 +125,16 @@ impl Facts {
         };
         // local-path can serve a shared file system, and only then takes a shared claim.
         let shared = claim.access == Some(Access::ManyNodes);
+        mount.exclusive = !shared;
         let mut access = claim.access;
+        let mut is_in_tree = false;
         let mut disk_file_system = false;
         let mut raw_block = claim.raw_block;
         if let Some(volume) = self.volume_of(claim) {
             access = volume.access.or(claim.access);
             disk_file_system = volume.disk_file_system;
             raw_block |= volume.raw_block;
+            is_in_tree = volume.driver.is_none();
             mount.attached = self.needs_attaching(volume);
             mount.node_bound = volume.node_bound.then_some(true);
             mount.node = volume
@@ -146,12 +155,12 @@ impl Facts {
             }
         }
 
-        let takes_one_writer = match access {
-            // A shared raw device is meant for programs that lock it themselves.
-            Some(Access::ManyNodes) => disk_file_system && usage.writes,
-            _ => disk_file_system || raw_block,
-        };
-        let unfenced = takes_one_writer && !mount.attached && mount.node_bound.is_none();
+        // A shared raw device is meant for programs that lock it themselves.
+        let takes_one_writer =
+            if shared { disk_file_system && usage.writes } else { disk_file_system || raw_block };
+        // A CSI driver that attaches a volume to many nodes puts a file server in between, as Longhorn does.
+        let is_open_to_many = is_in_tree && access == Some(Access::ManyNodes);
+        let unfenced = takes_one_writer && (!mount.attached || is_open_to_many) && mount.node_bound.is_none();
         let one_pod = claim.access == Some(Access::OnePod);
         mount.hold = match access {
             _ if unfenced && (!one_pod || usage.vanishes) => Hold::Unfenced,

@@ -88,10 +88,7 @@ impl From<&api::PersistentVolume> for Volume {
                 || (spec.local.0 && !several_named)
                 || spec.csi.as_ref().is_some_and(|csi| csi.volume_attributes.get(LOCALITY) == STRICT_LOCAL),
             host_use: spec.host_path.as_ref().and_then(HostUse::of),
-            disk_file_system: spec
-                .csi
-                .as_ref()
-                .is_some_and(|csi| is_disk_file_system(&csi.driver, &csi.fs_type)),
+            disk_file_system: has_disk_file_system(spec),
             raw_block: spec.volume_mode == "Block",
             class: spec.storage_class_name.as_str().into(),
             claimed_by: spec
@@ -108,6 +105,16 @@ const DISK_FILE_SYSTEMS: [&str; 10] =
     ["btrfs", "exfat", "ext2", "ext3", "ext4", "f2fs", "ntfs", "vfat", "xfs", "zfs"];
 const DISK_PROTOCOLS: [&str; 5] = ["fc", "iscsi", "nvme", "nvmeof", "rbd"];
 const FILE_PROTOCOLS: [&str; 8] = ["cephfs", "cifs", "efs", "glusterfs", "juicefs", "nfs", "s3", "smb"];
+
+fn has_disk_file_system(spec: &api::VolumeSpec) -> bool {
+    match (&spec.csi, &spec.fc, &spec.iscsi) {
+        _ if spec.volume_mode == "Block" => false,
+        (Some(csi), ..) => is_disk_file_system(&csi.driver, &csi.fs_type),
+        (_, Some(fc), _) => is_disk_file_system("fc", &fc.fs_type),
+        (.., Some(iscsi)) => is_disk_file_system("iscsi", &iscsi.fs_type),
+        _ => false,
+    }
+}
 
 /// A driver's name counts too: one for disks formats ext4 when no type is given, and some provisioners write ext4
 /// on every volume, even a share.

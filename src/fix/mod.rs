@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use self::splice::Splices;
 use crate::engine::{Engine, Judged};
+use crate::facts::Hold;
 use crate::finding::Level;
 use crate::manifest::{self, Caution, File, Manifests, Object, Written};
 use crate::rewrite::{self, Options};
@@ -125,10 +126,10 @@ impl Plan {
             if let Some(slow) =
                 finding(engine, &current, &SLOW_EVICTION).filter(|_| tolerations && current.kind != Kind::Pod)
             {
-                match json_patch::patch(&mut intended, &tolerations::patch(&current, &slow.finding.fix)) {
+                match add_tolerations(engine, &current, &slow, &mut intended) {
                     Ok(()) => done
                         .push(format!("gets the tolerations {}", tolerations::describe(&slow.finding.fix))),
-                    Err(_) => plan.refusals.push(note(slow.level, "has no Pod spec to put tolerations in")),
+                    Err(reason) => plan.refusals.push(note(slow.level, &reason)),
                 }
                 level = level.max(slow.level);
             }
@@ -178,6 +179,23 @@ impl Plan {
             .then_some(edited)
             .ok_or(MISMATCH)
     }
+}
+
+fn add_tolerations(
+    engine: Engine,
+    workload: &Workload,
+    slow: &Judged,
+    object: &mut Value,
+) -> Result<(), String> {
+    let mounts = engine.facts.mounts(workload, engine.fresh);
+    if let Some(unknown) = mounts.iter().find(|mount| mount.hold == Hold::Unknown) {
+        let label = &unknown.label;
+        return Err(format!(
+            "gets no tolerations: {label} is in no input, and an early move may not be safe for it"
+        ));
+    }
+    json_patch::patch(object, &tolerations::patch(workload, &slow.finding.fix))
+        .map_err(|_| "has no Pod spec to put tolerations in".into())
 }
 
 fn finding(engine: Engine, workload: &Workload, rule: &Rule) -> Option<Judged> {

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::affinity::attracts_itself;
 use super::attached::Attached;
 use super::board::Board;
 use super::outage::{FORCED_DETACH, Outage};
@@ -115,6 +116,10 @@ fn without_a_node(board: &Board, id: usize) -> Option<(String, Fate)> {
     let index = board.index;
     let pod = index.pod(id);
     let mounts = index.snapshot.inventory.facts.mounts(&pod.view, &Table::default());
+    // A claim that is not bound keeps it waiting with any number of nodes.
+    if mounts.iter().any(|mount| !mount.complete) {
+        return None;
+    }
     let pin = Pin::of(&pod.view, &mounts).filter(|pin| pin.certain);
     let Some(dead) = board.outage.deaths.keys().copied().find(|&node| board.allows(id, node)) else {
         let has_no_node_at_all = (0..index.snapshot.nodes.len()).all(|node| !board.allows(id, node));
@@ -136,9 +141,13 @@ fn without_a_node(board: &Board, id: usize) -> Option<(String, Fate)> {
         (None, Err(why)) => {
             Fate::untimed(Outcome::Stranded, format!("no node can take it: {why}"), Some(remedy))
         }
+        (None, Ok(_)) if !attracts_itself(pod) => return None,
         (None, Ok(_)) => Fate::untimed(
             Outcome::Unknown,
-            format!("Pod {} is not scheduled, for a reason that is not modelled", pod.name()),
+            format!(
+                "Pod {} followed a dead Pod by its affinity, and the scheduler has not looked again",
+                pod.name()
+            ),
             Some(describe(pod)),
         ),
     };

@@ -10,6 +10,9 @@ use super::quantity::Quantities;
 /// With this taint, Kubernetes removes a dead node's Pods and detaches their volumes.
 pub const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 
+/// The boot that a node was in when it was released.
+pub const RELEASED_BOOT: &str = "outlive.dev/released-boot";
+
 fields! {
     pub struct Node {
         pub metadata: Meta,
@@ -59,6 +62,7 @@ fields! {
     }
 
     pub struct LeaseSpec {
+        pub holder_identity: String,
         pub lease_duration_seconds: Option<i64>,
     }
 
@@ -116,9 +120,26 @@ impl Node {
 
     /// What to tell of a node that came back and was never taken back.
     pub fn leftover_release(&self) -> Option<String> {
-        (self.is_ready() && self.is_released()).then(|| {
-            format!("node {0} is Ready again but still out of service, so nothing runs there; run: outlive release {0} --undo", self.name())
-        })
+        if !self.is_ready() || !self.is_released() {
+            return None;
+        }
+        let name = self.name();
+        let danger = self.ran_through_its_release().map(|danger| format!("{danger}. ")).unwrap_or_default();
+        Some(format!(
+            "{danger}node {name} is Ready again but still out of service, so nothing runs there; run: outlive release {name} --undo"
+        ))
+    }
+
+    /// What to tell of a node that is back in the very boot in which it was released.
+    pub fn ran_through_its_release(&self) -> Option<String> {
+        let released_in = self.metadata.annotations.get(RELEASED_BOOT).filter(|boot| !boot.is_empty())?;
+        if !self.is_ready() || released_in != self.status.node_info.boot_id {
+            return None;
+        }
+        Some(format!(
+            "{} was never off, so two Pods may have written to its volumes: check that data",
+            self.name()
+        ))
     }
 }
 

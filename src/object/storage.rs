@@ -60,12 +60,14 @@ fields! {
         pub target_wwns: List<String>,
         pub lun: i64,
         pub wwids: List<String>,
+        pub fs_type: String,
         pub read_only: bool,
     }
 
     pub struct Iscsi {
         pub target_portal: String,
         pub iqn: String,
+        pub fs_type: String,
         pub lun: i64,
         pub read_only: bool,
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use crate::forecast::Snapshot;
 use crate::object::node::{Lease, Node};
 
 /// A kubelet looks at its Node this often, and corrects a status that calls it silent.
@@ -29,6 +30,8 @@ pub enum Alive {
     RenewedLease,
     #[error("its kubelet posted its status just now")]
     PostedStatus,
+    #[error("its kubelet is silent, but a program there renewed the lease {0} just now")]
+    ProgramRuns(String),
 }
 
 /// All that a running kubelet changes, as seen at one moment.
@@ -70,6 +73,38 @@ impl Silence {
         }
         if now.heartbeats != self.heartbeats || now.boot_id != self.boot_id {
             return Err(Alive::PostedStatus);
+        }
+        Ok(())
+    }
+}
+
+/// The Leases that a node's Pods and control plane hold. They go on being renewed when only the kubelet has stopped.
+pub struct HeldLeases(Vec<Lease>);
+
+impl HeldLeases {
+    pub fn on(node: &str, snapshot: &Snapshot, mut leases: Vec<Lease>) -> HeldLeases {
+        let pods: Vec<_> = snapshot.pods.iter().filter(|pod| pod.node() == node).collect();
+        leases.retain(|lease| {
+            // A leader names itself by its host name, which in a Pod is the Pod's, and often adds `_` and a random id.
+            let holder = lease.spec.holder_identity.split('_').next().unwrap_or_default();
+            holder == node
+                || lease.metadata.labels.get("kubernetes.io/hostname") == Some(node)
+                || pods.iter().any(|pod| pod.name() == holder && pod.namespace() == lease.metadata.namespace)
+        });
+        HeldLeases(leases)
+    }
+
+    /// A Lease that has passed to another holder says nothing of this node.
+    pub fn unrenewed(&self, now: &[Lease]) -> Result<(), Alive> {
+        for Lease { metadata, spec } in &self.0 {
+            let is_renewal = |later: &Lease| {
+                later.metadata.uid == metadata.uid
+                    && later.spec.holder_identity == spec.holder_identity
+                    && later.metadata.resource_version != metadata.resource_version
+            };
+            if now.iter().any(is_renewal) {
+                return Err(Alive::ProgramRuns(format!("{}/{}", metadata.namespace, metadata.name)));
+            }
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::object::node::OUT_OF_SERVICE;
+use crate::object::node::{OUT_OF_SERVICE, RELEASED_BOOT};
 
 const RELEASED_BY: &str = "outlive.dev/released-by";
 pub const RELEASED_AT: &str = "outlive.dev/released-at";
@@ -15,11 +15,15 @@ pub fn release(node: &Value, user: &str, now: Timestamp) -> Value {
     taints.push(
         json!({"key": OUT_OF_SERVICE, "value": "nodeshutdown", "effect": "NoExecute", "timeAdded": when}),
     );
-    patch(node, taints, json!({RELEASED_BY: user, RELEASED_AT: when}))
+    patch(
+        node,
+        taints,
+        json!({RELEASED_BY: user, RELEASED_AT: when, RELEASED_BOOT: node["status"]["nodeInfo"]["bootID"]}),
+    )
 }
 
 pub fn undo(node: &Value) -> Value {
-    patch(node, other_taints(node), json!({RELEASED_BY: null, RELEASED_AT: null}))
+    patch(node, other_taints(node), json!({RELEASED_BY: null, RELEASED_AT: null, RELEASED_BOOT: null}))
 }
 
 fn other_taints(node: &Value) -> Vec<Value> {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{Refusal, digest, label_keys, mark, prune};
-use crate::facts::{Hold, Mount};
+use crate::facts::{Hold, HostTie, Mount};
 use crate::tolerations::{Taint, Tuning};
 use crate::workload::{Kind, Workload};
 
@@ -44,7 +44,7 @@ pub struct Options {
 
 /// A claim that is not known counts: Recreate is safe with any volume.
 pub fn needs_recreate(mounts: &[Mount]) -> bool {
-    mounts.iter().any(|mount| mount.hold != Hold::Free)
+    mounts.iter().any(|mount| mount.exclusive || mount.hold != Hold::Free || mount.host_use.is_some())
 }
 
 pub fn convert(pod: &Value, options: Options) -> Result<Value, Refusal> {
@@ -77,7 +77,9 @@ pub fn convert(pod: &Value, options: Options) -> Result<Value, Refusal> {
 
     let mut deployment =
         json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": meta, "spec": {"replicas": 1}});
-    if options.single_node_volume || view.pod().host_ports().next().is_some() {
+    // A rolling update would run two Pods on what the bare Pod had to itself.
+    let uses_its_node = !HostTie::all(&view, &[]).is_empty();
+    if options.single_node_volume || uses_its_node || view.pod().host_ports().next().is_some() {
         deployment["spec"]["strategy"] = json!({"type": "Recreate"});
     }
     deployment["spec"]["selector"] = json!({"matchLabels": {SELECTOR_LABEL: label_value(name)}});

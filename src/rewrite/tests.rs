@@ -139,3 +139,22 @@ proptest! {
         prop_assert_eq!(convert(&after, SERVED).unwrap(), convert(&before, SERVED).unwrap());
     }
 }
+
+#[test]
+fn what_the_pod_had_to_itself_means_recreate() {
+    let strategy = |spec| convert(&pod("", spec), SERVED).unwrap()["spec"]["strategy"]["type"].clone();
+    assert_eq!(
+        strategy("containers: [{volumeMounts: [{name: h}]}], volumes: [{name: h, hostPath: {path: /srv}}]"),
+        "Recreate"
+    );
+    let needs = |mode: &str| {
+        let manifest = format!(
+            "{{apiVersion: v1, kind: PersistentVolume, metadata: {{name: v}}, spec: {{nfs: {{}}}}}}\n---\n\
+             {{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: c}}, spec: {{accessModes: [{mode}], volumeName: v}}}}\n---\n\
+             {{apiVersion: v1, kind: Pod, spec: {{volumes: [{{persistentVolumeClaim: {{claimName: c}}}}]}}}}"
+        );
+        let world = testing::World::new("", &manifest);
+        needs_recreate(&world.facts.mounts(&world.workloads[0], &Default::default()))
+    };
+    assert_eq!([needs("ReadWriteOnce"), needs("ReadWriteMany")], [true, false]);
+}

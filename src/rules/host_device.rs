@@ -12,7 +12,7 @@ pub static RULE: Rule = Rule {
 The replacement starts on another node, without the USB stick, the serial port or the accelerator, or
 with a different one. This rule fires on a hostPath that is a device, on a device plugin's resource and on
 a resource claim. What every node has, such as `/dev/net/tun` and `/dev/fuse`, does not count. Nor does a
-pinned workload.
+pinned workload. A privileged container that opens a device without a volume cannot be seen.
 
 Such Pods are never tuned, so that they sit out a reboot where their device is.",
     help: "Select the nodes that have the device by a label, or reach it over the network. Where any device of \

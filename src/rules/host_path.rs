@@ -14,8 +14,8 @@ rule fires on a hostPath that a container mounts for writing, directly or throug
 devices, `/var/log` and the node's own system folders do not count. Nor does a pinned workload.
 
 Such Pods are never tuned, so that they sit out a reboot where their data is.",
-    help: "Keep the data on replicated or networked storage. If it is a cache use an emptyDir, and if it is \
-           only read, mount it with readOnly: true.",
+    help: "Keep the data on replicated or networked storage. If it is a cache use an emptyDir, and if every \
+           node has the same files, mount them with readOnly: true.",
     check,
 };
 

@@ -13,7 +13,8 @@ pub static RULE: Rule = Rule {
 The API server lets every Pod stay 300 s on a node that is not ready or unreachable, on top of the time
 that it takes to notice. This rule fires on a template that leaves this to the API server, is not pinned
 to a node, and whose Pods have an owner kind that the policy lists. It does not fire where an early move
-can do harm: see `host-path`, `host-device` and `unfenced-volume`.
+can do harm: see `host-path`, `host-device` and `unfenced-volume`. Nor on a StatefulSet, or a Pod with a
+single-node volume, whose grace period is 0.
 
 Its fix is the webhook's tuning, so setting it to `ignore`, or exempting a workload, turns the tuning
 off. For clusters without the webhook, `outlive fix --rule slow-eviction` writes the same values.",
@@ -34,7 +35,11 @@ pub fn fix(subject: &Subject) -> Vec<Change> {
 
 /// Such a Pod had better sit out a reboot, or a partition, where it is.
 fn moving_can_lose_data(subject: &Subject) -> bool {
+    // Without a grace period, nothing waits for the old Pod to have stopped.
+    let must_be_alone = subject.workload.pod_owner_kind() == Some("StatefulSet")
+        || subject.mounts.iter().any(|mount| mount.exclusive);
     !subject.host_ties.is_empty()
+        || (must_be_alone && subject.workload.pod().vanishes_on_eviction())
         || subject.mounts.iter().any(|mount| mount.hold == Hold::Unfenced || mount.may_become_unsafe)
 }
 

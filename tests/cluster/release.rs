@@ -30,8 +30,7 @@ fn add_node(lab: &Lab, name: &str, ready: &str) {
 }
 
 fn post_status(lab: &Lab, node: &str, ready: &str, time: &str) {
-    let status =
-        json!({"status": {"conditions": [{"type": "Ready", "status": ready, "lastHeartbeatTime": time}]}});
+    let status = json!({"status": {"nodeInfo": {"bootID": "first"}, "conditions": [{"type": "Ready", "status": ready, "lastHeartbeatTime": time}]}});
     lab.api().patch(&format!("/api/v1/nodes/{node}/status"), &status).unwrap().text().unwrap();
 }
 
@@ -78,6 +77,7 @@ fn a_node_counts_as_running_while_its_lease_or_its_status_changes_whatever_its_c
         ("slow", "Unknown"),
         ("leaseless", "Unknown"),
         ("fast", "Unknown"),
+        ("busy", "Unknown"),
     ] {
         add_node(lab, node, ready);
     }
@@ -93,6 +93,16 @@ fn a_node_counts_as_running_while_its_lease_or_its_status_changes_whatever_its_c
         scope.spawn(|| {
             let beat = |second| post_status(lab, "leaseless", "Unknown", &format!("{LONG_AGO}:{second}Z"));
             assert_refused(release_while(lab, "leaseless", beat), "posted its status");
+        });
+        scope.spawn(|| {
+            lab.apply("default", &pod("operator").with("spec/nodeName", "busy").to_string()).ok();
+            let beat = |second| {
+                let spec = json!({"holderIdentity": "operator_1f", "renewTime": format!("{LONG_AGO}:{second}.000000Z")});
+                let lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "leader"}});
+                lab.apply("default", &lease.with("spec", spec).to_string()).ok();
+            };
+            beat(59);
+            assert_refused(release_while(lab, "busy", beat), "a program there renewed the lease default/leader");
         });
         outlive(lab, "release fast --powered-off --timeout 0").ok();
     });
@@ -154,7 +164,11 @@ fn it_says_what_is_lost_before_it_asks_changes_only_its_taint_and_can_be_undone(
     lab.kubectl("delete pod old --force").ok();
     assert_refused(outlive(&lab, "release a --undo"), "VolumeAttachment held");
     lab.kubectl("delete volumeattachment held").ok();
-    assert!(outlive(&lab, "release a --undo").ok().stdout.contains("in service again"));
+    let undone = outlive(&lab, "release a --undo");
+    assert!(
+        undone.ok().stdout.contains("a was never off") && undone.stdout.contains("in service again"),
+        "{undone}"
+    );
     assert_eq!(
         (taints(&lab, "a"), lab.get("node a")["metadata"]["annotations"].take()),
         (before, Value::Null)

@@ -29,6 +29,9 @@ fn every_shape_meets_the_fate_that_was_forecast() {
 
     let seen: BTreeSet<_> = report.fates.iter().map(|fate| fate.outcome).collect();
     assert_eq!(seen, BTreeSet::from(["lost", "per-node", "recovers", "stranded", "stuck"]));
+    for unfenced in report.fates.iter().filter(|fate| fate.shape.starts_with("unfenced")) {
+        assert_eq!(unfenced.outcome, "recovers", "nothing holds {} back", unfenced.shape);
+    }
     let rivals = report.fates.iter().filter(|fate| fate.shape.starts_with("rival-"));
     assert_eq!(rivals.filter(|fate| fate.outcome == "recovers").count(), 1, "there was room for one rival");
 }

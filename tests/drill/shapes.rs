@@ -108,8 +108,12 @@ fn volumes(home: &Machine) -> Vec<Shape> {
             .with(attaches_nothing(driver))
             .volume(RWO, json!({"csi": {"driver": driver, "volumeHandle": "files"}})),
         shape("unfenced").with(lun_driver("unfenced")).volume(RWO, lun("unfenced")).unknowable(),
-        shape("unfenced-rwop").with(lun_driver("rwop")).volume("ReadWriteOncePod", lun("rwop")),
+        shape("rwop-not-attached").with(lun_driver("rwop")).volume("ReadWriteOncePod", lun("rwop")),
         shape("in-tree-disk").volume(RWO, json!({"fc": {"wwids": ["35000000000000001"]}})),
+        shape("unfenced-inline")
+            .pod("volumes", json!([{"name": "data", "fc": {"wwids": ["35000000000000002"]}}]))
+            .container("volumeMounts", json!([{"name": "data", "mountPath": "/data"}]))
+            .unknowable(),
         shape("local-volume").volume(RWO, local),
         shape("zonal-volume").volume(RWO, zonal),
         Shape::new("stateful-set-rwo", "StatefulSet", home).disk(RWO),

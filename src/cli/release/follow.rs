@@ -8,14 +8,12 @@ use jiff::Timestamp;
 use super::node::{Target, Watch};
 use super::{attachments_gap, say, title};
 use crate::cli::Status;
-use crate::cli::output::{has_colour, print};
 use crate::cluster::resource::Resource;
 use crate::cluster::{self, Api};
 use crate::forecast::{Index, Outcome, Row};
 use crate::recover::awaited::Awaited;
 use crate::recover::effects;
 use crate::recover::heartbeat::Alive;
-use crate::report;
 
 const POLL: Duration = Duration::from_secs(2);
 const FAILED: &str = "the node is released, but following it failed; run outlive why";
@@ -76,7 +74,7 @@ pub async fn follow(
         ));
     }
     remains.iter().for_each(|each| say("remains: ", each));
-    let beyond_help = show_beyond_help(rows)?;
+    let beyond_help = show_beyond_help(rows);
     say("", format!("When the machine is repaired: outlive release {} --undo", target.name));
     Ok(if remains.is_empty() && !beyond_help { Status::Clean } else { Status::Found })
 }
@@ -106,17 +104,17 @@ async fn wake_controllers(api: &Api, index: &Index<'_>, awaited: &[Awaited]) {
 }
 
 /// Returns whether there are any.
-fn show_beyond_help(rows: &[Row]) -> Result<bool> {
-    let colour = has_colour(&std::io::stdout());
-    let mut text = String::new();
+fn show_beyond_help(rows: &[Row]) -> bool {
+    let mut any = false;
     for row in rows {
-        if matches!(row.fate.outcome, Outcome::Lost | Outcome::Stranded | Outcome::Unknown) {
-            text += &format!("\n{}", report::forecast::row(row, colour));
-        }
+        let (lead, advice) = match row.fate.outcome {
+            Outcome::Lost => ("lost: ", "nothing recreates it"),
+            Outcome::Stranded => ("still down: ", "no other node can run it"),
+            Outcome::Unknown => ("look at: ", row.fate.causes.last().map_or("", String::as_str)),
+            _ => continue,
+        };
+        say(lead, format!("{}: {advice}", title(row)));
+        any = true;
     }
-    if text.is_empty() {
-        return Ok(false);
-    }
-    print(format!("A release may not bring these back:\n{text}\n"))?;
-    Ok(true)
+    any
 }

@@ -29,7 +29,7 @@ use crate::text::{count, did_you_mean, printable, quoted};
     after_help = "Releasing a machine that still runs lets two Pods write to one volume, which corrupts data.
 
 Examples:
-  outlive release edge-1 --powered-off --dry-run
+  outlive release edge-1 --dry-run
   outlive release edge-1 --powered-off
   outlive release edge-1 --undo"
 )]
@@ -65,7 +65,7 @@ fn say(lead: &str, text: impl AsRef<str>) {
 impl Args {
     pub async fn run(self) -> Result<Status> {
         ensure!(
-            self.powered_off || self.undo,
+            self.powered_off || self.undo || self.dry_run,
             "releasing a machine that still runs can corrupt its volumes. Make sure that it is off, then add --powered-off"
         );
         ensure!(self.scope.namespace.is_none(), "a release frees the Pods of every namespace; leave out -n");
@@ -76,7 +76,13 @@ impl Args {
         if self.undo {
             return self.undo(&target, &snapshot, &gaps, node).await;
         }
-        let watch = target.start_watching().await?;
+        let watch = target.start_watching(&snapshot).await?;
+        if !watch.sees_pods_leases() {
+            say(
+                "warning: ",
+                "leases may not be listed, so only the kubelet is listened for, and not the node's Pods",
+            );
+        }
         gaps.iter().for_each(|gap| say("warning: ", gap.to_string()));
         let index = Index::new(&snapshot);
         let timers = Timers::of_version(&api.version().await);
@@ -146,6 +152,12 @@ impl Args {
                 say(lead, format!("{}: {}", title(row), row.fate.causes.last().map_or("", String::as_str)));
             }
         }
+        if rows.iter().any(|row| row.fate.outcome == Outcome::Unknown) {
+            say(
+                "",
+                "What is at risk may start elsewhere within seconds. To prevent that, scale it to 0 first.",
+            );
+        }
     }
 
     fn confirmed(&self, rows: &[Row]) -> Result<bool> {
@@ -188,6 +200,9 @@ impl Args {
             leftovers.join(", ")
         );
         target.undo().await?;
+        if let Some(danger) = node.ran_through_its_release() {
+            say("DANGER: ", danger);
+        }
         if self.dry_run {
             say("", "Dry run: the taint would be removed. Nothing was changed.");
         } else if !node.is_ready() {

@@ -7,10 +7,11 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::cluster::Api;
 use crate::cluster::resource::{LEASES, NODES};
+use crate::cluster::{Api, Query};
+use crate::forecast::Snapshot;
 use crate::object::node::{Lease, Node};
-use crate::recover::heartbeat::{Alive, Silence};
+use crate::recover::heartbeat::{Alive, HeldLeases, Silence};
 use crate::recover::taint;
 
 const POLL: Duration = Duration::from_secs(1);
@@ -25,21 +26,28 @@ pub struct Target<'a> {
 /// A node's silence, and since when this machine has seen it.
 pub struct Watch {
     silence: Silence,
+    /// `None` without the right to list them.
+    held: Option<HeldLeases>,
     since: Instant,
 }
 
 impl Watch {
+    pub fn sees_pods_leases(&self) -> bool {
+        self.held.is_some()
+    }
+
     pub fn time_left(&self) -> Option<Duration> {
         self.silence.proof_after.checked_sub(self.since.elapsed())
     }
 }
 
 impl Target<'_> {
-    pub async fn start_watching(&self) -> Result<Watch> {
+    pub async fn start_watching(&self, snapshot: &Snapshot) -> Result<Watch> {
         let node = Node::deserialize(self.node().await?)?;
         let silence =
             Silence::observe(&node, self.lease().await?.as_ref()).with_context(|| self.refusal())?;
-        Ok(Watch { silence, since: Instant::now() })
+        let held = self.other_leases().await?.map(|leases| HeldLeases::on(self.name, snapshot, leases));
+        Ok(Watch { silence, held, since: Instant::now() })
     }
 
     pub async fn sign_of_life(&self, watch: &Watch, node: &Node) -> Result<Option<Alive>> {
@@ -51,6 +59,10 @@ impl Target<'_> {
         while let Some(left) = watch.time_left() {
             self.silent_node(watch).await?;
             tokio::time::sleep(left.min(POLL)).await;
+        }
+        if let Some(held) = &watch.held {
+            let leases = self.other_leases().await?.context("leases may no longer be listed")?;
+            held.unrenewed(&leases).with_context(|| self.refusal())?;
         }
         let user = self.api.user_name().await;
         self.change(async || Ok(taint::release(&self.silent_node(watch).await?, &user, Timestamp::now())))
@@ -91,6 +103,17 @@ impl Target<'_> {
             .get(&LEASES.object_path("kube-node-lease", self.name))
             .await
             .context("cannot read the node's lease")
+    }
+
+    /// The Leases that are no kubelet's; `None` without the right to list them.
+    async fn other_leases(&self) -> Result<Option<Vec<Lease>>> {
+        let query = Query::all(LEASES).fields("metadata.namespace!=kube-node-lease");
+        let mut leases = Vec::new();
+        match self.api.list(&query, |json| serde_json::from_str(json).map(|lease| leases.push(lease))).await {
+            Ok(_) => Ok(Some(leases)),
+            Err(error) if error.has_code(403) => Ok(None),
+            Err(error) => Err(error).context("cannot list leases"),
+        }
     }
 
     fn refusal(&self) -> String {
