@@ -8,14 +8,16 @@ use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use crate::admission::rewriting::{Existing, Rewriting};
-use crate::admission::rollout::Rollout;
-use crate::admission::{Item, Mode, Reply, Request, judge, policy_guard};
-use crate::inventory::Sort;
-use crate::manifest::{Manifests, Parsed, Source, Surroundings};
+use crate::model::ObjectKind;
+use crate::model::facts::Object;
+use crate::prevent::admission::rewriting::{Existing, Rewriting};
+use crate::prevent::admission::rollout::Rollout;
+use crate::prevent::admission::{Item, Mode, Reply, Request, judge, policy_guard};
+use crate::prevent::manifest::{Manifests, Parsed, Source, Surroundings};
+use crate::prevent::{fix, policy};
 use crate::report::{Format, Report};
 use crate::testing::{World, one_of, seeded};
-use crate::{fix, policy, yaml};
+use crate::yaml;
 
 fn config() -> Config {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u32>().expect("a number"));
@@ -172,7 +174,7 @@ proptest! {
 
     #[test]
     fn any_json_in_a_review_gets_an_answer_whose_patch_applies((sound, object) in damaged_object(), (_, old) in damaged_object(), update: bool) {
-        let kind = json!({"group": crate::object::group_of(sound["apiVersion"].as_str().unwrap()), "kind": sound["kind"]});
+        let kind = json!({"group": crate::model::object::group_of(sound["apiVersion"].as_str().unwrap()), "kind": sound["kind"]});
         let operation = if update { "UPDATE" } else { "CREATE" };
         let body = json!({"request": {"uid": "u", "kind": kind, "operation": operation, "object": object, "oldObject": old}}).to_string();
         let (request, world) = (Request::parse(body.as_bytes()).unwrap(), World::new("rules: {bare-pod: rewrite, rwo-recreate: deny}", ""));
@@ -199,7 +201,7 @@ proptest! {
 
     #[test]
     fn a_review_means_the_same_whether_its_kind_comes_before_its_object_or_after((sound, object) in damaged_object()) {
-        let kind = json!({"group": crate::object::group_of(sound["apiVersion"].as_str().unwrap()), "kind": sound["kind"]});
+        let kind = json!({"group": crate::model::object::group_of(sound["apiVersion"].as_str().unwrap()), "kind": sound["kind"]});
         let [one_pass, two_passes] = [
             json!({"request": {"uid": "u", "kind": kind, "operation": "CREATE", "object": object, "namespace": "n"}}),
             json!({"request": {"object": object, "namespace": "n", "operation": "CREATE", "kind": kind, "uid": "u"}}),
@@ -210,10 +212,10 @@ proptest! {
 
     #[test]
     fn an_object_in_a_file_reads_as_its_json_does((sound, object) in damaged_object()) {
-        let group = crate::object::group_of(sound["apiVersion"].as_str().unwrap());
-        let Some(sort) = Sort::of(group, sound["kind"].as_str().unwrap()) else { return Ok(()) };
+        let group = crate::model::object::group_of(sound["apiVersion"].as_str().unwrap());
+        let Some(kind) = ObjectKind::of(group, sound["kind"].as_str().unwrap()) else { return Ok(()) };
         let node = yaml::json::documents(&object.to_string()).unwrap().remove(0);
-        prop_assert_eq!(sort.read("n", &node).ok(), sort.read("n", &node.to_json()).ok());
+        prop_assert_eq!(Object::read(kind, "n", &node).ok(), Object::read(kind, "n", &node.to_json()).ok());
     }
 
     #[test]

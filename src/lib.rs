@@ -1,41 +1,24 @@
 //! outlive makes Kubernetes workloads outlive their node.
 //!
 //! ```text
-//! admission review ─┐                                        ┌─ admission reply
-//! YAML files       ─┼─ workload + facts ─ rules ─ findings ──┼─ report, fixed files
-//! live cluster     ─┘                                        └─ forecast
+//! reviews ─┐           ┌─ prevent ──────────────┐
+//! files   ─┼─ model ───┤                        ├─ report, replies, steps to apply
+//! cluster ─┘           └─ predict ─── recover ──┘
 //! ```
 //!
 //! The product's interface is its command line and its webhook. This library offers only [`main`].
 
-// A module imports only from the groups above it. The first four do no I/O and read no clock.
-mod text;
-mod yaml;
-
-mod facts;
-mod finding;
-mod object;
-mod tolerations;
-mod workload;
-
-mod engine;
-mod policy;
-mod rewrite;
-mod rules;
-
-mod admission;
-mod fix;
-mod forecast;
-mod inventory;
-mod manifest;
+// `tests/layout.rs` holds the order in which these may import each other.
+mod api;
+mod cli;
+mod daemon;
+mod model;
+mod predict;
+mod prevent;
 mod recover;
 mod report;
-
-mod cluster;
-
-mod cli;
-mod rewriter;
-mod server;
+mod text;
+mod yaml;
 
 #[cfg(test)]
 mod fuzz;

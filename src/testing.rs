@@ -5,13 +5,13 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use crate::engine::{Engine, Judged};
-use crate::facts::storage::Claim;
-use crate::facts::{Facts, Table};
-use crate::inventory::{Inventory, Sort};
-use crate::object::group_of;
-use crate::policy::{self, Policy};
-use crate::workload::{Kind, Workload};
+use crate::model::ObjectKind;
+use crate::model::facts::storage::Claim;
+use crate::model::facts::{Facts, Inventory, Table};
+use crate::model::object::group_of;
+use crate::model::workload::Workload;
+use crate::prevent::engine::{Engine, Judged};
+use crate::prevent::policy::{self, Policy};
 use crate::yaml;
 
 pub fn json(yaml: &str) -> Value {
@@ -19,7 +19,10 @@ pub fn json(yaml: &str) -> Value {
 }
 
 pub fn workload(object: &Value) -> Workload {
-    let kind = Kind::of(group_of(object["apiVersion"].as_str().unwrap()), object["kind"].as_str().unwrap());
+    let kind = ObjectKind::of_workload(
+        group_of(object["apiVersion"].as_str().unwrap()),
+        object["kind"].as_str().unwrap(),
+    );
     Workload::read(kind.unwrap(), object).unwrap()
 }
 
@@ -41,8 +44,10 @@ impl World {
         let mut inventory = Inventory::default();
         let objects = yaml::documents(manifest).map(|document| document.unwrap().to_json());
         let read = |object: Value| {
-            let sort =
-                Sort::of(group_of(object["apiVersion"].as_str().unwrap()), object["kind"].as_str().unwrap());
+            let sort = ObjectKind::of(
+                group_of(object["apiVersion"].as_str().unwrap()),
+                object["kind"].as_str().unwrap(),
+            );
             inventory.add_json(sort.unwrap(), &object.to_string()).unwrap()
         };
         let workloads = objects.filter_map(read).collect();

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde::Serialize;
+
 /// CI runners act on this anywhere in a line of output.
 pub const CI_COMMAND: &str = "##[";
 
@@ -67,6 +69,22 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 /// The tail of an error about a misspelt word; empty when there is nothing to offer.
 pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     nearest(word, candidates).map(|near| format!("; did you mean {}?", quoted(near))).unwrap_or_default()
+}
+
+/// JSON that means the same, but whose strings drive neither a terminal nor a CI runner when printed.
+pub fn to_safe_json(value: &impl Serialize) -> String {
+    let mut json = serde_json::to_string_pretty(value).expect("reports have text for keys") + "\n";
+    if all_bytes(&json, |byte| is_harmless(byte) | (byte == b'\n')) {
+        return json;
+    }
+    let unsafe_char = |c: char| c != '\n' && is_unprintable(c);
+    if json.contains(unsafe_char) {
+        json = json
+            .chars()
+            .map(|c| if unsafe_char(c) { format!("\\u{:04x}", c as u32) } else { c.into() })
+            .collect();
+    }
+    if json.contains(CI_COMMAND) { json.replace(CI_COMMAND, "##\\u005b") } else { json }
 }
 
 /// Such as "1 file" or "2 files".

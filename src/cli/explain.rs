@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 
 use super::Status;
 use super::output::print;
+use crate::prevent::rules;
 use crate::report::pages;
-use crate::rules;
 use crate::text::{did_you_mean, quoted};
 
 /// Print a rule's page, or list the rules

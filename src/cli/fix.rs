@@ -12,8 +12,8 @@ use super::inputs::{Inputs, STDIN};
 use super::output::{Threshold, print, tell, tell_broken};
 use super::policy_files::PolicyFiles;
 use super::replace::Replacer;
-use crate::fix::{self, Plan};
-use crate::manifest::{Broken, Caution, Source};
+use crate::prevent::fix::{self, Plan};
+use crate::prevent::manifest::{Broken, Caution, Source};
 use crate::text::{count, printable};
 
 /// Turn bare Pods in manifests into Deployments, keeping comments and layout

@@ -4,10 +4,10 @@ use anyhow::{Context, Result, ensure};
 
 use super::Status;
 use super::output::{Plain, Threshold, has_colour, print};
-use crate::forecast::{Forecast, Pod, Snapshot, Timers};
-use crate::object::node::Node;
-use crate::report::to_safe_json;
-use crate::text::{did_you_mean, quoted};
+use crate::model::cluster::{Cluster, Pod};
+use crate::model::object::node::Node;
+use crate::predict::{Forecast, Timers};
+use crate::text::{did_you_mean, quoted, to_safe_json};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Timers of the controller manager, in seconds")]
@@ -62,24 +62,24 @@ pub fn assumptions(timers: Timers) -> Vec<String> {
     ]
 }
 
-pub fn find_node(snapshot: &Snapshot, name: &str) -> Result<usize> {
+pub fn find_node(cluster: &Cluster, name: &str) -> Result<usize> {
     let unknown = || {
         format!(
             "there is no node {}{}",
             quoted(name),
-            did_you_mean(name, snapshot.nodes.iter().map(Node::name))
+            did_you_mean(name, cluster.nodes.iter().map(Node::name))
         )
     };
-    snapshot.nodes.iter().position(|node| node.name() == name).with_context(unknown)
+    cluster.nodes.iter().position(|node| node.name() == name).with_context(unknown)
 }
 
 /// An empty report on a namespace that holds nothing would read as an all-clear.
-pub fn check_namespace(snapshot: &Snapshot, namespace: &str) -> Result<()> {
+pub fn check_namespace(cluster: &Cluster, namespace: &str) -> Result<()> {
     ensure!(
-        namespace.is_empty() || snapshot.has_workloads_in(namespace),
+        namespace.is_empty() || cluster.has_workloads_in(namespace),
         "namespace {} holds no workload{}",
         quoted(namespace),
-        did_you_mean(namespace, snapshot.pods.iter().map(Pod::namespace))
+        did_you_mean(namespace, cluster.pods.iter().map(Pod::namespace))
     );
     Ok(())
 }

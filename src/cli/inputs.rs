@@ -10,7 +10,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::exclude::{Exclude, is_excluded};
 use super::layout::Layout;
-use crate::manifest::{Broken, Manifests, Parsed, Source};
+use crate::prevent::manifest::{Broken, Manifests, Parsed, Source};
 
 pub const STDIN: &str = "-";
 const MAX_SIZE: u64 = 512 << 20;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use walkdir::WalkDir;
 
 use super::inputs::{self, Found};
-use crate::manifest::{Kustomization, Overlay, Surroundings};
+use crate::prevent::manifest::{Kustomization, Overlay, Surroundings};
 
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// Not `manifests` alone, nor `kubernetes/manifests`: repositories keep any manifest under those names.

@@ -114,7 +114,9 @@ fn run(command: Command) -> Result<Status> {
         Command::Explain(args) => args.run(),
         Command::Serve(args) => args.run(),
         Command::Rewriter(args) => args.run(),
-        Command::Schema => printed(crate::report::to_safe_json(&crate::policy::schema::schema()).into()),
+        Command::Schema => {
+            printed(crate::text::to_safe_json(&crate::prevent::policy::schema::schema()).into())
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "outlive", &mut script);

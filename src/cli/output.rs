@@ -5,7 +5,7 @@ use std::io::{ErrorKind, IsTerminal, Write};
 use anyhow::{Context, Result};
 
 use super::Status;
-use crate::finding::Level;
+use crate::prevent::finding::Level;
 use crate::report::{Format, Report};
 
 pub fn has_colour(stream: &impl IsTerminal) -> bool {
@@ -86,6 +86,6 @@ impl Reporting {
     }
 }
 
-pub fn tell_broken(broken: &crate::manifest::Broken) {
+pub fn tell_broken(broken: &crate::prevent::manifest::Broken) {
     tell(crate::report::render_broken(broken, has_colour(&std::io::stderr())));
 }

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 
 use super::inputs;
 use super::output::tell;
-use crate::manifest::{self, Source};
-use crate::policy::{self, KEY, Policy, Problem};
+use crate::prevent::manifest::{self, Source};
+use crate::prevent::policy::{self, KEY, Policy, Problem};
 use crate::text::printable;
 
 #[derive(clap::Args)]

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Status;
 use super::daemon::Daemon;
-use crate::cluster::Connection;
+use crate::api::Connection;
 
 /// Turn the Pods that the webhook marked into Deployments
 #[derive(clap::Args)]
@@ -19,7 +19,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Status> {
         self.daemon.run(async {
-            crate::rewriter::run(self.connection.open().await?).await;
+            crate::daemon::rewriter::run(self.connection.open().await?).await;
             Ok(())
         })
     }

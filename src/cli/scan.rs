@@ -8,17 +8,18 @@ use jiff::Timestamp;
 use super::output::Reporting;
 use super::policy_files::PolicyFiles;
 use super::{Scope, Status};
-use crate::admission::Mode;
-use crate::cluster::survey::Survey;
-use crate::cluster::{Connection, resource};
-use crate::engine::Engine;
-use crate::facts::Table;
-use crate::object::node::Node;
-use crate::policy::Policies;
+use crate::api::Connection;
+use crate::api::survey::Survey;
+use crate::model::ObjectKind;
+use crate::model::facts::Table;
+use crate::model::object::node::Node;
+use crate::model::workload::Workload;
+use crate::prevent::admission::Mode;
+use crate::prevent::engine::Engine;
+use crate::prevent::policy::Policies;
+use crate::prevent::rewrite::{SELECTOR_LABEL, mark};
+use crate::prevent::rules::BARE_POD;
 use crate::report::{Report, Untuned};
-use crate::rewrite::{SELECTOR_LABEL, mark};
-use crate::rules::BARE_POD;
-use crate::workload::{Kind, Workload};
 
 /// Find fragile workloads in a live cluster, without changing anything
 #[derive(clap::Args)]
@@ -74,7 +75,7 @@ impl Args {
         let mut report = Report { hides_notes: self.reporting.no_notes, ..Report::default() };
         let (mut tuned, mut read_any) = (Tuned::default(), false);
         let mut converted = Converted::default();
-        for kind in Kind::ALL {
+        for kind in ObjectKind::WORKLOADS {
             let each = |workload: Workload| {
                 let first_row = report.rows.len();
                 report.add(engine(&workload), &workload, |_| None);
@@ -89,7 +90,7 @@ impl Args {
             read_any |= survey.workloads(kind, each).await?;
         }
         if !read_any {
-            let reason = survey.gaps.last().map_or("", |gap| &gap.reason);
+            let reason = survey.unread.last().map_or("", |gap| &gap.reason);
             bail!(
                 "no workloads could be read; try -n with a namespace of yours. The API server said: {reason}"
             );
@@ -103,12 +104,10 @@ impl Args {
         let returned = |json: &str| {
             serde_json::from_str(json).map(|node: Node| report.notices.extend(node.leftover_release()))
         };
-        survey.list(resource::NODES, returned).await?;
-        report.unchecked.extend(survey.gaps.iter().map(ToString::to_string));
+        survey.list(ObjectKind::Node, returned).await?;
+        report.unchecked.extend(survey.unread.iter().map(ToString::to_string));
         report.notices.extend(
-            policies.broken().map(|(name, problem)| {
-                format!("policy \"{name}\" is invalid: {problem}")
-            }),
+            policies.broken().map(|(name, problem)| format!("policy \"{name}\" is invalid: {problem}")),
         );
         report.scope = if namespace.is_empty() {
             "the cluster".into()
@@ -126,7 +125,7 @@ struct Converted(HashSet<(String, String)>);
 impl Converted {
     fn add(&mut self, workload: &Workload) {
         let from_a_pod = workload.template.metadata.labels.has(SELECTOR_LABEL);
-        if workload.kind == Kind::Deployment && from_a_pod && !workload.meta.is_terminating() {
+        if workload.kind == ObjectKind::Deployment && from_a_pod && !workload.meta.is_terminating() {
             self.0.insert((workload.meta.namespace.clone(), workload.meta.name.clone()));
         }
     }
@@ -162,7 +161,7 @@ fn name_second_copy(report: &mut Report, first_row: usize, pod: &Workload) {
 /// Finds the running Pods that the webhook would tune if they were created now.
 #[derive(Default)]
 struct Tuned {
-    authors: HashMap<(String, Kind, String), Workload>,
+    source_workloads: HashMap<(String, ObjectKind, String), Workload>,
     behind: BTreeMap<(String, String, String), Vec<String>>,
 }
 
@@ -170,26 +169,30 @@ impl Tuned {
     /// Controllers must come before their Pods.
     fn add(&mut self, engine: Engine, mut workload: Workload) {
         let namespace = workload.meta.namespace.clone();
-        if workload.kind != Kind::Pod {
+        if workload.kind != ObjectKind::Pod {
             if workload.known_owner().is_none() {
-                self.authors.insert((namespace, workload.kind, workload.meta.name.clone()), workload);
+                self.source_workloads
+                    .insert((namespace, workload.kind, workload.meta.name.clone()), workload);
             }
             return;
         }
         if workload.pod().node_name.is_empty() || workload.finished || workload.meta.is_terminating() {
             return;
         }
-        let author = workload
-            .author()
-            .and_then(|(kind, name)| self.authors.get(&(namespace.clone(), kind, name.into())));
+        let source_workload = workload
+            .source_workload()
+            .and_then(|(kind, name)| self.source_workloads.get(&(namespace.clone(), kind, name.into())));
         // The scheduler has named a node since, which is no pin.
-        workload.template.spec.node_name =
-            author.map(|author| author.pod().node_name.clone()).unwrap_or_default();
+        workload.template.spec.node_name = source_workload
+            .map(|source_workload| source_workload.pod().node_name.clone())
+            .unwrap_or_default();
         if let Some(owner) =
-            workload.meta.controller().filter(|_| !engine.tuning(&workload, author).is_empty())
+            workload.meta.controller().filter(|_| !engine.tuning(&workload, source_workload).is_empty())
         {
-            let (kind, name) = author
-                .map_or((owner.kind.as_str(), &owner.name), |author| (author.kind.name(), &author.meta.name));
+            let (kind, name) = source_workload
+                .map_or((owner.kind.as_str(), &owner.name), |source_workload| {
+                    (source_workload.kind.name(), &source_workload.meta.name)
+                });
             self.behind
                 .entry((namespace, kind.into(), name.clone()))
                 .or_default()

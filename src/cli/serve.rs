@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::Status;
 use super::daemon::Daemon;
-use crate::cluster::Connection;
-use crate::server;
+use crate::api::Connection;
+use crate::daemon::webhook;
 
 /// Run the admission webhook
 #[derive(clap::Args)]
@@ -14,7 +14,7 @@ use crate::server;
 )]
 pub struct Args {
     #[command(flatten)]
-    options: server::Options,
+    options: webhook::Options,
     #[command(flatten)]
     connection: Connection,
     #[command(flatten)]
@@ -24,7 +24,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Status> {
         self.daemon.run(async {
-            server::run(self.options, self.connection.open().await?, self.connection.home).await
+            webhook::run(self.options, self.connection.open().await?, self.connection.home).await
         })
     }
 }

@@ -6,11 +6,10 @@ use jiff::Timestamp;
 
 use super::output::{Plain, print};
 use super::{Scope, Status};
-use crate::cluster::Connection;
-use crate::cluster::health::Health;
+use crate::api::Connection;
+use crate::api::health::Health;
 use crate::report::forecast::paragraph;
-use crate::report::to_safe_json;
-use crate::text::printable;
+use crate::text::{printable, to_safe_json};
 
 /// Prove that the API server reaches the webhook, or name what is broken
 #[derive(clap::Args)]

@@ -7,11 +7,13 @@ use anyhow::{Result, anyhow, ensure};
 
 use super::forecasting::{Printing, TimerFlags, assumptions, check_namespace, find_node};
 use super::{Scope, Status, inputs};
-use crate::cluster::{self, Connection};
-use crate::forecast::{self, Index, Part, Snapshot};
-use crate::manifest::{self, Broken};
-use crate::object::group_of;
-use crate::object::node::Node;
+use crate::api::{self, Connection};
+use crate::model::ObjectKind;
+use crate::model::cluster::Cluster;
+use crate::model::object::group_of;
+use crate::model::object::node::Node;
+use crate::predict::{self, Index};
+use crate::prevent::manifest::{self, Broken};
 use crate::report::forecast::{ranking, story};
 use crate::text::{did_you_mean, quoted};
 
@@ -45,12 +47,11 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> Result<Status> {
-        let (snapshot, gaps, version) = if self.from.is_empty() {
+        let (cluster, version) = if self.from.is_empty() {
             let api = self.connection.open().await?;
-            let (snapshot, gaps) = cluster::snapshot::read(&api).await?;
-            (snapshot, gaps, api.version().await)
+            (api::cluster::read(&api).await?, api.version().await)
         } else {
-            let snapshot = self.dump().map_err(|broken| {
+            let cluster = self.dump().map_err(|broken| {
                 anyhow!(
                     "{}{}: {}",
                     broken.file,
@@ -59,25 +60,25 @@ impl Args {
                 )
             })?;
             ensure!(
-                !snapshot.nodes.is_empty() && !snapshot.pods.is_empty(),
+                !cluster.nodes.is_empty() && !cluster.pods.is_empty(),
                 "the dump needs nodes and Pods; see the example in --help"
             );
-            let version = snapshot.nodes[0].status.node_info.kubelet_version.clone();
-            (snapshot, Vec::new(), version)
+            let version = cluster.nodes[0].status.node_info.kubelet_version.clone();
+            (cluster, version)
         };
-        check_namespace(&snapshot, self.scope.or(""))?;
+        check_namespace(&cluster, self.scope.or(""))?;
         let (index, timers, victims) =
-            (Index::new(&snapshot), self.timers.over(&version), self.victims(&snapshot)?);
+            (Index::new(&cluster), self.timers.over(&version), self.victims(&cluster)?);
         let mut forecast = match victims[..] {
-            [] => forecast::rank(&index, timers, self.scope.or("")),
-            _ => forecast::what_if(&index, &victims, timers, self.scope.or("")),
+            [] => predict::rank(&index, timers, self.scope.or("")),
+            _ => predict::what_if(&index, &victims, timers, self.scope.or("")),
         };
-        forecast.warnings.extend(gaps.iter().map(ToString::to_string));
+        forecast.warnings.extend(cluster.unread.iter().map(ToString::to_string));
         forecast.assumptions = assumptions(timers);
         forecast
             .assumptions
             .extend((!self.from.is_empty()).then(|| "the dump holds every Pod, quota and CSI driver".into()));
-        let names: Vec<_> = victims.iter().map(|&node| snapshot.nodes[node].name()).collect();
+        let names: Vec<_> = victims.iter().map(|&node| cluster.nodes[node].name()).collect();
         self.printing.finish(&forecast, |colour| match names[..] {
             [] => ranking(&forecast),
             [name] => story(&forecast, &format!("If {name} dies"), colour),
@@ -85,13 +86,13 @@ impl Args {
         })
     }
 
-    fn victims(&self, snapshot: &Snapshot) -> Result<Vec<usize>> {
+    fn victims(&self, cluster: &Cluster) -> Result<Vec<usize>> {
         let mut victims =
-            self.nodes.iter().map(|name| find_node(snapshot, name)).collect::<Result<BTreeSet<_>>>()?;
+            self.nodes.iter().map(|name| find_node(cluster, name)).collect::<Result<BTreeSet<_>>>()?;
         for zone in &self.zones {
             let members: Vec<_> =
-                (0..snapshot.nodes.len()).filter(|&node| snapshot.nodes[node].zone() == Some(zone)).collect();
-            let known = snapshot.nodes.iter().filter_map(Node::zone);
+                (0..cluster.nodes.len()).filter(|&node| cluster.nodes[node].zone() == Some(zone)).collect();
+            let known = cluster.nodes.iter().filter_map(Node::zone);
             ensure!(
                 !members.is_empty(),
                 "no node has the label topology.kubernetes.io/zone={}{}",
@@ -103,14 +104,16 @@ impl Args {
         Ok(victims.into_iter().collect())
     }
 
-    fn dump(&self) -> Result<Snapshot, Broken> {
-        let (mut snapshot, mut seen) = (Snapshot::default(), BTreeSet::new());
+    fn dump(&self) -> Result<Cluster, Broken> {
+        let (mut cluster, mut seen) = (Cluster::default(), BTreeSet::new());
         for path in inputs::files(&self.from, &[]) {
             let source = inputs::read(&path?)?;
             for object in manifest::objects(&source.text) {
                 let object =
                     object.map_err(|error| Broken::at(&source, error.offset..error.offset, error.cause))?;
-                let Some(part) = Part::of(group_of(&object.api_version), &object.kind) else { continue };
+                let Some(part) = ObjectKind::of(group_of(&object.api_version), &object.kind) else {
+                    continue;
+                };
                 let json = object.node.to_json();
                 // Dumps overlap, and a Pod that is counted twice takes room twice.
                 if seen.insert(format!(
@@ -124,10 +127,10 @@ impl Args {
                             format!("this {} cannot be read: {error}", object.kind),
                         )
                     };
-                    snapshot.add(part, &json.to_string()).map_err(failed)?;
+                    cluster.add(part, &json.to_string()).map_err(failed)?;
                 }
             }
         }
-        Ok(snapshot)
+        Ok(cluster)
     }
 }

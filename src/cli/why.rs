@@ -7,8 +7,9 @@ use jiff::Timestamp;
 
 use super::forecasting::{Printing, TimerFlags, check_namespace, find_node};
 use super::{Scope, Status};
-use crate::cluster::{self, Connection};
-use crate::forecast::{Forecast, Index, Snapshot, present};
+use crate::api::{self, Connection};
+use crate::model::cluster::Cluster;
+use crate::predict::{Forecast, Index, ongoing};
 use crate::report::forecast::{paragraph, story};
 
 /// Explain what is stuck on the nodes that are not Ready, and what to do
@@ -30,20 +31,20 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> Result<Status> {
         let api = self.connection.open().await?;
-        let (snapshot, gaps) = cluster::snapshot::read(&api).await?;
-        check_namespace(&snapshot, self.scope.or(""))?;
+        let cluster = api::cluster::read(&api).await?;
+        check_namespace(&cluster, self.scope.or(""))?;
         let timers = self.timers.over(&api.version().await);
-        let mut forecast = present::why(&Index::new(&snapshot), timers, Timestamp::now(), self.scope.or(""));
-        forecast.warnings.extend(gaps.iter().map(ToString::to_string));
+        let mut forecast = ongoing::why(&Index::new(&cluster), timers, Timestamp::now(), self.scope.or(""));
+        forecast.warnings.extend(cluster.unread.iter().map(ToString::to_string));
         if let Some(name) = &self.node {
             forecast.workloads.retain(|row| row.node == *name);
             forecast.nodes.retain(|cost| cost.name == *name);
             // A deleted Node can still be what a workload waits for.
             if forecast.workloads.is_empty() {
-                find_node(&snapshot, name)?;
+                find_node(&cluster, name)?;
             }
         }
-        let heading = self.heading(&snapshot, &forecast);
+        let heading = self.heading(&cluster, &forecast);
         self.printing.finish(&forecast, |colour| {
             if !forecast.nodes.is_empty() || !forecast.workloads.is_empty() {
                 return story(&forecast, &heading, colour);
@@ -54,11 +55,11 @@ impl Args {
         })
     }
 
-    fn heading(&self, snapshot: &Snapshot, forecast: &Forecast) -> String {
+    fn heading(&self, cluster: &Cluster, forecast: &Forecast) -> String {
         let down: Vec<_> = forecast.nodes.iter().map(|cost| cost.name.as_str()).collect();
         let named = forecast.workloads.iter().map(|row| row.node.as_str());
         let deleted: BTreeSet<_> =
-            named.filter(|name| !name.is_empty() && snapshot.node(name).is_none()).collect();
+            named.filter(|name| !name.is_empty() && cluster.node(name).is_none()).collect();
         let mut parts = Vec::new();
         match down[..] {
             [] => {}

@@ -4,35 +4,36 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::taint::RELEASED_AT;
-use crate::forecast::{Index, Outcome, Pod, Row};
-use crate::workload::Kind;
+use crate::model::ObjectKind;
+use crate::model::cluster::Pod;
+use crate::predict::{Index, Outcome, Row};
 
 /// A workload that a release should bring back, and how many Pods it should then have on live nodes.
 pub struct Awaited {
     pub row: Row,
     wanted: usize,
     /// Its Pods' controller, where a quota may have sent that into a long back-off.
-    backing_off: Option<(Kind, String)>,
+    backing_off: Option<(ObjectKind, String)>,
 }
 
 impl Awaited {
     pub fn all(index: &Index, rows: &[Row]) -> Vec<Awaited> {
         let awaited = |row: &Row| {
-            let snapshot = index.snapshot;
-            let pod = snapshot.pods.iter().find(|pod| {
+            let cluster = index.cluster;
+            let pod = cluster.pods.iter().find(|pod| {
                 pod.namespace() == row.namespace && row.pods.iter().any(|name| name == pod.name())
             })?;
-            let controller = snapshot
+            let controller = cluster
                 .parent(pod)
                 .filter(|parent| parent.kind.replaces_at_once())
-                .or(snapshot.maker(pod))?;
+                .or(cluster.controller(pod))?;
             let wanted = (placed(index, row) + row.pods.len()).min(controller.replicas.max(0) as usize);
             let owner = pod
                 .view
                 .known_owner()
                 .zip(pod.view.meta.controller())
                 .map(|(kind, owner)| (kind, owner.name.clone()));
-            let backing_off = owner.filter(|_| snapshot.quotas.within(&row.namespace).next().is_some());
+            let backing_off = owner.filter(|_| cluster.quotas.within(&row.namespace).next().is_some());
             Some(Awaited { row: row.clone(), wanted, backing_off })
         };
         rows.iter()
@@ -42,7 +43,7 @@ impl Awaited {
     }
 
     /// The controller to wake, and the patch that does it: any change makes it try again at once.
-    pub fn nudge(&self, index: &Index, now: Timestamp) -> Option<(&(Kind, String), Value)> {
+    pub fn nudge(&self, index: &Index, now: Timestamp) -> Option<(&(ObjectKind, String), Value)> {
         let is_old = |pod: &Pod| {
             pod.node() == self.row.node
                 && pod.namespace() == self.row.namespace
@@ -51,7 +52,7 @@ impl Awaited {
         let owner = self
             .backing_off
             .as_ref()
-            .filter(|_| !index.snapshot.pods.iter().any(is_old) && !self.is_placed(index))?;
+            .filter(|_| !index.cluster.pods.iter().any(is_old) && !self.is_placed(index))?;
         Some((owner, json!({"metadata": {"annotations": {RELEASED_AT: format!("{now:.0}")}}})))
     }
 
@@ -65,7 +66,7 @@ fn placed(index: &Index, row: &Row) -> usize {
         pod.namespace() == row.namespace
             && !pod.is_terminating()
             && index.node_of[id].is_some_and(|node| index.node(node).is_ready())
-            && index.snapshot.top(pod) == (&row.kind, &row.name)
+            && index.cluster.root_owner(pod) == (&row.kind, &row.name)
     };
-    index.snapshot.pods.iter().enumerate().filter(is_placed).count()
+    index.cluster.pods.iter().enumerate().filter(is_placed).count()
 }

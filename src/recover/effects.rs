@@ -1,27 +1,27 @@
 //! What a release does to a node's Pods and volumes, and what of that is still to come.
 
-use crate::forecast::{Pod, Snapshot};
+use crate::model::cluster::{Cluster, Pod};
 
 /// The volumes that a release would detach, each with its claim where that is known.
-pub fn volumes(snapshot: &Snapshot, node: &str) -> Vec<String> {
-    let claims = &snapshot.inventory.facts.claims;
+pub fn volumes(cluster: &Cluster, node: &str) -> Vec<String> {
+    let claims = &cluster.inventory.facts.claims;
     let describe =
         |volume: &str| match claims.iter().find(|(.., claim)| claim.volume.as_deref() == Some(volume)) {
             Some((namespace, name, _)) => format!("{volume} (claim {namespace}/{name})"),
             None => volume.into(),
         };
-    snapshot.attached_to(node).iter().map(|each| describe(each.volume)).collect()
+    cluster.attached_to(node).iter().map(|each| describe(each.volume)).collect()
 }
 
 /// The Pods and attachments that a release removes and that are still there.
-pub fn leftovers(snapshot: &Snapshot, node: &str) -> Vec<String> {
-    let attached = snapshot.attached_to(node);
+pub fn leftovers(cluster: &Cluster, node: &str) -> Vec<String> {
+    let attached = cluster.attached_to(node);
     let mut kept = Vec::new();
     let mut leftovers = Vec::new();
-    for pod in snapshot.pods.iter().filter(|pod| pod.node() == node) {
+    for pod in cluster.pods.iter().filter(|pod| pod.node() == node) {
         if pod.outlasts_release() {
-            kept.extend(snapshot.mounted_by(pod, &attached));
-        } else if !is_made_in_vain(snapshot, pod) {
+            kept.extend(cluster.mounted_by(pod, &attached));
+        } else if !is_made_in_vain(cluster, pod) {
             leftovers.push(format!("Pod {}/{}", pod.namespace(), pod.name()));
         }
     }
@@ -30,6 +30,6 @@ pub fn leftovers(snapshot: &Snapshot, node: &str) -> Vec<String> {
 }
 
 /// A template with `nodeName` puts one Pod after another on a released node. None of them ever runs.
-fn is_made_in_vain(snapshot: &Snapshot, pod: &Pod) -> bool {
-    !pod.started && snapshot.maker(pod).is_some_and(|maker| !maker.node_name.is_empty())
+fn is_made_in_vain(cluster: &Cluster, pod: &Pod) -> bool {
+    !pod.started && cluster.controller(pod).is_some_and(|controller| !controller.node_name.is_empty())
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::forecast::Snapshot;
-use crate::object::node::{Lease, Node};
+use crate::model::cluster::Cluster;
+use crate::model::object::node::{Lease, Node};
 
 /// A kubelet looks at its Node this often, and corrects a status that calls it silent.
 const STATUS_PERIOD: u64 = 10;
@@ -82,8 +82,8 @@ impl Silence {
 pub struct HeldLeases(Vec<Lease>);
 
 impl HeldLeases {
-    pub fn on(node: &str, snapshot: &Snapshot, mut leases: Vec<Lease>) -> HeldLeases {
-        let pods: Vec<_> = snapshot.pods.iter().filter(|pod| pod.node() == node).collect();
+    pub fn on(node: &str, cluster: &Cluster, mut leases: Vec<Lease>) -> HeldLeases {
+        let pods: Vec<_> = cluster.pods.iter().filter(|pod| pod.node() == node).collect();
         leases.retain(|lease| {
             // A leader names itself by its host name, which in a Pod is the Pod's, and often adds `_` and a random id.
             let holder = lease.spec.holder_identity.split('_').next().unwrap_or_default();

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::object::node::{OUT_OF_SERVICE, RELEASED_BOOT};
+use crate::model::object::node::{OUT_OF_SERVICE, RELEASED_BOOT};
 
 const RELEASED_BY: &str = "outlive.dev/released-by";
 pub const RELEASED_AT: &str = "outlive.dev/released-at";

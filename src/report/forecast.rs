@@ -4,7 +4,7 @@ use annotate_snippets::renderer::{AnsiColor, Style};
 use comfy_table::{Table, presets};
 
 use super::text::wrap;
-use crate::forecast::{Fate, Forecast, Outcome, Row};
+use crate::predict::{Fate, Forecast, Outcome, Row};
 use crate::text::{clip, count, printable};
 
 const WIDTH: usize = 100;

@@ -1,8 +1,8 @@
 //! Findings as GitHub Actions annotations.
 
 use super::{Report, Untuned};
-use crate::finding::Level;
-use crate::manifest::Place;
+use crate::prevent::finding::Level;
+use crate::prevent::manifest::Place;
 use crate::text::printable;
 
 pub fn render(report: &Report) -> String {

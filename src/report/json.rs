@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Report, Row, Untuned};
-use crate::finding::Level;
-use crate::text::{CI_COMMAND, all_bytes, is_harmless, is_unprintable};
+use crate::prevent::finding::Level;
+use crate::text::to_safe_json;
 
 #[derive(Serialize)]
 struct Finding<'a> {
@@ -72,20 +72,4 @@ pub fn render(report: &Report) -> String {
             "notManifests": report.not_manifests,
         }),
     })
-}
-
-/// JSON that means the same, but whose strings drive neither a terminal nor a CI runner when printed.
-pub fn to_safe_json(value: &impl Serialize) -> String {
-    let mut json = serde_json::to_string_pretty(value).expect("reports have text for keys") + "\n";
-    if all_bytes(&json, |byte| is_harmless(byte) | (byte == b'\n')) {
-        return json;
-    }
-    let unsafe_char = |c: char| c != '\n' && is_unprintable(c);
-    if json.contains(unsafe_char) {
-        json = json
-            .chars()
-            .map(|c| if unsafe_char(c) { format!("\\u{:04x}", c as u32) } else { c.into() })
-            .collect();
-    }
-    if json.contains(CI_COMMAND) { json.replace(CI_COMMAND, "##\\u005b") } else { json }
 }

@@ -13,12 +13,13 @@ use std::collections::{BTreeMap, HashSet};
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use crate::engine::{Engine, Judged};
-use crate::finding::Level;
-use crate::manifest::{Broken, File, Manifests, Place, Written};
-use crate::policy::Policy;
+use crate::model::ObjectKind;
+use crate::model::workload::Workload;
+use crate::prevent::engine::{Engine, Judged};
+use crate::prevent::finding::Level;
+use crate::prevent::manifest::{Broken, File, Manifests, Place, Written};
+use crate::prevent::policy::Policy;
 use crate::text::{clip, count};
-use crate::workload::{Kind, Workload};
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -51,7 +52,7 @@ pub struct Report {
 #[derive(Debug)]
 pub struct Row {
     pub judged: Judged,
-    pub kind: Kind,
+    pub kind: ObjectKind,
     pub namespace: String,
     pub name: String,
     pub message: String,
@@ -238,5 +239,4 @@ impl Untuned {
     }
 }
 
-pub use json::to_safe_json;
 pub use text::render_broken;

@@ -1,7 +1,7 @@
 //! The rules' own text as pages, for `outlive explain` and for `docs/rules`.
 
 use super::text::wrap;
-use crate::rules::{self, Rule};
+use crate::prevent::rules::{self, Rule};
 
 pub fn page(rule: &Rule) -> String {
     let Rule { id, summary, explanation, .. } = rule;
@@ -37,8 +37,10 @@ mod tests {
     #[test]
     fn the_generated_files_are_current() {
         let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-        let schema =
-            ("docs/policy.schema.json".into(), crate::report::to_safe_json(&crate::policy::schema::schema()));
+        let schema = (
+            "docs/policy.schema.json".into(),
+            crate::text::to_safe_json(&crate::prevent::policy::schema::schema()),
+        );
         let pages = rules::ALL.iter().map(|rule| (format!("docs/rules/{}.md", rule.id), page(rule)));
         for (path, text) in pages.chain([("docs/rules/README.md".into(), index()), schema]) {
             if std::env::var_os("OUTLIVE_UPDATE").is_some() {

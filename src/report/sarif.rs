@@ -3,10 +3,11 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{Report, Row, pages, to_safe_json};
-use crate::finding::Level;
-use crate::manifest::Place;
-use crate::rules::{self, Rule};
+use super::{Report, Row, pages};
+use crate::prevent::finding::Level;
+use crate::prevent::manifest::Place;
+use crate::prevent::rules::{self, Rule};
+use crate::text::to_safe_json;
 
 pub fn render(report: &Report) -> String {
     let failures = report.broken.iter().map(|broken| {

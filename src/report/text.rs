@@ -3,8 +3,8 @@
 use annotate_snippets::{AnnotationKind, Group, Level as Severity, Origin, Renderer, Snippet};
 
 use super::{Report, Row};
-use crate::finding::Level;
-use crate::manifest::{Broken, Place};
+use crate::prevent::finding::Level;
+use crate::prevent::manifest::{Broken, Place};
 use crate::text::{clip, printable};
 
 const WIDTH: usize = 100;

@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::node::{Target, Watch};
-use super::{attachments_gap, say, title};
+use super::{say, title};
+use crate::api::{self, Api};
 use crate::cli::Status;
-use crate::cluster::resource::Resource;
-use crate::cluster::{self, Api};
-use crate::forecast::{Index, Outcome, Row};
+use crate::model::ObjectKind;
+use crate::predict::{Index, Outcome, Row};
 use crate::recover::awaited::Awaited;
 use crate::recover::effects;
 use crate::recover::heartbeat::Alive;
@@ -28,9 +28,9 @@ pub async fn follow(
     let started = Instant::now();
     let mut remains = Vec::new();
     loop {
-        let (snapshot, gaps) = cluster::snapshot::read(target.api).await.context(FAILED)?;
-        let leftovers = effects::leftovers(&snapshot, target.name);
-        if let Some(node) = snapshot.node(target.name) {
+        let cluster = api::cluster::read(target.api).await.context(FAILED)?;
+        let leftovers = effects::leftovers(&cluster, target.name);
+        if let Some(node) = cluster.node(target.name) {
             if let Some(alive) = target.sign_of_life(watch, node).await.context(FAILED)? {
                 warn_of_return(target.name, &alive);
                 return Ok(Status::Found);
@@ -43,7 +43,7 @@ pub async fn follow(
                 return Ok(Status::Found);
             }
         }
-        let index = Index::new(&snapshot);
+        let index = Index::new(&cluster);
         wake_controllers(target.api, &index, &awaited).await;
         let timed_out = started.elapsed() >= timeout;
         // A replacement can be scheduled long before its volume is let go.
@@ -59,7 +59,7 @@ pub async fn follow(
             remains.extend(
                 leftovers.iter().map(|each| format!("{each} is not gone yet; Kubernetes goes on by itself")),
             );
-            if let Some(gap) = attachments_gap(&gaps) {
+            if let Some(gap) = cluster.unread(ObjectKind::VolumeAttachment) {
                 remains.push(format!("cannot tell whether volumes are still attached: {gap}"));
             }
             break;
@@ -98,7 +98,7 @@ async fn wake_controllers(api: &Api, index: &Index<'_>, awaited: &[Awaited]) {
     for each in awaited {
         if let Some(((kind, name), patch)) = each.nudge(index, Timestamp::now()) {
             // Without the right to, the controller still retries in its own time.
-            let _ = api.patch(&Resource::of(*kind).object_path(&each.row.namespace, name), &patch).await;
+            let _ = api.patch(&kind.object_path(&each.row.namespace, name), &patch).await;
         }
     }
 }

@@ -13,11 +13,11 @@ use self::node::Target;
 use super::forecasting::seconds;
 use super::output::{print, tell};
 use super::{Scope, Status};
-use crate::cluster::resource::ATTACHMENTS;
-use crate::cluster::survey::Gap;
-use crate::cluster::{self, Connection};
-use crate::forecast::{Index, Outcome, Row, Snapshot, Timers, present};
-use crate::object::node::{Node, OUT_OF_SERVICE};
+use crate::api::{self, Connection};
+use crate::model::ObjectKind;
+use crate::model::cluster::Cluster;
+use crate::model::object::node::{Node, OUT_OF_SERVICE};
+use crate::predict::{Index, Outcome, Row, Timers, ongoing};
 use crate::recover::awaited::Awaited;
 use crate::recover::effects;
 use crate::report::forecast::paragraph;
@@ -70,25 +70,25 @@ impl Args {
         );
         ensure!(self.scope.namespace.is_none(), "a release frees the Pods of every namespace; leave out -n");
         let api = self.connection.open().await?;
-        let (snapshot, gaps) = cluster::snapshot::read(&api).await?;
-        let node = self.find(&snapshot)?;
+        let cluster = api::cluster::read(&api).await?;
+        let node = self.find(&cluster)?;
         let target = Target { api: &api, name: &self.node, dry_run: self.dry_run };
         if self.undo {
-            return self.undo(&target, &snapshot, &gaps, node).await;
+            return self.undo(&target, &cluster, node).await;
         }
-        let watch = target.start_watching(&snapshot).await?;
+        let watch = target.start_watching(&cluster).await?;
         if !watch.sees_pods_leases() {
             say(
                 "warning: ",
                 "leases may not be listed, so only the kubelet is listened for, and not the node's Pods",
             );
         }
-        gaps.iter().for_each(|gap| say("warning: ", gap.to_string()));
-        let index = Index::new(&snapshot);
+        cluster.unread.iter().for_each(|gap| say("warning: ", gap.to_string()));
+        let index = Index::new(&cluster);
         let timers = Timers::of_version(&api.version().await);
-        let mut rows = present::why(&index, timers, Timestamp::now(), "").workloads;
+        let mut rows = ongoing::why(&index, timers, Timestamp::now(), "").workloads;
         rows.retain(|row| row.node == self.node);
-        self.show(&snapshot, &gaps, &rows);
+        self.show(&cluster, &rows);
         if node.taint(OUT_OF_SERVICE, "NoExecute").is_some() {
             say("", format!("{} is released already.", self.node));
         } else {
@@ -118,12 +118,12 @@ impl Args {
     }
 
     /// A guess at a mistyped name is offered only among the nodes that the command could act on.
-    fn find<'a>(&self, snapshot: &'a Snapshot) -> Result<&'a Node> {
-        if let Some(node) = snapshot.node(&self.node) {
+    fn find<'a>(&self, cluster: &'a Cluster) -> Result<&'a Node> {
+        if let Some(node) = cluster.node(&self.node) {
             return Ok(node);
         }
         let is_candidate = |node: &&Node| if self.undo { node.is_released() } else { !node.is_ready() };
-        let candidates = snapshot.nodes.iter().filter(is_candidate).map(Node::name);
+        let candidates = cluster.nodes.iter().filter(is_candidate).map(Node::name);
         let mut hint = did_you_mean(&self.node, candidates);
         if hint.is_empty() {
             hint = "; outlive why names the nodes that are down".into();
@@ -131,9 +131,9 @@ impl Args {
         bail!("there is no node {}{hint}", quoted(&self.node))
     }
 
-    fn show(&self, snapshot: &Snapshot, gaps: &[Gap], rows: &[Row]) {
-        let volumes = effects::volumes(snapshot, &self.node);
-        let detaches = match (volumes.is_empty(), attachments_gap(gaps).is_some()) {
+    fn show(&self, cluster: &Cluster, rows: &[Row]) {
+        let volumes = effects::volumes(cluster, &self.node);
+        let detaches = match (volumes.is_empty(), cluster.unread(ObjectKind::VolumeAttachment).is_some()) {
             (true, false) => "no volume.",
             (true, true) => "its volumes, which could not be listed.",
             (false, false) => "these volumes:",
@@ -179,21 +179,15 @@ impl Args {
         Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
     }
 
-    async fn undo(
-        &self,
-        target: &Target<'_>,
-        snapshot: &Snapshot,
-        gaps: &[Gap],
-        node: &Node,
-    ) -> Result<Status> {
-        if let Some(gap) = attachments_gap(gaps) {
+    async fn undo(&self, target: &Target<'_>, cluster: &Cluster, node: &Node) -> Result<Status> {
+        if let Some(gap) = cluster.unread(ObjectKind::VolumeAttachment) {
             bail!("cannot tell whether volumes are still attached: {gap}");
         }
         if !node.is_released() {
             say("", format!("{} is not released; nothing to undo.", self.node));
             return Ok(Status::Clean);
         }
-        let leftovers = effects::leftovers(snapshot, &self.node);
+        let leftovers = effects::leftovers(cluster, &self.node);
         ensure!(
             leftovers.is_empty(),
             "not yet: these would run there again beside their replacements: {}",
@@ -230,8 +224,4 @@ impl Args {
 
 fn title(row: &Row) -> String {
     format!("{} {}/{}", row.kind, row.namespace, row.name)
-}
-
-fn attachments_gap(gaps: &[Gap]) -> Option<&Gap> {
-    gaps.iter().find(|gap| gap.resource == ATTACHMENTS)
 }

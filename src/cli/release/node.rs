@@ -7,10 +7,10 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::cluster::resource::{LEASES, NODES};
-use crate::cluster::{Api, Query};
-use crate::forecast::Snapshot;
-use crate::object::node::{Lease, Node};
+use crate::api::{Api, Query};
+use crate::model::ObjectKind;
+use crate::model::cluster::Cluster;
+use crate::model::object::node::{Lease, Node};
 use crate::recover::heartbeat::{Alive, HeldLeases, Silence};
 use crate::recover::taint;
 
@@ -42,11 +42,11 @@ impl Watch {
 }
 
 impl Target<'_> {
-    pub async fn start_watching(&self, snapshot: &Snapshot) -> Result<Watch> {
+    pub async fn start_watching(&self, cluster: &Cluster) -> Result<Watch> {
         let node = Node::deserialize(self.node().await?)?;
         let silence =
             Silence::observe(&node, self.lease().await?.as_ref()).with_context(|| self.refusal())?;
-        let held = self.other_leases().await?.map(|leases| HeldLeases::on(self.name, snapshot, leases));
+        let held = self.other_leases().await?.map(|leases| HeldLeases::on(self.name, cluster, leases));
         Ok(Watch { silence, held, since: Instant::now() })
     }
 
@@ -75,7 +75,7 @@ impl Target<'_> {
 
     async fn change(&self, patch: impl AsyncFn() -> Result<Value>) -> Result<()> {
         let query = if self.dry_run { "?dryRun=All" } else { "" };
-        let url = format!("{}{query}", NODES.object_path("", self.name));
+        let url = format!("{}{query}", ObjectKind::Node.object_path("", self.name));
         for _ in 0..ATTEMPTS {
             match self.api.patch(&url, &patch().await?).await {
                 Err(error) if error.has_code(409) => {}
@@ -94,20 +94,24 @@ impl Target<'_> {
     }
 
     async fn node(&self) -> Result<Value> {
-        let node = self.api.get(&NODES.object_path("", self.name)).await.context("cannot read the Node")?;
+        let node = self
+            .api
+            .get(&ObjectKind::Node.object_path("", self.name))
+            .await
+            .context("cannot read the Node")?;
         node.context("the Node is gone")
     }
 
     async fn lease(&self) -> Result<Option<Lease>> {
         self.api
-            .get(&LEASES.object_path("kube-node-lease", self.name))
+            .get(&ObjectKind::Lease.object_path("kube-node-lease", self.name))
             .await
             .context("cannot read the node's lease")
     }
 
     /// The Leases that are no kubelet's; `None` without the right to list them.
     async fn other_leases(&self) -> Result<Option<Vec<Lease>>> {
-        let query = Query::all(LEASES).fields("metadata.namespace!=kube-node-lease");
+        let query = Query::all(ObjectKind::Lease).fields("metadata.namespace!=kube-node-lease");
         let mut leases = Vec::new();
         match self.api.list(&query, |json| serde_json::from_str(json).map(|lease| leases.push(lease))).await {
             Ok(_) => Ok(Some(leases)),

@@ -1,0 +1,23 @@
+//! Reads what a forecast needs from a live cluster.
+
+use anyhow::{Result, bail};
+
+use super::Api;
+use super::survey::Survey;
+use crate::model::ObjectKind;
+use crate::model::cluster::Cluster;
+
+/// Every namespace is read, because all compete for the same nodes.
+pub async fn read(api: &Api) -> Result<Cluster> {
+    let mut survey = Survey::new(api, "");
+    let mut cluster = Cluster::default();
+    let of_nodes = [ObjectKind::Node, ObjectKind::VolumeAttachment, ObjectKind::ResourceQuota];
+    for kind in [&of_nodes[..], &ObjectKind::STORAGE, &ObjectKind::WORKLOADS].concat() {
+        let was_read = survey.list(kind, |json| cluster.add(kind, json)).await?;
+        if !was_read && matches!(kind, ObjectKind::Node | ObjectKind::Pod) {
+            bail!("{}", survey.unread.last().map(ToString::to_string).unwrap_or_default());
+        }
+    }
+    cluster.unread = survey.unread;
+    Ok(cluster)
+}

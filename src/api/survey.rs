@@ -1,0 +1,118 @@
+//! Reads a cluster once, as far as the user's rights reach.
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::{Api, Error, Query};
+use crate::model::ObjectKind;
+use crate::model::cluster::Unread;
+use crate::model::facts::{Inventory, Table};
+use crate::model::object::meta::MetaOnly;
+use crate::model::workload::Workload;
+use crate::prevent::admission::{ConfigMap, OptIn};
+use crate::prevent::policy::{self, Policies};
+
+pub struct Survey<'a> {
+    api: &'a Api,
+    /// Empty for all of them.
+    namespace: &'a str,
+    progress: ProgressBar,
+    pub unread: Vec<Unread>,
+}
+
+impl<'a> Survey<'a> {
+    pub fn new(api: &'a Api, namespace: &'a str) -> Self {
+        // It draws on standard error, and only where that is a terminal.
+        let style =
+            ProgressStyle::with_template("Reading {msg}: {human_pos}").expect("the template is valid");
+        let progress =
+            ProgressBar::no_length().with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
+        Survey { api, namespace, progress, unread: Vec::new() }
+    }
+
+    /// Whether the cluster serves the resource and it was read. A refusal is noted, and only a cluster
+    /// that cannot be used at all is an error.
+    pub async fn list(
+        &mut self,
+        resource: ObjectKind,
+        each: impl FnMut(&str) -> serde_json::Result<()>,
+    ) -> Result<bool, Error> {
+        self.query(&Query::within(resource, self.namespace), each).await
+    }
+
+    pub async fn query(
+        &mut self,
+        query: &Query,
+        mut each: impl FnMut(&str) -> serde_json::Result<()>,
+    ) -> Result<bool, Error> {
+        self.progress.set_position(0);
+        self.progress.set_message(query.resource.plural());
+        let counted = |json: &str| each(json).map(|()| self.progress.inc(1));
+        match self.api.list(query, counted).await {
+            Ok(_) => return Ok(true),
+            Err(error) if error.has_code(404) => {}
+            Err(error) if error.has_code(401) || matches!(error, Error::Unreachable { .. }) => {
+                return Err(error);
+            }
+            // Rights are checked first, so a kind that the cluster lacks is forbidden too.
+            Err(error) if self.api.serves(query.resource).await => {
+                self.unread.push(Unread { kind: query.resource, reason: error.to_string() })
+            }
+            Err(_) => {}
+        }
+        Ok(false)
+    }
+
+    pub async fn facts(&mut self) -> Result<Inventory, Error> {
+        let mut inventory = Inventory::default();
+        for kind in ObjectKind::STORAGE.into_iter().chain([ObjectKind::HorizontalPodAutoscaler]) {
+            self.list(kind, |json| inventory.add_json(kind, json).map(drop)).await?;
+        }
+        Ok(inventory)
+    }
+
+    pub async fn workloads(
+        &mut self,
+        kind: crate::model::ObjectKind,
+        mut each: impl FnMut(Workload),
+    ) -> Result<bool, Error> {
+        self.list(kind, |json| Workload::from_json(kind, json).map(&mut each)).await
+    }
+
+    /// The namespaces that opted in, and for each namespace the policy that its label names.
+    pub async fn namespaces(&mut self) -> Result<Table<(Option<OptIn>, Option<String>)>, Error> {
+        let mut all = Table::default();
+        let mut keep = |MetaOnly { metadata }| {
+            let policy = metadata.labels.get(crate::model::object::meta::POLICY_LABEL).map(String::from);
+            all.set("", &metadata.name, Some((OptIn::of(&metadata.labels), policy)));
+        };
+        if self.namespace.is_empty() {
+            self.list(ObjectKind::Namespace, |json| serde_json::from_str(json).map(&mut keep)).await?;
+        } else {
+            match self.api.get(&ObjectKind::Namespace.object_path("", self.namespace)).await {
+                Ok(Some(namespace)) => keep(namespace),
+                Ok(None) => {
+                    return Err(Error::Refused {
+                        code: 404,
+                        message: format!("there is no namespace \"{}\"", self.namespace),
+                    });
+                }
+                Err(error) => {
+                    self.unread.push(Unread { kind: ObjectKind::Namespace, reason: error.to_string() })
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    pub async fn policies(&mut self, home: &str) -> Result<Policies, Error> {
+        let mut policies = Policies::default();
+        let keep = |json: &str| {
+            let map: ConfigMap = serde_json::from_str(json)?;
+            // A bad one stays listed as broken.
+            let _ = policies.set(&map.metadata.name, map.data.get(policy::KEY));
+            Ok(())
+        };
+        self.query(&Query::within(ObjectKind::ConfigMap, home), keep).await?;
+        Ok(policies)
+    }
+}

@@ -1,0 +1,4 @@
+//! The long-running programs.
+
+pub mod rewriter;
+pub mod webhook;

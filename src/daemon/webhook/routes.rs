@@ -1,0 +1,71 @@
+//! The HTTP routes of both ports.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use http::header::{CONNECTION, CONTENT_TYPE};
+use http::{HeaderValue, StatusCode};
+
+use super::Server;
+use super::answer::Hook;
+use super::metrics::Outcome;
+
+type Shared = State<Arc<Server>>;
+
+pub fn reviews(server: Arc<Server>) -> Router {
+    let only_post = (StatusCode::METHOD_NOT_ALLOWED, "send an AdmissionReview with POST\n");
+    Router::new()
+        .route("/mutate", post(|State(server): Shared, body| review(server, Hook::Mutate, body)))
+        .route("/validate", post(|State(server): Shared, body| review(server, Hook::Validate, body)))
+        .method_not_allowed_fallback(async move || only_post)
+        .fallback((StatusCode::NOT_FOUND, "this port serves /mutate and /validate\n"))
+        .with_state(server)
+}
+
+pub fn probes(server: Arc<Server>) -> Router {
+    Router::new()
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(ready))
+        .route("/metrics", get(metrics))
+        .fallback((StatusCode::NOT_FOUND, "this port serves /healthz, /readyz and /metrics\n"))
+        .with_state(server)
+}
+
+async fn review(server: Arc<Server>, hook: Hook, body: Body) -> Response {
+    let mut response = match server.budget.read(body).await {
+        Ok(body) => match server.answer(hook, body.bytes()).await {
+            Ok(json) => {
+                ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], json).into_response()
+            }
+            Err(cause) => {
+                (StatusCode::BAD_REQUEST, format!("not an AdmissionReview: {cause}\n")).into_response()
+            }
+        },
+        Err(refusal) => refusal.into_response(),
+    };
+    if response.status() != StatusCode::OK {
+        server.metrics.review(hook, None, Outcome::Refused);
+    }
+    // The API server keeps its connections, so it has to be told to open the next one to another replica.
+    if !server.ready.load(Ordering::Relaxed) {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
+}
+
+async fn ready(State(server): Shared) -> (StatusCode, &'static str) {
+    match server.ready.load(Ordering::Relaxed) {
+        true => (StatusCode::OK, "ok\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "waiting for the first sync, or shutting down\n"),
+    }
+}
+
+async fn metrics(State(server): Shared) -> impl IntoResponse {
+    let text = server.metrics.render(&server.cache, server.certificate.expiry());
+    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+}

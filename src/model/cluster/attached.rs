@@ -1,0 +1,86 @@
+//! Which volumes are attached to a node.
+//!
+//! A CSI volume has a VolumeAttachment. An in-tree one, such as `fc` or `iscsi`, shows only in the Node's status.
+
+use std::fmt;
+
+use super::Cluster;
+use super::pod::Pod;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Attached<'a> {
+    pub node: &'a str,
+    /// The PersistentVolume's name. For an inline disk it is the name in the Node's status.
+    pub volume: &'a str,
+    /// The name of its VolumeAttachment.
+    pub record: Option<&'a str>,
+}
+
+impl fmt::Display for Attached<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.record {
+            Some(record) => write!(out, "VolumeAttachment {record} of volume {}", self.volume),
+            None => write!(out, "the attachment of volume {}", self.volume),
+        }
+    }
+}
+
+/// A volume of a Pod that has to be attached before the Pod can start.
+pub struct Disk {
+    /// As in [`Attached::volume`].
+    pub volume: String,
+    /// Its name in a Node's status, where that is known.
+    pub attached_name: Option<String>,
+}
+
+impl Cluster {
+    pub fn attached_to<'a>(&'a self, node: &'a str) -> Vec<Attached<'a>> {
+        let mut all = Vec::new();
+        for attachment in self.attachments.iter().filter(|each| each.spec.node_name == node) {
+            let volume = &attachment.spec.source.persistent_volume_name;
+            all.push(Attached { node, volume, record: Some(&attachment.metadata.name) });
+        }
+        let in_status = self.node(node).map(|node| &*node.status.volumes_attached).unwrap_or_default();
+        for entry in in_status {
+            let volume = self.volume_attached_as(&entry.name).unwrap_or(&entry.name);
+            if all.iter().all(|known| known.volume != volume) {
+                all.push(Attached { node, volume, record: None });
+            }
+        }
+        all
+    }
+
+    fn volume_attached_as(&self, attached_name: &str) -> Option<&str> {
+        let mut volumes = self.inventory.facts.volumes.within("");
+        let (name, _) = volumes.find(|(_, volume)| volume.attached_name.as_deref() == Some(attached_name))?;
+        Some(name)
+    }
+
+    pub fn disks_of(&self, pod: &Pod) -> Vec<Disk> {
+        let facts = &self.inventory.facts;
+        let mut disks = Vec::new();
+        for claim in pod.view.pod().claim_names() {
+            let Some(name) =
+                facts.claims.get(pod.namespace(), claim).and_then(|claim| claim.volume.as_deref())
+            else {
+                continue;
+            };
+            let volume = facts.volumes.get("", name);
+            if volume.is_none_or(|volume| facts.needs_attaching(volume)) {
+                let attached_name =
+                    volume.and_then(|volume| volume.attached_name.as_deref()).map(String::from);
+                disks.push(Disk { volume: name.into(), attached_name });
+            }
+        }
+        for name in pod.view.pod().volumes.iter().filter_map(|volume| volume.attached_name()) {
+            disks.push(Disk { volume: name.clone(), attached_name: Some(name) });
+        }
+        disks
+    }
+
+    /// Those of `attached` that the Pod mounts.
+    pub fn mounted_by<'a>(&self, pod: &Pod, attached: &[Attached<'a>]) -> Vec<Attached<'a>> {
+        let disks = self.disks_of(pod);
+        attached.iter().filter(|each| disks.iter().any(|disk| disk.volume == each.volume)).cloned().collect()
+    }
+}

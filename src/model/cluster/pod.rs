@@ -1,0 +1,138 @@
+//! A live Pod: the rules' view of it, and what the scheduler reads besides.
+
+use crate::model::ObjectKind;
+use crate::model::object::node::Condition;
+use crate::model::object::quantity::Quantities;
+use crate::model::object::{List, Present, fields};
+use crate::model::workload::Workload;
+
+fields! {
+    pub struct Extra {
+        pub spec: Spec,
+        pub status: Status,
+    }
+
+    pub struct Spec {
+        pub containers: List<Container>,
+        pub init_containers: List<Container>,
+        pub resources: Resources,
+        pub overhead: Quantities,
+        pub priority: i64,
+        pub preemption_policy: String,
+        pub scheduler_name: String,
+        pub volumes: List<Volume>,
+    }
+
+    pub struct Container {
+        pub resources: Resources,
+        pub restart_policy: String,
+    }
+
+    pub struct Resources {
+        pub requests: Quantities,
+        pub limits: Quantities,
+    }
+
+    pub struct Volume {
+        pub ephemeral: Present,
+    }
+
+    pub struct Status {
+        pub conditions: List<Condition>,
+        pub start_time: Present,
+    }
+}
+
+#[derive(Debug)]
+pub struct Pod {
+    pub view: Workload,
+    /// With one unit of `pods`, so that it compares with a node's allocatable.
+    pub requests: Quantities,
+    pub limits: Quantities,
+    pub priority: i64,
+    pub preempts: bool,
+    pub ready: bool,
+    /// A kubelet has taken it up.
+    pub started: bool,
+    /// The scheduler has tried, and found no node.
+    pub unschedulable: bool,
+    /// What it uses that the forecast does not model.
+    pub unmodelled: Option<&'static str>,
+}
+
+impl Pod {
+    pub fn from_json(json: &str) -> serde_json::Result<Pod> {
+        let (view, Extra { spec, status }) =
+            (Workload::from_json(ObjectKind::Pod, json)?, serde_json::from_str(json)?);
+        let affinity = &view.pod().affinity;
+        let mut terms = affinity.pod_affinity.required.iter().chain(&*affinity.pod_anti_affinity.required);
+        let unmodelled = match () {
+            () if !matches!(&*spec.scheduler_name, "" | "default-scheduler") => Some("another scheduler"),
+            () if !view.pod().resource_claims.is_empty() => Some("a resource claim"),
+            () if spec.volumes.iter().any(|volume| volume.ephemeral.0) => {
+                Some("an ephemeral claim, to be provisioned anew")
+            }
+            () if terms.any(|term| term.namespace_selector.as_ref().is_some_and(|each| !each.is_empty())) => {
+                Some("a namespace selector")
+            }
+            () => None,
+        };
+        let mut requests = total(&spec, |resources| &resources.requests);
+        requests.set("pods", 1000);
+        Ok(Pod {
+            requests,
+            limits: total(&spec, |resources| &resources.limits),
+            priority: spec.priority,
+            preempts: spec.preemption_policy != "Never",
+            ready: status.conditions.iter().any(|each| each.r#type == "Ready" && each.status == "True"),
+            started: status.start_time.0,
+            unschedulable: status
+                .conditions
+                .iter()
+                .any(|each| each.r#type == "PodScheduled" && each.status == "False"),
+            unmodelled,
+            view,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.view.meta.name
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.view.meta.namespace
+    }
+
+    pub fn node(&self) -> &str {
+        &self.view.pod().node_name
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.view.meta.is_terminating()
+    }
+
+    /// Whether it stays when its node is released.
+    pub fn outlasts_release(&self) -> bool {
+        !self.is_terminating() && self.view.pod().tolerates_a_release()
+    }
+}
+
+/// The containers and sidecars together, or the hungriest init container with the sidecars before it.
+fn total(spec: &Spec, part: fn(&Resources) -> &Quantities) -> Quantities {
+    let (mut running, mut peak) = (Quantities::default(), Quantities::default());
+    for init in spec.init_containers.iter() {
+        let mut starting = running.clone();
+        starting.merge(part(&init.resources), i64::saturating_add);
+        peak.merge(&starting, i64::max);
+        if init.restart_policy == "Always" {
+            running = starting;
+        }
+    }
+    spec.containers
+        .iter()
+        .for_each(|container| running.merge(part(&container.resources), i64::saturating_add));
+    running.merge(&peak, i64::max);
+    running.merge(part(&spec.resources), |_, for_the_pod| for_the_pod);
+    running.merge(&spec.overhead, i64::saturating_add);
+    running
+}

@@ -1,0 +1,81 @@
+//! HorizontalPodAutoscalers, found by the workload that they scale.
+
+use super::Table;
+use crate::model::object::fields;
+use crate::model::object::meta::Meta;
+use crate::model::workload::Workload;
+
+fields! {
+    pub struct AutoscalerObject {
+        pub metadata: Meta,
+        pub spec: Spec,
+    }
+
+    pub struct Spec {
+        pub scale_target_ref: Target,
+        pub min_replicas: Option<i64>,
+        pub max_replicas: i64,
+    }
+
+    pub struct Target {
+        pub kind: String,
+        pub name: String,
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Autoscaler {
+    /// Such as `Deployment/web`.
+    target: Box<str>,
+    pub min: i64,
+    pub max: i64,
+}
+
+impl From<&AutoscalerObject> for Autoscaler {
+    fn from(AutoscalerObject { spec, .. }: &AutoscalerObject) -> Self {
+        let (Target { kind, name }, min) = (&spec.scale_target_ref, spec.min_replicas.unwrap_or(1));
+        Autoscaler { target: format!("{kind}/{name}").into(), min, max: spec.max_replicas.max(min) }
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Autoscalers {
+    by_name: Table<Autoscaler>,
+    /// The name of each target's latest autoscaler.
+    by_target: Table<Box<str>>,
+}
+
+impl Autoscalers {
+    pub fn of(&self, workload: &Workload) -> Option<&Autoscaler> {
+        let namespace = &workload.meta.namespace;
+        self.by_name.within(namespace).next()?;
+        self.by_name.get(
+            namespace,
+            self.by_target.get(namespace, &format!("{}/{}", workload.kind, workload.meta.name))?,
+        )
+    }
+
+    pub fn set(&mut self, namespace: &str, name: &str, scaler: Option<Autoscaler>) {
+        if let Some(Autoscaler { target, .. }) = self.by_name.get(namespace, name)
+            && scaler.as_ref().is_none_or(|new| new.target != *target)
+        {
+            let rival = self
+                .by_name
+                .within(namespace)
+                .find(|(other, rival)| *other != name && rival.target == *target);
+            self.by_target.set(namespace, target, rival.map(|(other, _)| other.into()));
+        }
+        if let Some(scaler) = &scaler {
+            self.by_target.set(namespace, &scaler.target, Some(name.into()));
+        }
+        self.by_name.set(namespace, name, scaler);
+    }
+}
+
+impl From<&Table<Autoscaler>> for Autoscalers {
+    fn from(table: &Table<Autoscaler>) -> Self {
+        let mut all = Autoscalers::default();
+        table.iter().for_each(|(namespace, name, scaler)| all.set(namespace, name, Some(scaler.clone())));
+        all
+    }
+}

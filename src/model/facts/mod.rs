@@ -1,0 +1,26 @@
+//! What is known of the world around a workload. Any look-up may come back unknown.
+
+mod autoscalers;
+mod inventory;
+pub mod storage;
+mod table;
+
+pub use autoscalers::{Autoscaler, AutoscalerObject, Autoscalers};
+pub use inventory::{Fact, Inventory, Object};
+pub use table::Table;
+
+#[derive(Debug, Clone, Default)]
+pub struct Facts {
+    pub claims: Table<storage::Claim>,
+    pub volumes: Table<storage::Volume>,
+    pub classes: Table<storage::Class>,
+    pub drivers: Table<storage::Driver>,
+    pub autoscalers: Autoscalers,
+}
+
+/// One of a workload's Pods, on a node that is not Ready.
+#[derive(Debug, Clone, PartialEq)]
+pub struct DeadPod {
+    pub name: String,
+    pub node: String,
+}

@@ -1,0 +1,190 @@
+//! Claims, volumes and classes, cut down on arrival to what decides a failover.
+
+use crate::model::failover::HostUse;
+use crate::model::object::selector::{NodeSelector, is_node_topology};
+use crate::model::object::{List, storage as api};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    OnePod,
+    OneNode,
+    ManyNodes,
+}
+
+impl Access {
+    fn of(modes: &List<String>) -> Option<Access> {
+        match () {
+            () if modes.has("ReadWriteOncePod") => Some(Access::OnePod),
+            () if modes.has("ReadWriteMany") || modes.has("ReadOnlyMany") => Some(Access::ManyNodes),
+            () if modes.has("ReadWriteOnce") => Some(Access::OneNode),
+            () => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Claim {
+    pub access: Option<Access>,
+    /// `None` asks for the default class; empty asks for no class.
+    pub class: Option<Box<str>>,
+    pub volume: Option<Box<str>>,
+    /// `volumeMode: Block`
+    pub raw_block: bool,
+}
+
+impl From<&api::Claim> for Claim {
+    fn from(claim: &api::Claim) -> Self {
+        let legacy = claim.metadata.annotations.get("volume.beta.kubernetes.io/storage-class");
+        Claim {
+            access: Access::of(&claim.spec.access_modes),
+            class: legacy.or(claim.spec.storage_class_name.as_deref()).map(Box::from),
+            volume: Some(claim.spec.volume_name.as_str()).filter(|name| !name.is_empty()).map(Box::from),
+            raw_block: claim.spec.volume_mode == "Block",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Volume {
+    pub access: Option<Access>,
+    pub driver: Option<Box<str>>,
+    /// It is mounted without being attached first, as NFS is.
+    pub never_attached: bool,
+    pub node_bound: bool,
+    /// For a hostPath, which is a path on whichever node runs the Pod.
+    pub host_use: Option<HostUse>,
+    /// It holds a file system that only one node may mount, such as ext4.
+    pub disk_file_system: bool,
+    pub raw_block: bool,
+    pub class: Box<str>,
+    /// The claim that it is bound to or kept for, as `NAMESPACE/NAME`.
+    pub claimed_by: Option<Box<str>>,
+    /// Its name in a Node's `status.volumesAttached`, where that is known.
+    pub attached_name: Option<Box<str>>,
+    pub affinity: Option<NodeSelector>,
+}
+
+impl From<&api::PersistentVolume> for Volume {
+    fn from(volume: &api::PersistentVolume) -> Self {
+        let spec = &volume.spec;
+        let affinity = spec.node_affinity.required.clone();
+        let several_named = affinity.as_ref().is_some_and(|nodes| {
+            let terms = &nodes.node_selector_terms;
+            terms.len() > 1
+                || terms.iter().flat_map(|term| &*term.match_expressions).any(|r| r.values.len() > 1)
+        });
+        let attached_name = match (&spec.csi, &spec.fc, &spec.iscsi) {
+            (Some(csi), ..) => Some(csi.attached_name()),
+            (_, Some(fc), _) => Some(fc.attached_name()),
+            (.., Some(iscsi)) => Some(iscsi.attached_name()),
+            _ => None,
+        };
+        Volume {
+            access: Access::of(&spec.access_modes),
+            driver: spec.csi.as_ref().map(|csi| csi.driver.as_str().into()),
+            never_attached: spec.host_path.is_some()
+                || [spec.local, spec.nfs, spec.cephfs, spec.glusterfs].iter().any(|source| source.0),
+            node_bound: affinity.as_ref().is_some_and(|nodes| nodes.only_node(is_node_topology).is_some())
+                || (spec.local.0 && !several_named)
+                || spec.csi.as_ref().is_some_and(|csi| csi.volume_attributes.get(LOCALITY) == STRICT_LOCAL),
+            host_use: spec.host_path.as_ref().and_then(HostUse::of),
+            disk_file_system: has_disk_file_system(spec),
+            raw_block: spec.volume_mode == "Block",
+            class: spec.storage_class_name.as_str().into(),
+            claimed_by: spec
+                .claim_ref
+                .as_ref()
+                .map(|claim| format!("{}/{}", claim.namespace, claim.name).into()),
+            attached_name: attached_name.map(Box::from),
+            affinity,
+        }
+    }
+}
+
+const DISK_FILE_SYSTEMS: [&str; 10] =
+    ["btrfs", "exfat", "ext2", "ext3", "ext4", "f2fs", "ntfs", "vfat", "xfs", "zfs"];
+const DISK_PROTOCOLS: [&str; 5] = ["fc", "iscsi", "nvme", "nvmeof", "rbd"];
+const FILE_PROTOCOLS: [&str; 8] = ["cephfs", "cifs", "efs", "glusterfs", "juicefs", "nfs", "s3", "smb"];
+
+fn has_disk_file_system(spec: &api::VolumeSpec) -> bool {
+    match (&spec.csi, &spec.fc, &spec.iscsi) {
+        _ if spec.volume_mode == "Block" => false,
+        (Some(csi), ..) => is_disk_file_system(&csi.driver, &csi.fs_type),
+        (_, Some(fc), _) => is_disk_file_system("fc", &fc.fs_type),
+        (.., Some(iscsi)) => is_disk_file_system("iscsi", &iscsi.fs_type),
+        _ => false,
+    }
+}
+
+/// A driver's name counts too: one for disks formats ext4 when no type is given, and some provisioners write ext4
+/// on every volume, even a share.
+fn is_disk_file_system(driver: &str, fs_type: &str) -> bool {
+    let speaks = |protocols: &[&str]| driver.split(['.', '-']).any(|word| protocols.contains(&word));
+    if fs_type.is_empty() {
+        return speaks(&DISK_PROTOCOLS);
+    }
+    DISK_FILE_SYSTEMS.iter().any(|known| known.eq_ignore_ascii_case(fs_type)) && !speaks(&FILE_PROTOCOLS)
+}
+
+/// Longhorn keeps the only replica of such a volume on the Pod's node.
+const LOCALITY: &str = "dataLocality";
+const STRICT_LOCAL: Option<&str> = Some("strict-local");
+
+/// These are named anew by each install, and mostly keep such a word.
+const NODE_BOUND_WORDS: [&str; 3] = ["local-path", "local-hostpath", "zfs-local"];
+const NODE_BOUND_PROVISIONERS: [&str; 10] = [
+    "rawfile.csi.openebs.io",
+    "openebs.io/local",
+    "local.csi.openebs.io",
+    "zfs.csi.openebs.io",
+    "topolvm.io",
+    "topolvm.cybozu.com",
+    "microk8s.io/hostpath",
+    "hostpath.csi.k8s.io",
+    "kubevirt.io.hostpath-provisioner",
+    "directpv-min-io",
+];
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Class {
+    pub provisioner: Box<str>,
+    pub node_bound: bool,
+    pub disk_file_system: bool,
+    /// When it was made, if it is marked as the default: the newest default wins.
+    pub default_since: Option<Box<str>>,
+}
+
+impl From<&api::StorageClass> for Class {
+    fn from(class: &api::StorageClass) -> Self {
+        let provisioner = class.provisioner.as_str();
+        let marks = [
+            "storageclass.kubernetes.io/is-default-class",
+            "storageclass.beta.kubernetes.io/is-default-class",
+        ];
+        let default = marks.iter().any(|mark| class.metadata.annotations.get(mark) == Some("true"));
+        let fs_type = ["csi.storage.k8s.io/fstype", "fsType", "fstype"]
+            .iter()
+            .find_map(|key| class.parameters.get(key));
+        Class {
+            provisioner: provisioner.into(),
+            disk_file_system: is_disk_file_system(provisioner, fs_type.unwrap_or_default()),
+            node_bound: NODE_BOUND_WORDS.iter().any(|word| provisioner.contains(word))
+                || NODE_BOUND_PROVISIONERS.contains(&provisioner)
+                || class.parameters.get(LOCALITY) == STRICT_LOCAL
+                || (provisioner == "kubernetes.io/no-provisioner"
+                    && class.volume_binding_mode == "WaitForFirstConsumer"),
+            default_since: default.then(|| class.metadata.creation_timestamp.as_str().into()),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Driver {
+    pub attaches: bool,
+}
+
+impl From<&api::CsiDriver> for Driver {
+    fn from(driver: &api::CsiDriver) -> Self {
+        Driver { attaches: driver.spec.attach_required.unwrap_or(true) }
+    }
+}

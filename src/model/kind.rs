@@ -1,0 +1,156 @@
+//! The one list of the kinds that outlive reads or writes.
+
+use super::object::group_of;
+
+/// Declares each kind by its name in Kubernetes, with its API version, its plural and its scope.
+macro_rules! kinds {
+    ($($name:ident: $api_version:literal, $plural:literal, $scope:ident;)*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum ObjectKind {
+            $($name,)*
+        }
+
+        const KINDS: &[Entry] = &[$(Entry {
+            kind: ObjectKind::$name,
+            name: stringify!($name),
+            api_version: $api_version,
+            plural: $plural,
+            scope: Scope::$scope,
+        },)*];
+    };
+}
+
+kinds! {
+    Pod: "v1", "pods", Namespace;
+    Deployment: "apps/v1", "deployments", Namespace;
+    ReplicaSet: "apps/v1", "replicasets", Namespace;
+    ReplicationController: "v1", "replicationcontrollers", Namespace;
+    StatefulSet: "apps/v1", "statefulsets", Namespace;
+    DaemonSet: "apps/v1", "daemonsets", Namespace;
+    Job: "batch/v1", "jobs", Namespace;
+    CronJob: "batch/v1", "cronjobs", Namespace;
+    DeploymentConfig: "apps.openshift.io/v1", "deploymentconfigs", Namespace;
+    Rollout: "argoproj.io/v1alpha1", "rollouts", Namespace;
+    PersistentVolumeClaim: "v1", "persistentvolumeclaims", Namespace;
+    PersistentVolume: "v1", "persistentvolumes", Cluster;
+    StorageClass: "storage.k8s.io/v1", "storageclasses", Cluster;
+    CSIDriver: "storage.k8s.io/v1", "csidrivers", Cluster;
+    VolumeAttachment: "storage.k8s.io/v1", "volumeattachments", Cluster;
+    HorizontalPodAutoscaler: "autoscaling/v2", "horizontalpodautoscalers", Namespace;
+    Node: "v1", "nodes", Cluster;
+    Lease: "coordination.k8s.io/v1", "leases", Namespace;
+    Namespace: "v1", "namespaces", Cluster;
+    ResourceQuota: "v1", "resourcequotas", Namespace;
+    ConfigMap: "v1", "configmaps", Namespace;
+    Event: "v1", "events", Namespace;
+}
+
+struct Entry {
+    kind: ObjectKind,
+    name: &'static str,
+    api_version: &'static str,
+    plural: &'static str,
+    scope: Scope,
+}
+
+#[derive(PartialEq)]
+enum Scope {
+    Namespace,
+    Cluster,
+}
+
+impl ObjectKind {
+    /// Those that hold a Pod template. Controllers come before the Pods that they own.
+    pub const WORKLOADS: [ObjectKind; 10] = [
+        Self::Deployment,
+        Self::StatefulSet,
+        Self::DaemonSet,
+        Self::ReplicaSet,
+        Self::ReplicationController,
+        Self::CronJob,
+        Self::Job,
+        Self::DeploymentConfig,
+        Self::Rollout,
+        Self::Pod,
+    ];
+
+    /// Those that say what a Pod's volumes are.
+    pub const STORAGE: [ObjectKind; 4] =
+        [Self::PersistentVolumeClaim, Self::PersistentVolume, Self::StorageClass, Self::CSIDriver];
+
+    pub fn of(group: &str, name: &str) -> Option<ObjectKind> {
+        let Entry { kind, api_version, .. } = KINDS.iter().find(|entry| entry.name == name)?;
+        if group == group_of(api_version) || Some(group) == kind.older_group() { Some(*kind) } else { None }
+    }
+
+    pub fn of_workload(group: &str, name: &str) -> Option<ObjectKind> {
+        Self::of(group, name).filter(|kind| kind.is_workload())
+    }
+
+    /// Old manifests still name it.
+    fn older_group(self) -> Option<&'static str> {
+        match self {
+            Self::Deployment
+            | Self::ReplicaSet
+            | Self::DaemonSet
+            | Self::Job
+            | Self::HorizontalPodAutoscaler => Some("extensions"),
+            Self::DeploymentConfig => Some(""),
+            _ => None,
+        }
+    }
+
+    fn entry(self) -> &'static Entry {
+        &KINDS[self as usize]
+    }
+
+    pub fn name(self) -> &'static str {
+        self.entry().name
+    }
+
+    pub fn api_version(self) -> &'static str {
+        self.entry().api_version
+    }
+
+    pub fn plural(self) -> &'static str {
+        self.entry().plural
+    }
+
+    pub fn is_namespaced(self) -> bool {
+        self.entry().scope == Scope::Namespace
+    }
+
+    pub fn is_workload(self) -> bool {
+        Self::WORKLOADS.contains(&self)
+    }
+
+    /// The JSON pointer to the Pod spec.
+    pub fn pod_spec(self) -> &'static str {
+        match self {
+            ObjectKind::Pod => "/spec",
+            ObjectKind::CronJob => "/spec/jobTemplate/spec/template/spec",
+            _ => "/spec/template/spec",
+        }
+    }
+
+    /// The kind that owns this kind's Pods directly.
+    pub fn pod_owner(self) -> ObjectKind {
+        match self {
+            ObjectKind::Deployment | ObjectKind::Rollout => ObjectKind::ReplicaSet,
+            ObjectKind::DeploymentConfig => ObjectKind::ReplicationController,
+            ObjectKind::CronJob => ObjectKind::Job,
+            other => other,
+        }
+    }
+
+    /// Whether it keeps a number of interchangeable Pods, and replaces one as soon as it is evicted.
+    pub fn replaces_at_once(self) -> bool {
+        matches!(self.pod_owner(), ObjectKind::ReplicaSet | ObjectKind::ReplicationController)
+    }
+}
+
+impl std::fmt::Display for ObjectKind {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(self.name())
+    }
+}

@@ -1,0 +1,160 @@
+//! Look-ups over a snapshot, built once and shared by every scenario. Pods and nodes go by their position.
+
+use std::collections::HashMap;
+
+use crate::model::cluster::{Cluster, Pod};
+use crate::model::object::node::Node;
+use crate::model::object::quantity::Quantities;
+use crate::model::object::selector::Selector;
+
+type Label<'a> = (&'a str, &'a str);
+
+pub struct Index<'a> {
+    pub cluster: &'a Cluster,
+    pub node_of: Vec<Option<usize>>,
+    pub pods_on: Vec<Vec<usize>>,
+    /// What each node has left, once the Pods that are leaving it have gone.
+    pub free: Vec<Quantities>,
+    /// The Ready nodes, the emptiest first.
+    pub by_room: Vec<usize>,
+    pub zone_of: Vec<usize>,
+    pub zones: Vec<Zone>,
+    pub workload_of: Vec<usize>,
+    pub members: Vec<Vec<usize>>,
+    pub control_plane: Vec<usize>,
+    pub etcd: Vec<usize>,
+    /// Under `None`, all of a namespace's Pods.
+    labelled: HashMap<(&'a str, Option<Label<'a>>), Vec<usize>>,
+    /// Pods with a required anti-affinity, under a label that a term needs, or else under `None`.
+    repelling: HashMap<Option<Label<'a>>, Vec<usize>>,
+}
+
+/// The nodes of a zone that count towards its health.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Zone {
+    pub size: usize,
+    pub unready: usize,
+}
+
+pub fn counts_for_its_zone(node: &Node) -> bool {
+    !node.metadata.labels.has("node.kubernetes.io/exclude-disruption")
+}
+
+/// Numbers keys in the order in which they first come.
+fn number<K: std::hash::Hash + Eq>(keys: impl Iterator<Item = K>) -> (Vec<usize>, usize) {
+    let mut seen = HashMap::new();
+    let mut id = |key| {
+        let next = seen.len();
+        *seen.entry(key).or_insert(next)
+    };
+    (keys.map(&mut id).collect(), seen.len())
+}
+
+impl<'a> Index<'a> {
+    pub fn new(cluster: &'a Cluster) -> Self {
+        let (nodes, pods) = (&cluster.nodes, &cluster.pods);
+        let by_name: HashMap<_, _> = nodes.iter().enumerate().map(|(id, node)| (node.name(), id)).collect();
+        let (zone_of, zones) = number(nodes.iter().map(|node| (node.topology("region"), node.zone())));
+        let (workload_of, workloads) =
+            number(pods.iter().map(|pod| (pod.namespace(), cluster.root_owner(pod))));
+        let mut index = Index {
+            cluster,
+            node_of: pods.iter().map(|pod| by_name.get(pod.node()).copied()).collect(),
+            pods_on: vec![Vec::new(); nodes.len()],
+            free: nodes.iter().map(|node| node.status.allocatable.clone()).collect(),
+            by_room: Vec::new(),
+            zone_of,
+            zones: vec![Zone::default(); zones],
+            workload_of,
+            members: vec![Vec::new(); workloads],
+            control_plane: Vec::new(),
+            etcd: Vec::new(),
+            labelled: HashMap::new(),
+            repelling: HashMap::new(),
+        };
+        pods.iter().enumerate().for_each(|(id, pod)| index.add_pod(id, pod));
+        nodes.iter().enumerate().for_each(|(id, node)| index.add_node(id, node));
+        let room: Vec<_> = (0..nodes.len()).map(|node| share_free(&nodes[node], &index.free[node])).collect();
+        index.by_room.sort_by(|&a, &b| room[b].total_cmp(&room[a]));
+        index
+    }
+
+    fn add_pod(&mut self, id: usize, pod: &'a Pod) {
+        self.members[self.workload_of[id]].push(id);
+        let Some(node) = self.node_of[id] else { return };
+        self.pods_on[node].push(id);
+        if !pod.is_terminating() {
+            self.free[node].merge(&pod.requests, i64::saturating_sub);
+        }
+        for label in pod.view.meta.labels.iter().map(Some).chain([None]) {
+            self.labelled.entry((pod.namespace(), label)).or_default().push(id);
+        }
+        for term in pod.view.pod().affinity.pod_anti_affinity.required.iter() {
+            self.repelling
+                .entry(term.label_selector.as_ref().and_then(|each| each.needed_labels().last()))
+                .or_default()
+                .push(id);
+        }
+    }
+
+    fn add_node(&mut self, id: usize, node: &Node) {
+        self.by_room.extend(node.is_ready().then_some(id));
+        if counts_for_its_zone(node) {
+            let zone = &mut self.zones[self.zone_of[id]];
+            zone.size += 1;
+            zone.unready += usize::from(!node.is_ready());
+        }
+        let has_role = |role| node.metadata.labels.has(&format!("node-role.kubernetes.io/{role}"));
+        let runs = |component| {
+            let mut pods = self.pods_on[id].iter().map(|&pod| &self.cluster.pods[pod].view);
+            pods.any(|pod| pod.is_mirror_pod() && pod.meta.labels.get("component") == Some(component))
+        };
+        let (control_plane, etcd) = (
+            has_role("control-plane") || has_role("master") || runs("kube-apiserver"),
+            has_role("etcd") || runs("etcd"),
+        );
+        self.control_plane.extend(control_plane.then_some(id));
+        self.etcd.extend(etcd.then_some(id));
+    }
+
+    pub fn pod(&self, id: usize) -> &'a Pod {
+        &self.cluster.pods[id]
+    }
+
+    pub fn node(&self, id: usize) -> &'a Node {
+        &self.cluster.nodes[id]
+    }
+
+    /// The scheduled Pods of a namespace that the selector might match, and few others.
+    pub fn candidates(&self, namespace: &'a str, selector: &'a Selector) -> &[usize] {
+        let under = |label| self.labelled.get(&(namespace, label)).map_or(&[][..], Vec::as_slice);
+        selector
+            .needed_labels()
+            .map(Some)
+            .chain([None])
+            .map(under)
+            .min_by_key(|pods| pods.len())
+            .unwrap_or_default()
+    }
+
+    /// The scheduled Pods whose anti-affinity might match this one.
+    pub fn repellers(&self, pod: &'a Pod) -> impl Iterator<Item = usize> {
+        pod.view
+            .meta
+            .labels
+            .iter()
+            .map(Some)
+            .chain([None])
+            .filter_map(|label| self.repelling.get(&label))
+            .flatten()
+            .copied()
+    }
+}
+
+/// The scheduler prefers the node with the greatest share of its CPU and memory left.
+pub fn share_free(node: &Node, free: &Quantities) -> f64 {
+    ["cpu", "memory"]
+        .iter()
+        .map(|name| free.get(name) as f64 / node.status.allocatable.get(name).max(1) as f64)
+        .sum()
+}

@@ -1,0 +1,201 @@
+//! What the drill cannot reach: large zones, the control plane, and facts that are missing.
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::model::ObjectKind;
+use crate::model::cluster::Cluster;
+use crate::model::object::group_of;
+use crate::testing;
+
+#[derive(Default)]
+struct Site(Vec<Value>);
+
+impl Site {
+    /// Nodes `n0`, `n1`, … with one CPU each, and the labels that `labels` gives each number.
+    fn of(nodes: usize, labels: impl Fn(usize) -> Value) -> Site {
+        let node = |number| {
+            let status = json!({"allocatable": {"cpu": "1", "pods": "110"}, "conditions": [{"type": "Ready", "status": "True"}]});
+            json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": format!("n{number}"), "labels": labels(number)}, "status": status})
+        };
+        Site((0..nodes).map(node).collect())
+    }
+
+    /// A ReplicaSet with one Pod, which tolerates a dead node for `seconds`.
+    fn run(mut self, name: &str, node: usize, seconds: i64, spec: &str) -> Site {
+        let mut spec = testing::json(&format!("{{{spec}}}"));
+        spec["nodeName"] = format!("n{node}").into();
+        spec["tolerations"] = json!([crate::model::failover::Taint::Unreachable.entry(seconds)]);
+        let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": name, "controller": true});
+        let metadata =
+            json!({"name": format!("{name}-x"), "namespace": "default", "ownerReferences": [owner]});
+        self.0.push(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}));
+        self.0.push(json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": {"name": name}}));
+        self
+    }
+
+    fn cluster(&self) -> Cluster {
+        let mut cluster = Cluster::default();
+        for object in &self.0 {
+            let part = ObjectKind::of(
+                group_of(object["apiVersion"].as_str().unwrap()),
+                object["kind"].as_str().unwrap(),
+            );
+            cluster.add(part.unwrap(), &object.to_string()).unwrap();
+        }
+        cluster
+    }
+
+    /// Each workload's outcome by name, when the first `dead` nodes die.
+    fn lose(&self, dead: usize) -> Vec<String> {
+        let mut rows = what_if(
+            &Index::new(&self.cluster()),
+            &Vec::from_iter(0..dead),
+            Timers::of_version("v1.34.3"),
+            "",
+        )
+        .workloads;
+        rows.sort_by_key(|row| row.name.clone());
+        rows.iter()
+            .map(|row| {
+                row.fate.seconds.map_or(row.fate.outcome.name().into(), |seconds| {
+                    format!("{seconds}±{}", row.fate.margin_seconds)
+                })
+            })
+            .collect()
+    }
+}
+
+fn plain(nodes: usize) -> Site {
+    Site::of(nodes, |_| json!({}))
+}
+
+fn cpu(amount: &str) -> String {
+    format!("containers: [{{resources: {{requests: {{cpu: {amount}}}}}}}]")
+}
+
+#[test]
+fn the_grace_period_follows_the_version() {
+    assert_eq!(
+        ["v1.31.4+k3s1", "v1.32.0", "simulated"].map(|version| Timers::of_version(version).grace_period),
+        [40, 50, 50]
+    );
+}
+
+#[test]
+fn the_brake_needs_three_nodes_and_55_percent_and_only_slows_a_large_zone() {
+    let lose = |dead, of| plain(of).run("a", 0, 30, "").lose(dead).remove(0);
+    assert_eq!(
+        [lose(1, 3), lose(2, 3), lose(3, 6), lose(3, 5), lose(3, 3)],
+        ["85±0", "90±5", "95±10", "stuck", "stranded"]
+    );
+    assert_eq!(lose(29, 51), "1485±1400");
+    let whole_zone =
+        Site::of(4, |number| json!({"topology.kubernetes.io/zone": if number < 3 { "a" } else { "b" }}));
+    assert_eq!(whole_zone.run("a", 0, 30, "").lose(3), ["95±10"]);
+}
+
+#[test]
+fn nothing_moves_without_the_control_plane_or_etcds_quorum() {
+    let servers = |count, role: &'static str| {
+        Site::of(7, move |number| {
+            if number < count {
+                json!({format!("node-role.kubernetes.io/{role}"): "true"})
+            } else {
+                json!({})
+            }
+        })
+        .run("a", 0, 30, "")
+    };
+    assert_eq!(
+        [servers(1, "control-plane").lose(1), servers(2, "control-plane").lose(1)].concat(),
+        ["stranded", "85±0"]
+    );
+    assert_eq!(
+        [servers(3, "etcd").lose(1), servers(3, "etcd").lose(2), servers(2, "etcd").lose(1)].concat(),
+        ["85±0", "stranded", "stranded"]
+    );
+    let cluster = servers(1, "control-plane").run("b", 1, 30, &cpu("2")).cluster();
+    let ranked = rank(&Index::new(&cluster), Timers::of_version(""), "").nodes;
+    assert_eq!(
+        (ranked[0].takes_down, ranked[1].name.as_str(), ranked[1].down),
+        (Some("the control plane"), "n1", 1)
+    );
+}
+
+#[test]
+fn what_is_not_modelled_or_not_read_is_unknown() {
+    for spec in [
+        "schedulerName: mine",
+        "resourceClaims: [{name: gpu}]",
+        "volumes: [{ephemeral: {}}]",
+        "volumes: [{persistentVolumeClaim: {claimName: unread}}]",
+        "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{namespaceSelector: {matchLabels: {a: b}}}]}}",
+    ] {
+        assert_eq!(plain(2).run("a", 0, 30, spec).lose(1), ["unknown"], "{spec}");
+    }
+    let mut without_owner = plain(2).run("a", 0, 30, "");
+    without_owner.0.pop();
+    assert_eq!(without_owner.lose(1), ["unknown"]);
+    assert_eq!(
+        plain(2).run("a", 0, 30, &format!("priority: 9, {}", cpu("1"))).run("b", 1, 30, &cpu("1")).lose(1),
+        ["unknown"]
+    );
+}
+
+#[test]
+fn the_first_to_be_evicted_takes_the_last_room_and_a_tie_is_unknown() {
+    let rivals = |seconds| {
+        plain(2).run("a", 0, 30, &cpu("600m")).run("b", 0, seconds, &cpu("0.6")).run("c", 0, 30, "").lose(1)
+    };
+    assert_eq!(rivals(60), ["85±0", "stranded", "85±0"]);
+    assert_eq!(rivals(30), ["unknown", "unknown", "85±0"]);
+}
+
+#[test]
+fn init_containers_count_at_their_peak_and_sidecars_all_the_time() {
+    let fits = |init: &str| {
+        plain(2)
+            .run(
+                "a",
+                0,
+                30,
+                &format!(
+                    "{}, initContainers: [{{{init}, resources: {{requests: {{cpu: 600m}}}}}}]",
+                    cpu("600m")
+                ),
+            )
+            .lose(1)
+    };
+    assert_eq!([fits("name: once"), fits("restartPolicy: Always")].concat(), ["85±0", "stranded"]);
+}
+
+#[test]
+fn text_stays_within_100_columns_and_draws_the_timeline() {
+    let cluster = plain(2).run(&"a".repeat(60), 0, 30, &cpu("2")).run("b\u{1b}[2J", 0, 30, "").cluster();
+    let text = crate::report::forecast::story(
+        &what_if(&Index::new(&cluster), &[0], Timers::of_version(""), ""),
+        "If n0 dies",
+        false,
+    );
+    assert!(
+        text.contains("├─ detection 55 s ─┼─ toleration 30 s ─┤ back at 85 s")
+            && text.contains("no cpu left (1 node)"),
+        "{text}"
+    );
+    assert!(text.lines().all(|line| line.chars().count() <= 100) && !text.contains('\u{1b}'), "{text}");
+}
+
+#[test]
+fn during_an_outage_a_node_waits_its_turn_behind_the_last_taint() {
+    let (mut cluster, marked) = (plain(3).run("a", 1, 30, ""), "2030-01-01T00:00:00Z");
+    for node in &mut cluster.0[..2] {
+        node["status"]["conditions"] =
+            json!([{"type": "Ready", "status": "Unknown", "lastTransitionTime": marked}]);
+    }
+    let taint = json!({"key": "node.kubernetes.io/unreachable", "effect": "NoExecute", "timeAdded": "2030-01-01T00:00:05Z"});
+    cluster.0[0]["spec"]["taints"] = json!([taint]);
+    let now = "2030-01-01T00:00:06Z".parse().unwrap();
+    let rows = ongoing::why(&Index::new(&cluster.cluster()), Timers::of_version(""), now, "").workloads;
+    assert_eq!(rows[0].remaining_seconds, Some(9 + 30));
+}

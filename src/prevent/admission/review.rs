@@ -1,0 +1,90 @@
+//! What an AdmissionReview asks.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::model::ObjectKind;
+use crate::model::object::meta::{Labels, Meta, MetaOnly};
+use crate::model::object::{fields, storage};
+use crate::model::workload::Workload;
+use crate::prevent::policy::User;
+
+#[derive(Debug)]
+pub struct Request<'a> {
+    pub uid: String,
+    pub namespace: String,
+    pub operation: Operation,
+    pub user: User,
+    pub dry_run: bool,
+    /// The error may quote the object, so it is for the client and never for the log.
+    pub item: Result<Item, String>,
+    pub(super) old_object: Option<&'a RawValue>,
+    /// The whole review, for the few requests that need more of the object than the item holds.
+    pub(super) body: &'a str,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Operation {
+    Create,
+    Update,
+    Delete,
+    Connect,
+}
+
+fields! {
+    pub struct ConfigMap {
+        pub metadata: Meta,
+        pub data: Labels,
+    }
+}
+
+/// What a request asks about.
+#[derive(Debug, PartialEq)]
+pub enum Item {
+    Workload(Box<Workload>),
+    Claim(Box<storage::Claim>),
+    ConfigMap(Box<ConfigMap>),
+    Namespace(Box<MetaOnly>),
+    Other,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an AdmissionReview")]
+pub(super) struct Review<R> {
+    pub request: R,
+}
+
+impl<'a> Request<'a> {
+    /// The object in any shape. It costs another pass over the review.
+    pub fn object<T: Deserialize<'a>>(&self) -> Option<T> {
+        #[derive(Deserialize)]
+        struct Only<T> {
+            object: T,
+        }
+        Some(serde_json::from_str::<Review<Only<T>>>(self.body).ok()?.request.object)
+    }
+
+    /// The stored object of an update, in any shape.
+    pub fn old<T: Deserialize<'a>>(&self) -> Option<T> {
+        serde_json::from_str(self.old_object?.get()).ok()
+    }
+
+    /// The stored object of an update, if it can be read.
+    pub fn old_workload(&self, kind: ObjectKind) -> Option<Workload> {
+        let mut workload = Workload::from_json(kind, mapping(self.old_object)?).ok()?;
+        settle(&mut workload, &self.namespace);
+        Some(workload)
+    }
+}
+
+/// An object may leave its namespace to the request.
+pub(super) fn settle(workload: &mut Workload, namespace: &str) {
+    if !namespace.is_empty() {
+        namespace.clone_into(&mut workload.meta.namespace);
+    }
+}
+
+pub(super) fn mapping(object: Option<&RawValue>) -> Option<&str> {
+    object.map(RawValue::get).filter(|json| json.starts_with('{'))
+}

@@ -1,0 +1,158 @@
+//! Reads one file by itself, so that many can be read side by side.
+
+use std::ops::Range;
+
+use serde_path_to_error::{Deserializer, Segment, Track};
+
+use super::{Broken, Caution, Document, Source, Surroundings, objects};
+use crate::model::ObjectKind;
+use crate::model::facts::storage::Claim;
+use crate::model::facts::{Fact, Object, Table};
+use crate::model::object::group_of;
+use crate::model::workload::Workload;
+use crate::text::{clip, quoted};
+use crate::yaml::{Node, Outline};
+
+pub struct File {
+    pub source: Source,
+    pub workloads: Vec<Written>,
+    /// Documents that cannot be read for a known reason, by the line on which they start.
+    pub unread: Vec<(usize, Caution)>,
+    pub is_chart_template: bool,
+    /// Its own claims, which count before those of other files.
+    pub(super) claims: Table<Claim>,
+}
+
+/// A workload as it stands in a file.
+pub struct Written {
+    pub workload: Box<Workload>,
+    pub outline: Outline,
+    /// Its place among the file's objects.
+    pub index: usize,
+    pub caution: Option<Caution>,
+}
+
+/// A file, and what it adds to the others.
+pub struct Parsed {
+    pub(super) file: File,
+    pub(super) facts: Vec<Fact>,
+    pub(super) broken: Vec<Broken>,
+    pub(super) other_objects: usize,
+    pub(super) not_manifests: usize,
+}
+
+/// The place at fault, and the cause.
+type Fault = (Range<usize>, String);
+
+impl Parsed {
+    /// `namespace` is that of objects that name none.
+    pub fn new(source: Source, namespace: &str, surroundings: &Surroundings) -> Parsed {
+        let (mut workloads, mut facts, mut broken, mut unread) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut other_objects, mut not_manifests) = (0, 0);
+        let mut encrypted = false;
+        for (index, object) in objects(&source.text).enumerate() {
+            let object = match object {
+                Ok(object) => object,
+                Err(error) => {
+                    broken.push(Broken::at(&source, error.offset..error.offset + 1, error.cause));
+                    continue;
+                }
+            };
+            encrypted |= object.encrypted;
+            let line = || source.place(object.node.span.clone()).line;
+            match object.read(namespace) {
+                Ok(Some(Object::Workload(workload))) => {
+                    let caution = Caution::of_workload(&object, &workload, surroundings);
+                    workloads.push(Written { workload, outline: Outline::of(&object.node), index, caution })
+                }
+                Ok(Some(Object::Fact(_)))
+                    if Caution::of_object(&object, surroundings) == Some(Caution::Encrypted) =>
+                {
+                    unread.push((line(), Caution::Encrypted))
+                }
+                Ok(Some(Object::Fact(fact))) => facts.push(fact),
+                Ok(None) if object.encrypted && object.kind.starts_with("ENC[") => {
+                    unread.push((line(), Caution::Encrypted))
+                }
+                Ok(None) if object.api_version.is_empty() || object.kind.is_empty() => not_manifests += 1,
+                Ok(None) => other_objects += 1,
+                Err((span, cause)) => match Caution::of_object(&object, surroundings) {
+                    Some(caution) => unread.push((line(), caution)),
+                    None => broken.push(Broken::at(&source, span, cause)),
+                },
+            }
+        }
+        // One MAC covers all the documents of a file.
+        if encrypted {
+            for written in &mut workloads {
+                written.caution.get_or_insert(Caution::Signed);
+            }
+        }
+        let mut claims = Table::default();
+        // Only the file's own workloads look here.
+        if !workloads.is_empty() {
+            for (fact, claim) in facts.iter().filter_map(|fact| Some((fact, fact.claim()?))) {
+                claims.set(&fact.namespace, &fact.name, Some(claim.clone()));
+            }
+        }
+        let is_chart_template = surroundings.in_chart_templates;
+        let file = File { source, workloads, unread, is_chart_template, claims };
+        Parsed { file, facts, broken, other_objects, not_manifests }
+    }
+}
+
+impl Document {
+    /// `None` for what no rule reads.
+    fn read(&self, namespace: &str) -> Result<Option<Object>, Fault> {
+        let Document { api_version, kind, node, .. } = self;
+        match ObjectKind::of(group_of(api_version), kind).filter(|_| !api_version.is_empty()) {
+            Some(kind) => Object::read(kind, namespace, node).map_err(|error| self.fault(kind, &error)),
+            None => self.mislabelled().map_or(Ok(None), |cause| {
+                let field = ["kind", "apiVersion"].into_iter().find(|field| node.get(field).is_some());
+                Err((Outline::of(node).locate(field), cause))
+            }),
+        }
+    }
+
+    /// kubectl would refuse these, so passing over them would pass a workload unseen.
+    fn mislabelled(&self) -> Option<String> {
+        let built_in = self.node.get("spec").is_some() && !group_of(&self.api_version).contains('.');
+        match ObjectKind::WORKLOADS.into_iter().find(|known| known.name().eq_ignore_ascii_case(&self.kind)) {
+            Some(kind) if built_in => {
+                Some(format!("a {kind} needs \"apiVersion: {}\" and \"kind: {kind}\"", kind.api_version()))
+            }
+            None if built_in && self.kind.is_empty() && !self.api_version.is_empty() => {
+                Some("this object has no \"kind\"".into())
+            }
+            None if built_in && !self.api_version.is_empty() && self.holds_containers() => {
+                Some(format!("Kubernetes has no workload of the kind {}", quoted(&self.kind)))
+            }
+            _ => None,
+        }
+    }
+
+    fn holds_containers(&self) -> bool {
+        let pod_spec = |kind: ObjectKind| kind.pod_spec().split('/').skip(1).try_fold(&self.node, Node::get);
+        ObjectKind::WORKLOADS.into_iter().filter_map(pod_spec).any(|spec| spec.get("containers").is_some())
+    }
+
+    /// Keeping track of the path is slow, so an object that has failed is read again to find the field.
+    fn fault(&self, kind: ObjectKind, error: &serde_json::Error) -> Fault {
+        let mut track = Track::new();
+        let _ = Object::read(kind, "", Deserializer::new(&self.node, &mut track));
+        let (path, error) = (track.path(), error.to_string());
+        let steps: Vec<_> = path.iter().map(step).collect();
+        let unquoted = error.ends_with("expected a string") && !error.contains("map");
+        let hint = if unquoted { "; put it in quotes" } else { "" };
+        let cause = clip(&format!("{} {path}: {error}{hint}", self.kind), 300);
+        (Outline::of(&self.node).locate(steps.iter().map(String::as_str)), cause)
+    }
+}
+
+fn step(segment: &Segment) -> String {
+    match segment {
+        Segment::Seq { index } => index.to_string(),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,69 @@
+//! Reads manifests: all the facts first, so that a claim in another file counts.
+
+mod caution;
+mod file;
+mod kustomization;
+mod objects;
+mod source;
+mod surroundings;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+pub use caution::Caution;
+pub use file::{File, Parsed, Written};
+use jiff::Timestamp;
+pub use kustomization::{Kustomization, Target};
+pub use objects::{Document, objects};
+pub use source::{Place, Source};
+pub use surroundings::{Overlay, Surroundings};
+
+use crate::model::facts::Inventory;
+use crate::prevent::engine::Engine;
+use crate::prevent::policy::Policy;
+
+#[derive(Default)]
+pub struct Manifests {
+    pub files: Vec<File>,
+    pub inventory: Inventory,
+    pub broken: Vec<Broken>,
+    /// What else the user should know about the inputs, each as a sentence.
+    pub notices: Vec<String>,
+    /// Objects of kinds that no rule reads.
+    pub other_objects: usize,
+    pub not_manifests: usize,
+}
+
+/// A file, or a part of one, that could not be read or written.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Broken {
+    pub file: String,
+    pub place: Option<Place>,
+    pub cause: String,
+}
+
+impl Broken {
+    pub fn file(name: &str, cause: impl ToString) -> Broken {
+        Broken { file: name.into(), place: None, cause: cause.to_string() }
+    }
+
+    pub fn at(source: &Source, span: Range<usize>, cause: impl ToString) -> Broken {
+        Broken { place: Some(source.place(span)), ..Broken::file(&source.name, cause) }
+    }
+}
+
+impl Manifests {
+    /// The order counts: of two volumes or classes with one name, the later one stays.
+    pub fn add(&mut self, parsed: Parsed) {
+        parsed.facts.into_iter().for_each(|fact| self.inventory.add(fact));
+        self.files.push(parsed.file);
+        self.broken.extend(parsed.broken);
+        self.other_objects += parsed.other_objects;
+        self.not_manifests += parsed.not_manifests;
+    }
+
+    pub fn engine<'a>(&'a self, file: &'a File, policy: &'a Policy, now: Timestamp) -> Engine<'a> {
+        Engine { policy, facts: &self.inventory.facts, fresh: &file.claims, user: None, now }
+    }
+}

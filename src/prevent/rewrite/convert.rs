@@ -1,0 +1,165 @@
+//! The conversion itself.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{Refusal, digest, label_keys, mark, prune};
+use crate::model::ObjectKind;
+use crate::model::failover::{Hold, HostTie, Mount, Taint};
+use crate::model::workload::Workload;
+use crate::prevent::tuning::Tuning;
+
+/// The only label that the Deployment selects on, so that it selects nothing else.
+pub const SELECTOR_LABEL: &str = "outlive.dev/pod";
+
+/// What belongs to the old object and not to what its author wrote.
+const OLD_METADATA: [&str; 9] = [
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+    "managedFields",
+    "selfLink",
+    "generateName",
+];
+const OLD_LABELS: [&str; 2] = [mark::NAME, "pod-template-hash"];
+const OLD_ANNOTATIONS: [&str; 4] = [
+    mark::NAME,
+    mark::REQUESTED_BY,
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "kubernetes.io/limit-ranger",
+];
+/// Admission sets the first three from classes, and forbids a Pod that brings other values.
+const OLD_SPEC: [&str; 4] = ["priority", "preemptionPolicy", "overhead", "ephemeralContainers"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Options {
+    /// One of its volumes may serve one node only.
+    pub single_node_volume: bool,
+    /// The seconds of the tolerations that the API server added; `None` for a Pod that never saw one.
+    pub cluster_default: Option<i64>,
+}
+
+/// A claim that is not known counts: Recreate is safe with any volume.
+pub fn needs_recreate(mounts: &[Mount]) -> bool {
+    mounts.iter().any(|mount| mount.exclusive || mount.hold != Hold::Free || mount.host_use.is_some())
+}
+
+pub fn convert(pod: &Value, options: Options) -> Result<Value, Refusal> {
+    let view = Workload::read(ObjectKind::Pod, pod).map_err(|_| Refusal::Unreadable)?;
+    let (Some(mut meta), Some(mut spec)) =
+        (pod["metadata"].as_object().cloned(), pod["spec"].as_object().cloned())
+    else {
+        return Err(Refusal::Unreadable);
+    };
+    let name = view.meta.display_name().trim_end_matches(['-', '.']);
+    match () {
+        () if name.is_empty() => return Err(Refusal::Unreadable),
+        () if !view.is_ownerless_pod() => return Err(Refusal::Controlled),
+        () if view.pod().runs_once() => return Err(Refusal::RunsOnce),
+        () if !view.pod().node_name.is_empty() => return Err(Refusal::NodeName),
+        () if !pod["spec"]["activeDeadlineSeconds"].is_null() => return Err(Refusal::Deadline),
+        () if view.meta.managed.debug_copy => return Err(Refusal::DebugCopy),
+        () => {}
+    }
+
+    meta.retain(|key, _| !OLD_METADATA.contains(&key.as_str()));
+    meta.insert("name".into(), name.into());
+    let template_meta = template_metadata(&mut meta, name);
+    spec.retain(|key, _| !OLD_SPEC.contains(&key.as_str()));
+    remove_items(&mut spec, "schedulingGates", |_, gate| gate["name"] == mark::NAME);
+    label_keys::unmerge(&mut spec, &view.meta.labels);
+    if let Some(cluster_default) = options.cluster_default {
+        strip_injected(&mut spec, &view, &Tuning { cluster_default, ..Tuning::default() });
+    }
+
+    let mut deployment =
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": meta, "spec": {"replicas": 1}});
+    // A rolling update would run two Pods on what the bare Pod had to itself.
+    let uses_its_node = !HostTie::all(&view, &[]).is_empty();
+    if options.single_node_volume || uses_its_node || view.pod().host_ports().next().is_some() {
+        deployment["spec"]["strategy"] = json!({"type": "Recreate"});
+    }
+    deployment["spec"]["selector"] = json!({"matchLabels": {SELECTOR_LABEL: label_value(name)}});
+    deployment["spec"]["template"] = json!({"metadata": template_meta, "spec": spec});
+    let known = |key: &str| matches!(key, "apiVersion" | "kind" | "metadata" | "spec" | "status");
+    for (key, value) in pod.as_object().into_iter().flatten().filter(|(key, _)| !known(key)) {
+        deployment[key] = value.clone();
+    }
+    Ok(deployment)
+}
+
+/// Moves what describes the Pods out of `meta`. The labels stay on the Deployment too, except those
+/// that would get it pruned.
+fn template_metadata(meta: &mut Map<String, Value>, name: &str) -> Map<String, Value> {
+    let cleaned = |map: Option<&Value>, old: &[&str]| {
+        let mut map = map.and_then(Value::as_object).cloned().unwrap_or_default();
+        map.retain(|key, _| !old.contains(&key.as_str()));
+        map
+    };
+    let mut labels = cleaned(meta.get("labels"), &OLD_LABELS);
+    let annotations = cleaned(meta.shift_remove("annotations").as_ref(), &OLD_ANNOTATIONS);
+    let mut own_labels = labels.clone();
+    own_labels.retain(|key, _| !prune::LABELS.contains(&key.as_str()));
+    if own_labels.is_empty() {
+        meta.shift_remove("labels");
+    } else {
+        meta.insert("labels".into(), own_labels.into());
+    }
+    labels.retain(|key, _| !prune::POD_LABELS.contains(&key.as_str()));
+    labels.insert(SELECTOR_LABEL.into(), label_value(name).into());
+    let mut template = Map::from_iter([("labels".to_owned(), labels.into())]);
+    template.extend((!annotations.is_empty()).then(|| ("annotations".to_owned(), annotations.into())));
+    template.extend(meta.shift_remove_entry("finalizers"));
+    template
+}
+
+fn strip_injected(spec: &mut Map<String, Value>, view: &Workload, tuning: &Tuning) {
+    let added = Taint::BOTH.into_iter().filter(|&taint| tuning.was_added(view, taint, None));
+    let added: Vec<_> =
+        added.filter_map(|taint| Some(taint.first_match(&view.pod().tolerations)?.0)).collect();
+    remove_items(spec, "tolerations", |index, _| added.contains(&index));
+
+    let is_token = |volume: &&Value| {
+        volume["name"].as_str().is_some_and(|name| name.starts_with("kube-api-access-"))
+            && volume["projected"].is_object()
+    };
+    let volumes = spec.get("volumes").and_then(Value::as_array).into_iter().flatten();
+    let tokens: Vec<_> = volumes.filter(is_token).map(|volume| volume["name"].clone()).collect();
+    remove_items(spec, "volumes", |_, volume| tokens.contains(&volume["name"]));
+    for list in ["initContainers", "containers"] {
+        let containers = spec.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
+        for container in containers.filter_map(Value::as_object_mut) {
+            remove_items(container, "volumeMounts", |_, mount| tokens.contains(&mount["name"]));
+        }
+    }
+}
+
+/// Also removes the list, where that empties it.
+pub(super) fn remove_items(
+    parent: &mut Map<String, Value>,
+    key: &str,
+    unwanted: impl Fn(usize, &Value) -> bool,
+) {
+    let Some(items) = parent.get_mut(key).and_then(Value::as_array_mut).filter(|items| !items.is_empty())
+    else {
+        return;
+    };
+    let kept = std::mem::take(items).into_iter().enumerate().filter(|(index, item)| !unwanted(*index, item));
+    *items = kept.map(|(_, item)| item).collect();
+    if items.is_empty() {
+        parent.shift_remove(key);
+    }
+}
+
+/// A name may have 253 characters, and a label value 63.
+fn label_value(name: &str) -> String {
+    if name.len() <= 63 {
+        name.into()
+    } else {
+        format!("{}-{}", &name[..name.floor_char_boundary(46)], digest(name))
+    }
+}

@@ -1,0 +1,34 @@
+//! A movable workload that needs a device of its node.
+
+use super::{Rule, Subject};
+use crate::model::failover::HostUse;
+use crate::prevent::finding::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    id: "host-device",
+    default: Level::Note,
+    summary: "a movable workload that needs a device of its node",
+    explanation: "\
+The replacement starts on another node, without the USB stick, the serial port or the accelerator, or
+with a different one. This rule fires on a hostPath that is a device, on a device plugin's resource and on
+a resource claim. What every node has, such as `/dev/net/tun` and `/dev/fuse`, does not count. Nor does a
+pinned workload. A privileged container that opens a device without a volume cannot be seen.
+
+Such Pods are never tuned, so that they sit out a reboot where their device is.",
+    help: "Select the nodes that have the device by a label, or reach it over the network. Where any device of \
+           that sort will do, as with a GPU, write the not-ready and unreachable tolerations into the template \
+           to move sooner.",
+    check,
+};
+
+fn check(subject: &Subject) -> Option<Finding> {
+    if !subject.moves() {
+        return None;
+    }
+    let tie = subject.host_tie(HostUse::Device)?;
+    Some(Finding::new(
+        &tie.pointer,
+        format!("the device behind {} stays with a dead node", tie.label),
+        "Pin it to its device, or reach that over the network",
+    ))
+}

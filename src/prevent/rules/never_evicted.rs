@@ -1,0 +1,40 @@
+//! A template that tolerates a dead node for ever.
+
+use super::{Rule, Subject};
+use crate::model::failover::Taint;
+use crate::prevent::finding::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    id: "never-evicted",
+    default: Level::Warn,
+    summary: "a template that tolerates a dead node for ever",
+    explanation: "\
+For each taint, the first toleration that matches decides. If it has no `tolerationSeconds`, as with the
+wildcard `operator: Exists`, the Pod is never evicted: it shows Running on a machine that is off, keeps
+its volumes, and is not replaced. Entries further down do not help. DaemonSets never count.",
+    help: "Tolerate other taints by their keys, and give the entries for node.kubernetes.io/not-ready and \
+           node.kubernetes.io/unreachable the effect NoExecute and tolerationSeconds. Do not keep a wildcard, \
+           even further down: it lets the scheduler put the replacement on the dead node again.",
+    check,
+};
+
+fn check(Subject { workload, .. }: &Subject) -> Option<Finding> {
+    if !workload.should_move() {
+        return None;
+    }
+    let (taint, (index, entry)) = Taint::BOTH
+        .into_iter()
+        .rev()
+        .filter_map(|taint| Some((taint, taint.first_match(&workload.pod().tolerations)?)))
+        .find(|(_, (_, entry))| entry.toleration_seconds.is_none())?;
+    let remedy = match (entry.key.is_empty(), entry.effect.is_empty()) {
+        (true, _) => "Replace the wildcard with the keys that it needs",
+        (false, true) => "Give it effect: NoExecute and tolerationSeconds",
+        (false, false) => "Give it tolerationSeconds",
+    };
+    Some(Finding::new(
+        workload.pod_field(format_args!("tolerations/{index}")),
+        format!("it tolerates {} for ever, so a Pod on such a node is never replaced", taint.short_name()),
+        remedy,
+    ))
+}

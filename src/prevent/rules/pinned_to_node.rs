@@ -1,0 +1,27 @@
+//! A template that one node alone can run.
+
+use super::{Rule, Subject};
+use crate::prevent::finding::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    id: "pinned-to-node",
+    default: Level::Warn,
+    summary: "a template that one node alone can run",
+    explanation: "\
+A replacement can run nowhere else, so the workload is down for as long as the node is. It is tied by
+`nodeName`, by a selector or a required affinity for one hostname, or by a volume or class that keeps
+data on one node, such as k3s's default `local-path`. With `nodeName`, each replacement is bound to the
+dead node again and gets stuck there too. DaemonSets never count.",
+    help: "Select a label that several nodes carry, and keep data on replicated or networked storage. \
+           Releasing the node does not help. Where the tie is meant, as with a device on that node, \
+           annotate the workload with outlive.dev/ignore: pinned-to-node.",
+    check,
+};
+
+fn check(subject: &Subject) -> Option<Finding> {
+    let pin = subject.pin.as_ref().filter(|_| subject.workload.should_move())?;
+    let remedy =
+        if pin.by_storage { "Use networked storage" } else { "Select a label that several nodes carry" };
+    let effect = format!("{}, so it is down while that node is", pin.cause);
+    Some(Finding { uncertain: !pin.certain, ..Finding::new(&pin.pointer, effect, remedy) })
+}

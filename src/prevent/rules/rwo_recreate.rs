@@ -1,0 +1,39 @@
+//! The Recreate strategy with a volume that serves one node.
+
+use super::{Rule, Subject};
+use crate::model::failover::Hold;
+use crate::model::workload::Strategy;
+use crate::prevent::finding::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    id: "rwo-recreate",
+    default: Level::Warn,
+    summary: "the Recreate strategy with a single-node volume",
+    explanation: "\
+The evicted Pod stays Terminating, because its dead node cannot confirm that it stopped. Its volume
+stays attached there, so the replacement waits on a Multi-Attach error until the node is released or
+returns. With ReadWriteOncePod the replacement is not even scheduled. Another strategy is no cure: it
+stalls in the same way, and in rollouts too.
+
+Where the claim is not known the finding is uncertain, and never denies.",
+    help: "Use ReadWriteMany storage, or replicate in the application. Otherwise release a dead node with \
+           `outlive release`, or let the storage system do so (Longhorn: \
+           node-down-pod-deletion-policy). Keep Recreate: the volume is the cause, not the strategy.",
+    check,
+};
+
+fn check(subject: &Subject) -> Option<Finding> {
+    let mount = subject.held_mount().filter(|_| subject.workload.strategy == Strategy::Recreate)?;
+    let remedy = match &subject.pin {
+        Some(pin) if pin.by_storage => "Use networked ReadWriteMany storage",
+        Some(_) => "Unpin it and use ReadWriteMany",
+        None => "Use ReadWriteMany, or release dead nodes",
+    };
+    let mode = if mount.hold == Hold::Node { "ReadWriteOnce " } else { "" };
+    let effect = format!("{mode}{}", subject.stall(mount));
+    Some(Finding {
+        uncertain: mount.hold == Hold::Unknown,
+        cured_by_release: subject.is_freed_by_a_release(),
+        ..Finding::new("/spec/strategy/type", effect, remedy)
+    })
+}

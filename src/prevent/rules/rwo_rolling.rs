@@ -1,0 +1,47 @@
+//! Any other replicated workload with a volume that serves one node.
+
+use super::{Rule, Subject};
+use crate::model::failover::Hold;
+use crate::model::workload::Strategy;
+use crate::prevent::finding::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    id: "rwo-rolling",
+    default: Level::Warn,
+    summary: "any other replicated workload with a single-node volume",
+    explanation: "\
+Node loss stalls it as described under `rwo-recreate`. Two further stalls need no outage. A rollout that
+starts the new Pod before it stops the old one hangs when the new Pod lands on another node. And
+replicas that share the claim start only on the node that has it.
+
+It fires on a Deployment, ReplicaSet, ReplicationController, DeploymentConfig or Rollout that is not
+pinned. Where the claim is not known the finding is uncertain, and never denies.",
+    help: "ReadWriteMany storage cures every stall. Otherwise: release a dead node with \
+           `outlive release`, or let the storage system do so; set maxSurge: 0 or Recreate, so that rollouts finish; \
+           and give each replica its own claim with a StatefulSet.",
+    check,
+};
+
+fn check(subject: &Subject) -> Option<Finding> {
+    let workload = subject.workload;
+    if !workload.kind.replaces_at_once() || workload.strategy == Strategy::Recreate || subject.pin.is_some() {
+        return None;
+    }
+    let mount = subject.held_mount()?;
+    let uncertain = mount.hold == Hold::Unknown;
+    let rollout = workload.strategy == Strategy::Rolling { new_before_old: true };
+    let further = match (rollout, subject.replicas().1 > 1) {
+        (true, true) => "; rollouts and other replicas stall too",
+        (true, false) => "; rollouts stall too",
+        (false, true) => "; other replicas stall too",
+        (false, false) => "",
+    };
+    let effect = subject.stall(mount) + if uncertain { "" } else { further };
+    let remedy =
+        if further.is_empty() { "Use ReadWriteMany, or release dead nodes" } else { "Use ReadWriteMany" };
+    Some(Finding {
+        uncertain,
+        cured_by_release: further.is_empty() && subject.is_freed_by_a_release(),
+        ..Finding::new(&mount.pointer, effect, remedy)
+    })
+}

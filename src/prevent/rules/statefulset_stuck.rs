@@ -1,0 +1,43 @@
+//! A StatefulSet, whose Pod is not replaced while the old one is Terminating.
+
+use super::{Rule, Subject};
+use crate::model::ObjectKind;
+use crate::prevent::finding::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    id: "statefulset-stuck",
+    default: Level::Warn,
+    summary: "a StatefulSet, whose Pod waits for its dead node",
+    explanation: "\
+A StatefulSet runs at most one Pod of each name. The Pod on a dead node stays Terminating, so no new one
+is made until the node is released or returns, with or without a volume.
+
+A `terminationGracePeriodSeconds` of 0 is no cure: on a network partition it lets two copies run.",
+    help: "Replicate in the application, so that the other replicas serve meanwhile. Release a dead node \
+           with `outlive release`, or let a remediator or the storage system do so, and then set \
+           cluster.releasesDeadNodes: true in the policy.",
+    check,
+};
+
+fn check(subject: &Subject) -> Option<Finding> {
+    let Subject { workload, pin, .. } = subject;
+    if workload.kind != ObjectKind::StatefulSet {
+        return None;
+    }
+    if workload.pod().vanishes_on_eviction() {
+        return Some(Finding::new(
+            workload.pod_field("terminationGracePeriodSeconds"),
+            "with 0, a Pod on a silent node is replaced while it may still run: two copies",
+            "Use a grace period, and release dead nodes",
+        ));
+    }
+    let remedy = match pin {
+        Some(_) => "It is also pinned to a node: replicate in the application",
+        None => "Release dead nodes with `outlive release`, or replicate in the application",
+    };
+    let effect = "a Pod on a dead node stays Terminating and is not replaced";
+    Some(Finding {
+        cured_by_release: subject.is_freed_by_a_release(),
+        ..Finding::new("/kind", effect, remedy)
+    })
+}
