@@ -5,6 +5,7 @@ mod bad_input;
 mod bare_pods;
 mod cases;
 mod cluster;
+mod compatibility;
 mod connection;
 mod events;
 mod faults;

@@ -22,7 +22,7 @@ fn transcript(lab: &Lab, lines: &[&str]) -> String {
     text.replace(env!("CARGO_PKG_VERSION"), "[version]")
 }
 
-fn site_in_an_outage() -> Lab {
+pub fn site_in_an_outage() -> Lab {
     let lab = Lab::start();
     lab.namespace("shop", &[(MODE, "enforce")]);
     lab.kubectl("create -n shop -f tests/fixtures/site/outage.yaml").ok();

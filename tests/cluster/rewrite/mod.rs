@@ -2,6 +2,7 @@
 
 mod applying_again;
 mod conversion;
+mod from_the_release;
 mod label_keys;
 mod pruning;
 mod recovery;

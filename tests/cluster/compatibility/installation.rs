@@ -1,0 +1,106 @@
+//! The release's routes, metrics, labels, annotations and chart values.
+
+use std::collections::BTreeMap;
+
+use outlive_lab::{Lab, NAMESPACE};
+use serde_json::{Value, json};
+
+use super::released;
+use crate::cluster::{OUTLIVE, Verdict, shared};
+use crate::objects::{Edit, deployment_with_claim, pod};
+
+#[test]
+fn every_route_still_answers() {
+    let webhook = &shared().webhook;
+    let review = json!({
+        "apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview",
+        "request": {
+            "uid": "1", "operation": "CREATE", "namespace": "default", "object": pod("p"),
+            "kind": {"group": "", "version": "v1", "kind": "Pod"},
+            "resource": {"group": "", "version": "v1", "resource": "pods"},
+        },
+    });
+    for route in released::<Vec<String>>("/routes/reviews") {
+        let reply = webhook.https().post(&route, &review).unwrap().json().unwrap();
+        assert_eq!(reply["response"]["uid"], "1", "{route}");
+    }
+    for route in released::<Vec<String>>("/routes/probes") {
+        assert_eq!(webhook.probes.get(&route).unwrap().status, 200, "{route}");
+    }
+}
+
+#[test]
+fn every_metric_is_still_served_with_its_labels() {
+    // A series shows only once it has counted. This is a review, a look-up and a finding.
+    shared().namespace("enforce").apply(&deployment_with_claim("web", "Recreate", "missing")).ok();
+    let text = shared().webhook.metrics().0;
+    for (name, labels) in released::<BTreeMap<String, Vec<String>>>("/metrics") {
+        let series = text.lines().find(|line| line.split(['{', ' ']).next() == Some(&name));
+        let series = series.unwrap_or_else(|| panic!("{name} is not in:\n{text}"));
+        let pairs = series.split(['{', ',']).filter_map(|pair| pair.split_once('='));
+        let served: Vec<_> = pairs.map(|(label, _)| label).collect();
+        for label in labels {
+            assert!(served.contains(&label.as_str()), "{series} lacks {label}");
+        }
+    }
+}
+
+#[test]
+fn the_label_of_a_namespace_still_sets_each_mode() {
+    let label: String = released("/metadata/modeLabel");
+    for (mode, expected) in released::<BTreeMap<String, String>>("/metadata/modes") {
+        let output = shared().labelled(&[(&label, &mode)]).dry_run(&pod("p"));
+        let seen = match (output.success(), output.rules().contains("bare-pod")) {
+            (true, false) => "admits",
+            (true, true) => "warns",
+            (false, true) => "denies",
+            (false, false) => "fails",
+        };
+        assert_eq!(seen, expected, "{mode}: {output}");
+    }
+}
+
+#[test]
+fn annotations_still_exempt_a_pod_and_mark_the_probe_of_status() {
+    let namespace = shared().namespace("enforce");
+    let annotated = |path| pod("p").with("metadata/annotations", released::<Value>(path));
+    namespace.dry_run(&annotated("/metadata/exemption")).assert_silent();
+    let probed = namespace.dry_run(&annotated("/metadata/probe")).failed();
+    assert!(probed.stderr.contains(r#"outlive-probe: {"mutated":true"#), "{probed}");
+}
+
+#[test]
+fn a_node_that_the_release_took_out_of_service_is_taken_back_whole() {
+    let lab = Lab::start();
+    let taint =
+        json!({"key": "node.kubernetes.io/out-of-service", "value": "nodeshutdown", "effect": "NoExecute"});
+    let node = json!({"metadata": {"name": "a"}, "spec": {"taints": [taint]}})
+        .with("metadata/annotations", released::<Value>("/metadata/releasedNode"));
+    lab.api().post("/api/v1/nodes", &node).unwrap().text().unwrap();
+
+    lab.run(OUTLIVE, "release a --undo", &lab.kubeconfig()).ok();
+    let node = lab.get("node a");
+    assert_eq!(node["metadata"]["annotations"], Value::Null);
+    assert!(!node["spec"]["taints"].to_string().contains("out-of-service"), "{node}");
+}
+
+#[test]
+fn every_chart_value_still_changes_what_is_installed() {
+    let render = |set: &BTreeMap<String, Value>| {
+        let mut values = json!({});
+        for (key, value) in set {
+            values = values.with(&key.replace('.', "/"), value.clone());
+        }
+        let command = format!("template outlive manifests/chart -n {NAMESPACE} -f -");
+        shared().lab.helm_stdin(&command, &values.to_string()).ok().stdout.clone()
+    };
+    for set in released::<Vec<BTreeMap<String, Value>>>("/chart") {
+        let with_all = render(&set);
+        assert!(render(&set) == with_all, "the chart varies by itself, so this test proves nothing");
+        for key in set.keys() {
+            let mut others = set.clone();
+            others.remove(key);
+            assert!(render(&others) != with_all, "{key} has no effect");
+        }
+    }
+}
