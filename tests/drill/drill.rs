@@ -9,17 +9,11 @@ use serde_json::{Value, json};
 use crate::layout::Layout;
 use crate::objects::{Shape, UNREACHABLE, quota};
 use crate::setup;
+use crate::timing::{FOLLOWING, LISTENING, RELEASE_AT, TAINT_INTERVAL, WHY_AT};
 use crate::verdict::{Answer, Report};
 use crate::witness::Witness;
 
 const OUTLIVE: &str = env!("CARGO_BIN_EXE_outlive");
-
-// Seconds since the nodes went silent. The slowest recovery is due at about 45.
-const WHY_AT: [f64; 2] = [20.0, 56.0];
-const RELEASE_AT: f64 = 64.0;
-/// `release` listens for a heartbeat this long before it taints.
-const LISTENING: f64 = 15.0;
-const END_AT: f64 = RELEASE_AT + 36.0;
 
 pub fn run(title: &str, layout: &Layout, shapes: &[Shape]) -> Report {
     let lab = &setup::start(layout, shapes);
@@ -36,9 +30,18 @@ pub fn run(title: &str, layout: &Layout, shapes: &[Shape]) -> Report {
         }
         operator.join().expect("the outage is handled")
     });
-    let fates = witness.fates(released);
-    let (title, shapes) = (format!("{title}: {layout:?}"), shapes.to_vec());
-    Report { title, shapes, forecast, answers, released, releases, fates }
+    Report {
+        title: format!("{title} ({layout})"),
+        shapes: shapes.to_vec(),
+        forecast,
+        widest_margin: if layout.queues_taints() { TAINT_INTERVAL as f64 / 2.0 } else { 0.0 },
+        answers,
+        released,
+        releases,
+        fates: witness.fates(released),
+        longest_gap: witness.longest_gap,
+        starvation: lab.starvation(),
+    }
 }
 
 fn forecast(lab: &Lab, layout: &Layout) -> Vec<Value> {
@@ -47,7 +50,11 @@ fn forecast(lab: &Lab, layout: &Layout) -> Vec<Value> {
     let live = rows(lab, &command);
     let dump = lab.folder().join("dump.yaml");
     std::fs::write(&dump, lab.dump()).unwrap();
-    assert_eq!(rows(lab, &format!("{command} --from '{}'", dump.display())), live, "from a dump, and live");
+    let dumped = rows(lab, &format!("{command} --from '{}'", dump.display()));
+    assert_eq!(dumped.len(), live.len(), "the number of rows from a dump, and live");
+    for (dumped, live) in dumped.iter().zip(&live) {
+        assert!(dumped == live, "the row of {} differs in the forecast from a dump", live["namespace"]);
+    }
     live
 }
 
@@ -59,28 +66,29 @@ fn operate(
     clock: &Clock,
 ) -> (Vec<Answer>, f64, Vec<(String, Output)>) {
     let answers = WHY_AT.map(|moment| {
-        clock.wait_until(moment);
+        clock.wait_until(moment as f64);
         Answer { asked: clock.now(), rows: rows(lab, "why"), answered: clock.now() }
     });
     shapes.iter().filter(|shape| shape.rolls_out).for_each(|shape| roll_out(lab, shape));
     shapes.iter().for_each(|shape| cap_hot_loop(lab, shape));
     for victim in &layout.victims {
         let unreachable = node(lab, &victim.name)["spec"]["taints"].as_array().unwrap().iter().any(evicts);
-        assert_eq!(unreachable, layout.already_dead.is_empty(), "whether {} is tainted", victim.name);
+        assert_eq!(unreachable, !layout.is_braked(), "whether {} is tainted", victim.name);
     }
 
-    clock.wait_until(RELEASE_AT);
-    let released = clock.now() + LISTENING;
+    clock.wait_until(RELEASE_AT as f64);
+    let released = clock.now() + LISTENING as f64;
     let releases = thread::scope(|scope| {
         let release = |name: &str| {
             let output = lab.run(
                 OUTLIVE,
-                &format!("release {name} --powered-off --yes --timeout 35"),
+                &format!("release {name} --powered-off --yes --timeout {FOLLOWING}"),
                 &lab.kubeconfig(),
             );
             assert!(
                 has_taint(&node(lab, name), "node.kubernetes.io/out-of-service"),
-                "no taint after {output}"
+                "no taint after {}",
+                output.summary()
             );
             (name.to_owned(), output)
         };
@@ -88,7 +96,7 @@ fn operate(
             layout.victims.iter().map(|victim| scope.spawn(move || release(&victim.name))).collect();
         running.into_iter().map(|release| release.join().expect("the node is released")).collect()
     });
-    clock.wait_until(END_AT - RELEASE_AT + released);
+    clock.wait_until(released + FOLLOWING as f64);
     (answers.into(), released, releases)
 }
 
@@ -118,9 +126,9 @@ fn node(lab: &Lab, name: &str) -> Value {
 fn rows(lab: &Lab, command: &str) -> Vec<Value> {
     let args = format!("{command} --format json {}", setup::timer_flags());
     let output = lab.run(OUTLIVE, &args, &lab.kubeconfig());
-    assert!(matches!(output.status, Some(0 | 1)), "{output}");
+    assert!(matches!(output.status, Some(0 | 1)), "{}", output.summary());
     let mut answer: Value =
-        serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("no JSON: {output}"));
+        serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("no JSON from {}", output.summary()));
     serde_json::from_value(answer["workloads"].take()).expect("workloads is a list")
 }
 

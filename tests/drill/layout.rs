@@ -1,5 +1,7 @@
 //! Says which nodes a drill has, and which of them die.
 
+use std::fmt;
+
 use outlive_lab::Node;
 
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
@@ -11,7 +13,6 @@ pub struct Machine {
     pub zone: String,
 }
 
-#[derive(Debug)]
 pub struct Layout {
     pub victims: Vec<Machine>,
     pub survivors: Vec<Machine>,
@@ -39,6 +40,15 @@ impl Layout {
     pub fn braked(self) -> Self {
         let dead = |n| Machine { name: format!("dead-{n}"), zone: self.victims[0].zone.clone() };
         Self { already_dead: (0..4).map(dead).collect(), ..self }
+    }
+
+    pub fn is_braked(&self) -> bool {
+        !self.already_dead.is_empty()
+    }
+
+    /// Whether one victim's taint waits for the other's.
+    pub fn queues_taints(&self) -> bool {
+        !self.is_braked() && matches!(&self.victims[..], [first, second] if first.zone == second.zone)
     }
 
     /// The one survivor with an SSD and spare memory.
@@ -72,5 +82,13 @@ impl Layout {
         let reserve = reserve.taint("dedicated", "reserve", "NoSchedule");
         let plain = self.survivors[1..].iter().chain(&self.already_dead).map(node);
         victims.chain([spare, reserve]).chain(plain).collect()
+    }
+}
+
+impl fmt::Display for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let zones = |machines: &[Machine]| Vec::from_iter(machines.iter().map(|each| &*each.zone)).join(" ");
+        let brake = if self.is_braked() { ", under the brake" } else { "" };
+        write!(f, "victims in zones {}, survivors in {}{brake}", zones(&self.victims), zones(&self.survivors))
     }
 }

@@ -1,6 +1,6 @@
 //! Holds outlive's forecasts against what Kubernetes' real controllers do when nodes go silent.
 //!
-//! `OUTLIVE_DRILL_SEEDS=4,5,6` runs other random mixes. `--nocapture` prints every comparison.
+//! `OUTLIVE_DRILL_SEEDS=4,5,6` runs other random mixes. `--nocapture` prints every comparison of a drill that passes.
 
 mod drill;
 mod layout;
@@ -8,19 +8,29 @@ mod mix;
 mod objects;
 mod setup;
 mod shapes;
+mod timing;
 mod verdict;
 mod witness;
 
 use std::collections::BTreeSet;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use crate::layout::Layout;
 
 /// More control planes than this starve each other on a small machine.
-const MIXES_AT_ONCE: usize = 3;
+const MIXES_AT_ONCE: usize = 2;
+const SEEDS: [u64; 2] = [2, 3];
+
+/// Keeps the tests that start labs from overlapping, whatever the number of test threads.
+fn take_turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 #[test]
 fn every_shape_meets_the_fate_that_was_forecast() {
+    let _turn = take_turn();
     let layout = Layout::new(&["a"], &["a", "b"]);
     let home = &layout.victims[0];
     let shapes = [shapes::catalogue(&layout, home), shapes::rivals(home)].concat();
@@ -29,18 +39,18 @@ fn every_shape_meets_the_fate_that_was_forecast() {
 
     let seen: BTreeSet<_> = report.fates.iter().map(|fate| fate.outcome).collect();
     assert_eq!(seen, BTreeSet::from(["lost", "per-node", "recovers", "stranded", "stuck"]));
-    for unfenced in report.fates.iter().filter(|fate| fate.shape.starts_with("unfenced")) {
-        assert_eq!(unfenced.outcome, "recovers", "nothing holds {} back", unfenced.shape);
-    }
     let rivals = report.fates.iter().filter(|fate| fate.shape.starts_with("rival-"));
     assert_eq!(rivals.filter(|fate| fate.outcome == "recovers").count(), 1, "there was room for one rival");
 }
 
 #[test]
 fn random_mixes_of_shapes_and_nodes_meet_their_forecast_too() {
-    let seeds = std::env::var("OUTLIVE_DRILL_SEEDS").unwrap_or_else(|_| "1,2,3".to_owned());
+    let _turn = take_turn();
     let parse = |seed: &str| seed.trim().parse().expect("OUTLIVE_DRILL_SEEDS holds numbers and commas");
-    let seeds: Vec<u64> = seeds.split(',').map(parse).collect();
+    let seeds: Vec<u64> = match std::env::var("OUTLIVE_DRILL_SEEDS") {
+        Ok(seeds) => seeds.split(',').map(parse).collect(),
+        Err(_) => SEEDS.into(),
+    };
     for batch in seeds.chunks(MIXES_AT_ONCE) {
         thread::scope(|scope| {
             for &seed in batch {
@@ -51,4 +61,11 @@ fn random_mixes_of_shapes_and_nodes_meet_their_forecast_too() {
             }
         });
     }
+}
+
+#[test]
+fn the_default_mixes_cover_the_taint_interval_and_the_brake() {
+    let layouts = SEEDS.map(|seed| mix::draw(seed).0);
+    assert!(layouts.iter().any(Layout::queues_taints));
+    assert!(layouts.iter().any(Layout::is_braked));
 }

@@ -22,8 +22,10 @@ pub struct Shape {
     pub home: Machine,
     /// The survivors that each run a further replica.
     pub replicas: Vec<Machine>,
-    /// Nothing in the cluster says how or when it ends, so the forecast must be `unknown`.
+    /// Nothing in the cluster says how it ends, or whether it ends well, so the forecast must be `unknown`.
     pub unknowable: bool,
+    /// What the witness must see of an unknowable shape, where that is certain.
+    pub seen_as: Option<&'static str>,
     /// Its template changes late in the outage.
     pub rolls_out: bool,
 }
@@ -51,6 +53,7 @@ impl Shape {
             home: home.clone(),
             replicas: Vec::new(),
             unknowable: false,
+            seen_as: None,
             rolls_out: false,
         }
     }
@@ -106,6 +109,10 @@ impl Shape {
         Self { unknowable: true, ..self }
     }
 
+    pub fn unknowable_but_seen_as(self, outcome: &'static str) -> Self {
+        Self { seen_as: Some(outcome), ..self.unknowable() }
+    }
+
     pub fn with(mut self, object: Value) -> Self {
         self.scenery.push(object);
         self
@@ -131,8 +138,18 @@ impl Shape {
             json!({"accessModes": [mode], "volumeName": name, "resources": {"requests": {"storage": "1Gi"}}});
         self.with(core("PersistentVolume", json!({"name": name}), volume))
             .with(core("PersistentVolumeClaim", json!({"name": "data", "namespace": name}), claim))
-            .pod("volumes", json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]))
+            .mounts("persistentVolumeClaim", json!({"claimName": "data"}))
+    }
+
+    /// Mounts a volume of this type, such as `hostPath`, for writing.
+    pub fn mounts(self, kind: &str, source: Value) -> Self {
+        self.pod("volumes", json!([{"name": "data", kind: source}]))
             .container("volumeMounts", json!([{"name": "data", "mountPath": "/data"}]))
+    }
+
+    pub fn read_only(mut self) -> Self {
+        self.pod_spec()["containers"][0]["volumeMounts"][0]["readOnly"] = true.into();
+        self
     }
 
     /// Puts a Pod labelled `for: NAME` on each of these nodes.

@@ -7,26 +7,22 @@ use serde_json::{Value, json};
 
 use crate::layout::Layout;
 use crate::objects::{APP, NEIGHBOURS, Shape, UNREACHABLE};
-
-const MONITOR_PERIOD: Duration = Duration::from_secs(2);
-const GRACE_PERIOD: Duration = Duration::from_secs(9);
-const QUOTA_SYNC: Duration = Duration::from_secs(2);
-const DEFAULT_TOLERATION: Duration = Duration::from_secs(15);
+use crate::timing::{DEFAULT_TOLERATION, GRACE_PERIOD, MONITOR_PERIOD, QUOTA_SYNC, TAINT_INTERVAL};
 
 /// Tells outlive the timers that `start` sets.
 pub fn timer_flags() -> String {
-    let [grace, monitor, quota] = [GRACE_PERIOD, MONITOR_PERIOD, QUOTA_SYNC].map(|timer| timer.as_secs());
-    format!("--grace-period {grace} --monitor-period {monitor} --quota-sync {quota}")
+    format!(
+        "--grace-period {GRACE_PERIOD} --monitor-period {MONITOR_PERIOD} --taint-interval {TAINT_INTERVAL} \
+         --quota-sync {QUOTA_SYNC}"
+    )
 }
 
 pub fn start(layout: &Layout, shapes: &[Shape]) -> Lab {
     let builder = Lab::builder()
-        .node_monitor(MONITOR_PERIOD, GRACE_PERIOD)
-        .controller_manager_flag(&format!("--resource-quota-sync-period={}s", QUOTA_SYNC.as_secs()))
-        .api_server_flag(&format!(
-            "--default-unreachable-toleration-seconds={}",
-            DEFAULT_TOLERATION.as_secs()
-        ));
+        .node_monitor(Duration::from_secs(MONITOR_PERIOD), Duration::from_secs(GRACE_PERIOD))
+        .controller_manager_flag(&format!("--node-eviction-rate={}", 1.0 / TAINT_INTERVAL as f32))
+        .controller_manager_flag(&format!("--resource-quota-sync-period={QUOTA_SYNC}s"))
+        .api_server_flag(&format!("--default-unreachable-toleration-seconds={DEFAULT_TOLERATION}"));
     let lab = layout.nodes().into_iter().fold(builder, |builder, node| builder.node(node)).start();
     layout.already_dead.iter().for_each(|node| lab.silence(&node.name));
     eventually("the nodes that go first are noticed", PATIENCE, || {

@@ -1,4 +1,4 @@
-//! Lists the shapes. None says how it should end: the cluster decides that.
+//! Lists the shapes. The cluster decides how each ends: only an unknowable one may state that.
 
 use std::slice::from_ref;
 
@@ -7,8 +7,10 @@ use serde_json::{Value, json};
 
 use crate::layout::{HOSTNAME, Layout, Machine, ZONE};
 use crate::objects::{APP, NEIGHBOURS, Shape, UNREACHABLE, node_terms, required, unreachable_for};
+use crate::timing::{LONG_TOLERATION, SHORT_TOLERATION};
 
 const RWO: &str = "ReadWriteOnce";
+const RWOP: &str = "ReadWriteOncePod";
 
 /// Shapes that do not compete for anything, so that any of them can be mixed.
 pub fn catalogue(layout: &Layout, home: &Machine) -> Vec<Shape> {
@@ -16,6 +18,8 @@ pub fn catalogue(layout: &Layout, home: &Machine) -> Vec<Shape> {
         owners(layout, home),
         tolerations(home),
         volumes(home),
+        unattached_volumes(layout, home),
+        host_paths(layout, home),
         nodes(layout, home),
         peers(layout, home),
         quotas(home),
@@ -56,6 +60,7 @@ fn owners(layout: &Layout, home: &Machine) -> Vec<Shape> {
         shape("stateful-set-no-grace", "StatefulSet").pod("terminationGracePeriodSeconds", 0),
         shape("job", "Job"),
         shape("job-no-retries", "Job").spec("backoffLimit", 0),
+        shape("job-no-retries-deadline", "Job").spec("backoffLimit", 0).spec("activeDeadlineSeconds", 86_400),
         shape("job-replaces-failed", "Job").spec("podReplacementPolicy", "Failed"),
         shape("job-failure-policy", "Job").spec("podFailurePolicy", ignore_disruption),
     ]
@@ -73,28 +78,19 @@ fn tolerations(home: &Machine) -> Vec<Shape> {
         "key": UNREACHABLE, "operator": "Equal", "value": "true", "effect": "NoExecute", "tolerationSeconds": 600,
     });
     vec![
-        shape("short-then-long", &[unreachable_for(2), unreachable_for(28)]),
-        shape("long-then-short", &[unreachable_for(28), unreachable_for(2)]),
+        shape("short-then-long", &[unreachable_for(SHORT_TOLERATION), unreachable_for(LONG_TOLERATION)]),
+        shape("long-then-short", &[unreachable_for(LONG_TOLERATION), unreachable_for(SHORT_TOLERATION)]),
         shape("equal-with-value", &[with_value]),
         shape("zero-seconds", &[unreachable_for(0)]),
         shape("no-seconds", &[unreachable_for(Value::Null)]),
-        shape("wildcard-first", &[json!({"operator": "Exists"}), unreachable_for(2)])
+        shape("wildcard-first", &[json!({"operator": "Exists"}), unreachable_for(SHORT_TOLERATION)])
             .pod("affinity", prefers_home),
-        shape("wildcard-last", &[unreachable_for(2), any_eviction]),
+        shape("wildcard-last", &[unreachable_for(SHORT_TOLERATION), any_eviction]),
     ]
 }
 
 fn volumes(home: &Machine) -> Vec<Shape> {
     let shape = |name| Shape::new(name, "Deployment", home);
-    let driver = "files.lab.example";
-    let attaches_nothing = |driver: &str| {
-        json!({
-            "apiVersion": "storage.k8s.io/v1", "kind": "CSIDriver", "metadata": {"name": driver},
-            "spec": {"attachRequired": false},
-        })
-    };
-    let lun_driver = |name: &str| attaches_nothing(&format!("{name}.lab.example"));
-    let lun = |name: &str| json!({"csi": {"driver": format!("{name}.lab.example"), "volumeHandle": name, "fsType": "ext4"}});
     let only = |key, value| json!({"required": node_terms(key, "In", value)});
     let local = json!({"local": {"path": "/data"}, "nodeAffinity": only(HOSTNAME, &home.name)});
     let zonal = json!({"csi": {"driver": CSI_DRIVER, "volumeHandle": "zonal"}, "nodeAffinity": only(ZONE, &home.zone)});
@@ -103,20 +99,48 @@ fn volumes(home: &Machine) -> Vec<Shape> {
         shape("rwo-rolling").disk(RWO),
         shape("rwx").disk("ReadWriteMany"),
         shape("rwx-recreate").recreate().disk("ReadWriteMany"),
-        shape("rwop").disk("ReadWriteOncePod"),
-        shape("rwo-not-attached")
-            .with(attaches_nothing(driver))
-            .volume(RWO, json!({"csi": {"driver": driver, "volumeHandle": "files"}})),
-        shape("unfenced").with(lun_driver("unfenced")).volume(RWO, lun("unfenced")).unknowable(),
-        shape("rwop-not-attached").with(lun_driver("rwop")).volume("ReadWriteOncePod", lun("rwop")),
+        shape("rwop").disk(RWOP),
         shape("in-tree-disk").volume(RWO, json!({"fc": {"wwids": ["35000000000000001"]}})),
-        shape("unfenced-inline")
-            .pod("volumes", json!([{"name": "data", "fc": {"wwids": ["35000000000000002"]}}]))
-            .container("volumeMounts", json!([{"name": "data", "mountPath": "/data"}]))
-            .unknowable(),
         shape("local-volume").volume(RWO, local),
         shape("zonal-volume").volume(RWO, zonal),
         Shape::new("stateful-set-rwo", "StatefulSet", home).disk(RWO),
+    ]
+}
+
+fn unattached_volumes(layout: &Layout, home: &Machine) -> Vec<Shape> {
+    let shape = |name| Shape::new(name, "Deployment", home);
+    let on_csi = |name: &'static str, mode: &str, file_system: Option<&str>| {
+        let driver = format!("{name}.lab.example");
+        let attaches_nothing = json!({
+            "apiVersion": "storage.k8s.io/v1", "kind": "CSIDriver", "metadata": {"name": driver},
+            "spec": {"attachRequired": false},
+        });
+        let source = json!({"csi": {"driver": driver, "volumeHandle": name, "fsType": file_system}});
+        shape(name).with(attaches_nothing).volume(mode, source)
+    };
+    let no_grace = |shape: Shape| shape.pod("terminationGracePeriodSeconds", 0);
+    // Under the brake it moves only after the release, when no second writer can be left.
+    let unfenced =
+        |shape: Shape| if layout.is_braked() { shape } else { shape.unknowable_but_seen_as("recovers") };
+    vec![
+        on_csi("rwo-not-attached", RWO, None),
+        on_csi("rwop-not-attached", RWOP, Some("ext4")),
+        no_grace(on_csi("rwop-no-grace", RWOP, None)),
+        unfenced(on_csi("unfenced", RWO, Some("ext4"))),
+        unfenced(no_grace(on_csi("unfenced-rwop-no-grace", RWOP, Some("ext4")))),
+        unfenced(shape("unfenced-inline").mounts("fc", json!({"wwids": ["35000000000000002"]}))),
+    ]
+}
+
+/// A Pod that writes to a hostPath can move, but its data does not.
+fn host_paths(layout: &Layout, home: &Machine) -> Vec<Shape> {
+    let shape = |name| Shape::new(name, "Deployment", home);
+    let folder = json!({"path": "/srv/data"});
+    let moves = if layout.is_braked() { "stuck" } else { "recovers" };
+    vec![
+        shape("host-path-inline").mounts("hostPath", folder.clone()).unknowable_but_seen_as(moves),
+        shape("host-path-rwop").volume(RWOP, json!({"hostPath": folder})).unknowable_but_seen_as("stuck"),
+        shape("host-path-rwop-read-only").volume(RWOP, json!({"hostPath": folder})).read_only(),
     ]
 }
 
@@ -175,7 +199,7 @@ fn peers(layout: &Layout, home: &Machine) -> Vec<Shape> {
 
 fn quotas(home: &Machine) -> Vec<Shape> {
     let shape = |name| {
-        let early = Shape::new(name, "Deployment", home).tolerates(&[unreachable_for(2)]);
+        let early = Shape::new(name, "Deployment", home).tolerates(&[unreachable_for(SHORT_TOLERATION)]);
         early.pod("terminationGracePeriodSeconds", 7)
     };
     vec![

@@ -1,15 +1,16 @@
 //! Compares what outlive said with what happened.
 
+use std::time::Duration;
+
 use outlive_lab::Output;
 use serde_json::Value;
 
 use crate::objects::{APP, NEIGHBOURS, Shape};
+use crate::timing::{RELEASE_LIMIT, TOLERANCE};
 use crate::witness::Fate;
 
-/// How many seconds a forecast may be off.
-const TOLERANCE: f64 = 10.0;
-/// How many seconds after `release` a stuck workload must be ready.
-const RELEASE_LIMIT: f64 = 30.0;
+/// How long after a change the witness may learn of it. It looks twice a second.
+const WITNESS_LAG: Duration = Duration::from_secs(2);
 
 /// What `why` said, at some point between two moments.
 pub struct Answer {
@@ -22,29 +23,41 @@ pub struct Report {
     pub title: String,
     pub shapes: Vec<Shape>,
     pub forecast: Vec<Value>,
+    /// The most seconds that a forecast may give or take, because the order of the taints is not known.
+    pub widest_margin: f64,
     pub answers: Vec<Answer>,
     pub released: f64,
     /// By node.
     pub releases: Vec<(String, Output)>,
     pub fates: Vec<Fate>,
+    /// The longest time between two looks of the witness.
+    pub longest_gap: Duration,
+    /// What the lab says, where its heartbeats came late.
+    pub starvation: Option<String>,
 }
 
 impl Report {
-    /// Prints every comparison, and panics with all that are wrong.
+    /// Prints every comparison, or panics with a line for each fault. A starved drill's faults mean nothing.
     pub fn assert_right(&self) {
+        let faults = self.faults();
+        if !faults.is_empty() {
+            match self.starvation() {
+                Some(starvation) => panic!("{}: {starvation}", self.title),
+                None => panic!("{}\n{}", self.title, faults.join("\n")),
+            }
+        }
         let lines: Vec<_> = self.fates.iter().map(|fate| self.line(fate)).collect();
         println!("{}\n{}", self.title, lines.join("\n"));
-        let of_shape = |fate: &Fate| {
-            let faults = self.faults(fate).into_iter();
-            faults.map(|fault| format!("{} on {}: {fault}", fate.shape, fate.node)).collect::<Vec<_>>()
-        };
-        let mut faults: Vec<_> = self.fates.iter().flat_map(of_shape).collect();
-        let rows = self.forecast.iter().filter(|row| row["namespace"] != NEIGHBOURS).count();
-        if rows != self.fates.len() {
-            faults.push(format!("{rows} rows were forecast for {} Pods", self.fates.len()));
+    }
+
+    fn starvation(&self) -> Option<String> {
+        if self.longest_gap > WITNESS_LAG {
+            let gap = self.longest_gap;
+            return Some(format!(
+                "the lab is starved: {gap:.1?} passed between two looks at the Pods; try a quieter machine"
+            ));
         }
-        faults.extend(self.releases.iter().filter_map(|(node, output)| self.release_fault(node, output)));
-        assert!(faults.is_empty(), "{}\n{}", self.title, faults.join("\n"));
+        self.starvation.clone()
     }
 
     fn line(&self, fate: &Fate) -> String {
@@ -58,65 +71,101 @@ impl Report {
         format!("  {:<26} {} said {said:<9} saw {:<9} {time}", fate.shape, fate.node, fate.outcome)
     }
 
-    fn faults(&self, fate: &Fate) -> Vec<String> {
-        let shape = self.shapes.iter().find(|shape| shape.name == fate.shape).expect("a known shape");
+    fn faults(&self) -> Vec<String> {
+        let mut faults = Vec::new();
+        for fate in &self.fates {
+            for fault in self.faults_of(fate) {
+                faults.push(format!("{} on {}: {fault}", fate.shape, fate.node));
+            }
+        }
+        let rows = self.forecast.iter().filter(|row| row["namespace"] != NEIGHBOURS).count();
+        if rows != self.fates.len() {
+            faults.push(format!("{rows} rows were forecast for {} Pods", self.fates.len()));
+        }
+        faults.extend(self.releases.iter().filter_map(|(node, output)| self.release_fault(node, output)));
+        faults
+    }
+
+    fn shape(&self, fate: &Fate) -> &Shape {
+        self.shapes.iter().find(|shape| shape.name == fate.shape).expect("a known shape")
+    }
+
+    fn faults_of(&self, fate: &Fate) -> Vec<String> {
+        let shape = self.shape(fate);
         let Some(row) = find(&self.forecast, fate) else { return vec!["no forecast".to_owned()] };
         let mut faults = Vec::new();
         let outcome = if shape.unknowable { "unknown" } else { fate.outcome };
         if row["outcome"] != outcome {
-            faults.push(format!("expected {outcome} in {row}"));
+            faults.push(format!("forecast {}, not {outcome}; saw {}", row["outcome"], fate.outcome));
         } else if let ("recovers", Some(time)) = (outcome, fate.replaced)
-            && !is_near(row["seconds"].as_f64(), time)
+            && !self.is_near(row, "seconds", time)
         {
-            faults.push(format!("ready after {time:.1} s, not as in {row}"));
+            faults.push(format!("forecast {} ± {} s; saw {time:.1} s", row["seconds"], row["marginSeconds"]));
+        }
+        if let Some(stated) = shape.seen_as
+            && fate.outcome != stated
+        {
+            faults.push(format!("saw {}, but the shape states {stated}", fate.outcome));
         }
         if !shape.unknowable && (row["kind"] != shape.kind() || row["name"] != APP) {
-            faults.push(format!("the top owner is not named in {row}"));
+            faults.push(format!("the forecast names {} {}, not the root owner", row["kind"], row["name"]));
         }
         if row["serving"] != fate.serving {
             faults.push(format!("serving was {}", fate.serving));
         }
         if fate.outcome == "stuck" || shape.rolls_out {
-            let wait = fate.last_replaced.map(|time| time - self.released);
-            if !wait.is_some_and(|wait| (0.0..=RELEASE_LIMIT).contains(&wait)) {
-                faults.push(format!("ready {wait:.1?} s after release"));
+            match fate.last_replaced.map(|time| time - self.released) {
+                Some(wait) if (0.0..=RELEASE_LIMIT as f64).contains(&wait) => {}
+                Some(wait) => faults.push(format!("ready {wait:.1} s after the release")),
+                None => faults.push("not ready after the release".to_owned()),
             }
         }
         if !shape.unknowable {
-            faults.extend(self.answers.iter().filter_map(|answer| why_fault(answer, row, fate)));
+            faults.extend(self.answers.iter().filter_map(|answer| self.why_fault(answer, row, fate)));
         }
         faults
     }
 
-    /// `release` fails exactly when it leaves something behind.
+    /// `release` exits with 1 exactly when something of its node is lost, still down or at risk.
     fn release_fault(&self, node: &str, output: &Output) -> Option<String> {
-        let beyond_help = |row: &Value| matches!(row["outcome"].as_str(), Some("stranded" | "lost"));
-        let remains = self.forecast.iter().any(|row| row["node"] == node && beyond_help(row));
-        let undecided = self.forecast.iter().any(|row| row["node"] == node && row["outcome"] == "unknown");
-        let right = output.status == Some(remains.into()) || (undecided && output.status == Some(1));
-        (!right).then(|| format!("the wrong exit status from {output}"))
+        let remains = |fate: &&Fate| match fate.outcome {
+            "lost" | "stranded" => true,
+            // It moved before the release, which therefore puts it at no risk.
+            "recovers" => false,
+            _ => self.shape(fate).unknowable,
+        };
+        let remaining = self.fates.iter().filter(|fate| fate.node == node).filter(remains).count();
+        if output.status == Some(i32::from(remaining > 0)) {
+            return None;
+        }
+        Some(format!("{remaining} workloads of {node} are lost, down or at risk, but {}", output.summary()))
     }
-}
 
-fn why_fault(answer: &Answer, forecast: &Value, fate: &Fate) -> Option<String> {
-    let asked = answer.asked;
-    let Some(row) = find(&answer.rows, fate) else {
-        // The witness looks twice a second, so it may learn of a change after `why` did.
-        let past = |moment: Option<f64>| moment.is_some_and(|time| time <= answer.answered + 2.0);
-        let over = past(fate.replaced) || past(fate.removed);
-        return (!over).then(|| format!("why left it out at {asked:.0} s"));
-    };
-    if row["outcome"] != forecast["outcome"] {
-        return Some(format!("why at {asked:.0} s contradicts the forecast: {row}"));
+    fn why_fault(&self, answer: &Answer, forecast: &Value, fate: &Fate) -> Option<String> {
+        let asked = answer.asked;
+        let is_past = |time: f64| time <= answer.answered + WITNESS_LAG.as_secs_f64();
+        let Some(row) = find(&answer.rows, fate) else {
+            if fate.replaced.is_some_and(is_past) || fate.removed.is_some_and(is_past) {
+                return None;
+            }
+            return Some(format!("why at {asked:.0} s left it out"));
+        };
+        if row["outcome"] != forecast["outcome"] {
+            return Some(format!("why at {asked:.0} s said {}, not {}", row["outcome"], forecast["outcome"]));
+        }
+        let replaced = fate.replaced?;
+        let left = replaced - asked;
+        if fate.outcome != "recovers" || is_past(replaced) || self.is_near(row, "remainingSeconds", left) {
+            return None;
+        }
+        Some(format!("why at {asked:.0} s said {} s remain; saw {left:.1} s", row["remainingSeconds"]))
     }
-    let left =
-        fate.replaced.filter(|time| fate.outcome == "recovers" && *time > answer.answered + 2.0)? - asked;
-    (!is_near(row["remainingSeconds"].as_f64(), left))
-        .then(|| format!("{left:.1} s remained, not as in {row}"))
-}
 
-fn is_near(said: Option<f64>, seen: f64) -> bool {
-    said.is_some_and(|said| (said - seen).abs() <= TOLERANCE)
+    /// The row's own margin counts, but it cannot pass by claiming a wider one than the layout explains.
+    fn is_near(&self, row: &Value, field: &str, seen: f64) -> bool {
+        let margin = row["marginSeconds"].as_f64().unwrap_or(0.0).min(self.widest_margin);
+        row[field].as_f64().is_some_and(|said| (said - seen).abs() <= TOLERANCE as f64 + margin)
+    }
 }
 
 fn find<'a>(rows: &'a [Value], fate: &Fate) -> Option<&'a Value> {

@@ -1,6 +1,7 @@
 //! Watches the Pods through an outage and says what became of each shape, using no code of outlive's.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use outlive_lab::is_serving;
 use serde_json::Value;
@@ -39,17 +40,23 @@ struct Life {
 pub struct Witness<'a> {
     layout: &'a Layout,
     lives: BTreeMap<String, Life>,
+    last_look: f64,
+    /// The longest time between two looks.
+    pub longest_gap: Duration,
 }
 
 impl<'a> Witness<'a> {
     pub fn new(layout: &'a Layout, before: &[Value]) -> Self {
-        let mut witness = Self { layout, lives: BTreeMap::new() };
+        let mut witness =
+            Self { layout, lives: BTreeMap::new(), last_look: 0.0, longest_gap: Duration::ZERO };
         witness.look(before, 0.0);
         witness.lives.values_mut().for_each(|life| life.original = true);
         witness
     }
 
     pub fn look(&mut self, pods: &[Value], now: f64) {
+        self.longest_gap = self.longest_gap.max(Duration::from_secs_f64(now - self.last_look));
+        self.last_look = now;
         let pods = pods.iter().filter(|pod| pod["metadata"]["namespace"] != NEIGHBOURS);
         let pods: BTreeMap<_, _> = pods.map(|pod| (text(&pod["metadata"]["uid"]), pod)).collect();
         for (uid, pod) in &pods {

@@ -170,6 +170,12 @@ impl Lab {
         must(self.plane.wait_for_api_server());
     }
 
+    /// One line, where the simulated nodes' heartbeats came so late that no time in this lab can be trusted.
+    /// A lab that a panic drops prints it by itself.
+    pub fn starvation(&self) -> Option<String> {
+        self.nodes.starvation()
+    }
+
     /// Cuts a simulated node's power: once this returns, it reports and confirms nothing.
     #[track_caller]
     pub fn silence(&self, node: &str) {

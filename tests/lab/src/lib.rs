@@ -37,7 +37,7 @@ pub use client::{Client, Reply};
 pub use install::{NAMESPACE, repository, workspace_binary};
 pub use lab::Lab;
 pub use metrics::Metrics;
-pub use nodes::{CSI_DRIVER, Node};
+pub use nodes::{CSI_DRIVER, HEARTBEAT, Node};
 pub use outage::{has_taint, is_serving};
 pub use process::Process;
 pub use rustix::process::Signal;

@@ -21,6 +21,16 @@ pub struct Output {
 }
 
 impl Output {
+    /// The command, how it ended and its last complaint, on one line.
+    pub fn summary(&self) -> String {
+        let complaint = self.stderr.lines().last().unwrap_or_default();
+        format!("`{}` ({}) {complaint}", self.command, self.ending())
+    }
+
+    fn ending(&self) -> String {
+        self.status.map_or("killed".to_owned(), |code| format!("exit status {code}"))
+    }
+
     pub fn success(&self) -> bool {
         self.status == Some(0)
     }
@@ -53,7 +63,7 @@ impl Output {
 
 impl fmt::Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let status = self.status.map_or("killed".to_owned(), |code| format!("exit status {code}"));
+        let status = self.ending();
         write!(f, "`{}` ({status})\n{}{}", self.command, self.stdout, self.stderr)
     }
 }

@@ -9,10 +9,11 @@ mod node;
 mod volumes;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -22,7 +23,10 @@ pub use node::Node;
 
 use crate::{Client, PATIENCE, eventually};
 
-const HEARTBEAT: Duration = Duration::from_secs(1);
+/// How often a simulated node renews its Lease.
+pub const HEARTBEAT: Duration = Duration::from_secs(1);
+/// A heartbeat takes milliseconds. One that is this late shows a machine too busy to keep time.
+const STARVED: Duration = Duration::from_secs(2);
 const SYNC: Duration = Duration::from_millis(300);
 
 /// Whether each node has power. A kubelet holds the lock while it acts, so none acts after it is cut.
@@ -32,6 +36,8 @@ type Power = BTreeMap<String, RwLock<bool>>;
 pub(crate) struct Simulation {
     power: Arc<Power>,
     loops: Vec<(Sender<()>, JoinHandle<()>)>,
+    /// The most milliseconds that a heartbeat came late.
+    worst_lag: Arc<AtomicU64>,
 }
 
 impl Simulation {
@@ -42,9 +48,14 @@ impl Simulation {
         attacher::register(api)?;
         nodes.iter().try_for_each(|node| node.register(api))?;
         let power = nodes.iter().map(|node| (node.name.clone(), RwLock::new(true))).collect();
-        let mut simulation = Self { power: Arc::new(power), loops: Vec::new() };
-        simulation.repeat(HEARTBEAT, api, |api, power| {
+        let mut simulation = Self { power: Arc::new(power), loops: Vec::new(), worst_lag: Arc::default() };
+        let worst_lag = simulation.worst_lag.clone();
+        let mut last_beat = Instant::now();
+        simulation.repeat(HEARTBEAT, api, move |api, power| {
             each_powered(power, |node| kubelet::renew_lease(api, node));
+            let lag = last_beat.elapsed().saturating_sub(HEARTBEAT);
+            worst_lag.fetch_max(lag.as_millis() as u64, Ordering::Relaxed);
+            last_beat = Instant::now();
             Ok(())
         });
         simulation.repeat(SYNC, api, |api, _| attacher::attach(api));
@@ -67,8 +78,21 @@ impl Simulation {
         Ok(())
     }
 
+    pub fn starvation(&self) -> Option<String> {
+        let lag = Duration::from_millis(self.worst_lag.load(Ordering::Relaxed));
+        if lag < STARVED {
+            return None;
+        }
+        Some(format!("the lab is starved: a heartbeat came {lag:.1?} late; try a quieter machine"))
+    }
+
     /// A step that fails, as it does on a conflict or while the API server restarts, is simply repeated.
-    fn repeat(&mut self, period: Duration, api: &Client, step: fn(&Client, &Power) -> Result<()>) {
+    fn repeat(
+        &mut self,
+        period: Duration,
+        api: &Client,
+        mut step: impl FnMut(&Client, &Power) -> Result<()> + Send + 'static,
+    ) {
         let (api, power) = (api.clone(), self.power.clone());
         let (stop, stopped) = mpsc::channel();
         let thread = std::thread::spawn(move || {
@@ -82,6 +106,11 @@ impl Simulation {
 
 impl Drop for Simulation {
     fn drop(&mut self) {
+        if std::thread::panicking()
+            && let Some(starvation) = self.starvation()
+        {
+            eprintln!("{starvation}");
+        }
         for (stop, thread) in self.loops.drain(..) {
             drop(stop);
             let _ = thread.join();
