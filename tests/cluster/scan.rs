@@ -21,11 +21,23 @@ fn column(report: &Value, field: &str) -> Vec<String> {
     all
 }
 
+/// The ids that `outlive explain` lists, in alphabetical order.
+fn listed_rules() -> Vec<String> {
+    let lab = &shared().lab;
+    let listing = lab.run(OUTLIVE, "explain", &lab.kubeconfig()).ok().stdout.clone();
+    let table = listing.lines().take_while(|line| !line.is_empty());
+    let mut rules: Vec<_> = table.map(|line| line.split(' ').next().unwrap().to_owned()).collect();
+    rules.sort();
+    rules
+}
+
 #[test]
 fn the_webhook_check_and_scan_give_the_same_words_for_every_rule() {
-    let rules =
-        ["slow-eviction", "host-path", "job-not-retried", "single-replica", "unspread-replicas", "bare-pod"];
-    let policy = format!("rules: {{{}}}", rules.map(|rule| format!("{rule}: warn")).join(", "));
+    let mut rules = listed_rules();
+    // It fires only at admission, on an update while a node is down.
+    rules.retain(|rule| rule != "rollout-would-hang");
+    let levels: Vec<_> = rules.iter().map(|rule| format!("{rule}: warn")).collect();
+    let policy = format!("rules: {{{}}}", levels.join(", "));
     let namespace = shared().namespace_under(&policy);
     let scaler = json!({"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "h"},
         "spec": {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "scaled"}, "minReplicas": 2, "maxReplicas": 3}});
@@ -40,6 +52,14 @@ fn the_webhook_check_and_scan_give_the_same_words_for_every_rule() {
         deployment_with_claim("rolling", "RollingUpdate", "data"),
         deployment_with_claim("host", "Recreate", "")
             .with("spec/template/spec/volumes", json!([{"name": "data", "hostPath": {"path": "/srv"}}])),
+        deployment_with_claim("device", "Recreate", "").with(
+            "spec/template/spec/volumes",
+            json!([{"name": "data", "hostPath": {"path": "/dev/ttyUSB0"}}]),
+        ),
+        deployment_with_claim("unfenced", "Recreate", "").with(
+            "spec/template/spec/volumes",
+            json!([{"name": "data", "fc": {"wwids": ["35000000000000001"]}}]),
+        ),
         workload("StatefulSet", "set")
             .with("spec/template/spec/nodeName", "a")
             .with("spec/template/spec/tolerations", json!([{"operator": "Exists"}])),
@@ -62,7 +82,7 @@ fn the_webhook_check_and_scan_give_the_same_words_for_every_rule() {
     assert_eq!(column(&report(&namespace.outlive("scan -o json")), "message"), warned);
     let mut seen = column(&checked, "rule");
     seen.dedup();
-    assert_eq!(seen.len(), 12, "{seen:?}");
+    assert_eq!(seen, rules, "each rule needs an object here that it fires on");
 }
 
 #[test]
