@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::net::TcpStream;
+use std::time::{Duration, Instant};
 
 use outlive_lab::{PATIENCE, eventually};
 use serde_json::json;
@@ -10,6 +11,9 @@ use super::{Raw, denies_directly};
 use crate::bad_input::review;
 use crate::cluster::{Cluster, shared};
 use crate::objects::{Edit, pod};
+
+/// How long the API server keeps an idle connection. The webhook need not keep one for longer.
+const KEPT_IDLE: Duration = Duration::from_secs(90);
 
 #[test]
 fn a_body_over_32_mib_is_refused_before_it_is_sent() {
@@ -61,6 +65,20 @@ fn silent_and_slow_clients_are_cut_off() {
     assert!(slow_body.until_closed().starts_with("HTTP/1.1 408"));
 }
 
+/// Reads past what is left of the last answer, up to the start of a new one.
+fn answers_again(client: &mut Raw) -> bool {
+    client.send("GET / HTTP/1.1\r\nhost: outlive\r\n\r\n");
+    let mut heard = Vec::new();
+    while !heard.ends_with(b"HTTP/1.1 ") {
+        let mut byte = [0];
+        if client.0.read_exact(&mut byte).is_err() {
+            return false;
+        }
+        heard.extend(byte);
+    }
+    true
+}
+
 #[test]
 fn a_thousand_connections_and_a_flood_of_large_bodies_stay_within_the_memory_limit() {
     let cluster = Cluster::start();
@@ -77,9 +95,9 @@ fn a_thousand_connections_and_a_flood_of_large_bodies_stay_within_the_memory_lim
         let mut client = Raw::open(webhook);
         client.send("GET / HTTP/1.1\r\nhost: outlive\r\n\r\n");
         client.0.read_exact(&mut [0; 12]).unwrap();
-        client
+        (client, Instant::now())
     };
-    let crowd: Vec<_> = (0..1000).map(kept).collect();
+    let mut crowd: Vec<_> = (0..1000).map(kept).collect();
     let megabyte = vec![b' '; 1 << 20];
     let unfinished = |_| {
         let mut client = Raw::open(webhook);
@@ -94,7 +112,10 @@ fn a_thousand_connections_and_a_flood_of_large_bodies_stay_within_the_memory_lim
             .collect()
     });
     assert!(denies_directly(webhook, &namespace.name) && namespace.denies_bare_pods());
-    assert!(flood.iter().filter(|(_, accepted)| *accepted).count() < 12 && crowd.len() == 1000);
+    assert!(flood.iter().filter(|(_, accepted)| *accepted).count() < 12);
+    for (number, (client, used)) in crowd.iter_mut().enumerate() {
+        assert!(answers_again(client) || used.elapsed() > KEPT_IDLE, "connection {number} was cut off");
+    }
 
     // Whole bodies of ever other sizes, so that none fits where the last one was.
     drop(flood);
