@@ -10,7 +10,7 @@ use serde_json::Error;
 use super::{Content, Entry, Node, Scalar};
 
 /// Up to this many keys, comparing each with each is quicker than hashing them.
-const FEW: usize = 24;
+const FEW_KEYS: usize = 24;
 
 impl<'de> Deserializer<'de> for &'de Node {
     type Error = Error;
@@ -23,8 +23,8 @@ impl<'de> Deserializer<'de> for &'de Node {
             Content::Scalar(Scalar::Text(text)) => visitor.visit_borrowed_str(text),
             Content::Sequence(items) => SeqDeserializer::new(items.iter()).deserialize_any(visitor),
             Content::Mapping(entries) => {
-                let pairs =
-                    counting(entries).map(|each| (BorrowedStrDeserializer::new(&each.key), &each.value));
+                let pairs = last_of_each_key(entries)
+                    .map(|each| (BorrowedStrDeserializer::new(&each.key), &each.value));
                 MapDeserializer::new(pairs).deserialize_any(visitor)
             }
         }
@@ -53,12 +53,14 @@ impl<'de> IntoDeserializer<'de, Error> for &'de Node {
 }
 
 /// The entries that no later one overrides.
-fn counting(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
-    let last: Option<HashMap<_, _>> =
-        (entries.len() > FEW).then(|| entries.iter().enumerate().map(|(at, each)| (&each.key, at)).collect());
-    let counts = move |&(at, entry): &(usize, &Entry)| match &last {
-        Some(last) => last[&entry.key] == at,
-        None => entries[at + 1..].iter().all(|later| later.key != entry.key),
+pub(super) fn last_of_each_key(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
+    let mut last_index: Option<HashMap<&String, usize>> = None;
+    if entries.len() > FEW_KEYS {
+        last_index = Some(entries.iter().enumerate().map(|(index, entry)| (&entry.key, index)).collect());
+    }
+    let is_last = move |&(index, entry): &(usize, &Entry)| match &last_index {
+        Some(last_index) => last_index[&entry.key] == index,
+        None => entries[index + 1..].iter().all(|later| later.key != entry.key),
     };
-    entries.iter().enumerate().filter(counts).map(|(_, entry)| entry)
+    entries.iter().enumerate().filter(is_last).map(|(_, entry)| entry)
 }

@@ -76,9 +76,10 @@ fn to_scalar(value: Value) -> Scalar {
     match value {
         Value::String(text) => Scalar::Text(text),
         Value::Bool(value) => Scalar::Bool(value),
-        Value::Number(number) => Scalar::Number(
-            number.as_f64().filter(|_| number.is_f64()).and_then(scalar::from_float).unwrap_or(number),
-        ),
+        Value::Number(number) if number.is_f64() => {
+            Scalar::Number(number.as_f64().and_then(scalar::from_float).unwrap_or(number))
+        }
+        Value::Number(number) => Scalar::Number(number),
         _ => Scalar::Null,
     }
 }

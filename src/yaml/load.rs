@@ -12,7 +12,13 @@ use super::{Content, Entry, Error, Node, Scalar, Style, check_depth, scalar, spl
 use crate::text::quoted;
 
 /// What anchors and aliases may copy in one text, in bytes of memory.
-const MAX_COPIED: usize = 256 << 20;
+const MAX_COPIED: usize = 256 * MIB;
+/// A small text may copy this much, and some more for each of its bytes.
+const FREE_COPIED: usize = 8 * MIB;
+const COPIED_PER_BYTE: usize = 16;
+const MIB: usize = 1 << 20;
+/// Room for the open entries of a usual object.
+const USUAL_OPEN_ENTRIES: usize = 32;
 
 /// The documents of a text that are not empty, each read or failed by itself.
 pub fn documents(text: &str) -> impl Iterator<Item = Result<Node, Error>> {
@@ -29,13 +35,16 @@ pub fn documents(text: &str) -> impl Iterator<Item = Result<Node, Error>> {
             chunk,
             parser,
             anchors: HashMap::new(),
-            open: Vec::with_capacity(32),
+            open: Vec::with_capacity(USUAL_OPEN_ENTRIES),
             copied,
         };
         let mut documents = Vec::new();
-        while !matches!(documents.last(), Some(Err(_))) {
-            let Some(document) = loader.document().transpose() else { break };
+        while let Some(document) = loader.document().transpose() {
+            let failed = document.is_err();
             documents.push(document);
+            if failed {
+                break;
+            }
         }
         copied = loader.copied;
         documents
@@ -63,16 +72,21 @@ struct Size {
 
 impl Size {
     fn of(node: &Node) -> Size {
-        let own = Size { bytes: size_of::<Entry>(), depth: 0 };
-        let add = |sum: Size, (key, child): (usize, &Node)| {
-            let child = Size::of(child);
-            Size { bytes: sum.bytes + key + child.bytes, depth: sum.depth.max(child.depth + 1) }
-        };
-        match &node.content {
-            Content::Scalar(_) => Size { bytes: own.bytes + node.as_str().map_or(0, str::len), ..own },
-            Content::Sequence(items) => items.iter().map(|item| (0, item)).fold(own, add),
-            Content::Mapping(entries) => entries.iter().map(|e| (e.key.len(), &e.value)).fold(own, add),
+        let mut size = Size { bytes: size_of::<Entry>() + node.as_str().map_or(0, str::len), depth: 0 };
+        for item in node.items() {
+            size.add_child(item);
         }
+        for entry in node.entries() {
+            size.bytes += entry.key.len();
+            size.add_child(&entry.value);
+        }
+        size
+    }
+
+    fn add_child(&mut self, child: &Node) {
+        let child = Size::of(child);
+        self.bytes += child.bytes;
+        self.depth = self.depth.max(child.depth + 1);
     }
 }
 
@@ -112,17 +126,19 @@ impl Loader<'_> {
                 self.text[self.chunk.clone()].find(forbidden).map_or(self.reached, |at| self.chunk.start + at)
             }
         };
-        let cause = match (self.text[offset..].starts_with('\t'), error.context()) {
-            (true, _) => "a tab is used for indentation; YAML needs spaces".into(),
-            _ if self.text[offset..].starts_with('\0') => {
-                "a NUL byte, as in UTF-32 or in UTF-16 without a byte order mark; save the file as UTF-8"
-                    .into()
-            }
-            _ if error.problem() == "found unexpected ':'" => {
-                "a value in brackets ends with a colon; put it in quotes".into()
-            }
-            (_, Some(context)) if !context.is_empty() => format!("{} {context}", error.problem()),
-            _ => error.problem().into(),
+        let rest = &self.text[offset..];
+        let cause = if rest.starts_with('\t') {
+            "a tab is used for indentation; YAML needs spaces".into()
+        } else if rest.starts_with('\0') {
+            "a NUL byte, as in UTF-32 or in UTF-16 without a byte order mark; save the file as UTF-8".into()
+        } else if error.problem() == "found unexpected ':'" {
+            "a value in brackets ends with a colon; put it in quotes".into()
+        } else if let Some(context) = error.context()
+            && !context.is_empty()
+        {
+            format!("{} {context}", error.problem())
+        } else {
+            error.problem().into()
         };
         Error { offset, cause }
     }
@@ -172,9 +188,9 @@ impl Loader<'_> {
     fn charge(&mut self, size: Size, offset: usize) -> Result<(), Error> {
         self.copied += size.bytes;
         // A small text has no need to grow that far, and the server reads policies with little memory.
-        let limit = MAX_COPIED.min((8 << 20) + 16 * self.text.len());
+        let limit = MAX_COPIED.min(FREE_COPIED + COPIED_PER_BYTE * self.text.len());
         if self.copied > limit {
-            return Err(Error { offset, cause: format!("aliases expand to more than {} MiB", limit >> 20) });
+            return Err(Error { offset, cause: format!("aliases expand to more than {} MiB", limit / MIB) });
         }
         Ok(())
     }
@@ -184,7 +200,9 @@ impl Loader<'_> {
         loop {
             let event = self.event()?;
             if matches!(event.data, EventData::SequenceEnd) {
-                span.end = if flow { self.reached } else { span.end };
+                if flow {
+                    span.end = self.reached;
+                }
                 return Ok(Node {
                     span,
                     style: if flow { Style::Flow } else { Style::Block },
@@ -203,8 +221,9 @@ impl Loader<'_> {
         loop {
             let event = self.event()?;
             if matches!(event.data, EventData::MappingEnd) {
-                span.end = if flow { self.reached } else { span.end };
-
+                if flow {
+                    span.end = self.reached;
+                }
                 return Ok(Node {
                     span,
                     style: if flow { Style::Flow } else { Style::Block },
@@ -236,7 +255,11 @@ fn merge(source: Node, entries: &mut Vec<Entry>) -> Result<(), Error> {
         Content::Mapping(more) => {
             entries.extend(more.into_iter().map(|entry| Entry { merged: true, ..entry }))
         }
-        Content::Sequence(sources) => sources.into_iter().rev().try_for_each(|each| merge(each, entries))?,
+        Content::Sequence(sources) => {
+            for each in sources.into_iter().rev() {
+                merge(each, entries)?;
+            }
+        }
         Content::Scalar(_) => {
             return Err(Error {
                 offset: source.span.start,

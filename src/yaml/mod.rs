@@ -1,5 +1,9 @@
 //! YAML as kubectl reads it, as a tree that remembers where each value stands in the text.
+//!
+//! No crate does this job. Findings and fixes need the byte range of every key and value, and the meaning must
+//! be kubectl's: YAML 1.1 words, its order of merge keys, and one broken document sparing the rest.
 
+pub mod config;
 mod deserialize;
 pub mod json;
 mod limit;

@@ -4,6 +4,10 @@ use std::ops::Range;
 
 use super::{Content, Node, Style};
 
+/// Room for a usual workload, so that the buffers seldom grow.
+const USUAL_PARTS: usize = 128;
+const USUAL_KEY_BYTES: usize = 1024;
+
 #[derive(Debug)]
 pub struct Outline {
     /// Depth first, so that each part is followed by all that it holds.
@@ -16,7 +20,7 @@ struct Part {
     /// In `keys`; the items of a list have none.
     key: Option<Range<u32>>,
     span: Range<u32>,
-    /// The place of the first part that it does not hold.
+    /// The index of the first part that it does not hold.
     end: u32,
 }
 
@@ -29,29 +33,37 @@ fn widen(range: &Range<u32>) -> Range<usize> {
     range.start as usize..range.end as usize
 }
 
+/// Appends a node, and then all that it holds.
+fn add(node: &Node, key: Option<&str>, span: Range<usize>, parts: &mut Vec<Part>, keys: &mut String) {
+    let mut key_range = None;
+    if let Some(key) = key {
+        key_range = Some(narrow(keys.len()..keys.len() + key.len()));
+        keys.push_str(key);
+    }
+    let own = parts.len();
+    parts.push(Part { key: key_range, span: narrow(span), end: 0 });
+    match &node.content {
+        Content::Scalar(_) => {}
+        Content::Sequence(items) => {
+            for item in items {
+                add(item, None, item.span.clone(), parts, keys);
+            }
+        }
+        Content::Mapping(entries) => {
+            for entry in entries {
+                let last =
+                    if entry.value.style == Style::Block { &entry.key_span } else { &entry.value.span };
+                add(&entry.value, Some(&entry.key), entry.key_span.start..last.end, parts, keys);
+            }
+        }
+    }
+    parts[own].end = parts.len() as u32;
+}
+
 impl Outline {
     pub fn of(root: &Node) -> Outline {
-        fn add(node: &Node, key: Option<&str>, span: Range<usize>, parts: &mut Vec<Part>, keys: &mut String) {
-            let key = key.map(|key| {
-                keys.push_str(key);
-                narrow(keys.len() - key.len()..keys.len())
-            });
-            let own = parts.len();
-            parts.push(Part { key, span: narrow(span), end: 0 });
-            match &node.content {
-                Content::Scalar(_) => {}
-                Content::Sequence(items) => {
-                    items.iter().for_each(|item| add(item, None, item.span.clone(), parts, keys))
-                }
-                Content::Mapping(entries) => entries.iter().for_each(|entry| {
-                    let last =
-                        if entry.value.style == Style::Block { &entry.key_span } else { &entry.value.span };
-                    add(&entry.value, Some(&entry.key), entry.key_span.start..last.end, parts, keys)
-                }),
-            }
-            parts[own].end = parts.len() as u32;
-        }
-        let (mut parts, mut keys) = (Vec::with_capacity(128), String::with_capacity(1024));
+        let mut parts = Vec::with_capacity(USUAL_PARTS);
+        let mut keys = String::with_capacity(USUAL_KEY_BYTES);
         add(root, None, root.span.clone(), &mut parts, &mut keys);
         Outline { parts: parts.into(), keys: keys.into() }
     }
@@ -61,9 +73,9 @@ impl Outline {
         let mut at = 0;
         for step in path {
             let index = step.parse().ok();
-            let is_step = |&(place, child): &(usize, usize)| match &self.parts[child].key {
+            let is_step = |&(position, child): &(usize, usize)| match &self.parts[child].key {
                 Some(key) => self.keys[widen(key)] == *step,
-                None => index == Some(place),
+                None => index == Some(position),
             };
             // Of repeated keys the last one counts.
             let Some((_, child)) = self.children(at).enumerate().filter(is_step).last() else { break };
@@ -74,7 +86,7 @@ impl Outline {
 
     fn children(&self, parent: usize) -> impl Iterator<Item = usize> {
         let end = |part: usize| self.parts[part].end as usize;
-        let within = move |part: usize| (part < end(parent)).then_some(part);
+        let within = move |part: usize| if part < end(parent) { Some(part) } else { None };
         std::iter::successors(within(parent + 1), move |&child| within(end(child)))
     }
 }

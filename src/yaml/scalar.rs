@@ -2,6 +2,9 @@
 
 use serde_json::{Number, Value};
 
+/// Up to here, a float holds every whole number exactly.
+const MAX_EXACT_FLOAT: f64 = 9e15;
+
 /// A third of the size of a [`Value`], which has room for a map.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Scalar {
@@ -69,7 +72,7 @@ fn float(word: &str) -> Option<Number> {
 
 /// Go writes a whole float without its fraction, so `30.0` is a valid count of seconds.
 pub fn from_float(value: f64) -> Option<Number> {
-    if value.fract() == 0.0 && value.abs() < 9e15 {
+    if value.fract() == 0.0 && value.abs() < MAX_EXACT_FLOAT {
         Some((value as i64).into())
     } else {
         Number::from_f64(value)

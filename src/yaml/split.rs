@@ -4,9 +4,13 @@ use std::ops::Range;
 
 /// The ranges that hold more than comments.
 pub fn chunks(text: &str) -> Vec<Range<usize>> {
-    let (mut chunks, mut start, mut next, mut filled) = (Vec::new(), 0, 0, false);
+    let mut chunks = Vec::new();
+    let mut start = 0;
+    let mut next = 0;
+    let mut filled = false;
     for end in memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1).chain([text.len()]) {
-        let offset = std::mem::replace(&mut next, end);
+        let offset = next;
+        next = end;
         let line = &text[offset..next];
         // Once a document has begun, only a line that may end it is of interest.
         if filled && !line.starts_with(['-', '.', '\u{feff}']) {
@@ -17,19 +21,27 @@ pub fn chunks(text: &str) -> Vec<Range<usize>> {
         if !filled && bare.len() != line.len() {
             start = next - bare.len();
         }
-        let rest = bare.strip_prefix("---").or_else(|| bare.strip_prefix("..."));
-        match rest.filter(|rest| rest.is_empty() || rest.starts_with(|c: char| c.is_whitespace() || c == '#'))
-        {
-            Some(rest) => {
-                chunks.extend(filled.then_some(start..offset));
-                filled = !is_blank(rest);
-                start = if filled { next - bare.len() } else { next };
+        if let Some(rest) = after_marker(bare) {
+            if filled {
+                chunks.push(start..offset);
             }
-            None => filled = filled || !(is_blank(bare) || bare.starts_with('%')),
+            filled = !is_blank(rest);
+            start = if filled { next - bare.len() } else { next };
+        } else if !filled {
+            filled = !is_blank(bare) && !bare.starts_with('%');
         }
     }
-    chunks.extend(filled.then_some(start..next));
+    if filled {
+        chunks.push(start..next);
+    }
     chunks
+}
+
+/// The rest of a line that starts or ends a document.
+fn after_marker(line: &str) -> Option<&str> {
+    let rest = line.strip_prefix("---").or_else(|| line.strip_prefix("..."))?;
+    let is_marker = rest.is_empty() || rest.starts_with(|c: char| c.is_whitespace() || c == '#');
+    if is_marker { Some(rest) } else { None }
 }
 
 fn is_blank(line: &str) -> bool {

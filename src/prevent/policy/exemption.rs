@@ -34,15 +34,9 @@ impl Exemption {
             listed(&self.users, &user.username) || user.groups.iter().any(|group| listed(&self.groups, group))
         };
         let selects = |selector: &Selector| {
-            let template = &workload.template.metadata.labels;
-            selector.matches(
-                &workload
-                    .meta
-                    .labels
-                    .iter()
-                    .chain(template.iter().filter(|(key, _)| !workload.meta.labels.has(key)))
-                    .collect(),
-            )
+            let own = &workload.meta.labels;
+            let from_template = workload.template.metadata.labels.iter().filter(|(key, _)| !own.has(key));
+            selector.matches(&own.iter().chain(from_template).collect())
         };
         (self.rules.is_empty() || self.rules.contains(&rule))
             && (self.namespaces.is_empty() || listed(&self.namespaces, &workload.meta.namespace))
@@ -54,7 +48,8 @@ impl Exemption {
 
 /// A pattern is a name, or a prefix that ends in `*`.
 fn listed(patterns: &[String], name: &str) -> bool {
-    patterns
-        .iter()
-        .any(|pattern| pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start)))
+    patterns.iter().any(|pattern| match pattern.strip_suffix('*') {
+        Some(prefix) => name.starts_with(prefix),
+        None => pattern == name,
+    })
 }

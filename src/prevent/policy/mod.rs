@@ -1,21 +1,22 @@
 //! Policies: the built-in values, and the documents that override them key by key.
 
+mod document;
 mod exemption;
 mod parse;
-mod reader;
-pub mod schema;
 mod set;
 #[cfg(test)]
 mod tests;
+mod values;
 
+pub use document::schema;
 pub use exemption::{Exemption, User};
 pub use parse::{parse, parse_new};
-pub use reader::Problem;
 pub use set::Policies;
 
 use crate::prevent::finding::{Finding, Level};
 use crate::prevent::rules::{self, Rule};
 use crate::prevent::tuning::Tuning;
+pub use crate::yaml::config::Problem;
 
 /// The ConfigMap key that holds a policy.
 pub const KEY: &str = "policy.yaml";
@@ -68,7 +69,9 @@ impl Policy {
         for setting in settings.iter().cloned() {
             match setting {
                 Setting::Level(rule, level) => {
-                    self.rewrites &= rule != &rules::BARE_POD;
+                    if rule == &rules::BARE_POD {
+                        self.rewrites = false;
+                    }
                     self.levels.push((rule, level));
                 }
                 Setting::Rewrite => {

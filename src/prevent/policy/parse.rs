@@ -1,18 +1,18 @@
-//! The policy document's keys, and what each may hold.
+//! Turns a policy's text into settings, with the checks and warnings that its types cannot express.
 
 mod exemptions;
 
 use jiff::Timestamp;
 
 use super::Setting;
-use super::reader::{Problem, Reader};
-use crate::prevent::finding::Level;
-use crate::prevent::rules;
-use crate::yaml::{self, Entry, Node};
+use super::document::{Document, SecondsByTaint, Tolerations};
+use super::values::{Levels, Seconds};
+use crate::yaml::config::{self, Lines, Problem};
 
-pub const WEEK: i64 = 7 * 24 * 3600;
 /// Below this, a kubelet restart or a short network drop evicts Pods.
-const HASTY: i64 = 10;
+const MIN_SAFE_SECONDS: i64 = 10;
+/// More of one kind would bury the first.
+const MAX_PROBLEMS: usize = 10;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Parsed {
@@ -27,9 +27,9 @@ pub struct Parsed {
 ///
 /// `now` only decides which exemptions are reported as expired.
 pub fn parse(text: &str, now: Timestamp) -> Result<Parsed, Vec<Problem>> {
-    let Parser { read: Reader { errors, warnings, mut blanks, .. }, settings, .. } = read(text, now);
+    let Checker { settings, errors, warnings, mut blanks, .. } = check(text, now)?;
     if !errors.is_empty() {
-        return Err(by_line(errors));
+        return Err(errors);
     }
     for blank in &mut blanks {
         blank.cause += ", and a blank in an exemption matches nothing; the rest of the policy applies";
@@ -40,109 +40,114 @@ pub fn parse(text: &str, now: Timestamp) -> Result<Parsed, Vec<Problem>> {
 
 /// Reads a policy that is being applied, and refuses a blank in an exemption too.
 pub fn parse_new(text: &str, now: Timestamp) -> Result<Parsed, Vec<Problem>> {
-    let Parser { read: Reader { mut errors, warnings, blanks, .. }, settings, .. } = read(text, now);
+    let Checker { settings, mut errors, warnings, blanks, .. } = check(text, now)?;
     for mut blank in blanks {
         blank.cause += "; fill it in, or leave it out";
         errors.push(blank);
     }
     if !errors.is_empty() {
-        return Err(by_line(errors));
+        errors.sort_by_key(|problem| problem.line);
+        return Err(errors);
     }
     Ok(Parsed { settings, warnings, blank: None })
 }
 
-fn by_line(mut problems: Vec<Problem>) -> Vec<Problem> {
-    problems.sort_by_key(|problem| problem.line);
-    problems
-}
-
-fn read(text: &str, now: Timestamp) -> Parser<'_> {
-    let mut parser = Parser { read: Reader::new(text), settings: Vec::new(), now };
-    let filled = yaml::documents(text).filter(|document| !document.as_ref().is_ok_and(Node::is_null));
-    for (index, document) in filled.enumerate() {
-        match document {
-            Ok(root) if index == 0 => parser.root(&root),
-            Ok(root) => parser.reject(root.span.start, "a policy is one YAML document"),
-            Err(error) => parser.reject(error.offset, error.cause),
-        }
+fn check(text: &str, now: Timestamp) -> Result<Checker<'_>, Vec<Problem>> {
+    let (document, lines) = config::read(text, "a policy").map_err(|problem| vec![problem])?;
+    let mut checker = Checker {
+        lines,
+        now,
+        settings: Vec::new(),
+        errors: Vec::new(),
+        warnings: Vec::new(),
+        blanks: Vec::new(),
+    };
+    checker.document(document);
+    for problems in [&mut checker.errors, &mut checker.warnings, &mut checker.blanks] {
+        problems.sort_by_key(|problem| problem.line);
     }
-    parser
+    Ok(checker)
 }
 
-struct Parser<'a> {
-    read: Reader<'a>,
-    settings: Vec<Setting>,
+struct Checker<'a> {
+    lines: Lines<'a>,
     now: Timestamp,
+    settings: Vec<Setting>,
+    errors: Vec<Problem>,
+    warnings: Vec<Problem>,
+    /// What was left blank in an exemption.
+    blanks: Vec<Problem>,
 }
 
-impl Parser<'_> {
-    fn reject(&mut self, offset: usize, cause: impl Into<String>) {
-        self.read.fail::<()>(offset, cause);
+impl Checker<'_> {
+    fn reject(&mut self, path: &[&str], cause: &str) {
+        if self.errors.len() < MAX_PROBLEMS {
+            self.errors.push(Problem { line: self.lines.of(path), cause: cause.into() });
+        }
     }
 
-    fn root(&mut self, root: &Node) {
-        let keys = [
-            "version",
-            "rules",
-            "tolerations",
-            "cluster",
-            "builtinExemptions",
-            "annotationExemptions",
-            "exemptions",
-        ];
-        for entry in self.read.mapping(root, "key", &keys) {
-            match entry.key.as_str() {
-                "version" if entry.value.scalar().is_some_and(|version| version == 1) => {}
-                "version" => {
-                    self.reject(entry.key_span.start, "this outlive reads policies of \"version: 1\"")
-                }
-                "rules" => self.rules(&entry.value),
-                "tolerations" => self.tolerations(&entry.value),
-                "cluster" => {
-                    for entry in self.read.mapping(&entry.value, "key", &["releasesDeadNodes"]) {
-                        self.settings.extend(self.read.flag(entry).map(Setting::ReleasesDeadNodes));
-                    }
-                }
-                "builtinExemptions" => {
-                    self.settings.extend(self.read.flag(entry).map(Setting::BuiltinExemptions))
-                }
-                "annotationExemptions" => {
-                    self.settings.extend(self.read.flag(entry).map(Setting::AnnotationExemptions));
-                }
-                _ => self.read.list(entry).iter().for_each(|item| self.exemption(item)),
+    fn warn(&mut self, path: &[&str], cause: String) {
+        if self.warnings.len() < MAX_PROBLEMS {
+            self.warnings.push(Problem { line: self.lines.of(path), cause });
+        }
+    }
+
+    fn blank(&mut self, path: &[&str], what: &str) {
+        if self.blanks.len() < MAX_PROBLEMS {
+            self.blanks.push(Problem { line: self.lines.of(path), cause: format!("{what} is blank") });
+        }
+    }
+
+    fn document(&mut self, document: Document) {
+        if let Some(Levels(levels)) = document.rules {
+            self.settings.extend(levels);
+        }
+        if let Some(tolerations) = document.tolerations {
+            self.tolerations(tolerations);
+        }
+        if let Some(on) = document.cluster.and_then(|cluster| cluster.releases_dead_nodes) {
+            self.settings.push(Setting::ReleasesDeadNodes(on));
+        }
+        if let Some(on) = document.builtin_exemptions {
+            self.settings.push(Setting::BuiltinExemptions(on));
+        }
+        if let Some(on) = document.annotation_exemptions {
+            self.settings.push(Setting::AnnotationExemptions(on));
+        }
+        for (index, exemption) in document.exemptions.into_iter().flatten().enumerate() {
+            self.exemption(&["exemptions", &index.to_string()], exemption);
+        }
+    }
+
+    fn tolerations(&mut self, tolerations: Tolerations) {
+        if let Some(seconds) = tolerations.stateless {
+            self.seconds_by_taint("stateless", seconds, Setting::Stateless);
+        }
+        if let Some(seconds) = tolerations.stateful {
+            self.seconds_by_taint("stateful", seconds, Setting::Stateful);
+        }
+        if let Some(Seconds(seconds)) = tolerations.cluster_default {
+            self.settings.push(Setting::ClusterDefault(seconds));
+        }
+        if let Some(kinds) = tolerations.owner_kinds {
+            self.owner_kinds(kinds);
+        }
+    }
+
+    fn seconds_by_taint(&mut self, section: &str, given: SecondsByTaint, setting: fn(usize, i64) -> Setting) {
+        let by_taint = [("notReady", given.not_ready), ("unreachable", given.unreachable)];
+        for (taint, (key, seconds)) in by_taint.into_iter().enumerate() {
+            let Some(Seconds(seconds)) = seconds else { continue };
+            if seconds < MIN_SAFE_SECONDS {
+                let cause =
+                    format!("{key} is under {MIN_SAFE_SECONDS} s, so a brief network drop evicts Pods");
+                self.warn(&["tolerations", section, key], cause);
             }
+            self.settings.push(setting(taint, seconds));
         }
     }
 
-    fn rules(&mut self, node: &Node) {
-        for entry in self.read.mapping(node, "rule", &rules::ids().collect::<Vec<_>>()) {
-            let Some(rule) = rules::by_id(&entry.key) else { continue };
-            let mut choices = Level::ALL.map(Level::name).to_vec();
-            choices.extend((rule == &rules::BARE_POD).then_some("rewrite"));
-            let Some(word) = self.read.one_of(entry, &choices) else { continue };
-            let level = Level::ALL.into_iter().find(|level| level.name() == word);
-            self.settings.push(level.map_or(Setting::Rewrite, |level| Setting::Level(rule, level)));
-        }
-    }
-
-    fn tolerations(&mut self, node: &Node) {
-        for entry in
-            self.read.mapping(node, "key", &["stateless", "stateful", "clusterDefault", "ownerKinds"])
-        {
-            match entry.key.as_str() {
-                "stateless" => self.pair(&entry.value, Setting::Stateless),
-                "stateful" => self.pair(&entry.value, Setting::Stateful),
-                "clusterDefault" => {
-                    let seconds = self.seconds(entry);
-                    self.settings.extend(seconds.map(Setting::ClusterDefault));
-                }
-                _ => self.owner_kinds(entry),
-            }
-        }
-    }
-
-    fn owner_kinds(&mut self, entry: &Entry) {
-        let kinds = self.read.names(entry);
+    fn owner_kinds(&mut self, kinds: Vec<String>) {
         for kind in &kinds {
             let cause = match kind.as_str() {
                 "Deployment" | "Rollout" => "does not own Pods itself; list ReplicaSet",
@@ -151,26 +156,8 @@ impl Parser<'_> {
                 "DaemonSet" => "Pods are never tuned",
                 _ => continue,
             };
-            self.read.warn(entry.key_span.start, format!("{kind} {cause}"));
+            self.warn(&["tolerations", "ownerKinds"], format!("{kind} {cause}"));
         }
         self.settings.push(Setting::OwnerKinds(kinds));
-    }
-
-    fn pair(&mut self, node: &Node, setting: fn(usize, i64) -> Setting) {
-        for entry in self.read.mapping(node, "key", &["notReady", "unreachable"]) {
-            let Some(seconds) = self.seconds(entry) else { continue };
-            if seconds < HASTY {
-                let cause = format!("{} is under {HASTY} s, so a brief network drop evicts Pods", entry.key);
-                self.read.warn(entry.key_span.start, cause);
-            }
-            self.settings.push(setting(usize::from(entry.key == "unreachable"), seconds));
-        }
-    }
-
-    fn seconds(&mut self, entry: &Entry) -> Option<i64> {
-        let seconds = entry.value.scalar().and_then(|value| value.as_i64());
-        seconds
-            .filter(|seconds| (0..=WEEK).contains(seconds))
-            .or_else(|| self.read.mistyped(entry, &format!("whole seconds from 0 to {WEEK} (a week)")))
     }
 }

@@ -26,26 +26,36 @@ impl Policies {
     pub fn set(&mut self, name: &str, text: Option<&str>) -> Result<(), Problem> {
         self.broken.remove(name);
         self.blanks.remove(name);
-        match text.map(|text| parse(text, Timestamp::MIN)) {
-            None => drop(self.documents.remove(name)),
-            Some(Ok(parsed)) => {
-                if let Some(problem) = parsed.blank {
-                    tracing::warn!(policy = name, %problem, "a policy has a blank in an exemption");
-                    self.blanks.insert(name.into(), problem);
+        if let Some(text) = text {
+            let parsed = match parse(text, Timestamp::MIN) {
+                Ok(parsed) => parsed,
+                Err(mut problems) => {
+                    let first = problems.swap_remove(0);
+                    self.broken.insert(name.into(), first.clone());
+                    return Err(first);
                 }
-                self.documents.insert(name.into(), parsed.settings);
+            };
+            if let Some(problem) = parsed.blank {
+                self.blanks.insert(name.into(), problem);
             }
-            Some(Err(mut problems)) => {
-                self.broken.insert(name.into(), problems[0].clone());
-                return Err(problems.swap_remove(0));
+            self.documents.insert(name.into(), parsed.settings);
+        } else {
+            self.documents.remove(name);
+        }
+        self.rebuild();
+        Ok(())
+    }
+
+    /// Lays `default` over the built-in values, and each named policy over that.
+    fn rebuild(&mut self) {
+        let default = Policy::default().overridden_by(self.documents.get(DEFAULT).map_or(&[], Vec::as_slice));
+        self.named.clear();
+        for (name, settings) in &self.documents {
+            if name != DEFAULT {
+                self.named.insert(name.clone(), Arc::new(default.clone().overridden_by(settings)));
             }
         }
-        let default = Policy::default().overridden_by(self.documents.get(DEFAULT).map_or(&[], Vec::as_slice));
-        let named = self.documents.iter().filter(|(name, _)| *name != DEFAULT);
-        self.named =
-            named.map(|(name, own)| (name.clone(), Arc::new(default.clone().overridden_by(own)))).collect();
         self.default = Arc::new(default);
-        Ok(())
     }
 
     /// The policy of that name, or else `default`.
@@ -69,7 +79,10 @@ impl Policies {
 
     /// What to say where no policy has that name.
     pub fn unknown(&self, name: Option<&str>) -> Option<String> {
-        let name = name.filter(|name| self.names().all(|known| known != *name))?;
+        let name = name?;
+        if self.names().any(|known| known == name) {
+            return None;
+        }
         Some(format!(
             "unknown policy {}, so \"default\" applies{}",
             quoted(name),
@@ -80,9 +93,10 @@ impl Policies {
     /// What users of a namespace should hear about the policy that it names.
     pub fn complaints(&self, name: Option<&str>) -> Vec<String> {
         let mut complaints = Vec::from_iter(self.unknown(name));
-        for (broken, problem) in
-            self.broken().filter(|(broken, _)| *broken == DEFAULT || Some(*broken) == name)
-        {
+        for (broken, problem) in self.broken() {
+            if broken != DEFAULT && Some(broken) != name {
+                continue;
+            }
             if self.blanks.contains_key(broken) {
                 complaints.push(format!("policy {}: {problem}", quoted(broken)));
                 continue;

@@ -40,7 +40,7 @@ fn a_bad_policy_gets_its_line_and_the_nearest_valid_word() {
 }
 
 #[test]
-fn hasty_seconds_and_expired_exemptions_draw_warnings() {
+fn very_few_seconds_and_expired_exemptions_get_warnings() {
     assert_eq!(warnings("tolerations: {stateless: {notReady: 10, unreachable: 604800}}"), [""; 0]);
     assert!(
         warnings("tolerations: {stateless: {notReady: 9}}")[0].starts_with("line 1: notReady is under 10 s")
@@ -52,11 +52,43 @@ fn hasty_seconds_and_expired_exemptions_draw_warnings() {
 }
 
 #[test]
+fn every_way_to_write_a_policy_means_what_its_plain_form_does() {
+    for (written, plain) in [
+        ("# nothing\n---\n~\n---\n", "{}"),
+        ("version:\nrules:\ntolerations:\ncluster:\nbuiltinExemptions:\nexemptions:", "{}"),
+        ("rules: {bare-pod: }\ntolerations: {stateful: {notReady: }, ownerKinds: }", "{}"),
+        ("version: 1.0\nbuiltinExemptions: off", "builtinExemptions: false"),
+        ("tolerations: {clusterDefault: 0x10}", "tolerations: {clusterDefault: 16}"),
+        (
+            "tolerations: {stateless: &s {notReady: 20, unreachable: 21}, stateful: {<<: *s, notReady: 40}}",
+            "tolerations: {stateless: {notReady: 20, unreachable: 21}, stateful: {notReady: 40, unreachable: 21}}",
+        ),
+        ("rules: {bare-pod: overridden, <<: {bare-pod: warn}}", "rules: {bare-pod: warn}"),
+        ("exemptions: [{users: [a], reason: 4711}]", "exemptions: [{users: [a]}]"),
+        (
+            "exemptions: [{users: [a], until: 2030-06-15}]",
+            "exemptions: [{users: [a], until: '2030-06-16T02:00:00+02:00'}]",
+        ),
+        (
+            "exemptions: [{selector: {matchLabels: {a: b, a: c, 1: d}}}]",
+            "exemptions: [{selector: {matchLabels: {a: c, '1': d}}}]",
+        ),
+        (
+            "exemptions: [{selector: {matchExpressions: [{key: a, operator: Exists, values: }]}}]",
+            "exemptions: [{selector: {matchExpressions: [{key: a, operator: Exists}]}}]",
+        ),
+    ] {
+        assert_eq!(testing::policy(written), testing::policy(plain), "{written}");
+    }
+}
+
+#[test]
 fn a_named_policy_overrides_default_key_by_key_and_exemptions_add_up() {
     let mut all = Policies::default();
     all.set("edge", Some("tolerations: {stateless: {unreachable: 900}}\nexemptions: [{users: [b]}]\nrules: {bare-pod: warn}")).unwrap();
     all.set("default", Some("tolerations: {stateless: {notReady: 15}}\nexemptions: [{users: [a]}]\nrules: {bare-pod: rewrite}")).unwrap();
-    let (edge, unknown) = (all.get(Some("edge")), all.get(Some("egde")));
+    let edge = all.get(Some("edge"));
+    let unknown = all.get(Some("egde"));
     assert_eq!(
         (edge.tuning.stateless, edge.tuning.stateful, edge.exemptions.len(), edge.rewrites),
         ([15, 900], [60, 60], 2, false)

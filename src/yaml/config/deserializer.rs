@@ -1,0 +1,306 @@
+//! Hands a YAML tree to serde, and gives each error its place and its key.
+//!
+//! A YAML crate's own deserializer would not read words and merge keys as kubectl does, and offers no
+//! nearest word.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::marker::PhantomData;
+
+use serde::de::value::BorrowedStrDeserializer;
+use serde::de::{self, DeserializeSeed, Expected, MapAccess, SeqAccess, Unexpected, Visitor};
+use serde::{Deserialize, Deserializer, forward_to_deserialize_any};
+
+use crate::text::{did_you_mean, quoted};
+use crate::yaml::deserialize::last_of_each_key;
+use crate::yaml::{self, Content, Entry, Node, Scalar};
+
+pub fn read<'de, T: Deserialize<'de>>(root: &'de Node, name: &'de str) -> Result<T, yaml::Error> {
+    let value = Value { node: root, name: Name::Whole(name), offset: root.span.start };
+    T::deserialize(value).map_err(|error| value.locate(error))
+}
+
+/// The error `"KEY" must be WANTED`, for a type that checks its own value.
+pub fn must_be<E: de::Error>(wanted: &str) -> E {
+    E::invalid_value(Unexpected::Other("value"), &wanted)
+}
+
+/// The error for a word that is none of the choices, with the nearest of them.
+pub fn must_be_one_of<E: de::Error>(word: &str, choices: &[&str]) -> E {
+    let mut wanted = format!("one of {}", choices.join(", "));
+    if !word.is_empty() {
+        wanted += &did_you_mean(word, choices.iter().copied());
+    }
+    must_be(&wanted)
+}
+
+/// A value, or a blank in its place: no value, white space, `[]` or `{}`.
+#[derive(Debug, PartialEq)]
+pub enum OrBlank<T> {
+    Blank,
+    Filled(T),
+}
+
+/// The name by which [`OrBlank`] asks the deserializer whether a value is blank.
+const OR_BLANK: &str = "$OrBlank";
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for OrBlank<T> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_newtype_struct(OR_BLANK, OrBlankVisitor(PhantomData))
+    }
+}
+
+struct OrBlankVisitor<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for OrBlankVisitor<T> {
+    type Value = OrBlank<T>;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a value or a blank")
+    }
+
+    fn visit_none<E>(self) -> Result<OrBlank<T>, E> {
+        Ok(OrBlank::Blank)
+    }
+
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, input: D) -> Result<OrBlank<T>, D::Error> {
+        T::deserialize(input).map(OrBlank::Filled)
+    }
+}
+
+fn is_blank(node: &Node) -> bool {
+    match &node.content {
+        Content::Sequence(items) => items.is_empty(),
+        Content::Mapping(entries) => entries.is_empty(),
+        Content::Scalar(Scalar::Text(text)) => text.trim().is_empty(),
+        Content::Scalar(_) => node.is_null(),
+    }
+}
+
+/// Serde makes errors without a place. The innermost value that one passes through gives it one.
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error("must be {0}")]
+    MustBe(String),
+    #[error("{0}")]
+    Other(String),
+    #[error(transparent)]
+    Located(yaml::Error),
+}
+
+impl de::Error for Error {
+    fn custom<T: fmt::Display>(cause: T) -> Error {
+        Error::Other(cause.to_string())
+    }
+
+    fn invalid_type(_: Unexpected, wanted: &dyn Expected) -> Error {
+        Error::MustBe(wanted.to_string())
+    }
+
+    fn invalid_value(_: Unexpected, wanted: &dyn Expected) -> Error {
+        Error::MustBe(wanted.to_string())
+    }
+
+    fn unknown_variant(word: &str, choices: &'static [&'static str]) -> Error {
+        must_be_one_of(word, choices)
+    }
+
+    fn unknown_field(key: &str, keys: &'static [&'static str]) -> Error {
+        Error::Other(format!("unknown key {}{}", quoted(key), did_you_mean(key, keys.iter().copied())))
+    }
+
+    fn missing_field(key: &'static str) -> Error {
+        Error::Other(format!("{} is missing", quoted(key)))
+    }
+}
+
+/// What errors call a value.
+#[derive(Clone, Copy)]
+enum Name<'de> {
+    Whole(&'de str),
+    Key(&'de str),
+    ItemOf(&'de str),
+}
+
+#[derive(Clone, Copy)]
+struct Value<'de> {
+    node: &'de Node,
+    name: Name<'de>,
+    /// Where its errors point: at its key, if it has one.
+    offset: usize,
+}
+
+impl<'de> Value<'de> {
+    fn of_entry(entry: &'de Entry) -> Self {
+        Value { node: &entry.value, name: Name::Key(&entry.key), offset: entry.key_span.start }
+    }
+
+    fn item(self, node: &'de Node) -> Self {
+        let (Name::Whole(list) | Name::Key(list) | Name::ItemOf(list)) = self.name;
+        Value { node, name: Name::ItemOf(list), offset: node.span.start }
+    }
+
+    fn read<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Error> {
+        seed.deserialize(self).map_err(|error| Error::Located(self.locate(error)))
+    }
+
+    fn locate(self, error: Error) -> yaml::Error {
+        let cause = match error {
+            Error::Located(error) => return error,
+            Error::Other(cause) => cause,
+            Error::MustBe(wanted) => match self.name {
+                Name::Whole(name) => format!("{name} must be {wanted}"),
+                Name::Key(key) => format!("{} must be {wanted}", quoted(key)),
+                Name::ItemOf(key) => format!("an item of {} must be {wanted}", quoted(key)),
+            },
+        };
+        yaml::Error { offset: self.offset, cause }
+    }
+
+    fn visit_entries<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_map(Entries { rest: last_of_each_key(self.node.entries()), current: None })
+    }
+}
+
+impl<'de> Deserializer<'de> for Value<'de> {
+    type Error = Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match &self.node.content {
+            Content::Scalar(Scalar::Null) => visitor.visit_unit(),
+            Content::Scalar(Scalar::Bool(value)) => visitor.visit_bool(*value),
+            Content::Scalar(Scalar::Text(text)) => visitor.visit_borrowed_str(text),
+            Content::Scalar(Scalar::Number(number)) => match number.as_i64() {
+                Some(whole) => visitor.visit_i64(whole),
+                None => visitor.visit_f64(number.as_f64().unwrap_or(f64::NAN)),
+            },
+            Content::Sequence(items) => visitor.visit_seq(Items { list: self, rest: items.iter() }),
+            Content::Mapping(_) => self.visit_entries(visitor),
+        }
+    }
+
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.node.content {
+            Content::Scalar(Scalar::Bool(value)) => visitor.visit_bool(value),
+            _ => Err(must_be("true or false")),
+        }
+    }
+
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.node.as_str() {
+            Some(text) => visitor.visit_borrowed_str(text),
+            None => Err(must_be("text")),
+        }
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        if self.node.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        if name == OR_BLANK && is_blank(self.node) {
+            return visitor.visit_none();
+        }
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.node.content {
+            Content::Sequence(_) => self.deserialize_any(visitor),
+            _ => Err(must_be("a list")),
+        }
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.node.content {
+            Content::Mapping(_) => self.visit_entries(visitor),
+            _ => Err(must_be("a mapping")),
+        }
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        keys: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        if !matches!(self.node.content, Content::Mapping(_) | Content::Scalar(Scalar::Null)) {
+            let example = keys.first().copied().unwrap_or_default();
+            return Err(must_be(&format!("a mapping with keys such as {}", quoted(example))));
+        }
+        refuse_repeated_keys(self.node.entries())?;
+        self.visit_entries(visitor)
+    }
+
+    /// An enum is one of several words.
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        visitor.visit_enum(BorrowedStrDeserializer::new(self.node.as_str().unwrap_or_default()))
+    }
+
+    forward_to_deserialize_any! {
+        i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str bytes byte_buf unit unit_struct
+        tuple tuple_struct identifier ignored_any
+    }
+}
+
+/// A key may override one that came in through `<<`, or be overridden by one.
+fn refuse_repeated_keys(entries: &[Entry]) -> Result<(), Error> {
+    let mut latest = HashMap::new();
+    for entry in entries {
+        if let Some(earlier) = latest.insert(&entry.key, entry)
+            && !earlier.merged
+            && !entry.merged
+        {
+            let cause = format!("{} is given twice", quoted(&entry.key));
+            return Err(Error::Located(yaml::Error { offset: entry.key_span.start, cause }));
+        }
+    }
+    Ok(())
+}
+
+struct Items<'de> {
+    list: Value<'de>,
+    rest: std::slice::Iter<'de, Node>,
+}
+
+impl<'de> SeqAccess<'de> for Items<'de> {
+    type Error = Error;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
+        let Some(node) = self.rest.next() else { return Ok(None) };
+        self.list.item(node).read(seed).map(Some)
+    }
+}
+
+struct Entries<'de, I> {
+    rest: I,
+    /// The value of the key that was read last.
+    current: Option<Value<'de>>,
+}
+
+impl<'de, I: Iterator<Item = &'de Entry>> MapAccess<'de> for Entries<'de, I> {
+    type Error = Error;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
+        let Some(entry) = self.rest.next() else { return Ok(None) };
+        let value = Value::of_entry(entry);
+        self.current = Some(value);
+        match seed.deserialize(BorrowedStrDeserializer::new(&entry.key)) {
+            Ok(key) => Ok(Some(key)),
+            Err(error) => Err(Error::Located(value.locate(error))),
+        }
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
+        self.current.take().expect("serde reads a key before its value").read(seed)
+    }
+}
