@@ -19,11 +19,15 @@ use crate::report::{Format, Report};
 use crate::testing::{World, one_of, seeded};
 use crate::yaml;
 
+const DEFAULT_ROUNDS: u32 = 500;
+
 fn config() -> Config {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u32>().expect("a number"));
-    let config = seeded(number("OUTLIVE_FUZZ").unwrap_or(500));
-    number("OUTLIVE_FUZZ_SEED")
-        .map_or(config.clone(), |seed| Config { rng_seed: RngSeed::Fixed(seed.into()), ..config })
+    let mut config = seeded(number("OUTLIVE_FUZZ").unwrap_or(DEFAULT_ROUNDS));
+    if let Some(seed) = number("OUTLIVE_FUZZ_SEED") {
+        config.rng_seed = RngSeed::Fixed(seed.into());
+    }
+    config
 }
 
 fn samples(folders: &[&str]) -> Vec<String> {
@@ -93,13 +97,15 @@ fn damaged_object() -> impl Strategy<Value = (Value, Value)> {
         proptest::collection::vec((proptest::collection::vec(any::<Index>(), 0..7), any_json()), 1..3);
     (proptest::sample::select(objects()), grafts).prop_map(|(sound, grafts)| {
         let mut object = sound.clone();
-        grafts.into_iter().for_each(|(steps, value)| graft(&mut object, &steps, value));
+        for (steps, value) in grafts {
+            graft(&mut object, &steps, value);
+        }
         (sound, object)
     })
 }
 
 fn damaged_text(texts: Vec<String>) -> impl Strategy<Value = Vec<u8>> {
-    const PIECES: &[&str] = &[
+    const FRAGMENTS: &[&str] = &[
         "",
         "\n",
         "\r",
@@ -140,15 +146,17 @@ fn damaged_text(texts: Vec<String>) -> impl Strategy<Value = Vec<u8>> {
         "9999999999999999999999",
     ];
     let edits =
-        proptest::collection::vec((any::<Index>(), 0..6usize, proptest::sample::select(PIECES)), 1..4);
+        proptest::collection::vec((any::<Index>(), 0..6usize, proptest::sample::select(FRAGMENTS)), 1..4);
     (proptest::sample::select(texts), edits, proptest::option::weighted(0.2, any::<Index>())).prop_map(
         |(text, edits, cut)| {
             let mut bytes = text.into_bytes();
-            for (at, removed, piece) in edits {
+            for (at, removed, fragment) in edits {
                 let at = at.index(bytes.len() + 1);
-                bytes.splice(at..bytes.len().min(at + removed.saturating_sub(2)), piece.bytes());
+                bytes.splice(at..bytes.len().min(at + removed.saturating_sub(2)), fragment.bytes());
             }
-            bytes.truncate(cut.map_or(usize::MAX, |cut| cut.index(bytes.len() + 1)));
+            if let Some(cut) = cut {
+                bytes.truncate(cut.index(bytes.len() + 1));
+            }
             bytes
         },
     )
@@ -177,7 +185,8 @@ proptest! {
         let kind = json!({"group": crate::model::object::group_of(sound["apiVersion"].as_str().unwrap()), "kind": sound["kind"]});
         let operation = if update { "UPDATE" } else { "CREATE" };
         let body = json!({"request": {"uid": "u", "kind": kind, "operation": operation, "object": object, "oldObject": old}}).to_string();
-        let (request, world) = (Request::parse(body.as_bytes()).unwrap(), World::new("rules: {bare-pod: rewrite, rwo-recreate: deny}", ""));
+        let request = Request::parse(body.as_bytes()).unwrap();
+        let world = World::new("rules: {bare-pod: rewrite, rwo-recreate: deny}", "");
         let replies = match &request.item {
             Ok(Item::Workload(workload)) => {
                 Rollout::started_by(&request);
@@ -230,14 +239,14 @@ proptest! {
     fn a_damaged_manifest_is_checked_and_fixed_or_refused(bytes in damaged_text(manifests())) {
         let source = Source::new("f".into(), bytes.clone());
         prop_assert_eq!(source.bytes(), bytes);
-        let (mut manifests, policy) = (Manifests::default(), policy::Policy::default());
+        let mut manifests = Manifests::default();
+        let policy = policy::Policy::default();
         manifests.add(Parsed::new(source, "default", &Surroundings::default()));
         let is_tag_with_comma = |word: &str| word.split_once('!').is_some_and(|(_, tag)| tag.contains(','));
         let known = manifests.files[0].source.text.split_whitespace().any(is_tag_with_comma);
         prop_assert!(known || manifests.broken.iter().all(|broken| broken.cause != yaml::PARSER_PANICKED), "{:?}", manifests.broken);
         let text = Report::of_files(&manifests, &policy, Timestamp::MIN, false).render(Format::Text, false);
         prop_assert!(!text.contains(|c: char| c.is_control() && c != '\n'));
-        let file = &manifests.files[0];
-        let _ = fix::Plan::new(file, manifests.engine(file, &policy, Timestamp::MIN), true, &fix::Taken::of(&manifests)).apply(&file.source.text);
+        fix::Fixer::new(&manifests, &policy, Timestamp::MIN, true).fix(&manifests.files[0]);
     }
 }

@@ -7,6 +7,14 @@ use serde::Serialize;
 /// CI runners act on this anywhere in a line of output.
 pub const CI_COMMAND: &str = "##[";
 
+const MAX_QUOTED: usize = 32;
+/// Comparing words takes time in proportion to their length, and no candidate is longer.
+const MAX_COMPARED: usize = 64;
+/// A misspelling has at most one edit in this many characters.
+const CHARACTERS_PER_EDIT: usize = 3;
+/// From this length on, the start of a candidate stands for it.
+const MIN_PREFIX: usize = 3;
+
 /// Whether a terminal, an HTTP header or a reader would take the character for more than text.
 pub fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -53,17 +61,18 @@ pub fn clipped<'a>(text: impl Into<Cow<'a, str>>, limit: usize) -> Cow<'a, str> 
 
 /// A user's name or value, short enough to stand inside a sentence.
 pub fn quoted(text: &str) -> String {
-    ["\"", &clipped(text, 32), "\""].concat()
+    ["\"", &clipped(text, MAX_QUOTED), "\""].concat()
 }
 
-/// The candidate that is the fewest edits away, ignoring case, if it is near enough to be a slip.
+/// The candidate that is the fewest edits away, ignoring case, if it is near enough to be a typo.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word = clip(word, 64).to_lowercase();
+    let word = clip(word, MAX_COMPARED).to_lowercase();
     let edits = |candidate: &str| strsim::damerau_levenshtein(&word, &candidate.to_lowercase());
     let best = candidates.into_iter().min_by_key(|candidate| edits(candidate))?;
     let length = word.chars().count().max(best.chars().count());
-    let is_cut_short = word.len() >= 3 && best.to_lowercase().starts_with(&word);
-    (edits(best) <= (length / 3).max(1) || is_cut_short).then_some(best)
+    let is_cut_short = word.len() >= MIN_PREFIX && best.to_lowercase().starts_with(&word);
+    let is_misspelt = edits(best) <= (length / CHARACTERS_PER_EDIT).max(1);
+    if is_misspelt || is_cut_short { Some(best) } else { None }
 }
 
 /// The tail of an error about a misspelt word; empty when there is nothing to offer.

@@ -6,9 +6,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::Status;
-use super::inputs::Inputs;
+use super::files::{Inputs, PolicyFiles};
 use super::output::Reporting;
-use super::policy_files::PolicyFiles;
 use crate::report::Report;
 
 /// Find fragile workloads in manifests, with no cluster
@@ -32,11 +31,7 @@ impl Args {
         let policy = self.policy.load(now)?.unwrap_or_default();
         // The process ends next, which frees these quicker than dropping them would.
         let (manifests, _) = &*ManuallyDrop::new(self.inputs.load()?);
-        self.reporting.finish(&ManuallyDrop::new(Report::of_files(
-            manifests,
-            &policy,
-            now,
-            self.reporting.no_notes,
-        )))
+        let report = ManuallyDrop::new(Report::of_files(manifests, &policy, now, self.reporting.no_notes));
+        self.reporting.finish(&report)
     }
 }

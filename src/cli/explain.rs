@@ -1,6 +1,6 @@
 //! `outlive explain`
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 
 use super::Status;
 use super::output::print;
@@ -18,12 +18,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let page = |id: &str| {
-            rules::by_id(id)
-                .map(pages::page)
-                .with_context(|| format!("unknown rule {}{}", quoted(id), did_you_mean(id, rules::ids())))
+        let text = match &self.rule {
+            None => pages::list(),
+            Some(id) => match rules::by_id(id) {
+                Some(rule) => pages::page(rule),
+                None => bail!("unknown rule {}{}", quoted(id), did_you_mean(id, rules::ids())),
+            },
         };
-        print(self.rule.as_deref().map_or_else(|| Ok(pages::list()), page)?)?;
+        print(text)?;
         Ok(Status::Clean)
     }
 }

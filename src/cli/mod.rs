@@ -1,17 +1,13 @@
 //! The command line: a file per command, and the exit status.
 
 mod check;
-mod daemon;
-mod exclude;
 mod explain;
+mod files;
 mod fix;
 mod forecasting;
-mod inputs;
-mod layout;
+mod log_flags;
 mod output;
-mod policy_files;
 mod release;
-mod replace;
 mod rewriter;
 mod scan;
 mod serve;
@@ -35,12 +31,17 @@ struct Cli {
     command: Command,
 }
 
-const AFTER_HELP: &str = "Examples:
+const AFTER_HELP: &str = "Prevent: find and fix what would not come back from a dead node
   outlive check deploy/          find fragile workloads in manifests
   outlive scan -A                and in the cluster
-  outlive what-if edge-1         forecast that node's death
-  outlive why                    see what is stuck during an outage
   outlive explain rwo-recreate   read what a finding means
+
+Predict: see what the loss of a node would do
+  outlive what-if edge-1         forecast that node's death
+
+Recover: get workloads running again during an outage
+  outlive why                    see what is stuck, and what to do
+  outlive release edge-1         free the Pods and volumes of a node that is powered off
 
 Exit status: 0 clean, 1 a finding at or above --fail-on, 2 could not do the job.";
 
@@ -114,9 +115,7 @@ fn run(command: Command) -> Result<Status> {
         Command::Explain(args) => args.run(),
         Command::Serve(args) => args.run(),
         Command::Rewriter(args) => args.run(),
-        Command::Schema => {
-            printed(crate::text::to_safe_json(&crate::prevent::policy::schema::schema()).into())
-        }
+        Command::Schema => printed(crate::text::to_safe_json(&crate::prevent::policy::schema()).into()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "outlive", &mut script);
@@ -131,6 +130,9 @@ fn block_on(command: impl Future<Output = Result<Status>>) -> Result<Status> {
 
 /// Where a limit on processes forbids more threads, the command runs on this one alone.
 fn on_all_cores(command: impl FnOnce() -> Result<Status> + Send) -> Result<Status> {
-    let alone = |_| ThreadPoolBuilder::new().num_threads(1).use_current_thread().build();
-    ThreadPoolBuilder::new().build().or_else(alone)?.install(command)
+    let pool = match ThreadPoolBuilder::new().build() {
+        Ok(pool) => pool,
+        Err(_) => ThreadPoolBuilder::new().num_threads(1).use_current_thread().build()?,
+    };
+    pool.install(command)
 }

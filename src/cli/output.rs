@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 
 use super::Status;
 use crate::prevent::finding::Level;
-use crate::report::{Format, Report};
+use crate::prevent::manifest::Broken;
+use crate::report::{Format, Report, render_broken};
 
 pub fn has_colour(stream: &impl IsTerminal) -> bool {
     stream.is_terminal()
@@ -45,10 +46,9 @@ pub enum Threshold {
 
 impl Threshold {
     pub fn status(self, worst: Option<Level>) -> Status {
-        if self.level().zip(worst).is_some_and(|(limit, worst)| worst >= limit) {
-            Status::Found
-        } else {
-            Status::Clean
+        match (worst, self.level()) {
+            (Some(worst), Some(limit)) if worst >= limit => Status::Found,
+            _ => Status::Clean,
         }
     }
 
@@ -86,6 +86,6 @@ impl Reporting {
     }
 }
 
-pub fn tell_broken(broken: &crate::prevent::manifest::Broken) {
-    tell(crate::report::render_broken(broken, has_colour(&std::io::stderr())));
+pub fn tell_broken(broken: &Broken) {
+    tell(render_broken(broken, has_colour(&std::io::stderr())));
 }

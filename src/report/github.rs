@@ -1,6 +1,6 @@
 //! Findings as GitHub Actions annotations.
 
-use super::{Report, Untuned};
+use super::Report;
 use crate::prevent::finding::Level;
 use crate::prevent::manifest::Place;
 use crate::text::printable;
@@ -13,35 +13,43 @@ pub fn render(report: &Report) -> String {
             Level::Warn => "warning",
             _ => "notice",
         };
-        let at = row.origin.as_ref().map(|(file, place)| position(file, Some(place))).unwrap_or_default();
-        let namespace = if row.origin.is_some() { String::new() } else { format!(" (in {})", row.namespace) };
-        out += &format!(
-            "::{command} {at}title={}::{}\n",
-            row.judged.rule.id,
-            data(&(row.message.clone() + &namespace))
-        );
+        let rule = row.judged.rule.id;
+        if let Some((file, place)) = &row.origin {
+            let at = position(file, Some(place));
+            out += &format!("::{command} {at}title={rule}::{}\n", escaped(&row.message));
+        } else {
+            let message = format!("{} (in {})", row.message, row.namespace);
+            out += &format!("::{command} title={rule}::{}\n", escaped(&message));
+        }
     }
     for broken in &report.broken {
         out += &format!(
             "::error {}title=outlive::{}\n",
             position(&broken.file, broken.place.as_ref()),
-            data(&broken.cause)
+            escaped(&broken.cause)
         );
     }
-    let unchecked = report.unchecked.iter().map(|text| format!("not checked: {text}"));
-    for text in
-        unchecked.chain(report.notices.iter().cloned()).chain(report.untuned.iter().map(Untuned::sentence))
-    {
-        out += &format!("::notice title=outlive::{}\n", data(&text));
+    for text in &report.unchecked {
+        out += &notice(&format!("not checked: {text}"));
+    }
+    for text in &report.notices {
+        out += &notice(text);
+    }
+    for untuned in &report.untuned {
+        out += &notice(&untuned.sentence());
     }
     out + &printable(&report.summary()) + "\n"
 }
 
-fn position(file: &str, place: Option<&Place>) -> String {
-    let within = place.map(|place| format!("line={},col={},", place.line, place.column)).unwrap_or_default();
-    format!("file={},{within}", data(file).replace(':', "%3A").replace(',', "%2C"))
+fn notice(text: &str) -> String {
+    format!("::notice title=outlive::{}\n", escaped(text))
 }
 
-fn data(text: &str) -> String {
+fn position(file: &str, place: Option<&Place>) -> String {
+    let within = place.map(|place| format!("line={},col={},", place.line, place.column)).unwrap_or_default();
+    format!("file={},{within}", escaped(file).replace(':', "%3A").replace(',', "%2C"))
+}
+
+fn escaped(text: &str) -> String {
     printable(text).replace('%', "%25")
 }

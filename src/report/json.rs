@@ -1,11 +1,23 @@
-//! Findings as one JSON object.
+//! Findings as one JSON object. These types are its format, which users' scripts depend on.
+
+use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::json;
 
 use super::{Report, Row, Untuned};
 use crate::prevent::finding::Level;
+use crate::prevent::manifest::Broken;
 use crate::text::to_safe_json;
+
+#[derive(Serialize)]
+struct Output<'a> {
+    findings: Vec<Finding<'a>>,
+    errors: Vec<ReadError<'a>>,
+    unchecked: &'a [String],
+    notices: &'a [String],
+    untuned: Vec<UntunedOwner<'a>>,
+    summary: Summary<'a>,
+}
 
 #[derive(Serialize)]
 struct Finding<'a> {
@@ -24,13 +36,51 @@ struct Finding<'a> {
 }
 
 #[derive(Serialize)]
-struct Output<'a> {
-    findings: Vec<Finding<'a>>,
-    errors: serde_json::Value,
-    unchecked: &'a [String],
-    notices: &'a [String],
-    untuned: &'a [Untuned],
-    summary: serde_json::Value,
+struct ReadError<'a> {
+    file: &'a str,
+    line: Option<usize>,
+    message: &'a str,
+}
+
+#[derive(Serialize)]
+struct UntunedOwner<'a> {
+    namespace: &'a str,
+    kind: &'a str,
+    name: &'a str,
+    pods: &'a [String],
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Summary<'a> {
+    workloads: usize,
+    deny: usize,
+    warn: usize,
+    note: usize,
+    exempted: usize,
+    exempted_by_rule: &'a BTreeMap<&'a str, usize>,
+    other_objects: usize,
+    not_manifests: usize,
+}
+
+pub fn render(report: &Report) -> String {
+    to_safe_json(&Output {
+        findings: report.rows.iter().map(finding).collect(),
+        errors: report.broken.iter().map(read_error).collect(),
+        unchecked: &report.unchecked,
+        notices: &report.notices,
+        untuned: report.untuned.iter().map(untuned_owner).collect(),
+        summary: Summary {
+            workloads: report.workloads,
+            deny: report.at_level(Level::Deny),
+            warn: report.at_level(Level::Warn),
+            note: report.at_level(Level::Note),
+            exempted: report.total_exempted(),
+            exempted_by_rule: &report.exempted,
+            other_objects: report.other_objects,
+            not_manifests: report.not_manifests,
+        },
+    })
 }
 
 fn finding(row: &Row) -> Finding<'_> {
@@ -51,25 +101,14 @@ fn finding(row: &Row) -> Finding<'_> {
     }
 }
 
-pub fn render(report: &Report) -> String {
-    let errors = report.broken.iter().map(|broken| {
-        json!({"file": broken.file, "line": broken.place.as_ref().map(|place| place.line), "message": broken.cause})
-    });
-    to_safe_json(&Output {
-        findings: report.rows.iter().map(finding).collect(),
-        errors: errors.collect(),
-        unchecked: &report.unchecked,
-        notices: &report.notices,
-        untuned: &report.untuned,
-        summary: json!({
-            "workloads": report.workloads,
-            "deny": report.at_level(Level::Deny),
-            "warn": report.at_level(Level::Warn),
-            "note": report.at_level(Level::Note),
-            "exempted": report.exempted.values().sum::<usize>(),
-            "exemptedByRule": report.exempted,
-            "otherObjects": report.other_objects,
-            "notManifests": report.not_manifests,
-        }),
-    })
+fn read_error(broken: &Broken) -> ReadError<'_> {
+    ReadError {
+        file: &broken.file,
+        line: broken.place.as_ref().map(|place| place.line),
+        message: &broken.cause,
+    }
+}
+
+fn untuned_owner(owner: &Untuned) -> UntunedOwner<'_> {
+    UntunedOwner { namespace: &owner.namespace, kind: &owner.kind, name: &owner.name, pods: &owner.pods }
 }

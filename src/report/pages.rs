@@ -3,9 +3,12 @@
 use super::text::wrap;
 use crate::prevent::rules::{self, Rule};
 
+const PAGE_WIDTH: usize = 100;
+
 pub fn page(rule: &Rule) -> String {
     let Rule { id, summary, explanation, .. } = rule;
-    let (level, help) = (rule.default.name(), wrap(rule.help, 100));
+    let level = rule.default.name();
+    let help = wrap(rule.help, PAGE_WIDTH);
     format!(
         "# {id}\n\nFires on {summary}. Default level: `{level}`.\n\n{explanation}\n\n## What to do\n\n{help}\n\n\
          To accept the risk, annotate the workload with `outlive.dev/ignore: {id}`, and say why in\n`outlive.dev/reason`.\n"
@@ -37,10 +40,8 @@ mod tests {
     #[test]
     fn the_generated_files_are_current() {
         let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-        let schema = (
-            "docs/policy.schema.json".into(),
-            crate::text::to_safe_json(&crate::prevent::policy::schema::schema()),
-        );
+        let schema =
+            ("docs/policy.schema.json".into(), crate::text::to_safe_json(&crate::prevent::policy::schema()));
         let pages = rules::ALL.iter().map(|rule| (format!("docs/rules/{}.md", rule.id), page(rule)));
         for (path, text) in pages.chain([("docs/rules/README.md".into(), index()), schema]) {
             if std::env::var_os("OUTLIVE_UPDATE").is_some() {

@@ -8,54 +8,80 @@ use crate::prevent::manifest::{Broken, Place};
 use crate::text::{clip, printable};
 
 const WIDTH: usize = 100;
+/// What stands before the text of a finding in a list.
+const DETAIL_INDENT: &str = "      ";
+/// The room that the renderer takes before the text of a help.
+const HELP_MARGIN: usize = 14;
+/// A longer name would push the finding out of its title.
+const MAX_NAME: usize = 63;
 
 fn renderer(colour: bool) -> Renderer {
     if colour { Renderer::styled() } else { Renderer::plain() }
 }
 
 pub fn render(report: &Report, colour: bool) -> String {
-    let (renderer, mut out) = (renderer(colour), String::new());
+    let renderer = renderer(colour);
+    let mut out = String::new();
     let mut explained = Vec::new();
-    let mut heading = (None, None);
+    let mut last_listed = None;
     for row in &report.rows {
         if row.origin.is_some() {
             // The long help is the same each time, so it stands once.
-            let first = !explained.contains(&row.judged.rule);
-            explained.extend(first.then_some(row.judged.rule));
-            out += &(renderer.render(&[in_file(row, first)]) + "\n\n");
+            let is_first = !explained.contains(&row.judged.rule);
+            if is_first {
+                explained.push(row.judged.rule);
+            }
+            out += &renderer.render(&[in_file(row, is_first)]);
+            out += "\n\n";
         } else {
-            let (namespace, owner) = (Some(&row.namespace), Some((row.kind, &row.name)));
-            if heading.0 != namespace {
-                out += &format!(
-                    "{}namespace {}\n",
-                    if heading.0.is_some() { "\n" } else { "" },
-                    printable(&row.namespace)
-                );
-            }
-            if std::mem::replace(&mut heading, (namespace, owner)) != (namespace, owner) {
-                out += &format!("  {}/{}\n", row.kind, printable(&row.name));
-            }
-            let finding = &row.judged.finding;
-            let title = severity(row).primary_title(finding.field()).id(row.judged.rule.id);
-            let detail = wrap(&format!("{}. {}.", finding.effect, finding.remedy), WIDTH - 6)
-                .replace('\n', "\n      ");
-            out +=
-                &format!("    {}\n      {detail}\n", renderer.render(&[Group::with_title(title)]).trim_end());
+            out += &headings(row, last_listed);
+            out += &in_list(row, &renderer);
+            last_listed = Some(row);
         }
     }
-    out += if heading.0.is_some() { "\n" } else { "" };
-    report.broken.iter().for_each(|broken| out += &(render_broken(broken, colour) + "\n\n"));
-    let untuned: Vec<_> = report.untuned.iter().map(super::Untuned::sentence).collect();
-    for (label, sentences) in
-        [("not tuned yet", &untuned), ("not checked", &report.unchecked), ("notice", &report.notices)]
-    {
-        sentences.iter().for_each(|sentence| out += &format!("{label}: {}\n", printable(sentence)));
+    if last_listed.is_some() {
+        out += "\n";
     }
-    out += &(printable(&report.summary()).into_owned() + "\n");
+    for broken in &report.broken {
+        out += &render_broken(broken, colour);
+        out += "\n\n";
+    }
+    for untuned in &report.untuned {
+        out += &format!("not tuned yet: {}\n", printable(&untuned.sentence()));
+    }
+    for sentence in &report.unchecked {
+        out += &format!("not checked: {}\n", printable(sentence));
+    }
+    for sentence in &report.notices {
+        out += &format!("notice: {}\n", printable(sentence));
+    }
+    out += &format!("{}\n", printable(&report.summary()));
     if let Some(row) = report.rows.iter().max_by_key(|row| row.judged.level) {
         out += &format!("For a rule's page, run: outlive explain {}\n", row.judged.rule.id);
     }
     out
+}
+
+/// The namespace and the workload of a row, where they differ from those of the row above.
+fn headings(row: &Row, above: Option<&Row>) -> String {
+    let workload = format!("  {}/{}\n", row.kind, printable(&row.name));
+    let namespace = printable(&row.namespace);
+    match above {
+        None => format!("namespace {namespace}\n{workload}"),
+        Some(above) if above.namespace != row.namespace => format!("\nnamespace {namespace}\n{workload}"),
+        Some(above) if above.kind != row.kind || above.name != row.name => workload,
+        Some(_) => String::new(),
+    }
+}
+
+/// A finding in a cluster, which has no file to show.
+fn in_list(row: &Row, renderer: &Renderer) -> String {
+    let finding = &row.judged.finding;
+    let title = severity(row).primary_title(finding.field()).id(row.judged.rule.id);
+    let title = renderer.render(&[Group::with_title(title)]);
+    let detail = wrap(&format!("{}. {}.", finding.effect, finding.remedy), WIDTH - DETAIL_INDENT.len());
+    let detail = detail.replace('\n', &format!("\n{DETAIL_INDENT}"));
+    format!("    {}\n{DETAIL_INDENT}{detail}\n", title.trim_end())
 }
 
 fn severity(row: &Row) -> Severity<'static> {
@@ -67,8 +93,9 @@ fn severity(row: &Row) -> Severity<'static> {
 }
 
 fn in_file(row: &Row, with_help: bool) -> Group<'_> {
-    let (rule, finding) = (row.judged.rule, &row.judged.finding);
-    let title = format!("{}/{}: {}", row.kind, clip(&row.name, 63), finding.effect);
+    let rule = row.judged.rule;
+    let finding = &row.judged.finding;
+    let title = format!("{}/{}: {}", row.kind, clip(&row.name, MAX_NAME), finding.effect);
     let mut group = Group::with_title(severity(row).primary_title(title).id(rule.id));
     if let Some((file, place)) = &row.origin {
         group = group.element(snippet(file, place, Some(finding.field())));
@@ -79,7 +106,7 @@ fn in_file(row: &Row, with_help: bool) -> Group<'_> {
         );
     }
     let help = if with_help {
-        format!("{}.\n{}", finding.remedy, wrap(rule.help, WIDTH - 14))
+        format!("{}.\n{}", finding.remedy, wrap(rule.help, WIDTH - HELP_MARGIN))
     } else {
         format!("{}.", finding.remedy)
     };
@@ -106,14 +133,19 @@ fn snippet<'a>(
 
 /// Breaks text at spaces into lines of at most `width` characters, where its words allow.
 pub fn wrap(text: &str, width: usize) -> String {
-    let (mut out, mut used) = (String::new(), 0);
+    let mut out = String::new();
+    let mut used = 0;
     for word in text.split(' ') {
         let length = word.chars().count();
         if used > 0 {
             // A line that starts with two colons is a command to a CI runner.
-            let breaks = used + 1 + length > width && !word.starts_with("::");
-            out.push(if breaks { '\n' } else { ' ' });
-            used = if breaks { 0 } else { used + 1 };
+            if used + 1 + length > width && !word.starts_with("::") {
+                out.push('\n');
+                used = 0;
+            } else {
+                out.push(' ');
+                used += 1;
+            }
         }
         out += word;
         used += length;

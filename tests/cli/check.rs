@@ -13,7 +13,8 @@ fn text_shows_the_line_a_caret_the_remedy_and_a_summary() {
 #[test]
 fn json_has_the_promised_fields() {
     let mut finding = report(&["-n", "plant", "-"], POD)["findings"][0].take();
-    let (message, help) = (finding["message"].take(), finding["help"].take());
+    let message = finding["message"].take();
+    let help = finding["help"].take();
     assert!(message.as_str().unwrap().starts_with("bare-pod: Pod/sensor") && help.is_string());
     let expected = json!({
         "rule": "bare-pod", "level": "deny", "kind": "Pod", "namespace": "plant", "name": "sensor", "certain": true,
@@ -119,7 +120,7 @@ fn a_closed_pipe_ends_quietly() {
 }
 
 #[test]
-fn our_own_manifests_draw_no_warning() {
+fn our_own_manifests_get_no_warning() {
     let found = report(&["--no-notes", "manifests/install.yaml", "manifests/rewrite.yaml"], "");
     assert_eq!((&found["findings"], &found["summary"]["workloads"]), (&json!([]), &json!(4)));
 }
@@ -148,7 +149,8 @@ fn a_tag_that_runs_into_a_comma_is_an_error_and_no_crash() {
 fn hidden_notes_are_still_counted_and_still_fail() {
     let web = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {},
         template: {spec: {containers: [{name: c, image: i}]}}}}";
-    let (all, hidden) = (report(&["-"], web), report(&["--no-notes", "-"], web));
+    let all = report(&["-"], web);
+    let hidden = report(&["--no-notes", "-"], web);
     assert_eq!((&hidden["summary"], &hidden["summary"]["note"]), (&all["summary"], &2.into()));
     assert_eq!(hidden["findings"].as_array().unwrap().len(), 0);
     let output = outlive(&["check", "--no-notes", "--fail-on", "note", "-"], web);
@@ -157,7 +159,8 @@ fn hidden_notes_are_still_counted_and_still_fail() {
 
 #[test]
 fn a_file_counts_once_and_is_excluded_by_whichever_path_leads_to_it() {
-    let (files, links) = (folder(&[("a.yaml", POD), ("b.yaml", POD)]), folder(&[]));
+    let files = folder(&[("a.yaml", POD), ("b.yaml", POD)]);
+    let links = folder(&[]);
     let [real, linked] = [&files, &links].map(|folder| folder.path().to_str().unwrap());
     std::os::unix::fs::symlink(real, format!("{linked}/folder")).unwrap();
     std::os::unix::fs::symlink(format!("{real}/a.yaml"), format!("{linked}/link.yaml")).unwrap();
@@ -168,7 +171,8 @@ fn a_file_counts_once_and_is_excluded_by_whichever_path_leads_to_it() {
             |each: &serde_json::Value| each["file"].as_str().unwrap().rsplit('/').next().unwrap().into();
         found["findings"].as_array().unwrap().iter().map(name).collect()
     };
-    let (through, a) = (format!("{linked}/folder/"), format!("{real}/./a.yaml"));
+    let through = format!("{linked}/folder/");
+    let a = format!("{real}/./a.yaml");
     assert_eq!(read(&[linked, &through, real, &a]), ["link.yaml", "b.yaml"]);
     assert_eq!(read(&[&through, "--exclude", &format!("{linked}/link.yaml")]), ["b.yaml"]);
     assert_eq!(read(&[real, "--exclude", &format!("{through}b.yaml")]), ["a.yaml"]);

@@ -12,7 +12,8 @@ use crate::{POD, folder, outlive, outlive_in};
 #[test]
 fn a_file_is_replaced_behind_its_link_keeps_its_mode_and_is_then_left_alone() {
     let files = folder(&[("pod.yaml", POD)]);
-    let (file, link) = (files.path().join("pod.yaml"), files.path().join("link.yaml"));
+    let file = files.path().join("pod.yaml");
+    let link = files.path().join("link.yaml");
     fs::set_permissions(&file, fs::Permissions::from_mode(0o640)).unwrap();
     symlink("pod.yaml", &link).unwrap();
     let args = ["fix", link.to_str().unwrap()];

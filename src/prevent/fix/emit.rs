@@ -38,16 +38,16 @@ pub fn scalar_like(old: &str, new: &Value) -> String {
 
 /// `key: value` in block style, for a key at `column`. The first line has no indentation.
 pub fn block_entry(key: &str, value: &Value, column: usize, step: usize) -> String {
-    let inner = if value.is_array() { column } else { column + step };
-    match is_nested(value) {
-        true => format!("{}:\n{}{}", word(key), " ".repeat(inner), block(value, inner, step)),
-        false => format!("{}: {}", word(key), scalar_like("", value)),
+    if !is_nested(value) {
+        return format!("{}: {}", word(key), scalar_like("", value));
     }
+    let inner = if value.is_array() { column } else { column + step };
+    format!("{}:\n{}{}", word(key), " ".repeat(inner), block(value, inner, step))
 }
 
 /// `- value`, for a dash at `column`.
 pub fn block_item(value: &Value, column: usize, step: usize) -> String {
-    format!("- {}", block(value, column + 2, step))
+    format!("- {}", block(value, column + "- ".len(), step))
 }
 
 fn is_nested(value: &Value) -> bool {

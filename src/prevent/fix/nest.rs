@@ -3,6 +3,8 @@
 use super::splice::Splices;
 use crate::yaml::{Entry, Node, Style};
 
+const DEFAULT_STEP: usize = 2;
+
 /// The file's own indentation, from the first nested mapping of an object.
 pub fn step(text: &Splices, object: &Node) -> usize {
     let nested = |entry: &Entry| {
@@ -12,18 +14,24 @@ pub fn step(text: &Splices, object: &Node) -> usize {
             .checked_sub(text.column(entry.key_span.start))
             .filter(|&step| step > 0)
     };
-    object.entries().iter().find_map(nested).unwrap_or(2)
+    object.entries().iter().find_map(nested).unwrap_or(DEFAULT_STEP)
 }
 
 pub fn nest(text: &mut Splices, pod: &Node) {
     let Some(spec) = pod.entry("spec").filter(|spec| !spec.merged) else { return };
-    let (start, end) = (spec.key_span.start, spec.value.span.end);
-    let (column, step) = (text.column(start), step(text, pod));
+    let start = spec.key_span.start;
+    let end = spec.value.span.end;
+    let column = text.column(start);
+    let step = step(text, pod);
     let line = |depth: usize| format!("\n{}", " ".repeat(column + depth * step));
     if pod.style == Style::Block {
-        let moved = take_annotations(text, pod, column + 3 * step)
-            .map(|moved| format!("metadata:{moved}{}", line(2)));
-        text.insert(start, &format!("spec:{}template:{}{}", line(1), line(2), moved.unwrap_or_default()));
+        // They go under spec, template and metadata.
+        let annotations_column = column + 3 * step;
+        let mut head = format!("spec:{}template:{}", line(1), line(2));
+        if let Some(annotations) = take_annotations(text, pod, annotations_column) {
+            head += &format!("metadata:{annotations}{}", line(2));
+        }
+        text.insert(start, &head);
         text.indent(start..text.end_with_comments(end, column), 2 * step);
     } else if text.starts_its_line(start) {
         text.insert(start, &format!("\"spec\": {{{}\"template\": {{{}", line(1), line(2)));

@@ -55,7 +55,8 @@ impl Editor<'_, '_> {
 
     fn mapping(&mut self, node: &Node, intended: &Map<String, Value>) -> Vec<Part> {
         let own: Vec<&Entry> = node.entries().iter().filter(|entry| !entry.merged).collect();
-        let (block, step) = (node.style == Style::Block, self.step);
+        let block = node.style == Style::Block;
+        let step = self.step;
         let column = self.text.column(own[0].key_span.start);
         let write = |key: &str, value| {
             if block { emit::block_entry(key, value, column, step) } else { emit::flow_entry(key, value) }
@@ -66,8 +67,8 @@ impl Editor<'_, '_> {
         let is_missing = |(key, value): &(&String, &Value)| {
             present.get(key.as_str()).is_none_or(|entry| entry.merged && entry.value.to_json() != **value)
         };
-        let (mut parts, mut missing): (Vec<_>, Vec<_>) =
-            (Vec::new(), intended.iter().filter(is_missing).collect());
+        let mut missing: Vec<_> = intended.iter().filter(is_missing).collect();
+        let mut parts = Vec::new();
         let ranks: HashMap<_, _> = intended.keys().map(String::as_str).zip(0..).collect();
         for entry in &own {
             let span = entry.key_span.start..entry.value.span.end;
@@ -78,18 +79,7 @@ impl Editor<'_, '_> {
             let earlier = missing.extract_if(.., |(key, _)| ranks[key.as_str()] < ranks[entry.key.as_str()]);
             parts.extend(earlier.map(|(key, value)| Part::Added(write(key, value))));
             if !self.edit_within(&entry.value, value) {
-                let old = &self.text.text[entry.value.span.clone()];
-                if value.is_string() && entry.value.scalar().is_some() && !old.is_empty() {
-                    self.text.replace(entry.value.span.clone(), &emit::scalar_like(old, value));
-                } else {
-                    // A comment behind the old value stays on the key's line.
-                    let new = write(&entry.key, value);
-                    let (head, body) = new.split_at(new.find('\n').unwrap_or(new.len()));
-                    self.text.replace(span.clone(), head);
-                    if !body.is_empty() {
-                        self.text.insert(self.text.line_end(span.end), body);
-                    }
-                }
+                self.replace_value(entry, value, || write(&entry.key, value));
             }
             parts.push(Part::Kept(span));
         }
@@ -97,24 +87,43 @@ impl Editor<'_, '_> {
         parts
     }
 
+    /// Text takes the place of a scalar. For any other value the whole entry is written anew.
+    fn replace_value(&mut self, entry: &Entry, value: &Value, write_entry: impl FnOnce() -> String) {
+        let old = &self.text.text[entry.value.span.clone()];
+        if value.is_string() && entry.value.scalar().is_some() && !old.is_empty() {
+            self.text.replace(entry.value.span.clone(), &emit::scalar_like(old, value));
+            return;
+        }
+        // A comment behind the old value stays on the key's line.
+        let new = write_entry();
+        let (head, body) = new.split_at(new.find('\n').unwrap_or(new.len()));
+        self.text.replace(entry.key_span.start..entry.value.span.end, head);
+        if !body.is_empty() {
+            self.text.insert(self.text.line_end(entry.value.span.end), body);
+        }
+    }
+
     /// Items are edited in place, or removed, or appended. Nothing else is ever intended.
     fn sequence(&mut self, node: &Node, intended: &[Value]) -> Option<Vec<Part>> {
-        let (items, block) = (node.items(), node.style == Style::Block);
+        if intended.is_empty() {
+            return None;
+        }
+        let items = node.items();
+        let block = node.style == Style::Block;
         let text = self.text.text;
         let dash = |item: &Node| if block { dash_before(text, item.span.start) } else { item.span.start };
-        let column = self.text.column(dash(items.first().filter(|_| !intended.is_empty())?));
-        let (mut parts, mut rest) = (Vec::new(), intended.iter().peekable());
+        let column = self.text.column(dash(items.first()?));
+        let removes_items = intended.len() < items.len();
+        let mut parts = Vec::new();
+        let mut rest = intended.iter().peekable();
         for item in items {
             let span = dash(item)..item.span.end;
-            match rest.next_if(|value| intended.len() >= items.len() || item.to_json() == **value) {
-                Some(value) if !self.edit_within(item, value) => {
-                    self.text.replace(item.span.clone(), &emit::flow(value))
-                }
-                Some(_) => {}
-                None => {
-                    parts.push(Part::Removed(span));
-                    continue;
-                }
+            let Some(value) = rest.next_if(|value| !removes_items || item.to_json() == **value) else {
+                parts.push(Part::Removed(span));
+                continue;
+            };
+            if !self.edit_within(item, value) {
+                self.text.replace(item.span.clone(), &emit::flow(value));
             }
             parts.push(Part::Kept(span));
         }
@@ -132,68 +141,73 @@ impl Editor<'_, '_> {
                     self.text.replace(self.text.lines(span.clone()), "")
                 }
                 // It shares its line with the dash of a list item, so the next entry moves up.
-                Part::Removed(span) => self
-                    .text
-                    .replace(span.start..next_kept(&parts[at..]).map_or(span.end, |next| next.start), ""),
-                Part::Added(new) => match (next_kept(&parts[at..]), last_kept(&parts[..at])) {
-                    (_, Some(last)) => {
-                        let column = self.text.column(last.start);
-                        self.text.insert(
-                            self.text.end_with_comments(last.end, column),
-                            &format!("\n{}{new}", " ".repeat(column)),
-                        );
+                Part::Removed(span) => {
+                    let end = next_kept(&parts[at..]).map_or(span.end, |next| next.start);
+                    self.text.replace(span.start..end, "");
+                }
+                Part::Added(new) => {
+                    if let Some(last) = last_kept(&parts[..at]) {
+                        self.add_line_below(last, new);
+                    } else if let Some(next) = next_kept(&parts[at..]) {
+                        self.add_line_above(next, new);
                     }
-                    (Some(next), None) => {
-                        let column = self.text.column(next.start);
-                        let at = if self.text.starts_its_line(next.start) {
-                            self.text.start_with_comments(next.start) + column
-                        } else {
-                            next.start
-                        };
-                        self.text.insert(at, &format!("{new}\n{}", " ".repeat(column)));
-                    }
-                    (None, None) => {}
-                },
+                }
             }
         }
     }
 
-    fn arrange_commas(&mut self, parts: &[Part]) {
-        let spans = |parts: &[Part]| -> Vec<Range<usize>> {
-            parts
-                .iter()
-                .filter_map(|part| {
-                    if let Part::Kept(span) | Part::Removed(span) = part { Some(span.clone()) } else { None }
-                })
-                .collect()
+    fn add_line_below(&mut self, last: &Range<usize>, new: &str) {
+        let column = self.text.column(last.start);
+        let at = self.text.end_with_comments(last.end, column);
+        self.text.insert(at, &format!("\n{}{new}", " ".repeat(column)));
+    }
+
+    fn add_line_above(&mut self, next: &Range<usize>, new: &str) {
+        let column = self.text.column(next.start);
+        let at = if self.text.starts_its_line(next.start) {
+            self.text.start_with_comments(next.start) + column
+        } else {
+            next.start
         };
+        self.text.insert(at, &format!("{new}\n{}", " ".repeat(column)));
+    }
+
+    fn arrange_commas(&mut self, parts: &[Part]) {
         for (at, part) in parts.iter().enumerate() {
-            let (before, after) = (&parts[..at], &parts[at + 1..]);
-            match (part, last_kept(before), next_kept(after)) {
+            let before = &parts[..at];
+            let after = &parts[at + 1..];
+            match part {
+                Part::Kept(_) => {}
                 // An entry takes the comma before it along; one that has none, the comma after it.
-                (Part::Removed(span), Some(_), _) => self
-                    .text
-                    .remove_from_flow(spans(before).last().map_or(span.start, |last| last.end)..span.end),
-                (Part::Removed(span), None, _) => self
-                    .text
-                    .remove_from_flow(span.start..spans(after).first().map_or(span.end, |next| next.start)),
-                (Part::Added(new), Some(last), _) => {
-                    self.add_after(last, new, matches!(before.last(), Some(Part::Added(_))))
+                Part::Removed(span) if last_kept(before).is_some() => {
+                    let start = before.iter().rev().find_map(old_span).map_or(span.start, |last| last.end);
+                    self.text.remove_from_flow(start..span.end);
                 }
-                (Part::Added(new), None, Some(next)) => {
-                    self.text.insert(next.start, &format!("{new},{}", self.gap_before(next)))
+                Part::Removed(span) => {
+                    let end = after.iter().find_map(old_span).map_or(span.end, |next| next.start);
+                    self.text.remove_from_flow(span.start..end);
                 }
-                _ => {}
+                Part::Added(new) => {
+                    if let Some(last) = last_kept(before) {
+                        let again = matches!(before.last(), Some(Part::Added(_)));
+                        self.add_after(last, new, again);
+                    } else if let Some(next) = next_kept(after) {
+                        self.text.insert(next.start, &format!("{new},{}", self.gap_before(next)));
+                    }
+                }
             }
         }
     }
 
     /// A comment behind `last` stays there. `again` says that something was added after it already.
     fn add_after(&mut self, last: &Range<usize>, new: &str, again: bool) {
-        let (gap, line_end) = (self.gap_before(last), self.text.line_end(last.end));
+        let gap = self.gap_before(last);
+        let line_end = self.text.line_end(last.end);
         let rest = self.text.text[last.end..line_end].trim_start();
-        if !(gap.starts_with('\n') && rest.trim_start_matches([',', ' ']).starts_with('#')) {
-            return self.text.insert(last.end, &format!(",{gap}{new}"));
+        let has_comment = gap.starts_with('\n') && rest.trim_start_matches([',', ' ']).starts_with('#');
+        if !has_comment {
+            self.text.insert(last.end, &format!(",{gap}{new}"));
+            return;
         }
         if !rest.starts_with(',') && !again {
             self.text.insert(last.end, ",");
@@ -215,6 +229,14 @@ fn dash_before(text: &str, item: usize) -> usize {
         Some(line_start + line.split('#').next()?.rfind('-')?)
     });
     dash.unwrap_or(item)
+}
+
+/// Where a part stands in the text as it is.
+fn old_span(part: &Part) -> Option<&Range<usize>> {
+    match part {
+        Part::Kept(span) | Part::Removed(span) => Some(span),
+        Part::Added(_) => None,
+    }
 }
 
 fn kept(part: &Part) -> Option<&Range<usize>> {

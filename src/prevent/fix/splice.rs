@@ -1,4 +1,4 @@
-//! Replacements in a text, all made at once, and the lines and columns that place them.
+//! Replacements in a text, all made at once, and the lines and columns that locate them.
 
 use std::ops::Range;
 
@@ -39,9 +39,11 @@ impl<'a> Splices<'a> {
     /// `None` where two edits overlap.
     pub fn finish(mut self) -> Option<String> {
         self.edits.sort_by_key(|(range, _)| (range.start, range.end));
-        let (mut out, mut copied) = (String::with_capacity(self.text.len()), 0);
+        let mut out = String::with_capacity(self.text.len());
+        let mut copied = 0;
         for (range, new) in &self.edits {
-            out.extend([self.text.get(copied..range.start)?, new]);
+            out.push_str(self.text.get(copied..range.start)?);
+            out.push_str(new);
             copied = range.end;
         }
         Some(out + &self.text[copied..])
@@ -74,20 +76,17 @@ impl<'a> Splices<'a> {
 
     /// The start of a key's line, or of the comment lines right above it that are indented alike.
     pub fn start_with_comments(&self, key: usize) -> usize {
-        let (start, column) = (self.line_start(key), self.column(key));
+        let start = self.line_start(key);
+        let column = self.column(key);
         let is_about_it = |line: &&str| line.trim_start().starts_with('#') && line.find('#') == Some(column);
-        start
-            - self.text[..start]
-                .split_inclusive('\n')
-                .rev()
-                .take_while(is_about_it)
-                .map(str::len)
-                .sum::<usize>()
+        let comments = self.text[..start].split_inclusive('\n').rev().take_while(is_about_it);
+        start - comments.map(str::len).sum::<usize>()
     }
 
     /// As [`Splices::line_end`], but past the comments below that are indented beyond `column`: they belong to the value.
     pub fn end_with_comments(&self, value_end: usize, column: usize) -> usize {
-        let (mut end, mut at) = (self.line_end(value_end), self.line_end(value_end));
+        let mut end = self.line_end(value_end);
+        let mut at = end;
         for line in self.text[end..].split_inclusive('\n') {
             at += line.len();
             match line.trim_start() {
@@ -112,7 +111,8 @@ impl<'a> Splices<'a> {
 
     /// Whole lines, each with the line break before it, so that the last line of a file needs none.
     pub fn lines(&self, span: Range<usize>) -> Range<usize> {
-        let (start, end) = (self.line_start(span.start), self.line_end(span.end));
+        let start = self.line_start(span.start);
+        let end = self.line_end(span.end);
         if start == 0 {
             0..self.text[end..].find('\n').map_or(end, |at| end + at + 1)
         } else {

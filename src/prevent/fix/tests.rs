@@ -2,26 +2,58 @@ use jiff::Timestamp;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use super::fixer::Edit;
 use super::*;
-use crate::prevent::manifest::{Parsed, Source, Surroundings};
+use crate::prevent::finding::Level;
+use crate::prevent::manifest::{self, Manifests, Parsed, Source, Surroundings};
 use crate::prevent::policy::Policy;
+use crate::prevent::rewrite::{self, Options};
 use crate::testing::{self, one_of, seeded};
 
-fn fixed(text: &str, tolerations: bool) -> Result<String, &'static str> {
-    let (mut manifests, policy) = (Manifests::default(), Policy::default());
+fn manifests(text: &str) -> Manifests {
+    let mut manifests = Manifests::default();
     manifests.add(Parsed::new(Source::new("f".into(), text.into()), "default", &Surroundings::default()));
     assert_eq!(manifests.broken, [], "{text}");
-    let file = &manifests.files[0];
-    Plan::new(file, manifests.engine(file, &policy, Timestamp::MIN), tolerations, &Taken::of(&manifests))
-        .apply(text)
+    manifests
+}
+
+fn fixed(text: &str, tolerations: bool) -> Result<String, String> {
+    let manifests = manifests(text);
+    let fix =
+        Fixer::new(&manifests, &Policy::default(), Timestamp::MIN, tolerations).fix(&manifests.files[0]);
+    match fix.edit {
+        Edit::NewText(text) => Ok(text),
+        Edit::Refused(cause) => Err(cause),
+        Edit::Unchanged | Edit::UnreadableTemplate => Ok(text.into()),
+    }
+}
+
+#[test]
+fn a_finding_remains_unless_its_fix_was_written() {
+    let manifests = manifests(
+        "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: c, image: i}]}}",
+    );
+    let policy = Policy::default();
+    let fixer = Fixer::new(&manifests, &policy, Timestamp::MIN, false);
+    for (delivery, changed, remaining, errors) in [
+        (Delivery::Written, 1, None, 0),
+        (Delivery::Shown, 1, Some(Level::Deny), 0),
+        (Delivery::Failed("the disk is full".into()), 0, Some(Level::Deny), 1),
+    ] {
+        let mut outcome = Outcome::new(&manifests);
+        let messages = outcome.record("f", fixer.fix(&manifests.files[0]), delivery);
+        assert_eq!(messages, vec!["Pod/a becomes a Deployment (f:1)"; changed]);
+        assert_eq!(
+            (outcome.changed, outcome.worst_remaining, outcome.broken.len()),
+            (changed, remaining, errors)
+        );
+    }
 }
 
 #[test]
 fn a_pod_keeps_its_comments_its_order_and_its_quotes() {
-    let (before, after) = (
-        include_str!("../../../tests/fixtures/fix/pod.yaml"),
-        include_str!("../../../tests/fixtures/fix/pod.fixed.yaml"),
-    );
+    let before = include_str!("../../../tests/fixtures/fix/pod.yaml");
+    let after = include_str!("../../../tests/fixtures/fix/pod.fixed.yaml");
     assert_eq!(fixed(before, true).unwrap(), after);
     assert_eq!(fixed(&before.replace('\n', "\r\n"), true).unwrap(), after.replace('\n', "\r\n"));
     assert_eq!(fixed(&before.replace('\n', "\r"), true).unwrap(), after.replace('\n', "\r"));
@@ -102,12 +134,30 @@ fn object() -> impl Strategy<Value = Value> {
     })
 }
 
+/// Kubernetes' `ToleratesTaint`, for a NoExecute taint without a value.
+fn tolerates(entry: &Value, key: &str) -> bool {
+    (entry["key"].is_null() || entry["key"] == key)
+        && (entry["effect"].is_null() || entry["effect"] == "NoExecute")
+        && (entry["operator"] == "Exists" || entry["value"].is_null())
+}
+
+fn add_missing_tolerations(pod_spec: &mut Value, seconds: i64) {
+    for key in ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"] {
+        let mut entries = pod_spec["tolerations"].as_array().cloned().unwrap_or_default();
+        if !entries.iter().any(|entry| tolerates(entry, key)) {
+            entries.push(json!({"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds}));
+            pod_spec["tolerations"] = entries.into();
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(seeded(600))]
 
     #[test]
     fn a_fix_settles_and_changes_only_what_it_names(object in object(), style in 0..6usize, tolerations: bool, crlf: bool, last: bool) {
-        let (head, tail) = ("# head\nkind:   Service  # odd spacing\n---\n", if last { "" } else { "\n---\n\n# tail\na:  [1,2]" });
+        let head = "# head\nkind:   Service  # odd spacing\n---\n";
+        let tail = if last { "" } else { "\n---\n\n# tail\na:  [1,2]" };
         let ending = |text: &str| if crlf { text.replace('\n', "\r\n") } else { text.into() };
         let before = ending(&format!("{head}{}{tail}", written(&object, style).trim_end()));
         let after = fixed(&before, tolerations).map_err(|cause| TestCaseError::fail(format!("{cause}\n{before}")))?;
@@ -120,19 +170,20 @@ proptest! {
             serde_json::from_str::<Value>(after.split("---").nth(1).unwrap()).unwrap();
         }
 
-        let mut result = manifest::objects(&after).nth(1).unwrap().unwrap().node.to_json();
+        let result = manifest::objects(&after).nth(1).unwrap().unwrap().node.to_json();
         let mut expected = object.clone();
         if object["kind"] == "Pod" {
             let options = Options {
                 single_node_volume: object["spec"]["volumes"].is_array(),
-                cluster_default: object["metadata"]["uid"].is_string().then_some(300),
+                cluster_default: if object["metadata"]["uid"].is_string() { Some(300) } else { None },
             };
             expected = rewrite::convert(&object, options).unwrap();
         }
-        if tolerations {
-            let take = |object: &mut Value| object["spec"]["template"]["spec"]["tolerations"].take().as_array().cloned().unwrap_or_default();
-            let (now, then) = (take(&mut result), take(&mut expected));
-            prop_assert!(now.starts_with(&then) && now.len() <= then.len() + 2);
+        // The claim is in no input, and a workload with an unknown volume gets no tolerations.
+        let has_claim = object["spec"]["volumes"].is_array() || object["spec"]["template"]["spec"]["volumes"].is_array();
+        if tolerations && !has_claim {
+            let seconds = if object["kind"] == "StatefulSet" { 60 } else { 30 };
+            add_missing_tolerations(&mut expected["spec"]["template"]["spec"], seconds);
         }
         prop_assert_eq!(result, expected);
     }

@@ -39,7 +39,7 @@ impl Caution {
         None
     }
 
-    /// Reasons not to judge a workload come before those that only forbid an edit.
+    /// Reasons not to check a workload come before those that only forbid an edit.
     pub(super) fn of_workload(
         object: &Document,
         workload: &Workload,
@@ -68,7 +68,7 @@ impl Caution {
     }
 
     /// Whether the rules still say something true about the object.
-    pub fn allows_judging(&self) -> bool {
+    pub fn allows_checking(&self) -> bool {
         matches!(self, Caution::Signed | Caution::Template | Caution::TargetOf(_))
     }
 }

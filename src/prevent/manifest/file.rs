@@ -13,6 +13,9 @@ use crate::model::workload::Workload;
 use crate::text::{clip, quoted};
 use crate::yaml::{Node, Outline};
 
+/// Serde's errors repeat the value at fault, which can be of any length.
+const MAX_CAUSE: usize = 300;
+
 pub struct File {
     pub source: Source,
     pub workloads: Vec<Written>,
@@ -47,9 +50,12 @@ type Fault = (Range<usize>, String);
 impl Parsed {
     /// `namespace` is that of objects that name none.
     pub fn new(source: Source, namespace: &str, surroundings: &Surroundings) -> Parsed {
-        let (mut workloads, mut facts, mut broken, mut unread) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let (mut other_objects, mut not_manifests) = (0, 0);
+        let mut workloads = Vec::new();
+        let mut facts = Vec::new();
+        let mut broken = Vec::new();
+        let mut unread = Vec::new();
+        let mut other_objects = 0;
+        let mut not_manifests = 0;
         let mut encrypted = false;
         for (index, object) in objects(&source.text).enumerate() {
             let object = match object {
@@ -92,8 +98,10 @@ impl Parsed {
         let mut claims = Table::default();
         // Only the file's own workloads look here.
         if !workloads.is_empty() {
-            for (fact, claim) in facts.iter().filter_map(|fact| Some((fact, fact.claim()?))) {
-                claims.set(&fact.namespace, &fact.name, Some(claim.clone()));
+            for fact in &facts {
+                if let Some(claim) = fact.claim() {
+                    claims.set(&fact.namespace, &fact.name, Some(claim.clone()));
+                }
             }
         }
         let is_chart_template = surroundings.in_chart_templates;
@@ -106,30 +114,40 @@ impl Document {
     /// `None` for what no rule reads.
     fn read(&self, namespace: &str) -> Result<Option<Object>, Fault> {
         let Document { api_version, kind, node, .. } = self;
-        match ObjectKind::of(group_of(api_version), kind).filter(|_| !api_version.is_empty()) {
-            Some(kind) => Object::read(kind, namespace, node).map_err(|error| self.fault(kind, &error)),
-            None => self.mislabelled().map_or(Ok(None), |cause| {
-                let field = ["kind", "apiVersion"].into_iter().find(|field| node.get(field).is_some());
-                Err((Outline::of(node).locate(field), cause))
-            }),
+        if !api_version.is_empty()
+            && let Some(kind) = ObjectKind::of(group_of(api_version), kind)
+        {
+            return Object::read(kind, namespace, node).map_err(|error| self.fault(kind, &error));
         }
+        let Some(cause) = self.mislabelled() else { return Ok(None) };
+        let field = ["kind", "apiVersion"].into_iter().find(|field| node.get(field).is_some());
+        Err((Outline::of(node).locate(field), cause))
     }
 
     /// kubectl would refuse these, so passing over them would pass a workload unseen.
     fn mislabelled(&self) -> Option<String> {
         let built_in = self.node.get("spec").is_some() && !group_of(&self.api_version).contains('.');
-        match ObjectKind::WORKLOADS.into_iter().find(|known| known.name().eq_ignore_ascii_case(&self.kind)) {
-            Some(kind) if built_in => {
-                Some(format!("a {kind} needs \"apiVersion: {}\" and \"kind: {kind}\"", kind.api_version()))
-            }
-            None if built_in && self.kind.is_empty() && !self.api_version.is_empty() => {
-                Some("this object has no \"kind\"".into())
-            }
-            None if built_in && !self.api_version.is_empty() && self.holds_containers() => {
-                Some(format!("Kubernetes has no workload of the kind {}", quoted(&self.kind)))
-            }
-            _ => None,
+        if !built_in {
+            return None;
         }
+        let meant =
+            ObjectKind::WORKLOADS.into_iter().find(|known| known.name().eq_ignore_ascii_case(&self.kind));
+        if let Some(kind) = meant {
+            return Some(format!(
+                "a {kind} needs \"apiVersion: {}\" and \"kind: {kind}\"",
+                kind.api_version()
+            ));
+        }
+        if self.api_version.is_empty() {
+            return None;
+        }
+        if self.kind.is_empty() {
+            return Some("this object has no \"kind\"".into());
+        }
+        if self.holds_containers() {
+            return Some(format!("Kubernetes has no workload of the kind {}", quoted(&self.kind)));
+        }
+        None
     }
 
     fn holds_containers(&self) -> bool {
@@ -141,11 +159,12 @@ impl Document {
     fn fault(&self, kind: ObjectKind, error: &serde_json::Error) -> Fault {
         let mut track = Track::new();
         let _ = Object::read(kind, "", Deserializer::new(&self.node, &mut track));
-        let (path, error) = (track.path(), error.to_string());
+        let path = track.path();
+        let error = error.to_string();
         let steps: Vec<_> = path.iter().map(step).collect();
         let unquoted = error.ends_with("expected a string") && !error.contains("map");
         let hint = if unquoted { "; put it in quotes" } else { "" };
-        let cause = clip(&format!("{} {path}: {error}{hint}", self.kind), 300);
+        let cause = clip(&format!("{} {path}: {error}{hint}", self.kind), MAX_CAUSE);
         (Outline::of(&self.node).locate(steps.iter().map(String::as_str)), cause)
     }
 }

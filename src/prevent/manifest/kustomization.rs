@@ -42,13 +42,17 @@ impl Kustomization {
             found.components.extend(words(&node, "components").map(String::from));
             found.renames |= node.get("namePrefix").is_some() || node.get("nameSuffix").is_some();
             for key in ["patches", "patchesStrategicMerge", "patchesJson6902"] {
-                list(&node, key).iter().for_each(|patch| found.add_patch(patch, read));
+                for patch in list(&node, key) {
+                    found.add_patch(patch, read);
+                }
             }
             found.add_replacements(&node, read);
             found.add_references(&node);
             for entry in words(&node, "transformers").chain(words(&node, "configurations")) {
                 let text = read(entry).unwrap_or_else(|| entry.into());
-                documents(&text).for_each(|transformer| found.add_transformer(&transformer, read));
+                for transformer in documents(&text) {
+                    found.add_transformer(&transformer, read);
+                }
             }
         }
         found
@@ -57,8 +61,9 @@ impl Kustomization {
     fn add_transformer(&mut self, transformer: &Node, read: Read) {
         if word(transformer, "kind").starts_with("Patch") {
             self.add_patch(transformer, read);
-            let patches = list(transformer, "paths").iter().chain(transformer.get("patches"));
-            patches.for_each(|patch| self.add_patch(patch, read));
+            for patch in list(transformer, "paths").iter().chain(transformer.get("patches")) {
+                self.add_patch(patch, read);
+            }
         }
         self.add_replacements(transformer, read);
         self.add_references(transformer);
@@ -85,8 +90,11 @@ impl Kustomization {
     }
 
     fn add_replacements(&mut self, node: &Node, read: Read) {
-        for text in list(node, "replacements").iter().filter_map(|each| read(each.get("path")?.as_str()?)) {
-            documents(&text).for_each(|replacement| self.add_references(&replacement));
+        for entry in list(node, "replacements") {
+            let Some(text) = entry.get("path").and_then(Node::as_str).and_then(read) else { continue };
+            for replacement in documents(&text) {
+                self.add_references(&replacement);
+            }
         }
     }
 

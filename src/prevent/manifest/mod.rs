@@ -56,7 +56,9 @@ impl Broken {
 impl Manifests {
     /// The order counts: of two volumes or classes with one name, the later one stays.
     pub fn add(&mut self, parsed: Parsed) {
-        parsed.facts.into_iter().for_each(|fact| self.inventory.add(fact));
+        for fact in parsed.facts {
+            self.inventory.add(fact);
+        }
         self.files.push(parsed.file);
         self.broken.extend(parsed.broken);
         self.other_objects += parsed.other_objects;

@@ -1,6 +1,10 @@
 //! Finds the Kubernetes objects in a text, as kubectl would.
 
+use std::ops::Range;
+
 use crate::yaml::{self, Content, Error, Node, Scalar};
+
+const UNRENDERED_TEMPLATE: &str = "this is an unrendered Helm template; check the output of `helm template`";
 
 /// A document, or an item of a list. What is no manifest has neither kind nor version.
 #[derive(Debug)]
@@ -20,15 +24,17 @@ pub fn objects(text: &str) -> impl Iterator<Item = Result<Document, Error>> {
         match document {
             Ok(node) => {
                 let encrypted = node.get("sops").is_some_and(|sops| sops.get("mac").is_some());
-                flatten(node, ("", ""), &mut found);
-                found.iter_mut().flatten().for_each(|object| object.encrypted = encrypted);
+                flatten(node, "", "", &mut found);
+                for object in found.iter_mut().flatten() {
+                    object.encrypted = encrypted;
+                }
             }
             // Every document of a template fails for the same reason, which is said once.
             Err(error) if let Some(offset) = template_action(text, error.offset) => {
-                let cause = "this is an unrendered Helm template; check the output of `helm template`".into();
-                found.extend(
-                    (!std::mem::replace(&mut is_template, true)).then_some(Err(Error { offset, cause })),
-                );
+                if !is_template {
+                    is_template = true;
+                    found.push(Err(Error { offset, cause: UNRENDERED_TEMPLATE.into() }));
+                }
             }
             Err(error) => found.push(Err(error)),
         }
@@ -48,57 +54,83 @@ fn documents(text: &str) -> Box<dyn Iterator<Item = Result<Node, Error>> + '_> {
                 return Box::new(yaml::documents(text));
             }
             let documents = Vec::from_iter(yaml::documents(text));
-            Box::new(
-                if documents.iter().any(Result::is_err) { vec![Err(error)] } else { documents }.into_iter(),
-            )
+            if documents.iter().any(Result::is_err) {
+                return Box::new(std::iter::once(Err(error)));
+            }
+            Box::new(documents.into_iter())
         }
     }
 }
 
 /// The Go template action that a document failed on: one on the failing line, or one that opens a line.
 fn template_action(text: &str, failed_at: usize) -> Option<usize> {
+    let document = document_around(text, failed_at);
+    let mut line_start = document.start;
+    for line in text[document].split_inclusive('\n') {
+        let is_failing_line = (line_start..line_start + line.len()).contains(&failed_at);
+        if let Some(column) = action_in(line)
+            && (is_failing_line || line.trim_start().starts_with("{{"))
+        {
+            return Some(line_start + column);
+        }
+        line_start += line.len();
+    }
+    None
+}
+
+fn action_in(line: &str) -> Option<usize> {
+    let column = line.find("{{")?;
+    let rest = &line[column..];
+    if rest.contains("}}") || rest.starts_with("{{-") || rest.starts_with("{{/*") {
+        Some(column)
+    } else {
+        None
+    }
+}
+
+/// The lines around an offset, up to the document markers above and below.
+fn document_around(text: &str, offset: usize) -> Range<usize> {
     let is_inside = |line: &&str| !line.starts_with("---") && !line.starts_with("...");
-    let line_start = text[..failed_at].rfind('\n').map_or(0, |at| at + 1);
+    let line_start = text[..offset].rfind('\n').map_or(0, |at| at + 1);
+    let line_end = text[offset..].find('\n').map_or(text.len(), |at| offset + at + 1);
     let above = text[..line_start].split_inclusive('\n').rev().take_while(is_inside);
-    let mut below = text[line_start..].split_inclusive('\n');
+    let below = text[line_end..].split_inclusive('\n').take_while(is_inside);
     let start = line_start - above.map(str::len).sum::<usize>();
-    let end =
-        line_start + below.next().into_iter().chain(below.take_while(is_inside)).map(str::len).sum::<usize>();
-    let mut next = start;
-    text[start..end].split_inclusive('\n').find_map(|line| {
-        let range = next..next + line.len();
-        next = range.end;
-        let action = line.find("{{").filter(|&at| {
-            line[at..].contains("}}") || line[at..].starts_with("{{-") || line[at..].starts_with("{{/*")
-        })?;
-        (range.contains(&failed_at) || line.trim_start().starts_with("{{")).then_some(range.start + action)
-    })
+    let end = line_end + below.map(str::len).sum::<usize>();
+    start..end
 }
 
 /// Items of a typed list such as `PodList` may leave their kind and version to the list.
-fn flatten(node: Node, (list_version, list_kind): (&str, &str), found: &mut Vec<Result<Document, Error>>) {
+fn flatten(node: Node, list_version: &str, list_kind: &str, found: &mut Vec<Result<Document, Error>>) {
     let field = |key, fallback: &str| node.get(key).and_then(Node::as_str).unwrap_or(fallback).to_owned();
-    let (api_version, kind) = (field("apiVersion", list_version), field("kind", list_kind));
-    let item_kind = kind.strip_suffix("List").filter(|_| {
-        node.get("items")
-            .is_some_and(|items| items.is_null() || matches!(items.content, Content::Sequence(_)))
-    });
+    let api_version = field("apiVersion", list_version);
+    let kind = field("kind", list_kind);
+    let is_list = kind.ends_with("List") && node.get("items").is_some_and(is_sequence_or_null);
     let is_array_of_objects = node.items().iter().any(|item| item.get("apiVersion").is_some());
-    match (node.content, item_kind) {
-        (Content::Scalar(Scalar::Null), _) => {}
-        (Content::Sequence(items), _) if is_array_of_objects => {
-            items.into_iter().for_each(|item| flatten(item, ("", ""), found))
-        }
-        (Content::Mapping(entries), Some(item_kind)) => {
-            if let Some(Content::Sequence(items)) =
-                entries.into_iter().rfind(|entry| entry.key == "items").map(|entry| entry.value.content)
-            {
-                let version = if item_kind.is_empty() { "" } else { &api_version };
-                items.into_iter().for_each(|item| flatten(item, (version, item_kind), found));
+    match node.content {
+        Content::Scalar(Scalar::Null) => {}
+        Content::Sequence(items) if is_array_of_objects => {
+            for item in items {
+                flatten(item, "", "", found);
             }
         }
-        (content, _) => {
-            found.push(Ok(Document { api_version, kind, node: Node { content, ..node }, encrypted: false }))
+        Content::Mapping(entries) if is_list && let Some(item_kind) = kind.strip_suffix("List") => {
+            let item_version = if item_kind.is_empty() { "" } else { &api_version };
+            if let Some(entry) = entries.into_iter().rfind(|entry| entry.key == "items")
+                && let Content::Sequence(items) = entry.value.content
+            {
+                for item in items {
+                    flatten(item, item_version, item_kind, found);
+                }
+            }
+        }
+        content => {
+            let node = Node { content, ..node };
+            found.push(Ok(Document { api_version, kind, node, encrypted: false }));
         }
     }
+}
+
+fn is_sequence_or_null(node: &Node) -> bool {
+    matches!(node.content, Content::Sequence(_) | Content::Scalar(Scalar::Null))
 }

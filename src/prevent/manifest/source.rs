@@ -42,7 +42,7 @@ impl Source {
             text: text.into_owned(),
             encoding,
             has_byte_order_mark: Encoding::for_bom(&bytes).is_some(),
-            inexact: replaced.then_some(bytes),
+            inexact: if replaced { Some(bytes) } else { None },
             line_starts: OnceLock::new(),
             cursor: Mutex::new((0, 1)),
         }
@@ -74,25 +74,26 @@ impl Source {
 
     pub fn place(&self, span: Range<usize>) -> Place {
         let text = self.text.as_str();
-        let starts = self.line_starts.get_or_init(|| {
-            let breaks = memchr::memchr2_iter(b'\n', b'\r', text.as_bytes())
-                .filter(|&at| !text[at..].starts_with("\r\n"));
-            std::iter::once(0).chain(breaks.map(|at| at + 1).filter(|&start| start < text.len())).collect()
-        });
+        let starts = self.line_starts.get_or_init(|| line_starts(text));
         let line = starts.partition_point(|&start| start <= span.start);
         let line_start = starts[line - 1];
-        let line_end = line_start
-            + text[line_start..starts.get(line).copied().unwrap_or(text.len())]
-                .trim_end_matches(['\r', '\n'])
-                .len();
+        let next_line_start = starts.get(line).copied().unwrap_or(text.len());
+        let line_end = line_start + text[line_start..next_line_start].trim_end_matches(['\r', '\n']).len();
         let start = span.start.min(line_end);
         let end = text.floor_char_boundary(span.end.clamp(start, line_end).min(start + MARGIN));
         let from = text.floor_char_boundary(line_start.max(start.saturating_sub(MARGIN)));
         let to = text.floor_char_boundary(line_end.min(end + MARGIN));
         let shown = |range: Range<usize>| text[range].replace(|c| c != '\t' && is_unprintable(c), "\u{fffd}");
-        let before = if from > line_start { "…" } else { "" }.to_owned() + &shown(from..start);
-        let marked = before.len()..before.len() + shown(start..end).len();
-        let excerpt = before + &shown(start..to) + if to < line_end { "…" } else { "" };
+        let mut excerpt = String::new();
+        if from > line_start {
+            excerpt.push('…');
+        }
+        excerpt += &shown(from..start);
+        let marked = excerpt.len()..excerpt.len() + shown(start..end).len();
+        excerpt += &shown(start..to);
+        if to < line_end {
+            excerpt.push('…');
+        }
         Place {
             line,
             column: self.column(line_start, start),
@@ -114,4 +115,15 @@ impl Source {
         *cursor = (offset, column);
         column
     }
+}
+
+/// A line ends with a line feed, a carriage return, or both.
+fn line_starts(text: &str) -> Vec<usize> {
+    let mut starts = vec![0];
+    for at in memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()) {
+        if !text[at..].starts_with("\r\n") && at + 1 < text.len() {
+            starts.push(at + 1);
+        }
+    }
+    starts
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use walkdir::WalkDir;
 
-use super::inputs::{self, Found};
+use super::find::{Found, is_skipped};
+use super::read::read;
 use crate::prevent::manifest::{Kustomization, Overlay, Surroundings};
 
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -41,13 +42,14 @@ impl Layout {
                 layout.entry(part.clone()).or_default().is_resource = true;
             }
             // A component's patches apply to the resources of whatever includes it.
-            let components = reach(&all, folder, |folder, each| real_paths(folder, &each.content.components));
+            let components =
+                reachable(&all, folder, |folder, each| real_paths(folder, &each.content.components));
             let components = components.iter().filter_map(|path| all.get(path));
             let targets: Vec<_> = components.flat_map(|each| each.content.targets.clone()).collect();
             if targets.is_empty() {
                 continue;
             }
-            let built = reach(&all, folder, |_, each| each.parts.clone());
+            let built = reachable(&all, folder, |_, each| each.parts.clone());
             let renames = built.iter().filter_map(|path| all.get(path)).any(|each| each.content.renames);
             let overlay = Arc::new(Overlay { name: loaded.name.clone(), targets, renames });
             for path in built {
@@ -93,7 +95,7 @@ fn kustomization_folders<'a>(files: impl Iterator<Item = &'a Found>) -> BTreeSet
     let searches: BTreeSet<_> = folders.iter().map(|folder| where_overlays_are(folder)).collect();
     for (root, depth) in searches {
         let walk = WalkDir::new(root).max_depth(depth).into_iter();
-        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !inputs::is_skipped(entry)).flatten() {
+        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_skipped(entry)).flatten() {
             if KUSTOMIZATIONS.iter().any(|name| entry.file_name() == *name) {
                 folders.extend(entry.path().parent().map(PathBuf::from));
             }
@@ -136,7 +138,7 @@ fn text_of(file: &Path) -> Option<String> {
     if !file.is_file() {
         return None;
     }
-    inputs::read(file).ok().map(|source| source.text)
+    read(file).ok().map(|source| source.text)
 }
 
 /// Remote resources, and what is missing, drop out.
@@ -145,7 +147,7 @@ fn real_paths(folder: &Path, written: &[String]) -> Vec<PathBuf> {
 }
 
 /// The folder itself, and every path that `next` leads to from there.
-fn reach(
+fn reachable(
     all: &Kustomizations,
     from: &Path,
     next: impl Fn(&Path, &Loaded) -> Vec<PathBuf>,

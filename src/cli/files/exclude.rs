@@ -24,9 +24,12 @@ impl Exclude {
             |part: &std::path::Component| part.as_os_str().to_string_lossy().contains(['*', '?', '[', '{']);
         let first_wildcard = path.components().position(|part| has_wildcard(&part));
         // A file may have a bracket in its name.
-        let Some(plain_parts) = first_wildcard.filter(|_| !path.exists()) else {
-            let base = path.canonicalize().unwrap_or_else(|_| path.into());
-            return Ok(Exclude { written, base, glob: None, is_name: false, matched: Cell::new(false) });
+        let plain_parts = match first_wildcard {
+            Some(position) if !path.exists() => position,
+            _ => {
+                let base = path.canonicalize().unwrap_or_else(|_| path.into());
+                return Ok(Exclude { written, base, glob: None, is_name: false, matched: Cell::new(false) });
+            }
         };
         let base = Path::new(".").join(PathBuf::from_iter(path.components().take(plain_parts)));
         let base = base.canonicalize().unwrap_or(base);

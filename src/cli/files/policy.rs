@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, bail};
 use jiff::Timestamp;
 
-use super::inputs;
-use super::output::tell;
+use super::read::read;
+use crate::cli::output::tell;
 use crate::prevent::manifest::{self, Source};
 use crate::prevent::policy::{self, KEY, Policy, Problem};
 use crate::text::printable;
@@ -23,22 +23,18 @@ impl PolicyFiles {
     pub fn load(&self, now: Timestamp) -> Result<Option<Policy>> {
         let mut policy = None;
         for path in &self.files {
-            let source =
-                inputs::read(path).map_err(|broken| anyhow!("policy {}: {}", broken.file, broken.cause))?;
+            let source = read(path).map_err(|broken| anyhow!("policy {}: {}", broken.file, broken.cause))?;
             for (lines_above, text) in documents(&source)? {
                 let describe = |problem: &Problem| {
                     format!("{}:{}: {}", source.name, lines_above + problem.line, problem.cause)
                 };
                 let parsed = policy::parse(&text, now).map_err(|problems| {
-                    anyhow!(
-                        "invalid policy: {}",
-                        problems.iter().map(describe).collect::<Vec<_>>().join("; ")
-                    )
+                    let problems: Vec<_> = problems.iter().map(describe).collect();
+                    anyhow!("invalid policy: {}", problems.join("; "))
                 })?;
-                parsed
-                    .warnings
-                    .iter()
-                    .for_each(|warning| tell(format_args!("warning: {}", printable(&describe(warning)))));
+                for warning in &parsed.warnings {
+                    tell(format_args!("warning: {}", printable(&describe(warning))));
+                }
                 policy = Some(Policy::overridden_by(policy.unwrap_or_default(), &parsed.settings));
             }
         }
@@ -57,11 +53,12 @@ fn documents(source: &Source) -> Result<Vec<(usize, String)>> {
         let object = object.map_err(|error| {
             anyhow!("{}:{}: {error}", source.name, source.place(error.offset..error.offset).line)
         })?;
-        let node =
-            object.node.get("data").and_then(|data| data.get(KEY)).filter(|_| object.kind == "ConfigMap");
-        texts.extend(
-            node.and_then(|node| Some((source.place(node.span.clone()).line, node.as_str()?.to_owned()))),
-        );
+        if object.kind == "ConfigMap"
+            && let Some(node) = object.node.get("data").and_then(|data| data.get(KEY))
+            && let Some(text) = node.as_str()
+        {
+            texts.push((source.place(node.span.clone()).line, text.to_owned()));
+        }
     }
     if texts.is_empty() {
         bail!("policy {}: it holds no ConfigMap with text under the key {KEY}", source.name);

@@ -1,0 +1,14 @@
+//! The files that commands are given: finding, reading and replacing them.
+
+mod exclude;
+mod find;
+pub mod inputs;
+mod layout;
+mod policy;
+mod read;
+mod replace;
+
+pub use inputs::Inputs;
+pub use policy::PolicyFiles;
+pub use read::STDIN;
+pub use replace::Replacer;

@@ -1,0 +1,87 @@
+//! Gathers the report on manifest files, several files at a time.
+
+use std::cell::LazyCell;
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+use rayon::prelude::*;
+
+use super::findings::{Report, title};
+use crate::prevent::engine::Engine;
+use crate::prevent::manifest::{File, Manifests, Written};
+use crate::prevent::policy::Policy;
+use crate::text::count;
+
+impl Report {
+    pub fn of_files(manifests: &Manifests, policy: &Policy, now: Timestamp, hides_notes: bool) -> Report {
+        let empty = || Report { hides_notes, ..Report::default() };
+        let add_file = |mut part: Report, file: &File| {
+            part.add_file(manifests.engine(file, policy, now), file);
+            part
+        };
+        let parts: Vec<_> = manifests.files.par_iter().fold(empty, add_file).collect();
+        let mut report = Report {
+            rows: Vec::with_capacity(parts.iter().map(|part| part.rows.len()).sum()),
+            broken: manifests.broken.clone(),
+            notices: manifests.notices.clone(),
+            scope: count(manifests.files.len(), "file"),
+            other_objects: manifests.other_objects,
+            not_manifests: manifests.not_manifests,
+            ..empty()
+        };
+        for part in parts {
+            report.append(part);
+        }
+        let orphans = count_orphans(manifests);
+        if orphans > 0 {
+            let objects = count(orphans, "object");
+            report.unchecked.push(format!(
+                "{objects} whose controller is in no input; findings belong to the controller"
+            ));
+        }
+        report
+    }
+
+    fn add_file(&mut self, engine: Engine, file: &File) {
+        let name = &file.source.name;
+        for (line, caution) in &file.unread {
+            self.unchecked.push(format!("the document at {name}:{line}: {caution}"));
+        }
+        if let Some(fault) = file.source.decoding_fault() {
+            self.notices.push(format!("{name}: {fault}; as in kubectl, such bytes are read as U+FFFD"));
+        }
+        for Written { workload, outline, caution, .. } in &file.workloads {
+            let place = |pointer: &str| file.source.place(outline.locate(pointer.split('/').skip(1)));
+            if let Some(caution) = caution
+                && !caution.allows_checking()
+                && workload.is_reported()
+            {
+                let line = place("/kind").line;
+                self.unchecked.push(format!("{} at {name}:{line}: {caution}", title(workload)));
+                continue;
+            }
+            let locate = |pointer: &str| Some((name.clone(), place(pointer)));
+            self.add(engine, workload, locate);
+        }
+    }
+}
+
+/// The workloads whose controller is of a known kind, but in none of the files.
+fn count_orphans(manifests: &Manifests) -> usize {
+    let workloads =
+        || manifests.files.iter().flat_map(|file| &file.workloads).map(|written| &written.workload);
+    // Written manifests seldom name a controller, so the set is seldom built.
+    let present = LazyCell::new(|| {
+        workloads().map(|each| (each.kind, &each.meta.namespace, &each.meta.name)).collect::<HashSet<_>>()
+    });
+    let mut orphans = 0;
+    for workload in workloads() {
+        if let Some(kind) = workload.known_owner()
+            && let Some(owner) = workload.meta.controller()
+            && !present.contains(&(kind, &workload.meta.namespace, &owner.name))
+        {
+            orphans += 1;
+        }
+    }
+    orphans
+}

@@ -1,0 +1,128 @@
+//! Gathers the findings on workloads into a report.
+
+use std::collections::BTreeMap;
+
+use crate::model::ObjectKind;
+use crate::model::workload::Workload;
+use crate::prevent::engine::{Engine, Judged};
+use crate::prevent::finding::Level;
+use crate::prevent::manifest::{Broken, Place};
+use crate::text::clip;
+
+/// The longest names that Kubernetes allows.
+const MAX_NAME: usize = 253;
+const MAX_NAMESPACE: usize = 63;
+
+#[derive(Debug, Default)]
+pub struct Report {
+    /// Notes are counted, but get no row.
+    pub hides_notes: bool,
+    pub rows: Vec<Row>,
+    pub levels: BTreeMap<Level, usize>,
+    pub broken: Vec<Broken>,
+    /// What was left out, each as a sentence.
+    pub unchecked: Vec<String>,
+    /// What else the reader should know, each as a sentence.
+    pub notices: Vec<String>,
+    pub untuned: Vec<Untuned>,
+    /// What was read, such as "3 files".
+    pub scope: String,
+    pub workloads: usize,
+    pub exempted: BTreeMap<&'static str, usize>,
+    pub other_objects: usize,
+    pub not_manifests: usize,
+}
+
+#[derive(Debug)]
+pub struct Row {
+    pub judged: Judged,
+    pub kind: ObjectKind,
+    pub namespace: String,
+    pub name: String,
+    pub message: String,
+    pub origin: Option<(String, Place)>,
+}
+
+/// Running Pods of one owner that still carry the cluster's default tolerations.
+#[derive(Debug)]
+pub struct Untuned {
+    pub namespace: String,
+    pub kind: String,
+    pub name: String,
+    pub pods: Vec<String>,
+}
+
+impl Report {
+    /// `locate` finds a JSON pointer in the workload's file.
+    pub fn add(
+        &mut self,
+        engine: Engine,
+        workload: &Workload,
+        locate: impl Fn(&str) -> Option<(String, Place)>,
+    ) {
+        if !workload.is_reported() {
+            return;
+        }
+        if !workload.has_template {
+            self.unchecked.push(format!("{} has no Pod template of its own", title_with_namespace(workload)));
+            return;
+        }
+        self.workloads += 1;
+        if let Some(complaint) = engine.annotation_complaint(workload) {
+            self.notices.push(format!("{}: {complaint}", title_with_namespace(workload)));
+        }
+        for judged in engine.judge(workload) {
+            if judged.exempt {
+                *self.exempted.entry(judged.rule.id).or_default() += 1;
+                continue;
+            }
+            *self.levels.entry(judged.level).or_default() += 1;
+            if self.hides_notes && judged.level == Level::Note {
+                continue;
+            }
+            self.rows.push(Row {
+                kind: workload.kind,
+                namespace: workload.meta.namespace.clone(),
+                name: workload.meta.display_name().into(),
+                message: judged.message(workload),
+                origin: locate(&judged.finding.pointer),
+                judged,
+            });
+        }
+    }
+
+    /// Takes over what [`Report::add`] has put into another report.
+    pub(super) fn append(&mut self, part: Report) {
+        self.rows.extend(part.rows);
+        self.unchecked.extend(part.unchecked);
+        self.notices.extend(part.notices);
+        self.workloads += part.workloads;
+        for (level, number) in part.levels {
+            *self.levels.entry(level).or_default() += number;
+        }
+        for (rule, number) in part.exempted {
+            *self.exempted.entry(rule).or_default() += number;
+        }
+    }
+
+    pub fn total_exempted(&self) -> usize {
+        self.exempted.values().sum()
+    }
+
+    pub fn worst(&self) -> Option<Level> {
+        self.levels.keys().max().copied()
+    }
+
+    pub fn at_level(&self, level: Level) -> usize {
+        self.levels.get(&level).copied().unwrap_or(0)
+    }
+}
+
+/// Such as `Deployment/shop`.
+pub(super) fn title(workload: &Workload) -> String {
+    format!("{}/{}", workload.kind, clip(workload.meta.display_name(), MAX_NAME))
+}
+
+fn title_with_namespace(workload: &Workload) -> String {
+    format!("{} in {}", title(workload), clip(&workload.meta.namespace, MAX_NAMESPACE))
+}

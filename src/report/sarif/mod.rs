@@ -1,0 +1,105 @@
+//! Findings as SARIF 2.1.0, for code scanning.
+
+mod log;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::{Report, Row, pages};
+use crate::prevent::finding::Level;
+use crate::prevent::manifest::Place;
+use crate::prevent::rules::{self, Rule};
+use crate::text::to_safe_json;
+
+pub fn render(report: &Report) -> String {
+    let driver = log::Driver {
+        name: "outlive",
+        version: env!("CARGO_PKG_VERSION"),
+        rules: rules::ALL.iter().map(|rule| descriptor(rule)).collect(),
+    };
+    let invocation = log::Invocation {
+        execution_successful: report.broken.is_empty(),
+        tool_execution_notifications: notifications(report),
+    };
+    let run = log::Run {
+        tool: log::Tool { driver },
+        invocations: vec![invocation],
+        column_kind: "unicodeCodePoints",
+        results: report.rows.iter().map(result).collect(),
+    };
+    to_safe_json(&log::Log {
+        schema: "https://json.schemastore.org/sarif-2.1.0.json",
+        version: "2.1.0",
+        runs: vec![run],
+    })
+}
+
+fn notifications(report: &Report) -> Vec<log::Notification> {
+    let mut all = Vec::new();
+    for broken in &report.broken {
+        let location = log::Location {
+            logical_locations: Vec::new(),
+            physical_location: Some(physical(&broken.file, broken.place.as_ref())),
+        };
+        all.push(log::Notification {
+            level: "error",
+            message: message(&broken.cause),
+            locations: vec![location],
+        });
+    }
+    for text in report.unchecked.iter().chain(&report.notices) {
+        all.push(log::Notification { level: "note", message: message(text), locations: Vec::new() });
+    }
+    all
+}
+
+fn level(level: Level) -> &'static str {
+    match level {
+        Level::Deny => "error",
+        Level::Warn => "warning",
+        _ => "note",
+    }
+}
+
+/// In SARIF's plain text, `[text](target)` is a link.
+fn message(text: &str) -> log::Message {
+    let escaped = if text.contains("](") {
+        text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]")
+    } else {
+        text.into()
+    };
+    log::Message { text: escaped }
+}
+
+fn descriptor(rule: &Rule) -> log::Descriptor {
+    log::Descriptor {
+        id: rule.id,
+        short_description: log::Message { text: rule.summary.into() },
+        help: log::Help { text: rule.help, markdown: pages::page(rule) },
+        default_configuration: log::Configuration { level: level(rule.default) },
+    }
+}
+
+fn result(row: &Row) -> log::RuleResult {
+    let name = format!("{}/{}/{}", row.namespace, row.kind, row.name);
+    let location = log::Location {
+        logical_locations: vec![log::LogicalLocation { fully_qualified_name: name, kind: "resource" }],
+        physical_location: row.origin.as_ref().map(|(file, place)| physical(file, Some(place))),
+    };
+    log::RuleResult {
+        rule_id: row.judged.rule.id,
+        level: level(row.judged.level),
+        message: message(&row.message),
+        locations: vec![location],
+        properties: log::Properties { certain: !row.judged.finding.uncertain },
+    }
+}
+
+fn physical(file: &str, place: Option<&Place>) -> log::PhysicalLocation {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+    let scheme = if file.starts_with('/') { "file://" } else { "" };
+    let uri = format!("{scheme}{}", utf8_percent_encode(file, RESERVED));
+    log::PhysicalLocation {
+        artifact_location: log::ArtifactLocation { uri },
+        region: place.map(|place| log::Region { start_line: place.line, start_column: place.column }),
+    }
+}
