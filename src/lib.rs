@@ -21,6 +21,8 @@ mod text;
 mod yaml;
 
 #[cfg(test)]
+mod agreement;
+#[cfg(test)]
 mod fuzz;
 #[cfg(test)]
 mod testing;

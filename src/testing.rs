@@ -6,6 +6,7 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 use crate::model::ObjectKind;
+use crate::model::cluster::Cluster;
 use crate::model::facts::storage::Claim;
 use crate::model::facts::{Facts, Inventory, Table};
 use crate::model::object::group_of;
@@ -28,6 +29,19 @@ pub fn workload(object: &Value) -> Workload {
 
 pub fn policy(yaml: &str) -> Policy {
     Policy::default().overridden_by(&policy::parse(yaml, Timestamp::MIN).unwrap().settings)
+}
+
+pub fn cluster(dump: &str) -> Cluster {
+    let mut cluster = Cluster::default();
+    for document in yaml::documents(dump) {
+        let object = document.unwrap().to_json();
+        let kind = ObjectKind::of(
+            group_of(object["apiVersion"].as_str().unwrap()),
+            object["kind"].as_str().unwrap(),
+        );
+        cluster.add(kind.unwrap(), &object.to_string()).unwrap();
+    }
+    cluster
 }
 
 /// The objects of a manifest, under a policy.

@@ -6,8 +6,10 @@ use super::Status;
 use super::output::{Plain, Threshold, has_colour, print};
 use crate::model::cluster::{Cluster, Pod};
 use crate::model::object::node::Node;
-use crate::predict::{Forecast, Timers};
-use crate::text::{did_you_mean, quoted, to_safe_json};
+use crate::predict::{Forecast, Outcome, Timers};
+use crate::prevent::finding::Level;
+use crate::report::forecast::json;
+use crate::text::{did_you_mean, quoted};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Timers of the controller manager, in seconds")]
@@ -28,13 +30,12 @@ pub struct TimerFlags {
 
 /// A number, or a duration as the controller manager takes it.
 pub fn seconds(text: &str) -> Result<i64, &'static str> {
-    let seconds = text
-        .parse()
-        .ok()
-        .or_else(|| text.parse::<jiff::SignedDuration>().ok().map(|duration| duration.as_secs()));
-    seconds
-        .filter(|seconds| (0..=86_400).contains(seconds))
-        .ok_or("expected up to a day, such as 40, 40s or 5m")
+    const DAY: i64 = 24 * 3600;
+    let as_duration = || text.parse::<jiff::SignedDuration>().map(|duration| duration.as_secs());
+    match text.parse().or_else(|_| as_duration()) {
+        Ok(seconds @ 0..=DAY) => Ok(seconds),
+        _ => Err("expected up to a day, such as 40, 40s or 5m"),
+    }
 }
 
 impl TimerFlags {
@@ -98,11 +99,19 @@ pub struct Printing {
 impl Printing {
     /// `text` is told whether to use colour.
     pub fn finish(&self, forecast: &Forecast, text: impl FnOnce(bool) -> String) -> Result<Status> {
-        print(if self.format == Plain::Json {
-            to_safe_json(forecast)
-        } else {
-            text(has_colour(&std::io::stdout()))
-        })?;
-        Ok(self.fail_on.status(forecast.workloads.iter().map(|row| row.fate.outcome.level()).max()))
+        match self.format {
+            Plain::Json => print(json(forecast))?,
+            Plain::Text => print(text(has_colour(&std::io::stdout())))?,
+        }
+        Ok(self.fail_on.status(forecast.workloads.iter().map(|row| level(row.fate.outcome)).max()))
+    }
+}
+
+/// What an outcome counts as for `--fail-on`.
+fn level(outcome: Outcome) -> Level {
+    match outcome {
+        Outcome::Lost => Level::Deny,
+        Outcome::Stranded | Outcome::Stuck | Outcome::Unknown => Level::Warn,
+        Outcome::Recovers | Outcome::PerNode => Level::Note,
     }
 }

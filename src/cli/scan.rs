@@ -1,12 +1,10 @@
 //! `outlive scan`
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 
+use super::files::PolicyFiles;
 use super::output::Reporting;
-use super::policy_files::PolicyFiles;
 use super::{Scope, Status};
 use crate::api::Connection;
 use crate::api::survey::Survey;
@@ -17,8 +15,8 @@ use crate::model::workload::Workload;
 use crate::prevent::admission::Mode;
 use crate::prevent::engine::Engine;
 use crate::prevent::policy::Policies;
-use crate::prevent::rewrite::{SELECTOR_LABEL, mark};
 use crate::prevent::rules::BARE_POD;
+use crate::prevent::running::{Converted, Owner, UntunedPods};
 use crate::report::{Report, Untuned};
 
 /// Find fragile workloads in a live cluster, without changing anything
@@ -55,7 +53,8 @@ impl Args {
         } else {
             survey.policies(&self.connection.home).await?
         };
-        let (facts, none) = (survey.facts().await?.facts, Table::default());
+        let facts = survey.facts().await?.facts;
+        let none = Table::default();
         let engine = |workload: &Workload| {
             let named =
                 namespaces.get("", &workload.meta.namespace).and_then(|(_, policy)| policy.as_deref());
@@ -73,7 +72,8 @@ impl Args {
         };
 
         let mut report = Report { hides_notes: self.reporting.no_notes, ..Report::default() };
-        let (mut tuned, mut read_any) = (Tuned::default(), false);
+        let mut untuned = UntunedPods::default();
+        let mut read_any = false;
         let mut converted = Converted::default();
         for kind in ObjectKind::WORKLOADS {
             let each = |workload: Workload| {
@@ -84,7 +84,7 @@ impl Args {
                     name_second_copy(&mut report, first_row, &workload);
                 }
                 if enforced(&workload) {
-                    tuned.add(engine(&workload), workload);
+                    untuned.add(engine(&workload), workload);
                 }
             };
             read_any |= survey.workloads(kind, each).await?;
@@ -96,11 +96,9 @@ impl Args {
             );
         }
         report.rows.sort_by(|a, b| (&a.namespace, a.kind, &a.name).cmp(&(&b.namespace, b.kind, &b.name)));
-        report.untuned = tuned
-            .behind
-            .into_iter()
-            .map(|((namespace, kind, name), pods)| Untuned { namespace, kind, name, pods })
-            .collect();
+        for (Owner { namespace, kind, name }, pods) in untuned.found {
+            report.untuned.push(Untuned { namespace, kind, name, pods });
+        }
         let returned = |json: &str| {
             serde_json::from_str(json).map(|node: Node| report.notices.extend(node.leftover_release()))
         };
@@ -118,30 +116,6 @@ impl Args {
     }
 }
 
-/// The Deployments that the rewriter or `fix` made from a Pod, by namespace and name.
-#[derive(Default)]
-struct Converted(HashSet<(String, String)>);
-
-impl Converted {
-    fn add(&mut self, workload: &Workload) {
-        let from_a_pod = workload.template.metadata.labels.has(SELECTOR_LABEL);
-        if workload.kind == ObjectKind::Deployment && from_a_pod && !workload.meta.is_terminating() {
-            self.0.insert((workload.meta.namespace.clone(), workload.meta.name.clone()));
-        }
-    }
-
-    /// Whether this is a bare Pod that runs beside its own Deployment, which must have been added before.
-    fn has_second_copy(&self, pod: &Workload) -> bool {
-        let meta = &pod.meta;
-        if !pod.is_ownerless_pod() || pod.pod().runs_once() || pod.finished || meta.is_terminating() {
-            return false;
-        }
-        // A Pod that waits for the rewriter never starts, and may hold a change that would be lost with it.
-        let waits = meta.labels.has(mark::NAME) && pod.pod().node_name.is_empty();
-        !waits && self.0.contains(&(meta.namespace.clone(), meta.name.clone()))
-    }
-}
-
 /// The usual advice, to use a Deployment, has been followed already. The Pod's rows start at `first_row`.
 fn name_second_copy(report: &mut Report, first_row: usize, pod: &Workload) {
     const EFFECT: &str = "it is a second copy, which runs beside the Deployment of its name";
@@ -155,48 +129,5 @@ fn name_second_copy(report: &mut Report, first_row: usize, pod: &Workload) {
         None => report
             .notices
             .push(format!("Pod/{} in {}: {EFFECT}. {REMEDY}", pod.meta.name, pod.meta.namespace)),
-    }
-}
-
-/// Finds the running Pods that the webhook would tune if they were created now.
-#[derive(Default)]
-struct Tuned {
-    source_workloads: HashMap<(String, ObjectKind, String), Workload>,
-    behind: BTreeMap<(String, String, String), Vec<String>>,
-}
-
-impl Tuned {
-    /// Controllers must come before their Pods.
-    fn add(&mut self, engine: Engine, mut workload: Workload) {
-        let namespace = workload.meta.namespace.clone();
-        if workload.kind != ObjectKind::Pod {
-            if workload.known_owner().is_none() {
-                self.source_workloads
-                    .insert((namespace, workload.kind, workload.meta.name.clone()), workload);
-            }
-            return;
-        }
-        if workload.pod().node_name.is_empty() || workload.finished || workload.meta.is_terminating() {
-            return;
-        }
-        let source_workload = workload
-            .source_workload()
-            .and_then(|(kind, name)| self.source_workloads.get(&(namespace.clone(), kind, name.into())));
-        // The scheduler has named a node since, which is no pin.
-        workload.template.spec.node_name = source_workload
-            .map(|source_workload| source_workload.pod().node_name.clone())
-            .unwrap_or_default();
-        if let Some(owner) =
-            workload.meta.controller().filter(|_| !engine.tuning(&workload, source_workload).is_empty())
-        {
-            let (kind, name) = source_workload
-                .map_or((owner.kind.as_str(), &owner.name), |source_workload| {
-                    (source_workload.kind.name(), &source_workload.meta.name)
-                });
-            self.behind
-                .entry((namespace, kind.into(), name.clone()))
-                .or_default()
-                .push(workload.meta.name.clone());
-        }
     }
 }

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 
+use super::files::inputs;
 use super::forecasting::{Printing, TimerFlags, assumptions, check_namespace, find_node};
-use super::{Scope, Status, inputs};
+use super::{Scope, Status};
 use crate::api::{self, Connection};
 use crate::model::ObjectKind;
 use crate::model::cluster::Cluster;
@@ -47,43 +48,46 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> Result<Status> {
-        let (cluster, version) = if self.from.is_empty() {
-            let api = self.connection.open().await?;
-            (api::cluster::read(&api).await?, api.version().await)
+        let (cluster, version) = self.read_cluster().await?;
+        let namespace = self.scope.or("");
+        check_namespace(&cluster, namespace)?;
+        let victims = self.victims(&cluster)?;
+        let index = Index::new(&cluster);
+        let timers = self.timers.over(&version);
+        let mut forecast = if victims.is_empty() {
+            predict::rank(&index, timers, namespace)
         } else {
-            let cluster = self.dump().map_err(|broken| {
-                anyhow!(
-                    "{}{}: {}",
-                    broken.file,
-                    broken.place.map(|place| format!(":{}", place.line)).unwrap_or_default(),
-                    broken.cause
-                )
-            })?;
-            ensure!(
-                !cluster.nodes.is_empty() && !cluster.pods.is_empty(),
-                "the dump needs nodes and Pods; see the example in --help"
-            );
-            let version = cluster.nodes[0].status.node_info.kubelet_version.clone();
-            (cluster, version)
-        };
-        check_namespace(&cluster, self.scope.or(""))?;
-        let (index, timers, victims) =
-            (Index::new(&cluster), self.timers.over(&version), self.victims(&cluster)?);
-        let mut forecast = match victims[..] {
-            [] => predict::rank(&index, timers, self.scope.or("")),
-            _ => predict::what_if(&index, &victims, timers, self.scope.or("")),
+            predict::what_if(&index, &victims, timers, namespace)
         };
         forecast.warnings.extend(cluster.unread.iter().map(ToString::to_string));
         forecast.assumptions = assumptions(timers);
-        forecast
-            .assumptions
-            .extend((!self.from.is_empty()).then(|| "the dump holds every Pod, quota and CSI driver".into()));
+        if !self.from.is_empty() {
+            forecast.assumptions.push("the dump holds every Pod, quota and CSI driver".into());
+        }
         let names: Vec<_> = victims.iter().map(|&node| cluster.nodes[node].name()).collect();
         self.printing.finish(&forecast, |colour| match names[..] {
             [] => ranking(&forecast),
             [name] => story(&forecast, &format!("If {name} dies"), colour),
             _ => story(&forecast, &format!("If {} die", names.join(", ")), colour),
         })
+    }
+
+    /// Returns its version of Kubernetes too.
+    async fn read_cluster(&self) -> Result<(Cluster, String)> {
+        if self.from.is_empty() {
+            let api = self.connection.open().await?;
+            return Ok((api::cluster::read(&api).await?, api.version().await));
+        }
+        let cluster = self.dump().map_err(|broken| match broken.place {
+            Some(place) => anyhow!("{}:{}: {}", broken.file, place.line, broken.cause),
+            None => anyhow!("{}: {}", broken.file, broken.cause),
+        })?;
+        ensure!(
+            !cluster.nodes.is_empty() && !cluster.pods.is_empty(),
+            "the dump needs nodes and Pods; see the example in --help"
+        );
+        let version = cluster.nodes[0].status.node_info.kubelet_version.clone();
+        Ok((cluster, version))
     }
 
     fn victims(&self, cluster: &Cluster) -> Result<Vec<usize>> {
@@ -105,29 +109,25 @@ impl Args {
     }
 
     fn dump(&self) -> Result<Cluster, Broken> {
-        let (mut cluster, mut seen) = (Cluster::default(), BTreeSet::new());
+        let mut cluster = Cluster::default();
+        let mut seen = BTreeSet::new();
         for path in inputs::files(&self.from, &[]) {
             let source = inputs::read(&path?)?;
             for object in manifest::objects(&source.text) {
                 let object =
                     object.map_err(|error| Broken::at(&source, error.offset..error.offset, error.cause))?;
-                let Some(part) = ObjectKind::of(group_of(&object.api_version), &object.kind) else {
+                let Some(kind) = ObjectKind::of(group_of(&object.api_version), &object.kind) else {
                     continue;
                 };
                 let json = object.node.to_json();
                 // Dumps overlap, and a Pod that is counted twice takes room twice.
-                if seen.insert(format!(
-                    "{}/{}/{}",
-                    object.kind, json["metadata"]["namespace"], json["metadata"]["name"]
-                )) {
-                    let failed = |error| {
-                        Broken::at(
-                            &source,
-                            object.node.span.clone(),
-                            format!("this {} cannot be read: {error}", object.kind),
-                        )
-                    };
-                    cluster.add(part, &json.to_string()).map_err(failed)?;
+                let meta = &json["metadata"];
+                if !seen.insert((kind, meta["namespace"].to_string(), meta["name"].to_string())) {
+                    continue;
+                }
+                if let Err(error) = cluster.add(kind, &json.to_string()) {
+                    let cause = format!("this {kind} cannot be read: {error}");
+                    return Err(Broken::at(&source, object.node.span.clone(), cause));
                 }
             }
         }

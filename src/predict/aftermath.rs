@@ -5,31 +5,15 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::affinity::attracts_itself;
-use super::outage::{FORCED_DETACH, Outage};
-use super::scheduler::Scheduler;
-use super::{Fate, Index, Outcome, release_command};
-use crate::model::ObjectKind;
+use super::cause::Cause;
+use super::fate::{Casualty, Fate, Outcome};
+use super::index::Index;
+use super::outage::Outage;
+use super::remedy::Remedy;
+use super::scheduler::{Scheduler, attracts_itself};
 use crate::model::cluster::{Attached, Pod};
-use crate::model::facts::Table;
-use crate::model::failover::{Hold, Pin};
+use crate::model::failover::Hold;
 use crate::text::count;
-
-/// A Pod that does not run, and the node that it is down for.
-pub struct Casualty {
-    pub pod: usize,
-    pub node: String,
-    pub fate: Fate,
-}
-
-impl Casualty {
-    pub fn on_their_nodes(index: &Index, fates: Vec<(usize, Fate)>) -> Vec<Casualty> {
-        fates
-            .into_iter()
-            .map(|(pod, fate)| Casualty { pod, node: index.pod(pod).node().into(), fate })
-            .collect()
-    }
-}
 
 pub struct Aftermath {
     pub casualties: Vec<Casualty>,
@@ -44,7 +28,7 @@ impl Aftermath {
         let mut casualties = Vec::new();
         let mut unexplained = 0;
         for (id, pod) in index.cluster.pods.iter().enumerate() {
-            if pod.view.is_mirror_pod() || pod.view.known_owner() == Some(ObjectKind::DaemonSet) {
+            if pod.belongs_to_its_node() {
                 continue;
             }
             let is_new = !pod.ready && !pod.is_terminating() && !explained.contains(&index.workload_of[id]);
@@ -53,7 +37,7 @@ impl Aftermath {
                     Some((pod.node().to_owned(), on_a_deleted_node(index, pod)))
                 }
                 None if is_new && pod.unschedulable => {
-                    let found = without_a_node(&scheduler, id);
+                    let found = without_a_node(index, outage, &scheduler, id);
                     unexplained += usize::from(found.is_none());
                     found
                 }
@@ -91,73 +75,61 @@ fn held_by_lost_nodes<'a>(index: &Index<'a>, outage: &Outage) -> Vec<Attached<'a
 
 fn on_a_deleted_node(index: &Index, pod: &Pod) -> Fate {
     if pod.view.is_ownerless_pod() {
-        return Fate::untimed(
-            Outcome::Lost,
-            "its Node was deleted, and it has no controller to recreate it",
-            None,
-        );
+        return Fate::untimed(Outcome::Lost, Cause::LostWithItsNode, None);
     }
-    let mut fate = Fate::untimed(
-        Outcome::Unknown,
-        format!(
-            "its Node was deleted: Kubernetes removes Pod {} in about a minute, though it may show Running",
-            pod.name()
-        ),
-        Some("make sure that the machine is off, and run outlive why again".into()),
-    );
+    let mut fate =
+        Fate::untimed(Outcome::Unknown, Cause::NodeDeleted { pod: pod.name().into() }, Remedy::AskAgain);
     if !index.cluster.disks_of(pod).is_empty() {
-        fate.because(format!("its volumes are detached by force {FORCED_DETACH} s after that"));
+        fate.because(Cause::DetachAfterRemoval);
     }
     fate
 }
 
-/// `None` where it would be no better off with the dead nodes back.
-fn without_a_node(scheduler: &Scheduler, id: usize) -> Option<(String, Fate)> {
-    let index = scheduler.index;
+/// The node that an unscheduled Pod is down for, and its fate. `None` where no node's return would help it.
+fn without_a_node(
+    index: &Index,
+    outage: &Outage,
+    scheduler: &Scheduler,
+    id: usize,
+) -> Option<(String, Fate)> {
     let pod = index.pod(id);
-    let mounts = index.cluster.inventory.facts.mounts(&pod.view, &Table::default());
+    let obstacles = index.cluster.obstacles(pod);
     // A claim that is not bound keeps it waiting with any number of nodes.
-    if mounts.iter().any(|mount| !mount.complete) {
+    if obstacles.mounts.iter().any(|mount| !mount.complete) {
         return None;
     }
-    let pin = Pin::of(&pod.view, &mounts).filter(|pin| pin.certain);
-    let Some(dead) = scheduler.outage.deaths.keys().copied().find(|&node| scheduler.allows(id, node)) else {
-        let has_no_node_at_all = (0..index.cluster.nodes.len()).all(|node| !scheduler.allows(id, node));
-        let pin = pin.filter(|_| has_no_node_at_all)?;
-        let cause = format!("{}, and the cluster has no such node", pin.cause);
-        let remedy = "join that machine again, or remove what ties the workload to it";
+    let pin = obstacles.certain_pin().cloned();
+    let mut dead_nodes = outage.deaths.keys().map(|&node| index.node(node));
+    let Some(dead) = dead_nodes.find(|node| scheduler.allows(pod, node)) else {
+        if index.cluster.nodes.iter().any(|node| scheduler.allows(pod, node)) {
+            return None;
+        }
+        let pin = pin?;
+        let node = pin.node.clone().unwrap_or_default();
         return Some((
-            pin.node.unwrap_or_default(),
-            Fate::untimed(Outcome::Stranded, cause, Some(remedy.into())),
+            node,
+            Fate::untimed(Outcome::Stranded, Cause::PinnedToMissingNode { pin }, Remedy::JoinAgain),
         ));
     };
-    let node = index.node(dead);
-    let mut remedy = format!("bring {} back", node.name());
-    if node.is_released() {
-        remedy += &format!(", then: outlive release {} --undo", node.name());
-    }
-    let fate = match (pin, scheduler.find(id)) {
-        (Some(pin), _) => Fate::untimed(Outcome::Stranded, pin.cause, Some(remedy)),
-        (None, Err(why)) => {
-            Fate::untimed(Outcome::Stranded, format!("no node can take it: {why}"), Some(remedy))
-        }
-        (None, Ok(_)) if !attracts_itself(pod) => return None,
-        (None, Ok(_)) => Fate::untimed(
-            Outcome::Unknown,
-            format!(
-                "Pod {} followed a dead Pod by its affinity, and the scheduler has not looked again",
-                pod.name()
-            ),
-            Some(describe(pod)),
-        ),
+    let node = dead.name().to_owned();
+    let remedy =
+        if dead.is_released() { Remedy::BringBackAndUndo { node } } else { Remedy::BringBack { node } };
+    let fate = if let Some(pin) = pin {
+        Fate::untimed(Outcome::Stranded, Cause::Pinned { pin }, remedy)
+    } else if let Err(why) = scheduler.find(id) {
+        Fate::untimed(Outcome::Stranded, Cause::NoRoom { why }, remedy)
+    } else if attracts_itself(pod) {
+        Fate::untimed(Outcome::Unknown, Cause::SchedulerAsleep { pod: pod.name().into() }, describe(pod))
+    } else {
+        return None;
     };
-    Some((node.name().to_owned(), fate))
+    Some((dead.name().to_owned(), fate))
 }
 
+/// The node that holds a volume which a scheduled Pod waits for, and the Pod's fate.
 fn without_its_volume(index: &Index, pod: &Pod, node: usize, held: &[Attached]) -> Option<(String, Fate)> {
     let cluster = index.cluster;
-    let mounts = cluster.inventory.facts.mounts(&pod.view, &Table::default());
-    if !mounts.iter().any(|mount| mount.hold >= Hold::Node) {
+    if !cluster.obstacles(pod).mounts.iter().any(|mount| matches!(mount.hold, Hold::Node | Hold::Pod)) {
         return None;
     }
     let here = &index.node(node).status.volumes_attached;
@@ -167,25 +139,23 @@ fn without_its_volume(index: &Index, pod: &Pod, node: usize, held: &[Attached]) 
     let Some(holder) = held.iter().find(|each| missing.iter().any(|disk| disk.volume == each.volume)) else {
         // A deleted Node takes the only record of an in-tree volume along.
         let disk = missing.iter().find(|disk| disk.attached_name.is_some())?;
-        let cause = format!(
-            "Pod {} waits for volume {} to be attached. If a deleted Node had it, that takes up to {FORCED_DETACH} s",
-            pod.name(),
-            disk.volume
-        );
-        return Some((pod.node().to_owned(), Fate::untimed(Outcome::Unknown, cause, Some(describe(pod)))));
+        let cause = Cause::NotAttachedYet { pod: pod.name().into(), volume: disk.volume.clone() };
+        return Some((pod.node().to_owned(), Fate::untimed(Outcome::Unknown, cause, describe(pod))));
     };
     let remedy = match cluster.node(holder.node) {
-        Some(_) => release_command(holder.node),
-        None => "make sure that the machine is off, and wait: a deleted Node cannot be released".into(),
+        Some(_) => Remedy::Release { node: holder.node.into() },
+        None => Remedy::WaitForDetach,
     };
-    let cause = format!("Pod {} waits on Multi-Attach: {holder} is still on {}", pod.name(), holder.node);
-    let mut fate = Fate::untimed(Outcome::Stuck, cause, Some(remedy));
-    fate.because(format!(
-        "the old Pod is gone, and {FORCED_DETACH} s after that the volume is detached by force"
-    ));
+    let cause = Cause::WaitsOnMultiAttach {
+        pod: pod.name().into(),
+        attachment: holder.to_string(),
+        node: holder.node.into(),
+    };
+    let mut fate = Fate::untimed(Outcome::Stuck, cause, remedy);
+    fate.because(Cause::DetachUnderWay);
     Some((holder.node.to_owned(), fate))
 }
 
-fn describe(pod: &Pod) -> String {
-    format!("look at its Events: kubectl describe pod -n {} {}", pod.namespace(), pod.name())
+fn describe(pod: &Pod) -> Remedy {
+    Remedy::DescribePod { namespace: pod.namespace().into(), pod: pod.name().into() }
 }

@@ -20,7 +20,7 @@ pub struct Index<'a> {
     pub zone_of: Vec<usize>,
     pub zones: Vec<Zone>,
     pub workload_of: Vec<usize>,
-    pub members: Vec<Vec<usize>>,
+    members: Vec<Vec<usize>>,
     pub control_plane: Vec<usize>,
     pub etcd: Vec<usize>,
     /// Under `None`, all of a namespace's Pods.
@@ -52,7 +52,7 @@ fn number<K: std::hash::Hash + Eq>(keys: impl Iterator<Item = K>) -> (Vec<usize>
 
 impl<'a> Index<'a> {
     pub fn new(cluster: &'a Cluster) -> Self {
-        let (nodes, pods) = (&cluster.nodes, &cluster.pods);
+        let Cluster { nodes, pods, .. } = cluster;
         let by_name: HashMap<_, _> = nodes.iter().enumerate().map(|(id, node)| (node.name(), id)).collect();
         let (zone_of, zones) = number(nodes.iter().map(|node| (node.topology("region"), node.zone())));
         let (workload_of, workloads) =
@@ -72,8 +72,12 @@ impl<'a> Index<'a> {
             labelled: HashMap::new(),
             repelling: HashMap::new(),
         };
-        pods.iter().enumerate().for_each(|(id, pod)| index.add_pod(id, pod));
-        nodes.iter().enumerate().for_each(|(id, node)| index.add_node(id, node));
+        for (id, pod) in pods.iter().enumerate() {
+            index.add_pod(id, pod);
+        }
+        for (id, node) in nodes.iter().enumerate() {
+            index.add_node(id, node);
+        }
         let room: Vec<_> = (0..nodes.len()).map(|node| share_free(&nodes[node], &index.free[node])).collect();
         index.by_room.sort_by(|&a, &b| room[b].total_cmp(&room[a]));
         index
@@ -98,7 +102,9 @@ impl<'a> Index<'a> {
     }
 
     fn add_node(&mut self, id: usize, node: &Node) {
-        self.by_room.extend(node.is_ready().then_some(id));
+        if node.is_ready() {
+            self.by_room.push(id);
+        }
         if counts_for_its_zone(node) {
             let zone = &mut self.zones[self.zone_of[id]];
             zone.size += 1;
@@ -109,12 +115,17 @@ impl<'a> Index<'a> {
             let mut pods = self.pods_on[id].iter().map(|&pod| &self.cluster.pods[pod].view);
             pods.any(|pod| pod.is_mirror_pod() && pod.meta.labels.get("component") == Some(component))
         };
-        let (control_plane, etcd) = (
-            has_role("control-plane") || has_role("master") || runs("kube-apiserver"),
-            has_role("etcd") || runs("etcd"),
-        );
-        self.control_plane.extend(control_plane.then_some(id));
-        self.etcd.extend(etcd.then_some(id));
+        if has_role("control-plane") || has_role("master") || runs("kube-apiserver") {
+            self.control_plane.push(id);
+        }
+        if has_role("etcd") || runs("etcd") {
+            self.etcd.push(id);
+        }
+    }
+
+    /// All the Pods of a Pod's workload, itself included.
+    pub fn siblings(&self, pod: usize) -> &[usize] {
+        &self.members[self.workload_of[pod]]
     }
 
     pub fn pod(&self, id: usize) -> &'a Pod {
@@ -128,26 +139,15 @@ impl<'a> Index<'a> {
     /// The scheduled Pods of a namespace that the selector might match, and few others.
     pub fn candidates(&self, namespace: &'a str, selector: &'a Selector) -> &[usize] {
         let under = |label| self.labelled.get(&(namespace, label)).map_or(&[][..], Vec::as_slice);
-        selector
-            .needed_labels()
-            .map(Some)
-            .chain([None])
-            .map(under)
-            .min_by_key(|pods| pods.len())
-            .unwrap_or_default()
+        let narrowest =
+            selector.needed_labels().map(|label| under(Some(label))).min_by_key(|pods| pods.len());
+        narrowest.unwrap_or_else(|| under(None))
     }
 
     /// The scheduled Pods whose anti-affinity might match this one.
     pub fn repellers(&self, pod: &'a Pod) -> impl Iterator<Item = usize> {
-        pod.view
-            .meta
-            .labels
-            .iter()
-            .map(Some)
-            .chain([None])
-            .filter_map(|label| self.repelling.get(&label))
-            .flatten()
-            .copied()
+        let keys = pod.labels().iter().map(Some).chain([None]);
+        keys.filter_map(|key| self.repelling.get(&key)).flatten().copied()
     }
 }
 

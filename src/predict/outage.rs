@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::index::{Index, counts_for_its_zone};
+use super::index::{Index, Zone, counts_for_its_zone};
 use crate::model::failover::Taint;
 
 /// The controller manager's timers, in seconds.
-#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Timers {
     pub grace_period: i64,
     pub monitor_period: i64,
@@ -15,8 +14,9 @@ pub struct Timers {
     pub quota_sync: i64,
 }
 
-/// How long the attach-detach controller waits for a dead node to unmount a volume that no Pod claims.
-pub const FORCED_DETACH: i64 = 360;
+/// The brake on mass failure holds from this many unready nodes, and this share of their zone.
+const BRAKE_NODES: usize = 3;
+const BRAKE_PERCENT: usize = 55;
 /// Larger zones are slowed by the brake on mass failure, not stopped.
 const LARGE_ZONE: usize = 50;
 const SLOW_TAINT_INTERVAL: i64 = 100;
@@ -55,78 +55,96 @@ pub struct Outage {
 impl Outage {
     /// These nodes go silent at the same moment.
     pub fn new(index: &Index, nodes: &[usize], timers: Timers) -> Outage {
-        // For each zone: the nodes that newly count against it, and those that queue for a taint.
-        let mut hit: HashMap<usize, (usize, i64)> = HashMap::new();
-        for &id in nodes {
-            let (node, zone) = (index.node(id), hit.entry(index.zone_of[id]).or_default());
-            zone.0 += usize::from(node.is_ready() && counts_for_its_zone(node));
-            zone.1 +=
-                i64::from(Taint::BOTH.iter().all(|taint| node.taint(taint.key(), "NoExecute").is_none()));
-        }
-        let unready = |zone: usize| index.zones[zone].unready + hit.get(&zone).map_or(0, |(newly, _)| *newly);
-        let all_dark = (0..index.zones.len()).all(|zone| unready(zone) == index.zones[zone].size);
-        let death = |&id: &usize| {
-            let zone = index.zone_of[id];
-            let (size, unready) = (index.zones[zone].size, unready(zone));
-            // A zone that is wholly dark is drained at full speed, as long as another lives.
-            let braked = unready < size && unready >= 3 && unready * 100 >= size * 55;
-            let interval = match () {
-                () if all_dark => None,
-                () if braked => (size > LARGE_ZONE).then_some(SLOW_TAINT_INTERVAL),
-                () => Some(timers.taint_interval),
-            };
-            // The order within a zone cannot be known, so each node is given the middle of the queue.
-            let margin = interval.map(|interval| (hit[&zone].1 - 1).max(0) * interval / 2);
-            (
-                id,
-                Death {
-                    taint: Taint::Unreachable,
-                    tainted_at: margin.map(|margin| timers.detection() + margin),
-                    margin: margin.unwrap_or(0),
-                },
-            )
-        };
-        let mut outage = Outage {
-            timers,
-            deaths: nodes.iter().map(death).collect(),
-            headless: None,
-            warnings: Vec::new(),
-        };
+        let mut outage =
+            Outage { timers, deaths: deaths(index, nodes, timers), headless: None, warnings: Vec::new() };
         outage.check_control_plane(index);
         if outage.headless.is_none() && outage.deaths.values().any(|death| death.tainted_at.is_none()) {
-            outage.warnings.push(
-                "so many nodes are down that Kubernetes stops evicting; releasing a node still works".into(),
-            );
+            outage
+                .warn("so many nodes are down that Kubernetes stops evicting; releasing a node still works");
             if nodes.iter().any(|&node| index.node(node).is_ready()) {
-                outage.warnings.push("one of them may still be tainted before the rest are counted".into());
+                outage.warn("one of them may still be tainted before the rest are counted");
             }
         }
         outage
     }
 
-    fn check_control_plane(&mut self, index: &Index) {
-        let lost = |nodes: &[usize]| {
-            nodes
-                .iter()
-                .filter(|node| self.deaths.contains_key(node) && index.node(**node).is_ready())
-                .count()
-        };
-        let alive = |nodes: &[usize]| nodes.iter().filter(|&&node| self.is_alive(index, node)).count();
-        let (servers, etcd) = (&index.control_plane, &index.etcd);
-        if lost(servers) > 0 && alive(servers) == 0 {
-            self.headless = Some("the control plane");
-        } else if lost(etcd) > 0 && alive(etcd) * 2 <= etcd.len() {
-            self.headless = Some("etcd's quorum");
-        } else if lost(servers) > 0 {
-            self.warnings
-                .push("a control-plane node is among them; if it leads, an election adds about 20 s".into());
-        }
-        self.warnings.extend(self.headless.map(|what| {
-            format!("this takes {what} with it: running Pods go on, but nothing is evicted, rescheduled or released")
-        }));
+    /// The death of the node that a Pod is on.
+    pub fn death_of(&self, index: &Index, pod: usize) -> Option<&Death> {
+        self.deaths.get(&index.node_of[pod]?)
     }
 
-    pub fn is_alive(&self, index: &Index, node: usize) -> bool {
+    /// The ready Pods of this Pod's workload on nodes that live.
+    pub fn serving(&self, index: &Index, pod: usize) -> impl Iterator<Item = usize> {
+        index.siblings(pod).iter().copied().filter(|&other| {
+            let is_on_a_live_node = index.node_of[other].is_some_and(|node| self.is_alive(index, node));
+            is_on_a_live_node && index.pod(other).ready && !index.pod(other).is_terminating()
+        })
+    }
+
+    fn is_alive(&self, index: &Index, node: usize) -> bool {
         !self.deaths.contains_key(&node) && index.node(node).is_ready()
+    }
+
+    fn check_control_plane(&mut self, index: &Index) {
+        let loses_one = |nodes: &[usize]| {
+            nodes.iter().any(|&node| self.deaths.contains_key(&node) && index.node(node).is_ready())
+        };
+        let alive = |nodes: &[usize]| nodes.iter().filter(|&&node| self.is_alive(index, node)).count();
+        if loses_one(&index.control_plane) && alive(&index.control_plane) == 0 {
+            self.headless = Some("the control plane");
+        } else if loses_one(&index.etcd) && alive(&index.etcd) * 2 <= index.etcd.len() {
+            self.headless = Some("etcd's quorum");
+        } else if loses_one(&index.control_plane) {
+            self.warn("a control-plane node is among them; if it leads, an election adds about 20 s");
+        }
+        if let Some(what) = self.headless {
+            self.warn(format!("this takes {what} with it: running Pods go on, but nothing is evicted, rescheduled or released"));
+        }
+    }
+
+    fn warn(&mut self, warning: impl Into<String>) {
+        self.warnings.push(warning.into());
+    }
+}
+
+fn deaths(index: &Index, nodes: &[usize], timers: Timers) -> BTreeMap<usize, Death> {
+    let mut zones = index.zones.clone();
+    // For each zone, how many of its nodes queue for a taint.
+    let mut queues: HashMap<usize, i64> = HashMap::new();
+    for &id in nodes {
+        let node = index.node(id);
+        if node.is_ready() && counts_for_its_zone(node) {
+            zones[index.zone_of[id]].unready += 1;
+        }
+        if Taint::BOTH.iter().all(|taint| node.taint(taint.key(), "NoExecute").is_none()) {
+            *queues.entry(index.zone_of[id]).or_default() += 1;
+        }
+    }
+    let all_dark = zones.iter().all(|zone| zone.unready == zone.size);
+    let mut deaths = BTreeMap::new();
+    for &id in nodes {
+        let zone = index.zone_of[id];
+        let mut death = Death { taint: Taint::Unreachable, tainted_at: None, margin: 0 };
+        if !all_dark && let Some(interval) = taint_interval(zones[zone], timers) {
+            // The order within a zone cannot be known, so each node is given the middle of the queue.
+            let others = queues.get(&zone).map_or(0, |queue| queue - 1);
+            death.margin = others * interval / 2;
+            death.tainted_at = Some(timers.detection() + death.margin);
+        }
+        deaths.insert(id, death);
+    }
+    deaths
+}
+
+/// `None` where the brake on mass failure stops the tainting.
+fn taint_interval(Zone { size, unready }: Zone, timers: Timers) -> Option<i64> {
+    // A zone that is wholly dark is drained at full speed, as long as another lives.
+    let is_braked = unready < size && unready >= BRAKE_NODES && unready * 100 >= size * BRAKE_PERCENT;
+    if !is_braked {
+        Some(timers.taint_interval)
+    } else if size > LARGE_ZONE {
+        Some(SLOW_TAINT_INTERVAL)
+    } else {
+        None
     }
 }

@@ -11,7 +11,8 @@ pub fn wait(grace: i64, quota_sync: i64) -> (i64, i64) {
 
 /// A ReplicaSet that cannot create a Pod tries again after 5 ms, and doubles the pause up to 1000 s.
 fn next_try(after: i64) -> i64 {
+    const FIRST_PAUSE_MILLISECONDS: i64 = 5;
     const LONGEST_PAUSE: i64 = 1000;
-    let mut tries = (0..=18).map(|doublings| (5 << doublings) / 1000);
+    let mut tries = (0..=18).map(|doublings| (FIRST_PAUSE_MILLISECONDS << doublings) / 1000);
     tries.find(|&second| second >= after).unwrap_or(after.saturating_add(LONGEST_PAUSE))
 }

@@ -171,7 +171,7 @@ fn init_containers_count_at_their_peak_and_sidecars_all_the_time() {
 }
 
 #[test]
-fn text_stays_within_100_columns_and_draws_the_timeline() {
+fn text_stays_within_100_columns_and_shows_the_timeline() {
     let cluster = plain(2).run(&"a".repeat(60), 0, 30, &cpu("2")).run("b\u{1b}[2J", 0, 30, "").cluster();
     let text = crate::report::forecast::story(
         &what_if(&Index::new(&cluster), &[0], Timers::of_version(""), ""),

@@ -1,16 +1,23 @@
-//! What happens to one Pod of a dead node, up to the point where its replacement needs a place.
+//! What happens to one Pod of a dead node, up to the point where its replacement needs a node.
 
 use std::collections::HashMap;
 
+use super::cause::Cause;
+use super::fate::{Ending, Fate, Outcome};
 use super::index::Index;
-use super::outage::{Death, FORCED_DETACH, Outage};
+use super::outage::{Death, Outage};
+use super::quota;
+use super::remedy::Remedy;
 use super::scheduler::NoRoom;
-use super::{Fate, Outcome};
 use crate::model::ObjectKind;
 use crate::model::cluster::{Controller, Full, Pod, Quota};
-use crate::model::facts::Table;
-use crate::model::failover::{Hold, HostTie, HostUse, Mount, Pin};
-use crate::text::{count, quoted};
+use crate::model::facts::HostUse;
+use crate::model::failover::{
+    Eviction, FORCED_DETACH, Obstacles, Pin, PinnedBy, VolumeWait, deployment, job, statefulset,
+};
+use crate::model::workload::Job;
+
+const DEFAULT_GRACE_PERIOD: i64 = 30;
 
 pub enum Verdict {
     Final(Fate),
@@ -26,19 +33,16 @@ pub struct Replacement {
     pub attach: Option<i64>,
     /// Why no node took it before the release.
     pub no_room: Option<NoRoom>,
-    /// Why it may do harm, or not work, on a node that takes it; and the remedy.
-    pub hazard: Option<(String, &'static str)>,
+    /// Why it may do harm, or not work, on a node that takes it.
+    pub hazard: Option<Ending>,
 }
 
-/// Judges the Pods of one outage, which draw on the same quotas and the same Jobs' retries.
+/// Judges the Pods of one outage, which share the same quotas and the same Jobs' retries.
 pub struct Judge<'a> {
     index: &'a Index<'a>,
     outage: &'a Outage,
     quotas: HashMap<&'a str, Vec<Quota>>,
 }
-
-/// Go's durations overflow here, and the Pod is then evicted at once.
-const OVERFLOW: i64 = i64::MAX / 1_000_000_000;
 
 impl<'a> Judge<'a> {
     pub fn new(index: &'a Index<'a>, outage: &'a Outage) -> Self {
@@ -47,240 +51,162 @@ impl<'a> Judge<'a> {
 
     pub fn verdict(&mut self, id: usize, death: &Death) -> Verdict {
         let pod = self.index.pod(id);
-        let mut fate = Fate {
-            outcome: Outcome::Unknown,
-            seconds: None,
-            margin_seconds: death.margin,
-            tainted_at: death.tainted_at.filter(|_| self.outage.headless.is_none()),
-            evicted_at: None,
-            causes: Vec::new(),
-            remedy: None,
-        };
-        let kind = pod.view.known_owner();
-        if pod.view.is_mirror_pod() || kind == Some(ObjectKind::DaemonSet) {
-            let cause =
-                "it belongs to the node. It keeps showing Running: that is stale status, not a live Pod";
-            return Verdict::Final(fate.ending(Outcome::PerNode, cause, ""));
+        let mut fate = Fate { margin_seconds: death.margin, ..Fate::open() };
+        if self.outage.headless.is_none() {
+            fate.tainted_at = death.tainted_at;
         }
-        self.evict(pod, death, &mut fate);
-        let mounts = self.index.cluster.inventory.facts.mounts(&pod.view, &Table::default());
-        let controller = match self.controller(pod, &mounts, fate.evicted_at.is_some()) {
-            Ok(controller) => controller,
-            Err((outcome, cause, remedy)) => return Verdict::Final(fate.ending(outcome, cause, remedy)),
-        };
+        if pod.belongs_to_its_node() {
+            fate.end(Ending::new(Outcome::PerNode, Cause::BelongsToItsNode, None));
+            return Verdict::Final(fate);
+        }
+        if self.outage.headless.is_none() {
+            evict(pod, death, &mut fate);
+        }
         let mut replacement =
             Replacement { pod: id, due: fate.evicted_at, attach: Some(0), no_room: None, hazard: None, fate };
-        let checked = self
-            .wait_for_owner(controller, &mut replacement)
-            .and_then(|()| self.wait_for_quota(pod, &mut replacement));
-        match checked.and_then(|()| wait_for_volumes(pod, &mounts, &mut replacement)) {
-            Ok(()) => {
-                let moves_by_itself = replacement.due.is_some() && replacement.attach.is_some();
-                replacement.hazard = hazard(pod, &mounts, moves_by_itself);
-                Verdict::Replaced(replacement)
+        match self.replace(pod, &mut replacement) {
+            Ok(()) => Verdict::Replaced(replacement),
+            Err(ending) => {
+                replacement.fate.end(ending);
+                Verdict::Final(replacement.fate)
             }
-            Err((outcome, cause, remedy)) => Verdict::Final(replacement.fate.ending(outcome, cause, remedy)),
         }
     }
 
-    fn evict(&self, pod: &Pod, death: &Death, fate: &mut Fate) {
-        let taint = death.taint.short_name();
-        let Some(tainted_at) = fate.tainted_at else {
-            return fate.causes.extend(
-                self.outage
-                    .headless
-                    .is_none()
-                    .then(|| "too many nodes are down, so Kubernetes stops evicting".into()),
-            );
-        };
-        let seconds = match death.taint.first_match(&pod.view.pod().tolerations) {
-            None => Some(0),
-            Some((_, entry)) => {
-                entry.toleration_seconds.map(|seconds| if seconds > OVERFLOW { 0 } else { seconds.max(0) })
-            }
-        };
-        fate.evicted_at =
-            seconds.map(|seconds| tainted_at + seconds).or(pod.is_terminating().then_some(tainted_at));
-        fate.because(match seconds {
-            None => {
-                format!("it tolerates {taint} for ever, so it is never evicted and keeps showing Running")
-            }
-            Some(0) => {
-                format!("it does not tolerate {taint}, so it is evicted as soon as the node is tainted")
-            }
-            Some(seconds) => format!("it tolerates {taint} for {seconds} s, and is then evicted"),
-        });
-        if death.margin > 0 {
-            fate.because(format!(
-                "a zone's nodes are tainted one at a time, in no known order: ±{} s",
-                death.margin
+    fn replace(&mut self, pod: &'a Pod, replacement: &mut Replacement) -> Result<(), Ending> {
+        let controller = self.controller(pod)?;
+        if replacement.fate.evicted_at.is_none() && pod.outlasts_release() {
+            return Err(Ending::new(Outcome::Stranded, Cause::OutlastsRelease, Remedy::ReplaceWildcard));
+        }
+        let obstacles = self.index.cluster.obstacles(pod);
+        if let Some(pin) = obstacles.certain_pin() {
+            return Err(stranded_by(pin.clone()));
+        }
+        if let Some(what) = pod.unmodelled {
+            return Err(Ending::new(Outcome::Unknown, Cause::NotModelled { what }, None));
+        }
+        if controller.gated {
+            return Err(Ending::new(
+                Outcome::Unknown,
+                Cause::NotModelled { what: "a scheduling gate" },
+                None,
             ));
         }
+        match controller.kind {
+            ObjectKind::Job => self.wait_for_job(&controller.job, replacement)?,
+            ObjectKind::StatefulSet => wait_for_statefulset(pod, replacement),
+            _ => self.wait_for_rollout(controller, replacement),
+        }
+        self.wait_for_quota(pod, replacement)?;
+        wait_for_volumes(&obstacles, replacement)?;
+        replacement.hazard = hazard(&obstacles, replacement);
+        Ok(())
     }
 
-    /// The controller that would make a replacement with some hope of running.
-    fn controller(&self, pod: &Pod, mounts: &[Mount], evicted: bool) -> Result<&'a Controller, Ending> {
+    /// The controller that would make a replacement.
+    fn controller(&self, pod: &Pod) -> Result<&'a Controller, Ending> {
         let Some(owner) = pod.view.meta.controller() else {
-            let remedy = if pod.view.pod().runs_once() {
-                "use a Job"
-            } else {
-                "use a Deployment: outlive fix converts the file"
-            };
-            return Err((Outcome::Lost, "it has no controller, so nothing recreates it".into(), remedy));
+            let remedy = if pod.spec().runs_once() { Remedy::UseAJob } else { Remedy::UseADeployment };
+            return Err(Ending::new(Outcome::Lost, Cause::NoController, remedy));
         };
         if let Some(what) = self.outage.headless {
-            return Err((
+            return Err(Ending::new(
                 Outcome::Stranded,
-                format!("{what} is down too, so nothing replaces it"),
-                "run three control-plane nodes",
+                Cause::ControlPlaneDown { what },
+                Remedy::RunThreeServers,
             ));
         }
-        let title = format!("{} {}", owner.kind, quoted(&owner.name));
-        if pod.view.known_owner().is_none() {
-            return Err((
-                Outcome::Unknown,
-                format!("the operator behind {title} decides"),
-                "see what that operator does on node loss",
-            ));
+        if let Some(controller) = self.index.cluster.controller(pod) {
+            return Ok(controller);
         }
-        let Some(controller) = self.index.cluster.controller(pod) else {
-            return Err((
-                Outcome::Unknown,
-                format!("{title} was not read"),
-                "include the controllers in the dump, or get the right to list them",
-            ));
-        };
-        if !evicted && pod.outlasts_release() {
-            let cause = "it tolerates every taint, so a release does not remove it either".into();
-            return Err((
-                Outcome::Stranded,
-                cause,
-                "replace the wildcard toleration with the keys that it needs",
-            ));
-        }
-        let mut template = pod.view.clone();
-        template.template.spec.node_name.clone_from(&controller.node_name);
-        match Pin::of(&template, mounts).filter(|pin| pin.certain) {
-            Some(pin) if pin.by_storage => {
-                Err((Outcome::Stranded, pin.cause, "use networked storage; until then, bring the node back"))
+        let kind = owner.kind.clone();
+        let name = owner.name.clone();
+        Err(match pod.view.known_owner() {
+            None => {
+                Ending::new(Outcome::Unknown, Cause::OperatorDecides { kind, name }, Remedy::AskTheOperator)
             }
-            Some(pin) if controller.node_name.is_empty() => {
-                Err((Outcome::Stranded, pin.cause, "select a label that several nodes carry"))
+            Some(_) => {
+                Ending::new(Outcome::Unknown, Cause::ControllerUnread { kind, name }, Remedy::ReadControllers)
             }
-            Some(pin) => Err((
-                Outcome::Stranded,
-                pin.cause + ": each replacement is bound to it again",
-                "remove nodeName, or scale it to 0 meanwhile",
-            )),
-            None => match pod.unmodelled.or(controller.gated.then_some("a scheduling gate")) {
-                Some(what) => Err((Outcome::Unknown, format!("it uses {what}, which is not modelled"), "")),
-                None => Ok(controller),
-            },
+        })
+    }
+
+    fn wait_for_rollout(&self, controller: &Controller, replacement: &mut Replacement) {
+        let pod = self.index.pod(replacement.pod);
+        let is_being_recreated =
+            controller.replicas == 0 && self.index.cluster.parent(pod).is_some_and(|parent| parent.recreates);
+        if is_being_recreated && deployment::holds_up_a_recreate_rollout(&pod.view) {
+            replacement.fate.because(Cause::RecreateWaits { pod: pod.name().into() });
+            replacement.due = None;
         }
     }
 
-    fn wait_for_owner(&self, controller: &Controller, replacement: &mut Replacement) -> Result<(), Ending> {
-        let (pod, fate) = (self.index.pod(replacement.pod), &mut replacement.fate);
-        let lingers = !pod.view.pod().vanishes_on_eviction();
-        if controller.kind == ObjectKind::Job {
-            return self.wait_for_job(controller, replacement);
-        } else if controller.kind == ObjectKind::StatefulSet && lingers {
-            fate.because(format!(
-                "Pod {} stays Terminating, and a StatefulSet makes no second Pod of a name",
-                pod.name()
-            ));
-            replacement.due = None;
-        } else if controller.kind == ObjectKind::StatefulSet {
-            fate.because(
-                "with a grace period of 0 it is replaced unconfirmed; on a partition two copies run",
-            );
-        } else if lingers
-            && controller.replicas == 0
-            && self.index.cluster.parent(pod).is_some_and(|parent| parent.recreates)
-        {
-            fate.because(format!(
-                "a Recreate rollout waits for Pod {} to end, and starts nothing",
-                pod.name()
-            ));
-            replacement.due = None;
+    fn wait_for_job(&self, job: &Job, replacement: &mut Replacement) -> Result<(), Ending> {
+        let failures = job.failed.saturating_add(self.new_failures(job, replacement.pod));
+        match job::on_node_loss(job, failures) {
+            job::Response::Fails { field } => {
+                let cause = Cause::JobFails { failures: failures.unsigned_abs() as usize, field };
+                return Err(Ending::new(Outcome::Lost, cause, Remedy::RaiseLimit { field }));
+            }
+            _ if job::may_fail_anyway(job, failures) => {
+                return Err(Ending::new(Outcome::Unknown, Cause::JobUndecided, None));
+            }
+            job::Response::Waits { .. } => {
+                replacement
+                    .fate
+                    .because(Cause::JobWaits { pod: self.index.pod(replacement.pod).name().into() });
+                replacement.due = None;
+            }
+            job::Response::Retries => {
+                // The back-off counts from when the Pod stopped being ready.
+                let retry_at = self.outage.timers.grace_period + job::back_off(failures);
+                replacement.fate.because(Cause::JobRetries);
+                replacement.due = replacement.due.map(|due| due.max(retry_at));
+            }
         }
         Ok(())
     }
 
-    fn wait_for_job(&self, controller: &Controller, replacement: &mut Replacement) -> Result<(), Ending> {
-        let (index, job, pod) = (self.index, &controller.job, self.index.pod(replacement.pod));
-        // A Job that does not wait has counted its Terminating Pods already.
-        let fails = |&&other: &&usize| {
-            let (sibling, dead) = (
-                index.pod(other),
-                index.node_of[other].is_some_and(|node| self.outage.deaths.contains_key(&node)),
-            );
-            dead && sibling.view.meta.controller() == pod.view.meta.controller()
-                && (job.waits || !sibling.is_terminating())
-        };
-        let failures = job.failed
-            + index.members[index.workload_of[replacement.pod]].iter().filter(fails).count() as i64;
-        match (failures > job.backoff_limit, job.intricate, job.waits) {
-            (true, false, false) => {
-                let cause = format!(
-                    "the Job then has {}, more than its backoffLimit, and fails",
-                    count(failures as usize, "failed Pod")
-                );
-                Err((Outcome::Lost, cause, "raise backoffLimit"))
-            }
-            (true, ..) | (_, true, _) => {
-                Err((Outcome::Unknown, "the Job's failure rules or its deadline decide".into(), ""))
-            }
-            (false, false, true) => {
-                replacement.fate.because(format!(
-                    "the Job waits for Pod {} to end, which a dead node never reports",
-                    pod.name()
-                ));
-                replacement.due = None;
-                Ok(())
-            }
-            (false, false, false) => {
-                // The Job's back-off counts from when the Pod stopped being ready.
-                let back_off = (10 << (failures - 1).clamp(0, 6)).min(600) + self.outage.timers.grace_period;
-                replacement.fate.because("the Job uses up a retry");
-                replacement.due = replacement.due.map(|due| due.max(back_off));
-                Ok(())
+    /// How many Pods of this Pod's Job are on dead nodes, and not yet counted as failed.
+    fn new_failures(&self, job: &Job, id: usize) -> i32 {
+        let owner = self.index.pod(id).view.meta.controller();
+        let mut failures = 0;
+        for &other in self.index.siblings(id) {
+            let sibling = self.index.pod(other);
+            let is_counted = sibling.is_terminating() && job::counts_terminating_pods(job);
+            if !is_counted
+                && self.outage.death_of(self.index, other).is_some()
+                && sibling.view.meta.controller() == owner
+            {
+                failures += 1;
             }
         }
+        failures
     }
 
     fn wait_for_quota(&mut self, pod: &'a Pod, replacement: &mut Replacement) -> Result<(), Ending> {
-        let grace = pod.view.pod().termination_grace_period_seconds.unwrap_or(30);
-        let Some(due) = replacement.due.filter(|_| grace > 0) else { return Ok(()) };
+        let Some(due) = replacement.due else { return Ok(()) };
+        let grace = pod.spec().termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_PERIOD);
+        if grace <= 0 {
+            return Ok(());
+        }
         let stored =
             || self.index.cluster.quotas.within(pod.namespace()).map(|(_, quota)| quota.clone()).collect();
         let quotas = self.quotas.entry(pod.namespace()).or_insert_with(stored);
-        let Some((full, name)) = quotas
-            .iter_mut()
-            .filter_map(|quota| Some((quota.take(pod)?, quoted(&quota.metadata.name))))
-            .max()
-        else {
-            return Ok(());
-        };
+        let full =
+            quotas.iter_mut().filter_map(|quota| Some((quota.take(pod)?, quota.metadata.name.clone())));
+        let Some((full, quota)) = full.max() else { return Ok(()) };
         let fate = &mut replacement.fate;
-        fate.remedy = Some("leave room in the quota for one more Pod".into());
+        fate.remedy = Some(Remedy::LeaveRoomInQuota);
         match full {
-            Full::Perhaps => {
-                return Err((
-                    Outcome::Unknown,
-                    format!("quota {name} is full, and its scopes are not modelled"),
-                    "",
-                ));
-            }
+            Full::Perhaps => return Err(Ending::new(Outcome::Unknown, Cause::QuotaScoped { quota }, None)),
             Full::UntilItIsGone => {
-                fate.because(format!("quota {name} is full, and count/pods counts the Terminating Pod"));
+                fate.because(Cause::QuotaCountsObjects { quota });
                 replacement.due = None;
             }
             Full::UntilItsGracePeriodEnds => {
-                let (earliest, latest) = super::quota::wait(grace, self.outage.timers.quota_sync);
-                fate.because(format!(
-                    "quota {name} is full until the old Pod's share is freed, {earliest} to {latest} s later"
-                ));
+                let (earliest, latest) = quota::wait(grace, self.outage.timers.quota_sync);
+                fate.because(Cause::QuotaFull { quota, earliest, latest });
                 fate.margin_seconds += (latest - earliest) / 2;
                 replacement.due = Some(due.saturating_add(earliest.midpoint(latest)));
             }
@@ -289,63 +215,98 @@ impl<'a> Judge<'a> {
     }
 }
 
-/// An outcome, its last cause, and the remedy.
-type Ending = (Outcome, String, &'static str);
-
-/// An unfenced volume is safe behind a release, which comes only once the machine is off.
-fn hazard(pod: &Pod, mounts: &[Mount], moves_by_itself: bool) -> Option<(String, &'static str)> {
-    if let Some(HostTie { what, label, .. }) = HostTie::all(&pod.view, mounts).first() {
-        return Some(match what {
-            HostUse::Data => (
-                format!(
-                    "the data in {label} stays behind: a replacement starts on an empty folder, or on older data"
-                ),
-                "use networked storage, or pin it to its node",
-            ),
-            HostUse::Device => (
-                format!("the device behind {label} stays behind: a replacement finds none, or another one"),
-                "pin it to its device, or reach that over the network",
-            ),
-        });
+fn evict(pod: &Pod, death: &Death, fate: &mut Fate) {
+    let Some(tainted_at) = death.tainted_at else {
+        fate.because(Cause::EvictionStopped);
+        return;
+    };
+    let taint = death.taint.short_name();
+    match death.taint.eviction(pod.spec()) {
+        Eviction::Never { .. } => {
+            fate.because(Cause::NeverEvicted { taint });
+            // Someone has deleted it by hand.
+            if pod.is_terminating() {
+                fate.evicted_at = Some(tainted_at);
+            }
+        }
+        Eviction::After { seconds } => {
+            fate.because(if seconds == 0 {
+                Cause::EvictedAtOnce { taint }
+            } else {
+                Cause::EvictedAfter { taint, seconds }
+            });
+            fate.evicted_at = Some(tainted_at + seconds);
+        }
     }
-    let unfenced = mounts.iter().find(|mount| mount.hold == Hold::Unfenced && moves_by_itself)?;
-    let cause = format!(
-        "a replacement mounts {} unfenced: if the machine still runs, two nodes write to it",
-        unfenced.label
-    );
-    Some((cause, "make the claim ReadWriteOncePod, and keep a grace period"))
+    if death.margin > 0 {
+        fate.because(Cause::TaintQueue { margin: death.margin });
+    }
 }
 
-fn wait_for_volumes(pod: &Pod, mounts: &[Mount], replacement: &mut Replacement) -> Result<(), Ending> {
-    if let Some(mount) = mounts.iter().find(|mount| !mount.complete) {
-        let cause = format!("{} or its volume was not read, or it is not bound", mount.label);
-        return Err((
-            Outcome::Unknown,
-            cause,
-            "include claims and volumes in the dump, or get the right to list them",
-        ));
+fn stranded_by(pin: Pin) -> Ending {
+    match pin.by {
+        PinnedBy::Storage { .. } => {
+            Ending::new(Outcome::Stranded, Cause::Pinned { pin }, Remedy::UseNetworkedStorage)
+        }
+        PinnedBy::Selector => {
+            Ending::new(Outcome::Stranded, Cause::Pinned { pin }, Remedy::SelectSeveralNodes)
+        }
+        PinnedBy::NodeName => {
+            Ending::new(Outcome::Stranded, Cause::BoundByNodeName { pin }, Remedy::RemoveNodeName)
+        }
     }
-    let fate = &mut replacement.fate;
-    for mount in mounts {
-        let label = &mount.label;
-        match mount.hold {
-            Hold::Free | Hold::Unfenced | Hold::Unknown => {}
-            _ if pod.view.pod().vanishes_on_eviction() && mount.attached => {
-                fate.because(format!("{label} is detached by force 6 minutes after the Pod is gone"));
+}
+
+fn wait_for_statefulset(pod: &Pod, replacement: &mut Replacement) {
+    match statefulset::on_node_loss(pod.spec()) {
+        statefulset::Response::WaitsForTheOldPod => {
+            replacement.fate.because(Cause::StatefulSetWaits { pod: pod.name().into() });
+            replacement.due = None;
+        }
+        statefulset::Response::ReplacesUnconfirmed => replacement.fate.because(Cause::ReplacedUnconfirmed),
+    }
+}
+
+fn wait_for_volumes(obstacles: &Obstacles, replacement: &mut Replacement) -> Result<(), Ending> {
+    if let Some(mount) = obstacles.mounts.iter().find(|mount| !mount.complete) {
+        let cause = Cause::VolumeUnread { label: mount.label.clone() };
+        return Err(Ending::new(Outcome::Unknown, cause, Remedy::ReadVolumes));
+    }
+    for mount in &obstacles.mounts {
+        let label = mount.label.clone();
+        match mount.wait {
+            VolumeWait::None | VolumeWait::Unknown => {}
+            VolumeWait::ForcedDetach => {
+                replacement.fate.because(Cause::ForcedDetach { label });
                 replacement.attach = replacement.attach.map(|_| FORCED_DETACH);
             }
-            _ if pod.view.pod().vanishes_on_eviction() => {}
-            Hold::Pod => {
-                fate.because(format!("{label} is ReadWriteOncePod, and the Terminating Pod keeps it"));
-                replacement.due = None;
-            }
-            Hold::Node => {
-                fate.because(format!(
-                    "{label} stays attached to the dead node: the new Pod waits on Multi-Attach"
-                ));
+            VolumeWait::Detach => {
+                replacement.fate.because(Cause::MultiAttach { label });
                 replacement.attach = None;
+            }
+            VolumeWait::OldPod => {
+                replacement.fate.because(Cause::OnePodClaim { label });
+                replacement.due = None;
             }
         }
     }
     Ok(())
+}
+
+fn hazard(obstacles: &Obstacles, replacement: &Replacement) -> Option<Ending> {
+    if let Some(tie) = obstacles.host_ties.first() {
+        let label = tie.label.clone();
+        return Some(match tie.what {
+            HostUse::Data => Ending::new(Outcome::Unknown, Cause::HostData { label }, Remedy::MoveDataOrPin),
+            HostUse::Device => {
+                Ending::new(Outcome::Unknown, Cause::HostDevice { label }, Remedy::PinToDevice)
+            }
+        });
+    }
+    // An unfenced volume is safe behind a release, which comes only once the machine is off.
+    if replacement.due.is_none() || replacement.attach.is_none() {
+        return None;
+    }
+    let label = obstacles.unfenced_mount()?.label.clone();
+    Some(Ending::new(Outcome::Unknown, Cause::UnfencedVolume { label }, Remedy::UseReadWriteOncePod))
 }

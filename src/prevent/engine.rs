@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use crate::model::facts::storage::Claim;
 use crate::model::facts::{DeadPod, Facts, Table};
+use crate::model::failover::Obstacles;
 use crate::model::object::meta::IGNORE_ANNOTATION;
 use crate::model::workload::Workload;
 use crate::prevent::finding::{Finding, Level};
@@ -51,20 +52,30 @@ impl Engine<'_> {
         rules::ALL.iter().filter_map(|rule| self.apply(rule, &subject)).collect()
     }
 
-    /// The toleration edits for a new Pod. `author` is the workload behind it, where that is known.
-    pub fn tuning(&self, pod: &Workload, source_workload: Option<&Workload>) -> Vec<Change> {
-        let subject = Subject { source_workload, ..self.subject(pod) };
-        let finding = Finding { fix: rules::slow_eviction_fix(&subject), ..Finding::default() };
-        let judged = self.weigh(&rules::SLOW_EVICTION, &subject, finding).filter(|judged| !judged.exempt);
-        judged.map(|judged| judged.finding.fix).unwrap_or_default()
+    /// The toleration edits for a new Pod. `source` is the workload behind it, where that is known.
+    pub fn tuning(&self, pod: &Workload, source: Option<&Workload>) -> Vec<Change> {
+        self.tuning_with(pod, &Obstacles::of(pod, self.facts, self.fresh), source)
+    }
+
+    /// Tuning is the fix of `slow-eviction`, so what turns that rule off turns it off too.
+    pub fn tuning_with(
+        &self,
+        pod: &Workload,
+        obstacles: &Obstacles,
+        source: Option<&Workload>,
+    ) -> Vec<Change> {
+        let rule = &rules::SLOW_EVICTION;
+        let is_exempt = self.exempts(rule, pod) || source.is_some_and(|source| self.exempts(rule, source));
+        if is_exempt || self.policy.level(rule, &Finding::default()) == Level::Ignore {
+            return Vec::new();
+        }
+        self.policy.tuning.decide(pod, obstacles, source).unwrap_or_default()
     }
 
     /// The finding on an update that starts a rollout while this Pod is on a dead node.
     pub fn rollout(&self, workload: &Workload, dead_pod: &DeadPod) -> Option<Judged> {
-        self.apply(
-            &rules::ROLLOUT_WOULD_HANG,
-            &Subject { dead_pod: Some(dead_pod), ..self.subject(workload) },
-        )
+        let subject = Subject { dead_pod: Some(dead_pod), ..self.subject(workload) };
+        self.apply(&rules::ROLLOUT_WOULD_HANG, &subject)
     }
 
     fn subject<'a>(&'a self, workload: &'a Workload) -> Subject<'a> {
@@ -72,15 +83,12 @@ impl Engine<'_> {
     }
 
     fn apply(&self, rule: &'static Rule, subject: &Subject) -> Option<Judged> {
-        self.weigh(rule, subject, (rule.check)(subject)?)
-    }
-
-    fn weigh(&self, rule: &'static Rule, subject: &Subject, finding: Finding) -> Option<Judged> {
+        let finding = (rule.check)(subject)?;
         let level = self.policy.level(rule, &finding);
-        let exempt = std::iter::once(subject.workload)
-            .chain(subject.source_workload)
-            .any(|each| self.exempts(rule, each));
-        (level != Level::Ignore).then_some(Judged { rule, level, exempt, finding })
+        if level == Level::Ignore {
+            return None;
+        }
+        Some(Judged { rule, level, exempt: self.exempts(rule, subject.workload), finding })
     }
 
     fn exempts(&self, rule: &Rule, workload: &Workload) -> bool {

@@ -6,6 +6,7 @@ use crate::text::clipped;
 
 /// The API server cuts longer warnings once there are many.
 pub const MAX_MESSAGE: usize = 256;
+const SHORTEST_NAME: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Level {
@@ -40,7 +41,7 @@ pub struct Finding {
     pub uncertain: bool,
     /// Releasing the dead node is all that it takes.
     pub cured_by_release: bool,
-    /// The toleration edits that mend it.
+    /// The toleration edits that fix it.
     pub fix: Vec<Change>,
 }
 
@@ -69,11 +70,12 @@ impl Finding {
     /// One line. The workload's name takes the room that the advice leaves.
     pub fn message(&self, rule: &str, workload: &Workload) -> String {
         // Where the kind is the field at fault, the head has named it.
-        let (space, field) = if self.pointer == "/kind" { ("", String::new()) } else { (" ", self.field()) };
+        let field = if self.pointer == "/kind" { String::new() } else { self.field() };
+        let space = if field.is_empty() { "" } else { " " };
         let head = [rule, ": ", workload.kind.name(), "/"].concat();
         let tail = [space, &field, ": ", &self.effect, ". ", &self.remedy].concat();
         let room = MAX_MESSAGE.saturating_sub(head.len() + tail.chars().count());
-        let name = clipped(workload.meta.display_name(), room.max(8));
+        let name = clipped(workload.meta.display_name(), room.max(SHORTEST_NAME));
         clipped([&*head, &name, &tail].concat(), MAX_MESSAGE).into_owned()
     }
 }

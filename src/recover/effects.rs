@@ -4,7 +4,7 @@ use crate::model::cluster::{Cluster, Pod};
 
 /// The volumes that a release would detach, each with its claim where that is known.
 pub fn volumes(cluster: &Cluster, node: &str) -> Vec<String> {
-    let claims = &cluster.inventory.facts.claims;
+    let claims = &cluster.facts().claims;
     let describe =
         |volume: &str| match claims.iter().find(|(.., claim)| claim.volume.as_deref() == Some(volume)) {
             Some((namespace, name, _)) => format!("{volume} (claim {namespace}/{name})"),

@@ -1,6 +1,11 @@
-//! Freeing what waits on a dead node: when that is safe, what it costs, what is written, and when it has worked.
+//! Frees what waits on a dead node. Each step is decided here, and carried out by `cli/release`.
 
-pub mod awaited;
+mod awaited;
 pub mod effects;
+pub mod follow;
 pub mod heartbeat;
+pub mod release;
 pub mod taint;
+#[cfg(test)]
+mod tests;
+pub mod undo;

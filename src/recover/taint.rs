@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::model::object::node::{OUT_OF_SERVICE, RELEASED_BOOT};
 
 const RELEASED_BY: &str = "outlive.dev/released-by";
-pub const RELEASED_AT: &str = "outlive.dev/released-at";
+const RELEASED_AT: &str = "outlive.dev/released-at";
 
 /// The merge patch that releases the node for `user`.
 pub fn release(node: &Value, user: &str, now: Timestamp) -> Value {
@@ -24,6 +24,11 @@ pub fn release(node: &Value, user: &str, now: Timestamp) -> Value {
 
 pub fn undo(node: &Value) -> Value {
     patch(node, other_taints(node), json!({RELEASED_BY: null, RELEASED_AT: null, RELEASED_BOOT: null}))
+}
+
+/// The merge patch that ends a controller's back-off.
+pub fn wake(now: Timestamp) -> Value {
+    json!({"metadata": {"annotations": {RELEASED_AT: format!("{now:.0}")}}})
 }
 
 fn other_taints(node: &Value) -> Vec<Value> {

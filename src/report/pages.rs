@@ -31,7 +31,7 @@ mod tests {
         format!(
             "# Rules\n\n`deny` refuses a write in `enforce` mode, `warn` reaches kubectl, and `note` shows in reports only. A\n\
              finding is reported once, on the highest owner whose kind is known. These pages are generated from\n\
-             `src/rules` by `OUTLIVE_UPDATE=1 cargo test --lib generated`.\n\n\
+             `src/prevent/rules` by `OUTLIVE_UPDATE=1 cargo test --lib generated`.\n\n\
              | Rule | Default | Fires on |\n|---|---|---|\n{}",
             rules::ALL.iter().map(row).collect::<String>()
         )

@@ -51,13 +51,13 @@ impl Cluster {
     }
 
     fn volume_attached_as(&self, attached_name: &str) -> Option<&str> {
-        let mut volumes = self.inventory.facts.volumes.within("");
+        let mut volumes = self.facts().volumes.within("");
         let (name, _) = volumes.find(|(_, volume)| volume.attached_name.as_deref() == Some(attached_name))?;
         Some(name)
     }
 
     pub fn disks_of(&self, pod: &Pod) -> Vec<Disk> {
-        let facts = &self.inventory.facts;
+        let facts = self.facts();
         let mut disks = Vec::new();
         for claim in pod.view.pod().claim_names() {
             let Some(name) =

@@ -1,27 +1,20 @@
-//! A cluster at one moment, from the API server or from a dump.
+//! A cluster at one moment, from the API server or from a dump. Any part of it may be unread.
 
 mod attached;
+mod controller;
 mod pod;
 mod quota;
 
 pub use attached::Attached;
+pub use controller::Controller;
 pub use pod::Pod;
 pub use quota::{Full, Quota};
 use serde_json::from_str;
 
 use crate::model::ObjectKind;
-use crate::model::facts::{Inventory, Table};
+use crate::model::facts::{Facts, Inventory, Table};
+use crate::model::failover::Obstacles;
 use crate::model::object::node::{Attachment, Node};
-use crate::model::object::{List, Present, fields};
-use crate::model::workload::{Retry, Strategy, Workload};
-
-/// A kind that could not be listed.
-#[derive(Debug, thiserror::Error)]
-#[error("{} could not be read: {reason}", kind.plural())]
-pub struct Unread {
-    pub kind: ObjectKind,
-    pub reason: String,
-}
 
 #[derive(Debug, Default)]
 pub struct Cluster {
@@ -29,61 +22,19 @@ pub struct Cluster {
     /// Without those that have run to their end.
     pub pods: Vec<Pod>,
     pub attachments: Vec<Attachment>,
-    pub inventory: Inventory,
-    pub unread: Vec<Unread>,
     pub quotas: Table<Quota>,
+    pub unread: Vec<Unread>,
+    inventory: Inventory,
     /// By namespace, and by kind and name.
     controllers: Table<Controller>,
 }
 
-/// What a controller adds to the story of its Pods.
-#[derive(Debug)]
-pub struct Controller {
+/// A kind that could not be listed.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{} could not be read: {reason}", kind.plural())]
+pub struct Unread {
     pub kind: ObjectKind,
-    parent: Option<(ObjectKind, String)>,
-    pub replicas: i64,
-    pub recreates: bool,
-    /// The template's `nodeName`. A running Pod's says nothing, because the scheduler sets it too.
-    pub node_name: String,
-    pub gated: bool,
-    pub job: Job,
-}
-
-#[derive(Debug, Default)]
-pub struct Job {
-    pub waits: bool,
-    pub failed: i64,
-    pub backoff_limit: i64,
-    /// Rules that decide a failure by more than a count, or a deadline.
-    pub intricate: bool,
-}
-
-fields! {
-    pub struct Extra {
-        pub spec: Spec,
-        pub status: Status,
-    }
-
-    pub struct Spec {
-        pub parallelism: Option<i64>,
-        pub backoff_limit: Option<i64>,
-        pub backoff_limit_per_index: Option<i64>,
-        pub active_deadline_seconds: Option<i64>,
-        pub template: Template,
-    }
-
-    pub struct Template {
-        pub spec: Gates,
-    }
-
-    pub struct Gates {
-        pub scheduling_gates: List<Present>,
-    }
-
-    pub struct Status {
-        pub failed: i64,
-        pub completion_time: Present,
-    }
+    pub reason: String,
 }
 
 impl Cluster {
@@ -95,19 +46,28 @@ impl Cluster {
                 let quota: Quota = from_str(json)?;
                 self.quotas.set(&quota.metadata.namespace, &quota.metadata.name, Some(quota.clone()));
             }
-            ObjectKind::Pod => self.pods.extend(Some(Pod::from_json(json)?).filter(|pod| !pod.view.finished)),
+            ObjectKind::Pod => {
+                let pod = Pod::from_json(json)?;
+                if !pod.view.finished {
+                    self.pods.push(pod);
+                }
+            }
             _ => {
                 if let Some(workload) = self.inventory.add_json(kind, json)? {
-                    let controller = Controller::new(&workload, from_str(json)?);
+                    let key = format!("{kind}/{}", workload.meta.name);
                     self.controllers.set(
                         &workload.meta.namespace,
-                        &format!("{}/{}", workload.kind, workload.meta.name),
-                        Some(controller),
+                        &key,
+                        Some(Controller::new(&workload, json)?),
                     );
                 }
             }
         }
         Ok(())
+    }
+
+    pub fn facts(&self) -> &Facts {
+        &self.inventory.facts
     }
 
     pub fn unread(&self, kind: ObjectKind) -> Option<&Unread> {
@@ -118,71 +78,60 @@ impl Cluster {
         self.nodes.iter().find(|node| node.name() == name)
     }
 
-    pub fn find_controller(&self, namespace: &str, (kind, name): (ObjectKind, &str)) -> Option<&Controller> {
-        self.controllers.get(namespace, &format!("{kind}/{name}"))
-    }
-
-    /// The controller whose template a Pod's replacement comes from. A dump may lack the ReplicaSets.
-    pub fn controller(&self, pod: &Pod) -> Option<&Controller> {
-        let direct = (pod.view.known_owner()?, pod.view.meta.controller()?.name.as_str());
-        self.find_controller(pod.namespace(), direct)
-            .or_else(|| self.find_controller(pod.namespace(), pod.view.source_workload()?))
-    }
-
-    /// The kind and name of the workload that a Pod is reported under.
-    pub fn root_owner<'a>(&'a self, pod: &'a Pod) -> (&'a str, &'a str) {
-        let Some(owner) = pod.view.meta.controller().filter(|_| !pod.view.is_mirror_pod()) else {
-            return ("Pod", pod.name());
-        };
-        let direct = pod
-            .view
-            .known_owner()
-            .and_then(|kind| self.find_controller(pod.namespace(), (kind, &owner.name)));
-        let top = match direct {
-            Some(direct) => direct.parent.as_ref().map(|(kind, name)| (*kind, name.as_str())),
-            None => pod.view.source_workload(),
-        };
-        top.map_or((&owner.kind, &owner.name), |(kind, name)| (kind.name(), name))
-    }
-
-    pub fn parent(&self, pod: &Pod) -> Option<&Controller> {
-        let (kind, name) = self.controller(pod)?.parent.as_ref()?;
-        self.find_controller(pod.namespace(), (*kind, name))
-    }
-
     /// Whether a namespace has any Pod or controller.
     pub fn has_workloads_in(&self, namespace: &str) -> bool {
         self.controllers.within(namespace).next().is_some()
             || self.pods.iter().any(|pod| pod.namespace() == namespace)
     }
-}
 
-impl Controller {
-    /// Whether an evicted Pod's replacement can come to be while that Pod still exists.
-    pub fn is_replicated(&self) -> bool {
-        self.kind.replaces_at_once() || self.kind == ObjectKind::Job
+    /// The controller whose template a Pod's replacement comes from. A dump may lack the ReplicaSets.
+    pub fn controller(&self, pod: &Pod) -> Option<&Controller> {
+        self.direct_controller(pod).or_else(|| {
+            let (kind, name) = pod.view.source_workload()?;
+            self.find_controller(pod.namespace(), kind, name)
+        })
     }
 
-    fn new(workload: &Workload, Extra { spec, status }: Extra) -> Controller {
-        let parent = workload.known_owner().zip(workload.meta.controller());
-        Controller {
-            kind: workload.kind,
-            parent: parent.map(|(kind, owner)| (kind, owner.name.clone())),
-            // A Job that has failed still lacks its Pods; one that has succeeded does not.
-            replicas: if status.completion_time.0 {
-                0
-            } else {
-                spec.parallelism.unwrap_or(workload.replicas)
-            },
-            recreates: workload.strategy == Strategy::Recreate,
-            node_name: workload.pod().node_name.clone(),
-            gated: !spec.template.spec.scheduling_gates.is_empty(),
-            job: Job {
-                waits: matches!(workload.retry, Retry::Waits { .. }),
-                failed: status.failed,
-                backoff_limit: spec.backoff_limit.unwrap_or(6),
-                intricate: spec.backoff_limit_per_index.is_some() || spec.active_deadline_seconds.is_some(),
-            },
+    /// The controller of a Pod's controller.
+    pub fn parent(&self, pod: &Pod) -> Option<&Controller> {
+        let (kind, name) = self.controller(pod)?.parent.as_ref()?;
+        self.find_controller(pod.namespace(), *kind, name)
+    }
+
+    /// How many Pods a Pod's workload should have. During a rollout only the Deployment knows.
+    pub fn wanted_replicas(&self, pod: &Pod) -> Option<i64> {
+        match self.parent(pod) {
+            Some(parent) if parent.kind.replaces_at_once() => Some(parent.replicas),
+            _ => Some(self.controller(pod)?.replicas),
         }
+    }
+
+    /// The kind and name of the workload that a Pod is reported under.
+    pub fn root_owner<'a>(&'a self, pod: &'a Pod) -> (&'a str, &'a str) {
+        let owner = match pod.view.meta.controller() {
+            Some(owner) if !pod.view.is_mirror_pod() => owner,
+            _ => return ("Pod", pod.name()),
+        };
+        let above = match self.direct_controller(pod) {
+            Some(direct) => direct.parent.as_ref().map(|(kind, name)| (*kind, name.as_str())),
+            None => pod.view.source_workload(),
+        };
+        match above {
+            Some((kind, name)) => (kind.name(), name),
+            None => (&owner.kind, &owner.name),
+        }
+    }
+
+    pub fn obstacles(&self, pod: &Pod) -> Obstacles {
+        let template_node_name = self.controller(pod).map_or("", |controller| &controller.node_name);
+        Obstacles::of_running(&pod.view, template_node_name, self.facts())
+    }
+
+    fn direct_controller(&self, pod: &Pod) -> Option<&Controller> {
+        self.find_controller(pod.namespace(), pod.view.known_owner()?, &pod.view.meta.controller()?.name)
+    }
+
+    fn find_controller(&self, namespace: &str, kind: ObjectKind, name: &str) -> Option<&Controller> {
+        self.controllers.get(namespace, &format!("{kind}/{name}"))
     }
 }

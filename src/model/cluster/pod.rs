@@ -1,8 +1,10 @@
 //! A live Pod: the rules' view of it, and what the scheduler reads besides.
 
 use crate::model::ObjectKind;
+use crate::model::object::meta::Labels;
 use crate::model::object::node::Condition;
-use crate::model::object::quantity::Quantities;
+use crate::model::object::pod::PodSpec;
+use crate::model::object::quantity::{ONE, Quantities};
 use crate::model::object::{List, Present, fields};
 use crate::model::workload::Workload;
 
@@ -62,23 +64,11 @@ pub struct Pod {
 
 impl Pod {
     pub fn from_json(json: &str) -> serde_json::Result<Pod> {
-        let (view, Extra { spec, status }) =
-            (Workload::from_json(ObjectKind::Pod, json)?, serde_json::from_str(json)?);
-        let affinity = &view.pod().affinity;
-        let mut terms = affinity.pod_affinity.required.iter().chain(&*affinity.pod_anti_affinity.required);
-        let unmodelled = match () {
-            () if !matches!(&*spec.scheduler_name, "" | "default-scheduler") => Some("another scheduler"),
-            () if !view.pod().resource_claims.is_empty() => Some("a resource claim"),
-            () if spec.volumes.iter().any(|volume| volume.ephemeral.0) => {
-                Some("an ephemeral claim, to be provisioned anew")
-            }
-            () if terms.any(|term| term.namespace_selector.as_ref().is_some_and(|each| !each.is_empty())) => {
-                Some("a namespace selector")
-            }
-            () => None,
-        };
+        let view = Workload::from_json(ObjectKind::Pod, json)?;
+        let Extra { spec, status } = serde_json::from_str(json)?;
+        let unmodelled = unmodelled(&view, &spec);
         let mut requests = total(&spec, |resources| &resources.requests);
-        requests.set("pods", 1000);
+        requests.set("pods", ONE);
         Ok(Pod {
             requests,
             limits: total(&spec, |resources| &resources.limits),
@@ -103,6 +93,19 @@ impl Pod {
         &self.view.meta.namespace
     }
 
+    pub fn spec(&self) -> &PodSpec {
+        self.view.pod()
+    }
+
+    pub fn labels(&self) -> &Labels {
+        &self.view.meta.labels
+    }
+
+    /// A DaemonSet's Pod or a static one, which is never meant to move.
+    pub fn belongs_to_its_node(&self) -> bool {
+        self.view.is_mirror_pod() || self.view.known_owner() == Some(ObjectKind::DaemonSet)
+    }
+
     pub fn node(&self) -> &str {
         &self.view.pod().node_name
     }
@@ -117,9 +120,26 @@ impl Pod {
     }
 }
 
+fn unmodelled(view: &Workload, spec: &Spec) -> Option<&'static str> {
+    let affinity = &view.pod().affinity;
+    let mut terms = affinity.pod_affinity.required.iter().chain(&*affinity.pod_anti_affinity.required);
+    if !matches!(&*spec.scheduler_name, "" | "default-scheduler") {
+        Some("another scheduler")
+    } else if !view.pod().resource_claims.is_empty() {
+        Some("a resource claim")
+    } else if spec.volumes.iter().any(|volume| volume.ephemeral.0) {
+        Some("an ephemeral claim, to be provisioned anew")
+    } else if terms.any(|term| term.namespace_selector.as_ref().is_some_and(|each| !each.is_empty())) {
+        Some("a namespace selector")
+    } else {
+        None
+    }
+}
+
 /// The containers and sidecars together, or the hungriest init container with the sidecars before it.
 fn total(spec: &Spec, part: fn(&Resources) -> &Quantities) -> Quantities {
-    let (mut running, mut peak) = (Quantities::default(), Quantities::default());
+    let mut running = Quantities::default();
+    let mut peak = Quantities::default();
     for init in spec.init_containers.iter() {
         let mut starting = running.clone();
         starting.merge(part(&init.resources), i64::saturating_add);
@@ -128,9 +148,9 @@ fn total(spec: &Spec, part: fn(&Resources) -> &Quantities) -> Quantities {
             running = starting;
         }
     }
-    spec.containers
-        .iter()
-        .for_each(|container| running.merge(part(&container.resources), i64::saturating_add));
+    for container in spec.containers.iter() {
+        running.merge(part(&container.resources), i64::saturating_add);
+    }
     running.merge(&peak, i64::max);
     running.merge(part(&spec.resources), |_, for_the_pod| for_the_pod);
     running.merge(&spec.overhead, i64::saturating_add);

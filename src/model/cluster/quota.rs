@@ -2,7 +2,7 @@
 
 use super::pod::Pod;
 use crate::model::object::meta::Meta;
-use crate::model::object::quantity::Quantities;
+use crate::model::object::quantity::{ONE, Quantities};
 use crate::model::object::{List, Present, fields};
 
 fields! {
@@ -36,28 +36,38 @@ pub enum Full {
 impl Quota {
     /// Takes the replacement's share, or says why it cannot.
     pub fn take(&mut self, pod: &Pod) -> Option<Full> {
-        let share = |name: &str| match name.split_once('.') {
-            _ if name == "count/pods" => 1000,
-            Some(("requests", resource)) => pod.requests.get(resource),
-            Some(("limits", resource)) => pod.limits.get(resource),
-            _ => pod.requests.get(name),
-        };
+        let is_scoped = !self.spec.scopes.is_empty() || self.spec.scope_selector.0;
         let Status { hard, used } = &mut self.status;
-        let exceeded = hard
-            .iter()
-            .filter(|&(name, hard)| share(name) > 0 && used.get(name).saturating_add(share(name)) > hard);
-        let full = exceeded
-            .map(
-                |(name, _)| {
-                    if name == "count/pods" { Full::UntilItIsGone } else { Full::UntilItsGracePeriodEnds }
-                },
-            )
-            .max();
-        if full.is_none() {
-            hard.iter().for_each(|(name, _)| used.set(name, used.get(name).saturating_add(share(name))));
+        let is_exceeded = |name: &str, limit: i64| {
+            let share = share(pod, name);
+            share > 0 && used.get(name).saturating_add(share) > limit
+        };
+        if !hard.iter().any(|(name, limit)| is_exceeded(name, limit)) {
+            for (name, _) in hard.iter() {
+                used.set(name, used.get(name).saturating_add(share(pod, name)));
+            }
+            return None;
         }
-        full.map(|full| {
-            if self.spec.scopes.is_empty() && !self.spec.scope_selector.0 { full } else { Full::Perhaps }
-        })
+        if is_scoped {
+            Some(Full::Perhaps)
+        } else if hard.iter().any(|(name, limit)| name == OBJECT_COUNT && is_exceeded(name, limit)) {
+            Some(Full::UntilItIsGone)
+        } else {
+            Some(Full::UntilItsGracePeriodEnds)
+        }
+    }
+}
+
+const OBJECT_COUNT: &str = "count/pods";
+
+/// How much of one of a quota's resources a Pod takes.
+fn share(pod: &Pod, name: &str) -> i64 {
+    if name == OBJECT_COUNT {
+        return ONE;
+    }
+    match name.split_once('.') {
+        Some(("requests", resource)) => pod.requests.get(resource),
+        Some(("limits", resource)) => pod.limits.get(resource),
+        _ => pod.requests.get(name),
     }
 }

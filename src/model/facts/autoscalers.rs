@@ -33,7 +33,8 @@ pub struct Autoscaler {
 
 impl From<&AutoscalerObject> for Autoscaler {
     fn from(AutoscalerObject { spec, .. }: &AutoscalerObject) -> Self {
-        let (Target { kind, name }, min) = (&spec.scale_target_ref, spec.min_replicas.unwrap_or(1));
+        let Target { kind, name } = &spec.scale_target_ref;
+        let min = spec.min_replicas.unwrap_or(1);
         Autoscaler { target: format!("{kind}/{name}").into(), min, max: spec.max_replicas.max(min) }
     }
 }
@@ -48,11 +49,10 @@ pub struct Autoscalers {
 impl Autoscalers {
     pub fn of(&self, workload: &Workload) -> Option<&Autoscaler> {
         let namespace = &workload.meta.namespace;
+        // Most namespaces have none, and then no key has to be built.
         self.by_name.within(namespace).next()?;
-        self.by_name.get(
-            namespace,
-            self.by_target.get(namespace, &format!("{}/{}", workload.kind, workload.meta.name))?,
-        )
+        let name = self.by_target.get(namespace, &format!("{}/{}", workload.kind, workload.meta.name))?;
+        self.by_name.get(namespace, name)
     }
 
     pub fn set(&mut self, namespace: &str, name: &str, scaler: Option<Autoscaler>) {

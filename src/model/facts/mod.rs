@@ -1,11 +1,13 @@
 //! What is known of the world around a workload. Any look-up may come back unknown.
 
 mod autoscalers;
+mod host_path;
 mod inventory;
 pub mod storage;
 mod table;
 
 pub use autoscalers::{Autoscaler, AutoscalerObject, Autoscalers};
+pub use host_path::HostUse;
 pub use inventory::{Fact, Inventory, Object};
 pub use table::Table;
 

@@ -1,6 +1,6 @@
 //! Claims, volumes and classes, cut down on arrival to what decides a failover.
 
-use crate::model::failover::HostUse;
+use super::HostUse;
 use crate::model::object::selector::{NodeSelector, is_node_topology};
 use crate::model::object::{List, storage as api};
 
@@ -13,11 +13,14 @@ pub enum Access {
 
 impl Access {
     fn of(modes: &List<String>) -> Option<Access> {
-        match () {
-            () if modes.has("ReadWriteOncePod") => Some(Access::OnePod),
-            () if modes.has("ReadWriteMany") || modes.has("ReadOnlyMany") => Some(Access::ManyNodes),
-            () if modes.has("ReadWriteOnce") => Some(Access::OneNode),
-            () => None,
+        if modes.has("ReadWriteOncePod") {
+            Some(Access::OnePod)
+        } else if modes.has("ReadWriteMany") || modes.has("ReadOnlyMany") {
+            Some(Access::ManyNodes)
+        } else if modes.has("ReadWriteOnce") {
+            Some(Access::OneNode)
+        } else {
+            None
         }
     }
 }

@@ -2,7 +2,23 @@
 
 use serde_json::{Value, json};
 
-use crate::model::object::pod::Toleration;
+use crate::model::object::node::OUT_OF_SERVICE;
+use crate::model::object::pod::{PodSpec, Toleration};
+
+/// Go's durations overflow past this many seconds, and the Pod is then evicted at once.
+const OVERFLOW: i64 = i64::MAX / 1_000_000_000;
+
+/// When a Pod is evicted, once its node has a taint.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Eviction {
+    After {
+        seconds: i64,
+    },
+    /// `entry` is the place of the toleration that has no seconds.
+    Never {
+        entry: usize,
+    },
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Taint {
@@ -30,6 +46,17 @@ impl Taint {
         tolerations.iter().enumerate().find(|(_, entry)| entry.tolerates(self.key(), "", "NoExecute"))
     }
 
+    pub fn eviction(self, pod: &PodSpec) -> Eviction {
+        let Some((entry, toleration)) = self.first_match(&pod.tolerations) else {
+            return Eviction::After { seconds: 0 };
+        };
+        match toleration.toleration_seconds {
+            None => Eviction::Never { entry },
+            Some(seconds @ 0..=OVERFLOW) => Eviction::After { seconds },
+            Some(_) => Eviction::After { seconds: 0 },
+        }
+    }
+
     /// Whether the API server appends its default entry to this list.
     pub fn gets_default(self, tolerations: &[Toleration]) -> bool {
         !tolerations.iter().any(|entry| {
@@ -48,5 +75,31 @@ impl Taint {
 
     pub fn entry(self, seconds: i64) -> Value {
         json!({"key": self.key(), "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds})
+    }
+}
+
+impl PodSpec {
+    /// Whether it is ever evicted from a node that has gone silent.
+    pub fn leaves_a_dead_node(&self) -> bool {
+        matches!(Taint::Unreachable.eviction(self), Eviction::After { .. })
+    }
+
+    /// With a grace period of 0 an evicted Pod's object goes at once, without its kubelet's word.
+    pub fn vanishes_on_eviction(&self) -> bool {
+        self.termination_grace_period_seconds == Some(0)
+    }
+
+    /// Whether it tolerates the taint of a release for ever, as a wildcard does.
+    pub fn tolerates_a_release(&self) -> bool {
+        let first =
+            self.tolerations.iter().find(|each| each.tolerates(OUT_OF_SERVICE, "nodeshutdown", "NoExecute"));
+        first.is_some_and(|each| each.toleration_seconds.is_none())
+    }
+
+    /// The scheduler avoids a dead node only for its taints.
+    pub fn may_return_to_a_dead_node(&self) -> bool {
+        let tolerates =
+            |effect| self.tolerations.iter().any(|each| each.tolerates(Taint::Unreachable.key(), "", effect));
+        tolerates("NoSchedule") && tolerates("NoExecute")
     }
 }

@@ -2,9 +2,8 @@
 
 use std::cmp::Reverse;
 
-use super::HostUse;
 use crate::model::facts::storage::{Access, Claim, Class, Volume};
-use crate::model::facts::{Facts, Table};
+use crate::model::facts::{Facts, HostUse, Table};
 use crate::model::object::selector::is_node_topology;
 use crate::model::workload::Workload;
 use crate::text::quoted;
@@ -16,6 +15,7 @@ pub struct Mount {
     /// How a message names it, such as `claim "data"`.
     pub label: String,
     pub hold: Hold,
+    pub wait: VolumeWait,
     /// `Some` when it exists on one node alone; `Some(false)` when that is a guess.
     pub node_bound: Option<bool>,
     /// That node, where the volume names it.
@@ -40,6 +40,7 @@ impl Mount {
             pointer,
             label,
             hold,
+            wait: VolumeWait::None,
             node_bound: None,
             node: None,
             host_use: None,
@@ -66,9 +67,32 @@ pub enum Hold {
     Pod,
 }
 
-impl Hold {
-    pub fn may_block(self) -> bool {
-        self >= Hold::Unknown
+/// How many seconds the attach-detach controller waits for a dead node to unmount a volume that no Pod claims.
+pub const FORCED_DETACH: i64 = 360;
+
+/// What the replacement of a dead node's Pod waits for, because of one volume.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum VolumeWait {
+    None,
+    Unknown,
+    /// The old Pod goes at once, and the volume [`FORCED_DETACH`] later.
+    ForcedDetach,
+    /// It is scheduled, but the volume stays with the dead node until that is released.
+    Detach,
+    /// It is not even scheduled until the node is released, and the old Pod goes.
+    OldPod,
+}
+
+impl VolumeWait {
+    fn of(mount: &Mount, pod_vanishes: bool) -> VolumeWait {
+        match mount.hold {
+            Hold::Free | Hold::Unfenced => VolumeWait::None,
+            Hold::Unknown => VolumeWait::Unknown,
+            Hold::Pod if !pod_vanishes => VolumeWait::OldPod,
+            _ if !pod_vanishes || mount.node_bound.is_some() => VolumeWait::Detach,
+            _ if mount.attached => VolumeWait::ForcedDetach,
+            _ => VolumeWait::None,
+        }
     }
 }
 
@@ -115,6 +139,9 @@ impl Facts {
                 mounts.push(Mount { complete: true, ..Mount::new(pointer(), label, hold) });
             }
         }
+        for mount in &mut mounts {
+            mount.wait = VolumeWait::of(mount, vanishes);
+        }
         mounts
     }
 
@@ -137,7 +164,9 @@ impl Facts {
             raw_block |= volume.raw_block;
             is_in_tree = volume.driver.is_none();
             mount.attached = self.needs_attaching(volume);
-            mount.node_bound = volume.node_bound.then_some(true);
+            if volume.node_bound {
+                mount.node_bound = Some(true);
+            }
             mount.node = volume
                 .affinity
                 .as_ref()
@@ -150,7 +179,9 @@ impl Facts {
             if let Some(class) = self.class_of(claim) {
                 disk_file_system = class.disk_file_system;
                 mount.attached = self.attaches(&class.provisioner);
-                mount.node_bound = (class.node_bound && !shared).then_some(true);
+                if class.node_bound && !shared {
+                    mount.node_bound = Some(true);
+                }
             } else if claim.class.as_deref() == Some("local-path") && !shared {
                 mount.node_bound = Some(false);
             }

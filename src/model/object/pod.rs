@@ -1,10 +1,9 @@
 //! A Pod's spec and template.
 
 use super::meta::{Labels, Meta};
-use super::node::OUT_OF_SERVICE;
 use super::quantity::ExtendedResources;
 use super::selector::{NodeSelector, Selector};
-use super::storage::{FibreChannel, Iscsi};
+use super::storage::{FibreChannel, HostPath, Iscsi};
 use super::{List, Present};
 
 fields! {
@@ -81,11 +80,6 @@ fields! {
         pub namespace_selector: Option<Selector>,
     }
 
-    pub struct HostPath {
-        pub path: String,
-        pub r#type: String,
-    }
-
     pub struct Toleration {
         pub key: String,
         pub operator: String,
@@ -137,26 +131,6 @@ impl PodSpec {
         matches!(self.restart_policy.as_str(), "Never" | "OnFailure")
     }
 
-    /// With a grace period of 0 an evicted Pod's object goes at once, without its kubelet's word.
-    pub fn vanishes_on_eviction(&self) -> bool {
-        self.termination_grace_period_seconds == Some(0)
-    }
-
-    /// The scheduler avoids a dead node only for its NoSchedule taint.
-    pub fn may_return_to_a_dead_node(&self) -> bool {
-        let tolerates = |effect| {
-            self.tolerations.iter().any(|each| each.tolerates("node.kubernetes.io/unreachable", "", effect))
-        };
-        tolerates("NoSchedule") && tolerates("NoExecute")
-    }
-
-    /// Whether it tolerates the taint of a release for ever, as a wildcard does.
-    pub fn tolerates_a_release(&self) -> bool {
-        let first =
-            self.tolerations.iter().find(|each| each.tolerates(OUT_OF_SERVICE, "nodeshutdown", "NoExecute"));
-        first.is_some_and(|each| each.toleration_seconds.is_none())
-    }
-
     pub fn all_containers(&self) -> impl Iterator<Item = &Container> {
         self.init_containers.iter().chain(&*self.containers)
     }
@@ -164,10 +138,11 @@ impl PodSpec {
     /// On the host's network every port is a host port.
     pub fn host_ports(&self) -> impl Iterator<Item = (i32, &str)> {
         let ports = self.all_containers().flat_map(|container| &*container.ports);
-        let number = |port: &Port| if self.host_network { port.container_port } else { port.host_port };
-        let all = ports
-            .map(move |port| (number(port), if port.protocol.is_empty() { "TCP" } else { &port.protocol }));
-        all.filter(|&(number, _)| number > 0)
+        ports.filter_map(|port| {
+            let number = if self.host_network { port.container_port } else { port.host_port };
+            let protocol = if port.protocol.is_empty() { "TCP" } else { &port.protocol };
+            if number > 0 { Some((number, protocol)) } else { None }
+        })
     }
 
     pub fn mounts(&self, volume: &str) -> bool {

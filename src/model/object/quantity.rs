@@ -8,6 +8,9 @@ use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+/// One whole unit, such as a CPU or a Pod.
+pub const ONE: i64 = 1000;
+
 /// Thousandths of a unit by resource name. What is not named is 0.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Quantities(Vec<(Box<str>, i64)>);
@@ -37,10 +40,14 @@ impl Quantities {
 impl<'de> Deserialize<'de> for Quantities {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let amount = |(name, value): (Box<str>, Value)| {
-            let units = value.as_str().map_or(value.as_f64().or(value.is_null().then_some(0.0)), units);
+            let units = match &value {
+                Value::String(text) => units(text),
+                Value::Null => Some(0.0),
+                other => other.as_f64(),
+            };
             let units =
                 units.ok_or_else(|| serde::de::Error::custom(format_args!("{name} is no quantity")))?;
-            Ok((name, (units * 1000.0).round() as i64))
+            Ok((name, (units * ONE as f64).round() as i64))
         };
         BTreeMap::deserialize(input)?.into_iter().map(amount).collect::<Result<_, _>>().map(Quantities)
     }
@@ -96,11 +103,25 @@ fn units(text: &str) -> Option<f64> {
     Some(number.parse::<f64>().ok()? * scale)
 }
 
-#[test]
-fn every_notation_of_a_quantity_is_read() {
-    let read = ["250m", "1.5", "2k", "1Ki", "3M", "1Gi", "1e3", "12x"].map(units);
-    assert_eq!(
-        read,
-        [Some(0.25), Some(1.5), Some(2e3), Some(1024.0), Some(3e6), Some(1_073_741_824.0), Some(1e3), None]
-    );
+#[cfg(test)]
+mod tests {
+    use super::units;
+
+    #[test]
+    fn every_notation_of_a_quantity_is_read() {
+        let read = ["250m", "1.5", "2k", "1Ki", "3M", "1Gi", "1e3", "12x"].map(units);
+        assert_eq!(
+            read,
+            [
+                Some(0.25),
+                Some(1.5),
+                Some(2e3),
+                Some(1024.0),
+                Some(3e6),
+                Some(1_073_741_824.0),
+                Some(1e3),
+                None
+            ]
+        );
+    }
 }

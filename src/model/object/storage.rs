@@ -1,7 +1,6 @@
 //! Claims, volumes, classes and CSI drivers as the API serves them.
 
 use super::meta::{Labels, Meta};
-use super::pod::HostPath;
 use super::selector::NodeSelector;
 use super::{List, Present};
 
@@ -48,6 +47,11 @@ fields! {
         pub volume_handle: String,
         pub fs_type: String,
         pub volume_attributes: Labels,
+    }
+
+    pub struct HostPath {
+        pub path: String,
+        pub r#type: String,
     }
 
     pub struct ClaimRef {

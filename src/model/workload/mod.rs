@@ -14,7 +14,7 @@ pub struct Workload {
     pub meta: Meta,
     pub replicas: i64,
     pub strategy: Strategy,
-    pub retry: Retry,
+    pub job: Job,
     /// A Pod or a Job that has run to its end, and has nothing more to lose.
     pub finished: bool,
     /// False for a Rollout that borrows a Deployment's template, and for a partial object.
@@ -35,17 +35,17 @@ pub enum Strategy {
     },
 }
 
-/// What a Job does when its Pod is evicted from a dead node.
+/// What a Job, or a CronJob's template, says about failure.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Retry {
-    Runs,
-    /// It waits for the old Pod to end, which a dead node never reports.
-    Waits {
-        field: &'static str,
-    },
-    Fails {
-        field: &'static str,
-    },
+pub struct Job {
+    pub backoff_limit: Option<i32>,
+    pub backoff_limit_per_index: Option<i32>,
+    pub has_deadline: bool,
+    pub has_failure_policy: bool,
+    /// `podReplacementPolicy: Failed`
+    pub replaces_only_failed_pods: bool,
+    /// How many of its Pods have failed so far.
+    pub failed: i32,
 }
 
 impl Workload {
@@ -95,14 +95,17 @@ impl Workload {
         }
     }
 
-    /// For a Pod, the workload that its author wrote: a ReplicaSet's name is its Deployment's and a hash.
+    /// For a Pod, the workload that a person wrote: a ReplicaSet's name is its Deployment's and a hash.
     pub fn source_workload(&self) -> Option<(ObjectKind, &str)> {
-        let (kind, name) = (self.known_owner()?, self.meta.controller()?.name.as_str());
-        let hash = self.meta.labels.get("pod-template-hash").filter(|_| kind == ObjectKind::ReplicaSet);
-        match hash.and_then(|hash| name.strip_suffix(hash)?.strip_suffix('-')) {
-            Some(deployment) => Some((ObjectKind::Deployment, deployment)),
-            None => Some((kind, name)),
+        let kind = self.known_owner()?;
+        let name = self.meta.controller()?.name.as_str();
+        if kind == ObjectKind::ReplicaSet
+            && let Some(hash) = self.meta.labels.get("pod-template-hash")
+            && let Some(deployment) = name.strip_suffix(hash).and_then(|stem| stem.strip_suffix('-'))
+        {
+            return Some((ObjectKind::Deployment, deployment));
         }
+        Some((kind, name))
     }
 
     /// The rule ids that its own annotation, or its template's, lists.

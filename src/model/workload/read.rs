@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::{Retry, Strategy, Workload};
+use super::{Job, Strategy, Workload};
 use crate::model::ObjectKind;
 use crate::model::object::meta::Meta;
 use crate::model::object::pod::{PodSpec, Template};
@@ -29,6 +29,7 @@ fields! {
 
     pub struct Status {
         pub completion_time: Present,
+        pub failed: i32,
         pub conditions: List<Condition>,
     }
 
@@ -43,8 +44,9 @@ fields! {
         pub strategy: StrategySpec,
         pub volume_claim_templates: List<Claim>,
         pub job_template: Option<Box<Controller>>,
-        pub backoff_limit: Option<i64>,
-        pub backoff_limit_per_index: Option<i64>,
+        pub backoff_limit: Option<i32>,
+        pub backoff_limit_per_index: Option<i32>,
+        pub active_deadline_seconds: Present,
         pub pod_replacement_policy: String,
         pub pod_failure_policy: Present,
     }
@@ -68,28 +70,42 @@ impl Workload {
     }
 
     pub fn read<'de, D: Deserializer<'de>>(kind: ObjectKind, input: D) -> Result<Workload, D::Error> {
-        let (meta, finished, spec) = if kind == ObjectKind::Pod {
-            let pod = Pod::deserialize(input)?;
-            let template = Template { metadata: Meta::default(), spec: pod.spec };
-            let finished = matches!(&*pod.status.phase, "Succeeded" | "Failed");
-            (pod.metadata, finished, Spec { template: Some(template), ..Spec::default() })
-        } else {
-            let Controller { metadata, mut spec, status } = Controller::deserialize(input)?;
-            let job = spec.job_template.take().filter(|_| kind == ObjectKind::CronJob);
-            (metadata, kind == ObjectKind::Job && job_has_ended(&status), job.map_or(spec, |job| job.spec))
-        };
+        if kind == ObjectKind::Pod {
+            let Pod { metadata, spec, status } = Pod::deserialize(input)?;
+            let template = Template { metadata: Meta::default(), spec };
+            let spec = Spec { template: Some(template), ..Spec::default() };
+            let finished = matches!(&*status.phase, "Succeeded" | "Failed");
+            return Ok(Workload { finished, ..Workload::new(kind, metadata, spec, &Status::default()) });
+        }
+        let Controller { metadata, mut spec, status } = Controller::deserialize(input)?;
+        if kind == ObjectKind::CronJob
+            && let Some(job) = spec.job_template.take()
+        {
+            spec = job.spec;
+        }
+        Ok(Workload::new(kind, metadata, spec, &status))
+    }
+
+    fn new(kind: ObjectKind, meta: Meta, spec: Spec, status: &Status) -> Workload {
         let replicas = spec.replicas.unwrap_or(1);
-        Ok(Workload {
+        Workload {
             kind,
             meta,
             replicas,
             strategy: strategy(kind, &spec.strategy, replicas),
-            retry: retry(&spec),
-            finished,
+            job: Job {
+                backoff_limit: spec.backoff_limit,
+                backoff_limit_per_index: spec.backoff_limit_per_index,
+                has_deadline: spec.active_deadline_seconds.0,
+                has_failure_policy: spec.pod_failure_policy.0,
+                replaces_only_failed_pods: spec.pod_replacement_policy == "Failed",
+                failed: status.failed,
+            },
+            finished: kind == ObjectKind::Job && job_has_ended(status),
             has_template: spec.template.is_some(),
             template: spec.template.unwrap_or_default(),
             claim_templates: spec.volume_claim_templates,
-        })
+        }
     }
 }
 
@@ -99,16 +115,6 @@ fn job_has_ended(status: &Status) -> bool {
         each.status == "True" && matches!(&*each.r#type, "Complete" | "Failed" | "FailureTarget")
     };
     status.completion_time.0 || status.conditions.iter().any(is_final)
-}
-
-fn retry(spec: &Spec) -> Retry {
-    match () {
-        () if spec.pod_failure_policy.0 => Retry::Waits { field: "podFailurePolicy" },
-        () if spec.pod_replacement_policy == "Failed" => Retry::Waits { field: "podReplacementPolicy" },
-        () if spec.backoff_limit == Some(0) => Retry::Fails { field: "backoffLimit" },
-        () if spec.backoff_limit_per_index == Some(0) => Retry::Fails { field: "backoffLimitPerIndex" },
-        () => Retry::Runs,
-    }
 }
 
 fn strategy(kind: ObjectKind, spec: &StrategySpec, replicas: i64) -> Strategy {

@@ -20,11 +20,12 @@ level `rewrite` converts the Pod as it is applied.",
 };
 
 fn check(Subject { workload, .. }: &Subject) -> Option<Finding> {
-    (workload.is_ownerless_pod() && !workload.pod().runs_once()).then(|| {
-        Finding::new(
-            "/kind",
-            "it has no controller, so nothing recreates it when its node dies",
-            "Use a Deployment with replicas: 1, or exempt it with the annotation outlive.dev/ignore: bare-pod",
-        )
-    })
+    if !workload.is_ownerless_pod() || workload.pod().runs_once() {
+        return None;
+    }
+    Some(Finding::new(
+        "/kind",
+        "it has no controller, so nothing recreates it when its node dies",
+        "Use a Deployment with replicas: 1, or exempt it with the annotation outlive.dev/ignore: bare-pod",
+    ))
 }

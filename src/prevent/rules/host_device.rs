@@ -1,7 +1,7 @@
 //! A movable workload that needs a device of its node.
 
 use super::{Rule, Subject};
-use crate::model::failover::HostUse;
+use crate::model::facts::HostUse;
 use crate::prevent::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
@@ -25,7 +25,7 @@ fn check(subject: &Subject) -> Option<Finding> {
     if !subject.moves() {
         return None;
     }
-    let tie = subject.host_tie(HostUse::Device)?;
+    let tie = subject.obstacles.host_tie(HostUse::Device)?;
     Some(Finding::new(
         &tie.pointer,
         format!("the device behind {} stays with a dead node", tie.label),

@@ -1,7 +1,7 @@
 //! A movable workload that leaves its data on the node.
 
 use super::{Rule, Subject};
-use crate::model::failover::HostUse;
+use crate::model::facts::HostUse;
 use crate::prevent::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
@@ -23,7 +23,7 @@ fn check(subject: &Subject) -> Option<Finding> {
     if !subject.moves() {
         return None;
     }
-    let tie = subject.host_tie(HostUse::Data)?;
+    let tie = subject.obstacles.host_tie(HostUse::Data)?;
     Some(Finding::new(
         &tie.pointer,
         format!("the data in {} stays behind on a dead node", tie.label),

@@ -1,9 +1,10 @@
 //! A Job that node loss fails or stalls.
 
+use super::subject::stall;
 use super::{Rule, Subject};
 use crate::model::ObjectKind;
-use crate::model::failover::Hold;
-use crate::model::workload::Retry;
+use crate::model::failover::VolumeWait;
+use crate::model::failover::job::{self, Response};
 use crate::prevent::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
@@ -20,29 +21,37 @@ and a dead node never reports that. A single-node volume holds the new Pod back 
 };
 
 fn check(subject: &Subject) -> Option<Finding> {
-    let spec = match subject.workload.kind {
+    let workload = subject.workload;
+    let spec = match workload.kind {
         ObjectKind::Job => "/spec",
         ObjectKind::CronJob => "/spec/jobTemplate/spec",
         _ => return None,
     };
-    let (field, effect, remedy) = match subject.workload.retry {
-        Retry::Fails { field } => {
-            (field, "node loss uses up its only try, so the Job fails", "Allow at least one retry")
-        }
-        Retry::Waits { field } => (
-            field,
+    match job::on_node_loss(&workload.job, workload.job.failed.saturating_add(1)) {
+        Response::Fails { field } if workload.job.failed > 0 => Some(Finding::new(
+            format!("{spec}/{field}"),
+            "node loss uses up its last try, so the Job fails",
+            "Allow more retries",
+        )),
+        Response::Fails { field } => Some(Finding::new(
+            format!("{spec}/{field}"),
+            "node loss uses up its only try, so the Job fails",
+            "Allow at least one retry",
+        )),
+        Response::Waits { field } => Some(Finding::new(
+            format!("{spec}/{field}"),
             "it waits for the old Pod to end, which a dead node never reports",
             "Remove the field, or release dead nodes",
-        ),
-        Retry::Runs => {
-            let mount = subject.held_mount().filter(|_| subject.pin.is_none())?;
-            let finding = Finding::new(
-                &mount.pointer,
-                subject.stall(mount),
-                "Use ReadWriteMany, or release dead nodes",
-            );
-            return Some(Finding { uncertain: mount.hold == Hold::Unknown, ..finding });
-        }
-    };
-    Some(Finding::new(format!("{spec}/{field}"), effect, remedy))
+        )),
+        Response::Retries => stalled_by_a_volume(subject),
+    }
+}
+
+fn stalled_by_a_volume(subject: &Subject) -> Option<Finding> {
+    if subject.is_pinned() {
+        return None;
+    }
+    let mount = subject.obstacles.blocking_mount()?;
+    let finding = Finding::new(&mount.pointer, stall(mount), "Use ReadWriteMany, or release dead nodes");
+    Some(Finding { uncertain: mount.wait == VolumeWait::Unknown, ..finding })
 }

@@ -1,7 +1,7 @@
 //! A template that tolerates a dead node for ever.
 
 use super::{Rule, Subject};
-use crate::model::failover::Taint;
+use crate::model::failover::{Eviction, Taint};
 use crate::prevent::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
@@ -22,19 +22,24 @@ fn check(Subject { workload, .. }: &Subject) -> Option<Finding> {
     if !workload.should_move() {
         return None;
     }
-    let (taint, (index, entry)) = Taint::BOTH
-        .into_iter()
-        .rev()
-        .filter_map(|taint| Some((taint, taint.first_match(&workload.pod().tolerations)?)))
-        .find(|(_, (_, entry))| entry.toleration_seconds.is_none())?;
-    let remedy = match (entry.key.is_empty(), entry.effect.is_empty()) {
-        (true, _) => "Replace the wildcard with the keys that it needs",
-        (false, true) => "Give it effect: NoExecute and tolerationSeconds",
-        (false, false) => "Give it tolerationSeconds",
-    };
-    Some(Finding::new(
-        workload.pod_field(format_args!("tolerations/{index}")),
-        format!("it tolerates {} for ever, so a Pod on such a node is never replaced", taint.short_name()),
-        remedy,
-    ))
+    for taint in [Taint::Unreachable, Taint::NotReady] {
+        let Eviction::Never { entry } = taint.eviction(workload.pod()) else { continue };
+        let toleration = &workload.pod().tolerations[entry];
+        let remedy = if toleration.key.is_empty() {
+            "Replace the wildcard with the keys that it needs"
+        } else if toleration.effect.is_empty() {
+            "Give it effect: NoExecute and tolerationSeconds"
+        } else {
+            "Give it tolerationSeconds"
+        };
+        return Some(Finding::new(
+            workload.pod_field(format_args!("tolerations/{entry}")),
+            format!(
+                "it tolerates {} for ever, so a Pod on such a node is never replaced",
+                taint.short_name()
+            ),
+            remedy,
+        ));
+    }
+    None
 }

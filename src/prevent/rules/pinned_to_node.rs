@@ -19,9 +19,12 @@ dead node again and gets stuck there too. DaemonSets never count.",
 };
 
 fn check(subject: &Subject) -> Option<Finding> {
-    let pin = subject.pin.as_ref().filter(|_| subject.workload.should_move())?;
+    if !subject.workload.should_move() {
+        return None;
+    }
+    let pin = subject.obstacles.pin.as_ref()?;
     let remedy =
-        if pin.by_storage { "Use networked storage" } else { "Select a label that several nodes carry" };
-    let effect = format!("{}, so it is down while that node is", pin.cause);
+        if pin.is_by_storage() { "Use networked storage" } else { "Select a label that several nodes carry" };
+    let effect = format!("{pin}, so it is down while that node is");
     Some(Finding { uncertain: !pin.certain, ..Finding::new(&pin.pointer, effect, remedy) })
 }

@@ -23,15 +23,20 @@ while some node is not Ready, and admits the change when it cannot tell.",
     check,
 };
 
+/// Two names of this length still leave the message whole.
+const NAME_LENGTH: usize = 48;
+
 fn check(Subject { workload, dead_pod, .. }: &Subject) -> Option<Finding> {
-    let dead = dead_pod.filter(|_| {
-        workload.kind == ObjectKind::Deployment
-            && workload.strategy == Strategy::Recreate
-            && workload.replicas > 0
-    })?;
+    let dead = (*dead_pod)?;
+    if workload.kind != ObjectKind::Deployment
+        || workload.strategy != Strategy::Recreate
+        || workload.replicas <= 0
+    {
+        return None;
+    }
     Some(Finding::new(
         "/spec/template",
-        format!("Pod {} is on a dead node, so Recreate would start none", clip(&dead.name, 48)),
-        format!("Once it is off: outlive release {} --powered-off", clip(&dead.node, 48)),
+        format!("Pod {} is on a dead node, so Recreate would start none", clip(&dead.name, NAME_LENGTH)),
+        format!("Once it is off: outlive release {} --powered-off", clip(&dead.node, NAME_LENGTH)),
     ))
 }

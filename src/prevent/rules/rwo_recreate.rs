@@ -1,7 +1,8 @@
 //! The Recreate strategy with a volume that serves one node.
 
+use super::subject::stall;
 use super::{Rule, Subject};
-use crate::model::failover::Hold;
+use crate::model::failover::{Hold, VolumeWait};
 use crate::model::workload::Strategy;
 use crate::prevent::finding::{Finding, Level};
 
@@ -23,17 +24,19 @@ Where the claim is not known the finding is uncertain, and never denies.",
 };
 
 fn check(subject: &Subject) -> Option<Finding> {
-    let mount = subject.held_mount().filter(|_| subject.workload.strategy == Strategy::Recreate)?;
-    let remedy = match &subject.pin {
-        Some(pin) if pin.by_storage => "Use networked ReadWriteMany storage",
+    if subject.workload.strategy != Strategy::Recreate {
+        return None;
+    }
+    let mount = subject.obstacles.blocking_mount()?;
+    let remedy = match &subject.obstacles.pin {
+        Some(pin) if pin.is_by_storage() => "Use networked ReadWriteMany storage",
         Some(_) => "Unpin it and use ReadWriteMany",
         None => "Use ReadWriteMany, or release dead nodes",
     };
     let mode = if mount.hold == Hold::Node { "ReadWriteOnce " } else { "" };
-    let effect = format!("{mode}{}", subject.stall(mount));
     Some(Finding {
-        uncertain: mount.hold == Hold::Unknown,
+        uncertain: mount.wait == VolumeWait::Unknown,
         cured_by_release: subject.is_freed_by_a_release(),
-        ..Finding::new("/spec/strategy/type", effect, remedy)
+        ..Finding::new("/spec/strategy/type", format!("{mode}{}", stall(mount)), remedy)
     })
 }

@@ -1,7 +1,8 @@
 //! Any other replicated workload with a volume that serves one node.
 
+use super::subject::stall;
 use super::{Rule, Subject};
-use crate::model::failover::Hold;
+use crate::model::failover::{Hold, VolumeWait};
 use crate::model::workload::Strategy;
 use crate::prevent::finding::{Finding, Level};
 
@@ -23,20 +24,34 @@ pinned. Where the claim is not known the finding is uncertain, and never denies.
 };
 
 fn check(subject: &Subject) -> Option<Finding> {
-    let workload = subject.workload;
-    if !workload.kind.replaces_at_once() || workload.strategy == Strategy::Recreate || subject.pin.is_some() {
+    let Subject { workload, obstacles, .. } = subject;
+    if !workload.kind.replaces_at_once() || workload.strategy == Strategy::Recreate || subject.is_pinned() {
         return None;
     }
-    let mount = subject.held_mount()?;
-    let uncertain = mount.hold == Hold::Unknown;
-    let rollout = workload.strategy == Strategy::Rolling { new_before_old: true };
-    let further = match (rollout, subject.replicas().1 > 1) {
-        (true, true) => "; rollouts and other replicas stall too",
-        (true, false) => "; rollouts stall too",
-        (false, true) => "; other replicas stall too",
+    let stalls_rollouts = workload.strategy == Strategy::Rolling { new_before_old: true };
+    let further = match (stalls_rollouts, subject.most_replicas() > 1) {
+        (true, true) => "rollouts and other replicas",
+        (true, false) => "rollouts",
+        (false, true) => "other replicas",
         (false, false) => "",
     };
-    let effect = subject.stall(mount) + if uncertain { "" } else { further };
+    let Some(mount) = obstacles.blocking_mount() else {
+        // Without a grace period ReadWriteOncePod does not outlast a dead node, but it still keeps live Pods apart.
+        let mount = obstacles.mounts.iter().find(|mount| mount.hold == Hold::Pod)?;
+        if further.is_empty() {
+            return None;
+        }
+        return Some(Finding::new(
+            &mount.pointer,
+            format!("{}, so {further} stall", stall(mount)),
+            "Use ReadWriteMany",
+        ));
+    };
+    let uncertain = mount.wait == VolumeWait::Unknown;
+    let mut effect = stall(mount);
+    if !uncertain && !further.is_empty() {
+        effect += &format!("; {further} stall too");
+    }
     let remedy =
         if further.is_empty() { "Use ReadWriteMany, or release dead nodes" } else { "Use ReadWriteMany" };
     Some(Finding {

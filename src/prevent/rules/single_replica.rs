@@ -18,23 +18,20 @@ ready. Where a HorizontalPodAutoscaler scales the workload, its `minReplicas` co
 
 fn check(subject: &Subject) -> Option<Finding> {
     let kind = subject.workload.kind;
-    if !(kind.replaces_at_once() || kind == ObjectKind::StatefulSet) || subject.replicas().0 != 1 {
+    if !(kind.replaces_at_once() || kind == ObjectKind::StatefulSet) || subject.fewest_replicas() != 1 {
         return None;
     }
-    let cause = if subject.autoscaler.is_some() {
-        "its autoscaler may leave one replica"
+    let is_scaled = subject.autoscaler.is_some();
+    let cause = if is_scaled { "its autoscaler may leave one replica" } else { "it has one replica" };
+    let remedy = if subject.shares_a_held_volume() {
+        "Run two, on storage that they can share"
+    } else if subject.is_pinned() {
+        "Run two, on different nodes"
+    } else if is_scaled {
+        "Set minReplicas to 2"
     } else {
-        "it has one replica"
+        "Run two, if the application allows"
     };
-    let remedy = match () {
-        () if subject.shares_a_held_volume() => "Run two, on storage that they can share",
-        () if subject.pin.is_some() => "Run two, on different nodes",
-        () if subject.autoscaler.is_some() => "Set minReplicas to 2",
-        () => "Run two, if the application allows",
-    };
-    Some(Finding::new(
-        "/spec/replicas",
-        format!("{cause}, so nothing serves until a dead node's Pod is replaced"),
-        remedy,
-    ))
+    let effect = format!("{cause}, so nothing serves until a dead node's Pod is replaced");
+    Some(Finding::new("/spec/replicas", effect, remedy))
 }

@@ -1,9 +1,8 @@
 //! A Pod that could move, but waits the cluster's default first.
 
 use super::{Rule, Subject};
-use crate::model::failover::Hold;
 use crate::prevent::finding::{Finding, Level};
-use crate::prevent::tuning::{Change, describe};
+use crate::prevent::tuning::describe;
 
 pub static RULE: Rule = Rule {
     id: "slow-eviction",
@@ -23,35 +22,14 @@ off. For clusters without the webhook, `outlive fix --rule slow-eviction` writes
     check,
 };
 
-/// The edits that mend it. The webhook asks this for every Pod, and has no use for the finding's words.
-pub fn fix(subject: &Subject) -> Vec<Change> {
-    let Subject { workload, tuning, .. } = subject;
-    let pinned = subject.pin.as_ref().is_some_and(|pin| pin.certain);
-    if !tuning.covers(workload) || pinned || moving_can_lose_data(subject) {
-        return Vec::new();
-    }
-    tuning.changes(workload, subject.source_workload)
-}
-
-/// Such a Pod had better sit out a reboot, or a partition, where it is.
-fn moving_can_lose_data(subject: &Subject) -> bool {
-    // Without a grace period, nothing waits for the old Pod to have stopped.
-    let must_be_alone = subject.workload.pod_owner_kind() == Some("StatefulSet")
-        || subject.mounts.iter().any(|mount| mount.exclusive);
-    !subject.host_ties.is_empty()
-        || (must_be_alone && subject.workload.pod().vanishes_on_eviction())
-        || subject.mounts.iter().any(|mount| mount.hold == Hold::Unfenced || mount.may_become_unsafe)
-}
-
-fn check(subject: &Subject) -> Option<Finding> {
-    let (Subject { workload, tuning, .. }, fix) = (subject, fix(subject));
-    let list = &workload.pod().tolerations;
+fn check(Subject { workload, obstacles, tuning, .. }: &Subject) -> Option<Finding> {
+    let fix = tuning.decide(workload, obstacles, None).ok()?;
     let first = fix.first()?;
-    let effect = match first.index.is_some() || first.taint.gets_default(list) {
-        true => format!("a Pod waits {} s on a dead node before it is replaced", tuning.cluster_default),
-        false => {
-            format!("an entry with a value never matches {}, so any blip evicts", first.taint.short_name())
-        }
+    let has_the_default = first.index.is_some() || first.taint.gets_default(&workload.pod().tolerations);
+    let effect = if has_the_default {
+        format!("a Pod waits {} s on a dead node before it is replaced", tuning.cluster_default)
+    } else {
+        format!("an entry with a value never matches {}, so any blip evicts", first.taint.short_name())
     };
     let remedy = format!("Tolerate {}, as enforce mode does", describe(&fix));
     Some(Finding { fix, ..Finding::new(workload.pod_field("tolerations"), effect, remedy) })

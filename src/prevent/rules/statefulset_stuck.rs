@@ -2,6 +2,7 @@
 
 use super::{Rule, Subject};
 use crate::model::ObjectKind;
+use crate::model::failover::statefulset::{self, Response};
 use crate::prevent::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
@@ -20,20 +21,21 @@ A `terminationGracePeriodSeconds` of 0 is no cure: on a network partition it let
 };
 
 fn check(subject: &Subject) -> Option<Finding> {
-    let Subject { workload, pin, .. } = subject;
+    let workload = subject.workload;
     if workload.kind != ObjectKind::StatefulSet {
         return None;
     }
-    if workload.pod().vanishes_on_eviction() {
+    if statefulset::on_node_loss(workload.pod()) == Response::ReplacesUnconfirmed {
         return Some(Finding::new(
             workload.pod_field("terminationGracePeriodSeconds"),
             "with 0, a Pod on a silent node is replaced while it may still run: two copies",
             "Use a grace period, and release dead nodes",
         ));
     }
-    let remedy = match pin {
-        Some(_) => "It is also pinned to a node: replicate in the application",
-        None => "Release dead nodes with `outlive release`, or replicate in the application",
+    let remedy = if subject.is_pinned() {
+        "It is also pinned to a node: replicate in the application"
+    } else {
+        "Release dead nodes with `outlive release`, or replicate in the application"
     };
     let effect = "a Pod on a dead node stays Terminating and is not replaced";
     Some(Finding {

@@ -4,6 +4,8 @@
 //! `unsure-…` or `pass-…`. Its annotation `outlive.dev/says` holds a part of the message.
 
 use super::*;
+use crate::model::facts::DeadPod;
+use crate::model::workload::Workload;
 use crate::prevent::finding::MAX_MESSAGE;
 use crate::testing::World;
 
@@ -47,7 +49,7 @@ fn every_rule_has_passing_and_failing_fixtures_and_agrees_with_them() {
             let (name, found) = (&workload.meta.name, finding(rule, &world, workload));
             let verdict =
                 found.as_ref().map_or("pass-", |found| if found.uncertain { "unsure-" } else { "fail-" });
-            assert!(name.starts_with(verdict), "{}: {name} drew {found:?}", rule.id);
+            assert!(name.starts_with(verdict), "{}: {name} got {found:?}", rule.id);
             if let Some(found) = found {
                 let (message, says) =
                     (found.message(rule.id, workload), workload.meta.annotations.get("outlive.dev/says"));

@@ -1,7 +1,6 @@
 //! A disk that nothing keeps a second node from mounting.
 
 use super::{Rule, Subject};
-use crate::model::failover::Hold;
 use crate::prevent::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
@@ -29,7 +28,7 @@ fn check(subject: &Subject) -> Option<Finding> {
     if !subject.moves() {
         return None;
     }
-    let mount = subject.mounts.iter().find(|mount| mount.hold == Hold::Unfenced)?;
+    let mount = subject.obstacles.unfenced_mount()?;
     let remedy = if subject.workload.pod().vanishes_on_eviction() {
         "Use ReadWriteOncePod and a grace period"
     } else {

@@ -4,6 +4,7 @@ use super::{Rule, Subject};
 use crate::model::ObjectKind;
 use crate::model::object::pod::PodTerm;
 use crate::model::object::selector::Selector;
+use crate::model::workload::Workload;
 use crate::prevent::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
@@ -22,43 +23,54 @@ volume, cannot be spread and are left to those rules.",
 };
 
 fn check(subject: &Subject) -> Option<Finding> {
-    let (workload, pod) = (subject.workload, subject.workload.pod());
-    let tied = subject.pin.as_ref().is_some_and(|pin| !pin.per_replica);
-    if !(workload.kind.replaces_at_once() || workload.kind == ObjectKind::StatefulSet)
-        || subject.replicas().1 < 2
-        || tied
-        || subject.shares_a_held_volume()
-        || pod.host_ports().next().is_some()
-    {
+    if !could_be_spread(subject) {
         return None;
     }
-    let selects = |selector: &Option<Selector>| {
-        selector.as_ref().is_some_and(|selector| selector.matches(&workload.template.metadata.labels))
-    };
-    let repels = |term: &PodTerm| {
-        let here = term.namespaces.is_empty()
-            || term.namespace_selector.is_some()
-            || term.namespaces.has(&workload.meta.namespace);
-        here && selects(&term.label_selector)
-    };
-    let (spread, anti) = (&pod.topology_spread_constraints, &pod.affinity.pod_anti_affinity);
-    let mut terms =
-        anti.required.iter().chain(anti.preferred.iter().map(|each| &each.pod_affinity_term)).peekable();
-    let has_terms = terms.peek().is_some();
-    if spread.iter().any(|each| selects(&each.label_selector)) || terms.any(repels) {
+    let workload = subject.workload;
+    let spread = &workload.pod().topology_spread_constraints;
+    let anti = &workload.pod().affinity.pod_anti_affinity;
+    let mut terms = anti.required.iter().chain(anti.preferred.iter().map(|each| &each.pod_affinity_term));
+    if spread.iter().any(|each| selects_own_pods(workload, &each.label_selector))
+        || terms.any(|term| repels_own_pods(workload, term))
+    {
         return None;
     }
     let mismatch = |field| {
         let effect = "it does not select these Pods, so one node's death may take every replica";
-        Finding::new(workload.pod_field(field), effect, "Select the template's own labels")
+        Some(Finding::new(workload.pod_field(field), effect, "Select the template's own labels"))
     };
-    Some(match () {
-        () if !spread.is_empty() => mismatch("topologySpreadConstraints"),
-        () if has_terms => mismatch("affinity/podAntiAffinity"),
-        () => Finding::new(
-            "/spec/replicas",
-            "the replicas may share a node, so its death may take them all",
-            "Add a topology spread constraint on the hostname",
-        ),
-    })
+    if !spread.is_empty() {
+        return mismatch("topologySpreadConstraints");
+    }
+    if !anti.required.is_empty() || !anti.preferred.is_empty() {
+        return mismatch("affinity/podAntiAffinity");
+    }
+    Some(Finding::new(
+        "/spec/replicas",
+        "the replicas may share a node, so its death may take them all",
+        "Add a topology spread constraint on the hostname",
+    ))
+}
+
+/// A host port spreads them already.
+fn could_be_spread(subject: &Subject) -> bool {
+    let workload = subject.workload;
+    let has_replicas = workload.kind.replaces_at_once() || workload.kind == ObjectKind::StatefulSet;
+    let all_on_one_node = subject.obstacles.pin.as_ref().is_some_and(|pin| !pin.per_replica);
+    has_replicas
+        && subject.most_replicas() >= 2
+        && !all_on_one_node
+        && !subject.shares_a_held_volume()
+        && workload.pod().host_ports().next().is_none()
+}
+
+fn selects_own_pods(workload: &Workload, selector: &Option<Selector>) -> bool {
+    selector.as_ref().is_some_and(|selector| selector.matches(&workload.template.metadata.labels))
+}
+
+fn repels_own_pods(workload: &Workload, term: &PodTerm) -> bool {
+    let covers_its_namespace = term.namespaces.is_empty()
+        || term.namespace_selector.is_some()
+        || term.namespaces.has(&workload.meta.namespace);
+    covers_its_namespace && selects_own_pods(workload, &term.label_selector)
 }

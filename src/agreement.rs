@@ -1,0 +1,182 @@
+//! On seeded shapes of workload, the rules and the forecast never contradict each other.
+
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use crate::predict::{self, Fate, Index, Outcome, Timers};
+use crate::testing::{self, World, one_of, seeded};
+
+/// The rules that say that node loss stops a workload, or harms it.
+const ALARMS: [&str; 9] = [
+    "never-evicted",
+    "rwo-recreate",
+    "rwo-rolling",
+    "statefulset-stuck",
+    "pinned-to-node",
+    "unfenced-volume",
+    "host-path",
+    "host-device",
+    "job-not-retried",
+];
+
+#[derive(Debug, Clone)]
+struct Shape {
+    /// Its kind, and its spec without the template.
+    workload: Value,
+    /// Parts of the Pod's spec.
+    placement: Value,
+    grace: Value,
+    /// A PersistentVolume's source, or under `inline` a Pod's own.
+    volume: Value,
+    mode: Value,
+    read_only: bool,
+}
+
+fn shapes() -> impl Strategy<Value = Shape> {
+    let workload = one_of(json!([
+        {"kind": "Deployment", "spec": {}},
+        {"kind": "Deployment", "spec": {"strategy": {"type": "Recreate"}}},
+        {"kind": "ReplicaSet", "spec": {}},
+        {"kind": "StatefulSet", "spec": {}},
+        {"kind": "Job", "spec": {}},
+        {"kind": "Job", "spec": {"backoffLimit": 0}},
+        {"kind": "Job", "spec": {"backoffLimit": 0, "activeDeadlineSeconds": 9000}},
+        {"kind": "Job", "spec": {"backoffLimitPerIndex": 0}},
+        {"kind": "Job", "spec": {"podReplacementPolicy": "Failed"}},
+        {"kind": "Job", "spec": {"podReplacementPolicy": "Failed", "backoffLimit": 0}},
+        {"kind": "Job", "spec": {"podFailurePolicy": {}}},
+    ]));
+    let placement = one_of(json!([
+        {}, {}, {}, {},
+        {"nodeName": "a"},
+        {"nodeSelector": {"kubernetes.io/hostname": "a"}},
+        {"tolerations": [{"operator": "Exists"}]},
+        {"tolerations": [{"key": "node.kubernetes.io/unreachable", "operator": "Exists", "effect": "NoExecute"}]},
+    ]));
+    let on_a = json!({"key": "kubernetes.io/hostname", "operator": "In", "values": ["a"]});
+    let volume = one_of(json!([
+        {"inline": {"emptyDir": {}}},
+        {"inline": {"hostPath": {"path": "/srv"}}},
+        {"inline": {"hostPath": {"path": "/dev/ttyUSB0"}}},
+        {"inline": {"iscsi": {}}},
+        {"inline": {"rbd": {}}},
+        {"hostPath": {"path": "/srv"}},
+        {"nfs": {}},
+        {"fc": {}},
+        {"csi": {"driver": "attached.example", "fsType": "ext4"}},
+        {"csi": {"driver": "unattached.example", "fsType": "ext4"}},
+        {"csi": {"driver": "unattached.example"}},
+        {"local": {}, "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [on_a]}]}}},
+    ]));
+    let mode = one_of(json!(["ReadWriteOnce", "ReadWriteOncePod", "ReadWriteMany"]));
+    (workload, placement, one_of(json!([30, 30, 0])), volume, mode, any::<bool>()).prop_map(
+        |(workload, placement, grace, volume, mode, read_only)| Shape {
+            workload,
+            placement,
+            grace,
+            volume,
+            mode,
+            read_only,
+        },
+    )
+}
+
+impl Shape {
+    fn pod_spec(&self) -> Value {
+        let mut volume = match &self.volume["inline"] {
+            Value::Null => json!({"persistentVolumeClaim": {"claimName": "data"}}),
+            inline => inline.clone(),
+        };
+        volume["name"] = "data".into();
+        let mut spec = self.placement.clone();
+        spec["terminationGracePeriodSeconds"] = self.grace.clone();
+        spec["containers"] = json!([{"volumeMounts": [{"name": "data", "readOnly": self.read_only}]}]);
+        spec["volumes"] = json!([volume]);
+        spec
+    }
+
+    fn api_version(&self) -> &str {
+        if self.workload["kind"] == "Job" { "batch/v1" } else { "apps/v1" }
+    }
+
+    /// The workload comes last.
+    fn manifest(&self) -> String {
+        let mut volume = self.volume.clone();
+        volume["accessModes"] = json!([self.mode]);
+        let claim = json!({"accessModes": [self.mode], "volumeName": "data"});
+        let mut workload = self.workload.clone();
+        workload["apiVersion"] = self.api_version().into();
+        workload["metadata"] = json!({"name": "app"});
+        workload["spec"]["template"] = json!({"spec": self.pod_spec()});
+        let driver = json!({"name": "unattached.example"});
+        documents(&[
+            json!({"apiVersion": "storage.k8s.io/v1", "kind": "CSIDriver", "metadata": driver, "spec": {"attachRequired": false}}),
+            json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "data"}, "spec": volume}),
+            json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": claim}),
+            workload,
+        ])
+    }
+
+    /// With one Pod on node `a`, which dies, and room on `b`.
+    fn fate(&self) -> Fate {
+        let node = |name: &str| {
+            let status =
+                json!({"allocatable": {"pods": 9}, "conditions": [{"type": "Ready", "status": "True"}]});
+            let metadata = json!({"name": name, "labels": {"kubernetes.io/hostname": name}});
+            json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status})
+        };
+        let owner = json!({"apiVersion": self.api_version(), "kind": self.workload["kind"], "name": "app", "controller": true});
+        let metadata = json!({"name": "app-0", "namespace": "default", "ownerReferences": [owner]});
+        let mut pod =
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": self.pod_spec()});
+        pod["spec"]["nodeName"] = "a".into();
+        let cluster = testing::cluster(&(self.manifest() + &documents(&[node("a"), node("b"), pod])));
+        predict::what_if(&Index::new(&cluster), &[0], Timers::of_version(""), "").workloads.remove(0).fate
+    }
+}
+
+fn documents(objects: &[Value]) -> String {
+    objects.iter().map(|object| format!("---\n{object}\n")).collect()
+}
+
+/// Whether a finding and a recovery can both be true. Without a grace period some warnings are of other things.
+fn allows_a_recovery(shape: &Shape, rule: &str, effect: &str, seconds: i64) -> bool {
+    let is_about_a_second_copy = rule == "statefulset-stuck";
+    let is_about_rollouts = effect.ends_with("so rollouts stall");
+    let is_about_the_forced_detach = effect.contains("waits 6 minutes") && seconds > 360;
+    shape.grace == 0 && (is_about_a_second_copy || is_about_rollouts || is_about_the_forced_detach)
+}
+
+proptest! {
+    #![proptest_config(seeded(2000))]
+
+    #[test]
+    fn check_and_what_if_never_contradict_each_other(shape in shapes()) {
+        let findings = World::new("", &shape.manifest()).findings();
+        let has = |rule: &str| findings.iter().any(|each| each.rule.id == rule);
+        let says = |words: &str| findings.iter().any(|each| each.finding.effect.contains(words));
+        let alarms: Vec<_> = findings.iter().filter(|each| ALARMS.contains(&each.rule.id)).collect();
+        let fate = shape.fate();
+        let codes: Vec<_> = fate.causes.iter().map(|cause| cause.code()).collect();
+
+        match fate.seconds {
+            Some(seconds) => for alarm in alarms {
+                prop_assert!(allows_a_recovery(&shape, alarm.rule.id, &alarm.finding.effect, seconds), "{alarm:?} {fate:?}");
+            },
+            None => prop_assert!(!alarms.is_empty(), "no rule warns of {fate:?}"),
+        }
+        if has("pinned-to-node") {
+            prop_assert_eq!(fate.outcome, Outcome::Stranded);
+        }
+        if fate.outcome != Outcome::Stranded {
+            prop_assert_eq!(says("the Job fails"), fate.outcome == Outcome::Lost);
+        }
+        if fate.outcome != Outcome::Stranded && fate.outcome != Outcome::Lost {
+            prop_assert_eq!(has("host-path"), codes.contains(&"host-data"));
+            prop_assert_eq!(has("host-device"), codes.contains(&"host-device"));
+        }
+        if has("slow-eviction") {
+            prop_assert_ne!(fate.outcome, Outcome::Unknown, "it is tuned, though moving it is a hazard");
+        }
+    }
+}

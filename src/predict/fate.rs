@@ -1,0 +1,117 @@
+//! What becomes of one Pod.
+
+use std::cmp::Reverse;
+
+use super::cause::Cause;
+use super::remedy::Remedy;
+
+/// The worst comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Outcome {
+    Lost,
+    Stranded,
+    Stuck,
+    Unknown,
+    Recovers,
+    PerNode,
+}
+
+impl Outcome {
+    pub const ALL: [Outcome; 6] = [
+        Outcome::Lost,
+        Outcome::Stranded,
+        Outcome::Stuck,
+        Outcome::Unknown,
+        Outcome::Recovers,
+        Outcome::PerNode,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Outcome::Lost => "lost",
+            Outcome::Stranded => "stranded",
+            Outcome::Stuck => "stuck",
+            Outcome::Unknown => "unknown",
+            Outcome::Recovers => "recovers",
+            Outcome::PerNode => "per-node",
+        }
+    }
+
+    pub fn needs_a_person(self) -> bool {
+        self < Outcome::Recovers
+    }
+}
+
+/// Times are seconds after the Pod's node went silent.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Fate {
+    pub outcome: Outcome,
+    /// When the replacement is scheduled and has its volumes, give or take the margin.
+    pub seconds: Option<i64>,
+    pub margin_seconds: i64,
+    pub tainted_at: Option<i64>,
+    pub evicted_at: Option<i64>,
+    /// In the order in which they happen, so the last one decides.
+    pub causes: Vec<Cause>,
+    pub remedy: Option<Remedy>,
+}
+
+/// What settles a fate, short of a recovery.
+#[derive(Debug, Clone)]
+pub struct Ending {
+    pub outcome: Outcome,
+    pub cause: Cause,
+    pub remedy: Option<Remedy>,
+}
+
+impl Ending {
+    pub fn new(outcome: Outcome, cause: Cause, remedy: impl Into<Option<Remedy>>) -> Ending {
+        Ending { outcome, cause, remedy: remedy.into() }
+    }
+}
+
+impl Fate {
+    /// One of which nothing is known yet.
+    pub fn open() -> Fate {
+        Fate {
+            outcome: Outcome::Unknown,
+            seconds: None,
+            margin_seconds: 0,
+            tainted_at: None,
+            evicted_at: None,
+            causes: Vec::new(),
+            remedy: None,
+        }
+    }
+
+    /// One that has no times to it.
+    pub fn untimed(outcome: Outcome, cause: Cause, remedy: impl Into<Option<Remedy>>) -> Fate {
+        let mut fate = Fate::open();
+        fate.end(Ending::new(outcome, cause, remedy));
+        fate
+    }
+
+    pub fn because(&mut self, cause: Cause) {
+        self.causes.push(cause);
+    }
+
+    pub fn end(&mut self, ending: Ending) {
+        self.because(ending.cause);
+        self.outcome = ending.outcome;
+        self.remedy = ending.remedy;
+        self.seconds = None;
+        self.margin_seconds = 0;
+    }
+
+    /// The worst is the least.
+    pub fn rank(&self) -> (Outcome, Reverse<Option<i64>>) {
+        (self.outcome, Reverse(self.seconds))
+    }
+}
+
+/// A Pod's fate, and the node that it is down for.
+pub struct Casualty {
+    pub pod: usize,
+    pub node: String,
+    pub fate: Fate,
+}

@@ -1,0 +1,208 @@
+//! Plays an outage through: replacements are scheduled in order of time, first before a release and then after it.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use super::cause::Cause;
+use super::fate::{Casualty, Ending, Fate, Outcome};
+use super::forecast::Forecast;
+use super::index::Index;
+use super::outage::{Outage, Timers};
+use super::remedy::Remedy;
+use super::scheduler::{Scheduler, attracts_itself, depends_on_others, repels, share_a_host_port};
+use super::verdict::{Judge, Replacement, Verdict};
+use crate::model::ObjectKind;
+
+/// Replacements that are due within so many seconds of each other reach the scheduler in no known order.
+const RACE: i64 = 3;
+
+/// These nodes, by their place in the cluster, die together. `namespace` narrows the rows, or is empty.
+pub fn what_if(index: &Index, nodes: &[usize], timers: Timers, namespace: &str) -> Forecast {
+    let outage = Outage::new(index, nodes, timers);
+    let mut pods = Vec::new();
+    for &node in nodes {
+        // A live node is done with its Terminating Pods in a moment.
+        let is_alive = index.node(node).is_ready();
+        pods.extend(
+            index.pods_on[node].iter().filter(|&&pod| !(is_alive && index.pod(pod).is_terminating())),
+        );
+    }
+    let casualties = play(index, &outage, &pods, HashSet::new());
+    Forecast::new(index, outage, casualties, namespace)
+}
+
+/// `absent` holds Pods to leave out, because they are replacements that are played again.
+pub fn play(index: &Index, outage: &Outage, pods: &[usize], absent: HashSet<usize>) -> Vec<Casualty> {
+    let mut simulation = Simulation {
+        index,
+        scheduler: Scheduler::new(index, outage, absent),
+        waiting: Vec::new(),
+        casualties: Vec::new(),
+        racers: HashSet::new(),
+    };
+    let mut judge = Judge::new(index, outage);
+    let mut queue = Vec::new();
+    for &pod in pods {
+        let Some(death) = outage.death_of(index, pod) else { continue };
+        match judge.verdict(pod, death) {
+            Verdict::Final(fate) => simulation.settle(pod, fate),
+            Verdict::Replaced(replacement) => queue.push(replacement),
+        }
+    }
+    queue.sort_by_key(|each| (each.due, Reverse(index.pod(each.pod).priority)));
+    let (by_themselves, after_a_release) = queue.into_iter().partition(|each| each.due.is_some());
+    simulation.before_the_release(by_themselves);
+    simulation.after_the_release(after_a_release);
+    simulation.finish()
+}
+
+struct Simulation<'a> {
+    index: &'a Index<'a>,
+    scheduler: Scheduler<'a>,
+    /// Replacements that no node has taken so far.
+    waiting: Vec<Replacement>,
+    casualties: Vec<Casualty>,
+    /// Pods whose replacements race with another workload's for the last room.
+    racers: HashSet<usize>,
+}
+
+impl Simulation<'_> {
+    fn before_the_release(&mut self, mut queue: Vec<Replacement>) {
+        while let Some(first) = queue.first() {
+            let now = first.due;
+            let window = first.fate.margin_seconds.saturating_mul(2).saturating_add(RACE);
+            let end = now.map(|now| now.saturating_add(window));
+            let batch = queue.drain(..queue.partition_point(|each| each.due <= end)).collect();
+            self.round(batch, now);
+        }
+    }
+
+    fn after_the_release(&mut self, queue: Vec<Replacement>) {
+        let mut batch = std::mem::take(&mut self.waiting);
+        for blocked in &mut batch {
+            blocked.due = None;
+            blocked.no_room = self.scheduler.find(blocked.pod).err();
+        }
+        batch.extend(queue);
+        self.scheduler.set_released(true);
+        self.round(batch, None);
+    }
+
+    /// Schedules replacements that are due together, and with them the waiting ones that they may open a node to.
+    fn round(&mut self, batch: Vec<Replacement>, now: Option<i64>) {
+        let index = self.index;
+        let before = self.scheduler.clone();
+        let newcomers: HashSet<_> = batch.iter().map(|each| each.pod).collect();
+        let mut left: Vec<_> =
+            self.waiting.extract_if(.., |each| depends_on_others(index.pod(each.pod))).collect();
+        left.extend(batch);
+        loop {
+            let tried = left.len();
+            left = left.into_iter().filter_map(|each| self.schedule(each, now)).collect();
+            if left.len() == tried || !left.iter().any(|each| depends_on_others(index.pod(each.pod))) {
+                break;
+            }
+        }
+        for loser in left.iter().filter(|each| newcomers.contains(&each.pod)) {
+            self.note_race(loser.pod, &before);
+        }
+        self.waiting.extend(left);
+    }
+
+    /// `before` is the scheduler as it was when the loser's round began.
+    fn note_race(&mut self, loser: usize, before: &Scheduler) {
+        let workload_of = &self.index.workload_of;
+        let mut winners = Vec::new();
+        for &(winner, node) in &self.scheduler.scheduled()[before.scheduled().len()..] {
+            if workload_of[winner] != workload_of[loser]
+                && self.competes(winner, loser, node)
+                && before.fits(loser, node)
+            {
+                winners.push(winner);
+            }
+        }
+        if !winners.is_empty() {
+            self.racers.insert(loser);
+            self.racers.extend(winners);
+        }
+    }
+
+    /// Whether the winner took something on the node that the loser needs.
+    fn competes(&self, winner: usize, loser: usize, node: usize) -> bool {
+        let winner = self.index.pod(winner);
+        let loser = self.index.pod(loser);
+        if winner.priority > loser.priority {
+            return false;
+        }
+        let free = self.scheduler.free(node);
+        let took_its_room = loser
+            .requests
+            .iter()
+            .any(|(name, amount)| amount > free.get(name) && winner.requests.get(name) > 0);
+        took_its_room || share_a_host_port(winner, loser) || repels(winner, loser) || repels(loser, winner)
+    }
+
+    /// Whether the replacement has been refused for want of a partner, because the dead Pod counted as one.
+    fn waits_for_its_predecessor(&self, id: usize) -> bool {
+        let pod = self.index.pod(id);
+        // A StatefulSet makes the new Pod only after the old has gone.
+        if !self.scheduler.is_released()
+            || !attracts_itself(pod)
+            || pod.view.known_owner() == Some(ObjectKind::StatefulSet)
+        {
+            return false;
+        }
+        let mut before = self.scheduler.clone();
+        before.set_released(false);
+        before.find(id).is_err()
+    }
+
+    /// Returns the replacement where no node takes it.
+    fn schedule(&mut self, replacement: Replacement, now: Option<i64>) -> Option<Replacement> {
+        let Ok(node) = self.scheduler.find(replacement.pod) else { return Some(replacement) };
+        let Replacement { pod, mut fate, due, attach, no_room, hazard } = replacement;
+        let overlooked = self.waits_for_its_predecessor(pod);
+        self.scheduler.put(pod, node);
+        if let Some(why) = no_room {
+            fate.because(Cause::NoRoom { why });
+        }
+        let old = self.index.pod(pod);
+        let back_at = due.max(now).zip(attach).map(|(due, attach)| due.saturating_add(attach));
+        if let Some(hazard) = hazard {
+            fate.end(hazard);
+        } else if back_at.is_none() && overlooked {
+            fate.end(Ending::new(Outcome::Unknown, Cause::AffinityToDeadPod, Remedy::PreferAffinity));
+        } else if back_at.is_none() {
+            fate.outcome = Outcome::Stuck;
+            fate.margin_seconds = 0;
+            fate.remedy = Some(Remedy::Release { node: old.node().into() });
+        } else if old.spec().may_return_to_a_dead_node() {
+            fate.end(Ending::new(Outcome::Unknown, Cause::MayReturnToDeadNode, Remedy::TolerateByKey));
+        } else {
+            fate.outcome = Outcome::Recovers;
+            fate.seconds = back_at;
+        }
+        self.settle(pod, fate);
+        None
+    }
+
+    fn settle(&mut self, pod: usize, fate: Fate) {
+        self.casualties.push(Casualty { pod, node: self.index.pod(pod).node().into(), fate });
+    }
+
+    fn finish(mut self) -> Vec<Casualty> {
+        for Replacement { pod, mut fate, .. } in std::mem::take(&mut self.waiting) {
+            if self.scheduler.could_preempt(pod) {
+                fate.end(Ending::new(Outcome::Unknown, Cause::NeedsPreemption, Remedy::AddRoom));
+            } else {
+                let why = self.scheduler.find(pod).err().unwrap_or_default();
+                fate.end(Ending::new(Outcome::Stranded, Cause::NoRoom { why }, Remedy::AddRoomOrLoosen));
+            }
+            self.settle(pod, fate);
+        }
+        for racer in self.casualties.iter_mut().filter(|each| self.racers.contains(&each.pod)) {
+            racer.fate.end(Ending::new(Outcome::Unknown, Cause::RaceForRoom, Remedy::AddRoomOrPriority));
+        }
+        self.casualties
+    }
+}

@@ -1,0 +1,98 @@
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::follow::{End, Follow};
+use super::heartbeat::Alive;
+use super::release::{Observation, Release, Step};
+use super::undo::{self, Afterwards, Refusal, Undo};
+use crate::model::ObjectKind;
+use crate::model::cluster::{Cluster, Unread};
+use crate::predict::{Index, Timers, ongoing};
+use crate::testing;
+
+const RELEASED: &str = "{key: node.kubernetes.io/out-of-service, effect: NoExecute}";
+
+/// Node `a` with this readiness and these taints, a live node `b`, and a StatefulSet with a Pod on each of `pods_on`.
+fn site(ready: &str, taints: &str, pods_on: &[&str]) -> Cluster {
+    let node = |name: &str, ready: &str, taints: &str| {
+        format!(
+            "{{apiVersion: v1, kind: Node, metadata: {{name: {name}}}, spec: {{taints: [{taints}]}},
+              status: {{allocatable: {{pods: 9}}, conditions: [{{type: Ready, status: '{ready}'}}]}}}}"
+        )
+    };
+    let mut objects = vec![node("a", ready, taints), node("b", "True", "")];
+    objects.push("{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}}".into());
+    for node in pods_on {
+        objects.push(format!(
+            "{{apiVersion: v1, kind: Pod, spec: {{nodeName: {node}}}, metadata: {{name: db-0, namespace: default,
+              ownerReferences: [{{apiVersion: apps/v1, kind: StatefulSet, name: db, controller: true}}]}}}}"
+        ));
+    }
+    testing::cluster(&objects.join("\n---\n"))
+}
+
+fn observe(cluster: &Cluster) -> Observation {
+    Observation { node: cluster.nodes[0].clone(), lease: None, other_leases: None }
+}
+
+fn follow(before: &Cluster) -> Follow {
+    let index = Index::new(before);
+    Follow::new(
+        &index,
+        "a",
+        &ongoing::why(&index, Timers::of_version(""), Timestamp::UNIX_EPOCH, "").workloads,
+    )
+}
+
+#[test]
+fn it_listens_before_it_taints_and_refuses_at_any_moment() {
+    let dead = site("Unknown", "", &[]);
+    let release = Release::begin(&dead, observe(&dead)).unwrap();
+    let step =
+        |cluster: &Cluster, seconds| release.next_step(&observe(cluster), Duration::from_secs(seconds));
+    assert_eq!(step(&dead, 5), Step::Listen(Duration::from_secs(10)));
+    assert_eq!(step(&dead, 15), Step::Taint);
+    assert_eq!(step(&site("True", "", &[]), 600), Step::Refuse(Alive::Ready));
+}
+
+#[test]
+fn it_follows_until_the_old_pod_is_gone_and_the_new_one_is_back() {
+    let mut follow = follow(&site("Unknown", "", &["a"]));
+    let mut look =
+        |pods_on: &[&str]| follow.look(&Index::new(&site("Unknown", RELEASED, pods_on)), None, false);
+    assert!(look(&["a"]).end.is_none());
+    assert!(look(&[]).end.is_none());
+    let last = look(&["b"]);
+    assert_eq!(last.back[0].name, "db");
+    assert!(last.end.unwrap().is_all_clear());
+}
+
+#[test]
+fn a_timeout_a_return_a_removed_taint_and_unread_attachments_are_no_all_clear() {
+    let end = |now: Cluster, sign, timed_out| {
+        follow(&site("Unknown", "", &["a"])).look(&Index::new(&now), sign, timed_out).end.unwrap()
+    };
+    let late = end(site("Unknown", RELEASED, &["a"]), None, true);
+    assert!(
+        matches!(&late, End::Done(remains) if remains.leftovers == ["Pod default/db-0"] && remains.not_back.len() == 1)
+    );
+    let mut blind = site("Unknown", RELEASED, &["b"]);
+    blind.unread.push(Unread { kind: ObjectKind::VolumeAttachment, reason: "forbidden".into() });
+    let returned = end(site("True", RELEASED, &["b"]), Some(Alive::Ready), false);
+    for each in [late, returned, end(site("Unknown", "", &["b"]), None, false), end(blind, None, false)] {
+        assert!(!each.is_all_clear(), "{each:?}");
+    }
+}
+
+#[test]
+fn a_release_is_taken_back_only_once_the_old_pods_are_gone() {
+    let decide = |cluster: Cluster| undo::decide(&cluster, &cluster.nodes[0]);
+    assert_eq!(decide(site("True", "", &["a"])), Ok(Undo::NotReleased));
+    assert_eq!(
+        decide(site("True", RELEASED, &["a"])),
+        Err(Refusal::Leftovers(vec!["Pod default/db-0".into()]))
+    );
+    assert_eq!(decide(site("True", RELEASED, &["b"])), Ok(Undo::RemoveTaint(Afterwards::InService)));
+    assert_eq!(decide(site("Unknown", RELEASED, &["b"])), Ok(Undo::RemoveTaint(Afterwards::StillDown)));
+}

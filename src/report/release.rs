@@ -1,0 +1,135 @@
+//! What `release` says: before it acts, while it follows, and at its end.
+
+use std::time::Duration;
+
+use super::forecast::paragraph;
+use crate::model::ObjectKind;
+use crate::model::cluster::Cluster;
+use crate::predict::{Outcome, Row};
+use crate::recover::effects;
+use crate::recover::follow::{End, Remains};
+use crate::recover::heartbeat::Alive;
+use crate::recover::undo::Afterwards;
+use crate::text::{count, printable};
+
+/// What the release would do. The worst comes last, right above the question.
+pub fn preview(cluster: &Cluster, node: &str, rows: &[Row]) -> String {
+    let volumes = effects::volumes(cluster, node);
+    let detaches = match (volumes.is_empty(), cluster.unread(ObjectKind::VolumeAttachment)) {
+        (true, None) => "no volume.",
+        (true, Some(_)) => "its volumes, which could not be listed.",
+        (false, None) => "these volumes:",
+        (false, Some(_)) => "at least these volumes:",
+    };
+    let mut out = paragraph("", &format!("Releasing {node} removes its Pods and detaches {detaches}"));
+    for volume in &volumes {
+        out += &paragraph("  ", volume);
+    }
+    for row in with(Outcome::Stuck, rows) {
+        out += &paragraph("frees: ", &row.title());
+    }
+    for (outcome, lead) in
+        [(Outcome::Stranded, "stays down: "), (Outcome::Unknown, "at risk: "), (Outcome::Lost, "loses: ")]
+    {
+        for row in with(outcome, rows) {
+            out += &paragraph(lead, &with_its_cause(row));
+        }
+    }
+    if with(Outcome::Unknown, rows).next().is_some() {
+        out += "What is at risk may start elsewhere within seconds. To prevent that, scale it to 0 first.\n";
+    }
+    out
+}
+
+pub fn question(node: &str, rows: &[Row]) -> String {
+    let mut out = String::new();
+    let lost: Vec<_> = with(Outcome::Lost, rows).map(Row::title).collect();
+    if !lost.is_empty() {
+        out += &format!("This loses for good: {}.\n", printable(&lost.join(", ")));
+    }
+    let at_risk = with(Outcome::Unknown, rows).count();
+    if at_risk > 0 {
+        out += &format!("It puts {} at risk.\n", count(at_risk, "workload"));
+    }
+    out + &format!("If {} still runs, this can corrupt data. Is it powered off? [y/N]", printable(node))
+}
+
+pub fn back(row: &Row, after: Duration) -> String {
+    paragraph(&format!("{:>4} s  ", after.as_secs()), &format!("{} is scheduled", row.title()))
+}
+
+pub fn end(node: &str, end: &End) -> String {
+    match end {
+        End::CameBack(alive) => came_back(node, alive),
+        End::TakenBack => {
+            paragraph("warning: ", &format!("someone has taken the release of {node} back; run: outlive why"))
+        }
+        End::Done(left) => {
+            remains(left)
+                + &paragraph("", &format!("When the machine is repaired: outlive release {node} --undo"))
+        }
+    }
+}
+
+pub fn undone(node: &str, afterwards: &Afterwards) -> String {
+    match afterwards {
+        Afterwards::StillDown => {
+            format!(
+                "The release is taken back, but {node} is still not Ready: nothing runs there until it is."
+            )
+        }
+        Afterwards::Cordoned => {
+            format!("The release is taken back, but {node} is cordoned; run: kubectl uncordon {node}")
+        }
+        Afterwards::InService => format!("{node} is in service again."),
+    }
+}
+
+fn came_back(node: &str, alive: &Alive) -> String {
+    let sign = match alive {
+        Alive::ReportsNotReady => "its kubelet reports again".to_owned(),
+        other => other.to_string(),
+    };
+    let advice = "If it was only cut off, its old Pods may have written to their volumes beside their replacements: \
+        switch it off now, and check that data. If it has rebooted, it stays out of service; once outlive why shows \
+        that its Pods have moved, run:";
+    paragraph("DANGER: ", &format!("{node} came back during its release: {sign}."))
+        + &paragraph("", advice)
+        + &paragraph("  ", &format!("outlive release {node} --undo"))
+}
+
+fn remains(remains: &Remains) -> String {
+    let mut out = String::new();
+    for leftover in &remains.leftovers {
+        out += &paragraph("remains: ", &format!("{leftover} is not gone yet; Kubernetes goes on by itself"));
+    }
+    if let Some(unread) = &remains.attachments_unread {
+        out += &paragraph("remains: ", &format!("cannot tell whether volumes are still attached: {unread}"));
+    }
+    for row in &remains.not_back {
+        let text =
+            format!("{} is not scheduled yet; see kubectl get events -n {}", row.title(), row.namespace);
+        out += &paragraph("remains: ", &text);
+    }
+    for row in &remains.beyond_help {
+        out += &match row.fate.outcome {
+            Outcome::Lost => paragraph("lost: ", &format!("{}: nothing recreates it", row.title())),
+            Outcome::Stranded => {
+                paragraph("still down: ", &format!("{}: no other node can run it", row.title()))
+            }
+            _ => paragraph("look at: ", &with_its_cause(row)),
+        };
+    }
+    out
+}
+
+fn with(outcome: Outcome, rows: &[Row]) -> impl Iterator<Item = &Row> {
+    rows.iter().filter(move |row| row.fate.outcome == outcome)
+}
+
+fn with_its_cause(row: &Row) -> String {
+    match row.fate.causes.last() {
+        Some(cause) => format!("{}: {cause}", row.title()),
+        None => row.title(),
+    }
+}
