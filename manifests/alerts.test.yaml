@@ -16,7 +16,7 @@ tests:
           - exp_labels: {severity: warning, name: pods.outlive.dev}
             exp_annotations:
               summary: The API server could not call pods.outlive.dev in the last 15 minutes.
-              description: Requests went unjudged, or were refused under failClosed. Run outlive status.
+              description: Requests went unchecked, or were refused under failClosed. Run outlive status.
       - {alertname: OutliveWebhookUnreachable, eval_time: 45m}
       - {alertname: OutliveWebhookUnreachable, eval_time: 55m, exp_alerts: *pods}
       - {alertname: OutliveWebhookUnreachable, eval_time: 80m}
@@ -39,7 +39,7 @@ tests:
           - exp_labels: {severity: warning, name: bare-pods.outlive.dev}
             exp_annotations:
               summary: The API server could not call bare-pods.outlive.dev in the last 15 minutes.
-              description: Requests went unjudged, or were refused under failClosed. Run outlive status.
+              description: Requests went unchecked, or were refused under failClosed. Run outlive status.
 
   - name: one replica is enough, and none alerts whether its target fails or is gone
     interval: 1m

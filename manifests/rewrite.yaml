@@ -104,7 +104,10 @@ spec:
       containers:
         - name: rewriter
           command: [/outlive]
-          args: [rewriter, --log-format=text]
+          args:
+            - rewriter
+            - --probe-listen=[::]:8080
+            - --log-format=text
           image: "outlive:0.1.0"
           imagePullPolicy: IfNotPresent
           env:
@@ -114,6 +117,16 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          ports:
+            - {name: metrics, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 3
+            failureThreshold: 6
           resources:
             limits:
               memory: 128Mi

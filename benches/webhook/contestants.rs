@@ -25,8 +25,9 @@ impl Contestants {
         let facts = json!({"cluster": {
             "namespaces": {"outlive": "enforce", "opa": "enforce"}, "claims": {"outlive": {"db": ["ReadWriteOnce"]}},
         }});
-        let (ip, tls, data) =
-            (outlive.address.ip(), outlive.tls_dir.display(), lab.folder().join("data.json"));
+        let ip = outlive.address.ip();
+        let tls = outlive.tls_dir.display();
+        let data = lab.folder().join("data.json");
         std::fs::write(&data, facts.to_string()).unwrap();
         let flags = format!(
             "run --server --skip-version-check --log-level error --addr {ip}:{OPA_PORT} \

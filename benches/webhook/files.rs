@@ -67,7 +67,8 @@ fn write(folder: &Path, manifests: usize) {
 }
 
 pub fn run() {
-    let (usual, tenfold) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let usual = tempfile::tempdir().unwrap();
+    let tenfold = tempfile::tempdir().unwrap();
     write(usual.path(), 10_000);
     write(tenfold.path(), 100_000);
     // Or the kernel would write them out during the first rounds, on a core that the contestants need.

@@ -1,10 +1,12 @@
 //! The floor: the product's own TLS and HTTP stack, which reads the body and sends a fixed patch.
 
-#[path = "../../src/server/body.rs"]
+#[path = "../../src/daemon/webhook/body.rs"]
 mod body;
-#[path = "../../src/server/listener.rs"]
+#[path = "../../src/daemon/runtime/listener.rs"]
 mod listener;
-#[path = "../../src/server/tls.rs"]
+#[path = "../../src/daemon/runtime/threads.rs"]
+mod threads;
+#[path = "../../src/daemon/webhook/tls.rs"]
 #[expect(dead_code, reason = "the floor has no metrics")]
 mod tls;
 
@@ -19,13 +21,17 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const PATCH: &str = r#"[{"op":"replace","path":"/spec/tolerations/0/tolerationSeconds","value":30},{"op":"replace","path":"/spec/tolerations/1/tolerationSeconds","value":30}]"#;
 
+/// The API server wants its uid back, and writes it within this many bytes of the start.
+const HEAD: usize = 200;
+const UID_LENGTH: usize = 36;
+
 async fn answer(body: Body) -> ([(&'static str, &'static str); 1], String) {
     static BUDGET: LazyLock<body::Budget> = LazyLock::new(body::Budget::default);
     static ENCODED: LazyLock<String> = LazyLock::new(|| BASE64_STANDARD.encode(PATCH));
     let held = BUDGET.read(body).await.unwrap();
-    // The API server wants its uid back, and writes it near the start.
-    let head = String::from_utf8_lossy(&held.bytes()[..200]);
-    let (uid, patch) = (&head.split_once(r#""uid":""#).unwrap().1[..36], &*ENCODED);
+    let head = String::from_utf8_lossy(&held.bytes()[..HEAD]);
+    let uid = &head.split_once(r#""uid":""#).unwrap().1[..UID_LENGTH];
+    let patch = &*ENCODED;
     let response = format!(r#"{{"uid":"{uid}","allowed":true,"patchType":"JSONPatch","patch":"{patch}"}}"#);
     (
         [("content-type", "application/json")],
@@ -33,12 +39,13 @@ async fn answer(body: Body) -> ([(&'static str, &'static str); 1], String) {
     )
 }
 
-#[tokio::main]
-pub async fn serve(address: &str, tls_dir: &str) {
+pub fn serve(address: &str, tls_dir: &str) {
+    threads::start().unwrap().block_on(listen(address, tls_dir));
+}
+
+async fn listen(address: &str, tls_dir: &str) {
     let acceptor = tls::Certificate::watch(tls_dir.into()).unwrap().acceptor().unwrap();
-    let (socket, routes) = (
-        tokio::net::TcpListener::bind(address).await.unwrap(),
-        axum::Router::new().route("/mutate", axum::routing::post(answer)),
-    );
+    let socket = tokio::net::TcpListener::bind(address).await.unwrap();
+    let routes = axum::Router::new().route("/mutate", axum::routing::post(answer));
     listener::serve(socket, Some(acceptor), routes, std::future::pending()).await;
 }

@@ -79,7 +79,8 @@ pub fn timed(command: &mut Command) -> [f64; 3] {
     let mut child = spawned.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
     let id = child.id();
     let watcher = std::thread::spawn(move || {
-        let (mut memory, mut cpu) = (0.0, Duration::ZERO);
+        let mut memory = 0.0;
+        let mut cpu = Duration::ZERO;
         while let Some(peak) = peak_mib(id) {
             (memory, cpu) = (peak, cpu.max(cpu_time(id).unwrap_or_default()));
             // A short command is sampled often, and a long one is left in peace.
@@ -90,7 +91,8 @@ pub fn timed(command: &mut Command) -> [f64; 3] {
         (memory, cpu.as_secs_f64())
     });
     assert!(matches!(child.wait().unwrap().code(), Some(0 | 1)), "{command:?} failed");
-    let (took, (memory, cpu)) = (started.elapsed(), watcher.join().unwrap());
+    let took = started.elapsed();
+    let (memory, cpu) = watcher.join().unwrap();
     [took.as_secs_f64(), memory, cpu]
 }
 

@@ -81,7 +81,8 @@ impl Work {
             let (review, requests) = [(&self.usual, 20_000), (&self.tenfold, 4000)][at];
             [self.ours.cpu_micros(review, requests), self.ours.p99_millis(review)]
         });
-        let (size, hook) = (kilobytes(&self.tenfold), self.hook);
+        let size = kilobytes(&self.tenfold);
+        let hook = self.hook;
         let factor = size / kilobytes(&self.usual);
         growth(&format!("CPU per `{hook}`, {size:.0} KB"), "µs", &large[0], &usual[0], factor);
         growth("its p99", "ms", &large[1], &usual[1], factor);

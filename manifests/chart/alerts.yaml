@@ -26,7 +26,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The API server could not call {{ $labels.name }} in the last 15 minutes.
-          description: Requests went unjudged, or were refused under failClosed. Run outlive status.
+          description: Requests went unchecked, or were refused under failClosed. Run outlive status.
       - alert: OutliveDown
         expr: absent(up{job="outlive"} == 1)
         for: 5m

@@ -45,7 +45,7 @@ resources:
 # Empty means the chart's own PriorityClass, named outlive.
 priorityClassName: ""
 nodeSelector: {}
-# Placed before the chart's own 30 s entries, so that they win where both match.
+# They come before the chart's own 30 s entries, so that they win where both match.
 tolerations: []
 
 # On OpenShift, set runAsUser and runAsGroup to null.

@@ -1,4 +1,4 @@
-//! What the webhook knows of the cluster, kept current by watches. It holds no Pods.
+//! Keeps what the webhook knows of the cluster current, by watches.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
@@ -9,81 +9,23 @@ use serde::de::DeserializeOwned;
 use super::watch::{self, Convert, Update};
 use super::{Api, Query};
 use crate::model::ObjectKind;
-use crate::model::facts::{AutoscalerObject, Autoscalers, Facts, Table};
+use crate::model::facts::{AutoscalerObject, Autoscalers, Table};
 use crate::model::failover::Taint;
 use crate::model::object::meta::{MODE_LABEL, MetaOnly};
 use crate::model::object::node::Node;
 use crate::model::object::storage;
 use crate::model::workload::Workload;
-use crate::prevent::admission::{ConfigMap, OptIn};
+use crate::prevent::admission::{Cached, ConfigMap, OptIn};
 use crate::prevent::policy::{self, Policies};
 use crate::prevent::rewrite::stored::REWRITER;
 
-#[derive(Default)]
-pub struct State {
-    pub facts: Facts,
-    pub namespaces: Table<OptIn>,
-    pub policies: Policies,
-    /// Not Ready, and not released.
-    dead_nodes: Table<()>,
-    deployments: Table<Box<Workload>>,
-    stateful_sets: Table<Box<Workload>>,
-}
+const SYNC_POLL: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
 pub struct Cache {
-    state: RwLock<State>,
+    state: RwLock<Cached>,
     /// For each watch, when the API server last showed that it is current.
     heard: Mutex<BTreeMap<&'static str, Option<Instant>>>,
-}
-
-impl State {
-    pub fn source_workload_of(&self, pod: &Workload) -> Option<&Workload> {
-        let (table, name) = match pod.source_workload()? {
-            (ObjectKind::Deployment, name) => (&self.deployments, name),
-            (ObjectKind::StatefulSet, name) => (&self.stateful_sets, name),
-            _ => return None,
-        };
-        table.get(&pod.meta.namespace, name).map(Box::as_ref)
-    }
-
-    pub fn has_dead_nodes(&self) -> bool {
-        self.dead_nodes.within("").next().is_some()
-    }
-
-    pub fn is_dead(&self, node: &str) -> bool {
-        self.dead_nodes.get("", node).is_some()
-    }
-
-    pub fn has_rewriter(&self, home: &str) -> bool {
-        self.deployments.get(home, REWRITER).is_some()
-    }
-
-    pub fn users_of<'a>(&'a self, namespace: &str, claim: &'a str) -> impl Iterator<Item = &'a Workload> {
-        let all = self.deployments.within(namespace).chain(self.stateful_sets.within(namespace));
-        all.map(|(_, workload)| &**workload).filter(move |workload| workload.mounts_claim(claim))
-    }
-
-    fn update_policies(&mut self, home: &str, update: Update<String>) {
-        let set = |policies: &mut Policies, name: &str, text: Option<&str>| match policies.set(name, text) {
-            Ok(()) if text.is_some() => tracing::info!(policy = name, "policy loaded"),
-            Ok(()) => {}
-            Err(problem) => {
-                tracing::error!(policy = name, %problem, "invalid policy; the last good one stays in force")
-            }
-        };
-        let policies = &mut self.policies;
-        match update {
-            Update::Listed(all) => {
-                let gone: Vec<_> =
-                    policies.names().filter(|name| all.get(home, name).is_none()).map(String::from).collect();
-                gone.iter().for_each(|name| set(policies, name, None));
-                all.within(home).for_each(|(name, text)| set(policies, name, Some(text)));
-            }
-            Update::Changed { name, value, .. } => set(policies, &name, value.as_deref()),
-            Update::Alive => {}
-        }
-    }
 }
 
 impl Cache {
@@ -131,12 +73,15 @@ impl Cache {
             },
         );
         cache.mirror(api, all(ObjectKind::Node), dead_node, |state| &mut state.dead_nodes);
-        let (policies, home) = (Query::within(ObjectKind::ConfigMap, home), home.to_owned());
-        cache.follow(api, policies, policy_text, move |state, update| state.update_policies(&home, update));
+        let policies = Query::within(ObjectKind::ConfigMap, home);
+        let home = home.to_owned();
+        cache.follow(api, policies, policy_text, move |state, update| {
+            update_policies(&mut state.policies, &home, update)
+        });
         cache
     }
 
-    pub fn read(&self) -> RwLockReadGuard<'_, State> {
+    pub fn read(&self) -> RwLockReadGuard<'_, Cached> {
         self.state.read().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -148,7 +93,7 @@ impl Cache {
 
     pub async fn first_sync(&self) {
         while self.ages().iter().any(|(_, age)| age.is_none()) {
-            tokio::time::sleep(Duration::from_millis(20)).await;
+            tokio::time::sleep(SYNC_POLL).await;
         }
     }
 
@@ -157,7 +102,7 @@ impl Cache {
         api: &Api,
         query: Query,
         convert: Convert<V>,
-        table: fn(&mut State) -> &mut Table<V>,
+        table: fn(&mut Cached) -> &mut Table<V>,
     ) {
         self.follow(api, query, convert, move |state, update| update.apply_to(table(state)));
     }
@@ -167,9 +112,10 @@ impl Cache {
         api: &Api,
         query: Query,
         convert: Convert<V>,
-        apply: impl Fn(&mut State, Update<V>) + Send + 'static,
+        apply: impl Fn(&mut Cached, Update<V>) + Send + 'static,
     ) {
-        let (cache, resource) = (self.clone(), query.resource.plural());
+        let cache = self.clone();
+        let resource = query.resource.plural();
         self.mark(resource, None);
         tokio::spawn(watch::follow(api.clone(), query, convert, move |update| {
             apply(&mut cache.state.write().unwrap_or_else(PoisonError::into_inner), update);
@@ -179,6 +125,33 @@ impl Cache {
 
     fn mark(&self, resource: &'static str, heard: Option<Instant>) {
         self.heard.lock().unwrap_or_else(PoisonError::into_inner).insert(resource, heard);
+    }
+}
+
+fn update_policies(policies: &mut Policies, home: &str, update: Update<String>) {
+    match update {
+        Update::Listed(all) => {
+            let gone: Vec<_> =
+                policies.names().filter(|name| all.get(home, name).is_none()).map(String::from).collect();
+            for name in gone {
+                set_policy(policies, &name, None);
+            }
+            for (name, text) in all.within(home) {
+                set_policy(policies, name, Some(text));
+            }
+        }
+        Update::Changed { name, value, .. } => set_policy(policies, &name, value.as_deref()),
+        Update::Alive => {}
+    }
+}
+
+fn set_policy(policies: &mut Policies, name: &str, text: Option<&str>) {
+    match policies.set(name, text) {
+        Ok(()) if text.is_some() => tracing::info!(policy = name, "policy loaded"),
+        Ok(()) => {}
+        Err(problem) => {
+            tracing::error!(policy = name, %problem, "invalid policy; the last good one stays in force")
+        }
     }
 }
 
@@ -192,7 +165,8 @@ fn opt_in(json: &str) -> serde_json::Result<Option<OptIn>> {
 
 fn dead_node(json: &str) -> serde_json::Result<Option<()>> {
     let node: Node = serde_json::from_str(json)?;
-    Ok((!node.is_ready() && !node.is_released()).then_some(()))
+    let is_dead = !node.is_ready() && !node.is_released();
+    Ok(if is_dead { Some(()) } else { None })
 }
 
 fn policy_text(json: &str) -> serde_json::Result<Option<String>> {
@@ -212,5 +186,5 @@ fn source_workload(kind: ObjectKind, json: &str) -> serde_json::Result<Option<Bo
             .labels
             .iter()
             .any(|(key, value)| workload.template.metadata.labels.get(key) != Some(value));
-    Ok(needed.then(|| Box::new(workload)))
+    Ok(if needed { Some(Box::new(workload)) } else { None })
 }

@@ -1,26 +1,31 @@
 //! `outlive rewriter`
 
+use std::net::SocketAddr;
+
 use anyhow::Result;
 
 use super::Status;
-use super::daemon::Daemon;
+use super::log_flags::LogFlags;
 use crate::api::Connection;
+use crate::daemon::{rewriter, runtime};
 
 /// Turn the Pods that the webhook marked into Deployments
 #[derive(clap::Args)]
 #[command(after_help = "Example, which installs it:\n  kubectl apply -f manifests/rewrite.yaml")]
 pub struct Args {
+    /// Where /healthz, /readyz and /metrics listen [default: nowhere]
+    #[arg(long, value_name = "ADDR")]
+    probe_listen: Option<SocketAddr>,
     #[command(flatten)]
     connection: Connection,
     #[command(flatten)]
-    daemon: Daemon,
+    log: LogFlags,
 }
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        self.daemon.run(async {
-            crate::daemon::rewriter::run(self.connection.open().await?).await;
-            Ok(())
-        })
+        let program = async { rewriter::run(self.connection.open().await?, self.probe_listen).await };
+        runtime::run(&self.log.options(), program)?;
+        Ok(Status::Clean)
     }
 }

@@ -1,11 +1,16 @@
 //! `outlive serve`
 
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
 use anyhow::Result;
 
 use super::Status;
-use super::daemon::Daemon;
+use super::log_flags::LogFlags;
 use crate::api::Connection;
-use crate::daemon::webhook;
+use crate::daemon::{runtime, webhook};
+use crate::prevent::admission::Settings;
 
 /// Run the admission webhook
 #[derive(clap::Args)]
@@ -13,18 +18,38 @@ use crate::daemon::webhook;
     after_help = "Example:\n  outlive serve --listen 0.0.0.0:8443 --probe-listen 0.0.0.0:8080 --tls-dir /tls"
 )]
 pub struct Args {
-    #[command(flatten)]
-    options: webhook::Options,
+    /// Where /mutate and /validate listen, over TLS; [::]:PORT takes IPv4 and IPv6
+    #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:8443")]
+    listen: SocketAddr,
+    /// Where /healthz, /readyz and /metrics listen
+    #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:8080")]
+    probe_listen: SocketAddr,
+    /// The folder with tls.crt and tls.key, which are read again when they change
+    #[arg(long, value_name = "DIR", default_value = "/tls")]
+    tls_dir: PathBuf,
+    /// Hold every namespace at audit, whatever its label says
+    #[arg(long)]
+    audit: bool,
+    /// How long to keep serving after SIGTERM, while the Service lets go of this Pod
+    #[arg(long, value_name = "SECONDS", default_value_t = 5)]
+    shutdown_delay: u64,
     #[command(flatten)]
     connection: Connection,
     #[command(flatten)]
-    daemon: Daemon,
+    log: LogFlags,
 }
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        self.daemon.run(async {
-            webhook::run(self.options, self.connection.open().await?, self.connection.home).await
-        })
+        let options = webhook::Options {
+            listen: self.listen,
+            probe_listen: self.probe_listen,
+            tls_dir: self.tls_dir,
+            shutdown_delay: Duration::from_secs(self.shutdown_delay),
+            settings: Settings { home: self.connection.home.clone(), audit_only: self.audit },
+        };
+        let program = async { webhook::run(options, self.connection.open().await?).await };
+        runtime::run(&self.log.options(), program)?;
+        Ok(Status::Clean)
     }
 }

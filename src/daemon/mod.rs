@@ -1,4 +1,5 @@
-//! The long-running programs.
+//! The long-running programs, and the runtime that they share.
 
 pub mod rewriter;
+pub mod runtime;
 pub mod webhook;

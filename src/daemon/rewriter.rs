@@ -2,17 +2,23 @@
 //!
 //! It keeps no state, and each write carries a precondition, so it may die at any step or run twice.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
+use anyhow::Result;
+use axum::Router;
+use futures::{FutureExt, StreamExt};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::core::PartialObjectMeta;
 use kube::runtime::controller::{self, Action, Controller};
 use kube::runtime::watcher;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
 use serde_json::Value;
 
+use super::runtime::{Exporter, Labels, Runtime};
 use crate::api::events::{Event, Recorder};
 use crate::api::{self, Api, Query};
 use crate::model::ObjectKind;
@@ -25,10 +31,22 @@ type Marked = Arc<PartialObjectMeta<Pod>>;
 
 const SOONEST_RETRY: Duration = Duration::from_secs(1);
 const LATEST_RETRY: Duration = Duration::from_secs(300);
+const RETRY_AFTER_CONFLICT: Duration = Duration::from_millis(200);
+/// The API server ends each watch after this long, so that a dead connection is noticed.
+const WATCH_SECONDS: u32 = 20;
+const PODS_AT_ONCE: u16 = 4;
+const MAX_EVENT_MESSAGE: usize = 1000;
 
 struct Rewriter {
     api: Api,
     events: Recorder,
+    attempts: Family<Labels<1>, Counter>,
+}
+
+impl Rewriter {
+    fn count(&self, result: &'static str) {
+        self.attempts.get_or_create(&[("result", result)]).inc();
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -41,20 +59,36 @@ enum Failure {
     Leaving,
 }
 
-pub async fn run(api: Api) {
+pub async fn run(api: Api, probe_listen: Option<SocketAddr>) -> Result<()> {
+    let mut exporter = Exporter::default();
+    let attempts =
+        exporter.register("rewrites", "Attempts to replace a Pod with its Deployment", Family::default());
+    let Runtime { readiness, shutdown } = Runtime::start(probe_listen, exporter, Router::new())?;
+
     tracing::info!("watching marked Pods");
     tokio::spawn(protect_from_pruning(api.clone()));
-    let marked = watcher::Config::default().labels(mark::NAME).timeout(20);
-    Controller::new(kube::Api::all(api.client()), marked)
-        .with_config(controller::Config::default().concurrency(4))
-        .shutdown_on_signal()
-        .run(reconcile, retry, Arc::new(Rewriter { events: Recorder::start(api.clone()), api }))
-        .for_each(async |result| {
-            if let Err(controller::Error::QueueError(error)) = result {
-                tracing::warn!(%error, "the watch failed; retrying");
-            }
-        })
-        .await;
+    let marked = watcher::Config::default().labels(mark::NAME).timeout(WATCH_SECONDS);
+    let controller = Controller::new(kube::Api::all(api.client()), marked)
+        .with_config(controller::Config::default().concurrency(PODS_AT_ONCE))
+        .graceful_shutdown_on(shutdown.clone().requested().map(drop));
+    let pods = controller.store();
+    tokio::spawn(async move {
+        if pods.wait_until_ready().await.is_ok() {
+            readiness.set_ready();
+        }
+    });
+
+    let rewriter = Arc::new(Rewriter { events: Recorder::start(api.clone()), api, attempts });
+    let work = controller.run(reconcile, retry, rewriter).for_each(async |result| {
+        if let Err(controller::Error::QueueError(error)) = result {
+            tracing::warn!(%error, "the watch failed; retrying");
+        }
+    });
+    tokio::select! {
+        () = work => {}
+        () = shutdown.repeated() => {}
+    }
+    Ok(())
 }
 
 /// An earlier version copied prune labels to its Deployments. To remove one when its Pod is next applied would
@@ -92,23 +126,24 @@ async fn remove_prune_labels(api: &Api) -> Result<(), api::Error> {
 }
 
 async fn reconcile(pod: Marked, rewriter: Arc<Rewriter>) -> Result<Action, Failure> {
-    let (api, namespace, name) = (&rewriter.api, pod.namespace().unwrap_or_default(), pod.name_any());
-    let (pod_path, path) = (
-        ObjectKind::Pod.object_path(&namespace, &name),
-        ObjectKind::Deployment.object_path(&namespace, &name),
-    );
+    let api = &rewriter.api;
+    let namespace = pod.namespace().unwrap_or_default();
+    let name = pod.name_any();
+    let pod_path = ObjectKind::Pod.object_path(&namespace, &name);
+    let path = ObjectKind::Deployment.object_path(&namespace, &name);
     // In this order: a Pod that still exists after the Deployment was read is not older than that Deployment.
     let existing: Option<Value> = api.get(&path).await?;
-    let pod = api.get::<Value>(&pod_path).await?.filter(|pod| !is_leaving(pod));
-    let Some((mark, pod)) = pod.and_then(|pod| Some((Mark::of(&pod)?, pod))) else {
+    let Some(pod) = api.get::<Value>(&pod_path).await? else { return Ok(Action::await_change()) };
+    let Some(mark) = Mark::of(&pod) else { return Ok(Action::await_change()) };
+    if is_leaving(&pod) {
         return Ok(Action::await_change());
-    };
+    }
     if existing.as_ref().is_some_and(is_leaving) {
         return Err(Failure::Leaving);
     }
     rewrite::check_unmanaged(&pod)?;
-    let (wanted, uid) =
-        (rewrite::convert(&pod, mark.options)?, pod["metadata"]["uid"].as_str().unwrap_or_default());
+    let wanted = rewrite::convert(&pod, mark.options)?;
+    let uid = pod["metadata"]["uid"].as_str().unwrap_or_default();
     if let Some(deployment) = stored::to_write(wanted, existing.as_ref(), &mark, uid)? {
         match existing {
             Some(_) => api.replace(&path, &deployment).await?,
@@ -117,6 +152,7 @@ async fn reconcile(pod: Marked, rewriter: Arc<Rewriter>) -> Result<Action, Failu
         tracing::info!(namespace, name, requested_by = mark.requested_by, "wrote the Deployment");
     }
     api.delete_unchanged(&pod_path, &pod).await?;
+    rewriter.count("ok");
     Ok(Action::await_change())
 }
 
@@ -126,9 +162,12 @@ fn is_leaving(object: &Value) -> bool {
 
 fn retry(pod: Marked, failure: &Failure, rewriter: Arc<Rewriter>) -> Action {
     if matches!(failure, Failure::Api(error) if error.has_code(409)) {
-        return Action::requeue(Duration::from_millis(200));
+        rewriter.count("conflict");
+        return Action::requeue(RETRY_AFTER_CONFLICT);
     }
-    let (namespace, name) = (pod.namespace().unwrap_or_default(), pod.name_any());
+    rewriter.count("failed");
+    let namespace = pod.namespace().unwrap_or_default();
+    let name = pod.name_any();
     // The API server's reason can quote the Pod, so it goes to the Event alone.
     tracing::warn!(namespace, name, "cannot rewrite the Pod; its Events say why");
     rewriter.events.record(Event {
@@ -143,7 +182,7 @@ fn retry(pod: Marked, failure: &Failure, rewriter: Arc<Rewriter>) -> Action {
         per_uid: true,
         message: clip(
             &format!("The Pod stays gated, because it cannot become a Deployment: {failure}"),
-            1000,
+            MAX_EVENT_MESSAGE,
         ),
     });
     // A share of the Pod's age backs off exponentially, and survives a restart.

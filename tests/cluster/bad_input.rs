@@ -74,7 +74,7 @@ fn an_object_that_cannot_be_understood_is_admitted_with_a_warning_counted_and_no
 }
 
 #[test]
-fn a_review_of_17_megabytes_is_judged() {
+fn a_review_of_17_megabytes_is_checked() {
     let namespace = shared().namespace("enforce");
     let large = pod("sensor").with("metadata/annotations/note", "x".repeat(17 << 20));
     let response = answer(shared(), "/validate", &review(&namespace.name, large));

@@ -119,7 +119,7 @@ fn a_policy_file_with_a_blank_exemption_opens_with_a_warning_and_exempts_nothing
 }
 
 #[test]
-fn seconds_under_ten_draw_a_warning() {
+fn seconds_under_ten_get_a_warning() {
     shared().apply_policy(&unique("quick"), &stateless(10)).assert_silent();
     let hasty = shared().apply_policy(&unique("hasty"), &stateless(9));
     assert!(hasty.ok().warnings().iter().any(|warning| warning.contains("notReady")), "{hasty}");

@@ -1,4 +1,4 @@
-//! Setting a namespace's label answers with what its workloads would draw.
+//! Setting a namespace's label answers with the findings that its workloads would get.
 
 use crate::cluster::{MODE, POLICY, shared};
 use crate::objects::{deployment, pod, workload};
@@ -14,7 +14,7 @@ fn setting_or_raising_the_mode_previews_and_lowering_it_does_not() {
         namespace.kubectl(&format!("label namespace {} --overwrite {labels}", namespace.name)).ok().warnings()
     };
     let preview = label(&format!("{MODE}=enforce --dry-run=server"));
-    assert!(preview[0].starts_with("outlive: 5 of 6 existing workloads would draw a finding"), "{preview:?}");
+    assert!(preview[0].starts_with("outlive: 5 of 6 existing workloads would get a finding"), "{preview:?}");
     assert_eq!(
         preview[1..],
         [

@@ -19,7 +19,7 @@ fn bind(namespace: &Namespace, spec: Value) {
 }
 
 #[test]
-fn a_single_node_claim_draws_the_warning_of_its_strategy() {
+fn a_single_node_claim_gets_the_warning_of_its_strategy() {
     for access_mode in ["ReadWriteOnce", "ReadWriteOncePod"] {
         let namespace = shared().namespace("enforce");
         namespace.apply(&claim("data", access_mode)).assert_silent();
@@ -30,7 +30,7 @@ fn a_single_node_claim_draws_the_warning_of_its_strategy() {
 }
 
 #[test]
-fn a_shared_claim_draws_none() {
+fn a_shared_claim_gets_none() {
     let namespace = shared().namespace("enforce");
     namespace.apply(&claim("data", "ReadWriteMany")).assert_silent();
     namespace.apply(&deployment_with_claim("files", "Recreate", "data")).assert_silent();

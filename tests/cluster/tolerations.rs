@@ -117,7 +117,7 @@ fn entries_are_added_where_the_api_server_adds_none() {
 }
 
 #[test]
-fn a_template_that_tolerates_a_dead_node_for_ever_draws_a_warning() {
+fn a_template_that_tolerates_a_dead_node_for_ever_gets_a_warning() {
     let forever =
         deployment("gateway").with("spec/template/spec/tolerations", json!([{"operator": "Exists"}]));
     shared().namespace("enforce").apply(&forever).assert_warned("never-evicted");

@@ -47,6 +47,18 @@ securityContext:
   capabilities: {drop: [ALL]}
 {{- end }}
 
+{{/* For a long-running container, which names its --probe-listen port "metrics". */}}
+{{- define "outlive.probes" -}}
+readinessProbe:
+  httpGet: {path: /readyz, port: metrics}
+  periodSeconds: 5
+  timeoutSeconds: 3
+livenessProbe:
+  httpGet: {path: /healthz, port: metrics}
+  timeoutSeconds: 3
+  failureThreshold: 6
+{{- end }}
+
 {{/* One run of outlive-certs, for both the Job and the CronJob; takes (list $ PRIORITY_CLASS). */}}
 {{- define "outlive.certsPod" -}}
 {{- $root := first . -}}

@@ -186,8 +186,14 @@ spec:
       containers:
         - name: rewriter
           command: [/outlive]
-          args: [rewriter, --log-format={{ .Values.logFormat }}]
+          args:
+            - rewriter
+            - --probe-listen=[::]:8080
+            - --log-format={{ .Values.logFormat }}
           {{- include "outlive.containerSettings" . | nindent 10 }}
+          ports:
+            - {name: metrics, containerPort: 8080}
+          {{- include "outlive.probes" . | nindent 10 }}
           resources:
             {{- toYaml .Values.rewriter.resources | nindent 12 }}
 {{- end }}

@@ -76,14 +76,7 @@ spec:
           ports:
             - {name: https, containerPort: {{ $port }}}
             - {name: metrics, containerPort: {{ $metricsPort }}}
-          readinessProbe:
-            httpGet: {path: /readyz, port: metrics}
-            periodSeconds: 5
-            timeoutSeconds: 3
-          livenessProbe:
-            httpGet: {path: /healthz, port: metrics}
-            timeoutSeconds: 3
-            failureThreshold: 6
+          {{- include "outlive.probes" . | nindent 10 }}
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
           volumeMounts:

@@ -12,6 +12,8 @@ const MAX_BODY: usize = 32 << 20;
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 /// Bytes past this come from a pool of their own, so that large bodies cannot starve ordinary ones.
 const ORDINARY: usize = 128 << 10;
+const ORDINARY_POOL: usize = 16 << 20;
+const LARGE_POOL: usize = 2 * MAX_BODY;
 
 pub struct Budget {
     ordinary: Semaphore,
@@ -20,14 +22,15 @@ pub struct Budget {
 
 impl Default for Budget {
     fn default() -> Self {
-        Budget { ordinary: Semaphore::new(16 << 20), large: Semaphore::new(2 * MAX_BODY) }
+        Budget { ordinary: Semaphore::new(ORDINARY_POOL), large: Semaphore::new(LARGE_POOL) }
     }
 }
 
 /// A body, which counts against the budget until it is dropped.
 pub struct Held<'a> {
     store: Store,
-    permits: [Option<SemaphorePermit<'a>>; 2],
+    ordinary: Option<SemaphorePermit<'a>>,
+    large: Option<SemaphorePermit<'a>>,
 }
 
 enum Store {
@@ -79,20 +82,25 @@ impl Budget {
     }
 
     async fn collect(&self, mut body: Body) -> Result<Held<'_>, Refusal> {
-        let announced = usize::try_from(body.size_hint().lower()).ok().filter(|&size| size <= MAX_BODY);
-        let mut held = Held {
-            store: Store::Heap(Vec::with_capacity(announced.ok_or(TOO_LARGE)?.min(ORDINARY))),
-            permits: [None, None],
-        };
+        let announced = body.size_hint().lower();
+        if announced > MAX_BODY as u64 {
+            return Err(TOO_LARGE);
+        }
+        let store = Store::Heap(Vec::with_capacity(ORDINARY.min(announced as usize)));
+        let mut held = Held { store, ordinary: None, large: None };
         while let Some(frame) = body.frame().await {
             let Ok(chunk) = frame.map_err(|_| CUT_OFF)?.into_data() else { continue };
             let size = held.bytes().len() + chunk.len();
             if size > MAX_BODY {
                 return Err(TOO_LARGE);
             }
-            let (pool, slot) = if size <= ORDINARY { (&self.ordinary, 0) } else { (&self.large, 1) };
+            let (pool, taken) = if size <= ORDINARY {
+                (&self.ordinary, &mut held.ordinary)
+            } else {
+                (&self.large, &mut held.large)
+            };
             let permit = pool.try_acquire_many(chunk.len() as u32).map_err(|_| BUSY)?;
-            match &mut held.permits[slot] {
+            match taken {
                 Some(earlier) => earlier.merge(permit),
                 empty => *empty = Some(permit),
             }

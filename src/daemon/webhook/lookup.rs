@@ -9,11 +9,11 @@ use crate::api::{self, Query};
 use crate::model::ObjectKind;
 use crate::model::facts::Table;
 use crate::model::facts::storage::Claim;
-use crate::model::object::meta::{Meta, MetaOnly};
+use crate::model::object::meta::MetaOnly;
 use crate::model::object::storage;
 use crate::model::workload::Workload;
-use crate::prevent::admission::OptIn;
 use crate::prevent::admission::rewriting::Existing;
+use crate::prevent::admission::{Found, Needs, OptIn, Request};
 use crate::prevent::policy::User;
 
 /// With room to spare, a reply leaves within a second.
@@ -42,83 +42,115 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    /// The workload's claims that the cache lacks. A claim that is not found stays unknown.
-    pub async fn missing_claims(&self, workload: &Workload) -> Table<Claim> {
-        let namespace = &workload.meta.namespace;
-        let missing: Vec<_> = {
-            let state = self.server.cache.read();
-            workload
-                .pod()
-                .claim_names()
-                .filter(|name| state.facts.claims.get(namespace, name).is_none())
-                .collect()
+    pub async fn find(&self, request: &Request<'_>, needs: &Needs<'_>) -> Found {
+        let namespace = &request.namespace;
+        let (claims, users_of_claim, pods, deployment, minor_version) = tokio::join!(
+            self.claims(namespace, &needs.claims),
+            self.users_of_claim(namespace, needs),
+            self.pods_on_dead_nodes(namespace, needs),
+            self.deployment(request, needs),
+            self.minor_version(needs),
+        );
+        Found { claims, users_of_claim, pods, deployment, minor_version }
+    }
+
+    /// Hands over each workload of a namespace, and returns the resources that were not read in time.
+    pub async fn workloads(&self, namespace: &str, each: impl Fn(&Workload)) -> Vec<&'static str> {
+        let each = &each;
+        let read = |kind: ObjectKind| async move {
+            let hand_over = |json: &str| Workload::from_json(kind, json).map(|workload| each(&workload));
+            let was_read = self.list(&Query::within(kind, namespace), hand_over).await;
+            if was_read { None } else { Some(kind.plural()) }
         };
-        let (mut fresh, all) =
-            (Table::default(), || Query::within(ObjectKind::PersistentVolumeClaim, namespace));
-        let query = match missing[..] {
-            [] => return fresh,
-            [name] => all().fields(&format!("metadata.name={name}")),
-            _ => all(),
+        let unread = futures::future::join_all(ObjectKind::WORKLOADS.map(read)).await;
+        unread.into_iter().flatten().collect()
+    }
+
+    /// A claim that is not found stays unknown.
+    async fn claims(&self, namespace: &str, names: &[&str]) -> Table<Claim> {
+        let mut claims = Table::default();
+        let all = Query::within(ObjectKind::PersistentVolumeClaim, namespace);
+        let query = match names {
+            [] => return claims,
+            [name] => all.fields(&format!("metadata.name={name}")),
+            _ => all,
         };
         let keep = |json: &str| {
             let claim: storage::Claim = serde_json::from_str(json)?;
-            fresh.set(namespace, &claim.metadata.name, Some(Claim::from(&claim)));
+            claims.set(namespace, &claim.metadata.name, Some(Claim::from(&claim)));
             Ok(())
         };
         self.list(&query, keep).await;
-        fresh
+        claims
     }
 
-    /// One `kubectl apply` can send a claim before the watch has brought its Deployment.
-    pub async fn users_of(&self, namespace: &str, claim: &str) -> Vec<Workload> {
-        let mut users: Vec<_> = self.server.cache.read().users_of(namespace, claim).cloned().collect();
-        if users.is_empty() {
-            let keep = |json: &str| {
-                users.extend(
-                    Some(Workload::from_json(ObjectKind::Deployment, json)?)
-                        .filter(|each| each.mounts_claim(claim)),
-                );
-                Ok(())
-            };
-            self.list(&Query::within(ObjectKind::Deployment, namespace), keep).await;
-        }
-        users
+    async fn users_of_claim(&self, namespace: &str, needs: &Needs<'_>) -> Vec<Workload> {
+        let Some(claim) = needs.users_of_claim else { return Vec::new() };
+        let deployments = Query::within(ObjectKind::Deployment, namespace);
+        self.workloads_where(&deployments, |deployment| deployment.mounts_claim(claim)).await
     }
 
-    /// The Deployment with a Pod's name. Only a Pod that is to be rewritten asks, so none is cached.
-    pub async fn deployment(&self, pod: &Meta) -> Existing {
+    async fn pods_on_dead_nodes(&self, namespace: &str, needs: &Needs<'_>) -> Vec<Workload> {
+        let Some(selector) = &needs.pods_matching else { return Vec::new() };
+        let pods = Query::within(ObjectKind::Pod, namespace).labels(selector);
+        self.workloads_where(&pods, |pod| self.server.cache.read().is_dead(&pod.pod().node_name)).await
+    }
+
+    async fn workloads_where(&self, query: &Query, is_wanted: impl Fn(&Workload) -> bool) -> Vec<Workload> {
+        let mut wanted = Vec::new();
+        let keep = |json: &str| {
+            let workload = Workload::from_json(query.resource, json)?;
+            if is_wanted(&workload) {
+                wanted.push(workload);
+            }
+            Ok(())
+        };
+        self.list(query, keep).await;
+        wanted
+    }
+
+    /// Only a Pod that is to be rewritten asks, so none is cached.
+    async fn deployment(&self, request: &Request<'_>, needs: &Needs<'_>) -> Existing {
+        let Some(name) = needs.deployment else { return Existing::None };
+        let namespace = &request.namespace;
+        let query = Query::within(ObjectKind::Deployment, namespace).fields(&format!("metadata.name={name}"));
         let mut found = None;
-        let query = Query::within(ObjectKind::Deployment, &pod.namespace)
-            .fields(&format!("metadata.name={}", pod.name));
         let keep = |json: &str| serde_json::from_str(json).map(|value| found = value);
-        match pod.name.is_empty() || self.list(&query, keep).await {
-            true => found.map_or(Existing::None, Existing::Found),
-            false => Existing::Unknown,
+        if !self.list(&query, keep).await {
+            return Existing::Unknown;
+        }
+        let Some(deployment) = found else { return Existing::None };
+        if needs.right_to_update && self.may_update_deployment(&request.user, namespace, name).await {
+            Existing::Updatable(deployment)
+        } else {
+            Existing::Found(deployment)
         }
     }
 
-    /// Whether the user may update the Deployment with a Pod's name. In doubt they may not.
-    pub async fn may_update_deployment(&self, user: &User, pod: &Meta) -> bool {
+    /// In doubt the user may not.
+    async fn may_update_deployment(&self, user: &User, namespace: &str, name: &str) -> bool {
         let review = json!({"spec": {
             "user": user.username,
             "groups": &user.groups[..],
             "resourceAttributes": {
                 "verb": "update", "group": "apps", "resource": "deployments",
-                "namespace": pod.namespace, "name": pod.name,
+                "namespace": namespace, "name": name,
             },
         }});
         let ask = self.server.api.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review);
         self.call("subjectaccessreviews", ask).await.is_some_and(|answer| answer["status"]["allowed"] == true)
     }
 
-    pub async fn minor_version(&self) -> Option<u32> {
-        crate::model::object::minor_version(
-            &self.call("version", async { Ok(self.server.api.version().await) }).await?,
-        )
+    async fn minor_version(&self, needs: &Needs<'_>) -> Option<u32> {
+        if !needs.minor_version {
+            return None;
+        }
+        let version = self.call("version", async { Ok(self.server.api.version().await) }).await?;
+        crate::model::object::minor_version(&version)
     }
 
     /// Whether the whole list was read in time.
-    pub async fn list(&self, query: &Query, each: impl FnMut(&str) -> serde_json::Result<()>) -> bool {
+    async fn list(&self, query: &Query, each: impl FnMut(&str) -> serde_json::Result<()>) -> bool {
         let list = async {
             match self.server.api.list(query, each).await {
                 // The cluster does not serve that kind, so it has none.
@@ -142,7 +174,7 @@ impl<'a> Lookup<'a> {
             Ok(Err(error)) => error.to_string(),
             Err(_) => "no answer in time".into(),
         };
-        tracing::warn!(resource, cause, "a look-up failed; judging without it");
+        tracing::warn!(resource, cause, "a look-up failed; answering without it");
         None
     }
 }

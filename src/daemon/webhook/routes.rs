@@ -1,19 +1,17 @@
-//! The HTTP routes of both ports.
+//! The HTTP routes that take reviews.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use axum::Router;
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::post;
 use http::header::{CONNECTION, CONTENT_TYPE};
 use http::{HeaderValue, StatusCode};
 
 use super::Server;
-use super::answer::Hook;
-use super::metrics::Outcome;
+use crate::prevent::admission::{Hook, Outcome};
 
 type Shared = State<Arc<Server>>;
 
@@ -24,15 +22,6 @@ pub fn reviews(server: Arc<Server>) -> Router {
         .route("/validate", post(|State(server): Shared, body| review(server, Hook::Validate, body)))
         .method_not_allowed_fallback(async move || only_post)
         .fallback((StatusCode::NOT_FOUND, "this port serves /mutate and /validate\n"))
-        .with_state(server)
-}
-
-pub fn probes(server: Arc<Server>) -> Router {
-    Router::new()
-        .route("/healthz", get("ok\n"))
-        .route("/readyz", get(ready))
-        .route("/metrics", get(metrics))
-        .fallback((StatusCode::NOT_FOUND, "this port serves /healthz, /readyz and /metrics\n"))
         .with_state(server)
 }
 
@@ -52,20 +41,8 @@ async fn review(server: Arc<Server>, hook: Hook, body: Body) -> Response {
         server.metrics.review(hook, None, Outcome::Refused);
     }
     // The API server keeps its connections, so it has to be told to open the next one to another replica.
-    if !server.ready.load(Ordering::Relaxed) {
+    if !server.readiness.is_ready() {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
     response
-}
-
-async fn ready(State(server): Shared) -> (StatusCode, &'static str) {
-    match server.ready.load(Ordering::Relaxed) {
-        true => (StatusCode::OK, "ok\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "waiting for the first sync, or shutting down\n"),
-    }
-}
-
-async fn metrics(State(server): Shared) -> impl IntoResponse {
-    let text = server.metrics.render(&server.cache, server.certificate.expiry());
-    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
 }

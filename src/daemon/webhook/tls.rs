@@ -83,7 +83,8 @@ fn provider() -> rustls::crypto::CryptoProvider {
 }
 
 fn load(folder: &Path) -> Result<CertifiedKey> {
-    let (chain_file, key_file) = (folder.join("tls.crt"), folder.join("tls.key"));
+    let chain_file = folder.join("tls.crt");
+    let key_file = folder.join("tls.key");
     let chain = CertificateDer::pem_file_iter(&chain_file)
         .and_then(Iterator::collect::<Result<Vec<_>, _>>)
         .with_context(|| format!("cannot read {}", chain_file.display()))?;

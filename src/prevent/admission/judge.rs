@@ -1,4 +1,4 @@
-//! The verdict on each sort of request about a workload or its claim.
+//! The verdict on each kind of request about a workload or its claim.
 
 use super::review::{Operation, Request};
 use super::rollout::Rollout;
@@ -14,6 +14,8 @@ use crate::text::clipped;
 
 /// A claim that many workloads share would otherwise flood the client.
 const MAX_CLAIM_WARNINGS: usize = 10;
+const MAX_KIND_SHOWN: usize = 32;
+const MAX_NAME_SHOWN: usize = 63;
 
 /// A new Pod's tolerations.
 pub fn tune(engine: Engine, pod: &Workload, source_workload: Option<&Workload>) -> Verdict {
@@ -25,8 +27,8 @@ pub fn tune(engine: Engine, pod: &Workload, source_workload: Option<&Workload>) 
     let message = format!(
         "{}: a Pod of {}/{} spec.tolerations: enforce mode sets {}, so that it leaves a dead node in time",
         SLOW_EVICTION.id,
-        clipped(&about.kind, 32),
-        clipped(&about.name, 63),
+        clipped(&about.kind, MAX_KIND_SHOWN),
+        clipped(&about.name, MAX_NAME_SHOWN),
         tuning::describe(&changes),
     );
     let message = clipped(message, MAX_MESSAGE).into_owned();
@@ -38,37 +40,47 @@ pub fn tune(engine: Engine, pod: &Workload, source_workload: Option<&Workload>) 
 }
 
 pub fn workload(engine: Engine, request: &Request, workload: &Workload) -> Verdict {
+    if request.operation != Operation::Update {
+        return creation(engine, workload);
+    }
     // Whoever updates an object on its way out is removing finalizers.
-    if workload.meta.is_terminating() && request.operation == Operation::Update {
+    if workload.meta.is_terminating() {
         return Verdict::default();
     }
-    change(
-        engine,
-        workload,
-        (request.operation == Operation::Update).then_some(|| request.old_workload(workload.kind)),
-    )
+    update(engine, workload, || request.old_workload(workload.kind))
 }
 
-/// `old` reads the object that an update replaces, which only a denial needs.
-pub fn change(
+pub fn creation(engine: Engine, workload: &Workload) -> Verdict {
+    verdict(engine, workload, &shown(engine.judge(workload)), |_| true)
+}
+
+/// An update is denied only for a finding that it is known to bring. Only a denial needs the old object read.
+pub fn update(engine: Engine, workload: &Workload, read_old: impl FnOnce() -> Option<Workload>) -> Verdict {
+    let findings = shown(engine.judge(workload));
+    if findings.iter().any(|each| each.level == Level::Deny)
+        && let Some(old) = read_old()
+    {
+        let before = engine.judge(&old);
+        let is_new = |finding: &Judged| before.iter().all(|each| each.rule != finding.rule);
+        return verdict(engine, workload, &findings, is_new);
+    }
+    verdict(engine, workload, &findings, |_| false)
+}
+
+fn verdict(
     engine: Engine,
     workload: &Workload,
-    old: Option<impl FnOnce() -> Option<Workload>>,
+    findings: &[Judged],
+    is_new: impl Fn(&Judged) -> bool,
 ) -> Verdict {
-    let found = shown(engine.judge(workload));
-    let controlled_pod = workload.kind == ObjectKind::Pod && workload.meta.controller().is_some();
-    let old = old.filter(|_| found.iter().any(|each| each.level == Level::Deny));
-    let before = old.map(|read| read().map(|old| engine.judge(&old)));
-    let is_new = |judged: &Judged| match &before {
-        None => true,
-        Some(old) => old.as_ref().is_some_and(|old| old.iter().all(|each| each.rule != judged.rule)),
-    };
-    let act = |judged: &Judged| {
-        let denies = judged.level == Level::Deny && !controlled_pod && is_new(judged);
-        act(if denies { Action::Deny } else { Action::Warn }, judged, workload)
+    let is_controlled_pod = workload.kind == ObjectKind::Pod && workload.meta.controller().is_some();
+    let act_on = |finding: &Judged| {
+        let denies = finding.level == Level::Deny && !is_controlled_pod && is_new(finding);
+        let action = if denies { Action::Deny } else { Action::Warn };
+        act(action, finding, workload)
     };
     Verdict {
-        acts: found.iter().map(act).collect(),
+        acts: findings.iter().map(act_on).collect(),
         patch: Vec::new(),
         notices: engine.annotation_complaint(workload).into_iter().collect(),
     }
@@ -85,14 +97,20 @@ pub fn rollout(engine: Engine, workload: &Workload, rollout: &Rollout, dead_pod:
 pub fn claim<'a>(engine: Engine, users: impl Iterator<Item = &'a Workload>) -> Verdict {
     let none = Table::default();
     let without = Engine { fresh: &none, ..engine };
-    let news = |workload: &'a Workload| {
+    let mut verdict = Verdict::default();
+    for workload in users {
         let before = without.judge(workload);
-        let found = shown(engine.judge(workload)).into_iter();
-        found
-            .filter(move |judged| !before.contains(judged))
-            .map(move |judged| act(Action::Warn, &judged, workload))
-    };
-    Verdict { acts: users.flat_map(news).take(MAX_CLAIM_WARNINGS).collect(), ..Verdict::default() }
+        for finding in shown(engine.judge(workload)) {
+            if before.contains(&finding) {
+                continue;
+            }
+            verdict.acts.push(act(Action::Warn, &finding, workload));
+            if verdict.acts.len() == MAX_CLAIM_WARNINGS {
+                return verdict;
+            }
+        }
+    }
+    verdict
 }
 
 fn shown(mut found: Vec<Judged>) -> Vec<Judged> {
@@ -101,6 +119,6 @@ fn shown(mut found: Vec<Judged>) -> Vec<Judged> {
 }
 
 fn act(action: Action, judged: &Judged, workload: &Workload) -> Act {
-    let (message, about) = (judged.message(workload), Reference::to(workload));
-    Act { action, rule: judged.rule, level: judged.level, message, about }
+    let message = judged.message(workload);
+    Act { action, rule: judged.rule, level: judged.level, message, about: Reference::to(workload) }
 }

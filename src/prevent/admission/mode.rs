@@ -36,11 +36,10 @@ impl OptIn {
 
     pub fn of(labels: &Labels) -> Option<OptIn> {
         let value = labels.get(MODE_LABEL)?;
-        let mode = Mode::ALL.into_iter().find(|mode| mode.name() == value);
-        Some(OptIn {
-            mode: mode.unwrap_or(Mode::Warn),
-            misspelt: mode.is_none().then(|| value.into()),
-            policy: labels.get(POLICY_LABEL).map(Box::from),
+        let policy = labels.get(POLICY_LABEL).map(Box::from);
+        Some(match Mode::ALL.into_iter().find(|mode| mode.name() == value) {
+            Some(mode) => OptIn { mode, misspelt: None, policy },
+            None => OptIn { mode: Mode::Warn, misspelt: Some(value.into()), policy },
         })
     }
 

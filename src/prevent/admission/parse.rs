@@ -7,7 +7,7 @@ use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::review::{Item, Operation, Request, Review, mapping, settle};
+use super::review::{Item, Operation, Request, Review, mapping, set_namespace};
 use crate::model::ObjectKind;
 use crate::model::object::{fields, nullable};
 use crate::model::workload::Workload;
@@ -76,19 +76,15 @@ impl<'a, const EAGER: bool> Envelope<'a, EAGER> {
         let uid = all.uid.ok_or_else(|| missing("uid"))?;
         let reader = all.reader.ok_or_else(|| missing("kind"))?;
         let operation = all.operation.ok_or_else(|| missing("operation"))?;
-        let mut item = match all.item {
-            _ if !all.sub_resource.is_empty() || !reader.matters_on(operation) => Ok(Item::Other),
-            Some(item) => Ok(item),
-            None => {
-                mapping(all.unread_object).ok_or_else(|| "it is not a JSON object".into()).and_then(|json| {
-                    reader
-                        .deserialize(&mut serde_json::Deserializer::from_str(json))
-                        .map_err(|error| error.to_string())
-                })
-            }
+        let mut item = if !all.sub_resource.is_empty() || !reader.matters_on(operation) {
+            Ok(Item::Other)
+        } else if let Some(item) = all.item {
+            Ok(item)
+        } else {
+            reader.read(all.unread_object)
         };
         if let Ok(Item::Workload(workload)) = &mut item {
-            settle(workload, &all.namespace);
+            set_namespace(workload, &all.namespace);
         }
         let Envelope { namespace, user, dry_run, old_object, .. } = all;
         Ok(Request { uid, namespace, operation, user, dry_run, item, old_object, body })
@@ -137,9 +133,9 @@ impl<'de, const EAGER: bool> Visitor<'de> for Envelope<'de, EAGER> {
                 Key::Namespace => Nullable(self.namespace) = map.next_value()?,
                 Key::UserInfo => Nullable(self.user) = map.next_value()?,
                 Key::DryRun => Nullable(self.dry_run) = map.next_value()?,
-                Key::Object => match self.reader.filter(|_| EAGER) {
-                    Some(reader) => self.item = Some(map.next_value_seed(reader)?),
-                    None => self.unread_object = map.next_value()?,
+                Key::Object => match self.reader {
+                    Some(reader) if EAGER => self.item = Some(map.next_value_seed(reader)?),
+                    _ => self.unread_object = map.next_value()?,
                 },
                 Key::OldObject => self.old_object = map.next_value()?,
                 Key::Other => IgnoredAny = map.next_value()?,
@@ -163,6 +159,11 @@ struct ItemReader(Option<ObjectKind>);
 impl ItemReader {
     fn of(GroupKind { group, kind }: &GroupKind) -> ItemReader {
         ItemReader(ObjectKind::of(group, kind))
+    }
+
+    fn read(self, object: Option<&RawValue>) -> Result<Item, String> {
+        let json = mapping(object).ok_or("it is not a JSON object")?;
+        self.deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| error.to_string())
     }
 
     fn matters_on(self, operation: Operation) -> bool {
@@ -206,17 +207,24 @@ impl<'de> Visitor<'de> for ItemReader {
 }
 
 fn has_too_many_values(json: &[u8]) -> bool {
-    let (mut in_string, mut escaped) = (false, false);
-    let separates = |&&byte: &&u8| {
-        match (std::mem::take(&mut escaped), byte) {
-            (false, b'"') => in_string = !in_string,
-            (false, b'\\') => escaped = true,
-            _ => {}
-        }
-        byte == b',' && !in_string
-    };
     // The count of all commas is quick to take, and clears nearly every review.
     json.len() > MAX_VALUES
         && json.iter().filter(|&&byte| byte == b',').count() > MAX_VALUES
-        && json.iter().filter(separates).nth(MAX_VALUES).is_some()
+        && commas_outside_strings(json) > MAX_VALUES
+}
+
+fn commas_outside_strings(json: &[u8]) -> usize {
+    let mut commas = 0;
+    let mut in_string = false;
+    let mut escaped = false;
+    for byte in json {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => in_string = !in_string,
+            b',' if !in_string => commas += 1,
+            _ => {}
+        }
+    }
+    commas
 }

@@ -7,10 +7,14 @@ use super::review::{ConfigMap, Request};
 use crate::prevent::policy::{self, KEY};
 use crate::text::{printable, quoted};
 
+/// A key this few edits from the right one is taken for a typo.
+const MAX_TYPO_EDITS: usize = 3;
+
 pub fn review(request: &Request, map: &ConfigMap, now: Timestamp) -> Reply {
     let name = quoted(map.metadata.display_name());
     let Some(text) = map.data.get(KEY) else {
-        let near = map.data.iter().find(|(key, _)| strsim::levenshtein(&key.to_lowercase(), KEY) <= 3);
+        let near =
+            map.data.iter().find(|(key, _)| strsim::levenshtein(&key.to_lowercase(), KEY) <= MAX_TYPO_EDITS);
         return Reply::allow(
             near.map(|(key, _)| format!("{name} is no policy: its key is {}, not {KEY}", quoted(key))),
         );

@@ -7,14 +7,15 @@ use jsonptr::PointerBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Item, Reply, Request};
+use super::reply::Reply;
+use super::review::{Hook, Item, Request};
 use crate::model::object::meta::Meta;
 
 const ANNOTATION: &str = "outlive.dev/probe";
 const MUTATED: &str = "mutated";
 const PREFIX: &str = "outlive-probe: ";
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Echo {
     pub mutated: bool,
@@ -50,10 +51,17 @@ pub fn in_request<'a>(request: &Request, item: &'a Item) -> Option<&'a Meta> {
         Item::ConfigMap(map) if request.dry_run => &map.metadata,
         _ => return None,
     };
-    meta.annotations.has(ANNOTATION).then_some(meta)
+    if meta.annotations.has(ANNOTATION) { Some(meta) } else { None }
 }
 
-pub fn mutate() -> Reply {
+pub fn reply(hook: Hook, probe: &Meta, echo: Echo) -> Reply {
+    match hook {
+        Hook::Mutate => mutate(),
+        Hook::Validate => validate(probe, echo),
+    }
+}
+
+fn mutate() -> Reply {
     let path = PointerBuf::from_tokens(["metadata", "annotations", ANNOTATION]);
     Reply {
         patch: vec![PatchOperation::Add(AddOperation { path, value: MUTATED.into() })],
@@ -61,7 +69,7 @@ pub fn mutate() -> Reply {
     }
 }
 
-pub fn validate(probe: &Meta, echo: Echo) -> Reply {
+fn validate(probe: &Meta, echo: Echo) -> Reply {
     let echo = Echo { mutated: probe.annotations.get(ANNOTATION) == Some(MUTATED), ..echo };
     Reply { denial: Some(format!("{PREFIX}{}", json!(echo))), ..Reply::default() }
 }

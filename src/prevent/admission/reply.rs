@@ -7,9 +7,13 @@ use json_patch::PatchOperation;
 use serde::Serialize;
 
 use super::mode::Mode;
-use super::verdict::{Action, Verdict};
+use super::verdict::{Act, Action, Verdict};
 use crate::prevent::finding::MAX_MESSAGE;
 use crate::text::clip;
+
+/// Most replies fit in this many bytes.
+const USUAL_SIZE: usize = 1024;
+const FORBIDDEN: u16 = 403;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Reply {
@@ -29,60 +33,78 @@ impl Reply {
         Reply::allow([format!("admitted unchecked, because the object could not be read: {cause}")])
     }
 
-    pub fn under(mode: Mode, mut verdict: Verdict) -> Reply {
-        let mut notices = std::mem::take(&mut verdict.notices);
-        let mut audit = BTreeMap::new();
-        for act in &verdict.acts {
-            let join = |all: &mut String| all.extend(["\n", &act.message]);
-            audit.entry(act.action.name()).and_modify(join).or_insert_with(|| act.message.clone());
-        }
-        if !notices.is_empty() {
-            audit.insert("notice", notices.join("\n"));
-        }
-        if !audit.is_empty() {
-            audit.insert("mode", mode.name().into());
-        }
-        let shown = match mode {
-            Mode::Audit => return Reply { audit, ..Reply::default() },
-            Mode::Warn => &Action::ALL[..],
-            Mode::Enforce => &[Action::Warn, Action::Rewrite],
-        };
-        if mode == Mode::Warn && verdict.action() == Some(Action::Deny) {
-            notices.push("enforce mode would deny this".into());
-        }
-        let mut warnings: Vec<_> = verdict
-            .acts
-            .iter()
-            .filter(|act| shown.contains(&act.action))
-            .map(|act| act.message.clone())
-            .collect();
-        warnings.extend(Reply::allow(notices).warnings);
-        let denials = verdict.acts.iter().filter(|act| act.action == Action::Deny);
-        let denial = denials
-            .map(|act| format!("{}\n{}", act.message, act.rule.help))
-            .reduce(|all, next| all + "\n" + &next);
-        match (mode, denial) {
-            (Mode::Enforce, None) => Reply { denial: None, warnings, patch: verdict.patch, audit },
-            (Mode::Enforce, denial) => Reply { denial, warnings, patch: Vec::new(), audit },
-            _ => Reply { warnings, audit, ..Reply::default() },
+    pub fn under(mode: Mode, verdict: Verdict) -> Reply {
+        let audit = audit_annotations(mode, &verdict);
+        let denies = verdict.action() == Some(Action::Deny);
+        let Verdict { acts, patch, mut notices } = verdict;
+        match mode {
+            Mode::Audit => Reply { audit, ..Reply::default() },
+            Mode::Warn => {
+                if denies {
+                    notices.push("enforce mode would deny this".into());
+                }
+                Reply { warnings: warnings(acts.iter(), notices), audit, ..Reply::default() }
+            }
+            Mode::Enforce => {
+                let shown = acts.iter().filter(|act| matches!(act.action, Action::Warn | Action::Rewrite));
+                let warnings = warnings(shown, notices);
+                if denies {
+                    Reply { denial: Some(denial(&acts)), warnings, patch: Vec::new(), audit }
+                } else {
+                    Reply { denial: None, warnings, patch, audit }
+                }
+            }
         }
     }
 
     pub fn to_json(&self, uid: &str) -> serde_json::Result<Vec<u8>> {
-        let patch = (!self.patch.is_empty()).then(|| serde_json::to_vec(&self.patch)).transpose()?;
+        let patch = if self.patch.is_empty() { None } else { Some(serde_json::to_vec(&self.patch)?) };
         let response = Response {
             uid,
             allowed: self.denial.is_none(),
-            status: self.denial.as_deref().map(|message| Status { code: 403, reason: "Forbidden", message }),
-            patch_type: patch.is_some().then_some("JSONPatch"),
+            status: self.denial.as_deref().map(|message| Status {
+                code: FORBIDDEN,
+                reason: "Forbidden",
+                message,
+            }),
+            patch_type: if patch.is_some() { Some("JSONPatch") } else { None },
             patch: patch.map(|patch| BASE64_STANDARD.encode(patch)),
             warnings: &self.warnings,
             audit_annotations: &self.audit,
         };
-        let mut json = Vec::with_capacity(1024);
+        let mut json = Vec::with_capacity(USUAL_SIZE);
         let review = Review { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response };
-        serde_json::to_writer(&mut json, &review).map(|()| json)
+        serde_json::to_writer(&mut json, &review)?;
+        Ok(json)
     }
+}
+
+fn audit_annotations(mode: Mode, verdict: &Verdict) -> BTreeMap<&'static str, String> {
+    let mut annotations = BTreeMap::<_, String>::new();
+    for act in &verdict.acts {
+        let messages = annotations.entry(act.action.name()).or_default();
+        if !messages.is_empty() {
+            messages.push('\n');
+        }
+        messages.push_str(&act.message);
+    }
+    if !verdict.notices.is_empty() {
+        annotations.insert("notice", verdict.notices.join("\n"));
+    }
+    if !annotations.is_empty() {
+        annotations.insert("mode", mode.name().into());
+    }
+    annotations
+}
+
+fn warnings<'a>(acts: impl Iterator<Item = &'a Act>, notices: Vec<String>) -> Vec<String> {
+    acts.map(|act| act.message.clone()).chain(Reply::allow(notices).warnings).collect()
+}
+
+fn denial(acts: &[Act]) -> String {
+    let denials = acts.iter().filter(|act| act.action == Action::Deny);
+    let reasons: Vec<_> = denials.map(|act| format!("{}\n{}", act.message, act.rule.help)).collect();
+    reasons.join("\n")
 }
 
 #[derive(Serialize)]

@@ -32,6 +32,22 @@ pub enum Operation {
     Connect,
 }
 
+/// The webhook that the API server called.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Hook {
+    Mutate,
+    Validate,
+}
+
+impl Hook {
+    pub fn name(self) -> &'static str {
+        match self {
+            Hook::Mutate => "mutate",
+            Hook::Validate => "validate",
+        }
+    }
+}
+
 fields! {
     pub struct ConfigMap {
         pub metadata: Meta,
@@ -73,13 +89,13 @@ impl<'a> Request<'a> {
     /// The stored object of an update, if it can be read.
     pub fn old_workload(&self, kind: ObjectKind) -> Option<Workload> {
         let mut workload = Workload::from_json(kind, mapping(self.old_object)?).ok()?;
-        settle(&mut workload, &self.namespace);
+        set_namespace(&mut workload, &self.namespace);
         Some(workload)
     }
 }
 
 /// An object may leave its namespace to the request.
-pub(super) fn settle(workload: &mut Workload, namespace: &str) {
+pub(super) fn set_namespace(workload: &mut Workload, namespace: &str) {
     if !namespace.is_empty() {
         namespace.clone_into(&mut workload.meta.namespace);
     }

@@ -1,4 +1,4 @@
-//! The two halves of admitting a Pod that is to become a Deployment: marking it, and telling its author.
+//! The two halves of admitting a Pod that is to become a Deployment: marking it, and telling its creator.
 
 use serde_json::Value;
 
@@ -14,6 +14,8 @@ use crate::prevent::rewrite::stored::{self, Need};
 use crate::prevent::rewrite::{self, Options, Refusal};
 use crate::prevent::rules::BARE_POD;
 use crate::text::clip;
+
+const MAX_NAME_SHOWN: usize = 48;
 
 /// Whether the policy asks for this Pod to be rewritten.
 pub fn is_wanted(engine: Engine, pod: &Workload) -> bool {
@@ -33,7 +35,9 @@ pub struct Rewriting<'a> {
 }
 
 /// The Deployment that has the Pod's name.
+#[derive(Default)]
 pub enum Existing {
+    #[default]
     None,
     Found(Value),
     /// Found, and the Pod's creator is known to have the right to update it.
@@ -82,7 +86,7 @@ impl Rewriting<'_> {
 
     /// `patched` says whether the patch of [`Rewriting::mutate`] was meant to be applied.
     pub fn validate(&self, patched: bool) -> Verdict {
-        let name = clip(self.pod.meta.display_name(), 48);
+        let name = clip(self.pod.meta.display_name(), MAX_NAME_SHOWN);
         let plan = match self.plan() {
             Ok(plan) if patched && !plan.is_marked() => Err(Refusal::NotMarked),
             other => other,
@@ -99,10 +103,11 @@ impl Rewriting<'_> {
             workload.meta.namespace.clone_from(&self.pod.meta.namespace);
             Some(workload)
         };
-        let change = |new: Workload| {
-            judge::change(self.engine, &new, self.existing.found().map(|old| move || read(old)))
+        let mut verdict = match (read(&plan.deployment), self.existing.found()) {
+            (None, _) => Verdict::default(),
+            (Some(new), None) => judge::creation(self.engine, &new),
+            (Some(new), Some(old)) => judge::update(self.engine, &new, || read(old)),
         };
-        let mut verdict = read(&plan.deployment).map(change).unwrap_or_default();
         if verdict.action() != Some(Action::Deny) {
             let outcome = match (patched, plan.need) {
                 (false, _) => {

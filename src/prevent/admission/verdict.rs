@@ -32,8 +32,6 @@ pub enum Action {
 }
 
 impl Action {
-    pub const ALL: [Action; 4] = [Action::Warn, Action::Tune, Action::Rewrite, Action::Deny];
-
     pub fn name(self) -> &'static str {
         match self {
             Action::Warn => "warn",
@@ -65,15 +63,8 @@ impl Reference {
 
     /// A controller's Pods come and go, and have no name yet.
     pub fn to_controller_of(pod: &Workload) -> Reference {
-        pod.meta.controller().cloned().map_or_else(
-            || Reference::to(pod),
-            |owner| Reference {
-                api_version: owner.api_version,
-                kind: owner.kind,
-                name: owner.name,
-                uid: owner.uid,
-            },
-        )
+        let Some(owner) = pod.meta.controller().cloned() else { return Reference::to(pod) };
+        Reference { api_version: owner.api_version, kind: owner.kind, name: owner.name, uid: owner.uid }
     }
 }
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::lists::{items, remove_items};
 use super::{Refusal, digest, label_keys, mark, prune};
 use crate::model::ObjectKind;
 use crate::model::failover::{Hold, HostTie, Mount, Taint};
@@ -12,7 +13,11 @@ use crate::prevent::tuning::Tuning;
 /// The only label that the Deployment selects on, so that it selects nothing else.
 pub const SELECTOR_LABEL: &str = "outlive.dev/pod";
 
-/// What belongs to the old object and not to what its author wrote.
+const MAX_LABEL_VALUE: usize = 63;
+/// What is left of a label value beside a hyphen and a digest.
+const KEPT_OF_LONG_NAME: usize = 46;
+
+/// What belongs to the old object and not to what the user wrote.
 const OLD_METADATA: [&str; 9] = [
     "uid",
     "resourceVersion",
@@ -50,21 +55,13 @@ pub fn needs_recreate(mounts: &[Mount]) -> bool {
 
 pub fn convert(pod: &Value, options: Options) -> Result<Value, Refusal> {
     let view = Workload::read(ObjectKind::Pod, pod).map_err(|_| Refusal::Unreadable)?;
-    let (Some(mut meta), Some(mut spec)) =
-        (pod["metadata"].as_object().cloned(), pod["spec"].as_object().cloned())
-    else {
-        return Err(Refusal::Unreadable);
-    };
+    let mut meta = pod["metadata"].as_object().cloned().ok_or(Refusal::Unreadable)?;
+    let mut spec = pod["spec"].as_object().cloned().ok_or(Refusal::Unreadable)?;
     let name = view.meta.display_name().trim_end_matches(['-', '.']);
-    match () {
-        () if name.is_empty() => return Err(Refusal::Unreadable),
-        () if !view.is_ownerless_pod() => return Err(Refusal::Controlled),
-        () if view.pod().runs_once() => return Err(Refusal::RunsOnce),
-        () if !view.pod().node_name.is_empty() => return Err(Refusal::NodeName),
-        () if !pod["spec"]["activeDeadlineSeconds"].is_null() => return Err(Refusal::Deadline),
-        () if view.meta.managed.debug_copy => return Err(Refusal::DebugCopy),
-        () => {}
+    if name.is_empty() {
+        return Err(Refusal::Unreadable);
     }
+    check_convertible(pod, &view)?;
 
     meta.retain(|key, _| !OLD_METADATA.contains(&key.as_str()));
     meta.insert("name".into(), name.into());
@@ -92,6 +89,22 @@ pub fn convert(pod: &Value, options: Options) -> Result<Value, Refusal> {
     Ok(deployment)
 }
 
+fn check_convertible(pod: &Value, view: &Workload) -> Result<(), Refusal> {
+    if !view.is_ownerless_pod() {
+        Err(Refusal::Controlled)
+    } else if view.pod().runs_once() {
+        Err(Refusal::RunsOnce)
+    } else if !view.pod().node_name.is_empty() {
+        Err(Refusal::NodeName)
+    } else if !pod["spec"]["activeDeadlineSeconds"].is_null() {
+        Err(Refusal::Deadline)
+    } else if view.meta.managed.debug_copy {
+        Err(Refusal::DebugCopy)
+    } else {
+        Ok(())
+    }
+}
+
 /// Moves what describes the Pods out of `meta`. The labels stay on the Deployment too, except those
 /// that would get it pruned.
 fn template_metadata(meta: &mut Map<String, Value>, name: &str) -> Map<String, Value> {
@@ -112,7 +125,9 @@ fn template_metadata(meta: &mut Map<String, Value>, name: &str) -> Map<String, V
     labels.retain(|key, _| !prune::POD_LABELS.contains(&key.as_str()));
     labels.insert(SELECTOR_LABEL.into(), label_value(name).into());
     let mut template = Map::from_iter([("labels".to_owned(), labels.into())]);
-    template.extend((!annotations.is_empty()).then(|| ("annotations".to_owned(), annotations.into())));
+    if !annotations.is_empty() {
+        template.insert("annotations".into(), annotations.into());
+    }
     template.extend(meta.shift_remove_entry("finalizers"));
     template
 }
@@ -131,35 +146,17 @@ fn strip_injected(spec: &mut Map<String, Value>, view: &Workload, tuning: &Tunin
     let tokens: Vec<_> = volumes.filter(is_token).map(|volume| volume["name"].clone()).collect();
     remove_items(spec, "volumes", |_, volume| tokens.contains(&volume["name"]));
     for list in ["initContainers", "containers"] {
-        let containers = spec.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
-        for container in containers.filter_map(Value::as_object_mut) {
+        for container in items(spec.get_mut(list)).filter_map(Value::as_object_mut) {
             remove_items(container, "volumeMounts", |_, mount| tokens.contains(&mount["name"]));
         }
     }
 }
 
-/// Also removes the list, where that empties it.
-pub(super) fn remove_items(
-    parent: &mut Map<String, Value>,
-    key: &str,
-    unwanted: impl Fn(usize, &Value) -> bool,
-) {
-    let Some(items) = parent.get_mut(key).and_then(Value::as_array_mut).filter(|items| !items.is_empty())
-    else {
-        return;
-    };
-    let kept = std::mem::take(items).into_iter().enumerate().filter(|(index, item)| !unwanted(*index, item));
-    *items = kept.map(|(_, item)| item).collect();
-    if items.is_empty() {
-        parent.shift_remove(key);
-    }
-}
-
 /// A name may have 253 characters, and a label value 63.
 fn label_value(name: &str) -> String {
-    if name.len() <= 63 {
+    if name.len() <= MAX_LABEL_VALUE {
         name.into()
     } else {
-        format!("{}-{}", &name[..name.floor_char_boundary(46)], digest(name))
+        format!("{}-{}", &name[..name.floor_char_boundary(KEPT_OF_LONG_NAME)], digest(name))
     }
 }

@@ -4,7 +4,7 @@
 
 use serde_json::{Map, Value};
 
-use super::convert::remove_items;
+use super::lists::{items, remove_items};
 use crate::model::object::meta::Labels;
 
 pub fn unmerge(spec: &mut Map<String, Value>, labels: &Labels) {
@@ -25,10 +25,6 @@ pub fn unmerge(spec: &mut Map<String, Value>, labels: &Labels) {
     }
 }
 
-fn items(list: Option<&mut Value>) -> impl Iterator<Item = &mut Value> {
-    list.and_then(Value::as_array_mut).into_iter().flatten()
-}
-
 fn unmerge_term(term: &mut Value, labels: &Labels) {
     let keys = |field: &str| term[field].as_array().cloned().unwrap_or_default();
     let match_keys = keys("matchLabelKeys");
@@ -38,7 +34,7 @@ fn unmerge_term(term: &mut Value, labels: &Labels) {
         let Some(label) = key.as_str().and_then(|key| labels.get(key)) else { return false };
         let Some([value]) = expression["values"].as_array().map(Vec::as_slice) else { return false };
         match expression["operator"].as_str() {
-            // No author may write this one, so it goes even where the Pod was relabelled since.
+            // No user may write this one, so it goes even where the Pod was relabelled since.
             Some("In") => match_keys.contains(key),
             Some("NotIn") => mismatch_keys.contains(key) && value == label,
             _ => false,

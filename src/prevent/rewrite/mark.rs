@@ -51,21 +51,16 @@ impl Right {
 
 impl Mark {
     pub fn of(pod: &Value) -> Option<Mark> {
+        if !is_gated(pod) {
+            return None;
+        }
         let meta = &pod["metadata"];
-        let right = meta["labels"][NAME].as_str().filter(|_| is_gated(pod))?;
+        let right = meta["labels"][NAME].as_str()?;
         let options = meta["annotations"][NAME].as_str().and_then(|json| serde_json::from_str(json).ok());
-        let cautious = || Options {
-            single_node_volume: pod["spec"]["volumes"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .any(|v| v["persistentVolumeClaim"].is_object()),
-            cluster_default: Some(Tuning::default().cluster_default),
-        };
         Some(Mark {
             right: Right::of(right),
             requested_by: meta["annotations"][REQUESTED_BY].as_str().unwrap_or_default().into(),
-            options: options.unwrap_or_else(cautious),
+            options: options.unwrap_or_else(|| cautious_options(pod)),
         })
     }
 
@@ -91,6 +86,15 @@ impl Mark {
             add(&["spec", "schedulingGates", "-"], json!({"name": NAME}));
         }
         patch
+    }
+}
+
+/// For a mark that was written by hand, without options.
+fn cautious_options(pod: &Value) -> Options {
+    let mut volumes = pod["spec"]["volumes"].as_array().into_iter().flatten();
+    Options {
+        single_node_volume: volumes.any(|volume| volume["persistentVolumeClaim"].is_object()),
+        cluster_default: Some(Tuning::default().cluster_default),
     }
 }
 

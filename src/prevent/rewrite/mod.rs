@@ -2,6 +2,7 @@
 
 mod convert;
 mod label_keys;
+mod lists;
 pub mod mark;
 pub mod prune;
 pub mod stored;
@@ -10,6 +11,10 @@ mod tests;
 
 pub use convert::{Options, SELECTOR_LABEL, convert, needs_recreate};
 use serde_json::Value;
+
+/// A ReplicaSet's name is its Deployment's and 11 characters more, which older controllers do not cut to fit.
+const LONGEST_SAFE_NAME: usize = 242;
+const DIGEST_BYTES: usize = 8;
 
 /// Each message gives the reason and the way out.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -50,9 +55,8 @@ pub enum Refusal {
     Unreadable,
 }
 
-/// A ReplicaSet's name is its Deployment's and 11 characters more, which older controllers do not cut to fit.
 pub fn name_needs_cutting(name: &str) -> bool {
-    name.len() > 242
+    name.len() > LONGEST_SAFE_NAME
 }
 
 /// Refuses a Pod that a deployment tool keeps in being. Editing the tool's source is not affected.
@@ -78,5 +82,5 @@ pub fn check_unmanaged(pod: &Value) -> Result<(), Refusal> {
 
 fn digest(text: &str) -> String {
     use sha2::Digest;
-    sha2::Sha256::digest(text).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+    sha2::Sha256::digest(text).iter().take(DIGEST_BYTES).map(|byte| format!("{byte:02x}")).collect()
 }

@@ -1,4 +1,4 @@
-//! No request goes unjudged while certificates rotate or the server shuts down.
+//! No request goes unchecked while certificates rotate or the server shuts down.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -11,10 +11,10 @@ use crate::objects::pod;
 
 /// With this, a call that fails shows as an error in place of an admitted Pod.
 fn fail_closed(cluster: &Cluster) {
-    for sort in ["mutating", "validating"] {
+    for phase in ["mutating", "validating"] {
         let patch =
             r#"{"webhooks": [{"name": "pods.outlive.dev", "failurePolicy": "Fail", "timeoutSeconds": 20}]}"#;
-        cluster.lab.kubectl(&format!("patch {sort}webhookconfiguration outlive -p '{patch}'")).ok();
+        cluster.lab.kubectl(&format!("patch {phase}webhookconfiguration outlive -p '{patch}'")).ok();
     }
 }
 
@@ -45,7 +45,9 @@ fn served(webhook: &Webhook) -> Vec<u8> {
 #[test]
 fn leaf_and_ca_rotate_under_load_and_a_broken_pair_is_not_taken() {
     let cluster = Cluster::start();
-    let (lab, webhook, namespace) = (&cluster.lab, &cluster.webhook, cluster.namespace("enforce"));
+    let lab = &cluster.lab;
+    let webhook = &cluster.webhook;
+    let namespace = cluster.namespace("enforce");
     fail_closed(&cluster);
     let certs = std::path::Path::new(OUTLIVE).with_file_name("outlive-certs");
     under_load(&namespace, || {
@@ -55,7 +57,8 @@ fn leaf_and_ca_rotate_under_load_and_a_broken_pair_is_not_taken() {
             lab.mount_certificate(&webhook.tls_dir);
             eventually("the new certificate is served", PATIENCE, || served(webhook) != before);
         }
-        let (good, file) = (served(webhook), webhook.tls_dir.join("tls.crt"));
+        let good = served(webhook);
+        let file = webhook.tls_dir.join("tls.crt");
         let whole = std::fs::read(&file).unwrap();
         std::fs::write(&file, &whole[..whole.len() / 2]).unwrap();
         eventually("the half-written file is noticed", PATIENCE, || {
@@ -75,14 +78,16 @@ fn on_sigterm_readiness_drops_and_every_request_is_answered() {
     let mut cluster = Cluster::on(outlive_lab::Lab::start(), "--shutdown-delay 8");
     fail_closed(&cluster);
     let name = cluster.namespace("enforce").name;
-    let (namespace, webhook) = (Namespace { lab: &cluster.lab, name }, &mut cluster.webhook);
+    let namespace = Namespace { lab: &cluster.lab, name };
+    let webhook = &mut cluster.webhook;
     under_load(&namespace, || {
         webhook.signal(Signal::TERM);
         eventually("readiness drops", PATIENCE, || webhook.probes.get("/readyz").unwrap().status == 503);
         assert!(denies_directly(webhook, &namespace.name));
         std::thread::sleep(std::time::Duration::from_secs(1));
     });
-    let (mut in_flight, body) = (Raw::open(webhook), review(&namespace.name, pod("p")).to_string());
+    let mut in_flight = Raw::open(webhook);
+    let body = review(&namespace.name, pod("p")).to_string();
     in_flight.announce(body.len());
     eventually("the port closes", PATIENCE, || std::net::TcpStream::connect(webhook.address).is_err());
     in_flight.send(body);
@@ -111,8 +116,8 @@ fn a_handshake_uses_x25519_and_a_p384_certificate_is_still_served() {
         std::fs::write(cluster.webhook.tls_dir.join(file), pem).unwrap();
     }
     let bundle = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, certificate.pem());
-    for sort in ["mutating", "validating"] {
-        let mut registration = cluster.lab.get(&format!("{sort}webhookconfiguration outlive"));
+    for phase in ["mutating", "validating"] {
+        let mut registration = cluster.lab.get(&format!("{phase}webhookconfiguration outlive"));
         for entry in registration["webhooks"].as_array_mut().unwrap() {
             entry["clientConfig"]["caBundle"] = bundle.clone().into();
         }

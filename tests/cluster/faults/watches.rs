@@ -28,7 +28,9 @@ impl Relay {
                     continue;
                 };
                 for (from, to) in [(&client, &server), (&server, &client)] {
-                    let (from, to, era) = (from.try_clone().unwrap(), to.try_clone().unwrap(), era.clone());
+                    let from = from.try_clone().unwrap();
+                    let to = to.try_clone().unwrap();
+                    let era = era.clone();
                     std::thread::spawn(move || {
                         pump(from, to, || born % 2 == 0 && era.load(Ordering::Relaxed) == born)
                     });
@@ -83,8 +85,8 @@ fn a_silent_watch_shows_in_the_metric_and_an_expired_one_is_listed_anew() {
     cluster.webhook.stop();
     let config = std::fs::read_to_string(cluster.lab.kubeconfig_for(NAMESPACE, "outlive")).unwrap();
     let server = config.split("https://").nth(1).unwrap().split(['"', '\n', ',', ' ', '}']).next().unwrap();
-    let (relay, relayed) =
-        (Relay::to(server.parse().unwrap()), cluster.lab.folder().join("relayed.kubeconfig"));
+    let relay = Relay::to(server.parse().unwrap());
+    let relayed = cluster.lab.folder().join("relayed.kubeconfig");
     std::fs::write(&relayed, config.replace(server, &relay.address.to_string())).unwrap();
     cluster.apply_policy("lax", "rules: {bare-pod: warn}").ok();
     let namespace = cluster.labelled(&[(MODE, "enforce"), (POLICY, "lax")]);

@@ -171,7 +171,8 @@ fn a_dry_run_and_a_pod_that_pod_security_forbids_leave_nothing() {
 
 #[test]
 fn audit_and_warn_only_report() {
-    let (audit, warn) = (namespace(shared(), "audit"), namespace(shared(), "warn"));
+    let audit = namespace(shared(), "audit");
+    let warn = namespace(shared(), "warn");
     audit.apply(&pod("p")).assert_silent();
     assert!(warn.apply(&pod("p")).assert_warned("bare-pod").contains("would become Deployment p"));
     for namespace in [audit, warn] {

@@ -1,13 +1,16 @@
 //! No Pod is lost, whatever happens to the rewriter.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::time::Duration;
 
-use outlive_lab::{Lab, PATIENCE, eventually};
+use outlive_lab::{Lab, Metrics, NAMESPACE, PATIENCE, Signal, eventually};
 use serde_json::json;
 
 use super::{
     await_failure_event, bare_pods, deployments, namespace, settled, shared, start_rewriter, with_add_on,
 };
+use crate::cluster::OUTLIVE;
 use crate::objects::{deployment, pod};
 
 #[test]
@@ -26,10 +29,43 @@ fn a_pod_whose_deployment_cannot_be_made_waits_with_an_event_and_is_retried() {
     assert_eq!(settled(&namespace).len(), 1);
 }
 
+fn http_get(address: &str, path: &str) -> String {
+    let mut stream = TcpStream::connect(address).unwrap();
+    write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
+    let mut response = String::new();
+    stream.read_to_string(&mut response).unwrap();
+    response
+}
+
+#[test]
+fn it_is_ready_once_it_has_listed_pods_counts_its_work_and_ends_on_sigterm() {
+    let cluster = with_add_on(Lab::builder().controllers().start());
+    let lab = &cluster.lab;
+    lab.kubectl("delete clusterrolebinding outlive-rewriter").ok();
+    let account = lab.kubeconfig_for(NAMESPACE, "outlive-rewriter");
+    let mut rewriter = lab.spawn(OUTLIVE, "rewriter --probe-listen 127.0.0.1:0 --log-format json", &account);
+    let address = eventually("it logs its port", PATIENCE, || {
+        let line: serde_json::Value = serde_json::from_str(rewriter.logs().lines().next()?).ok()?;
+        line["address"].as_str().map(String::from)
+    });
+    assert!(http_get(&address, "/healthz").contains("200 OK"));
+    assert!(http_get(&address, "/readyz").contains("503 Service Unavailable"));
+
+    lab.kubectl("apply -f manifests/rewrite.yaml").ok();
+    eventually("it is ready", PATIENCE, || http_get(&address, "/readyz").contains("200 OK"));
+    namespace(&cluster, "enforce").apply(&pod("p")).ok();
+    eventually("it counts the rewrite", PATIENCE, || {
+        Metrics(http_get(&address, "/metrics")).sum("outlive_rewrites_total", &[("result", "ok")]) == 1.0
+    });
+    rewriter.signal(Signal::TERM);
+    assert!(rewriter.wait().success());
+}
+
 #[test]
 fn killed_between_its_writes_or_run_twice_it_ends_with_one_deployment_that_outlasts_it() {
     let cluster = with_add_on(Lab::builder().controllers().start());
-    let (lab, namespace) = (&cluster.lab, namespace(&cluster, "enforce"));
+    let lab = &cluster.lab;
+    let namespace = namespace(&cluster, "enforce");
 
     // Without the right to delete, it stops exactly between its two writes.
     let no_delete = r#"[{"op": "replace", "path": "/rules/0/verbs", "value": ["get", "list", "watch"]}]"#;

@@ -53,7 +53,8 @@ fn a_mark_copied_by_hand_gains_nothing_while_the_webhook_is_down() {
     let mut cluster = with_add_on(Lab::start());
     cluster.webhook.stop();
     let _rewriter = start_rewriter(&cluster.lab);
-    let (enforced, audited) = (namespace(&cluster, "enforce"), namespace(&cluster, "audit"));
+    let enforced = namespace(&cluster, "enforce");
+    let audited = namespace(&cluster, "audit");
     grant(&enforced);
     let create = |user: &str, pod: Value| enforced.send(&format!("create --as {user}"), &pod);
     assert_forbidden(create("pods", marked(pod("p"), "create", "pods")), "may not create Deployments");

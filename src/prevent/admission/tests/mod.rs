@@ -1,7 +1,10 @@
+mod dispatch;
+
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::rewriting::{Existing, Rewriting};
+use super::verdict::Verdict;
 use super::*;
 use crate::model::failover::Taint;
 use crate::testing::{self, World, one_of, seeded, workload};
@@ -38,8 +41,7 @@ fn seconds(pod: &Value) -> Value {
 
 fn review(operation: &str, object: &Value, old: &Value) -> Vec<u8> {
     let kind = json!({"group": crate::model::object::group_of(object["apiVersion"].as_str().unwrap_or("")), "kind": object["kind"]});
-    let request =
-        json!({"uid": "u", "kind": kind, "operation": operation, "object": object, "oldObject": old});
+    let request = json!({"uid": "u", "kind": kind, "namespace": "shop", "operation": operation, "object": object, "oldObject": old});
     json!({"request": request}).to_string().into_bytes()
 }
 
@@ -70,7 +72,8 @@ proptest! {
         prop_assert!(Taint::BOTH.iter().all(|taint| taint.first_match(&result.pod().tolerations).is_some()));
 
         let entries = after["spec"]["tolerations"].take();
-        let (ours, defaults) = (Taint::BOTH.map(|taint| taint.entry(30)), Taint::BOTH.map(|taint| taint.entry(300)));
+        let ours = Taint::BOTH.map(|taint| taint.entry(30));
+        let defaults = Taint::BOTH.map(|taint| taint.entry(300));
         for (index, entry) in entries.as_array().unwrap().iter().enumerate() {
             let may_change = list.get(index).is_none_or(|old| defaults.contains(old));
             prop_assert!(list.get(index) == Some(entry) || (may_change && ours.contains(entry)), "{entry}");
@@ -82,7 +85,7 @@ proptest! {
 }
 
 #[test]
-fn an_authored_300_stays_where_it_can_be_told_from_the_default() {
+fn a_300_that_the_user_wrote_stays_where_it_can_be_told_from_the_default() {
     let [not_ready, unreachable] = Taint::BOTH.map(|taint| taint.entry(300));
     let gpu = json!({"key": "gpu", "operator": "Exists", "tolerationSeconds": 1});
     let after = |list: Value, sent, source_workload: Option<&Value>| {
@@ -104,7 +107,8 @@ fn an_authored_300_stays_where_it_can_be_told_from_the_default() {
 
 #[test]
 fn an_update_is_denied_only_for_a_finding_that_it_brings() {
-    let (bad, good) = (recreate(json!({"rbd": {}})), recreate(json!({"emptyDir": {}})));
+    let bad = recreate(json!({"rbd": {}}));
+    let good = recreate(json!({"emptyDir": {}}));
     let action = |operation, old| validate("rules: {rwo-recreate: deny}", operation, &bad, old).action();
     assert_eq!(action("CREATE", &Value::Null), Some(Action::Deny));
     assert_eq!(action("UPDATE", &good), Some(Action::Deny));
@@ -178,12 +182,13 @@ fn a_fault_in_the_object_spares_the_fields_that_follow_it() {
 
 #[test]
 fn a_rewrite_that_could_not_be_carried_out_is_denied_with_the_advice_to_try_again() {
-    let (world, mut pod) =
-        (World::new("rules: {bare-pod: rewrite}", ""), json!({"apiVersion": "v1", "kind": "Pod"}));
-    (pod["metadata"], pod["spec"]) = (json!({"name": "p"}), json!({"containers": [{"name": "app"}]}));
+    let world = World::new("rules: {bare-pod: rewrite}", "");
+    let spec = json!({"containers": [{"name": "app"}]});
+    let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}, "spec": spec});
     let verdict = |pod: &Value, existing, step: fn(&Rewriting) -> Verdict| {
         let body = review("CREATE", pod, &Value::Null);
-        let (request, pod) = (&Request::parse(&body).unwrap(), &workload(pod));
+        let request = &Request::parse(&body).unwrap();
+        let pod = &workload(pod);
         step(&Rewriting {
             engine: world.engine(),
             request,

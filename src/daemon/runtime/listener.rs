@@ -22,6 +22,8 @@ const HANDSHAKE: Duration = Duration::from_secs(5);
 const IDLE: Duration = Duration::from_secs(100);
 const FIRST_REQUEST: Duration = Duration::from_secs(5);
 const DRAIN: Duration = Duration::from_secs(10);
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
+const MAX_BUFFER: usize = 32 << 10;
 
 pub async fn serve(
     listener: TcpListener,
@@ -29,7 +31,8 @@ pub async fn serve(
     routes: Router,
     stop: impl Future<Output = ()>,
 ) {
-    let (connections, places) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+    let connections = GracefulShutdown::new();
+    let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     let mut stop = std::pin::pin!(stop);
     loop {
         let accepted = tokio::select! {
@@ -40,13 +43,15 @@ pub async fn serve(
             Ok((stream, _)) => stream,
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
-                tokio::time::sleep(Duration::from_millis(100)).await;
+                tokio::time::sleep(PAUSE_AFTER_ERROR).await;
                 continue;
             }
         };
-        let Ok(place) = places.clone().try_acquire_owned() else { continue };
+        let Ok(permit) = permits.clone().try_acquire_owned() else { continue };
         let _ = stream.set_nodelay(true);
-        let (tls, routes, watcher) = (tls.clone(), routes.clone(), connections.watcher());
+        let tls = tls.clone();
+        let routes = routes.clone();
+        let watcher = connections.watcher();
         tokio::spawn(async move {
             match tls {
                 None => answer(stream, routes, watcher).await,
@@ -56,7 +61,7 @@ pub async fn serve(
                     Err(_) => tracing::debug!("TLS handshake timed out"),
                 },
             }
-            drop(place);
+            drop(permit);
         });
     }
     drop(listener);
@@ -70,7 +75,8 @@ async fn answer(
     routes: Router,
     watcher: Watcher,
 ) {
-    let (routes, asked) = (TowerToHyperService::new(routes), AtomicBool::new(false));
+    let routes = TowerToHyperService::new(routes);
+    let asked = AtomicBool::new(false);
     let service = service_fn(|request| {
         asked.store(true, Ordering::Relaxed);
         routes.call(request)
@@ -78,7 +84,7 @@ async fn answer(
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(IDLE)
-        .max_buf_size(32 << 10)
+        .max_buf_size(MAX_BUFFER)
         .serve_connection(TokioIo::new(stream), service);
     let mut connection = std::pin::pin!(watcher.watch(connection));
     let ended = match timeout(FIRST_REQUEST, &mut connection).await {

@@ -1,0 +1,33 @@
+//! The flags for the log of a long-running command.
+
+use tracing::Level;
+
+use super::output::has_colour;
+use crate::daemon::runtime::log;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Log")]
+pub struct LogFlags {
+    /// The form of log lines
+    #[arg(long, value_enum, value_name = "FORMAT", default_value = "text")]
+    log_format: Format,
+    /// error, warn, info or debug
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: Level,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+impl LogFlags {
+    pub fn options(&self) -> log::Options {
+        let format = match self.log_format {
+            Format::Text => log::Format::Text { colour: has_colour(&std::io::stderr()) },
+            Format::Json => log::Format::Json,
+        };
+        log::Options { format, level: self.log_level }
+    }
+}

@@ -1,0 +1,26 @@
+//! The log, on standard error.
+
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+pub struct Options {
+    pub format: Format,
+    pub level: Level,
+}
+
+pub enum Format {
+    Text { colour: bool },
+    Json,
+}
+
+pub(super) fn start(options: &Options) {
+    let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let layer = match options.format {
+        Format::Text { colour } => layer.with_ansi(colour).boxed(),
+        Format::Json => layer.json().flatten_event(true).boxed(),
+    };
+    // The libraries' own lines can quote objects.
+    let only_ours = Targets::new().with_target("outlive", options.level);
+    tracing_subscriber::registry().with(layer).with(only_ours).init();
+}

@@ -1,0 +1,50 @@
+//! Turns SIGTERM and SIGINT into a request to stop, which any number of tasks can wait for.
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+
+use super::probes::Readiness;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Signal {
+    Terminate,
+    Interrupt,
+}
+
+/// The signals so far.
+#[derive(Clone)]
+pub struct Shutdown(watch::Receiver<Vec<Signal>>);
+
+impl Shutdown {
+    pub(super) fn on_signals(readiness: Readiness) -> std::io::Result<Shutdown> {
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let (sender, receiver) = watch::channel(Vec::new());
+        tokio::spawn(async move {
+            loop {
+                let received = tokio::select! {
+                    _ = terminate.recv() => Signal::Terminate,
+                    _ = interrupt.recv() => Signal::Interrupt,
+                };
+                readiness.set_stopping();
+                tracing::info!("shutting down");
+                sender.send_modify(|signals| signals.push(received));
+            }
+        });
+        Ok(Shutdown(receiver))
+    }
+
+    /// Waits for the first signal. The program is no longer ready by then.
+    pub async fn requested(mut self) -> Signal {
+        match self.0.wait_for(|signals| !signals.is_empty()).await {
+            Ok(signals) => signals[0],
+            // The sender goes only when the threads do.
+            Err(_) => Signal::Interrupt,
+        }
+    }
+
+    /// Waits for a second signal, from someone who does not want to wait for the work in progress.
+    pub async fn repeated(mut self) {
+        let _ = self.0.wait_for(|signals| signals.len() > 1).await;
+    }
+}

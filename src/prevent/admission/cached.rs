@@ -1,0 +1,54 @@
+//! What the webhook knows of the cluster without asking. It holds no Pods.
+
+use super::mode::OptIn;
+use crate::model::ObjectKind;
+use crate::model::facts::{Facts, Table};
+use crate::model::workload::Workload;
+use crate::prevent::policy::Policies;
+use crate::prevent::rewrite::stored::REWRITER;
+
+#[derive(Default)]
+pub struct Cached {
+    pub facts: Facts,
+    pub namespaces: Table<OptIn>,
+    pub policies: Policies,
+    /// Not Ready, and not released.
+    pub dead_nodes: Table<()>,
+    pub deployments: Table<Box<Workload>>,
+    pub stateful_sets: Table<Box<Workload>>,
+}
+
+impl Cached {
+    pub fn source_workload_of(&self, pod: &Workload) -> Option<&Workload> {
+        let (table, name) = match pod.source_workload()? {
+            (ObjectKind::Deployment, name) => (&self.deployments, name),
+            (ObjectKind::StatefulSet, name) => (&self.stateful_sets, name),
+            _ => return None,
+        };
+        table.get(&pod.meta.namespace, name).map(Box::as_ref)
+    }
+
+    pub fn has_dead_nodes(&self) -> bool {
+        self.dead_nodes.within("").next().is_some()
+    }
+
+    pub fn is_dead(&self, node: &str) -> bool {
+        self.dead_nodes.get("", node).is_some()
+    }
+
+    pub fn has_rewriter(&self, home: &str) -> bool {
+        self.deployments.get(home, REWRITER).is_some()
+    }
+
+    pub fn users_of<'a>(&'a self, namespace: &str, claim: &'a str) -> impl Iterator<Item = &'a Workload> {
+        let all = self.deployments.within(namespace).chain(self.stateful_sets.within(namespace));
+        all.map(|(_, workload)| workload.as_ref()).filter(move |workload| workload.mounts_claim(claim))
+    }
+
+    /// What is wrong with a namespace's labels, or with the policy that they name.
+    pub fn complaints(&self, opt_in: &OptIn) -> Vec<String> {
+        let mut complaints = Vec::from_iter(opt_in.complaint());
+        complaints.extend(self.policies.complaints(opt_in.policy.as_deref()));
+        complaints
+    }
+}
