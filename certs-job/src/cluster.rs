@@ -118,11 +118,12 @@ impl Snapshot {
         let data = self.secret.as_ref().and_then(|secret| secret.data.as_ref());
         let entry = |key: &str| text(data.and_then(|data| data.get(key)));
         let staged = Pair { certificate: entry("next.crt"), key: entry("next.key") };
+        let staged = if staged == Pair::default() { None } else { Some(staged) };
         let webhooks = self.mutating.iter().chain(&self.validating).flat_map(|found| &found.webhooks);
         State {
             secret: Contents {
                 serving: Pair { certificate: entry("tls.crt"), key: entry("tls.key") },
-                staged: (staged != Pair::default()).then_some(staged),
+                staged,
                 authorities: entry("ca.crt"),
             },
             bundles: webhooks.map(|(_, config)| text(config.ca_bundle.as_ref())).collect(),
@@ -148,9 +149,10 @@ impl Registration {
             .filter(|(_, config)| text(config.ca_bundle.as_ref()) != bundle)
             .map(|(name, _)| json!({"name": name, "clientConfig": {"caBundle": ByteString(bundle.into())}}))
             .collect();
-        (!webhooks.is_empty()).then(|| {
-            Patch::Strategic(json!({"metadata": {"resourceVersion": self.version}, "webhooks": webhooks}))
-        })
+        if webhooks.is_empty() {
+            return None;
+        }
+        Some(Patch::Strategic(json!({"metadata": {"resourceVersion": self.version}, "webhooks": webhooks})))
     }
 }
 

@@ -28,6 +28,7 @@ use plan::{Goal, Step};
 const MAX_STEPS: usize = 30;
 /// The client has no read timeout of its own.
 const API_TIMEOUT: Duration = Duration::from_secs(30);
+const REGISTRATION_POLL: Duration = Duration::from_millis(500);
 
 /// Issues or renews the outlive webhook's certificate, and sets caBundle in its registrations.
 ///
@@ -81,7 +82,7 @@ async fn run(args: &Args) -> Result<()> {
     let goal = Goal {
         names: certificate::service_names(&args.namespace),
         lifetime: SignedDuration::from_hours(24 * i64::from(args.valid_days)),
-        replace: args.renew.then(|| snapshot.state().secret.serving),
+        replace: if args.renew { Some(snapshot.state().secret.serving) } else { None },
     };
     let deadline = Instant::now() + Duration::from_secs(args.wait.into());
     let mut steps = 0;
@@ -97,7 +98,7 @@ async fn run(args: &Args) -> Result<()> {
                 take(step, &cluster, &snapshot, &goal, args).await?;
             }
             // On a first install the Job is created a moment before the registrations.
-            (None, Some(_)) if Instant::now() < deadline => sleep(Duration::from_millis(500)).await,
+            (None, Some(_)) if Instant::now() < deadline => sleep(REGISTRATION_POLL).await,
             (None, Some(kind)) => {
                 bail!(
                     "the Secret is in order, but there is no {kind} named outlive: apply outlive's manifests"

@@ -2,18 +2,26 @@
 
 use std::time::{Duration, Instant};
 
-use http::Method;
+use http::header::{HeaderValue, USER_AGENT};
+use kube::api::{
+    DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchParams,
+};
+use kube::core::{Request, request};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::paging;
-use super::resource::escape;
+use super::resource::ObjectPath;
 use crate::model::ObjectKind;
 use crate::model::object::{fields, nullable};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
+/// The API server takes the field manager's name from it.
+const AGENT: &str = concat!("outlive/", env!("CARGO_PKG_VERSION"));
+
+type HttpRequest = http::Request<Vec<u8>>;
 
 #[derive(Clone)]
 pub struct Api {
@@ -27,6 +35,8 @@ pub enum Error {
     Refused { code: u16, message: String },
     #[error("cannot reach {server}: {cause}")]
     Unreachable { server: String, cause: String },
+    #[error("cannot ask the API server: {0}")]
+    Invalid(#[from] request::Error),
     /// The cause is left out, because it would quote the object.
     #[error("the API server sent JSON that cannot be read, at column {}", .0.column())]
     Unreadable(serde_json::Error),
@@ -49,7 +59,8 @@ impl Error {
 pub struct Query {
     pub resource: ObjectKind,
     namespace: String,
-    selectors: String,
+    labels: Option<String>,
+    fields: Option<String>,
 }
 
 impl Query {
@@ -58,20 +69,42 @@ impl Query {
     }
 
     pub fn within(resource: ObjectKind, namespace: &str) -> Query {
-        Query { resource, namespace: namespace.into(), selectors: String::new() }
+        Query { resource, namespace: namespace.into(), labels: None, fields: None }
     }
 
     pub fn labels(self, selector: &str) -> Query {
-        Query { selectors: format!("{}&labelSelector={}", self.selectors, escape(selector)), ..self }
+        Query { labels: Some(selector.into()), ..self }
     }
 
     pub fn fields(self, selector: &str) -> Query {
-        Query { selectors: format!("{}&fieldSelector={}", self.selectors, escape(selector)), ..self }
+        Query { fields: Some(selector.into()), ..self }
     }
 
-    pub(super) fn url(&self, parameters: std::fmt::Arguments) -> String {
-        format!("{}?{parameters}{}", self.resource.path(&self.namespace), self.selectors)
+    fn page(&self, size: usize, token: &str) -> Result<HttpRequest, request::Error> {
+        let params = ListParams {
+            label_selector: self.labels.clone(),
+            field_selector: self.fields.clone(),
+            ..ListParams::default()
+        };
+        let params = params.limit(u32::try_from(size).unwrap_or(u32::MAX)).continue_token(token);
+        Request::new(self.resource.path(&self.namespace)).list(&params)
     }
+
+    pub(super) fn watch(&self, version: &str, seconds: u32) -> Result<HttpRequest, request::Error> {
+        let params = WatchParams {
+            label_selector: self.labels.clone(),
+            field_selector: self.fields.clone(),
+            timeout: Some(seconds),
+            bookmarks: true,
+            send_initial_events: false,
+        };
+        Request::new(self.resource.path(&self.namespace)).watch(&params, version).map(with_user_agent)
+    }
+}
+
+fn with_user_agent(mut request: HttpRequest) -> HttpRequest {
+    request.headers_mut().insert(USER_AGENT, HeaderValue::from_static(AGENT));
+    request
 }
 
 impl Api {
@@ -90,54 +123,84 @@ impl Api {
 
     /// Whether the cluster has the resource's API group. In doubt it has.
     pub async fn serves(&self, resource: ObjectKind) -> bool {
-        let path = resource.path("");
-        !matches!(self.get::<Value>(path.trim_end_matches(resource.plural())).await, Ok(None))
+        !matches!(self.get::<Value>(&resource.group_path()).await, Ok(None))
     }
 
     /// `None` where there is no such object.
-    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, Error> {
-        match self.send(Method::GET, path, None).await {
+    pub async fn get<T: DeserializeOwned>(&self, path: &ObjectPath) -> Result<Option<T>, Error> {
+        let request = Request::new(&path.collection).get(&path.name, &GetParams::default())?;
+        match self.send(request).await {
             Ok(text) => Ok(Some(serde_json::from_str(&text)?)),
             Err(error) if error.has_code(404) => Ok(None),
             Err(error) => Err(error),
         }
     }
 
-    pub async fn create(&self, path: &str, object: &Value) -> Result<Value, Error> {
-        Ok(serde_json::from_str(&self.send(Method::POST, path, Some(object)).await?)?)
+    pub async fn create(&self, collection: &str, object: &Value) -> Result<Value, Error> {
+        self.create_with(&PostParams::default(), collection, object).await
+    }
+
+    pub async fn dry_run_create(&self, collection: &str, object: &Value) -> Result<Value, Error> {
+        self.create_with(&PostParams { dry_run: true, field_manager: None }, collection, object).await
+    }
+
+    async fn create_with(
+        &self,
+        params: &PostParams,
+        collection: &str,
+        object: &Value,
+    ) -> Result<Value, Error> {
+        let request = Request::new(collection).create(params, object.to_string().into())?;
+        Ok(serde_json::from_str(&self.send(request).await?)?)
     }
 
     /// Fails with 409 unless the object still has the resource version that it carries.
-    pub async fn replace(&self, path: &str, object: &Value) -> Result<Value, Error> {
-        Ok(serde_json::from_str(&self.send(Method::PUT, path, Some(object)).await?)?)
+    pub async fn replace(&self, path: &ObjectPath, object: &Value) -> Result<Value, Error> {
+        let body = object.to_string().into();
+        let request = Request::new(&path.collection).replace(&path.name, &PostParams::default(), body)?;
+        Ok(serde_json::from_str(&self.send(request).await?)?)
     }
 
     /// A JSON merge patch.
-    pub async fn patch(&self, path: &str, patch: &Value) -> Result<(), Error> {
-        self.send(Method::PATCH, path, Some(patch)).await.map(drop)
+    pub async fn patch(&self, path: &ObjectPath, patch: &Value) -> Result<(), Error> {
+        self.patch_with(&PatchParams::default(), path, patch).await
+    }
+
+    pub async fn patch_with(
+        &self,
+        params: &PatchParams,
+        path: &ObjectPath,
+        patch: &Value,
+    ) -> Result<(), Error> {
+        let request = Request::new(&path.collection).patch(&path.name, params, &Patch::Merge(patch))?;
+        self.send(request).await.map(drop)
     }
 
     /// Such as `v1.34.3`; empty where it cannot be read.
     pub async fn version(&self) -> String {
-        let info = self.get::<Value>("/version").await.ok().flatten().unwrap_or_default();
+        let Ok(Some(info)) = self.get::<Value>(&ObjectPath::new("", "version")).await else {
+            return String::new();
+        };
         info["gitVersion"].as_str().unwrap_or_default().into()
     }
 
     /// Who the API server takes this client for.
     pub async fn user_name(&self) -> String {
-        let review = self
-            .create("/apis/authentication.k8s.io/v1/selfsubjectreviews", &json!({}))
-            .await
-            .unwrap_or_default();
+        let review = self.self_review().await.unwrap_or_default();
         review["status"]["userInfo"]["username"].as_str().unwrap_or("unknown").into()
     }
 
+    /// Any user may ask who they are.
+    pub(super) async fn self_review(&self) -> Result<Value, Error> {
+        self.create("/apis/authentication.k8s.io/v1/selfsubjectreviews", &json!({})).await
+    }
+
     /// Deletes this very object, and fails with 409 if it has changed. It may be gone already.
-    pub async fn delete_unchanged(&self, path: &str, object: &Value) -> Result<(), Error> {
-        let meta = &object["metadata"];
-        let options =
-            json!({"preconditions": {"uid": meta["uid"], "resourceVersion": meta["resourceVersion"]}});
-        match self.send(Method::DELETE, path, Some(&options)).await {
+    pub async fn delete_unchanged(&self, path: &ObjectPath, object: &Value) -> Result<(), Error> {
+        let field = |key: &str| object["metadata"][key].as_str().map(String::from);
+        let unchanged = Preconditions { uid: field("uid"), resource_version: field("resourceVersion") };
+        let params = DeleteParams { preconditions: Some(unchanged), ..DeleteParams::default() };
+        match self.send(Request::new(&path.collection).delete(&path.name, &params)?).await {
             Err(error) if !error.has_code(404) => Err(error),
             _ => Ok(()),
         }
@@ -162,11 +225,12 @@ impl Api {
             #[serde(borrow, default, deserialize_with = "nullable")]
             items: Vec<&'a RawValue>,
         }
-        let (mut token, mut size, mut read) = (String::new(), paging::FIRST_PAGE, 0);
+        let mut token = String::new();
+        let mut size = paging::FIRST_PAGE;
+        let mut read = 0;
         loop {
-            let url = query.url(format_args!("limit={size}&continue={}", escape(&token)));
             let asked = Instant::now();
-            let text = self.send(Method::GET, &url, None).await?;
+            let text = self.send(query.page(size, &token)?).await?;
             let page: Page = serde_json::from_str(&text)?;
             let last = paging::Page { objects: page.items.len(), bytes: text.len(), took: asked.elapsed() };
             read += last.objects;
@@ -179,26 +243,8 @@ impl Api {
         }
     }
 
-    async fn send(&self, method: Method, url: &str, body: Option<&Value>) -> Result<String, Error> {
-        let request = self.request(method, url, body)?;
-        self.within(TIME_LIMIT, self.client.request_text(request)).await
-    }
-
-    pub(super) fn request(
-        &self,
-        method: Method,
-        url: &str,
-        body: Option<&Value>,
-    ) -> Result<http::Request<Vec<u8>>, Error> {
-        let content_type =
-            if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
-        http::Request::builder()
-            .method(method)
-            .uri(url)
-            .header("content-type", content_type)
-            .header("user-agent", concat!("outlive/", env!("CARGO_PKG_VERSION")))
-            .body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default())
-            .map_err(|error| self.unreachable(error))
+    async fn send(&self, request: HttpRequest) -> Result<String, Error> {
+        self.within(TIME_LIMIT, self.client.request_text(with_user_agent(request))).await
     }
 
     pub(super) async fn within<T>(

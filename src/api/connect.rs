@@ -8,6 +8,8 @@ use outlive_connect::Target;
 
 use super::Api;
 
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct Connection {
@@ -30,7 +32,7 @@ pub struct Connection {
 impl Connection {
     pub async fn open(&self) -> Result<Api> {
         let mut target = Target::find(self.kubeconfig.as_deref(), self.context.as_deref())?;
-        target.config.connect_timeout = Some(Duration::from_secs(5));
+        target.config.connect_timeout = Some(CONNECT_TIMEOUT);
         // Callers have deadlines and back-off of their own.
         target.config.default_retry = false;
         let server = target.describe();

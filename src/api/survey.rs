@@ -21,7 +21,7 @@ pub struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     pub fn new(api: &'a Api, namespace: &'a str) -> Self {
-        // It draws on standard error, and only where that is a terminal.
+        // It is shown on standard error, and only where that is a terminal.
         let style =
             ProgressStyle::with_template("Reading {msg}: {human_pos}").expect("the template is valid");
         let progress =
@@ -72,7 +72,7 @@ impl<'a> Survey<'a> {
 
     pub async fn workloads(
         &mut self,
-        kind: crate::model::ObjectKind,
+        kind: ObjectKind,
         mut each: impl FnMut(Workload),
     ) -> Result<bool, Error> {
         self.list(kind, |json| Workload::from_json(kind, json).map(&mut each)).await

@@ -10,13 +10,13 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::client::{Api, Error, Query};
-use super::resource::escape;
 use crate::model::facts::Table;
-use crate::model::object::meta::MetaOnly;
+use crate::model::object::meta::{Meta, MetaOnly};
 
 /// The API server ends each watch after this long, which shows that the connection lives.
-const WATCH_SECONDS: u64 = 20;
-const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS + 5);
+const WATCH_SECONDS: u32 = 20;
+const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
+const TIME_TO_START: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LAST_RETRY: Duration = Duration::from_secs(5);
 
@@ -74,7 +74,8 @@ pub async fn follow<V>(api: Api, query: Query, convert: Convert<V>, report: impl
 
 impl<V, F: FnMut(Update<V>)> Watch<V, F> {
     async fn list(&mut self) -> Result<(), Error> {
-        let (mut all, convert) = (Table::default(), self.convert);
+        let mut all = Table::default();
+        let convert = self.convert;
         let keep = |json: &str| {
             if let Some(value) = convert(json)? {
                 let MetaOnly { metadata } = serde_json::from_str(json)?;
@@ -88,13 +89,11 @@ impl<V, F: FnMut(Update<V>)> Watch<V, F> {
     }
 
     async fn watch(&mut self, version: &str) -> Result<(), Error> {
-        let url = self.query.url(format_args!(
-            "watch=true&allowWatchBookmarks=true&timeoutSeconds={WATCH_SECONDS}&resourceVersion={}",
-            escape(version)
-        ));
-        let (api, started) = (self.api.clone(), tokio::time::Instant::now());
-        let request = api.request(http::Method::GET, &url, None)?;
-        let mut lines = Box::pin(api.within(LAST_RETRY, api.client().request_stream(request)).await?).lines();
+        let request = self.query.watch(version, WATCH_SECONDS)?;
+        let api = self.api.clone();
+        let started = tokio::time::Instant::now();
+        let mut lines =
+            Box::pin(api.within(TIME_TO_START, api.client().request_stream(request)).await?).lines();
         while let Some(line) = api.within(SILENCE, async { Ok(lines.next().await) }).await? {
             self.event(&line.map_err(|error| api.unreachable(error))?)?;
         }
@@ -116,13 +115,13 @@ impl<V, F: FnMut(Update<V>)> Watch<V, F> {
             return Err(Error::Refused { code: status.code, message: status.message });
         }
         let MetaOnly { metadata } = serde_json::from_str(object.get())?;
-        let (namespace, name) = (metadata.namespace, metadata.name);
+        let Meta { namespace, name, resource_version, .. } = metadata;
         (self.report)(match r#type {
             "BOOKMARK" => Update::Alive,
             "DELETED" => Update::Changed { namespace, name, value: None },
             _ => Update::Changed { namespace, name, value: (self.convert)(object.get())? },
         });
-        self.version = Some(metadata.resource_version);
+        self.version = Some(resource_version);
         Ok(())
     }
 }

@@ -9,9 +9,8 @@ fn await_status(lab: &Lab, status: i32, words: &[&str]) {
     eventually(&format!("status says {words:?}"), PATIENCE, || {
         let output = lab.run(OUTLIVE, "status", &lab.kubeconfig());
         let text = output.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
-        (output.status == Some(status) && words.iter().all(|word| text.contains(word)))
-            .then_some(())
-            .ok_or(output)
+        let says_all = words.iter().all(|word| text.contains(word));
+        if output.status == Some(status) && says_all { Ok(()) } else { Err(output) }
     });
 }
 
@@ -58,5 +57,5 @@ fn it_proves_that_the_webhook_is_reached_or_names_what_is_broken() {
     cluster.lab.kubectl(&format!("label namespace shop --overwrite {POLICY}=strikt")).ok();
     await_status(&cluster.lab, 1, &["namespace shop: unknown policy \"strikt\""]);
     cluster.webhook.stop();
-    await_status(&cluster.lab, 1, &["admitted the probe unjudged", "no replica is ready"]);
+    await_status(&cluster.lab, 1, &["admitted the probe unchecked", "no replica is ready"]);
 }

@@ -1,0 +1,152 @@
+//! The output of `outlive status`, as JSON and as text.
+
+use comfy_table::{Table, presets};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::forecast::paragraph;
+use crate::prevent::health::{Doubt, Health, Notice, Problem, Waiting};
+use crate::prevent::rewrite::stored::REWRITER;
+use crate::text::{count, printable, to_safe_json};
+
+#[derive(Serialize)]
+pub struct StatusReport {
+    webhook: Option<Webhook>,
+    /// Such as "a Pod in shop".
+    probe: String,
+    namespaces: Vec<Namespace>,
+    problems: Vec<String>,
+    notices: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Webhook {
+    mutated: bool,
+    version: String,
+    audit_only: bool,
+    certificate_expiry: Option<Timestamp>,
+    cache_age_seconds: u64,
+}
+
+#[derive(Serialize)]
+struct Namespace {
+    name: String,
+    mode: &'static str,
+    policy: String,
+    excluded: bool,
+}
+
+impl StatusReport {
+    /// `home` is outlive's namespace.
+    pub fn new(health: &Health, home: &str) -> StatusReport {
+        let webhook = health.webhook.as_ref().map(|echo| Webhook {
+            mutated: echo.mutated,
+            version: echo.version.clone(),
+            audit_only: echo.audit_only,
+            certificate_expiry: echo.certificate_expiry,
+            cache_age_seconds: echo.cache_age_seconds,
+        });
+        let namespaces = health.namespaces.iter().map(|each| Namespace {
+            name: each.name.clone(),
+            mode: each.opt_in.mode.name(),
+            policy: each.opt_in.policy.as_deref().unwrap_or("default").into(),
+            excluded: each.excluded,
+        });
+        StatusReport {
+            webhook,
+            probe: health.probe.to_string(),
+            namespaces: namespaces.collect(),
+            problems: health.problems.iter().map(|each| problem(each, home)).collect(),
+            notices: health.notices.iter().map(|each| notice(each, home)).collect(),
+        }
+    }
+
+    pub fn json(&self) -> String {
+        to_safe_json(self)
+    }
+
+    pub fn text(&self) -> String {
+        let mut out = String::new();
+        if let Some(webhook) = &self.webhook {
+            let version = &webhook.version;
+            let probe = &self.probe;
+            out += &paragraph(
+                "",
+                &format!("The API server reaches outlive {version}: it answered the dry run of {probe}."),
+            );
+            if let Some(expiry) = webhook.certificate_expiry {
+                out += &format!("Its certificate expires at {expiry}.\n");
+            }
+            if webhook.audit_only {
+                out += "It runs with --audit, which holds every namespace at audit.\n";
+            }
+        }
+        if !self.namespaces.is_empty() {
+            let mut table = Table::new();
+            table.load_style(presets::NOTHING).set_header(["NAMESPACE", "MODE", "POLICY"]);
+            for each in &self.namespaces {
+                let mode = if each.excluded { "excluded" } else { each.mode };
+                table.add_row([&printable(&each.name), mode, &printable(&each.policy)]);
+            }
+            out += &format!("\n{}\n\n", table.trim_fmt());
+        }
+        out.extend(self.notices.iter().map(|notice| paragraph("notice: ", notice)));
+        out.extend(self.problems.iter().map(|problem| paragraph("broken: ", problem)));
+        out
+    }
+}
+
+fn problem(problem: &Problem, home: &str) -> String {
+    match problem {
+        Problem::NoRegistration(phase) => format!("the {phase} registration is missing; install outlive"),
+        Problem::BadCaBundle { phase, webhook } => format!(
+            "the caBundle of the {phase} webhook {webhook} is empty, damaged or expired; run outlive-certs"
+        ),
+        Problem::InvalidPolicy { name, cause } => format!("policy \"{name}\" is invalid: {cause}"),
+        Problem::BadLabel { namespace, complaint } => format!("namespace {namespace}: {complaint}"),
+        Problem::NoRewriter { namespace } => {
+            format!("namespace {namespace}: its policy rewrites Pods, but the add-on is not installed")
+        }
+        Problem::PodsOverdue(pods) => waiting(pods, home),
+        Problem::ValidatingNotReached => {
+            "the API server admitted the probe unchecked: it does not reach the validating webhook".into()
+        }
+        Problem::MutatingNotReached => {
+            "the API server does not reach the mutating webhook, so no Pod is tuned".into()
+        }
+        Problem::CallFailed(message) => message.clone(),
+        Problem::CertificateExpires(expiry) => {
+            format!("the certificate expires at {expiry}; see why its renewal has not run")
+        }
+        Problem::StaleCache { seconds } => {
+            format!("the webhook's view of the cluster is {seconds} s old; see its log")
+        }
+        Problem::NoDeployment => format!("there is no Deployment outlive in {home}"),
+        Problem::NoReadyReplica => format!("no replica is ready; see: kubectl get pods -n {home}"),
+    }
+}
+
+fn notice(notice: &Notice, home: &str) -> String {
+    match notice {
+        Notice::RegistrationUnread { phase, cause } => {
+            format!("the {phase} registration could not be read: {cause}")
+        }
+        Notice::PoliciesUnread(cause) => cause.clone(),
+        Notice::PodsWaiting(pods) => waiting(pods, home),
+        Notice::NoNamespaceOptedIn => {
+            "no namespace here has opted in, so only the validating webhook could be probed".into()
+        }
+        Notice::ProbeBlocked(cause) => format!("the probe could not be sent: {cause}"),
+        Notice::PodsUnread(cause) => Doubt::PodsUnread(cause.clone()).to_string(),
+    }
+}
+
+fn waiting(Waiting { pods, namespace, name, waited }: &Waiting, home: &str) -> String {
+    format!(
+        "{} waiting for the rewriter, and not running. Pod/{name} in {namespace} has waited {} s; \
+         see: kubectl describe pod -n {namespace} {name}, and: kubectl logs -n {home} deployment/{REWRITER}",
+        count(*pods, "Pod"),
+        waited.as_secs().max(0),
+    )
+}
