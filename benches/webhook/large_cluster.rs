@@ -96,6 +96,14 @@ fn check_answers(lab: &Lab, scale: usize) {
 }
 
 pub fn run() {
+    measure(false);
+}
+
+pub fn run_tenfold() {
+    measure(true);
+}
+
+fn measure(then_grow: bool) {
     let lab = Lab::builder()
         .api_server_flag("--disable-admission-plugins=ServiceAccount,TaintNodesByCondition")
         .api_server_flag("--audit-log-path=")
@@ -118,6 +126,9 @@ pub fn run() {
     add_pods(&lab, PODS..50_000, APPS);
     bound("the server's memory again, with 50,000 Pods", "MiB", &server_memory(&lab), 48.0);
 
+    if !then_grow {
+        return;
+    }
     eprintln!("Growing the cluster tenfold, which takes minutes");
     add_apps(&lab, APPS..10 * APPS);
     add_pods(&lab, 50_000..10 * PODS, 10 * APPS);

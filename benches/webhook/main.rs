@@ -17,12 +17,15 @@ const OUTLIVE: &str = env!("CARGO_BIN_EXE_outlive");
 /// Its name, the programs that it needs, and the part itself.
 type Part = (&'static str, &'static [&'static str], fn());
 
-const PARTS: [Part; 4] = [
+const PARTS: [Part; 5] = [
     ("reviews", &["opa", "h2load", "curl"], reviews::run),
     ("latency", &["opa"], api_server::run),
     ("files", &["conftest"], files::run),
     ("cluster", &[], large_cluster::run),
+    (ON_REQUEST, &[], large_cluster::run_tenfold),
 ];
+/// It takes 20 minutes and 10 GB of memory, so it runs only when it is named.
+const ON_REQUEST: &str = "tenfold-cluster";
 
 fn main() -> ExitCode {
     let args: Vec<_> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
@@ -37,7 +40,9 @@ fn main() -> ExitCode {
         eprintln!("error: the benchmark has no part {unknown:?}; its parts are {}", names.join(", "));
         return ExitCode::FAILURE;
     }
-    let parts = || PARTS.iter().filter(|(name, ..)| args.is_empty() || args.iter().any(|arg| arg == name));
+    let is_wanted =
+        |name: &str| if args.is_empty() { name != ON_REQUEST } else { args.iter().any(|arg| arg == name) };
+    let parts = || PARTS.iter().filter(|(name, ..)| is_wanted(name));
     if let Some(missing) =
         parts().flat_map(|(_, needs, _)| *needs).find(|name| outlive_lab::on_path(name).is_none())
     {

@@ -147,7 +147,12 @@ fn update_policies(policies: &mut Policies, home: &str, update: Update<String>) 
 
 fn set_policy(policies: &mut Policies, name: &str, text: Option<&str>) {
     match policies.set(name, text) {
-        Ok(()) if text.is_some() => tracing::info!(policy = name, "policy loaded"),
+        Ok(()) if text.is_some() => {
+            tracing::info!(policy = name, "policy loaded");
+            if let Some((_, problem)) = policies.broken().find(|(each, _)| *each == name) {
+                tracing::warn!(policy = name, %problem, "a policy has a blank in an exemption");
+            }
+        }
         Ok(()) => {}
         Err(problem) => {
             tracing::error!(policy = name, %problem, "invalid policy; the last good one stays in force")

@@ -108,7 +108,7 @@ fn with_user_agent(mut request: HttpRequest) -> HttpRequest {
 }
 
 impl Api {
-    pub(super) fn new(client: kube::Client, server: String) -> Api {
+    pub fn new(client: kube::Client, server: String) -> Api {
         Api { client, server }
     }
 

@@ -1,6 +1,7 @@
 //! The command line: a file per command, and the exit status.
 
 mod check;
+mod connection;
 mod explain;
 mod files;
 mod fix;

@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 
+use super::connection::Connection;
 use super::forecasting::seconds;
 use super::output::{print, tell};
 use super::{Scope, Status};
-use crate::api::{self, Api, Connection};
+use crate::api::{self, Api};
 use crate::model::cluster::Cluster;
 use crate::model::object::node::{Node, OUT_OF_SERVICE};
 use crate::predict::{Index, Row, Timers, ongoing};

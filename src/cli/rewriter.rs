@@ -5,8 +5,8 @@ use std::net::SocketAddr;
 use anyhow::Result;
 
 use super::Status;
+use super::connection::Connection;
 use super::log_flags::LogFlags;
-use crate::api::Connection;
 use crate::daemon::{rewriter, runtime};
 
 /// Turn the Pods that the webhook marked into Deployments

@@ -3,10 +3,10 @@
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 
+use super::connection::Connection;
 use super::files::PolicyFiles;
 use super::output::Reporting;
 use super::{Scope, Status};
-use crate::api::Connection;
 use crate::api::survey::Survey;
 use crate::model::ObjectKind;
 use crate::model::facts::Table;

@@ -7,8 +7,8 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Status;
+use super::connection::Connection;
 use super::log_flags::LogFlags;
-use crate::api::Connection;
 use crate::daemon::{runtime, webhook};
 use crate::prevent::admission::Settings;
 

@@ -3,9 +3,10 @@
 use anyhow::Result;
 use jiff::Timestamp;
 
+use super::connection::Connection;
 use super::output::{Plain, print};
 use super::{Scope, Status};
-use crate::api::{self, Connection};
+use crate::api::{self};
 use crate::prevent::health::Health;
 use crate::report::status::StatusReport;
 

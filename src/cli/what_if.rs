@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 
+use super::connection::Connection;
 use super::files::inputs;
 use super::forecasting::{Printing, TimerFlags, assumptions, check_namespace, find_node};
 use super::{Scope, Status};
-use crate::api::{self, Connection};
+use crate::api::{self};
 use crate::model::ObjectKind;
 use crate::model::cluster::Cluster;
 use crate::model::object::group_of;

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use jiff::Timestamp;
 
+use super::connection::Connection;
 use super::forecasting::{Printing, TimerFlags, check_namespace, find_node};
 use super::{Scope, Status};
-use crate::api::{self, Connection};
+use crate::api::{self};
 use crate::model::cluster::Cluster;
 use crate::predict::{Forecast, Index, ongoing};
 use crate::report::forecast::{paragraph, story};

@@ -60,13 +60,13 @@ pub struct Fate {
 #[derive(Debug, Clone)]
 pub struct Ending {
     pub outcome: Outcome,
-    pub cause: Cause,
+    pub cause: Box<Cause>,
     pub remedy: Option<Remedy>,
 }
 
 impl Ending {
     pub fn new(outcome: Outcome, cause: Cause, remedy: impl Into<Option<Remedy>>) -> Ending {
-        Ending { outcome, cause, remedy: remedy.into() }
+        Ending { outcome, cause: Box::new(cause), remedy: remedy.into() }
     }
 }
 
@@ -96,7 +96,7 @@ impl Fate {
     }
 
     pub fn end(&mut self, ending: Ending) {
-        self.because(ending.cause);
+        self.because(*ending.cause);
         self.outcome = ending.outcome;
         self.remedy = ending.remedy;
         self.seconds = None;

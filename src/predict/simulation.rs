@@ -46,7 +46,7 @@ pub fn play(index: &Index, outage: &Outage, pods: &[usize], absent: HashSet<usiz
         let Some(death) = outage.death_of(index, pod) else { continue };
         match judge.verdict(pod, death) {
             Verdict::Final(fate) => simulation.settle(pod, fate),
-            Verdict::Replaced(replacement) => queue.push(replacement),
+            Verdict::Replaced(replacement) => queue.push(*replacement),
         }
     }
     queue.sort_by_key(|each| (each.due, Reverse(index.pod(each.pod).priority)));

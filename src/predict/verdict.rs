@@ -21,7 +21,7 @@ const DEFAULT_GRACE_PERIOD: i64 = 30;
 
 pub enum Verdict {
     Final(Fate),
-    Replaced(Replacement),
+    Replaced(Box<Replacement>),
 }
 
 pub struct Replacement {
@@ -65,7 +65,7 @@ impl<'a> Judge<'a> {
         let mut replacement =
             Replacement { pod: id, due: fate.evicted_at, attach: Some(0), no_room: None, hazard: None, fate };
         match self.replace(pod, &mut replacement) {
-            Ok(()) => Verdict::Replaced(replacement),
+            Ok(()) => Verdict::Replaced(Box::new(replacement)),
             Err(ending) => {
                 replacement.fate.end(ending);
                 Verdict::Final(replacement.fate)

@@ -19,7 +19,9 @@ fn running_on(namespace: &Namespace, node: &str) -> Vec<String> {
 fn a_recreate_rollout_is_denied_while_it_would_hang_and_passes_after_the_release() {
     let second = Duration::from_secs(1);
     let cluster = Cluster::on(Lab::builder().nodes(&["a", "b"]).node_monitor(second, 8 * second).start(), "");
-    let (lab, guarded, unguarded) = (&cluster.lab, cluster.namespace("enforce"), cluster.namespace("warn"));
+    let lab = &cluster.lab;
+    let guarded = cluster.namespace("enforce");
+    let unguarded = cluster.namespace("warn");
     let web = deployment("web")
         .with("spec/strategy/type", "Recreate")
         .with("spec/template/spec/tolerations", [toleration(NOT_READY, 1), toleration(UNREACHABLE, 1)]);
@@ -74,7 +76,7 @@ fn a_recreate_rollout_is_denied_while_it_would_hang_and_passes_after_the_release
 
     let released = lab.run(OUTLIVE, "release a --powered-off", &lab.kubeconfig());
     assert!(
-        released.ok().stdout.contains(&format!("Deployment {}/web is placed", unguarded.name)),
+        released.ok().stdout.contains(&format!("Deployment {}/web is scheduled", unguarded.name)),
         "{released}"
     );
     await_on(&unguarded, "b", &["app:3"]);

@@ -2,12 +2,16 @@
 
 use serde_json::Value;
 
-use super::Request;
+use super::review::Request;
 use crate::model::ObjectKind;
 use crate::model::facts::DeadPod;
+use crate::model::failover::deployment::holds_up_a_recreate_rollout;
 use crate::model::object::fields;
 use crate::model::object::selector::Selector;
 use crate::model::workload::Workload;
+
+/// A ReplicaSet's name that is longer than this may hold only the start of its Deployment's.
+const MAY_BE_CUT: usize = 200;
 
 fields! {
     pub struct Deployment {
@@ -38,12 +42,17 @@ pub struct Rollout {
 
 impl Rollout {
     pub fn started_by(request: &Request) -> Option<Rollout> {
-        let (new, old): (Deployment, Deployment) = (request.object()?, request.old()?);
+        let new: Deployment = request.object()?;
+        let old: Deployment = request.old()?;
         let resumed = old.spec.paused && old.status.updated_replicas < old.status.replicas;
+        let has_work = resumed || new.spec.template != old.spec.template;
+        if new.spec.paused || !has_work {
+            return None;
+        }
         let labels: Vec<_> =
             new.spec.selector.match_labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
         let wanted_pods = old.spec.replicas.is_none_or(|replicas| replicas > 0);
-        (!new.spec.paused && (resumed || new.spec.template != old.spec.template)).then(|| Rollout {
+        Some(Rollout {
             selector: labels.join(","),
             hangs_already: wanted_pods && old.status.observed_generation > 0 && old.status.replicas == 0,
         })
@@ -51,17 +60,16 @@ impl Rollout {
 }
 
 pub fn dead_pod(deployment: &Workload, pod: &Workload, is_down: impl Fn(&str) -> bool) -> Option<DeadPod> {
-    let (name, node) = (&deployment.meta.name, &pod.pod().node_name);
+    if pod.known_owner() != Some(ObjectKind::ReplicaSet) {
+        return None;
+    }
+    let name = &deployment.meta.name;
+    let node = &pod.pod().node_name;
     // A ReplicaSet's name is its Deployment's, cut where it is very long, and a hash.
-    let (stem, _) = pod
-        .meta
-        .controller()
-        .filter(|_| pod.known_owner() == Some(ObjectKind::ReplicaSet))?
-        .name
-        .rsplit_once('-')?;
-    let ours = stem == name || (stem.len() > 200 && name.starts_with(stem));
-    // With a grace period of 0 its object goes at once, unless a finalizer is seen to hold it.
-    let lingers = !pod.pod().vanishes_on_eviction() || pod.meta.is_terminating();
-    (ours && lingers && !pod.finished && is_down(node))
-        .then(|| DeadPod { name: pod.meta.name.clone(), node: node.clone() })
+    let (stem, _) = pod.meta.controller()?.name.rsplit_once('-')?;
+    let ours = stem == name || (stem.len() > MAY_BE_CUT && name.starts_with(stem));
+    if !ours || !is_down(node) || !holds_up_a_recreate_rollout(pod) {
+        return None;
+    }
+    Some(DeadPod { name: pod.meta.name.clone(), node: node.clone() })
 }

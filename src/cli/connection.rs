@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use outlive_connect::Target;
 
-use super::Api;
+use crate::api::Api;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
