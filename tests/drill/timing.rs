@@ -22,8 +22,9 @@ pub const WHY_AT: [u64; 2] =
 pub const RELEASE_AT: u64 = WHY_AT[1] + 8;
 /// `release` listens for a heartbeat this long before it taints.
 pub const LISTENING: u64 = 15;
-/// How long after the taint a stuck workload must be ready.
-pub const RELEASE_LIMIT: u64 = 30;
+/// How long after the taint a stuck workload must be ready: the Pod collector's round of 20 s, and then a detach and
+/// an attach for each disk in turn.
+pub const RELEASE_LIMIT: u64 = 40;
 /// How long after the taint `release` and the witness go on watching.
 pub const FOLLOWING: u64 = RELEASE_LIMIT + 5;
 

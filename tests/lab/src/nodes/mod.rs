@@ -28,6 +28,8 @@ pub const HEARTBEAT: Duration = Duration::from_secs(1);
 /// A heartbeat takes milliseconds. One that is this late shows a machine too busy to keep time.
 const STARVED: Duration = Duration::from_secs(2);
 const SYNC: Duration = Duration::from_millis(300);
+/// How long the kubelets may take to start a whole node's Pods before they count as late.
+const LONGEST_SYNC: Duration = Duration::from_secs(2);
 
 /// Whether each node has power. A kubelet holds the lock while it acts, so none acts after it is cut.
 type Power = BTreeMap<String, RwLock<bool>>;
@@ -36,7 +38,7 @@ type Power = BTreeMap<String, RwLock<bool>>;
 pub(crate) struct Simulation {
     power: Arc<Power>,
     loops: Vec<(Sender<()>, JoinHandle<()>)>,
-    /// The most milliseconds that a heartbeat came late.
+    /// The most milliseconds that a heartbeat or a Pod's start came late.
     worst_lag: Arc<AtomicU64>,
 }
 
@@ -59,9 +61,13 @@ impl Simulation {
             Ok(())
         });
         simulation.repeat(SYNC, api, |api, _| attacher::attach(api));
-        simulation.repeat(SYNC, api, |api, power| {
+        let worst_lag = simulation.worst_lag.clone();
+        simulation.repeat(SYNC, api, move |api, power| {
+            let started = Instant::now();
             let view = kubelet::View::read(api)?;
             each_powered(power, |node| kubelet::sync(api, node, &view));
+            let lag = started.elapsed().saturating_sub(LONGEST_SYNC);
+            worst_lag.fetch_max(lag.as_millis() as u64, Ordering::Relaxed);
             Ok(())
         });
         eventually("the node controller lifts the not-ready taints", PATIENCE, || {
@@ -83,7 +89,7 @@ impl Simulation {
         if lag < STARVED {
             return None;
         }
-        Some(format!("the lab is starved: a heartbeat came {lag:.1?} late; try a quieter machine"))
+        Some(format!("the lab is starved: a kubelet came {lag:.1?} late; try a quieter machine"))
     }
 
     /// A step that fails, as it does on a conflict or while the API server restarts, is simply repeated.
