@@ -42,7 +42,8 @@ Predict: see what the loss of a node would do
 
 Recover: get workloads running again during an outage
   outlive why                    see what is stuck, and what to do
-  outlive release edge-1         free the Pods and volumes of a node that is powered off
+  outlive release edge-1 --powered-off
+                                 free the Pods and volumes of a node that is off
 
 Exit status: 0 clean, 1 a finding at or above --fail-on, 2 could not do the job.";
 

@@ -83,10 +83,8 @@ impl Args {
             Some(place) => anyhow!("{}:{}: {}", broken.file, place.line, broken.cause),
             None => anyhow!("{}: {}", broken.file, broken.cause),
         })?;
-        ensure!(
-            !cluster.nodes.is_empty() && !cluster.pods.is_empty(),
-            "the dump needs nodes and Pods; see the example in --help"
-        );
+        ensure!(!cluster.nodes.is_empty(), "the dump has no nodes; see the example in --help");
+        ensure!(!cluster.pods.is_empty(), "the dump has no Pods; see the example in --help");
         let version = cluster.nodes[0].status.node_info.kubelet_version.clone();
         Ok((cluster, version))
     }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::Setting;
 use super::document::{Document, SecondsByTaint, Tolerations};
 use super::values::{Levels, Seconds};
+use crate::text::{nearest, quoted};
 use crate::yaml::config::{self, Lines, Problem};
 
 /// Below this, a kubelet restart or a short network drop evicts Pods.
@@ -149,15 +150,26 @@ impl Checker<'_> {
 
     fn owner_kinds(&mut self, kinds: Vec<String>) {
         for kind in &kinds {
-            let cause = match kind.as_str() {
-                "Deployment" | "Rollout" => "does not own Pods itself; list ReplicaSet",
-                "DeploymentConfig" => "does not own Pods itself; list ReplicationController",
-                "CronJob" => "does not own Pods itself; list Job",
-                "DaemonSet" => "Pods are never tuned",
-                _ => continue,
-            };
-            self.warn(&["tolerations", "ownerKinds"], format!("{kind} {cause}"));
+            if let Some(cause) = why_nothing_is_tuned(kind) {
+                self.warn(&["tolerations", "ownerKinds"], cause);
+            }
         }
         self.settings.push(Setting::OwnerKinds(kinds));
     }
+}
+
+/// Any other word may be the kind of an operator.
+fn why_nothing_is_tuned(kind: &str) -> Option<String> {
+    const OWNERS: [&str; 4] = ["ReplicaSet", "ReplicationController", "StatefulSet", "Job"];
+    let cause = match kind {
+        "Deployment" | "Rollout" => "does not own Pods itself; list ReplicaSet",
+        "DeploymentConfig" => "does not own Pods itself; list ReplicationController",
+        "CronJob" => "does not own Pods itself; list Job",
+        "DaemonSet" => "Pods are never tuned",
+        _ => {
+            let meant = nearest(kind, OWNERS).filter(|owner| *owner != kind)?;
+            return Some(format!("{} is no built-in kind; did you mean {}?", quoted(kind), quoted(meant)));
+        }
+    };
+    Some(format!("{kind} {cause}"))
 }

@@ -22,6 +22,7 @@ fn a_bad_policy_gets_its_line_and_the_nearest_valid_word() {
         ("tolerations:\n  stateful: {notReady: -1}", &format!("line 2: \"notReady\" {seconds}")),
         ("tolerations: {clusterDefault: 604801}", &format!("line 1: \"clusterDefault\" {seconds}")),
         ("tolerations: {stateless: {unreachable: 30s}}", &format!("line 1: \"unreachable\" {seconds}")),
+        ("version: '1'", "line 1: \"version\" must be a number without quotes"),
         ("version: 2", "line 1: this outlive reads policies of \"version: 1\""),
         ("rules: {}\nrules: {}", "line 2: \"rules\" is given twice"),
         ("rules: {}\n---\nrules: {}", "line 3: a policy is one YAML document"),
@@ -226,4 +227,12 @@ fn releasing_dead_nodes_lowers_only_what_a_release_cures() {
 fn the_shipped_default_policy_changes_nothing() {
     let map = testing::json(include_str!("../../../policies/default.yaml"));
     assert_eq!(testing::policy(map["data"][KEY].as_str().unwrap()), Policy::default());
+}
+
+#[test]
+fn a_misspelt_owner_kind_gets_a_warning_and_an_operators_kind_none() {
+    let text = "tolerations: {ownerKinds: [ReplicaSet, Statefulset, StrimziPodSet]}";
+    let warnings = parse(text, Timestamp::MIN).unwrap().warnings;
+    let causes: Vec<_> = warnings.iter().map(|warning| warning.cause.as_str()).collect();
+    assert_eq!(causes, [r#""Statefulset" is no built-in kind; did you mean "StatefulSet"?"#]);
 }

@@ -22,12 +22,20 @@ const REWRITE: &str = "rewrite";
 
 static RULE_IDS: LazyLock<Vec<&str>> = LazyLock::new(|| rules::ids().collect());
 
+/// `None` for any other value, but a number in quotes gets an error of its own.
+fn integer<'de, D: Deserializer<'de>>(input: D) -> Result<Option<i64>, D::Error> {
+    match Value::deserialize(input)? {
+        Value::String(text) if text.parse::<i64>().is_ok() => Err(must_be("a number without quotes")),
+        other => Ok(other.as_i64()),
+    }
+}
+
 pub struct Version;
 
 impl<'de> Deserialize<'de> for Version {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        match i64::deserialize(input) {
-            Ok(VERSION) => Ok(Version),
+        match integer(input)? {
+            Some(VERSION) => Ok(Version),
             _ => Err(Error::custom(format!("this outlive reads policies of \"version: {VERSION}\""))),
         }
     }
@@ -47,8 +55,8 @@ pub struct Seconds(pub i64);
 
 impl<'de> Deserialize<'de> for Seconds {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        match i64::deserialize(input) {
-            Ok(seconds @ 0..=WEEK_SECONDS) => Ok(Seconds(seconds)),
+        match integer(input)? {
+            Some(seconds @ 0..=WEEK_SECONDS) => Ok(Seconds(seconds)),
             _ => Err(must_be(&format!("whole seconds from 0 to {WEEK_SECONDS} (a week)"))),
         }
     }
