@@ -104,3 +104,25 @@ tests:
             exp_annotations:
               summary: A stored policy of outlive is invalid.
               description: Its last good version applies, or else the default. Read the webhook's log for the error.
+
+  - name: replicas on one node alert once another node could take one
+    interval: 1m
+    input_series:
+      - {series: 'outlive_replica_info{namespace="n", pod="a", node="edge-2"}', values: 1x60}
+      - {series: 'outlive_replica_info{namespace="n", pod="b", node="edge-2"}', values: 1x60}
+      - {series: 'outlive_schedulable_nodes{namespace="n", pod="a"}', values: 1x30 2x30}
+      - {series: 'outlive_replica_info{namespace="spread", pod="a", node="edge-1"}', values: 1x60}
+      - {series: 'outlive_replica_info{namespace="spread", pod="b", node="edge-2"}', values: 1x60}
+      - {series: 'outlive_replica_info{namespace="spread", pod="c", node="edge-2"}', values: 1x60}
+      - {series: 'outlive_schedulable_nodes{namespace="spread", pod="a"}', values: 2x60}
+    alert_rule_test:
+      - {alertname: OutliveReplicasShareANode, eval_time: 30m}
+      - alertname: OutliveReplicasShareANode
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: "n", node: edge-2}
+            exp_annotations:
+              summary: Every replica of outlive runs on edge-2.
+              description: >-
+                None answers for a while if that node dies. To spread them, run
+                kubectl -n n rollout restart deployment/outlive

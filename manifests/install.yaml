@@ -179,6 +179,11 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, watch]
+  # Its own certificate, which it serves the moment that it exists.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [outlive-tls]
+    verbs: [list, watch]
 ---
 # Source: outlive/templates/certs-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -257,8 +262,8 @@ spec:
         seccompProfile:
           type: RuntimeDefault
       tolerations:
-        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
-        - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
+        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 15}
+        - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 0}
       # A preference, so that one node can run every replica.
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
@@ -276,23 +281,25 @@ spec:
             - serve
             - --listen=[::]:8443
             - --probe-listen=[::]:8080
-            - --tls-dir=/tls
+            - --tls-secret=outlive-tls
+            - --node-name=$(NODE_NAME)
             - --log-format=text
           image: "outlive:0.1.0"
           imagePullPolicy: IfNotPresent
-          env:
-            - {name: OUTLIVE_NAMESPACE, value: "outlive-system"}
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          env:
+            - {name: OUTLIVE_NAMESPACE, value: "outlive-system"}
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
           ports:
             - {name: https, containerPort: 8443}
             - {name: metrics, containerPort: 8080}
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
-            periodSeconds: 5
+            periodSeconds: 2
             timeoutSeconds: 3
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
@@ -304,22 +311,12 @@ spec:
             requests:
               cpu: 20m
               memory: 64Mi
-          volumeMounts:
-            - {name: tls, mountPath: /tls, readOnly: true}
-      volumes:
-        # The kubelet holds the Pod back until outlive-certs or cert-manager has made this Secret.
-        - name: tls
-          secret:
-            secretName: outlive-tls
-            items:
-              - {key: tls.crt, path: tls.crt}
-              - {key: tls.key, path: tls.key}
 ---
 # Source: outlive/templates/certs.yaml
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: outlive-certs-fe6b51a7
+  name: outlive-certs-6dd32908
   namespace: "outlive-system"
   labels:
     app.kubernetes.io/name: outlive
@@ -350,13 +347,13 @@ spec:
           args: [--valid-days, "365"]
           image: "outlive:0.1.0"
           imagePullPolicy: IfNotPresent
-          env:
-            - {name: OUTLIVE_NAMESPACE, value: "outlive-system"}
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          env:
+            - {name: OUTLIVE_NAMESPACE, value: "outlive-system"}
           resources:
             limits:
               memory: 64Mi
@@ -407,13 +404,13 @@ spec:
               args: [--valid-days, "365"]
               image: "outlive:0.1.0"
               imagePullPolicy: IfNotPresent
-              env:
-                - {name: OUTLIVE_NAMESPACE, value: "outlive-system"}
               terminationMessagePolicy: FallbackToLogsOnError
               securityContext:
                 allowPrivilegeEscalation: false
                 readOnlyRootFilesystem: true
                 capabilities: {drop: [ALL]}
+              env:
+                - {name: OUTLIVE_NAMESPACE, value: "outlive-system"}
               resources:
                 limits:
                   memory: 64Mi

@@ -110,18 +110,18 @@ spec:
             - --log-format=text
           image: "outlive:0.1.0"
           imagePullPolicy: IfNotPresent
-          env:
-            - {name: OUTLIVE_NAMESPACE, value: "outlive-system"}
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          env:
+            - {name: OUTLIVE_NAMESPACE, value: "outlive-system"}
           ports:
             - {name: metrics, containerPort: 8080}
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
-            periodSeconds: 5
+            periodSeconds: 2
             timeoutSeconds: 3
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}

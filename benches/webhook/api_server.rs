@@ -81,7 +81,7 @@ pub fn run() {
         .api_server_flag("--feature-gates=MutatingAdmissionPolicy=true")
         .api_server_flag("--runtime-config=admissionregistration.k8s.io/v1beta1=true")
         .start();
-    let _servers = Contestants::start(&lab);
+    let servers = Contestants::start(&lab, "--keep-connections");
     register(&lab);
     let [usual, tenfold] = [USUAL_VARIABLES, TENFOLD_VARIABLES].map(|size| pod("p", "web", size));
     for name in &NAMESPACES[1..] {
@@ -90,7 +90,7 @@ pub fn run() {
         eventually(&format!("{name} tunes"), PATIENCE, || create(&lab, name, &usual).json().is_ok_and(tuned));
     }
     let [_, ours, twin, floor, opa, built_in] = added(&lab, &usual, ROUNDS, 300);
-    let work = "latency added to a Pod CREATE";
+    let work = "latency added to a Pod CREATE over a kept connection";
     compare(work, "ms", &ours, ("a fixed patch, registered as outlive is", &twin), Some(1.1));
     compare("the same", "ms", &ours, ("a fixed patch, mutating entry alone", &floor), Some(1.1));
     compare("the same", "ms", &ours, ("OPA, mutating entry alone", &opa), None);
@@ -98,4 +98,15 @@ pub fn run() {
     let [_, large] = added(&lab, &tenfold, 3, 100);
     let [small_size, size] = [usual, tenfold].map(|pod| create(&lab, "default", &pod).body.len() as f64);
     growth(&format!("{work}, {:.0} KB", size / 1000.0), "ms", &large, &ours, size / small_size);
+
+    drop(servers.outlive);
+    let _closing = lab.serve(crate::OUTLIVE, "");
+    let [_, closing] = added(&lab, &pod("p", "web", USUAL_VARIABLES), ROUNDS, 300);
+    compare(
+        "latency added by default, with a new connection each time",
+        "ms",
+        &closing,
+        ("kept", &ours),
+        None,
+    );
 }

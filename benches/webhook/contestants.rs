@@ -17,9 +17,9 @@ pub struct Contestants {
 }
 
 impl Contestants {
-    /// The namespace `outlive` is enforced, and holds the single-node claim `db`.
-    pub fn start(lab: &Lab) -> Contestants {
-        let outlive = lab.install(OUTLIVE);
+    /// The namespace `outlive` is enforced, and holds the single-node claim `db`. `flags` are outlive's.
+    pub fn start(lab: &Lab, flags: &str) -> Contestants {
+        let outlive = lab.install_with(OUTLIVE, flags);
         lab.namespace("outlive", &[("outlive.dev/mode", "enforce")]);
         lab.apply("outlive", &claim("db").to_string()).ok();
         let facts = json!({"cluster": {

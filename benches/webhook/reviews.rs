@@ -92,7 +92,8 @@ impl Work {
 
 pub fn run() {
     let lab = Lab::start();
-    let Contestants { outlive, opa, floor } = &Contestants::start(&lab);
+    // The others keep their connections too. The last row has what a new one costs.
+    let Contestants { outlive, opa, floor } = &Contestants::start(&lab, "--keep-connections");
     let target = |port: u16, path: &str, process| Target {
         url: format!("https://{}:{port}{path}", outlive.address.ip()),
         process,

@@ -55,3 +55,15 @@ groups:
         annotations:
           summary: A stored policy of outlive is invalid.
           description: Its last good version applies, or else the default. Read the webhook's log for the error.
+      - alert: OutliveReplicasShareANode
+        expr: |
+          count by (namespace, node) (outlive_replica_info) > 1
+          and on (namespace) count by (namespace) (count by (namespace, node) (outlive_replica_info)) == 1
+          and on (namespace) max by (namespace) (outlive_schedulable_nodes) > 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Every replica of outlive runs on {{ $labels.node }}.
+          description: >-
+            None answers for a while if that node dies. To spread them, run
+            kubectl -n {{ $labels.namespace }} rollout restart deployment/outlive

@@ -31,6 +31,10 @@ excludedNamespaces: []
 #     rules: {bare-pod: warn}
 policies: {}
 
+# Lets the API server keep its connections to the webhook. That saves a TLS handshake for each Pod, but after a
+# replica's node dies, the first Pods that replace the dead ones pass untuned.
+keepConnections: false
+
 # How long the API server waits for the webhook before it goes on without it.
 timeoutSeconds: 3
 

@@ -12,10 +12,9 @@ use crate::model::ObjectKind;
 use crate::model::facts::{AutoscalerObject, Autoscalers, Table};
 use crate::model::failover::Taint;
 use crate::model::object::meta::{MODE_LABEL, MetaOnly};
-use crate::model::object::node::Node;
 use crate::model::object::storage;
 use crate::model::workload::Workload;
-use crate::prevent::admission::{Cached, ConfigMap, OptIn};
+use crate::prevent::admission::{Cached, ConfigMap, NodeState, OptIn};
 use crate::prevent::policy::{self, Policies};
 use crate::prevent::rewrite::stored::REWRITER;
 
@@ -72,7 +71,7 @@ impl Cache {
                 Update::Alive => {}
             },
         );
-        cache.mirror(api, all(ObjectKind::Node), dead_node, |state| &mut state.dead_nodes);
+        cache.mirror(api, all(ObjectKind::Node), node_state, |state| &mut state.nodes);
         let policies = Query::within(ObjectKind::ConfigMap, home);
         let home = home.to_owned();
         cache.follow(api, policies, policy_text, move |state, update| {
@@ -168,10 +167,8 @@ fn opt_in(json: &str) -> serde_json::Result<Option<OptIn>> {
     Ok(OptIn::of(&serde_json::from_str::<MetaOnly>(json)?.metadata.labels))
 }
 
-fn dead_node(json: &str) -> serde_json::Result<Option<()>> {
-    let node: Node = serde_json::from_str(json)?;
-    let is_dead = !node.is_ready() && !node.is_released();
-    Ok(if is_dead { Some(()) } else { None })
+fn node_state(json: &str) -> serde_json::Result<Option<NodeState>> {
+    Ok(Some(NodeState::of(&serde_json::from_str(json)?)))
 }
 
 fn policy_text(json: &str) -> serde_json::Result<Option<String>> {

@@ -8,8 +8,9 @@ use super::resource::ObjectPath;
 use super::survey::Survey;
 use super::{Api, Error, Query};
 use crate::model::ObjectKind;
+use crate::model::cluster::Pod;
 use crate::model::object::meta::{MODE_LABEL, MetaOnly};
-use crate::prevent::health::{Observed, Phase, ProbeResult, Read, Registration, Waiting};
+use crate::prevent::health::{Observed, Phase, ProbeResult, Read, Registration, Replicas, Waiting};
 use crate::prevent::rewrite::mark;
 use crate::prevent::rewrite::stored::REWRITER;
 
@@ -26,6 +27,7 @@ pub async fn observe(api: &Api, home: &str, only: &str, now: Timestamp) -> Resul
         webhook_deployment: deployment(api, home, "outlive").await,
         rewriter_deployment: deployment(api, home, REWRITER).await,
         waiting: as_read(waiting_pods(api, only, now).await),
+        replicas: as_read(replicas(api, home).await),
         probe: None,
     };
     for probe in observed.probes() {
@@ -83,6 +85,17 @@ async fn waiting_pods(api: &Api, namespace: &str, now: Timestamp) -> Result<Opti
         return Ok(None);
     }
     Ok(Waiting::among(&marked, server_time(api).await.unwrap_or(now)))
+}
+
+async fn replicas(api: &Api, home: &str) -> Result<Option<Replicas>, Error> {
+    let mut pods = Vec::new();
+    let query = Query::within(ObjectKind::Pod, home)
+        .labels("app.kubernetes.io/name=outlive,app.kubernetes.io/component=webhook");
+    api.list(&query, |json| Pod::from_json(json).map(|pod| pods.push(pod))).await?;
+    let mut nodes = Vec::new();
+    api.list(&Query::all(ObjectKind::Node), |json| serde_json::from_str(json).map(|node| nodes.push(node)))
+        .await?;
+    Ok(Some(Replicas { pods, nodes }))
 }
 
 /// The clock that stamped the Pods stamps a review too.

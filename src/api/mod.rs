@@ -8,6 +8,7 @@ pub mod health;
 pub mod node;
 mod paging;
 mod resource;
+pub mod secret;
 pub mod survey;
 mod watch;
 

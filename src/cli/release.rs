@@ -52,7 +52,7 @@ pub struct Args {
     /// Do not ask on a terminal
     #[arg(long, short)]
     yes: bool,
-    /// How long to follow the Pods and volumes; 0 returns at once
+    /// How long to follow the workloads until they are Ready; 0 returns at once
     #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = seconds)]
     timeout: i64,
     #[command(flatten)]

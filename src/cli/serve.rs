@@ -27,6 +27,15 @@ pub struct Args {
     /// The folder with tls.crt and tls.key, which are read again when they change
     #[arg(long, value_name = "DIR", default_value = "/tls")]
     tls_dir: PathBuf,
+    /// Watch this Secret in outlive's namespace for them instead, and wait until it exists
+    #[arg(long, value_name = "NAME", conflicts_with = "tls_dir")]
+    tls_secret: Option<String>,
+    /// Let the API server keep its connections: less CPU, but Pods pass untuned after this node dies
+    #[arg(long)]
+    keep_connections: bool,
+    /// The node that this replica runs on, for the metrics
+    #[arg(long, value_name = "NAME")]
+    node_name: Option<String>,
     /// Hold every namespace at audit, whatever its label says
     #[arg(long)]
     audit: bool,
@@ -44,7 +53,12 @@ impl Args {
         let options = webhook::Options {
             listen: self.listen,
             probe_listen: self.probe_listen,
-            tls_dir: self.tls_dir,
+            certificate: match self.tls_secret {
+                Some(name) => webhook::CertificateSource::Secret(name),
+                None => webhook::CertificateSource::Folder(self.tls_dir),
+            },
+            keep_connections: self.keep_connections,
+            node: self.node_name,
             shutdown_delay: Duration::from_secs(self.shutdown_delay),
             settings: Settings { home: self.connection.home.clone(), audit_only: self.audit },
         };

@@ -42,6 +42,7 @@ kinds! {
     Namespace: "v1", "namespaces", Cluster;
     ResourceQuota: "v1", "resourcequotas", Namespace;
     ConfigMap: "v1", "configmaps", Namespace;
+    Secret: "v1", "secrets", Namespace;
     Event: "v1", "events", Namespace;
 }
 

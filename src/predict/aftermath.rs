@@ -5,15 +5,21 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::cause::Cause;
 use super::fate::{Casualty, Fate, Outcome};
 use super::index::Index;
 use super::outage::Outage;
 use super::remedy::Remedy;
 use super::scheduler::{Scheduler, attracts_itself};
-use crate::model::cluster::{Attached, Pod};
+use crate::model::cluster::{Attached, Disk, Pod};
 use crate::model::failover::Hold;
+use crate::model::object::node::{Node, OUT_OF_SERVICE};
 use crate::text::count;
+
+/// How long a replacement may take to pull its image and start, before something must be in its way.
+const TIME_TO_START: SignedDuration = SignedDuration::from_secs(120);
 
 pub struct Aftermath {
     pub casualties: Vec<Casualty>,
@@ -22,7 +28,7 @@ pub struct Aftermath {
 
 impl Aftermath {
     /// `explained` holds the workloads whose replacements the outage itself accounts for.
-    pub fn of(index: &Index, outage: &Outage, explained: &HashSet<usize>) -> Aftermath {
+    pub fn of(index: &Index, outage: &Outage, explained: &HashSet<usize>, now: Timestamp) -> Aftermath {
         let scheduler = Scheduler::new(index, outage, HashSet::new());
         let held = held_by_lost_nodes(index, outage);
         let mut casualties = Vec::new();
@@ -42,12 +48,22 @@ impl Aftermath {
                     found
                 }
                 Some(node) if is_new && index.node(node).is_ready() => {
-                    without_its_volume(index, pod, node, &held)
+                    let missing = missing_disks(index, pod, node);
+                    held_elsewhere(index, pod, &missing, &held)
+                        .or_else(|| not_attached(index, outage, pod, &missing))
                 }
                 _ => None,
             };
             if let Some((node, fate)) = found {
                 casualties.push(Casualty { pod: id, node, fate });
+            } else if is_new && !pod.unschedulable && outage.death_of(index, id).is_none() {
+                for dead in possible_origins(index, outage, pod) {
+                    casualties.push(Casualty {
+                        pod: id,
+                        node: dead.name().into(),
+                        fate: starting(pod, dead, now),
+                    });
+                }
             }
         }
         let mut warnings = Vec::new();
@@ -126,23 +142,53 @@ fn without_a_node(
     Some((dead.name().to_owned(), fate))
 }
 
-/// The node that holds a volume which a scheduled Pod waits for, and the Pod's fate.
-fn without_its_volume(index: &Index, pod: &Pod, node: usize, held: &[Attached]) -> Option<(String, Fate)> {
-    let cluster = index.cluster;
-    if !cluster.obstacles(pod).mounts.iter().any(|mount| matches!(mount.hold, Hold::Node | Hold::Pod)) {
-        return None;
+/// The dead nodes whose Pod this one may replace. Nothing records which, so it is reported under each.
+fn possible_origins<'a>(index: &'a Index, outage: &Outage, pod: &Pod) -> Vec<&'a Node> {
+    if pod.view.meta.controller().is_none() {
+        return Vec::new();
+    }
+    let dead_nodes = outage.deaths.keys().map(|&node| index.node(node));
+    dead_nodes.filter(|node| pod.was_made_since_the_death_of(node) && pod.selects(node)).collect()
+}
+
+fn starting(pod: &Pod, dead: &Node, now: Timestamp) -> Fate {
+    // It may have waited for the release.
+    let released = dead.taint(OUT_OF_SERVICE, "NoExecute").and_then(|taint| taint.time_added);
+    let is_late = released.max(pod.created()).is_some_and(|free| now.duration_since(free) > TIME_TO_START);
+    if is_late || pod.has_failed_to_start {
+        return Fate::untimed(
+            Outcome::Unknown,
+            Cause::FailsToStart { pod: pod.name().into() },
+            describe(pod),
+        );
+    }
+    Fate::untimed(Outcome::Recovers, Cause::Starting { pod: pod.name().into() }, None)
+}
+
+/// The single-node volumes of a Pod that are not known to be attached to its node.
+fn missing_disks(index: &Index, pod: &Pod, node: usize) -> Vec<Disk> {
+    if !index.cluster.obstacles(pod).mounts.iter().any(|mount| matches!(mount.hold, Hold::Node | Hold::Pod)) {
+        return Vec::new();
     }
     let here = &index.node(node).status.volumes_attached;
     let is_here = |name: &String| here.iter().any(|each| each.name == *name);
-    let mut missing = cluster.disks_of(pod);
+    let mut missing = index.cluster.disks_of(pod);
     missing.retain(|disk| !disk.attached_name.as_ref().is_some_and(is_here));
-    let Some(holder) = held.iter().find(|each| missing.iter().any(|disk| disk.volume == each.volume)) else {
-        // A deleted Node takes the only record of an in-tree volume along.
-        let disk = missing.iter().find(|disk| disk.attached_name.is_some())?;
-        let cause = Cause::NotAttachedYet { pod: pod.name().into(), volume: disk.volume.clone() };
-        return Some((pod.node().to_owned(), Fate::untimed(Outcome::Unknown, cause, describe(pod))));
-    };
-    let remedy = match cluster.node(holder.node) {
+    missing
+}
+
+/// A deleted Node takes the only record of an in-tree volume along.
+fn not_attached(index: &Index, outage: &Outage, pod: &Pod, missing: &[Disk]) -> Option<(String, Fate)> {
+    let disk = missing.iter().find(|disk| disk.attached_name.is_some())?;
+    let cause = Cause::NotAttachedYet { pod: pod.name().into(), volume: disk.volume.clone() };
+    let node = possible_origins(index, outage, pod).first().map_or(pod.node(), |dead| dead.name());
+    Some((node.to_owned(), Fate::untimed(Outcome::Unknown, cause, describe(pod))))
+}
+
+/// The lost node that holds one of the missing volumes, and the Pod's fate.
+fn held_elsewhere(index: &Index, pod: &Pod, missing: &[Disk], held: &[Attached]) -> Option<(String, Fate)> {
+    let holder = held.iter().find(|each| missing.iter().any(|disk| disk.volume == each.volume))?;
+    let remedy = match index.cluster.node(holder.node) {
         Some(_) => Remedy::Release { node: holder.node.into() },
         None => Remedy::WaitForDetach,
     };

@@ -48,6 +48,8 @@ pub enum Cause {
     AffinityToDeadPod,
     NotModelled { what: &'static str },
     AlreadyReplaced { pod: String },
+    Starting { pod: String },
+    FailsToStart { pod: String },
     Overdue,
     LostWithItsNode,
     NodeDeleted { pod: String },
@@ -101,6 +103,8 @@ impl Cause {
             Self::AffinityToDeadPod => "affinity-to-dead-pod",
             Self::NotModelled { .. } => "not-modelled",
             Self::AlreadyReplaced { .. } => "already-replaced",
+            Self::Starting { .. } => "starting",
+            Self::FailsToStart { .. } => "fails-to-start",
             Self::Overdue => "overdue",
             Self::LostWithItsNode => "lost-with-node",
             Self::NodeDeleted { .. } => "node-deleted",
@@ -220,6 +224,12 @@ impl fmt::Display for Cause {
                 out,
                 "it has all its replicas elsewhere. Pod {pod} stays Terminating until the node returns or is released"
             ),
+            Self::Starting { pod } => {
+                write!(out, "Pod {pod}, made since the node went down, is starting and not Ready yet")
+            }
+            Self::FailsToStart { pod } => {
+                write!(out, "Pod {pod}, made since the node went down, fails to start or is slow to")
+            }
             Self::Overdue => write!(out, "a replacement should be ready by now, and is not"),
             Self::LostWithItsNode => {
                 write!(out, "its Node was deleted, and it has no controller to recreate it")

@@ -103,6 +103,17 @@ impl Fate {
         self.margin_seconds = 0;
     }
 
+    /// It has recovered, and only the old Pod's object is left.
+    pub fn is_over(&self) -> bool {
+        matches!(self.causes.last(), Some(Cause::AlreadyReplaced { .. }))
+    }
+
+    /// The old Pod is gone and a new one is made, so a release puts nothing at risk.
+    pub fn waits_for_its_new_pod(&self) -> bool {
+        use Cause::{FailsToStart, NotAttachedYet, Starting};
+        matches!(self.causes.last(), Some(Starting { .. } | FailsToStart { .. } | NotAttachedYet { .. }))
+    }
+
     /// The worst is the least.
     pub fn rank(&self) -> (Outcome, Reverse<Option<i64>>) {
         (self.outcome, Reverse(self.seconds))

@@ -37,7 +37,7 @@ pub fn why(index: &Index, timers: Timers, now: Timestamp, namespace: &str) -> Fo
         casualties.push(Casualty { pod: id, node: pod.node().into(), fate });
     }
     let explained = pods.open.iter().map(|&pod| index.workload_of[pod]).collect();
-    let aftermath = Aftermath::of(index, &outage, &explained);
+    let aftermath = Aftermath::of(index, &outage, &explained, now);
     casualties.extend(aftermath.casualties);
 
     let mut forecast = Forecast::new(index, outage, casualties, namespace);

@@ -199,3 +199,25 @@ fn during_an_outage_a_node_waits_its_turn_behind_the_last_taint() {
     let rows = ongoing::why(&Index::new(&cluster.cluster()), Timers::of_version(""), now, "").workloads;
     assert_eq!(rows[0].remaining_seconds, Some(9 + 30));
 }
+
+#[test]
+fn a_replacement_that_is_not_ready_is_starting_until_it_is_late_or_fails() {
+    let mut site = plain(2).run("new", 1, 30, "").run("older", 1, 30, "");
+    let down = json!({"type": "Ready", "status": "Unknown", "lastTransitionTime": "2030-01-01T00:00:00Z"});
+    site.0[0]["status"]["conditions"] = json!([down]);
+    site.0[2]["metadata"]["creationTimestamp"] = "2030-01-01T00:01:00Z".into();
+    site.0[4]["metadata"]["creationTimestamp"] = "2029-01-01T00:00:00Z".into();
+    let at = |site: &Site, now: &str| -> Vec<_> {
+        let why =
+            ongoing::why(&Index::new(&site.cluster()), Timers::of_version(""), now.parse().unwrap(), "");
+        why.workloads
+            .iter()
+            .map(|row| format!("{} {} {}", row.name, row.node, row.fate.causes[0].code()))
+            .collect()
+    };
+    assert_eq!(at(&site, "2030-01-01T00:01:30Z"), ["new n0 starting"]);
+    assert_eq!(at(&site, "2030-01-01T00:05:00Z"), ["new n0 fails-to-start"]);
+    site.0[2]["status"]["containerStatuses"] =
+        json!([{"state": {"waiting": {"reason": "ImagePullBackOff"}}}]);
+    assert_eq!(at(&site, "2030-01-01T00:01:30Z"), ["new n0 fails-to-start"]);
+}

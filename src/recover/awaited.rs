@@ -6,41 +6,60 @@ use crate::predict::{Index, Outcome, Row};
 
 pub struct Awaited {
     pub row: Row,
-    /// How many Pods it should have on live nodes.
+    /// How many Pods it should have Ready on live nodes.
     wanted: usize,
-    /// Its Pods' controller, where a quota may have sent that into a long back-off.
-    backing_off: Option<(ObjectKind, String)>,
+    /// Its Pods that were not Ready for reasons of their own. They are not waited for, and make up for no other.
+    bystanders: Vec<String>,
+    /// The kind and name of its Pods' controller.
+    controller: (ObjectKind, String),
+    /// It has been reported as back, which need not last.
+    pub was_back: bool,
 }
 
 impl Awaited {
     /// `None` for a workload that is back already, or that a release does not bring back.
     pub fn of(index: &Index, row: &Row) -> Option<Awaited> {
-        if row.fate.outcome != Outcome::Stuck && row.fate.seconds.is_none() {
+        let comes_back =
+            matches!(row.fate.outcome, Outcome::Stuck | Outcome::Recovers) && !row.fate.is_over();
+        if !comes_back && !row.fate.waits_for_its_new_pod() {
             return None;
         }
         let cluster = index.cluster;
+        let dead = cluster.node(&row.node)?;
         let pod = cluster.pods.iter().find(|pod| is_listed_in(row, pod))?;
-        let replicas = usize::try_from(cluster.wanted_replicas(pod)?).unwrap_or(0);
-        let mut backing_off = None;
-        if cluster.quotas.within(&row.namespace).next().is_some() {
-            backing_off = Some((pod.view.known_owner()?, pod.view.meta.controller()?.name.clone()));
-        }
-        let wanted = replicas.min(on_live_nodes(index, row).count() + row.pods.len());
-        Some(Awaited { row: row.clone(), wanted, backing_off })
+        let replicas =
+            usize::try_from(cluster.wanted_replicas(pod)?).ok().filter(|&replicas| replicas > 0)?;
+        let controller = (pod.view.known_owner()?, pod.view.meta.controller()?.name.clone());
+        let (ready, unready): (Vec<_>, Vec<_>) = on_live_nodes(index, row).partition(|pod| pod.ready);
+        let bystanders = unready
+            .into_iter()
+            .filter(|pod| !is_listed_in(row, pod) && !pod.was_made_since_the_death_of(dead))
+            .map(|pod| pod.name().to_owned())
+            .collect();
+        let wanted = replicas.min(ready.len() + row.pods.len());
+        Some(Awaited { row: row.clone(), wanted, bystanders, controller, was_back: false })
     }
 
-    pub fn is_scheduled(&self, index: &Index) -> bool {
-        on_live_nodes(index, &self.row).count() >= self.wanted
+    pub fn is_back(&self, index: &Index) -> bool {
+        // A Job can run to its end between two looks.
+        let (kind, name) = &self.controller;
+        let controller = index.cluster.find_controller(&self.row.namespace, *kind, name);
+        let has_succeeded = *kind == ObjectKind::Job && controller.is_some_and(|job| job.replicas == 0);
+        has_succeeded || self.scheduled(index).filter(|pod| pod.ready).count() >= self.wanted
     }
 
-    /// Its controller, if that has room in the quota again and has not used it.
+    fn scheduled<'a>(&'a self, index: &'a Index) -> impl Iterator<Item = &'a Pod> {
+        on_live_nodes(index, &self.row).filter(|pod| !self.bystanders.iter().any(|name| name == pod.name()))
+    }
+
+    /// Its controller, where a quota may have sent that into a long back-off, and has room again.
     pub fn controller_to_wake(&self, index: &Index) -> Option<&(ObjectKind, String)> {
-        let controller = self.backing_off.as_ref()?;
+        index.cluster.quotas.within(&self.row.namespace).next()?;
         let is_old = |pod: &Pod| pod.node() == self.row.node && is_listed_in(&self.row, pod);
-        if index.cluster.pods.iter().any(is_old) || self.is_scheduled(index) {
+        if index.cluster.pods.iter().any(is_old) || self.scheduled(index).count() >= self.wanted {
             return None;
         }
-        Some(controller)
+        Some(&self.controller)
     }
 }
 

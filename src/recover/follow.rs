@@ -1,4 +1,4 @@
-//! Follows a released node's Pods and volumes until they have moved, and says what has not.
+//! Follows a released node's Pods and volumes until their replacements are Ready, and says what has not.
 
 use super::awaited::Awaited;
 use super::effects;
@@ -60,13 +60,15 @@ impl End {
 impl Follow {
     /// `rows` is what `why` said of the node before its release.
     pub fn new(index: &Index, node: &str, rows: &[Row]) -> Follow {
-        let is_beyond_help =
-            |row: &&Row| row.fate.outcome.needs_a_person() && row.fate.outcome != Outcome::Stuck;
-        Follow {
-            node: node.into(),
-            awaited: rows.iter().filter_map(|row| Awaited::of(index, row)).collect(),
-            beyond_help: rows.iter().filter(is_beyond_help).cloned().collect(),
+        let mut follow = Follow { node: node.into(), awaited: Vec::new(), beyond_help: Vec::new() };
+        for row in rows {
+            if let Some(awaited) = Awaited::of(index, row) {
+                follow.awaited.push(awaited);
+            } else if row.fate.outcome.needs_a_person() && row.fate.outcome != Outcome::Stuck {
+                follow.beyond_help.push(row.clone());
+            }
         }
+        follow
     }
 
     pub fn look(&mut self, index: &Index, sign_of_life: Option<Alive>, timed_out: bool) -> Progress {
@@ -89,16 +91,20 @@ impl Follow {
             }
         }
         let leftovers = effects::leftovers(index.cluster, &self.node);
-        // A replacement can be scheduled long before its volume is let go.
-        if leftovers.is_empty() || timed_out {
-            progress.back =
-                self.awaited.extract_if(.., |each| each.is_scheduled(index)).map(|each| each.row).collect();
+        let mut not_back = Vec::new();
+        for each in &mut self.awaited {
+            if !each.is_back(index) {
+                not_back.push(each.row.clone());
+            } else if !each.was_back {
+                each.was_back = true;
+                progress.back.push(each.row.clone());
+            }
         }
-        if timed_out || (self.awaited.is_empty() && leftovers.is_empty()) {
+        if timed_out || (not_back.is_empty() && leftovers.is_empty()) {
             progress.end = Some(End::Done(Remains {
                 leftovers,
                 attachments_unread: index.cluster.unread(ObjectKind::VolumeAttachment).cloned(),
-                not_back: self.awaited.iter().map(|each| each.row.clone()).collect(),
+                not_back,
                 beyond_help: self.beyond_help.clone(),
             }));
         }

@@ -32,6 +32,11 @@ fn site(ready: &str, taints: &str, pods_on: &[&str]) -> Cluster {
     testing::cluster(&objects.join("\n---\n"))
 }
 
+fn all_ready(mut cluster: Cluster) -> Cluster {
+    cluster.pods.iter_mut().for_each(|pod| pod.ready = true);
+    cluster
+}
+
 fn observe(cluster: &Cluster) -> Observation {
     Observation { node: cluster.nodes[0].clone(), lease: None, other_leases: None }
 }
@@ -63,7 +68,8 @@ fn it_follows_until_the_old_pod_is_gone_and_the_new_one_is_back() {
         |pods_on: &[&str]| follow.look(&Index::new(&site("Unknown", RELEASED, pods_on)), None, false);
     assert!(look(&["a"]).end.is_none());
     assert!(look(&[]).end.is_none());
-    let last = look(&["b"]);
+    assert!(look(&["b"]).end.is_none(), "it is scheduled, but not Ready");
+    let last = follow.look(&Index::new(&all_ready(site("Unknown", RELEASED, &["b"]))), None, false);
     assert_eq!(last.back[0].name, "db");
     assert!(last.end.unwrap().is_all_clear());
 }
@@ -77,7 +83,7 @@ fn a_timeout_a_return_a_removed_taint_and_unread_attachments_are_no_all_clear() 
     assert!(
         matches!(&late, End::Done(remains) if remains.leftovers == ["Pod default/db-0"] && remains.not_back.len() == 1)
     );
-    let mut blind = site("Unknown", RELEASED, &["b"]);
+    let mut blind = all_ready(site("Unknown", RELEASED, &["b"]));
     blind.unread.push(Unread { kind: ObjectKind::VolumeAttachment, reason: "forbidden".into() });
     let returned = end(site("True", RELEASED, &["b"]), Some(Alive::Ready), false);
     for each in [late, returned, end(site("Unknown", "", &["b"]), None, false), end(blind, None, false)] {
@@ -95,4 +101,28 @@ fn a_release_is_taken_back_only_once_the_old_pods_are_gone() {
     );
     assert_eq!(decide(site("True", RELEASED, &["b"])), Ok(Undo::RemoveTaint(Afterwards::InService)));
     assert_eq!(decide(site("Unknown", RELEASED, &["b"])), Ok(Undo::RemoveTaint(Afterwards::StillDown)));
+}
+
+#[test]
+fn a_sibling_that_recovers_does_not_stand_in_for_the_replacement() {
+    let pair = |pods_on: &[&str], ready: [bool; 2]| {
+        let mut cluster = site("Unknown", RELEASED, pods_on);
+        cluster.pods[1].view.meta.name = "db-1".into();
+        cluster.pods.iter_mut().zip(ready).for_each(|(pod, ready)| pod.ready = ready);
+        cluster
+    };
+    let mut follow = follow(&pair(&["a", "b"], [false, false]));
+    assert!(follow.look(&Index::new(&pair(&["b", "b"], [false, true])), None, false).end.is_none());
+    assert!(
+        follow.look(&Index::new(&pair(&["b", "b"], [true, false])), None, false).end.unwrap().is_all_clear()
+    );
+}
+
+#[test]
+fn a_replacement_that_was_ready_and_crashed_is_no_all_clear() {
+    let mut follow = follow(&site("Unknown", "", &["a"]));
+    let first = follow.look(&Index::new(&all_ready(site("Unknown", RELEASED, &["a", "b"]))), None, false);
+    assert!(first.back.len() == 1 && first.end.is_none());
+    let last = follow.look(&Index::new(&site("Unknown", RELEASED, &["b"])), None, true);
+    assert!(!last.end.unwrap().is_all_clear());
 }

@@ -55,7 +55,7 @@ pub fn question(node: &str, rows: &[Row]) -> String {
 }
 
 pub fn back(row: &Row, after: Duration) -> String {
-    paragraph(&format!("{:>4} s  ", after.as_secs()), &format!("{} is scheduled", row.title()))
+    paragraph(&format!("{:>4} s  ", after.as_secs()), &format!("{} is Ready", row.title()))
 }
 
 pub fn end(node: &str, end: &End) -> String {
@@ -107,8 +107,7 @@ fn remains(remains: &Remains) -> String {
         out += &paragraph("remains: ", &format!("cannot tell whether volumes are still attached: {unread}"));
     }
     for row in &remains.not_back {
-        let text =
-            format!("{} is not scheduled yet; see kubectl get events -n {}", row.title(), row.namespace);
+        let text = format!("{} is not Ready yet; see kubectl get events -n {}", row.title(), row.namespace);
         out += &paragraph("remains: ", &text);
     }
     for row in &remains.beyond_help {
@@ -124,7 +123,7 @@ fn remains(remains: &Remains) -> String {
 }
 
 fn with(outcome: Outcome, rows: &[Row]) -> impl Iterator<Item = &Row> {
-    rows.iter().filter(move |row| row.fate.outcome == outcome)
+    rows.iter().filter(move |row| row.fate.outcome == outcome && !row.fate.waits_for_its_new_pod())
 }
 
 fn with_its_cause(row: &Row) -> String {

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::forecast::paragraph;
-use crate::prevent::health::{Doubt, Health, Notice, Problem, Waiting};
+use crate::prevent::health::{Doubt, Health, Notice, Problem, Waiting, Warning};
 use crate::prevent::rewrite::stored::REWRITER;
 use crate::text::{count, printable, to_safe_json};
 
@@ -16,6 +16,7 @@ pub struct StatusReport {
     probe: String,
     namespaces: Vec<Namespace>,
     problems: Vec<String>,
+    warnings: Vec<String>,
     notices: Vec<String>,
 }
 
@@ -58,6 +59,7 @@ impl StatusReport {
             probe: health.probe.to_string(),
             namespaces: namespaces.collect(),
             problems: health.problems.iter().map(|each| problem(each, home)).collect(),
+            warnings: health.warnings.iter().map(|each| warning(each, home)).collect(),
             notices: health.notices.iter().map(|each| notice(each, home)).collect(),
         }
     }
@@ -92,6 +94,7 @@ impl StatusReport {
             out += &format!("\n{}\n\n", table.trim_fmt());
         }
         out.extend(self.notices.iter().map(|notice| paragraph("notice: ", notice)));
+        out.extend(self.warnings.iter().map(|warning| paragraph("warning: ", warning)));
         out.extend(self.problems.iter().map(|problem| paragraph("broken: ", problem)));
         out
     }
@@ -127,6 +130,15 @@ fn problem(problem: &Problem, home: &str) -> String {
     }
 }
 
+fn warning(warning: &Warning, home: &str) -> String {
+    match warning {
+        Warning::ReplicasShareANode { node } => format!(
+            "every replica runs on {node}, so none answers for a while if that node dies. To spread them: \
+             kubectl -n {home} rollout restart deployment/outlive"
+        ),
+    }
+}
+
 fn notice(notice: &Notice, home: &str) -> String {
     match notice {
         Notice::RegistrationUnread { phase, cause } => {
@@ -134,6 +146,7 @@ fn notice(notice: &Notice, home: &str) -> String {
         }
         Notice::PoliciesUnread(cause) => cause.clone(),
         Notice::PodsWaiting(pods) => waiting(pods, home),
+        Notice::ReplicasUnread(cause) => format!("cannot tell whether the replicas share a node: {cause}"),
         Notice::NoNamespaceOptedIn => {
             "no namespace here has opted in, so only the validating webhook could be probed".into()
         }

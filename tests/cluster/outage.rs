@@ -76,7 +76,7 @@ fn a_recreate_rollout_is_denied_while_it_would_hang_and_passes_after_the_release
 
     let released = lab.run(OUTLIVE, "release a --powered-off", &lab.kubeconfig());
     assert!(
-        released.ok().stdout.contains(&format!("Deployment {}/web is scheduled", unguarded.name)),
+        released.ok().stdout.contains(&format!("Deployment {}/web is Ready", unguarded.name)),
         "{released}"
     );
     await_on(&unguarded, "b", &["app:3"]);

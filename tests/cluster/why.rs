@@ -91,7 +91,7 @@ fn in_tree_volumes_are_seen_and_what_is_pinned_is_still_down_after_the_release()
     let released = site.outlive("release a --powered-off");
     for name in ["fc-id", "fc-port", "iscsi"] {
         assert!(released.stdout.contains(&format!("{name} (claim default/{name})")), "{released}");
-        assert!(released.stdout.contains(&format!("Deployment default/{name} is scheduled")), "{released}");
+        assert!(released.stdout.contains(&format!("Deployment default/{name} is Ready")), "{released}");
     }
     assert!(released.stdout.contains("stays down: Deployment default/pinned"), "{released}");
     assert!(!released.stdout.contains("warning"), "{released}");

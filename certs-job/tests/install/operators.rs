@@ -49,8 +49,9 @@ fn cert_manager_takes_the_place_of_the_job_and_its_rights() {
     assert_eq!(sources.collect::<Vec<_>>(), ["guard/outlive"; 2]);
     let name = json!("outlive");
     let leaf = spec(&lab, "certificate", &name);
-    let volume = &spec(&lab, "deployment", &name)["template"]["spec"]["volumes"][0];
-    assert_eq!(leaf["secretName"], volume["secret"]["secretName"]);
+    let args = spec(&lab, "deployment", &name)["template"]["spec"]["containers"][0]["args"].take();
+    let flag = format!("--tls-secret={}", leaf["secretName"].as_str().unwrap());
+    assert!(args.as_array().unwrap().contains(&flag.into()), "{args}");
     assert_eq!(leaf["dnsNames"][0], "outlive.guard.svc");
     assert_eq!(leaf["duration"], "8760h0m0s");
 

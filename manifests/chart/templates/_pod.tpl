@@ -31,27 +31,28 @@ tolerations:
   {{- with .Values.tolerations }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
-  - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
-  - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
+  - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: {{ .notReadySeconds | default "30" }}}
+  - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: {{ .unreachableSeconds | default "30" }}}
 {{- end }}
 
+{{/* It ends in env, so that a container can add to that. */}}
 {{- define "outlive.containerSettings" -}}
 image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
-env:
-  - {name: OUTLIVE_NAMESPACE, value: {{ .Release.Namespace | quote }}}
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
+env:
+  - {name: OUTLIVE_NAMESPACE, value: {{ .Release.Namespace | quote }}}
 {{- end }}
 
 {{/* For a long-running container, which names its --probe-listen port "metrics". */}}
 {{- define "outlive.probes" -}}
 readinessProbe:
   httpGet: {path: /readyz, port: metrics}
-  periodSeconds: 5
+  periodSeconds: 2
   timeoutSeconds: 3
 livenessProbe:
   httpGet: {path: /healthz, port: metrics}

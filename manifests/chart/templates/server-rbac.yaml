@@ -60,6 +60,11 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, watch]
+  # Its own certificate, which it serves the moment that it exists.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [outlive-tls]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -47,7 +47,10 @@ spec:
         {{- include "outlive.labels" "webhook" | nindent 8 }}
     spec:
       serviceAccountName: outlive
-      {{- include "outlive.podSettings" . | nindent 6 }}
+      priorityClassName: {{ include "outlive.priorityClass" . | quote }}
+      {{- /* It leaves a dead node at once, so that it serves again before the Pods that it tunes are replaced.
+      A node that only says NotReady may be restarting its runtime, and gets a moment. */}}
+      {{- include "outlive.podSettingsWithoutPriority" (merge (dict "notReadySeconds" "15" "unreachableSeconds" "0") .) | nindent 6 }}
       {{- if .Values.hostNetwork }}
       hostNetwork: true
       {{- end }}
@@ -67,28 +70,23 @@ spec:
             - serve
             - --listen=[::]:{{ $port }}
             - --probe-listen=[::]:{{ $metricsPort }}
-            - --tls-dir=/tls
+            - --tls-secret=outlive-tls
+            - --node-name=$(NODE_NAME)
             - --log-format={{ .Values.logFormat }}
+            {{- if .Values.keepConnections }}
+            - --keep-connections
+            {{- end }}
             {{- if .Values.audit }}
             - --audit
             {{- end }}
           {{- include "outlive.containerSettings" . | nindent 10 }}
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
           ports:
             - {name: https, containerPort: {{ $port }}}
             - {name: metrics, containerPort: {{ $metricsPort }}}
           {{- include "outlive.probes" . | nindent 10 }}
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
-          volumeMounts:
-            - {name: tls, mountPath: /tls, readOnly: true}
-      volumes:
-        # The kubelet holds the Pod back until outlive-certs or cert-manager has made this Secret.
-        - name: tls
-          secret:
-            secretName: outlive-tls
-            items:
-              - {key: tls.crt, path: tls.crt}
-              - {key: tls.key, path: tls.key}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

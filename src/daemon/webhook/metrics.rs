@@ -94,6 +94,23 @@ pub fn register_gauges(exporter: &mut Exporter, cache: Arc<Cache>, certificate: 
     });
 }
 
+/// What tells whether the replicas share a node though they need not.
+pub fn register_replica(exporter: &mut Exporter, node: Option<String>, cache: Arc<Cache>) {
+    let replica: Family<[(&str, String); 1], Gauge> =
+        exporter.register("replica_info", "The node that this replica runs on", Family::default());
+    if let Some(node) = node {
+        replica.get_or_create(&[("node", node)]).set(1);
+    }
+    let open: Gauge = exporter.register(
+        "schedulable_nodes",
+        "Nodes that are Ready, and neither cordoned nor tainted",
+        Gauge::default(),
+    );
+    exporter.before_each_scrape(move || {
+        open.set(cache.read().schedulable_nodes() as i64);
+    });
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -19,15 +19,25 @@ use super::runtime::{self, Exporter, Readiness, Runtime, Signal, listener};
 use crate::api::Api;
 use crate::api::cache::Cache;
 use crate::api::events::Recorder;
+use crate::api::secret::{self, TlsPair};
 use crate::prevent::admission::Settings;
 
 pub struct Options {
     pub listen: SocketAddr,
     pub probe_listen: SocketAddr,
-    pub tls_dir: PathBuf,
+    pub certificate: CertificateSource,
+    pub keep_connections: bool,
     /// How long to keep serving after SIGTERM.
     pub shutdown_delay: Duration,
+    /// The node that this replica runs on, where that is known.
+    pub node: Option<String>,
     pub settings: Settings,
+}
+
+pub enum CertificateSource {
+    Folder(PathBuf),
+    /// By its name in outlive's namespace. It need not exist yet.
+    Secret(String),
 }
 
 /// What every request shares.
@@ -40,20 +50,29 @@ struct Server {
     budget: body::Budget,
     settings: Settings,
     readiness: Readiness,
+    keeps_connections: bool,
 }
 
 pub async fn run(options: Options, api: Api) -> Result<()> {
-    let certificate = tls::Certificate::watch(options.tls_dir)?;
+    let certificate = match options.certificate {
+        CertificateSource::Folder(folder) => tls::Certificate::watch(folder)?,
+        CertificateSource::Secret(name) => watch_secret(&api, &options.settings.home, &name),
+    };
     let cache = Cache::start(&api, &options.settings.home);
     let mut exporter = Exporter::default();
     let metrics = metrics::Metrics::register(&mut exporter);
     metrics::register_gauges(&mut exporter, cache.clone(), certificate.clone());
+    metrics::register_replica(&mut exporter, options.node, cache.clone());
     let Runtime { readiness, shutdown } =
         Runtime::start(Some(options.probe_listen), exporter, Router::new())?;
 
-    // Until the first sync the port stays closed, so that the API server fails open at once.
+    let can_serve = async {
+        cache.first_sync().await;
+        certificate.first_pair().await;
+    };
+    // Until then the port stays closed, so that the API server fails open at once.
     tokio::select! {
-        () = cache.first_sync() => {}
+        () = can_serve => {}
         _ = shutdown.clone().requested() => return Ok(()),
     }
     let port = runtime::listen(options.listen, "--listen")?;
@@ -70,6 +89,7 @@ pub async fn run(options: Options, api: Api) -> Result<()> {
         budget: body::Budget::default(),
         settings: options.settings,
         readiness,
+        keeps_connections: options.keep_connections,
     };
     let stop = async {
         if shutdown.requested().await == Signal::Terminate {
@@ -78,4 +98,14 @@ pub async fn run(options: Options, api: Api) -> Result<()> {
     };
     listener::serve(port, Some(acceptor), routes::reviews(Arc::new(server)), stop).await;
     Ok(())
+}
+
+/// A Secret's volume would hold the Pod in the kubelet's back-off until long after the Secret was made.
+fn watch_secret(api: &Api, namespace: &str, name: &str) -> Arc<tls::Certificate> {
+    tracing::info!(secret = name, "waiting for the certificate");
+    let certificate = Arc::new(tls::Certificate::default());
+    let served = certificate.clone();
+    let offer = move |pair: &TlsPair| served.offer(tls::parse(&pair.chain, &pair.key));
+    tokio::spawn(secret::follow(api.clone(), namespace.into(), name.into(), offer));
+    certificate
 }

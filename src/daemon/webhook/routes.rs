@@ -40,8 +40,9 @@ async fn review(server: Arc<Server>, hook: Hook, body: Body) -> Response {
     if response.status() != StatusCode::OK {
         server.metrics.review(hook, None, Outcome::Refused);
     }
-    // The API server keeps its connections, so it has to be told to open the next one to another replica.
-    if !server.readiness.is_ready() {
+    // The API server would keep the connection for 90 s, and a dead node cannot close it. The call that it is then
+    // used for times out and fails open, and that call is for the Pod which replaces one of that node's.
+    if !server.keeps_connections || !server.readiness.is_ready() {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
     response

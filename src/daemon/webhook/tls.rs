@@ -1,56 +1,74 @@
-//! The serving certificate, read again whenever its files change.
+//! The serving certificate, which is replaced while the server runs.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use arc_swap::ArcSwap;
+use arc_swap::ArcSwapOption;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
+use tokio::sync::SetOnce;
 use tokio_rustls::TlsAcceptor;
 
 /// Polling sees the kubelet's symlink swap as it sees any other change.
 const POLL: Duration = Duration::from_secs(2);
 
-#[derive(Debug)]
-pub struct Certificate(ArcSwap<CertifiedKey>);
+#[derive(Debug, Default)]
+pub struct Certificate {
+    pair: ArcSwapOption<CertifiedKey>,
+    has_pair: SetOnce<()>,
+    /// The last offer was broken, and the log has said so.
+    failing: AtomicBool,
+}
 
 impl Certificate {
+    /// Reads the folder now, and again whenever its files change.
     pub fn watch(folder: PathBuf) -> Result<Arc<Certificate>> {
         let first = load(&folder).context("no certificate to serve; run outlive-certs, or set --tls-dir")?;
-        let certificate = Arc::new(Certificate(ArcSwap::from_pointee(first)));
-        tokio::spawn(certificate.clone().reload(folder));
+        let certificate = Arc::new(Certificate::default());
+        certificate.offer(Ok(first));
+        let served = certificate.clone();
+        tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(POLL).await;
+                served.offer(load(&folder));
+            }
+        });
         Ok(certificate)
     }
 
-    async fn reload(self: Arc<Self>, folder: PathBuf) {
-        let mut failing = false;
-        loop {
-            tokio::time::sleep(POLL).await;
-            let loaded = load(&folder);
-            let was_failing = std::mem::replace(&mut failing, loaded.is_err());
-            match loaded {
-                Ok(pair) if pair.cert != self.0.load().cert => {
-                    self.0.store(Arc::new(pair));
-                    tracing::info!("serving a new certificate");
-                }
-                Err(error) if !was_failing => {
-                    tracing::error!(
-                        error = format!("{error:#}"),
-                        "the new certificate is broken; keeping the old one"
-                    );
-                }
-                _ => {}
+    /// Serves the pair from now on, unless it is broken.
+    pub fn offer(&self, offered: Result<CertifiedKey>) {
+        let was_failing = self.failing.swap(offered.is_err(), Ordering::Relaxed);
+        let old = self.pair.load_full();
+        match (offered, old) {
+            (Ok(pair), None) => {
+                self.pair.store(Some(Arc::new(pair)));
+                let _ = self.has_pair.set(());
             }
+            (Ok(pair), Some(old)) if pair.cert != old.cert => {
+                self.pair.store(Some(Arc::new(pair)));
+                tracing::info!("serving a new certificate");
+            }
+            (Err(error), old) if !was_failing => {
+                let meanwhile = if old.is_some() { "keeping the old one" } else { "waiting for another" };
+                tracing::error!(error = format!("{error:#}"), "the new certificate is broken; {meanwhile}");
+            }
+            _ => {}
         }
+    }
+
+    pub async fn first_pair(&self) {
+        self.has_pair.wait().await;
     }
 
     /// In seconds since 1970.
     pub fn expiry(&self) -> Option<i64> {
-        let pair = self.0.load();
+        let pair = self.pair.load_full()?;
         let (_, leaf) = x509_parser::parse_x509_certificate(pair.cert.first()?).ok()?;
         Some(leaf.validity().not_after.timestamp())
     }
@@ -66,7 +84,7 @@ impl Certificate {
 
 impl ResolvesServerCert for Certificate {
     fn resolve(&self, _: ClientHello) -> Option<Arc<CertifiedKey>> {
-        Some(self.0.load_full())
+        self.pair.load_full()
     }
 }
 
@@ -83,13 +101,18 @@ fn provider() -> rustls::crypto::CryptoProvider {
 }
 
 fn load(folder: &Path) -> Result<CertifiedKey> {
-    let chain_file = folder.join("tls.crt");
-    let key_file = folder.join("tls.key");
-    let chain = CertificateDer::pem_file_iter(&chain_file)
-        .and_then(Iterator::collect::<Result<Vec<_>, _>>)
-        .with_context(|| format!("cannot read {}", chain_file.display()))?;
-    let key = PrivateKeyDer::from_pem_file(&key_file)
-        .with_context(|| format!("cannot read {}", key_file.display()))?;
-    CertifiedKey::from_der(chain, key, &provider())
-        .with_context(|| format!("{} and {} are not a pair", chain_file.display(), key_file.display()))
+    let read = |name: &str| {
+        let file = folder.join(name);
+        std::fs::read(&file).with_context(|| format!("cannot read {}", file.display()))
+    };
+    parse(&read("tls.crt")?, &read("tls.key")?).with_context(|| format!("in {}", folder.display()))
+}
+
+/// Both are in PEM.
+pub fn parse(chain: &[u8], key: &[u8]) -> Result<CertifiedKey> {
+    let chain = CertificateDer::pem_slice_iter(chain)
+        .collect::<Result<Vec<_>, _>>()
+        .context("cannot read tls.crt")?;
+    let key = PrivateKeyDer::from_pem_slice(key).context("cannot read tls.key")?;
+    CertifiedKey::from_der(chain, key, &provider()).context("tls.crt and tls.key are not a pair")
 }

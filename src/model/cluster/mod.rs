@@ -5,7 +5,7 @@ mod controller;
 mod pod;
 mod quota;
 
-pub use attached::Attached;
+pub use attached::{Attached, Disk};
 pub use controller::Controller;
 pub use pod::Pod;
 pub use quota::{Full, Quota};
@@ -131,7 +131,7 @@ impl Cluster {
         self.find_controller(pod.namespace(), pod.view.known_owner()?, &pod.view.meta.controller()?.name)
     }
 
-    fn find_controller(&self, namespace: &str, kind: ObjectKind, name: &str) -> Option<&Controller> {
+    pub fn find_controller(&self, namespace: &str, kind: ObjectKind, name: &str) -> Option<&Controller> {
         self.controllers.get(namespace, &format!("{kind}/{name}"))
     }
 }

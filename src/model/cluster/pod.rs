@@ -1,8 +1,10 @@
 //! A live Pod: the rules' view of it, and what the scheduler reads besides.
 
+use jiff::Timestamp;
+
 use crate::model::ObjectKind;
 use crate::model::object::meta::Labels;
-use crate::model::object::node::Condition;
+use crate::model::object::node::{Condition, Node};
 use crate::model::object::pod::PodSpec;
 use crate::model::object::quantity::{ONE, Quantities};
 use crate::model::object::{List, Present, fields};
@@ -42,6 +44,21 @@ fields! {
     pub struct Status {
         pub conditions: List<Condition>,
         pub start_time: Present,
+        pub container_statuses: List<ContainerStatus>,
+        pub init_container_statuses: List<ContainerStatus>,
+    }
+
+    pub struct ContainerStatus {
+        pub restart_count: i64,
+        pub state: ContainerState,
+    }
+
+    pub struct ContainerState {
+        pub waiting: Waiting,
+    }
+
+    pub struct Waiting {
+        pub reason: String,
     }
 }
 
@@ -56,6 +73,8 @@ pub struct Pod {
     pub ready: bool,
     /// A kubelet has taken it up.
     pub started: bool,
+    /// A container has crashed, or cannot be made.
+    pub has_failed_to_start: bool,
     /// The scheduler has tried, and found no node.
     pub unschedulable: bool,
     /// What it uses that the forecast does not model.
@@ -76,6 +95,11 @@ impl Pod {
             preempts: spec.preemption_policy != "Never",
             ready: status.conditions.iter().any(|each| each.r#type == "Ready" && each.status == "True"),
             started: status.start_time.0,
+            has_failed_to_start: status
+                .container_statuses
+                .iter()
+                .chain(&*status.init_container_statuses)
+                .any(has_failed),
             unschedulable: status
                 .conditions
                 .iter()
@@ -106,8 +130,24 @@ impl Pod {
         self.view.is_mirror_pod() || self.view.known_owner() == Some(ObjectKind::DaemonSet)
     }
 
+    /// Whether its node selector and its required node affinity allow the node.
+    pub fn selects(&self, node: &Node) -> bool {
+        let spec = self.spec();
+        spec.node_selector.iter().all(|(key, value)| node.metadata.labels.get(key) == Some(value))
+            && spec.affinity.node_affinity.required.as_ref().is_none_or(|nodes| nodes.matches(&node.metadata))
+    }
+
     pub fn node(&self) -> &str {
         &self.view.pod().node_name
+    }
+
+    pub fn created(&self) -> Option<Timestamp> {
+        self.view.meta.creation_timestamp.parse().ok()
+    }
+
+    /// Then it may be the replacement of one of that node's Pods.
+    pub fn was_made_since_the_death_of(&self, node: &Node) -> bool {
+        node.down_since().zip(self.created()).is_some_and(|(down, created)| down <= created)
     }
 
     pub fn is_terminating(&self) -> bool {
@@ -118,6 +158,12 @@ impl Pod {
     pub fn outlasts_release(&self) -> bool {
         !self.is_terminating() && self.view.pod().tolerates_a_release()
     }
+}
+
+fn has_failed(container: &ContainerStatus) -> bool {
+    let is_on_its_way =
+        matches!(&*container.state.waiting.reason, "" | "ContainerCreating" | "PodInitializing");
+    container.restart_count > 0 || !is_on_its_way
 }
 
 fn unmodelled(view: &Workload, spec: &Spec) -> Option<&'static str> {

@@ -99,6 +99,18 @@ impl Node {
         self.readiness().is_some_and(|condition| condition.status == "False")
     }
 
+    /// Whether a new Pod with these tolerations may be scheduled there.
+    pub fn takes(&self, tolerations: &[Toleration]) -> bool {
+        self.is_ready()
+            && !self.spec.unschedulable
+            && !self.spec.taints.iter().any(|taint| taint.keeps_off(tolerations))
+    }
+
+    /// For a node that is not Ready.
+    pub fn down_since(&self) -> Option<Timestamp> {
+        self.readiness()?.last_transition_time
+    }
+
     pub fn taint(&self, key: &str, effect: &str) -> Option<&NodeTaint> {
         self.spec.taints.iter().find(|taint| taint.key == key && taint.effect == effect)
     }

@@ -10,7 +10,7 @@ use std::fmt;
 pub use affinity::{attracts_itself, repels};
 
 use self::affinity::Affinity;
-use self::occupancy::{Occupancy, selects};
+use self::occupancy::Occupancy;
 use self::spread::EvenDomains;
 use super::index::{Index, share_free};
 use super::outage::Outage;
@@ -128,7 +128,7 @@ impl<'a> Scheduler<'a> {
 
     /// Whether its selectors and its volumes allow the node, dead or alive.
     pub fn allows(&self, pod: &Pod, node: &Node) -> bool {
-        selects(pod, node) && self.volumes_reach(pod, node)
+        pod.selects(node) && self.volumes_reach(pod, node)
     }
 
     /// Whether it would fit somewhere if Pods of lower priority made way.
@@ -175,7 +175,7 @@ impl<'a> Scheduler<'a> {
             && !tolerations.iter().any(|each| each.tolerates(CORDON, "", "NoSchedule"));
         require(!is_cordoned, "cordoned")?;
         require(!node.spec.taints.iter().any(|taint| taint.keeps_off(tolerations)), "a taint")?;
-        require(selects(pod, node), "its selector or node affinity")?;
+        require(pod.selects(node), "its selector or node affinity")?;
         require(self.volumes_reach(pod, node), "its volume's topology")?;
         require(!candidate.affinity.shuns(node), "Pod anti-affinity")?;
         require(candidate.affinity.finds_partners_near(node), "Pod affinity")?;

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use crate::model::cluster::Pod;
-use crate::model::object::node::Node;
 use crate::predict::index::Index;
 use crate::predict::outage::Outage;
 
@@ -63,11 +62,4 @@ impl<'a> Occupancy<'a> {
         }
         Some(Seen { pod, node, terminating: evicted })
     }
-}
-
-/// Whether a Pod's node selector and required node affinity allow the node.
-pub fn selects(pod: &Pod, node: &Node) -> bool {
-    let spec = pod.spec();
-    spec.node_selector.iter().all(|(key, value)| node.metadata.labels.get(key) == Some(value))
-        && spec.affinity.node_affinity.required.as_ref().is_none_or(|nodes| nodes.matches(&node.metadata))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::occupancy::{Occupancy, selects};
+use super::occupancy::Occupancy;
 use crate::model::cluster::Pod;
 use crate::model::object::node::Node;
 use crate::model::object::pod::Spread;
@@ -60,7 +60,7 @@ fn even_domains<'a>(occupancy: &Occupancy<'a>, pod: &'a Pod, spread: &'a Spread)
 /// A node's domain, if the node counts. A dead one does, unless the constraint honours taints.
 fn counted_domain<'a>(occupancy: &Occupancy<'a>, pod: &Pod, spread: &Spread, id: usize) -> Option<&'a str> {
     let node = occupancy.index.node(id);
-    if spread.node_affinity_policy != "Ignore" && !selects(pod, node) {
+    if spread.node_affinity_policy != "Ignore" && !pod.selects(node) {
         return None;
     }
     if spread.node_taints_policy == "Honor" {

@@ -3,6 +3,7 @@
 use super::mode::OptIn;
 use crate::model::ObjectKind;
 use crate::model::facts::{Facts, Table};
+use crate::model::object::node::Node;
 use crate::model::workload::Workload;
 use crate::prevent::policy::Policies;
 use crate::prevent::rewrite::stored::REWRITER;
@@ -12,10 +13,30 @@ pub struct Cached {
     pub facts: Facts,
     pub namespaces: Table<OptIn>,
     pub policies: Policies,
-    /// Not Ready, and not released.
-    pub dead_nodes: Table<()>,
+    pub nodes: Table<NodeState>,
     pub deployments: Table<Box<Workload>>,
     pub stateful_sets: Table<Box<Workload>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum NodeState {
+    /// Not Ready, and not released.
+    Dead,
+    /// It takes a Pod that tolerates nothing.
+    Schedulable,
+    Other,
+}
+
+impl NodeState {
+    pub fn of(node: &Node) -> NodeState {
+        if !node.is_ready() && !node.is_released() {
+            NodeState::Dead
+        } else if node.takes(&[]) {
+            NodeState::Schedulable
+        } else {
+            NodeState::Other
+        }
+    }
 }
 
 impl Cached {
@@ -29,11 +50,15 @@ impl Cached {
     }
 
     pub fn has_dead_nodes(&self) -> bool {
-        self.dead_nodes.within("").next().is_some()
+        self.nodes.within("").any(|(_, state)| *state == NodeState::Dead)
     }
 
     pub fn is_dead(&self, node: &str) -> bool {
-        self.dead_nodes.get("", node).is_some()
+        self.nodes.get("", node) == Some(&NodeState::Dead)
+    }
+
+    pub fn schedulable_nodes(&self) -> usize {
+        self.nodes.within("").filter(|(_, state)| **state == NodeState::Schedulable).count()
     }
 
     pub fn has_rewriter(&self, home: &str) -> bool {

@@ -22,7 +22,7 @@ mod tests;
 mod verdict;
 
 pub use answer::{Answer, Outcome};
-pub use cached::Cached;
+pub use cached::{Cached, NodeState};
 pub use case::{Case, Found, Needs};
 pub use mode::{Mode, OptIn};
 pub use parse::Malformed;

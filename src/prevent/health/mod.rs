@@ -2,13 +2,15 @@
 
 mod observed;
 mod reasons;
+mod replicas;
 #[cfg(test)]
 mod tests;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::{SignedDuration, Timestamp};
 pub use observed::{Namespace, Observed, Phase, Probe, ProbeResult, Read, Registration, Waiting};
-pub use reasons::{Doubt, Notice, Problem};
+pub use reasons::{Doubt, Notice, Problem, Warning};
+pub use replicas::Replicas;
 
 use crate::model::ObjectKind;
 use crate::prevent::admission::probe::Echo;
@@ -24,6 +26,7 @@ pub struct Health {
     pub probe: Probe,
     pub namespaces: Vec<Namespace>,
     pub problems: Vec<Problem>,
+    pub warnings: Vec<Warning>,
     pub notices: Vec<Notice>,
 }
 
@@ -35,6 +38,7 @@ impl Health {
             probe: probe.clone(),
             namespaces: observed.opted_in(),
             problems: Vec::new(),
+            warnings: Vec::new(),
             notices: Vec::new(),
         };
         health.check_registration(Phase::Mutating, &observed.mutating, now);
@@ -42,6 +46,7 @@ impl Health {
         health.check_policies(observed);
         health.check_namespaces(observed);
         health.check_waiting_pods(observed);
+        health.check_replicas(observed);
         health.check_probe(result, now)?;
         health.check_deployment(observed);
         health.check_unread_pods(observed)?;
@@ -94,6 +99,18 @@ impl Health {
             self.problems.push(Problem::PodsOverdue(waiting.clone()));
         } else {
             self.notices.push(Notice::PodsWaiting(waiting.clone()));
+        }
+    }
+
+    fn check_replicas(&mut self, observed: &Observed) {
+        match &observed.replicas {
+            Read::Found(replicas) => {
+                if let Some(node) = replicas.shared_node() {
+                    self.warnings.push(Warning::ReplicasShareANode { node: node.into() });
+                }
+            }
+            Read::Failed(cause) => self.notices.push(Notice::ReplicasUnread(cause.clone())),
+            Read::Absent => {}
         }
     }
 

@@ -5,6 +5,7 @@ use std::fmt;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+use super::replicas::Replicas;
 use crate::model::ObjectKind;
 use crate::model::object::meta::MetaOnly;
 use crate::model::object::selector::Selector;
@@ -30,6 +31,7 @@ pub struct Observed {
     pub webhook_deployment: Read<Value>,
     pub rewriter_deployment: Read<Value>,
     pub waiting: Read<Waiting>,
+    pub replicas: Read<Replicas>,
     /// The last one that was sent.
     pub probe: Option<(Probe, ProbeResult)>,
 }

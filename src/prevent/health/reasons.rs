@@ -22,12 +22,19 @@ pub enum Problem {
     NoReadyReplica,
 }
 
+/// It works now, but would not through a node's loss.
+#[derive(Debug, PartialEq)]
+pub enum Warning {
+    ReplicasShareANode { node: String },
+}
+
 /// Worth knowing, though nothing is broken.
 #[derive(Debug, PartialEq)]
 pub enum Notice {
     RegistrationUnread { phase: Phase, cause: String },
     PoliciesUnread(String),
     PodsWaiting(Waiting),
+    ReplicasUnread(String),
     NoNamespaceOptedIn,
     ProbeBlocked(String),
     PodsUnread(String),

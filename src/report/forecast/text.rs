@@ -63,7 +63,7 @@ fn row(row: &Row, colour: bool) -> String {
 
 fn title(row: &Row, colour: bool) -> String {
     let outcome = row.fate.outcome;
-    let is_over = outcome == Outcome::PerNode || (outcome == Outcome::Recovers && row.fate.seconds.is_none());
+    let is_over = outcome == Outcome::PerNode || row.fate.is_over();
     let meanwhile = if is_over {
         ""
     } else if row.serving {

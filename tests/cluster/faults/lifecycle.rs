@@ -75,7 +75,7 @@ fn leaf_and_ca_rotate_under_load_and_a_broken_pair_is_not_taken() {
 
 #[test]
 fn on_sigterm_readiness_drops_and_every_request_is_answered() {
-    let mut cluster = Cluster::on(outlive_lab::Lab::start(), "--shutdown-delay 8");
+    let mut cluster = Cluster::on(outlive_lab::Lab::start(), "--shutdown-delay 8 --keep-connections");
     fail_closed(&cluster);
     let name = cluster.namespace("enforce").name;
     let namespace = Namespace { lab: &cluster.lab, name };
@@ -126,4 +126,48 @@ fn a_handshake_uses_x25519_and_a_p384_certificate_is_still_served() {
     // It returns once the API server has called the new process.
     cluster.webhook.restart();
     assert_eq!(served(&cluster.webhook), certificate.der().to_vec());
+}
+
+#[test]
+fn it_waits_for_its_secret_serves_it_at_once_and_takes_each_renewal() {
+    let lab = outlive_lab::Lab::start();
+    lab.kubectl("apply -f manifests/install.yaml").ok();
+    let address = lab.get(&format!("service outlive -n {NAMESPACE}"))["spec"]["clusterIP"].take();
+    let address = address.as_str().unwrap();
+    let args =
+        format!("serve --listen {address}:8443 --probe-listen {address}:8080 --tls-secret outlive-tls");
+    let mut server = lab.spawn(OUTLIVE, &args, &lab.kubeconfig_for(NAMESPACE, "outlive"));
+    eventually("it has read the cluster", PATIENCE, || server.logs().contains("probes are listening"));
+    assert!(std::net::TcpStream::connect((address, 8443)).is_err() && server.is_running());
+
+    let certs = std::path::Path::new(OUTLIVE).with_file_name("outlive-certs");
+    let is_reached = || lab.run(OUTLIVE, "status", &lab.kubeconfig()).success();
+    lab.run(&certs, "", &lab.kubeconfig_for(NAMESPACE, "outlive-certs")).ok();
+    eventually("the API server reaches it", PATIENCE, is_reached);
+    lab.run(&certs, "--renew --settle 1", &lab.kubeconfig_for(NAMESPACE, "outlive-certs")).ok();
+    eventually("it takes the new pair", PATIENCE, || server.logs().contains("serving a new certificate"));
+    lab.kubectl(&format!(r#"patch secret outlive-tls -n {NAMESPACE} -p '{{"data": {{"tls.key": ""}}}}'"#))
+        .ok();
+    eventually("it refuses a broken pair", PATIENCE, || server.logs().contains("keeping the old one"));
+    eventually("it is still reached", PATIENCE, is_reached);
+}
+
+#[test]
+fn the_api_server_is_left_no_connection_that_a_dead_node_could_not_close() {
+    // The kernel lists a connection's local address in hex, with 01 for established.
+    let is_connected = |webhook: &Webhook| {
+        let std::net::SocketAddr::V4(address) = webhook.address else { panic!("the lab uses IPv4") };
+        let local = format!("{:08X}:{:04X}", u32::from_ne_bytes(address.ip().octets()), address.port());
+        let table = std::fs::read_to_string("/proc/net/tcp").unwrap();
+        table
+            .lines()
+            .map(|line| line.split_whitespace().collect::<Vec<_>>())
+            .any(|row| row[1] == local && row[3] == "01")
+    };
+    let cluster = Cluster::on(outlive_lab::Lab::start(), "--keep-connections --node-name edge-1");
+    assert!(is_connected(&cluster.webhook));
+    assert_eq!(cluster.webhook.metrics().sum("outlive_replica_info", &[("node", "edge-1")]), 1.0);
+    drop(cluster.webhook);
+    let webhook = cluster.lab.serve(OUTLIVE, "");
+    eventually("no connection is left", std::time::Duration::from_secs(20), || !is_connected(&webhook));
 }

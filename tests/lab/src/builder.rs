@@ -1,5 +1,6 @@
 //! Says what a lab holds beyond etcd and the API server.
 
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use crate::wait::must;
@@ -10,6 +11,9 @@ use crate::{Lab, Node};
 pub struct Builder {
     pub(crate) controllers: bool,
     pub(crate) nodes: Vec<Node>,
+    /// The address that real kubelets reach the API server at, and their names.
+    pub(crate) host: Option<Ipv4Addr>,
+    pub(crate) kubelets: Vec<String>,
     pub(crate) api_server_flags: Vec<String>,
     pub(crate) controller_manager_flags: Vec<String>,
 }
@@ -30,6 +34,14 @@ impl Builder {
     /// Adds a plain simulated node for each name.
     pub fn nodes(self, names: &[&str]) -> Self {
         names.iter().fold(self, |builder, name| builder.node(Node::new(name)))
+    }
+
+    /// Serves on port 443 of `host`, the first address of a /24 that the Services get, and lets these kubelets join.
+    /// Webhooks are called at their Pods' addresses. For a network namespace of the test's own.
+    pub fn real_kubelets(mut self, host: Ipv4Addr, names: &[&str]) -> Self {
+        self.host = Some(host);
+        self.kubelets = names.iter().map(|&name| name.into()).collect();
+        self.api_server_flag("--enable-aggregator-routing").controllers()
     }
 
     /// Sets how often nodes are checked, and how long one may stay silent. Nodes report every second.

@@ -66,9 +66,17 @@ pub(crate) struct ControlPlane {
 
 impl ControlPlane {
     pub fn start(options: &Builder) -> Result<Self> {
-        let site = Site { programs: programs::find()?, network: Network::claim()?, scratch: Scratch::new()? };
-        let [storage, peer, address] = site.network.free_addresses()?;
-        let credentials = Credentials::create(&site.scratch.path, site.network.host)?;
+        let network = match options.host {
+            Some(host) => Network::at(host),
+            None => Network::claim()?,
+        };
+        let site = Site { programs: programs::find()?, network, scratch: Scratch::new()? };
+        let [storage, peer, mut address] = site.network.free_addresses()?;
+        if options.host.is_some() {
+            // Where Pods expect the Service `kubernetes`.
+            address.set_port(443);
+        }
+        let credentials = Credentials::create(&site.scratch.path, site.network.host, &options.kubelets)?;
         let etcd = start_etcd(&site, storage, peer)?;
         let api_server = start_api_server(&site, storage, address, &options.api_server_flags)?;
         let mut plane = Self {
@@ -81,6 +89,9 @@ impl ControlPlane {
             site,
         };
         plane.write_kubeconfig("admin", &plane.credentials.admin, "default")?;
+        for (name, token) in &plane.credentials.kubelets {
+            plane.write_kubeconfig(&format!("kubelet.{name}"), token, "default")?;
+        }
         plane.wait_for_api_server()?;
         if options.controllers {
             plane.start_controllers(&options.controller_manager_flags)?;

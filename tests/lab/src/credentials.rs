@@ -16,11 +16,13 @@ pub(crate) struct Credentials {
     pub admin: String,
     pub controller_manager: String,
     pub scheduler: String,
+    /// Each real kubelet's name and token.
+    pub kubelets: Vec<(String, String)>,
 }
 
 impl Credentials {
     /// Writes the files that the API server's flags name into `folder`.
-    pub fn create(folder: &Path, host: Ipv4Addr) -> Result<Self> {
+    pub fn create(folder: &Path, host: Ipv4Addr, nodes: &[String]) -> Result<Self> {
         let mut ca = CertificateParams::default();
         ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         ca.distinguished_name.push(DnType::CommonName, "outlive-lab-ca");
@@ -31,11 +33,17 @@ impl Credentials {
         let signer = KeyPair::generate()?;
 
         let (admin, controller_manager, scheduler) = (token()?, token()?, token()?);
-        let tokens = format!(
+        let mut tokens = format!(
             "{admin},admin,admin,system:masters\n\
              {controller_manager},system:kube-controller-manager,controller-manager\n\
              {scheduler},system:kube-scheduler,scheduler\n"
         );
+        let mut kubelets = Vec::new();
+        for name in nodes {
+            let token = token()?;
+            tokens += &format!("{token},system:node:{name},{name},system:nodes\n");
+            kubelets.push((name.clone(), token));
+        }
         for (name, contents) in [
             ("ca.crt", ca.pem()),
             ("apiserver.crt", serving.pem()),
@@ -46,7 +54,7 @@ impl Credentials {
         ] {
             fs::write(folder.join(name), contents)?;
         }
-        Ok(Self { ca: ca.pem(), admin, controller_manager, scheduler })
+        Ok(Self { ca: ca.pem(), admin, controller_manager, scheduler, kubelets })
     }
 
     pub fn kubeconfig(&self, server: SocketAddr, token: &str, namespace: &str) -> String {

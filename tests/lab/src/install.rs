@@ -26,9 +26,9 @@ pub fn workspace_binary(name: &str) -> PathBuf {
     must(build(name).with_context(|| format!("cannot build {name}")))
 }
 
-fn build(name: &str) -> Result<PathBuf> {
+/// A cargo for a test to run.
+pub fn cargo() -> Command {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--quiet", "--message-format=json-render-diagnostics", "--bin", name]);
     // Build scripts watch these, so the values that cargo gave this process would cause a full rebuild.
     for (variable, _) in std::env::vars_os() {
         let name = variable.to_string_lossy();
@@ -36,7 +36,14 @@ fn build(name: &str) -> Result<PathBuf> {
             cargo.env_remove(&variable);
         }
     }
-    let output = cargo.current_dir(repository()).output()?;
+    cargo.current_dir(repository());
+    cargo
+}
+
+fn build(name: &str) -> Result<PathBuf> {
+    let output = cargo()
+        .args(["build", "--quiet", "--message-format=json-render-diagnostics", "--bin", name])
+        .output()?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8_lossy(&output.stdout)
         .lines()

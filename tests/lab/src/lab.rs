@@ -48,6 +48,11 @@ impl Lab {
         self.plane.site.path("admin.kubeconfig")
     }
 
+    /// For one of [`Builder::real_kubelets`].
+    pub fn kubeconfig_of_kubelet(&self, name: &str) -> PathBuf {
+        self.plane.site.path(&format!("kubelet.{name}.kubeconfig"))
+    }
+
     /// A kubeconfig with the rights of an existing ServiceAccount.
     #[track_caller]
     pub fn kubeconfig_for(&self, namespace: &str, account: &str) -> PathBuf {

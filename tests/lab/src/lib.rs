@@ -34,12 +34,13 @@ mod webhook;
 
 pub use builder::Builder;
 pub use client::{Client, Reply};
-pub use install::{NAMESPACE, repository, workspace_binary};
+pub use install::{NAMESPACE, cargo, repository, workspace_binary};
 pub use lab::Lab;
 pub use metrics::Metrics;
 pub use nodes::{CSI_DRIVER, HEARTBEAT, Node};
 pub use outage::{has_taint, is_serving};
-pub use process::Process;
+pub use process::{Process, run_to_its_end};
+pub use programs::{cache_folder, install_programs, kubernetes_version};
 pub use rustix::process::Signal;
 pub use tool::{Output, on_path};
 pub use usage::{cpu_time, peak_mib};

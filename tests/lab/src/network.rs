@@ -12,7 +12,7 @@ const CLAIM_PORT: u16 = 17443;
 pub(crate) struct Network {
     /// The range's first address. The control plane listens here; Services get the others.
     pub host: Ipv4Addr,
-    _claim: TcpListener,
+    _claim: Option<TcpListener>,
 }
 
 impl Network {
@@ -21,12 +21,17 @@ impl Network {
             let [a, b, ..] = RandomState::new().hash_one(attempt).to_le_bytes();
             let host = Ipv4Addr::new(127, 64 + a % 128, b, 1);
             match TcpListener::bind((host, CLAIM_PORT)) {
-                Ok(claim) => return Ok(Self { host, _claim: claim }),
+                Ok(claim) => return Ok(Self { host, _claim: Some(claim) }),
                 Err(error) if error.kind() == ErrorKind::AddrInUse => {}
                 Err(error) => bail!("cannot listen on {host}: {error}; the lab needs Linux's 127.0.0.0/8"),
             }
         }
         bail!("port {CLAIM_PORT} is taken on every loopback address tried")
+    }
+
+    /// For a network namespace that no other lab is in.
+    pub fn at(host: Ipv4Addr) -> Self {
+        Self { host, _claim: None }
     }
 
     pub fn service_range(&self) -> String {

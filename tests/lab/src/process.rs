@@ -144,6 +144,13 @@ impl Drop for Process {
     }
 }
 
+/// Runs a command with our own output and environment. It does not outlive this process.
+#[track_caller]
+pub fn run_to_its_end(command: &mut Command) -> ExitStatus {
+    let (mut child, _watchdog) = must(Watchdog::spawn(command.stdin(Stdio::null())));
+    must(child.wait().context("cannot wait for the command"))
+}
+
 /// A command that sees none of the user's kubeconfig, proxies or plugins.
 pub(crate) fn isolated(program: &Path, home: &Path) -> Command {
     let mut command = Command::new(program);

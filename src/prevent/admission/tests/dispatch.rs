@@ -111,7 +111,7 @@ fn pods_are_listed_only_for_a_rollout_while_a_node_is_dead() {
     let rollout = review("UPDATE", &changed, &database());
     webhook.answer(Hook::Validate, &rollout, Needs::default());
 
-    webhook.cached.dead_nodes.set("", "edge", Some(()));
+    webhook.cached.nodes.set("", "edge", Some(crate::prevent::admission::NodeState::Dead));
     webhook.answer(Hook::Validate, &review("UPDATE", &changed, &changed), Needs::default());
     let mut stuck = pod(json!([]), false);
     stuck["metadata"]["ownerReferences"][0]["name"] = "db-abc".into();

@@ -11,6 +11,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 
 use crate::process::Watchdog;
+use crate::wait::must;
 
 const DEFAULT_VERSION: &str = "1.34.3";
 const KUBERNETES: [&str; 4] = ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"];
@@ -23,16 +24,12 @@ pub(crate) fn find() -> Result<PathBuf> {
         check(&folder).context("OUTLIVE_LAB_BIN is set")?;
         return Ok(folder);
     }
-    let version = setting("OUTLIVE_LAB_KUBERNETES").unwrap_or_else(|| DEFAULT_VERSION.into());
-    let version = version.trim_start_matches('v');
+    let version = &kubernetes_version();
     ensure!(
         version.split('.').map(|part| part.parse::<u16>().is_ok()).eq([true; 3]),
         "OUTLIVE_LAB_KUBERNETES must look like {DEFAULT_VERSION}, not {version}"
     );
-    let cache =
-        setting("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
-    let cache = cache.context("there is no home folder to install into: set OUTLIVE_LAB_BIN")?;
-    let installed = cached(&cache.join("outlive-lab"), version, |prefix| match conda::find() {
+    let installed = cached(&cache_folder(), version, |prefix| match conda::find() {
         Some(conda) => conda::install(&conda, version, prefix),
         None => releases::install(&releases::OFFICIAL, version, &prefix.join("bin")),
     });
@@ -40,6 +37,24 @@ pub(crate) fn find() -> Result<PathBuf> {
         let names = [&KUBERNETES[..], &OTHERS].concat().join(", ");
         format!("cannot install Kubernetes {version} (OUTLIVE_LAB_BIN can name a folder with {names})")
     })
+}
+
+/// Installs the programs now, for a lab that will start where there is no network.
+pub fn install_programs() {
+    must(find());
+}
+
+/// Such as `1.34.3`.
+pub fn kubernetes_version() -> String {
+    let version = setting("OUTLIVE_LAB_KUBERNETES").unwrap_or_else(|| DEFAULT_VERSION.into());
+    version.trim_start_matches('v').into()
+}
+
+/// Where the lab keeps what it has fetched or built.
+pub fn cache_folder() -> PathBuf {
+    let cache =
+        setting("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
+    must(cache.context("there is no home folder to install into: set XDG_CACHE_HOME")).join("outlive-lab")
 }
 
 fn setting(name: &str) -> Option<String> {

@@ -1,0 +1,125 @@
+//! Builds the guest from Debian's and conda-forge's packages, once.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::shell::{run, run_in, write};
+
+const PACKAGES: &str = "busybox-static containerd crun containernetworking-plugins mount util-linux e2fsprogs \
+    libc6 libgcc-s1 libseccomp2 libyajl2 libcap2 libsystemd0 libgcrypt20 libgpg-error0 liblzma5 libzstd1 liblz4-1 \
+    libmount1 libblkid1 libselinux1 libpcre2-8-0 libsmartcols1 libuuid1 libext2fs2 libcom-err2";
+const MODULES: &str = "virtio_pci virtio_blk virtio_net virtio_scsi sd_mod crc32c_generic ext4 overlay veth";
+const EARLY_INIT: &str = include_str!("guest/initramfs.sh");
+const FILES: [(&str, &str); 3] = [
+    ("init", include_str!("guest/init.sh")),
+    ("etc/containerd/config.toml", include_str!("guest/containerd.toml")),
+    ("etc/kubelet.yaml", include_str!("guest/kubelet.yaml")),
+];
+
+/// A folder that holds `kernel`, `initramfs`, `root.img` and `busybox`.
+pub struct Guest(PathBuf);
+
+impl Guest {
+    pub fn cached() -> Guest {
+        let version = outlive_lab::kubernetes_version();
+        let mut recipe = DefaultHasher::new();
+        (include_str!("guest.rs"), EARLY_INIT, FILES, &version).hash(&mut recipe);
+        let cache = outlive_lab::cache_folder();
+        let folder = cache.join(format!("guest-{:016x}", recipe.finish()));
+        fs::create_dir_all(&cache).unwrap();
+        let lock = File::create(cache.join("guest.lock")).unwrap();
+        lock.lock().unwrap();
+        if !folder.exists() {
+            eprintln!("Building the guest into {} (once)", folder.display());
+            // What an interrupted build left goes too.
+            let work = cache.join("guest-work");
+            let _ = fs::remove_dir_all(&work);
+            build(&work, &version);
+            fs::rename(work.join("out"), &folder).unwrap();
+            fs::remove_dir_all(&work).unwrap();
+        }
+        Guest(folder)
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+}
+
+fn build(work: &Path, version: &str) {
+    fs::create_dir_all(work.join("out")).unwrap();
+    let depends = run_in(work, "apt-cache depends linux-image-amd64");
+    let kernel = depends.split_whitespace().skip_while(|word| *word != "Depends:").nth(1);
+    let kernel = kernel.expect("apt knows no kernel; run apt-get update");
+    unpack(work, kernel, "kernel");
+    unpack(work, PACKAGES, "root");
+    let release = kernel.trim_start_matches("linux-image-");
+    fs::copy(work.join(format!("kernel/boot/vmlinuz-{release}")), work.join("out/kernel")).unwrap();
+    fs::copy(work.join("root/bin/busybox"), work.join("out/busybox")).unwrap();
+    build_initramfs(work, release);
+    build_root(work, version);
+}
+
+fn unpack(work: &Path, packages: &str, into: &str) {
+    let downloads = work.join(format!("{into}-packages"));
+    fs::create_dir_all(&downloads).unwrap();
+    run_in(&downloads, &format!("apt-get download -qq {packages}"));
+    for package in fs::read_dir(&downloads).unwrap() {
+        run(Command::new("dpkg").arg("-x").arg(package.unwrap().path()).arg(work.join(into)));
+    }
+}
+
+fn build_initramfs(work: &Path, release: &str) {
+    let busybox = work.join("out/busybox");
+    run(Command::new(&busybox).args(["depmod", "-b", "kernel", release]).current_dir(work));
+    let modules = Path::new("lib/modules").join(release);
+    let dependencies = fs::read_to_string(work.join("kernel").join(&modules).join("modules.dep")).unwrap();
+    let mut needed = BTreeSet::from(["modules.dep"]);
+    for name in MODULES.split_whitespace() {
+        // Each line names a module's file, and then all the files that it needs.
+        let line = dependencies.lines().find(|line| line.contains(&format!("/{name}.ko:")));
+        needed.extend(line.unwrap_or_else(|| panic!("the kernel has no module {name}")).split([':', ' ']));
+    }
+    let root = work.join("initramfs");
+    for file in needed.into_iter().filter(|file| !file.is_empty()) {
+        write(
+            root.join(&modules).join(file),
+            fs::read(work.join("kernel").join(&modules).join(file)).unwrap(),
+        );
+    }
+    write(root.join("modules"), MODULES.replace(' ', "\n") + "\n");
+    write_program(root.join("init"), EARLY_INIT.as_bytes());
+    write_program(root.join("bin/busybox"), &fs::read(&busybox).unwrap());
+    symlink("busybox", root.join("bin/sh")).unwrap();
+    let pack = "find . | ../out/busybox cpio -o -H newc >../out/initramfs";
+    run(Command::new("sh").args(["-c", pack]).current_dir(&root));
+}
+
+fn build_root(work: &Path, version: &str) {
+    let root = work.join("root");
+    let conda = "micromamba create --yes --quiet --override-channels --channel conda-forge --prefix ./conda";
+    run_in(work, &format!("{conda} kubernetes-node={version}"));
+    fs::copy(work.join("conda/bin/kubelet"), root.join("usr/bin/kubelet")).unwrap();
+    for (path, text) in FILES {
+        write_program(root.join(path), text.as_bytes());
+    }
+    write(root.join("etc/passwd"), "root:x:0:0::/root:/bin/sh\n");
+    write(root.join("etc/group"), "root:x:0:\n");
+    write(root.join("etc/hosts"), "127.0.0.1 localhost\n");
+    write(root.join("etc/resolv.conf"), "");
+    for folder in ["dev", "proc", "sys", "run", "tmp", "var/log", "busybox", "etc/cni/net.d"] {
+        fs::create_dir_all(root.join(folder)).unwrap();
+    }
+    symlink("/run", root.join("var/run")).unwrap();
+    symlink("busybox", root.join("bin/sh")).unwrap();
+    run_in(work, "mkfs.ext4 -q -d root out/root.img 2G");
+}
+
+fn write_program(path: PathBuf, contents: &[u8]) {
+    write(path.clone(), contents);
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+}

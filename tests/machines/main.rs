@@ -1,0 +1,26 @@
+//! outlive under real kubelets, in QEMU guests whose plug can be pulled. See `docs/machines.md`.
+//!
+//! These need root and QEMU, so they are ignored by default: `cargo test --test machines -- --ignored --nocapture`
+
+mod disk;
+mod guest;
+mod images;
+mod machine;
+mod namespace;
+mod partition;
+mod power_cut;
+mod shell;
+mod site;
+mod writers;
+
+#[test]
+#[ignore = "needs root and QEMU"]
+fn power_cut() {
+    namespace::run_inside("power_cut", power_cut::run);
+}
+
+#[test]
+#[ignore = "needs root and QEMU"]
+fn releasing_a_running_node_gives_two_writers() {
+    namespace::run_inside("releasing_a_running_node_gives_two_writers", partition::run);
+}

@@ -1,0 +1,47 @@
+//! Runs a test in a network namespace of its own, which has no route out and ends with the test.
+
+use std::process::Command;
+use std::sync::{Mutex, PoisonError};
+
+use outlive_lab::{on_path, run_to_its_end};
+
+/// Set in the copy of the test that runs inside.
+const INSIDE: &str = "OUTLIVE_MACHINES_INSIDE";
+const PROGRAMS: [&str; 8] =
+    ["qemu-system-x86_64", "unshare", "ip", "mkfs.ext4", "debugfs", "apt-get", "dpkg", "micromamba"];
+
+/// Two guests take both cores of a small machine.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+
+/// Starts this test again by its `name`, and there runs `test`.
+pub fn run_inside(name: &str, test: fn()) {
+    if std::env::var_os(INSIDE).is_some() {
+        return test();
+    }
+    if let Some(missing) = what_is_missing() {
+        // Not a panic, whose message would come with a place and a backtrace.
+        eprintln!("error: the machine tests need {missing}; see docs/machines.md");
+        std::panic::resume_unwind(Box::new(()));
+    }
+    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    // These need the network.
+    crate::guest::Guest::cached();
+    outlive_lab::install_programs();
+    crate::images::build_static_binaries();
+
+    let mut again = Command::new("unshare");
+    again.arg("--net").arg(std::env::current_exe().unwrap());
+    again.args(["--exact", name, "--ignored", "--nocapture", "--quiet"]).env(INSIDE, "1");
+    assert!(run_to_its_end(&mut again).success(), "{name} failed, as told above");
+}
+
+fn what_is_missing() -> Option<String> {
+    if !rustix::process::geteuid().is_root() {
+        return Some("root, for their network namespace".into());
+    }
+    if !cfg!(target_arch = "x86_64") {
+        return Some("an x86-64 host".into());
+    }
+    let program = PROGRAMS.into_iter().find(|program| on_path(program).is_none())?;
+    Some(format!("{program} on the PATH"))
+}

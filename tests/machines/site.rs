@@ -1,0 +1,164 @@
+//! A control plane on the host, two machines, a simulated third node, and the disks that they share.
+
+use std::net::Ipv4Addr;
+use std::time::{Duration, Instant};
+
+use outlive_lab::{Builder, Lab, Node, Output, eventually, has_taint, is_serving};
+use serde_json::Value;
+
+use crate::disk::{Disk, Record, check_whole};
+use crate::guest::Guest;
+use crate::images;
+use crate::machine::{BRIDGE, Machine};
+use crate::shell::ip;
+use crate::writers::Writers;
+
+pub const VICTIM: &str = "edge-1";
+pub const SURVIVOR: &str = "edge-2";
+pub const PLANT: &str = "plant";
+/// An emulated CPU is slow.
+pub const PATIENCE: Duration = Duration::from_secs(240);
+/// It is also the ClusterIP of the Service `kubernetes`, so Pods reach the API server without kube-proxy.
+const HOST: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 1);
+const POLL: Duration = Duration::from_millis(500);
+
+// Fields drop in order: the machines stop before the lab's folder goes.
+pub struct Site {
+    pub writers: Writers,
+    pub victim: Machine,
+    _survivor: Machine,
+    pub disks: Vec<Disk>,
+    pub lab: Lab,
+}
+
+impl Site {
+    /// Returns once both machines are Ready.
+    pub fn start(builder: Builder, disks: &[&'static str]) -> Site {
+        ip("link set lo up");
+        ip(&format!("link add {BRIDGE} address 52:54:00:00:01:00 type bridge"));
+        ip(&format!("address add {HOST}/16 dev {BRIDGE}"));
+        ip(&format!("link set {BRIDGE} up"));
+        std::fs::write("/proc/sys/net/ipv4/ip_forward", "1").unwrap();
+        // It runs no container, so no Pod may go there.
+        let witness = Node::new("witness").taint("simulated", "", "NoSchedule");
+        let lab = builder.real_kubelets(HOST, &[VICTIM, SURVIVOR]).node(witness).start();
+
+        let guest = Guest::cached();
+        let images = images::pack(lab.folder(), &guest);
+        let disks: Vec<_> =
+            disks.iter().zip(1..).map(|(name, number)| Disk::new(lab.folder(), name, number)).collect();
+        let mut machines = [(VICTIM, 1), (SURVIVOR, 2)]
+            .map(|(name, number)| Machine::start(&lab, name, number, &guest, &images, &disks));
+        wait("both machines take Pods", || {
+            machines.iter_mut().for_each(Machine::assert_running);
+            machines.iter().all(|machine| takes_pods(&node(&lab, machine.name)))
+        });
+        let writers = Writers::watch(&machines);
+        let [victim, survivor] = machines;
+        Site { writers, victim, _survivor: survivor, disks, lab }
+    }
+
+    /// Applies these files of `tests/machines/workloads`, and returns once each is Ready on the victim.
+    pub fn deploy(&self, apps: &[&str]) {
+        for disk in &self.disks {
+            self.lab.apply(PLANT, &disk.objects().to_string()).ok();
+        }
+        self.lab.steer_to(VICTIM, || {
+            // Every Pod is made before any starts, since a guest that starts Pods is slow to answer as a webhook.
+            self.lab.kubectl(&format!("cordon {VICTIM}")).ok();
+            for app in apps {
+                self.lab.kubectl(&format!("apply -n {PLANT} -f tests/machines/workloads/{app}.yaml")).ok();
+                let is_made = |pod: &Value| {
+                    pod["metadata"]["labels"]["app"] == *app && pod["metadata"]["ownerReferences"].is_array()
+                };
+                eventually(&format!("{app} has a Pod"), PATIENCE, || self.lab.pods().iter().any(is_made));
+            }
+            self.lab.kubectl(&format!("uncordon {VICTIM}")).ok();
+            wait("the workloads run on the victim", || {
+                apps.iter().all(|app| self.pods_of(app, VICTIM).iter().any(is_serving))
+            });
+        });
+        for disk in &self.disks {
+            self.await_records(disk);
+        }
+    }
+
+    /// Returns them once there are some.
+    pub fn await_records(&self, disk: &Disk) -> Vec<Record> {
+        let mut records = Vec::new();
+        wait("records are written", || {
+            records = disk.records();
+            records.len() >= 3
+        });
+        records
+    }
+
+    pub fn node(&self, name: &str) -> Value {
+        node(&self.lab, name)
+    }
+
+    pub fn pods_of(&self, app: &str, node: &str) -> Vec<Value> {
+        let query = format!("labelSelector=app%3D{app}&fieldSelector=spec.nodeName%3D{node}");
+        self.lab.api().list(&format!("/api/v1/namespaces/{PLANT}/pods?{query}")).unwrap()
+    }
+
+    pub fn outlive(&self, args: &str) -> Output {
+        self.lab.run(env!("CARGO_BIN_EXE_outlive"), args, &self.lab.kubeconfig())
+    }
+
+    /// Waits until the survivor has added to the records that the disk had, with none of them lost.
+    pub fn await_more_records(&self, disk: &Disk, earlier: &[Record]) {
+        eventually(
+            &format!("the survivor goes on with the records of {}", disk.name),
+            outlive_lab::PATIENCE,
+            || {
+                let now = disk.records();
+                check_whole(earlier, &now)?;
+                match now.last() {
+                    Some(last) if last.machine == SURVIVOR => Ok(()),
+                    last => Err(format!("the last is {last:?}")),
+                }
+            },
+        );
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.lab.kubectl("get nodes,pods -A -o wide").stdout);
+            let warnings = "get events -A --field-selector type=Warning,reason!=MissingClusterDNS";
+            eprintln!("{}", self.lab.kubectl(warnings).stdout);
+        }
+    }
+}
+
+fn node(lab: &Lab, name: &str) -> Value {
+    lab.api().get(&format!("/api/v1/nodes/{name}")).unwrap().json().unwrap_or_default()
+}
+
+pub fn readiness(node: &Value) -> &str {
+    let mut conditions = node["status"]["conditions"].as_array().into_iter().flatten();
+    conditions
+        .find(|each| each["type"] == "Ready")
+        .and_then(|ready| ready["status"].as_str())
+        .unwrap_or_default()
+}
+
+pub fn takes_pods(node: &Value) -> bool {
+    let taints = ["not-ready", "unreachable", "out-of-service"];
+    readiness(node) == "True"
+        && !taints.iter().any(|taint| has_taint(node, &format!("node.kubernetes.io/{taint}")))
+}
+
+/// Looks seldom, to leave the cores to the guests. Returns how long it took.
+#[track_caller]
+pub fn wait(what: &str, mut is_so: impl FnMut() -> bool) -> Duration {
+    let started = Instant::now();
+    while !is_so() {
+        assert!(started.elapsed() < PATIENCE, "waited {PATIENCE:?} until {what}");
+        std::thread::sleep(POLL);
+    }
+    println!("{:>4} s until {what}", started.elapsed().as_secs());
+    started.elapsed()
+}
