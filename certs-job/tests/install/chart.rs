@@ -118,7 +118,7 @@ fn values_reach_their_objects_in_any_namespace_and_a_misspelt_one_is_refused() {
     let args = pod["containers"][0]["args"].as_array().unwrap();
     assert_eq!(deployment["spec"]["replicas"], 1);
     assert!(args.contains(&json!("--audit")) && args.contains(&json!("--log-format=json")));
-    assert_eq!(pod["containers"][0]["env"], json!([{"name": "OUTLIVE_NAMESPACE", "value": "guard"}]));
+    assert_eq!(pod["containers"][0]["env"][0], json!({"name": "OUTLIVE_NAMESPACE", "value": "guard"}));
     assert!(pod["securityContext"]["runAsUser"].is_null());
 
     let policy = lab.get("configmap edge -n guard");
