@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// Each module with all that it may import.
-const LAYOUT: [(&str, &[&str]); 10] = [
+const LAYOUT: [(&str, &[&str]); 11] = [
     ("text", &[]),
     ("yaml", &["text"]),
     ("model", &["text", "yaml"]),
@@ -13,10 +13,11 @@ const LAYOUT: [(&str, &[&str]); 10] = [
     ("recover", &["text", "yaml", "model", "predict"]),
     ("report", &["text", "yaml", "model", "prevent", "predict", "recover"]),
     ("api", &["text", "yaml", "model", "prevent", "predict", "recover", "report"]),
-    ("daemon", &["text", "yaml", "model", "prevent", "predict", "recover", "report", "api"]),
-    ("cli", &["text", "yaml", "model", "prevent", "predict", "recover", "report", "api", "daemon"]),
+    ("power", &["text", "recover"]),
+    ("daemon", &["text", "yaml", "model", "prevent", "predict", "recover", "report", "api", "power"]),
+    ("cli", &["text", "yaml", "model", "prevent", "predict", "recover", "report", "api", "power", "daemon"]),
 ];
-const MAY_DO_IO: [&str; 3] = ["api", "daemon", "cli"];
+const MAY_DO_IO: [&str; 4] = ["api", "power", "daemon", "cli"];
 /// Files that are no part of the product's flow.
 const OUTSIDE: [&str; 5] = ["lib", "main", "agreement", "fuzz", "testing"];
 

@@ -93,5 +93,19 @@ rewriter:
     requests: {cpu: 10m, memory: 16Mi}
     limits: {memory: 128Mi}
 
+# The add-on that releases dead nodes unattended. See docs/fence.md.
+fence:
+  enabled: false
+  # The chart makes it.
+  namespace: outlive-fence
+  replicas: 2
+  # Its configuration. Empty leaves the ConfigMap outlive-fence to you.
+  config: {}
+  # What differs from image above, such as the repository of one with a fence agent.
+  image: {}
+  resources:
+    requests: {cpu: 20m, memory: 32Mi}
+    limits: {memory: 256Mi}
+
 # Renders the Namespace too, for `helm template`. With `helm install`, use --create-namespace.
 createNamespace: false

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 
 use super::watch::{self, Convert, Update};
-use super::{Api, Query};
+use super::{Api, Query, fence};
 use crate::model::ObjectKind;
 use crate::model::facts::{AutoscalerObject, Autoscalers, Table};
 use crate::model::failover::Taint;
@@ -18,6 +18,7 @@ use crate::prevent::admission::{Cached, ConfigMap, NodeState, OptIn};
 use crate::prevent::policy::{self, Policies};
 use crate::prevent::rewrite::stored::REWRITER;
 
+const FENCER_POLL: Duration = Duration::from_secs(15);
 const SYNC_POLL: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
@@ -78,6 +79,19 @@ impl Cache {
             update_policies(&mut state.policies, &home, update)
         });
         cache
+    }
+
+    /// It is read now and then, and not watched: a fencer that has died changes nothing that a watch could see.
+    pub fn follow_the_fencer(self: &Arc<Self>, api: Api, namespace: String) {
+        let cache = self.clone();
+        tokio::spawn(async move {
+            loop {
+                let is_fenced = fence::covers_every_node(&api, &namespace).await;
+                cache.state.write().unwrap_or_else(PoisonError::into_inner).facts.every_node_is_fenced =
+                    is_fenced;
+                tokio::time::sleep(FENCER_POLL).await;
+            }
+        });
     }
 
     pub fn read(&self) -> RwLockReadGuard<'_, Cached> {

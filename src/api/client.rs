@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use http::header::{HeaderValue, USER_AGENT};
+use jiff::Timestamp;
 use kube::api::{
     DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchParams,
 };
@@ -27,6 +28,7 @@ type HttpRequest = http::Request<Vec<u8>>;
 pub struct Api {
     client: kube::Client,
     server: String,
+    time_limit: Duration,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -61,6 +63,7 @@ pub struct Query {
     namespace: String,
     labels: Option<String>,
     fields: Option<String>,
+    page_size: Option<usize>,
 }
 
 impl Query {
@@ -69,7 +72,7 @@ impl Query {
     }
 
     pub fn within(resource: ObjectKind, namespace: &str) -> Query {
-        Query { resource, namespace: namespace.into(), labels: None, fields: None }
+        Query { resource, namespace: namespace.into(), labels: None, fields: None, page_size: None }
     }
 
     pub fn labels(self, selector: &str) -> Query {
@@ -80,12 +83,18 @@ impl Query {
         Query { fields: Some(selector.into()), ..self }
     }
 
+    /// For a program that must stay small, at the cost of more calls.
+    pub fn in_small_pages(self) -> Query {
+        Query { page_size: Some(paging::SMALL_PAGE), ..self }
+    }
+
     fn page(&self, size: usize, token: &str) -> Result<HttpRequest, request::Error> {
         let params = ListParams {
             label_selector: self.labels.clone(),
             field_selector: self.fields.clone(),
             ..ListParams::default()
         };
+        let size = self.page_size.unwrap_or(size);
         let params = params.limit(u32::try_from(size).unwrap_or(u32::MAX)).continue_token(token);
         Request::new(self.resource.path(&self.namespace)).list(&params)
     }
@@ -109,7 +118,16 @@ fn with_user_agent(mut request: HttpRequest) -> HttpRequest {
 
 impl Api {
     pub fn new(client: kube::Client, server: String) -> Api {
-        Api { client, server }
+        Api { client, server, time_limit: TIME_LIMIT }
+    }
+
+    /// For each call.
+    pub fn with_time_limit(&self, time_limit: Duration) -> Api {
+        Api { time_limit, ..self.clone() }
+    }
+
+    pub fn server(&self) -> &str {
+        &self.server
     }
 
     pub fn client(&self) -> kube::Client {
@@ -176,6 +194,18 @@ impl Api {
         self.send(request).await.map(drop)
     }
 
+    /// A strategic merge patch, which changes one condition and leaves the others.
+    pub async fn patch_status(&self, path: &ObjectPath, patch: &Value) -> Result<(), Error> {
+        let request = Request::new(&path.collection);
+        let request = request.patch_subresource(
+            "status",
+            &path.name,
+            &PatchParams::default(),
+            &Patch::Strategic(patch),
+        )?;
+        self.send(request).await.map(drop)
+    }
+
     /// Such as `v1.34.3`; empty where it cannot be read.
     pub async fn version(&self) -> String {
         let Ok(Some(info)) = self.get::<Value>(&ObjectPath::new("", "version")).await else {
@@ -190,8 +220,13 @@ impl Api {
         review["status"]["userInfo"]["username"].as_str().unwrap_or("unknown").into()
     }
 
+    /// The clock that stamps every object stamps a review too.
+    pub async fn clock(&self) -> Result<Timestamp, Error> {
+        Ok(serde_json::from_value(self.self_review().await?["metadata"]["creationTimestamp"].take())?)
+    }
+
     /// Any user may ask who they are.
-    pub(super) async fn self_review(&self) -> Result<Value, Error> {
+    async fn self_review(&self) -> Result<Value, Error> {
         self.create("/apis/authentication.k8s.io/v1/selfsubjectreviews", &json!({})).await
     }
 
@@ -244,7 +279,7 @@ impl Api {
     }
 
     async fn send(&self, request: HttpRequest) -> Result<String, Error> {
-        self.within(TIME_LIMIT, self.client.request_text(with_user_agent(request))).await
+        self.within(self.time_limit, self.client.request_text(with_user_agent(request))).await
     }
 
     pub(super) async fn within<T>(

@@ -84,7 +84,7 @@ async fn waiting_pods(api: &Api, namespace: &str, now: Timestamp) -> Result<Opti
     if marked.is_empty() {
         return Ok(None);
     }
-    Ok(Waiting::among(&marked, server_time(api).await.unwrap_or(now)))
+    Ok(Waiting::among(&marked, api.clock().await.ok().unwrap_or(now)))
 }
 
 async fn replicas(api: &Api, home: &str) -> Result<Option<Replicas>, Error> {
@@ -96,9 +96,4 @@ async fn replicas(api: &Api, home: &str) -> Result<Option<Replicas>, Error> {
     api.list(&Query::all(ObjectKind::Node), |json| serde_json::from_str(json).map(|node| nodes.push(node)))
         .await?;
     Ok(Some(Replicas { pods, nodes }))
-}
-
-/// The clock that stamped the Pods stamps a review too.
-async fn server_time(api: &Api) -> Option<Timestamp> {
-    api.self_review().await.ok()?["metadata"]["creationTimestamp"].as_str()?.parse().ok()
 }

@@ -4,12 +4,13 @@ pub mod cache;
 mod client;
 pub mod cluster;
 pub mod events;
+pub mod fence;
 pub mod health;
 pub mod node;
 mod paging;
 mod resource;
 pub mod secret;
 pub mod survey;
-mod watch;
+pub mod watch;
 
 pub use client::{Api, Error, Query};

@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 pub const FIRST_PAGE: usize = 500;
+pub const SMALL_PAGE: usize = 50;
 const PAGES: usize = 20;
 /// A page is held whole, and has to arrive well within a request's time limit on a slow line too.
 const MAX_BYTES: f64 = (16 << 20) as f64;

@@ -7,6 +7,8 @@ use anyhow::Result;
 use outlive_connect::Target;
 
 use crate::api::Api;
+use crate::api::fence::Store;
+use crate::recover::fence::overview::Overview;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -29,9 +31,45 @@ pub struct Connection {
     pub home: String,
 }
 
+#[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct FencerHome {
+    /// The namespace that the fencer is installed in
+    #[arg(
+        id = "fence-namespace",
+        long,
+        value_name = "NAME",
+        env = "OUTLIVE_FENCE_NAMESPACE",
+        default_value = "outlive-fence"
+    )]
+    pub namespace: String,
+}
+
+impl FencerHome {
+    pub fn store<'a>(&'a self, api: &'a Api) -> Store<'a> {
+        Store { api, namespace: &self.namespace }
+    }
+
+    /// `None` where there is no fencer, or the user may not see it. Nothing then counts on one.
+    pub async fn overview(&self, api: &Api) -> Option<Overview> {
+        self.store(api).overview().await.ok().flatten()
+    }
+}
+
 impl Connection {
     pub async fn open(&self) -> Result<Api> {
+        self.open_at(None)
+    }
+
+    /// `address` is another API server of the same cluster, as `HOST:PORT`. It must show the same name.
+    pub fn open_at(&self, address: Option<&str>) -> Result<Api> {
         let mut target = Target::find(self.kubeconfig.as_deref(), self.context.as_deref())?;
+        if let Some(address) = address {
+            let config = &mut target.config;
+            let name = config.cluster_url.host().map(|host| host.trim_matches(['[', ']']).to_owned());
+            config.tls_server_name = config.tls_server_name.take().or(name);
+            config.cluster_url = format!("https://{address}").parse()?;
+        }
         target.config.connect_timeout = Some(CONNECT_TIMEOUT);
         // Callers have deadlines and back-off of their own.
         target.config.default_retry = false;

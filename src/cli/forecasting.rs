@@ -6,7 +6,7 @@ use super::Status;
 use super::output::{Plain, Threshold, has_colour, print};
 use crate::model::cluster::{Cluster, Pod};
 use crate::model::object::node::Node;
-use crate::predict::{Forecast, Outcome, Timers};
+use crate::predict::{Forecast, Outcome, Releases, Timers};
 use crate::prevent::finding::Level;
 use crate::report::forecast::json;
 use crate::text::{did_you_mean, quoted};
@@ -50,13 +50,21 @@ impl TimerFlags {
     }
 }
 
-pub fn assumptions(timers: Timers) -> Vec<String> {
+pub fn assumptions(timers: Timers, releases: &Releases) -> Vec<String> {
     let Timers { grace_period, monitor_period, taint_interval, .. } = timers;
     vec![
         format!(
             "a silent node is marked after {grace_period} s, checks run every {monitor_period} s, and a zone gets one taint every {taint_interval} s"
         ),
-        "the nodes stay off, nothing releases them, and no node is added".into(),
+        match releases {
+            Releases::Never => "the nodes stay off, nothing releases them, and no node is added".into(),
+            Releases::After(seconds) => {
+                format!("the nodes stay off, are released after {seconds} s, and no node is added")
+            }
+            Releases::ByFencers(_) => {
+                "the nodes lose power while their devices still answer, and no node is added".into()
+            }
+        },
         "the storage system survives, and can attach a volume to any node in its topology".into(),
         "a replacement is like the Pod that it replaces; pulling its image and starting it come on top"
             .into(),

@@ -3,6 +3,7 @@
 mod check;
 mod connection;
 mod explain;
+mod fence;
 mod files;
 mod fix;
 mod forecasting;
@@ -44,6 +45,7 @@ Recover: get workloads running again during an outage
   outlive why                    see what is stuck, and what to do
   outlive release edge-1 --powered-off
                                  free the Pods and volumes of a node that is off
+  outlive fence status           see whether that would happen with nobody awake
 
 Exit status: 0 clean, 1 a finding at or above --fail-on, 2 could not do the job.";
 
@@ -55,6 +57,7 @@ enum Command {
     WhatIf(what_if::Args),
     Why(why::Args),
     Release(release::Args),
+    Fence(fence::Args),
     Status(status::Args),
     Explain(explain::Args),
     Serve(serve::Args),
@@ -113,6 +116,7 @@ fn run(command: Command) -> Result<Status> {
         Command::WhatIf(args) => block_on(args.run()),
         Command::Why(args) => block_on(args.run()),
         Command::Release(args) => block_on(args.run()),
+        Command::Fence(args) => args.run(),
         Command::Status(args) => block_on(args.run()),
         Command::Explain(args) => args.run(),
         Command::Serve(args) => args.run(),

@@ -3,10 +3,11 @@
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 
-use super::connection::Connection;
+use super::connection::{Connection, FencerHome};
 use super::files::PolicyFiles;
 use super::output::Reporting;
 use super::{Scope, Status};
+use crate::api::fence;
 use crate::api::survey::Survey;
 use crate::model::ObjectKind;
 use crate::model::facts::Table;
@@ -33,6 +34,8 @@ pub struct Args {
     #[command(flatten)]
     connection: Connection,
     #[command(flatten)]
+    fencer: FencerHome,
+    #[command(flatten)]
     scope: Scope,
 }
 
@@ -53,7 +56,8 @@ impl Args {
         } else {
             survey.policies(&self.connection.home).await?
         };
-        let facts = survey.facts().await?.facts;
+        let mut facts = survey.facts().await?.facts;
+        facts.every_node_is_fenced = fence::covers_every_node(&api, &self.fencer.namespace).await;
         let none = Table::default();
         let engine = |workload: &Workload| {
             let named =

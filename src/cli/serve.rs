@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Status;
-use super::connection::Connection;
+use super::connection::{Connection, FencerHome};
 use super::log_flags::LogFlags;
 use crate::daemon::{runtime, webhook};
 use crate::prevent::admission::Settings;
@@ -30,7 +30,7 @@ pub struct Args {
     /// Watch this Secret in outlive's namespace for them instead, and wait until it exists
     #[arg(long, value_name = "NAME", conflicts_with = "tls_dir")]
     tls_secret: Option<String>,
-    /// Let the API server keep its connections: less CPU, but Pods pass untuned after this node dies
+    /// Let the API server keep its connections: less CPU, but for up to 90 s after this node dies, Pods can pass untuned
     #[arg(long)]
     keep_connections: bool,
     /// The node that this replica runs on, for the metrics
@@ -44,6 +44,8 @@ pub struct Args {
     shutdown_delay: u64,
     #[command(flatten)]
     connection: Connection,
+    #[command(flatten)]
+    fencer: FencerHome,
     #[command(flatten)]
     log: LogFlags,
 }
@@ -60,6 +62,7 @@ impl Args {
             keep_connections: self.keep_connections,
             node: self.node_name,
             shutdown_delay: Duration::from_secs(self.shutdown_delay),
+            fence_namespace: self.fencer.namespace,
             settings: Settings { home: self.connection.home.clone(), audit_only: self.audit },
         };
         let program = async { webhook::run(options, self.connection.open().await?).await };

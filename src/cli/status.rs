@@ -3,7 +3,7 @@
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::connection::Connection;
+use super::connection::{Connection, FencerHome};
 use super::output::{Plain, print};
 use super::{Scope, Status};
 use crate::api::{self};
@@ -27,6 +27,8 @@ pub struct Args {
     #[command(flatten)]
     connection: Connection,
     #[command(flatten)]
+    fencer: FencerHome,
+    #[command(flatten)]
     scope: Scope,
 }
 
@@ -37,7 +39,8 @@ impl Args {
         let now = Timestamp::now();
         let observed = api::health::observe(&api, home, self.scope.or(""), now).await?;
         let health = Health::of(&observed, now)?;
-        let report = StatusReport::new(&health, home);
+        let fencer = self.fencer.overview(&api).await;
+        let report = StatusReport::new(&health, home, fencer.as_ref());
         print(if self.format == Plain::Json { report.json() } else { report.text() })?;
         Ok(if health.problems.is_empty() { Status::Clean } else { Status::Found })
     }

@@ -5,17 +5,19 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::connection::Connection;
+use super::connection::{Connection, FencerHome};
 use super::files::inputs;
-use super::forecasting::{Printing, TimerFlags, assumptions, check_namespace, find_node};
+use super::forecasting::{Printing, TimerFlags, assumptions, check_namespace, find_node, seconds};
 use super::{Scope, Status};
 use crate::api::{self};
 use crate::model::ObjectKind;
 use crate::model::cluster::Cluster;
 use crate::model::object::group_of;
 use crate::model::object::node::Node;
-use crate::predict::{self, Index};
+use crate::predict::{self, Index, Releases};
 use crate::prevent::manifest::{self, Broken};
+use crate::recover::fence::overview::Overview;
+use crate::report::fence;
 use crate::report::forecast::{ranking, story};
 use crate::text::{did_you_mean, quoted};
 
@@ -24,6 +26,7 @@ use crate::text::{did_you_mean, quoted};
 #[command(after_help = "Examples:
   outlive what-if                   rank every node by what its loss would cost
   outlive what-if edge-1 edge-2
+  outlive what-if edge-1 --release-after 120
   outlive what-if --zone rack-b
   kubectl get -A -o yaml no,po,deploy,rs,sts,ds,rc,job,pvc,pv,csidriver,quota > dump.yaml
   outlive what-if edge-1 --from dump.yaml")]
@@ -37,6 +40,9 @@ pub struct Args {
     /// Read a dump from kubectl get, or - for standard input, in place of a cluster; may be repeated
     #[arg(long, value_name = "FILE")]
     from: Vec<PathBuf>,
+    /// The nodes are released this long after their last heartbeat [default: when the fencer would, if it enforces]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    release_after: Option<i64>,
     #[command(flatten)]
     printing: Printing,
     #[command(flatten)]
@@ -44,16 +50,24 @@ pub struct Args {
     #[command(flatten)]
     connection: Connection,
     #[command(flatten)]
+    fencer: FencerHome,
+    #[command(flatten)]
     scope: Scope,
 }
 
 impl Args {
     pub async fn run(self) -> Result<Status> {
-        let (cluster, version) = self.read_cluster().await?;
+        let (cluster, version, fencer) = self.read_cluster().await?;
         let namespace = self.scope.or("");
         check_namespace(&cluster, namespace)?;
         let victims = self.victims(&cluster)?;
-        let index = Index::new(&cluster);
+        let fencer = fencer.filter(|_| self.release_after.is_none());
+        let mut index = Index::new(&cluster);
+        if let Some(releases) =
+            self.release_after.map(Releases::After).or(fencer.as_ref().map(Overview::releases))
+        {
+            index.releases = releases;
+        }
         let timers = self.timers.over(&version);
         let mut forecast = if victims.is_empty() {
             predict::rank(&index, timers, namespace)
@@ -61,7 +75,11 @@ impl Args {
             predict::what_if(&index, &victims, timers, namespace)
         };
         forecast.warnings.extend(cluster.unread.iter().map(ToString::to_string));
-        forecast.assumptions = assumptions(timers);
+        forecast.fencer =
+            fencer.map(|fencer| fence::in_a_forecast(&fencer, &forecast.nodes)).unwrap_or_default();
+        let is_any_released = forecast.nodes.iter().any(|cost| cost.released_at.is_some());
+        forecast.assumptions =
+            assumptions(timers, if is_any_released { &index.releases } else { &Releases::Never });
         if !self.from.is_empty() {
             forecast.assumptions.push("the dump holds every Pod, quota and CSI driver".into());
         }
@@ -73,11 +91,15 @@ impl Args {
         })
     }
 
-    /// Returns its version of Kubernetes too.
-    async fn read_cluster(&self) -> Result<(Cluster, String)> {
+    /// Returns its version of Kubernetes and its fencer too.
+    async fn read_cluster(&self) -> Result<(Cluster, String, Option<Overview>)> {
         if self.from.is_empty() {
             let api = self.connection.open().await?;
-            return Ok((api::cluster::read(&api).await?, api.version().await));
+            return Ok((
+                api::cluster::read(&api).await?,
+                api.version().await,
+                self.fencer.overview(&api).await,
+            ));
         }
         let cluster = self.dump().map_err(|broken| match broken.place {
             Some(place) => anyhow!("{}:{}: {}", broken.file, place.line, broken.cause),
@@ -86,7 +108,7 @@ impl Args {
         ensure!(!cluster.nodes.is_empty(), "the dump has no nodes; see the example in --help");
         ensure!(!cluster.pods.is_empty(), "the dump has no Pods; see the example in --help");
         let version = cluster.nodes[0].status.node_info.kubelet_version.clone();
-        Ok((cluster, version))
+        Ok((cluster, version, None))
     }
 
     fn victims(&self, cluster: &Cluster) -> Result<Vec<usize>> {

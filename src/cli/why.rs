@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::connection::Connection;
+use super::connection::{Connection, FencerHome};
 use super::forecasting::{Printing, TimerFlags, check_namespace, find_node};
 use super::{Scope, Status};
 use crate::api::{self};
 use crate::model::cluster::Cluster;
 use crate::predict::{Forecast, Index, ongoing};
-use crate::report::forecast::{paragraph, story};
+use crate::report::fence;
+use crate::report::forecast::{paragraph, remarks, story};
 
 /// Explain what is stuck on the nodes that are not Ready, and what to do
 #[derive(clap::Args)]
@@ -25,6 +26,8 @@ pub struct Args {
     timers: TimerFlags,
     #[command(flatten)]
     connection: Connection,
+    #[command(flatten)]
+    fencer: FencerHome,
     #[command(flatten)]
     scope: Scope,
 }
@@ -45,14 +48,16 @@ impl Args {
                 find_node(&cluster, name)?;
             }
         }
+        if let Some(overview) = self.fencer.overview(&api).await {
+            let down: Vec<_> = forecast.nodes.iter().map(|cost| cost.name.as_str()).collect();
+            forecast.fencer = fence::during_an_outage(&overview, &down, self.node.as_deref());
+        }
         let heading = self.heading(&cluster, &forecast);
         self.printing.finish(&forecast, |colour| {
             if !forecast.nodes.is_empty() || !forecast.workloads.is_empty() {
                 return story(&forecast, &heading, colour);
             }
-            let mut text = paragraph("", &format!("{heading}."));
-            text.extend(forecast.warnings.iter().map(|warning| paragraph("warning: ", warning)));
-            text
+            paragraph("", &format!("{heading}.")) + &remarks(&forecast)
         })
     }
 

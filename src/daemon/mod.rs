@@ -1,5 +1,6 @@
 //! The long-running programs, and the runtime that they share.
 
+pub mod fence;
 pub mod rewriter;
 pub mod runtime;
 pub mod webhook;

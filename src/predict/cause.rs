@@ -15,6 +15,8 @@ pub enum Cause {
     EvictedAtOnce { taint: &'static str },
     EvictedAfter { taint: &'static str, seconds: i64 },
     TaintQueue { margin: i64 },
+    EvictedByRelease { at: i64 },
+    FreedByRelease { at: i64 },
     OutlastsRelease,
     MayReturnToDeadNode,
     NoController,
@@ -70,6 +72,8 @@ impl Cause {
             Self::EvictedAtOnce { .. } => "evicted-at-once",
             Self::EvictedAfter { .. } => "evicted-after",
             Self::TaintQueue { .. } => "taint-queue",
+            Self::EvictedByRelease { .. } => "evicted-by-release",
+            Self::FreedByRelease { .. } => "freed-by-release",
             Self::OutlastsRelease => "outlasts-release",
             Self::MayReturnToDeadNode => "may-return-to-dead-node",
             Self::NoController => "no-controller",
@@ -137,6 +141,8 @@ impl fmt::Display for Cause {
             Self::TaintQueue { margin } => {
                 write!(out, "a zone's nodes are tainted one at a time, in no known order: ±{margin} s")
             }
+            Self::EvictedByRelease { at } => write!(out, "the node is released at {at} s, which evicts it"),
+            Self::FreedByRelease { at } => write!(out, "the release at {at} s ends that wait within 20 s"),
             Self::OutlastsRelease => {
                 write!(out, "it tolerates every taint, so a release does not remove it either")
             }

@@ -12,6 +12,8 @@ pub struct Forecast {
     pub workloads: Vec<Row>,
     pub nodes: Vec<Cost>,
     pub warnings: Vec<String>,
+    /// What the fencer does about the nodes, or why it does not.
+    pub fencer: Vec<String>,
     pub assumptions: Vec<String>,
 }
 
@@ -40,6 +42,7 @@ pub struct Cost {
     /// Workloads that neither come back by themselves nor have another replica serving.
     pub down: usize,
     pub slowest_seconds: Option<i64>,
+    pub released_at: Option<i64>,
 }
 
 impl Forecast {
@@ -60,8 +63,9 @@ impl Forecast {
         }
         let mut forecast = Forecast { workloads: rows.into_values().collect(), ..Forecast::default() };
         forecast.sort();
-        for &node in outage.deaths.keys() {
-            forecast.nodes.push(Cost::new(index.node(node).name(), &forecast.workloads, outage.headless));
+        for (&node, death) in &outage.deaths {
+            let cost = Cost::new(index.node(node).name(), &forecast.workloads, outage.headless);
+            forecast.nodes.push(Cost { released_at: death.released_at, ..cost });
         }
         forecast.warnings = outage.warnings;
         forecast
@@ -106,6 +110,7 @@ impl Cost {
             outcomes: Outcome::ALL.map(|outcome| (outcome, 0)).into(),
             down: 0,
             slowest_seconds: None,
+            released_at: None,
         };
         for row in rows.iter().filter(|row| row.node == name) {
             *cost.outcomes.entry(row.fate.outcome).or_default() += 1;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::releases::Releases;
 use crate::model::cluster::{Cluster, Pod};
 use crate::model::object::node::Node;
 use crate::model::object::quantity::Quantities;
@@ -11,6 +12,8 @@ type Label<'a> = (&'a str, &'a str);
 
 pub struct Index<'a> {
     pub cluster: &'a Cluster,
+    /// What every scenario counts on.
+    pub releases: Releases,
     pub node_of: Vec<Option<usize>>,
     pub pods_on: Vec<Vec<usize>>,
     /// What each node has left, once the Pods that are leaving it have gone.
@@ -59,6 +62,7 @@ impl<'a> Index<'a> {
             number(pods.iter().map(|pod| (pod.namespace(), cluster.root_owner(pod))));
         let mut index = Index {
             cluster,
+            releases: Releases::Never,
             node_of: pods.iter().map(|pod| by_name.get(pod.node()).copied()).collect(),
             pods_on: vec![Vec::new(); nodes.len()],
             free: nodes.iter().map(|node| node.status.allocatable.clone()).collect(),
@@ -110,15 +114,14 @@ impl<'a> Index<'a> {
             zone.size += 1;
             zone.unready += usize::from(!node.is_ready());
         }
-        let has_role = |role| node.metadata.labels.has(&format!("node-role.kubernetes.io/{role}"));
         let runs = |component| {
             let mut pods = self.pods_on[id].iter().map(|&pod| &self.cluster.pods[pod].view);
             pods.any(|pod| pod.is_mirror_pod() && pod.meta.labels.get("component") == Some(component))
         };
-        if has_role("control-plane") || has_role("master") || runs("kube-apiserver") {
+        if node.has_control_plane_role() || runs("kube-apiserver") {
             self.control_plane.push(id);
         }
-        if has_role("etcd") || runs("etcd") {
+        if node.has_role("etcd") || runs("etcd") {
             self.etcd.push(id);
         }
     }

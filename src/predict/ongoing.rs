@@ -176,6 +176,12 @@ fn notes(index: &Index, id: usize) -> Vec<String> {
             ));
         }
     }
+    if node.is_released() && !node.is_released_by_the_fencer() {
+        notes.push(format!(
+            "node {0} is released, and any bare Pod that it ran is lost; once it is repaired: outlive release {0} --undo",
+            node.name()
+        ));
+    }
     if node.reports_not_ready() {
         notes.push(format!("node {} reported NotReady itself, so the machine may still run", node.name()));
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::index::{Index, Zone, counts_for_its_zone};
+use super::releases::DeadNode;
 use crate::model::failover::Taint;
 
 /// The controller manager's timers, in seconds.
@@ -41,6 +42,7 @@ pub struct Death {
     /// `None` where the brake on mass failure holds.
     pub tainted_at: Option<i64>,
     pub margin: i64,
+    pub released_at: Option<i64>,
 }
 
 #[derive(Debug, Clone)]
@@ -58,7 +60,11 @@ impl Outage {
         let mut outage =
             Outage { timers, deaths: deaths(index, nodes, timers), headless: None, warnings: Vec::new() };
         outage.check_control_plane(index);
-        if outage.headless.is_none() && outage.deaths.values().any(|death| death.tainted_at.is_none()) {
+        if outage.headless.is_some() {
+            return outage;
+        }
+        outage.time_the_releases(index, nodes);
+        if outage.deaths.values().any(|death| death.tainted_at.or(death.released_at).is_none()) {
             outage
                 .warn("so many nodes are down that Kubernetes stops evicting; releasing a node still works");
             if nodes.iter().any(|&node| index.node(node).is_ready()) {
@@ -79,6 +85,20 @@ impl Outage {
             let is_on_a_live_node = index.node_of[other].is_some_and(|node| self.is_alive(index, node));
             is_on_a_live_node && index.pod(other).ready && !index.pod(other).is_terminating()
         })
+    }
+
+    /// When the last of the nodes is released; `None` where one never is.
+    pub fn last_release(&self) -> Option<i64> {
+        self.deaths.values().try_fold(0, |last, death| Some(death.released_at?.max(last)))
+    }
+
+    fn time_the_releases(&mut self, index: &Index, nodes: &[usize]) {
+        let is_dead = |name: &str| nodes.iter().any(|&node| index.node(node).name() == name);
+        for (&id, death) in &mut self.deaths {
+            let pods = index.pods_on[id].iter().map(|&pod| index.pod(pod)).collect();
+            let node = DeadNode { name: index.node(id).name(), pods, tainted_at: death.tainted_at };
+            death.released_at = index.releases.time(index.cluster, &node, is_dead);
+        }
     }
 
     fn is_alive(&self, index: &Index, node: usize) -> bool {
@@ -124,7 +144,7 @@ fn deaths(index: &Index, nodes: &[usize], timers: Timers) -> BTreeMap<usize, Dea
     let mut deaths = BTreeMap::new();
     for &id in nodes {
         let zone = index.zone_of[id];
-        let mut death = Death { taint: Taint::Unreachable, tainted_at: None, margin: 0 };
+        let mut death = Death { taint: Taint::Unreachable, tainted_at: None, margin: 0, released_at: None };
         if !all_dark && let Some(interval) = taint_interval(zones[zone], timers) {
             // The order within a zone cannot be known, so each node is given the middle of the queue.
             let others = queues.get(&zone).map_or(0, |queue| queue - 1);

@@ -8,6 +8,7 @@ use super::fate::{Casualty, Ending, Fate, Outcome};
 use super::forecast::Forecast;
 use super::index::Index;
 use super::outage::{Outage, Timers};
+use super::releases::CLEARING;
 use super::remedy::Remedy;
 use super::scheduler::{Scheduler, attracts_itself, depends_on_others, repels, share_a_host_port};
 use super::verdict::{Judge, Replacement, Verdict};
@@ -35,6 +36,7 @@ pub fn what_if(index: &Index, nodes: &[usize], timers: Timers, namespace: &str) 
 pub fn play(index: &Index, outage: &Outage, pods: &[usize], absent: HashSet<usize>) -> Vec<Casualty> {
     let mut simulation = Simulation {
         index,
+        outage,
         scheduler: Scheduler::new(index, outage, absent),
         waiting: Vec::new(),
         casualties: Vec::new(),
@@ -58,6 +60,7 @@ pub fn play(index: &Index, outage: &Outage, pods: &[usize], absent: HashSet<usiz
 
 struct Simulation<'a> {
     index: &'a Index<'a>,
+    outage: &'a Outage,
     scheduler: Scheduler<'a>,
     /// Replacements that no node has taken so far.
     waiting: Vec<Replacement>,
@@ -163,11 +166,25 @@ impl Simulation<'_> {
         let Replacement { pod, mut fate, due, attach, no_room, hazard } = replacement;
         let overlooked = self.waits_for_its_predecessor(pod);
         self.scheduler.put(pod, node);
+        // Room that a dead Pod holds may be on any of the dead nodes.
+        let released_at = match no_room {
+            Some(_) => self.outage.last_release(),
+            None => self.outage.death_of(self.index, pod).and_then(|death| death.released_at),
+        };
         if let Some(why) = no_room {
             fate.because(Cause::NoRoom { why });
         }
         let old = self.index.pod(pod);
-        let back_at = due.max(now).zip(attach).map(|(due, attach)| due.saturating_add(attach));
+        let mut back_at = due.max(now).zip(attach).map(|(due, attach)| due.saturating_add(attach));
+        if let Some(at) = released_at.filter(|_| !overlooked) {
+            let cleared = at.max(fate.evicted_at.unwrap_or(at)).saturating_add(CLEARING);
+            let freed_at = cleared.max(due.max(now).unwrap_or(cleared));
+            if back_at.is_none_or(|by_itself| freed_at < by_itself) {
+                fate.because(Cause::FreedByRelease { at });
+                fate.margin_seconds = fate.margin_seconds.max(CLEARING);
+                back_at = Some(freed_at);
+            }
+        }
         if let Some(hazard) = hazard {
             fate.end(hazard);
         } else if back_at.is_none() && overlooked {

@@ -61,6 +61,7 @@ impl<'a> Judge<'a> {
         }
         if self.outage.headless.is_none() {
             evict(pod, death, &mut fate);
+            evict_by_the_release(pod, death, &mut fate);
         }
         let mut replacement =
             Replacement { pod: id, due: fate.evicted_at, attach: Some(0), no_room: None, hazard: None, fate };
@@ -159,7 +160,9 @@ impl<'a> Judge<'a> {
             }
             job::Response::Retries => {
                 // The back-off counts from when the Pod stopped being ready.
-                let retry_at = self.outage.timers.grace_period + job::back_off(failures);
+                let marked_at =
+                    self.outage.timers.grace_period.min(replacement.fate.tainted_at.unwrap_or(i64::MAX));
+                let retry_at = marked_at + job::back_off(failures);
                 replacement.fate.because(Cause::JobRetries);
                 replacement.due = replacement.due.map(|due| due.max(retry_at));
             }
@@ -243,6 +246,19 @@ fn evict(pod: &Pod, death: &Death, fate: &mut Fate) {
     }
 }
 
+/// Takes the place of Kubernetes' own eviction, where it comes first.
+fn evict_by_the_release(pod: &Pod, death: &Death, fate: &mut Fate) {
+    let Some(at) = death.released_at else { return };
+    let Eviction::After { seconds } = pod.spec().eviction_by_a_release() else { return };
+    if fate.evicted_at.is_some_and(|evicted| evicted < at + seconds) {
+        return;
+    }
+    fate.tainted_at = Some(fate.tainted_at.map_or(at, |tainted| tainted.min(at)));
+    fate.evicted_at = Some(at + seconds);
+    fate.margin_seconds = 0;
+    fate.causes = vec![Cause::EvictedByRelease { at }];
+}
+
 fn stranded_by(pin: Pin) -> Ending {
     match pin.by {
         PinnedBy::Storage { .. } => {
@@ -304,7 +320,9 @@ fn hazard(obstacles: &Obstacles, replacement: &Replacement) -> Option<Ending> {
         });
     }
     // An unfenced volume is safe behind a release, which comes only once the machine is off.
-    if replacement.due.is_none() || replacement.attach.is_none() {
+    let is_evicted_by_the_release =
+        matches!(replacement.fate.causes.first(), Some(Cause::EvictedByRelease { .. }));
+    if is_evicted_by_the_release || replacement.due.is_none() || replacement.attach.is_none() {
         return None;
     }
     let label = obstacles.unfenced_mount()?.label.clone();

@@ -66,7 +66,7 @@ impl Engine<'_> {
     ) -> Vec<Change> {
         let rule = &rules::SLOW_EVICTION;
         let is_exempt = self.exempts(rule, pod) || source.is_some_and(|source| self.exempts(rule, source));
-        if is_exempt || self.policy.level(rule, &Finding::default()) == Level::Ignore {
+        if is_exempt || self.policy.level(rule, &Finding::default(), self.facts) == Level::Ignore {
             return Vec::new();
         }
         self.policy.tuning.decide(pod, obstacles, source).unwrap_or_default()
@@ -84,7 +84,7 @@ impl Engine<'_> {
 
     fn apply(&self, rule: &'static Rule, subject: &Subject) -> Option<Judged> {
         let finding = (rule.check)(subject)?;
-        let level = self.policy.level(rule, &finding);
+        let level = self.policy.level(rule, &finding, self.facts);
         if level == Level::Ignore {
             return None;
         }

@@ -34,12 +34,46 @@ pub enum Alive {
     ProgramRuns(String),
 }
 
-/// All that a running kubelet changes, as seen at one moment.
+/// All that a running kubelet changes, as last seen.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Signs {
+    lease_version: Option<String>,
+    heartbeats: [Option<Timestamp>; 4],
+    boot_id: String,
+}
+
+impl Signs {
+    pub fn of(node: &Node, lease: Option<&Lease>) -> Signs {
+        let mut signs = Signs::default();
+        signs.see_status(node);
+        if let Some(lease) = lease {
+            signs.see_lease(lease);
+        }
+        signs
+    }
+
+    /// Whether the kubelet has renewed it since. A Lease that goes away was deleted by someone else.
+    pub fn see_lease(&mut self, lease: &Lease) -> bool {
+        let version = &lease.metadata.resource_version;
+        self.lease_version.replace(version.clone()).as_ref() != Some(version)
+    }
+
+    /// Whether the kubelet has posted its status since.
+    pub fn see_status(&mut self, node: &Node) -> bool {
+        let heartbeat =
+            |kind: &str| node.status.conditions.iter().find(|each| each.r#type == kind)?.last_heartbeat_time;
+        let heartbeats = KUBELET_CONDITIONS.map(heartbeat);
+        let has_changed = heartbeats != self.heartbeats || node.boot() != self.boot_id;
+        self.heartbeats = heartbeats;
+        self.boot_id = node.boot().into();
+        has_changed
+    }
+}
+
+/// The signs of a node that Kubernetes has found silent.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Silence {
-    lease_version: Option<String>,
-    heartbeats: Vec<Option<Timestamp>>,
-    boot_id: String,
+    signs: Signs,
     /// How long it must last before it shows that no kubelet runs.
     pub proof_after: Duration,
 }
@@ -52,30 +86,42 @@ impl Silence {
         if node.reports_not_ready() {
             return Err(Alive::ReportsNotReady);
         }
-        let heartbeat =
-            |kind: &str| node.status.conditions.iter().find(|each| each.r#type == kind)?.last_heartbeat_time;
         let lease_seconds =
             lease.and_then(|lease| lease.spec.lease_duration_seconds).unwrap_or(0).unsigned_abs();
         Ok(Silence {
-            lease_version: lease.map(|lease| lease.metadata.resource_version.clone()),
-            heartbeats: KUBELET_CONDITIONS.map(heartbeat).into(),
-            boot_id: node.status.node_info.boot_id.clone(),
+            signs: Signs::of(node, lease),
             proof_after: Duration::from_secs(STATUS_PERIOD.max(lease_seconds / RENEWALS) + SLACK),
         })
     }
 
     /// Whether nothing has changed since.
     pub fn lasts(&self, node: &Node, lease: Option<&Lease>) -> Result<(), Alive> {
-        let now = Silence::observe(node, lease)?;
-        // A Lease that goes away was deleted by someone else.
-        if now.lease_version.is_some() && now.lease_version != self.lease_version {
+        Silence::observe(node, lease)?;
+        let mut signs = self.signs.clone();
+        if lease.is_some_and(|lease| signs.see_lease(lease)) {
             return Err(Alive::RenewedLease);
         }
-        if now.heartbeats != self.heartbeats || now.boot_id != self.boot_id {
+        if signs.see_status(node) {
             return Err(Alive::PostedStatus);
         }
         Ok(())
     }
+}
+
+/// Whether the node, or one of its Pods, holds the Lease. `has_pod` is asked a namespace and a name.
+pub fn is_held_on(lease: &Lease, node: &str, has_pod: impl Fn(&str, &str) -> bool) -> bool {
+    // A leader names itself by its host name, which in a Pod is the Pod's, and often adds `_` and a random id.
+    let holder = lease.spec.holder_identity.split('_').next().unwrap_or_default();
+    holder == node
+        || lease.metadata.labels.get("kubernetes.io/hostname") == Some(node)
+        || has_pod(&lease.metadata.namespace, holder)
+}
+
+/// A Lease that has passed to another holder says nothing of the first.
+pub fn is_renewal(earlier: &Lease, later: &Lease) -> bool {
+    later.metadata.uid == earlier.metadata.uid
+        && later.spec.holder_identity == earlier.spec.holder_identity
+        && later.metadata.resource_version != earlier.metadata.resource_version
 }
 
 /// The Leases that a node's Pods and control plane hold. They go on being renewed when only the kubelet has stopped.
@@ -84,26 +130,20 @@ pub struct HeldLeases(Vec<Lease>);
 impl HeldLeases {
     pub fn on(node: &str, cluster: &Cluster, mut leases: Vec<Lease>) -> HeldLeases {
         let pods: Vec<_> = cluster.pods.iter().filter(|pod| pod.node() == node).collect();
-        leases.retain(|lease| {
-            // A leader names itself by its host name, which in a Pod is the Pod's, and often adds `_` and a random id.
-            let holder = lease.spec.holder_identity.split('_').next().unwrap_or_default();
-            holder == node
-                || lease.metadata.labels.get("kubernetes.io/hostname") == Some(node)
-                || pods.iter().any(|pod| pod.name() == holder && pod.namespace() == lease.metadata.namespace)
-        });
+        let has_pod = |namespace: &str, name: &str| {
+            pods.iter().any(|pod| pod.name() == name && pod.namespace() == namespace)
+        };
+        leases.retain(|lease| is_held_on(lease, node, has_pod));
         HeldLeases(leases)
     }
 
-    /// A Lease that has passed to another holder says nothing of this node.
     pub fn unrenewed(&self, now: &[Lease]) -> Result<(), Alive> {
-        for Lease { metadata, spec } in &self.0 {
-            let is_renewal = |later: &Lease| {
-                later.metadata.uid == metadata.uid
-                    && later.spec.holder_identity == spec.holder_identity
-                    && later.metadata.resource_version != metadata.resource_version
-            };
-            if now.iter().any(is_renewal) {
-                return Err(Alive::ProgramRuns(format!("{}/{}", metadata.namespace, metadata.name)));
+        for lease in &self.0 {
+            if now.iter().any(|later| is_renewal(lease, later)) {
+                return Err(Alive::ProgramRuns(format!(
+                    "{}/{}",
+                    lease.metadata.namespace, lease.metadata.name
+                )));
             }
         }
         Ok(())

@@ -1,7 +1,8 @@
-//! Frees what waits on a dead node. Each step is decided here, and carried out by `cli/release`.
+//! Frees what waits on a dead node. Each step is decided here, and carried out by `cli/release` or `daemon/fence`.
 
 mod awaited;
 pub mod effects;
+pub mod fence;
 pub mod follow;
 pub mod heartbeat;
 pub mod release;

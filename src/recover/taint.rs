@@ -1,12 +1,9 @@
-//! The change to a Node that releases it, and the one that takes that back.
+//! The changes that release a node, and the one that takes that back.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::model::object::node::{OUT_OF_SERVICE, RELEASED_BOOT};
-
-const RELEASED_BY: &str = "outlive.dev/released-by";
-const RELEASED_AT: &str = "outlive.dev/released-at";
+use crate::model::object::node::{OUT_OF_SERVICE, RELEASED_AT, RELEASED_BOOT, RELEASED_BY};
 
 /// The merge patch that releases the node for `user`.
 pub fn release(node: &Value, user: &str, now: Timestamp) -> Value {
@@ -24,6 +21,26 @@ pub fn release(node: &Value, user: &str, now: Timestamp) -> Value {
 
 pub fn undo(node: &Value) -> Value {
     patch(node, other_taints(node), json!({RELEASED_BY: null, RELEASED_AT: null, RELEASED_BOOT: null}))
+}
+
+/// The strategic merge patch of a Node's status that says what Kubernetes would say half a minute later. Only then
+/// does it remove a released node's Pods. The heartbeat's time stays, or the patch would pass for a heartbeat.
+pub fn mark_silent(node: &Value, now: Timestamp) -> Value {
+    let condition = json!({
+        "type": "Ready", "status": "Unknown", "lastTransitionTime": format!("{now:.0}"),
+        "reason": "NodeStatusUnknown", "message": "outlive fence has read that the machine is off.",
+    });
+    json!({
+        "metadata": {"resourceVersion": node["metadata"]["resourceVersion"]},
+        "status": {"conditions": [condition]},
+    })
+}
+
+/// The strategic merge patch of a Pod's status that takes it out of its Services. Kubernetes does this only when
+/// it marks the node itself. The uid keeps the patch from a successor of the same name.
+pub fn mark_not_ready(uid: &str, now: Timestamp) -> Value {
+    let condition = json!({"type": "Ready", "status": "False", "lastTransitionTime": format!("{now:.0}")});
+    json!({"metadata": {"uid": uid}, "status": {"conditions": [condition]}})
 }
 
 /// The merge patch that ends a controller's back-off.

@@ -1,5 +1,6 @@
 //! What commands print, for people and for tools, with a file per output format.
 
+pub mod fence;
 mod files;
 mod findings;
 pub mod forecast;

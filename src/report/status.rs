@@ -4,9 +4,11 @@ use comfy_table::{Table, presets};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::fence;
 use super::forecast::paragraph;
 use crate::prevent::health::{Doubt, Health, Notice, Problem, Waiting, Warning};
 use crate::prevent::rewrite::stored::REWRITER;
+use crate::recover::fence::overview::Overview;
 use crate::text::{count, printable, to_safe_json};
 
 #[derive(Serialize)]
@@ -18,6 +20,8 @@ pub struct StatusReport {
     problems: Vec<String>,
     warnings: Vec<String>,
     notices: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    fencer: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -40,7 +44,7 @@ struct Namespace {
 
 impl StatusReport {
     /// `home` is outlive's namespace.
-    pub fn new(health: &Health, home: &str) -> StatusReport {
+    pub fn new(health: &Health, home: &str, fencer: Option<&Overview>) -> StatusReport {
         let webhook = health.webhook.as_ref().map(|echo| Webhook {
             mutated: echo.mutated,
             version: echo.version.clone(),
@@ -61,6 +65,7 @@ impl StatusReport {
             problems: health.problems.iter().map(|each| problem(each, home)).collect(),
             warnings: health.warnings.iter().map(|each| warning(each, home)).collect(),
             notices: health.notices.iter().map(|each| notice(each, home)).collect(),
+            fencer: fencer.map(fence::in_brief).unwrap_or_default(),
         }
     }
 
@@ -93,6 +98,7 @@ impl StatusReport {
             }
             out += &format!("\n{}\n\n", table.trim_fmt());
         }
+        out.extend(self.fencer.iter().map(|line| paragraph("fencer: ", line)));
         out.extend(self.notices.iter().map(|notice| paragraph("notice: ", notice)));
         out.extend(self.warnings.iter().map(|warning| paragraph("warning: ", warning)));
         out.extend(self.problems.iter().map(|problem| paragraph("broken: ", problem)));
@@ -104,7 +110,8 @@ fn problem(problem: &Problem, home: &str) -> String {
     match problem {
         Problem::NoRegistration(phase) => format!("the {phase} registration is missing; install outlive"),
         Problem::BadCaBundle { phase, webhook } => format!(
-            "the caBundle of the {phase} webhook {webhook} is empty, damaged or expired; run outlive-certs"
+            "the caBundle of the {phase} webhook {webhook} is empty, damaged or expired; to run outlive-certs now: \
+             kubectl -n {home} create job --from=cronjob/outlive-certs outlive-certs-$(date +%s)"
         ),
         Problem::InvalidPolicy { name, cause } => format!("policy \"{name}\" is invalid: {cause}"),
         Problem::BadLabel { namespace, complaint } => format!("namespace {namespace}: {complaint}"),

@@ -135,7 +135,7 @@ fn snippet<'a>(
 pub fn wrap(text: &str, width: usize) -> String {
     let mut out = String::new();
     let mut used = 0;
-    for word in text.split(' ') {
+    for word in words(text) {
         let length = word.chars().count();
         if used > 0 {
             // A line that starts with two colons is a command to a CI runner.
@@ -147,8 +147,40 @@ pub fn wrap(text: &str, width: usize) -> String {
                 used += 1;
             }
         }
-        out += word;
+        out += &word;
         used += length;
     }
     out
+}
+
+/// A command after a colon counts as one word. It is copied, and its first half can be a command too.
+fn words(text: &str) -> Vec<String> {
+    let mut words: Vec<String> = Vec::new();
+    let mut is_in_a_command = false;
+    for word in text.split(' ') {
+        match words.last_mut() {
+            Some(command) if is_in_a_command => command.extend([" ", word]),
+            last => {
+                is_in_a_command =
+                    matches!(word, "kubectl" | "outlive") && last.is_some_and(|last| last.ends_with(':'));
+                words.push(word.into());
+            }
+        }
+        is_in_a_command &= !word.ends_with([',', ';', '.']);
+    }
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::wrap;
+
+    #[test]
+    fn a_command_is_never_broken() {
+        assert_eq!(
+            wrap("it waits; see: kubectl get pods -A, or wait on", 20),
+            "it waits; see:\nkubectl get pods -A,\nor wait on"
+        );
+        assert_eq!(wrap("then outlive has no colon", 12), "then outlive\nhas no colon");
+    }
 }

@@ -7,6 +7,7 @@ mod deserializer;
 mod schema;
 #[cfg(test)]
 mod tests;
+mod values;
 
 use std::fmt;
 
@@ -14,6 +15,7 @@ pub use deserializer::{OrBlank, must_be, must_be_one_of};
 pub use schema::schema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
+pub use values::{Named, Whole, integer};
 
 use super::{Content, Error, Node, Outline, Scalar, Style, documents, line_at};
 

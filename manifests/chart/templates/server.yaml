@@ -72,6 +72,9 @@ spec:
             - --probe-listen=[::]:{{ $metricsPort }}
             - --tls-secret=outlive-tls
             - --node-name=$(NODE_NAME)
+            {{- if (.Values.fence).enabled }}
+            - --fence-namespace={{ .Values.fence.namespace }}
+            {{- end }}
             - --log-format={{ .Values.logFormat }}
             {{- if .Values.keepConnections }}
             - --keep-connections

@@ -31,6 +31,7 @@ pub struct Options {
     pub shutdown_delay: Duration,
     /// The node that this replica runs on, where that is known.
     pub node: Option<String>,
+    pub fence_namespace: String,
     pub settings: Settings,
 }
 
@@ -59,6 +60,7 @@ pub async fn run(options: Options, api: Api) -> Result<()> {
         CertificateSource::Secret(name) => watch_secret(&api, &options.settings.home, &name),
     };
     let cache = Cache::start(&api, &options.settings.home);
+    cache.follow_the_fencer(api.clone(), options.fence_namespace);
     let mut exporter = Exporter::default();
     let metrics = metrics::Metrics::register(&mut exporter);
     metrics::register_gauges(&mut exporter, cache.clone(), certificate.clone());

@@ -4,12 +4,14 @@ mod attached;
 mod controller;
 mod pod;
 mod quota;
+mod stake;
 
 pub use attached::{Attached, Disk};
 pub use controller::Controller;
 pub use pod::Pod;
 pub use quota::{Full, Quota};
 use serde_json::from_str;
+pub use stake::Loss;
 
 use crate::model::ObjectKind;
 use crate::model::facts::{Facts, Inventory, Table};

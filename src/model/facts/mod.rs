@@ -18,6 +18,8 @@ pub struct Facts {
     pub classes: Table<storage::Class>,
     pub drivers: Table<storage::Driver>,
     pub autoscalers: Autoscalers,
+    /// The fencer would release any node that lost power now.
+    pub every_node_is_fenced: bool,
 }
 
 /// One of a workload's Pods, on a node that is not Ready.

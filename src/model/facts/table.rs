@@ -29,6 +29,14 @@ impl<T> Table<T> {
         }
     }
 
+    /// `keep` is asked a namespace and a name.
+    pub fn retain(&mut self, keep: impl Fn(&str, &str) -> bool) {
+        for (namespace, names) in &mut self.0 {
+            names.retain(|name, _| keep(namespace, name));
+        }
+        self.0.retain(|_, names| !names.is_empty());
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str, &T)> {
         self.0.iter().flat_map(|(namespace, names)| {
             names.iter().map(move |(name, value)| (&**namespace, &**name, value))

@@ -50,7 +50,7 @@ pub fn back_off(failures: i32) -> i64 {
     LONGEST_BACK_OFF.min(FIRST_BACK_OFF << doublings)
 }
 
-fn exceeded_limit(job: &Job, failures: i32) -> Option<&'static str> {
+pub fn exceeded_limit(job: &Job, failures: i32) -> Option<&'static str> {
     let default = if job.backoff_limit_per_index.is_some() { i32::MAX } else { DEFAULT_BACKOFF_LIMIT };
     if failures > job.backoff_limit.unwrap_or(default) {
         Some("backoffLimit")

@@ -20,6 +20,17 @@ pub enum Eviction {
     },
 }
 
+impl Eviction {
+    fn under(first_match: Option<(usize, &Toleration)>) -> Eviction {
+        let Some((entry, toleration)) = first_match else { return Eviction::After { seconds: 0 } };
+        match toleration.toleration_seconds {
+            None => Eviction::Never { entry },
+            Some(seconds @ 0..=OVERFLOW) => Eviction::After { seconds },
+            Some(_) => Eviction::After { seconds: 0 },
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Taint {
     NotReady,
@@ -47,14 +58,7 @@ impl Taint {
     }
 
     pub fn eviction(self, pod: &PodSpec) -> Eviction {
-        let Some((entry, toleration)) = self.first_match(&pod.tolerations) else {
-            return Eviction::After { seconds: 0 };
-        };
-        match toleration.toleration_seconds {
-            None => Eviction::Never { entry },
-            Some(seconds @ 0..=OVERFLOW) => Eviction::After { seconds },
-            Some(_) => Eviction::After { seconds: 0 },
-        }
+        Eviction::under(self.first_match(&pod.tolerations))
     }
 
     /// Whether the API server appends its default entry to this list.
@@ -91,9 +95,12 @@ impl PodSpec {
 
     /// Whether it tolerates the taint of a release for ever, as a wildcard does.
     pub fn tolerates_a_release(&self) -> bool {
-        let first =
-            self.tolerations.iter().find(|each| each.tolerates(OUT_OF_SERVICE, "nodeshutdown", "NoExecute"));
-        first.is_some_and(|each| each.toleration_seconds.is_none())
+        matches!(self.eviction_by_a_release(), Eviction::Never { .. })
+    }
+
+    pub fn eviction_by_a_release(&self) -> Eviction {
+        let mut entries = self.tolerations.iter().enumerate();
+        Eviction::under(entries.find(|(_, each)| each.tolerates(OUT_OF_SERVICE, "nodeshutdown", "NoExecute")))
     }
 
     /// The scheduler avoids a dead node only for its taints.

@@ -10,8 +10,12 @@ use super::quantity::Quantities;
 /// With this taint, Kubernetes removes a dead node's Pods and detaches their volumes.
 pub const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 
+pub const RELEASED_BY: &str = "outlive.dev/released-by";
+pub const RELEASED_AT: &str = "outlive.dev/released-at";
 /// The boot that a node was in when it was released.
 pub const RELEASED_BOOT: &str = "outlive.dev/released-boot";
+/// Who the fencer's releases are by. No user has such a name.
+pub const FENCER: &str = "outlive fence";
 
 fields! {
     pub struct Node {
@@ -52,6 +56,7 @@ fields! {
     pub struct Condition {
         pub r#type: String,
         pub status: String,
+        pub message: String,
         pub last_transition_time: Option<Timestamp>,
         pub last_heartbeat_time: Option<Timestamp>,
     }
@@ -99,6 +104,27 @@ impl Node {
         self.readiness().is_some_and(|condition| condition.status == "False")
     }
 
+    /// Only until Kubernetes finds it silent, and overwrites what it said.
+    pub fn says_it_is_shutting_down(&self) -> bool {
+        self.readiness().is_some_and(|condition| condition.message.contains("node is shutting down"))
+    }
+
+    pub fn is_marked_silent(&self) -> bool {
+        self.readiness().is_some_and(|condition| condition.status == "Unknown")
+    }
+
+    pub fn boot(&self) -> &str {
+        &self.status.node_info.boot_id
+    }
+
+    pub fn has_control_plane_role(&self) -> bool {
+        self.has_role("control-plane") || self.has_role("master")
+    }
+
+    pub fn has_role(&self, role: &str) -> bool {
+        self.metadata.labels.has(&format!("node-role.kubernetes.io/{role}"))
+    }
+
     /// Whether a new Pod with these tolerations may be scheduled there.
     pub fn takes(&self, tolerations: &[Toleration]) -> bool {
         self.is_ready()
@@ -120,6 +146,17 @@ impl Node {
         self.spec.taints.iter().any(|taint| taint.key == OUT_OF_SERVICE)
     }
 
+    /// Whether its one out-of-service taint is the very one that the fencer set. The annotations alone may be left
+    /// over, after a person removed that taint and set another.
+    pub fn is_released_by_the_fencer(&self) -> bool {
+        let annotations = &self.metadata.annotations;
+        let released_at = annotations.get(RELEASED_AT).and_then(|time| time.parse().ok());
+        let taints: Vec<_> = self.spec.taints.iter().filter(|taint| taint.key == OUT_OF_SERVICE).collect();
+        annotations.get(RELEASED_BY) == Some(FENCER)
+            && released_at.is_some()
+            && matches!(taints[..], [taint] if taint.time_added == released_at)
+    }
+
     pub fn zone(&self) -> Option<&str> {
         self.topology("zone")
     }
@@ -137,6 +174,11 @@ impl Node {
         }
         let name = self.name();
         let danger = self.ran_through_its_release().map(|danger| format!("{danger}. ")).unwrap_or_default();
+        if danger.is_empty() && self.is_released_by_the_fencer() {
+            return Some(format!(
+                "node {name} is Ready again, and the fencer has not removed its taint yet; see: outlive fence status"
+            ));
+        }
         Some(format!(
             "{danger}node {name} is Ready again but still out of service, so nothing runs there; run: outlive release {name} --undo"
         ))

@@ -13,6 +13,7 @@ pub use exemption::{Exemption, User};
 pub use parse::{parse, parse_new};
 pub use set::Policies;
 
+use crate::model::facts::Facts;
 use crate::prevent::finding::{Finding, Level};
 use crate::prevent::rules::{self, Rule};
 use crate::prevent::tuning::Tuning;
@@ -91,10 +92,11 @@ impl Policy {
         self
     }
 
-    pub fn level(&self, rule: &Rule, finding: &Finding) -> Level {
+    pub fn level(&self, rule: &Rule, finding: &Finding, facts: &Facts) -> Level {
+        let is_released = self.releases_dead_nodes || facts.every_node_is_fenced;
         let level = match self.levels.iter().rfind(|(each, _)| *each == rule) {
             Some(&(_, level)) => level,
-            None if self.releases_dead_nodes && finding.cured_by_release => Level::Note,
+            None if is_released && finding.cured_by_release => Level::Note,
             None => rule.default,
         };
         if finding.uncertain { level.min(Level::Warn) } else { level }

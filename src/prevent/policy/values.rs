@@ -14,21 +14,13 @@ use super::Setting;
 use crate::prevent::finding::Level;
 use crate::prevent::rules::{self, BARE_POD, Rule};
 use crate::text::{did_you_mean, quoted};
-use crate::yaml::config::{must_be, must_be_one_of};
+use crate::yaml::config::{integer, must_be, must_be_one_of};
 
 const VERSION: i64 = 1;
 const WEEK_SECONDS: i64 = 7 * 24 * 3600;
 const REWRITE: &str = "rewrite";
 
 static RULE_IDS: LazyLock<Vec<&str>> = LazyLock::new(|| rules::ids().collect());
-
-/// `None` for any other value, but a number in quotes gets an error of its own.
-fn integer<'de, D: Deserializer<'de>>(input: D) -> Result<Option<i64>, D::Error> {
-    match Value::deserialize(input)? {
-        Value::String(text) if text.parse::<i64>().is_ok() => Err(must_be("a number without quotes")),
-        other => Ok(other.as_i64()),
-    }
-}
 
 pub struct Version;
 

@@ -11,6 +11,8 @@ struct Output<'a> {
     workloads: Vec<Workload<'a>>,
     nodes: Vec<Node<'a>>,
     warnings: &'a [String],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    fencer: &'a [String],
     assumptions: &'a [String],
 }
 
@@ -44,6 +46,8 @@ struct Node<'a> {
     outcomes: Map<String, Value>,
     down: usize,
     slowest_seconds: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    released_at: Option<i64>,
 }
 
 pub fn json(forecast: &Forecast) -> String {
@@ -51,6 +55,7 @@ pub fn json(forecast: &Forecast) -> String {
         workloads: forecast.workloads.iter().map(workload).collect(),
         nodes: forecast.nodes.iter().map(node).collect(),
         warnings: &forecast.warnings,
+        fencer: &forecast.fencer,
         assumptions: &forecast.assumptions,
     })
 }
@@ -84,5 +89,6 @@ fn node(cost: &Cost) -> Node<'_> {
         outcomes: cost.outcomes.iter().map(|(outcome, &rows)| (outcome.name().into(), rows.into())).collect(),
         down: cost.down,
         slowest_seconds: cost.slowest_seconds,
+        released_at: cost.released_at,
     }
 }

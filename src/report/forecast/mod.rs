@@ -4,4 +4,4 @@ mod json;
 mod text;
 
 pub use json::json;
-pub use text::{paragraph, ranking, story};
+pub use text::{paragraph, ranking, remarks, story};

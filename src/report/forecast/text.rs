@@ -31,14 +31,17 @@ pub fn story(forecast: &Forecast, heading: &str, colour: bool) -> String {
     }
     let tally = if tallies.is_empty() { "no workload is affected".into() } else { tallies.join(", ") };
     let mut out = paragraph("", &format!("{heading}: {tally}."));
-    for warning in &forecast.warnings {
-        out += &paragraph("warning: ", warning);
-    }
+    out += &remarks(forecast);
     for each in &forecast.workloads {
         out += "\n";
         out += &row(each, colour);
     }
     out + &assumptions(forecast)
+}
+
+pub fn remarks(forecast: &Forecast) -> String {
+    let warnings = forecast.warnings.iter().map(|warning| paragraph("warning: ", warning));
+    warnings.chain(forecast.fencer.iter().map(|line| paragraph("fencer: ", line))).collect()
 }
 
 fn row(row: &Row, colour: bool) -> String {
@@ -145,9 +148,7 @@ pub fn ranking(forecast: &Forecast) -> String {
             out += &paragraph("warning: ", &format!("node {} takes {what} with it", cost.name));
         }
     }
-    for warning in &forecast.warnings {
-        out += &paragraph("warning: ", warning);
-    }
+    out += &remarks(forecast);
     if let Some(worst) = forecast.nodes.first() {
         out += &paragraph("", &format!("For the details, run: outlive what-if {}", worst.name));
     }

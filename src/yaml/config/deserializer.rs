@@ -229,7 +229,7 @@ impl<'de> Deserializer<'de> for Value<'de> {
         visitor: V,
     ) -> Result<V::Value, Error> {
         if !matches!(self.node.content, Content::Mapping(_) | Content::Scalar(Scalar::Null)) {
-            let example = keys.first().copied().unwrap_or_default();
+            let Some(example) = keys.first() else { return Err(must_be("a mapping")) };
             return Err(must_be(&format!("a mapping with keys such as {}", quoted(example))));
         }
         refuse_repeated_keys(self.node.entries())?;

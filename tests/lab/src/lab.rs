@@ -12,7 +12,7 @@ use crate::control_plane::ControlPlane;
 use crate::nodes::Simulation;
 use crate::process::isolated;
 use crate::wait::must;
-use crate::{Builder, Client, Output, PATIENCE, Process, eventually, repository, tool};
+use crate::{Builder, Client, Output, PATIENCE, Plug, Process, eventually, repository, tool};
 
 /// A running control plane. Dropping it stops every program and removes every file.
 ///
@@ -185,6 +185,12 @@ impl Lab {
     #[track_caller]
     pub fn silence(&self, node: &str) {
         must(self.nodes.set_powered(node, false));
+    }
+
+    /// Puts a plug into a simulated node's power cable. To [`Lab::silence`] it is then to make it hang.
+    #[track_caller]
+    pub fn plug(&self, node: &str) -> Plug {
+        Plug::new(self.plane.site.network.host.into(), must(self.nodes.power_cable(self.api(), node)))
     }
 
     /// Brings a silenced node back.

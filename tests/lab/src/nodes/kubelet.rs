@@ -30,6 +30,12 @@ pub(super) fn renew_lease(api: &Client, node: &str) -> Result<()> {
     api.patch(&format!("{LEASES}/{node}"), &renewal)?.text().map(drop)
 }
 
+pub(super) fn report_a_new_boot(api: &Client, node: &str) -> Result<()> {
+    let status =
+        json!({"status": {"nodeInfo": {"bootID": jiff::Timestamp::now().as_nanosecond().to_string()}}});
+    api.patch(&format!("/api/v1/nodes/{node}/status"), &status)?.text().map(drop)
+}
+
 pub(super) fn healthy_conditions() -> [Value; 4] {
     [("Ready", "True"), ("MemoryPressure", "False"), ("DiskPressure", "False"), ("PIDPressure", "False")].map(
         |(kind, status)| {

@@ -21,6 +21,7 @@ use serde_json::Value;
 pub use attacher::CSI_DRIVER;
 pub use node::Node;
 
+use crate::wait::must;
 use crate::{Client, PATIENCE, eventually};
 
 /// How often a simulated node renews its Lease.
@@ -79,9 +80,19 @@ impl Simulation {
     }
 
     pub fn set_powered(&self, node: &str, powered: bool) -> Result<()> {
-        let switch = self.power.get(node).with_context(|| format!("the lab has no node {node}"))?;
-        *switch.write().unwrap_or_else(PoisonError::into_inner) = powered;
-        Ok(())
+        set_powered(&self.power, node, powered)
+    }
+
+    /// Switches the node as a plug does: each time that it comes on, it is in a new boot.
+    pub fn power_cable(&self, api: &Client, node: &str) -> Result<impl FnMut(bool) + Send + use<>> {
+        let (api, power, node) = (api.clone(), self.power.clone(), node.to_owned());
+        kubelet::report_a_new_boot(&api, &node)?;
+        Ok(move |on| {
+            if on {
+                must(kubelet::report_a_new_boot(&api, &node));
+            }
+            must(set_powered(&power, &node, on));
+        })
     }
 
     pub fn starvation(&self) -> Option<String> {
@@ -122,6 +133,12 @@ impl Drop for Simulation {
             let _ = thread.join();
         }
     }
+}
+
+fn set_powered(power: &Power, node: &str, powered: bool) -> Result<()> {
+    let switch = power.get(node).with_context(|| format!("the lab has no node {node}"))?;
+    *switch.write().unwrap_or_else(PoisonError::into_inner) = powered;
+    Ok(())
 }
 
 /// One node's failure must not hold up the others.

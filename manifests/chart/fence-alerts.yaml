@@ -1,0 +1,45 @@
+# A Prometheus rule file for the fencer. One replica that can fence a node is enough, hence each max().
+groups:
+  - name: outlive-fence
+    rules:
+      - alert: OutliveFencerDown
+        expr: absent(outlive_fence_enforcing)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of the fencer is up, so no dead node is released.
+      - alert: OutliveNodeCannotBeFenced
+        expr: max by (node) (outlive_fence_node_releasable) == 0 and max by (node) (outlive_fence_node_has_device) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} would not be released if it lost power. Run outlive fence status."
+      - alert: OutliveNodeHasNoDevice
+        expr: max by (node) (outlive_fence_node_has_device) == 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.node }} has no power device, so it waits for a person when it dies."
+      - alert: OutliveNodeNotReleased
+        expr: min by (node) (outlive_fence_node_silent) == 1
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.node }} is silent, and the fencer has not released it. Run outlive why."
+      - alert: OutliveFencerHasAProblem
+        expr: max(outlive_fence_problems) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The fencer's configuration is missing or refused, or it lacks rights. Run outlive fence status.
+      - alert: OutliveFencerPaused
+        expr: max(outlive_fence_paused) == 1
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: The fencer has been paused for 6 hours. outlive fence resume ends that.
+      - alert: OutliveWiringWrong
+        expr: sum(increase(outlive_fence_events_total{reason=~"WiringWrong|NeverOff"}[30m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A device read Off while its machine ran. Run outlive fence status.

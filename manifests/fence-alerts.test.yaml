@@ -1,0 +1,71 @@
+# promtool test rules manifests/fence-alerts.test.yaml
+rule_files: [chart/fence-alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a node alerts before its outage, once no replica can fence it
+    interval: 1m
+    input_series:
+      - {series: 'outlive_fence_node_has_device{pod="1", node="a"}', values: 1x70}
+      - {series: 'outlive_fence_node_releasable{pod="1", node="a"}', values: 0x70}
+      - {series: 'outlive_fence_node_releasable{pod="2", node="a"}', values: 1x20 0x50}
+      - {series: 'outlive_fence_node_has_device{pod="1", node="b"}', values: 0x70}
+      - {series: 'outlive_fence_node_releasable{pod="1", node="b"}', values: 0x70}
+    alert_rule_test:
+      - {alertname: OutliveNodeCannotBeFenced, eval_time: 25m}
+      - alertname: OutliveNodeCannotBeFenced
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a}
+            exp_annotations: {summary: a would not be released if it lost power. Run outlive fence status.}
+      - alertname: OutliveNodeHasNoDevice
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: info, node: b}
+            exp_annotations: {summary: "b has no power device, so it waits for a person when it dies."}
+
+  - name: a silence that the fencer ends in time does not alert, and one that lasts does
+    interval: 1m
+    input_series:
+      - {series: 'outlive_fence_node_silent{pod="1", node="a"}', values: 0 1 1 0x7 1x10}
+    alert_rule_test:
+      - {alertname: OutliveNodeNotReleased, eval_time: 2m}
+      - alertname: OutliveNodeNotReleased
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, node: a}
+            exp_annotations: {summary: "a is silent, and the fencer has not released it. Run outlive why."}
+
+  - name: the fencer's own faults
+    interval: 1m
+    input_series:
+      - {series: 'outlive_fence_enforcing{pod="1"}', values: 0x10 stale}
+      - {series: 'outlive_fence_problems{pod="1"}', values: 0x10 1x20}
+      - {series: 'outlive_fence_paused{pod="1"}', values: 1x400}
+      - {series: 'outlive_fence_events_total{pod="1", reason="Released"}', values: 0+1x30}
+      - {series: 'outlive_fence_events_total{pod="1", reason="WiringWrong"}', values: 0x10 1x20}
+    alert_rule_test:
+      - {alertname: OutliveFencerDown, eval_time: 9m}
+      - {alertname: OutliveFencerHasAProblem, eval_time: 9m}
+      - {alertname: OutliveWiringWrong, eval_time: 9m}
+      - {alertname: OutliveFencerPaused, eval_time: 5h}
+      - alertname: OutliveFencerDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "No replica of the fencer is up, so no dead node is released."}
+      - alertname: OutliveFencerHasAProblem
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The fencer's configuration is missing or refused, or it lacks rights. Run outlive fence status.
+      - alertname: OutliveWiringWrong
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: A device read Off while its machine ran. Run outlive fence status.}
+      - alertname: OutliveFencerPaused
+        eval_time: 390m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: The fencer has been paused for 6 hours. outlive fence resume ends that.}

@@ -1,0 +1,207 @@
+# Rendered from manifests/chart by manifests/render. Edit the chart, not this file.
+---
+# Source: outlive/templates/fence.yaml
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: outlive-fence
+  labels:
+    app.kubernetes.io/name: outlive
+    app.kubernetes.io/component: fence
+value: 1000000
+description: Lets outlive's fencer find room on the nodes that are left when one dies.
+---
+# Source: outlive/templates/fence.yaml
+# It has a namespace of its own, because whoever can make a Pod there can read the power credentials.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: "outlive-fence"
+  labels:
+    app.kubernetes.io/name: outlive
+    app.kubernetes.io/component: fence
+    pod-security.kubernetes.io/enforce: restricted
+---
+# Source: outlive/templates/fence.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: outlive-fence
+  namespace: "outlive-fence"
+  labels:
+    app.kubernetes.io/name: outlive
+    app.kubernetes.io/component: fence
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: outlive
+      app.kubernetes.io/component: fence
+---
+# Source: outlive/templates/fence.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: outlive-fence
+  namespace: "outlive-fence"
+  labels:
+    app.kubernetes.io/name: outlive
+    app.kubernetes.io/component: fence
+---
+# Source: outlive/templates/fence.yaml
+# It can delete nothing, and read no Secret: its own is mounted.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: outlive-fence
+  labels:
+    app.kubernetes.io/name: outlive
+    app.kubernetes.io/component: fence
+rules:
+  # To hear the nodes, and to release them.
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [nodes/status, pods/status], verbs: [patch]}
+  # To see what a silent node holds.
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes, replicationcontrollers], verbs: [get]}
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get]}
+  - {apiGroups: [storage.k8s.io], resources: [csidrivers, storageclasses, volumeattachments], verbs: [list]}
+  # To find every API server.
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], resourceNames: [kubernetes], verbs: [get]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+# Source: outlive/templates/fence.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: outlive-fence
+  labels:
+    app.kubernetes.io/name: outlive
+    app.kubernetes.io/component: fence
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: outlive-fence}
+subjects:
+  - {kind: ServiceAccount, name: outlive-fence, namespace: "outlive-fence"}
+---
+# Source: outlive/templates/fence.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: outlive-fence
+  namespace: "outlive-fence"
+  labels:
+    app.kubernetes.io/name: outlive
+    app.kubernetes.io/component: fence
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [outlive-fence-state, outlive-fence-replicas, outlive-fence-last-good]
+    verbs: [get, update, patch]
+---
+# Source: outlive/templates/fence.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: outlive-fence
+  namespace: "outlive-fence"
+  labels:
+    app.kubernetes.io/name: outlive
+    app.kubernetes.io/component: fence
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: outlive-fence}
+subjects:
+  - {kind: ServiceAccount, name: outlive-fence, namespace: "outlive-fence"}
+---
+# Source: outlive/templates/fence.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: outlive-fence
+  namespace: "outlive-fence"
+  labels:
+    app.kubernetes.io/name: outlive
+    app.kubernetes.io/component: fence
+spec:
+  replicas: 2
+  # A cluster of two nodes has no room for a third replica.
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: outlive
+      app.kubernetes.io/component: fence
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: outlive
+        app.kubernetes.io/component: fence
+    spec:
+      serviceAccountName: outlive-fence
+      priorityClassName: "outlive-fence"
+      enableServiceLinks: false
+      securityContext:
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      tolerations:
+        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
+        - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
+      # The node's resolver, because cluster DNS may be on the dead node.
+      dnsPolicy: Default
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/name: outlive
+                  app.kubernetes.io/component: fence
+      containers:
+        - name: fence
+          command: [/outlive]
+          args:
+            - fence
+            - run
+            - --config=/etc/outlive/config/config.yaml
+            - --use-last-good
+            - --credentials-dir=/etc/outlive/credentials
+            - --fence-namespace=outlive-fence
+            - --node-name=$(NODE_NAME)
+            - --probe-listen=[::]:8080
+            - --log-format=text
+          image: "outlive:0.1.0"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          env:
+            - {name: OUTLIVE_NAMESPACE, value: "outlive-system"}
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+          ports:
+            - {name: metrics, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 3
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 20m
+              memory: 32Mi
+          volumeMounts:
+            - {name: config, mountPath: /etc/outlive/config, readOnly: true}
+            - {name: credentials, mountPath: /etc/outlive/credentials, readOnly: true}
+      volumes:
+        - {name: config, configMap: {name: outlive-fence, optional: true}}
+        - {name: credentials, secret: {secretName: outlive-fence, optional: true}}

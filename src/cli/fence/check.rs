@@ -1,0 +1,38 @@
+//! `outlive fence check`
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow};
+
+use crate::cli::Status;
+use crate::cli::files::inputs;
+use crate::cli::output::{print, tell};
+use crate::recover::fence::config::Config;
+use crate::text::{count, printable};
+
+/// Check a configuration, without a cluster and without calling a device
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  outlive fence check config.yaml")]
+pub struct Args {
+    /// The configuration, or - for standard input
+    file: PathBuf,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Status> {
+        let source =
+            inputs::read(&self.file).map_err(|broken| anyhow!("{}: {}", broken.file, broken.cause))?;
+        let name = printable(&source.name);
+        let config = Config::parse(&source.text)
+            .map_err(|problem| anyhow!("{name}:{}: {}", problem.line, problem.cause))?;
+        for warning in &config.warnings {
+            tell(format_args!("warning: {name}:{}: {}", warning.line, warning.cause));
+        }
+        print(format!(
+            "{name} is valid: mode {}, {}.\n",
+            config.mode.name(),
+            count(config.nodes.len(), "node")
+        ))?;
+        Ok(Status::Clean)
+    }
+}

@@ -1,0 +1,35 @@
+//! What the commands that talk to the fencer share: they read its overview, and write to its state.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+
+use crate::api::fence::Store;
+use crate::recover::fence::overview::Overview;
+use crate::recover::fence::state::State;
+
+pub const POLL: Duration = Duration::from_millis(500);
+const TRIES: usize = 20;
+
+pub async fn overview(store: &Store<'_>) -> Result<Overview> {
+    let overview = store.overview().await.context("cannot read the fencer's reports")?;
+    overview.with_context(|| {
+        format!("no fencer has run in namespace {}; install it with manifests/fence.yaml", store.namespace)
+    })
+}
+
+/// `edit` is called again if a replica writes in between.
+pub async fn edit_state(store: &Store<'_>, edit: impl Fn(&mut State) -> Result<()>) -> Result<()> {
+    for _ in 0..TRIES {
+        let stored = store.state().await.context("cannot read the fencer's state")?;
+        let mut state =
+            stored.state().map_err(|cause| anyhow!("the fencer's state cannot be read: {cause}"))?;
+        edit(&mut state)?;
+        state.writes += 1;
+        let written = store.write_state(stored.version.as_deref(), &state).await;
+        if written.context("cannot write the fencer's state")?.is_some() {
+            return Ok(());
+        }
+    }
+    bail!("the fencer's state keeps changing; try again")
+}

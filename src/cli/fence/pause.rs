@@ -1,0 +1,105 @@
+//! `outlive fence pause` and `outlive fence resume`
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use jiff::SignedDuration;
+
+use super::edit::{POLL, edit_state, overview};
+use crate::api::fence::Store;
+use crate::cli::Status;
+use crate::cli::connection::{Connection, FencerHome};
+use crate::cli::output::{print, tell};
+use crate::recover::fence::state;
+use crate::report::fence::time;
+use crate::report::forecast::paragraph;
+
+const LONGEST: SignedDuration = SignedDuration::from_hours(7 * 24);
+/// A replica that has not read the state for 5 s does nothing, so by then each has either seen it or stopped.
+const TIME_TO_SEE: Duration = Duration::from_secs(8);
+
+/// Stop releasing and switching for a while, for maintenance
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  outlive fence pause --for 2h")]
+pub struct Pause {
+    /// For how long, such as 30m or 2h; a week at most
+    #[arg(long = "for", value_name = "DURATION", value_parser = duration)]
+    length: SignedDuration,
+    #[command(flatten)]
+    connection: Connection,
+    #[command(flatten)]
+    fencer: FencerHome,
+}
+
+/// End a pause
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  outlive fence resume")]
+pub struct Resume {
+    #[command(flatten)]
+    connection: Connection,
+    #[command(flatten)]
+    fencer: FencerHome,
+}
+
+fn duration(text: &str) -> Result<SignedDuration, &'static str> {
+    let span = text.parse::<jiff::Span>().ok();
+    match span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()) {
+        Some(length) if length.as_secs() >= 1 && length <= LONGEST => Ok(length),
+        _ => Err("expected a number with its unit, such as 90s, 30m, 2h or 3d, and a week at most"),
+    }
+}
+
+impl Pause {
+    pub async fn run(self) -> Result<Status> {
+        let api = self.connection.open().await?;
+        let store = self.fencer.store(&api);
+        let pause =
+            state::Pause { until: overview(&store).await?.clock + self.length, by: api.user_name().await };
+        set(&store, Some(&pause)).await?;
+        let text = format!(
+            "The fencer is paused until {}. To end that sooner: outlive fence resume",
+            time(pause.until)
+        );
+        print(paragraph("", &text))?;
+        if let Some(turn) = overview(&store).await?.state.turn {
+            tell(paragraph(
+                "warning: ",
+                &format!("{} was told to switch off just before the pause", turn.node),
+            ));
+        }
+        Ok(Status::Clean)
+    }
+}
+
+impl Resume {
+    pub async fn run(self) -> Result<Status> {
+        let api = self.connection.open().await?;
+        let store = self.fencer.store(&api);
+        if overview(&store).await?.pause().is_none() {
+            print("The fencer is not paused.\n")?;
+            return Ok(Status::Clean);
+        }
+        set(&store, None).await?;
+        let runs = !overview(&store).await?.replicas.is_empty();
+        ensure!(runs, "the pause is ended, but no replica of the fencer runs");
+        print("The pause is ended.\n")?;
+        Ok(Status::Clean)
+    }
+}
+
+/// Returns once no replica acts on the state as it was.
+async fn set(store: &Store<'_>, pause: Option<&state::Pause>) -> Result<()> {
+    edit_state(store, |state| {
+        state.pause = pause.cloned();
+        Ok(())
+    })
+    .await?;
+    let written = Instant::now();
+    while written.elapsed() < TIME_TO_SEE {
+        if overview(store).await?.replicas.iter().all(|replica| replica.paused == pause.is_some()) {
+            break;
+        }
+        tokio::time::sleep(POLL).await;
+    }
+    Ok(())
+}

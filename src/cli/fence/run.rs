@@ -1,0 +1,63 @@
+//! `outlive fence run`
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::api::fence::Servers;
+use crate::cli::Status;
+use crate::cli::connection::{Connection, FencerHome};
+use crate::cli::log_flags::LogFlags;
+use crate::daemon::{fence, runtime};
+use crate::power::Credentials;
+
+/// Run one replica of the fencer
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  kubectl apply -f manifests/fence.yaml
+  outlive fence run --config fence.yaml --credentials-dir secrets/     outside the cluster")]
+pub struct Args {
+    /// The configuration; it is read again when it changes
+    #[arg(long, value_name = "FILE")]
+    config: PathBuf,
+    /// Keep the last good configuration in the cluster, and start with that if the file is bad
+    #[arg(long)]
+    use_last_good: bool,
+    /// The folder with a file for each name under "credentials" and "caFile"
+    #[arg(long, value_name = "DIR")]
+    credentials_dir: Option<PathBuf>,
+    /// The node that this replica runs on, which it never switches off
+    #[arg(long, value_name = "NAME")]
+    node_name: Option<String>,
+    /// Where /healthz, /readyz and /metrics listen [default: nowhere]
+    #[arg(long, value_name = "ADDR")]
+    probe_listen: Option<SocketAddr>,
+    #[command(flatten)]
+    connection: Connection,
+    #[command(flatten)]
+    fencer: FencerHome,
+    #[command(flatten)]
+    log: LogFlags,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Status> {
+        let options = fence::Options {
+            config: self.config,
+            use_last_good: self.use_last_good,
+            credentials: Credentials { folder: self.credentials_dir },
+            namespace: self.fencer.namespace,
+            own_node: self.node_name,
+            probe_listen: self.probe_listen,
+        };
+        let connection = self.connection;
+        let program = async {
+            let first = connection.open().await?;
+            let servers = Servers::new(first, Box::new(move |address| connection.open_at(Some(address))));
+            fence::run(options, servers).await
+        };
+        runtime::run(&self.log.options(), program)?;
+        Ok(Status::Clean)
+    }
+}

@@ -1,0 +1,46 @@
+//! `outlive fence status`
+
+use anyhow::Result;
+
+use super::edit::overview;
+use crate::cli::Status;
+use crate::cli::connection::{Connection, FencerHome};
+use crate::cli::output::{Plain, print};
+use crate::report::fence;
+
+const RECENT: usize = 5;
+
+/// Show each node's state, whether it could be fenced now, and if not why
+#[derive(clap::Args)]
+#[command(
+    after_help = "Exit status: 0 every node with a device is heard and its devices are trusted and answer,
+1 one is not, or the fencer is paused or has a problem, 2 cannot tell.
+
+Examples:
+  outlive fence status
+  outlive fence status --history     all that it did, or under observe would have done"
+)]
+pub struct Args {
+    /// Show the whole history, not only its last five entries
+    #[arg(long)]
+    history: bool,
+    /// The form of the report
+    #[arg(long, short = 'o', value_enum, default_value = "text")]
+    format: Plain,
+    #[command(flatten)]
+    connection: Connection,
+    #[command(flatten)]
+    fencer: FencerHome,
+}
+
+impl Args {
+    pub async fn run(self) -> Result<Status> {
+        let api = self.connection.open().await?;
+        let overview = overview(&self.fencer.store(&api)).await?;
+        match self.format {
+            Plain::Json => print(fence::json(&overview))?,
+            Plain::Text => print(fence::text(&overview, if self.history { usize::MAX } else { RECENT }))?,
+        }
+        Ok(if overview.is_well() { Status::Clean } else { Status::Found })
+    }
+}

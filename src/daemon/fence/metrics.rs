@@ -1,0 +1,59 @@
+//! The fencer's metrics. The gauges are read from the replica's report.
+
+use std::sync::Arc;
+
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+
+use super::replica::{Events, Replica};
+use crate::daemon::runtime::Exporter;
+use crate::recover::fence::config::Mode;
+use crate::recover::fence::note::Reason;
+use crate::recover::fence::overview::has_a_device;
+use crate::recover::fence::standing::{Phase, Standing};
+
+type ByNode = Family<[(&'static str, String); 1], Gauge>;
+/// A name, its help, and whether it is 1 for a node.
+type NodeGauge = (&'static str, &'static str, fn(&Standing) -> bool);
+
+const NODE_GAUGES: [NodeGauge; 5] = [
+    ("fence_node_has_device", "Whether the configuration gives the node a device", has_a_device),
+    ("fence_node_releasable", "Whether this replica could release the node if it lost power", |node| {
+        node.no_release.is_none()
+    }),
+    ("fence_node_forceable", "Whether this replica could switch the node off if it hung", |node| {
+        node.no_release.is_none() && node.no_force.is_none() && node.phase != Phase::Released
+    }),
+    ("fence_node_silent", "Whether the node is silent and not released", |node| node.phase == Phase::Silent),
+    ("fence_node_released", "Whether the node is released", |node| node.phase == Phase::Released),
+];
+
+pub fn register_events(exporter: &mut Exporter) -> Events {
+    let events = exporter.register("fence_events", "What this replica has told of nodes", Events::default());
+    // A counter that first appears at 1 shows no increase.
+    for reason in Reason::ALL {
+        events.get_or_create(&[("reason", reason.name())]).inc_by(0);
+    }
+    events
+}
+
+pub fn register_gauges(exporter: &mut Exporter, replica: Arc<Replica>) {
+    let mut gauge = |name, help| exporter.register(name, help, Gauge::<i64>::default());
+    let enforcing = gauge("fence_enforcing", "Whether the mode is enforce");
+    let paused = gauge("fence_paused", "Whether it is paused");
+    let problems = gauge("fence_problems", "Problems of this replica's own, such as a refused configuration");
+    let by_node =
+        NODE_GAUGES.map(|(name, help, is_set)| (exporter.register(name, help, ByNode::default()), is_set));
+    exporter.before_each_scrape(move || {
+        let report = replica.report();
+        enforcing.set((report.mode == Mode::Enforce).into());
+        paused.set(report.paused.into());
+        problems.set(report.problems.len() as i64);
+        for (family, is_set) in &by_node {
+            family.clear();
+            for (name, standing) in &report.nodes {
+                family.get_or_create(&[("node", name.clone())]).set(is_set(standing).into());
+            }
+        }
+    });
+}

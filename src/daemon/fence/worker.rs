@@ -1,0 +1,225 @@
+//! Takes the steps for one node. Each node has a task of its own, so a slow device delays no other.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::future::join_all;
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use super::replica::Replica;
+use crate::api::Error;
+use crate::api::fence::holdings;
+use crate::api::fence::machine::{self, Version};
+use crate::power;
+use crate::recover::fence::config::Machine;
+use crate::recover::fence::dossier::{Dossier, Look, Survey};
+use crate::recover::fence::hearing::Source;
+use crate::recover::fence::hold::Hold;
+use crate::recover::fence::next_step;
+use crate::recover::fence::note::{Note, Reason};
+use crate::recover::fence::standing::Standing;
+use crate::recover::fence::step::{Change, Step, Switch};
+
+const WHILE_CALM: Duration = Duration::from_secs(1);
+const WHILE_BUSY: Duration = Duration::from_millis(250);
+/// Spreads the nodes' routine readings over time.
+const STAGGER: Duration = Duration::from_millis(20);
+
+/// Returns only if a worker has panicked.
+pub async fn run_one_for_each_node(replica: &Arc<Replica>) -> Result<()> {
+    let mut running = BTreeSet::new();
+    let mut workers = JoinSet::new();
+    loop {
+        while let Some(ended) = workers.try_join_next() {
+            running.remove(&ended?);
+        }
+        let machines = replica.known().memory.config.nodes.clone();
+        for (name, machine) in machines {
+            if running.insert(name.clone()) {
+                let worker = Worker {
+                    replica: replica.clone(),
+                    name,
+                    machine,
+                    dossier: Dossier::default(),
+                    version: None,
+                };
+                workers.spawn(worker.run());
+                sleep(STAGGER).await;
+            }
+        }
+        sleep(WHILE_CALM).await;
+    }
+}
+
+struct Worker {
+    replica: Arc<Replica>,
+    name: String,
+    /// The entry that the dossier is about.
+    machine: Machine,
+    dossier: Dossier,
+    /// Of the Node that was last looked at.
+    version: Option<Version>,
+}
+
+impl Worker {
+    /// Returns the node's name once its wiring changes, or it leaves the configuration.
+    async fn run(mut self) -> String {
+        let mut last_failure = None;
+        while let Some(step) = self.decide() {
+            let is_a_wait = matches!(step, Step::Wait(_));
+            // The futures are large, and most workers are idle.
+            match Box::pin(self.take(step)).await {
+                Ok(()) if is_a_wait => last_failure = None,
+                Ok(()) => {}
+                Err(error) => {
+                    let cause = error.to_string();
+                    if last_failure.replace(cause.clone()).as_ref() != Some(&cause) {
+                        tracing::warn!(node = self.name, cause, "a call to the API server fails; retrying");
+                    }
+                    self.publish(&Hold::CallFails(cause));
+                    sleep(WHILE_CALM).await;
+                }
+            }
+        }
+        self.replica.known().standings.remove(&self.name);
+        self.name
+    }
+
+    fn decide(&self) -> Option<Step> {
+        let memory = &self.replica.known().memory;
+        let is_current = memory.config.nodes.get(&self.name)?.wiring == self.machine.wiring;
+        is_current.then(|| next_step(memory, &self.name, &self.dossier, self.replica.now()))
+    }
+
+    async fn take(&mut self, step: Step) -> Result<(), Error> {
+        match step {
+            Step::Wait(hold) => {
+                self.publish(&hold);
+                sleep(if hold == Hold::Heard { WHILE_CALM } else { WHILE_BUSY }).await;
+                Ok(())
+            }
+            Step::Look => self.look().await,
+            Step::Survey => self.survey().await,
+            Step::Change { what, by } => self.change(what, by).await,
+            Step::MarkPods => self.mark_pods().await,
+            Step::Write(_) => self.write().await,
+        }
+    }
+
+    fn publish(&self, hold: &Hold) {
+        let mut known = self.replica.known();
+        let standing = Standing::of(&known.memory, &self.name, &self.dossier, Some(hold), self.replica.now());
+        known.standings.insert(self.name.clone(), standing);
+    }
+
+    async fn look(&mut self) -> Result<(), Error> {
+        let replica = &self.replica;
+        let permit = replica.looks.acquire().await;
+        let api = replica.api();
+        let began = replica.now();
+        let Some((node, version)) = machine::read_node(&api, &self.name).await? else {
+            replica.known().memory.hearing.keep_nodes(|name| name != self.name);
+            return Ok(());
+        };
+        replica.known().memory.hearing.see_node(node.clone(), replica.now());
+        let lease = machine::read_lease(&api, &self.name).await?;
+        drop(permit);
+        // A heartbeat that only a direct read finds shows a watch that has stalled.
+        if let Some(lease) = &lease
+            && replica.known().memory.hearing.see_lease(lease.clone(), Source::Read, replica.now())
+        {
+            replica.listen_again.notify_one();
+        }
+        let readings =
+            join_all(self.machine.power.iter().map(|device| power::read(device, &replica.credentials))).await;
+        for (entry, reading) in readings.iter().enumerate() {
+            let last = self.dossier.last_look().map(|last| &last.readings[entry]);
+            if let Err(cause) = reading
+                && last.is_none_or(Result::is_ok)
+            {
+                tracing::warn!(node = self.name, device = %self.machine.power[entry], cause, "a device cannot be read");
+            }
+        }
+        self.dossier.see(Look { began, ended: replica.now(), node, lease, readings });
+        self.version = Some(version);
+        Ok(())
+    }
+
+    async fn survey(&mut self) -> Result<(), Error> {
+        let replica = &self.replica;
+        let _permit = replica.surveys.acquire().await;
+        let began = replica.now();
+        let release = replica.known().memory.state().record(&self.name).release.clone();
+        let awaited = release.map(|release| release.awaited).unwrap_or_default();
+        let holdings =
+            holdings::read(&replica.api(), &self.name, &awaited).await.map_err(|error| error.to_string());
+        self.dossier.survey = Some(Survey { began, ended: replica.now(), holdings });
+        Ok(())
+    }
+
+    async fn change(&mut self, what: Change, by: Duration) -> Result<(), Error> {
+        self.dossier.void_the_look();
+        let (Some(version), Some(time_left)) = (self.version.take(), by.checked_sub(self.replica.now()))
+        else {
+            return Ok(());
+        };
+        let api = self.replica.api().with_time_limit(time_left);
+        machine::change(&api, &self.name, &version, what, self.replica.clock()).await
+    }
+
+    async fn mark_pods(&mut self) -> Result<(), Error> {
+        let Some(Survey { holdings: Ok(holdings), .. }) = &mut self.dossier.survey else { return Ok(()) };
+        for pod in holdings.pods.iter_mut().filter(|pod| pod.ready) {
+            machine::mark_not_ready(&self.replica.api(), pod, self.replica.clock()).await?;
+            pod.ready = false;
+        }
+        Ok(())
+    }
+
+    async fn write(&mut self) -> Result<(), Error> {
+        let replica = self.replica.clone();
+        let mut version = replica.state_version.lock().await;
+        // Another worker may have written while this one waited for the lock.
+        let Some(Step::Write(write)) = self.decide() else { return Ok(()) };
+        if !replica.write_state(&mut version, write.state).await? {
+            return Ok(());
+        }
+        drop(version);
+        if let Some(note) = write.note {
+            replica.tell(note);
+        }
+        match write.switch {
+            Some(switch) => self.switch(switch).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn switch(&mut self, Switch { to, entries, by }: Switch) -> Result<(), Error> {
+        self.dossier.void_the_look();
+        let replica = &self.replica;
+        let switch = async |entry: usize| {
+            let device = &self.machine.power[entry];
+            let switched = if replica.now() < by {
+                power::switch(device, &replica.credentials, to).await
+            } else {
+                Err("the reading had become too old, so no command was sent".into())
+            };
+            switched.err().map(|cause| format!("Cannot switch {device} {}: {cause}.", to.name()))
+        };
+        for message in join_all(entries.into_iter().map(switch)).await.into_iter().flatten() {
+            let note = Note { node: self.name.clone(), reason: Reason::SwitchFailed, message };
+            replica.tell(note.clone());
+            let mut version = replica.state_version.lock().await;
+            let mut state = replica.known().memory.state().clone();
+            if replica.known().memory.state_problem.is_none() {
+                state.writes += 1;
+                state.remember(&note, replica.clock());
+                replica.write_state(&mut version, state).await?;
+            }
+        }
+        Ok(())
+    }
+}

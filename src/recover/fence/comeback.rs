@@ -1,0 +1,147 @@
+//! A node that the fencer has tainted: complete the release, follow its workloads, and bring the machine back.
+//!
+//! Each step follows from what is seen, so another replica can take up where one was killed.
+
+use std::time::Duration;
+
+use super::device::Power;
+use super::dossier::Look;
+use super::hold::{Hold, few};
+use super::holdings::Holdings;
+use super::note::Reason;
+use super::outage;
+use super::state::{Devices, Release};
+use super::step::{Change, First, Step, Write};
+use super::view::View;
+use crate::model::object::node::RELEASED_BOOT;
+
+const FOLLOW: Duration = Duration::from_secs(600);
+
+pub fn next(view: &View) -> First<Step> {
+    let look = view.look_every(view.period())?;
+    if !look.node.is_released_by_the_fencer() {
+        return Ok(Step::Look);
+    }
+    let Some(release) = &view.record.release else { return complete(view, look) };
+    if let Some(danger) = look.node.ran_through_its_release() {
+        return Ok(sound_the_alarm(view, &danger));
+    }
+    let to_switch_on = view.record.switched_off.as_ref().filter(|_| view.config.power_on);
+    if release.awaited.is_empty() && to_switch_on.is_none() && !look.node.is_ready() {
+        return Ok(Hold::StillDown.into());
+    }
+    let holdings = view.holdings(view.memory.changed(view.name), view.period() / 2)??;
+    if let Some(write) = follow(view, release, holdings) {
+        return Ok(write.into());
+    }
+    if !holdings.of_a_released_node {
+        return Ok(Step::Survey);
+    }
+    if !holdings.leftovers.is_empty() {
+        return Ok(Hold::Leftovers(holdings.leftovers.clone()).into());
+    }
+    match to_switch_on {
+        Some(devices) => switch_on(view, look, devices),
+        None => take_back(view, look),
+    }
+}
+
+/// The taint is gone, or is someone else's now.
+pub fn close(view: &View) -> First<Step> {
+    let look = view.look_every(view.period())?;
+    if look.node.is_released_by_the_fencer() {
+        return Ok(Step::Look);
+    }
+    let message = if look.node.is_released() {
+        "Its taint is someone else's now, so the fencer leaves it alone."
+    } else if !look.node.is_ready() {
+        "Someone has removed its taint, but it is still not Ready."
+    } else if look.node.spec.unschedulable {
+        "Its taint is removed. It is still cordoned."
+    } else {
+        "Its taint is removed, and it is in service again."
+    };
+    let write = view.write(|record| {
+        record.release = None;
+        record.switched_off = None;
+        record.told.clear();
+    });
+    Ok(view.tell(write, Reason::Returned, message).into())
+}
+
+fn is_in_the_released_boot(look: &Look) -> bool {
+    look.node.metadata.annotations.get(RELEASED_BOOT).unwrap_or_default() == look.node.boot()
+}
+
+fn complete(view: &View, look: &Look) -> First<Step> {
+    if is_in_the_released_boot(look) && !look.node.is_marked_silent() {
+        return view.change(Change::MarkSilent, look);
+    }
+    // The survey from before the taint is the better one: it has the Pods that are gone by now.
+    let holdings = view.holdings(Duration::ZERO, view.period())??;
+    if look.node.is_marked_silent() && holdings.pods.iter().any(|pod| pod.ready) {
+        return Ok(Step::MarkPods);
+    }
+    let release = Release { mark: view.mark(), awaited: holdings.awaited.clone() };
+    let message = format!("It was silent and read Off, and is released{}.", outage::effects(holdings));
+    Ok(view.tell(view.write(|record| record.release = Some(release)), Reason::Released, &message).into())
+}
+
+fn sound_the_alarm(view: &View, danger: &str) -> Step {
+    if view.is_distrusted() && view.record.told.contains(&Reason::NeverOff.name()) {
+        return Hold::NeverOff.into();
+    }
+    let write = view.write(|record| {
+        record.distrusted = Some(view.machine.wiring.clone());
+        record.told.push(Reason::NeverOff.name());
+    });
+    let message =
+        format!("DANGER: {danger}. Its devices read Off, so its wiring is wrong, and is trusted no more.");
+    view.tell(write, Reason::NeverOff, &message).into()
+}
+
+fn follow(view: &View, release: &Release, holdings: &Holdings) -> Option<Write> {
+    let age = view.memory.age(release.mark, view.now);
+    if release.awaited.is_empty() || (!holdings.not_back.is_empty() && age < FOLLOW) {
+        return None;
+    }
+    let write =
+        view.write(|record| record.release = Some(Release { mark: release.mark, awaited: Vec::new() }));
+    Some(if holdings.not_back.is_empty() {
+        view.tell(write, Reason::WorkloadsBack, &format!("Ready on other nodes: {}.", few(&release.awaited)))
+    } else {
+        let message = format!(
+            "Not Ready {} s after the release: {}. Run: outlive why",
+            age.as_secs(),
+            few(&holdings.not_back)
+        );
+        view.tell(write, Reason::WorkloadsNotBack, &message)
+    })
+}
+
+fn switch_on(view: &View, look: &Look, devices: &Devices) -> First<Step> {
+    view.check_not_paused()?;
+    view.check_enforcing("switch it on")?;
+    view.check_trust()?;
+    // There is one try, which is not spent on a device that does not answer.
+    view.check_readings(look)?;
+    let mut write = view.write(|record| record.switched_off = None);
+    write.switch = view.switch(Power::On, devices.entries.clone(), look)?;
+    let message = "Its old Pods and attachments are gone, so it is switched on again.";
+    Ok(view.tell(write, Reason::SwitchingOn, message).into())
+}
+
+fn take_back(view: &View, look: &Look) -> First<Step> {
+    let ready_since = view.pulse.ready_since.filter(|_| look.node.is_ready() && !view.is_silent());
+    let due = ready_since.ok_or(Hold::StillDown)? + view.config.return_after;
+    if is_in_the_released_boot(look) {
+        return Ok(Hold::NoBootId.into());
+    }
+    view.check_not_paused()?;
+    view.check_enforcing("remove its taint")?;
+    // A heartbeat after that time shows that it was Ready all along, and has not died just before.
+    if view.pulse.quiet_since < due {
+        return Ok(Hold::Settling { due }.into());
+    }
+    view.change(Change::RemoveTaint, look)
+}

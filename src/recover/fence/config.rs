@@ -1,0 +1,188 @@
+//! The fencer's configuration.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::device::Device;
+use crate::text::quoted;
+use crate::yaml::config::{self, Lines, Named, Problem, Whole};
+
+/// In its ConfigMap.
+pub const KEY: &str = "config.yaml";
+const VERSION: u32 = 1;
+/// A kubelet renews its Lease every 10 s, and after a failure it waits up to 7 s more.
+const SAFE_SUSPECT_AFTER: Duration = Duration::from_secs(15);
+const SAFE_FORCE_AFTER: Duration = Duration::from_secs(30);
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Config {
+    pub mode: Mode,
+    pub suspect_after: Duration,
+    pub force_after: Duration,
+    pub boot_grace: Duration,
+    pub return_after: Duration,
+    pub power_on: bool,
+    pub on_loss: OnLoss,
+    pub nodes: BTreeMap<String, Machine>,
+    pub warnings: Vec<Problem>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Mode {
+    Observe,
+    Enforce,
+}
+
+impl Mode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Mode::Observe => "observe",
+            Mode::Enforce => "enforce",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum OnLoss {
+    Wait,
+    Release,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Machine {
+    pub power: Vec<Device>,
+    pub verified: bool,
+    /// Names this very list of devices. A test shows that all of them together cut the power, so it proves
+    /// nothing of a list with one more or one less.
+    pub wiring: String,
+}
+
+type Seconds<const MIN: u32> = Option<Whole<MIN, 86_400>>;
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Document {
+    version: Option<Whole<0, { u32::MAX }>>,
+    mode: Option<Mode>,
+    suspect_after: Seconds<1>,
+    force_after: Seconds<1>,
+    boot_grace: Seconds<0>,
+    return_after: Seconds<0>,
+    power_on: Option<bool>,
+    on_loss: Option<OnLoss>,
+    #[serde(default)]
+    nodes: Named<WrittenMachine>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenMachine {
+    power: Vec<Device>,
+    verified: Option<bool>,
+}
+
+/// It observes, and has no device.
+impl Default for Config {
+    fn default() -> Config {
+        Config::from(Document::default())
+    }
+}
+
+impl From<Document> for Config {
+    fn from(document: Document) -> Config {
+        let seconds = |given: Option<u32>, default| Duration::from_secs(given.unwrap_or(default).into());
+        Config {
+            mode: document.mode.unwrap_or(Mode::Observe),
+            suspect_after: seconds(document.suspect_after.map(|each| each.0), 20),
+            force_after: seconds(document.force_after.map(|each| each.0), 45),
+            boot_grace: seconds(document.boot_grace.map(|each| each.0), 600),
+            return_after: seconds(document.return_after.map(|each| each.0), 60),
+            power_on: document.power_on.unwrap_or(true),
+            on_loss: document.on_loss.unwrap_or(OnLoss::Wait),
+            nodes: document
+                .nodes
+                .0
+                .into_iter()
+                .map(|(name, written)| (name, Machine::from(written)))
+                .collect(),
+            warnings: Vec::new(),
+        }
+    }
+}
+
+impl From<WrittenMachine> for Machine {
+    fn from(WrittenMachine { power, verified }: WrittenMachine) -> Machine {
+        let digest = Sha256::digest(serde_json::to_vec(&power).expect("a device has text for keys"));
+        Machine { power, verified: verified.unwrap_or(false), wiring: format!("{digest:.16x}") }
+    }
+}
+
+impl Config {
+    pub fn parse(text: &str) -> Result<Config, Problem> {
+        let (document, lines): (Document, _) = config::read(text, "a fence configuration")?;
+        let problem = |path: &[&str], cause: String| Problem { line: lines.of(path), cause };
+        // Were it optional, a file that is still being written would pass for one with no nodes.
+        if document.version != Some(Whole(VERSION)) {
+            return Err(problem(
+                &["version"],
+                format!("a fence configuration must say \"version: {VERSION}\""),
+            ));
+        }
+        let mut config = Config::from(document);
+        if config.force_after < config.suspect_after {
+            let cause = format!(
+                "\"forceAfter\" ({}) must not be less than \"suspectAfter\" ({})",
+                config.force_after.as_secs(),
+                config.suspect_after.as_secs()
+            );
+            let line = lines.of(&["forceAfter"]).max(lines.of(&["suspectAfter"]));
+            return Err(Problem { line, cause });
+        }
+        config.check_devices(&lines)?;
+        for (key, given, safe, effect) in [
+            ("suspectAfter", config.suspect_after, SAFE_SUSPECT_AFTER, "counts as silent"),
+            ("forceAfter", config.force_after, SAFE_FORCE_AFTER, "can be switched off"),
+        ] {
+            if given < safe {
+                let cause = format!(
+                    "{key} is under {} s, so a node with one late heartbeat {effect}",
+                    safe.as_secs()
+                );
+                config.warnings.push(problem(&[key], cause));
+            }
+        }
+        Ok(config)
+    }
+
+    fn check_devices(&self, lines: &Lines) -> Result<(), Problem> {
+        let mut earlier: Vec<(&str, usize, &Device)> = Vec::new();
+        for (name, machine) in &self.nodes {
+            if machine.power.is_empty() {
+                let cause = format!("node {} has no device under \"power\"", quoted(name));
+                return Err(Problem { line: lines.of(&["nodes", name, "power"]), cause });
+            }
+            for (entry, device) in machine.power.iter().enumerate() {
+                if let Some(&(other, other_entry, _)) =
+                    earlier.iter().find(|(.., each)| each.overlaps(device))
+                {
+                    let line_of =
+                        |name, entry: usize| lines.of(&["nodes", name, "power", &entry.to_string()]);
+                    let cause = format!(
+                        "{device} is given to {}, and in line {} to {}; one device can serve only one node, once",
+                        quoted(name),
+                        line_of(other, other_entry),
+                        quoted(other),
+                    );
+                    return Err(Problem { line: line_of(name, entry), cause });
+                }
+                earlier.push((name, entry, device));
+            }
+        }
+        Ok(())
+    }
+}

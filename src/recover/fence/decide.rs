@@ -1,0 +1,53 @@
+//! The fencer's next step for one node.
+
+use std::time::Duration;
+
+use super::device::Power;
+use super::dossier::Dossier;
+use super::hold::Hold;
+use super::memory::Memory;
+use super::step::{First, Step};
+use super::view::View;
+use super::{comeback, outage, trial, upkeep};
+
+/// How often the devices of a node that is heard are read, so that a fault shows before the outage.
+const ROUTINE: Duration = Duration::from_secs(60);
+const WHILE_UNREADABLE: Duration = Duration::from_secs(10);
+const WHILE_OFF: Duration = Duration::from_secs(2);
+
+pub fn next_step(memory: &Memory, node: &str, dossier: &Dossier, now: Duration) -> Step {
+    match View::new(memory, node, dossier, now) {
+        Ok(view) => decide(&view).unwrap_or_else(|first| first),
+        Err(hold) => Step::Wait(hold),
+    }
+}
+
+fn decide(view: &View) -> First<Step> {
+    let look = view.look_every(ROUTINE)?;
+    if let Some(write) = upkeep::next(view, look) {
+        return Ok(write.into());
+    }
+    if view.record.is_under_test() {
+        return trial::next(view);
+    }
+    if view.node.is_released_by_the_fencer() {
+        return comeback::next(view);
+    }
+    if view.record.release.is_some() {
+        return comeback::close(view);
+    }
+    if view.node.is_released() {
+        return Ok(Hold::ReleasedByAnother.into());
+    }
+    if view.is_silent() {
+        return outage::next(view);
+    }
+    if view.memory.state().turn.as_ref().is_some_and(|turn| turn.node == view.name) {
+        view.look_every(view.period())?;
+    } else if look.readings.contains(&Ok(Power::Off)) && !view.is_distrusted() {
+        view.look_every(WHILE_OFF)?;
+    } else if !look.all_read(Power::On) {
+        view.look_every(WHILE_UNREADABLE)?;
+    }
+    Ok(Hold::Heard.into())
+}

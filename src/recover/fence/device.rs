@@ -1,0 +1,244 @@
+//! One entry under `power`: a device that knows whether a machine is on, and can switch it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use super::values::{FileName, Pin, Url};
+use super::values::{Several, SnmpAddress, Word};
+use crate::text::quoted;
+use crate::yaml::config::{Named, Whole};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Power {
+    On,
+    Off,
+}
+
+impl Power {
+    pub fn name(self) -> &'static str {
+        match self {
+            Power::On => "on",
+            Power::Off => "off",
+        }
+    }
+}
+
+/// An error says why the device gave no explicit answer.
+pub type Reading = Result<Power, String>;
+
+/// What it serializes to is hashed and stored, as the name of a tested wiring. So a new field must be left out of
+/// that while it is not set.
+#[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
+#[serde(try_from = "Entry", rename_all = "camelCase")]
+pub enum Device {
+    Redfish(Redfish),
+    Proxmox(Proxmox),
+    Tasmota(Tasmota),
+    Shelly(Shelly),
+    Snmp(Snmp),
+    Command(Command),
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Redfish {
+    pub url: Url,
+    pub system: Option<Word>,
+    pub credentials: Option<FileName>,
+    #[serde(default)]
+    pub pin_sha256: Several<Pin>,
+    pub ca_file: Option<FileName>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Proxmox {
+    pub url: Several<Url>,
+    pub vmid: Whole<100, 999_999_999>,
+    pub credentials: FileName,
+    #[serde(default)]
+    pub pin_sha256: Several<Pin>,
+    pub ca_file: Option<FileName>,
+}
+
+pub type Tasmota = Plug<1>;
+pub type Shelly = Plug<0>;
+
+/// Its maker numbers relays from `FIRST`.
+#[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Plug<const FIRST: u32> {
+    pub url: Url,
+    relay: Option<Whole<FIRST, 32>>,
+    pub credentials: Option<FileName>,
+    #[serde(default)]
+    pub pin_sha256: Several<Pin>,
+    pub ca_file: Option<FileName>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Snmp {
+    pub address: SnmpAddress,
+    pub credentials: FileName,
+    poe_group: Option<Index>,
+    poe_port: Option<Index>,
+    apc_outlet: Option<Index>,
+}
+
+type Index = Whole<1, { i32::MAX as u32 }>;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Outlet {
+    Poe { group: u32, port: u32 },
+    Apc(u32),
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Command {
+    pub agent: Word,
+    #[serde(default)]
+    pub options: Named<Word>,
+    pub credentials: Option<FileName>,
+}
+
+impl<const FIRST: u32> Plug<FIRST> {
+    pub fn relay(&self) -> u32 {
+        self.relay.map_or(FIRST, |relay| relay.0)
+    }
+}
+
+impl Snmp {
+    /// `None` for an entry that the configuration refuses.
+    pub fn outlet(&self) -> Option<Outlet> {
+        match (self.poe_group, self.poe_port, self.apc_outlet) {
+            (group, Some(port), None) => {
+                Some(Outlet::Poe { group: group.map_or(1, |each| each.0), port: port.0 })
+            }
+            (None, None, Some(outlet)) => Some(Outlet::Apc(outlet.0)),
+            _ => None,
+        }
+    }
+}
+
+/// An entry as it is written.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    redfish: Option<Redfish>,
+    proxmox: Option<Proxmox>,
+    tasmota: Option<Tasmota>,
+    shelly: Option<Shelly>,
+    snmp: Option<Snmp>,
+    command: Option<Command>,
+}
+
+impl TryFrom<Entry> for Device {
+    type Error = String;
+
+    fn try_from(entry: Entry) -> Result<Device, String> {
+        let given = [
+            entry.redfish.map(Device::Redfish),
+            entry.proxmox.map(Device::Proxmox),
+            entry.tasmota.map(Device::Tasmota),
+            entry.shelly.map(Device::Shelly),
+            entry.snmp.map(Device::Snmp),
+            entry.command.map(Device::Command),
+        ];
+        let given: Vec<_> = given.into_iter().flatten().collect();
+        let Ok([device]) = <[Device; 1]>::try_from(given) else {
+            return Err(
+                "each entry of \"power\" needs exactly one of redfish, proxmox, tasmota, shelly, snmp and \
+                command, with its settings indented below it"
+                    .into(),
+            );
+        };
+        device.check()?;
+        Ok(device)
+    }
+}
+
+impl Device {
+    fn check(&self) -> Result<(), String> {
+        match self {
+            Device::Redfish(bmc) => check_tls(&bmc.url, &bmc.pin_sha256, &bmc.ca_file),
+            Device::Proxmox(vm) if vm.url.0.is_empty() => Err("\"url\" is an empty list".into()),
+            Device::Proxmox(vm) => {
+                vm.url.0.iter().try_for_each(|url| check_tls(url, &vm.pin_sha256, &vm.ca_file))
+            }
+            Device::Tasmota(plug) => check_tls(&plug.url, &plug.pin_sha256, &plug.ca_file),
+            Device::Shelly(plug) => check_tls(&plug.url, &plug.pin_sha256, &plug.ca_file),
+            Device::Snmp(snmp) if snmp.outlet().is_none() => {
+                Err("snmp needs either \"poePort\", with \"poeGroup\" if that is not 1, or \"apcOutlet\""
+                    .into())
+            }
+            Device::Snmp(_) => Ok(()),
+            Device::Command(command) => command.options.0.keys().try_for_each(|key| check_option(key)),
+        }
+    }
+
+    /// Whether both entries may stand for one relay, system or guest.
+    pub fn overlaps(&self, other: &Device) -> bool {
+        match (self, other) {
+            (Device::Redfish(a), Device::Redfish(b)) => {
+                a.url.authority() == b.url.authority()
+                    && (a.system == b.system || a.system.is_none() || b.system.is_none())
+            }
+            (Device::Proxmox(a), Device::Proxmox(b)) => {
+                a.vmid == b.vmid && a.url.0.iter().any(|url| b.url.0.contains(url))
+            }
+            (Device::Tasmota(a), Device::Tasmota(b)) => {
+                a.relay() == b.relay() && a.url.authority() == b.url.authority()
+            }
+            (Device::Shelly(a), Device::Shelly(b)) => {
+                a.relay() == b.relay() && a.url.authority() == b.url.authority()
+            }
+            (Device::Snmp(a), Device::Snmp(b)) => a.outlet() == b.outlet() && a.address == b.address,
+            (Device::Command(a), Device::Command(b)) => a.agent == b.agent && a.options == b.options,
+            _ => false,
+        }
+    }
+}
+
+fn check_tls(url: &Url, pins: &Several<Pin>, ca_file: &Option<FileName>) -> Result<(), String> {
+    let cause = match (url.tls, !pins.0.is_empty(), ca_file.is_some()) {
+        (true, false, false) => "https needs \"pinSha256\" or \"caFile\", to verify the device's certificate",
+        (true, true, true) => "give either \"pinSha256\" or \"caFile\", not both",
+        (false, true, _) | (false, _, true) => {
+            "\"pinSha256\" and \"caFile\" verify nothing over http; use https"
+        }
+        _ => return Ok(()),
+    };
+    Err(cause.into())
+}
+
+fn check_option(key: &str) -> Result<(), String> {
+    let cause =
+        if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)) {
+            "is no name of a fence agent's option"
+        } else if matches!(key, "action" | "option") {
+            "is set by outlive: status, off or on"
+        } else if matches!(key, "password" | "passwd") {
+            "would stand in a ConfigMap; put USER:PASSWORD in the Secret, and name it with \"credentials\""
+        } else if matches!(key, "missing_as_off" | "missing-as-off") {
+            "would take a machine that cannot be found for one that is off"
+        } else {
+            return Ok(());
+        };
+    Err(format!("the option {} {cause}", quoted(key)))
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Device::Redfish(bmc) => write!(out, "redfish {}", bmc.url.authority()),
+            Device::Proxmox(vm) => write!(out, "proxmox VM {}", vm.vmid.0),
+            Device::Tasmota(plug) => write!(out, "tasmota {} relay {}", plug.url.authority(), plug.relay()),
+            Device::Shelly(plug) => write!(out, "shelly {} relay {}", plug.url.authority(), plug.relay()),
+            Device::Snmp(snmp) => write!(out, "snmp {}", snmp.address.0),
+            Device::Command(command) => write!(out, "command {}", command.agent.0),
+        }
+    }
+}

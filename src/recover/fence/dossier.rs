@@ -1,0 +1,116 @@
+//! What one replica has read of one machine.
+
+use std::time::Duration;
+
+use super::device::{Power, Reading};
+use super::holdings::Holdings;
+use crate::model::object::node::{Lease, Node};
+use crate::recover::heartbeat::Signs;
+
+/// A heartbeat that was on its way when the power went has arrived by then.
+const IN_FLIGHT: Duration = Duration::from_secs(5);
+
+/// The Node, then its Lease, then every device.
+#[derive(Debug, Clone)]
+pub struct Look {
+    pub began: Duration,
+    pub ended: Duration,
+    pub node: Node,
+    pub lease: Option<Lease>,
+    pub readings: Vec<Reading>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Survey {
+    pub began: Duration,
+    pub ended: Duration,
+    pub holdings: Result<Holdings, String>,
+}
+
+/// It belongs to one wiring.
+#[derive(Debug, Default)]
+pub struct Dossier {
+    look: Option<Look>,
+    /// The Node has changed since the look, or may have.
+    is_void: bool,
+    pub survey: Option<Survey>,
+    /// When a device last read On, having read Off or nothing before. A plug that lost mains power is such a one.
+    pub came_on: Option<Duration>,
+    off_runs: Vec<Option<OffRun>>,
+}
+
+/// One device has read Off, and never On, since then.
+#[derive(Debug)]
+struct OffRun {
+    since: Duration,
+    boot: String,
+    /// As they were once nothing could be in flight any more.
+    signs: Option<Signs>,
+    heartbeats_go_on: bool,
+}
+
+impl Look {
+    pub fn all_read(&self, power: Power) -> bool {
+        self.readings.iter().all(|reading| *reading == Ok(power))
+    }
+
+    pub fn entries_that_read(&self, power: Power) -> Vec<usize> {
+        (0..self.readings.len()).filter(|&entry| self.readings[entry] == Ok(power)).collect()
+    }
+}
+
+impl Dossier {
+    pub fn see(&mut self, look: Look) {
+        self.off_runs.resize_with(look.readings.len(), || None);
+        for (entry, reading) in look.readings.iter().enumerate() {
+            match reading {
+                Ok(Power::On) => {
+                    if self.look.as_ref().is_some_and(|last| last.readings[entry] != Ok(Power::On)) {
+                        self.came_on = Some(look.ended);
+                    }
+                    self.off_runs[entry] = None;
+                }
+                Ok(Power::Off) => OffRun::extend(&mut self.off_runs[entry], &look),
+                Err(_) => {}
+            }
+        }
+        self.look = Some(look);
+        self.is_void = false;
+    }
+
+    pub fn void_the_look(&mut self) {
+        self.is_void = true;
+    }
+
+    /// Nothing may be done on it.
+    pub fn last_look(&self) -> Option<&Look> {
+        self.look.as_ref()
+    }
+
+    pub fn look(&self) -> Option<&Look> {
+        if self.is_void { None } else { self.look.as_ref() }
+    }
+
+    /// The entry that reads Off while the node's heartbeats go on.
+    pub fn false_witness(&self) -> Option<usize> {
+        self.off_runs.iter().position(|run| run.as_ref().is_some_and(|run| run.heartbeats_go_on))
+    }
+}
+
+impl OffRun {
+    fn extend(run: &mut Option<OffRun>, look: &Look) {
+        // In a new boot the machine has been on in between, unseen.
+        let Some(run) = run.as_mut().filter(|run| run.boot == look.node.boot()) else {
+            let boot = look.node.boot().into();
+            *run = Some(OffRun { since: look.ended, boot, signs: None, heartbeats_go_on: false });
+            return;
+        };
+        match (&mut run.signs, &look.lease) {
+            (Some(signs), Some(lease)) => run.heartbeats_go_on |= signs.see_lease(lease),
+            (None, lease) if look.began >= run.since + IN_FLIGHT => {
+                run.signs = Some(Signs::of(&look.node, lease.as_ref()));
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! What one replica has heard of each node, and when.
+//!
+//! Two questions need different evidence. That a node is *silent* is shown by a direct read that finds the signs
+//! which were first seen long ago, however late a watch is. That it was *heard* is shown only by a running watch:
+//! a change that a list or a read finds may be from any time since the last one.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::model::facts::Table;
+use crate::model::object::node::{Lease, Node};
+use crate::recover::heartbeat::{Signs, is_held_on, is_renewal};
+
+pub const KUBELET_LEASES: &str = "kube-node-lease";
+/// A replica asks every second, and one slow answer is no outage.
+const MIN_GAP: Duration = Duration::from_secs(3);
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Source {
+    Watch,
+    Read,
+}
+
+#[derive(Debug, Default)]
+pub struct Hearing {
+    pulses: BTreeMap<String, Pulse>,
+    /// The Leases that are no kubelet's, each with when it was last seen to be renewed.
+    programs: Table<(Lease, Option<Duration>)>,
+    last_contact: Option<Duration>,
+    /// When the replica first reached the API server, or did again after a long gap.
+    pub awake_since: Duration,
+    suspect_after: Duration,
+}
+
+#[derive(Debug, Default)]
+pub struct Pulse {
+    /// `None` where only a Lease has the name.
+    node: Option<Node>,
+    signs: Signs,
+    /// No heartbeat that has been seen came later.
+    pub quiet_since: Duration,
+    pub heard: Option<Duration>,
+    /// When its last silence ended.
+    pub back_since: Duration,
+    /// In its present boot.
+    pub ready_since: Option<Duration>,
+}
+
+impl Hearing {
+    /// The API server has answered a call that was made at `asked`. Returns whether it had been away, after which
+    /// the watches must start again: what they still hold is old.
+    pub fn contact(&mut self, asked: Duration, now: Duration, suspect_after: Duration) -> bool {
+        self.suspect_after = suspect_after;
+        let was_away =
+            self.last_contact.is_none_or(|last| now.saturating_sub(last) > suspect_after.max(MIN_GAP));
+        if was_away {
+            self.awake_since = now;
+            self.pulses.values_mut().for_each(|pulse| pulse.heard = None);
+        }
+        self.last_contact = self.last_contact.max(Some(asked));
+        was_away
+    }
+
+    pub fn last_contact(&self) -> Option<Duration> {
+        self.last_contact
+    }
+
+    pub fn see_node(&mut self, node: Node, now: Duration) {
+        let pulse = self.pulses.entry(node.name().into()).or_default();
+        let is_the_same_boot = pulse.node.as_ref().is_some_and(|old| old.boot() == node.boot());
+        if !node.is_ready() {
+            pulse.ready_since = None;
+        } else if pulse.ready_since.is_none() || !is_the_same_boot {
+            pulse.ready_since = Some(now);
+        }
+        if pulse.signs.see_status(&node) || pulse.node.is_none() {
+            pulse.beat(now, self.suspect_after);
+        }
+        pulse.node = Some(node);
+    }
+
+    /// Returns whether it ends a silence.
+    pub fn see_lease(&mut self, lease: Lease, source: Source, now: Duration) -> bool {
+        let namespace = lease.metadata.namespace.clone();
+        let name = lease.metadata.name.clone();
+        if namespace != KUBELET_LEASES {
+            let renewed = match self.programs.get(&namespace, &name) {
+                Some((earlier, _)) if is_renewal(earlier, &lease) => Some(now),
+                Some((earlier, renewed)) if *earlier == lease => *renewed,
+                _ => None,
+            };
+            self.programs.set(&namespace, &name, Some((lease, renewed)));
+            return false;
+        }
+        let pulse = self.pulses.entry(name).or_default();
+        if source == Source::Watch {
+            pulse.heard = Some(now);
+        }
+        if pulse.signs.see_lease(&lease) {
+            pulse.beat(now, self.suspect_after);
+        }
+        pulse.back_since == now
+    }
+
+    pub fn keep_nodes(&mut self, exists: impl Fn(&str) -> bool) {
+        for (name, pulse) in &mut self.pulses {
+            if !exists(name) {
+                pulse.node = None;
+            }
+        }
+    }
+
+    pub fn keep_leases(&mut self, exists: impl Fn(&str, &str) -> bool) {
+        self.programs.retain(&exists);
+        self.pulses.retain(|name, pulse| pulse.node.is_some() || exists(KUBELET_LEASES, name));
+    }
+
+    pub fn node(&self, name: &str) -> Option<(&Node, &Pulse)> {
+        let pulse = self.pulses.get(name)?;
+        Some((pulse.node.as_ref()?, pulse))
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = (&Node, &Pulse)> {
+        self.pulses.values().filter_map(|pulse| Some((pulse.node.as_ref()?, pulse)))
+    }
+
+    /// A Lease that a program on the node has renewed after `since`.
+    pub fn program_on(
+        &self,
+        node: &str,
+        has_pod: impl Fn(&str, &str) -> bool,
+        since: Duration,
+    ) -> Option<String> {
+        let mut renewed = self.programs.iter().filter(|(.., (_, renewed))| *renewed > Some(since));
+        let (namespace, name, _) = renewed.find(|(.., (lease, _))| is_held_on(lease, node, &has_pod))?;
+        Some(format!("{namespace}/{name}"))
+    }
+}
+
+impl Pulse {
+    fn beat(&mut self, now: Duration, suspect_after: Duration) {
+        if now >= self.quiet_since + suspect_after {
+            self.back_since = now;
+        }
+        self.quiet_since = now;
+    }
+}

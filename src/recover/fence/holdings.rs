@@ -1,0 +1,87 @@
+//! What a node holds, as far as that bears on its release.
+
+use std::collections::BTreeSet;
+
+use super::state::Controller;
+use crate::model::ObjectKind;
+use crate::model::cluster::{Cluster, Loss, Pod};
+use crate::recover::effects;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Holdings {
+    /// The node had the taint already when this was read.
+    pub of_a_released_node: bool,
+    pub pods: Vec<HeldPod>,
+    /// What stays down for long or for good unless the node is released.
+    pub waiting: Vec<String>,
+    /// Each with its Pod.
+    pub losses: Vec<(String, Loss)>,
+    pub leftovers: Vec<String>,
+    /// The controllers that bring its Pods back elsewhere.
+    pub awaited: Vec<Controller>,
+    /// Those that the record awaits, and that lack Ready Pods on other nodes.
+    pub not_back: Vec<Controller>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct HeldPod {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    pub ready: bool,
+    /// A drain leaves it there.
+    pub stays: bool,
+}
+
+impl Holdings {
+    /// `cluster` needs only the node, its Pods and attachments, what those name, and the `followed` with their Pods.
+    pub fn of(cluster: &Cluster, node: &str, followed: &[Controller]) -> Holdings {
+        let mut holdings = Holdings {
+            of_a_released_node: cluster.node(node).is_some_and(|node| node.is_released()),
+            leftovers: effects::leftovers(cluster, node),
+            not_back: followed.iter().filter(|each| !is_back(cluster, node, each)).cloned().collect(),
+            ..Holdings::default()
+        };
+        let mut unused = cluster.attached_to(node);
+        let mut awaited = BTreeSet::new();
+        for pod in cluster.pods.iter().filter(|pod| pod.node() == node) {
+            let title = format!("Pod {}/{}", pod.namespace(), pod.name());
+            if cluster.waits_for_a_release(pod) {
+                holdings.waiting.push(title.clone());
+            }
+            if let Some(loss) = cluster.loss_on_release(pod) {
+                holdings.losses.push((title, loss));
+            }
+            if cluster.controller(pod).is_some() && cluster.is_moved_by_a_release(pod) {
+                awaited.extend(Controller::of(pod));
+            }
+            let mounted = cluster.mounted_by(pod, &unused);
+            unused.retain(|each| !mounted.contains(each));
+            holdings.pods.push(HeldPod {
+                namespace: pod.namespace().into(),
+                name: pod.name().into(),
+                uid: pod.view.meta.uid.clone(),
+                ready: pod.ready,
+                stays: pod.belongs_to_its_node() || pod.outlasts_release(),
+            });
+        }
+        // Its Pod is gone, and Kubernetes detaches it only 6 minutes later.
+        holdings.waiting.extend(unused.iter().map(|each| format!("volume {}", each.volume)));
+        holdings.awaited = awaited.into_iter().collect();
+        holdings
+    }
+
+    pub fn has_pod(&self, namespace: &str, name: &str) -> bool {
+        self.pods.iter().any(|pod| pod.name == name && pod.namespace == namespace)
+    }
+}
+
+/// One that has been deleted lacks nothing.
+fn is_back(cluster: &Cluster, node: &str, controller: &Controller) -> bool {
+    let kind = ObjectKind::WORKLOADS.into_iter().find(|kind| kind.name() == controller.kind);
+    let found = kind.and_then(|kind| cluster.find_controller(&controller.namespace, kind, &controller.name));
+    let serves = |pod: &&Pod| {
+        pod.ready && !pod.is_terminating() && pod.node() != node && controller.owns(&pod.view.meta)
+    };
+    found.is_none_or(|found| cluster.pods.iter().filter(serves).count() as i64 >= found.replicas)
+}

@@ -1,0 +1,36 @@
+//! Decides, for one node at a time, what the fencer does next. `daemon/fence` carries it out.
+//!
+//! ```text
+//! config ─┐
+//! hearing ┼─ memory ─┐
+//! state  ─┘          ├─ view ─ next_step ─ trial | outage and force | comeback
+//!           dossier ─┘
+//! ```
+//!
+//! A time is a `Duration` on the replica's own monotonic clock. No limit that guards a machine compares the clocks
+//! of two machines.
+
+mod comeback;
+pub mod config;
+mod decide;
+pub mod device;
+pub mod dossier;
+mod force;
+pub mod hearing;
+pub mod hold;
+pub mod holdings;
+pub mod memory;
+pub mod note;
+mod outage;
+pub mod overview;
+pub mod standing;
+pub mod state;
+pub mod step;
+#[cfg(test)]
+mod tests;
+mod trial;
+mod upkeep;
+mod values;
+pub mod view;
+
+pub use decide::next_step;

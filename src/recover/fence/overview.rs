@@ -1,0 +1,130 @@
+//! What the fencer as a whole can do, put together from its replicas' reports.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::config::{Mode, OnLoss};
+use super::hold::Hold;
+use super::standing::{self, Phase, Report, Standing};
+use super::state::{Pause, State};
+use crate::predict::{Fencer, Releases};
+
+/// A replica reports at least every 10 s.
+const REPORT_LASTS: SignedDuration = SignedDuration::from_secs(25);
+
+pub struct Overview {
+    /// By the API server's clock.
+    pub clock: Timestamp,
+    pub state: State,
+    /// Those that have reported lately, the latest first.
+    pub replicas: Vec<Report>,
+    pub problems: Vec<String>,
+}
+
+impl Overview {
+    /// `reports` are as they are stored.
+    pub fn new<'a>(
+        state: Result<State, String>,
+        reports: impl Iterator<Item = &'a String>,
+        clock: Timestamp,
+    ) -> Self {
+        let mut problems = BTreeSet::new();
+        let state = state.unwrap_or_else(|cause| {
+            problems.insert(Hold::StateUnread(cause).to_string());
+            State::default()
+        });
+        let mut replicas = Vec::new();
+        for json in reports {
+            match serde_json::from_str::<Report>(json) {
+                Ok(report) if is_stale(&report, clock) => {}
+                Ok(report) if report.version == standing::VERSION => replicas.push(report),
+                _ => drop(
+                    problems.insert("a replica's report cannot be read; use its version of outlive".into()),
+                ),
+            }
+        }
+        replicas.sort_by_key(|report| std::cmp::Reverse(report.at));
+        problems.extend(replicas.iter().flat_map(|report| report.problems.iter().cloned()));
+        if replicas.is_empty() {
+            problems.insert("no replica of the fencer runs, so no node is fenced".into());
+        } else if replicas.iter().any(|report| report.mode != replicas[0].mode) {
+            problems.insert(
+                "the replicas differ in their mode; a new configuration takes a minute to reach each".into(),
+            );
+        }
+        Overview { clock, state, replicas, problems: problems.into_iter().collect() }
+    }
+
+    pub fn pause(&self) -> Option<&Pause> {
+        self.state.pause_at(self.clock)
+    }
+
+    pub fn mode(&self) -> Option<Mode> {
+        let modes = || self.replicas.iter().map(|report| report.mode);
+        modes().find(|&mode| mode == Mode::Enforce).or(modes().next())
+    }
+
+    /// Each node, as the replica sees it that could do the most for it.
+    pub fn nodes(&self) -> BTreeMap<&str, Standing> {
+        let rank = |node: &Standing| {
+            let is_its_own =
+                node.no_release.as_ref().is_some_and(|why| why.code == standing::NO_OTHER_REPLICA);
+            (is_its_own, node.no_release.is_some(), node.no_force.is_some())
+        };
+        let mut nodes = BTreeMap::new();
+        for (name, standing) in self.replicas.iter().flat_map(|report| &report.nodes) {
+            if nodes.get(name.as_str()).is_none_or(|best| rank(standing) < rank(best)) {
+                nodes.insert(name.as_str(), standing.clone());
+            }
+        }
+        nodes
+    }
+
+    /// Whether it works, and can fence every node that it has a device for.
+    pub fn is_well(&self) -> bool {
+        let mut with_a_device = self.nodes().into_values().filter(has_a_device).peekable();
+        self.problems.is_empty()
+            && self.pause().is_none()
+            && with_a_device.peek().is_some()
+            && with_a_device.all(|node| node.no_release.is_none() && node.phase == Phase::Heard)
+    }
+
+    /// Whether it would release any node that lost power now.
+    pub fn covers_every_node(&self) -> bool {
+        let nodes = self.nodes();
+        self.acting().next().is_some()
+            && !nodes.is_empty()
+            && nodes.values().all(|node| node.no_release.is_none() || node.phase == Phase::Missing)
+    }
+
+    /// What a forecast can count on.
+    pub fn releases(&self) -> Releases {
+        let fencers = self.acting().map(|report| Fencer {
+            runs_on: report.node.clone(),
+            after: report.suspect_after as i64,
+            waits_on_loss: report.on_loss == OnLoss::Wait,
+            covers: report
+                .nodes
+                .iter()
+                .filter(|(_, node)| node.no_release.is_none())
+                .map(|(name, _)| name.clone())
+                .collect(),
+        });
+        Releases::ByFencers(fencers.collect())
+    }
+
+    fn acting(&self) -> impl Iterator<Item = &Report> {
+        self.replicas
+            .iter()
+            .filter(|report| report.mode == Mode::Enforce && !report.paused && self.pause().is_none())
+    }
+}
+
+pub fn has_a_device(node: &Standing) -> bool {
+    node.no_release.as_ref().is_none_or(|why| why.code != Hold::NoDevice.code())
+}
+
+pub fn is_stale(report: &Report, clock: Timestamp) -> bool {
+    clock.duration_since(report.at).abs() > REPORT_LASTS
+}

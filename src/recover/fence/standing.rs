@@ -1,0 +1,209 @@
+//! What a replica publishes of itself and of each node, for the commands and the metrics.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::config::{Mode, OnLoss};
+use super::device::Power;
+use super::dossier::Dossier;
+use super::force;
+use super::hold::{Hold, few};
+use super::memory::Memory;
+use super::view::View;
+
+pub const VERSION: u32 = 1;
+/// The code that a replica gives the node that it would die with.
+pub const NO_OTHER_REPLICA: &str = "no-other-replica";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    pub version: u32,
+    /// By the API server's clock.
+    pub at: Timestamp,
+    /// The one that the replica runs on.
+    pub node: Option<String>,
+    pub mode: Mode,
+    pub paused: bool,
+    pub suspect_after: u64,
+    pub force_after: u64,
+    pub on_loss: OnLoss,
+    pub problems: Vec<String>,
+    pub warnings: Vec<String>,
+    pub nodes: BTreeMap<String, Standing>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Standing {
+    pub phase: Phase,
+    /// `on`, `off`, or `mixed` for devices that differ; left out where one cannot be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub power: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub silent_since: Option<Timestamp>,
+    /// Why it would not be released if it lost power now. The mode and a pause come on top.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub no_release: Option<Why>,
+    /// Why else it would not be switched off if it hung now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub no_force: Option<Why>,
+    /// What the fencer waits for, unless the node is simply heard.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting: Option<Why>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Phase {
+    Heard,
+    Silent,
+    Released,
+    Testing,
+    Missing,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Why {
+    pub code: String,
+    pub text: String,
+    /// When what the text announces will happen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub due: Option<Timestamp>,
+}
+
+impl Report {
+    /// `standings` holds the nodes that have a device, and `problems` what the replica knows of its own.
+    pub fn of(
+        memory: &Memory,
+        standings: &BTreeMap<String, Standing>,
+        mut problems: Vec<String>,
+        missing_rights: &[String],
+        now: Duration,
+    ) -> Report {
+        let config = &memory.config;
+        let mut nodes = BTreeMap::new();
+        for (node, _) in memory.hearing.nodes() {
+            nodes.insert(node.name().into(), Standing::without_a_device(memory, node.name(), now));
+        }
+        let mut no_rights = None;
+        if !missing_rights.is_empty() {
+            let text = format!("the fencer's account may not {}", few(missing_rights));
+            no_rights = Some(Why::new("no-rights", &text));
+            problems.push(text);
+        }
+        for name in config.nodes.keys() {
+            let mut standing = match standings.get(name) {
+                Some(standing) => standing.clone(),
+                None => Standing::of(memory, name, &Dossier::default(), None, now),
+            };
+            standing.no_release = standing.no_release.or(no_rights.clone());
+            if standing.no_release.is_none() && memory.own_node.as_ref() == Some(name) {
+                standing.no_release =
+                    Some(Why::new(NO_OTHER_REPLICA, "no replica of the fencer runs on another node"));
+            }
+            nodes.insert(name.clone(), standing);
+        }
+        let at = memory.clock(now);
+        Report {
+            version: VERSION,
+            at,
+            node: memory.own_node.clone(),
+            mode: config.mode,
+            paused: memory.state().pause_at(at).is_some(),
+            suspect_after: config.suspect_after.as_secs(),
+            force_after: config.force_after.as_secs(),
+            on_loss: config.on_loss,
+            problems,
+            warnings: config.warnings.iter().map(|warning| format!("its configuration, {warning}")).collect(),
+            nodes,
+        }
+    }
+}
+
+impl Phase {
+    pub fn name(self) -> &'static str {
+        match self {
+            Phase::Heard => "heard",
+            Phase::Silent => "silent",
+            Phase::Released => "released",
+            Phase::Testing => "testing",
+            Phase::Missing => "missing",
+        }
+    }
+}
+
+impl Why {
+    pub fn new(code: &str, text: &str) -> Why {
+        Why { code: code.into(), text: text.into(), due: None }
+    }
+
+    fn of(hold: &Hold, memory: &Memory) -> Why {
+        Why { due: hold.due().map(|due| memory.clock(due)), ..Why::new(hold.code(), &hold.to_string()) }
+    }
+}
+
+impl Standing {
+    /// `waiting` is the last hold that the node's decision gave.
+    pub fn of(
+        memory: &Memory,
+        name: &str,
+        dossier: &Dossier,
+        waiting: Option<&Hold>,
+        now: Duration,
+    ) -> Standing {
+        let why = |hold: Hold| Why::of(&hold, memory);
+        let mut standing = Standing::without_a_device(memory, name, now);
+        standing.waiting = waiting.filter(|hold| **hold != Hold::Heard).cloned().map(why);
+        let view = match View::new(memory, name, dossier, now) {
+            Ok(view) => view,
+            Err(hold) => return Standing { no_release: Some(why(hold)), waiting: None, ..standing },
+        };
+        standing.power = dossier.last_look().filter(|look| view.check_readings(look).is_ok()).map(|look| {
+            match (look.all_read(Power::On), look.all_read(Power::Off)) {
+                (true, _) => "on".into(),
+                (_, true) => "off".into(),
+                _ => "mixed".into(),
+            }
+        });
+        standing.no_release = check_release(&view).err().map(why);
+        if standing.no_release.is_none() && standing.phase != Phase::Released {
+            standing.no_force = force::check_the_node(&view, view.node).err().map(why);
+        }
+        standing
+    }
+
+    fn without_a_device(memory: &Memory, name: &str, now: Duration) -> Standing {
+        let mut phase = Phase::Missing;
+        let mut silent_since = None;
+        if let Some((node, pulse)) = memory.hearing.node(name) {
+            if now >= pulse.quiet_since + memory.config.suspect_after {
+                silent_since = Some(memory.clock(pulse.quiet_since));
+            }
+            phase = if memory.state().record(name).is_under_test() {
+                Phase::Testing
+            } else if node.is_released() {
+                Phase::Released
+            } else if silent_since.is_some() || node.is_marked_silent() {
+                Phase::Silent
+            } else {
+                Phase::Heard
+            };
+        }
+        let no_release = Some(Why::of(&Hold::NoDevice, memory));
+        Standing { phase, power: None, silent_since, no_release, no_force: None, waiting: None }
+    }
+}
+
+fn check_release(view: &View) -> Result<(), Hold> {
+    let look = view.dossier.last_look().ok_or(Hold::NotReadYet)?;
+    view.check_readings(look)?;
+    view.check_trust()?;
+    if look.ended >= look.began + super::view::FRESH {
+        return Err(Hold::SlowReading);
+    }
+    Ok(())
+}

@@ -1,0 +1,225 @@
+//! What the replicas must agree on. It is stored as one object, and every write of it is conditional.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::note::Note;
+use crate::model::cluster::Pod;
+use crate::model::object::meta::Meta;
+
+const VERSION: u32 = 1;
+/// Events last an hour, and people watch `observe` for a week.
+const HISTORY: usize = 200;
+
+/// The number of the write that began something. Each replica counts its age from when it first saw it, so a
+/// restart makes a limit longer, and never shorter.
+pub type Mark = u64;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct State {
+    version: u32,
+    /// How often a replica has written it.
+    pub writes: Mark,
+    pub pause: Option<Pause>,
+    pub turn: Option<Turn>,
+    pub nodes: BTreeMap<String, Record>,
+    /// The oldest comes first.
+    pub history: Vec<Entry>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Pause {
+    /// By the API server's clock.
+    pub until: Timestamp,
+    pub by: String,
+}
+
+/// The one machine that is being switched off.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    pub mark: Mark,
+    pub node: String,
+    pub devices: Devices,
+}
+
+/// Some entries of one wiring, by their place in it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Devices {
+    pub wiring: String,
+    pub entries: Vec<usize>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Record {
+    /// The wiring that passed its test.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tested: Option<String>,
+    /// The wiring that was shown to be wrong.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub distrusted: Option<String>,
+    /// A force within the last hour.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forced: Option<Mark>,
+    /// What the fencer switched off, saw go off, and has not switched on again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub switched_off: Option<Devices>,
+    /// The boot in which the node said that it is shutting down.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shutting_down: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release: Option<Release>,
+    /// What has been told of this outage already.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub told: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test: Option<Test>,
+}
+
+/// A release whose Node and Pods are marked.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Release {
+    pub mark: Mark,
+    pub awaited: Vec<Controller>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Controller {
+    pub namespace: String,
+    pub kind: String,
+    pub name: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "phase", rename_all = "camelCase")]
+pub enum Test {
+    /// It is void after `until`, so that no machine is switched off long after its operator has left.
+    Asked {
+        until: Timestamp,
+        by: String,
+    },
+    SwitchedOff {
+        mark: Mark,
+        wiring: String,
+        boot: String,
+        heard: Vec<String>,
+    },
+    SwitchedOn {
+        mark: Mark,
+        wiring: String,
+        boot: String,
+        tries: u32,
+        failure: Option<String>,
+    },
+    Passed,
+    /// Nothing was switched.
+    Refused {
+        cause: String,
+    },
+    Failed {
+        cause: String,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub at: Timestamp,
+    pub node: String,
+    pub reason: String,
+    pub message: String,
+}
+
+impl Default for State {
+    fn default() -> State {
+        State {
+            version: VERSION,
+            writes: 0,
+            pause: None,
+            turn: None,
+            nodes: BTreeMap::new(),
+            history: Vec::new(),
+        }
+    }
+}
+
+impl State {
+    /// A later version may hold a pause or a doubt that this one does not know of, so it is an error.
+    pub fn parse(json: &str) -> Result<State, String> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let damaged = |error| format!("it is damaged: {error}");
+        let Versioned { version } = serde_json::from_str(json).map_err(damaged)?;
+        if version != VERSION {
+            return Err(format!("it has version {version}, and this outlive reads version {VERSION}"));
+        }
+        serde_json::from_str(json).map_err(damaged)
+    }
+
+    pub fn record(&self, node: &str) -> &Record {
+        static NONE: std::sync::LazyLock<Record> = std::sync::LazyLock::new(Record::default);
+        self.nodes.get(node).unwrap_or(&NONE)
+    }
+
+    pub fn record_mut(&mut self, node: &str) -> &mut Record {
+        self.nodes.entry(node.into()).or_default()
+    }
+
+    pub fn pause_at(&self, clock: Timestamp) -> Option<&Pause> {
+        self.pause.as_ref().filter(|pause| clock < pause.until)
+    }
+
+    pub fn remember(&mut self, note: &Note, at: Timestamp) {
+        self.history.push(Entry {
+            at,
+            node: note.node.clone(),
+            reason: note.reason.name(),
+            message: note.message.clone(),
+        });
+        self.history.drain(..self.history.len().saturating_sub(HISTORY));
+    }
+
+    pub fn marks(&self) -> Vec<Mark> {
+        let mut marks = Vec::from_iter(self.turn.as_ref().map(|turn| turn.mark));
+        for record in self.nodes.values() {
+            marks.extend(record.forced);
+            marks.extend(record.release.as_ref().map(|release| release.mark));
+            if let Some(Test::SwitchedOff { mark, .. } | Test::SwitchedOn { mark, .. }) = record.test {
+                marks.push(mark);
+            }
+        }
+        marks
+    }
+}
+
+impl Record {
+    pub fn is_under_test(&self) -> bool {
+        matches!(self.test, Some(Test::Asked { .. } | Test::SwitchedOff { .. } | Test::SwitchedOn { .. }))
+    }
+}
+
+impl Controller {
+    pub fn of(pod: &Pod) -> Option<Controller> {
+        let owner = pod.view.meta.controller()?;
+        Some(Controller {
+            namespace: pod.namespace().into(),
+            kind: owner.kind.clone(),
+            name: owner.name.clone(),
+        })
+    }
+
+    pub fn owns(&self, pod: &Meta) -> bool {
+        pod.namespace == self.namespace
+            && pod.controller().is_some_and(|owner| owner.kind == self.kind && owner.name == self.name)
+    }
+}
+
+impl std::fmt::Display for Controller {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{} {}/{}", self.kind, self.namespace, self.name)
+    }
+}

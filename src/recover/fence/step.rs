@@ -1,0 +1,63 @@
+//! The things that the fencer can do next.
+
+use std::time::Duration;
+
+use super::device::Power;
+use super::hold::Hold;
+use super::note::Note;
+use super::state::State;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Step {
+    Wait(Hold),
+    /// Read the Node, then its Lease, then every device.
+    Look,
+    /// Read what the node holds.
+    Survey,
+    /// Change the very version of the Node that was looked at, and not after `by`.
+    Change {
+        what: Change,
+        by: Duration,
+    },
+    /// Mark the surveyed Pods as not ready.
+    MarkPods,
+    Write(Box<Write>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Change {
+    Taint,
+    MarkSilent,
+    RemoveTaint,
+}
+
+/// Store the state unless another has written it since. Only the one that succeeds tells and switches.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Write {
+    pub state: State,
+    pub note: Option<Note>,
+    pub switch: Option<Switch>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Switch {
+    pub to: Power,
+    pub entries: Vec<usize>,
+    /// A replica that has stalled past this leaves the machine alone: it may be back by now.
+    pub by: Duration,
+}
+
+/// The error is the step that has to come first.
+pub type First<T> = Result<T, Step>;
+
+impl From<Hold> for Step {
+    fn from(hold: Hold) -> Step {
+        Step::Wait(hold)
+    }
+}
+
+impl From<Write> for Step {
+    fn from(write: Write) -> Step {
+        Step::Write(Box::new(write))
+    }
+}

@@ -1,0 +1,9 @@
+mod config;
+mod holdings;
+mod referee;
+mod replica;
+mod scenes;
+mod simulation;
+mod site;
+mod stored;
+mod world;

@@ -1,0 +1,176 @@
+//! What the fencer does, and when, in outages that go by a script.
+
+use std::time::Duration;
+
+use super::referee::{BOOT_GRACE, FORCE_AFTER, SUSPECT_AFTER};
+use super::site::{self, Site};
+use super::world::{Ready, Taint};
+use crate::recover::fence::config::{Config, Mode};
+use crate::recover::fence::state::Pause;
+
+/// Two replicas have heard all its nodes, and n0 has just sent a heartbeat.
+fn site_with(nodes: usize, servers: &[usize], edit: impl FnOnce(&mut Config)) -> Site {
+    let mut config = site::config();
+    edit(&mut config);
+    let mut site = Site::new(config, nodes, servers, None);
+    site.add_replica(None);
+    site.add_replica(None);
+    site.run(8);
+    assert_eq!(site.world.machines[0].heartbeats.last(), Some(&8));
+    site
+}
+
+fn site() -> Site {
+    site_with(5, &[], |_| {})
+}
+
+impl Site {
+    fn run(&mut self, seconds: u64) {
+        for _ in 0..seconds {
+            self.tick(|| 0).unwrap();
+        }
+    }
+
+    fn told(&self) -> Vec<&str> {
+        self.world.state.history.iter().map(|entry| entry.reason.as_str()).collect()
+    }
+
+    fn hold(&self, machine: usize) -> &'static str {
+        self.replicas[0].workers[machine].hold.as_ref().unwrap().code()
+    }
+
+    fn is_released(&self) -> bool {
+        self.world.machines[0].stored().taint.is_some()
+    }
+}
+
+#[test]
+fn a_machine_that_reads_off_is_released_at_suspect_after_and_left_off() {
+    let mut site = site();
+    site.world.switch(0, false);
+    site.run(SUSPECT_AFTER - 1);
+    assert!(!site.is_released());
+    site.run(1);
+    assert!(site.is_released());
+    assert_eq!(site.world.machines[0].stored().ready, Ready::Unknown);
+    site.run(100);
+    assert_eq!((site.told(), site.world.plugs[0].is_on), (vec!["Released"], false));
+    site.world.switch(0, true);
+    site.run(30);
+    assert_eq!((site.told(), site.is_released()), (vec!["Released", "Returned"], false));
+}
+
+#[test]
+fn a_machine_that_reads_off_has_none_of_the_limits_of_a_force() {
+    let mut site = site_with(2, &[0], |_| {});
+    site.world.machines[0].holds_a_volume = false;
+    site.world.edit_node(0, |node| node.cordoned = true);
+    site.world.switch(0, false);
+    site.run(SUSPECT_AFTER);
+    assert!(site.is_released());
+}
+
+#[test]
+fn a_hung_machine_is_switched_off_at_force_after_and_then_not_for_an_hour() {
+    let mut site = site();
+    site.world.machines[0].cut_off = true;
+    site.run(FORCE_AFTER - 1);
+    assert_eq!((site.hold(0), site.world.plugs[0].is_on), ("not-yet", true));
+    site.run(1);
+    assert!(!site.world.plugs[0].is_on && site.is_released());
+    site.run(60);
+    assert_eq!(site.told(), ["SwitchingOff", "Released", "SwitchingOn", "Returned"]);
+
+    site.world.machines[0].cut_off = true;
+    site.run(3600 - 61);
+    assert_eq!(site.hold(0), "forced-within-the-hour");
+    site.referee = Default::default();
+    site.run(2);
+    assert!(!site.world.plugs[0].is_on);
+}
+
+#[test]
+fn each_limit_holds_a_force_back_and_is_named() {
+    type Prepare = fn(&mut Site);
+    let cases: [(&str, usize, &[usize], Prepare); 9] = [
+        ("too-few-nodes", 2, &[], |_| {}),
+        ("no-majority", 4, &[], |site| site.world.machines[3].cut_off = true),
+        ("needed-for-quorum", 5, &[0, 2], |_| {}),
+        ("nothing-to-free", 5, &[], |site| site.world.machines[0].holds_a_volume = false),
+        ("cordoned", 5, &[], |site| site.world.edit_node(0, |node| node.cordoned = true)),
+        // Kubernetes overwrites what the node said before this ends.
+        ("shutting-down", 5, &[], |site| site.world.edit_node(0, |node| node.ready = Ready::ShuttingDown)),
+        ("may-be-booting", 5, &[], |site| (0..2).for_each(|replica| site.restart(replica))),
+        ("device-unreadable", 5, &[], |site| site.world.plugs[0].answers = false),
+        ("paused", 5, &[], |site| {
+            site.world.state.pause = Some(Pause { until: jiff::Timestamp::MAX, by: "admin".into() });
+            site.world.state.writes += 1;
+        }),
+    ];
+    for (hold, nodes, servers, prepare) in cases {
+        let mut site = site_with(nodes, servers, |_| {});
+        site.world.machines[0].cut_off = true;
+        prepare(&mut site);
+        site.run(BOOT_GRACE - 1);
+        assert_eq!((site.hold(0), site.world.plugs[0].is_on, site.is_released()), (hold, true, false));
+    }
+}
+
+#[test]
+fn a_force_that_fails_frees_its_turn_after_30_seconds() {
+    let mut site = site();
+    site.world.plugs[0].obeys = false;
+    site.world.machines[0].cut_off = true;
+    site.run(4);
+    site.world.machines[1].cut_off = true;
+    site.run(FORCE_AFTER - 4 + 29);
+    assert_eq!((site.hold(1), site.world.plugs[1].is_on), ("another-machine", true));
+    site.run(1);
+    assert!(!site.world.plugs[1].is_on && !site.is_released());
+    assert!(site.told().contains(&"SwitchOffFailed"));
+}
+
+#[test]
+fn observe_changes_nothing_and_records_it_once() {
+    let mut site = site_with(5, &[], |config| config.mode = Mode::Observe);
+    site.world.machines[0].cut_off = true;
+    site.run(30);
+    assert!(site.world.plugs[0].is_on);
+    site.world.switch(0, false);
+    site.run(30);
+    assert!(!site.is_released());
+    site.world.switch(0, true);
+    site.run(30);
+    assert_eq!(site.told(), ["WouldSwitchOff", "WouldRelease", "NotFenced", "HeardAgain"]);
+}
+
+#[test]
+fn without_power_on_a_machine_stays_off() {
+    let mut site = site_with(5, &[], |config| config.power_on = false);
+    site.world.machines[0].cut_off = true;
+    site.run(100);
+    assert_eq!(site.told(), ["SwitchingOff", "Released"]);
+}
+
+#[test]
+fn a_plug_that_reads_off_beside_heartbeats_is_no_proof_any_more() {
+    let mut site = site();
+    site.world.plugs[0].powers = 4;
+    site.world.switch(0, false);
+    site.run(80);
+    assert_eq!(site.told(), ["WiringWrong"]);
+    site.world.machines[0].cut_off = true;
+    site.run(30);
+    assert_eq!((site.hold(0), site.is_released()), ("distrusted", false));
+}
+
+#[test]
+fn anothers_taint_stays() {
+    let mut site = site_with(5, &[], |config| config.return_after = Duration::ZERO);
+    site.world.switch(0, false);
+    site.world.edit_node(0, |node| node.taint = Some(Taint { at: 8, boot: 0, by_the_fencer: false }));
+    site.run(20);
+    site.world.switch(0, true);
+    site.run(60);
+    assert_eq!((site.hold(0), site.is_released()), ("released-by-another", true));
+}

@@ -1,0 +1,84 @@
+//! What the fencer has stored must open in every later release. Add to these examples, and change none.
+
+use serde_json::{Value, json};
+
+use crate::recover::fence::config::Config;
+use crate::recover::fence::overview::Overview;
+use crate::recover::fence::state::State;
+
+#[test]
+fn a_state_of_version_1_opens_whole() {
+    let devices = json!({"wiring": "w", "entries": [0]});
+    let stored = json!({
+        "version": 1, "writes": 9,
+        "pause": {"until": "2030-01-01T00:00:00Z", "by": "admin"},
+        "turn": {"mark": 8, "node": "a", "devices": devices},
+        "nodes": {
+            "a": {
+                "tested": "w", "distrusted": "v", "forced": 8, "switchedOff": devices, "shuttingDown": "boot",
+                "release": {"mark": 9, "awaited": [{"namespace": "shop", "kind": "StatefulSet", "name": "db"}]},
+                "told": ["paused"], "test": {"phase": "passed"},
+            },
+            "b": {"test": {"phase": "asked", "until": "2030-01-01T00:00:00Z", "by": "admin"}},
+            "c": {"test": {"phase": "switchedOff", "mark": 1, "wiring": "w", "boot": "1", "heard": ["a"]}},
+            "d": {"test": {"phase": "switchedOn", "mark": 2, "wiring": "w", "boot": "1", "tries": 1, "failure": "x"}},
+            "e": {"test": {"phase": "refused", "cause": "x"}},
+            "f": {"test": {"phase": "failed", "cause": "x"}},
+        },
+        "history": [{"at": "2030-01-01T00:00:00Z", "node": "a", "reason": "Released", "message": "x"}],
+    });
+    assert_eq!(json!(State::parse(&stored.to_string()).unwrap()), stored);
+}
+
+#[test]
+fn a_later_or_damaged_state_is_not_taken_for_an_empty_one() {
+    assert!(State::parse(r#"{"version": 2}"#).unwrap_err().contains("version 2"));
+    assert!(State::parse("").unwrap_err().contains("damaged"));
+}
+
+/// Were a name to change, every tested wiring would lose its trust in the upgrade.
+#[test]
+fn a_wiring_keeps_its_name() {
+    let names = [
+        "redfish: {url: 'http://bmc', system: 1, credentials: bmc}",
+        "proxmox: {url: 'https://pve:8006', vmid: 100, credentials: pve, caFile: ca}",
+        "tasmota: {url: 'http://plug'}",
+        "shelly: {url: 'http://plug', relay: 1}",
+        "snmp: {address: pdu, apcOutlet: 3, credentials: pdu}",
+        "command: {agent: fence_ipmilan, options: {ip: bmc}}",
+    ]
+    .map(|entry| {
+        Config::parse(&format!("{{version: 1, nodes: {{a: {{power: [{entry}]}}}}}}")).unwrap().nodes["a"]
+            .wiring
+            .clone()
+    });
+    assert_eq!(
+        names.join(" "),
+        "4de480cb1d64d480 f2296e136226a212 aa6deefc1bd11505 fabc2070e9eb5f06 1f55a41f3adf1b75 8cd9471d2f24eac2"
+    );
+}
+
+fn report(node: &str, second: u32, nodes: Value) -> String {
+    let report = json!({
+        "version": 1, "at": format!("2030-01-01T00:00:{second:02}Z"), "node": node, "mode": "enforce", "paused": false,
+        "suspectAfter": 20, "forceAfter": 45, "onLoss": "wait", "problems": [], "warnings": [], "nodes": nodes,
+    });
+    report.to_string()
+}
+
+#[test]
+fn reports_cover_a_node_only_while_a_replica_elsewhere_lives() {
+    let heard = json!({"phase": "heard", "power": "on"});
+    let own = json!({"phase": "heard", "noRelease": {"code": "no-other-replica", "text": ""}});
+    let reports =
+        [report("a", 0, json!({"a": own, "b": heard})), report("b", 20, json!({"a": heard, "b": own}))];
+    let at = |second: u32| {
+        let overview = Overview::new(
+            Ok(State::default()),
+            reports.iter(),
+            format!("2030-01-01T00:00:{second}Z").parse().unwrap(),
+        );
+        (overview.replicas.len(), overview.covers_every_node(), overview.is_well())
+    };
+    assert_eq!([at(21), at(30), at(50)], [(2, true, true), (1, false, false), (0, false, false)]);
+}

@@ -1,0 +1,187 @@
+//! One node at one moment, as a decision sees it.
+
+use std::time::Duration;
+
+use super::config::{Config, Machine, Mode};
+use super::device::Power;
+use super::dossier::{Dossier, Look};
+use super::hearing::Pulse;
+use super::hold::Hold;
+use super::holdings::Holdings;
+use super::memory::Memory;
+use super::note::{Note, Reason};
+use super::state::{Record, State};
+use super::step::{Change, First, Step, Switch, Write};
+use crate::model::object::node::Node;
+use crate::text::clip;
+
+/// Nothing is done on a reading, or a copy of the state, that is older. No machine boots in so short a time.
+pub const FRESH: Duration = Duration::from_secs(5);
+/// How often a machine is read while something happens to it, and when nothing has for a while.
+const BUSY_PERIOD: Duration = Duration::from_secs(1);
+const CALM_PERIOD: Duration = Duration::from_secs(10);
+const CALM_AFTER: Duration = Duration::from_secs(120);
+const MAX_MESSAGE: usize = 600;
+
+pub struct View<'a> {
+    pub name: &'a str,
+    pub config: &'a Config,
+    pub machine: &'a Machine,
+    /// As last seen, by a watch or a read.
+    pub node: &'a Node,
+    pub pulse: &'a Pulse,
+    pub record: &'a Record,
+    pub memory: &'a Memory,
+    pub dossier: &'a Dossier,
+    pub now: Duration,
+}
+
+impl<'a> View<'a> {
+    pub fn new(memory: &'a Memory, name: &'a str, dossier: &'a Dossier, now: Duration) -> Result<Self, Hold> {
+        let config = &memory.config;
+        let machine = config.nodes.get(name).ok_or(Hold::NoDevice)?;
+        if let Some(cause) = &memory.state_problem {
+            return Err(Hold::StateUnread(cause.clone()));
+        }
+        if memory.hearing.last_contact().is_none_or(|last| now > last + FRESH) {
+            return Err(Hold::NoApiServer);
+        }
+        let (node, pulse) = memory.hearing.node(name).ok_or(Hold::NoSuchNode)?;
+        Ok(View {
+            name,
+            config,
+            machine,
+            node,
+            pulse,
+            record: memory.state().record(name),
+            memory,
+            dossier,
+            now,
+        })
+    }
+
+    pub fn is_silent(&self) -> bool {
+        self.now >= self.pulse.quiet_since + self.config.suspect_after
+    }
+
+    /// For how long a look proves that no heartbeat came.
+    pub fn silence(&self, look: &Look) -> Duration {
+        look.began.saturating_sub(self.pulse.quiet_since)
+    }
+
+    pub fn hears(&self, pulse: &Pulse) -> bool {
+        pulse.heard.is_some_and(|heard| self.now < heard + self.config.suspect_after)
+    }
+
+    pub fn is_own_node(&self) -> bool {
+        self.memory.own_node.as_deref() == Some(self.name)
+    }
+
+    /// The last look, unless the record has changed since it began.
+    pub fn current_look(&self) -> Option<&'a Look> {
+        self.dossier.look().filter(|look| look.began >= self.memory.changed(self.name))
+    }
+
+    pub fn look_every(&self, period: Duration) -> First<&'a Look> {
+        self.current_look().filter(|look| self.now < look.ended + period).ok_or(Step::Look)
+    }
+
+    pub fn period(&self) -> Duration {
+        let last_news = self.pulse.quiet_since.max(self.memory.changed(self.name));
+        if self.now < last_news + CALM_AFTER { BUSY_PERIOD } else { CALM_PERIOD }
+    }
+
+    /// What the node holds, from a survey that began at `since` or later.
+    pub fn holdings(&self, since: Duration, period: Duration) -> First<Result<&'a Holdings, Hold>> {
+        let survey =
+            self.dossier.survey.as_ref().filter(|survey| survey.began >= since).ok_or(Step::Survey)?;
+        // A look takes up to `FRESH`, and must not outdate the survey that came before it.
+        let keeps = if survey.holdings.is_ok() { period + FRESH } else { FRESH };
+        if self.now >= survey.ended + keeps {
+            return Err(Step::Survey);
+        }
+        Ok(survey.holdings.as_ref().map_err(|cause| Hold::HoldingsUnread(cause.clone())))
+    }
+
+    /// Until when something may be done on a look.
+    pub fn deadline(&self, look: &Look) -> First<Duration> {
+        let deadline = look.began + FRESH;
+        if self.now < deadline {
+            Ok(deadline)
+        } else if look.ended >= deadline {
+            Err(Hold::SlowReading.into())
+        } else {
+            Err(Step::Look)
+        }
+    }
+
+    pub fn is_distrusted(&self) -> bool {
+        self.record.distrusted.as_ref() == Some(&self.machine.wiring)
+    }
+
+    pub fn check_trust(&self) -> Result<(), Hold> {
+        if self.is_distrusted() {
+            Err(Hold::Distrusted { node: self.name.into() })
+        } else if self.machine.verified || self.record.tested.as_ref() == Some(&self.machine.wiring) {
+            Ok(())
+        } else {
+            Err(Hold::Untested { node: self.name.into() })
+        }
+    }
+
+    pub fn check_readings(&self, look: &Look) -> Result<(), Hold> {
+        for (device, reading) in self.machine.power.iter().zip(&look.readings) {
+            if let Err(cause) = reading {
+                return Err(Hold::Unreadable { device: device.to_string(), cause: cause.clone() });
+            }
+        }
+        Ok(())
+    }
+
+    pub fn check_not_paused(&self) -> Result<(), Hold> {
+        match self.memory.state().pause_at(self.memory.clock(self.now)) {
+            Some(pause) => Err(Hold::Paused { until: pause.until }),
+            None => Ok(()),
+        }
+    }
+
+    /// `would` is what it is about to do, such as "release it".
+    pub fn check_enforcing(&self, would: &'static str) -> Result<(), Hold> {
+        if self.config.mode == Mode::Enforce { Ok(()) } else { Err(Hold::Observing { would }) }
+    }
+
+    pub fn change(&self, what: Change, look: &Look) -> First<Step> {
+        Ok(Step::Change { what, by: self.deadline(look)? })
+    }
+
+    pub fn switch(&self, to: Power, entries: Vec<usize>, look: &Look) -> First<Option<Switch>> {
+        Ok(Some(Switch { to, entries, by: self.deadline(look)? }))
+    }
+
+    /// The mark of the next write.
+    pub fn mark(&self) -> u64 {
+        self.memory.state().writes + 1
+    }
+
+    pub fn write(&self, edit: impl FnOnce(&mut Record)) -> Write {
+        self.write_state(|state| edit(state.record_mut(self.name)))
+    }
+
+    pub fn write_state(&self, edit: impl FnOnce(&mut State)) -> Write {
+        let mut state = self.memory.state().clone();
+        state.writes = self.mark();
+        edit(&mut state);
+        Write { state, note: None, switch: None }
+    }
+
+    pub fn tell(&self, write: Write, reason: Reason, message: &str) -> Write {
+        self.tell_of(self.name, write, reason, message)
+    }
+
+    pub fn tell_of(&self, node: &str, mut write: Write, reason: Reason, message: &str) -> Write {
+        let note = Note { node: node.into(), reason, message: clip(message, MAX_MESSAGE) };
+        write.state.remember(&note, self.memory.clock(self.now));
+        write.note = Some(note);
+        write
+    }
+}

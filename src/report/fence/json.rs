@@ -1,0 +1,89 @@
+//! `outlive fence status` as one JSON object.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::LIMITS;
+use crate::recover::fence::config::Mode;
+use crate::recover::fence::overview::Overview;
+use crate::recover::fence::standing::{Standing, Why};
+use crate::text::to_safe_json;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Output<'a> {
+    mode: Option<&'static str>,
+    paused_until: Option<Timestamp>,
+    replicas: usize,
+    problems: &'a [String],
+    nodes: Vec<Node<'a>>,
+    history: Vec<Entry<'a>>,
+    limits: [&'static str; 3],
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Node<'a> {
+    name: &'a str,
+    state: &'static str,
+    power: Option<&'a str>,
+    silent_since: Option<Timestamp>,
+    fenceable: bool,
+    not_fenceable: Option<Reason<'a>>,
+    not_forceable: Option<Reason<'a>>,
+    waiting: Option<Reason<'a>>,
+}
+
+#[derive(Serialize, Clone, Copy)]
+struct Reason<'a> {
+    code: &'a str,
+    text: &'a str,
+    due: Option<Timestamp>,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    at: Timestamp,
+    node: &'a str,
+    reason: &'a str,
+    message: &'a str,
+}
+
+pub fn json(overview: &Overview) -> String {
+    let idle = match (overview.pause(), overview.mode()) {
+        (Some(_), _) => Some(Reason { code: "paused", text: "the fencer is paused", due: None }),
+        (None, Some(Mode::Enforce)) => None,
+        (None, _) => Some(Reason { code: "observing", text: "the fencer only observes", due: None }),
+    };
+    let nodes = overview.nodes();
+    let history = overview.state.history.iter();
+    to_safe_json(&Output {
+        mode: overview.mode().map(Mode::name),
+        paused_until: overview.pause().map(|pause| pause.until),
+        replicas: overview.replicas.len(),
+        problems: &overview.problems,
+        nodes: nodes.iter().map(|(name, standing)| node(name, standing, idle)).collect(),
+        history: history
+            .map(|each| Entry { at: each.at, node: &each.node, reason: &each.reason, message: &each.message })
+            .collect(),
+        limits: LIMITS,
+    })
+}
+
+/// `idle` is why the fencer does nothing to any node.
+fn node<'a>(name: &'a str, standing: &'a Standing, idle: Option<Reason<'a>>) -> Node<'a> {
+    let reason = |why: &'a Option<Why>| {
+        why.as_ref().map(|why| Reason { code: &why.code, text: &why.text, due: why.due })
+    };
+    let not_fenceable = reason(&standing.no_release).or(idle);
+    Node {
+        name,
+        state: standing.phase.name(),
+        power: standing.power.as_deref(),
+        silent_since: standing.silent_since,
+        fenceable: not_fenceable.is_none(),
+        not_fenceable,
+        not_forceable: reason(&standing.no_force).or(not_fenceable),
+        waiting: reason(&standing.waiting),
+    }
+}

@@ -1,0 +1,113 @@
+//! Single sentences about the fencer, for its own status and for other commands.
+
+use jiff::Timestamp;
+
+use crate::predict::Cost;
+use crate::recover::fence::config::Mode;
+use crate::recover::fence::hold::few;
+use crate::recover::fence::overview::Overview;
+use crate::recover::fence::standing::{Phase, Standing, Why};
+use crate::text::count;
+
+pub fn time(at: Timestamp) -> String {
+    at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
+}
+
+pub fn headline(overview: &Overview) -> String {
+    let replicas = count(overview.replicas.len(), "replica");
+    match (overview.mode(), overview.pause()) {
+        (None, _) => "The fencer is down.".into(),
+        (_, Some(pause)) => {
+            format!("The fencer is paused until {} by {}, and does nothing.", time(pause.until), pause.by)
+        }
+        (Some(Mode::Observe), _) => {
+            format!("The fencer only observes, with {replicas}: it releases and switches nothing.")
+        }
+        (Some(Mode::Enforce), _) => format!("The fencer enforces, with {replicas}."),
+    }
+}
+
+pub fn sentence(why: &Why, clock: Timestamp) -> String {
+    match why.due.map(|due| due.duration_since(clock).as_secs()) {
+        Some(seconds @ 1..) => format!("{} in {seconds} s", why.text),
+        Some(_) => format!("{} any moment", why.text),
+        None => why.text.clone(),
+    }
+}
+
+/// What happens to a node that is not simply heard.
+pub fn progress(name: &str, node: &Standing, clock: Timestamp) -> Option<String> {
+    let state = match (node.phase, node.silent_since) {
+        (Phase::Heard | Phase::Missing, _) => return None,
+        (Phase::Testing, _) => return Some(format!("the wiring of {name} is being tested")),
+        (Phase::Released, _) => "is released".into(),
+        (Phase::Silent, Some(since)) => {
+            format!(
+                "has been silent for at least {} s, and is not released",
+                clock.duration_since(since).as_secs()
+            )
+        }
+        (Phase::Silent, None) => "is silent, and not released".into(),
+    };
+    Some(match node.waiting.as_ref().or(node.no_release.as_ref()) {
+        Some(why) => format!("{name} {state}: {}", sentence(why, clock)),
+        None => format!("{name} {state}; the fencer is about to decide"),
+    })
+}
+
+/// For `status`.
+pub fn in_brief(overview: &Overview) -> Vec<String> {
+    let nodes = overview.nodes();
+    let mut lines = vec![headline(overview)];
+    lines.extend(overview.problems.iter().cloned());
+    lines.extend(nodes.iter().filter_map(|(name, node)| progress(name, node, overview.clock)));
+    let unfenced: Vec<_> =
+        nodes.iter().filter(|(_, node)| node.no_release.is_some()).map(|(name, _)| name).collect();
+    if !unfenced.is_empty() {
+        lines.push(format!("{} cannot be fenced; see: outlive fence status", few(&unfenced)));
+    }
+    lines
+}
+
+/// For `why`. The fencer finds a node silent before Kubernetes does, so it may tell of more than `down`.
+pub fn during_an_outage(overview: &Overview, down: &[&str], only: Option<&str>) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (name, node) in overview.nodes().iter().filter(|(name, _)| only.is_none_or(|only| only == **name)) {
+        match progress(name, node, overview.clock) {
+            Some(line) => lines.push(line),
+            None if down.contains(name) => {
+                lines.push(format!("the heartbeats of {name} arrive, so it is left alone"))
+            }
+            None => {}
+        }
+    }
+    if !lines.is_empty() || !down.is_empty() {
+        lines.extend(overview.problems.iter().cloned());
+    }
+    lines
+}
+
+/// For `what-if`: why a node is released late, or not at all.
+pub fn in_a_forecast(overview: &Overview, dead: &[Cost]) -> Vec<String> {
+    if overview.mode() != Some(Mode::Enforce) || overview.pause().is_some() {
+        return vec![format!("{} So this forecast does not count on it.", headline(overview))];
+    }
+    let nodes = overview.nodes();
+    let soonest = overview.replicas.iter().map(|replica| replica.suspect_after as i64 + 1).max();
+    let mut lines = Vec::new();
+    for Cost { name, released_at, .. } in dead.iter().filter(|cost| cost.takes_down.is_none()) {
+        let hindrance = nodes.get(name.as_str()).and_then(|node| node.no_release.as_ref());
+        lines.push(match (released_at, hindrance) {
+            (Some(at), _) if Some(*at) > soonest => {
+                format!("it releases {name} only at {at} s, once Kubernetes has evicted what a release would lose (onLoss: wait)")
+            }
+            (Some(_), _) => continue,
+            (None, Some(why)) => format!("it would not release {name}: {}", why.text),
+            (None, None) => format!(
+                "it would not release {name}: that would lose a Pod or data that Kubernetes would keep there \
+                 (onLoss: wait), or its replicas die too"
+            ),
+        });
+    }
+    lines
+}

@@ -1,0 +1,15 @@
+//! What the commands say of the fencer.
+
+mod json;
+mod lines;
+mod text;
+
+pub use json::json;
+pub use lines::{during_an_outage, in_a_forecast, in_brief, time};
+pub use text::text;
+
+const LIMITS: [&str; 3] = [
+    "in a cluster of two nodes, a machine that reads On is never switched off",
+    "nothing is released while the only server, or the majority of etcd, is dead",
+    "a plug that lost mains power too proves nothing, so its node waits for a person",
+];

@@ -1,0 +1,77 @@
+//! Runs replicas of the fencer under its ServiceAccount, as local programs.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+
+use crate::wait::must;
+use crate::{Lab, Metrics, Plug, Process};
+
+pub const FENCE_NAMESPACE: &str = "outlive-fence";
+
+pub struct Fencer {
+    pub process: Process,
+    probes: crate::Client,
+}
+
+/// `settings` are lines of YAML, and each node's wiring is vouched for.
+pub fn fence_config(settings: &str, plugs: &[(&str, &Plug)]) -> String {
+    let node =
+        |(name, plug): &(&str, &Plug)| format!("  {name}: {{verified: true, power: [{}]}}\n", plug.entry());
+    format!("version: 1\n{settings}\nnodes:\n{}", plugs.iter().map(node).collect::<String>())
+}
+
+impl Lab {
+    /// Applies `manifests/fence.yaml`, without the Pods, which would run nothing here.
+    #[track_caller]
+    pub fn install_fencer(&self, config: &str) {
+        self.kubectl("apply -f manifests/fence.yaml").ok();
+        self.kubectl(&format!("delete deployment outlive-fence -n {FENCE_NAMESPACE}")).ok();
+        self.configure_fencer(config);
+    }
+
+    #[track_caller]
+    pub fn configure_fencer(&self, config: &str) {
+        must(
+            std::fs::write(self.fence_config_path(), config)
+                .context("cannot write the fencer's configuration"),
+        );
+    }
+
+    pub fn fence_config_path(&self) -> PathBuf {
+        self.folder().join("fence.yaml")
+    }
+
+    /// Returns once it is ready.
+    #[track_caller]
+    pub fn fencer(&self, outlive: impl AsRef<Path>, flags: &str) -> Fencer {
+        let [address] = must(self.plane.site.network.free_addresses());
+        let args = format!(
+            "fence run --config '{}' --probe-listen {address} {flags}",
+            self.fence_config_path().display()
+        );
+        let process = self.spawn(outlive, &args, &self.kubeconfig_for(FENCE_NAMESPACE, "outlive-fence"));
+        let mut fencer = Fencer { process, probes: must(crate::Client::plain(address)) };
+        fencer.await_ready();
+        fencer
+    }
+}
+
+impl Fencer {
+    /// Kills it if it still runs, and returns once a new one is ready.
+    #[track_caller]
+    pub fn restart(&mut self) {
+        self.process.restart();
+        self.await_ready();
+    }
+
+    #[track_caller]
+    pub fn metrics(&self) -> Metrics {
+        Metrics(must(self.probes.get("/metrics").and_then(|reply| reply.text())))
+    }
+
+    #[track_caller]
+    fn await_ready(&mut self) {
+        must(self.process.wait_until(|| self.probes.get("/readyz")?.text().map(drop)));
+    }
+}
