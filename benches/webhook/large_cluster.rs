@@ -19,7 +19,7 @@ const ROUNDS: usize = 3;
 const COMMANDS: [&str; 2] = ["scan -A -o json", "what-if -o json"];
 
 /// `make` gives the collection's path and the object for each number.
-fn create(lab: &Lab, numbers: Range<usize>, make: impl Fn(usize) -> (String, Value) + Sync) {
+pub fn create(lab: &Lab, numbers: Range<usize>, make: impl Fn(usize) -> (String, Value) + Sync) {
     let write = &|writer: usize| {
         for (path, object) in numbers.clone().skip(writer).step_by(WRITERS).map(&make) {
             lab.api().post(&path, &object).unwrap().text().unwrap();

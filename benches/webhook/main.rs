@@ -2,6 +2,7 @@
 
 mod api_server;
 mod contestants;
+mod fencer;
 mod files;
 mod floor;
 mod large_cluster;
@@ -17,11 +18,12 @@ const OUTLIVE: &str = env!("CARGO_BIN_EXE_outlive");
 /// Its name, the programs that it needs, and the part itself.
 type Part = (&'static str, &'static [&'static str], fn());
 
-const PARTS: [Part; 5] = [
+const PARTS: [Part; 6] = [
     ("reviews", &["opa", "h2load", "curl"], reviews::run),
     ("latency", &["opa"], api_server::run),
     ("files", &["conftest"], files::run),
     ("cluster", &[], large_cluster::run),
+    ("fencer", &[], fencer::run),
     (ON_REQUEST, &[], large_cluster::run_tenfold),
 ];
 /// It takes 20 minutes and 10 GB of memory, so it runs only when it is named.

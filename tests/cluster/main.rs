@@ -9,6 +9,7 @@ mod compatibility;
 mod connection;
 mod events;
 mod faults;
+mod fence;
 mod modes;
 mod objects;
 mod outage;

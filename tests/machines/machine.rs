@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, BufRead, BufReader, Write};
+use std::net::Ipv4Addr;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use outlive_lab::{Lab, Process, on_path};
+use outlive_lab::{Lab, Plug, Process, on_path};
 use serde_json::Value;
 
 use crate::disk::Disk;
@@ -24,7 +26,7 @@ pub struct Machine {
     pub name: &'static str,
     pub monitor: Monitor,
     tap: String,
-    qemu: Process,
+    qemu: Arc<Mutex<Process>>,
 }
 
 /// QEMU's control socket.
@@ -74,15 +76,24 @@ impl Machine {
             args += &format!(" -device scsi-hd,drive={name},share-rw=on,wwn=0x{wwn}");
         }
         let qemu = lab.spawn(on_path("qemu-system-x86_64").unwrap(), &args, Path::new(""));
-        Machine { name, monitor: Monitor(file("qmp")), tap, qemu }
+        Machine { name, monitor: Monitor(file("qmp")), tap, qemu: Arc::new(qemu.into()) }
     }
 
-    pub fn cut_power(&mut self) {
-        self.qemu.stop();
+    pub fn cut_power(&self) {
+        self.qemu.lock().unwrap().stop();
     }
 
-    pub fn switch_on(&mut self) {
-        self.qemu.restart();
+    pub fn switch_on(&self) {
+        self.qemu.lock().unwrap().restart();
+    }
+
+    /// A smart plug in its power cable, which listens on `host`.
+    pub fn plug(&self, host: Ipv4Addr) -> Plug {
+        let qemu = self.qemu.clone();
+        Plug::new(
+            host.into(),
+            move |on| if on { qemu.lock().unwrap().restart() } else { qemu.lock().unwrap().stop() },
+        )
     }
 
     /// It runs on, and keeps its disks.
@@ -95,10 +106,11 @@ impl Machine {
     }
 
     /// Panics with the end of its console if it has stopped by itself.
-    pub fn assert_running(&mut self) {
-        let console = self.qemu.logs();
+    pub fn assert_running(&self) {
+        let mut qemu = self.qemu.lock().unwrap();
+        let console = qemu.logs();
         let tail = &console[console.floor_char_boundary(console.len().saturating_sub(4000))..];
-        assert!(self.qemu.is_running(), "{} has stopped:\n{tail}", self.name);
+        assert!(qemu.is_running(), "{} has stopped:\n{tail}", self.name);
     }
 }
 

@@ -3,6 +3,7 @@
 //! These need root and QEMU, so they are ignored by default: `cargo test --test machines -- --ignored --nocapture`
 
 mod disk;
+mod fence;
 mod guest;
 mod images;
 mod machine;
@@ -23,4 +24,10 @@ fn power_cut() {
 #[ignore = "needs root and QEMU"]
 fn releasing_a_running_node_gives_two_writers() {
     namespace::run_inside("releasing_a_running_node_gives_two_writers", partition::run);
+}
+
+#[test]
+#[ignore = "needs root and QEMU"]
+fn the_fencer_ends_a_power_cut_and_a_partition() {
+    namespace::run_inside("the_fencer_ends_a_power_cut_and_a_partition", fence::run);
 }

@@ -20,13 +20,13 @@ const TOLERANCE: f64 = 10.0;
 const RELEASE_AT: Duration = Duration::from_secs(120);
 
 pub fn run() {
-    let mut site = Site::start(Lab::builder(), &STATEFUL);
+    let site = Site::start(Lab::builder(), &STATEFUL);
     install(&site);
     site.deploy(&APPS);
     let forecast = rows(&site.outlive(&format!("what-if {VICTIM} -o json")));
 
     let well_before: Vec<_> = site.disks.iter().map(|disk| site.await_records(disk)).collect();
-    let last_heartbeat = await_heartbeat(&site);
+    let last_heartbeat = site.await_heartbeat(VICTIM);
     // If the API server could keep connections to the victim's replica, it would now have some.
     call_the_webhook(&site);
     site.victim.cut_power();
@@ -44,16 +44,16 @@ pub fn run() {
     timeline.print(&forecast);
 
     for (disk, earlier) in site.disks.iter().zip(&records) {
-        site.await_more_records(disk, earlier);
+        site.await_more_records(disk, earlier, SURVIVOR);
     }
     for app in STATELESS.into_iter().chain(STATEFUL) {
         let tolerations = site.pods_of(app, SURVIVOR)[0]["spec"]["tolerations"].to_string();
         assert!(!tolerations.contains("300"), "the replacement of {app} is not tuned: {tolerations}");
     }
-    take_back(&mut site);
+    take_back(&site);
     spread_the_webhook(&site);
     for (disk, earlier) in site.disks.iter().zip(&records) {
-        site.await_more_records(disk, earlier);
+        site.await_more_records(disk, earlier, SURVIVOR);
         assert_eq!(site.writers.turns(disk.name), [VICTIM, SURVIVOR], "who wrote to {}", disk.name);
     }
 }
@@ -86,14 +86,6 @@ fn webhook_nodes(site: &Site) -> BTreeSet<String> {
         format!("/api/v1/namespaces/{NAMESPACE}/pods?labelSelector=app.kubernetes.io/component%3Dwebhook");
     let pods = site.lab.api().list(&path).unwrap();
     pods.iter().filter(|pod| is_serving(pod)).map(|pod| text(&pod["spec"]["nodeName"])).collect()
-}
-
-fn await_heartbeat(site: &Site) -> Instant {
-    let path = format!("/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{VICTIM}");
-    let renewed = || site.lab.api().get(&path).unwrap().json().unwrap()["spec"]["renewTime"].take();
-    let before = renewed();
-    wait("the victim's next heartbeat", || renewed() != before);
-    Instant::now()
 }
 
 /// Several calls at once, so that both replicas get some.
@@ -177,7 +169,7 @@ fn release(site: &Site, timeline: &mut Timeline) {
     }
 }
 
-fn take_back(site: &mut Site) {
+fn take_back(site: &Site) {
     site.victim.switch_on();
     wait("the victim is Ready again", || readiness(&site.node(VICTIM)) == "True");
     let undone = site.outlive(&format!("release {VICTIM} --undo"));

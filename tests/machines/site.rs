@@ -19,14 +19,14 @@ pub const PLANT: &str = "plant";
 /// An emulated CPU is slow.
 pub const PATIENCE: Duration = Duration::from_secs(240);
 /// It is also the ClusterIP of the Service `kubernetes`, so Pods reach the API server without kube-proxy.
-const HOST: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 1);
+pub const HOST: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 1);
 const POLL: Duration = Duration::from_millis(500);
 
 // Fields drop in order: the machines stop before the lab's folder goes.
 pub struct Site {
     pub writers: Writers,
     pub victim: Machine,
-    _survivor: Machine,
+    pub survivor: Machine,
     pub disks: Vec<Disk>,
     pub lab: Lab,
 }
@@ -47,15 +47,15 @@ impl Site {
         let images = images::pack(lab.folder(), &guest);
         let disks: Vec<_> =
             disks.iter().zip(1..).map(|(name, number)| Disk::new(lab.folder(), name, number)).collect();
-        let mut machines = [(VICTIM, 1), (SURVIVOR, 2)]
+        let machines = [(VICTIM, 1), (SURVIVOR, 2)]
             .map(|(name, number)| Machine::start(&lab, name, number, &guest, &images, &disks));
         wait("both machines take Pods", || {
-            machines.iter_mut().for_each(Machine::assert_running);
+            machines.iter().for_each(Machine::assert_running);
             machines.iter().all(|machine| takes_pods(&node(&lab, machine.name)))
         });
         let writers = Writers::watch(&machines);
         let [victim, survivor] = machines;
-        Site { writers, victim, _survivor: survivor, disks, lab }
+        Site { writers, victim, survivor, disks, lab }
     }
 
     /// Applies these files of `tests/machines/workloads`, and returns once each is Ready on the victim.
@@ -93,6 +93,15 @@ impl Site {
         records
     }
 
+    /// Returns just after the next one.
+    pub fn await_heartbeat(&self, node: &str) -> Instant {
+        let path = format!("/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{node}");
+        let renewed = || self.lab.api().get(&path).unwrap().json().unwrap()["spec"]["renewTime"].take();
+        let before = renewed();
+        wait("the next heartbeat", || renewed() != before);
+        Instant::now()
+    }
+
     pub fn node(&self, name: &str) -> Value {
         node(&self.lab, name)
     }
@@ -106,16 +115,16 @@ impl Site {
         self.lab.run(env!("CARGO_BIN_EXE_outlive"), args, &self.lab.kubeconfig())
     }
 
-    /// Waits until the survivor has added to the records that the disk had, with none of them lost.
-    pub fn await_more_records(&self, disk: &Disk, earlier: &[Record]) {
+    /// Waits until the machine has added to the records that the disk had, with none of them lost.
+    pub fn await_more_records(&self, disk: &Disk, earlier: &[Record], machine: &str) {
         eventually(
-            &format!("the survivor goes on with the records of {}", disk.name),
+            &format!("{machine} goes on with the records of {}", disk.name),
             outlive_lab::PATIENCE,
             || {
                 let now = disk.records();
                 check_whole(earlier, &now)?;
                 match now.last() {
-                    Some(last) if last.machine == SURVIVOR => Ok(()),
+                    Some(last) if last.machine == machine => Ok(()),
                     last => Err(format!("the last is {last:?}")),
                 }
             },

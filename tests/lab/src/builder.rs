@@ -10,6 +10,7 @@ use crate::{Lab, Node};
 #[must_use]
 pub struct Builder {
     pub(crate) controllers: bool,
+    pub(crate) standbys: bool,
     pub(crate) nodes: Vec<Node>,
     /// The address that real kubelets reach the API server at, and their names.
     pub(crate) host: Option<Ipv4Addr>,
@@ -23,6 +24,12 @@ impl Builder {
     pub fn controllers(mut self) -> Self {
         self.controllers = true;
         self
+    }
+
+    /// Adds a second controller manager and scheduler, and has each pair elect its leader.
+    pub fn standbys(mut self) -> Self {
+        self.standbys = true;
+        self.controllers()
     }
 
     /// Adds a simulated node, and with it the controllers.

@@ -12,7 +12,7 @@ use crate::client::Client;
 use crate::credentials::Credentials;
 use crate::network::Network;
 use crate::process::{Process, Scratch, isolated};
-use crate::{Builder, programs};
+use crate::{Builder, PATIENCE, eventually, programs};
 
 /// Every request but the heartbeats, with the annotations that webhooks add.
 const AUDIT_POLICY: &str = "\
@@ -55,11 +55,12 @@ impl Site {
 
 // Fields drop in order: the programs stop before their folder goes.
 pub(crate) struct ControlPlane {
-    controllers: Vec<Process>,
+    /// The leaders come first.
+    controllers: Mutex<Vec<Process>>,
     api_server: Mutex<Process>,
     _etcd: Process,
     pub admin: Client,
-    address: SocketAddr,
+    pub address: SocketAddr,
     credentials: Credentials,
     pub site: Site,
 }
@@ -79,8 +80,8 @@ impl ControlPlane {
         let credentials = Credentials::create(&site.scratch.path, site.network.host, &options.kubelets)?;
         let etcd = start_etcd(&site, storage, peer)?;
         let api_server = start_api_server(&site, storage, address, &options.api_server_flags)?;
-        let mut plane = Self {
-            controllers: Vec::new(),
+        let plane = Self {
+            controllers: Mutex::default(),
             api_server: Mutex::new(api_server),
             _etcd: etcd,
             admin: Client::tls(address, "kubernetes", credentials.ca.as_bytes(), Some(&credentials.admin))?,
@@ -94,7 +95,14 @@ impl ControlPlane {
         }
         plane.wait_for_api_server()?;
         if options.controllers {
-            plane.start_controllers(&options.controller_manager_flags)?;
+            plane.start_controllers(options)?;
+        }
+        if options.standbys {
+            for lease in ["kube-controller-manager", "kube-scheduler"] {
+                let path = format!("/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/{lease}");
+                eventually("the first is elected", PATIENCE, || plane.admin.get(&path)?.text());
+            }
+            plane.start_controllers(options)?;
         }
         Ok(plane)
     }
@@ -113,8 +121,12 @@ impl ControlPlane {
         })
     }
 
+    pub fn controllers(&self) -> MutexGuard<'_, Vec<Process>> {
+        self.controllers.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub fn has_controllers(&self) -> bool {
-        !self.controllers.is_empty()
+        !self.controllers().is_empty()
     }
 
     pub fn write_kubeconfig(&self, name: &str, token: &str, namespace: &str) -> Result<PathBuf> {
@@ -126,20 +138,24 @@ impl ControlPlane {
         Ok(path)
     }
 
-    fn start_controllers(&mut self, extra: &[String]) -> Result<()> {
+    fn start_controllers(&self, options: &Builder) -> Result<()> {
         self.write_kubeconfig("controller-manager", &self.credentials.controller_manager, "default")?;
         self.write_kubeconfig("scheduler", &self.credentials.scheduler, "default")?;
-        let flags = "--kubeconfig=scheduler.kubeconfig --leader-elect=false --secure-port=0";
-        let scheduler = self.site.start("kube-scheduler", flags, &[])?;
-        let flags = "--kubeconfig=controller-manager.kubeconfig --leader-elect=false --secure-port=0
-            --use-service-account-credentials --service-account-private-key-file=service-accounts.key
-            --root-ca-file=ca.crt --flex-volume-plugin-dir=flex-volumes
-            --kube-api-qps=200 --kube-api-burst=400";
-        let mut manager = self.site.start("kube-controller-manager", flags, extra)?;
+        let elect = options.standbys;
+        let flags = format!("--kubeconfig=scheduler.kubeconfig --leader-elect={elect} --secure-port=0");
+        let scheduler = self.site.start("kube-scheduler", &flags, &[])?;
+        let flags = format!(
+            "--kubeconfig=controller-manager.kubeconfig --leader-elect={elect} --secure-port=0
+             --use-service-account-credentials --service-account-private-key-file=service-accounts.key
+             --root-ca-file=ca.crt --flex-volume-plugin-dir=flex-volumes
+             --kube-api-qps=200 --kube-api-burst=400"
+        );
+        let mut manager =
+            self.site.start("kube-controller-manager", &flags, &options.controller_manager_flags)?;
         manager.wait_until(|| {
             self.admin.get("/api/v1/namespaces/default/serviceaccounts/default")?.text().map(drop)
         })?;
-        self.controllers = vec![manager, scheduler];
+        self.controllers().extend([manager, scheduler]);
         Ok(())
     }
 }

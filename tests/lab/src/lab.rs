@@ -163,6 +163,11 @@ impl Lab {
         log.lines().map_while(|line| serde_json::from_str(line).ok()).collect()
     }
 
+    /// Kills the controller manager and the scheduler that lead. See [`Builder::standbys`].
+    pub fn stop_the_leaders(&self) {
+        self.plane.controllers().iter_mut().take(2).for_each(Process::stop);
+    }
+
     /// Kills the API server. etcd keeps its data.
     pub fn stop_api_server(&self) {
         self.plane.api_server().stop();

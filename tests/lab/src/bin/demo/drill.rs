@@ -1,10 +1,10 @@
-//! The scenes in which a node dies: the forecast, the outage, `why` and `release`.
+//! The scenes in which a node dies: the forecast, the outage, `why` and `release`, and then the same with the fencer.
 
 use std::time::{Duration, Instant};
 
-use outlive_lab::{Lab, PATIENCE, eventually};
+use outlive_lab::{Lab, PATIENCE, eventually, fence_config};
 
-use crate::site::{self, PLANT, VICTIM};
+use crate::site::{self, NODES, PLANT, VICTIM};
 use crate::stage::{Scene, Stage};
 
 pub const SCENES: &[Scene] = &[
@@ -13,6 +13,7 @@ pub const SCENES: &[Scene] = &[
     Scene { title: "The node dies", play: death },
     Scene { title: "why says what is stuck, and on what", play: why },
     Scene { title: "release frees it", play: release },
+    Scene { title: "With the fencer, nobody has to wake up", play: unattended },
 ];
 
 const APPS: [&str; 3] = ["web", "db", "queue"];
@@ -64,6 +65,39 @@ fn release(stage: &Stage) {
     eventually("every workload is ready", PATIENCE, || site::ready_elsewhere(&stage.lab).len() == APPS.len());
     stage.say(&format!("Everything is ready again {} s after the command.", released.elapsed().as_secs()));
     show_pods(stage);
+}
+
+fn unattended(stage: &Stage) {
+    let lab = &stage.lab;
+    stage.say(&format!("{VICTIM} is repaired, and the workloads are put back on it."));
+    lab.revive(VICTIM);
+    lab.kubectl(&format!("wait node {VICTIM} --for condition=Ready")).ok();
+    stage.outlive(&format!("release {VICTIM} --undo")).ok();
+    lab.steer_to(VICTIM, || {
+        lab.kubectl(&format!("delete pods --all -n {PLANT}")).ok();
+        site::await_on_the_victim(lab, &APPS);
+    });
+
+    stage.say("Each node gets a smart plug, and two replicas of the fencer run at their default timers.");
+    let plugs = NODES.map(|node| lab.plug(node));
+    lab.install_fencer(&fence_config("mode: enforce", &Vec::from_iter(NODES.into_iter().zip(&plugs))));
+    for _ in 0..2 {
+        stage.keep_running(lab.fencer(&stage.outlive, "").process);
+    }
+    eventually("every node can be fenced", PATIENCE, || {
+        !lab.run(&stage.outlive, "fence status", &lab.kubeconfig()).stdout.contains("left on")
+    });
+    stage.outlive("fence status").ok();
+    stage.outlive(&format!("what-if {VICTIM} {TIMERS}")).ok();
+
+    stage.say(&format!("{VICTIM} loses power again. Nobody does anything."));
+    plugs[0].set(false);
+    let cut = Instant::now();
+    eventually("every workload is ready", 2 * PATIENCE, || site::ready_elsewhere(lab).len() == APPS.len());
+    stage.say(&format!("Everything is ready elsewhere after {} s.", cut.elapsed().as_secs()));
+    show_pods(stage);
+    stage.kubectl("get events --field-selector source=outlive-fence -o custom-columns=MESSAGE:.message").ok();
+    stage.keep_running(plugs);
 }
 
 fn show_pods(stage: &Stage) {

@@ -3,6 +3,7 @@
 mod admission;
 mod drill;
 mod measure;
+mod measure_fence;
 mod rewrite;
 mod site;
 mod stage;
@@ -24,11 +25,12 @@ struct Options {
     #[arg(long)]
     keep: bool,
 
-    /// Lose a node instead: the forecast, the outage, `why` and `release`
+    /// Lose a node instead: the forecast, the outage, `why` and `release`, and then the fencer
     #[arg(long)]
     drill: bool,
 
-    /// Time a node's death at Kubernetes' default timers, without outlive and with it (14 minutes)
+    /// Time a node's death at Kubernetes' default timers, without outlive and with the webhook (14 minutes), or
+    /// with the fencer
     #[arg(long, value_name = "SIDE", num_args = 0..=1, default_missing_value = "both")]
     #[arg(conflicts_with_all = ["keep", "drill"])]
     measure: Option<Side>,

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use clap::ValueEnum;
 use outlive_lab::{Lab, NAMESPACE, PATIENCE, eventually, workspace_binary};
 
+use crate::measure_fence;
 use crate::site::{self, PLANT, VICTIM};
 
 /// Past the eviction at about 350 s and the 6-minute forced detach that may follow it.
@@ -26,6 +27,7 @@ pub enum Side {
     Both,
     Plain,
     Outlive,
+    Fence,
 }
 
 /// How long after the node went silent each app was ready elsewhere.
@@ -33,6 +35,9 @@ type Times = BTreeMap<String, Duration>;
 
 /// Each side has a cluster of its own, so that neither waits for the other's taint.
 pub fn run(side: Side) {
+    if side == Side::Fence {
+        return measure_fence::run();
+    }
     println!("Silencing a node at default timers. The plain side is watched for {} s.", WATCH.as_secs());
     thread::scope(|scope| {
         if side != Side::Outlive {

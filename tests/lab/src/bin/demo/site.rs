@@ -3,10 +3,11 @@
 use outlive_lab::{Builder, Lab, PATIENCE, eventually, is_serving};
 
 pub const VICTIM: &str = "edge-1";
+pub const NODES: [&str; 3] = [VICTIM, "edge-2", "edge-3"];
 pub const PLANT: &str = "plant";
 
 pub fn cluster() -> Builder {
-    Lab::builder().nodes(&[VICTIM, "edge-2", "edge-3"])
+    Lab::builder().nodes(&NODES)
 }
 
 /// Applies files of `tests/lab/demo`, and returns once each of `apps` has its one Pod ready on the victim.
@@ -15,14 +16,17 @@ pub fn deploy(lab: &Lab, files: &[&str], apps: &[&str]) {
         for file in files {
             lab.kubectl(&format!("apply -n {PLANT} -f tests/lab/demo/{file}")).ok();
         }
-        eventually("every workload runs on the victim", PATIENCE, || {
-            let pods = lab.pods();
-            apps.iter().all(|app| {
-                let own: Vec<_> =
-                    pods.iter().filter(|pod| pod["metadata"]["labels"]["app"] == *app).collect();
-                matches!(own[..], [pod] if is_serving(pod) && pod["spec"]["nodeName"] == VICTIM)
-            })
-        });
+        await_on_the_victim(lab, apps);
+    });
+}
+
+pub fn await_on_the_victim(lab: &Lab, apps: &[&str]) {
+    eventually("every workload runs on the victim", PATIENCE, || {
+        let pods = lab.pods();
+        apps.iter().all(|app| {
+            let own: Vec<_> = pods.iter().filter(|pod| pod["metadata"]["labels"]["app"] == *app).collect();
+            matches!(own[..], [pod] if is_serving(pod) && pod["spec"]["nodeName"] == VICTIM)
+        })
     });
 }
 

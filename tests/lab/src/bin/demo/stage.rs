@@ -1,10 +1,11 @@
 //! Prints scenes: a heading, narration, and commands with what they really printed.
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use outlive_lab::{Lab, Output, Process};
+use outlive_lab::{Lab, Output};
 
 const BOLD: &str = "1";
 const DIM: &str = "2";
@@ -19,7 +20,7 @@ pub struct Scene {
 }
 
 pub struct Stage {
-    programs: RefCell<Vec<Process>>,
+    programs: RefCell<Vec<Box<dyn Any>>>,
     pub lab: Lab,
     pub outlive: PathBuf,
     colour: bool,
@@ -32,9 +33,9 @@ impl Stage {
         Self { programs: RefCell::default(), lab, outlive, colour, played: 0 }
     }
 
-    /// Lets a program outlast its scene.
-    pub fn keep_running(&self, program: Process) {
-        self.programs.borrow_mut().push(program);
+    /// Lets a program or a plug outlast its scene.
+    pub fn keep_running(&self, program: impl Any) {
+        self.programs.borrow_mut().push(Box::new(program));
     }
 
     pub fn play(&mut self, scenes: &[Scene]) {

@@ -1,0 +1,38 @@
+use outlive_lab::{PATIENCE, eventually};
+
+use super::{Site, assert_says};
+use crate::cluster::OUTLIVE;
+
+const BARE: &str = "{apiVersion: v1, kind: Pod, metadata: {name: bare}, spec: {nodeName: c, containers: [{name: a, image: a}]}}";
+
+#[test]
+fn a_device_that_hangs_is_no_proof_and_delays_no_other_and_a_bare_pod_holds_its_release() {
+    let site = Site::new("mode: enforce");
+    site.lab.apply("plant", BARE).ok();
+    let replica = site.lab.fencer(OUTLIVE, "");
+    site.await_status("/nodes/2/fenceable", true);
+    assert_says(&site.outlive("what-if c"), "it releases c only at 356 s");
+
+    site.plugs[0].set_hanging(true);
+    site.plugs.iter().for_each(|plug| plug.set(false));
+    eventually("b is released", PATIENCE, || site.is_released("b"));
+    site.await_status("/nodes/0/waiting/code", "device-unreadable");
+    site.await_status("/nodes/2/waiting/code", "would-lose");
+    assert!(!site.is_released("a") && !site.is_released("c"));
+    assert_eq!(replica.metrics().sum("outlive_fence_node_releasable", &[("node", "a")]), 0.0);
+    assert_eq!(replica.metrics().sum("outlive_fence_node_releasable", &[("node", "c")]), 1.0);
+    assert_says(&site.outlive("fence status"), "Pod plant/bare would lose itself");
+
+    // As Kubernetes' own eviction would, minutes later.
+    site.lab.kubectl("delete pod bare -n plant --wait=false").ok();
+    eventually("c is released", PATIENCE, || site.is_released("c"));
+
+    // A person's taint in place of the fencer's own.
+    let replace = "taint node b node.kubernetes.io/out-of-service=mine:NoExecute --overwrite";
+    site.lab.kubectl(replace).ok();
+    site.plugs[1].set(true);
+    site.plugs[2].set(true);
+    site.await_told("c", "Returned");
+    site.await_status("/nodes/1/waiting/code", "released-by-another");
+    assert!(site.is_released("b") && !site.is_released("a"));
+}

@@ -1,0 +1,82 @@
+//! The fencer runs as Pods from `manifests/fence.yaml`. One machine loses power, and then the other its network.
+
+use std::time::Instant;
+
+use outlive_lab::{FENCE_NAMESPACE, Lab, fence_config, is_serving};
+use serde_json::{Value, json};
+
+use crate::disk::Record;
+use crate::site::{HOST, PLANT, SURVIVOR, Site, VICTIM, takes_pods, wait};
+
+/// Each has a disk of its name.
+const APPS: [&str; 2] = ["queue", "db"];
+
+pub fn run() {
+    let site = Site::start(Lab::builder(), &APPS);
+    let plugs = [site.victim.plug(HOST), site.survivor.plug(HOST)];
+    // Only the wait for the return is shorter than its default.
+    let config = fence_config("mode: enforce\nreturnAfter: 5", &[(VICTIM, &plugs[0]), (SURVIVOR, &plugs[1])]);
+    let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "outlive-fence"}, "data": {"config.yaml": config}});
+    // The configuration comes first, or the kubelets would take a minute to hand it on.
+    site.lab.namespace(FENCE_NAMESPACE, &[]);
+    site.lab.apply(FENCE_NAMESPACE, &map.to_string()).ok();
+    site.lab.kubectl("apply -f manifests/fence.yaml").ok();
+    await_the_fencer(&site);
+    site.lab.namespace(PLANT, &[]);
+    site.deploy(&APPS);
+
+    let last_heartbeat = site.await_heartbeat(VICTIM);
+    plugs[0].set(false);
+    follow(&site, "Power cut", last_heartbeat, SURVIVOR, &records(&site));
+    plugs[0].set(true);
+    wait("the fencer takes the machine back", || takes_pods(&site.node(VICTIM)));
+    await_the_fencer(&site);
+
+    let last_heartbeat = site.await_heartbeat(SURVIVOR);
+    site.survivor.cut_network();
+    wait("the fencer switches the machine off", || !plugs[1].is_on());
+    let at_the_end = records(&site);
+    site.survivor.restore_network();
+    follow(&site, "Partition", last_heartbeat, VICTIM, &at_the_end);
+    wait("the fencer brings the machine back", || takes_pods(&site.node(SURVIVOR)));
+
+    assert_eq!(plugs.each_ref().map(|plug| plug.commands()), [vec![], vec![false, true]]);
+    for (disk, earlier) in site.disks.iter().zip(&at_the_end) {
+        site.await_more_records(disk, earlier, VICTIM);
+        assert_eq!(site.writers.turns(disk.name), [VICTIM, SURVIVOR, VICTIM], "who wrote to {}", disk.name);
+        assert!(!site.writers.two_wrote_at_once(disk.name));
+    }
+    println!("{}", site.outlive("fence status --history").stdout);
+}
+
+fn await_the_fencer(site: &Site) {
+    wait("each machine can be switched off from the other", || {
+        std::thread::sleep(std::time::Duration::from_secs(2));
+        let status: Value =
+            serde_json::from_str(&site.outlive("fence status -o json").stdout).unwrap_or_default();
+        (0..2).all(|node| {
+            status["nodes"][node]["fenceable"] == true && status["nodes"][node]["notForceable"].is_null()
+        })
+    });
+}
+
+fn records(site: &Site) -> Vec<Vec<Record>> {
+    site.disks.iter().map(|disk| disk.records()).collect()
+}
+
+/// Until every workload has its disk on the other machine, and goes on with its records.
+fn follow(site: &Site, title: &str, last_heartbeat: Instant, other: &str, earlier: &[Vec<Record>]) {
+    wait("the replacements are scheduled, and have their disks", || {
+        let attached = site.node(other)["status"]["volumesAttached"].as_array().map_or(0, Vec::len);
+        attached == APPS.len() && APPS.iter().all(|app| !site.pods_of(app, other).is_empty())
+    });
+    let attached = last_heartbeat.elapsed().as_secs();
+    wait("they are Ready", || APPS.iter().all(|app| site.pods_of(app, other).iter().any(is_serving)));
+    println!(
+        "{title}: disks attached {attached} s after the last heartbeat, Ready at {} s",
+        last_heartbeat.elapsed().as_secs()
+    );
+    for (disk, earlier) in site.disks.iter().zip(earlier) {
+        site.await_more_records(disk, earlier, other);
+    }
+}
