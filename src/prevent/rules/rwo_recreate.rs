@@ -18,7 +18,7 @@ stalls in the same way, and in rollouts too.
 
 Where the claim is not known the finding is uncertain, and never denies.",
     help: "Use ReadWriteMany storage, or replicate in the application. Otherwise release a dead node with \
-           `outlive release`, or let the storage system do so (Longhorn: \
+           `outlive release` or `outlive fence`, or let the storage system do so (Longhorn: \
            node-down-pod-deletion-policy). Keep Recreate: the volume is the cause, not the strategy.",
     check,
 };

@@ -18,7 +18,7 @@ replicas that share the claim start only on the node that has it.
 It fires on a Deployment, ReplicaSet, ReplicationController, DeploymentConfig or Rollout that is not
 pinned. Where the claim is not known the finding is uncertain, and never denies.",
     help: "ReadWriteMany storage cures every stall. Otherwise: release a dead node with \
-           `outlive release`, or let the storage system do so; set maxSurge: 0 or Recreate, so that rollouts finish; \
+           `outlive release` or `outlive fence`, or let the storage system do so; set maxSurge: 0 or Recreate, so that rollouts finish; \
            and give each replica its own claim with a StatefulSet.",
     check,
 };

@@ -15,7 +15,7 @@ is made until the node is released or returns, with or without a volume.
 
 A `terminationGracePeriodSeconds` of 0 is no cure: on a network partition it lets two copies run.",
     help: "Replicate in the application, so that the other replicas serve meanwhile. Release a dead node \
-           with `outlive release`, or let a remediator or the storage system do so, and then set \
+           with `outlive release`, or unattended with `outlive fence`. Where a remediator or the storage system does so, set \
            cluster.releasesDeadNodes: true in the policy.",
     check,
 };
