@@ -48,13 +48,14 @@ impl Site {
 
     /// Each workload's outcome by name, when the first `dead` nodes die.
     fn lose(&self, dead: usize) -> Vec<String> {
-        let mut rows = what_if(
-            &Index::new(&self.cluster()),
-            &Vec::from_iter(0..dead),
-            Timers::of_version("v1.34.3"),
-            "",
-        )
-        .workloads;
+        self.lose_under(Releases::Never, dead)
+    }
+
+    fn lose_under(&self, releases: Releases, dead: usize) -> Vec<String> {
+        let cluster = self.cluster();
+        let mut index = Index::new(&cluster);
+        index.releases = releases;
+        let mut rows = what_if(&index, &Vec::from_iter(0..dead), Timers::of_version("v1.34.3"), "").workloads;
         rows.sort_by_key(|row| row.name.clone());
         rows.iter()
             .map(|row| {
@@ -220,4 +221,37 @@ fn a_replacement_that_is_not_ready_is_starting_until_it_is_late_or_fails() {
     site.0[2]["status"]["containerStatuses"] =
         json!([{"state": {"waiting": {"reason": "ImagePullBackOff"}}}]);
     assert_eq!(at(&site, "2030-01-01T00:01:30Z"), ["new n0 fails-to-start"]);
+}
+
+#[test]
+fn a_release_counts_only_where_it_comes_first_and_can_help() {
+    let site = |spec| plain(5).run("a", 0, 30, spec);
+    assert_eq!(site("").lose_under(Releases::After(20), 1), ["20±0"]);
+    assert_eq!(site("").lose_under(Releases::After(120), 1), ["85±0"]);
+    assert_eq!(site("").lose_under(Releases::After(120), 3), ["120±0"], "the brake does not hold it");
+    assert_eq!(
+        site("nodeSelector: {kubernetes.io/hostname: n0}").lose_under(Releases::After(20), 1),
+        ["stranded"]
+    );
+    let data = "containers: [{volumeMounts: [{name: v, mountPath: /v}]}], volumes: [{name: v, hostPath: {path: /srv}}]";
+    assert_eq!(site(data).lose_under(Releases::After(20), 1), ["unknown"]);
+    let only_server = Site::of(
+        3,
+        |number| json!({format!("node-role.kubernetes.io/{}", ["master", "a", "b"][number]): ""}),
+    );
+    assert_eq!(only_server.run("a", 0, 30, "").lose_under(Releases::After(20), 1), ["stranded"]);
+}
+
+#[test]
+fn a_fencer_counts_only_if_it_survives_and_covers_the_node() {
+    let under = |runs_on: &str, covers: &str| {
+        let fencer = Fencer {
+            runs_on: Some(runs_on.into()),
+            after: 20,
+            waits_on_loss: true,
+            covers: [covers.into()].into(),
+        };
+        plain(3).run("a", 0, 30, "").lose_under(Releases::ByFencers(vec![fencer]), 1).remove(0)
+    };
+    assert_eq!([under("n1", "n0"), under("n0", "n0"), under("n1", "n2")], ["21±0", "85±0", "85±0"]);
 }

@@ -100,23 +100,25 @@ fn sound_the_alarm(view: &View, danger: &str) -> Step {
     view.tell(write, Reason::NeverOff, &message).into()
 }
 
+/// Each is told of as it comes back, since one that has no room elsewhere never does.
 fn follow(view: &View, release: &Release, holdings: &Holdings) -> Option<Write> {
+    let go_on_with =
+        |awaited| view.write(|record| record.release = Some(Release { mark: release.mark, awaited }));
+    let (not_back, back): (Vec<_>, Vec<_>) =
+        release.awaited.iter().cloned().partition(|each| holdings.not_back.contains(each));
+    if !back.is_empty() {
+        let rest =
+            if not_back.is_empty() { "That is all".into() } else { format!("Not yet: {}", few(&not_back)) };
+        let message = format!("Ready on other nodes: {}. {rest}.", few(&back));
+        return Some(view.tell(go_on_with(not_back), Reason::WorkloadsBack, &message));
+    }
     let age = view.memory.age(release.mark, view.now);
-    if release.awaited.is_empty() || (!holdings.not_back.is_empty() && age < FOLLOW) {
+    if not_back.is_empty() || age < FOLLOW {
         return None;
     }
-    let write =
-        view.write(|record| record.release = Some(Release { mark: release.mark, awaited: Vec::new() }));
-    Some(if holdings.not_back.is_empty() {
-        view.tell(write, Reason::WorkloadsBack, &format!("Ready on other nodes: {}.", few(&release.awaited)))
-    } else {
-        let message = format!(
-            "Not Ready {} s after the release: {}. Run: outlive why",
-            age.as_secs(),
-            few(&holdings.not_back)
-        );
-        view.tell(write, Reason::WorkloadsNotBack, &message)
-    })
+    let message =
+        format!("Not Ready {} s after the release: {}. Run: outlive why", age.as_secs(), few(&not_back));
+    Some(view.tell(go_on_with(Vec::new()), Reason::WorkloadsNotBack, &message))
 }
 
 fn switch_on(view: &View, look: &Look, devices: &Devices) -> First<Step> {

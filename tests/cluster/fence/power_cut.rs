@@ -80,7 +80,9 @@ fn workloads_come_back_unattended_when_the_forecast_says() {
     );
     eventually("the workloads are back", PATIENCE, || site.ready_on(|node| node != "a") == 3);
     println!("back {:.0?} after the cut, and forecast for 17 ±10 s", cut.elapsed());
-    site.await_told("a", "WorkloadsBack");
+    eventually("it has seen them all", PATIENCE, || {
+        site.status()["history"].to_string().contains("That is all")
+    });
     assert_says(&site.outlive("why"), "fencer: a is released: its taint goes once it is Ready in a new boot");
     assert_says(&site.outlive("status"), "fencer: a is released");
     assert_eq!(site.plugs[0].commands(), [false; 0], "it had not switched it off");
@@ -88,7 +90,9 @@ fn workloads_come_back_unattended_when_the_forecast_says() {
     site.plugs[0].set(true);
     site.await_told("a", "Returned");
     assert!(!site.is_released("a"));
-    assert_eq!(site.told("a"), ["Released", "WorkloadsBack", "Returned"]);
+    let mut told = site.told("a");
+    told.dedup();
+    assert_eq!(told, ["Released", "WorkloadsBack", "Returned"]);
     assert_says(&lab.kubectl("describe node a"), "outlive-fence It was silent and read Off, and is released");
     assert_eq!(survivor.metrics().sum("outlive_fence_events_total", &[("reason", "Released")]), 1.0);
 }

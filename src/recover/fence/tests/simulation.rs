@@ -12,7 +12,6 @@ use super::world::{FASTEST_BOOT, Ready, Run, Taint};
 use crate::recover::fence::config::Config;
 
 const QUICK: u64 = 1000;
-const SECONDS: u64 = 100;
 
 fn play(config: &Config, seed: u64, without: Option<Guard>) -> Result<Referee, Foul> {
     let mut rng = Rng::with_seed(seed);
@@ -20,7 +19,8 @@ fn play(config: &Config, seed: u64, without: Option<Guard>) -> Result<Referee, F
     let fault_every = rng.u32(3..20);
     let stall_every = rng.u32(4..200);
     let mut cut_until = None;
-    while site.world.now < SECONDS {
+    let seconds = rng.u64(30..100);
+    while site.world.now < seconds {
         if cut_until == Some(site.world.now) {
             restore_the_mains(&mut site);
             cut_until = None;
