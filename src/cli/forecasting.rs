@@ -113,6 +113,10 @@ impl Printing {
         }
         Ok(self.fail_on.status(forecast.workloads.iter().map(|row| level(row.fate.outcome)).max()))
     }
+
+    pub fn status_of(&self, outcome: Outcome) -> Status {
+        self.fail_on.status(Some(level(outcome)))
+    }
 }
 
 /// What an outcome counts as for `--fail-on`.

@@ -10,7 +10,8 @@ use super::forecasting::{Printing, TimerFlags, check_namespace, find_node};
 use super::{Scope, Status};
 use crate::api::{self};
 use crate::model::cluster::Cluster;
-use crate::predict::{Forecast, Index, ongoing};
+use crate::predict::{Forecast, Index, Outcome, ongoing};
+use crate::recover::fence::standing::Phase;
 use crate::report::fence;
 use crate::report::forecast::{paragraph, remarks, story};
 
@@ -48,20 +49,29 @@ impl Args {
                 find_node(&cluster, name)?;
             }
         }
+        let mut unnoticed = Vec::new();
         if let Some(overview) = self.fencer.overview(&api).await {
             let down: Vec<_> = forecast.nodes.iter().map(|cost| cost.name.as_str()).collect();
             forecast.fencer = fence::during_an_outage(&overview, &down, self.node.as_deref());
+            for (name, node) in overview.nodes() {
+                let is_asked_for = self.node.as_deref().is_none_or(|only| only == name);
+                if node.phase == Phase::Silent && !down.contains(&name) && is_asked_for {
+                    unnoticed.push(name.to_owned());
+                }
+            }
         }
-        let heading = self.heading(&cluster, &forecast);
-        self.printing.finish(&forecast, |colour| {
+        let heading = self.heading(&cluster, &forecast, &unnoticed);
+        let status = self.printing.finish(&forecast, |colour| {
             if !forecast.nodes.is_empty() || !forecast.workloads.is_empty() {
                 return story(&forecast, &heading, colour);
             }
             paragraph("", &format!("{heading}.")) + &remarks(&forecast)
-        })
+        })?;
+        Ok(if unnoticed.is_empty() { status } else { status.max(self.printing.status_of(Outcome::Unknown)) })
     }
 
-    fn heading(&self, cluster: &Cluster, forecast: &Forecast) -> String {
+    /// `unnoticed` are the nodes that only the fencer has found silent so far.
+    fn heading(&self, cluster: &Cluster, forecast: &Forecast, unnoticed: &[String]) -> String {
         let down: Vec<_> = forecast.nodes.iter().map(|cost| cost.name.as_str()).collect();
         let named = forecast.workloads.iter().map(|row| row.node.as_str());
         let deleted: BTreeSet<_> =
@@ -73,6 +83,7 @@ impl Args {
             _ => parts.push(format!("{} are not Ready", down.join(", "))),
         }
         parts.extend(deleted.iter().map(|name| format!("the Node {name} is gone")));
+        parts.extend(unnoticed.iter().map(|name| format!("{name} is silent, though it still shows Ready")));
         if !parts.is_empty() {
             return parts.join(", and ");
         }

@@ -31,7 +31,7 @@ impl Driver for Command {
 struct Run {
     status: Option<i32>,
     stdout: String,
-    /// Empty where the agent was given a password, which it may have printed in any spelling.
+    /// Empty where the agent was given a secret, which it may have printed in any spelling.
     last_words: String,
 }
 
@@ -66,6 +66,10 @@ async fn run(entry: &Command, credentials: &Credentials, action: &str) -> Result
     if let Some(login) = &login {
         input += &format!("username={}\npassword={}\n", login.user, login.password);
     }
+    for (key, name) in &entry.secret_options.0 {
+        input += &format!("{key}={}\n", credentials.line(name)?);
+    }
+    let knows_a_secret = login.is_some() || !entry.secret_options.0.is_empty();
     let mut command = tokio::process::Command::new(&entry.agent.0);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
     let mut agent = command.spawn().context("cannot run it")?;
@@ -77,7 +81,7 @@ async fn run(entry: &Command, credentials: &Credentials, action: &str) -> Result
     let output = agent.wait_with_output().await.context("cannot read its output")?;
     group.0 = None;
     let stderr = String::from_utf8_lossy(&output.stderr);
-    let last_words = stderr.lines().rfind(|line| !line.trim().is_empty()).filter(|_| login.is_none());
+    let last_words = stderr.lines().rfind(|line| !line.trim().is_empty()).filter(|_| !knows_a_secret);
     Ok(Run {
         status: output.status.code(),
         stdout: String::from_utf8_lossy(&output.stdout).into_owned(),

@@ -21,7 +21,10 @@ impl Credentials {
         let cannot_read = || format!("cannot read the credentials {}", quoted(name));
         let folder =
             self.folder.as_ref().with_context(|| format!("{}: set --credentials-dir", cannot_read()))?;
-        let bytes = std::fs::read(folder.join(name)).with_context(cannot_read)?;
+        let bytes = std::fs::read(folder.join(name));
+        let bytes = bytes.with_context(|| {
+            format!("{}, a key of the Secret or a file in {}", cannot_read(), folder.display())
+        })?;
         Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
     }
 

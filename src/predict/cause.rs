@@ -17,6 +17,7 @@ pub enum Cause {
     TaintQueue { margin: i64 },
     EvictedByRelease { at: i64 },
     FreedByRelease { at: i64 },
+    ReleasedByTheFencer,
     OutlastsRelease,
     MayReturnToDeadNode,
     NoController,
@@ -74,6 +75,7 @@ impl Cause {
             Self::TaintQueue { .. } => "taint-queue",
             Self::EvictedByRelease { .. } => "evicted-by-release",
             Self::FreedByRelease { .. } => "freed-by-release",
+            Self::ReleasedByTheFencer => "released-by-fencer",
             Self::OutlastsRelease => "outlasts-release",
             Self::MayReturnToDeadNode => "may-return-to-dead-node",
             Self::NoController => "no-controller",
@@ -143,6 +145,9 @@ impl fmt::Display for Cause {
             }
             Self::EvictedByRelease { at } => write!(out, "the node is released at {at} s, which evicts it"),
             Self::FreedByRelease { at } => write!(out, "the release at {at} s ends that wait within 20 s"),
+            Self::ReleasedByTheFencer => {
+                write!(out, "the fencer has released the node, so Kubernetes moves it within about 30 s")
+            }
             Self::OutlastsRelease => {
                 write!(out, "it tolerates every taint, so a release does not remove it either")
             }

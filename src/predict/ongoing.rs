@@ -13,7 +13,7 @@ use super::outage::{Outage, Timers};
 use super::remedy::Remedy;
 use super::simulation::play;
 use crate::model::failover::{FORCED_DETACH, Taint};
-use crate::model::object::node::Node;
+use crate::model::object::node::{Node, OUT_OF_SERVICE};
 
 /// How late a recovery may be before something that is not modelled must be in its way.
 const OVERDUE: i64 = 60;
@@ -43,6 +43,7 @@ pub fn why(index: &Index, timers: Timers, now: Timestamp, namespace: &str) -> Fo
     let mut forecast = Forecast::new(index, outage, casualties, namespace);
     for row in &mut forecast.workloads {
         if let Some(node) = cluster.node(&row.node) {
+            follow_the_fencer(row, node, now);
             bring_up_to_date(row, node, now.as_second() - silent_since(node, timers, now));
         }
     }
@@ -89,6 +90,20 @@ fn last_taint(index: &Index, down: &[usize], zone: usize) -> Option<Timestamp> {
         }
     }
     last
+}
+
+/// The fencer comes before Kubernetes' timers, so a timeline made of those says nothing any more.
+fn follow_the_fencer(row: &mut Row, node: &Node, now: Timestamp) {
+    let waits = row.fate.outcome == Outcome::Stuck || row.fate.seconds.is_some();
+    if !waits || !node.is_released_by_the_fencer() {
+        return;
+    }
+    let released_at = node.taint(OUT_OF_SERVICE, "NoExecute").and_then(|taint| taint.time_added);
+    row.fate = if released_at.is_some_and(|at| now.duration_since(at).as_secs() <= OVERDUE) {
+        Fate::untimed(Outcome::Recovers, Cause::ReleasedByTheFencer, None)
+    } else {
+        Fate::untimed(Outcome::Unknown, Cause::Overdue, Remedy::ListPods { namespace: row.namespace.clone() })
+    };
 }
 
 fn bring_up_to_date(row: &mut Row, node: &Node, silent_for: i64) {

@@ -38,6 +38,9 @@ fn transcript(lines: &[&str]) -> String {
 fn every_command_has_its_help() {
     assert_snapshot!("help", transcript(&["--help", "--version", "chekc"]));
     let commands = "check fix scan what-if why release status explain serve rewriter schema completions";
+    let of_fence =
+        ["status", "test", "pause", "resume", "check", "run"].map(|name| format!("fence {name} --help"));
+    assert_snapshot!("help-fence", transcript(&of_fence.each_ref().map(String::as_str)));
     for name in commands.split(' ') {
         assert_snapshot!(format!("help-{name}"), transcript(&[&format!("{name} --help")]));
     }
@@ -174,4 +177,12 @@ fn what_if_follows_its_flags_and_refuses_what_it_does_not_know() {
         "what-if edge-1 --from dump.yaml --grace-period soon",
     ];
     assert_snapshot!("what-if-flags", transcript(&lines));
+}
+
+#[test]
+fn fence_check_names_the_line_and_reads_a_file_however_it_was_saved() {
+    let good = "\u{feff}version: 1\r\nsuspectAfter: 10\r\nnodes:\r\n  a: {power: [tasmota: {url: 'http://plug'}]}\r\n";
+    let files = folder(&[("good.yaml", good), ("bad.yaml", "version: 1\nnodes:\n  a:\n    verfied: true\n")]);
+    let check = |name: &str| run(files.path(), &format!("fence check {name}"), "");
+    assert_snapshot!("fence-check", ["good.yaml", "bad.yaml", "absent.yaml"].map(check).concat());
 }

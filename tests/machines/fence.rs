@@ -55,7 +55,11 @@ fn await_the_fencer(site: &Site) {
         let status: Value =
             serde_json::from_str(&site.outlive("fence status -o json").stdout).unwrap_or_default();
         (0..2).all(|node| {
-            status["nodes"][node]["fenceable"] == true && status["nodes"][node]["notForceable"].is_null()
+            status["nodes"][node]["fenceable"] == true
+                && matches!(
+                    status["nodes"][node]["notForceable"]["code"].as_str(),
+                    None | Some("nothing-to-free")
+                )
         })
     });
 }

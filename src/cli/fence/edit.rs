@@ -14,7 +14,10 @@ const TRIES: usize = 20;
 pub async fn overview(store: &Store<'_>) -> Result<Overview> {
     let overview = store.overview().await.context("cannot read the fencer's reports")?;
     overview.with_context(|| {
-        format!("no fencer has run in namespace {}; install it with manifests/fence.yaml", store.namespace)
+        format!(
+            "no fencer has reported in namespace {0}. Apply manifests/fence.yaml, or see: kubectl get pods -n {0}",
+            store.namespace
+        )
     })
 }
 

@@ -14,7 +14,11 @@ use super::{Status, block_on};
 /// Release dead nodes unattended, on proof that they are off
 #[derive(clap::Args)]
 #[command(after_help = "The fencer is an add-on: kubectl apply -f manifests/fence.yaml
-docs/fence.md leads from a smart plug to enforce.")]
+docs/fence.md leads from a smart plug to enforce.
+
+Examples:
+  outlive fence status
+  outlive fence pause --for 2h")]
 pub struct Args {
     #[command(subcommand)]
     command: Command,

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use jiff::SignedDuration;
 
 use super::edit::{POLL, edit_state, overview};
@@ -10,8 +10,8 @@ use crate::api::fence::Store;
 use crate::cli::Status;
 use crate::cli::connection::{Connection, FencerHome};
 use crate::cli::output::{print, tell};
+use crate::recover::fence::hold::time;
 use crate::recover::fence::state;
-use crate::report::fence::time;
 use crate::report::forecast::paragraph;
 
 const LONGEST: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -53,9 +53,15 @@ impl Pause {
     pub async fn run(self) -> Result<Status> {
         let api = self.connection.open().await?;
         let store = self.fencer.store(&api);
-        let pause =
-            state::Pause { until: overview(&store).await?.clock + self.length, by: api.user_name().await };
+        let before = overview(&store).await?;
+        let pause = state::Pause { until: before.clock + self.length, by: api.user_name().await };
         set(&store, Some(&pause)).await?;
+        if let Some(earlier) = before.pause() {
+            print(paragraph(
+                "",
+                &format!("This replaces the pause by {} until {}.", earlier.by, time(earlier.until)),
+            ))?;
+        }
         let text = format!(
             "The fencer is paused until {}. To end that sooner: outlive fence resume",
             time(pause.until)
@@ -80,8 +86,6 @@ impl Resume {
             return Ok(Status::Clean);
         }
         set(&store, None).await?;
-        let runs = !overview(&store).await?.replicas.is_empty();
-        ensure!(runs, "the pause is ended, but no replica of the fencer runs");
         print("The pause is ended.\n")?;
         Ok(Status::Clean)
     }
@@ -94,6 +98,9 @@ async fn set(store: &Store<'_>, pause: Option<&state::Pause>) -> Result<()> {
         Ok(())
     })
     .await?;
+    if overview(store).await?.replicas.is_empty() {
+        tell("warning: no replica of the fencer runs");
+    }
     let written = Instant::now();
     while written.elapsed() < TIME_TO_SEE {
         if overview(store).await?.replicas.iter().all(|replica| replica.paused == pause.is_some()) {

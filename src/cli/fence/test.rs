@@ -11,7 +11,7 @@ use crate::cli::Status;
 use crate::cli::connection::{Connection, FencerHome};
 use crate::cli::output::print;
 use crate::recover::fence::overview::{Overview, has_a_device};
-use crate::recover::fence::standing::{NO_OTHER_REPLICA, Phase};
+use crate::recover::fence::standing::{NO_OTHER_REPLICA, Phase, Report};
 use crate::recover::fence::state::{Entry, Test};
 use crate::report::forecast::paragraph;
 use crate::text::{did_you_mean, quoted};
@@ -24,7 +24,7 @@ const LONGEST_GAP: Duration = Duration::from_secs(120);
 #[derive(clap::Args)]
 #[command(
     after_help = "This cuts the node's power, under observe too. The fencer runs the test, and ends it even if this
-command is stopped. With wrong wiring it cuts another machine's power for about half a minute.
+command is stopped. With wrong wiring it cuts another machine's power instead, which may need you to switch it on.
 Exit status: 0 passed, 1 failed, 2 not begun, or its end was not seen.
 
 Example:
@@ -46,8 +46,8 @@ impl Args {
         let api = self.connection.open().await?;
         let store = self.fencer.store(&api);
         let before = overview(&store).await?;
-        self.check(&before)?;
-        let asked = Test::Asked { until: before.clock + TIME_TO_BEGIN, by: api.user_name().await };
+        let wiring = self.check(&before)?;
+        let asked = Test::Asked { until: before.clock + TIME_TO_BEGIN, by: api.user_name().await, wiring };
         edit_state(&store, |state| {
             // A test that is under way is followed, and not begun again.
             let record = state.record_mut(&self.node);
@@ -60,18 +60,25 @@ impl Args {
         self.follow(&store, before.state.history).await
     }
 
-    fn check(&self, overview: &Overview) -> Result<()> {
+    /// Returns the wiring to test.
+    fn check(&self, overview: &Overview) -> Result<String> {
         ensure!(!overview.replicas.is_empty(), "no replica of the fencer runs");
         let name = &self.node;
-        let nodes = overview.nodes();
-        let unknown =
-            || format!("there is no node {}{}", quoted(name), did_you_mean(name, nodes.keys().copied()));
-        let node =
-            nodes.get(name.as_str()).filter(|node| node.phase != Phase::Missing).with_context(unknown)?;
+        let mut nodes = overview.nodes();
+        nodes.retain(|_, node| node.phase != Phase::Missing);
+        let unknown = || {
+            format!("the cluster has no node {}{}", quoted(name), did_you_mean(name, nodes.keys().copied()))
+        };
+        let node = nodes.get(name.as_str()).with_context(unknown)?;
         ensure!(has_a_device(node), "the configuration gives {name} no device");
         let is_alone = node.no_release.as_ref().is_some_and(|why| why.code == NO_OTHER_REPLICA);
         ensure!(!is_alone, "no replica of the fencer runs on another node than {name}");
-        Ok(())
+        let wiring_of = |replica: &Report| replica.nodes.get(name).and_then(|node| node.wiring.clone());
+        let is_agreed = overview.replicas.iter().all(|replica| wiring_of(replica) == node.wiring);
+        node.wiring
+            .clone()
+            .filter(|_| is_agreed)
+            .context("the new configuration has not reached every replica; try again in a minute")
     }
 
     async fn follow(&self, store: &Store<'_>, earlier: Vec<Entry>) -> Result<Status> {
@@ -89,34 +96,35 @@ impl Args {
                 last_seen = Instant::now();
             }
             let is_news = |entry: &&Entry| {
-                entry.node == *name && entry.reason == "SwitchFailed" && !earlier.contains(entry)
+                entry.node == *name
+                    && matches!(&*entry.reason, "TestStarted" | "SwitchFailed")
+                    && !earlier.contains(entry)
             };
-            let failures = overview.state.history.iter().filter(is_news).map(|entry| entry.message.clone());
+            let news = overview.state.history.iter().filter(is_news).map(|entry| entry.message.clone());
             let (line, status) = match &overview.state.record(name).test {
                 Some(Test::Asked { .. }) => continue,
-                Some(Test::SwitchedOff { .. }) => {
-                    (format!("Switching {name} off, and waiting until it is silent."), None)
-                }
+                Some(Test::SwitchedOff { .. }) => (format!("Waiting until {name} is silent."), None),
                 Some(Test::SwitchedOn { .. }) => {
-                    (format!("Switching {name} on, and waiting until it is back."), None)
+                    (format!("Switching on again, and waiting until {name} is back."), None)
                 }
                 Some(Test::Passed) => (
                     format!("Passed: its wiring is trusted. Now run: kubectl uncordon {name}"),
                     Some(Status::Clean),
                 ),
-                Some(Test::Failed { cause }) => {
-                    (format!("Failed: {cause}. {name} is not fenced."), Some(Status::Found))
-                }
+                Some(Test::Failed { cause }) => (format!("Failed: {cause}."), Some(Status::Found)),
                 Some(Test::Refused { cause }) => bail!("{name} was not switched: {cause}"),
                 None => bail!("the fencer's state was deleted, and {name} may be left off"),
             };
-            for line in failures.chain([line]) {
+            for line in news.chain([line]) {
                 if !told.contains(&line) {
                     print(paragraph("", &line))?;
                     told.push(line);
                 }
             }
-            if let Some(status) = status {
+            // So that `fence status` shows the end too.
+            let is_reported =
+                overview.nodes().get(name.as_str()).is_none_or(|node| node.phase != Phase::Testing);
+            if let Some(status) = status.filter(|_| is_reported) {
                 return Ok(status);
             }
         }

@@ -37,6 +37,8 @@ pub struct Replica {
     pub listen_again: Notify,
     pub looks: Semaphore,
     pub surveys: Semaphore,
+    /// The survey of a node that is heard, for which no other waits.
+    pub routine_survey: Semaphore,
     started: Instant,
     known: Mutex<Known>,
     events: Events,
@@ -71,6 +73,7 @@ impl Replica {
             listen_again: Notify::new(),
             looks: Semaphore::new(LOOKS_AT_ONCE),
             surveys: Semaphore::new(SURVEYS_AT_ONCE),
+            routine_survey: Semaphore::new(1),
             started: Instant::now(),
             known: Mutex::new(Known { memory: Memory::new(Config::default(), own_node), ..Known::default() }),
             events,

@@ -15,6 +15,7 @@ use crate::api::fence::holdings;
 use crate::api::fence::machine::{self, Version};
 use crate::power;
 use crate::recover::fence::config::Machine;
+use crate::recover::fence::device::Power;
 use crate::recover::fence::dossier::{Dossier, Look, Survey};
 use crate::recover::fence::hearing::Source;
 use crate::recover::fence::hold::Hold;
@@ -25,6 +26,8 @@ use crate::recover::fence::step::{Change, Step, Switch};
 
 const WHILE_CALM: Duration = Duration::from_secs(1);
 const WHILE_BUSY: Duration = Duration::from_millis(250);
+const SHORTEST_OUTLOOK: Duration = Duration::from_secs(60);
+const OUTLOOK_FOR_EACH_NODE: Duration = Duration::from_secs(2);
 /// Spreads the nodes' routine readings over time.
 const STAGGER: Duration = Duration::from_millis(20);
 
@@ -97,6 +100,9 @@ impl Worker {
     async fn take(&mut self, step: Step) -> Result<(), Error> {
         match step {
             Step::Wait(hold) => {
+                if hold == Hold::Heard {
+                    self.look_ahead().await;
+                }
                 self.publish(&hold);
                 sleep(if hold == Hold::Heard { WHILE_CALM } else { WHILE_BUSY }).await;
                 Ok(())
@@ -106,6 +112,15 @@ impl Worker {
             Step::Change { what, by } => self.change(what, by).await,
             Step::MarkPods => self.mark_pods().await,
             Step::Write(_) => self.write().await,
+            Step::Rescue => {
+                tracing::warn!(
+                    node = self.name,
+                    "no API server answers during its test, so its devices are switched on"
+                );
+                self.dossier.was_rescued = true;
+                let entries = (0..self.machine.power.len()).collect();
+                self.switch(Switch { to: Power::On, entries, by: Duration::MAX }).await
+            }
         }
     }
 
@@ -156,8 +171,24 @@ impl Worker {
         let awaited = release.map(|release| release.awaited).unwrap_or_default();
         let holdings =
             holdings::read(&replica.api(), &self.name, &awaited).await.map_err(|error| error.to_string());
+        if let Ok(holdings) = &holdings {
+            self.dossier.foresee(holdings, began);
+        }
         self.dossier.survey = Some(Survey { began, ended: replica.now(), holdings });
         Ok(())
+    }
+
+    /// Keeps the outlook current, so that what would hold a release back shows before the outage.
+    async fn look_ahead(&mut self) {
+        let replica = &self.replica;
+        let nodes = u32::try_from(replica.known().memory.config.nodes.len()).unwrap_or(u32::MAX);
+        let period = SHORTEST_OUTLOOK.max(OUTLOOK_FOR_EACH_NODE * nodes);
+        if self.dossier.outlook.as_ref().is_none_or(|outlook| replica.now() >= outlook.at + period)
+            && let Ok(_permit) = replica.routine_survey.try_acquire()
+            && let Ok(holdings) = holdings::read(&replica.api(), &self.name, &[]).await
+        {
+            self.dossier.foresee(&holdings, replica.now());
+        }
     }
 
     async fn change(&mut self, what: Change, by: Duration) -> Result<(), Error> {

@@ -5,6 +5,7 @@ use super::pod::Pod;
 use crate::model::ObjectKind;
 use crate::model::facts::HostUse;
 use crate::model::failover::{VolumeWait, job, statefulset};
+use crate::model::object::meta::INDEX_FAILURES;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Loss {
@@ -43,8 +44,10 @@ impl Cluster {
         }
         let obstacles = self.obstacles(pod);
         let mut host_paths = obstacles.host_ties.iter().filter(|tie| tie.is_host_path);
+        // Many operators wait for the old Pod, as a StatefulSet does.
+        let is_an_operators = !pod.view.is_ownerless_pod() && pod.view.known_owner().is_none();
         if let Some(data) = obstacles.host_tie(HostUse::Data)
-            && self.waits_for_a_release(pod)
+            && (self.waits_for_a_release(pod) || is_an_operators)
             && self.wanted_replicas(pod) != Some(0)
         {
             return Some(Loss { what: format!("its data in {}", data.label), comes_with_eviction: false });
@@ -53,7 +56,7 @@ impl Cluster {
             return None;
         }
         let what = if pod.view.is_ownerless_pod() {
-            "itself, as it has no controller".into()
+            "everything, as no controller recreates it".into()
         } else if self.is_the_last_try(pod) {
             "its Job's last try".into()
         } else if let Some(tie) = host_paths.next() {
@@ -68,6 +71,11 @@ impl Cluster {
         let Some(controller) = self.controller(pod).filter(|each| each.kind == ObjectKind::Job) else {
             return false;
         };
+        let failures_of_its_index =
+            pod.view.meta.annotations.get(INDEX_FAILURES).and_then(|count| count.parse().ok());
+        if controller.job.backoff_limit_per_index.is_some_and(|limit| failures_of_its_index >= Some(limit)) {
+            return true;
+        }
         let fails_with_it = |other: &&Pod| {
             other.node() == pod.node()
                 && !other.is_terminating()

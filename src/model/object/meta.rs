@@ -14,6 +14,8 @@ pub const MODE_LABEL: &str = "outlive.dev/mode";
 pub const POLICY_LABEL: &str = "outlive.dev/policy";
 /// On a workload or its template: the rules that it is exempt from.
 pub const IGNORE_ANNOTATION: &str = "outlive.dev/ignore";
+/// On a Pod of an indexed Job: how often its index has failed before.
+pub const INDEX_FAILURES: &str = "batch.kubernetes.io/job-index-failure-count";
 
 fields! {
     pub struct Meta {
@@ -96,8 +98,9 @@ impl<'de> Deserialize<'de> for Labels {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Annotations(Labels);
 
-const ANNOTATION_PREFIXES: [&str; 6] = [
+const ANNOTATION_PREFIXES: [&str; 7] = [
     "outlive.dev/",
+    INDEX_FAILURES,
     "helm.sh/hook",
     "kubernetes.io/config.mirror",
     "storageclass.kubernetes.io/",

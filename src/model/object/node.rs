@@ -51,6 +51,8 @@ fields! {
         pub kubelet_version: String,
         #[serde(rename = "bootID")]
         pub boot_id: String,
+        #[serde(rename = "systemUUID")]
+        pub system_uuid: String,
     }
 
     pub struct Condition {

@@ -32,6 +32,9 @@ async fn an_agent_gets_everything_on_its_input_and_its_words_never_carry_the_pas
     let expected =
         format!("0 arguments\naction=status\nip=bmc\nlanplus=1\nusername=admin\npassword={PASSWORD}\n");
     assert_eq!(bench.text("seen"), expected);
+    let entry = format!("command: {{agent: '{agent}', secretOptions: {{token: wrong}}}}");
+    bench.assert_no_proof(&entry, "exits with 1").await;
+    assert!(bench.text("seen").ends_with("\ntoken=admin:hunter2\n"));
 }
 
 #[tokio::test]

@@ -92,7 +92,7 @@ fn sound_the_alarm(view: &View, danger: &str) -> Step {
         return Hold::NeverOff.into();
     }
     let write = view.write(|record| {
-        record.distrusted = Some(view.machine.wiring.clone());
+        record.distrust(view.machine);
         record.told.push(Reason::NeverOff.name());
     });
     let message =

@@ -156,6 +156,9 @@ impl Config {
                 config.warnings.push(problem(&[key], cause));
             }
         }
+        if config.nodes.is_empty() {
+            config.warnings.push(problem(&["nodes"], "it lists no node, so none is fenced".into()));
+        }
         Ok(config)
     }
 

@@ -18,7 +18,7 @@ const WHILE_OFF: Duration = Duration::from_secs(2);
 pub fn next_step(memory: &Memory, node: &str, dossier: &Dossier, now: Duration) -> Step {
     match View::new(memory, node, dossier, now) {
         Ok(view) => decide(&view).unwrap_or_else(|first| first),
-        Err(hold) => Step::Wait(hold),
+        Err(hold) => trial::rescue(memory, node, dossier, now).unwrap_or(Step::Wait(hold)),
     }
 }
 

@@ -101,6 +101,9 @@ pub struct Command {
     pub agent: Word,
     #[serde(default)]
     pub options: Named<Word>,
+    /// Options whose values are in the Secret.
+    #[serde(default, rename = "secretOptions")]
+    pub secret_options: Named<FileName>,
     pub credentials: Option<FileName>,
 }
 
@@ -175,7 +178,10 @@ impl Device {
                     .into())
             }
             Device::Snmp(_) => Ok(()),
-            Device::Command(command) => command.options.0.keys().try_for_each(|key| check_option(key)),
+            Device::Command(command) => {
+                command.secret_options.0.keys().try_for_each(|key| check_option(key))?;
+                command.options.0.keys().try_for_each(|key| check_option(key).and(check_no_secret(key)))
+            }
         }
     }
 
@@ -220,8 +226,6 @@ fn check_option(key: &str) -> Result<(), String> {
             "is no name of a fence agent's option"
         } else if matches!(key, "action" | "option") {
             "is set by outlive: status, off or on"
-        } else if matches!(key, "password" | "passwd") {
-            "would stand in a ConfigMap; put USER:PASSWORD in the Secret, and name it with \"credentials\""
         } else if matches!(key, "missing_as_off" | "missing-as-off") {
             "would take a machine that cannot be found for one that is off"
         } else {
@@ -230,6 +234,19 @@ fn check_option(key: &str) -> Result<(), String> {
     Err(format!("the option {} {cause}", quoted(key)))
 }
 
+fn check_no_secret(key: &str) -> Result<(), String> {
+    let is_a_secret =
+        ["passw", "secret", "token", "community", "apikey", "api_key"].iter().any(|word| key.contains(word));
+    if is_a_secret && !key.ends_with("script") && !key.ends_with("file") {
+        return Err(format!(
+            "the option {} would stand in a ConfigMap; put it in the Secret, and name it under \"credentials\" or \"secretOptions\"",
+            quoted(key)
+        ));
+    }
+    Ok(())
+}
+
+/// A device that is distrusted is stored under this name, so it never changes.
 impl fmt::Display for Device {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::device::{Power, Reading};
 use super::holdings::Holdings;
+use crate::model::cluster::Loss;
 use crate::model::object::node::{Lease, Node};
 use crate::recover::heartbeat::Signs;
 
@@ -27,6 +28,14 @@ pub struct Survey {
     pub holdings: Result<Holdings, String>,
 }
 
+/// What the last survey says of a release that may come. It is for reports, and no step rests on it.
+#[derive(Debug, Clone)]
+pub struct Outlook {
+    pub at: Duration,
+    pub has_something_to_free: bool,
+    pub loss: Option<(String, Loss)>,
+}
+
 /// It belongs to one wiring.
 #[derive(Debug, Default)]
 pub struct Dossier {
@@ -34,8 +43,11 @@ pub struct Dossier {
     /// The Node has changed since the look, or may have.
     is_void: bool,
     pub survey: Option<Survey>,
-    /// When a device last read On, having read Off or nothing before. A plug that lost mains power is such a one.
+    /// When a device last read On, having read Off or nothing before, or for the first time. A plug that lost mains power is such a one.
     pub came_on: Option<Duration>,
+    pub outlook: Option<Outlook>,
+    /// Since the last look, the devices were switched on without a word from the API server.
+    pub was_rescued: bool,
     off_runs: Vec<Option<OffRun>>,
 }
 
@@ -65,7 +77,7 @@ impl Dossier {
         for (entry, reading) in look.readings.iter().enumerate() {
             match reading {
                 Ok(Power::On) => {
-                    if self.look.as_ref().is_some_and(|last| last.readings[entry] != Ok(Power::On)) {
+                    if self.look.as_ref().is_none_or(|last| last.readings[entry] != Ok(Power::On)) {
                         self.came_on = Some(look.ended);
                     }
                     self.off_runs[entry] = None;
@@ -76,6 +88,22 @@ impl Dossier {
         }
         self.look = Some(look);
         self.is_void = false;
+        self.was_rescued = false;
+    }
+
+    pub fn foresee(&mut self, holdings: &Holdings, at: Duration) {
+        let has_something_to_free = !holdings.waiting.is_empty();
+        self.outlook = Some(Outlook { at, has_something_to_free, loss: holdings.worst_loss().cloned() });
+    }
+
+    /// Since when every device has read Off, and never On.
+    pub fn off_since(&self) -> Option<Duration> {
+        self.off_runs
+            .iter()
+            .map(|run| Some(run.as_ref()?.since))
+            .collect::<Option<Vec<_>>>()?
+            .into_iter()
+            .max()
     }
 
     pub fn void_the_look(&mut self) {

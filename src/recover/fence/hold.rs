@@ -106,7 +106,7 @@ impl fmt::Display for Hold {
             Self::NoApiServer => write!(out, "no API server answers"),
             Self::StateUnread(cause) => write!(out, "the fencer's state cannot be read: {cause}"),
             Self::Paused { until } => {
-                write!(out, "the fencer is paused until {until:.0}; outlive fence resume ends that")
+                write!(out, "the fencer is paused until {}; outlive fence resume ends that", time(*until))
             }
             Self::Observing { would } => {
                 write!(out, "the fencer only observes; under enforce it would {would}")
@@ -139,17 +139,19 @@ impl fmt::Display for Hold {
                 write!(out, "its device reads Off, but a program there renewed the lease {lease} just now")
             }
             Self::NotYet { .. } => write!(out, "its device reads On; if it stays silent, it is switched off"),
-            Self::NothingToFree => write!(
-                out,
-                "its device reads On, and it holds nothing that waits for a release: Kubernetes moves its Pods itself"
-            ),
+            Self::NothingToFree => {
+                write!(out, "it holds nothing that waits for a release: Kubernetes moves its Pods itself")
+            }
             Self::ForcedWithinTheHour => write!(out, "it was told to switch off less than an hour ago"),
             Self::AnotherMachine(node) => {
                 write!(out, "{node} is being switched, and only one machine is at a time")
             }
             Self::TooFewNodes => write!(out, "one of two nodes cannot tell which of them is cut off"),
             Self::NoMajority { heard, nodes } => {
-                write!(out, "only {heard} of the {nodes} nodes are heard besides, which is no majority")
+                write!(
+                    out,
+                    "only {heard} of the {nodes} nodes are heard steadily besides, which is no majority"
+                )
             }
             Self::MayBeBooting { .. } => {
                 write!(
@@ -170,7 +172,9 @@ impl fmt::Display for Hold {
                 )
             }
             Self::Leftovers(leftovers) => write!(out, "it waits until these are gone: {}", few(leftovers)),
-            Self::StillDown => write!(out, "its taint goes once it is Ready in a new boot"),
+            Self::StillDown => {
+                write!(out, "its taint goes once it is Ready in a new boot; if it is off, switch it on")
+            }
             Self::NeverOff => write!(
                 out,
                 "it is back in the boot in which it was released, so it was never off: check the data on its \
@@ -190,4 +194,8 @@ pub fn few<T: ToString>(all: &[T]) -> String {
     const SHOWN: usize = 3;
     let shown = all.iter().take(SHOWN).map(T::to_string).collect::<Vec<_>>().join(", ");
     if all.len() > SHOWN { format!("{shown} and {} more", all.len() - SHOWN) } else { shown }
+}
+
+pub fn time(at: Timestamp) -> String {
+    at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
 }

@@ -71,6 +71,11 @@ impl Holdings {
         holdings
     }
 
+    /// The one that holds a release back for longest.
+    pub fn worst_loss(&self) -> Option<&(String, Loss)> {
+        self.losses.iter().min_by_key(|(_, loss)| loss.comes_with_eviction)
+    }
+
     pub fn has_pod(&self, namespace: &str, name: &str) -> bool {
         self.pods.iter().any(|pod| pod.name == name && pod.namespace == namespace)
     }

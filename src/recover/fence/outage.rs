@@ -27,6 +27,14 @@ pub fn next(view: &View) -> First<Step> {
     if view.silence(look) < view.config.suspect_after {
         return Ok(Step::Look);
     }
+    if let Some(lease) = holdings.as_ref().ok().and_then(|holdings| program_that_outlives_off(view, holdings))
+    {
+        return Ok(view
+            .distrust(&format!(
+                "Its devices read Off while a program there goes on renewing the lease {lease}"
+            ))
+            .into());
+    }
     let judged = holdings.and_then(|holdings| Ok((judge(view, look, holdings)?, holdings)));
     let silent = format!("It has been silent for {} s", view.silence(look).as_secs());
     match judged {
@@ -42,6 +50,13 @@ pub fn next(view: &View) -> First<Step> {
     }
 }
 
+/// A single late renewal only holds the release back. One this long after the devices read Off is proof.
+fn program_that_outlives_off(view: &View, holdings: &Holdings) -> Option<String> {
+    let off_since = view.dossier.off_since().filter(|_| !view.is_distrusted())?;
+    let since = off_since.max(view.pulse.quiet_since + view.config.suspect_after) + PROGRAMS_QUIET;
+    view.memory.hearing.program_on(view.name, |namespace, name| holdings.has_pod(namespace, name), since)
+}
+
 fn judge(view: &View, look: &Look, holdings: &Holdings) -> Result<Verdict, Hold> {
     view.check_not_paused()?;
     view.check_trust()?;
@@ -50,9 +65,7 @@ fn judge(view: &View, look: &Look, holdings: &Holdings) -> Result<Verdict, Hold>
         return Err(Hold::ReleasedByAnother);
     }
     // It holds a force back too, which would end the very Pod that is waited for.
-    if view.config.on_loss == OnLoss::Wait
-        && let Some((pod, loss)) = holdings.losses.iter().min_by_key(|(_, loss)| loss.comes_with_eviction)
-    {
+    if let Some((pod, loss)) = holdings.worst_loss().filter(|_| view.config.on_loss == OnLoss::Wait) {
         return Err(Hold::WouldLose { pod: pod.clone(), loss: loss.clone() });
     }
     if !look.all_read(Power::Off) {

@@ -47,7 +47,7 @@ impl Overview {
         replicas.sort_by_key(|report| std::cmp::Reverse(report.at));
         problems.extend(replicas.iter().flat_map(|report| report.problems.iter().cloned()));
         if replicas.is_empty() {
-            problems.insert("no replica of the fencer runs, so no node is fenced".into());
+            problems.insert("no replica of the fencer runs, so no node is fenced; see: kubectl get pods -A -l app.kubernetes.io/component=fence".into());
         } else if replicas.iter().any(|report| report.mode != replicas[0].mode) {
             problems.insert(
                 "the replicas differ in their mode; a new configuration takes a minute to reach each".into(),

@@ -40,6 +40,9 @@ pub struct Report {
 #[serde(rename_all = "camelCase")]
 pub struct Standing {
     pub phase: Phase,
+    /// As this replica's configuration has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wiring: Option<String>,
     /// `on`, `off`, or `mixed` for devices that differ; left out where one cannot be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub power: Option<String>,
@@ -48,6 +51,9 @@ pub struct Standing {
     /// Why it would not be released if it lost power now. The mode and a pause come on top.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub no_release: Option<Why>,
+    /// Why its release would come late.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delay: Option<Why>,
     /// Why else it would not be switched off if it hung now.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub no_force: Option<Why>,
@@ -169,9 +175,19 @@ impl Standing {
                 _ => "mixed".into(),
             }
         });
+        standing.wiring = Some(view.machine.wiring.clone());
         standing.no_release = check_release(&view).err().map(why);
-        if standing.no_release.is_none() && standing.phase != Phase::Released {
-            standing.no_force = force::check_the_node(&view, view.node).err().map(why);
+        if standing.no_release.is_some() || standing.phase == Phase::Released {
+            return standing;
+        }
+        standing.no_force = force::check_the_node(&view, view.node).err().map(why);
+        let Some(outlook) = &dossier.outlook else { return standing };
+        if !outlook.has_something_to_free {
+            standing.no_force.get_or_insert(why(Hold::NothingToFree));
+        }
+        if let Some((pod, loss)) = outlook.loss.clone().filter(|_| view.config.on_loss == OnLoss::Wait) {
+            let field = if loss.comes_with_eviction { &mut standing.delay } else { &mut standing.no_release };
+            *field = Some(why(Hold::WouldLose { pod, loss }));
         }
         standing
     }
@@ -194,7 +210,16 @@ impl Standing {
             };
         }
         let no_release = Some(Why::of(&Hold::NoDevice, memory));
-        Standing { phase, power: None, silent_since, no_release, no_force: None, waiting: None }
+        Standing {
+            phase,
+            wiring: None,
+            power: None,
+            silent_since,
+            no_release,
+            delay: None,
+            no_force: None,
+            waiting: None,
+        }
     }
 }
 

@@ -1,13 +1,15 @@
 //! What the replicas must agree on. It is stored as one object, and every write of it is conditional.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::config::Machine;
 use super::note::Note;
 use crate::model::cluster::Pod;
 use crate::model::object::meta::Meta;
+use crate::model::object::node::Node;
 
 const VERSION: u32 = 1;
 /// Events last an hour, and people watch `observe` for a week.
@@ -55,12 +57,11 @@ pub struct Devices {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Record {
-    /// The wiring that passed its test.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub tested: Option<String>,
-    /// The wiring that was shown to be wrong.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub distrusted: Option<String>,
+    pub tested: Option<Tested>,
+    /// The devices that were shown not to power it, by their names. No edit of an entry's other settings clears one.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub distrusted: BTreeSet<String>,
     /// A force within the last hour.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub forced: Option<Mark>,
@@ -77,6 +78,15 @@ pub struct Record {
     pub told: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub test: Option<Test>,
+}
+
+/// What passed a test. Other hardware that joins under the node's name may be on another socket.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tested {
+    wiring: String,
+    node_uid: String,
+    system_uuid: String,
 }
 
 /// A release whose Node and Pods are marked.
@@ -100,20 +110,10 @@ pub enum Test {
     Asked {
         until: Timestamp,
         by: String,
-    },
-    SwitchedOff {
-        mark: Mark,
         wiring: String,
-        boot: String,
-        heard: Vec<String>,
     },
-    SwitchedOn {
-        mark: Mark,
-        wiring: String,
-        boot: String,
-        tries: u32,
-        failure: Option<String>,
-    },
+    SwitchedOff(Trial),
+    SwitchedOn(Trial),
     Passed,
     /// Nothing was switched.
     Refused {
@@ -122,6 +122,27 @@ pub enum Test {
     Failed {
         cause: String,
     },
+}
+
+/// A test that is under way.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Trial {
+    /// Of the last switch.
+    pub mark: Mark,
+    pub wiring: String,
+    /// The boot of each node that was heard at the start, this one included.
+    pub boots: BTreeMap<String, String>,
+    pub tries_to_switch_on: u32,
+    pub failure: Option<Failure>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Failure {
+    pub cause: String,
+    /// Otherwise the test has shown nothing either way.
+    pub shows_wrong_wiring: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -188,15 +209,37 @@ impl State {
         for record in self.nodes.values() {
             marks.extend(record.forced);
             marks.extend(record.release.as_ref().map(|release| release.mark));
-            if let Some(Test::SwitchedOff { mark, .. } | Test::SwitchedOn { mark, .. }) = record.test {
-                marks.push(mark);
+            if let Some(Test::SwitchedOff(trial) | Test::SwitchedOn(trial)) = &record.test {
+                marks.push(trial.mark);
             }
         }
         marks
     }
 }
 
+impl Tested {
+    pub fn of(machine: &Machine, node: &Node) -> Tested {
+        Tested {
+            wiring: machine.wiring.clone(),
+            node_uid: node.metadata.uid.clone(),
+            system_uuid: node.status.node_info.system_uuid.clone(),
+        }
+    }
+}
+
 impl Record {
+    pub fn distrust(&mut self, machine: &Machine) {
+        self.tested = None;
+        self.distrusted.extend(machine.power.iter().map(ToString::to_string));
+    }
+
+    pub fn trust(&mut self, machine: &Machine, node: &Node) {
+        self.tested = Some(Tested::of(machine, node));
+        for device in &machine.power {
+            self.distrusted.remove(&device.to_string());
+        }
+    }
+
     pub fn is_under_test(&self) -> bool {
         matches!(self.test, Some(Test::Asked { .. } | Test::SwitchedOff { .. } | Test::SwitchedOn { .. }))
     }

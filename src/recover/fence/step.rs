@@ -22,6 +22,8 @@ pub enum Step {
     /// Mark the surveyed Pods as not ready.
     MarkPods,
     Write(Box<Write>),
+    /// Switch every device on, once, with no write before it.
+    Rescue,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

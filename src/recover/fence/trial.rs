@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use super::device::Power;
-use super::dossier::Look;
+use super::dossier::{Dossier, Look};
 use super::force;
 use super::hold::{Hold, few};
+use super::memory::Memory;
 use super::note::Reason;
-use super::state::{Mark, Test};
+use super::state::{Failure, Test, Trial};
 use super::step::{First, Step, Write};
 use super::view::{FRESH, View};
 
@@ -17,7 +18,6 @@ const TIME_TO_COME_ON: Duration = Duration::from_secs(20);
 const TRIES_TO_SWITCH_ON: u32 = 3;
 /// Where `bootGrace` is shorter.
 const TIME_TO_BOOT: Duration = Duration::from_secs(120);
-/// A node that the test switched off is silent no later than the others, give or take one heartbeat.
 const HEARTBEAT: Duration = Duration::from_secs(10);
 
 pub fn next(view: &View) -> First<Step> {
@@ -26,18 +26,31 @@ pub fn next(view: &View) -> First<Step> {
             Ok(end(view, Test::Refused { cause: "no replica of the fencer could begin in time".into() })
                 .into())
         }
-        Some(Test::Asked { by, .. }) => begin(view, by),
-        Some(Test::SwitchedOff { wiring, .. } | Test::SwitchedOn { wiring, .. })
-            if *wiring != view.machine.wiring =>
-        {
-            Ok(fail(view, wiring, "its entry changed during the test, and the old devices may be left off"))
+        Some(Test::Asked { by, wiring, .. }) if *wiring == view.machine.wiring => begin(view, by),
+        Some(Test::SwitchedOff(trial) | Test::SwitchedOn(trial)) if trial.wiring != view.machine.wiring => {
+            // A new configuration reaches the replicas at different times, so the other may still end the test.
+            if view.memory.age(trial.mark, view.now)
+                < view.config.suspect_after + time_to_boot(view) + TIME_TO_GO_OFF
+            {
+                return Ok(Hold::UnderTest.into());
+            }
+            Ok(fail(
+                view,
+                unproven("its entry changed during the test, and the old devices may be left off"),
+                &[],
+            ))
         }
-        Some(Test::SwitchedOff { mark, boot, heard, .. }) => await_silence(view, *mark, boot, heard),
-        Some(Test::SwitchedOn { mark, boot, tries, failure, .. }) => {
-            await_return(view, *mark, boot, *tries, failure)
-        }
-        _ => Ok(Hold::Heard.into()),
+        Some(Test::SwitchedOff(trial)) => await_silence(view, trial),
+        Some(Test::SwitchedOn(trial)) => await_return(view, trial),
+        _ => Ok(Hold::UnderTest.into()),
     }
+}
+
+/// With swapped plugs a test can cut the power of the only server. No write can then order it on again.
+pub fn rescue(memory: &Memory, node: &str, dossier: &Dossier, now: Duration) -> Option<Step> {
+    let Some(Test::SwitchedOff(trial)) = &memory.state().record(node).test else { return None };
+    let is_due = now >= memory.hearing.last_contact()? + TIME_TO_GO_OFF && !dossier.was_rescued;
+    (is_due && memory.config.nodes.get(node)?.wiring == trial.wiring).then_some(Step::Rescue)
 }
 
 fn begin(view: &View, by: &str) -> First<Step> {
@@ -55,17 +68,17 @@ fn begin(view: &View, by: &str) -> First<Step> {
         return Ok(Hold::UnderTest.into());
     }
     let heard = view.memory.hearing.nodes().filter(|(_, pulse)| view.hears(pulse));
-    let test = Test::SwitchedOff {
+    let trial = Trial {
         mark: view.mark(),
         wiring: view.machine.wiring.clone(),
-        boot: look.node.boot().into(),
-        heard: heard.map(|(node, _)| node.name().into()).collect(),
+        boots: heard.map(|(node, _)| (node.name().into(), node.boot().into())).collect(),
+        tries_to_switch_on: 0,
+        failure: None,
     };
-    let mut write = view.write(|record| record.test = Some(test));
+    let mut write = view.write(|record| record.test = Some(Test::SwitchedOff(trial)));
     write.switch = view.switch(Power::Off, look.entries_that_read(Power::On), look)?;
-    Ok(view
-        .tell(write, Reason::TestStarted, &format!("It is switched off, as {by} tests its wiring."))
-        .into())
+    let message = format!("Switching off {}, for a test by {by}.", few(&view.machine.power));
+    Ok(view.tell(write, Reason::TestStarted, &message).into())
 }
 
 fn check_the_start(view: &View, look: &Look, undrained: Result<Vec<String>, Hold>) -> Result<(), String> {
@@ -83,7 +96,8 @@ fn check_the_start(view: &View, look: &Look, undrained: Result<Vec<String>, Hold
     if look.node.boot().is_empty() {
         return Err("the node reports no boot ID, so its reboot could not be seen".into());
     }
-    let limits = view.check_readings(look).and(force::check_the_quorum(view, &look.node));
+    let limits =
+        view.check_readings(look).and(force::check_the_quorum(view, &look.node, &|pulse| view.hears(pulse)));
     limits.and(force::check_the_turn(view)).map_err(|hold| hold.to_string())?;
     match look.entries_that_read(Power::Off).first() {
         Some(&entry) => Err(format!("{} reads Off though the node runs", view.machine.power[entry])),
@@ -91,98 +105,121 @@ fn check_the_start(view: &View, look: &Look, undrained: Result<Vec<String>, Hold
     }
 }
 
-fn await_silence(view: &View, mark: Mark, boot: &str, heard: &[String]) -> First<Step> {
+fn await_silence(view: &View, trial: &Trial) -> First<Step> {
     let look = view.look_every(view.period())?;
     let suspect_after = view.config.suspect_after;
-    let silence = view.silence(look).min(view.memory.age(mark, look.began));
-    let failure = if look.all_read(Power::Off) && silence >= suspect_after + HEARTBEAT.min(suspect_after / 4)
-    {
-        fell_silent(view, heard)
-            .map(|others| format!("{others} fell silent too, and may hang on the same device"))
+    let silence = view.silence(look).min(view.memory.age(trial.mark, look.began));
+    let failure = if look.all_read(Power::Off) && silence >= suspect_after {
+        None
     } else if view.dossier.false_witness().is_some() {
-        Some("its device reads Off, but its heartbeats go on: that device powers something else".into())
-    } else if view.memory.age(mark, view.now) >= suspect_after + TIME_TO_GO_OFF {
+        Some(wrong("its device reads Off, but its heartbeats go on: that device powers something else"))
+    } else if view.memory.age(trial.mark, view.now) >= suspect_after + TIME_TO_GO_OFF {
         Some(match view.check_readings(look) {
-            Err(hold) => hold.to_string(),
-            Ok(()) if look.all_read(Power::Off) => "its device reads Off, but it did not fall silent".into(),
-            Ok(()) => {
-                "its device does not read Off: it ignored the command, or switched itself on again".into()
-            }
+            Err(hold) => unproven(&hold.to_string()),
+            Ok(()) if look.all_read(Power::Off) => unproven("its device was too slow to go off"),
+            Ok(()) => unproven("its device does not read Off: it ignored the command, or is on again"),
         })
     } else {
         return Ok(Hold::UnderTest.into());
     };
-    switch_on(view, look, boot, 1, failure)
+    switch_on(view, look, Trial { failure, ..trial.clone() })
 }
 
-fn fell_silent(view: &View, heard_before: &[String]) -> Option<String> {
-    let is_silent = |name: &&String| {
-        let pulse = view.memory.hearing.node(name).map(|(_, pulse)| pulse);
-        *name != view.name && pulse.is_some_and(|pulse| !view.hears(pulse))
-    };
-    let silent: Vec<_> = heard_before.iter().filter(is_silent).collect();
-    if silent.is_empty() { None } else { Some(few(&silent)) }
-}
-
-fn switch_on(view: &View, look: &Look, boot: &str, tries: u32, failure: Option<String>) -> First<Step> {
-    let wiring = view.machine.wiring.clone();
-    let test = Test::SwitchedOn { mark: view.mark(), wiring, boot: boot.into(), tries, failure };
-    let mut write = view.write(|record| record.test = Some(test));
+fn switch_on(view: &View, look: &Look, mut trial: Trial) -> First<Step> {
+    trial.mark = view.mark();
+    trial.tries_to_switch_on += 1;
+    let mut write = view.write(|record| record.test = Some(Test::SwitchedOn(trial)));
     let not_on = (0..look.readings.len()).filter(|&entry| look.readings[entry] != Ok(Power::On));
     write.switch = view.switch(Power::On, not_on.collect(), look)?;
     Ok(write.into())
 }
 
-fn await_return(view: &View, mark: Mark, boot: &str, tries: u32, failure: &Option<String>) -> First<Step> {
+fn await_return(view: &View, trial: &Trial) -> First<Step> {
     let look = view.look_every(view.period())?;
-    let wiring = &view.machine.wiring;
-    let age = view.memory.age(mark, view.now);
-    if !look.all_read(Power::On) {
-        if age < TIME_TO_COME_ON {
-            return Ok(Hold::UnderTest.into());
-        }
-        if tries < TRIES_TO_SWITCH_ON {
-            return switch_on(view, look, boot, tries + 1, failure.clone());
-        }
-        let earlier = failure.as_ref().map(|failure| format!("{failure}; and ")).unwrap_or_default();
-        return Ok(fail(
-            view,
-            wiring,
-            &format!("{earlier}its device does not read On again: switch it on by hand"),
-        ));
+    let age = view.memory.age(trial.mark, view.now);
+    let is_on = look.all_read(Power::On);
+    if !is_on && age >= TIME_TO_COME_ON && trial.tries_to_switch_on < TRIES_TO_SWITCH_ON {
+        return switch_on(view, look, trial.clone());
     }
-    if let Some(failure) = failure {
-        return Ok(fail(view, wiring, failure));
+    // Only by then is each other machine that lost power either silent or in a new boot.
+    if age < view.config.suspect_after || (!is_on && age < TIME_TO_COME_ON) {
+        return Ok(Hold::UnderTest.into());
     }
-    if look.node.boot() != boot && look.node.is_ready() {
-        let mut write = end(view, Test::Passed);
-        let record = write.state.record_mut(view.name);
-        record.tested = Some(wiring.clone());
-        record.distrusted = None;
-        let message = "Its devices switched it off and on again, so they are trusted.";
-        return Ok(view.tell(write, Reason::TestPassed, message).into());
-    }
+    let others = others_that_went_down(view, trial);
+    let is_rebooted = trial.boots.get(view.name).is_some_and(|boot| boot != look.node.boot());
     // A new boot renews its Lease before it posts its status, but not two heartbeats before.
     let is_long_back =
         view.pulse.quiet_since >= view.pulse.back_since + 2 * HEARTBEAT.min(view.config.suspect_after);
-    if look.node.boot() == boot && is_long_back && !view.is_silent() {
-        let cause =
-            "it is back in the same boot: the device cuts its network and not its power, or it has a battery";
-        return Ok(fail(view, wiring, cause));
-    }
-    if age >= view.config.boot_grace.max(TIME_TO_BOOT) {
-        let cause = format!(
-            "it is not back {} s after it was switched on; is it set to boot on power?",
+    let mut failure = if let Some(failure) = &trial.failure {
+        failure.clone()
+    } else if !others.is_empty() {
+        wrong("its device may power another machine too")
+    } else if !is_on {
+        unproven("it went off")
+    } else if is_rebooted && look.node.is_ready() {
+        return Ok(pass(view, look));
+    } else if !is_rebooted && is_long_back && !view.is_silent() {
+        wrong(
+            "it is back in the same boot: the device cuts its network and not its power, or it has a battery",
+        )
+    } else if age >= time_to_boot(view) {
+        unproven(&format!(
+            "it is not back {} s after it was switched on, so it may not boot on power",
             age.as_secs()
-        );
-        return Ok(fail(view, wiring, &cause));
+        ))
+    } else {
+        return Ok(Hold::UnderTest.into());
+    };
+    if !others.is_empty() {
+        failure = wrong(&format!(
+            "{}. Meanwhile {} went down, and is not fenced until it passes a test",
+            failure.cause,
+            few(&others)
+        ));
     }
-    Ok(Hold::UnderTest.into())
+    if !is_on {
+        failure.cause += ". Its device does not read On again: switch it on by hand";
+    }
+    Ok(fail(view, failure, &others))
 }
 
-fn fail(view: &View, wiring: &str, cause: &str) -> Step {
-    let mut write = end(view, Test::Failed { cause: cause.into() });
-    write.state.record_mut(view.name).distrusted = Some(wiring.into());
+fn others_that_went_down<'a>(view: &View, trial: &'a Trial) -> Vec<&'a String> {
+    let went_down = |(name, boot): &(&String, &String)| {
+        view.memory.hearing.node(name).is_some_and(|(node, pulse)| {
+            node.boot() != *boot || view.now >= pulse.quiet_since + view.config.suspect_after
+        })
+    };
+    trial.boots.iter().filter(went_down).map(|(name, _)| name).filter(|name| *name != view.name).collect()
+}
+
+fn time_to_boot(view: &View) -> Duration {
+    view.config.boot_grace.max(TIME_TO_BOOT)
+}
+
+fn wrong(cause: &str) -> Failure {
+    Failure { cause: cause.into(), shows_wrong_wiring: true }
+}
+
+fn unproven(cause: &str) -> Failure {
+    Failure { cause: cause.into(), shows_wrong_wiring: false }
+}
+
+fn pass(view: &View, look: &Look) -> Step {
+    let mut write = end(view, Test::Passed);
+    write.state.record_mut(view.name).trust(view.machine, &look.node);
+    view.tell(write, Reason::TestPassed, "Its devices switched it off and on again, so they are trusted.")
+        .into()
+}
+
+/// A node that went down with this one's device is not on its own alone, so its entry is wrong too.
+fn fail(view: &View, Failure { cause, shows_wrong_wiring }: Failure, others: &[&String]) -> Step {
+    let mut write = end(view, Test::Failed { cause: cause.clone() });
+    if shows_wrong_wiring {
+        write.state.record_mut(view.name).distrust(view.machine);
+    }
+    for (name, machine) in view.config.nodes.iter().filter(|(name, _)| others.contains(name)) {
+        write.state.record_mut(name).distrust(machine);
+    }
     view.tell(write, Reason::TestFailed, &format!("The test of its wiring failed: {cause}.")).into()
 }
 

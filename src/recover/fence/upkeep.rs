@@ -23,19 +23,18 @@ fn distrust(view: &View, look: &Look) -> Option<Write> {
     if view.is_distrusted() || view.record.is_under_test() {
         return None;
     }
-    let evidence = if let Some(entry) = view.dossier.false_witness() {
-        format!("{} reads Off while the node's heartbeats go on", view.machine.power[entry])
+    if let Some(entry) = view.dossier.false_witness() {
+        Some(
+            view.distrust(&format!(
+                "{} reads Off while the node's heartbeats go on",
+                view.machine.power[entry]
+            )),
+        )
     } else if view.is_own_node() && look.all_read(Power::Off) {
-        "its devices read Off while a replica of the fencer runs on it".into()
+        Some(view.distrust("Its devices read Off while a replica of the fencer runs on it"))
     } else {
-        return None;
-    };
-    let message = format!(
-        "{evidence}. The node will not be fenced until its wiring is put right and passes: outlive fence test {}",
-        view.name
-    );
-    let write = view.write(|record| record.distrusted = Some(view.machine.wiring.clone()));
-    Some(view.tell(write, Reason::WiringWrong, &message))
+        None
+    }
 }
 
 /// Only a machine that is seen to go off in its turn counts as switched off by the fencer. Later, it may have been
@@ -93,7 +92,7 @@ fn end_the_outage(view: &View) -> Option<Write> {
     let has_told = |reason: Reason| view.record.told.contains(&reason.name());
     let message = if has_told(Reason::WouldRelease) || has_told(Reason::WouldSwitchOff) {
         format!(
-            "It is heard again. Under enforce, its taint would go after {} s of Ready in a new boot.",
+            "It is heard again. Had it been released, its taint would go after {} s of Ready in a new boot.",
             view.config.return_after.as_secs()
         )
     } else {

@@ -10,7 +10,7 @@ use super::hold::Hold;
 use super::holdings::Holdings;
 use super::memory::Memory;
 use super::note::{Note, Reason};
-use super::state::{Record, State};
+use super::state::{Record, State, Tested};
 use super::step::{Change, First, Step, Switch, Write};
 use crate::model::object::node::Node;
 use crate::text::clip;
@@ -116,13 +116,15 @@ impl<'a> View<'a> {
     }
 
     pub fn is_distrusted(&self) -> bool {
-        self.record.distrusted.as_ref() == Some(&self.machine.wiring)
+        let distrusted = &self.record.distrusted;
+        !distrusted.is_empty()
+            && self.machine.power.iter().any(|device| distrusted.contains(&device.to_string()))
     }
 
     pub fn check_trust(&self) -> Result<(), Hold> {
         if self.is_distrusted() {
             Err(Hold::Distrusted { node: self.name.into() })
-        } else if self.machine.verified || self.record.tested.as_ref() == Some(&self.machine.wiring) {
+        } else if self.machine.verified || self.record.tested == Some(Tested::of(self.machine, self.node)) {
             Ok(())
         } else {
             Err(Hold::Untested { node: self.name.into() })
@@ -143,6 +145,15 @@ impl<'a> View<'a> {
             Some(pause) => Err(Hold::Paused { until: pause.until }),
             None => Ok(()),
         }
+    }
+
+    /// `evidence` says what showed that a device does not power the node.
+    pub fn distrust(&self, evidence: &str) -> Write {
+        let message = format!(
+            "{evidence}. The node will not be fenced until its wiring is put right and passes: outlive fence test {}",
+            self.name
+        );
+        self.tell(self.write(|record| record.distrust(self.machine)), Reason::WiringWrong, &message)
     }
 
     /// `would` is what it is about to do, such as "release it".

@@ -31,6 +31,7 @@ struct Node<'a> {
     fenceable: bool,
     not_fenceable: Option<Reason<'a>>,
     not_forceable: Option<Reason<'a>>,
+    delayed: Option<Reason<'a>>,
     waiting: Option<Reason<'a>>,
 }
 
@@ -84,6 +85,7 @@ fn node<'a>(name: &'a str, standing: &'a Standing, idle: Option<Reason<'a>>) -> 
         fenceable: not_fenceable.is_none(),
         not_fenceable,
         not_forceable: reason(&standing.no_force).or(not_fenceable),
+        delayed: reason(&standing.delay),
         waiting: reason(&standing.waiting),
     }
 }

@@ -4,14 +4,13 @@ use jiff::Timestamp;
 
 use crate::predict::Cost;
 use crate::recover::fence::config::Mode;
-use crate::recover::fence::hold::few;
+use crate::recover::fence::hold::{few, time};
 use crate::recover::fence::overview::Overview;
 use crate::recover::fence::standing::{Phase, Standing, Why};
 use crate::text::count;
 
-pub fn time(at: Timestamp) -> String {
-    at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
-}
+/// The codes of waits that need no person.
+const ENDS_BY_ITSELF: [&str; 3] = ["switching-off", "another-machine", "nothing-to-free"];
 
 pub fn headline(overview: &Overview) -> String {
     let replicas = count(overview.replicas.len(), "replica");
@@ -36,7 +35,8 @@ pub fn sentence(why: &Why, clock: Timestamp) -> String {
 }
 
 /// What happens to a node that is not simply heard.
-pub fn progress(name: &str, node: &Standing, clock: Timestamp) -> Option<String> {
+pub fn progress(overview: &Overview, name: &str, node: &Standing) -> Option<String> {
+    let clock = overview.clock;
     let state = match (node.phase, node.silent_since) {
         (Phase::Heard | Phase::Missing, _) => return None,
         (Phase::Testing, _) => return Some(format!("the wiring of {name} is being tested")),
@@ -50,6 +50,17 @@ pub fn progress(name: &str, node: &Standing, clock: Timestamp) -> Option<String>
         (Phase::Silent, None) => "is silent, and not released".into(),
     };
     Some(match node.waiting.as_ref().or(node.no_release.as_ref()) {
+        Some(why) if why.due.is_some() && overview.mode() == Some(Mode::Observe) => {
+            format!("{name} {state}. The fencer only observes. Were it enforcing: {}", sentence(why, clock))
+        }
+        Some(why)
+            if node.phase == Phase::Silent && why.due.is_none() && !ENDS_BY_ITSELF.contains(&&*why.code) =>
+        {
+            format!(
+                "{name} {state}: {}. By hand, once you know that it is off: outlive release {name} --powered-off",
+                why.text
+            )
+        }
         Some(why) => format!("{name} {state}: {}", sentence(why, clock)),
         None => format!("{name} {state}; the fencer is about to decide"),
     })
@@ -60,7 +71,7 @@ pub fn in_brief(overview: &Overview) -> Vec<String> {
     let nodes = overview.nodes();
     let mut lines = vec![headline(overview)];
     lines.extend(overview.problems.iter().cloned());
-    lines.extend(nodes.iter().filter_map(|(name, node)| progress(name, node, overview.clock)));
+    lines.extend(nodes.iter().filter_map(|(name, node)| progress(overview, name, node)));
     let unfenced: Vec<_> =
         nodes.iter().filter(|(_, node)| node.no_release.is_some()).map(|(name, _)| name).collect();
     if !unfenced.is_empty() {
@@ -73,7 +84,7 @@ pub fn in_brief(overview: &Overview) -> Vec<String> {
 pub fn during_an_outage(overview: &Overview, down: &[&str], only: Option<&str>) -> Vec<String> {
     let mut lines = Vec::new();
     for (name, node) in overview.nodes().iter().filter(|(name, _)| only.is_none_or(|only| only == **name)) {
-        match progress(name, node, overview.clock) {
+        match progress(overview, name, node) {
             Some(line) => lines.push(line),
             None if down.contains(name) => {
                 lines.push(format!("the heartbeats of {name} arrive, so it is left alone"))

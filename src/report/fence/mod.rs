@@ -5,7 +5,7 @@ mod lines;
 mod text;
 
 pub use json::json;
-pub use lines::{during_an_outage, in_a_forecast, in_brief, time};
+pub use lines::{during_an_outage, in_a_forecast, in_brief};
 pub use text::text;
 
 const LIMITS: [&str; 3] = [

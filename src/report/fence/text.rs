@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use comfy_table::{Table, presets};
 
 use super::LIMITS;
-use super::lines::{headline, progress, time};
+use super::lines::{headline, progress};
 use crate::recover::fence::config::Mode;
-use crate::recover::fence::hold::few;
+use crate::recover::fence::hold::{few, time};
 use crate::recover::fence::overview::Overview;
 use crate::recover::fence::standing::{Phase, Standing};
 use crate::report::forecast::paragraph;
@@ -21,9 +21,7 @@ pub fn text(overview: &Overview, entries: usize) -> String {
     let warnings: BTreeSet<_> = overview.replicas.iter().flat_map(|replica| &replica.warnings).collect();
     out.extend(warnings.into_iter().map(|warning| paragraph("warning: ", warning)));
     out.extend(
-        nodes
-            .iter()
-            .filter_map(|(name, node)| Some(paragraph("now: ", &progress(name, node, overview.clock)?))),
+        nodes.iter().filter_map(|(name, node)| Some(paragraph("now: ", &progress(overview, name, node)?))),
     );
     if !nodes.is_empty() {
         out += &format!("\n{}\n", table(overview, &nodes));
@@ -48,11 +46,12 @@ fn table(overview: &Overview, nodes: &BTreeMap<&str, Standing>) -> String {
         "IF IT HANGS",
     ]);
     for (name, node) in nodes {
+        let late = if node.delay.is_some() { " late" } else { "" };
         let (on_loss, on_hang) = match (node.phase, &node.no_release, &node.no_force) {
             (Phase::Silent | Phase::Released | Phase::Missing, ..) => ("-".into(), "-".into()),
             (_, Some(_), _) => ("not fenced".into(), "not fenced".into()),
-            (_, None, Some(_)) => (format!("{verb} released"), "is left on".into()),
-            (_, None, None) => (format!("{verb} released"), format!("{verb} switched off")),
+            (_, None, Some(_)) => (format!("{verb} released{late}"), "is left on".into()),
+            (_, None, None) => (format!("{verb} released{late}"), format!("{verb} switched off{late}")),
         };
         table.add_row([
             &clip(name, 36),
@@ -67,19 +66,22 @@ fn table(overview: &Overview, nodes: &BTreeMap<&str, Standing>) -> String {
 
 /// Nodes with the same hindrance share a line.
 fn hindrances(nodes: &BTreeMap<&str, Standing>) -> String {
-    let mut names_by_hindrance: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+    let mut lines: Vec<(&str, &str, Vec<&str>)> = Vec::new();
     for (name, node) in nodes {
-        let hindrance = match (&node.no_release, &node.no_force) {
-            (Some(why), _) => ("not fenced", &why.text),
-            (None, Some(why)) if node.phase == Phase::Heard => ("left on", &why.text),
-            _ => continue,
-        };
-        names_by_hindrance.entry(hindrance).or_default().push(name);
+        let is_heard = node.phase == Phase::Heard;
+        for (effect, why) in [
+            ("not fenced: ", node.no_release.as_ref()),
+            ("late: ", node.delay.as_ref().filter(|_| is_heard)),
+            ("left on: ", node.no_force.as_ref().filter(|_| is_heard && node.no_release.is_none())),
+        ] {
+            let Some(why) = why else { continue };
+            match lines.iter_mut().find(|(each, text, _)| *each == effect && *text == why.text) {
+                Some((.., names)) => names.push(name),
+                None => lines.push((effect, &why.text, vec![name])),
+            }
+        }
     }
-    let line = |((effect, why), names): (&(&str, &String), &Vec<&str>)| {
-        paragraph(&format!("{effect}: "), &format!("{}: {why}", few(names)))
-    };
-    names_by_hindrance.iter().rev().map(line).collect()
+    lines.iter().map(|(effect, text, names)| paragraph(effect, &format!("{}: {text}", few(names)))).collect()
 }
 
 fn history(overview: &Overview, entries: usize) -> String {

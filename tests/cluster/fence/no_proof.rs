@@ -10,7 +10,7 @@ fn a_device_that_hangs_is_no_proof_and_delays_no_other_and_a_bare_pod_holds_its_
     let site = Site::new("mode: enforce");
     site.lab.apply("plant", BARE).ok();
     let replica = site.lab.fencer(OUTLIVE, "");
-    site.await_status("/nodes/2/fenceable", true);
+    site.await_status("/nodes/2/delayed/code", "would-lose");
     assert_says(&site.outlive("what-if c"), "it releases c only at 356 s");
 
     site.plugs[0].set_hanging(true);
@@ -19,9 +19,12 @@ fn a_device_that_hangs_is_no_proof_and_delays_no_other_and_a_bare_pod_holds_its_
     site.await_status("/nodes/0/waiting/code", "device-unreadable");
     site.await_status("/nodes/2/waiting/code", "would-lose");
     assert!(!site.is_released("a") && !site.is_released("c"));
+    let why = site.outlive("why a");
+    assert_says(&why, "outlive release a --powered-off");
+    assert!(!why.stdout.contains("a is Ready"), "{why}");
     assert_eq!(replica.metrics().sum("outlive_fence_node_releasable", &[("node", "a")]), 0.0);
     assert_eq!(replica.metrics().sum("outlive_fence_node_releasable", &[("node", "c")]), 1.0);
-    assert_says(&site.outlive("fence status"), "Pod plant/bare would lose itself");
+    assert_says(&site.outlive("fence status"), "Pod plant/bare would lose everything");
 
     // As Kubernetes' own eviction would, minutes later.
     site.lab.kubectl("delete pod bare -n plant --wait=false").ok();

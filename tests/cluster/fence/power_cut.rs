@@ -78,11 +78,14 @@ fn workloads_come_back_unattended_when_the_forecast_says() {
         ready["status"] == "Unknown" && ready["message"].as_str().unwrap().contains("outlive fence"),
         "{ready}"
     );
+    let why = site.outlive("why");
+    assert!(!why.stdout.contains("stuck") && !why.stdout.contains("toleration 300 s"), "{why}");
     eventually("the workloads are back", PATIENCE, || site.ready_on(|node| node != "a") == 3);
     println!("back {:.0?} after the cut, and forecast for 17 ±10 s", cut.elapsed());
     eventually("it has seen them all", PATIENCE, || {
         site.status()["history"].to_string().contains("That is all")
     });
+    site.await_status("/nodes/0/waiting/code", "still-down");
     assert_says(&site.outlive("why"), "fencer: a is released: its taint goes once it is Ready in a new boot");
     assert_says(&site.outlive("status"), "fencer: a is released");
     assert_eq!(site.plugs[0].commands(), [false; 0], "it had not switched it off");

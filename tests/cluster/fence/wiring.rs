@@ -14,14 +14,14 @@ fn only_a_test_that_passed_for_this_very_entry_makes_it_proof() {
     configure(&[("a", b), ("b", a), ("c", c)]);
     let _replica = site.lab.fencer(OUTLIVE, "");
     site.await_status("/nodes/0/notFenceable/code", "untested");
-    assert_says(&site.outlive("fence test cc"), "there is no node");
+    assert_says(&site.outlive("fence test cc"), "the cluster has no node");
     let undrained = site.outlive("fence test a");
     assert_says(&undrained, "kubectl drain a");
     assert_eq!((undrained.status, b.commands().len()), (Some(2), 0));
 
     site.lab.kubectl("cordon a c").ok();
     let swapped = site.outlive("fence test a");
-    assert_says(&swapped, "that device powers something else");
+    assert_says(&swapped, "that device powers something else. Meanwhile b went down");
     assert_eq!((swapped.status, b.commands()), (Some(1), vec![false, true]));
     assert!(!site.is_released("a") && !site.is_released("b"));
 

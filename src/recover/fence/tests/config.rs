@@ -48,6 +48,7 @@ fn a_bad_entry_is_refused_with_its_line_and_without_its_password() {
         ("redfish: {url: 'http://bmc', caFile: ca.crt}", "verify nothing over http"),
         ("snmp: {address: pdu, credentials: pdu}", "either"),
         ("command: {agent: x, options: {password: hunter2}}", "in the Secret"),
+        ("command: {agent: x, options: {snmp_priv_passwd: hunter2}}", "secretOptions"),
         ("command: {agent: x, options: {action: reboot}}", "set by outlive"),
         ("command: {agent: x, options: {ip: \"a\\naction=off\"}}", "on one line"),
         ("{}", "exactly one of"),
@@ -88,7 +89,7 @@ fn one_device_cannot_serve_two_nodes_however_it_is_spelt() {
 }
 
 #[test]
-fn timers_shorter_than_a_late_heartbeat_draw_a_warning() {
+fn timers_shorter_than_a_late_heartbeat_and_no_nodes_draw_a_warning() {
     let warnings = Config::parse("version: 1\nsuspectAfter: 10\nforceAfter: 20").unwrap().warnings;
-    assert_eq!(warnings.iter().map(|warning| warning.line).collect::<Vec<_>>(), [2, 3]);
+    assert_eq!(warnings.iter().map(|warning| warning.line).collect::<Vec<_>>(), [2, 3, 1]);
 }

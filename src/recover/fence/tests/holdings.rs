@@ -12,6 +12,8 @@ const CONTROLLERS: &str = "
 {apiVersion: batch/v1, kind: Job, metadata: {name: last, namespace: shop}, spec: {backoffLimit: 0}}
 ---
 {apiVersion: batch/v1, kind: Job, metadata: {name: first, namespace: shop}, spec: {backoffLimit: 6}}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: indexed, namespace: shop}, spec: {backoffLimitPerIndex: 1}}
 ";
 const HOST_PATH: &str = "volumes: [{name: v, hostPath: {path: /srv/data}}]";
 
@@ -43,6 +45,7 @@ fn only_what_a_release_would_really_lose_holds_it() {
         ("apps/v1 StatefulSet db", HOST_PATH, "Running", true, Some(false)),
         ("apps/v1 StatefulSet db", "tolerations: [{operator: Exists}]", "Running", false, None),
         ("apps/v1 DaemonSet agent", HOST_PATH, "Running", false, None),
+        ("example.com/v1 Database db", HOST_PATH, "Running", false, Some(false)),
         ("batch/v1 Job last", "", "Running", false, Some(true)),
         ("batch/v1 Job first", "", "Running", false, None),
         ("", "", "Running", false, Some(true)),
@@ -65,4 +68,15 @@ fn a_workload_is_back_only_with_a_ready_pod_on_another_node() {
     assert!(is_back("b", "apps/v1 StatefulSet db"));
     assert!(!is_back("a", "apps/v1 StatefulSet db"));
     assert!(!is_back("b", "apps/v1 ReplicaSet web"));
+}
+
+#[test]
+fn an_index_of_a_job_has_a_last_try_of_its_own() {
+    let is_lost = |failures: u32| {
+        let annotated =
+            format!("name: p, annotations: {{batch.kubernetes.io/job-index-failure-count: '{failures}'}}");
+        let pod = pod("a", "batch/v1 Job indexed", "", "Running").replace("name: p", &annotated);
+        Holdings::of(&cluster(&(CONTROLLERS.to_owned() + &pod)), "a", &[]).worst_loss().is_some()
+    };
+    assert_eq!([is_lost(0), is_lost(1)], [false, true]);
 }

@@ -6,4 +6,5 @@ mod scenes;
 mod simulation;
 mod site;
 mod stored;
+mod trials;
 mod world;

@@ -214,6 +214,10 @@ impl Replica {
                     self.workers[number].hold = Some(hold);
                     return false;
                 }
+                Step::Rescue => {
+                    self.workers[number].dossier.was_rescued = true;
+                    Next::Switch(Switch { to: Power::On, entries: vec![0], by: Duration::MAX })
+                }
                 _ if !self.reaches_the_api(world) => return false,
                 Step::Look => {
                     let node = self.as_shown(&machine.node);
@@ -311,7 +315,9 @@ impl Replica {
     }
 
     fn switch(&self, world: &mut World, referee: &mut Referee, number: usize, to: Power) -> Result<(), Foul> {
-        if to == Power::Off {
+        if world.state.record(&world.machines[number].name).is_under_test() {
+            // The operator has asked for it.
+        } else if to == Power::Off {
             // An outage that ended after the reading came too late to be known.
             let awake_since = if self.awake_since + 5 > world.now { self.started } else { self.awake_since };
             let boot_may_have_begun = awake_since.max(self.workers[number].last_not_on);

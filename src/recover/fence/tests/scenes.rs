@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use super::referee::{BOOT_GRACE, FORCE_AFTER, SUSPECT_AFTER};
 use super::site::{self, Site};
-use super::world::{Ready, Taint};
+use super::world::{Event, Ready, Taint};
+use crate::model::object::node::Lease;
 use crate::recover::fence::config::{Config, Mode};
 use crate::recover::fence::state::Pause;
 
 /// Two replicas have heard all its nodes, and n0 has just sent a heartbeat.
-fn site_with(nodes: usize, servers: &[usize], edit: impl FnOnce(&mut Config)) -> Site {
+pub fn site_with(nodes: usize, servers: &[usize], edit: impl FnOnce(&mut Config)) -> Site {
     let mut config = site::config();
     edit(&mut config);
     let mut site = Site::new(config, nodes, servers, None);
@@ -25,21 +26,21 @@ fn site() -> Site {
 }
 
 impl Site {
-    fn run(&mut self, seconds: u64) {
+    pub fn run(&mut self, seconds: u64) {
         for _ in 0..seconds {
             self.tick(|| 0).unwrap();
         }
     }
 
-    fn told(&self) -> Vec<&str> {
+    pub fn told(&self) -> Vec<&str> {
         self.world.state.history.iter().map(|entry| entry.reason.as_str()).collect()
     }
 
-    fn hold(&self, machine: usize) -> &'static str {
+    pub fn hold(&self, machine: usize) -> &'static str {
         self.replicas[0].workers[machine].hold.as_ref().unwrap().code()
     }
 
-    fn is_released(&self) -> bool {
+    pub fn is_released(&self) -> bool {
         self.world.machines[0].stored().taint.is_some()
     }
 }
@@ -173,4 +174,44 @@ fn anothers_taint_stays() {
     site.world.switch(0, true);
     site.run(60);
     assert_eq!((site.hold(0), site.is_released()), ("released-by-another", true));
+}
+
+#[test]
+fn the_last_node_to_come_back_from_a_network_outage_gets_all_of_force_after() {
+    let mut site = site();
+    site.world.machines.iter_mut().for_each(|machine| machine.cut_off = true);
+    site.run(FORCE_AFTER + 10);
+    site.world.machines.iter_mut().skip(1).for_each(|machine| machine.cut_off = false);
+    site.run(FORCE_AFTER);
+    assert_eq!((site.hold(0), site.world.plugs[0].is_on), ("no-majority", true));
+    site.run(5);
+    assert!(!site.world.plugs[0].is_on);
+}
+
+#[test]
+fn the_first_node_to_fall_silent_in_a_network_outage_is_not_forced() {
+    let mut site = site_with(5, &[], |config| config.suspect_after = config.force_after);
+    site.world.machines[0].cut_off = true;
+    site.run(3);
+    site.world.machines.iter_mut().for_each(|machine| machine.cut_off = true);
+    site.run(60);
+    assert!(site.world.plugs.iter().all(|plug| plug.is_on));
+}
+
+#[test]
+fn a_program_that_goes_on_after_off_ends_the_trust_for_good() {
+    let mut site = site();
+    site.world.plugs[0].powers = 4;
+    site.world.machines[0].kubelet_is_down = true;
+    site.world.switch(0, false);
+    let mut lease = Lease::default();
+    lease.metadata.namespace = "kube-system".into();
+    lease.spec.holder_identity = "n0_leader".into();
+    for second in 0..25 {
+        lease.metadata.resource_version = second.to_string();
+        site.world.events.push((site.world.now, Event::Lease(lease.clone())));
+        site.run(1);
+    }
+    site.run(60);
+    assert_eq!((site.hold(0), site.is_released()), ("distrusted", false));
 }

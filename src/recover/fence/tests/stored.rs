@@ -15,13 +15,19 @@ fn a_state_of_version_1_opens_whole() {
         "turn": {"mark": 8, "node": "a", "devices": devices},
         "nodes": {
             "a": {
-                "tested": "w", "distrusted": "v", "forced": 8, "switchedOff": devices, "shuttingDown": "boot",
+                "tested": {"wiring": "w", "nodeUid": "1", "systemUuid": "2"}, "distrusted": ["snmp pdu:161"],
+                "forced": 8, "switchedOff": devices, "shuttingDown": "boot",
                 "release": {"mark": 9, "awaited": [{"namespace": "shop", "kind": "StatefulSet", "name": "db"}]},
                 "told": ["paused"], "test": {"phase": "passed"},
             },
-            "b": {"test": {"phase": "asked", "until": "2030-01-01T00:00:00Z", "by": "admin"}},
-            "c": {"test": {"phase": "switchedOff", "mark": 1, "wiring": "w", "boot": "1", "heard": ["a"]}},
-            "d": {"test": {"phase": "switchedOn", "mark": 2, "wiring": "w", "boot": "1", "tries": 1, "failure": "x"}},
+            "b": {"test": {"phase": "asked", "until": "2030-01-01T00:00:00Z", "by": "admin", "wiring": "w"}},
+            "c": {"test": {
+                "phase": "switchedOff", "mark": 1, "wiring": "w", "boots": {"c": "1"}, "triesToSwitchOn": 0, "failure": null,
+            }},
+            "d": {"test": {
+                "phase": "switchedOn", "mark": 2, "wiring": "w", "boots": {"d": "1"}, "triesToSwitchOn": 1,
+                "failure": {"cause": "x", "showsWrongWiring": true},
+            }},
             "e": {"test": {"phase": "refused", "cause": "x"}},
             "f": {"test": {"phase": "failed", "cause": "x"}},
         },
@@ -36,26 +42,25 @@ fn a_later_or_damaged_state_is_not_taken_for_an_empty_one() {
     assert!(State::parse("").unwrap_err().contains("damaged"));
 }
 
-/// Were a name to change, every tested wiring would lose its trust in the upgrade.
+/// Were a name to change, a tested wiring would lose its trust in the upgrade, or a wrong one regain it.
 #[test]
-fn a_wiring_keeps_its_name() {
-    let names = [
-        "redfish: {url: 'http://bmc', system: 1, credentials: bmc}",
-        "proxmox: {url: 'https://pve:8006', vmid: 100, credentials: pve, caFile: ca}",
-        "tasmota: {url: 'http://plug'}",
-        "shelly: {url: 'http://plug', relay: 1}",
-        "snmp: {address: pdu, apcOutlet: 3, credentials: pdu}",
-        "command: {agent: fence_ipmilan, options: {ip: bmc}}",
-    ]
-    .map(|entry| {
-        Config::parse(&format!("{{version: 1, nodes: {{a: {{power: [{entry}]}}}}}}")).unwrap().nodes["a"]
-            .wiring
-            .clone()
-    });
-    assert_eq!(
-        names.join(" "),
-        "4de480cb1d64d480 f2296e136226a212 aa6deefc1bd11505 fabc2070e9eb5f06 1f55a41f3adf1b75 8cd9471d2f24eac2"
-    );
+fn a_wiring_and_a_device_keep_their_names() {
+    for (entry, wiring, device) in [
+        ("redfish: {url: 'http://bmc', system: 1, credentials: bmc}", "4de480cb1d64d480", "redfish bmc"),
+        (
+            "proxmox: {url: 'https://pve:8006', vmid: 100, credentials: pve, caFile: ca}",
+            "f2296e136226a212",
+            "proxmox VM 100",
+        ),
+        ("tasmota: {url: 'http://plug'}", "aa6deefc1bd11505", "tasmota plug relay 1"),
+        ("shelly: {url: 'http://plug', relay: 1}", "fabc2070e9eb5f06", "shelly plug relay 1"),
+        ("snmp: {address: pdu, apcOutlet: 3, credentials: pdu}", "1f55a41f3adf1b75", "snmp pdu:161"),
+        ("command: {agent: fence_ipmilan, options: {ip: bmc}}", "48f7a1faf3113c19", "command fence_ipmilan"),
+    ] {
+        let config = Config::parse(&format!("{{version: 1, nodes: {{a: {{power: [{entry}]}}}}}}")).unwrap();
+        let machine = &config.nodes["a"];
+        assert_eq!((&*machine.wiring, &*machine.power[0].to_string()), (wiring, device));
+    }
 }
 
 fn report(node: &str, second: u32, nodes: Value) -> String {

@@ -48,6 +48,7 @@ pub struct Stored {
 
 pub struct Machine {
     pub name: String,
+    pub hardware: u32,
     pub is_server: bool,
     pub holds_a_volume: bool,
     pub run: Run,
@@ -99,6 +100,7 @@ impl Machine {
         lease.metadata.name = name.clone();
         let mut machine = Machine {
             name,
+            hardware: 0,
             is_server,
             holds_a_volume: true,
             run: Run::Up,
@@ -139,7 +141,7 @@ impl Machine {
             "metadata": {"name": self.name, "resourceVersion": self.versions.len().to_string()},
             "spec": {"unschedulable": cordoned},
             "status": {
-                "nodeInfo": {"bootID": boot.to_string()},
+                "nodeInfo": {"bootID": boot.to_string(), "systemUUID": self.hardware.to_string()},
                 "conditions": [{"type": "Ready", "status": status, "message": message, "lastHeartbeatTime": time(posted)}],
             },
         });

@@ -85,7 +85,7 @@ fn unattended(stage: &Stage) {
         stage.keep_running(lab.fencer(&stage.outlive, "").process);
     }
     eventually("every node can be fenced", PATIENCE, || {
-        !lab.run(&stage.outlive, "fence status", &lab.kubeconfig()).stdout.contains("left on")
+        !lab.run(&stage.outlive, "fence status", &lab.kubeconfig()).stdout.contains("no majority")
     });
     stage.outlive("fence status").ok();
     stage.outlive(&format!("what-if {VICTIM} {TIMERS}")).ok();
