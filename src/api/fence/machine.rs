@@ -13,8 +13,8 @@ use crate::recover::fence::note::Note;
 use crate::recover::fence::step::Change;
 use crate::recover::taint;
 
-/// What a patch of one version of a Node is made from. The whole Node is too large to keep for each machine.
-pub struct Version(Value);
+/// What a patch of one version of a Node is made from, as JSON. The whole Node is too large to keep for each machine.
+pub struct Version(String);
 
 pub async fn read_node(api: &Api, name: &str) -> Result<Option<(Node, Version)>, Error> {
     let Some(json) = api.get::<Value>(&ObjectKind::Node.object_path("", name)).await? else {
@@ -25,7 +25,7 @@ pub async fn read_node(api: &Api, name: &str) -> Result<Option<(Node, Version)>,
         "spec": {"taints": json["spec"]["taints"]},
         "status": {"nodeInfo": {"bootID": json["status"]["nodeInfo"]["bootID"]}},
     });
-    Ok(Some((Node::deserialize(&json)?, Version(version))))
+    Ok(Some((Node::deserialize(&json)?, Version(version.to_string()))))
 }
 
 pub async fn read_lease(api: &Api, node: &str) -> Result<Option<Lease>, Error> {
@@ -41,6 +41,7 @@ pub async fn change(
     now: Timestamp,
 ) -> Result<(), Error> {
     let path = ObjectKind::Node.object_path("", name);
+    let node = &serde_json::from_str(node)?;
     let changed = match what {
         Change::Taint => api.patch(&path, &taint::release(node, FENCER, now)).await,
         Change::MarkSilent => api.patch_status(&path, &taint::mark_silent(node, now)).await,

@@ -28,6 +28,7 @@ const WHILE_CALM: Duration = Duration::from_secs(1);
 const WHILE_BUSY: Duration = Duration::from_millis(250);
 const SHORTEST_OUTLOOK: Duration = Duration::from_secs(60);
 const OUTLOOK_FOR_EACH_NODE: Duration = Duration::from_secs(2);
+const CALM_FOR_EACH_NODE: Duration = Duration::from_millis(10);
 /// Spreads the nodes' routine readings over time.
 const STAGGER: Duration = Duration::from_millis(20);
 
@@ -39,19 +40,24 @@ pub async fn run_one_for_each_node(replica: &Arc<Replica>) -> Result<()> {
         while let Some(ended) = workers.try_join_next() {
             running.remove(&ended?);
         }
-        let machines = replica.known().memory.config.nodes.clone();
-        for (name, machine) in machines {
-            if running.insert(name.clone()) {
-                let worker = Worker {
+        let mut names = Vec::from_iter(replica.known().memory.config.nodes.keys().cloned());
+        names.retain(|name| !running.contains(name));
+        for name in names {
+            let Some(machine) = replica.known().memory.config.nodes.get(&name).cloned() else { continue };
+            running.insert(name.clone());
+            let dossier = Dossier::default();
+            workers.spawn(
+                Worker {
                     replica: replica.clone(),
                     name,
                     machine,
-                    dossier: Dossier::default(),
+                    dossier,
                     version: None,
-                };
-                workers.spawn(worker.run());
-                sleep(STAGGER).await;
-            }
+                    calm_until: Duration::ZERO,
+                }
+                .run(),
+            );
+            sleep(STAGGER).await;
         }
         sleep(WHILE_CALM).await;
     }
@@ -65,6 +71,8 @@ struct Worker {
     dossier: Dossier,
     /// Of the Node that was last looked at.
     version: Option<Version>,
+    /// Until then its standing is not worked out again, unless something happens to the node.
+    calm_until: Duration,
 }
 
 impl Worker {
@@ -72,12 +80,23 @@ impl Worker {
     async fn run(mut self) -> String {
         let mut last_failure = None;
         while let Some(step) = self.decide() {
-            let is_a_wait = matches!(step, Step::Wait(_));
-            // The futures are large, and most workers are idle.
-            match Box::pin(self.take(step)).await {
-                Ok(()) if is_a_wait => last_failure = None,
-                Ok(()) => {}
-                Err(error) => {
+            let pause = match &step {
+                Step::Wait(Hold::Heard) => Some(WHILE_CALM),
+                Step::Wait(_) => Some(WHILE_BUSY),
+                _ => None,
+            };
+            if step != Step::Wait(Hold::Heard) {
+                self.calm_until = Duration::ZERO;
+            }
+            // A step's future is large, so an idle worker keeps none.
+            let taken = Box::pin(self.take(step)).await;
+            match (taken, pause) {
+                (Ok(()), Some(pause)) => {
+                    last_failure = None;
+                    sleep(pause).await;
+                }
+                (Ok(()), None) => {}
+                (Err(error), _) => {
                     let cause = error.to_string();
                     if last_failure.replace(cause.clone()).as_ref() != Some(&cause) {
                         tracing::warn!(node = self.name, cause, "a call to the API server fails; retrying");
@@ -99,12 +118,12 @@ impl Worker {
 
     async fn take(&mut self, step: Step) -> Result<(), Error> {
         match step {
+            Step::Wait(Hold::Heard) => {
+                self.rest().await;
+                Ok(())
+            }
             Step::Wait(hold) => {
-                if hold == Hold::Heard {
-                    self.look_ahead().await;
-                }
                 self.publish(&hold);
-                sleep(if hold == Hold::Heard { WHILE_CALM } else { WHILE_BUSY }).await;
                 Ok(())
             }
             Step::Look => self.look().await,
@@ -178,9 +197,13 @@ impl Worker {
         Ok(())
     }
 
-    /// Keeps the outlook current, so that what would hold a release back shows before the outage.
-    async fn look_ahead(&mut self) {
+    /// Keeps the outlook current, so that what would hold a release back shows before the outage. The more nodes
+    /// there are, the more seldom, since the work for each grows with their number.
+    async fn rest(&mut self) {
         let replica = &self.replica;
+        if replica.now() < self.calm_until {
+            return;
+        }
         let nodes = u32::try_from(replica.known().memory.config.nodes.len()).unwrap_or(u32::MAX);
         let period = SHORTEST_OUTLOOK.max(OUTLOOK_FOR_EACH_NODE * nodes);
         if self.dossier.outlook.as_ref().is_none_or(|outlook| replica.now() >= outlook.at + period)
@@ -189,6 +212,8 @@ impl Worker {
         {
             self.dossier.foresee(&holdings, replica.now());
         }
+        self.publish(&Hold::Heard);
+        self.calm_until = replica.now() + CALM_FOR_EACH_NODE * nodes;
     }
 
     async fn change(&mut self, what: Change, by: Duration) -> Result<(), Error> {
