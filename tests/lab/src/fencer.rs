@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use crate::wait::must;
-use crate::{Lab, Metrics, Plug, Process};
+use crate::{Lab, Metrics, Plug, Process, tool};
 
 pub const FENCE_NAMESPACE: &str = "outlive-fence";
 
@@ -50,7 +50,10 @@ impl Lab {
             "fence run --config '{}' --probe-listen {address} {flags}",
             self.fence_config_path().display()
         );
-        let process = self.spawn(outlive, &args, &self.kubeconfig_for(FENCE_NAMESPACE, "outlive-fence"));
+        let mut command = self.command(outlive, &self.kubeconfig_for(FENCE_NAMESPACE, "outlive-fence"));
+        // As its manifest does.
+        command.env("MIMALLOC_PURGE_DELAY", "0").args(must(tool::words(&args)));
+        let process = must(Process::start(command, self.unique_path("log")));
         let mut fencer = Fencer { process, probes: must(crate::Client::plain(address)) };
         fencer.await_ready();
         fencer
