@@ -34,8 +34,9 @@ pub fn next(view: &View) -> First<Step> {
     if let Some(write) = follow(view, release, holdings) {
         return Ok(write.into());
     }
+    // The taint has gone since the look, and the next one will show that.
     if !holdings.of_a_released_node {
-        return Ok(Step::Survey);
+        return Ok(Hold::StillDown.into());
     }
     if !holdings.leftovers.is_empty() {
         return Ok(Hold::Leftovers(holdings.leftovers.clone()).into());

@@ -151,3 +151,9 @@ fn the_simulation_fails_without_any_one_guard() {
         assert!(first.is_some(), "without {guard:?}, the fencer never {foul}");
     }
 }
+
+/// In this schedule a person removes the taint between a look and a survey, unseen by the watch.
+#[test]
+fn a_survey_that_contradicts_the_look_is_not_repeated_in_a_loop() {
+    assert_eq!(play(&site::config(), 92275, None).err(), None);
+}
