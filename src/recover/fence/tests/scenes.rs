@@ -7,7 +7,11 @@ use super::site::{self, Site};
 use super::world::{Event, Ready, Taint};
 use crate::model::object::node::Lease;
 use crate::recover::fence::config::{Config, Mode};
+use crate::recover::fence::device::{Power, Reading};
+use crate::recover::fence::dossier::{Dossier, Look, Survey};
+use crate::recover::fence::next_step;
 use crate::recover::fence::state::Pause;
+use crate::recover::fence::step::{Change, Step};
 
 /// Two replicas have heard all its nodes, and n0 has just sent a heartbeat.
 pub fn site_with(nodes: usize, servers: &[usize], edit: impl FnOnce(&mut Config)) -> Site {
@@ -214,4 +218,26 @@ fn a_program_that_goes_on_after_off_ends_the_trust_for_good() {
     }
     site.run(60);
     assert_eq!((site.hold(0), site.is_released()), ("distrusted", false));
+}
+
+#[test]
+fn a_machine_with_two_supplies_is_released_only_once_both_read_off() {
+    let mut site = site();
+    site.world.machines[0].cut_off = true;
+    site.run(SUSPECT_AFTER);
+    let memory = &mut site.replicas[0].memory;
+    let second = memory.config.nodes["n1"].power[0].clone();
+    memory.config.nodes.get_mut("n0").unwrap().power.push(second);
+    let now = Duration::from_secs(site.world.now);
+    let is_released = |readings: [Reading; 2]| {
+        let mut dossier = Dossier::default();
+        let node = site.world.machines[0].node.clone();
+        dossier.see(Look { began: now, ended: now, node, lease: None, readings: readings.into() });
+        dossier.survey = Some(Survey { began: now, ended: now, holdings: Ok(Default::default()) });
+        matches!(next_step(memory, "n0", &dossier, now), Step::Change { what: Change::Taint, .. })
+    };
+    assert!(is_released([Ok(Power::Off), Ok(Power::Off)]));
+    for other in [Ok(Power::On), Err("no answer".to_owned())] {
+        assert!(!is_released([Ok(Power::Off), other.clone()]) && !is_released([other, Ok(Power::Off)]));
+    }
 }
