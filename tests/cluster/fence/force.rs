@@ -12,7 +12,10 @@ fn a_hung_machine_is_watched_under_observe_left_under_a_pause_and_then_switched_
 
     site.lab.silence("a");
     site.await_told("a", "WouldSwitchOff");
-    assert_says(&site.outlive("why"), "under enforce it would switch it off");
+    assert_says(
+        &site.outlive("why"),
+        "Were it enforcing: its device reads On; if it stays silent, it is switched off",
+    );
 
     site.outlive("fence pause --for 1h").ok();
     site.lab.configure_fencer(&site.config("mode: enforce"));
