@@ -11,8 +11,7 @@ use crate::model::cluster::Cluster;
 pub async fn read(api: &Api) -> Result<Cluster> {
     let mut survey = Survey::new(api, "");
     let mut cluster = Cluster::default();
-    let of_nodes = [ObjectKind::Node, ObjectKind::VolumeAttachment, ObjectKind::ResourceQuota];
-    for kind in [&of_nodes[..], &ObjectKind::STORAGE, &ObjectKind::WORKLOADS].concat() {
+    for kind in Cluster::kinds() {
         let was_read = survey.list(kind, |json| cluster.add(kind, json)).await?;
         if !was_read && matches!(kind, ObjectKind::Node | ObjectKind::Pod) {
             bail!("{}", survey.unread.last().map(ToString::to_string).unwrap_or_default());

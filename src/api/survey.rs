@@ -6,9 +6,9 @@ use super::{Api, Error, Query};
 use crate::model::ObjectKind;
 use crate::model::cluster::Unread;
 use crate::model::facts::{Inventory, Table};
-use crate::model::object::meta::MetaOnly;
+use crate::model::object::meta::{Labels, MetaOnly};
 use crate::model::workload::Workload;
-use crate::prevent::admission::{ConfigMap, OptIn};
+use crate::prevent::admission::ConfigMap;
 use crate::prevent::policy::{self, Policies};
 
 pub struct Survey<'a> {
@@ -64,8 +64,14 @@ impl<'a> Survey<'a> {
 
     pub async fn facts(&mut self) -> Result<Inventory, Error> {
         let mut inventory = Inventory::default();
-        for kind in ObjectKind::STORAGE.into_iter().chain([ObjectKind::HorizontalPodAutoscaler]) {
-            self.list(kind, |json| inventory.add_json(kind, json).map(drop)).await?;
+        let kinds =
+            [&ObjectKind::STORAGE[..], &[ObjectKind::HorizontalPodAutoscaler], &ObjectKind::SURROUNDINGS];
+        // `namespaces` reads those, and gets by with fewer rights.
+        for kind in kinds.concat().into_iter().filter(|&kind| kind != ObjectKind::Namespace) {
+            // Longhorn keeps its objects in a namespace of its own.
+            let namespace = if kind == ObjectKind::Replica { "" } else { self.namespace };
+            self.query(&Query::within(kind, namespace), |json| inventory.add_json(kind, json).map(drop))
+                .await?;
         }
         Ok(inventory)
     }
@@ -78,13 +84,10 @@ impl<'a> Survey<'a> {
         self.list(kind, |json| Workload::from_json(kind, json).map(&mut each)).await
     }
 
-    /// The namespaces that opted in, and for each namespace the policy that its label names.
-    pub async fn namespaces(&mut self) -> Result<Table<(Option<OptIn>, Option<String>)>, Error> {
+    /// Their labels.
+    pub async fn namespaces(&mut self) -> Result<Table<Labels>, Error> {
         let mut all = Table::default();
-        let mut keep = |MetaOnly { metadata }| {
-            let policy = metadata.labels.get(crate::model::object::meta::POLICY_LABEL).map(String::from);
-            all.set("", &metadata.name, Some((OptIn::of(&metadata.labels), policy)));
-        };
+        let mut keep = |MetaOnly { metadata }| all.set("", &metadata.name, Some(metadata.labels));
         if self.namespace.is_empty() {
             self.list(ObjectKind::Namespace, |json| serde_json::from_str(json).map(&mut keep)).await?;
         } else {

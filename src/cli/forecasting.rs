@@ -6,13 +6,13 @@ use super::Status;
 use super::output::{Plain, Threshold, has_colour, print};
 use crate::model::cluster::{Cluster, Pod};
 use crate::model::object::node::Node;
-use crate::predict::{Forecast, Outcome, Releases, Timers};
+use crate::predict::{Forecast, Obstacle, Outcome, Releases, Timers};
 use crate::prevent::finding::Level;
-use crate::report::forecast::json;
+use crate::report::forecast::{drain, in_brief, in_full, json};
 use crate::text::{did_you_mean, quoted};
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Timers of the controller manager, in seconds")]
+#[command(next_help_heading = "Timers of the controller manager")]
 pub struct TimerFlags {
     /// Its --node-monitor-grace-period [default: 50, or 40 before Kubernetes 1.32]
     #[arg(long, value_name = "SECONDS", alias = "node-monitor-grace-period", value_parser = seconds)]
@@ -26,6 +26,9 @@ pub struct TimerFlags {
     /// Its --resource-quota-sync-period [default: 300]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     quota_sync: Option<i64>,
+    /// Its --kube-api-qps [default: 20]
+    #[arg(long, value_name = "CALLS", alias = "kube-api-qps", value_parser = 1..=100_000)]
+    api_rate: Option<i64>,
 }
 
 /// A number, or a duration as the controller manager takes it.
@@ -46,6 +49,7 @@ impl TimerFlags {
             monitor_period: self.monitor_period.unwrap_or(defaults.monitor_period),
             taint_interval: self.taint_interval.unwrap_or(defaults.taint_interval),
             quota_sync: self.quota_sync.unwrap_or(defaults.quota_sync),
+            api_rate: self.api_rate.unwrap_or(defaults.api_rate),
         }
     }
 }
@@ -65,7 +69,8 @@ pub fn assumptions(timers: Timers, releases: &Releases) -> Vec<String> {
                 "the nodes lose power while their devices still answer, and no node is added".into()
             }
         },
-        "the storage system survives, and can attach a volume to any node in its topology".into(),
+        "what is outside the cluster survives, and a volume can be attached to any node in its topology"
+            .into(),
         "a replacement is like the Pod that it replaces; pulling its image and starting it come on top"
             .into(),
     ]
@@ -102,16 +107,31 @@ pub struct Printing {
     /// Exit with 1 at this level: lost is deny; stranded, stuck and unknown are warn; the rest are notes
     #[arg(long, value_enum, value_name = "LEVEL", default_value = "warn")]
     fail_on: Threshold,
+    /// Show every workload, with its timeline and all its causes
+    #[arg(long, short)]
+    verbose: bool,
 }
 
 impl Printing {
     /// `text` is told whether to use colour.
     pub fn finish(&self, forecast: &Forecast, text: impl FnOnce(bool) -> String) -> Result<Status> {
         match self.format {
-            Plain::Json => print(json(forecast))?,
+            Plain::Json => print(json(forecast, None))?,
             Plain::Text => print(text(has_colour(&std::io::stdout())))?,
         }
-        Ok(self.fail_on.status(forecast.workloads.iter().map(|row| level(row.fate.outcome)).max()))
+        Ok(self.fail_on.status(forecast.outcomes().map(level).max()))
+    }
+
+    pub fn story(&self, forecast: &Forecast, heading: &str, colour: bool) -> String {
+        if self.verbose { in_full(forecast, heading, colour) } else { in_brief(forecast, heading, colour) }
+    }
+
+    pub fn finish_drain(&self, forecast: &Forecast, obstacles: &[Obstacle]) -> Result<Status> {
+        match self.format {
+            Plain::Json => print(json(forecast, Some(obstacles)))?,
+            Plain::Text => print(drain(forecast, obstacles, self.verbose))?,
+        }
+        Ok(if obstacles.is_empty() { Status::Clean } else { Status::Found })
     }
 
     pub fn status_of(&self, outcome: Outcome) -> Status {

@@ -18,7 +18,7 @@ use crate::recover::follow::Follow;
 use crate::recover::release::{Release, Step};
 use crate::recover::taint;
 use crate::recover::undo::{self, Undo};
-use crate::report::forecast::paragraph;
+use crate::report::forecast::{paragraph, remarks};
 use crate::report::release as report;
 use crate::text::{did_you_mean, quoted};
 
@@ -102,13 +102,13 @@ impl Args {
                 "leases may not be listed, so only the kubelet is listened for, and not the node's Pods",
             );
         }
-        for unread in &cluster.unread {
-            say("warning: ", &unread.to_string());
-        }
         let index = Index::new(cluster);
-        let mut rows =
-            ongoing::why(&index, Timers::of_version(&api.version().await), Timestamp::now(), "").workloads;
-        rows.retain(|row| row.node == *name);
+        let mut forecast =
+            ongoing::why(&index, Timers::of_version(&api.version().await), Timestamp::now(), "");
+        forecast.narrow_to_node(name);
+        forecast.warnings = ongoing::on_the_control_plane(&index).into_iter().collect();
+        show(&remarks(&forecast));
+        let rows = forecast.workloads;
         show(&report::preview(cluster, name, &rows));
 
         if node.taint(OUT_OF_SERVICE, "NoExecute").is_some() {

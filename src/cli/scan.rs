@@ -11,9 +11,10 @@ use crate::api::fence;
 use crate::api::survey::Survey;
 use crate::model::ObjectKind;
 use crate::model::facts::Table;
+use crate::model::object::meta::POLICY_LABEL;
 use crate::model::object::node::Node;
 use crate::model::workload::Workload;
-use crate::prevent::admission::Mode;
+use crate::prevent::admission::{Mode, OptIn};
 use crate::prevent::engine::Engine;
 use crate::prevent::policy::Policies;
 use crate::prevent::rules::BARE_POD;
@@ -57,11 +58,12 @@ impl Args {
             survey.policies(&self.connection.home).await?
         };
         let mut facts = survey.facts().await?.facts;
+        facts.namespaces = namespaces;
         facts.every_node_is_fenced = fence::covers_every_node(&api, &self.fencer.namespace).await;
         let none = Table::default();
+        let labels = |workload: &Workload| facts.namespaces.get("", &workload.meta.namespace);
         let engine = |workload: &Workload| {
-            let named =
-                namespaces.get("", &workload.meta.namespace).and_then(|(_, policy)| policy.as_deref());
+            let named = labels(workload).and_then(|labels| labels.get(POLICY_LABEL));
             Engine {
                 policy: given.as_ref().unwrap_or(policies.get(named)),
                 facts: &facts,
@@ -71,8 +73,7 @@ impl Args {
             }
         };
         let enforced = |workload: &Workload| {
-            let opt_in = namespaces.get("", &workload.meta.namespace).and_then(|(opt_in, _)| opt_in.as_ref());
-            opt_in.is_some_and(|opt_in| opt_in.mode == Mode::Enforce)
+            labels(workload).and_then(OptIn::of).is_some_and(|opt_in| opt_in.mode == Mode::Enforce)
         };
 
         let mut report = Report { hides_notes: self.reporting.no_notes, ..Report::default() };

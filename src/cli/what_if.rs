@@ -3,22 +3,20 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 
 use super::connection::{Connection, FencerHome};
-use super::files::inputs;
+use super::files::Dump;
 use super::forecasting::{Printing, TimerFlags, assumptions, check_namespace, find_node, seconds};
 use super::{Scope, Status};
 use crate::api::{self};
 use crate::model::ObjectKind;
 use crate::model::cluster::Cluster;
-use crate::model::object::group_of;
 use crate::model::object::node::Node;
-use crate::predict::{self, Index, Releases};
-use crate::prevent::manifest::{self, Broken};
+use crate::predict::{self, Forecast, Index, Releases};
 use crate::recover::fence::overview::Overview;
 use crate::report::fence;
-use crate::report::forecast::{ranking, story};
+use crate::report::forecast::ranking;
 use crate::text::{did_you_mean, quoted};
 
 /// Forecast what happens, and when, if nodes die
@@ -27,9 +25,13 @@ use crate::text::{did_you_mean, quoted};
   outlive what-if                   rank every node by what its loss would cost
   outlive what-if edge-1 edge-2
   outlive what-if edge-1 --release-after 120
+  outlive what-if edge-1 --drain    can it be rebooted now?
   outlive what-if --zone rack-b
-  kubectl get -A -o yaml no,po,deploy,rs,sts,ds,rc,job,pvc,pv,csidriver,quota > dump.yaml
-  outlive what-if edge-1 --from dump.yaml")]
+  kubectl get -A -o yaml no,ns,po,deploy,rs,sts,ds,rc,job,cj,pvc,pv,sc,csidriver,quota,svc,ing,pdb \\
+    > dump.yaml
+  kubectl get -A -o yaml lease,mutatingwebhookconfiguration,validatingwebhookconfiguration \\
+    > more.yaml
+  outlive what-if edge-1 --from dump.yaml --from more.yaml")]
 pub struct Args {
     /// The nodes that die together; without any, each node is tried alone
     #[arg(value_name = "NODE")]
@@ -43,6 +45,12 @@ pub struct Args {
     /// The nodes are released this long after their last heartbeat [default: when the fencer would, if it enforces]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     release_after: Option<i64>,
+    /// The nodes are drained and rebooted; exit with 0 only if that is safe now
+    #[arg(long, conflicts_with_all = ["release_after", "namespace", "fail_on"])]
+    drain: bool,
+    /// With --drain, the data in an emptyDir is no loss
+    #[arg(long, requires = "drain")]
+    delete_emptydir_data: bool,
     #[command(flatten)]
     printing: Printing,
     #[command(flatten)]
@@ -55,9 +63,17 @@ pub struct Args {
     scope: Scope,
 }
 
+struct Reading {
+    cluster: Cluster,
+    /// Of Kubernetes.
+    version: String,
+    fencer: Option<Overview>,
+    missing: Vec<ObjectKind>,
+}
+
 impl Args {
     pub async fn run(self) -> Result<Status> {
-        let (cluster, version, fencer) = self.read_cluster().await?;
+        let Reading { cluster, version, fencer, missing } = self.read_cluster().await?;
         let namespace = self.scope.or("");
         check_namespace(&cluster, namespace)?;
         let victims = self.victims(&cluster)?;
@@ -69,46 +85,47 @@ impl Args {
             index.releases = releases;
         }
         let timers = self.timers.over(&version);
+        if self.drain {
+            ensure!(!victims.is_empty(), "name the nodes to drain, as in: outlive what-if NODE --drain");
+            let (forecast, obstacles) = predict::drain(&index, &victims, timers, !self.delete_emptydir_data);
+            return self.printing.finish_drain(&Forecast { missing, ..forecast }, &obstacles);
+        }
         let mut forecast = if victims.is_empty() {
             predict::rank(&index, timers, namespace)
         } else {
             predict::what_if(&index, &victims, timers, namespace)
         };
-        forecast.warnings.extend(cluster.unread.iter().map(ToString::to_string));
+        forecast.name_the_gaps(&index, victims.len().max(1));
+        forecast.missing = missing;
         forecast.fencer =
             fencer.map(|fencer| fence::in_a_forecast(&fencer, &forecast.nodes)).unwrap_or_default();
         let is_any_released = forecast.nodes.iter().any(|cost| cost.released_at.is_some());
         forecast.assumptions =
             assumptions(timers, if is_any_released { &index.releases } else { &Releases::Never });
         if !self.from.is_empty() {
-            forecast.assumptions.push("the dump holds every Pod, quota and CSI driver".into());
+            forecast.assumptions.push("of each kind that it has, the dump holds every object".into());
         }
         let names: Vec<_> = victims.iter().map(|&node| cluster.nodes[node].name()).collect();
         self.printing.finish(&forecast, |colour| match names[..] {
             [] => ranking(&forecast),
-            [name] => story(&forecast, &format!("If {name} dies"), colour),
-            _ => story(&forecast, &format!("If {} die", names.join(", ")), colour),
+            [name] => self.printing.story(&forecast, &format!("If {name} dies"), colour),
+            _ => self.printing.story(&forecast, &format!("If {} die", names.join(", ")), colour),
         })
     }
 
-    /// Returns its version of Kubernetes and its fencer too.
-    async fn read_cluster(&self) -> Result<(Cluster, String, Option<Overview>)> {
+    async fn read_cluster(&self) -> Result<Reading> {
         if self.from.is_empty() {
             let api = self.connection.open().await?;
-            return Ok((
-                api::cluster::read(&api).await?,
-                api.version().await,
-                self.fencer.overview(&api).await,
-            ));
+            return Ok(Reading {
+                cluster: api::cluster::read(&api).await?,
+                version: api.version().await,
+                fencer: self.fencer.overview(&api).await,
+                missing: Vec::new(),
+            });
         }
-        let cluster = self.dump().map_err(|broken| match broken.place {
-            Some(place) => anyhow!("{}:{}: {}", broken.file, place.line, broken.cause),
-            None => anyhow!("{}: {}", broken.file, broken.cause),
-        })?;
-        ensure!(!cluster.nodes.is_empty(), "the dump has no nodes; see the example in --help");
-        ensure!(!cluster.pods.is_empty(), "the dump has no Pods; see the example in --help");
+        let Dump { cluster, missing } = Dump::read(&self.from)?;
         let version = cluster.nodes[0].status.node_info.kubelet_version.clone();
-        Ok((cluster, version, None))
+        Ok(Reading { cluster, version, fencer: None, missing })
     }
 
     fn victims(&self, cluster: &Cluster) -> Result<Vec<usize>> {
@@ -127,31 +144,5 @@ impl Args {
             victims.extend(members);
         }
         Ok(victims.into_iter().collect())
-    }
-
-    fn dump(&self) -> Result<Cluster, Broken> {
-        let mut cluster = Cluster::default();
-        let mut seen = BTreeSet::new();
-        for path in inputs::files(&self.from, &[]) {
-            let source = inputs::read(&path?)?;
-            for object in manifest::objects(&source.text) {
-                let object =
-                    object.map_err(|error| Broken::at(&source, error.offset..error.offset, error.cause))?;
-                let Some(kind) = ObjectKind::of(group_of(&object.api_version), &object.kind) else {
-                    continue;
-                };
-                let json = object.node.to_json();
-                // Dumps overlap, and a Pod that is counted twice takes room twice.
-                let meta = &json["metadata"];
-                if !seen.insert((kind, meta["namespace"].to_string(), meta["name"].to_string())) {
-                    continue;
-                }
-                if let Err(error) = cluster.add(kind, &json.to_string()) {
-                    let cause = format!("this {kind} cannot be read: {error}");
-                    return Err(Broken::at(&source, object.node.span.clone(), cause));
-                }
-            }
-        }
-        Ok(cluster)
     }
 }

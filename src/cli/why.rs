@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 
 use super::connection::{Connection, FencerHome};
@@ -13,7 +13,11 @@ use crate::model::cluster::Cluster;
 use crate::predict::{Forecast, Index, Outcome, ongoing};
 use crate::recover::fence::standing::Phase;
 use crate::report::fence;
-use crate::report::forecast::{paragraph, remarks, story};
+use crate::report::forecast::{paragraph, remarks};
+use crate::text::{age, few};
+
+const NO_SERVER: &str = "If a control-plane node is down, ask another. Without a majority of them, nothing is \
+    evicted or released until one is back";
 
 /// Explain what is stuck on the nodes that are not Ready, and what to do
 #[derive(clap::Args)]
@@ -36,14 +40,15 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> Result<Status> {
         let api = self.connection.open().await?;
-        let cluster = api::cluster::read(&api).await?;
+        let cluster = api::cluster::read(&api).await.map_err(|error| match error.downcast_ref() {
+            Some(api::Error::Unreachable { .. }) => anyhow!("{error}. {NO_SERVER}"),
+            _ => error,
+        })?;
         check_namespace(&cluster, self.scope.or(""))?;
         let timers = self.timers.over(&api.version().await);
         let mut forecast = ongoing::why(&Index::new(&cluster), timers, Timestamp::now(), self.scope.or(""));
-        forecast.warnings.extend(cluster.unread.iter().map(ToString::to_string));
         if let Some(name) = &self.node {
-            forecast.workloads.retain(|row| row.node == *name);
-            forecast.nodes.retain(|cost| cost.name == *name);
+            forecast.narrow_to_node(name);
             // A deleted Node can still be what a workload waits for.
             if forecast.workloads.is_empty() {
                 find_node(&cluster, name)?;
@@ -62,8 +67,8 @@ impl Args {
         }
         let heading = self.heading(&cluster, &forecast, &unnoticed);
         let status = self.printing.finish(&forecast, |colour| {
-            if !forecast.nodes.is_empty() || !forecast.workloads.is_empty() {
-                return story(&forecast, &heading, colour);
+            if !forecast.nodes.is_empty() || forecast.outcomes().next().is_some() {
+                return self.printing.story(&forecast, &heading, colour);
             }
             paragraph("", &format!("{heading}.")) + &remarks(&forecast)
         })?;
@@ -77,17 +82,20 @@ impl Args {
         let deleted: BTreeSet<_> =
             named.filter(|name| !name.is_empty() && cluster.node(name).is_none()).collect();
         let mut parts = Vec::new();
+        let first = down.iter().filter_map(|name| cluster.node(name)?.down_since()).min();
+        let since = first.map(|time| format!(" since {time:.0} ({} ago)", age(time, Timestamp::now())));
+        let since = since.unwrap_or_default();
         match down[..] {
             [] => {}
-            [name] => parts.push(format!("{name} is not Ready")),
-            _ => parts.push(format!("{} are not Ready", down.join(", "))),
+            [name] => parts.push(format!("{name} is not Ready{since}")),
+            _ => parts.push(format!("{} are not Ready{since}", few(&down))),
         }
         parts.extend(deleted.iter().map(|name| format!("the Node {name} is gone")));
         parts.extend(unnoticed.iter().map(|name| format!("{name} is silent, though it still shows Ready")));
         if !parts.is_empty() {
             return parts.join(", and ");
         }
-        if !forecast.workloads.is_empty() {
+        if forecast.outcomes().next().is_some() {
             return "No node is down, but workloads wait".into();
         }
         match &self.node {

@@ -44,6 +44,13 @@ kinds! {
     ConfigMap: "v1", "configmaps", Namespace;
     Secret: "v1", "secrets", Namespace;
     Event: "v1", "events", Namespace;
+    Service: "v1", "services", Namespace;
+    Ingress: "networking.k8s.io/v1", "ingresses", Namespace;
+    HTTPRoute: "gateway.networking.k8s.io/v1", "httproutes", Namespace;
+    PodDisruptionBudget: "policy/v1", "poddisruptionbudgets", Namespace;
+    MutatingWebhookConfiguration: "admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations", Cluster;
+    ValidatingWebhookConfiguration: "admissionregistration.k8s.io/v1", "validatingwebhookconfigurations", Cluster;
+    Replica: "longhorn.io/v1beta2", "replicas", Namespace;
 }
 
 struct Entry {
@@ -78,6 +85,16 @@ impl ObjectKind {
     /// Those that say what a Pod's volumes are.
     pub const STORAGE: [ObjectKind; 4] =
         [Self::PersistentVolumeClaim, Self::PersistentVolume, Self::StorageClass, Self::CSIDriver];
+
+    /// Those that say what a workload needs of others, and others of it. The webhook watches none for that.
+    pub const SURROUNDINGS: [ObjectKind; 6] = [
+        Self::Namespace,
+        Self::Service,
+        Self::PodDisruptionBudget,
+        Self::MutatingWebhookConfiguration,
+        Self::ValidatingWebhookConfiguration,
+        Self::Replica,
+    ];
 
     pub fn of(group: &str, name: &str) -> Option<ObjectKind> {
         let Entry { kind, api_version, .. } = KINDS.iter().find(|entry| entry.name == name)?;
@@ -115,6 +132,11 @@ impl ObjectKind {
 
     pub fn plural(self) -> &'static str {
         self.entry().plural
+    }
+
+    /// As `kubectl get` takes it. Longhorn's plural alone would be read as something else.
+    pub fn resource(self) -> &'static str {
+        if self == Self::Replica { "replicas.longhorn.io" } else { self.plural() }
     }
 
     pub fn is_namespaced(self) -> bool {

@@ -10,8 +10,7 @@ use super::Driver;
 use super::credentials::Credentials;
 use super::http::{Server, check_status, json};
 use crate::recover::fence::device::{Power, Redfish};
-use crate::recover::fence::hold::few;
-use crate::text::quoted;
+use crate::text::{few, quoted};
 
 const SYSTEMS: &str = "/redfish/v1/Systems";
 

@@ -134,7 +134,7 @@ fn without_a_node(
         Fate::untimed(Outcome::Stranded, Cause::Pinned { pin }, remedy)
     } else if let Err(why) = scheduler.find(id) {
         Fate::untimed(Outcome::Stranded, Cause::NoRoom { why }, remedy)
-    } else if attracts_itself(pod) {
+    } else if attracts_itself(index.cluster.facts(), pod) {
         Fate::untimed(Outcome::Unknown, Cause::SchedulerAsleep { pod: pod.name().into() }, describe(pod))
     } else {
         return None;

@@ -11,56 +11,169 @@ use crate::text::{count, quoted};
 pub enum Cause {
     BelongsToItsNode,
     EvictionStopped,
-    NeverEvicted { taint: &'static str },
-    EvictedAtOnce { taint: &'static str },
-    EvictedAfter { taint: &'static str, seconds: i64 },
-    TaintQueue { margin: i64 },
-    EvictedByRelease { at: i64 },
-    FreedByRelease { at: i64 },
+    NeverEvicted {
+        taint: &'static str,
+    },
+    EvictedAtOnce {
+        taint: &'static str,
+    },
+    EvictedAfter {
+        taint: &'static str,
+        seconds: i64,
+    },
+    TaintQueue {
+        margin: i64,
+    },
+    EvictedByRelease {
+        at: i64,
+    },
+    FreedByRelease {
+        at: i64,
+    },
     ReleasedByTheFencer,
     OutlastsRelease,
     MayReturnToDeadNode,
     NoController,
-    ControlPlaneDown { what: &'static str },
-    OperatorDecides { kind: String, name: String },
-    ControllerUnread { kind: String, name: String },
-    StatefulSetWaits { pod: String },
+    ControlPlaneDown {
+        what: &'static str,
+    },
+    OperatorDecides {
+        kind: String,
+        name: String,
+    },
+    ControllerUnread {
+        kind: String,
+        name: String,
+    },
+    StatefulSetWaits {
+        pod: String,
+    },
     ReplacedUnconfirmed,
-    RecreateWaits { pod: String },
-    JobFails { failures: usize, field: &'static str },
+    RecreateWaits {
+        pod: String,
+    },
+    JobFails {
+        failures: usize,
+        field: &'static str,
+    },
     JobUndecided,
-    JobWaits { pod: String },
+    JobWaits {
+        pod: String,
+    },
     JobRetries,
-    QuotaScoped { quota: String },
-    QuotaCountsObjects { quota: String },
-    QuotaFull { quota: String, earliest: i64, latest: i64 },
-    Pinned { pin: Pin },
-    BoundByNodeName { pin: Pin },
-    PinnedToMissingNode { pin: Pin },
-    VolumeUnread { label: String },
-    ForcedDetach { label: String },
-    OnePodClaim { label: String },
-    MultiAttach { label: String },
-    StillAttached { attachment: String },
-    UnfencedVolume { label: String },
-    HostData { label: String },
-    HostDevice { label: String },
-    NoRoom { why: NoRoom },
+    QuotaScoped {
+        quota: String,
+    },
+    QuotaCountsObjects {
+        quota: String,
+    },
+    QuotaFull {
+        quota: String,
+        earliest: i64,
+        latest: i64,
+    },
+    Pinned {
+        pin: Pin,
+    },
+    BoundByNodeName {
+        pin: Pin,
+    },
+    PinnedToMissingNode {
+        pin: Pin,
+    },
+    VolumeUnread {
+        label: String,
+    },
+    ForcedDetach {
+        label: String,
+    },
+    OnePodClaim {
+        label: String,
+    },
+    MultiAttach {
+        label: String,
+    },
+    StillAttached {
+        attachment: String,
+    },
+    UnfencedVolume {
+        label: String,
+    },
+    HostData {
+        label: String,
+    },
+    HostDevice {
+        label: String,
+    },
+    NoRoom {
+        why: NoRoom,
+    },
     NeedsPreemption,
     RaceForRoom,
     AffinityToDeadPod,
-    NotModelled { what: &'static str },
-    AlreadyReplaced { pod: String },
-    Starting { pod: String },
-    FailsToStart { pod: String },
+    NotModelled {
+        what: &'static str,
+    },
+    AlreadyReplaced {
+        pod: String,
+    },
+    Starting {
+        pod: String,
+    },
+    FailsToStart {
+        pod: String,
+    },
     Overdue,
     LostWithItsNode,
-    NodeDeleted { pod: String },
+    NodeDeleted {
+        pod: String,
+    },
     DetachAfterRemoval,
-    SchedulerAsleep { pod: String },
-    NotAttachedYet { pod: String, volume: String },
-    WaitsOnMultiAttach { pod: String, attachment: String, node: String },
+    SchedulerAsleep {
+        pod: String,
+    },
+    NotAttachedYet {
+        pod: String,
+        volume: String,
+    },
+    WaitsOnMultiAttach {
+        pod: String,
+        attachment: String,
+        node: String,
+    },
     DetachUnderWay,
+    Drained,
+    MayReturnToDrainedNode,
+    EvictionQueue {
+        pods: usize,
+        seconds: i64,
+    },
+    ControlPlaneMayBeDown {
+        what: &'static str,
+    },
+    ForbidWaits {
+        pod: String,
+    },
+    ClaimDeleted {
+        claim: String,
+    },
+    FewCopies {
+        label: String,
+        copies: usize,
+    },
+    NeverPulled {
+        image: String,
+    },
+    NamespacesUnread,
+    /// `need` is such as `webhook pods.example`, and `state` what has become of it.
+    Waits {
+        code: &'static str,
+        need: String,
+        state: String,
+    },
+    Circle {
+        path: String,
+    },
 }
 
 impl Cause {
@@ -119,7 +232,40 @@ impl Cause {
             Self::NotAttachedYet { .. } => "not-attached-yet",
             Self::WaitsOnMultiAttach { .. } => "waits-on-multi-attach",
             Self::DetachUnderWay => "detach-under-way",
+            Self::Drained => "drained",
+            Self::MayReturnToDrainedNode => "may-return-to-drained-node",
+            Self::EvictionQueue { .. } => "eviction-queue",
+            Self::ControlPlaneMayBeDown { .. } => "control-plane-may-be-down",
+            Self::ForbidWaits { .. } => "forbid-waits",
+            Self::ClaimDeleted { .. } => "claim-deleted",
+            Self::FewCopies { .. } => "few-copies",
+            Self::NeverPulled { .. } => "never-pulled",
+            Self::NamespacesUnread => "namespaces-unread",
+            Self::Waits { code, .. } => code,
+            Self::Circle { .. } => "circle",
         }
+    }
+
+    /// It says when the Pod leaves its node, and not that anything waits.
+    pub fn is_an_eviction(&self) -> bool {
+        use Cause::{Drained, EvictedAfter, EvictedAtOnce, EvictedByRelease, JobRetries};
+        matches!(
+            self,
+            EvictedAfter { .. } | EvictedAtOnce { .. } | EvictedByRelease { .. } | Drained | JobRetries
+        )
+    }
+
+    /// It only adds to the cause before it.
+    pub fn is_an_aside(&self) -> bool {
+        use Cause::{DetachAfterRemoval, DetachUnderWay, EvictionQueue, StillAttached, TaintQueue};
+        matches!(
+            self,
+            StillAttached { .. }
+                | DetachUnderWay
+                | DetachAfterRemoval
+                | TaintQueue { .. }
+                | EvictionQueue { .. }
+        )
     }
 }
 
@@ -267,6 +413,46 @@ impl fmt::Display for Cause {
                 out,
                 "the old Pod is gone, and {FORCED_DETACH} s after that the volume is detached by force"
             ),
+            Self::Drained => write!(out, "the drain evicts it"),
+            Self::MayReturnToDrainedNode => {
+                write!(out, "it tolerates a cordon, so its replacement may be put on the same node")
+            }
+            Self::EvictionQueue { pods, seconds } => {
+                write!(out, "{pods} Pods are evicted together, which takes up to {seconds} s")
+            }
+            Self::ControlPlaneMayBeDown { what } => {
+                write!(
+                    out,
+                    "if the control-plane nodes hold the data, {what} is down too, and nothing replaces it"
+                )
+            }
+            Self::ForbidWaits { pod } => {
+                write!(
+                    out,
+                    "the Job cannot end while Pod {pod} is Terminating, so Forbid skips every later run"
+                )
+            }
+            Self::ClaimDeleted { claim } => {
+                write!(
+                    out,
+                    "claim {} is being deleted: it goes with the old Pod, and no new one gets it",
+                    quoted(claim)
+                )
+            }
+            Self::FewCopies { label, copies: 1 } => {
+                write!(out, "{label} has one copy, which may be on that node")
+            }
+            Self::FewCopies { label, copies } => {
+                write!(out, "{label} has {copies} copies, which may all be on those nodes")
+            }
+            Self::NeverPulled { image } => {
+                write!(out, "image {image} is never pulled, and a node that may take it does not list it")
+            }
+            Self::NamespacesUnread => {
+                write!(out, "a required affinity selects namespaces, whose labels were not read")
+            }
+            Self::Waits { need, state, .. } => write!(out, "it waits for {need}, {state}"),
+            Self::Circle { path } => write!(out, "it waits in a circle: {path}"),
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use super::cause::Cause;
+use super::name::Name;
 use super::remedy::Remedy;
 
 /// The worst comes first.
@@ -40,6 +41,17 @@ impl Outcome {
     pub fn needs_a_person(self) -> bool {
         self < Outcome::Recovers
     }
+
+    /// The gravest is the least. What is not known may be worse than what a release ends, so here it counts for more.
+    pub fn gravity(self) -> u8 {
+        match self {
+            Outcome::Lost => 0,
+            Outcome::Stranded | Outcome::PerNode => 1,
+            Outcome::Unknown => 2,
+            Outcome::Stuck => 3,
+            Outcome::Recovers => 4,
+        }
+    }
 }
 
 /// Times are seconds after the Pod's node went silent.
@@ -51,6 +63,12 @@ pub struct Fate {
     pub margin_seconds: i64,
     pub tainted_at: Option<i64>,
     pub evicted_at: Option<i64>,
+    /// When its controller first tries to make the replacement.
+    pub made_at: Option<i64>,
+    /// The workloads that must be back first.
+    pub waits_for: Vec<Name>,
+    /// The Pod at the far end of the wait that decides.
+    pub root: Option<usize>,
     /// In the order in which they happen, so the last one decides.
     pub causes: Vec<Cause>,
     pub remedy: Option<Remedy>,
@@ -79,6 +97,9 @@ impl Fate {
             margin_seconds: 0,
             tainted_at: None,
             evicted_at: None,
+            made_at: None,
+            waits_for: Vec::new(),
+            root: None,
             causes: Vec::new(),
             remedy: None,
         }
@@ -103,6 +124,11 @@ impl Fate {
         self.margin_seconds = 0;
     }
 
+    /// The one to tell, where there is room for one.
+    pub fn main_cause(&self) -> Option<&Cause> {
+        self.causes.iter().rev().find(|cause| !cause.is_an_aside())
+    }
+
     /// It has recovered, and only the old Pod's object is left.
     pub fn is_over(&self) -> bool {
         matches!(self.causes.last(), Some(Cause::AlreadyReplaced { .. }))
@@ -121,6 +147,7 @@ impl Fate {
 }
 
 /// A Pod's fate, and the node that it is down for.
+#[derive(Clone)]
 pub struct Casualty {
     pub pod: usize,
     pub node: String,

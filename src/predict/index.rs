@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 
+use super::control_plane::ControlPlane;
+use super::labelled::{Label, Labelled};
+use super::name::Name;
 use super::releases::Releases;
+use super::site::Site;
 use crate::model::cluster::{Cluster, Pod};
 use crate::model::object::node::Node;
 use crate::model::object::quantity::Quantities;
 use crate::model::object::selector::Selector;
-
-type Label<'a> = (&'a str, &'a str);
 
 pub struct Index<'a> {
     pub cluster: &'a Cluster,
@@ -24,10 +26,9 @@ pub struct Index<'a> {
     pub zones: Vec<Zone>,
     pub workload_of: Vec<usize>,
     members: Vec<Vec<usize>>,
-    pub control_plane: Vec<usize>,
-    pub etcd: Vec<usize>,
-    /// Under `None`, all of a namespace's Pods.
-    labelled: HashMap<(&'a str, Option<Label<'a>>), Vec<usize>>,
+    pub control_plane: ControlPlane,
+    pub site: Site<'a>,
+    labelled: Labelled<'a>,
     /// Pods with a required anti-affinity, under a label that a term needs, or else under `None`.
     repelling: HashMap<Option<Label<'a>>, Vec<usize>>,
 }
@@ -60,20 +61,28 @@ impl<'a> Index<'a> {
         let (zone_of, zones) = number(nodes.iter().map(|node| (node.topology("region"), node.zone())));
         let (workload_of, workloads) =
             number(pods.iter().map(|pod| (pod.namespace(), cluster.root_owner(pod))));
+        let node_of: Vec<_> = pods.iter().map(|pod| by_name.get(pod.node()).copied()).collect();
+        let mut pods_on = vec![Vec::new(); nodes.len()];
+        for (pod, node) in node_of.iter().enumerate() {
+            if let Some(node) = *node {
+                pods_on[node].push(pod);
+            }
+        }
+        let labelled = Labelled::new(pods);
         let mut index = Index {
             cluster,
             releases: Releases::Never,
-            node_of: pods.iter().map(|pod| by_name.get(pod.node()).copied()).collect(),
-            pods_on: vec![Vec::new(); nodes.len()],
+            control_plane: ControlPlane::of(cluster, &pods_on),
+            site: Site::of(cluster, &labelled, &by_name),
+            node_of,
+            pods_on,
             free: nodes.iter().map(|node| node.status.allocatable.clone()).collect(),
             by_room: Vec::new(),
             zone_of,
             zones: vec![Zone::default(); zones],
             workload_of,
             members: vec![Vec::new(); workloads],
-            control_plane: Vec::new(),
-            etcd: Vec::new(),
-            labelled: HashMap::new(),
+            labelled,
             repelling: HashMap::new(),
         };
         for (id, pod) in pods.iter().enumerate() {
@@ -90,12 +99,8 @@ impl<'a> Index<'a> {
     fn add_pod(&mut self, id: usize, pod: &'a Pod) {
         self.members[self.workload_of[id]].push(id);
         let Some(node) = self.node_of[id] else { return };
-        self.pods_on[node].push(id);
         if !pod.is_terminating() {
             self.free[node].merge(&pod.requests, i64::saturating_sub);
-        }
-        for label in pod.view.meta.labels.iter().map(Some).chain([None]) {
-            self.labelled.entry((pod.namespace(), label)).or_default().push(id);
         }
         for term in pod.view.pod().affinity.pod_anti_affinity.required.iter() {
             self.repelling
@@ -114,16 +119,6 @@ impl<'a> Index<'a> {
             zone.size += 1;
             zone.unready += usize::from(!node.is_ready());
         }
-        let runs = |component| {
-            let mut pods = self.pods_on[id].iter().map(|&pod| &self.cluster.pods[pod].view);
-            pods.any(|pod| pod.is_mirror_pod() && pod.meta.labels.get("component") == Some(component))
-        };
-        if node.has_control_plane_role() || runs("kube-apiserver") {
-            self.control_plane.push(id);
-        }
-        if node.has_role("etcd") || runs("etcd") {
-            self.etcd.push(id);
-        }
     }
 
     /// All the Pods of a Pod's workload, itself included.
@@ -139,12 +134,16 @@ impl<'a> Index<'a> {
         &self.cluster.nodes[id]
     }
 
-    /// The scheduled Pods of a namespace that the selector might match, and few others.
+    /// The Pods of a namespace that the selector might match, and few others.
     pub fn candidates(&self, namespace: &'a str, selector: &'a Selector) -> &[usize] {
-        let under = |label| self.labelled.get(&(namespace, label)).map_or(&[][..], Vec::as_slice);
-        let narrowest =
-            selector.needed_labels().map(|label| under(Some(label))).min_by_key(|pods| pods.len());
-        narrowest.unwrap_or_else(|| under(None))
+        self.labelled.candidates(namespace, selector.needed_labels())
+    }
+
+    /// The workload that a Pod is reported under.
+    pub fn name_of(&self, pod: usize) -> Name {
+        let pod = self.pod(pod);
+        let (kind, name) = self.cluster.root_owner(pod);
+        Name { kind: kind.into(), namespace: pod.namespace().into(), name: name.into() }
     }
 
     /// The scheduled Pods whose anti-affinity might match this one.

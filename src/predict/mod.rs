@@ -1,34 +1,50 @@
 //! Says what a node's loss costs, and when things are back.
 //!
 //! ```text
-//! cluster ─ index ─ outage (when each node is tainted) ─ verdict (each Pod alone) ─ simulation (where each goes) ─ forecast
+//! cluster ─ index, site (who needs whom) ─ outage (when each node is tainted) ─ eviction ─ verdict (each Pod alone)
+//!         ─ simulation (where each goes) ─ waiting (what each waits for) ─ forecast
 //! ```
 //!
 //! What a single toleration, volume or controller does is not decided here, but in `model/failover`.
 
 mod aftermath;
 mod cause;
+mod control_plane;
+mod delay;
+mod drain;
+mod eviction;
 mod fate;
 mod forecast;
+mod hazard;
 mod index;
+mod labelled;
+mod name;
 pub mod ongoing;
 mod outage;
-mod quota;
 mod ranking;
+mod reach;
+mod refused;
 mod releases;
 mod remedy;
+mod scenario;
 mod scheduler;
 mod simulation;
+mod site;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod waiting;
 
 pub use cause::Cause;
+pub use drain::{Harm, Obstacle, drain};
 pub use fate::{Fate, Outcome};
 pub use forecast::{Cost, Forecast, Row};
 pub use index::Index;
+pub use name::Name;
 pub use outage::Timers;
 pub use ranking::rank;
+pub use reach::Gap;
 pub use releases::{Fencer, Releases};
 pub use remedy::Remedy;
-pub use simulation::what_if;
+pub use scenario::what_if;
+pub use site::Role;

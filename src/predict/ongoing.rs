@@ -6,17 +6,18 @@ use jiff::Timestamp;
 
 use super::aftermath::Aftermath;
 use super::cause::Cause;
-use super::fate::{Casualty, Ending, Fate, Outcome};
-use super::forecast::{Forecast, Row};
+use super::fate::{Casualty, Fate, Outcome};
+use super::forecast::Forecast;
 use super::index::Index;
-use super::outage::{Outage, Timers};
+use super::outage::{Clock, Outage, Timers};
+use super::refused;
 use super::remedy::Remedy;
+use super::scenario::unfold;
 use super::simulation::play;
+use super::waiting::OVERDUE;
 use crate::model::failover::{FORCED_DETACH, Taint};
 use crate::model::object::node::{Node, OUT_OF_SERVICE};
-
-/// How late a recovery may be before something that is not modelled must be in its way.
-const OVERDUE: i64 = 60;
+use crate::text::count;
 
 /// Covers every node that is not Ready.
 pub fn why(index: &Index, timers: Timers, now: Timestamp, namespace: &str) -> Forecast {
@@ -25,33 +26,50 @@ pub fn why(index: &Index, timers: Timers, now: Timestamp, namespace: &str) -> Fo
     let outage = outage_so_far(index, &down, timers, now);
     let pods = DeadPods::sort(index, &outage);
 
-    let mut casualties = play(index, &outage, &pods.open, pods.stand_ins);
-    for stuck in casualties.iter_mut().filter(|each| each.fate.outcome == Outcome::Stuck) {
-        for held in cluster.mounted_by(index.pod(stuck.pod), &cluster.attached_to(&stuck.node)) {
-            stuck.fate.because(Cause::StillAttached { attachment: held.to_string() });
-        }
-    }
-    for id in pods.replaced {
-        let pod = index.pod(id);
-        let fate = Fate::untimed(Outcome::Recovers, Cause::AlreadyReplaced { pod: pod.name().into() }, None);
-        casualties.push(Casualty { pod: id, node: pod.node().into(), fate });
-    }
     let explained = pods.open.iter().map(|&pod| index.workload_of[pod]).collect();
     let aftermath = Aftermath::of(index, &outage, &explained, now);
-    casualties.extend(aftermath.casualties);
-
-    let mut forecast = Forecast::new(index, outage, casualties, namespace);
-    for row in &mut forecast.workloads {
-        if let Some(node) = cluster.node(&row.node) {
-            follow_the_fencer(row, node, now);
-            bring_up_to_date(row, node, now.as_second() - silent_since(node, timers, now));
+    let settled = unfold(index, &outage, |delays| {
+        let mut casualties = play(index, &outage, &pods.open, pods.stand_ins.clone(), delays);
+        for stuck in casualties.iter_mut().filter(|each| each.fate.outcome == Outcome::Stuck) {
+            for held in cluster.mounted_by(index.pod(stuck.pod), &cluster.attached_to(&stuck.node)) {
+                stuck.fate.because(Cause::StillAttached { attachment: held.to_string() });
+            }
         }
-    }
+        for pod in pods.replaced.iter().copied() {
+            let cause = Cause::AlreadyReplaced { pod: index.pod(pod).name().into() };
+            casualties.push(Casualty {
+                pod,
+                node: index.pod(pod).node().into(),
+                fate: Fate::untimed(Outcome::Recovers, cause, None),
+            });
+        }
+        casualties.extend(aftermath.casualties.iter().cloned());
+        for casualty in &mut casualties {
+            follow_the_release(index, casualty, now);
+        }
+        casualties
+    });
+
+    let mut forecast = Forecast::new(index, outage, settled, namespace);
+    refused::add(index, &mut forecast, namespace);
     forecast.sort();
+    // What may have harmed data comes first.
+    forecast.warnings.splice(..0, cluster.nodes.iter().filter_map(Node::leftover_release));
+    forecast.warnings.extend(on_the_control_plane(index));
     forecast.warnings.extend(aftermath.warnings);
     forecast.warnings.extend(down.iter().flat_map(|&node| notes(index, node)));
-    forecast.warnings.extend(cluster.nodes.iter().filter_map(Node::leftover_release));
+    forecast.name_the_gaps(index, down.len());
     forecast
+}
+
+/// What to tell where the control plane has lost a node, and cannot lose another.
+pub fn on_the_control_plane(index: &Index) -> Option<String> {
+    let plane = &index.control_plane;
+    let lives = |node| index.node(node).is_ready();
+    let has_lost_one = (0..index.cluster.nodes.len()).any(|node| plane.includes(node) && !lives(node));
+    let left = count(plane.servers.iter().filter(|&&node| lives(node)).count(), "node");
+    (has_lost_one && plane.is_on_its_last_legs(lives))
+        .then(|| format!("the control plane is down to {left}, and stops if it loses one more: reboot none"))
 }
 
 /// In seconds since 1970.
@@ -63,8 +81,12 @@ fn silent_since(node: &Node, timers: Timers, now: Timestamp) -> i64 {
 /// The taints that have come already replace the estimates.
 fn outage_so_far(index: &Index, down: &[usize], timers: Timers, now: Timestamp) -> Outage {
     let mut outage = Outage::new(index, down, timers);
+    let began = down.iter().map(|&node| silent_since(index.node(node), timers, now)).min();
+    let began = began.unwrap_or(now.as_second());
+    outage.clock = Some(Clock { began, now: now.as_second() });
     for (&id, death) in &mut outage.deaths {
         let node = index.node(id);
+        death.since = silent_since(node, timers, now) - began;
         let since_silent = |moment: Timestamp| moment.as_second() - silent_since(node, timers, now);
         if node.reports_not_ready() {
             death.taint = Taint::NotReady;
@@ -93,32 +115,19 @@ fn last_taint(index: &Index, down: &[usize], zone: usize) -> Option<Timestamp> {
 }
 
 /// The fencer comes before Kubernetes' timers, so a timeline made of those says nothing any more.
-fn follow_the_fencer(row: &mut Row, node: &Node, now: Timestamp) {
-    let waits = row.fate.outcome == Outcome::Stuck || row.fate.seconds.is_some();
-    if !waits || !node.is_released_by_the_fencer() {
-        return;
-    }
-    let released_at = node.taint(OUT_OF_SERVICE, "NoExecute").and_then(|taint| taint.time_added);
-    row.fate = if released_at.is_some_and(|at| now.duration_since(at).as_secs() <= OVERDUE) {
-        Fate::untimed(Outcome::Recovers, Cause::ReleasedByTheFencer, None)
-    } else {
-        Fate::untimed(Outcome::Unknown, Cause::Overdue, Remedy::ListPods { namespace: row.namespace.clone() })
-    };
-}
-
-fn bring_up_to_date(row: &mut Row, node: &Node, silent_for: i64) {
-    if row.fate.outcome == Outcome::Stuck && node.is_released() {
-        row.fate.remedy = Some(Remedy::AlreadyReleased);
-    }
-    if row.fate.outcome != Outcome::Recovers {
-        return;
-    }
-    let left = row.fate.seconds.map_or(0, |seconds| seconds.saturating_sub(silent_for));
-    if left < -(OVERDUE + row.fate.margin_seconds) {
-        let remedy = Remedy::ListPods { namespace: row.namespace.clone() };
-        row.fate.end(Ending::new(Outcome::Unknown, Cause::Overdue, remedy));
-    } else {
-        row.remaining_seconds = Some(left.max(0));
+fn follow_the_release(index: &Index, Casualty { pod, node, fate }: &mut Casualty, now: Timestamp) {
+    let Some(node) = index.cluster.node(node) else { return };
+    let is_stuck = fate.outcome == Outcome::Stuck;
+    if node.is_released_by_the_fencer() && (is_stuck || fate.seconds.is_some()) {
+        let released_at = node.taint(OUT_OF_SERVICE, "NoExecute").and_then(|taint| taint.time_added);
+        *fate = if released_at.is_some_and(|at| now.duration_since(at).as_secs() <= OVERDUE) {
+            Fate::untimed(Outcome::Recovers, Cause::ReleasedByTheFencer, None)
+        } else {
+            let namespace = index.pod(*pod).namespace().into();
+            Fate::untimed(Outcome::Unknown, Cause::Overdue, Remedy::ListPods { namespace })
+        };
+    } else if node.is_released() && is_stuck {
+        fate.remedy = Some(Remedy::AlreadyReleased);
     }
 }
 
@@ -163,7 +172,10 @@ impl DeadPods {
 fn may_have_a_replacement(index: &Index, id: usize) -> bool {
     let pod = index.pod(id);
     let Some(controller) = index.cluster.controller(pod) else { return false };
-    pod.is_terminating() && controller.is_replicated() && controller.node_name.is_empty()
+    pod.is_terminating()
+        && controller.is_replicated()
+        && controller.node_name.is_empty()
+        && !index.cluster.holds_up_its_cron_job(pod)
 }
 
 /// How many of its evicted Pods a workload has not made up for.

@@ -1,18 +1,22 @@
-//! When the node controller taints each dead node, if it does at all.
+//! Which nodes are away, and when the node controller taints each, if it does at all.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::control_plane::Headless;
 use super::index::{Index, Zone, counts_for_its_zone};
 use super::releases::DeadNode;
+use crate::model::ObjectKind;
 use crate::model::failover::Taint;
 
-/// The controller manager's timers, in seconds.
+/// The controller manager's timers, in seconds, and its pace.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Timers {
     pub grace_period: i64,
     pub monitor_period: i64,
     pub taint_interval: i64,
     pub quota_sync: i64,
+    /// How many calls each of its controllers makes in a second.
+    pub api_rate: i64,
 }
 
 /// The brake on mass failure holds from this many unready nodes, and this share of their zone.
@@ -27,7 +31,7 @@ impl Timers {
     pub fn of_version(version: &str) -> Timers {
         let minor = crate::model::object::minor_version(version);
         let grace_period = if minor.is_some_and(|minor| minor < 32) { 40 } else { 50 };
-        Timers { grace_period, monitor_period: 5, taint_interval: 10, quota_sync: 300 }
+        Timers { grace_period, monitor_period: 5, taint_interval: 10, quota_sync: 300, api_rate: 20 }
     }
 
     /// The check after the one that marks the node is the one that taints it.
@@ -43,23 +47,34 @@ pub struct Death {
     pub tainted_at: Option<i64>,
     pub margin: i64,
     pub released_at: Option<i64>,
+    /// How long after the outage's first node it went silent.
+    pub since: i64,
+}
+
+/// For an outage that is under way, in seconds since 1970.
+#[derive(Debug, Clone, Copy)]
+pub struct Clock {
+    pub began: i64,
+    pub now: i64,
 }
 
 #[derive(Debug, Clone)]
 pub struct Outage {
     pub timers: Timers,
     pub deaths: BTreeMap<usize, Death>,
-    /// What goes down with the nodes, so that nothing acts at all.
-    pub headless: Option<&'static str>,
+    pub headless: Option<Headless>,
+    pub clock: Option<Clock>,
+    /// The nodes do not die, but are drained and then rebooted.
+    pub is_a_drain: bool,
+    /// The Pods that a budget keeps running in a drain until others have taken over.
+    pub spared: HashSet<usize>,
     pub warnings: Vec<String>,
 }
 
 impl Outage {
     /// These nodes go silent at the same moment.
     pub fn new(index: &Index, nodes: &[usize], timers: Timers) -> Outage {
-        let mut outage =
-            Outage { timers, deaths: deaths(index, nodes, timers), headless: None, warnings: Vec::new() };
-        outage.check_control_plane(index);
+        let mut outage = Outage::of(index, deaths(index, nodes, timers), timers);
         if outage.headless.is_some() {
             return outage;
         }
@@ -74,6 +89,37 @@ impl Outage {
         outage
     }
 
+    pub fn drain(index: &Index, nodes: &[usize], timers: Timers) -> Outage {
+        let death =
+            Death { taint: Taint::Unreachable, tainted_at: None, margin: 0, released_at: None, since: 0 };
+        let deaths = nodes.iter().map(|&node| (node, death.clone())).collect();
+        Outage { is_a_drain: true, warnings: Vec::new(), ..Outage::of(index, deaths, timers) }
+    }
+
+    fn of(index: &Index, deaths: BTreeMap<usize, Death>, timers: Timers) -> Outage {
+        let mut outage = Outage {
+            timers,
+            deaths,
+            headless: None,
+            clock: None,
+            is_a_drain: false,
+            spared: HashSet::new(),
+            warnings: Vec::new(),
+        };
+        outage.check_control_plane(index);
+        outage
+    }
+
+    /// How long after the outage's first node this one went silent.
+    pub fn since(&self, index: &Index, node: &str) -> i64 {
+        self.deaths.iter().find(|&(&id, _)| index.node(id).name() == node).map_or(0, |(_, death)| death.since)
+    }
+
+    /// How long the outage has lasted.
+    pub fn age(&self) -> Option<i64> {
+        self.clock.map(|clock| clock.now - clock.began)
+    }
+
     /// The death of the node that a Pod is on.
     pub fn death_of(&self, index: &Index, pod: usize) -> Option<&Death> {
         self.deaths.get(&index.node_of[pod]?)
@@ -81,10 +127,26 @@ impl Outage {
 
     /// The ready Pods of this Pod's workload on nodes that live.
     pub fn serving(&self, index: &Index, pod: usize) -> impl Iterator<Item = usize> {
-        index.siblings(pod).iter().copied().filter(|&other| {
-            let is_on_a_live_node = index.node_of[other].is_some_and(|node| self.is_alive(index, node));
-            is_on_a_live_node && index.pod(other).ready && !index.pod(other).is_terminating()
-        })
+        index.siblings(pod).iter().copied().filter(|&other| self.serves(index, other))
+    }
+
+    pub fn serves(&self, index: &Index, pod: usize) -> bool {
+        let stays =
+            index.node_of[pod].is_some_and(|node| self.is_alive(index, node)) || self.spared.contains(&pod);
+        stays && index.pod(pod).ready && !index.pod(pod).is_terminating()
+    }
+
+    /// Whether this Pod's StatefulSet is left with less than the majority that its budget asks for.
+    pub fn lacks_its_majority(&self, index: &Index, id: usize) -> bool {
+        let pod = index.pod(id);
+        if pod.view.known_owner() != Some(ObjectKind::StatefulSet) {
+            return false;
+        }
+        let Some(replicas) = index.cluster.wanted_replicas(pod) else { return false };
+        let majority = replicas / 2 + 1;
+        let mut budgets = index.cluster.facts().budgets_of(pod.namespace(), pod.labels());
+        budgets.any(|budget| budget.keeps(replicas) >= majority)
+            && (self.serving(index, id).count() as i64) < majority
     }
 
     /// When the last of the nodes is released; `None` where one never is.
@@ -101,25 +163,27 @@ impl Outage {
         }
     }
 
-    fn is_alive(&self, index: &Index, node: usize) -> bool {
+    pub fn is_alive(&self, index: &Index, node: usize) -> bool {
         !self.deaths.contains_key(&node) && index.node(node).is_ready()
     }
 
     fn check_control_plane(&mut self, index: &Index) {
-        let loses_one = |nodes: &[usize]| {
-            nodes.iter().any(|&node| self.deaths.contains_key(&node) && index.node(node).is_ready())
+        let plane = &index.control_plane;
+        let dies = |node| self.deaths.contains_key(&node) && index.node(node).is_ready();
+        let lives = |node| self.is_alive(index, node);
+        let headless = plane.without(dies, lives);
+        let warning = if let Some(Headless { what, is_certain }) = headless {
+            let takes = if is_certain { "takes" } else { "may take" };
+            format!(
+                "this {takes} {what} with it: running Pods go on, but nothing is evicted, rescheduled or released"
+            )
+        } else if plane.servers.iter().any(|&node| dies(node)) {
+            "a control-plane node is among them; if it leads, an election adds about 20 s".into()
+        } else {
+            return;
         };
-        let alive = |nodes: &[usize]| nodes.iter().filter(|&&node| self.is_alive(index, node)).count();
-        if loses_one(&index.control_plane) && alive(&index.control_plane) == 0 {
-            self.headless = Some("the control plane");
-        } else if loses_one(&index.etcd) && alive(&index.etcd) * 2 <= index.etcd.len() {
-            self.headless = Some("etcd's quorum");
-        } else if loses_one(&index.control_plane) {
-            self.warn("a control-plane node is among them; if it leads, an election adds about 20 s");
-        }
-        if let Some(what) = self.headless {
-            self.warn(format!("this takes {what} with it: running Pods go on, but nothing is evicted, rescheduled or released"));
-        }
+        self.headless = headless;
+        self.warn(warning);
     }
 
     fn warn(&mut self, warning: impl Into<String>) {
@@ -144,7 +208,8 @@ fn deaths(index: &Index, nodes: &[usize], timers: Timers) -> BTreeMap<usize, Dea
     let mut deaths = BTreeMap::new();
     for &id in nodes {
         let zone = index.zone_of[id];
-        let mut death = Death { taint: Taint::Unreachable, tainted_at: None, margin: 0, released_at: None };
+        let mut death =
+            Death { taint: Taint::Unreachable, tainted_at: None, margin: 0, released_at: None, since: 0 };
         if !all_dark && let Some(interval) = taint_interval(zones[zone], timers) {
             // The order within a zone cannot be known, so each node is given the middle of the queue.
             let others = queues.get(&zone).map_or(0, |queue| queue - 1);

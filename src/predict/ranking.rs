@@ -1,26 +1,37 @@
 //! Ranks the nodes by what the loss of each would cost.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use super::fate::Outcome;
 use super::forecast::Forecast;
 use super::index::Index;
 use super::outage::Timers;
-use super::simulation::what_if;
+use super::scenario::what_if;
 
 /// Each Ready node dies alone; the costliest comes first.
 pub fn rank(index: &Index, timers: Timers, namespace: &str) -> Forecast {
     let mut all = Forecast::default();
     for &node in &index.by_room {
-        let Forecast { workloads, nodes, .. } = what_if(index, &[node], timers, namespace);
-        all.workloads.extend(workloads);
-        all.nodes.extend(nodes);
+        let one = what_if(index, &[node], timers, namespace);
+        all.workloads.extend(one.workloads);
+        all.dependents.extend(one.dependents);
+        all.platform.extend(one.platform);
+        all.services.extend(one.services);
+        all.nodes.extend(one.nodes);
     }
     all.sort();
+    let with_platform: HashSet<_> = all.platform.iter().map(|row| &row.gap.node).collect();
     all.nodes.sort_by_cached_key(|cost| {
         let outcomes: Vec<_> =
             cost.outcomes.range(..Outcome::Recovers).map(|(_, &workloads)| workloads).collect();
-        let severity = (cost.takes_down.is_some(), cost.down, outcomes, cost.slowest_seconds);
+        let severity = (
+            cost.takes_down.is_some(),
+            cost.down,
+            with_platform.contains(&cost.name),
+            outcomes,
+            cost.slowest_seconds,
+        );
         (Reverse(severity), cost.name.clone())
     });
     all

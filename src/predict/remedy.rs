@@ -33,6 +33,15 @@ pub enum Remedy {
     AlreadyReleased,
     ListPods { namespace: String },
     DescribePod { namespace: String, pod: String },
+    OpenWebhook { name: String },
+    BreakCircle,
+    MendFirst { what: String },
+    KeepMoreCopies,
+    FindCopies,
+    ServeFromElsewhere,
+    RescueClaim,
+    ProvideImage,
+    ReadNamespaces,
 }
 
 impl Remedy {
@@ -68,6 +77,15 @@ impl Remedy {
             Self::AlreadyReleased => "already-released",
             Self::ListPods { .. } => "list-pods",
             Self::DescribePod { .. } => "describe-pod",
+            Self::OpenWebhook { .. } => "open-webhook",
+            Self::BreakCircle => "break-circle",
+            Self::MendFirst { .. } => "mend-first",
+            Self::KeepMoreCopies => "more-copies",
+            Self::FindCopies => "find-copies",
+            Self::ServeFromElsewhere => "serve-from-elsewhere",
+            Self::RescueClaim => "rescue-claim",
+            Self::ProvideImage => "provide-image",
+            Self::ReadNamespaces => "read-namespaces",
         }
     }
 
@@ -129,6 +147,28 @@ impl Remedy {
             }
             Self::ListPods { .. } => write!(out, "look at the new Pod"),
             Self::DescribePod { .. } => write!(out, "look at its Events"),
+            Self::OpenWebhook { name } => write!(
+                out,
+                "leave its own namespace out of webhook {name}; in an outage, set failurePolicy: Ignore until it is back"
+            ),
+            Self::BreakCircle => write!(out, "run a replica of one of them on another node"),
+            Self::MendFirst { what } => write!(out, "see to {what} first"),
+            Self::KeepMoreCopies => {
+                write!(out, "keep a copy on another node; until then, bring the node back")
+            }
+            Self::FindCopies => {
+                write!(out, "keep more copies, or let outlive list replicas.longhorn.io to find them")
+            }
+            Self::ServeFromElsewhere => {
+                write!(out, "serve it from outside the cluster; until then, bring the node back")
+            }
+            Self::RescueClaim => {
+                write!(out, "set its volume's reclaim policy to Retain, and make the claim anew")
+            }
+            Self::ProvideImage => write!(out, "load the image on every node, or pull it from a registry"),
+            Self::ReadNamespaces => {
+                write!(out, "include namespaces in the dump, or get the right to list them")
+            }
         })
     }
 }

@@ -1,13 +1,13 @@
 //! Plays an outage through: replacements are scheduled in order of time, first before a release and then after it.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::cause::Cause;
+use super::eviction::evictions;
 use super::fate::{Casualty, Ending, Fate, Outcome};
-use super::forecast::Forecast;
 use super::index::Index;
-use super::outage::{Outage, Timers};
+use super::outage::Outage;
 use super::releases::CLEARING;
 use super::remedy::Remedy;
 use super::scheduler::{Scheduler, attracts_itself, depends_on_others, repels, share_a_host_port};
@@ -17,23 +17,17 @@ use crate::model::ObjectKind;
 /// Replacements that are due within so many seconds of each other reach the scheduler in no known order.
 const RACE: i64 = 3;
 
-/// These nodes, by their place in the cluster, die together. `namespace` narrows the rows, or is empty.
-pub fn what_if(index: &Index, nodes: &[usize], timers: Timers, namespace: &str) -> Forecast {
-    let outage = Outage::new(index, nodes, timers);
-    let mut pods = Vec::new();
-    for &node in nodes {
-        // A live node is done with its Terminating Pods in a moment.
-        let is_alive = index.node(node).is_ready();
-        pods.extend(
-            index.pods_on[node].iter().filter(|&&pod| !(is_alive && index.pod(pod).is_terminating())),
-        );
-    }
-    let casualties = play(index, &outage, &pods, HashSet::new());
-    Forecast::new(index, outage, casualties, namespace)
-}
+/// For each Pod whose replacement cannot be made on time, when it is; `None` for not before a release.
+pub type Delays = HashMap<usize, Option<i64>>;
 
 /// `absent` holds Pods to leave out, because they are replacements that are played again.
-pub fn play(index: &Index, outage: &Outage, pods: &[usize], absent: HashSet<usize>) -> Vec<Casualty> {
+pub fn play(
+    index: &Index,
+    outage: &Outage,
+    pods: &[usize],
+    absent: HashSet<usize>,
+    delays: &Delays,
+) -> Vec<Casualty> {
     let mut simulation = Simulation {
         index,
         outage,
@@ -44,11 +38,15 @@ pub fn play(index: &Index, outage: &Outage, pods: &[usize], absent: HashSet<usiz
     };
     let mut judge = Judge::new(index, outage);
     let mut queue = Vec::new();
-    for &pod in pods {
-        let Some(death) = outage.death_of(index, pod) else { continue };
-        match judge.verdict(pod, death) {
+    for (pod, fate) in evictions(index, outage, pods) {
+        match judge.verdict(pod, fate) {
             Verdict::Final(fate) => simulation.settle(pod, fate),
-            Verdict::Replaced(replacement) => queue.push(*replacement),
+            Verdict::Replaced(mut replacement) => {
+                if let Some(&delay) = delays.get(&pod) {
+                    replacement.due = replacement.due.zip(delay).map(|(due, delay)| due.max(delay));
+                }
+                queue.push(*replacement);
+            }
         }
     }
     queue.sort_by_key(|each| (each.due, Reverse(index.pod(each.pod).priority)));
@@ -142,7 +140,11 @@ impl Simulation<'_> {
             .requests
             .iter()
             .any(|(name, amount)| amount > free.get(name) && winner.requests.get(name) > 0);
-        took_its_room || share_a_host_port(winner, loser) || repels(winner, loser) || repels(loser, winner)
+        let facts = self.index.cluster.facts();
+        took_its_room
+            || share_a_host_port(winner, loser)
+            || repels(facts, winner, loser)
+            || repels(facts, loser, winner)
     }
 
     /// Whether the replacement has been refused for want of a partner, because the dead Pod counted as one.
@@ -150,7 +152,7 @@ impl Simulation<'_> {
         let pod = self.index.pod(id);
         // A StatefulSet makes the new Pod only after the old has gone.
         if !self.scheduler.is_released()
-            || !attracts_itself(pod)
+            || !attracts_itself(self.index.cluster.facts(), pod)
             || pod.view.known_owner() == Some(ObjectKind::StatefulSet)
         {
             return false;
@@ -193,7 +195,9 @@ impl Simulation<'_> {
             fate.outcome = Outcome::Stuck;
             fate.margin_seconds = 0;
             fate.remedy = Some(Remedy::Release { node: old.node().into() });
-        } else if old.spec().may_return_to_a_dead_node() {
+        } else if self.outage.is_a_drain && old.spec().tolerates_a_cordon() {
+            fate.end(Ending::new(Outcome::Unknown, Cause::MayReturnToDrainedNode, Remedy::TolerateByKey));
+        } else if !self.outage.is_a_drain && old.spec().may_return_to_a_dead_node() {
             fate.end(Ending::new(Outcome::Unknown, Cause::MayReturnToDeadNode, Remedy::TolerateByKey));
         } else {
             fate.outcome = Outcome::Recovers;

@@ -1,19 +1,20 @@
-//! What happens to one Pod of a dead node, up to the point where its replacement needs a node.
+//! What happens to one Pod of a dead node, from its eviction up to the point where its replacement needs a node.
 
 use std::collections::HashMap;
 
 use super::cause::Cause;
+use super::control_plane::Headless;
+use super::delay;
 use super::fate::{Ending, Fate, Outcome};
+use super::hazard::hazard;
 use super::index::Index;
-use super::outage::{Death, Outage};
-use super::quota;
+use super::outage::Outage;
 use super::remedy::Remedy;
-use super::scheduler::NoRoom;
+use super::scheduler::{NoRoom, hangs_on_unread_namespaces};
 use crate::model::ObjectKind;
 use crate::model::cluster::{Controller, Full, Pod, Quota};
-use crate::model::facts::HostUse;
 use crate::model::failover::{
-    Eviction, FORCED_DETACH, Obstacles, Pin, PinnedBy, VolumeWait, deployment, job, statefulset,
+    FORCED_DETACH, Obstacles, Pin, PinnedBy, VolumeWait, deployment, job, statefulset,
 };
 use crate::model::workload::Job;
 
@@ -49,22 +50,15 @@ impl<'a> Judge<'a> {
         Judge { index, outage, quotas: HashMap::new() }
     }
 
-    pub fn verdict(&mut self, id: usize, death: &Death) -> Verdict {
+    /// `fate` reaches as far as the eviction.
+    pub fn verdict(&mut self, id: usize, mut fate: Fate) -> Verdict {
         let pod = self.index.pod(id);
-        let mut fate = Fate { margin_seconds: death.margin, ..Fate::open() };
-        if self.outage.headless.is_none() {
-            fate.tainted_at = death.tainted_at;
-        }
         if pod.belongs_to_its_node() {
             fate.end(Ending::new(Outcome::PerNode, Cause::BelongsToItsNode, None));
             return Verdict::Final(fate);
         }
-        if self.outage.headless.is_none() {
-            evict(pod, death, &mut fate);
-            evict_by_the_release(pod, death, &mut fate);
-        }
         let mut replacement =
-            Replacement { pod: id, due: fate.evicted_at, attach: Some(0), no_room: None, hazard: None, fate };
+            Replacement { pod: id, due: fate.made_at, attach: Some(0), no_room: None, hazard: None, fate };
         match self.replace(pod, &mut replacement) {
             Ok(()) => Verdict::Replaced(Box::new(replacement)),
             Err(ending) => {
@@ -93,15 +87,53 @@ impl<'a> Judge<'a> {
                 None,
             ));
         }
-        match controller.kind {
-            ObjectKind::Job => self.wait_for_job(&controller.job, replacement)?,
-            ObjectKind::StatefulSet => wait_for_statefulset(pod, replacement),
-            _ => self.wait_for_rollout(controller, replacement),
+        if hangs_on_unread_namespaces(self.index, pod) {
+            return Err(Ending::new(Outcome::Unknown, Cause::NamespacesUnread, Remedy::ReadNamespaces));
         }
-        self.wait_for_quota(pod, replacement)?;
-        wait_for_volumes(&obstacles, replacement)?;
-        replacement.hazard = hazard(&obstacles, replacement);
+        self.check_claims(pod, &obstacles)?;
+        if self.outage.is_a_drain {
+            // The old Pod ends by its kubelet's word, so nothing waits for it.
+            if controller.kind == ObjectKind::Job {
+                self.job_response(&controller.job, replacement.pod)?;
+            }
+        } else {
+            match controller.kind {
+                ObjectKind::Job => self.wait_for_job(&controller.job, replacement)?,
+                ObjectKind::StatefulSet => wait_for_statefulset(pod, replacement),
+                _ => self.wait_for_rollout(controller, replacement),
+            }
+            self.wait_for_quota(pod, replacement)?;
+            replacement.fate.made_at = replacement.due;
+            wait_for_volumes(&obstacles, replacement);
+        }
+        // An unfenced volume is safe behind a release, which comes only once the machine is off.
+        let may_overlap = !matches!(replacement.fate.causes.first(), Some(Cause::EvictedByRelease { .. }))
+            && replacement.due.is_some()
+            && replacement.attach.is_some()
+            && !(self.outage.is_a_drain && controller.kind == ObjectKind::StatefulSet);
+        replacement.hazard = hazard(self.index, self.outage, pod, &obstacles, may_overlap);
         Ok(())
+    }
+
+    fn check_claims(&self, pod: &Pod, obstacles: &Obstacles) -> Result<(), Ending> {
+        let claims = &self.index.cluster.facts().claims;
+        let is_going =
+            |name: &&str| claims.get(pod.namespace(), name).is_some_and(|claim| claim.is_being_deleted);
+        if let Some(claim) = pod.spec().claim_names().find(is_going) {
+            return Err(Ending::new(
+                Outcome::Stranded,
+                Cause::ClaimDeleted { claim: claim.into() },
+                Remedy::RescueClaim,
+            ));
+        }
+        match obstacles.mounts.iter().find(|mount| !mount.complete) {
+            Some(mount) => Err(Ending::new(
+                Outcome::Unknown,
+                Cause::VolumeUnread { label: mount.label.clone() },
+                Remedy::ReadVolumes,
+            )),
+            None => Ok(()),
+        }
     }
 
     /// The controller that would make a replacement.
@@ -110,12 +142,13 @@ impl<'a> Judge<'a> {
             let remedy = if pod.spec().runs_once() { Remedy::UseAJob } else { Remedy::UseADeployment };
             return Err(Ending::new(Outcome::Lost, Cause::NoController, remedy));
         };
-        if let Some(what) = self.outage.headless {
-            return Err(Ending::new(
-                Outcome::Stranded,
-                Cause::ControlPlaneDown { what },
-                Remedy::RunThreeServers,
-            ));
+        if let Some(Headless { what, is_certain }) = self.outage.headless.filter(|_| !self.outage.is_a_drain)
+        {
+            return Err(if is_certain {
+                Ending::new(Outcome::Stranded, Cause::ControlPlaneDown { what }, Remedy::RunThreeServers)
+            } else {
+                Ending::new(Outcome::Unknown, Cause::ControlPlaneMayBeDown { what }, None)
+            });
         }
         if let Some(controller) = self.index.cluster.controller(pod) {
             return Ok(controller);
@@ -142,23 +175,38 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn wait_for_job(&self, job: &Job, replacement: &mut Replacement) -> Result<(), Ending> {
-        let failures = job.failed.saturating_add(self.new_failures(job, replacement.pod));
+    /// With the number of failures that it answers, unless the Job fails or may fail.
+    fn job_response(&self, job: &Job, pod: usize) -> Result<(job::Response, i32), Ending> {
+        let failures = job.failed.saturating_add(self.new_failures(job, pod));
         match job::on_node_loss(job, failures) {
             job::Response::Fails { field } => {
                 let cause = Cause::JobFails { failures: failures.unsigned_abs() as usize, field };
-                return Err(Ending::new(Outcome::Lost, cause, Remedy::RaiseLimit { field }));
+                Err(Ending::new(Outcome::Lost, cause, Remedy::RaiseLimit { field }))
             }
             _ if job::may_fail_anyway(job, failures) => {
-                return Err(Ending::new(Outcome::Unknown, Cause::JobUndecided, None));
+                Err(Ending::new(Outcome::Unknown, Cause::JobUndecided, None))
             }
-            job::Response::Waits { .. } => {
-                replacement
-                    .fate
-                    .because(Cause::JobWaits { pod: self.index.pod(replacement.pod).name().into() });
-                replacement.due = None;
+            response => Ok((response, failures)),
+        }
+    }
+
+    fn wait_for_job(&self, job: &Job, replacement: &mut Replacement) -> Result<(), Ending> {
+        let pod = self.index.pod(replacement.pod);
+        let response = self.job_response(job, replacement.pod);
+        let forbid_waits = self
+            .index
+            .cluster
+            .holds_up_its_cron_job(pod)
+            .then(|| Cause::ForbidWaits { pod: pod.name().into() });
+        match (response, &forbid_waits) {
+            (Err(ending), None) => return Err(ending),
+            // Whatever becomes of this run, the later ones need the release.
+            (Err(ending), Some(cause)) => {
+                replacement.fate.because(*ending.cause);
+                let outcome = ending.outcome.min(Outcome::Stuck);
+                return Err(Ending::new(outcome, cause.clone(), Remedy::Release { node: pod.node().into() }));
             }
-            job::Response::Retries => {
+            (Ok((job::Response::Retries, failures)), _) => {
                 // The back-off counts from when the Pod stopped being ready.
                 let marked_at =
                     self.outage.timers.grace_period.min(replacement.fate.tainted_at.unwrap_or(i64::MAX));
@@ -166,6 +214,14 @@ impl<'a> Judge<'a> {
                 replacement.fate.because(Cause::JobRetries);
                 replacement.due = replacement.due.map(|due| due.max(retry_at));
             }
+            (Ok(_), _) => {
+                replacement.fate.because(Cause::JobWaits { pod: pod.name().into() });
+                replacement.due = None;
+            }
+        }
+        if let Some(cause) = forbid_waits {
+            replacement.fate.because(cause);
+            replacement.attach = None;
         }
         Ok(())
     }
@@ -208,55 +264,14 @@ impl<'a> Judge<'a> {
                 replacement.due = None;
             }
             Full::UntilItsGracePeriodEnds => {
-                let (earliest, latest) = quota::wait(grace, self.outage.timers.quota_sync);
-                fate.because(Cause::QuotaFull { quota, earliest, latest });
-                fate.margin_seconds += (latest - earliest) / 2;
-                replacement.due = Some(due.saturating_add(earliest.midpoint(latest)));
+                let wait = delay::by_a_quota(grace, self.outage.timers.quota_sync);
+                fate.because(Cause::QuotaFull { quota, earliest: wait.earliest, latest: wait.latest });
+                fate.margin_seconds += wait.margin();
+                replacement.due = Some(due.saturating_add(wait.middle()));
             }
         }
         Ok(())
     }
-}
-
-fn evict(pod: &Pod, death: &Death, fate: &mut Fate) {
-    let Some(tainted_at) = death.tainted_at else {
-        fate.because(Cause::EvictionStopped);
-        return;
-    };
-    let taint = death.taint.short_name();
-    match death.taint.eviction(pod.spec()) {
-        Eviction::Never { .. } => {
-            fate.because(Cause::NeverEvicted { taint });
-            // Someone has deleted it by hand.
-            if pod.is_terminating() {
-                fate.evicted_at = Some(tainted_at);
-            }
-        }
-        Eviction::After { seconds } => {
-            fate.because(if seconds == 0 {
-                Cause::EvictedAtOnce { taint }
-            } else {
-                Cause::EvictedAfter { taint, seconds }
-            });
-            fate.evicted_at = Some(tainted_at + seconds);
-        }
-    }
-    if death.margin > 0 {
-        fate.because(Cause::TaintQueue { margin: death.margin });
-    }
-}
-
-/// Takes the place of Kubernetes' own eviction, where it comes first.
-fn evict_by_the_release(pod: &Pod, death: &Death, fate: &mut Fate) {
-    let Some(at) = death.released_at else { return };
-    let Eviction::After { seconds } = pod.spec().eviction_by_a_release() else { return };
-    if fate.evicted_at.is_some_and(|evicted| evicted < at + seconds) {
-        return;
-    }
-    fate.tainted_at = Some(fate.tainted_at.map_or(at, |tainted| tainted.min(at)));
-    fate.evicted_at = Some(at + seconds);
-    fate.margin_seconds = 0;
-    fate.causes = vec![Cause::EvictedByRelease { at }];
 }
 
 fn stranded_by(pin: Pin) -> Ending {
@@ -283,11 +298,7 @@ fn wait_for_statefulset(pod: &Pod, replacement: &mut Replacement) {
     }
 }
 
-fn wait_for_volumes(obstacles: &Obstacles, replacement: &mut Replacement) -> Result<(), Ending> {
-    if let Some(mount) = obstacles.mounts.iter().find(|mount| !mount.complete) {
-        let cause = Cause::VolumeUnread { label: mount.label.clone() };
-        return Err(Ending::new(Outcome::Unknown, cause, Remedy::ReadVolumes));
-    }
+fn wait_for_volumes(obstacles: &Obstacles, replacement: &mut Replacement) {
     for mount in &obstacles.mounts {
         let label = mount.label.clone();
         match mount.wait {
@@ -306,25 +317,4 @@ fn wait_for_volumes(obstacles: &Obstacles, replacement: &mut Replacement) -> Res
             }
         }
     }
-    Ok(())
-}
-
-fn hazard(obstacles: &Obstacles, replacement: &Replacement) -> Option<Ending> {
-    if let Some(tie) = obstacles.host_ties.first() {
-        let label = tie.label.clone();
-        return Some(match tie.what {
-            HostUse::Data => Ending::new(Outcome::Unknown, Cause::HostData { label }, Remedy::MoveDataOrPin),
-            HostUse::Device => {
-                Ending::new(Outcome::Unknown, Cause::HostDevice { label }, Remedy::PinToDevice)
-            }
-        });
-    }
-    // An unfenced volume is safe behind a release, which comes only once the machine is off.
-    let is_evicted_by_the_release =
-        matches!(replacement.fate.causes.first(), Some(Cause::EvictedByRelease { .. }));
-    if is_evicted_by_the_release || replacement.due.is_none() || replacement.attach.is_none() {
-        return None;
-    }
-    let label = obstacles.unfenced_mount()?.label.clone();
-    Some(Ending::new(Outcome::Unknown, Cause::UnfencedVolume { label }, Remedy::UseReadWriteOncePod))
 }

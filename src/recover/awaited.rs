@@ -52,9 +52,12 @@ impl Awaited {
         on_live_nodes(index, &self.row).filter(|pod| !self.bystanders.iter().any(|name| name == pod.name()))
     }
 
-    /// Its controller, where a quota may have sent that into a long back-off, and has room again.
+    /// Its controller, where a quota or a webhook may have sent that into a long back-off.
     pub fn controller_to_wake(&self, index: &Index) -> Option<&(ObjectKind, String)> {
-        index.cluster.quotas.within(&self.row.namespace).next()?;
+        let has_a_quota = index.cluster.quotas.within(&self.row.namespace).next().is_some();
+        if !has_a_quota && index.cluster.facts().gates().next().is_none() {
+            return None;
+        }
         let is_old = |pod: &Pod| pod.node() == self.row.node && is_listed_in(&self.row, pod);
         if index.cluster.pods.iter().any(is_old) || self.scheduled(index).count() >= self.wanted {
             return None;

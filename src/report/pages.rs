@@ -1,22 +1,27 @@
 //! The rules' own text as pages, for `outlive explain` and for `docs/rules`.
 
 use super::text::wrap;
-use crate::prevent::rules::{self, Rule};
+use crate::prevent::rules::{self, Rule, Runs};
 
 const PAGE_WIDTH: usize = 100;
 
 pub fn page(rule: &Rule) -> String {
     let Rule { id, summary, explanation, .. } = rule;
     let level = rule.default.name();
+    let runs = match rule.runs {
+        Runs::Everywhere => "",
+        Runs::AtAdmission => "\nIt runs at admission alone.",
+        Runs::InCheckAndScan => "\nIt runs in `check` and `scan`, and not at admission.",
+    };
     let help = wrap(rule.help, PAGE_WIDTH);
     format!(
-        "# {id}\n\nFires on {summary}. Default level: `{level}`.\n\n{explanation}\n\n## What to do\n\n{help}\n\n\
+        "# {id}\n\nFires on {summary}. Default level: `{level}`.{runs}\n\n{explanation}\n\n## What to do\n\n{help}\n\n\
          To accept the risk, annotate the workload with `outlive.dev/ignore: {id}`, and say why in\n`outlive.dev/reason`.\n"
     )
 }
 
 pub fn list() -> String {
-    let line = |rule: &&Rule| format!("{:<20}{:<6}{}\n", rule.id, rule.default.name(), rule.summary);
+    let line = |rule: &&Rule| format!("{:<25}{:<6}{}\n", rule.id, rule.default.name(), rule.summary);
     rules::ALL.iter().map(line).collect::<String>() + "\nFor a rule's page, run: outlive explain RULE\n"
 }
 

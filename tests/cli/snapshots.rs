@@ -138,7 +138,22 @@ fn schema_describes_a_policy() {
 
 #[test]
 fn what_if_gives_every_outcome_of_one_nodes_death() {
-    assert_snapshot!("what-if-node-text", transcript(&["what-if edge-1 --from dump.yaml"]));
+    assert_snapshot!(
+        "what-if-node-text",
+        transcript(&["what-if edge-1 --from dump.yaml", "what-if edge-1 --from dump.yaml -v"])
+    );
+    let site = [
+        "what-if k3s-2",
+        "what-if k3s-2 -n shop -v",
+        "what-if",
+        "what-if k3s-2 --drain",
+        "what-if k3s-3 --drain",
+    ];
+    let site = site.map(|line| format!("{line} --from k3s.yaml"));
+    assert_snapshot!("what-if-site", transcript(&site.each_ref().map(String::as_str)));
+    let lines =
+        ["what-if k3s-2 -n shop -o json --from k3s.yaml", "what-if k3s-1 --drain -o json --from k3s.yaml"];
+    assert_snapshot!("what-if-site-json", transcript(&lines));
     assert_snapshot!("what-if-node-json", transcript(&["what-if edge-1 --from dump.yaml -o json"]));
 }
 

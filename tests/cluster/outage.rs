@@ -65,7 +65,7 @@ fn a_recreate_rollout_is_denied_while_it_would_hang_and_passes_after_the_release
         unguarded.kubectl("set image deployment/web app=app:2").ok().rules().contains("rollout-would-hang")
     );
     await_on(&unguarded, "b", &[]);
-    let why = unguarded.outlive("why a");
+    let why = unguarded.outlive("why a --verbose");
     assert!(why.status == Some(1) && why.stdout.contains("a Recreate rollout waits for Pod web-"), "{why}");
     unguarded.relabel("enforce");
     eventually("the status shows no Pod", PATIENCE, || {

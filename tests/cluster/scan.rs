@@ -34,15 +34,40 @@ fn listed_rules() -> Vec<String> {
 #[test]
 fn the_webhook_check_and_scan_give_the_same_words_for_every_rule() {
     let mut rules = listed_rules();
-    // It fires only at admission, on an update while a node is down.
-    rules.retain(|rule| rule != "rollout-would-hang");
+    let page =
+        |rule: &str| shared().lab.run(OUTLIVE, &format!("explain {rule}"), &shared().lab.kubeconfig()).stdout;
+    rules.retain(|rule| !page(rule).contains("It runs at admission alone"));
+    let not_at_admission: Vec<_> =
+        rules.iter().filter(|rule| page(rule).contains("not at admission")).collect();
     let levels: Vec<_> = rules.iter().map(|rule| format!("{rule}: warn")).collect();
     let policy = format!("rules: {{{}}}", levels.join(", "));
     let namespace = shared().namespace_under(&policy);
     let scaler = json!({"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "h"},
         "spec": {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "scaled"}, "minReplicas": 2, "maxReplicas": 3}});
     let once = pod("once").with("spec/restartPolicy", "Never");
+    let budget = json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "b"},
+        "spec": {"maxUnavailable": 0, "selector": {"matchLabels": {"app": "scaled"}}}});
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "gate"},
+        "spec": {"selector": {"app": "scaled"}, "ports": [{"port": 443}]}});
+    // No Pod has that label, so it holds no other test up.
+    let gate = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+    "metadata": {"name": namespace.name}, "webhooks": [{
+        "name": "pods.gate.example", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+        "clientConfig": {"service": {"namespace": namespace.name, "name": "gate"}},
+        "objectSelector": {"matchLabels": {"gated": "true"}},
+        "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}],
+    }]});
+    let class = json!({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "one-copy"},
+        "provisioner": "driver.longhorn.io", "parameters": {"numberOfReplicas": "1"}});
+    let cron_job = json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "cron"}, "spec": {
+        "schedule": "@daily", "concurrencyPolicy": "Forbid", "jobTemplate": {"spec": {"template": {"spec": once["spec"]}}}}});
     let objects = [
+        class,
+        claim("lone", "ReadWriteMany").with("spec/storageClassName", "one-copy"),
+        budget,
+        service,
+        gate,
+        cron_job,
         scaler,
         claim("data", "ReadWriteOnce"),
         pod("bare"),
@@ -64,6 +89,7 @@ fn the_webhook_check_and_scan_give_the_same_words_for_every_rule() {
             .with("spec/template/spec/nodeName", "a")
             .with("spec/template/spec/tolerations", json!([{"operator": "Exists"}])),
         deployment("scaled"),
+        deployment_with_claim("lone", "Recreate", "lone"),
     ];
     let mut warned: Vec<_> =
         objects.iter().flat_map(|object| namespace.apply(object).ok().warnings()).collect();
@@ -74,12 +100,15 @@ fn the_webhook_check_and_scan_give_the_same_words_for_every_rule() {
     std::fs::write(&manifest, objects.map(|object| object.to_string()).concat()).unwrap();
     std::fs::write(&policy_file, policy).unwrap();
     let checked = report(&namespace.outlive(&format!(
-        "check -o json --policy '{}' '{}'",
+        "check -o json -n {} --policy '{}' '{}'",
+        namespace.name,
         policy_file.display(),
         manifest.display()
     )));
-    assert_eq!(column(&checked, "message"), warned);
-    assert_eq!(column(&report(&namespace.outlive("scan -o json")), "message"), warned);
+    let mut messages = column(&checked, "message");
+    assert_eq!(column(&report(&namespace.outlive("scan -o json")), "message"), messages);
+    messages.retain(|message| !not_at_admission.iter().any(|rule| message.starts_with(*rule)));
+    assert_eq!(messages, warned);
     let mut seen = column(&checked, "rule");
     seen.dedup();
     assert_eq!(seen, rules, "each rule needs an object here that it fires on");

@@ -53,7 +53,7 @@ fn pin_scan(lab: &Lab) {
 }
 
 fn pin_why(lab: &Lab) {
-    assert_snapshot!("why-text", transcript(lab, &["why"]));
+    assert_snapshot!("why-text", transcript(lab, &["why", "why --verbose"]));
     assert_snapshot!("why-json", transcript(lab, &["why -o json"]));
     assert_snapshot!(
         "why-node",
@@ -98,6 +98,7 @@ fn the_cluster_commands_report_on_an_outage() {
     settings.add_filter(r"\d{4}-\d\d-\d\dT[\d:]+Z", "[time]");
     settings.add_filter(r#"("cacheAgeSeconds": )\d+"#, "$1[seconds]");
     settings.add_filter(r"(Listening for a heartbeat of \S+ for )\d+", "$1[seconds]");
+    settings.add_filter(r"\(\d+ (s|min|h)\s+ago\)", "([age] ago)");
     let _filters = settings.bind_to_scope();
 
     let lab = site_in_an_outage();

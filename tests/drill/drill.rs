@@ -13,7 +13,7 @@ use crate::timing::{FOLLOWING, LISTENING, RELEASE_AT, TAINT_INTERVAL, WHY_AT};
 use crate::verdict::{Answer, Report};
 use crate::witness::Witness;
 
-const OUTLIVE: &str = env!("CARGO_BIN_EXE_outlive");
+pub const OUTLIVE: &str = env!("CARGO_BIN_EXE_outlive");
 
 pub fn run(title: &str, layout: &Layout, shapes: &[Shape]) -> Report {
     let lab = &setup::start(layout, shapes);
@@ -123,7 +123,7 @@ fn node(lab: &Lab, name: &str) -> Value {
     lab.api().get(&format!("/api/v1/nodes/{name}")).unwrap().json().unwrap()
 }
 
-fn rows(lab: &Lab, command: &str) -> Vec<Value> {
+pub fn rows(lab: &Lab, command: &str) -> Vec<Value> {
     let args = format!("{command} --format json {}", setup::timer_flags());
     let output = lab.run(OUTLIVE, &args, &lab.kubeconfig());
     assert!(matches!(output.status, Some(0 | 1)), "{}", output.summary());

@@ -2,14 +2,17 @@
 //!
 //! `OUTLIVE_DRILL_SEEDS=4,5,6` runs other random mixes. `--nocapture` prints every comparison of a drill that passes.
 
+mod drain;
 mod drill;
 mod layout;
 mod mix;
 mod objects;
 mod setup;
 mod shapes;
+mod site;
 mod timing;
 mod verdict;
+mod webhook;
 mod witness;
 
 use std::collections::BTreeSet;
@@ -33,7 +36,9 @@ fn every_shape_meets_the_fate_that_was_forecast() {
     let _turn = take_turn();
     let layout = Layout::new(&["a"], &["a", "b"]);
     let home = &layout.victims[0];
-    let shapes = [shapes::catalogue(&layout, home), shapes::rivals(home)].concat();
+    let shapes =
+        [shapes::catalogue(&layout, home), shapes::rivals(home), shapes::dependencies(home).concat()]
+            .concat();
     let report = drill::run("catalogue", &layout, &shapes);
     report.assert_right();
 
@@ -61,6 +66,21 @@ fn random_mixes_of_shapes_and_nodes_meet_their_forecast_too() {
             }
         });
     }
+}
+
+#[test]
+fn ordinals_a_cron_job_and_a_drain_go_as_forecast() {
+    let _turn = take_turn();
+    thread::scope(|scope| {
+        scope.spawn(site::ordinals_and_a_cron_job);
+        scope.spawn(drain::run);
+    });
+}
+
+#[test]
+fn a_crowd_of_pods_comes_back_within_the_margin() {
+    let _turn = take_turn();
+    site::a_crowd();
 }
 
 #[test]

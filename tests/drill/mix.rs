@@ -24,7 +24,10 @@ pub fn draw(seed: u64) -> (Layout, Vec<Shape>) {
         let index = left.swap_remove(dice.below(left.len()));
         catalogues[dice.below(catalogues.len())][index].clone()
     };
-    let shapes = (0..SHAPES_IN_A_MIX).map(pick).collect();
+    let mut shapes: Vec<_> = (0..SHAPES_IN_A_MIX).map(pick).collect();
+    let mut groups = shapes::dependencies(&layout.victims[dice.below(layout.victims.len())]).to_vec();
+    groups.remove(dice.below(groups.len()));
+    shapes.extend(groups.concat());
     (layout, shapes)
 }
 

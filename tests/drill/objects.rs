@@ -28,6 +28,10 @@ pub struct Shape {
     pub seen_as: Option<&'static str>,
     /// Its template changes late in the outage.
     pub rolls_out: bool,
+    /// It answers for a fail-closed webhook on the Pods of these shapes.
+    pub guards: &'static [&'static str],
+    /// How many seconds a forecast may give or take for its controller's back-off.
+    pub back_off_margin: f64,
 }
 
 impl Shape {
@@ -55,6 +59,8 @@ impl Shape {
             unknowable: false,
             seen_as: None,
             rolls_out: false,
+            guards: &[],
+            back_off_margin: 0.0,
         }
     }
 
@@ -164,7 +170,7 @@ impl Shape {
     }
 }
 
-fn core(kind: &str, metadata: Value, spec: Value) -> Value {
+pub fn core(kind: &str, metadata: Value, spec: Value) -> Value {
     json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, "spec": spec})
 }
 

@@ -2,28 +2,32 @@
 
 use std::time::Duration;
 
-use outlive_lab::{Lab, PATIENCE, eventually, has_taint, is_serving};
+use outlive_lab::{Builder, Lab, PATIENCE, eventually, has_taint, is_serving};
 use serde_json::{Value, json};
 
 use crate::layout::Layout;
 use crate::objects::{APP, NEIGHBOURS, Shape, UNREACHABLE};
-use crate::timing::{DEFAULT_TOLERATION, GRACE_PERIOD, MONITOR_PERIOD, QUOTA_SYNC, TAINT_INTERVAL};
+use crate::timing::{API_RATE, DEFAULT_TOLERATION, GRACE_PERIOD, MONITOR_PERIOD, QUOTA_SYNC, TAINT_INTERVAL};
+use crate::webhook;
 
 /// Tells outlive the timers that `start` sets.
 pub fn timer_flags() -> String {
     format!(
         "--grace-period {GRACE_PERIOD} --monitor-period {MONITOR_PERIOD} --taint-interval {TAINT_INTERVAL} \
-         --quota-sync {QUOTA_SYNC}"
+         --quota-sync {QUOTA_SYNC} --api-rate {API_RATE}"
     )
 }
 
-pub fn start(layout: &Layout, shapes: &[Shape]) -> Lab {
-    let builder = Lab::builder()
+pub fn builder() -> Builder {
+    Lab::builder()
         .node_monitor(Duration::from_secs(MONITOR_PERIOD), Duration::from_secs(GRACE_PERIOD))
         .controller_manager_flag(&format!("--node-eviction-rate={}", 1.0 / TAINT_INTERVAL as f32))
         .controller_manager_flag(&format!("--resource-quota-sync-period={QUOTA_SYNC}s"))
-        .api_server_flag(&format!("--default-unreachable-toleration-seconds={DEFAULT_TOLERATION}"));
-    let lab = layout.nodes().into_iter().fold(builder, |builder, node| builder.node(node)).start();
+        .api_server_flag(&format!("--default-unreachable-toleration-seconds={DEFAULT_TOLERATION}"))
+}
+
+pub fn start(layout: &Layout, shapes: &[Shape]) -> Lab {
+    let lab = layout.nodes().into_iter().fold(builder(), |builder, node| builder.node(node)).start();
     layout.already_dead.iter().for_each(|node| lab.silence(&node.name));
     eventually("the nodes that go first are noticed", PATIENCE, || {
         let nodes = lab.api().list("/api/v1/nodes").unwrap();
@@ -41,6 +45,7 @@ pub fn start(layout: &Layout, shapes: &[Shape]) -> Lab {
         place(&lab, &survivor.name, &here, || here.iter().for_each(|shape| add_replica(&lab, shape)));
     }
     eventually("every Pod is ready", PATIENCE, || lab.pods().iter().all(is_serving));
+    shapes.iter().filter(|shape| !shape.guards.is_empty()).for_each(|shape| webhook::register(&lab, shape));
     lab
 }
 

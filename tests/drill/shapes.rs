@@ -33,6 +33,21 @@ pub fn rivals(home: &Machine) -> Vec<Shape> {
     vec![rival("rival-a"), rival("rival-b")]
 }
 
+/// Groups of shapes that wait for one of their own. Each stays together in a mix.
+pub fn dependencies(home: &Machine) -> [Vec<Shape>; 3] {
+    let slow = |name, guards| Shape { guards, ..Shape::new(name, "Deployment", home) };
+    let quick = |name, guards| slow(name, guards).tolerates(&[unreachable_for(SHORT_TOLERATION)]);
+    [
+        vec![slow("gate", &["behind-gate"]), quick("behind-gate", &[])],
+        vec![quick("gate-of-itself", &["gate-of-itself", "behind-circle"]), quick("behind-circle", &[])],
+        vec![
+            slow("chain-first", &["chain-second"]),
+            quick("chain-second", &["chain-last"]),
+            Shape { back_off_margin: 10.0, ..quick("chain-last", &[]) },
+        ],
+    ]
+}
+
 fn owners(layout: &Layout, home: &Machine) -> Vec<Shape> {
     let shape = |name, kind| Shape::new(name, kind, home);
     let spare = from_ref(layout.spare());

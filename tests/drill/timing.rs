@@ -9,6 +9,8 @@ pub const GRACE_PERIOD: u64 = 12;
 pub const MONITOR_PERIOD: u64 = 2;
 pub const TAINT_INTERVAL: u64 = 12;
 pub const QUOTA_SYNC: u64 = 2;
+/// The lab's controller manager makes so many calls a second.
+pub const API_RATE: u64 = 200;
 pub const SHORT_TOLERATION: u64 = 2;
 pub const DEFAULT_TOLERATION: u64 = 15;
 pub const LONG_TOLERATION: u64 = 28;

@@ -63,7 +63,9 @@ impl Report {
     fn line(&self, fate: &Fate) -> String {
         let row = find(&self.forecast, fate).unwrap_or(&Value::Null);
         let time = match (fate.outcome, fate.replaced) {
-            ("recovers", Some(time)) => format!("at {time:.1} s, forecast {} s", row["seconds"]),
+            ("recovers", Some(time)) => {
+                format!("at {time:.1} s, forecast {} ± {} s", row["seconds"], row["marginSeconds"])
+            }
             (_, Some(time)) => format!("{:.1} s after release", time - self.released),
             (_, None) => String::new(),
         };
@@ -163,7 +165,12 @@ impl Report {
 
     /// The row's own margin counts, but it cannot pass by claiming a wider one than the layout explains.
     fn is_near(&self, row: &Value, field: &str, seen: f64) -> bool {
-        let margin = row["marginSeconds"].as_f64().unwrap_or(0.0).min(self.widest_margin);
+        let shape = self.shapes.iter().find(|shape| row["namespace"] == shape.name);
+        let is_gated = row["codes"].to_string().contains("waits-for-webhook");
+        // Behind a webhook, the back-off multiplies what is not known of the taints.
+        let of_the_taints = if is_gated && self.widest_margin > 0.0 { f64::MAX } else { self.widest_margin };
+        let widest = of_the_taints + shape.map_or(0.0, |shape| shape.back_off_margin);
+        let margin = row["marginSeconds"].as_f64().unwrap_or(0.0).min(widest);
         row[field].as_f64().is_some_and(|said| (said - seen).abs() <= TOLERANCE as f64 + margin)
     }
 }

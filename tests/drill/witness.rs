@@ -31,6 +31,8 @@ struct Life {
     node: String,
     original: bool,
     tied_to_node: bool,
+    /// Its controller never stops trying to replace it.
+    replicated: bool,
     ready: Option<f64>,
     unready: Option<f64>,
     evicted: Option<f64>,
@@ -85,7 +87,7 @@ impl<'a> Witness<'a> {
             Some(time) if time < released => "recovers",
             Some(_) => "stuck",
             None if old.tied_to_node && old.evicted.is_none_or(|time| time >= released) => "per-node",
-            None if old.removed.is_some() && kin().all(|life| life.original) => "lost",
+            None if old.removed.is_some() && !old.replicated && kin().all(|life| life.original) => "lost",
             None => "stranded",
         };
         Fate {
@@ -109,6 +111,7 @@ impl Life {
             original: false,
             tied_to_node: metadata["ownerReferences"][0]["kind"] == "DaemonSet"
                 || metadata["annotations"]["kubernetes.io/config.mirror"].is_string(),
+            replicated: metadata["ownerReferences"][0]["kind"] == "ReplicaSet",
             ready: None,
             unready: None,
             evicted: None,

@@ -48,6 +48,7 @@ impl Inputs {
                 Err(broken) => manifests.broken.push(broken),
             }
         }
+        manifests.count_for_budgets();
         manifests.notices.extend(excludes.iter().filter_map(Exclude::notice));
         Ok((manifests, paths))
     }

@@ -1,5 +1,6 @@
 //! The files that commands are given: finding, reading and replacing them.
 
+mod dump;
 mod exclude;
 mod find;
 pub mod inputs;
@@ -8,6 +9,7 @@ mod policy;
 mod read;
 mod replace;
 
+pub use dump::Dump;
 pub use inputs::Inputs;
 pub use policy::PolicyFiles;
 pub use read::STDIN;

@@ -1,6 +1,7 @@
 //! A live controller, cut down to what decides the fate of its Pods.
 
 use crate::model::ObjectKind;
+use crate::model::object::meta::{Labels, NEEDS_ANNOTATION};
 use crate::model::object::{List, Present, fields};
 use crate::model::workload::{Job, Strategy, Workload};
 
@@ -15,6 +16,12 @@ pub struct Controller {
     pub node_name: String,
     pub gated: bool,
     pub job: Job,
+    /// A StatefulSet that makes no Pod while one before it is not Ready.
+    pub is_ordered: bool,
+    /// Its annotation `outlive.dev/needs`.
+    pub needs: Box<str>,
+    /// Its template's. Empty where it has a parent.
+    pub pod_labels: Labels,
 }
 
 fields! {
@@ -26,6 +33,7 @@ fields! {
 
     pub struct Spec {
         pub parallelism: Option<i64>,
+        pub pod_management_policy: String,
         pub template: Template,
     }
 
@@ -57,6 +65,9 @@ impl Controller {
             node_name: workload.pod().node_name.clone(),
             gated: !spec.template.spec.scheduling_gates.is_empty(),
             job: workload.job,
+            is_ordered: workload.kind == ObjectKind::StatefulSet && spec.pod_management_policy != "Parallel",
+            needs: workload.meta.annotations.get(NEEDS_ANNOTATION).unwrap_or_default().into(),
+            pod_labels: if parent.is_none() { workload.pod_labels().clone() } else { Labels::default() },
         })
     }
 

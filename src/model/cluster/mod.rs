@@ -2,29 +2,43 @@
 
 mod attached;
 mod controller;
+mod image;
+mod machine;
 mod pod;
 mod quota;
+mod route;
 mod stake;
 
 pub use attached::{Attached, Disk};
 pub use controller::Controller;
+pub use image::{Image, Pull};
+pub use machine::Machine;
 pub use pod::Pod;
 pub use quota::{Full, Quota};
+pub use route::Route;
 use serde_json::from_str;
 pub use stake::Loss;
 
 use crate::model::ObjectKind;
 use crate::model::facts::{Facts, Inventory, Table};
-use crate::model::failover::Obstacles;
-use crate::model::object::node::{Attachment, Node};
+use crate::model::failover::{Obstacles, job};
+use crate::model::object::meta::NEEDS_ANNOTATION;
+use crate::model::object::node::{Attachment, Lease, Node};
+
+/// The leader among a CSI driver's attachers holds a Lease of this name, with the driver's after it.
+pub const ATTACHER_LEASE: &str = "external-attacher-leader-";
 
 #[derive(Debug, Default)]
 pub struct Cluster {
     pub nodes: Vec<Node>,
+    /// One for each of `nodes`, in their order.
+    pub machines: Vec<Machine>,
     /// Without those that have run to their end.
     pub pods: Vec<Pod>,
     pub attachments: Vec<Attachment>,
     pub quotas: Table<Quota>,
+    pub routes: Vec<Route>,
+    pub attacher_leases: Vec<Lease>,
     pub unread: Vec<Unread>,
     inventory: Inventory,
     /// By namespace, and by kind and name.
@@ -33,16 +47,35 @@ pub struct Cluster {
 
 /// A kind that could not be listed.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
-#[error("{} could not be read: {reason}", kind.plural())]
+#[error("{} could not be read: {reason}", kind.resource())]
 pub struct Unread {
     pub kind: ObjectKind,
     pub reason: String,
 }
 
 impl Cluster {
+    /// Every kind that a forecast reads. Controllers come before their Pods.
+    pub fn kinds() -> Vec<ObjectKind> {
+        use ObjectKind::{HTTPRoute, Ingress, Lease, Node, ResourceQuota, VolumeAttachment};
+        let own = [Node, VolumeAttachment, ResourceQuota, Ingress, HTTPRoute, Lease];
+        [&own[..], &ObjectKind::SURROUNDINGS, &ObjectKind::STORAGE, &ObjectKind::WORKLOADS].concat()
+    }
+
     pub fn add(&mut self, kind: ObjectKind, json: &str) -> serde_json::Result<()> {
         match kind {
-            ObjectKind::Node => self.nodes.push(from_str(json)?),
+            ObjectKind::Node => {
+                let machine = Machine::from_json(json)?;
+                self.nodes.push(from_str(json)?);
+                self.machines.push(machine);
+            }
+            ObjectKind::Ingress => self.routes.extend(from_str::<route::Ingress>(json)?.routes()),
+            ObjectKind::HTTPRoute => self.routes.extend(from_str::<route::HttpRoute>(json)?.routes()),
+            ObjectKind::Lease => {
+                let lease: Lease = from_str(json)?;
+                if lease.metadata.name.starts_with(ATTACHER_LEASE) {
+                    self.attacher_leases.push(lease);
+                }
+            }
             ObjectKind::VolumeAttachment => self.attachments.push(from_str(json)?),
             ObjectKind::ResourceQuota => {
                 let quota: Quota = from_str(json)?;
@@ -122,6 +155,25 @@ impl Cluster {
             Some((kind, name)) => (kind.name(), name),
             None => (&owner.kind, &owner.name),
         }
+    }
+
+    /// The Services that a Pod's workload declares it cannot work without, by namespace and name.
+    pub fn declared_needs<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let of_workload = self.parent(pod).or_else(|| self.controller(pod)).map(|owner| &*owner.needs);
+        let lists = pod.view.meta.annotations.get(NEEDS_ANNOTATION).into_iter().chain(of_workload);
+        let names = lists.flat_map(|list| list.split([',', ' ', '\n'])).filter(|name| !name.is_empty());
+        names.map(|name| name.split_once('/').unwrap_or((pod.namespace(), name)))
+    }
+
+    /// The controllers that have none of their own, each with its namespace and name.
+    pub fn root_controllers(&self) -> impl Iterator<Item = (&str, &str, &Controller)> {
+        let roots = self.controllers.iter().filter(|(.., controller)| controller.parent.is_none());
+        roots.filter_map(|(namespace, key, controller)| Some((namespace, key.split_once('/')?.1, controller)))
+    }
+
+    /// Whether its Job keeps a CronJob from all later runs, for as long as the Pod is on a dead node.
+    pub fn holds_up_its_cron_job(&self, pod: &Pod) -> bool {
+        self.parent(pod).is_some_and(|parent| job::stops_later_runs(&parent.job, pod.spec()))
     }
 
     pub fn obstacles(&self, pod: &Pod) -> Obstacles {

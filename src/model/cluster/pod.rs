@@ -2,12 +2,13 @@
 
 use jiff::Timestamp;
 
+use super::image::Image;
 use crate::model::ObjectKind;
 use crate::model::object::meta::Labels;
 use crate::model::object::node::{Condition, Node};
 use crate::model::object::pod::PodSpec;
 use crate::model::object::quantity::{ONE, Quantities};
-use crate::model::object::{List, Present, fields};
+use crate::model::object::{List, Present, fields, group_of};
 use crate::model::workload::Workload;
 
 fields! {
@@ -28,6 +29,8 @@ fields! {
     }
 
     pub struct Container {
+        pub image: String,
+        pub image_pull_policy: String,
         pub resources: Resources,
         pub restart_policy: String,
     }
@@ -68,6 +71,7 @@ pub struct Pod {
     /// With one unit of `pods`, so that it compares with a node's allocatable.
     pub requests: Quantities,
     pub limits: Quantities,
+    pub images: Box<[Image]>,
     pub priority: i64,
     pub preempts: bool,
     pub ready: bool,
@@ -91,6 +95,9 @@ impl Pod {
         Ok(Pod {
             requests,
             limits: total(&spec, |resources| &resources.limits),
+            images: (spec.containers.iter().chain(&*spec.init_containers))
+                .map(|container| Image::new(&container.image, &container.image_pull_policy))
+                .collect(),
             priority: spec.priority,
             preempts: spec.preemption_policy != "Never",
             ready: status.conditions.iter().any(|each| each.r#type == "Ready" && each.status == "True"),
@@ -125,15 +132,28 @@ impl Pod {
         &self.view.meta.labels
     }
 
-    /// A DaemonSet's Pod or a static one, which is never meant to move.
+    /// A DaemonSet's Pod, a static one or Longhorn's instance manager, which is never meant to move.
     pub fn belongs_to_its_node(&self) -> bool {
-        self.view.is_mirror_pod() || self.view.known_owner() == Some(ObjectKind::DaemonSet)
+        self.view.is_mirror_pod()
+            || self.view.known_owner() == Some(ObjectKind::DaemonSet)
+            || self.longhorn_owner("InstanceManager").is_some()
+    }
+
+    /// The name of its controller, where that is Longhorn's and of this kind.
+    pub fn longhorn_owner(&self, kind: &str) -> Option<&str> {
+        let owner = self.view.meta.controller()?;
+        (owner.kind == kind && group_of(&owner.api_version) == "longhorn.io").then_some(&owner.name)
+    }
+
+    /// For a StatefulSet's Pod.
+    pub fn ordinal(&self) -> Option<u64> {
+        self.name().rsplit('-').next()?.parse().ok()
     }
 
     /// Whether its node selector and its required node affinity allow the node.
     pub fn selects(&self, node: &Node) -> bool {
         let spec = self.spec();
-        spec.node_selector.iter().all(|(key, value)| node.metadata.labels.get(key) == Some(value))
+        node.metadata.labels.has_all(&spec.node_selector)
             && spec.affinity.node_affinity.required.as_ref().is_none_or(|nodes| nodes.matches(&node.metadata))
     }
 
@@ -167,16 +187,12 @@ fn has_failed(container: &ContainerStatus) -> bool {
 }
 
 fn unmodelled(view: &Workload, spec: &Spec) -> Option<&'static str> {
-    let affinity = &view.pod().affinity;
-    let mut terms = affinity.pod_affinity.required.iter().chain(&*affinity.pod_anti_affinity.required);
     if !matches!(&*spec.scheduler_name, "" | "default-scheduler") {
         Some("another scheduler")
     } else if !view.pod().resource_claims.is_empty() {
         Some("a resource claim")
     } else if spec.volumes.iter().any(|volume| volume.ephemeral.0) {
         Some("an ephemeral claim, to be provisioned anew")
-    } else if terms.any(|term| term.namespace_selector.as_ref().is_some_and(|each| !each.is_empty())) {
-        Some("a namespace selector")
     } else {
         None
     }

@@ -1,10 +1,15 @@
 //! Sorts objects, from files or from a cluster, into workloads and the facts about them.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Deserializer};
 
+use super::gate::{Gate, Registration};
+use super::service::{Service, ServiceObject};
 use super::storage::{Claim, Class, Driver, Volume};
-use super::{Autoscaler, AutoscalerObject, Facts, Table};
+use super::{Autoscaler, AutoscalerObject, Budget, Facts, Table};
 use crate::model::ObjectKind;
+use crate::model::object::meta::{Labels, Meta, MetaOnly};
 use crate::model::object::storage;
 use crate::model::workload::Workload;
 
@@ -29,6 +34,11 @@ enum FactValue {
     Volume(Volume),
     Class(Class),
     Driver(Driver),
+    Namespace(Labels),
+    Service(Service),
+    Budget(Box<Budget>),
+    Gates(ObjectKind, Vec<Gate>),
+    Copy(storage::ReplicaSpec),
 }
 
 impl Object {
@@ -58,6 +68,27 @@ impl Object {
             ObjectKind::CSIDriver => {
                 let driver = storage::CsiDriver::deserialize(input)?;
                 (FactValue::Driver(Driver::from(&driver)), driver.metadata)
+            }
+            ObjectKind::Namespace => {
+                let MetaOnly { metadata } = MetaOnly::deserialize(input)?;
+                (FactValue::Namespace(metadata.labels.clone()), metadata)
+            }
+            ObjectKind::Service => {
+                let service = ServiceObject::deserialize(input)?;
+                (FactValue::Service(Service::from(&service)), service.metadata)
+            }
+            ObjectKind::PodDisruptionBudget => {
+                let budget = Budget::deserialize(input)?;
+                let metadata = budget.metadata.clone();
+                (FactValue::Budget(Box::new(budget)), metadata)
+            }
+            ObjectKind::MutatingWebhookConfiguration | ObjectKind::ValidatingWebhookConfiguration => {
+                let registration = Registration::deserialize(input)?;
+                (FactValue::Gates(kind, registration.gates()), registration.metadata)
+            }
+            ObjectKind::Replica => {
+                let storage::Replica { metadata, spec } = storage::Replica::deserialize(input)?;
+                (FactValue::Copy(spec), metadata)
             }
             _ if kind.is_workload() => {
                 let mut workload = Box::new(Workload::read(kind, input)?);
@@ -118,6 +149,55 @@ impl Inventory {
             FactValue::Volume(volume) => self.facts.volumes.set(&namespace, &name, Some(volume)),
             FactValue::Class(class) => self.facts.classes.set(&namespace, &name, Some(class)),
             FactValue::Driver(driver) => self.facts.drivers.set(&namespace, &name, Some(driver)),
+            FactValue::Namespace(labels) => self.facts.namespaces.set("", &name, Some(labels)),
+            FactValue::Copy(copy) => self.add_copy(copy),
+            // A patch lacks what it does not change, and says nothing against the whole object.
+            FactValue::Service(service) => {
+                if !service.selector.is_empty() || self.facts.services.get(&namespace, &name).is_none() {
+                    self.facts.services.set(&namespace, &name, Some(service));
+                }
+            }
+            FactValue::Budget(budget) if budget.spec.selector.is_some() => {
+                self.facts.budgets.set(&namespace, &name, Some(*budget))
+            }
+            FactValue::Gates(kind, gates) if !gates.is_empty() => {
+                self.facts.gates.set("", &format!("{kind}/{name}"), Some(gates))
+            }
+            FactValue::Budget(_) | FactValue::Gates(..) => {}
+        }
+    }
+
+    /// Gives each budget that has no status the number of Pods that these workloads make for it.
+    pub fn count_for_budgets<'a>(&mut self, workloads: impl Iterator<Item = &'a Workload>) {
+        let mut counted = HashSet::new();
+        for workload in workloads.filter(|each| each.is_reported() && each.has_template) {
+            let Meta { namespace, name, .. } = &workload.meta;
+            let scaler = self.facts.autoscalers.of(workload);
+            let replicas = scaler.map_or(workload.replicas, |scaler| scaler.min);
+            let budgets = self.facts.budgets_of(namespace, workload.pod_labels());
+            let unobserved = budgets.filter(|budget| budget.allows_now().is_none());
+            let names: Vec<_> = unobserved.map(|budget| budget.metadata.name.clone()).collect();
+            // Two overlays may hold the same workload.
+            if names.is_empty() || !counted.insert((workload.kind, namespace, name)) {
+                continue;
+            }
+            for name in names {
+                if let Some(Budget { status, .. }) = self.facts.budgets.get_mut(namespace, &name) {
+                    status.expected_pods = status.expected_pods.saturating_add(replicas);
+                }
+            }
+        }
+    }
+
+    /// A replica that is being rebuilt has not been healthy yet.
+    fn add_copy(&mut self, copy: storage::ReplicaSpec) {
+        if copy.healthy_at.is_empty() || !copy.failed_at.is_empty() {
+            return;
+        }
+        match self.facts.copies.get_mut("", &copy.volume_name) {
+            Some(nodes) if nodes.contains(&copy.node_id) => {}
+            Some(nodes) => nodes.push(copy.node_id),
+            None => self.facts.copies.set("", &copy.volume_name, Some(vec![copy.node_id])),
         }
     }
 

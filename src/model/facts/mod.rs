@@ -1,15 +1,23 @@
 //! What is known of the world around a workload. Any look-up may come back unknown.
 
 mod autoscalers;
+mod budget;
+mod gate;
 mod host_path;
 mod inventory;
+mod service;
 pub mod storage;
 mod table;
 
 pub use autoscalers::{Autoscaler, AutoscalerObject, Autoscalers};
+pub use budget::Budget;
+pub use gate::Gate;
 pub use host_path::HostUse;
 pub use inventory::{Fact, Inventory, Object};
+pub use service::Service;
 pub use table::Table;
+
+use crate::model::object::meta::Labels;
 
 #[derive(Debug, Clone, Default)]
 pub struct Facts {
@@ -18,8 +26,42 @@ pub struct Facts {
     pub classes: Table<storage::Class>,
     pub drivers: Table<storage::Driver>,
     pub autoscalers: Autoscalers,
+    /// Their labels.
+    pub namespaces: Table<Labels>,
+    pub services: Table<Service>,
+    pub budgets: Table<Budget>,
+    /// By the kind and name of their registration.
+    gates: Table<Vec<Gate>>,
+    /// By the name of a Longhorn volume, the nodes that hold a sound copy of it.
+    pub copies: Table<Vec<String>>,
     /// The fencer would release any node that lost power now.
     pub every_node_is_fenced: bool,
+}
+
+impl Facts {
+    pub fn gates(&self) -> impl Iterator<Item = &Gate> {
+        self.gates.within("").flat_map(|(_, gates)| gates)
+    }
+
+    /// As [`Gate::covers`].
+    pub fn is_gated_by(&self, gate: &Gate, namespace: &str, pod: &Labels) -> Option<bool> {
+        gate.covers(namespace, self.namespaces.get("", namespace), pod)
+    }
+
+    /// Whether such a Pod is one of those that answer for the webhook.
+    pub fn stands_behind(&self, gate: &Gate, namespace: &str, pod: &Labels) -> bool {
+        let Some(named) = &gate.client_config.service else { return false };
+        named.namespace == namespace
+            && self.services.get(namespace, &named.name).is_some_and(|service| service.selects(pod))
+    }
+
+    pub fn budgets_of<'a>(
+        &'a self,
+        namespace: &str,
+        pod: &'a Labels,
+    ) -> impl Iterator<Item = &'a Budget> + use<'a> {
+        self.budgets.within(namespace).map(|(_, budget)| budget).filter(|budget| budget.selects(pod))
+    }
 }
 
 /// One of a workload's Pods, on a node that is not Ready.

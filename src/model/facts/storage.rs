@@ -1,6 +1,7 @@
 //! Claims, volumes and classes, cut down on arrival to what decides a failover.
 
 use super::HostUse;
+use crate::model::object::meta::{Labels, Meta};
 use crate::model::object::selector::{NodeSelector, is_node_topology};
 use crate::model::object::{List, storage as api};
 
@@ -33,6 +34,7 @@ pub struct Claim {
     pub volume: Option<Box<str>>,
     /// `volumeMode: Block`
     pub raw_block: bool,
+    pub is_being_deleted: bool,
 }
 
 impl From<&api::Claim> for Claim {
@@ -43,6 +45,7 @@ impl From<&api::Claim> for Claim {
             class: legacy.or(claim.spec.storage_class_name.as_deref()).map(Box::from),
             volume: Some(claim.spec.volume_name.as_str()).filter(|name| !name.is_empty()).map(Box::from),
             raw_block: claim.spec.volume_mode == "Block",
+            is_being_deleted: claim.metadata.is_terminating(),
         }
     }
 }
@@ -65,6 +68,69 @@ pub struct Volume {
     /// Its name in a Node's `status.volumesAttached`, where that is known.
     pub attached_name: Option<Box<str>>,
     pub affinity: Option<NodeSelector>,
+    /// Its labels that name a zone or a region.
+    zones: Labels,
+    /// How many copies its storage system was asked to keep.
+    pub copies: Option<usize>,
+    /// The host that serves it over the network, perhaps with a port.
+    pub server: Option<Box<str>>,
+}
+
+const ZONE_LABELS: [&str; 4] = [
+    "topology.kubernetes.io/zone",
+    "topology.kubernetes.io/region",
+    "failure-domain.beta.kubernetes.io/zone",
+    "failure-domain.beta.kubernetes.io/region",
+];
+
+impl Volume {
+    /// Whether the scheduler lets a Pod use it on this node. A node without zone labels is in every zone.
+    pub fn reaches(&self, node: &Meta) -> bool {
+        let is_in_zone = |(key, zones): (&str, &str)| {
+            let newer = || node.labels.get(&key.replace("failure-domain.beta", "topology"));
+            node.labels.get(key).or_else(newer).is_some_and(|own| zones.split("__").any(|zone| zone == own))
+        };
+        self.affinity.as_ref().is_none_or(|nodes| nodes.matches(node))
+            && (self.zones.iter().all(is_in_zone) || !ZONE_LABELS.iter().any(|key| node.labels.has(key)))
+    }
+
+    /// Its name in its storage system.
+    pub fn handle(&self) -> Option<&str> {
+        Some(self.attached_name.as_ref()?.split_once('^')?.1)
+    }
+
+    pub fn is_longhorns(&self) -> bool {
+        self.driver.as_deref() == Some(LONGHORN)
+    }
+}
+
+const LONGHORN: &str = "driver.longhorn.io";
+/// The drivers that copy a volume between nodes, each with the parameter that says how often.
+const COPIES: [(&str, &str); 6] = [
+    (LONGHORN, "numberOfReplicas"),
+    ("io.openebs.csi-mayastor", "repl"),
+    ("pxd.portworx.com", "repl"),
+    ("linstor.csi.linbit.com", "linstor.csi.linbit.com/placementCount"),
+    ("linstor.csi.linbit.com", "placementCount"),
+    ("linstor.csi.linbit.com", "autoPlace"),
+];
+
+/// To Longhorn, 0 means its default.
+fn copies(driver: &str, parameters: &Labels) -> Option<usize> {
+    let mut keys = COPIES.iter().filter(|(known, _)| *known == driver);
+    keys.find_map(|(_, key)| parameters.get(key))?.parse().ok().filter(|&copies| copies > 0)
+}
+
+fn server(spec: &api::VolumeSpec) -> Option<&str> {
+    match (&spec.nfs, &spec.iscsi, &spec.csi) {
+        (Some(nfs), ..) => Some(&nfs.server),
+        (_, Some(iscsi), _) => Some(&iscsi.target_portal),
+        (.., Some(api::Csi { volume_attributes: attributes, .. })) => {
+            let smb_host = || attributes.get("source")?.strip_prefix("//")?.split('/').next();
+            attributes.get("server").or_else(|| attributes.get("targetPortal")).or_else(smb_host)
+        }
+        _ => None,
+    }
 }
 
 impl From<&api::PersistentVolume> for Volume {
@@ -86,7 +152,8 @@ impl From<&api::PersistentVolume> for Volume {
             access: Access::of(&spec.access_modes),
             driver: spec.csi.as_ref().map(|csi| csi.driver.as_str().into()),
             never_attached: spec.host_path.is_some()
-                || [spec.local, spec.nfs, spec.cephfs, spec.glusterfs].iter().any(|source| source.0),
+                || spec.nfs.is_some()
+                || [spec.local, spec.cephfs, spec.glusterfs].iter().any(|source| source.0),
             node_bound: affinity.as_ref().is_some_and(|nodes| nodes.only_node(is_node_topology).is_some())
                 || (spec.local.0 && !several_named)
                 || spec.csi.as_ref().is_some_and(|csi| csi.volume_attributes.get(LOCALITY) == STRICT_LOCAL),
@@ -100,6 +167,9 @@ impl From<&api::PersistentVolume> for Volume {
                 .map(|claim| format!("{}/{}", claim.namespace, claim.name).into()),
             attached_name: attached_name.map(Box::from),
             affinity,
+            zones: volume.metadata.labels.iter().filter(|(key, _)| ZONE_LABELS.contains(key)).collect(),
+            copies: spec.csi.as_ref().and_then(|csi| copies(&csi.driver, &csi.volume_attributes)),
+            server: server(spec).map(Box::from),
         }
     }
 }
@@ -153,6 +223,7 @@ pub struct Class {
     pub provisioner: Box<str>,
     pub node_bound: bool,
     pub disk_file_system: bool,
+    pub copies: Option<usize>,
     /// When it was made, if it is marked as the default: the newest default wins.
     pub default_since: Option<Box<str>>,
 }
@@ -170,6 +241,7 @@ impl From<&api::StorageClass> for Class {
             .find_map(|key| class.parameters.get(key));
         Class {
             provisioner: provisioner.into(),
+            copies: copies(provisioner, &class.parameters),
             disk_file_system: is_disk_file_system(provisioner, fs_type.unwrap_or_default()),
             node_bound: NODE_BOUND_WORDS.iter().any(|word| provisioner.contains(word))
                 || NODE_BOUND_PROVISIONERS.contains(&provisioner)

@@ -17,6 +17,14 @@ impl<T> Table<T> {
         self.0.get(namespace)?.get(name)
     }
 
+    pub fn get_mut(&mut self, namespace: &str, name: &str) -> Option<&mut T> {
+        self.0.get_mut(namespace)?.get_mut(name)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Stores the value, or with `None` forgets the name.
     pub fn set(&mut self, namespace: &str, name: &str, value: Option<T>) {
         if let Some(value) = value {

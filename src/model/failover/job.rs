@@ -1,5 +1,6 @@
 //! What a Job does when the node of one of its Pods dies. Each evicted Pod counts as a failure.
 
+use crate::model::object::pod::PodSpec;
 use crate::model::workload::Job;
 
 const DEFAULT_BACKOFF_LIMIT: i32 = 6;
@@ -59,4 +60,9 @@ pub fn exceeded_limit(job: &Job, failures: i32) -> Option<&'static str> {
     } else {
         None
     }
+}
+
+/// A Job cannot end while a Pod of it is Terminating, and under `Forbid` its CronJob starts no other meanwhile.
+pub fn stops_later_runs(cron_job: &Job, pod: &PodSpec) -> bool {
+    cron_job.forbids_overlap && !pod.vanishes_on_eviction()
 }

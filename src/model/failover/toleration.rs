@@ -103,6 +103,12 @@ impl PodSpec {
         Eviction::under(entries.find(|(_, each)| each.tolerates(OUT_OF_SERVICE, "nodeshutdown", "NoExecute")))
     }
 
+    pub fn tolerates_a_cordon(&self) -> bool {
+        self.tolerations
+            .iter()
+            .any(|each| each.tolerates("node.kubernetes.io/unschedulable", "", "NoSchedule"))
+    }
+
     /// The scheduler avoids a dead node only for its taints.
     pub fn may_return_to_a_dead_node(&self) -> bool {
         let tolerates =

@@ -30,6 +30,8 @@ pub struct Mount {
     pub complete: bool,
     /// Its author expects one writer: it is a disk, or its claim is not for many nodes.
     pub exclusive: bool,
+    /// How many copies its storage system keeps on the cluster's nodes, where that is known.
+    pub copies: Option<usize>,
     /// It comes from a claim template, so each replica has its own.
     pub per_replica: bool,
 }
@@ -48,6 +50,7 @@ impl Mount {
             attached: true,
             complete: false,
             exclusive: true,
+            copies: None,
             per_replica: false,
         }
     }
@@ -173,11 +176,13 @@ impl Facts {
                 .and_then(|nodes| nodes.only_node(is_node_topology))
                 .map(String::from);
             mount.host_use = volume.host_use.filter(|what| what.matters(usage.writes));
+            mount.copies = self.nodes_with_a_copy(volume).map(<[_]>::len).or(volume.copies);
             mount.complete = true;
         } else {
             mount.may_become_unsafe = self.has_unsafe_volume_for(usage, claim.class.as_deref());
             if let Some(class) = self.class_of(claim) {
                 disk_file_system = class.disk_file_system;
+                mount.copies = class.copies;
                 mount.attached = self.attaches(&class.provisioner);
                 if class.node_bound && !shared {
                     mount.node_bound = Some(true);
@@ -207,6 +212,11 @@ impl Facts {
 
     pub fn volume_of(&self, claim: &Claim) -> Option<&Volume> {
         self.volumes.get("", claim.volume.as_deref()?)
+    }
+
+    /// `None` unless Longhorn's own objects were read, and name a sound copy.
+    pub fn nodes_with_a_copy(&self, volume: &Volume) -> Option<&[String]> {
+        Some(self.copies.get("", volume.handle().filter(|_| volume.is_longhorns())?)?)
     }
 
     pub fn needs_attaching(&self, volume: &Volume) -> bool {

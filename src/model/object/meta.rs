@@ -14,6 +14,8 @@ pub const MODE_LABEL: &str = "outlive.dev/mode";
 pub const POLICY_LABEL: &str = "outlive.dev/policy";
 /// On a workload or its template: the rules that it is exempt from.
 pub const IGNORE_ANNOTATION: &str = "outlive.dev/ignore";
+/// On a workload or its template: the Services that it cannot work without.
+pub const NEEDS_ANNOTATION: &str = "outlive.dev/needs";
 /// On a Pod of an indexed Job: how often its index has failed before.
 pub const INDEX_FAILURES: &str = "batch.kubernetes.io/job-index-failure-count";
 
@@ -75,6 +77,15 @@ impl Labels {
         self.get(key).is_some()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether it has each of these labels, as a Service or a node selector asks.
+    pub fn has_all(&self, wanted: &Labels) -> bool {
+        wanted.iter().all(|(key, value)| self.get(key) == Some(value))
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(key, value)| (&**key, &**value))
     }
@@ -98,11 +109,12 @@ impl<'de> Deserialize<'de> for Labels {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Annotations(Labels);
 
-const ANNOTATION_PREFIXES: [&str; 7] = [
+const ANNOTATION_PREFIXES: [&str; 8] = [
     "outlive.dev/",
     INDEX_FAILURES,
     "helm.sh/hook",
     "kubernetes.io/config.mirror",
+    "kubernetes.io/ingress.class",
     "storageclass.kubernetes.io/",
     "storageclass.beta.kubernetes.io/",
     "volume.beta.kubernetes.io/storage-class",

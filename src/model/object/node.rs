@@ -120,7 +120,11 @@ impl Node {
     }
 
     pub fn has_control_plane_role(&self) -> bool {
-        self.has_role("control-plane") || self.has_role("master")
+        self.has_role("control-plane") || self.has_role("master") || self.is_a_microk8s_server()
+    }
+
+    pub fn is_a_microk8s_server(&self) -> bool {
+        self.metadata.labels.has("node.kubernetes.io/microk8s-controlplane")
     }
 
     pub fn has_role(&self, role: &str) -> bool {

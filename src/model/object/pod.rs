@@ -3,7 +3,7 @@
 use super::meta::{Labels, Meta};
 use super::quantity::ExtendedResources;
 use super::selector::{NodeSelector, Selector};
-use super::storage::{FibreChannel, HostPath, Iscsi};
+use super::storage::{FibreChannel, HostPath, Iscsi, Nfs};
 use super::{List, Present};
 
 fields! {
@@ -48,6 +48,8 @@ fields! {
     pub struct Port {
         pub container_port: i32,
         pub host_port: i32,
+        #[serde(rename = "hostIP")]
+        pub host_ip: String,
         pub protocol: String,
     }
 
@@ -103,6 +105,8 @@ fields! {
         pub name: String,
         pub persistent_volume_claim: Option<ClaimSource>,
         pub host_path: Option<Box<HostPath>>,
+        pub nfs: Option<Box<Nfs>>,
+        pub empty_dir: Present,
         pub aws_elastic_block_store: Present,
         pub azure_disk: Present,
         pub cinder: Present,
@@ -126,6 +130,20 @@ fields! {
     }
 }
 
+pub struct HostPort<'a> {
+    number: i32,
+    protocol: &'a str,
+    /// `None` for all of the node's.
+    address: Option<&'a str>,
+}
+
+impl HostPort<'_> {
+    pub fn clashes_with(&self, other: &HostPort) -> bool {
+        (self.number, self.protocol) == (other.number, other.protocol)
+            && self.address.zip(other.address).is_none_or(|(own, other)| own == other)
+    }
+}
+
 impl PodSpec {
     pub fn runs_once(&self) -> bool {
         matches!(self.restart_policy.as_str(), "Never" | "OnFailure")
@@ -136,12 +154,13 @@ impl PodSpec {
     }
 
     /// On the host's network every port is a host port.
-    pub fn host_ports(&self) -> impl Iterator<Item = (i32, &str)> {
+    pub fn host_ports(&self) -> impl Iterator<Item = HostPort<'_>> {
         let ports = self.all_containers().flat_map(|container| &*container.ports);
         ports.filter_map(|port| {
             let number = if self.host_network { port.container_port } else { port.host_port };
             let protocol = if port.protocol.is_empty() { "TCP" } else { &port.protocol };
-            if number > 0 { Some((number, protocol)) } else { None }
+            let address = Some(port.host_ip.as_str()).filter(|address| !matches!(*address, "" | "0.0.0.0"));
+            if number > 0 { Some(HostPort { number, protocol, address }) } else { None }
         })
     }
 

@@ -39,8 +39,29 @@ impl Selector {
     }
 
     pub fn matches(&self, labels: &Labels) -> bool {
-        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+        labels.has_all(&self.match_labels)
             && self.match_expressions.iter().all(|each| each.admits(labels.get(&each.key)))
+    }
+}
+
+/// The API server gives every namespace this label.
+const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+
+impl Selector {
+    /// `None` where that depends on labels which are not known.
+    pub fn matches_namespace(&self, name: &str, labels: Option<&Labels>) -> Option<bool> {
+        let label = |key: &str| if key == NAMESPACE_NAME { Some(Some(name)) } else { Some(labels?.get(key)) };
+        let by_label = self.match_labels.iter().map(|(key, value)| Some(label(key)? == Some(value)));
+        let by_expression = self.match_expressions.iter().map(|each| Some(each.admits(label(&each.key)?)));
+        let mut all = Some(true);
+        for part in by_label.chain(by_expression) {
+            match part {
+                Some(false) => return Some(false),
+                None => all = None,
+                Some(true) => {}
+            }
+        }
+        all
     }
 }
 

@@ -33,7 +33,7 @@ fields! {
         pub iscsi: Option<Iscsi>,
         pub local: Present,
         pub host_path: Option<HostPath>,
-        pub nfs: Present,
+        pub nfs: Option<Nfs>,
         pub cephfs: Present,
         pub glusterfs: Present,
     }
@@ -47,6 +47,10 @@ fields! {
         pub volume_handle: String,
         pub fs_type: String,
         pub volume_attributes: Labels,
+    }
+
+    pub struct Nfs {
+        pub server: String,
     }
 
     pub struct HostPath {
@@ -90,6 +94,20 @@ fields! {
 
     pub struct DriverSpec {
         pub attach_required: Option<bool>,
+    }
+
+    /// One of Longhorn's copies of a volume.
+    pub struct Replica {
+        pub metadata: Meta,
+        pub spec: ReplicaSpec,
+    }
+
+    pub struct ReplicaSpec {
+        pub volume_name: String,
+        #[serde(rename = "nodeID")]
+        pub node_id: String,
+        pub healthy_at: String,
+        pub failed_at: String,
     }
 }
 

@@ -3,7 +3,7 @@
 mod read;
 
 use crate::model::ObjectKind;
-use crate::model::object::meta::{IGNORE_ANNOTATION, Meta};
+use crate::model::object::meta::{IGNORE_ANNOTATION, Labels, Meta};
 use crate::model::object::pod::{PodSpec, Template};
 use crate::model::object::storage::Claim;
 use crate::model::object::{List, group_of};
@@ -46,11 +46,17 @@ pub struct Job {
     pub replaces_only_failed_pods: bool,
     /// How many of its Pods have failed so far.
     pub failed: i32,
+    /// A CronJob's `concurrencyPolicy: Forbid`
+    pub forbids_overlap: bool,
 }
 
 impl Workload {
     pub fn pod(&self) -> &PodSpec {
         &self.template.spec
+    }
+
+    pub fn pod_labels(&self) -> &Labels {
+        if self.kind == ObjectKind::Pod { &self.meta.labels } else { &self.template.metadata.labels }
     }
 
     /// A JSON pointer to a field of the Pod spec.

@@ -44,6 +44,7 @@ fields! {
         pub strategy: StrategySpec,
         pub volume_claim_templates: List<Claim>,
         pub job_template: Option<Box<Controller>>,
+        pub concurrency_policy: String,
         pub backoff_limit: Option<i32>,
         pub backoff_limit_per_index: Option<i32>,
         pub active_deadline_seconds: Present,
@@ -81,7 +82,7 @@ impl Workload {
         if kind == ObjectKind::CronJob
             && let Some(job) = spec.job_template.take()
         {
-            spec = job.spec;
+            spec = Spec { concurrency_policy: spec.concurrency_policy, ..job.spec };
         }
         Ok(Workload::new(kind, metadata, spec, &status))
     }
@@ -100,6 +101,7 @@ impl Workload {
                 has_failure_policy: spec.pod_failure_policy.0,
                 replaces_only_failed_pods: spec.pod_replacement_policy == "Failed",
                 failed: status.failed,
+                forbids_overlap: spec.concurrency_policy == "Forbid",
             },
             finished: kind == ObjectKind::Job && job_has_ended(status),
             has_template: spec.template.is_some(),

@@ -4,8 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use super::occupancy::{Occupancy, Seen};
 use crate::model::cluster::Pod;
+use crate::model::facts::Facts;
 use crate::model::object::node::Node;
 use crate::model::object::pod::PodTerm;
+use crate::predict::index::Index;
 
 /// The values of a topology key.
 type Domains<'a> = HashSet<&'a str>;
@@ -36,13 +38,13 @@ impl<'a> Affinity<'a> {
     }
 }
 
-pub fn attracts_itself(pod: &Pod) -> bool {
+pub fn attracts_itself(facts: &Facts, pod: &Pod) -> bool {
     let terms = attractions(pod);
-    !terms.is_empty() && terms.iter().all(|term| matches(term, pod, pod))
+    !terms.is_empty() && terms.iter().all(|term| matches(facts, term, pod, pod))
 }
 
-pub fn repels(holder: &Pod, other: &Pod) -> bool {
-    repulsions(holder).iter().any(|term| matches(term, holder, other))
+pub fn repels(facts: &Facts, holder: &Pod, other: &Pod) -> bool {
+    repulsions(holder).iter().any(|term| matches(facts, term, holder, other))
 }
 
 pub fn attractions(pod: &Pod) -> &[PodTerm] {
@@ -55,6 +57,7 @@ fn repulsions(pod: &Pod) -> &[PodTerm] {
 
 /// Anti-affinity counts both ways: the Pod's own, and that of the Pods which are there already.
 fn shunned<'a>(occupancy: &Occupancy<'a>, pod: &'a Pod) -> HashMap<&'a str, Domains<'a>> {
+    let facts = occupancy.index.cluster.facts();
     let mut shunned: HashMap<&str, Domains> = HashMap::new();
     let mut shun = |seen: &Seen, term: &'a PodTerm| {
         if let Some(domain) = domain(occupancy, seen, term) {
@@ -67,7 +70,7 @@ fn shunned<'a>(occupancy: &Occupancy<'a>, pod: &'a Pod) -> HashMap<&'a str, Doma
         }
     }
     for seen in occupancy.seen(occupancy.index.repellers(pod)) {
-        for term in repulsions(seen.pod).iter().filter(|term| matches(term, seen.pod, pod)) {
+        for term in repulsions(seen.pod).iter().filter(|term| matches(facts, term, seen.pod, pod)) {
             shun(&seen, term);
         }
     }
@@ -77,10 +80,11 @@ fn shunned<'a>(occupancy: &Occupancy<'a>, pod: &'a Pod) -> HashMap<&'a str, Doma
 fn sought<'a>(occupancy: &Occupancy<'a>, pod: &'a Pod) -> Vec<(&'a str, Option<Domains<'a>>)> {
     let terms = attractions(pod);
     let Some(first) = terms.first() else { return Vec::new() };
+    let facts = occupancy.index.cluster.facts();
     // A partner has to match every term.
     let mut partners = matching(occupancy, pod, first);
-    partners.retain(|seen| terms.iter().all(|term| matches(term, pod, seen.pod)));
-    let is_first_of_its_group = partners.is_empty() && attracts_itself(pod);
+    partners.retain(|seen| terms.iter().all(|term| matches(facts, term, pod, seen.pod)));
+    let is_first_of_its_group = partners.is_empty() && attracts_itself(facts, pod);
     let mut sought = Vec::new();
     for term in terms {
         let domains = partners.iter().filter_map(|seen| domain(occupancy, seen, term)).collect();
@@ -93,20 +97,42 @@ fn domain<'a>(occupancy: &Occupancy<'a>, seen: &Seen, term: &PodTerm) -> Option<
     occupancy.index.node(seen.node).metadata.labels.get(&term.topology_key)
 }
 
-fn matches(term: &PodTerm, holder: &Pod, other: &Pod) -> bool {
-    let in_scope = if term.namespace_selector.is_some() {
-        true
-    } else if term.namespaces.is_empty() {
-        holder.namespace() == other.namespace()
-    } else {
-        term.namespaces.has(other.namespace())
-    };
-    in_scope && term.label_selector.as_ref().is_some_and(|selector| selector.matches(other.labels()))
+fn matches(facts: &Facts, term: &PodTerm, holder: &Pod, other: &Pod) -> bool {
+    may_match(facts, term, holder, other) == Some(true)
+}
+
+/// `None` where that depends on the labels of a namespace that was not read.
+fn may_match(facts: &Facts, term: &PodTerm, holder: &Pod, other: &Pod) -> Option<bool> {
+    let namespace = other.namespace();
+    if !term.label_selector.as_ref().is_some_and(|selector| selector.matches(other.labels())) {
+        return Some(false);
+    }
+    match &term.namespace_selector {
+        _ if term.namespaces.has(namespace) => Some(true),
+        Some(selector) => selector.matches_namespace(namespace, facts.namespaces.get("", namespace)),
+        None => Some(term.namespaces.is_empty() && holder.namespace() == namespace),
+    }
+}
+
+/// Whether its place depends on the labels of namespaces that were not read.
+pub fn hangs_on_unread_namespaces<'a>(index: &Index<'a>, pod: &'a Pod) -> bool {
+    let facts = index.cluster.facts();
+    if !facts.namespaces.is_empty() {
+        return false;
+    }
+    let mut own = attractions(pod).iter().chain(repulsions(pod));
+    own.any(|term| {
+        term.namespace_selector.as_ref().is_some_and(|each| each.matches_namespace("", None).is_none())
+    }) || index
+        .repellers(pod)
+        .map(|id| index.pod(id))
+        .any(|holder| repulsions(holder).iter().any(|term| may_match(facts, term, holder, pod).is_none()))
 }
 
 fn matching<'a>(occupancy: &Occupancy<'a>, pod: &'a Pod, term: &'a PodTerm) -> Vec<Seen<'a>> {
     let Some(selector) = &term.label_selector else { return Vec::new() };
     let index = occupancy.index;
+    let facts = index.cluster.facts();
     let candidates: Vec<usize> = if term.namespace_selector.is_some() {
         (0..index.cluster.pods.len()).collect()
     } else if term.namespaces.is_empty() {
@@ -114,5 +140,5 @@ fn matching<'a>(occupancy: &Occupancy<'a>, pod: &'a Pod, term: &'a PodTerm) -> V
     } else {
         term.namespaces.iter().flat_map(|namespace| index.candidates(namespace, selector)).copied().collect()
     };
-    occupancy.seen(candidates.into_iter()).filter(|seen| matches(term, pod, seen.pod)).collect()
+    occupancy.seen(candidates.into_iter()).filter(|seen| matches(facts, term, pod, seen.pod)).collect()
 }

@@ -7,7 +7,7 @@ mod spread;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 
-pub use affinity::{attracts_itself, repels};
+pub use affinity::{attracts_itself, hangs_on_unread_namespaces, repels};
 
 use self::affinity::Affinity;
 use self::occupancy::Occupancy;
@@ -21,7 +21,6 @@ use crate::text::count;
 
 /// Like the scheduler in a large cluster, it scores only so many of the nodes that fit.
 const SCORED: usize = 16;
-const CORDON: &str = "node.kubernetes.io/unschedulable";
 
 #[derive(Clone)]
 pub struct Scheduler<'a> {
@@ -171,8 +170,7 @@ impl<'a> Scheduler<'a> {
         let node = self.index.node(id);
         let tolerations = &pod.spec().tolerations;
         let require = |holds: bool, filter| if holds { Ok(()) } else { Err(Misfit::Filter(filter)) };
-        let is_cordoned = node.spec.unschedulable
-            && !tolerations.iter().any(|each| each.tolerates(CORDON, "", "NoSchedule"));
+        let is_cordoned = node.spec.unschedulable && !pod.spec().tolerates_a_cordon();
         require(!is_cordoned, "cordoned")?;
         require(!node.spec.taints.iter().any(|taint| taint.keeps_off(tolerations)), "a taint")?;
         require(pod.selects(node), "its selector or node affinity")?;
@@ -194,8 +192,8 @@ impl<'a> Scheduler<'a> {
 
     fn volumes_reach(&self, pod: &Pod, node: &Node) -> bool {
         let facts = self.index.cluster.facts();
-        let affinity = |claim| facts.volume_of(facts.claims.get(pod.namespace(), claim)?)?.affinity.as_ref();
-        pod.spec().claim_names().filter_map(affinity).all(|nodes| nodes.matches(&node.metadata))
+        let volume = |claim| facts.volume_of(facts.claims.get(pod.namespace(), claim)?);
+        pod.spec().claim_names().filter_map(volume).all(|volume| volume.reaches(&node.metadata))
     }
 }
 
@@ -205,5 +203,5 @@ pub fn depends_on_others(pod: &Pod) -> bool {
 }
 
 pub fn share_a_host_port(one: &Pod, other: &Pod) -> bool {
-    one.spec().host_ports().any(|port| other.spec().host_ports().any(|taken| taken == port))
+    one.spec().host_ports().any(|port| other.spec().host_ports().any(|taken| taken.clashes_with(&port)))
 }

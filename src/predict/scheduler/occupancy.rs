@@ -55,6 +55,9 @@ impl<'a> Occupancy<'a> {
             }
             return Some(Seen { pod, node, terminating: pod.is_terminating() });
         };
+        if self.outage.is_a_drain {
+            return pod.belongs_to_its_node().then_some(Seen { pod, node, terminating: false });
+        }
         let evicted = pod.spec().leaves_a_dead_node();
         let removed_by_a_release = !pod.outlasts_release() || (evicted && death.tainted_at.is_some());
         if (self.released && removed_by_a_release) || (evicted && pod.spec().vanishes_on_eviction()) {

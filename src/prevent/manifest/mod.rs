@@ -65,6 +65,12 @@ impl Manifests {
         self.not_manifests += parsed.not_manifests;
     }
 
+    /// Call it once all files are added.
+    pub fn count_for_budgets(&mut self) {
+        let written = self.files.iter().flat_map(|file| &file.workloads);
+        self.inventory.count_for_budgets(written.map(|each| &*each.workload));
+    }
+
     pub fn engine<'a>(&'a self, file: &'a File, policy: &'a Policy, now: Timestamp) -> Engine<'a> {
         Engine { policy, facts: &self.inventory.facts, fresh: &file.claims, user: None, now }
     }

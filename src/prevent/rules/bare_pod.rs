@@ -1,11 +1,12 @@
 //! A long-running Pod that nothing would recreate.
 
-use super::{Rule, Subject};
+use super::{Rule, Runs, Subject};
 use crate::prevent::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "bare-pod",
     default: Level::Deny,
+    runs: Runs::Everywhere,
     summary: "a long-running Pod without a controller",
     explanation: "\
 Kubernetes never moves a Pod. When its node dies the Pod is evicted, and only a controller makes a

@@ -1,12 +1,13 @@
 //! A movable workload that needs a device of its node.
 
-use super::{Rule, Subject};
+use super::{Rule, Runs, Subject};
 use crate::model::facts::HostUse;
 use crate::prevent::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "host-device",
     default: Level::Note,
+    runs: Runs::Everywhere,
     summary: "a movable workload that needs a device of its node",
     explanation: "\
 The replacement starts on another node, without the USB stick, the serial port or the accelerator, or

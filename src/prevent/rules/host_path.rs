@@ -1,12 +1,13 @@
 //! A movable workload that leaves its data on the node.
 
-use super::{Rule, Subject};
+use super::{Rule, Runs, Subject};
 use crate::model::facts::HostUse;
 use crate::prevent::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "host-path",
     default: Level::Note,
+    runs: Runs::Everywhere,
     summary: "a movable workload that writes to a hostPath",
     explanation: "\
 The replacement starts on another node, and finds that node's folder: empty, or with older data. This

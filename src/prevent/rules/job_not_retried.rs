@@ -1,7 +1,7 @@
 //! A Job that node loss fails or stalls.
 
 use super::subject::stall;
-use super::{Rule, Subject};
+use super::{Rule, Runs, Subject};
 use crate::model::ObjectKind;
 use crate::model::failover::VolumeWait;
 use crate::model::failover::job::{self, Response};
@@ -10,6 +10,7 @@ use crate::prevent::finding::{Finding, Level};
 pub static RULE: Rule = Rule {
     id: "job-not-retried",
     default: Level::Note,
+    runs: Runs::Everywhere,
     summary: "a Job that node loss fails or stalls",
     explanation: "\
 An evicted Pod uses up one of a Job's retries, so with `backoffLimit: 0` the Job fails. With

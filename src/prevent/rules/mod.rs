@@ -1,6 +1,8 @@
 //! The rules. Each is one file with its text and a pure check; none sees the mode or the level.
 
 mod bare_pod;
+mod budget_blocks_drain;
+mod cronjob_forbid;
 mod host_device;
 mod host_path;
 mod job_not_retried;
@@ -10,6 +12,7 @@ mod pinned_to_node;
 mod rollout_would_hang;
 mod rwo_recreate;
 mod rwo_rolling;
+mod single_copy_volume;
 mod single_replica;
 mod slow_eviction;
 mod statefulset_stuck;
@@ -18,6 +21,7 @@ mod subject;
 mod tests;
 mod unfenced_volume;
 mod unspread_replicas;
+mod webhook_blocks_recovery;
 
 pub use bare_pod::RULE as BARE_POD;
 pub use one_off_pod::RULE as ONE_OFF_POD;
@@ -38,9 +42,13 @@ pub static ALL: &[&Rule] = &[
     &pinned_to_node::RULE,
     &rollout_would_hang::RULE,
     &unfenced_volume::RULE,
+    &single_copy_volume::RULE,
+    &webhook_blocks_recovery::RULE,
     &host_path::RULE,
     &host_device::RULE,
     &job_not_retried::RULE,
+    &cronjob_forbid::RULE,
+    &budget_blocks_drain::RULE,
     &single_replica::RULE,
     &unspread_replicas::RULE,
 ];
@@ -49,6 +57,7 @@ pub static ALL: &[&Rule] = &[
 pub struct Rule {
     pub id: &'static str,
     pub default: Level,
+    pub runs: Runs,
     /// What it fires on, as a phrase.
     pub summary: &'static str,
     /// What Kubernetes does with such a workload, in Markdown.
@@ -56,6 +65,14 @@ pub struct Rule {
     /// The remedies in full, as a paragraph.
     pub help: &'static str,
     pub check: fn(&Subject) -> Option<Finding>,
+}
+
+/// A rule runs where the objects that it needs are at hand.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Runs {
+    Everywhere,
+    AtAdmission,
+    InCheckAndScan,
 }
 
 impl PartialEq for Rule {

@@ -1,12 +1,13 @@
 //! A template that tolerates a dead node for ever.
 
-use super::{Rule, Subject};
+use super::{Rule, Runs, Subject};
 use crate::model::failover::{Eviction, Taint};
 use crate::prevent::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "never-evicted",
     default: Level::Warn,
+    runs: Runs::Everywhere,
     summary: "a template that tolerates a dead node for ever",
     explanation: "\
 For each taint, the first toleration that matches decides. If it has no `tolerationSeconds`, as with the

@@ -1,11 +1,12 @@
 //! A run-once Pod that nothing would run again.
 
-use super::{Rule, Subject};
+use super::{Rule, Runs, Subject};
 use crate::prevent::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "one-off-pod",
     default: Level::Warn,
+    runs: Runs::Everywhere,
     summary: "a run-once Pod without a controller",
     explanation: "\
 A Pod whose `restartPolicy` is Never or OnFailure is lost with its node like any other, and its work is

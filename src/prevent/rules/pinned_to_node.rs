@@ -1,11 +1,12 @@
 //! A template that one node alone can run.
 
-use super::{Rule, Subject};
+use super::{Rule, Runs, Subject};
 use crate::prevent::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "pinned-to-node",
     default: Level::Warn,
+    runs: Runs::Everywhere,
     summary: "a template that one node alone can run",
     explanation: "\
 A replacement can run nowhere else, so the workload is down for as long as the node is. It is tied by

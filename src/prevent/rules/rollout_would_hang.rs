@@ -1,6 +1,6 @@
 //! A Recreate rollout that would wait for a Pod on a dead node.
 
-use super::{Rule, Subject};
+use super::{Rule, Runs, Subject};
 use crate::model::ObjectKind;
 use crate::model::workload::Strategy;
 use crate::prevent::finding::{Finding, Level};
@@ -9,6 +9,7 @@ use crate::text::clip;
 pub static RULE: Rule = Rule {
     id: "rollout-would-hang",
     default: Level::Deny,
+    runs: Runs::AtAdmission,
     summary: "a rollout of a Recreate Deployment while one of its Pods is on a dead node",
     explanation: "\
 Recreate stops every old Pod, and starts the new ones only when all have ended. A Pod on a dead node never

@@ -1,7 +1,7 @@
 //! The Recreate strategy with a volume that serves one node.
 
 use super::subject::stall;
-use super::{Rule, Subject};
+use super::{Rule, Runs, Subject};
 use crate::model::failover::{Hold, VolumeWait};
 use crate::model::workload::Strategy;
 use crate::prevent::finding::{Finding, Level};
@@ -9,6 +9,7 @@ use crate::prevent::finding::{Finding, Level};
 pub static RULE: Rule = Rule {
     id: "rwo-recreate",
     default: Level::Warn,
+    runs: Runs::Everywhere,
     summary: "the Recreate strategy with a single-node volume",
     explanation: "\
 The evicted Pod stays Terminating, because its dead node cannot confirm that it stopped. Its volume

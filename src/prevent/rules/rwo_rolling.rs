@@ -1,7 +1,7 @@
 //! Any other replicated workload with a volume that serves one node.
 
 use super::subject::stall;
-use super::{Rule, Subject};
+use super::{Rule, Runs, Subject};
 use crate::model::failover::{Hold, VolumeWait};
 use crate::model::workload::Strategy;
 use crate::prevent::finding::{Finding, Level};
@@ -9,6 +9,7 @@ use crate::prevent::finding::{Finding, Level};
 pub static RULE: Rule = Rule {
     id: "rwo-rolling",
     default: Level::Warn,
+    runs: Runs::Everywhere,
     summary: "any other replicated workload with a single-node volume",
     explanation: "\
 Node loss stalls it as described under `rwo-recreate`. Two further stalls need no outage. A rollout that

@@ -1,12 +1,13 @@
 //! A workload with nothing to serve while its one Pod moves.
 
-use super::{Rule, Subject};
+use super::{Rule, Runs, Subject};
 use crate::model::ObjectKind;
 use crate::prevent::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "single-replica",
     default: Level::Note,
+    runs: Runs::Everywhere,
     summary: "one replica, so that node loss is downtime",
     explanation: "\
 However short the tolerations, nothing serves from the moment the node dies until the replacement is

@@ -1,12 +1,13 @@
 //! A Pod that could move, but waits the cluster's default first.
 
-use super::{Rule, Subject};
+use super::{Rule, Runs, Subject};
 use crate::prevent::finding::{Finding, Level};
 use crate::prevent::tuning::describe;
 
 pub static RULE: Rule = Rule {
     id: "slow-eviction",
     default: Level::Note,
+    runs: Runs::Everywhere,
     summary: "a Pod that could move, but waits the cluster's default",
     explanation: "\
 The API server lets every Pod stay 300 s on a node that is not ready or unreachable, on top of the time

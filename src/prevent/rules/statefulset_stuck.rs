@@ -1,6 +1,6 @@
 //! A StatefulSet, whose Pod is not replaced while the old one is Terminating.
 
-use super::{Rule, Subject};
+use super::{Rule, Runs, Subject};
 use crate::model::ObjectKind;
 use crate::model::failover::statefulset::{self, Response};
 use crate::prevent::finding::{Finding, Level};
@@ -8,6 +8,7 @@ use crate::prevent::finding::{Finding, Level};
 pub static RULE: Rule = Rule {
     id: "statefulset-stuck",
     default: Level::Warn,
+    runs: Runs::Everywhere,
     summary: "a StatefulSet, whose Pod waits for its dead node",
     explanation: "\
 A StatefulSet runs at most one Pod of each name. The Pod on a dead node stays Terminating, so no new one

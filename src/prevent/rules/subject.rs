@@ -3,11 +3,14 @@
 use crate::model::facts::storage::Claim;
 use crate::model::facts::{Autoscaler, DeadPod, Facts, Table};
 use crate::model::failover::{Hold, Mount, Obstacles, VolumeWait};
+use crate::model::object::pod::PodTerm;
+use crate::model::object::selector::Selector;
 use crate::model::workload::Workload;
 use crate::prevent::tuning::Tuning;
 
 pub struct Subject<'a> {
     pub workload: &'a Workload,
+    pub facts: &'a Facts,
     pub obstacles: Obstacles,
     pub autoscaler: Option<&'a Autoscaler>,
     /// For an update that starts a rollout, a Pod that the rollout would wait for.
@@ -19,6 +22,7 @@ impl<'a> Subject<'a> {
     pub fn new(workload: &'a Workload, facts: &'a Facts, fresh: &Table<Claim>, tuning: &'a Tuning) -> Self {
         Subject {
             workload,
+            facts,
             obstacles: Obstacles::of(workload, facts, fresh),
             autoscaler: facts.autoscalers.of(workload),
             dead_pod: None,
@@ -52,6 +56,17 @@ impl<'a> Subject<'a> {
     /// An autoscaler leaves a workload that was scaled to 0 alone.
     fn active_autoscaler(&self) -> Option<&Autoscaler> {
         if self.workload.replicas > 0 { self.autoscaler } else { None }
+    }
+
+    pub fn selects_own_pods(&self, selector: &Option<Selector>) -> bool {
+        selector.as_ref().is_some_and(|selector| selector.matches(self.workload.pod_labels()))
+    }
+
+    pub fn repels_own_pods(&self, term: &PodTerm) -> bool {
+        let covers_its_namespace = term.namespaces.is_empty()
+            || term.namespace_selector.is_some()
+            || term.namespaces.has(&self.workload.meta.namespace);
+        covers_its_namespace && self.selects_own_pods(&term.label_selector)
     }
 
     /// A volume that all replicas mount and that may serve one node only: they cannot be spread.

@@ -1,11 +1,12 @@
 //! A disk that nothing keeps a second node from mounting.
 
-use super::{Rule, Subject};
+use super::{Rule, Runs, Subject};
 use crate::prevent::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "unfenced-volume",
     default: Level::Warn,
+    runs: Runs::Everywhere,
     summary: "a single-writer block volume that a second node can mount",
     explanation: "\
 Kubernetes keeps a ReadWriteOnce volume on one node by attaching it. Where the CSIDriver says

@@ -1,15 +1,13 @@
 //! Replicas that may all land on one node.
 
-use super::{Rule, Subject};
+use super::{Rule, Runs, Subject};
 use crate::model::ObjectKind;
-use crate::model::object::pod::PodTerm;
-use crate::model::object::selector::Selector;
-use crate::model::workload::Workload;
 use crate::prevent::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "unspread-replicas",
     default: Level::Note,
+    runs: Runs::Everywhere,
     summary: "several replicas that may share one node",
     explanation: "\
 The scheduler's own spreading is a weak preference, which free room easily outweighs. A topology spread
@@ -30,8 +28,8 @@ fn check(subject: &Subject) -> Option<Finding> {
     let spread = &workload.pod().topology_spread_constraints;
     let anti = &workload.pod().affinity.pod_anti_affinity;
     let mut terms = anti.required.iter().chain(anti.preferred.iter().map(|each| &each.pod_affinity_term));
-    if spread.iter().any(|each| selects_own_pods(workload, &each.label_selector))
-        || terms.any(|term| repels_own_pods(workload, term))
+    if spread.iter().any(|each| subject.selects_own_pods(&each.label_selector))
+        || terms.any(|term| subject.repels_own_pods(term))
     {
         return None;
     }
@@ -62,15 +60,4 @@ fn could_be_spread(subject: &Subject) -> bool {
         && !all_on_one_node
         && !subject.shares_a_held_volume()
         && workload.pod().host_ports().next().is_none()
-}
-
-fn selects_own_pods(workload: &Workload, selector: &Option<Selector>) -> bool {
-    selector.as_ref().is_some_and(|selector| selector.matches(&workload.template.metadata.labels))
-}
-
-fn repels_own_pods(workload: &Workload, term: &PodTerm) -> bool {
-    let covers_its_namespace = term.namespaces.is_empty()
-        || term.namespace_selector.is_some()
-        || term.namespaces.has(&workload.meta.namespace);
-    covers_its_namespace && selects_own_pods(workload, &term.label_selector)
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::device::Power;
 use super::dossier::Look;
-use super::hold::{Hold, few};
+use super::hold::Hold;
 use super::holdings::Holdings;
 use super::note::Reason;
 use super::outage;
@@ -14,6 +14,7 @@ use super::state::{Devices, Release};
 use super::step::{Change, First, Step, Write};
 use super::view::View;
 use crate::model::object::node::RELEASED_BOOT;
+use crate::text::few;
 
 const FOLLOW: Duration = Duration::from_secs(600);
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::model::cluster::Loss;
+use crate::text::few;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Hold {
@@ -187,13 +188,6 @@ impl fmt::Display for Hold {
             Self::Settling { .. } => write!(out, "it is Ready in a new boot; if it stays so, its taint goes"),
         }
     }
-}
-
-/// The first few, and how many more there are.
-pub fn few<T: ToString>(all: &[T]) -> String {
-    const SHOWN: usize = 3;
-    let shown = all.iter().take(SHOWN).map(T::to_string).collect::<Vec<_>>().join(", ");
-    if all.len() > SHOWN { format!("{shown} and {} more", all.len() - SHOWN) } else { shown }
 }
 
 pub fn time(at: Timestamp) -> String {

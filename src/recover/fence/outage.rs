@@ -6,12 +6,13 @@ use super::config::OnLoss;
 use super::device::Power;
 use super::dossier::Look;
 use super::force;
-use super::hold::{Hold, few};
+use super::hold::Hold;
 use super::holdings::Holdings;
 use super::note::Reason;
 use super::state::{Devices, Turn};
 use super::step::{Change, First, Step};
 use super::view::View;
+use crate::text::few;
 
 /// An API server renews its own Lease this often, and a leader more often.
 const PROGRAMS_QUIET: Duration = Duration::from_secs(10);

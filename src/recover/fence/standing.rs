@@ -10,9 +10,10 @@ use super::config::{Mode, OnLoss};
 use super::device::Power;
 use super::dossier::Dossier;
 use super::force;
-use super::hold::{Hold, few};
+use super::hold::Hold;
 use super::memory::Memory;
 use super::view::View;
+use crate::text::few;
 
 pub const VERSION: u32 = 1;
 /// The code that a replica gives the node that it would die with.

@@ -5,12 +5,13 @@ use std::time::Duration;
 use super::device::Power;
 use super::dossier::{Dossier, Look};
 use super::force;
-use super::hold::{Hold, few};
+use super::hold::Hold;
 use super::memory::Memory;
 use super::note::Reason;
 use super::state::{Failure, Test, Trial};
 use super::step::{First, Step, Write};
 use super::view::{FRESH, View};
+use crate::text::few;
 
 /// For the devices to read Off, on top of `suspectAfter`.
 const TIME_TO_GO_OFF: Duration = Duration::from_secs(30);

@@ -4,10 +4,10 @@ use jiff::Timestamp;
 
 use crate::predict::Cost;
 use crate::recover::fence::config::Mode;
-use crate::recover::fence::hold::{few, time};
+use crate::recover::fence::hold::time;
 use crate::recover::fence::overview::Overview;
 use crate::recover::fence::standing::{Phase, Standing, Why};
-use crate::text::count;
+use crate::text::{count, few};
 
 /// The codes of waits that need no person.
 const ENDS_BY_ITSELF: [&str; 3] = ["switching-off", "another-machine", "nothing-to-free"];

@@ -7,11 +7,11 @@ use comfy_table::{Table, presets};
 use super::LIMITS;
 use super::lines::{headline, progress};
 use crate::recover::fence::config::Mode;
-use crate::recover::fence::hold::{few, time};
+use crate::recover::fence::hold::time;
 use crate::recover::fence::overview::Overview;
 use crate::recover::fence::standing::{Phase, Standing};
 use crate::report::forecast::paragraph;
-use crate::text::clip;
+use crate::text::{clip, few};
 
 /// `entries` is how many of the history to show.
 pub fn text(overview: &Overview, entries: usize) -> String {

@@ -1,16 +1,24 @@
 //! A forecast as one JSON object.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::predict::{Cause, Cost, Forecast, Remedy, Row};
+use crate::predict::{Cause, Cost, Forecast, Gap, Name, Obstacle, Remedy, Row};
 use crate::text::to_safe_json;
 
 #[derive(Serialize)]
 struct Output<'a> {
     workloads: Vec<Workload<'a>>,
+    dependents: Vec<Workload<'a>>,
+    platform: Vec<Platform<'a>>,
+    services: Vec<Service<'a>>,
     nodes: Vec<Node<'a>>,
-    warnings: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    drain: Option<Drain<'a>>,
+    warnings: Vec<String>,
+    unchecked: Vec<&'static str>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     fencer: &'a [String],
     assumptions: &'a [String],
@@ -23,6 +31,8 @@ struct Workload<'a> {
     namespace: &'a str,
     name: &'a str,
     node: &'a str,
+    replicas: Option<i64>,
+    left: usize,
     serving: bool,
     outcome: &'static str,
     seconds: Option<i64>,
@@ -31,6 +41,7 @@ struct Workload<'a> {
     evicted_at: Option<i64>,
     causes: Vec<String>,
     codes: Vec<&'static str>,
+    waits_for: Vec<Reference<'a>>,
     remedy: Option<String>,
     remedy_code: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -50,14 +61,105 @@ struct Node<'a> {
     released_at: Option<i64>,
 }
 
-pub fn json(forecast: &Forecast) -> String {
+#[derive(Serialize)]
+struct Reference<'a> {
+    kind: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Away<'a> {
+    node: &'a str,
+    outcome: &'static str,
+    seconds: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    remaining_seconds: Option<i64>,
+}
+
+#[derive(Serialize)]
+struct Platform<'a> {
+    role: &'static str,
+    #[serde(flatten)]
+    workload: Reference<'a>,
+    #[serde(flatten)]
+    away: Away<'a>,
+}
+
+#[derive(Serialize)]
+struct Service<'a> {
+    namespace: &'a str,
+    name: &'a str,
+    hosts: &'a BTreeSet<String>,
+    #[serde(flatten)]
+    away: Away<'a>,
+}
+
+#[derive(Serialize)]
+struct Drain<'a> {
+    safe: bool,
+    obstacles: Vec<DrainObstacle<'a>>,
+}
+
+#[derive(Serialize)]
+struct DrainObstacle<'a> {
+    code: &'static str,
+    message: &'a str,
+}
+
+/// `obstacles` are those of a drain.
+pub fn json(forecast: &Forecast, obstacles: Option<&[Obstacle]>) -> String {
+    let platform = forecast.platform.iter();
+    let services = forecast.services.iter();
     to_safe_json(&Output {
         workloads: forecast.workloads.iter().map(workload).collect(),
+        dependents: forecast.dependents.iter().map(workload).collect(),
+        platform: platform
+            .map(|row| Platform {
+                role: row.role.name(),
+                workload: reference(&row.name),
+                away: away(&row.gap),
+            })
+            .collect(),
+        services: services
+            .map(|row| Service {
+                namespace: &row.namespace,
+                name: &row.name,
+                hosts: &row.hosts,
+                away: away(&row.gap),
+            })
+            .collect(),
         nodes: forecast.nodes.iter().map(node).collect(),
-        warnings: &forecast.warnings,
+        drain: obstacles.map(drain),
+        warnings: forecast
+            .warnings
+            .iter()
+            .cloned()
+            .chain(forecast.unread.iter().map(ToString::to_string))
+            .collect(),
+        unchecked: forecast.unchecked().map(|kind| kind.resource()).collect(),
         fencer: &forecast.fencer,
         assumptions: &forecast.assumptions,
     })
+}
+
+fn drain(obstacles: &[Obstacle]) -> Drain<'_> {
+    let listed = obstacles.iter().map(|each| DrainObstacle { code: each.harm.code(), message: &each.text });
+    Drain { safe: obstacles.is_empty(), obstacles: listed.collect() }
+}
+
+fn reference(name: &Name) -> Reference<'_> {
+    Reference { kind: &name.kind, namespace: &name.namespace, name: &name.name }
+}
+
+fn away(gap: &Gap) -> Away<'_> {
+    Away {
+        node: &gap.node,
+        outcome: gap.outcome.name(),
+        seconds: gap.seconds,
+        remaining_seconds: gap.remaining_seconds,
+    }
 }
 
 fn workload(row: &Row) -> Workload<'_> {
@@ -67,6 +169,8 @@ fn workload(row: &Row) -> Workload<'_> {
         namespace: &row.namespace,
         name: &row.name,
         node: &row.node,
+        replicas: row.replicas,
+        left: row.left,
         serving: row.serving,
         outcome: fate.outcome.name(),
         seconds: fate.seconds,
@@ -75,6 +179,7 @@ fn workload(row: &Row) -> Workload<'_> {
         evicted_at: fate.evicted_at,
         causes: fate.causes.iter().map(Cause::to_string).collect(),
         codes: fate.causes.iter().map(Cause::code).collect(),
+        waits_for: fate.waits_for.iter().map(reference).collect(),
         remedy: fate.remedy.as_ref().map(Remedy::to_string),
         remedy_code: fate.remedy.as_ref().map(Remedy::code),
         remaining_seconds: row.remaining_seconds,

@@ -1,7 +1,16 @@
 //! A forecast for people and for tools.
 
+mod brief;
+mod drain;
+mod full;
 mod json;
+mod ranking;
+mod summary;
 mod text;
 
+pub use brief::in_brief;
+pub use drain::drain;
+pub use full::in_full;
 pub use json::json;
-pub use text::{paragraph, ranking, remarks, story};
+pub use ranking::ranking;
+pub use text::{paragraph, remarks};

@@ -1,16 +1,15 @@
-//! A forecast for a terminal, within 100 columns.
+//! The pieces of a forecast for a terminal, within 100 columns.
 
 use annotate_snippets::renderer::{AnsiColor, Style};
-use comfy_table::{Table, presets};
 
-use crate::predict::{Fate, Forecast, Outcome, Remedy, Row};
+use crate::predict::{Forecast, Outcome, Remedy};
 use crate::report::text::wrap;
-use crate::text::{clip, count, printable};
+use crate::text::{clip, printable};
 
-const WIDTH: usize = 100;
-const INDENT: &str = "          ";
-const CAUSE: &str = "          - ";
-const NEXT: &str = "          → ";
+pub(super) const WIDTH: usize = 100;
+pub(super) const INDENT: &str = "          ";
+pub(super) const CAUSE: &str = "          - ";
+pub(super) const NEXT: &str = "          → ";
 
 /// A paragraph whose later lines hang under the first.
 pub fn paragraph(lead: &str, text: &str) -> String {
@@ -21,69 +20,49 @@ pub fn paragraph(lead: &str, text: &str) -> String {
     )
 }
 
-pub fn story(forecast: &Forecast, heading: &str, colour: bool) -> String {
-    let mut tallies = Vec::new();
-    for outcome in Outcome::ALL {
-        let rows = forecast.workloads.iter().filter(|row| row.fate.outcome == outcome).count();
-        if rows > 0 {
-            tallies.push(format!("{rows} {}", outcome.name()));
+/// As many as fit into `room` columns, and how many more there are.
+pub(super) fn list(items: &[String], room: usize) -> String {
+    let first = |shown: usize| match items.len() - shown {
+        0 => items.join(", "),
+        more => format!("{} and {more} more", items[..shown].join(", ")),
+    };
+    let fitting = (1..=items.len().min(room)).rev().map(first).find(|text| text.chars().count() <= room);
+    fitting.unwrap_or_else(|| match items {
+        [] => String::new(),
+        [only] => clip(only, room),
+        [first, rest @ ..] => {
+            let more = format!(" and {} more", rest.len());
+            clip(first, room.saturating_sub(more.len())) + &more
         }
-    }
-    let tally = if tallies.is_empty() { "no workload is affected".into() } else { tallies.join(", ") };
-    let mut out = paragraph("", &format!("{heading}: {tally}."));
-    out += &remarks(forecast);
-    for each in &forecast.workloads {
-        out += "\n";
-        out += &row(each, colour);
-    }
-    out + &assumptions(forecast)
+    })
 }
 
-pub fn remarks(forecast: &Forecast) -> String {
-    let warnings = forecast.warnings.iter().map(|warning| paragraph("warning: ", warning));
-    warnings.chain(forecast.fencer.iter().map(|line| paragraph("fencer: ", line))).collect()
+pub(super) fn warnings(forecast: &Forecast) -> Vec<String> {
+    forecast.warnings.iter().map(|warning| paragraph("warning: ", warning)).collect()
 }
 
-fn row(row: &Row, colour: bool) -> String {
-    let fate = &row.fate;
-    let mut out = title(row, colour);
-    if let Some(line) = timeline(fate) {
-        out += &format!("{INDENT}{line}\n");
-    }
-    for cause in &fate.causes {
-        out += &paragraph(CAUSE, &cause.to_string());
-    }
-    match row.remaining_seconds {
-        Some(left) if left > 0 => out += &paragraph(NEXT, &format!("back by itself in about {left} s")),
-        Some(_) if fate.seconds.is_some() => out += &paragraph(NEXT, "due back any moment"),
-        _ => {}
-    }
-    if let Some(each) = &fate.remedy {
-        out += &remedy(each);
+/// The fencer's word, and what was not checked.
+pub(super) fn notes(forecast: &Forecast) -> String {
+    let mut out: String = forecast.fencer.iter().map(|line| paragraph("fencer: ", line)).collect();
+    let unread: Vec<_> = forecast.unread.iter().map(|each| each.kind.resource()).collect();
+    let missing: Vec<_> = forecast.missing.iter().map(|kind| kind.resource()).collect();
+    for (kinds, why) in [(unread, "which could not be read"), (missing, "of which the dump has none")] {
+        if !kinds.is_empty() {
+            out += &paragraph("not checked: ", &format!("{}, {why}", kinds.join(", ")));
+        }
     }
     out
 }
 
-fn title(row: &Row, colour: bool) -> String {
-    let outcome = row.fate.outcome;
-    let is_over = outcome == Outcome::PerNode || row.fate.is_over();
-    let meanwhile = if is_over {
-        ""
-    } else if row.serving {
-        "; other replicas serve"
-    } else {
-        "; nothing serves meanwhile"
-    };
-    let title = format!(
-        "{} {}/{} on {}{meanwhile}",
-        clip(&row.kind, 40),
-        clip(&row.namespace, 40),
-        clip(&row.name, 48),
-        clip(&row.node, 63)
-    );
+pub fn remarks(forecast: &Forecast) -> String {
+    warnings(forecast).concat() + &notes(forecast)
+}
+
+/// A paragraph that starts with an outcome.
+pub(super) fn headed(outcome: Outcome, text: &str, colour: bool) -> String {
     let style = if colour { style(outcome) } else { Style::new() };
     let name = format!("{:<1$}", outcome.name(), INDENT.len());
-    format!("{style}{name}{style:#}{}", &paragraph(&name, &title)[name.len()..])
+    format!("{style}{name}{style:#}{}", &paragraph(&name, text)[name.len()..])
 }
 
 fn style(outcome: Outcome) -> Style {
@@ -96,66 +75,17 @@ fn style(outcome: Outcome) -> Style {
 }
 
 /// A command is copied, so it is never broken across lines.
-fn remedy(remedy: &Remedy) -> String {
+pub(super) fn remedy(lead: &str, remedy: &Remedy) -> String {
     let whole = remedy.to_string();
     match remedy.command() {
-        Some(command) if NEXT.chars().count() + whole.len() > WIDTH => {
-            paragraph(NEXT, &format!("{}:", remedy.advice())) + &format!("  {}\n", printable(&command))
+        Some(command) if lead.chars().count() + whole.len() > WIDTH => {
+            paragraph(lead, &format!("{}:", remedy.advice())) + &format!("  {}\n", printable(&command))
         }
-        _ => paragraph(NEXT, &whole),
+        _ => paragraph(lead, &whole),
     }
 }
 
-fn timeline(fate: &Fate) -> Option<String> {
-    if fate.outcome == Outcome::PerNode {
-        return None;
-    }
-    let tainted = fate.tainted_at?;
-    let toleration = fate.evicted_at.map_or("for ever".into(), |evicted| format!("{} s", evicted - tainted));
-    let start = format!("├─ detection {tainted} s ─┼─ toleration {toleration}");
-    if let (Some(back), Some(evicted)) = (fate.seconds, fate.evicted_at) {
-        let waiting =
-            if back > evicted { format!(" ─┼─ waiting {} s", back - evicted) } else { String::new() };
-        let margin =
-            if fate.margin_seconds > 0 { format!(" ±{}", fate.margin_seconds) } else { String::new() };
-        return Some(format!("{start}{waiting} ─┤ back at {back}{margin} s"));
-    }
-    let end = match fate.outcome {
-        Outcome::Lost => "─╳ gone",
-        Outcome::Stuck => "─┼╌ waiting for a release ╌╌▶",
-        Outcome::Stranded => "─┼╌ waiting for the node ╌╌▶",
-        _ => "─┼╌ ?",
-    };
-    Some(format!("{start} {end}"))
-}
-
-pub fn ranking(forecast: &Forecast) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING);
-    table.set_header(["NODE", "DOWN", "LOST", "STRANDED", "STUCK", "UNKNOWN", "RECOVERS", "SLOWEST"]);
-    for cost in &forecast.nodes {
-        let mut cells = vec![clip(&cost.name, 36), cost.down.to_string()];
-        cells.extend(cost.outcomes.range(..Outcome::PerNode).map(|(_, workloads)| workloads.to_string()));
-        cells.push(cost.slowest_seconds.map_or("-".into(), |seconds| format!("{seconds} s")));
-        table.add_row(cells);
-    }
-    let nodes = count(forecast.nodes.len(), "Ready node");
-    let mut out =
-        format!("What the loss of each of {nodes} would cost, worst first:\n\n{}\n\n", table.trim_fmt());
-    out += "DOWN counts the workloads that neither recover by themselves nor have another replica serving.\n";
-    for cost in &forecast.nodes {
-        if let Some(what) = cost.takes_down {
-            out += &paragraph("warning: ", &format!("node {} takes {what} with it", cost.name));
-        }
-    }
-    out += &remarks(forecast);
-    if let Some(worst) = forecast.nodes.first() {
-        out += &paragraph("", &format!("For the details, run: outlive what-if {}", worst.name));
-    }
-    out + &assumptions(forecast)
-}
-
-fn assumptions(forecast: &Forecast) -> String {
+pub(super) fn assumptions(forecast: &Forecast) -> String {
     let heading = if forecast.assumptions.is_empty() { "" } else { "\nThis assumes:\n" };
     heading.to_owned() + &forecast.assumptions.iter().map(|each| paragraph("  - ", each)).collect::<String>()
 }

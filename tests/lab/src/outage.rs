@@ -5,10 +5,7 @@ use serde_json::{Value, json};
 use crate::Lab;
 use crate::wait::must;
 
-/// The kinds that `outlive what-if --from` reads, as `kubectl get` names them.
-const DUMPED: &str = "nodes,namespaces,pods,deployments,replicasets,replicationcontrollers,statefulsets,\
-    daemonsets,jobs,cronjobs,persistentvolumeclaims,persistentvolumes,storageclasses,csidrivers,\
-    volumeattachments,resourcequotas";
+const MANUAL: &str = include_str!("../../../docs/forecast.md");
 
 impl Lab {
     /// Cordons every other node while `create` runs, which puts Pods on `node` without pinning them.
@@ -40,10 +37,11 @@ impl Lab {
         must(self.api().list("/api/v1/pods"))
     }
 
-    /// The cluster as `kubectl get -o yaml` prints it.
+    /// The cluster as the manual's command prints it.
     #[track_caller]
     pub fn dump(&self) -> String {
-        self.kubectl(&format!("get {DUMPED} -A -o yaml")).ok().stdout.clone()
+        let kinds: Vec<_> = MANUAL.lines().filter_map(|line| line.strip_prefix("kinds=")).collect();
+        self.kubectl(&format!("get {} -A -o yaml", kinds.concat().replace("$kinds", ""))).ok().stdout.clone()
     }
 }
 

@@ -1,5 +1,8 @@
 //! What the drill cannot reach: large zones, the control plane, and facts that are missing.
 
+mod dependencies;
+mod drain;
+
 use serde_json::{Value, json};
 
 use super::*;
@@ -34,6 +37,48 @@ impl Site {
         self
     }
 
+    /// A Deployment with a Ready Pod on each of these nodes, and a Service, all in a namespace of its name.
+    fn app(mut self, name: &str, nodes: &[usize], seconds: i64, spec: &str) -> Site {
+        let labels = json!({"app": name, "pod-template-hash": "h"});
+        let metadata = json!({"name": name, "namespace": name});
+        let template = json!({"metadata": {"labels": labels}});
+        let replicas = json!({"replicas": nodes.len(), "template": template});
+        self.0.push(
+            json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": replicas}),
+        );
+        self.0.push(json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"selector": {"app": name}}}));
+        for (number, &node) in nodes.iter().enumerate() {
+            let mut pod = Site::default().run(&format!("{name}-h"), node, seconds, spec).0.remove(0);
+            pod["metadata"]["name"] = format!("{name}-{number}").into();
+            pod["metadata"]["namespace"] = name.into();
+            pod["metadata"]["labels"] = labels.clone();
+            pod["status"] = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+            self.0.push(pod);
+        }
+        self
+    }
+
+    fn with(mut self, api_version: &str, kind: &str, rest: &str) -> Site {
+        self.0.push(testing::json(&format!("{{apiVersion: {api_version}, kind: {kind}, {rest}}}")));
+        self
+    }
+
+    /// The app `name` answers for a fail-closed webhook on the Pods of the app `covers`.
+    fn gate(self, name: &str, covers: &str) -> Site {
+        let hook = format!(
+            "name: {name}.example, clientConfig: {{service: {{namespace: {name}, name: {name}}}}}, \
+             objectSelector: {{matchLabels: {{app: {covers}}}}}, \
+             rules: [{{operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods]}}]"
+        );
+        let rest = format!("metadata: {{name: {name}-{covers}}}, webhooks: [{{{hook}}}]");
+        self.with("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", &rest)
+    }
+
+    /// The first object of this kind and name.
+    fn object(&mut self, kind: &str, name: &str) -> &mut Value {
+        self.0.iter_mut().find(|each| each["kind"] == kind && each["metadata"]["name"] == name).unwrap()
+    }
+
     fn cluster(&self) -> Cluster {
         let mut cluster = Cluster::default();
         for object in &self.0 {
@@ -55,7 +100,10 @@ impl Site {
         let cluster = self.cluster();
         let mut index = Index::new(&cluster);
         index.releases = releases;
-        let mut rows = what_if(&index, &Vec::from_iter(0..dead), Timers::of_version("v1.34.3"), "").workloads;
+        let mut rows = what_if(&index, &Vec::from_iter(0..dead), Timers::of_version("v1.34.3"), "")
+            .rows()
+            .cloned()
+            .collect::<Vec<_>>();
         rows.sort_by_key(|row| row.name.clone());
         rows.iter()
             .map(|row| {
@@ -110,7 +158,29 @@ fn nothing_moves_without_the_control_plane_or_etcds_quorum() {
     };
     assert_eq!(
         [servers(1, "control-plane").lose(1), servers(2, "control-plane").lose(1)].concat(),
-        ["stranded", "85±0"]
+        ["stranded", "unknown"]
+    );
+    let built_by = |count, version: &str, os: &str| {
+        let mut site = servers(count, "control-plane");
+        for node in &mut site.0[..count] {
+            node["status"]["nodeInfo"] = json!({"kubeletVersion": version, "osImage": os});
+        }
+        site.lose(count - 1).remove(0)
+    };
+    assert_eq!(
+        built_by(2, "v1.34.3+k3s1", ""),
+        "85±0",
+        "without the etcd role, k3s has a database elsewhere"
+    );
+    assert_eq!([built_by(3, "v1.34.3", "Talos (v1.11.0)"), built_by(3, "v1.34.3+k0s", "")], ["stranded"; 2]);
+    let microk8s = |count| {
+        let label = |number| if number < count { "controlplane" } else { "worker" };
+        Site::of(7, |number| json!({format!("node.kubernetes.io/microk8s-{}", label(number)): ""}))
+            .run("a", 0, 30, "")
+    };
+    assert_eq!(
+        [microk8s(3).lose(1), microk8s(3).lose(2), microk8s(5).lose(2)].concat(),
+        ["85±0", "stranded", "unknown"]
     );
     assert_eq!(
         [servers(3, "etcd").lose(1), servers(3, "etcd").lose(2), servers(2, "etcd").lose(1)].concat(),
@@ -174,7 +244,7 @@ fn init_containers_count_at_their_peak_and_sidecars_all_the_time() {
 #[test]
 fn text_stays_within_100_columns_and_shows_the_timeline() {
     let cluster = plain(2).run(&"a".repeat(60), 0, 30, &cpu("2")).run("b\u{1b}[2J", 0, 30, "").cluster();
-    let text = crate::report::forecast::story(
+    let text = crate::report::forecast::in_full(
         &what_if(&Index::new(&cluster), &[0], Timers::of_version(""), ""),
         "If n0 dies",
         false,

@@ -1,0 +1,72 @@
+//! Reads a cluster from the output of `kubectl get`.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, ensure};
+
+use super::inputs;
+use super::read::read;
+use crate::model::ObjectKind;
+use crate::model::cluster::Cluster;
+use crate::model::object::group_of;
+use crate::prevent::manifest::{self, Broken};
+
+pub struct Dump {
+    /// It has nodes and Pods.
+    pub cluster: Cluster,
+    /// The kinds whose absence would go unnoticed, and of which it holds no object.
+    pub missing: Vec<ObjectKind>,
+}
+
+impl Dump {
+    pub fn read(paths: &[PathBuf]) -> Result<Dump> {
+        let (cluster, kinds) = objects(paths).map_err(|broken| match broken.place {
+            Some(place) => anyhow!("{}:{}: {}", broken.file, place.line, broken.cause),
+            None => anyhow!("{}: {}", broken.file, broken.cause),
+        })?;
+        ensure!(!cluster.nodes.is_empty(), "the dump has no nodes; see the example in --help");
+        ensure!(!cluster.pods.is_empty(), "the dump has no Pods; see the example in --help");
+        let mut missing = Cluster::kinds();
+        missing.retain(|kind| !kinds.contains(kind) && matters(*kind, &cluster));
+        Ok(Dump { cluster, missing })
+    }
+}
+
+/// A Pod whose controller or volume is missing says so itself.
+fn matters(kind: ObjectKind, cluster: &Cluster) -> bool {
+    let mut volumes = cluster.facts().volumes.within("").map(|(_, volume)| volume);
+    match kind {
+        ObjectKind::Replica => volumes.any(|volume| volume.is_longhorns()),
+        ObjectKind::Lease | ObjectKind::CSIDriver => volumes.any(|volume| volume.driver.is_some()),
+        ObjectKind::CronJob => cluster.pods.iter().any(|pod| pod.view.known_owner() == Some(ObjectKind::Job)),
+        ObjectKind::VolumeAttachment => false,
+        _ => !kind.is_workload() && !ObjectKind::STORAGE.contains(&kind),
+    }
+}
+
+fn objects(paths: &[PathBuf]) -> Result<(Cluster, BTreeSet<ObjectKind>), Broken> {
+    let mut cluster = Cluster::default();
+    let mut seen = BTreeSet::new();
+    for path in inputs::files(paths, &[]) {
+        let source = read(&path?)?;
+        for object in manifest::objects(&source.text) {
+            let object =
+                object.map_err(|error| Broken::at(&source, error.offset..error.offset, error.cause))?;
+            let Some(kind) = ObjectKind::of(group_of(&object.api_version), &object.kind) else {
+                continue;
+            };
+            let json = object.node.to_json();
+            // Dumps overlap, and a Pod that is counted twice takes room twice.
+            let meta = &json["metadata"];
+            if !seen.insert((kind, meta["namespace"].to_string(), meta["name"].to_string())) {
+                continue;
+            }
+            if let Err(error) = cluster.add(kind, &json.to_string()) {
+                let cause = format!("this {kind} cannot be read: {error}");
+                return Err(Broken::at(&source, object.node.span.clone(), cause));
+            }
+        }
+    }
+    Ok((cluster, seen.into_iter().map(|(kind, ..)| kind).collect()))
+}

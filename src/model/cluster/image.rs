@@ -1,0 +1,60 @@
+//! A container's image, and where a node gets it.
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Pull {
+    Always,
+    IfNotPresent,
+    Never,
+}
+
+#[derive(Debug)]
+pub struct Image {
+    /// As [`plain_name`] gives it.
+    pub name: Box<str>,
+    pub pull: Pull,
+}
+
+impl Image {
+    pub fn new(name: &str, policy: &str) -> Image {
+        let name = plain_name(name);
+        let pull = match policy {
+            "Never" => Pull::Never,
+            "Always" => Pull::Always,
+            "" if name.ends_with(":latest") => Pull::Always,
+            _ => Pull::IfNotPresent,
+        };
+        Image { name, pull }
+    }
+
+    /// The registry's host, perhaps with a port. `None` for Docker Hub.
+    pub fn registry(&self) -> Option<&str> {
+        let (first, _) = self.name.split_once('/')?;
+        (first.contains(['.', ':']) || first == "localhost").then_some(first)
+    }
+}
+
+/// One spelling for a Pod's `app` and a Node's `docker.io/library/app:latest`. A digest outranks a tag.
+pub fn plain_name(image: &str) -> Box<str> {
+    let image = image.trim_start_matches("docker.io/").trim_start_matches("library/");
+    let (tagged, digest) = image.split_once('@').map_or((image, None), |(name, digest)| (name, Some(digest)));
+    let tag = tagged.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
+    match (tag, digest) {
+        (_, Some(digest)) => format!("{}@{digest}", tag.map_or(tagged, |(name, _)| name)).into(),
+        (Some(_), None) => image.into(),
+        (None, None) => format!("{image}:latest").into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spellings_of_one_image_meet() {
+        assert_eq!(plain_name("app"), plain_name("docker.io/library/app:latest"));
+        assert_eq!(plain_name("r.example:5000/app:1@sha256:ab"), plain_name("r.example:5000/app@sha256:ab"));
+        assert_eq!(&*plain_name("localhost:5000/app"), "localhost:5000/app:latest");
+        let registry = |name| Image::new(name, "").registry().map(String::from);
+        assert_eq!([registry("team/app"), registry("r.example/app")], [None, Some("r.example".into())]);
+    }
+}

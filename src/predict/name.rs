@@ -1,0 +1,29 @@
+//! What a workload is called in a forecast.
+
+use std::fmt;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Name {
+    /// Empty for a Node.
+    pub namespace: String,
+    pub name: String,
+    pub kind: String,
+}
+
+impl Name {
+    /// Such as `shop/web`.
+    pub fn path(&self) -> String {
+        if self.namespace.is_empty() {
+            self.name.clone()
+        } else {
+            format!("{}/{}", self.namespace, self.name)
+        }
+    }
+}
+
+/// Such as `Deployment shop/web`.
+impl fmt::Display for Name {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} {}", self.kind, self.path())
+    }
+}

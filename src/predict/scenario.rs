@@ -1,0 +1,36 @@
+//! Puts an outage together: each Pod's own fate, and then what each waits for.
+
+use std::collections::HashSet;
+
+use super::fate::Casualty;
+use super::forecast::Forecast;
+use super::index::Index;
+use super::outage::{Outage, Timers};
+use super::simulation::{Delays, play};
+use super::waiting::{Settled, settle};
+
+/// These nodes, by their place in the cluster, die together. `namespace` narrows the rows, or is empty.
+pub fn what_if(index: &Index, nodes: &[usize], timers: Timers, namespace: &str) -> Forecast {
+    let outage = Outage::new(index, nodes, timers);
+    let pods = pods_of(index, nodes);
+    let settled = unfold(index, &outage, |delays| play(index, &outage, &pods, HashSet::new(), delays));
+    Forecast::new(index, outage, settled, namespace)
+}
+
+/// A live node is done with its Terminating Pods in a moment.
+pub fn pods_of(index: &Index, nodes: &[usize]) -> Vec<usize> {
+    let mut pods = Vec::new();
+    for &node in nodes {
+        let is_alive = index.node(node).is_ready();
+        pods.extend(
+            index.pods_on[node].iter().filter(|&&pod| !(is_alive && index.pod(pod).is_terminating())),
+        );
+    }
+    pods
+}
+
+/// A replacement that is made late finds the room taken, and is no partner for others. So it is played again.
+pub fn unfold(index: &Index, outage: &Outage, play: impl Fn(&Delays) -> Vec<Casualty>) -> Settled {
+    let settled = settle(index, outage, play(&Delays::new()));
+    if settled.delays.is_empty() { settled } else { settle(index, outage, play(&settled.delays)) }
+}

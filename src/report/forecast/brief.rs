@@ -1,0 +1,155 @@
+//! An outage on one screen: the summary, and each root cause once with what waits on it.
+
+use std::collections::BTreeSet;
+
+use super::summary::{next_step, summary};
+use super::text::{CAUSE, INDENT, NEXT, WIDTH, headed, list, notes, paragraph, remedy, warnings};
+use crate::predict::{Cause, Forecast, Outcome, Row};
+use crate::text::count;
+
+const SCREEN: usize = 40;
+const MOST_WARNINGS: usize = 3;
+/// An empty line, and what says that there is more.
+const FOOT: usize = 3;
+
+/// Workloads with one fate for one reason, and those that wait for them.
+struct Group<'a> {
+    rows: Vec<&'a Row>,
+    waiting: Vec<&'a Row>,
+    /// Others stand on it, so it is told by itself.
+    is_apart: bool,
+}
+
+pub fn in_brief(forecast: &Forecast, heading: &str, colour: bool) -> String {
+    let mut out = summary(forecast, heading);
+    let warnings = warnings(forecast);
+    out.extend(warnings.iter().take(MOST_WARNINGS).map(String::as_str));
+    out += &notes(forecast);
+    let groups = groups(forecast);
+    let mut shown = 0;
+    for group in &groups {
+        let text = format!("{}{}", if shown == 0 { "\n" } else { "" }, group.tell(forecast, colour));
+        if out.lines().count() + text.lines().count() + FOOT > SCREEN {
+            break;
+        }
+        out += &text;
+        shown += 1;
+    }
+    let mut left_out = Vec::new();
+    for (number, what) in
+        [(groups.len() - shown, "more cause"), (warnings.len().saturating_sub(MOST_WARNINGS), "more warning")]
+    {
+        if number > 0 {
+            left_out.push(count(number, what) + ", ");
+        }
+    }
+    let rest = if forecast.assumptions.is_empty() { "its timeline" } else { "what this assumes" };
+    let foot =
+        format!("Starting up comes on top. --verbose shows {}every workload and {rest}.", left_out.concat());
+    out + "\n" + &paragraph("", &foot)
+}
+
+/// What needs a person comes first, and of that what the most waits for.
+fn groups(forecast: &Forecast) -> Vec<Group<'_>> {
+    let all: Vec<_> = forecast
+        .rows()
+        .chain(&forecast.elsewhere)
+        .filter(|row| row.fate.outcome != Outcome::PerNode)
+        .collect();
+    let root_names: BTreeSet<_> =
+        all.iter().filter(|row| row.behind.is_none()).map(|row| row.workload()).collect();
+    let (mut waiting, roots): (Vec<&Row>, Vec<_>) =
+        all.into_iter().partition(|row| row.behind.as_ref().is_some_and(|root| root_names.contains(root)));
+    let mut groups: Vec<Group> = Vec::new();
+    for row in roots {
+        let name = row.workload();
+        let waiting: Vec<_> = waiting.extract_if(.., |other| other.behind.as_ref() == Some(&name)).collect();
+        let is_apart = !waiting.is_empty() || forecast.platform.iter().any(|each| each.name == name);
+        match groups
+            .iter_mut()
+            .find(|group| !is_apart && !group.is_apart && reason(group.rows[0]) == reason(row))
+        {
+            Some(group) => group.rows.push(row),
+            None => groups.push(Group { rows: vec![row], waiting, is_apart }),
+        }
+    }
+    groups.sort_by_key(|group| {
+        let outcome = group.rows[0].fate.outcome;
+        (!outcome.needs_a_person(), !group.is_apart, std::cmp::Reverse(group.waiting.len()), outcome)
+    });
+    groups
+}
+
+/// All that recovers and holds nothing up is one group.
+fn reason(row: &Row) -> (Outcome, Option<&'static str>) {
+    let outcome = row.fate.outcome;
+    (outcome, row.fate.main_cause().map(Cause::code).filter(|_| outcome.needs_a_person()))
+}
+
+fn names(rows: &[&Row], room: usize) -> String {
+    let mut seen = BTreeSet::new();
+    let names = rows.iter().map(|row| row.workload().path()).filter(|name| seen.insert(name.clone()));
+    list(&names.collect::<Vec<_>>(), room)
+}
+
+impl Group<'_> {
+    fn tell(&self, forecast: &Forecast, colour: bool) -> String {
+        let first = self.rows[0];
+        let outcome = first.fate.outcome;
+        let mut out = headed(outcome, &self.title(forecast), colour);
+        if let Some(cause) = first.fate.main_cause().filter(|_| outcome.needs_a_person() || self.is_apart) {
+            let example =
+                if self.rows.len() > 1 { format!("{}, for one: ", first.name) } else { String::new() };
+            out += &paragraph(CAUSE, &format!("{example}{cause}"));
+        }
+        if !self.waiting.is_empty() {
+            let lead = match self.waiting[0].fate.main_cause() {
+                Some(Cause::Waits { code: "waits-for-webhook", need, .. }) => format!("{need} holds up "),
+                _ => "it holds up ".into(),
+            };
+            let when = when(&self.waiting);
+            let room = (WIDTH - CAUSE.len()).saturating_sub(lead.len() + when.len()).max(WIDTH / 3);
+            out += &paragraph(CAUSE, &format!("{lead}{}{when}", names(&self.waiting, room)));
+        }
+        if let Some(own) = first.fate.remedy.as_ref().filter(|&own| Some(own) != next_step(forecast)) {
+            out += &remedy(NEXT, own);
+        }
+        out
+    }
+
+    fn title(&self, forecast: &Forecast) -> String {
+        let first = self.rows[0];
+        let mut tail = when(&self.rows);
+        if first.fate.outcome.needs_a_person() && self.rows.iter().all(|row| row.serving) {
+            tail += "; other replicas serve";
+        }
+        if self.rows.len() > 1 {
+            return names(&self.rows, WIDTH - INDENT.len() - tail.len()) + &tail;
+        }
+        let roles = forecast
+            .platform
+            .iter()
+            .filter(|each| each.name == first.workload())
+            .map(|each| each.role.name());
+        let roles: String = roles.collect::<BTreeSet<_>>().iter().map(|role| format!(" ({role})")).collect();
+        format!("{}{roles}{tail}", first.title())
+    }
+}
+
+/// For those that recover.
+fn when(rows: &[&Row]) -> String {
+    if rows.iter().any(|row| row.fate.outcome != Outcome::Recovers) {
+        return String::new();
+    }
+    if rows.iter().all(|row| row.fate.is_over()) {
+        return ", back already".into();
+    }
+    match (
+        rows.iter().filter_map(|row| row.remaining_seconds).max(),
+        rows.iter().filter_map(|row| row.fate.seconds).max(),
+    ) {
+        (Some(left @ 1..), _) => format!(", for about {left} s more"),
+        (None, Some(seconds)) => format!(", until {seconds} s"),
+        _ => ", due any moment".into(),
+    }
+}

@@ -1,0 +1,53 @@
+//! The answer to "can these nodes be rebooted now?"
+
+use super::text::{notes, paragraph};
+use crate::predict::{Forecast, Harm, Obstacle, Outcome};
+use crate::text::{count, few};
+
+/// Of each kind of obstacle, unless all are asked for.
+const SHOWN: usize = 5;
+
+pub fn drain(forecast: &Forecast, obstacles: &[Obstacle], verbose: bool) -> String {
+    let nodes: Vec<_> = forecast.nodes.iter().map(|cost| cost.name.as_str()).collect();
+    let verdict = if obstacles.is_empty() { "Safe" } else { "Not safe" };
+    let mut out = paragraph("", &format!("{verdict} to drain and reboot {} now.", nodes.join(", ")));
+    for alike in obstacles.chunk_by(|a, b| a.harm == b.harm) {
+        let lead = lead(alike[0].harm);
+        let shown = if verbose { alike.len() } else { alike.len().min(SHOWN) };
+        out.extend(alike[..shown].iter().map(|each| paragraph(lead, &each.text)));
+        if shown < alike.len() {
+            out += &paragraph(lead, &format!("{} more; --verbose shows them", alike.len() - shown));
+        }
+    }
+    let with = |is_wanted: &dyn Fn(Outcome, bool) -> bool| -> Vec<_> {
+        let rows = forecast.workloads.iter().filter(|row| is_wanted(row.fate.outcome, row.serving));
+        rows.map(|row| row.workload().path()).collect()
+    };
+    let short = with(&|outcome, serving| outcome == Outcome::Stranded && serving);
+    if !short.is_empty() {
+        out += &paragraph(
+            "meanwhile:  ",
+            &format!("no other node takes a Pod of {}; other replicas serve", few(&short)),
+        );
+    }
+    let moving = with(&|outcome, _| outcome == Outcome::Recovers);
+    if !moving.is_empty() {
+        out += &paragraph("moves:      ", &format!("{}: {}", count(moving.len(), "workload"), few(&moving)));
+    }
+    out += &notes(forecast);
+    if obstacles.iter().any(|each| each.harm == Harm::LosesScratch) {
+        out += "Where an emptyDir holds only scratch files, add --delete-emptydir-data, here and to kubectl drain.\n";
+    }
+    out
+}
+
+fn lead(harm: Harm) -> &'static str {
+    match harm {
+        Harm::Quorum => "quorum:     ",
+        Harm::Blocks => "blocks:     ",
+        Harm::Loses | Harm::LosesScratch => "loses:      ",
+        Harm::StaysDown => "stays down: ",
+        Harm::GoesDown => "goes down:  ",
+        Harm::Unknown => "unknown:    ",
+    }
+}

@@ -1,0 +1,109 @@
+//! Every workload of a forecast, with its timeline and all its causes.
+
+use super::summary::summary;
+use super::text::{CAUSE, INDENT, NEXT, assumptions, headed, notes, paragraph, remedy, warnings};
+use crate::predict::{Fate, Forecast, Gap, Outcome, Row};
+use crate::text::{clip, few};
+
+const LEGEND: &str = "
+A timeline starts at the node's last heartbeat.
+  detection    until Kubernetes taints the node
+  toleration   until it evicts the Pod
+  waiting      for a queue, a quota, a volume or another workload
+  ─┤ back      a replacement is scheduled and has its volumes; ± is the margin
+  ╌╌▶          it waits until someone acts     ╳ nothing recreates it     ? not known
+";
+
+/// The summary comes last, where it stays on the screen.
+pub fn in_full(forecast: &Forecast, heading: &str, colour: bool) -> String {
+    let mut out = String::new();
+    for each in &forecast.workloads {
+        out += &row(each, &format!("on {}", clip(&each.node, 63)), colour);
+    }
+    for each in &forecast.dependents {
+        out += &row(each, "stalls on a live node", colour);
+    }
+    for each in &forecast.elsewhere {
+        out += &row(each, "is waited for", colour);
+    }
+    for each in &forecast.platform {
+        out += &gap(&each.gap, &format!("the cluster's {}: {}", each.role.name(), each.name), colour);
+    }
+    for each in &forecast.services {
+        let hosts: Vec<_> = each.hosts.iter().collect();
+        let with = if hosts.is_empty() { String::new() } else { format!(" with {}", few(&hosts)) };
+        out += &gap(&each.gap, &format!("Service {}/{}{with}", each.namespace, each.name), colour);
+    }
+    out.truncate(out.trim_end().len());
+    out += "\n";
+    if forecast.workloads.iter().any(|row| timeline(&row.fate).is_some()) {
+        out += LEGEND;
+    }
+    out = out + &assumptions(forecast) + "\n" + &warnings(forecast).concat();
+    for unread in &forecast.unread {
+        out += &paragraph("warning: ", &unread.to_string());
+    }
+    out += &notes(forecast);
+    format!("{}\n\n{}", out.trim(), summary(forecast, heading))
+}
+
+fn gap(gap: &Gap, title: &str, colour: bool) -> String {
+    let until = gap.seconds.map(|seconds| format!(", back at {seconds} s")).unwrap_or_default();
+    headed(gap.outcome, &format!("{title}{until}"), colour)
+}
+
+fn row(row: &Row, place: &str, colour: bool) -> String {
+    let fate = &row.fate;
+    let mut out = headed(fate.outcome, &title(row, place), colour);
+    if let Some(line) = timeline(fate) {
+        out += &format!("{INDENT}{line}\n");
+    }
+    for cause in &fate.causes {
+        out += &paragraph(CAUSE, &cause.to_string());
+    }
+    match row.remaining_seconds {
+        Some(left) if left > 0 => out += &paragraph(NEXT, &format!("back by itself in about {left} s")),
+        Some(_) if fate.seconds.is_some() => out += &paragraph(NEXT, "due back any moment"),
+        _ => {}
+    }
+    if let Some(each) = &fate.remedy {
+        out += &remedy(NEXT, each);
+    }
+    out + "\n"
+}
+
+fn title(row: &Row, place: &str) -> String {
+    let meanwhile = if row.fate.outcome == Outcome::PerNode || row.fate.is_over() {
+        ""
+    } else if row.serving {
+        "; other replicas serve"
+    } else if row.left > 0 {
+        "; too few are left for a majority"
+    } else {
+        "; nothing serves meanwhile"
+    };
+    format!("{} {}/{} {place}{meanwhile}", clip(&row.kind, 40), clip(&row.namespace, 40), clip(&row.name, 48))
+}
+
+fn timeline(fate: &Fate) -> Option<String> {
+    if fate.outcome == Outcome::PerNode {
+        return None;
+    }
+    let tainted = fate.tainted_at?;
+    let toleration = fate.evicted_at.map_or("for ever".into(), |evicted| format!("{} s", evicted - tainted));
+    let start = format!("├─ detection {tainted} s ─┼─ toleration {toleration}");
+    if let (Some(back), Some(evicted)) = (fate.seconds, fate.evicted_at) {
+        let waiting =
+            if back > evicted { format!(" ─┼─ waiting {} s", back - evicted) } else { String::new() };
+        let margin =
+            if fate.margin_seconds > 0 { format!(" ±{}", fate.margin_seconds) } else { String::new() };
+        return Some(format!("{start}{waiting} ─┤ back at {back}{margin} s"));
+    }
+    let end = match fate.outcome {
+        Outcome::Lost => "─╳ gone",
+        Outcome::Stuck => "─┼╌ waiting for a release ╌╌▶",
+        Outcome::Stranded => "─┼╌ a release does not help ╌╌▶",
+        _ => "─┼╌ ?",
+    };
+    Some(format!("{start} {end}"))
+}

@@ -1,0 +1,127 @@
+//! An outage in five lines, for someone who has just been woken.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::text::{WIDTH, list, paragraph, remedy};
+use crate::model::ObjectKind;
+use crate::predict::{Forecast, Gap, Outcome, Remedy, Role, Row};
+use crate::text::count;
+
+const UNREACHABLE: &str = "Unreachable:  ";
+const BY_ITSELF: &str = "By itself:    ";
+const FOR_A_PERSON: &str = "For a person: ";
+const NEXT: &str = "Next:         ";
+
+pub fn summary(forecast: &Forecast, heading: &str) -> String {
+    let next = match next_step(forecast) {
+        Some(step) => remedy(NEXT, step),
+        None if forecast.outcomes().any(Outcome::needs_a_person) => paragraph(NEXT, "look at the causes"),
+        None => paragraph(NEXT, "no command is needed"),
+    };
+    paragraph("", &format!("{heading}."))
+        + &paragraph(UNREACHABLE, &unreachable(forecast))
+        + &paragraph(BY_ITSELF, &by_itself(forecast))
+        + &paragraph(FOR_A_PERSON, &for_a_person(forecast))
+        + &next
+}
+
+/// A circle through a webhook outlasts a release, so it comes first. A release frees the most after that.
+pub fn next_step(forecast: &Forecast) -> Option<&Remedy> {
+    let open = forecast.rows().chain(&forecast.elsewhere).filter(|row| row.fate.outcome.needs_a_person());
+    open.filter_map(|row| row.fate.remedy.as_ref()).min_by_key(|remedy| match remedy {
+        Remedy::OpenWebhook { .. } => 0,
+        Remedy::Release { .. } => 1,
+        _ if remedy.command().is_some() => 2,
+        Remedy::MendFirst { .. } => 4,
+        _ => 3,
+    })
+}
+
+/// Hosts say the most to a user, so they come before the Services that have none.
+fn unreachable(forecast: &Forecast) -> String {
+    let mut away: Vec<(String, &Gap)> = Vec::new();
+    for row in &forecast.platform {
+        match row.role {
+            Role::Dns => away.push(("DNS".into(), &row.gap)),
+            Role::Ingress => away.push(("ingress".into(), &row.gap)),
+            Role::Webhook | Role::Storage => {}
+        }
+    }
+    let (with_hosts, without): (Vec<_>, Vec<_>) =
+        forecast.services.iter().partition(|row| !row.hosts.is_empty());
+    away.extend(with_hosts.iter().flat_map(|row| row.hosts.iter().map(|host| (host.clone(), &row.gap))));
+    away.extend(without.iter().map(|row| (format!("{}/{}", row.namespace, row.name), &row.gap)));
+    if away.is_empty() {
+        let is_unchecked = forecast.unchecked().any(|kind| kind == ObjectKind::Service);
+        return if is_unchecked { "not known without the Services" } else { "no Service" }.into();
+    }
+    let (lasting, passing): (Vec<_>, Vec<_>) = away.iter().partition(|(_, gap)| gap.outcome.needs_a_person());
+    let mut seen = BTreeSet::new();
+    let mut names = |part: &[&(String, &Gap)]| -> Vec<String> {
+        part.iter().map(|(name, _)| name.clone()).filter(|name| seen.insert(name.clone())).collect()
+    };
+    let longest =
+        passing.iter().filter_map(|(_, gap)| gap.remaining_seconds.or(gap.seconds)).max().unwrap_or(0);
+    let is_certain = lasting.iter().any(|(_, gap)| gap.outcome != Outcome::Unknown);
+    let mut parts = vec![
+        (names(&lasting), if is_certain { " until someone acts" } else { " for a time unknown" }.to_owned()),
+        (
+            names(&passing),
+            if longest > 0 { format!(" for up to {longest} s") } else { " for a moment".into() },
+        ),
+    ];
+    parts.retain(|(names, _)| !names.is_empty());
+    let room = (WIDTH - UNREACHABLE.len()) / parts.len() - 1;
+    let parts: Vec<_> = parts.iter().map(|(names, time)| list(names, room - time.len()) + time).collect();
+    parts.join("; ")
+}
+
+/// Each workload once, with the worst of its rows.
+fn workloads(forecast: &Forecast) -> Vec<&Row> {
+    let mut worst = BTreeMap::new();
+    for row in forecast.rows() {
+        let kept = worst.entry((&row.namespace, &row.name, &row.kind)).or_insert(row);
+        if row.fate.rank() < kept.fate.rank() {
+            *kept = row;
+        }
+    }
+    worst.into_values().collect()
+}
+
+fn by_itself(forecast: &Forecast) -> String {
+    let mut rows = workloads(forecast);
+    rows.retain(|row| row.fate.outcome == Outcome::Recovers);
+    let (back, coming): (Vec<&Row>, Vec<_>) = rows.into_iter().partition(|row| row.fate.is_over());
+    let mut parts = Vec::new();
+    if !back.is_empty() {
+        parts.push(format!("{} back already", count(back.len(), "workload")));
+    }
+    if !coming.is_empty() {
+        let remaining = coming.iter().filter_map(|row| row.remaining_seconds).max();
+        let when = match (remaining, coming.iter().filter_map(|row| row.fate.seconds).max()) {
+            (Some(left @ 1..), _) => format!("within about {left} s from now"),
+            (None, Some(seconds)) => format!("within {seconds} s"),
+            _ => "any moment".into(),
+        };
+        parts.push(format!("{} back {when}", count(coming.len(), "workload")));
+    }
+    if parts.is_empty() { "nothing".into() } else { parts.join(", and ") }
+}
+
+fn for_a_person(forecast: &Forecast) -> String {
+    let rows = workloads(forecast);
+    let mut tallies = Vec::new();
+    for outcome in Outcome::ALL.into_iter().filter(|outcome| outcome.needs_a_person()) {
+        let number = rows.iter().filter(|row| row.fate.outcome == outcome).count();
+        if number > 0 {
+            tallies.push(format!("{number} {}", outcome.name()));
+        }
+    }
+    let platform = forecast.platform.iter().filter(|row| row.gap.outcome.needs_a_person());
+    let roles: Vec<_> = platform.map(|row| row.role.name()).collect::<BTreeSet<_>>().into_iter().collect();
+    if !roles.is_empty() {
+        tallies.push(format!("the cluster's {}", roles.join(", ")));
+    }
+    tallies.extend(forecast.nodes.iter().find_map(|cost| cost.takes_down).map(String::from));
+    if tallies.is_empty() { "no workload".into() } else { tallies.join(", ") }
+}
