@@ -13,6 +13,7 @@ mod api;
 mod cli;
 mod daemon;
 mod model;
+mod oversee;
 mod power;
 mod predict;
 mod prevent;

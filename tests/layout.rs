@@ -4,18 +4,28 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// Each module with all that it may import.
-const LAYOUT: [(&str, &[&str]); 11] = [
+const LAYOUT: [(&str, &[&str]); 12] = [
     ("text", &[]),
     ("yaml", &["text"]),
     ("model", &["text", "yaml"]),
     ("prevent", &["text", "yaml", "model"]),
     ("predict", &["text", "yaml", "model"]),
     ("recover", &["text", "yaml", "model", "predict"]),
-    ("report", &["text", "yaml", "model", "prevent", "predict", "recover"]),
-    ("api", &["text", "yaml", "model", "prevent", "predict", "recover", "report"]),
+    ("oversee", &["text", "yaml", "model", "prevent", "predict", "recover"]),
+    ("report", &["text", "yaml", "model", "prevent", "predict", "recover", "oversee"]),
+    ("api", &["text", "yaml", "model", "prevent", "predict", "recover", "oversee", "report"]),
     ("power", &["text", "recover"]),
-    ("daemon", &["text", "yaml", "model", "prevent", "predict", "recover", "report", "api", "power"]),
-    ("cli", &["text", "yaml", "model", "prevent", "predict", "recover", "report", "api", "power", "daemon"]),
+    (
+        "daemon",
+        &["text", "yaml", "model", "prevent", "predict", "recover", "oversee", "report", "api", "power"],
+    ),
+    (
+        "cli",
+        &[
+            "text", "yaml", "model", "prevent", "predict", "recover", "oversee", "report", "api", "power",
+            "daemon",
+        ],
+    ),
 ];
 const MAY_DO_IO: [&str; 4] = ["api", "power", "daemon", "cli"];
 /// Files that are no part of the product's flow.

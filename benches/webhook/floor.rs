@@ -19,7 +19,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const PATCH: &str = r#"[{"op":"replace","path":"/spec/tolerations/0/tolerationSeconds","value":30},{"op":"replace","path":"/spec/tolerations/1/tolerationSeconds","value":30}]"#;
+const PATCH: &str = r#"[{"op":"replace","path":"/spec/tolerations/0/tolerationSeconds","value":30},{"op":"replace","path":"/spec/tolerations/1/tolerationSeconds","value":30},{"op":"add","path":"/metadata/annotations","value":{"outlive.dev/tuned":"{\"version\":1,\"notReady\":30,\"unreachable\":30}"}}]"#;
 
 /// The API server wants its uid back, and writes it within this many bytes of the start.
 const HEAD: usize = 200;

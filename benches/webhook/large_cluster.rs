@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::OUTLIVE;
 use crate::measure::{Samples, bound, compare, growth, interleaved, peak, timed};
+use crate::monitor;
 use crate::objects::{claim, deployment, pod};
 
 /// Each has a Deployment, a claim and a volume. Ten share a namespace, and twenty bring a node.
@@ -56,12 +57,12 @@ fn add_apps(lab: &Lab, apps: Range<usize>) {
 }
 
 /// `apps` is how many there are to give Pods to.
-fn add_pods(lab: &Lab, numbers: Range<usize>, apps: usize) {
+fn add_pods(lab: &Lab, numbers: Range<usize>, apps: usize, on_each_node: usize) {
     create(lab, numbers, |number| {
         let app = number * APPS / PODS % apps;
         let mut pod = pod(&format!("pod-{number}"), &name(app), 3);
         pod["spec"]["volumes"] = deployment(&name(app), 0)["spec"]["template"]["spec"]["volumes"].take();
-        pod["spec"]["nodeName"] = format!("node-{}", number / 30).into();
+        pod["spec"]["nodeName"] = format!("node-{}", number / on_each_node).into();
         (within("/api/v1", app, "pods"), pod)
     });
 }
@@ -103,17 +104,30 @@ pub fn run_tenfold() {
     measure(true);
 }
 
-fn measure(then_grow: bool) {
-    let lab = Lab::builder()
+/// Five nodes with 60 Pods each.
+pub fn run_small() {
+    let lab = start();
+    add_apps(&lab, 0..200);
+    add_pods(&lab, 0..300, 200, 60);
+    lab.kubectl("delete nodes node-5 node-6 node-7 node-8 node-9").ok();
+    monitor::measure(&lab, "with 5 nodes and 300 Pods", 300, 32.0);
+}
+
+fn start() -> Lab {
+    Lab::builder()
         .api_server_flag("--disable-admission-plugins=ServiceAccount,TaintNodesByCondition")
         .api_server_flag("--audit-log-path=")
-        .start();
+        .start()
+}
+
+fn measure(then_grow: bool) {
+    let lab = start();
     add_apps(&lab, 0..APPS);
     let memory = server_memory(&lab);
     let work = "the server's memory with 1,000 namespaces and 10,000 each of claims, volumes and Deployments";
     bound(work, "MiB", &memory, 48.0);
 
-    add_pods(&lab, 0..PODS, APPS);
+    add_pods(&lab, 0..PODS, APPS, 30);
     check_answers(&lab, 1);
     let [scan, what_if, kubectl] = interleaved(ROUNDS, |contestant| timed(&mut command(&lab, contestant)));
     let usual = [("`scan`", scan), ("`what-if`", what_if)];
@@ -123,7 +137,15 @@ fn measure(then_grow: bool) {
         bound("its memory", "MiB", memory, 200.0);
     }
 
-    add_pods(&lab, PODS..50_000, APPS);
+    if let Some(earlier) = std::env::var_os("OUTLIVE_EARLIER") {
+        let mut command = lab.command(earlier, &lab.kubeconfig());
+        command.args(COMMANDS[1].split(' '));
+        let cpu = Samples((0..ROUNDS).map(|_| timed(&mut command)[2]).collect());
+        compare("the CPU of `what-if`", "s", &usual[1].1[2], ("an earlier build", &cpu), Some(1.5));
+    }
+    monitor::measure(&lab, "there", PODS, 150.0);
+
+    add_pods(&lab, PODS..50_000, APPS, 30);
     bound("the server's memory again, with 50,000 Pods", "MiB", &server_memory(&lab), 48.0);
 
     if !then_grow {
@@ -131,7 +153,7 @@ fn measure(then_grow: bool) {
     }
     eprintln!("Growing the cluster tenfold, which takes minutes");
     add_apps(&lab, APPS..10 * APPS);
-    add_pods(&lab, 50_000..10 * PODS, 10 * APPS);
+    add_pods(&lab, 50_000..10 * PODS, 10 * APPS, 30);
     growth("the server's memory", "MiB", &server_memory(&lab), &memory, 10.0);
     check_answers(&lab, 10);
     let large: [_; 2] = interleaved(ROUNDS, |contestant| timed(&mut command(&lab, contestant)));

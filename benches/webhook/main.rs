@@ -8,6 +8,7 @@ mod floor;
 mod large_cluster;
 mod load;
 mod measure;
+mod monitor;
 mod objects;
 mod reviews;
 
@@ -18,11 +19,12 @@ const OUTLIVE: &str = env!("CARGO_BIN_EXE_outlive");
 /// Its name, the programs that it needs, and the part itself.
 type Part = (&'static str, &'static [&'static str], fn());
 
-const PARTS: [Part; 6] = [
+const PARTS: [Part; 7] = [
     ("reviews", &["opa", "h2load", "curl"], reviews::run),
     ("latency", &["opa"], api_server::run),
     ("files", &["conftest"], files::run),
     ("cluster", &[], large_cluster::run),
+    ("small-site", &[], large_cluster::run_small),
     ("fencer", &[], fencer::run),
     (ON_REQUEST, &[], large_cluster::run_tenfold),
 ];

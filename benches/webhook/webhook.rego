@@ -5,7 +5,7 @@ object := input.request.object
 
 enforced if data.cluster.namespaces[input.request.namespace] == "enforce"
 
-patch := [{"op": "replace", "path": sprintf("/spec/tolerations/%d/tolerationSeconds", [index]), "value": 30} |
+seconds := [{"op": "replace", "path": sprintf("/spec/tolerations/%d/tolerationSeconds", [index]), "value": 30} |
 	enforced
 	not object.spec.nodeName
 	some owner in object.metadata.ownerReferences
@@ -15,6 +15,14 @@ patch := [{"op": "replace", "path": sprintf("/spec/tolerations/%d/tolerationSeco
 	entry.key in {"node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"}
 	entry.tolerationSeconds == 300
 ]
+
+mark := `{"version":1,"notReady":30,"unreachable":30}`
+
+marking := {"op": "add", "path": "/metadata/annotations/outlive.dev~1tuned", "value": mark} if {
+	object.metadata.annotations
+} else := {"op": "add", "path": "/metadata/annotations", "value": {"outlive.dev/tuned": mark}}
+
+patch := array.concat(seconds, [marking | count(seconds) > 0])
 
 warnings contains sprintf("rwo-recreate: Deployment/%s: claim %s stays on a dead node", [object.metadata.name, claim]) if {
 	enforced

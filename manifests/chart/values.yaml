@@ -93,6 +93,21 @@ rewriter:
     requests: {cpu: 10m, memory: 16Mi}
     limits: {memory: 128Mi}
 
+# The add-on that forecasts all the time. See docs/monitor.md.
+monitor:
+  enabled: false
+  # Lets it tune running Pods, and gives it the right to. No effect while audit is true.
+  tune: false
+  replicas: 2
+  interval: 15
+  # ClusterFirst, where the URL to notify names a Service.
+  dnsPolicy: Default
+  # Such as --notify-format=slack, or the timers of your controller manager.
+  extraArgs: []
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 384Mi}
+
 # The add-on that releases dead nodes unattended. See docs/fence.md.
 fence:
   enabled: false

@@ -144,6 +144,11 @@ impl Api {
         !matches!(self.get::<Value>(&resource.group_path()).await, Ok(None))
     }
 
+    /// Fails as a list would, at the cost of one object.
+    pub async fn try_to_list(&self, query: &Query) -> Result<(), Error> {
+        self.send(query.page(1, "")?).await.map(drop)
+    }
+
     /// `None` where there is no such object.
     pub async fn get<T: DeserializeOwned>(&self, path: &ObjectPath) -> Result<Option<T>, Error> {
         let request = Request::new(&path.collection).get(&path.name, &GetParams::default())?;

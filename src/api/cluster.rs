@@ -9,8 +9,11 @@ use crate::model::cluster::Cluster;
 
 /// Every namespace is read, because all compete for the same nodes.
 pub async fn read(api: &Api) -> Result<Cluster> {
+    read_into(api, Cluster::default()).await
+}
+
+pub async fn read_into(api: &Api, mut cluster: Cluster) -> Result<Cluster> {
     let mut survey = Survey::new(api, "");
-    let mut cluster = Cluster::default();
     for kind in Cluster::kinds() {
         let was_read = survey.list(kind, |json| cluster.add(kind, json)).await?;
         if !was_read && matches!(kind, ObjectKind::Node | ObjectKind::Pod) {

@@ -19,14 +19,15 @@ pub struct Survey<'a> {
     pub unread: Vec<Unread>,
 }
 
+/// It is shown on standard error, and only where that is a terminal.
+pub fn progress(template: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("the template is valid");
+    ProgressBar::no_length().with_style(style).with_finish(indicatif::ProgressFinish::AndClear)
+}
+
 impl<'a> Survey<'a> {
     pub fn new(api: &'a Api, namespace: &'a str) -> Self {
-        // It is shown on standard error, and only where that is a terminal.
-        let style =
-            ProgressStyle::with_template("Reading {msg}: {human_pos}").expect("the template is valid");
-        let progress =
-            ProgressBar::no_length().with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
-        Survey { api, namespace, progress, unread: Vec::new() }
+        Survey { api, namespace, progress: progress("Reading {msg}: {human_pos}"), unread: Vec::new() }
     }
 
     /// Whether the cluster serves the resource and it was read. A refusal is noted, and only a cluster

@@ -39,16 +39,21 @@ impl<V> Update<V> {
 /// Cuts an object down to what is kept of it, if anything.
 pub type Convert<V> = fn(&str) -> serde_json::Result<Option<V>>;
 
-struct Watch<V, F> {
+struct Watch<C, F> {
     api: Api,
     query: Query,
-    convert: Convert<V>,
+    convert: C,
     report: F,
     version: Option<String>,
 }
 
 /// Runs for ever.
-pub async fn follow<V>(api: Api, query: Query, convert: Convert<V>, report: impl FnMut(Update<V>)) {
+pub async fn follow<V>(
+    api: Api,
+    query: Query,
+    convert: impl Fn(&str) -> serde_json::Result<Option<V>>,
+    report: impl FnMut(Update<V>),
+) {
     let mut watch = Watch { api, query, convert, report, version: None };
     let mut pause = FIRST_RETRY;
     loop {
@@ -72,10 +77,10 @@ pub async fn follow<V>(api: Api, query: Query, convert: Convert<V>, report: impl
     }
 }
 
-impl<V, F: FnMut(Update<V>)> Watch<V, F> {
+impl<V, C: Fn(&str) -> serde_json::Result<Option<V>>, F: FnMut(Update<V>)> Watch<C, F> {
     async fn list(&mut self) -> Result<(), Error> {
         let mut all = Table::default();
-        let convert = self.convert;
+        let convert = &self.convert;
         let keep = |json: &str| {
             if let Some(value) = convert(json)? {
                 let MetaOnly { metadata } = serde_json::from_str(json)?;

@@ -3,15 +3,15 @@
 use anyhow::{Context, Result, ensure};
 
 use super::Status;
-use super::output::{Plain, Threshold, has_colour, print};
+use super::output::{Threshold, has_colour, print};
 use crate::model::cluster::{Cluster, Pod};
 use crate::model::object::node::Node;
-use crate::predict::{Forecast, Obstacle, Outcome, Releases, Timers};
+use crate::predict::{Forecast, Outcome, Timers};
 use crate::prevent::finding::Level;
-use crate::report::forecast::{drain, in_brief, in_full, json};
+use crate::report::forecast::{in_brief, in_full};
 use crate::text::{did_you_mean, quoted};
 
-#[derive(clap::Args)]
+#[derive(Clone, Copy, clap::Args)]
 #[command(next_help_heading = "Timers of the controller manager")]
 pub struct TimerFlags {
     /// Its --node-monitor-grace-period [default: 50, or 40 before Kubernetes 1.32]
@@ -54,28 +54,6 @@ impl TimerFlags {
     }
 }
 
-pub fn assumptions(timers: Timers, releases: &Releases) -> Vec<String> {
-    let Timers { grace_period, monitor_period, taint_interval, .. } = timers;
-    vec![
-        format!(
-            "a silent node is marked after {grace_period} s, checks run every {monitor_period} s, and a zone gets one taint every {taint_interval} s"
-        ),
-        match releases {
-            Releases::Never => "the nodes stay off, nothing releases them, and no node is added".into(),
-            Releases::After(seconds) => {
-                format!("the nodes stay off, are released after {seconds} s, and no node is added")
-            }
-            Releases::ByFencers(_) => {
-                "the nodes lose power while their devices still answer, and no node is added".into()
-            }
-        },
-        "what is outside the cluster survives, and a volume can be attached to any node in its topology"
-            .into(),
-        "a replacement is like the Pod that it replaces; pulling its image and starting it come on top"
-            .into(),
-    ]
-}
-
 pub fn find_node(cluster: &Cluster, name: &str) -> Result<usize> {
     let unknown = || {
         format!(
@@ -93,7 +71,7 @@ pub fn check_namespace(cluster: &Cluster, namespace: &str) -> Result<()> {
         namespace.is_empty() || cluster.has_workloads_in(namespace),
         "namespace {} holds no workload{}",
         quoted(namespace),
-        did_you_mean(namespace, cluster.pods.iter().map(Pod::namespace))
+        did_you_mean(namespace, cluster.all_pods().map(Pod::namespace))
     );
     Ok(())
 }
@@ -101,37 +79,23 @@ pub fn check_namespace(cluster: &Cluster, namespace: &str) -> Result<()> {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct Printing {
-    /// The form of the report
-    #[arg(long, short = 'o', value_enum, default_value = "text")]
-    format: Plain,
     /// Exit with 1 at this level: lost is deny; stranded, stuck and unknown are warn; the rest are notes
     #[arg(long, value_enum, value_name = "LEVEL", default_value = "warn")]
     fail_on: Threshold,
     /// Show every workload, with its timeline and all its causes
     #[arg(long, short)]
-    verbose: bool,
+    pub verbose: bool,
 }
 
 impl Printing {
-    /// `text` is told whether to use colour.
-    pub fn finish(&self, forecast: &Forecast, text: impl FnOnce(bool) -> String) -> Result<Status> {
-        match self.format {
-            Plain::Json => print(json(forecast, None))?,
-            Plain::Text => print(text(has_colour(&std::io::stdout())))?,
-        }
+    /// Prints the report, which is told whether to use colour.
+    pub fn finish(&self, forecast: &Forecast, report: impl FnOnce(bool) -> String) -> Result<Status> {
+        print(report(has_colour(&std::io::stdout())))?;
         Ok(self.fail_on.status(forecast.outcomes().map(level).max()))
     }
 
     pub fn story(&self, forecast: &Forecast, heading: &str, colour: bool) -> String {
         if self.verbose { in_full(forecast, heading, colour) } else { in_brief(forecast, heading, colour) }
-    }
-
-    pub fn finish_drain(&self, forecast: &Forecast, obstacles: &[Obstacle]) -> Result<Status> {
-        match self.format {
-            Plain::Json => print(json(forecast, Some(obstacles)))?,
-            Plain::Text => print(drain(forecast, obstacles, self.verbose))?,
-        }
-        Ok(if obstacles.is_empty() { Status::Clean } else { Status::Found })
     }
 
     pub fn status_of(&self, outcome: Outcome) -> Status {

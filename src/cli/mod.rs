@@ -8,12 +8,14 @@ mod files;
 mod fix;
 mod forecasting;
 mod log_flags;
+mod monitor;
 mod output;
 mod release;
 mod rewriter;
 mod scan;
 mod serve;
 mod status;
+mod tune;
 mod what_if;
 mod why;
 
@@ -36,10 +38,12 @@ struct Cli {
 const AFTER_HELP: &str = "Prevent: find and fix what would not come back from a dead node
   outlive check deploy/          find fragile workloads in manifests
   outlive scan -A                and in the cluster
+  outlive tune -A                shorten the wait of Pods that run already
   outlive explain rwo-recreate   read what a finding means
 
 Predict: see what the loss of a node would do
   outlive what-if edge-1         forecast that node's death
+  outlive what-if -o html        see every node on one page
 
 Recover: get workloads running again during an outage
   outlive why                    see what is stuck, and what to do
@@ -54,8 +58,10 @@ enum Command {
     Check(check::Args),
     Fix(fix::Args),
     Scan(scan::Args),
+    Tune(tune::Args),
     WhatIf(what_if::Args),
     Why(why::Args),
+    Monitor(monitor::Args),
     Release(release::Args),
     Fence(fence::Args),
     Status(status::Args),
@@ -113,6 +119,8 @@ fn run(command: Command) -> Result<Status> {
         Command::Check(args) => on_all_cores(|| args.run()),
         Command::Fix(args) => on_all_cores(|| args.run()),
         Command::Scan(args) => block_on(args.run()),
+        Command::Tune(args) => block_on(args.run()),
+        Command::Monitor(args) => args.run(),
         Command::WhatIf(args) => block_on(args.run()),
         Command::Why(args) => block_on(args.run()),
         Command::Release(args) => block_on(args.run()),

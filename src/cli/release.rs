@@ -104,8 +104,8 @@ impl Args {
         }
         let index = Index::new(cluster);
         let mut forecast =
-            ongoing::why(&index, Timers::of_version(&api.version().await), Timestamp::now(), "");
-        forecast.narrow_to_node(name);
+            ongoing::why(&index, Timers::of_version(&api.version().await), Timestamp::now(), "")
+                .of_node(name);
         forecast.warnings = ongoing::on_the_control_plane(&index).into_iter().collect();
         show(&remarks(&forecast));
         let rows = forecast.workloads;

@@ -3,21 +3,26 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
+use jiff::Timestamp;
 
 use super::connection::{Connection, FencerHome};
-use super::files::Dump;
-use super::forecasting::{Printing, TimerFlags, assumptions, check_namespace, find_node, seconds};
+use super::files::{Dump, read_baseline};
+use super::forecasting::{Printing, TimerFlags, check_namespace, find_node, seconds};
+use super::output::print;
 use super::{Scope, Status};
+use crate::api::history::Stored;
 use crate::api::{self};
 use crate::model::ObjectKind;
 use crate::model::cluster::Cluster;
 use crate::model::object::node::Node;
-use crate::predict::{self, Forecast, Index, Releases};
+use crate::oversee::history::History;
+use crate::predict::{self, Forecast, Index, Releases, Timers, assumptions, ongoing};
 use crate::recover::fence::overview::Overview;
 use crate::report::fence;
-use crate::report::forecast::ranking;
-use crate::text::{did_you_mean, quoted};
+use crate::report::forecast::{drain, json, ranking, regressions};
+use crate::report::page::Page;
+use crate::text::{did_you_mean, few, quoted};
 
 /// Forecast what happens, and when, if nodes die
 #[derive(clap::Args)]
@@ -27,6 +32,8 @@ use crate::text::{did_you_mean, quoted};
   outlive what-if edge-1 --release-after 120
   outlive what-if edge-1 --drain    can it be rebooted now?
   outlive what-if --zone rack-b
+  outlive what-if -o html > site.html
+  outlive what-if --baseline yesterday.json
   kubectl get -A -o yaml no,ns,po,deploy,rs,sts,ds,rc,job,cj,pvc,pv,sc,csidriver,quota,svc,ing,pdb \\
     > dump.yaml
   kubectl get -A -o yaml lease,mutatingwebhookconfiguration,validatingwebhookconfiguration \\
@@ -51,6 +58,12 @@ pub struct Args {
     /// With --drain, the data in an emptyDir is no loss
     #[arg(long, requires = "drain")]
     delete_emptydir_data: bool,
+    /// Report only what is worse than in this earlier output of --format json
+    #[arg(long, value_name = "FILE", conflicts_with = "drain")]
+    baseline: Option<PathBuf>,
+    /// The form of the report
+    #[arg(long, short = 'o', value_enum, default_value = "text", help_heading = "Output")]
+    format: Form,
     #[command(flatten)]
     printing: Printing,
     #[command(flatten)]
@@ -63,17 +76,31 @@ pub struct Args {
     scope: Scope,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Form {
+    Text,
+    Json,
+    Html,
+}
+
 struct Reading {
     cluster: Cluster,
     /// Of Kubernetes.
     version: String,
     fencer: Option<Overview>,
     missing: Vec<ObjectKind>,
+    /// The monitor's, for the page.
+    history: History,
 }
 
 impl Args {
     pub async fn run(self) -> Result<Status> {
-        let Reading { cluster, version, fencer, missing } = self.read_cluster().await?;
+        ensure!(
+            self.format != Form::Html || self.baseline.is_none(),
+            "the page shows all that there is; leave out --baseline"
+        );
+        let baseline = self.baseline.as_deref().map(read_baseline).transpose()?;
+        let Reading { cluster, version, fencer, missing, history } = self.read_cluster().await?;
         let namespace = self.scope.or("");
         check_namespace(&cluster, namespace)?;
         let victims = self.victims(&cluster)?;
@@ -86,9 +113,7 @@ impl Args {
         }
         let timers = self.timers.over(&version);
         if self.drain {
-            ensure!(!victims.is_empty(), "name the nodes to drain, as in: outlive what-if NODE --drain");
-            let (forecast, obstacles) = predict::drain(&index, &victims, timers, !self.delete_emptydir_data);
-            return self.printing.finish_drain(&Forecast { missing, ..forecast }, &obstacles);
+            return self.drain(&index, &victims, timers, missing);
         }
         let mut forecast = if victims.is_empty() {
             predict::rank(&index, timers, namespace)
@@ -97,6 +122,10 @@ impl Args {
         };
         forecast.name_the_gaps(&index, victims.len().max(1));
         forecast.missing = missing;
+        let down: Vec<_> = cluster.nodes.iter().filter(|node| !node.is_ready()).map(Node::name).collect();
+        if !down.is_empty() {
+            forecast.warnings.push(format!("down already, and counted as away: {}", few(&down)));
+        }
         forecast.fencer =
             fencer.map(|fencer| fence::in_a_forecast(&fencer, &forecast.nodes)).unwrap_or_default();
         let is_any_released = forecast.nodes.iter().any(|cost| cost.released_at.is_some());
@@ -106,17 +135,49 @@ impl Args {
             forecast.assumptions.push("of each kind that it has, the dump holds every object".into());
         }
         let names: Vec<_> = victims.iter().map(|&node| cluster.nodes[node].name()).collect();
-        self.printing.finish(&forecast, |colour| match names[..] {
-            [] => ranking(&forecast),
-            [name] => self.printing.story(&forecast, &format!("If {name} dies"), colour),
+        let worse = baseline.map(|baseline| baseline.narrow(&mut forecast));
+        self.printing.finish(&forecast, |colour| match (self.format, worse, &names[..]) {
+            (Form::Json, ..) => json(&forecast, None),
+            (Form::Html, ..) => {
+                let now = Timestamp::now();
+                let outage = ongoing::why(&index, timers, now, namespace);
+                Page { together: names.len() > 1, ..Page::new(&forecast, &outage, &history, now) }.html()
+            }
+            (_, Some(worse), _) => regressions(&forecast, &worse, colour),
+            (.., []) => ranking(&forecast),
+            (.., [name]) => self.printing.story(&forecast, &format!("If {name} dies"), colour),
             _ => self.printing.story(&forecast, &format!("If {} die", names.join(", ")), colour),
         })
+    }
+
+    fn drain(
+        &self,
+        index: &Index,
+        nodes: &[usize],
+        timers: Timers,
+        missing: Vec<ObjectKind>,
+    ) -> Result<Status> {
+        ensure!(!nodes.is_empty(), "name the nodes to drain, as in: outlive what-if NODE --drain");
+        let (forecast, obstacles) = predict::drain(index, nodes, timers, !self.delete_emptydir_data);
+        let forecast = Forecast { missing, ..forecast };
+        print(match self.format {
+            Form::Text => drain(&forecast, &obstacles, self.printing.verbose),
+            Form::Json => json(&forecast, Some(&obstacles)),
+            Form::Html => bail!("--drain answers as text or json"),
+        })?;
+        Ok(if obstacles.is_empty() { Status::Clean } else { Status::Found })
     }
 
     async fn read_cluster(&self) -> Result<Reading> {
         if self.from.is_empty() {
             let api = self.connection.open().await?;
+            let stored = if self.format == Form::Html {
+                Stored::read(&api, &self.connection.home).await.ok()
+            } else {
+                None
+            };
             return Ok(Reading {
+                history: stored.and_then(|stored| stored.history().ok()).unwrap_or_default(),
                 cluster: api::cluster::read(&api).await?,
                 version: api.version().await,
                 fencer: self.fencer.overview(&api).await,
@@ -125,7 +186,7 @@ impl Args {
         }
         let Dump { cluster, missing } = Dump::read(&self.from)?;
         let version = cluster.nodes[0].status.node_info.kubelet_version.clone();
-        Ok(Reading { cluster, version, fencer: None, missing })
+        Ok(Reading { cluster, version, fencer: None, missing, history: History::default() })
     }
 
     fn victims(&self, cluster: &Cluster) -> Result<Vec<usize>> {

@@ -7,13 +7,14 @@ use jiff::Timestamp;
 
 use super::connection::{Connection, FencerHome};
 use super::forecasting::{Printing, TimerFlags, check_namespace, find_node};
+use super::output::Plain;
 use super::{Scope, Status};
 use crate::api::{self};
 use crate::model::cluster::Cluster;
 use crate::predict::{Forecast, Index, Outcome, ongoing};
 use crate::recover::fence::standing::Phase;
 use crate::report::fence;
-use crate::report::forecast::{paragraph, remarks};
+use crate::report::forecast::{json, paragraph, remarks};
 use crate::text::{age, few};
 
 const NO_SERVER: &str = "If a control-plane node is down, ask another. Without a majority of them, nothing is \
@@ -25,6 +26,9 @@ const NO_SERVER: &str = "If a control-plane node is down, ask another. Without a
 pub struct Args {
     /// Only this node
     node: Option<String>,
+    /// The form of the report
+    #[arg(long, short = 'o', value_enum, default_value = "text", help_heading = "Output")]
+    format: Plain,
     #[command(flatten)]
     printing: Printing,
     #[command(flatten)]
@@ -48,7 +52,7 @@ impl Args {
         let timers = self.timers.over(&api.version().await);
         let mut forecast = ongoing::why(&Index::new(&cluster), timers, Timestamp::now(), self.scope.or(""));
         if let Some(name) = &self.node {
-            forecast.narrow_to_node(name);
+            forecast = forecast.of_node(name);
             // A deleted Node can still be what a workload waits for.
             if forecast.workloads.is_empty() {
                 find_node(&cluster, name)?;
@@ -67,6 +71,9 @@ impl Args {
         }
         let heading = self.heading(&cluster, &forecast, &unnoticed);
         let status = self.printing.finish(&forecast, |colour| {
+            if self.format == Plain::Json {
+                return json(&forecast, None);
+            }
             if !forecast.nodes.is_empty() || forecast.outcomes().next().is_some() {
                 return self.printing.story(&forecast, &heading, colour);
             }

@@ -33,7 +33,7 @@ impl Aftermath {
         let held = held_by_lost_nodes(index, outage);
         let mut casualties = Vec::new();
         let mut unexplained = 0;
-        for (id, pod) in index.cluster.pods.iter().enumerate() {
+        for (id, pod) in index.cluster.all_pods().enumerate() {
             if pod.belongs_to_its_node() {
                 continue;
             }

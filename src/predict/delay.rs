@@ -46,12 +46,13 @@ pub fn by_retries(away: Span, longest_pause: i64) -> Span {
 
 /// From the end of a toleration until a Pod is deleted, where `pods` end together.
 ///
-/// Taint eviction reads, marks and deletes each Pod, at `rate` calls a second after a burst. The calls queue in the
-/// order in which they come, so the deletions are the last third.
+/// Taint eviction reads, marks and deletes each Pod, at `rate` calls a second after a burst. The calls queue roughly in
+/// the order in which they come, so the deletions are the second half. The replacements follow a little behind.
 pub fn by_the_eviction_queue(pods: usize, rate: i64) -> Span {
-    let burst = rate * 3 / 2;
-    let after = |calls: i64| (calls * pods as i64 - burst).max(0) / rate.max(1);
-    Span { earliest: after(2), latest: after(3) }
+    const CALLS_FOR_A_POD: i64 = 3;
+    let calls = CALLS_FOR_A_POD * pods as i64;
+    let after = |calls: i64| (calls - rate * 3 / 2).max(0) / rate.max(1);
+    Span { earliest: after(calls / 2), latest: after(calls + calls / 10) }
 }
 
 /// A ReplicaSet that cannot create a Pod tries again after 5 ms, and doubles the pause up to 1000 s.

@@ -74,6 +74,20 @@ pub fn drain(
             obstacles.insert(Obstacle { harm: Harm::LosesScratch, text });
         }
     }
+    let is_left = |name: &String| {
+        (0..index.cluster.nodes.len())
+            .any(|node| index.node(node).name() == name && outage.is_alive(index, node))
+    };
+    let is_drained = |name: &String| nodes.iter().any(|&node| index.node(node).name() == name);
+    let copies = index.cluster.facts().copies.within("");
+    let last: Vec<_> = copies
+        .filter(|(_, on)| on.iter().any(is_drained) && !on.iter().any(is_left))
+        .map(|(volume, _)| volume)
+        .collect();
+    if !last.is_empty() {
+        let text = format!("by default Longhorn keeps a node with the last copy of a volume: {}", few(&last));
+        obstacles.insert(Obstacle { harm: Harm::Blocks, text });
+    }
     if let Some(headless) = outage.headless {
         let takes = if headless.is_certain { "takes" } else { "may take" };
         let text = format!("the reboot {takes} {} with it", headless.what);
@@ -131,7 +145,7 @@ impl Standing {
         let cluster = index.cluster;
         let is_selected =
             |pod: &&Pod| pod.namespace() == budget.metadata.namespace && budget.selects(pod.labels());
-        let selected: Vec<_> = cluster.pods.iter().filter(is_selected).collect();
+        let selected: Vec<_> = cluster.all_pods().filter(is_selected).collect();
         let workloads: BTreeMap<_, _> = selected
             .iter()
             .map(|pod| (cluster.root_owner(pod), cluster.wanted_replicas(pod).unwrap_or(1)))

@@ -1,6 +1,6 @@
 //! The fates of Pods, gathered by workload and by node.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::fate::{Casualty, Fate, Outcome};
 use super::index::Index;
@@ -10,7 +10,7 @@ use super::reach::{self, Platform, SilentService};
 use super::waiting::Settled;
 use crate::model::ObjectKind;
 use crate::model::cluster::Unread;
-use crate::text::count;
+use crate::text::few;
 
 #[derive(Debug, Default)]
 pub struct Forecast {
@@ -24,6 +24,8 @@ pub struct Forecast {
     pub services: Vec<SilentService>,
     pub nodes: Vec<Cost>,
     pub warnings: Vec<String>,
+    /// How many volumes may have their last copy on the nodes.
+    pub doubtful_volumes: usize,
     pub unread: Vec<Unread>,
     /// The kinds of which a dump holds no object.
     pub missing: Vec<ObjectKind>,
@@ -53,7 +55,7 @@ pub struct Row {
 }
 
 /// What one node's loss costs.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Cost {
     pub name: String,
     /// Such as `the control plane` or `etcd's quorum`, where the loss takes it along.
@@ -99,13 +101,34 @@ impl Forecast {
         self.elsewhere = others;
     }
 
-    /// Keeps what is down for this node.
-    pub fn narrow_to_node(&mut self, node: &str) {
-        self.workloads.retain(|row| row.node == node);
-        self.dependents.retain(|row| row.node == node);
-        self.platform.retain(|row| row.gap.node == node);
-        self.services.retain(|row| row.gap.node == node);
-        self.nodes.retain(|cost| cost.name == node);
+    /// After rows were taken out.
+    pub(super) fn count_again(&mut self) {
+        let again = |cost: &Cost| Cost {
+            released_at: cost.released_at,
+            ..Cost::new(&cost.name, self, cost.takes_down)
+        };
+        self.nodes = self.nodes.iter().map(again).collect();
+    }
+
+    /// What is down for one node, as a forecast of its own.
+    pub fn of_node(&self, node: &str) -> Forecast {
+        fn those<T: Clone>(all: &[T], is_wanted: impl Fn(&T) -> bool) -> Vec<T> {
+            all.iter().filter(|each| is_wanted(each)).cloned().collect()
+        }
+        Forecast {
+            workloads: those(&self.workloads, |row| row.node == node),
+            dependents: those(&self.dependents, |row| row.node == node),
+            elsewhere: self.elsewhere.clone(),
+            platform: those(&self.platform, |row| row.gap.node == node),
+            services: those(&self.services, |row| row.gap.node == node),
+            nodes: those(&self.nodes, |cost| cost.name == node),
+            warnings: self.warnings.clone(),
+            doubtful_volumes: self.doubtful_volumes,
+            unread: self.unread.clone(),
+            missing: self.missing.clone(),
+            fencer: self.fencer.clone(),
+            assumptions: self.assumptions.clone(),
+        }
     }
 
     pub(super) fn sort(&mut self) {
@@ -126,17 +149,31 @@ impl Forecast {
     pub fn outcomes(&self) -> impl Iterator<Item = Outcome> {
         let gaps = self.platform.iter().map(|row| &row.gap).chain(self.services.iter().map(|row| &row.gap));
         let headless = self.nodes.iter().filter_map(|cost| cost.takes_down).map(|_| Outcome::Stranded);
-        self.rows().map(|row| row.fate.outcome).chain(gaps.map(|gap| gap.outcome)).chain(headless)
+        self.rows()
+            .map(|row| row.fate.outcome)
+            .chain(gaps.map(|gap| gap.outcome))
+            .chain(headless)
+            .chain((self.doubtful_volumes > 0).then_some(Outcome::Unknown))
     }
 
     /// Adds what could not be looked at, where `dead` nodes are away at a time.
     pub fn name_the_gaps(&mut self, index: &Index, dead: usize) {
         self.unread.clone_from(&index.cluster.unread);
-        let few_copies = index.site.unplaced_copies.values().filter(|&&copies| copies <= dead).count();
-        if few_copies > 0 {
+        let few_copies = index.site.unplaced_copies.iter().filter(|&(_, &copies)| copies <= dead);
+        let volumes: Vec<_> =
+            few_copies.map(|(volume, _)| volume).collect::<BTreeSet<_>>().into_iter().collect();
+        self.doubtful_volumes = volumes.len();
+        if !volumes.is_empty() {
             self.warnings.push(format!(
-                "{} may have no copy left, and then Pods on live nodes stall too; only replicas.longhorn.io can tell",
-                count(few_copies, "volume")
+                "no copy may be left of {}, and then Pods on live nodes stall too; only replicas.longhorn.io can tell",
+                few(&volumes)
+            ));
+        }
+        let unmet: Vec<_> = index.site.unknown_services.iter().collect();
+        if !unmet.is_empty() {
+            self.warnings.push(format!(
+                "outlive.dev/needs takes SERVICE or NAMESPACE/SERVICE, and there is no Service {}",
+                few(&unmet)
             ));
         }
     }

@@ -68,7 +68,7 @@ impl<'a> Index<'a> {
                 pods_on[node].push(pod);
             }
         }
-        let labelled = Labelled::new(pods);
+        let labelled = Labelled::new(cluster.all_pods());
         let mut index = Index {
             cluster,
             releases: Releases::Never,

@@ -10,9 +10,9 @@ pub type Label<'a> = (&'a str, &'a str);
 pub struct Labelled<'a>(HashMap<(&'a str, Option<Label<'a>>), Vec<usize>>);
 
 impl<'a> Labelled<'a> {
-    pub fn new(pods: &'a [Pod]) -> Self {
+    pub fn new(pods: impl Iterator<Item = &'a Pod>) -> Self {
         let mut all: HashMap<_, Vec<usize>> = HashMap::new();
-        for (id, pod) in pods.iter().enumerate() {
+        for (id, pod) in pods.enumerate() {
             for label in pod.labels().iter().map(Some).chain([None]) {
                 all.entry((pod.namespace(), label)).or_default().push(id);
             }

@@ -8,6 +8,8 @@
 //! What a single toleration, volume or controller does is not decided here, but in `model/failover`.
 
 mod aftermath;
+mod assumptions;
+pub mod baseline;
 mod cause;
 mod control_plane;
 mod delay;
@@ -35,6 +37,7 @@ mod tests;
 mod verdict;
 mod waiting;
 
+pub use assumptions::assumptions;
 pub use cause::Cause;
 pub use drain::{Harm, Obstacle, drain};
 pub use fate::{Fate, Outcome};
@@ -46,5 +49,5 @@ pub use ranking::rank;
 pub use reach::Gap;
 pub use releases::{Fencer, Releases};
 pub use remedy::Remedy;
-pub use scenario::what_if;
+pub use scenario::{has_another_node, what_if};
 pub use site::Role;

@@ -1,7 +1,7 @@
 //! Ranks the nodes by what the loss of each would cost.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::fate::Outcome;
 use super::forecast::Forecast;
@@ -22,6 +22,10 @@ pub fn rank(index: &Index, timers: Timers, namespace: &str) -> Forecast {
     }
     all.sort();
     let with_platform: HashSet<_> = all.platform.iter().map(|row| &row.gap.node).collect();
+    let mut silenced: HashMap<_, usize> = HashMap::new();
+    for service in &all.services {
+        *silenced.entry(&service.gap.node).or_default() += 1;
+    }
     all.nodes.sort_by_cached_key(|cost| {
         let outcomes: Vec<_> =
             cost.outcomes.range(..Outcome::Recovers).map(|(_, &workloads)| workloads).collect();
@@ -30,6 +34,7 @@ pub fn rank(index: &Index, timers: Timers, namespace: &str) -> Forecast {
             cost.down,
             with_platform.contains(&cost.name),
             outcomes,
+            silenced.get(&cost.name).copied(),
             cost.slowest_seconds,
         );
         (Reverse(severity), cost.name.clone())

@@ -91,7 +91,7 @@ fn is_silent(index: &Index, gate: &Gate) -> bool {
     let facts = index.cluster.facts();
     let Some(named) = &gate.client_config.service else { return false };
     let Some(service) = facts.services.get(&named.namespace, &named.name) else { return false };
-    let mut pods = index.cluster.pods.iter().filter(|pod| pod.ready && !pod.is_terminating());
+    let mut pods = index.cluster.all_pods().filter(|pod| pod.ready && !pod.is_terminating());
     !service.selector.is_empty() && !pods.any(|pod| facts.stands_behind(gate, pod.namespace(), pod.labels()))
 }
 
@@ -99,7 +99,7 @@ fn short_workloads<'a>(index: &Index<'a>) -> Vec<Short<'a>> {
     let cluster = index.cluster;
     // How many Pods each has, and how many of those are Ready.
     let mut counts: HashMap<_, (i64, usize)> = HashMap::new();
-    for pod in cluster.pods.iter().filter(|pod| !pod.is_terminating()) {
+    for pod in cluster.all_pods().filter(|pod| !pod.is_terminating()) {
         let (pods, ready) = counts.entry((pod.namespace(), cluster.root_owner(pod))).or_default();
         *pods += 1;
         *ready += usize::from(pod.ready);

@@ -38,6 +38,14 @@ pub struct DeadNode<'a> {
 }
 
 impl Releases {
+    pub fn may_release(&self, node: &str) -> bool {
+        match self {
+            Releases::Never => false,
+            Releases::After(_) => true,
+            Releases::ByFencers(fencers) => fencers.iter().any(|fencer| fencer.covers.contains(node)),
+        }
+    }
+
     /// `None` for never. `is_dead` is asked a node's name.
     pub(super) fn time(
         &self,

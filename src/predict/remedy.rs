@@ -151,7 +151,10 @@ impl Remedy {
                 out,
                 "leave its own namespace out of webhook {name}; in an outage, set failurePolicy: Ignore until it is back"
             ),
-            Self::BreakCircle => write!(out, "run a replica of one of them on another node"),
+            Self::BreakCircle => write!(
+                out,
+                "run a replica on another node, or let one step of the circle do without the next"
+            ),
             Self::MendFirst { what } => write!(out, "see to {what} first"),
             Self::KeepMoreCopies => {
                 write!(out, "keep a copy on another node; until then, bring the node back")

@@ -6,6 +6,7 @@ use super::fate::Casualty;
 use super::forecast::Forecast;
 use super::index::Index;
 use super::outage::{Outage, Timers};
+use super::scheduler::Scheduler;
 use super::simulation::{Delays, play};
 use super::waiting::{Settled, settle};
 
@@ -33,4 +34,12 @@ pub fn pods_of(index: &Index, nodes: &[usize]) -> Vec<usize> {
 pub fn unfold(index: &Index, outage: &Outage, play: impl Fn(&Delays) -> Vec<Casualty>) -> Settled {
     let settled = settle(index, outage, play(&Delays::new()));
     if settled.delays.is_empty() { settled } else { settle(index, outage, play(&settled.delays)) }
+}
+
+/// Whether some other node would take this Pod's replacement, once the old Pod is gone.
+pub fn has_another_node(index: &Index, pod: usize) -> bool {
+    let Some(node) = index.node_of[pod] else { return false };
+    let outage = Outage::drain(index, &[node], Timers::of_version(""));
+    let scheduler = Scheduler::new(index, &outage, HashSet::new());
+    scheduler.find(pod).is_ok() || scheduler.could_preempt(pod)
 }

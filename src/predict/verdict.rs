@@ -145,7 +145,13 @@ impl<'a> Judge<'a> {
         if let Some(Headless { what, is_certain }) = self.outage.headless.filter(|_| !self.outage.is_a_drain)
         {
             return Err(if is_certain {
-                Ending::new(Outcome::Stranded, Cause::ControlPlaneDown { what }, Remedy::RunThreeServers)
+                let has_three = self.index.control_plane.servers.len() >= 3;
+                let remedy = if has_three {
+                    Remedy::BringBack { node: "a control-plane node".into() }
+                } else {
+                    Remedy::RunThreeServers
+                };
+                Ending::new(Outcome::Stranded, Cause::ControlPlaneDown { what }, remedy)
             } else {
                 Ending::new(Outcome::Unknown, Cause::ControlPlaneMayBeDown { what }, None)
             });

@@ -57,19 +57,23 @@ impl Engine<'_> {
         self.tuning_with(pod, &Obstacles::of(pod, self.facts, self.fresh), source)
     }
 
-    /// Tuning is the fix of `slow-eviction`, so what turns that rule off turns it off too.
     pub fn tuning_with(
         &self,
         pod: &Workload,
         obstacles: &Obstacles,
         source: Option<&Workload>,
     ) -> Vec<Change> {
-        let rule = &rules::SLOW_EVICTION;
-        let is_exempt = self.exempts(rule, pod) || source.is_some_and(|source| self.exempts(rule, source));
-        if is_exempt || self.policy.level(rule, &Finding::default(), self.facts) == Level::Ignore {
+        if !self.tunes(pod, source) {
             return Vec::new();
         }
         self.policy.tuning.decide(pod, obstacles, source).unwrap_or_default()
+    }
+
+    /// Tuning is the fix of `slow-eviction`, so what turns that rule off turns it off too.
+    pub fn tunes(&self, pod: &Workload, source: Option<&Workload>) -> bool {
+        let rule = &rules::SLOW_EVICTION;
+        let is_exempt = self.exempts(rule, pod) || source.is_some_and(|source| self.exempts(rule, source));
+        !is_exempt && self.policy.level(rule, &Finding::default(), self.facts) != Level::Ignore
     }
 
     /// The finding on an update that starts a rollout while this Pod is on a dead node.

@@ -26,7 +26,7 @@ impl Awaited {
         }
         let cluster = index.cluster;
         let dead = cluster.node(&row.node)?;
-        let pod = cluster.pods.iter().find(|pod| is_listed_in(row, pod))?;
+        let pod = cluster.all_pods().find(|pod| is_listed_in(row, pod))?;
         let replicas =
             usize::try_from(cluster.wanted_replicas(pod)?).ok().filter(|&replicas| replicas > 0)?;
         let controller = (pod.view.known_owner()?, pod.view.meta.controller()?.name.clone());
@@ -59,7 +59,7 @@ impl Awaited {
             return None;
         }
         let is_old = |pod: &Pod| pod.node() == self.row.node && is_listed_in(&self.row, pod);
-        if index.cluster.pods.iter().any(is_old) || self.scheduled(index).count() >= self.wanted {
+        if index.cluster.all_pods().any(is_old) || self.scheduled(index).count() >= self.wanted {
             return None;
         }
         Some(&self.controller)

@@ -18,7 +18,7 @@ pub fn leftovers(cluster: &Cluster, node: &str) -> Vec<String> {
     let attached = cluster.attached_to(node);
     let mut kept = Vec::new();
     let mut leftovers = Vec::new();
-    for pod in cluster.pods.iter().filter(|pod| pod.node() == node) {
+    for pod in cluster.all_pods().filter(|pod| pod.node() == node) {
         if pod.outlasts_release() {
             kept.extend(cluster.mounted_by(pod, &attached));
         } else if !is_made_in_vain(cluster, pod) {

@@ -129,7 +129,7 @@ pub struct HeldLeases(Vec<Lease>);
 
 impl HeldLeases {
     pub fn on(node: &str, cluster: &Cluster, mut leases: Vec<Lease>) -> HeldLeases {
-        let pods: Vec<_> = cluster.pods.iter().filter(|pod| pod.node() == node).collect();
+        let pods: Vec<_> = cluster.all_pods().filter(|pod| pod.node() == node).collect();
         let has_pod = |namespace: &str, name: &str| {
             pods.iter().any(|pod| pod.name() == name && pod.namespace() == namespace)
         };

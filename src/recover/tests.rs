@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use super::follow::{End, Follow};
@@ -33,7 +35,7 @@ fn site(ready: &str, taints: &str, pods_on: &[&str]) -> Cluster {
 }
 
 fn all_ready(mut cluster: Cluster) -> Cluster {
-    cluster.pods.iter_mut().for_each(|pod| pod.ready = true);
+    cluster.pods.iter_mut().for_each(|pod| Arc::make_mut(pod).ready = true);
     cluster
 }
 
@@ -107,8 +109,8 @@ fn a_release_is_taken_back_only_once_the_old_pods_are_gone() {
 fn a_sibling_that_recovers_does_not_stand_in_for_the_replacement() {
     let pair = |pods_on: &[&str], ready: [bool; 2]| {
         let mut cluster = site("Unknown", RELEASED, pods_on);
-        cluster.pods[1].view.meta.name = "db-1".into();
-        cluster.pods.iter_mut().zip(ready).for_each(|(pod, ready)| pod.ready = ready);
+        Arc::make_mut(&mut cluster.pods[1]).view.meta.name = "db-1".into();
+        cluster.pods.iter_mut().zip(ready).for_each(|(pod, ready)| Arc::make_mut(pod).ready = ready);
         cluster
     };
     let mut follow = follow(&pair(&["a", "b"], [false, false]));

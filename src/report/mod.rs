@@ -7,12 +7,15 @@ pub mod forecast;
 mod format;
 mod github;
 mod json;
+pub mod notice;
+pub mod page;
 pub mod pages;
 pub mod release;
 mod sarif;
 pub mod status;
 mod summary;
 mod text;
+pub mod tune;
 
 pub use findings::{Report, Row, Untuned};
 pub use format::Format;

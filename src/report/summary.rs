@@ -40,16 +40,9 @@ impl Report {
 impl Untuned {
     pub(super) fn sentence(&self) -> String {
         let Untuned { namespace, kind, name, pods } = self;
-        let mut sentence = format!(
-            "{kind}/{name} in {namespace} has {} with the default tolerations",
-            count(pods.len(), "running Pod")
-        );
-        if matches!(kind.as_str(), "Deployment" | "StatefulSet") {
-            sentence += &format!(
-                "; to tune them: kubectl rollout restart -n {namespace} {}/{name}",
-                kind.to_lowercase()
-            );
-        }
-        sentence
+        let pods = count(pods.len(), "running Pod");
+        format!(
+            "{kind}/{name} in {namespace} has {pods} with the default tolerations; run: outlive tune -n {namespace}"
+        )
     }
 }

@@ -1,5 +1,7 @@
 //! The commands that need no cluster, run as a user runs them.
 
+mod baseline;
+mod browser;
 mod check;
 mod faults;
 mod fix;

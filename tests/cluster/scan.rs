@@ -100,8 +100,7 @@ fn the_webhook_check_and_scan_give_the_same_words_for_every_rule() {
     std::fs::write(&manifest, objects.map(|object| object.to_string()).concat()).unwrap();
     std::fs::write(&policy_file, policy).unwrap();
     let checked = report(&namespace.outlive(&format!(
-        "check -o json -n {} --policy '{}' '{}'",
-        namespace.name,
+        "check -o json --policy '{}' '{}'",
         policy_file.display(),
         manifest.display()
     )));

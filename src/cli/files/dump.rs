@@ -39,7 +39,7 @@ fn matters(kind: ObjectKind, cluster: &Cluster) -> bool {
     match kind {
         ObjectKind::Replica => volumes.any(|volume| volume.is_longhorns()),
         ObjectKind::Lease | ObjectKind::CSIDriver => volumes.any(|volume| volume.driver.is_some()),
-        ObjectKind::CronJob => cluster.pods.iter().any(|pod| pod.view.known_owner() == Some(ObjectKind::Job)),
+        ObjectKind::CronJob => cluster.all_pods().any(|pod| pod.view.known_owner() == Some(ObjectKind::Job)),
         ObjectKind::VolumeAttachment => false,
         _ => !kind.is_workload() && !ObjectKind::STORAGE.contains(&kind),
     }

@@ -1,5 +1,6 @@
 //! The files that commands are given: finding, reading and replacing them.
 
+mod baseline;
 mod dump;
 mod exclude;
 mod find;
@@ -9,6 +10,7 @@ mod policy;
 mod read;
 mod replace;
 
+pub use baseline::read_baseline;
 pub use dump::Dump;
 pub use inputs::Inputs;
 pub use policy::PolicyFiles;

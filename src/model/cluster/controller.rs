@@ -5,7 +5,7 @@ use crate::model::object::meta::{Labels, NEEDS_ANNOTATION};
 use crate::model::object::{List, Present, fields};
 use crate::model::workload::{Job, Strategy, Workload};
 
-#[derive(Debug)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Controller {
     pub kind: ObjectKind,
     /// Its own controller, as a ReplicaSet's Deployment is.

@@ -7,7 +7,7 @@ pub enum Pull {
     Never,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Image {
     /// As [`plain_name`] gives it.
     pub name: Box<str>,

@@ -29,7 +29,7 @@ fields! {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Machine {
     /// IP addresses and host names.
     pub addresses: Vec<String>,

@@ -3,20 +3,23 @@
 mod attached;
 mod controller;
 mod image;
+mod item;
 mod machine;
 mod pod;
 mod quota;
 mod route;
 mod stake;
 
+use std::sync::Arc;
+
 pub use attached::{Attached, Disk};
 pub use controller::Controller;
 pub use image::{Image, Pull};
+pub use item::{ATTACHER_LEASE, Item};
 pub use machine::Machine;
 pub use pod::Pod;
 pub use quota::{Full, Quota};
 pub use route::Route;
-use serde_json::from_str;
 pub use stake::Loss;
 
 use crate::model::ObjectKind;
@@ -24,17 +27,15 @@ use crate::model::facts::{Facts, Inventory, Table};
 use crate::model::failover::{Obstacles, job};
 use crate::model::object::meta::NEEDS_ANNOTATION;
 use crate::model::object::node::{Attachment, Lease, Node};
-
-/// The leader among a CSI driver's attachers holds a Lease of this name, with the driver's after it.
-pub const ATTACHER_LEASE: &str = "external-attacher-leader-";
+use crate::model::workload::Workload;
 
 #[derive(Debug, Default)]
 pub struct Cluster {
     pub nodes: Vec<Node>,
     /// One for each of `nodes`, in their order.
-    pub machines: Vec<Machine>,
+    pub machines: Vec<Arc<Machine>>,
     /// Without those that have run to their end.
-    pub pods: Vec<Pod>,
+    pub pods: Vec<Arc<Pod>>,
     pub attachments: Vec<Attachment>,
     pub quotas: Table<Quota>,
     pub routes: Vec<Route>,
@@ -42,7 +43,9 @@ pub struct Cluster {
     pub unread: Vec<Unread>,
     inventory: Inventory,
     /// By namespace, and by kind and name.
-    controllers: Table<Controller>,
+    controllers: Table<Arc<Controller>>,
+    /// Likewise. `None` where only a forecast is made, which needs no templates.
+    sources: Option<Table<Arc<Workload>>>,
 }
 
 /// A kind that could not be listed.
@@ -61,44 +64,58 @@ impl Cluster {
         [&own[..], &ObjectKind::SURROUNDINGS, &ObjectKind::STORAGE, &ObjectKind::WORKLOADS].concat()
     }
 
+    /// One that keeps its workloads' templates, for the rules and for tuning.
+    pub fn with_templates() -> Cluster {
+        Cluster { sources: Some(Table::default()), ..Cluster::default() }
+    }
+
     pub fn add(&mut self, kind: ObjectKind, json: &str) -> serde_json::Result<()> {
-        match kind {
-            ObjectKind::Node => {
-                let machine = Machine::from_json(json)?;
-                self.nodes.push(from_str(json)?);
+        if let Some(item) = Item::read(kind, json)? {
+            self.insert(item);
+        }
+        Ok(())
+    }
+
+    pub fn insert(&mut self, item: Item) {
+        match item {
+            Item::Node(node, machine) => {
+                self.nodes.push(*node);
                 self.machines.push(machine);
             }
-            ObjectKind::Ingress => self.routes.extend(from_str::<route::Ingress>(json)?.routes()),
-            ObjectKind::HTTPRoute => self.routes.extend(from_str::<route::HttpRoute>(json)?.routes()),
-            ObjectKind::Lease => {
-                let lease: Lease = from_str(json)?;
-                if lease.metadata.name.starts_with(ATTACHER_LEASE) {
-                    self.attacher_leases.push(lease);
-                }
+            Item::Pod(pod) => self.pods.push(pod),
+            Item::Attachment(attachment) => self.attachments.push(*attachment),
+            Item::Quota(quota) => {
+                self.quotas.set(&quota.metadata.namespace, &quota.metadata.name, Some(*quota.clone()))
             }
-            ObjectKind::VolumeAttachment => self.attachments.push(from_str(json)?),
-            ObjectKind::ResourceQuota => {
-                let quota: Quota = from_str(json)?;
-                self.quotas.set(&quota.metadata.namespace, &quota.metadata.name, Some(quota.clone()));
-            }
-            ObjectKind::Pod => {
-                let pod = Pod::from_json(json)?;
-                if !pod.view.finished {
-                    self.pods.push(pod);
-                }
-            }
-            _ => {
-                if let Some(workload) = self.inventory.add_json(kind, json)? {
-                    let key = format!("{kind}/{}", workload.meta.name);
-                    self.controllers.set(
-                        &workload.meta.namespace,
-                        &key,
-                        Some(Controller::new(&workload, json)?),
-                    );
+            Item::Routes(routes) => self.routes.extend(routes),
+            Item::AttacherLease(lease) => self.attacher_leases.push(*lease),
+            Item::Fact(fact) => self.inventory.add(*fact),
+            Item::Controller(owner) => {
+                let key = format!("{}/{}", owner.controller.kind, owner.name);
+                self.controllers.set(&owner.namespace, &key, Some(owner.controller));
+                if let Some(sources) = &mut self.sources {
+                    sources.set(&owner.namespace, &key, owner.source);
                 }
             }
         }
-        Ok(())
+    }
+
+    pub fn set_every_node_fenced(&mut self, is_fenced: bool) {
+        self.inventory.facts.every_node_is_fenced = is_fenced;
+    }
+
+    /// The controllers that people wrote, where templates are kept.
+    pub fn sources(&self) -> impl Iterator<Item = &Workload> {
+        self.sources.iter().flat_map(Table::iter).map(|(.., workload)| &**workload)
+    }
+
+    pub fn source_of(&self, pod: &Pod) -> Option<&Workload> {
+        let (kind, name) = self.root_owner(pod);
+        Some(self.sources.as_ref()?.get(pod.namespace(), &format!("{kind}/{name}"))?)
+    }
+
+    pub fn all_pods(&self) -> impl Iterator<Item = &Pod> {
+        self.pods.iter().map(Arc::as_ref)
     }
 
     pub fn facts(&self) -> &Facts {
@@ -168,7 +185,9 @@ impl Cluster {
     /// The controllers that have none of their own, each with its namespace and name.
     pub fn root_controllers(&self) -> impl Iterator<Item = (&str, &str, &Controller)> {
         let roots = self.controllers.iter().filter(|(.., controller)| controller.parent.is_none());
-        roots.filter_map(|(namespace, key, controller)| Some((namespace, key.split_once('/')?.1, controller)))
+        roots.filter_map(|(namespace, key, controller)| {
+            Some((namespace, key.split_once('/')?.1, &**controller))
+        })
     }
 
     /// Whether its Job keeps a CronJob from all later runs, for as long as the Pod is on a dead node.
@@ -186,6 +205,6 @@ impl Cluster {
     }
 
     pub fn find_controller(&self, namespace: &str, kind: ObjectKind, name: &str) -> Option<&Controller> {
-        self.controllers.get(namespace, &format!("{kind}/{name}"))
+        Some(self.controllers.get(namespace, &format!("{kind}/{name}"))?)
     }
 }

@@ -65,7 +65,7 @@ fields! {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Pod {
     pub view: Workload,
     /// With one unit of `pods`, so that it compares with a node's allocatable.
@@ -75,6 +75,7 @@ pub struct Pod {
     pub priority: i64,
     pub preempts: bool,
     pub ready: bool,
+    pub ready_since: Option<Timestamp>,
     /// A kubelet has taken it up.
     pub started: bool,
     /// A container has crashed, or cannot be made.
@@ -92,6 +93,7 @@ impl Pod {
         let unmodelled = unmodelled(&view, &spec);
         let mut requests = total(&spec, |resources| &resources.requests);
         requests.set("pods", ONE);
+        let ready = status.conditions.iter().find(|each| each.r#type == "Ready" && each.status == "True");
         Ok(Pod {
             requests,
             limits: total(&spec, |resources| &resources.limits),
@@ -100,7 +102,8 @@ impl Pod {
                 .collect(),
             priority: spec.priority,
             preempts: spec.preemption_policy != "Never",
-            ready: status.conditions.iter().any(|each| each.r#type == "Ready" && each.status == "True"),
+            ready: ready.is_some(),
+            ready_since: ready.and_then(|ready| ready.last_transition_time),
             started: status.start_time.0,
             has_failed_to_start: status
                 .container_statuses

@@ -6,7 +6,7 @@ use crate::model::object::{List, fields};
 /// What stands for the host of a rule that takes every host.
 const ANY_HOST: &str = "*";
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Route {
     pub host: String,
     /// The Service's.

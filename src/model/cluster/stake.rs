@@ -81,7 +81,7 @@ impl Cluster {
                 && !other.is_terminating()
                 && other.view.meta.controller() == pod.view.meta.controller()
         };
-        let failures = i32::try_from(self.pods.iter().filter(fails_with_it).count()).unwrap_or(i32::MAX);
+        let failures = i32::try_from(self.all_pods().filter(fails_with_it).count()).unwrap_or(i32::MAX);
         job::exceeded_limit(&controller.job, controller.job.failed.saturating_add(failures)).is_some()
     }
 }

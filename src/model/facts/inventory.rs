@@ -20,14 +20,14 @@ pub enum Object {
     Fact(Fact),
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Fact {
     pub namespace: String,
     pub name: String,
     value: FactValue,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 enum FactValue {
     Claim(Claim),
     Autoscaler(Autoscaler),
@@ -157,7 +157,10 @@ impl Inventory {
                     self.facts.services.set(&namespace, &name, Some(service));
                 }
             }
-            FactValue::Budget(budget) if budget.spec.selector.is_some() => {
+            FactValue::Budget(mut budget) if budget.spec.selector.is_some() => {
+                if budget.allows_now().is_none() {
+                    budget.status.expected_pods = 0;
+                }
                 self.facts.budgets.set(&namespace, &name, Some(*budget))
             }
             FactValue::Gates(kind, gates) if !gates.is_empty() => {

@@ -107,7 +107,11 @@ impl<'de> Deserialize<'de> for Labels {
 
 /// The annotations that outlive reads. The others can be large, and are skipped.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Annotations(Labels);
+pub struct Annotations {
+    kept: Labels,
+    /// The object has the map, whatever is in it.
+    pub exist: bool,
+}
 
 const ANNOTATION_PREFIXES: [&str; 8] = [
     "outlive.dev/",
@@ -124,14 +128,14 @@ impl std::ops::Deref for Annotations {
     type Target = Labels;
 
     fn deref(&self) -> &Labels {
-        &self.0
+        &self.kept
     }
 }
 
 impl<'de> Deserialize<'de> for Annotations {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let wanted = |key: &str| ANNOTATION_PREFIXES.iter().any(|prefix| key.starts_with(prefix));
-        input.deserialize_map(Keep(wanted)).map(Annotations)
+        input.deserialize_map(Keep(wanted)).map(|kept| Annotations { kept, exist: true })
     }
 }
 
@@ -193,8 +197,11 @@ impl<'de> Deserialize<'de> for Managed {
         let made_a_debug_copy = |entry: &Manager| {
             entry.fields_v1.spec.priority.0 && entry.operation == "Update" && is_kubectl_debug(&entry.manager)
         };
+        // `tune` comes to own the list, but is not its author.
+        let wrote_tolerations =
+            |entry: &Manager| entry.fields_v1.spec.tolerations.0 && entry.manager != "outlive";
         Ok(Managed {
-            tolerations: managers.iter().any(|entry| entry.fields_v1.spec.tolerations.0),
+            tolerations: managers.iter().any(wrote_tolerations),
             debug_copy: managers.iter().any(made_a_debug_copy),
         })
     }

@@ -5,7 +5,7 @@ mod need;
 mod platform;
 mod survey;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 pub use need::{Need, Provider, Role, Stage, What};
 
@@ -23,6 +23,8 @@ pub struct Site<'a> {
     by_node: HashMap<usize, Vec<usize>>,
     /// For each mounted volume whose copies are on nodes that are not known, how many it has.
     pub unplaced_copies: HashMap<&'a str, usize>,
+    /// What is declared as a need, and is no Service.
+    pub unknown_services: BTreeSet<String>,
 }
 
 impl<'a> Site<'a> {

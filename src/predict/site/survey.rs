@@ -52,7 +52,7 @@ pub fn survey<'a>(
     survey.find_webhooks();
     survey.find_attachers();
     survey.find_platform_pods();
-    for (id, pod) in cluster.pods.iter().enumerate() {
+    for (id, pod) in cluster.all_pods().enumerate() {
         survey.find_needs(id, pod);
     }
     survey.site
@@ -145,7 +145,7 @@ impl<'a> Survey<'a, '_> {
         let holds = |pod: &&Pod| {
             lease_name(pod.name()) == *holder || (lease_name(pod.node()) == *holder && attaches(pod))
         };
-        let pod = |id: &usize| &self.cluster.pods[*id];
+        let pod = |id: &usize| &*self.cluster.pods[*id];
         // A Lease outlives its holder, whose replacement has another name.
         let leader = neighbours
             .iter()
@@ -159,7 +159,7 @@ impl<'a> Survey<'a, '_> {
     fn find_platform_pods(&mut self) {
         let mut dns = Vec::new();
         let mut entrances: BTreeMap<_, Vec<usize>> = BTreeMap::new();
-        for (id, pod) in self.cluster.pods.iter().enumerate() {
+        for (id, pod) in self.cluster.all_pods().enumerate() {
             if platform::serves_dns(pod) {
                 dns.push(id);
             } else if let Some(class) = platform::entrance(pod) {
@@ -213,6 +213,9 @@ impl<'a> Survey<'a, '_> {
             }
         }
         for (namespace, name) in self.cluster.declared_needs(pod) {
+            if facts.services.get(namespace, name).is_none() && !facts.services.is_empty() {
+                self.site.unknown_services.insert(format!("{namespace}/{name}"));
+            }
             if let Some(provider) = self.service(namespace, name) {
                 self.need(id, provider, What::Declared { namespace, name });
             }

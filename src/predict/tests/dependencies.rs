@@ -66,6 +66,7 @@ fn declared_needs_stall_a_chain_on_live_nodes_and_a_circle_is_shown() {
     let chain_without_the_typo = needs(chain(), "c", "b/b");
     assert_eq!(chain_without_the_typo.lose(1), ["85±0"; 3]);
     assert_eq!(chain().lose(1), ["85±0", "85±0", "unknown"]);
+    assert!(down(chain(), "2030-01-01T00:01:00Z").warnings.concat().contains("there is no Service c/none"));
     let cluster = needs(chain_without_the_typo, "a", "b/b").cluster();
     let forecast = what_if(&Index::new(&cluster), &[0], Timers::of_version(""), "");
     assert!(forecast.rows().all(|row| row.fate.outcome == Outcome::Stranded));
@@ -156,7 +157,7 @@ fn the_eviction_queue_grows_with_the_pods_that_go_together() {
         site.0[0]["status"]["allocatable"]["pods"] = "200".into();
         site.lose(1).remove(0)
     };
-    assert_eq!([together(10), together(150)], ["85±0", "102±4"]);
+    assert_eq!([together(10), together(150)], ["85±0", "101±7"]);
 }
 
 #[test]

@@ -46,3 +46,16 @@ fn the_last_server_a_pin_and_a_webhook_that_covers_itself_are_not_safe() {
         ["stays-down", "goes-down", "goes-down"]
     );
 }
+
+#[test]
+fn the_last_copy_of_a_volume_blocks_though_no_pod_mounts_it() {
+    let copy = |site: Site, node| {
+        site.with(
+            "longhorn.io/v1beta2",
+            "Replica",
+            &format!("spec: {{volumeName: v, nodeID: {node}, healthyAt: x}}"),
+        )
+    };
+    assert_eq!(obstacles(&copy(plain(2), "n0")), ["blocks"]);
+    assert_eq!(obstacles(&copy(copy(plain(2), "n0"), "n1")), [""; 0]);
+}

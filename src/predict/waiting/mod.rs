@@ -145,7 +145,7 @@ impl<'a> Waiting<'a> {
             return State::Up;
         }
         let provider = &self.index.site.providers[id];
-        if let Some(&node) = provider.nodes.first() {
+        if let Some(&node) = provider.nodes.iter().max_by_key(|node| self.outage.deaths.contains_key(node)) {
             return State::Back(Return::with_node(node));
         }
         let waiters: Vec<_> = self.waiters_of(id).map(|waiter| &self.waiters[waiter]).collect();

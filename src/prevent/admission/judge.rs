@@ -34,7 +34,7 @@ pub fn tune(engine: Engine, pod: &Workload, source_workload: Option<&Workload>) 
     let message = clipped(message, MAX_MESSAGE).into_owned();
     Verdict {
         acts: vec![Act { action: Action::Tune, rule: &SLOW_EVICTION, level: Level::Note, message, about }],
-        patch: tuning::patch(pod, &changes),
+        patch: [tuning::patch(pod, &changes), vec![tuning::marking(pod, &changes)]].concat(),
         notices: Vec::new(),
     }
 }

@@ -37,7 +37,9 @@ mod tests {
             dump += &format!("\n---\n{{apiVersion: v1, kind: Pod, spec: {{nodeName: {node}}}, {ready}}}");
         }
         let cluster = testing::cluster(&dump);
-        Replicas { pods: cluster.pods, nodes: cluster.nodes }.shared_node().map(String::from)
+        Replicas { pods: cluster.all_pods().cloned().collect(), nodes: cluster.nodes }
+            .shared_node()
+            .map(String::from)
     }
 
     #[test]

@@ -77,6 +77,11 @@ impl Policies {
         self.broken.iter().chain(&self.blanks).map(|(name, problem)| (name.as_str(), problem))
     }
 
+    /// Whether what applies under this name may differ from what its author meant, or from what the webhook still has.
+    pub fn is_in_doubt(&self, name: Option<&str>) -> bool {
+        self.broken.keys().any(|broken| broken == DEFAULT || Some(broken.as_str()) == name)
+    }
+
     /// What to say where no policy has that name.
     pub fn unknown(&self, name: Option<&str>) -> Option<String> {
         let name = name?;

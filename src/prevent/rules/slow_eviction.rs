@@ -18,8 +18,9 @@ single-node volume, whose grace period is 0.
 
 Its fix is the webhook's tuning, so setting it to `ignore`, or exempting a workload, turns the tuning
 off. For clusters without the webhook, `outlive fix --rule slow-eviction` writes the same values.",
-    help: "Label the namespace outlive.dev/mode=enforce, and its new Pods get the policy's tolerations. \
-           Or write the not-ready and unreachable tolerations, with tolerationSeconds, into the template.",
+    help: "Label the namespace outlive.dev/mode=enforce, and its new Pods get the policy's tolerations; \
+           outlive tune gives them to the running ones. Or write the not-ready and unreachable tolerations, with \
+           tolerationSeconds, into the template.",
     check,
 };
 

@@ -1,11 +1,14 @@
-//! Decides whose stay on a lost node is shortened, and to what. The webhook, `fix` and `scan` all ask here.
+//! Decides whose stay on a lost node is shortened, and to what. The webhook, `tune`, `fix` and `scan` all ask here.
 
+mod mark;
 mod origin;
 mod patch;
+mod running;
 #[cfg(test)]
 mod tests;
 
-pub use patch::{describe, patch};
+pub use patch::{describe, marking, patch};
+pub use running::{Edit, Whose};
 
 use crate::model::ObjectKind;
 use crate::model::failover::{Obstacles, Taint};
@@ -63,6 +66,12 @@ impl Tuning {
         obstacles: &Obstacles,
         source: Option<&Workload>,
     ) -> Result<Vec<Change>, LeftAlone> {
+        let each_taint = Taint::BOTH.into_iter().zip(self.wanted(workload, obstacles)?);
+        Ok(each_taint.filter_map(|(taint, seconds)| self.change(workload, source, taint, seconds)).collect())
+    }
+
+    /// The seconds that it should have, unless its author has chosen others.
+    pub fn wanted(&self, workload: &Workload, obstacles: &Obstacles) -> Result<Seconds, LeftAlone> {
         if !self.covers(workload) {
             return Err(LeftAlone::Owner);
         }
@@ -76,9 +85,7 @@ impl Tuning {
             return Err(LeftAlone::SecondWriter);
         }
         let is_stateful = is_of_a_statefulset(workload) || workload.pod().claim_names().next().is_some();
-        let wanted = if is_stateful { self.stateful } else { self.stateless };
-        let each_taint = Taint::BOTH.into_iter().zip(wanted);
-        Ok(each_taint.filter_map(|(taint, seconds)| self.change(workload, source, taint, seconds)).collect())
+        Ok(if is_stateful { self.stateful } else { self.stateless })
     }
 
     /// Whether the kind of its owner allows tuning at all.

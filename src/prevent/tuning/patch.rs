@@ -4,8 +4,10 @@ use std::fmt;
 
 use json_patch::{AddOperation, PatchOperation, ReplaceOperation};
 use jsonptr::PointerBuf;
+use serde_json::json;
 
 use super::Change;
+use super::mark::{Mark, TUNED};
 use crate::model::workload::Workload;
 
 /// The patch that makes the changes in this very object.
@@ -28,6 +30,20 @@ pub fn patch(workload: &Workload, changes: &[Change]) -> Vec<PatchOperation> {
         }
     };
     changes.iter().map(operation).collect()
+}
+
+/// What marks a new Pod as tuned by these changes.
+pub fn marking(pod: &Workload, changes: &[Change]) -> PatchOperation {
+    let text =
+        Mark::new(|taint| changes.iter().find(|each| each.taint == taint).map(|each| each.seconds)).text();
+    PatchOperation::Add(if pod.meta.annotations.exist {
+        AddOperation { path: PointerBuf::from_tokens(["metadata", "annotations", TUNED]), value: text.into() }
+    } else {
+        AddOperation {
+            path: PointerBuf::from_tokens(["metadata", "annotations"]),
+            value: json!({TUNED: text}),
+        }
+    })
 }
 
 /// Such as "not-ready 30 s, unreachable 30 s".

@@ -44,7 +44,7 @@ impl Holdings {
         };
         let mut unused = cluster.attached_to(node);
         let mut awaited = BTreeSet::new();
-        for pod in cluster.pods.iter().filter(|pod| pod.node() == node) {
+        for pod in cluster.all_pods().filter(|pod| pod.node() == node) {
             let title = format!("Pod {}/{}", pod.namespace(), pod.name());
             if cluster.waits_for_a_release(pod) {
                 holdings.waiting.push(title.clone());
@@ -88,5 +88,5 @@ fn is_back(cluster: &Cluster, node: &str, controller: &Controller) -> bool {
     let serves = |pod: &&Pod| {
         pod.ready && !pod.is_terminating() && pod.node() != node && controller.owns(&pod.view.meta)
     };
-    found.is_none_or(|found| cluster.pods.iter().filter(serves).count() as i64 >= found.replicas)
+    found.is_none_or(|found| cluster.all_pods().filter(serves).count() as i64 >= found.replicas)
 }

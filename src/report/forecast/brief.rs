@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use super::summary::{next_step, summary};
 use super::text::{CAUSE, INDENT, NEXT, WIDTH, headed, list, notes, paragraph, remedy, warnings};
 use crate::predict::{Cause, Forecast, Outcome, Row};
-use crate::text::count;
+use crate::text::{clip, count};
 
 const SCREEN: usize = 40;
+const LONGEST_NAME: usize = 80;
 const MOST_WARNINGS: usize = 3;
 /// An empty line, and what says that there is more.
 const FOOT: usize = 3;
@@ -88,7 +89,10 @@ fn reason(row: &Row) -> (Outcome, Option<&'static str>) {
 
 fn names(rows: &[&Row], room: usize) -> String {
     let mut seen = BTreeSet::new();
-    let names = rows.iter().map(|row| row.workload().path()).filter(|name| seen.insert(name.clone()));
+    let names = rows
+        .iter()
+        .map(|row| clip(&row.workload().path(), LONGEST_NAME))
+        .filter(|name| seen.insert(name.clone()));
     list(&names.collect::<Vec<_>>(), room)
 }
 

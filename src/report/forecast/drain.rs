@@ -10,7 +10,9 @@ const SHOWN: usize = 5;
 pub fn drain(forecast: &Forecast, obstacles: &[Obstacle], verbose: bool) -> String {
     let nodes: Vec<_> = forecast.nodes.iter().map(|cost| cost.name.as_str()).collect();
     let verdict = if obstacles.is_empty() { "Safe" } else { "Not safe" };
-    let mut out = paragraph("", &format!("{verdict} to drain and reboot {} now.", nodes.join(", ")));
+    let proviso =
+        if obstacles.is_empty() && !forecast.missing.is_empty() { ", if the dump is whole" } else { "" };
+    let mut out = paragraph("", &format!("{verdict} to drain and reboot {} now{proviso}.", nodes.join(", ")));
     for alike in obstacles.chunk_by(|a, b| a.harm == b.harm) {
         let lead = lead(alike[0].harm);
         let shown = if verbose { alike.len() } else { alike.len().min(SHOWN) };

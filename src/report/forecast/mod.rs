@@ -5,7 +5,8 @@ mod drain;
 mod full;
 mod json;
 mod ranking;
-mod summary;
+mod regressions;
+pub(super) mod summary;
 mod text;
 
 pub use brief::in_brief;
@@ -13,4 +14,5 @@ pub use drain::drain;
 pub use full::in_full;
 pub use json::json;
 pub use ranking::ranking;
+pub use regressions::regressions;
 pub use text::{paragraph, remarks};

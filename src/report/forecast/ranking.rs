@@ -22,6 +22,9 @@ pub fn ranking(forecast: &Forecast) -> String {
     let mut out =
         format!("What the loss of each of {nodes} would cost, worst first:\n\n{}\n\n", table.trim_fmt());
     out += "DOWN counts the workloads that neither recover by themselves nor have another replica serving.\n";
+    if !forecast.dependents.is_empty() {
+        out += "It includes those that stall on live nodes, which the other columns leave out.\n";
+    }
     for cost in &forecast.nodes {
         if let Some(what) = cost.takes_down {
             out += &paragraph("warning: ", &format!("node {} takes {what} with it", cost.name));

@@ -16,6 +16,9 @@ pub fn summary(forecast: &Forecast, heading: &str) -> String {
     let next = match next_step(forecast) {
         Some(step) => remedy(NEXT, step),
         None if forecast.outcomes().any(Outcome::needs_a_person) => paragraph(NEXT, "look at the causes"),
+        None if forecast.nodes.iter().any(|cost| cost.released_at.is_some()) => {
+            paragraph(NEXT, "no command is needed, beyond the release that this assumes")
+        }
         None => paragraph(NEXT, "no command is needed"),
     };
     paragraph("", &format!("{heading}."))
@@ -38,7 +41,7 @@ pub fn next_step(forecast: &Forecast) -> Option<&Remedy> {
 }
 
 /// Hosts say the most to a user, so they come before the Services that have none.
-fn unreachable(forecast: &Forecast) -> String {
+pub fn unreachable(forecast: &Forecast) -> String {
     let mut away: Vec<(String, &Gap)> = Vec::new();
     for row in &forecast.platform {
         match row.role {
@@ -71,9 +74,19 @@ fn unreachable(forecast: &Forecast) -> String {
         ),
     ];
     parts.retain(|(names, _)| !names.is_empty());
-    let room = (WIDTH - UNREACHABLE.len()) / parts.len() - 1;
-    let parts: Vec<_> = parts.iter().map(|(names, time)| list(names, room - time.len()) + time).collect();
-    parts.join("; ")
+    // What needs a person gets the most room, and the rest what that leaves.
+    let mut room = WIDTH - UNREACHABLE.len();
+    let mut told = Vec::new();
+    for (place, (names, time)) in parts.iter().enumerate() {
+        let kept = if place + 1 < parts.len() { WIDTH / 4 } else { 0 };
+        let mut part = list(names, room.saturating_sub(kept + time.len())) + time;
+        if place > 0 && part.chars().count() > room {
+            part = format!("{} more{time}", names.len());
+        }
+        room = room.saturating_sub(part.chars().count() + 2);
+        told.push(part);
+    }
+    told.join("; ")
 }
 
 /// Each workload once, with the worst of its rows.
@@ -88,7 +101,7 @@ fn workloads(forecast: &Forecast) -> Vec<&Row> {
     worst.into_values().collect()
 }
 
-fn by_itself(forecast: &Forecast) -> String {
+pub fn by_itself(forecast: &Forecast) -> String {
     let mut rows = workloads(forecast);
     rows.retain(|row| row.fate.outcome == Outcome::Recovers);
     let (back, coming): (Vec<&Row>, Vec<_>) = rows.into_iter().partition(|row| row.fate.is_over());
@@ -108,7 +121,7 @@ fn by_itself(forecast: &Forecast) -> String {
     if parts.is_empty() { "nothing".into() } else { parts.join(", and ") }
 }
 
-fn for_a_person(forecast: &Forecast) -> String {
+pub fn for_a_person(forecast: &Forecast) -> String {
     let rows = workloads(forecast);
     let mut tallies = Vec::new();
     for outcome in Outcome::ALL.into_iter().filter(|outcome| outcome.needs_a_person()) {
@@ -121,6 +134,9 @@ fn for_a_person(forecast: &Forecast) -> String {
     let roles: Vec<_> = platform.map(|row| row.role.name()).collect::<BTreeSet<_>>().into_iter().collect();
     if !roles.is_empty() {
         tallies.push(format!("the cluster's {}", roles.join(", ")));
+    }
+    if forecast.doubtful_volumes > 0 {
+        tallies.push(format!("perhaps {}", count(forecast.doubtful_volumes, "volume")));
     }
     tallies.extend(forecast.nodes.iter().find_map(|cost| cost.takes_down).map(String::from));
     if tallies.is_empty() { "no workload".into() } else { tallies.join(", ") }

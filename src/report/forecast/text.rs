@@ -4,7 +4,7 @@ use annotate_snippets::renderer::{AnsiColor, Style};
 
 use crate::predict::{Forecast, Outcome, Remedy};
 use crate::report::text::wrap;
-use crate::text::{clip, printable};
+use crate::text::printable;
 
 pub(super) const WIDTH: usize = 100;
 pub(super) const INDENT: &str = "          ";
@@ -20,21 +20,14 @@ pub fn paragraph(lead: &str, text: &str) -> String {
     )
 }
 
-/// As many as fit into `room` columns, and how many more there are.
+/// As many as fit into `room` columns, and how many more there are. The first is always whole.
 pub(super) fn list(items: &[String], room: usize) -> String {
     let first = |shown: usize| match items.len() - shown {
         0 => items.join(", "),
         more => format!("{} and {more} more", items[..shown].join(", ")),
     };
     let fitting = (1..=items.len().min(room)).rev().map(first).find(|text| text.chars().count() <= room);
-    fitting.unwrap_or_else(|| match items {
-        [] => String::new(),
-        [only] => clip(only, room),
-        [first, rest @ ..] => {
-            let more = format!(" and {} more", rest.len());
-            clip(first, room.saturating_sub(more.len())) + &more
-        }
-    })
+    fitting.unwrap_or_else(|| first(items.len().min(1)))
 }
 
 pub(super) fn warnings(forecast: &Forecast) -> Vec<String> {

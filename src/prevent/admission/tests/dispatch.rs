@@ -75,7 +75,7 @@ fn database() -> Value {
 fn a_controllers_pod_is_tuned_with_no_look_up() {
     let answer = Webhook::default().answer(Hook::Mutate, &create(&pod(json!([]), false)), Needs::default());
     assert_eq!(answer.outcome().name(), "tune");
-    assert_eq!(answer.into_reply().patch.len(), 1);
+    assert_eq!(answer.into_reply().patch.len(), 2);
 }
 
 #[test]

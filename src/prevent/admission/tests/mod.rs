@@ -79,9 +79,22 @@ proptest! {
             prop_assert!(list.get(index) == Some(entry) || (may_change && ours.contains(entry)), "{entry}");
         }
         prop_assert!(entries.as_array().unwrap().len() >= list.len());
+        let mark = after["metadata"].as_object_mut().unwrap().remove("annotations");
+        prop_assert_eq!(mark.is_some(), entries != before["spec"]["tolerations"]);
         before["spec"]["tolerations"] = Value::Null;
         prop_assert_eq!(after, before);
     }
+}
+
+#[test]
+fn the_mark_joins_the_annotations_that_a_pod_has() {
+    let mut before = pod(json!([]), false);
+    before["metadata"]["annotations"] = json!({"other": "stays"});
+    let mark = r#"{"version":1,"notReady":30,"unreachable":30}"#;
+    assert_eq!(
+        tuned(&before, None)["metadata"]["annotations"],
+        json!({"other": "stays", "outlive.dev/tuned": mark})
+    );
 }
 
 #[test]
@@ -148,7 +161,7 @@ fn the_mode_decides_only_what_the_client_sees() {
     );
 
     let tune = || judge::tune(World::default().engine(), &workload(&pod(json!([]), false)), None);
-    assert_eq!(Mode::ALL.map(|mode| Reply::under(mode, tune()).patch.len()), [0, 0, 1]);
+    assert_eq!(Mode::ALL.map(|mode| Reply::under(mode, tune()).patch.len()), [0, 0, 2]);
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod measure_fence;
 mod rewrite;
 mod site;
 mod stage;
+mod tune;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -29,10 +30,14 @@ struct Options {
     #[arg(long)]
     drill: bool,
 
+    /// Tune a site whose Pods are all older than outlive, and lose a node of it
+    #[arg(long, conflicts_with = "drill")]
+    tune: bool,
+
     /// Time a node's death at Kubernetes' default timers, without outlive and with the webhook (14 minutes), or
     /// with the fencer
     #[arg(long, value_name = "SIDE", num_args = 0..=1, default_missing_value = "both")]
-    #[arg(conflicts_with_all = ["keep", "drill"])]
+    #[arg(conflicts_with_all = ["keep", "drill", "tune"])]
     measure: Option<Side>,
 
     /// Run the outlive and outlive-certs in this folder instead of building them
@@ -61,7 +66,13 @@ fn main() {
     };
 
     println!("Starting etcd, the API server, the controllers and three simulated nodes on loopback");
-    let lab = if options.drill { drill::lab() } else { site::cluster().start() };
+    let lab = if options.drill {
+        drill::lab()
+    } else if options.tune {
+        tune::lab()
+    } else {
+        site::cluster().start()
+    };
 
     println!("Applying manifests/install.yaml and running both programs under their ServiceAccounts");
     let _webhook = lab.install(&outlive);
@@ -69,6 +80,8 @@ fn main() {
     let mut stage = Stage::new(lab, outlive);
     if options.drill {
         stage.play(drill::SCENES);
+    } else if options.tune {
+        stage.play(tune::SCENES);
     } else {
         stage.play(admission::SCENES);
         stage.play(rewrite::SCENES);

@@ -1,0 +1,22 @@
+{{/* The rules to read all that a forecast and a scan need; takes the verbs, as a YAML list. */}}
+{{- define "outlive.readerRules" -}}
+- apiGroups: [""]
+  resources: [namespaces, nodes, pods, replicationcontrollers, resourcequotas, services, persistentvolumes, persistentvolumeclaims]
+  verbs: {{ . }}
+- {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: {{ . }}}
+- {apiGroups: [batch], resources: [jobs, cronjobs], verbs: {{ . }}}
+- {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: {{ . }}}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: {{ . }}}
+- {apiGroups: [storage.k8s.io], resources: [volumeattachments, storageclasses, csidrivers], verbs: {{ . }}}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: {{ . }}}
+- {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: {{ . }}}
+- {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: {{ . }}}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  verbs: {{ . }}
+- {apiGroups: [longhorn.io], resources: [replicas], verbs: {{ . }}}
+- {apiGroups: [argoproj.io], resources: [rollouts], verbs: {{ . }}}
+- {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: {{ . }}}
+# What the fencer reports. Its namespace may not exist, so no Role can be made there.
+- {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-fence-state, outlive-fence-replicas], verbs: [get]}
+{{- end }}

@@ -1,0 +1,56 @@
+//! Changes the tolerations of one running Pod.
+
+use kube::api::PatchParams;
+use serde_json::Value;
+
+use super::{Api, Error};
+use crate::model::ObjectKind;
+use crate::model::cluster::Pod;
+use crate::oversee::Judge;
+use crate::oversee::tune::{Aim, Decision, decide};
+use crate::predict::Index;
+
+const ATTEMPTS: usize = 4;
+
+pub struct Tuner<'a> {
+    pub api: &'a Api,
+    pub index: &'a Index<'a>,
+    pub judge: &'a Judge<'a>,
+    pub aim: Aim,
+    pub dry_run: bool,
+}
+
+impl Tuner<'_> {
+    /// Decides anew on the Pod as it is now, and changes only that very version. `None` where it is no concern any more.
+    pub async fn apply(&self, id: usize) -> Result<Option<Decision>, Error> {
+        let known = self.index.pod(id);
+        let path = ObjectKind::Pod.object_path(known.namespace(), known.name());
+        let params = PatchParams { dry_run: self.dry_run, ..PatchParams::default() };
+        let mut attempts = 0;
+        loop {
+            let Some(stored) = self.api.get::<Value>(&path).await? else { return Ok(None) };
+            let pod = Pod::from_json(&stored.to_string())?;
+            // A StatefulSet's new Pod has the old one's name, and may be on another node.
+            let is_the_same = pod.view.meta.uid == known.view.meta.uid;
+            let decision = decide(self.index, self.judge, self.aim, id, &pod).filter(|_| is_the_same);
+            let Some(edit) = decision.as_ref().and_then(Decision::edit) else { return Ok(decision) };
+            attempts += 1;
+            match self.api.patch_with(&params, &path, &edit.patch(&stored)).await {
+                Err(error) if error.has_code(409) && attempts < ATTEMPTS => {}
+                Err(error) if error.has_code(404) => return Ok(None),
+                other => return other.map(|()| decision),
+            }
+        }
+    }
+}
+
+/// In doubt it does not.
+pub async fn monitor_tunes(api: &Api, home: &str) -> bool {
+    let Ok(Some(monitor)) =
+        api.get::<Value>(&ObjectKind::Deployment.object_path(home, "outlive-monitor")).await
+    else {
+        return false;
+    };
+    let args = monitor["spec"]["template"]["spec"]["containers"][0]["args"].as_array();
+    monitor["spec"]["replicas"] != 0 && args.is_some_and(|args| args.iter().any(|arg| arg == "--tune"))
+}

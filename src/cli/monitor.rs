@@ -1,0 +1,74 @@
+//! `outlive monitor`
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Status;
+use super::connection::{Connection, FencerHome};
+use super::forecasting::TimerFlags;
+use super::log_flags::LogFlags;
+use crate::daemon::monitor::{self, Hook, Style};
+use crate::daemon::runtime;
+
+/// Forecast and scan all the time: metrics, a live page, and a record of outages
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  kubectl apply -f manifests/monitor.yaml
+  kubectl port-forward -n outlive-system deployment/outlive-monitor 8090
+  outlive monitor --page-listen 127.0.0.1:8090 --notify https://ntfy.example/site    outside the cluster")]
+pub struct Args {
+    /// Where /healthz, /readyz and /metrics listen [default: nowhere]
+    #[arg(long, value_name = "ADDR")]
+    probe_listen: Option<SocketAddr>,
+    /// Where the page listens. It asks for no login [default: nowhere]
+    #[arg(long, value_name = "ADDR")]
+    page_listen: Option<SocketAddr>,
+    /// How often to look, if something has changed
+    #[arg(long, value_name = "SECONDS", default_value = "15", value_parser = clap::value_parser!(u64).range(1..=3600))]
+    interval: u64,
+    /// Do what outlive tune -A does, each interval
+    #[arg(long)]
+    tune: bool,
+    /// Post a message here when an outage begins, needs a person, and ends
+    #[arg(long, value_name = "URL", env = "OUTLIVE_NOTIFY_URL", hide_env_values = true)]
+    notify: Option<String>,
+    /// The message's form [default: slack where the URL looks like such a hook's, else text]
+    #[arg(long, value_enum, value_name = "FORM")]
+    notify_format: Option<Style>,
+    /// Trust these certificates too, for --notify
+    #[arg(long, value_name = "FILE")]
+    notify_ca: Option<PathBuf>,
+    #[command(flatten)]
+    timers: TimerFlags,
+    #[command(flatten)]
+    connection: Connection,
+    #[command(flatten)]
+    fencer: FencerHome,
+    #[command(flatten)]
+    log: LogFlags,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Status> {
+        let hook =
+            self.notify.as_deref().map(|url| Hook::new(url, self.notify_format, self.notify_ca.as_deref()));
+        let timers = self.timers;
+        let options = monitor::Options {
+            home: self.connection.home.clone(),
+            fence_namespace: self.fencer.namespace,
+            probe_listen: self.probe_listen,
+            page_listen: self.page_listen,
+            interval: Duration::from_secs(self.interval),
+            tunes: self.tune,
+            hook: hook.transpose()?,
+            timers: Box::new(move |version| timers.over(version)),
+        };
+        runtime::run(&self.log.options(), async {
+            monitor::run(self.connection.open().await?, options).await
+        })?;
+        Ok(Status::Clean)
+    }
+}

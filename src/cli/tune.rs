@@ -1,0 +1,120 @@
+//! `outlive tune`
+
+use std::io::IsTerminal;
+
+use anyhow::{Result, bail, ensure};
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+
+use super::connection::Connection;
+use super::output::{Plain, print, tell};
+use super::{Scope, Status};
+use crate::api::survey::{Survey, progress};
+use crate::api::tune::{Tuner, monitor_tunes};
+use crate::api::{self};
+use crate::model::cluster::Cluster;
+use crate::oversee::Judge;
+use crate::oversee::tune::{self, Aim};
+use crate::predict::Index;
+use crate::report::tune::{Done, Run};
+use crate::text::{did_you_mean, quoted};
+
+const AT_ONCE: usize = 8;
+/// Without a terminal, a line of progress comes after so many Pods.
+const TELL_EVERY: usize = 500;
+
+/// Give running Pods the policy's tolerations, with no restart
+#[derive(clap::Args)]
+#[command(after_help = "It acts in namespaces labelled outlive.dev/mode=enforce. kube-system may be one.
+
+Examples:
+  kubectl label namespace shop kube-system outlive.dev/mode=enforce
+  outlive tune -A --dry-run
+  outlive tune -A
+  outlive tune -n shop --undo")]
+pub struct Args {
+    /// Check and show, but change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Give the cluster's default back, whatever the namespace's label
+    #[arg(long)]
+    undo: bool,
+    /// The form of the report
+    #[arg(long, short = 'o', value_enum, default_value = "text")]
+    format: Plain,
+    #[command(flatten)]
+    connection: Connection,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+impl Args {
+    pub async fn run(self) -> Result<Status> {
+        let api = self.connection.open().await?;
+        let namespace = self.scope.or(api.default_namespace());
+        let cluster = api::cluster::read_into(&api, Cluster::with_templates()).await?;
+        let mut survey = Survey::new(&api, "");
+        let policies = survey.policies(&self.connection.home).await?;
+        if let Some(unread) = tune::blind_spot(&cluster).or(survey.unread.first()) {
+            bail!("nothing was changed, because {unread}");
+        }
+        drop(survey);
+        let (index, judge) = (Index::new(&cluster), Judge::new(&cluster, &policies, Timestamp::now()));
+        let aim = if self.undo { Aim::Undo } else { Aim::Tune };
+        check_scope(&cluster, &judge, aim, namespace)?;
+
+        let tuner = Tuner { api: &api, index: &index, judge: &judge, aim, dry_run: self.dry_run };
+        let run = Run {
+            pods: apply_all(&tuner, namespace).await,
+            aim,
+            dry_run: self.dry_run,
+            monitor_tunes: monitor_tunes(&api, &self.connection.home).await,
+        };
+        print(if self.format == Plain::Json { run.json() } else { run.text() })?;
+        Ok(if run.pods.iter().any(|done| done.result.is_err()) { Status::Failed } else { Status::Clean })
+    }
+}
+
+/// To tune nothing must not read as a success.
+fn check_scope(cluster: &Cluster, judge: &Judge, aim: Aim, namespace: &str) -> Result<()> {
+    let all = || cluster.facts().namespaces.within("").map(|(name, _)| name);
+    ensure!(
+        namespace.is_empty() || all().any(|name| name == namespace),
+        "there is no namespace {}{}",
+        quoted(namespace),
+        did_you_mean(namespace, all())
+    );
+    let mut in_scope = all().filter(|name| namespace.is_empty() || *name == namespace);
+    if aim == Aim::Undo || in_scope.any(|name| judge.enforces(name)) {
+        return Ok(());
+    }
+    let label = |name| format!("kubectl label namespace {name} outlive.dev/mode=enforce --overwrite");
+    match namespace {
+        "" => bail!("no namespace is at enforce; run: {}", label("NAME")),
+        _ => bail!(
+            "namespace {namespace} is not at enforce; use -A for all that are, or run: {}",
+            label(namespace)
+        ),
+    }
+}
+
+async fn apply_all(tuner: &Tuner<'_>, namespace: &str) -> Vec<Done> {
+    let plan = tune::plan(tuner.index, tuner.judge, tuner.aim, namespace);
+    let total = plan.len();
+    let bar = progress("Tuning: {human_pos} of {human_len} Pods");
+    bar.set_length(total as u64);
+    let apply = async |(id, planned): (usize, tune::Decision)| {
+        let result = if planned.edit().is_some() { tuner.apply(id).await } else { Ok(Some(planned)) };
+        Some(Done::new(tuner.index, id, tuner.judge, result.map_err(|error| error.to_string()).transpose()?))
+    };
+    let mut results = stream::iter(plan).map(apply).buffered(AT_ONCE).enumerate();
+    let mut pods = Vec::new();
+    while let Some((place, done)) = results.next().await {
+        pods.extend(done);
+        bar.inc(1);
+        if (place + 1) % TELL_EVERY == 0 && !std::io::stderr().is_terminal() {
+            tell(format_args!("{} of {total} Pods", place + 1));
+        }
+    }
+    pods
+}

@@ -1,0 +1,178 @@
+//! Posts messages to a hook, in order, until each is taken. The URL is a secret, so no error repeats it.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http::{Request, StatusCode, Uri};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
+use percent_encoding::percent_decode_str;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
+use serde_json::json;
+use tokio::sync::mpsc;
+
+use super::metrics::ByResult;
+
+const QUEUE: usize = 100;
+const TIME_LIMIT: Duration = Duration::from_secs(20);
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const GIVE_UP_AFTER: Duration = Duration::from_secs(3600);
+
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Style {
+    /// The message is the body, as ntfy takes it
+    Text,
+    /// JSON with the message under "text"
+    Slack,
+}
+
+pub struct Hook {
+    client: Client<HttpsConnector<HttpConnector>, String>,
+    url: Uri,
+    login: Option<String>,
+    style: Style,
+}
+
+pub struct Outbox(Option<mpsc::Sender<String>>);
+
+impl Style {
+    /// Slack's, Mattermost's and Rocket.Chat's hooks have one of these in their path, and so has Discord's for this form.
+    fn of(url: &Uri) -> Style {
+        let mut parts = url.path().split('/').skip(1);
+        let is_a_hook = url.path().matches('/').count() > 1
+            && parts.any(|part| matches!(part, "services" | "hooks" | "slack"));
+        if is_a_hook { Style::Slack } else { Style::Text }
+    }
+
+    /// The content type, and the body.
+    fn wrap(self, message: &str) -> (&'static str, String) {
+        match self {
+            Style::Text => ("text/plain; charset=utf-8", message.into()),
+            Style::Slack => {
+                let text = message.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+                ("application/json", json!({"text": text}).to_string())
+            }
+        }
+    }
+}
+
+impl Hook {
+    pub fn new(url: &str, style: Option<Style>, ca_file: Option<&Path>) -> Result<Hook> {
+        // A Secret that was made from a file ends in a line break.
+        let url =
+            url.trim().parse::<Uri>().ok().filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
+        let url = url.context("--notify takes a URL that starts with https:// or http://")?;
+        let login = url.authority().and_then(|authority| authority.as_str().rsplit_once('@'));
+        let login =
+            login.map(|(login, _)| BASE64_STANDARD.encode(percent_decode_str(login).collect::<Vec<_>>()));
+        let mut roots = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.into() };
+        if let Some(path) = ca_file {
+            let certificates = CertificateDer::pem_file_iter(path)
+                .with_context(|| format!("cannot read {}", path.display()))?;
+            let (added, _) = roots.add_parsable_certificates(certificates.flatten());
+            ensure!(added > 0, "{} must hold certificates in PEM", path.display());
+        }
+        #[expect(deprecated, reason = "ring is the provider that the workspace is built with")]
+        let provider = rustls::crypto::ring::default_provider().into();
+        let tls = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        let tls = tls.with_root_certificates(roots).with_no_client_auth();
+        let connector =
+            HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().build();
+        let client = Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build(connector);
+        Ok(Hook { client, style: style.unwrap_or(Style::of(&url)), url, login })
+    }
+
+    async fn post(&self, message: &str) -> Result<StatusCode> {
+        let (content_type, body) = self.style.wrap(message);
+        let mut request = Request::post(&self.url).header(CONTENT_TYPE, content_type);
+        if let Some(login) = &self.login {
+            request = request.header(AUTHORIZATION, format!("Basic {login}"));
+        }
+        let answer = tokio::time::timeout(TIME_LIMIT, self.client.request(request.body(body)?)).await;
+        Ok(answer.map_err(|_| anyhow!("no answer in time"))??.status())
+    }
+
+    async fn deliver(&self, message: &str, tries: &ByResult) {
+        let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
+        loop {
+            let (error, may_pass) = match self.post(message).await {
+                Ok(status) if status.is_success() => {
+                    tries.get_or_create(&[("result", "ok")]).inc();
+                    return;
+                }
+                Ok(status) => (
+                    format!("it answers {status}"),
+                    status.is_server_error() || matches!(status.as_u16(), 408 | 429),
+                ),
+                Err(error) => (format!("{error:#}"), true),
+            };
+            tries.get_or_create(&[("result", "failed")]).inc();
+            if !may_pass || started.elapsed() > GIVE_UP_AFTER {
+                return tracing::error!(error, "a message was not taken, and is dropped");
+            }
+            tracing::warn!(error, "a message was not taken; retrying");
+            tokio::time::sleep(pause).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+}
+
+impl Outbox {
+    pub fn start(hook: Option<Hook>, tries: ByResult) -> Outbox {
+        Outbox(hook.map(|hook| {
+            let (sender, mut queue) = mpsc::channel::<String>(QUEUE);
+            tokio::spawn(async move {
+                while let Some(message) = queue.recv().await {
+                    hook.deliver(&message, &tries).await;
+                }
+            });
+            sender
+        }))
+    }
+
+    pub fn send(&self, message: String) {
+        if self.0.as_ref().is_some_and(|queue| queue.try_send(message).is_err()) {
+            tracing::error!("too many messages wait, so one is dropped");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hook_is_known_by_its_path_and_a_topic_of_that_name_is_no_hook() {
+        let style = |url: &str| Style::of(&url.parse().unwrap());
+        for url in [
+            "https://hooks.example/services/T/B/x",
+            "https://chat.example/hooks/x",
+            "https://d.example/api/webhooks/1/x/slack",
+        ] {
+            assert_eq!(style(url), Style::Slack, "{url}");
+        }
+        assert_eq!(
+            [style("https://ntfy.example/site"), style("https://ntfy.example/services")],
+            [Style::Text; 2]
+        );
+    }
+
+    #[test]
+    fn a_name_calls_nobody_in_a_chat() {
+        assert_eq!(Style::Slack.wrap("<!channel> \"a\"").1, r#"{"text":"&lt;!channel&gt; \"a\""}"#);
+    }
+
+    #[test]
+    fn a_bad_url_is_refused_without_being_repeated() {
+        let error = Hook::new("ntfy.example/secret", None, None).err().unwrap();
+        assert!(!format!("{error:#}").contains("secret"));
+    }
+}

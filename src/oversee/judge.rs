@@ -1,0 +1,42 @@
+//! Gives each namespace of a cluster its mode and its policy.
+
+use jiff::Timestamp;
+
+use crate::model::cluster::Cluster;
+use crate::model::facts::Table;
+use crate::model::facts::storage::Claim;
+use crate::model::object::meta::POLICY_LABEL;
+use crate::prevent::admission::{Mode, OptIn};
+use crate::prevent::engine::Engine;
+use crate::prevent::policy::Policies;
+
+pub struct Judge<'a> {
+    cluster: &'a Cluster,
+    policies: &'a Policies,
+    now: Timestamp,
+    no_claims: Table<Claim>,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(cluster: &'a Cluster, policies: &'a Policies, now: Timestamp) -> Self {
+        Judge { cluster, policies, now, no_claims: Table::default() }
+    }
+
+    pub fn enforces(&self, namespace: &str) -> bool {
+        let labels = self.cluster.facts().namespaces.get("", namespace);
+        labels.and_then(OptIn::of).is_some_and(|opt_in| opt_in.mode == Mode::Enforce)
+    }
+
+    pub fn has_a_bad_policy(&self, namespace: &str) -> bool {
+        self.policies.is_in_doubt(self.policy_name(namespace))
+    }
+
+    pub fn engine(&self, namespace: &str) -> Engine<'_> {
+        let policy = self.policies.get(self.policy_name(namespace));
+        Engine { policy, facts: self.cluster.facts(), fresh: &self.no_claims, user: None, now: self.now }
+    }
+
+    fn policy_name(&self, namespace: &str) -> Option<&str> {
+        self.cluster.facts().namespaces.get("", namespace)?.get(POLICY_LABEL)
+    }
+}

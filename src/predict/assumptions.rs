@@ -1,0 +1,26 @@
+//! What a forecast takes for granted, in words.
+
+use super::outage::Timers;
+use super::releases::Releases;
+
+pub fn assumptions(timers: Timers, releases: &Releases) -> Vec<String> {
+    let Timers { grace_period, monitor_period, taint_interval, .. } = timers;
+    vec![
+        format!(
+            "a silent node is marked after {grace_period} s, checks run every {monitor_period} s, and a zone gets one taint every {taint_interval} s"
+        ),
+        match releases {
+            Releases::Never => "the nodes stay off, nothing releases them, and no node is added".into(),
+            Releases::After(seconds) => {
+                format!("the nodes stay off, are released after {seconds} s, and no node is added")
+            }
+            Releases::ByFencers(_) => {
+                "the nodes lose power while their devices still answer, and no node is added".into()
+            }
+        },
+        "what is outside the cluster survives, and a volume can be attached to any node in its topology"
+            .into(),
+        "a replacement is like the Pod that it replaces; pulling its image and starting it come on top"
+            .into(),
+    ]
+}

@@ -1,0 +1,33 @@
+//! What is worse than in a baseline.
+
+use super::text::{headed, paragraph, remarks};
+use crate::predict::Forecast;
+use crate::predict::baseline::{Regression, Standing};
+use crate::text::count;
+
+pub fn regressions(forecast: &Forecast, worse: &[Regression], colour: bool) -> String {
+    let mut out = String::new();
+    for Regression { title, node, now, before } in worse {
+        let before = before.map_or("not affected".into(), describe);
+        out += &headed(
+            now.outcome,
+            &format!("{title}, if {node} dies: was {before}, and is {}", describe(*now)),
+            colour,
+        );
+    }
+    let tally = match worse.first() {
+        Some(first) => format!(
+            "{} worse than in the baseline. For the causes, run: outlive what-if {}",
+            count(worse.len(), "row"),
+            first.node
+        ),
+        None => "Nothing is worse than in the baseline. Its old debts remain.".into(),
+    };
+    out + &remarks(forecast) + &paragraph("", &tally)
+}
+
+fn describe(standing: Standing) -> String {
+    let state =
+        standing.seconds.map_or(standing.outcome.name().into(), |seconds| format!("back at {seconds} s"));
+    if standing.serving { format!("{state} while others serve") } else { state }
+}

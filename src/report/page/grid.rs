@@ -1,0 +1,86 @@
+//! Hosts and workloads against nodes, the worst first.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+
+use super::{Badge, plain};
+use crate::predict::{Forecast, Outcome};
+
+const COLUMNS: usize = 12;
+const LINES: usize = 80;
+
+pub struct Grid {
+    pub nodes: Vec<String>,
+    pub lines: Vec<Line>,
+    pub more_nodes: usize,
+    pub more_lines: usize,
+}
+
+pub struct Line {
+    pub name: String,
+    pub kind: String,
+    /// `None` where that node's loss does not touch it.
+    pub cells: Vec<Option<Badge>>,
+}
+
+/// The worst is the least.
+type Cell = (bool, Outcome, Reverse<Option<i64>>);
+/// What users reach comes before the workloads behind it.
+type Title = (u8, String, String);
+
+impl Grid {
+    pub fn of(forecast: &Forecast) -> Grid {
+        let shown = &forecast.nodes[..forecast.nodes.len().min(COLUMNS)];
+        let columns: HashMap<_, _> =
+            shown.iter().enumerate().map(|(place, cost)| (&cost.name, place)).collect();
+        let mut lines: BTreeMap<Title, Vec<Option<Cell>>> = BTreeMap::new();
+        let mut put = |title: Title, node: &String, cell: Cell| {
+            if let Some(&column) = columns.get(node) {
+                let kept = &mut lines.entry(title).or_insert_with(|| vec![None; shown.len()])[column];
+                *kept = Some(kept.map_or(cell, |kept| kept.min(cell)));
+            }
+        };
+        for cost in shown {
+            if let Some(what) = cost.takes_down {
+                put(
+                    (0, what.into(), "platform".into()),
+                    &cost.name,
+                    (false, Outcome::Stranded, Reverse(None)),
+                );
+            }
+        }
+        for row in &forecast.platform {
+            let title = (0, row.name.path(), row.role.name().into());
+            put(title, &row.gap.node, (false, row.gap.outcome, Reverse(row.gap.seconds)));
+        }
+        for row in &forecast.services {
+            for host in &row.hosts {
+                put(
+                    (0, host.clone(), "host".into()),
+                    &row.gap.node,
+                    (false, row.gap.outcome, Reverse(row.gap.seconds)),
+                );
+            }
+        }
+        for row in forecast.rows().filter(|row| row.fate.outcome != Outcome::PerNode) {
+            let title = (1, row.workload().path(), row.kind.clone());
+            put(title, &row.node, (row.serving, row.fate.outcome, Reverse(row.fate.seconds)));
+        }
+
+        let mut lines: Vec<_> = lines.into_iter().collect();
+        lines.sort_by_key(|((part, ..), cells)| (*part, cells.iter().flatten().min().copied()));
+        let more_lines = lines.len().saturating_sub(LINES);
+        let badge = |(serving, outcome, Reverse(seconds)): Cell| Badge::new(outcome, seconds, serving);
+        let line = |((_, name, kind), cells): (Title, Vec<Option<Cell>>)| Line {
+            name: plain(name),
+            kind: plain(kind),
+            cells: cells.into_iter().map(|cell| cell.map(badge)).collect(),
+        };
+        Grid {
+            nodes: shown.iter().map(|cost| plain(&cost.name)).collect(),
+            lines: lines.into_iter().take(LINES).map(line).collect(),
+            more_nodes: forecast.nodes.len() - shown.len(),
+            more_lines,
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! A recorded outage, with each forecast beside what happened.
+
+use super::plain;
+use crate::oversee::history::{End, Outage, Workload};
+use crate::text::{age, count};
+
+pub struct Past {
+    pub title: String,
+    /// The workload, its forecast, and what happened.
+    pub rows: Vec<[String; 3]>,
+    pub left_out: usize,
+}
+
+impl Past {
+    pub fn of(outage: &Outage) -> Past {
+        let lasted = outage
+            .ended
+            .map_or("not over yet".into(), |ended| format!("over within {}", age(outage.began, ended)));
+        let workloads = count(outage.workloads.len() + outage.left_out, "workload");
+        let person = if outage.needed_a_person { ", needed a person" } else { "" };
+        Past {
+            title: plain(format!("{:.0}, {}: {workloads}, {lasted}{person}", outage.began, outage.node)),
+            rows: outage.workloads.iter().map(row).collect(),
+            left_out: outage.left_out,
+        }
+    }
+}
+
+fn row(workload: &Workload) -> [String; 3] {
+    let forecast =
+        workload.forecast_seconds.map_or(plain(&workload.forecast), |seconds| format!("back at {seconds} s"));
+    let happened = match workload.end {
+        Some(End::BackAfter(seconds)) => format!("Ready at {seconds} s"),
+        Some(End::Gone) => "gone".into(),
+        None => "not back yet".into(),
+    };
+    [plain(workload.name()), forecast, happened]
+}

@@ -1,0 +1,184 @@
+//! What `tune` changed, what it left, and why.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::forecast::paragraph;
+use crate::model::failover::Taint;
+use crate::oversee::Judge;
+use crate::oversee::tune::{Aim, Decision, Why};
+use crate::predict::{Index, Name};
+use crate::prevent::tuning::describe;
+use crate::text::{count, few, to_safe_json};
+
+/// The webhook never sees its Pods.
+const KUBE_SYSTEM: &str = "kube-system";
+
+pub struct Run {
+    pub pods: Vec<Done>,
+    pub aim: Aim,
+    pub dry_run: bool,
+    pub monitor_tunes: bool,
+}
+
+pub struct Done {
+    workload: Name,
+    pod: String,
+    is_enforced: bool,
+    default_seconds: i64,
+    pub result: Result<Decision, String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Output<'a> {
+    dry_run: bool,
+    pods: Vec<PodOutput<'a>>,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PodOutput<'a> {
+    kind: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+    pod: &'a str,
+    result: &'static str,
+    code: Option<&'static str>,
+    message: String,
+    /// Those that were set.
+    not_ready: Option<i64>,
+    unreachable: Option<i64>,
+}
+
+impl Done {
+    pub fn new(index: &Index, pod: usize, judge: &Judge, result: Result<Decision, String>) -> Done {
+        let workload = index.name_of(pod);
+        Done {
+            pod: index.pod(pod).name().into(),
+            is_enforced: judge.enforces(&workload.namespace),
+            default_seconds: judge.engine(&workload.namespace).policy.tuning.cluster_default,
+            workload,
+            result,
+        }
+    }
+
+    fn outcome(&self) -> &'static str {
+        match self.result {
+            Ok(Decision::Tune(_)) => "tuned",
+            Ok(Decision::Restore(..)) => "restored",
+            Ok(Decision::Mark(_) | Decision::AlreadyTuned) => "already-tuned",
+            Ok(Decision::Leave(_)) => "left",
+            Err(_) => "failed",
+        }
+    }
+
+    fn detail(&self) -> String {
+        match &self.result {
+            Ok(Decision::Tune(edit)) => describe(&edit.changes).to_string(),
+            Ok(Decision::Restore(_, Why::Undone)) => format!("{} s", self.default_seconds),
+            Ok(Decision::Restore(_, why)) => format!("{} s, because {why}", self.default_seconds),
+            Ok(Decision::Mark(_) | Decision::AlreadyTuned) => String::new(),
+            Ok(Decision::Leave(why)) => why.to_string(),
+            Err(error) => error.clone(),
+        }
+    }
+
+    fn output(&self) -> PodOutput<'_> {
+        let changes = self.result.iter().filter_map(Decision::edit).flat_map(|edit| &edit.changes);
+        let seconds =
+            |taint| changes.clone().find(|change| change.taint == taint).map(|change| change.seconds);
+        PodOutput {
+            kind: &self.workload.kind,
+            namespace: &self.workload.namespace,
+            name: &self.workload.name,
+            pod: &self.pod,
+            result: self.outcome(),
+            code: match self.result {
+                Ok(Decision::Restore(_, why) | Decision::Leave(why)) => Some(why.code()),
+                _ => None,
+            },
+            message: self.detail(),
+            not_ready: seconds(Taint::NotReady),
+            unreachable: seconds(Taint::Unreachable),
+        }
+    }
+}
+
+impl Run {
+    pub fn json(&self) -> String {
+        let pods = self.pods.iter().map(Done::output).collect();
+        to_safe_json(&Output { dry_run: self.dry_run, pods, warnings: self.warnings() })
+    }
+
+    pub fn text(&self) -> String {
+        let mut out = String::new();
+        let mut tallies = Vec::new();
+        for (outcome, dry) in
+            [("tuned", "to tune"), ("restored", "to restore"), ("left", "left"), ("failed", "failed")]
+        {
+            let word = if self.dry_run { dry } else { outcome };
+            let mut lines: BTreeMap<_, usize> = BTreeMap::new();
+            for done in self.with(outcome) {
+                *lines.entry((&done.workload, done.detail())).or_default() += 1;
+            }
+            for ((workload, detail), pods) in lines {
+                out += &paragraph(
+                    &format!("{word:<11}"),
+                    &format!("{workload}, {}: {detail}", count(pods, "Pod")),
+                );
+            }
+            tallies.push((self.with(outcome).count(), word));
+        }
+        tallies.push((self.with("already-tuned").count(), "tuned already"));
+        let tallies: Vec<_> = tallies
+            .iter()
+            .filter(|(pods, _)| *pods > 0)
+            .map(|(pods, word)| format!("{} {word}", count(*pods, "Pod")))
+            .collect();
+        out.extend(self.warnings().iter().map(|warning| paragraph("warning: ", warning)));
+        let tally = match self.aim {
+            _ if !tallies.is_empty() => tallies.join(", "),
+            Aim::Tune => "No Pod runs there that could be tuned".into(),
+            Aim::Undo => "No Pod there has outlive's seconds".into(),
+        };
+        out + &paragraph(
+            "",
+            &format!(
+                "{tally}. {}",
+                if self.dry_run { "Nothing was changed." } else { "None was restarted." }
+            ),
+        )
+    }
+
+    fn with(&self, outcome: &str) -> impl Iterator<Item = &Done> {
+        self.pods.iter().filter(move |done| done.outcome() == outcome)
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        let mut tuned = self.with("tuned").chain(self.with("already-tuned"));
+        if let Some(done) =
+            tuned.find(|done| done.workload.namespace == KUBE_SYSTEM).filter(|_| !self.monitor_tunes)
+        {
+            warnings.push(format!(
+                "a replacement in {KUBE_SYSTEM} is born with {} s again. To keep it tuned, run: outlive monitor --tune",
+                done.default_seconds
+            ));
+        }
+        let enforced = self.with("restored").filter(|done| done.is_enforced && self.aim == Aim::Undo);
+        let namespaces: Vec<_> =
+            enforced.map(|done| &done.workload.namespace).collect::<BTreeSet<_>>().into_iter().collect();
+        if !namespaces.is_empty() {
+            let by = if self.monitor_tunes {
+                "monitor --tune runs, and will tune these again"
+            } else {
+                "the webhook tunes new Pods, and a monitor --tune would tune these again"
+            };
+            warnings.push(format!("{by}, while the label stays at enforce on {}", few(&namespaces)));
+        }
+        warnings
+    }
+}

@@ -1,0 +1,60 @@
+//! `what-if --baseline`
+
+use outlive_lab::Output;
+
+use crate::{folder, outlive};
+
+const SITE: &str = include_str!("../fixtures/site/k3s.yaml");
+
+fn against(baseline: &str, dump: &str, flags: &[&str]) -> Output {
+    let scratch = folder(&[("baseline.json", baseline)]);
+    let path = scratch.path().join("baseline.json");
+    outlive(&[&["what-if", "--from", "-", "--baseline", path.to_str().unwrap()], flags].concat(), dump)
+}
+
+fn report(dump: &str) -> String {
+    outlive(&["what-if", "--from", "-", "-o", "json"], dump).stdout
+}
+
+#[test]
+fn old_debts_pass_wherever_their_pods_have_moved_and_a_new_one_fails() {
+    let baseline = report(SITE);
+    let moved = SITE
+        .replace("nodeName: k3s-2", "nodeName: other")
+        .replace("nodeName: k3s-3", "nodeName: k3s-2")
+        .replace("nodeName: other", "nodeName: k3s-3");
+    for dump in [SITE, &moved] {
+        assert!(against(&baseline, dump, &["--fail-on", "note"]).ok().stdout.contains("Nothing is worse"));
+    }
+    let bare =
+        "---\n{apiVersion: v1, kind: Pod, metadata: {name: new, namespace: shop}, spec: {nodeName: k3s-3}}";
+    let worse = against(&baseline, &format!("{SITE}{bare}"), &["-o", "json"]);
+    assert_eq!((worse.status, worse.json()["workloads"].as_array().unwrap().len()), (Some(1), 1), "{worse}");
+    assert_eq!(worse.json()["services"].to_string(), "[]");
+}
+
+#[test]
+fn a_slower_recovery_is_reported_and_is_a_note() {
+    let slower =
+        against(&report(SITE), &SITE.replace("tolerationSeconds: 30}", "tolerationSeconds: 90}"), &[]);
+    assert!(
+        slower
+            .ok()
+            .stdout
+            .contains("Deployment home/feeds, if k3s-2 dies: was back at 85 s, and is back at 145 s"),
+        "{slower}"
+    );
+}
+
+#[test]
+fn a_report_with_the_first_releases_fields_is_a_baseline_and_another_file_is_not() {
+    let released = against(include_str!("../fixtures/site/k3s-earlier.json"), SITE, &[]);
+    assert!(released.ok().stdout.contains("are not compared"), "{released}");
+    for text in ["", "{}", r#"{"findings": []}"#, "workloads: []"] {
+        let refused = against(text, SITE, &[]);
+        assert!(
+            refused.status == Some(2) && refused.stderr.contains("is no output of outlive what-if"),
+            "{refused}"
+        );
+    }
+}

@@ -1,0 +1,188 @@
+//! `outlive monitor` under the real controllers, with the rights that its manifests give.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use outlive_lab::{Lab, Monitor, NAMESPACE, PATIENCE, eventually};
+use serde_json::{Value, json};
+
+use crate::cluster::{MODE, OUTLIVE};
+use crate::objects::{Edit, UNREACHABLE, deployment, seconds, toleration, workload};
+use crate::tune::pod_of;
+
+const FLAGS: &str = "--interval 1 --grace-period 8 --monitor-period 1";
+
+/// Stands for ntfy. It fails the first call, and keeps the bodies of the others.
+fn hook() -> (String, Arc<Mutex<Vec<String>>>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/site", listener.local_addr().unwrap());
+    let messages = Arc::<Mutex<Vec<String>>>::default();
+    let kept = messages.clone();
+    std::thread::spawn(move || {
+        for (call, stream) in listener.incoming().flatten().enumerate() {
+            let mut stream = BufReader::new(stream);
+            let head: Vec<_> =
+                (&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+            let mut body = String::new();
+            (&mut stream).take(length.unwrap()).read_to_string(&mut body).unwrap();
+            let status = if call == 0 { 503 } else { 200 };
+            kept.lock().unwrap().extend((call > 0).then_some(body));
+            write!(stream.get_mut(), "HTTP/1.1 {status} So\r\ncontent-length: 0\r\n\r\n").unwrap();
+        }
+    });
+    (url, messages)
+}
+
+#[track_caller]
+fn await_metric(monitor: &Monitor, name: &str, labels: &[(&str, &str)], value: f64) {
+    eventually(&format!("{name} {labels:?} is {value}"), PATIENCE, || {
+        let metrics = monitor.metrics();
+        if metrics.sum(name, labels) == value { Ok(()) } else { Err(metrics.0 + &monitor.process.logs()) }
+    });
+}
+
+fn outages(lab: &Lab) -> Value {
+    let stored = lab.get(&format!("configmap outlive-outages -n {NAMESPACE}"));
+    serde_json::from_str(stored["data"]["outages.json"].as_str().unwrap_or("null")).unwrap()
+}
+
+#[test]
+fn two_replicas_tell_of_an_outage_once_and_record_it_beside_its_forecast() {
+    let second = Duration::from_secs(1);
+    let lab = &Lab::builder().nodes(&["a", "b"]).node_monitor(second, 8 * second).start();
+    lab.install_monitor("monitor.yaml");
+    lab.namespace("shop", &[(MODE, "enforce")]);
+    let quick = |app: Value| app.with("spec/template/spec/tolerations", json!([toleration(UNREACHABLE, 5)]));
+    lab.steer_to("a", || {
+        lab.apply("shop", &quick(deployment("web")).with("spec/replicas", 2).to_string()).ok();
+        lab.apply("shop", &quick(workload("StatefulSet", "db")).to_string()).ok();
+        lab.apply(
+            "kube-system",
+            &quick(deployment("dns")).with("spec/template/metadata/labels/k8s-app", "kube-dns").to_string(),
+        )
+        .ok();
+        eventually("all run", PATIENCE, || {
+            lab.pods().iter().filter(|pod| outlive_lab::is_serving(pod)).count() == 4
+        });
+    });
+    let (url, messages) = hook();
+    let start = || lab.monitor(OUTLIVE, &format!("{FLAGS} --notify {url}"));
+    let [mut first, other] = [start(), start()];
+    await_metric(&first, "outlive_node_loss_workloads", &[("node", "a"), ("outcome", "stuck")], 1.0);
+    await_metric(&first, "outlive_node_loss_platform", &[("node", "a"), ("role", "dns")], 1.0);
+    await_metric(&first, "outlive_piled_up_workloads", &[("node", "a")], 1.0);
+    await_metric(&first, "outlive_untuned_pods", &[], 3.0);
+    await_metric(&first, "outlive_scan_findings", &[("rule", "statefulset-stuck")], 1.0);
+    await_metric(&first, "outlive_monitor_unread_kinds", &[], 0.0);
+    assert!(first.page().contains("needs a person") && !first.page().contains("id=\"outage\""));
+
+    lab.silence("a");
+    await_metric(&first, "outlive_outage_workloads", &[("node", "a"), ("outcome", "stuck")], 1.0);
+    eventually("two messages have come", PATIENCE, || messages.lock().unwrap().len() == 2);
+    first.process.stop();
+    drop(other);
+    let woken = start();
+    assert!(woken.page().contains("Now: a down") && woken.page().contains("outlive release a --powered-off"));
+    lab.run(OUTLIVE, "release a --powered-off", &lab.kubeconfig()).ok();
+    eventually("it is over", PATIENCE, || outages(lab)["outages"][0]["ended"].is_string());
+    lab.revive("a");
+    await_metric(&woken, "outlive_node_out_of_service", &[("node", "a")], 1.0);
+
+    let told = messages.lock().unwrap().clone();
+    assert_eq!(told.len(), 3, "{told:#?}");
+    assert!(told[0].starts_with("a is down since") && told[0].contains("Unreachable: DNS"), "{told:#?}");
+    assert!(
+        told[1].starts_with("a needs a person: 1 stuck") && told[1].contains("outlive release a"),
+        "{told:#?}"
+    );
+    assert!(told[2].contains("3 workloads came back") && told[2].contains("still down"), "{told:#?}");
+    let stored = outages(lab);
+    assert_eq!((&stored["version"], stored["outages"].as_array().unwrap().len()), (&json!(1), 1));
+    let [db, dns, _web] = &stored["outages"][0]["workloads"].as_array().unwrap()[..] else {
+        panic!("{stored}")
+    };
+    assert_eq!((&db["forecast"], &dns["forecastSeconds"]), (&json!("stuck"), &json!(14)), "{stored}");
+    assert!(dns["end"]["backAfter"].as_i64().is_some_and(|seconds| (10..30).contains(&seconds)), "{stored}");
+    assert!(woken.page().contains("back at 14 s"));
+    assert_eq!(seconds(&pod_of(lab, "web"))[0], 300, "without --tune it changes no Pod");
+
+    lab.stop_api_server();
+    await_metric(&woken, "outlive_monitor_stale", &[], 1.0);
+    assert!(woken.page().contains("<b>Stale.</b>"));
+    assert!(
+        !woken.metrics().0.lines().any(|line| line.starts_with("outlive_node_loss") && line.ends_with(" 0"))
+    );
+    lab.restart_api_server();
+    await_metric(&woken, "outlive_monitor_stale", &[], 0.0);
+}
+
+#[test]
+fn only_with_tune_may_it_patch_and_then_only_the_two_tolerations_in_enforced_namespaces() {
+    let lab = &Lab::builder().nodes(&["a", "b"]).start();
+    lab.install_monitor("monitor.yaml");
+    lab.kubectl(&format!("label namespace kube-system {MODE}=enforce")).ok();
+    let other = json!({"key": "gpu", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 9});
+    let dns = deployment("dns")
+        .with("spec/template/spec/tolerations", json!([other]))
+        .with("spec/template/metadata/annotations", json!({"a": "b"}));
+    lab.apply("kube-system", &dns.to_string()).ok();
+    lab.apply("default", &deployment("free").to_string()).ok();
+    let account = lab.kubeconfig_for(NAMESPACE, "outlive-monitor");
+    let patch = |app: &str, path: &str, value: Value| {
+        let metadata = &pod_of(lab, app)["metadata"];
+        let change = json!([{"op": "add", "path": path, "value": value}]);
+        let args = format!(
+            "patch pod {} -n {} --dry-run=server --type json -p '{change}'",
+            metadata["name"].as_str().unwrap(),
+            metadata["namespace"].as_str().unwrap()
+        );
+        lab.run(lab.programs().join("kubectl"), &args, &account)
+    };
+    let its_job = || patch("dns", "/spec/tolerations/1/tolerationSeconds", json!(30));
+    assert!(its_job().failed().stderr.contains("cannot get resource"));
+
+    lab.install_monitor("monitor-tune.yaml");
+    let is_refused = |app, path, value| patch(app, path, value).stderr.contains("the monitor ");
+    eventually("the policy applies", PATIENCE, || {
+        is_refused("free", "/spec/tolerations/0/tolerationSeconds", json!(30))
+    });
+    its_job().ok();
+    for (path, value) in [
+        ("/spec/containers/0/image", json!("other:1")),
+        ("/spec/activeDeadlineSeconds", json!(1)),
+        ("/metadata/labels/new", json!("label")),
+        ("/metadata/annotations/a", json!("c")),
+        ("/metadata/annotations", json!({})),
+        ("/metadata/finalizers", json!(["a.example/b"])),
+        ("/spec/tolerations/0/tolerationSeconds", json!(1)),
+        ("/spec/tolerations/1/tolerationSeconds", Value::Null),
+        ("/spec/tolerations/-", json!({"operator": "Exists"})),
+    ] {
+        assert!(is_refused("dns", path, value), "{path}");
+    }
+
+    let monitor = lab.monitor(OUTLIVE, "--interval 1 --tune");
+    await_metric(&monitor, "outlive_tuned_pods_total", &[("result", "ok")], 1.0);
+    lab.kubectl("delete pod -n kube-system -l app=dns").ok();
+    await_metric(&monitor, "outlive_tuned_pods_total", &[("result", "ok")], 2.0);
+    assert_eq!([seconds(&pod_of(lab, "dns")), seconds(&pod_of(lab, "free"))], [[30; 2], [300; 2]]);
+    await_metric(&monitor, "outlive_untuned_pods", &[], 0.0);
+    let shown = monitor.metrics().0;
+    for file in [
+        include_str!("../../manifests/chart/dashboard.json"),
+        include_str!("../../manifests/chart/site-alerts.yaml"),
+    ] {
+        let words = file.split(|each: char| !each.is_ascii_alphanumeric() && each != '_');
+        for name in words.filter(|word| word.starts_with("outlive_")) {
+            assert!(
+                shown.contains(name)
+                    || include_str!("../../src/daemon/monitor/metrics.rs")
+                        .contains(&format!("\"{}\"", &name["outlive_".len()..])),
+                "{name}"
+            );
+        }
+    }
+}
