@@ -1,7 +1,7 @@
 use outlive_lab::{PATIENCE, eventually};
 
-use super::{Site, assert_says};
-use crate::cluster::OUTLIVE;
+use super::Site;
+use crate::cluster::{OUTLIVE, words};
 
 #[test]
 fn a_hung_machine_is_watched_under_observe_left_under_a_pause_and_then_switched_once() {
@@ -12,10 +12,10 @@ fn a_hung_machine_is_watched_under_observe_left_under_a_pause_and_then_switched_
 
     site.lab.silence("a");
     site.await_told("a", "WouldSwitchOff");
-    assert_says(
-        &site.outlive("why"),
-        "Were it enforcing: its device reads On; if it stays silent, it is switched off",
-    );
+    // The Event can come before the report that `why` reads.
+    eventually("why says so too", PATIENCE, || {
+        words(&site.outlive("why").stdout).contains("under enforce it would switch it off")
+    });
 
     site.outlive("fence pause --for 1h").ok();
     site.lab.configure_fencer(&site.config("mode: enforce"));
