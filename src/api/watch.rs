@@ -3,7 +3,7 @@
 //! kube's watcher hides bookmarks and reconnections, so it cannot tell a quiet collection from a dead
 //! connection. This one reports every sign of life.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::{AsyncBufReadExt, StreamExt};
 use serde::Deserialize;
@@ -19,6 +19,7 @@ const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
 const TIME_TO_START: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LAST_RETRY: Duration = Duration::from_secs(5);
+const REMIND_AFTER: Duration = Duration::from_secs(300);
 
 pub enum Update<V> {
     Listed(Table<V>),
@@ -56,15 +57,17 @@ pub async fn follow<V>(
 ) {
     let mut watch = Watch { api, query, convert, report, version: None };
     let mut pause = FIRST_RETRY;
+    let mut warned: Option<Instant> = None;
     loop {
         let result = match watch.version.clone() {
             Some(version) => watch.watch(&version).await,
             None => watch.list().await,
         };
         match result {
-            Ok(()) => pause = FIRST_RETRY,
+            Ok(()) => (pause, warned) = (FIRST_RETRY, None),
             Err(error) => {
-                if !error.has_code(410) {
+                if !error.has_code(410) && warned.is_none_or(|at| at.elapsed() > REMIND_AFTER) {
+                    warned = Some(Instant::now());
                     tracing::warn!(resource = watch.query.resource.plural(), %error, "the watch failed; retrying");
                 }
                 if !matches!(error, Error::Unreachable { .. }) {

@@ -8,9 +8,12 @@ use outlive_connect::Target;
 
 use crate::api::Api;
 use crate::api::fence::Store;
+use crate::model::ObjectKind;
 use crate::recover::fence::overview::Overview;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+const HOME: &str = "outlive-system";
 
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -26,7 +29,7 @@ pub struct Connection {
         long = "outlive-namespace",
         value_name = "NAME",
         env = "OUTLIVE_NAMESPACE",
-        default_value = "outlive-system"
+        default_value = HOME
     )]
     pub home: String,
 }
@@ -57,6 +60,17 @@ impl FencerHome {
 }
 
 impl Connection {
+    /// A mistyped home has no policies, so the built-in values would apply. The usual one may be absent.
+    pub async fn check_home(&self, api: &Api) -> Result<()> {
+        let found = api.get::<serde_json::Value>(&ObjectKind::Namespace.object_path("", &self.home)).await;
+        anyhow::ensure!(
+            self.home == HOME || !matches!(found, Ok(None)),
+            "there is no namespace {}, which --outlive-namespace names",
+            crate::text::quoted(&self.home)
+        );
+        Ok(())
+    }
+
     pub async fn open(&self) -> Result<Api> {
         self.open_at(None)
     }

@@ -23,7 +23,7 @@ pub struct Args {
     /// Where /healthz, /readyz and /metrics listen [default: nowhere]
     #[arg(long, value_name = "ADDR")]
     probe_listen: Option<SocketAddr>,
-    /// Where the page listens. It asks for no login [default: nowhere]
+    /// Where the page listens, such as 127.0.0.1:8090. It asks for no login [default: nowhere]
     #[arg(long, value_name = "ADDR")]
     page_listen: Option<SocketAddr>,
     /// How often to look, if something has changed
@@ -67,7 +67,9 @@ impl Args {
             timers: Box::new(move |version| timers.over(version)),
         };
         runtime::run(&self.log.options(), async {
-            monitor::run(self.connection.open().await?, options).await
+            let api = self.connection.open().await?;
+            self.connection.check_home(&api).await?;
+            monitor::run(api, options).await
         })?;
         Ok(Status::Clean)
     }

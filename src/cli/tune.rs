@@ -51,6 +51,7 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> Result<Status> {
         let api = self.connection.open().await?;
+        self.connection.check_home(&api).await?;
         let namespace = self.scope.or(api.default_namespace());
         let cluster = api::cluster::read_into(&api, Cluster::with_templates()).await?;
         let mut survey = Survey::new(&api, "");
@@ -68,6 +69,7 @@ impl Args {
             pods: apply_all(&tuner, namespace).await,
             aim,
             dry_run: self.dry_run,
+            complaints: judge.unknown_policies(namespace),
             monitor_tunes: monitor_tunes(&api, &self.connection.home).await,
         };
         print(if self.format == Plain::Json { run.json() } else { run.text() })?;

@@ -17,7 +17,7 @@ use crate::model::ObjectKind;
 use crate::model::cluster::Cluster;
 use crate::model::object::node::Node;
 use crate::oversee::history::History;
-use crate::predict::{self, Forecast, Index, Releases, Timers, assumptions, ongoing};
+use crate::predict::{self, Forecast, Index, Outcome, Releases, Timers, assumptions, ongoing};
 use crate::recover::fence::overview::Overview;
 use crate::report::fence;
 use crate::report::forecast::{drain, json, ranking, regressions};
@@ -135,19 +135,29 @@ impl Args {
             forecast.assumptions.push("of each kind that it has, the dump holds every object".into());
         }
         let names: Vec<_> = victims.iter().map(|&node| cluster.nodes[node].name()).collect();
-        let worse = baseline.map(|baseline| baseline.narrow(&mut forecast));
-        self.printing.finish(&forecast, |colour| match (self.format, worse, &names[..]) {
+        let worse = baseline.as_ref().map(|baseline| baseline.narrow(&mut forecast));
+        let unscheduled =
+            baseline.map(|baseline| baseline.unscheduled(&index, namespace)).unwrap_or_default();
+        forecast
+            .warnings
+            .extend(unscheduled.iter().map(|name| format!("{name} is down: no node can take its Pods")));
+        let is_any_down = !unscheduled.is_empty();
+        let status = self.printing.finish(&forecast, |colour| match (self.format, worse, &names[..]) {
             (Form::Json, ..) => json(&forecast, None),
             (Form::Html, ..) => {
                 let now = Timestamp::now();
                 let outage = ongoing::why(&index, timers, now, namespace);
-                Page { together: names.len() > 1, ..Page::new(&forecast, &outage, &history, now) }.html()
+                let only = format!("only namespace {namespace} is shown; a node's loss may cost others more");
+                let notices = if namespace.is_empty() { Vec::new() } else { vec![only] };
+                Page { together: names.len() > 1, notices, ..Page::new(&forecast, &outage, &history, now) }
+                    .html()
             }
-            (_, Some(worse), _) => regressions(&forecast, &worse, colour),
+            (_, Some(worse), _) => regressions(&forecast, &worse, is_any_down, colour),
             (.., []) => ranking(&forecast),
             (.., [name]) => self.printing.story(&forecast, &format!("If {name} dies"), colour),
             _ => self.printing.story(&forecast, &format!("If {} die", names.join(", ")), colour),
-        })
+        })?;
+        Ok(if is_any_down { status.max(self.printing.status_of(Outcome::Stranded)) } else { status })
     }
 
     fn drain(

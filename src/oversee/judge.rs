@@ -31,6 +31,19 @@ impl<'a> Judge<'a> {
         self.policies.is_in_doubt(self.policy_name(namespace))
     }
 
+    /// For each namespace at `enforce` that names a policy which does not exist. `only` narrows them, or is empty.
+    pub fn unknown_policies(&self, only: &str) -> Vec<String> {
+        let names = self.cluster.facts().namespaces.within("").map(|(name, _)| name);
+        let mut complaints: Vec<_> = names
+            .filter(|name| (only.is_empty() || *name == only) && self.enforces(name))
+            .filter_map(|name| {
+                Some(format!("namespace {name}: {}", self.policies.unknown(self.policy_name(name))?))
+            })
+            .collect();
+        complaints.sort();
+        complaints
+    }
+
     pub fn engine(&self, namespace: &str) -> Engine<'_> {
         let policy = self.policies.get(self.policy_name(namespace));
         Engine { policy, facts: self.cluster.facts(), fresh: &self.no_claims, user: None, now: self.now }

@@ -2,12 +2,14 @@
 //!
 //! Pods move between nodes from one day to the next, so a workload is held against its worst row on any node.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::Deserialize;
 
 use super::fate::Outcome;
 use super::forecast::{Forecast, Row};
+use super::index::Index;
+use super::name::Name;
 use super::reach::Gap;
 
 /// So many seconds later is noise.
@@ -140,6 +142,19 @@ impl Baseline {
         forecast.doubtful_volumes = 0;
         forecast.count_again();
         found
+    }
+
+    /// Workloads that it has a row for, whose Pods all wait for a node now. No node's loss gives those a row.
+    pub fn unscheduled(&self, index: &Index, namespace: &str) -> BTreeSet<Name> {
+        let worst = self.worst();
+        let is_placed = |&pod: &usize| !index.pod(pod).node().is_empty() && !index.pod(pod).is_terminating();
+        let waiting = index.cluster.all_pods().enumerate().filter(|(_, pod)| pod.unschedulable);
+        waiting
+            .filter(|&(id, _)| !index.siblings(id).iter().any(is_placed))
+            .map(|(id, _)| index.name_of(id))
+            .filter(|name| namespace.is_empty() || name.namespace == namespace)
+            .filter(|name| worst.contains_key(&["", &name.kind, &name.namespace, &name.name]))
+            .collect()
     }
 
     fn worst(&self) -> HashMap<Key<'_>, Standing> {

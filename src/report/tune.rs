@@ -9,7 +9,7 @@ use crate::model::failover::Taint;
 use crate::oversee::Judge;
 use crate::oversee::tune::{Aim, Decision, Why};
 use crate::predict::{Index, Name};
-use crate::prevent::tuning::describe;
+use crate::prevent::tuning::{Whose, describe};
 use crate::text::{count, few, to_safe_json};
 
 /// The webhook never sees its Pods.
@@ -20,6 +20,8 @@ pub struct Run {
     pub aim: Aim,
     pub dry_run: bool,
     pub monitor_tunes: bool,
+    /// Of policies that a namespace names, and that do not exist.
+    pub complaints: Vec<String>,
 }
 
 pub struct Done {
@@ -56,6 +58,13 @@ struct PodOutput<'a> {
 impl Done {
     pub fn new(index: &Index, pod: usize, judge: &Judge, result: Result<Decision, String>) -> Done {
         let workload = index.name_of(pod);
+        let result = match result {
+            // All that went was a mark which no longer holds.
+            Ok(Decision::Mark(edit)) if edit.whose == [Whose::Authors; 2] => {
+                Ok(Decision::Leave(Why::Authors))
+            }
+            other => other,
+        };
         Done {
             pod: index.pod(pod).name().into(),
             is_enforced: judge.enforces(&workload.namespace),
@@ -130,7 +139,7 @@ impl Run {
                     &format!("{workload}, {}: {detail}", count(pods, "Pod")),
                 );
             }
-            tallies.push((self.with(outcome).count(), word));
+            tallies.push((self.with(outcome).count(), if outcome == "left" { "left alone" } else { word }));
         }
         tallies.push((self.with("already-tuned").count(), "tuned already"));
         let tallies: Vec<_> = tallies
@@ -158,7 +167,7 @@ impl Run {
     }
 
     fn warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::new();
+        let mut warnings = self.complaints.clone();
         let mut tuned = self.with("tuned").chain(self.with("already-tuned"));
         if let Some(done) =
             tuned.find(|done| done.workload.namespace == KUBE_SYSTEM).filter(|_| !self.monitor_tunes)

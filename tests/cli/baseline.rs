@@ -29,8 +29,9 @@ fn old_debts_pass_wherever_their_pods_have_moved_and_a_new_one_fails() {
     let bare =
         "---\n{apiVersion: v1, kind: Pod, metadata: {name: new, namespace: shop}, spec: {nodeName: k3s-3}}";
     let worse = against(&baseline, &format!("{SITE}{bare}"), &["-o", "json"]);
-    assert_eq!((worse.status, worse.json()["workloads"].as_array().unwrap().len()), (Some(1), 1), "{worse}");
-    assert_eq!(worse.json()["services"].to_string(), "[]");
+    let rows: serde_json::Value = serde_json::from_str(&worse.stdout).unwrap();
+    assert_eq!((worse.status, rows["workloads"].as_array().unwrap().len()), (Some(1), 1), "{worse}");
+    assert_eq!(rows["services"].to_string(), "[]");
 }
 
 #[test]
@@ -57,4 +58,18 @@ fn a_report_with_the_first_releases_fields_is_a_baseline_and_another_file_is_not
             "{refused}"
         );
     }
+}
+
+#[test]
+fn a_workload_that_no_node_takes_any_more_has_no_row_and_is_worse() {
+    let site = |place: &str| {
+        format!("{SITE}---\n{{apiVersion: v1, kind: Pod, metadata: {{name: new, namespace: shop}}, {place}}}")
+    };
+    let baseline = report(&site("spec: {nodeName: k3s-3}"));
+    let waiting = site(
+        "spec: {}, status: {conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable}]}",
+    );
+    let down = against(&baseline, &waiting, &[]);
+    assert!(down.status == Some(1) && down.stdout.contains("Pod shop/new is down"), "{down}");
+    against(&report(&waiting), &waiting, &[]).ok();
 }

@@ -108,6 +108,12 @@ fn running_pods_get_the_webhooks_seconds_follow_the_policy_and_get_the_default_b
     tune(lab, "-A");
     assert_eq!(now(["web", "new", "dns", "authored"]), [[45, 40], [45, 40], [45, 40], [30, 300]]);
 
+    assert!(outlive("tune -A --outlive-namespace typo").stderr.contains("there is no namespace \"typo\""));
+    let name = pod_of(lab, "new")["metadata"]["name"].take();
+    let by_hand = json!({"spec": {"tolerations": [toleration(NOT_READY, 99), toleration(UNREACHABLE, 99)]}});
+    lab.kubectl(&format!("patch pod -n shop {} --type merge -p '{by_hand}'", name.as_str().unwrap())).ok();
+    assert!(tune(lab, "-n shop").contains(&"new left authors-seconds".into()));
+
     assert!(words(&outlive("tune -n shop --undo").ok().stdout).contains("would tune these again"));
     assert_eq!(now(["web", "db", "dns", "authored"]), [[300; 2], [300; 2], [45, 40], [30, 300]]);
     assert_eq!(pod_of(lab, "web")["metadata"]["annotations"][TUNED], Value::Null);

@@ -39,6 +39,7 @@ pub struct Options {
 }
 
 pub async fn run(api: Api, options: Options) -> Result<()> {
+    tracing::info!(tunes = options.tunes, notifies = options.hook.is_some(), "reading the cluster");
     let mirror = Mirror::start(&api, &options.home);
     let board = Arc::new(Board::new(mirror.clone(), options.interval));
     let mut exporter = Exporter::default();

@@ -70,6 +70,8 @@ impl Hook {
         let url =
             url.trim().parse::<Uri>().ok().filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
         let url = url.context("--notify takes a URL that starts with https:// or http://")?;
+        let ends_in_its_host = url.authority().is_some_and(|all| all.as_str().ends_with(all.host()));
+        ensure!(ends_in_its_host || url.port().is_some(), "the port in --notify is no number up to 65535");
         let login = url.authority().and_then(|authority| authority.as_str().rsplit_once('@'));
         let login =
             login.map(|(login, _)| BASE64_STANDARD.encode(percent_decode_str(login).collect::<Vec<_>>()));
@@ -172,7 +174,9 @@ mod tests {
 
     #[test]
     fn a_bad_url_is_refused_without_being_repeated() {
-        let error = Hook::new("ntfy.example/secret", None, None).err().unwrap();
-        assert!(!format!("{error:#}").contains("secret"));
+        for url in ["ntfy.example/secret", "http://u:secret@ntfy.example:99999/x"] {
+            let error = Hook::new(url, None, None).err().unwrap();
+            assert!(!format!("{error:#}").contains("secret"));
+        }
     }
 }

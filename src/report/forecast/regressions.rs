@@ -5,7 +5,7 @@ use crate::predict::Forecast;
 use crate::predict::baseline::{Regression, Standing};
 use crate::text::count;
 
-pub fn regressions(forecast: &Forecast, worse: &[Regression], colour: bool) -> String {
+pub fn regressions(forecast: &Forecast, worse: &[Regression], is_any_down: bool, colour: bool) -> String {
     let mut out = String::new();
     for Regression { title, node, now, before } in worse {
         let before = before.map_or("not affected".into(), describe);
@@ -21,6 +21,7 @@ pub fn regressions(forecast: &Forecast, worse: &[Regression], colour: bool) -> S
             count(worse.len(), "row"),
             first.node
         ),
+        None if is_any_down => "What is down is worse than in the baseline. No other row is.".into(),
         None => "Nothing is worse than in the baseline. Its old debts remain.".into(),
     };
     out + &remarks(forecast) + &paragraph("", &tally)

@@ -125,7 +125,7 @@ fn gains(rows: &[&Row]) -> Vec<Gain> {
             Some(remedy) => remedy.to_string(),
             None if root.fate.causes.iter().any(is_untuned) => {
                 format!(
-                    "label the namespace outlive.dev/mode=enforce, and run: outlive tune -n {}",
+                    "shorten its wait, or see why not: with its namespace at enforce, run outlive tune -n {}",
                     root.namespace
                 )
             }
