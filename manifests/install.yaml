@@ -83,6 +83,79 @@ rules:
     resourceNames: [outlive]
     verbs: [get, patch]
 ---
+# Source: outlive/templates/roles.yaml
+# For people. Nobody is bound to it: see docs/node-down.md.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: outlive-reader
+  labels:
+    app.kubernetes.io/name: outlive
+    app.kubernetes.io/component: roles
+rules:
+  - apiGroups: [""]
+    resources: [namespaces, nodes, pods, replicationcontrollers, resourcequotas, services, persistentvolumes, persistentvolumeclaims]
+    verbs: [get, list]
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [get, list]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list]}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [get, list]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattachments, storageclasses, csidrivers], verbs: [get, list]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [get, list]}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [get, list]
+  - {apiGroups: [longhorn.io], resources: [replicas, settings], verbs: [get, list]}
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get, list]}
+  - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: [get, list]}
+  # What the fencer reports. Its namespace may not exist, so no Role can be made there.
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-fence-state, outlive-fence-replicas], verbs: [get]}
+  - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [list]}
+  # The policies, and the record of outages.
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list]}
+  # The dry run of outlive status.
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-probe], verbs: [create, patch]}
+---
+# Source: outlive/templates/roles.yaml
+# For people. Nobody is bound to it: see docs/node-down.md.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: outlive-on-call
+  labels:
+    app.kubernetes.io/name: outlive
+    app.kubernetes.io/component: roles
+rules:
+  - apiGroups: [""]
+    resources: [namespaces, nodes, pods, replicationcontrollers, resourcequotas, services, persistentvolumes, persistentvolumeclaims]
+    verbs: [get, list]
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [get, list]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list]}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [get, list]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattachments, storageclasses, csidrivers], verbs: [get, list]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [get, list]}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [get, list]
+  - {apiGroups: [longhorn.io], resources: [replicas, settings], verbs: [get, list]}
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get, list]}
+  - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: [get, list]}
+  # What the fencer reports. Its namespace may not exist, so no Role can be made there.
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-fence-state, outlive-fence-replicas], verbs: [get]}
+  - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [list]}
+  # The policies, and the record of outages.
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list]}
+  # The dry run of outlive status.
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-probe], verbs: [create, patch]}
+  # To release a node, to end a controller's back-off, and to tune.
+  - {apiGroups: [""], resources: [nodes, pods], verbs: [patch]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [patch]}
+---
 # Source: outlive/templates/server-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -114,6 +187,8 @@ rules:
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
   - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: [list]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list]}
+  # Where Longhorn frees a dead node's Pods, the warnings that it cures become notes.
+  - {apiGroups: [longhorn.io], resources: [settings], resourceNames: [node-down-pod-deletion-policy], verbs: [list]}
   # The fencer's reports, where it is installed. The warnings that it cures become notes.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-fence-replicas], verbs: [get]}
   - apiGroups: [""]

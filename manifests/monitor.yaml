@@ -61,7 +61,7 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [list, watch]
-  - {apiGroups: [longhorn.io], resources: [replicas], verbs: [list, watch]}
+  - {apiGroups: [longhorn.io], resources: [replicas, settings], verbs: [list, watch]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list, watch]}
   - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: [list, watch]}
   # What the fencer reports. Its namespace may not exist, so no Role can be made there.

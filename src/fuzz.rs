@@ -245,7 +245,7 @@ proptest! {
         let is_tag_with_comma = |word: &str| word.split_once('!').is_some_and(|(_, tag)| tag.contains(','));
         let known = manifests.files[0].source.text.split_whitespace().any(is_tag_with_comma);
         prop_assert!(known || manifests.broken.iter().all(|broken| broken.cause != yaml::PARSER_PANICKED), "{:?}", manifests.broken);
-        let text = Report::of_files(&manifests, &policy, Timestamp::MIN, false).render(Format::Text, false);
+        let text = Report::of_files(&manifests, &policy, Timestamp::MIN, false).render(Format::Text, crate::report::Style { colour: false, lists_notes: true, lists_exempted: true });
         prop_assert!(!text.contains(|c: char| c.is_control() && c != '\n'));
         fix::Fixer::new(&manifests, &policy, Timestamp::MIN, true).fix(&manifests.files[0]);
     }

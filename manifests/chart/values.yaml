@@ -1,5 +1,5 @@
 image:
-  # No image is published: point this at the one you built.
+  # Point this at an image that you built. A release sets it to its own.
   repository: outlive
   # Empty means the chart's appVersion.
   tag: ""

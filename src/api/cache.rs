@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::watch::{self, Convert, Update};
 use super::{Api, Query, fence};
 use crate::model::ObjectKind;
-use crate::model::facts::{AutoscalerObject, Autoscalers, Table};
+use crate::model::facts::{AutoscalerObject, Autoscalers, PodDeletion, Setting, Table};
 use crate::model::failover::Taint;
 use crate::model::object::meta::{MODE_LABEL, MetaOnly};
 use crate::model::object::storage;
@@ -18,7 +18,7 @@ use crate::prevent::admission::{Cached, ConfigMap, NodeState, OptIn};
 use crate::prevent::policy::{self, Policies};
 use crate::prevent::rewrite::stored::REWRITER;
 
-const FENCER_POLL: Duration = Duration::from_secs(15);
+const POLL: Duration = Duration::from_secs(15);
 const SYNC_POLL: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
@@ -89,7 +89,30 @@ impl Cache {
                 let is_fenced = fence::covers_every_node(&api, &namespace).await;
                 cache.state.write().unwrap_or_else(PoisonError::into_inner).facts.every_node_is_fenced =
                     is_fenced;
-                tokio::time::sleep(FENCER_POLL).await;
+                tokio::time::sleep(POLL).await;
+            }
+        });
+    }
+
+    /// Most clusters lack the kind, so it is asked for only where a class is Longhorn's. In doubt it deletes nothing.
+    pub fn follow_longhorn(self: &Arc<Self>, api: Api) {
+        let cache = self.clone();
+        let query =
+            Query::all(ObjectKind::Setting).fields(&format!("metadata.name={}", PodDeletion::SETTING));
+        tokio::spawn(async move {
+            cache.first_sync().await;
+            loop {
+                let mut deletion = None;
+                if cache.read().facts.has_longhorn() {
+                    let keep = |json: &str| {
+                        serde_json::from_str(json)
+                            .map(|setting: Setting| deletion = PodDeletion::of(&setting))
+                    };
+                    let _ = api.list(&query, keep).await;
+                }
+                cache.state.write().unwrap_or_else(PoisonError::into_inner).facts.longhorn_deletion =
+                    deletion.unwrap_or_default();
+                tokio::time::sleep(POLL).await;
             }
         });
     }

@@ -167,6 +167,14 @@ impl Api {
         self.create_with(&PostParams { dry_run: true, field_manager: None }, collection, object).await
     }
 
+    /// Unlike a creation, it carries its name in its path, so that a role can allow that one name alone.
+    pub async fn dry_run_apply(&self, path: &ObjectPath, object: &Value) -> Result<(), Error> {
+        let params = PatchParams::apply("outlive").dry_run();
+        self.send(Request::new(&path.collection).patch(&path.name, &params, &Patch::Apply(object))?)
+            .await
+            .map(drop)
+    }
+
     async fn create_with(
         &self,
         params: &PostParams,

@@ -10,7 +10,8 @@ use super::{Api, Error, Query};
 use crate::model::ObjectKind;
 use crate::model::cluster::Pod;
 use crate::model::object::meta::{MODE_LABEL, MetaOnly};
-use crate::prevent::health::{Observed, Phase, ProbeResult, Read, Registration, Replicas, Waiting};
+use crate::prevent::admission::probe;
+use crate::prevent::health::{Observed, Phase, Probe, ProbeResult, Read, Registration, Replicas, Waiting};
 use crate::prevent::rewrite::mark;
 use crate::prevent::rewrite::stored::REWRITER;
 
@@ -31,18 +32,35 @@ pub async fn observe(api: &Api, home: &str, only: &str, now: Timestamp) -> Resul
         probe: None,
     };
     for probe in observed.probes() {
-        let result = match api.dry_run_create(&probe.kind.path(&probe.namespace), &probe.object()).await {
-            Ok(_) => ProbeResult::Admitted,
-            Err(Error::Refused { message, .. }) => ProbeResult::of_refusal(message),
-            Err(error) => ProbeResult::Blocked(error.to_string()),
-        };
+        let result = result_of(
+            api.dry_run_create(&probe.kind.path(&probe.namespace), &probe.object()).await.map(drop),
+        );
         let was_blocked = matches!(result, ProbeResult::Blocked(_));
         observed.probe = Some((probe, result));
         if !was_blocked {
             break;
         }
     }
+    // The right to create a Pod is the right to run anything, so the chart's reader has none.
+    if matches!(&observed.probe, Some((_, ProbeResult::Blocked(cause))) if cause.contains("cannot create resource"))
+    {
+        let probe = Probe { kind: ObjectKind::ConfigMap, namespace: home.into() };
+        let sent =
+            api.dry_run_apply(&probe.kind.object_path(home, probe::NAME), &probe::named_config_map()).await;
+        let result = result_of(sent);
+        if !matches!(result, ProbeResult::Blocked(_)) {
+            observed.probe = Some((probe, result));
+        }
+    }
     Ok(observed)
+}
+
+fn result_of(sent: Result<(), Error>) -> ProbeResult {
+    match sent {
+        Ok(()) => ProbeResult::Admitted,
+        Err(Error::Refused { message, .. }) => ProbeResult::of_refusal(message),
+        Err(error) => ProbeResult::Blocked(error.to_string()),
+    }
 }
 
 fn as_read<T>(result: Result<Option<T>, Error>) -> Read<T> {

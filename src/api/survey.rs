@@ -70,7 +70,8 @@ impl<'a> Survey<'a> {
         // `namespaces` reads those, and gets by with fewer rights.
         for kind in kinds.concat().into_iter().filter(|&kind| kind != ObjectKind::Namespace) {
             // Longhorn keeps its objects in a namespace of its own.
-            let namespace = if kind == ObjectKind::Replica { "" } else { self.namespace };
+            let namespace =
+                if matches!(kind, ObjectKind::Replica | ObjectKind::Setting) { "" } else { self.namespace };
             self.query(&Query::within(kind, namespace), |json| inventory.add_json(kind, json).map(drop))
                 .await?;
         }

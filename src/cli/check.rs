@@ -1,6 +1,7 @@
 //! `outlive check`
 
 use std::mem::ManuallyDrop;
+use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -14,11 +15,18 @@ use crate::report::Report;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   outlive check deploy/
+  outlive check --render .
   helm template shop ./chart | outlive check -
   outlive check --policy policies/strict.yaml --format sarif . > outlive.sarif")]
 pub struct Args {
     #[command(flatten)]
     inputs: Inputs,
+    /// Run helm and kustomize on local charts and top-level overlays, and check their output
+    #[arg(long)]
+    render: bool,
+    /// How long each of them may take
+    #[arg(long, value_name = "SECONDS", default_value = "60", requires = "render")]
+    render_timeout: u64,
     #[command(flatten)]
     policy: PolicyFiles,
     #[command(flatten)]
@@ -30,7 +38,9 @@ impl Args {
         let now = Timestamp::now();
         let policy = self.policy.load(now)?.unwrap_or_default();
         // The process ends next, which frees these quicker than dropping them would.
-        let (manifests, _) = &*ManuallyDrop::new(self.inputs.load()?);
+        let (manifests, _) = &*ManuallyDrop::new(
+            self.inputs.load(self.render.then_some(Duration::from_secs(self.render_timeout)))?,
+        );
         let report = ManuallyDrop::new(Report::of_files(manifests, &policy, now, self.reporting.no_notes));
         self.reporting.finish(&report)
     }

@@ -40,7 +40,7 @@ impl Args {
     pub fn run(self) -> Result<Status> {
         let now = Timestamp::now();
         let policy = self.policy.load(now)?.unwrap_or_default();
-        let (manifests, paths) = self.inputs.load()?;
+        let (manifests, paths) = self.inputs.load(None)?;
         for notice in &manifests.notices {
             tell(format_args!("notice: {}", printable(notice)));
         }

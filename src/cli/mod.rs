@@ -19,10 +19,11 @@ mod tune;
 mod what_if;
 mod why;
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use rayon::ThreadPoolBuilder;
 
 use crate::text::printable;
@@ -106,11 +107,19 @@ impl Scope {
 
 pub fn main() -> ExitCode {
     crate::yaml::silence_parser_panics();
-    let status = run(Cli::parse().command).unwrap_or_else(|error| {
+    let status = run(parse().command).unwrap_or_else(|error| {
         output::tell(format_args!("error: {}", printable(&format!("{error:#}"))));
         Status::Failed
     });
     ExitCode::from(status as u8)
+}
+
+/// kubectl runs a program named `kubectl-outlive` as its plugin.
+fn parse() -> Cli {
+    let is_a_plugin =
+        std::env::args_os().next().is_some_and(|path| Path::new(&path).ends_with("kubectl-outlive"));
+    let command = if is_a_plugin { Cli::command().bin_name("kubectl outlive") } else { Cli::command() };
+    Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
 }
 
 fn run(command: Command) -> Result<Status> {

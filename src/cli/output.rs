@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::Status;
 use crate::prevent::finding::Level;
 use crate::prevent::manifest::Broken;
-use crate::report::{Format, Report, render_broken};
+use crate::report::{Format, Report, Style, render_broken};
 
 pub fn has_colour(stream: &impl IsTerminal) -> bool {
     stream.is_terminal()
@@ -71,14 +71,26 @@ pub struct Reporting {
     /// Exit with 1 on a finding at or above this level
     #[arg(long, value_enum, value_name = "LEVEL", default_value = "warn")]
     fail_on: Threshold,
-    /// Count the notes, but do not list them
+    /// List each note in text, and not one line for each rule
+    #[arg(long, conflicts_with = "no_notes")]
+    notes: bool,
+    /// Only count the notes, in any format
     #[arg(long)]
     pub no_notes: bool,
+    /// List what is exempted, with reason and expiry
+    #[arg(long)]
+    exempted: bool,
 }
 
 impl Reporting {
     pub fn finish(&self, report: &Report) -> Result<Status> {
-        print(report.render(self.format, has_colour(&std::io::stdout())))?;
+        let style = Style {
+            colour: has_colour(&std::io::stdout()),
+            // What fails the run is shown in full.
+            lists_notes: self.notes || self.fail_on == Threshold::Note,
+            lists_exempted: self.exempted,
+        };
+        print(report.render(self.format, style))?;
         if self.format != Format::Text && self.format != Format::Github {
             report.broken.iter().for_each(tell_broken);
         }

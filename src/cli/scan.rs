@@ -80,7 +80,7 @@ impl Args {
         let mut untuned = UntunedPods::default();
         let mut read_any = false;
         let mut converted = Converted::default();
-        for kind in ObjectKind::WORKLOADS {
+        for kind in ObjectKind::WORKLOADS.into_iter().chain([ObjectKind::Cluster]) {
             let each = |workload: Workload| {
                 let first_row = report.rows.len();
                 report.add(engine(&workload), &workload, |_| None);
@@ -112,6 +112,10 @@ impl Args {
         report.notices.extend(
             policies.broken().map(|(name, problem)| format!("policy \"{name}\" is invalid: {problem}")),
         );
+        match &given {
+            Some(policy) => report.warn_of_expiries([policy], now),
+            None => report.warn_of_expiries(policies.names().map(|name| &**policies.get(Some(name))), now),
+        }
         report.scope = if namespace.is_empty() {
             "the cluster".into()
         } else {

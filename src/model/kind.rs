@@ -51,6 +51,9 @@ kinds! {
     MutatingWebhookConfiguration: "admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations", Cluster;
     ValidatingWebhookConfiguration: "admissionregistration.k8s.io/v1", "validatingwebhookconfigurations", Cluster;
     Replica: "longhorn.io/v1beta2", "replicas", Namespace;
+    Setting: "longhorn.io/v1beta2", "settings", Namespace;
+    ScaledObject: "keda.sh/v1alpha1", "scaledobjects", Namespace;
+    Cluster: "postgresql.cnpg.io/v1", "clusters", Namespace;
 }
 
 struct Entry {
@@ -87,13 +90,14 @@ impl ObjectKind {
         [Self::PersistentVolumeClaim, Self::PersistentVolume, Self::StorageClass, Self::CSIDriver];
 
     /// Those that say what a workload needs of others, and others of it. The webhook watches none for that.
-    pub const SURROUNDINGS: [ObjectKind; 6] = [
+    pub const SURROUNDINGS: [ObjectKind; 7] = [
         Self::Namespace,
         Self::Service,
         Self::PodDisruptionBudget,
         Self::MutatingWebhookConfiguration,
         Self::ValidatingWebhookConfiguration,
         Self::Replica,
+        Self::Setting,
     ];
 
     pub fn of(group: &str, name: &str) -> Option<ObjectKind> {
@@ -134,9 +138,14 @@ impl ObjectKind {
         self.entry().plural
     }
 
-    /// As `kubectl get` takes it. Longhorn's plural alone would be read as something else.
+    /// As `kubectl get` takes it. Some plurals alone would be read as something else.
     pub fn resource(self) -> &'static str {
-        if self == Self::Replica { "replicas.longhorn.io" } else { self.plural() }
+        match self {
+            Self::Replica => "replicas.longhorn.io",
+            Self::Setting => "settings.longhorn.io",
+            Self::Cluster => "clusters.postgresql.cnpg.io",
+            _ => self.plural(),
+        }
     }
 
     pub fn is_namespaced(self) -> bool {

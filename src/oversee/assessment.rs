@@ -48,8 +48,11 @@ impl Assessment {
         plan.retain(|(_, decision)| decision.edit().is_some());
         let mut findings = BTreeMap::new();
         for workload in cluster.sources().chain(cluster.all_pods().map(|pod| &pod.view)) {
-            for judged in
-                judge.engine(&workload.meta.namespace).judge(workload).iter().filter(|each| !each.exempt)
+            for judged in judge
+                .engine(&workload.meta.namespace)
+                .judge_for_a_report(workload)
+                .iter()
+                .filter(|each| !each.exempt)
             {
                 *findings.entry((judged.rule.id, judged.level)).or_default() += 1;
             }

@@ -165,6 +165,9 @@ pub enum Cause {
         image: String,
     },
     NamespacesUnread,
+    FreedByLonghorn {
+        grace: i64,
+    },
     /// `need` is such as `webhook pods.example`, and `state` what has become of it.
     Waits {
         code: &'static str,
@@ -241,6 +244,7 @@ impl Cause {
             Self::FewCopies { .. } => "few-copies",
             Self::NeverPulled { .. } => "never-pulled",
             Self::NamespacesUnread => "namespaces-unread",
+            Self::FreedByLonghorn { .. } => "freed-by-longhorn",
             Self::Waits { code, .. } => code,
             Self::Circle { .. } => "circle",
         }
@@ -451,6 +455,10 @@ impl fmt::Display for Cause {
             Self::NamespacesUnread => {
                 write!(out, "a required affinity selects namespaces, whose labels were not read")
             }
+            Self::FreedByLonghorn { grace } => write!(
+                out,
+                "Longhorn deletes the Pod by force after its grace period of {grace} s, which ends that wait"
+            ),
             Self::Waits { need, state, .. } => write!(out, "it waits for {need}, {state}"),
             Self::Circle { path } => write!(out, "it waits in a circle: {path}"),
         }

@@ -14,7 +14,7 @@ use super::scheduler::{NoRoom, hangs_on_unread_namespaces};
 use crate::model::ObjectKind;
 use crate::model::cluster::{Controller, Full, Pod, Quota};
 use crate::model::failover::{
-    FORCED_DETACH, Obstacles, Pin, PinnedBy, VolumeWait, deployment, job, statefulset,
+    FORCED_DETACH, Obstacles, Pin, PinnedBy, VolumeWait, deployment, job, longhorn, statefulset,
 };
 use crate::model::workload::Job;
 
@@ -105,6 +105,9 @@ impl<'a> Judge<'a> {
             self.wait_for_quota(pod, replacement)?;
             replacement.fate.made_at = replacement.due;
             wait_for_volumes(&obstacles, replacement);
+            if longhorn::frees(self.index.cluster.facts(), &pod.view, &obstacles) {
+                free_by_longhorn(pod, replacement);
+            }
         }
         // An unfenced volume is safe behind a release, which comes only once the machine is off.
         let may_overlap = !matches!(replacement.fate.causes.first(), Some(Cause::EvictedByRelease { .. }))
@@ -302,6 +305,24 @@ fn wait_for_statefulset(pod: &Pod, replacement: &mut Replacement) {
         }
         statefulset::Response::ReplacesUnconfirmed => replacement.fate.because(Cause::ReplacedUnconfirmed),
     }
+}
+
+/// A release that evicts the Pod has ended its wait already.
+fn free_by_longhorn(pod: &Pod, replacement: &mut Replacement) {
+    const MARGIN: i64 = 10;
+    let fate = &mut replacement.fate;
+    let ends_otherwise =
+        |cause: &Cause| matches!(cause, Cause::QuotaCountsObjects { .. } | Cause::EvictedByRelease { .. });
+    let waits = replacement.due.is_none() || replacement.attach.is_none();
+    let Some(evicted_at) = fate.evicted_at.filter(|_| waits && !fate.causes.iter().any(ends_otherwise))
+    else {
+        return;
+    };
+    let grace = pod.spec().termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_PERIOD);
+    fate.because(Cause::FreedByLonghorn { grace });
+    fate.margin_seconds += MARGIN;
+    replacement.due = replacement.due.max(Some(evicted_at.saturating_add(grace).saturating_add(MARGIN)));
+    replacement.attach = Some(0);
 }
 
 fn wait_for_volumes(obstacles: &Obstacles, replacement: &mut Replacement) {

@@ -2,10 +2,11 @@
 
 use jiff::Timestamp;
 
+use crate::model::ObjectKind;
 use crate::model::facts::storage::Claim;
 use crate::model::facts::{DeadPod, Facts, Table};
 use crate::model::failover::Obstacles;
-use crate::model::object::meta::IGNORE_ANNOTATION;
+use crate::model::object::meta::{IGNORE_ANNOTATION, MODE_LABEL};
 use crate::model::workload::Workload;
 use crate::prevent::finding::{Finding, Level};
 use crate::prevent::policy::{Policy, User};
@@ -32,6 +33,12 @@ pub struct Judged {
     pub finding: Finding,
 }
 
+pub struct Excuse<'a> {
+    pub by: &'static str,
+    pub reason: Option<&'a str>,
+    pub until: Option<Timestamp>,
+}
+
 impl Judged {
     pub fn reaches_the_client(&self) -> bool {
         !self.exempt && self.level >= Level::Warn
@@ -49,7 +56,22 @@ impl Engine<'_> {
             return Vec::new();
         }
         let subject = self.subject(workload);
+        if workload.kind == ObjectKind::Cluster {
+            let findings = rules::database::findings(&subject).into_iter();
+            return findings.filter_map(|(rule, finding)| self.weigh(rule, workload, finding)).collect();
+        }
         rules::ALL.iter().filter_map(|rule| self.apply(rule, &subject)).collect()
+    }
+
+    /// As [`Engine::judge`], for a report: without the note on a wait that the webhook shortens.
+    pub fn judge_for_a_report(&self, workload: &Workload) -> Vec<Judged> {
+        let namespace = &workload.meta.namespace;
+        let mode = self.facts.namespaces.get("", namespace).and_then(|labels| labels.get(MODE_LABEL));
+        let mut found = self.judge(workload);
+        if mode == Some("enforce") && namespace != "kube-system" {
+            found.retain(|each| each.rule != &rules::SLOW_EVICTION || each.level > Level::Note);
+        }
+        found
     }
 
     /// The toleration edits for a new Pod. `source` is the workload behind it, where that is known.
@@ -87,20 +109,40 @@ impl Engine<'_> {
     }
 
     fn apply(&self, rule: &'static Rule, subject: &Subject) -> Option<Judged> {
-        let finding = (rule.check)(subject)?;
+        self.weigh(rule, subject.workload, (rule.check)(subject)?)
+    }
+
+    fn weigh(&self, rule: &'static Rule, workload: &Workload, finding: Finding) -> Option<Judged> {
+        let rests_on_a_variable =
+            workload.unknown_fields.iter().any(|field| field.starts_with(&finding.pointer));
         let level = self.policy.level(rule, &finding, self.facts);
-        if level == Level::Ignore {
+        if level == Level::Ignore || rests_on_a_variable {
             return None;
         }
-        Some(Judged { rule, level, exempt: self.exempts(rule, subject.workload), finding })
+        Some(Judged { rule, level, exempt: self.exempts(rule, workload), finding })
     }
 
     fn exempts(&self, rule: &Rule, workload: &Workload) -> bool {
+        self.excuse(rule, workload).is_some()
+    }
+
+    /// What exempts a workload from a rule. Of several, the one that lasts longest.
+    pub fn excuse<'a>(&'a self, rule: &Rule, workload: &'a Workload) -> Option<Excuse<'a>> {
         let policy = self.policy;
         let pod_rule = rule == &rules::BARE_POD || rule == &rules::ONE_OFF_POD;
-        (policy.builtin_exemptions && pod_rule && is_made_by_a_tool(workload))
-            || (policy.annotation_exemptions && workload.ignored_rules().any(|id| id == rule.id))
-            || policy.exemptions.iter().any(|each| each.covers(rule, workload, self.user, self.now))
+        if policy.builtin_exemptions && pod_rule && is_made_by_a_tool(workload) {
+            return Some(Excuse { by: "built-in", reason: Some("a known tool made it"), until: None });
+        }
+        if policy.annotation_exemptions && workload.ignored_rules().any(|id| id == rule.id) {
+            let reason = [&workload.meta, &workload.template.metadata]
+                .into_iter()
+                .find_map(|meta| meta.annotations.get("outlive.dev/reason"));
+            return Some(Excuse { by: "annotation", reason, until: None });
+        }
+        let covering =
+            policy.exemptions.iter().filter(|each| each.covers(rule, workload, self.user, self.now));
+        let exemption = covering.max_by_key(|each| each.until.unwrap_or(Timestamp::MAX))?;
+        Some(Excuse { by: "policy", reason: exemption.reason.as_deref(), until: exemption.until })
     }
 
     /// Why a workload's ignore annotation does less than its author thinks.

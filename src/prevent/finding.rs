@@ -41,6 +41,8 @@ pub struct Finding {
     pub uncertain: bool,
     /// Releasing the dead node is all that it takes.
     pub cured_by_release: bool,
+    /// The storage system does what a release would.
+    pub cured_by_storage: bool,
     /// The toleration edits that fix it.
     pub fix: Vec<Change>,
 }

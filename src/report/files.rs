@@ -10,7 +10,7 @@ use super::findings::{Report, title};
 use crate::prevent::engine::Engine;
 use crate::prevent::manifest::{File, Manifests, Written};
 use crate::prevent::policy::Policy;
-use crate::text::count;
+use crate::text::{clip, count};
 
 impl Report {
     pub fn of_files(manifests: &Manifests, policy: &Policy, now: Timestamp, hides_notes: bool) -> Report {
@@ -22,7 +22,7 @@ impl Report {
         let parts: Vec<_> = manifests.files.par_iter().fold(empty, add_file).collect();
         let mut report = Report {
             rows: Vec::with_capacity(parts.iter().map(|part| part.rows.len()).sum()),
-            broken: manifests.broken.clone(),
+            broken: manifests.errors(),
             notices: manifests.notices.clone(),
             scope: count(manifests.files.len(), "file"),
             other_objects: manifests.other_objects,
@@ -32,6 +32,28 @@ impl Report {
         for part in parts {
             report.append(part);
         }
+        report.warn_of_expiries([policy], now);
+        report.unchecked.extend(left_by_rendering(manifests));
+        for name in manifests.unread_role_templates() {
+            report.unchecked.push(format!("{name}: it is a template of an Ansible role"));
+        }
+        if !manifests.makers.is_empty() {
+            let kinds: Vec<_> = manifests
+                .makers
+                .iter()
+                .map(|(kind, number)| format!("{number} {}", clip(kind, 63)))
+                .collect();
+            report.unchecked.push(format!(
+                "the workloads of {}, which only the cluster shows; run: outlive scan -A",
+                kinds.join(", ")
+            ));
+        }
+        let can_render = !manifests.is_rendered && manifests.charts + manifests.kustomizations > 0;
+        report.further = if can_render && manifests.makers.is_empty() {
+            Some("outlive check --render .")
+        } else {
+            (!manifests.makers.is_empty() || report.workloads == 0).then_some("outlive scan -A")
+        };
         let orphans = count_orphans(manifests);
         if orphans > 0 {
             let objects = count(orphans, "object");
@@ -60,10 +82,29 @@ impl Report {
                 self.unchecked.push(format!("{} at {name}:{line}: {caution}", title(workload)));
                 continue;
             }
+            for field in workload.unknown_fields.iter() {
+                let line = place(field).line;
+                self.unchecked.push(format!(
+                    "{field} of {} at {name}:{line}: it is a variable without a default",
+                    title(workload)
+                ));
+            }
             let locate = |pointer: &str| Some((name.clone(), place(pointer)));
             self.add(engine, workload, locate);
         }
     }
+}
+
+fn left_by_rendering(manifests: &Manifests) -> Option<String> {
+    if manifests.is_rendered {
+        return (manifests.charts > 0).then(|| {
+            "what charts make with other values than their own; run: helm template -f VALUES CHART | outlive check -".into()
+        });
+    }
+    let kinds = [(manifests.charts, "chart"), (manifests.kustomizations, "kustomization")];
+    let counts: Vec<_> =
+        kinds.iter().filter(|(number, _)| *number > 0).map(|&(number, kind)| count(number, kind)).collect();
+    (!counts.is_empty()).then(|| format!("{} not rendered; add --render", counts.join(" and ")))
 }
 
 /// The workloads whose controller is of a known kind, but in none of the files.

@@ -1,12 +1,15 @@
 //! Gathers the findings on workloads into a report.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
 
 use crate::model::ObjectKind;
 use crate::model::workload::Workload;
-use crate::prevent::engine::{Engine, Judged};
+use crate::prevent::engine::{Engine, Excuse, Judged};
 use crate::prevent::finding::Level;
 use crate::prevent::manifest::{Broken, Place};
+use crate::prevent::policy::Policy;
 use crate::text::clip;
 
 /// The longest names that Kubernetes allows.
@@ -29,6 +32,9 @@ pub struct Report {
     pub scope: String,
     pub workloads: usize,
     pub exempted: BTreeMap<&'static str, usize>,
+    pub exemptions: Vec<Exempted>,
+    /// The command that would check what this one could not.
+    pub further: Option<&'static str>,
     pub other_objects: usize,
     pub not_manifests: usize,
 }
@@ -41,6 +47,18 @@ pub struct Row {
     pub name: String,
     pub message: String,
     pub origin: Option<(String, Place)>,
+}
+
+/// A finding that is not reported, and what excuses it.
+#[derive(Debug)]
+pub struct Exempted {
+    pub rule: &'static str,
+    pub kind: ObjectKind,
+    pub namespace: String,
+    pub name: String,
+    pub by: &'static str,
+    pub reason: Option<String>,
+    pub until: Option<Timestamp>,
 }
 
 /// Running Pods of one owner that still carry the cluster's default tolerations.
@@ -71,8 +89,19 @@ impl Report {
         if let Some(complaint) = engine.annotation_complaint(workload) {
             self.notices.push(format!("{}: {complaint}", title_with_namespace(workload)));
         }
-        for judged in engine.judge(workload) {
-            if judged.exempt {
+        for judged in engine.judge_for_a_report(workload) {
+            if judged.exempt
+                && let Some(Excuse { by, reason, until }) = engine.excuse(judged.rule, workload)
+            {
+                self.exemptions.push(Exempted {
+                    rule: judged.rule.id,
+                    kind: workload.kind,
+                    namespace: workload.meta.namespace.clone(),
+                    name: workload.meta.display_name().into(),
+                    by,
+                    reason: reason.map(String::from),
+                    until,
+                });
                 *self.exempted.entry(judged.rule.id).or_default() += 1;
                 continue;
             }
@@ -96,6 +125,7 @@ impl Report {
         self.rows.extend(part.rows);
         self.unchecked.extend(part.unchecked);
         self.notices.extend(part.notices);
+        self.exemptions.extend(part.exemptions);
         self.workloads += part.workloads;
         for (level, number) in part.levels {
             *self.levels.entry(level).or_default() += number;
@@ -103,6 +133,12 @@ impl Report {
         for (rule, number) in part.exempted {
             *self.exempted.entry(rule).or_default() += number;
         }
+    }
+
+    /// A named policy repeats the exemptions of the default one, so each is told once.
+    pub fn warn_of_expiries<'a>(&mut self, policies: impl IntoIterator<Item = &'a Policy>, now: Timestamp) {
+        let exemptions = policies.into_iter().flat_map(|policy| &policy.exemptions);
+        self.notices.extend(exemptions.filter_map(|each| each.warning(now)).collect::<BTreeSet<_>>());
     }
 
     pub fn total_exempted(&self) -> usize {

@@ -1,6 +1,6 @@
 //! The formats of a report of findings.
 
-use super::{Report, github, json, sarif, text};
+use super::{Report, Style, github, json, sarif, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -11,9 +11,9 @@ pub enum Format {
 }
 
 impl Report {
-    pub fn render(&self, format: Format, colour: bool) -> String {
+    pub fn render(&self, format: Format, style: Style) -> String {
         match format {
-            Format::Text => text::render(self, colour),
+            Format::Text => text::render(self, style),
             Format::Json => json::render(self),
             Format::Sarif => sarif::render(self),
             Format::Github => github::render(self),

@@ -46,7 +46,10 @@ fn notice(text: &str) -> String {
 }
 
 fn position(file: &str, place: Option<&Place>) -> String {
-    let within = place.map(|place| format!("line={},col={},", place.line, place.column)).unwrap_or_default();
+    let within = place
+        .and_then(Place::in_its_file)
+        .map(|place| format!("line={},col={},", place.line, place.column))
+        .unwrap_or_default();
     format!("file={},{within}", escaped(file).replace(':', "%3A").replace(',', "%2C"))
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Report, Row, Untuned};
+use super::{Exempted, Report, Row, Untuned};
 use crate::prevent::finding::Level;
 use crate::prevent::manifest::Broken;
 use crate::text::to_safe_json;
@@ -16,6 +16,7 @@ struct Output<'a> {
     unchecked: &'a [String],
     notices: &'a [String],
     untuned: Vec<UntunedOwner<'a>>,
+    exemptions: Vec<Exemption<'a>>,
     summary: Summary<'a>,
 }
 
@@ -40,6 +41,17 @@ struct ReadError<'a> {
     file: &'a str,
     line: Option<usize>,
     message: &'a str,
+}
+
+#[derive(Serialize)]
+struct Exemption<'a> {
+    rule: &'a str,
+    kind: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+    by: &'a str,
+    reason: Option<&'a str>,
+    until: Option<jiff::Timestamp>,
 }
 
 #[derive(Serialize)]
@@ -70,6 +82,7 @@ pub fn render(report: &Report) -> String {
         unchecked: &report.unchecked,
         notices: &report.notices,
         untuned: report.untuned.iter().map(untuned_owner).collect(),
+        exemptions: report.exemptions.iter().map(exemption).collect(),
         summary: Summary {
             workloads: report.workloads,
             deny: report.at_level(Level::Deny),
@@ -84,7 +97,7 @@ pub fn render(report: &Report) -> String {
 }
 
 fn finding(row: &Row) -> Finding<'_> {
-    let place = row.origin.as_ref().map(|(_, place)| place);
+    let place = row.origin.as_ref().and_then(|(_, place)| place.in_its_file());
     Finding {
         rule: row.judged.rule.id,
         level: row.judged.level.name(),
@@ -104,9 +117,14 @@ fn finding(row: &Row) -> Finding<'_> {
 fn read_error(broken: &Broken) -> ReadError<'_> {
     ReadError {
         file: &broken.file,
-        line: broken.place.as_ref().map(|place| place.line),
+        line: broken.place.as_ref().and_then(|place| place.in_its_file()).map(|place| place.line),
         message: &broken.cause,
     }
+}
+
+fn exemption(each: &Exempted) -> Exemption<'_> {
+    let Exempted { rule, kind, namespace, name, by, reason, until } = each;
+    Exemption { rule, kind: kind.name(), namespace, name, by, reason: reason.as_deref(), until: *until }
 }
 
 fn untuned_owner(owner: &Untuned) -> UntunedOwner<'_> {

@@ -17,6 +17,6 @@ mod summary;
 mod text;
 pub mod tune;
 
-pub use findings::{Report, Row, Untuned};
+pub use findings::{Exempted, Report, Row, Untuned};
 pub use format::Format;
-pub use text::render_broken;
+pub use text::{Style, render_broken};

@@ -157,6 +157,9 @@ fn notice(notice: &Notice, home: &str) -> String {
         Notice::NoNamespaceOptedIn => {
             "no namespace here has opted in, so only the validating webhook could be probed".into()
         }
+        Notice::MayNotCreatePods => {
+            "you may not create Pods, so only the validating webhook could be probed".into()
+        }
         Notice::ProbeBlocked(cause) => format!("the probe could not be sent: {cause}"),
         Notice::PodsUnread(cause) => Doubt::PodsUnread(cause.clone()).to_string(),
     }

@@ -1,8 +1,11 @@
 //! The sentences that close a report, in the formats that people read.
 
-use super::{Report, Untuned};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::{Exempted, Report, Untuned};
 use crate::prevent::finding::Level;
-use crate::text::count;
+use crate::text::{clip, count};
 
 impl Report {
     pub(super) fn summary(&self) -> String {
@@ -23,17 +26,60 @@ impl Report {
         summary
     }
 
+    /// The worst level decides, and within it the rule with the most findings.
+    pub(super) fn first_step(&self) -> Option<String> {
+        let mut counts = BTreeMap::new();
+        for row in &self.rows {
+            counts.entry((row.judged.level, row.judged.rule.id)).or_insert((0, row)).0 += 1;
+        }
+        let worst =
+            counts.into_iter().max_by_key(|&((level, rule), (number, _))| (level, number, Reverse(rule)));
+        Some(match (worst, self.further, self.broken.first()) {
+            (Some(((level, rule), (number, row))), ..) if level > Level::Note => format!(
+                "First, {rule} ({}), starting with {}/{}: {}. For more: outlive explain {rule}",
+                count(number, "finding"),
+                row.kind,
+                clip(&row.name, 63),
+                row.judged.finding.remedy
+            ),
+            (.., Some(broken)) => {
+                format!("First, see to the error in {}, which hides what is in it.", broken.file)
+            }
+            _ if !self.untuned.is_empty() => {
+                "First, shorten the wait of the Pods that run: outlive tune -A".into()
+            }
+            (_, Some(command), _) => format!("To check the rest, run: {command}"),
+            (Some(((_, rule), _)), ..) => {
+                format!("Nothing is urgent. For the commonest note: outlive explain {rule}")
+            }
+            (None, None, None) => return None,
+        })
+    }
+
     fn totals(&self) -> String {
         let deny = self.at_level(Level::Deny);
         let warn = self.at_level(Level::Warn);
         let note = self.at_level(Level::Note);
         if deny + warn + note > 0 {
             format!("{deny} deny, {warn} warn, {note} note")
+        } else if self.workloads == 0 {
+            "nothing was checked".into()
         } else if self.unchecked.is_empty() {
             "no findings".into()
         } else {
             "no findings, but not everything was checked".into()
         }
+    }
+}
+
+impl Exempted {
+    pub(super) fn sentence(&self) -> String {
+        let Exempted { rule, kind, namespace, name, by, reason, until } = self;
+        let until = until.map_or("with no end".into(), |until| format!("until {until:.0}"));
+        format!(
+            "{kind}/{name} in {namespace} from {rule} ({by}), {until}: {}",
+            reason.as_deref().unwrap_or("no reason is given")
+        )
     }
 }
 

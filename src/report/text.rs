@@ -5,6 +5,7 @@ use annotate_snippets::{AnnotationKind, Group, Level as Severity, Origin, Render
 use super::{Report, Row};
 use crate::prevent::finding::Level;
 use crate::prevent::manifest::{Broken, Place};
+use crate::prevent::rules;
 use crate::text::{clip, printable};
 
 const WIDTH: usize = 100;
@@ -19,18 +20,27 @@ fn renderer(colour: bool) -> Renderer {
     if colour { Renderer::styled() } else { Renderer::plain() }
 }
 
-pub fn render(report: &Report, colour: bool) -> String {
+#[derive(Clone, Copy)]
+pub struct Style {
+    pub colour: bool,
+    pub lists_notes: bool,
+    pub lists_exempted: bool,
+}
+
+pub fn render(report: &Report, Style { colour, lists_notes, lists_exempted }: Style) -> String {
+    let (full, notes): (Vec<&Row>, Vec<_>) =
+        report.rows.iter().partition(|row| lists_notes || row.judged.level > Level::Note);
     let renderer = renderer(colour);
     let mut out = String::new();
     let mut explained = Vec::new();
     let mut last_listed = None;
-    for row in &report.rows {
+    for row in full {
+        // The long help is the same each time, so it stands once.
+        let is_first = !explained.contains(&row.judged.rule);
+        if is_first {
+            explained.push(row.judged.rule);
+        }
         if row.origin.is_some() {
-            // The long help is the same each time, so it stands once.
-            let is_first = !explained.contains(&row.judged.rule);
-            if is_first {
-                explained.push(row.judged.rule);
-            }
             out += &renderer.render(&[in_file(row, is_first)]);
             out += "\n\n";
         } else {
@@ -41,25 +51,40 @@ pub fn render(report: &Report, colour: bool) -> String {
     }
     if last_listed.is_some() {
         out += "\n";
+        for rule in explained {
+            out += &format!("{}\n\n", hanging(&format!("help[{}]: {}", rule.id, rule.help)));
+        }
     }
     for broken in &report.broken {
         out += &render_broken(broken, colour);
         out += "\n\n";
     }
-    for untuned in &report.untuned {
-        out += &format!("not tuned yet: {}\n", printable(&untuned.sentence()));
-    }
-    for sentence in &report.unchecked {
-        out += &format!("not checked: {}\n", printable(sentence));
-    }
-    for sentence in &report.notices {
-        out += &format!("notice: {}\n", printable(sentence));
-    }
-    out += &format!("{}\n", printable(&report.summary()));
-    if let Some(row) = report.rows.iter().max_by_key(|row| row.judged.level) {
-        out += &format!("For a rule's page, run: outlive explain {}\n", row.judged.rule.id);
-    }
+    out += &folded(&notes);
+    let exempted = report.exemptions.iter().filter(|_| lists_exempted);
+    let mut closing: Vec<_> = exempted.map(|each| format!("exempted: {}", each.sentence())).collect();
+    closing.extend(report.untuned.iter().map(|untuned| format!("not tuned yet: {}", untuned.sentence())));
+    closing.extend(report.unchecked.iter().map(|sentence| format!("not checked: {sentence}")));
+    closing.extend(report.notices.iter().map(|sentence| format!("notice: {sentence}")));
+    closing.push(report.summary());
+    out.extend(closing.iter().map(|line| format!("{}\n", printable(line))));
+    out.extend(report.first_step().map(|step| hanging(&printable(&step)) + "\n"));
     out
+}
+
+fn hanging(text: &str) -> String {
+    wrap(text, WIDTH - DETAIL_INDENT.len()).replace('\n', &format!("\n{DETAIL_INDENT}"))
+}
+
+/// One line for each rule.
+fn folded(notes: &[&Row]) -> String {
+    let mut out = String::new();
+    for rule in rules::ALL {
+        let number = notes.iter().filter(|row| row.judged.rule == *rule).count();
+        if number > 0 {
+            out += &format!("note[{}]: {number} × {}\n", rule.id, rule.summary);
+        }
+    }
+    if notes.is_empty() { out } else { out + "--notes lists them.\n\n" }
 }
 
 /// The namespace and the workload of a row, where they differ from those of the row above.
@@ -102,7 +127,8 @@ fn in_file(row: &Row, with_help: bool) -> Group<'_> {
     }
     if finding.uncertain {
         group = group.element(
-            Severity::NOTE.message("uncertain: add the claim and its class to the inputs to settle it"),
+            Severity::NOTE
+                .message("uncertain: add the objects that it refers to, such as a claim and its class"),
         );
     }
     let help = if with_help {
@@ -128,7 +154,9 @@ fn snippet<'a>(
     label: Option<String>,
 ) -> Snippet<'a, annotate_snippets::Annotation<'a>> {
     let mark = AnnotationKind::Primary.span(place.marked.clone()).label(label);
-    Snippet::source(&place.excerpt).line_start(place.line).path(printable(file)).annotation(mark)
+    let path =
+        if place.is_rendered { format!("the output of {}", printable(file)).into() } else { printable(file) };
+    Snippet::source(&place.excerpt).line_start(place.line).path(path).annotation(mark)
 }
 
 /// Breaks text at spaces into lines of at most `width` characters, where its words allow.

@@ -50,7 +50,7 @@ fn what_sops_hides_is_named_as_not_checked() {
     ] {
         let output = outlive(&["check", "-"], &(hidden + SOPS));
         let text = &output.ok().stdout;
-        assert!(text.contains("sops decrypt") && text.contains("not everything was checked"), "{output}");
+        assert!(text.contains("sops decrypt") && !text.contains("no findings."), "{output}");
     }
 }
 

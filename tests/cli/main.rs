@@ -3,9 +3,12 @@
 mod baseline;
 mod browser;
 mod check;
+mod distribution;
 mod faults;
 mod fix;
 mod left_alone;
+mod render;
+mod repository;
 mod snapshots;
 
 use std::io::Write;

@@ -89,6 +89,7 @@ fn the_webhook_check_and_scan_give_the_same_words_for_every_rule() {
             .with("spec/template/spec/nodeName", "a")
             .with("spec/template/spec/tolerations", json!([{"operator": "Exists"}])),
         deployment("scaled"),
+        deployment("diskless").with("spec/strategy/type", "Recreate"),
         deployment_with_claim("lone", "Recreate", "lone"),
     ];
     let mut warned: Vec<_> =
@@ -150,7 +151,7 @@ fn it_reports_on_owners_includes_kube_system_lists_untuned_pods_and_only_reads()
         (untuned, &found["unchecked"], output.status),
         (vec![(&json!("Deployment"), &json!("old"))], &json!([]), Some(1))
     );
-    let text = namespace.outlive("scan");
+    let text = namespace.outlive("scan --notes");
     assert!(
         text.ok().stdout.starts_with(&format!("namespace {}\n  Deployment/new\n", namespace.name)),
         "{text}"

@@ -1,4 +1,4 @@
-//! `why` and `release` once the old Pods are gone, under the real controllers and the runbook's rights.
+//! `why` and `release` once the old Pods are gone, under the real controllers and the chart's role.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -19,10 +19,9 @@ impl Site {
     fn after_a_power_cut(volumes: &[(&str, Value)]) -> Site {
         let second = Duration::from_secs(1);
         let lab = Lab::builder().nodes(&["a", "b"]).node_monitor(second, 8 * second).start();
-        let runbook = include_str!("../../docs/node-down.md");
-        lab.apply("default", runbook.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap()).ok();
+        lab.kubectl("apply -f manifests/install.yaml -l app.kubernetes.io/component=roles").ok();
         lab.kubectl("create serviceaccount on-call").ok();
-        lab.kubectl("create clusterrolebinding on-call --clusterrole outlive-release --serviceaccount default:on-call").ok();
+        lab.kubectl("create clusterrolebinding on-call --clusterrole outlive-on-call --serviceaccount default:on-call").ok();
 
         let pinned = deployment("pinned")
             .with("spec/template/spec/nodeSelector", json!({"kubernetes.io/hostname": "a"}));

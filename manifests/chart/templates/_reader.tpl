@@ -14,7 +14,7 @@
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
   verbs: {{ . }}
-- {apiGroups: [longhorn.io], resources: [replicas], verbs: {{ . }}}
+- {apiGroups: [longhorn.io], resources: [replicas, settings], verbs: {{ . }}}
 - {apiGroups: [argoproj.io], resources: [rollouts], verbs: {{ . }}}
 - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: {{ . }}}
 # What the fencer reports. Its namespace may not exist, so no Role can be made there.

@@ -35,6 +35,8 @@ rules:
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
   - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: [list]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list]}
+  # Where Longhorn frees a dead node's Pods, the warnings that it cures become notes.
+  - {apiGroups: [longhorn.io], resources: [settings], resourceNames: [node-down-pod-deletion-policy], verbs: [list]}
   # The fencer's reports, where it is installed. The warnings that it cures become notes.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-fence-replicas], verbs: [get]}
   - apiGroups: [""]

@@ -37,7 +37,7 @@ impl Dump {
 fn matters(kind: ObjectKind, cluster: &Cluster) -> bool {
     let mut volumes = cluster.facts().volumes.within("").map(|(_, volume)| volume);
     match kind {
-        ObjectKind::Replica => volumes.any(|volume| volume.is_longhorns()),
+        ObjectKind::Replica | ObjectKind::Setting => volumes.any(|volume| volume.is_longhorns()),
         ObjectKind::Lease | ObjectKind::CSIDriver => volumes.any(|volume| volume.driver.is_some()),
         ObjectKind::CronJob => cluster.all_pods().any(|pod| pod.view.known_owner() == Some(ObjectKind::Job)),
         ObjectKind::VolumeAttachment => false,

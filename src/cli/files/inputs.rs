@@ -1,15 +1,18 @@
 //! The flags that name manifests, and loading what they name.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use rayon::prelude::*;
 
 use super::exclude::Exclude;
 use super::find::{Found, find};
-use super::layout::Layout;
+use super::layout::{Layout, charts};
 pub use super::read::read;
-use crate::prevent::manifest::{Broken, Manifests, Parsed};
+use super::render::Renderer;
+use crate::prevent::manifest::{Broken, Manifests, Parsed, Surroundings};
 
 #[derive(clap::Args)]
 pub struct Inputs {
@@ -26,17 +29,51 @@ pub struct Inputs {
 
 impl Inputs {
     /// Returns each file's path beside the manifests, in the order of their `files`.
-    pub fn load(&self) -> Result<(Manifests, Vec<PathBuf>)> {
+    /// With a time limit for rendering, charts and overlays are judged by their output, in place of their files.
+    pub fn load(&self, render_within: Option<Duration>) -> Result<(Manifests, Vec<PathBuf>)> {
         let excludes = self.exclude.iter().map(|path| Exclude::new(path)).collect::<Result<Vec<_>>>()?;
-        let found = find(&self.paths, &excludes);
+        let mut found = find(&self.paths, &excludes);
         let layout = Layout::around(found.iter().flatten());
+        let files: Vec<_> = found.iter().flatten().collect();
+        let charts = charts(&files);
+        let tops = layout.tops(&files, &self.paths);
+        let mut rendered = Vec::new();
+        if let Some(time_limit) = render_within {
+            let renderer = Renderer { namespace: &self.namespace, time_limit };
+            rendered = tops.par_iter().map(|top| renderer.overlay(top)).collect();
+            // The files of an overlay that failed are still checked as they are.
+            let built = tops.iter().zip(&rendered).filter(|(_, output)| output.is_ok());
+            let built: HashSet<_> = built.flat_map(|(top, _)| &top.parts).collect();
+            found.retain(|file| {
+                file.as_ref().map_or(true, |file| {
+                    !built.contains(&file.real) && !layout.surroundings(file).in_chart_templates
+                })
+            });
+            rendered.par_extend(charts.par_iter().map(|chart| renderer.chart(chart)));
+        }
         let parse = |found: Result<Found, Broken>| {
             let found = found?;
             let parsed = Parsed::new(read(&found.path)?, &self.namespace, &layout.surroundings(&found));
             Ok((parsed, found.path))
         };
-        let all: Vec<_> = found.into_par_iter().map(parse).collect();
-        let mut manifests = Manifests::default();
+        let mut all: Vec<_> = found.into_par_iter().map(parse).collect();
+        // A kustomization may leave the selector and the image of its output to a later one.
+        let of_output = Surroundings { is_resource: true, ..Surroundings::default() };
+        for output in rendered {
+            match output {
+                Ok(sources) => all.extend(sources.into_iter().map(|source| {
+                    let path = PathBuf::from(&source.name);
+                    Ok((Parsed::new(source, &self.namespace, &of_output), path))
+                })),
+                Err(broken) => all.push(Err(broken)),
+            }
+        }
+        let mut manifests = Manifests {
+            charts: charts.len(),
+            kustomizations: tops.len(),
+            is_rendered: render_within.is_some(),
+            ..Manifests::default()
+        };
         let mut paths = Vec::with_capacity(all.len());
         manifests.files.reserve(all.len());
         for each in all {

@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use super::find::{Found, is_skipped};
 use super::read::read;
-use crate::prevent::manifest::{Kustomization, Overlay, Surroundings};
+use crate::prevent::manifest::{Kustomization, Overlay, Surroundings, objects};
 
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// Not `manifests` alone, nor `kubernetes/manifests`: repositories keep any manifest under those names.
@@ -18,7 +18,20 @@ const STATIC_POD_FOLDERS: [&str; 4] =
 const OVERLAY_DEPTH: usize = 4;
 
 /// What kustomizations say about each file, by its real path.
-pub struct Layout(HashMap<PathBuf, Surroundings>);
+pub struct Layout {
+    files: HashMap<PathBuf, Surroundings>,
+    kustomizations: Kustomizations,
+}
+
+/// A kustomization that the user has named, or that no other among the inputs includes.
+pub struct Top {
+    /// As the user knows it.
+    pub file: PathBuf,
+    /// The real paths of all that it is built from.
+    pub parts: BTreeSet<PathBuf>,
+    /// A resource that is not on this machine.
+    pub remote: Option<String>,
+}
 
 /// By the real path of their folder.
 type Kustomizations = BTreeMap<PathBuf, Loaded>;
@@ -56,7 +69,39 @@ impl Layout {
                 layout.entry(path).or_default().overlays.push(overlay.clone());
             }
         }
-        Layout(layout)
+        Layout { files: layout, kustomizations: all }
+    }
+
+    pub fn tops(&self, files: &[&Found], named: &[PathBuf]) -> Vec<Top> {
+        let named: BTreeSet<_> = named.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        let all = &self.kustomizations;
+        let is_kustomization = |file: &&&Found| KUSTOMIZATIONS.iter().any(|name| file.path.ends_with(name));
+        let given = files
+            .iter()
+            .filter(is_kustomization)
+            .filter_map(|file| Some((file, all.get_key_value(file.real.parent()?)?)));
+        let given: Vec<_> = given.collect();
+        let parts = given.iter().flat_map(|(_, (_, loaded))| &loaded.parts);
+        let included: BTreeSet<_> = parts.filter(|part| !named.contains(*part)).collect();
+        let mut tops = Vec::new();
+        for (file, (folder, _)) in given
+            .iter()
+            .filter(|(_, (folder, loaded))| !included.contains(folder) && !loaded.content.is_component)
+        {
+            let parts = reachable(all, folder, |folder, each| {
+                [each.parts.clone(), real_paths(folder, &each.content.patch_files)].concat()
+            });
+            let remote =
+                parts.iter().filter_map(|path| all.get_key_value(path)).find_map(|(folder, each)| {
+                    each.content
+                        .resources
+                        .iter()
+                        .chain(&each.content.components)
+                        .find(|path| !folder.join(path).exists())
+                });
+            tops.push(Top { file: file.path.clone(), remote: remote.cloned(), parts });
+        }
+        tops
     }
 
     pub fn surroundings(&self, file: &Found) -> Surroundings {
@@ -66,8 +111,9 @@ impl Layout {
         let paths = [file.path.as_path(), file.real.as_path()];
         Surroundings {
             in_chart_templates: paths.into_iter().any(is_chart_template),
+            in_role_templates: is_role_template(&file.path),
             in_static_pod_folder: paths.into_iter().any(is_in_static_pod_folder),
-            ..self.0.get(&file.real).cloned().unwrap_or_default()
+            ..self.files.get(&file.real).cloned().unwrap_or_default()
         }
     }
 }
@@ -75,6 +121,38 @@ impl Layout {
 fn is_chart_template(file: &Path) -> bool {
     file.ancestors()
         .any(|folder| folder.ends_with("templates") && folder.with_file_name("Chart.yaml").is_file())
+}
+
+fn is_role_template(file: &Path) -> bool {
+    file.parent()
+        .is_some_and(|folder| folder.ends_with("templates") && folder.with_file_name("tasks").is_dir())
+}
+
+/// The folders of the charts that these files define or are templates of. A subchart counts under its parent.
+pub fn charts(files: &[&Found]) -> BTreeSet<PathBuf> {
+    let is_a_chart = |folder: &&Path| folder.join("Chart.yaml").is_file();
+    let mut charts = BTreeSet::new();
+    for file in files.iter().filter(|file| file.path.ends_with("Chart.yaml") || is_chart_template(&file.path))
+    {
+        let mut chart = file.path.ancestors().skip(1).find(is_a_chart);
+        while let Some(parent) = chart
+            .and_then(Path::parent)
+            .filter(|above| above.ends_with("charts"))
+            .and_then(Path::parent)
+            .filter(is_a_chart)
+        {
+            chart = Some(parent);
+        }
+        charts.extend(chart.filter(|chart| !is_a_library(chart)).map(PathBuf::from));
+    }
+    charts
+}
+
+fn is_a_library(chart: &Path) -> bool {
+    let text = text_of(&chart.join("Chart.yaml")).unwrap_or_default();
+    objects(&text)
+        .flatten()
+        .any(|object| object.node.get("type").and_then(|kind| kind.as_str()) == Some("library"))
 }
 
 fn is_in_static_pod_folder(file: &Path) -> bool {

@@ -8,6 +8,7 @@ pub mod inputs;
 mod layout;
 mod policy;
 mod read;
+mod render;
 mod replace;
 
 pub use baseline::read_baseline;

@@ -1,4 +1,4 @@
-//! HorizontalPodAutoscalers, found by the workload that they scale.
+//! HorizontalPodAutoscalers and KEDA's ScaledObjects, found by the workload that they scale.
 
 use super::Table;
 use crate::model::object::fields;
@@ -15,6 +15,17 @@ fields! {
         pub scale_target_ref: Target,
         pub min_replicas: Option<i64>,
         pub max_replicas: i64,
+    }
+
+    pub struct ScaledObject {
+        pub metadata: Meta,
+        pub spec: ScaledSpec,
+    }
+
+    pub struct ScaledSpec {
+        pub scale_target_ref: Target,
+        pub min_replica_count: i64,
+        pub max_replica_count: Option<i64>,
     }
 
     pub struct Target {
@@ -36,6 +47,21 @@ impl From<&AutoscalerObject> for Autoscaler {
         let Target { kind, name } = &spec.scale_target_ref;
         let min = spec.min_replicas.unwrap_or(1);
         Autoscaler { target: format!("{kind}/{name}").into(), min, max: spec.max_replicas.max(min) }
+    }
+}
+
+/// KEDA may scale to 0, where nothing is lost. The fewest that run are then one.
+impl From<&ScaledObject> for Autoscaler {
+    fn from(ScaledObject { spec, .. }: &ScaledObject) -> Self {
+        const DEFAULT_MAX: i64 = 100;
+        let Target { kind, name } = &spec.scale_target_ref;
+        let kind = if kind.is_empty() { "Deployment" } else { kind };
+        let min = spec.min_replica_count.max(1);
+        Autoscaler {
+            target: format!("{kind}/{name}").into(),
+            min,
+            max: spec.max_replica_count.unwrap_or(DEFAULT_MAX).max(min),
+        }
     }
 }
 

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Deserializer};
 
+use super::autoscalers::ScaledObject;
 use super::gate::{Gate, Registration};
 use super::service::{Service, ServiceObject};
 use super::storage::{Claim, Class, Driver, Volume};
-use super::{Autoscaler, AutoscalerObject, Budget, Facts, Table};
+use super::{Autoscaler, AutoscalerObject, Budget, Facts, PodDeletion, Setting, Table};
 use crate::model::ObjectKind;
 use crate::model::object::meta::{Labels, Meta, MetaOnly};
 use crate::model::object::storage;
@@ -38,6 +39,7 @@ enum FactValue {
     Service(Service),
     Budget(Box<Budget>),
     Gates(ObjectKind, Vec<Gate>),
+    PodDeletion(PodDeletion),
     Copy(storage::ReplicaSpec),
 }
 
@@ -90,7 +92,18 @@ impl Object {
                 let storage::Replica { metadata, spec } = storage::Replica::deserialize(input)?;
                 (FactValue::Copy(spec), metadata)
             }
-            _ if kind.is_workload() => {
+            ObjectKind::Setting => {
+                let setting = Setting::deserialize(input)?;
+                let Some(deletion) = PodDeletion::of(&setting) else { return Ok(None) };
+                (FactValue::PodDeletion(deletion), setting.metadata)
+            }
+            ObjectKind::ScaledObject => {
+                let mut scaled = ScaledObject::deserialize(input)?;
+                // The name of the autoscaler that KEDA makes for it.
+                scaled.metadata.name.insert_str(0, "keda-hpa-");
+                (FactValue::Autoscaler(Autoscaler::from(&scaled)), scaled.metadata)
+            }
+            _ if kind.is_workload() || kind == ObjectKind::Cluster => {
                 let mut workload = Box::new(Workload::read(kind, input)?);
                 workload.meta.namespace = namespace_of(kind, workload.meta.namespace, namespace);
                 return Ok(Some(Object::Workload(workload)));
@@ -150,6 +163,7 @@ impl Inventory {
             FactValue::Class(class) => self.facts.classes.set(&namespace, &name, Some(class)),
             FactValue::Driver(driver) => self.facts.drivers.set(&namespace, &name, Some(driver)),
             FactValue::Namespace(labels) => self.facts.namespaces.set("", &name, Some(labels)),
+            FactValue::PodDeletion(deletion) => self.facts.longhorn_deletion = deletion,
             FactValue::Copy(copy) => self.add_copy(copy),
             // A patch lacks what it does not change, and says nothing against the whole object.
             FactValue::Service(service) => {

@@ -5,6 +5,7 @@ mod budget;
 mod gate;
 mod host_path;
 mod inventory;
+mod pod_deletion;
 mod service;
 pub mod storage;
 mod table;
@@ -14,6 +15,7 @@ pub use budget::Budget;
 pub use gate::Gate;
 pub use host_path::HostUse;
 pub use inventory::{Fact, Inventory, Object};
+pub use pod_deletion::{PodDeletion, Setting};
 pub use service::Service;
 pub use table::Table;
 
@@ -34,6 +36,7 @@ pub struct Facts {
     gates: Table<Vec<Gate>>,
     /// By the name of a Longhorn volume, the nodes that hold a sound copy of it.
     pub copies: Table<Vec<String>>,
+    pub longhorn_deletion: PodDeletion,
     /// The fencer would release any node that lost power now.
     pub every_node_is_fenced: bool,
 }
@@ -41,6 +44,10 @@ pub struct Facts {
 impl Facts {
     pub fn gates(&self) -> impl Iterator<Item = &Gate> {
         self.gates.within("").flat_map(|(_, gates)| gates)
+    }
+
+    pub fn has_longhorn(&self) -> bool {
+        self.classes.within("").any(|(_, class)| &*class.provisioner == storage::LONGHORN)
     }
 
     /// As [`Gate::covers`].

@@ -104,7 +104,7 @@ impl Volume {
     }
 }
 
-const LONGHORN: &str = "driver.longhorn.io";
+pub const LONGHORN: &str = "driver.longhorn.io";
 /// The drivers that copy a volume between nodes, each with the parameter that says how often.
 const COPIES: [(&str, &str); 6] = [
     (LONGHORN, "numberOfReplicas"),
@@ -217,6 +217,23 @@ const NODE_BOUND_PROVISIONERS: [&str; 10] = [
     "kubevirt.io.hostpath-provisioner",
     "directpv-min-io",
 ];
+
+/// For a class that is not known: whether its name is one that such a provisioner's chart or manual gives it.
+pub fn is_named_as_node_bound(class: &str) -> bool {
+    const NAMES: [&str; 10] = [
+        "local-path",
+        "local-hostpath",
+        "local-storage",
+        "microk8s-hostpath",
+        "openebs-hostpath",
+        "openebs-device",
+        "openebs-lvm",
+        "openebs-zfs",
+        "topolvm-provisioner",
+        "directpv-min-io",
+    ];
+    NAMES.iter().any(|name| class.starts_with(name))
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Class {

@@ -5,6 +5,7 @@
 pub mod deployment;
 mod host;
 pub mod job;
+pub mod longhorn;
 mod pin;
 pub mod statefulset;
 mod toleration;

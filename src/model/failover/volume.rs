@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::model::facts::storage::{Access, Claim, Class, Volume};
+use crate::model::facts::storage::{Access, Claim, Class, LONGHORN, Volume, is_named_as_node_bound};
 use crate::model::facts::{Facts, HostUse, Table};
 use crate::model::object::selector::is_node_topology;
 use crate::model::workload::Workload;
@@ -32,6 +32,8 @@ pub struct Mount {
     pub exclusive: bool,
     /// How many copies its storage system keeps on the cluster's nodes, where that is known.
     pub copies: Option<usize>,
+    /// Its volume or its class is Longhorn's, or an unknown class has that name.
+    pub on_longhorn: bool,
     /// It comes from a claim template, so each replica has its own.
     pub per_replica: bool,
 }
@@ -51,6 +53,7 @@ impl Mount {
             complete: false,
             exclusive: true,
             copies: None,
+            on_longhorn: false,
             per_replica: false,
         }
     }
@@ -177,18 +180,21 @@ impl Facts {
                 .map(String::from);
             mount.host_use = volume.host_use.filter(|what| what.matters(usage.writes));
             mount.copies = self.nodes_with_a_copy(volume).map(<[_]>::len).or(volume.copies);
+            mount.on_longhorn = volume.is_longhorns();
             mount.complete = true;
         } else {
             mount.may_become_unsafe = self.has_unsafe_volume_for(usage, claim.class.as_deref());
             if let Some(class) = self.class_of(claim) {
                 disk_file_system = class.disk_file_system;
                 mount.copies = class.copies;
+                mount.on_longhorn = &*class.provisioner == LONGHORN;
                 mount.attached = self.attaches(&class.provisioner);
                 if class.node_bound && !shared {
                     mount.node_bound = Some(true);
                 }
-            } else if claim.class.as_deref() == Some("local-path") && !shared {
-                mount.node_bound = Some(false);
+            } else if let Some(name) = &claim.class {
+                mount.node_bound = (is_named_as_node_bound(name) && !shared).then_some(false);
+                mount.on_longhorn = name.starts_with("longhorn");
             }
         }
 

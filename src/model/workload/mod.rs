@@ -1,5 +1,6 @@
 //! One view of any kind that holds a Pod template.
 
+mod database;
 mod read;
 
 use crate::model::ObjectKind;
@@ -22,6 +23,8 @@ pub struct Workload {
     /// A Pod's own spec stands here; its metadata stands in `meta`.
     pub template: Template,
     pub claim_templates: List<Claim>,
+    /// JSON pointers to what a file leaves to a variable.
+    pub unknown_fields: List<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use super::database::Database;
 use super::{Job, Strategy, Workload};
 use crate::model::ObjectKind;
 use crate::model::object::meta::Meta;
@@ -78,6 +79,16 @@ impl Workload {
             let finished = matches!(&*status.phase, "Succeeded" | "Failed");
             return Ok(Workload { finished, ..Workload::new(kind, metadata, spec, &Status::default()) });
         }
+        if kind == ObjectKind::Cluster {
+            let database = Database::deserialize(input)?;
+            let spec = Spec {
+                replicas: database.spec.instances,
+                template: Some(Template::default()),
+                volume_claim_templates: database.claim_templates(),
+                ..Spec::default()
+            };
+            return Ok(Workload::new(kind, database.metadata, spec, &Status::default()));
+        }
         let Controller { metadata, mut spec, status } = Controller::deserialize(input)?;
         if kind == ObjectKind::CronJob
             && let Some(job) = spec.job_template.take()
@@ -107,6 +118,7 @@ impl Workload {
             has_template: spec.template.is_some(),
             template: spec.template.unwrap_or_default(),
             claim_templates: spec.volume_claim_templates,
+            unknown_fields: List::default(),
         }
     }
 }

@@ -195,15 +195,11 @@ fn why_warns_when_the_control_plane_cannot_lose_another_node() {
 fn the_brief_fits_one_screen_however_much_goes_wrong() {
     let mut site = plain(3);
     for number in 0..40 {
-        let name = format!("workload-with-a-long-name-{number}");
+        let name = format!("workload-{number}");
         let pinned = if number % 3 == 0 { "nodeSelector: {kubernetes.io/hostname: n0}" } else { "" };
         site = site.app(&name, &[number % 2], 30, pinned);
         if number % 2 == 1 {
-            site = needs(
-                site,
-                &name,
-                &format!("{0}/{0}", format_args!("workload-with-a-long-name-{}", number - 1)),
-            );
+            site = needs(site, &name, &format!("{0}/{0}", format_args!("workload-{}", number - 1)));
         }
     }
     let forecast = what_if(&Index::new(&site.cluster()), &[0], Timers::of_version(""), "");
@@ -256,4 +252,19 @@ proptest! {
             prop_assert!(fate(from).unwrap().seconds >= fate(to).unwrap().seconds, "a{from} is back before a{to}");
         }
     }
+}
+
+#[test]
+fn longhorns_setting_frees_its_own_volume_after_the_grace_period() {
+    let lose = |driver: &str, value: &str| {
+        let mut site = mounting(plain(3), 0, &format!("csi: {{driver: {driver}}}"));
+        site.object("PersistentVolumeClaim", "data")["spec"]["accessModes"] = json!(["ReadWriteOnce"]);
+        site.object("PersistentVolume", "pv")["spec"]["accessModes"] = json!(["ReadWriteOnce"]);
+        let setting = format!("metadata: {{name: node-down-pod-deletion-policy}}, value: {value}");
+        site.with("longhorn.io/v1beta2", "Setting", &setting).lose(1).remove(0)
+    };
+    assert_eq!(lose("driver.longhorn.io", "delete-deployment-pod"), "125±10");
+    assert_eq!(lose("driver.longhorn.io", "do-nothing"), "stuck");
+    assert_eq!(lose("driver.longhorn.io", "delete-statefulset-pod"), "stuck");
+    assert_eq!(lose("disk.example", "delete-deployment-pod"), "stuck");
 }

@@ -40,6 +40,13 @@ pub fn config_map() -> Value {
     json!({"metadata": metadata()})
 }
 
+/// For a user who may write only a ConfigMap of this name.
+pub const NAME: &str = "outlive-probe";
+
+pub fn named_config_map() -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": NAME, "annotations": {ANNOTATION: "sent"}}})
+}
+
 fn metadata() -> Value {
     json!({"generateName": "outlive-probe-", "annotations": {ANNOTATION: "sent"}})
 }

@@ -1,7 +1,5 @@
 //! Adds up what a run of `fix` changed, what remains, and what failed.
 
-use std::collections::HashSet;
-
 use super::fixer::{Edit, FileFix};
 use super::plan::Note;
 use crate::prevent::finding::Level;
@@ -26,12 +24,7 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn new(manifests: &Manifests) -> Outcome {
-        // A chart's template need not be YAML, and is left alone whether it is or not.
-        let templates = manifests.files.iter().filter(|file| file.is_chart_template);
-        let templates: HashSet<_> = templates.map(|file| &file.source.name).collect();
-        let mut broken = manifests.broken.clone();
-        broken.retain(|broken| !templates.contains(&broken.file));
-        Outcome { changed: 0, worst_remaining: None, broken }
+        Outcome { changed: 0, worst_remaining: None, broken: manifests.errors() }
     }
 
     /// Returns what to tell the user about the file.

@@ -116,7 +116,12 @@ impl Health {
 
     fn check_probe(&mut self, result: &ProbeResult, now: Timestamp) -> Result<(), Doubt> {
         if self.probe.kind != ObjectKind::Pod {
-            self.notices.push(Notice::NoNamespaceOptedIn);
+            let has_a_namespace = self.namespaces.iter().any(|each| !each.excluded);
+            self.notices.push(if has_a_namespace {
+                Notice::MayNotCreatePods
+            } else {
+                Notice::NoNamespaceOptedIn
+            });
         }
         match result {
             ProbeResult::Answered(echo) => self.check_echo(echo, now),

@@ -36,6 +36,7 @@ pub enum Notice {
     PodsWaiting(Waiting),
     ReplicasUnread(String),
     NoNamespaceOptedIn,
+    MayNotCreatePods,
     ProbeBlocked(String),
     PodsUnread(String),
 }

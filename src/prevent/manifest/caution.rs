@@ -14,6 +14,8 @@ pub enum Caution {
     Signed,
     Encrypted,
     Template,
+    /// A variable of Flux stands where no text may.
+    Variables,
     StaticPodFolder,
     LooksStatic,
     /// The kustomization that names its file.
@@ -69,17 +71,18 @@ impl Caution {
 
     /// Whether the rules still say something true about the object.
     pub fn allows_checking(&self) -> bool {
-        matches!(self, Caution::Signed | Caution::Template | Caution::TargetOf(_))
+        matches!(self, Caution::Signed | Caution::Template | Caution::Variables | Caution::TargetOf(_))
     }
 }
 
 impl fmt::Display for Caution {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        const RENDER: &str = "check the output of `kubectl kustomize`";
+        const RENDER: &str = "check it with --render";
         match self {
             Caution::Signed => write!(out, "SOPS could not decrypt its file after an edit"),
             Caution::Encrypted => write!(out, "SOPS has encrypted it; check the output of `sops decrypt`"),
             Caution::Template => write!(out, "it is a Helm template, which an edit could break"),
+            Caution::Variables => write!(out, "it has variables in place of numbers; change it by hand"),
             Caution::StaticPodFolder => {
                 write!(out, "it is in a folder for static Pods, where the kubelet runs nothing but Pods")
             }
@@ -117,7 +120,7 @@ fn has_directive(node: &Node) -> bool {
 fn missing_part(node: &Node, kind: ObjectKind, surroundings: &Surroundings) -> Option<&'static str> {
     let pod = at(node, kind.pod_spec());
     // A Rollout may borrow its template from a Deployment.
-    if kind == ObjectKind::Rollout && pod.is_none() {
+    if (kind == ObjectKind::Rollout && pod.is_none()) || kind == ObjectKind::Cluster {
         return None;
     }
     let containers = items(pod, "/containers");

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use serde_path_to_error::{Deserializer, Segment, Track};
 
+use super::makers::makes_workloads;
+use super::variables::{self, Retyped};
 use super::{Broken, Caution, Document, Source, Surroundings, objects};
 use crate::model::ObjectKind;
 use crate::model::facts::storage::Claim;
@@ -22,6 +24,7 @@ pub struct File {
     /// Documents that cannot be read for a known reason, by the line on which they start.
     pub unread: Vec<(usize, Caution)>,
     pub is_chart_template: bool,
+    pub is_role_template: bool,
     /// Its own claims, which count before those of other files.
     pub(super) claims: Table<Claim>,
 }
@@ -42,6 +45,8 @@ pub struct Parsed {
     pub(super) broken: Vec<Broken>,
     pub(super) other_objects: usize,
     pub(super) not_manifests: usize,
+    /// The kind of each object that makes workloads.
+    pub(super) makers: Vec<String>,
 }
 
 /// The place at fault, and the cause.
@@ -57,8 +62,10 @@ impl Parsed {
         let mut other_objects = 0;
         let mut not_manifests = 0;
         let mut encrypted = false;
+        let mut makers = Vec::new();
+        let has_variables = source.text.contains("${");
         for (index, object) in objects(&source.text).enumerate() {
-            let object = match object {
+            let mut object = match object {
                 Ok(object) => object,
                 Err(error) => {
                     broken.push(Broken::at(&source, error.offset..error.offset + 1, error.cause));
@@ -66,10 +73,14 @@ impl Parsed {
                 }
             };
             encrypted |= object.encrypted;
+            let retyped = if has_variables { object.resolve_variables(&source.text) } else { Vec::new() };
             let line = || source.place(object.node.span.clone()).line;
             match object.read(namespace) {
-                Ok(Some(Object::Workload(workload))) => {
+                Ok(Some(Object::Workload(mut workload))) => {
+                    let unknown = retyped.iter().filter(|(_, how)| *how == Retyped::ToUnknown);
+                    workload.unknown_fields = unknown.map(|(pointer, _)| pointer.clone()).collect();
                     let caution = Caution::of_workload(&object, &workload, surroundings);
+                    let caution = caution.or((!retyped.is_empty()).then_some(Caution::Variables));
                     workloads.push(Written { workload, outline: Outline::of(&object.node), index, caution })
                 }
                 Ok(Some(Object::Fact(_)))
@@ -82,7 +93,10 @@ impl Parsed {
                     unread.push((line(), Caution::Encrypted))
                 }
                 Ok(None) if object.api_version.is_empty() || object.kind.is_empty() => not_manifests += 1,
-                Ok(None) => other_objects += 1,
+                Ok(None) => {
+                    other_objects += 1;
+                    makers.extend(makes_workloads(&object).then_some(object.kind));
+                }
                 Err((span, cause)) => match Caution::of_object(&object, surroundings) {
                     Some(caution) => unread.push((line(), caution)),
                     None => broken.push(Broken::at(&source, span, cause)),
@@ -105,8 +119,9 @@ impl Parsed {
             }
         }
         let is_chart_template = surroundings.in_chart_templates;
-        let file = File { source, workloads, unread, is_chart_template, claims };
-        Parsed { file, facts, broken, other_objects, not_manifests }
+        let is_role_template = surroundings.in_role_templates;
+        let file = File { source, workloads, unread, is_chart_template, is_role_template, claims };
+        Parsed { file, facts, broken, other_objects, not_manifests, makers }
     }
 }
 
@@ -122,6 +137,25 @@ impl Document {
         let Some(cause) = self.mislabelled() else { return Ok(None) };
         let field = ["kind", "apiVersion"].into_iter().find(|field| node.get(field).is_some());
         Err((Outline::of(node).locate(field), cause))
+    }
+
+    /// Returns a JSON pointer to each variable that stood where no text may.
+    fn resolve_variables(&mut self, written: &str) -> Vec<(String, Retyped)> {
+        /// Each one has the object read again.
+        const MOST: usize = 64;
+        let mut retyped = Vec::new();
+        let Some(kind) = ObjectKind::of(group_of(&self.api_version), &self.kind) else { return retyped };
+        variables::fill_in_defaults(&mut self.node);
+        while retyped.len() < MOST {
+            let mut track = Track::new();
+            if Object::read(kind, "", Deserializer::new(&self.node, &mut track)).is_ok() {
+                break;
+            }
+            let steps: Vec<_> = track.path().iter().map(step).collect();
+            let Some(how) = variables::retype(&mut self.node, &steps, written) else { break };
+            retyped.push((format!("/{}", steps.join("/")), how));
+        }
+        retyped
     }
 
     /// kubectl would refuse these, so passing over them would pass a workload unseen.

@@ -12,6 +12,8 @@ pub struct Kustomization {
     pub targets: Vec<Target>,
     /// Whether it puts a prefix or a suffix on names.
     pub renames: bool,
+    /// It is built only as a part of another.
+    pub is_component: bool,
 }
 
 /// A reference that a Pod would stop or start to match by becoming a Deployment.
@@ -40,6 +42,7 @@ impl Kustomization {
         for node in documents(text) {
             found.resources.extend(words(&node, "resources").chain(words(&node, "bases")).map(String::from));
             found.components.extend(words(&node, "components").map(String::from));
+            found.is_component |= word(&node, "kind") == "Component";
             found.renames |= node.get("namePrefix").is_some() || node.get("nameSuffix").is_some();
             for key in ["patches", "patchesStrategicMerge", "patchesJson6902"] {
                 for patch in list(&node, key) {

@@ -3,12 +3,15 @@
 mod caution;
 mod file;
 mod kustomization;
+mod makers;
 mod objects;
 mod source;
 mod surroundings;
 #[cfg(test)]
 mod tests;
+mod variables;
 
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 pub use caution::Caution;
@@ -33,6 +36,13 @@ pub struct Manifests {
     /// Objects of kinds that no rule reads.
     pub other_objects: usize,
     pub not_manifests: usize,
+    /// How many objects of each kind make workloads that cannot be judged.
+    pub makers: BTreeMap<String, usize>,
+    pub charts: usize,
+    /// Those at the top.
+    pub kustomizations: usize,
+    /// Whether both were rendered.
+    pub is_rendered: bool,
 }
 
 /// A file, or a part of one, that could not be read or written.
@@ -61,8 +71,23 @@ impl Manifests {
         }
         self.files.push(parsed.file);
         self.broken.extend(parsed.broken);
+        for kind in parsed.makers {
+            *self.makers.entry(kind).or_default() += 1;
+        }
         self.other_objects += parsed.other_objects;
         self.not_manifests += parsed.not_manifests;
+    }
+
+    /// What could not be read. A template need not be YAML, so it is never among that.
+    pub fn errors(&self) -> Vec<Broken> {
+        let templates = self.files.iter().filter(|file| file.is_chart_template || file.is_role_template);
+        let templates: HashSet<_> = templates.map(|file| &file.source.name).collect();
+        self.broken.iter().filter(|broken| !templates.contains(&broken.file)).cloned().collect()
+    }
+
+    pub fn unread_role_templates(&self) -> impl Iterator<Item = &str> {
+        let names = self.files.iter().filter(|file| file.is_role_template).map(|file| &*file.source.name);
+        names.filter(|name| self.broken.iter().any(|broken| broken.file == *name))
     }
 
     /// Call it once all files are added.

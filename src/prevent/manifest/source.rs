@@ -14,6 +14,8 @@ const MARGIN: usize = 60;
 pub struct Source {
     pub name: String,
     pub text: String,
+    /// The text is what a program made of that file.
+    pub is_rendered: bool,
     encoding: &'static Encoding,
     has_byte_order_mark: bool,
     /// The file's bytes, where the text has U+FFFD in place of some of them.
@@ -31,6 +33,14 @@ pub struct Place {
     /// The line, or a part of it, safe to print.
     pub excerpt: String,
     pub marked: Range<usize>,
+    /// It is in rendered text, so the file has no such line.
+    pub is_rendered: bool,
+}
+
+impl Place {
+    pub fn in_its_file(&self) -> Option<&Place> {
+        (!self.is_rendered).then_some(self)
+    }
 }
 
 impl Source {
@@ -40,6 +50,7 @@ impl Source {
         Source {
             name,
             text: text.into_owned(),
+            is_rendered: false,
             encoding,
             has_byte_order_mark: Encoding::for_bom(&bytes).is_some(),
             inexact: if replaced { Some(bytes) } else { None },
@@ -99,6 +110,7 @@ impl Source {
             column: self.column(line_start, start),
             excerpt: excerpt.replace(CI_COMMAND, "##("),
             marked,
+            is_rendered: self.is_rendered,
         }
     }
 

@@ -8,6 +8,8 @@ use super::Target;
 #[derive(Debug, Clone, Default)]
 pub struct Surroundings {
     pub in_chart_templates: bool,
+    /// Of an Ansible role.
+    pub in_role_templates: bool,
     pub in_static_pod_folder: bool,
     /// A kustomization that names the file as a patch.
     pub patch_of: Option<String>,

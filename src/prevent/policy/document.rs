@@ -65,6 +65,10 @@ pub struct Exemption {
     #[serde(default, deserialize_with = "present")]
     #[schemars(length(min = 1))]
     pub namespaces: Part<Vec<OrBlank<Pattern>>>,
+    /// NAME or KIND/NAME
+    #[serde(default, deserialize_with = "present")]
+    #[schemars(length(min = 1))]
+    pub workloads: Part<Vec<OrBlank<Pattern>>>,
     #[serde(default, deserialize_with = "present")]
     #[schemars(length(min = 1))]
     pub users: Part<Vec<OrBlank<Pattern>>>,
@@ -73,8 +77,7 @@ pub struct Exemption {
     pub groups: Part<Vec<OrBlank<Pattern>>>,
     #[serde(default, deserialize_with = "present")]
     pub selector: Part<Selector>,
-    #[serde(rename = "reason")]
-    _reason: Option<Reason>,
+    pub reason: Option<Reason>,
     /// a date in UTC, or a time
     #[serde(default, deserialize_with = "present")]
     pub until: Part<Until>,

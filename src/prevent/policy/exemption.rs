@@ -1,11 +1,13 @@
 //! Who and what a policy excuses from a rule, and until when.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
+use crate::model::ObjectKind;
 use crate::model::object::selector::Selector;
 use crate::model::object::{List, fields};
 use crate::model::workload::Workload;
 use crate::prevent::rules::Rule;
+use crate::text::few;
 
 fields! {
     /// Who sent a request.
@@ -20,9 +22,12 @@ fields! {
 pub struct Exemption {
     pub rules: Vec<&'static Rule>,
     pub namespaces: Vec<String>,
+    /// Each a name, or a kind and a name.
+    pub workloads: Vec<String>,
     pub users: Vec<String>,
     pub groups: Vec<String>,
     pub selector: Option<Selector>,
+    pub reason: Option<String>,
     pub until: Option<Timestamp>,
 }
 
@@ -40,16 +45,44 @@ impl Exemption {
         };
         (self.rules.is_empty() || self.rules.contains(&rule))
             && (self.namespaces.is_empty() || listed(&self.namespaces, &workload.meta.namespace))
+            && (self.workloads.is_empty() || self.names(workload))
             && (anyone || user.is_some_and(named))
             && self.selector.as_ref().is_none_or(selects)
             && self.until.is_none_or(|until| now < until)
     }
+
+    /// A controller's Pod goes by the workload that a person wrote.
+    fn names(&self, workload: &Workload) -> bool {
+        let source = workload.source_workload().filter(|_| workload.kind == ObjectKind::Pod);
+        let (kind, name) = source.unwrap_or((workload.kind, workload.meta.display_name()));
+        self.workloads.iter().any(|pattern| match pattern.split_once('/') {
+            Some((wanted, pattern)) => wanted.eq_ignore_ascii_case(kind.name()) && matches(pattern, name),
+            None => matches(pattern, name),
+        })
+    }
+
+    /// What to tell of one that ends within two weeks.
+    pub fn warning(&self, now: Timestamp) -> Option<String> {
+        const SOON: SignedDuration = SignedDuration::from_hours(14 * 24);
+        let until = self.until.filter(|&until| now < until && until.duration_since(now) <= SOON)?;
+        let rules: Vec<_> = self.rules.iter().map(|rule| rule.id.to_owned()).collect();
+        let parts =
+            [rules, self.namespaces.clone(), self.workloads.clone(), self.users.clone(), self.groups.clone()]
+                .concat();
+        let reason = self.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+        let what = if parts.is_empty() { "a selector".into() } else { few(&parts) };
+        Some(format!("the exemption for {what}{reason} expires at {until:.0}, within 14 days"))
+    }
 }
 
 /// A pattern is a name, or a prefix that ends in `*`.
-fn listed(patterns: &[String], name: &str) -> bool {
-    patterns.iter().any(|pattern| match pattern.strip_suffix('*') {
+fn matches(pattern: &str, name: &str) -> bool {
+    match pattern.strip_suffix('*') {
         Some(prefix) => name.starts_with(prefix),
         None => pattern == name,
-    })
+    }
+}
+
+fn listed(patterns: &[String], name: &str) -> bool {
+    patterns.iter().any(|pattern| matches(pattern, name))
 }

@@ -96,7 +96,7 @@ impl Policy {
         let is_released = self.releases_dead_nodes || facts.every_node_is_fenced;
         let level = match self.levels.iter().rfind(|(each, _)| *each == rule) {
             Some(&(_, level)) => level,
-            None if is_released && finding.cured_by_release => Level::Note,
+            None if finding.cured_by_storage || (is_released && finding.cured_by_release) => Level::Note,
             None => rule.default,
         };
         if finding.uncertain { level.min(Level::Warn) } else { level }

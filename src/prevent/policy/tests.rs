@@ -28,7 +28,7 @@ fn a_bad_policy_gets_its_line_and_the_nearest_valid_word() {
         ("rules: {}\n---\nrules: {}", "line 3: a policy is one YAML document"),
         (
             "exemptions:\n- reason: why not",
-            "line 2: an exemption needs rules, namespaces, users, groups or a selector",
+            "line 2: an exemption needs rules, namespaces, workloads, users, groups or a selector",
         ),
         (
             "exemptions:\n- rules:\n  - rwo-recreat",
@@ -65,7 +65,7 @@ fn every_way_to_write_a_policy_means_what_its_plain_form_does() {
             "tolerations: {stateless: {notReady: 20, unreachable: 21}, stateful: {notReady: 40, unreachable: 21}}",
         ),
         ("rules: {bare-pod: overridden, <<: {bare-pod: warn}}", "rules: {bare-pod: warn}"),
-        ("exemptions: [{users: [a], reason: 4711}]", "exemptions: [{users: [a]}]"),
+        ("exemptions: [{users: [a], reason: 4711}]", "exemptions: [{users: [a], reason: '4711'}]"),
         (
             "exemptions: [{users: [a], until: 2030-06-15}]",
             "exemptions: [{users: [a], until: '2030-06-16T02:00:00+02:00'}]",

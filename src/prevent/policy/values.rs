@@ -71,13 +71,14 @@ pub struct Pattern(#[schemars(pattern(r"\S"))] pub String);
 // It is for people, so a number or a word such as `yes` will do too.
 #[derive(JsonSchema)]
 #[schemars(with = "String")]
-pub struct Reason;
+pub struct Reason(pub String);
 
 impl<'de> Deserialize<'de> for Reason {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         match Value::deserialize(input)? {
             Value::Array(_) | Value::Object(_) => Err(must_be("text")),
-            _ => Ok(Reason),
+            Value::String(text) => Ok(Reason(text)),
+            other => Ok(Reason(other.to_string())),
         }
     }
 }

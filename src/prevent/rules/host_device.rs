@@ -16,7 +16,7 @@ a resource claim. What every node has, such as `/dev/net/tun` and `/dev/fuse`, d
 pinned workload. A privileged container that opens a device without a volume cannot be seen.
 
 Such Pods are never tuned, so that they sit out a reboot where their device is.",
-    help: "Select the nodes that have the device by a label, or reach it over the network. Where any device of \
+    help: "Pin it to the node that has the device with a nodeSelector, or reach it over the network. Where any device of \
            that sort will do, as with a GPU, write the not-ready and unreachable tolerations into the template \
            to move sooner.",
     check,

@@ -53,6 +53,6 @@ fn stalled_by_a_volume(subject: &Subject) -> Option<Finding> {
         return None;
     }
     let mount = subject.obstacles.blocking_mount()?;
-    let finding = Finding::new(&mount.pointer, stall(mount), "Use ReadWriteMany, or release dead nodes");
+    let finding = Finding::new(&mount.pointer, stall(mount), "Release dead nodes");
     Some(Finding { uncertain: mount.wait == VolumeWait::Unknown, ..finding })
 }

@@ -3,12 +3,14 @@
 mod bare_pod;
 mod budget_blocks_drain;
 mod cronjob_forbid;
+pub mod database;
 mod host_device;
 mod host_path;
 mod job_not_retried;
 mod never_evicted;
 mod one_off_pod;
 mod pinned_to_node;
+mod recreate_rollout;
 mod rollout_would_hang;
 mod rwo_recreate;
 mod rwo_rolling;
@@ -47,6 +49,7 @@ pub static ALL: &[&Rule] = &[
     &host_path::RULE,
     &host_device::RULE,
     &job_not_retried::RULE,
+    &recreate_rollout::RULE,
     &cronjob_forbid::RULE,
     &budget_blocks_drain::RULE,
     &single_replica::RULE,

@@ -18,9 +18,9 @@ returns. With ReadWriteOncePod the replacement is not even scheduled. Another st
 stalls in the same way, and in rollouts too.
 
 Where the claim is not known the finding is uncertain, and never denies.",
-    help: "Use ReadWriteMany storage, or replicate in the application. Otherwise release a dead node with \
-           `outlive release` or `outlive fence`, or let the storage system do so (Longhorn: \
-           node-down-pod-deletion-policy). Keep Recreate: the volume is the cause, not the strategy.",
+    help: "Release a dead node with `outlive release`, or unattended with `outlive fence`. On Longhorn, its \
+           node-down-pod-deletion-policy frees such a Pod too. ReadWriteMany storage also ends the wait, but is wrong \
+           for a single writer such as SQLite. Keep Recreate: the volume is the cause, not the strategy.",
     check,
 };
 
@@ -30,14 +30,15 @@ fn check(subject: &Subject) -> Option<Finding> {
     }
     let mount = subject.obstacles.blocking_mount()?;
     let remedy = match &subject.obstacles.pin {
-        Some(pin) if pin.is_by_storage() => "Use networked ReadWriteMany storage",
-        Some(_) => "Unpin it and use ReadWriteMany",
-        None => "Use ReadWriteMany, or release dead nodes",
+        Some(pin) if pin.is_by_storage() => "Use networked storage, and release dead nodes",
+        Some(_) => "Unpin it, and release dead nodes",
+        None => subject.way_to_free_it(),
     };
     let mode = if mount.hold == Hold::Node { "ReadWriteOnce " } else { "" };
     Some(Finding {
         uncertain: mount.wait == VolumeWait::Unknown,
         cured_by_release: subject.is_freed_by_a_release(),
+        cured_by_storage: subject.is_freed_by_longhorn(),
         ..Finding::new("/spec/strategy/type", format!("{mode}{}", stall(mount)), remedy)
     })
 }

@@ -17,10 +17,20 @@ starts the new Pod before it stops the old one hangs when the new Pod lands on a
 replicas that share the claim start only on the node that has it.
 
 It fires on a Deployment, ReplicaSet, ReplicationController, DeploymentConfig or Rollout that is not
-pinned. Where the claim is not known the finding is uncertain, and never denies.",
-    help: "ReadWriteMany storage cures every stall. Otherwise: release a dead node with \
-           `outlive release` or `outlive fence`, or let the storage system do so; set maxSurge: 0 or Recreate, so that rollouts finish; \
-           and give each replica its own claim with a StatefulSet.",
+pinned. Where the claim is not known the finding is uncertain, and never denies.
+
+`maxSurge: 0` with `maxUnavailable: 1` applies over a live Deployment with any tool. It lets the new Pod
+start while the old one is still stopping on the same node, which Recreate does not. But server-side apply,
+Helm 4 and a plain patch refuse `type: Recreate` there, because the defaulted `rollingUpdate` remains. Remove
+that first, and then apply your file or chart:
+
+```sh
+kubectl patch deployment NAME -p '{\"spec\":{\"strategy\":{\"type\":\"Recreate\",\"rollingUpdate\":null}}}'
+```",
+    help: "Set maxSurge: 0 and maxUnavailable: 1, so that rollouts finish, and give each replica its own claim with \
+           a StatefulSet. Release a dead node with `outlive release` or `outlive fence`. On Longhorn, its \
+           node-down-pod-deletion-policy frees such a Pod too. ReadWriteMany storage ends every stall, but is wrong for \
+           a single writer such as SQLite.",
     check,
 };
 
@@ -31,7 +41,7 @@ fn check(subject: &Subject) -> Option<Finding> {
     }
     let stalls_rollouts = workload.strategy == Strategy::Rolling { new_before_old: true };
     let further = match (stalls_rollouts, subject.most_replicas() > 1) {
-        (true, true) => "rollouts and other replicas",
+        (true, true) => "rollouts and replicas",
         (true, false) => "rollouts",
         (false, true) => "other replicas",
         (false, false) => "",
@@ -45,7 +55,7 @@ fn check(subject: &Subject) -> Option<Finding> {
         return Some(Finding::new(
             &mount.pointer,
             format!("{}, so {further} stall", stall(mount)),
-            "Use ReadWriteMany",
+            remedy(subject, stalls_rollouts),
         ));
     };
     let uncertain = mount.wait == VolumeWait::Unknown;
@@ -53,11 +63,24 @@ fn check(subject: &Subject) -> Option<Finding> {
     if !uncertain && !further.is_empty() {
         effect += &format!("; {further} stall too");
     }
-    let remedy =
-        if further.is_empty() { "Use ReadWriteMany, or release dead nodes" } else { "Use ReadWriteMany" };
     Some(Finding {
         uncertain,
         cured_by_release: further.is_empty() && subject.is_freed_by_a_release(),
-        ..Finding::new(&mount.pointer, effect, remedy)
+        cured_by_storage: further.is_empty() && subject.is_freed_by_longhorn(),
+        ..Finding::new(&mount.pointer, effect, remedy(subject, stalls_rollouts))
     })
+}
+
+fn remedy(subject: &Subject, stalls_rollouts: bool) -> &'static str {
+    let is_for_longhorn =
+        subject.obstacles.mounts.iter().any(|mount| mount.on_longhorn) && !subject.is_freed_by_longhorn();
+    match (subject.most_replicas() > 1, stalls_rollouts) {
+        (true, _) if is_for_longhorn => "Use a claim each, and node-down-pod-deletion-policy",
+        (true, _) => "Give each replica its own claim",
+        (false, true) if is_for_longhorn => {
+            "Set maxSurge: 0, maxUnavailable: 1, node-down-pod-deletion-policy"
+        }
+        (false, true) => "Set maxSurge: 0, maxUnavailable: 1",
+        (false, false) => subject.way_to_free_it(),
+    }
 }

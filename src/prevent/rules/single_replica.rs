@@ -11,7 +11,8 @@ pub static RULE: Rule = Rule {
     summary: "one replica, so that node loss is downtime",
     explanation: "\
 However short the tolerations, nothing serves from the moment the node dies until the replacement is
-ready. Where a HorizontalPodAutoscaler scales the workload, its `minReplicas` counts in place of `replicas`.",
+ready. Where a HorizontalPodAutoscaler scales the workload, its `minReplicas` counts in place of `replicas`,
+and so does KEDA's `minReplicaCount`.",
     help: "Run two or more replicas on different nodes, if the application allows it. Replicas cannot share a \
            single-node volume.",
     check,
@@ -25,11 +26,11 @@ fn check(subject: &Subject) -> Option<Finding> {
     let is_scaled = subject.autoscaler.is_some();
     let cause = if is_scaled { "its autoscaler may leave one replica" } else { "it has one replica" };
     let remedy = if subject.shares_a_held_volume() {
-        "Run two, on storage that they can share"
+        "Run two with a claim each, if the application replicates"
     } else if subject.is_pinned() {
         "Run two, on different nodes"
     } else if is_scaled {
-        "Set minReplicas to 2"
+        "Raise the autoscaler's minimum to 2"
     } else {
         "Run two, if the application allows"
     };

@@ -16,6 +16,9 @@ to a node, and whose Pods have an owner kind that the policy lists. It does not 
 can do harm: see `host-path`, `host-device` and `unfenced-volume`. Nor on a StatefulSet, or a Pod with a
 single-node volume, whose grace period is 0.
 
+As a note it is not shown for a namespace at `enforce`, whose new Pods the webhook tunes. In `kube-system`
+it stays: there each replacement waits the default until `outlive tune` reaches it.
+
 Its fix is the webhook's tuning, so setting it to `ignore`, or exempting a workload, turns the tuning
 off. For clusters without the webhook, `outlive fix --rule slow-eviction` writes the same values.",
     help: "Label the namespace outlive.dev/mode=enforce, and its new Pods get the policy's tolerations; \

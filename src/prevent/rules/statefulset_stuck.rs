@@ -15,9 +15,9 @@ A StatefulSet runs at most one Pod of each name. The Pod on a dead node stays Te
 is made until the node is released or returns, with or without a volume.
 
 A `terminationGracePeriodSeconds` of 0 is no cure: on a network partition it lets two copies run.",
-    help: "Replicate in the application, so that the other replicas serve meanwhile. Release a dead node \
-           with `outlive release`, or unattended with `outlive fence`. Where a remediator or the storage system does so, set \
-           cluster.releasesDeadNodes: true in the policy.",
+    help: "Release a dead node with `outlive release`, or unattended with `outlive fence`. On Longhorn, its \
+           node-down-pod-deletion-policy frees a Pod that has a Longhorn volume. Only where a remediator frees every Pod \
+           of a dead node, set cluster.releasesDeadNodes: true in the policy.",
     check,
 };
 
@@ -33,14 +33,18 @@ fn check(subject: &Subject) -> Option<Finding> {
             "Use a grace period, and release dead nodes",
         ));
     }
-    let remedy = if subject.is_pinned() {
-        "It is also pinned to a node: replicate in the application"
-    } else {
-        "Release dead nodes with `outlive release`, or replicate in the application"
+    let remedy = match (subject.is_pinned(), subject.fewest_replicas() > 1) {
+        (true, true) => "It is pinned to its node too, so the others serve until that is back",
+        (true, false) => "It is also pinned to a node: replicate in the application",
+        (false, false) if !subject.obstacles.mounts.iter().any(|mount| mount.on_longhorn) => {
+            "Release dead nodes with `outlive release`, or replicate in the application"
+        }
+        (false, _) => subject.way_to_free_it(),
     };
     let effect = "a Pod on a dead node stays Terminating and is not replaced";
     Some(Finding {
         cured_by_release: subject.is_freed_by_a_release(),
+        cured_by_storage: subject.is_freed_by_longhorn(),
         ..Finding::new("/kind", effect, remedy)
     })
 }

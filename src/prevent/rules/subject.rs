@@ -2,7 +2,7 @@
 
 use crate::model::facts::storage::Claim;
 use crate::model::facts::{Autoscaler, DeadPod, Facts, Table};
-use crate::model::failover::{Hold, Mount, Obstacles, VolumeWait};
+use crate::model::failover::{Hold, Mount, Obstacles, VolumeWait, longhorn};
 use crate::model::object::pod::PodTerm;
 use crate::model::object::selector::Selector;
 use crate::model::workload::Workload;
@@ -43,6 +43,21 @@ impl<'a> Subject<'a> {
     pub fn is_freed_by_a_release(&self) -> bool {
         let pod = self.workload.pod();
         !self.is_pinned() && (pod.leaves_a_dead_node() || !pod.tolerates_a_release())
+    }
+
+    pub fn is_freed_by_longhorn(&self) -> bool {
+        longhorn::frees(self.facts, self.workload, &self.obstacles)
+    }
+
+    /// What ends the wait for a dead node, in a few words.
+    pub fn way_to_free_it(&self) -> &'static str {
+        if self.is_freed_by_longhorn() {
+            "Longhorn frees it after its grace period"
+        } else if self.obstacles.mounts.iter().any(|mount| mount.on_longhorn) {
+            "Set Longhorn's node-down-pod-deletion-policy, or release dead nodes"
+        } else {
+            "Release dead nodes with `outlive release` or `outlive fence`"
+        }
     }
 
     pub fn fewest_replicas(&self) -> i64 {

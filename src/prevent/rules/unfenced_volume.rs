@@ -20,7 +20,7 @@ nodes. A shared file system such as NFS does not count, nor does a pinned volume
 
 A StatefulSet is safe until its Pod is deleted by force. Such Pods are never tuned.",
     help: "Mount it through a ReadWriteOncePod claim and keep a grace period: the scheduler then places no second Pod until \
-           the first has ended or its node is released. A Deployment then needs the Recreate strategy. Or use a \
+           the first has ended or its node is released. A Deployment then needs maxSurge: 0 and maxUnavailable: 1. Or use a \
            driver that attaches its volumes.",
     check,
 };

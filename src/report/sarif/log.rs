@@ -36,6 +36,7 @@ pub struct Driver {
 pub struct Descriptor {
     pub id: &'static str,
     pub short_description: Message,
+    pub full_description: Message,
     pub help: Help,
     pub default_configuration: Configuration,
 }
@@ -74,7 +75,15 @@ pub struct RuleResult {
     pub message: Message,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub locations: Vec<Location>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partial_fingerprints: Option<Fingerprints>,
     pub properties: Properties,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Fingerprints {
+    pub primary_location_line_hash: String,
 }
 
 #[derive(Serialize)]
@@ -92,8 +101,7 @@ pub struct Message {
 pub struct Location {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub logical_locations: Vec<LogicalLocation>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub physical_location: Option<PhysicalLocation>,
+    pub physical_location: PhysicalLocation,
 }
 
 #[derive(Serialize)]
@@ -107,8 +115,7 @@ pub struct LogicalLocation {
 #[serde(rename_all = "camelCase")]
 pub struct PhysicalLocation {
     pub artifact_location: ArtifactLocation,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub region: Option<Region>,
+    pub region: Region,
 }
 
 #[derive(Serialize)]
@@ -121,4 +128,6 @@ pub struct ArtifactLocation {
 pub struct Region {
     pub start_line: usize,
     pub start_column: usize,
+    pub end_line: usize,
+    pub end_column: usize,
 }

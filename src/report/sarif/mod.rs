@@ -3,6 +3,7 @@
 mod log;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use sha2::{Digest, Sha256};
 
 use super::{Report, Row, pages};
 use crate::prevent::finding::Level;
@@ -38,7 +39,7 @@ fn notifications(report: &Report) -> Vec<log::Notification> {
     for broken in &report.broken {
         let location = log::Location {
             logical_locations: Vec::new(),
-            physical_location: Some(physical(&broken.file, broken.place.as_ref())),
+            physical_location: physical(&broken.file, broken.place.as_ref()),
         };
         all.push(log::Notification {
             level: "error",
@@ -74,6 +75,9 @@ fn descriptor(rule: &Rule) -> log::Descriptor {
     log::Descriptor {
         id: rule.id,
         short_description: log::Message { text: rule.summary.into() },
+        full_description: log::Message {
+            text: rule.explanation.split("\n\n").next().unwrap_or_default().replace('\n', " "),
+        },
         help: log::Help { text: rule.help, markdown: pages::page(rule) },
         default_configuration: log::Configuration { level: level(rule.default) },
     }
@@ -81,15 +85,26 @@ fn descriptor(rule: &Rule) -> log::Descriptor {
 
 fn result(row: &Row) -> log::RuleResult {
     let name = format!("{}/{}/{}", row.namespace, row.kind, row.name);
+    // GitHub drops a result without a file, so an object of the cluster gets a path that stands for it.
+    let physical_location = match &row.origin {
+        Some((file, place)) => physical(file, Some(place)),
+        None => physical(&format!("cluster/{name}"), None),
+    };
+    // Where there is a line, GitHub's upload works the fingerprint out from it.
+    let has_a_line = row.origin.as_ref().is_some_and(|(_, place)| !place.is_rendered);
+    let hash = || format!("{:x}", Sha256::digest(format!("{}/{name}", row.judged.rule.id)));
+    let partial_fingerprints =
+        (!has_a_line).then(|| log::Fingerprints { primary_location_line_hash: hash() });
     let location = log::Location {
         logical_locations: vec![log::LogicalLocation { fully_qualified_name: name, kind: "resource" }],
-        physical_location: row.origin.as_ref().map(|(file, place)| physical(file, Some(place))),
+        physical_location,
     };
     log::RuleResult {
         rule_id: row.judged.rule.id,
         level: level(row.judged.level),
         message: message(&row.message),
         locations: vec![location],
+        partial_fingerprints,
         properties: log::Properties { certain: !row.judged.finding.uncertain },
     }
 }
@@ -98,8 +113,18 @@ fn physical(file: &str, place: Option<&Place>) -> log::PhysicalLocation {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
     let scheme = if file.starts_with('/') { "file://" } else { "" };
     let uri = format!("{scheme}{}", utf8_percent_encode(file, RESERVED));
+    let place = place.and_then(Place::in_its_file);
+    let (line, column) = place.map_or((1, 1), |place| (place.line, place.column));
+    let length = place
+        .and_then(|place| place.excerpt.get(place.marked.clone()))
+        .map_or(0, |marked| marked.chars().count());
     log::PhysicalLocation {
         artifact_location: log::ArtifactLocation { uri },
-        region: place.map(|place| log::Region { start_line: place.line, start_column: place.column }),
+        region: log::Region {
+            start_line: line,
+            start_column: column,
+            end_line: line,
+            end_column: column + length.max(1),
+        },
     }
 }

@@ -26,23 +26,27 @@ impl Checker<'_> {
         };
         let has_rules = written.rules.is_some();
         let has_namespaces = written.namespaces.is_some();
+        let has_workloads = written.workloads.is_some();
         let has_senders = written.users.is_some() || written.groups.is_some();
         let has_selector = written.selector.is_some();
         let has_end = written.until.is_some();
-        if !(has_rules || has_namespaces || has_senders || has_selector) {
-            self.reject(path, "an exemption needs rules, namespaces, users, groups or a selector");
+        if !(has_rules || has_namespaces || has_workloads || has_senders || has_selector) {
+            self.reject(path, "an exemption needs rules, namespaces, workloads, users, groups or a selector");
         }
 
         let exemption = Exemption {
             rules: self.filled_items(path, "rules", written.rules).into_iter().map(|id| id.0).collect(),
             namespaces: self.patterns(path, "namespaces", written.namespaces),
+            workloads: self.patterns(path, "workloads", written.workloads),
             users: self.patterns(path, "users", written.users),
             groups: self.patterns(path, "groups", written.groups),
             selector: self.selector(path, written.selector),
+            reason: written.reason.map(|reason| reason.0),
             until: self.until(path, written.until),
         };
         let matches_nothing = (has_rules && exemption.rules.is_empty())
             || (has_namespaces && exemption.namespaces.is_empty())
+            || (has_workloads && exemption.workloads.is_empty())
             || (has_senders && exemption.users.is_empty() && exemption.groups.is_empty())
             || (has_selector && exemption.selector.is_none())
             || (has_end && exemption.until.is_none());

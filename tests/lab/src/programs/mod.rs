@@ -39,9 +39,9 @@ pub(crate) fn find() -> Result<PathBuf> {
     })
 }
 
-/// Installs the programs now, for a lab that will start where there is no network.
-pub fn install_programs() {
-    must(find());
+/// Installs the programs now, for a lab that will start where there is no network. Returns their folder.
+pub fn install_programs() -> PathBuf {
+    must(find())
 }
 
 /// Such as `1.34.3`.

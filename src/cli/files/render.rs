@@ -1,0 +1,124 @@
+//! Runs the user's `helm` and `kustomize` on local charts and overlays, with no network and no plugin.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use super::layout::Top;
+use super::read::read;
+use crate::prevent::manifest::{Broken, Source};
+use crate::text::{clip, quoted};
+
+const POLL: Duration = Duration::from_millis(10);
+const MAX_CAUSE: usize = 400;
+/// Nothing can listen on port 0, so whatever would be fetched fails at once.
+const NO_WAY_OUT: &str = "http://127.0.0.1:0";
+/// Helm writes this above each document.
+const ORIGIN: &str = "# Source: ";
+
+pub struct Renderer<'a> {
+    pub namespace: &'a str,
+    pub time_limit: Duration,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0} is not on the PATH")]
+struct Missing(&'static str);
+
+impl Renderer<'_> {
+    /// Each template's output, under the template's name.
+    pub fn chart(&self, folder: &Path) -> Result<Vec<Source>, Broken> {
+        let args = ["template", "--namespace", self.namespace, "release"].map(OsStr::new);
+        let text =
+            self.run("helm", &args, folder).map_err(|error| broken(&folder.join("Chart.yaml"), &error))?;
+        let mut templates: Vec<(PathBuf, String)> = Vec::new();
+        for line in text.split_inclusive('\n') {
+            // The first step is the chart's name, which need not be its folder's.
+            let origin = line.strip_prefix(ORIGIN).and_then(|origin| origin.trim_end().split_once('/'));
+            match (origin.map(|(_, path)| folder.join(path)), templates.last_mut()) {
+                (Some(path), Some((last, _))) if path == *last => {}
+                (Some(path), _) => templates.push((path, String::new())),
+                (None, Some((_, text))) => *text += line,
+                (None, None) => {}
+            }
+        }
+        Ok(templates.into_iter().map(|(path, text)| rendered(&path, text)).collect())
+    }
+
+    pub fn overlay(&self, top: &Top) -> Result<Vec<Source>, Broken> {
+        let folder = top.file.parent().unwrap_or(&top.file);
+        let build = || {
+            if let Some(remote) = &top.remote {
+                bail!("its resource {} is no local file or folder, and nothing is fetched", quoted(remote));
+            }
+            match self.run("kustomize", &[OsStr::new("build")], folder) {
+                Err(error) if error.is::<Missing>() => {
+                    match self.run("kubectl", &[OsStr::new("kustomize")], folder) {
+                        Err(error) if error.is::<Missing>() => {
+                            bail!("neither kustomize nor kubectl is on the PATH")
+                        }
+                        other => other,
+                    }
+                }
+                other => other,
+            }
+        };
+        build().map(|text| vec![rendered(&top.file, text)]).map_err(|error| broken(&top.file, &error))
+    }
+
+    fn run(&self, program: &'static str, args: &[&OsStr], folder: &Path) -> Result<String> {
+        let scratch = tempfile::tempdir()?;
+        let [out, errors, nothing] = ["out", "errors", "nothing"].map(|name| scratch.path().join(name));
+        let mut command = Command::new(program);
+        // With a dot in front, a folder is taken for neither a flag nor a repository's chart.
+        command.args(args).arg(Path::new(".").join(folder));
+        command.stdin(std::process::Stdio::null()).stdout(File::create(&out)?).stderr(File::create(&errors)?);
+        command
+            .envs(["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map(|name| (name, NO_WAY_OUT)));
+        command.envs([("NO_PROXY", ""), ("no_proxy", ""), ("GIT_ALLOW_PROTOCOL", "none")]);
+        command.envs(["HELM_PLUGINS", "KUSTOMIZE_PLUGIN_HOME", "KUBECONFIG"].map(|name| (name, &nothing)));
+        let mut child = command.spawn().map_err(|error| match error.kind() {
+            ErrorKind::NotFound => Missing(program).into(),
+            _ => anyhow!("{program} does not start: {error}"),
+        })?;
+        let started = Instant::now();
+        let status = loop {
+            if let Some(status) = child.try_wait()? {
+                break status;
+            }
+            if started.elapsed() > self.time_limit {
+                child.kill().and_then(|()| child.wait()).with_context(|| format!("cannot stop {program}"))?;
+                bail!(
+                    "{program} did not finish within {} s; see --render-timeout",
+                    self.time_limit.as_secs()
+                );
+            }
+            std::thread::sleep(POLL);
+        };
+        let text = |path| {
+            read(path)
+                .map(|source| source.text)
+                .map_err(|broken| anyhow!("{program}'s output: {}", broken.cause))
+        };
+        let complaint = text(&errors)?;
+        let complaint =
+            complaint.lines().filter(|line| !line.starts_with("# Warning")).flat_map(str::split_whitespace);
+        ensure!(status.success(), "{program} says: {}", complaint.collect::<Vec<_>>().join(" "));
+        text(&out)
+    }
+}
+
+fn rendered(path: &Path, text: String) -> Source {
+    let mut source = Source::new(path.to_string_lossy().into_owned(), text.into_bytes());
+    source.is_rendered = true;
+    source
+}
+
+fn broken(file: &Path, error: &anyhow::Error) -> Broken {
+    Broken::file(&file.to_string_lossy(), clip(&format!("it was not rendered: {error:#}"), MAX_CAUSE))
+}
