@@ -62,9 +62,12 @@ impl FencerHome {
 impl Connection {
     /// A mistyped home has no policies, so the built-in values would apply. The usual one may be absent.
     pub async fn check_home(&self, api: &Api) -> Result<()> {
+        if self.home == HOME {
+            return Ok(());
+        }
         let found = api.get::<serde_json::Value>(&ObjectKind::Namespace.object_path("", &self.home)).await;
         anyhow::ensure!(
-            self.home == HOME || !matches!(found, Ok(None)),
+            !matches!(found, Ok(None)),
             "there is no namespace {}, which --outlive-namespace names",
             crate::text::quoted(&self.home)
         );

@@ -14,7 +14,6 @@ use crate::model::facts::Table;
 use crate::model::object::meta::POLICY_LABEL;
 use crate::model::object::node::Node;
 use crate::model::workload::Workload;
-use crate::prevent::admission::{Mode, OptIn};
 use crate::prevent::engine::Engine;
 use crate::prevent::policy::Policies;
 use crate::prevent::rules::BARE_POD;
@@ -72,9 +71,7 @@ impl Args {
                 now,
             }
         };
-        let enforced = |workload: &Workload| {
-            labels(workload).and_then(OptIn::of).is_some_and(|opt_in| opt_in.mode == Mode::Enforce)
-        };
+        let enforced = |workload: &Workload| facts.is_at_enforce(&workload.meta.namespace);
 
         let mut report = Report { hides_notes: self.reporting.no_notes, ..Report::default() };
         let mut untuned = UntunedPods::default();

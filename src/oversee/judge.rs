@@ -6,7 +6,6 @@ use crate::model::cluster::Cluster;
 use crate::model::facts::Table;
 use crate::model::facts::storage::Claim;
 use crate::model::object::meta::POLICY_LABEL;
-use crate::prevent::admission::{Mode, OptIn};
 use crate::prevent::engine::Engine;
 use crate::prevent::policy::Policies;
 
@@ -23,8 +22,7 @@ impl<'a> Judge<'a> {
     }
 
     pub fn enforces(&self, namespace: &str) -> bool {
-        let labels = self.cluster.facts().namespaces.get("", namespace);
-        labels.and_then(OptIn::of).is_some_and(|opt_in| opt_in.mode == Mode::Enforce)
+        self.cluster.facts().is_at_enforce(namespace)
     }
 
     pub fn has_a_bad_policy(&self, namespace: &str) -> bool {

@@ -6,7 +6,7 @@ use crate::model::ObjectKind;
 use crate::model::facts::storage::Claim;
 use crate::model::facts::{DeadPod, Facts, Table};
 use crate::model::failover::Obstacles;
-use crate::model::object::meta::{IGNORE_ANNOTATION, MODE_LABEL};
+use crate::model::object::meta::IGNORE_ANNOTATION;
 use crate::model::workload::Workload;
 use crate::prevent::finding::{Finding, Level};
 use crate::prevent::policy::{Policy, User};
@@ -66,9 +66,8 @@ impl Engine<'_> {
     /// As [`Engine::judge`], for a report: without the note on a wait that the webhook shortens.
     pub fn judge_for_a_report(&self, workload: &Workload) -> Vec<Judged> {
         let namespace = &workload.meta.namespace;
-        let mode = self.facts.namespaces.get("", namespace).and_then(|labels| labels.get(MODE_LABEL));
         let mut found = self.judge(workload);
-        if mode == Some("enforce") && namespace != "kube-system" {
+        if self.facts.is_at_enforce(namespace) && namespace != "kube-system" {
             found.retain(|each| each.rule != &rules::SLOW_EVICTION || each.level > Level::Note);
         }
         found

@@ -31,7 +31,6 @@ pub struct Report {
     /// What was read, such as "3 files".
     pub scope: String,
     pub workloads: usize,
-    pub exempted: BTreeMap<&'static str, usize>,
     pub exemptions: Vec<Exempted>,
     /// The command that would check what this one could not.
     pub further: Option<&'static str>,
@@ -102,7 +101,6 @@ impl Report {
                     reason: reason.map(String::from),
                     until,
                 });
-                *self.exempted.entry(judged.rule.id).or_default() += 1;
                 continue;
             }
             *self.levels.entry(judged.level).or_default() += 1;
@@ -130,9 +128,6 @@ impl Report {
         for (level, number) in part.levels {
             *self.levels.entry(level).or_default() += number;
         }
-        for (rule, number) in part.exempted {
-            *self.exempted.entry(rule).or_default() += number;
-        }
     }
 
     /// A named policy repeats the exemptions of the default one, so each is told once.
@@ -142,7 +137,15 @@ impl Report {
     }
 
     pub fn total_exempted(&self) -> usize {
-        self.exempted.values().sum()
+        self.exemptions.len()
+    }
+
+    pub fn exempted_by_rule(&self) -> BTreeMap<&'static str, usize> {
+        let mut counts = BTreeMap::new();
+        for exempted in &self.exemptions {
+            *counts.entry(exempted.rule).or_default() += 1;
+        }
+        counts
     }
 
     pub fn worst(&self) -> Option<Level> {

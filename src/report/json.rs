@@ -89,7 +89,7 @@ pub fn render(report: &Report) -> String {
             warn: report.at_level(Level::Warn),
             note: report.at_level(Level::Note),
             exempted: report.total_exempted(),
-            exempted_by_rule: &report.exempted,
+            exempted_by_rule: &report.exempted_by_rule(),
             other_objects: report.other_objects,
             not_manifests: report.not_manifests,
         },

@@ -19,7 +19,7 @@ pub use pod_deletion::{PodDeletion, Setting};
 pub use service::Service;
 pub use table::Table;
 
-use crate::model::object::meta::Labels;
+use crate::model::object::meta::{Labels, MODE_LABEL};
 
 #[derive(Debug, Clone, Default)]
 pub struct Facts {
@@ -42,6 +42,10 @@ pub struct Facts {
 }
 
 impl Facts {
+    pub fn is_at_enforce(&self, namespace: &str) -> bool {
+        self.namespaces.get("", namespace).and_then(|labels| labels.get(MODE_LABEL)) == Some("enforce")
+    }
+
     pub fn gates(&self) -> impl Iterator<Item = &Gate> {
         self.gates.within("").flat_map(|(_, gates)| gates)
     }
