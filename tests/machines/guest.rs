@@ -12,13 +12,17 @@ use crate::shell::{run, run_in, write};
 const PACKAGES: &str = "busybox-static containerd crun containernetworking-plugins mount util-linux e2fsprogs \
     libc6 libgcc-s1 libseccomp2 libyajl2 libcap2 libsystemd0 libgcrypt20 libgpg-error0 liblzma5 libzstd1 liblz4-1 \
     libmount1 libblkid1 libselinux1 libpcre2-8-0 libsmartcols1 libuuid1 libext2fs2 libcom-err2";
-const MODULES: &str = "virtio_pci virtio_blk virtio_net virtio_scsi sd_mod crc32c_generic ext4 overlay veth";
+const MODULES: &str =
+    "virtio_pci virtio_blk virtio_net virtio_scsi sd_mod crc32c_generic ext4 overlay veth i6300esb";
 const EARLY_INIT: &str = include_str!("guest/initramfs.sh");
 const FILES: [(&str, &str); 3] = [
     ("init", include_str!("guest/init.sh")),
     ("etc/containerd/config.toml", include_str!("guest/containerd.toml")),
     ("etc/kubelet.yaml", include_str!("guest/kubelet.yaml")),
 ];
+
+/// QEMU translates code again for each address that it runs at, and other clocks than the TSC are slow to emulate.
+const FOR_SPEED: &str = "norandmaps tsc=reliable mitigations=off init_on_alloc=0 apparmor=0 audit=0";
 
 /// A folder that holds `kernel`, `initramfs`, `root.img` and `busybox`.
 pub struct Guest(PathBuf);
@@ -47,6 +51,20 @@ impl Guest {
 
     pub fn file(&self, name: &str) -> PathBuf {
         self.0.join(name)
+    }
+
+    /// What QEMU needs to boot it from the disk `root`. `variables` reach its init.
+    pub fn qemu_args(&self, root: &Path, variables: &str) -> String {
+        // On a busy host the kernel's check of its timer fails, and it then panics.
+        format!(
+            "-accel tcg -machine q35 -cpu qemu64 -smp 2 -m 1024 -nodefaults -display none -serial stdio
+             -kernel '{kernel}' -initrd '{initramfs}'
+             -append 'console=ttyS0 quiet {FOR_SPEED} no_timer_check panic=-1 {variables}'
+             -drive 'file={root},format=raw,if=virtio,cache=unsafe'",
+            kernel = self.file("kernel").display(),
+            initramfs = self.file("initramfs").display(),
+            root = root.display(),
+        )
     }
 }
 

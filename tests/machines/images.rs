@@ -1,14 +1,17 @@
 //! Packs the two images that the guests run, with no container engine: outlive's own, and busybox.
 
 use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use outlive_lab::cargo;
+use outlive_lab::{Lab, cargo, eventually, on_path};
 use serde_json::{Value, json};
 
 use crate::guest::Guest;
 use crate::shell::{run, run_in, write};
+use crate::site::PATIENCE;
 
 const BINARIES: [&str; 2] = ["outlive", "outlive-certs"];
 
@@ -27,8 +30,38 @@ pub fn build_static_binaries() {
     }
 }
 
+/// The guest's root disk, with both images imported. That takes a guest a minute, so the tests share the result.
+pub fn root_with_images(lab: &Lab, guest: &Guest) -> PathBuf {
+    let mut contents = DefaultHasher::new();
+    let binaries = BINARIES.map(|name| fs::read(static_binary(name)).unwrap());
+    (include_str!("images.rs"), guest.file("root.img"), binaries).hash(&mut contents);
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("root-with-images");
+    let root = folder.join(format!("{:016x}.img", contents.finish()));
+    if !root.exists() {
+        // The disk of an earlier build goes.
+        let _ = fs::remove_dir_all(&folder);
+        fs::create_dir_all(&folder).unwrap();
+        let unfinished = folder.join("unfinished.img");
+        run(Command::new("cp").arg("--sparse=always").arg(guest.file("root.img")).arg(&unfinished));
+        import(lab, guest, &unfinished);
+        fs::rename(unfinished, &root).unwrap();
+    }
+    root
+}
+
+fn import(lab: &Lab, guest: &Guest, root: &Path) {
+    let args = format!(
+        "{} -no-reboot -drive 'file={},format=raw,if=virtio,readonly=on'",
+        guest.qemu_args(root, "job=import"),
+        pack(lab.folder(), guest).display()
+    );
+    let mut qemu = lab.spawn(on_path("qemu-system-x86_64").unwrap(), &args, Path::new(""));
+    eventually("a guest has imported the images", PATIENCE, || !qemu.is_running());
+    assert!(qemu.logs().contains("lab: imported"), "the import failed:\n{}", qemu.logs());
+}
+
 /// Returns an archive as `docker save` writes it.
-pub fn pack(folder: &Path, guest: &Guest) -> PathBuf {
+fn pack(folder: &Path, guest: &Guest) -> PathBuf {
     let work = folder.join("images");
     fs::create_dir_all(work.join("outlive")).unwrap();
     for name in BINARIES {

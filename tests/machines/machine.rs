@@ -18,8 +18,6 @@ use crate::guest::Guest;
 use crate::shell::{ip, run};
 
 pub const BRIDGE: &str = "br0";
-/// QEMU translates code again for each address that it runs at, and other clocks than the TSC are slow to emulate.
-const FOR_SPEED: &str = "norandmaps tsc=reliable mitigations=off init_on_alloc=0 apparmor=0 audit=0";
 const SECTOR: usize = 512;
 
 pub struct Machine {
@@ -40,7 +38,7 @@ impl Machine {
         name: &'static str,
         number: usize,
         guest: &Guest,
-        images: &Path,
+        root: &Path,
         disks: &[Disk],
     ) -> Machine {
         let tap = format!("tap{number}");
@@ -48,26 +46,19 @@ impl Machine {
         ip(&format!("link set {tap} master {BRIDGE} up"));
         ip(&format!("route add 10.244.{number}.0/24 via 10.96.1.{number}"));
         let file = |ending: &str| lab.folder().join(format!("{name}.{ending}"));
-        run(Command::new("cp").arg("--sparse=always").arg(guest.file("root.img")).arg(file("img")));
+        run(Command::new("cp").arg("--sparse=always").arg(root).arg(file("img")));
         // The guest reads it as a disk, which has whole sectors.
         let mut kubeconfig = fs::read(lab.kubeconfig_of_kubelet(name)).unwrap();
         kubeconfig.resize(kubeconfig.len().next_multiple_of(SECTOR), b'\n');
         fs::write(file("config"), kubeconfig).unwrap();
 
-        let mut args = format!(
-            "-accel tcg -machine q35 -cpu qemu64 -smp 2 -m 1024 -nodefaults -display none -serial stdio
-             -qmp 'unix:{monitor},server=on,wait=off' -kernel '{kernel}' -initrd '{initramfs}'
-             -append 'console=ttyS0 quiet {FOR_SPEED} panic=-1 name={name} number={number}' -no-reboot
-             -drive 'file={root},format=raw,if=virtio,cache=unsafe'
-             -drive 'file={images},format=raw,if=virtio,readonly=on'
-             -drive 'file={config},format=raw,if=virtio,readonly=on'
+        let mut args = guest.qemu_args(&file("img"), &format!("name={name} number={number}"));
+        args += &format!(
+            " -qmp 'unix:{monitor},server=on,wait=off' -drive 'file={config},format=raw,if=virtio,readonly=on'
              -netdev tap,id=net,ifname={tap},script=no,downscript=no
-             -device virtio-net-pci,netdev=net,mac=52:54:00:00:00:{number:02},romfile= -device virtio-scsi-pci",
+             -device virtio-net-pci,netdev=net,mac=52:54:00:00:00:{number:02},romfile= -device virtio-scsi-pci
+             -device i6300esb -action watchdog=reset",
             monitor = file("qmp").display(),
-            kernel = guest.file("kernel").display(),
-            initramfs = guest.file("initramfs").display(),
-            root = file("img").display(),
-            images = images.display(),
             config = file("config").display(),
         );
         for Disk { name, image, wwn } in disks {
@@ -96,21 +87,23 @@ impl Machine {
         )
     }
 
-    /// It runs on, and keeps its disks.
+    /// It runs on, and keeps its disks. A tap that only left the bridge would still bring its packets to the host.
     pub fn cut_network(&self) {
-        ip(&format!("link set {} nomaster", self.tap));
+        ip(&format!("link set {} down", self.tap));
     }
 
     pub fn restore_network(&self) {
-        ip(&format!("link set {} master {BRIDGE}", self.tap));
+        ip(&format!("link set {} up", self.tap));
     }
 
-    /// Panics with the end of its console if it has stopped by itself.
     pub fn assert_running(&self) {
-        let mut qemu = self.qemu.lock().unwrap();
-        let console = qemu.logs();
-        let tail = &console[console.floor_char_boundary(console.len().saturating_sub(4000))..];
-        assert!(qemu.is_running(), "{} has stopped:\n{tail}", self.name);
+        let is_running = self.qemu.lock().unwrap().is_running();
+        assert!(is_running, "{} has stopped:\n{}", self.name, self.end_of_console());
+    }
+
+    pub fn end_of_console(&self) -> String {
+        let console = self.qemu.lock().unwrap().logs();
+        console[console.floor_char_boundary(console.len().saturating_sub(4000))..].into()
     }
 }
 

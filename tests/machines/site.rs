@@ -44,11 +44,11 @@ impl Site {
         let lab = builder.real_kubelets(HOST, &[VICTIM, SURVIVOR]).node(witness).start();
 
         let guest = Guest::cached();
-        let images = images::pack(lab.folder(), &guest);
+        let root = images::root_with_images(&lab, &guest);
         let disks: Vec<_> =
             disks.iter().zip(1..).map(|(name, number)| Disk::new(lab.folder(), name, number)).collect();
         let machines = [(VICTIM, 1), (SURVIVOR, 2)]
-            .map(|(name, number)| Machine::start(&lab, name, number, &guest, &images, &disks));
+            .map(|(name, number)| Machine::start(&lab, name, number, &guest, &root, &disks));
         wait("both machines take Pods", || {
             machines.iter().for_each(Machine::assert_running);
             machines.iter().all(|machine| takes_pods(&node(&lab, machine.name)))
@@ -135,6 +135,9 @@ impl Site {
 impl Drop for Site {
     fn drop(&mut self) {
         if std::thread::panicking() {
+            for machine in [&self.victim, &self.survivor] {
+                eprintln!("The console of {}:\n{}", machine.name, machine.end_of_console());
+            }
             eprintln!("{}", self.lab.kubectl("get nodes,pods -A -o wide").stdout);
             let warnings = "get events -A --field-selector type=Warning,reason!=MissingClusterDNS";
             eprintln!("{}", self.lab.kubectl(warnings).stdout);

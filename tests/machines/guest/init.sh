@@ -1,7 +1,6 @@
 #!/bin/sh
-# Makes a node of the guest. The kernel's command line sets `name` and `number`.
+# Makes a node of the guest. The kernel's command line sets `name` and `number`, or `job=import`.
 set -eu
-: "${name:?}" "${number:?}"
 # The kubelet needs util-linux's mount and blkid, so busybox comes last.
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin:/busybox
 busybox --install -s /busybox
@@ -13,6 +12,19 @@ mount -t devpts devpts /dev/pts
 mount -t tmpfs shm /dev/shm
 mount -t tmpfs run /run
 mount --make-rshared /
+
+if [ "${job:-}" = import ]; then
+    containerd >/dev/null 2>&1 &
+    until [ -S /run/containerd/containerd.sock ]; do sleep 0.5; done
+    ctr --namespace k8s.io images import /dev/vdb
+    kill $!
+    wait
+    sync
+    echo "lab: imported"
+    poweroff -f
+fi
+: "${name:?}" "${number:?}"
+echo "lab: booted"
 
 # The kubelet and containerd can fill an emulated CPU, and the webhook would then miss its 3 s. Pods go first.
 echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
@@ -45,14 +57,16 @@ link_disks() {
 }
 while sleep 2; do link_disks 2>/dev/null || true; done &
 
-containerd >>/var/log/containerd.log 2>&1 &
+# Stands in for systemd. The console gets the last words of a program that ends.
+keep_running() {
+    while :; do
+        "$@" >>"/var/log/$1.log" 2>&1 || tail "/var/log/$1.log"
+        sleep 1
+    done
+}
+# A power cut can leave these empty, and the kubelet then refuses to start until they are removed.
+rm -f /var/lib/kubelet/*_state
+cat /dev/vdb >/run/kubeconfig
+keep_running containerd &
 until [ -S /run/containerd/containerd.sock ]; do sleep 0.5; done
-if [ ! -e /imported ]; then
-    ctr --namespace k8s.io images import /dev/vdb
-    touch /imported
-    sync
-fi
-
-cat /dev/vdc >/run/kubeconfig
-kubelet --config /etc/kubelet.yaml --kubeconfig /run/kubeconfig --node-ip "10.96.1.$number" >>/var/log/kubelet.log 2>&1 ||
-    tail /var/log/kubelet.log
+keep_running kubelet --config /etc/kubelet.yaml --kubeconfig /run/kubeconfig --node-ip "10.96.1.$number"
