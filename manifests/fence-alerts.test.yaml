@@ -21,7 +21,7 @@ tests:
         eval_time: 65m
         exp_alerts:
           - exp_labels: {severity: info, node: b}
-            exp_annotations: {summary: "b has no power device, so it waits for a person when it dies."}
+            exp_annotations: {summary: "b has no power device and no watchdog, so it waits for a person when it dies."}
 
   - name: a silence that the fencer ends in time does not alert, and one that lasts does
     interval: 1m
@@ -63,9 +63,30 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: A device read Off while its machine ran. Run outlive fence status.}
+            exp_annotations:
+              summary: A machine ran while its device read Off, or after its watchdog should have reset it. Run outlive fence status.
       - alertname: OutliveFencerPaused
         eval_time: 390m
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: The fencer has been paused for 6 hours. outlive fence resume ends that.}
+
+  - name: a watchdog that stays unarmed alerts with its reason, and so does a reset
+    interval: 1m
+    input_series:
+      - {series: 'outlive_fence_watchdog_not_armed{pod="1", node="a", reason="watchdog-busy"}', values: 1x20}
+      - {series: 'outlive_fence_watchdog_not_armed{pod="1", node="b", reason="watchdog-not-armed-yet"}', values: 1 stale}
+      - {series: 'outlive_fence_events_total{pod="1", reason="WouldReset"}', values: 0x10 1x10}
+    alert_rule_test:
+      - {alertname: OutliveWatchdogReset, eval_time: 9m}
+      - alertname: OutliveWatchdogNotArmed
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a, reason: watchdog-busy}
+            exp_annotations: {summary: The watchdog of a is not armed (watchdog-busy). Run outlive fence status.}
+      - alertname: OutliveWatchdogReset
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: WouldReset}
+            exp_annotations:
+              summary: A node went down while its watchdog ran, or would have been reset. Run outlive fence status.

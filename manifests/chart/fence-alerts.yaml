@@ -19,7 +19,7 @@ groups:
         for: 1h
         labels: {severity: info}
         annotations:
-          summary: "{{ $labels.node }} has no power device, so it waits for a person when it dies."
+          summary: "{{ $labels.node }} has no power device and no watchdog, so it waits for a person when it dies."
       - alert: OutliveNodeNotReleased
         expr: min by (node) (outlive_fence_node_silent) == 1
         for: 3m
@@ -39,7 +39,18 @@ groups:
         annotations:
           summary: The fencer has been paused for 6 hours. outlive fence resume ends that.
       - alert: OutliveWiringWrong
-        expr: sum(increase(outlive_fence_events_total{reason=~"WiringWrong|NeverOff"}[30m])) > 0
+        expr: sum(increase(outlive_fence_events_total{reason=~"WiringWrong|NeverOff|WatchdogFailed"}[30m])) > 0
         labels: {severity: critical}
         annotations:
-          summary: A device read Off while its machine ran. Run outlive fence status.
+          summary: A machine ran while its device read Off, or after its watchdog should have reset it. Run outlive fence status.
+      - alert: OutliveWatchdogNotArmed
+        expr: max by (node, reason) (outlive_fence_watchdog_not_armed) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The watchdog of {{ $labels.node }} is not armed ({{ $labels.reason }}). Run outlive fence status."
+      - alert: OutliveWatchdogReset
+        expr: sum by (reason) (increase(outlive_fence_events_total{reason=~"WatchdogReset|WouldReset"}[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A node went down while its watchdog ran, or would have been reset. Run outlive fence status.

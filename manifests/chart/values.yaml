@@ -121,6 +121,14 @@ fence:
   resources:
     requests: {cpu: 20m, memory: 32Mi}
     limits: {memory: 256Mi}
+  # The agent for hardware watchdogs. It runs only on nodes with the label outlive.dev/watchdog=true.
+  watchdog:
+    enabled: true
+    # The N of /dev/watchdogN.
+    device: 0
+    # No limit: an armed agent that is killed resets its node.
+    resources:
+      requests: {cpu: 10m, memory: 16Mi}
 
 # Renders the Namespace too, for `helm template`. With `helm install`, use --create-namespace.
 createNamespace: false

@@ -207,6 +207,13 @@ impl Api {
         self.send(request).await.map(drop)
     }
 
+    /// A strategic merge patch, which changes single entries of a list. Returns the object as it then is.
+    pub async fn patch_entries(&self, path: &ObjectPath, patch: &Value) -> Result<Value, Error> {
+        let request = Request::new(&path.collection);
+        let request = request.patch(&path.name, &PatchParams::default(), &Patch::Strategic(patch))?;
+        Ok(serde_json::from_str(&self.send(request).await?)?)
+    }
+
     /// A strategic merge patch, which changes one condition and leaves the others.
     pub async fn patch_status(&self, path: &ObjectPath, patch: &Value) -> Result<(), Error> {
         let request = Request::new(&path.collection);
@@ -247,8 +254,11 @@ impl Api {
     pub async fn delete_unchanged(&self, path: &ObjectPath, object: &Value) -> Result<(), Error> {
         let field = |key: &str| object["metadata"][key].as_str().map(String::from);
         let unchanged = Preconditions { uid: field("uid"), resource_version: field("resourceVersion") };
-        let params = DeleteParams { preconditions: Some(unchanged), ..DeleteParams::default() };
-        match self.send(Request::new(&path.collection).delete(&path.name, &params)?).await {
+        self.delete(path, &DeleteParams { preconditions: Some(unchanged), ..DeleteParams::default() }).await
+    }
+
+    pub async fn delete(&self, path: &ObjectPath, params: &DeleteParams) -> Result<(), Error> {
+        match self.send(Request::new(&path.collection).delete(&path.name, params)?).await {
             Err(error) if !error.has_code(404) => Err(error),
             _ => Ok(()),
         }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use outlive_connect::Target;
 
 use crate::api::Api;
-use crate::api::fence::Store;
+use crate::api::fence::{Servers, Store};
 use crate::model::ObjectKind;
 use crate::recover::fence::overview::Overview;
 
@@ -78,8 +78,13 @@ impl Connection {
         self.open_at(None)
     }
 
+    /// The one that is named, and a way to the others.
+    pub fn open_all(self) -> Result<Servers> {
+        Ok(Servers::new(self.open_at(None)?, Box::new(move |address| self.open_at(Some(address)))))
+    }
+
     /// `address` is another API server of the same cluster, as `HOST:PORT`. It must show the same name.
-    pub fn open_at(&self, address: Option<&str>) -> Result<Api> {
+    fn open_at(&self, address: Option<&str>) -> Result<Api> {
         let mut target = Target::find(self.kubeconfig.as_deref(), self.context.as_deref())?;
         if let Some(address) = address {
             let config = &mut target.config;

@@ -4,4 +4,6 @@ pub mod fence;
 pub mod monitor;
 pub mod rewriter;
 pub mod runtime;
+#[cfg(target_os = "linux")]
+pub mod watchdog;
 pub mod webhook;

@@ -1,13 +1,13 @@
 //! Who releases a dead node, and when.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use crate::model::cluster::{Cluster, Pod};
 use crate::model::failover::{Eviction, Taint};
 
 /// Kubernetes looks for a released node's Pods every 20 s, so it removes them this long after, give or take as much.
 pub const CLEARING: i64 = 10;
-/// From the end of `suspectAfter` until the devices are read and the taint is set.
+/// From the time for the proof until the devices are read and the taint is set.
 const FENCERS_DELAY: i64 = 1;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -23,11 +23,9 @@ pub enum Releases {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Fencer {
     pub runs_on: Option<String>,
-    /// Its `suspectAfter`.
-    pub after: i64,
     pub waits_on_loss: bool,
-    /// The nodes that it would release once they read Off.
-    pub covers: BTreeSet<String>,
+    /// The nodes that it would release, each with the seconds until it has its proof.
+    pub covers: BTreeMap<String, i64>,
 }
 
 /// One of the nodes of an outage.
@@ -42,7 +40,7 @@ impl Releases {
         match self {
             Releases::Never => false,
             Releases::After(_) => true,
-            Releases::ByFencers(fencers) => fencers.iter().any(|fencer| fencer.covers.contains(node)),
+            Releases::ByFencers(fencers) => fencers.iter().any(|fencer| fencer.covers.contains_key(node)),
         }
     }
 
@@ -67,10 +65,7 @@ impl Releases {
 
 impl Fencer {
     fn time(&self, cluster: &Cluster, node: &DeadNode) -> Option<i64> {
-        if !self.covers.contains(node.name) {
-            return None;
-        }
-        let mut time = self.after;
+        let mut time = *self.covers.get(node.name)?;
         for pod in node.pods.iter().filter(|_| self.waits_on_loss) {
             let Some(loss) = cluster.loss_on_release(pod) else { continue };
             match Taint::Unreachable.eviction(pod.spec()) {

@@ -10,3 +10,4 @@ pub mod taint;
 #[cfg(test)]
 mod tests;
 pub mod undo;
+pub mod watchdog;

@@ -28,7 +28,7 @@ pub fn undo(node: &Value) -> Value {
 pub fn mark_silent(node: &Value, now: Timestamp) -> Value {
     let condition = json!({
         "type": "Ready", "status": "Unknown", "lastTransitionTime": format!("{now:.0}"),
-        "reason": "NodeStatusUnknown", "message": "outlive fence has read that the machine is off.",
+        "reason": "NodeStatusUnknown", "message": "outlive fence has proof that the machine is down.",
     });
     json!({
         "metadata": {"resourceVersion": node["metadata"]["resourceVersion"]},

@@ -1,11 +1,8 @@
 //! The fencer runs as Pods from `manifests/fence.yaml`. One machine loses power, and then the other its network.
 
-use std::time::Instant;
+use outlive_lab::{FENCE_NAMESPACE, Lab, fence_config};
+use serde_json::json;
 
-use outlive_lab::{FENCE_NAMESPACE, Lab, fence_config, is_serving};
-use serde_json::{Value, json};
-
-use crate::disk::Record;
 use crate::site::{HOST, PLANT, SURVIVOR, Site, VICTIM, takes_pods, wait};
 
 /// Each has a disk of its name.
@@ -27,7 +24,7 @@ pub fn run() {
 
     let last_heartbeat = site.await_heartbeat(VICTIM);
     plugs[0].set(false);
-    follow(&site, "Power cut", last_heartbeat, SURVIVOR, &records(&site));
+    site.follow("Power cut", last_heartbeat, SURVIVOR, &site.records());
     plugs[0].set(true);
     wait("the fencer takes the machine back", || takes_pods(&site.node(VICTIM)));
     await_the_fencer(&site);
@@ -35,9 +32,9 @@ pub fn run() {
     let last_heartbeat = site.await_heartbeat(SURVIVOR);
     site.survivor.cut_network();
     wait("the fencer switches the machine off", || !plugs[1].is_on());
-    let at_the_end = records(&site);
+    let at_the_end = site.records();
     site.survivor.restore_network();
-    follow(&site, "Partition", last_heartbeat, VICTIM, &at_the_end);
+    site.follow("Partition", last_heartbeat, VICTIM, &at_the_end);
     wait("the fencer brings the machine back", || takes_pods(&site.node(SURVIVOR)));
 
     assert_eq!(plugs.each_ref().map(|plug| plug.commands()), [vec![], vec![false, true]]);
@@ -51,9 +48,7 @@ pub fn run() {
 
 fn await_the_fencer(site: &Site) {
     wait("each machine can be switched off from the other", || {
-        std::thread::sleep(std::time::Duration::from_secs(2));
-        let status: Value =
-            serde_json::from_str(&site.outlive("fence status -o json").stdout).unwrap_or_default();
+        let status = site.fence_status();
         (0..2).all(|node| {
             status["nodes"][node]["fenceable"] == true
                 && matches!(
@@ -62,25 +57,4 @@ fn await_the_fencer(site: &Site) {
                 )
         })
     });
-}
-
-fn records(site: &Site) -> Vec<Vec<Record>> {
-    site.disks.iter().map(|disk| disk.records()).collect()
-}
-
-/// Until every workload has its disk on the other machine, and goes on with its records.
-fn follow(site: &Site, title: &str, last_heartbeat: Instant, other: &str, earlier: &[Vec<Record>]) {
-    wait("the replacements are scheduled, and have their disks", || {
-        let attached = site.node(other)["status"]["volumesAttached"].as_array().map_or(0, Vec::len);
-        attached == APPS.len() && APPS.iter().all(|app| !site.pods_of(app, other).is_empty())
-    });
-    let attached = last_heartbeat.elapsed().as_secs();
-    wait("they are Ready", || APPS.iter().all(|app| site.pods_of(app, other).iter().any(is_serving)));
-    println!(
-        "{title}: disks attached {attached} s after the last heartbeat, Ready at {} s",
-        last_heartbeat.elapsed().as_secs()
-    );
-    for (disk, earlier) in site.disks.iter().zip(earlier) {
-        site.await_more_records(disk, earlier, other);
-    }
 }

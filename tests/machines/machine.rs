@@ -1,8 +1,8 @@
-//! One QEMU guest: its power, its network cable, and how often it has written to each shared disk.
+//! One QEMU guest: its power, its network cable, its watchdog, and how often it has written to each shared disk.
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::Ipv4Addr;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -23,6 +23,7 @@ const SECTOR: usize = 512;
 pub struct Machine {
     pub name: &'static str,
     pub monitor: Monitor,
+    events: PathBuf,
     tap: String,
     qemu: Arc<Mutex<Process>>,
 }
@@ -30,6 +31,12 @@ pub struct Machine {
 /// QEMU's control socket.
 #[derive(Clone)]
 pub struct Monitor(PathBuf);
+
+/// QEMU's word on how often the watchdog has reset a machine.
+pub struct Resets {
+    socket: UnixStream,
+    events: Vec<u8>,
+}
 
 impl Machine {
     /// Switches it on, and does not wait for it.
@@ -54,11 +61,13 @@ impl Machine {
 
         let mut args = guest.qemu_args(&file("img"), &format!("name={name} number={number}"));
         args += &format!(
-            " -qmp 'unix:{monitor},server=on,wait=off' -drive 'file={config},format=raw,if=virtio,readonly=on'
+            " -qmp 'unix:{monitor},server=on,wait=off' -qmp 'unix:{events},server=on,wait=off'
+             -drive 'file={config},format=raw,if=virtio,readonly=on'
              -netdev tap,id=net,ifname={tap},script=no,downscript=no
              -device virtio-net-pci,netdev=net,mac=52:54:00:00:00:{number:02},romfile= -device virtio-scsi-pci
              -device i6300esb -action watchdog=reset",
             monitor = file("qmp").display(),
+            events = file("events").display(),
             config = file("config").display(),
         );
         for Disk { name, image, wwn } in disks {
@@ -67,7 +76,13 @@ impl Machine {
             args += &format!(" -device scsi-hd,drive={name},share-rw=on,wwn=0x{wwn}");
         }
         let qemu = lab.spawn(on_path("qemu-system-x86_64").unwrap(), &args, Path::new(""));
-        Machine { name, monitor: Monitor(file("qmp")), tap, qemu: Arc::new(qemu.into()) }
+        Machine {
+            name,
+            monitor: Monitor(file("qmp")),
+            events: file("events"),
+            tap,
+            qemu: Arc::new(qemu.into()),
+        }
     }
 
     pub fn cut_power(&self) {
@@ -96,6 +111,14 @@ impl Machine {
         ip(&format!("link set {} up", self.tap));
     }
 
+    /// From now on, until its power is cut.
+    pub fn count_resets(&self) -> Resets {
+        let mut socket = UnixStream::connect(&self.events).unwrap();
+        socket.write_all(br#"{"execute": "qmp_capabilities"}"#).unwrap();
+        socket.set_nonblocking(true).unwrap();
+        Resets { socket, events: Vec::new() }
+    }
+
     pub fn assert_running(&self) {
         let is_running = self.qemu.lock().unwrap().is_running();
         assert!(is_running, "{} has stopped:\n{}", self.name, self.end_of_console());
@@ -104,6 +127,14 @@ impl Machine {
     pub fn end_of_console(&self) -> String {
         let console = self.qemu.lock().unwrap().logs();
         console[console.floor_char_boundary(console.len().saturating_sub(4000))..].into()
+    }
+}
+
+impl Resets {
+    pub fn so_far(&mut self) -> usize {
+        let end = self.socket.read_to_end(&mut self.events).map_err(|error| error.kind());
+        assert_eq!(end, Err(io::ErrorKind::WouldBlock), "QEMU no longer tells of resets");
+        String::from_utf8_lossy(&self.events).matches(r#""event": "WATCHDOG""#).count()
     }
 }
 

@@ -12,6 +12,7 @@ mod partition;
 mod power_cut;
 mod shell;
 mod site;
+mod watchdog;
 mod writers;
 
 #[test]
@@ -30,4 +31,10 @@ fn releasing_a_running_node_gives_two_writers() {
 #[ignore = "needs root and QEMU"]
 fn the_fencer_ends_a_power_cut_and_a_partition() {
     namespace::run_inside("the_fencer_ends_a_power_cut_and_a_partition", fence::run);
+}
+
+#[test]
+#[ignore = "needs root and QEMU"]
+fn watchdog() {
+    namespace::run_inside("watchdog", watchdog::run);
 }

@@ -115,6 +115,34 @@ impl Site {
         self.lab.run(env!("CARGO_BIN_EXE_outlive"), args, &self.lab.kubeconfig())
     }
 
+    /// Pauses first, since each call starts a program.
+    pub fn fence_status(&self) -> Value {
+        std::thread::sleep(Duration::from_secs(2));
+        serde_json::from_str(&self.outlive("fence status -o json").stdout).unwrap_or_default()
+    }
+
+    pub fn records(&self) -> Vec<Vec<Record>> {
+        self.disks.iter().map(Disk::records).collect()
+    }
+
+    /// Until each disk's workload has it on the other machine, and goes on with its records.
+    pub fn follow(&self, title: &str, last_heartbeat: Instant, other: &str, earlier: &[Vec<Record>]) {
+        let replacements = || self.disks.iter().map(|disk| self.pods_of(disk.name, other));
+        wait("the replacements are scheduled, and have their disks", || {
+            let attached = self.node(other)["status"]["volumesAttached"].as_array().map_or(0, Vec::len);
+            attached == self.disks.len() && replacements().all(|pods| !pods.is_empty())
+        });
+        let attached = last_heartbeat.elapsed().as_secs();
+        wait("they are Ready", || replacements().all(|pods| pods.iter().any(is_serving)));
+        println!(
+            "{title}: disks attached {attached} s after the last heartbeat, Ready at {} s",
+            last_heartbeat.elapsed().as_secs()
+        );
+        for (disk, earlier) in self.disks.iter().zip(earlier) {
+            self.await_more_records(disk, earlier, other);
+        }
+    }
+
     /// Waits until the machine has added to the records that the disk had, with none of them lost.
     pub fn await_more_records(&self, disk: &Disk, earlier: &[Record], machine: &str) {
         eventually(

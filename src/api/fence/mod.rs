@@ -1,10 +1,12 @@
 //! The fencer's calls, and those of the commands that ask about it.
 
+pub mod finalizers;
 pub mod holdings;
 pub mod machine;
 pub mod rights;
 mod servers;
 mod store;
+pub mod watchdog;
 
 pub use servers::Servers;
 pub use store::{Store, covers_every_node};

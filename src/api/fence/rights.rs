@@ -24,11 +24,18 @@ const NEEDED: [(&str, ObjectKind, &str); 10] = [
     ("update", ObjectKind::ConfigMap, ""),
 ];
 
-/// Such as `patch nodes/status`. `home` is the fencer's namespace.
-pub async fn missing(api: &Api, home: &str) -> Result<Vec<String>, Error> {
+/// Such as `patch nodes/status`. `home` is the fencer's namespace, and `watchdogs` that of the agents, if any runs.
+pub async fn missing(api: &Api, home: &str, watchdogs: Option<&str>) -> Result<Vec<String>, Error> {
+    let mut needed = NEEDED.to_vec();
+    needed.extend(CONTROLLERS.map(|kind| ("get", kind, "")));
+    needed.extend(watchdogs.map(|_| ("patch", ObjectKind::Lease, "")));
     let mut missing = Vec::new();
-    for (verb, kind, subresource) in NEEDED.into_iter().chain(CONTROLLERS.map(|kind| ("get", kind, ""))) {
-        let (namespace, name) = if kind == ObjectKind::ConfigMap { (home, STATE) } else { ("", "") };
+    for (verb, kind, subresource) in needed {
+        let (namespace, name) = match (kind, watchdogs) {
+            (ObjectKind::ConfigMap, _) => (home, STATE),
+            (ObjectKind::Lease, Some(namespace)) => (namespace, ""),
+            _ => ("", ""),
+        };
         let attributes = json!({
             "verb": verb, "group": group_of(kind.api_version()), "resource": kind.plural(),
             "subresource": subresource, "namespace": namespace, "name": name,

@@ -69,7 +69,9 @@ impl Servers {
             tries.push(Box::pin(async move { checked.await.map(|()| api) }));
         }
         let Ok((api, _)) = select_ok(tries).await else { return false };
-        tracing::info!(server = api.server(), "an API server answers");
+        if api.server() != self.current().server() {
+            tracing::info!(server = api.server(), "another API server answers");
+        }
         self.current.store(api.into());
         true
     }

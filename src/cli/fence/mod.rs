@@ -6,6 +6,8 @@ mod pause;
 mod run;
 mod status;
 mod test;
+#[cfg(target_os = "linux")]
+mod watchdog;
 
 use anyhow::Result;
 
@@ -14,7 +16,7 @@ use super::{Status, block_on};
 /// Release dead nodes unattended, on proof that they are off
 #[derive(clap::Args)]
 #[command(after_help = "The fencer is an add-on: kubectl apply -f manifests/fence.yaml
-docs/fence.md leads from a smart plug to enforce.
+docs/fence.md leads from a smart plug to enforce, and docs/watchdog.md covers boards that have none.
 
 Examples:
   outlive fence status
@@ -32,6 +34,8 @@ enum Command {
     Resume(pause::Resume),
     Check(check::Args),
     Run(run::Args),
+    #[cfg(target_os = "linux")]
+    Watchdog(watchdog::Args),
 }
 
 impl Args {
@@ -43,6 +47,8 @@ impl Args {
             Command::Resume(args) => block_on(args.run()),
             Command::Check(args) => args.run(),
             Command::Run(args) => args.run(),
+            #[cfg(target_os = "linux")]
+            Command::Watchdog(args) => args.run(),
         }
     }
 }

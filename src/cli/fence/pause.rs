@@ -11,16 +11,21 @@ use crate::cli::Status;
 use crate::cli::connection::{Connection, FencerHome};
 use crate::cli::output::{print, tell};
 use crate::recover::fence::hold::time;
+use crate::recover::fence::standing::Watchdog;
 use crate::recover::fence::state;
 use crate::report::forecast::paragraph;
+use crate::text::few;
 
 const LONGEST: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// A replica that has not read the state for 5 s does nothing, so by then each has either seen it or stopped.
 const TIME_TO_SEE: Duration = Duration::from_secs(8);
+const TIME_TO_DISARM: Duration = Duration::from_secs(20);
 
-/// Stop releasing and switching for a while, for maintenance
+/// Stop releasing and switching for a while, and disarm the watchdogs, for maintenance
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  outlive fence pause --for 2h")]
+#[command(after_help = "Exit status: 0 paused, 1 paused, but a watchdog is still armed, 2 not paused.
+
+Example:\n  outlive fence pause --for 2h")]
 pub struct Pause {
     /// For how long, such as 30m or 2h; a week at most
     #[arg(long = "for", value_name = "DURATION", value_parser = duration)]
@@ -73,7 +78,28 @@ impl Pause {
                 &format!("{} was told to switch off just before the pause", turn.node),
             ));
         }
-        Ok(Status::Clean)
+        await_the_watchdogs(&store).await
+    }
+}
+
+async fn await_the_watchdogs(store: &Store<'_>) -> Result<Status> {
+    let started = Instant::now();
+    loop {
+        let overview = overview(store).await?;
+        let mut nodes = overview.nodes();
+        nodes.retain(|_, node| node.watchdog.as_ref().is_some_and(Watchdog::may_reset));
+        if nodes.is_empty() {
+            return Ok(Status::Clean);
+        }
+        if started.elapsed() >= TIME_TO_DISARM {
+            let names = few(&Vec::from_iter(nodes.into_keys()));
+            let text = format!(
+                "the watchdog of {names} has not disarmed, and can still reset it; see: outlive fence status"
+            );
+            tell(paragraph("warning: ", &text));
+            return Ok(Status::Found);
+        }
+        tokio::time::sleep(POLL).await;
     }
 }
 
@@ -99,7 +125,7 @@ async fn set(store: &Store<'_>, pause: Option<&state::Pause>) -> Result<()> {
     })
     .await?;
     if overview(store).await?.replicas.is_empty() {
-        tell("warning: no replica of the fencer runs");
+        tell("warning: no replica of the fencer runs, so no watchdog is armed or disarmed");
     }
     let written = Instant::now();
     while written.elapsed() < TIME_TO_SEE {

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::api::fence::Servers;
 use crate::cli::Status;
 use crate::cli::connection::{Connection, FencerHome};
 use crate::cli::log_flags::LogFlags;
@@ -51,12 +50,7 @@ impl Args {
             own_node: self.node_name,
             probe_listen: self.probe_listen,
         };
-        let connection = self.connection;
-        let program = async {
-            let first = connection.open().await?;
-            let servers = Servers::new(first, Box::new(move |address| connection.open_at(Some(address))));
-            fence::run(options, servers).await
-        };
+        let program = async { fence::run(options, self.connection.open_all()?).await };
         runtime::run(&self.log.options(), program)?;
         Ok(Status::Clean)
     }

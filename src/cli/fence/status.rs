@@ -13,7 +13,7 @@ const RECENT: usize = 5;
 /// Show each node's state, whether it could be fenced now, and if not why
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exit status: 0 every node with a device is heard and its devices are trusted and answer,
+    after_help = "Exit status: 0 every configured node is heard, and its devices and its watchdog are trusted and work,
 1 one is not, or the fencer is paused or has a problem, 2 cannot tell.
 
 Examples:

@@ -12,7 +12,7 @@ use crate::cli::connection::{Connection, FencerHome};
 use crate::cli::output::print;
 use crate::recover::fence::overview::{Overview, has_a_device};
 use crate::recover::fence::standing::{NO_OTHER_REPLICA, Phase, Report};
-use crate::recover::fence::state::{Entry, Test};
+use crate::recover::fence::state::{Entry, ResetTrial, Test};
 use crate::report::forecast::paragraph;
 use crate::text::{did_you_mean, quoted};
 
@@ -20,11 +20,12 @@ const TIME_TO_BEGIN: SignedDuration = SignedDuration::from_secs(30);
 /// A test of a server can take the API server along for a while.
 const LONGEST_GAP: Duration = Duration::from_secs(120);
 
-/// Prove a drained node's wiring: switch it off, see it fall silent, switch it on, see it return
+/// Prove that a drained node can be fenced: switch it off and on, or let its watchdog reset it
 #[derive(clap::Args)]
 #[command(
-    after_help = "This cuts the node's power, under observe too. The fencer runs the test, and ends it even if this
-command is stopped. With wrong wiring it cuts another machine's power instead, which may need you to switch it on.
+    after_help = "This cuts the node's power, or resets it, under observe too; a node with both a device and a watchdog
+goes down twice. The fencer runs the test, and ends it even if this command is stopped. With wrong wiring it cuts
+another machine's power instead, which may need you to switch it on.
 Exit status: 0 passed, 1 failed, 2 not begun, or its end was not seen.
 
 Example:
@@ -33,7 +34,7 @@ Example:
   kubectl uncordon edge-1"
 )]
 pub struct Args {
-    /// The node to switch off and on
+    /// The node to test
     node: String,
     #[command(flatten)]
     connection: Connection,
@@ -51,7 +52,7 @@ impl Args {
         edit_state(&store, |state| {
             // A test that is under way is followed, and not begun again.
             let record = state.record_mut(&self.node);
-            if !matches!(record.test, Some(Test::SwitchedOff { .. } | Test::SwitchedOn { .. })) {
+            if record.running_test().is_none() {
                 record.test = Some(asked.clone());
             }
             Ok(())
@@ -107,12 +108,15 @@ impl Args {
                 Some(Test::SwitchedOn { .. }) => {
                     (format!("Switching on again, and waiting until {name} is back."), None)
                 }
-                Some(Test::Passed) => (
-                    format!("Passed: its wiring is trusted. Now run: kubectl uncordon {name}"),
-                    Some(Status::Clean),
-                ),
+                Some(Test::Resetting(ResetTrial { boot: None, .. })) => {
+                    (format!("Waiting for the watchdog agent of {name}."), None)
+                }
+                Some(Test::Resetting(_)) => (format!("Waiting until {name} is reset, and back."), None),
+                Some(Test::Passed) => {
+                    (format!("Passed: it is trusted. Now run: kubectl uncordon {name}"), Some(Status::Clean))
+                }
                 Some(Test::Failed { cause }) => (format!("Failed: {cause}."), Some(Status::Found)),
-                Some(Test::Refused { cause }) => bail!("{name} was not switched: {cause}"),
+                Some(Test::Refused { cause }) => bail!("{name} was not tested: {cause}"),
                 None => bail!("the fencer's state was deleted, and {name} may be left off"),
             };
             for line in news.chain([line]) {

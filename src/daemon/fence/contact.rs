@@ -68,7 +68,9 @@ pub async fn keep_up_to_date(replica: &Replica) {
 async fn take_bearings(replica: &Replica) -> Result<()> {
     let api = replica.api();
     let epoch = api.clock().await?.checked_sub(Duration::from_secs(replica.now().as_secs()))?;
-    let missing = rights::missing(&api, &replica.namespace).await?;
+    let has_agents = !replica.known().memory.hearing.watchdogs.is_empty();
+    let watchdogs = has_agents.then_some(replica.watchdog_namespace.as_str());
+    let missing = rights::missing(&api, &replica.namespace, watchdogs).await?;
     let mut known = replica.known();
     if epoch.duration_since(known.memory.epoch).abs() >= CLOCK_STEP {
         known.memory.epoch = epoch;

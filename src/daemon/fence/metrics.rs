@@ -10,22 +10,28 @@ use crate::daemon::runtime::Exporter;
 use crate::recover::fence::config::Mode;
 use crate::recover::fence::note::Reason;
 use crate::recover::fence::overview::has_a_device;
-use crate::recover::fence::standing::{Phase, Standing};
+use crate::recover::fence::standing::{Phase, Standing, Watchdog};
 
 type ByNode = Family<[(&'static str, String); 1], Gauge>;
+type ByNodeAndReason = Family<[(&'static str, String); 2], Gauge>;
 /// A name, its help, and whether it is 1 for a node.
 type NodeGauge = (&'static str, &'static str, fn(&Standing) -> bool);
 
-const NODE_GAUGES: [NodeGauge; 5] = [
+const NODE_GAUGES: [NodeGauge; 6] = [
     ("fence_node_has_device", "Whether the configuration gives the node a device", has_a_device),
-    ("fence_node_releasable", "Whether this replica could release the node if it lost power", |node| {
-        node.no_release.is_none()
-    }),
+    (
+        "fence_node_releasable",
+        "Whether this replica could release the node if it lost power",
+        Standing::is_covered,
+    ),
     ("fence_node_forceable", "Whether this replica could switch the node off if it hung", |node| {
         node.no_release.is_none() && node.no_force.is_none() && node.phase != Phase::Released
     }),
     ("fence_node_silent", "Whether the node is silent and not released", |node| node.phase == Phase::Silent),
     ("fence_node_released", "Whether the node is released", |node| node.phase == Phase::Released),
+    ("fence_node_armed", "Whether the node's watchdog runs, and can reset it", |node| {
+        node.watchdog.as_ref().is_some_and(Watchdog::may_reset)
+    }),
 ];
 
 pub fn register_events(exporter: &mut Exporter) -> Events {
@@ -44,6 +50,11 @@ pub fn register_gauges(exporter: &mut Exporter, replica: Arc<Replica>) {
     let problems = gauge("fence_problems", "Problems of this replica's own, such as a refused configuration");
     let by_node =
         NODE_GAUGES.map(|(name, help, is_set)| (exporter.register(name, help, ByNode::default()), is_set));
+    let not_armed = exporter.register(
+        "fence_watchdog_not_armed",
+        "1 for each watchdog that a fault keeps from being armed",
+        ByNodeAndReason::default(),
+    );
     exporter.before_each_scrape(move || {
         let report = replica.report();
         enforcing.set((report.mode == Mode::Enforce).into());
@@ -53,6 +64,12 @@ pub fn register_gauges(exporter: &mut Exporter, replica: Arc<Replica>) {
             family.clear();
             for (name, standing) in &report.nodes {
                 family.get_or_create(&[("node", name.clone())]).set(is_set(standing).into());
+            }
+        }
+        not_armed.clear();
+        for (name, standing) in &report.nodes {
+            if let Some(fault) = standing.watchdog.as_ref().and_then(Watchdog::fault) {
+                not_armed.get_or_create(&[("node", name.clone()), ("reason", fault.code.clone())]).set(1);
             }
         }
     });

@@ -6,11 +6,13 @@
 //! | `contact` | reads the state every second, from any API server that answers |
 //! | `listen` | watches the Nodes and the Leases |
 //! | `worker` | one for each node: asks for the next step, and takes it |
+//! | `orders` | disarms the watchdogs of nodes that have no worker |
 //! | `publish` | writes the replica's report |
 
 mod contact;
 mod listen;
 mod metrics;
+mod orders;
 mod publish;
 mod replica;
 mod settings;
@@ -52,6 +54,7 @@ pub async fn run(options: Options, servers: Servers) -> Result<()> {
         listen::first_lists(&replica).await;
         tokio::select! {
             failure = worker::run_one_for_each_node(&replica) => failure,
+            () = orders::take_back_strays(&replica) => Ok(()),
             () = publish::run(&replica, &readiness) => Ok(()),
         }
     };

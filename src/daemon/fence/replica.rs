@@ -17,6 +17,7 @@ use crate::recover::fence::memory::Memory;
 use crate::recover::fence::note::Note;
 use crate::recover::fence::standing::{Report, Standing};
 use crate::recover::fence::state::State;
+use crate::recover::watchdog;
 
 /// After this, another API server is tried.
 pub const TIME_LIMIT: Duration = Duration::from_secs(4);
@@ -30,6 +31,7 @@ pub struct Replica {
     pub id: String,
     pub servers: Servers,
     pub namespace: String,
+    pub watchdog_namespace: String,
     pub credentials: Credentials,
     /// The version of the stored state that the memory holds. It is locked for each read and write of that state.
     pub state_version: tokio::sync::Mutex<Option<String>>,
@@ -64,10 +66,14 @@ impl Replica {
         credentials: Credentials,
         events: Events,
     ) -> Replica {
+        let watchdog_namespace = watchdog::lease::namespace(&namespace);
+        let mut memory = Memory::new(Config::default(), own_node);
+        memory.hearing.watchdog_namespace = watchdog_namespace.clone();
         Replica {
             id: format!("{:016x}", fastrand::u64(..)),
             servers,
             namespace,
+            watchdog_namespace,
             credentials,
             state_version: tokio::sync::Mutex::default(),
             listen_again: Notify::new(),
@@ -75,7 +81,7 @@ impl Replica {
             surveys: Semaphore::new(SURVEYS_AT_ONCE),
             routine_survey: Semaphore::new(1),
             started: Instant::now(),
-            known: Mutex::new(Known { memory: Memory::new(Config::default(), own_node), ..Known::default() }),
+            known: Mutex::new(Known { memory, ..Known::default() }),
             events,
         }
     }

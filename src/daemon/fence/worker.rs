@@ -9,6 +9,7 @@ use futures::future::join_all;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
+use super::orders;
 use super::replica::Replica;
 use crate::api::Error;
 use crate::api::fence::holdings;
@@ -27,6 +28,8 @@ use crate::recover::fence::step::{Change, Step, Switch};
 const WHILE_CALM: Duration = Duration::from_secs(1);
 const WHILE_BUSY: Duration = Duration::from_millis(250);
 const SHORTEST_OUTLOOK: Duration = Duration::from_secs(60);
+/// A watchdog is armed on the outlook, and its node is not covered until then.
+const SHORTEST_OUTLOOK_WITH_A_WATCHDOG: Duration = Duration::from_secs(10);
 const OUTLOOK_FOR_EACH_NODE: Duration = Duration::from_secs(2);
 const CALM_FOR_EACH_NODE: Duration = Duration::from_millis(10);
 /// Spreads the nodes' routine readings over time.
@@ -112,7 +115,8 @@ impl Worker {
 
     fn decide(&self) -> Option<Step> {
         let memory = &self.replica.known().memory;
-        let is_current = memory.config.nodes.get(&self.name)?.wiring == self.machine.wiring;
+        let machine = memory.config.nodes.get(&self.name)?;
+        let is_current = machine.wiring == self.machine.wiring && machine.watchdog == self.machine.watchdog;
         is_current.then(|| next_step(memory, &self.name, &self.dossier, self.replica.now()))
     }
 
@@ -131,6 +135,7 @@ impl Worker {
             Step::Change { what, by } => self.change(what, by).await,
             Step::MarkPods => self.mark_pods().await,
             Step::Write(_) => self.write().await,
+            Step::EditLease(edit) => orders::edit(&self.replica, &self.name, &edit).await,
             Step::Rescue => {
                 tracing::warn!(
                     node = self.name,
@@ -205,12 +210,15 @@ impl Worker {
             return;
         }
         let nodes = u32::try_from(replica.known().memory.config.nodes.len()).unwrap_or(u32::MAX);
-        let period = SHORTEST_OUTLOOK.max(OUTLOOK_FOR_EACH_NODE * nodes);
-        if self.dossier.outlook.as_ref().is_none_or(|outlook| replica.now() >= outlook.at + period)
+        let shortest =
+            if self.machine.watchdog { SHORTEST_OUTLOOK_WITH_A_WATCHDOG } else { SHORTEST_OUTLOOK };
+        let period = shortest.max(OUTLOOK_FOR_EACH_NODE * nodes);
+        let began = replica.now();
+        if self.dossier.outlook.as_ref().is_none_or(|outlook| began >= outlook.at + period)
             && let Ok(_permit) = replica.routine_survey.try_acquire()
             && let Ok(holdings) = holdings::read(&replica.api(), &self.name, &[]).await
         {
-            self.dossier.foresee(&holdings, replica.now());
+            self.dossier.foresee(&holdings, began);
         }
         self.publish(&Hold::Heard);
         self.calm_until = replica.now() + CALM_FOR_EACH_NODE * nodes;

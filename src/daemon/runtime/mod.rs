@@ -30,6 +30,14 @@ pub fn run(log: &log::Options, program: impl Future<Output = Result<()>>) -> Res
     threads::start()?.block_on(program)
 }
 
+/// For a program that must stay very small.
+#[cfg(target_os = "linux")]
+pub fn run_on_one_thread(log: &log::Options, program: impl Future<Output = Result<()>>) -> Result<()> {
+    log::start(log);
+    threads::do_without_huge_pages();
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(program)
+}
+
 impl Runtime {
     /// `own_routes` are served beside the probes. Without an address, no port is opened.
     pub fn start(

@@ -34,6 +34,11 @@ impl Shutdown {
         Ok(Shutdown(receiver))
     }
 
+    #[cfg(target_os = "linux")]
+    pub fn is_requested(&self) -> bool {
+        !self.0.borrow().is_empty()
+    }
+
     /// Waits for the first signal. The program is no longer ready by then.
     pub async fn requested(mut self) -> Signal {
         match self.0.wait_for(|signals| !signals.is_empty()).await {

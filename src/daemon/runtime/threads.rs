@@ -7,13 +7,17 @@ use tokio::runtime::{Builder, Runtime};
 const MAX_THREADS: usize = 4;
 
 pub fn start() -> std::io::Result<Runtime> {
-    // Huge pages speed up a short command, but would make a small server's memory half as large again.
-    #[cfg(target_os = "linux")]
-    let _ = rustix::thread::disable_transparent_huge_pages(true);
+    do_without_huge_pages();
     // A soft limit of 1024 files would run out before the listener's own limit does.
     let files = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
 
     let threads = std::thread::available_parallelism().map_or(1, |count| count.get().min(MAX_THREADS));
     Builder::new_multi_thread().worker_threads(threads).enable_all().build()
+}
+
+/// They speed up a short command, but would make a small server's memory half as large again.
+pub fn do_without_huge_pages() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
 }

@@ -317,9 +317,8 @@ fn a_fencer_counts_only_if_it_survives_and_covers_the_node() {
     let under = |runs_on: &str, covers: &str| {
         let fencer = Fencer {
             runs_on: Some(runs_on.into()),
-            after: 20,
             waits_on_loss: true,
-            covers: [covers.into()].into(),
+            covers: [(covers.into(), 20)].into(),
         };
         plain(3).run("a", 0, 30, "").lose_under(Releases::ByFencers(vec![fencer]), 1).remove(0)
     };

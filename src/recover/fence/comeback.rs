@@ -25,7 +25,7 @@ pub fn next(view: &View) -> First<Step> {
     }
     let Some(release) = &view.record.release else { return complete(view, look) };
     if let Some(danger) = look.node.ran_through_its_release() {
-        return Ok(sound_the_alarm(view, &danger));
+        return Ok(sound_the_alarm(view, look, &danger));
     }
     let to_switch_on = view.record.switched_off.as_ref().filter(|_| view.config.power_on);
     if release.awaited.is_empty() && to_switch_on.is_none() && !look.node.is_ready() {
@@ -75,6 +75,11 @@ fn is_in_the_released_boot(look: &Look) -> bool {
     look.node.metadata.annotations.get(RELEASED_BOOT).unwrap_or_default() == look.node.boot()
 }
 
+fn is_released_by_its_watchdog(view: &View, look: &Look) -> bool {
+    let boot = look.node.metadata.annotations.get(RELEASED_BOOT).unwrap_or_default();
+    view.watchdog().is_some_and(|sighting| sighting.lease.has_revoked(boot))
+}
+
 fn complete(view: &View, look: &Look) -> First<Step> {
     if is_in_the_released_boot(look) && !look.node.is_marked_silent() {
         return view.change(Change::MarkSilent, look);
@@ -85,20 +90,32 @@ fn complete(view: &View, look: &Look) -> First<Step> {
         return Ok(Step::MarkPods);
     }
     let release = Release { mark: view.mark(), awaited: holdings.awaited.clone() };
-    let message = format!("It was silent and read Off, and is released{}.", outage::effects(holdings));
+    let proof =
+        if is_released_by_its_watchdog(view, look) { "its watchdog lease ran out" } else { "read Off" };
+    let message = format!("It was silent and {proof}, and is released{}.", outage::effects(holdings));
     Ok(view.tell(view.write(|record| record.release = Some(release)), Reason::Released, &message).into())
 }
 
-fn sound_the_alarm(view: &View, danger: &str) -> Step {
-    if view.is_distrusted() && view.record.told.contains(&Reason::NeverOff.name()) {
+fn sound_the_alarm(view: &View, look: &Look, danger: &str) -> Step {
+    let by_watchdog = view.machine.power.is_empty() || is_released_by_its_watchdog(view, look);
+    let is_distrusted = if by_watchdog { view.record.watchdog_is_distrusted } else { view.is_distrusted() };
+    if is_distrusted && view.record.told.contains(&Reason::NeverOff.name()) {
         return Hold::NeverOff.into();
     }
     let write = view.write(|record| {
-        record.distrust(view.machine);
+        if by_watchdog {
+            record.distrust_the_watchdog();
+        } else {
+            record.distrust(view.machine);
+        }
         record.told.push(Reason::NeverOff.name());
     });
-    let message =
-        format!("DANGER: {danger}. Its devices read Off, so its wiring is wrong, and is trusted no more.");
+    let fault = if by_watchdog {
+        "Its watchdog did not reset it"
+    } else {
+        "Its devices read Off, so its wiring is wrong"
+    };
+    let message = format!("DANGER: {danger}. {fault}, and is trusted no more.");
     view.tell(write, Reason::NeverOff, &message).into()
 }
 

@@ -26,6 +26,7 @@ pub struct Config {
     pub return_after: Duration,
     pub power_on: bool,
     pub on_loss: OnLoss,
+    pub accept_reset_on_api_outage: bool,
     pub nodes: BTreeMap<String, Machine>,
     pub warnings: Vec<Problem>,
 }
@@ -55,7 +56,11 @@ pub enum OnLoss {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Machine {
+    /// Empty for a node that has only its watchdog.
     pub power: Vec<Device>,
+    pub watchdog: bool,
+    /// The operator's word that a virtual machine is never paused, which would stop its watchdog too.
+    pub never_paused: bool,
     pub verified: bool,
     /// Names this very list of devices. A test shows that all of them together cut the power, so it proves
     /// nothing of a list with one more or one less.
@@ -75,14 +80,18 @@ struct Document {
     return_after: Seconds<0>,
     power_on: Option<bool>,
     on_loss: Option<OnLoss>,
+    accept_reset_on_api_outage: Option<bool>,
     #[serde(default)]
     nodes: Named<WrittenMachine>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct WrittenMachine {
+    #[serde(default)]
     power: Vec<Device>,
+    watchdog: Option<bool>,
+    never_paused: Option<bool>,
     verified: Option<bool>,
 }
 
@@ -104,6 +113,7 @@ impl From<Document> for Config {
             return_after: seconds(document.return_after.map(|each| each.0), 60),
             power_on: document.power_on.unwrap_or(true),
             on_loss: document.on_loss.unwrap_or(OnLoss::Wait),
+            accept_reset_on_api_outage: document.accept_reset_on_api_outage.unwrap_or(false),
             nodes: document
                 .nodes
                 .0
@@ -116,9 +126,15 @@ impl From<Document> for Config {
 }
 
 impl From<WrittenMachine> for Machine {
-    fn from(WrittenMachine { power, verified }: WrittenMachine) -> Machine {
+    fn from(WrittenMachine { power, watchdog, never_paused, verified }: WrittenMachine) -> Machine {
         let digest = Sha256::digest(serde_json::to_vec(&power).expect("a device has text for keys"));
-        Machine { power, verified: verified.unwrap_or(false), wiring: format!("{digest:.16x}") }
+        Machine {
+            power,
+            watchdog: watchdog.unwrap_or(false),
+            never_paused: never_paused.unwrap_or(false),
+            verified: verified.unwrap_or(false),
+            wiring: format!("{digest:.16x}"),
+        }
     }
 }
 
@@ -156,6 +172,12 @@ impl Config {
                 config.warnings.push(problem(&[key], cause));
             }
         }
+        if let Some((name, _)) = config.nodes.iter().find(|(_, machine)| machine.watchdog)
+            && !config.accept_reset_on_api_outage
+        {
+            let cause = "no watchdog is armed until \"acceptResetOnApiOutage\" is true".into();
+            config.warnings.push(problem(&["nodes", name, "watchdog"], cause));
+        }
         if config.nodes.is_empty() {
             config.warnings.push(problem(&["nodes"], "it lists no node, so none is fenced".into()));
         }
@@ -165,8 +187,9 @@ impl Config {
     fn check_devices(&self, lines: &Lines) -> Result<(), Problem> {
         let mut earlier: Vec<(&str, usize, &Device)> = Vec::new();
         for (name, machine) in &self.nodes {
-            if machine.power.is_empty() {
-                let cause = format!("node {} has no device under \"power\"", quoted(name));
+            if machine.power.is_empty() && !machine.watchdog {
+                let cause =
+                    format!("node {} has no device under \"power\", and no \"watchdog: true\"", quoted(name));
                 return Err(Problem { line: lines.of(&["nodes", name, "power"]), cause });
             }
             for (entry, device) in machine.power.iter().enumerate() {

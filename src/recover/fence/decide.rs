@@ -6,9 +6,10 @@ use super::device::Power;
 use super::dossier::Dossier;
 use super::hold::Hold;
 use super::memory::Memory;
+use super::state::Test;
 use super::step::{First, Step};
 use super::view::View;
-use super::{comeback, outage, trial, upkeep};
+use super::{arming, comeback, outage, reset_trial, trial, upkeep};
 
 /// How often the devices of a node that is heard are read, so that a fault shows before the outage.
 const ROUTINE: Duration = Duration::from_secs(60);
@@ -17,7 +18,11 @@ const WHILE_OFF: Duration = Duration::from_secs(2);
 
 pub fn next_step(memory: &Memory, node: &str, dossier: &Dossier, now: Duration) -> Step {
     match View::new(memory, node, dossier, now) {
-        Ok(view) => decide(&view).unwrap_or_else(|first| first),
+        // An order comes last, so that one which cannot be given holds no release back.
+        Ok(view) => match decide(&view).unwrap_or_else(|first| first) {
+            Step::Wait(hold) => arming::next(&view).unwrap_or(hold.into()),
+            step => step,
+        },
         Err(hold) => trial::rescue(memory, node, dossier, now).unwrap_or(Step::Wait(hold)),
     }
 }
@@ -26,6 +31,9 @@ fn decide(view: &View) -> First<Step> {
     let look = view.look_every(ROUTINE)?;
     if let Some(write) = upkeep::next(view, look) {
         return Ok(write.into());
+    }
+    if let Some(Test::Resetting(trial)) = &view.record.test {
+        return reset_trial::next(view, trial);
     }
     if view.record.is_under_test() {
         return trial::next(view);
@@ -46,7 +54,7 @@ fn decide(view: &View) -> First<Step> {
         view.look_every(view.period())?;
     } else if look.readings.contains(&Ok(Power::Off)) && !view.is_distrusted() {
         view.look_every(WHILE_OFF)?;
-    } else if !look.all_read(Power::On) {
+    } else if look.readings.iter().any(|reading| *reading != Ok(Power::On)) {
         view.look_every(WHILE_UNREADABLE)?;
     }
     Ok(Hold::Heard.into())

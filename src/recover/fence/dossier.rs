@@ -28,7 +28,7 @@ pub struct Survey {
     pub holdings: Result<Holdings, String>,
 }
 
-/// What the last survey says of a release that may come. It is for reports, and no step rests on it.
+/// What the last survey says of a release that may come. It is for reports and for arming; no release rests on it.
 #[derive(Debug, Clone)]
 pub struct Outlook {
     pub at: Duration,
@@ -62,8 +62,9 @@ struct OffRun {
 }
 
 impl Look {
+    /// Never of a node that has no device.
     pub fn all_read(&self, power: Power) -> bool {
-        self.readings.iter().all(|reading| *reading == Ok(power))
+        !self.readings.is_empty() && self.readings.iter().all(|reading| *reading == Ok(power))
     }
 
     pub fn entries_that_read(&self, power: Power) -> Vec<usize> {

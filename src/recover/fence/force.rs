@@ -6,7 +6,6 @@ use super::dossier::Look;
 use super::hearing::Pulse;
 use super::hold::Hold;
 use super::holdings::Holdings;
-use super::state::Test;
 use super::view::View;
 use crate::model::object::node::Node;
 
@@ -96,9 +95,8 @@ pub fn check_the_turn(view: &View) -> Result<(), Hold> {
     }
     // With swapped plugs, a test silences another node than its own, until its verdict ends the trust in that one.
     // A test of a Node that has been deleted has no verdict.
-    let is_under_test = |name: &&String| match &state.record(name).test {
-        Some(Test::SwitchedOff(_) | Test::SwitchedOn(_)) => view.memory.hearing.node(name).is_some(),
-        _ => false,
+    let is_under_test = |name: &&String| {
+        state.record(name).running_test().is_some() && view.memory.hearing.node(name).is_some()
     };
     match view.config.nodes.keys().find(is_under_test) {
         Some(name) => Err(Hold::AnotherMachine(name.clone())),

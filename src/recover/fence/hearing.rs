@@ -10,6 +10,8 @@ use std::time::Duration;
 use crate::model::facts::Table;
 use crate::model::object::node::{Lease, Node};
 use crate::recover::heartbeat::{Signs, is_held_on, is_renewal};
+use crate::recover::watchdog::lease::WatchdogLease;
+use crate::recover::watchdog::sighting::Sighting;
 
 pub const KUBELET_LEASES: &str = "kube-node-lease";
 /// A replica asks every second, and one slow answer is no outage.
@@ -26,6 +28,10 @@ pub struct Hearing {
     pulses: BTreeMap<String, Pulse>,
     /// The Leases that are no kubelet's, each with when it was last seen to be renewed.
     programs: Table<(Lease, Option<Duration>)>,
+    /// Where the watchdog Leases are.
+    pub watchdog_namespace: String,
+    /// By node.
+    pub watchdogs: BTreeMap<String, Sighting>,
     last_contact: Option<Duration>,
     /// When the replica first reached the API server, or did again after a long gap.
     pub awake_since: Duration,
@@ -75,6 +81,9 @@ impl Hearing {
         }
         if pulse.signs.see_status(&node) || pulse.node.is_none() {
             pulse.beat(now, self.suspect_after);
+            if let Some(sighting) = self.watchdogs.get_mut(node.name()) {
+                sighting.hear_the_kubelet(self.awake_since, now);
+            }
         }
         pulse.node = Some(node);
     }
@@ -84,7 +93,11 @@ impl Hearing {
         let namespace = lease.metadata.namespace.clone();
         let name = lease.metadata.name.clone();
         if namespace != KUBELET_LEASES {
+            // The fencer writes on a watchdog Lease too, and that is no sign of life.
+            let is_the_agents =
+                (namespace == self.watchdog_namespace).then(|| self.see_watchdog(&lease, now));
             let renewed = match self.programs.get(&namespace, &name) {
+                Some((_, renewed)) if is_the_agents == Some(false) => *renewed,
                 Some((earlier, _)) if is_renewal(earlier, &lease) => Some(now),
                 Some((earlier, renewed)) if *earlier == lease => *renewed,
                 _ => None,
@@ -92,14 +105,24 @@ impl Hearing {
             self.programs.set(&namespace, &name, Some((lease, renewed)));
             return false;
         }
-        let pulse = self.pulses.entry(name).or_default();
+        let pulse = self.pulses.entry(name.clone()).or_default();
         if source == Source::Watch {
             pulse.heard = Some(now);
         }
         if pulse.signs.see_lease(&lease) {
             pulse.beat(now, self.suspect_after);
+            if let Some(sighting) = self.watchdogs.get_mut(&name) {
+                sighting.hear_the_kubelet(self.awake_since, now);
+            }
         }
         pulse.back_since == now
+    }
+
+    /// Returns whether its agent has written since.
+    fn see_watchdog(&mut self, lease: &Lease, now: Duration) -> bool {
+        let seen = WatchdogLease::of(lease);
+        let sighting = self.watchdogs.entry(lease.metadata.name.clone());
+        sighting.or_insert_with(|| Sighting::new(seen.clone(), now)).see(seen, now)
     }
 
     pub fn keep_nodes(&mut self, exists: impl Fn(&str) -> bool) {
@@ -112,6 +135,7 @@ impl Hearing {
 
     pub fn keep_leases(&mut self, exists: impl Fn(&str, &str) -> bool) {
         self.programs.retain(&exists);
+        self.watchdogs.retain(|name, _| exists(&self.watchdog_namespace, name));
         self.pulses.retain(|name, pulse| pulse.node.is_some() || exists(KUBELET_LEASES, name));
     }
 

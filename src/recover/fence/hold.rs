@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::watchdog_hold::WatchdogHold;
 use crate::model::cluster::Loss;
 use crate::text::few;
 
@@ -12,6 +13,8 @@ use crate::text::few;
 pub enum Hold {
     Heard,
     NoDevice,
+    NoPowerDevice,
+    Watchdog(WatchdogHold),
     NoSuchNode,
     NoApiServer,
     StateUnread(String),
@@ -53,6 +56,8 @@ impl Hold {
         match self {
             Self::Heard => "heard",
             Self::NoDevice => "no-device",
+            Self::NoPowerDevice => "no-power-device",
+            Self::Watchdog(hold) => hold.code(),
             Self::NoSuchNode => "no-such-node",
             Self::NoApiServer => "no-api-server",
             Self::StateUnread(_) => "state-unread",
@@ -93,8 +98,15 @@ impl Hold {
     pub fn due(&self) -> Option<Duration> {
         match self {
             Self::NotYet { due } | Self::MayBeBooting { due } | Self::Settling { due } => Some(*due),
+            Self::Watchdog(WatchdogHold::RunsOut { due }) => Some(*due),
             _ => None,
         }
+    }
+}
+
+impl From<WatchdogHold> for Hold {
+    fn from(hold: WatchdogHold) -> Hold {
+        Hold::Watchdog(hold)
     }
 }
 
@@ -103,6 +115,8 @@ impl fmt::Display for Hold {
         match self {
             Self::Heard => write!(out, "its heartbeats arrive"),
             Self::NoDevice => write!(out, "the configuration gives it no device"),
+            Self::NoPowerDevice => write!(out, "it has no device that can switch it off"),
+            Self::Watchdog(hold) => hold.fmt(out),
             Self::NoSuchNode => write!(out, "the configuration names it, but the cluster has no such node"),
             Self::NoApiServer => write!(out, "no API server answers"),
             Self::StateUnread(cause) => write!(out, "the fencer's state cannot be read: {cause}"),
@@ -165,7 +179,7 @@ impl fmt::Display for Hold {
             Self::OwnNode => write!(out, "this replica of the fencer runs on it"),
             Self::NeededForQuorum => write!(out, "the control plane or etcd's quorum would go down with it"),
             Self::SwitchingOff => write!(out, "it was told to switch off, and does not read Off yet"),
-            Self::UnderTest => write!(out, "its wiring is being tested"),
+            Self::UnderTest => write!(out, "it is being tested"),
             Self::ReleasedByAnother => {
                 write!(
                     out,

@@ -3,13 +3,14 @@
 //! ```text
 //! config ─┐
 //! hearing ┼─ memory ─┐
-//! state  ─┘          ├─ view ─ next_step ─ trial | outage and force | comeback
+//! state  ─┘          ├─ view ─ next_step ─ trial | outage and force | comeback | arming
 //!           dossier ─┘
 //! ```
 //!
 //! A time is a `Duration` on the replica's own monotonic clock. No limit that guards a machine compares the clocks
 //! of two machines.
 
+pub mod arming;
 mod comeback;
 pub mod config;
 mod decide;
@@ -23,6 +24,7 @@ pub mod memory;
 pub mod note;
 mod outage;
 pub mod overview;
+mod reset_trial;
 pub mod standing;
 pub mod state;
 pub mod step;
@@ -32,5 +34,6 @@ mod trial;
 mod upkeep;
 mod values;
 pub mod view;
+pub mod watchdog_hold;
 
 pub use decide::next_step;

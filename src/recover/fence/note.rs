@@ -27,10 +27,13 @@ pub enum Reason {
     TestStarted,
     TestPassed,
     TestFailed,
+    WatchdogReset,
+    WouldReset,
+    WatchdogFailed,
 }
 
 impl Reason {
-    pub const ALL: [Reason; 17] = [
+    pub const ALL: [Reason; 20] = [
         Self::NotFenced,
         Self::WouldRelease,
         Self::WouldSwitchOff,
@@ -48,6 +51,9 @@ impl Reason {
         Self::TestStarted,
         Self::TestPassed,
         Self::TestFailed,
+        Self::WatchdogReset,
+        Self::WouldReset,
+        Self::WatchdogFailed,
     ];
 
     pub fn name(self) -> String {

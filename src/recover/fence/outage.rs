@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::config::OnLoss;
+use super::arming;
+use super::config::Mode;
 use super::device::Power;
 use super::dossier::Look;
 use super::force;
@@ -10,8 +11,11 @@ use super::hold::Hold;
 use super::holdings::Holdings;
 use super::note::Reason;
 use super::state::{Devices, Turn};
-use super::step::{Change, First, Step};
+use super::step::{Change, First, LeaseEdit, Step};
 use super::view::View;
+use super::watchdog_hold::WatchdogHold;
+use crate::recover::watchdog::lease::Duty;
+use crate::recover::watchdog::sighting::Proof;
 use crate::text::few;
 
 /// An API server renews its own Lease this often, and a leader more often.
@@ -20,6 +24,9 @@ const PROGRAMS_QUIET: Duration = Duration::from_secs(10);
 enum Verdict {
     Release,
     SwitchOff,
+    Revoke(LeaseEdit),
+    /// Under `observe`.
+    WouldRevoke,
 }
 
 pub fn next(view: &View) -> First<Step> {
@@ -41,9 +48,14 @@ pub fn next(view: &View) -> First<Step> {
     match judged {
         Ok((Verdict::Release, holdings)) => release(view, look, holdings, &silent),
         Ok((Verdict::SwitchOff, holdings)) => switch_off(view, look, holdings, &silent),
+        Ok((Verdict::Revoke(edit), _)) => Ok(Step::EditLease(edit)),
+        Ok((Verdict::WouldRevoke, holdings)) => {
+            Ok(would_release(view, holdings, &format!("{silent}, and its watchdog would have reset it")))
+        }
         // The look began before the time that has now come.
         Err(hold) if hold.due().is_some_and(|due| view.now >= due) => Ok(Step::Look),
         Err(hold @ (Hold::NotYet { .. } | Hold::SwitchingOff | Hold::OwnNode)) => Ok(hold.into()),
+        Err(hold @ Hold::Watchdog(WatchdogHold::RunsOut { .. })) => Ok(hold.into()),
         Err(hold) => {
             let message = format!("{silent}, and is not released: {}.", in_full(view, &hold));
             Ok(tell_once(view, hold.code(), Reason::NotFenced, &message, hold))
@@ -58,39 +70,91 @@ fn program_that_outlives_off(view: &View, holdings: &Holdings) -> Option<String>
     view.memory.hearing.program_on(view.name, |namespace, name| holdings.has_pod(namespace, name), since)
 }
 
+/// Where a node has both its power and its watchdog, the first proof counts.
 fn judge(view: &View, look: &Look, holdings: &Holdings) -> Result<Verdict, Hold> {
     view.check_not_paused()?;
-    view.check_trust()?;
-    view.check_readings(look)?;
     if look.node.is_released() {
         return Err(Hold::ReleasedByAnother);
     }
-    // It holds a force back too, which would end the very Pod that is waited for.
-    if let Some((pod, loss)) = holdings.worst_loss().filter(|_| view.config.on_loss == OnLoss::Wait) {
-        return Err(Hold::WouldLose { pod: pod.clone(), loss: loss.clone() });
+    let by_power = judge_by_power(view, look, holdings);
+    if !view.machine.watchdog {
+        return by_power;
     }
+    match (by_power, judge_by_watchdog(view, look, holdings)) {
+        (_, Ok(Verdict::Release)) => Ok(Verdict::Release),
+        (Ok(verdict), _) | (_, Ok(verdict)) => Ok(verdict),
+        // What will happen first, or else what is wrong with the power.
+        (Err(Hold::NoPowerDevice), Err(hold)) => Err(hold),
+        (Err(of_power), Err(hold)) => match (of_power.due(), hold.due()) {
+            (None, Some(_)) => Err(hold),
+            (Some(force), Some(release)) if release < force => Err(hold),
+            _ => Err(of_power),
+        },
+    }
+}
+
+fn judge_by_watchdog(view: &View, look: &Look, holdings: &Holdings) -> Result<Verdict, Hold> {
+    let (boot, awake_since) = (look.node.boot(), view.memory.hearing.awake_since);
+    let sighting = view.watchdog().ok_or(WatchdogHold::WasNotArmed)?;
+    let claim = sighting.claim_of(boot).ok_or(WatchdogHold::WasNotArmed)?;
+    let observes = view.config.mode == Mode::Observe;
+    if claim.duty != Duty::Armed && !(observes && claim.duty == Duty::Watching) {
+        return Err(WatchdogHold::WasNotArmed.into());
+    }
+    arming::check_trust(view, claim)?;
+    view.check_the_loss(holdings.worst_loss())?;
+    let due = sighting.due(claim, awake_since);
+    if look.began < due {
+        let answers = view.now < sighting.claim_since + PROGRAMS_QUIET.min(view.config.suspect_after);
+        return Err(if answers { WatchdogHold::IsFed } else { WatchdogHold::RunsOut { due } }.into());
+    }
+    if program_that_runs(view, holdings).is_some() {
+        return Err(WatchdogHold::Outlived.into());
+    }
+    if observes {
+        return Ok(Verdict::WouldRevoke);
+    }
+    match sighting.proof(boot, awake_since, look.began) {
+        Proof::None => Err(WatchdogHold::Outlived.into()),
+        Proof::Revocable => Ok(Verdict::Revoke(LeaseEdit::Revoke {
+            version: sighting.lease.version.clone(),
+            boot: boot.into(),
+        })),
+        Proof::Dead => Ok(Verdict::Release),
+    }
+}
+
+fn judge_by_power(view: &View, look: &Look, holdings: &Holdings) -> Result<Verdict, Hold> {
+    view.check_trust()?;
+    view.check_readings(look)?;
+    // It holds a force back too, which would end the very Pod that is waited for.
+    view.check_the_loss(holdings.worst_loss())?;
     if !look.all_read(Power::Off) {
         force::check(view, look, holdings)?;
         return Ok(Verdict::SwitchOff);
     }
-    let since = view.now.saturating_sub(PROGRAMS_QUIET.min(view.config.suspect_after));
-    match view.memory.hearing.program_on(
-        view.name,
-        |namespace, name| holdings.has_pod(namespace, name),
-        since,
-    ) {
+    match program_that_runs(view, holdings) {
         Some(lease) => Err(Hold::ProgramRuns(lease)),
         None => Ok(Verdict::Release),
     }
 }
 
+fn program_that_runs(view: &View, holdings: &Holdings) -> Option<String> {
+    let since = view.now.saturating_sub(PROGRAMS_QUIET.min(view.config.suspect_after));
+    view.memory.hearing.program_on(view.name, |namespace, name| holdings.has_pod(namespace, name), since)
+}
+
 fn release(view: &View, look: &Look, holdings: &Holdings, silent: &str) -> First<Step> {
-    if let Err(hold) = view.check_enforcing("release it") {
-        let message =
-            format!("{silent} and reads Off. Under enforce it would be released now{}.", effects(holdings));
-        return Ok(tell_once(view, &Reason::WouldRelease.name(), Reason::WouldRelease, &message, hold));
+    if view.config.mode == Mode::Observe {
+        return Ok(would_release(view, holdings, &format!("{silent} and reads Off")));
     }
     view.change(Change::Taint, look)
+}
+
+fn would_release(view: &View, holdings: &Holdings, evidence: &str) -> Step {
+    let message = format!("{evidence}. Under enforce it would be released now{}.", effects(holdings));
+    let hold = Hold::Observing { would: "release it" };
+    tell_once(view, &Reason::WouldRelease.name(), Reason::WouldRelease, &message, hold)
 }
 
 fn switch_off(view: &View, look: &Look, holdings: &Holdings, silent: &str) -> First<Step> {

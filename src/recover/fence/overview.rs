@@ -87,7 +87,7 @@ impl Overview {
         self.problems.is_empty()
             && self.pause().is_none()
             && with_a_device.peek().is_some()
-            && with_a_device.all(|node| node.no_release.is_none() && node.phase == Phase::Heard)
+            && with_a_device.all(|node| node.is_well())
     }
 
     /// Whether it would release any node that lost power now.
@@ -95,20 +95,19 @@ impl Overview {
         let nodes = self.nodes();
         self.acting().next().is_some()
             && !nodes.is_empty()
-            && nodes.values().all(|node| node.no_release.is_none() || node.phase == Phase::Missing)
+            && nodes.values().all(|node| node.is_covered() || node.phase == Phase::Missing)
     }
 
     /// What a forecast can count on.
     pub fn releases(&self) -> Releases {
         let fencers = self.acting().map(|report| Fencer {
             runs_on: report.node.clone(),
-            after: report.suspect_after as i64,
             waits_on_loss: report.on_loss == OnLoss::Wait,
             covers: report
                 .nodes
                 .iter()
                 .filter(|(_, node)| node.no_release.is_none())
-                .map(|(name, _)| name.clone())
+                .map(|(name, node)| (name.clone(), time_to_proof(report, node)))
                 .collect(),
         });
         Releases::ByFencers(fencers.collect())
@@ -119,6 +118,12 @@ impl Overview {
             .iter()
             .filter(|report| report.mode == Mode::Enforce && !report.paused && self.pause().is_none())
     }
+}
+
+/// Seconds from the last heartbeat.
+pub fn time_to_proof(report: &Report, node: &Standing) -> i64 {
+    let by_watchdog = node.watchdog.as_ref().and_then(|watchdog| watchdog.releases_after);
+    (report.suspect_after as i64).max(by_watchdog.unwrap_or(0).into())
 }
 
 pub fn has_a_device(node: &Standing) -> bool {

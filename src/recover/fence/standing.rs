@@ -6,13 +6,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::arming;
 use super::config::{Mode, OnLoss};
 use super::device::Power;
-use super::dossier::Dossier;
+use super::dossier::{Dossier, Look};
 use super::force;
 use super::hold::Hold;
 use super::memory::Memory;
 use super::view::View;
+use crate::recover::watchdog::lease::Duty;
 use crate::text::few;
 
 pub const VERSION: u32 = 1;
@@ -61,6 +63,21 @@ pub struct Standing {
     /// What the fencer waits for, unless the node is simply heard.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting: Option<Why>,
+    /// Where the configuration gives it one, or one still runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub watchdog: Option<Watchdog>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Watchdog {
+    /// As its agent last wrote.
+    pub duty: Option<Duty>,
+    pub is_the_only_device: bool,
+    /// The mode and a pause come on top.
+    pub not_armed: Option<Why>,
+    /// Seconds until its proof, where a release rests on that alone.
+    pub releases_after: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -107,7 +124,9 @@ impl Report {
                 Some(standing) => standing.clone(),
                 None => Standing::of(memory, name, &Dossier::default(), None, now),
             };
-            standing.no_release = standing.no_release.or(no_rights.clone());
+            if standing.is_covered() && no_rights.is_some() {
+                standing.no_release = no_rights.clone();
+            }
             if standing.no_release.is_none() && memory.own_node.as_ref() == Some(name) {
                 standing.no_release =
                     Some(Why::new(NO_OTHER_REPLICA, "no replica of the fencer runs on another node"));
@@ -148,12 +167,38 @@ impl Why {
         Why { code: code.into(), text: text.into(), due: None }
     }
 
+    /// A watchdog is not armed where a release would free nothing, and no person need mend that.
+    pub fn is_no_fault(&self) -> bool {
+        self.code == Hold::NothingToFree.code()
+    }
+
     fn of(hold: &Hold, memory: &Memory) -> Why {
         Why { due: hold.due().map(|due| memory.clock(due)), ..Why::new(hold.code(), &hold.to_string()) }
     }
 }
 
+impl Watchdog {
+    pub fn may_reset(&self) -> bool {
+        self.duty.is_some_and(Duty::may_reset)
+    }
+
+    pub fn fault(&self) -> Option<&Why> {
+        self.not_armed.as_ref().filter(|why| !why.is_no_fault())
+    }
+}
+
 impl Standing {
+    /// Whether what it holds would come back with no person, if it lost power now.
+    pub fn is_covered(&self) -> bool {
+        self.no_release.as_ref().is_none_or(Why::is_no_fault)
+    }
+
+    pub fn is_well(&self) -> bool {
+        self.is_covered()
+            && self.phase == Phase::Heard
+            && self.watchdog.as_ref().and_then(Watchdog::fault).is_none()
+    }
+
     /// `waiting` is the last hold that the node's decision gave.
     pub fn of(
         memory: &Memory,
@@ -169,7 +214,8 @@ impl Standing {
             Ok(view) => view,
             Err(hold) => return Standing { no_release: Some(why(hold)), waiting: None, ..standing },
         };
-        standing.power = dossier.last_look().filter(|look| view.check_readings(look).is_ok()).map(|look| {
+        let is_read = |look: &&Look| !look.readings.is_empty() && view.check_readings(look).is_ok();
+        standing.power = dossier.last_look().filter(is_read).map(|look| {
             match (look.all_read(Power::On), look.all_read(Power::Off)) {
                 (true, _) => "on".into(),
                 (_, true) => "off".into(),
@@ -177,11 +223,28 @@ impl Standing {
             }
         });
         standing.wiring = Some(view.machine.wiring.clone());
-        standing.no_release = check_release(&view).err().map(why);
+        let by_power = check_release(&view);
+        standing.no_release = by_power.clone().err().map(why);
+        if view.machine.watchdog {
+            let by_watchdog = arming::check(&view);
+            if by_watchdog.is_ok() || view.machine.power.is_empty() {
+                standing.no_release = by_watchdog.clone().err().map(why);
+            }
+            standing.watchdog = Some(Watchdog {
+                duty: duty(memory, name),
+                is_the_only_device: view.machine.power.is_empty(),
+                releases_after: by_watchdog
+                    .as_ref()
+                    .ok()
+                    .filter(|_| by_power.is_err())
+                    .map(|claim| claim.wait),
+                not_armed: by_watchdog.err().map(why),
+            });
+        }
         if standing.no_release.is_some() || standing.phase == Phase::Released {
             return standing;
         }
-        standing.no_force = force::check_the_node(&view, view.node).err().map(why);
+        standing.no_force = by_power.and_then(|()| force::check_the_node(&view, view.node)).err().map(why);
         let Some(outlook) = &dossier.outlook else { return standing };
         if !outlook.has_something_to_free {
             standing.no_force.get_or_insert(why(Hold::NothingToFree));
@@ -211,6 +274,7 @@ impl Standing {
             };
         }
         let no_release = Some(Why::of(&Hold::NoDevice, memory));
+        let still_runs = duty(memory, name).filter(|duty| duty.may_reset());
         Standing {
             phase,
             wiring: None,
@@ -220,8 +284,20 @@ impl Standing {
             delay: None,
             no_force: None,
             waiting: None,
+            watchdog: still_runs.map(|duty| Watchdog {
+                duty: Some(duty),
+                is_the_only_device: true,
+                not_armed: None,
+                releases_after: None,
+            }),
         }
     }
+}
+
+/// That of an earlier boot has ended with it.
+fn duty(memory: &Memory, name: &str) -> Option<Duty> {
+    let (node, _) = memory.hearing.node(name)?;
+    Some(memory.hearing.watchdogs.get(name)?.claim_of(node.boot())?.duty)
 }
 
 fn check_release(view: &View) -> Result<(), Hold> {

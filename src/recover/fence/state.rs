@@ -78,6 +78,14 @@ pub struct Record {
     pub told: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub test: Option<Test>,
+    /// Its `wiring` is the watchdog's device.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub watchdog_tested: Option<Tested>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub watchdog_is_distrusted: bool,
+    /// The id of its agent's last incident that has been told.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub incident: Option<String>,
 }
 
 /// What passed a test. Other hardware that joins under the node's name may be on another socket.
@@ -114,6 +122,7 @@ pub enum Test {
     },
     SwitchedOff(Trial),
     SwitchedOn(Trial),
+    Resetting(ResetTrial),
     Passed,
     /// Nothing was switched.
     Refused {
@@ -135,6 +144,14 @@ pub struct Trial {
     pub boots: BTreeMap<String, String>,
     pub tries_to_switch_on: u32,
     pub failure: Option<Failure>,
+}
+
+/// A test of a watchdog that is under way.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ResetTrial {
+    pub mark: Mark,
+    /// The one to reset; `None` until its agent is heard.
+    pub boot: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -209,18 +226,16 @@ impl State {
         for record in self.nodes.values() {
             marks.extend(record.forced);
             marks.extend(record.release.as_ref().map(|release| release.mark));
-            if let Some(Test::SwitchedOff(trial) | Test::SwitchedOn(trial)) = &record.test {
-                marks.push(trial.mark);
-            }
+            marks.extend(record.running_test());
         }
         marks
     }
 }
 
 impl Tested {
-    pub fn of(machine: &Machine, node: &Node) -> Tested {
+    pub fn of(wiring: &str, node: &Node) -> Tested {
         Tested {
-            wiring: machine.wiring.clone(),
+            wiring: wiring.into(),
             node_uid: node.metadata.uid.clone(),
             system_uuid: node.status.node_info.system_uuid.clone(),
         }
@@ -234,14 +249,35 @@ impl Record {
     }
 
     pub fn trust(&mut self, machine: &Machine, node: &Node) {
-        self.tested = Some(Tested::of(machine, node));
+        self.tested = Some(Tested::of(&machine.wiring, node));
         for device in &machine.power {
             self.distrusted.remove(&device.to_string());
         }
     }
 
     pub fn is_under_test(&self) -> bool {
-        matches!(self.test, Some(Test::Asked { .. } | Test::SwitchedOff { .. } | Test::SwitchedOn { .. }))
+        matches!(self.test, Some(Test::Asked { .. })) || self.running_test().is_some()
+    }
+
+    /// The mark of a test that has begun, and not ended.
+    pub fn running_test(&self) -> Option<Mark> {
+        match self.test.as_ref()? {
+            Test::SwitchedOff(trial) | Test::SwitchedOn(trial) => Some(trial.mark),
+            Test::Resetting(trial) => Some(trial.mark),
+            _ => None,
+        }
+    }
+
+    pub fn distrust_the_watchdog(&mut self) {
+        self.watchdog_tested = None;
+        self.watchdog_is_distrusted = true;
+    }
+}
+
+impl ResetTrial {
+    /// Marks start again when the state is deleted, so the boot is a part of it.
+    pub fn id(&self, boot: &str) -> String {
+        format!("{boot} test {}", self.mark)
     }
 }
 

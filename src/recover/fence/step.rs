@@ -6,6 +6,7 @@ use super::device::Power;
 use super::hold::Hold;
 use super::note::Note;
 use super::state::State;
+use crate::recover::watchdog::lease::Task;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Step {
@@ -24,6 +25,14 @@ pub enum Step {
     Write(Box<Write>),
     /// Switch every device on, once, with no write before it.
     Rescue,
+    EditLease(LeaseEdit),
+}
+
+/// A change to one version of a node's watchdog Lease.
+#[derive(Debug, Clone, PartialEq)]
+pub enum LeaseEdit {
+    Order { version: String, task: Option<Task> },
+    Revoke { version: String, boot: String },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
+use super::arming;
 use super::device::Power;
 use super::dossier::{Dossier, Look};
 use super::force;
 use super::hold::Hold;
+use super::holdings::Holdings;
 use super::memory::Memory;
 use super::note::Reason;
-use super::state::{Failure, Test, Trial};
+use super::state::{Failure, ResetTrial, Test, Trial};
 use super::step::{First, Step, Write};
 use super::view::{FRESH, View};
 use crate::text::few;
@@ -57,16 +59,15 @@ pub fn rescue(memory: &Memory, node: &str, dossier: &Dossier, now: Duration) -> 
 fn begin(view: &View, by: &str) -> First<Step> {
     let holdings = view.holdings(view.memory.changed(view.name), FRESH)?;
     let look = view.look_every(view.period())?;
-    let undrained = holdings.map(|holdings| {
-        let pods = holdings.pods.iter().filter(|pod| !pod.stays);
-        pods.map(|pod| format!("{}/{}", pod.namespace, pod.name)).collect()
-    });
-    if let Err(cause) = check_the_start(view, look, undrained) {
+    if let Err(cause) = check_drained(view, look, holdings).and_then(|()| check_the_start(view, look)) {
         return Ok(end(view, Test::Refused { cause }).into());
     }
     // Just after its start a replica has heard nobody yet.
     if !view.hears(view.pulse) || view.is_own_node() {
         return Ok(Hold::UnderTest.into());
+    }
+    if view.machine.power.is_empty() {
+        return Ok(view.write(|record| record.test = Some(reset_trial(view))).into());
     }
     let heard = view.memory.hearing.nodes().filter(|(_, pulse)| view.hears(pulse));
     let trial = Trial {
@@ -82,7 +83,11 @@ fn begin(view: &View, by: &str) -> First<Step> {
     Ok(view.tell(write, Reason::TestStarted, &message).into())
 }
 
-fn check_the_start(view: &View, look: &Look, undrained: Result<Vec<String>, Hold>) -> Result<(), String> {
+fn reset_trial(view: &View) -> Test {
+    Test::Resetting(ResetTrial { mark: view.mark(), boot: None })
+}
+
+pub fn check_drained(view: &View, look: &Look, holdings: Result<&Holdings, Hold>) -> Result<(), String> {
     let drain = format!("run: kubectl drain {} --ignore-daemonsets --delete-emptydir-data", view.name);
     if !look.node.is_ready() || view.is_silent() || look.node.is_released() {
         return Err("the node must be Ready, heard and not released".into());
@@ -90,9 +95,17 @@ fn check_the_start(view: &View, look: &Look, undrained: Result<Vec<String>, Hold
     if !look.node.spec.unschedulable {
         return Err(format!("the node is not drained; {drain}"));
     }
-    let undrained = undrained.map_err(|hold| hold.to_string())?;
+    let pods = holdings.map_err(|hold| hold.to_string())?.pods.iter().filter(|pod| !pod.stays);
+    let undrained: Vec<_> = pods.map(|pod| format!("{}/{}", pod.namespace, pod.name)).collect();
     if !undrained.is_empty() {
         return Err(format!("the node still runs {}; {drain}", few(&undrained)));
+    }
+    Ok(())
+}
+
+fn check_the_start(view: &View, look: &Look) -> Result<(), String> {
+    if view.machine.power.is_empty() {
+        arming::live_claim(view).map_err(|hold| hold.to_string())?;
     }
     if look.node.boot().is_empty() {
         return Err("the node reports no boot ID, so its reboot could not be seen".into());
@@ -193,7 +206,7 @@ fn others_that_went_down<'a>(view: &View, trial: &'a Trial) -> Vec<&'a String> {
     trial.boots.iter().filter(went_down).map(|(name, _)| name).filter(|name| *name != view.name).collect()
 }
 
-fn time_to_boot(view: &View) -> Duration {
+pub fn time_to_boot(view: &View) -> Duration {
     view.config.boot_grace.max(TIME_TO_BOOT)
 }
 
@@ -206,7 +219,7 @@ fn unproven(cause: &str) -> Failure {
 }
 
 fn pass(view: &View, look: &Look) -> Step {
-    let mut write = end(view, Test::Passed);
+    let mut write = end(view, if view.machine.watchdog { reset_trial(view) } else { Test::Passed });
     write.state.record_mut(view.name).trust(view.machine, &look.node);
     view.tell(write, Reason::TestPassed, "Its devices switched it off and on again, so they are trusted.")
         .into()
@@ -224,6 +237,6 @@ fn fail(view: &View, Failure { cause, shows_wrong_wiring }: Failure, others: &[&
     view.tell(write, Reason::TestFailed, &format!("The test of its wiring failed: {cause}.")).into()
 }
 
-fn end(view: &View, test: Test) -> Write {
+pub fn end(view: &View, test: Test) -> Write {
     view.write(|record| record.test = Some(test))
 }

@@ -7,12 +7,17 @@ use super::dossier::Look;
 use super::note::Reason;
 use super::step::Write;
 use super::view::View;
+use crate::recover::watchdog::lease::{Duty, Happened};
 
 const TURN: Duration = Duration::from_secs(30);
 const BETWEEN_FORCES: Duration = Duration::from_secs(3600);
+/// A new boot renews its Lease before it posts its status, but not by this much.
+const OUTLIVES_ITS_WATCHDOG: Duration = Duration::from_secs(30);
 
 pub fn next(view: &View, look: &Look) -> Option<Write> {
     distrust(view, look)
+        .or_else(|| distrust_the_watchdog(view, look))
+        .or_else(|| tell_of_an_incident(view))
         .or_else(|| end_the_turn(view, look))
         .or_else(|| forget_the_force(view, look))
         .or_else(|| note_a_shutdown(view, look))
@@ -35,6 +40,42 @@ fn distrust(view: &View, look: &Look) -> Option<Write> {
     } else {
         None
     }
+}
+
+fn distrust_the_watchdog(view: &View, look: &Look) -> Option<Write> {
+    let sighting = view.watchdog().filter(|_| !view.record.watchdog_is_distrusted)?;
+    let claim = sighting.claim_of(look.node.boot()).filter(|claim| claim.duty == Duty::Armed)?;
+    // One watch brings both Leases in their order, so the agent has not renewed in between.
+    let due = sighting.due(claim, view.memory.hearing.awake_since);
+    let too_late = due.max(view.pulse.back_since) + OUTLIVES_ITS_WATCHDOG;
+    if view.pulse.heard <= Some(too_late) || look.began <= too_late {
+        return None;
+    }
+    let message = format!(
+        "Its watchdog should have reset it, but its kubelet is still heard in the same boot. That watchdog is no \
+         proof until it passes: outlive fence test {}",
+        view.name
+    );
+    Some(view.tell(view.write(|record| record.distrust_the_watchdog()), Reason::WatchdogFailed, &message))
+}
+
+fn tell_of_an_incident(view: &View) -> Option<Write> {
+    let incident = view.watchdog()?.lease.claim.as_ref()?.incident.as_ref()?;
+    if view.record.incident.as_ref() == Some(&incident.id) {
+        return None;
+    }
+    let (reason, message) = match incident.what {
+        Happened::Reset => (
+            Reason::WatchdogReset,
+            "It went down while its watchdog ran: that reset it, or it lost power. It is not armed for an hour.".into(),
+        ),
+        Happened::WouldReset { seconds } => (
+            Reason::WouldReset,
+            format!("Its agent could not renew its Lease for {seconds} s. Armed, its watchdog would have reset it."),
+        ),
+        _ => return None,
+    };
+    Some(view.tell(view.write(|record| record.incident = Some(incident.id.clone())), reason, &message))
 }
 
 /// Only a machine that is seen to go off in its turn counts as switched off by the fencer. Later, it may have been

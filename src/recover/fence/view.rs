@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::config::{Config, Machine, Mode};
+use super::config::{Config, Machine, Mode, OnLoss};
 use super::device::Power;
 use super::dossier::{Dossier, Look};
 use super::hearing::Pulse;
@@ -12,7 +12,9 @@ use super::memory::Memory;
 use super::note::{Note, Reason};
 use super::state::{Record, State, Tested};
 use super::step::{Change, First, Step, Switch, Write};
+use crate::model::cluster::Loss;
 use crate::model::object::node::Node;
+use crate::recover::watchdog::sighting::Sighting;
 use crate::text::clip;
 
 /// Nothing is done on a reading, or a copy of the state, that is older. No machine boots in so short a time.
@@ -77,6 +79,10 @@ impl<'a> View<'a> {
         self.memory.own_node.as_deref() == Some(self.name)
     }
 
+    pub fn watchdog(&self) -> Option<&'a Sighting> {
+        self.memory.hearing.watchdogs.get(self.name)
+    }
+
     /// The last look, unless the record has changed since it began.
     pub fn current_look(&self) -> Option<&'a Look> {
         self.dossier.look().filter(|look| look.began >= self.memory.changed(self.name))
@@ -122,9 +128,13 @@ impl<'a> View<'a> {
     }
 
     pub fn check_trust(&self) -> Result<(), Hold> {
-        if self.is_distrusted() {
+        if self.machine.power.is_empty() {
+            Err(Hold::NoPowerDevice)
+        } else if self.is_distrusted() {
             Err(Hold::Distrusted { node: self.name.into() })
-        } else if self.machine.verified || self.record.tested == Some(Tested::of(self.machine, self.node)) {
+        } else if self.machine.verified
+            || self.record.tested == Some(Tested::of(&self.machine.wiring, self.node))
+        {
             Ok(())
         } else {
             Err(Hold::Untested { node: self.name.into() })
@@ -138,6 +148,14 @@ impl<'a> View<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A release that would lose something waits, unless the configuration says otherwise.
+    pub fn check_the_loss(&self, loss: Option<&(String, Loss)>) -> Result<(), Hold> {
+        match loss.filter(|_| self.config.on_loss == OnLoss::Wait) {
+            Some((pod, loss)) => Err(Hold::WouldLose { pod: pod.clone(), loss: loss.clone() }),
+            None => Ok(()),
+        }
     }
 
     pub fn check_not_paused(&self) -> Result<(), Hold> {

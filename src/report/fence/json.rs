@@ -33,6 +33,14 @@ struct Node<'a> {
     not_forceable: Option<Reason<'a>>,
     delayed: Option<Reason<'a>>,
     waiting: Option<Reason<'a>>,
+    watchdog: Option<Watchdog<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Watchdog<'a> {
+    armed: bool,
+    not_armed: Option<Reason<'a>>,
 }
 
 #[derive(Serialize, Clone, Copy)]
@@ -87,5 +95,9 @@ fn node<'a>(name: &'a str, standing: &'a Standing, idle: Option<Reason<'a>>) -> 
         not_forceable: reason(&standing.no_force).or(not_fenceable),
         delayed: reason(&standing.delay),
         waiting: reason(&standing.waiting),
+        watchdog: standing.watchdog.as_ref().map(|watchdog| Watchdog {
+            armed: watchdog.may_reset(),
+            not_armed: reason(&watchdog.not_armed).or(idle).filter(|_| !watchdog.may_reset()),
+        }),
     }
 }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::predict::Cost;
 use crate::recover::fence::config::Mode;
 use crate::recover::fence::hold::time;
-use crate::recover::fence::overview::Overview;
+use crate::recover::fence::overview::{Overview, time_to_proof};
 use crate::recover::fence::standing::{Phase, Standing, Why};
 use crate::text::{count, few};
 
@@ -39,7 +39,7 @@ pub fn progress(overview: &Overview, name: &str, node: &Standing) -> Option<Stri
     let clock = overview.clock;
     let state = match (node.phase, node.silent_since) {
         (Phase::Heard | Phase::Missing, _) => return None,
-        (Phase::Testing, _) => return Some(format!("the wiring of {name} is being tested")),
+        (Phase::Testing, _) => return Some(format!("{name} is being tested")),
         (Phase::Released, _) => "is released".into(),
         (Phase::Silent, Some(since)) => {
             format!(
@@ -73,7 +73,7 @@ pub fn in_brief(overview: &Overview) -> Vec<String> {
     lines.extend(overview.problems.iter().cloned());
     lines.extend(nodes.iter().filter_map(|(name, node)| progress(overview, name, node)));
     let unfenced: Vec<_> =
-        nodes.iter().filter(|(_, node)| node.no_release.is_some()).map(|(name, _)| name).collect();
+        nodes.iter().filter(|(_, node)| !node.is_covered()).map(|(name, _)| name).collect();
     if !unfenced.is_empty() {
         lines.push(format!("{} cannot be fenced; see: outlive fence status", few(&unfenced)));
     }
@@ -104,15 +104,20 @@ pub fn in_a_forecast(overview: &Overview, dead: &[Cost]) -> Vec<String> {
         return vec![format!("{} So this forecast does not count on it.", headline(overview))];
     }
     let nodes = overview.nodes();
-    let soonest = overview.replicas.iter().map(|replica| replica.suspect_after as i64 + 1).max();
     let mut lines = Vec::new();
     for Cost { name, released_at, .. } in dead.iter().filter(|cost| cost.takes_down.is_none()) {
-        let hindrance = nodes.get(name.as_str()).and_then(|node| node.no_release.as_ref());
-        lines.push(match (released_at, hindrance) {
+        let Some(node) = nodes.get(name.as_str()) else { continue };
+        let soonest = overview.replicas.iter().map(|replica| time_to_proof(replica, node) + 1).max();
+        let by_watchdog = node.watchdog.as_ref().is_some_and(|watchdog| watchdog.releases_after.is_some());
+        lines.push(match (released_at, &node.no_release) {
             (Some(at), _) if Some(*at) > soonest => {
                 format!("it releases {name} only at {at} s, once Kubernetes has evicted what a release would lose (onLoss: wait)")
             }
+            (Some(at), _) if by_watchdog => {
+                format!("it releases {name} at {at} s, when its watchdog lease has run out")
+            }
             (Some(_), _) => continue,
+            (None, Some(why)) if why.is_no_fault() => continue,
             (None, Some(why)) => format!("it would not release {name}: {}", why.text),
             (None, None) => format!(
                 "it would not release {name}: that would lose a Pod or data that Kubernetes would keep there \

@@ -11,5 +11,5 @@ pub use text::text;
 const LIMITS: [&str; 3] = [
     "in a cluster of two nodes, a machine that reads On is never switched off",
     "nothing is released while the only server, or the majority of etcd, is dead",
-    "a plug that lost mains power too proves nothing, so its node waits for a person",
+    "a plug that lost mains power too proves nothing, so its node waits for its watchdog or a person",
 ];

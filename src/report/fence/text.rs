@@ -37,31 +37,43 @@ pub fn text(overview: &Overview, entries: usize) -> String {
 fn table(overview: &Overview, nodes: &BTreeMap<&str, Standing>) -> String {
     let acts = overview.mode() == Some(Mode::Enforce) && overview.pause().is_none();
     let verb = if acts { "is" } else { "would be" };
+    let has_watchdogs = nodes.values().any(|node| node.watchdog.is_some());
+    let mut header = vec!["NODE", "STATE", "POWER"];
+    header.extend(has_watchdogs.then_some("WATCHDOG"));
+    header.extend(["IF IT LOSES POWER", "IF IT HANGS"]);
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header([
-        "NODE",
-        "STATE",
-        "POWER",
-        "IF IT LOSES POWER",
-        "IF IT HANGS",
-    ]);
+    table.load_style(presets::NOTHING).set_header(header);
     for (name, node) in nodes {
         let late = if node.delay.is_some() { " late" } else { "" };
         let (on_loss, on_hang) = match (node.phase, &node.no_release, &node.no_force) {
             (Phase::Silent | Phase::Released | Phase::Missing, ..) => ("-".into(), "-".into()),
+            (_, Some(why), _) if why.is_no_fault() => ("needs no release".into(), "needs no release".into()),
             (_, Some(_), _) => ("not fenced".into(), "not fenced".into()),
+            (_, None, Some(_)) if resets_itself(node) => {
+                (format!("{verb} released{late}"), format!("{verb} reset"))
+            }
             (_, None, Some(_)) => (format!("{verb} released{late}"), "is left on".into()),
             (_, None, None) => (format!("{verb} released{late}"), format!("{verb} switched off{late}")),
         };
-        table.add_row([
-            &clip(name, 36),
-            node.phase.name(),
-            node.power.as_deref().unwrap_or("?"),
-            &on_loss,
-            &on_hang,
-        ]);
+        let unread = if has_only_a_watchdog(node) { "-" } else { "?" };
+        let name = clip(name, 36);
+        let mut row = vec![&name, node.phase.name(), node.power.as_deref().unwrap_or(unread)];
+        row.extend(has_watchdogs.then_some(match &node.watchdog {
+            Some(watchdog) if watchdog.may_reset() => "armed",
+            Some(_) => "not armed",
+            None => "-",
+        }));
+        table.add_row(row.into_iter().chain([on_loss.as_str(), &on_hang]));
     }
     table.trim_fmt()
+}
+
+fn has_only_a_watchdog(node: &Standing) -> bool {
+    node.watchdog.as_ref().is_some_and(|watchdog| watchdog.is_the_only_device)
+}
+
+fn resets_itself(node: &Standing) -> bool {
+    node.watchdog.as_ref().is_some_and(|watchdog| watchdog.not_armed.is_none())
 }
 
 /// Nodes with the same hindrance share a line.
@@ -69,10 +81,13 @@ fn hindrances(nodes: &BTreeMap<&str, Standing>) -> String {
     let mut lines: Vec<(&str, &str, Vec<&str>)> = Vec::new();
     for (name, node) in nodes {
         let is_heard = node.phase == Phase::Heard;
+        let not_armed = node.watchdog.as_ref().and_then(|watchdog| watchdog.not_armed.as_ref());
+        let is_left_on = is_heard && node.no_release.is_none() && !resets_itself(node);
         for (effect, why) in [
-            ("not fenced: ", node.no_release.as_ref()),
+            ("not fenced: ", node.no_release.as_ref().filter(|why| Some(*why) != not_armed)),
+            ("not armed: ", not_armed),
             ("late: ", node.delay.as_ref().filter(|_| is_heard)),
-            ("left on: ", node.no_force.as_ref().filter(|_| is_heard && node.no_release.is_none())),
+            ("left on: ", node.no_force.as_ref().filter(|_| is_left_on)),
         ] {
             let Some(why) = why else { continue };
             match lines.iter_mut().find(|(each, text, _)| *each == effect && *text == why.text) {

@@ -8,6 +8,7 @@ use crate::wait::must;
 use crate::{Lab, Metrics, Plug, Process, tool};
 
 pub const FENCE_NAMESPACE: &str = "outlive-fence";
+pub const WATCHDOG_NAMESPACE: &str = "outlive-fence-watchdog";
 
 pub struct Fencer {
     pub process: Process,

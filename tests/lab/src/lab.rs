@@ -56,11 +56,22 @@ impl Lab {
     /// A kubeconfig with the rights of an existing ServiceAccount.
     #[track_caller]
     pub fn kubeconfig_for(&self, namespace: &str, account: &str) -> PathBuf {
+        self.kubeconfig_bound_to(namespace, account, None)
+    }
+
+    /// With a Pod of that account, its token is the one that a kubelet would mount.
+    #[track_caller]
+    pub fn kubeconfig_bound_to(&self, namespace: &str, account: &str, pod: Option<&str>) -> PathBuf {
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
-        let request = json!({"spec": {"expirationSeconds": 30 * 24 * 3600}});
+        let bound = pod.map(|name| json!({"apiVersion": "v1", "kind": "Pod", "name": name}));
+        let request = json!({"spec": {"expirationSeconds": 30 * 24 * 3600, "boundObjectRef": bound}});
         let reply = must(self.api().post(&path, &request).and_then(|reply| reply.json()));
         let token = must(reply["status"]["token"].as_str().context("the API server issued no token"));
-        must(self.plane.write_kubeconfig(&format!("{namespace}.{account}"), token, namespace))
+        must(self.plane.write_kubeconfig(
+            &format!("{namespace}.{}", pod.unwrap_or(account)),
+            token,
+            namespace,
+        ))
     }
 
     /// The folder that holds kubectl, helm and the control plane's programs.

@@ -38,7 +38,7 @@ mod webhook;
 
 pub use builder::Builder;
 pub use client::{Client, Reply};
-pub use fencer::{FENCE_NAMESPACE, Fencer, fence_config};
+pub use fencer::{FENCE_NAMESPACE, Fencer, WATCHDOG_NAMESPACE, fence_config};
 pub use install::{NAMESPACE, cargo, repository, workspace_binary};
 pub use lab::Lab;
 pub use metrics::Metrics;

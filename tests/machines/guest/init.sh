@@ -24,7 +24,6 @@ if [ "${job:-}" = import ]; then
     poweroff -f
 fi
 : "${name:?}" "${number:?}"
-echo "lab: booted"
 
 # The kubelet and containerd can fill an emulated CPU, and the webhook would then miss its 3 s. Pods go first.
 echo +cpu >/sys/fs/cgroup/cgroup.subtree_control

@@ -230,6 +230,7 @@ impl Replica {
                     Next::Decide
                 }
                 Step::MarkPods => unreachable!("no simulated Pod is Ready"),
+                Step::EditLease(_) => unreachable!("no simulated node has a watchdog"),
                 Step::Change { what, by } => {
                     self.workers[number].dossier.void_the_look();
                     Next::Change(what, by)

@@ -1,0 +1,43 @@
+//! `outlive fence watchdog`
+
+use anyhow::Result;
+
+use crate::cli::Status;
+use crate::cli::connection::{Connection, FencerHome};
+use crate::cli::log_flags::LogFlags;
+use crate::daemon::{runtime, watchdog};
+use crate::recover::watchdog::lease;
+
+/// Run the agent that arms a node's hardware watchdog
+#[derive(clap::Args)]
+#[command(
+    after_help = "Once the fencer has armed it, it resets this machine whenever no API server answers for 30 s.
+Read docs/watchdog.md first. manifests/fence.yaml runs it on each node that opts in.
+
+Example:
+  kubectl label node edge-1 outlive.dev/watchdog=true"
+)]
+pub struct Args {
+    /// The N of /dev/watchdogN
+    #[arg(long, value_name = "N")]
+    device: u8,
+    /// The node that this machine is
+    #[arg(long, value_name = "NAME")]
+    node_name: String,
+    #[command(flatten)]
+    connection: Connection,
+    #[command(flatten)]
+    fencer: FencerHome,
+    #[command(flatten)]
+    log: LogFlags,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Status> {
+        let namespace = lease::namespace(&self.fencer.namespace);
+        let options = watchdog::Options { device: self.device, node: self.node_name, namespace };
+        let program = async { watchdog::run(options, self.connection.open_all()?).await };
+        runtime::run_on_one_thread(&self.log.options(), program)?;
+        Ok(Status::Clean)
+    }
+}

@@ -1,0 +1,72 @@
+//! One node's watchdog Lease as a fencer has seen it, and what that proves.
+
+use std::time::Duration;
+
+use super::lease::{Claim, Duty, WatchdogLease};
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Sighting {
+    pub lease: WatchdogLease,
+    /// When its claim was first seen, which is after the agent sent it.
+    pub claim_since: Duration,
+    pub order_since: Duration,
+    /// A kubelet was heard when the claim's boot had to be dead: that boot's, or one that is yet to name its own.
+    pub(super) is_outlived: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Proof {
+    /// The Node's boot has promised nothing, or its time has not come, or it has outlived it.
+    None,
+    /// The promise has come due, unless the Lease has a later version. Revoking this one shows that it has none.
+    Revocable,
+    Dead,
+}
+
+impl Sighting {
+    pub fn new(lease: WatchdogLease, now: Duration) -> Sighting {
+        Sighting { lease, claim_since: now, order_since: now, is_outlived: false }
+    }
+
+    /// Returns whether the agent has written since.
+    pub fn see(&mut self, lease: WatchdogLease, now: Duration) -> bool {
+        let is_renewed = lease.claim != self.lease.claim;
+        if is_renewed {
+            self.claim_since = now;
+            self.is_outlived = false;
+        }
+        if lease.order != self.lease.order {
+            self.order_since = now;
+        }
+        self.lease = lease;
+        is_renewed
+    }
+
+    pub fn hear_the_kubelet(&mut self, awake_since: Duration, now: Duration) {
+        self.is_outlived |= self.lease.claim.as_ref().is_some_and(|claim| now > self.due(claim, awake_since));
+    }
+
+    pub fn claim_of(&self, boot: &str) -> Option<&Claim> {
+        self.lease.claim.as_ref().filter(|claim| claim.boot == boot)
+    }
+
+    /// `awake_since` is when the API server came back. The wait counts anew from then, because each armed node was
+    /// reset meanwhile, and its new boot needs time to be heard.
+    pub fn due(&self, claim: &Claim, awake_since: Duration) -> Duration {
+        self.claim_since.max(awake_since) + Duration::from_secs(claim.wait.into())
+    }
+
+    /// `boot` is the one that the Node names.
+    pub fn proof(&self, boot: &str, awake_since: Duration, now: Duration) -> Proof {
+        let Some(claim) = self.claim_of(boot).filter(|claim| claim.duty == Duty::Armed) else {
+            return Proof::None;
+        };
+        if self.is_outlived || now < self.due(claim, awake_since) {
+            Proof::None
+        } else if self.lease.has_revoked(boot) {
+            Proof::Dead
+        } else {
+            Proof::Revocable
+        }
+    }
+}
