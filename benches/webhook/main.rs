@@ -1,5 +1,6 @@
 //! Measures outlive beside OPA, conftest and kubectl in one run on loopback. See `docs/performance.md`.
 
+mod agent;
 mod api_server;
 mod contestants;
 mod fencer;
@@ -19,13 +20,14 @@ const OUTLIVE: &str = env!("CARGO_BIN_EXE_outlive");
 /// Its name, the programs that it needs, and the part itself.
 type Part = (&'static str, &'static [&'static str], fn());
 
-const PARTS: [Part; 7] = [
+const PARTS: [Part; 8] = [
     ("reviews", &["opa", "h2load", "curl"], reviews::run),
     ("latency", &["opa"], api_server::run),
     ("files", &["conftest"], files::run),
     ("cluster", &[], large_cluster::run),
     ("small-site", &[], large_cluster::run_small),
     ("fencer", &[], fencer::run),
+    ("agent", &[], agent::run),
     (ON_REQUEST, &[], large_cluster::run_tenfold),
 ];
 /// It takes 20 minutes and 10 GB of memory, so it runs only when it is named.

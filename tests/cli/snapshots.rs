@@ -39,8 +39,8 @@ fn every_command_has_its_help() {
     assert_snapshot!("help", transcript(&["--help", "--version", "chekc"]));
     let commands =
         "check fix scan tune what-if why monitor release status explain serve rewriter schema completions";
-    let of_fence =
-        ["status", "test", "pause", "resume", "check", "run"].map(|name| format!("fence {name} --help"));
+    let of_fence = ["status", "test", "pause", "resume", "check", "run", "watchdog"]
+        .map(|name| format!("fence {name} --help"));
     assert_snapshot!("help-fence", transcript(&of_fence.each_ref().map(String::as_str)));
     for name in commands.split(' ') {
         assert_snapshot!(format!("help-{name}"), transcript(&[&format!("{name} --help")]));

@@ -56,6 +56,12 @@ pub fn next(view: &View) -> First<Step> {
         Err(hold) if hold.due().is_some_and(|due| view.now >= due) => Ok(Step::Look),
         Err(hold @ (Hold::NotYet { .. } | Hold::SwitchingOff | Hold::OwnNode)) => Ok(hold.into()),
         Err(hold @ Hold::Watchdog(WatchdogHold::RunsOut { .. })) => Ok(hold.into()),
+        // A short outage of the API server silences every node, and is no news.
+        Err(hold @ (Hold::Watchdog(_) | Hold::NothingToFree))
+            if view.silence(look) < view.config.force_after =>
+        {
+            Ok(hold.into())
+        }
         Err(hold) => {
             let message = format!("{silent}, and is not released: {}.", in_full(view, &hold));
             Ok(tell_once(view, hold.code(), Reason::NotFenced, &message, hold))
@@ -95,11 +101,13 @@ fn judge(view: &View, look: &Look, holdings: &Holdings) -> Result<Verdict, Hold>
 
 fn judge_by_watchdog(view: &View, look: &Look, holdings: &Holdings) -> Result<Verdict, Hold> {
     let (boot, awake_since) = (look.node.boot(), view.memory.hearing.awake_since);
-    let sighting = view.watchdog().ok_or(WatchdogHold::WasNotArmed)?;
-    let claim = sighting.claim_of(boot).ok_or(WatchdogHold::WasNotArmed)?;
+    let not_armed =
+        || if holdings.waiting.is_empty() { Hold::NothingToFree } else { WatchdogHold::WasNotArmed.into() };
+    let sighting = view.watchdog().ok_or_else(not_armed)?;
+    let claim = sighting.claim_of(boot).ok_or_else(not_armed)?;
     let observes = view.config.mode == Mode::Observe;
     if claim.duty != Duty::Armed && !(observes && claim.duty == Duty::Watching) {
-        return Err(WatchdogHold::WasNotArmed.into());
+        return Err(not_armed());
     }
     arming::check_trust(view, claim)?;
     view.check_the_loss(holdings.worst_loss())?;

@@ -71,7 +71,10 @@ impl fmt::Display for WatchdogHold {
                 "a long outage of the API server would reset it; to accept that, set acceptResetOnApiOutage: true"
             ),
             Self::Rests => {
-                write!(out, "it went down while its watchdog ran, so that rests for an hour after the boot")
+                write!(
+                    out,
+                    "it went down while armed, and is not armed again until it has been up for an hour"
+                )
             }
             Self::NotArmedYet => {
                 write!(out, "its agent has not armed the watchdog yet, which takes up to 20 s")

@@ -5,6 +5,7 @@ mod no_proof;
 mod power_cut;
 mod rights;
 mod survival;
+mod watchdog;
 mod wiring;
 
 use std::time::Duration;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use crate::wait::must;
-use crate::{Lab, Metrics, Plug, Process, tool};
+use crate::{Lab, Metrics, PATIENCE, Plug, Process, eventually, tool};
 
 pub const FENCE_NAMESPACE: &str = "outlive-fence";
 pub const WATCHDOG_NAMESPACE: &str = "outlive-fence-watchdog";
@@ -37,6 +37,17 @@ impl Lab {
             std::fs::write(self.fence_config_path(), config)
                 .context("cannot write the fencer's configuration"),
         );
+    }
+
+    /// Opts the node in, and returns a kubeconfig with the token of its watchdog agent's Pod.
+    #[track_caller]
+    pub fn kubeconfig_of_agent(&self, node: &str) -> PathBuf {
+        self.kubectl(&format!("label node {node} outlive.dev/watchdog=true")).ok();
+        let pods =
+            format!("/api/v1/namespaces/{WATCHDOG_NAMESPACE}/pods?fieldSelector=spec.nodeName%3D{node}");
+        let pod =
+            eventually("the DaemonSet has a Pod there", PATIENCE, || must(self.api().list(&pods)).pop());
+        self.kubeconfig_bound_to(WATCHDOG_NAMESPACE, "outlive-watchdog", pod["metadata"]["name"].as_str())
     }
 
     pub fn fence_config_path(&self) -> PathBuf {

@@ -61,7 +61,7 @@ impl Lab {
 
     /// With a Pod of that account, its token is the one that a kubelet would mount.
     #[track_caller]
-    pub fn kubeconfig_bound_to(&self, namespace: &str, account: &str, pod: Option<&str>) -> PathBuf {
+    pub(crate) fn kubeconfig_bound_to(&self, namespace: &str, account: &str, pod: Option<&str>) -> PathBuf {
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
         let bound = pod.map(|name| json!({"apiVersion": "v1", "kind": "Pod", "name": name}));
         let request = json!({"spec": {"expirationSeconds": 30 * 24 * 3600, "boundObjectRef": bound}});

@@ -93,3 +93,16 @@ fn timers_shorter_than_a_late_heartbeat_and_no_nodes_draw_a_warning() {
     let warnings = Config::parse("version: 1\nsuspectAfter: 10\nforceAfter: 20").unwrap().warnings;
     assert_eq!(warnings.iter().map(|warning| warning.line).collect::<Vec<_>>(), [2, 3, 1]);
 }
+
+#[test]
+fn a_watchdog_needs_no_power_device_and_warns_until_its_cost_is_accepted() {
+    let parse = |settings: &str| {
+        Config::parse(&format!("version: 1\nnodes:\n  a: {{watchdog: true}}\n{settings}")).unwrap()
+    };
+    assert!(!parse("").accept_reset_on_api_outage);
+    assert!(parse("").warnings[0].to_string().starts_with("line 3: no watchdog is armed until"));
+    assert_eq!(parse("acceptResetOnApiOutage: true").warnings, []);
+    assert!(
+        refusal("version: 1\nnodes:\n  a: {watchdog: false}").contains("line 3: node \"a\" has no device")
+    );
+}

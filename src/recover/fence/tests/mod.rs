@@ -7,4 +7,5 @@ mod simulation;
 mod site;
 mod stored;
 mod trials;
+mod watchdog;
 mod world;

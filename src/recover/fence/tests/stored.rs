@@ -29,6 +29,10 @@ fn a_state_of_version_1_opens_whole() {
                 "failure": {"cause": "x", "showsWrongWiring": true},
             }},
             "e": {"test": {"phase": "refused", "cause": "x"}},
+            "g": {
+                "watchdogTested": {"wiring": "/dev/watchdog0", "nodeUid": "1", "systemUuid": "2"},
+                "watchdogIsDistrusted": true, "incident": "boot", "test": {"phase": "resetting", "mark": 3, "boot": "1"},
+            },
             "f": {"test": {"phase": "failed", "cause": "x"}},
         },
         "history": [{"at": "2030-01-01T00:00:00Z", "node": "a", "reason": "Released", "message": "x"}],

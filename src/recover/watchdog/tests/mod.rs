@@ -1,1 +1,4 @@
-
+mod agent;
+mod model;
+mod stored;
+mod world;

@@ -1,0 +1,252 @@
+//! What one replica does for a node with a watchdog. The test plays its agent.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::world::{Machine, Ready, Taint, World};
+use crate::model::object::node::Lease;
+use crate::recover::fence::config::Config;
+use crate::recover::fence::device::Power;
+use crate::recover::fence::dossier::{Dossier, Look, Survey};
+use crate::recover::fence::hearing::Source;
+use crate::recover::fence::holdings::Holdings;
+use crate::recover::fence::memory::Memory;
+use crate::recover::fence::standing::Standing;
+use crate::recover::fence::step::{Change, LeaseEdit, Step};
+use crate::recover::fence::{arming, next_step};
+use crate::recover::watchdog::lease::{CLAIM, Claim, Duty, ORDER, REVOKED, Task, annotation};
+
+const ACCEPTED: &str = "mode: enforce\nacceptResetOnApiOutage: true";
+const TRUSTED: &str = "watchdog: true, verified: true";
+
+struct Scene {
+    world: World,
+    memory: Memory,
+    dossier: Dossier,
+    claim: Claim,
+    agent_runs: bool,
+    order: Option<Task>,
+    revoked: Option<String>,
+    hold: &'static str,
+}
+
+impl Scene {
+    /// It has run for 20 s, and n0 has just sent a heartbeat.
+    fn new(settings: &str, entry: &str, prepare: impl FnOnce(&mut Scene)) -> Scene {
+        let config = Config::parse(&format!("version: 1\n{settings}\nnodes: {{n0: {{{entry}}}}}")).unwrap();
+        let claim = json!({
+            "boot": "0", "follows": "", "duty": "idle", "wait": 60, "device": "d", "isVirtual": false, "rests": false,
+        });
+        let mut scene = Scene {
+            world: World { machines: vec![Machine::new(0, false)], ..World::default() },
+            memory: Memory::new(config, None),
+            dossier: Dossier::default(),
+            claim: serde_json::from_value(claim).unwrap(),
+            agent_runs: true,
+            order: None,
+            revoked: None,
+            hold: "",
+        };
+        scene.memory.hearing.watchdog_namespace = "agents".into();
+        prepare(&mut scene);
+        scene.run(20);
+        scene
+    }
+
+    fn armed(entry: &str) -> Scene {
+        let scene = Scene::new(ACCEPTED, entry, |scene| scene.claim.duty = Duty::Armed);
+        assert_eq!(scene.order, Some(Task::Arm));
+        scene
+    }
+
+    fn cut_off(&mut self) {
+        self.world.machines[0].cut_off = true;
+        self.agent_runs = false;
+    }
+
+    fn now(&self) -> Duration {
+        Duration::from_secs(self.world.now)
+    }
+
+    fn run(&mut self, seconds: u64) {
+        for _ in 0..seconds {
+            self.world.tick();
+            let now = self.now();
+            if self.world.api_is_down {
+                continue;
+            }
+            if self.agent_runs {
+                self.claim.follows = self.world.now.to_string();
+            }
+            self.memory.hearing.contact(now, now, self.memory.config.suspect_after);
+            if self.world.machines[0].heartbeats.last() == Some(&self.world.now) {
+                self.memory.hearing.see_lease(self.world.machines[0].lease.clone(), Source::Watch, now);
+            }
+            assert!((0..20).any(|_| self.take_a_step()), "it never comes to rest");
+        }
+    }
+
+    fn lease(&self) -> Lease {
+        let mut annotations = json!({CLAIM: annotation(&self.claim)});
+        json_patch::merge(
+            &mut annotations,
+            &json!({ORDER: self.order.as_ref().map(annotation), REVOKED: self.revoked}),
+        );
+        let lease = json!({"metadata": {"namespace": "agents", "name": "n0", "annotations": annotations}});
+        serde_json::from_value(lease).unwrap()
+    }
+
+    /// Returns whether it waits.
+    fn take_a_step(&mut self) -> bool {
+        let (now, machine) = (self.now(), &self.world.machines[0]);
+        self.memory.hearing.see_node(machine.node.clone(), now);
+        self.memory.hearing.see_lease(self.lease(), Source::Watch, now);
+        let waiting = Vec::from_iter(machine.holds_a_volume.then(|| "Pod shop/db-0".into()));
+        let holdings = Holdings { waiting, of_a_released_node: self.is_released(), ..Holdings::default() };
+        self.dossier.foresee(&holdings, now);
+        match next_step(&self.memory, "n0", &self.dossier, now) {
+            Step::Wait(hold) => {
+                self.hold = hold.code();
+                return true;
+            }
+            Step::Look => {
+                let plugs = self.memory.config.nodes["n0"].power.iter();
+                let reading = if machine.cut_off { Err("no answer".into()) } else { Ok(Power::On) };
+                let readings = plugs.map(|_| reading.clone()).collect();
+                let lease = Some(machine.lease.clone());
+                self.dossier.see(Look {
+                    began: now,
+                    ended: now,
+                    node: machine.node.clone(),
+                    lease,
+                    readings,
+                });
+            }
+            Step::Survey => {
+                self.dossier.survey = Some(Survey { began: now, ended: now, holdings: Ok(holdings) })
+            }
+            Step::Write(write) => self.memory.see_state(write.state, now),
+            Step::EditLease(LeaseEdit::Order { task, .. }) => self.order = task,
+            Step::EditLease(LeaseEdit::Revoke { boot, .. }) => self.revoked = Some(boot),
+            Step::Change { what, .. } => {
+                self.dossier.void_the_look();
+                let taint = Taint { at: self.world.now, boot: machine.stored().boot, by_the_fencer: true };
+                self.world.edit_node(0, |node| match what {
+                    Change::Taint => node.taint = Some(taint),
+                    Change::MarkSilent => node.ready = Ready::Unknown,
+                    Change::RemoveTaint => node.taint = None,
+                });
+            }
+            step => unreachable!("{step:?}"),
+        }
+        false
+    }
+
+    fn is_released(&self) -> bool {
+        self.world.machines[0].stored().taint.is_some()
+    }
+
+    fn standing(&self) -> Standing {
+        Standing::of(&self.memory, "n0", &self.dossier, None, self.now())
+    }
+
+    fn told(&self) -> Vec<&str> {
+        self.memory.state().history.iter().map(|entry| entry.reason.as_str()).collect()
+    }
+}
+
+#[test]
+fn each_reason_not_to_arm_is_named_and_leaves_the_node_uncovered_unless_it_holds_nothing() {
+    type Prepare = fn(&mut Scene);
+    let cases: [(&str, &str, &str, Prepare, Option<Task>); 7] = [
+        ("watchdog-not-accepted", "mode: enforce", TRUSTED, |_| {}, Some(Task::Watch)),
+        ("watchdog-untested", ACCEPTED, "watchdog: true", |_| {}, Some(Task::Watch)),
+        ("watchdog-virtual", ACCEPTED, TRUSTED, |scene| scene.claim.is_virtual = true, Some(Task::Watch)),
+        (
+            "needed-for-quorum",
+            ACCEPTED,
+            TRUSTED,
+            |scene| scene.world.machines[0] = Machine::new(0, true),
+            None,
+        ),
+        ("nothing-to-free", ACCEPTED, TRUSTED, |scene| scene.world.machines[0].holds_a_volume = false, None),
+        // The agent itself keeps to these two.
+        ("watchdog-rests", ACCEPTED, TRUSTED, |scene| scene.claim.rests = true, Some(Task::Arm)),
+        ("watchdog-not-armed-yet", ACCEPTED, TRUSTED, |_| {}, Some(Task::Arm)),
+    ];
+    for (code, settings, entry, prepare, order) in cases {
+        let scene = Scene::new(settings, entry, prepare);
+        assert_eq!(scene.standing().is_covered(), code == "nothing-to-free", "{code}");
+        assert_eq!((&*scene.standing().no_release.unwrap().code, scene.order), (code, order));
+    }
+}
+
+#[test]
+fn an_armed_node_is_released_after_the_wait_also_where_its_plug_has_died_with_it() {
+    for entry in [TRUSTED.into(), format!("{TRUSTED}, power: [tasmota: {{url: 'http://plug'}}]")] {
+        let mut scene = Scene::armed(&entry);
+        assert!(scene.standing().is_well());
+        scene.cut_off();
+        scene.run(59);
+        assert_eq!((scene.hold, &scene.revoked), ("watchdog-runs-out", &None));
+        scene.run(1);
+        assert!(scene.is_released() && scene.revoked.is_some());
+    }
+}
+
+#[test]
+fn no_other_duty_and_no_other_boot_is_proof() {
+    let duties = [Duty::Idle, Duty::Watching, Duty::Changing, Duty::Testing].map(|duty| (duty, "0"));
+    for (duty, boot) in duties.into_iter().chain([(Duty::Armed, "earlier")]) {
+        let mut scene = Scene::armed(TRUSTED);
+        (scene.claim.duty, scene.claim.boot) = (duty, boot.into());
+        scene.cut_off();
+        scene.run(200);
+        assert_eq!((scene.hold, scene.is_released()), ("watchdog-was-not-armed", false));
+    }
+}
+
+#[test]
+fn under_observe_it_orders_a_watch_and_only_tells_of_the_release() {
+    let mut scene =
+        Scene::new("acceptResetOnApiOutage: true", TRUSTED, |scene| scene.claim.duty = Duty::Watching);
+    scene.cut_off();
+    scene.run(100);
+    assert_eq!((scene.told(), scene.is_released()), (vec!["WouldRelease"], false));
+    assert_eq!((scene.order, scene.revoked), (Some(Task::Watch), None));
+}
+
+#[test]
+fn after_an_outage_of_the_api_server_the_wait_counts_anew() {
+    let mut scene = Scene::armed(TRUSTED);
+    scene.cut_off();
+    scene.world.api_is_down = true;
+    scene.run(120);
+    scene.world.api_is_down = false;
+    scene.run(60);
+    assert!(!scene.is_released());
+    scene.run(1);
+    assert!(scene.is_released());
+}
+
+#[test]
+fn a_kubelet_that_outlives_the_promise_voids_it_and_in_the_end_the_trust() {
+    for (seconds, hold) in [(70, "watchdog-outlived"), (100, "watchdog-distrusted")] {
+        let mut scene = Scene::armed(TRUSTED);
+        scene.agent_runs = false;
+        scene.run(seconds);
+        scene.cut_off();
+        scene.run(200);
+        assert_eq!((scene.hold, scene.is_released()), (hold, false));
+    }
+}
+
+#[test]
+fn a_node_that_leaves_the_configuration_is_disarmed() {
+    let mut scene = Scene::armed(TRUSTED);
+    assert_eq!(arming::stray_orders(&scene.memory, scene.now()), []);
+    scene.memory.config.nodes.clear();
+    let disarm = LeaseEdit::Order { version: String::new(), task: None };
+    assert_eq!(arming::stray_orders(&scene.memory, scene.now()), [("n0".into(), disarm)]);
+}

@@ -1,0 +1,98 @@
+//! Checks every order in which the events of `world` can happen.
+
+use std::time::Duration;
+
+use stateright::{Checker, Model, Property};
+
+use super::world::Event::{self, *};
+use super::world::World;
+
+const SAFE: &str = "no release while a boot can run the old Pods";
+/// Each may take any time, so every write can be delayed or lost, and every clock can drift.
+const ALWAYS: [Event; 13] = [
+    SecondPasses,
+    AgentDecides,
+    AgentActs,
+    WriteLands,
+    AnswerArrives,
+    AgentGivesUp,
+    LateWriteLands,
+    FeederReadsTheClock,
+    FeederFeeds,
+    AgentRestarts,
+    FencerSees(0),
+    FencersClockGains(0),
+    FencerRevokes(0),
+];
+
+struct Protocol {
+    events: Vec<Event>,
+    /// By how much the fencers' wait is too short.
+    haste: Duration,
+}
+
+impl Model for Protocol {
+    type State = World;
+    type Action = Event;
+
+    fn init_states(&self) -> Vec<World> {
+        vec![World::new(2)]
+    }
+
+    fn actions(&self, _: &World, events: &mut Vec<Event>) {
+        events.extend(&self.events);
+    }
+
+    fn next_state(&self, world: &World, event: Event) -> Option<World> {
+        world.after(event, self.haste).filter(|next| next != world)
+    }
+
+    fn properties(&self) -> Vec<Property<Self>> {
+        vec![
+            Property::always(SAFE, |protocol: &Protocol, world: &World| {
+                let runs_pods =
+                    world.machine.as_ref().is_some_and(|machine| machine.boot == world.named_boot);
+                !(runs_pods && world.is_released(protocol.haste))
+            }),
+            Property::sometimes("a release", |protocol: &Protocol, world: &World| {
+                world.is_released(protocol.haste)
+            }),
+        ]
+    }
+}
+
+fn check(more: &[Event]) {
+    let protocol = Protocol { events: [&ALWAYS, more].concat(), haste: Duration::ZERO };
+    let checked = protocol.checker().spawn_dfs().join();
+    println!("{} states with {more:?}", checked.unique_state_count());
+    checked.assert_properties();
+}
+
+#[test]
+fn the_wait_holds_with_two_fencers() {
+    check(&[FencerSees(1), FencersClockGains(1), FencerRevokes(1)]);
+}
+
+#[test]
+fn the_wait_holds_while_the_machine_reboots() {
+    check(&[PowerFails, MachineBoots, KubeletNamesItsBoot]);
+}
+
+#[test]
+fn the_wait_holds_while_orders_change() {
+    check(&[OrderChanges]);
+}
+
+#[test]
+fn the_wait_holds_while_the_lease_is_deleted() {
+    check(&[LeaseIsDeleted]);
+}
+
+#[test]
+fn a_wait_that_is_a_second_shorter_releases_a_machine_that_runs() {
+    let protocol = Protocol { events: ALWAYS.into(), haste: Duration::from_secs(1) };
+    let events = protocol.checker().spawn_bfs().join().assert_any_discovery(SAFE).into_actions();
+    println!("{events:?}");
+    // It takes every term of the wait.
+    assert!(events.contains(&AgentRestarts) && events.contains(&FencersClockGains(0)));
+}

@@ -1,0 +1,160 @@
+//! No test here may open a watchdog. So the real agent gets a device that does not exist, and the test plays the
+//! agents that are armed. `tests/machines` has real ones.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::thread;
+use std::time::Duration;
+
+use outlive_lab::{PATIENCE, Signal, WATCHDOG_NAMESPACE, eventually};
+use serde_json::{Value, json};
+
+use super::{Site, TIMERS, assert_says};
+use crate::cluster::OUTLIVE;
+
+const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/outlive-fence-watchdog/leases";
+
+fn configure(site: &Site, settings: &str) {
+    let node = "{watchdog: true, verified: true, neverPaused: true}";
+    site.lab.configure_fencer(&format!("version: 1\n{TIMERS}\n{settings}\nnodes: {{a: {node}, b: {node}}}"));
+}
+
+fn annotation(site: &Site, node: &str, name: &str) -> String {
+    let lease = site.lab.api().get(&format!("{LEASES}/{node}")).unwrap().json().unwrap();
+    lease["metadata"]["annotations"][format!("outlive.dev/watchdog-{name}")]
+        .as_str()
+        .unwrap_or_default()
+        .into()
+}
+
+#[test]
+fn an_agent_is_confined_to_its_node_and_a_missing_device_is_no_proof() {
+    let site = Site::new("");
+    let lab = &site.lab;
+    configure(&site, "mode: enforce\nacceptResetOnApiOutage: true");
+    site.deploy();
+    let replica = lab.fencer(OUTLIVE, "");
+    let on_a = lab.kubeconfig_of_agent("a");
+    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap();
+    let status = json!({"status": {"nodeInfo": {"bootID": boot.trim()}}});
+    lab.api().patch("/api/v1/nodes/a/status", &status).unwrap().text().unwrap();
+    let run = "fence watchdog --device 213 --node-name a";
+    let mut agent = lab.spawn(OUTLIVE, run, &on_a);
+    site.await_status("/nodes/0/watchdog/notArmed/code", "watchdog-missing");
+    assert_says(&lab.run(OUTLIVE, run, &on_a).failed(), "another agent");
+    let labels = [("node", "a"), ("reason", "watchdog-missing")];
+    assert_eq!(replica.metrics().sum("outlive_fence_watchdog_not_armed", &labels), 1.0);
+    let status = site.outlive("fence status");
+    assert_eq!(status.status, Some(1));
+    insta::assert_snapshot!("watchdog-status", status.stdout);
+
+    let on_b = lab.kubeconfig_of_agent("b");
+    let of_no_pod = lab.kubeconfig_for(WATCHDOG_NAMESPACE, "outlive-watchdog");
+    let finalizer = |kind: &str, node: &str| {
+        let patch = json!({"metadata": {"finalizers": [format!("{node}.watchdog.outlive.dev/armed")]}});
+        format!("patch {kind} outlive-watchdog -p '{patch}'")
+    };
+    let ask = |kubeconfig: &PathBuf, request: &str| {
+        lab.kubectl(&format!("--kubeconfig '{}' {request} --dry-run=server", kubeconfig.display()))
+    };
+    for (kubeconfig, request, refusal) in [
+        (&on_b, "annotate lease a some=thing", "only the Lease of the node"),
+        (&on_b, "delete lease a", "only the Lease of the node"),
+        (&of_no_pod, "annotate lease a some=thing", "only the Lease of the node"),
+        (&on_a, "annotate lease a outlive.dev/watchdog-revoked=boot", "only the fencer"),
+        (&on_a, "delete rolebinding outlive-watchdog", "being deleted already"),
+        (&on_a, "label serviceaccount outlive-watchdog some=thing", "only its own finalizer"),
+        (&on_a, &finalizer("role", "b"), "only its own finalizer"),
+        (&on_a, "-n kube-node-lease annotate lease a some=thing", "forbidden"),
+    ] {
+        assert_says(&ask(kubeconfig, request).failed(), refusal);
+    }
+    for kind in ["serviceaccount", "role", "rolebinding"] {
+        ask(&on_a, &finalizer(kind, "a")).ok();
+    }
+
+    agent.signal(Signal::TERM);
+    assert!(agent.wait().success());
+    lab.silence("a");
+    site.await_status("/nodes/0/waiting/code", "watchdog-was-not-armed");
+    assert_says(&site.outlive("why a"), "outlive release a --powered-off");
+}
+
+/// Renews the Lease of node a, with these fields, until there are none. Its promise comes due after 12 s.
+fn play_the_agent(site: &Site, fields: &Mutex<Option<Value>>) {
+    site.lab.api().post(LEASES, &json!({"metadata": {"name": "a"}})).unwrap().text().unwrap();
+    let boot = site.node("a")["status"]["nodeInfo"]["bootID"].take();
+    for renewal in 1.. {
+        let Some(mut claim) = fields.lock().unwrap().clone() else { return };
+        let rest = json!({
+            "version": 1, "boot": boot, "follows": renewal.to_string(), "wait": 12, "device": "/dev/watchdog0",
+            "isVirtual": false, "rests": false,
+        });
+        json_patch::merge(&mut claim, &rest);
+        let patch = json!({"metadata": {"annotations": {"outlive.dev/watchdog-claim": claim.to_string()}}});
+        site.lab.api().patch(&format!("{LEASES}/a"), &patch).unwrap().text().unwrap();
+        thread::sleep(Duration::from_secs(1));
+    }
+}
+
+/// Ends the play, also when the test fails.
+struct Play<'a>(&'a Mutex<Option<Value>>);
+
+impl Play<'_> {
+    fn claim(&self, fields: Value) {
+        *self.0.lock().unwrap() = Some(fields);
+    }
+}
+
+impl Drop for Play<'_> {
+    fn drop(&mut self) {
+        *self.0.lock().unwrap() = None;
+    }
+}
+
+#[test]
+fn the_fencer_arms_only_on_the_operators_word_and_releases_once_it_has_revoked_the_lease() {
+    let site = Site::new("");
+    configure(&site, "mode: enforce");
+    site.deploy();
+    let _replicas = ["b", "c"].map(|node| site.lab.fencer(OUTLIVE, &format!("--node-name {node}")));
+    let await_order = |task: &str| {
+        eventually(&format!("the order is {task:?}"), PATIENCE, || {
+            let order: Value = serde_json::from_str(&annotation(&site, "a", "order")).unwrap_or_default();
+            order["task"].as_str().unwrap_or_default() == task
+        })
+    };
+    let fields = Mutex::new(Some(json!({"duty": "idle"})));
+    thread::scope(|scope| {
+        let play = Play(&fields);
+        scope.spawn(|| play_the_agent(&site, &fields));
+        site.await_status("/nodes/0/watchdog/notArmed/code", "watchdog-not-accepted");
+        await_order("watch");
+        play.claim(json!({"duty": "watching", "incident": {"id": "1", "what": "wouldReset", "seconds": 41}}));
+        site.await_told("a", "WouldReset");
+
+        configure(&site, "mode: enforce\nacceptResetOnApiOutage: true");
+        await_order("arm");
+        play.claim(json!({"duty": "armed"}));
+        site.await_status("/nodes/0/fenceable", true);
+        let pause = scope.spawn(|| site.outlive("fence pause --for 1h"));
+        await_order("");
+        assert!(!pause.is_finished(), "a pause waits until the agent has disarmed");
+        play.claim(json!({"duty": "idle"}));
+        pause.join().unwrap().ok();
+        site.outlive("fence resume").ok();
+        await_order("arm");
+        play.claim(json!({"duty": "armed"}));
+        site.await_status("/nodes/0/fenceable", true);
+        assert_says(&site.outlive("what-if a"), "it releases a at 13 s, when its watchdog lease has run out");
+
+        site.lab.silence("a");
+        site.await_status("/nodes/0/waiting/code", "watchdog-is-fed");
+    });
+    site.await_status("/nodes/0/waiting/code", "watchdog-runs-out");
+    assert_says(&site.outlive("why a"), "its watchdog resets it");
+    eventually("a is released", PATIENCE, || site.is_released("a"));
+    assert_eq!(annotation(&site, "a", "revoked"), site.node("a")["status"]["nodeInfo"]["bootID"]);
+    eventually("the workloads are back", PATIENCE, || site.ready_on(|node| node != "a") == 3);
+    assert_says(&site.outlive("fence status"), "its watchdog lease ran out, and is released");
+}
