@@ -4,11 +4,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::api::resource::ObjectPath;
-use crate::api::{Api, Error};
+use crate::api::{Api, Error, Query};
 use crate::model::ObjectKind;
 use crate::model::object::node::Lease;
 use crate::recover::fence::step::LeaseEdit;
-use crate::recover::watchdog::lease::{CLAIM, Claim, ORDER, REVOKED, annotation};
+use crate::recover::watchdog::lease::{CLAIM, Claim, ORDER, REVOKED, WatchdogLease, annotation};
 
 #[derive(Clone, Copy)]
 pub struct NodeLease<'a> {
@@ -81,4 +81,13 @@ impl NodeLease<'_> {
     fn answer(self, json: &Value) -> Result<Answer, Error> {
         Ok(Answer { lease: Lease::deserialize(json)?, is_held: self.holds(json) })
     }
+}
+
+/// The nodes whose watchdog runs, or has been told to. `namespace` is that of the agents.
+pub async fn armed_nodes(api: &Api, namespace: &str) -> Result<Vec<String>, Error> {
+    let mut leases: Vec<Lease> = Vec::new();
+    let query = Query::within(ObjectKind::Lease, namespace);
+    api.list(&query, |json| serde_json::from_str(json).map(|lease| leases.push(lease))).await?;
+    leases.retain(|lease| WatchdogLease::of(lease).is_armed());
+    Ok(leases.into_iter().map(|lease| lease.metadata.name).collect())
 }

@@ -6,13 +6,13 @@ use anyhow::Result;
 use jiff::SignedDuration;
 
 use super::edit::{POLL, edit_state, overview};
-use crate::api::fence::Store;
+use crate::api::fence::{Store, watchdog};
 use crate::cli::Status;
 use crate::cli::connection::{Connection, FencerHome};
 use crate::cli::output::{print, tell};
 use crate::recover::fence::hold::time;
-use crate::recover::fence::standing::Watchdog;
 use crate::recover::fence::state;
+use crate::recover::watchdog::lease;
 use crate::report::forecast::paragraph;
 use crate::text::few;
 
@@ -23,7 +23,7 @@ const TIME_TO_DISARM: Duration = Duration::from_secs(20);
 
 /// Stop releasing and switching for a while, and disarm the watchdogs, for maintenance
 #[derive(clap::Args)]
-#[command(after_help = "Exit status: 0 paused, 1 paused, but a watchdog is still armed, 2 not paused.
+#[command(after_help = "Exit status: 0 paused, 1 paused, but a watchdog may still be armed, 2 not paused.
 
 Example:\n  outlive fence pause --for 2h")]
 pub struct Pause {
@@ -82,25 +82,25 @@ impl Pause {
     }
 }
 
+/// It reads their Leases, since they stay armed when no replica runs.
 async fn await_the_watchdogs(store: &Store<'_>) -> Result<Status> {
-    let started = Instant::now();
-    loop {
-        let overview = overview(store).await?;
-        let mut nodes = overview.nodes();
-        nodes.retain(|_, node| node.watchdog.as_ref().is_some_and(Watchdog::may_reset));
-        if nodes.is_empty() {
-            return Ok(Status::Clean);
-        }
-        if started.elapsed() >= TIME_TO_DISARM {
-            let names = few(&Vec::from_iter(nodes.into_keys()));
-            let text = format!(
-                "the watchdog of {names} has not disarmed, and can still reset it; see: outlive fence status"
-            );
-            tell(paragraph("warning: ", &text));
-            return Ok(Status::Found);
-        }
-        tokio::time::sleep(POLL).await;
+    let overview = overview(store).await?;
+    if !overview.replicas.is_empty() && overview.nodes().values().all(|node| node.watchdog.is_none()) {
+        return Ok(Status::Clean);
     }
+    let started = Instant::now();
+    let warning = loop {
+        match watchdog::armed_nodes(store.api, &lease::namespace(store.namespace)).await {
+            Ok(armed) if armed.is_empty() => return Ok(Status::Clean),
+            Ok(_) if started.elapsed() < TIME_TO_DISARM => tokio::time::sleep(POLL).await,
+            Ok(armed) => {
+                break format!("a watchdog is still armed, and can reset {}", few(&armed));
+            }
+            Err(error) => break format!("cannot tell whether the watchdogs have disarmed: {error}"),
+        }
+    };
+    tell(paragraph("warning: ", &format!("{warning}; see: outlive fence status")));
+    Ok(Status::Found)
 }
 
 impl Resume {
@@ -125,7 +125,7 @@ async fn set(store: &Store<'_>, pause: Option<&state::Pause>) -> Result<()> {
     })
     .await?;
     if overview(store).await?.replicas.is_empty() {
-        tell("warning: no replica of the fencer runs, so no watchdog is armed or disarmed");
+        tell("warning: no replica of the fencer runs");
     }
     let written = Instant::now();
     while written.elapsed() < TIME_TO_SEE {

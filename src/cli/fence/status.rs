@@ -3,10 +3,13 @@
 use anyhow::Result;
 
 use super::edit::overview;
+use crate::api::fence::watchdog;
 use crate::cli::Status;
 use crate::cli::connection::{Connection, FencerHome};
 use crate::cli::output::{Plain, print};
+use crate::recover::watchdog::lease;
 use crate::report::fence;
+use crate::text::few;
 
 const RECENT: usize = 5;
 
@@ -36,7 +39,15 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> Result<Status> {
         let api = self.connection.open().await?;
-        let overview = overview(&self.fencer.store(&api)).await?;
+        let mut overview = overview(&self.fencer.store(&api)).await?;
+        if overview.replicas.is_empty()
+            && let Ok(armed) = watchdog::armed_nodes(&api, &lease::namespace(&self.fencer.namespace)).await
+            && !armed.is_empty()
+        {
+            overview
+                .problems
+                .push(format!("a watchdog stays armed meanwhile, and can reset {}", few(&armed)));
+        }
         match self.format {
             Plain::Json => print(fence::json(&overview))?,
             Plain::Text => print(fence::text(&overview, if self.history { usize::MAX } else { RECENT }))?,

@@ -216,9 +216,11 @@ impl Worker {
         let began = replica.now();
         if self.dossier.outlook.as_ref().is_none_or(|outlook| began >= outlook.at + period)
             && let Ok(_permit) = replica.routine_survey.try_acquire()
-            && let Ok(holdings) = holdings::read(&replica.api(), &self.name, &[]).await
         {
-            self.dossier.foresee(&holdings, began);
+            match holdings::read(&replica.api(), &self.name, &[]).await {
+                Ok(holdings) => self.dossier.foresee(&holdings, began),
+                Err(error) => self.dossier.outlook_problem = Some(error.to_string()),
+            }
         }
         self.publish(&Hold::Heard);
         self.calm_until = replica.now() + CALM_FOR_EACH_NODE * nodes;

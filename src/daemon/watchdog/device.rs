@@ -53,18 +53,28 @@ impl Feeder {
         lock(&self.shared).feeds_until = time;
     }
 
-    /// What shows without opening it. Not every kernel has the files in `/sys`.
+    /// What shows without opening it.
     pub fn inspect(&self) -> Option<Fault> {
         let path = self.path();
         if !Path::new(&path).exists() {
             return Some(fitness::missing(&path));
         }
-        let read = |name| {
-            let text = std::fs::read_to_string(format!("/sys/class/watchdog/watchdog{}/{name}", self.number));
-            text.unwrap_or_default().trim().to_owned()
-        };
-        fitness::check_unopened(&path, &read("identity"), read("nowayout") != "1", read("state") == "active")
-            .err()
+        let can_stop = self.read("nowayout") != "1";
+        fitness::check_unopened(&path, &self.read("identity"), can_stop, self.read("state") == "active").err()
+    }
+
+    /// With its driver, since a board with two watchdogs may number them differently in its next boot.
+    pub fn name(&self) -> String {
+        match self.read("identity").as_str() {
+            "" => self.path(),
+            identity => format!("{} ({identity})", self.path()),
+        }
+    }
+
+    /// Empty where the kernel has no such file.
+    fn read(&self, name: &str) -> String {
+        let text = std::fs::read_to_string(format!("/sys/class/watchdog/watchdog{}/{name}", self.number));
+        text.unwrap_or_default().trim().into()
     }
 
     /// This starts it. One with a fault is stopped again, if it can be.
@@ -112,6 +122,7 @@ fn set_up(watchdog: &Watchdog) -> std::io::Result<Driver> {
         can_stop,
         outlives_its_process: watchdog.is_option_supported(&OptionFlags::MagicClose)?,
         resets: !watchdog.is_option_supported(&OptionFlags::AlarmOnly)?,
+        can_be_fed: watchdog.is_option_supported(&OptionFlags::KeepalivePing)?,
         timeout: watchdog.get_timeout()?.into(),
     })
 }

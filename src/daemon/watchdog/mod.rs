@@ -33,7 +33,7 @@ pub async fn run(options: Options, servers: Servers) -> Result<()> {
     host::lock_memory();
     let feeder = Feeder::start(options.device);
     let host =
-        Host { boot: host::boot()?, device: feeder.path(), is_virtual: host::is_virtual()?, timing: TIMING };
+        Host { boot: host::boot()?, device: feeder.name(), is_virtual: host::is_virtual()?, timing: TIMING };
     let steps = Steps::new(Agent::new(host), feeder, &servers, &options.namespace, &options.node);
     tokio::select! {
         () = steps.run(shutdown) => {}

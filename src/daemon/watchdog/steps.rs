@@ -12,9 +12,12 @@ use crate::api::{Api, Error};
 use crate::daemon::runtime::Shutdown;
 use crate::recover::watchdog::agent::{Agent, Device, Step};
 use crate::recover::watchdog::lease::{Claim, Duty, Fault, FaultKind, Happened, WatchdogLease};
+use crate::recover::watchdog::timing::TIMING;
 
 /// After this, another API server is tried.
 const TIME_LIMIT: Duration = Duration::from_secs(4);
+/// A write may wait 10 s for an admission webhook whose node has died. That must reset no other node.
+const TIME_LIMIT_OF_A_WRITE: Duration = Duration::from_secs(12);
 const PAUSE: Duration = Duration::from_millis(250);
 const AFTER_A_FAILURE: Duration = Duration::from_secs(1);
 /// The token of a deleted account lasts for a minute.
@@ -59,13 +62,16 @@ impl<'a> Steps<'a> {
             self.agent.time_is(now());
             let step = self.agent.next(now());
             if step == Step::Exit {
+                if self.agent.device_runs() {
+                    tracing::error!("the watchdog cannot be stopped, and is about to reset the node");
+                }
                 return;
             }
             let taken = self.take(step).await;
             self.feeder.feed_until(self.agent.feeds_until());
             if let Err(error) = taken {
                 if !std::mem::replace(&mut self.is_failing, true) {
-                    tracing::warn!(%error, watchdog_runs = self.agent.device_runs(), "a call fails; retrying");
+                    self.log_the_failure(&error);
                 }
                 self.fail_over().await;
                 sleep(AFTER_A_FAILURE).await;
@@ -79,7 +85,8 @@ impl<'a> Steps<'a> {
     }
 
     async fn take(&mut self, step: Step) -> Result<(), Error> {
-        let api = self.servers.current().with_time_limit(TIME_LIMIT);
+        let limit = if matches!(step, Step::Write(_)) { TIME_LIMIT_OF_A_WRITE } else { TIME_LIMIT };
+        let api = self.servers.current().with_time_limit(limit);
         let lease = NodeLease { api: &api, namespace: self.namespace, node: self.node };
         match step {
             Step::Read => {
@@ -171,6 +178,16 @@ impl<'a> Steps<'a> {
         Ok(())
     }
 
+    fn log_the_failure(&self, error: &Error) {
+        match self.agent.feeds_until().filter(|until| *until < Duration::MAX) {
+            Some(until) => {
+                let seconds = (until + TIMING.timeout).saturating_sub(now()).as_secs();
+                tracing::error!(%error, "unless it can renew its Lease, the watchdog resets the node in {seconds} s");
+            }
+            None => tracing::warn!(%error, "a call fails; retrying"),
+        }
+    }
+
     async fn fail_over(&self) {
         let answers = |api: Api| async move {
             let api = api.with_time_limit(TIME_LIMIT);
@@ -187,7 +204,10 @@ fn is_for_good(error: &Error) -> bool {
 fn log_changes(before: Option<&Claim>, claim: &Claim) {
     if before.is_none_or(|before| before.duty != claim.duty) {
         match claim.duty {
-            Duty::Idle => tracing::info!(rests = claim.rests, "not armed"),
+            Duty::Idle if claim.rests => {
+                tracing::info!("not armed for an hour, since the node went down while armed")
+            }
+            Duty::Idle => tracing::info!("not armed"),
             Duty::Watching => tracing::info!("not armed; it records when it would have reset the node"),
             Duty::Changing => {}
             Duty::Armed => tracing::info!(device = claim.device, "armed"),

@@ -6,13 +6,14 @@ use std::time::Duration;
 use super::config::Mode;
 use super::dossier::Outlook;
 use super::force;
+use super::hearing::Pulse;
 use super::hold::Hold;
 use super::memory::Memory;
 use super::state::{Test, Tested};
 use super::step::{LeaseEdit, Step};
 use super::view::View;
 use super::watchdog_hold::WatchdogHold;
-use crate::recover::watchdog::lease::{Claim, Duty, Task};
+use crate::recover::watchdog::lease::{Claim, Duty, OPT_IN, Task};
 use crate::recover::watchdog::sighting::Sighting;
 
 /// An idle agent renews every 10 s.
@@ -75,6 +76,9 @@ pub fn check<'a>(view: &View<'a>) -> Result<&'a Claim, Hold> {
     if claim.rests {
         return Err(WatchdogHold::Rests.into());
     }
+    if let Some(cause) = view.dossier.outlook_problem.as_ref().filter(|_| claim.duty != Duty::Armed) {
+        return Err(Hold::HoldingsUnread(cause.clone()));
+    }
     check_the_need(view, view.dossier.outlook.as_ref().ok_or(WatchdogHold::NotArmedYet)?)?;
     let acts = view.config.mode == Mode::Enforce && view.check_not_paused().is_ok();
     if acts && claim.duty != Duty::Armed {
@@ -85,15 +89,25 @@ pub fn check<'a>(view: &View<'a>) -> Result<&'a Claim, Hold> {
 
 /// That of an agent which runs in the Node's boot. Of a silent node, the last one stands.
 pub fn live_claim<'a>(view: &View<'a>) -> Result<&'a Claim, WatchdogHold> {
-    let heard =
-        view.watchdog().filter(|sighting| view.pulse.quiet_since < sighting.claim_since + AGENT_IS_HEARD);
-    let claim = heard.and_then(|sighting| sighting.claim_of(view.node.boot()));
-    claim.ok_or_else(|| WatchdogHold::NoAgent { node: view.name.into() })
+    let is_heard =
+        view.watchdog().is_some_and(|seen| view.pulse.quiet_since < seen.claim_since + AGENT_IS_HEARD);
+    match view.watchdog().and_then(|sighting| sighting.claim_of(view.node.boot())) {
+        Some(claim) if is_heard => Ok(claim),
+        Some(claim) if claim.duty.may_reset() && !view.record.watchdog_is_distrusted => {
+            Err(WatchdogHold::NotRenewed)
+        }
+        _ if view.node.metadata.labels.get(OPT_IN) != Some("true") => {
+            Err(WatchdogHold::NotOptedIn { node: view.name.into() })
+        }
+        _ => Err(WatchdogHold::NoAgent { namespace: view.memory.hearing.watchdog_namespace.clone() }),
+    }
 }
 
 /// No API server would be left to release a node that the cluster cannot do without.
 fn check_the_role(view: &View) -> Result<(), Hold> {
-    force::check_the_quorum(view, view.node, &|_| true)
+    let awake_since = view.memory.hearing.awake_since;
+    let is_up = |pulse: &Pulse| view.now < pulse.quiet_since.max(awake_since) + view.config.force_after;
+    force::check_the_quorum(view, view.node, &is_up)
 }
 
 fn check_the_need(view: &View, outlook: &Outlook) -> Result<(), Hold> {
@@ -111,9 +125,11 @@ fn check_the_word(view: &View, claim: &Claim) -> Result<(), WatchdogHold> {
 /// Whether its promise can be believed.
 pub fn check_trust(view: &View, claim: &Claim) -> Result<(), WatchdogHold> {
     let is_tested = view.record.watchdog_tested == Some(Tested::of(&claim.device, view.node));
+    // A word that was given for a plug says nothing of a watchdog that was added later.
+    let is_vouched_for = view.machine.verified && view.machine.power.is_empty();
     if view.record.watchdog_is_distrusted {
         Err(WatchdogHold::Distrusted { node: view.name.into() })
-    } else if !is_tested && !view.machine.verified {
+    } else if !is_tested && !is_vouched_for {
         Err(WatchdogHold::Untested { node: view.name.into() })
     } else if claim.is_virtual && !view.machine.never_paused {
         Err(WatchdogHold::Virtual)

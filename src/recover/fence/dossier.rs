@@ -46,6 +46,8 @@ pub struct Dossier {
     /// When a device last read On, having read Off or nothing before, or for the first time. A plug that lost mains power is such a one.
     pub came_on: Option<Duration>,
     pub outlook: Option<Outlook>,
+    /// Why the outlook is not kept current.
+    pub outlook_problem: Option<String>,
     /// Since the last look, the devices were switched on without a word from the API server.
     pub was_rescued: bool,
     off_runs: Vec<Option<OffRun>>,
@@ -93,6 +95,7 @@ impl Dossier {
     }
 
     pub fn foresee(&mut self, holdings: &Holdings, at: Duration) {
+        self.outlook_problem = None;
         let has_something_to_free = !holdings.waiting.is_empty();
         self.outlook = Some(Outlook { at, has_something_to_free, loss: holdings.worst_loss().cloned() });
     }

@@ -81,8 +81,8 @@ impl Hearing {
         }
         if pulse.signs.see_status(&node) || pulse.node.is_none() {
             pulse.beat(now, self.suspect_after);
-            if let Some(sighting) = self.watchdogs.get_mut(node.name()) {
-                sighting.hear_the_kubelet(self.awake_since, now);
+            if let Some(sighting) = self.watchdogs.get_mut(node.name()).filter(|_| pulse.node.is_some()) {
+                sighting.hear_the_kubelet(now);
             }
         }
         pulse.node = Some(node);
@@ -112,7 +112,7 @@ impl Hearing {
         if pulse.signs.see_lease(&lease) {
             pulse.beat(now, self.suspect_after);
             if let Some(sighting) = self.watchdogs.get_mut(&name) {
-                sighting.hear_the_kubelet(self.awake_since, now);
+                sighting.hear_the_kubelet(now);
             }
         }
         pulse.back_since == now

@@ -111,12 +111,15 @@ fn judge_by_watchdog(view: &View, look: &Look, holdings: &Holdings) -> Result<Ve
     }
     arming::check_trust(view, claim)?;
     view.check_the_loss(holdings.worst_loss())?;
+    if view.is_own_node() {
+        return Err(Hold::OwnNode);
+    }
     let due = sighting.due(claim, awake_since);
-    if look.began < due {
+    if look.began < due && !sighting.is_outlived {
         let answers = view.now < sighting.claim_since + PROGRAMS_QUIET.min(view.config.suspect_after);
         return Err(if answers { WatchdogHold::IsFed } else { WatchdogHold::RunsOut { due } }.into());
     }
-    if program_that_runs(view, holdings).is_some() {
+    if sighting.is_outlived || program_that_runs(view, holdings).is_some() {
         return Err(WatchdogHold::Outlived.into());
     }
     if observes {

@@ -15,7 +15,7 @@ use crate::recover::watchdog::lease::{Claim, Duty, Fault, FaultKind, Happened};
 
 /// After a test of its power, the agent's Pod must start first.
 const TIME_TO_BE_HEARD: Duration = Duration::from_secs(120);
-const TIME_TO_BEGIN: Duration = Duration::from_secs(30);
+const TIME_TO_BEGIN: Duration = Duration::from_secs(45);
 
 pub fn next(view: &View, trial: &ResetTrial) -> First<Step> {
     match &trial.boot {
@@ -52,7 +52,9 @@ fn await_the_reset(view: &View, trial: &ResetTrial, boot: &str) -> First<Step> {
     let incident = claim.incident.as_ref().filter(|incident| incident.id == trial.id(boot));
     Ok(match incident.map(|incident| &incident.what) {
         Some(Happened::TestFailed { fault }) => fail_by(view, fault),
-        Some(Happened::TestCutShort) => fail(view, "its agent restarted before the watchdog had run out"),
+        Some(Happened::TestCutShort) => {
+            fail(view, "it or its agent restarted too early, so the watchdog may reset it though it is fed")
+        }
         Some(Happened::TestReset) if look.node.boot() == claim.boot && look.node.is_ready() => {
             pass(view, claim)
         }

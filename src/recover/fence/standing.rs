@@ -294,10 +294,11 @@ impl Standing {
     }
 }
 
-/// That of an earlier boot has ended with it.
+/// That of an earlier or a revoked boot has ended with it.
 fn duty(memory: &Memory, name: &str) -> Option<Duty> {
     let (node, _) = memory.hearing.node(name)?;
-    Some(memory.hearing.watchdogs.get(name)?.claim_of(node.boot())?.duty)
+    let sighting = memory.hearing.watchdogs.get(name).filter(|seen| !seen.lease.has_revoked(node.boot()))?;
+    Some(sighting.claim_of(node.boot())?.duty)
 }
 
 fn check_release(view: &View) -> Result<(), Hold> {

@@ -73,6 +73,10 @@ fn tell_of_an_incident(view: &View) -> Option<Write> {
             Reason::WouldReset,
             format!("Its agent could not renew its Lease for {seconds} s. Armed, its watchdog would have reset it."),
         ),
+        Happened::Killed => (
+            Reason::WouldReset,
+            "Its agent was killed. Armed, its watchdog would have reset it, unless it ran again within 8 s.".into(),
+        ),
         _ => return None,
     };
     Some(view.tell(view.write(|record| record.incident = Some(incident.id.clone())), reason, &message))

@@ -3,11 +3,13 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::recover::watchdog::lease::{Fault, FaultKind};
+use crate::recover::watchdog::lease::{Fault, FaultKind, OPT_IN};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum WatchdogHold {
-    NoAgent { node: String },
+    NotOptedIn { node: String },
+    NoAgent { namespace: String },
+    NotRenewed,
     Fault(Fault),
     Untested { node: String },
     Distrusted { node: String },
@@ -24,7 +26,8 @@ pub enum WatchdogHold {
 impl WatchdogHold {
     pub fn code(&self) -> &'static str {
         match self {
-            Self::NoAgent { .. } => "watchdog-no-agent",
+            Self::NotOptedIn { .. } | Self::NoAgent { .. } => "watchdog-no-agent",
+            Self::NotRenewed => "watchdog-not-renewed",
             Self::Fault(fault) => match fault.kind {
                 FaultKind::Missing => "watchdog-missing",
                 FaultKind::Busy => "watchdog-busy",
@@ -50,10 +53,15 @@ impl WatchdogHold {
 impl fmt::Display for WatchdogHold {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::NoAgent { node } => write!(
-                out,
-                "no watchdog agent is heard from it; one runs after: kubectl label node {node} outlive.dev/watchdog=true"
-            ),
+            Self::NotOptedIn { node } => {
+                write!(out, "no watchdog agent runs there until: kubectl label node {node} {OPT_IN}=true")
+            }
+            Self::NoAgent { namespace } => {
+                write!(out, "its watchdog agent is not heard; see: kubectl get pods -o wide -n {namespace}")
+            }
+            Self::NotRenewed => {
+                write!(out, "its agent was armed and is no longer heard, so the node is being reset")
+            }
             Self::Fault(fault) => write!(out, "{}", fault.cause),
             Self::Untested { node } => {
                 write!(out, "its watchdog is not tested; drain it, and run: outlive fence test {node}")
@@ -80,7 +88,7 @@ impl fmt::Display for WatchdogHold {
                 write!(out, "its agent has not armed the watchdog yet, which takes up to 20 s")
             }
             Self::WasNotArmed => write!(out, "its watchdog was not armed, so nothing proves that it is down"),
-            Self::RunsOut { .. } => write!(out, "its watchdog resets it; if it stays silent, it is released"),
+            Self::RunsOut { .. } => write!(out, "once its watchdog has surely reset it, it is released"),
             Self::IsFed => {
                 write!(
                     out,
@@ -88,7 +96,10 @@ impl fmt::Display for WatchdogHold {
                 )
             }
             Self::Outlived => {
-                write!(out, "it was heard after its watchdog should have reset it, so that proves nothing")
+                write!(
+                    out,
+                    "it was heard long after its watchdog agent, so it may run though the watchdog has run out"
+                )
             }
         }
     }

@@ -66,6 +66,8 @@ pub struct Agent {
     met_fault: Option<(Fault, Duration)>,
     rests: bool,
     incident: Option<Incident>,
+    /// In a test: until when the device is fed, and since when it is not.
+    fed_until: Option<Duration>,
     starves_since: Option<Duration>,
     is_revoked: bool,
     is_stopping: bool,
@@ -85,6 +87,7 @@ impl Agent {
             met_fault: None,
             rests: false,
             incident: None,
+            fed_until: None,
             starves_since: None,
             is_revoked: false,
             is_stopping: false,
@@ -98,7 +101,7 @@ impl Agent {
         }
         let Some(lease) = &self.lease else { return Step::Read };
         let wanted = self.wanted(lease);
-        let claim = self.claim(lease, self.duty(lease, wanted));
+        let claim = self.claim(lease, self.duty(lease, wanted, now));
         let Some((renewed, _)) = self.renewed.filter(|_| self.has_stored(&claim)) else {
             return Step::Write(claim);
         };
@@ -164,8 +167,11 @@ impl Agent {
             .is_some_and(|incident| incident.id == id && incident.what == Happened::TestBegun)
     }
 
-    fn duty(&self, lease: &WatchdogLease, wanted: Duty) -> Duty {
+    fn duty(&self, lease: &WatchdogLease, wanted: Duty, now: Duration) -> Duty {
         match self.device {
+            Device::Open if wanted == Duty::Testing && self.fed_until.is_none_or(|end| now < end) => {
+                Duty::Changing
+            }
             // A creation has no condition, so it could land at any later time.
             Device::Open if wanted.may_reset() && !lease.version.is_empty() => wanted,
             Device::Closed if !wanted.may_reset() => wanted,
@@ -205,9 +211,16 @@ impl Agent {
             matches!(fault.kind, FaultKind::Missing | FaultKind::Busy | FaultKind::Account)
                 && now >= *at + RETRY
         });
+        let is_tested = self.incident.as_ref().is_some_and(|incident| incident.what == Happened::TestBegun);
+        self.fed_until = (is_tested && self.device == Device::Open)
+            .then(|| self.fed_until.unwrap_or(now + self.host.timing.feeding_in_a_test()));
         let longest = self.host.timing.longest_starving();
         if self.starves_since.take_if(|since| now >= *since + longest).is_some() {
-            let cause = format!("{} did not reset the node within {} s", self.host.device, longest.as_secs());
+            let cause = format!(
+                "{} did not reset the node within {} s; see whether the firmware blocks it",
+                self.host.device,
+                longest.as_secs()
+            );
             self.fail(Fault::new(FaultKind::Timeout, cause), now);
         }
     }
@@ -286,6 +299,9 @@ impl Agent {
                 // Nobody knows how long the device has starved.
                 if let Some(test) = test {
                     test.what = Happened::TestCutShort;
+                } else if earlier.duty == Duty::Watching {
+                    let id = format!("{} {}", earlier.boot, earlier.follows);
+                    self.incident = Some(Incident { id, what: Happened::Killed });
                 }
             }
             (false, Some(test)) if earlier.duty == Duty::Testing => test.what = Happened::TestReset,

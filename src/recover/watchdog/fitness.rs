@@ -14,6 +14,7 @@ pub struct Driver {
     /// It has the magic close.
     pub outlives_its_process: bool,
     pub resets: bool,
+    pub can_be_fed: bool,
     /// In seconds, after it was set.
     pub timeout: i64,
 }
@@ -29,10 +30,15 @@ impl Driver {
             )
         } else if !self.resets {
             (FaultKind::Unfit, format!("{path} only raises an alarm, and resets nothing"))
+        } else if !self.can_be_fed {
+            (FaultKind::Unfit, format!("{path} has a driver that takes no keep-alive call"))
         } else if self.timeout != wanted {
             (
                 FaultKind::Timeout,
-                format!("{path} was given a timeout of {wanted} s, and reports {} s", self.timeout),
+                format!(
+                    "{path} was given a timeout of {wanted} s, and reports {} s, so it cannot be used",
+                    self.timeout
+                ),
             )
         } else {
             return Ok(());
@@ -68,7 +74,7 @@ pub fn busy(path: &str) -> Fault {
 
 pub fn cannot_stop(path: &str) -> Fault {
     let cause = format!(
-        "{path} cannot be stopped, so each upgrade would reset the node; load its driver with nowayout=0"
+        "{path} cannot be stopped: once it runs, the node is reset when its agent ends; drain it, and boot it with the driver's nowayout=0"
     );
     Fault::new(FaultKind::Unfit, cause)
 }
@@ -81,8 +87,14 @@ mod tests {
     fn only_a_hardware_watchdog_that_stops_on_request_alone_and_takes_the_timeout_is_fit() {
         let fault = |spoil: fn(&mut Driver)| {
             let identity = "Broadcom BCM2835 Watchdog timer".into();
-            let mut driver =
-                Driver { identity, can_stop: true, outlives_its_process: true, resets: true, timeout: 8 };
+            let mut driver = Driver {
+                identity,
+                can_stop: true,
+                outlives_its_process: true,
+                resets: true,
+                can_be_fed: true,
+                timeout: 8,
+            };
             spoil(&mut driver);
             driver.check("/dev/watchdog0", Duration::from_secs(8)).err().map(|fault| fault.kind)
         };
@@ -91,6 +103,7 @@ mod tests {
         assert_eq!(fault(|driver| driver.can_stop = false), Some(FaultKind::Unfit));
         assert_eq!(fault(|driver| driver.outlives_its_process = false), Some(FaultKind::Unfit));
         assert_eq!(fault(|driver| driver.resets = false), Some(FaultKind::Unfit));
+        assert_eq!(fault(|driver| driver.can_be_fed = false), Some(FaultKind::Unfit));
         assert_eq!(fault(|driver| driver.timeout = 60), Some(FaultKind::Timeout));
         assert_eq!(fault(|driver| driver.timeout = 1), Some(FaultKind::Timeout));
     }

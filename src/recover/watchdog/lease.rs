@@ -11,6 +11,8 @@ pub const CLAIM: &str = "outlive.dev/watchdog-claim";
 pub const ORDER: &str = "outlive.dev/watchdog-order";
 /// The boot that the fencer has declared dead.
 pub const REVOKED: &str = "outlive.dev/watchdog-revoked";
+/// On a Node, with the value `true`: an agent runs there.
+pub const OPT_IN: &str = "outlive.dev/watchdog";
 const VERSION: u32 = 1;
 
 /// The agents are privileged, so they stay out of the namespace that holds the power credentials.
@@ -94,6 +96,8 @@ pub enum Happened {
     WouldReset {
         seconds: u64,
     },
+    /// A process that was watching has ended without a last write.
+    Killed,
     TestBegun,
     TestReset,
     TestFailed {
@@ -143,6 +147,12 @@ impl WatchdogLease {
             revoked: annotations.get(REVOKED).map(String::from),
             is_terminating: lease.metadata.is_terminating(),
         }
+    }
+
+    /// Whether its watchdog runs, or has been told to.
+    pub fn is_armed(&self) -> bool {
+        let runs = |claim: &Claim| claim.duty.may_reset() && !self.has_revoked(&claim.boot);
+        self.order == Some(Task::Arm) || self.claim.as_ref().is_some_and(runs)
     }
 
     pub fn has_revoked(&self, boot: &str) -> bool {

@@ -4,14 +4,17 @@ use std::time::Duration;
 
 use super::lease::{Claim, Duty, WatchdogLease};
 
+/// A kubelet outlives an agent that is killed by the device's timeout. No machine is back so soon after a reset.
+const LAST_WORD: Duration = Duration::from_secs(12);
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Sighting {
     pub lease: WatchdogLease,
     /// When its claim was first seen, which is after the agent sent it.
     pub claim_since: Duration,
     pub order_since: Duration,
-    /// A kubelet was heard when the claim's boot had to be dead: that boot's, or one that is yet to name its own.
-    pub(super) is_outlived: bool,
+    /// A kubelet was heard long after the claim. It may be that of a new boot, which has promised nothing.
+    pub is_outlived: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -42,8 +45,8 @@ impl Sighting {
         is_renewed
     }
 
-    pub fn hear_the_kubelet(&mut self, awake_since: Duration, now: Duration) {
-        self.is_outlived |= self.lease.claim.as_ref().is_some_and(|claim| now > self.due(claim, awake_since));
+    pub fn hear_the_kubelet(&mut self, now: Duration) {
+        self.is_outlived |= now > self.claim_since + LAST_WORD;
     }
 
     pub fn claim_of(&self, boot: &str) -> Option<&Claim> {

@@ -39,6 +39,11 @@ impl Timing {
         self.feed + self.timeout
     }
 
+    /// A test first feeds the device for this long, to show that feeding holds the reset off.
+    pub fn feeding_in_a_test(&self) -> Duration {
+        self.timeout + self.delay
+    }
+
     /// A device that is left unfed for this long has failed its test. The rest of the delay is the time to say so.
     pub fn longest_starving(&self) -> Duration {
         self.timeout + self.delay / 2

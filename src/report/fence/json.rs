@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::LIMITS;
+use super::limits;
 use crate::recover::fence::config::Mode;
 use crate::recover::fence::overview::Overview;
 use crate::recover::fence::standing::{Standing, Why};
@@ -18,7 +18,7 @@ struct Output<'a> {
     problems: &'a [String],
     nodes: Vec<Node<'a>>,
     history: Vec<Entry<'a>>,
-    limits: [&'static str; 3],
+    limits: Vec<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -75,7 +75,7 @@ pub fn json(overview: &Overview) -> String {
         history: history
             .map(|each| Entry { at: each.at, node: &each.node, reason: &each.reason, message: &each.message })
             .collect(),
-        limits: LIMITS,
+        limits: limits(overview),
     })
 }
 

@@ -8,8 +8,16 @@ pub use json::json;
 pub use lines::{during_an_outage, in_a_forecast, in_brief};
 pub use text::text;
 
+use crate::recover::fence::overview::Overview;
+
 const LIMITS: [&str; 3] = [
     "in a cluster of two nodes, a machine that reads On is never switched off",
     "nothing is released while the only server, or the majority of etcd, is dead",
     "a plug that lost mains power too proves nothing, so its node waits for its watchdog or a person",
 ];
+const WITH_A_WATCHDOG: &str = "an outage of the API server of more than 30 s resets every armed node";
+
+fn limits(overview: &Overview) -> Vec<&'static str> {
+    let has_watchdogs = overview.nodes().values().any(|node| node.watchdog.is_some());
+    has_watchdogs.then_some(WITH_A_WATCHDOG).into_iter().chain(LIMITS).collect()
+}

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use comfy_table::{Table, presets};
 
-use super::LIMITS;
+use super::limits;
 use super::lines::{headline, progress};
 use crate::recover::fence::config::Mode;
 use crate::recover::fence::hold::time;
 use crate::recover::fence::overview::Overview;
-use crate::recover::fence::standing::{Phase, Standing};
+use crate::recover::fence::standing::{Phase, Standing, Watchdog};
 use crate::report::forecast::paragraph;
 use crate::text::{clip, few};
 
@@ -31,7 +31,9 @@ pub fn text(overview: &Overview, entries: usize) -> String {
             out += &format!("\n{section}");
         }
     }
-    out + "\nLimits:\n" + &LIMITS.map(|limit| paragraph("  - ", limit)).concat()
+    out += "\nLimits:\n";
+    out.extend(limits(overview).iter().map(|limit| paragraph("  - ", limit)));
+    out
 }
 
 fn table(overview: &Overview, nodes: &BTreeMap<&str, Standing>) -> String {
@@ -82,10 +84,11 @@ fn hindrances(nodes: &BTreeMap<&str, Standing>) -> String {
     for (name, node) in nodes {
         let is_heard = node.phase == Phase::Heard;
         let not_armed = node.watchdog.as_ref().and_then(|watchdog| watchdog.not_armed.as_ref());
+        let is_armed = node.watchdog.as_ref().is_some_and(Watchdog::may_reset);
         let is_left_on = is_heard && node.no_release.is_none() && !resets_itself(node);
         for (effect, why) in [
             ("not fenced: ", node.no_release.as_ref().filter(|why| Some(*why) != not_armed)),
-            ("not armed: ", not_armed),
+            (if is_armed { "armed, but: " } else { "not armed: " }, not_armed.filter(|_| is_heard)),
             ("late: ", node.delay.as_ref().filter(|_| is_heard)),
             ("left on: ", node.no_force.as_ref().filter(|_| is_left_on)),
         ] {

@@ -117,7 +117,7 @@ fn the_fencer_arms_only_on_the_operators_word_and_releases_once_it_has_revoked_t
     let site = Site::new("");
     configure(&site, "mode: enforce");
     site.deploy();
-    let _replicas = ["b", "c"].map(|node| site.lab.fencer(OUTLIVE, &format!("--node-name {node}")));
+    let replicas = ["b", "c"].map(|node| site.lab.fencer(OUTLIVE, &format!("--node-name {node}")));
     let await_order = |task: &str| {
         eventually(&format!("the order is {task:?}"), PATIENCE, || {
             let order: Value = serde_json::from_str(&annotation(&site, "a", "order")).unwrap_or_default();
@@ -152,9 +152,18 @@ fn the_fencer_arms_only_on_the_operators_word_and_releases_once_it_has_revoked_t
         site.await_status("/nodes/0/waiting/code", "watchdog-is-fed");
     });
     site.await_status("/nodes/0/waiting/code", "watchdog-runs-out");
-    assert_says(&site.outlive("why a"), "its watchdog resets it");
+    assert_says(&site.outlive("why a"), "once its watchdog has surely reset it");
     eventually("a is released", PATIENCE, || site.is_released("a"));
     assert_eq!(annotation(&site, "a", "revoked"), site.node("a")["status"]["nodeInfo"]["bootID"]);
     eventually("the workloads are back", PATIENCE, || site.ready_on(|node| node != "a") == 3);
     assert_says(&site.outlive("fence status"), "its watchdog lease ran out, and is released");
+    site.outlive("fence pause --for 1h").ok();
+
+    // With no replica, nothing disarms a node.
+    drop(replicas);
+    site.lab.kubectl("delete configmap outlive-fence-replicas -n outlive-fence").ok();
+    site.lab.kubectl("create configmap outlive-fence-replicas -n outlive-fence").ok();
+    site.lab.kubectl(&format!("annotate lease a -n {WATCHDOG_NAMESPACE} outlive.dev/watchdog-revoked-")).ok();
+    assert_says(&site.outlive("fence pause --for 1h").failed(), "still armed, and can reset a");
+    assert_says(&site.outlive("fence status"), "stays armed meanwhile, and can reset a");
 }

@@ -13,12 +13,14 @@ use crate::recover::fence::hearing::Source;
 use crate::recover::fence::holdings::Holdings;
 use crate::recover::fence::memory::Memory;
 use crate::recover::fence::standing::Standing;
+use crate::recover::fence::state::{State, Tested};
 use crate::recover::fence::step::{Change, LeaseEdit, Step};
 use crate::recover::fence::{arming, next_step};
 use crate::recover::watchdog::lease::{CLAIM, Claim, Duty, ORDER, REVOKED, Task, annotation};
 
 const ACCEPTED: &str = "mode: enforce\nacceptResetOnApiOutage: true";
 const TRUSTED: &str = "watchdog: true, verified: true";
+const WITH_A_PLUG: &str = "watchdog: true, verified: true, power: [tasmota: {url: 'http://plug'}]";
 
 struct Scene {
     world: World,
@@ -54,8 +56,8 @@ impl Scene {
         scene
     }
 
-    fn armed(entry: &str) -> Scene {
-        let scene = Scene::new(ACCEPTED, entry, |scene| scene.claim.duty = Duty::Armed);
+    fn armed() -> Scene {
+        let scene = Scene::new(ACCEPTED, TRUSTED, |scene| scene.claim.duty = Duty::Armed);
         assert_eq!(scene.order, Some(Task::Arm));
         scene
     }
@@ -184,8 +186,13 @@ fn each_reason_not_to_arm_is_named_and_leaves_the_node_uncovered_unless_it_holds
 
 #[test]
 fn an_armed_node_is_released_after_the_wait_also_where_its_plug_has_died_with_it() {
-    for entry in [TRUSTED.into(), format!("{TRUSTED}, power: [tasmota: {{url: 'http://plug'}}]")] {
-        let mut scene = Scene::armed(&entry);
+    for entry in [TRUSTED, WITH_A_PLUG] {
+        let mut scene = Scene::new(ACCEPTED, entry, |scene| {
+            scene.claim.duty = Duty::Armed;
+            let mut state = State::default();
+            state.record_mut("n0").watchdog_tested = Some(Tested::of("d", &scene.world.machines[0].node));
+            scene.memory.see_state(state, Duration::ZERO);
+        });
         assert!(scene.standing().is_well());
         scene.cut_off();
         scene.run(59);
@@ -199,7 +206,7 @@ fn an_armed_node_is_released_after_the_wait_also_where_its_plug_has_died_with_it
 fn no_other_duty_and_no_other_boot_is_proof() {
     let duties = [Duty::Idle, Duty::Watching, Duty::Changing, Duty::Testing].map(|duty| (duty, "0"));
     for (duty, boot) in duties.into_iter().chain([(Duty::Armed, "earlier")]) {
-        let mut scene = Scene::armed(TRUSTED);
+        let mut scene = Scene::armed();
         (scene.claim.duty, scene.claim.boot) = (duty, boot.into());
         scene.cut_off();
         scene.run(200);
@@ -219,7 +226,7 @@ fn under_observe_it_orders_a_watch_and_only_tells_of_the_release() {
 
 #[test]
 fn after_an_outage_of_the_api_server_the_wait_counts_anew() {
-    let mut scene = Scene::armed(TRUSTED);
+    let mut scene = Scene::armed();
     scene.cut_off();
     scene.world.api_is_down = true;
     scene.run(120);
@@ -231,9 +238,9 @@ fn after_an_outage_of_the_api_server_the_wait_counts_anew() {
 }
 
 #[test]
-fn a_kubelet_that_outlives_the_promise_voids_it_and_in_the_end_the_trust() {
-    for (seconds, hold) in [(70, "watchdog-outlived"), (100, "watchdog-distrusted")] {
-        let mut scene = Scene::armed(TRUSTED);
+fn a_kubelet_that_outlives_its_agent_voids_the_promise_and_in_the_end_the_trust() {
+    for (seconds, hold) in [(16, "watchdog-outlived"), (100, "watchdog-distrusted")] {
+        let mut scene = Scene::armed();
         scene.agent_runs = false;
         scene.run(seconds);
         scene.cut_off();
@@ -244,9 +251,45 @@ fn a_kubelet_that_outlives_the_promise_voids_it_and_in_the_end_the_trust() {
 
 #[test]
 fn a_node_that_leaves_the_configuration_is_disarmed() {
-    let mut scene = Scene::armed(TRUSTED);
+    let mut scene = Scene::armed();
     assert_eq!(arming::stray_orders(&scene.memory, scene.now()), []);
     scene.memory.config.nodes.clear();
     let disarm = LeaseEdit::Order { version: String::new(), task: None };
     assert_eq!(arming::stray_orders(&scene.memory, scene.now()), [("n0".into(), disarm)]);
+}
+
+#[test]
+fn a_word_for_the_plug_is_none_for_the_watchdog() {
+    let scene = Scene::new(ACCEPTED, WITH_A_PLUG, |_| {});
+    assert_eq!(scene.standing().watchdog.unwrap().not_armed.unwrap().code, "watchdog-untested");
+    assert_eq!(scene.order, Some(Task::Watch));
+}
+
+#[test]
+fn a_replica_never_takes_its_own_node_for_reset() {
+    let mut scene = Scene::armed();
+    scene.memory.own_node = Some("n0".into());
+    scene.cut_off();
+    scene.run(200);
+    assert_eq!((scene.hold, scene.revoked), ("own-node", None));
+}
+
+#[test]
+fn a_server_is_disarmed_once_the_others_that_make_a_quorum_are_silent() {
+    let mut scene = Scene::new(ACCEPTED, TRUSTED, |scene| {
+        scene.world.machines[0] = Machine::new(0, true);
+        (1..3).for_each(|number| {
+            scene.memory.hearing.see_node(Machine::new(number, true).node, Duration::ZERO)
+        });
+    });
+    assert_eq!(scene.order, Some(Task::Arm));
+    scene.run(30);
+    assert_eq!((&*scene.standing().no_release.unwrap().code, scene.order), ("needed-for-quorum", None));
+}
+
+#[test]
+fn a_node_whose_pods_cannot_be_read_is_not_said_to_hold_nothing() {
+    let mut scene = Scene::new(ACCEPTED, TRUSTED, |scene| scene.world.machines[0].holds_a_volume = false);
+    scene.dossier.outlook_problem = Some("forbidden".into());
+    assert!(!scene.standing().is_covered());
 }

@@ -148,7 +148,13 @@ fn a_revoked_boot_never_writes_again() {
 #[test]
 fn a_test_passes_by_a_new_boot_and_fails_if_the_machine_outlasts_the_timeout() {
     let mut node = Node::new(Task::Test { boot: "first".into(), id: "test".into() });
-    assert_eq!(node.run(9).last().unwrap(), "Testing");
+    assert_eq!(node.run(13).last().unwrap(), "Changing");
+    assert!(node.agent.feeds_until() > Some(node.now));
+    let mut too_early = Node::booted("second", node.lease.clone());
+    too_early.run(1);
+    assert_eq!(too_early.incident(), Some(&Happened::TestCutShort));
+
+    assert_eq!(node.run(9), ["Testing"]);
     assert_eq!(node.agent.feeds_until(), None);
 
     let mut next_boot = Node::booted("second", node.lease.clone());
@@ -160,4 +166,19 @@ fn a_test_passes_by_a_new_boot_and_fails_if_the_machine_outlasts_the_timeout() {
         matches!(node.incident(), Some(Happened::TestFailed { fault }) if fault.kind == FaultKind::Timeout)
     );
     assert_eq!(node.claim().duty, Duty::Idle);
+}
+
+#[test]
+fn a_watching_agent_that_was_killed_is_recorded_and_one_that_was_stopped_is_not() {
+    for (is_stopped, incident) in [(false, Some(&Happened::Killed)), (true, None)] {
+        let mut node = Node::new(Task::Watch);
+        node.run(1);
+        if is_stopped {
+            node.agent.stop();
+            node.run(1);
+        }
+        let mut node = Node::booted("first", node.lease);
+        node.run(1);
+        assert_eq!(node.incident(), incident);
+    }
 }
