@@ -365,6 +365,8 @@ spec:
             - --log-format=text
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            # The allocator would start with huge pages, which triples the agent's own memory.
+            - {name: MIMALLOC_ALLOW_THP, value: "0"}
           terminationMessagePolicy: FallbackToLogsOnError
           # Nothing less lets a container open a device of its host.
           securityContext: {privileged: true, runAsUser: 0, readOnlyRootFilesystem: true}

@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use outlive_lab::Lab;
+use outlive_lab::{Lab, on_path};
 
 use crate::OUTLIVE;
 use crate::measure::{bound, peak};
@@ -14,8 +14,9 @@ pub fn run() {
     let lab = Lab::builder().nodes(&["a"]).start();
     lab.install_fencer("version: 1");
     lab.publish_the_api_server();
-    let agent =
-        lab.spawn(OUTLIVE, "fence watchdog --device 213 --node-name a", &lab.kubeconfig_of_agent("a"));
+    // The variable is that of its manifest.
+    let command = format!("MIMALLOC_ALLOW_THP=0 '{OUTLIVE}' fence watchdog --device 213 --node-name a");
+    let agent = lab.spawn(on_path("env").unwrap(), &command, &lab.kubeconfig_of_agent("a"));
     sleep(HALF);
     lab.restart_api_server();
     sleep(HALF);
