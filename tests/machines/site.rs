@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
 
-use outlive_lab::{Builder, Lab, Node, Output, eventually, has_taint, is_serving};
+use outlive_lab::{Builder, Lab, Node, Output, WATCHDOG_NAMESPACE, eventually, has_taint, is_serving};
 use serde_json::Value;
 
 use crate::disk::{Disk, Record, check_whole};
@@ -167,6 +167,9 @@ impl Drop for Site {
                 eprintln!("The console of {}:\n{}", machine.name, machine.end_of_console());
             }
             eprintln!("{}", self.lab.kubectl("get nodes,pods -A -o wide").stdout);
+            let held = format!("get leases,serviceaccounts,roles,rolebindings -n {WATCHDOG_NAMESPACE}");
+            let columns = "KIND:.kind,NAME:.metadata.name,FINALIZERS:.metadata.finalizers";
+            eprintln!("{}", self.lab.kubectl(&format!("{held} -o custom-columns={columns}")).stdout);
             let warnings = "get events -A --field-selector type=Warning,reason!=MissingClusterDNS";
             eprintln!("{}", self.lab.kubectl(warnings).stdout);
         }

@@ -167,3 +167,47 @@ fn the_fencer_arms_only_on_the_operators_word_and_releases_once_it_has_revoked_t
     assert_says(&site.outlive("fence pause --for 1h").failed(), "still armed, and can reset a");
     assert_says(&site.outlive("fence status"), "stays armed meanwhile, and can reset a");
 }
+
+#[test]
+fn the_last_agent_keeps_its_rights_through_an_uninstall_that_another_has_begun() {
+    const ARMED: &str = "a.watchdog.outlive.dev/armed";
+    // It keeps the Lease, so that the test can see what waits for it.
+    const HOLD: &str = "example.com/hold";
+    let site = Site::new("");
+    let lab = &site.lab;
+    let on_a = lab.kubeconfig_of_agent("a");
+    let kubectl =
+        |request: &str| lab.kubectl(&format!("-n {WATCHDOG_NAMESPACE} {request}")).ok().stdout.clone();
+    let parts = || {
+        let list = kubectl("get serviceaccount,role,rolebinding outlive-watchdog --ignore-not-found -o json");
+        let list: Value = serde_json::from_str(&list).unwrap_or_default();
+        list["items"].as_array().cloned().unwrap_or_default()
+    };
+    let lease = || lab.api().get(&format!("{LEASES}/a")).unwrap().json().unwrap()["metadata"].take();
+    let as_an_owner = |part: &Value| {
+        json!({
+            "apiVersion": part["apiVersion"], "kind": part["kind"], "name": "outlive-watchdog",
+            "uid": part["metadata"]["uid"], "blockOwnerDeletion": true,
+        })
+    };
+    let owners: Vec<_> = parts().iter().map(as_an_owner).collect();
+    let armed = json!({"metadata": {"name": "a", "finalizers": [ARMED, HOLD], "ownerReferences": owners}});
+    lab.api().post(LEASES, &armed).unwrap().text().unwrap();
+    let finalizer = json!({"metadata": {"finalizers": [ARMED]}});
+    kubectl(&format!("patch serviceaccount,role,rolebinding outlive-watchdog -p '{finalizer}'"));
+    kubectl("delete serviceaccount,role,rolebinding outlive-watchdog --wait=false");
+
+    // As the agent of another node does.
+    kubectl("delete serviceaccount,role outlive-watchdog --cascade=foreground --wait=false");
+    eventually("the garbage collector has taken two owners from the Lease", PATIENCE, || {
+        lease()["ownerReferences"].as_array().unwrap().len() == 1
+    });
+
+    let _agent = lab.spawn(OUTLIVE, "fence watchdog --device 213 --node-name a", &on_a);
+    eventually("the agent has let go of its Lease", PATIENCE, || lease()["finalizers"] == json!([HOLD]));
+    thread::sleep(Duration::from_secs(2));
+    let waiting: Vec<_> = parts().iter().map(|part| part["metadata"]["finalizers"].clone()).collect();
+    assert_eq!(waiting, vec![json!(["foregroundDeletion"]); 3]);
+    kubectl(r#"patch lease a --type merge -p '{"metadata": {"finalizers": null}}'"#);
+    eventually("its account and rights are gone", PATIENCE, || parts().is_empty());
+}
