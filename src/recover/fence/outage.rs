@@ -73,7 +73,7 @@ pub fn next(view: &View) -> First<Step> {
 fn program_that_outlives_off(view: &View, holdings: &Holdings) -> Option<String> {
     let off_since = view.dossier.off_since().filter(|_| !view.is_distrusted())?;
     let since = off_since.max(view.pulse.quiet_since + view.config.suspect_after) + PROGRAMS_QUIET;
-    view.memory.hearing.program_on(view.name, |namespace, name| holdings.has_pod(namespace, name), since)
+    program_heard_since(view, holdings, since)
 }
 
 /// Where a node has both its power and its watchdog, the first proof counts.
@@ -116,7 +116,7 @@ fn judge_by_watchdog(view: &View, look: &Look, holdings: &Holdings) -> Result<Ve
     }
     let due = sighting.due(claim, awake_since);
     if look.began < due && !sighting.is_outlived {
-        let answers = view.now < sighting.claim_since + PROGRAMS_QUIET.min(view.config.suspect_after);
+        let answers = view.now < sighting.claim_since + programs_quiet(view);
         return Err(if answers { WatchdogHold::IsFed } else { WatchdogHold::RunsOut { due } }.into());
     }
     if sighting.is_outlived || program_that_runs(view, holdings).is_some() {
@@ -151,8 +151,16 @@ fn judge_by_power(view: &View, look: &Look, holdings: &Holdings) -> Result<Verdi
 }
 
 fn program_that_runs(view: &View, holdings: &Holdings) -> Option<String> {
-    let since = view.now.saturating_sub(PROGRAMS_QUIET.min(view.config.suspect_after));
+    program_heard_since(view, holdings, view.now.saturating_sub(programs_quiet(view)))
+}
+
+fn program_heard_since(view: &View, holdings: &Holdings, since: Duration) -> Option<String> {
     view.memory.hearing.program_on(view.name, |namespace, name| holdings.has_pod(namespace, name), since)
+}
+
+/// A program that has renewed within this time still runs.
+fn programs_quiet(view: &View) -> Duration {
+    PROGRAMS_QUIET.min(view.config.suspect_after)
 }
 
 fn release(view: &View, look: &Look, holdings: &Holdings, silent: &str) -> First<Step> {

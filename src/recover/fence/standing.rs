@@ -249,9 +249,10 @@ impl Standing {
         if !outlook.has_something_to_free {
             standing.no_force.get_or_insert(why(Hold::NothingToFree));
         }
-        if let Some((pod, loss)) = outlook.loss.clone().filter(|_| view.config.on_loss == OnLoss::Wait) {
-            let field = if loss.comes_with_eviction { &mut standing.delay } else { &mut standing.no_release };
-            *field = Some(why(Hold::WouldLose { pod, loss }));
+        if let Err(hold) = view.check_the_loss(outlook.loss.as_ref()) {
+            let only_delays = outlook.loss.as_ref().is_some_and(|(_, loss)| loss.comes_with_eviction);
+            let field = if only_delays { &mut standing.delay } else { &mut standing.no_release };
+            *field = Some(why(hold));
         }
         standing
     }
