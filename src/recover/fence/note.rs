@@ -7,7 +7,7 @@ pub struct Note {
     pub message: String,
 }
 
-/// Its name is the Event's reason, and never changes once it is released.
+/// The reason of an Event.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Reason {
     NotFenced,
@@ -68,8 +68,37 @@ impl Reason {
         Self::LeftOff,
     ];
 
+    /// Events, the stored state and a metric's label hold this string, so it must not change with the variant's name.
     pub fn name(self) -> String {
-        format!("{self:?}")
+        let name = match self {
+            Self::NotFenced => "NotFenced",
+            Self::WouldRelease => "WouldRelease",
+            Self::WouldSwitchOff => "WouldSwitchOff",
+            Self::HeardAgain => "HeardAgain",
+            Self::SwitchingOff => "SwitchingOff",
+            Self::SwitchOffFailed => "SwitchOffFailed",
+            Self::Released => "Released",
+            Self::WorkloadsBack => "WorkloadsBack",
+            Self::WorkloadsNotBack => "WorkloadsNotBack",
+            Self::SwitchingOn => "SwitchingOn",
+            Self::SwitchFailed => "SwitchFailed",
+            Self::Returned => "Returned",
+            Self::WiringWrong => "WiringWrong",
+            Self::NeverOff => "NeverOff",
+            Self::TestStarted => "TestStarted",
+            Self::TestPassed => "TestPassed",
+            Self::TestFailed => "TestFailed",
+            Self::WatchdogReset => "WatchdogReset",
+            Self::WouldReset => "WouldReset",
+            Self::WatchdogFailed => "WatchdogFailed",
+            Self::WrongMachine => "WrongMachine",
+            Self::DeviceChanged => "DeviceChanged",
+            Self::LastCopy => "LastCopy",
+            Self::SwitchOnFailed => "SwitchOnFailed",
+            Self::MeterUnreliable => "MeterUnreliable",
+            Self::LeftOff => "LeftOff",
+        };
+        name.into()
     }
 
     pub fn is_a_warning(self) -> bool {
@@ -82,5 +111,46 @@ impl Reason {
                 | Self::TestStarted
                 | Self::TestPassed
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Reason;
+
+    #[test]
+    fn each_reason_keeps_the_string_that_events_and_the_state_store() {
+        let stored = [
+            (Reason::NotFenced, "NotFenced"),
+            (Reason::WouldRelease, "WouldRelease"),
+            (Reason::WouldSwitchOff, "WouldSwitchOff"),
+            (Reason::HeardAgain, "HeardAgain"),
+            (Reason::SwitchingOff, "SwitchingOff"),
+            (Reason::SwitchOffFailed, "SwitchOffFailed"),
+            (Reason::Released, "Released"),
+            (Reason::WorkloadsBack, "WorkloadsBack"),
+            (Reason::WorkloadsNotBack, "WorkloadsNotBack"),
+            (Reason::SwitchingOn, "SwitchingOn"),
+            (Reason::SwitchFailed, "SwitchFailed"),
+            (Reason::Returned, "Returned"),
+            (Reason::WiringWrong, "WiringWrong"),
+            (Reason::NeverOff, "NeverOff"),
+            (Reason::TestStarted, "TestStarted"),
+            (Reason::TestPassed, "TestPassed"),
+            (Reason::TestFailed, "TestFailed"),
+            (Reason::WatchdogReset, "WatchdogReset"),
+            (Reason::WouldReset, "WouldReset"),
+            (Reason::WatchdogFailed, "WatchdogFailed"),
+            (Reason::WrongMachine, "WrongMachine"),
+            (Reason::DeviceChanged, "DeviceChanged"),
+            (Reason::LastCopy, "LastCopy"),
+            (Reason::SwitchOnFailed, "SwitchOnFailed"),
+            (Reason::MeterUnreliable, "MeterUnreliable"),
+            (Reason::LeftOff, "LeftOff"),
+        ];
+        for (reason, name) in stored {
+            assert_eq!(reason.name(), name);
+        }
+        assert_eq!(Reason::ALL, stored.map(|(reason, _)| reason));
     }
 }

@@ -47,7 +47,18 @@ pub fn message(
     let text = join(&lines);
     let body =
         if turn == Turn::Ended && may_have_two_writers { Body::Danger(text) } else { Body::Text(text) };
-    Some(Message { id: id_of(&[&format!("{turn:?}"), node, &outage.began.to_string()]), at, body })
+    Some(Message { id: message_id(turn, node, outage.began), at, body })
+}
+
+/// The outbox stores this id. If one of these strings changed, an upgrade would send the message a second time.
+fn message_id(turn: Turn, node: &str, began: Timestamp) -> String {
+    let turn = match turn {
+        Turn::Began => "Began",
+        Turn::NeedsAPerson => "NeedsAPerson",
+        Turn::Overdue => "Overdue",
+        Turn::Ended => "Ended",
+    };
+    id_of(&[turn, node, &began.to_string()])
 }
 
 /// Tells of each node that is back in the boot in which it was released, and notes that in the outbox. This needs
@@ -115,4 +126,23 @@ fn ended(outage: &Outage, sight: &Sight, may_have_two_writers: bool) -> Vec<Stri
         lines.push("The node itself is still down.".into());
     }
     lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Turn, message_id};
+
+    /// Each id is the start of what `printf 'Began\na\n2030-01-01T00:00:50Z' | sha256sum` prints, with its own word.
+    #[test]
+    fn a_message_keeps_the_id_that_the_outbox_has_stored() {
+        let began = "2030-01-01T00:00:50Z".parse().unwrap();
+        for (turn, word, id) in [
+            (Turn::Began, "Began", "c9421039ba7d26cd"),
+            (Turn::NeedsAPerson, "NeedsAPerson", "9ada50eaada9d3b2"),
+            (Turn::Overdue, "Overdue", "c74db7cbfedb2e5b"),
+            (Turn::Ended, "Ended", "1e1d831dd725f34a"),
+        ] {
+            assert_eq!(message_id(turn, "a", began), id, "{word}");
+        }
+    }
 }
