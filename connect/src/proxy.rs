@@ -1,4 +1,11 @@
-//! Chooses a proxy from the environment, as kubectl does.
+//! Chooses a proxy from the environment, as kubectl does. kube makes the connection through it.
+//!
+//! kube 5.3 can choose a proxy too, but it differs from kubectl in ways that cut a user off from the cluster:
+//!
+//! - It uses no proxy inside a Pod, and does not read `HTTP_PROXY`.
+//! - It sends requests for a loopback address to the proxy, and lets `NO_PROXY` override the kubeconfig's `proxy-url`.
+//! - In `NO_PROXY`, a name does not cover its subdomains, and an address with a port matches nothing.
+//! - It fails on a `NO_PROXY` that ends in a comma.
 
 use std::net::IpAddr;
 
