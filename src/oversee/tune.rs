@@ -22,7 +22,7 @@ pub enum Decision {
     Tune(Edit),
     /// The cluster's default comes back.
     Restore(Edit, Why),
-    /// It has the policy's seconds, and only lacks the mark that says so.
+    /// The Pod keeps its seconds. Only its mark changes, because someone has edited seconds that it names.
     Mark(Edit),
     AlreadyTuned,
     Leave(Why),

@@ -9,6 +9,7 @@ use crate::cluster::{Cluster, MODE, OUTLIVE, words};
 use crate::objects::{Edit, NOT_READY, UNREACHABLE, deployment, seconds, toleration, workload};
 
 const TUNED: &str = "outlive.dev/tuned";
+const MARK_OF_30_SECONDS: &str = r#"{"version":1,"notReady":30,"unreachable":30}"#;
 
 pub fn pod_of(lab: &Lab, app: &str) -> Value {
     eventually("its Pod runs", PATIENCE, || {
@@ -26,12 +27,13 @@ pub fn tune(lab: &Lab, flags: &str) -> Vec<String> {
     report["pods"].as_array().unwrap().iter().map(|pod| line(pod).trim().to_owned()).collect()
 }
 
-/// As the first release left a Pod: with its seconds, and no mark.
-fn tune_as_released(lab: &Lab, app: &str) {
+/// Gives the app's running Pod 30 s for both taints, and `mark` as its annotation.
+fn set_30_seconds(lab: &Lab, app: &str, mark: Option<&str>) {
     let name = pod_of(lab, app)["metadata"]["name"].take();
     let entries = [toleration(NOT_READY, 30), toleration(UNREACHABLE, 30)];
+    let patch = json!({"metadata": {"annotations": {TUNED: mark}}, "spec": {"tolerations": entries}});
     let path = format!("/api/v1/namespaces/shop/pods/{}", name.as_str().unwrap());
-    lab.api().patch(&path, &json!({"spec": {"tolerations": entries}})).unwrap().text().unwrap();
+    lab.api().patch(&path, &patch).unwrap().text().unwrap();
 }
 
 #[test]
@@ -55,7 +57,8 @@ fn running_pods_get_the_webhooks_seconds_follow_the_policy_and_get_the_default_b
         with("camera", "nodeSelector", json!({"camera": "usb"})),
         data,
         workload("StatefulSet", "db"),
-        deployment("released"),
+        deployment("marked"),
+        deployment("unmarked"),
         with("web", "tolerations", json!([{"key": "gpu", "operator": "Exists"}])),
     ];
     lab.steer_to("a", || {
@@ -63,12 +66,13 @@ fn running_pods_get_the_webhooks_seconds_follow_the_policy_and_get_the_default_b
             lab.apply("shop", &app.to_string()).ok();
         }
         lab.apply("kube-system", &deployment("dns").to_string()).ok();
-        for app in ["authored", "camera", "data", "db", "released", "web", "dns"] {
+        for app in ["authored", "camera", "data", "db", "marked", "unmarked", "web", "dns"] {
             pod_of(&lab, app);
         }
     });
-    tune_as_released(&lab, "released");
-    tune_as_released(&lab, "data");
+    set_30_seconds(&lab, "data", Some(MARK_OF_30_SECONDS));
+    set_30_seconds(&lab, "marked", Some(MARK_OF_30_SECONDS));
+    set_30_seconds(&lab, "unmarked", None);
     let cluster = Cluster::on(lab, "");
     let lab = &cluster.lab;
     let outlive = |args: &str| lab.run(OUTLIVE, args, &lab.kubeconfig());
@@ -85,7 +89,8 @@ fn running_pods_get_the_webhooks_seconds_follow_the_policy_and_get_the_default_b
         "camera left no-other-node",
         "data restored uses-its-node",
         "db tuned",
-        "released already-tuned",
+        "marked already-tuned",
+        "unmarked left authors-seconds",
         "web tuned",
     ];
     assert_eq!(tune(lab, "-n shop --dry-run"), expected);
@@ -100,9 +105,8 @@ fn running_pods_get_the_webhooks_seconds_follow_the_policy_and_get_the_default_b
     );
 
     lab.apply("shop", &deployment("new").to_string()).ok();
-    let mark = r#"{"version":1,"notReady":30,"unreachable":30}"#;
-    for app in ["new", "web", "released"] {
-        assert_eq!(pod_of(lab, app)["metadata"]["annotations"][TUNED], mark, "{app}");
+    for app in ["new", "web", "marked"] {
+        assert_eq!(pod_of(lab, app)["metadata"]["annotations"][TUNED], MARK_OF_30_SECONDS, "{app}");
     }
     cluster.apply_policy("default", "tolerations: {stateless: {notReady: 45, unreachable: 40}}").ok();
     tune(lab, "-A");
@@ -117,8 +121,9 @@ fn running_pods_get_the_webhooks_seconds_follow_the_policy_and_get_the_default_b
     assert!(words(&outlive("tune -n shop --undo").ok().stdout).contains("would tune these again"));
     assert_eq!(now(["web", "db", "dns", "authored"]), [[300; 2], [300; 2], [45, 40], [30, 300]]);
     assert_eq!(pod_of(lab, "web")["metadata"]["annotations"][TUNED], Value::Null);
+    assert_eq!(seconds(&pod_of(lab, "unmarked")), [30; 2]);
     assert!(
-        tune(lab, "-n shop --dry-run").contains(&"released tuned".into()),
+        tune(lab, "-n shop --dry-run").contains(&"marked tuned".into()),
         "what was undone looks authored"
     );
     assert_eq!(pod_of(lab, "web")["metadata"]["uid"], uid);

@@ -62,18 +62,8 @@ impl Tuning {
         if authored.is_some_and(|(_, authored)| authored == entry) {
             return Whose::Authors;
         }
-        let place = usize::from(taint == Taint::Unreachable);
-        let is_ours = match mark {
-            Some(mark) => mark.seconds(taint).is_some_and(|seconds| taint.is_default(entry, seconds)),
-            // The first release set no mark.
-            None => {
-                source.is_some()
-                    && [self.stateless, self.stateful].iter().any(|seconds| {
-                        seconds[place] != self.cluster_default && taint.is_default(entry, seconds[place])
-                    })
-            }
-        };
-        if is_ours {
+        let marked_seconds = mark.and_then(|mark| mark.seconds(taint));
+        if marked_seconds.is_some_and(|seconds| taint.is_default(entry, seconds)) {
             Whose::Ours
         } else if self.was_added(pod, taint, source) {
             Whose::Nobodys

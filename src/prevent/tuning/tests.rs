@@ -1,6 +1,8 @@
+use serde_json::json;
+
 use super::*;
 use crate::model::facts::Table;
-use crate::testing::World;
+use crate::testing::{World, workload};
 
 fn seconds(kind: &str, spec: &str) -> Result<Vec<i64>, LeftAlone> {
     let world = World::new(
@@ -29,4 +31,22 @@ fn what_is_left_alone_has_its_reason() {
     assert_eq!(seconds("Deployment", data), Err(LeftAlone::UsesItsNode));
     assert_eq!(seconds("Deployment", "volumes: [{iscsi: {}}]"), Err(LeftAlone::SecondWriter));
     assert_eq!(seconds("StatefulSet", "terminationGracePeriodSeconds: 0"), Err(LeftAlone::SecondWriter));
+}
+
+#[test]
+fn the_policys_seconds_on_a_running_pod_are_outlives_only_where_its_mark_says_so() {
+    let owner =
+        workload(&json!({"apiVersion": "apps/v1", "kind": "Deployment", "spec": {"template": {"spec": {}}}}));
+    let whose = |annotations| {
+        let pod = workload(&json!({
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"annotations": annotations},
+            "spec": {"tolerations": Taint::BOTH.map(|taint| taint.entry(30))},
+        }));
+        Tuning::default().edit(&pod, Some(&owner), None).unwrap().whose
+    };
+    let marked = json!({"outlive.dev/tuned": r#"{"version":1,"notReady":30,"unreachable":30}"#});
+    assert_eq!(whose(marked), [Whose::Ours; 2]);
+    assert_eq!(whose(json!({})), [Whose::Authors; 2]);
 }
