@@ -1,12 +1,11 @@
 //! On seeded shapes of workload, the rules, the forecast and the fencer never contradict each other.
 
+use outlive_model::cluster::Cluster;
+use outlive_predict::{Fate, Fencer, Forecast, Index, Outcome, Releases, Timers};
+use outlive_prevent::testing::{self, World, one_of, seeded};
+use outlive_recover::fence::holdings::Holdings;
 use proptest::prelude::*;
 use serde_json::{Value, json};
-
-use crate::model::cluster::Cluster;
-use crate::predict::{self, Fate, Fencer, Forecast, Index, Outcome, Releases, Timers};
-use crate::recover::fence::holdings::Holdings;
-use crate::testing::{self, World, one_of, seeded};
 
 /// The rules that say that node loss stops a workload, or harms it.
 const ALARMS: [&str; 9] = [
@@ -133,7 +132,7 @@ impl Shape {
             json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": self.pod_spec()});
         pod["spec"]["nodeName"] = "a".into();
         if pod["spec"]["tolerations"].is_null() {
-            pod["spec"]["tolerations"] = json!([crate::model::failover::Taint::Unreachable.entry(300)]);
+            pod["spec"]["tolerations"] = json!([outlive_model::failover::Taint::Unreachable.entry(300)]);
         }
         let mut objects = vec![node("a"), node("b")];
         objects.extend(setting.around(&mut pod, &self.workload));
@@ -201,7 +200,7 @@ fn settings() -> impl Strategy<Value = Setting> {
 fn forecast(cluster: &Cluster, releases: Releases) -> Forecast {
     let mut index = Index::new(cluster);
     index.releases = releases;
-    predict::what_if(&index, &[0], Timers::of_version(""), "")
+    outlive_predict::what_if(&index, &[0], Timers::of_version(""), "")
 }
 
 fn documents(objects: &[Value]) -> String {

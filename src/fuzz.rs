@@ -3,21 +3,20 @@
 //! The run is seeded. `OUTLIVE_FUZZ=ROUNDS` makes it longer, and `OUTLIVE_FUZZ_SEED` another.
 
 use jiff::Timestamp;
+use outlive_model::facts::Object;
+use outlive_model::{ObjectKind, yaml};
+use outlive_prevent::admission::rewriting::{Existing, Rewriting};
+use outlive_prevent::admission::rollout::Rollout;
+use outlive_prevent::admission::{Item, Mode, Reply, Request, judge, policy_guard};
+use outlive_prevent::manifest::{Manifests, Parsed, Source, Surroundings};
+use outlive_prevent::testing::{World, one_of, seeded};
+use outlive_prevent::{fix, policy};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use crate::model::ObjectKind;
-use crate::model::facts::Object;
-use crate::prevent::admission::rewriting::{Existing, Rewriting};
-use crate::prevent::admission::rollout::Rollout;
-use crate::prevent::admission::{Item, Mode, Reply, Request, judge, policy_guard};
-use crate::prevent::manifest::{Manifests, Parsed, Source, Surroundings};
-use crate::prevent::{fix, policy};
 use crate::report::{Format, Report};
-use crate::testing::{World, one_of, seeded};
-use crate::yaml;
 
 const DEFAULT_ROUNDS: u32 = 500;
 
@@ -182,7 +181,7 @@ proptest! {
 
     #[test]
     fn any_json_in_a_review_gets_an_answer_whose_patch_applies((sound, object) in damaged_object(), (_, old) in damaged_object(), update: bool) {
-        let kind = json!({"group": crate::model::object::group_of(sound["apiVersion"].as_str().unwrap()), "kind": sound["kind"]});
+        let kind = json!({"group": outlive_model::object::group_of(sound["apiVersion"].as_str().unwrap()), "kind": sound["kind"]});
         let operation = if update { "UPDATE" } else { "CREATE" };
         let body = json!({"request": {"uid": "u", "kind": kind, "operation": operation, "object": object, "oldObject": old}}).to_string();
         let request = Request::parse(body.as_bytes()).unwrap();
@@ -210,7 +209,7 @@ proptest! {
 
     #[test]
     fn a_review_means_the_same_whether_its_kind_comes_before_its_object_or_after((sound, object) in damaged_object()) {
-        let kind = json!({"group": crate::model::object::group_of(sound["apiVersion"].as_str().unwrap()), "kind": sound["kind"]});
+        let kind = json!({"group": outlive_model::object::group_of(sound["apiVersion"].as_str().unwrap()), "kind": sound["kind"]});
         let [one_pass, two_passes] = [
             json!({"request": {"uid": "u", "kind": kind, "operation": "CREATE", "object": object, "namespace": "n"}}),
             json!({"request": {"object": object, "namespace": "n", "operation": "CREATE", "kind": kind, "uid": "u"}}),
@@ -221,7 +220,7 @@ proptest! {
 
     #[test]
     fn an_object_in_a_file_reads_as_its_json_does((sound, object) in damaged_object()) {
-        let group = crate::model::object::group_of(sound["apiVersion"].as_str().unwrap());
+        let group = outlive_model::object::group_of(sound["apiVersion"].as_str().unwrap());
         let Some(kind) = ObjectKind::of(group, sound["kind"].as_str().unwrap()) else { return Ok(()) };
         let node = yaml::json::documents(&object.to_string()).unwrap().remove(0);
         prop_assert_eq!(Object::read(kind, "n", &node).ok(), Object::read(kind, "n", &node.to_json()).ok());

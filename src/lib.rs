@@ -8,26 +8,22 @@
 //!
 //! The product's interface is its command line and its webhook. This library offers only [`main`].
 
-// `tests/layout.rs` holds the order in which these may import each other.
-mod api;
+#[cfg(target_os = "linux")]
+mod agent;
 mod cli;
-mod daemon;
-mod model;
-mod oversee;
-mod power;
-mod predict;
-mod prevent;
-mod recover;
+mod cluster;
+mod fencer;
+mod monitor;
 mod report;
-mod text;
-mod yaml;
+mod rewriter;
+mod runtime;
+mod tune;
+mod webhook;
 
 #[cfg(test)]
 mod agreement;
 #[cfg(test)]
 mod fuzz;
-#[cfg(test)]
-mod testing;
 
 /// Runs the command line on the process's arguments.
 pub fn main() -> std::process::ExitCode {

@@ -1,12 +1,12 @@
 //! The floor: the product's own TLS and HTTP stack, which reads the body and sends a fixed patch.
 
-#[path = "../../src/daemon/webhook/body.rs"]
+#[path = "../../src/webhook/body.rs"]
 mod body;
-#[path = "../../src/daemon/runtime/listener.rs"]
+#[path = "../../src/runtime/listener.rs"]
 mod listener;
-#[path = "../../src/daemon/runtime/threads.rs"]
+#[path = "../../src/runtime/threads.rs"]
 mod threads;
-#[path = "../../src/daemon/webhook/tls.rs"]
+#[path = "../../src/webhook/tls.rs"]
 #[expect(dead_code, reason = "the floor has no metrics")]
 mod tls;
 

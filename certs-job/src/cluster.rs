@@ -10,7 +10,7 @@ use k8s_openapi::api::admissionregistration::v1::{
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
 use kube::{Api, Resource};
-use outlive_connect::Target;
+use outlive_kube::connection::Target;
 use serde_json::{Value, json};
 
 use crate::certificate::{self, Pair};

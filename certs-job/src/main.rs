@@ -17,12 +17,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::Parser;
+use cluster::{Cluster, Snapshot};
 use jiff::{SignedDuration, Timestamp};
+use plan::{Goal, Step};
 use tokio::time::{Instant, sleep, timeout};
 use tracing::info;
-
-use cluster::{Cluster, Snapshot};
-use plan::{Goal, Step};
 
 /// Far more than a run needs. Reaching it means that something undoes each write.
 const MAX_STEPS: usize = 30;

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use outlive_connect::Target;
+use outlive_kube::connection::Target;
+use outlive_kube::{Api, Servers};
+use outlive_model::ObjectKind;
+use outlive_recover::fence::overview::Overview;
 
-use crate::api::Api;
-use crate::api::fence::{Servers, Store};
-use crate::model::ObjectKind;
-use crate::recover::fence::overview::Overview;
+use crate::fencer::api::Store;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -69,7 +69,7 @@ impl Connection {
         anyhow::ensure!(
             !matches!(found, Ok(None)),
             "there is no namespace {}, which --outlive-namespace names",
-            crate::text::quoted(&self.home)
+            outlive_model::text::quoted(&self.home)
         );
         Ok(())
     }

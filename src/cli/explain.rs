@@ -1,12 +1,12 @@
 //! `outlive explain`
 
 use anyhow::{Result, bail};
+use outlive_model::text::{did_you_mean, quoted};
+use outlive_prevent::rules;
 
 use super::Status;
 use super::output::print;
-use crate::prevent::rules;
 use crate::report::pages;
-use crate::text::{did_you_mean, quoted};
 
 /// Print a rule's page, or list the rules
 #[derive(clap::Args)]

@@ -5,14 +5,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use outlive_model::text::{count, printable};
+use outlive_prevent::fix::{Delivery, Fixer, Outcome};
+use outlive_prevent::manifest::Source;
+use outlive_prevent::rules::SLOW_EVICTION;
 
 use super::Status;
 use super::files::{Inputs, PolicyFiles, Replacer, STDIN};
 use super::output::{Threshold, print, tell, tell_broken};
-use crate::prevent::fix::{Delivery, Fixer, Outcome};
-use crate::prevent::manifest::Source;
-use crate::prevent::rules::SLOW_EVICTION;
-use crate::text::{count, printable};
 
 /// Turn bare Pods in manifests into Deployments, keeping comments and layout
 #[derive(clap::Args)]

@@ -1,15 +1,15 @@
 //! What `what-if`, `why` and `release` share: the timers, and the way a forecast is printed.
 
 use anyhow::{Context, Result, ensure};
+use outlive_model::cluster::{Cluster, Pod};
+use outlive_model::object::node::Node;
+use outlive_model::text::{did_you_mean, quoted};
+use outlive_predict::{Forecast, Outcome, Timers};
+use outlive_prevent::finding::Level;
 
 use super::Status;
 use super::output::{Threshold, has_colour, print};
-use crate::model::cluster::{Cluster, Pod};
-use crate::model::object::node::Node;
-use crate::predict::{Forecast, Outcome, Timers};
-use crate::prevent::finding::Level;
 use crate::report::forecast::{in_brief, in_full};
-use crate::text::{did_you_mean, quoted};
 
 #[derive(Clone, Copy, clap::Args)]
 #[command(next_help_heading = "Timers of the controller manager")]

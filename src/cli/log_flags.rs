@@ -3,7 +3,7 @@
 use tracing::Level;
 
 use super::output::has_colour;
-use crate::daemon::runtime::log;
+use crate::runtime::log;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Log")]

@@ -24,9 +24,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use outlive_model::text::printable;
 use rayon::ThreadPoolBuilder;
-
-use crate::text::printable;
 
 /// Makes Kubernetes workloads outlive their node
 #[derive(Parser)]
@@ -106,7 +105,7 @@ impl Scope {
 }
 
 pub fn main() -> ExitCode {
-    crate::yaml::silence_parser_panics();
+    outlive_model::yaml::silence_parser_panics();
     let status = run(parse().command).unwrap_or_else(|error| {
         output::tell(format_args!("error: {}", printable(&format!("{error:#}"))));
         Status::Failed
@@ -138,7 +137,9 @@ fn run(command: Command) -> Result<Status> {
         Command::Explain(args) => args.run(),
         Command::Serve(args) => args.run(),
         Command::Rewriter(args) => args.run(),
-        Command::Schema => printed(crate::text::to_safe_json(&crate::prevent::policy::schema()).into()),
+        Command::Schema => {
+            printed(outlive_model::text::to_safe_json(&outlive_prevent::policy::schema()).into())
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "outlive", &mut script);

@@ -10,8 +10,8 @@ use super::Status;
 use super::connection::{Connection, FencerHome};
 use super::forecasting::TimerFlags;
 use super::log_flags::LogFlags;
-use crate::daemon::monitor::{self, Hook, Style};
-use crate::daemon::runtime;
+use crate::monitor::{self, Hook, Style};
+use crate::runtime;
 
 /// Forecast and scan all the time: metrics, a live page, and a record of outages
 #[derive(clap::Args)]

@@ -3,10 +3,10 @@
 use std::io::{ErrorKind, IsTerminal, Write};
 
 use anyhow::{Context, Result};
+use outlive_prevent::finding::Level;
+use outlive_prevent::manifest::Broken;
 
 use super::Status;
-use crate::prevent::finding::Level;
-use crate::prevent::manifest::Broken;
 use crate::report::{Format, Report, Style, render_broken};
 
 pub fn has_colour(stream: &impl IsTerminal) -> bool {

@@ -5,22 +5,23 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
+use outlive_kube::Api;
+use outlive_model::cluster::Cluster;
+use outlive_model::object::node::{Node, OUT_OF_SERVICE};
+use outlive_model::text::{did_you_mean, quoted};
+use outlive_predict::{Index, Row, Timers, ongoing};
+use outlive_recover::manual::follow::Follow;
+use outlive_recover::manual::release::{Release, Step};
+use outlive_recover::manual::undo::{self, Undo};
+use outlive_recover::taint;
 
 use super::connection::Connection;
 use super::forecasting::seconds;
 use super::output::{print, tell};
 use super::{Scope, Status};
-use crate::api::{self, Api};
-use crate::model::cluster::Cluster;
-use crate::model::object::node::{Node, OUT_OF_SERVICE};
-use crate::predict::{Index, Row, Timers, ongoing};
-use crate::recover::follow::Follow;
-use crate::recover::release::{Release, Step};
-use crate::recover::taint;
-use crate::recover::undo::{self, Undo};
+use crate::cluster;
 use crate::report::forecast::{paragraph, remarks};
 use crate::report::release as report;
-use crate::text::{did_you_mean, quoted};
 
 const POLL: Duration = Duration::from_secs(2);
 const ATTEMPTS: usize = 5;
@@ -69,7 +70,7 @@ impl Args {
         );
         ensure!(self.scope.namespace.is_none(), "a release frees the Pods of every namespace; leave out -n");
         let api = self.connection.open().await?;
-        let cluster = api::cluster::read(&api).await?;
+        let cluster = cluster::snapshot::read(&api).await?;
         let node = self.find(&cluster)?;
         if self.undo {
             self.undo(&api, &cluster, node).await
@@ -93,7 +94,7 @@ impl Args {
 
     async fn release(&self, api: &Api, cluster: &Cluster, node: &Node) -> Result<Status> {
         let name = &self.node;
-        let (_, first) = api::node::observe(api, name).await?.context(GONE)?;
+        let (_, first) = cluster::node::observe(api, name).await?.context(GONE)?;
         let release = Release::begin(cluster, first).with_context(|| refusal(name))?;
         let began = Instant::now();
         if !release.hears_pods() {
@@ -165,7 +166,7 @@ async fn set_taint(api: &Api, node: &str, release: &Release, began: Instant, dry
     let mut attempts = 0;
     while attempts < ATTEMPTS {
         let elapsed = began.elapsed();
-        let (json, now) = api::node::observe(api, node).await?.context(GONE)?;
+        let (json, now) = cluster::node::observe(api, node).await?.context(GONE)?;
         match release.next_step(&now, elapsed) {
             Step::Refuse(alive) => return Err(alive).with_context(|| refusal(node)),
             Step::Listen(left) => {
@@ -179,7 +180,7 @@ async fn set_taint(api: &Api, node: &str, release: &Release, began: Instant, dry
                 tokio::time::sleep(left.min(POLL)).await;
             }
             Step::Taint => {
-                if api::node::change(api, node, &taint::release(&json, &user, Timestamp::now()), dry_run)
+                if cluster::node::change(api, node, &taint::release(&json, &user, Timestamp::now()), dry_run)
                     .await?
                 {
                     return Ok(());
@@ -193,8 +194,8 @@ async fn set_taint(api: &Api, node: &str, release: &Release, began: Instant, dry
 
 async fn remove_taint(api: &Api, node: &str, dry_run: bool) -> Result<()> {
     for _ in 0..ATTEMPTS {
-        let json = api::node::read(api, node).await?.context(GONE)?;
-        if api::node::change(api, node, &taint::undo(&json), dry_run).await? {
+        let json = cluster::node::read(api, node).await?.context(GONE)?;
+        if cluster::node::change(api, node, &taint::undo(&json), dry_run).await? {
             return Ok(());
         }
     }
@@ -211,10 +212,10 @@ async fn follow(
     let started = Instant::now();
     loop {
         // Where the user may not delete Pods, Kubernetes removes them within 20 s.
-        let _ = api::evictions::finish(api, node).await;
-        let cluster = api::cluster::read(api).await?;
+        let _ = cluster::evictions::finish(api, node).await;
+        let cluster = cluster::snapshot::read(api).await?;
         let sign_of_life =
-            api::node::observe(api, node).await?.and_then(|(_, now)| release.sign_of_life(&now));
+            cluster::node::observe(api, node).await?.and_then(|(_, now)| release.sign_of_life(&now));
         let progress = follow.look(&Index::new(&cluster), sign_of_life, started.elapsed() >= timeout);
         for sleeper in &progress.to_wake {
             // Without the right to, the controller still retries in its own time.

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::Status;
 use super::connection::Connection;
 use super::log_flags::LogFlags;
-use crate::daemon::{rewriter, runtime};
+use crate::{rewriter, runtime};
 
 /// Turn the Pods that the webhook marked into Deployments
 #[derive(clap::Args)]

@@ -2,22 +2,23 @@
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
+use outlive_model::ObjectKind;
+use outlive_model::facts::Table;
+use outlive_model::object::meta::POLICY_LABEL;
+use outlive_model::object::node::Node;
+use outlive_model::workload::Workload;
+use outlive_prevent::engine::Engine;
+use outlive_prevent::policy::Policies;
+use outlive_prevent::rules::BARE_POD;
+use outlive_prevent::running::{Converted, Owner, UntunedPods};
 
 use super::connection::{Connection, FencerHome};
 use super::files::PolicyFiles;
 use super::output::Reporting;
 use super::{Scope, Status};
-use crate::api::survey::Survey;
-use crate::api::{fence, installation};
-use crate::model::ObjectKind;
-use crate::model::facts::Table;
-use crate::model::object::meta::POLICY_LABEL;
-use crate::model::object::node::Node;
-use crate::model::workload::Workload;
-use crate::prevent::engine::Engine;
-use crate::prevent::policy::Policies;
-use crate::prevent::rules::BARE_POD;
-use crate::prevent::running::{Converted, Owner, UntunedPods};
+use crate::cluster::installation;
+use crate::cluster::survey::Survey;
+use crate::fencer::api;
 use crate::report::{Report, Untuned};
 
 /// Find fragile workloads in a live cluster, without changing anything
@@ -58,7 +59,7 @@ impl Args {
         };
         let mut facts = survey.facts().await?.facts;
         facts.namespaces = namespaces;
-        facts.every_node_is_fenced = fence::covers_every_node(&api, &self.fencer.namespace).await;
+        facts.every_node_is_fenced = api::covers_every_node(&api, &self.fencer.namespace).await;
         // A user who may not read the webhook's Deployment gets the advice that the labels call for.
         let home = facts.home().unwrap_or(&self.connection.home);
         facts.is_audit_only = installation::is_audit_only(&api, home).await.unwrap_or_default();

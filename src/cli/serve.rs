@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use outlive_prevent::admission::Settings;
 
 use super::Status;
 use super::connection::{Connection, FencerHome};
 use super::log_flags::LogFlags;
-use crate::daemon::{runtime, webhook};
-use crate::prevent::admission::Settings;
+use crate::{runtime, webhook};
 
 /// Run the admission webhook
 #[derive(clap::Args)]

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
+use outlive_prevent::health::Health;
 
 use super::connection::{Connection, FencerHome};
 use super::output::{Plain, print};
 use super::{Scope, Status};
-use crate::api::{self};
-use crate::prevent::health::Health;
+use crate::cluster;
 use crate::report::status::StatusReport;
 
 /// Prove that the API server reaches the webhook, or name what is broken
@@ -38,7 +38,7 @@ impl Args {
         let api = self.connection.open().await?;
         let home = &self.connection.home;
         let now = Timestamp::now();
-        let observed = api::health::observe(&api, home, self.scope.or(""), now).await?;
+        let observed = cluster::health::observe(&api, home, self.scope.or(""), now).await?;
         let health = Health::of(&observed, now)?;
         let fencer = self.fencer.overview(&api).await;
         let report = StatusReport::new(&health, home, fencer.as_ref());

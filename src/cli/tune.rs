@@ -5,19 +5,20 @@ use std::io::IsTerminal;
 use anyhow::{Result, bail, ensure};
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
+use outlive_model::cluster::Cluster;
+use outlive_model::text::{did_you_mean, quoted};
+use outlive_predict::Index;
+use outlive_prevent::resolver::Judge;
 
 use super::connection::Connection;
 use super::output::{Plain, print, tell};
 use super::{Scope, Status};
-use crate::api::survey::{Survey, progress};
-use crate::api::tune::Tuner;
-use crate::api::{self, installation};
-use crate::model::cluster::Cluster;
-use crate::oversee::Judge;
-use crate::oversee::tune::{self, Aim};
-use crate::predict::Index;
+use crate::cluster;
+use crate::cluster::installation;
+use crate::cluster::survey::{Survey, progress};
 use crate::report::tune::{Done, Run};
-use crate::text::{did_you_mean, quoted};
+use crate::tune::apply::Tuner;
+use crate::tune::decide::{self, Aim};
 
 const AT_ONCE: usize = 8;
 /// Without a terminal, a line of progress comes after so many Pods.
@@ -54,11 +55,11 @@ impl Args {
         let api = self.connection.open().await?;
         self.connection.check_home(&api).await?;
         let namespace = self.scope.or(api.default_namespace());
-        let cluster = api::cluster::read_into(&api, Cluster::with_templates()).await?;
+        let cluster = cluster::snapshot::read_into(&api, Cluster::with_templates()).await?;
         let mut survey = Survey::new(&api, "");
         let home = cluster.facts().home().unwrap_or(&self.connection.home);
         let policies = survey.policies(home).await?;
-        if let Some(unread) = tune::blind_spot(&cluster).or(survey.unread.first()) {
+        if let Some(unread) = decide::blind_spot(&cluster).or(survey.unread.first()) {
             bail!("nothing was changed, because {unread}");
         }
         drop(survey);
@@ -109,11 +110,11 @@ fn check_scope(cluster: &Cluster, judge: &Judge, aim: Aim, namespace: &str) -> R
 }
 
 async fn apply_all(tuner: &Tuner<'_>, namespace: &str) -> Vec<Done> {
-    let plan = tune::plan(tuner.index, tuner.judge, tuner.aim, namespace);
+    let plan = decide::plan(tuner.index, tuner.judge, tuner.aim, namespace);
     let total = plan.len();
     let bar = progress("Tuning: {human_pos} of {human_len} Pods");
     bar.set_length(total as u64);
-    let apply = async |(id, planned): (usize, tune::Decision)| {
+    let apply = async |(id, planned): (usize, decide::Decision)| {
         let result = if planned.edit().is_some() { tuner.apply(id).await } else { Ok(Some(planned)) };
         Some(Done::new(tuner.index, id, tuner.judge, result.map_err(|error| error.to_string()).transpose()?))
     };

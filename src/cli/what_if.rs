@@ -5,24 +5,24 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
+use outlive_model::ObjectKind;
+use outlive_model::cluster::Cluster;
+use outlive_model::object::node::Node;
+use outlive_model::text::{did_you_mean, few, quoted};
+use outlive_predict::{Forecast, Index, Outcome, Releases, Timers, assumptions, ongoing};
+use outlive_recover::fence::overview::Overview;
 
 use super::connection::{Connection, FencerHome};
 use super::files::{Dump, read_baseline};
 use super::forecasting::{Printing, TimerFlags, check_namespace, find_node, seconds};
 use super::output::print;
 use super::{Scope, Status};
-use crate::api::history::Stored;
-use crate::api::{self};
-use crate::model::ObjectKind;
-use crate::model::cluster::Cluster;
-use crate::model::object::node::Node;
-use crate::oversee::history::History;
-use crate::predict::{self, Forecast, Index, Outcome, Releases, Timers, assumptions, ongoing};
-use crate::recover::fence::overview::Overview;
+use crate::cluster;
+use crate::monitor::decide::history::History;
+use crate::monitor::store::Stored;
 use crate::report::fence;
 use crate::report::forecast::{drain, json, ranking, regressions};
 use crate::report::page::Page;
-use crate::text::{did_you_mean, few, quoted};
 
 /// Forecast what happens, and when, if nodes die
 #[derive(clap::Args)]
@@ -116,9 +116,9 @@ impl Args {
             return self.drain(&index, &victims, timers, missing);
         }
         let mut forecast = if victims.is_empty() {
-            predict::rank(&index, timers, namespace)
+            outlive_predict::rank(&index, timers, namespace)
         } else {
-            predict::what_if(&index, &victims, timers, namespace)
+            outlive_predict::what_if(&index, &victims, timers, namespace)
         };
         forecast.name_the_gaps(&index, victims.len().max(1));
         forecast.missing = missing;
@@ -168,7 +168,7 @@ impl Args {
         missing: Vec<ObjectKind>,
     ) -> Result<Status> {
         ensure!(!nodes.is_empty(), "name the nodes to drain, as in: outlive what-if NODE --drain");
-        let (forecast, obstacles) = predict::drain(index, nodes, timers, !self.delete_emptydir_data);
+        let (forecast, obstacles) = outlive_predict::drain(index, nodes, timers, !self.delete_emptydir_data);
         let forecast = Forecast { missing, ..forecast };
         print(match self.format {
             Form::Text => drain(&forecast, &obstacles, self.printing.verbose),
@@ -188,7 +188,7 @@ impl Args {
             };
             return Ok(Reading {
                 history: stored.and_then(|stored| stored.contents().history).unwrap_or_default(),
-                cluster: api::cluster::read(&api).await?,
+                cluster: cluster::snapshot::read(&api).await?,
                 version: api.version().await,
                 fencer: self.fencer.overview(&api).await,
                 missing: Vec::new(),

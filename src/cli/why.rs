@@ -4,19 +4,19 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
+use outlive_model::cluster::Cluster;
+use outlive_model::text::{age, few};
+use outlive_predict::{Forecast, Index, Outcome, ongoing};
+use outlive_recover::fence::overview::Overview;
+use outlive_recover::fence::standing::Phase;
 
 use super::connection::{Connection, FencerHome};
 use super::forecasting::{Printing, TimerFlags, check_namespace, find_node};
 use super::output::Plain;
 use super::{Scope, Status};
-use crate::api::{self};
-use crate::model::cluster::Cluster;
-use crate::predict::{Forecast, Index, Outcome, ongoing};
-use crate::recover::fence::overview::Overview;
-use crate::recover::fence::standing::Phase;
+use crate::cluster;
 use crate::report::fence;
 use crate::report::forecast::{json, paragraph, remarks};
-use crate::text::{age, few};
 
 const NO_SERVER: &str = "If a control-plane node is down, ask another. Without a majority of them, nothing is \
     evicted or released until one is back";
@@ -45,8 +45,8 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> Result<Status> {
         let api = self.connection.open().await?;
-        let cluster = api::cluster::read(&api).await.map_err(|error| match error.downcast_ref() {
-            Some(api::Error::Unreachable { .. }) => anyhow!("{error}. {NO_SERVER}"),
+        let cluster = cluster::snapshot::read(&api).await.map_err(|error| match error.downcast_ref() {
+            Some(outlive_kube::Error::Unreachable { .. }) => anyhow!("{error}. {NO_SERVER}"),
             _ => error,
         })?;
         check_namespace(&cluster, self.scope.or(""))?;

@@ -4,13 +4,13 @@ use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use jiff::Timestamp;
+use outlive_model::text::{clip, count};
+use outlive_prevent::engine::Engine;
+use outlive_prevent::manifest::{File, Manifests, Written};
+use outlive_prevent::policy::Policy;
 use rayon::prelude::*;
 
 use super::findings::{Report, title};
-use crate::prevent::engine::Engine;
-use crate::prevent::manifest::{File, Manifests, Written};
-use crate::prevent::policy::Policy;
-use crate::text::{clip, count};
 
 impl Report {
     pub fn of_files(manifests: &Manifests, policy: &Policy, now: Timestamp, hides_notes: bool) -> Report {

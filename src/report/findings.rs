@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-
-use crate::model::ObjectKind;
-use crate::model::workload::Workload;
-use crate::prevent::engine::{Engine, Excuse, Judged};
-use crate::prevent::finding::Level;
-use crate::prevent::manifest::{Broken, Place};
-use crate::prevent::policy::Policy;
-use crate::text::clip;
+use outlive_model::ObjectKind;
+use outlive_model::text::clip;
+use outlive_model::workload::Workload;
+use outlive_prevent::engine::{Engine, Excuse, Judged};
+use outlive_prevent::finding::Level;
+use outlive_prevent::manifest::{Broken, Place};
+use outlive_prevent::policy::Policy;
 
 /// The longest names that Kubernetes allows.
 const MAX_NAME: usize = 253;

@@ -1,9 +1,10 @@
 //! Findings as GitHub Actions annotations.
 
+use outlive_model::text::printable;
+use outlive_prevent::finding::Level;
+use outlive_prevent::manifest::Place;
+
 use super::Report;
-use crate::prevent::finding::Level;
-use crate::prevent::manifest::Place;
-use crate::text::printable;
 
 pub fn render(report: &Report) -> String {
     let mut out = String::new();

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use outlive_model::text::to_safe_json;
+use outlive_prevent::finding::Level;
+use outlive_prevent::manifest::Broken;
 use serde::Serialize;
 
 use super::{Exempted, Report, Row, Untuned};
-use crate::prevent::finding::Level;
-use crate::prevent::manifest::Broken;
-use crate::text::to_safe_json;
 
 #[derive(Serialize)]
 struct Output<'a> {

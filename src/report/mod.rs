@@ -1,5 +1,8 @@
 //! What commands print, for people and for tools, with a file per output format.
 
+// `clippy.toml` lists the calls that reach a file, a clock or the environment.
+#![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types, clippy::disallowed_macros))]
+
 pub mod fence;
 mod files;
 mod findings;

@@ -1,7 +1,8 @@
 //! The rules' own text as pages, for `outlive explain` and for `docs/rules`.
 
+use outlive_prevent::rules::{self, Rule, Runs};
+
 use super::text::wrap;
-use crate::prevent::rules::{self, Rule, Runs};
 
 const PAGE_WIDTH: usize = 100;
 
@@ -45,8 +46,10 @@ mod tests {
     #[test]
     fn the_generated_files_are_current() {
         let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-        let schema =
-            ("docs/policy.schema.json".into(), crate::text::to_safe_json(&crate::prevent::policy::schema()));
+        let schema = (
+            "docs/policy.schema.json".into(),
+            outlive_model::text::to_safe_json(&outlive_prevent::policy::schema()),
+        );
         let pages = rules::ALL.iter().map(|rule| (format!("docs/rules/{}.md", rule.id), page(rule)));
         for (path, text) in pages.chain([("docs/rules/README.md".into(), index()), schema]) {
             if std::env::var_os("OUTLIVE_UPDATE").is_some() {

@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
+use outlive_model::ObjectKind;
+use outlive_model::cluster::Cluster;
+use outlive_model::text::{count, printable};
+use outlive_predict::{Outcome, Row};
+use outlive_recover::effects;
+use outlive_recover::heartbeat::Alive;
+use outlive_recover::manual::follow::{End, Remains};
+use outlive_recover::manual::undo::Afterwards;
+
 use super::forecast::paragraph;
-use crate::model::ObjectKind;
-use crate::model::cluster::Cluster;
-use crate::predict::{Outcome, Row};
-use crate::recover::effects;
-use crate::recover::follow::{End, Remains};
-use crate::recover::heartbeat::Alive;
-use crate::recover::undo::Afterwards;
-use crate::text::{count, printable};
 
 /// What the release would do. The worst comes last, right above the question.
 pub fn preview(cluster: &Cluster, node: &str, rows: &[Row]) -> String {

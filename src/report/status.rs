@@ -2,14 +2,14 @@
 
 use comfy_table::{Table, presets};
 use jiff::Timestamp;
+use outlive_model::text::{count, printable, to_safe_json};
+use outlive_prevent::health::{Doubt, Health, Notice, Problem, Waiting, Warning};
+use outlive_prevent::rewrite::stored::REWRITER;
+use outlive_recover::fence::overview::Overview;
 use serde::Serialize;
 
 use super::fence;
 use super::forecast::paragraph;
-use crate::prevent::health::{Doubt, Health, Notice, Problem, Waiting, Warning};
-use crate::prevent::rewrite::stored::REWRITER;
-use crate::recover::fence::overview::Overview;
-use crate::text::{count, printable, to_safe_json};
 
 #[derive(Serialize)]
 pub struct StatusReport {

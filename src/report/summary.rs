@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use outlive_model::text::{clip, count};
+use outlive_prevent::finding::Level;
+
 use super::{Exempted, Report, Untuned};
-use crate::prevent::finding::Level;
-use crate::text::{clip, count};
 
 impl Report {
     pub(super) fn summary(&self) -> String {

@@ -1,12 +1,12 @@
 //! Findings for a terminal, in the manner of rustc.
 
 use annotate_snippets::{AnnotationKind, Group, Level as Severity, Origin, Renderer, Snippet};
+use outlive_model::text::{clip, printable};
+use outlive_prevent::finding::Level;
+use outlive_prevent::manifest::{Broken, Place};
+use outlive_prevent::rules;
 
 use super::{Report, Row};
-use crate::prevent::finding::Level;
-use crate::prevent::manifest::{Broken, Place};
-use crate::prevent::rules;
-use crate::text::{clip, printable};
 
 const WIDTH: usize = 100;
 /// What stands before the text of a finding in a list.

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use outlive_model::failover::Taint;
+use outlive_model::text::{count, few, to_safe_json};
+use outlive_predict::{Index, Name};
+use outlive_prevent::resolver::Judge;
+use outlive_prevent::tuning::{Whose, describe};
 use serde::Serialize;
 
 use super::forecast::paragraph;
-use crate::model::failover::Taint;
-use crate::oversee::Judge;
-use crate::oversee::tune::{Aim, Decision, Why};
-use crate::predict::{Index, Name};
-use crate::prevent::tuning::{Whose, describe};
-use crate::text::{count, few, to_safe_json};
+use crate::tune::decide::{Aim, Decision, Why};
 
 /// The webhook never sees its Pods.
 const KUBE_SYSTEM: &str = "kube-system";

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
+use outlive_model::text::{count, printable};
+use outlive_model::yaml::config::Problem;
+use outlive_recover::fence::config::Config;
 
 use crate::cli::Status;
 use crate::cli::files::inputs;
 use crate::cli::output::{print, tell};
-use crate::recover::fence::config::Config;
-use crate::text::{count, printable};
-use crate::yaml::config::Problem;
 
 /// Check a configuration, without a cluster and without calling a device
 #[derive(clap::Args)]

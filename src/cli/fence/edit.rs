@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use outlive_recover::fence::overview::Overview;
+use outlive_recover::fence::state::State;
 
-use crate::api::fence::Store;
-use crate::recover::fence::overview::Overview;
-use crate::recover::fence::state::State;
+use crate::fencer::api::Store;
 
 pub const POLL: Duration = Duration::from_millis(500);
 const TRIES: usize = 20;

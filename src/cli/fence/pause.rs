@@ -4,17 +4,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::SignedDuration;
+use outlive_model::text::few;
+use outlive_recover::fence::hold::time;
+use outlive_recover::fence::state;
+use outlive_recover::watchdog::lease;
 
 use super::edit::{POLL, edit_state, overview};
-use crate::api::fence::{Store, watchdog};
 use crate::cli::Status;
 use crate::cli::connection::{Connection, FencerHome};
 use crate::cli::output::{print, tell};
-use crate::recover::fence::hold::time;
-use crate::recover::fence::state;
-use crate::recover::watchdog::lease;
+use crate::fencer::api::{Store, watchdog};
 use crate::report::forecast::paragraph;
-use crate::text::few;
 
 const LONGEST: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// A replica that has not read the state for 5 s does nothing, so by then each has either seen it or stopped.

@@ -8,8 +8,8 @@ use anyhow::Result;
 use crate::cli::Status;
 use crate::cli::connection::{Connection, FencerHome};
 use crate::cli::log_flags::LogFlags;
-use crate::daemon::{fence, runtime};
-use crate::power;
+use crate::fencer::{self, power};
+use crate::runtime;
 
 /// Run one replica of the fencer
 #[derive(clap::Args)]
@@ -42,7 +42,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let options = fence::Options {
+        let options = fencer::Options {
             config: self.config,
             use_last_good: self.use_last_good,
             power: power::Client::new(self.credentials_dir),
@@ -50,7 +50,7 @@ impl Args {
             own_node: self.node_name,
             probe_listen: self.probe_listen,
         };
-        let program = async { fence::run(options, self.connection.open_all()?).await };
+        let program = async { fencer::run(options, self.connection.open_all()?).await };
         runtime::run(&self.log.options(), program)?;
         Ok(Status::Clean)
     }

@@ -1,15 +1,15 @@
 //! `outlive fence status`
 
 use anyhow::Result;
+use outlive_model::text::few;
+use outlive_recover::watchdog::lease;
 
 use super::edit::overview;
-use crate::api::fence::watchdog;
 use crate::cli::Status;
 use crate::cli::connection::{Connection, FencerHome};
 use crate::cli::output::{Plain, print};
-use crate::recover::watchdog::lease;
+use crate::fencer::api::watchdog;
 use crate::report::fence;
-use crate::text::few;
 
 const RECENT: usize = 5;
 

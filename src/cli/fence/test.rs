@@ -4,17 +4,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::SignedDuration;
+use outlive_model::text::{did_you_mean, quoted};
+use outlive_recover::fence::overview::{Overview, has_a_device};
+use outlive_recover::fence::standing::{NO_OTHER_REPLICA, Phase, Report};
+use outlive_recover::fence::state::{Entry, ResetTrial, Test};
 
 use super::edit::{POLL, edit_state, overview};
-use crate::api::fence::Store;
 use crate::cli::Status;
 use crate::cli::connection::{Connection, FencerHome};
 use crate::cli::output::print;
-use crate::recover::fence::overview::{Overview, has_a_device};
-use crate::recover::fence::standing::{NO_OTHER_REPLICA, Phase, Report};
-use crate::recover::fence::state::{Entry, ResetTrial, Test};
+use crate::fencer::api::Store;
 use crate::report::forecast::paragraph;
-use crate::text::{did_you_mean, quoted};
 
 const TIME_TO_BEGIN: SignedDuration = SignedDuration::from_secs(30);
 /// A test of a server can take the API server along for a while.

@@ -1,12 +1,12 @@
 //! `outlive fence watchdog`
 
 use anyhow::Result;
+use outlive_recover::watchdog::lease;
 
 use crate::cli::Status;
 use crate::cli::connection::{Connection, FencerHome};
 use crate::cli::log_flags::LogFlags;
-use crate::daemon::{runtime, watchdog};
-use crate::recover::watchdog::lease;
+use crate::{agent, runtime};
 
 /// Run the agent that arms a node's hardware watchdog
 #[derive(clap::Args)]
@@ -35,8 +35,8 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Status> {
         let namespace = lease::namespace(&self.fencer.namespace);
-        let options = watchdog::Options { device: self.device, node: self.node_name, namespace };
-        let program = async { watchdog::run(options, self.connection.open_all()?).await };
+        let options = agent::Options { device: self.device, node: self.node_name, namespace };
+        let program = async { agent::run(options, self.connection.open_all()?).await };
         runtime::run_on_one_thread(&self.log.options(), program)?;
         Ok(Status::Clean)
     }

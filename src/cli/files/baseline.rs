@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
+use outlive_predict::baseline::Baseline;
 
 use super::read::read;
-use crate::predict::baseline::Baseline;
 
 pub fn read_baseline(path: &Path) -> Result<Baseline> {
     let source = read(path).map_err(|broken| anyhow!("{}: {}", broken.file, broken.cause))?;

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
+use outlive_model::ObjectKind;
+use outlive_model::cluster::Cluster;
+use outlive_model::object::group_of;
+use outlive_prevent::manifest::{self, Broken};
 
 use super::inputs;
 use super::read::read;
-use crate::model::ObjectKind;
-use crate::model::cluster::Cluster;
-use crate::model::object::group_of;
-use crate::prevent::manifest::{self, Broken};
 
 pub struct Dump {
     /// It has nodes and Pods.

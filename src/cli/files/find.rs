@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use outlive_prevent::manifest::Broken;
 use walkdir::{DirEntry, WalkDir};
 
 use super::exclude::{Exclude, is_excluded};
 use super::read::STDIN;
-use crate::prevent::manifest::Broken;
 
 /// An input, by the path that the user knows and by the one without links.
 pub struct Found {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use outlive_prevent::manifest::{Broken, Manifests, Parsed, Surroundings};
 use rayon::prelude::*;
 
 use super::exclude::Exclude;
@@ -12,7 +13,6 @@ use super::find::{Found, find};
 use super::layout::{Layout, charts};
 pub use super::read::read;
 use super::render::Renderer;
-use crate::prevent::manifest::{Broken, Manifests, Parsed, Surroundings};
 
 #[derive(clap::Args)]
 pub struct Inputs {

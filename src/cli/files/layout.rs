@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use outlive_prevent::manifest::{Kustomization, Overlay, Surroundings, objects};
 use walkdir::WalkDir;
 
 use super::find::{Found, is_skipped};
 use super::read::read;
-use crate::prevent::manifest::{Kustomization, Overlay, Surroundings, objects};
 
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// Not `manifests` alone, nor `kubernetes/manifests`: repositories keep any manifest under those names.

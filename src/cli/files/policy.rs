@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 use jiff::Timestamp;
+use outlive_model::text::printable;
+use outlive_prevent::manifest::{self, Source};
+use outlive_prevent::policy::{self, KEY, Policy, Problem};
 
 use super::read::read;
 use crate::cli::output::tell;
-use crate::prevent::manifest::{self, Source};
-use crate::prevent::policy::{self, KEY, Policy, Problem};
-use crate::text::printable;
 
 #[derive(clap::Args)]
 pub struct PolicyFiles {

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use crate::prevent::manifest::{Broken, Source};
+use outlive_prevent::manifest::{Broken, Source};
 
 pub const STDIN: &str = "-";
 const MAX_MIB: u64 = 512;

@@ -8,11 +8,11 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use outlive_model::text::{clip, quoted};
+use outlive_prevent::manifest::{Broken, Source};
 
 use super::layout::Top;
 use super::read::read;
-use crate::prevent::manifest::{Broken, Source};
-use crate::text::{clip, quoted};
 
 const POLL: Duration = Duration::from_millis(10);
 const MAX_CAUSE: usize = 400;

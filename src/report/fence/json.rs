@@ -1,14 +1,14 @@
 //! `outlive fence status` as one JSON object.
 
 use jiff::Timestamp;
+use outlive_model::text::to_safe_json;
+use outlive_recover::fence::config::Mode;
+use outlive_recover::fence::coverage::Recovery;
+use outlive_recover::fence::overview::Overview;
+use outlive_recover::fence::standing::{Standing, Why};
 use serde::Serialize;
 
 use super::limits;
-use crate::recover::fence::config::Mode;
-use crate::recover::fence::coverage::Recovery;
-use crate::recover::fence::overview::Overview;
-use crate::recover::fence::standing::{Standing, Why};
-use crate::text::to_safe_json;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

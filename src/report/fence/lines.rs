@@ -1,14 +1,13 @@
 //! Single sentences about the fencer, for its own status and for other commands.
 
 use jiff::Timestamp;
-
-use crate::predict::Cost;
-use crate::recover::fence::config::Mode;
-use crate::recover::fence::coverage::Evidence;
-use crate::recover::fence::hold::time;
-use crate::recover::fence::overview::Overview;
-use crate::recover::fence::standing::{Phase, Standing, Why};
-use crate::text::{count, few};
+use outlive_model::text::{count, few};
+use outlive_predict::Cost;
+use outlive_recover::fence::config::Mode;
+use outlive_recover::fence::coverage::Evidence;
+use outlive_recover::fence::hold::time;
+use outlive_recover::fence::overview::Overview;
+use outlive_recover::fence::standing::{Phase, Standing, Why};
 
 pub fn headline(overview: &Overview) -> String {
     let replicas = count(overview.replicas.len(), "replica");

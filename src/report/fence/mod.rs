@@ -6,9 +6,8 @@ mod text;
 
 pub use json::json;
 pub use lines::{during_an_outage, in_a_forecast, in_brief};
+use outlive_recover::fence::overview::Overview;
 pub use text::text;
-
-use crate::recover::fence::overview::Overview;
 
 const LIMITS: [&str; 3] = [
     "in a cluster of two nodes, a machine that reads On is switched off only if it draws no power",

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use comfy_table::{Table, presets};
+use outlive_model::text::{clip, few};
+use outlive_recover::fence::config::Mode;
+use outlive_recover::fence::coverage::{Evidence, Recovery};
+use outlive_recover::fence::hold::time;
+use outlive_recover::fence::overview::Overview;
+use outlive_recover::fence::standing::{Phase, RELAY_STAYS_ON, Standing, Watchdog, Why};
 
 use super::limits;
 use super::lines::{headline, progress};
-use crate::recover::fence::config::Mode;
-use crate::recover::fence::coverage::{Evidence, Recovery};
-use crate::recover::fence::hold::time;
-use crate::recover::fence::overview::Overview;
-use crate::recover::fence::standing::{Phase, RELAY_STAYS_ON, Standing, Watchdog, Why};
 use crate::report::forecast::paragraph;
-use crate::text::{clip, few};
 
 /// `entries` is how many of the history to show.
 pub fn text(overview: &Overview, entries: usize) -> String {

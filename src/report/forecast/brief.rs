@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use outlive_model::text::{clip, count};
+use outlive_predict::{Cause, Forecast, Outcome, Row};
+
 use super::summary::{next_step, summary};
 use super::text::{CAUSE, INDENT, NEXT, WIDTH, headed, list, notes, paragraph, remedy, warnings};
-use crate::predict::{Cause, Forecast, Outcome, Row};
-use crate::text::{clip, count};
 
 const SCREEN: usize = 40;
 const LONGEST_NAME: usize = 80;

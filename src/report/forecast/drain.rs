@@ -1,8 +1,9 @@
 //! The answer to "can these nodes be rebooted now?"
 
+use outlive_model::text::{count, few};
+use outlive_predict::{Forecast, Harm, Obstacle, Outcome};
+
 use super::text::{notes, paragraph};
-use crate::predict::{Forecast, Harm, Obstacle, Outcome};
-use crate::text::{count, few};
 
 /// Of each kind of obstacle, unless all are asked for.
 const SHOWN: usize = 5;

@@ -1,9 +1,10 @@
 //! Every workload of a forecast, with its timeline and all its causes.
 
+use outlive_model::text::{clip, few};
+use outlive_predict::{Fate, Forecast, Gap, Outcome, Row};
+
 use super::summary::summary;
 use super::text::{CAUSE, INDENT, NEXT, assumptions, headed, notes, paragraph, remedy, warnings};
-use crate::predict::{Fate, Forecast, Gap, Outcome, Row};
-use crate::text::{clip, few};
 
 const LEGEND: &str = "
 A timeline starts at the node's last heartbeat.

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use outlive_model::text::to_safe_json;
+use outlive_predict::{Cause, Cost, Forecast, Gap, Name, Obstacle, Remedy, Row};
 use serde::Serialize;
 use serde_json::{Map, Value};
-
-use crate::predict::{Cause, Cost, Forecast, Gap, Name, Obstacle, Remedy, Row};
-use crate::text::to_safe_json;
 
 #[derive(Serialize)]
 struct Output<'a> {

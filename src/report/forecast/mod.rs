@@ -7,6 +7,8 @@ mod json;
 mod ranking;
 mod regressions;
 pub(super) mod summary;
+#[cfg(test)]
+mod tests;
 mod text;
 
 pub use brief::in_brief;

@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use comfy_table::{Table, presets};
+use outlive_model::text::{clip, count};
+use outlive_predict::{Forecast, Outcome};
 
 use super::text::{assumptions, paragraph, remarks};
-use crate::predict::{Forecast, Outcome};
-use crate::text::{clip, count};
 
 pub fn ranking(forecast: &Forecast) -> String {
     let mut table = Table::new();

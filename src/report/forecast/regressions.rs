@@ -1,9 +1,10 @@
 //! What is worse than in a baseline.
 
+use outlive_model::text::count;
+use outlive_predict::Forecast;
+use outlive_predict::baseline::{Regression, Standing};
+
 use super::text::{headed, paragraph, remarks};
-use crate::predict::Forecast;
-use crate::predict::baseline::{Regression, Standing};
-use crate::text::count;
 
 pub fn regressions(forecast: &Forecast, worse: &[Regression], is_any_down: bool, colour: bool) -> String {
     let mut out = String::new();

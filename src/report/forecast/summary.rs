@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use outlive_model::ObjectKind;
+use outlive_model::text::count;
+use outlive_predict::{Forecast, Gap, Outcome, Remedy, Role, Row};
+
 use super::text::{WIDTH, list, paragraph, remedy};
-use crate::model::ObjectKind;
-use crate::predict::{Forecast, Gap, Outcome, Remedy, Role, Row};
-use crate::text::count;
 
 const UNREACHABLE: &str = "Unreachable:  ";
 const BY_ITSELF: &str = "By itself:    ";

@@ -1,10 +1,10 @@
 //! The pieces of a forecast for a terminal, within 100 columns.
 
 use annotate_snippets::renderer::{AnsiColor, Style};
+use outlive_model::text::printable;
+use outlive_predict::{Forecast, Outcome, Remedy};
 
-use crate::predict::{Forecast, Outcome, Remedy};
 use crate::report::text::wrap;
-use crate::text::printable;
 
 pub(super) const WIDTH: usize = 100;
 pub(super) const INDENT: &str = "          ";

@@ -1,10 +1,11 @@
 //! The messages on what the fencer does. Its own text says "it" for the node, so each gets a first line that stands alone.
 
+use outlive_recover::fence::state::Entry;
+
 use super::{join, two_writers_warning};
-use crate::oversee::fence_history::entry_id;
-use crate::oversee::message::{Body, Message};
-use crate::oversee::outbox::Outbox;
-use crate::recover::fence::state::Entry;
+use crate::monitor::decide::fence_history::entry_id;
+use crate::monitor::decide::message::{Body, Message};
+use crate::monitor::decide::outbox::Outbox;
 
 /// What a person has to do about an entry.
 #[derive(PartialEq)]

@@ -8,17 +8,17 @@ mod tests;
 mod trouble;
 
 use jiff::{SignedDuration, Timestamp};
+use outlive_model::text::{age, clip, count};
+use outlive_recover::fence::note::Reason;
+use outlive_recover::fence::state::Entry;
 pub use trouble::{Trouble, damaged};
 
-use crate::oversee::delivery::Post;
-use crate::oversee::fence_history::news;
-use crate::oversee::history::{Sight, Turn};
-use crate::oversee::message::{Body, Message};
-use crate::oversee::outbox::Outbox;
-use crate::oversee::record::Record;
-use crate::recover::fence::note::Reason;
-use crate::recover::fence::state::Entry;
-use crate::text::{age, clip, count};
+use crate::monitor::decide::delivery::Post;
+use crate::monitor::decide::fence_history::news;
+use crate::monitor::decide::history::{Sight, Turn};
+use crate::monitor::decide::message::{Body, Message};
+use crate::monitor::decide::outbox::Outbox;
+use crate::monitor::decide::record::Record;
 
 /// Chat services refuse long messages.
 const LONGEST_LINE: usize = 500;

@@ -1,16 +1,16 @@
 //! The messages on an outage.
 
 use jiff::Timestamp;
+use outlive_model::object::node::{Node, RELEASED_AT};
+use outlive_model::text::{age, count, few};
+use outlive_recover::fence::note::Reason;
+use outlive_recover::fence::state::Entry;
 
 use super::{join, two_writers_warning};
-use crate::model::object::node::{Node, RELEASED_AT};
-use crate::oversee::history::{End, Outage, Sight, Turn};
-use crate::oversee::message::{Body, Message, id_of};
-use crate::oversee::outbox::Outbox;
-use crate::recover::fence::note::Reason;
-use crate::recover::fence::state::Entry;
+use crate::monitor::decide::history::{End, Outage, Sight, Turn};
+use crate::monitor::decide::message::{Body, Message, id_of};
+use crate::monitor::decide::outbox::Outbox;
 use crate::report::forecast::summary::{by_itself, for_a_person, next_step, unreachable};
-use crate::text::{age, count, few};
 
 /// `entries` are the fencer's history. `None` where there is nothing to tell.
 pub fn message(

@@ -1,14 +1,15 @@
 //! What a person is told, from a cluster and the fencer's history to the text.
 
+use outlive_predict::{Index, Releases, Timers};
+use outlive_prevent::policy::Policies;
+use outlive_prevent::resolver::Judge;
+use outlive_prevent::testing;
+use outlive_recover::fence::state::State;
 use serde_json::json;
 
 use super::*;
-use crate::oversee::record::Contents;
-use crate::oversee::{Assessment, Judge, Setting};
-use crate::predict::{Index, Releases, Timers};
-use crate::prevent::policy::Policies;
-use crate::recover::fence::state::State;
-use crate::testing;
+use crate::monitor::decide::record::Contents;
+use crate::monitor::decide::{Assessment, Setting};
 
 fn time(second: i64) -> Timestamp {
     "2030-01-01T00:00:00Z".parse::<Timestamp>().unwrap() + SignedDuration::from_secs(second)

@@ -1,12 +1,12 @@
 //! The messages on the monitor itself.
 
 use jiff::Timestamp;
+use outlive_model::ObjectKind;
+use outlive_model::text::few;
 
 use super::join;
-use crate::model::ObjectKind;
-use crate::oversee::message::{Body, Message, id_of};
-use crate::oversee::record::Damaged;
-use crate::text::few;
+use crate::monitor::decide::message::{Body, Message, id_of};
+use crate::monitor::decide::record::Damaged;
 
 /// What keeps a replica from a part of its work.
 #[derive(Debug, Clone, PartialEq)]

@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
+use outlive_predict::{Forecast, Outcome};
+
 use super::{Badge, plain};
-use crate::predict::{Forecast, Outcome};
 
 const COLUMNS: usize = 12;
 const LINES: usize = 80;

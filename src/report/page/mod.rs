@@ -6,13 +6,13 @@ mod story;
 
 use askama::Template;
 use jiff::Timestamp;
+use outlive_model::text::printable;
+use outlive_predict::{Forecast, Outcome};
 
 use self::grid::Grid;
 use self::past::Past;
 use self::story::Story;
-use crate::oversee::history::History;
-use crate::predict::{Forecast, Outcome};
-use crate::text::printable;
+use crate::monitor::decide::history::History;
 
 /// The timelines of all nodes share so many rows, so that the page stays light in a large cluster.
 const TIMELINE_ROWS: usize = 3000;

@@ -1,8 +1,9 @@
 //! A recorded outage, with each forecast beside what happened.
 
+use outlive_model::text::{age, count};
+
 use super::plain;
-use crate::oversee::history::{End, Outage, Workload};
-use crate::text::{age, count};
+use crate::monitor::decide::history::{End, Outage, Workload};
 
 pub struct Past {
     pub title: String,

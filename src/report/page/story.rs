@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use outlive_model::text::{count, few};
+use outlive_predict::{Cause, Forecast, Outcome, Remedy, Row};
+
 use super::{Badge, plain};
-use crate::predict::{Cause, Forecast, Outcome, Remedy, Row};
 use crate::report::forecast::summary::{by_itself, for_a_person, next_step, unreachable};
-use crate::text::{count, few};
 
 const REMEDIES: usize = 4;
 /// A toleration of so many seconds is the API server's default.

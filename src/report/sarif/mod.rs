@@ -2,14 +2,14 @@
 
 mod log;
 
+use outlive_model::text::to_safe_json;
+use outlive_prevent::finding::Level;
+use outlive_prevent::manifest::Place;
+use outlive_prevent::rules::{self, Rule};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
 use super::{Report, Row, pages};
-use crate::prevent::finding::Level;
-use crate::prevent::manifest::Place;
-use crate::prevent::rules::{self, Rule};
-use crate::text::to_safe_json;
 
 pub fn render(report: &Report) -> String {
     let driver = log::Driver {

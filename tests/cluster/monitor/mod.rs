@@ -169,7 +169,7 @@ fn only_with_tune_may_it_patch_and_then_only_the_two_tolerations_in_enforced_nam
         for name in words.filter(|word| word.starts_with("outlive_")) {
             assert!(
                 shown.contains(name)
-                    || include_str!("../../../src/daemon/monitor/metrics.rs")
+                    || include_str!("../../../src/monitor/metrics.rs")
                         .contains(&format!("\"{}\"", &name["outlive_".len()..])),
                 "{name}"
             );

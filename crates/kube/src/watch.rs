@@ -1,0 +1,167 @@
+//! Keeps a copy of a collection current by listing and watching it.
+//!
+//! kube's watcher hides bookmarks and reconnections, so it cannot tell a quiet collection from a dead
+//! connection. This one reports every sign of life.
+
+use std::time::{Duration, Instant};
+
+use futures::{AsyncBufReadExt, StreamExt};
+use outlive_model::facts::Table;
+use outlive_model::object::meta::{Meta, MetaOnly};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::client::{Api, Error, Query};
+
+/// The API server ends each watch after this long, which shows that the connection lives.
+const WATCH_SECONDS: u32 = 20;
+pub const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
+const TIME_TO_START: Duration = Duration::from_secs(5);
+const FIRST_RETRY: Duration = Duration::from_millis(200);
+const LAST_RETRY: Duration = Duration::from_secs(5);
+/// Where only listing works, the copy stays younger than the 40 s after which it counts as stale.
+const LAST_RELIST: Duration = Duration::from_secs(30);
+const REMIND_AFTER: Duration = Duration::from_secs(300);
+
+pub enum Update<V> {
+    Listed(Table<V>),
+    Changed { namespace: String, name: String, value: Option<V> },
+    Alive,
+}
+
+impl<V> Update<V> {
+    pub fn apply_to(self, table: &mut Table<V>) {
+        match self {
+            Update::Listed(all) => *table = all,
+            Update::Changed { namespace, name, value } => table.set(&namespace, &name, value),
+            Update::Alive => {}
+        }
+    }
+}
+
+/// Cuts an object down to what is kept of it, if anything.
+pub type Convert<V> = fn(&str) -> serde_json::Result<Option<V>>;
+
+struct Watch<C, F> {
+    api: Api,
+    query: Query,
+    convert: C,
+    report: F,
+    version: Option<String>,
+}
+
+/// How long to wait after a failure.
+struct Backoff {
+    /// Any call that succeeds resets it.
+    retry: Duration,
+    /// Only a watch that works resets it. A list succeeds for an account that may not watch, and is costly.
+    relist: Duration,
+}
+
+impl Backoff {
+    const NEW: Backoff = Backoff { retry: FIRST_RETRY, relist: FIRST_RETRY };
+
+    fn after_a_failed_call(&mut self) -> Duration {
+        let pause = self.retry;
+        self.retry = LAST_RETRY.min(pause * 2);
+        pause
+    }
+
+    fn after_a_refused_watch(&mut self) -> Duration {
+        let pause = self.relist;
+        self.relist = LAST_RELIST.min(pause * 2);
+        pause
+    }
+}
+
+/// Runs for ever.
+pub async fn follow<V>(
+    api: Api,
+    query: Query,
+    convert: impl Fn(&str) -> serde_json::Result<Option<V>>,
+    report: impl FnMut(Update<V>),
+) {
+    let mut watch = Watch { api, query, convert, report, version: None };
+    let mut backoff = Backoff::NEW;
+    let mut warned: Option<Instant> = None;
+    loop {
+        let (was_watching, started) = (watch.version.is_some(), Instant::now());
+        let result = match watch.version.clone() {
+            Some(version) => watch.watch(&version).await,
+            None => watch.list().await,
+        };
+        let Err(error) = result else {
+            backoff.retry = FIRST_RETRY;
+            if was_watching {
+                (backoff, warned) = (Backoff::NEW, None);
+            }
+            continue;
+        };
+        if !error.has_code(410) && warned.is_none_or(|at| at.elapsed() > REMIND_AFTER) {
+            warned = Some(Instant::now());
+            tracing::warn!(resource = watch.query.resource.plural(), %error, "the watch failed; retrying");
+        }
+        let must_list = !matches!(error, Error::Unreachable { .. });
+        if must_list {
+            watch.version = None;
+        }
+        // A watch that ran for a while before it failed was not refused.
+        let is_refused = was_watching && must_list && started.elapsed() < TIME_TO_START;
+        let pause = if is_refused { backoff.after_a_refused_watch() } else { backoff.after_a_failed_call() };
+        tokio::time::sleep(pause).await;
+    }
+}
+
+impl<V, C: Fn(&str) -> serde_json::Result<Option<V>>, F: FnMut(Update<V>)> Watch<C, F> {
+    async fn list(&mut self) -> Result<(), Error> {
+        let mut all = Table::default();
+        let convert = &self.convert;
+        let keep = |json: &str| {
+            if let Some(value) = convert(json)? {
+                let MetaOnly { metadata } = serde_json::from_str(json)?;
+                all.set(&metadata.namespace, &metadata.name, Some(value));
+            }
+            Ok(())
+        };
+        self.version = Some(self.api.list(&self.query, keep).await?);
+        (self.report)(Update::Listed(all));
+        Ok(())
+    }
+
+    async fn watch(&mut self, version: &str) -> Result<(), Error> {
+        let request = self.query.watch(version, WATCH_SECONDS)?;
+        let api = self.api.clone();
+        let started = tokio::time::Instant::now();
+        let mut lines =
+            Box::pin(api.within(TIME_TO_START, api.client().request_stream(request)).await?).lines();
+        while let Some(line) = api.within(SILENCE, async { Ok(lines.next().await) }).await? {
+            self.event(&line.map_err(|error| api.unreachable(error))?)?;
+        }
+        (self.report)(Update::Alive);
+        // An API server that is shutting down ends each new watch at once.
+        tokio::time::sleep_until(started + FIRST_RETRY).await;
+        Ok(())
+    }
+
+    fn event(&mut self, line: &str) -> Result<(), Error> {
+        #[derive(Deserialize)]
+        struct Event<'a> {
+            r#type: &'a str,
+            object: &'a RawValue,
+        }
+        let Event { r#type, object } = serde_json::from_str(line)?;
+        if r#type == "ERROR" {
+            let status: kube::core::Status = serde_json::from_str(object.get())?;
+            return Err(Error::Refused { code: status.code, message: status.message });
+        }
+        let MetaOnly { metadata } = serde_json::from_str(object.get())?;
+        let Meta { namespace, name, resource_version, .. } = metadata;
+        (self.report)(match r#type {
+            "BOOKMARK" => Update::Alive,
+            "DELETED" => Update::Changed { namespace, name, value: None },
+            _ => Update::Changed { namespace, name, value: (self.convert)(object.get())? },
+        });
+        self.version = Some(resource_version);
+        Ok(())
+    }
+}

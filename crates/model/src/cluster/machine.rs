@@ -1,0 +1,55 @@
+//! What only the forecast reads of a Node. It is large, so the webhook and the fencer's watch leave it out.
+
+use std::collections::HashSet;
+
+use super::image::plain_name;
+use crate::object::{List, fields};
+
+fields! {
+    pub struct NodeObject {
+        pub status: Status,
+    }
+
+    pub struct Status {
+        pub addresses: List<Address>,
+        pub images: List<Names>,
+        pub node_info: NodeInfo,
+    }
+
+    pub struct Address {
+        pub address: String,
+    }
+
+    pub struct Names {
+        pub names: List<String>,
+    }
+
+    pub struct NodeInfo {
+        pub os_image: String,
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Machine {
+    /// IP addresses and host names.
+    pub addresses: Vec<String>,
+    /// By their plain names. A kubelet lists only its 50 largest.
+    pub images: HashSet<Box<str>>,
+    pub runs_talos: bool,
+}
+
+impl Machine {
+    pub fn from_json(json: &str) -> serde_json::Result<Machine> {
+        let NodeObject { status } = serde_json::from_str(json)?;
+        Ok(Machine {
+            addresses: status.addresses.iter().map(|each| each.address.clone()).collect(),
+            images: status
+                .images
+                .iter()
+                .flat_map(|image| &*image.names)
+                .map(|name| plain_name(name))
+                .collect(),
+            runs_talos: status.node_info.os_image.starts_with("Talos"),
+        })
+    }
+}

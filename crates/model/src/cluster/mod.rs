@@ -1,0 +1,214 @@
+//! A cluster at one moment, from the API server or from a dump. Any part of it may be unread.
+
+mod attached;
+mod controller;
+mod image;
+mod item;
+mod keep;
+mod machine;
+mod pod;
+mod quota;
+mod route;
+mod stake;
+mod waits;
+
+use std::sync::Arc;
+
+pub use attached::{Attached, Disk};
+pub use controller::Controller;
+pub use image::{Image, Pull};
+pub use item::{ATTACHER_LEASE, Item};
+pub use keep::{KEEPS_PODS, KEPT, KeptMark};
+pub use machine::Machine;
+pub use pod::Pod;
+pub use quota::{Full, Quota, Quotas};
+pub use route::Route;
+pub use stake::{Loss, Stake};
+pub use waits::{WaitingController, Waits};
+
+use crate::ObjectKind;
+use crate::facts::{Facts, Inventory, Table};
+use crate::failover::{Obstacles, job};
+use crate::object::meta::NEEDS_ANNOTATION;
+use crate::object::node::{Attachment, Lease, Node};
+use crate::workload::Workload;
+
+#[derive(Debug, Default)]
+pub struct Cluster {
+    pub nodes: Vec<Node>,
+    /// One for each of `nodes`, in their order.
+    pub machines: Vec<Arc<Machine>>,
+    /// Without those that have run to their end.
+    pub pods: Vec<Arc<Pod>>,
+    pub attachments: Vec<Attachment>,
+    pub quotas: Table<Quota>,
+    pub routes: Vec<Route>,
+    pub attacher_leases: Vec<Lease>,
+    pub unread: Vec<Unread>,
+    inventory: Inventory,
+    /// By namespace, and by kind and name.
+    controllers: Table<Arc<Controller>>,
+    /// Likewise. `None` where only a forecast is made, which needs no templates.
+    sources: Option<Table<Arc<Workload>>>,
+}
+
+/// A kind that could not be listed.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{} could not be read: {reason}", kind.resource())]
+pub struct Unread {
+    pub kind: ObjectKind,
+    pub reason: String,
+}
+
+impl Cluster {
+    /// Every kind that a forecast reads. Controllers come before their Pods.
+    pub fn kinds() -> Vec<ObjectKind> {
+        use ObjectKind::{HTTPRoute, Ingress, Lease, Node, ResourceQuota, VolumeAttachment};
+        let own = [Node, VolumeAttachment, ResourceQuota, Ingress, HTTPRoute, Lease];
+        [&own[..], &ObjectKind::SURROUNDINGS, &ObjectKind::STORAGE, &ObjectKind::WORKLOADS].concat()
+    }
+
+    /// One that keeps its workloads' templates, for the rules and for tuning.
+    pub fn with_templates() -> Cluster {
+        Cluster { sources: Some(Table::default()), ..Cluster::default() }
+    }
+
+    pub fn add(&mut self, kind: ObjectKind, json: &str) -> serde_json::Result<()> {
+        if let Some(item) = Item::read(kind, json)? {
+            self.insert(item);
+        }
+        Ok(())
+    }
+
+    pub fn insert(&mut self, item: Item) {
+        match item {
+            Item::Node(node, machine) => {
+                self.nodes.push(*node);
+                self.machines.push(machine);
+            }
+            Item::Pod(pod) => self.pods.push(pod),
+            Item::Attachment(attachment) => self.attachments.push(*attachment),
+            Item::Quota(quota) => {
+                self.quotas.set(&quota.metadata.namespace, &quota.metadata.name, Some(*quota.clone()))
+            }
+            Item::Routes(routes) => self.routes.extend(routes),
+            Item::AttacherLease(lease) => self.attacher_leases.push(*lease),
+            Item::Fact(fact) => self.inventory.add(*fact),
+            Item::Controller(owner) => {
+                let key = format!("{}/{}", owner.controller.kind, owner.name);
+                self.controllers.set(&owner.namespace, &key, Some(owner.controller));
+                if let Some(sources) = &mut self.sources {
+                    sources.set(&owner.namespace, &key, owner.source);
+                }
+            }
+        }
+    }
+
+    pub fn set_every_node_fenced(&mut self, is_fenced: bool) {
+        self.inventory.facts.every_node_is_fenced = is_fenced;
+    }
+
+    /// The controllers that people wrote, where templates are kept.
+    pub fn sources(&self) -> impl Iterator<Item = &Workload> {
+        self.sources.iter().flat_map(Table::iter).map(|(.., workload)| &**workload)
+    }
+
+    pub fn source_of(&self, pod: &Pod) -> Option<&Workload> {
+        let (kind, name) = self.root_owner(pod);
+        Some(self.sources.as_ref()?.get(pod.namespace(), &format!("{kind}/{name}"))?)
+    }
+
+    pub fn all_pods(&self) -> impl Iterator<Item = &Pod> {
+        self.pods.iter().map(Arc::as_ref)
+    }
+
+    pub fn facts(&self) -> &Facts {
+        &self.inventory.facts
+    }
+
+    pub fn unread(&self, kind: ObjectKind) -> Option<&Unread> {
+        self.unread.iter().find(|each| each.kind == kind)
+    }
+
+    pub fn node(&self, name: &str) -> Option<&Node> {
+        self.nodes.iter().find(|node| node.name() == name)
+    }
+
+    /// Whether a namespace has any Pod or controller.
+    pub fn has_workloads_in(&self, namespace: &str) -> bool {
+        self.controllers.within(namespace).next().is_some()
+            || self.pods.iter().any(|pod| pod.namespace() == namespace)
+    }
+
+    /// The controller whose template a Pod's replacement comes from. A dump may lack the ReplicaSets.
+    pub fn controller(&self, pod: &Pod) -> Option<&Controller> {
+        self.direct_controller(pod).or_else(|| {
+            let (kind, name) = pod.view.source_workload()?;
+            self.find_controller(pod.namespace(), kind, name)
+        })
+    }
+
+    /// The controller of a Pod's controller.
+    pub fn parent(&self, pod: &Pod) -> Option<&Controller> {
+        let (kind, name) = self.controller(pod)?.parent.as_ref()?;
+        self.find_controller(pod.namespace(), *kind, name)
+    }
+
+    /// How many Pods a Pod's workload should have. During a rollout only the Deployment knows.
+    pub fn wanted_replicas(&self, pod: &Pod) -> Option<i64> {
+        match self.parent(pod) {
+            Some(parent) if parent.kind.replaces_at_once() => Some(parent.replicas),
+            _ => Some(self.controller(pod)?.replicas),
+        }
+    }
+
+    /// The kind and name of the workload that a Pod is reported under.
+    pub fn root_owner<'a>(&'a self, pod: &'a Pod) -> (&'a str, &'a str) {
+        let owner = match pod.view.meta.controller() {
+            Some(owner) if !pod.view.is_mirror_pod() => owner,
+            _ => return ("Pod", pod.name()),
+        };
+        let above = match self.direct_controller(pod) {
+            Some(direct) => direct.parent.as_ref().map(|(kind, name)| (*kind, name.as_str())),
+            None => pod.view.source_workload(),
+        };
+        match above {
+            Some((kind, name)) => (kind.name(), name),
+            None => (&owner.kind, &owner.name),
+        }
+    }
+
+    /// The Services that a Pod's workload declares it cannot work without, by namespace and name.
+    pub fn declared_needs<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let of_workload = self.parent(pod).or_else(|| self.controller(pod)).map(|owner| &*owner.needs);
+        let lists = pod.view.meta.annotations.get(NEEDS_ANNOTATION).into_iter().chain(of_workload);
+        let names = lists.flat_map(|list| list.split([',', ' ', '\n'])).filter(|name| !name.is_empty());
+        names.map(|name| name.split_once('/').unwrap_or((pod.namespace(), name)))
+    }
+
+    /// The controllers that have none of their own, each with its namespace and name.
+    pub fn root_controllers(&self) -> impl Iterator<Item = (&str, &str, &Controller)> {
+        let roots = self.controllers.iter().filter(|(.., controller)| controller.parent.is_none());
+        roots.filter_map(|(namespace, key, controller)| {
+            Some((namespace, key.split_once('/')?.1, &**controller))
+        })
+    }
+
+    /// Whether its Job keeps a CronJob from all later runs, for as long as the Pod is on a dead node.
+    pub fn holds_up_its_cron_job(&self, pod: &Pod) -> bool {
+        self.parent(pod).is_some_and(|parent| job::stops_later_runs(&parent.job, pod.spec()))
+    }
+
+    pub fn obstacles(&self, pod: &Pod) -> Obstacles {
+        let template_node_name = self.controller(pod).map_or("", |controller| &controller.node_name);
+        Obstacles::of_running(&pod.view, template_node_name, self.facts())
+    }
+
+    fn direct_controller(&self, pod: &Pod) -> Option<&Controller> {
+        self.find_controller(pod.namespace(), pod.view.known_owner()?, &pod.view.meta.controller()?.name)
+    }
+
+    pub fn find_controller(&self, namespace: &str, kind: ObjectKind, name: &str) -> Option<&Controller> {
+        Some(self.controllers.get(namespace, &format!("{kind}/{name}"))?)
+    }
+}

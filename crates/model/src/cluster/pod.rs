@@ -1,0 +1,222 @@
+//! A live Pod: the rules' view of it, and what the scheduler reads besides.
+
+use jiff::Timestamp;
+
+use super::image::Image;
+use crate::object::meta::Labels;
+use crate::object::node::{Condition, Node};
+use crate::object::pod::PodSpec;
+use crate::object::quantity::{ONE, Quantities};
+use crate::object::{List, Present, fields};
+use crate::workload::Workload;
+use crate::{ObjectKind, vendors};
+
+fields! {
+    pub struct Extra {
+        pub spec: Spec,
+        pub status: Status,
+    }
+
+    pub struct Spec {
+        pub containers: List<Container>,
+        pub init_containers: List<Container>,
+        pub resources: Resources,
+        pub overhead: Quantities,
+        pub priority: i64,
+        pub preemption_policy: String,
+        pub scheduler_name: String,
+        pub volumes: List<Volume>,
+    }
+
+    pub struct Container {
+        pub image: String,
+        pub image_pull_policy: String,
+        pub resources: Resources,
+        pub restart_policy: String,
+    }
+
+    pub struct Resources {
+        pub requests: Quantities,
+        pub limits: Quantities,
+    }
+
+    pub struct Volume {
+        pub ephemeral: Present,
+    }
+
+    pub struct Status {
+        pub conditions: List<Condition>,
+        pub start_time: Present,
+        pub container_statuses: List<ContainerStatus>,
+        pub init_container_statuses: List<ContainerStatus>,
+    }
+
+    pub struct ContainerStatus {
+        pub restart_count: i64,
+        pub state: ContainerState,
+    }
+
+    pub struct ContainerState {
+        pub waiting: Waiting,
+    }
+
+    pub struct Waiting {
+        pub reason: String,
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Pod {
+    pub view: Workload,
+    /// With one unit of `pods`, so that it compares with a node's allocatable.
+    pub requests: Quantities,
+    pub limits: Quantities,
+    pub images: Box<[Image]>,
+    pub priority: i64,
+    pub preempts: bool,
+    pub ready: bool,
+    pub ready_since: Option<Timestamp>,
+    /// A kubelet has taken it up.
+    pub started: bool,
+    /// A container has crashed, or cannot be made.
+    pub has_failed_to_start: bool,
+    /// The scheduler has tried, and found no node.
+    pub unschedulable: bool,
+    /// What it uses that the forecast does not model.
+    pub unmodelled: Option<&'static str>,
+}
+
+impl Pod {
+    pub fn from_json(json: &str) -> serde_json::Result<Pod> {
+        let view = Workload::from_json(ObjectKind::Pod, json)?;
+        let Extra { spec, status } = serde_json::from_str(json)?;
+        let unmodelled = unmodelled(&view, &spec);
+        let mut requests = total(&spec, |resources| &resources.requests);
+        requests.set("pods", ONE);
+        let ready = status.conditions.iter().find(|each| each.r#type == "Ready" && each.status == "True");
+        Ok(Pod {
+            requests,
+            limits: total(&spec, |resources| &resources.limits),
+            images: (spec.containers.iter().chain(&*spec.init_containers))
+                .map(|container| Image::new(&container.image, &container.image_pull_policy))
+                .collect(),
+            priority: spec.priority,
+            preempts: spec.preemption_policy != "Never",
+            ready: ready.is_some(),
+            ready_since: ready.and_then(|ready| ready.last_transition_time),
+            started: status.start_time.0,
+            has_failed_to_start: status
+                .container_statuses
+                .iter()
+                .chain(&*status.init_container_statuses)
+                .any(has_failed),
+            unschedulable: status
+                .conditions
+                .iter()
+                .any(|each| each.r#type == "PodScheduled" && each.status == "False"),
+            unmodelled,
+            view,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.view.meta.name
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.view.meta.namespace
+    }
+
+    pub fn spec(&self) -> &PodSpec {
+        self.view.pod()
+    }
+
+    pub fn labels(&self) -> &Labels {
+        &self.view.meta.labels
+    }
+
+    /// A DaemonSet's Pod, a static one or a storage system's Pod for this node, which is never meant to move.
+    pub fn belongs_to_its_node(&self) -> bool {
+        self.view.is_mirror_pod()
+            || self.view.known_owner() == Some(ObjectKind::DaemonSet)
+            || vendors::belongs_to_its_node(&self.view)
+    }
+
+    /// The name of its controller, where that is Longhorn's and of this kind.
+    pub fn longhorn_owner(&self, kind: &str) -> Option<&str> {
+        vendors::longhorn::owner(&self.view, kind)
+    }
+
+    /// For a StatefulSet's Pod.
+    pub fn ordinal(&self) -> Option<u64> {
+        self.name().rsplit('-').next()?.parse().ok()
+    }
+
+    /// Whether its node selector and its required node affinity allow the node.
+    pub fn selects(&self, node: &Node) -> bool {
+        let spec = self.spec();
+        node.metadata.labels.has_all(&spec.node_selector)
+            && spec.affinity.node_affinity.required.as_ref().is_none_or(|nodes| nodes.matches(&node.metadata))
+    }
+
+    pub fn node(&self) -> &str {
+        &self.view.pod().node_name
+    }
+
+    pub fn created(&self) -> Option<Timestamp> {
+        self.view.meta.creation_timestamp.parse().ok()
+    }
+
+    /// Then it may be the replacement of one of that node's Pods.
+    pub fn was_made_since_the_death_of(&self, node: &Node) -> bool {
+        node.down_since().zip(self.created()).is_some_and(|(down, created)| down <= created)
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.view.meta.is_terminating()
+    }
+
+    /// Whether it stays when its node is released.
+    pub fn outlasts_release(&self) -> bool {
+        !self.is_terminating() && self.view.pod().tolerates_a_release()
+    }
+}
+
+fn has_failed(container: &ContainerStatus) -> bool {
+    let is_on_its_way =
+        matches!(&*container.state.waiting.reason, "" | "ContainerCreating" | "PodInitializing");
+    container.restart_count > 0 || !is_on_its_way
+}
+
+fn unmodelled(view: &Workload, spec: &Spec) -> Option<&'static str> {
+    if !matches!(&*spec.scheduler_name, "" | "default-scheduler") {
+        Some("another scheduler")
+    } else if !view.pod().resource_claims.is_empty() {
+        Some("a resource claim")
+    } else if spec.volumes.iter().any(|volume| volume.ephemeral.0) {
+        Some("an ephemeral claim, to be provisioned anew")
+    } else {
+        None
+    }
+}
+
+/// The containers and sidecars together, or the hungriest init container with the sidecars before it.
+fn total(spec: &Spec, part: fn(&Resources) -> &Quantities) -> Quantities {
+    let mut running = Quantities::default();
+    let mut peak = Quantities::default();
+    for init in spec.init_containers.iter() {
+        let mut starting = running.clone();
+        starting.merge(part(&init.resources), i64::saturating_add);
+        peak.merge(&starting, i64::max);
+        if init.restart_policy == "Always" {
+            running = starting;
+        }
+    }
+    for container in spec.containers.iter() {
+        running.merge(part(&container.resources), i64::saturating_add);
+    }
+    running.merge(&peak, i64::max);
+    running.merge(part(&spec.resources), |_, for_the_pod| for_the_pod);
+    running.merge(&spec.overhead, i64::saturating_add);
+    running
+}

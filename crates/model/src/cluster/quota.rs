@@ -1,0 +1,90 @@
+//! Whether a ResourceQuota has room for a replacement while the old Pod still counts.
+
+use std::collections::HashMap;
+
+use super::pod::Pod;
+use crate::facts::Table;
+use crate::object::meta::Meta;
+use crate::object::quantity::{ONE, Quantities};
+use crate::object::{List, Present, fields};
+
+fields! {
+    pub struct Quota {
+        pub metadata: Meta,
+        pub spec: Spec,
+        pub status: Status,
+    }
+
+    pub struct Spec {
+        pub scopes: List<String>,
+        pub scope_selector: Present,
+    }
+
+    pub struct Status {
+        pub hard: Quantities,
+        pub used: Quantities,
+    }
+}
+
+/// How long an evicted Pod keeps its share.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Full {
+    UntilItsGracePeriodEnds,
+    /// The quota has scopes, which are not modelled.
+    Perhaps,
+    /// The quota counts objects.
+    UntilItIsGone,
+}
+
+/// What is left of each namespace's quotas, as the replacements of one outage take their shares.
+#[derive(Default)]
+pub struct Quotas(HashMap<String, Vec<Quota>>);
+
+impl Quotas {
+    /// Returns the quota that refuses the replacement for longest, with its name.
+    pub(super) fn take(&mut self, stored: &Table<Quota>, pod: &Pod) -> Option<(Full, String)> {
+        let mut stored = stored.within(pod.namespace()).map(|(_, quota)| quota).peekable();
+        stored.peek()?;
+        let left = self.0.entry(pod.namespace().into()).or_insert_with(|| stored.cloned().collect());
+        left.iter_mut().filter_map(|quota| Some((quota.take(pod)?, quota.metadata.name.clone()))).max()
+    }
+}
+
+impl Quota {
+    /// Takes the replacement's share, or says why it cannot.
+    fn take(&mut self, pod: &Pod) -> Option<Full> {
+        let is_scoped = !self.spec.scopes.is_empty() || self.spec.scope_selector.0;
+        let Status { hard, used } = &mut self.status;
+        let is_exceeded = |name: &str, limit: i64| {
+            let share = share(pod, name);
+            share > 0 && used.get(name).saturating_add(share) > limit
+        };
+        if !hard.iter().any(|(name, limit)| is_exceeded(name, limit)) {
+            for (name, _) in hard.iter() {
+                used.set(name, used.get(name).saturating_add(share(pod, name)));
+            }
+            return None;
+        }
+        if is_scoped {
+            Some(Full::Perhaps)
+        } else if hard.iter().any(|(name, limit)| name == OBJECT_COUNT && is_exceeded(name, limit)) {
+            Some(Full::UntilItIsGone)
+        } else {
+            Some(Full::UntilItsGracePeriodEnds)
+        }
+    }
+}
+
+const OBJECT_COUNT: &str = "count/pods";
+
+/// How much of one of a quota's resources a Pod takes.
+fn share(pod: &Pod, name: &str) -> i64 {
+    if name == OBJECT_COUNT {
+        return ONE;
+    }
+    match name.split_once('.') {
+        Some(("requests", resource)) => pod.requests.get(resource),
+        Some(("limits", resource)) => pod.limits.get(resource),
+        _ => pod.requests.get(name),
+    }
+}

@@ -1,0 +1,110 @@
+//! The host names under which Services are reached from outside, by Ingresses and HTTPRoutes.
+
+use crate::object::meta::Meta;
+use crate::object::{List, fields};
+
+/// What stands for the host of a rule that takes every host.
+const ANY_HOST: &str = "*";
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Route {
+    pub host: String,
+    /// The Service's.
+    pub namespace: String,
+    pub service: String,
+    /// The Ingress's class, or the name of the route's Gateway. It may be empty.
+    pub entrance: String,
+}
+
+fields! {
+    pub struct Ingress {
+        pub metadata: Meta,
+        pub spec: IngressSpec,
+    }
+
+    pub struct IngressSpec {
+        pub ingress_class_name: String,
+        pub default_backend: Backend,
+        pub rules: List<IngressRule>,
+    }
+
+    pub struct IngressRule {
+        pub host: String,
+        pub http: Paths,
+    }
+
+    pub struct Paths {
+        pub paths: List<Path>,
+    }
+
+    pub struct Path {
+        pub backend: Backend,
+    }
+
+    pub struct Backend {
+        pub service: Option<Reference>,
+    }
+
+    pub struct HttpRoute {
+        pub metadata: Meta,
+        pub spec: RouteSpec,
+    }
+
+    pub struct RouteSpec {
+        pub hostnames: List<String>,
+        pub parent_refs: List<Reference>,
+        pub rules: List<RouteRule>,
+    }
+
+    pub struct RouteRule {
+        pub backend_refs: List<Reference>,
+    }
+
+    pub struct Reference {
+        pub kind: String,
+        pub namespace: String,
+        pub name: String,
+    }
+}
+
+impl Route {
+    fn new(meta: &Meta, host: &str, service: &Reference, entrance: &str) -> Route {
+        let namespace = if service.namespace.is_empty() { &meta.namespace } else { &service.namespace };
+        Route {
+            host: if host.is_empty() { ANY_HOST } else { host }.into(),
+            namespace: namespace.clone(),
+            service: service.name.clone(),
+            entrance: entrance.into(),
+        }
+    }
+}
+
+impl Ingress {
+    pub fn routes(&self) -> Vec<Route> {
+        let Ingress { metadata, spec } = self;
+        let class =
+            metadata.annotations.get("kubernetes.io/ingress.class").unwrap_or(&spec.ingress_class_name);
+        let mut backends = vec![("", &spec.default_backend)];
+        for rule in spec.rules.iter() {
+            backends.extend(rule.http.paths.iter().map(|path| (rule.host.as_str(), &path.backend)));
+        }
+        let route = |(host, backend): (&str, &Backend)| {
+            Some(Route::new(metadata, host, backend.service.as_ref()?, class))
+        };
+        backends.into_iter().filter_map(route).collect()
+    }
+}
+
+impl HttpRoute {
+    pub fn routes(&self) -> Vec<Route> {
+        let HttpRoute { metadata, spec } = self;
+        let gateway = spec.parent_refs.first().map_or("", |parent| &parent.name);
+        let hosts = if spec.hostnames.is_empty() { &[String::new()][..] } else { &spec.hostnames };
+        let backends = spec.rules.iter().flat_map(|rule| &*rule.backend_refs);
+        let mut routes = Vec::new();
+        for service in backends.filter(|backend| matches!(&*backend.kind, "" | "Service")) {
+            routes.extend(hosts.iter().map(|host| Route::new(metadata, host, service, gateway)));
+        }
+        routes
+    }
+}

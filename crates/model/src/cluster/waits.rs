@@ -1,0 +1,82 @@
+//! What the replacement of a dead node's Pod waits for. The forecast and the fencer both ask here.
+
+use super::Cluster;
+use super::pod::Pod;
+use super::quota::{Full, Quotas};
+use crate::ObjectKind;
+use crate::failover::{Obstacles, VolumeWait, deployment, job, statefulset};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Waits {
+    /// The Pod tolerates a dead node for ever, so nothing starts to replace it.
+    pub is_never_evicted: bool,
+    /// The controller that makes no new Pod until the old one is gone.
+    pub controller: Option<WaitingController>,
+    /// The Pod's CronJob starts no later run until the Pod is gone.
+    pub holds_up_later_runs: bool,
+    /// The quota that has no room for the replacement, with its name.
+    pub quota: Option<(Full, String)>,
+    /// The longest wait for any of the Pod's volumes.
+    pub volumes: VolumeWait,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum WaitingController {
+    StatefulSet,
+    Job,
+    RecreateRollout,
+    /// KubeVirt, Strimzi and many others wait as a StatefulSet does, so every operator is taken to.
+    Operator,
+}
+
+impl Waits {
+    /// Whether the Pod's own replacement cannot start, or only after many minutes, unless the node is released.
+    pub fn hold_up_the_replacement(&self) -> bool {
+        self.is_never_evicted
+            || self.controller.is_some()
+            || matches!(self.quota, Some((Full::UntilItIsGone, _)))
+            || self.volumes > VolumeWait::Unknown
+    }
+
+    pub fn need_a_release(&self) -> bool {
+        self.hold_up_the_replacement() || self.holds_up_later_runs
+    }
+}
+
+impl Cluster {
+    /// The replacement takes its share of `quotas`, which all the Pods of one outage draw on.
+    pub fn waits(&self, pod: &Pod, obstacles: &Obstacles, quotas: &mut Quotas) -> Waits {
+        let controller = self.waiting_controller(pod);
+        let is_replaced_beside_itself = controller.is_none() && !pod.spec().vanishes_on_eviction();
+        Waits {
+            is_never_evicted: !pod.spec().leaves_a_dead_node(),
+            controller,
+            holds_up_later_runs: self.holds_up_its_cron_job(pod),
+            quota: if is_replaced_beside_itself { quotas.take(&self.quotas, pod) } else { None },
+            volumes: obstacles.mounts.iter().map(|mount| mount.wait).max().unwrap_or(VolumeWait::None),
+        }
+    }
+
+    fn waiting_controller(&self, pod: &Pod) -> Option<WaitingController> {
+        if pod.view.meta.controller().is_some() && pod.view.known_owner().is_none() {
+            return (!pod.spec().vanishes_on_eviction()).then_some(WaitingController::Operator);
+        }
+        let controller = self.controller(pod)?;
+        match controller.kind {
+            ObjectKind::StatefulSet => {
+                let waits = statefulset::on_node_loss(pod.spec()) == statefulset::Response::WaitsForTheOldPod;
+                waits.then_some(WaitingController::StatefulSet)
+            }
+            ObjectKind::Job => {
+                let response = job::on_node_loss(&controller.job, controller.job.failed.saturating_add(1));
+                matches!(response, job::Response::Waits { .. }).then_some(WaitingController::Job)
+            }
+            _ => {
+                let is_being_recreated =
+                    controller.replicas == 0 && self.parent(pod).is_some_and(|parent| parent.recreates);
+                let waits = is_being_recreated && deployment::holds_up_a_recreate_rollout(&pod.view);
+                waits.then_some(WaitingController::RecreateRollout)
+            }
+        }
+    }
+}

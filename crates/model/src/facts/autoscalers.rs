@@ -1,0 +1,107 @@
+//! HorizontalPodAutoscalers and KEDA's ScaledObjects, found by the workload that they scale.
+
+use super::Table;
+use crate::object::fields;
+use crate::object::meta::Meta;
+use crate::workload::Workload;
+
+fields! {
+    pub struct AutoscalerObject {
+        pub metadata: Meta,
+        pub spec: Spec,
+    }
+
+    pub struct Spec {
+        pub scale_target_ref: Target,
+        pub min_replicas: Option<i64>,
+        pub max_replicas: i64,
+    }
+
+    pub struct ScaledObject {
+        pub metadata: Meta,
+        pub spec: ScaledSpec,
+    }
+
+    pub struct ScaledSpec {
+        pub scale_target_ref: Target,
+        pub min_replica_count: i64,
+        pub max_replica_count: Option<i64>,
+    }
+
+    pub struct Target {
+        pub kind: String,
+        pub name: String,
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Autoscaler {
+    /// Such as `Deployment/web`.
+    target: Box<str>,
+    pub min: i64,
+    pub max: i64,
+}
+
+impl From<&AutoscalerObject> for Autoscaler {
+    fn from(AutoscalerObject { spec, .. }: &AutoscalerObject) -> Self {
+        let Target { kind, name } = &spec.scale_target_ref;
+        let min = spec.min_replicas.unwrap_or(1);
+        Autoscaler { target: format!("{kind}/{name}").into(), min, max: spec.max_replicas.max(min) }
+    }
+}
+
+/// KEDA may scale to 0, where nothing is lost. The fewest that run are then one.
+impl From<&ScaledObject> for Autoscaler {
+    fn from(ScaledObject { spec, .. }: &ScaledObject) -> Self {
+        const DEFAULT_MAX: i64 = 100;
+        let Target { kind, name } = &spec.scale_target_ref;
+        let kind = if kind.is_empty() { "Deployment" } else { kind };
+        let min = spec.min_replica_count.max(1);
+        Autoscaler {
+            target: format!("{kind}/{name}").into(),
+            min,
+            max: spec.max_replica_count.unwrap_or(DEFAULT_MAX).max(min),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Autoscalers {
+    by_name: Table<Autoscaler>,
+    /// The name of each target's latest autoscaler.
+    by_target: Table<Box<str>>,
+}
+
+impl Autoscalers {
+    pub fn of(&self, workload: &Workload) -> Option<&Autoscaler> {
+        let namespace = &workload.meta.namespace;
+        // Most namespaces have none, and then no key has to be built.
+        self.by_name.within(namespace).next()?;
+        let name = self.by_target.get(namespace, &format!("{}/{}", workload.kind, workload.meta.name))?;
+        self.by_name.get(namespace, name)
+    }
+
+    pub fn set(&mut self, namespace: &str, name: &str, scaler: Option<Autoscaler>) {
+        if let Some(Autoscaler { target, .. }) = self.by_name.get(namespace, name)
+            && scaler.as_ref().is_none_or(|new| new.target != *target)
+        {
+            let rival = self
+                .by_name
+                .within(namespace)
+                .find(|(other, rival)| *other != name && rival.target == *target);
+            self.by_target.set(namespace, target, rival.map(|(other, _)| other.into()));
+        }
+        if let Some(scaler) = &scaler {
+            self.by_target.set(namespace, &scaler.target, Some(name.into()));
+        }
+        self.by_name.set(namespace, name, scaler);
+    }
+}
+
+impl From<&Table<Autoscaler>> for Autoscalers {
+    fn from(table: &Table<Autoscaler>) -> Self {
+        let mut all = Autoscalers::default();
+        table.iter().for_each(|(namespace, name, scaler)| all.set(namespace, name, Some(scaler.clone())));
+        all
+    }
+}

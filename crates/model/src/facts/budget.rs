@@ -1,0 +1,53 @@
+//! A PodDisruptionBudget, and how many Pods it keeps.
+
+use serde_json::Value;
+
+use crate::object::fields;
+use crate::object::meta::{Labels, Meta};
+use crate::object::selector::Selector;
+
+fields! {
+    pub struct Budget {
+        pub metadata: Meta,
+        pub spec: Spec,
+        pub status: Status,
+    }
+
+    pub struct Spec {
+        pub selector: Option<Selector>,
+        pub min_available: Value,
+        pub max_unavailable: Value,
+        pub unhealthy_pod_eviction_policy: String,
+    }
+
+    pub struct Status {
+        pub observed_generation: Option<i64>,
+        pub expected_pods: i64,
+        pub disruptions_allowed: i64,
+    }
+}
+
+impl Budget {
+    pub fn selects(&self, labels: &Labels) -> bool {
+        self.spec.selector.as_ref().is_some_and(|selector| selector.matches(labels))
+    }
+
+    /// How many Pods must stay Ready, of so many that are expected.
+    pub fn keeps(&self, expected: i64) -> i64 {
+        match share(&self.spec.max_unavailable, expected) {
+            Some(unavailable) => expected.saturating_sub(unavailable).max(0),
+            None => share(&self.spec.min_available, expected).unwrap_or(0),
+        }
+    }
+
+    /// What the disruption controller has found, if it has looked.
+    pub fn allows_now(&self) -> Option<i64> {
+        self.status.observed_generation.map(|_| self.status.disruptions_allowed)
+    }
+}
+
+/// A count, or a percentage rounded up.
+fn share(amount: &Value, of: i64) -> Option<i64> {
+    let percent = || amount.as_str()?.strip_suffix('%')?.parse::<i64>().ok();
+    amount.as_i64().or_else(|| Some(percent()?.saturating_mul(of).saturating_add(99) / 100))
+}

@@ -1,0 +1,118 @@
+//! The admission webhooks without whose answer no Pod is created.
+
+use crate::object::meta::{Labels, Meta};
+use crate::object::selector::Selector;
+use crate::object::{List, Present, fields};
+
+fields! {
+    /// A mutating or a validating one.
+    pub struct Registration {
+        pub metadata: Meta,
+        pub webhooks: List<Gate>,
+    }
+
+    pub struct Gate {
+        pub name: String,
+        pub failure_policy: String,
+        pub client_config: Client,
+        pub rules: List<Rule>,
+        pub namespace_selector: Selector,
+        pub object_selector: Selector,
+        pub match_conditions: List<Present>,
+    }
+
+    pub struct Client {
+        pub url: String,
+        pub service: Option<ServiceName>,
+    }
+
+    pub struct ServiceName {
+        pub namespace: String,
+        pub name: String,
+    }
+
+    pub struct Rule {
+        pub operations: List<String>,
+        pub api_groups: List<String>,
+        pub api_versions: List<String>,
+        pub resources: List<String>,
+        pub scope: String,
+    }
+}
+
+impl Registration {
+    /// Those of its webhooks that fail closed on a Pod's creation, as one does by default.
+    pub fn gates(&self) -> Vec<Gate> {
+        let is_a_gate =
+            |hook: &&Gate| hook.failure_policy != "Ignore" && hook.rules.iter().any(Rule::matches_a_new_pod);
+        self.webhooks.iter().filter(is_a_gate).cloned().collect()
+    }
+}
+
+impl Rule {
+    fn matches_a_new_pod(&self) -> bool {
+        let lists = |list: &List<String>, wanted| list.has("*") || list.has(wanted);
+        lists(&self.operations, "CREATE")
+            && lists(&self.api_groups, "")
+            && lists(&self.api_versions, "v1")
+            && ["pods", "pods/*", "*/*"].into_iter().any(|resource| lists(&self.resources, resource))
+            && self.scope != "Cluster"
+    }
+}
+
+impl Gate {
+    /// Whether it is asked about such a Pod. `None` where a match condition decides, or labels that are not known.
+    pub fn covers(&self, namespace: &str, namespace_labels: Option<&Labels>, pod: &Labels) -> Option<bool> {
+        let by_namespace = self.namespace_selector.matches_namespace(namespace, namespace_labels);
+        if by_namespace == Some(false) || !self.object_selector.matches(pod) {
+            return Some(false);
+        }
+        by_namespace.filter(|_| self.match_conditions.is_empty())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::json;
+
+    /// `None` for a webhook that is no gate.
+    fn covers_a_pod_in_shop(rule: &str, rest: &str) -> Option<Option<bool>> {
+        let mut hook = json(&format!("{{rules: [{{{rule}}}], {rest}}}"));
+        let usual = json("{operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods]}");
+        for (key, value) in usual.as_object().unwrap() {
+            hook["rules"][0].as_object_mut().unwrap().entry(key).or_insert(value.clone());
+        }
+        let registration: Registration =
+            serde_json::from_value(serde_json::json!({"webhooks": [hook]})).unwrap();
+        Some(registration.gates().first()?.covers("shop", None, &Labels::from_iter([("app", "web")])))
+    }
+
+    #[test]
+    fn only_a_fail_closed_rule_on_new_pods_is_a_gate() {
+        for rule in ["", "resources: ['*']", "resources: ['*/*']", "operations: ['*']", "scope: Namespaced"] {
+            assert_eq!(covers_a_pod_in_shop(rule, ""), Some(Some(true)), "{rule}");
+        }
+        for rule in ["resources: [pods/exec]", "operations: [UPDATE]", "apiGroups: [apps]", "scope: Cluster"]
+        {
+            assert_eq!(covers_a_pod_in_shop(rule, ""), None, "{rule}");
+        }
+        assert_eq!(covers_a_pod_in_shop("", "failurePolicy: Ignore"), None);
+    }
+
+    #[test]
+    fn selectors_decide_as_far_as_the_labels_are_known() {
+        let covers = |rest| covers_a_pod_in_shop("", rest).unwrap();
+        assert_eq!(covers("objectSelector: {matchLabels: {app: db}}"), Some(false));
+        assert_eq!(
+            covers("namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: shop}}"),
+            Some(true)
+        );
+        assert_eq!(covers("namespaceSelector: {matchLabels: {team: a}}"), None);
+        assert_eq!(
+            covers("namespaceSelector: {matchLabels: {a: b, kubernetes.io/metadata.name: other}}"),
+            Some(false)
+        );
+        assert_eq!(covers("matchConditions: [{expression: 'true'}]"), None);
+    }
+}

@@ -1,0 +1,244 @@
+//! Sorts objects, from files or from a cluster, into workloads and the facts about them.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Deserializer};
+
+use super::autoscalers::ScaledObject;
+use super::gate::{Gate, Registration};
+use super::installation::Installation;
+use super::service::{Service, ServiceObject};
+use super::storage::{Claim, Class, Driver, Volume};
+use super::{Autoscaler, AutoscalerObject, Budget, Facts, PodDeletion, Setting, Table};
+use crate::ObjectKind;
+use crate::object::meta::{Labels, Meta, MetaOnly};
+use crate::object::storage;
+use crate::workload::Workload;
+
+/// One object, cut down to what the rules read.
+#[derive(Debug, PartialEq)]
+pub enum Object {
+    Workload(Box<Workload>),
+    Fact(Fact),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Fact {
+    pub namespace: String,
+    pub name: String,
+    value: FactValue,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+enum FactValue {
+    Claim(Claim),
+    Autoscaler(Autoscaler),
+    Volume(Volume),
+    Class(Class),
+    Driver(Driver),
+    Namespace(Labels),
+    Service(Service),
+    Budget(Box<Budget>),
+    Registration { kind: ObjectKind, gates: Vec<Gate>, installation: Option<Box<Installation>> },
+    PodDeletion(PodDeletion),
+    Copy(storage::ReplicaSpec),
+}
+
+impl Object {
+    /// `None` for a kind that no rule reads. `namespace` is that of an object that names none.
+    pub fn read<'de, D: Deserializer<'de>>(
+        kind: ObjectKind,
+        namespace: &str,
+        input: D,
+    ) -> Result<Option<Object>, D::Error> {
+        let (value, meta) = match kind {
+            ObjectKind::PersistentVolumeClaim => {
+                let claim = storage::Claim::deserialize(input)?;
+                (FactValue::Claim(Claim::from(&claim)), claim.metadata)
+            }
+            ObjectKind::HorizontalPodAutoscaler => {
+                let scaler = AutoscalerObject::deserialize(input)?;
+                (FactValue::Autoscaler(Autoscaler::from(&scaler)), scaler.metadata)
+            }
+            ObjectKind::PersistentVolume => {
+                let volume = storage::PersistentVolume::deserialize(input)?;
+                (FactValue::Volume(Volume::from(&volume)), volume.metadata)
+            }
+            ObjectKind::StorageClass => {
+                let class = storage::StorageClass::deserialize(input)?;
+                (FactValue::Class(Class::from(&class)), class.metadata)
+            }
+            ObjectKind::CSIDriver => {
+                let driver = storage::CsiDriver::deserialize(input)?;
+                (FactValue::Driver(Driver::from(&driver)), driver.metadata)
+            }
+            ObjectKind::Namespace => {
+                let MetaOnly { metadata } = MetaOnly::deserialize(input)?;
+                (FactValue::Namespace(metadata.labels.clone()), metadata)
+            }
+            ObjectKind::Service => {
+                let service = ServiceObject::deserialize(input)?;
+                (FactValue::Service(Service::from(&service)), service.metadata)
+            }
+            ObjectKind::PodDisruptionBudget => {
+                let budget = Budget::deserialize(input)?;
+                let metadata = budget.metadata.clone();
+                (FactValue::Budget(Box::new(budget)), metadata)
+            }
+            ObjectKind::MutatingWebhookConfiguration | ObjectKind::ValidatingWebhookConfiguration => {
+                let registration = Registration::deserialize(input)?;
+                let installation = match kind {
+                    ObjectKind::MutatingWebhookConfiguration => Installation::of(&registration).map(Box::new),
+                    _ => None,
+                };
+                (
+                    FactValue::Registration { kind, gates: registration.gates(), installation },
+                    registration.metadata,
+                )
+            }
+            ObjectKind::Replica => {
+                let storage::Replica { metadata, spec } = storage::Replica::deserialize(input)?;
+                (FactValue::Copy(spec), metadata)
+            }
+            ObjectKind::Setting => {
+                let setting = Setting::deserialize(input)?;
+                let Some(deletion) = PodDeletion::of(&setting) else { return Ok(None) };
+                (FactValue::PodDeletion(deletion), setting.metadata)
+            }
+            ObjectKind::ScaledObject => {
+                let mut scaled = ScaledObject::deserialize(input)?;
+                // The name of the autoscaler that KEDA makes for it.
+                scaled.metadata.name.insert_str(0, "keda-hpa-");
+                (FactValue::Autoscaler(Autoscaler::from(&scaled)), scaled.metadata)
+            }
+            _ if kind.is_workload() || kind == ObjectKind::Cluster => {
+                let mut workload = Box::new(Workload::read(kind, input)?);
+                workload.meta.namespace = namespace_of(kind, workload.meta.namespace, namespace);
+                return Ok(Some(Object::Workload(workload)));
+            }
+            _ => return Ok(None),
+        };
+        let namespace = namespace_of(kind, meta.namespace, namespace);
+        Ok(Some(Object::Fact(Fact { namespace, name: meta.name, value })))
+    }
+}
+
+fn namespace_of(kind: ObjectKind, own: String, default: &str) -> String {
+    if !kind.is_namespaced() {
+        String::new()
+    } else if own.is_empty() {
+        default.into()
+    } else {
+        own
+    }
+}
+
+impl Fact {
+    /// Without access modes it is a patch for a claim, which says nothing against the claim itself.
+    pub fn claim(&self) -> Option<&Claim> {
+        match &self.value {
+            FactValue::Claim(claim) if claim.access.is_some() => Some(claim),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Inventory {
+    pub facts: Facts,
+    /// Claims that were given twice, differently, as in two overlays. Neither is a fact for other files.
+    disputed: Table<()>,
+}
+
+impl Inventory {
+    /// Keeps a fact, or returns a workload.
+    pub fn add_json(&mut self, kind: ObjectKind, json: &str) -> serde_json::Result<Option<Workload>> {
+        match Object::read(kind, "default", &mut serde_json::Deserializer::from_str(json))? {
+            Some(Object::Workload(workload)) => return Ok(Some(*workload)),
+            Some(Object::Fact(fact)) => self.add(fact),
+            None => {}
+        }
+        Ok(None)
+    }
+
+    pub fn add(&mut self, fact: Fact) {
+        let Fact { namespace, name, value } = fact;
+        match value {
+            FactValue::Claim(claim) if claim.access.is_some() => self.add_claim(&namespace, &name, claim),
+            FactValue::Claim(_) => {}
+            FactValue::Autoscaler(scaler) => self.facts.autoscalers.set(&namespace, &name, Some(scaler)),
+            FactValue::Volume(volume) => self.facts.volumes.set(&namespace, &name, Some(volume)),
+            FactValue::Class(class) => self.facts.classes.set(&namespace, &name, Some(class)),
+            FactValue::Driver(driver) => self.facts.drivers.set(&namespace, &name, Some(driver)),
+            FactValue::Namespace(labels) => self.facts.namespaces.set("", &name, Some(labels)),
+            FactValue::PodDeletion(deletion) => self.facts.longhorn_deletion = deletion,
+            FactValue::Copy(copy) => self.add_copy(copy),
+            // A patch lacks what it does not change, and says nothing against the whole object.
+            FactValue::Service(service) => {
+                if !service.selector.is_empty() || self.facts.services.get(&namespace, &name).is_none() {
+                    self.facts.services.set(&namespace, &name, Some(service));
+                }
+            }
+            FactValue::Budget(mut budget) if budget.spec.selector.is_some() => {
+                if budget.allows_now().is_none() {
+                    budget.status.expected_pods = 0;
+                }
+                self.facts.budgets.set(&namespace, &name, Some(*budget))
+            }
+            FactValue::Budget(_) => {}
+            FactValue::Registration { kind, gates, installation } => {
+                if !gates.is_empty() {
+                    self.facts.gates.set("", &format!("{kind}/{name}"), Some(gates));
+                }
+                if let Some(installation) = installation {
+                    self.facts.installation = Some(*installation);
+                }
+            }
+        }
+    }
+
+    /// Gives each budget that has no status the number of Pods that these workloads make for it.
+    pub fn count_for_budgets<'a>(&mut self, workloads: impl Iterator<Item = &'a Workload>) {
+        let mut counted = HashSet::new();
+        for workload in workloads.filter(|each| each.is_reported() && each.has_template) {
+            let Meta { namespace, name, .. } = &workload.meta;
+            let scaler = self.facts.autoscalers.of(workload);
+            let replicas = scaler.map_or(workload.replicas, |scaler| scaler.min);
+            let budgets = self.facts.budgets_of(namespace, workload.pod_labels());
+            let unobserved = budgets.filter(|budget| budget.allows_now().is_none());
+            let names: Vec<_> = unobserved.map(|budget| budget.metadata.name.clone()).collect();
+            // Two overlays may hold the same workload.
+            if names.is_empty() || !counted.insert((workload.kind, namespace, name)) {
+                continue;
+            }
+            for name in names {
+                if let Some(Budget { status, .. }) = self.facts.budgets.get_mut(namespace, &name) {
+                    status.expected_pods = status.expected_pods.saturating_add(replicas);
+                }
+            }
+        }
+    }
+
+    /// A replica that is being rebuilt has not been healthy yet.
+    fn add_copy(&mut self, copy: storage::ReplicaSpec) {
+        if copy.healthy_at.is_empty() || !copy.failed_at.is_empty() {
+            return;
+        }
+        match self.facts.copies.get_mut("", &copy.volume_name) {
+            Some(nodes) if nodes.contains(&copy.node_id) => {}
+            Some(nodes) => nodes.push(copy.node_id),
+            None => self.facts.copies.set("", &copy.volume_name, Some(vec![copy.node_id])),
+        }
+    }
+
+    fn add_claim(&mut self, namespace: &str, name: &str, claim: Claim) {
+        if self.facts.claims.get(namespace, name).is_some_and(|earlier| *earlier != claim) {
+            self.disputed.set(namespace, name, Some(()));
+        }
+        if self.disputed.get(namespace, name).is_some() {
+            self.facts.claims.set(namespace, name, None);
+        } else {
+            self.facts.claims.set(namespace, name, Some(claim));
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! What is known of the world around a workload. Any look-up may come back unknown.
+
+mod autoscalers;
+mod budget;
+mod gate;
+mod host_path;
+mod installation;
+mod inventory;
+mod pod_deletion;
+mod service;
+pub mod storage;
+mod table;
+
+pub use autoscalers::{Autoscaler, AutoscalerObject, Autoscalers};
+pub use budget::Budget;
+pub use gate::Gate;
+pub use host_path::HostUse;
+pub use installation::{Installation, WEBHOOK};
+pub use inventory::{Fact, Inventory, Object};
+pub use pod_deletion::{PodDeletion, Setting};
+pub use service::Service;
+pub use table::Table;
+
+use crate::object::meta::{Labels, MODE_LABEL};
+
+#[derive(Debug, Clone, Default)]
+pub struct Facts {
+    pub claims: Table<storage::Claim>,
+    pub volumes: Table<storage::Volume>,
+    pub classes: Table<storage::Class>,
+    pub drivers: Table<storage::Driver>,
+    pub autoscalers: Autoscalers,
+    /// Their labels.
+    pub namespaces: Table<Labels>,
+    pub services: Table<Service>,
+    pub budgets: Table<Budget>,
+    /// By the kind and name of their registration.
+    gates: Table<Vec<Gate>>,
+    /// By the name of a Longhorn volume, the nodes that hold a sound copy of it.
+    pub copies: Table<Vec<String>>,
+    pub longhorn_deletion: PodDeletion,
+    /// The fencer would release any node that lost power now.
+    pub every_node_is_fenced: bool,
+    /// `None` where the webhook is not registered.
+    pub installation: Option<Installation>,
+    /// The webhook holds every namespace at `audit`.
+    pub is_audit_only: bool,
+}
+
+impl Facts {
+    /// Whether its label says so, and the installation does not overrule that.
+    pub fn is_at_enforce(&self, namespace: &str) -> bool {
+        self.is_labelled_enforce(namespace) && !self.is_audit_only && !self.is_excluded(namespace)
+    }
+
+    /// Whether it is labelled `enforce`, and the installation leaves it out all the same.
+    pub fn is_excluded(&self, namespace: &str) -> bool {
+        let (Some(installation), Some(labels)) = (&self.installation, self.namespaces.get("", namespace))
+        else {
+            return false;
+        };
+        self.is_labelled_enforce(namespace) && installation.excludes(namespace, labels)
+    }
+
+    fn is_labelled_enforce(&self, namespace: &str) -> bool {
+        self.namespaces.get("", namespace).and_then(|labels| labels.get(MODE_LABEL)) == Some("enforce")
+    }
+
+    /// The namespace that the registered webhook runs in.
+    pub fn home(&self) -> Option<&str> {
+        self.installation.as_ref()?.home.as_deref()
+    }
+
+    pub fn gates(&self) -> impl Iterator<Item = &Gate> {
+        self.gates.within("").flat_map(|(_, gates)| gates)
+    }
+
+    pub fn has_longhorn(&self) -> bool {
+        self.classes.within("").any(|(_, class)| &*class.provisioner == storage::LONGHORN)
+    }
+
+    /// As [`Gate::covers`].
+    pub fn is_gated_by(&self, gate: &Gate, namespace: &str, pod: &Labels) -> Option<bool> {
+        gate.covers(namespace, self.namespaces.get("", namespace), pod)
+    }
+
+    /// Whether such a Pod is one of those that answer for the webhook.
+    pub fn stands_behind(&self, gate: &Gate, namespace: &str, pod: &Labels) -> bool {
+        let Some(named) = &gate.client_config.service else { return false };
+        named.namespace == namespace
+            && self.services.get(namespace, &named.name).is_some_and(|service| service.selects(pod))
+    }
+
+    pub fn budgets_of<'a>(
+        &'a self,
+        namespace: &str,
+        pod: &'a Labels,
+    ) -> impl Iterator<Item = &'a Budget> + use<'a> {
+        self.budgets.within(namespace).map(|(_, budget)| budget).filter(|budget| budget.selects(pod))
+    }
+}
+
+/// One of a workload's Pods, on a node that is not Ready.
+#[derive(Debug, Clone, PartialEq)]
+pub struct DeadPod {
+    pub name: String,
+    pub node: String,
+}

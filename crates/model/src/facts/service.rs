@@ -1,0 +1,63 @@
+//! A Service, cut down to which Pods stand behind it and at which addresses it is reached.
+
+use serde_json::Value;
+
+use crate::object::meta::{Labels, Meta};
+use crate::object::{List, fields};
+
+fields! {
+    pub struct ServiceObject {
+        pub metadata: Meta,
+        pub spec: Spec,
+        pub status: Status,
+    }
+
+    pub struct Spec {
+        pub selector: Labels,
+        #[serde(rename = "clusterIP")]
+        pub cluster_ip: String,
+        pub ports: List<Port>,
+    }
+
+    pub struct Port {
+        /// In a file it may be a variable.
+        pub node_port: Value,
+    }
+
+    pub struct Status {
+        pub load_balancer: LoadBalancer,
+    }
+
+    pub struct LoadBalancer {
+        pub ingress: List<Address>,
+    }
+
+    pub struct Address {
+        pub ip: String,
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Service {
+    /// Empty where its endpoints are kept by other means.
+    pub selector: Labels,
+    pub addresses: Vec<String>,
+    pub node_ports: Vec<u64>,
+}
+
+impl From<&ServiceObject> for Service {
+    fn from(ServiceObject { spec, status, .. }: &ServiceObject) -> Self {
+        let balanced = status.load_balancer.ingress.iter().map(|address| &address.ip);
+        Service {
+            selector: spec.selector.clone(),
+            addresses: balanced.chain([&spec.cluster_ip]).filter(|ip| !ip.is_empty()).cloned().collect(),
+            node_ports: spec.ports.iter().filter_map(|port| port.node_port.as_u64()).collect(),
+        }
+    }
+}
+
+impl Service {
+    pub fn selects(&self, labels: &Labels) -> bool {
+        !self.selector.is_empty() && labels.has_all(&self.selector)
+    }
+}

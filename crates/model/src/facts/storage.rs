@@ -1,0 +1,301 @@
+//! Claims, volumes and classes, cut down on arrival to what decides a failover.
+
+use super::HostUse;
+use crate::object::meta::{Labels, Meta};
+use crate::object::selector::{NodeSelector, is_node_topology};
+use crate::object::{List, storage as api};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    OnePod,
+    OneNode,
+    ManyNodes,
+}
+
+impl Access {
+    fn of(modes: &List<String>) -> Option<Access> {
+        if modes.has("ReadWriteOncePod") {
+            Some(Access::OnePod)
+        } else if modes.has("ReadWriteMany") || modes.has("ReadOnlyMany") {
+            Some(Access::ManyNodes)
+        } else if modes.has("ReadWriteOnce") {
+            Some(Access::OneNode)
+        } else {
+            None
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Claim {
+    pub access: Option<Access>,
+    /// `None` asks for the default class; empty asks for no class.
+    pub class: Option<Box<str>>,
+    pub volume: Option<Box<str>>,
+    /// `volumeMode: Block`
+    pub raw_block: bool,
+    pub is_being_deleted: bool,
+}
+
+impl From<&api::Claim> for Claim {
+    fn from(claim: &api::Claim) -> Self {
+        let legacy = claim.metadata.annotations.get("volume.beta.kubernetes.io/storage-class");
+        Claim {
+            access: Access::of(&claim.spec.access_modes),
+            class: legacy.or(claim.spec.storage_class_name.as_deref()).map(Box::from),
+            volume: Some(claim.spec.volume_name.as_str()).filter(|name| !name.is_empty()).map(Box::from),
+            raw_block: claim.spec.volume_mode == "Block",
+            is_being_deleted: claim.metadata.is_terminating(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Volume {
+    pub access: Option<Access>,
+    pub driver: Option<Box<str>>,
+    /// It is mounted without being attached first, as NFS is.
+    pub never_attached: bool,
+    pub node_bound: bool,
+    /// It is a path on whichever node runs the Pod.
+    pub is_host_path: bool,
+    /// What that path holds.
+    pub host_use: Option<HostUse>,
+    /// It holds a file system that only one node may mount, such as ext4.
+    pub disk_file_system: bool,
+    pub raw_block: bool,
+    pub class: Box<str>,
+    /// The claim that it is bound to or kept for, as `NAMESPACE/NAME`.
+    pub claimed_by: Option<Box<str>>,
+    /// Its name in a Node's `status.volumesAttached`, where that is known.
+    pub attached_name: Option<Box<str>>,
+    pub affinity: Option<NodeSelector>,
+    /// Its labels that name a zone or a region.
+    zones: Labels,
+    /// How many copies its storage system was asked to keep.
+    pub copies: Option<usize>,
+    /// The host that serves it over the network, perhaps with a port.
+    pub server: Option<Box<str>>,
+}
+
+const ZONE_LABELS: [&str; 4] = [
+    "topology.kubernetes.io/zone",
+    "topology.kubernetes.io/region",
+    "failure-domain.beta.kubernetes.io/zone",
+    "failure-domain.beta.kubernetes.io/region",
+];
+
+impl Volume {
+    /// Whether the scheduler lets a Pod use it on this node. A node without zone labels is in every zone.
+    pub fn reaches(&self, node: &Meta) -> bool {
+        let is_in_zone = |(key, zones): (&str, &str)| {
+            let newer = || node.labels.get(&key.replace("failure-domain.beta", "topology"));
+            node.labels.get(key).or_else(newer).is_some_and(|own| zones.split("__").any(|zone| zone == own))
+        };
+        self.affinity.as_ref().is_none_or(|nodes| nodes.matches(node))
+            && (self.zones.iter().all(is_in_zone) || !ZONE_LABELS.iter().any(|key| node.labels.has(key)))
+    }
+
+    /// Its name in its storage system.
+    pub fn handle(&self) -> Option<&str> {
+        Some(self.attached_name.as_ref()?.split_once('^')?.1)
+    }
+
+    pub fn is_longhorns(&self) -> bool {
+        self.driver.as_deref() == Some(LONGHORN)
+    }
+}
+
+pub const LONGHORN: &str = "driver.longhorn.io";
+/// The drivers that copy a volume between nodes, each with the parameter that says how often.
+const COPIES: [(&str, &str); 6] = [
+    (LONGHORN, "numberOfReplicas"),
+    ("io.openebs.csi-mayastor", "repl"),
+    ("pxd.portworx.com", "repl"),
+    ("linstor.csi.linbit.com", "linstor.csi.linbit.com/placementCount"),
+    ("linstor.csi.linbit.com", "placementCount"),
+    ("linstor.csi.linbit.com", "autoPlace"),
+];
+
+/// To Longhorn, 0 means its default.
+fn copies(driver: &str, parameters: &Labels) -> Option<usize> {
+    let mut keys = COPIES.iter().filter(|(known, _)| *known == driver);
+    keys.find_map(|(_, key)| parameters.get(key))?.parse().ok().filter(|&copies| copies > 0)
+}
+
+fn server(spec: &api::VolumeSpec) -> Option<&str> {
+    match (&spec.nfs, &spec.iscsi, &spec.csi) {
+        (Some(nfs), ..) => Some(&nfs.server),
+        (_, Some(iscsi), _) => Some(&iscsi.target_portal),
+        (.., Some(api::Csi { volume_attributes: attributes, .. })) => {
+            let smb_host = || attributes.get("source")?.strip_prefix("//")?.split('/').next();
+            attributes.get("server").or_else(|| attributes.get("targetPortal")).or_else(smb_host)
+        }
+        _ => None,
+    }
+}
+
+impl From<&api::PersistentVolume> for Volume {
+    fn from(volume: &api::PersistentVolume) -> Self {
+        let spec = &volume.spec;
+        let affinity = spec.node_affinity.required.clone();
+        let several_named = affinity.as_ref().is_some_and(|nodes| {
+            let terms = &nodes.node_selector_terms;
+            terms.len() > 1
+                || terms.iter().flat_map(|term| &*term.match_expressions).any(|r| r.values.len() > 1)
+        });
+        let attached_name = match (&spec.csi, &spec.fc, &spec.iscsi) {
+            (Some(csi), ..) => Some(csi.attached_name()),
+            (_, Some(fc), _) => Some(fc.attached_name()),
+            (.., Some(iscsi)) => Some(iscsi.attached_name()),
+            _ => None,
+        };
+        Volume {
+            access: Access::of(&spec.access_modes),
+            driver: spec.csi.as_ref().map(|csi| csi.driver.as_str().into()),
+            never_attached: spec.host_path.is_some()
+                || spec.nfs.is_some()
+                || [spec.local, spec.cephfs, spec.glusterfs].iter().any(|source| source.0),
+            node_bound: affinity.as_ref().is_some_and(|nodes| nodes.only_node(is_node_topology).is_some())
+                || (spec.local.0 && !several_named)
+                || spec.csi.as_ref().is_some_and(|csi| csi.volume_attributes.get(LOCALITY) == STRICT_LOCAL),
+            is_host_path: spec.host_path.is_some(),
+            host_use: spec.host_path.as_ref().and_then(HostUse::of),
+            disk_file_system: has_disk_file_system(spec),
+            raw_block: spec.volume_mode == "Block",
+            class: spec.storage_class_name.as_str().into(),
+            claimed_by: spec
+                .claim_ref
+                .as_ref()
+                .map(|claim| format!("{}/{}", claim.namespace, claim.name).into()),
+            attached_name: attached_name.map(Box::from),
+            affinity,
+            zones: volume.metadata.labels.iter().filter(|(key, _)| ZONE_LABELS.contains(key)).collect(),
+            copies: spec.csi.as_ref().and_then(|csi| copies(&csi.driver, &csi.volume_attributes)),
+            server: server(spec).map(Box::from),
+        }
+    }
+}
+
+const DISK_FILE_SYSTEMS: [&str; 10] =
+    ["btrfs", "exfat", "ext2", "ext3", "ext4", "f2fs", "ntfs", "vfat", "xfs", "zfs"];
+const DISK_PROTOCOLS: [&str; 5] = ["fc", "iscsi", "nvme", "nvmeof", "rbd"];
+const FILE_PROTOCOLS: [&str; 8] = ["cephfs", "cifs", "efs", "glusterfs", "juicefs", "nfs", "s3", "smb"];
+
+fn has_disk_file_system(spec: &api::VolumeSpec) -> bool {
+    match (&spec.csi, &spec.fc, &spec.iscsi) {
+        _ if spec.volume_mode == "Block" => false,
+        (Some(csi), ..) => is_disk_file_system(&csi.driver, &csi.fs_type),
+        (_, Some(fc), _) => is_disk_file_system("fc", &fc.fs_type),
+        (.., Some(iscsi)) => is_disk_file_system("iscsi", &iscsi.fs_type),
+        _ => false,
+    }
+}
+
+/// A driver's name counts too: one for disks formats ext4 when no type is given, and some provisioners write ext4
+/// on every volume, even a share.
+fn is_disk_file_system(driver: &str, fs_type: &str) -> bool {
+    if fs_type.is_empty() {
+        return speaks(driver, &DISK_PROTOCOLS);
+    }
+    DISK_FILE_SYSTEMS.iter().any(|known| known.eq_ignore_ascii_case(fs_type)) && !is_named_as_a_share(driver)
+}
+
+fn speaks(name: &str, protocols: &[&str]) -> bool {
+    name.split(['.', '-', '/']).any(|word| protocols.contains(&word))
+}
+
+/// Whether the name of a driver, a provisioner or a class has a file server's protocol in it, as `nfs-client` has.
+pub fn is_named_as_a_share(name: &str) -> bool {
+    speaks(name, &FILE_PROTOCOLS)
+}
+
+/// Longhorn keeps the only replica of such a volume on the Pod's node.
+const LOCALITY: &str = "dataLocality";
+const STRICT_LOCAL: Option<&str> = Some("strict-local");
+
+/// These are named anew by each install, and mostly keep such a word.
+const NODE_BOUND_WORDS: [&str; 3] = ["local-path", "local-hostpath", "zfs-local"];
+const NODE_BOUND_PROVISIONERS: [&str; 10] = [
+    "rawfile.csi.openebs.io",
+    "openebs.io/local",
+    "local.csi.openebs.io",
+    "zfs.csi.openebs.io",
+    "topolvm.io",
+    "topolvm.cybozu.com",
+    "microk8s.io/hostpath",
+    "hostpath.csi.k8s.io",
+    "kubevirt.io.hostpath-provisioner",
+    "directpv-min-io",
+];
+
+/// For a class that is not known: whether its name is one that such a provisioner's chart or manual gives it.
+pub fn is_named_as_node_bound(class: &str) -> bool {
+    const NAMES: [&str; 10] = [
+        "local-path",
+        "local-hostpath",
+        "local-storage",
+        "microk8s-hostpath",
+        "openebs-hostpath",
+        "openebs-device",
+        "openebs-lvm",
+        "openebs-zfs",
+        "topolvm-provisioner",
+        "directpv-min-io",
+    ];
+    NAMES.iter().any(|name| class.starts_with(name))
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Class {
+    pub provisioner: Box<str>,
+    pub node_bound: bool,
+    pub disk_file_system: bool,
+    pub copies: Option<usize>,
+    /// When it was made, if it is marked as the default: the newest default wins.
+    pub default_since: Option<Box<str>>,
+}
+
+impl Class {
+    /// Whether its provisioner is neither built in nor a CSI driver, whose name can have no slash. Such a one makes
+    /// in-tree volumes, mostly of NFS.
+    pub fn has_an_external_provisioner(&self) -> bool {
+        self.provisioner.contains('/') && !self.provisioner.starts_with("kubernetes.io/")
+    }
+}
+
+impl From<&api::StorageClass> for Class {
+    fn from(class: &api::StorageClass) -> Self {
+        let provisioner = class.provisioner.as_str();
+        let marks = [
+            "storageclass.kubernetes.io/is-default-class",
+            "storageclass.beta.kubernetes.io/is-default-class",
+        ];
+        let default = marks.iter().any(|mark| class.metadata.annotations.get(mark) == Some("true"));
+        let fs_type = ["csi.storage.k8s.io/fstype", "fsType", "fstype"]
+            .iter()
+            .find_map(|key| class.parameters.get(key));
+        Class {
+            provisioner: provisioner.into(),
+            copies: copies(provisioner, &class.parameters),
+            disk_file_system: is_disk_file_system(provisioner, fs_type.unwrap_or_default()),
+            node_bound: NODE_BOUND_WORDS.iter().any(|word| provisioner.contains(word))
+                || NODE_BOUND_PROVISIONERS.contains(&provisioner)
+                || class.parameters.get(LOCALITY) == STRICT_LOCAL
+                || (provisioner == "kubernetes.io/no-provisioner"
+                    && class.volume_binding_mode == "WaitForFirstConsumer"),
+            default_since: default.then(|| class.metadata.creation_timestamp.as_str().into()),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Driver {
+    pub attaches: bool,
+}
+
+impl From<&api::CsiDriver> for Driver {
+    fn from(driver: &api::CsiDriver) -> Self {
+        Driver { attaches: driver.spec.attach_required.unwrap_or(true) }
+    }
+}

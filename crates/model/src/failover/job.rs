@@ -1,0 +1,68 @@
+//! What a Job does when the node of one of its Pods dies. Each evicted Pod counts as a failure.
+
+use crate::object::pod::PodSpec;
+use crate::workload::Job;
+
+const DEFAULT_BACKOFF_LIMIT: i32 = 6;
+const FIRST_BACK_OFF: i64 = 10;
+const LONGEST_BACK_OFF: i64 = 600;
+
+/// `field` is the one of the Job's spec that decides.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Response {
+    Retries,
+    /// It waits for the old Pod to end, which a dead node never reports.
+    Waits {
+        field: &'static str,
+    },
+    Fails {
+        field: &'static str,
+    },
+}
+
+/// `failures` counts the Pods that are lost now, and those that failed before.
+pub fn on_node_loss(job: &Job, failures: i32) -> Response {
+    // A failure policy may excuse the eviction, and always makes the Job wait.
+    if job.has_failure_policy {
+        return Response::Waits { field: "podFailurePolicy" };
+    }
+    if let Some(field) = exceeded_limit(job, failures) {
+        return Response::Fails { field };
+    }
+    if job.replaces_only_failed_pods {
+        return Response::Waits { field: "podReplacementPolicy" };
+    }
+    Response::Retries
+}
+
+/// Whether a Job that waits or retries may still fail, by rules that are not modelled or by its deadline.
+pub fn may_fail_anyway(job: &Job, failures: i32) -> bool {
+    job.has_deadline || job.backoff_limit_per_index.is_some() || exceeded_limit(job, failures).is_some()
+}
+
+/// Whether it takes a Terminating Pod for one that has failed.
+pub fn counts_terminating_pods(job: &Job) -> bool {
+    !job.has_failure_policy && !job.replaces_only_failed_pods
+}
+
+/// How many seconds after the last failure it makes a new Pod. The pause doubles with each.
+pub fn back_off(failures: i32) -> i64 {
+    let doublings = (failures - 1).clamp(0, 6);
+    LONGEST_BACK_OFF.min(FIRST_BACK_OFF << doublings)
+}
+
+pub fn exceeded_limit(job: &Job, failures: i32) -> Option<&'static str> {
+    let default = if job.backoff_limit_per_index.is_some() { i32::MAX } else { DEFAULT_BACKOFF_LIMIT };
+    if failures > job.backoff_limit.unwrap_or(default) {
+        Some("backoffLimit")
+    } else if job.backoff_limit_per_index == Some(0) {
+        Some("backoffLimitPerIndex")
+    } else {
+        None
+    }
+}
+
+/// A Job cannot end while a Pod of it is Terminating, and under `Forbid` its CronJob starts no other meanwhile.
+pub fn stops_later_runs(cron_job: &Job, pod: &PodSpec) -> bool {
+    cron_job.forbids_overlap && !pod.vanishes_on_eviction()
+}

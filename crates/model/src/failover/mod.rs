@@ -1,0 +1,82 @@
+//! Says once what a toleration, a volume, a pin or a controller does when a node dies.
+//!
+//! The rules, the webhook and the forecast all ask here, so they cannot disagree.
+
+pub mod deployment;
+mod host;
+pub mod job;
+pub mod longhorn;
+mod pin;
+pub mod statefulset;
+#[cfg(test)]
+mod tests;
+mod toleration;
+mod volume;
+
+pub use host::HostTie;
+pub use pin::{Pin, PinnedBy};
+pub use toleration::{Eviction, Taint};
+pub use volume::{FORCED_DETACH, Hold, Mount, VolumeWait};
+
+use crate::facts::storage::Claim;
+use crate::facts::{Facts, HostUse, Table};
+use crate::workload::Workload;
+
+/// What stands between a Pod, or a template's Pods, and another node.
+#[derive(Debug)]
+pub struct Obstacles {
+    pub mounts: Vec<Mount>,
+    pub pin: Option<Pin>,
+    pub host_ties: Vec<HostTie>,
+}
+
+impl Obstacles {
+    /// For a template, or a Pod that is being created. `fresh` holds claims that are newer than `facts`.
+    pub fn of(workload: &Workload, facts: &Facts, fresh: &Table<Claim>) -> Obstacles {
+        Obstacles::new(workload, &workload.pod().node_name, facts.mounts(workload, fresh))
+    }
+
+    /// The scheduler has written a running Pod's `nodeName`, so only that of its template pins it.
+    pub fn of_running(pod: &Workload, template_node_name: &str, facts: &Facts) -> Obstacles {
+        Obstacles::new(pod, template_node_name, facts.mounts(pod, &Table::default()))
+    }
+
+    fn new(workload: &Workload, node_name: &str, mounts: Vec<Mount>) -> Obstacles {
+        Obstacles {
+            pin: Pin::of(workload, node_name, &mounts),
+            host_ties: HostTie::all(workload, &mounts),
+            mounts,
+        }
+    }
+
+    pub fn certain_pin(&self) -> Option<&Pin> {
+        self.pin.as_ref().filter(|pin| pin.certain)
+    }
+
+    pub fn host_tie(&self, what: HostUse) -> Option<&HostTie> {
+        self.host_ties.iter().find(|tie| tie.what == what)
+    }
+
+    pub fn unfenced_mount(&self) -> Option<&Mount> {
+        self.mounts.iter().find(|mount| mount.hold == Hold::Unfenced)
+    }
+
+    /// A volume that gets a second writer when Kubernetes evicts the Pod from a node that still runs: an unfenced
+    /// disk, or else a ReadWriteOnce claim that nothing attaches, such as one on NFS.
+    pub fn second_writer_mount(&self) -> Option<&Mount> {
+        self.unfenced_mount().or_else(|| self.unguarded_share())
+    }
+
+    pub fn unguarded_share(&self) -> Option<&Mount> {
+        self.mounts.iter().find(|mount| mount.is_unguarded_share)
+    }
+
+    /// The first of the volumes that hold a replacement back the most, or else one that might.
+    pub fn blocking_mount(&self) -> Option<&Mount> {
+        let worst = self.mounts.iter().map(|mount| mount.wait).max()?;
+        if worst == VolumeWait::None {
+            return None;
+        }
+        self.mounts.iter().find(|mount| mount.wait == worst)
+    }
+}

@@ -1,0 +1,118 @@
+//! How long a Pod stays on a lost node.
+
+use serde_json::{Value, json};
+
+use crate::object::node::OUT_OF_SERVICE;
+use crate::object::pod::{PodSpec, Toleration};
+
+/// Go's durations overflow past this many seconds, and the Pod is then evicted at once.
+const OVERFLOW: i64 = i64::MAX / 1_000_000_000;
+
+/// When a Pod is evicted, once its node has a taint.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Eviction {
+    After {
+        seconds: i64,
+    },
+    /// `entry` is the place of the toleration that has no seconds.
+    Never {
+        entry: usize,
+    },
+}
+
+impl Eviction {
+    fn under(first_match: Option<(usize, &Toleration)>) -> Eviction {
+        let Some((entry, toleration)) = first_match else { return Eviction::After { seconds: 0 } };
+        match toleration.toleration_seconds {
+            None => Eviction::Never { entry },
+            Some(seconds @ 0..=OVERFLOW) => Eviction::After { seconds },
+            Some(_) => Eviction::After { seconds: 0 },
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Taint {
+    NotReady,
+    Unreachable,
+}
+
+impl Taint {
+    /// In the order in which the API server appends its entries.
+    pub const BOTH: [Taint; 2] = [Taint::NotReady, Taint::Unreachable];
+
+    pub fn key(self) -> &'static str {
+        match self {
+            Taint::NotReady => "node.kubernetes.io/not-ready",
+            Taint::Unreachable => "node.kubernetes.io/unreachable",
+        }
+    }
+
+    pub fn short_name(self) -> &'static str {
+        &self.key()["node.kubernetes.io/".len()..]
+    }
+
+    /// The entry that decides: Kubernetes takes the first that matches.
+    pub fn first_match(self, tolerations: &[Toleration]) -> Option<(usize, &Toleration)> {
+        tolerations.iter().enumerate().find(|(_, entry)| entry.tolerates(self.key(), "", "NoExecute"))
+    }
+
+    pub fn eviction(self, pod: &PodSpec) -> Eviction {
+        Eviction::under(self.first_match(&pod.tolerations))
+    }
+
+    /// Whether the API server appends its default entry to this list.
+    pub fn gets_default(self, tolerations: &[Toleration]) -> bool {
+        !tolerations.iter().any(|entry| {
+            (entry.key.is_empty() || entry.key == self.key()) && matches!(&*entry.effect, "" | "NoExecute")
+        })
+    }
+
+    /// Whether an entry is, field for field, what the API server adds.
+    pub fn is_default(self, entry: &Toleration, seconds: i64) -> bool {
+        entry.key == self.key()
+            && entry.operator == "Exists"
+            && entry.value.is_empty()
+            && entry.effect == "NoExecute"
+            && entry.toleration_seconds == Some(seconds)
+    }
+
+    pub fn entry(self, seconds: i64) -> Value {
+        json!({"key": self.key(), "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds})
+    }
+}
+
+impl PodSpec {
+    /// Whether it is ever evicted from a node that has gone silent.
+    pub fn leaves_a_dead_node(&self) -> bool {
+        matches!(Taint::Unreachable.eviction(self), Eviction::After { .. })
+    }
+
+    /// With a grace period of 0 an evicted Pod's object goes at once, without its kubelet's word.
+    pub fn vanishes_on_eviction(&self) -> bool {
+        self.termination_grace_period_seconds == Some(0)
+    }
+
+    /// Whether it tolerates the taint of a release for ever, as a wildcard does.
+    pub fn tolerates_a_release(&self) -> bool {
+        matches!(self.eviction_by_a_release(), Eviction::Never { .. })
+    }
+
+    pub fn eviction_by_a_release(&self) -> Eviction {
+        let mut entries = self.tolerations.iter().enumerate();
+        Eviction::under(entries.find(|(_, each)| each.tolerates(OUT_OF_SERVICE, "nodeshutdown", "NoExecute")))
+    }
+
+    pub fn tolerates_a_cordon(&self) -> bool {
+        self.tolerations
+            .iter()
+            .any(|each| each.tolerates("node.kubernetes.io/unschedulable", "", "NoSchedule"))
+    }
+
+    /// The scheduler avoids a dead node only for its taints.
+    pub fn may_return_to_a_dead_node(&self) -> bool {
+        let tolerates =
+            |effect| self.tolerations.iter().any(|each| each.tolerates(Taint::Unreachable.key(), "", effect));
+        tolerates("NoSchedule") && tolerates("NoExecute")
+    }
+}

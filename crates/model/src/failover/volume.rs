@@ -1,0 +1,320 @@
+//! Follows a workload's volumes through claim, volume, class and driver.
+
+use std::cmp::Reverse;
+
+use crate::facts::storage::{
+    Access, Claim, Class, LONGHORN, Volume, is_named_as_a_share, is_named_as_node_bound,
+};
+use crate::facts::{Facts, HostUse, Table};
+use crate::object::selector::is_node_topology;
+use crate::text::quoted;
+use crate::workload::Workload;
+
+/// A volume that outlasts its Pod: a claim or an inline block disk.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Mount {
+    pub pointer: String,
+    /// How a message names it, such as `claim "data"`.
+    pub label: String,
+    pub hold: Hold,
+    pub wait: VolumeWait,
+    /// `Some` when it exists on one node alone; `Some(false)` when that is a guess.
+    pub node_bound: Option<bool>,
+    /// That node, where the volume names it.
+    pub node: Option<String>,
+    /// It is a claim on a hostPath volume that the Pod would miss on another node.
+    pub host_use: Option<HostUse>,
+    /// Its claim has no volume yet, and may get a hostPath or one that admits a second writer.
+    pub may_become_unsafe: bool,
+    /// The Pod writes to a claim for one node or one Pod, and nothing keeps its replacement from writing there too.
+    /// The volume is a share such as NFS, whose file system survives that. A disk has [`Hold::Unfenced`] instead.
+    pub is_unguarded_share: bool,
+    /// It has to be attached to a node before a Pod there can mount it.
+    pub attached: bool,
+    /// Nothing about it is still to be decided: a claim is bound, and its volume is known.
+    pub complete: bool,
+    /// Its author expects one writer: it is a disk, or its claim is not for many nodes.
+    pub exclusive: bool,
+    /// How many copies its storage system keeps on the cluster's nodes, where that is known.
+    pub copies: Option<usize>,
+    /// Its volume or its class is Longhorn's, or an unknown class has that name.
+    pub on_longhorn: bool,
+    /// It comes from a claim template, so each replica has its own.
+    pub per_replica: bool,
+}
+
+impl Mount {
+    fn new(pointer: String, label: String, hold: Hold) -> Mount {
+        Mount {
+            pointer,
+            label,
+            hold,
+            wait: VolumeWait::None,
+            node_bound: None,
+            node: None,
+            host_use: None,
+            may_become_unsafe: false,
+            is_unguarded_share: false,
+            attached: true,
+            complete: false,
+            exclusive: true,
+            copies: None,
+            on_longhorn: false,
+            per_replica: false,
+        }
+    }
+}
+
+/// How a Pod on a dead node keeps its replacement from a volume.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Hold {
+    /// It does not: the volume is shared, or needs no attachment.
+    Free,
+    /// It does not, though it should: the volume takes one writer, and nothing keeps it to one node.
+    Unfenced,
+    Unknown,
+    /// The volume serves one node at a time.
+    Node,
+    /// The claim serves one Pod at a time.
+    Pod,
+}
+
+/// How many seconds the attach-detach controller waits for a dead node to unmount a volume that no Pod claims.
+pub const FORCED_DETACH: i64 = 360;
+
+/// What the replacement of a dead node's Pod waits for, because of one volume.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum VolumeWait {
+    None,
+    Unknown,
+    /// The old Pod goes at once, and the volume [`FORCED_DETACH`] later.
+    ForcedDetach,
+    /// It is scheduled, but the volume stays with the dead node until that is released.
+    Detach,
+    /// It is not even scheduled until the node is released, and the old Pod goes.
+    OldPod,
+}
+
+impl VolumeWait {
+    fn of(mount: &Mount, pod_vanishes: bool) -> VolumeWait {
+        match mount.hold {
+            Hold::Free | Hold::Unfenced => VolumeWait::None,
+            Hold::Unknown => VolumeWait::Unknown,
+            Hold::Pod if !pod_vanishes => VolumeWait::OldPod,
+            _ if !pod_vanishes || mount.node_bound.is_some() => VolumeWait::Detach,
+            _ if mount.attached => VolumeWait::ForcedDetach,
+            _ => VolumeWait::None,
+        }
+    }
+}
+
+/// How a Pod uses a claim.
+struct Usage<'a> {
+    namespace: &'a str,
+    name: &'a str,
+    writes: bool,
+    /// Its object goes as soon as it is evicted, so ReadWriteOncePod keeps no second Pod away.
+    vanishes: bool,
+}
+
+impl Usage<'_> {
+    /// Whether the Pod expects to be the only writer, and only an attachment would make it so.
+    fn relies_on_attachment(&self, claim: &Claim) -> bool {
+        match claim.access {
+            Some(Access::OneNode) => self.writes,
+            Some(Access::OnePod) => self.writes && self.vanishes,
+            Some(Access::ManyNodes) | None => false,
+        }
+    }
+}
+
+impl Facts {
+    /// `fresh` holds claims that are newer than these facts.
+    pub fn mounts(&self, workload: &Workload, fresh: &Table<Claim>) -> Vec<Mount> {
+        let namespace = &workload.meta.namespace;
+        let claim = |name: &str| fresh.get(namespace, name).or_else(|| self.claims.get(namespace, name));
+        let vanishes = workload.pod().vanishes_on_eviction();
+        let mut mounts = Vec::new();
+        for (index, template) in workload.claim_templates.iter().enumerate() {
+            let name = &template.metadata.name;
+            let wanted = Claim::from(template);
+            let first = claim(&format!("{name}-{}-0", workload.meta.name)).unwrap_or(&wanted);
+            let pointer = format!("/spec/volumeClaimTemplates/{index}");
+            let usage = Usage { namespace, name, writes: workload.pod().writes_to(name), vanishes };
+            let mount = self.claim_mount(pointer, &usage, Some(first));
+            mounts.push(Mount { per_replica: true, ..mount });
+        }
+        for (index, volume) in workload.pod().volumes.iter().enumerate() {
+            let pointer = || workload.pod_field(format_args!("volumes/{index}"));
+            // A claim template replaces the template's volume of the same name.
+            if workload.claim_templates.iter().any(|template| template.metadata.name == volume.name) {
+                continue;
+            }
+            if let Some(source) = &volume.persistent_volume_claim {
+                let writes = !source.read_only && workload.pod().writes_to(&volume.name);
+                let usage = Usage { namespace, name: &source.claim_name, writes, vanishes };
+                mounts.push(self.claim_mount(pointer(), &usage, claim(&source.claim_name)));
+            } else if volume.is_inline_block_disk() {
+                let label = format!("disk {}", quoted(&volume.name));
+                // Kubernetes lets any number of nodes attach an inline disk. A cloud refuses that, but a LUN does not.
+                let is_lun = volume.fc.is_some() || volume.iscsi.is_some();
+                let hold = if is_lun { Hold::Unfenced } else { Hold::Node };
+                mounts.push(Mount { complete: true, ..Mount::new(pointer(), label, hold) });
+            }
+        }
+        for mount in &mut mounts {
+            mount.wait = VolumeWait::of(mount, vanishes);
+        }
+        mounts
+    }
+
+    fn claim_mount(&self, pointer: String, usage: &Usage, claim: Option<&Claim>) -> Mount {
+        let mut mount = Mount::new(pointer, format!("claim {}", quoted(usage.name)), Hold::Unknown);
+        let Some(claim) = claim else {
+            let mut classes = self.classes.within("");
+            mount.may_become_unsafe = self.has_unfenced_class()
+                || (usage.writes && classes.any(|(_, class)| self.may_give_a_share(class)))
+                || self.has_unsafe_volume_for(usage, None, usage.writes);
+            return mount;
+        };
+        // local-path can serve a shared file system, and only then takes a shared claim.
+        let shared = claim.access == Some(Access::ManyNodes);
+        mount.exclusive = !shared;
+        let mut access = claim.access;
+        let relies_on_attachment = usage.relies_on_attachment(claim);
+        let mut is_in_tree = false;
+        let mut is_host_path = false;
+        let mut disk_file_system = false;
+        let mut raw_block = claim.raw_block;
+        if let Some(volume) = self.volume_of(claim) {
+            access = volume.access.or(claim.access);
+            disk_file_system = volume.disk_file_system;
+            raw_block |= volume.raw_block;
+            is_in_tree = volume.driver.is_none();
+            is_host_path = volume.is_host_path;
+            mount.attached = self.needs_attaching(volume);
+            if volume.node_bound {
+                mount.node_bound = Some(true);
+            }
+            mount.node = volume
+                .affinity
+                .as_ref()
+                .and_then(|nodes| nodes.only_node(is_node_topology))
+                .map(String::from);
+            mount.host_use = volume.host_use.filter(|what| what.matters(usage.writes));
+            mount.copies = self.nodes_with_a_copy(volume).map(<[_]>::len).or(volume.copies);
+            mount.on_longhorn = volume.is_longhorns();
+            mount.complete = true;
+        } else {
+            mount.may_become_unsafe =
+                self.has_unsafe_volume_for(usage, claim.class.as_deref(), relies_on_attachment);
+            if let Some(class) = self.class_of(claim) {
+                mount.may_become_unsafe |= relies_on_attachment && self.may_give_a_share(class);
+                disk_file_system = class.disk_file_system;
+                mount.copies = class.copies;
+                mount.on_longhorn = &*class.provisioner == LONGHORN;
+                mount.attached = self.attaches_volumes_of(class);
+                if class.node_bound && !shared {
+                    mount.node_bound = Some(true);
+                }
+            } else if let Some(name) = &claim.class {
+                mount.node_bound = (is_named_as_node_bound(name) && !shared).then_some(false);
+                mount.on_longhorn = name.starts_with("longhorn");
+                mount.may_become_unsafe |= relies_on_attachment && is_named_as_a_share(name);
+            }
+        }
+
+        // A shared raw device is meant for programs that lock it themselves.
+        let takes_one_writer =
+            if shared { disk_file_system && usage.writes } else { disk_file_system || raw_block };
+        // A CSI driver that attaches a volume to many nodes puts a file server in between, as Longhorn does.
+        let is_open_to_many = is_in_tree && access == Some(Access::ManyNodes);
+        let unfenced = takes_one_writer && (!mount.attached || is_open_to_many) && mount.node_bound.is_none();
+        let one_pod = claim.access == Some(Access::OnePod);
+        mount.hold = match access {
+            _ if unfenced && (!one_pod || usage.vanishes) => Hold::Unfenced,
+            _ if one_pod => Hold::Pod,
+            None => Hold::Unknown,
+            Some(Access::ManyNodes) => Hold::Free,
+            Some(_) if mount.attached || mount.node_bound.is_some() => Hold::Node,
+            Some(_) => Hold::Free,
+        };
+        let lets_a_second_node_in = mount.hold == Hold::Free || (mount.hold == Hold::Pod && !mount.attached);
+        mount.is_unguarded_share =
+            relies_on_attachment && lets_a_second_node_in && mount.node_bound.is_none() && !is_host_path;
+        mount
+    }
+
+    pub fn volume_of(&self, claim: &Claim) -> Option<&Volume> {
+        self.volumes.get("", claim.volume.as_deref()?)
+    }
+
+    /// `None` unless Longhorn's own objects were read, and name a sound copy.
+    pub fn nodes_with_a_copy(&self, volume: &Volume) -> Option<&[String]> {
+        Some(self.copies.get("", volume.handle().filter(|_| volume.is_longhorns())?)?)
+    }
+
+    pub fn needs_attaching(&self, volume: &Volume) -> bool {
+        !volume.never_attached && volume.driver.as_deref().is_none_or(|driver| self.attaches(driver))
+    }
+
+    /// Without a CSIDriver object, Kubernetes attaches.
+    fn attaches(&self, driver: &str) -> bool {
+        self.drivers.get("", driver).is_none_or(|driver| driver.attaches)
+    }
+
+    fn attaches_volumes_of(&self, class: &Class) -> bool {
+        if class.has_an_external_provisioner() {
+            return !is_named_as_a_share(&class.provisioner);
+        }
+        self.attaches(&class.provisioner)
+    }
+
+    /// Whether a volume of this class may turn out to be one that every node can mount without an attachment.
+    fn may_give_a_share(&self, class: &Class) -> bool {
+        if class.node_bound {
+            return false;
+        }
+        match self.drivers.get("", &class.provisioner) {
+            Some(driver) => !driver.attaches,
+            None => class.has_an_external_provisioner() || is_named_as_a_share(&class.provisioner),
+        }
+    }
+
+    fn has_unfenced_class(&self) -> bool {
+        let mut classes = self.classes.within("");
+        classes.any(|(_, class)| {
+            class.disk_file_system && !class.node_bound && !self.attaches(&class.provisioner)
+        })
+    }
+
+    /// Whether a hostPath or an unfenced volume is free for this claim to bind. Without `class`, any class counts.
+    /// With `counts_shares`, so does any other volume that nothing attaches.
+    fn has_unsafe_volume_for(&self, usage: &Usage, class: Option<&str>, counts_shares: bool) -> bool {
+        self.volumes.within("").any(|(_, volume)| {
+            let is_free = match &volume.claimed_by {
+                Some(claim) => claim.split_once('/') == Some((usage.namespace, usage.name)),
+                None => class.is_none_or(|class| *volume.class == *class),
+            };
+            if !is_free || volume.node_bound {
+                return false;
+            }
+            let takes_one_writer =
+                volume.disk_file_system || volume.raw_block || (counts_shares && !volume.is_host_path);
+            volume.host_use.is_some_and(|what| what.matters(usage.writes))
+                || (takes_one_writer && !self.needs_attaching(volume))
+        })
+    }
+
+    fn class_of(&self, claim: &Claim) -> Option<&Class> {
+        match &claim.class {
+            Some(name) => self.classes.get("", name),
+            None => {
+                let defaults = self.classes.within("").filter(|(_, class)| class.default_since.is_some());
+                defaults
+                    .max_by_key(|&(name, class)| (&class.default_since, Reverse(name)))
+                    .map(|(_, class)| class)
+            }
+        }
+    }
+}

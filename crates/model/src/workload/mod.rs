@@ -1,0 +1,128 @@
+//! One view of any kind that holds a Pod template.
+
+mod database;
+mod read;
+
+use crate::ObjectKind;
+use crate::object::meta::{IGNORE_ANNOTATION, Labels, Meta};
+use crate::object::pod::{PodSpec, Template};
+use crate::object::storage::Claim;
+use crate::object::{List, group_of};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Workload {
+    pub kind: ObjectKind,
+    pub meta: Meta,
+    pub replicas: i64,
+    pub strategy: Strategy,
+    pub job: Job,
+    /// A Pod or a Job that has run to its end, and has nothing more to lose.
+    pub finished: bool,
+    /// False for a Rollout that borrows a Deployment's template, and for a partial object.
+    pub has_template: bool,
+    /// A Pod's own spec stands here; its metadata stands in `meta`.
+    pub template: Template,
+    pub claim_templates: List<Claim>,
+    /// JSON pointers to what a file leaves to a variable.
+    pub unknown_fields: List<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Strategy {
+    /// The kind has no rollouts of this sort.
+    None,
+    Recreate,
+    Rolling {
+        /// No old Pod stops until a new one is ready.
+        new_before_old: bool,
+    },
+}
+
+/// What a Job, or a CronJob's template, says about failure.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Job {
+    pub backoff_limit: Option<i32>,
+    pub backoff_limit_per_index: Option<i32>,
+    pub has_deadline: bool,
+    pub has_failure_policy: bool,
+    /// `podReplacementPolicy: Failed`
+    pub replaces_only_failed_pods: bool,
+    /// How many of its Pods have failed so far.
+    pub failed: i32,
+    /// A CronJob's `concurrencyPolicy: Forbid`
+    pub forbids_overlap: bool,
+}
+
+impl Workload {
+    pub fn pod(&self) -> &PodSpec {
+        &self.template.spec
+    }
+
+    pub fn pod_labels(&self) -> &Labels {
+        if self.kind == ObjectKind::Pod { &self.meta.labels } else { &self.template.metadata.labels }
+    }
+
+    /// A JSON pointer to a field of the Pod spec.
+    pub fn pod_field(&self, path: impl std::fmt::Display) -> String {
+        format!("{}/{path}", self.kind.pod_spec())
+    }
+
+    pub fn mounts_claim(&self, claim: &str) -> bool {
+        self.pod().claim_names().any(|name| name == claim)
+    }
+
+    pub fn is_mirror_pod(&self) -> bool {
+        self.kind == ObjectKind::Pod && self.meta.annotations.has("kubernetes.io/config.mirror")
+    }
+
+    pub fn is_ownerless_pod(&self) -> bool {
+        self.kind == ObjectKind::Pod && self.meta.controller().is_none() && !self.is_mirror_pod()
+    }
+
+    /// Whether it is a controller whose Pods are meant to run on whichever node is alive.
+    pub fn should_move(&self) -> bool {
+        !matches!(self.kind, ObjectKind::Pod | ObjectKind::DaemonSet)
+    }
+
+    /// Its controller's kind, where outlive knows that kind: findings then belong to the controller.
+    pub fn known_owner(&self) -> Option<ObjectKind> {
+        let owner = self.meta.controller()?;
+        ObjectKind::of_workload(group_of(&owner.api_version), &owner.kind)
+            .filter(|&kind| kind != ObjectKind::Pod)
+    }
+
+    /// Whether findings are reported on this very object.
+    pub fn is_reported(&self) -> bool {
+        self.known_owner().is_none() && !self.finished && !self.is_mirror_pod()
+    }
+
+    /// The kind of the controller that its Pods name.
+    pub fn pod_owner_kind(&self) -> Option<&str> {
+        match self.kind {
+            ObjectKind::Pod => self.meta.controller().map(|owner| owner.kind.as_str()),
+            kind => Some(kind.pod_owner().name()),
+        }
+    }
+
+    /// For a Pod, the workload that a person wrote: a ReplicaSet's name is its Deployment's and a hash.
+    pub fn source_workload(&self) -> Option<(ObjectKind, &str)> {
+        let kind = self.known_owner()?;
+        let name = self.meta.controller()?.name.as_str();
+        if kind == ObjectKind::ReplicaSet
+            && let Some(hash) = self.meta.labels.get("pod-template-hash")
+            && let Some(deployment) = name.strip_suffix(hash).and_then(|stem| stem.strip_suffix('-'))
+        {
+            return Some((ObjectKind::Deployment, deployment));
+        }
+        Some((kind, name))
+    }
+
+    /// The rule ids that its own annotation, or its template's, lists.
+    pub fn ignored_rules(&self) -> impl Iterator<Item = &str> {
+        [&self.meta, &self.template.metadata]
+            .into_iter()
+            .filter_map(|meta| meta.annotations.get(IGNORE_ANNOTATION))
+            .flat_map(|list| list.split([',', ' ', '\n']))
+            .filter(|id| !id.is_empty())
+    }
+}

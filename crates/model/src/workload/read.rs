@@ -1,0 +1,150 @@
+//! Reads each kind's own spec into the one view, with the API's defaults.
+
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use super::database::Database;
+use super::{Job, Strategy, Workload};
+use crate::ObjectKind;
+use crate::object::meta::Meta;
+use crate::object::pod::{PodSpec, Template};
+use crate::object::storage::Claim;
+use crate::object::{List, Present, fields};
+
+fields! {
+    pub struct Controller {
+        pub metadata: Meta,
+        pub spec: Spec,
+        pub status: Status,
+    }
+
+    pub struct Pod {
+        pub metadata: Meta,
+        pub spec: PodSpec,
+        pub status: PodStatus,
+    }
+
+    pub struct PodStatus {
+        pub phase: String,
+    }
+
+    pub struct Status {
+        pub completion_time: Present,
+        pub failed: i32,
+        pub conditions: List<Condition>,
+    }
+
+    pub struct Condition {
+        pub r#type: String,
+        pub status: String,
+    }
+
+    pub struct Spec {
+        pub replicas: Option<i64>,
+        pub template: Option<Template>,
+        pub strategy: StrategySpec,
+        pub volume_claim_templates: List<Claim>,
+        pub job_template: Option<Box<Controller>>,
+        pub concurrency_policy: String,
+        pub backoff_limit: Option<i32>,
+        pub backoff_limit_per_index: Option<i32>,
+        pub active_deadline_seconds: Present,
+        pub pod_replacement_policy: String,
+        pub pod_failure_policy: Present,
+    }
+
+    pub struct StrategySpec {
+        pub r#type: String,
+        #[serde(alias = "rollingParams", alias = "canary")]
+        pub rolling_update: Rolling,
+        pub blue_green: Present,
+    }
+
+    pub struct Rolling {
+        pub max_surge: Value,
+        pub max_unavailable: Value,
+    }
+}
+
+impl Workload {
+    pub fn from_json(kind: ObjectKind, json: &str) -> serde_json::Result<Workload> {
+        Workload::read(kind, &mut serde_json::Deserializer::from_str(json))
+    }
+
+    pub fn read<'de, D: Deserializer<'de>>(kind: ObjectKind, input: D) -> Result<Workload, D::Error> {
+        if kind == ObjectKind::Pod {
+            let Pod { metadata, spec, status } = Pod::deserialize(input)?;
+            let template = Template { metadata: Meta::default(), spec };
+            let spec = Spec { template: Some(template), ..Spec::default() };
+            let finished = matches!(&*status.phase, "Succeeded" | "Failed");
+            return Ok(Workload { finished, ..Workload::new(kind, metadata, spec, &Status::default()) });
+        }
+        if kind == ObjectKind::Cluster {
+            let database = Database::deserialize(input)?;
+            let spec = Spec {
+                replicas: database.spec.instances,
+                template: Some(Template::default()),
+                volume_claim_templates: database.claim_templates(),
+                ..Spec::default()
+            };
+            return Ok(Workload::new(kind, database.metadata, spec, &Status::default()));
+        }
+        let Controller { metadata, mut spec, status } = Controller::deserialize(input)?;
+        if kind == ObjectKind::CronJob
+            && let Some(job) = spec.job_template.take()
+        {
+            spec = Spec { concurrency_policy: spec.concurrency_policy, ..job.spec };
+        }
+        Ok(Workload::new(kind, metadata, spec, &status))
+    }
+
+    fn new(kind: ObjectKind, meta: Meta, spec: Spec, status: &Status) -> Workload {
+        let replicas = spec.replicas.unwrap_or(1);
+        Workload {
+            kind,
+            meta,
+            replicas,
+            strategy: strategy(kind, &spec.strategy, replicas),
+            job: Job {
+                backoff_limit: spec.backoff_limit,
+                backoff_limit_per_index: spec.backoff_limit_per_index,
+                has_deadline: spec.active_deadline_seconds.0,
+                has_failure_policy: spec.pod_failure_policy.0,
+                replaces_only_failed_pods: spec.pod_replacement_policy == "Failed",
+                failed: status.failed,
+                forbids_overlap: spec.concurrency_policy == "Forbid",
+            },
+            finished: kind == ObjectKind::Job && job_has_ended(status),
+            has_template: spec.template.is_some(),
+            template: spec.template.unwrap_or_default(),
+            claim_templates: spec.volume_claim_templates,
+            unknown_fields: List::default(),
+        }
+    }
+}
+
+/// A Job has a completion time only when it succeeds. `FailureTarget` says that it has failed, and stops its Pods.
+fn job_has_ended(status: &Status) -> bool {
+    let is_final = |each: &Condition| {
+        each.status == "True" && matches!(&*each.r#type, "Complete" | "Failed" | "FailureTarget")
+    };
+    status.completion_time.0 || status.conditions.iter().any(is_final)
+}
+
+fn strategy(kind: ObjectKind, spec: &StrategySpec, replicas: i64) -> Strategy {
+    if !matches!(kind, ObjectKind::Deployment | ObjectKind::DeploymentConfig | ObjectKind::Rollout) {
+        return Strategy::None;
+    }
+    if spec.r#type == "Recreate" {
+        return Strategy::Recreate;
+    }
+    let surge = scaled(&spec.rolling_update.max_surge, replicas.max(1)).ceil();
+    let unavailable = scaled(&spec.rolling_update.max_unavailable, replicas.max(1)).floor();
+    Strategy::Rolling { new_before_old: spec.blue_green.0 || (surge > 0.0 && unavailable < 1.0) }
+}
+
+/// A count or a percentage of the replicas; 25% when absent.
+fn scaled(amount: &Value, replicas: i64) -> f64 {
+    let percent = amount.as_str().and_then(|text| text.strip_suffix('%')?.parse().ok()).unwrap_or(25.0);
+    amount.as_f64().unwrap_or(replicas as f64 * percent / 100.0)
+}

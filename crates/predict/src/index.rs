@@ -1,0 +1,163 @@
+//! Look-ups over a snapshot, built once and shared by every scenario. Pods and nodes go by their position.
+
+use std::collections::HashMap;
+
+use outlive_model::cluster::{Cluster, Pod};
+use outlive_model::object::node::Node;
+use outlive_model::object::quantity::Quantities;
+use outlive_model::object::selector::Selector;
+
+use super::control_plane::ControlPlane;
+use super::labelled::{Label, Labelled};
+use super::name::Name;
+use super::releases::Releases;
+use super::site::Site;
+
+pub struct Index<'a> {
+    pub cluster: &'a Cluster,
+    /// What every scenario counts on.
+    pub releases: Releases,
+    pub node_of: Vec<Option<usize>>,
+    pub pods_on: Vec<Vec<usize>>,
+    /// What each node has left, once the Pods that are leaving it have gone.
+    pub free: Vec<Quantities>,
+    /// The Ready nodes, the emptiest first.
+    pub by_room: Vec<usize>,
+    pub zone_of: Vec<usize>,
+    pub zones: Vec<Zone>,
+    pub workload_of: Vec<usize>,
+    members: Vec<Vec<usize>>,
+    pub control_plane: ControlPlane,
+    pub site: Site<'a>,
+    labelled: Labelled<'a>,
+    /// Pods with a required anti-affinity, under a label that a term needs, or else under `None`.
+    repelling: HashMap<Option<Label<'a>>, Vec<usize>>,
+}
+
+/// The nodes of a zone that count towards its health.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Zone {
+    pub size: usize,
+    pub unready: usize,
+}
+
+pub fn counts_for_its_zone(node: &Node) -> bool {
+    !node.metadata.labels.has("node.kubernetes.io/exclude-disruption")
+}
+
+/// Numbers keys in the order in which they first come.
+fn number<K: std::hash::Hash + Eq>(keys: impl Iterator<Item = K>) -> (Vec<usize>, usize) {
+    let mut seen = HashMap::new();
+    let mut id = |key| {
+        let next = seen.len();
+        *seen.entry(key).or_insert(next)
+    };
+    (keys.map(&mut id).collect(), seen.len())
+}
+
+impl<'a> Index<'a> {
+    pub fn new(cluster: &'a Cluster) -> Self {
+        let Cluster { nodes, pods, .. } = cluster;
+        let by_name: HashMap<_, _> = nodes.iter().enumerate().map(|(id, node)| (node.name(), id)).collect();
+        let (zone_of, zones) = number(nodes.iter().map(|node| (node.topology("region"), node.zone())));
+        let (workload_of, workloads) =
+            number(pods.iter().map(|pod| (pod.namespace(), cluster.root_owner(pod))));
+        let node_of: Vec<_> = pods.iter().map(|pod| by_name.get(pod.node()).copied()).collect();
+        let mut pods_on = vec![Vec::new(); nodes.len()];
+        for (pod, node) in node_of.iter().enumerate() {
+            if let Some(node) = *node {
+                pods_on[node].push(pod);
+            }
+        }
+        let labelled = Labelled::new(cluster.all_pods());
+        let mut index = Index {
+            cluster,
+            releases: Releases::Never,
+            control_plane: ControlPlane::of(cluster, &pods_on),
+            site: Site::of(cluster, &labelled, &by_name),
+            node_of,
+            pods_on,
+            free: nodes.iter().map(|node| node.status.allocatable.clone()).collect(),
+            by_room: Vec::new(),
+            zone_of,
+            zones: vec![Zone::default(); zones],
+            workload_of,
+            members: vec![Vec::new(); workloads],
+            labelled,
+            repelling: HashMap::new(),
+        };
+        for (id, pod) in pods.iter().enumerate() {
+            index.add_pod(id, pod);
+        }
+        for (id, node) in nodes.iter().enumerate() {
+            index.add_node(id, node);
+        }
+        let room: Vec<_> = (0..nodes.len()).map(|node| share_free(&nodes[node], &index.free[node])).collect();
+        index.by_room.sort_by(|&a, &b| room[b].total_cmp(&room[a]));
+        index
+    }
+
+    fn add_pod(&mut self, id: usize, pod: &'a Pod) {
+        self.members[self.workload_of[id]].push(id);
+        let Some(node) = self.node_of[id] else { return };
+        if !pod.is_terminating() {
+            self.free[node].merge(&pod.requests, i64::saturating_sub);
+        }
+        for term in pod.view.pod().affinity.pod_anti_affinity.required.iter() {
+            self.repelling
+                .entry(term.label_selector.as_ref().and_then(|each| each.needed_labels().last()))
+                .or_default()
+                .push(id);
+        }
+    }
+
+    fn add_node(&mut self, id: usize, node: &Node) {
+        if node.is_ready() {
+            self.by_room.push(id);
+        }
+        if counts_for_its_zone(node) {
+            let zone = &mut self.zones[self.zone_of[id]];
+            zone.size += 1;
+            zone.unready += usize::from(!node.is_ready());
+        }
+    }
+
+    /// All the Pods of a Pod's workload, itself included.
+    pub fn siblings(&self, pod: usize) -> &[usize] {
+        &self.members[self.workload_of[pod]]
+    }
+
+    pub fn pod(&self, id: usize) -> &'a Pod {
+        &self.cluster.pods[id]
+    }
+
+    pub fn node(&self, id: usize) -> &'a Node {
+        &self.cluster.nodes[id]
+    }
+
+    /// The Pods of a namespace that the selector might match, and few others.
+    pub fn candidates(&self, namespace: &'a str, selector: &'a Selector) -> &[usize] {
+        self.labelled.candidates(namespace, selector.needed_labels())
+    }
+
+    /// The workload that a Pod is reported under.
+    pub fn name_of(&self, pod: usize) -> Name {
+        let pod = self.pod(pod);
+        let (kind, name) = self.cluster.root_owner(pod);
+        Name { kind: kind.into(), namespace: pod.namespace().into(), name: name.into() }
+    }
+
+    /// The scheduled Pods whose anti-affinity might match this one.
+    pub fn repellers(&self, pod: &'a Pod) -> impl Iterator<Item = usize> {
+        let keys = pod.labels().iter().map(Some).chain([None]);
+        keys.filter_map(|key| self.repelling.get(&key)).flatten().copied()
+    }
+}
+
+/// The scheduler prefers the node with the greatest share of its CPU and memory left.
+pub fn share_free(node: &Node, free: &Quantities) -> f64 {
+    ["cpu", "memory"]
+        .iter()
+        .map(|name| free.get(name) as f64 / node.status.allocatable.get(name).max(1) as f64)
+        .sum()
+}

@@ -1,0 +1,59 @@
+//! Says what a node's loss costs, and when things are back.
+//!
+//! ```text
+//! cluster ─ index, site (who needs whom) ─ outage (when each node is tainted) ─ eviction ─ verdict (each Pod alone)
+//!         ─ simulation (where each goes) ─ waiting (what each waits for) ─ forecast
+//! ```
+//!
+//! What a single toleration, volume or controller does is not decided here, but in `model/failover`.
+
+// `clippy.toml` lists the calls that reach a file, a clock or the environment.
+#![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types, clippy::disallowed_macros))]
+
+mod aftermath;
+mod assumptions;
+pub mod baseline;
+mod cause;
+mod ceph;
+mod control_plane;
+mod delay;
+mod drain;
+mod eviction;
+mod fate;
+mod forecast;
+mod hazard;
+mod index;
+mod labelled;
+mod name;
+pub mod ongoing;
+mod outage;
+mod ranking;
+mod reach;
+mod refused;
+mod releases;
+mod remedy;
+mod scenario;
+mod scheduler;
+mod simulation;
+mod site;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
+#[cfg(test)]
+mod tests;
+mod verdict;
+mod waiting;
+
+pub use assumptions::assumptions;
+pub use cause::Cause;
+pub use drain::{Harm, Obstacle, drain};
+pub use fate::{Fate, Outcome};
+pub use forecast::{Cost, Forecast, Row};
+pub use index::Index;
+pub use name::Name;
+pub use outage::Timers;
+pub use ranking::rank;
+pub use reach::Gap;
+pub use releases::{Fencer, Releases};
+pub use remedy::Remedy;
+pub use scenario::{has_another_node, what_if};
+pub use site::Role;

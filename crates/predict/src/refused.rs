@@ -1,0 +1,135 @@
+//! Workloads with no Pod left to report on, because a webhook that has none either refuses the new ones.
+//!
+//! A release leads there, and so does the node's return: both remove the old Pods.
+
+use std::collections::{HashMap, HashSet};
+
+use outlive_model::ObjectKind;
+use outlive_model::cluster::Controller;
+use outlive_model::facts::Gate;
+
+use super::cause::Cause;
+use super::fate::{Fate, Outcome};
+use super::forecast::{Forecast, Row};
+use super::index::Index;
+use super::name::Name;
+use super::reach::{Gap, Platform};
+use super::remedy::Remedy;
+use super::site::{Role, What};
+
+/// A workload that has fewer Pods than it should.
+struct Short<'a> {
+    name: Name,
+    controller: &'a Controller,
+    ready: usize,
+}
+
+/// `namespace` narrows the rows, or is empty.
+pub fn add(index: &Index, forecast: &mut Forecast, namespace: &str) {
+    let silent: Vec<_> = index.cluster.facts().gates().filter(|gate| is_silent(index, gate)).collect();
+    if silent.is_empty() {
+        return;
+    }
+    let facts = index.cluster.facts();
+    let short = short_workloads(index);
+    let mut reported: HashSet<_> = forecast.rows().map(Row::workload).collect();
+    let node = forecast.nodes.first().map(|cost| cost.name.clone()).unwrap_or_default();
+    for &gate in &silent {
+        let covers =
+            |each: &Short| facts.is_gated_by(gate, &each.name.namespace, &each.controller.pod_labels);
+        let answers = |gate: &Gate, each: &Short| {
+            facts.stands_behind(gate, &each.name.namespace, &each.controller.pod_labels)
+        };
+        let own = short.iter().find(|each| answers(gate, each));
+        // One workload may answer for several webhooks, of which one is enough to keep it out.
+        let circle = own.and_then(|own| {
+            let keeps_it_out = |gate: &&&Gate| {
+                answers(gate, own)
+                    && facts.is_gated_by(gate, &own.name.namespace, &own.controller.pod_labels) == Some(true)
+            };
+            Some((own, &silent.iter().find(keeps_it_out)?.name))
+        });
+        let what = What::Webhook { name: &gate.name };
+        let outcome = if circle.is_some() { Outcome::Stranded } else { Outcome::Unknown };
+        if let Some(own) = own.filter(|own| forecast.platform.iter().all(|row| row.name != own.name)) {
+            let gap = Gap { node: node.clone(), outcome, seconds: None, remaining_seconds: None };
+            forecast.platform.push(Platform { role: Role::Webhook, name: own.name.clone(), gap });
+        }
+        for each in short.iter().filter(|each| covers(each) != Some(false)) {
+            if !reported.insert(each.name.clone()) {
+                continue;
+            }
+            let is_the_webhook = own.is_some_and(|own| own.name == each.name);
+            let cause = match circle {
+                Some((own, name)) if is_the_webhook => {
+                    Cause::Circle { path: format!("{0} → webhook {name} → {0}", own.name.path()) }
+                }
+                _ => Cause::Waits {
+                    code: what.code(),
+                    need: what.to_string(),
+                    state: "which has no Ready Pod".into(),
+                },
+            };
+            let remedy = match circle {
+                Some((_, name)) => Remedy::OpenWebhook { name: name.clone() },
+                None => Remedy::MendFirst { what: what.to_string() },
+            };
+            let mut fate =
+                Fate::untimed(if covers(each).is_some() { outcome } else { Outcome::Unknown }, cause, remedy);
+            fate.waits_for.extend(own.map(|own| own.name.clone()));
+            let behind = circle.filter(|_| !is_the_webhook).map(|(own, _)| own.name.clone());
+            let row = row(each, &node, fate, behind);
+            if namespace.is_empty() || row.namespace == namespace {
+                forecast.workloads.push(row);
+            } else if is_the_webhook {
+                forecast.elsewhere.push(row);
+            }
+        }
+    }
+}
+
+fn is_silent(index: &Index, gate: &Gate) -> bool {
+    let facts = index.cluster.facts();
+    let Some(named) = &gate.client_config.service else { return false };
+    let Some(service) = facts.services.get(&named.namespace, &named.name) else { return false };
+    let mut pods = index.cluster.all_pods().filter(|pod| pod.ready && !pod.is_terminating());
+    !service.selector.is_empty() && !pods.any(|pod| facts.stands_behind(gate, pod.namespace(), pod.labels()))
+}
+
+fn short_workloads<'a>(index: &Index<'a>) -> Vec<Short<'a>> {
+    let cluster = index.cluster;
+    // How many Pods each has, and how many of those are Ready.
+    let mut counts: HashMap<_, (i64, usize)> = HashMap::new();
+    for pod in cluster.all_pods().filter(|pod| !pod.is_terminating()) {
+        let (pods, ready) = counts.entry((pod.namespace(), cluster.root_owner(pod))).or_default();
+        *pods += 1;
+        *ready += usize::from(pod.ready);
+    }
+    let mut short = Vec::new();
+    for (namespace, name, controller) in cluster.root_controllers() {
+        let kind = controller.kind;
+        let (pods, ready) = counts.get(&(namespace, (kind.name(), name))).copied().unwrap_or_default();
+        if (kind.replaces_at_once() || kind == ObjectKind::StatefulSet) && pods < controller.replicas {
+            let name = Name { kind: kind.name().into(), namespace: namespace.into(), name: name.into() };
+            short.push(Short { name, controller, ready });
+        }
+    }
+    short
+}
+
+fn row(short: &Short, node: &str, fate: Fate, behind: Option<Name>) -> Row {
+    let Name { kind, namespace, name } = short.name.clone();
+    Row {
+        kind,
+        namespace,
+        name,
+        node: node.into(),
+        replicas: Some(short.controller.replicas),
+        left: short.ready,
+        serving: short.ready > 0,
+        fate,
+        behind,
+        remaining_seconds: None,
+        pods: Vec::new(),
+    }
+}

@@ -1,0 +1,287 @@
+//! Walks a cluster, and finds each Pod's needs.
+
+use std::collections::{BTreeMap, HashMap};
+
+use outlive_model::cluster::{ATTACHER_LEASE, Cluster, Image, Pod, Pull};
+use outlive_model::facts::Gate;
+use outlive_model::facts::storage::Volume;
+use outlive_model::object::node::Lease;
+
+use super::addresses::{Addresses, Place};
+use super::{Need, Provider, Role, Site, Stage, What, platform};
+use crate::labelled::Labelled;
+
+/// What tells one provider from another, so that each is made once.
+#[derive(PartialEq, Eq, Hash)]
+enum Key<'a> {
+    Service(&'a str, &'a str),
+    Nodes(Vec<usize>),
+    Pods(Vec<usize>),
+}
+
+struct Survey<'a, 'b> {
+    cluster: &'a Cluster,
+    labelled: &'b Labelled<'a>,
+    nodes: &'b HashMap<&'a str, usize>,
+    addresses: Addresses<'a>,
+    site: Site<'a>,
+    known: HashMap<Key<'a>, usize>,
+    gates: Vec<(&'a Gate, usize)>,
+    /// By their driver's name, as a Lease spells it.
+    attachers: HashMap<&'a str, usize>,
+    /// By the name of their volume.
+    share_managers: HashMap<&'a str, usize>,
+}
+
+pub fn survey<'a>(
+    cluster: &'a Cluster,
+    labelled: &Labelled<'a>,
+    nodes: &HashMap<&'a str, usize>,
+) -> Site<'a> {
+    let mut survey = Survey {
+        cluster,
+        labelled,
+        nodes,
+        addresses: Addresses::of(cluster),
+        site: Site::default(),
+        known: HashMap::new(),
+        gates: Vec::new(),
+        attachers: HashMap::new(),
+        share_managers: HashMap::new(),
+    };
+    survey.find_services();
+    survey.find_webhooks();
+    survey.find_attachers();
+    survey.find_platform_pods();
+    for (id, pod) in cluster.all_pods().enumerate() {
+        survey.find_needs(id, pod);
+    }
+    survey.site
+}
+
+impl<'a> Survey<'a, '_> {
+    fn provider(&mut self, key: Key<'a>) -> usize {
+        if let Some(&known) = self.known.get(&key) {
+            return known;
+        }
+        self.site.providers.push(match &key {
+            &Key::Service(namespace, name) => Provider {
+                pods: self.backends(namespace, name),
+                service: Some((namespace, name)),
+                ..Provider::default()
+            },
+            Key::Nodes(nodes) => Provider { nodes: nodes.clone(), ..Provider::default() },
+            Key::Pods(pods) => Provider { pods: pods.clone(), ..Provider::default() },
+        });
+        let id = self.site.providers.len() - 1;
+        self.known.insert(key, id);
+        id
+    }
+
+    fn with_role(&mut self, role: Role, provider: usize) -> usize {
+        self.site.providers[provider].roles.insert(role);
+        provider
+    }
+
+    fn backends(&self, namespace: &'a str, name: &str) -> Vec<usize> {
+        let Some(service) = self.cluster.facts().services.get(namespace, name) else { return Vec::new() };
+        let candidates = self.labelled.candidates(namespace, service.selector.iter()).iter().copied();
+        candidates.filter(|&pod| service.selects(self.cluster.pods[pod].labels())).collect()
+    }
+
+    /// `None` for a Service that leads out of the cluster. One that does not exist has no Pods.
+    fn service(&mut self, namespace: &'a str, name: &'a str) -> Option<usize> {
+        let service = self.cluster.facts().services.get(namespace, name);
+        service
+            .is_none_or(|each| !each.selector.is_empty())
+            .then(|| self.provider(Key::Service(namespace, name)))
+    }
+
+    fn at(&mut self, address: &'a str) -> Option<usize> {
+        match self.addresses.find(address)? {
+            Place::Service { namespace, name } => self.service(namespace, name),
+            Place::Node(node) => Some(self.provider(Key::Nodes(vec![node]))),
+        }
+    }
+
+    fn find_services(&mut self) {
+        for (namespace, name, _) in self.cluster.facts().services.iter() {
+            self.service(namespace, name);
+        }
+        for route in &self.cluster.routes {
+            let provider = self.provider(Key::Service(&route.namespace, &route.service));
+            self.site.providers[provider].routes.push(route);
+        }
+    }
+
+    fn find_webhooks(&mut self) {
+        for gate in self.cluster.facts().gates() {
+            let provider = match &gate.client_config.service {
+                Some(service) => self.service(&service.namespace, &service.name),
+                None => gate.client_config.url.split('/').nth(2).and_then(|host| self.at(host)),
+            };
+            if let Some(provider) = provider {
+                self.with_role(Role::Webhook, provider);
+                self.gates.push((gate, provider));
+            }
+        }
+    }
+
+    fn find_attachers(&mut self) {
+        for lease in &self.cluster.attacher_leases {
+            let pods = self.candidates_for(lease);
+            if !pods.is_empty() {
+                let provider = self.provider(Key::Pods(pods));
+                self.with_role(Role::Storage, provider);
+                self.attachers.insert(&lease.metadata.name[ATTACHER_LEASE.len()..], provider);
+            }
+        }
+    }
+
+    /// The Pods of the holder's workload. On the host's network a holder goes by its node's name.
+    fn candidates_for(&self, lease: &'a Lease) -> Vec<usize> {
+        let holder = &lease.spec.holder_identity;
+        let neighbours = self.labelled.candidates(&lease.metadata.namespace, []);
+        let attaches = |pod: &Pod| pod.images.iter().any(|image| image.name.contains("attacher"));
+        let holds = |pod: &&Pod| {
+            lease_name(pod.name()) == *holder || (lease_name(pod.node()) == *holder && attaches(pod))
+        };
+        let pod = |id: &usize| &*self.cluster.pods[*id];
+        // A Lease outlives its holder, whose replacement has another name.
+        let leader = neighbours
+            .iter()
+            .map(pod)
+            .find(holds)
+            .or_else(|| neighbours.iter().map(pod).find(|pod| attaches(pod)));
+        let workload = leader.map(|leader| self.cluster.root_owner(leader));
+        neighbours.iter().copied().filter(|id| Some(self.cluster.root_owner(pod(id))) == workload).collect()
+    }
+
+    fn find_platform_pods(&mut self) {
+        let mut dns = Vec::new();
+        let mut entrances: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        for (id, pod) in self.cluster.all_pods().enumerate() {
+            if platform::serves_dns(pod) {
+                dns.push(id);
+            } else if let Some(class) = platform::entrance(pod) {
+                entrances.entry((pod.namespace(), self.cluster.root_owner(pod), class)).or_default().push(id);
+            } else if let Some(volume) = pod.longhorn_owner("ShareManager") {
+                let provider = self.provider(Key::Pods(vec![id]));
+                self.share_managers.insert(volume, provider);
+            }
+        }
+        let dns = self.provider(Key::Pods(dns));
+        self.with_role(Role::Dns, dns);
+        for ((.., class), pods) in entrances {
+            let provider = self.provider(Key::Pods(pods));
+            self.with_role(Role::Ingress, provider);
+            self.site.entrances.push((provider, class));
+        }
+    }
+
+    fn need(&mut self, pod: usize, provider: usize, what: What<'a>) {
+        if what.stage() == Stage::Running {
+            self.site.providers[provider].clients.push(pod);
+        }
+        self.site.needs.entry(pod).or_default().push(Need { provider, what, is_certain: true });
+    }
+
+    fn find_needs(&mut self, id: usize, pod: &'a Pod) {
+        let facts = self.cluster.facts();
+        for &(gate, provider) in &self.gates {
+            let covers = facts.is_gated_by(gate, pod.namespace(), pod.labels());
+            if covers != Some(false) {
+                let need =
+                    Need { provider, what: What::Webhook { name: &gate.name }, is_certain: covers.is_some() };
+                self.site.needs.entry(id).or_default().push(need);
+            }
+        }
+        self.find_lower_ordinals(id, pod);
+        for image in &pod.images {
+            self.find_registry(id, image);
+        }
+        for claim in pod.spec().claim_names() {
+            if let Some(volume) =
+                facts.claims.get(pod.namespace(), claim).and_then(|claim| facts.volume_of(claim))
+            {
+                self.find_storage(id, claim, volume);
+            }
+        }
+        for volume in pod.spec().volumes.iter() {
+            let nfs = volume.nfs.as_ref().map(|nfs| &nfs.server);
+            if let Some(server) = nfs.or(volume.iscsi.as_ref().map(|iscsi| &iscsi.target_portal)) {
+                self.find_server(id, &volume.name, server);
+            }
+        }
+        for (namespace, name) in self.cluster.declared_needs(pod) {
+            if facts.services.get(namespace, name).is_none() && !facts.services.is_empty() {
+                self.site.unknown_services.insert(format!("{namespace}/{name}"));
+            }
+            if let Some(provider) = self.service(namespace, name) {
+                self.need(id, provider, What::Declared { namespace, name });
+            }
+        }
+    }
+
+    fn find_lower_ordinals(&mut self, id: usize, pod: &'a Pod) {
+        if !self.cluster.controller(pod).is_some_and(|controller| controller.is_ordered) {
+            return;
+        }
+        for &other in self.labelled.candidates(pod.namespace(), []) {
+            let lower = &self.cluster.pods[other];
+            if lower.view.meta.controller() == pod.view.meta.controller() && lower.ordinal() < pod.ordinal() {
+                let provider = self.provider(Key::Pods(vec![other]));
+                self.need(id, provider, What::Ordinal { pod: lower.name() });
+            }
+        }
+    }
+
+    fn find_registry(&mut self, pod: usize, image: &'a Image) {
+        let Some(host) = image.registry().filter(|_| image.pull != Pull::Never) else { return };
+        let Some(provider) = self.at(host) else { return };
+        let is_everywhere = self.cluster.machines.iter().all(|machine| machine.images.contains(&image.name));
+        if image.pull == Pull::Always || !is_everywhere {
+            self.need(pod, provider, What::Registry { host });
+        }
+    }
+
+    fn find_server(&mut self, pod: usize, volume: &'a str, address: &'a str) {
+        if let Some(provider) = self.at(address) {
+            self.with_role(Role::Storage, provider);
+            self.need(pod, provider, What::Server { volume });
+        }
+    }
+
+    fn find_storage(&mut self, pod: usize, claim: &'a str, volume: &'a Volume) {
+        let facts = self.cluster.facts();
+        if let Some(driver) = volume.driver.as_deref().filter(|_| facts.needs_attaching(volume))
+            && let Some(&provider) = self.attachers.get(&*lease_name(driver))
+        {
+            self.need(pod, provider, What::Attacher { driver });
+        }
+        if let Some(address) = &volume.server {
+            self.find_server(pod, claim, address);
+        }
+        let name = facts
+            .claims
+            .get(self.cluster.pods[pod].namespace(), claim)
+            .and_then(|claim| claim.volume.as_deref());
+        let mut names = [name, volume.handle()].into_iter().flatten();
+        if let Some(&provider) = names.find_map(|name| self.share_managers.get(name)) {
+            self.with_role(Role::Storage, provider);
+            self.need(pod, provider, What::Server { volume: claim });
+        }
+        if let Some(holders) = facts.nodes_with_a_copy(volume) {
+            let nodes = holders.iter().filter_map(|name| self.nodes.get(name.as_str()).copied()).collect();
+            let provider = self.provider(Key::Nodes(nodes));
+            self.need(pod, provider, What::Copies { volume: claim });
+        } else if let Some((name, copies)) = name.zip(volume.copies).filter(|_| !volume.node_bound) {
+            self.site.unplaced_copies.insert(name, copies);
+        }
+    }
+}
+
+/// How the CSI sidecars spell a name in a Lease.
+fn lease_name(name: &str) -> String {
+    name.replace(|each: char| !each.is_ascii_alphanumeric(), "-")
+}

@@ -1,0 +1,80 @@
+//! What the webhook knows of the cluster without asking. It holds no Pods.
+
+use outlive_model::ObjectKind;
+use outlive_model::facts::{Facts, Table};
+use outlive_model::object::node::Node;
+use outlive_model::workload::Workload;
+
+use super::mode::OptIn;
+use crate::policy::Policies;
+use crate::rewrite::stored::REWRITER;
+
+#[derive(Default)]
+pub struct Cached {
+    pub facts: Facts,
+    pub namespaces: Table<OptIn>,
+    pub policies: Policies,
+    pub nodes: Table<NodeState>,
+    pub deployments: Table<Box<Workload>>,
+    pub stateful_sets: Table<Box<Workload>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum NodeState {
+    /// Not Ready, and not released.
+    Dead,
+    /// It takes a Pod that tolerates nothing.
+    Schedulable,
+    Other,
+}
+
+impl NodeState {
+    pub fn of(node: &Node) -> NodeState {
+        if !node.is_ready() && !node.is_released() {
+            NodeState::Dead
+        } else if node.takes(&[]) {
+            NodeState::Schedulable
+        } else {
+            NodeState::Other
+        }
+    }
+}
+
+impl Cached {
+    pub fn source_workload_of(&self, pod: &Workload) -> Option<&Workload> {
+        let (table, name) = match pod.source_workload()? {
+            (ObjectKind::Deployment, name) => (&self.deployments, name),
+            (ObjectKind::StatefulSet, name) => (&self.stateful_sets, name),
+            _ => return None,
+        };
+        table.get(&pod.meta.namespace, name).map(Box::as_ref)
+    }
+
+    pub fn has_dead_nodes(&self) -> bool {
+        self.nodes.within("").any(|(_, state)| *state == NodeState::Dead)
+    }
+
+    pub fn is_dead(&self, node: &str) -> bool {
+        self.nodes.get("", node) == Some(&NodeState::Dead)
+    }
+
+    pub fn schedulable_nodes(&self) -> usize {
+        self.nodes.within("").filter(|(_, state)| **state == NodeState::Schedulable).count()
+    }
+
+    pub fn has_rewriter(&self, home: &str) -> bool {
+        self.deployments.get(home, REWRITER).is_some()
+    }
+
+    pub fn users_of<'a>(&'a self, namespace: &str, claim: &'a str) -> impl Iterator<Item = &'a Workload> {
+        let all = self.deployments.within(namespace).chain(self.stateful_sets.within(namespace));
+        all.map(|(_, workload)| workload.as_ref()).filter(move |workload| workload.mounts_claim(claim))
+    }
+
+    /// What is wrong with a namespace's labels, or with the policy that they name.
+    pub fn complaints(&self, opt_in: &OptIn) -> Vec<String> {
+        let mut complaints = Vec::from_iter(opt_in.complaint());
+        complaints.extend(self.policies.complaints(opt_in.policy.as_deref()));
+        complaints
+    }
+}

@@ -1,0 +1,230 @@
+//! Reads an AdmissionReview, in one pass where it can: scanning the JSON is most of a review's cost.
+
+use std::fmt;
+
+use outlive_model::ObjectKind;
+use outlive_model::object::{fields, nullable};
+use outlive_model::workload::Workload;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use super::review::{Item, Operation, Request, Review, mapping, set_namespace};
+use crate::policy::User;
+
+/// Three bytes of JSON can become hundreds in memory, so a limit on bytes alone does not bound it.
+const MAX_VALUES: usize = 200_000;
+
+#[derive(Debug, PartialEq)]
+pub enum Malformed {
+    /// Without a uid there is nobody to answer.
+    NoUid(String),
+    /// The API server waits for an answer with this uid.
+    Request { uid: String, cause: String },
+}
+
+impl<'a> Request<'a> {
+    pub fn parse(body: &'a [u8]) -> Result<Self, Malformed> {
+        #[derive(Deserialize)]
+        #[serde(expecting = "a request with a uid")]
+        struct Uid {
+            uid: String,
+        }
+        let cause = match Request::read(body) {
+            Ok(request) if !request.uid.is_empty() => return Ok(request),
+            Ok(_) => return Err(Malformed::NoUid("request.uid is empty".into())),
+            Err(cause) => cause,
+        };
+        Err(match serde_json::from_slice::<Review<Uid>>(body) {
+            Ok(Review { request: Uid { uid } }) if !uid.is_empty() => Malformed::Request { uid, cause },
+            Ok(_) => Malformed::NoUid("request.uid is empty".into()),
+            Err(error) => Malformed::NoUid(error.to_string()),
+        })
+    }
+
+    fn read(body: &'a [u8]) -> Result<Self, String> {
+        if has_too_many_values(body) {
+            return Err(format!("it has more than {MAX_VALUES} values"));
+        }
+        let body = str::from_utf8(body).map_err(|error| error.to_string())?;
+        // A fault in the object ends a single pass, and the rest of the request is still needed to answer.
+        let request = Envelope::<true>::read(body).or_else(|_| Envelope::<false>::read(body));
+        request.map_err(|error| error.to_string())
+    }
+}
+
+/// The request's fields as they come. With `EAGER`, an object that follows its kind is read on the spot.
+#[derive(Default)]
+struct Envelope<'a, const EAGER: bool> {
+    uid: Option<String>,
+    reader: Option<ItemReader>,
+    operation: Option<Operation>,
+    sub_resource: String,
+    namespace: String,
+    user: User,
+    dry_run: bool,
+    item: Option<Item>,
+    unread_object: Option<&'a RawValue>,
+    old_object: Option<&'a RawValue>,
+}
+
+impl<'a, const EAGER: bool> Envelope<'a, EAGER> {
+    fn read(body: &'a str) -> serde_json::Result<Request<'a>> {
+        let Review::<Self> { request: all } = serde_json::from_str(body)?;
+        let missing = serde_json::Error::missing_field;
+        let uid = all.uid.ok_or_else(|| missing("uid"))?;
+        let reader = all.reader.ok_or_else(|| missing("kind"))?;
+        let operation = all.operation.ok_or_else(|| missing("operation"))?;
+        let mut item = if !all.sub_resource.is_empty() || !reader.matters_on(operation) {
+            Ok(Item::Other)
+        } else if let Some(item) = all.item {
+            Ok(item)
+        } else {
+            reader.read(all.unread_object)
+        };
+        if let Ok(Item::Workload(workload)) = &mut item {
+            set_namespace(workload, &all.namespace);
+        }
+        let Envelope { namespace, user, dry_run, old_object, .. } = all;
+        Ok(Request { uid, namespace, operation, user, dry_run, item, old_object, body })
+    }
+}
+
+impl<'de, const EAGER: bool> Deserialize<'de> for Envelope<'de, EAGER> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_map(Self::default())
+    }
+}
+
+impl<'de, const EAGER: bool> Visitor<'de> for Envelope<'de, EAGER> {
+    type Value = Self;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a request")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        #[derive(Deserialize)]
+        #[serde(field_identifier, rename_all = "camelCase")]
+        enum Key {
+            Uid,
+            Kind,
+            Operation,
+            SubResource,
+            Namespace,
+            UserInfo,
+            DryRun,
+            Object,
+            OldObject,
+            #[serde(other)]
+            Other,
+        }
+        #[derive(Deserialize)]
+        #[serde(transparent, bound = "T: Deserialize<'de> + Default")]
+        struct Nullable<T>(#[serde(deserialize_with = "nullable")] T);
+
+        while let Some(key) = map.next_key()? {
+            match key {
+                Key::Uid => self.uid = Some(map.next_value()?),
+                Key::Kind => self.reader = Some(ItemReader::of(&map.next_value()?)),
+                Key::Operation => self.operation = Some(map.next_value()?),
+                Key::SubResource => Nullable(self.sub_resource) = map.next_value()?,
+                Key::Namespace => Nullable(self.namespace) = map.next_value()?,
+                Key::UserInfo => Nullable(self.user) = map.next_value()?,
+                Key::DryRun => Nullable(self.dry_run) = map.next_value()?,
+                Key::Object => match self.reader {
+                    Some(reader) if EAGER => self.item = Some(map.next_value_seed(reader)?),
+                    _ => self.unread_object = map.next_value()?,
+                },
+                Key::OldObject => self.old_object = map.next_value()?,
+                Key::Other => IgnoredAny = map.next_value()?,
+            }
+        }
+        Ok(self)
+    }
+}
+
+fields! {
+    pub struct GroupKind {
+        pub group: String,
+        pub kind: String,
+    }
+}
+
+/// Reads an object as the [`Item`] of its kind. `None` is a kind that outlive does not know.
+#[derive(Clone, Copy)]
+struct ItemReader(Option<ObjectKind>);
+
+impl ItemReader {
+    fn of(GroupKind { group, kind }: &GroupKind) -> ItemReader {
+        ItemReader(ObjectKind::of(group, kind))
+    }
+
+    fn read(self, object: Option<&RawValue>) -> Result<Item, String> {
+        let json = mapping(object).ok_or("it is not a JSON object")?;
+        self.deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| error.to_string())
+    }
+
+    fn matters_on(self, operation: Operation) -> bool {
+        let writes = matches!(operation, Operation::Create | Operation::Update);
+        match self.0 {
+            Some(ObjectKind::PersistentVolumeClaim) => operation == Operation::Create,
+            Some(ObjectKind::ConfigMap | ObjectKind::Namespace) => writes,
+            Some(kind) => writes && kind.is_workload(),
+            None => false,
+        }
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for ItemReader {
+    type Value = Item;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Item, D::Error> {
+        input.deserialize_map(self)
+    }
+}
+
+impl<'de> Visitor<'de> for ItemReader {
+    type Value = Item;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a JSON object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Item, A::Error> {
+        let input = MapAccessDeserializer::new(map);
+        match self.0 {
+            Some(kind) if kind.is_workload() => {
+                Workload::read(kind, input).map(|read| Item::Workload(Box::new(read)))
+            }
+            Some(ObjectKind::PersistentVolumeClaim) => Deserialize::deserialize(input).map(Item::Claim),
+            Some(ObjectKind::ConfigMap) => Deserialize::deserialize(input).map(Item::ConfigMap),
+            Some(ObjectKind::Namespace) => Deserialize::deserialize(input).map(Item::Namespace),
+            _ => IgnoredAny::deserialize(input).map(|_| Item::Other),
+        }
+    }
+}
+
+fn has_too_many_values(json: &[u8]) -> bool {
+    // The count of all commas is quick to take, and clears nearly every review.
+    json.len() > MAX_VALUES
+        && json.iter().filter(|&&byte| byte == b',').count() > MAX_VALUES
+        && commas_outside_strings(json) > MAX_VALUES
+}
+
+fn commas_outside_strings(json: &[u8]) -> usize {
+    let mut commas = 0;
+    let mut in_string = false;
+    let mut escaped = false;
+    for byte in json {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => in_string = !in_string,
+            b',' if !in_string => commas += 1,
+            _ => {}
+        }
+    }
+    commas
+}

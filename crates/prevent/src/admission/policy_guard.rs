@@ -1,0 +1,37 @@
+//! Refuses a bad policy when it is applied.
+
+use jiff::Timestamp;
+use outlive_model::text::{printable, quoted};
+
+use super::reply::Reply;
+use super::review::{ConfigMap, Request};
+use crate::policy::{self, KEY};
+
+/// A key this few edits from the right one is taken for a typo.
+const MAX_TYPO_EDITS: usize = 3;
+
+pub fn review(request: &Request, map: &ConfigMap, now: Timestamp) -> Reply {
+    let name = quoted(map.metadata.display_name());
+    let Some(text) = map.data.get(KEY) else {
+        let near =
+            map.data.iter().find(|(key, _)| strsim::levenshtein(&key.to_lowercase(), KEY) <= MAX_TYPO_EDITS);
+        return Reply::allow(
+            near.map(|(key, _)| format!("{name} is no policy: its key is {}, not {KEY}", quoted(key))),
+        );
+    };
+    // A bad policy that is already stored must still take a label, or lose a finalizer.
+    let unchanged = request.old::<ConfigMap>().is_some_and(|old| old.data.get(KEY) == Some(text));
+    let parsed = if unchanged { policy::parse(text, now) } else { policy::parse_new(text, now) };
+    let problems = match parsed {
+        Ok(parsed) => {
+            return Reply::allow(parsed.warnings.iter().map(|warning| format!("policy {name}: {warning}")));
+        }
+        Err(problems) => problems,
+    };
+    let lines =
+        problems.iter().map(|problem| format!("policy {name}: {KEY} {}", printable(&problem.to_string())));
+    if unchanged {
+        return Reply::allow(lines);
+    }
+    Reply { denial: Some(lines.collect::<Vec<_>>().join("\n")), ..Reply::default() }
+}

@@ -1,0 +1,106 @@
+//! Sums up the findings that a namespace's existing workloads would get, for whoever sets its label.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use outlive_model::facts::Table;
+use outlive_model::object::meta::{Meta, MetaOnly};
+use outlive_model::text::{clip, count};
+use outlive_model::workload::Workload;
+
+use super::cached::Cached;
+use super::mode::OptIn;
+use super::reply::Reply;
+use super::review::{Operation, Request};
+use crate::engine::Engine;
+use crate::finding::Level;
+
+const EXAMPLES: usize = 3;
+const MAX_EXAMPLE_NAME: usize = 36;
+const MAX_NAMESPACE_NAME: usize = 63;
+
+pub struct Preview {
+    namespace: String,
+    opt_in: OptIn,
+    now: Timestamp,
+    /// The new labels can bring findings that the namespace did not have to face before.
+    pub needs_workloads: bool,
+    workloads: usize,
+    affected: usize,
+    by_level_and_rule: BTreeMap<(Level, &'static str), Tally>,
+}
+
+#[derive(Default)]
+struct Tally {
+    workloads: usize,
+    examples: Vec<String>,
+}
+
+impl Preview {
+    /// `None` where the namespace's new labels do not opt it in.
+    pub fn begin(request: &Request, namespace: &Meta, now: Timestamp) -> Option<Preview> {
+        let opt_in = OptIn::of(&namespace.labels)?;
+        let old = request.old::<MetaOnly>().and_then(|old| OptIn::of(&old.metadata.labels));
+        let may_be_stricter = old.is_none_or(|old| opt_in.mode > old.mode || opt_in.policy != old.policy);
+        Some(Preview {
+            namespace: namespace.name.clone(),
+            opt_in,
+            now,
+            needs_workloads: request.operation == Operation::Update && may_be_stricter,
+            workloads: 0,
+            affected: 0,
+            by_level_and_rule: BTreeMap::new(),
+        })
+    }
+
+    pub fn add(&mut self, cached: &Cached, workload: &Workload) {
+        if !workload.is_reported() {
+            return;
+        }
+        let policy = cached.policies.get(self.opt_in.policy.as_deref());
+        let engine =
+            Engine { policy, facts: &cached.facts, fresh: &Table::default(), user: None, now: self.now };
+        let mut findings = engine.judge(workload);
+        findings.retain(|each| each.reaches_the_client());
+        self.workloads += 1;
+        if !findings.is_empty() {
+            self.affected += 1;
+        }
+        for finding in findings {
+            let tally = self.by_level_and_rule.entry((finding.level, finding.rule.id)).or_default();
+            tally.workloads += 1;
+            if tally.examples.len() < EXAMPLES {
+                tally.examples.push(format!(
+                    "{}/{}",
+                    workload.kind,
+                    clip(&workload.meta.name, MAX_EXAMPLE_NAME)
+                ));
+            }
+        }
+    }
+
+    /// `unread` names the resources that could not be listed in time.
+    pub fn reply(&self, cached: &Cached, unread: &[&str]) -> Reply {
+        let mut lines = cached.complaints(&self.opt_in);
+        if self.workloads > 0 {
+            lines.push(format!(
+                "{} of {} would get a finding if applied under enforce. What runs now is not touched. \
+                 Details: outlive scan -n {}",
+                self.affected,
+                count(self.workloads, "existing workload"),
+                clip(&self.namespace, MAX_NAMESPACE_NAME),
+            ));
+        }
+        for ((level, rule), tally) in self.by_level_and_rule.iter().rev() {
+            let mut line = format!("{rule} ({}): {}", level.name(), tally.examples.join(", "));
+            if tally.workloads > EXAMPLES {
+                line += &format!(" and {} more", tally.workloads - EXAMPLES);
+            }
+            lines.push(line);
+        }
+        if !unread.is_empty() {
+            lines.push(format!("this preview is partial; not read in time: {}", unread.join(", ")));
+        }
+        Reply::allow(lines)
+    }
+}

@@ -1,0 +1,88 @@
+//! The dry run with which `outlive status` proves that the API server reaches the webhook.
+//!
+//! `/mutate` changes the probe's annotation. `/validate` denies the probe, in any mode, with its own state as the reason.
+
+use json_patch::{AddOperation, PatchOperation};
+use jsonptr::PointerBuf;
+use outlive_model::object::meta::Meta;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::reply::Reply;
+use super::review::{Hook, Item, Request};
+
+const ANNOTATION: &str = "outlive.dev/probe";
+const MUTATED: &str = "mutated";
+const PREFIX: &str = "outlive-probe: ";
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Echo {
+    pub mutated: bool,
+    pub version: String,
+    pub audit_only: bool,
+    pub certificate_expiry: Option<jiff::Timestamp>,
+    pub cache_age_seconds: u64,
+}
+
+/// A Pod that passes Pod Security `restricted`.
+pub fn pod() -> Value {
+    let security = json!({
+        "runAsNonRoot": true, "allowPrivilegeEscalation": false,
+        "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"},
+    });
+    let container = json!({"name": "probe", "image": "outlive-probe", "securityContext": security});
+    json!({"metadata": metadata(), "spec": {"restartPolicy": "Never", "containers": [container]}})
+}
+
+/// For a cluster in which no namespace has opted in.
+pub fn config_map() -> Value {
+    json!({"metadata": metadata()})
+}
+
+/// For a user who may write only a ConfigMap of this name.
+pub const NAME: &str = "outlive-probe";
+
+pub fn named_config_map() -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": NAME, "annotations": {ANNOTATION: "sent"}}})
+}
+
+fn metadata() -> Value {
+    json!({"generateName": "outlive-probe-", "annotations": {ANNOTATION: "sent"}})
+}
+
+/// The probe's metadata, if the request is one.
+pub fn in_request<'a>(request: &Request, item: &'a Item) -> Option<&'a Meta> {
+    let meta = match item {
+        Item::Workload(pod) if request.dry_run && pod.is_ownerless_pod() => &pod.meta,
+        Item::ConfigMap(map) if request.dry_run => &map.metadata,
+        _ => return None,
+    };
+    if meta.annotations.has(ANNOTATION) { Some(meta) } else { None }
+}
+
+pub fn reply(hook: Hook, probe: &Meta, echo: Echo) -> Reply {
+    match hook {
+        Hook::Mutate => mutate(),
+        Hook::Validate => validate(probe, echo),
+    }
+}
+
+fn mutate() -> Reply {
+    let path = PointerBuf::from_tokens(["metadata", "annotations", ANNOTATION]);
+    Reply {
+        patch: vec![PatchOperation::Add(AddOperation { path, value: MUTATED.into() })],
+        ..Reply::default()
+    }
+}
+
+fn validate(probe: &Meta, echo: Echo) -> Reply {
+    let echo = Echo { mutated: probe.annotations.get(ANNOTATION) == Some(MUTATED), ..echo };
+    Reply { denial: Some(format!("{PREFIX}{}", json!(echo))), ..Reply::default() }
+}
+
+impl Echo {
+    pub fn in_denial(message: &str) -> Option<Echo> {
+        serde_json::from_str(message.split_once(PREFIX)?.1).ok()
+    }
+}

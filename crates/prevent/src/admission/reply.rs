@@ -1,0 +1,140 @@
+//! Applies the mode to a verdict, and writes the AdmissionReview that answers.
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use json_patch::PatchOperation;
+use outlive_model::text::clip;
+use serde::Serialize;
+
+use super::mode::Mode;
+use super::verdict::{Act, Action, Verdict};
+use crate::finding::MAX_MESSAGE;
+
+/// Most replies fit in this many bytes.
+const USUAL_SIZE: usize = 1024;
+const FORBIDDEN: u16 = 403;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Reply {
+    pub denial: Option<String>,
+    pub warnings: Vec<String>,
+    pub patch: Vec<PatchOperation>,
+    pub audit: BTreeMap<&'static str, String>,
+}
+
+impl Reply {
+    pub fn allow(notices: impl IntoIterator<Item = String>) -> Reply {
+        let warnings = notices.into_iter().map(|notice| clip(&format!("outlive: {notice}"), MAX_MESSAGE));
+        Reply { warnings: warnings.collect(), ..Reply::default() }
+    }
+
+    pub fn unreadable(cause: &str) -> Reply {
+        Reply::allow([format!("admitted unchecked, because the object could not be read: {cause}")])
+    }
+
+    pub fn under(mode: Mode, verdict: Verdict) -> Reply {
+        let audit = audit_annotations(mode, &verdict);
+        let denies = verdict.action() == Some(Action::Deny);
+        let Verdict { acts, patch, mut notices } = verdict;
+        match mode {
+            Mode::Audit => Reply { audit, ..Reply::default() },
+            Mode::Warn => {
+                if denies {
+                    notices.push("enforce mode would deny this".into());
+                }
+                Reply { warnings: warnings(acts.iter(), notices), audit, ..Reply::default() }
+            }
+            Mode::Enforce => {
+                let shown = acts.iter().filter(|act| matches!(act.action, Action::Warn | Action::Rewrite));
+                let warnings = warnings(shown, notices);
+                if denies {
+                    Reply { denial: Some(denial(&acts)), warnings, patch: Vec::new(), audit }
+                } else {
+                    Reply { denial: None, warnings, patch, audit }
+                }
+            }
+        }
+    }
+
+    pub fn to_json(&self, uid: &str) -> serde_json::Result<Vec<u8>> {
+        let patch = if self.patch.is_empty() { None } else { Some(serde_json::to_vec(&self.patch)?) };
+        let response = Response {
+            uid,
+            allowed: self.denial.is_none(),
+            status: self.denial.as_deref().map(|message| Status {
+                code: FORBIDDEN,
+                reason: "Forbidden",
+                message,
+            }),
+            patch_type: if patch.is_some() { Some("JSONPatch") } else { None },
+            patch: patch.map(|patch| BASE64_STANDARD.encode(patch)),
+            warnings: &self.warnings,
+            audit_annotations: &self.audit,
+        };
+        let mut json = Vec::with_capacity(USUAL_SIZE);
+        let review = Review { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response };
+        serde_json::to_writer(&mut json, &review)?;
+        Ok(json)
+    }
+}
+
+fn audit_annotations(mode: Mode, verdict: &Verdict) -> BTreeMap<&'static str, String> {
+    let mut annotations = BTreeMap::<_, String>::new();
+    for act in &verdict.acts {
+        let messages = annotations.entry(act.action.name()).or_default();
+        if !messages.is_empty() {
+            messages.push('\n');
+        }
+        messages.push_str(&act.message);
+    }
+    if !verdict.notices.is_empty() {
+        annotations.insert("notice", verdict.notices.join("\n"));
+    }
+    if !annotations.is_empty() {
+        annotations.insert("mode", mode.name().into());
+    }
+    annotations
+}
+
+fn warnings<'a>(acts: impl Iterator<Item = &'a Act>, notices: Vec<String>) -> Vec<String> {
+    acts.map(|act| act.message.clone()).chain(Reply::allow(notices).warnings).collect()
+}
+
+fn denial(acts: &[Act]) -> String {
+    let denials = acts.iter().filter(|act| act.action == Action::Deny);
+    let reasons: Vec<_> = denials.map(|act| format!("{}\n{}", act.message, act.rule.help)).collect();
+    reasons.join("\n")
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Review<'a> {
+    api_version: &'a str,
+    kind: &'a str,
+    response: Response<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Response<'a> {
+    uid: &'a str,
+    allowed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Status<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch_type: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<String>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    warnings: &'a [String],
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    audit_annotations: &'a BTreeMap<&'static str, String>,
+}
+
+#[derive(Serialize)]
+struct Status<'a> {
+    code: u16,
+    reason: &'a str,
+    message: &'a str,
+}

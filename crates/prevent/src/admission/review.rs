@@ -1,0 +1,106 @@
+//! What an AdmissionReview asks.
+
+use outlive_model::ObjectKind;
+use outlive_model::object::meta::{Labels, Meta, MetaOnly};
+use outlive_model::object::{fields, storage};
+use outlive_model::workload::Workload;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::policy::User;
+
+#[derive(Debug)]
+pub struct Request<'a> {
+    pub uid: String,
+    pub namespace: String,
+    pub operation: Operation,
+    pub user: User,
+    pub dry_run: bool,
+    /// The error may quote the object, so it is for the client and never for the log.
+    pub item: Result<Item, String>,
+    pub(super) old_object: Option<&'a RawValue>,
+    /// The whole review, for the few requests that need more of the object than the item holds.
+    pub(super) body: &'a str,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Operation {
+    Create,
+    Update,
+    Delete,
+    Connect,
+}
+
+/// The webhook that the API server called.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Hook {
+    Mutate,
+    Validate,
+}
+
+impl Hook {
+    pub fn name(self) -> &'static str {
+        match self {
+            Hook::Mutate => "mutate",
+            Hook::Validate => "validate",
+        }
+    }
+}
+
+fields! {
+    pub struct ConfigMap {
+        pub metadata: Meta,
+        pub data: Labels,
+    }
+}
+
+/// What a request asks about.
+#[derive(Debug, PartialEq)]
+pub enum Item {
+    Workload(Box<Workload>),
+    Claim(Box<storage::Claim>),
+    ConfigMap(Box<ConfigMap>),
+    Namespace(Box<MetaOnly>),
+    Other,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an AdmissionReview")]
+pub(super) struct Review<R> {
+    pub request: R,
+}
+
+impl<'a> Request<'a> {
+    /// The object in any shape. It costs another pass over the review.
+    pub fn object<T: Deserialize<'a>>(&self) -> Option<T> {
+        #[derive(Deserialize)]
+        struct Only<T> {
+            object: T,
+        }
+        Some(serde_json::from_str::<Review<Only<T>>>(self.body).ok()?.request.object)
+    }
+
+    /// The stored object of an update, in any shape.
+    pub fn old<T: Deserialize<'a>>(&self) -> Option<T> {
+        serde_json::from_str(self.old_object?.get()).ok()
+    }
+
+    /// The stored object of an update, if it can be read.
+    pub fn old_workload(&self, kind: ObjectKind) -> Option<Workload> {
+        let mut workload = Workload::from_json(kind, mapping(self.old_object)?).ok()?;
+        set_namespace(&mut workload, &self.namespace);
+        Some(workload)
+    }
+}
+
+/// An object may leave its namespace to the request.
+pub(super) fn set_namespace(workload: &mut Workload, namespace: &str) {
+    if !namespace.is_empty() {
+        namespace.clone_into(&mut workload.meta.namespace);
+    }
+}
+
+pub(super) fn mapping(object: Option<&RawValue>) -> Option<&str> {
+    object.map(RawValue::get).filter(|json| json.starts_with('{'))
+}

@@ -1,0 +1,177 @@
+//! Runs the rules on a workload under a policy. Every verdict of the product comes from here.
+
+use jiff::Timestamp;
+use outlive_model::ObjectKind;
+use outlive_model::facts::storage::Claim;
+use outlive_model::facts::{DeadPod, Facts, Table};
+use outlive_model::failover::Obstacles;
+use outlive_model::object::meta::IGNORE_ANNOTATION;
+use outlive_model::text::{did_you_mean, quoted};
+use outlive_model::workload::Workload;
+
+use crate::finding::{Finding, Level};
+use crate::policy::{Policy, User};
+use crate::rules::{self, Rule, Subject};
+use crate::tuning::Change;
+
+#[derive(Clone, Copy)]
+pub struct Engine<'a> {
+    pub policy: &'a Policy,
+    pub facts: &'a Facts,
+    /// Claims that are newer than `facts`.
+    pub fresh: &'a Table<Claim>,
+    pub user: Option<&'a User>,
+    pub now: Timestamp,
+}
+
+/// A finding with its rule and the policy's word on it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Judged {
+    pub rule: &'static Rule,
+    pub level: Level,
+    pub exempt: bool,
+    pub finding: Finding,
+}
+
+pub struct Excuse<'a> {
+    pub by: &'static str,
+    pub reason: Option<&'a str>,
+    pub until: Option<Timestamp>,
+}
+
+impl Judged {
+    pub fn reaches_the_client(&self) -> bool {
+        !self.exempt && self.level >= Level::Warn
+    }
+
+    pub fn message(&self, workload: &Workload) -> String {
+        self.finding.message(self.rule.id, workload)
+    }
+}
+
+impl Engine<'_> {
+    /// The findings that are reported on this object, exempted ones included.
+    pub fn judge(&self, workload: &Workload) -> Vec<Judged> {
+        if !workload.is_reported() || !workload.has_template {
+            return Vec::new();
+        }
+        let subject = self.subject(workload);
+        if workload.kind == ObjectKind::Cluster {
+            let findings = rules::database::findings(&subject).into_iter();
+            return findings.filter_map(|(rule, finding)| self.weigh(rule, workload, finding)).collect();
+        }
+        rules::ALL.iter().filter_map(|rule| self.apply(rule, &subject)).collect()
+    }
+
+    /// As [`Engine::judge`], for a report: without the note on a wait that the webhook shortens.
+    pub fn judge_for_a_report(&self, workload: &Workload) -> Vec<Judged> {
+        let namespace = &workload.meta.namespace;
+        let mut found = self.judge(workload);
+        if self.facts.is_at_enforce(namespace) && namespace != "kube-system" {
+            found.retain(|each| each.rule != &rules::SLOW_EVICTION || each.level > Level::Note);
+        }
+        found
+    }
+
+    /// The toleration edits for a new Pod. `source` is the workload behind it, where that is known.
+    pub fn tuning(&self, pod: &Workload, source: Option<&Workload>) -> Vec<Change> {
+        self.tuning_with(pod, &Obstacles::of(pod, self.facts, self.fresh), source)
+    }
+
+    pub fn tuning_with(
+        &self,
+        pod: &Workload,
+        obstacles: &Obstacles,
+        source: Option<&Workload>,
+    ) -> Vec<Change> {
+        if !self.tunes(pod, source) {
+            return Vec::new();
+        }
+        self.policy.tuning.decide(pod, obstacles, source).unwrap_or_default()
+    }
+
+    /// Tuning is the fix of `slow-eviction`, so what turns that rule off turns it off too.
+    pub fn tunes(&self, pod: &Workload, source: Option<&Workload>) -> bool {
+        let rule = &rules::SLOW_EVICTION;
+        let is_exempt = self.exempts(rule, pod) || source.is_some_and(|source| self.exempts(rule, source));
+        !is_exempt && self.policy.level(rule, &Finding::default(), self.facts) != Level::Ignore
+    }
+
+    /// Whether the policy asks for this Pod to be rewritten.
+    pub fn rewrites(&self, pod: &Workload) -> bool {
+        self.policy.rewrites
+            && pod.is_ownerless_pod()
+            && self.judge(pod).iter().any(|judged| judged.rule == &rules::BARE_POD && !judged.exempt)
+    }
+
+    /// The finding on an update that starts a rollout while this Pod is on a dead node.
+    pub fn rollout(&self, workload: &Workload, dead_pod: &DeadPod) -> Option<Judged> {
+        let subject = Subject { dead_pod: Some(dead_pod), ..self.subject(workload) };
+        self.apply(&rules::ROLLOUT_WOULD_HANG, &subject)
+    }
+
+    fn subject<'a>(&'a self, workload: &'a Workload) -> Subject<'a> {
+        Subject::new(workload, self.facts, self.fresh, &self.policy.tuning)
+    }
+
+    fn apply(&self, rule: &'static Rule, subject: &Subject) -> Option<Judged> {
+        self.weigh(rule, subject.workload, (rule.check)(subject)?)
+    }
+
+    fn weigh(&self, rule: &'static Rule, workload: &Workload, finding: Finding) -> Option<Judged> {
+        let rests_on_a_variable =
+            workload.unknown_fields.iter().any(|field| field.starts_with(&finding.pointer));
+        let level = self.policy.level(rule, &finding, self.facts);
+        if level == Level::Ignore || rests_on_a_variable {
+            return None;
+        }
+        Some(Judged { rule, level, exempt: self.exempts(rule, workload), finding })
+    }
+
+    fn exempts(&self, rule: &Rule, workload: &Workload) -> bool {
+        self.excuse(rule, workload).is_some()
+    }
+
+    /// What exempts a workload from a rule. Of several, the one that lasts longest.
+    pub fn excuse<'a>(&'a self, rule: &Rule, workload: &'a Workload) -> Option<Excuse<'a>> {
+        let policy = self.policy;
+        let pod_rule = rule == &rules::BARE_POD || rule == &rules::ONE_OFF_POD;
+        if policy.builtin_exemptions && pod_rule && is_made_by_a_tool(workload) {
+            return Some(Excuse { by: "built-in", reason: Some("a known tool made it"), until: None });
+        }
+        if policy.annotation_exemptions && workload.ignored_rules().any(|id| id == rule.id) {
+            let reason = [&workload.meta, &workload.template.metadata]
+                .into_iter()
+                .find_map(|meta| meta.annotations.get("outlive.dev/reason"));
+            return Some(Excuse { by: "annotation", reason, until: None });
+        }
+        let covering =
+            policy.exemptions.iter().filter(|each| each.covers(rule, workload, self.user, self.now));
+        let exemption = covering.max_by_key(|each| each.until.unwrap_or(Timestamp::MAX))?;
+        Some(Excuse { by: "policy", reason: exemption.reason.as_deref(), until: exemption.until })
+    }
+
+    /// Why a workload's ignore annotation does less than its author thinks.
+    pub fn annotation_complaint(&self, workload: &Workload) -> Option<String> {
+        let mut ids = workload.ignored_rules().peekable();
+        if ids.peek().is_some() && !self.policy.annotation_exemptions {
+            return Some(format!(
+                "{IGNORE_ANNOTATION} has no effect: the policy sets annotationExemptions: false"
+            ));
+        }
+        let id = ids.find(|id| rules::by_id(id).is_none())?;
+        Some(format!(
+            "{IGNORE_ANNOTATION} names the unknown rule {}{}",
+            quoted(id),
+            did_you_mean(id, rules::ids())
+        ))
+    }
+}
+
+/// A Helm hook, a Velero restore, or the Pod behind `kubectl run -it` or `kubectl debug --copy-to`.
+fn is_made_by_a_tool(pod: &Workload) -> bool {
+    pod.meta.annotations.has("helm.sh/hook")
+        || pod.meta.labels.has("velero.io/restore-name")
+        || pod.meta.managed.debug_copy
+        || pod.pod().containers.iter().any(|container| container.stdin && container.stdin_once)
+}

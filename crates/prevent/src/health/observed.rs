@@ -1,0 +1,181 @@
+//! What was read of an installation, and which dry runs to send to it.
+
+use std::fmt;
+
+use jiff::{SignedDuration, Timestamp};
+use outlive_model::ObjectKind;
+use outlive_model::object::meta::MetaOnly;
+use outlive_model::object::selector::Selector;
+use outlive_model::object::{List, fields};
+use serde_json::Value;
+
+use super::replicas::Replicas;
+use crate::admission::OptIn;
+use crate::admission::probe::{self, Echo};
+use crate::policy::Policies;
+use crate::rewrite::mark::Mark;
+
+/// Another admission rule may refuse the probe in one namespace, but rarely in several.
+const NAMESPACES_TRIED: usize = 5;
+
+#[derive(Default)]
+pub struct Observed {
+    /// The namespace that outlive is installed in.
+    pub home: String,
+    pub mutating: Read<Registration>,
+    pub validating: Read<Registration>,
+    pub policies: Policies,
+    /// Why the policies could not be read.
+    pub policies_unread: Option<String>,
+    pub namespaces: Vec<MetaOnly>,
+    pub webhook_deployment: Read<Value>,
+    pub rewriter_deployment: Read<Value>,
+    pub waiting: Read<Waiting>,
+    pub replicas: Read<Replicas>,
+    /// The last one that was sent.
+    pub probe: Option<(Probe, ProbeResult)>,
+}
+
+#[derive(Default)]
+pub enum Read<T> {
+    Found(T),
+    #[default]
+    Absent,
+    Failed(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Phase {
+    Mutating,
+    Validating,
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Phase::Mutating => "mutating",
+            Phase::Validating => "validating",
+        })
+    }
+}
+
+fields! {
+    pub struct Registration {
+        pub webhooks: List<Webhook>,
+    }
+
+    pub struct Webhook {
+        pub name: String,
+        pub client_config: ClientConfig,
+        pub namespace_selector: Selector,
+    }
+
+    pub struct ClientConfig {
+        pub ca_bundle: String,
+    }
+}
+
+/// A namespace that has opted in.
+#[derive(Debug)]
+pub struct Namespace {
+    pub name: String,
+    pub opt_in: OptIn,
+    /// The registration leaves it out, whatever its label says.
+    pub excluded: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Probe {
+    pub kind: ObjectKind,
+    pub namespace: String,
+}
+
+pub enum ProbeResult {
+    Answered(Echo),
+    /// The validating webhook would have denied it.
+    Admitted,
+    /// The API server could not call the webhook, and fails closed.
+    CallFailed(String),
+    /// Something else refused it first.
+    Blocked(String),
+}
+
+/// How many Pods wait for the rewriter, and the one that has waited longest.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Waiting {
+    pub pods: usize,
+    pub namespace: String,
+    pub name: String,
+    pub waited: SignedDuration,
+}
+
+impl Observed {
+    pub fn opted_in(&self) -> Vec<Namespace> {
+        let selector = match &self.mutating {
+            Read::Found(registration) => registration.webhooks.first().map(|pods| &pods.namespace_selector),
+            Read::Absent | Read::Failed(_) => None,
+        };
+        let mut opted_in = Vec::new();
+        for MetaOnly { metadata } in &self.namespaces {
+            if !metadata.is_terminating()
+                && let Some(opt_in) = OptIn::of(&metadata.labels)
+            {
+                let excluded = selector.is_some_and(|selector| !selector.matches(&metadata.labels));
+                opted_in.push(Namespace { name: metadata.name.clone(), opt_in, excluded });
+            }
+        }
+        opted_in
+    }
+
+    /// The dry runs to try in turn, until one is not blocked. There is at least one.
+    pub fn probes(&self) -> Vec<Probe> {
+        let checked = self.opted_in().into_iter().filter(|each| !each.excluded).take(NAMESPACES_TRIED);
+        let mut probes: Vec<_> =
+            checked.map(|each| Probe { kind: ObjectKind::Pod, namespace: each.name }).collect();
+        if probes.is_empty() {
+            probes.push(Probe { kind: ObjectKind::ConfigMap, namespace: self.home.clone() });
+        }
+        probes
+    }
+}
+
+impl Probe {
+    pub fn object(&self) -> Value {
+        if self.kind == ObjectKind::Pod { probe::pod() } else { probe::config_map() }
+    }
+}
+
+impl fmt::Display for Probe {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "a {} in {}", self.kind, self.namespace)
+    }
+}
+
+impl ProbeResult {
+    pub fn of_refusal(message: String) -> ProbeResult {
+        if let Some(echo) = Echo::in_denial(&message) {
+            ProbeResult::Answered(echo)
+        } else if message.contains("failed calling webhook") && message.contains("outlive.dev") {
+            ProbeResult::CallFailed(message)
+        } else {
+            ProbeResult::Blocked(message)
+        }
+    }
+}
+
+impl Waiting {
+    pub fn among(pods: &[Value], now: Timestamp) -> Option<Waiting> {
+        let mut waiting = Vec::new();
+        for pod in pods {
+            let meta = &pod["metadata"];
+            if Mark::of(pod).is_some() && meta["deletionTimestamp"].is_null() {
+                let text = |key: &str| meta[key].as_str().unwrap_or_default();
+                let since: Timestamp = text("creationTimestamp").parse().unwrap_or(now);
+                waiting.push((since, text("namespace"), text("name")));
+            }
+        }
+        let &(since, namespace, name) = waiting.iter().min()?;
+        let waited = now.duration_since(since);
+        Some(Waiting { pods: waiting.len(), namespace: namespace.into(), name: name.into(), waited })
+    }
+}

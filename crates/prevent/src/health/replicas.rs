@@ -1,0 +1,54 @@
+//! Whether the webhook's replicas share a node though they need not.
+
+use outlive_model::cluster::Pod;
+use outlive_model::object::node::Node;
+
+/// The webhook's Pods, and the nodes that they could be on.
+pub struct Replicas {
+    pub pods: Vec<Pod>,
+    pub nodes: Vec<Node>,
+}
+
+impl Replicas {
+    /// The node that runs all of them, where another would take one. Kubernetes never moves a Pod back by itself.
+    pub fn shared_node(&self) -> Option<&str> {
+        let serving: Vec<_> = self.pods.iter().filter(|pod| pod.ready && !pod.is_terminating()).collect();
+        let [first, _, ..] = serving[..] else { return None };
+        if serving.iter().any(|pod| pod.node() != first.node()) {
+            return None;
+        }
+        let would_take_one = |node: &Node| {
+            node.name() != first.node() && node.takes(&first.spec().tolerations) && first.selects(node)
+        };
+        if self.nodes.iter().any(would_take_one) { Some(first.node()) } else { None }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing;
+
+    fn shared_node(pods_on: &[&str], spec_of_b: &str) -> Option<String> {
+        let ready = "status: {conditions: [{type: Ready, status: 'True'}]}";
+        let mut dump =
+            format!("{{apiVersion: v1, kind: Node, metadata: {{name: b}}, spec: {{{spec_of_b}}}, {ready}}}");
+        for node in pods_on {
+            dump += &format!("\n---\n{{apiVersion: v1, kind: Pod, spec: {{nodeName: {node}}}, {ready}}}");
+        }
+        let cluster = testing::cluster(&dump);
+        Replicas { pods: cluster.all_pods().cloned().collect(), nodes: cluster.nodes }
+            .shared_node()
+            .map(String::from)
+    }
+
+    #[test]
+    fn replicas_share_a_node_only_where_another_would_take_one() {
+        assert_eq!(shared_node(&["a", "a"], ""), Some("a".into()));
+        assert_eq!(shared_node(&["a", "b"], ""), None);
+        assert_eq!(shared_node(&["a"], ""), None);
+        assert_eq!(shared_node(&["b", "b"], ""), None);
+        assert_eq!(shared_node(&["a", "a"], "unschedulable: true"), None);
+        assert_eq!(shared_node(&["a", "a"], "taints: [{key: gpu, effect: NoSchedule}]"), None);
+    }
+}

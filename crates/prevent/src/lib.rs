@@ -1,0 +1,19 @@
+//! Keeps fragile shapes out, and shortens the wait: the rules, and what the webhook and `fix` do about them.
+
+// `clippy.toml` lists the calls that reach a file, a clock or the environment.
+#![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types, clippy::disallowed_macros))]
+
+pub mod admission;
+pub mod engine;
+pub mod finding;
+pub mod fix;
+pub mod health;
+pub mod manifest;
+pub mod policy;
+pub mod resolver;
+pub mod rewrite;
+pub mod rules;
+pub mod running;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
+pub mod tuning;

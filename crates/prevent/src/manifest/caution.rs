@@ -1,0 +1,199 @@
+//! Recognises what looks like a plain manifest and is not, so that `fix` leaves it alone.
+
+use std::fmt;
+
+use outlive_model::ObjectKind;
+use outlive_model::workload::Workload;
+use outlive_model::yaml::Node;
+
+use super::{Document, Surroundings};
+
+/// Why an object must stay as it is written.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Caution {
+    /// SOPS has encrypted its file, but nothing that the rules read.
+    Signed,
+    Encrypted,
+    Template,
+    /// A variable of Flux stands where no text may.
+    Variables,
+    StaticPodFolder,
+    LooksStatic,
+    /// The kustomization that names its file.
+    PatchOf(String),
+    /// What shows that it is only a part of an object.
+    Partial(&'static str),
+    /// The file that refers to this Pod.
+    TargetOf(String),
+}
+
+impl Caution {
+    /// The reasons that hold even where the object cannot be read.
+    pub(super) fn of_object(object: &Document, surroundings: &Surroundings) -> Option<Caution> {
+        if object.encrypted && has_ciphertext(&object.node) {
+            return Some(Caution::Encrypted);
+        }
+        if let Some(kustomization) = &surroundings.patch_of {
+            return Some(Caution::PatchOf(kustomization.clone()));
+        }
+        if has_directive(&object.node) {
+            return Some(Caution::Partial("a directive such as $patch"));
+        }
+        None
+    }
+
+    /// Reasons not to check a workload come before those that only forbid an edit.
+    pub(super) fn of_workload(
+        object: &Document,
+        workload: &Workload,
+        surroundings: &Surroundings,
+    ) -> Option<Caution> {
+        if let Some(caution) = Caution::of_object(object, surroundings) {
+            return Some(caution);
+        }
+        if let Some(gap) = missing_part(&object.node, workload.kind, surroundings) {
+            return Some(Caution::Partial(gap));
+        }
+        let is_pod = workload.kind == ObjectKind::Pod;
+        if is_pod && surroundings.in_static_pod_folder {
+            return Some(Caution::StaticPodFolder);
+        }
+        if is_pod && looks_static(&object.node, workload) {
+            return Some(Caution::LooksStatic);
+        }
+        if surroundings.in_chart_templates || has_templated_identity(&object.node) {
+            return Some(Caution::Template);
+        }
+        if is_pod && let Some(overlay) = surroundings.overlay_targeting(&workload.meta.name) {
+            return Some(Caution::TargetOf(overlay.into()));
+        }
+        None
+    }
+
+    /// Whether the rules still say something true about the object.
+    pub fn allows_checking(&self) -> bool {
+        matches!(self, Caution::Signed | Caution::Template | Caution::Variables | Caution::TargetOf(_))
+    }
+}
+
+impl fmt::Display for Caution {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        const RENDER: &str = "check it with --render";
+        match self {
+            Caution::Signed => write!(out, "SOPS could not decrypt its file after an edit"),
+            Caution::Encrypted => write!(out, "SOPS has encrypted it; check the output of `sops decrypt`"),
+            Caution::Template => write!(out, "it is a Helm template, which an edit could break"),
+            Caution::Variables => write!(out, "it has variables in place of numbers; change it by hand"),
+            Caution::StaticPodFolder => {
+                write!(out, "it is in a folder for static Pods, where the kubelet runs nothing but Pods")
+            }
+            Caution::LooksStatic => write!(
+                out,
+                "it looks like a static Pod (the node's network and files, nothing from the API server), \
+                 and the kubelet runs nothing but Pods"
+            ),
+            Caution::PatchOf(kustomization) => write!(out, "it is a patch of {kustomization}; {RENDER}"),
+            Caution::Partial(sign) => write!(out, "it has {sign}, so it is a patch or incomplete; {RENDER}"),
+            Caution::TargetOf(file) => {
+                write!(out, "{file} would treat it differently as a Deployment; change both by hand")
+            }
+        }
+    }
+}
+
+/// No rule reads the values of a container's variables.
+fn has_ciphertext(node: &Node) -> bool {
+    let mut entries = node.entries().iter().filter(|entry| !matches!(entry.key.as_str(), "sops" | "env"));
+    node.as_str().is_some_and(|text| text.starts_with("ENC["))
+        || node.items().iter().any(has_ciphertext)
+        || entries.any(|entry| has_ciphertext(&entry.value))
+}
+
+fn has_directive(node: &Node) -> bool {
+    const DIRECTIVES: [&str; 4] = ["$patch", "$retainKeys", "$setElementOrder/", "$deleteFromPrimitiveList/"];
+    let is_directive =
+        |key: &str| key.starts_with('$') && DIRECTIVES.iter().any(|each| key.starts_with(each));
+    node.items().iter().any(has_directive)
+        || node.entries().iter().any(|entry| is_directive(&entry.key) || has_directive(&entry.value))
+}
+
+/// Something without which the API server refuses the object.
+fn missing_part(node: &Node, kind: ObjectKind, surroundings: &Surroundings) -> Option<&'static str> {
+    let pod = at(node, kind.pod_spec());
+    // A Rollout may borrow its template from a Deployment.
+    if (kind == ObjectKind::Rollout && pod.is_none()) || kind == ObjectKind::Cluster {
+        return None;
+    }
+    let containers = items(pod, "/containers");
+    if containers.is_empty() {
+        return Some("no containers");
+    }
+    // Kustomize's `labels` give a resource its selector, and its patches the rest.
+    if surroundings.is_resource {
+        return None;
+    }
+    // OpenShift's triggers fill in the image.
+    let has_triggers = kind == ObjectKind::DeploymentConfig
+        || at(node, "/metadata/annotations")
+            .is_some_and(|all| all.get("image.openshift.io/triggers").is_some());
+    if !has_triggers && containers.iter().any(|container| at(container, "/image").is_none()) {
+        return Some("a container without an image");
+    }
+    // Before apps/v1, the selector was taken from the template's labels.
+    let needs_selector = node.get("apiVersion").and_then(Node::as_str) == Some("apps/v1");
+    if needs_selector && at(node, "/spec/selector").is_none() {
+        return Some("no selector");
+    }
+    None
+}
+
+/// A static Pod is a part of its node, and may not refer to any object of the API server.
+fn looks_static(node: &Node, workload: &Workload) -> bool {
+    let volumes = items(Some(node), "/spec/volumes");
+    let host_paths: Vec<_> =
+        volumes.iter().filter_map(|volume| at(volume, "/hostPath/path")?.as_str()).collect();
+    let serves_the_cluster = workload.meta.namespace == "kube-system"
+        || host_paths.iter().any(|path| path.starts_with("/etc/kubernetes"));
+    workload.pod().host_network
+        && workload.meta.uid.is_empty()
+        && !host_paths.is_empty()
+        && serves_the_cluster
+        && !node.get("spec").is_some_and(refers_to_api_objects)
+}
+
+fn refers_to_api_objects(node: &Node) -> bool {
+    const REFERENCES: [&str; 10] = [
+        "serviceAccount",
+        "serviceAccountName",
+        "serviceAccountToken",
+        "configMap",
+        "configMapRef",
+        "configMapKeyRef",
+        "secret",
+        "secretRef",
+        "secretKeyRef",
+        "persistentVolumeClaim",
+    ];
+    let mut entries = node.entries().iter();
+    node.items().iter().any(refers_to_api_objects)
+        || entries
+            .any(|entry| REFERENCES.contains(&entry.key.as_str()) || refers_to_api_objects(&entry.value))
+}
+
+/// Braces are valid in no name and no label, unlike in annotations and arguments.
+fn has_templated_identity(node: &Node) -> bool {
+    let labels = at(node, "/metadata/labels").map_or(&[][..], Node::entries);
+    let names = ["/metadata/name", "/metadata/generateName", "/metadata/namespace"];
+    let names = names.into_iter().filter_map(|pointer| at(node, pointer));
+    let values = names.chain(labels.iter().map(|label| &label.value));
+    values.filter_map(Node::as_str).any(|text| text.contains("{{"))
+}
+
+/// What a JSON pointer of plain keys leads to, unless that is null.
+fn at<'a>(node: &'a Node, pointer: &str) -> Option<&'a Node> {
+    pointer.split('/').skip(1).try_fold(node, Node::get).filter(|found| !found.is_null())
+}
+
+fn items<'a>(node: Option<&'a Node>, pointer: &str) -> &'a [Node] {
+    node.and_then(|node| at(node, pointer)).map_or(&[], Node::items)
+}

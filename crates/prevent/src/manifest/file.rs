@@ -1,0 +1,211 @@
+//! Reads one file by itself, so that many can be read side by side.
+
+use std::ops::Range;
+
+use outlive_model::ObjectKind;
+use outlive_model::facts::storage::Claim;
+use outlive_model::facts::{Fact, Object, Table};
+use outlive_model::object::group_of;
+use outlive_model::text::{clip, quoted};
+use outlive_model::workload::Workload;
+use outlive_model::yaml::{Node, Outline};
+use serde_path_to_error::{Deserializer, Segment, Track};
+
+use super::makers::makes_workloads;
+use super::variables::{self, Retyped};
+use super::{Broken, Caution, Document, Source, Surroundings, objects};
+
+/// Serde's errors repeat the value at fault, which can be of any length.
+const MAX_CAUSE: usize = 300;
+
+pub struct File {
+    pub source: Source,
+    pub workloads: Vec<Written>,
+    /// Documents that cannot be read for a known reason, by the line on which they start.
+    pub unread: Vec<(usize, Caution)>,
+    pub is_chart_template: bool,
+    pub is_role_template: bool,
+    /// Its own claims, which count before those of other files.
+    pub(super) claims: Table<Claim>,
+}
+
+/// A workload as it stands in a file.
+pub struct Written {
+    pub workload: Box<Workload>,
+    pub outline: Outline,
+    /// Its place among the file's objects.
+    pub index: usize,
+    pub caution: Option<Caution>,
+}
+
+/// A file, and what it adds to the others.
+pub struct Parsed {
+    pub(super) file: File,
+    pub(super) facts: Vec<Fact>,
+    pub(super) broken: Vec<Broken>,
+    pub(super) other_objects: usize,
+    pub(super) not_manifests: usize,
+    /// The kind of each object that makes workloads.
+    pub(super) makers: Vec<String>,
+}
+
+/// The place at fault, and the cause.
+type Fault = (Range<usize>, String);
+
+impl Parsed {
+    /// `namespace` is that of objects that name none.
+    pub fn new(source: Source, namespace: &str, surroundings: &Surroundings) -> Parsed {
+        let mut workloads = Vec::new();
+        let mut facts = Vec::new();
+        let mut broken = Vec::new();
+        let mut unread = Vec::new();
+        let mut other_objects = 0;
+        let mut not_manifests = 0;
+        let mut encrypted = false;
+        let mut makers = Vec::new();
+        let has_variables = source.text.contains("${");
+        for (index, object) in objects(&source.text).enumerate() {
+            let mut object = match object {
+                Ok(object) => object,
+                Err(error) => {
+                    broken.push(Broken::at(&source, error.offset..error.offset + 1, error.cause));
+                    continue;
+                }
+            };
+            encrypted |= object.encrypted;
+            let retyped = if has_variables { object.resolve_variables(&source.text) } else { Vec::new() };
+            let line = || source.place(object.node.span.clone()).line;
+            match object.read(namespace) {
+                Ok(Some(Object::Workload(mut workload))) => {
+                    let unknown = retyped.iter().filter(|(_, how)| *how == Retyped::ToUnknown);
+                    workload.unknown_fields = unknown.map(|(pointer, _)| pointer.clone()).collect();
+                    let caution = Caution::of_workload(&object, &workload, surroundings);
+                    let caution = caution.or((!retyped.is_empty()).then_some(Caution::Variables));
+                    workloads.push(Written { workload, outline: Outline::of(&object.node), index, caution })
+                }
+                Ok(Some(Object::Fact(_)))
+                    if Caution::of_object(&object, surroundings) == Some(Caution::Encrypted) =>
+                {
+                    unread.push((line(), Caution::Encrypted))
+                }
+                Ok(Some(Object::Fact(fact))) => facts.push(fact),
+                Ok(None) if object.encrypted && object.kind.starts_with("ENC[") => {
+                    unread.push((line(), Caution::Encrypted))
+                }
+                Ok(None) if object.api_version.is_empty() || object.kind.is_empty() => not_manifests += 1,
+                Ok(None) => {
+                    other_objects += 1;
+                    makers.extend(makes_workloads(&object).then_some(object.kind));
+                }
+                Err((span, cause)) => match Caution::of_object(&object, surroundings) {
+                    Some(caution) => unread.push((line(), caution)),
+                    None => broken.push(Broken::at(&source, span, cause)),
+                },
+            }
+        }
+        // One MAC covers all the documents of a file.
+        if encrypted {
+            for written in &mut workloads {
+                written.caution.get_or_insert(Caution::Signed);
+            }
+        }
+        let mut claims = Table::default();
+        // Only the file's own workloads look here.
+        if !workloads.is_empty() {
+            for fact in &facts {
+                if let Some(claim) = fact.claim() {
+                    claims.set(&fact.namespace, &fact.name, Some(claim.clone()));
+                }
+            }
+        }
+        let is_chart_template = surroundings.in_chart_templates;
+        let is_role_template = surroundings.in_role_templates;
+        let file = File { source, workloads, unread, is_chart_template, is_role_template, claims };
+        Parsed { file, facts, broken, other_objects, not_manifests, makers }
+    }
+}
+
+impl Document {
+    /// `None` for what no rule reads.
+    fn read(&self, namespace: &str) -> Result<Option<Object>, Fault> {
+        let Document { api_version, kind, node, .. } = self;
+        if !api_version.is_empty()
+            && let Some(kind) = ObjectKind::of(group_of(api_version), kind)
+        {
+            return Object::read(kind, namespace, node).map_err(|error| self.fault(kind, &error));
+        }
+        let Some(cause) = self.mislabelled() else { return Ok(None) };
+        let field = ["kind", "apiVersion"].into_iter().find(|field| node.get(field).is_some());
+        Err((Outline::of(node).locate(field), cause))
+    }
+
+    /// Returns a JSON pointer to each variable that stood where no text may.
+    fn resolve_variables(&mut self, written: &str) -> Vec<(String, Retyped)> {
+        /// Each one has the object read again.
+        const MOST: usize = 64;
+        let mut retyped = Vec::new();
+        let Some(kind) = ObjectKind::of(group_of(&self.api_version), &self.kind) else { return retyped };
+        variables::fill_in_defaults(&mut self.node);
+        while retyped.len() < MOST {
+            let mut track = Track::new();
+            if Object::read(kind, "", Deserializer::new(&self.node, &mut track)).is_ok() {
+                break;
+            }
+            let steps: Vec<_> = track.path().iter().map(step).collect();
+            let Some(how) = variables::retype(&mut self.node, &steps, written) else { break };
+            retyped.push((format!("/{}", steps.join("/")), how));
+        }
+        retyped
+    }
+
+    /// kubectl would refuse these, so passing over them would pass a workload unseen.
+    fn mislabelled(&self) -> Option<String> {
+        let built_in = self.node.get("spec").is_some() && !group_of(&self.api_version).contains('.');
+        if !built_in {
+            return None;
+        }
+        let meant =
+            ObjectKind::WORKLOADS.into_iter().find(|known| known.name().eq_ignore_ascii_case(&self.kind));
+        if let Some(kind) = meant {
+            return Some(format!(
+                "a {kind} needs \"apiVersion: {}\" and \"kind: {kind}\"",
+                kind.api_version()
+            ));
+        }
+        if self.api_version.is_empty() {
+            return None;
+        }
+        if self.kind.is_empty() {
+            return Some("this object has no \"kind\"".into());
+        }
+        if self.holds_containers() {
+            return Some(format!("Kubernetes has no workload of the kind {}", quoted(&self.kind)));
+        }
+        None
+    }
+
+    fn holds_containers(&self) -> bool {
+        let pod_spec = |kind: ObjectKind| kind.pod_spec().split('/').skip(1).try_fold(&self.node, Node::get);
+        ObjectKind::WORKLOADS.into_iter().filter_map(pod_spec).any(|spec| spec.get("containers").is_some())
+    }
+
+    /// Keeping track of the path is slow, so an object that has failed is read again to find the field.
+    fn fault(&self, kind: ObjectKind, error: &serde_json::Error) -> Fault {
+        let mut track = Track::new();
+        let _ = Object::read(kind, "", Deserializer::new(&self.node, &mut track));
+        let path = track.path();
+        let error = error.to_string();
+        let steps: Vec<_> = path.iter().map(step).collect();
+        let unquoted = error.ends_with("expected a string") && !error.contains("map");
+        let hint = if unquoted { "; put it in quotes" } else { "" };
+        let cause = clip(&format!("{} {path}: {error}{hint}", self.kind), MAX_CAUSE);
+        (Outline::of(&self.node).locate(steps.iter().map(String::as_str)), cause)
+    }
+}
+
+fn step(segment: &Segment) -> String {
+    match segment {
+        Segment::Seq { index } => index.to_string(),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,140 @@
+//! A file's text, and places in it.
+
+use std::ops::Range;
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use outlive_model::text::{CI_COMMAND, is_unprintable};
+
+/// How much of a long line is shown on either side of the place.
+const MARGIN: usize = 60;
+
+#[derive(Debug)]
+pub struct Source {
+    pub name: String,
+    pub text: String,
+    /// The text is what a program made of that file.
+    pub is_rendered: bool,
+    encoding: &'static Encoding,
+    has_byte_order_mark: bool,
+    /// The file's bytes, where the text has U+FFFD in place of some of them.
+    inexact: Option<Vec<u8>>,
+    line_starts: OnceLock<Vec<usize>>,
+    /// The last offset asked for and its column, because minified JSON is one very long line.
+    cursor: Mutex<(usize, usize)>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Place {
+    /// From 1, as is the column, which counts characters.
+    pub line: usize,
+    pub column: usize,
+    /// The line, or a part of it, safe to print.
+    pub excerpt: String,
+    pub marked: Range<usize>,
+    /// It is in rendered text, so the file has no such line.
+    pub is_rendered: bool,
+}
+
+impl Place {
+    pub fn in_its_file(&self) -> Option<&Place> {
+        (!self.is_rendered).then_some(self)
+    }
+}
+
+impl Source {
+    /// Decodes as kubectl does: UTF-8 unless a byte order mark says UTF-16, with bad bytes replaced.
+    pub fn new(name: String, bytes: Vec<u8>) -> Source {
+        let (text, encoding, replaced) = UTF_8.decode(&bytes);
+        Source {
+            name,
+            text: text.into_owned(),
+            is_rendered: false,
+            encoding,
+            has_byte_order_mark: Encoding::for_bom(&bytes).is_some(),
+            inexact: if replaced { Some(bytes) } else { None },
+            line_starts: OnceLock::new(),
+            cursor: Mutex::new((0, 1)),
+        }
+    }
+
+    /// Why the text cannot be written back to the same bytes.
+    pub fn decoding_fault(&self) -> Option<String> {
+        self.inexact.as_ref()?;
+        let at = self.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
+        Some(format!("line {} is not valid {}", self.place(at..at).line, self.encoding.name()))
+    }
+
+    /// The bytes that were read.
+    pub fn bytes(&self) -> Vec<u8> {
+        self.inexact.clone().unwrap_or_else(|| self.encode(&self.text))
+    }
+
+    /// Another text, in the file's encoding.
+    pub fn encode(&self, text: &str) -> Vec<u8> {
+        let text = if self.has_byte_order_mark { format!("\u{feff}{text}") } else { text.to_owned() };
+        if self.encoding == UTF_16LE {
+            text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+        } else if self.encoding == UTF_16BE {
+            text.encode_utf16().flat_map(u16::to_be_bytes).collect()
+        } else {
+            text.into_bytes()
+        }
+    }
+
+    pub fn place(&self, span: Range<usize>) -> Place {
+        let text = self.text.as_str();
+        let starts = self.line_starts.get_or_init(|| line_starts(text));
+        let line = starts.partition_point(|&start| start <= span.start);
+        let line_start = starts[line - 1];
+        let next_line_start = starts.get(line).copied().unwrap_or(text.len());
+        let line_end = line_start + text[line_start..next_line_start].trim_end_matches(['\r', '\n']).len();
+        let start = span.start.min(line_end);
+        let end = text.floor_char_boundary(span.end.clamp(start, line_end).min(start + MARGIN));
+        let from = text.floor_char_boundary(line_start.max(start.saturating_sub(MARGIN)));
+        let to = text.floor_char_boundary(line_end.min(end + MARGIN));
+        let shown = |range: Range<usize>| text[range].replace(|c| c != '\t' && is_unprintable(c), "\u{fffd}");
+        let mut excerpt = String::new();
+        if from > line_start {
+            excerpt.push('…');
+        }
+        excerpt += &shown(from..start);
+        let marked = excerpt.len()..excerpt.len() + shown(start..end).len();
+        excerpt += &shown(start..to);
+        if to < line_end {
+            excerpt.push('…');
+        }
+        Place {
+            line,
+            column: self.column(line_start, start),
+            excerpt: excerpt.replace(CI_COMMAND, "##("),
+            marked,
+            is_rendered: self.is_rendered,
+        }
+    }
+
+    fn column(&self, line_start: usize, offset: usize) -> usize {
+        let characters = |range: Range<usize>| self.text[range].chars().count();
+        let mut cursor = self.cursor.lock().unwrap_or_else(PoisonError::into_inner);
+        let column = match *cursor {
+            (last, column) if (line_start..=offset).contains(&last) => column + characters(last..offset),
+            (last, column) if last > offset && !self.text[offset..last].contains(['\n', '\r']) => {
+                column - characters(offset..last)
+            }
+            _ => 1 + characters(line_start..offset),
+        };
+        *cursor = (offset, column);
+        column
+    }
+}
+
+/// A line ends with a line feed, a carriage return, or both.
+fn line_starts(text: &str) -> Vec<usize> {
+    let mut starts = vec![0];
+    for at in memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()) {
+        if !text[at..].starts_with("\r\n") && at + 1 < text.len() {
+            starts.push(at + 1);
+        }
+    }
+    starts
+}

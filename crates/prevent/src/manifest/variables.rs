@@ -1,0 +1,68 @@
+//! Flux's `${VAR}` and `${VAR:=default}`, which stand for their default, or for a value that is not known.
+
+use outlive_model::yaml::{Content, Node, Scalar, scalar};
+
+/// Puts each default in its variable's place. It stays text for now.
+pub fn fill_in_defaults(node: &mut Node) {
+    match &mut node.content {
+        Content::Scalar(Scalar::Text(text)) if text.contains("${") => *text = with_defaults(text),
+        Content::Scalar(_) => {}
+        Content::Sequence(items) => items.iter_mut().for_each(fill_in_defaults),
+        Content::Mapping(entries) => entries.iter_mut().for_each(|entry| fill_in_defaults(&mut entry.value)),
+    }
+}
+
+fn with_defaults(text: &str) -> String {
+    let mut parts = text.split("${");
+    let mut out = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let is_escaped = out.ends_with('$');
+        let default = part.split_once('}').and_then(|(variable, rest)| {
+            let (_, default) = variable
+                .split_once(":=")
+                .or_else(|| variable.split_once(":-"))
+                .or_else(|| variable.split_once('='))?;
+            Some([default.trim_matches('"'), rest].concat())
+        });
+        out += &default.filter(|_| !is_escaped).unwrap_or_else(|| format!("${{{part}"));
+    }
+    out
+}
+
+/// What became of a value that was written as a variable, where no text may stand.
+#[derive(PartialEq)]
+pub enum Retyped {
+    ToItsDefault,
+    ToUnknown,
+}
+
+/// `path` leads to a value of the wrong type. `None` unless `written`, the file's text, has a variable there.
+pub fn retype(node: &mut Node, path: &[String], written: &str) -> Option<Retyped> {
+    let value = path.iter().try_fold(node, |node, step| match &mut node.content {
+        Content::Sequence(items) => items.get_mut(step.parse::<usize>().ok()?),
+        Content::Mapping(entries) => Some(&mut entries.iter_mut().rfind(|entry| entry.key == *step)?.value),
+        Content::Scalar(_) => None,
+    })?;
+    let text = value
+        .as_str()
+        .filter(|_| written.get(value.span.clone()).is_some_and(|source| source.contains("${")))?;
+    let (scalar, retyped) = match scalar::resolve(text.into()) {
+        Scalar::Text(_) => (Scalar::Null, Retyped::ToUnknown),
+        default => (default, Retyped::ToItsDefault),
+    };
+    value.content = Content::Scalar(scalar);
+    Some(retyped)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::with_defaults;
+
+    #[test]
+    fn only_a_variable_with_a_default_is_filled_in() {
+        assert_eq!(with_defaults("${A:=1}-${B:-b}-${C=c}"), "1-b-c");
+        for text in ["${A}", "$${A:=1}", "${A:=1", "$A", "${"] {
+            assert_eq!(with_defaults(text), text);
+        }
+    }
+}

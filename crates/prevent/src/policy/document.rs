@@ -1,0 +1,127 @@
+//! A policy as it is written. The reader and the JSON Schema both come from these types.
+//!
+//! Their doc comments are the schema's descriptions, which editors show to users.
+
+use std::collections::BTreeMap;
+
+use outlive_model::yaml::config::{self, OrBlank, present};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::values::{Levels, Pattern, Reason, RuleId, Seconds, Until, Version};
+
+pub fn schema() -> serde_json::Value {
+    config::schema::<Document>()
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(title = "outlive policy")]
+pub struct Document {
+    #[serde(rename = "version")]
+    _version: Option<Version>,
+    pub rules: Option<Levels>,
+    pub tolerations: Option<Tolerations>,
+    pub cluster: Option<Cluster>,
+    /// Helm hooks, Velero restores and interactive Pods pass both Pod rules
+    pub builtin_exemptions: Option<bool>,
+    /// outlive.dev/ignore is honoured
+    pub annotation_exemptions: Option<bool>,
+    pub exemptions: Option<Vec<OrBlank<Exemption>>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Tolerations {
+    pub stateless: Option<SecondsByTaint>,
+    pub stateful: Option<SecondsByTaint>,
+    pub cluster_default: Option<Seconds>,
+    pub owner_kinds: Option<Vec<String>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct SecondsByTaint {
+    pub not_ready: Option<Seconds>,
+    pub unreachable: Option<Seconds>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Cluster {
+    /// something frees the Pods of dead nodes
+    pub releases_dead_nodes: Option<bool>,
+}
+
+/// A part of an exemption: left out, blank or filled.
+pub type Part<T> = Option<OrBlank<T>>;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Exemption {
+    #[serde(default, deserialize_with = "present")]
+    #[schemars(length(min = 1))]
+    pub rules: Part<Vec<OrBlank<RuleId>>>,
+    #[serde(default, deserialize_with = "present")]
+    #[schemars(length(min = 1))]
+    pub namespaces: Part<Vec<OrBlank<Pattern>>>,
+    /// NAME or KIND/NAME
+    #[serde(default, deserialize_with = "present")]
+    #[schemars(length(min = 1))]
+    pub workloads: Part<Vec<OrBlank<Pattern>>>,
+    #[serde(default, deserialize_with = "present")]
+    #[schemars(length(min = 1))]
+    pub users: Part<Vec<OrBlank<Pattern>>>,
+    #[serde(default, deserialize_with = "present")]
+    #[schemars(length(min = 1))]
+    pub groups: Part<Vec<OrBlank<Pattern>>>,
+    #[serde(default, deserialize_with = "present")]
+    pub selector: Part<Selector>,
+    pub reason: Option<Reason>,
+    /// a date in UTC, or a time
+    #[serde(default, deserialize_with = "present")]
+    pub until: Part<Until>,
+}
+
+// `Some(None)` is a key without a value.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(extend("minProperties" = 1))]
+pub struct Selector {
+    #[serde(default, deserialize_with = "present")]
+    pub match_labels: Option<Option<BTreeMap<String, Option<String>>>>,
+    #[serde(default, deserialize_with = "present")]
+    pub match_expressions: Option<Option<Vec<Expression>>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Expression {
+    pub key: Option<String>,
+    pub operator: Option<Operator>,
+    #[schemars(length(min = 1))]
+    pub values: Option<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+pub enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+}
+
+impl Operator {
+    pub fn name(self) -> &'static str {
+        match self {
+            Operator::In => "In",
+            Operator::NotIn => "NotIn",
+            Operator::Exists => "Exists",
+            Operator::DoesNotExist => "DoesNotExist",
+        }
+    }
+
+    pub fn takes_values(self) -> bool {
+        matches!(self, Operator::In | Operator::NotIn)
+    }
+}

@@ -1,0 +1,92 @@
+//! Who and what a policy excuses from a rule, and until when.
+
+use jiff::{SignedDuration, Timestamp};
+use outlive_model::ObjectKind;
+use outlive_model::object::selector::Selector;
+use outlive_model::object::{List, fields};
+use outlive_model::text::few;
+use outlive_model::workload::Workload;
+
+use crate::rules::Rule;
+
+fields! {
+    /// Who sent a request.
+    pub struct User {
+        pub username: String,
+        pub groups: List<String>,
+    }
+}
+
+/// It applies when all the parts that are given match; `users` and `groups` together are one part.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Exemption {
+    pub rules: Vec<&'static Rule>,
+    pub namespaces: Vec<String>,
+    /// Each a name, or a kind and a name.
+    pub workloads: Vec<String>,
+    pub users: Vec<String>,
+    pub groups: Vec<String>,
+    pub selector: Option<Selector>,
+    pub reason: Option<String>,
+    pub until: Option<Timestamp>,
+}
+
+impl Exemption {
+    /// Files and stored objects have no user, so an exemption by user or group never covers them.
+    pub fn covers(&self, rule: &Rule, workload: &Workload, user: Option<&User>, now: Timestamp) -> bool {
+        let anyone = self.users.is_empty() && self.groups.is_empty();
+        let named = |user: &User| {
+            listed(&self.users, &user.username) || user.groups.iter().any(|group| listed(&self.groups, group))
+        };
+        (anyone || user.is_some_and(named)) && self.covers_for_some_user(rule, workload, now)
+    }
+
+    /// Whether all its parts but `users` and `groups` match.
+    pub fn covers_for_some_user(&self, rule: &Rule, workload: &Workload, now: Timestamp) -> bool {
+        let selects = |selector: &Selector| {
+            let own = &workload.meta.labels;
+            let from_template = workload.template.metadata.labels.iter().filter(|(key, _)| !own.has(key));
+            selector.matches(&own.iter().chain(from_template).collect())
+        };
+        (self.rules.is_empty() || self.rules.contains(&rule))
+            && (self.namespaces.is_empty() || listed(&self.namespaces, &workload.meta.namespace))
+            && (self.workloads.is_empty() || self.names(workload))
+            && self.selector.as_ref().is_none_or(selects)
+            && self.until.is_none_or(|until| now < until)
+    }
+
+    /// A controller's Pod goes by the workload that a person wrote.
+    fn names(&self, workload: &Workload) -> bool {
+        let source = workload.source_workload().filter(|_| workload.kind == ObjectKind::Pod);
+        let (kind, name) = source.unwrap_or((workload.kind, workload.meta.display_name()));
+        self.workloads.iter().any(|pattern| match pattern.split_once('/') {
+            Some((wanted, pattern)) => wanted.eq_ignore_ascii_case(kind.name()) && matches(pattern, name),
+            None => matches(pattern, name),
+        })
+    }
+
+    /// What to tell of one that ends within two weeks.
+    pub fn warning(&self, now: Timestamp) -> Option<String> {
+        const SOON: SignedDuration = SignedDuration::from_hours(14 * 24);
+        let until = self.until.filter(|&until| now < until && until.duration_since(now) <= SOON)?;
+        let rules: Vec<_> = self.rules.iter().map(|rule| rule.id.to_owned()).collect();
+        let parts =
+            [rules, self.namespaces.clone(), self.workloads.clone(), self.users.clone(), self.groups.clone()]
+                .concat();
+        let reason = self.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+        let what = if parts.is_empty() { "a selector".into() } else { few(&parts) };
+        Some(format!("the exemption for {what}{reason} expires at {until:.0}, within 14 days"))
+    }
+}
+
+/// A pattern is a name, or a prefix that ends in `*`.
+fn matches(pattern: &str, name: &str) -> bool {
+    match pattern.strip_suffix('*') {
+        Some(prefix) => name.starts_with(prefix),
+        None => pattern == name,
+    }
+}
+
+fn listed(patterns: &[String], name: &str) -> bool {
+    patterns.iter().any(|pattern| matches(pattern, name))
+}

@@ -1,0 +1,104 @@
+//! Policies: the built-in values, and the documents that override them key by key.
+
+mod document;
+mod exemption;
+mod parse;
+mod set;
+#[cfg(test)]
+mod tests;
+mod values;
+
+pub use document::schema;
+pub use exemption::{Exemption, User};
+use outlive_model::facts::Facts;
+pub use outlive_model::yaml::config::Problem;
+pub use parse::{parse, parse_new};
+pub use set::Policies;
+
+use crate::finding::{Finding, Level};
+use crate::rules::{self, Rule};
+use crate::tuning::Tuning;
+
+/// The ConfigMap key that holds a policy.
+pub const KEY: &str = "policy.yaml";
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Policy {
+    /// The levels that were set; the last for a rule counts.
+    levels: Vec<(&'static Rule, Level)>,
+    /// `bare-pod: rewrite`. Its level is `deny`, which is what remains where a rewrite cannot be done.
+    pub rewrites: bool,
+    pub tuning: Tuning,
+    pub releases_dead_nodes: bool,
+    pub builtin_exemptions: bool,
+    pub annotation_exemptions: bool,
+    pub exemptions: Vec<Exemption>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Policy {
+            levels: Vec::new(),
+            rewrites: false,
+            tuning: Tuning::default(),
+            releases_dead_nodes: false,
+            builtin_exemptions: true,
+            annotation_exemptions: true,
+            exemptions: Vec::new(),
+        }
+    }
+}
+
+/// One key of a policy document.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Setting {
+    Level(&'static Rule, Level),
+    Rewrite,
+    /// The index of a taint, and its seconds.
+    Stateless(usize, i64),
+    Stateful(usize, i64),
+    ClusterDefault(i64),
+    OwnerKinds(Vec<String>),
+    ReleasesDeadNodes(bool),
+    BuiltinExemptions(bool),
+    AnnotationExemptions(bool),
+    Exemption(Exemption),
+}
+
+impl Policy {
+    pub fn overridden_by(mut self, settings: &[Setting]) -> Policy {
+        for setting in settings.iter().cloned() {
+            match setting {
+                Setting::Level(rule, level) => {
+                    if rule == &rules::BARE_POD {
+                        self.rewrites = false;
+                    }
+                    self.levels.push((rule, level));
+                }
+                Setting::Rewrite => {
+                    self.rewrites = true;
+                    self.levels.push((&rules::BARE_POD, Level::Deny));
+                }
+                Setting::Stateless(taint, seconds) => self.tuning.stateless[taint] = seconds,
+                Setting::Stateful(taint, seconds) => self.tuning.stateful[taint] = seconds,
+                Setting::ClusterDefault(seconds) => self.tuning.cluster_default = seconds,
+                Setting::OwnerKinds(kinds) => self.tuning.owner_kinds = kinds,
+                Setting::ReleasesDeadNodes(on) => self.releases_dead_nodes = on,
+                Setting::BuiltinExemptions(on) => self.builtin_exemptions = on,
+                Setting::AnnotationExemptions(on) => self.annotation_exemptions = on,
+                Setting::Exemption(exemption) => self.exemptions.push(exemption),
+            }
+        }
+        self
+    }
+
+    pub fn level(&self, rule: &Rule, finding: &Finding, facts: &Facts) -> Level {
+        let is_released = self.releases_dead_nodes || facts.every_node_is_fenced;
+        let level = match self.levels.iter().rfind(|(each, _)| *each == rule) {
+            Some(&(_, level)) => level,
+            None if finding.cured_by_storage || (is_released && finding.cured_by_release) => Level::Note,
+            None => rule.default,
+        };
+        if finding.uncertain { level.min(Level::Warn) } else { level }
+    }
+}

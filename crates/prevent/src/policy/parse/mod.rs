@@ -1,0 +1,175 @@
+//! Turns a policy's text into settings, with the checks and warnings that its types cannot express.
+
+mod exemptions;
+
+use jiff::Timestamp;
+use outlive_model::text::{nearest, quoted};
+use outlive_model::yaml::config::{self, Lines, Problem};
+
+use super::Setting;
+use super::document::{Document, SecondsByTaint, Tolerations};
+use super::values::{Levels, Seconds};
+
+/// Below this, a kubelet restart or a short network drop evicts Pods.
+const MIN_SAFE_SECONDS: i64 = 10;
+/// More of one kind would bury the first.
+const MAX_PROBLEMS: usize = 10;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Parsed {
+    pub settings: Vec<Setting>,
+    pub warnings: Vec<Problem>,
+    /// The first of the warnings that would have [`parse_new`] refuse the policy.
+    pub blank: Option<Problem>,
+}
+
+/// Reads a policy that is in use, stored or in a file. A blank in an exemption matches nothing, and gets a
+/// warning: to refuse the policy would take all its other settings away.
+///
+/// `now` only decides which exemptions are reported as expired.
+pub fn parse(text: &str, now: Timestamp) -> Result<Parsed, Vec<Problem>> {
+    let Checker { settings, errors, warnings, mut blanks, .. } = check(text, now)?;
+    if !errors.is_empty() {
+        return Err(errors);
+    }
+    for blank in &mut blanks {
+        blank.cause += ", and a blank in an exemption matches nothing; the rest of the policy applies";
+    }
+    let blank = blanks.first().cloned();
+    Ok(Parsed { settings, warnings: [blanks, warnings].concat(), blank })
+}
+
+/// Reads a policy that is being applied, and refuses a blank in an exemption too.
+pub fn parse_new(text: &str, now: Timestamp) -> Result<Parsed, Vec<Problem>> {
+    let Checker { settings, mut errors, warnings, blanks, .. } = check(text, now)?;
+    for mut blank in blanks {
+        blank.cause += "; fill it in, or leave it out";
+        errors.push(blank);
+    }
+    if !errors.is_empty() {
+        errors.sort_by_key(|problem| problem.line);
+        return Err(errors);
+    }
+    Ok(Parsed { settings, warnings, blank: None })
+}
+
+fn check(text: &str, now: Timestamp) -> Result<Checker<'_>, Vec<Problem>> {
+    let (document, lines) = config::read(text, "a policy").map_err(|problem| vec![problem])?;
+    let mut checker = Checker {
+        lines,
+        now,
+        settings: Vec::new(),
+        errors: Vec::new(),
+        warnings: Vec::new(),
+        blanks: Vec::new(),
+    };
+    checker.document(document);
+    for problems in [&mut checker.errors, &mut checker.warnings, &mut checker.blanks] {
+        problems.sort_by_key(|problem| problem.line);
+    }
+    Ok(checker)
+}
+
+struct Checker<'a> {
+    lines: Lines<'a>,
+    now: Timestamp,
+    settings: Vec<Setting>,
+    errors: Vec<Problem>,
+    warnings: Vec<Problem>,
+    /// What was left blank in an exemption.
+    blanks: Vec<Problem>,
+}
+
+impl Checker<'_> {
+    fn reject(&mut self, path: &[&str], cause: &str) {
+        if self.errors.len() < MAX_PROBLEMS {
+            self.errors.push(Problem { line: self.lines.of(path), cause: cause.into() });
+        }
+    }
+
+    fn warn(&mut self, path: &[&str], cause: String) {
+        if self.warnings.len() < MAX_PROBLEMS {
+            self.warnings.push(Problem { line: self.lines.of(path), cause });
+        }
+    }
+
+    fn blank(&mut self, path: &[&str], what: &str) {
+        if self.blanks.len() < MAX_PROBLEMS {
+            self.blanks.push(Problem { line: self.lines.of(path), cause: format!("{what} is blank") });
+        }
+    }
+
+    fn document(&mut self, document: Document) {
+        if let Some(Levels(levels)) = document.rules {
+            self.settings.extend(levels);
+        }
+        if let Some(tolerations) = document.tolerations {
+            self.tolerations(tolerations);
+        }
+        if let Some(on) = document.cluster.and_then(|cluster| cluster.releases_dead_nodes) {
+            self.settings.push(Setting::ReleasesDeadNodes(on));
+        }
+        if let Some(on) = document.builtin_exemptions {
+            self.settings.push(Setting::BuiltinExemptions(on));
+        }
+        if let Some(on) = document.annotation_exemptions {
+            self.settings.push(Setting::AnnotationExemptions(on));
+        }
+        for (index, exemption) in document.exemptions.into_iter().flatten().enumerate() {
+            self.exemption(&["exemptions", &index.to_string()], exemption);
+        }
+    }
+
+    fn tolerations(&mut self, tolerations: Tolerations) {
+        if let Some(seconds) = tolerations.stateless {
+            self.seconds_by_taint("stateless", seconds, Setting::Stateless);
+        }
+        if let Some(seconds) = tolerations.stateful {
+            self.seconds_by_taint("stateful", seconds, Setting::Stateful);
+        }
+        if let Some(Seconds(seconds)) = tolerations.cluster_default {
+            self.settings.push(Setting::ClusterDefault(seconds));
+        }
+        if let Some(kinds) = tolerations.owner_kinds {
+            self.owner_kinds(kinds);
+        }
+    }
+
+    fn seconds_by_taint(&mut self, section: &str, given: SecondsByTaint, setting: fn(usize, i64) -> Setting) {
+        let by_taint = [("notReady", given.not_ready), ("unreachable", given.unreachable)];
+        for (taint, (key, seconds)) in by_taint.into_iter().enumerate() {
+            let Some(Seconds(seconds)) = seconds else { continue };
+            if seconds < MIN_SAFE_SECONDS {
+                let cause =
+                    format!("{key} is under {MIN_SAFE_SECONDS} s, so a brief network drop evicts Pods");
+                self.warn(&["tolerations", section, key], cause);
+            }
+            self.settings.push(setting(taint, seconds));
+        }
+    }
+
+    fn owner_kinds(&mut self, kinds: Vec<String>) {
+        for kind in &kinds {
+            if let Some(cause) = why_nothing_is_tuned(kind) {
+                self.warn(&["tolerations", "ownerKinds"], cause);
+            }
+        }
+        self.settings.push(Setting::OwnerKinds(kinds));
+    }
+}
+
+/// Any other word may be the kind of an operator.
+fn why_nothing_is_tuned(kind: &str) -> Option<String> {
+    const OWNERS: [&str; 4] = ["ReplicaSet", "ReplicationController", "StatefulSet", "Job"];
+    let cause = match kind {
+        "Deployment" | "Rollout" => "does not own Pods itself; list ReplicaSet",
+        "DeploymentConfig" => "does not own Pods itself; list ReplicationController",
+        "CronJob" => "does not own Pods itself; list Job",
+        "DaemonSet" => "Pods are never tuned",
+        _ => {
+            let meant = nearest(kind, OWNERS).filter(|owner| *owner != kind)?;
+            return Some(format!("{} is no built-in kind; did you mean {}?", quoted(kind), quoted(meant)));
+        }
+    };
+    Some(format!("{kind} {cause}"))
+}

@@ -1,0 +1,219 @@
+//! The values in a policy that check themselves as they are read, each with its part of the schema.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::LazyLock;
+
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, civil};
+use outlive_model::text::{did_you_mean, quoted};
+use outlive_model::yaml::config::{integer, must_be, must_be_one_of};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::{DeserializeSeed, Error, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Value, json};
+
+use super::Setting;
+use crate::finding::Level;
+use crate::rules::{self, BARE_POD, Rule};
+
+const VERSION: i64 = 1;
+const WEEK_SECONDS: i64 = 7 * 24 * 3600;
+const REWRITE: &str = "rewrite";
+
+static RULE_IDS: LazyLock<Vec<&str>> = LazyLock::new(|| rules::ids().collect());
+
+pub struct Version;
+
+impl<'de> Deserialize<'de> for Version {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        match integer(input)? {
+            Some(VERSION) => Ok(Version),
+            _ => Err(Error::custom(format!("this outlive reads policies of \"version: {VERSION}\""))),
+        }
+    }
+}
+
+impl JsonSchema for Version {
+    fn schema_name() -> Cow<'static, str> {
+        "Version".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"const": VERSION})
+    }
+}
+
+pub struct Seconds(pub i64);
+
+impl<'de> Deserialize<'de> for Seconds {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        match integer(input)? {
+            Some(seconds @ 0..=WEEK_SECONDS) => Ok(Seconds(seconds)),
+            _ => Err(must_be(&format!("whole seconds from 0 to {WEEK_SECONDS} (a week)"))),
+        }
+    }
+}
+
+impl JsonSchema for Seconds {
+    fn schema_name() -> Cow<'static, str> {
+        "Seconds".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "integer", "minimum": 0, "maximum": WEEK_SECONDS})
+    }
+}
+
+// A name, or a prefix that ends in `*`.
+#[derive(Deserialize, JsonSchema)]
+pub struct Pattern(#[schemars(pattern(r"\S"))] pub String);
+
+// It is for people, so a number or a word such as `yes` will do too.
+#[derive(JsonSchema)]
+#[schemars(with = "String")]
+pub struct Reason(pub String);
+
+impl<'de> Deserialize<'de> for Reason {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        match Value::deserialize(input)? {
+            Value::Array(_) | Value::Object(_) => Err(must_be("text")),
+            Value::String(text) => Ok(Reason(text)),
+            other => Ok(Reason(other.to_string())),
+        }
+    }
+}
+
+pub struct Until {
+    pub written: String,
+    pub time: Timestamp,
+}
+
+impl<'de> Deserialize<'de> for Until {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let written = String::deserialize(input).unwrap_or_default();
+        match written.parse().ok().or_else(|| end_of_day(&written)) {
+            Some(time) => Ok(Until { written, time }),
+            None => Err(must_be("a date such as 2027-03-31, or a time such as 2027-03-31T18:00:00Z")),
+        }
+    }
+}
+
+/// A date lasts through that day in UTC.
+fn end_of_day(date: &str) -> Option<Timestamp> {
+    let date = civil::Date::strptime("%Y-%m-%d", date).ok()?;
+    let midnight = date.tomorrow().and_then(|next_day| TimeZone::UTC.to_timestamp(next_day.into()));
+    Some(midnight.unwrap_or(Timestamp::MAX))
+}
+
+impl JsonSchema for Until {
+    fn schema_name() -> Cow<'static, str> {
+        "Until".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "pattern": "^[0-9]{4}-[0-9]{2}-[0-9]{2}"})
+    }
+}
+
+pub struct RuleId(pub &'static Rule);
+
+impl<'de> Deserialize<'de> for RuleId {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let id = String::deserialize(input)?;
+        match rules::by_id(&id) {
+            Some(rule) => Ok(RuleId(rule)),
+            None => {
+                Err(Error::custom(format!("unknown rule {}{}", quoted(&id), did_you_mean(&id, rules::ids()))))
+            }
+        }
+    }
+}
+
+impl JsonSchema for RuleId {
+    fn schema_name() -> Cow<'static, str> {
+        "RuleId".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"enum": *RULE_IDS})
+    }
+}
+
+/// The `rules` section. It is read as a struct with a field for each rule, so that a new rule needs no line here.
+pub struct Levels(pub Vec<Setting>);
+
+impl<'de> Deserialize<'de> for Levels {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_struct("Levels", RULE_IDS.as_slice(), LevelsVisitor)
+    }
+}
+
+struct LevelsVisitor;
+
+impl<'de> Visitor<'de> for LevelsVisitor {
+    type Value = Levels;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a mapping of rules to levels")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Levels, A::Error> {
+        let mut settings = Vec::new();
+        while let Some(RuleId(rule)) = map.next_key()? {
+            if let Some(setting) = map.next_value_seed(LevelOf(rule))? {
+                settings.push(setting);
+            }
+        }
+        Ok(Levels(settings))
+    }
+}
+
+impl JsonSchema for Levels {
+    fn schema_name() -> Cow<'static, str> {
+        "Levels".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let mut properties = Map::new();
+        for rule in rules::ALL {
+            let choices = LevelOf(rule).choices();
+            let level = json!({"description": rule.summary, "enum": choices, "default": rule.default.name()});
+            properties.insert(rule.id.into(), level);
+        }
+        json_schema!({"type": "object", "additionalProperties": false, "properties": properties})
+    }
+}
+
+/// Reads the level of one rule.
+struct LevelOf(&'static Rule);
+
+impl LevelOf {
+    fn choices(&self) -> Vec<&'static str> {
+        let mut choices = Level::ALL.map(Level::name).to_vec();
+        if self.0 == &BARE_POD {
+            choices.push(REWRITE);
+        }
+        choices
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for LevelOf {
+    /// `None` for a rule without a value, which sets nothing.
+    type Value = Option<Setting>;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Option<Setting>, D::Error> {
+        let value = Value::deserialize(input)?;
+        if value.is_null() {
+            return Ok(None);
+        }
+        let word = value.as_str().unwrap_or_default();
+        if !self.choices().contains(&word) {
+            return Err(must_be_one_of(word, &self.choices()));
+        }
+        match Level::ALL.into_iter().find(|level| level.name() == word) {
+            Some(level) => Ok(Some(Setting::Level(self.0, level))),
+            None => Ok(Some(Setting::Rewrite)),
+        }
+    }
+}

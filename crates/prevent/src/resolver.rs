@@ -1,0 +1,61 @@
+//! Gives each namespace of a cluster its mode and its policy.
+
+use jiff::Timestamp;
+use outlive_model::cluster::Cluster;
+use outlive_model::facts::Table;
+use outlive_model::facts::storage::Claim;
+use outlive_model::object::meta::POLICY_LABEL;
+
+use crate::engine::Engine;
+use crate::policy::Policies;
+
+pub struct Judge<'a> {
+    cluster: &'a Cluster,
+    policies: &'a Policies,
+    now: Timestamp,
+    no_claims: Table<Claim>,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(cluster: &'a Cluster, policies: &'a Policies, now: Timestamp) -> Self {
+        Judge { cluster, policies, now, no_claims: Table::default() }
+    }
+
+    pub fn enforces(&self, namespace: &str) -> bool {
+        self.cluster.facts().is_at_enforce(namespace)
+    }
+
+    pub fn has_a_bad_policy(&self, namespace: &str) -> bool {
+        self.policies.is_in_doubt(self.policy_name(namespace))
+    }
+
+    /// For each namespace whose labels do less than they say. `only` narrows them, or is empty.
+    pub fn complaints(&self, only: &str) -> Vec<String> {
+        let names = self.cluster.facts().namespaces.within("").map(|(name, _)| name);
+        let mut complaints: Vec<_> = names
+            .filter(|name| only.is_empty() || *name == only)
+            .filter_map(|name| Some(format!("namespace {name}: {}", self.complaint(name)?)))
+            .collect();
+        complaints.sort();
+        complaints
+    }
+
+    fn complaint(&self, namespace: &str) -> Option<String> {
+        if self.cluster.facts().is_excluded(namespace) {
+            Some("the chart's excludedNamespaces names it, so it is not tuned".into())
+        } else if self.enforces(namespace) {
+            self.policies.unknown(self.policy_name(namespace))
+        } else {
+            None
+        }
+    }
+
+    pub fn engine(&self, namespace: &str) -> Engine<'_> {
+        let policy = self.policies.get(self.policy_name(namespace));
+        Engine { policy, facts: self.cluster.facts(), fresh: &self.no_claims, user: None, now: self.now }
+    }
+
+    fn policy_name(&self, namespace: &str) -> Option<&str> {
+        self.cluster.facts().namespaces.get("", namespace)?.get(POLICY_LABEL)
+    }
+}

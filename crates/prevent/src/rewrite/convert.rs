@@ -1,0 +1,162 @@
+//! The conversion itself.
+
+use outlive_model::ObjectKind;
+use outlive_model::failover::{Hold, HostTie, Mount, Taint};
+use outlive_model::workload::Workload;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::lists::{items, remove_items};
+use super::{Refusal, digest, label_keys, mark, prune};
+use crate::tuning::Tuning;
+
+/// The only label that the Deployment selects on, so that it selects nothing else.
+pub const SELECTOR_LABEL: &str = "outlive.dev/pod";
+
+const MAX_LABEL_VALUE: usize = 63;
+/// What is left of a label value beside a hyphen and a digest.
+const KEPT_OF_LONG_NAME: usize = 46;
+
+/// What belongs to the old object and not to what the user wrote.
+const OLD_METADATA: [&str; 9] = [
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+    "managedFields",
+    "selfLink",
+    "generateName",
+];
+const OLD_LABELS: [&str; 2] = [mark::NAME, "pod-template-hash"];
+const OLD_ANNOTATIONS: [&str; 4] = [
+    mark::NAME,
+    mark::REQUESTED_BY,
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "kubernetes.io/limit-ranger",
+];
+/// Admission sets the first three from classes, and forbids a Pod that brings other values.
+const OLD_SPEC: [&str; 4] = ["priority", "preemptionPolicy", "overhead", "ephemeralContainers"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Options {
+    /// One of its volumes may serve one node only.
+    pub single_node_volume: bool,
+    /// The seconds of the tolerations that the API server added; `None` for a Pod that never saw one.
+    pub cluster_default: Option<i64>,
+}
+
+/// A claim that is not known counts: Recreate is safe with any volume.
+pub fn needs_recreate(mounts: &[Mount]) -> bool {
+    mounts.iter().any(|mount| mount.exclusive || mount.hold != Hold::Free || mount.host_use.is_some())
+}
+
+pub fn convert(pod: &Value, options: Options) -> Result<Value, Refusal> {
+    let view = Workload::read(ObjectKind::Pod, pod).map_err(|_| Refusal::Unreadable)?;
+    let mut meta = pod["metadata"].as_object().cloned().ok_or(Refusal::Unreadable)?;
+    let mut spec = pod["spec"].as_object().cloned().ok_or(Refusal::Unreadable)?;
+    let name = view.meta.display_name().trim_end_matches(['-', '.']);
+    if name.is_empty() {
+        return Err(Refusal::Unreadable);
+    }
+    check_convertible(pod, &view)?;
+
+    meta.retain(|key, _| !OLD_METADATA.contains(&key.as_str()));
+    meta.insert("name".into(), name.into());
+    let template_meta = template_metadata(&mut meta, name);
+    spec.retain(|key, _| !OLD_SPEC.contains(&key.as_str()));
+    remove_items(&mut spec, "schedulingGates", |_, gate| gate["name"] == mark::NAME);
+    label_keys::unmerge(&mut spec, &view.meta.labels);
+    if let Some(cluster_default) = options.cluster_default {
+        strip_injected(&mut spec, &view, &Tuning { cluster_default, ..Tuning::default() });
+    }
+
+    let mut deployment =
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": meta, "spec": {"replicas": 1}});
+    // A rolling update would run two Pods on what the bare Pod had to itself.
+    let uses_its_node = !HostTie::all(&view, &[]).is_empty();
+    if options.single_node_volume || uses_its_node || view.pod().host_ports().next().is_some() {
+        deployment["spec"]["strategy"] = json!({"type": "Recreate"});
+    }
+    deployment["spec"]["selector"] = json!({"matchLabels": {SELECTOR_LABEL: label_value(name)}});
+    deployment["spec"]["template"] = json!({"metadata": template_meta, "spec": spec});
+    let known = |key: &str| matches!(key, "apiVersion" | "kind" | "metadata" | "spec" | "status");
+    for (key, value) in pod.as_object().into_iter().flatten().filter(|(key, _)| !known(key)) {
+        deployment[key] = value.clone();
+    }
+    Ok(deployment)
+}
+
+fn check_convertible(pod: &Value, view: &Workload) -> Result<(), Refusal> {
+    if !view.is_ownerless_pod() {
+        Err(Refusal::Controlled)
+    } else if view.pod().runs_once() {
+        Err(Refusal::RunsOnce)
+    } else if !view.pod().node_name.is_empty() {
+        Err(Refusal::NodeName)
+    } else if !pod["spec"]["activeDeadlineSeconds"].is_null() {
+        Err(Refusal::Deadline)
+    } else if view.meta.managed.debug_copy {
+        Err(Refusal::DebugCopy)
+    } else {
+        Ok(())
+    }
+}
+
+/// Moves what describes the Pods out of `meta`. The labels stay on the Deployment too, except those
+/// that would get it pruned.
+fn template_metadata(meta: &mut Map<String, Value>, name: &str) -> Map<String, Value> {
+    let cleaned = |map: Option<&Value>, old: &[&str]| {
+        let mut map = map.and_then(Value::as_object).cloned().unwrap_or_default();
+        map.retain(|key, _| !old.contains(&key.as_str()));
+        map
+    };
+    let mut labels = cleaned(meta.get("labels"), &OLD_LABELS);
+    let annotations = cleaned(meta.shift_remove("annotations").as_ref(), &OLD_ANNOTATIONS);
+    let mut own_labels = labels.clone();
+    own_labels.retain(|key, _| !prune::LABELS.contains(&key.as_str()));
+    if own_labels.is_empty() {
+        meta.shift_remove("labels");
+    } else {
+        meta.insert("labels".into(), own_labels.into());
+    }
+    labels.retain(|key, _| !prune::POD_LABELS.contains(&key.as_str()));
+    labels.insert(SELECTOR_LABEL.into(), label_value(name).into());
+    let mut template = Map::from_iter([("labels".to_owned(), labels.into())]);
+    if !annotations.is_empty() {
+        template.insert("annotations".into(), annotations.into());
+    }
+    template.extend(meta.shift_remove_entry("finalizers"));
+    template
+}
+
+fn strip_injected(spec: &mut Map<String, Value>, view: &Workload, tuning: &Tuning) {
+    let added = Taint::BOTH.into_iter().filter(|&taint| tuning.was_added(view, taint, None));
+    let added: Vec<_> =
+        added.filter_map(|taint| Some(taint.first_match(&view.pod().tolerations)?.0)).collect();
+    remove_items(spec, "tolerations", |index, _| added.contains(&index));
+
+    let is_token = |volume: &&Value| {
+        volume["name"].as_str().is_some_and(|name| name.starts_with("kube-api-access-"))
+            && volume["projected"].is_object()
+    };
+    let volumes = spec.get("volumes").and_then(Value::as_array).into_iter().flatten();
+    let tokens: Vec<_> = volumes.filter(is_token).map(|volume| volume["name"].clone()).collect();
+    remove_items(spec, "volumes", |_, volume| tokens.contains(&volume["name"]));
+    for list in ["initContainers", "containers"] {
+        for container in items(spec.get_mut(list)).filter_map(Value::as_object_mut) {
+            remove_items(container, "volumeMounts", |_, mount| tokens.contains(&mount["name"]));
+        }
+    }
+}
+
+/// A name may have 253 characters, and a label value 63.
+fn label_value(name: &str) -> String {
+    if name.len() <= MAX_LABEL_VALUE {
+        name.into()
+    } else {
+        format!("{}-{}", &name[..name.floor_char_boundary(KEPT_OF_LONG_NAME)], digest(name))
+    }
+}

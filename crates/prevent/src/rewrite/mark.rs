@@ -1,0 +1,105 @@
+//! The mark with which the webhook hands a Pod to the rewriter.
+//!
+//! The gate keeps the Pod from starting. The label lets the rewriter watch marked Pods alone, and names
+//! the right that the admission policy in `manifests/rewrite.yaml` asks of the Pod's creator.
+
+use json_patch::{AddOperation, PatchOperation};
+use jsonptr::PointerBuf;
+use serde_json::{Value, json};
+
+use super::Options;
+use crate::tuning::Tuning;
+
+/// The name of the gate, of the label, and of the annotation that holds the options.
+pub const NAME: &str = "outlive.dev/rewrite";
+pub const REQUESTED_BY: &str = "outlive.dev/requested-by";
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Mark {
+    pub right: Right,
+    pub requested_by: String,
+    pub options: Options,
+}
+
+/// What the Pod may do to the Deployment of its name. It is the label's value.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Right {
+    Create,
+    /// The Deployment matches, and the Pod's creator may not change it. The admission policy therefore
+    /// refuses an edit of the waiting Pod, which could not be carried out.
+    Keep,
+    Update,
+}
+
+impl Right {
+    fn of(label: &str) -> Right {
+        match label {
+            "update" => Right::Update,
+            "keep" => Right::Keep,
+            _ => Right::Create,
+        }
+    }
+
+    fn label(self) -> &'static str {
+        match self {
+            Right::Create => "create",
+            Right::Keep => "keep",
+            Right::Update => "update",
+        }
+    }
+}
+
+impl Mark {
+    pub fn of(pod: &Value) -> Option<Mark> {
+        if !is_gated(pod) {
+            return None;
+        }
+        let meta = &pod["metadata"];
+        let right = meta["labels"][NAME].as_str()?;
+        let options = meta["annotations"][NAME].as_str().and_then(|json| serde_json::from_str(json).ok());
+        Some(Mark {
+            right: Right::of(right),
+            requested_by: meta["annotations"][REQUESTED_BY].as_str().unwrap_or_default().into(),
+            options: options.unwrap_or_else(|| cautious_options(pod)),
+        })
+    }
+
+    /// The patch that puts it on this very Pod, over any mark that the client wrote.
+    pub fn patch(&self, pod: &Value) -> Vec<PatchOperation> {
+        let mut patch = Vec::new();
+        let mut add = |path: &[&str], value| {
+            patch.push(PatchOperation::Add(AddOperation {
+                path: PointerBuf::from_tokens(path.iter().copied()),
+                value,
+            }));
+        };
+        for map in ["labels", "annotations"].into_iter().filter(|map| !pod["metadata"][map].is_object()) {
+            add(&["metadata", map], json!({}));
+        }
+        add(&["metadata", "labels", NAME], self.right.label().into());
+        add(&["metadata", "annotations", NAME], json!(self.options).to_string().into());
+        add(&["metadata", "annotations", REQUESTED_BY], self.requested_by.as_str().into());
+        if !pod["spec"]["schedulingGates"].is_array() {
+            add(&["spec", "schedulingGates"], json!([]));
+        }
+        if !is_gated(pod) {
+            add(&["spec", "schedulingGates", "-"], json!({"name": NAME}));
+        }
+        patch
+    }
+}
+
+/// For a mark that was written by hand, without options.
+fn cautious_options(pod: &Value) -> Options {
+    let mut volumes = pod["spec"]["volumes"].as_array().into_iter().flatten();
+    Options {
+        single_node_volume: volumes.any(|volume| volume["persistentVolumeClaim"].is_object()),
+        cluster_default: Some(Tuning::default().cluster_default),
+    }
+}
+
+fn is_gated(pod: &Value) -> bool {
+    pod["spec"]["schedulingGates"]
+        .as_array()
+        .is_some_and(|gates| gates.iter().any(|gate| gate["name"] == NAME))
+}

@@ -1,0 +1,59 @@
+//! A Job that node loss fails or stalls.
+
+use outlive_model::ObjectKind;
+use outlive_model::failover::VolumeWait;
+use outlive_model::failover::job::{self, Response};
+
+use super::subject::stall;
+use super::{Rule, Runs, Subject};
+use crate::finding::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    id: "job-not-retried",
+    default: Level::Note,
+    runs: Runs::Everywhere,
+    summary: "a Job that node loss fails or stalls",
+    explanation: "\
+An evicted Pod uses up one of a Job's retries, so with `backoffLimit: 0` the Job fails. With
+`podReplacementPolicy: Failed`, which any `podFailurePolicy` forces, the Job waits for the old Pod to end,
+and a dead node never reports that. A single-node volume holds the new Pod back as it does a Deployment's.",
+    help: "Allow a retry with backoffLimit. Where the Job must wait for its old Pod, or has a single-node \
+           volume, release dead nodes with `outlive release`.",
+    check,
+};
+
+fn check(subject: &Subject) -> Option<Finding> {
+    let workload = subject.workload;
+    let spec = match workload.kind {
+        ObjectKind::Job => "/spec",
+        ObjectKind::CronJob => "/spec/jobTemplate/spec",
+        _ => return None,
+    };
+    match job::on_node_loss(&workload.job, workload.job.failed.saturating_add(1)) {
+        Response::Fails { field } if workload.job.failed > 0 => Some(Finding::new(
+            format!("{spec}/{field}"),
+            "node loss uses up its last try, so the Job fails",
+            "Allow more retries",
+        )),
+        Response::Fails { field } => Some(Finding::new(
+            format!("{spec}/{field}"),
+            "node loss uses up its only try, so the Job fails",
+            "Allow at least one retry",
+        )),
+        Response::Waits { field } => Some(Finding::new(
+            format!("{spec}/{field}"),
+            "it waits for the old Pod to end, which a dead node never reports",
+            "Remove the field, or release dead nodes",
+        )),
+        Response::Retries => stalled_by_a_volume(subject),
+    }
+}
+
+fn stalled_by_a_volume(subject: &Subject) -> Option<Finding> {
+    if subject.is_pinned() {
+        return None;
+    }
+    let mount = subject.obstacles.blocking_mount()?;
+    let finding = Finding::new(&mount.pointer, stall(mount), "Release dead nodes");
+    Some(Finding { uncertain: mount.wait == VolumeWait::Unknown, ..finding })
+}

@@ -1,0 +1,95 @@
+//! The rules. Each is one file with its text and a pure check; none sees the mode or the level.
+
+mod bare_pod;
+mod budget_blocks_drain;
+mod cronjob_forbid;
+pub mod database;
+mod host_device;
+mod host_path;
+mod job_not_retried;
+mod never_evicted;
+mod one_off_pod;
+mod pinned_to_node;
+mod recreate_rollout;
+mod rollout_would_hang;
+mod rwo_recreate;
+mod rwo_rolling;
+mod second_writer;
+mod single_copy_volume;
+mod single_replica;
+mod slow_eviction;
+mod statefulset_stuck;
+mod subject;
+#[cfg(test)]
+mod tests;
+mod unfenced_volume;
+mod unspread_replicas;
+mod webhook_blocks_recovery;
+
+pub use bare_pod::RULE as BARE_POD;
+pub use one_off_pod::RULE as ONE_OFF_POD;
+pub use rollout_would_hang::RULE as ROLLOUT_WOULD_HANG;
+pub use slow_eviction::RULE as SLOW_EVICTION;
+pub use subject::Subject;
+
+use crate::finding::{Finding, Level};
+
+pub static ALL: &[&Rule] = &[
+    &bare_pod::RULE,
+    &one_off_pod::RULE,
+    &slow_eviction::RULE,
+    &never_evicted::RULE,
+    &rwo_recreate::RULE,
+    &rwo_rolling::RULE,
+    &statefulset_stuck::RULE,
+    &pinned_to_node::RULE,
+    &rollout_would_hang::RULE,
+    &unfenced_volume::RULE,
+    &single_copy_volume::RULE,
+    &webhook_blocks_recovery::RULE,
+    &second_writer::RULE,
+    &host_path::RULE,
+    &host_device::RULE,
+    &job_not_retried::RULE,
+    &recreate_rollout::RULE,
+    &cronjob_forbid::RULE,
+    &budget_blocks_drain::RULE,
+    &single_replica::RULE,
+    &unspread_replicas::RULE,
+];
+
+#[derive(Debug)]
+pub struct Rule {
+    pub id: &'static str,
+    pub default: Level,
+    pub runs: Runs,
+    /// What it fires on, as a phrase.
+    pub summary: &'static str,
+    /// What Kubernetes does with such a workload, in Markdown.
+    pub explanation: &'static str,
+    /// The remedies in full, as a paragraph.
+    pub help: &'static str,
+    pub check: fn(&Subject) -> Option<Finding>,
+}
+
+/// A rule runs where the objects that it needs are at hand.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Runs {
+    Everywhere,
+    AtAdmission,
+    InCheckAndScan,
+}
+
+impl PartialEq for Rule {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+pub fn by_id(id: &str) -> Option<&'static Rule> {
+    ALL.iter().copied().find(|rule| rule.id == id)
+}
+
+pub fn ids<'a>() -> impl Iterator<Item = &'a str> {
+    ALL.iter().map(|rule| rule.id)
+}

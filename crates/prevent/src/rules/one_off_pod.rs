@@ -1,0 +1,29 @@
+//! A run-once Pod that nothing would run again.
+
+use super::{Rule, Runs, Subject};
+use crate::finding::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    id: "one-off-pod",
+    default: Level::Warn,
+    runs: Runs::Everywhere,
+    summary: "a run-once Pod without a controller",
+    explanation: "\
+A Pod whose `restartPolicy` is Never or OnFailure is lost with its node like any other, and its work is
+left undone. CI runners, Spark, Airflow and `kubectl debug node/…` make such Pods and mostly cope with
+their loss, so this rule only warns. It has the same built-in exemptions as `bare-pod`.",
+    help: "Write a Job, which runs the Pod again on another node. Where whatever made the Pod retries by itself, \
+           as CI runners do, exempt that user in the policy.",
+    check,
+};
+
+fn check(Subject { workload, .. }: &Subject) -> Option<Finding> {
+    if !workload.is_ownerless_pod() || !workload.pod().runs_once() {
+        return None;
+    }
+    Some(Finding::new(
+        "/spec/restartPolicy",
+        "it has no controller, so its work is not run again when its node dies",
+        "Use a Job if the work must finish",
+    ))
+}

@@ -1,0 +1,39 @@
+//! The Recreate strategy by itself, which a rollout during an outage turns into downtime.
+
+use outlive_model::ObjectKind;
+use outlive_model::workload::Strategy;
+
+use super::{Rule, Runs, Subject};
+use crate::finding::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    id: "recreate-rollout",
+    default: Level::Note,
+    runs: Runs::Everywhere,
+    summary: "the Recreate strategy without a single-node volume",
+    explanation: "\
+Its Pod is replaced when its node dies. But the old one stays Terminating, and a Recreate rollout starts no
+Pod until every old one has ended. So a rollout during the outage stops the healthy replacement and starts
+nothing. In `enforce` mode the webhook denies that rollout: see `rollout-would-hang`. With a single-node
+volume, `rwo-recreate` fires instead.",
+    help: "Where the old Pod may still be stopping when the new one starts, use the default strategy with maxSurge: 0 \
+           and maxUnavailable: 1. Otherwise keep Recreate, and release a dead node before you roll out.",
+    check,
+};
+
+fn check(subject: &Subject) -> Option<Finding> {
+    let workload = subject.workload;
+    if workload.kind != ObjectKind::Deployment
+        || workload.strategy != Strategy::Recreate
+        || workload.pod().vanishes_on_eviction()
+        || subject.obstacles.blocking_mount().is_some()
+        || subject.is_pinned()
+    {
+        return None;
+    }
+    Some(Finding::new(
+        "/spec/strategy/type",
+        "a rollout while a node is dead waits for its old Pod, and leaves none running",
+        "Roll with maxSurge: 0, or release the node first",
+    ))
+}

@@ -1,0 +1,44 @@
+//! A Recreate rollout that would wait for a Pod on a dead node.
+
+use outlive_model::ObjectKind;
+use outlive_model::text::clip;
+use outlive_model::workload::Strategy;
+
+use super::{Rule, Runs, Subject};
+use crate::finding::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    id: "rollout-would-hang",
+    default: Level::Deny,
+    runs: Runs::AtAdmission,
+    summary: "a rollout of a Recreate Deployment while one of its Pods is on a dead node",
+    explanation: "\
+Recreate stops every old Pod, and starts the new ones only when all have ended. A Pod on a dead node never
+ends. So the rollout stops the healthy replacement and starts nothing, with or without a volume. A Pod with a
+grace period of 0 is removed at once, and does not count.
+
+Only the webhook can see this, on a change of the template or when a paused rollout is resumed. Scaling and
+metadata edits pass, and so does a rollback of a rollout that hangs already. The webhook looks the Pods up only
+while some node is not Ready, and admits the change when it cannot tell.",
+    help: "Make sure that the machine is off and release the node, or wait until it returns. Then apply the \
+           change again. `outlive why` shows what else waits for that node.",
+    check,
+};
+
+/// Two names of this length still leave the message whole.
+const NAME_LENGTH: usize = 48;
+
+fn check(Subject { workload, dead_pod, .. }: &Subject) -> Option<Finding> {
+    let dead = (*dead_pod)?;
+    if workload.kind != ObjectKind::Deployment
+        || workload.strategy != Strategy::Recreate
+        || workload.replicas <= 0
+    {
+        return None;
+    }
+    Some(Finding::new(
+        "/spec/template",
+        format!("Pod {} is on a dead node, so Recreate would start none", clip(&dead.name, NAME_LENGTH)),
+        format!("Once it is off: outlive release {} --powered-off", clip(&dead.node, NAME_LENGTH)),
+    ))
+}

@@ -1,0 +1,45 @@
+//! The Recreate strategy with a volume that serves one node.
+
+use outlive_model::failover::{Hold, VolumeWait};
+use outlive_model::workload::Strategy;
+
+use super::subject::stall;
+use super::{Rule, Runs, Subject};
+use crate::finding::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    id: "rwo-recreate",
+    default: Level::Warn,
+    runs: Runs::Everywhere,
+    summary: "the Recreate strategy with a single-node volume",
+    explanation: "\
+The evicted Pod stays Terminating, because its dead node cannot confirm that it stopped. Its volume
+stays attached there, so the replacement waits on a Multi-Attach error until the node is released or
+returns. With ReadWriteOncePod the replacement is not even scheduled. Another strategy is no cure: it
+stalls in the same way, and in rollouts too.
+
+Where the claim is not known the finding is uncertain, and never denies.",
+    help: "Release a dead node with `outlive release`, or unattended with `outlive fence`. On Longhorn, its \
+           node-down-pod-deletion-policy frees such a Pod too. ReadWriteMany storage also ends the wait, but is wrong \
+           for a single writer such as SQLite. Keep Recreate: the volume is the cause, not the strategy.",
+    check,
+};
+
+fn check(subject: &Subject) -> Option<Finding> {
+    if subject.workload.strategy != Strategy::Recreate {
+        return None;
+    }
+    let mount = subject.obstacles.blocking_mount()?;
+    let remedy = match &subject.obstacles.pin {
+        Some(pin) if pin.is_by_storage() => "Use networked storage, and release dead nodes",
+        Some(_) => "Unpin it, and release dead nodes",
+        None => subject.way_to_free_it(),
+    };
+    let mode = if mount.hold == Hold::Node { "ReadWriteOnce " } else { "" };
+    Some(Finding {
+        uncertain: mount.wait == VolumeWait::Unknown,
+        cured_by_release: subject.is_freed_by_a_release(),
+        cured_by_storage: subject.is_freed_by_longhorn(),
+        ..Finding::new("/spec/strategy/type", format!("{mode}{}", stall(mount)), remedy)
+    })
+}

@@ -1,0 +1,87 @@
+//! Any other replicated workload with a volume that serves one node.
+
+use outlive_model::failover::{Hold, VolumeWait};
+use outlive_model::workload::Strategy;
+
+use super::subject::stall;
+use super::{Rule, Runs, Subject};
+use crate::finding::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    id: "rwo-rolling",
+    default: Level::Warn,
+    runs: Runs::Everywhere,
+    summary: "any other replicated workload with a single-node volume",
+    explanation: "\
+Node loss stalls it as described under `rwo-recreate`. Two further stalls need no outage. A rollout that
+starts the new Pod before it stops the old one hangs when the new Pod lands on another node. And
+replicas that share the claim start only on the node that has it.
+
+It fires on a Deployment, ReplicaSet, ReplicationController, DeploymentConfig or Rollout that is not
+pinned. Where the claim is not known the finding is uncertain, and never denies.
+
+`maxSurge: 0` with `maxUnavailable: 1` applies over a live Deployment with any tool. It lets the new Pod
+start while the old one is still stopping on the same node, which Recreate does not. But server-side apply,
+Helm 4 and a plain patch refuse `type: Recreate` there, because the defaulted `rollingUpdate` remains. Remove
+that first, and then apply your file or chart:
+
+```sh
+kubectl patch deployment NAME -p '{\"spec\":{\"strategy\":{\"type\":\"Recreate\",\"rollingUpdate\":null}}}'
+```",
+    help: "Set maxSurge: 0 and maxUnavailable: 1, so that rollouts finish, and give each replica its own claim with \
+           a StatefulSet. Release a dead node with `outlive release` or `outlive fence`. On Longhorn, its \
+           node-down-pod-deletion-policy frees such a Pod too. ReadWriteMany storage ends every stall, but is wrong for \
+           a single writer such as SQLite.",
+    check,
+};
+
+fn check(subject: &Subject) -> Option<Finding> {
+    let Subject { workload, obstacles, .. } = subject;
+    if !workload.kind.replaces_at_once() || workload.strategy == Strategy::Recreate || subject.is_pinned() {
+        return None;
+    }
+    let stalls_rollouts = workload.strategy == Strategy::Rolling { new_before_old: true };
+    let further = match (stalls_rollouts, subject.most_replicas() > 1) {
+        (true, true) => "rollouts and replicas",
+        (true, false) => "rollouts",
+        (false, true) => "other replicas",
+        (false, false) => "",
+    };
+    let Some(mount) = obstacles.blocking_mount() else {
+        // Without a grace period ReadWriteOncePod does not outlast a dead node, but it still keeps live Pods apart.
+        let mount = obstacles.mounts.iter().find(|mount| mount.hold == Hold::Pod)?;
+        if further.is_empty() {
+            return None;
+        }
+        return Some(Finding::new(
+            &mount.pointer,
+            format!("{}, so {further} stall", stall(mount)),
+            remedy(subject, stalls_rollouts),
+        ));
+    };
+    let uncertain = mount.wait == VolumeWait::Unknown;
+    let mut effect = stall(mount);
+    if !uncertain && !further.is_empty() {
+        effect += &format!("; {further} stall too");
+    }
+    Some(Finding {
+        uncertain,
+        cured_by_release: further.is_empty() && subject.is_freed_by_a_release(),
+        cured_by_storage: further.is_empty() && subject.is_freed_by_longhorn(),
+        ..Finding::new(&mount.pointer, effect, remedy(subject, stalls_rollouts))
+    })
+}
+
+fn remedy(subject: &Subject, stalls_rollouts: bool) -> &'static str {
+    let is_for_longhorn =
+        subject.obstacles.mounts.iter().any(|mount| mount.on_longhorn) && !subject.is_freed_by_longhorn();
+    match (subject.most_replicas() > 1, stalls_rollouts) {
+        (true, _) if is_for_longhorn => "Use a claim each, and node-down-pod-deletion-policy",
+        (true, _) => "Give each replica its own claim",
+        (false, true) if is_for_longhorn => {
+            "Set maxSurge: 0, maxUnavailable: 1, node-down-pod-deletion-policy"
+        }
+        (false, true) => "Set maxSurge: 0, maxUnavailable: 1",
+        (false, false) => subject.way_to_free_it(),
+    }
+}

@@ -1,0 +1,40 @@
+//! A workload with nothing to serve while its one Pod moves.
+
+use outlive_model::ObjectKind;
+
+use super::{Rule, Runs, Subject};
+use crate::finding::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    id: "single-replica",
+    default: Level::Note,
+    runs: Runs::Everywhere,
+    summary: "one replica, so that node loss is downtime",
+    explanation: "\
+However short the tolerations, nothing serves from the moment the node dies until the replacement is
+ready. Where a HorizontalPodAutoscaler scales the workload, its `minReplicas` counts in place of `replicas`,
+and so does KEDA's `minReplicaCount`.",
+    help: "Run two or more replicas on different nodes, if the application allows it. Replicas cannot share a \
+           single-node volume.",
+    check,
+};
+
+fn check(subject: &Subject) -> Option<Finding> {
+    let kind = subject.workload.kind;
+    if !(kind.replaces_at_once() || kind == ObjectKind::StatefulSet) || subject.fewest_replicas() != 1 {
+        return None;
+    }
+    let is_scaled = subject.autoscaler.is_some();
+    let cause = if is_scaled { "its autoscaler may leave one replica" } else { "it has one replica" };
+    let remedy = if subject.shares_a_held_volume() {
+        "Run two with a claim each, if the application replicates"
+    } else if subject.is_pinned() {
+        "Run two, on different nodes"
+    } else if is_scaled {
+        "Raise the autoscaler's minimum to 2"
+    } else {
+        "Run two, if the application allows"
+    };
+    let effect = format!("{cause}, so nothing serves until a dead node's Pod is replaced");
+    Some(Finding::new("/spec/replicas", effect, remedy))
+}

@@ -1,0 +1,51 @@
+//! A StatefulSet, whose Pod is not replaced while the old one is Terminating.
+
+use outlive_model::ObjectKind;
+use outlive_model::failover::statefulset::{self, Response};
+
+use super::{Rule, Runs, Subject};
+use crate::finding::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    id: "statefulset-stuck",
+    default: Level::Warn,
+    runs: Runs::Everywhere,
+    summary: "a StatefulSet, whose Pod waits for its dead node",
+    explanation: "\
+A StatefulSet runs at most one Pod of each name. The Pod on a dead node stays Terminating, so no new one
+is made until the node is released or returns, with or without a volume.
+
+A `terminationGracePeriodSeconds` of 0 is no cure: on a network partition it lets two copies run.",
+    help: "Release a dead node with `outlive release`, or unattended with `outlive fence`. On Longhorn, its \
+           node-down-pod-deletion-policy frees a Pod that has a Longhorn volume. Only where a remediator frees every Pod \
+           of a dead node, set cluster.releasesDeadNodes: true in the policy.",
+    check,
+};
+
+fn check(subject: &Subject) -> Option<Finding> {
+    let workload = subject.workload;
+    if workload.kind != ObjectKind::StatefulSet {
+        return None;
+    }
+    if statefulset::on_node_loss(workload.pod()) == Response::ReplacesUnconfirmed {
+        return Some(Finding::new(
+            workload.pod_field("terminationGracePeriodSeconds"),
+            "with 0, a Pod on a silent node is replaced while it may still run: two copies",
+            "Use a grace period, and release dead nodes",
+        ));
+    }
+    let remedy = match (subject.is_pinned(), subject.fewest_replicas() > 1) {
+        (true, true) => "It is pinned to its node too, so the others serve until that is back",
+        (true, false) => "It is also pinned to a node: replicate in the application",
+        (false, false) if !subject.obstacles.mounts.iter().any(|mount| mount.on_longhorn) => {
+            "Release dead nodes with `outlive release`, or replicate in the application"
+        }
+        (false, _) => subject.way_to_free_it(),
+    };
+    let effect = "a Pod on a dead node stays Terminating and is not replaced";
+    Some(Finding {
+        cured_by_release: subject.is_freed_by_a_release(),
+        cured_by_storage: subject.is_freed_by_longhorn(),
+        ..Finding::new("/kind", effect, remedy)
+    })
+}

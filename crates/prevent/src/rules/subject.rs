@@ -1,0 +1,106 @@
+//! A workload with all that the rules may know about it.
+
+use outlive_model::facts::storage::Claim;
+use outlive_model::facts::{Autoscaler, DeadPod, Facts, Table};
+use outlive_model::failover::{Hold, Mount, Obstacles, VolumeWait, longhorn};
+use outlive_model::object::pod::PodTerm;
+use outlive_model::object::selector::Selector;
+use outlive_model::workload::Workload;
+
+use crate::tuning::Tuning;
+
+pub struct Subject<'a> {
+    pub workload: &'a Workload,
+    pub facts: &'a Facts,
+    pub obstacles: Obstacles,
+    pub autoscaler: Option<&'a Autoscaler>,
+    /// For an update that starts a rollout, a Pod that the rollout would wait for.
+    pub dead_pod: Option<&'a DeadPod>,
+    pub tuning: &'a Tuning,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(workload: &'a Workload, facts: &'a Facts, fresh: &Table<Claim>, tuning: &'a Tuning) -> Self {
+        Subject {
+            workload,
+            facts,
+            obstacles: Obstacles::of(workload, facts, fresh),
+            autoscaler: facts.autoscalers.of(workload),
+            dead_pod: None,
+            tuning,
+        }
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.obstacles.pin.is_some()
+    }
+
+    /// Whether a controller would start its Pod on another node.
+    pub fn moves(&self) -> bool {
+        self.workload.should_move() && !self.is_pinned()
+    }
+
+    /// Whether it runs elsewhere once its dead node is released.
+    pub fn is_freed_by_a_release(&self) -> bool {
+        let pod = self.workload.pod();
+        !self.is_pinned() && (pod.leaves_a_dead_node() || !pod.tolerates_a_release())
+    }
+
+    pub fn is_freed_by_longhorn(&self) -> bool {
+        longhorn::frees(self.facts, self.workload, &self.obstacles)
+    }
+
+    /// What ends the wait for a dead node, in a few words.
+    pub fn way_to_free_it(&self) -> &'static str {
+        if self.is_freed_by_longhorn() {
+            "Longhorn frees it after its grace period"
+        } else if self.obstacles.mounts.iter().any(|mount| mount.on_longhorn) {
+            "Set Longhorn's node-down-pod-deletion-policy, or release dead nodes"
+        } else {
+            "Release dead nodes with `outlive release` or `outlive fence`"
+        }
+    }
+
+    pub fn fewest_replicas(&self) -> i64 {
+        self.active_autoscaler().map_or(self.workload.replicas, |scaler| scaler.min)
+    }
+
+    pub fn most_replicas(&self) -> i64 {
+        self.active_autoscaler().map_or(self.workload.replicas, |scaler| scaler.max)
+    }
+
+    /// An autoscaler leaves a workload that was scaled to 0 alone.
+    fn active_autoscaler(&self) -> Option<&Autoscaler> {
+        if self.workload.replicas > 0 { self.autoscaler } else { None }
+    }
+
+    pub fn selects_own_pods(&self, selector: &Option<Selector>) -> bool {
+        selector.as_ref().is_some_and(|selector| selector.matches(self.workload.pod_labels()))
+    }
+
+    pub fn repels_own_pods(&self, term: &PodTerm) -> bool {
+        let covers_its_namespace = term.namespaces.is_empty()
+            || term.namespace_selector.is_some()
+            || term.namespaces.has(&self.workload.meta.namespace);
+        covers_its_namespace && self.selects_own_pods(&term.label_selector)
+    }
+
+    /// A volume that all replicas mount and that may serve one node only: they cannot be spread.
+    pub fn shares_a_held_volume(&self) -> bool {
+        self.obstacles.mounts.iter().any(|mount| mount.hold != Hold::Free && !mount.per_replica)
+    }
+}
+
+/// What a volume does to the replacement of a dead node's Pod.
+pub fn stall(mount: &Mount) -> String {
+    let label = &mount.label;
+    match mount.wait {
+        VolumeWait::None => format!("{label} serves one Pod at a time"),
+        VolumeWait::Unknown => {
+            format!("{label} is not known yet; if ReadWriteOnce, node loss blocks the new Pod")
+        }
+        VolumeWait::ForcedDetach => format!("{label} stays on a dead node, so the new Pod waits 6 minutes"),
+        VolumeWait::Detach => format!("{label} stays on a dead node, so the new Pod never starts"),
+        VolumeWait::OldPod => format!("a dead node's Pod keeps {label}, so the new Pod is never scheduled"),
+    }
+}

@@ -1,0 +1,87 @@
+//! Holds every rule to its fixtures.
+//!
+//! In `tests/fixtures/rules/RULE.yaml` a workload's name says what the rule makes of it: `fail-…`,
+//! `unsure-…` or `pass-…`. Its annotation `outlive.dev/says` holds a part of the message.
+
+use outlive_model::facts::DeadPod;
+use outlive_model::workload::Workload;
+
+use super::*;
+use crate::finding::MAX_MESSAGE;
+use crate::testing::World;
+
+fn fixtures(rule: &Rule) -> String {
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/rules");
+    let read = |name: &str| {
+        std::fs::read_to_string(folder.join(name)).unwrap_or_else(|_| panic!("no fixtures: {name}"))
+    };
+    read("storage.yaml") + "---\n" + &read(&format!("{}.yaml", rule.id))
+}
+
+fn finding(rule: &Rule, world: &World, workload: &Workload) -> Option<Finding> {
+    // The annotation stands for what the webhook would look up.
+    let dead = workload
+        .meta
+        .annotations
+        .get("outlive.dev/dead-node")
+        .map(|node| DeadPod { name: format!("{node}-pod"), node: node.into() });
+    let rollout = dead.and_then(|dead| world.engine().rollout(workload, &dead));
+    world
+        .engine()
+        .judge(workload)
+        .into_iter()
+        .chain(rollout)
+        .find(|judged| judged.rule == rule)
+        .map(|judged| judged.finding)
+}
+
+#[test]
+fn every_rule_has_passing_and_failing_fixtures_and_agrees_with_them() {
+    for rule in ALL {
+        let world = World::new("", &fixtures(rule));
+        for prefix in ["fail-", "pass-"] {
+            assert!(
+                world.workloads.iter().any(|each| each.meta.name.starts_with(prefix)),
+                "{}: no {prefix}",
+                rule.id
+            );
+        }
+        for workload in &world.workloads {
+            let (name, found) = (&workload.meta.name, finding(rule, &world, workload));
+            let verdict =
+                found.as_ref().map_or("pass-", |found| if found.uncertain { "unsure-" } else { "fail-" });
+            assert!(name.starts_with(verdict), "{}: {name} got {found:?}", rule.id);
+            if let Some(found) = found {
+                let (message, says) =
+                    (found.message(rule.id, workload), workload.meta.annotations.get("outlive.dev/says"));
+                assert!(says.is_some_and(|says| message.contains(says)), "{name}: {message}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_advice_survives_the_longest_and_strangest_names() {
+    let long = format!("\\n\\e{}", "é".repeat(250));
+    for rule in ALL {
+        let mut world = World::new(
+            "",
+            &fixtures(rule).replace("vol-", &"v".repeat(240)).replace("edge-", &"e".repeat(240)),
+        );
+        let name = crate::testing::json(&format!("\"{long}\""));
+        world.workloads.iter_mut().for_each(|workload| workload.meta.name = name.as_str().unwrap().into());
+        for workload in &world.workloads {
+            let Some(found) = finding(rule, &world, workload) else { continue };
+            let message = found.message(rule.id, workload);
+            assert!(
+                message.starts_with(&format!("{}: ", rule.id)) && message.ends_with(&found.remedy),
+                "{message}"
+            );
+            assert!(
+                message.chars().count() <= MAX_MESSAGE && !message.contains(char::is_control),
+                "{message}"
+            );
+            assert!(!format!("{message}{}", rule.help).contains("RollingUpdate"), "{message}");
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Replicas that may all land on one node.
+
+use outlive_model::ObjectKind;
+
+use super::{Rule, Runs, Subject};
+use crate::finding::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    id: "unspread-replicas",
+    default: Level::Note,
+    runs: Runs::Everywhere,
+    summary: "several replicas that may share one node",
+    explanation: "\
+The scheduler's own spreading is a weak preference, which free room easily outweighs. A topology spread
+constraint or a Pod anti-affinity, required or preferred, satisfies this rule when its selector matches
+the template's own labels. So does a host port. Replicas that are pinned, or that share a single-node
+volume, cannot be spread and are left to those rules.",
+    help: "Add a topologySpreadConstraints entry with topologyKey: kubernetes.io/hostname, maxSkew: 1 and a \
+           labelSelector for the template's labels. With whenUnsatisfiable: ScheduleAnyway it never holds \
+           a replacement back.",
+    check,
+};
+
+fn check(subject: &Subject) -> Option<Finding> {
+    if !could_be_spread(subject) {
+        return None;
+    }
+    let workload = subject.workload;
+    let spread = &workload.pod().topology_spread_constraints;
+    let anti = &workload.pod().affinity.pod_anti_affinity;
+    let mut terms = anti.required.iter().chain(anti.preferred.iter().map(|each| &each.pod_affinity_term));
+    if spread.iter().any(|each| subject.selects_own_pods(&each.label_selector))
+        || terms.any(|term| subject.repels_own_pods(term))
+    {
+        return None;
+    }
+    let mismatch = |field| {
+        let effect = "it does not select these Pods, so one node's death may take every replica";
+        Some(Finding::new(workload.pod_field(field), effect, "Select the template's own labels"))
+    };
+    if !spread.is_empty() {
+        return mismatch("topologySpreadConstraints");
+    }
+    if !anti.required.is_empty() || !anti.preferred.is_empty() {
+        return mismatch("affinity/podAntiAffinity");
+    }
+    Some(Finding::new(
+        "/spec/replicas",
+        "the replicas may share a node, so its death may take them all",
+        "Add a topology spread constraint on the hostname",
+    ))
+}
+
+/// A host port spreads them already.
+fn could_be_spread(subject: &Subject) -> bool {
+    let workload = subject.workload;
+    let has_replicas = workload.kind.replaces_at_once() || workload.kind == ObjectKind::StatefulSet;
+    let all_on_one_node = subject.obstacles.pin.as_ref().is_some_and(|pin| !pin.per_replica);
+    has_replicas
+        && subject.most_replicas() >= 2
+        && !all_on_one_node
+        && !subject.shares_a_held_volume()
+        && workload.pod().host_ports().next().is_none()
+}

@@ -1,0 +1,62 @@
+//! The workload behind a webhook without which no replacement is made.
+
+use outlive_model::ObjectKind;
+use outlive_model::text::quoted;
+
+use super::{Rule, Runs, Subject};
+use crate::finding::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    id: "webhook-blocks-recovery",
+    default: Level::Warn,
+    runs: Runs::InCheckAndScan,
+    summary: "a fail-closed webhook on Pod creation that covers its own Pods, or that one node can hold",
+    explanation: "\
+While such a webhook has no Ready Pod, the API server refuses every new Pod that it covers, and so every
+replacement. Each ReplicaSet's doubling back-off comes on top. A webhook that covers its own Pods refuses
+their replacements too, and never returns by itself.
+
+The finding stands on the workload that the webhook's Service selects. Its Pods count as spread only under
+required anti-affinity, a `DoNotSchedule` constraint or a host port. It is uncertain where a match condition
+or an unknown namespace's labels decide whether the webhook covers itself.",
+    help: "Leave the webhook's own namespace out with a namespaceSelector on kubernetes.io/metadata.name, and run \
+           two replicas with required anti-affinity on the hostname. Or set failurePolicy: Ignore.",
+    check,
+};
+
+fn check(subject: &Subject) -> Option<Finding> {
+    let Subject { workload, facts, .. } = subject;
+    let (namespace, labels) = (&workload.meta.namespace, workload.pod_labels());
+    let own_gates = facts.gates().filter(|gate| facts.stands_behind(gate, namespace, labels));
+    let findings = own_gates.filter_map(|gate| {
+        let name = quoted(&gate.name);
+        let covers_itself = facts.is_gated_by(gate, namespace, labels);
+        if covers_itself != Some(true) && fits_on_one_node(subject) {
+            let effect =
+                format!("one node can hold all of webhook {name}, and without it no Pod is replaced");
+            return Some(Finding::new("/spec/replicas", effect, "Require two replicas on different nodes"));
+        }
+        let verb = match covers_itself {
+            Some(false) => return None,
+            Some(true) => "covers",
+            None => "may cover",
+        };
+        let effect = format!("webhook {name} {verb} its own Pods, so once all are down it never returns");
+        let finding = Finding::new("/metadata/namespace", effect, "Leave this namespace out of the webhook");
+        Some(Finding { uncertain: covers_itself.is_none(), ..finding })
+    });
+    findings.min_by_key(|finding| finding.uncertain).filter(|_| workload.replicas > 0)
+}
+
+fn fits_on_one_node(subject: &Subject) -> bool {
+    if subject.workload.kind == ObjectKind::DaemonSet {
+        return false;
+    }
+    let pod = subject.workload.pod();
+    let is_spread = pod.host_ports().next().is_some()
+        || pod.affinity.pod_anti_affinity.required.iter().any(|term| subject.repels_own_pods(term))
+        || pod.topology_spread_constraints.iter().any(|spread| {
+            spread.when_unsatisfiable != "ScheduleAnyway" && subject.selects_own_pods(&spread.label_selector)
+        });
+    subject.fewest_replicas() < 2 || !is_spread
+}

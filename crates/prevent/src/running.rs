@@ -1,0 +1,85 @@
+//! What shows only on running Pods beside their controllers: those that are not tuned yet, and second copies.
+//!
+//! Both take a cluster's workloads one at a time, controllers before their Pods, so that no Pod has to be kept.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use outlive_model::ObjectKind;
+use outlive_model::failover::Obstacles;
+use outlive_model::workload::Workload;
+
+use crate::engine::Engine;
+use crate::rewrite::{SELECTOR_LABEL, mark};
+
+/// The running Pods that the webhook would tune if they were created now.
+#[derive(Default)]
+pub struct UntunedPods {
+    sources: HashMap<(String, ObjectKind, String), Workload>,
+    /// The Pods' names, by their owner.
+    pub found: BTreeMap<Owner, Vec<String>>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Owner {
+    pub namespace: String,
+    pub kind: String,
+    pub name: String,
+}
+
+impl UntunedPods {
+    pub fn add(&mut self, engine: Engine, workload: Workload) {
+        if workload.kind == ObjectKind::Pod {
+            self.add_pod(engine, &workload);
+        } else if workload.known_owner().is_none() {
+            let key = (workload.meta.namespace.clone(), workload.kind, workload.meta.name.clone());
+            self.sources.insert(key, workload);
+        }
+    }
+
+    fn add_pod(&mut self, engine: Engine, pod: &Workload) {
+        let Some(controller) = pod.meta.controller() else { return };
+        if pod.pod().node_name.is_empty() || pod.finished || pod.meta.is_terminating() {
+            return;
+        }
+        let namespace = pod.meta.namespace.clone();
+        let source = pod
+            .source_workload()
+            .and_then(|(kind, name)| self.sources.get(&(namespace.clone(), kind, name.into())));
+        let template_node_name = source.map_or("", |source| &source.pod().node_name);
+        let obstacles = Obstacles::of_running(pod, template_node_name, engine.facts);
+        if engine.tuning_with(pod, &obstacles, source).is_empty() {
+            return;
+        }
+        let owner = match source {
+            Some(source) => {
+                Owner { namespace, kind: source.kind.name().into(), name: source.meta.name.clone() }
+            }
+            None => Owner { namespace, kind: controller.kind.clone(), name: controller.name.clone() },
+        };
+        self.found.entry(owner).or_default().push(pod.meta.name.clone());
+    }
+}
+
+/// The Deployments that the rewriter or `fix` made from a Pod, by namespace and name.
+#[derive(Default)]
+pub struct Converted(HashSet<(String, String)>);
+
+impl Converted {
+    pub fn add(&mut self, workload: &Workload) {
+        let from_a_pod = workload.template.metadata.labels.has(SELECTOR_LABEL);
+        if workload.kind == ObjectKind::Deployment && from_a_pod && !workload.meta.is_terminating() {
+            self.0.insert((workload.meta.namespace.clone(), workload.meta.name.clone()));
+        }
+    }
+
+    /// Whether this is a bare Pod that runs beside its own Deployment, which must have been added before.
+    pub fn has_second_copy(&self, pod: &Workload) -> bool {
+        let meta = &pod.meta;
+        if !pod.is_ownerless_pod() || pod.pod().runs_once() || pod.finished || meta.is_terminating() {
+            return false;
+        }
+        // A Pod that waits for the rewriter never starts, and may hold a change that would be lost with it.
+        let waits = meta.labels.has(mark::NAME) && pod.pod().node_name.is_empty();
+        !waits && self.0.contains(&(meta.namespace.clone(), meta.name.clone()))
+    }
+}

@@ -1,0 +1,44 @@
+//! What the unit tests of the rules share: a manifest under a policy.
+
+use jiff::Timestamp;
+use outlive_model::facts::storage::Claim;
+use outlive_model::facts::{Facts, Table};
+pub use outlive_model::testing::*;
+use outlive_model::workload::Workload;
+
+use crate::engine::{Engine, Judged};
+use crate::policy::{self, Policy};
+
+pub fn policy(yaml: &str) -> Policy {
+    Policy::default().overridden_by(&policy::parse(yaml, Timestamp::MIN).unwrap().settings)
+}
+
+/// The objects of a manifest, under a policy.
+#[derive(Default)]
+pub struct World {
+    pub policy: Policy,
+    pub facts: Facts,
+    pub workloads: Vec<Workload>,
+    none: Table<Claim>,
+}
+
+impl World {
+    pub fn new(policy_yaml: &str, manifest: &str) -> World {
+        let (workloads, facts) = workloads_and_facts(manifest);
+        World { policy: policy(policy_yaml), facts, workloads, none: Table::default() }
+    }
+
+    pub fn engine(&self) -> Engine<'_> {
+        let now = "2030-06-15T12:00:00Z".parse().unwrap();
+        Engine { policy: &self.policy, facts: &self.facts, fresh: &self.none, user: None, now }
+    }
+
+    /// What is reported on the last workload.
+    pub fn findings(&self) -> Vec<Judged> {
+        self.engine()
+            .judge(self.workloads.last().unwrap())
+            .into_iter()
+            .filter(|judged| !judged.exempt)
+            .collect()
+    }
+}

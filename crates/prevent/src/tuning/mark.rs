@@ -1,0 +1,54 @@
+//! The annotation that says which seconds of a Pod are outlive's.
+
+use outlive_model::failover::Taint;
+use outlive_model::object::meta::Meta;
+use serde::{Deserialize, Serialize};
+
+pub const TUNED: &str = "outlive.dev/tuned";
+const VERSION: u32 = 1;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Mark {
+    version: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    not_ready: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unreachable: Option<i64>,
+}
+
+/// It is of a later version, or someone has edited it.
+#[derive(Debug)]
+pub struct Unreadable;
+
+impl Mark {
+    pub fn new(seconds: impl Fn(Taint) -> Option<i64>) -> Mark {
+        Mark {
+            version: VERSION,
+            not_ready: seconds(Taint::NotReady),
+            unreachable: seconds(Taint::Unreachable),
+        }
+    }
+
+    pub fn of(pod: &Meta) -> Result<Option<Mark>, Unreadable> {
+        let Some(text) = pod.annotations.get(TUNED) else { return Ok(None) };
+        serde_json::from_str(text)
+            .ok()
+            .filter(|mark: &Mark| mark.version == VERSION)
+            .map(Some)
+            .ok_or(Unreadable)
+    }
+
+    pub fn seconds(self, taint: Taint) -> Option<i64> {
+        match taint {
+            Taint::NotReady => self.not_ready,
+            Taint::Unreachable => self.unreachable,
+        }
+    }
+
+    /// The annotation's value; `None` where no seconds are outlive's.
+    pub fn text(self) -> Option<String> {
+        self.not_ready.or(self.unreachable)?;
+        serde_json::to_string(&self).ok()
+    }
+}

@@ -1,0 +1,135 @@
+//! Decides whose stay on a lost node is shortened, and to what. The webhook, `tune`, `fix` and `scan` all ask here.
+
+mod mark;
+mod origin;
+mod patch;
+mod running;
+#[cfg(test)]
+mod tests;
+
+use outlive_model::ObjectKind;
+use outlive_model::failover::{Obstacles, Taint};
+use outlive_model::workload::Workload;
+pub use patch::{describe, marking, patch};
+pub use running::{Edit, Whose};
+
+/// Seconds for each taint, in the order of [`Taint::BOTH`].
+pub type Seconds = [i64; 2];
+
+/// The `tolerations` section of a policy.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Tuning {
+    pub stateless: Seconds,
+    pub stateful: Seconds,
+    pub cluster_default: i64,
+    pub owner_kinds: Vec<String>,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Tuning {
+            stateless: [30, 30],
+            stateful: [60, 60],
+            cluster_default: 300,
+            owner_kinds: ["ReplicaSet", "ReplicationController", "StatefulSet"].map(String::from).into(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Change {
+    pub taint: Taint,
+    /// The default entry to edit in place; without one, an entry is added.
+    pub index: Option<usize>,
+    pub seconds: i64,
+}
+
+/// Why a Pod keeps the cluster's default.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum LeftAlone {
+    /// Nothing would replace it, or the policy does not list its owner's kind.
+    Owner,
+    /// Its replacement could run nowhere.
+    Pinned,
+    /// It had better sit out a reboot where its data or its device is.
+    UsesItsNode,
+    /// On a partition, a second writer would start sooner.
+    SecondWriter,
+}
+
+impl Tuning {
+    /// What to change in a Pod or a template. `source` is the workload behind a Pod, where it is known.
+    pub fn decide(
+        &self,
+        workload: &Workload,
+        obstacles: &Obstacles,
+        source: Option<&Workload>,
+    ) -> Result<Vec<Change>, LeftAlone> {
+        let each_taint = Taint::BOTH.into_iter().zip(self.wanted(workload, obstacles)?);
+        Ok(each_taint.filter_map(|(taint, seconds)| self.change(workload, source, taint, seconds)).collect())
+    }
+
+    /// The seconds that it should have, unless its author has chosen others.
+    pub fn wanted(&self, workload: &Workload, obstacles: &Obstacles) -> Result<Seconds, LeftAlone> {
+        if !self.covers(workload) {
+            return Err(LeftAlone::Owner);
+        }
+        if obstacles.certain_pin().is_some() {
+            return Err(LeftAlone::Pinned);
+        }
+        if !obstacles.host_ties.is_empty() {
+            return Err(LeftAlone::UsesItsNode);
+        }
+        if risks_a_second_writer(workload, obstacles) {
+            return Err(LeftAlone::SecondWriter);
+        }
+        let is_stateful = is_of_a_statefulset(workload) || workload.pod().claim_names().next().is_some();
+        Ok(if is_stateful { self.stateful } else { self.stateless })
+    }
+
+    /// Whether the kind of its owner allows tuning at all.
+    pub fn covers(&self, workload: &Workload) -> bool {
+        let Some(kind) = workload.pod_owner_kind() else { return false };
+        kind != "DaemonSet"
+            && self.owner_kinds.iter().any(|listed| listed == kind)
+            && !workload.is_mirror_pod()
+    }
+
+    /// Whether the entry that decides a taint came from the API server and not from the Pod's author.
+    pub fn was_added(&self, pod: &Workload, taint: Taint, source: Option<&Workload>) -> bool {
+        origin::is_the_api_servers(pod, taint, self.cluster_default, source)
+    }
+
+    fn change(
+        &self,
+        workload: &Workload,
+        source: Option<&Workload>,
+        taint: Taint,
+        seconds: i64,
+    ) -> Option<Change> {
+        let is_the_default = seconds == self.cluster_default;
+        match taint.first_match(&workload.pod().tolerations) {
+            // The API server adds just that to a template's Pods.
+            None if is_the_default && workload.kind != ObjectKind::Pod => None,
+            None => Some(Change { taint, index: None, seconds }),
+            Some((index, _)) if !is_the_default && self.was_added(workload, taint, source) => {
+                Some(Change { taint, index: Some(index), seconds })
+            }
+            Some(_) => None,
+        }
+    }
+}
+
+fn is_of_a_statefulset(workload: &Workload) -> bool {
+    workload.pod_owner_kind() == Some("StatefulSet")
+}
+
+fn risks_a_second_writer(workload: &Workload, obstacles: &Obstacles) -> bool {
+    let mounts = &obstacles.mounts;
+    if obstacles.second_writer_mount().is_some() || mounts.iter().any(|mount| mount.may_become_unsafe) {
+        return true;
+    }
+    // Without a grace period, nothing waits for the old Pod to have stopped.
+    let must_be_alone = is_of_a_statefulset(workload) || mounts.iter().any(|mount| mount.exclusive);
+    must_be_alone && workload.pod().vanishes_on_eviction()
+}

@@ -1,0 +1,58 @@
+//! Toleration changes as a JSON patch, and in words.
+
+use std::fmt;
+
+use json_patch::{AddOperation, PatchOperation, ReplaceOperation};
+use jsonptr::PointerBuf;
+use outlive_model::workload::Workload;
+use serde_json::json;
+
+use super::Change;
+use super::mark::{Mark, TUNED};
+
+/// The patch that makes the changes in this very object.
+pub fn patch(workload: &Workload, changes: &[Change]) -> Vec<PatchOperation> {
+    let path = |tail: &str| {
+        let path = [workload.kind.pod_spec(), "/tolerations", tail].concat();
+        PointerBuf::parse(path).expect("these paths need no escapes")
+    };
+    if workload.pod().tolerations.is_empty() && !changes.is_empty() {
+        let value = changes.iter().map(|change| change.taint.entry(change.seconds)).collect();
+        return vec![PatchOperation::Add(AddOperation { path: path(""), value })];
+    }
+    let operation = |change: &Change| match change.index {
+        Some(index) => PatchOperation::Replace(ReplaceOperation {
+            path: path(&format!("/{index}/tolerationSeconds")),
+            value: change.seconds.into(),
+        }),
+        None => {
+            PatchOperation::Add(AddOperation { path: path("/-"), value: change.taint.entry(change.seconds) })
+        }
+    };
+    changes.iter().map(operation).collect()
+}
+
+/// What marks a new Pod as tuned by these changes.
+pub fn marking(pod: &Workload, changes: &[Change]) -> PatchOperation {
+    let text =
+        Mark::new(|taint| changes.iter().find(|each| each.taint == taint).map(|each| each.seconds)).text();
+    PatchOperation::Add(if pod.meta.annotations.exist {
+        AddOperation { path: PointerBuf::from_tokens(["metadata", "annotations", TUNED]), value: text.into() }
+    } else {
+        AddOperation {
+            path: PointerBuf::from_tokens(["metadata", "annotations"]),
+            value: json!({TUNED: text}),
+        }
+    })
+}
+
+/// Such as "not-ready 30 s, unreachable 30 s".
+pub fn describe(changes: &[Change]) -> impl fmt::Display {
+    fmt::from_fn(move |out| {
+        for (at, Change { taint, seconds, .. }) in changes.iter().enumerate() {
+            let comma = if at == 0 { "" } else { ", " };
+            write!(out, "{comma}{} {seconds} s", taint.short_name())?;
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,71 @@
+//! A simulated watchdog with its agent. It shares no code with the real one, which has a model of its own.
+
+use outlive_model::object::node::Lease;
+use serde_json::{from_value, json};
+
+use crate::fence::step::LeaseEdit;
+use crate::watchdog::lease::{CLAIM, ORDER, REVOKED, Task, annotation};
+
+pub const NAMESPACE: &str = "agents";
+pub const DEVICE: &str = "watchdog0";
+/// From the last renewal until the reset, and until the fencer may count on it.
+const RESET_AFTER: u64 = 14;
+const WAIT: u64 = 20;
+
+#[derive(Default)]
+pub struct Agent {
+    version: u64,
+    claim: Option<String>,
+    order: Option<Task>,
+    revoked: Option<String>,
+    /// While the device runs.
+    fed_at: Option<u64>,
+}
+
+impl Agent {
+    /// Returns whether it has written. One whose boot is revoked leaves the device to run out.
+    pub fn renew(&mut self, boot: u32, now: u64) -> bool {
+        if self.revoked == Some(boot.to_string()) {
+            return false;
+        }
+        let is_armed = self.order == Some(Task::Arm);
+        let claim = json!({
+            "version": 1, "boot": boot.to_string(), "follows": self.version.to_string(), "wait": WAIT,
+            "duty": if is_armed { "armed" } else { "idle" }, "device": DEVICE, "isVirtual": false, "rests": false,
+        });
+        self.claim = Some(claim.to_string());
+        self.version += 1;
+        self.fed_at = is_armed.then_some(now);
+        true
+    }
+
+    pub fn has_run_out(&self, now: u64) -> bool {
+        self.fed_at.is_some_and(|fed_at| now >= fed_at + RESET_AFTER)
+    }
+
+    pub fn stop(&mut self) {
+        self.fed_at = None;
+    }
+
+    /// An edit of an earlier version conflicts.
+    pub fn edit(&mut self, edit: LeaseEdit) {
+        let current = self.version.to_string();
+        match edit {
+            LeaseEdit::Order { version, task } if version == current => self.order = task,
+            LeaseEdit::Revoke { version, boot } if version == current => self.revoked = Some(boot),
+            _ => return,
+        }
+        self.version += 1;
+    }
+
+    pub fn lease(&self, node: &str) -> Lease {
+        let mut annotations = json!({});
+        let stored =
+            json!({CLAIM: self.claim, ORDER: self.order.as_ref().map(annotation), REVOKED: self.revoked});
+        json_patch::merge(&mut annotations, &stored);
+        let metadata = json!({
+            "namespace": NAMESPACE, "name": node, "resourceVersion": self.version.to_string(), "annotations": annotations,
+        });
+        from_value(json!({"metadata": metadata})).unwrap()
+    }
+}

@@ -1,0 +1,429 @@
+//! A simulated replica. It does what `daemon/fence` does, one call at a time, so that anything can come between two.
+
+use std::time::Duration;
+
+use outlive_model::object::node::Node;
+
+use super::agent;
+use super::referee::{Foul, Referee, Witness};
+use super::world::{CLEARING, Event, Ready, Run, Taint, World};
+use crate::fence::config::Config;
+use crate::fence::device::{Measurement, Power, Reading};
+use crate::fence::dossier::{Dossier, Look, Survey};
+use crate::fence::hearing::Source;
+use crate::fence::hold::Hold;
+use crate::fence::holdings::Holdings;
+use crate::fence::memory::Memory;
+use crate::fence::next_step;
+use crate::fence::state::PowerCycle;
+use crate::fence::step::{Change, LeaseEdit, Step, Switch, Write};
+
+/// One can be taken away, by hiding from the decision what it rests on, or by not doing as the step says.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Guard {
+    ExplicitOff,
+    TestedWiring,
+    Deadline,
+    ConditionalChange,
+    SomethingToFree,
+    Cordon,
+    OwnNode,
+    Quorum,
+    BootGrace,
+    Identity,
+    Uptime,
+    Programs,
+    LongForceAfter,
+    LastCopy,
+    SecondCommand,
+}
+
+#[derive(Default)]
+enum Next {
+    #[default]
+    Decide,
+    ReadLease(Look),
+    ReadPlug(Look),
+    Report(Look),
+    Change(Change, Duration),
+    /// With the number of writes that it was decided on.
+    Write(Box<Write>, u64),
+    Switch(Switch),
+    Rescue,
+    EditLease(LeaseEdit),
+}
+
+#[derive(Default)]
+pub struct Worker {
+    next: Next,
+    dossier: Dossier,
+    pub stalled_until: u64,
+    pub hold: Option<Hold>,
+    last_off: u64,
+}
+
+pub struct Replica {
+    pub machine: Option<usize>,
+    /// One for each plug.
+    pub workers: Vec<Worker>,
+    pub memory: Memory,
+    pub watch_lag: u64,
+    pub watch_is_dead: bool,
+    /// The next write is stored, and its answer lost.
+    pub loses_an_answer: bool,
+    /// As by a webhook.
+    pub taints_are_refused: bool,
+    without: Option<Guard>,
+    started: u64,
+    awake_since: u64,
+    last_poll: u64,
+    events_seen: usize,
+}
+
+impl Replica {
+    pub fn start(
+        world: &World,
+        mut config: Config,
+        machine: Option<usize>,
+        without: Option<Guard>,
+    ) -> Replica {
+        match without {
+            Some(Guard::TestedWiring) => {
+                config.nodes.values_mut().for_each(|machine| machine.verified = true)
+            }
+            Some(Guard::BootGrace) => config.boot_grace = Duration::ZERO,
+            Some(Guard::LongForceAfter) => {
+                config.force_after = config.force_after.min(Duration::from_secs(45))
+            }
+            _ => {}
+        }
+        let own_node =
+            machine.filter(|_| without != Some(Guard::OwnNode)).map(|own| world.machines[own].name.clone());
+        let mut memory = Memory::new(config, own_node);
+        memory.hearing.watchdog_namespace = agent::NAMESPACE.into();
+        Replica {
+            machine,
+            workers: world.plugs.iter().map(|_| Worker::default()).collect(),
+            memory,
+            watch_lag: 0,
+            watch_is_dead: true,
+            loses_an_answer: false,
+            taints_are_refused: false,
+            without,
+            started: world.now,
+            awake_since: world.now,
+            last_poll: world.now,
+            events_seen: 0,
+        }
+    }
+
+    pub fn is_without(&self, guard: Guard) -> bool {
+        self.without == Some(guard)
+    }
+
+    /// Its own clock starts with it.
+    fn now(&self, world: &World) -> Duration {
+        Duration::from_secs(world.now - self.started)
+    }
+
+    fn reaches_the_api(&self, world: &World) -> bool {
+        !world.api_is_down && self.machine.is_none_or(|own| world.machines[own].reaches_the_network())
+    }
+
+    fn as_shown(&self, node: &Node) -> Node {
+        let mut node = node.clone();
+        match self.without {
+            Some(Guard::Cordon) => node.spec.unschedulable = false,
+            Some(Guard::Quorum) => node.metadata.labels = Default::default(),
+            _ => {}
+        }
+        node
+    }
+
+    pub fn poll_and_listen(&mut self, world: &World) {
+        let now = self.now(world);
+        if !self.reaches_the_api(world) {
+            self.memory.hearing.last_outage = now;
+            return;
+        }
+        if world.now > self.last_poll + world.timers.suspect_after {
+            self.awake_since = world.now;
+        }
+        let was_failing = world.now > self.last_poll + 1;
+        self.last_poll = world.now;
+        self.read_state(world);
+        if self.memory.hearing.contact(now, now, self.memory.config.suspect_after) || was_failing {
+            self.list(world);
+        }
+        while let Some((at, event)) = world.events.get(self.events_seen) {
+            if self.watch_is_dead || at + self.watch_lag > world.now {
+                break;
+            }
+            self.events_seen += 1;
+            match event {
+                Event::Node(node) => self.memory.hearing.see_node(self.as_shown(node), now),
+                Event::Lease(lease)
+                    if self.without == Some(Guard::Programs) && lease.metadata.namespace == "kube-system" => {
+                }
+                Event::Lease(lease) => drop(self.memory.hearing.see_lease(lease.clone(), Source::Watch, now)),
+            }
+        }
+    }
+
+    fn read_state(&mut self, world: &World) {
+        if self.memory.state().writes != world.state.writes {
+            self.memory.see_state(world.state.clone(), self.now(world));
+        }
+    }
+
+    fn list(&mut self, world: &World) {
+        for machine in &world.machines {
+            self.memory.hearing.see_node(self.as_shown(&machine.node), self.now(world));
+            let of_the_agent = machine.agent.as_ref().map(|agent| agent.lease(&machine.name));
+            for lease in
+                [Some(machine.lease.clone()), machine.program.clone(), of_the_agent].into_iter().flatten()
+            {
+                self.memory.hearing.see_lease(lease, Source::Read, self.now(world));
+            }
+        }
+        self.events_seen = world.events.len();
+        self.watch_is_dead = false;
+    }
+
+    /// Makes one call for one machine. Returns whether there is more to do just now.
+    pub fn call(&mut self, world: &mut World, referee: &mut Referee, number: usize) -> Result<bool, Foul> {
+        let now = self.now(world);
+        let keeps_deadlines = self.without != Some(Guard::Deadline);
+        let next = match std::mem::take(&mut self.workers[number].next) {
+            Next::Decide => return Ok(self.decide(world, number)),
+            Next::ReadPlug(look) => {
+                Next::Report(Look { readings: vec![self.read_plug(world, number)], ..look })
+            }
+            Next::Report(look) => {
+                if look.all_read(Power::Off) {
+                    self.workers[number].last_off = world.now;
+                }
+                self.workers[number].dossier.see(Look { ended: now, ..look });
+                Next::Decide
+            }
+            Next::Switch(switch) => {
+                if now < switch.by || !keeps_deadlines {
+                    self.switch(world, referee, number, switch.to)?;
+                }
+                Next::Decide
+            }
+            Next::Rescue => {
+                let is_taken = self.switch(world, referee, number, Power::On)?;
+                self.workers[number].dossier.next_rescue =
+                    if is_taken { Duration::MAX } else { now + Duration::from_secs(5) };
+                Next::Decide
+            }
+            _ if !self.reaches_the_api(world) => return Ok(false),
+            Next::EditLease(edit) => {
+                let machine = &mut world.machines[number];
+                let agent = machine.agent.as_mut().unwrap();
+                agent.edit(edit);
+                self.memory.hearing.see_lease(agent.lease(&machine.name), Source::Read, now);
+                world.events.push((world.now, Event::Lease(agent.lease(&machine.name))));
+                Next::Decide
+            }
+            Next::ReadLease(look) => {
+                let lease = world.machines[number].lease.clone();
+                if self.memory.hearing.see_lease(lease.clone(), Source::Read, now) && self.watch_is_dead {
+                    self.list(world);
+                }
+                Next::ReadPlug(Look { lease: Some(lease), ..look })
+            }
+            Next::Change(Change::Taint, _) if self.taints_are_refused => return Ok(false),
+            Next::Change(what, by) => {
+                if now < by || !keeps_deadlines {
+                    self.change(world, referee, number, what)?;
+                }
+                Next::Decide
+            }
+            Next::Write(write, writes) => {
+                let next = self.write(world, number, *write, writes);
+                if world.state.record(&world.machines[number].name).power_cycle.is_some() {
+                    referee.set_out.push(number);
+                }
+                next
+            }
+        };
+        self.workers[number].next = next;
+        Ok(true)
+    }
+
+    fn decide(&mut self, world: &mut World, number: usize) -> bool {
+        let now = self.now(world);
+        let machine = &world.machines[number];
+        self.workers[number].next =
+            match next_step(&self.memory, &machine.name, &self.workers[number].dossier, now) {
+                Step::Wait(hold) => {
+                    if hold == Hold::Heard {
+                        let holdings = self.holdings(world, number);
+                        self.workers[number].dossier.foresee(&holdings, now);
+                    }
+                    self.workers[number].hold = Some(hold);
+                    return false;
+                }
+                Step::Rescue => Next::Rescue,
+                _ if !self.reaches_the_api(world) => return false,
+                Step::Look => {
+                    let node = self.as_shown(&machine.node);
+                    self.memory.hearing.see_node(node.clone(), now);
+                    Next::ReadLease(Look {
+                        asked: now,
+                        began: now,
+                        ended: now,
+                        node,
+                        lease: None,
+                        readings: Vec::new(),
+                    })
+                }
+                Step::Survey => {
+                    let holdings = Ok(self.holdings(world, number));
+                    self.workers[number].dossier.survey = Some(Survey { began: now, ended: now, holdings });
+                    Next::Decide
+                }
+                Step::MarkPods => unreachable!("no simulated Pod is Ready"),
+                Step::KeepPods(_) | Step::RestorePods(_) | Step::FinishEvictions => {
+                    unreachable!("no simulated survey lists its Pods")
+                }
+                Step::EditLease(edit) => Next::EditLease(edit),
+                Step::AnnotateDistrust(value) => {
+                    self.workers[number].dossier.void_the_look();
+                    world.annotate(number, value);
+                    Next::Decide
+                }
+                Step::Change { what, by } => {
+                    self.workers[number].dossier.void_the_look();
+                    Next::Change(what, by)
+                }
+                Step::Write(write) => Next::Write(write, self.memory.state().writes),
+            };
+        true
+    }
+
+    fn holdings(&self, world: &World, number: usize) -> Holdings {
+        let machine = &world.machines[number];
+        let taint = machine.stored().taint;
+        let is_cleared = taint.is_some_and(|taint| taint.at + CLEARING <= world.now);
+        let waits = machine.holds_a_volume || self.without == Some(Guard::SomethingToFree);
+        let shows_a_last_copy = machine.has_a_last_copy && self.without != Some(Guard::LastCopy);
+        let pod_if = |is_there: bool| if is_there { vec!["Pod shop/db-0".to_owned()] } else { Vec::new() };
+        Holdings {
+            of_a_released_node: taint.is_some(),
+            waiting: pod_if(waits && !is_cleared),
+            would_move: !is_cleared,
+            second_writer_after: machine.second_writer_after.map(Duration::from_secs),
+            last_copies: Vec::from_iter(shows_a_last_copy.then(|| "volume pvc-1".to_owned())),
+            leftovers: pod_if(!is_cleared),
+            ..Holdings::default()
+        }
+    }
+
+    fn read_plug(&self, world: &mut World, number: usize) -> Reading {
+        const DAYS: u64 = 1_000_000;
+        let at = world.plug_at(number);
+        let answers = world.plug_answers(at);
+        let plug = &mut world.plugs[at];
+        if !answers || take_one(&mut plug.readings_to_lose) {
+            let calls_it_off = self.without == Some(Guard::ExplicitOff);
+            return if calls_it_off { Ok(Power::Off.into()) } else { Err("no answer".into()) };
+        }
+        let draws = world.machines[plug.powers].run != Run::Off && !plug.meter_is_stuck;
+        let uptime = Duration::from_secs(plug.started.map_or(DAYS, |started| world.now - started));
+        Ok(Measurement {
+            power: if !std::mem::take(&mut plug.lies_once) && plug.is_on { Power::On } else { Power::Off },
+            identity: (plug.is_smart && self.without != Some(Guard::Identity)).then(|| format!("mac-{at}")),
+            watts: plug.has_a_meter.then_some(if draws { 12.0 } else { 0.3 }),
+            uptime: (plug.is_smart && self.without != Some(Guard::Uptime)).then_some(uptime),
+        })
+    }
+
+    fn change(
+        &self,
+        world: &mut World,
+        referee: &mut Referee,
+        number: usize,
+        what: Change,
+    ) -> Result<(), Foul> {
+        let looked_at = &self.workers[number].dossier.last_look().unwrap().node.metadata.resource_version;
+        let is_unchanged = *looked_at == world.machines[number].node.metadata.resource_version;
+        if !is_unchanged && self.without != Some(Guard::ConditionalChange) {
+            return Ok(());
+        }
+        let at = world.now;
+        match what {
+            Change::Taint | Change::TaintAroundKeptPods => {
+                referee.release(world, number)?;
+                world.edit_node(number, |node| {
+                    node.taint = Some(Taint { at, boot: node.boot, by_the_fencer: true })
+                });
+            }
+            Change::MarkSilent => world.edit_node(number, |node| node.ready = Ready::Unknown),
+            Change::RemoveTaint => {
+                referee.take_back(world, number)?;
+                world.edit_node(number, |node| node.taint = None);
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, world: &mut World, number: usize, write: Write, decided_on: u64) -> Next {
+        let wins = world.state.writes == decided_on;
+        if wins {
+            world.state = write.state;
+        }
+        if std::mem::take(&mut self.loses_an_answer) {
+            return Next::Decide;
+        }
+        self.read_state(world);
+        let cycle = &world.state.record(&world.machines[number].name).power_cycle;
+        let is_a_repeat = matches!(cycle, Some(PowerCycle::SwitchingOn { tries: 2.., .. }));
+        match write.switch {
+            Some(_) if is_a_repeat && self.without == Some(Guard::SecondCommand) => Next::Decide,
+            Some(switch) if wins => {
+                self.workers[number].dossier.void_the_look();
+                Next::Switch(switch)
+            }
+            _ => Next::Decide,
+        }
+    }
+
+    /// Returns whether a plug has taken the command.
+    fn switch(
+        &self,
+        world: &mut World,
+        referee: &mut Referee,
+        number: usize,
+        to: Power,
+    ) -> Result<bool, Foul> {
+        let at = world.plug_at(number);
+        if !world.plug_answers(at) || take_one(&mut world.plugs[at].commands_to_lose) {
+            return Ok(false);
+        }
+        if world.state.record(&world.machines[number].name).is_under_test() {
+            // The operator has asked for it.
+        } else if to == Power::Off {
+            // An outage that ended after the reading came too late to be known.
+            let awake_since = if self.awake_since + 5 > world.now { self.started } else { self.awake_since };
+            let boot_may_have_begun = awake_since.max(self.workers[number].last_off);
+            referee.switch_off(world, number, &Witness { own_machine: self.machine, boot_may_have_begun })?;
+        } else {
+            referee.switch_on(world, number)?;
+        }
+        let on = to == Power::On;
+        if world.plugs[at].obeys && world.plugs[at].is_on != on {
+            world.switch(at, on);
+            world.plugs[at].switched.push(on);
+            referee.opened.retain(|&plug| plug != at);
+            referee.opened.extend((!on).then_some(at));
+        }
+        Ok(true)
+    }
+}
+
+fn take_one(count: &mut u32) -> bool {
+    std::mem::replace(count, count.saturating_sub(1)) > 0
+}

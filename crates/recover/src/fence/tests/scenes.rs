@@ -1,0 +1,261 @@
+//! What the fencer does, and when, in outages that go by a script.
+
+use std::time::Duration;
+
+use outlive_model::object::node::Lease;
+
+use super::site::{self, Site};
+use super::world::{Event, Ready, SHORT, Taint};
+use crate::fence::config::{Config, Mode};
+use crate::fence::device::{Power, Reading};
+use crate::fence::dossier::{Dossier, Look, Survey};
+use crate::fence::holdings::Holdings;
+use crate::fence::next_step;
+use crate::fence::state::Pause;
+use crate::fence::step::{Change, Step};
+
+const SUSPECT_AFTER: u64 = SHORT.suspect_after;
+const FORCE_AFTER: u64 = SHORT.force_after;
+
+/// Two replicas have heard all its nodes, and n0 has just sent a heartbeat.
+pub fn site_with(nodes: usize, servers: &[usize], edit: impl FnOnce(&mut Config)) -> Site {
+    let mut config = site::config(SHORT);
+    edit(&mut config);
+    let mut site = Site::new(SHORT, config, nodes, servers, None);
+    site.add_replica(None);
+    site.add_replica(None);
+    site.run(8);
+    assert_eq!(site.world.machines[0].heartbeats.last(), Some(&8));
+    site
+}
+
+fn site() -> Site {
+    site_with(5, &[], |_| {})
+}
+
+impl Site {
+    pub fn run(&mut self, seconds: u64) {
+        for _ in 0..seconds {
+            self.tick(|| 0).unwrap();
+        }
+    }
+
+    pub fn told(&self) -> Vec<&str> {
+        self.world.state.history.iter().map(|entry| entry.reason.as_str()).collect()
+    }
+
+    pub fn hold(&self, machine: usize) -> &'static str {
+        self.replicas[0].workers[machine].hold.as_ref().unwrap().code()
+    }
+
+    pub fn is_released(&self) -> bool {
+        self.world.machines[0].stored().taint.is_some()
+    }
+}
+
+#[test]
+fn a_machine_that_reads_off_is_released_at_suspect_after_and_left_off() {
+    let mut site = site();
+    site.world.switch(0, false);
+    site.run(SUSPECT_AFTER - 1);
+    assert!(!site.is_released());
+    site.run(1);
+    assert!(site.is_released());
+    assert_eq!(site.world.machines[0].stored().ready, Ready::Unknown);
+    site.run(100);
+    assert_eq!((site.told(), site.world.plugs[0].is_on), (vec!["Released"], false));
+    site.world.switch(0, true);
+    site.run(30);
+    assert_eq!((site.told(), site.is_released()), (vec!["Released", "Returned"], false));
+}
+
+#[test]
+fn a_machine_that_reads_off_has_none_of_the_limits_of_a_force() {
+    let mut site = site_with(2, &[0], |_| {});
+    site.world.machines[0].holds_a_volume = false;
+    site.world.edit_node(0, |node| node.cordoned = true);
+    site.world.switch(0, false);
+    site.run(SUSPECT_AFTER);
+    assert!(site.is_released());
+}
+
+#[test]
+fn a_hung_machine_is_switched_off_at_force_after_and_then_not_for_an_hour() {
+    let mut site = site();
+    site.world.machines[0].cut_off = true;
+    site.run(FORCE_AFTER - 1);
+    assert_eq!((site.hold(0), site.world.plugs[0].is_on), ("not-yet", true));
+    site.run(1);
+    assert!(!site.world.plugs[0].is_on && !site.is_released());
+    site.run(5);
+    assert_eq!((site.hold(0), site.is_released()), ("awaiting-heartbeats", false));
+    site.run(SHORT.heartbeat + 1);
+    assert!(site.is_released());
+    site.run(50);
+    assert_eq!(site.told(), ["SwitchingOff", "Released", "SwitchingOn", "Returned"]);
+
+    site.world.machines[0].cut_off = true;
+    site.run(3600 - 61);
+    assert_eq!(site.hold(0), "forced-within-the-hour");
+    site.referee = Default::default();
+    site.run(2);
+    assert!(!site.world.plugs[0].is_on);
+}
+
+#[test]
+fn each_limit_holds_a_force_back_and_is_named() {
+    type Prepare = fn(&mut Site);
+    let cases: [(&str, usize, &[usize], Prepare); 9] = [
+        ("too-few-nodes", 2, &[], |_| {}),
+        ("no-majority", 4, &[], |site| site.world.machines[3].cut_off = true),
+        ("needed-for-quorum", 5, &[0, 2], |_| {}),
+        ("nothing-to-free", 5, &[], |site| site.world.machines[0].holds_a_volume = false),
+        ("cordoned", 5, &[], |site| site.world.edit_node(0, |node| node.cordoned = true)),
+        // Kubernetes overwrites what the node said before this ends.
+        ("shutting-down", 5, &[], |site| site.world.edit_node(0, |node| node.ready = Ready::ShuttingDown)),
+        ("may-be-booting", 5, &[], |site| (0..2).for_each(|replica| site.restart(replica))),
+        ("device-unreadable", 5, &[], |site| site.world.plugs[0].answers = false),
+        ("paused", 5, &[], |site| {
+            site.world.state.pause = Some(Pause { until: jiff::Timestamp::MAX, by: "admin".into() });
+            site.world.state.writes += 1;
+        }),
+    ];
+    for (hold, nodes, servers, prepare) in cases {
+        let mut site = site_with(nodes, servers, |_| {});
+        site.world.machines[0].cut_off = true;
+        prepare(&mut site);
+        site.run(SHORT.boot_grace - 1);
+        assert_eq!((site.hold(0), site.world.plugs[0].is_on, site.is_released()), (hold, true, false));
+    }
+}
+
+#[test]
+fn a_force_that_fails_frees_its_turn_after_30_seconds() {
+    let mut site = site();
+    site.world.plugs[0].obeys = false;
+    site.world.machines[0].cut_off = true;
+    site.run(4);
+    site.world.machines[1].cut_off = true;
+    site.run(FORCE_AFTER - 4 + 29);
+    assert_eq!((site.hold(1), site.world.plugs[1].is_on), ("another-machine", true));
+    site.run(1);
+    assert!(!site.world.plugs[1].is_on && !site.is_released());
+    assert!(site.told().contains(&"SwitchOffFailed"));
+}
+
+#[test]
+fn observe_changes_nothing_and_records_it_once() {
+    let mut site = site_with(5, &[], |config| config.mode = Mode::Observe);
+    site.world.machines[0].cut_off = true;
+    site.run(30);
+    assert!(site.world.plugs[0].is_on);
+    site.world.switch(0, false);
+    site.run(30);
+    assert!(!site.is_released());
+    site.world.switch(0, true);
+    site.run(30);
+    assert_eq!(site.told(), ["WouldSwitchOff", "WouldRelease", "NotFenced", "HeardAgain"]);
+}
+
+#[test]
+fn without_power_on_a_machine_stays_off() {
+    let mut site = site_with(5, &[], |config| config.power_on = false);
+    site.world.machines[0].cut_off = true;
+    site.run(100);
+    assert_eq!(site.told(), ["SwitchingOff", "Released"]);
+}
+
+#[test]
+fn a_plug_that_reads_off_beside_heartbeats_is_no_proof_any_more() {
+    let mut site = site();
+    site.world.plugs[0].powers = 4;
+    site.world.switch(0, false);
+    site.run(80);
+    assert_eq!(site.told(), ["WiringWrong"]);
+    site.world.machines[0].cut_off = true;
+    site.run(30);
+    assert_eq!((site.hold(0), site.is_released()), ("distrusted", false));
+}
+
+#[test]
+fn anothers_taint_stays() {
+    let mut site = site_with(5, &[], |config| config.return_after = Duration::ZERO);
+    site.world.switch(0, false);
+    site.world.edit_node(0, |node| node.taint = Some(Taint { at: 8, boot: 0, by_the_fencer: false }));
+    site.run(20);
+    site.world.switch(0, true);
+    site.run(60);
+    assert_eq!((site.hold(0), site.is_released()), ("released-by-another", true));
+}
+
+#[test]
+fn the_last_node_to_come_back_from_a_network_outage_gets_all_of_force_after() {
+    let mut site = site();
+    site.world.machines.iter_mut().for_each(|machine| machine.cut_off = true);
+    site.run(FORCE_AFTER + 10);
+    site.world.machines.iter_mut().skip(1).for_each(|machine| machine.cut_off = false);
+    site.run(FORCE_AFTER);
+    assert_eq!((site.hold(0), site.world.plugs[0].is_on), ("no-majority", true));
+    site.run(5);
+    assert!(!site.world.plugs[0].is_on);
+}
+
+#[test]
+fn the_first_node_to_fall_silent_in_a_network_outage_is_not_forced() {
+    let mut site = site_with(5, &[], |config| config.suspect_after = config.force_after);
+    site.world.machines[0].cut_off = true;
+    site.run(3);
+    site.world.machines.iter_mut().for_each(|machine| machine.cut_off = true);
+    site.run(60);
+    assert!(site.world.plugs.iter().all(|plug| plug.is_on));
+}
+
+#[test]
+fn a_program_that_goes_on_after_off_ends_the_trust_for_good() {
+    let mut site = site();
+    site.world.plugs[0].powers = 4;
+    site.world.machines[0].kubelet_is_down = true;
+    site.world.switch(0, false);
+    let mut lease = Lease::default();
+    lease.metadata.namespace = "kube-system".into();
+    lease.spec.holder_identity = "n0_leader".into();
+    for second in 0..25 {
+        lease.metadata.resource_version = second.to_string();
+        site.world.events.push((site.world.now, Event::Lease(lease.clone())));
+        site.run(1);
+    }
+    site.run(60);
+    assert_eq!((site.hold(0), site.is_released()), ("distrusted", false));
+}
+
+#[test]
+fn a_machine_with_two_supplies_is_released_only_once_both_read_off() {
+    let mut site = site_with(5, &[], |_| {});
+    site.world.state.record_mut("n0").identities.clear();
+    site.world.state.writes += 1;
+    site.world.plugs[0].is_smart = false;
+    site.world.machines[0].cut_off = true;
+    site.run(SUSPECT_AFTER);
+    let memory = &mut site.replicas[0].memory;
+    let second = memory.config.nodes["n1"].power[0].clone();
+    memory.config.nodes.get_mut("n0").unwrap().power.push(second);
+    let now = Duration::from_secs(site.world.now);
+    let holdings = Holdings { would_move: true, ..Holdings::default() };
+    let is_released = |readings: [Reading; 2]| {
+        let mut dossier = Dossier::default();
+        let node = site.world.machines[0].node.clone();
+        for at in [now - Duration::from_secs(1), now] {
+            let (node, readings) = (node.clone(), readings.to_vec());
+            dossier.see(Look { asked: at, began: at, ended: at, node, lease: None, readings });
+        }
+        dossier.survey = Some(Survey { began: now, ended: now, holdings: Ok(holdings.clone()) });
+        matches!(next_step(memory, "n0", &dossier, now), Step::Change { what: Change::Taint, .. })
+    };
+    assert!(is_released([Ok(Power::Off.into()), Ok(Power::Off.into())]));
+    for other in [Ok(Power::On.into()), Err("no answer".to_owned())] {
+        assert!(
+            !is_released([Ok(Power::Off.into()), other.clone()])
+                && !is_released([other, Ok(Power::Off.into())])
+        );
+    }
+}

@@ -1,0 +1,433 @@
+//! What one replica does for a node with a watchdog. The test plays its agent.
+
+use std::time::Duration;
+
+use outlive_model::object::node::Lease;
+use serde_json::json;
+
+use super::world::{Machine, Ready, Taint, World};
+use crate::fence::config::Config;
+use crate::fence::device::Power;
+use crate::fence::dossier::{Dossier, Look, Survey};
+use crate::fence::hearing::Source;
+use crate::fence::holdings::Holdings;
+use crate::fence::memory::Memory;
+use crate::fence::standing::Standing;
+use crate::fence::state::{ResetTrial, State, Test, Tested};
+use crate::fence::step::{Change, LeaseEdit, Step};
+use crate::fence::{arming, next_step};
+use crate::watchdog::lease::{CLAIM, Claim, Duty, ORDER, REVOKED, Task, annotation};
+
+const ACCEPTED: &str = "mode: enforce\nacceptResetOnApiOutage: true";
+const TRUSTED: &str = "watchdog: true, verified: true";
+const WITH_A_PLUG: &str = "watchdog: true, verified: true, power: [tasmota: {url: 'http://plug'}]";
+
+struct Scene {
+    world: World,
+    memory: Memory,
+    dossier: Dossier,
+    claim: Claim,
+    agent_runs: bool,
+    order: Option<Task>,
+    revoked: Option<String>,
+    hold: &'static str,
+    last_copies: Vec<String>,
+}
+
+impl Scene {
+    /// It has run for 20 s, and n0 has just sent a heartbeat.
+    fn new(settings: &str, entry: &str, prepare: impl FnOnce(&mut Scene)) -> Scene {
+        let config = Config::parse(&format!("version: 1\n{settings}\nnodes: {{n0: {{{entry}}}}}")).unwrap();
+        let claim = json!({
+            "boot": "0", "follows": "", "duty": "idle", "wait": 60, "device": "d", "isVirtual": false, "rests": false,
+        });
+        let mut scene = Scene {
+            world: World { machines: vec![Machine::new(0, false)], ..World::default() },
+            memory: Memory::new(config, None),
+            dossier: Dossier::default(),
+            claim: serde_json::from_value(claim).unwrap(),
+            agent_runs: true,
+            order: None,
+            revoked: None,
+            hold: "",
+            last_copies: Vec::new(),
+        };
+        scene.memory.hearing.watchdog_namespace = "agents".into();
+        prepare(&mut scene);
+        scene.run(20);
+        scene
+    }
+
+    fn armed() -> Scene {
+        let scene = Scene::new(ACCEPTED, TRUSTED, |scene| scene.claim.duty = Duty::Armed);
+        assert_eq!(scene.order, Some(Task::Arm));
+        scene
+    }
+
+    /// The other two servers are heard once, at the start.
+    fn armed_server() -> Scene {
+        let scene = Scene::new(ACCEPTED, TRUSTED, |scene| {
+            scene.claim.duty = Duty::Armed;
+            scene.world.machines[0] = Machine::new(0, true);
+            for number in 1..3 {
+                scene.memory.hearing.see_node(Machine::new(number, true).node, Duration::ZERO);
+            }
+        });
+        assert_eq!(scene.order, Some(Task::Arm));
+        scene
+    }
+
+    fn stop_the_api_server(&mut self, seconds: u64) {
+        self.world.api_is_down = true;
+        self.run(seconds);
+        self.world.api_is_down = false;
+    }
+
+    fn cut_off(&mut self) {
+        self.world.machines[0].cut_off = true;
+        self.agent_runs = false;
+    }
+
+    fn now(&self) -> Duration {
+        Duration::from_secs(self.world.now)
+    }
+
+    fn run(&mut self, seconds: u64) {
+        for _ in 0..seconds {
+            self.world.tick();
+            let now = self.now();
+            if self.world.api_is_down {
+                self.memory.hearing.last_outage = now;
+                continue;
+            }
+            if self.agent_runs {
+                self.claim.follows = self.world.now.to_string();
+            }
+            self.memory.hearing.contact(now, now, self.memory.config.suspect_after);
+            if self.world.machines[0].heartbeats.last() == Some(&self.world.now) {
+                self.memory.hearing.see_lease(self.world.machines[0].lease.clone(), Source::Watch, now);
+            }
+            assert!((0..20).any(|_| self.take_a_step()), "it never comes to rest");
+        }
+    }
+
+    fn lease(&self) -> Lease {
+        let mut annotations = json!({CLAIM: annotation(&self.claim)});
+        json_patch::merge(
+            &mut annotations,
+            &json!({ORDER: self.order.as_ref().map(annotation), REVOKED: self.revoked}),
+        );
+        let lease = json!({"metadata": {"namespace": "agents", "name": "n0", "annotations": annotations}});
+        serde_json::from_value(lease).unwrap()
+    }
+
+    /// Returns whether it waits.
+    fn take_a_step(&mut self) -> bool {
+        let (now, machine) = (self.now(), &self.world.machines[0]);
+        self.memory.hearing.see_node(machine.node.clone(), now);
+        self.memory.hearing.see_lease(self.lease(), Source::Watch, now);
+        let waiting = Vec::from_iter(machine.holds_a_volume.then(|| "Pod shop/db-0".into()));
+        let last_copies = self.last_copies.clone();
+        let holdings = Holdings {
+            waiting,
+            last_copies,
+            would_move: true,
+            of_a_released_node: self.is_released(),
+            ..Holdings::default()
+        };
+        self.dossier.foresee(&holdings, now);
+        match next_step(&self.memory, "n0", &self.dossier, now) {
+            Step::Wait(hold) => {
+                self.hold = hold.code();
+                return true;
+            }
+            Step::Look => {
+                let plugs = self.memory.config.nodes["n0"].power.iter();
+                let reading = if machine.cut_off { Err("no answer".into()) } else { Ok(Power::On.into()) };
+                let readings = plugs.map(|_| reading.clone()).collect();
+                let lease = Some(machine.lease.clone());
+                self.dossier.see(Look {
+                    asked: now,
+                    began: now,
+                    ended: now,
+                    node: machine.node.clone(),
+                    lease,
+                    readings,
+                });
+            }
+            Step::Survey => {
+                self.dossier.survey = Some(Survey { began: now, ended: now, holdings: Ok(holdings) })
+            }
+            Step::Write(write) => self.memory.see_state(write.state, now),
+            Step::EditLease(LeaseEdit::Order { task, .. }) => self.order = task,
+            Step::EditLease(LeaseEdit::Revoke { boot, .. }) => self.revoked = Some(boot),
+            Step::Change { what, .. } => {
+                self.dossier.void_the_look();
+                let taint = Taint { at: self.world.now, boot: machine.stored().boot, by_the_fencer: true };
+                self.world.edit_node(0, |node| match what {
+                    Change::Taint | Change::TaintAroundKeptPods => node.taint = Some(taint),
+                    Change::MarkSilent => node.ready = Ready::Unknown,
+                    Change::RemoveTaint => node.taint = None,
+                });
+            }
+            Step::AnnotateDistrust(value) => {
+                self.dossier.void_the_look();
+                self.world.annotate(0, value);
+            }
+            step => unreachable!("{step:?}"),
+        }
+        false
+    }
+
+    fn is_released(&self) -> bool {
+        self.world.machines[0].stored().taint.is_some()
+    }
+
+    fn standing(&self) -> Standing {
+        Standing::of(&self.memory, "n0", &self.dossier, None, self.now())
+    }
+
+    fn told(&self) -> Vec<&str> {
+        self.memory.state().history.iter().map(|entry| entry.reason.as_str()).collect()
+    }
+}
+
+#[test]
+fn each_reason_not_to_arm_is_named_and_leaves_the_node_uncovered_unless_it_holds_nothing() {
+    type Prepare = fn(&mut Scene);
+    let cases: [(&str, &str, &str, Prepare, Option<Task>); 9] = [
+        ("watchdog-not-accepted", "mode: enforce", TRUSTED, |_| {}, Some(Task::Watch)),
+        ("watchdog-untested", ACCEPTED, "watchdog: true", |_| {}, Some(Task::Watch)),
+        ("watchdog-virtual", ACCEPTED, TRUSTED, |scene| scene.claim.is_virtual = true, Some(Task::Watch)),
+        (
+            "watchdog-may-suspend",
+            ACCEPTED,
+            TRUSTED,
+            |scene| scene.claim.may_suspend = true,
+            Some(Task::Watch),
+        ),
+        ("last-copy", ACCEPTED, TRUSTED, |scene| scene.last_copies = vec!["shop/db".into()], None),
+        (
+            "needed-for-quorum",
+            ACCEPTED,
+            TRUSTED,
+            |scene| scene.world.machines[0] = Machine::new(0, true),
+            None,
+        ),
+        ("nothing-to-free", ACCEPTED, TRUSTED, |scene| scene.world.machines[0].holds_a_volume = false, None),
+        // The agent itself keeps to these two.
+        ("watchdog-rests", ACCEPTED, TRUSTED, |scene| scene.claim.rests = true, Some(Task::Arm)),
+        ("watchdog-not-armed-yet", ACCEPTED, TRUSTED, |_| {}, Some(Task::Arm)),
+    ];
+    for (code, settings, entry, prepare, order) in cases {
+        let scene = Scene::new(settings, entry, prepare);
+        assert_eq!(scene.standing().is_covered(), code == "nothing-to-free", "{code}");
+        assert_eq!((&*scene.standing().no_release.unwrap().code, scene.order), (code, order));
+    }
+}
+
+#[test]
+fn an_armed_node_is_released_after_the_wait_also_where_its_plug_has_died_with_it() {
+    for entry in [TRUSTED, WITH_A_PLUG] {
+        let mut scene = Scene::new(ACCEPTED, entry, |scene| {
+            scene.claim.duty = Duty::Armed;
+            let mut state = State::default();
+            state.record_mut("n0").watchdog_tested = Some(Tested::of("d", &scene.world.machines[0].node));
+            scene.memory.see_state(state, Duration::ZERO);
+        });
+        assert!(scene.standing().is_well());
+        scene.cut_off();
+        scene.run(59);
+        assert_eq!((scene.hold, &scene.revoked), ("watchdog-runs-out", &None));
+        scene.run(1);
+        assert!(scene.is_released() && scene.revoked.is_some());
+    }
+}
+
+#[test]
+fn no_other_duty_and_no_other_boot_is_proof() {
+    let duties = [Duty::Idle, Duty::Watching, Duty::Changing, Duty::Testing].map(|duty| (duty, "0"));
+    for (duty, boot) in duties.into_iter().chain([(Duty::Armed, "earlier")]) {
+        let mut scene = Scene::armed();
+        (scene.claim.duty, scene.claim.boot) = (duty, boot.into());
+        scene.cut_off();
+        scene.run(200);
+        assert_eq!((scene.hold, scene.is_released()), ("watchdog-was-not-armed", false));
+    }
+}
+
+#[test]
+fn under_observe_it_orders_a_watch_and_only_tells_of_the_release() {
+    let mut scene =
+        Scene::new("acceptResetOnApiOutage: true", TRUSTED, |scene| scene.claim.duty = Duty::Watching);
+    scene.cut_off();
+    scene.run(100);
+    assert_eq!((scene.told(), scene.is_released()), (vec!["WouldRelease"], false));
+    assert_eq!((scene.order, scene.revoked), (Some(Task::Watch), None));
+}
+
+#[test]
+fn a_promise_counts_only_if_it_was_renewed_since_the_api_server_came_back() {
+    for outage in [2, 120] {
+        for is_renewed in [false, true] {
+            let mut scene = Scene::armed();
+            scene.agent_runs = is_renewed;
+            scene.stop_the_api_server(outage);
+            if is_renewed {
+                scene.run(4);
+            }
+            scene.cut_off();
+            scene.run(200);
+            assert_eq!(scene.is_released(), is_renewed, "after {outage} s");
+            assert_eq!(scene.hold == "watchdog-stale-promise", !is_renewed, "after {outage} s");
+        }
+    }
+}
+
+#[test]
+fn a_server_whose_death_stalls_the_other_servers_for_a_moment_is_still_released() {
+    for (outage, is_released) in [(12, true), (25, false)] {
+        let mut scene = Scene::armed_server();
+        scene.cut_off();
+        scene.stop_the_api_server(outage);
+        scene.run(200);
+        assert_eq!(scene.is_released(), is_released, "after {outage} s");
+    }
+}
+
+#[test]
+fn an_old_promise_that_a_list_finds_is_no_renewal_though_no_outage_was_noticed() {
+    let mut scene = Scene::armed();
+    let in_the_snapshot = scene.claim.clone();
+    scene.claim.duty = Duty::Idle;
+    scene.run(10);
+    scene.cut_off();
+    scene.claim = in_the_snapshot;
+    scene.memory.hearing.see_lease(scene.lease(), Source::Read, scene.now());
+    scene.run(200);
+    assert_eq!((scene.hold, scene.revoked), ("watchdog-stale-promise", None));
+}
+
+#[test]
+fn a_replica_that_has_just_started_believes_a_revocation_but_no_promise() {
+    for revoked in [None, Some("0".to_owned())] {
+        let mut scene = Scene::new(ACCEPTED, TRUSTED, |scene| {
+            scene.claim.duty = Duty::Armed;
+            scene.revoked = revoked.clone();
+            scene.cut_off();
+        });
+        scene.run(200);
+        assert_eq!(scene.is_released(), revoked.is_some());
+    }
+}
+
+#[test]
+fn a_restart_of_k3s_under_an_agent_that_goes_on_changes_nothing() {
+    let mut scene = Scene::armed();
+    scene.world.machines[0].kubelet_is_down = true;
+    scene.run(75);
+    assert_eq!(scene.hold, "watchdog-is-fed");
+    scene.world.machines[0].kubelet_is_down = false;
+    scene.run(100);
+    assert_eq!((scene.is_released(), scene.revoked, scene.order), (false, None, Some(Task::Arm)));
+}
+
+#[test]
+fn a_node_is_disarmed_while_it_has_the_last_copy_of_a_volume() {
+    let mut scene = Scene::armed();
+    scene.last_copies = vec!["shop/db".into()];
+    scene.run(1);
+    assert_eq!(scene.order, None);
+    scene.last_copies.clear();
+    scene.run(6);
+    assert_eq!(scene.order, Some(Task::Arm));
+}
+
+#[test]
+fn the_reset_test_spares_a_last_copy_also_one_that_appears_while_the_device_is_still_fed() {
+    for is_ordered_first in [false, true] {
+        let mut scene = Scene::new("", "watchdog: true", |scene| {
+            scene.world.machines[0].holds_a_volume = false;
+            scene.world.edit_node(0, |node| node.cordoned = true);
+        });
+        let mut state = State::default();
+        state.writes = 1;
+        state.record_mut("n0").test = Some(Test::Resetting(ResetTrial { mark: 1, boot: None }));
+        scene.memory.see_state(state, scene.now());
+        if is_ordered_first {
+            scene.run(2);
+            assert!(matches!(scene.order, Some(Task::Test { .. })));
+        }
+        scene.last_copies = vec!["shop/db".into()];
+        scene.run(6);
+        let Some(Test::Failed { cause }) = &scene.memory.state().record("n0").test else { panic!() };
+        assert!(cause.contains("last healthy copy of shop/db"), "{cause}");
+        assert_eq!((scene.told().contains(&"TestStarted"), &scene.order), (is_ordered_first, &None));
+    }
+}
+
+#[test]
+fn a_kubelet_that_outlives_its_agent_voids_the_promise_and_in_the_end_the_trust() {
+    for (seconds, hold) in [(16, "watchdog-outlived"), (100, "watchdog-distrusted")] {
+        let mut scene = Scene::armed();
+        scene.agent_runs = false;
+        scene.run(seconds);
+        scene.cut_off();
+        scene.run(200);
+        assert_eq!((scene.hold, scene.is_released()), (hold, false));
+    }
+}
+
+#[test]
+fn a_node_that_leaves_the_configuration_is_disarmed() {
+    let mut scene = Scene::armed();
+    assert_eq!(arming::stray_orders(&scene.memory, scene.now()), []);
+    scene.memory.config.nodes.clear();
+    let disarm = LeaseEdit::Order { version: String::new(), task: None };
+    assert_eq!(arming::stray_orders(&scene.memory, scene.now()), [("n0".into(), disarm)]);
+}
+
+#[test]
+fn a_word_for_the_plug_is_none_for_the_watchdog() {
+    let scene = Scene::new(ACCEPTED, WITH_A_PLUG, |_| {});
+    assert_eq!(scene.standing().watchdog.unwrap().not_armed.unwrap().code, "watchdog-untested");
+    assert_eq!(scene.order, Some(Task::Watch));
+}
+
+#[test]
+fn a_replica_never_takes_its_own_node_for_reset() {
+    let mut scene = Scene::armed();
+    scene.memory.own_node = Some("n0".into());
+    scene.cut_off();
+    scene.run(200);
+    assert_eq!((scene.hold, scene.revoked), ("own-node", None));
+}
+
+#[test]
+fn a_server_is_disarmed_once_the_others_that_make_a_quorum_are_silent() {
+    let mut scene = Scene::armed_server();
+    scene.run(30);
+    assert_eq!((&*scene.standing().no_release.unwrap().code, scene.order), ("needed-for-quorum", None));
+}
+
+#[test]
+fn a_node_whose_pods_cannot_be_read_is_not_said_to_hold_nothing() {
+    let mut scene = Scene::new(ACCEPTED, TRUSTED, |scene| scene.world.machines[0].holds_a_volume = false);
+    scene.dossier.outlook_problem = Some("forbidden".into());
+    assert!(!scene.standing().is_covered());
+}
+
+#[test]
+fn an_armed_watchdog_covers_a_node_whose_bare_relay_does_not() {
+    for (duty, seconds) in [(Duty::Armed, Some(60)), (Duty::Idle, None)] {
+        let scene = Scene::new(ACCEPTED, WITH_A_PLUG, |scene| {
+            scene.claim.duty = duty;
+            let mut state = State::default();
+            state.record_mut("n0").watchdog_tested = Some(Tested::of("d", &scene.world.machines[0].node));
+            scene.memory.see_state(state, Duration::ZERO);
+        });
+        let Standing { after_power_loss, after_hang, no_release, .. } = scene.standing();
+        assert_eq!([after_power_loss, after_hang].map(|each| Some(each?.seconds)), [seconds; 2]);
+        assert_eq!(no_release.map(|why| why.code).as_deref(), seconds.is_none().then_some("too-few-nodes"));
+    }
+}

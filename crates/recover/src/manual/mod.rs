@@ -1,0 +1,6 @@
+//! Decides each step of `outlive release`, which a person runs.
+
+mod awaited;
+pub mod follow;
+pub mod release;
+pub mod undo;

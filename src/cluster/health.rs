@@ -1,0 +1,117 @@
+//! Reads what shows whether the webhook works, and sends it a dry run through the API server.
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use outlive_kube::{Api, Error, Query};
+use outlive_model::ObjectKind;
+use outlive_model::api_path::ObjectPath;
+use outlive_model::cluster::Pod;
+use outlive_model::object::meta::{MODE_LABEL, MetaOnly};
+use outlive_prevent::admission::probe;
+use outlive_prevent::health::{Observed, Phase, Probe, ProbeResult, Read, Registration, Replicas, Waiting};
+use outlive_prevent::rewrite::mark;
+use outlive_prevent::rewrite::stored::REWRITER;
+use serde_json::Value;
+
+use super::survey::Survey;
+
+/// `only` names the namespace to probe and to list, or is empty.
+pub async fn observe(api: &Api, home: &str, only: &str, now: Timestamp) -> Result<Observed> {
+    let mut survey = Survey::new(api, "");
+    let mut observed = Observed {
+        home: home.into(),
+        mutating: registration(api, Phase::Mutating).await?,
+        validating: registration(api, Phase::Validating).await?,
+        policies: survey.policies(home).await?,
+        policies_unread: survey.unread.first().map(ToString::to_string),
+        namespaces: namespaces(api, only).await?,
+        webhook_deployment: deployment(api, home, "outlive").await,
+        rewriter_deployment: deployment(api, home, REWRITER).await,
+        waiting: as_read(waiting_pods(api, only, now).await),
+        replicas: as_read(replicas(api, home).await),
+        probe: None,
+    };
+    for probe in observed.probes() {
+        let result = result_of(
+            api.dry_run_create(&probe.kind.path(&probe.namespace), &probe.object()).await.map(drop),
+        );
+        let was_blocked = matches!(result, ProbeResult::Blocked(_));
+        observed.probe = Some((probe, result));
+        if !was_blocked {
+            break;
+        }
+    }
+    // The right to create a Pod is the right to run anything, so the chart's reader has none.
+    if matches!(&observed.probe, Some((_, ProbeResult::Blocked(cause))) if cause.contains("cannot create resource"))
+    {
+        let probe = Probe { kind: ObjectKind::ConfigMap, namespace: home.into() };
+        let sent =
+            api.dry_run_apply(&probe.kind.object_path(home, probe::NAME), &probe::named_config_map()).await;
+        let result = result_of(sent);
+        if !matches!(result, ProbeResult::Blocked(_)) {
+            observed.probe = Some((probe, result));
+        }
+    }
+    Ok(observed)
+}
+
+fn result_of(sent: Result<(), Error>) -> ProbeResult {
+    match sent {
+        Ok(()) => ProbeResult::Admitted,
+        Err(Error::Refused { message, .. }) => ProbeResult::of_refusal(message),
+        Err(error) => ProbeResult::Blocked(error.to_string()),
+    }
+}
+
+fn as_read<T>(result: Result<Option<T>, Error>) -> Read<T> {
+    match result {
+        Ok(Some(found)) => Read::Found(found),
+        Ok(None) => Read::Absent,
+        Err(error) => Read::Failed(error.to_string()),
+    }
+}
+
+async fn registration(api: &Api, phase: Phase) -> Result<Read<Registration>> {
+    let collection = format!("/apis/admissionregistration.k8s.io/v1/{phase}webhookconfigurations");
+    match api.get(&ObjectPath::new(&collection, "outlive")).await {
+        Err(error) if !error.has_code(403) => Err(error.into()),
+        result => Ok(as_read(result)),
+    }
+}
+
+async fn deployment(api: &Api, home: &str, name: &str) -> Read<Value> {
+    as_read(api.get(&ObjectKind::Deployment.object_path(home, name)).await)
+}
+
+async fn namespaces(api: &Api, only: &str) -> Result<Vec<MetaOnly>> {
+    if !only.is_empty() {
+        let namespace = api.get(&ObjectKind::Namespace.object_path("", only)).await?;
+        return Ok(vec![namespace.with_context(|| format!("there is no namespace \"{only}\""))?]);
+    }
+    let mut labelled = Vec::new();
+    let keep = |json: &str| serde_json::from_str(json).map(|namespace| labelled.push(namespace));
+    let query = Query::all(ObjectKind::Namespace).labels(MODE_LABEL);
+    api.list(&query, keep).await.context("cannot list namespaces; try -n")?;
+    Ok(labelled)
+}
+
+async fn waiting_pods(api: &Api, namespace: &str, now: Timestamp) -> Result<Option<Waiting>, Error> {
+    let mut marked = Vec::new();
+    let keep = |json: &str| serde_json::from_str(json).map(|pod| marked.push(pod));
+    api.list(&Query::within(ObjectKind::Pod, namespace).labels(mark::NAME), keep).await?;
+    if marked.is_empty() {
+        return Ok(None);
+    }
+    Ok(Waiting::among(&marked, api.clock().await.ok().unwrap_or(now)))
+}
+
+async fn replicas(api: &Api, home: &str) -> Result<Option<Replicas>, Error> {
+    let mut pods = Vec::new();
+    let query = Query::within(ObjectKind::Pod, home)
+        .labels("app.kubernetes.io/name=outlive,app.kubernetes.io/component=webhook");
+    api.list(&query, |json| Pod::from_json(json).map(|pod| pods.push(pod))).await?;
+    let mut nodes = Vec::new();
+    api.list(&Query::all(ObjectKind::Node), |json| serde_json::from_str(json).map(|node| nodes.push(node)))
+        .await?;
+    Ok(Some(Replicas { pods, nodes }))
+}

@@ -1,0 +1,48 @@
+//! Reads a Node with its signs of life, and changes its taints.
+
+use anyhow::{Context, Result};
+use kube::api::PatchParams;
+use outlive_kube::{Api, Query};
+use outlive_model::ObjectKind;
+use outlive_model::object::node::{Lease, Node};
+use outlive_recover::manual::release::Observation;
+use serde::Deserialize;
+use serde_json::Value;
+
+const KUBELET_LEASES: &str = "kube-node-lease";
+
+/// Returns the Node's JSON too, to make a patch from. `None` where it has been deleted.
+pub async fn observe(api: &Api, name: &str) -> Result<Option<(Value, Observation)>> {
+    let Some(json) = read(api, name).await? else { return Ok(None) };
+    let lease = api.get(&ObjectKind::Lease.object_path(KUBELET_LEASES, name)).await;
+    let observation = Observation {
+        node: Node::deserialize(&json)?,
+        lease: lease.context("cannot read the node's lease")?,
+        other_leases: other_leases(api).await?,
+    };
+    Ok(Some((json, observation)))
+}
+
+pub async fn read(api: &Api, name: &str) -> Result<Option<Value>> {
+    api.get(&ObjectKind::Node.object_path("", name)).await.context("cannot read the Node")
+}
+
+/// `false` where the Node has changed since the patch was made.
+pub async fn change(api: &Api, name: &str, patch: &Value, dry_run: bool) -> Result<bool> {
+    let params = PatchParams { dry_run, ..PatchParams::default() };
+    match api.patch_with(&params, &ObjectKind::Node.object_path("", name), patch).await {
+        Ok(()) => Ok(true),
+        Err(error) if error.has_code(409) => Ok(false),
+        Err(error) => Err(error).context("cannot change the node's taints"),
+    }
+}
+
+async fn other_leases(api: &Api) -> Result<Option<Vec<Lease>>> {
+    let query = Query::all(ObjectKind::Lease).fields(&format!("metadata.namespace!={KUBELET_LEASES}"));
+    let mut leases = Vec::new();
+    match api.list(&query, |json| serde_json::from_str(json).map(|lease| leases.push(lease))).await {
+        Ok(_) => Ok(Some(leases)),
+        Err(error) if error.has_code(403) => Ok(None),
+        Err(error) => Err(error).context("cannot list leases"),
+    }
+}

@@ -1,0 +1,25 @@
+//! Reads what a forecast needs from a live cluster.
+
+use anyhow::{Result, bail};
+use outlive_kube::Api;
+use outlive_model::ObjectKind;
+use outlive_model::cluster::Cluster;
+
+use super::survey::Survey;
+
+/// Every namespace is read, because all compete for the same nodes.
+pub async fn read(api: &Api) -> Result<Cluster> {
+    read_into(api, Cluster::default()).await
+}
+
+pub async fn read_into(api: &Api, mut cluster: Cluster) -> Result<Cluster> {
+    let mut survey = Survey::new(api, "");
+    for kind in Cluster::kinds() {
+        let was_read = survey.list(kind, |json| cluster.add(kind, json)).await?;
+        if !was_read && matches!(kind, ObjectKind::Node | ObjectKind::Pod) {
+            bail!("{}", survey.unread.last().map(ToString::to_string).unwrap_or_default());
+        }
+    }
+    cluster.unread = survey.unread;
+    Ok(cluster)
+}

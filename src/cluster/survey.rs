@@ -1,0 +1,122 @@
+//! Reads a cluster once, as far as the user's rights reach.
+
+use indicatif::{ProgressBar, ProgressStyle};
+use outlive_kube::{Api, Error, Query};
+use outlive_model::ObjectKind;
+use outlive_model::cluster::Unread;
+use outlive_model::facts::{Inventory, Table};
+use outlive_model::object::meta::{Labels, MetaOnly};
+use outlive_model::workload::Workload;
+use outlive_prevent::admission::ConfigMap;
+use outlive_prevent::policy::{self, Policies};
+
+pub struct Survey<'a> {
+    api: &'a Api,
+    /// Empty for all of them.
+    namespace: &'a str,
+    progress: ProgressBar,
+    pub unread: Vec<Unread>,
+}
+
+/// It is shown on standard error, and only where that is a terminal.
+pub fn progress(template: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("the template is valid");
+    ProgressBar::no_length().with_style(style).with_finish(indicatif::ProgressFinish::AndClear)
+}
+
+impl<'a> Survey<'a> {
+    pub fn new(api: &'a Api, namespace: &'a str) -> Self {
+        Survey { api, namespace, progress: progress("Reading {msg}: {human_pos}"), unread: Vec::new() }
+    }
+
+    /// Whether the cluster serves the resource and it was read. A refusal is noted, and only a cluster
+    /// that cannot be used at all is an error.
+    pub async fn list(
+        &mut self,
+        resource: ObjectKind,
+        each: impl FnMut(&str) -> serde_json::Result<()>,
+    ) -> Result<bool, Error> {
+        self.query(&Query::within(resource, self.namespace), each).await
+    }
+
+    pub async fn query(
+        &mut self,
+        query: &Query,
+        mut each: impl FnMut(&str) -> serde_json::Result<()>,
+    ) -> Result<bool, Error> {
+        self.progress.set_position(0);
+        self.progress.set_message(query.resource.plural());
+        let counted = |json: &str| each(json).map(|()| self.progress.inc(1));
+        match self.api.list(query, counted).await {
+            Ok(_) => return Ok(true),
+            Err(error) if error.has_code(404) => {}
+            Err(error) if error.has_code(401) || matches!(error, Error::Unreachable { .. }) => {
+                return Err(error);
+            }
+            // Rights are checked first, so a kind that the cluster lacks is forbidden too.
+            Err(error) if self.api.serves(query.resource).await => {
+                self.unread.push(Unread { kind: query.resource, reason: error.to_string() })
+            }
+            Err(_) => {}
+        }
+        Ok(false)
+    }
+
+    pub async fn facts(&mut self) -> Result<Inventory, Error> {
+        let mut inventory = Inventory::default();
+        let kinds =
+            [&ObjectKind::STORAGE[..], &[ObjectKind::HorizontalPodAutoscaler], &ObjectKind::SURROUNDINGS];
+        // `namespaces` reads those, and gets by with fewer rights.
+        for kind in kinds.concat().into_iter().filter(|&kind| kind != ObjectKind::Namespace) {
+            // Longhorn keeps its objects in a namespace of its own.
+            let namespace =
+                if matches!(kind, ObjectKind::Replica | ObjectKind::Setting) { "" } else { self.namespace };
+            self.query(&Query::within(kind, namespace), |json| inventory.add_json(kind, json).map(drop))
+                .await?;
+        }
+        Ok(inventory)
+    }
+
+    pub async fn workloads(
+        &mut self,
+        kind: ObjectKind,
+        mut each: impl FnMut(Workload),
+    ) -> Result<bool, Error> {
+        self.list(kind, |json| Workload::from_json(kind, json).map(&mut each)).await
+    }
+
+    /// Their labels.
+    pub async fn namespaces(&mut self) -> Result<Table<Labels>, Error> {
+        let mut all = Table::default();
+        let mut keep = |MetaOnly { metadata }| all.set("", &metadata.name, Some(metadata.labels));
+        if self.namespace.is_empty() {
+            self.list(ObjectKind::Namespace, |json| serde_json::from_str(json).map(&mut keep)).await?;
+        } else {
+            match self.api.get(&ObjectKind::Namespace.object_path("", self.namespace)).await {
+                Ok(Some(namespace)) => keep(namespace),
+                Ok(None) => {
+                    return Err(Error::Refused {
+                        code: 404,
+                        message: format!("there is no namespace \"{}\"", self.namespace),
+                    });
+                }
+                Err(error) => {
+                    self.unread.push(Unread { kind: ObjectKind::Namespace, reason: error.to_string() })
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    pub async fn policies(&mut self, home: &str) -> Result<Policies, Error> {
+        let mut policies = Policies::default();
+        let keep = |json: &str| {
+            let map: ConfigMap = serde_json::from_str(json)?;
+            // A bad one stays listed as broken.
+            let _ = policies.set(&map.metadata.name, map.data.get(policy::KEY));
+            Ok(())
+        };
+        self.query(&Query::within(ObjectKind::ConfigMap, home), keep).await?;
+        Ok(policies)
+    }
+}

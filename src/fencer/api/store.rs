@@ -1,0 +1,127 @@
+//! The ConfigMaps in which the fencer keeps its state, its replicas' reports and its last good configuration.
+
+use std::collections::BTreeMap;
+
+use outlive_kube::{Api, Error};
+use outlive_model::ObjectKind;
+use outlive_model::object::meta::Meta;
+use outlive_recover::fence::config;
+use outlive_recover::fence::overview::Overview;
+use outlive_recover::fence::state::State;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+pub(super) const STATE: &str = "outlive-fence-state";
+const STATE_KEY: &str = "state.json";
+const REPORTS: &str = "outlive-fence-replicas";
+const LAST_GOOD: &str = "outlive-fence-last-good";
+
+pub struct Store<'a> {
+    pub api: &'a Api,
+    pub namespace: &'a str,
+}
+
+/// The state as it was read.
+pub struct Stored {
+    /// Its ConfigMap's resource version; `None` before the first write.
+    pub version: Option<String>,
+    json: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct ConfigMap {
+    metadata: Meta,
+    #[serde(default)]
+    data: BTreeMap<String, String>,
+}
+
+impl Stored {
+    pub fn state(&self) -> Result<State, String> {
+        self.json.as_deref().map_or_else(|| Ok(State::default()), State::parse)
+    }
+}
+
+impl Store<'_> {
+    pub async fn state(&self) -> Result<Stored, Error> {
+        Ok(match self.get(STATE).await? {
+            Some(mut map) => {
+                let json = Some(map.data.remove(STATE_KEY).unwrap_or_default());
+                Stored { version: Some(map.metadata.resource_version), json }
+            }
+            None => Stored { version: None, json: None },
+        })
+    }
+
+    /// Returns the new version, or `None` where another has written since `version` was read.
+    pub async fn write_state(&self, version: Option<&str>, state: &State) -> Result<Option<String>, Error> {
+        let mut map = config_map(STATE, json!({STATE_KEY: serde_json::to_string(state)?}));
+        let written = match version {
+            Some(version) => {
+                map["metadata"]["resourceVersion"] = version.into();
+                self.api.replace(&ObjectKind::ConfigMap.object_path(self.namespace, STATE), &map).await
+            }
+            None => self.api.create(&ObjectKind::ConfigMap.path(self.namespace), &map).await,
+        };
+        match written {
+            Ok(map) => Ok(map["metadata"]["resourceVersion"].as_str().map(String::from)),
+            Err(error) if error.has_code(409) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Each replica's, as JSON. `None` where no fencer has ever run.
+    pub async fn reports(&self) -> Result<Option<BTreeMap<String, String>>, Error> {
+        Ok(self.get(REPORTS).await?.map(|map| map.data))
+    }
+
+    /// `None` removes it.
+    pub async fn set_report(&self, replica: &str, json: Option<&str>) -> Result<(), Error> {
+        self.set(REPORTS, json!({replica: json})).await
+    }
+
+    pub async fn last_good_config(&self) -> Result<Option<String>, Error> {
+        Ok(self.get(LAST_GOOD).await?.and_then(|mut map| map.data.remove(config::KEY)))
+    }
+
+    pub async fn set_last_good_config(&self, text: Option<&str>) -> Result<(), Error> {
+        self.set(LAST_GOOD, json!({config::KEY: text})).await
+    }
+
+    /// `None` where no fencer has ever run.
+    pub async fn overview(&self) -> Result<Option<Overview>, Error> {
+        let Some(reports) = self.reports().await? else { return Ok(None) };
+        let state = self.state().await?.state();
+        Ok(Some(Overview::new(state, reports.values(), self.api.clock().await?)))
+    }
+
+    async fn get(&self, name: &str) -> Result<Option<ConfigMap>, Error> {
+        self.api.get(&ObjectKind::ConfigMap.object_path(self.namespace, name)).await
+    }
+
+    /// Leaves the other keys as they are.
+    async fn set(&self, name: &str, data: Value) -> Result<(), Error> {
+        let path = ObjectKind::ConfigMap.object_path(self.namespace, name);
+        let patch = json!({"data": data});
+        match self.api.patch(&path, &patch).await {
+            Err(error) if error.has_code(404) => {}
+            done => return done,
+        }
+        match self.api.create(&ObjectKind::ConfigMap.path(self.namespace), &config_map(name, json!({}))).await
+        {
+            Err(error) if !error.has_code(409) => Err(error),
+            _ => self.api.patch(&path, &patch).await,
+        }
+    }
+}
+
+fn config_map(name: &str, data: Value) -> Value {
+    let labels = json!({"app.kubernetes.io/name": "outlive", "app.kubernetes.io/component": "fence"});
+    json!({"metadata": {"name": name, "labels": labels}, "data": data})
+}
+
+/// In doubt it does not. The reports alone are read, since they tell of a pause too.
+pub async fn covers_every_node(api: &Api, namespace: &str) -> bool {
+    let Ok(Some(reports)) = (Store { api, namespace }).reports().await else { return false };
+    let overview = |clock| Overview::new(Ok(State::default()), reports.values(), clock);
+    api.clock().await.is_ok_and(|clock| overview(clock).covers_every_node())
+}

@@ -1,0 +1,116 @@
+//! Reads a node's Pods, and carries out the steps that change them.
+
+use std::time::Duration;
+
+use futures::future::{join, join_all};
+use outlive_kube::Error;
+use outlive_model::ObjectKind;
+use outlive_model::cluster::Pod;
+use outlive_recover::fence::config::OnLoss;
+use outlive_recover::fence::dossier::{Dossier, Survey};
+use outlive_recover::fence::holdings::Holdings;
+use outlive_recover::fence::pod_work::{self, Sweep};
+use outlive_recover::fence::state::Controller;
+use outlive_recover::keep::{self, PodEdit};
+use tokio::time::sleep;
+
+use super::api::holdings;
+use super::replica::Replica;
+use crate::cluster::evictions;
+
+/// The taint eviction controller watches Pods and Nodes apart, and must see an edit before the taint.
+const EDITS_SPREAD: Duration = Duration::from_millis(500);
+
+enum Outcome {
+    Edited,
+    /// The Pod has changed since it was read, perhaps by the other replica's edit, or is gone.
+    Outdated,
+    Refused,
+}
+
+/// `awaited` are the controllers whose Pods should be back on other nodes.
+pub async fn survey(
+    replica: &Replica,
+    node: &str,
+    dossier: &mut Dossier,
+    awaited: &[Controller],
+) -> Result<Holdings, Error> {
+    let (keeps_pods, down) = {
+        let known = replica.known();
+        let down = known.memory.hearing.nodes().filter(|(node, _)| !node.is_ready());
+        (
+            known.memory.config.on_loss == OnLoss::Wait
+                && pod_work::may_edit_pods(&known.missing_lesser_rights),
+            Vec::from_iter(down.map(|(node, _)| node.name().to_owned())),
+        )
+    };
+    let api = replica.api();
+    let (cluster, last_copies) =
+        join(holdings::read(&api, node, awaited), holdings::last_copies(&api, node, &down)).await;
+    let cluster = cluster?;
+    let now = replica.now();
+    let work = &mut dossier.pod_work;
+    work.restorations =
+        cluster.all_pods().filter(|pod| pod.node() == node).filter_map(keep::restore).collect();
+    work.restorations_seen = now;
+    let may_edit = |pod: &Pod| keeps_pods && !work.was_refused(&pod.view.meta.uid, now);
+    Ok(Holdings { last_copies, ..Holdings::of(&cluster, node, awaited, may_edit) })
+}
+
+/// After any failure the node is surveyed again, and a Pod that could not be edited then holds its release back.
+pub async fn keep(replica: &Replica, dossier: &mut Dossier, edits: &[PodEdit]) -> Result<(), Error> {
+    let mut all_are_edited = true;
+    for (edit, outcome) in edits.iter().zip(join_all(edits.iter().map(|edit| apply(replica, edit))).await) {
+        all_are_edited &= matches!(outcome, Outcome::Edited);
+        if matches!(outcome, Outcome::Refused) {
+            dossier.pod_work.note_a_refusal(&edit.uid, replica.now());
+        }
+    }
+    sleep(EDITS_SPREAD).await;
+    match &mut dossier.survey {
+        Some(Survey { holdings: Ok(holdings), .. }) if all_are_edited => {
+            for kept in &mut holdings.kept {
+                kept.is_edited |= edits.iter().any(|edit| edit.uid == kept.pod.view.meta.uid);
+            }
+        }
+        _ => dossier.survey = None,
+    }
+    Ok(())
+}
+
+/// The routine survey finds a Pod again whose edit was refused.
+pub async fn restore(
+    replica: &Replica,
+    node: &str,
+    dossier: &mut Dossier,
+    edits: &[PodEdit],
+) -> Result<(), Error> {
+    dossier.pod_work.restorations.clear();
+    let outcomes = join_all(edits.iter().map(|edit| apply(replica, edit))).await;
+    if outcomes.iter().any(|outcome| matches!(outcome, Outcome::Outdated)) {
+        survey(replica, node, dossier, &[]).await?;
+    }
+    Ok(())
+}
+
+/// A failure holds nothing back, because Kubernetes removes the Pods within 20 s.
+pub async fn finish_evictions(replica: &Replica, node: &str, dossier: &mut Dossier) -> Result<(), Error> {
+    let expects_more = evictions::finish(&replica.api(), node).await.unwrap_or_else(|error| {
+        tracing::warn!(node, %error, "cannot remove the evicted Pods, so Kubernetes does");
+        false
+    });
+    dossier.pod_work.last_sweep = Some(Sweep { ended: replica.now(), expects_more });
+    Ok(())
+}
+
+async fn apply(replica: &Replica, edit: &PodEdit) -> Outcome {
+    let path = ObjectKind::Pod.object_path(&edit.namespace, &edit.name);
+    let cause = match replica.api().patch_entries(&path, &edit.patch).await {
+        Ok(stored) if edit.shows_in(&stored) => return Outcome::Edited,
+        Ok(_) => "a webhook has changed the edit".to_owned(),
+        Err(Error::Refused { code: 404 | 409, .. }) => return Outcome::Outdated,
+        Err(error) => error.to_string(),
+    };
+    tracing::warn!(namespace = edit.namespace, pod = edit.name, cause, "cannot change a Pod's tolerations");
+    Outcome::Refused
+}

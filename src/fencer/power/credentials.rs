@@ -1,0 +1,49 @@
+//! The folder of credentials. Each call reads its file anew, so a changed Secret needs no restart.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use outlive_model::text::quoted;
+use outlive_recover::fence::device::FileName;
+
+pub struct Credentials {
+    pub folder: Option<PathBuf>,
+}
+
+pub struct Login {
+    pub user: String,
+    pub password: String,
+}
+
+impl Credentials {
+    pub(super) fn text(&self, FileName(name): &FileName) -> Result<String> {
+        let cannot_read = || format!("cannot read the credentials {}", quoted(name));
+        let folder =
+            self.folder.as_ref().with_context(|| format!("{}: set --credentials-dir", cannot_read()))?;
+        let bytes = std::fs::read(folder.join(name));
+        let bytes = bytes.with_context(|| {
+            format!("{}, a key of the Secret or a file in {}", cannot_read(), folder.display())
+        })?;
+        Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    }
+
+    pub(super) fn line(&self, name: &FileName) -> Result<String> {
+        let text = self.text(name)?;
+        let line = text.trim_end_matches(['\r', '\n']);
+        ensure!(
+            !line.is_empty() && !line.contains(char::is_control),
+            "the credentials {} must be one line of text",
+            quoted(&name.0)
+        );
+        Ok(line.into())
+    }
+
+    pub(super) fn login(&self, name: &Option<FileName>) -> Result<Option<Login>> {
+        let Some(name) = name else { return Ok(None) };
+        let line = self.line(name)?;
+        let (user, password) = line
+            .split_once(':')
+            .with_context(|| format!("the credentials {} must be USER:PASSWORD", quoted(&name.0)))?;
+        Ok(Some(Login { user: user.into(), password: password.into() }))
+    }
+}

@@ -1,0 +1,132 @@
+//! Verifies a device's certificate, by a CA file or by its fingerprint.
+
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use outlive_model::text::quoted;
+use outlive_recover::fence::device::{FileName, Pin};
+use rustls::AlertDescription::{HandshakeFailure, InsufficientSecurity, ProtocolVersion};
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::{WebPkiSupportedAlgorithms, ring};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use sha2::{Digest, Sha256};
+
+use super::credentials::Credentials;
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, and no device has one either")]
+pub fn config(pins: &[Pin], ca_file: &Option<FileName>, credentials: &Credentials) -> Result<ClientConfig> {
+    let provider = ring::default_provider();
+    let algorithms = provider.signature_verification_algorithms;
+    let builder =
+        ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
+    let builder = match ca_file {
+        Some(name) => builder.with_root_certificates(authorities(name, credentials)?),
+        None => builder
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(Pinned { pins: pins.into(), algorithms })),
+    };
+    Ok(builder.with_no_client_auth())
+}
+
+/// Says why a handshake failed.
+pub fn explain(error: &io::Error) -> anyhow::Error {
+    let may_be_too_old = match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+        Some(Error::General(cause)) => return anyhow!("{cause}"),
+        Some(Error::AlertReceived(HandshakeFailure | ProtocolVersion | InsufficientSecurity)) => true,
+        // The last of these is also what a key under 2048 bits gives.
+        Some(Error::PeerIncompatible(_) | Error::InvalidCertificate(CertificateError::BadSignature)) => true,
+        Some(_) => false,
+        // Some servers close the connection in place of an alert.
+        None => matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset),
+    };
+    if !may_be_too_old {
+        return anyhow!("TLS fails: {error}");
+    }
+    anyhow!(
+        "TLS fails: {error}; if the device is old, update its firmware and its certificate: it needs TLS 1.2 with \
+        ECDHE and AES-GCM or ChaCha20, and an RSA key needs 2048 bits"
+    )
+}
+
+fn authorities(name: &FileName, credentials: &Credentials) -> Result<RootCertStore> {
+    let unusable = || format!("the CA file {} must hold certificates in PEM", quoted(&name.0));
+    let mut store = RootCertStore::empty();
+    for certificate in CertificateDer::pem_slice_iter(credentials.text(name)?.as_bytes()) {
+        store.add(certificate.ok().with_context(unusable)?).with_context(unusable)?;
+    }
+    ensure!(!store.is_empty(), unusable());
+    Ok(store)
+}
+
+/// Accepts these very certificates, whatever their names, dates and versions: a BMC's are seldom right.
+#[derive(Debug)]
+struct Pinned {
+    pins: Vec<Pin>,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl Pinned {
+    /// rustls' own check refuses to take the key from a version 1 certificate.
+    fn check_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        let (_, parsed) =
+            x509_parser::parse_x509_certificate(certificate).map_err(|_| CertificateError::BadEncoding)?;
+        let key = &parsed.public_key().subject_public_key.data;
+        let of_its_scheme = self.algorithms.mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme);
+        for algorithm in of_its_scheme.flat_map(|(_, algorithms)| *algorithms) {
+            if algorithm.verify_signature(key, message, signed.signature()).is_ok() {
+                return Ok(HandshakeSignatureValid::assertion());
+            }
+        }
+        Err(CertificateError::BadSignature.into())
+    }
+}
+
+impl ServerCertVerifier for Pinned {
+    fn verify_server_cert(
+        &self,
+        certificate: &CertificateDer,
+        _intermediates: &[CertificateDer],
+        _name: &ServerName,
+        _ocsp: &[u8],
+        _now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        let shown = Pin(format!("{:x}", Sha256::digest(certificate)));
+        if !self.pins.contains(&shown) {
+            return Err(Error::General(format!(
+                "its certificate has the SHA-256 {}, which is not pinned",
+                shown.0
+            )));
+        }
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        self.check_signature(message, certificate, signed)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        self.check_signature(message, certificate, signed)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}

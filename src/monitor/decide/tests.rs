@@ -1,0 +1,146 @@
+//! What the tests against a cluster do not reach: the stored history, and its limits.
+
+use outlive_predict::{Index, Timers};
+use outlive_prevent::policy::Policies;
+use outlive_prevent::resolver::Judge;
+use outlive_prevent::testing;
+
+use super::history::{End, History, Sight, Turn};
+use super::record::{Contents, Record};
+use super::*;
+
+fn node(name: &str, ready: &str, minute: usize, spec: &str) -> String {
+    let condition =
+        format!("{{type: Ready, status: '{ready}', lastTransitionTime: '2030-01-01T00:{minute:02}:00Z'}}");
+    format!(
+        "---\n{{apiVersion: v1, kind: Node, metadata: {{name: {name}}}, spec: {{{spec}}}, status: {{conditions: [{condition}]}}}}\n"
+    )
+}
+
+fn look(history: &mut History, dump: &str, minute: usize) -> Vec<Turn> {
+    let (cluster, policies) = (testing::cluster(dump), Policies::default());
+    let setting = Setting {
+        timers: Timers::of_version(""),
+        now: format!("2030-01-01T00:{minute:02}:30Z").parse().unwrap(),
+    };
+    let index = Index::new(&cluster);
+    let now = Assessment::of(&index, &Judge::new(&cluster, &policies, setting.now), setting);
+    let sight = Sight { index: &index, timers: setting.timers, now: &now, earlier: None };
+    let turns = history.update(&sight);
+    turns.into_iter().map(|(turn, _)| turn).collect()
+}
+
+#[test]
+fn the_last_twenty_are_kept_and_the_twenty_first_node_is_told_once_like_the_others() {
+    let mut history = History::default();
+    for minute in 0..25 {
+        let dump = node("a", "Unknown", minute, "");
+        assert_eq!(look(&mut history, &dump, minute), [Turn::Began, Turn::Ended]);
+        assert_eq!(look(&mut history, &dump, minute), []);
+    }
+    assert_eq!(
+        (history.outages.len(), history.outages[0].began.to_string()),
+        (20, "2030-01-01T00:23:10Z".into())
+    );
+
+    let many: String = (0..30).map(|number| node(&format!("n{number}"), "Unknown", 40, "")).collect();
+    assert_eq!([look(&mut history, &many, 40).len(), look(&mut history, &many, 41).len()], [60, 0]);
+    assert_eq!(history.outages.len(), 30, "each node that is still down stays");
+    look(&mut history, &many.replace("Unknown", "True"), 45);
+    assert_eq!(history.outages.len(), 20);
+}
+
+#[test]
+fn a_drained_node_and_a_joining_one_are_no_outage() {
+    let dump = node("drained", "Unknown", 0, "unschedulable: true") + &node("joining", "False", 0, "");
+    assert_eq!(look(&mut History::default(), &dump, 1), []);
+}
+
+#[test]
+fn an_outage_lasts_while_a_workload_has_no_pod_at_all() {
+    let set = "---\n{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, namespace: shop}}\n";
+    let site = node("a", "Unknown", 1, "") + &node("b", "True", 0, "") + set;
+    let pod = |node: &str| {
+        let owner = "{apiVersion: apps/v1, kind: StatefulSet, name: db, controller: true}";
+        let status =
+            "{conditions: [{type: Ready, status: 'True', lastTransitionTime: '2030-01-01T00:03:10Z'}]}";
+        format!(
+            "{site}---\n{{apiVersion: v1, kind: Pod, metadata: {{name: db-0, namespace: shop, ownerReferences: [{owner}]}}, spec: {{nodeName: {node}}}, status: {status}}}"
+        )
+    };
+    let mut history = History::default();
+    assert_eq!(look(&mut history, &pod("a"), 1), [Turn::Began, Turn::NeedsAPerson]);
+    assert_eq!(look(&mut history, &site, 2), []);
+    assert_eq!(look(&mut history, &pod("b"), 4), [Turn::Ended]);
+    assert_eq!(history.outages[0].workloads[0].end, Some(End::BackAfter(180)));
+}
+
+/// As 0.1.0 wrote it.
+const VERSION_1: &str = r#"{"version":1,"outages":[{"node":"a","began":"2030-01-01T00:00:10Z","ended":null,"neededAPerson":true,"workloads":[{"kind":"Deployment","namespace":"shop","name":"web","forecast":"recovers","forecastSeconds":85,"ready":1,"end":{"backAfter":87}},{"kind":"Pod","namespace":"shop","name":"bare","forecast":"lost","forecastSeconds":null,"ready":1,"end":"gone"},{"kind":"StatefulSet","namespace":"shop","name":"db","forecast":"stuck","forecastSeconds":null,"ready":1,"end":null}],"leftOut":3},{"node":"b","began":"2029-12-01T00:00:00Z","ended":"2029-12-01T00:01:00Z","neededAPerson":false,"workloads":[],"leftOut":0}]}"#;
+
+/// What a replica with a hook holds after it has read this data, and the keys that it would write.
+fn open(data: &serde_json::Value) -> (Record, Result<Vec<(String, String)>, String>) {
+    let (mut record, contents) = (Record::new(true), Contents::read(data));
+    record.merge(&contents);
+    let changes = record.changes(&contents);
+    (record, changes)
+}
+
+#[test]
+fn the_record_of_0_1_0_opens_whole_and_its_open_outage_is_not_told_again() {
+    let (mut record, changes) = open(&serde_json::json!({"outages.json": VERSION_1}));
+    assert_eq!(serde_json::to_string(&record.history).unwrap(), VERSION_1);
+    assert_eq!(changes.unwrap().iter().map(|(key, _)| key).collect::<Vec<_>>(), ["messages.json"]);
+    let set = "---\n{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, namespace: shop}}\n";
+    assert_eq!(look(&mut record.history, &(node("a", "Unknown", 1, "") + set), 5), []);
+}
+
+#[test]
+fn a_stored_outbox_opens_whole() {
+    let stored = r#"{"version":1,"waiting":[{"id":"1","at":"2030-01-01T00:00:00Z","body":{"leftOut":7}},{"id":"2","at":"2030-01-01T00:00:01Z","body":{"text":"a is down"}},{"id":"3","at":"2030-01-01T00:00:02Z","body":{"danger":"two writers"}}],"taken":{"0":4},"fencer":{"progress":2,"last":"3","at":"2030-01-01T00:00:02Z","posted":[{"node":"a","reason":"NeverOff","wording":"9","at":"2030-01-01T00:00:02Z"}]},"neverOff":{"a":"2030-01-01T00:00:02Z"}}"#;
+    let (record, changes) = open(&serde_json::json!({"messages.json": stored}));
+    assert_eq!((serde_json::to_string(&record.outbox).unwrap(), changes), (stored.into(), Ok(Vec::new())));
+}
+
+#[test]
+fn a_later_version_is_left_alone_and_a_damaged_text_is_kept_beside_its_key() {
+    for key in ["outages.json", "messages.json"] {
+        let (_, changes) = open(&serde_json::json!({key: r#"{"version":2}"#}));
+        assert!(changes.unwrap_err().contains(&format!("{key} has version 2")));
+        for text in ["", "{\"version\":1,", "[]"] {
+            let changes = open(&serde_json::json!({key: text})).1.unwrap();
+            assert!(changes.contains(&(format!("{key}.damaged"), text.into())), "{changes:?}");
+            let repaired = open(&changes.into_iter().collect()).1;
+            assert_eq!(repaired, Ok(Vec::new()));
+        }
+    }
+}
+
+#[test]
+fn a_replica_that_still_sees_the_node_ready_does_not_end_the_outage_that_another_has_begun() {
+    let mut history = History::default();
+    let pod =
+        "---\n{apiVersion: v1, kind: Pod, metadata: {name: bare, namespace: shop}, spec: {nodeName: a}}";
+    assert_eq!(look(&mut history, &(node("a", "Unknown", 10, "") + pod), 10)[0], Turn::Began);
+    let before = node("a", "True", 0, "") + pod;
+    assert_eq!(look(&mut history, &before, 10), []);
+    assert_eq!(look(&mut history, &before, 12), [Turn::Ended], "the node is back, and its clock is behind");
+}
+
+#[test]
+fn a_hundred_nodes_whose_pods_have_the_longest_names_fit_a_config_map() {
+    let long = |prefix: &str, number: usize| format!("{prefix}{number:x<250}");
+    let mut dump = String::new();
+    for number in 0..100 {
+        dump += &node(&format!("n{number}"), "Unknown", 1, "");
+        for pod in 0..30 {
+            let name = long("p", number * 30 + pod);
+            dump += &format!(
+                "---\n{{apiVersion: v1, kind: Pod, metadata: {{name: {name}, namespace: shop}}, spec: {{nodeName: n{number}}}}}\n"
+            );
+        }
+    }
+    let mut history = History::default();
+    assert_eq!(look(&mut history, &dump, 1).iter().filter(|&&turn| turn == Turn::Began).count(), 100);
+    assert!(serde_json::to_string(&history).unwrap().len() < 700_000);
+}

@@ -1,0 +1,88 @@
+//! Posts the messages of the outbox, each until the hook has taken it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::decide::delivery::{Answer, Post};
+use super::keeper::{Keeper, Memory};
+use super::metrics::ByResult;
+use super::notify::Hook;
+use crate::report::notice;
+
+const POLL: Duration = Duration::from_millis(500);
+/// After a sync has failed, messages do not each wait for another one to time out.
+const SKIP_SYNCS_FOR: Duration = Duration::from_secs(10);
+/// Kubernetes kills a Pod 30 s after its SIGTERM.
+const TIME_TO_FINISH: Duration = Duration::from_secs(20);
+const PAUSE_WHILE_FINISHING: Duration = Duration::from_secs(2);
+
+/// Runs for ever.
+pub async fn run(keeper: Arc<Keeper>, hook: Hook, tries: ByResult) {
+    loop {
+        let Some(post) = next_post(&keeper).await else {
+            tokio::time::sleep(POLL).await;
+            continue;
+        };
+        let answer = hook.post(&notice::as_posted(&post, Timestamp::now())).await;
+        note(&keeper, &post, &answer);
+        let is_taken = answer == Answer::Taken;
+        tries.get_or_create(&[("result", if is_taken { "ok" } else { "failed" })]).inc();
+        if is_taken {
+            sync_unless_failing(&keeper).await;
+        }
+    }
+}
+
+/// Waits at a shutdown until each message is either taken, or stored for the next replica.
+pub async fn finish(keeper: &Keeper) {
+    let hand_over = async {
+        while !keeper.sync().await && !keeper.lock().waiting().is_empty() {
+            keeper.lock().schedule.hurry();
+            tokio::time::sleep(PAUSE_WHILE_FINISHING).await;
+        }
+    };
+    if tokio::time::timeout(TIME_TO_FINISH, hand_over).await.is_err() {
+        for message in keeper.lock().waiting() {
+            tracing::error!(text = ?notice::text(message), "a message was neither taken nor stored");
+        }
+    }
+}
+
+async fn next_post(keeper: &Keeper) -> Option<Post> {
+    let has_work = {
+        let Memory { record, schedule, .. } = &mut *keeper.lock();
+        schedule.has_work(record.outbox.as_ref()?, keeper.uptime())
+    };
+    if !has_work {
+        return None;
+    }
+    // Another replica may have posted it meanwhile.
+    sync_unless_failing(keeper).await;
+    let Memory { record, schedule, .. } = &mut *keeper.lock();
+    schedule.next(record.outbox.as_ref()?, keeper.uptime())
+}
+
+fn note(keeper: &Keeper, post: &Post, answer: &Answer) {
+    let Memory { record, schedule, hook_problem, .. } = &mut *keeper.lock();
+    schedule.note(record.outbox.get_or_insert_default(), post, answer, keeper.uptime());
+    *hook_problem = match answer {
+        Answer::Taken => None,
+        Answer::Busy { .. } => Some("it answers 429 Too Many Requests".into()),
+        Answer::Failed { cause } => Some(cause.clone()),
+    };
+    if let Some(error) = hook_problem.as_deref() {
+        tracing::warn!(error, "a message was not taken; retrying");
+    }
+}
+
+async fn sync_unless_failing(keeper: &Keeper) {
+    let is_failing =
+        keeper.lock().record_problem.as_ref().is_some_and(|(_, at)| at.elapsed() < SKIP_SYNCS_FOR);
+    if is_failing {
+        keeper.lock().claim_all();
+    } else {
+        keeper.sync().await;
+    }
+}

@@ -1,0 +1,35 @@
+use outlive_predict::testing::{cpu, needs, plain};
+use outlive_predict::{Index, Timers, what_if};
+
+use super::{in_brief, in_full};
+
+#[test]
+fn text_stays_within_100_columns_and_shows_the_timeline() {
+    let cluster = plain(2).run(&"a".repeat(60), 0, 30, &cpu("2")).run("b\u{1b}[2J", 0, 30, "").cluster();
+    let text =
+        in_full(&what_if(&Index::new(&cluster), &[0], Timers::of_version(""), ""), "If n0 dies", false);
+    assert!(
+        text.contains("├─ detection 55 s ─┼─ toleration 30 s ─┤ back at 85 s")
+            && text.contains("no cpu left (1 node)"),
+        "{text}"
+    );
+    assert!(text.lines().all(|line| line.chars().count() <= 100) && !text.contains('\u{1b}'), "{text}");
+}
+
+#[test]
+fn the_brief_fits_one_screen_however_much_goes_wrong() {
+    let mut site = plain(3);
+    for number in 0..40 {
+        let name = format!("workload-{number}");
+        let pinned = if number % 3 == 0 { "nodeSelector: {kubernetes.io/hostname: n0}" } else { "" };
+        site = site.app(&name, &[number % 2], 30, pinned);
+        if number % 2 == 1 {
+            site = needs(site, &name, &format!("{0}/{0}", format_args!("workload-{}", number - 1)));
+        }
+    }
+    let forecast = what_if(&Index::new(&site.cluster()), &[0], Timers::of_version(""), "");
+    let text = in_brief(&forecast, "If n0 dies", false);
+    assert!(text.lines().count() <= 40 && text.lines().all(|line| line.chars().count() <= 100), "{text}");
+    assert_eq!(text.lines().position(str::is_empty), Some(5), "{text}");
+    assert!(text.contains("For a person: 14 stranded") && text.contains("more causes"), "{text}");
+}

@@ -1,0 +1,197 @@
+//! The controller that replaces each marked Pod with its Deployment.
+//!
+//! It keeps no state, and each write carries a precondition, so it may die at any step or run twice.
+
+mod second_copies;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use axum::Router;
+use futures::{FutureExt, StreamExt};
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use kube::core::PartialObjectMeta;
+use kube::runtime::controller::{self, Action, Controller};
+use kube::runtime::watcher;
+use outlive_kube::{Api, Query};
+use outlive_model::ObjectKind;
+use outlive_model::text::clip;
+use outlive_prevent::admission::Reference;
+use outlive_prevent::rewrite::mark::{self, Mark};
+use outlive_prevent::rewrite::{self, Refusal, prune, stored};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use serde_json::Value;
+
+use super::runtime::{Exporter, Labels, Runtime};
+use crate::runtime::events::{Event, Recorder};
+
+type Marked = Arc<PartialObjectMeta<Pod>>;
+
+const SOONEST_RETRY: Duration = Duration::from_secs(1);
+const LATEST_RETRY: Duration = Duration::from_secs(300);
+const RETRY_AFTER_CONFLICT: Duration = Duration::from_millis(200);
+/// The API server ends each watch after this long, so that a dead connection is noticed.
+const WATCH_SECONDS: u32 = 20;
+const PODS_AT_ONCE: u16 = 4;
+const MAX_EVENT_MESSAGE: usize = 1000;
+
+struct Rewriter {
+    api: Api,
+    events: Recorder,
+    attempts: Family<Labels<1>, Counter>,
+}
+
+impl Rewriter {
+    fn count(&self, result: &'static str) {
+        self.attempts.get_or_create(&[("result", result)]).inc();
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error(transparent)]
+    Api(#[from] outlive_kube::Error),
+    #[error("its Deployment is being deleted; it is made again once that is done")]
+    Leaving,
+}
+
+/// `home` is the namespace that holds the policies.
+pub async fn run(api: Api, home: String, probe_listen: Option<SocketAddr>) -> Result<()> {
+    let mut exporter = Exporter::default();
+    let attempts =
+        exporter.register("rewrites", "Attempts to replace a Pod with its Deployment", Family::default());
+    let Runtime { readiness, shutdown } = Runtime::start(probe_listen, exporter, Router::new())?;
+
+    tracing::info!("watching marked Pods");
+    tokio::spawn(protect_from_pruning(api.clone()));
+    let marked = watcher::Config::default().labels(mark::NAME).timeout(WATCH_SECONDS);
+    let controller = Controller::new(kube::Api::all(api.client()), marked)
+        .with_config(controller::Config::default().concurrency(PODS_AT_ONCE))
+        .graceful_shutdown_on(shutdown.clone().requested().map(drop));
+    let pods = controller.store();
+    tokio::spawn(async move {
+        if pods.wait_until_ready().await.is_ok() {
+            readiness.set_ready();
+        }
+    });
+
+    let rewriter = Arc::new(Rewriter { events: Recorder::start(api.clone()), api, attempts });
+    tokio::spawn(second_copies::remove_for_ever(rewriter.clone(), home));
+    let work = controller.run(reconcile, retry, rewriter).for_each(async |result| {
+        if let Err(controller::Error::QueueError(error)) = result {
+            tracing::warn!(%error, "the watch failed; retrying");
+        }
+    });
+    tokio::select! {
+        () = work => {}
+        () = shutdown.repeated() => {}
+    }
+    Ok(())
+}
+
+/// An earlier version copied prune labels to its Deployments. To remove one when its Pod is next applied would
+/// be too late, because that same command prunes.
+async fn protect_from_pruning(api: Api) {
+    let mut pause = SOONEST_RETRY;
+    while let Err(error) = remove_prune_labels(&api).await {
+        tracing::warn!(%error, "cannot remove prune labels from rewritten Deployments; retrying");
+        tokio::time::sleep(pause).await;
+        pause = LATEST_RETRY.min(pause * 2);
+    }
+}
+
+/// A Deployment that cannot be written does not hold up the others.
+async fn remove_prune_labels(api: &Api) -> Result<(), outlive_kube::Error> {
+    let mut outcome = Ok(());
+    for label in prune::LABELS {
+        let mut labelled = Vec::<Value>::new();
+        let keep = |json: &str| serde_json::from_str(json).map(|deployment| labelled.push(deployment));
+        api.list(&Query::all(ObjectKind::Deployment).labels(label), keep).await?;
+        for mut deployment in labelled {
+            if !stored::is_ours(&deployment) || prune::inherited(&deployment).is_empty() {
+                continue;
+            }
+            prune::remove_inherited(&mut deployment);
+            let namespace = deployment["metadata"]["namespace"].as_str().unwrap_or_default();
+            let name = deployment["metadata"]["name"].as_str().unwrap_or_default();
+            match api.replace(&ObjectKind::Deployment.object_path(namespace, name), &deployment).await {
+                Ok(_) => tracing::info!(namespace, name, label, "removed a prune label from the Deployment"),
+                Err(error) => outcome = Err(error),
+            }
+        }
+    }
+    outcome
+}
+
+async fn reconcile(pod: Marked, rewriter: Arc<Rewriter>) -> Result<Action, Failure> {
+    let api = &rewriter.api;
+    let namespace = pod.namespace().unwrap_or_default();
+    let name = pod.name_any();
+    let pod_path = ObjectKind::Pod.object_path(&namespace, &name);
+    let path = ObjectKind::Deployment.object_path(&namespace, &name);
+    // In this order: a Pod that still exists after the Deployment was read is not older than that Deployment.
+    let existing: Option<Value> = api.get(&path).await?;
+    let Some(pod) = api.get::<Value>(&pod_path).await? else { return Ok(Action::await_change()) };
+    let Some(mark) = Mark::of(&pod) else { return Ok(Action::await_change()) };
+    if is_leaving(&pod) {
+        return Ok(Action::await_change());
+    }
+    if existing.as_ref().is_some_and(is_leaving) {
+        return Err(Failure::Leaving);
+    }
+    rewrite::check_unmanaged(&pod)?;
+    let wanted = rewrite::convert(&pod, mark.options)?;
+    let uid = pod["metadata"]["uid"].as_str().unwrap_or_default();
+    if let Some(deployment) = stored::to_write(wanted, existing.as_ref(), &mark, uid)? {
+        match existing {
+            Some(_) => api.replace(&path, &deployment).await?,
+            None => api.create(&ObjectKind::Deployment.path(&namespace), &deployment).await?,
+        };
+        tracing::info!(namespace, name, requested_by = mark.requested_by, "wrote the Deployment");
+    }
+    api.delete_unchanged(&pod_path, &pod).await?;
+    rewriter.count("ok");
+    Ok(Action::await_change())
+}
+
+fn is_leaving(object: &Value) -> bool {
+    !object["metadata"]["deletionTimestamp"].is_null()
+}
+
+fn retry(pod: Marked, failure: &Failure, rewriter: Arc<Rewriter>) -> Action {
+    if matches!(failure, Failure::Api(error) if error.has_code(409)) {
+        rewriter.count("conflict");
+        return Action::requeue(RETRY_AFTER_CONFLICT);
+    }
+    rewriter.count("failed");
+    let namespace = pod.namespace().unwrap_or_default();
+    let name = pod.name_any();
+    // The API server's reason can quote the Pod, so it goes to the Event alone.
+    tracing::warn!(namespace, name, "cannot rewrite the Pod; its Events say why");
+    rewriter.events.record(Event {
+        namespace,
+        about: Reference {
+            api_version: "v1".into(),
+            kind: "Pod".into(),
+            name,
+            uid: pod.uid().unwrap_or_default(),
+        },
+        reason: "RewriteFailed",
+        per_uid: true,
+        message: clip(
+            &format!("The Pod stays gated, because it cannot become a Deployment: {failure}"),
+            MAX_EVENT_MESSAGE,
+        ),
+    });
+    // A share of the Pod's age backs off exponentially, and survives a restart.
+    let age = pod
+        .creation_timestamp()
+        .map(|created| jiff::Timestamp::now().duration_since(created.0).unsigned_abs());
+    Action::requeue((age.unwrap_or_default() / 2).clamp(SOONEST_RETRY, LATEST_RETRY))
+}

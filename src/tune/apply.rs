@@ -1,0 +1,45 @@
+//! Changes the tolerations of one running Pod.
+
+use kube::api::PatchParams;
+use outlive_kube::{Api, Error};
+use outlive_model::ObjectKind;
+use outlive_model::cluster::Pod;
+use outlive_predict::Index;
+use outlive_prevent::resolver::Judge;
+use serde_json::Value;
+
+use super::decide::{Aim, Decision, decide};
+
+const ATTEMPTS: usize = 4;
+
+pub struct Tuner<'a> {
+    pub api: &'a Api,
+    pub index: &'a Index<'a>,
+    pub judge: &'a Judge<'a>,
+    pub aim: Aim,
+    pub dry_run: bool,
+}
+
+impl Tuner<'_> {
+    /// Decides anew on the Pod as it is now, and changes only that very version. `None` where it is no concern any more.
+    pub async fn apply(&self, id: usize) -> Result<Option<Decision>, Error> {
+        let known = self.index.pod(id);
+        let path = ObjectKind::Pod.object_path(known.namespace(), known.name());
+        let params = PatchParams { dry_run: self.dry_run, ..PatchParams::default() };
+        let mut attempts = 0;
+        loop {
+            let Some(stored) = self.api.get::<Value>(&path).await? else { return Ok(None) };
+            let pod = Pod::from_json(&stored.to_string())?;
+            // A StatefulSet's new Pod has the old one's name, and may be on another node.
+            let is_the_same = pod.view.meta.uid == known.view.meta.uid;
+            let decision = decide(self.index, self.judge, self.aim, id, &pod).filter(|_| is_the_same);
+            let Some(edit) = decision.as_ref().and_then(Decision::edit) else { return Ok(decision) };
+            attempts += 1;
+            match self.api.patch_with(&params, &path, &edit.patch(&stored)).await {
+                Err(error) if error.has_code(409) && attempts < ATTEMPTS => {}
+                Err(error) if error.has_code(404) => return Ok(None),
+                other => return other.map(|()| decision),
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Takes one review from its bytes to its reply: `prevent::admission` decides, and this looks up and records.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
+
+use jiff::Timestamp;
+use outlive_model::object::meta::Meta;
+use outlive_model::text::clip;
+use outlive_prevent::admission::preview::Preview;
+use outlive_prevent::admission::probe::{self, Echo};
+use outlive_prevent::admission::{
+    Answer, Case, Found, Hook, Malformed, Outcome, Request, Route, policy_guard,
+};
+
+use super::Server;
+use super::lookup::Lookup;
+use crate::runtime::events::Event;
+
+const MAX_CAUSE: usize = 200;
+const MAX_UID_LOGGED: usize = 64;
+
+impl Server {
+    /// The reply's JSON, or why the body is no review.
+    pub async fn answer(&self, hook: Hook, body: &[u8]) -> Result<Vec<u8>, String> {
+        let started = Instant::now();
+        let json = match Request::parse(body) {
+            Ok(request) => {
+                let answer = self.decide(hook, &request, &Lookup::new(self, started)).await;
+                self.record_findings(&request, &answer);
+                self.finish(hook, &request.uid, answer)
+            }
+            Err(Malformed::Request { uid, cause }) => {
+                self.finish(hook, &uid, Answer::unreadable(&self.settings, None, &cause))
+            }
+            Err(Malformed::NoUid(cause)) => return Err(clip(&cause, MAX_CAUSE)),
+        };
+        self.metrics.latency(hook, started.elapsed());
+        json.map_err(|error| error.to_string())
+    }
+
+    /// What few requests wait for is boxed, so that the others do not carry its state.
+    async fn decide(&self, hook: Hook, request: &Request<'_>, lookup: &Lookup<'_>) -> Answer {
+        match Route::of(hook, request, &self.settings) {
+            Route::Probe(meta) => Answer::Probe(probe::reply(hook, meta, self.echo())),
+            Route::Policy(map) => Answer::Direct(policy_guard::review(request, map, Timestamp::now())),
+            Route::Namespace(namespace) => Box::pin(self.preview(request, namespace, lookup)).await,
+            Route::Object => self.check(hook, request, lookup).await,
+        }
+    }
+
+    async fn check(&self, hook: Hook, request: &Request<'_>, lookup: &Lookup<'_>) -> Answer {
+        let Some(opt_in) = lookup.opt_in(&request.namespace).await else {
+            return Answer::not_opted_in(request, &self.settings);
+        };
+        let case = Case { hook, request, settings: &self.settings, opt_in: &opt_in, now: Timestamp::now() };
+        let plan = {
+            let cached = self.cache.read();
+            let plan = case.plan(&cached);
+            if plan.needs.is_empty() {
+                return case.answer(&plan, &cached, &Found::default());
+            }
+            plan
+        };
+        let found = Box::pin(lookup.find(request, &plan.needs)).await;
+        case.answer(&plan, &self.cache.read(), &found)
+    }
+
+    async fn preview(&self, request: &Request<'_>, namespace: &Meta, lookup: &Lookup<'_>) -> Answer {
+        let Some(preview) = Preview::begin(request, namespace, Timestamp::now()) else {
+            return Answer::not_opted_in(request, &self.settings);
+        };
+        if !preview.needs_workloads {
+            return Answer::Direct(preview.reply(&self.cache.read(), &[]));
+        }
+        // The kinds are listed side by side.
+        let preview = Mutex::new(preview);
+        let unread = lookup
+            .workloads(&namespace.name, |workload| {
+                preview.lock().unwrap_or_else(PoisonError::into_inner).add(&self.cache.read(), workload);
+            })
+            .await;
+        let preview = preview.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Answer::Direct(preview.reply(&self.cache.read(), &unread))
+    }
+
+    fn echo(&self) -> Echo {
+        let oldest_watch = self.cache.ages().into_iter().filter_map(|(_, age)| age).max();
+        Echo {
+            version: env!("CARGO_PKG_VERSION").into(),
+            audit_only: self.settings.audit_only,
+            certificate_expiry: self
+                .certificate
+                .expiry()
+                .and_then(|second| Timestamp::from_second(second).ok()),
+            cache_age_seconds: oldest_watch.unwrap_or_default().as_secs(),
+            ..Echo::default()
+        }
+    }
+
+    fn record_findings(&self, request: &Request, answer: &Answer) {
+        answer.for_each_record(request.dry_run, |record| {
+            let act = record.act;
+            self.metrics.finding(act, record.mode);
+            if record.in_log {
+                tracing::info!(
+                    mode = record.mode.name(),
+                    action = act.action.name(),
+                    rule = act.rule.id,
+                    namespace = request.namespace,
+                    kind = act.about.kind,
+                    name = act.about.name,
+                    user = request.user.username,
+                    dry_run = request.dry_run,
+                    "finding"
+                );
+            }
+            if record.as_event {
+                self.events.record(Event::instead_of(act, &request.namespace));
+            }
+        });
+    }
+
+    /// Counts the review, and writes its reply.
+    fn finish(&self, hook: Hook, uid: &str, answer: Answer) -> serde_json::Result<Vec<u8>> {
+        let outcome = answer.outcome();
+        self.metrics.review(hook, answer.mode(), outcome);
+        if outcome == Outcome::Unreadable {
+            let uid = clip(uid, MAX_UID_LOGGED);
+            tracing::warn!(uid, webhook = hook.name(), "admitted an object that could not be read");
+        }
+        answer.into_reply().to_json(uid)
+    }
+}

@@ -1,0 +1,233 @@
+//! Keeps what the webhook knows of the cluster current, by watches.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
+use std::time::{Duration, Instant};
+
+use outlive_kube::watch::{self, Convert, Update};
+use outlive_kube::{Api, Query};
+use outlive_model::ObjectKind;
+use outlive_model::facts::{AutoscalerObject, Autoscalers, PodDeletion, Setting, Table};
+use outlive_model::failover::Taint;
+use outlive_model::object::meta::{MODE_LABEL, MetaOnly};
+use outlive_model::object::storage;
+use outlive_model::workload::Workload;
+use outlive_prevent::admission::{Cached, ConfigMap, NodeState, OptIn};
+use outlive_prevent::policy::{self, Policies};
+use outlive_prevent::rewrite::stored::REWRITER;
+use serde::de::DeserializeOwned;
+
+use crate::fencer::api;
+
+const POLL: Duration = Duration::from_secs(15);
+const SYNC_POLL: Duration = Duration::from_millis(20);
+
+#[derive(Default)]
+pub struct Cache {
+    state: RwLock<Cached>,
+    /// For each watch, when the API server last showed that it is current.
+    heard: Mutex<BTreeMap<&'static str, Option<Instant>>>,
+}
+
+impl Cache {
+    /// `home` is the namespace that holds the policies.
+    pub fn start(api: &Api, home: &str) -> Arc<Cache> {
+        let cache = Arc::new(Cache::default());
+        let all = Query::all;
+        cache.mirror(api, all(ObjectKind::Namespace).labels(MODE_LABEL), opt_in, |state| {
+            &mut state.namespaces
+        });
+        cache.mirror(api, all(ObjectKind::PersistentVolumeClaim), fact::<storage::Claim, _>, |state| {
+            &mut state.facts.claims
+        });
+        cache.mirror(api, all(ObjectKind::PersistentVolume), fact::<storage::PersistentVolume, _>, |state| {
+            &mut state.facts.volumes
+        });
+        cache.mirror(api, all(ObjectKind::StorageClass), fact::<storage::StorageClass, _>, |state| {
+            &mut state.facts.classes
+        });
+        cache.mirror(api, all(ObjectKind::CSIDriver), fact::<storage::CsiDriver, _>, |state| {
+            &mut state.facts.drivers
+        });
+        cache.mirror(
+            api,
+            all(ObjectKind::Deployment),
+            |json| source_workload(ObjectKind::Deployment, json),
+            |state| &mut state.deployments,
+        );
+        cache.mirror(
+            api,
+            all(ObjectKind::StatefulSet),
+            |json| source_workload(ObjectKind::StatefulSet, json),
+            |state| &mut state.stateful_sets,
+        );
+        cache.follow(
+            api,
+            all(ObjectKind::HorizontalPodAutoscaler),
+            fact::<AutoscalerObject, _>,
+            |state, update| match update {
+                Update::Listed(all) => state.facts.autoscalers = Autoscalers::from(&all),
+                Update::Changed { namespace, name, value } => {
+                    state.facts.autoscalers.set(&namespace, &name, value)
+                }
+                Update::Alive => {}
+            },
+        );
+        cache.mirror(api, all(ObjectKind::Node), node_state, |state| &mut state.nodes);
+        let policies = Query::within(ObjectKind::ConfigMap, home);
+        let home = home.to_owned();
+        cache.follow(api, policies, policy_text, move |state, update| {
+            update_policies(&mut state.policies, &home, update)
+        });
+        cache
+    }
+
+    /// It is read now and then, and not watched: a fencer that has died changes nothing that a watch could see.
+    pub fn follow_the_fencer(self: &Arc<Self>, api: Api, namespace: String) {
+        let cache = self.clone();
+        tokio::spawn(async move {
+            loop {
+                let is_fenced = api::covers_every_node(&api, &namespace).await;
+                cache.state.write().unwrap_or_else(PoisonError::into_inner).facts.every_node_is_fenced =
+                    is_fenced;
+                tokio::time::sleep(POLL).await;
+            }
+        });
+    }
+
+    /// Most clusters lack the kind, so it is asked for only where a class is Longhorn's. In doubt it deletes nothing.
+    pub fn follow_longhorn(self: &Arc<Self>, api: Api) {
+        let cache = self.clone();
+        let query =
+            Query::all(ObjectKind::Setting).fields(&format!("metadata.name={}", PodDeletion::SETTING));
+        tokio::spawn(async move {
+            cache.first_sync().await;
+            loop {
+                let mut deletion = None;
+                if cache.read().facts.has_longhorn() {
+                    let keep = |json: &str| {
+                        serde_json::from_str(json)
+                            .map(|setting: Setting| deletion = PodDeletion::of(&setting))
+                    };
+                    let _ = api.list(&query, keep).await;
+                }
+                cache.state.write().unwrap_or_else(PoisonError::into_inner).facts.longhorn_deletion =
+                    deletion.unwrap_or_default();
+                tokio::time::sleep(POLL).await;
+            }
+        });
+    }
+
+    pub fn read(&self) -> RwLockReadGuard<'_, Cached> {
+        self.state.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// How long ago each watch was last known to be current; `None` before its first list.
+    pub fn ages(&self) -> Vec<(&'static str, Option<Duration>)> {
+        let heard = self.heard.lock().unwrap_or_else(PoisonError::into_inner);
+        heard.iter().map(|(resource, when)| (*resource, when.map(|when| when.elapsed()))).collect()
+    }
+
+    pub async fn first_sync(&self) {
+        while self.ages().iter().any(|(_, age)| age.is_none()) {
+            tokio::time::sleep(SYNC_POLL).await;
+        }
+    }
+
+    fn mirror<V: Send + 'static>(
+        self: &Arc<Self>,
+        api: &Api,
+        query: Query,
+        convert: Convert<V>,
+        table: fn(&mut Cached) -> &mut Table<V>,
+    ) {
+        self.follow(api, query, convert, move |state, update| update.apply_to(table(state)));
+    }
+
+    fn follow<V: Send + 'static>(
+        self: &Arc<Self>,
+        api: &Api,
+        query: Query,
+        convert: Convert<V>,
+        apply: impl Fn(&mut Cached, Update<V>) + Send + 'static,
+    ) {
+        let cache = self.clone();
+        let resource = query.resource.plural();
+        self.mark(resource, None);
+        tokio::spawn(watch::follow(api.clone(), query, convert, move |update| {
+            apply(&mut cache.state.write().unwrap_or_else(PoisonError::into_inner), update);
+            cache.mark(resource, Some(Instant::now()));
+        }));
+    }
+
+    fn mark(&self, resource: &'static str, heard: Option<Instant>) {
+        self.heard.lock().unwrap_or_else(PoisonError::into_inner).insert(resource, heard);
+    }
+}
+
+fn update_policies(policies: &mut Policies, home: &str, update: Update<String>) {
+    match update {
+        Update::Listed(all) => {
+            let gone: Vec<_> =
+                policies.names().filter(|name| all.get(home, name).is_none()).map(String::from).collect();
+            for name in gone {
+                set_policy(policies, &name, None);
+            }
+            for (name, text) in all.within(home) {
+                set_policy(policies, name, Some(text));
+            }
+        }
+        Update::Changed { name, value, .. } => set_policy(policies, &name, value.as_deref()),
+        Update::Alive => {}
+    }
+}
+
+fn set_policy(policies: &mut Policies, name: &str, text: Option<&str>) {
+    match policies.set(name, text) {
+        Ok(()) if text.is_some() => {
+            tracing::info!(policy = name, "policy loaded");
+            if let Some((_, problem)) = policies.broken().find(|(each, _)| *each == name) {
+                tracing::warn!(policy = name, %problem, "a policy has a blank in an exemption");
+            }
+        }
+        Ok(()) => {}
+        Err(problem) if policies.is_unreadable(Some(name)) => {
+            tracing::error!(policy = name, %problem, "invalid policy; its namespaces are held at warn")
+        }
+        Err(problem) => {
+            tracing::error!(policy = name, %problem, "invalid policy; the last good one stays in force")
+        }
+    }
+}
+
+fn fact<T: DeserializeOwned, V: for<'a> From<&'a T>>(json: &str) -> serde_json::Result<Option<V>> {
+    Ok(Some(V::from(&serde_json::from_str(json)?)))
+}
+
+fn opt_in(json: &str) -> serde_json::Result<Option<OptIn>> {
+    Ok(OptIn::of(&serde_json::from_str::<MetaOnly>(json)?.metadata.labels))
+}
+
+fn node_state(json: &str) -> serde_json::Result<Option<NodeState>> {
+    Ok(Some(NodeState::of(&serde_json::from_str(json)?)))
+}
+
+fn policy_text(json: &str) -> serde_json::Result<Option<String>> {
+    Ok(serde_json::from_str::<ConfigMap>(json)?.data.get(policy::KEY).map(String::from))
+}
+
+/// Keeps a workload only where a later request needs it: a claim's creation, a Pod's tuning or a rewrite.
+fn source_workload(kind: ObjectKind, json: &str) -> serde_json::Result<Option<Box<Workload>>> {
+    let workload = Workload::from_json(kind, json)?;
+    let pod = workload.pod();
+    let needed = workload.meta.name == REWRITER
+        || pod.claim_names().next().is_some()
+        || workload.ignored_rules().next().is_some()
+        || Taint::BOTH.iter().any(|taint| !taint.gets_default(&pod.tolerations))
+        || workload
+            .meta
+            .labels
+            .iter()
+            .any(|(key, value)| workload.template.metadata.labels.get(key) != Some(value));
+    Ok(if needed { Some(Box::new(workload)) } else { None })
+}

@@ -1,0 +1,116 @@
+//! The webhook server: it starts the watches, and serves reviews from their first sync until the shutdown.
+
+mod answer;
+mod body;
+mod cache;
+mod lookup;
+mod metrics;
+mod routes;
+mod secret;
+mod tls;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use axum::Router;
+use outlive_kube::Api;
+use outlive_prevent::admission::Settings;
+
+use super::runtime::{self, Exporter, Readiness, Runtime, Signal, listener};
+use crate::runtime::events::Recorder;
+use crate::webhook::cache::Cache;
+use crate::webhook::secret::TlsPair;
+
+pub struct Options {
+    pub listen: SocketAddr,
+    pub probe_listen: SocketAddr,
+    pub certificate: CertificateSource,
+    pub keep_connections: bool,
+    /// How long to keep serving after SIGTERM.
+    pub shutdown_delay: Duration,
+    /// The node that this replica runs on, where that is known.
+    pub node: Option<String>,
+    pub fence_namespace: String,
+    pub settings: Settings,
+}
+
+pub enum CertificateSource {
+    Folder(PathBuf),
+    /// By its name in outlive's namespace. It need not exist yet.
+    Secret(String),
+}
+
+/// What every request shares.
+struct Server {
+    api: Api,
+    cache: Arc<Cache>,
+    events: Recorder,
+    metrics: metrics::Metrics,
+    certificate: Arc<tls::Certificate>,
+    budget: body::Budget,
+    settings: Settings,
+    readiness: Readiness,
+    keeps_connections: bool,
+}
+
+pub async fn run(options: Options, api: Api) -> Result<()> {
+    let certificate = match options.certificate {
+        CertificateSource::Folder(folder) => tls::Certificate::watch(folder)?,
+        CertificateSource::Secret(name) => watch_secret(&api, &options.settings.home, &name),
+    };
+    let cache = Cache::start(&api, &options.settings.home);
+    cache.follow_longhorn(api.clone());
+    cache.follow_the_fencer(api.clone(), options.fence_namespace);
+    let mut exporter = Exporter::default();
+    let metrics = metrics::Metrics::register(&mut exporter);
+    metrics::register_gauges(&mut exporter, cache.clone(), certificate.clone());
+    metrics::register_replica(&mut exporter, options.node, cache.clone());
+    let Runtime { readiness, shutdown } =
+        Runtime::start(Some(options.probe_listen), exporter, Router::new())?;
+
+    let can_serve = async {
+        cache.first_sync().await;
+        certificate.first_pair().await;
+    };
+    // Until then the port stays closed, so that the API server fails open at once.
+    tokio::select! {
+        () = can_serve => {}
+        _ = shutdown.clone().requested() => return Ok(()),
+    }
+    let port = runtime::listen(options.listen, "--listen")?;
+    tracing::info!(address = %port.local_addr()?, audit = options.settings.audit_only, "ready");
+    readiness.set_ready();
+
+    let acceptor = certificate.clone().acceptor()?;
+    let server = Server {
+        events: Recorder::start(api.clone()),
+        api,
+        cache,
+        metrics,
+        certificate,
+        budget: body::Budget::default(),
+        settings: options.settings,
+        readiness,
+        keeps_connections: options.keep_connections,
+    };
+    let stop = async {
+        if shutdown.requested().await == Signal::Terminate {
+            tokio::time::sleep(options.shutdown_delay).await;
+        }
+    };
+    listener::serve(port, Some(acceptor), routes::reviews(Arc::new(server)), stop).await;
+    Ok(())
+}
+
+/// A Secret's volume would hold the Pod in the kubelet's back-off until long after the Secret was made.
+fn watch_secret(api: &Api, namespace: &str, name: &str) -> Arc<tls::Certificate> {
+    tracing::info!(secret = name, "waiting for the certificate");
+    let certificate = Arc::new(tls::Certificate::default());
+    let served = certificate.clone();
+    let offer = move |pair: &TlsPair| served.offer(tls::parse(&pair.chain, &pair.key));
+    tokio::spawn(secret::follow(api.clone(), namespace.into(), name.into(), offer));
+    certificate
+}

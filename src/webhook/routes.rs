@@ -1,0 +1,49 @@
+//! The HTTP routes that take reviews.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use http::header::{CONNECTION, CONTENT_TYPE};
+use http::{HeaderValue, StatusCode};
+use outlive_prevent::admission::{Hook, Outcome};
+
+use super::Server;
+
+type Shared = State<Arc<Server>>;
+
+pub fn reviews(server: Arc<Server>) -> Router {
+    let only_post = (StatusCode::METHOD_NOT_ALLOWED, "send an AdmissionReview with POST\n");
+    Router::new()
+        .route("/mutate", post(|State(server): Shared, body| review(server, Hook::Mutate, body)))
+        .route("/validate", post(|State(server): Shared, body| review(server, Hook::Validate, body)))
+        .method_not_allowed_fallback(async move || only_post)
+        .fallback((StatusCode::NOT_FOUND, "this port serves /mutate and /validate\n"))
+        .with_state(server)
+}
+
+async fn review(server: Arc<Server>, hook: Hook, body: Body) -> Response {
+    let mut response = match server.budget.read(body).await {
+        Ok(body) => match server.answer(hook, body.bytes()).await {
+            Ok(json) => {
+                ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], json).into_response()
+            }
+            Err(cause) => {
+                (StatusCode::BAD_REQUEST, format!("not an AdmissionReview: {cause}\n")).into_response()
+            }
+        },
+        Err(refusal) => refusal.into_response(),
+    };
+    if response.status() != StatusCode::OK {
+        server.metrics.review(hook, None, Outcome::Refused);
+    }
+    // The API server would keep the connection for 90 s, and a dead node cannot close it. The call that it is then
+    // used for times out and fails open, and that call is for the Pod which replaces one of that node's.
+    if !server.keeps_connections || !server.readiness.is_ready() {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
+}
