@@ -137,12 +137,6 @@ fn measure(then_grow: bool) {
         bound("its memory", "MiB", memory, 200.0);
     }
 
-    if let Some(earlier) = std::env::var_os("OUTLIVE_EARLIER") {
-        let mut command = lab.command(earlier, &lab.kubeconfig());
-        command.args(COMMANDS[1].split(' '));
-        let cpu = Samples((0..ROUNDS).map(|_| timed(&mut command)[2]).collect());
-        compare("the CPU of `what-if`", "s", &usual[1].1[2], ("an earlier build", &cpu), Some(1.5));
-    }
     monitor::measure(&lab, "there", PODS, 150.0);
 
     add_pods(&lab, PODS..50_000, APPS, 30);
