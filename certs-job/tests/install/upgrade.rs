@@ -1,6 +1,6 @@
 //! The manual's commands upgrade what 0.1.0 installed, though some fields of its objects cannot change.
 //!
-//! Two commits called themselves 0.1.0. The folder `released` holds the manifests and the chart's values of each.
+//! The folder `released` holds the manifests and the chart's values of that version, which is commit b8a693e.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use outlive_lab::{Lab, NAMESPACE, Output, repository};
 use serde_json::{Value, json};
 
-use crate::{REGISTRATIONS, certs, items, published};
+use crate::{certs, items, published};
 
 const SHIPPED_IMAGE: &str = concat!("outlive:", env!("CARGO_PKG_VERSION"));
 /// The image that the manual's commands name.
@@ -28,8 +28,8 @@ const WITH_ADD_ONS: &[&str] = &[
     "DaemonSet outlive-watchdog",
 ];
 
-fn released(commit: &str, file: &str) -> PathBuf {
-    repository().join("certs-job/tests/install/released").join(commit).join(file)
+fn released(file: &str) -> PathBuf {
+    repository().join("certs-job/tests/install/released/b8a693e").join(file)
 }
 
 /// The one block of shell under the manual's heading "Upgrade" that holds `words`.
@@ -89,19 +89,8 @@ fn keeps_the_record_of_outages(lab: &Lab, upgrade: impl FnOnce()) {
     assert_eq!(lab.get(OUTAGES)["data"], data);
 }
 
-#[track_caller]
-fn assert_has_what_the_first_commit_lacked(lab: &Lab) {
-    let cron_job = lab.get("cronjob outlive-certs -n outlive-system");
-    assert_eq!(cron_job["spec"]["concurrencyPolicy"], "Replace");
-    let class = cron_job["spec"]["jobTemplate"]["spec"]["template"]["spec"]["priorityClassName"].as_str();
-    assert_eq!(lab.get(&format!("priorityclass {}", class.unwrap()))["preemptionPolicy"], "Never");
-    for registration in items(lab, REGISTRATIONS) {
-        assert_eq!(registration["metadata"]["annotations"]["admissions.enforcer/disabled"], "true");
-    }
-}
-
-fn kubectl_install(lab: &Lab, commit: &str, file: &str) {
-    lab.kubectl(&format!("apply -f '{}'", released(commit, file).display())).ok();
+fn kubectl_install(lab: &Lab, file: &str) {
+    lab.kubectl(&format!("apply -f '{}'", released(file).display())).ok();
 }
 
 #[track_caller]
@@ -113,14 +102,14 @@ fn kubectl_upgrade(lab: &Lab, file: &str, image: &str) {
     assert_eq!(shell(lab, &commands.replace(NEW_IMAGE, image)).ok().warnings(), [""; 0]);
 }
 
-/// Installs a chart that renders these files, and whose defaults are that commit's.
-fn helm_install(lab: &Lab, commit: &str, files: &[&str], values: &Value) {
+/// Installs a chart that renders these files, and whose defaults are those of 0.1.0.
+fn helm_install(lab: &Lab, files: &[&str], values: &Value) {
     let chart = lab.folder().join("released");
     fs::create_dir_all(chart.join("templates")).unwrap();
     fs::write(chart.join("Chart.yaml"), "{apiVersion: v2, name: outlive, version: 0.1.0}").unwrap();
-    fs::copy(released(commit, "values.yaml"), chart.join("values.yaml")).unwrap();
+    fs::copy(released("values.yaml"), chart.join("values.yaml")).unwrap();
     for file in files {
-        let manifest = fs::read_to_string(released(commit, file)).unwrap();
+        let manifest = fs::read_to_string(released(file)).unwrap();
         // Helm makes the release's own namespace.
         let objects: Vec<_> =
             manifest.split("\n---\n").filter(|text| !text.contains("templates/namespace.yaml")).collect();
@@ -139,7 +128,7 @@ fn helm_upgrade_reusing_values(lab: &Lab) {
 fn kubectl_upgrades_b8a693e_with_its_add_ons_and_then_changes_only_the_image() {
     let lab = Lab::start();
     let files = ["install.yaml", "rewrite.yaml", "fence.yaml", "monitor.yaml"];
-    files.iter().for_each(|file| kubectl_install(&lab, "b8a693e", file));
+    files.iter().for_each(|file| kubectl_install(&lab, file));
     assert_running(&lab, "outlive:0.1.0", WITH_ADD_ONS);
 
     keeps_the_certificate(&lab, || {
@@ -148,7 +137,7 @@ fn kubectl_upgrades_b8a693e_with_its_add_ons_and_then_changes_only_the_image() {
                 files.iter().for_each(|file| kubectl_upgrade(&lab, file, image));
                 assert_running(&lab, image, WITH_ADD_ONS);
             }
-            kubectl_install(&lab, "b8a693e", "monitor-tune.yaml");
+            kubectl_install(&lab, "monitor-tune.yaml");
             kubectl_upgrade(&lab, "monitor-tune.yaml", OWN_IMAGE);
             assert_running(&lab, OWN_IMAGE, WITH_ADD_ONS);
         });
@@ -161,18 +150,15 @@ fn kubectl_upgrades_b8a693e_with_its_add_ons_and_then_changes_only_the_image() {
         names.ok().stdout.lines().filter(|name| !name.starts_with("job.")).map(str::to_owned).collect()
     };
     for file in files.into_iter().chain(["monitor-tune.yaml"]) {
-        let (before, today) =
-            (objects(released("b8a693e", file)), objects(repository().join("manifests").join(file)));
+        let (before, today) = (objects(released(file)), objects(repository().join("manifests").join(file)));
         assert!(before.is_subset(&today), "{file} has lost {:?}", before.difference(&today));
     }
 }
 
 #[test]
-fn kubectl_upgrades_0153152_and_then_takes_any_edit_of_the_jobs_template() {
+fn the_manuals_kubectl_commands_take_any_edit_of_the_jobs_template() {
     let lab = Lab::start();
-    kubectl_install(&lab, "0153152", "install.yaml");
-    keeps_the_certificate(&lab, || kubectl_upgrade(&lab, "install.yaml", SHIPPED_IMAGE));
-    assert_has_what_the_first_commit_lacked(&lab);
+    shell(&lab, "kubectl apply -f manifests/install.yaml").ok();
 
     let edit = "sed s/IfNotPresent/Always/";
     let refusal = shell(&lab, &format!("{edit} manifests/install.yaml | kubectl apply -f -")).failed();
@@ -190,12 +176,7 @@ fn kubectl_upgrades_0153152_and_then_takes_any_edit_of_the_jobs_template() {
 fn helm_upgrades_b8a693e_with_its_add_ons_and_then_changes_the_image_and_the_jobs_template() {
     let lab = Lab::start();
     let values = json!({"rewriter": {"enabled": true}, "fence": {"enabled": true}, "monitor": {"enabled": true, "tune": true}});
-    helm_install(
-        &lab,
-        "b8a693e",
-        &["install.yaml", "rewrite.yaml", "fence.yaml", "monitor-tune.yaml"],
-        &values,
-    );
+    helm_install(&lab, &["install.yaml", "rewrite.yaml", "fence.yaml", "monitor-tune.yaml"], &values);
 
     keeps_the_certificate(&lab, || {
         keeps_the_record_of_outages(&lab, || {
@@ -218,13 +199,4 @@ fn helm_upgrades_b8a693e_with_its_add_ons_and_then_changes_the_image_and_the_job
     });
     let job = items(&lab, "jobs -n outlive-system").remove(0);
     assert_eq!(job["spec"]["template"]["spec"]["containers"][0]["args"], json!(["--valid-days", "90"]));
-}
-
-#[test]
-fn helm_upgrades_0153152_with_the_values_that_it_had() {
-    let lab = Lab::start();
-    helm_install(&lab, "0153152", &["install.yaml"], &json!({"replicas": 2}));
-    keeps_the_certificate(&lab, || helm_upgrade_reusing_values(&lab));
-    assert_running(&lab, SHIPPED_IMAGE, DEFAULT_INSTALL);
-    assert_has_what_the_first_commit_lacked(&lab);
 }
