@@ -43,9 +43,12 @@ fn on_the_host_network_it_takes_the_given_ports_and_rolls_out_without_a_spare_no
 fn a_port_that_cannot_work_is_refused() {
     let lab = Lab::start();
     lab.helm(&format!("{TEMPLATE},port=10250")).ok();
-    for (values, cause) in
-        [("port=8080", "must differ"), ("port=10250,hostNetwork=true", "the kubelet's"), ("port=443", "port")]
-    {
+    for (values, cause) in [
+        ("port=8080", "must differ"),
+        ("port=10250,hostNetwork=true", "the kubelet's"),
+        ("port=443", "port"),
+        ("port=null", "port"),
+    ] {
         let refusal = lab.helm(&format!("{TEMPLATE},{values}")).failed();
         assert!(refusal.stderr.contains(cause), "{refusal}");
     }

@@ -119,11 +119,6 @@ fn helm_install(lab: &Lab, files: &[&str], values: &Value) {
     shell(lab, "helm install outlive ./released -n outlive-system --create-namespace -f values.yaml").ok();
 }
 
-/// Helm then takes the defaults of the installed chart, so today's templates miss each value that was added since.
-fn helm_upgrade_reusing_values(lab: &Lab) {
-    lab.helm("upgrade outlive manifests/chart -n outlive-system --reuse-values").ok();
-}
-
 #[test]
 fn kubectl_upgrades_b8a693e_with_its_add_ons_and_then_changes_only_the_image() {
     let lab = Lab::start();
@@ -180,7 +175,7 @@ fn helm_upgrades_b8a693e_with_its_add_ons_and_then_changes_the_image_and_the_job
 
     keeps_the_certificate(&lab, || {
         keeps_the_record_of_outages(&lab, || {
-            helm_upgrade_reusing_values(&lab);
+            lab.helm("upgrade outlive manifests/chart -n outlive-system --reset-then-reuse-values").ok();
             assert_running(&lab, SHIPPED_IMAGE, WITH_ADD_ONS);
             lab.helm("rollback outlive 1 -n outlive-system").ok();
             assert_running(&lab, "outlive:0.1.0", WITH_ADD_ONS);

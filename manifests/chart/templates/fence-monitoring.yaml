@@ -1,4 +1,4 @@
-{{- if and (.Values.fence).enabled .Values.monitoring.enabled }}
+{{- if and .Values.fence.enabled .Values.monitoring.enabled }}
 {{- $labels := merge (include "outlive.labels" "monitoring" | fromYaml) (.Values.monitoring.labels | default dict) }}
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor

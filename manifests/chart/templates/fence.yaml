@@ -1,4 +1,4 @@
-{{- if (.Values.fence).enabled }}
+{{- if .Values.fence.enabled }}
 {{- $namespace := .Values.fence.namespace | quote }}
 {{- $labels := include "outlive.labels" "fence" }}
 # It has a namespace of its own, because whoever can make a Pod there can read the power credentials.

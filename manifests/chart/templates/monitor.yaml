@@ -1,4 +1,4 @@
-{{- if (.Values.monitor).enabled }}
+{{- if .Values.monitor.enabled }}
 {{- $namespace := .Release.Namespace | quote }}
 {{- $labels := include "outlive.labels" "monitor" }}
 {{- /* At audit, nothing is changed. */}}
@@ -167,7 +167,7 @@ spec:
             # Only kubectl port-forward reaches this address.
             - --page-listen=127.0.0.1:8090
             - --interval={{ .Values.monitor.interval }}
-            - --fence-namespace={{ (.Values.fence).namespace | default "outlive-fence" }}
+            - --fence-namespace={{ .Values.fence.namespace }}
             - --log-format={{ .Values.logFormat }}
             {{- if $tunes }}
             - --tune

@@ -1,6 +1,5 @@
-{{- /* `helm upgrade --reuse-values` from 0.1.0 has no value for either port. */}}
-{{- $port := .Values.port | default 8443 | int }}
-{{- $metricsPort := .Values.metricsPort | default 8080 | int }}
+{{- $port := .Values.port | int }}
+{{- $metricsPort := .Values.metricsPort | int }}
 {{- if eq $port $metricsPort }}
 {{- fail "port and metricsPort must differ" }}
 {{- end }}
@@ -72,7 +71,7 @@ spec:
             - --probe-listen=[::]:{{ $metricsPort }}
             - --tls-secret=outlive-tls
             - --node-name=$(NODE_NAME)
-            {{- if (.Values.fence).enabled }}
+            {{- if .Values.fence.enabled }}
             - --fence-namespace={{ .Values.fence.namespace }}
             {{- end }}
             - --log-format={{ .Values.logFormat }}

@@ -1,4 +1,4 @@
-{{- if and (.Values.fence).enabled (.Values.fence.watchdog).enabled }}
+{{- if and .Values.fence.enabled .Values.fence.watchdog.enabled }}
 {{- $name := printf "%s-watchdog" .Values.fence.namespace }}
 {{- $namespace := $name | quote }}
 {{- $labels := include "outlive.labels" "watchdog" }}
