@@ -1,11 +1,11 @@
-//! Which requests the API server sends to the webhook.
+//! Which requests the API server sends to the webhook, and what keeps others from changing that.
 //!
 //! No webhook runs here. The audit log names each call that failed open, and so each call.
 
 use outlive_lab::{Lab, PATIENCE, eventually};
 use serde_json::{Value, json};
 
-use crate::installed;
+use crate::{REGISTRATIONS, installed, items};
 
 /// Creates `object` under a new name, and returns the webhooks that were called for it.
 pub fn calls(lab: &Lab, flags: &str, mut object: Value) -> Vec<String> {
@@ -85,5 +85,14 @@ fn the_api_server_calls_the_webhook_only_where_it_has_something_to_say() {
     lab.kubectl("label namespace kube-system outlive-system outlive.dev/mode=enforce").ok();
     for namespace in ["other", "kube-system", "outlive-system"] {
         assert_eq!(calls(&lab, &format!("-n {namespace}"), replica_set(json!({}))), none, "{namespace}");
+    }
+}
+
+#[test]
+fn both_registrations_tell_aks_to_leave_their_selectors_alone() {
+    let registrations = items(&installed(), REGISTRATIONS);
+    assert_eq!(registrations.len(), 2);
+    for registration in registrations {
+        assert_eq!(registration["metadata"]["annotations"]["admissions.enforcer/disabled"], "true");
     }
 }
