@@ -3,7 +3,7 @@
 use outlive_model::cluster::Cluster;
 use outlive_predict::{Fate, Fencer, Forecast, Index, Outcome, Releases, Timers};
 use outlive_prevent::testing::{self, World, one_of, seeded};
-use outlive_recover::fence::holdings::Holdings;
+use outlive_recover::fence::observe::workloads::Holdings;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 

@@ -6,10 +6,9 @@ use std::process::Command;
 use outlive_lab::Lab;
 use serde_json::{Value, json};
 
-use crate::OUTLIVE;
 use crate::measure::{Samples, bound, compare, growth, interleaved, peak, timed};
-use crate::monitor;
 use crate::objects::{claim, deployment, pod};
+use crate::{OUTLIVE, monitor};
 
 /// Each has a Deployment, a claim and a volume. Ten share a namespace, and twenty bring a node.
 const APPS: usize = 10_000;

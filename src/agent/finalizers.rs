@@ -8,7 +8,7 @@ use outlive_model::api_path::ObjectPath;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use crate::fencer::api::watchdog::NodeLease;
+use crate::fencer::api::watchdog_lease::NodeLease;
 
 const NAME: &str = "outlive-watchdog";
 /// What lets an agent write: each with its API and its collection.

@@ -12,7 +12,7 @@ use tokio::time::sleep;
 use super::device::Feeder;
 use super::finalizers;
 use super::host::{now, was_suspended};
-use crate::fencer::api::watchdog::{Answer, NodeLease};
+use crate::fencer::api::watchdog_lease::{Answer, NodeLease};
 use crate::runtime::Shutdown;
 
 /// After this, another API server is tried.

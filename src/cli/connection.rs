@@ -7,7 +7,7 @@ use anyhow::Result;
 use outlive_kube::connection::Target;
 use outlive_kube::{Api, Servers};
 use outlive_model::ObjectKind;
-use outlive_recover::fence::overview::Overview;
+use outlive_recover::fence::status::overview::Overview;
 
 use crate::fencer::api::Store;
 

@@ -10,7 +10,7 @@ use outlive_model::cluster::Cluster;
 use outlive_model::object::node::Node;
 use outlive_model::text::{did_you_mean, few, quoted};
 use outlive_predict::{Forecast, Index, Outcome, Releases, Timers, assumptions, ongoing};
-use outlive_recover::fence::overview::Overview;
+use outlive_recover::fence::status::overview::Overview;
 
 use super::connection::{Connection, FencerHome};
 use super::files::{Dump, read_baseline};

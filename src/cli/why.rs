@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use outlive_model::cluster::Cluster;
 use outlive_model::text::{age, few};
 use outlive_predict::{Forecast, Index, Outcome, ongoing};
-use outlive_recover::fence::overview::Overview;
-use outlive_recover::fence::standing::Phase;
+use outlive_recover::fence::status::overview::Overview;
+use outlive_recover::fence::status::report::Phase;
 
 use super::connection::{Connection, FencerHome};
 use super::forecasting::{Printing, TimerFlags, check_namespace, find_node};

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use outlive_recover::fence::config::Mode;
-use outlive_recover::fence::note::Reason;
-use outlive_recover::fence::overview::has_a_device;
-use outlive_recover::fence::standing::{Phase, Standing, Watchdog};
+use outlive_recover::fence::event::Reason;
+use outlive_recover::fence::status::overview::has_a_device;
+use outlive_recover::fence::status::report::{Phase, Standing, Watchdog};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 

@@ -10,16 +10,16 @@
 //! | `publish` | writes the replica's report, and reads the others' |
 
 pub mod api;
-mod contact;
-mod listen;
-mod look;
+mod api_contact;
+mod heartbeats;
 mod metrics;
-mod orders;
 mod pods;
 pub mod power;
+mod power_reading;
 mod publish;
 mod replica;
 mod settings;
+mod watchdogs;
 mod worker;
 
 use std::net::SocketAddr;
@@ -53,19 +53,19 @@ pub async fn run(options: Options, servers: Servers) -> Result<()> {
     let Runtime { readiness, shutdown } = Runtime::start(options.probe_listen, exporter, Router::new())?;
 
     let work = async {
-        listen::first_lists(&replica).await;
+        heartbeats::first_lists(&replica).await;
         tokio::select! {
             failure = worker::run_one_for_each_node(&replica) => failure,
-            () = orders::take_back_strays(&replica) => Ok(()),
+            () = watchdogs::take_back_strays(&replica) => Ok(()),
             () = publish::run(&replica, &readiness) => Ok(()),
         }
     };
     // It may stop at any step, so there is nothing to finish. A panic in any of these ends the process.
     tokio::select! {
         () = settings.follow(&replica) => {}
-        () = contact::keep(&replica) => {}
-        () = contact::keep_up_to_date(&replica) => {}
-        () = listen::run(&replica) => {}
+        () = api_contact::keep(&replica) => {}
+        () = api_contact::keep_up_to_date(&replica) => {}
+        () = heartbeats::run(&replica) => {}
         failure = work => failure?,
         _ = shutdown.requested() => {}
     }

@@ -7,14 +7,14 @@ use outlive_kube::Error;
 use outlive_model::ObjectKind;
 use outlive_model::cluster::Pod;
 use outlive_recover::fence::config::OnLoss;
-use outlive_recover::fence::dossier::{Dossier, Survey};
-use outlive_recover::fence::holdings::Holdings;
-use outlive_recover::fence::pod_work::{self, Sweep};
+use outlive_recover::fence::observe::node::{Dossier, Survey};
+use outlive_recover::fence::observe::pod_work::{self, Sweep};
+use outlive_recover::fence::observe::workloads::Holdings;
 use outlive_recover::fence::state::Controller;
 use outlive_recover::keep::{self, PodEdit};
 use tokio::time::sleep;
 
-use super::api::holdings;
+use super::api::workloads;
 use super::replica::Replica;
 use crate::cluster::evictions;
 
@@ -46,7 +46,7 @@ pub async fn survey(
     };
     let api = replica.api();
     let (cluster, last_copies) =
-        join(holdings::read(&api, node, awaited), holdings::last_copies(&api, node, &down)).await;
+        join(workloads::read(&api, node, awaited), workloads::last_copies(&api, node, &down)).await;
     let cluster = cluster?;
     let now = replica.now();
     let work = &mut dossier.pod_work;

@@ -4,9 +4,9 @@
 use std::time::Duration;
 
 use outlive_kube::Error;
-use outlive_recover::fence::memory::ReportedWirings;
-use outlive_recover::fence::overview::{REPORT_LASTS, is_stale};
-use outlive_recover::fence::standing::Report;
+use outlive_recover::fence::observe::site::ReportedWirings;
+use outlive_recover::fence::status::overview::{REPORT_LASTS, is_stale};
+use outlive_recover::fence::status::report::Report;
 
 use super::replica::Replica;
 use crate::runtime::Readiness;

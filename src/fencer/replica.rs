@@ -7,17 +7,17 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use outlive_kube::{Api, Error, Servers};
 use outlive_recover::fence::config::Config;
-use outlive_recover::fence::memory::Memory;
-use outlive_recover::fence::note::Note;
-use outlive_recover::fence::pod_work;
-use outlive_recover::fence::standing::{Report, Standing};
+use outlive_recover::fence::event::Note;
+use outlive_recover::fence::observe::pod_work;
+use outlive_recover::fence::observe::site::Memory;
 use outlive_recover::fence::state::State;
+use outlive_recover::fence::status::report::{Report, Standing};
 use outlive_recover::watchdog;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use tokio::sync::{Notify, Semaphore};
 
-use super::api::{Store, machine};
+use super::api::{Store, node};
 use super::power;
 
 /// After this, another API server is tried.
@@ -164,7 +164,7 @@ impl Replica {
         self.events.get_or_create(&[("reason", reason)]).inc();
         let replica = self.clone();
         tokio::spawn(async move {
-            if let Err(error) = machine::tell(&replica.servers.current(), &note, replica.clock()).await {
+            if let Err(error) = node::tell(&replica.servers.current(), &note, replica.clock()).await {
                 tracing::warn!(node = note.node, %error, "cannot write an Event");
             }
         });

@@ -8,20 +8,21 @@ use anyhow::Result;
 use futures::future::join_all;
 use outlive_kube::Error;
 use outlive_recover::fence::config::Machine;
-use outlive_recover::fence::device::Power;
-use outlive_recover::fence::dossier::{Dossier, Survey};
-use outlive_recover::fence::hold::Hold;
-use outlive_recover::fence::note::{Note, Reason};
-use outlive_recover::fence::standing::Standing;
-use outlive_recover::fence::step::{Change, Step, Switch};
-use outlive_recover::fence::{distrust, next_step};
+use outlive_recover::fence::config::device::Power;
+use outlive_recover::fence::decide::distrust;
+use outlive_recover::fence::decide::step::{Change, Step, Switch};
+use outlive_recover::fence::decide::wait_reason::Hold;
+use outlive_recover::fence::event::{Note, Reason};
+use outlive_recover::fence::next_step;
+use outlive_recover::fence::observe::node::{Dossier, Survey};
+use outlive_recover::fence::status::report::Standing;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use super::api::machine::{self, Version};
-use super::look::Looker;
+use super::api::node::{self, Version};
+use super::power_reading::Looker;
 use super::replica::Replica;
-use super::{orders, pods};
+use super::{pods, watchdogs};
 
 const WHILE_CALM: Duration = Duration::from_secs(1);
 const WHILE_BUSY: Duration = Duration::from_millis(250);
@@ -164,11 +165,10 @@ impl Worker {
                 pods::finish_evictions(&self.replica, &self.name, &mut self.dossier).await
             }
             Step::Write(_) => self.write().await,
-            Step::EditLease(edit) => orders::edit(&self.replica, &self.name, &edit).await,
+            Step::EditLease(edit) => watchdogs::edit(&self.replica, &self.name, &edit).await,
             Step::AnnotateDistrust(value) => {
                 self.dossier.void_the_look();
-                machine::annotate(&self.replica.api(), &self.name, distrust::ANNOTATION, value.as_deref())
-                    .await
+                node::annotate(&self.replica.api(), &self.name, distrust::ANNOTATION, value.as_deref()).await
             }
             Step::Rescue => {
                 self.rescue().await;
@@ -256,13 +256,13 @@ impl Worker {
             self.released_at = Some(self.replica.now());
         }
         let api = self.replica.api().with_time_limit(time_left);
-        machine::change(&api, &self.name, &version, what, self.replica.clock()).await
+        node::change(&api, &self.name, &version, what, self.replica.clock()).await
     }
 
     async fn mark_pods(&mut self) -> Result<(), Error> {
         let Some(Survey { holdings: Ok(holdings), .. }) = &mut self.dossier.survey else { return Ok(()) };
         for pod in holdings.pods.iter_mut().filter(|pod| pod.ready) {
-            machine::mark_not_ready(&self.replica.api(), pod, self.replica.clock()).await?;
+            node::mark_not_ready(&self.replica.api(), pod, self.replica.clock()).await?;
             pod.ready = false;
         }
         Ok(())

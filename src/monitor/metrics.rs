@@ -8,7 +8,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 
-use super::board::{Board, Posted};
+use super::latest_report::{Board, Posted};
 use crate::runtime::{Exporter, Labels};
 
 pub type ByResult = Family<Labels<1>, Counter>;

@@ -1,11 +1,11 @@
 //! The monitor. It gathers what `oversee` decides on, and shows, records and posts the result.
 
-mod board;
 pub mod decide;
-mod keeper;
+mod latest_report;
 mod metrics;
 mod mirror;
 mod notify;
+mod record_keeper;
 mod redirect;
 mod round;
 mod sender;
@@ -20,12 +20,12 @@ use anyhow::{Result, bail};
 use axum::Router;
 use axum::response::Html;
 use axum::routing::get;
-use board::Board;
 use http::header::CACHE_CONTROL;
-use keeper::Keeper;
+use latest_report::Board;
 pub use notify::{Hook, Style};
 use outlive_kube::Api;
 use outlive_predict::Timers;
+use record_keeper::Keeper;
 use round::Rounds;
 use tokio::task::JoinSet;
 

@@ -9,15 +9,15 @@ use outlive_model::ObjectKind;
 use outlive_predict::{Index, Releases, Timers};
 use outlive_prevent::resolver::Judge;
 use outlive_prevent::tuning::describe;
-use outlive_recover::fence::overview::Overview;
 use outlive_recover::fence::state::Entry;
+use outlive_recover::fence::status::overview::Overview;
 
-use super::board::{Board, Posted};
 use super::decide::history::Sight;
 use super::decide::{Assessment, Setting};
-use super::keeper::Keeper;
+use super::latest_report::{Board, Posted};
 use super::metrics::ByResult;
 use super::mirror::{Mirror, STALE_AFTER, Snapshot};
+use super::record_keeper::Keeper;
 use crate::cluster::installation;
 use crate::fencer::api::Store;
 use crate::report::notice::{self, FencerHistory};

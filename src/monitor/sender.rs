@@ -6,9 +6,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::decide::delivery::{Answer, Post};
-use super::keeper::{Keeper, Memory};
 use super::metrics::ByResult;
 use super::notify::Hook;
+use super::record_keeper::{Keeper, Memory};
 use crate::report::notice;
 
 const POLL: Duration = Duration::from_millis(500);

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::board::Board;
 use super::decide::message::{Body, Message};
-use super::keeper::Keeper;
+use super::latest_report::Board;
 use super::mirror::{Mirror, STALE_AFTER};
+use super::record_keeper::Keeper;
 use crate::report::notice::Trouble;
 
 const TELL_AFTER: Duration = Duration::from_secs(60);

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use outlive_model::text::{count, printable, to_safe_json};
 use outlive_prevent::health::{Doubt, Health, Notice, Problem, Waiting, Warning};
 use outlive_prevent::rewrite::stored::REWRITER;
-use outlive_recover::fence::overview::Overview;
+use outlive_recover::fence::status::overview::Overview;
 use serde::Serialize;
 
 use super::fence;

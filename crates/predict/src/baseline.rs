@@ -6,10 +6,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::Deserialize;
 
-use super::fate::Outcome;
 use super::forecast::{Forecast, Row};
 use super::index::Index;
 use super::name::Name;
+use super::pod_forecast::Outcome;
 use super::reach::Gap;
 
 /// So many seconds later is noise.

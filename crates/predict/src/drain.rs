@@ -6,10 +6,10 @@ use outlive_model::cluster::Pod;
 use outlive_model::facts::Budget;
 use outlive_model::text::{count, few};
 
-use super::fate::{Casualty, Outcome};
 use super::forecast::Forecast;
 use super::index::Index;
 use super::outage::{Outage, Timers};
+use super::pod_forecast::{Casualty, Outcome};
 use super::scenario::{pods_of, unfold};
 use super::simulation::{Delays, play};
 

@@ -7,9 +7,9 @@ use outlive_model::failover::Eviction;
 
 use super::cause::Cause;
 use super::delay;
-use super::fate::Fate;
 use super::index::Index;
 use super::outage::{Death, Outage};
+use super::pod_forecast::Fate;
 
 /// The fates of these Pods as far as their eviction, with `made_at` set to when that is carried out.
 pub fn evictions(index: &Index, outage: &Outage, pods: &[usize]) -> Vec<(usize, Fate)> {

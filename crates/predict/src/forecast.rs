@@ -6,10 +6,10 @@ use outlive_model::ObjectKind;
 use outlive_model::cluster::Unread;
 use outlive_model::text::few;
 
-use super::fate::{Casualty, Fate, Outcome};
 use super::index::Index;
 use super::name::Name;
 use super::outage::Outage;
+use super::pod_forecast::{Casualty, Fate, Outcome};
 use super::reach::{self, Platform, SilentService};
 use super::waiting::Settled;
 

@@ -6,9 +6,9 @@ use outlive_model::failover::Obstacles;
 use outlive_model::text::quoted;
 
 use super::cause::Cause;
-use super::fate::{Ending, Outcome};
 use super::index::Index;
 use super::outage::Outage;
+use super::pod_forecast::{Ending, Outcome};
 use super::remedy::Remedy;
 
 /// `may_overlap` says that it can start while the old Pod still runs.

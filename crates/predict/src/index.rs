@@ -8,10 +8,10 @@ use outlive_model::object::quantity::Quantities;
 use outlive_model::object::selector::Selector;
 
 use super::control_plane::ControlPlane;
+use super::dependencies::Site;
 use super::labelled::{Label, Labelled};
 use super::name::Name;
 use super::releases::Releases;
-use super::site::Site;
 
 pub struct Index<'a> {
     pub cluster: &'a Cluster,

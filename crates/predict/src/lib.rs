@@ -10,16 +10,15 @@
 // `clippy.toml` lists the calls that reach a file, a clock or the environment.
 #![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types, clippy::disallowed_macros))]
 
-mod aftermath;
 mod assumptions;
 pub mod baseline;
 mod cause;
 mod ceph;
 mod control_plane;
 mod delay;
+mod dependencies;
 mod drain;
 mod eviction;
-mod fate;
 mod forecast;
 mod hazard;
 mod index;
@@ -27,6 +26,8 @@ mod labelled;
 mod name;
 pub mod ongoing;
 mod outage;
+mod pending_replacements;
+mod pod_forecast;
 mod ranking;
 mod reach;
 mod refused;
@@ -35,7 +36,6 @@ mod remedy;
 mod scenario;
 mod scheduler;
 mod simulation;
-mod site;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 #[cfg(test)]
@@ -45,15 +45,15 @@ mod waiting;
 
 pub use assumptions::assumptions;
 pub use cause::Cause;
+pub use dependencies::Role;
 pub use drain::{Harm, Obstacle, drain};
-pub use fate::{Fate, Outcome};
 pub use forecast::{Cost, Forecast, Row};
 pub use index::Index;
 pub use name::Name;
 pub use outage::Timers;
+pub use pod_forecast::{Fate, Outcome};
 pub use ranking::rank;
 pub use reach::Gap;
 pub use releases::{Fencer, Releases};
 pub use remedy::Remedy;
 pub use scenario::{has_another_node, what_if};
-pub use site::Role;

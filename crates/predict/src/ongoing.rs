@@ -7,12 +7,12 @@ use outlive_model::failover::{FORCED_DETACH, Taint};
 use outlive_model::object::node::{Node, OUT_OF_SERVICE};
 use outlive_model::text::count;
 
-use super::aftermath::Aftermath;
 use super::cause::Cause;
-use super::fate::{Casualty, Fate, Outcome};
 use super::forecast::Forecast;
 use super::index::Index;
 use super::outage::{Clock, Outage, Timers};
+use super::pending_replacements::Aftermath;
+use super::pod_forecast::{Casualty, Fate, Outcome};
 use super::refused;
 use super::remedy::Remedy;
 use super::scenario::unfold;

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use super::fate::Outcome;
 use super::forecast::Forecast;
 use super::index::Index;
 use super::outage::Timers;
+use super::pod_forecast::Outcome;
 use super::scenario::what_if;
 
 /// Each Ready node dies alone; the costliest comes first.

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::ceph;
-use super::fate::Outcome;
+use super::dependencies::Role;
 use super::index::Index;
 use super::name::Name;
 use super::outage::Outage;
-use super::site::Role;
+use super::pod_forecast::Outcome;
 use super::waiting::Return;
 
 /// How long something is away.

@@ -9,13 +9,13 @@ use outlive_model::cluster::Controller;
 use outlive_model::facts::Gate;
 
 use super::cause::Cause;
-use super::fate::{Fate, Outcome};
+use super::dependencies::{Role, What};
 use super::forecast::{Forecast, Row};
 use super::index::Index;
 use super::name::Name;
+use super::pod_forecast::{Fate, Outcome};
 use super::reach::{Gap, Platform};
 use super::remedy::Remedy;
-use super::site::{Role, What};
 
 /// A workload that has fewer Pods than it should.
 struct Short<'a> {

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::fate::Casualty;
 use super::forecast::Forecast;
 use super::index::Index;
 use super::outage::{Outage, Timers};
+use super::pod_forecast::Casualty;
 use super::scheduler::Scheduler;
 use super::simulation::{Delays, play};
 use super::waiting::{Settled, settle};

@@ -7,9 +7,9 @@ use outlive_model::ObjectKind;
 
 use super::cause::Cause;
 use super::eviction::evictions;
-use super::fate::{Casualty, Ending, Fate, Outcome};
 use super::index::Index;
 use super::outage::Outage;
+use super::pod_forecast::{Casualty, Ending, Fate, Outcome};
 use super::remedy::Remedy;
 use super::scheduler::{Scheduler, attracts_itself, depends_on_others, repels, share_a_host_port};
 use super::verdict::{Judge, Replacement, Verdict};

@@ -7,10 +7,10 @@ use outlive_model::workload::Job;
 
 use super::cause::Cause;
 use super::control_plane::Headless;
-use super::fate::{Ending, Fate, Outcome};
 use super::hazard::hazard;
 use super::index::Index;
 use super::outage::Outage;
+use super::pod_forecast::{Ending, Fate, Outcome};
 use super::remedy::Remedy;
 use super::scheduler::{NoRoom, hangs_on_unread_namespaces};
 use super::{ceph, delay};

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use outlive_recover::fence::overview::Overview;
 use outlive_recover::fence::state::State;
+use outlive_recover::fence::status::overview::Overview;
 
 use crate::fencer::api::Store;
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use jiff::SignedDuration;
 use outlive_model::text::few;
-use outlive_recover::fence::hold::time;
+use outlive_recover::fence::decide::wait_reason::time;
 use outlive_recover::fence::state;
 use outlive_recover::watchdog::lease;
 
@@ -13,7 +13,7 @@ use super::edit::{POLL, edit_state, overview};
 use crate::cli::Status;
 use crate::cli::connection::{Connection, FencerHome};
 use crate::cli::output::{print, tell};
-use crate::fencer::api::{Store, watchdog};
+use crate::fencer::api::{Store, watchdog_lease};
 use crate::report::forecast::paragraph;
 
 const LONGEST: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -90,7 +90,7 @@ async fn await_the_watchdogs(store: &Store<'_>) -> Result<Status> {
     }
     let started = Instant::now();
     let warning = loop {
-        match watchdog::armed_nodes(store.api, &lease::namespace(store.namespace)).await {
+        match watchdog_lease::armed_nodes(store.api, &lease::namespace(store.namespace)).await {
             Ok(armed) if armed.is_empty() => return Ok(Status::Clean),
             Ok(_) if started.elapsed() < TIME_TO_DISARM => tokio::time::sleep(POLL).await,
             Ok(armed) => {

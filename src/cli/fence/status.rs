@@ -8,7 +8,7 @@ use super::edit::overview;
 use crate::cli::Status;
 use crate::cli::connection::{Connection, FencerHome};
 use crate::cli::output::{Plain, print};
-use crate::fencer::api::watchdog;
+use crate::fencer::api::watchdog_lease;
 use crate::report::fence;
 
 const RECENT: usize = 5;
@@ -41,7 +41,8 @@ impl Args {
         let api = self.connection.open().await?;
         let mut overview = overview(&self.fencer.store(&api)).await?;
         if overview.replicas.is_empty()
-            && let Ok(armed) = watchdog::armed_nodes(&api, &lease::namespace(&self.fencer.namespace)).await
+            && let Ok(armed) =
+                watchdog_lease::armed_nodes(&api, &lease::namespace(&self.fencer.namespace)).await
             && !armed.is_empty()
         {
             overview

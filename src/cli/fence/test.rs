@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use jiff::SignedDuration;
 use outlive_model::text::{did_you_mean, quoted};
-use outlive_recover::fence::overview::{Overview, has_a_device};
-use outlive_recover::fence::standing::{NO_OTHER_REPLICA, Phase, Report};
 use outlive_recover::fence::state::{Entry, ResetTrial, Test};
+use outlive_recover::fence::status::overview::{Overview, has_a_device};
+use outlive_recover::fence::status::report::{NO_OTHER_REPLICA, Phase, Report};
 
 use super::edit::{POLL, edit_state, overview};
 use crate::cli::Status;

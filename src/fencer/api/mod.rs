@@ -1,9 +1,9 @@
 //! The fencer's calls, and those of the commands that ask about it.
 
-pub mod holdings;
-pub mod machine;
-pub mod rights;
+pub mod node;
+pub mod permissions;
 mod store;
-pub mod watchdog;
+pub mod watchdog_lease;
+pub mod workloads;
 
 pub use store::{Store, covers_every_node};

@@ -6,8 +6,8 @@ use outlive_kube::{Api, Error};
 use outlive_model::ObjectKind;
 use outlive_model::object::meta::Meta;
 use outlive_recover::fence::config;
-use outlive_recover::fence::overview::Overview;
 use outlive_recover::fence::state::State;
+use outlive_recover::fence::status::overview::Overview;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

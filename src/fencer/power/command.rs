@@ -3,7 +3,7 @@
 use std::process::Stdio;
 
 use anyhow::{Context, Result, anyhow};
-use outlive_recover::fence::device::{Command, Measurement, Power};
+use outlive_recover::fence::config::device::{Command, Measurement, Power};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::AsyncWriteExt;
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use outlive_model::text::quoted;
-use outlive_recover::fence::device::FileName;
+use outlive_recover::fence::config::device::FileName;
 
 pub struct Credentials {
     pub folder: Option<PathBuf>,

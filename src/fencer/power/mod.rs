@@ -23,7 +23,7 @@ use std::time::Duration;
 use anyhow::Result;
 use credentials::Credentials;
 use outlive_model::text::clip;
-use outlive_recover::fence::device::{Device, Measurement, Power, Reading};
+use outlive_recover::fence::config::device::{Device, Measurement, Power, Reading};
 use session::{Session, Sessions};
 
 /// A reading is void after 5 s, and the Node is read first.

@@ -7,7 +7,7 @@ use futures::future::select_ok;
 use http::header::AUTHORIZATION;
 use http::{Method, Request};
 use outlive_model::text::quoted;
-use outlive_recover::fence::device::{Measurement, Power, Proxmox, Url};
+use outlive_recover::fence::config::device::{Measurement, Power, Proxmox, Url};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 

@@ -8,7 +8,7 @@ use http::request::Builder;
 use http::{Method, Request, Response, StatusCode};
 use hyper::body::Bytes;
 use outlive_model::text::{few, quoted};
-use outlive_recover::fence::device::{Measurement, Power, Redfish};
+use outlive_recover::fence::config::device::{Measurement, Power, Redfish};
 use serde_json::{Value, json};
 
 use super::credentials::Credentials;

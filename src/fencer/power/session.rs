@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use http_auth::PasswordClient;
-use outlive_recover::fence::device::Device;
+use outlive_recover::fence::config::device::Device;
 
 use super::http::Connection;
 

@@ -7,7 +7,7 @@ use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use http::{Request, Response, StatusCode};
 use http_auth::{PasswordClient, PasswordParams};
 use hyper::body::Bytes;
-use outlive_recover::fence::device::{Measurement, Power, Shelly};
+use outlive_recover::fence::config::device::{Measurement, Power, Shelly};
 use serde_json::Value;
 
 use super::credentials::{Credentials, Login};

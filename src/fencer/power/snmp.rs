@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::future::select_all;
-use outlive_recover::fence::device::{Measurement, Outlet, Power, Snmp};
+use outlive_recover::fence::config::device::{Measurement, Outlet, Power, Snmp};
 use snmp2::{AsyncSession, Oid, Value};
 
 use super::credentials::Credentials;

@@ -7,7 +7,7 @@ use http::header::REFERER;
 use http::{Request, Response, StatusCode};
 use hyper::body::Bytes;
 use outlive_model::text::quoted;
-use outlive_recover::fence::device::{Measurement, Power, Tasmota};
+use outlive_recover::fence::config::device::{Measurement, Power, Tasmota};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 

@@ -1,7 +1,7 @@
 //! Picks the entries of the fencer's history that are news to a person.
 
 use jiff::{SignedDuration, Timestamp};
-use outlive_recover::fence::note::Reason;
+use outlive_recover::fence::event::Reason;
 use outlive_recover::fence::state::Entry;
 use serde::{Deserialize, Serialize};
 

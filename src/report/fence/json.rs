@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use outlive_model::text::to_safe_json;
 use outlive_recover::fence::config::Mode;
-use outlive_recover::fence::coverage::Recovery;
-use outlive_recover::fence::overview::Overview;
-use outlive_recover::fence::standing::{Standing, Why};
+use outlive_recover::fence::status::coverage::Recovery;
+use outlive_recover::fence::status::overview::Overview;
+use outlive_recover::fence::status::report::{Standing, Why};
 use serde::Serialize;
 
 use super::limits;

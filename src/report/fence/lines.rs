@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use outlive_model::text::{count, few};
 use outlive_predict::Cost;
 use outlive_recover::fence::config::Mode;
-use outlive_recover::fence::coverage::Evidence;
-use outlive_recover::fence::hold::time;
-use outlive_recover::fence::overview::Overview;
-use outlive_recover::fence::standing::{Phase, Standing, Why};
+use outlive_recover::fence::decide::wait_reason::time;
+use outlive_recover::fence::status::coverage::Evidence;
+use outlive_recover::fence::status::overview::Overview;
+use outlive_recover::fence::status::report::{Phase, Standing, Why};
 
 pub fn headline(overview: &Overview) -> String {
     let replicas = count(overview.replicas.len(), "replica");

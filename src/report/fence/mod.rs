@@ -6,7 +6,7 @@ mod text;
 
 pub use json::json;
 pub use lines::{during_an_outage, in_a_forecast, in_brief};
-use outlive_recover::fence::overview::Overview;
+use outlive_recover::fence::status::overview::Overview;
 pub use text::text;
 
 const LIMITS: [&str; 3] = [

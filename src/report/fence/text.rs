@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use comfy_table::{Table, presets};
 use outlive_model::text::{clip, few};
 use outlive_recover::fence::config::Mode;
-use outlive_recover::fence::coverage::{Evidence, Recovery};
-use outlive_recover::fence::hold::time;
-use outlive_recover::fence::overview::Overview;
-use outlive_recover::fence::standing::{Phase, RELAY_STAYS_ON, Standing, Watchdog, Why};
+use outlive_recover::fence::decide::wait_reason::time;
+use outlive_recover::fence::status::coverage::{Evidence, Recovery};
+use outlive_recover::fence::status::overview::Overview;
+use outlive_recover::fence::status::report::{Phase, RELAY_STAYS_ON, Standing, Watchdog, Why};
 
 use super::limits;
 use super::lines::{headline, progress};

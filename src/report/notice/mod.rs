@@ -9,7 +9,7 @@ mod trouble;
 
 use jiff::{SignedDuration, Timestamp};
 use outlive_model::text::{age, clip, count};
-use outlive_recover::fence::note::Reason;
+use outlive_recover::fence::event::Reason;
 use outlive_recover::fence::state::Entry;
 pub use trouble::{Trouble, damaged};
 

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use outlive_model::object::node::{Node, RELEASED_AT};
 use outlive_model::text::{age, count, few};
-use outlive_recover::fence::note::Reason;
+use outlive_recover::fence::event::Reason;
 use outlive_recover::fence::state::Entry;
 
 use super::{join, two_writers_warning};

@@ -8,8 +8,8 @@ mod keep;
 mod machine;
 mod pod;
 mod quota;
+mod release_impact;
 mod route;
-mod stake;
 mod waits;
 
 use std::sync::Arc;
@@ -22,8 +22,8 @@ pub use keep::{KEEPS_PODS, KEPT, KeptMark};
 pub use machine::Machine;
 pub use pod::Pod;
 pub use quota::{Full, Quota, Quotas};
+pub use release_impact::{Loss, Stake};
 pub use route::Route;
-pub use stake::{Loss, Stake};
 pub use waits::{WaitingController, Waits};
 
 use crate::ObjectKind;

@@ -1,6 +1,6 @@
 //! Where outlive's own installation lets it act, whatever a namespace's label says.
 
-use super::gate::Registration;
+use super::fail_closed_webhook::Registration;
 use crate::object::meta::Labels;
 use crate::object::selector::Selector;
 

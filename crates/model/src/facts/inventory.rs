@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Deserializer};
 
 use super::autoscalers::ScaledObject;
-use super::gate::{Gate, Registration};
+use super::fail_closed_webhook::{Gate, Registration};
 use super::installation::Installation;
 use super::service::{Service, ServiceObject};
 use super::storage::{Claim, Class, Driver, Volume};

@@ -2,7 +2,7 @@
 
 mod autoscalers;
 mod budget;
-mod gate;
+mod fail_closed_webhook;
 mod host_path;
 mod installation;
 mod inventory;
@@ -13,7 +13,7 @@ mod table;
 
 pub use autoscalers::{Autoscaler, AutoscalerObject, Autoscalers};
 pub use budget::Budget;
-pub use gate::Gate;
+pub use fail_closed_webhook::Gate;
 pub use host_path::HostUse;
 pub use installation::{Installation, WEBHOOK};
 pub use inventory::{Fact, Inventory, Object};

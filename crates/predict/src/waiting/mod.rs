@@ -10,12 +10,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 pub use wait::Return;
 
 use super::cause::Cause;
-use super::fate::{Casualty, Ending, Fate, Outcome};
+use super::dependencies::{Need, Stage, What};
 use super::index::Index;
 use super::outage::Outage;
+use super::pod_forecast::{Casualty, Ending, Fate, Outcome};
 use super::remedy::Remedy;
 use super::simulation::Delays;
-use super::site::{Need, Stage, What};
 
 /// How late a recovery may be before something that is not modelled must be in its way.
 pub const OVERDUE: i64 = 60;

@@ -6,11 +6,11 @@ use outlive_model::ObjectKind;
 
 use crate::cause::Cause;
 use crate::delay::{self, Span};
-use crate::fate::{Casualty, Ending, Fate, Outcome};
+use crate::dependencies::{Need, What};
 use crate::index::Index;
 use crate::outage::Outage;
+use crate::pod_forecast::{Casualty, Ending, Fate, Outcome};
 use crate::remedy::Remedy;
-use crate::site::{Need, What};
 
 /// The longest pauses between two tries, of a Job to make a Pod and of a kubelet to pull an image.
 const JOB_PAUSE: i64 = 60;

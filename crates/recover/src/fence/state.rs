@@ -9,7 +9,7 @@ use outlive_model::object::node::Node;
 use serde::{Deserialize, Serialize};
 
 use super::config::Machine;
-use super::note::Note;
+use super::event::Note;
 
 const VERSION: u32 = 1;
 /// Events last an hour, and people watch `observe` for a week.

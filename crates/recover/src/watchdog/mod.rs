@@ -6,7 +6,7 @@
 pub mod agent;
 pub mod fitness;
 pub mod lease;
-pub mod sighting;
+pub mod observed_lease;
 #[cfg(test)]
 mod tests;
 pub mod timing;

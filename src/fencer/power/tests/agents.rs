@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use outlive_recover::fence::device::Power;
+use outlive_recover::fence::config::device::Power;
 
 use super::{Bench, PASSWORD};
 

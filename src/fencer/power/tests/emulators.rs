@@ -7,7 +7,7 @@
 
 use std::time::{Duration, Instant};
 
-use outlive_recover::fence::device::Power;
+use outlive_recover::fence::config::device::Power;
 use snmp2::{AsyncSession, Oid, Pdu, Value};
 use tokio::net::UdpSocket;
 use tokio::process::{Child, Command};

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use outlive_recover::fence::config::Config;
-use outlive_recover::fence::device::{Device, Power, Reading};
+use outlive_recover::fence::config::device::{Device, Power, Reading};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};

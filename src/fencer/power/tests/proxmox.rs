@@ -3,7 +3,7 @@
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use http::request::Parts;
-use outlive_recover::fence::device::Power;
+use outlive_recover::fence::config::device::Power;
 use serde_json::{Value, json};
 
 use super::Bench;

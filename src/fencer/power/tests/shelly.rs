@@ -6,7 +6,7 @@ use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::StatusCode;
 use http::request::Parts;
-use outlive_recover::fence::device::{Measurement, Power};
+use outlive_recover::fence::config::device::{Measurement, Power};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::response::IntoResponse;
 use http::StatusCode;
-use outlive_recover::fence::device::{Measurement, Power};
+use outlive_recover::fence::config::device::{Measurement, Power};
 use serde_json::{Value, json};
 
 use super::Bench;

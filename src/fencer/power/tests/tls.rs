@@ -1,6 +1,6 @@
 //! Whom the drivers trust over TLS.
 
-use outlive_recover::fence::device::Power;
+use outlive_recover::fence::config::device::Power;
 use rustls::{SupportedProtocolVersion, version};
 use serde_json::json;
 

@@ -16,10 +16,9 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use serde_json::Value;
-
 pub use attacher::CSI_DRIVER;
 pub use node::Node;
+use serde_json::Value;
 
 use crate::wait::must;
 use crate::{Client, PATIENCE, eventually};

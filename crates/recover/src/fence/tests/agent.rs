@@ -3,7 +3,7 @@
 use outlive_model::object::node::Lease;
 use serde_json::{from_value, json};
 
-use crate::fence::step::LeaseEdit;
+use crate::fence::decide::step::LeaseEdit;
 use crate::watchdog::lease::{CLAIM, ORDER, REVOKED, Task, annotation};
 
 pub const NAMESPACE: &str = "agents";

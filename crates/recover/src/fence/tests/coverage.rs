@@ -7,15 +7,15 @@ use outlive_predict::Releases;
 
 use super::world::Machine;
 use crate::fence::config::Config;
-use crate::fence::coverage::Evidence::{self, NoDraw, ReadsOff, SwitchOff};
-use crate::fence::device::{Measurement, Power};
-use crate::fence::dossier::{Dossier, Look};
-use crate::fence::hearing::Source;
-use crate::fence::holdings::Holdings;
-use crate::fence::memory::Memory;
-use crate::fence::overview::Overview;
-use crate::fence::standing::{Report, Standing};
+use crate::fence::config::device::{Measurement, Power};
+use crate::fence::observe::heartbeats::Source;
+use crate::fence::observe::node::{Dossier, Look};
+use crate::fence::observe::site::Memory;
+use crate::fence::observe::workloads::Holdings;
 use crate::fence::state::{Meter, State};
+use crate::fence::status::coverage::Evidence::{self, NoDraw, ReadsOff, SwitchOff};
+use crate::fence::status::overview::Overview;
+use crate::fence::status::report::{Report, Standing};
 
 const PLUG: &str = "power: [tasmota: {url: 'http://plug-#'}]";
 const BMC: &str = "power: [redfish: {url: 'https://bmc-#', caFile: ca, credentials: bmc}]";

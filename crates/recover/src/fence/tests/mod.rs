@@ -1,14 +1,14 @@
 mod agent;
 mod config;
 mod coverage;
-mod holdings;
 mod ordinary_days;
+mod power_tests;
 mod referee;
 mod replica;
 mod scenes;
 mod simulation;
 mod site;
 mod stored;
-mod trials;
 mod watchdog;
+mod workloads;
 mod world;

@@ -9,7 +9,7 @@ use super::referee::Referee;
 use super::site::{self, Site};
 use super::world::{Absence, DEFAULTS, RECONNECT, Ready};
 use crate::fence::config::Config;
-use crate::fence::memory::ReportedWirings;
+use crate::fence::observe::site::ReportedWirings;
 use crate::fence::state::{State, Tested};
 
 const OFF: bool = false;

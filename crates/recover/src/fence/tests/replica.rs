@@ -8,15 +8,15 @@ use super::agent;
 use super::referee::{Foul, Referee, Witness};
 use super::world::{CLEARING, Event, Ready, Run, Taint, World};
 use crate::fence::config::Config;
-use crate::fence::device::{Measurement, Power, Reading};
-use crate::fence::dossier::{Dossier, Look, Survey};
-use crate::fence::hearing::Source;
-use crate::fence::hold::Hold;
-use crate::fence::holdings::Holdings;
-use crate::fence::memory::Memory;
+use crate::fence::config::device::{Measurement, Power, Reading};
+use crate::fence::decide::step::{Change, LeaseEdit, Step, Switch, Write};
+use crate::fence::decide::wait_reason::Hold;
 use crate::fence::next_step;
+use crate::fence::observe::heartbeats::Source;
+use crate::fence::observe::node::{Dossier, Look, Survey};
+use crate::fence::observe::site::Memory;
+use crate::fence::observe::workloads::Holdings;
 use crate::fence::state::PowerCycle;
-use crate::fence::step::{Change, LeaseEdit, Step, Switch, Write};
 
 /// One can be taken away, by hiding from the decision what it rests on, or by not doing as the step says.
 #[derive(Clone, Copy, PartialEq, Debug)]

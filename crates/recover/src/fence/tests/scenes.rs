@@ -6,13 +6,13 @@ use outlive_model::object::node::Lease;
 
 use super::site::{self, Site};
 use super::world::{Event, Ready, SHORT, Taint};
+use crate::fence::config::device::{Power, Reading};
 use crate::fence::config::{Config, Mode};
-use crate::fence::device::{Power, Reading};
-use crate::fence::dossier::{Dossier, Look, Survey};
-use crate::fence::holdings::Holdings;
+use crate::fence::decide::step::{Change, Step};
 use crate::fence::next_step;
+use crate::fence::observe::node::{Dossier, Look, Survey};
+use crate::fence::observe::workloads::Holdings;
 use crate::fence::state::Pause;
-use crate::fence::step::{Change, Step};
 
 const SUSPECT_AFTER: u64 = SHORT.suspect_after;
 const FORCE_AFTER: u64 = SHORT.force_after;

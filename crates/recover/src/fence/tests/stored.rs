@@ -4,9 +4,9 @@ use outlive_predict::Releases;
 use serde_json::{Value, json};
 
 use crate::fence::config::Config;
-use crate::fence::overview::Overview;
-use crate::fence::standing::Report;
 use crate::fence::state::State;
+use crate::fence::status::overview::Overview;
+use crate::fence::status::report::Report;
 
 #[test]
 fn a_state_of_version_1_opens_whole() {

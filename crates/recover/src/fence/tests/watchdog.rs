@@ -7,15 +7,16 @@ use serde_json::json;
 
 use super::world::{Machine, Ready, Taint, World};
 use crate::fence::config::Config;
-use crate::fence::device::Power;
-use crate::fence::dossier::{Dossier, Look, Survey};
-use crate::fence::hearing::Source;
-use crate::fence::holdings::Holdings;
-use crate::fence::memory::Memory;
-use crate::fence::standing::Standing;
+use crate::fence::config::device::Power;
+use crate::fence::decide::arming;
+use crate::fence::decide::step::{Change, LeaseEdit, Step};
+use crate::fence::next_step;
+use crate::fence::observe::heartbeats::Source;
+use crate::fence::observe::node::{Dossier, Look, Survey};
+use crate::fence::observe::site::Memory;
+use crate::fence::observe::workloads::Holdings;
 use crate::fence::state::{ResetTrial, State, Test, Tested};
-use crate::fence::step::{Change, LeaseEdit, Step};
-use crate::fence::{arming, next_step};
+use crate::fence::status::report::Standing;
 use crate::watchdog::lease::{CLAIM, Claim, Duty, ORDER, REVOKED, Task, annotation};
 
 const ACCEPTED: &str = "mode: enforce\nacceptResetOnApiOutage: true";

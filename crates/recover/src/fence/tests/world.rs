@@ -6,8 +6,8 @@ use outlive_model::object::node::{
 use serde_json::{from_value, json};
 
 use super::agent::Agent;
-use crate::fence::distrust;
-use crate::fence::hearing::KUBELET_LEASES;
+use crate::fence::decide::distrust;
+use crate::fence::observe::heartbeats::KUBELET_LEASES;
 use crate::fence::state::State;
 
 /// The fencer counts on no machine booting within 5 s.

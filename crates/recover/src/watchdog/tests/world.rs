@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::watchdog::agent::{Agent, Device, Host, Step};
 use crate::watchdog::lease::{Claim, Duty, Task, WatchdogLease};
-use crate::watchdog::sighting::{Proof, Sighting};
+use crate::watchdog::observed_lease::{Proof, Sighting};
 use crate::watchdog::timing::Timing;
 
 const SECOND: Duration = Duration::from_secs(1);

@@ -1,0 +1,13 @@
+//! What one replica of the fencer has observed: heartbeats, power readings and workloads.
+
+pub mod heartbeats;
+pub mod last_replicas;
+pub mod meter;
+pub mod no_draw;
+pub mod node;
+pub mod node_view;
+pub mod pod_work;
+pub mod power_reading;
+pub mod site;
+pub mod survival;
+pub mod workloads;

@@ -1,0 +1,80 @@
+//! All that one replica knows of the site.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::heartbeats::Hearing;
+use crate::fence::config::Config;
+use crate::fence::state::{Mark, State};
+
+#[derive(Debug, Default)]
+pub struct Memory {
+    pub config: Config,
+    pub hearing: Hearing,
+    pub own_node: Option<String>,
+    /// What the API server's clock showed when the replica's own showed 0. It dates pauses and the history.
+    pub epoch: Timestamp,
+    /// Why the stored state cannot be read. Nothing is done meanwhile.
+    pub state_problem: Option<String>,
+    /// What the other replicas have last reported.
+    pub other_replicas: Vec<ReportedWirings>,
+    state: State,
+    first_seen: BTreeMap<Mark, Duration>,
+    /// When each node's record was last seen to change.
+    changed: BTreeMap<String, Duration>,
+}
+
+/// The wirings in one replica's configuration.
+#[derive(Debug)]
+pub struct ReportedWirings {
+    /// When the replica's report stops counting, by the API server's clock.
+    pub until: Timestamp,
+    pub by_node: BTreeMap<String, String>,
+}
+
+impl Memory {
+    pub fn new(config: Config, own_node: Option<String>) -> Memory {
+        Memory { config, own_node, ..Memory::default() }
+    }
+
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    pub fn see_state(&mut self, state: State, now: Duration) {
+        // Someone has deleted it, and its marks start again.
+        if state.writes < self.state.writes {
+            self.first_seen.clear();
+        }
+        let seen_at = |mark| (mark, self.first_seen.get(&mark).copied().unwrap_or(now));
+        self.first_seen = state.marks().into_iter().map(seen_at).collect();
+        for name in state.nodes.keys().chain(self.state.nodes.keys()) {
+            if state.record(name) != self.state.record(name) {
+                self.changed.insert(name.clone(), now);
+            }
+        }
+        self.state = state;
+        self.state_problem = None;
+    }
+
+    /// It is at least this old.
+    pub fn age(&self, mark: Mark, now: Duration) -> Duration {
+        self.first_seen.get(&mark).map_or(Duration::ZERO, |seen| now.saturating_sub(*seen))
+    }
+
+    /// Its age, less the time until the API server last came back. Nothing could be seen to happen before that.
+    pub fn age_in_contact(&self, mark: Mark, now: Duration) -> Duration {
+        self.age(mark, now).min(now.saturating_sub(self.hearing.awake_since))
+    }
+
+    /// What was read before this may be older than the node's record.
+    pub fn changed(&self, node: &str) -> Duration {
+        self.changed.get(node).copied().unwrap_or_default()
+    }
+
+    pub fn clock(&self, at: Duration) -> Timestamp {
+        self.epoch.checked_add(Duration::from_secs(at.as_secs())).unwrap_or(Timestamp::MAX)
+    }
+}

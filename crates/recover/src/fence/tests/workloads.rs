@@ -1,0 +1,182 @@
+use outlive_model::testing::{cluster, json};
+
+use crate::fence::observe::last_replicas::Copies;
+use crate::fence::observe::workloads::Holdings;
+use crate::fence::state::Controller;
+use crate::keep::Stay;
+
+const CONTROLLERS: &str = "
+{apiVersion: v1, kind: Node, metadata: {name: a}}
+---
+{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: web, namespace: shop}, spec: {replicas: 1}}
+---
+{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, namespace: shop}, spec: {replicas: 1}}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: last, namespace: shop}, spec: {backoffLimit: 0}}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: first, namespace: shop}, spec: {backoffLimit: 6}}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: indexed, namespace: shop}, spec: {backoffLimitPerIndex: 1}}
+";
+const HOST_PATH: &str = "volumes: [{name: v, hostPath: {path: /srv/data}}]";
+
+/// `owner` is such as `apps/v1 ReplicaSet web`, or empty.
+fn pod(node: &str, owner: &str, spec: &str, phase: &str) -> String {
+    let owners = match owner.split(' ').collect::<Vec<_>>()[..] {
+        [version, kind, name] => {
+            format!("{{apiVersion: {version}, kind: {kind}, name: {name}, controller: true}}")
+        }
+        _ => String::new(),
+    };
+    format!(
+        "---\n{{apiVersion: v1, kind: Pod, metadata: {{name: p, namespace: shop, ownerReferences: [{owners}]}},
+          status: {{phase: {phase}, conditions: [{{type: Ready, status: 'True'}}]}},
+          spec: {{nodeName: {node}, containers: [{{name: c, volumeMounts: [{{name: v, mountPath: /v}}]}}], {spec}}}}}\n"
+    )
+}
+
+#[test]
+fn only_what_a_release_would_really_lose_holds_it() {
+    const WEB: &str = "apps/v1 ReplicaSet web";
+    let pinned = format!("{HOST_PATH}, nodeSelector: {{kubernetes.io/hostname: a}}");
+    for (owner, spec, phase, waits, loss) in [
+        (WEB, "", "Running", false, None),
+        (WEB, "volumes: [{name: v, emptyDir: {}}]", "Running", false, None),
+        (WEB, HOST_PATH, "Running", false, Some(true)),
+        (WEB, &pinned, "Running", false, None),
+        ("apps/v1 StatefulSet db", "", "Running", true, None),
+        ("apps/v1 StatefulSet db", HOST_PATH, "Running", true, Some(false)),
+        ("apps/v1 StatefulSet db", "tolerations: [{operator: Exists}]", "Running", false, None),
+        ("apps/v1 DaemonSet agent", HOST_PATH, "Running", false, None),
+        ("example.com/v1 Database db", HOST_PATH, "Running", true, Some(false)),
+        ("example.com/v1 Database db", "", "Running", true, None),
+        ("batch/v1 Job last", "", "Running", false, Some(true)),
+        ("batch/v1 Job first", "", "Running", false, None),
+        ("", "", "Running", false, Some(true)),
+        ("", &pinned, "Running", false, Some(true)),
+        ("", "restartPolicy: Never", "Running", false, None),
+        (WEB, "volumes: [{name: v, hostPath: {path: /dev/ttyUSB0}}]", "Running", false, None),
+        (WEB, "volumes: [{name: v, hostPath: {path: /dev/dri}}]", "Running", false, None),
+        (WEB, "volumes: [{name: v, iscsi: {}}]", "Running", true, None),
+        ("", "", "Succeeded", false, None),
+    ] {
+        let holdings = Holdings::of(
+            &cluster(&(CONTROLLERS.to_owned() + &pod("a", owner, spec, phase))),
+            "a",
+            &[],
+            |_| false,
+        );
+        let found = holdings.losses.first().map(|(_, loss)| loss.comes_with_eviction);
+        assert_eq!((!holdings.waiting.is_empty(), found), (waits, loss), "{owner} {spec} {phase}");
+    }
+}
+
+#[test]
+fn a_workload_is_back_only_with_a_ready_pod_on_another_node() {
+    let db = Controller { namespace: "shop".into(), kind: "StatefulSet".into(), name: "db".into() };
+    let is_back = |node, owner| {
+        let cluster = cluster(&(CONTROLLERS.to_owned() + &pod(node, owner, "", "Running")));
+        Holdings::of(&cluster, "a", std::slice::from_ref(&db), |_| true).not_back.is_empty()
+    };
+    assert!(is_back("b", "apps/v1 StatefulSet db"));
+    assert!(!is_back("a", "apps/v1 StatefulSet db"));
+    assert!(!is_back("b", "apps/v1 ReplicaSet web"));
+}
+
+#[test]
+fn an_index_of_a_job_has_a_last_try_of_its_own() {
+    let is_lost = |failures: u32| {
+        let annotated =
+            format!("name: p, annotations: {{batch.kubernetes.io/job-index-failure-count: '{failures}'}}");
+        let pod = pod("a", "batch/v1 Job indexed", "", "Running").replace("name: p", &annotated);
+        Holdings::of(&cluster(&(CONTROLLERS.to_owned() + &pod)), "a", &[], |_| false).worst_loss().is_some()
+    };
+    assert_eq!([is_lost(0), is_lost(1)], [false, true]);
+}
+
+const TOLERATES: &str = "tolerations: [{key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 300}]";
+
+fn with_every_right(pods: &str) -> Holdings {
+    Holdings::of(&cluster(&(CONTROLLERS.to_owned() + pods)), "a", &[], |_| true)
+}
+
+#[test]
+fn a_pod_that_can_be_kept_holds_nothing_back_and_is_no_reason_to_release() {
+    let with_data = format!("{TOLERATES}, {HOST_PATH}");
+    for (owner, spec, stay) in [
+        ("", TOLERATES, Stay::UntilKubernetesWouldEvict),
+        ("batch/v1 Job last", TOLERATES, Stay::UntilKubernetesWouldEvict),
+        ("apps/v1 ReplicaSet web", &with_data, Stay::UntilKubernetesWouldEvict),
+        ("apps/v1 StatefulSet db", &with_data, Stay::ForGood),
+        ("example.com/v1 Database db", &with_data, Stay::ForGood),
+    ] {
+        let holdings = with_every_right(&pod("a", owner, spec, "Running"));
+        assert_eq!(Vec::from_iter(holdings.kept.iter().map(|kept| kept.stay)), [stay], "{owner}");
+        assert!(holdings.worst_loss().is_none() && holdings.waiting.is_empty(), "{owner}");
+        assert!(!holdings.would_move && holdings.awaited.is_empty(), "{owner}");
+    }
+}
+
+#[test]
+fn a_pod_with_data_that_is_terminating_or_has_a_later_mark_holds_the_release() {
+    let db = pod("a", "apps/v1 StatefulSet db", &format!("{TOLERATES}, {HOST_PATH}"), "Running");
+    for metadata in [
+        "deletionTimestamp: '2030-01-01T00:00:00Z'",
+        r#"annotations: {outlive.dev/kept: '{"version":2,"seconds":300}'}"#,
+    ] {
+        let holdings = with_every_right(&db.replace("name: p,", &format!("name: p, {metadata},")));
+        assert!(holdings.kept.is_empty(), "{metadata}");
+        assert_eq!(holdings.worst_loss().unwrap().0, "Pod shop/p", "{metadata}");
+    }
+}
+
+#[test]
+fn a_pod_that_tolerates_the_usual_taint_also_stays_under_the_fencers() {
+    let by_value = TOLERATES.replace("[", "[{key: node.kubernetes.io/out-of-service, value: nodeshutdown}, ");
+    let tolerant = pod("a", "apps/v1 ReplicaSet web", &by_value, "Running");
+    assert!(with_every_right(&tolerant).kept.is_empty());
+    let both = with_every_right(&(tolerant + &pod("a", "", TOLERATES, "Running")));
+    assert_eq!(both.kept[0].stay, Stay::AsItAsks);
+}
+
+#[test]
+fn a_power_cut_ends_only_the_pods_that_nothing_restarts_or_makes_again() {
+    let is_ended = |(owner, policy)| {
+        let pod = pod("a", owner, &format!("restartPolicy: {policy}"), "Running");
+        with_every_right(&pod).ended_by_a_power_cut == ["Pod shop/p"]
+    };
+    assert_eq!([("", "Never"), ("batch/v1 Job last", "Never")].map(is_ended), [true; 2]);
+    let spared = [("", "Always"), ("batch/v1 Job last", "OnFailure"), ("batch/v1 Job first", "Never")];
+    assert_eq!(spared.map(is_ended), [false; 3]);
+}
+
+#[test]
+fn a_copy_is_the_last_unless_a_live_node_has_a_healthy_one() {
+    let down = ["c".to_owned()];
+    let mut copies = Copies::new("a", &down);
+    for spec in [
+        "volumeName: alone, nodeID: a, healthyAt: then",
+        "volumeName: safe, nodeID: a, healthyAt: then",
+        "volumeName: safe, nodeID: b, healthyAt: then",
+        "volumeName: rebuilding, nodeID: a, healthyAt: then",
+        "volumeName: rebuilding, nodeID: b",
+        "volumeName: faulted, nodeID: a, healthyAt: then, failedAt: now",
+        "volumeName: faulted, nodeID: b, healthyAt: then, failedAt: earlier",
+        "volumeName: on-a-dead-node, nodeID: a, healthyAt: then",
+        "volumeName: on-a-dead-node, nodeID: c, healthyAt: then",
+        "volumeName: not-here, nodeID: b, healthyAt: then",
+        "volumeName: not-here, nodeID: a",
+    ] {
+        copies.add(serde_json::from_value(json(&format!("{{spec: {{{spec}}}}}"))).unwrap());
+    }
+    let last = ["alone", "faulted", "on-a-dead-node", "rebuilding"];
+    assert_eq!(copies.last(), last.map(|name| format!("Longhorn volume {name}")));
+}
+
+#[test]
+fn only_an_eviction_that_starts_another_pod_starts_a_second_writer() {
+    let spec = format!("volumes: [{{name: v, iscsi: {{}}}}], {}", TOLERATES.replace("300", "30"));
+    let seconds =
+        |owner| with_every_right(&pod("a", owner, &spec, "Running")).second_writer_after.map(|s| s.as_secs());
+    assert_eq!(["apps/v1 ReplicaSet web", "apps/v1 StatefulSet db", ""].map(seconds), [Some(30), None, None]);
+}

@@ -1,0 +1,81 @@
+//! Asks for the rights that the fencer uses only in an outage, so that a missing one shows before it.
+
+use outlive_kube::{Api, Error};
+use outlive_model::ObjectKind;
+use outlive_model::object::group_of;
+use serde_json::json;
+
+use super::store::STATE;
+use super::workloads::CONTROLLERS;
+
+const REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+
+/// Each with its subresource.
+const NEEDED: [(&str, ObjectKind, &str); 10] = [
+    ("patch", ObjectKind::Node, ""),
+    ("patch", ObjectKind::Node, "status"),
+    ("patch", ObjectKind::Pod, "status"),
+    ("list", ObjectKind::Pod, ""),
+    ("list", ObjectKind::VolumeAttachment, ""),
+    ("list", ObjectKind::StorageClass, ""),
+    ("list", ObjectKind::CSIDriver, ""),
+    ("get", ObjectKind::PersistentVolumeClaim, ""),
+    ("get", ObjectKind::PersistentVolume, ""),
+    ("update", ObjectKind::ConfigMap, ""),
+];
+
+/// Without these the fencer still releases nodes, but later, or not for every reason.
+const LESSER: [(&str, ObjectKind); 4] = [
+    ("patch", ObjectKind::Pod),
+    ("delete", ObjectKind::Pod),
+    ("get", ObjectKind::CronJob),
+    ("list", ObjectKind::ResourceQuota),
+];
+
+/// Such as `patch nodes/status`. `home` is the fencer's namespace, and `watchdogs` that of the agents, if any runs.
+pub async fn missing(api: &Api, home: &str, watchdogs: Option<&str>) -> Result<Vec<String>, Error> {
+    let mut needed = NEEDED.to_vec();
+    needed.extend(CONTROLLERS.map(|kind| ("get", kind, "")));
+    needed.extend(watchdogs.map(|_| ("patch", ObjectKind::Lease, "")));
+    let mut missing = Vec::new();
+    for (verb, kind, subresource) in needed {
+        let (namespace, name) = match (kind, watchdogs) {
+            (ObjectKind::ConfigMap, _) => (home, STATE),
+            (ObjectKind::Lease, Some(namespace)) => (namespace, ""),
+            _ => ("", ""),
+        };
+        missing.extend(ask(api, verb, kind, subresource, (namespace, name)).await?);
+    }
+    Ok(missing)
+}
+
+pub async fn missing_lesser(api: &Api) -> Result<Vec<String>, Error> {
+    let mut needed = LESSER.to_vec();
+    if api.serves(ObjectKind::Replica).await {
+        needed.push(("list", ObjectKind::Replica));
+    }
+    let mut missing = Vec::new();
+    for (verb, kind) in needed {
+        missing.extend(ask(api, verb, kind, "", ("", "")).await?);
+    }
+    Ok(missing)
+}
+
+/// Returns the right in words, if the account lacks it.
+async fn ask(
+    api: &Api,
+    verb: &str,
+    kind: ObjectKind,
+    subresource: &str,
+    (namespace, name): (&str, &str),
+) -> Result<Option<String>, Error> {
+    let attributes = json!({
+        "verb": verb, "group": group_of(kind.api_version()), "resource": kind.plural(),
+        "subresource": subresource, "namespace": namespace, "name": name,
+    });
+    let review = api.create(REVIEWS, &json!({"spec": {"resourceAttributes": attributes}})).await?;
+    if review["status"]["allowed"] == true {
+        return Ok(None);
+    }
+    Ok(Some(format!("{verb} {}/{subresource}", kind.resource()).trim_end_matches('/').into()))
+}

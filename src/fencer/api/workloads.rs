@@ -1,0 +1,147 @@
+//! Reads what one node holds, and no more of the cluster, so that the fencer stays small in a large one.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use outlive_kube::{Api, Error, Query};
+use outlive_model::ObjectKind;
+use outlive_model::cluster::Cluster;
+use outlive_model::object::meta::MetaOnly;
+use outlive_model::object::node::Attachment;
+use outlive_recover::fence::observe::last_replicas::Copies;
+use outlive_recover::fence::state::Controller;
+use serde_json::value::RawValue;
+
+/// The controllers that the fencer's account may read.
+pub(super) const CONTROLLERS: [ObjectKind; 5] = [
+    ObjectKind::ReplicaSet,
+    ObjectKind::StatefulSet,
+    ObjectKind::Deployment,
+    ObjectKind::Job,
+    ObjectKind::ReplicationController,
+];
+
+const READS_AT_ONCE: usize = 8;
+/// Longhorn's answers must not delay the release of a machine that is off.
+const LONGHORN_LIMIT: Duration = Duration::from_secs(2);
+
+/// By kind, namespace and name.
+type Names = BTreeSet<(ObjectKind, String, String)>;
+
+/// `awaited` are the controllers whose Pods should be back on other nodes.
+pub async fn read(api: &Api, node: &str, awaited: &[Controller]) -> Result<Cluster, Error> {
+    let mut cluster = Cluster::default();
+    // First, so that a Node that shows the taint had it before any Pod was read.
+    get(api, &mut cluster, Names::from([(ObjectKind::Node, String::new(), node.into())])).await?;
+    list(api, &mut cluster, Query::all(ObjectKind::Pod).fields(&format!("spec.nodeName={node}")), |_| true)
+        .await?;
+    let is_here =
+        |json: &str| serde_json::from_str::<Attachment>(json).is_ok_and(|each| each.spec.node_name == node);
+    list(api, &mut cluster, Query::all(ObjectKind::VolumeAttachment), is_here).await?;
+    for kind in [ObjectKind::StorageClass, ObjectKind::CSIDriver] {
+        list(api, &mut cluster, Query::all(kind), |_| true).await?;
+    }
+    let namespaces = BTreeSet::from_iter(cluster.all_pods().map(|pod| pod.namespace().to_owned()));
+    let limits_a_pod = |json: &str| {
+        serde_json::from_str(json).is_ok_and(|MetaOnly { metadata }| namespaces.contains(&metadata.namespace))
+    };
+    match list(api, &mut cluster, Query::all(ObjectKind::ResourceQuota), limits_a_pod).await {
+        // The fencer reports that right as missing, and releases nodes without it.
+        Err(error) if error.has_code(403) => {}
+        other => other?,
+    }
+    let names = named_by_pods(&cluster, awaited);
+    get(api, &mut cluster, names).await?;
+    let names = named_by_those(&cluster);
+    get(api, &mut cluster, names).await?;
+    for namespace in BTreeSet::from_iter(awaited.iter().map(|each| &each.namespace)) {
+        let elsewhere = Query::within(ObjectKind::Pod, namespace).fields(&format!("spec.nodeName!={node}"));
+        let is_awaited = |json: &str| {
+            serde_json::from_str(json)
+                .is_ok_and(|MetaOnly { metadata }| awaited.iter().any(|each| each.owns(&metadata)))
+        };
+        list(api, &mut cluster, elsewhere, is_awaited).await?;
+    }
+    Ok(cluster)
+}
+
+/// The Longhorn volumes that have their last copy on the node, or the reason why that cannot be told.
+/// A copy on one of the nodes that are `down` helps nobody.
+pub async fn last_copies(api: &Api, node: &str, down: &[String]) -> Vec<String> {
+    let api = api.with_time_limit(LONGHORN_LIMIT);
+    let mut copies = Copies::new(node, down);
+    let query = Query::all(ObjectKind::Replica).in_small_pages();
+    let listed = api.list(&query, |json| serde_json::from_str(json).map(|replica| copies.add(replica))).await;
+    match listed {
+        Ok(_) => copies.last(),
+        Err(error) if error.has_code(404) => Vec::new(),
+        // Rights are checked first, so a kind that the cluster lacks is forbidden too.
+        Err(error) if error.has_code(403) && !api.serves(ObjectKind::Replica).await => Vec::new(),
+        Err(error) => vec![Copies::unread(&error.to_string())],
+    }
+}
+
+/// Controllers and claims.
+fn named_by_pods(cluster: &Cluster, awaited: &[Controller]) -> Names {
+    let mut controllers = awaited.to_vec();
+    let mut names = Names::new();
+    for pod in &cluster.pods {
+        controllers.extend(Controller::of(pod));
+        for claim in pod.spec().claim_names() {
+            names.insert((ObjectKind::PersistentVolumeClaim, pod.namespace().into(), claim.into()));
+        }
+    }
+    for each in controllers {
+        if let Some(kind) = CONTROLLERS.into_iter().find(|kind| kind.name() == each.kind) {
+            names.insert((kind, each.namespace, each.name));
+        }
+    }
+    names
+}
+
+/// Deployments, CronJobs and volumes.
+fn named_by_those(cluster: &Cluster) -> Names {
+    let mut names = Names::new();
+    for pod in &cluster.pods {
+        if let Some((kind @ (ObjectKind::Deployment | ObjectKind::CronJob), name)) =
+            cluster.controller(pod).and_then(|each| each.parent.as_ref())
+        {
+            names.insert((*kind, pod.namespace().into(), name.clone()));
+        }
+    }
+    let claimed = cluster.facts().claims.iter().filter_map(|(.., claim)| claim.volume.as_deref());
+    let attached = cluster.attachments.iter().map(|each| each.spec.source.persistent_volume_name.as_str());
+    for volume in claimed.chain(attached).filter(|name| !name.is_empty()) {
+        names.insert((ObjectKind::PersistentVolume, String::new(), volume.into()));
+    }
+    names
+}
+
+async fn get(api: &Api, cluster: &mut Cluster, names: Names) -> Result<(), Error> {
+    let read = |(kind, namespace, name): (ObjectKind, String, String)| async move {
+        (kind, api.get::<Box<RawValue>>(&kind.object_path(&namespace, &name)).await)
+    };
+    let mut answers = stream::iter(names).map(read).buffered(READS_AT_ONCE);
+    while let Some((kind, answer)) = answers.next().await {
+        match answer {
+            Ok(Some(json)) => cluster.add(kind, json.get())?,
+            Ok(None) => {}
+            // The fencer reports that right as missing, and releases nodes without it.
+            Err(error) if error.has_code(403) && kind == ObjectKind::CronJob => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+async fn list(
+    api: &Api,
+    cluster: &mut Cluster,
+    query: Query,
+    keep: impl Fn(&str) -> bool,
+) -> Result<(), Error> {
+    let kind = query.resource;
+    let add = |json: &str| if keep(json) { cluster.add(kind, json) } else { Ok(()) };
+    api.list(&query.in_small_pages(), add).await.map(drop)
+}

@@ -1,0 +1,84 @@
+//! Watches the Nodes and the Leases, and tells the hearing.
+
+use std::time::Duration;
+
+use outlive_kube::watch::{self, Update};
+use outlive_kube::{Api, Query};
+use outlive_model::ObjectKind;
+use outlive_model::object::node::{Lease, Node};
+use outlive_recover::fence::observe::heartbeats::Source;
+use serde::de::DeserializeOwned;
+use tokio::time::sleep;
+
+use super::replica::Replica;
+
+/// Watches that were started again at once each time would never get past their lists.
+const SHORTEST_RUN: Duration = Duration::from_secs(3);
+const SYNC_POLL: Duration = Duration::from_millis(50);
+
+pub async fn run(replica: &Replica) {
+    replica.listen_again.notified().await;
+    loop {
+        let api = Api::clone(&replica.servers.current());
+        let all = |kind| Query::all(kind).in_small_pages();
+        let asked_again = async {
+            sleep(SHORTEST_RUN).await;
+            replica.listen_again.notified().await;
+        };
+        tokio::select! {
+            () = watch::follow(api.clone(), all(ObjectKind::Node), whole, |update| see_nodes(replica, update)) => {}
+            () = watch::follow(api, all(ObjectKind::Lease), whole, |update| see_leases(replica, update)) => {}
+            () = asked_again => tracing::info!("starting the watches again"),
+        }
+    }
+}
+
+pub async fn first_lists(replica: &Replica) {
+    let has_all = || {
+        let known = replica.known();
+        known.has_nodes && known.has_leases && known.has_bearings
+    };
+    while !has_all() {
+        sleep(SYNC_POLL).await;
+    }
+}
+
+fn whole<T: DeserializeOwned>(json: &str) -> serde_json::Result<Option<T>> {
+    serde_json::from_str(json).map(Some)
+}
+
+fn see_nodes(replica: &Replica, update: Update<Node>) {
+    let known = &mut *replica.known();
+    let hearing = &mut known.memory.hearing;
+    match update {
+        Update::Listed(all) => {
+            hearing.keep_nodes(|name| all.get("", name).is_some());
+            all.iter().for_each(|(.., node)| hearing.see_node(node.clone(), replica.now()));
+            known.has_nodes = true;
+        }
+        Update::Changed { value: Some(node), .. } => hearing.see_node(node, replica.now()),
+        Update::Changed { name, .. } => hearing.keep_nodes(|each| each != name),
+        Update::Alive => {}
+    }
+}
+
+fn see_leases(replica: &Replica, update: Update<Lease>) {
+    let known = &mut *replica.known();
+    let hearing = &mut known.memory.hearing;
+    match update {
+        Update::Listed(all) => {
+            hearing.keep_leases(|namespace, name| all.get(namespace, name).is_some());
+            for (.., lease) in all.iter() {
+                hearing.see_lease(lease.clone(), Source::Read, replica.now());
+            }
+            known.has_leases = true;
+        }
+        Update::Changed { value: Some(lease), .. } => {
+            hearing.see_lease(lease, Source::Watch, replica.now());
+        }
+        Update::Changed { namespace, name, .. } => {
+            hearing.keep_leases(|each_namespace, each| each != name || each_namespace != namespace)
+        }
+        Update::Alive => {}
+    }
+}
