@@ -1,14 +1,15 @@
-//! The release's commands, flags, JSON fields and rules.
+//! The commands, flags, exit statuses, JSON fields and rules of version 0.1.0.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
-use outlive_lab::workspace_binary;
+use outlive_lab::{FENCE_NAMESPACE, repository, workspace_binary};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::released;
+use super::fencer::store_report;
+use super::{released, stored_format, without_a_cluster};
 use crate::cluster::{MODE, OUTLIVE, words};
 use crate::snapshots::site_in_an_outage;
 
@@ -105,10 +106,44 @@ fn every_flag_keeps_its_default_and_its_variable() {
                 assert!(entry.contains(&format!("[default: {default}]")), "{command}: {entry}");
             }
             if let Some(variable) = flag.env {
-                assert!(entry.contains(&format!("[env: {variable}=")), "{command}: {entry}");
+                // The help hides the value of a variable that may hold a password.
+                let is_named = ["=", "]"].iter().any(|end| entry.contains(&format!("[env: {variable}{end}")));
+                assert!(is_named, "{command}: {entry}");
             }
         }
     }
+}
+
+#[test]
+fn every_command_keeps_its_exit_statuses() {
+    for (line, status) in released::<BTreeMap<String, i32>>("/exitStatuses") {
+        let output = without_a_cluster(&line, "");
+        assert_eq!(output.status, Some(status), "{output}");
+        assert!(!output.stderr.contains("Usage:"), "the line itself was refused: {output}");
+    }
+}
+
+#[test]
+fn a_baseline_may_hold_every_outcome() {
+    let status = |outcome: &str| {
+        let row = format!(r#"{{"kind": "Pod", "namespace": "shop", "name": "p", "outcome": "{outcome}"}}"#);
+        let baseline = format!(r#"{{"workloads": [{row}], "nodes": []}}"#);
+        without_a_cluster("what-if --from k3s.yaml --fail-on never --baseline -", &baseline).status
+    };
+    assert_eq!(status("no-such-outcome"), Some(2));
+    for outcome in released::<Vec<String>>("/outcomes") {
+        assert_eq!(status(&outcome), Some(0), "{outcome}");
+    }
+}
+
+#[test]
+fn the_annotation_still_declares_what_a_workload_needs() {
+    let site = std::fs::read_to_string(repository().join("tests/fixtures/site/k3s.yaml")).unwrap();
+    let waits =
+        |dump: &str| without_a_cluster("what-if --from - -o json", dump).stdout.contains("waits-for-service");
+    let annotation: String = released("/metadata/needs");
+    assert!(waits(&site));
+    assert!(!waits(&site.replace(&annotation, "example.com/other")));
 }
 
 /// The types of all the values at a path, which passes through lists.
@@ -137,13 +172,22 @@ fn every_json_field_is_still_there_with_its_type() {
     report("check", &format!("{site}/deploy {site}/broken --policy {site}/policy.yaml --exclude nothing"));
     report("what-if", &format!("--from {site}/dump.yaml"));
     report("what-if", &format!("server --from {site}/dump.yaml"));
+    report("what-if", &format!("--from {site}/k3s.yaml"));
+    report("what-if", &format!("k3s-2 --release-after 60 --from {site}/k3s.yaml"));
+    report("what-if", &format!("k3s-1 --drain --from {site}/k3s.yaml"));
     report("scan", "-A");
+    report("tune", "-A --dry-run");
     report("why", "");
     report("status", "");
     let _webhook = lab.install(OUTLIVE);
     report("status", "");
     lab.kubectl(&format!("label namespaces --all {MODE}-")).ok();
     report("status", "");
+    lab.namespace(FENCE_NAMESPACE, &[]);
+    for command in ["what-if", "why", "status"] {
+        store_report(&lab, FENCE_NAMESPACE, &stored_format("/fencer/report"));
+        report(command, "");
+    }
 
     for (command, fields) in released::<BTreeMap<String, BTreeMap<String, Vec<String>>>>("/json") {
         let reports = Value::from(reports[command.as_str()].clone());
@@ -180,7 +224,7 @@ fn no_new_rule_denies_by_default_and_the_changelog_names_each_that_warns() {
     let changelog = include_str!("../../../CHANGELOG.md");
     let old: BTreeMap<String, String> = released("/rules");
     for (id, level) in rules().iter().filter(|(id, _)| !old.contains_key(*id)) {
-        assert_ne!(level, "deny", "{id} would refuse what the release admitted");
+        assert_ne!(level, "deny", "{id} would refuse what 0.1.0 admitted");
         if level == "warn" {
             assert!(changelog.contains(&format!("`{id}`")), "CHANGELOG.md does not announce {id}");
         }

@@ -1,13 +1,14 @@
-//! The release's routes, metrics, labels, annotations and chart values.
+//! The routes, metrics, Events, labels, annotations and chart values of version 0.1.0.
 
 use std::collections::BTreeMap;
 
-use outlive_lab::{Lab, NAMESPACE};
+use outlive_lab::{NAMESPACE, PATIENCE, eventually};
 use serde_json::{Value, json};
 
-use super::released;
+use super::site::site;
+use super::{await_metrics, released};
 use crate::cluster::{OUTLIVE, Verdict, shared};
-use crate::objects::{Edit, deployment_with_claim, pod};
+use crate::objects::{Edit, deployment_with_claim, pod, pod_of};
 
 #[test]
 fn every_route_still_answers() {
@@ -30,18 +31,23 @@ fn every_route_still_answers() {
 }
 
 #[test]
-fn every_metric_is_still_served_with_its_labels() {
+fn every_metric_of_the_webhook_is_still_served_with_its_labels() {
+    let cluster = &site().cluster;
     // A series shows only once it has counted. This is a review, a look-up and a finding.
-    shared().namespace("enforce").apply(&deployment_with_claim("web", "Recreate", "missing")).ok();
-    let text = shared().webhook.metrics().0;
-    for (name, labels) in released::<BTreeMap<String, Vec<String>>>("/metrics") {
-        let series = text.lines().find(|line| line.split(['{', ' ']).next() == Some(&name));
-        let series = series.unwrap_or_else(|| panic!("{name} is not in:\n{text}"));
-        let pairs = series.split(['{', ',']).filter_map(|pair| pair.split_once('='));
-        let served: Vec<_> = pairs.map(|(label, _)| label).collect();
-        for label in labels {
-            assert!(served.contains(&label.as_str()), "{series} lacks {label}");
-        }
+    cluster.namespace("enforce").apply(&deployment_with_claim("web", "Recreate", "missing")).ok();
+    await_metrics("webhook", || cluster.webhook.metrics());
+}
+
+#[test]
+fn the_events_of_the_webhook_keep_their_reasons() {
+    let namespace = site().cluster.namespace("audit");
+    for object in [pod("bare"), pod("once").with("spec/restartPolicy", "Never"), pod_of("ReplicaSet")] {
+        namespace.apply(&object).ok();
+    }
+    for reason in released::<Vec<String>>("/events/webhook") {
+        eventually(&format!("an Event has the reason {reason}"), PATIENCE, || {
+            namespace.list("events").iter().any(|event| event["reason"] == reason)
+        });
     }
 }
 
@@ -71,17 +77,30 @@ fn annotations_still_exempt_a_pod_and_mark_the_probe_of_status() {
 
 #[test]
 fn a_node_that_the_release_took_out_of_service_is_taken_back_whole() {
-    let lab = Lab::start();
+    let lab = &site().cluster.lab;
     let taint =
         json!({"key": "node.kubernetes.io/out-of-service", "value": "nodeshutdown", "effect": "NoExecute"});
-    let node = json!({"metadata": {"name": "a"}, "spec": {"taints": [taint]}})
-        .with("metadata/annotations", released::<Value>("/metadata/releasedNode"));
-    lab.api().post("/api/v1/nodes", &node).unwrap().text().unwrap();
+    for (number, annotations) in released::<Vec<Value>>("/metadata/releasedNodes").into_iter().enumerate() {
+        let name = format!("edge-{number}");
+        let node =
+            json!({"metadata": {"name": name, "annotations": annotations}, "spec": {"taints": [taint]}});
+        lab.api().post("/api/v1/nodes", &node).unwrap().text().unwrap();
 
-    lab.run(OUTLIVE, "release a --undo", &lab.kubeconfig()).ok();
-    let node = lab.get("node a");
-    assert_eq!(node["metadata"]["annotations"], Value::Null);
-    assert!(!node["spec"]["taints"].to_string().contains("out-of-service"), "{node}");
+        lab.run(OUTLIVE, &format!("release {name} --undo"), &lab.kubeconfig()).ok();
+        let node = lab.get(&format!("node {name}"));
+        assert_eq!(node["metadata"]["annotations"], Value::Null);
+        assert!(!node["spec"]["taints"].to_string().contains("out-of-service"), "{node}");
+    }
+}
+
+#[test]
+fn the_chart_keeps_the_names_that_users_refer_to() {
+    let parts = "monitoring.enabled=true,monitor.enabled=true,fence.enabled=true";
+    let output = shared().lab.helm(&format!("template outlive manifests/chart -n {NAMESPACE} --set {parts}"));
+    let words: Vec<_> = output.ok().stdout.split([' ', '\n', '"', ':', ',', '{', '}']).collect();
+    for name in released::<Vec<String>>("/installed") {
+        assert!(words.contains(&name.as_str()), "the chart has no {name}");
+    }
 }
 
 #[test]

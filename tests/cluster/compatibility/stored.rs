@@ -1,4 +1,4 @@
-//! The policies and the certificate that users stored with the release.
+//! The policies and the certificate that users stored with the first release, or with version 0.1.0.
 
 use std::time::{Duration, SystemTime};
 
@@ -9,7 +9,7 @@ use rcgen::{
 };
 use serde_json::{Value, json};
 
-use super::released;
+use super::{leaves, released};
 use crate::cluster::{Cluster, MODE, OUTLIVE, Verdict, shared};
 use crate::objects::{Edit, deployment, deployment_with_claim, pod, pod_of, seconds, workload};
 
@@ -58,21 +58,8 @@ fn a_policy_with_every_key_means_what_it_did() {
     one_off("metadata/annotations", json!({"helm.sh/hook": "test"})).assert_denied("one-off-pod");
     one_off("metadata/annotations", json!({"outlive.dev/ignore": "one-off-pod"}))
         .assert_denied("one-off-pod");
-}
-
-/// The pointers to all the plain values in a document.
-fn leaves(value: &Value, at: &str) -> Vec<String> {
-    match value {
-        Value::Object(map) => {
-            map.iter().flat_map(|(key, inner)| leaves(inner, &format!("{at}/{key}"))).collect()
-        }
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .flat_map(|(index, inner)| leaves(inner, &format!("{at}/{index}")))
-            .collect(),
-        _ => vec![at.to_owned()],
-    }
+    one_off("metadata", json!({"name": "backup", "labels": {"team": "storage"}})).assert_silent();
+    one_off("metadata", json!({"name": "other", "labels": {"team": "storage"}})).assert_denied("one-off-pod");
 }
 
 #[test]
