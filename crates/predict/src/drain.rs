@@ -151,7 +151,7 @@ impl Standing {
             .iter()
             .map(|pod| (cluster.root_owner(pod), cluster.wanted_replicas(pod).unwrap_or(1)))
             .collect();
-        let ready = selected.iter().filter(|pod| pod.ready && !pod.is_terminating()).count() as i64;
+        let ready = selected.iter().filter(|pod| pod.is_serving()).count() as i64;
         let keeps = budget.keeps(workloads.values().sum());
         Standing { ready, keeps, allows: budget.allows_now().unwrap_or(ready - keeps) }
     }

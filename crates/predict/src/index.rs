@@ -127,6 +127,11 @@ impl<'a> Index<'a> {
         &self.members[self.workload_of[pod]]
     }
 
+    /// Whether a Pod serves, on a node that is Ready.
+    pub fn serves_on_a_ready_node(&self, pod: usize) -> bool {
+        self.pod(pod).is_serving() && self.node_of[pod].is_some_and(|node| self.node(node).is_ready())
+    }
+
     pub fn pod(&self, id: usize) -> &'a Pod {
         &self.cluster.pods[id]
     }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
-use outlive_model::failover::{FORCED_DETACH, Taint};
+use outlive_model::failover::{FORCED_DETACH, ReplicaCount, Taint};
 use outlive_model::object::node::{Node, OUT_OF_SERVICE};
 use outlive_model::text::count;
 
@@ -156,7 +156,7 @@ impl DeadPods {
             let missing = missing_by_workload
                 .entry(index.workload_of[id])
                 .or_insert_with(|| missing_replicas(index, outage, id));
-            if *missing <= 0 {
+            if *missing == 0 {
                 sorted.replaced.push(id);
                 continue;
             }
@@ -183,13 +183,13 @@ fn may_have_a_replacement(index: &Index, id: usize) -> bool {
 }
 
 /// How many of its evicted Pods a workload has not made up for.
-fn missing_replicas(index: &Index, outage: &Outage, pod: usize) -> i64 {
-    let wanted = index.cluster.wanted_replicas(index.pod(pod)).unwrap_or(0);
+fn missing_replicas(index: &Index, outage: &Outage, pod: usize) -> usize {
+    let desired = index.cluster.wanted_replicas(index.pod(pod));
     let is_still_to_be_evicted =
         |&&other: &&usize| outage.death_of(index, other).is_some() && !index.pod(other).is_terminating();
     let counted = outage.serving(index, pod).count()
         + index.siblings(pod).iter().filter(is_still_to_be_evicted).count();
-    wanted - counted as i64
+    ReplicaCount { desired, ready_before: None, serving: counted }.missing()
 }
 
 fn notes(index: &Index, id: usize) -> Vec<String> {

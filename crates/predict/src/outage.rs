@@ -133,7 +133,7 @@ impl Outage {
     pub fn serves(&self, index: &Index, pod: usize) -> bool {
         let stays =
             index.node_of[pod].is_some_and(|node| self.is_alive(index, node)) || self.spared.contains(&pod);
-        stays && index.pod(pod).ready && !index.pod(pod).is_terminating()
+        stays && index.pod(pod).is_serving()
     }
 
     /// Whether this Pod's StatefulSet is left with less than the majority that its budget asks for.

@@ -92,7 +92,7 @@ fn is_silent(index: &Index, gate: &Gate) -> bool {
     let facts = index.cluster.facts();
     let Some(named) = &gate.client_config.service else { return false };
     let Some(service) = facts.services.get(&named.namespace, &named.name) else { return false };
-    let mut pods = index.cluster.all_pods().filter(|pod| pod.ready && !pod.is_terminating());
+    let mut pods = index.cluster.all_pods().filter(|pod| pod.is_serving());
     !service.selector.is_empty() && !pods.any(|pod| facts.stands_behind(gate, pod.namespace(), pod.labels()))
 }
 

@@ -84,7 +84,7 @@ impl Assessment {
 fn piled_up(index: &Index) -> Vec<(Name, String)> {
     let mut found = Vec::new();
     for (id, pod) in index.cluster.all_pods().enumerate() {
-        let runs = |&&other: &&usize| index.pod(other).ready && !index.pod(other).is_terminating();
+        let runs = |&&other: &&usize| index.pod(other).is_serving();
         let is_replicated = pod
             .view
             .known_owner()

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp};
 use outlive_model::ObjectKind;
+use outlive_model::failover::ReplicaCount;
 use outlive_model::object::node::Node;
 use outlive_predict::{Forecast, Index, Name, Outcome, Row, Timers};
 use serde::{Deserialize, Serialize};
@@ -205,10 +206,7 @@ fn open_rows<'a>(forecast: &'a Forecast, node: &'a str) -> impl Iterator<Item = 
 fn ready_pods(index: &Index) -> HashMap<Name, Vec<Option<Timestamp>>> {
     let mut ready: HashMap<_, Vec<_>> = HashMap::new();
     for (id, pod) in index.cluster.all_pods().enumerate() {
-        if pod.ready
-            && !pod.is_terminating()
-            && index.node_of[id].is_some_and(|node| index.node(node).is_ready())
-        {
+        if index.serves_on_a_ready_node(id) {
             ready.entry(index.name_of(id)).or_default().push(pod.ready_since);
         }
     }
@@ -357,9 +355,8 @@ impl Workload {
             ObjectKind::WORKLOADS.into_iter().filter(is_kept_running).find(|kind| kind.name() == self.kind);
         let controller =
             kind.and_then(|kind| sight.index.cluster.find_controller(&self.namespace, kind, &self.name));
-        let wanted =
-            controller.map_or(0, |controller| self.ready.min(controller.replicas.unsigned_abs() as usize));
-        if ready.len() < wanted {
+        let desired = controller.map(|controller| controller.replicas);
+        if !(ReplicaCount { desired, ready_before: Some(self.ready), serving: ready.len() }).is_back() {
             return None;
         }
         if ready.is_empty() {

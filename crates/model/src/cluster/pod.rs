@@ -176,6 +176,11 @@ impl Pod {
         self.view.meta.is_terminating()
     }
 
+    /// Whether the Pod is Ready and is not being deleted. On a dead node this stays true until the node is marked.
+    pub fn is_serving(&self) -> bool {
+        self.ready && !self.is_terminating()
+    }
+
     /// Whether it stays when its node is released.
     pub fn outlasts_release(&self) -> bool {
         !self.is_terminating() && self.view.pod().tolerates_a_release()

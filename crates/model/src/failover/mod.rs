@@ -7,6 +7,7 @@ mod host;
 pub mod job;
 pub mod longhorn;
 mod pin;
+mod replica_count;
 pub mod statefulset;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ mod volume;
 
 pub use host::HostTie;
 pub use pin::{Pin, PinnedBy};
+pub use replica_count::ReplicaCount;
 pub use toleration::{Eviction, Taint};
 pub use volume::{FORCED_DETACH, Hold, Mount, VolumeWait};
 

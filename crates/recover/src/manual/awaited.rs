@@ -2,12 +2,14 @@
 
 use outlive_model::ObjectKind;
 use outlive_model::cluster::Pod;
+use outlive_model::failover::ReplicaCount;
 use outlive_predict::{Index, Outcome, Row};
 
 pub struct Awaited {
     pub row: Row,
-    /// How many Pods it should have Ready on live nodes.
-    wanted: usize,
+    /// The number of Pods that its controller asked for when the release began.
+    desired: i64,
+    ready_before: usize,
     /// Its Pods that were not Ready for reasons of their own. They are not waited for, and make up for no other.
     bystanders: Vec<String>,
     /// The kind and name of its Pods' controller.
@@ -27,8 +29,7 @@ impl Awaited {
         let cluster = index.cluster;
         let dead = cluster.node(&row.node)?;
         let pod = cluster.all_pods().find(|pod| is_listed_in(row, pod))?;
-        let replicas =
-            usize::try_from(cluster.wanted_replicas(pod)?).ok().filter(|&replicas| replicas > 0)?;
+        let desired = cluster.wanted_replicas(pod).filter(|&replicas| replicas > 0)?;
         let controller = (pod.view.known_owner()?, pod.view.meta.controller()?.name.clone());
         let (ready, unready): (Vec<_>, Vec<_>) = on_live_nodes(index, row).partition(|pod| pod.ready);
         let bystanders = unready
@@ -36,8 +37,8 @@ impl Awaited {
             .filter(|pod| !is_listed_in(row, pod) && !pod.was_made_since_the_death_of(dead))
             .map(|pod| pod.name().to_owned())
             .collect();
-        let wanted = replicas.min(ready.len() + row.pods.len());
-        Some(Awaited { row: row.clone(), wanted, bystanders, controller, was_back: false })
+        let ready_before = ready.len() + row.pods.len();
+        Some(Awaited { row: row.clone(), desired, ready_before, bystanders, controller, was_back: false })
     }
 
     pub fn is_back(&self, index: &Index) -> bool {
@@ -45,7 +46,11 @@ impl Awaited {
         let (kind, name) = &self.controller;
         let controller = index.cluster.find_controller(&self.row.namespace, *kind, name);
         let has_succeeded = *kind == ObjectKind::Job && controller.is_some_and(|job| job.replicas == 0);
-        has_succeeded || self.scheduled(index).filter(|pod| pod.ready).count() >= self.wanted
+        has_succeeded || self.is_back_with(self.scheduled(index).filter(|pod| pod.is_serving()).count())
+    }
+
+    fn is_back_with(&self, serving: usize) -> bool {
+        ReplicaCount { desired: Some(self.desired), ready_before: Some(self.ready_before), serving }.is_back()
     }
 
     fn scheduled<'a>(&'a self, index: &'a Index) -> impl Iterator<Item = &'a Pod> {
@@ -59,7 +64,7 @@ impl Awaited {
             return None;
         }
         let is_old = |pod: &Pod| pod.node() == self.row.node && is_listed_in(&self.row, pod);
-        if index.cluster.all_pods().any(is_old) || self.scheduled(index).count() >= self.wanted {
+        if index.cluster.all_pods().any(is_old) || self.is_back_with(self.scheduled(index).count()) {
             return None;
         }
         Some(&self.controller)

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use outlive_model::ObjectKind;
 use outlive_model::cluster::{Cluster, Loss, Pod};
+use outlive_model::failover::ReplicaCount;
 
 use crate::effects;
 use crate::fence::state::Controller;
@@ -122,12 +123,10 @@ impl Holdings {
     }
 }
 
-/// One that has been deleted lacks nothing.
 fn is_back(cluster: &Cluster, node: &str, controller: &Controller) -> bool {
     let kind = ObjectKind::WORKLOADS.into_iter().find(|kind| kind.name() == controller.kind);
     let found = kind.and_then(|kind| cluster.find_controller(&controller.namespace, kind, &controller.name));
-    let serves = |pod: &&Pod| {
-        pod.ready && !pod.is_terminating() && pod.node() != node && controller.owns(&pod.view.meta)
-    };
-    found.is_none_or(|found| cluster.all_pods().filter(serves).count() as i64 >= found.replicas)
+    let serves = |pod: &&Pod| pod.is_serving() && pod.node() != node && controller.owns(&pod.view.meta);
+    let serving = cluster.all_pods().filter(serves).count();
+    ReplicaCount { desired: found.map(|found| found.replicas), ready_before: None, serving }.is_back()
 }
