@@ -74,8 +74,7 @@ pub fn on_the_control_plane(index: &Index) -> Option<String> {
 
 /// In seconds since 1970.
 fn silent_since(node: &Node, timers: Timers, now: Timestamp) -> i64 {
-    let marked = node.readiness().and_then(|ready| ready.last_transition_time).unwrap_or(now);
-    marked.as_second() - timers.grace_period
+    node.stopped_at(timers.grace_period).unwrap_or(now).as_second()
 }
 
 /// The taints that have come already replace the estimates.
@@ -88,11 +87,14 @@ fn outage_so_far(index: &Index, down: &[usize], timers: Timers, now: Timestamp) 
         let node = index.node(id);
         death.since = silent_since(node, timers, now) - began;
         let since_silent = |moment: Timestamp| moment.as_second() - silent_since(node, timers, now);
+        // The estimate counts a whole grace period before the mark, which an early mark has skipped.
+        let skipped = timers.grace_period - node.down_since().map_or(0, since_silent);
+        death.tainted_at = death.tainted_at.map(|at| at - skipped);
         if node.reports_not_ready() {
             death.taint = Taint::NotReady;
         }
         if let Some(taint) = node.taint(death.taint.key(), "NoExecute") {
-            death.tainted_at = Some(taint.time_added.map_or(timers.detection(), since_silent));
+            death.tainted_at = Some(taint.time_added.map_or(timers.detection() - skipped, since_silent));
             death.margin = 0;
         } else if let Some(last) = last_taint(index, down, index.zone_of[id]) {
             // It waits its turn behind the zone's last taint.

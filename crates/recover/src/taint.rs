@@ -2,7 +2,9 @@
 
 use jiff::Timestamp;
 use outlive_model::cluster::KEEPS_PODS;
-use outlive_model::object::node::{OUT_OF_SERVICE, RELEASED_AT, RELEASED_BOOT, RELEASED_BY};
+use outlive_model::object::node::{
+    MARKED_BY_THE_FENCER, OUT_OF_SERVICE, RELEASED_AT, RELEASED_BOOT, RELEASED_BY,
+};
 use serde_json::{Value, json};
 
 /// The merge patch that releases the node for `user`.
@@ -35,7 +37,7 @@ pub fn undo(node: &Value) -> Value {
 pub fn mark_silent(node: &Value, now: Timestamp) -> Value {
     let condition = json!({
         "type": "Ready", "status": "Unknown", "lastTransitionTime": format!("{now:.0}"),
-        "reason": "NodeStatusUnknown", "message": "outlive fence has proof that the machine is down.",
+        "reason": "NodeStatusUnknown", "message": MARKED_BY_THE_FENCER,
     });
     json!({
         "metadata": {"resourceVersion": node["metadata"]["resourceVersion"]},

@@ -234,14 +234,9 @@ impl Outage {
         }
         let left_out = workloads.len() - kept;
         workloads.truncate(kept);
-        let silence = if node.is_marked_silent() && !node.is_released_by_the_fencer() {
-            sight.timers.grace_period
-        } else {
-            0
-        };
         Outage {
             node: name.into(),
-            began: node.down_since().unwrap_or(sight.now.at) - SignedDuration::from_secs(silence),
+            began: node.stopped_at(sight.timers.grace_period).unwrap_or(sight.now.at),
             ended: None,
             down_until: None,
             needed_a_person: false,

@@ -1,6 +1,6 @@
 //! Nodes, and the objects that say what a node holds.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::List;
 use super::meta::Meta;
@@ -14,6 +14,8 @@ pub const RELEASED_BY: &str = "outlive.dev/released-by";
 pub const RELEASED_AT: &str = "outlive.dev/released-at";
 /// The boot that a node was in when it was released.
 pub const RELEASED_BOOT: &str = "outlive.dev/released-boot";
+/// The message of the Ready condition that the fencer writes. It is stored on the Node, so it must not change.
+pub const MARKED_BY_THE_FENCER: &str = "outlive fence has proof that the machine is down.";
 /// Who the fencer's releases are by. No user has such a name.
 pub const FENCER: &str = "outlive fence";
 
@@ -144,6 +146,19 @@ impl Node {
         self.readiness()?.last_transition_time
     }
 
+    /// When a node that is not Ready stopped working, as near as its condition tells.
+    ///
+    /// Kubernetes marks a node one grace period, in seconds, after its last heartbeat. The fencer and a kubelet
+    /// that reports a fault do not wait that long, so their marks are taken as the time itself.
+    pub fn stopped_at(&self, grace_period: i64) -> Option<Timestamp> {
+        let condition = self.readiness()?;
+        let marked_at = condition.last_transition_time?;
+        if self.is_marked_silent() && condition.message != MARKED_BY_THE_FENCER {
+            return marked_at.checked_sub(SignedDuration::from_secs(grace_period)).ok();
+        }
+        Some(marked_at)
+    }
+
     pub fn taint(&self, key: &str, effect: &str) -> Option<&NodeTaint> {
         self.spec.taints.iter().find(|taint| taint.key == key && taint.effect == effect)
     }
@@ -208,5 +223,28 @@ impl NodeTaint {
     pub fn keeps_off(&self, tolerations: &[Toleration]) -> bool {
         self.effect != "PreferNoSchedule"
             && !tolerations.iter().any(|each| each.tolerates(&self.key, &self.value, &self.effect))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_mark_of_kubernetes_comes_a_grace_period_after_the_node_stopped() {
+        let stopped_at = |status: &str, message: &str| {
+            let ready = serde_json::json!({
+                "type": "Ready", "status": status, "message": message, "lastTransitionTime": "2030-01-01T00:00:50Z",
+            });
+            let node: Node =
+                serde_json::from_value(serde_json::json!({"status": {"conditions": [ready]}})).unwrap();
+            node.stopped_at(50).unwrap().to_string()
+        };
+        assert_eq!(stopped_at("Unknown", "Kubelet stopped posting node status."), "2030-01-01T00:00:00Z");
+        assert_eq!(
+            stopped_at("Unknown", "outlive fence has proof that the machine is down."),
+            "2030-01-01T00:00:50Z"
+        );
+        assert_eq!(stopped_at("False", "container runtime is down"), "2030-01-01T00:00:50Z");
     }
 }
