@@ -64,7 +64,7 @@ async fn read_the_others(replica: &Replica) -> Result<(), Error> {
     reports.remove(&replica.id);
     for (id, json) in reports {
         match serde_json::from_str::<Report>(&json) {
-            Ok(report) if !is_stale(&report, replica.clock()) => others.push(wirings_in(report)),
+            Ok(report) if !is_stale(&json, replica.clock()) => others.push(wirings_in(report)),
             _ => replica.store(&api).set_report(&id, None).await?,
         }
     }

@@ -13,6 +13,7 @@ pub mod object;
 pub mod testing;
 pub mod text;
 pub mod vendors;
+pub mod versioned;
 pub mod workload;
 pub mod yaml;
 

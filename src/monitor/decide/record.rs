@@ -1,6 +1,7 @@
 //! All that the monitor stores: the outages and the outbox. They share a ConfigMap, so that one write holds both
 //! an event and its message.
 
+use outlive_model::versioned::{self, StoredJsonError};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -52,19 +53,20 @@ impl Contents {
 
     fn read_part<T: DeserializeOwned>(&mut self, data: &Value, key: &'static str, known: u32) -> Option<T> {
         let text = data[key].as_str()?;
-        let version = serde_json::from_str::<Value>(text).ok().and_then(|part| part["version"].as_u64());
-        if let Some(later) = version.filter(|&version| version > known.into()) {
-            self.later_version =
-                Some(format!("its {key} has version {later}; use the outlive that wrote it"));
-            return None;
-        }
-        match serde_json::from_str(text) {
-            Ok(part) => Some(part),
-            Err(error) => {
+        match versioned::read(text, known) {
+            Ok(part) => return Some(part),
+            Err(StoredJsonError::OtherVersion { found, .. }) if found > known => {
+                self.later_version =
+                    Some(format!("its {key} has version {found}; use the outlive that wrote it"));
+            }
+            Err(error @ StoredJsonError::OtherVersion { .. }) => {
                 self.damaged.push(Damaged { key, text: text.into(), cause: error.to_string() });
-                None
+            }
+            Err(StoredJsonError::Damaged(error)) => {
+                self.damaged.push(Damaged { key, text: text.into(), cause: error.to_string() });
             }
         }
+        None
     }
 
     pub fn has_message(&self, id: &str) -> bool {

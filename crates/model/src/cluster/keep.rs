@@ -9,6 +9,7 @@ use super::Cluster;
 use super::pod::Pod;
 use crate::failover::Taint;
 use crate::object::node::{Node, OUT_OF_SERVICE};
+use crate::versioned;
 
 /// The value of the taint, where a release keeps some Pods.
 pub const KEEPS_PODS: &str = "outlive-keeps-pods";
@@ -30,8 +31,7 @@ impl KeptMark {
 
     /// `None` also for one that is of a later version, or that someone has edited.
     pub fn of(pod: &Pod) -> Option<KeptMark> {
-        let mark: KeptMark = serde_json::from_str(pod.view.meta.annotations.get(KEPT)?).ok()?;
-        (mark.version == VERSION).then_some(mark)
+        versioned::read(pod.view.meta.annotations.get(KEPT)?, VERSION).ok()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use outlive_model::failover::Taint;
 use outlive_model::object::meta::Meta;
+use outlive_model::versioned;
 use serde::{Deserialize, Serialize};
 
 pub const TUNED: &str = "outlive.dev/tuned";
@@ -32,11 +33,7 @@ impl Mark {
 
     pub fn of(pod: &Meta) -> Result<Option<Mark>, Unreadable> {
         let Some(text) = pod.annotations.get(TUNED) else { return Ok(None) };
-        serde_json::from_str(text)
-            .ok()
-            .filter(|mark: &Mark| mark.version == VERSION)
-            .map(Some)
-            .ok_or(Unreadable)
+        versioned::read(text, VERSION).map(Some).map_err(|_| Unreadable)
     }
 
     pub fn seconds(self, taint: Taint) -> Option<i64> {

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use outlive_model::cluster::Pod;
 use outlive_model::object::meta::Meta;
 use outlive_model::object::node::Node;
+use outlive_model::versioned;
 use serde::{Deserialize, Serialize};
 
 use super::config::Machine;
@@ -247,16 +248,7 @@ impl Default for State {
 impl State {
     /// A later version may hold a pause or a doubt that this one does not know of, so it is an error.
     pub fn parse(json: &str) -> Result<State, String> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
-        let damaged = |error| format!("it is damaged: {error}");
-        let Versioned { version } = serde_json::from_str(json).map_err(damaged)?;
-        if version != VERSION {
-            return Err(format!("it has version {version}, and this outlive reads version {VERSION}"));
-        }
-        serde_json::from_str(json).map_err(damaged)
+        versioned::read(json, VERSION).map_err(|error| error.to_string())
     }
 
     pub fn record(&self, node: &str) -> &Record {

@@ -1,6 +1,7 @@
 //! What an agent and the fencer write on a node's watchdog Lease, each in annotations of its own.
 
 use outlive_model::object::node::Lease;
+use outlive_model::versioned;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -135,8 +136,8 @@ pub fn annotation(value: &impl Serialize) -> String {
 
 /// What cannot be read counts as absent: it then promises nothing, and orders nothing.
 fn read<T: DeserializeOwned>(text: &str) -> Option<T> {
-    let Versioned { version, value } = serde_json::from_str(text).ok()?;
-    (version == VERSION).then_some(value)
+    let stored: Versioned<T> = versioned::read(text, VERSION).ok()?;
+    Some(stored.value)
 }
 
 impl WatchdogLease {

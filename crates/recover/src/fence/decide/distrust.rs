@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 
+use outlive_model::versioned;
 use serde::{Deserialize, Serialize};
 
 use super::step::{Step, Write};
@@ -64,12 +65,12 @@ pub fn copy_to_the_node(view: &View) -> Option<Step> {
 /// distrust takes the test out of the state.
 fn of_both(view: &View, look: &Look) -> Distrusted {
     let own_devices = BTreeSet::from_iter(view.machine.power.iter().map(ToString::to_string));
-    let mut all = match look.node.metadata.annotations.get(ANNOTATION).map(serde_json::from_str::<Distrusted>)
-    {
+    let annotation = look.node.metadata.annotations.get(ANNOTATION);
+    let mut all = match annotation.map(|json| versioned::read(json, VERSION)) {
         None => Distrusted { version: VERSION, devices: BTreeSet::new(), watchdog: false },
-        Some(Ok(copy)) if copy.version == VERSION => copy,
+        Some(Ok(copy)) => copy,
         // A copy that cannot be read may name anything.
-        Some(_) => {
+        Some(Err(_)) => {
             Distrusted { version: VERSION, devices: own_devices.clone(), watchdog: view.machine.watchdog }
         }
     };

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use outlive_model::text::few;
+use outlive_model::versioned;
 use outlive_predict::{Fencer, Releases};
+use serde::Deserialize;
 
 use super::report::{self, Phase, Report, Standing, Why};
 use crate::fence::config::{Mode, OnLoss};
@@ -35,14 +37,16 @@ impl Overview {
             problems.insert(Hold::StateUnread(cause).to_string());
             State::default()
         });
-        let mut replicas = Vec::new();
+        let mut replicas: Vec<Report> = Vec::new();
         for json in reports {
-            match serde_json::from_str::<Report>(json) {
-                Ok(report) if is_stale(&report, clock) => {}
-                Ok(report) if report.version == report::VERSION => replicas.push(report),
-                _ => drop(
-                    problems.insert("a replica's report cannot be read; use its version of outlive".into()),
-                ),
+            if is_stale(json, clock) {
+                continue;
+            }
+            match versioned::read(json, report::VERSION) {
+                Ok(report) => replicas.push(report),
+                Err(_) => {
+                    problems.insert("a replica's report cannot be read; use its version of outlive".into());
+                }
             }
         }
         replicas.sort_by_key(|report| std::cmp::Reverse(report.at));
@@ -153,6 +157,12 @@ pub fn has_a_device(node: &Standing) -> bool {
     node.no_release.as_ref().is_none_or(|why| why.code != Hold::NoDevice.code())
 }
 
-pub fn is_stale(report: &Report, clock: Timestamp) -> bool {
-    clock.duration_since(report.at).abs() > REPORT_LASTS
+/// Reads only the report's time, so that an old report of any version is passed over.
+pub fn is_stale(report: &str, clock: Timestamp) -> bool {
+    #[derive(Deserialize)]
+    struct ReportTimeJson {
+        at: Timestamp,
+    }
+    serde_json::from_str(report)
+        .is_ok_and(|ReportTimeJson { at }| clock.duration_since(at).abs() > REPORT_LASTS)
 }
