@@ -7,8 +7,7 @@ use outlive_model::cluster::Unread;
 use outlive_model::facts::{Inventory, Table};
 use outlive_model::object::meta::{Labels, MetaOnly};
 use outlive_model::workload::Workload;
-use outlive_prevent::admission::ConfigMap;
-use outlive_prevent::policy::{self, Policies};
+use outlive_prevent::policy::{Policies, StoredPolicy};
 
 pub struct Survey<'a> {
     api: &'a Api,
@@ -111,9 +110,9 @@ impl<'a> Survey<'a> {
     pub async fn policies(&mut self, home: &str) -> Result<Policies, Error> {
         let mut policies = Policies::default();
         let keep = |json: &str| {
-            let map: ConfigMap = serde_json::from_str(json)?;
-            // A bad one stays listed as broken.
-            let _ = policies.set(&map.metadata.name, map.data.get(policy::KEY));
+            if let Some(policy) = StoredPolicy::from_config_map(json)? {
+                policies.add(&policy);
+            }
             Ok(())
         };
         self.query(&Query::within(ObjectKind::ConfigMap, home), keep).await?;

@@ -9,8 +9,7 @@ use outlive_kube::{Api, Error, Query};
 use outlive_model::ObjectKind;
 use outlive_model::cluster::{Cluster, Item, Unread};
 use outlive_model::facts::Table;
-use outlive_prevent::admission::ConfigMap;
-use outlive_prevent::policy::{self, Policies};
+use outlive_prevent::policy::{Policies, StoredPolicy};
 use tokio::sync::Notify;
 
 /// A live watch shows a sign at least every 25 s.
@@ -43,7 +42,7 @@ struct Collection {
 #[derive(PartialEq)]
 enum Kept {
     Item(Item),
-    Policy(String),
+    Policy(StoredPolicy),
 }
 
 pub struct Snapshot {
@@ -100,11 +99,10 @@ impl Mirror {
             let mut objects: Vec<_> = collection.objects.iter().collect();
             // In the order of a list, so that ties fall as they do in `what-if`.
             objects.sort_by_key(|&(namespace, name, _)| (namespace, name));
-            for (_, name, kept) in objects {
+            for (.., kept) in objects {
                 match kept {
                     Kept::Item(item) => snapshot.cluster.insert(item.clone()),
-                    // A bad one stays listed as broken.
-                    Kept::Policy(text) => drop(snapshot.policies.set(name, Some(text))),
+                    Kept::Policy(policy) => snapshot.policies.add(policy),
                 }
             }
             snapshot.cluster.unread.extend(collection.refusal.clone().map(|reason| Unread { kind, reason }));
@@ -190,8 +188,7 @@ fn is_a_silent_node(kept: Option<&Kept>) -> bool {
 
 fn read(kind: ObjectKind, json: &str) -> serde_json::Result<Option<Kept>> {
     if kind == ObjectKind::ConfigMap {
-        let map: ConfigMap = serde_json::from_str(json)?;
-        return Ok(map.data.get(policy::KEY).map(|text| Kept::Policy(text.into())));
+        return Ok(StoredPolicy::from_config_map(json)?.map(Kept::Policy));
     }
     Ok(Item::read(kind, json)?.map(Kept::Item))
 }

@@ -12,8 +12,8 @@ use outlive_model::failover::Taint;
 use outlive_model::object::meta::{MODE_LABEL, MetaOnly};
 use outlive_model::object::storage;
 use outlive_model::workload::Workload;
-use outlive_prevent::admission::{Cached, ConfigMap, NodeState, OptIn};
-use outlive_prevent::policy::{self, Policies};
+use outlive_prevent::admission::{Cached, NodeState, OptIn};
+use outlive_prevent::policy::{Policies, StoredPolicy};
 use outlive_prevent::rewrite::stored::REWRITER;
 use serde::de::DeserializeOwned;
 
@@ -76,7 +76,7 @@ impl Cache {
         cache.mirror(api, all(ObjectKind::Node), node_state, |state| &mut state.nodes);
         let policies = Query::within(ObjectKind::ConfigMap, home);
         let home = home.to_owned();
-        cache.follow(api, policies, policy_text, move |state, update| {
+        cache.follow(api, policies, StoredPolicy::from_config_map, move |state, update| {
             update_policies(&mut state.policies, &home, update)
         });
         cache
@@ -165,7 +165,7 @@ impl Cache {
     }
 }
 
-fn update_policies(policies: &mut Policies, home: &str, update: Update<String>) {
+fn update_policies(policies: &mut Policies, home: &str, update: Update<StoredPolicy>) {
     match update {
         Update::Listed(all) => {
             let gone: Vec<_> =
@@ -173,11 +173,13 @@ fn update_policies(policies: &mut Policies, home: &str, update: Update<String>) 
             for name in gone {
                 set_policy(policies, &name, None);
             }
-            for (name, text) in all.within(home) {
-                set_policy(policies, name, Some(text));
+            for (name, policy) in all.within(home) {
+                set_policy(policies, name, Some(&policy.text));
             }
         }
-        Update::Changed { name, value, .. } => set_policy(policies, &name, value.as_deref()),
+        Update::Changed { name, value, .. } => {
+            set_policy(policies, &name, value.map(|policy| policy.text).as_deref())
+        }
         Update::Alive => {}
     }
 }
@@ -210,10 +212,6 @@ fn opt_in(json: &str) -> serde_json::Result<Option<OptIn>> {
 
 fn node_state(json: &str) -> serde_json::Result<Option<NodeState>> {
     Ok(Some(NodeState::of(&serde_json::from_str(json)?)))
-}
-
-fn policy_text(json: &str) -> serde_json::Result<Option<String>> {
-    Ok(serde_json::from_str::<ConfigMap>(json)?.data.get(policy::KEY).map(String::from))
 }
 
 /// Keeps a workload only where a later request needs it: a claim's creation, a Pod's tuning or a rewrite.

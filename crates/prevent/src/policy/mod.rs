@@ -4,6 +4,7 @@ mod document;
 mod exemption;
 mod parse;
 mod set;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -14,6 +15,7 @@ use outlive_model::facts::Facts;
 pub use outlive_model::yaml::config::Problem;
 pub use parse::{parse, parse_new};
 pub use set::Policies;
+pub use stored::StoredPolicy;
 
 use crate::finding::{Finding, Level};
 use crate::rules::{self, Rule};

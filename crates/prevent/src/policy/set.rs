@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use outlive_model::text::{did_you_mean, quoted};
 
-use super::{Policy, Problem, Setting, parse};
+use super::{Policy, Problem, Setting, StoredPolicy, parse};
 
 pub const DEFAULT: &str = "default";
 
@@ -44,6 +44,11 @@ impl Policies {
         }
         self.rebuild();
         Ok(())
+    }
+
+    /// An invalid policy is no error here, since [`Policies::broken`] lists it.
+    pub fn add(&mut self, policy: &StoredPolicy) {
+        let _ = self.set(&policy.name, Some(&policy.text));
     }
 
     /// Lays `default` over the built-in values, and each named policy over that.
