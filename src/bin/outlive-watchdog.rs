@@ -1,0 +1,5 @@
+//! The `outlive-watchdog` binary.
+
+fn main() -> std::process::ExitCode {
+    outlive::main()
+}
