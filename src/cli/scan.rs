@@ -6,6 +6,7 @@ use outlive_model::ObjectKind;
 use outlive_model::facts::Table;
 use outlive_model::object::meta::POLICY_LABEL;
 use outlive_model::object::node::Node;
+use outlive_model::vendors;
 use outlive_model::workload::Workload;
 use outlive_prevent::engine::Engine;
 use outlive_prevent::policy::Policies;
@@ -81,7 +82,7 @@ impl Args {
         let mut untuned = UntunedPods::default();
         let mut read_any = false;
         let mut converted = Converted::default();
-        for kind in ObjectKind::WORKLOADS.into_iter().chain([ObjectKind::Cluster]) {
+        for kind in ObjectKind::WORKLOADS.into_iter().chain(vendors::database_kinds()) {
             let each = |workload: Workload| {
                 let first_row = report.rows.len();
                 report.add(engine(&workload), &workload, |_| None);

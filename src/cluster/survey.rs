@@ -6,6 +6,7 @@ use outlive_model::ObjectKind;
 use outlive_model::cluster::Unread;
 use outlive_model::facts::{Inventory, Table};
 use outlive_model::object::meta::{Labels, MetaOnly};
+use outlive_model::vendors;
 use outlive_model::workload::Workload;
 use outlive_prevent::policy::{Policies, StoredPolicy};
 
@@ -63,13 +64,16 @@ impl<'a> Survey<'a> {
 
     pub async fn facts(&mut self) -> Result<Inventory, Error> {
         let mut inventory = Inventory::default();
-        let kinds =
-            [&ObjectKind::STORAGE[..], &[ObjectKind::HorizontalPodAutoscaler], &ObjectKind::SURROUNDINGS];
+        let kinds = [
+            &ObjectKind::STORAGE[..],
+            &[ObjectKind::HorizontalPodAutoscaler],
+            &ObjectKind::SURROUNDINGS,
+            &vendors::fact_kinds(),
+        ];
         // `namespaces` reads those, and gets by with fewer rights.
         for kind in kinds.concat().into_iter().filter(|&kind| kind != ObjectKind::Namespace) {
-            // Longhorn keeps its objects in a namespace of its own.
-            let namespace =
-                if matches!(kind, ObjectKind::Replica | ObjectKind::Setting) { "" } else { self.namespace };
+            // A vendor keeps its objects in a namespace of its own.
+            let namespace = if vendors::of_fact_kind(kind).is_some() { "" } else { self.namespace };
             self.query(&Query::within(kind, namespace), |json| inventory.add_json(kind, json).map(drop))
                 .await?;
         }

@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use outlive_kube::watch::{self, Convert, Update};
 use outlive_kube::{Api, Query};
 use outlive_model::ObjectKind;
-use outlive_model::facts::{AutoscalerObject, Autoscalers, PodDeletion, Setting, Table};
+use outlive_model::facts::{AutoscalerObject, Autoscalers, Table};
 use outlive_model::failover::Taint;
 use outlive_model::object::meta::{MODE_LABEL, MetaOnly};
 use outlive_model::object::storage;
+use outlive_model::vendors::{PodDeleter, PodDeletionPolicy, Vendor, VendorFact};
 use outlive_model::workload::Workload;
 use outlive_prevent::admission::{Cached, NodeState, OptIn};
 use outlive_prevent::policy::{Policies, StoredPolicy};
@@ -95,27 +96,31 @@ impl Cache {
         });
     }
 
-    /// Most clusters lack the kind, so it is asked for only where a class is Longhorn's. In doubt it deletes nothing.
-    pub fn follow_longhorn(self: &Arc<Self>, api: Api) {
-        let cache = self.clone();
-        let query =
-            Query::all(ObjectKind::Setting).fields(&format!("metadata.name={}", PodDeletion::SETTING));
-        tokio::spawn(async move {
-            cache.first_sync().await;
-            loop {
-                let mut deletion = None;
-                if cache.read().facts.has_longhorn() {
-                    let keep = |json: &str| {
-                        serde_json::from_str(json)
-                            .map(|setting: Setting| deletion = PodDeletion::of(&setting))
+    /// Most clusters lack a vendor's kinds, so its setting is read only where a StorageClass is the vendor's.
+    pub fn follow_pod_deletion_policies(self: &Arc<Self>, api: &Api) {
+        for vendor in Vendor::ALL {
+            let Some(deleter) = vendor.pod_deleter() else { continue };
+            let (cache, api) = (self.clone(), api.clone());
+            tokio::spawn(async move {
+                cache.first_sync().await;
+                loop {
+                    let is_installed = cache.read().facts.has_a_class_of(vendor);
+                    let policy = if is_installed {
+                        read_pod_deletion_policy(&api, vendor, deleter).await
+                    } else {
+                        PodDeletionPolicy::default()
                     };
-                    let _ = api.list(&query, keep).await;
+                    cache
+                        .state
+                        .write()
+                        .unwrap_or_else(PoisonError::into_inner)
+                        .facts
+                        .pod_deletion_policies
+                        .insert(vendor, policy);
+                    tokio::time::sleep(POLL).await;
                 }
-                cache.state.write().unwrap_or_else(PoisonError::into_inner).facts.longhorn_deletion =
-                    deletion.unwrap_or_default();
-                tokio::time::sleep(POLL).await;
-            }
-        });
+            });
+        }
     }
 
     pub fn read(&self) -> RwLockReadGuard<'_, Cached> {
@@ -163,6 +168,21 @@ impl Cache {
     fn mark(&self, resource: &'static str, heard: Option<Instant>) {
         self.heard.lock().unwrap_or_else(PoisonError::into_inner).insert(resource, heard);
     }
+}
+
+/// A setting that cannot be read is taken to delete no Pods.
+async fn read_pod_deletion_policy(api: &Api, vendor: Vendor, deleter: &PodDeleter) -> PodDeletionPolicy {
+    let query = Query::all(deleter.setting_kind).fields(&format!("metadata.name={}", deleter.setting_name));
+    let mut policy = PodDeletionPolicy::default();
+    let keep = |json: &str| {
+        let fact = vendor.read_fact(deleter.setting_kind, &mut serde_json::Deserializer::from_str(json))?;
+        if let Some((_, VendorFact::PodDeletionPolicy(found))) = fact {
+            policy = found;
+        }
+        Ok(())
+    };
+    let _ = api.list(&query, keep).await;
+    policy
 }
 
 fn update_policies(policies: &mut Policies, home: &str, update: Update<StoredPolicy>) {

@@ -62,7 +62,7 @@ pub async fn run(options: Options, api: Api) -> Result<()> {
         CertificateSource::Secret(name) => watch_secret(&api, &options.settings.home, &name),
     };
     let cache = Cache::start(&api, &options.settings.home);
-    cache.follow_longhorn(api.clone());
+    cache.follow_pod_deletion_policies(&api);
     cache.follow_the_fencer(api.clone(), options.fence_namespace);
     let mut exporter = Exporter::default();
     let metrics = metrics::Metrics::register(&mut exporter);

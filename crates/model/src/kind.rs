@@ -90,14 +90,12 @@ impl ObjectKind {
         [Self::PersistentVolumeClaim, Self::PersistentVolume, Self::StorageClass, Self::CSIDriver];
 
     /// Those that say what a workload needs of others, and others of it. The webhook watches none for that.
-    pub const SURROUNDINGS: [ObjectKind; 7] = [
+    pub const SURROUNDINGS: [ObjectKind; 5] = [
         Self::Namespace,
         Self::Service,
         Self::PodDisruptionBudget,
         Self::MutatingWebhookConfiguration,
         Self::ValidatingWebhookConfiguration,
-        Self::Replica,
-        Self::Setting,
     ];
 
     pub fn of(group: &str, name: &str) -> Option<ObjectKind> {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use outlive_model::failover::{FORCED_DETACH, Pin};
 use outlive_model::text::{count, quoted};
+use outlive_model::vendors::{DaemonRole, PodDeleter};
 
 use super::scheduler::NoRoom;
 
@@ -11,7 +12,9 @@ use super::scheduler::NoRoom;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Cause {
     BelongsToItsNode,
-    CephServesWithoutIt,
+    StorageServesWithoutIt {
+        role: &'static DaemonRole,
+    },
     EvictionStopped,
     NeverEvicted {
         taint: &'static str,
@@ -172,7 +175,8 @@ pub enum Cause {
         image: String,
     },
     NamespacesUnread,
-    FreedByLonghorn {
+    FreedByStorage {
+        deleter: &'static PodDeleter,
         grace: i64,
     },
     /// `need` is such as `webhook pods.example`, and `state` what has become of it.
@@ -191,7 +195,7 @@ impl Cause {
     pub fn code(&self) -> &'static str {
         match self {
             Self::BelongsToItsNode => "belongs-to-node",
-            Self::CephServesWithoutIt => "ceph-serves",
+            Self::StorageServesWithoutIt { role } => role.cause_code,
             Self::SecondWriter { .. } => "second-writer",
             Self::EvictionStopped => "eviction-stopped",
             Self::NeverEvicted { .. } => "never-evicted",
@@ -254,7 +258,7 @@ impl Cause {
             Self::FewCopies { .. } => "few-copies",
             Self::NeverPulled { .. } => "never-pulled",
             Self::NamespacesUnread => "namespaces-unread",
-            Self::FreedByLonghorn { .. } => "freed-by-longhorn",
+            Self::FreedByStorage { deleter, .. } => deleter.cause_code,
             Self::Waits { code, .. } => code,
             Self::Circle { .. } => "circle",
         }
@@ -376,8 +380,12 @@ impl fmt::Display for Cause {
                 write!(out, "{label} stays attached to the dead node: the new Pod waits on Multi-Attach")
             }
             Self::StillAttached { attachment } => write!(out, "{attachment} is still on the dead node"),
-            Self::CephServesWithoutIt => {
-                write!(out, "it belongs to the node, and Ceph has enough others to serve without it")
+            Self::StorageServesWithoutIt { role } => {
+                write!(
+                    out,
+                    "it belongs to the node, and {} has enough others to serve without it",
+                    role.system_name
+                )
             }
             Self::SecondWriter { label } => {
                 write!(
@@ -482,9 +490,10 @@ impl fmt::Display for Cause {
             Self::NamespacesUnread => {
                 write!(out, "a required affinity selects namespaces, whose labels were not read")
             }
-            Self::FreedByLonghorn { grace } => write!(
+            Self::FreedByStorage { deleter, grace } => write!(
                 out,
-                "Longhorn deletes the Pod by force after its grace period of {grace} s, which ends that wait"
+                "{} deletes the Pod by force after its grace period of {grace} s, which ends that wait",
+                deleter.vendor_name
             ),
             Self::Waits { need, state, .. } => write!(out, "it waits for {need}, {state}"),
             Self::Circle { path } => write!(out, "it waits in a circle: {path}"),

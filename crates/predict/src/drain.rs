@@ -80,14 +80,16 @@ pub fn drain(
             .any(|node| index.node(node).name() == name && outage.is_alive(index, node))
     };
     let is_drained = |name: &String| nodes.iter().any(|&node| index.node(node).name() == name);
-    let copies = index.cluster.facts().copies.within("");
-    let last: Vec<_> = copies
-        .filter(|(_, on)| on.iter().any(is_drained) && !on.iter().any(is_left))
-        .map(|(volume, _)| volume)
-        .collect();
-    if !last.is_empty() {
-        let text = format!("by default Longhorn keeps a node with the last copy of a volume: {}", few(&last));
-        obstacles.insert(Obstacle { harm: Harm::Blocks, text });
+    for (vendor, replica_nodes) in &index.cluster.facts().replica_nodes {
+        let Some(reason) = vendor.why_a_last_replica_blocks_a_drain() else { continue };
+        let last: Vec<_> = replica_nodes
+            .iter()
+            .filter(|(_, on)| on.iter().any(is_drained) && !on.iter().any(is_left))
+            .map(|(volume, _)| volume)
+            .collect();
+        if !last.is_empty() {
+            obstacles.insert(Obstacle { harm: Harm::Blocks, text: format!("{reason}: {}", few(&last)) });
+        }
     }
     if let Some(headless) = outage.headless {
         let takes = if headless.is_certain { "takes" } else { "may take" };

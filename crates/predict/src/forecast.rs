@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use outlive_model::ObjectKind;
 use outlive_model::cluster::Unread;
 use outlive_model::text::few;
+use outlive_model::vendors;
 
 use super::index::Index;
 use super::name::Name;
@@ -168,8 +169,9 @@ impl Forecast {
         self.doubtful_volumes = volumes.len();
         if !volumes.is_empty() {
             self.warnings.push(format!(
-                "no copy may be left of {}, and then Pods on live nodes stall too; only replicas.longhorn.io can tell",
-                few(&volumes)
+                "no copy may be left of {}, and then Pods on live nodes stall too; only {} can tell",
+                few(&volumes),
+                vendors::replica_resources()
             ));
         }
         let unmet: Vec<_> = index.site.unknown_services.iter().collect();

@@ -13,7 +13,6 @@
 mod assumptions;
 pub mod baseline;
 mod cause;
-mod ceph;
 mod control_plane;
 mod delay;
 mod dependencies;
@@ -36,6 +35,7 @@ mod remedy;
 mod scenario;
 mod scheduler;
 mod simulation;
+mod storage_daemons;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 #[cfg(test)]

@@ -12,12 +12,12 @@ use outlive_model::object::node::{Node, OUT_OF_SERVICE};
 use outlive_model::text::count;
 
 use super::cause::Cause;
-use super::ceph;
 use super::index::Index;
 use super::outage::Outage;
 use super::pod_forecast::{Casualty, Fate, Outcome};
 use super::remedy::Remedy;
 use super::scheduler::{Scheduler, attracts_itself};
+use super::storage_daemons;
 
 /// How long a replacement may take to pull its image and start, before something must be in its way.
 const TIME_TO_START: SignedDuration = SignedDuration::from_secs(120);
@@ -35,7 +35,7 @@ impl Aftermath {
         let mut casualties = Vec::new();
         let mut unexplained = 0;
         for (id, pod) in index.cluster.all_pods().enumerate() {
-            if pod.belongs_to_its_node() || ceph::serves_without(index, outage, pod) {
+            if pod.belongs_to_its_node() || storage_daemons::redundant_role(index, outage, pod).is_some() {
                 continue;
             }
             let is_new = !pod.ready && !pod.is_terminating() && !explained.contains(&index.workload_of[id]);

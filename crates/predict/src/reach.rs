@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::ceph;
 use super::dependencies::Role;
 use super::index::Index;
 use super::name::Name;
 use super::outage::Outage;
 use super::pod_forecast::Outcome;
+use super::storage_daemons;
 use super::waiting::Return;
 
 /// How long something is away.
@@ -78,9 +78,9 @@ pub fn services(index: &Index, outage: &Outage, down: &Down) -> Vec<SilentServic
     };
     for (id, node, back) in down {
         let provider = &providers[*id];
-        // Rook makes a Service for each mon, and Ceph's clients know them all.
+        // A storage daemon may have a Service of its own, but its clients know the other daemons too.
         if let [pod, ..] = provider.pods[..]
-            && ceph::serves_without(index, outage, index.pod(pod))
+            && storage_daemons::redundant_role(index, outage, index.pod(pod)).is_some()
         {
             continue;
         }

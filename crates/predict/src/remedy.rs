@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use outlive_model::vendors;
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Remedy {
     Release { node: String },
@@ -160,7 +162,11 @@ impl Remedy {
                 write!(out, "keep a copy on another node; until then, bring the node back")
             }
             Self::FindCopies => {
-                write!(out, "keep more copies, or let outlive list replicas.longhorn.io to find them")
+                write!(
+                    out,
+                    "keep more copies, or let outlive list {} to find them",
+                    vendors::replica_resources()
+                )
             }
             Self::ServeFromElsewhere => {
                 write!(out, "serve it from outside the cluster; until then, bring the node back")

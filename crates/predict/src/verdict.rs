@@ -2,7 +2,8 @@
 
 use outlive_model::ObjectKind;
 use outlive_model::cluster::{Controller, Full, Pod, Quotas, WaitingController, Waits};
-use outlive_model::failover::{FORCED_DETACH, Obstacles, Pin, PinnedBy, VolumeWait, job, longhorn};
+use outlive_model::failover::{FORCED_DETACH, Obstacles, Pin, PinnedBy, VolumeWait, job};
+use outlive_model::vendors::PodDeleter;
 use outlive_model::workload::Job;
 
 use super::cause::Cause;
@@ -13,7 +14,7 @@ use super::outage::Outage;
 use super::pod_forecast::{Ending, Fate, Outcome};
 use super::remedy::Remedy;
 use super::scheduler::{NoRoom, hangs_on_unread_namespaces};
-use super::{ceph, delay};
+use super::{delay, storage_daemons};
 
 const DEFAULT_GRACE_PERIOD: i64 = 30;
 
@@ -56,9 +57,11 @@ impl<'a> Judge<'a> {
             fate.end(Ending::new(Outcome::PerNode, Cause::BelongsToItsNode, None));
             return Verdict::Final(fate);
         }
-        // A drain evicts a mon or an OSD, so there its budget decides.
-        if !self.outage.is_a_drain && ceph::serves_without(self.index, self.outage, pod) {
-            fate.end(Ending::new(Outcome::PerNode, Cause::CephServesWithoutIt, None));
+        // A drain evicts a storage daemon, so there its budget decides.
+        if !self.outage.is_a_drain
+            && let Some(role) = storage_daemons::redundant_role(self.index, self.outage, pod)
+        {
+            fate.end(Ending::new(Outcome::PerNode, Cause::StorageServesWithoutIt { role }, None));
             return Verdict::Final(fate);
         }
         let mut replacement = Replacement {
@@ -117,8 +120,8 @@ impl<'a> Judge<'a> {
             self.wait_for_quota(pod, waits, replacement)?;
             replacement.fate.made_at = replacement.due;
             wait_for_volumes(&obstacles, replacement);
-            if longhorn::frees(self.index.cluster.facts(), &pod.view, &obstacles) {
-                free_by_longhorn(pod, replacement);
+            if let Some(deleter) = obstacles.freeing_pod_deleter(&pod.view, self.index.cluster.facts()) {
+                free_by_storage(deleter, pod, replacement);
             }
         }
         // An unfenced volume is safe behind a release, which comes only once the machine is off.
@@ -310,8 +313,7 @@ fn wait_for_controller(pod: &Pod, controller: &Controller, waits: &Waits, replac
 }
 
 /// A release that evicts the Pod has ended its wait already.
-fn free_by_longhorn(pod: &Pod, replacement: &mut Replacement) {
-    const MARGIN: i64 = 10;
+fn free_by_storage(deleter: &'static PodDeleter, pod: &Pod, replacement: &mut Replacement) {
     let fate = &mut replacement.fate;
     let ends_otherwise =
         |cause: &Cause| matches!(cause, Cause::QuotaCountsObjects { .. } | Cause::EvictedByRelease { .. });
@@ -321,9 +323,10 @@ fn free_by_longhorn(pod: &Pod, replacement: &mut Replacement) {
         return;
     };
     let grace = pod.spec().termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_PERIOD);
-    fate.because(Cause::FreedByLonghorn { grace });
-    fate.margin_seconds += MARGIN;
-    replacement.due = replacement.due.max(Some(evicted_at.saturating_add(grace).saturating_add(MARGIN)));
+    fate.because(Cause::FreedByStorage { deleter, grace });
+    fate.margin_seconds += deleter.delay_seconds;
+    replacement.due =
+        replacement.due.max(Some(evicted_at.saturating_add(grace).saturating_add(deleter.delay_seconds)));
     replacement.attach = Some(0);
 }
 

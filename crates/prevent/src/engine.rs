@@ -1,12 +1,12 @@
 //! Runs the rules on a workload under a policy. Every verdict of the product comes from here.
 
 use jiff::Timestamp;
-use outlive_model::ObjectKind;
 use outlive_model::facts::storage::Claim;
 use outlive_model::facts::{DeadPod, Facts, Table};
 use outlive_model::failover::Obstacles;
 use outlive_model::object::meta::IGNORE_ANNOTATION;
 use outlive_model::text::{did_you_mean, quoted};
+use outlive_model::vendors::{self, Vendor};
 use outlive_model::workload::Workload;
 
 use crate::finding::{Finding, Level};
@@ -56,8 +56,8 @@ impl Engine<'_> {
             return Vec::new();
         }
         let subject = self.subject(workload);
-        if workload.kind == ObjectKind::Cluster {
-            let findings = rules::database::findings(&subject).into_iter();
+        if let Some(database) = vendors::of_database_kind(workload.kind).and_then(Vendor::database_kind) {
+            let findings = rules::database::findings(&subject, database).into_iter();
             return findings.filter_map(|(rule, finding)| self.weigh(rule, workload, finding)).collect();
         }
         rules::ALL.iter().filter_map(|rule| self.apply(rule, &subject)).collect()

@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow, ensure};
 use outlive_model::ObjectKind;
 use outlive_model::cluster::Cluster;
 use outlive_model::object::group_of;
+use outlive_model::vendors;
 use outlive_prevent::manifest::{self, Broken};
 
 use super::inputs;
@@ -36,8 +37,10 @@ impl Dump {
 /// A Pod whose controller or volume is missing says so itself.
 fn matters(kind: ObjectKind, cluster: &Cluster) -> bool {
     let mut volumes = cluster.facts().volumes.within("").map(|(_, volume)| volume);
+    if let Some(vendor) = vendors::of_fact_kind(kind) {
+        return volumes.any(|volume| volume.vendor == Some(vendor));
+    }
     match kind {
-        ObjectKind::Replica | ObjectKind::Setting => volumes.any(|volume| volume.is_longhorns()),
         ObjectKind::Lease | ObjectKind::CSIDriver => volumes.any(|volume| volume.driver.is_some()),
         ObjectKind::CronJob => cluster.all_pods().any(|pod| pod.view.known_owner() == Some(ObjectKind::Job)),
         ObjectKind::VolumeAttachment => false,

@@ -3,6 +3,7 @@
 use outlive_kube::{Api, Error};
 use outlive_model::ObjectKind;
 use outlive_model::object::group_of;
+use outlive_model::vendors;
 use serde_json::json;
 
 use super::store::STATE;
@@ -51,8 +52,10 @@ pub async fn missing(api: &Api, home: &str, watchdogs: Option<&str>) -> Result<V
 
 pub async fn missing_lesser(api: &Api) -> Result<Vec<String>, Error> {
     let mut needed = LESSER.to_vec();
-    if api.serves(ObjectKind::Replica).await {
-        needed.push(("list", ObjectKind::Replica));
+    for kind in vendors::replica_kinds() {
+        if api.serves(kind).await {
+            needed.push(("list", kind));
+        }
     }
     let mut missing = Vec::new();
     for (verb, kind) in needed {

@@ -9,6 +9,7 @@ use outlive_model::ObjectKind;
 use outlive_model::cluster::Cluster;
 use outlive_model::object::meta::MetaOnly;
 use outlive_model::object::node::Attachment;
+use outlive_model::vendors::Vendor;
 use outlive_recover::fence::observe::last_replicas::Copies;
 use outlive_recover::fence::state::Controller;
 use serde_json::value::RawValue;
@@ -23,8 +24,8 @@ pub(super) const CONTROLLERS: [ObjectKind; 5] = [
 ];
 
 const READS_AT_ONCE: usize = 8;
-/// Longhorn's answers must not delay the release of a machine that is off.
-const LONGHORN_LIMIT: Duration = Duration::from_secs(2);
+/// A storage system's answers must not delay the release of a machine that is off.
+const REPLICA_LIST_LIMIT: Duration = Duration::from_secs(2);
 
 /// By kind, namespace and name.
 type Names = BTreeSet<(ObjectKind, String, String)>;
@@ -66,20 +67,29 @@ pub async fn read(api: &Api, node: &str, awaited: &[Controller]) -> Result<Clust
     Ok(cluster)
 }
 
-/// The Longhorn volumes that have their last copy on the node, or the reason why that cannot be told.
+/// The volumes that have their last copy on the node, or the reason why that cannot be told.
 /// A copy on one of the nodes that are `down` helps nobody.
 pub async fn last_copies(api: &Api, node: &str, down: &[String]) -> Vec<String> {
-    let api = api.with_time_limit(LONGHORN_LIMIT);
-    let mut copies = Copies::new(node, down);
-    let query = Query::all(ObjectKind::Replica).in_small_pages();
-    let listed = api.list(&query, |json| serde_json::from_str(json).map(|replica| copies.add(replica))).await;
-    match listed {
-        Ok(_) => copies.last(),
-        Err(error) if error.has_code(404) => Vec::new(),
-        // Rights are checked first, so a kind that the cluster lacks is forbidden too.
-        Err(error) if error.has_code(403) && !api.serves(ObjectKind::Replica).await => Vec::new(),
-        Err(error) => vec![Copies::unread(&error.to_string())],
+    let api = api.with_time_limit(REPLICA_LIST_LIMIT);
+    let mut volumes = Vec::new();
+    for vendor in Vendor::ALL {
+        let Some(kind) = vendor.replica_kind() else { continue };
+        let mut copies = Copies::new(vendor, node, down);
+        let add = |json: &str| {
+            if let Some((_, fact)) = vendor.read_fact(kind, &mut serde_json::Deserializer::from_str(json))? {
+                copies.add(fact);
+            }
+            Ok(())
+        };
+        match api.list(&Query::all(kind).in_small_pages(), add).await {
+            Ok(_) => volumes.extend(copies.last()),
+            Err(error) if error.has_code(404) => {}
+            // Rights are checked first, so a kind that the cluster lacks is forbidden too.
+            Err(error) if error.has_code(403) && !api.serves(kind).await => {}
+            Err(error) => volumes.push(copies.unread(&error.to_string())),
+        }
     }
+    volumes
 }
 
 /// Controllers and claims.

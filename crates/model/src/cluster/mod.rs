@@ -31,6 +31,7 @@ use crate::facts::{Facts, Inventory, Table};
 use crate::failover::{Obstacles, job};
 use crate::object::meta::NEEDS_ANNOTATION;
 use crate::object::node::{Attachment, Lease, Node};
+use crate::vendors;
 use crate::workload::Workload;
 
 #[derive(Debug, Default)]
@@ -65,7 +66,14 @@ impl Cluster {
     pub fn kinds() -> Vec<ObjectKind> {
         use ObjectKind::{HTTPRoute, Ingress, Lease, Node, ResourceQuota, VolumeAttachment};
         let own = [Node, VolumeAttachment, ResourceQuota, Ingress, HTTPRoute, Lease];
-        [&own[..], &ObjectKind::SURROUNDINGS, &ObjectKind::STORAGE, &ObjectKind::WORKLOADS].concat()
+        [
+            &own[..],
+            &ObjectKind::SURROUNDINGS,
+            &vendors::fact_kinds(),
+            &ObjectKind::STORAGE,
+            &ObjectKind::WORKLOADS,
+        ]
+        .concat()
     }
 
     /// One that keeps its workloads' templates, for the rules and for tuning.

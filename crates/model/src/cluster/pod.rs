@@ -142,11 +142,6 @@ impl Pod {
             || vendors::belongs_to_its_node(&self.view)
     }
 
-    /// The name of its controller, where that is Longhorn's and of this kind.
-    pub fn longhorn_owner(&self, kind: &str) -> Option<&str> {
-        vendors::longhorn::owner(&self.view, kind)
-    }
-
     /// For a StatefulSet's Pod.
     pub fn ordinal(&self) -> Option<u64> {
         self.name().rsplit('-').next()?.parse().ok()

@@ -9,10 +9,11 @@ use super::fail_closed_webhook::{Gate, Registration};
 use super::installation::Installation;
 use super::service::{Service, ServiceObject};
 use super::storage::{Claim, Class, Driver, Volume};
-use super::{Autoscaler, AutoscalerObject, Budget, Facts, PodDeletion, Setting, Table};
+use super::{Autoscaler, AutoscalerObject, Budget, Facts, Table};
 use crate::ObjectKind;
 use crate::object::meta::{Labels, Meta, MetaOnly};
 use crate::object::storage;
+use crate::vendors::{self, Vendor, VendorFact, VolumeReplica};
 use crate::workload::Workload;
 
 /// One object, cut down to what the rules read.
@@ -40,8 +41,7 @@ enum FactValue {
     Service(Service),
     Budget(Box<Budget>),
     Registration { kind: ObjectKind, gates: Vec<Gate>, installation: Option<Box<Installation>> },
-    PodDeletion(PodDeletion),
-    Copy(storage::ReplicaSpec),
+    Vendor(Vendor, VendorFact),
 }
 
 impl Object {
@@ -96,27 +96,22 @@ impl Object {
                     registration.metadata,
                 )
             }
-            ObjectKind::Replica => {
-                let storage::Replica { metadata, spec } = storage::Replica::deserialize(input)?;
-                (FactValue::Copy(spec), metadata)
-            }
-            ObjectKind::Setting => {
-                let setting = Setting::deserialize(input)?;
-                let Some(deletion) = PodDeletion::of(&setting) else { return Ok(None) };
-                (FactValue::PodDeletion(deletion), setting.metadata)
-            }
             ObjectKind::ScaledObject => {
                 let mut scaled = ScaledObject::deserialize(input)?;
                 // The name of the autoscaler that KEDA makes for it.
                 scaled.metadata.name.insert_str(0, "keda-hpa-");
                 (FactValue::Autoscaler(Autoscaler::from(&scaled)), scaled.metadata)
             }
-            _ if kind.is_workload() || kind == ObjectKind::Cluster => {
+            _ if kind.is_workload() || vendors::of_database_kind(kind).is_some() => {
                 let mut workload = Box::new(Workload::read(kind, input)?);
                 workload.meta.namespace = namespace_of(kind, workload.meta.namespace, namespace);
                 return Ok(Some(Object::Workload(workload)));
             }
-            _ => return Ok(None),
+            _ => {
+                let Some(vendor) = vendors::of_fact_kind(kind) else { return Ok(None) };
+                let Some((metadata, fact)) = vendor.read_fact(kind, input)? else { return Ok(None) };
+                (FactValue::Vendor(vendor, fact), metadata)
+            }
         };
         let namespace = namespace_of(kind, meta.namespace, namespace);
         Ok(Some(Object::Fact(Fact { namespace, name: meta.name, value })))
@@ -171,8 +166,12 @@ impl Inventory {
             FactValue::Class(class) => self.facts.classes.set(&namespace, &name, Some(class)),
             FactValue::Driver(driver) => self.facts.drivers.set(&namespace, &name, Some(driver)),
             FactValue::Namespace(labels) => self.facts.namespaces.set("", &name, Some(labels)),
-            FactValue::PodDeletion(deletion) => self.facts.longhorn_deletion = deletion,
-            FactValue::Copy(copy) => self.add_copy(copy),
+            FactValue::Vendor(vendor, VendorFact::PodDeletionPolicy(policy)) => {
+                self.facts.pod_deletion_policies.insert(vendor, policy);
+            }
+            FactValue::Vendor(vendor, VendorFact::VolumeReplica(replica)) => {
+                self.add_replica(vendor, replica)
+            }
             // A patch lacks what it does not change, and says nothing against the whole object.
             FactValue::Service(service) => {
                 if !service.selector.is_empty() || self.facts.services.get(&namespace, &name).is_none() {
@@ -219,15 +218,13 @@ impl Inventory {
         }
     }
 
-    /// A replica that is being rebuilt has not been healthy yet.
-    fn add_copy(&mut self, copy: storage::ReplicaSpec) {
-        if copy.healthy_at.is_empty() || !copy.failed_at.is_empty() {
+    fn add_replica(&mut self, vendor: Vendor, replica: VolumeReplica) {
+        if !replica.was_healthy || replica.has_failed {
             return;
         }
-        match self.facts.copies.get_mut("", &copy.volume_name) {
-            Some(nodes) if nodes.contains(&copy.node_id) => {}
-            Some(nodes) => nodes.push(copy.node_id),
-            None => self.facts.copies.set("", &copy.volume_name, Some(vec![copy.node_id])),
+        let nodes = self.facts.replica_nodes.entry(vendor).or_default().entry(replica.volume).or_default();
+        if !nodes.contains(&replica.node) {
+            nodes.push(replica.node);
         }
     }
 

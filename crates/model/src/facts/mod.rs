@@ -6,7 +6,6 @@ mod fail_closed_webhook;
 mod host_path;
 mod installation;
 mod inventory;
-mod pod_deletion;
 mod service;
 pub mod storage;
 mod table;
@@ -17,11 +16,13 @@ pub use fail_closed_webhook::Gate;
 pub use host_path::HostUse;
 pub use installation::{Installation, WEBHOOK};
 pub use inventory::{Fact, Inventory, Object};
-pub use pod_deletion::{PodDeletion, Setting};
 pub use service::Service;
 pub use table::Table;
 
+use std::collections::BTreeMap;
+
 use crate::object::meta::{Labels, MODE_LABEL};
+use crate::vendors::{PodDeletionPolicy, Vendor};
 
 #[derive(Debug, Clone, Default)]
 pub struct Facts {
@@ -36,9 +37,9 @@ pub struct Facts {
     pub budgets: Table<Budget>,
     /// By the kind and name of their registration.
     gates: Table<Vec<Gate>>,
-    /// By the name of a Longhorn volume, the nodes that hold a sound copy of it.
-    pub copies: Table<Vec<String>>,
-    pub longhorn_deletion: PodDeletion,
+    /// These nodes hold a healthy replica, by the volume's vendor and handle.
+    pub replica_nodes: BTreeMap<Vendor, BTreeMap<String, Vec<String>>>,
+    pub pod_deletion_policies: BTreeMap<Vendor, PodDeletionPolicy>,
     /// The fencer would release any node that lost power now.
     pub every_node_is_fenced: bool,
     /// `None` where the webhook is not registered.
@@ -75,8 +76,8 @@ impl Facts {
         self.gates.within("").flat_map(|(_, gates)| gates)
     }
 
-    pub fn has_longhorn(&self) -> bool {
-        self.classes.within("").any(|(_, class)| &*class.provisioner == storage::LONGHORN)
+    pub fn has_a_class_of(&self, vendor: Vendor) -> bool {
+        self.classes.within("").any(|(_, class)| class.vendor == Some(vendor))
     }
 
     /// As [`Gate::covers`].

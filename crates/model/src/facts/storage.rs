@@ -4,6 +4,7 @@ use super::HostUse;
 use crate::object::meta::{Labels, Meta};
 use crate::object::selector::{NodeSelector, is_node_topology};
 use crate::object::{List, storage as api};
+use crate::vendors::{self, Vendor};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -54,6 +55,7 @@ impl From<&api::Claim> for Claim {
 pub struct Volume {
     pub access: Option<Access>,
     pub driver: Option<Box<str>>,
+    pub vendor: Option<Vendor>,
     /// It is mounted without being attached first, as NFS is.
     pub never_attached: bool,
     pub node_bound: bool,
@@ -100,16 +102,10 @@ impl Volume {
     pub fn handle(&self) -> Option<&str> {
         Some(self.attached_name.as_ref()?.split_once('^')?.1)
     }
-
-    pub fn is_longhorns(&self) -> bool {
-        self.driver.as_deref() == Some(LONGHORN)
-    }
 }
 
-pub const LONGHORN: &str = "driver.longhorn.io";
-/// The drivers that copy a volume between nodes, each with the parameter that says how often.
-const COPIES: [(&str, &str); 6] = [
-    (LONGHORN, "numberOfReplicas"),
+/// These drivers replicate a volume between nodes, and outlive knows only the parameter that counts their replicas.
+const COPIES: [(&str, &str); 5] = [
     ("io.openebs.csi-mayastor", "repl"),
     ("pxd.portworx.com", "repl"),
     ("linstor.csi.linbit.com", "linstor.csi.linbit.com/placementCount"),
@@ -117,10 +113,13 @@ const COPIES: [(&str, &str); 6] = [
     ("linstor.csi.linbit.com", "autoPlace"),
 ];
 
-/// To Longhorn, 0 means its default.
+/// A count of 0 asks for the storage system's default, which is not known.
 fn copies(driver: &str, parameters: &Labels) -> Option<usize> {
-    let mut keys = COPIES.iter().filter(|(known, _)| *known == driver);
-    keys.find_map(|(_, key)| parameters.get(key))?.parse().ok().filter(|&copies| copies > 0)
+    let count = match vendors::of_csi_driver(driver).and_then(Vendor::storage_driver) {
+        Some(driver) => parameters.get(driver.replica_count_parameter),
+        None => COPIES.iter().filter(|(known, _)| *known == driver).find_map(|(_, key)| parameters.get(key)),
+    };
+    count?.parse().ok().filter(|&copies| copies > 0)
 }
 
 fn server(spec: &api::VolumeSpec) -> Option<&str> {
@@ -153,12 +152,16 @@ impl From<&api::PersistentVolume> for Volume {
         Volume {
             access: Access::of(&spec.access_modes),
             driver: spec.csi.as_ref().map(|csi| csi.driver.as_str().into()),
+            vendor: spec.csi.as_ref().and_then(|csi| vendors::of_csi_driver(&csi.driver)),
             never_attached: spec.host_path.is_some()
                 || spec.nfs.is_some()
                 || [spec.local, spec.cephfs, spec.glusterfs].iter().any(|source| source.0),
             node_bound: affinity.as_ref().is_some_and(|nodes| nodes.only_node(is_node_topology).is_some())
                 || (spec.local.0 && !several_named)
-                || spec.csi.as_ref().is_some_and(|csi| csi.volume_attributes.get(LOCALITY) == STRICT_LOCAL),
+                || spec
+                    .csi
+                    .as_ref()
+                    .is_some_and(|csi| vendors::keeps_volume_on_one_node(&csi.volume_attributes)),
             is_host_path: spec.host_path.is_some(),
             host_use: spec.host_path.as_ref().and_then(HostUse::of),
             disk_file_system: has_disk_file_system(spec),
@@ -210,10 +213,6 @@ pub fn is_named_as_a_share(name: &str) -> bool {
     speaks(name, &FILE_PROTOCOLS)
 }
 
-/// Longhorn keeps the only replica of such a volume on the Pod's node.
-const LOCALITY: &str = "dataLocality";
-const STRICT_LOCAL: Option<&str> = Some("strict-local");
-
 /// These are named anew by each install, and mostly keep such a word.
 const NODE_BOUND_WORDS: [&str; 3] = ["local-path", "local-hostpath", "zfs-local"];
 const NODE_BOUND_PROVISIONERS: [&str; 10] = [
@@ -249,6 +248,7 @@ pub fn is_named_as_node_bound(class: &str) -> bool {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Class {
     pub provisioner: Box<str>,
+    pub vendor: Option<Vendor>,
     pub node_bound: bool,
     pub disk_file_system: bool,
     pub copies: Option<usize>,
@@ -277,11 +277,12 @@ impl From<&api::StorageClass> for Class {
             .find_map(|key| class.parameters.get(key));
         Class {
             provisioner: provisioner.into(),
+            vendor: vendors::of_csi_driver(provisioner),
             copies: copies(provisioner, &class.parameters),
             disk_file_system: is_disk_file_system(provisioner, fs_type.unwrap_or_default()),
             node_bound: NODE_BOUND_WORDS.iter().any(|word| provisioner.contains(word))
                 || NODE_BOUND_PROVISIONERS.contains(&provisioner)
-                || class.parameters.get(LOCALITY) == STRICT_LOCAL
+                || vendors::keeps_volume_on_one_node(&class.parameters)
                 || (provisioner == "kubernetes.io/no-provisioner"
                     && class.volume_binding_mode == "WaitForFirstConsumer"),
             default_since: default.then(|| class.metadata.creation_timestamp.as_str().into()),

@@ -5,8 +5,8 @@
 pub mod deployment;
 mod host;
 pub mod job;
-pub mod longhorn;
 mod pin;
+mod pod_deletion;
 mod replica_count;
 pub mod statefulset;
 #[cfg(test)]

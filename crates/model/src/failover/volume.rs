@@ -2,12 +2,11 @@
 
 use std::cmp::Reverse;
 
-use crate::facts::storage::{
-    Access, Claim, Class, LONGHORN, Volume, is_named_as_a_share, is_named_as_node_bound,
-};
+use crate::facts::storage::{Access, Claim, Class, Volume, is_named_as_a_share, is_named_as_node_bound};
 use crate::facts::{Facts, HostUse, Table};
 use crate::object::selector::is_node_topology;
 use crate::text::quoted;
+use crate::vendors::{self, Vendor};
 use crate::workload::Workload;
 
 /// A volume that outlasts its Pod: a claim or an inline block disk.
@@ -37,8 +36,8 @@ pub struct Mount {
     pub exclusive: bool,
     /// How many copies its storage system keeps on the cluster's nodes, where that is known.
     pub copies: Option<usize>,
-    /// Its volume or its class is Longhorn's, or an unknown class has that name.
-    pub on_longhorn: bool,
+    /// The vendor of the volume or its class. For an unknown class, this is a guess from the class's name.
+    pub vendor: Option<Vendor>,
     /// It comes from a claim template, so each replica has its own.
     pub per_replica: bool,
 }
@@ -59,7 +58,7 @@ impl Mount {
             complete: false,
             exclusive: true,
             copies: None,
-            on_longhorn: false,
+            vendor: None,
             per_replica: false,
         }
     }
@@ -203,7 +202,7 @@ impl Facts {
                 .map(String::from);
             mount.host_use = volume.host_use.filter(|what| what.matters(usage.writes));
             mount.copies = self.nodes_with_a_copy(volume).map(<[_]>::len).or(volume.copies);
-            mount.on_longhorn = volume.is_longhorns();
+            mount.vendor = volume.vendor;
             mount.complete = true;
         } else {
             mount.may_become_unsafe =
@@ -212,14 +211,14 @@ impl Facts {
                 mount.may_become_unsafe |= relies_on_attachment && self.may_give_a_share(class);
                 disk_file_system = class.disk_file_system;
                 mount.copies = class.copies;
-                mount.on_longhorn = &*class.provisioner == LONGHORN;
+                mount.vendor = class.vendor;
                 mount.attached = self.attaches_volumes_of(class);
                 if class.node_bound && !shared {
                     mount.node_bound = Some(true);
                 }
             } else if let Some(name) = &claim.class {
                 mount.node_bound = (is_named_as_node_bound(name) && !shared).then_some(false);
-                mount.on_longhorn = name.starts_with("longhorn");
+                mount.vendor = vendors::of_class_name(name);
                 mount.may_become_unsafe |= relies_on_attachment && is_named_as_a_share(name);
             }
         }
@@ -249,9 +248,9 @@ impl Facts {
         self.volumes.get("", claim.volume.as_deref()?)
     }
 
-    /// `None` unless Longhorn's own objects were read, and name a sound copy.
+    /// `None` unless the vendor's own objects were read, and name a sound copy.
     pub fn nodes_with_a_copy(&self, volume: &Volume) -> Option<&[String]> {
-        Some(self.copies.get("", volume.handle().filter(|_| volume.is_longhorns())?)?)
+        Some(self.replica_nodes.get(&volume.vendor?)?.get(volume.handle()?)?)
     }
 
     pub fn needs_attaching(&self, volume: &Volume) -> bool {

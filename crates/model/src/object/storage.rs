@@ -95,20 +95,6 @@ fields! {
     pub struct DriverSpec {
         pub attach_required: Option<bool>,
     }
-
-    /// One of Longhorn's copies of a volume.
-    pub struct Replica {
-        pub metadata: Meta,
-        pub spec: ReplicaSpec,
-    }
-
-    pub struct ReplicaSpec {
-        pub volume_name: String,
-        #[serde(rename = "nodeID")]
-        pub node_id: String,
-        pub healthy_at: String,
-        pub failed_at: String,
-    }
 }
 
 impl Csi {

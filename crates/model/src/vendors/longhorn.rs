@@ -1,17 +1,97 @@
-//! Longhorn's own Pods and folders.
+//! What outlive knows about Longhorn, which keeps replicas of each volume on the nodes' own disks.
 
-use crate::object::group_of;
+use serde::{Deserialize, Deserializer};
+
+use super::{PodDeleter, PodDeletionPolicy, StorageDriver, VendorFact, VolumeReplica};
+use crate::ObjectKind;
+use crate::object::meta::{Labels, Meta};
+use crate::object::{fields, group_of};
 use crate::workload::Workload;
+
+pub const FACT_KINDS: [ObjectKind; 2] = [ObjectKind::Replica, ObjectKind::Setting];
+
+pub const STORAGE_DRIVER: StorageDriver = StorageDriver {
+    name: "driver.longhorn.io",
+    class_name_prefix: "longhorn",
+    replica_count_parameter: "numberOfReplicas",
+};
+
+pub const POD_DELETER: PodDeleter = PodDeleter {
+    vendor_name: "Longhorn",
+    setting_kind: ObjectKind::Setting,
+    setting_name: "node-down-pod-deletion-policy",
+    delay_seconds: 10,
+    cause_code: "freed-by-longhorn",
+};
+
+pub const LAST_REPLICA_BLOCKS_A_DRAIN: &str =
+    "by default Longhorn keeps a node with the last copy of a volume";
 
 /// Longhorn binds the Pod of each of these objects to one node with `nodeName`.
 const PER_NODE_OWNERS: [&str; 3] = ["InstanceManager", "BackingImageManager", "BackingImageDataSource"];
 
-pub fn belongs_to_its_node(pod: &Workload) -> bool {
-    PER_NODE_OWNERS.iter().any(|kind| owner(pod, kind).is_some())
+fields! {
+    pub struct LonghornReplicaJson {
+        pub metadata: Meta,
+        pub spec: LonghornReplicaSpecJson,
+    }
+
+    pub struct LonghornReplicaSpecJson {
+        pub volume_name: String,
+        #[serde(rename = "nodeID")]
+        pub node_id: String,
+        pub healthy_at: String,
+        pub failed_at: String,
+    }
+
+    pub struct LonghornSettingJson {
+        pub metadata: Meta,
+        pub value: serde_json::Value,
+    }
 }
 
-/// The name of the Pod's controller, where that is Longhorn's and of this kind.
-pub fn owner<'a>(pod: &'a Workload, kind: &str) -> Option<&'a str> {
+pub fn read_fact<'de, D: Deserializer<'de>>(
+    kind: ObjectKind,
+    input: D,
+) -> Result<Option<(Meta, VendorFact)>, D::Error> {
+    match kind {
+        ObjectKind::Replica => {
+            let LonghornReplicaJson { metadata, spec } = LonghornReplicaJson::deserialize(input)?;
+            let replica = VolumeReplica {
+                volume: spec.volume_name,
+                node: spec.node_id,
+                was_healthy: !spec.healthy_at.is_empty(),
+                has_failed: !spec.failed_at.is_empty(),
+            };
+            Ok(Some((metadata, VendorFact::VolumeReplica(replica))))
+        }
+        ObjectKind::Setting => {
+            let LonghornSettingJson { metadata, value } = LonghornSettingJson::deserialize(input)?;
+            if metadata.name != POD_DELETER.setting_name {
+                return Ok(None);
+            }
+            let covers_both = value == "delete-both-statefulset-and-deployment-pod";
+            let policy = PodDeletionPolicy {
+                covers_deployments: covers_both || value == "delete-deployment-pod",
+                covers_stateful_sets: covers_both || value == "delete-statefulset-pod",
+            };
+            Ok(Some((metadata, VendorFact::PodDeletionPolicy(policy))))
+        }
+        _ => Ok(None),
+    }
+}
+
+pub fn belongs_to_its_node(pod: &Workload) -> bool {
+    PER_NODE_OWNERS.iter().any(|kind| owner_name(pod, kind).is_some())
+}
+
+/// A ShareManager exports a ReadWriteMany volume over NFS, and has the name of that volume.
+pub fn volume_served_by(pod: &Workload) -> Option<&str> {
+    owner_name(pod, "ShareManager")
+}
+
+/// Returns the name of the Pod's controller, if that is a Longhorn object of this kind.
+fn owner_name<'a>(pod: &'a Workload, kind: &str) -> Option<&'a str> {
     let owner = pod.meta.controller()?;
     (owner.kind == kind && group_of(&owner.api_version) == "longhorn.io").then_some(&owner.name)
 }
@@ -22,4 +102,8 @@ pub fn holds_no_data(path: &[&str]) -> bool {
         path,
         [.., "longhorn", "engine-binaries" | "unix-domain-socket"] | [.., "longhorn", "engine-binaries", _]
     )
+}
+
+pub fn keeps_volume_on_one_node(parameters: &Labels) -> bool {
+    parameters.get("dataLocality") == Some("strict-local")
 }

@@ -1,6 +1,5 @@
 //! One view of any kind that holds a Pod template.
 
-mod database;
 mod read;
 
 use crate::ObjectKind;

@@ -3,13 +3,13 @@
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::database::Database;
 use super::{Job, Strategy, Workload};
 use crate::ObjectKind;
 use crate::object::meta::Meta;
 use crate::object::pod::{PodSpec, Template};
 use crate::object::storage::Claim;
 use crate::object::{List, Present, fields};
+use crate::vendors;
 
 fields! {
     pub struct Controller {
@@ -79,12 +79,12 @@ impl Workload {
             let finished = matches!(&*status.phase, "Succeeded" | "Failed");
             return Ok(Workload { finished, ..Workload::new(kind, metadata, spec, &Status::default()) });
         }
-        if kind == ObjectKind::Cluster {
-            let database = Database::deserialize(input)?;
+        if let Some(vendor) = vendors::of_database_kind(kind) {
+            let database = vendor.read_database(input)?;
             let spec = Spec {
-                replicas: database.spec.instances,
+                replicas: database.instances,
                 template: Some(Template::default()),
-                volume_claim_templates: database.claim_templates(),
+                volume_claim_templates: database.claim_templates,
                 ..Spec::default()
             };
             return Ok(Workload::new(kind, database.metadata, spec, &Status::default()));

@@ -6,6 +6,7 @@ use outlive_model::cluster::{ATTACHER_LEASE, Cluster, Image, Pod, Pull};
 use outlive_model::facts::Gate;
 use outlive_model::facts::storage::Volume;
 use outlive_model::object::node::Lease;
+use outlive_model::vendors;
 
 use super::addresses::{Addresses, Place};
 use super::{Need, Provider, Role, Site, Stage, What, platform};
@@ -30,7 +31,7 @@ struct Survey<'a, 'b> {
     /// By their driver's name, as a Lease spells it.
     attachers: HashMap<&'a str, usize>,
     /// By the name of their volume.
-    share_managers: HashMap<&'a str, usize>,
+    file_servers: HashMap<&'a str, usize>,
 }
 
 pub fn survey<'a>(
@@ -47,7 +48,7 @@ pub fn survey<'a>(
         known: HashMap::new(),
         gates: Vec::new(),
         attachers: HashMap::new(),
-        share_managers: HashMap::new(),
+        file_servers: HashMap::new(),
     };
     survey.find_services();
     survey.find_webhooks();
@@ -165,9 +166,9 @@ impl<'a> Survey<'a, '_> {
                 dns.push(id);
             } else if let Some(class) = platform::entrance(pod) {
                 entrances.entry((pod.namespace(), self.cluster.root_owner(pod), class)).or_default().push(id);
-            } else if let Some(volume) = pod.longhorn_owner("ShareManager") {
+            } else if let Some(volume) = vendors::volume_served_by(&pod.view) {
                 let provider = self.provider(Key::Pods(vec![id]));
-                self.share_managers.insert(volume, provider);
+                self.file_servers.insert(volume, provider);
             }
         }
         let dns = self.provider(Key::Pods(dns));
@@ -267,7 +268,7 @@ impl<'a> Survey<'a, '_> {
             .get(self.cluster.pods[pod].namespace(), claim)
             .and_then(|claim| claim.volume.as_deref());
         let mut names = [name, volume.handle()].into_iter().flatten();
-        if let Some(&provider) = names.find_map(|name| self.share_managers.get(name)) {
+        if let Some(&provider) = names.find_map(|name| self.file_servers.get(name)) {
             self.with_role(Role::Storage, provider);
             self.need(pod, provider, What::Server { volume: claim });
         }

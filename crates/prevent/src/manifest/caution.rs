@@ -3,6 +3,7 @@
 use std::fmt;
 
 use outlive_model::ObjectKind;
+use outlive_model::vendors;
 use outlive_model::workload::Workload;
 use outlive_model::yaml::Node;
 
@@ -121,7 +122,7 @@ fn has_directive(node: &Node) -> bool {
 fn missing_part(node: &Node, kind: ObjectKind, surroundings: &Surroundings) -> Option<&'static str> {
     let pod = at(node, kind.pod_spec());
     // A Rollout may borrow its template from a Deployment.
-    if (kind == ObjectKind::Rollout && pod.is_none()) || kind == ObjectKind::Cluster {
+    if (kind == ObjectKind::Rollout && pod.is_none()) || vendors::of_database_kind(kind).is_some() {
         return None;
     }
     let containers = items(pod, "/containers");

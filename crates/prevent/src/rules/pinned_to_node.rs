@@ -1,6 +1,6 @@
 //! A template that one node alone can run.
 
-use outlive_model::vendors::{self, rook};
+use outlive_model::vendors;
 
 use super::{Rule, Runs, Subject};
 use crate::finding::{Finding, Level};
@@ -24,8 +24,9 @@ makes for each node.",
 
 fn check(subject: &Subject) -> Option<Finding> {
     let workload = subject.workload;
-    let is_a_ceph_daemon = rook::Daemon::of(workload).is_some() && rook::pinned_host(workload).is_some();
-    if !workload.should_move() || vendors::belongs_to_its_node(workload) || is_a_ceph_daemon {
+    let is_a_pinned_storage_daemon =
+        vendors::storage_daemon(workload).is_some_and(|daemon| daemon.pinned_host.is_some());
+    if !workload.should_move() || vendors::belongs_to_its_node(workload) || is_a_pinned_storage_daemon {
         return None;
     }
     let pin = subject.obstacles.pin.as_ref()?;

@@ -31,15 +31,15 @@ fn check(subject: &Subject) -> Option<Finding> {
     }
     let mount = subject.obstacles.blocking_mount()?;
     let remedy = match &subject.obstacles.pin {
-        Some(pin) if pin.is_by_storage() => "Use networked storage, and release dead nodes",
-        Some(_) => "Unpin it, and release dead nodes",
+        Some(pin) if pin.is_by_storage() => "Use networked storage, and release dead nodes".into(),
+        Some(_) => "Unpin it, and release dead nodes".into(),
         None => subject.way_to_free_it(),
     };
     let mode = if mount.hold == Hold::Node { "ReadWriteOnce " } else { "" };
     Some(Finding {
         uncertain: mount.wait == VolumeWait::Unknown,
         cured_by_release: subject.is_freed_by_a_release(),
-        cured_by_storage: subject.is_freed_by_longhorn(),
+        cured_by_storage: subject.is_freed_by_storage(),
         ..Finding::new("/spec/strategy/type", format!("{mode}{}", stall(mount)), remedy)
     })
 }

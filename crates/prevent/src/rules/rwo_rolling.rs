@@ -67,21 +67,25 @@ fn check(subject: &Subject) -> Option<Finding> {
     Some(Finding {
         uncertain,
         cured_by_release: further.is_empty() && subject.is_freed_by_a_release(),
-        cured_by_storage: further.is_empty() && subject.is_freed_by_longhorn(),
+        cured_by_storage: further.is_empty() && subject.is_freed_by_storage(),
         ..Finding::new(&mount.pointer, effect, remedy(subject, stalls_rollouts))
     })
 }
 
-fn remedy(subject: &Subject, stalls_rollouts: bool) -> &'static str {
-    let is_for_longhorn =
-        subject.obstacles.mounts.iter().any(|mount| mount.on_longhorn) && !subject.is_freed_by_longhorn();
+fn remedy(subject: &Subject, stalls_rollouts: bool) -> String {
+    let setting_to_change = match subject.obstacles.possible_pod_deleter() {
+        Some(deleter) if !subject.is_freed_by_storage() => Some(deleter.setting_name),
+        _ => None,
+    };
     match (subject.most_replicas() > 1, stalls_rollouts) {
-        (true, _) if is_for_longhorn => "Use a claim each, and node-down-pod-deletion-policy",
-        (true, _) => "Give each replica its own claim",
-        (false, true) if is_for_longhorn => {
-            "Set maxSurge: 0, maxUnavailable: 1, node-down-pod-deletion-policy"
-        }
-        (false, true) => "Set maxSurge: 0, maxUnavailable: 1",
+        (true, _) => match setting_to_change {
+            Some(setting) => format!("Use a claim each, and {setting}"),
+            None => "Give each replica its own claim".into(),
+        },
+        (false, true) => match setting_to_change {
+            Some(setting) => format!("Set maxSurge: 0, maxUnavailable: 1, {setting}"),
+            None => "Set maxSurge: 0, maxUnavailable: 1".into(),
+        },
         (false, false) => subject.way_to_free_it(),
     }
 }

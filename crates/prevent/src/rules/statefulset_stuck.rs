@@ -35,17 +35,17 @@ fn check(subject: &Subject) -> Option<Finding> {
         ));
     }
     let remedy = match (subject.is_pinned(), subject.fewest_replicas() > 1) {
-        (true, true) => "It is pinned to its node too, so the others serve until that is back",
-        (true, false) => "It is also pinned to a node: replicate in the application",
-        (false, false) if !subject.obstacles.mounts.iter().any(|mount| mount.on_longhorn) => {
-            "Release dead nodes with `outlive release`, or replicate in the application"
+        (true, true) => "It is pinned to its node too, so the others serve until that is back".into(),
+        (true, false) => "It is also pinned to a node: replicate in the application".into(),
+        (false, false) if subject.obstacles.possible_pod_deleter().is_none() => {
+            "Release dead nodes with `outlive release`, or replicate in the application".into()
         }
         (false, _) => subject.way_to_free_it(),
     };
     let effect = "a Pod on a dead node stays Terminating and is not replaced";
     Some(Finding {
         cured_by_release: subject.is_freed_by_a_release(),
-        cured_by_storage: subject.is_freed_by_longhorn(),
+        cured_by_storage: subject.is_freed_by_storage(),
         ..Finding::new("/kind", effect, remedy)
     })
 }

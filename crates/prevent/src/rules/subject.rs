@@ -2,9 +2,10 @@
 
 use outlive_model::facts::storage::Claim;
 use outlive_model::facts::{Autoscaler, DeadPod, Facts, Table};
-use outlive_model::failover::{Hold, Mount, Obstacles, VolumeWait, longhorn};
+use outlive_model::failover::{Hold, Mount, Obstacles, VolumeWait};
 use outlive_model::object::pod::PodTerm;
 use outlive_model::object::selector::Selector;
+use outlive_model::vendors::PodDeleter;
 use outlive_model::workload::Workload;
 
 use crate::tuning::Tuning;
@@ -46,18 +47,23 @@ impl<'a> Subject<'a> {
         !self.is_pinned() && (pod.leaves_a_dead_node() || !pod.tolerates_a_release())
     }
 
-    pub fn is_freed_by_longhorn(&self) -> bool {
-        longhorn::frees(self.facts, self.workload, &self.obstacles)
+    /// Returns whether a storage system ends the wait by deleting the dead node's Pod itself.
+    pub fn is_freed_by_storage(&self) -> bool {
+        self.obstacles.freeing_pod_deleter(self.workload, self.facts).is_some()
     }
 
     /// What ends the wait for a dead node, in a few words.
-    pub fn way_to_free_it(&self) -> &'static str {
-        if self.is_freed_by_longhorn() {
-            "Longhorn frees it after its grace period"
-        } else if self.obstacles.mounts.iter().any(|mount| mount.on_longhorn) {
-            "Set Longhorn's node-down-pod-deletion-policy, or release dead nodes"
+    pub fn way_to_free_it(&self) -> String {
+        if let Some(PodDeleter { vendor_name, .. }) =
+            self.obstacles.freeing_pod_deleter(self.workload, self.facts)
+        {
+            format!("{vendor_name} frees it after its grace period")
+        } else if let Some(PodDeleter { vendor_name, setting_name, .. }) =
+            self.obstacles.possible_pod_deleter()
+        {
+            format!("Set {vendor_name}'s {setting_name}, or release dead nodes")
         } else {
-            "Release dead nodes with `outlive release` or `outlive fence`"
+            "Release dead nodes with `outlive release` or `outlive fence`".into()
         }
     }
 

@@ -1,4 +1,6 @@
+use outlive_model::ObjectKind;
 use outlive_model::testing::{cluster, json};
+use outlive_model::vendors::Vendor;
 
 use crate::fence::observe::last_replicas::Copies;
 use crate::fence::observe::workloads::Holdings;
@@ -153,7 +155,7 @@ fn a_power_cut_ends_only_the_pods_that_nothing_restarts_or_makes_again() {
 #[test]
 fn a_copy_is_the_last_unless_a_live_node_has_a_healthy_one() {
     let down = ["c".to_owned()];
-    let mut copies = Copies::new("a", &down);
+    let mut copies = Copies::new(Vendor::Longhorn, "a", &down);
     for spec in [
         "volumeName: alone, nodeID: a, healthyAt: then",
         "volumeName: safe, nodeID: a, healthyAt: then",
@@ -167,7 +169,9 @@ fn a_copy_is_the_last_unless_a_live_node_has_a_healthy_one() {
         "volumeName: not-here, nodeID: b, healthyAt: then",
         "volumeName: not-here, nodeID: a",
     ] {
-        copies.add(serde_json::from_value(json(&format!("{{spec: {{{spec}}}}}"))).unwrap());
+        let replica = json(&format!("{{spec: {{{spec}}}}}"));
+        let (_, fact) = Vendor::Longhorn.read_fact(ObjectKind::Replica, replica).unwrap().unwrap();
+        copies.add(fact);
     }
     let last = ["alone", "faulted", "on-a-dead-node", "rebuilding"];
     assert_eq!(copies.last(), last.map(|name| format!("Longhorn volume {name}")));
