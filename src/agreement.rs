@@ -1,9 +1,11 @@
 //! On seeded shapes of workload, the rules, the forecast and the fencer never contradict each other.
 
 use outlive_model::cluster::Cluster;
-use outlive_predict::{Fate, Fencer, Forecast, Index, Outcome, Releases, Timers};
-use outlive_prevent::testing::{self, World, one_of, seeded};
-use outlive_recover::fence::observe::workloads::Holdings;
+use outlive_predict::{
+    ClusterIndex, EnforcingFencer, Forecast, Outcome, PodForecast, ReleaseSchedule, Timers,
+};
+use outlive_prevent::testing::{self, RuleFixture, one_of, seeded};
+use outlive_recover::fence::observe::workloads::NodeWorkloads;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -132,7 +134,8 @@ impl Shape {
             json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": self.pod_spec()});
         pod["spec"]["nodeName"] = "a".into();
         if pod["spec"]["tolerations"].is_null() {
-            pod["spec"]["tolerations"] = json!([outlive_model::failover::Taint::Unreachable.entry(300)]);
+            pod["spec"]["tolerations"] =
+                json!([outlive_model::failover::NodeLossTaint::Unreachable.entry(300)]);
         }
         let mut objects = vec![node("a"), node("b")];
         objects.extend(setting.around(&mut pod, &self.workload));
@@ -140,8 +143,8 @@ impl Shape {
         testing::cluster(&(self.manifest() + &documents(&objects)))
     }
 
-    fn fate(&self) -> Fate {
-        forecast(&self.cluster(Setting::Plain), Releases::Never).workloads.remove(0).fate
+    fn fate(&self) -> PodForecast {
+        forecast(&self.cluster(Setting::Plain), ReleaseSchedule::Never).workloads.remove(0).worst_pod
     }
 }
 
@@ -197,8 +200,8 @@ fn settings() -> impl Strategy<Value = Setting> {
     proptest::sample::select(vec![Plain, Plain, ForbidCronJob, RecreateRollout, FullQuota, Operator])
 }
 
-fn forecast(cluster: &Cluster, releases: Releases) -> Forecast {
-    let mut index = Index::new(cluster);
+fn forecast(cluster: &Cluster, releases: ReleaseSchedule) -> Forecast {
+    let mut index = ClusterIndex::new(cluster);
     index.releases = releases;
     outlive_predict::what_if(&index, &[0], Timers::of_version(""), "")
 }
@@ -220,7 +223,7 @@ proptest! {
 
     #[test]
     fn check_and_what_if_never_contradict_each_other(shape in shapes()) {
-        let findings = World::new("", &shape.manifest()).findings();
+        let findings = RuleFixture::new("", &shape.manifest()).findings();
         let has = |rule: &str| findings.iter().any(|each| each.rule.id == rule);
         let says = |words: &str| findings.iter().any(|each| each.finding.effect.contains(words));
         let alarms: Vec<_> = findings.iter().filter(|each| ALARMS.contains(&each.rule.id)).collect();
@@ -257,8 +260,8 @@ proptest! {
     #[test]
     fn the_fencer_frees_what_the_forecast_calls_stuck_and_no_more(shape in shapes(), setting in settings()) {
         let cluster = shape.cluster(setting);
-        let alone = forecast(&cluster, Releases::Never).workloads.remove(0).fate;
-        let holdings = Holdings::of(&cluster, "a", &[], |_| true);
+        let alone = forecast(&cluster, ReleaseSchedule::Never).workloads.remove(0).worst_pod;
+        let holdings = NodeWorkloads::of(&cluster, "a", &[], |_| true);
         let has_cause = |code: &str| alone.causes.iter().any(|cause| cause.code() == code);
         let is_a_reason_to_fence = !holdings.waiting.is_empty();
 
@@ -281,11 +284,11 @@ proptest! {
         }
 
         let fencer =
-            Fencer { runs_on: None, waits_on_loss: true, may_change_pods: true, covers: [("a".into(), 20)].into() };
-        let fenced = forecast(&cluster, Releases::ByFencers(vec![fencer]));
+            EnforcingFencer { runs_on: None, waits_on_loss: true, may_change_pods: true, covers: [("a".into(), 20)].into() };
+        let fenced = forecast(&cluster, ReleaseSchedule::ByFencers(vec![fencer]));
         prop_assert_eq!(fenced.nodes[0].released_at, holdings.would_move.then_some(21));
         if holdings.kept.is_empty() {
-            prop_assert_ne!(fenced.workloads[0].fate.outcome, Outcome::Stuck, "{:?}", fenced.workloads[0].fate);
+            prop_assert_ne!(fenced.workloads[0].worst_pod.outcome, Outcome::Stuck, "{:?}", fenced.workloads[0].worst_pod);
         }
     }
 }

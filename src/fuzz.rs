@@ -3,20 +3,22 @@
 //! The run is seeded. `OUTLIVE_FUZZ=ROUNDS` makes it longer, and `OUTLIVE_FUZZ_SEED` another.
 
 use jiff::Timestamp;
-use outlive_model::facts::Object;
+use outlive_model::facts::InventoryObject;
 use outlive_model::{ObjectKind, yaml};
-use outlive_prevent::admission::rewriting::{Existing, Rewriting};
-use outlive_prevent::admission::rollout::Rollout;
-use outlive_prevent::admission::{Item, Mode, Reply, Request, judge, policy_guard};
-use outlive_prevent::manifest::{Manifests, Parsed, Source, Surroundings};
-use outlive_prevent::testing::{World, one_of, seeded};
+use outlive_prevent::admission::rewriting::{ExistingDeployment, Rewriting};
+use outlive_prevent::admission::rollout::StartedRollout;
+use outlive_prevent::admission::{
+    AdmissionRequest, NamespaceMode, Reply, ReviewedObject, judge, policy_guard,
+};
+use outlive_prevent::manifest::{Manifests, ParsedFile, SourceFile, Surroundings};
+use outlive_prevent::testing::{RuleFixture, one_of, seeded};
 use outlive_prevent::{fix, policy};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use crate::report::{Format, Report};
+use crate::report::{FindingsReport, ReportFormat};
 
 const DEFAULT_ROUNDS: u32 = 500;
 
@@ -184,20 +186,20 @@ proptest! {
         let kind = json!({"group": outlive_model::object::group_of(sound["apiVersion"].as_str().unwrap()), "kind": sound["kind"]});
         let operation = if update { "UPDATE" } else { "CREATE" };
         let body = json!({"request": {"uid": "u", "kind": kind, "operation": operation, "object": object, "oldObject": old}}).to_string();
-        let request = Request::parse(body.as_bytes()).unwrap();
-        let world = World::new("rules: {bare-pod: rewrite, rwo-recreate: deny}", "");
+        let request = AdmissionRequest::parse(body.as_bytes()).unwrap();
+        let world = RuleFixture::new("rules: {bare-pod: rewrite, rwo-recreate: deny}", "");
         let replies = match &request.item {
-            Ok(Item::Workload(workload)) => {
-                Rollout::started_by(&request);
-                let existing = if update { Existing::Found(old.clone()) } else { Existing::None };
+            Ok(ReviewedObject::Workload(workload)) => {
+                StartedRollout::started_by(&request);
+                let existing = if update { ExistingDeployment::Found(old.clone()) } else { ExistingDeployment::None };
                 let rewriting = Rewriting { engine: world.engine(), request: &request, pod: workload, rewriter_installed: true, name_too_long: false, existing: &existing };
                 let mut verdicts = vec![judge::workload(world.engine(), &request, workload)];
                 if sound["kind"] == "Pod" {
                     verdicts.extend([judge::tune(world.engine(), workload, None), rewriting.mutate(), rewriting.validate(true)]);
                 }
-                verdicts.into_iter().map(|verdict| Reply::under(Mode::Enforce, verdict)).collect()
+                verdicts.into_iter().map(|verdict| Reply::for_mode(NamespaceMode::Enforce, verdict)).collect()
             }
-            Ok(Item::ConfigMap(map)) => vec![policy_guard::review(&request, map, Timestamp::MIN)],
+            Ok(ReviewedObject::ConfigMap(map)) => vec![policy_guard::review(&request, map, Timestamp::MIN)],
             Ok(_) => Vec::new(),
             Err(cause) => vec![Reply::unreadable(cause)],
         };
@@ -214,7 +216,7 @@ proptest! {
             json!({"request": {"uid": "u", "kind": kind, "operation": "CREATE", "object": object, "namespace": "n"}}),
             json!({"request": {"object": object, "namespace": "n", "operation": "CREATE", "kind": kind, "uid": "u"}}),
         ]
-        .map(|review| Request::parse(review.to_string().as_bytes()).unwrap().item);
+        .map(|review| AdmissionRequest::parse(review.to_string().as_bytes()).unwrap().item);
         prop_assert_eq!(one_pass, two_passes);
     }
 
@@ -223,7 +225,7 @@ proptest! {
         let group = outlive_model::object::group_of(sound["apiVersion"].as_str().unwrap());
         let Some(kind) = ObjectKind::of(group, sound["kind"].as_str().unwrap()) else { return Ok(()) };
         let node = yaml::json::documents(&object.to_string()).unwrap().remove(0);
-        prop_assert_eq!(Object::read(kind, "n", &node).ok(), Object::read(kind, "n", &node.to_json()).ok());
+        prop_assert_eq!(InventoryObject::read(kind, "n", &node).ok(), InventoryObject::read(kind, "n", &node.to_json()).ok());
     }
 
     #[test]
@@ -236,15 +238,15 @@ proptest! {
 
     #[test]
     fn a_damaged_manifest_is_checked_and_fixed_or_refused(bytes in damaged_text(manifests())) {
-        let source = Source::new("f".into(), bytes.clone());
+        let source = SourceFile::new("f".into(), bytes.clone());
         prop_assert_eq!(source.bytes(), bytes);
         let mut manifests = Manifests::default();
         let policy = policy::Policy::default();
-        manifests.add(Parsed::new(source, "default", &Surroundings::default()));
+        manifests.add(ParsedFile::new(source, "default", &Surroundings::default()));
         let is_tag_with_comma = |word: &str| word.split_once('!').is_some_and(|(_, tag)| tag.contains(','));
         let known = manifests.files[0].source.text.split_whitespace().any(is_tag_with_comma);
         prop_assert!(known || manifests.broken.iter().all(|broken| broken.cause != yaml::PARSER_PANICKED), "{:?}", manifests.broken);
-        let text = Report::of_files(&manifests, &policy, Timestamp::MIN, false).render(Format::Text, crate::report::Style { colour: false, lists_notes: true, lists_exempted: true });
+        let text = FindingsReport::of_files(&manifests, &policy, Timestamp::MIN, false).render(ReportFormat::Text, crate::report::TextStyle { colour: false, lists_notes: true, lists_exempted: true });
         prop_assert!(!text.contains(|c: char| c.is_control() && c != '\n'));
         fix::Fixer::new(&manifests, &policy, Timestamp::MIN, true).fix(&manifests.files[0]);
     }

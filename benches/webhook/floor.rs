@@ -26,7 +26,7 @@ const HEAD: usize = 200;
 const UID_LENGTH: usize = 36;
 
 async fn answer(body: Body) -> ([(&'static str, &'static str); 1], String) {
-    static BUDGET: LazyLock<body::Budget> = LazyLock::new(body::Budget::default);
+    static BUDGET: LazyLock<body::BodyLimiter> = LazyLock::new(body::BodyLimiter::default);
     static ENCODED: LazyLock<String> = LazyLock::new(|| BASE64_STANDARD.encode(PATCH));
     let held = BUDGET.read(body).await.unwrap();
     let head = String::from_utf8_lossy(&held.bytes()[..HEAD]);
@@ -44,7 +44,7 @@ pub fn serve(address: &str, tls_dir: &str) {
 }
 
 async fn listen(address: &str, tls_dir: &str) {
-    let acceptor = tls::Certificate::watch(tls_dir.into()).unwrap().acceptor().unwrap();
+    let acceptor = tls::ServingCertificate::watch(tls_dir.into()).unwrap().acceptor().unwrap();
     let socket = tokio::net::TcpListener::bind(address).await.unwrap();
     let routes = axum::Router::new().route("/mutate", axum::routing::post(answer));
     listener::serve(socket, Some(acceptor), routes, std::future::pending()).await;

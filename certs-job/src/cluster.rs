@@ -10,7 +10,7 @@ use k8s_openapi::api::admissionregistration::v1::{
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
 use kube::{Api, Resource};
-use outlive_kube::connection::Target;
+use outlive_kube::connection::ClusterAccess;
 use serde_json::{Value, json};
 
 use crate::certificate::{self, Pair};
@@ -45,7 +45,7 @@ impl Cluster {
     pub fn connect(kubeconfig: Option<&Path>, context: Option<&str>, namespace: &str) -> Result<Self> {
         // This fails only if a provider is installed already, which serves as well.
         let _ = certificate::provider().install_default();
-        let client = Target::find(kubeconfig, context)?.client()?;
+        let client = ClusterAccess::find(kubeconfig, context)?.client()?;
         Ok(Self {
             secrets: Api::namespaced(client.clone(), namespace),
             accounts: Api::namespaced(client.clone(), namespace),

@@ -5,9 +5,9 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use outlive_recover::watchdog::agent::Device;
-use outlive_recover::watchdog::fitness::{self, Driver};
-use outlive_recover::watchdog::lease::{Fault, FaultKind};
+use outlive_recover::watchdog::agent::DeviceState;
+use outlive_recover::watchdog::fitness::{self, DeviceCapabilities};
+use outlive_recover::watchdog::lease::{WatchdogFault, WatchdogFaultKind};
 use outlive_recover::watchdog::timing::TIMING;
 use watchdog_device::{OptionFlags, SetOptionFlags, Watchdog};
 
@@ -57,7 +57,7 @@ impl Feeder {
     }
 
     /// What shows without opening it.
-    pub fn inspect(&self) -> Option<Fault> {
+    pub fn inspect(&self) -> Option<WatchdogFault> {
         let path = self.path();
         if !Path::new(&path).exists() {
             return Some(fitness::missing(&path));
@@ -75,32 +75,40 @@ impl Feeder {
     }
 
     /// This starts it. One with a fault is stopped again, if it can be.
-    pub fn open(&self) -> Result<(), (Fault, Device)> {
+    pub fn open(&self) -> Result<(), (WatchdogFault, DeviceState)> {
         let path = self.path();
         // A driver that was loaded since may have taken the number, and nobody has tested that one.
         let name = Machine::this().name_of_watchdog(self.number);
         if name != self.name {
-            return Err((fitness::renumbered(&self.name, &name), Device::Closed));
+            return Err((fitness::renumbered(&self.name, &name), DeviceState::Closed));
         }
         let watchdog = Watchdog::new_by_id(self.number).map_err(|error| {
             let fault = match error.kind() {
                 ErrorKind::NotFound => fitness::missing(&path),
                 ErrorKind::ResourceBusy => fitness::busy(&path),
-                _ => Fault::new(FaultKind::Missing, format!("{path} cannot be opened: {error}")),
+                _ => WatchdogFault::new(
+                    WatchdogFaultKind::Missing,
+                    format!("{path} cannot be opened: {error}"),
+                ),
             };
-            (fault, Device::Closed)
+            (fault, DeviceState::Closed)
         })?;
         let checked = set_up(&watchdog)
             .map_err(|error| {
-                Fault::new(FaultKind::Unfit, format!("{path} does not answer as a watchdog: {error}"))
+                WatchdogFault::new(
+                    WatchdogFaultKind::Unfit,
+                    format!("{path} does not answer as a watchdog: {error}"),
+                )
             })
             .and_then(|driver| driver.check(&path, TIMING.timeout));
         lock(&self.shared).open = Some(watchdog);
-        checked.map_err(|fault| (fault, if self.stop().is_ok() { Device::Closed } else { Device::Stuck }))
+        checked.map_err(|fault| {
+            (fault, if self.stop().is_ok() { DeviceState::Closed } else { DeviceState::Stuck })
+        })
     }
 
     /// It stays open where it cannot be stopped.
-    pub fn stop(&self) -> Result<(), Fault> {
+    pub fn stop(&self) -> Result<(), WatchdogFault> {
         let shared = &mut *lock(&self.shared);
         let Some(watchdog) = &mut shared.open else { return Ok(()) };
         // The close alone would not tell whether it has stopped.
@@ -112,14 +120,14 @@ impl Feeder {
     }
 }
 
-fn set_up(watchdog: &Watchdog) -> std::io::Result<Driver> {
+fn set_up(watchdog: &Watchdog) -> std::io::Result<DeviceCapabilities> {
     let can_stop = watchdog.set_option(&SetOptionFlags::DisableCard).is_ok();
     let identity: String = watchdog.get_driver_identity()?.trim_end_matches('\0').into();
     if can_stop {
         watchdog.set_option(&SetOptionFlags::EnableCard)?;
         fitness::choose_a_timeout(&identity, TIMING.timeout, |seconds| watchdog.set_timeout(seconds).ok());
     }
-    Ok(Driver {
+    Ok(DeviceCapabilities {
         identity,
         can_stop,
         outlives_its_process: watchdog.is_option_supported(&OptionFlags::MagicClose)?,

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use kube::api::DeleteParams;
-use outlive_kube::Error;
+use outlive_kube::ApiError;
 use outlive_model::api_path::ObjectPath;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use crate::fencer::api::watchdog_lease::NodeLease;
+use crate::fencer::api::watchdog_lease::WatchdogLeaseApi;
 
 const NAME: &str = "outlive-watchdog";
 /// What lets an agent write: each with its API and its collection.
@@ -21,7 +21,7 @@ const PARTS: [(&str, &str); 3] = [
 const COLLECTOR: Duration = Duration::from_millis(500);
 
 /// Sets those that are missing. `false` where a part is gone, or is being deleted.
-pub async fn set(lease: NodeLease<'_>) -> Result<bool, Error> {
+pub async fn set(lease: WatchdogLeaseApi<'_>) -> Result<bool, ApiError> {
     let parts = read(lease).await?;
     if parts.len() < PARTS.len() || parts.iter().any(|(_, part)| is_terminating(part)) {
         return Ok(false);
@@ -38,7 +38,7 @@ pub async fn set(lease: NodeLease<'_>) -> Result<bool, Error> {
 
 /// A part that went with its finalizer would take along the right to remove the next one. So each is first deleted
 /// again, in the foreground: it then waits for the Lease, which it owns.
-pub async fn remove(lease: NodeLease<'_>) -> Result<(), Error> {
+pub async fn remove(lease: WatchdogLeaseApi<'_>) -> Result<(), ApiError> {
     let parts = read(lease).await?;
     let terminating: Vec<_> = parts.iter().filter(|(_, part)| is_terminating(part)).collect();
     if !terminating.is_empty() {
@@ -56,7 +56,7 @@ pub async fn remove(lease: NodeLease<'_>) -> Result<(), Error> {
 
 /// The garbage collector takes a waiting owner from each Lease that has another, unless that Lease is being deleted.
 /// So the agent of another node may have cost this Lease some owners, and it gets them back once they are safe.
-async fn delete_and_own(lease: NodeLease<'_>, parts: &[(ObjectPath, Value)]) -> Result<(), Error> {
+async fn delete_and_own(lease: WatchdogLeaseApi<'_>, parts: &[(ObjectPath, Value)]) -> Result<(), ApiError> {
     lease.api.delete(&lease.path(), &DeleteParams::default()).await?;
     sleep(COLLECTOR).await;
     patch_the_lease(lease, &json!({"metadata": {"ownerReferences": as_owners(parts)}})).await?;
@@ -65,14 +65,14 @@ async fn delete_and_own(lease: NodeLease<'_>, parts: &[(ObjectPath, Value)]) -> 
 }
 
 /// One that is gone needs no change.
-async fn patch_the_lease(lease: NodeLease<'_>, patch: &Value) -> Result<(), Error> {
+async fn patch_the_lease(lease: WatchdogLeaseApi<'_>, patch: &Value) -> Result<(), ApiError> {
     match lease.api.patch_entries(&lease.path(), patch).await {
         Err(error) if !error.has_code(404) => Err(error),
         _ => Ok(()),
     }
 }
 
-async fn read(lease: NodeLease<'_>) -> Result<Vec<(ObjectPath, Value)>, Error> {
+async fn read(lease: WatchdogLeaseApi<'_>) -> Result<Vec<(ObjectPath, Value)>, ApiError> {
     let mut parts = Vec::new();
     for (api, collection) in PARTS {
         let path = ObjectPath::new(&format!("{api}/namespaces/{}/{collection}", lease.namespace), NAME);

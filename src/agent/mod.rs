@@ -12,8 +12,8 @@ use anyhow::Result;
 use axum::Router;
 use device::Feeder;
 use machine::Machine;
-use outlive_kube::Servers;
-use outlive_recover::watchdog::agent::{Agent, Host};
+use outlive_kube::ApiServers;
+use outlive_recover::watchdog::agent::{Agent, AgentHost};
 use outlive_recover::watchdog::timing::TIMING;
 use steps::Steps;
 use tokio::time::sleep;
@@ -22,7 +22,7 @@ use super::runtime::{Exporter, Runtime};
 
 const DISCOVER: Duration = Duration::from_secs(30);
 
-pub struct Options {
+pub struct AgentOptions {
     /// The N of `/dev/watchdogN`.
     pub device: u8,
     pub node: String,
@@ -30,13 +30,13 @@ pub struct Options {
     pub namespace: String,
 }
 
-pub async fn run(options: Options, servers: Servers) -> Result<()> {
+pub async fn run(options: AgentOptions, servers: ApiServers) -> Result<()> {
     let _only = host::be_the_only_agent(&format!("{}/{}", options.namespace, options.node))?;
     let Runtime { shutdown, .. } = Runtime::start(None, Exporter::default(), Router::new())?;
     host::lock_memory();
     let feeder = Feeder::start(options.device);
     let machine = Machine::this();
-    let host = Host {
+    let host = AgentHost {
         boot: host::boot()?,
         device: feeder.name().into(),
         is_virtual: machine.is_virtual(),
@@ -52,7 +52,7 @@ pub async fn run(options: Options, servers: Servers) -> Result<()> {
 }
 
 /// The loss of one server must not reset the nodes that talked to it.
-async fn find_every_api_server(servers: &Servers) {
+async fn find_every_api_server(servers: &ApiServers) {
     let mut was_failing = false;
     loop {
         let found = servers.discover().await;

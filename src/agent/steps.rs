@@ -2,17 +2,19 @@
 
 use std::time::Duration;
 
-use outlive_kube::{Api, Error, Servers};
-use outlive_recover::watchdog::agent::{Agent, Device, Step};
+use outlive_kube::{Api, ApiError, ApiServers};
+use outlive_recover::watchdog::agent::{Agent, AgentStep, DeviceState};
 use outlive_recover::watchdog::fitness;
-use outlive_recover::watchdog::lease::{Claim, Duty, Fault, FaultKind, Happened, WatchdogLease};
+use outlive_recover::watchdog::lease::{
+    AgentState, AgentStatus, IncidentKind, WatchdogFault, WatchdogFaultKind, WatchdogLease,
+};
 use outlive_recover::watchdog::timing::TIMING;
 use tokio::time::sleep;
 
 use super::device::Feeder;
 use super::finalizers;
 use super::host::{now, was_suspended};
-use crate::fencer::api::watchdog_lease::{Answer, NodeLease};
+use crate::fencer::api::watchdog_lease::{StoredLease, WatchdogLeaseApi};
 use crate::runtime::Shutdown;
 
 /// After this, another API server is tried.
@@ -31,12 +33,12 @@ const TIDY_UP: Duration = Duration::from_secs(10);
 pub struct Steps<'a> {
     agent: Agent,
     feeder: Feeder,
-    servers: &'a Servers,
+    servers: &'a ApiServers,
     namespace: &'a str,
     node: &'a str,
     /// When to check the finalizers again, while there are any.
     next_check: Option<Duration>,
-    logged: Option<Claim>,
+    logged: Option<AgentStatus>,
     is_failing: bool,
 }
 
@@ -44,7 +46,7 @@ impl<'a> Steps<'a> {
     pub fn new(
         agent: Agent,
         feeder: Feeder,
-        servers: &'a Servers,
+        servers: &'a ApiServers,
         namespace: &'a str,
         node: &'a str,
     ) -> Self {
@@ -62,7 +64,7 @@ impl<'a> Steps<'a> {
             }
             self.agent.time_is(now());
             let step = self.agent.next(now());
-            if step == Step::Exit {
+            if step == AgentStep::Exit {
                 if self.agent.device_runs() {
                     tracing::error!("the watchdog cannot be stopped, and is about to reset the node");
                 }
@@ -85,34 +87,37 @@ impl<'a> Steps<'a> {
         shutdown.requested().await;
     }
 
-    async fn take(&mut self, step: Step) -> Result<(), Error> {
-        let limit = if matches!(step, Step::Write(_)) { TIME_LIMIT_OF_A_WRITE } else { TIME_LIMIT };
+    async fn take(&mut self, step: AgentStep) -> Result<(), ApiError> {
+        let limit = if matches!(step, AgentStep::Write(_)) { TIME_LIMIT_OF_A_WRITE } else { TIME_LIMIT };
         let api = self.servers.current().with_time_limit(limit);
-        let lease = NodeLease { api: &api, namespace: self.namespace, node: self.node };
+        let lease = WatchdogLeaseApi { api: &api, namespace: self.namespace, node: self.node };
         match step {
-            Step::Read => {
+            AgentStep::Read => {
                 let answer = lease.read().await?.map(|answer| self.see(answer));
                 self.agent.read(answer, now());
                 self.inspect();
             }
-            Step::Write(claim) => self.write(lease, claim).await?,
-            Step::OpenDevice => self.device_is(self.feeder.open().map(|()| Device::Open)),
-            Step::StopDevice => {
+            AgentStep::Write(claim) => self.write(lease, claim).await?,
+            AgentStep::OpenDevice => self.device_is(self.feeder.open().map(|()| DeviceState::Open)),
+            AgentStep::StopDevice => {
                 self.device_is(
-                    self.feeder.stop().map(|()| Device::Closed).map_err(|fault| (fault, Device::Stuck)),
+                    self.feeder
+                        .stop()
+                        .map(|()| DeviceState::Closed)
+                        .map_err(|fault| (fault, DeviceState::Stuck)),
                 );
             }
-            Step::SetFinalizers => self.set_finalizers(lease).await?,
-            Step::RemoveFinalizers => self.remove_finalizers(lease).await?,
-            Step::Wait if self.agent.is_armed() && self.next_check.is_some_and(|time| now() >= time) => {
+            AgentStep::SetFinalizers => self.set_finalizers(lease).await?,
+            AgentStep::RemoveFinalizers => self.remove_finalizers(lease).await?,
+            AgentStep::Wait if self.agent.is_armed() && self.next_check.is_some_and(|time| now() >= time) => {
                 self.set_finalizers(lease).await?;
             }
-            Step::Wait | Step::Exit => sleep(PAUSE).await,
+            AgentStep::Wait | AgentStep::Exit => sleep(PAUSE).await,
         }
         Ok(())
     }
 
-    async fn write(&mut self, lease: NodeLease<'_>, claim: Claim) -> Result<(), Error> {
+    async fn write(&mut self, lease: WatchdogLeaseApi<'_>, claim: AgentStatus) -> Result<(), ApiError> {
         self.agent.sends();
         let sent = now();
         let Some(answer) = lease.write(&claim).await? else {
@@ -130,8 +135,8 @@ impl<'a> Steps<'a> {
         Ok(())
     }
 
-    fn see(&mut self, answer: Answer) -> WatchdogLease {
-        if answer.is_held && self.next_check.is_none() {
+    fn see(&mut self, answer: StoredLease) -> WatchdogLease {
+        if answer.has_finalizer && self.next_check.is_none() {
             self.next_check = Some(now());
             self.agent.finalizers_are(true);
         }
@@ -144,7 +149,7 @@ impl<'a> Steps<'a> {
         self.agent.inspected(of_the_device.or_else(|| was_suspended().then(fitness::was_suspended)));
     }
 
-    fn device_is(&mut self, outcome: Result<Device, (Fault, Device)>) {
+    fn device_is(&mut self, outcome: Result<DeviceState, (WatchdogFault, DeviceState)>) {
         match outcome {
             Ok(device) => self.agent.device_is(device),
             Err((fault, device)) => {
@@ -154,7 +159,7 @@ impl<'a> Steps<'a> {
         }
     }
 
-    async fn set_finalizers(&mut self, lease: NodeLease<'_>) -> Result<(), Error> {
+    async fn set_finalizers(&mut self, lease: WatchdogLeaseApi<'_>) -> Result<(), ApiError> {
         let cause = match finalizers::set(lease).await {
             Ok(true) => {
                 self.next_check = Some(now() + CHECK_THE_ACCOUNT);
@@ -165,11 +170,11 @@ impl<'a> Steps<'a> {
             Err(error) if is_for_good(&error) => format!("its agent cannot set its finalizers: {error}"),
             Err(error) => return Err(error),
         };
-        self.agent.fail(Fault::new(FaultKind::Account, cause), now());
+        self.agent.fail(WatchdogFault::new(WatchdogFaultKind::Account, cause), now());
         Ok(())
     }
 
-    async fn remove_finalizers(&mut self, lease: NodeLease<'_>) -> Result<(), Error> {
+    async fn remove_finalizers(&mut self, lease: WatchdogLeaseApi<'_>) -> Result<(), ApiError> {
         sleep(UNINSTALL).await;
         match finalizers::remove(lease).await {
             Err(error) if is_for_good(&error) => tracing::warn!(%error, "cannot remove its finalizers"),
@@ -180,7 +185,7 @@ impl<'a> Steps<'a> {
         Ok(())
     }
 
-    fn log_the_failure(&self, error: &Error) {
+    fn log_the_failure(&self, error: &ApiError) {
         match self.agent.feeds_until().filter(|until| *until < Duration::MAX) {
             Some(until) => {
                 let seconds = (until + TIMING.timeout).saturating_sub(now()).as_secs();
@@ -193,27 +198,30 @@ impl<'a> Steps<'a> {
     async fn fail_over(&self) {
         let answers = |api: Api| async move {
             let api = api.with_time_limit(TIME_LIMIT);
-            Ok(NodeLease { api: &api, namespace: self.namespace, node: self.node }.read().await.map(drop)?)
+            Ok(WatchdogLeaseApi { api: &api, namespace: self.namespace, node: self.node }
+                .read()
+                .await
+                .map(drop)?)
         };
         self.servers.fail_over(answers).await;
     }
 }
 
-fn is_for_good(error: &Error) -> bool {
-    matches!(error, Error::Refused { code: 401 | 403 | 404 | 422, .. })
+fn is_for_good(error: &ApiError) -> bool {
+    matches!(error, ApiError::Refused { code: 401 | 403 | 404 | 422, .. })
 }
 
-fn log_changes(before: Option<&Claim>, claim: &Claim) {
+fn log_changes(before: Option<&AgentStatus>, claim: &AgentStatus) {
     if before.is_none_or(|before| before.duty != claim.duty) {
         match claim.duty {
-            Duty::Idle if claim.rests => {
+            AgentState::Idle if claim.rests => {
                 tracing::info!("not armed for an hour, since the node went down while armed")
             }
-            Duty::Idle => tracing::info!("not armed"),
-            Duty::Watching => tracing::info!("not armed; it records when it would have reset the node"),
-            Duty::Changing => {}
-            Duty::Armed => tracing::info!(device = claim.device, "armed"),
-            Duty::Testing => tracing::warn!("letting the watchdog reset the node, for a test"),
+            AgentState::Idle => tracing::info!("not armed"),
+            AgentState::Watching => tracing::info!("not armed; it records when it would have reset the node"),
+            AgentState::Changing => {}
+            AgentState::Armed => tracing::info!(device = claim.device, "armed"),
+            AgentState::Testing => tracing::warn!("letting the watchdog reset the node, for a test"),
         }
     }
     if let Some(fault) = &claim.fault
@@ -221,7 +229,7 @@ fn log_changes(before: Option<&Claim>, claim: &Claim) {
     {
         tracing::warn!("cannot arm: {}", fault.cause);
     }
-    if let Some(Happened::WouldReset { seconds }) = claim.incident.as_ref().map(|incident| &incident.what)
+    if let Some(IncidentKind::WouldReset { seconds }) = claim.incident.as_ref().map(|incident| &incident.what)
         && before.is_some_and(|before| before.incident != claim.incident)
     {
         tracing::warn!(seconds, "it could not renew its Lease; armed, it would have reset the node");

@@ -6,10 +6,10 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::Status;
+use super::ExitStatus;
 use super::files::{Inputs, PolicyFiles};
-use super::output::Reporting;
-use crate::report::Report;
+use super::output::ReportFlags;
+use crate::report::FindingsReport;
 
 /// Find fragile workloads in manifests, with no cluster
 #[derive(clap::Args)]
@@ -30,18 +30,19 @@ pub struct Args {
     #[command(flatten)]
     policy: PolicyFiles,
     #[command(flatten)]
-    reporting: Reporting,
+    reporting: ReportFlags,
 }
 
 impl Args {
-    pub fn run(self) -> Result<Status> {
+    pub fn run(self) -> Result<ExitStatus> {
         let now = Timestamp::now();
         let policy = self.policy.load(now)?.unwrap_or_default();
         // The process ends next, which frees these quicker than dropping them would.
         let (manifests, _) = &*ManuallyDrop::new(
             self.inputs.load(self.render.then_some(Duration::from_secs(self.render_timeout)))?,
         );
-        let report = ManuallyDrop::new(Report::of_files(manifests, &policy, now, self.reporting.no_notes));
+        let report =
+            ManuallyDrop::new(FindingsReport::of_files(manifests, &policy, now, self.reporting.no_notes));
         self.reporting.finish(&report)
     }
 }

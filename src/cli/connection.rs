@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use outlive_kube::connection::Target;
-use outlive_kube::{Api, Servers};
+use outlive_kube::connection::ClusterAccess;
+use outlive_kube::{Api, ApiServers};
 use outlive_model::ObjectKind;
-use outlive_recover::fence::status::overview::Overview;
+use outlive_recover::fence::status::overview::FencerOverview;
 
-use crate::fencer::api::Store;
+use crate::fencer::api::FencerStore;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -17,7 +17,7 @@ const HOME: &str = "outlive-system";
 
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
-pub struct Connection {
+pub struct ConnectionFlags {
     /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the Pod's own account]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
@@ -36,7 +36,7 @@ pub struct Connection {
 
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
-pub struct FencerHome {
+pub struct FencerNamespaceFlag {
     /// The namespace that the fencer is installed in
     #[arg(
         id = "fence-namespace",
@@ -48,20 +48,20 @@ pub struct FencerHome {
     pub namespace: String,
 }
 
-impl FencerHome {
-    pub fn store<'a>(&'a self, api: &'a Api) -> Store<'a> {
-        Store { api, namespace: &self.namespace }
+impl FencerNamespaceFlag {
+    pub fn store<'a>(&'a self, api: &'a Api) -> FencerStore<'a> {
+        FencerStore { api, namespace: &self.namespace }
     }
 
     /// `None` where there is no fencer, or the user may not see it. Nothing then counts on one.
-    pub async fn overview(&self, api: &Api) -> Option<Overview> {
+    pub async fn overview(&self, api: &Api) -> Option<FencerOverview> {
         self.store(api).overview().await.ok().flatten()
     }
 }
 
-impl Connection {
+impl ConnectionFlags {
     /// A mistyped home has no policies, so the built-in values would apply. The usual one may be absent.
-    pub async fn check_home(&self, api: &Api) -> Result<()> {
+    pub async fn check_outlive_namespace(&self, api: &Api) -> Result<()> {
         if self.home == HOME {
             return Ok(());
         }
@@ -79,13 +79,13 @@ impl Connection {
     }
 
     /// The one that is named, and a way to the others.
-    pub fn open_all(self) -> Result<Servers> {
-        Ok(Servers::new(self.open_at(None)?, Box::new(move |address| self.open_at(Some(address)))))
+    pub fn open_all(self) -> Result<ApiServers> {
+        Ok(ApiServers::new(self.open_at(None)?, Box::new(move |address| self.open_at(Some(address)))))
     }
 
     /// `address` is another API server of the same cluster, as `HOST:PORT`. It must show the same name.
     fn open_at(&self, address: Option<&str>) -> Result<Api> {
-        let mut target = Target::find(self.kubeconfig.as_deref(), self.context.as_deref())?;
+        let mut target = ClusterAccess::find(self.kubeconfig.as_deref(), self.context.as_deref())?;
         if let Some(address) = address {
             let config = &mut target.config;
             let name = config.cluster_url.host().map(|host| host.trim_matches(['[', ']']).to_owned());

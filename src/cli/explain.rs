@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use outlive_model::text::{did_you_mean, quoted};
 use outlive_prevent::rules;
 
-use super::Status;
+use super::ExitStatus;
 use super::output::print;
 use crate::report::pages;
 
@@ -17,7 +17,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<Status> {
+    pub fn run(self) -> Result<ExitStatus> {
         let text = match &self.rule {
             None => pages::list(),
             Some(id) => match rules::by_id(id) {
@@ -26,6 +26,6 @@ impl Args {
             },
         };
         print(text)?;
-        Ok(Status::Clean)
+        Ok(ExitStatus::Clean)
     }
 }

@@ -6,13 +6,13 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use outlive_model::text::{count, printable};
-use outlive_prevent::fix::{Delivery, Fixer, Outcome};
-use outlive_prevent::manifest::Source;
+use outlive_prevent::fix::{FixDelivery, FixSummary, Fixer};
+use outlive_prevent::manifest::SourceFile;
 use outlive_prevent::rules::SLOW_EVICTION;
 
-use super::Status;
+use super::ExitStatus;
 use super::files::{Inputs, PolicyFiles, Replacer, STDIN};
-use super::output::{Threshold, print, tell, tell_broken};
+use super::output::{Threshold, print, print_file_error, print_stderr};
 
 /// Turn bare Pods in manifests into Deployments, keeping comments and layout
 #[derive(clap::Args)]
@@ -37,42 +37,42 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<Status> {
+    pub fn run(self) -> Result<ExitStatus> {
         let now = Timestamp::now();
         let policy = self.policy.load(now)?.unwrap_or_default();
         let (manifests, paths) = self.inputs.load(None)?;
         for notice in &manifests.notices {
-            tell(format_args!("notice: {}", printable(notice)));
+            print_stderr(format_args!("notice: {}", printable(notice)));
         }
         let adds_tolerations = self.rules.iter().any(|rule| rule == SLOW_EVICTION.id);
         let fixer = Fixer::new(&manifests, &policy, now, adds_tolerations);
         let replacer = Replacer::new()?;
-        let mut outcome = Outcome::new(&manifests);
+        let mut outcome = FixSummary::new(&manifests);
         for (file, path) in manifests.files.iter().zip(&paths) {
             let fix = fixer.fix(file);
             let delivery = if self.diff {
-                show_diff(&file.source, fix.new_text()).map(|()| Delivery::Shown)
+                show_diff(&file.source, fix.new_text()).map(|()| FixDelivery::Shown)
             } else {
-                write(&replacer, &file.source, path, fix.new_text()).map(|()| Delivery::Written)
+                write(&replacer, &file.source, path, fix.new_text()).map(|()| FixDelivery::Written)
             };
-            let delivery = delivery.unwrap_or_else(|error| Delivery::Failed(format!("{error:#}")));
+            let delivery = delivery.unwrap_or_else(|error| FixDelivery::Failed(format!("{error:#}")));
             for message in outcome.record(&file.source.name, fix, delivery) {
-                tell(printable(&message));
+                print_stderr(printable(&message));
             }
         }
 
-        outcome.broken.iter().for_each(tell_broken);
+        outcome.broken.iter().for_each(print_file_error);
         let verb = if self.diff { "Would change" } else { "Changed" };
-        tell(format_args!("{verb} {}.", count(outcome.changed, "workload")));
+        print_stderr(format_args!("{verb} {}.", count(outcome.changed, "workload")));
         if !outcome.broken.is_empty() {
-            return Ok(Status::Failed);
+            return Ok(ExitStatus::Failed);
         }
         Ok(self.fail_on.status(outcome.worst_remaining))
     }
 }
 
 /// Standard input always comes out again, so that a pipeline loses nothing.
-fn write(replacer: &Replacer, source: &Source, path: &Path, new_text: Option<&str>) -> Result<()> {
+fn write(replacer: &Replacer, source: &SourceFile, path: &Path, new_text: Option<&str>) -> Result<()> {
     match new_text {
         Some(text) if path == STDIN => print(source.encode(text)),
         Some(text) => {
@@ -83,7 +83,7 @@ fn write(replacer: &Replacer, source: &Source, path: &Path, new_text: Option<&st
     }
 }
 
-fn show_diff(source: &Source, new_text: Option<&str>) -> Result<()> {
+fn show_diff(source: &SourceFile, new_text: Option<&str>) -> Result<()> {
     let Some(new_text) = new_text else { return Ok(()) };
     let name = printable(&source.name);
     let diff = similar::TextDiff::from_lines(source.text.as_str(), new_text)

@@ -7,7 +7,7 @@ use outlive_model::text::{did_you_mean, quoted};
 use outlive_predict::{Forecast, Outcome, Timers};
 use outlive_prevent::finding::Level;
 
-use super::Status;
+use super::ExitStatus;
 use super::output::{Threshold, has_colour, print};
 use crate::report::forecast::{in_brief, in_full};
 
@@ -42,7 +42,7 @@ pub fn seconds(text: &str) -> Result<i64, &'static str> {
 }
 
 impl TimerFlags {
-    pub fn over(&self, version: &str) -> Timers {
+    pub fn or_defaults_of(&self, version: &str) -> Timers {
         let defaults = Timers::of_version(version);
         Timers {
             grace_period: self.grace_period.unwrap_or(defaults.grace_period),
@@ -78,7 +78,7 @@ pub fn check_namespace(cluster: &Cluster, namespace: &str) -> Result<()> {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
-pub struct Printing {
+pub struct ForecastOutputFlags {
     /// Exit with 1 at this level: lost is deny; stranded, stuck and unknown are warn; the rest are notes
     #[arg(long, value_enum, value_name = "LEVEL", default_value = "warn")]
     fail_on: Threshold,
@@ -87,9 +87,9 @@ pub struct Printing {
     pub verbose: bool,
 }
 
-impl Printing {
+impl ForecastOutputFlags {
     /// Prints the report, which is told whether to use colour.
-    pub fn finish(&self, forecast: &Forecast, report: impl FnOnce(bool) -> String) -> Result<Status> {
+    pub fn finish(&self, forecast: &Forecast, report: impl FnOnce(bool) -> String) -> Result<ExitStatus> {
         print(report(has_colour(&std::io::stdout())))?;
         Ok(self.fail_on.status(forecast.outcomes().map(level).max()))
     }
@@ -98,7 +98,7 @@ impl Printing {
         if self.verbose { in_full(forecast, heading, colour) } else { in_brief(forecast, heading, colour) }
     }
 
-    pub fn status_of(&self, outcome: Outcome) -> Status {
+    pub fn status_of(&self, outcome: Outcome) -> ExitStatus {
         self.fail_on.status(Some(level(outcome)))
     }
 }

@@ -23,11 +23,11 @@ enum Format {
 }
 
 impl LogFlags {
-    pub fn options(&self) -> log::Options {
+    pub fn options(&self) -> log::LogOptions {
         let format = match self.log_format {
-            Format::Text => log::Format::Text { colour: has_colour(&std::io::stderr()) },
-            Format::Json => log::Format::Json,
+            Format::Text => log::LogFormat::Text { colour: has_colour(&std::io::stderr()) },
+            Format::Json => log::LogFormat::Json,
         };
-        log::Options { format, level: self.log_level }
+        log::LogOptions { format, level: self.log_level }
     }
 }

@@ -80,7 +80,7 @@ enum Command {
 
 /// The exit status.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Status {
+enum ExitStatus {
     Clean = 0,
     Found = 1,
     Failed = 2,
@@ -88,7 +88,7 @@ enum Status {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
-struct Scope {
+struct NamespaceFlags {
     /// Only this namespace
     #[arg(long, short, value_name = "NAME")]
     namespace: Option<String>,
@@ -97,9 +97,9 @@ struct Scope {
     all_namespaces: bool,
 }
 
-impl Scope {
+impl NamespaceFlags {
     /// The namespace, or empty for all. As in kubectl, -A wins.
-    fn or<'a>(&'a self, default: &'a str) -> &'a str {
+    fn namespace_or<'a>(&'a self, default: &'a str) -> &'a str {
         if self.all_namespaces { "" } else { self.namespace.as_deref().unwrap_or(default) }
     }
 }
@@ -107,8 +107,8 @@ impl Scope {
 pub fn main() -> ExitCode {
     outlive_model::yaml::silence_parser_panics();
     let status = run(parse().command).unwrap_or_else(|error| {
-        output::tell(format_args!("error: {}", printable(&format!("{error:#}"))));
-        Status::Failed
+        output::print_stderr(format_args!("error: {}", printable(&format!("{error:#}"))));
+        ExitStatus::Failed
     });
     ExitCode::from(status as u8)
 }
@@ -121,8 +121,8 @@ fn parse() -> Cli {
     Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
 }
 
-fn run(command: Command) -> Result<Status> {
-    let printed = |bytes: Vec<u8>| output::print(bytes).map(|()| Status::Clean);
+fn run(command: Command) -> Result<ExitStatus> {
+    let printed = |bytes: Vec<u8>| output::print(bytes).map(|()| ExitStatus::Clean);
     match command {
         Command::Check(args) => on_all_cores(|| args.run()),
         Command::Fix(args) => on_all_cores(|| args.run()),
@@ -148,12 +148,12 @@ fn run(command: Command) -> Result<Status> {
     }
 }
 
-fn block_on(command: impl Future<Output = Result<Status>>) -> Result<Status> {
+fn block_on(command: impl Future<Output = Result<ExitStatus>>) -> Result<ExitStatus> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
 }
 
 /// Where a limit on processes forbids more threads, the command runs on this one alone.
-fn on_all_cores(command: impl FnOnce() -> Result<Status> + Send) -> Result<Status> {
+fn on_all_cores(command: impl FnOnce() -> Result<ExitStatus> + Send) -> Result<ExitStatus> {
     let pool = match ThreadPoolBuilder::new().build() {
         Ok(pool) => pool,
         Err(_) => ThreadPoolBuilder::new().num_threads(1).use_current_thread().build()?,

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Status;
-use super::connection::{Connection, FencerHome};
+use super::ExitStatus;
+use super::connection::{ConnectionFlags, FencerNamespaceFlag};
 use super::forecasting::TimerFlags;
 use super::log_flags::LogFlags;
-use crate::monitor::{self, Hook, Style};
+use crate::monitor::{self, NotifyFormat, NotifyHook};
 use crate::runtime;
 
 /// Forecast and scan all the time: metrics, a live page, and a record of outages
@@ -37,26 +37,28 @@ pub struct Args {
     notify: Option<String>,
     /// The message's form [default: slack where the URL looks like such a hook's, else text]
     #[arg(long, value_enum, value_name = "FORM")]
-    notify_format: Option<Style>,
+    notify_format: Option<NotifyFormat>,
     /// Trust these certificates too, for --notify
     #[arg(long, value_name = "FILE")]
     notify_ca: Option<PathBuf>,
     #[command(flatten)]
     timers: TimerFlags,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
     #[command(flatten)]
-    fencer: FencerHome,
+    fencer: FencerNamespaceFlag,
     #[command(flatten)]
     log: LogFlags,
 }
 
 impl Args {
-    pub fn run(self) -> Result<Status> {
-        let hook =
-            self.notify.as_deref().map(|url| Hook::new(url, self.notify_format, self.notify_ca.as_deref()));
+    pub fn run(self) -> Result<ExitStatus> {
+        let hook = self
+            .notify
+            .as_deref()
+            .map(|url| NotifyHook::new(url, self.notify_format, self.notify_ca.as_deref()));
         let timers = self.timers;
-        let options = monitor::Options {
+        let options = monitor::MonitorOptions {
             home: self.connection.home.clone(),
             fence_namespace: self.fencer.namespace,
             probe_listen: self.probe_listen,
@@ -64,14 +66,14 @@ impl Args {
             interval: Duration::from_secs(self.interval),
             tunes: self.tune,
             hook: hook.transpose()?,
-            timers: Box::new(move |version| timers.over(version)),
+            timers: Box::new(move |version| timers.or_defaults_of(version)),
         };
         runtime::run(&self.log.options(), async {
             let api = self.connection.open().await?;
             // A monitor that starts without an API server has to say so, and must not wait here.
-            self.connection.check_home(&api.with_time_limit(Duration::from_secs(5))).await?;
+            self.connection.check_outlive_namespace(&api.with_time_limit(Duration::from_secs(5))).await?;
             monitor::run(api, options).await
         })?;
-        Ok(Status::Clean)
+        Ok(ExitStatus::Clean)
     }
 }

@@ -4,10 +4,10 @@ use std::io::{ErrorKind, IsTerminal, Write};
 
 use anyhow::{Context, Result};
 use outlive_prevent::finding::Level;
-use outlive_prevent::manifest::Broken;
+use outlive_prevent::manifest::FileError;
 
-use super::Status;
-use crate::report::{Format, Report, Style, render_broken};
+use super::ExitStatus;
+use crate::report::{FindingsReport, ReportFormat, TextStyle, render_file_error};
 
 pub fn has_colour(stream: &impl IsTerminal) -> bool {
     stream.is_terminal()
@@ -25,13 +25,13 @@ pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
 }
 
 /// One line on standard error. There is nowhere to report it if that fails.
-pub fn tell(line: impl std::fmt::Display) {
+pub fn print_stderr(line: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
 
 /// The formats of a report that is not a list of findings.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Plain {
+pub enum TextOrJson {
     Text,
     Json,
 }
@@ -45,10 +45,10 @@ pub enum Threshold {
 }
 
 impl Threshold {
-    pub fn status(self, worst: Option<Level>) -> Status {
+    pub fn status(self, worst: Option<Level>) -> ExitStatus {
         match (worst, self.level()) {
-            (Some(worst), Some(limit)) if worst >= limit => Status::Found,
-            _ => Status::Clean,
+            (Some(worst), Some(limit)) if worst >= limit => ExitStatus::Found,
+            _ => ExitStatus::Clean,
         }
     }
 
@@ -64,10 +64,10 @@ impl Threshold {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
-pub struct Reporting {
+pub struct ReportFlags {
     /// The form of the report
     #[arg(long, short = 'o', value_enum, default_value = "text")]
-    format: Format,
+    format: ReportFormat,
     /// Exit with 1 on a finding at or above this level
     #[arg(long, value_enum, value_name = "LEVEL", default_value = "warn")]
     fail_on: Threshold,
@@ -82,22 +82,22 @@ pub struct Reporting {
     exempted: bool,
 }
 
-impl Reporting {
-    pub fn finish(&self, report: &Report) -> Result<Status> {
-        let style = Style {
+impl ReportFlags {
+    pub fn finish(&self, report: &FindingsReport) -> Result<ExitStatus> {
+        let style = TextStyle {
             colour: has_colour(&std::io::stdout()),
             // What fails the run is shown in full.
             lists_notes: self.notes || self.fail_on == Threshold::Note,
             lists_exempted: self.exempted,
         };
         print(report.render(self.format, style))?;
-        if self.format != Format::Text && self.format != Format::Github {
-            report.broken.iter().for_each(tell_broken);
+        if self.format != ReportFormat::Text && self.format != ReportFormat::Github {
+            report.broken.iter().for_each(print_file_error);
         }
-        Ok(if report.broken.is_empty() { self.fail_on.status(report.worst()) } else { Status::Failed })
+        Ok(if report.broken.is_empty() { self.fail_on.status(report.worst()) } else { ExitStatus::Failed })
     }
 }
 
-pub fn tell_broken(broken: &Broken) {
-    tell(render_broken(broken, has_colour(&std::io::stderr())));
+pub fn print_file_error(broken: &FileError) {
+    print_stderr(render_file_error(broken, has_colour(&std::io::stderr())));
 }

@@ -9,18 +9,18 @@ use outlive_kube::Api;
 use outlive_model::cluster::Cluster;
 use outlive_model::object::node::{Node, OUT_OF_SERVICE};
 use outlive_model::text::{did_you_mean, quoted};
-use outlive_predict::{Index, Row, Timers, ongoing};
-use outlive_recover::manual::follow::Follow;
-use outlive_recover::manual::release::{Release, Step};
-use outlive_recover::manual::undo::{self, Undo};
+use outlive_predict::{ClusterIndex, Timers, WorkloadForecast, ongoing};
+use outlive_recover::manual::follow::ReleaseFollower;
+use outlive_recover::manual::release::{ManualRelease, ReleaseStep};
+use outlive_recover::manual::undo::{self, UndoStep};
 use outlive_recover::taint;
 
-use super::connection::Connection;
+use super::connection::ConnectionFlags;
 use super::forecasting::seconds;
-use super::output::{print, tell};
-use super::{Scope, Status};
+use super::output::{print, print_stderr};
+use super::{ExitStatus, NamespaceFlags};
 use crate::cluster;
-use crate::report::forecast::{paragraph, remarks};
+use crate::report::forecast::{paragraph, warnings_and_notes};
 use crate::report::release as report;
 
 const POLL: Duration = Duration::from_secs(2);
@@ -57,13 +57,13 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = seconds)]
     timeout: i64,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
     #[command(flatten)]
-    scope: Scope,
+    scope: NamespaceFlags,
 }
 
 impl Args {
-    pub async fn run(self) -> Result<Status> {
+    pub async fn run(self) -> Result<ExitStatus> {
         ensure!(
             self.powered_off || self.undo || self.dry_run,
             "releasing a machine that still runs can corrupt its volumes. Make sure that it is off, then add --powered-off"
@@ -92,10 +92,10 @@ impl Args {
         bail!("there is no node {}{hint}", quoted(&self.node))
     }
 
-    async fn release(&self, api: &Api, cluster: &Cluster, node: &Node) -> Result<Status> {
+    async fn release(&self, api: &Api, cluster: &Cluster, node: &Node) -> Result<ExitStatus> {
         let name = &self.node;
         let (_, first) = cluster::node::observe(api, name).await?.context(GONE)?;
-        let release = Release::begin(cluster, first).with_context(|| refusal(name))?;
+        let release = ManualRelease::begin(cluster, first).with_context(|| refusal(name))?;
         let began = Instant::now();
         if !release.hears_pods() {
             say(
@@ -103,12 +103,12 @@ impl Args {
                 "leases may not be listed, so only the kubelet is listened for, and not the node's Pods",
             );
         }
-        let index = Index::new(cluster);
+        let index = ClusterIndex::new(cluster);
         let mut forecast =
             ongoing::why(&index, Timers::of_version(&api.version().await), Timestamp::now(), "")
-                .of_node(name);
-        forecast.warnings = ongoing::on_the_control_plane(&index).into_iter().collect();
-        show(&remarks(&forecast));
+                .for_node(name);
+        forecast.warnings = ongoing::control_plane_warning(&index).into_iter().collect();
+        show(&warnings_and_notes(&forecast));
         let rows = forecast.workloads;
         show(&report::preview(cluster, name, &rows));
 
@@ -125,20 +125,20 @@ impl Args {
             say("", &format!("Released {name}."));
         }
         if self.dry_run || self.timeout == 0 {
-            return Ok(Status::Clean);
+            return Ok(ExitStatus::Clean);
         }
         let timeout = Duration::from_secs(self.timeout.unsigned_abs());
-        let followed = follow(api, name, &release, Follow::new(&index, name, &rows), timeout).await;
+        let followed = follow(api, name, &release, ReleaseFollower::new(&index, name, &rows), timeout).await;
         followed.context("the node is released, but following it failed; run outlive why")
     }
 
-    async fn undo(&self, api: &Api, cluster: &Cluster, node: &Node) -> Result<Status> {
-        let Undo::RemoveTaint(afterwards) = undo::decide(cluster, node)? else {
+    async fn undo(&self, api: &Api, cluster: &Cluster, node: &Node) -> Result<ExitStatus> {
+        let UndoStep::RemoveTaint(afterwards) = undo::decide(cluster, node)? else {
             say("", &format!("{} is not released; nothing to undo.", self.node));
-            return Ok(Status::Clean);
+            return Ok(ExitStatus::Clean);
         };
         remove_taint(api, &self.node, self.dry_run).await?;
-        if let Some(danger) = node.ran_through_its_release() {
+        if let Some(danger) = node.never_off_warning() {
             say("DANGER: ", &danger);
         }
         if self.dry_run {
@@ -146,21 +146,27 @@ impl Args {
         } else {
             say("", &report::undone(&self.node, &afterwards));
         }
-        Ok(Status::Clean)
+        Ok(ExitStatus::Clean)
     }
 }
 
-fn is_confirmed(node: &str, rows: &[Row]) -> Result<bool> {
+fn is_confirmed(node: &str, rows: &[WorkloadForecast]) -> Result<bool> {
     if !std::io::stdin().is_terminal() {
         return Ok(true);
     }
-    tell(report::question(node, rows));
+    print_stderr(report::question(node, rows));
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
-async fn set_taint(api: &Api, node: &str, release: &Release, began: Instant, dry_run: bool) -> Result<()> {
+async fn set_taint(
+    api: &Api,
+    node: &str,
+    release: &ManualRelease,
+    began: Instant,
+    dry_run: bool,
+) -> Result<()> {
     let user = api.user_name().await;
     let mut announced = false;
     let mut attempts = 0;
@@ -168,8 +174,8 @@ async fn set_taint(api: &Api, node: &str, release: &Release, began: Instant, dry
         let elapsed = began.elapsed();
         let (json, now) = cluster::node::observe(api, node).await?.context(GONE)?;
         match release.next_step(&now, elapsed) {
-            Step::Refuse(alive) => return Err(alive).with_context(|| refusal(node)),
-            Step::Listen(left) => {
+            ReleaseStep::Refuse(alive) => return Err(alive).with_context(|| refusal(node)),
+            ReleaseStep::Listen(left) => {
                 if !announced {
                     say(
                         "",
@@ -179,7 +185,7 @@ async fn set_taint(api: &Api, node: &str, release: &Release, began: Instant, dry
                 }
                 tokio::time::sleep(left.min(POLL)).await;
             }
-            Step::Taint => {
+            ReleaseStep::Taint => {
                 if cluster::node::change(api, node, &taint::release(&json, &user, Timestamp::now()), dry_run)
                     .await?
                 {
@@ -205,10 +211,10 @@ async fn remove_taint(api: &Api, node: &str, dry_run: bool) -> Result<()> {
 async fn follow(
     api: &Api,
     node: &str,
-    release: &Release,
-    mut follow: Follow,
+    release: &ManualRelease,
+    mut follow: ReleaseFollower,
     timeout: Duration,
-) -> Result<Status> {
+) -> Result<ExitStatus> {
     let started = Instant::now();
     loop {
         // Where the user may not delete Pods, Kubernetes removes them within 20 s.
@@ -216,13 +222,13 @@ async fn follow(
         let cluster = cluster::snapshot::read(api).await?;
         let sign_of_life =
             cluster::node::observe(api, node).await?.and_then(|(_, now)| release.sign_of_life(&now));
-        let progress = follow.look(&Index::new(&cluster), sign_of_life, started.elapsed() >= timeout);
+        let progress = follow.look(&ClusterIndex::new(&cluster), sign_of_life, started.elapsed() >= timeout);
         for sleeper in &progress.to_wake {
             // Without the right to, the controller still retries in its own time.
             let _ = api
                 .patch(
                     &sleeper.kind.object_path(&sleeper.namespace, &sleeper.name),
-                    &taint::wake(Timestamp::now()),
+                    &taint::end_back_off(Timestamp::now()),
                 )
                 .await;
         }
@@ -231,7 +237,7 @@ async fn follow(
         }
         if let Some(end) = progress.end {
             show(&report::end(node, &end));
-            return Ok(if end.is_all_clear() { Status::Clean } else { Status::Found });
+            return Ok(if end.is_all_clear() { ExitStatus::Clean } else { ExitStatus::Found });
         }
         tokio::time::sleep(POLL).await;
     }

@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 
 use anyhow::Result;
 
-use super::Status;
-use super::connection::Connection;
+use super::ExitStatus;
+use super::connection::ConnectionFlags;
 use super::log_flags::LogFlags;
 use crate::{rewriter, runtime};
 
@@ -17,16 +17,16 @@ pub struct Args {
     #[arg(long, value_name = "ADDR")]
     probe_listen: Option<SocketAddr>,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
     #[command(flatten)]
     log: LogFlags,
 }
 
 impl Args {
-    pub fn run(self) -> Result<Status> {
+    pub fn run(self) -> Result<ExitStatus> {
         let home = self.connection.home.clone();
         let program = async { rewriter::run(self.connection.open().await?, home, self.probe_listen).await };
         runtime::run(&self.log.options(), program)?;
-        Ok(Status::Clean)
+        Ok(ExitStatus::Clean)
     }
 }

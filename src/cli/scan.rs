@@ -2,25 +2,24 @@
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use outlive_model::ObjectKind;
 use outlive_model::facts::Table;
 use outlive_model::object::meta::POLICY_LABEL;
 use outlive_model::object::node::Node;
-use outlive_model::vendors;
 use outlive_model::workload::Workload;
-use outlive_prevent::engine::Engine;
+use outlive_model::{ObjectKind, vendors};
+use outlive_prevent::engine::RuleEngine;
 use outlive_prevent::policy::Policies;
 use outlive_prevent::rules::BARE_POD;
-use outlive_prevent::running::{Converted, Owner, UntunedPods};
+use outlive_prevent::running::{ConvertedDeployments, UntunedOwner, UntunedPods};
 
-use super::connection::{Connection, FencerHome};
+use super::connection::{ConnectionFlags, FencerNamespaceFlag};
 use super::files::PolicyFiles;
-use super::output::Reporting;
-use super::{Scope, Status};
+use super::output::ReportFlags;
+use super::{ExitStatus, NamespaceFlags};
 use crate::cluster::installation;
-use crate::cluster::survey::Survey;
+use crate::cluster::survey::ClusterReader;
 use crate::fencer::api;
-use crate::report::{Report, Untuned};
+use crate::report::{FindingsReport, UntunedWorkload};
 
 /// Find fragile workloads in a live cluster, without changing anything
 #[derive(clap::Args)]
@@ -32,26 +31,26 @@ pub struct Args {
     #[command(flatten)]
     policy: PolicyFiles,
     #[command(flatten)]
-    reporting: Reporting,
+    reporting: ReportFlags,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
     #[command(flatten)]
-    fencer: FencerHome,
+    fencer: FencerNamespaceFlag,
     #[command(flatten)]
-    scope: Scope,
+    scope: NamespaceFlags,
 }
 
 impl Args {
-    pub async fn run(self) -> Result<Status> {
+    pub async fn run(self) -> Result<ExitStatus> {
         let report = self.scan(Timestamp::now()).await?;
         self.reporting.finish(&report)
     }
 
-    async fn scan(&self, now: Timestamp) -> Result<Report> {
+    async fn scan(&self, now: Timestamp) -> Result<FindingsReport> {
         let given = self.policy.load(now)?;
         let api = self.connection.open().await?;
-        let namespace = self.scope.or(api.default_namespace());
-        let mut survey = Survey::new(&api, namespace);
+        let namespace = self.scope.namespace_or(api.default_namespace());
+        let mut survey = ClusterReader::new(&api, namespace);
         let namespaces = survey.namespaces().await?;
         let policies = if given.is_some() {
             Policies::default()
@@ -62,15 +61,15 @@ impl Args {
         facts.namespaces = namespaces;
         facts.every_node_is_fenced = api::covers_every_node(&api, &self.fencer.namespace).await;
         // A user who may not read the webhook's Deployment gets the advice that the labels call for.
-        let home = facts.home().unwrap_or(&self.connection.home);
+        let home = facts.webhook_namespace().unwrap_or(&self.connection.home);
         facts.is_audit_only = installation::is_audit_only(&api, home).await.unwrap_or_default();
         let none = Table::default();
         let policy_name =
             |workload: &Workload| facts.namespaces.get("", &workload.meta.namespace)?.get(POLICY_LABEL);
-        let engine = |workload: &Workload| Engine {
+        let engine = |workload: &Workload| RuleEngine {
             policy: given.as_ref().unwrap_or(policies.get(policy_name(workload))),
             facts: &facts,
-            fresh: &none,
+            fresh_claims: &none,
             user: None,
             now,
         };
@@ -78,10 +77,10 @@ impl Args {
             facts.is_at_enforce(&workload.meta.namespace) && !policies.is_in_doubt(policy_name(workload))
         };
 
-        let mut report = Report { hides_notes: self.reporting.no_notes, ..Report::default() };
+        let mut report = FindingsReport { hides_notes: self.reporting.no_notes, ..FindingsReport::default() };
         let mut untuned = UntunedPods::default();
         let mut read_any = false;
-        let mut converted = Converted::default();
+        let mut converted = ConvertedDeployments::default();
         for kind in ObjectKind::WORKLOADS.into_iter().chain(vendors::database_kinds()) {
             let each = |workload: Workload| {
                 let first_row = report.rows.len();
@@ -103,11 +102,12 @@ impl Args {
             );
         }
         report.rows.sort_by(|a, b| (&a.namespace, a.kind, &a.name).cmp(&(&b.namespace, b.kind, &b.name)));
-        for (Owner { namespace, kind, name }, pods) in untuned.found {
-            report.untuned.push(Untuned { namespace, kind, name, pods });
+        for (UntunedOwner { namespace, kind, name }, pods) in untuned.found {
+            report.untuned.push(UntunedWorkload { namespace, kind, name, pods });
         }
         let returned = |json: &str| {
-            serde_json::from_str(json).map(|node: Node| report.notices.extend(node.leftover_release()))
+            serde_json::from_str(json)
+                .map(|node: Node| report.notices.extend(node.leftover_release_warning()))
         };
         survey.list(ObjectKind::Node, returned).await?;
         report.unchecked.extend(survey.unread.iter().map(ToString::to_string));
@@ -128,7 +128,7 @@ impl Args {
 }
 
 /// The usual advice, to use a Deployment, has been followed already. The Pod's rows start at `first_row`.
-fn name_second_copy(report: &mut Report, first_row: usize, pod: &Workload) {
+fn name_second_copy(report: &mut FindingsReport, first_row: usize, pod: &Workload) {
     const EFFECT: &str = "it is a second copy, which runs beside the Deployment of its name";
     const REMEDY: &str = "Delete the Pod, and keep the Deployment";
     match report.rows[first_row..].iter_mut().find(|row| row.judged.rule == &BARE_POD) {

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use outlive_prevent::admission::Settings;
+use outlive_prevent::admission::WebhookSettings;
 
-use super::Status;
-use super::connection::{Connection, FencerHome};
+use super::ExitStatus;
+use super::connection::{ConnectionFlags, FencerNamespaceFlag};
 use super::log_flags::LogFlags;
 use crate::{runtime, webhook};
 
@@ -43,16 +43,16 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS", default_value_t = 5)]
     shutdown_delay: u64,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
     #[command(flatten)]
-    fencer: FencerHome,
+    fencer: FencerNamespaceFlag,
     #[command(flatten)]
     log: LogFlags,
 }
 
 impl Args {
-    pub fn run(self) -> Result<Status> {
-        let options = webhook::Options {
+    pub fn run(self) -> Result<ExitStatus> {
+        let options = webhook::WebhookOptions {
             listen: self.listen,
             probe_listen: self.probe_listen,
             certificate: match self.tls_secret {
@@ -63,10 +63,10 @@ impl Args {
             node: self.node_name,
             shutdown_delay: Duration::from_secs(self.shutdown_delay),
             fence_namespace: self.fencer.namespace,
-            settings: Settings { home: self.connection.home.clone(), audit_only: self.audit },
+            settings: WebhookSettings { home: self.connection.home.clone(), audit_only: self.audit },
         };
         let program = async { webhook::run(options, self.connection.open().await?).await };
         runtime::run(&self.log.options(), program)?;
-        Ok(Status::Clean)
+        Ok(ExitStatus::Clean)
     }
 }

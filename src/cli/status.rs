@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use outlive_prevent::health::Health;
+use outlive_prevent::health::WebhookHealth;
 
-use super::connection::{Connection, FencerHome};
-use super::output::{Plain, print};
-use super::{Scope, Status};
+use super::connection::{ConnectionFlags, FencerNamespaceFlag};
+use super::output::{TextOrJson, print};
+use super::{ExitStatus, NamespaceFlags};
 use crate::cluster;
 use crate::report::status::StatusReport;
 
@@ -24,25 +24,25 @@ Examples:
 pub struct Args {
     /// The form of the report
     #[arg(long, short = 'o', value_enum, default_value = "text")]
-    format: Plain,
+    format: TextOrJson,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
     #[command(flatten)]
-    fencer: FencerHome,
+    fencer: FencerNamespaceFlag,
     #[command(flatten)]
-    scope: Scope,
+    scope: NamespaceFlags,
 }
 
 impl Args {
-    pub async fn run(self) -> Result<Status> {
+    pub async fn run(self) -> Result<ExitStatus> {
         let api = self.connection.open().await?;
         let home = &self.connection.home;
         let now = Timestamp::now();
-        let observed = cluster::health::observe(&api, home, self.scope.or(""), now).await?;
-        let health = Health::of(&observed, now)?;
+        let observed = cluster::health::observe(&api, home, self.scope.namespace_or(""), now).await?;
+        let health = WebhookHealth::of(&observed, now)?;
         let fencer = self.fencer.overview(&api).await;
         let report = StatusReport::new(&health, home, fencer.as_ref());
-        print(if self.format == Plain::Json { report.json() } else { report.text() })?;
-        Ok(if report.has_problems() { Status::Found } else { Status::Clean })
+        print(if self.format == TextOrJson::Json { report.json() } else { report.text() })?;
+        Ok(if report.has_problems() { ExitStatus::Found } else { ExitStatus::Clean })
     }
 }

@@ -7,18 +7,18 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use outlive_model::cluster::Cluster;
 use outlive_model::text::{did_you_mean, quoted};
-use outlive_predict::Index;
-use outlive_prevent::resolver::Judge;
+use outlive_predict::ClusterIndex;
+use outlive_prevent::resolver::PolicyResolver;
 
-use super::connection::Connection;
-use super::output::{Plain, print, tell};
-use super::{Scope, Status};
+use super::connection::ConnectionFlags;
+use super::output::{TextOrJson, print, print_stderr};
+use super::{ExitStatus, NamespaceFlags};
 use crate::cluster;
 use crate::cluster::installation;
-use crate::cluster::survey::{Survey, progress};
-use crate::report::tune::{Done, Run};
+use crate::cluster::survey::{ClusterReader, progress};
+use crate::report::tune::{TuneReport, TunedPod};
 use crate::tune::apply::Tuner;
-use crate::tune::decide::{self, Aim};
+use crate::tune::decide::{self, TuneGoal};
 
 const AT_ONCE: usize = 8;
 /// Without a terminal, a line of progress comes after so many Pods.
@@ -43,48 +43,53 @@ pub struct Args {
     undo: bool,
     /// The form of the report
     #[arg(long, short = 'o', value_enum, default_value = "text")]
-    format: Plain,
+    format: TextOrJson,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
     #[command(flatten)]
-    scope: Scope,
+    scope: NamespaceFlags,
 }
 
 impl Args {
-    pub async fn run(self) -> Result<Status> {
+    pub async fn run(self) -> Result<ExitStatus> {
         let api = self.connection.open().await?;
-        self.connection.check_home(&api).await?;
-        let namespace = self.scope.or(api.default_namespace());
+        self.connection.check_outlive_namespace(&api).await?;
+        let namespace = self.scope.namespace_or(api.default_namespace());
         let cluster = cluster::snapshot::read_into(&api, Cluster::with_templates()).await?;
-        let mut survey = Survey::new(&api, "");
-        let home = cluster.facts().home().unwrap_or(&self.connection.home);
+        let mut survey = ClusterReader::new(&api, "");
+        let home = cluster.facts().webhook_namespace().unwrap_or(&self.connection.home);
         let policies = survey.policies(home).await?;
-        if let Some(unread) = decide::blind_spot(&cluster).or(survey.unread.first()) {
+        if let Some(unread) = decide::unread_required_kind(&cluster).or(survey.unread.first()) {
             bail!("nothing was changed, because {unread}");
         }
         drop(survey);
-        let (index, judge) = (Index::new(&cluster), Judge::new(&cluster, &policies, Timestamp::now()));
-        let aim = if self.undo { Aim::Undo } else { Aim::Tune };
-        if aim == Aim::Tune && installation::is_audit_only(&api, home).await? {
+        let (index, judge) =
+            (ClusterIndex::new(&cluster), PolicyResolver::new(&cluster, &policies, Timestamp::now()));
+        let aim = if self.undo { TuneGoal::Undo } else { TuneGoal::Tune };
+        if aim == TuneGoal::Tune && installation::is_audit_only(&api, home).await? {
             bail!("nothing was changed, because the chart's audit holds every namespace at audit");
         }
         check_scope(&cluster, &judge, aim, namespace)?;
 
-        let tuner = Tuner { api: &api, index: &index, judge: &judge, aim, dry_run: self.dry_run };
-        let run = Run {
+        let tuner = Tuner { api: &api, index: &index, resolver: &judge, goal: aim, dry_run: self.dry_run };
+        let run = TuneReport {
             pods: apply_all(&tuner, namespace).await,
             aim,
             dry_run: self.dry_run,
             complaints: judge.complaints(namespace),
             monitor_tunes: installation::monitor_tunes(&api, home).await,
         };
-        print(if self.format == Plain::Json { run.json() } else { run.text() })?;
-        Ok(if run.pods.iter().any(|done| done.result.is_err()) { Status::Failed } else { Status::Clean })
+        print(if self.format == TextOrJson::Json { run.json() } else { run.text() })?;
+        Ok(if run.pods.iter().any(|done| done.result.is_err()) {
+            ExitStatus::Failed
+        } else {
+            ExitStatus::Clean
+        })
     }
 }
 
 /// To tune nothing must not read as a success.
-fn check_scope(cluster: &Cluster, judge: &Judge, aim: Aim, namespace: &str) -> Result<()> {
+fn check_scope(cluster: &Cluster, judge: &PolicyResolver, aim: TuneGoal, namespace: &str) -> Result<()> {
     let all = || cluster.facts().namespaces.within("").map(|(name, _)| name);
     ensure!(
         namespace.is_empty() || all().any(|name| name == namespace),
@@ -93,7 +98,7 @@ fn check_scope(cluster: &Cluster, judge: &Judge, aim: Aim, namespace: &str) -> R
         did_you_mean(namespace, all())
     );
     let in_scope = || all().filter(|name| namespace.is_empty() || *name == namespace);
-    if aim == Aim::Undo || in_scope().any(|name| judge.enforces(name)) {
+    if aim == TuneGoal::Undo || in_scope().any(|name| judge.enforces(name)) {
         return Ok(());
     }
     if let Some(excluded) = in_scope().filter(|name| cluster.facts().is_excluded(name)).min() {
@@ -109,14 +114,19 @@ fn check_scope(cluster: &Cluster, judge: &Judge, aim: Aim, namespace: &str) -> R
     }
 }
 
-async fn apply_all(tuner: &Tuner<'_>, namespace: &str) -> Vec<Done> {
-    let plan = decide::plan(tuner.index, tuner.judge, tuner.aim, namespace);
+async fn apply_all(tuner: &Tuner<'_>, namespace: &str) -> Vec<TunedPod> {
+    let plan = decide::plan(tuner.index, tuner.resolver, tuner.goal, namespace);
     let total = plan.len();
     let bar = progress("Tuning: {human_pos} of {human_len} Pods");
     bar.set_length(total as u64);
-    let apply = async |(id, planned): (usize, decide::Decision)| {
+    let apply = async |(id, planned): (usize, decide::TuneDecision)| {
         let result = if planned.edit().is_some() { tuner.apply(id).await } else { Ok(Some(planned)) };
-        Some(Done::new(tuner.index, id, tuner.judge, result.map_err(|error| error.to_string()).transpose()?))
+        Some(TunedPod::new(
+            tuner.index,
+            id,
+            tuner.resolver,
+            result.map_err(|error| error.to_string()).transpose()?,
+        ))
     };
     let mut results = stream::iter(plan).map(apply).buffered(AT_ONCE).enumerate();
     let mut pods = Vec::new();
@@ -124,7 +134,7 @@ async fn apply_all(tuner: &Tuner<'_>, namespace: &str) -> Vec<Done> {
         pods.extend(done);
         bar.inc(1);
         if (place + 1) % TELL_EVERY == 0 && !std::io::stderr().is_terminal() {
-            tell(format_args!("{} of {total} Pods", place + 1));
+            print_stderr(format_args!("{} of {total} Pods", place + 1));
         }
     }
     pods

@@ -9,20 +9,20 @@ use outlive_model::ObjectKind;
 use outlive_model::cluster::Cluster;
 use outlive_model::object::node::Node;
 use outlive_model::text::{did_you_mean, few, quoted};
-use outlive_predict::{Forecast, Index, Outcome, Releases, Timers, assumptions, ongoing};
-use outlive_recover::fence::status::overview::Overview;
+use outlive_predict::{ClusterIndex, Forecast, Outcome, ReleaseSchedule, Timers, assumptions, ongoing};
+use outlive_recover::fence::status::overview::FencerOverview;
 
-use super::connection::{Connection, FencerHome};
+use super::connection::{ConnectionFlags, FencerNamespaceFlag};
 use super::files::{Dump, read_baseline};
-use super::forecasting::{Printing, TimerFlags, check_namespace, find_node, seconds};
+use super::forecasting::{ForecastOutputFlags, TimerFlags, check_namespace, find_node, seconds};
 use super::output::print;
-use super::{Scope, Status};
+use super::{ExitStatus, NamespaceFlags};
 use crate::cluster;
-use crate::monitor::decide::history::History;
-use crate::monitor::store::Stored;
+use crate::monitor::decide::history::OutageHistory;
+use crate::monitor::store::RecordConfigMap;
 use crate::report::fence;
 use crate::report::forecast::{drain, json, ranking, regressions};
-use crate::report::page::Page;
+use crate::report::page::ForecastPage;
 
 /// Forecast what happens, and when, if nodes die
 #[derive(clap::Args)]
@@ -65,15 +65,15 @@ pub struct Args {
     #[arg(long, short = 'o', value_enum, default_value = "text", help_heading = "Output")]
     format: Form,
     #[command(flatten)]
-    printing: Printing,
+    printing: ForecastOutputFlags,
     #[command(flatten)]
     timers: TimerFlags,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
     #[command(flatten)]
-    fencer: FencerHome,
+    fencer: FencerNamespaceFlag,
     #[command(flatten)]
-    scope: Scope,
+    scope: NamespaceFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -87,40 +87,40 @@ struct Reading {
     cluster: Cluster,
     /// Of Kubernetes.
     version: String,
-    fencer: Option<Overview>,
+    fencer: Option<FencerOverview>,
     missing: Vec<ObjectKind>,
     /// The monitor's, for the page.
-    history: History,
+    history: OutageHistory,
 }
 
 impl Args {
-    pub async fn run(self) -> Result<Status> {
+    pub async fn run(self) -> Result<ExitStatus> {
         ensure!(
             self.format != Form::Html || self.baseline.is_none(),
             "the page shows all that there is; leave out --baseline"
         );
         let baseline = self.baseline.as_deref().map(read_baseline).transpose()?;
         let Reading { cluster, version, fencer, missing, history } = self.read_cluster().await?;
-        let namespace = self.scope.or("");
+        let namespace = self.scope.namespace_or("");
         check_namespace(&cluster, namespace)?;
         let victims = self.victims(&cluster)?;
         let fencer = fencer.filter(|_| self.release_after.is_none());
-        let mut index = Index::new(&cluster);
+        let mut index = ClusterIndex::new(&cluster);
         if let Some(releases) =
-            self.release_after.map(Releases::After).or(fencer.as_ref().map(Overview::releases))
+            self.release_after.map(ReleaseSchedule::After).or(fencer.as_ref().map(FencerOverview::releases))
         {
             index.releases = releases;
         }
-        let timers = self.timers.over(&version);
+        let timers = self.timers.or_defaults_of(&version);
         if self.drain {
             return self.drain(&index, &victims, timers, missing);
         }
         let mut forecast = if victims.is_empty() {
-            outlive_predict::rank(&index, timers, namespace)
+            outlive_predict::rank_nodes(&index, timers, namespace)
         } else {
             outlive_predict::what_if(&index, &victims, timers, namespace)
         };
-        forecast.name_the_gaps(&index, victims.len().max(1));
+        forecast.warn_of_what_is_unknown(&index, victims.len().max(1));
         forecast.missing = missing;
         let down: Vec<_> = cluster.nodes.iter().filter(|node| !node.is_ready()).map(Node::name).collect();
         if !down.is_empty() {
@@ -130,7 +130,7 @@ impl Args {
             fencer.map(|fencer| fence::in_a_forecast(&fencer, &forecast.nodes)).unwrap_or_default();
         let is_any_released = forecast.nodes.iter().any(|cost| cost.released_at.is_some());
         forecast.assumptions =
-            assumptions(timers, if is_any_released { &index.releases } else { &Releases::Never });
+            assumptions(timers, if is_any_released { &index.releases } else { &ReleaseSchedule::Never });
         if !self.from.is_empty() {
             forecast.assumptions.push("of each kind that it has, the dump holds every object".into());
         }
@@ -149,8 +149,12 @@ impl Args {
                 let outage = ongoing::why(&index, timers, now, namespace);
                 let only = format!("only namespace {namespace} is shown; a node's loss may cost others more");
                 let notices = if namespace.is_empty() { Vec::new() } else { vec![only] };
-                Page { together: names.len() > 1, notices, ..Page::new(&forecast, &outage, &history, now) }
-                    .html()
+                ForecastPage {
+                    together: names.len() > 1,
+                    notices,
+                    ..ForecastPage::new(&forecast, &outage, &history, now)
+                }
+                .html()
             }
             (_, Some(worse), _) => regressions(&forecast, &worse, is_any_down, colour),
             (.., []) => ranking(&forecast),
@@ -162,11 +166,11 @@ impl Args {
 
     fn drain(
         &self,
-        index: &Index,
+        index: &ClusterIndex,
         nodes: &[usize],
         timers: Timers,
         missing: Vec<ObjectKind>,
-    ) -> Result<Status> {
+    ) -> Result<ExitStatus> {
         ensure!(!nodes.is_empty(), "name the nodes to drain, as in: outlive what-if NODE --drain");
         let (forecast, obstacles) = outlive_predict::drain(index, nodes, timers, !self.delete_emptydir_data);
         let forecast = Forecast { missing, ..forecast };
@@ -175,14 +179,14 @@ impl Args {
             Form::Json => json(&forecast, Some(&obstacles)),
             Form::Html => bail!("--drain answers as text or json"),
         })?;
-        Ok(if obstacles.is_empty() { Status::Clean } else { Status::Found })
+        Ok(if obstacles.is_empty() { ExitStatus::Clean } else { ExitStatus::Found })
     }
 
     async fn read_cluster(&self) -> Result<Reading> {
         if self.from.is_empty() {
             let api = self.connection.open().await?;
             let stored = if self.format == Form::Html {
-                Stored::read(&api, &self.connection.home).await.ok()
+                RecordConfigMap::read(&api, &self.connection.home).await.ok()
             } else {
                 None
             };
@@ -196,7 +200,7 @@ impl Args {
         }
         let Dump { cluster, missing } = Dump::read(&self.from)?;
         let version = cluster.nodes[0].status.node_info.kubelet_version.clone();
-        Ok(Reading { cluster, version, fencer: None, missing, history: History::default() })
+        Ok(Reading { cluster, version, fencer: None, missing, history: OutageHistory::default() })
     }
 
     fn victims(&self, cluster: &Cluster) -> Result<Vec<usize>> {

@@ -6,17 +6,17 @@ use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use outlive_model::cluster::Cluster;
 use outlive_model::text::{age, few};
-use outlive_predict::{Forecast, Index, Outcome, ongoing};
-use outlive_recover::fence::status::overview::Overview;
-use outlive_recover::fence::status::report::Phase;
+use outlive_predict::{ClusterIndex, Forecast, Outcome, ongoing};
+use outlive_recover::fence::status::overview::FencerOverview;
+use outlive_recover::fence::status::report::NodeState;
 
-use super::connection::{Connection, FencerHome};
-use super::forecasting::{Printing, TimerFlags, check_namespace, find_node};
-use super::output::Plain;
-use super::{Scope, Status};
+use super::connection::{ConnectionFlags, FencerNamespaceFlag};
+use super::forecasting::{ForecastOutputFlags, TimerFlags, check_namespace, find_node};
+use super::output::TextOrJson;
+use super::{ExitStatus, NamespaceFlags};
 use crate::cluster;
 use crate::report::fence;
-use crate::report::forecast::{json, paragraph, remarks};
+use crate::report::forecast::{json, paragraph, warnings_and_notes};
 
 const NO_SERVER: &str = "If a control-plane node is down, ask another. Without a majority of them, nothing is \
     evicted or released until one is back";
@@ -29,34 +29,34 @@ pub struct Args {
     node: Option<String>,
     /// The form of the report
     #[arg(long, short = 'o', value_enum, default_value = "text", help_heading = "Output")]
-    format: Plain,
+    format: TextOrJson,
     #[command(flatten)]
-    printing: Printing,
+    printing: ForecastOutputFlags,
     #[command(flatten)]
     timers: TimerFlags,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
     #[command(flatten)]
-    fencer: FencerHome,
+    fencer: FencerNamespaceFlag,
     #[command(flatten)]
-    scope: Scope,
+    scope: NamespaceFlags,
 }
 
 impl Args {
-    pub async fn run(self) -> Result<Status> {
+    pub async fn run(self) -> Result<ExitStatus> {
         let api = self.connection.open().await?;
         let cluster = cluster::snapshot::read(&api).await.map_err(|error| match error.downcast_ref() {
-            Some(outlive_kube::Error::Unreachable { .. }) => anyhow!("{error}. {NO_SERVER}"),
+            Some(outlive_kube::ApiError::Unreachable { .. }) => anyhow!("{error}. {NO_SERVER}"),
             _ => error,
         })?;
-        check_namespace(&cluster, self.scope.or(""))?;
-        let timers = self.timers.over(&api.version().await);
+        check_namespace(&cluster, self.scope.namespace_or(""))?;
+        let timers = self.timers.or_defaults_of(&api.version().await);
         let fencer = self.fencer.overview(&api).await;
-        let mut index = Index::new(&cluster);
-        index.releases = fencer.as_ref().map(Overview::releases).unwrap_or_default();
-        let mut forecast = ongoing::why(&index, timers, Timestamp::now(), self.scope.or(""));
+        let mut index = ClusterIndex::new(&cluster);
+        index.releases = fencer.as_ref().map(FencerOverview::releases).unwrap_or_default();
+        let mut forecast = ongoing::why(&index, timers, Timestamp::now(), self.scope.namespace_or(""));
         if let Some(name) = &self.node {
-            forecast = forecast.of_node(name);
+            forecast = forecast.for_node(name);
             // A deleted Node can still be what a workload waits for.
             if forecast.workloads.is_empty() {
                 find_node(&cluster, name)?;
@@ -68,20 +68,20 @@ impl Args {
             forecast.fencer = fence::during_an_outage(&overview, &down, self.node.as_deref());
             for (name, node) in overview.nodes() {
                 let is_asked_for = self.node.as_deref().is_none_or(|only| only == name);
-                if node.phase == Phase::Silent && !down.contains(&name) && is_asked_for {
+                if node.phase == NodeState::Silent && !down.contains(&name) && is_asked_for {
                     unnoticed.push(name.to_owned());
                 }
             }
         }
         let heading = self.heading(&cluster, &forecast, &unnoticed);
         let status = self.printing.finish(&forecast, |colour| {
-            if self.format == Plain::Json {
+            if self.format == TextOrJson::Json {
                 return json(&forecast, None);
             }
             if !forecast.nodes.is_empty() || forecast.outcomes().next().is_some() {
                 return self.printing.story(&forecast, &heading, colour);
             }
-            paragraph("", &format!("{heading}.")) + &remarks(&forecast)
+            paragraph("", &format!("{heading}.")) + &warnings_and_notes(&forecast)
         })?;
         Ok(if unnoticed.is_empty() { status } else { status.max(self.printing.status_of(Outcome::Unknown)) })
     }

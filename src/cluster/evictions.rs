@@ -2,25 +2,25 @@
 
 use futures::{StreamExt, stream};
 use kube::api::{DeleteParams, Preconditions};
-use outlive_kube::{Api, Error, Query};
+use outlive_kube::{Api, ApiError, Query};
 use outlive_model::ObjectKind;
 use outlive_model::object::node::Node;
-use outlive_recover::evictions::{NodePod, Progress, may_be_finished};
+use outlive_recover::evictions::{EvictionProgress, NodePod, may_be_finished};
 
 const DELETIONS_AT_ONCE: usize = 8;
 
 /// Returns whether the taint has Pods left to evict. One Pod's failure stops no other's deletion.
-pub async fn finish(api: &Api, name: &str) -> Result<bool, Error> {
+pub async fn finish(api: &Api, name: &str) -> Result<bool, ApiError> {
     let node = api.get::<Node>(&ObjectKind::Node.object_path("", name)).await?;
     let Some(node) = node.filter(may_be_finished) else { return Ok(false) };
     let mut evicted = Vec::new();
     let mut expects_more = false;
     let sort = |json: &str| {
         let pod: NodePod = serde_json::from_str(json)?;
-        match pod.progress(&node) {
-            Progress::Evicted => evicted.push(pod),
-            Progress::AboutToBeEvicted => expects_more = true,
-            Progress::NothingToDo => {}
+        match pod.eviction_progress(&node) {
+            EvictionProgress::Evicted => evicted.push(pod),
+            EvictionProgress::AboutToBeEvicted => expects_more = true,
+            EvictionProgress::NothingToDo => {}
         }
         Ok(())
     };
@@ -32,7 +32,7 @@ pub async fn finish(api: &Api, name: &str) -> Result<bool, Error> {
 }
 
 /// The uid keeps both calls from a StatefulSet's new Pod of the same name.
-async fn remove(api: &Api, pod: NodePod) -> Result<(), Error> {
+async fn remove(api: &Api, pod: NodePod) -> Result<(), ApiError> {
     let path = ObjectKind::Pod.object_path(&pod.metadata.namespace, &pod.metadata.name);
     let this_pod = Preconditions { uid: Some(pod.metadata.uid.clone()), resource_version: None };
     let params = DeleteParams::default().grace_period(0).preconditions(this_pod);
@@ -42,7 +42,7 @@ async fn remove(api: &Api, pod: NodePod) -> Result<(), Error> {
     }
     match result {
         // The Pod is gone, or its name has passed to another.
-        Err(Error::Refused { code: 404 | 409 | 422, .. }) => Ok(()),
+        Err(ApiError::Refused { code: 404 | 409 | 422, .. }) => Ok(()),
         other => other,
     }
 }

@@ -2,26 +2,29 @@
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use outlive_kube::{Api, Error, Query};
+use outlive_kube::{Api, ApiError, Query};
 use outlive_model::ObjectKind;
 use outlive_model::api_path::ObjectPath;
 use outlive_model::cluster::Pod;
 use outlive_model::object::meta::{MODE_LABEL, MetaOnly};
 use outlive_prevent::admission::probe;
-use outlive_prevent::health::{Observed, Phase, Probe, ProbeResult, Read, Registration, Replicas, Waiting};
+use outlive_prevent::health::{
+    DryRunProbe, ObservedInstallation, PodsAwaitingRewrite, ProbeResult, ReadResult, Registration,
+    RegistrationKind, WebhookReplicas,
+};
 use outlive_prevent::rewrite::mark;
 use outlive_prevent::rewrite::stored::REWRITER;
 use serde_json::Value;
 
-use super::survey::Survey;
+use super::survey::ClusterReader;
 
 /// `only` names the namespace to probe and to list, or is empty.
-pub async fn observe(api: &Api, home: &str, only: &str, now: Timestamp) -> Result<Observed> {
-    let mut survey = Survey::new(api, "");
-    let mut observed = Observed {
+pub async fn observe(api: &Api, home: &str, only: &str, now: Timestamp) -> Result<ObservedInstallation> {
+    let mut survey = ClusterReader::new(api, "");
+    let mut observed = ObservedInstallation {
         home: home.into(),
-        mutating: registration(api, Phase::Mutating).await?,
-        validating: registration(api, Phase::Validating).await?,
+        mutating: registration(api, RegistrationKind::Mutating).await?,
+        validating: registration(api, RegistrationKind::Validating).await?,
         policies: survey.policies(home).await?,
         policies_unread: survey.unread.first().map(ToString::to_string),
         namespaces: namespaces(api, only).await?,
@@ -44,7 +47,7 @@ pub async fn observe(api: &Api, home: &str, only: &str, now: Timestamp) -> Resul
     // The right to create a Pod is the right to run anything, so the chart's reader has none.
     if matches!(&observed.probe, Some((_, ProbeResult::Blocked(cause))) if cause.contains("cannot create resource"))
     {
-        let probe = Probe { kind: ObjectKind::ConfigMap, namespace: home.into() };
+        let probe = DryRunProbe { kind: ObjectKind::ConfigMap, namespace: home.into() };
         let sent =
             api.dry_run_apply(&probe.kind.object_path(home, probe::NAME), &probe::named_config_map()).await;
         let result = result_of(sent);
@@ -55,23 +58,23 @@ pub async fn observe(api: &Api, home: &str, only: &str, now: Timestamp) -> Resul
     Ok(observed)
 }
 
-fn result_of(sent: Result<(), Error>) -> ProbeResult {
+fn result_of(sent: Result<(), ApiError>) -> ProbeResult {
     match sent {
         Ok(()) => ProbeResult::Admitted,
-        Err(Error::Refused { message, .. }) => ProbeResult::of_refusal(message),
+        Err(ApiError::Refused { message, .. }) => ProbeResult::of_refusal(message),
         Err(error) => ProbeResult::Blocked(error.to_string()),
     }
 }
 
-fn as_read<T>(result: Result<Option<T>, Error>) -> Read<T> {
+fn as_read<T>(result: Result<Option<T>, ApiError>) -> ReadResult<T> {
     match result {
-        Ok(Some(found)) => Read::Found(found),
-        Ok(None) => Read::Absent,
-        Err(error) => Read::Failed(error.to_string()),
+        Ok(Some(found)) => ReadResult::Found(found),
+        Ok(None) => ReadResult::Absent,
+        Err(error) => ReadResult::Failed(error.to_string()),
     }
 }
 
-async fn registration(api: &Api, phase: Phase) -> Result<Read<Registration>> {
+async fn registration(api: &Api, phase: RegistrationKind) -> Result<ReadResult<Registration>> {
     let collection = format!("/apis/admissionregistration.k8s.io/v1/{phase}webhookconfigurations");
     match api.get(&ObjectPath::new(&collection, "outlive")).await {
         Err(error) if !error.has_code(403) => Err(error.into()),
@@ -79,7 +82,7 @@ async fn registration(api: &Api, phase: Phase) -> Result<Read<Registration>> {
     }
 }
 
-async fn deployment(api: &Api, home: &str, name: &str) -> Read<Value> {
+async fn deployment(api: &Api, home: &str, name: &str) -> ReadResult<Value> {
     as_read(api.get(&ObjectKind::Deployment.object_path(home, name)).await)
 }
 
@@ -95,17 +98,21 @@ async fn namespaces(api: &Api, only: &str) -> Result<Vec<MetaOnly>> {
     Ok(labelled)
 }
 
-async fn waiting_pods(api: &Api, namespace: &str, now: Timestamp) -> Result<Option<Waiting>, Error> {
+async fn waiting_pods(
+    api: &Api,
+    namespace: &str,
+    now: Timestamp,
+) -> Result<Option<PodsAwaitingRewrite>, ApiError> {
     let mut marked = Vec::new();
     let keep = |json: &str| serde_json::from_str(json).map(|pod| marked.push(pod));
     api.list(&Query::within(ObjectKind::Pod, namespace).labels(mark::NAME), keep).await?;
     if marked.is_empty() {
         return Ok(None);
     }
-    Ok(Waiting::among(&marked, api.clock().await.ok().unwrap_or(now)))
+    Ok(PodsAwaitingRewrite::among(&marked, api.clock().await.ok().unwrap_or(now)))
 }
 
-async fn replicas(api: &Api, home: &str) -> Result<Option<Replicas>, Error> {
+async fn replicas(api: &Api, home: &str) -> Result<Option<WebhookReplicas>, ApiError> {
     let mut pods = Vec::new();
     let query = Query::within(ObjectKind::Pod, home)
         .labels("app.kubernetes.io/name=outlive,app.kubernetes.io/component=webhook");
@@ -113,5 +120,5 @@ async fn replicas(api: &Api, home: &str) -> Result<Option<Replicas>, Error> {
     let mut nodes = Vec::new();
     api.list(&Query::all(ObjectKind::Node), |json| serde_json::from_str(json).map(|node| nodes.push(node)))
         .await?;
-    Ok(Some(Replicas { pods, nodes }))
+    Ok(Some(WebhookReplicas { pods, nodes }))
 }

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use outlive_kube::{Api, Error};
+use outlive_kube::{Api, ApiError};
 use outlive_model::ObjectKind;
 use outlive_model::facts::{Inventory, WEBHOOK};
 use outlive_model::object::meta::POLICY_LABEL;
 use outlive_prevent::policy::Policy;
 use serde_json::Value;
 
-use super::survey::Survey;
+use super::survey::ClusterReader;
 
 /// Whether the webhook runs with `--audit`, as the chart's `audit` makes it.
-pub async fn is_audit_only(api: &Api, home: &str) -> Result<bool, Error> {
+pub async fn is_audit_only(api: &Api, home: &str) -> Result<bool, ApiError> {
     let webhook = api.get::<Value>(&ObjectKind::Deployment.object_path(home, WEBHOOK)).await?;
     Ok(webhook.is_some_and(|webhook| runs_with(&webhook, "--audit")))
 }
@@ -48,7 +48,7 @@ pub async fn enforced_policy(api: &Api, home: &str, namespace: &str) -> Result<O
     if !facts.is_at_enforce(namespace) {
         return Ok(None);
     }
-    let mut survey = Survey::new(api, "");
+    let mut survey = ClusterReader::new(api, "");
     let policies = survey.policies(home).await?;
     if let Some(unread) = survey.unread.pop() {
         return Err(unread.into());

@@ -5,17 +5,17 @@ use kube::api::PatchParams;
 use outlive_kube::{Api, Query};
 use outlive_model::ObjectKind;
 use outlive_model::object::node::{Lease, Node};
-use outlive_recover::manual::release::Observation;
+use outlive_recover::manual::release::NodeAndLeases;
 use serde::Deserialize;
 use serde_json::Value;
 
 const KUBELET_LEASES: &str = "kube-node-lease";
 
 /// Returns the Node's JSON too, to make a patch from. `None` where it has been deleted.
-pub async fn observe(api: &Api, name: &str) -> Result<Option<(Value, Observation)>> {
+pub async fn observe(api: &Api, name: &str) -> Result<Option<(Value, NodeAndLeases)>> {
     let Some(json) = read(api, name).await? else { return Ok(None) };
     let lease = api.get(&ObjectKind::Lease.object_path(KUBELET_LEASES, name)).await;
-    let observation = Observation {
+    let observation = NodeAndLeases {
         node: Node::deserialize(&json)?,
         lease: lease.context("cannot read the node's lease")?,
         other_leases: other_leases(api).await?,

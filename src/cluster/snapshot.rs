@@ -5,7 +5,7 @@ use outlive_kube::Api;
 use outlive_model::ObjectKind;
 use outlive_model::cluster::Cluster;
 
-use super::survey::Survey;
+use super::survey::ClusterReader;
 
 /// Every namespace is read, because all compete for the same nodes.
 pub async fn read(api: &Api) -> Result<Cluster> {
@@ -13,7 +13,7 @@ pub async fn read(api: &Api) -> Result<Cluster> {
 }
 
 pub async fn read_into(api: &Api, mut cluster: Cluster) -> Result<Cluster> {
-    let mut survey = Survey::new(api, "");
+    let mut survey = ClusterReader::new(api, "");
     for kind in Cluster::kinds() {
         let was_read = survey.list(kind, |json| cluster.add(kind, json)).await?;
         if !was_read && matches!(kind, ObjectKind::Node | ObjectKind::Pod) {

@@ -1,21 +1,20 @@
 //! Reads a cluster once, as far as the user's rights reach.
 
 use indicatif::{ProgressBar, ProgressStyle};
-use outlive_kube::{Api, Error, Query};
-use outlive_model::ObjectKind;
-use outlive_model::cluster::Unread;
+use outlive_kube::{Api, ApiError, Query};
+use outlive_model::cluster::UnreadKind;
 use outlive_model::facts::{Inventory, Table};
 use outlive_model::object::meta::{Labels, MetaOnly};
-use outlive_model::vendors;
 use outlive_model::workload::Workload;
+use outlive_model::{ObjectKind, vendors};
 use outlive_prevent::policy::{Policies, StoredPolicy};
 
-pub struct Survey<'a> {
+pub struct ClusterReader<'a> {
     api: &'a Api,
     /// Empty for all of them.
     namespace: &'a str,
     progress: ProgressBar,
-    pub unread: Vec<Unread>,
+    pub unread: Vec<UnreadKind>,
 }
 
 /// It is shown on standard error, and only where that is a terminal.
@@ -24,9 +23,9 @@ pub fn progress(template: &'static str) -> ProgressBar {
     ProgressBar::no_length().with_style(style).with_finish(indicatif::ProgressFinish::AndClear)
 }
 
-impl<'a> Survey<'a> {
+impl<'a> ClusterReader<'a> {
     pub fn new(api: &'a Api, namespace: &'a str) -> Self {
-        Survey { api, namespace, progress: progress("Reading {msg}: {human_pos}"), unread: Vec::new() }
+        ClusterReader { api, namespace, progress: progress("Reading {msg}: {human_pos}"), unread: Vec::new() }
     }
 
     /// Whether the cluster serves the resource and it was read. A refusal is noted, and only a cluster
@@ -35,7 +34,7 @@ impl<'a> Survey<'a> {
         &mut self,
         resource: ObjectKind,
         each: impl FnMut(&str) -> serde_json::Result<()>,
-    ) -> Result<bool, Error> {
+    ) -> Result<bool, ApiError> {
         self.query(&Query::within(resource, self.namespace), each).await
     }
 
@@ -43,26 +42,26 @@ impl<'a> Survey<'a> {
         &mut self,
         query: &Query,
         mut each: impl FnMut(&str) -> serde_json::Result<()>,
-    ) -> Result<bool, Error> {
+    ) -> Result<bool, ApiError> {
         self.progress.set_position(0);
         self.progress.set_message(query.resource.plural());
         let counted = |json: &str| each(json).map(|()| self.progress.inc(1));
         match self.api.list(query, counted).await {
             Ok(_) => return Ok(true),
             Err(error) if error.has_code(404) => {}
-            Err(error) if error.has_code(401) || matches!(error, Error::Unreachable { .. }) => {
+            Err(error) if error.has_code(401) || matches!(error, ApiError::Unreachable { .. }) => {
                 return Err(error);
             }
             // Rights are checked first, so a kind that the cluster lacks is forbidden too.
             Err(error) if self.api.serves(query.resource).await => {
-                self.unread.push(Unread { kind: query.resource, reason: error.to_string() })
+                self.unread.push(UnreadKind { kind: query.resource, reason: error.to_string() })
             }
             Err(_) => {}
         }
         Ok(false)
     }
 
-    pub async fn facts(&mut self) -> Result<Inventory, Error> {
+    pub async fn facts(&mut self) -> Result<Inventory, ApiError> {
         let mut inventory = Inventory::default();
         let kinds = [
             &ObjectKind::STORAGE[..],
@@ -84,12 +83,12 @@ impl<'a> Survey<'a> {
         &mut self,
         kind: ObjectKind,
         mut each: impl FnMut(Workload),
-    ) -> Result<bool, Error> {
+    ) -> Result<bool, ApiError> {
         self.list(kind, |json| Workload::from_json(kind, json).map(&mut each)).await
     }
 
     /// Their labels.
-    pub async fn namespaces(&mut self) -> Result<Table<Labels>, Error> {
+    pub async fn namespaces(&mut self) -> Result<Table<Labels>, ApiError> {
         let mut all = Table::default();
         let mut keep = |MetaOnly { metadata }| all.set("", &metadata.name, Some(metadata.labels));
         if self.namespace.is_empty() {
@@ -98,20 +97,20 @@ impl<'a> Survey<'a> {
             match self.api.get(&ObjectKind::Namespace.object_path("", self.namespace)).await {
                 Ok(Some(namespace)) => keep(namespace),
                 Ok(None) => {
-                    return Err(Error::Refused {
+                    return Err(ApiError::Refused {
                         code: 404,
                         message: format!("there is no namespace \"{}\"", self.namespace),
                     });
                 }
                 Err(error) => {
-                    self.unread.push(Unread { kind: ObjectKind::Namespace, reason: error.to_string() })
+                    self.unread.push(UnreadKind { kind: ObjectKind::Namespace, reason: error.to_string() })
                 }
             }
         }
         Ok(all)
     }
 
-    pub async fn policies(&mut self, home: &str) -> Result<Policies, Error> {
+    pub async fn policies(&mut self, home: &str) -> Result<Policies, ApiError> {
         let mut policies = Policies::default();
         let keep = |json: &str| {
             if let Some(policy) = StoredPolicy::from_config_map(json)? {

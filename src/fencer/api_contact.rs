@@ -8,7 +8,7 @@ use outlive_kube::Api;
 use tokio::time::sleep;
 
 use super::api::permissions;
-use super::replica::{Replica, TIME_LIMIT};
+use super::replica::{FencerReplica, TIME_LIMIT};
 
 const POLL: Duration = Duration::from_secs(1);
 const UPDATE: Duration = Duration::from_secs(30);
@@ -16,7 +16,7 @@ const UPDATE: Duration = Duration::from_secs(30);
 const CLOCK_STEP: SignedDuration = SignedDuration::from_secs(2);
 
 /// Reads the state every second. That a read succeeds is what shows that the API server is there.
-pub async fn keep(replica: &Replica) {
+pub async fn keep(replica: &FencerReplica) {
     let mut was_failing = false;
     loop {
         let mut version = replica.state_version.lock().await;
@@ -31,10 +31,10 @@ pub async fn keep(replica: &Replica) {
                 Ok(replica.store(&api.with_time_limit(TIME_LIMIT)).state().await.map(drop)?)
             };
             // The only server may be back from a restart by the time it is asked again. A slow one has not restarted.
-            let may_have_restarted = !replica.servers.are_several() && replica.now() < asked + TIME_LIMIT;
+            let may_have_restarted = !replica.servers.has_several() && replica.now() < asked + TIME_LIMIT;
             let another_answers = replica.servers.fail_over(answers).await;
             if may_have_restarted || !another_answers {
-                replica.known().memory.hearing.last_outage = replica.now();
+                replica.data().site.heartbeats.last_outage = replica.now();
             }
             if was_failing || !another_answers {
                 sleep(POLL).await;
@@ -43,7 +43,7 @@ pub async fn keep(replica: &Replica) {
             continue;
         }
         if note_the_contact(replica, asked) || was_failing {
-            replica.listen_again.notify_one();
+            replica.restart_watches.notify_one();
         }
         was_failing = false;
         sleep(POLL).await;
@@ -51,13 +51,13 @@ pub async fn keep(replica: &Replica) {
 }
 
 /// Returns whether the API server had been away.
-fn note_the_contact(replica: &Replica, asked: Duration) -> bool {
-    let memory = &mut replica.known().memory;
-    memory.hearing.contact(asked, replica.now(), memory.config.suspect_after)
+fn note_the_contact(replica: &FencerReplica, asked: Duration) -> bool {
+    let memory = &mut replica.data().site;
+    memory.heartbeats.contact(asked, replica.now(), memory.config.suspect_after)
 }
 
 /// Keeps up with the API servers' addresses, their clock, and the account's rights.
-pub async fn keep_up_to_date(replica: &Replica) {
+pub async fn keep_up_to_date(replica: &FencerReplica) {
     loop {
         if take_bearings(replica).await.is_err() {
             sleep(POLL).await;
@@ -70,22 +70,22 @@ pub async fn keep_up_to_date(replica: &Replica) {
     }
 }
 
-async fn take_bearings(replica: &Replica) -> Result<()> {
+async fn take_bearings(replica: &FencerReplica) -> Result<()> {
     let api = replica.api();
     let epoch = api.clock().await?.checked_sub(Duration::from_secs(replica.now().as_secs()))?;
-    let has_agents = !replica.known().memory.hearing.watchdogs.is_empty();
+    let has_agents = !replica.data().site.heartbeats.watchdogs.is_empty();
     let watchdogs = has_agents.then_some(replica.watchdog_namespace.as_str());
     let missing = permissions::missing(&api, &replica.namespace, watchdogs).await?;
     let missing_lesser = permissions::missing_lesser(&api).await?;
-    let mut known = replica.known();
-    known.missing_lesser_rights = missing_lesser;
-    if epoch.duration_since(known.memory.epoch).abs() >= CLOCK_STEP {
-        known.memory.epoch = epoch;
+    let mut known = replica.data();
+    known.missing_optional_permissions = missing_lesser;
+    if epoch.duration_since(known.site.epoch).abs() >= CLOCK_STEP {
+        known.site.epoch = epoch;
     }
-    if !missing.is_empty() && missing != known.missing_rights {
+    if !missing.is_empty() && missing != known.missing_permissions {
         tracing::error!(rights = missing.join(", "), "the account lacks rights; apply manifests/fence.yaml");
     }
-    known.missing_rights = missing;
-    known.has_bearings = true;
+    known.missing_permissions = missing;
+    known.has_clock_and_permissions = true;
     Ok(())
 }

@@ -6,24 +6,24 @@ use outlive_kube::watch::{self, Update};
 use outlive_kube::{Api, Query};
 use outlive_model::ObjectKind;
 use outlive_model::object::node::{Lease, Node};
-use outlive_recover::fence::observe::heartbeats::Source;
+use outlive_recover::fence::observe::heartbeats::LeaseSource;
 use serde::de::DeserializeOwned;
 use tokio::time::sleep;
 
-use super::replica::Replica;
+use super::replica::FencerReplica;
 
 /// Watches that were started again at once each time would never get past their lists.
 const SHORTEST_RUN: Duration = Duration::from_secs(3);
 const SYNC_POLL: Duration = Duration::from_millis(50);
 
-pub async fn run(replica: &Replica) {
-    replica.listen_again.notified().await;
+pub async fn run(replica: &FencerReplica) {
+    replica.restart_watches.notified().await;
     loop {
         let api = Api::clone(&replica.servers.current());
         let all = |kind| Query::all(kind).in_small_pages();
         let asked_again = async {
             sleep(SHORTEST_RUN).await;
-            replica.listen_again.notified().await;
+            replica.restart_watches.notified().await;
         };
         tokio::select! {
             () = watch::follow(api.clone(), all(ObjectKind::Node), whole, |update| see_nodes(replica, update)) => {}
@@ -33,10 +33,10 @@ pub async fn run(replica: &Replica) {
     }
 }
 
-pub async fn first_lists(replica: &Replica) {
+pub async fn first_lists(replica: &FencerReplica) {
     let has_all = || {
-        let known = replica.known();
-        known.has_nodes && known.has_leases && known.has_bearings
+        let known = replica.data();
+        known.has_nodes && known.has_leases && known.has_clock_and_permissions
     };
     while !has_all() {
         sleep(SYNC_POLL).await;
@@ -47,37 +47,37 @@ fn whole<T: DeserializeOwned>(json: &str) -> serde_json::Result<Option<T>> {
     serde_json::from_str(json).map(Some)
 }
 
-fn see_nodes(replica: &Replica, update: Update<Node>) {
-    let known = &mut *replica.known();
-    let hearing = &mut known.memory.hearing;
+fn see_nodes(replica: &FencerReplica, update: Update<Node>) {
+    let known = &mut *replica.data();
+    let hearing = &mut known.site.heartbeats;
     match update {
         Update::Listed(all) => {
-            hearing.keep_nodes(|name| all.get("", name).is_some());
+            hearing.retain_nodes(|name| all.get("", name).is_some());
             all.iter().for_each(|(.., node)| hearing.see_node(node.clone(), replica.now()));
             known.has_nodes = true;
         }
         Update::Changed { value: Some(node), .. } => hearing.see_node(node, replica.now()),
-        Update::Changed { name, .. } => hearing.keep_nodes(|each| each != name),
+        Update::Changed { name, .. } => hearing.retain_nodes(|each| each != name),
         Update::Alive => {}
     }
 }
 
-fn see_leases(replica: &Replica, update: Update<Lease>) {
-    let known = &mut *replica.known();
-    let hearing = &mut known.memory.hearing;
+fn see_leases(replica: &FencerReplica, update: Update<Lease>) {
+    let known = &mut *replica.data();
+    let hearing = &mut known.site.heartbeats;
     match update {
         Update::Listed(all) => {
-            hearing.keep_leases(|namespace, name| all.get(namespace, name).is_some());
+            hearing.retain_leases(|namespace, name| all.get(namespace, name).is_some());
             for (.., lease) in all.iter() {
-                hearing.see_lease(lease.clone(), Source::Read, replica.now());
+                hearing.see_lease(lease.clone(), LeaseSource::Read, replica.now());
             }
             known.has_leases = true;
         }
         Update::Changed { value: Some(lease), .. } => {
-            hearing.see_lease(lease, Source::Watch, replica.now());
+            hearing.see_lease(lease, LeaseSource::Watch, replica.now());
         }
         Update::Changed { namespace, name, .. } => {
-            hearing.keep_leases(|each_namespace, each| each != name || each_namespace != namespace)
+            hearing.retain_leases(|each_namespace, each| each != name || each_namespace != namespace)
         }
         Update::Alive => {}
     }

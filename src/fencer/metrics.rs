@@ -2,48 +2,51 @@
 
 use std::sync::Arc;
 
-use outlive_recover::fence::config::Mode;
-use outlive_recover::fence::event::Reason;
+use outlive_recover::fence::config::FenceMode;
+use outlive_recover::fence::event::EventReason;
 use outlive_recover::fence::status::overview::has_a_device;
-use outlive_recover::fence::status::report::{Phase, Standing, Watchdog};
+use outlive_recover::fence::status::report::{NodeReport, NodeState, WatchdogReport};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 
-use super::replica::{Events, Replica};
+use super::replica::{EventCounters, FencerReplica};
 use crate::runtime::Exporter;
 
 type ByNode = Family<[(&'static str, String); 1], Gauge>;
 type ByNodeAndReason = Family<[(&'static str, String); 2], Gauge>;
 /// A name, its help, and whether it is 1 for a node.
-type NodeGauge = (&'static str, &'static str, fn(&Standing) -> bool);
+type NodeGauge = (&'static str, &'static str, fn(&NodeReport) -> bool);
 
 const NODE_GAUGES: [NodeGauge; 6] = [
     ("fence_node_has_device", "Whether the configuration gives the node a device", has_a_device),
     (
         "fence_node_releasable",
         "Whether this replica could release the node if it lost power",
-        Standing::is_covered,
+        NodeReport::is_covered,
     ),
     ("fence_node_forceable", "Whether this replica could switch the node off if it hung", |node| {
-        node.no_release.is_none() && node.no_force.is_none() && node.phase != Phase::Released
+        node.no_release.is_none() && node.no_force.is_none() && node.phase != NodeState::Released
     }),
-    ("fence_node_silent", "Whether the node is silent and not released", |node| node.phase == Phase::Silent),
-    ("fence_node_released", "Whether the node is released", |node| node.phase == Phase::Released),
+    ("fence_node_silent", "Whether the node is silent and not released", |node| {
+        node.phase == NodeState::Silent
+    }),
+    ("fence_node_released", "Whether the node is released", |node| node.phase == NodeState::Released),
     ("fence_node_armed", "Whether the node's watchdog runs, and can reset it", |node| {
-        node.watchdog.as_ref().is_some_and(Watchdog::may_reset)
+        node.watchdog.as_ref().is_some_and(WatchdogReport::may_reset)
     }),
 ];
 
-pub fn register_events(exporter: &mut Exporter) -> Events {
-    let events = exporter.register("fence_events", "What this replica has told of nodes", Events::default());
+pub fn register_events(exporter: &mut Exporter) -> EventCounters {
+    let events =
+        exporter.register("fence_events", "What this replica has told of nodes", EventCounters::default());
     // A counter that first appears at 1 shows no increase.
-    for reason in Reason::ALL {
+    for reason in EventReason::ALL {
         events.get_or_create(&[("reason", reason.name())]).inc_by(0);
     }
     events
 }
 
-pub fn register_gauges(exporter: &mut Exporter, replica: Arc<Replica>) {
+pub fn register_gauges(exporter: &mut Exporter, replica: Arc<FencerReplica>) {
     let mut gauge = |name, help| exporter.register(name, help, Gauge::<i64>::default());
     let enforcing = gauge("fence_enforcing", "Whether the mode is enforce");
     let paused = gauge("fence_paused", "Whether it is paused");
@@ -57,7 +60,7 @@ pub fn register_gauges(exporter: &mut Exporter, replica: Arc<Replica>) {
     );
     exporter.before_each_scrape(move || {
         let report = replica.report();
-        enforcing.set((report.mode == Mode::Enforce).into());
+        enforcing.set((report.mode == FenceMode::Enforce).into());
         paused.set(report.paused.into());
         problems.set(report.problems.len() as i64);
         for (family, is_set) in &by_node {
@@ -68,7 +71,7 @@ pub fn register_gauges(exporter: &mut Exporter, replica: Arc<Replica>) {
         }
         not_armed.clear();
         for (name, standing) in &report.nodes {
-            if let Some(fault) = standing.watchdog.as_ref().and_then(Watchdog::fault) {
+            if let Some(fault) = standing.watchdog.as_ref().and_then(WatchdogReport::fault) {
                 not_armed.get_or_create(&[("node", name.clone()), ("reason", fault.code.clone())]).set(1);
             }
         }

@@ -28,27 +28,28 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use axum::Router;
-use outlive_kube::Servers;
-use replica::Replica;
-use settings::Settings;
+use outlive_kube::ApiServers;
+use replica::FencerReplica;
+use settings::ConfigLoader;
 
 use super::runtime::{Exporter, Runtime};
 
-pub struct Options {
+pub struct FencerOptions {
     pub config: PathBuf,
     /// A file that is missing or bad does not stop it from starting.
     pub use_last_good: bool,
-    pub power: power::Client,
+    pub power: power::PowerClient,
     pub namespace: String,
     pub own_node: Option<String>,
     pub probe_listen: Option<SocketAddr>,
 }
 
-pub async fn run(options: Options, servers: Servers) -> Result<()> {
+pub async fn run(options: FencerOptions, servers: ApiServers) -> Result<()> {
     let mut exporter = Exporter::default();
     let events = metrics::register_events(&mut exporter);
-    let replica = Arc::new(Replica::new(servers, options.namespace, options.own_node, options.power, events));
-    let settings = Settings::start(&replica, options.config, options.use_last_good)?;
+    let replica =
+        Arc::new(FencerReplica::new(servers, options.namespace, options.own_node, options.power, events));
+    let settings = ConfigLoader::start(&replica, options.config, options.use_last_good)?;
     metrics::register_gauges(&mut exporter, replica.clone());
     let Runtime { readiness, shutdown } = Runtime::start(options.probe_listen, exporter, Router::new())?;
 

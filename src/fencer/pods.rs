@@ -3,25 +3,25 @@
 use std::time::Duration;
 
 use futures::future::{join, join_all};
-use outlive_kube::Error;
+use outlive_kube::ApiError;
 use outlive_model::ObjectKind;
 use outlive_model::cluster::Pod;
 use outlive_recover::fence::config::OnLoss;
-use outlive_recover::fence::observe::node::{Dossier, Survey};
-use outlive_recover::fence::observe::pod_work::{self, Sweep};
-use outlive_recover::fence::observe::workloads::Holdings;
-use outlive_recover::fence::state::Controller;
-use outlive_recover::keep::{self, PodEdit};
+use outlive_recover::fence::observe::node::{NodeObservations, WorkloadReading};
+use outlive_recover::fence::observe::pod_work::{self, EvictionSweep};
+use outlive_recover::fence::observe::workloads::NodeWorkloads;
+use outlive_recover::fence::state::ControllerRef;
+use outlive_recover::keep::{self, TolerationsPatch};
 use tokio::time::sleep;
 
 use super::api::workloads;
-use super::replica::Replica;
+use super::replica::FencerReplica;
 use crate::cluster::evictions;
 
 /// The taint eviction controller watches Pods and Nodes apart, and must see an edit before the taint.
 const EDITS_SPREAD: Duration = Duration::from_millis(500);
 
-enum Outcome {
+enum PodEditResult {
     Edited,
     /// The Pod has changed since it was read, perhaps by the other replica's edit, or is gone.
     Outdated,
@@ -30,17 +30,17 @@ enum Outcome {
 
 /// `awaited` are the controllers whose Pods should be back on other nodes.
 pub async fn survey(
-    replica: &Replica,
+    replica: &FencerReplica,
     node: &str,
-    dossier: &mut Dossier,
-    awaited: &[Controller],
-) -> Result<Holdings, Error> {
+    dossier: &mut NodeObservations,
+    awaited: &[ControllerRef],
+) -> Result<NodeWorkloads, ApiError> {
     let (keeps_pods, down) = {
-        let known = replica.known();
-        let down = known.memory.hearing.nodes().filter(|(node, _)| !node.is_ready());
+        let known = replica.data();
+        let down = known.site.heartbeats.nodes().filter(|(node, _)| !node.is_ready());
         (
-            known.memory.config.on_loss == OnLoss::Wait
-                && pod_work::may_edit_pods(&known.missing_lesser_rights),
+            known.site.config.on_loss == OnLoss::Wait
+                && pod_work::may_edit_pods(&known.missing_optional_permissions),
             Vec::from_iter(down.map(|(node, _)| node.name().to_owned())),
         )
     };
@@ -53,64 +53,72 @@ pub async fn survey(
     work.restorations =
         cluster.all_pods().filter(|pod| pod.node() == node).filter_map(keep::restore).collect();
     work.restorations_seen = now;
-    let may_edit = |pod: &Pod| keeps_pods && !work.was_refused(&pod.view.meta.uid, now);
-    Ok(Holdings { last_copies, ..Holdings::of(&cluster, node, awaited, may_edit) })
+    let may_edit = |pod: &Pod| keeps_pods && !work.was_refused(&pod.workload.meta.uid, now);
+    Ok(NodeWorkloads { last_copies, ..NodeWorkloads::of(&cluster, node, awaited, may_edit) })
 }
 
 /// After any failure the node is surveyed again, and a Pod that could not be edited then holds its release back.
-pub async fn keep(replica: &Replica, dossier: &mut Dossier, edits: &[PodEdit]) -> Result<(), Error> {
+pub async fn keep(
+    replica: &FencerReplica,
+    dossier: &mut NodeObservations,
+    edits: &[TolerationsPatch],
+) -> Result<(), ApiError> {
     let mut all_are_edited = true;
     for (edit, outcome) in edits.iter().zip(join_all(edits.iter().map(|edit| apply(replica, edit))).await) {
-        all_are_edited &= matches!(outcome, Outcome::Edited);
-        if matches!(outcome, Outcome::Refused) {
+        all_are_edited &= matches!(outcome, PodEditResult::Edited);
+        if matches!(outcome, PodEditResult::Refused) {
             dossier.pod_work.note_a_refusal(&edit.uid, replica.now());
         }
     }
     sleep(EDITS_SPREAD).await;
-    match &mut dossier.survey {
-        Some(Survey { holdings: Ok(holdings), .. }) if all_are_edited => {
+    match &mut dossier.workloads {
+        Some(WorkloadReading { workloads: Ok(holdings), .. }) if all_are_edited => {
             for kept in &mut holdings.kept {
-                kept.is_edited |= edits.iter().any(|edit| edit.uid == kept.pod.view.meta.uid);
+                kept.is_edited |= edits.iter().any(|edit| edit.uid == kept.pod.workload.meta.uid);
             }
         }
-        _ => dossier.survey = None,
+        _ => dossier.workloads = None,
     }
     Ok(())
 }
 
 /// The routine survey finds a Pod again whose edit was refused.
 pub async fn restore(
-    replica: &Replica,
+    replica: &FencerReplica,
     node: &str,
-    dossier: &mut Dossier,
-    edits: &[PodEdit],
-) -> Result<(), Error> {
+    dossier: &mut NodeObservations,
+    edits: &[TolerationsPatch],
+) -> Result<(), ApiError> {
     dossier.pod_work.restorations.clear();
     let outcomes = join_all(edits.iter().map(|edit| apply(replica, edit))).await;
-    if outcomes.iter().any(|outcome| matches!(outcome, Outcome::Outdated)) {
+    if outcomes.iter().any(|outcome| matches!(outcome, PodEditResult::Outdated)) {
         survey(replica, node, dossier, &[]).await?;
     }
     Ok(())
 }
 
 /// A failure holds nothing back, because Kubernetes removes the Pods within 20 s.
-pub async fn finish_evictions(replica: &Replica, node: &str, dossier: &mut Dossier) -> Result<(), Error> {
+pub async fn finish_evictions(
+    replica: &FencerReplica,
+    node: &str,
+    dossier: &mut NodeObservations,
+) -> Result<(), ApiError> {
     let expects_more = evictions::finish(&replica.api(), node).await.unwrap_or_else(|error| {
         tracing::warn!(node, %error, "cannot remove the evicted Pods, so Kubernetes does");
         false
     });
-    dossier.pod_work.last_sweep = Some(Sweep { ended: replica.now(), expects_more });
+    dossier.pod_work.last_sweep = Some(EvictionSweep { ended: replica.now(), expects_more });
     Ok(())
 }
 
-async fn apply(replica: &Replica, edit: &PodEdit) -> Outcome {
+async fn apply(replica: &FencerReplica, edit: &TolerationsPatch) -> PodEditResult {
     let path = ObjectKind::Pod.object_path(&edit.namespace, &edit.name);
     let cause = match replica.api().patch_entries(&path, &edit.patch).await {
-        Ok(stored) if edit.shows_in(&stored) => return Outcome::Edited,
+        Ok(stored) if edit.is_applied_to(&stored) => return PodEditResult::Edited,
         Ok(_) => "a webhook has changed the edit".to_owned(),
-        Err(Error::Refused { code: 404 | 409, .. }) => return Outcome::Outdated,
+        Err(ApiError::Refused { code: 404 | 409, .. }) => return PodEditResult::Outdated,
         Err(error) => error.to_string(),
     };
     tracing::warn!(namespace = edit.namespace, pod = edit.name, cause, "cannot change a Pod's tolerations");
-    Outcome::Refused
+    PodEditResult::Refused
 }

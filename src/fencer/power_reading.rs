@@ -3,51 +3,55 @@
 use std::time::Duration;
 
 use futures::future::join_all;
-use outlive_kube::Error;
-use outlive_recover::fence::config::device::{Device, Reading};
-use outlive_recover::fence::observe::heartbeats::Source;
-use outlive_recover::fence::observe::node::Look;
+use outlive_kube::ApiError;
+use outlive_recover::fence::config::device::{DeviceReading, PowerDevice};
+use outlive_recover::fence::observe::heartbeats::LeaseSource;
+use outlive_recover::fence::observe::node::PowerReading;
 
-use super::api::node::{self, Version};
-use super::replica::Replica;
+use super::api::node::{self, NodeVersion};
+use super::replica::FencerReplica;
 
-pub struct Looker<'a> {
-    pub replica: &'a Replica,
+pub struct PowerReader<'a> {
+    pub replica: &'a FencerReplica,
     pub node: &'a str,
-    pub devices: &'a [Device],
-    pub last: Option<&'a Look>,
+    pub devices: &'a [PowerDevice],
+    pub last: Option<&'a PowerReading>,
 }
 
 /// One device's reading.
-struct Answer {
+struct DeviceAnswer {
     entry: usize,
-    reading: Reading,
+    reading: DeviceReading,
     arrived: Duration,
 }
 
-impl Looker<'_> {
+impl PowerReader<'_> {
     /// A slow device is read before the Node, so a machine that has booted meanwhile shows in its Node or its Lease.
     ///
     /// While a release is being completed, the slow devices' last readings stand in for new ones. No proof may rest
     /// on those, so the result is `None` if the Node is not released, as it is for a Node that is gone.
-    pub async fn look(&self, completes_a_release: bool) -> Result<Option<(Look, Version)>, Error> {
+    pub async fn look(
+        &self,
+        completes_a_release: bool,
+    ) -> Result<Option<(PowerReading, NodeVersion)>, ApiError> {
         let replica = self.replica;
         let asked = replica.now();
-        let stands_in = self.last.filter(|_| completes_a_release && self.devices.iter().any(Device::is_slow));
+        let stands_in =
+            self.last.filter(|_| completes_a_release && self.devices.iter().any(PowerDevice::is_slow));
         let mut answers = match stands_in {
             Some(last) => self.slow_answers_in(last),
-            None => self.read(Device::is_slow).await,
+            None => self.read(PowerDevice::is_slow).await,
         };
 
-        let permit = replica.looks.acquire().await;
+        let permit = replica.power_readings.acquire().await;
         let api = replica.api();
         let answered = answers.iter().filter(|answer| answer.reading.is_ok()).map(|answer| answer.arrived);
         let began = answered.min().unwrap_or(replica.now());
         let Some((node, version)) = node::read_node(&api, self.node).await? else {
-            replica.known().memory.hearing.keep_nodes(|name| name != self.node);
+            replica.data().site.heartbeats.retain_nodes(|name| name != self.node);
             return Ok(None);
         };
-        replica.known().memory.hearing.see_node(node.clone(), replica.now());
+        replica.data().site.heartbeats.see_node(node.clone(), replica.now());
         if stands_in.is_some() && !node.is_released() {
             return Ok(None);
         }
@@ -55,33 +59,40 @@ impl Looker<'_> {
         drop(permit);
         // A heartbeat that only a direct read finds shows a watch that has stalled.
         if let Some(lease) = &lease
-            && replica.known().memory.hearing.see_lease(lease.clone(), Source::Read, replica.now())
+            && replica.data().site.heartbeats.see_lease(lease.clone(), LeaseSource::Read, replica.now())
         {
-            replica.listen_again.notify_one();
+            replica.restart_watches.notify_one();
         }
 
         answers.extend(self.read(|device| !device.is_slow()).await);
         answers.sort_by_key(|answer| answer.entry);
         let readings = answers.into_iter().map(|answer| answer.reading).collect();
-        Ok(Some((Look { asked, began, ended: replica.now(), node, lease, readings }, version)))
+        Ok(Some((
+            PowerReading { asked, began, ended: replica.now(), node, lease, devices: readings },
+            version,
+        )))
     }
 
-    fn slow_answers_in(&self, last: &Look) -> Vec<Answer> {
+    fn slow_answers_in(&self, last: &PowerReading) -> Vec<DeviceAnswer> {
         let slow = (0..self.devices.len()).filter(|&entry| self.devices[entry].is_slow());
-        slow.map(|entry| Answer { entry, reading: last.readings[entry].clone(), arrived: self.replica.now() })
-            .collect()
+        slow.map(|entry| DeviceAnswer {
+            entry,
+            reading: last.devices[entry].clone(),
+            arrived: self.replica.now(),
+        })
+        .collect()
     }
 
-    async fn read(&self, is_wanted: impl Fn(&Device) -> bool) -> Vec<Answer> {
+    async fn read(&self, is_wanted: impl Fn(&PowerDevice) -> bool) -> Vec<DeviceAnswer> {
         let read = async |entry: usize| {
             let device = &self.devices[entry];
             let reading = self.replica.power.read(device).await;
             if let Err(cause) = &reading
-                && self.last.is_none_or(|last| last.readings[entry].is_ok())
+                && self.last.is_none_or(|last| last.devices[entry].is_ok())
             {
                 tracing::warn!(node = self.node, %device, cause, "a device cannot be read");
             }
-            Answer { entry, reading, arrived: self.replica.now() }
+            DeviceAnswer { entry, reading, arrived: self.replica.now() }
         };
         let wanted: Vec<_> =
             (0..self.devices.len()).filter(|&entry| is_wanted(&self.devices[entry])).collect();

@@ -5,48 +5,49 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use outlive_kube::Error;
-use outlive_recover::fence::config::Config;
+use outlive_kube::ApiError;
+use outlive_recover::fence::config::FenceConfig;
 
-use super::replica::Replica;
+use super::replica::FencerReplica;
 
 const POLL: Duration = Duration::from_secs(1);
 
-pub struct Settings {
+pub struct ConfigLoader {
     path: PathBuf,
     /// What was last acted on.
-    file: File,
+    file: ConfigFileContent,
     /// What is left to do with the copy of the last good one that the cluster keeps for a replica that restarts.
-    copy: Option<Copy>,
+    copy: Option<LastGoodTask>,
     keeps_a_copy: bool,
 }
 
 #[derive(Clone, PartialEq)]
-enum File {
+enum ConfigFileContent {
     Text(String),
     Missing,
     Unreadable(String),
 }
 
-enum Copy {
+enum LastGoodTask {
     Load,
     /// `None` removes it.
     Store(Option<String>),
 }
 
-impl Settings {
+impl ConfigLoader {
     /// Without `use_last_good`, a file that cannot be used is an error.
-    pub fn start(replica: &Replica, path: PathBuf, use_last_good: bool) -> Result<Settings> {
+    pub fn start(replica: &FencerReplica, path: PathBuf, use_last_good: bool) -> Result<ConfigLoader> {
         let file = read(&path);
         if !use_last_good && let Err(cause) = parse(&file) {
             bail!("{}: {cause}", path.display());
         }
-        let mut settings = Settings { path, file, copy: Some(Copy::Load), keeps_a_copy: use_last_good };
+        let mut settings =
+            ConfigLoader { path, file, copy: Some(LastGoodTask::Load), keeps_a_copy: use_last_good };
         settings.apply(replica);
         Ok(settings)
     }
 
-    pub async fn follow(mut self, replica: &Replica) {
+    pub async fn follow(mut self, replica: &FencerReplica) {
         let mut last_read = self.file.clone();
         loop {
             if self.keeps_a_copy && self.tend_the_copy(replica).await.is_ok() {
@@ -63,22 +64,22 @@ impl Settings {
         }
     }
 
-    fn apply(&mut self, replica: &Replica) {
-        let mut known = replica.known();
+    fn apply(&mut self, replica: &FencerReplica) {
+        let mut known = replica.data();
         match (&self.file, parse(&self.file)) {
-            (File::Text(text), Ok(config)) => {
+            (ConfigFileContent::Text(text), Ok(config)) => {
                 tracing::info!(mode = config.mode.name(), nodes = config.nodes.len(), "configuration loaded");
                 config.warnings.iter().for_each(|warning| tracing::warn!("the configuration, {warning}"));
-                known.memory.config = config;
+                known.site.config = config;
                 known.config_problem = None;
-                self.copy = Some(Copy::Store(Some(text.clone())));
+                self.copy = Some(LastGoodTask::Store(Some(text.clone())));
             }
             // Whoever deletes it wants the fencer to stop.
-            (File::Missing, _) | (_, Ok(_)) => {
-                known.memory.config = Config::default();
+            (ConfigFileContent::Missing, _) | (_, Ok(_)) => {
+                known.site.config = FenceConfig::default();
                 known.config_problem =
                     Some(format!("it has no configuration: {} is missing", self.path.display()));
-                self.copy = Some(Copy::Store(None));
+                self.copy = Some(LastGoodTask::Store(None));
             }
             (_, Err(cause)) => {
                 known.config_problem =
@@ -90,16 +91,18 @@ impl Settings {
         }
     }
 
-    async fn tend_the_copy(&self, replica: &Replica) -> Result<(), Error> {
+    async fn tend_the_copy(&self, replica: &FencerReplica) -> Result<(), ApiError> {
         let api = replica.api();
         match &self.copy {
-            Some(Copy::Store(text)) => replica.store(&api).set_last_good_config(text.as_deref()).await?,
-            Some(Copy::Load) => {
+            Some(LastGoodTask::Store(text)) => {
+                replica.store(&api).set_last_good_config(text.as_deref()).await?
+            }
+            Some(LastGoodTask::Load) => {
                 if let Some(Ok(config)) =
-                    replica.store(&api).last_good_config().await?.map(|text| Config::parse(&text))
+                    replica.store(&api).last_good_config().await?.map(|text| FenceConfig::parse(&text))
                 {
                     tracing::info!(mode = config.mode.name(), "the last good configuration is in force");
-                    replica.known().memory.config = config;
+                    replica.data().site.config = config;
                 }
             }
             None => {}
@@ -108,18 +111,18 @@ impl Settings {
     }
 }
 
-fn read(path: &Path) -> File {
+fn read(path: &Path) -> ConfigFileContent {
     match std::fs::read(path) {
-        Ok(bytes) => File::Text(encoding_rs::UTF_8.decode(&bytes).0.into_owned()),
-        Err(error) if error.kind() == ErrorKind::NotFound => File::Missing,
-        Err(error) => File::Unreadable(error.to_string()),
+        Ok(bytes) => ConfigFileContent::Text(encoding_rs::UTF_8.decode(&bytes).0.into_owned()),
+        Err(error) if error.kind() == ErrorKind::NotFound => ConfigFileContent::Missing,
+        Err(error) => ConfigFileContent::Unreadable(error.to_string()),
     }
 }
 
-fn parse(file: &File) -> Result<Config, String> {
+fn parse(file: &ConfigFileContent) -> Result<FenceConfig, String> {
     match file {
-        File::Text(text) => Config::parse(text).map_err(|problem| problem.to_string()),
-        File::Missing => Err("there is no such file".into()),
-        File::Unreadable(cause) => Err(format!("cannot read it: {cause}")),
+        ConfigFileContent::Text(text) => FenceConfig::parse(text).map_err(|problem| problem.to_string()),
+        ConfigFileContent::Missing => Err("there is no such file".into()),
+        ConfigFileContent::Unreadable(cause) => Err(format!("cannot read it: {cause}")),
     }
 }

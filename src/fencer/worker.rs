@@ -6,22 +6,22 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures::future::join_all;
-use outlive_kube::Error;
-use outlive_recover::fence::config::Machine;
+use outlive_kube::ApiError;
+use outlive_recover::fence::config::NodeConfig;
 use outlive_recover::fence::config::device::Power;
 use outlive_recover::fence::decide::distrust;
-use outlive_recover::fence::decide::step::{Change, Step, Switch};
-use outlive_recover::fence::decide::wait_reason::Hold;
-use outlive_recover::fence::event::{Note, Reason};
+use outlive_recover::fence::decide::step::{FenceStep, NodeChange, PowerCommand};
+use outlive_recover::fence::decide::wait_reason::WaitReason;
+use outlive_recover::fence::event::{EventReason, FenceEvent};
 use outlive_recover::fence::next_step;
-use outlive_recover::fence::observe::node::{Dossier, Survey};
-use outlive_recover::fence::status::report::Standing;
+use outlive_recover::fence::observe::node::{NodeObservations, WorkloadReading};
+use outlive_recover::fence::status::report::NodeReport;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use super::api::node::{self, Version};
-use super::power_reading::Looker;
-use super::replica::Replica;
+use super::api::node::{self, NodeVersion};
+use super::power_reading::PowerReader;
+use super::replica::FencerReplica;
 use super::{pods, watchdogs};
 
 const WHILE_CALM: Duration = Duration::from_secs(1);
@@ -38,21 +38,21 @@ const BETWEEN_RESCUES: Duration = Duration::from_secs(5);
 const STAGGER: Duration = Duration::from_millis(20);
 
 /// Returns only if a worker has panicked.
-pub async fn run_one_for_each_node(replica: &Arc<Replica>) -> Result<()> {
+pub async fn run_one_for_each_node(replica: &Arc<FencerReplica>) -> Result<()> {
     let mut running = BTreeSet::new();
     let mut workers = JoinSet::new();
     loop {
         while let Some(ended) = workers.try_join_next() {
             running.remove(&ended?);
         }
-        let mut names = Vec::from_iter(replica.known().memory.config.nodes.keys().cloned());
+        let mut names = Vec::from_iter(replica.data().site.config.nodes.keys().cloned());
         names.retain(|name| !running.contains(name));
         for name in names {
-            let Some(machine) = replica.known().memory.config.nodes.get(&name).cloned() else { continue };
+            let Some(machine) = replica.data().site.config.nodes.get(&name).cloned() else { continue };
             running.insert(name.clone());
-            let dossier = Dossier::default();
+            let dossier = NodeObservations::default();
             workers.spawn(
-                Worker {
+                NodeWorker {
                     replica: replica.clone(),
                     name,
                     machine,
@@ -70,14 +70,14 @@ pub async fn run_one_for_each_node(replica: &Arc<Replica>) -> Result<()> {
     }
 }
 
-struct Worker {
-    replica: Arc<Replica>,
+struct NodeWorker {
+    replica: Arc<FencerReplica>,
     name: String,
     /// The entry that the dossier is about.
-    machine: Machine,
-    dossier: Dossier,
+    machine: NodeConfig,
+    dossier: NodeObservations,
     /// Of the Node that was last looked at.
-    version: Option<Version>,
+    version: Option<NodeVersion>,
     /// Until then its standing is not worked out again, unless something happens to the node.
     calm_until: Duration,
     /// When this worker last set the taint.
@@ -86,19 +86,19 @@ struct Worker {
     refusals: Vec<String>,
 }
 
-impl Worker {
+impl NodeWorker {
     /// Returns the node's name once its wiring changes, or it leaves the configuration.
     async fn run(mut self) -> String {
         let mut last_failure = None;
         while let Some(step) = self.decide() {
             let pause = match &step {
-                Step::Wait(Hold::Heard) => Some(WHILE_CALM.min(self.time_until_silent())),
-                Step::Wait(_) => Some(WHILE_BUSY),
+                FenceStep::Wait(WaitReason::Heard) => Some(WHILE_CALM.min(self.time_until_silent())),
+                FenceStep::Wait(_) => Some(WHILE_BUSY),
                 // A webhook may drop the annotation each time.
-                Step::AnnotateDistrust(_) => Some(WHILE_BUSY),
+                FenceStep::AnnotateDistrust(_) => Some(WHILE_BUSY),
                 _ => None,
             };
-            if step != Step::Wait(Hold::Heard) {
+            if step != FenceStep::Wait(WaitReason::Heard) {
                 self.calm_until = Duration::ZERO;
             }
             // A step's future is large, so an idle worker keeps none.
@@ -114,23 +114,23 @@ impl Worker {
                     if last_failure.replace(cause.clone()).as_ref() != Some(&cause) {
                         tracing::warn!(node = self.name, cause, "a call to the API server fails; retrying");
                     }
-                    self.publish(&Hold::CallFails(cause));
+                    self.publish(&WaitReason::CallFails(cause));
                     sleep(WHILE_CALM).await;
                 }
             }
         }
-        self.replica.known().standings.remove(&self.name);
+        self.replica.data().node_reports.remove(&self.name);
         self.name
     }
 
     fn time_until_silent(&self) -> Duration {
-        let memory = &self.replica.known().memory;
-        let Some((_, pulse)) = memory.hearing.node(&self.name) else { return Duration::MAX };
+        let memory = &self.replica.data().site;
+        let Some((_, pulse)) = memory.heartbeats.node(&self.name) else { return Duration::MAX };
         (pulse.quiet_since + memory.config.suspect_after).saturating_sub(self.replica.now())
     }
 
-    fn decide(&mut self) -> Option<Step> {
-        let memory = &self.replica.known().memory;
+    fn decide(&mut self) -> Option<FenceStep> {
+        let memory = &self.replica.data().site;
         let machine = memory.config.nodes.get(&self.name)?;
         if machine.wiring != self.machine.wiring || machine.watchdog != self.machine.watchdog {
             return None;
@@ -138,39 +138,39 @@ impl Worker {
         // The same wiring may have a new certificate.
         if *machine != self.machine {
             self.machine = machine.clone();
-            self.dossier.void_the_look();
+            self.dossier.invalidate_power_reading();
         }
         Some(next_step(memory, &self.name, &self.dossier, self.replica.now()))
     }
 
-    async fn take(&mut self, step: Step) -> Result<(), Error> {
+    async fn take(&mut self, step: FenceStep) -> Result<(), ApiError> {
         match step {
-            Step::Wait(Hold::Heard) => {
+            FenceStep::Wait(WaitReason::Heard) => {
                 self.rest().await;
                 Ok(())
             }
-            Step::Wait(hold) => {
+            FenceStep::Wait(hold) => {
                 self.publish(&hold);
                 Ok(())
             }
-            Step::Look => self.look().await,
-            Step::Survey => self.survey().await,
-            Step::Change { what, by } => self.change(what, by).await,
-            Step::MarkPods => self.mark_pods().await,
-            Step::KeepPods(edits) => pods::keep(&self.replica, &mut self.dossier, &edits).await,
-            Step::RestorePods(edits) => {
+            FenceStep::ReadPower => self.look().await,
+            FenceStep::ReadWorkloads => self.survey().await,
+            FenceStep::Change { what, by } => self.change(what, by).await,
+            FenceStep::MarkPods => self.mark_pods().await,
+            FenceStep::KeepPods(edits) => pods::keep(&self.replica, &mut self.dossier, &edits).await,
+            FenceStep::RestorePods(edits) => {
                 pods::restore(&self.replica, &self.name, &mut self.dossier, &edits).await
             }
-            Step::FinishEvictions => {
+            FenceStep::FinishEvictions => {
                 pods::finish_evictions(&self.replica, &self.name, &mut self.dossier).await
             }
-            Step::Write(_) => self.write().await,
-            Step::EditLease(edit) => watchdogs::edit(&self.replica, &self.name, &edit).await,
-            Step::AnnotateDistrust(value) => {
-                self.dossier.void_the_look();
+            FenceStep::Write(_) => self.write().await,
+            FenceStep::EditLease(edit) => watchdogs::edit(&self.replica, &self.name, &edit).await,
+            FenceStep::AnnotateDistrust(value) => {
+                self.dossier.invalidate_power_reading();
                 node::annotate(&self.replica.api(), &self.name, distrust::ANNOTATION, value.as_deref()).await
             }
-            Step::Rescue => {
+            FenceStep::EmergencyPowerOn => {
                 self.rescue().await;
                 Ok(())
             }
@@ -183,42 +183,43 @@ impl Worker {
             "no API server answers since it was switched off, so it is switched on"
         );
         let entries = (0..self.machine.power.len()).collect();
-        let refusals = self.send(Switch { to: Power::On, entries, by: Duration::MAX }).await;
+        let refusals = self.send(PowerCommand { to: Power::On, entries, by: Duration::MAX }).await;
         refusals.iter().for_each(|refusal| tracing::warn!(node = self.name, "{refusal}"));
-        self.dossier.next_rescue =
+        self.dossier.next_emergency_power_on =
             if refusals.is_empty() { Duration::MAX } else { self.replica.now() + BETWEEN_RESCUES };
     }
 
-    fn publish(&self, hold: &Hold) {
-        let mut known = self.replica.known();
-        let standing = Standing::of(&known.memory, &self.name, &self.dossier, Some(hold), self.replica.now());
-        known.standings.insert(self.name.clone(), standing);
+    fn publish(&self, hold: &WaitReason) {
+        let mut known = self.replica.data();
+        let standing = NodeReport::of(&known.site, &self.name, &self.dossier, Some(hold), self.replica.now());
+        known.node_reports.insert(self.name.clone(), standing);
     }
 
-    async fn look(&mut self) -> Result<(), Error> {
-        let last = self.dossier.last_look();
+    async fn look(&mut self) -> Result<(), ApiError> {
+        let last = self.dossier.last_power_reading();
         let completes_a_release =
             self.replica.now() < self.released_at.map_or(Duration::ZERO, |at| at + COMPLETING);
-        let looker = Looker { replica: &self.replica, node: &self.name, devices: &self.machine.power, last };
+        let looker =
+            PowerReader { replica: &self.replica, node: &self.name, devices: &self.machine.power, last };
         let Some((look, version)) = looker.look(completes_a_release).await? else {
             self.released_at = None;
             return Ok(());
         };
-        self.dossier.see(look);
+        self.dossier.see_power(look);
         self.version = Some(version);
         Ok(())
     }
 
-    async fn survey(&mut self) -> Result<(), Error> {
+    async fn survey(&mut self) -> Result<(), ApiError> {
         let replica = &self.replica;
-        let _permit = replica.surveys.acquire().await;
+        let _permit = replica.workload_readings.acquire().await;
         let began = replica.now();
-        let release = replica.known().memory.state().record(&self.name).release.clone();
+        let release = replica.data().site.state().record(&self.name).release.clone();
         let awaited = release.map(|release| release.awaited).unwrap_or_default();
         let holdings = pods::survey(replica, &self.name, &mut self.dossier, &awaited)
             .await
             .map_err(|error| error.to_string());
-        self.dossier.see_survey(Survey { began, ended: replica.now(), holdings });
+        self.dossier.see_workloads(WorkloadReading { began, ended: replica.now(), workloads: holdings });
         Ok(())
     }
 
@@ -229,38 +230,40 @@ impl Worker {
         if replica.now() < self.calm_until {
             return;
         }
-        let nodes = u32::try_from(replica.known().memory.config.nodes.len()).unwrap_or(u32::MAX);
+        let nodes = u32::try_from(replica.data().site.config.nodes.len()).unwrap_or(u32::MAX);
         let shortest =
             if self.machine.watchdog { SHORTEST_OUTLOOK_WITH_A_WATCHDOG } else { SHORTEST_OUTLOOK };
         let period = shortest.max(OUTLOOK_FOR_EACH_NODE * nodes);
         let began = replica.now();
-        if self.dossier.outlook.as_ref().is_none_or(|outlook| began >= outlook.at + period)
-            && let Ok(_permit) = replica.routine_survey.try_acquire()
+        if self.dossier.impact.as_ref().is_none_or(|outlook| began >= outlook.at + period)
+            && let Ok(_permit) = replica.routine_workload_reading.try_acquire()
         {
             match pods::survey(replica, &self.name, &mut self.dossier, &[]).await {
-                Ok(holdings) => self.dossier.foresee(&holdings, began),
-                Err(error) => self.dossier.outlook_problem = Some(error.to_string()),
+                Ok(holdings) => self.dossier.update_impact(&holdings, began),
+                Err(error) => self.dossier.impact_problem = Some(error.to_string()),
             }
         }
-        self.publish(&Hold::Heard);
+        self.publish(&WaitReason::Heard);
         self.calm_until = replica.now() + CALM_FOR_EACH_NODE * nodes;
     }
 
-    async fn change(&mut self, what: Change, by: Duration) -> Result<(), Error> {
-        self.dossier.void_the_look();
+    async fn change(&mut self, what: NodeChange, by: Duration) -> Result<(), ApiError> {
+        self.dossier.invalidate_power_reading();
         let (Some(version), Some(time_left)) = (self.version.take(), by.checked_sub(self.replica.now()))
         else {
             return Ok(());
         };
-        if matches!(what, Change::Taint | Change::TaintAroundKeptPods) {
+        if matches!(what, NodeChange::Taint | NodeChange::TaintAroundKeptPods) {
             self.released_at = Some(self.replica.now());
         }
         let api = self.replica.api().with_time_limit(time_left);
         node::change(&api, &self.name, &version, what, self.replica.clock()).await
     }
 
-    async fn mark_pods(&mut self) -> Result<(), Error> {
-        let Some(Survey { holdings: Ok(holdings), .. }) = &mut self.dossier.survey else { return Ok(()) };
+    async fn mark_pods(&mut self) -> Result<(), ApiError> {
+        let Some(WorkloadReading { workloads: Ok(holdings), .. }) = &mut self.dossier.workloads else {
+            return Ok(());
+        };
         for pod in holdings.pods.iter_mut().filter(|pod| pod.ready) {
             node::mark_not_ready(&self.replica.api(), pod, self.replica.clock()).await?;
             pod.ready = false;
@@ -268,27 +271,27 @@ impl Worker {
         Ok(())
     }
 
-    async fn write(&mut self) -> Result<(), Error> {
+    async fn write(&mut self) -> Result<(), ApiError> {
         let replica = self.replica.clone();
         let mut version = replica.state_version.lock().await;
         // Another worker may have written while this one waited for the lock.
-        let Some(Step::Write(write)) = self.decide() else { return Ok(()) };
+        let Some(FenceStep::Write(write)) = self.decide() else { return Ok(()) };
         if !replica.write_state(&mut version, write.state).await? {
             return Ok(());
         }
         drop(version);
-        if let Some(note) = write.note {
-            replica.tell(note);
+        if let Some(note) = write.event {
+            replica.record_event(note);
         }
-        match write.switch {
+        match write.command {
             Some(switch) => self.switch(switch).await,
             None => Ok(()),
         }
     }
 
     /// Returns a sentence for each device that did not take the command.
-    async fn send(&mut self, Switch { to, entries, by }: Switch) -> Vec<String> {
-        self.dossier.void_the_look();
+    async fn send(&mut self, PowerCommand { to, entries, by }: PowerCommand) -> Vec<String> {
+        self.dossier.invalidate_power_reading();
         let replica = &self.replica;
         let switch = async |entry: usize| {
             let device = &self.machine.power[entry];
@@ -302,20 +305,20 @@ impl Worker {
         join_all(entries.into_iter().map(switch)).await.into_iter().flatten().collect()
     }
 
-    async fn switch(&mut self, switch: Switch) -> Result<(), Error> {
+    async fn switch(&mut self, switch: PowerCommand) -> Result<(), ApiError> {
         self.released_at = None;
         let mut refusals = self.send(switch).await;
         let told = std::mem::replace(&mut self.refusals, refusals.clone());
         refusals.retain(|message| !told.contains(message));
         let replica = &self.replica;
         for message in refusals {
-            let note = Note { node: self.name.clone(), reason: Reason::SwitchFailed, message };
-            replica.tell(note.clone());
+            let note = FenceEvent { node: self.name.clone(), reason: EventReason::SwitchFailed, message };
+            replica.record_event(note.clone());
             let mut version = replica.state_version.lock().await;
-            let mut state = replica.known().memory.state().clone();
-            if replica.known().memory.state_problem.is_none() {
+            let mut state = replica.data().site.state().clone();
+            if replica.data().site.state_problem.is_none() {
                 state.writes += 1;
-                state.remember(&note, replica.clock());
+                state.add_to_history(&note, replica.clock());
                 replica.write_state(&mut version, state).await?;
             }
         }

@@ -8,39 +8,39 @@ use outlive_model::text::{count, few};
 use outlive_predict::Forecast;
 
 use super::decide::Assessment;
-use super::decide::history::History;
-use super::mirror::{Mirror, STALE_AFTER};
-use crate::report::page::Page;
+use super::decide::history::OutageHistory;
+use super::mirror::{ClusterMirror, STALE_AFTER};
+use crate::report::page::ForecastPage;
 
 /// A page that reloads more often than this cannot be read.
 const LEAST_REFRESH: u64 = 30;
 
-pub struct Board {
-    mirror: Arc<Mirror>,
+pub struct LatestReport {
+    mirror: Arc<ClusterMirror>,
     interval: Duration,
-    posted: RwLock<Option<Posted>>,
+    posted: RwLock<Option<RoundReport>>,
 }
 
 #[derive(Clone)]
-pub struct Posted {
+pub struct RoundReport {
     pub assessment: Arc<Assessment>,
-    pub history: Arc<History>,
+    pub history: Arc<OutageHistory>,
     /// What keeps the monitor from part of its work.
     pub problems: Vec<String>,
     /// When a round last found it current.
     pub confirmed: Instant,
 }
 
-impl Board {
-    pub fn new(mirror: Arc<Mirror>, interval: Duration) -> Board {
-        Board { mirror, interval, posted: RwLock::default() }
+impl LatestReport {
+    pub fn new(mirror: Arc<ClusterMirror>, interval: Duration) -> LatestReport {
+        LatestReport { mirror, interval, posted: RwLock::default() }
     }
 
-    pub fn post(&self, posted: Posted) {
+    pub fn post(&self, posted: RoundReport) {
         *self.posted.write().unwrap_or_else(PoisonError::into_inner) = Some(posted);
     }
 
-    pub fn read(&self) -> Option<Posted> {
+    pub fn read(&self) -> Option<RoundReport> {
         self.posted.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
@@ -62,10 +62,14 @@ impl Board {
     pub fn page(&self) -> String {
         let refresh = Some(self.interval.as_secs().max(LEAST_REFRESH));
         let stale = self.staleness();
-        let Some(Posted { assessment, history, problems: mut notices, confirmed }) = self.read() else {
-            let (nothing, history) = (Forecast::default(), History::default());
-            return Page { refresh, stale, ..Page::new(&nothing, &nothing, &history, Timestamp::now()) }
-                .html();
+        let Some(RoundReport { assessment, history, problems: mut notices, confirmed }) = self.read() else {
+            let (nothing, history) = (Forecast::default(), OutageHistory::default());
+            return ForecastPage {
+                refresh,
+                stale,
+                ..ForecastPage::new(&nothing, &nothing, &history, Timestamp::now())
+            }
+            .html();
         };
         if assessment.untuned > 0 {
             notices.push(format!("{} not tuned; run: outlive tune -A", count(assessment.untuned, "Pod")));
@@ -79,7 +83,12 @@ impl Board {
             ));
         }
         let at = Timestamp::now() - confirmed.elapsed();
-        Page { refresh, stale, notices, ..Page::new(&assessment.losses, &assessment.outage, &history, at) }
-            .html()
+        ForecastPage {
+            refresh,
+            stale,
+            notices,
+            ..ForecastPage::new(&assessment.losses, &assessment.outage, &history, at)
+        }
+        .html()
     }
 }

@@ -8,16 +8,16 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 
-use super::latest_report::{Board, Posted};
-use crate::runtime::{Exporter, Labels};
+use super::latest_report::{LatestReport, RoundReport};
+use crate::runtime::{Exporter, MetricLabels};
 
-pub type ByResult = Family<Labels<1>, Counter>;
+pub type CounterByResult = Family<MetricLabels<1>, Counter>;
 type OwnLabels = Vec<(&'static str, String)>;
 type Series = BTreeMap<OwnLabels, usize>;
 /// A name, its help, and how to read it.
-type Reading = (&'static str, &'static str, fn(&Posted) -> Series);
+type GaugeDefinition = (&'static str, &'static str, fn(&RoundReport) -> Series);
 
-const GAUGES: [Reading; 9] = [
+const GAUGES: [GaugeDefinition; 9] = [
     ("node_loss_workloads", "Workloads by their outcome, if the node died", |posted| {
         by_outcome(&posted.assessment.losses)
     }),
@@ -52,12 +52,12 @@ const GAUGES: [Reading; 9] = [
     }),
 ];
 
-pub struct Counters {
-    pub notifications: ByResult,
-    pub patches: ByResult,
+pub struct MonitorCounters {
+    pub notifications: CounterByResult,
+    pub patches: CounterByResult,
 }
 
-pub fn register(exporter: &mut Exporter, board: Arc<Board>) -> Counters {
+pub fn register(exporter: &mut Exporter, board: Arc<LatestReport>) -> MonitorCounters {
     let stale = exporter.register(
         "monitor_stale",
         "Whether the monitor's data is too old to trust",
@@ -79,13 +79,13 @@ pub fn register(exporter: &mut Exporter, board: Arc<Board>) -> Counters {
         }
     });
     let mut counter = |name, help| {
-        let family = exporter.register(name, help, ByResult::default());
+        let family = exporter.register(name, help, CounterByResult::default());
         for result in ["ok", "failed"] {
             family.get_or_create(&[("result", result)]).inc_by(0);
         }
         family
     };
-    Counters {
+    MonitorCounters {
         notifications: counter("notifications", "Tries to post a message"),
         patches: counter("tuned_pods", "Tries to change a running Pod's tolerations"),
     }
@@ -98,8 +98,8 @@ fn by_outcome(forecast: &Forecast) -> Series {
     for cost in &forecast.nodes {
         series.extend(Outcome::ALL.map(|outcome| (labels(&cost.name, outcome), 0)));
     }
-    for row in forecast.rows().filter(|row| !row.fate.is_over()) {
-        *series.entry(labels(&row.node, row.fate.outcome)).or_default() += 1;
+    for row in forecast.rows().filter(|row| !row.worst_pod.is_already_replaced()) {
+        *series.entry(labels(&row.node, row.worst_pod.outcome)).or_default() += 1;
     }
     series
 }

@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use outlive_kube::watch::{self, Update};
-use outlive_kube::{Api, Error, Query};
+use outlive_kube::{Api, ApiError, Query};
 use outlive_model::ObjectKind;
-use outlive_model::cluster::{Cluster, Item, Unread};
+use outlive_model::cluster::{Cluster, ClusterObject, UnreadKind};
 use outlive_model::facts::Table;
 use outlive_prevent::policy::{Policies, StoredPolicy};
 use tokio::sync::Notify;
@@ -19,41 +19,41 @@ const ASK_AGAIN: Duration = Duration::from_secs(2);
 const LOOK_AGAIN: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
-pub struct Mirror {
-    state: Mutex<State>,
+pub struct ClusterMirror {
+    state: Mutex<MirrorState>,
     silent_node: Notify,
 }
 
 #[derive(Default)]
-struct State {
-    kinds: BTreeMap<ObjectKind, Collection>,
+struct MirrorState {
+    kinds: BTreeMap<ObjectKind, MirroredKind>,
     /// It grows with each change that matters.
     generation: u64,
 }
 
 #[derive(Default)]
-struct Collection {
-    objects: Table<Kept>,
+struct MirroredKind {
+    objects: Table<MirroredObject>,
     /// When it was last known to be current; `None` before the first answer.
     heard: Option<Instant>,
     refusal: Option<String>,
 }
 
 #[derive(PartialEq)]
-enum Kept {
-    Item(Item),
+enum MirroredObject {
+    Item(ClusterObject),
     Policy(StoredPolicy),
 }
 
-pub struct Snapshot {
+pub struct MirrorSnapshot {
     pub cluster: Cluster,
     pub policies: Policies,
 }
 
-impl Mirror {
+impl ClusterMirror {
     /// `home` is the namespace that holds the policies.
-    pub fn start(api: &Api, home: &str) -> Arc<Mirror> {
-        let mirror = Arc::new(Mirror::default());
+    pub fn start(api: &Api, home: &str) -> Arc<ClusterMirror> {
+        let mirror = Arc::new(ClusterMirror::default());
         for kind in
             [Cluster::kinds(), vec![ObjectKind::HorizontalPodAutoscaler, ObjectKind::ConfigMap]].concat()
         {
@@ -62,7 +62,7 @@ impl Mirror {
                 ObjectKind::Lease => Query::all(kind).fields("metadata.namespace!=kube-node-lease"),
                 _ => Query::all(kind),
             };
-            mirror.lock().kinds.insert(kind, Collection::default());
+            mirror.lock().kinds.insert(kind, MirroredKind::default());
             tokio::spawn(mirror.clone().keep(api.clone(), query));
         }
         mirror
@@ -81,8 +81,9 @@ impl Mirror {
     /// The kinds that are not current. It is empty where no watch is live, since the API server is then the cause.
     pub fn kinds_behind(&self) -> Vec<ObjectKind> {
         let state = self.lock();
-        let was_heard = |each: &Collection, within| each.heard.is_some_and(|heard| heard.elapsed() <= within);
-        if !state.kinds.values().any(|each| was_heard(each, watch::SILENCE)) {
+        let was_heard =
+            |each: &MirroredKind, within| each.heard.is_some_and(|heard| heard.elapsed() <= within);
+        if !state.kinds.values().any(|each| was_heard(each, watch::MAX_SILENCE)) {
             return Vec::new();
         }
         state.kinds.iter().filter(|(_, each)| !was_heard(each, STALE_AFTER)).map(|(&kind, _)| kind).collect()
@@ -93,24 +94,28 @@ impl Mirror {
         self.silent_node.notified().await;
     }
 
-    pub fn snapshot(&self) -> Snapshot {
-        let mut snapshot = Snapshot { cluster: Cluster::with_templates(), policies: Policies::default() };
+    pub fn snapshot(&self) -> MirrorSnapshot {
+        let mut snapshot =
+            MirrorSnapshot { cluster: Cluster::with_templates(), policies: Policies::default() };
         for (&kind, collection) in &self.lock().kinds {
             let mut objects: Vec<_> = collection.objects.iter().collect();
             // In the order of a list, so that ties fall as they do in `what-if`.
             objects.sort_by_key(|&(namespace, name, _)| (namespace, name));
             for (.., kept) in objects {
                 match kept {
-                    Kept::Item(item) => snapshot.cluster.insert(item.clone()),
-                    Kept::Policy(policy) => snapshot.policies.add(policy),
+                    MirroredObject::Item(item) => snapshot.cluster.insert(item.clone()),
+                    MirroredObject::Policy(policy) => snapshot.policies.add(policy),
                 }
             }
-            snapshot.cluster.unread.extend(collection.refusal.clone().map(|reason| Unread { kind, reason }));
+            snapshot
+                .cluster
+                .unread
+                .extend(collection.refusal.clone().map(|reason| UnreadKind { kind, reason }));
         }
         snapshot
     }
 
-    fn lock(&self) -> MutexGuard<'_, State> {
+    fn lock(&self) -> MutexGuard<'_, MirrorState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -158,7 +163,7 @@ impl Mirror {
         tokio::select! { () = watch => {}, () = falls_silent => {} }
     }
 
-    fn update(&self, kind: ObjectKind, refusal: Option<String>, update: Update<Kept>) {
+    fn update(&self, kind: ObjectKind, refusal: Option<String>, update: Update<MirroredObject>) {
         let mut state = self.lock();
         let collection = state.kinds.entry(kind).or_default();
         let is_news = refusal != collection.refusal
@@ -182,20 +187,20 @@ impl Mirror {
     }
 }
 
-fn is_a_silent_node(kept: Option<&Kept>) -> bool {
-    matches!(kept, Some(Kept::Item(Item::Node(node, _))) if node.is_marked_silent())
+fn is_a_silent_node(kept: Option<&MirroredObject>) -> bool {
+    matches!(kept, Some(MirroredObject::Item(ClusterObject::Node(node, _))) if node.is_marked_unreachable())
 }
 
-fn read(kind: ObjectKind, json: &str) -> serde_json::Result<Option<Kept>> {
+fn read(kind: ObjectKind, json: &str) -> serde_json::Result<Option<MirroredObject>> {
     if kind == ObjectKind::ConfigMap {
-        return Ok(StoredPolicy::from_config_map(json)?.map(Kept::Policy));
+        return Ok(StoredPolicy::from_config_map(json)?.map(MirroredObject::Policy));
     }
-    Ok(Item::read(kind, json)?.map(Kept::Item))
+    Ok(ClusterObject::read(kind, json)?.map(MirroredObject::Item))
 }
 
 /// Where the API server is away, every kind fails alike.
-fn warn_once_for_all(kind: ObjectKind, error: &Error) {
-    if kind == ObjectKind::Node || !matches!(error, Error::Unreachable { .. }) {
+fn warn_once_for_all(kind: ObjectKind, error: &ApiError) {
+    if kind == ObjectKind::Node || !matches!(error, ApiError::Unreachable { .. }) {
         tracing::warn!(resource = kind.plural(), %error, "cannot list; retrying");
     }
 }

@@ -21,33 +21,33 @@ use axum::Router;
 use axum::response::Html;
 use axum::routing::get;
 use http::header::CACHE_CONTROL;
-use latest_report::Board;
-pub use notify::{Hook, Style};
+use latest_report::LatestReport;
+pub use notify::{NotifyFormat, NotifyHook};
 use outlive_kube::Api;
 use outlive_predict::Timers;
-use record_keeper::Keeper;
+use record_keeper::RecordKeeper;
 use round::Rounds;
 use tokio::task::JoinSet;
 
 use super::runtime::{self, Exporter, Runtime, listener};
-use crate::monitor::mirror::Mirror;
+use crate::monitor::mirror::ClusterMirror;
 
-pub struct Options {
+pub struct MonitorOptions {
     pub home: String,
     pub fence_namespace: String,
     pub probe_listen: Option<SocketAddr>,
     pub page_listen: Option<SocketAddr>,
     pub interval: Duration,
     pub tunes: bool,
-    pub hook: Option<Hook>,
+    pub hook: Option<NotifyHook>,
     /// For a version of Kubernetes.
     pub timers: Box<dyn Fn(&str) -> Timers>,
 }
 
-pub async fn run(api: Api, options: Options) -> Result<()> {
+pub async fn run(api: Api, options: MonitorOptions) -> Result<()> {
     tracing::info!(tunes = options.tunes, notifies = options.hook.is_some(), "reading the cluster");
-    let mirror = Mirror::start(&api, &options.home);
-    let board = Arc::new(Board::new(mirror.clone(), options.interval));
+    let mirror = ClusterMirror::start(&api, &options.home);
+    let board = Arc::new(LatestReport::new(mirror.clone(), options.interval));
     let mut exporter = Exporter::default();
     let counters = metrics::register(&mut exporter, board.clone());
     let Runtime { readiness, shutdown } = Runtime::start(options.probe_listen, exporter, Router::new())?;
@@ -58,7 +58,7 @@ pub async fn run(api: Api, options: Options) -> Result<()> {
         let page = get(async move || ([(CACHE_CONTROL, "no-store")], Html(board.page())));
         tokio::spawn(listener::serve(port, None, Router::new().route("/", page), std::future::pending()));
     }
-    let keeper = Arc::new(Keeper::new(&api, &options.home, options.hook.is_some()));
+    let keeper = Arc::new(RecordKeeper::new(&api, &options.home, options.hook.is_some()));
     // These are tasks of their own, so that a long round holds up no message.
     let mut messengers = JoinSet::new();
     if let Some(hook) = options.hook {
@@ -73,7 +73,7 @@ pub async fn run(api: Api, options: Options) -> Result<()> {
         fence_namespace: options.fence_namespace,
         timers: options.timers,
         patches: options.tunes.then_some(counters.patches),
-        last: round::Last::default(),
+        last: round::PreviousRound::default(),
     };
     tokio::select! {
         () = rounds.run(options.interval, &readiness) => {}

@@ -19,41 +19,41 @@ use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 use serde_json::json;
 
-use super::decide::delivery::Answer;
+use super::decide::delivery::HookAnswer;
 use super::redirect;
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 const MOST_REDIRECTS: usize = 5;
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Style {
+pub enum NotifyFormat {
     /// The message is the body, as ntfy takes it
     Text,
     /// JSON with the message under "text"
     Slack,
 }
 
-pub struct Hook {
+pub struct NotifyHook {
     client: Client<HttpsConnector<HttpConnector>, String>,
     url: Uri,
     login: Option<String>,
-    style: Style,
+    style: NotifyFormat,
 }
 
-impl Style {
+impl NotifyFormat {
     /// Slack's, Mattermost's and Rocket.Chat's hooks have one of these in their path, and so has Discord's for this form.
-    fn of(url: &Uri) -> Style {
+    fn of(url: &Uri) -> NotifyFormat {
         let mut parts = url.path().split('/').skip(1);
         let is_a_hook = url.path().matches('/').count() > 1
             && parts.any(|part| matches!(part, "services" | "hooks" | "slack"));
-        if is_a_hook { Style::Slack } else { Style::Text }
+        if is_a_hook { NotifyFormat::Slack } else { NotifyFormat::Text }
     }
 
     /// The content type, and the body.
     fn wrap(self, message: &str) -> (&'static str, String) {
         match self {
-            Style::Text => ("text/plain; charset=utf-8", message.into()),
-            Style::Slack => {
+            NotifyFormat::Text => ("text/plain; charset=utf-8", message.into()),
+            NotifyFormat::Slack => {
                 let text = message.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
                 ("application/json", json!({"text": text}).to_string())
             }
@@ -61,8 +61,8 @@ impl Style {
     }
 }
 
-impl Hook {
-    pub fn new(url: &str, style: Option<Style>, ca_file: Option<&Path>) -> Result<Hook> {
+impl NotifyHook {
+    pub fn new(url: &str, style: Option<NotifyFormat>, ca_file: Option<&Path>) -> Result<NotifyHook> {
         // A Secret that was made from a file ends in a line break.
         let url =
             url.trim().parse::<Uri>().ok().filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
@@ -86,30 +86,30 @@ impl Hook {
         let connector =
             HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().build();
         let client = Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build(connector);
-        Ok(Hook { client, style: style.unwrap_or(Style::of(&url)), url, login })
+        Ok(NotifyHook { client, style: style.unwrap_or(NotifyFormat::of(&url)), url, login })
     }
 
-    pub async fn post(&self, message: &str) -> Answer {
+    pub async fn post(&self, message: &str) -> HookAnswer {
         match tokio::time::timeout(TIME_LIMIT, self.post_and_follow(message)).await {
             Ok(Ok(answer)) => answer,
-            Ok(Err(error)) => Answer::Failed { cause: format!("{error:#}") },
-            Err(_) => Answer::Failed { cause: "no answer in time".into() },
+            Ok(Err(error)) => HookAnswer::Failed { cause: format!("{error:#}") },
+            Err(_) => HookAnswer::Failed { cause: "no answer in time".into() },
         }
     }
 
-    async fn post_and_follow(&self, message: &str) -> Result<Answer> {
+    async fn post_and_follow(&self, message: &str) -> Result<HookAnswer> {
         let mut url = self.url.clone();
         for redirects in 0..=MOST_REDIRECTS {
             let response = self.post_to(&url, message).await?;
             let status = response.status();
             if status == StatusCode::TOO_MANY_REQUESTS {
                 let seconds = header(&response, RETRY_AFTER).and_then(|seconds| seconds.parse().ok());
-                return Ok(Answer::Busy { retry_after: seconds.map(Duration::from_secs) });
+                return Ok(HookAnswer::Busy { retry_after: seconds.map(Duration::from_secs) });
             }
             if status.is_success() {
                 // A proxy that wants a login redirects to its form, and serves that with 200.
                 ensure!(redirects == 0 || !is_a_web_page(response).await, "it redirects to a web page");
-                return Ok(Answer::Taken);
+                return Ok(HookAnswer::Taken);
             }
             ensure!(redirect::is_followed(status), "it answers {status}");
             url = redirect::target(&url, header(&response, LOCATION).unwrap_or_default())?;
@@ -146,29 +146,29 @@ mod tests {
 
     #[test]
     fn a_hook_is_known_by_its_path_and_a_topic_of_that_name_is_no_hook() {
-        let style = |url: &str| Style::of(&url.parse().unwrap());
+        let style = |url: &str| NotifyFormat::of(&url.parse().unwrap());
         for url in [
             "https://hooks.example/services/T/B/x",
             "https://chat.example/hooks/x",
             "https://d.example/api/webhooks/1/x/slack",
         ] {
-            assert_eq!(style(url), Style::Slack, "{url}");
+            assert_eq!(style(url), NotifyFormat::Slack, "{url}");
         }
         assert_eq!(
             [style("https://ntfy.example/site"), style("https://ntfy.example/services")],
-            [Style::Text; 2]
+            [NotifyFormat::Text; 2]
         );
     }
 
     #[test]
     fn a_name_calls_nobody_in_a_chat() {
-        assert_eq!(Style::Slack.wrap("<!channel> \"a\"").1, r#"{"text":"&lt;!channel&gt; \"a\""}"#);
+        assert_eq!(NotifyFormat::Slack.wrap("<!channel> \"a\"").1, r#"{"text":"&lt;!channel&gt; \"a\""}"#);
     }
 
     #[test]
     fn a_bad_url_is_refused_without_being_repeated() {
         for url in ["ntfy.example/secret", "http://u:secret@ntfy.example:99999/x"] {
-            let error = Hook::new(url, None, None).err().unwrap();
+            let error = NotifyHook::new(url, None, None).err().unwrap();
             assert!(!format!("{error:#}").contains("secret"));
         }
     }

@@ -8,29 +8,29 @@ use jiff::Timestamp;
 use outlive_kube::Api;
 use outlive_model::text::count;
 
-use super::decide::delivery::Schedule;
-use super::decide::message::Message;
+use super::decide::delivery::DeliverySchedule;
+use super::decide::message::HookMessage;
 use super::decide::outbox::Outbox;
-use super::decide::record::{Contents, Record};
-use super::store::Stored;
+use super::decide::record::{MonitorRecord, StoredRecord};
+use super::store::RecordConfigMap;
 use crate::report::notice;
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 /// Each conflict is another replica's success, so a few tries are enough.
 const TRIES: usize = 5;
 
-pub struct Keeper {
+pub struct RecordKeeper {
     api: Api,
     home: String,
     started: Instant,
-    memory: Mutex<Memory>,
+    memory: Mutex<MonitorState>,
     /// Two writes of one replica would only conflict with each other.
     syncing: tokio::sync::Mutex<()>,
 }
 
-pub struct Memory {
-    pub record: Record,
-    pub schedule: Schedule,
+pub struct MonitorState {
+    pub record: MonitorRecord,
+    pub schedule: DeliverySchedule,
     /// Why the last sync failed, and when it did.
     pub record_problem: Option<(String, Instant)>,
     /// Why the fencer's history cannot be read.
@@ -39,13 +39,13 @@ pub struct Memory {
     pub hook_problem: Option<String>,
 }
 
-impl Memory {
-    pub fn waiting(&self) -> &[Message] {
+impl MonitorState {
+    pub fn waiting(&self) -> &[HookMessage] {
         self.record.outbox.as_ref().map_or(&[], Outbox::waiting)
     }
 
     /// The log gets each message too, since a hook may refuse it, and a full outbox may leave it out.
-    pub fn queue(&mut self, message: Message) {
+    pub fn queue(&mut self, message: HookMessage) {
         if self.record.outbox.as_ref().is_some_and(|outbox| outbox.knows(&message.id)) {
             return;
         }
@@ -76,7 +76,7 @@ impl Memory {
     }
 
     /// Makes it this replica's job to post the messages that `stored` lacks.
-    fn claim_all_but(&mut self, stored: &Contents) {
+    fn claim_all_but(&mut self, stored: &StoredRecord) {
         for message in self.record.outbox.iter().flat_map(Outbox::waiting) {
             if !stored.has_message(&message.id) {
                 self.schedule.claim(&message.id);
@@ -86,20 +86,20 @@ impl Memory {
 
     /// Without the stored record, no replica can leave a message to another.
     pub fn claim_all(&mut self) {
-        self.claim_all_but(&Contents::default());
+        self.claim_all_but(&StoredRecord::default());
     }
 }
 
-impl Keeper {
-    pub fn new(api: &Api, home: &str, has_a_hook: bool) -> Keeper {
-        let memory = Memory {
-            record: Record::new(has_a_hook),
-            schedule: Schedule::default(),
+impl RecordKeeper {
+    pub fn new(api: &Api, home: &str, has_a_hook: bool) -> RecordKeeper {
+        let memory = MonitorState {
+            record: MonitorRecord::new(has_a_hook),
+            schedule: DeliverySchedule::default(),
             record_problem: None,
             fencer_problem: None,
             hook_problem: None,
         };
-        Keeper {
+        RecordKeeper {
             api: api.with_time_limit(TIME_LIMIT),
             home: home.into(),
             started: Instant::now(),
@@ -108,7 +108,7 @@ impl Keeper {
         }
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, Memory> {
+    pub fn lock(&self) -> MutexGuard<'_, MonitorState> {
         self.memory.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -136,7 +136,8 @@ impl Keeper {
 
     async fn merge_and_write(&self) -> Result<(), String> {
         for _ in 0..TRIES {
-            let stored = Stored::read(&self.api, &self.home).await.map_err(|error| error.to_string())?;
+            let stored =
+                RecordConfigMap::read(&self.api, &self.home).await.map_err(|error| error.to_string())?;
             let contents = stored.contents();
             let changes = self.merge(&contents)?;
             if changes.is_empty() {
@@ -150,7 +151,7 @@ impl Keeper {
         Err("others keep writing it".into())
     }
 
-    fn merge(&self, contents: &Contents) -> Result<Vec<(String, String)>, String> {
+    fn merge(&self, contents: &StoredRecord) -> Result<Vec<(String, String)>, String> {
         let mut memory = self.lock();
         memory.record.merge(contents);
         for part in &contents.damaged {

@@ -6,24 +6,24 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use outlive_kube::Api;
 use outlive_model::ObjectKind;
-use outlive_predict::{Index, Releases, Timers};
-use outlive_prevent::resolver::Judge;
+use outlive_predict::{ClusterIndex, ReleaseSchedule, Timers};
+use outlive_prevent::resolver::PolicyResolver;
 use outlive_prevent::tuning::describe;
-use outlive_recover::fence::state::Entry;
-use outlive_recover::fence::status::overview::Overview;
+use outlive_recover::fence::state::HistoryEntry;
+use outlive_recover::fence::status::overview::FencerOverview;
 
-use super::decide::history::Sight;
-use super::decide::{Assessment, Setting};
-use super::latest_report::{Board, Posted};
-use super::metrics::ByResult;
-use super::mirror::{Mirror, STALE_AFTER, Snapshot};
-use super::record_keeper::Keeper;
+use super::decide::history::ClusterView;
+use super::decide::{Assessment, AssessmentTime};
+use super::latest_report::{LatestReport, RoundReport};
+use super::metrics::CounterByResult;
+use super::mirror::{ClusterMirror, MirrorSnapshot, STALE_AFTER};
+use super::record_keeper::RecordKeeper;
 use crate::cluster::installation;
-use crate::fencer::api::Store;
+use crate::fencer::api::FencerStore;
 use crate::report::notice::{self, FencerHistory};
 use crate::runtime::Readiness;
 use crate::tune::apply::Tuner;
-use crate::tune::decide::Aim;
+use crate::tune::decide::TuneGoal;
 
 /// Even where nothing changes, an exemption can expire.
 const LOOK_AT_LEAST_EVERY: Duration = Duration::from_secs(3600);
@@ -39,20 +39,20 @@ const TUNING_TIME: Duration = Duration::from_secs(30);
 
 pub struct Rounds {
     pub api: Api,
-    pub mirror: Arc<Mirror>,
-    pub board: Arc<Board>,
-    pub keeper: Arc<Keeper>,
+    pub mirror: Arc<ClusterMirror>,
+    pub board: Arc<LatestReport>,
+    pub keeper: Arc<RecordKeeper>,
     pub fence_namespace: String,
     pub timers: Box<dyn Fn(&str) -> Timers>,
     /// `None` without `--tune`.
-    pub patches: Option<ByResult>,
-    pub last: Last,
+    pub patches: Option<CounterByResult>,
+    pub last: PreviousRound,
 }
 
 #[derive(Default)]
-pub struct Last {
+pub struct PreviousRound {
     /// What the last assessment was made from, and when. `None` where that round left work undone.
-    basis: Option<(u64, Releases, Instant)>,
+    basis: Option<(u64, ReleaseSchedule, Instant)>,
     version: String,
     tuning_problem: Option<String>,
 }
@@ -95,7 +95,7 @@ impl Rounds {
     async fn run_one(&mut self, looks: bool) {
         let api = self.api.with_time_limit(TIME_LIMIT);
         self.keeper.sync().await;
-        let store = Store { api: &api, namespace: &self.fence_namespace };
+        let store = FencerStore { api: &api, namespace: &self.fence_namespace };
         let (overview, entries, clock) =
             tokio::join!(store.overview(), self.read_history(&store), api.clock());
         // Times of Nodes and Pods are by the cluster's clock, which this machine's may differ from.
@@ -117,7 +117,7 @@ impl Rounds {
     }
 
     /// It is empty where no fencer runs, and `None` where it cannot be read.
-    async fn read_history(&self, store: &Store<'_>) -> Option<Vec<Entry>> {
+    async fn read_history(&self, store: &FencerStore<'_>) -> Option<Vec<HistoryEntry>> {
         let state = store.state().await.map_err(|error| error.to_string()).and_then(|stored| stored.state());
         self.keeper.lock().fencer_problem = state.as_ref().err().cloned();
         state.ok().map(|state| state.history)
@@ -126,11 +126,11 @@ impl Rounds {
     async fn look(
         &mut self,
         api: &Api,
-        fencer: Option<Overview>,
+        fencer: Option<FencerOverview>,
         history: Option<FencerHistory<'_>>,
         now: Timestamp,
     ) {
-        let releases = fencer.as_ref().map(Overview::releases).unwrap_or_default();
+        let releases = fencer.as_ref().map(FencerOverview::releases).unwrap_or_default();
         let generation = self.mirror.generation();
         let earlier = self.board.read().map(|posted| posted.assessment);
         let is_unchanged = self.last.basis.as_ref().is_some_and(|(known, known_releases, at)| {
@@ -144,35 +144,35 @@ impl Rounds {
             return self.show(earlier.clone(), Instant::now());
         }
 
-        let Snapshot { mut cluster, policies } = self.mirror.snapshot();
+        let MirrorSnapshot { mut cluster, policies } = self.mirror.snapshot();
         cluster.set_every_node_fenced(fencer.is_some_and(|fencer| fencer.covers_every_node()));
         if self.last.version.is_empty() {
             self.last.version = api.version().await;
         }
-        let setting = Setting { timers: (self.timers)(&self.last.version), now };
-        let mut index = Index::new(&cluster);
+        let setting = AssessmentTime { timers: (self.timers)(&self.last.version), now };
+        let mut index = ClusterIndex::new(&cluster);
         index.releases = releases.clone();
-        let judge = Judge::new(&cluster, &policies, now);
+        let judge = PolicyResolver::new(&cluster, &policies, now);
         let assessment = Arc::new(Assessment::of(&index, &judge, setting));
 
-        let sight = Sight {
+        let sight = ClusterView {
             index: &index,
             timers: setting.timers,
-            now: &assessment,
-            earlier: earlier.as_ref().map(|earlier| &earlier.losses),
+            assessment: &assessment,
+            earlier_forecast: earlier.as_ref().map(|earlier| &earlier.losses),
         };
         self.record(assessment.blindness().is_none().then_some(&sight), history).await;
         drop(earlier);
         self.show(assessment.clone(), Instant::now());
 
-        let tuner = Tuner { api, index: &index, judge: &judge, aim: Aim::Tune, dry_run: false };
+        let tuner = Tuner { api, index: &index, resolver: &judge, goal: TuneGoal::Tune, dry_run: false };
         self.last.tuning_problem = self.tune(&tuner, &assessment.to_tune).await.err();
         let is_done = !assessment.has_an_outage() && self.last.tuning_problem.is_none();
         self.last.basis = is_done.then(|| (generation, releases, Instant::now()));
     }
 
     /// What is decided is in memory before it is written, so a write that fails or is cut short loses nothing.
-    async fn record(&self, sight: Option<&Sight<'_>>, history: Option<FencerHistory<'_>>) {
+    async fn record(&self, sight: Option<&ClusterView<'_>>, history: Option<FencerHistory<'_>>) {
         let has_changed = {
             let mut memory = self.keeper.lock();
             let before = memory.record.clone();
@@ -191,7 +191,7 @@ impl Rounds {
         let history = Arc::new(memory.record.history.clone());
         let mut problems = memory.problems();
         problems.extend(self.last.tuning_problem.clone());
-        self.board.post(Posted { assessment, history, problems, confirmed });
+        self.board.post(RoundReport { assessment, history, problems, confirmed });
     }
 
     async fn tune(&self, tuner: &Tuner<'_>, pods: &[usize]) -> Result<(), String> {
@@ -200,7 +200,7 @@ impl Rounds {
             return Err(format!("nothing is tuned without the policies: {unread}"));
         }
         if !pods.is_empty()
-            && let Some(home) = tuner.index.cluster.facts().home()
+            && let Some(home) = tuner.index.cluster.facts().webhook_namespace()
         {
             let audit = installation::is_audit_only(tuner.api, home).await;
             if audit

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::decide::delivery::{Answer, Post};
-use super::metrics::ByResult;
-use super::notify::Hook;
-use super::record_keeper::{Keeper, Memory};
+use super::decide::delivery::{HookAnswer, NextPost};
+use super::metrics::CounterByResult;
+use super::notify::NotifyHook;
+use super::record_keeper::{MonitorState, RecordKeeper};
 use crate::report::notice;
 
 const POLL: Duration = Duration::from_millis(500);
@@ -19,7 +19,7 @@ const TIME_TO_FINISH: Duration = Duration::from_secs(20);
 const PAUSE_WHILE_FINISHING: Duration = Duration::from_secs(2);
 
 /// Runs for ever.
-pub async fn run(keeper: Arc<Keeper>, hook: Hook, tries: ByResult) {
+pub async fn run(keeper: Arc<RecordKeeper>, hook: NotifyHook, tries: CounterByResult) {
     loop {
         let Some(post) = next_post(&keeper).await else {
             tokio::time::sleep(POLL).await;
@@ -27,7 +27,7 @@ pub async fn run(keeper: Arc<Keeper>, hook: Hook, tries: ByResult) {
         };
         let answer = hook.post(&notice::as_posted(&post, Timestamp::now())).await;
         note(&keeper, &post, &answer);
-        let is_taken = answer == Answer::Taken;
+        let is_taken = answer == HookAnswer::Taken;
         tries.get_or_create(&[("result", if is_taken { "ok" } else { "failed" })]).inc();
         if is_taken {
             sync_unless_failing(&keeper).await;
@@ -36,7 +36,7 @@ pub async fn run(keeper: Arc<Keeper>, hook: Hook, tries: ByResult) {
 }
 
 /// Waits at a shutdown until each message is either taken, or stored for the next replica.
-pub async fn finish(keeper: &Keeper) {
+pub async fn finish(keeper: &RecordKeeper) {
     let hand_over = async {
         while !keeper.sync().await && !keeper.lock().waiting().is_empty() {
             keeper.lock().schedule.hurry();
@@ -50,9 +50,9 @@ pub async fn finish(keeper: &Keeper) {
     }
 }
 
-async fn next_post(keeper: &Keeper) -> Option<Post> {
+async fn next_post(keeper: &RecordKeeper) -> Option<NextPost> {
     let has_work = {
-        let Memory { record, schedule, .. } = &mut *keeper.lock();
+        let MonitorState { record, schedule, .. } = &mut *keeper.lock();
         schedule.has_work(record.outbox.as_ref()?, keeper.uptime())
     };
     if !has_work {
@@ -60,24 +60,24 @@ async fn next_post(keeper: &Keeper) -> Option<Post> {
     }
     // Another replica may have posted it meanwhile.
     sync_unless_failing(keeper).await;
-    let Memory { record, schedule, .. } = &mut *keeper.lock();
+    let MonitorState { record, schedule, .. } = &mut *keeper.lock();
     schedule.next(record.outbox.as_ref()?, keeper.uptime())
 }
 
-fn note(keeper: &Keeper, post: &Post, answer: &Answer) {
-    let Memory { record, schedule, hook_problem, .. } = &mut *keeper.lock();
+fn note(keeper: &RecordKeeper, post: &NextPost, answer: &HookAnswer) {
+    let MonitorState { record, schedule, hook_problem, .. } = &mut *keeper.lock();
     schedule.note(record.outbox.get_or_insert_default(), post, answer, keeper.uptime());
     *hook_problem = match answer {
-        Answer::Taken => None,
-        Answer::Busy { .. } => Some("it answers 429 Too Many Requests".into()),
-        Answer::Failed { cause } => Some(cause.clone()),
+        HookAnswer::Taken => None,
+        HookAnswer::Busy { .. } => Some("it answers 429 Too Many Requests".into()),
+        HookAnswer::Failed { cause } => Some(cause.clone()),
     };
     if let Some(error) = hook_problem.as_deref() {
         tracing::warn!(error, "a message was not taken; retrying");
     }
 }
 
-async fn sync_unless_failing(keeper: &Keeper) {
+async fn sync_unless_failing(keeper: &RecordKeeper) {
     let is_failing =
         keeper.lock().record_problem.as_ref().is_some_and(|(_, at)| at.elapsed() < SKIP_SYNCS_FOR);
     if is_failing {

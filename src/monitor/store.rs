@@ -1,28 +1,33 @@
 //! The ConfigMap in which the monitor keeps the last outages, and the messages that wait for a hook.
 
-use outlive_kube::{Api, Error};
+use outlive_kube::{Api, ApiError};
 use outlive_model::ObjectKind;
 use serde_json::{Value, json};
 
-use super::decide::record::Contents;
+use super::decide::record::StoredRecord;
 
 const NAME: &str = "outlive-outages";
 
 /// As it was read. `None` where there is no ConfigMap.
-pub struct Stored(Option<Value>);
+pub struct RecordConfigMap(Option<Value>);
 
-impl Stored {
-    pub async fn read(api: &Api, home: &str) -> Result<Stored, Error> {
-        api.get(&ObjectKind::ConfigMap.object_path(home, NAME)).await.map(Stored)
+impl RecordConfigMap {
+    pub async fn read(api: &Api, home: &str) -> Result<RecordConfigMap, ApiError> {
+        api.get(&ObjectKind::ConfigMap.object_path(home, NAME)).await.map(RecordConfigMap)
     }
 
-    pub fn contents(&self) -> Contents {
-        self.0.as_ref().map(|map| Contents::read(&map["data"])).unwrap_or_default()
+    pub fn contents(&self) -> StoredRecord {
+        self.0.as_ref().map(|map| StoredRecord::read(&map["data"])).unwrap_or_default()
     }
 
     /// Sets these keys, and leaves the others. False where it must be read again first: another replica has
     /// written since, or the ConfigMap had to be made.
-    pub async fn write(self, api: &Api, home: &str, changes: Vec<(String, String)>) -> Result<bool, Error> {
+    pub async fn write(
+        self,
+        api: &Api,
+        home: &str,
+        changes: Vec<(String, String)>,
+    ) -> Result<bool, ApiError> {
         let written = match self.0 {
             Some(mut map) => {
                 for (key, text) in changes {
@@ -41,7 +46,7 @@ impl Stored {
 
 /// The chart's role allows this one name alone, which only an apply can use. A user's own role may allow a
 /// creation and no apply.
-async fn make_empty(api: &Api, home: &str) -> Result<(), Error> {
+async fn make_empty(api: &Api, home: &str) -> Result<(), ApiError> {
     let labels = json!({"app.kubernetes.io/name": "outlive", "app.kubernetes.io/component": "monitor"});
     let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": NAME, "labels": labels}});
     match api.apply(&ObjectKind::ConfigMap.object_path(home, NAME), &map).await {

@@ -7,25 +7,25 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::decide::message::{Body, Message};
-use super::latest_report::Board;
-use super::mirror::{Mirror, STALE_AFTER};
-use super::record_keeper::Keeper;
-use crate::report::notice::Trouble;
+use super::decide::message::{HookMessage, MessageBody};
+use super::latest_report::LatestReport;
+use super::mirror::{ClusterMirror, STALE_AFTER};
+use super::record_keeper::RecordKeeper;
+use crate::report::notice::MonitorProblem;
 
 const TELL_AFTER: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_secs(1);
 
 /// Follows one kind of trouble. A time is a `Duration` since the start.
 #[derive(Default)]
-struct Tracker {
+struct ProblemTracker {
     since: Option<Duration>,
-    told: Option<Trouble>,
+    told: Option<MonitorProblem>,
 }
 
-impl Tracker {
+impl ProblemTracker {
     /// `present` is the trouble as it is now, with a time at which it had begun. Returns the text to post.
-    fn see(&mut self, present: Option<(Trouble, Duration)>, now: Duration) -> Option<String> {
+    fn see(&mut self, present: Option<(MonitorProblem, Duration)>, now: Duration) -> Option<String> {
         let Some((trouble, since)) = present else {
             self.since = None;
             return self.told.take().map(|trouble| trouble.end().into());
@@ -38,8 +38,8 @@ impl Tracker {
 }
 
 /// Runs for ever, from before the first answer of the API server.
-pub async fn run(keeper: Arc<Keeper>, mirror: Arc<Mirror>, board: Arc<Board>) {
-    let [mut cluster, mut permissions, mut record, mut fencer] = <[Tracker; 4]>::default();
+pub async fn run(keeper: Arc<RecordKeeper>, mirror: Arc<ClusterMirror>, board: Arc<LatestReport>) {
+    let [mut cluster, mut permissions, mut record, mut fencer] = <[ProblemTracker; 4]>::default();
     loop {
         tokio::time::sleep(POLL).await;
         let now = keeper.uptime();
@@ -47,16 +47,16 @@ pub async fn run(keeper: Arc<Keeper>, mirror: Arc<Mirror>, board: Arc<Board>) {
             None => Some(Duration::ZERO),
             Some(age) => (age > STALE_AFTER).then(|| now.saturating_sub(age)),
         };
-        let stale = stale_since.map(|since| (Trouble::Stale(mirror.kinds_behind()), since));
+        let stale = stale_since.map(|since| (MonitorProblem::Stale(mirror.kinds_behind()), since));
         let mut texts = vec![cluster.see(stale, now)];
         let forbidden =
             board.read().and_then(|posted| posted.assessment.blindness().map(ToString::to_string));
         let mut memory = keeper.lock();
-        let unrecorded = memory.record_problem.clone().map(|(cause, _)| Trouble::NoRecord(cause));
+        let unrecorded = memory.record_problem.clone().map(|(cause, _)| MonitorProblem::NoRecord(cause));
         for (tracker, trouble) in [
-            (&mut permissions, forbidden.map(Trouble::Forbidden)),
+            (&mut permissions, forbidden.map(MonitorProblem::Forbidden)),
             (&mut record, unrecorded),
-            (&mut fencer, memory.fencer_problem.clone().map(Trouble::NoFencerState)),
+            (&mut fencer, memory.fencer_problem.clone().map(MonitorProblem::NoFencerState)),
         ] {
             // Without an API server these all fail, and one message says enough.
             if stale_since.is_some() {
@@ -67,7 +67,7 @@ pub async fn run(keeper: Arc<Keeper>, mirror: Arc<Mirror>, board: Arc<Board>) {
         }
         for text in texts.into_iter().flatten() {
             let id = format!("{:016x}", fastrand::u64(..));
-            memory.queue(Message { id, at: Timestamp::now(), body: Body::Text(text) });
+            memory.queue(HookMessage { id, at: Timestamp::now(), body: MessageBody::Text(text) });
         }
     }
 }
@@ -78,12 +78,12 @@ mod tests {
 
     #[test]
     fn a_trouble_is_told_once_it_has_lasted_a_minute_and_again_at_its_end() {
-        let mut tracker = Tracker::default();
+        let mut tracker = ProblemTracker::default();
         let mut told = Vec::new();
         for second in 0..400 {
             let now = Duration::from_secs(second);
             let is_present = (10..50).contains(&second) || (100..300).contains(&second);
-            let trouble = is_present.then(|| (Trouble::NoRecord(format!("try {second}")), now));
+            let trouble = is_present.then(|| (MonitorProblem::NoRecord(format!("try {second}")), now));
             told.extend(tracker.see(trouble, now).map(|_| second));
         }
         assert_eq!(told, [160, 300]);

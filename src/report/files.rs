@@ -5,22 +5,27 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 use outlive_model::text::{clip, count};
-use outlive_prevent::engine::Engine;
-use outlive_prevent::manifest::{File, Manifests, Written};
+use outlive_prevent::engine::RuleEngine;
+use outlive_prevent::manifest::{FileWorkload, ManifestFile, Manifests};
 use outlive_prevent::policy::Policy;
 use rayon::prelude::*;
 
-use super::findings::{Report, title};
+use super::findings::{FindingsReport, title};
 
-impl Report {
-    pub fn of_files(manifests: &Manifests, policy: &Policy, now: Timestamp, hides_notes: bool) -> Report {
-        let empty = || Report { hides_notes, ..Report::default() };
-        let add_file = |mut part: Report, file: &File| {
+impl FindingsReport {
+    pub fn of_files(
+        manifests: &Manifests,
+        policy: &Policy,
+        now: Timestamp,
+        hides_notes: bool,
+    ) -> FindingsReport {
+        let empty = || FindingsReport { hides_notes, ..FindingsReport::default() };
+        let add_file = |mut part: FindingsReport, file: &ManifestFile| {
             part.add_file(manifests.engine(file, policy, now), file);
             part
         };
         let parts: Vec<_> = manifests.files.par_iter().fold(empty, add_file).collect();
-        let mut report = Report {
+        let mut report = FindingsReport {
             rows: Vec::with_capacity(parts.iter().map(|part| part.rows.len()).sum()),
             broken: manifests.errors(),
             notices: manifests.notices.clone(),
@@ -64,7 +69,7 @@ impl Report {
         report
     }
 
-    fn add_file(&mut self, engine: Engine, file: &File) {
+    fn add_file(&mut self, engine: RuleEngine, file: &ManifestFile) {
         let name = &file.source.name;
         for (line, caution) in &file.unread {
             self.unchecked.push(format!("the document at {name}:{line}: {caution}"));
@@ -72,8 +77,8 @@ impl Report {
         if let Some(fault) = file.source.decoding_fault() {
             self.notices.push(format!("{name}: {fault}; as in kubectl, such bytes are read as U+FFFD"));
         }
-        for Written { workload, outline, caution, .. } in &file.workloads {
-            let place = |pointer: &str| file.source.place(outline.locate(pointer.split('/').skip(1)));
+        for FileWorkload { workload, outline, caution, .. } in &file.workloads {
+            let place = |pointer: &str| file.source.location(outline.locate(pointer.split('/').skip(1)));
             if let Some(caution) = caution
                 && !caution.allows_checking()
                 && workload.is_reported()

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use outlive_model::ObjectKind;
 use outlive_model::text::clip;
 use outlive_model::workload::Workload;
-use outlive_prevent::engine::{Engine, Excuse, Judged};
+use outlive_prevent::engine::{AppliedExemption, RuleEngine, RuleFinding};
 use outlive_prevent::finding::Level;
-use outlive_prevent::manifest::{Broken, Place};
+use outlive_prevent::manifest::{FileError, SourceLocation};
 use outlive_prevent::policy::Policy;
 
 /// The longest names that Kubernetes allows.
@@ -16,21 +16,21 @@ const MAX_NAME: usize = 253;
 const MAX_NAMESPACE: usize = 63;
 
 #[derive(Debug, Default)]
-pub struct Report {
+pub struct FindingsReport {
     /// Notes are counted, but get no row.
     pub hides_notes: bool,
-    pub rows: Vec<Row>,
+    pub rows: Vec<FindingRow>,
     pub levels: BTreeMap<Level, usize>,
-    pub broken: Vec<Broken>,
+    pub broken: Vec<FileError>,
     /// What was left out, each as a sentence.
     pub unchecked: Vec<String>,
     /// What else the reader should know, each as a sentence.
     pub notices: Vec<String>,
-    pub untuned: Vec<Untuned>,
+    pub untuned: Vec<UntunedWorkload>,
     /// What was read, such as "3 files".
     pub scope: String,
     pub workloads: usize,
-    pub exemptions: Vec<Exempted>,
+    pub exemptions: Vec<ExemptedFinding>,
     /// The command that would check what this one could not.
     pub further: Option<&'static str>,
     pub other_objects: usize,
@@ -38,18 +38,18 @@ pub struct Report {
 }
 
 #[derive(Debug)]
-pub struct Row {
-    pub judged: Judged,
+pub struct FindingRow {
+    pub judged: RuleFinding,
     pub kind: ObjectKind,
     pub namespace: String,
     pub name: String,
     pub message: String,
-    pub origin: Option<(String, Place)>,
+    pub origin: Option<(String, SourceLocation)>,
 }
 
 /// A finding that is not reported, and what excuses it.
 #[derive(Debug)]
-pub struct Exempted {
+pub struct ExemptedFinding {
     pub rule: &'static str,
     pub kind: ObjectKind,
     pub namespace: String,
@@ -61,20 +61,20 @@ pub struct Exempted {
 
 /// Running Pods of one owner that still carry the cluster's default tolerations.
 #[derive(Debug)]
-pub struct Untuned {
+pub struct UntunedWorkload {
     pub namespace: String,
     pub kind: String,
     pub name: String,
     pub pods: Vec<String>,
 }
 
-impl Report {
+impl FindingsReport {
     /// `locate` finds a JSON pointer in the workload's file.
     pub fn add(
         &mut self,
-        engine: Engine,
+        engine: RuleEngine,
         workload: &Workload,
-        locate: impl Fn(&str) -> Option<(String, Place)>,
+        locate: impl Fn(&str) -> Option<(String, SourceLocation)>,
     ) {
         if !workload.is_reported() {
             return;
@@ -87,11 +87,11 @@ impl Report {
         if let Some(complaint) = engine.annotation_complaint(workload) {
             self.notices.push(format!("{}: {complaint}", title_with_namespace(workload)));
         }
-        for judged in engine.judge_for_a_report(workload) {
+        for judged in engine.findings_for_a_report(workload) {
             if judged.exempt
-                && let Some(Excuse { by, reason, until }) = engine.excuse(judged.rule, workload)
+                && let Some(AppliedExemption { by, reason, until }) = engine.exemption(judged.rule, workload)
             {
-                self.exemptions.push(Exempted {
+                self.exemptions.push(ExemptedFinding {
                     rule: judged.rule.id,
                     kind: workload.kind,
                     namespace: workload.meta.namespace.clone(),
@@ -106,7 +106,7 @@ impl Report {
             if self.hides_notes && judged.level == Level::Note {
                 continue;
             }
-            self.rows.push(Row {
+            self.rows.push(FindingRow {
                 kind: workload.kind,
                 namespace: workload.meta.namespace.clone(),
                 name: workload.meta.display_name().into(),
@@ -118,7 +118,7 @@ impl Report {
     }
 
     /// Takes over what [`Report::add`] has put into another report.
-    pub(super) fn append(&mut self, part: Report) {
+    pub(super) fn append(&mut self, part: FindingsReport) {
         self.rows.extend(part.rows);
         self.unchecked.extend(part.unchecked);
         self.notices.extend(part.notices);

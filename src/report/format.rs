@@ -1,22 +1,22 @@
 //! The formats of a report of findings.
 
-use super::{Report, Style, github, json, sarif, text};
+use super::{FindingsReport, TextStyle, github, json, sarif, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Format {
+pub enum ReportFormat {
     Text,
     Json,
     Sarif,
     Github,
 }
 
-impl Report {
-    pub fn render(&self, format: Format, style: Style) -> String {
+impl FindingsReport {
+    pub fn render(&self, format: ReportFormat, style: TextStyle) -> String {
         match format {
-            Format::Text => text::render(self, style),
-            Format::Json => json::render(self),
-            Format::Sarif => sarif::render(self),
-            Format::Github => github::render(self),
+            ReportFormat::Text => text::render(self, style),
+            ReportFormat::Json => json::render(self),
+            ReportFormat::Sarif => sarif::render(self),
+            ReportFormat::Github => github::render(self),
         }
     }
 }

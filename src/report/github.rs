@@ -2,11 +2,11 @@
 
 use outlive_model::text::printable;
 use outlive_prevent::finding::Level;
-use outlive_prevent::manifest::Place;
+use outlive_prevent::manifest::SourceLocation;
 
-use super::Report;
+use super::FindingsReport;
 
-pub fn render(report: &Report) -> String {
+pub fn render(report: &FindingsReport) -> String {
     let mut out = String::new();
     for row in &report.rows {
         let command = match row.judged.level {
@@ -26,7 +26,7 @@ pub fn render(report: &Report) -> String {
     for broken in &report.broken {
         out += &format!(
             "::error {}title=outlive::{}\n",
-            position(&broken.file, broken.place.as_ref()),
+            position(&broken.file, broken.location.as_ref()),
             escaped(&broken.cause)
         );
     }
@@ -46,9 +46,9 @@ fn notice(text: &str) -> String {
     format!("::notice title=outlive::{}\n", escaped(text))
 }
 
-fn position(file: &str, place: Option<&Place>) -> String {
+fn position(file: &str, place: Option<&SourceLocation>) -> String {
     let within = place
-        .and_then(Place::in_its_file)
+        .and_then(SourceLocation::in_its_file)
         .map(|place| format!("line={},col={},", place.line, place.column))
         .unwrap_or_default();
     format!("file={},{within}", escaped(file).replace(':', "%3A").replace(',', "%2C"))

@@ -4,24 +4,24 @@ use std::collections::BTreeMap;
 
 use outlive_model::text::to_safe_json;
 use outlive_prevent::finding::Level;
-use outlive_prevent::manifest::Broken;
+use outlive_prevent::manifest::FileError;
 use serde::Serialize;
 
-use super::{Exempted, Report, Row, Untuned};
+use super::{ExemptedFinding, FindingRow, FindingsReport, UntunedWorkload};
 
 #[derive(Serialize)]
-struct Output<'a> {
-    findings: Vec<Finding<'a>>,
-    errors: Vec<ReadError<'a>>,
+struct FindingsJson<'a> {
+    findings: Vec<FindingJson<'a>>,
+    errors: Vec<FileErrorJson<'a>>,
     unchecked: &'a [String],
     notices: &'a [String],
-    untuned: Vec<UntunedOwner<'a>>,
-    exemptions: Vec<Exemption<'a>>,
-    summary: Summary<'a>,
+    untuned: Vec<UntunedWorkloadJson<'a>>,
+    exemptions: Vec<ExemptionJson<'a>>,
+    summary: FindingsSummaryJson<'a>,
 }
 
 #[derive(Serialize)]
-struct Finding<'a> {
+struct FindingJson<'a> {
     rule: &'a str,
     level: &'a str,
     kind: &'a str,
@@ -37,14 +37,14 @@ struct Finding<'a> {
 }
 
 #[derive(Serialize)]
-struct ReadError<'a> {
+struct FileErrorJson<'a> {
     file: &'a str,
     line: Option<usize>,
     message: &'a str,
 }
 
 #[derive(Serialize)]
-struct Exemption<'a> {
+struct ExemptionJson<'a> {
     rule: &'a str,
     kind: &'a str,
     namespace: &'a str,
@@ -55,7 +55,7 @@ struct Exemption<'a> {
 }
 
 #[derive(Serialize)]
-struct UntunedOwner<'a> {
+struct UntunedWorkloadJson<'a> {
     namespace: &'a str,
     kind: &'a str,
     name: &'a str,
@@ -64,7 +64,7 @@ struct UntunedOwner<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Summary<'a> {
+struct FindingsSummaryJson<'a> {
     workloads: usize,
     deny: usize,
     warn: usize,
@@ -75,15 +75,15 @@ struct Summary<'a> {
     not_manifests: usize,
 }
 
-pub fn render(report: &Report) -> String {
-    to_safe_json(&Output {
+pub fn render(report: &FindingsReport) -> String {
+    to_safe_json(&FindingsJson {
         findings: report.rows.iter().map(finding).collect(),
         errors: report.broken.iter().map(read_error).collect(),
         unchecked: &report.unchecked,
         notices: &report.notices,
         untuned: report.untuned.iter().map(untuned_owner).collect(),
         exemptions: report.exemptions.iter().map(exemption).collect(),
-        summary: Summary {
+        summary: FindingsSummaryJson {
             workloads: report.workloads,
             deny: report.at_level(Level::Deny),
             warn: report.at_level(Level::Warn),
@@ -96,9 +96,9 @@ pub fn render(report: &Report) -> String {
     })
 }
 
-fn finding(row: &Row) -> Finding<'_> {
+fn finding(row: &FindingRow) -> FindingJson<'_> {
     let place = row.origin.as_ref().and_then(|(_, place)| place.in_its_file());
-    Finding {
+    FindingJson {
         rule: row.judged.rule.id,
         level: row.judged.level.name(),
         kind: row.kind.name(),
@@ -114,19 +114,24 @@ fn finding(row: &Row) -> Finding<'_> {
     }
 }
 
-fn read_error(broken: &Broken) -> ReadError<'_> {
-    ReadError {
+fn read_error(broken: &FileError) -> FileErrorJson<'_> {
+    FileErrorJson {
         file: &broken.file,
-        line: broken.place.as_ref().and_then(|place| place.in_its_file()).map(|place| place.line),
+        line: broken.location.as_ref().and_then(|place| place.in_its_file()).map(|place| place.line),
         message: &broken.cause,
     }
 }
 
-fn exemption(each: &Exempted) -> Exemption<'_> {
-    let Exempted { rule, kind, namespace, name, by, reason, until } = each;
-    Exemption { rule, kind: kind.name(), namespace, name, by, reason: reason.as_deref(), until: *until }
+fn exemption(each: &ExemptedFinding) -> ExemptionJson<'_> {
+    let ExemptedFinding { rule, kind, namespace, name, by, reason, until } = each;
+    ExemptionJson { rule, kind: kind.name(), namespace, name, by, reason: reason.as_deref(), until: *until }
 }
 
-fn untuned_owner(owner: &Untuned) -> UntunedOwner<'_> {
-    UntunedOwner { namespace: &owner.namespace, kind: &owner.kind, name: &owner.name, pods: &owner.pods }
+fn untuned_owner(owner: &UntunedWorkload) -> UntunedWorkloadJson<'_> {
+    UntunedWorkloadJson {
+        namespace: &owner.namespace,
+        kind: &owner.kind,
+        name: &owner.name,
+        pods: &owner.pods,
+    }
 }

@@ -20,6 +20,6 @@ mod summary;
 mod text;
 pub mod tune;
 
-pub use findings::{Exempted, Report, Row, Untuned};
-pub use format::Format;
-pub use text::{Style, render_broken};
+pub use findings::{ExemptedFinding, FindingRow, FindingsReport, UntunedWorkload};
+pub use format::ReportFormat;
+pub use text::{TextStyle, render_file_error};

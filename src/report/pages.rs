@@ -1,6 +1,6 @@
 //! The rules' own text as pages, for `outlive explain` and for `docs/rules`.
 
-use outlive_prevent::rules::{self, Rule, Runs};
+use outlive_prevent::rules::{self, Rule, RuleScope};
 
 use super::text::wrap;
 
@@ -9,10 +9,10 @@ const PAGE_WIDTH: usize = 100;
 pub fn page(rule: &Rule) -> String {
     let Rule { id, summary, explanation, .. } = rule;
     let level = rule.default.name();
-    let runs = match rule.runs {
-        Runs::Everywhere => "",
-        Runs::AtAdmission => "\nIt runs at admission alone.",
-        Runs::InCheckAndScan => "\nIt runs in `check` and `scan`, and not at admission.",
+    let runs = match rule.scope {
+        RuleScope::Everywhere => "",
+        RuleScope::AtAdmission => "\nIt runs at admission alone.",
+        RuleScope::InCheckAndScan => "\nIt runs in `check` and `scan`, and not at admission.",
     };
     let help = wrap(rule.help, PAGE_WIDTH);
     format!(

@@ -5,17 +5,17 @@ use std::time::Duration;
 use outlive_model::ObjectKind;
 use outlive_model::cluster::Cluster;
 use outlive_model::text::{count, printable};
-use outlive_predict::{Outcome, Row};
+use outlive_predict::{Outcome, WorkloadForecast};
 use outlive_recover::effects;
-use outlive_recover::heartbeat::Alive;
-use outlive_recover::manual::follow::{End, Remains};
-use outlive_recover::manual::undo::Afterwards;
+use outlive_recover::heartbeat::SignOfLife;
+use outlive_recover::manual::follow::{ReleaseEnd, ReleaseSummary};
+use outlive_recover::manual::undo::NodeAfterUndo;
 
 use super::forecast::paragraph;
 
 /// What the release would do. The worst comes last, right above the question.
-pub fn preview(cluster: &Cluster, node: &str, rows: &[Row]) -> String {
-    let volumes = effects::volumes(cluster, node);
+pub fn preview(cluster: &Cluster, node: &str, rows: &[WorkloadForecast]) -> String {
+    let volumes = effects::volumes_to_detach(cluster, node);
     let detaches = match (volumes.is_empty(), cluster.unread(ObjectKind::VolumeAttachment)) {
         (true, None) => "no volume.",
         (true, Some(_)) => "its volumes, which could not be listed.",
@@ -42,9 +42,9 @@ pub fn preview(cluster: &Cluster, node: &str, rows: &[Row]) -> String {
     out
 }
 
-pub fn question(node: &str, rows: &[Row]) -> String {
+pub fn question(node: &str, rows: &[WorkloadForecast]) -> String {
     let mut out = String::new();
-    let lost: Vec<_> = with(Outcome::Lost, rows).map(Row::title).collect();
+    let lost: Vec<_> = with(Outcome::Lost, rows).map(WorkloadForecast::title).collect();
     if !lost.is_empty() {
         out += &format!("This loses for good: {}.\n", printable(&lost.join(", ")));
     }
@@ -55,40 +55,40 @@ pub fn question(node: &str, rows: &[Row]) -> String {
     out + &format!("If {} still runs, this can corrupt data. Is it powered off? [y/N]", printable(node))
 }
 
-pub fn back(row: &Row, after: Duration) -> String {
+pub fn back(row: &WorkloadForecast, after: Duration) -> String {
     paragraph(&format!("{:>4} s  ", after.as_secs()), &format!("{} is Ready", row.title()))
 }
 
-pub fn end(node: &str, end: &End) -> String {
+pub fn end(node: &str, end: &ReleaseEnd) -> String {
     match end {
-        End::CameBack(alive) => came_back(node, alive),
-        End::TakenBack => {
+        ReleaseEnd::CameBack(alive) => came_back(node, alive),
+        ReleaseEnd::TakenBack => {
             paragraph("warning: ", &format!("someone has taken the release of {node} back; run: outlive why"))
         }
-        End::Done(left) => {
+        ReleaseEnd::Done(left) => {
             remains(left)
                 + &paragraph("", &format!("When the machine is repaired: outlive release {node} --undo"))
         }
     }
 }
 
-pub fn undone(node: &str, afterwards: &Afterwards) -> String {
+pub fn undone(node: &str, afterwards: &NodeAfterUndo) -> String {
     match afterwards {
-        Afterwards::StillDown => {
+        NodeAfterUndo::StillDown => {
             format!(
                 "The release is taken back, but {node} is still not Ready: nothing runs there until it is."
             )
         }
-        Afterwards::Cordoned => {
+        NodeAfterUndo::Cordoned => {
             format!("The release is taken back, but {node} is cordoned; run: kubectl uncordon {node}")
         }
-        Afterwards::InService => format!("{node} is in service again."),
+        NodeAfterUndo::InService => format!("{node} is in service again."),
     }
 }
 
-fn came_back(node: &str, alive: &Alive) -> String {
+fn came_back(node: &str, alive: &SignOfLife) -> String {
     let sign = match alive {
-        Alive::ReportsNotReady => "its kubelet reports again".to_owned(),
+        SignOfLife::ReportsNotReady => "its kubelet reports again".to_owned(),
         other => other.to_string(),
     };
     let advice = "If it was only cut off, its old Pods may have written to their volumes beside their replacements: \
@@ -99,7 +99,7 @@ fn came_back(node: &str, alive: &Alive) -> String {
         + &paragraph("  ", &format!("outlive release {node} --undo"))
 }
 
-fn remains(remains: &Remains) -> String {
+fn remains(remains: &ReleaseSummary) -> String {
     let mut out = String::new();
     for leftover in &remains.leftovers {
         out += &paragraph("remains: ", &format!("{leftover} is not gone yet; Kubernetes goes on by itself"));
@@ -112,7 +112,7 @@ fn remains(remains: &Remains) -> String {
         out += &paragraph("remains: ", &text);
     }
     for row in &remains.beyond_help {
-        out += &match row.fate.outcome {
+        out += &match row.worst_pod.outcome {
             Outcome::Lost => paragraph("lost: ", &format!("{}: nothing recreates it", row.title())),
             Outcome::Stranded => {
                 paragraph("still down: ", &format!("{}: no other node can run it", row.title()))
@@ -123,12 +123,12 @@ fn remains(remains: &Remains) -> String {
     out
 }
 
-fn with(outcome: Outcome, rows: &[Row]) -> impl Iterator<Item = &Row> {
-    rows.iter().filter(move |row| row.fate.outcome == outcome && !row.fate.waits_for_its_new_pod())
+fn with(outcome: Outcome, rows: &[WorkloadForecast]) -> impl Iterator<Item = &WorkloadForecast> {
+    rows.iter().filter(move |row| row.worst_pod.outcome == outcome && !row.worst_pod.waits_for_its_new_pod())
 }
 
-fn with_its_cause(row: &Row) -> String {
-    match row.fate.causes.last() {
+fn with_its_cause(row: &WorkloadForecast) -> String {
+    match row.worst_pod.causes.last() {
         Some(cause) => format!("{}: {cause}", row.title()),
         None => row.title(),
     }

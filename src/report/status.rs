@@ -3,9 +3,11 @@
 use comfy_table::{Table, presets};
 use jiff::Timestamp;
 use outlive_model::text::{count, printable, to_safe_json};
-use outlive_prevent::health::{Doubt, Health, Notice, Problem, Waiting, Warning};
+use outlive_prevent::health::{
+    HealthNotice, HealthProblem, HealthUnknown, HealthWarning, PodsAwaitingRewrite, WebhookHealth,
+};
 use outlive_prevent::rewrite::stored::REWRITER;
-use outlive_recover::fence::status::overview::Overview;
+use outlive_recover::fence::status::overview::FencerOverview;
 use serde::Serialize;
 
 use super::fence;
@@ -13,10 +15,10 @@ use super::forecast::paragraph;
 
 #[derive(Serialize)]
 pub struct StatusReport {
-    webhook: Option<Webhook>,
+    webhook: Option<WebhookStatusJson>,
     /// Such as "a Pod in shop".
     probe: String,
-    namespaces: Vec<Namespace>,
+    namespaces: Vec<NamespaceStatusJson>,
     problems: Vec<String>,
     warnings: Vec<String>,
     notices: Vec<String>,
@@ -26,7 +28,7 @@ pub struct StatusReport {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Webhook {
+struct WebhookStatusJson {
     mutated: bool,
     version: String,
     audit_only: bool,
@@ -35,7 +37,7 @@ struct Webhook {
 }
 
 #[derive(Serialize)]
-struct Namespace {
+struct NamespaceStatusJson {
     name: String,
     mode: &'static str,
     policy: String,
@@ -44,15 +46,15 @@ struct Namespace {
 
 impl StatusReport {
     /// `home` is outlive's namespace.
-    pub fn new(health: &Health, home: &str, fencer: Option<&Overview>) -> StatusReport {
-        let webhook = health.webhook.as_ref().map(|echo| Webhook {
+    pub fn new(health: &WebhookHealth, home: &str, fencer: Option<&FencerOverview>) -> StatusReport {
+        let webhook = health.webhook.as_ref().map(|echo| WebhookStatusJson {
             mutated: echo.mutated,
             version: echo.version.clone(),
             audit_only: echo.audit_only,
             certificate_expiry: echo.certificate_expiry,
             cache_age_seconds: echo.cache_age_seconds,
         });
-        let namespaces = health.namespaces.iter().map(|each| Namespace {
+        let namespaces = health.namespaces.iter().map(|each| NamespaceStatusJson {
             name: each.name.clone(),
             mode: each.opt_in.mode.name(),
             policy: each.opt_in.policy.as_deref().unwrap_or("default").into(),
@@ -112,66 +114,73 @@ impl StatusReport {
     }
 }
 
-fn problem(problem: &Problem, home: &str) -> String {
+fn problem(problem: &HealthProblem, home: &str) -> String {
     match problem {
-        Problem::NoRegistration(phase) => format!("the {phase} registration is missing; install outlive"),
-        Problem::BadCaBundle { phase, webhook } => format!(
+        HealthProblem::NoRegistration(phase) => {
+            format!("the {phase} registration is missing; install outlive")
+        }
+        HealthProblem::BadCaBundle { phase, webhook } => format!(
             "the caBundle of the {phase} webhook {webhook} is empty, damaged or expired; to run outlive-certs now: \
              kubectl -n {home} create job --from=cronjob/outlive-certs outlive-certs-$(date +%s)"
         ),
-        Problem::InvalidPolicy { name, cause } => format!("policy \"{name}\" is invalid: {cause}"),
-        Problem::BadLabel { namespace, complaint } => format!("namespace {namespace}: {complaint}"),
-        Problem::NoRewriter { namespace } => {
+        HealthProblem::InvalidPolicy { name, cause } => format!("policy \"{name}\" is invalid: {cause}"),
+        HealthProblem::BadLabel { namespace, complaint } => format!("namespace {namespace}: {complaint}"),
+        HealthProblem::NoRewriter { namespace } => {
             format!("namespace {namespace}: its policy rewrites Pods, but the add-on is not installed")
         }
-        Problem::PodsOverdue(pods) => waiting(pods, home),
-        Problem::ValidatingNotReached => {
+        HealthProblem::PodsOverdue(pods) => waiting(pods, home),
+        HealthProblem::ValidatingNotReached => {
             "the API server admitted the probe unchecked: it does not reach the validating webhook".into()
         }
-        Problem::MutatingNotReached => {
+        HealthProblem::MutatingNotReached => {
             "the API server does not reach the mutating webhook, so no Pod is tuned".into()
         }
-        Problem::CallFailed(message) => message.clone(),
-        Problem::CertificateExpires(expiry) => {
+        HealthProblem::CallFailed(message) => message.clone(),
+        HealthProblem::CertificateExpires(expiry) => {
             format!("the certificate expires at {expiry}; see why its renewal has not run")
         }
-        Problem::StaleCache { seconds } => {
+        HealthProblem::StaleCache { seconds } => {
             format!("the webhook's view of the cluster is {seconds} s old; see its log")
         }
-        Problem::NoDeployment => format!("there is no Deployment outlive in {home}"),
-        Problem::NoReadyReplica => format!("no replica is ready; see: kubectl get pods -n {home}"),
+        HealthProblem::NoDeployment => format!("there is no Deployment outlive in {home}"),
+        HealthProblem::NoReadyReplica => format!("no replica is ready; see: kubectl get pods -n {home}"),
     }
 }
 
-fn warning(warning: &Warning, home: &str) -> String {
+fn warning(warning: &HealthWarning, home: &str) -> String {
     match warning {
-        Warning::ReplicasShareANode { node } => format!(
+        HealthWarning::ReplicasShareANode { node } => format!(
             "every replica runs on {node}, so none answers for a while if that node dies. To spread them: \
              kubectl -n {home} rollout restart deployment/outlive"
         ),
     }
 }
 
-fn notice(notice: &Notice, home: &str) -> String {
+fn notice(notice: &HealthNotice, home: &str) -> String {
     match notice {
-        Notice::RegistrationUnread { phase, cause } => {
+        HealthNotice::RegistrationUnread { phase, cause } => {
             format!("the {phase} registration could not be read: {cause}")
         }
-        Notice::PoliciesUnread(cause) => cause.clone(),
-        Notice::PodsWaiting(pods) => waiting(pods, home),
-        Notice::ReplicasUnread(cause) => format!("cannot tell whether the replicas share a node: {cause}"),
-        Notice::NoNamespaceOptedIn => {
+        HealthNotice::PoliciesUnread(cause) => cause.clone(),
+        HealthNotice::PodsWaiting(pods) => waiting(pods, home),
+        HealthNotice::ReplicasUnread(cause) => {
+            format!("cannot tell whether the replicas share a node: {cause}")
+        }
+        HealthNotice::NoNamespaceOptedIn => {
             "no namespace here has opted in, so only the validating webhook could be probed".into()
         }
-        Notice::MayNotCreatePods => {
+        HealthNotice::MayNotCreatePods => {
             "you may not create Pods, so only the validating webhook could be probed".into()
         }
-        Notice::ProbeBlocked(cause) => format!("the probe could not be sent: {cause}"),
-        Notice::PodsUnread(cause) => Doubt::PodsUnread(cause.clone()).to_string(),
+        HealthNotice::ProbeBlocked(cause) => format!("the probe could not be sent: {cause}"),
+        HealthNotice::PodsUnread(cause) => HealthUnknown::PodsUnread(cause.clone()).to_string(),
     }
 }
 
-fn waiting(Waiting { pods, namespace, name, waited }: &Waiting, home: &str) -> String {
+fn waiting(
+    PodsAwaitingRewrite { pods, namespace, name, waited }: &PodsAwaitingRewrite,
+    home: &str,
+) -> String {
     format!(
         "{} waiting for the rewriter, and not running. Pod/{name} in {namespace} has waited {} s; \
          see: kubectl describe pod -n {namespace} {name}, and: kubectl logs -n {home} deployment/{REWRITER}",

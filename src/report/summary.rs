@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use outlive_model::text::{clip, count};
 use outlive_prevent::finding::Level;
 
-use super::{Exempted, Report, Untuned};
+use super::{ExemptedFinding, FindingsReport, UntunedWorkload};
 
-impl Report {
+impl FindingsReport {
     pub(super) fn summary(&self) -> String {
         let mut summary =
             format!("{} in {}: {}.", count(self.workloads, "workload"), self.scope, self.totals());
@@ -73,9 +73,9 @@ impl Report {
     }
 }
 
-impl Exempted {
+impl ExemptedFinding {
     pub(super) fn sentence(&self) -> String {
-        let Exempted { rule, kind, namespace, name, by, reason, until } = self;
+        let ExemptedFinding { rule, kind, namespace, name, by, reason, until } = self;
         let until = until.map_or("with no end".into(), |until| format!("until {until:.0}"));
         format!(
             "{kind}/{name} in {namespace} from {rule} ({by}), {until}: {}",
@@ -84,9 +84,9 @@ impl Exempted {
     }
 }
 
-impl Untuned {
+impl UntunedWorkload {
     pub(super) fn sentence(&self) -> String {
-        let Untuned { namespace, kind, name, pods } = self;
+        let UntunedWorkload { namespace, kind, name, pods } = self;
         let pods = count(pods.len(), "running Pod");
         format!(
             "{kind}/{name} in {namespace} has {pods} with the default tolerations; run: outlive tune -n {namespace}"

@@ -3,10 +3,10 @@
 use annotate_snippets::{AnnotationKind, Group, Level as Severity, Origin, Renderer, Snippet};
 use outlive_model::text::{clip, printable};
 use outlive_prevent::finding::Level;
-use outlive_prevent::manifest::{Broken, Place};
+use outlive_prevent::manifest::{FileError, SourceLocation};
 use outlive_prevent::rules;
 
-use super::{Report, Row};
+use super::{FindingRow, FindingsReport};
 
 const WIDTH: usize = 100;
 /// What stands before the text of a finding in a list.
@@ -21,14 +21,17 @@ fn renderer(colour: bool) -> Renderer {
 }
 
 #[derive(Clone, Copy)]
-pub struct Style {
+pub struct TextStyle {
     pub colour: bool,
     pub lists_notes: bool,
     pub lists_exempted: bool,
 }
 
-pub fn render(report: &Report, Style { colour, lists_notes, lists_exempted }: Style) -> String {
-    let (full, notes): (Vec<&Row>, Vec<_>) =
+pub fn render(
+    report: &FindingsReport,
+    TextStyle { colour, lists_notes, lists_exempted }: TextStyle,
+) -> String {
+    let (full, notes): (Vec<&FindingRow>, Vec<_>) =
         report.rows.iter().partition(|row| lists_notes || row.judged.level > Level::Note);
     let renderer = renderer(colour);
     let mut out = String::new();
@@ -56,7 +59,7 @@ pub fn render(report: &Report, Style { colour, lists_notes, lists_exempted }: St
         }
     }
     for broken in &report.broken {
-        out += &render_broken(broken, colour);
+        out += &render_file_error(broken, colour);
         out += "\n\n";
     }
     out += &folded(&notes);
@@ -76,7 +79,7 @@ fn hanging(text: &str) -> String {
 }
 
 /// One line for each rule.
-fn folded(notes: &[&Row]) -> String {
+fn folded(notes: &[&FindingRow]) -> String {
     let mut out = String::new();
     for rule in rules::ALL {
         let number = notes.iter().filter(|row| row.judged.rule == *rule).count();
@@ -88,7 +91,7 @@ fn folded(notes: &[&Row]) -> String {
 }
 
 /// The namespace and the workload of a row, where they differ from those of the row above.
-fn headings(row: &Row, above: Option<&Row>) -> String {
+fn headings(row: &FindingRow, above: Option<&FindingRow>) -> String {
     let workload = format!("  {}/{}\n", row.kind, printable(&row.name));
     let namespace = printable(&row.namespace);
     match above {
@@ -100,7 +103,7 @@ fn headings(row: &Row, above: Option<&Row>) -> String {
 }
 
 /// A finding in a cluster, which has no file to show.
-fn in_list(row: &Row, renderer: &Renderer) -> String {
+fn in_list(row: &FindingRow, renderer: &Renderer) -> String {
     let finding = &row.judged.finding;
     let title = severity(row).primary_title(finding.field()).id(row.judged.rule.id);
     let title = renderer.render(&[Group::with_title(title)]);
@@ -109,7 +112,7 @@ fn in_list(row: &Row, renderer: &Renderer) -> String {
     format!("    {}\n{DETAIL_INDENT}{detail}\n", title.trim_end())
 }
 
-fn severity(row: &Row) -> Severity<'static> {
+fn severity(row: &FindingRow) -> Severity<'static> {
     match row.judged.level {
         Level::Deny => Severity::ERROR.with_name("deny"),
         Level::Warn => Severity::WARNING.with_name("warn"),
@@ -117,7 +120,7 @@ fn severity(row: &Row) -> Severity<'static> {
     }
 }
 
-fn in_file(row: &Row, with_help: bool) -> Group<'_> {
+fn in_file(row: &FindingRow, with_help: bool) -> Group<'_> {
     let rule = row.judged.rule;
     let finding = &row.judged.finding;
     let title = format!("{}/{}: {}", row.kind, clip(&row.name, MAX_NAME), finding.effect);
@@ -139,9 +142,9 @@ fn in_file(row: &Row, with_help: bool) -> Group<'_> {
     group.element(Severity::HELP.message(help))
 }
 
-pub fn render_broken(broken: &Broken, colour: bool) -> String {
+pub fn render_file_error(broken: &FileError, colour: bool) -> String {
     let title = Severity::ERROR.primary_title(printable(&broken.cause));
-    let group = match &broken.place {
+    let group = match &broken.location {
         Some(place) => title.element(snippet(&broken.file, place, None)),
         None => title.element(Origin::path(printable(&broken.file))),
     };
@@ -150,7 +153,7 @@ pub fn render_broken(broken: &Broken, colour: bool) -> String {
 
 fn snippet<'a>(
     file: &'a str,
-    place: &'a Place,
+    place: &'a SourceLocation,
     label: Option<String>,
 ) -> Snippet<'a, annotate_snippets::Annotation<'a>> {
     let mark = AnnotationKind::Primary.span(place.marked.clone()).label(label);

@@ -2,47 +2,47 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use outlive_model::failover::Taint;
+use outlive_model::failover::NodeLossTaint;
 use outlive_model::text::{count, few, to_safe_json};
-use outlive_predict::{Index, Name};
-use outlive_prevent::resolver::Judge;
-use outlive_prevent::tuning::{Whose, describe};
+use outlive_predict::{ClusterIndex, WorkloadName};
+use outlive_prevent::resolver::PolicyResolver;
+use outlive_prevent::tuning::{TolerationOrigin, describe};
 use serde::Serialize;
 
 use super::forecast::paragraph;
-use crate::tune::decide::{Aim, Decision, Why};
+use crate::tune::decide::{TuneDecision, TuneGoal, TuneReason};
 
 /// The webhook never sees its Pods.
 const KUBE_SYSTEM: &str = "kube-system";
 
-pub struct Run {
-    pub pods: Vec<Done>,
-    pub aim: Aim,
+pub struct TuneReport {
+    pub pods: Vec<TunedPod>,
+    pub aim: TuneGoal,
     pub dry_run: bool,
     pub monitor_tunes: bool,
     /// Of policies that a namespace names, and that do not exist.
     pub complaints: Vec<String>,
 }
 
-pub struct Done {
-    workload: Name,
+pub struct TunedPod {
+    workload: WorkloadName,
     pod: String,
     is_enforced: bool,
     default_seconds: i64,
-    pub result: Result<Decision, String>,
+    pub result: Result<TuneDecision, String>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Output<'a> {
+struct TuneReportJson<'a> {
     dry_run: bool,
-    pods: Vec<PodOutput<'a>>,
+    pods: Vec<TunedPodJson<'a>>,
     warnings: Vec<String>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct PodOutput<'a> {
+struct TunedPodJson<'a> {
     kind: &'a str,
     namespace: &'a str,
     name: &'a str,
@@ -55,17 +55,22 @@ struct PodOutput<'a> {
     unreachable: Option<i64>,
 }
 
-impl Done {
-    pub fn new(index: &Index, pod: usize, judge: &Judge, result: Result<Decision, String>) -> Done {
+impl TunedPod {
+    pub fn new(
+        index: &ClusterIndex,
+        pod: usize,
+        judge: &PolicyResolver,
+        result: Result<TuneDecision, String>,
+    ) -> TunedPod {
         let workload = index.name_of(pod);
         let result = match result {
             // All that went was a mark which no longer holds.
-            Ok(Decision::Mark(edit)) if edit.whose == [Whose::Authors; 2] => {
-                Ok(Decision::Leave(Why::Authors))
+            Ok(TuneDecision::Mark(edit)) if edit.origins == [TolerationOrigin::Author; 2] => {
+                Ok(TuneDecision::Leave(TuneReason::Authors))
             }
             other => other,
         };
-        Done {
+        TunedPod {
             pod: index.pod(pod).name().into(),
             is_enforced: judge.enforces(&workload.namespace),
             default_seconds: judge.engine(&workload.namespace).policy.tuning.cluster_default,
@@ -76,50 +81,50 @@ impl Done {
 
     fn outcome(&self) -> &'static str {
         match self.result {
-            Ok(Decision::Tune(_)) => "tuned",
-            Ok(Decision::Restore(..)) => "restored",
-            Ok(Decision::Mark(_) | Decision::AlreadyTuned) => "already-tuned",
-            Ok(Decision::Leave(_)) => "left",
+            Ok(TuneDecision::Tune(_)) => "tuned",
+            Ok(TuneDecision::Restore(..)) => "restored",
+            Ok(TuneDecision::Mark(_) | TuneDecision::AlreadyTuned) => "already-tuned",
+            Ok(TuneDecision::Leave(_)) => "left",
             Err(_) => "failed",
         }
     }
 
     fn detail(&self) -> String {
         match &self.result {
-            Ok(Decision::Tune(edit)) => describe(&edit.changes).to_string(),
-            Ok(Decision::Restore(_, Why::Undone)) => format!("{} s", self.default_seconds),
-            Ok(Decision::Restore(_, why)) => format!("{} s, because {why}", self.default_seconds),
-            Ok(Decision::Mark(_) | Decision::AlreadyTuned) => String::new(),
-            Ok(Decision::Leave(why)) => why.to_string(),
+            Ok(TuneDecision::Tune(edit)) => describe(&edit.changes).to_string(),
+            Ok(TuneDecision::Restore(_, TuneReason::Undone)) => format!("{} s", self.default_seconds),
+            Ok(TuneDecision::Restore(_, why)) => format!("{} s, because {why}", self.default_seconds),
+            Ok(TuneDecision::Mark(_) | TuneDecision::AlreadyTuned) => String::new(),
+            Ok(TuneDecision::Leave(why)) => why.to_string(),
             Err(error) => error.clone(),
         }
     }
 
-    fn output(&self) -> PodOutput<'_> {
-        let changes = self.result.iter().filter_map(Decision::edit).flat_map(|edit| &edit.changes);
+    fn output(&self) -> TunedPodJson<'_> {
+        let changes = self.result.iter().filter_map(TuneDecision::edit).flat_map(|edit| &edit.changes);
         let seconds =
             |taint| changes.clone().find(|change| change.taint == taint).map(|change| change.seconds);
-        PodOutput {
+        TunedPodJson {
             kind: &self.workload.kind,
             namespace: &self.workload.namespace,
             name: &self.workload.name,
             pod: &self.pod,
             result: self.outcome(),
             code: match self.result {
-                Ok(Decision::Restore(_, why) | Decision::Leave(why)) => Some(why.code()),
+                Ok(TuneDecision::Restore(_, why) | TuneDecision::Leave(why)) => Some(why.code()),
                 _ => None,
             },
             message: self.detail(),
-            not_ready: seconds(Taint::NotReady),
-            unreachable: seconds(Taint::Unreachable),
+            not_ready: seconds(NodeLossTaint::NotReady),
+            unreachable: seconds(NodeLossTaint::Unreachable),
         }
     }
 }
 
-impl Run {
+impl TuneReport {
     pub fn json(&self) -> String {
-        let pods = self.pods.iter().map(Done::output).collect();
-        to_safe_json(&Output { dry_run: self.dry_run, pods, warnings: self.warnings() })
+        let pods = self.pods.iter().map(TunedPod::output).collect();
+        to_safe_json(&TuneReportJson { dry_run: self.dry_run, pods, warnings: self.warnings() })
     }
 
     pub fn text(&self) -> String {
@@ -150,8 +155,8 @@ impl Run {
         out.extend(self.warnings().iter().map(|warning| paragraph("warning: ", warning)));
         let tally = match self.aim {
             _ if !tallies.is_empty() => tallies.join(", "),
-            Aim::Tune => "No Pod runs there that could be tuned".into(),
-            Aim::Undo => "No Pod there has outlive's seconds".into(),
+            TuneGoal::Tune => "No Pod runs there that could be tuned".into(),
+            TuneGoal::Undo => "No Pod there has outlive's seconds".into(),
         };
         out + &paragraph(
             "",
@@ -162,7 +167,7 @@ impl Run {
         )
     }
 
-    fn with(&self, outcome: &str) -> impl Iterator<Item = &Done> {
+    fn with(&self, outcome: &str) -> impl Iterator<Item = &TunedPod> {
         self.pods.iter().filter(move |done| done.outcome() == outcome)
     }
 
@@ -177,7 +182,7 @@ impl Run {
                 done.default_seconds
             ));
         }
-        let enforced = self.with("restored").filter(|done| done.is_enforced && self.aim == Aim::Undo);
+        let enforced = self.with("restored").filter(|done| done.is_enforced && self.aim == TuneGoal::Undo);
         let namespaces: Vec<_> =
             enforced.map(|done| &done.workload.namespace).collect::<BTreeSet<_>>().into_iter().collect();
         if !namespaces.is_empty() {

@@ -19,17 +19,17 @@ use kube::runtime::watcher;
 use outlive_kube::{Api, Query};
 use outlive_model::ObjectKind;
 use outlive_model::text::clip;
-use outlive_prevent::admission::Reference;
-use outlive_prevent::rewrite::mark::{self, Mark};
-use outlive_prevent::rewrite::{self, Refusal, prune, stored};
+use outlive_prevent::admission::InvolvedObject;
+use outlive_prevent::rewrite::mark::{self, RewriteMark};
+use outlive_prevent::rewrite::{self, RewriteRefusal, prune, stored};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use serde_json::Value;
 
-use super::runtime::{Exporter, Labels, Runtime};
-use crate::runtime::events::{Event, Recorder};
+use super::runtime::{Exporter, MetricLabels, Runtime};
+use crate::runtime::events::{EventRecorder, WarningEvent};
 
-type Marked = Arc<PartialObjectMeta<Pod>>;
+type MarkedPod = Arc<PartialObjectMeta<Pod>>;
 
 const SOONEST_RETRY: Duration = Duration::from_secs(1);
 const LATEST_RETRY: Duration = Duration::from_secs(300);
@@ -41,8 +41,8 @@ const MAX_EVENT_MESSAGE: usize = 1000;
 
 struct Rewriter {
     api: Api,
-    events: Recorder,
-    attempts: Family<Labels<1>, Counter>,
+    events: EventRecorder,
+    attempts: Family<MetricLabels<1>, Counter>,
 }
 
 impl Rewriter {
@@ -52,11 +52,11 @@ impl Rewriter {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Failure {
+enum RewriteError {
     #[error(transparent)]
-    Refused(#[from] Refusal),
+    Refused(#[from] RewriteRefusal),
     #[error(transparent)]
-    Api(#[from] outlive_kube::Error),
+    Api(#[from] outlive_kube::ApiError),
     #[error("its Deployment is being deleted; it is made again once that is done")]
     Leaving,
 }
@@ -81,7 +81,7 @@ pub async fn run(api: Api, home: String, probe_listen: Option<SocketAddr>) -> Re
         }
     });
 
-    let rewriter = Arc::new(Rewriter { events: Recorder::start(api.clone()), api, attempts });
+    let rewriter = Arc::new(Rewriter { events: EventRecorder::start(api.clone()), api, attempts });
     tokio::spawn(second_copies::remove_for_ever(rewriter.clone(), home));
     let work = controller.run(reconcile, retry, rewriter).for_each(async |result| {
         if let Err(controller::Error::QueueError(error)) = result {
@@ -107,7 +107,7 @@ async fn protect_from_pruning(api: Api) {
 }
 
 /// A Deployment that cannot be written does not hold up the others.
-async fn remove_prune_labels(api: &Api) -> Result<(), outlive_kube::Error> {
+async fn remove_prune_labels(api: &Api) -> Result<(), outlive_kube::ApiError> {
     let mut outcome = Ok(());
     for label in prune::LABELS {
         let mut labelled = Vec::<Value>::new();
@@ -129,7 +129,7 @@ async fn remove_prune_labels(api: &Api) -> Result<(), outlive_kube::Error> {
     outcome
 }
 
-async fn reconcile(pod: Marked, rewriter: Arc<Rewriter>) -> Result<Action, Failure> {
+async fn reconcile(pod: MarkedPod, rewriter: Arc<Rewriter>) -> Result<Action, RewriteError> {
     let api = &rewriter.api;
     let namespace = pod.namespace().unwrap_or_default();
     let name = pod.name_any();
@@ -138,12 +138,12 @@ async fn reconcile(pod: Marked, rewriter: Arc<Rewriter>) -> Result<Action, Failu
     // In this order: a Pod that still exists after the Deployment was read is not older than that Deployment.
     let existing: Option<Value> = api.get(&path).await?;
     let Some(pod) = api.get::<Value>(&pod_path).await? else { return Ok(Action::await_change()) };
-    let Some(mark) = Mark::of(&pod) else { return Ok(Action::await_change()) };
+    let Some(mark) = RewriteMark::of(&pod) else { return Ok(Action::await_change()) };
     if is_leaving(&pod) {
         return Ok(Action::await_change());
     }
     if existing.as_ref().is_some_and(is_leaving) {
-        return Err(Failure::Leaving);
+        return Err(RewriteError::Leaving);
     }
     rewrite::check_unmanaged(&pod)?;
     let wanted = rewrite::convert(&pod, mark.options)?;
@@ -164,8 +164,8 @@ fn is_leaving(object: &Value) -> bool {
     !object["metadata"]["deletionTimestamp"].is_null()
 }
 
-fn retry(pod: Marked, failure: &Failure, rewriter: Arc<Rewriter>) -> Action {
-    if matches!(failure, Failure::Api(error) if error.has_code(409)) {
+fn retry(pod: MarkedPod, failure: &RewriteError, rewriter: Arc<Rewriter>) -> Action {
+    if matches!(failure, RewriteError::Api(error) if error.has_code(409)) {
         rewriter.count("conflict");
         return Action::requeue(RETRY_AFTER_CONFLICT);
     }
@@ -174,9 +174,9 @@ fn retry(pod: Marked, failure: &Failure, rewriter: Arc<Rewriter>) -> Action {
     let name = pod.name_any();
     // The API server's reason can quote the Pod, so it goes to the Event alone.
     tracing::warn!(namespace, name, "cannot rewrite the Pod; its Events say why");
-    rewriter.events.record(Event {
+    rewriter.events.record(WarningEvent {
         namespace,
-        about: Reference {
+        about: InvolvedObject {
             api_version: "v1".into(),
             kind: "Pod".into(),
             name,

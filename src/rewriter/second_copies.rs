@@ -16,15 +16,15 @@ use kube::core::PartialObjectMeta;
 use kube::runtime::{WatchStreamExt, watcher};
 use outlive_model::ObjectKind;
 use outlive_model::facts::{Facts, Table};
-use outlive_prevent::admission::Reference;
-use outlive_prevent::engine::Engine;
-use outlive_prevent::rewrite::second_copy::{self, Decision};
+use outlive_prevent::admission::InvolvedObject;
+use outlive_prevent::engine::RuleEngine;
+use outlive_prevent::rewrite::second_copy::{self, SecondCopyDecision};
 use outlive_prevent::rewrite::{mark, stored};
 use serde_json::Value;
 
 use super::{Rewriter, WATCH_SECONDS};
 use crate::cluster::installation;
-use crate::runtime::events::Event;
+use crate::runtime::events::WarningEvent;
 
 const RETRY_EVERY: Duration = Duration::from_secs(5);
 
@@ -50,7 +50,7 @@ pub async fn remove_for_ever(rewriter: Arc<Rewriter>, home: String) {
         };
         for (namespace, name) in due {
             let is_settled = match remove_if_a_copy(&rewriter, &home, &namespace, &name).await {
-                Ok(decision) => decision != Decision::Wait,
+                Ok(decision) => decision != SecondCopyDecision::Wait,
                 Err(error) => {
                     tracing::warn!(namespace, name, %error, "cannot check or remove a second copy; retrying");
                     false
@@ -68,31 +68,42 @@ fn is_bare(pod: &PartialObjectMeta<Pod>) -> bool {
     !has_a_controller && pod.metadata.deletion_timestamp.is_none()
 }
 
-async fn remove_if_a_copy(rewriter: &Rewriter, home: &str, namespace: &str, name: &str) -> Result<Decision> {
+async fn remove_if_a_copy(
+    rewriter: &Rewriter,
+    home: &str,
+    namespace: &str,
+    name: &str,
+) -> Result<SecondCopyDecision> {
     let api = &rewriter.api;
     let deployment = api.get::<Value>(&ObjectKind::Deployment.object_path(namespace, name)).await?;
-    let Some(deployment) = deployment.filter(stored::is_ours) else { return Ok(Decision::Keep) };
+    let Some(deployment) = deployment.filter(stored::is_ours) else { return Ok(SecondCopyDecision::Keep) };
     let Some(policy) = installation::enforced_policy(api, home, namespace).await? else {
-        return Ok(Decision::Keep);
+        return Ok(SecondCopyDecision::Keep);
     };
     let path = ObjectKind::Pod.object_path(namespace, name);
-    let Some(pod) = api.get::<Value>(&path).await? else { return Ok(Decision::Keep) };
+    let Some(pod) = api.get::<Value>(&path).await? else { return Ok(SecondCopyDecision::Keep) };
     let (facts, fresh) = (Facts::default(), Table::default());
-    let engine = Engine { policy: &policy, facts: &facts, fresh: &fresh, user: None, now: Timestamp::now() };
+    let engine = RuleEngine {
+        policy: &policy,
+        facts: &facts,
+        fresh_claims: &fresh,
+        user: None,
+        now: Timestamp::now(),
+    };
     let decision = second_copy::decide(engine, &pod, &deployment);
-    if decision != Decision::Remove {
+    if decision != SecondCopyDecision::Remove {
         return Ok(decision);
     }
     match api.delete_unchanged(&path, &pod).await {
         // The Pod changed after it was read, as one does while it starts.
-        Err(error) if error.has_code(409) => return Ok(Decision::Wait),
+        Err(error) if error.has_code(409) => return Ok(SecondCopyDecision::Wait),
         result => result?,
     }
     tracing::info!(namespace, name, "removed a second copy");
     rewriter.count("second-copy");
-    rewriter.events.record(Event {
+    rewriter.events.record(WarningEvent {
         namespace: namespace.into(),
-        about: Reference {
+        about: InvolvedObject {
             api_version: ObjectKind::Deployment.api_version().into(),
             kind: ObjectKind::Deployment.name().into(),
             name: name.into(),
@@ -104,5 +115,5 @@ async fn remove_if_a_copy(rewriter: &Rewriter, home: &str, namespace: &str, name
             "Pod {name} was deleted. It was applied while the webhook was away, and this Deployment runs the same Pod"
         ),
     });
-    Ok(Decision::Remove)
+    Ok(SecondCopyDecision::Remove)
 }

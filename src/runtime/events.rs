@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use outlive_kube::Api;
 use outlive_model::ObjectKind;
-use outlive_prevent::admission::{Act, Action, Reference};
+use outlive_prevent::admission::{Action, InvolvedObject, RuleAction};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
@@ -14,25 +14,25 @@ const REPEAT_AFTER: Duration = Duration::from_secs(600);
 const BURST: u32 = 50;
 const ONE_EVERY: Duration = Duration::from_secs(1);
 
-pub struct Event {
+pub struct WarningEvent {
     pub namespace: String,
-    pub about: Reference,
+    pub about: InvolvedObject,
     pub reason: &'static str,
     pub message: String,
     /// It is shown again on a new object of the same name, as a failure is on each Pod that it holds up.
     pub per_uid: bool,
 }
 
-impl Event {
+impl WarningEvent {
     /// The record of what `enforce` would have done.
-    pub fn instead_of(act: &Act, namespace: &str) -> Event {
+    pub fn instead_of(act: &RuleAction, namespace: &str) -> WarningEvent {
         let reason = match act.action {
             Action::Warn => "WouldWarn",
             Action::Tune => "WouldTune",
             Action::Rewrite => "WouldRewrite",
             Action::Deny => "WouldDeny",
         };
-        Event {
+        WarningEvent {
             namespace: namespace.into(),
             about: act.about.clone(),
             reason,
@@ -42,7 +42,7 @@ impl Event {
     }
 
     fn to_json(&self) -> Value {
-        let Event { namespace, about, reason, message, .. } = self;
+        let WarningEvent { namespace, about, reason, message, .. } = self;
         let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
         json!({
             "metadata": {"generateName": "outlive-"},
@@ -57,17 +57,17 @@ impl Event {
 
     /// What makes two Events the same.
     fn key(&self) -> String {
-        let Reference { kind, name, uid, .. } = &self.about;
+        let InvolvedObject { kind, name, uid, .. } = &self.about;
         let uid = if self.per_uid { uid } else { "" };
         format!("{}/{kind}/{name}/{uid}/{}", self.namespace, self.message)
     }
 }
 
-pub struct Recorder(mpsc::Sender<Event>);
+pub struct EventRecorder(mpsc::Sender<WarningEvent>);
 
-impl Recorder {
-    pub fn start(api: Api) -> Recorder {
-        let (sender, mut queue) = mpsc::channel::<Event>(QUEUE);
+impl EventRecorder {
+    pub fn start(api: Api) -> EventRecorder {
+        let (sender, mut queue) = mpsc::channel::<WarningEvent>(QUEUE);
         tokio::spawn(async move {
             let mut gate = Gate::new(Instant::now());
             while let Some(event) = queue.recv().await {
@@ -81,11 +81,11 @@ impl Recorder {
                 }
             }
         });
-        Recorder(sender)
+        EventRecorder(sender)
     }
 
     /// Drops the Event when the queue is full: the log still has it.
-    pub fn record(&self, event: Event) {
+    pub fn record(&self, event: WarningEvent) {
         let _ = self.0.try_send(event);
     }
 }

@@ -4,21 +4,21 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-pub struct Options {
-    pub format: Format,
+pub struct LogOptions {
+    pub format: LogFormat,
     pub level: Level,
 }
 
-pub enum Format {
+pub enum LogFormat {
     Text { colour: bool },
     Json,
 }
 
-pub(super) fn start(options: &Options) {
+pub(super) fn start(options: &LogOptions) {
     let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
     let layer = match options.format {
-        Format::Text { colour } => layer.with_ansi(colour).boxed(),
-        Format::Json => layer.json().flatten_event(true).boxed(),
+        LogFormat::Text { colour } => layer.with_ansi(colour).boxed(),
+        LogFormat::Json => layer.json().flatten_event(true).boxed(),
     };
     // The libraries' own lines can quote objects.
     let only_ours = Targets::new().with_target("outlive", options.level);

@@ -3,7 +3,7 @@
 use prometheus_client::registry::{Metric, Registry};
 
 /// Values are constants, so the number of series is bounded.
-pub type Labels<const N: usize> = [(&'static str, &'static str); N];
+pub type MetricLabels<const N: usize> = [(&'static str, &'static str); N];
 
 pub struct Exporter {
     registry: Registry,

@@ -16,7 +16,7 @@ use std::net::SocketAddr;
 
 use anyhow::{Context, Result};
 use axum::Router;
-pub use metrics::{Exporter, Labels};
+pub use metrics::{Exporter, MetricLabels};
 pub use probes::Readiness;
 pub use shutdown::{Shutdown, Signal};
 use tokio::net::TcpListener;
@@ -26,14 +26,14 @@ pub struct Runtime {
     pub shutdown: Shutdown,
 }
 
-pub fn run(log: &log::Options, program: impl Future<Output = Result<()>>) -> Result<()> {
+pub fn run(log: &log::LogOptions, program: impl Future<Output = Result<()>>) -> Result<()> {
     log::start(log);
     threads::start()?.block_on(program)
 }
 
 /// For a program that must stay very small.
 #[cfg(target_os = "linux")]
-pub fn run_on_one_thread(log: &log::Options, program: impl Future<Output = Result<()>>) -> Result<()> {
+pub fn run_on_one_thread(log: &log::LogOptions, program: impl Future<Output = Result<()>>) -> Result<()> {
     log::start(log);
     threads::do_without_huge_pages();
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(program)

@@ -1,28 +1,28 @@
 //! Changes the tolerations of one running Pod.
 
 use kube::api::PatchParams;
-use outlive_kube::{Api, Error};
+use outlive_kube::{Api, ApiError};
 use outlive_model::ObjectKind;
 use outlive_model::cluster::Pod;
-use outlive_predict::Index;
-use outlive_prevent::resolver::Judge;
+use outlive_predict::ClusterIndex;
+use outlive_prevent::resolver::PolicyResolver;
 use serde_json::Value;
 
-use super::decide::{Aim, Decision, decide};
+use super::decide::{TuneDecision, TuneGoal, decide};
 
 const ATTEMPTS: usize = 4;
 
 pub struct Tuner<'a> {
     pub api: &'a Api,
-    pub index: &'a Index<'a>,
-    pub judge: &'a Judge<'a>,
-    pub aim: Aim,
+    pub index: &'a ClusterIndex<'a>,
+    pub resolver: &'a PolicyResolver<'a>,
+    pub goal: TuneGoal,
     pub dry_run: bool,
 }
 
 impl Tuner<'_> {
     /// Decides anew on the Pod as it is now, and changes only that very version. `None` where it is no concern any more.
-    pub async fn apply(&self, id: usize) -> Result<Option<Decision>, Error> {
+    pub async fn apply(&self, id: usize) -> Result<Option<TuneDecision>, ApiError> {
         let known = self.index.pod(id);
         let path = ObjectKind::Pod.object_path(known.namespace(), known.name());
         let params = PatchParams { dry_run: self.dry_run, ..PatchParams::default() };
@@ -31,9 +31,9 @@ impl Tuner<'_> {
             let Some(stored) = self.api.get::<Value>(&path).await? else { return Ok(None) };
             let pod = Pod::from_json(&stored.to_string())?;
             // A StatefulSet's new Pod has the old one's name, and may be on another node.
-            let is_the_same = pod.view.meta.uid == known.view.meta.uid;
-            let decision = decide(self.index, self.judge, self.aim, id, &pod).filter(|_| is_the_same);
-            let Some(edit) = decision.as_ref().and_then(Decision::edit) else { return Ok(decision) };
+            let is_the_same = pod.workload.meta.uid == known.workload.meta.uid;
+            let decision = decide(self.index, self.resolver, self.goal, id, &pod).filter(|_| is_the_same);
+            let Some(edit) = decision.as_ref().and_then(TuneDecision::edit) else { return Ok(decision) };
             attempts += 1;
             match self.api.patch_with(&params, &path, &edit.patch(&stored)).await {
                 Err(error) if error.has_code(409) && attempts < ATTEMPTS => {}

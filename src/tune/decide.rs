@@ -6,14 +6,14 @@
 use std::fmt;
 
 use outlive_model::ObjectKind;
-use outlive_model::cluster::{Cluster, Pod, Unread};
-use outlive_model::failover::Taint;
-use outlive_predict::{Index, has_another_node};
-use outlive_prevent::resolver::Judge;
-use outlive_prevent::tuning::{Edit, LeftAlone, Whose};
+use outlive_model::cluster::{Cluster, Pod, UnreadKind};
+use outlive_model::failover::NodeLossTaint;
+use outlive_predict::{ClusterIndex, has_another_node};
+use outlive_prevent::resolver::PolicyResolver;
+use outlive_prevent::tuning::{LeftAlone, TolerationEdit, TolerationOrigin};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Aim {
+pub enum TuneGoal {
     /// In namespaces at `enforce`.
     Tune,
     /// In any namespace, since its label may be gone already.
@@ -21,18 +21,18 @@ pub enum Aim {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Decision {
-    Tune(Edit),
+pub enum TuneDecision {
+    Tune(TolerationEdit),
     /// The cluster's default comes back.
-    Restore(Edit, Why),
+    Restore(TolerationEdit, TuneReason),
     /// The Pod keeps its seconds. Only its mark changes, because someone has edited seconds that it names.
-    Mark(Edit),
+    Mark(TolerationEdit),
     AlreadyTuned,
-    Leave(Why),
+    Leave(TuneReason),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Why {
+pub enum TuneReason {
     Undone,
     TimerRuns,
     BadPolicy,
@@ -47,7 +47,7 @@ pub enum Why {
 }
 
 /// A kind without which a Pod that must not move early could look like one that may.
-pub fn blind_spot(cluster: &Cluster) -> Option<&Unread> {
+pub fn unread_required_kind(cluster: &Cluster) -> Option<&UnreadKind> {
     use ObjectKind::{Deployment, Namespace, Node, Pod, ReplicaSet, ReplicationController, StatefulSet};
     let needed = [Node, Pod, Namespace, Deployment, ReplicaSet, ReplicationController, StatefulSet];
     // outlive's own registration names the namespaces that are excluded.
@@ -56,7 +56,12 @@ pub fn blind_spot(cluster: &Cluster) -> Option<&Unread> {
 }
 
 /// Each Pod that is a concern of this aim, by its place in the cluster. `namespace` narrows them, or is empty.
-pub fn plan(index: &Index, judge: &Judge, aim: Aim, namespace: &str) -> Vec<(usize, Decision)> {
+pub fn plan(
+    index: &ClusterIndex,
+    judge: &PolicyResolver,
+    aim: TuneGoal,
+    namespace: &str,
+) -> Vec<(usize, TuneDecision)> {
     let pods = index
         .cluster
         .all_pods()
@@ -66,104 +71,118 @@ pub fn plan(index: &Index, judge: &Judge, aim: Aim, namespace: &str) -> Vec<(usi
 }
 
 /// `pod` is the one at `id`, perhaps as it was read later.
-pub fn decide(index: &Index, judge: &Judge, aim: Aim, id: usize, pod: &Pod) -> Option<Decision> {
+pub fn decide(
+    index: &ClusterIndex,
+    judge: &PolicyResolver,
+    aim: TuneGoal,
+    id: usize,
+    pod: &Pod,
+) -> Option<TuneDecision> {
     let node = index.node(index.node_of[id]?);
     if pod.is_terminating()
         || pod.belongs_to_its_node()
-        || (aim == Aim::Tune && !judge.enforces(pod.namespace()))
+        || (aim == TuneGoal::Tune && !judge.enforces(pod.namespace()))
     {
         return None;
     }
     let engine = judge.engine(pod.namespace());
     let (tuning, source) = (&engine.policy.tuning, index.cluster.source_of(pod));
     let wanted = match aim {
-        Aim::Undo => Err(Why::Undone),
-        Aim::Tune if judge.has_a_bad_policy(pod.namespace()) => return Some(Decision::Leave(Why::BadPolicy)),
-        Aim::Tune if !engine.tunes(&pod.view, source) => Err(Why::Exempt),
-        Aim::Tune => tuning.wanted(&pod.view, &index.cluster.obstacles(pod)).map_err(Why::from),
+        TuneGoal::Undo => Err(TuneReason::Undone),
+        TuneGoal::Tune if judge.has_an_invalid_policy(pod.namespace()) => {
+            return Some(TuneDecision::Leave(TuneReason::BadPolicy));
+        }
+        TuneGoal::Tune if !engine.tunes(&pod.workload, source) => Err(TuneReason::Exempt),
+        TuneGoal::Tune => {
+            tuning.wanted(&pod.workload, &index.cluster.obstacles(pod)).map_err(TuneReason::from)
+        }
     };
-    let Ok(edit) = tuning.edit(&pod.view, source, wanted.ok()) else {
-        return Some(Decision::Leave(Why::NewerMark));
+    let Ok(edit) = tuning.edit(&pod.workload, source, wanted.ok()) else {
+        return Some(TuneDecision::Leave(TuneReason::NewerMark));
     };
-    if !edit.is_needed_by(&pod.view) {
+    if !edit.is_needed_by(&pod.workload) {
         return match wanted {
-            Err(Why::Undone) => None,
-            Err(why) => Some(Decision::Leave(why)),
-            Ok(_) if edit.whose == [Whose::Authors; 2] => Some(Decision::Leave(Why::Authors)),
-            Ok(_) => Some(Decision::AlreadyTuned),
+            Err(TuneReason::Undone) => None,
+            Err(why) => Some(TuneDecision::Leave(why)),
+            Ok(_) if edit.origins == [TolerationOrigin::Author; 2] => {
+                Some(TuneDecision::Leave(TuneReason::Authors))
+            }
+            Ok(_) => Some(TuneDecision::AlreadyTuned),
         };
     }
-    let timer_runs = Taint::BOTH.iter().any(|taint| node.taint(taint.key(), "NoExecute").is_some());
+    let timer_runs = NodeLossTaint::BOTH.iter().any(|taint| node.taint(taint.key(), "NoExecute").is_some());
     Some(match wanted {
-        _ if timer_runs && !edit.changes.is_empty() => Decision::Leave(Why::TimerRuns),
-        Err(why) => Decision::Restore(edit, why),
-        Ok(_) if edit.changes.is_empty() => Decision::Mark(edit),
-        Ok(_) if edit.whose.contains(&Whose::Nobodys) && !has_another_node(index, id) => {
-            Decision::Leave(Why::NoOtherNode)
+        _ if timer_runs && !edit.changes.is_empty() => TuneDecision::Leave(TuneReason::TimerRuns),
+        Err(why) => TuneDecision::Restore(edit, why),
+        Ok(_) if edit.changes.is_empty() => TuneDecision::Mark(edit),
+        Ok(_) if edit.origins.contains(&TolerationOrigin::ApiServer) && !has_another_node(index, id) => {
+            TuneDecision::Leave(TuneReason::NoOtherNode)
         }
-        Ok(_) => Decision::Tune(edit),
+        Ok(_) => TuneDecision::Tune(edit),
     })
 }
 
-impl Decision {
-    pub fn edit(&self) -> Option<&Edit> {
+impl TuneDecision {
+    pub fn edit(&self) -> Option<&TolerationEdit> {
         match self {
-            Decision::Tune(edit) | Decision::Restore(edit, _) | Decision::Mark(edit) => Some(edit),
-            Decision::AlreadyTuned | Decision::Leave(_) => None,
+            TuneDecision::Tune(edit) | TuneDecision::Restore(edit, _) | TuneDecision::Mark(edit) => {
+                Some(edit)
+            }
+            TuneDecision::AlreadyTuned | TuneDecision::Leave(_) => None,
         }
     }
 }
 
-impl From<LeftAlone> for Why {
-    fn from(reason: LeftAlone) -> Why {
+impl From<LeftAlone> for TuneReason {
+    fn from(reason: LeftAlone) -> TuneReason {
         match reason {
-            LeftAlone::Owner => Why::Owner,
-            LeftAlone::Pinned => Why::Pinned,
-            LeftAlone::UsesItsNode => Why::UsesItsNode,
-            LeftAlone::SecondWriter => Why::SecondWriter,
+            LeftAlone::Owner => TuneReason::Owner,
+            LeftAlone::Pinned => TuneReason::Pinned,
+            LeftAlone::UsesItsNode => TuneReason::UsesItsNode,
+            LeftAlone::SecondWriter => TuneReason::SecondWriter,
         }
     }
 }
 
-impl Why {
+impl TuneReason {
     /// Its name in JSON. A released code never changes.
     pub fn code(self) -> &'static str {
         match self {
-            Why::Undone => "undone",
-            Why::TimerRuns => "timer-runs",
-            Why::BadPolicy => "invalid-policy",
-            Why::NewerMark => "unreadable-mark",
-            Why::NoOtherNode => "no-other-node",
-            Why::Pinned => "pinned",
-            Why::UsesItsNode => "uses-its-node",
-            Why::SecondWriter => "second-writer",
-            Why::Exempt => "exempt",
-            Why::Authors => "authors-seconds",
-            Why::Owner => "owner",
+            TuneReason::Undone => "undone",
+            TuneReason::TimerRuns => "timer-runs",
+            TuneReason::BadPolicy => "invalid-policy",
+            TuneReason::NewerMark => "unreadable-mark",
+            TuneReason::NoOtherNode => "no-other-node",
+            TuneReason::Pinned => "pinned",
+            TuneReason::UsesItsNode => "uses-its-node",
+            TuneReason::SecondWriter => "second-writer",
+            TuneReason::Exempt => "exempt",
+            TuneReason::Authors => "authors-seconds",
+            TuneReason::Owner => "owner",
         }
     }
 }
 
-impl fmt::Display for Why {
+impl fmt::Display for TuneReason {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(match self {
-            Why::Undone => "as asked",
-            Why::TimerRuns => {
+            TuneReason::Undone => "as asked",
+            TuneReason::TimerRuns => {
                 "its node is down, so its timer already runs and cannot be moved; see: outlive why"
             }
-            Why::BadPolicy => "its namespace's policy is invalid; see: outlive status",
-            Why::NewerMark => {
+            TuneReason::BadPolicy => "its namespace's policy is invalid; see: outlive status",
+            TuneReason::NewerMark => {
                 "its annotation outlive.dev/tuned is of a later version of outlive, or was edited"
             }
-            Why::NoOtherNode => {
+            TuneReason::NoOtherNode => {
                 "no other node can take it, so an early eviction would only lengthen an outage"
             }
-            Why::Pinned => "it is pinned to its node",
-            Why::UsesItsNode => "it would move without its hostPath data or its device",
-            Why::SecondWriter => "on a partition, a second writer would start sooner",
-            Why::Exempt => "it is exempt from slow-eviction",
-            Why::Authors => "its author chose its tolerations",
-            Why::Owner => "it has no owner of a kind in the policy's ownerKinds",
+            TuneReason::Pinned => "it is pinned to its node",
+            TuneReason::UsesItsNode => "it would move without its hostPath data or its device",
+            TuneReason::SecondWriter => "on a partition, a second writer would start sooner",
+            TuneReason::Exempt => "it is exempt from slow-eviction",
+            TuneReason::Authors => "its author chose its tolerations",
+            TuneReason::Owner => "it has no owner of a kind in the policy's ownerKinds",
         })
     }
 }

@@ -6,58 +6,72 @@ use std::time::Instant;
 use jiff::Timestamp;
 use outlive_model::object::meta::Meta;
 use outlive_model::text::clip;
-use outlive_prevent::admission::preview::Preview;
-use outlive_prevent::admission::probe::{self, Echo};
+use outlive_prevent::admission::preview::NamespacePreview;
+use outlive_prevent::admission::probe::{self, WebhookEcho};
 use outlive_prevent::admission::{
-    Answer, Case, Found, Hook, Malformed, Outcome, Request, Route, policy_guard,
+    AdmissionAnswer, AdmissionCase, AdmissionRequest, LookupResults, MalformedReview, RequestTarget,
+    ReviewOutcome, WebhookKind, policy_guard,
 };
 
-use super::Server;
+use super::WebhookServer;
 use super::lookup::Lookup;
-use crate::runtime::events::Event;
+use crate::runtime::events::WarningEvent;
 
 const MAX_CAUSE: usize = 200;
 const MAX_UID_LOGGED: usize = 64;
 
-impl Server {
+impl WebhookServer {
     /// The reply's JSON, or why the body is no review.
-    pub async fn answer(&self, hook: Hook, body: &[u8]) -> Result<Vec<u8>, String> {
+    pub async fn answer(&self, hook: WebhookKind, body: &[u8]) -> Result<Vec<u8>, String> {
         let started = Instant::now();
-        let json = match Request::parse(body) {
+        let json = match AdmissionRequest::parse(body) {
             Ok(request) => {
                 let answer = self.decide(hook, &request, &Lookup::new(self, started)).await;
                 self.record_findings(&request, &answer);
                 self.finish(hook, &request.uid, answer)
             }
-            Err(Malformed::Request { uid, cause }) => {
-                self.finish(hook, &uid, Answer::unreadable(&self.settings, None, &cause))
+            Err(MalformedReview::Request { uid, cause }) => {
+                self.finish(hook, &uid, AdmissionAnswer::unreadable(&self.settings, None, &cause))
             }
-            Err(Malformed::NoUid(cause)) => return Err(clip(&cause, MAX_CAUSE)),
+            Err(MalformedReview::NoUid(cause)) => return Err(clip(&cause, MAX_CAUSE)),
         };
         self.metrics.latency(hook, started.elapsed());
         json.map_err(|error| error.to_string())
     }
 
     /// What few requests wait for is boxed, so that the others do not carry its state.
-    async fn decide(&self, hook: Hook, request: &Request<'_>, lookup: &Lookup<'_>) -> Answer {
-        match Route::of(hook, request, &self.settings) {
-            Route::Probe(meta) => Answer::Probe(probe::reply(hook, meta, self.echo())),
-            Route::Policy(map) => Answer::Direct(policy_guard::review(request, map, Timestamp::now())),
-            Route::Namespace(namespace) => Box::pin(self.preview(request, namespace, lookup)).await,
-            Route::Object => self.check(hook, request, lookup).await,
+    async fn decide(
+        &self,
+        hook: WebhookKind,
+        request: &AdmissionRequest<'_>,
+        lookup: &Lookup<'_>,
+    ) -> AdmissionAnswer {
+        match RequestTarget::of(hook, request, &self.settings) {
+            RequestTarget::Probe(meta) => AdmissionAnswer::Probe(probe::reply(hook, meta, self.echo())),
+            RequestTarget::Policy(map) => {
+                AdmissionAnswer::Direct(policy_guard::review(request, map, Timestamp::now()))
+            }
+            RequestTarget::Namespace(namespace) => Box::pin(self.preview(request, namespace, lookup)).await,
+            RequestTarget::Object => self.check(hook, request, lookup).await,
         }
     }
 
-    async fn check(&self, hook: Hook, request: &Request<'_>, lookup: &Lookup<'_>) -> Answer {
+    async fn check(
+        &self,
+        hook: WebhookKind,
+        request: &AdmissionRequest<'_>,
+        lookup: &Lookup<'_>,
+    ) -> AdmissionAnswer {
         let Some(opt_in) = lookup.opt_in(&request.namespace).await else {
-            return Answer::not_opted_in(request, &self.settings);
+            return AdmissionAnswer::not_opted_in(request, &self.settings);
         };
-        let case = Case { hook, request, settings: &self.settings, opt_in: &opt_in, now: Timestamp::now() };
+        let case =
+            AdmissionCase { hook, request, settings: &self.settings, opt_in: &opt_in, now: Timestamp::now() };
         let plan = {
             let cached = self.cache.read();
             let plan = case.plan(&cached);
             if plan.needs.is_empty() {
-                return case.answer(&plan, &cached, &Found::default());
+                return case.answer(&plan, &cached, &LookupResults::default());
             }
             plan
         };
@@ -65,12 +79,17 @@ impl Server {
         case.answer(&plan, &self.cache.read(), &found)
     }
 
-    async fn preview(&self, request: &Request<'_>, namespace: &Meta, lookup: &Lookup<'_>) -> Answer {
-        let Some(preview) = Preview::begin(request, namespace, Timestamp::now()) else {
-            return Answer::not_opted_in(request, &self.settings);
+    async fn preview(
+        &self,
+        request: &AdmissionRequest<'_>,
+        namespace: &Meta,
+        lookup: &Lookup<'_>,
+    ) -> AdmissionAnswer {
+        let Some(preview) = NamespacePreview::begin(request, namespace, Timestamp::now()) else {
+            return AdmissionAnswer::not_opted_in(request, &self.settings);
         };
         if !preview.needs_workloads {
-            return Answer::Direct(preview.reply(&self.cache.read(), &[]));
+            return AdmissionAnswer::Direct(preview.reply(&self.cache.read(), &[]));
         }
         // The kinds are listed side by side.
         let preview = Mutex::new(preview);
@@ -80,12 +99,12 @@ impl Server {
             })
             .await;
         let preview = preview.into_inner().unwrap_or_else(PoisonError::into_inner);
-        Answer::Direct(preview.reply(&self.cache.read(), &unread))
+        AdmissionAnswer::Direct(preview.reply(&self.cache.read(), &unread))
     }
 
-    fn echo(&self) -> Echo {
+    fn echo(&self) -> WebhookEcho {
         let oldest_watch = self.cache.ages().into_iter().filter_map(|(_, age)| age).max();
-        Echo {
+        WebhookEcho {
             version: env!("CARGO_PKG_VERSION").into(),
             audit_only: self.settings.audit_only,
             certificate_expiry: self
@@ -93,11 +112,11 @@ impl Server {
                 .expiry()
                 .and_then(|second| Timestamp::from_second(second).ok()),
             cache_age_seconds: oldest_watch.unwrap_or_default().as_secs(),
-            ..Echo::default()
+            ..WebhookEcho::default()
         }
     }
 
-    fn record_findings(&self, request: &Request, answer: &Answer) {
+    fn record_findings(&self, request: &AdmissionRequest, answer: &AdmissionAnswer) {
         answer.for_each_record(request.dry_run, |record| {
             let act = record.act;
             self.metrics.finding(act, record.mode);
@@ -115,16 +134,16 @@ impl Server {
                 );
             }
             if record.as_event {
-                self.events.record(Event::instead_of(act, &request.namespace));
+                self.events.record(WarningEvent::instead_of(act, &request.namespace));
             }
         });
     }
 
     /// Counts the review, and writes its reply.
-    fn finish(&self, hook: Hook, uid: &str, answer: Answer) -> serde_json::Result<Vec<u8>> {
+    fn finish(&self, hook: WebhookKind, uid: &str, answer: AdmissionAnswer) -> serde_json::Result<Vec<u8>> {
         let outcome = answer.outcome();
         self.metrics.review(hook, answer.mode(), outcome);
-        if outcome == Outcome::Unreadable {
+        if outcome == ReviewOutcome::Unreadable {
             let uid = clip(uid, MAX_UID_LOGGED);
             tracing::warn!(uid, webhook = hook.name(), "admitted an object that could not be read");
         }

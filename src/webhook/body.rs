@@ -15,52 +15,54 @@ const ORDINARY: usize = 128 << 10;
 const ORDINARY_POOL: usize = 16 << 20;
 const LARGE_POOL: usize = 2 * MAX_BODY;
 
-pub struct Budget {
+pub struct BodyLimiter {
     ordinary: Semaphore,
     large: Semaphore,
 }
 
-impl Default for Budget {
+impl Default for BodyLimiter {
     fn default() -> Self {
-        Budget { ordinary: Semaphore::new(ORDINARY_POOL), large: Semaphore::new(LARGE_POOL) }
+        BodyLimiter { ordinary: Semaphore::new(ORDINARY_POOL), large: Semaphore::new(LARGE_POOL) }
     }
 }
 
 /// A body, which counts against the budget until it is dropped.
-pub struct Held<'a> {
-    store: Store,
+pub struct BufferedBody<'a> {
+    store: BodyBuffer,
     ordinary: Option<SemaphorePermit<'a>>,
     large: Option<SemaphorePermit<'a>>,
 }
 
-enum Store {
+enum BodyBuffer {
     Heap(Vec<u8>),
     /// With its length. A mapping takes memory only as it is filled, and gives it back at once. The allocator
     /// would copy a large buffer to grow it and hold on to the old ones, far beyond the budget.
     Mapped(MmapMut, usize),
 }
 
-impl Held<'_> {
+impl BufferedBody<'_> {
     pub fn bytes(&self) -> &[u8] {
         match &self.store {
-            Store::Heap(bytes) => bytes,
-            Store::Mapped(map, length) => &map[..*length],
+            BodyBuffer::Heap(bytes) => bytes,
+            BodyBuffer::Mapped(map, length) => &map[..*length],
         }
     }
 }
 
-impl Store {
+impl BodyBuffer {
     /// The caller keeps the whole within [`MAX_BODY`].
     fn push(&mut self, chunk: &[u8]) -> std::io::Result<()> {
         match self {
-            Store::Heap(bytes) if bytes.len() + chunk.len() <= ORDINARY => bytes.extend_from_slice(chunk),
-            Store::Heap(bytes) => {
-                let mut mapped = Store::Mapped(MmapMut::map_anon(MAX_BODY)?, 0);
+            BodyBuffer::Heap(bytes) if bytes.len() + chunk.len() <= ORDINARY => {
+                bytes.extend_from_slice(chunk)
+            }
+            BodyBuffer::Heap(bytes) => {
+                let mut mapped = BodyBuffer::Mapped(MmapMut::map_anon(MAX_BODY)?, 0);
                 mapped.push(bytes)?;
                 mapped.push(chunk)?;
                 *self = mapped;
             }
-            Store::Mapped(map, length) => {
+            BodyBuffer::Mapped(map, length) => {
                 map[*length..][..chunk.len()].copy_from_slice(chunk);
                 *length += chunk.len();
             }
@@ -69,25 +71,25 @@ impl Store {
     }
 }
 
-pub type Refusal = (StatusCode, &'static str);
+pub type BodyRejection = (StatusCode, &'static str);
 
-const TOO_LARGE: Refusal = (StatusCode::PAYLOAD_TOO_LARGE, "the body is over 32 MiB\n");
-const TOO_SLOW: Refusal = (StatusCode::REQUEST_TIMEOUT, "the body did not arrive within 10 s\n");
-const BUSY: Refusal = (StatusCode::TOO_MANY_REQUESTS, "too many bytes are in flight; try again\n");
-const CUT_OFF: Refusal = (StatusCode::BAD_REQUEST, "the body was cut off\n");
+const TOO_LARGE: BodyRejection = (StatusCode::PAYLOAD_TOO_LARGE, "the body is over 32 MiB\n");
+const TOO_SLOW: BodyRejection = (StatusCode::REQUEST_TIMEOUT, "the body did not arrive within 10 s\n");
+const BUSY: BodyRejection = (StatusCode::TOO_MANY_REQUESTS, "too many bytes are in flight; try again\n");
+const CUT_OFF: BodyRejection = (StatusCode::BAD_REQUEST, "the body was cut off\n");
 
-impl Budget {
-    pub async fn read(&self, body: Body) -> Result<Held<'_>, Refusal> {
+impl BodyLimiter {
+    pub async fn read(&self, body: Body) -> Result<BufferedBody<'_>, BodyRejection> {
         tokio::time::timeout(TIME_LIMIT, self.collect(body)).await.unwrap_or(Err(TOO_SLOW))
     }
 
-    async fn collect(&self, mut body: Body) -> Result<Held<'_>, Refusal> {
+    async fn collect(&self, mut body: Body) -> Result<BufferedBody<'_>, BodyRejection> {
         let announced = body.size_hint().lower();
         if announced > MAX_BODY as u64 {
             return Err(TOO_LARGE);
         }
-        let store = Store::Heap(Vec::with_capacity(ORDINARY.min(announced as usize)));
-        let mut held = Held { store, ordinary: None, large: None };
+        let store = BodyBuffer::Heap(Vec::with_capacity(ORDINARY.min(announced as usize)));
+        let mut held = BufferedBody { store, ordinary: None, large: None };
         while let Some(frame) = body.frame().await {
             let Ok(chunk) = frame.map_err(|_| CUT_OFF)?.into_data() else { continue };
             let size = held.bytes().len() + chunk.len();

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 use outlive_kube::watch::{self, Convert, Update};
 use outlive_kube::{Api, Query};
 use outlive_model::ObjectKind;
-use outlive_model::facts::{AutoscalerObject, Autoscalers, Table};
-use outlive_model::failover::Taint;
+use outlive_model::facts::{AutoscalerJson, Autoscalers, Table};
+use outlive_model::failover::NodeLossTaint;
 use outlive_model::object::meta::{MODE_LABEL, MetaOnly};
 use outlive_model::object::storage;
 use outlive_model::vendors::{PodDeleter, PodDeletionPolicy, Vendor, VendorFact};
 use outlive_model::workload::Workload;
-use outlive_prevent::admission::{Cached, NodeState, OptIn};
+use outlive_prevent::admission::{CachedCluster, CachedNode, OptIn};
 use outlive_prevent::policy::{Policies, StoredPolicy};
 use outlive_prevent::rewrite::stored::REWRITER;
 use serde::de::DeserializeOwned;
@@ -25,7 +25,7 @@ const SYNC_POLL: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
 pub struct Cache {
-    state: RwLock<Cached>,
+    state: RwLock<CachedCluster>,
     /// For each watch, when the API server last showed that it is current.
     heard: Mutex<BTreeMap<&'static str, Option<Instant>>>,
 }
@@ -38,16 +38,19 @@ impl Cache {
         cache.mirror(api, all(ObjectKind::Namespace).labels(MODE_LABEL), opt_in, |state| {
             &mut state.namespaces
         });
-        cache.mirror(api, all(ObjectKind::PersistentVolumeClaim), fact::<storage::Claim, _>, |state| {
+        cache.mirror(api, all(ObjectKind::PersistentVolumeClaim), fact::<storage::ClaimJson, _>, |state| {
             &mut state.facts.claims
         });
-        cache.mirror(api, all(ObjectKind::PersistentVolume), fact::<storage::PersistentVolume, _>, |state| {
-            &mut state.facts.volumes
-        });
-        cache.mirror(api, all(ObjectKind::StorageClass), fact::<storage::StorageClass, _>, |state| {
+        cache.mirror(
+            api,
+            all(ObjectKind::PersistentVolume),
+            fact::<storage::PersistentVolumeJson, _>,
+            |state| &mut state.facts.volumes,
+        );
+        cache.mirror(api, all(ObjectKind::StorageClass), fact::<storage::StorageClassJson, _>, |state| {
             &mut state.facts.classes
         });
-        cache.mirror(api, all(ObjectKind::CSIDriver), fact::<storage::CsiDriver, _>, |state| {
+        cache.mirror(api, all(ObjectKind::CSIDriver), fact::<storage::CsiDriverJson, _>, |state| {
             &mut state.facts.drivers
         });
         cache.mirror(
@@ -65,7 +68,7 @@ impl Cache {
         cache.follow(
             api,
             all(ObjectKind::HorizontalPodAutoscaler),
-            fact::<AutoscalerObject, _>,
+            fact::<AutoscalerJson, _>,
             |state, update| match update {
                 Update::Listed(all) => state.facts.autoscalers = Autoscalers::from(&all),
                 Update::Changed { namespace, name, value } => {
@@ -123,7 +126,7 @@ impl Cache {
         }
     }
 
-    pub fn read(&self) -> RwLockReadGuard<'_, Cached> {
+    pub fn read(&self) -> RwLockReadGuard<'_, CachedCluster> {
         self.state.read().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -144,7 +147,7 @@ impl Cache {
         api: &Api,
         query: Query,
         convert: Convert<V>,
-        table: fn(&mut Cached) -> &mut Table<V>,
+        table: fn(&mut CachedCluster) -> &mut Table<V>,
     ) {
         self.follow(api, query, convert, move |state, update| update.apply_to(table(state)));
     }
@@ -154,7 +157,7 @@ impl Cache {
         api: &Api,
         query: Query,
         convert: Convert<V>,
-        apply: impl Fn(&mut Cached, Update<V>) + Send + 'static,
+        apply: impl Fn(&mut CachedCluster, Update<V>) + Send + 'static,
     ) {
         let cache = self.clone();
         let resource = query.resource.plural();
@@ -230,18 +233,18 @@ fn opt_in(json: &str) -> serde_json::Result<Option<OptIn>> {
     Ok(OptIn::of(&serde_json::from_str::<MetaOnly>(json)?.metadata.labels))
 }
 
-fn node_state(json: &str) -> serde_json::Result<Option<NodeState>> {
-    Ok(Some(NodeState::of(&serde_json::from_str(json)?)))
+fn node_state(json: &str) -> serde_json::Result<Option<CachedNode>> {
+    Ok(Some(CachedNode::of(&serde_json::from_str(json)?)))
 }
 
 /// Keeps a workload only where a later request needs it: a claim's creation, a Pod's tuning or a rewrite.
 fn source_workload(kind: ObjectKind, json: &str) -> serde_json::Result<Option<Box<Workload>>> {
     let workload = Workload::from_json(kind, json)?;
-    let pod = workload.pod();
+    let pod = workload.pod_spec();
     let needed = workload.meta.name == REWRITER
         || pod.claim_names().next().is_some()
         || workload.ignored_rules().next().is_some()
-        || Taint::BOTH.iter().any(|taint| !taint.gets_default(&pod.tolerations))
+        || NodeLossTaint::BOTH.iter().any(|taint| !taint.gets_default(&pod.tolerations))
         || workload
             .meta
             .labels

@@ -9,23 +9,23 @@ use outlive_model::facts::storage::Claim;
 use outlive_model::object::meta::MetaOnly;
 use outlive_model::object::storage;
 use outlive_model::workload::Workload;
-use outlive_prevent::admission::rewriting::Existing;
-use outlive_prevent::admission::{Found, Needs, OptIn, Request};
+use outlive_prevent::admission::rewriting::ExistingDeployment;
+use outlive_prevent::admission::{AdmissionRequest, LookupResults, NeededLookups, OptIn};
 use outlive_prevent::policy::User;
 use serde_json::json;
 
-use super::Server;
+use super::WebhookServer;
 
 /// With room to spare, a reply leaves within a second.
 const DEADLINE: Duration = Duration::from_millis(800);
 
 pub struct Lookup<'a> {
-    server: &'a Server,
+    server: &'a WebhookServer,
     deadline: Instant,
 }
 
 impl<'a> Lookup<'a> {
-    pub fn new(server: &'a Server, started: Instant) -> Self {
+    pub fn new(server: &'a WebhookServer, started: Instant) -> Self {
         Lookup { server, deadline: started + DEADLINE }
     }
 
@@ -42,7 +42,7 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    pub async fn find(&self, request: &Request<'_>, needs: &Needs<'_>) -> Found {
+    pub async fn find(&self, request: &AdmissionRequest<'_>, needs: &NeededLookups<'_>) -> LookupResults {
         let namespace = &request.namespace;
         let (claims, users_of_claim, pods, deployment, minor_version) = tokio::join!(
             self.claims(namespace, &needs.claims),
@@ -51,7 +51,7 @@ impl<'a> Lookup<'a> {
             self.deployment(request, needs),
             self.minor_version(needs),
         );
-        Found { claims, users_of_claim, pods, deployment, minor_version }
+        LookupResults { claims, users_of_claim, pods, deployment, minor_version }
     }
 
     /// Hands over each workload of a namespace, and returns the resources that were not read in time.
@@ -76,7 +76,7 @@ impl<'a> Lookup<'a> {
             _ => all,
         };
         let keep = |json: &str| {
-            let claim: storage::Claim = serde_json::from_str(json)?;
+            let claim: storage::ClaimJson = serde_json::from_str(json)?;
             claims.set(namespace, &claim.metadata.name, Some(Claim::from(&claim)));
             Ok(())
         };
@@ -84,16 +84,16 @@ impl<'a> Lookup<'a> {
         claims
     }
 
-    async fn users_of_claim(&self, namespace: &str, needs: &Needs<'_>) -> Vec<Workload> {
+    async fn users_of_claim(&self, namespace: &str, needs: &NeededLookups<'_>) -> Vec<Workload> {
         let Some(claim) = needs.users_of_claim else { return Vec::new() };
         let deployments = Query::within(ObjectKind::Deployment, namespace);
         self.workloads_where(&deployments, |deployment| deployment.mounts_claim(claim)).await
     }
 
-    async fn pods_on_dead_nodes(&self, namespace: &str, needs: &Needs<'_>) -> Vec<Workload> {
+    async fn pods_on_dead_nodes(&self, namespace: &str, needs: &NeededLookups<'_>) -> Vec<Workload> {
         let Some(selector) = &needs.pods_matching else { return Vec::new() };
         let pods = Query::within(ObjectKind::Pod, namespace).labels(selector);
-        self.workloads_where(&pods, |pod| self.server.cache.read().is_dead(&pod.pod().node_name)).await
+        self.workloads_where(&pods, |pod| self.server.cache.read().is_dead(&pod.pod_spec().node_name)).await
     }
 
     async fn workloads_where(&self, query: &Query, is_wanted: impl Fn(&Workload) -> bool) -> Vec<Workload> {
@@ -110,20 +110,24 @@ impl<'a> Lookup<'a> {
     }
 
     /// Only a Pod that is to be rewritten asks, so none is cached.
-    async fn deployment(&self, request: &Request<'_>, needs: &Needs<'_>) -> Existing {
-        let Some(name) = needs.deployment else { return Existing::None };
+    async fn deployment(
+        &self,
+        request: &AdmissionRequest<'_>,
+        needs: &NeededLookups<'_>,
+    ) -> ExistingDeployment {
+        let Some(name) = needs.deployment else { return ExistingDeployment::None };
         let namespace = &request.namespace;
         let query = Query::within(ObjectKind::Deployment, namespace).fields(&format!("metadata.name={name}"));
         let mut found = None;
         let keep = |json: &str| serde_json::from_str(json).map(|value| found = value);
         if !self.list(&query, keep).await {
-            return Existing::Unknown;
+            return ExistingDeployment::Unknown;
         }
-        let Some(deployment) = found else { return Existing::None };
-        if needs.right_to_update && self.may_update_deployment(&request.user, namespace, name).await {
-            Existing::Updatable(deployment)
+        let Some(deployment) = found else { return ExistingDeployment::None };
+        if needs.update_permission && self.may_update_deployment(&request.user, namespace, name).await {
+            ExistingDeployment::Updatable(deployment)
         } else {
-            Existing::Found(deployment)
+            ExistingDeployment::Found(deployment)
         }
     }
 
@@ -141,7 +145,7 @@ impl<'a> Lookup<'a> {
         self.call("subjectaccessreviews", ask).await.is_some_and(|answer| answer["status"]["allowed"] == true)
     }
 
-    async fn minor_version(&self, needs: &Needs<'_>) -> Option<u32> {
+    async fn minor_version(&self, needs: &NeededLookups<'_>) -> Option<u32> {
         if !needs.minor_version {
             return None;
         }
@@ -164,7 +168,7 @@ impl<'a> Lookup<'a> {
     async fn call<T>(
         &self,
         resource: &'static str,
-        call: impl Future<Output = Result<T, outlive_kube::Error>>,
+        call: impl Future<Output = Result<T, outlive_kube::ApiError>>,
     ) -> Option<T> {
         // Boxed, so that the many requests that make no call do not carry its state.
         let result = tokio::time::timeout_at(self.deadline.into(), Box::pin(call)).await;

@@ -3,32 +3,32 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use outlive_prevent::admission::{Act, Hook, Mode, Outcome};
+use outlive_prevent::admission::{NamespaceMode, ReviewOutcome, RuleAction, WebhookKind};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 
 use super::cache::Cache;
-use super::tls::Certificate;
-use crate::runtime::{Exporter, Labels};
+use super::tls::ServingCertificate;
+use crate::runtime::{Exporter, MetricLabels};
 
 const FIRST_BUCKET_SECONDS: f64 = 0.000_125;
 const BUCKET_FACTOR: f64 = 4.0;
 const BUCKETS: u16 = 8;
 
-pub struct Metrics {
-    reviews: Family<Labels<3>, Counter>,
-    findings: Family<Labels<3>, Counter>,
-    lookups: Family<Labels<2>, Counter>,
-    latency: Family<Labels<1>, Histogram>,
+pub struct WebhookMetrics {
+    reviews: Family<MetricLabels<3>, Counter>,
+    findings: Family<MetricLabels<3>, Counter>,
+    lookups: Family<MetricLabels<2>, Counter>,
+    latency: Family<MetricLabels<1>, Histogram>,
 }
 
-impl Metrics {
-    pub fn register(exporter: &mut Exporter) -> Metrics {
+impl WebhookMetrics {
+    pub fn register(exporter: &mut Exporter) -> WebhookMetrics {
         let histogram: fn() -> Histogram =
             || Histogram::new(exponential_buckets(FIRST_BUCKET_SECONDS, BUCKET_FACTOR, BUCKETS));
-        Metrics {
+        WebhookMetrics {
             reviews: exporter.register(
                 "reviews",
                 "Reviews, by what enforce mode does or would do",
@@ -48,14 +48,14 @@ impl Metrics {
         }
     }
 
-    pub fn review(&self, hook: Hook, mode: Option<Mode>, outcome: Outcome) {
-        let mode = mode.map_or("none", Mode::name);
+    pub fn review(&self, hook: WebhookKind, mode: Option<NamespaceMode>, outcome: ReviewOutcome) {
+        let mode = mode.map_or("none", NamespaceMode::name);
         self.reviews
             .get_or_create(&[("webhook", hook.name()), ("mode", mode), ("result", outcome.name())])
             .inc();
     }
 
-    pub fn finding(&self, act: &Act, mode: Mode) {
+    pub fn finding(&self, act: &RuleAction, mode: NamespaceMode) {
         let labels = [("rule", act.rule.id), ("level", act.level.name()), ("mode", mode.name())];
         self.findings.get_or_create(&labels).inc();
     }
@@ -65,15 +65,15 @@ impl Metrics {
         self.lookups.get_or_create(&[("resource", resource), ("result", result)]).inc();
     }
 
-    pub fn latency(&self, hook: Hook, took: Duration) {
+    pub fn latency(&self, hook: WebhookKind, took: Duration) {
         self.latency.get_or_create(&[("webhook", hook.name())]).observe(took.as_secs_f64());
     }
 }
 
-pub fn register_gauges(exporter: &mut Exporter, cache: Arc<Cache>, certificate: Arc<Certificate>) {
+pub fn register_gauges(exporter: &mut Exporter, cache: Arc<Cache>, certificate: Arc<ServingCertificate>) {
     let policy_errors: Gauge =
         exporter.register("policy_errors", "Stored policies that are invalid", Gauge::default());
-    let cache_age: Family<Labels<1>, Gauge> = exporter.register(
+    let cache_age: Family<MetricLabels<1>, Gauge> = exporter.register(
         "cache_age_seconds",
         "Time since a watch was last known current",
         Family::default(),
@@ -120,11 +120,19 @@ mod tests {
     #[test]
     fn a_series_has_the_released_labels_and_appears_once_it_is_used() {
         let mut exporter = Exporter::default();
-        let metrics = Metrics::register(&mut exporter);
+        let metrics = WebhookMetrics::register(&mut exporter);
         assert!(!exporter.scrape().contains("_total{"));
-        metrics.review(Hook::Mutate, Some(Mode::Enforce), Outcome::Action(Action::Tune));
-        metrics.review(Hook::Mutate, Some(Mode::Enforce), Outcome::Action(Action::Tune));
-        metrics.review(Hook::Validate, None, Outcome::Refused);
+        metrics.review(
+            WebhookKind::Mutate,
+            Some(NamespaceMode::Enforce),
+            ReviewOutcome::Action(Action::Tune),
+        );
+        metrics.review(
+            WebhookKind::Mutate,
+            Some(NamespaceMode::Enforce),
+            ReviewOutcome::Action(Action::Tune),
+        );
+        metrics.review(WebhookKind::Validate, None, ReviewOutcome::Refused);
         let text = exporter.scrape();
         let mut series: Vec<_> = text.lines().filter(|line| line.contains("_total{")).collect();
         series.sort();

@@ -17,14 +17,14 @@ use std::time::Duration;
 use anyhow::Result;
 use axum::Router;
 use outlive_kube::Api;
-use outlive_prevent::admission::Settings;
+use outlive_prevent::admission::WebhookSettings;
 
 use super::runtime::{self, Exporter, Readiness, Runtime, Signal, listener};
-use crate::runtime::events::Recorder;
+use crate::runtime::events::EventRecorder;
 use crate::webhook::cache::Cache;
 use crate::webhook::secret::TlsPair;
 
-pub struct Options {
+pub struct WebhookOptions {
     pub listen: SocketAddr,
     pub probe_listen: SocketAddr,
     pub certificate: CertificateSource,
@@ -34,7 +34,7 @@ pub struct Options {
     /// The node that this replica runs on, where that is known.
     pub node: Option<String>,
     pub fence_namespace: String,
-    pub settings: Settings,
+    pub settings: WebhookSettings,
 }
 
 pub enum CertificateSource {
@@ -44,28 +44,28 @@ pub enum CertificateSource {
 }
 
 /// What every request shares.
-struct Server {
+struct WebhookServer {
     api: Api,
     cache: Arc<Cache>,
-    events: Recorder,
-    metrics: metrics::Metrics,
-    certificate: Arc<tls::Certificate>,
-    budget: body::Budget,
-    settings: Settings,
+    events: EventRecorder,
+    metrics: metrics::WebhookMetrics,
+    certificate: Arc<tls::ServingCertificate>,
+    budget: body::BodyLimiter,
+    settings: WebhookSettings,
     readiness: Readiness,
     keeps_connections: bool,
 }
 
-pub async fn run(options: Options, api: Api) -> Result<()> {
+pub async fn run(options: WebhookOptions, api: Api) -> Result<()> {
     let certificate = match options.certificate {
-        CertificateSource::Folder(folder) => tls::Certificate::watch(folder)?,
+        CertificateSource::Folder(folder) => tls::ServingCertificate::watch(folder)?,
         CertificateSource::Secret(name) => watch_secret(&api, &options.settings.home, &name),
     };
     let cache = Cache::start(&api, &options.settings.home);
     cache.follow_pod_deletion_policies(&api);
     cache.follow_the_fencer(api.clone(), options.fence_namespace);
     let mut exporter = Exporter::default();
-    let metrics = metrics::Metrics::register(&mut exporter);
+    let metrics = metrics::WebhookMetrics::register(&mut exporter);
     metrics::register_gauges(&mut exporter, cache.clone(), certificate.clone());
     metrics::register_replica(&mut exporter, options.node, cache.clone());
     let Runtime { readiness, shutdown } =
@@ -85,13 +85,13 @@ pub async fn run(options: Options, api: Api) -> Result<()> {
     readiness.set_ready();
 
     let acceptor = certificate.clone().acceptor()?;
-    let server = Server {
-        events: Recorder::start(api.clone()),
+    let server = WebhookServer {
+        events: EventRecorder::start(api.clone()),
         api,
         cache,
         metrics,
         certificate,
-        budget: body::Budget::default(),
+        budget: body::BodyLimiter::default(),
         settings: options.settings,
         readiness,
         keeps_connections: options.keep_connections,
@@ -106,9 +106,9 @@ pub async fn run(options: Options, api: Api) -> Result<()> {
 }
 
 /// A Secret's volume would hold the Pod in the kubelet's back-off until long after the Secret was made.
-fn watch_secret(api: &Api, namespace: &str, name: &str) -> Arc<tls::Certificate> {
+fn watch_secret(api: &Api, namespace: &str, name: &str) -> Arc<tls::ServingCertificate> {
     tracing::info!(secret = name, "waiting for the certificate");
-    let certificate = Arc::new(tls::Certificate::default());
+    let certificate = Arc::new(tls::ServingCertificate::default());
     let served = certificate.clone();
     let offer = move |pair: &TlsPair| served.offer(tls::parse(&pair.chain, &pair.key));
     tokio::spawn(secret::follow(api.clone(), namespace.into(), name.into(), offer));

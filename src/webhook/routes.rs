@@ -9,23 +9,26 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use http::header::{CONNECTION, CONTENT_TYPE};
 use http::{HeaderValue, StatusCode};
-use outlive_prevent::admission::{Hook, Outcome};
+use outlive_prevent::admission::{ReviewOutcome, WebhookKind};
 
-use super::Server;
+use super::WebhookServer;
 
-type Shared = State<Arc<Server>>;
+type ServerState = State<Arc<WebhookServer>>;
 
-pub fn reviews(server: Arc<Server>) -> Router {
+pub fn reviews(server: Arc<WebhookServer>) -> Router {
     let only_post = (StatusCode::METHOD_NOT_ALLOWED, "send an AdmissionReview with POST\n");
     Router::new()
-        .route("/mutate", post(|State(server): Shared, body| review(server, Hook::Mutate, body)))
-        .route("/validate", post(|State(server): Shared, body| review(server, Hook::Validate, body)))
+        .route("/mutate", post(|State(server): ServerState, body| review(server, WebhookKind::Mutate, body)))
+        .route(
+            "/validate",
+            post(|State(server): ServerState, body| review(server, WebhookKind::Validate, body)),
+        )
         .method_not_allowed_fallback(async move || only_post)
         .fallback((StatusCode::NOT_FOUND, "this port serves /mutate and /validate\n"))
         .with_state(server)
 }
 
-async fn review(server: Arc<Server>, hook: Hook, body: Body) -> Response {
+async fn review(server: Arc<WebhookServer>, hook: WebhookKind, body: Body) -> Response {
     let mut response = match server.budget.read(body).await {
         Ok(body) => match server.answer(hook, body.bytes()).await {
             Ok(json) => {
@@ -38,7 +41,7 @@ async fn review(server: Arc<Server>, hook: Hook, body: Body) -> Response {
         Err(refusal) => refusal.into_response(),
     };
     if response.status() != StatusCode::OK {
-        server.metrics.review(hook, None, Outcome::Refused);
+        server.metrics.review(hook, None, ReviewOutcome::Refused);
     }
     // The API server would keep the connection for 90 s, and a dead node cannot close it. The call that it is then
     // used for times out and fails open, and that call is for the Pod which replaces one of that node's.

@@ -18,18 +18,18 @@ use tokio_rustls::TlsAcceptor;
 const POLL: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Default)]
-pub struct Certificate {
+pub struct ServingCertificate {
     pair: ArcSwapOption<CertifiedKey>,
     has_pair: SetOnce<()>,
     /// The last offer was broken, and the log has said so.
     failing: AtomicBool,
 }
 
-impl Certificate {
+impl ServingCertificate {
     /// Reads the folder now, and again whenever its files change.
-    pub fn watch(folder: PathBuf) -> Result<Arc<Certificate>> {
+    pub fn watch(folder: PathBuf) -> Result<Arc<ServingCertificate>> {
         let first = load(&folder).context("no certificate to serve; run outlive-certs, or set --tls-dir")?;
-        let certificate = Arc::new(Certificate::default());
+        let certificate = Arc::new(ServingCertificate::default());
         certificate.offer(Ok(first));
         let served = certificate.clone();
         tokio::spawn(async move {
@@ -82,7 +82,7 @@ impl Certificate {
     }
 }
 
-impl ResolvesServerCert for Certificate {
+impl ResolvesServerCert for ServingCertificate {
     fn resolve(&self, _: ClientHello) -> Option<Arc<CertifiedKey>> {
         self.pair.load_full()
     }

@@ -1,12 +1,12 @@
 //! `what-if --baseline`
 
-use outlive_lab::Output;
+use outlive_lab::CommandOutput;
 
 use crate::{folder, outlive};
 
 const SITE: &str = include_str!("../fixtures/site/k3s.yaml");
 
-fn against(baseline: &str, dump: &str, flags: &[&str]) -> Output {
+fn against(baseline: &str, dump: &str, flags: &[&str]) -> CommandOutput {
     let scratch = folder(&[("baseline.json", baseline)]);
     let path = scratch.path().join("baseline.json");
     outlive(&[&["what-if", "--from", "-", "--baseline", path.to_str().unwrap()], flags].concat(), dump)

@@ -5,12 +5,12 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use outlive_lab::{Output, install_programs, repository};
+use outlive_lab::{CommandOutput, install_programs, repository};
 
 use crate::{finish, folder};
 
 /// With the lab's kubectl and helm, and whatever is in `folder`, first on the PATH.
-fn run(folder: &Path, program: impl AsRef<Path>, args: &[&str]) -> Output {
+fn run(folder: &Path, program: impl AsRef<Path>, args: &[&str]) -> CommandOutput {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let folders = [folder.into(), install_programs()].into_iter().chain(std::env::split_paths(&path));
     let path: OsString = std::env::join_paths(folders).unwrap();

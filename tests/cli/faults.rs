@@ -15,13 +15,13 @@
 use std::fs;
 use std::path::Path;
 
-use outlive_lab::Output;
+use outlive_lab::CommandOutput;
 use serde_json::Value;
 
 use crate::{folder, outlive};
 
 struct Run {
-    output: Output,
+    output: CommandOutput,
     /// The same command's report as JSON; null for `fix`, which has none.
     report: Value,
     /// The file's new text, if it was changed.

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use outlive_lab::Output;
+use outlive_lab::CommandOutput;
 
 use crate::{POD, folder, outlive, outlive_in, report};
 
@@ -11,7 +11,7 @@ const WEB: &str = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}
 const SOPS: &str = "sops: {mac: 'ENC[AES256_GCM,data:AA]', version: 3.9.0}\n";
 
 /// Fixes one path in a folder with these files. Also tells whether any of them was changed.
-fn fix(files: &[(&str, &str)], path: &str) -> (Output, bool) {
+fn fix(files: &[(&str, &str)], path: &str) -> (CommandOutput, bool) {
     let root = folder(files);
     let output = outlive_in(root.path(), &["fix", "--rule", "slow-eviction", path]);
     let changed =

@@ -16,7 +16,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
-use outlive_lab::Output;
+use outlive_lab::CommandOutput;
 use serde_json::Value;
 
 const POD: &str =
@@ -29,21 +29,21 @@ fn command(args: &[&str]) -> Command {
     command
 }
 
-fn outlive(args: &[&str], input: &str) -> Output {
+fn outlive(args: &[&str], input: &str) -> CommandOutput {
     let mut child = command(args).spawn().unwrap();
     // It may end without reading.
     let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
     finish(child, args)
 }
 
-fn outlive_in(folder: &Path, args: &[&str]) -> Output {
+fn outlive_in(folder: &Path, args: &[&str]) -> CommandOutput {
     finish(command(args).current_dir(folder).spawn().unwrap(), args)
 }
 
-fn finish(child: Child, args: &[&str]) -> Output {
+fn finish(child: Child, args: &[&str]) -> CommandOutput {
     let output = child.wait_with_output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Output {
+    CommandOutput {
         command: args.join(" "),
         status: output.status.code(),
         stdout: text(output.stdout),

@@ -6,7 +6,7 @@ use std::io::Write;
 use std::path::Path;
 
 use insta::assert_snapshot;
-use outlive_lab::Output;
+use outlive_lab::CommandOutput;
 
 use crate::{command, finish, folder};
 
@@ -21,7 +21,7 @@ fn run(folder: &Path, line: &str, input: &str) -> String {
     let mut child = command.spawn().unwrap();
     // It may end without reading.
     let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
-    let Output { status, stdout, stderr, .. } = finish(child, &args);
+    let CommandOutput { status, stdout, stderr, .. } = finish(child, &args);
     let mut text = format!("$ outlive {line}\n{stdout}");
     if !stderr.is_empty() {
         text += &format!("[stderr]\n{stderr}");

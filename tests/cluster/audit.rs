@@ -3,11 +3,11 @@
 use outlive_lab::{PATIENCE, eventually};
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, Namespace, shared};
+use crate::cluster::{TestCluster, TestNamespace, shared};
 use crate::objects::{Edit, pod, pod_of, workload};
 
 /// outlive's annotations on the API server's audit event for the creation of a Pod.
-fn annotations(namespace: &Namespace, pod: &str) -> String {
+fn annotations(namespace: &TestNamespace, pod: &str) -> String {
     let event = eventually("the request is in the audit log", PATIENCE, || {
         namespace.lab.audit_log().into_iter().find(|event| {
             let target = &event["objectRef"];
@@ -19,14 +19,14 @@ fn annotations(namespace: &Namespace, pod: &str) -> String {
     ours.map(|(key, value)| format!("{key}={value}\n")).collect()
 }
 
-fn events_about(namespace: &Namespace, rule: &str) -> Vec<Value> {
+fn events_about(namespace: &TestNamespace, rule: &str) -> Vec<Value> {
     let mut events = namespace.list("events");
     events.retain(|event| event["message"].as_str().is_some_and(|message| message.contains(rule)));
     events
 }
 
 /// Events are written in order, so once a later one is there, no earlier one is still to come.
-fn flush_events(namespace: &Namespace) {
+fn flush_events(namespace: &TestNamespace) {
     namespace.apply(&workload("StatefulSet", "last")).ok();
     eventually("the last Event is written", PATIENCE, || events_about(namespace, "statefulset-stuck").pop());
 }
@@ -77,7 +77,7 @@ fn a_dry_run_writes_no_event() {
 #[test]
 fn every_finding_of_a_flood_is_counted_but_not_every_one_becomes_an_event() {
     const FLOOD: usize = 300;
-    let cluster = Cluster::start();
+    let cluster = TestCluster::start();
     let namespace = cluster.namespace("audit");
     for index in 0..FLOOD {
         let path = format!("/api/v1/namespaces/{}/pods", namespace.name);

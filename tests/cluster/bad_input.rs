@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, shared};
+use crate::cluster::{TestCluster, shared};
 use crate::objects::{Edit, pod};
 
 const PATHS: [&str; 2] = ["/mutate", "/validate"];
@@ -18,7 +18,7 @@ pub fn review(namespace: &str, object: Value) -> Value {
 
 /// The response, which must have come with HTTP 200 and the review's uid.
 #[track_caller]
-fn answer(cluster: &Cluster, path: &str, review: &Value) -> Value {
+fn answer(cluster: &TestCluster, path: &str, review: &Value) -> Value {
     let reply = cluster.webhook.https().post(path, review).unwrap();
     assert_eq!(reply.status, 200, "{reply:?}");
     let response = reply.json().unwrap()["response"].take();

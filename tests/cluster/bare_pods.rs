@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::cluster::{Namespace, Verdict, shared};
+use crate::cluster::{TestNamespace, Verdict, shared};
 use crate::objects::{Edit, pod, pod_of};
 
 #[test]
@@ -74,7 +74,7 @@ fn kubectl_debug_of_a_node_keeps_working() {
 
 /// Makes four copies, each in another way, and none gets a word from outlive.
 #[track_caller]
-pub fn make_debug_copies(namespace: &Namespace, original: &str) {
+pub fn make_debug_copies(namespace: &TestNamespace, original: &str) {
     for flags in [
         "--copy-to added --image tools:1",
         "--copy-to interactive --image tools:1 -it --attach=false",

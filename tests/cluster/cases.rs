@@ -5,7 +5,7 @@ use std::fs;
 
 use outlive_lab::repository;
 
-use crate::cluster::{Cluster, OUTLIVE, Verdict, shared};
+use crate::cluster::{OUTLIVE, TestCluster, Verdict, shared};
 
 fn expected(manifest: &str) -> BTreeSet<String> {
     let line =
@@ -13,7 +13,7 @@ fn expected(manifest: &str) -> BTreeSet<String> {
     line.split([',', ' ']).filter(|rule| !["", "none"].contains(rule)).map(str::to_owned).collect()
 }
 
-fn reported(output: &outlive_lab::Output) -> BTreeSet<String> {
+fn reported(output: &outlive_lab::CommandOutput) -> BTreeSet<String> {
     let report: serde_json::Value = serde_json::from_str(&output.stdout).unwrap();
     report["findings"]
         .as_array()
@@ -32,7 +32,7 @@ fn every_case_gets_its_expected_findings_from_the_webhook_check_and_scan() {
     for file in files {
         let manifest = fs::read_to_string(&file).unwrap();
         // A default class would be given to the claims of every other test.
-        let own = manifest.contains("is-default-class").then(Cluster::start);
+        let own = manifest.contains("is-default-class").then(TestCluster::start);
         let namespace = own.as_ref().unwrap_or_else(|| shared()).namespace("enforce");
         let applied = namespace.lab.apply(&namespace.name, &manifest);
         let expected = expected(&manifest);

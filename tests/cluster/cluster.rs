@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use outlive_lab::{Lab, NAMESPACE, Output, PATIENCE, Webhook, eventually};
+use outlive_lab::{CommandOutput, Lab, NAMESPACE, PATIENCE, Webhook, eventually};
 use serde_json::{Value, json};
 
 use crate::objects::{deployment, pod};
@@ -13,14 +13,14 @@ pub const OUTLIVE: &str = env!("CARGO_BIN_EXE_outlive");
 pub const MODE: &str = "outlive.dev/mode";
 pub const POLICY: &str = "outlive.dev/policy";
 
-pub struct Cluster {
+pub struct TestCluster {
     pub webhook: Webhook,
     pub lab: Lab,
 }
 
 /// A cluster without controllers, for tests that change nothing outside their namespace and count no metrics.
-pub fn shared() -> &'static Cluster {
-    static SHARED: LazyLock<Cluster> = LazyLock::new(Cluster::start);
+pub fn shared() -> &'static TestCluster {
+    static SHARED: LazyLock<TestCluster> = LazyLock::new(TestCluster::start);
     &SHARED
 }
 
@@ -30,7 +30,7 @@ pub fn unique(prefix: &str) -> String {
     format!("{prefix}-{:03}", NEXT.fetch_add(1, Ordering::Relaxed))
 }
 
-impl Cluster {
+impl TestCluster {
     pub fn start() -> Self {
         Self::on(Lab::start(), "")
     }
@@ -39,18 +39,18 @@ impl Cluster {
         Self { webhook: lab.install_with(OUTLIVE, &format!("--log-format json {flags}")), lab }
     }
 
-    pub fn namespace(&self, mode: &str) -> Namespace<'_> {
+    pub fn namespace(&self, mode: &str) -> TestNamespace<'_> {
         self.labelled(&[(MODE, mode)])
     }
 
-    pub fn labelled(&self, labels: &[(&str, &str)]) -> Namespace<'_> {
+    pub fn labelled(&self, labels: &[(&str, &str)]) -> TestNamespace<'_> {
         let name = unique("test");
         self.lab.namespace(&name, labels);
-        Namespace { lab: &self.lab, name }
+        TestNamespace { lab: &self.lab, name }
     }
 
     /// An enforced namespace under a new policy, which the webhook has loaded.
-    pub fn namespace_under(&self, policy: &str) -> Namespace<'_> {
+    pub fn namespace_under(&self, policy: &str) -> TestNamespace<'_> {
         let name = unique("policy");
         self.apply_policy(&name, policy).ok();
         let namespace = self.labelled(&[(MODE, "enforce"), (POLICY, &name)]);
@@ -61,7 +61,7 @@ impl Cluster {
         namespace
     }
 
-    pub fn apply_policy(&self, name: &str, policy: &str) -> Output {
+    pub fn apply_policy(&self, name: &str, policy: &str) -> CommandOutput {
         let config_map = json!({
             "apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"policy.yaml": policy},
         });
@@ -80,32 +80,32 @@ impl Cluster {
     }
 }
 
-pub struct Namespace<'a> {
+pub struct TestNamespace<'a> {
     pub lab: &'a Lab,
     pub name: String,
 }
 
-impl Namespace<'_> {
-    pub fn kubectl(&self, args: &str) -> Output {
+impl TestNamespace<'_> {
+    pub fn kubectl(&self, args: &str) -> CommandOutput {
         self.lab.kubectl(&format!("-n {} {args}", self.name))
     }
 
     /// Runs the command line as the administrator.
-    pub fn outlive(&self, args: &str) -> Output {
+    pub fn outlive(&self, args: &str) -> CommandOutput {
         self.lab.run(OUTLIVE, &format!("{args} -n {}", self.name), &self.lab.kubeconfig())
     }
 
     /// Prints the object as it was stored.
-    pub fn apply(&self, object: &Value) -> Output {
+    pub fn apply(&self, object: &Value) -> CommandOutput {
         self.send("apply", object)
     }
 
     /// Prints the object as it would be stored.
-    pub fn dry_run(&self, object: &Value) -> Output {
+    pub fn dry_run(&self, object: &Value) -> CommandOutput {
         self.send("create --dry-run=server", object)
     }
 
-    pub fn send(&self, verb: &str, object: &Value) -> Output {
+    pub fn send(&self, verb: &str, object: &Value) -> CommandOutput {
         let args = format!("{verb} -n {} --validate=false -o json -f -", self.name);
         self.lab.kubectl_stdin(&args, &object.to_string())
     }
@@ -139,7 +139,7 @@ pub trait Verdict {
     fn assert_denied(&self, rule: &str);
 }
 
-impl Verdict for Output {
+impl Verdict for CommandOutput {
     fn rules(&self) -> BTreeSet<String> {
         let denials = self.stderr.lines().filter_map(|line| Some(line.split_once("denied the request: ")?.1));
         let messages = self.warnings().into_iter().chain(denials.map(str::to_owned));

@@ -2,12 +2,12 @@
 
 use outlive_lab::{PATIENCE, eventually};
 
-use crate::cluster::Cluster;
+use crate::cluster::TestCluster;
 use crate::objects::pod;
 
 #[test]
 fn an_event_that_was_refused_is_written_when_its_cause_comes_again() {
-    let cluster = Cluster::start();
+    let cluster = TestCluster::start();
     let namespace = cluster.namespace("audit");
     let create_and_delete = || {
         namespace.apply(&pod("sensor")).ok();

@@ -2,10 +2,10 @@
 
 use outlive_lab::Lab;
 
-use crate::cluster::{Cluster, MODE, Namespace, POLICY, Verdict, shared};
+use crate::cluster::{MODE, POLICY, TestCluster, TestNamespace, Verdict, shared};
 use crate::objects::{pod, pod_of, seconds, workload};
 
-fn assert_nothing_shows(namespace: &Namespace) {
+fn assert_nothing_shows(namespace: &TestNamespace) {
     namespace.apply(&pod("sensor")).assert_silent();
     namespace.apply(&workload("StatefulSet", "graph")).assert_silent();
     let owned = namespace.apply(&pod_of("ReplicaSet"));
@@ -51,7 +51,7 @@ fn an_unknown_policy_acts_as_default_and_says_so() {
 
 #[test]
 fn the_audit_flag_holds_every_namespace_at_audit() {
-    let cluster = Cluster::on(Lab::start(), "--audit");
+    let cluster = TestCluster::on(Lab::start(), "--audit");
     for mode in ["enforce", "warn"] {
         assert_nothing_shows(&cluster.namespace(mode));
     }

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use outlive_lab::{Lab, PATIENCE, eventually};
 
-use crate::cluster::{Cluster, Namespace, OUTLIVE, Verdict};
+use crate::cluster::{OUTLIVE, TestCluster, TestNamespace, Verdict};
 use crate::objects::{Edit, NOT_READY, UNREACHABLE, deployment, toleration};
 
-fn running_on(namespace: &Namespace, node: &str) -> Vec<String> {
+fn running_on(namespace: &TestNamespace, node: &str) -> Vec<String> {
     let pods = namespace
         .list("pods")
         .into_iter()
@@ -18,14 +18,15 @@ fn running_on(namespace: &Namespace, node: &str) -> Vec<String> {
 #[test]
 fn a_recreate_rollout_is_denied_while_it_would_hang_and_passes_after_the_release() {
     let second = Duration::from_secs(1);
-    let cluster = Cluster::on(Lab::builder().nodes(&["a", "b"]).node_monitor(second, 8 * second).start(), "");
+    let cluster =
+        TestCluster::on(Lab::builder().nodes(&["a", "b"]).node_monitor(second, 8 * second).start(), "");
     let lab = &cluster.lab;
     let guarded = cluster.namespace("enforce");
     let unguarded = cluster.namespace("warn");
     let web = deployment("web")
         .with("spec/strategy/type", "Recreate")
         .with("spec/template/spec/tolerations", [toleration(NOT_READY, 1), toleration(UNREACHABLE, 1)]);
-    let await_on = |namespace: &Namespace, node, images: &[&str]| {
+    let await_on = |namespace: &TestNamespace, node, images: &[&str]| {
         eventually(&format!("{images:?} runs on {node}"), PATIENCE, || running_on(namespace, node) == images)
     };
     lab.kubectl("cordon b").ok();

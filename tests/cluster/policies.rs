@@ -5,25 +5,25 @@ use std::path::Path;
 use outlive_lab::{NAMESPACE, PATIENCE, eventually, repository};
 use serde_json::json;
 
-use crate::cluster::{Cluster, MODE, Namespace, OUTLIVE, POLICY, Verdict, shared, unique};
+use crate::cluster::{MODE, OUTLIVE, POLICY, TestCluster, TestNamespace, Verdict, shared, unique};
 use crate::objects::{Edit, deployment, pod, pod_of, seconds};
 
 fn stateless(seconds: i64) -> String {
     format!("version: 1\ntolerations:\n  stateless: {{notReady: {seconds}, unreachable: {seconds}}}\n")
 }
 
-fn tuned(namespace: &Namespace) -> [i64; 2] {
+fn tuned(namespace: &TestNamespace) -> [i64; 2] {
     seconds(&namespace.dry_run(&pod_of("ReplicaSet")).json())
 }
 
 #[track_caller]
-fn await_tuning(namespace: &Namespace, expected: [i64; 2]) {
+fn await_tuning(namespace: &TestNamespace, expected: [i64; 2]) {
     eventually(&format!("Pods get {expected:?}"), PATIENCE, || tuned(namespace) == expected);
 }
 
 #[test]
 fn policies_are_layered_and_follow_every_change() {
-    let cluster = Cluster::start();
+    let cluster = TestCluster::start();
     let plain = cluster.namespace("enforce");
     let edge = cluster.labelled(&[(MODE, "enforce"), (POLICY, "edge")]);
     cluster.apply_policy("edge", "version: 1\ntolerations: {stateless: {unreachable: 120}}").assert_silent();
@@ -42,7 +42,7 @@ fn policies_are_layered_and_follow_every_change() {
 
 #[test]
 fn a_bad_policy_that_gets_in_leaves_the_last_good_one_in_force_loudly() {
-    let cluster = Cluster::start();
+    let cluster = TestCluster::start();
     let namespace = cluster.namespace("enforce");
     let errors = || cluster.webhook.metrics().sum("outlive_policy_errors", &[]);
     cluster.apply_policy("default", &stateless(45)).ok();
@@ -63,7 +63,7 @@ fn a_bad_policy_that_gets_in_leaves_the_last_good_one_in_force_loudly() {
 
 #[test]
 fn a_namespace_whose_policy_cannot_be_read_is_neither_tuned_nor_denied_until_it_is_mended() {
-    let mut cluster = Cluster::start();
+    let mut cluster = TestCluster::start();
     cluster.webhook.stop();
     cluster.apply_policy("edge", &(stateless(600) + "rulez: {bare-pod: warn}")).ok();
     cluster.webhook.restart();
@@ -97,7 +97,7 @@ fn a_bad_policy_is_refused_with_its_line_and_the_nearest_valid_key() {
 
 #[test]
 fn a_blank_exemption_is_refused_and_a_stored_one_exempts_nothing_loudly() {
-    let cluster = Cluster::start();
+    let cluster = TestCluster::start();
     let namespace = cluster.namespace("enforce");
     let policy = stateless(45) + "exemptions:\n- rules: [bare-pod]\n  namespaces:\n";
     let blank = r#"line 6: "namespaces" is blank"#;

@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 use outlive_lab::{NAMESPACE, PATIENCE, Signal, eventually};
 use serde_json::json;
 
-use crate::cluster::{Cluster, MODE, Namespace, Verdict};
+use crate::cluster::{MODE, TestCluster, TestNamespace, Verdict};
 use crate::objects::{Edit, claim, deployment_with_claim, pod, pod_of, seconds, workload};
 
 #[test]
 fn no_call_is_made_that_is_not_needed() {
-    let cluster = Cluster::start();
-    let calls_for = |namespace: &Namespace, object| {
+    let cluster = TestCluster::start();
+    let calls_for = |namespace: &TestNamespace, object| {
         let before = cluster.reviews(&[]);
         namespace.dry_run(&object).ok();
         cluster.reviews(&[]) - before
@@ -27,7 +27,7 @@ fn no_call_is_made_that_is_not_needed() {
     assert_eq!(calls_for(&cluster.labelled(&[]), pod("sensor")), 0.0);
 
     for name in ["kube-system", NAMESPACE] {
-        let system = Namespace { lab: &cluster.lab, name: name.into() };
+        let system = TestNamespace { lab: &cluster.lab, name: name.into() };
         system.kubectl(&format!("label namespace {name} {MODE}=enforce")).ok();
         system.kubectl(&format!("label namespace {name} pod-security.kubernetes.io/enforce-")).ok();
         system.kubectl("create serviceaccount default").ok();
@@ -53,9 +53,9 @@ fn no_call_is_made_that_is_not_needed() {
 
 #[test]
 fn pods_are_created_while_the_webhook_hangs_or_is_dead_and_judged_once_it_is_back() {
-    let Cluster { mut webhook, lab } = Cluster::start();
+    let TestCluster { mut webhook, lab } = TestCluster::start();
     lab.namespace("shop", &[(MODE, "enforce")]);
-    let shop = Namespace { lab: &lab, name: "shop".into() };
+    let shop = TestNamespace { lab: &lab, name: "shop".into() };
     eventually("bare Pods are denied", PATIENCE, || shop.denies_bare_pods());
 
     webhook.signal(Signal::STOP);
@@ -74,7 +74,7 @@ fn pods_are_created_while_the_webhook_hangs_or_is_dead_and_judged_once_it_is_bac
 
 #[test]
 fn the_webhook_is_alive_but_not_ready_until_it_has_read_the_cluster() {
-    let Cluster { mut webhook, lab } = Cluster::start();
+    let TestCluster { mut webhook, lab } = TestCluster::start();
     lab.stop_api_server();
     outlive_lab::Process::restart(&mut webhook);
     let status = |path| webhook.probes.get(path).map(|reply| reply.status);

@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use outlive_lab::{Lab, Output, PATIENCE, eventually, has_taint};
+use outlive_lab::{CommandOutput, Lab, PATIENCE, eventually, has_taint};
 use serde_json::{Value, json};
 
 use crate::cluster::{OUTLIVE, words};
@@ -13,12 +13,12 @@ const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 const LONG_AGO: &str = "2001-01-01T00:00";
 const FAR_AHEAD: &str = "2099-01-01T00:00";
 
-fn outlive(lab: &Lab, args: &str) -> Output {
+fn outlive(lab: &Lab, args: &str) -> CommandOutput {
     lab.run(OUTLIVE, args, &lab.kubeconfig())
 }
 
 #[track_caller]
-fn assert_refused(output: Output, words: &str) {
+fn assert_refused(output: CommandOutput, words: &str) {
     assert!(output.status == Some(2) && output.stderr.contains(words), "{output}");
 }
 
@@ -52,7 +52,7 @@ fn is_released(lab: &Lab, node: &str) -> bool {
 }
 
 /// Runs `release` while `beat` plays a kubelet at its real pace. It is given the seconds of its clock.
-fn release_while(lab: &Lab, node: &str, beat: impl Fn(u64) + Sync) -> Output {
+fn release_while(lab: &Lab, node: &str, beat: impl Fn(u64) + Sync) -> CommandOutput {
     thread::scope(|scope| {
         let release = scope.spawn(|| outlive(lab, &format!("release {node} --powered-off --timeout 0")));
         for second in 1..60 {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use outlive_lab::{PATIENCE, eventually};
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, MODE, Namespace, OUTLIVE, Verdict};
+use crate::cluster::{MODE, OUTLIVE, TestCluster, TestNamespace, Verdict};
 use crate::objects::{
     Edit, UNREACHABLE, claim, deployment, deployment_with_claim, pod, toleration, workload,
 };
@@ -13,15 +13,15 @@ use crate::objects::{
 const SPEC: &str = "spec/template/spec";
 
 /// Its own, because these tests add a webhook, classes and Longhorn's kinds.
-static CLUSTER: LazyLock<Cluster> = LazyLock::new(Cluster::start);
+static CLUSTER: LazyLock<TestCluster> = LazyLock::new(TestCluster::start);
 
-fn finding(namespace: &Namespace, rule: &str) -> Option<Value> {
+fn finding(namespace: &TestNamespace, rule: &str) -> Option<Value> {
     let report = namespace.outlive("scan -o json --fail-on never").json();
     report["findings"].as_array().unwrap().iter().find(|each| each["rule"] == rule).cloned()
 }
 
 #[track_caller]
-fn cure(rule: &str, objects: &[Value], remedy: impl FnOnce(&Namespace)) {
+fn cure(rule: &str, objects: &[Value], remedy: impl FnOnce(&TestNamespace)) {
     let namespace = CLUSTER.labelled(&[]);
     for object in objects {
         namespace.apply(object).ok();

@@ -3,7 +3,7 @@
 use outlive_lab::{Lab, PATIENCE, eventually};
 use serde_json::json;
 
-use crate::cluster::{Cluster, MODE, OUTLIVE};
+use crate::cluster::{MODE, OUTLIVE, TestCluster};
 use crate::objects::{deployment, seconds};
 use crate::tune::pod_of;
 
@@ -15,7 +15,7 @@ fn the_reader_reads_all_and_changes_nothing_and_whoever_is_on_call_tunes_and_rel
         lab.apply("default", &deployment("web").to_string()).ok();
         pod_of(&lab, "web");
     });
-    let cluster = Cluster::on(lab, "");
+    let cluster = TestCluster::on(lab, "");
     let lab = &cluster.lab;
     lab.kubectl(&format!("label namespace default {MODE}=enforce")).ok();
     let bindings = lab.kubectl("get clusterrolebindings -o jsonpath={..roleRef.name}").ok().stdout.clone();

@@ -1,12 +1,12 @@
 //! `outlive scan` on a live cluster.
 
-use outlive_lab::{Lab, Output, PATIENCE, eventually};
+use outlive_lab::{CommandOutput, Lab, PATIENCE, eventually};
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, OUTLIVE, Verdict, shared};
+use crate::cluster::{OUTLIVE, TestCluster, Verdict, shared};
 use crate::objects::{Edit, claim, deployment, deployment_with_claim, pod, workload};
 
-fn report(output: &Output) -> Value {
+fn report(output: &CommandOutput) -> Value {
     serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("no JSON from {output}"))
 }
 
@@ -121,7 +121,7 @@ fn the_webhook_check_and_scan_give_the_same_words_for_every_rule() {
 
 #[test]
 fn it_reports_on_owners_includes_kube_system_lists_untuned_pods_and_only_reads() {
-    let cluster = Cluster::on(Lab::builder().nodes(&["a"]).start(), "");
+    let cluster = TestCluster::on(Lab::builder().nodes(&["a"]).start(), "");
     let (lab, namespace) = (&cluster.lab, cluster.labelled(&[]));
     let running = |count| {
         eventually("the Pods run", PATIENCE, || {

@@ -4,7 +4,7 @@
 //! `INSTA_UPDATE=always` and read the diff.
 
 use insta::assert_snapshot;
-use outlive_lab::{Lab, Output};
+use outlive_lab::{CommandOutput, Lab};
 use serde_json::json;
 
 use crate::cluster::{MODE, OUTLIVE};
@@ -12,7 +12,7 @@ use crate::cluster::{MODE, OUTLIVE};
 fn transcript(lab: &Lab, lines: &[&str]) -> String {
     let mut text = String::new();
     for line in lines {
-        let Output { status, stdout, stderr, .. } = lab.run(OUTLIVE, line, &lab.kubeconfig());
+        let CommandOutput { status, stdout, stderr, .. } = lab.run(OUTLIVE, line, &lab.kubeconfig());
         text += &format!("$ outlive {line}\n{stdout}");
         if !stderr.is_empty() {
             text += &format!("[stderr]\n{stderr}");

@@ -2,7 +2,7 @@
 
 use outlive_lab::{Lab, NAMESPACE, PATIENCE, eventually};
 
-use crate::cluster::{Cluster, MODE, OUTLIVE, POLICY};
+use crate::cluster::{MODE, OUTLIVE, POLICY, TestCluster};
 
 #[track_caller]
 fn await_status(lab: &Lab, status: i32, words: &[&str]) {
@@ -18,7 +18,7 @@ fn await_status(lab: &Lab, status: i32, words: &[&str]) {
 fn it_proves_that_the_webhook_is_reached_or_names_what_is_broken() {
     let lab = Lab::start();
     await_status(&lab, 1, &["the validating registration is missing"]);
-    let mut cluster = Cluster::on(lab, "");
+    let mut cluster = TestCluster::on(lab, "");
     cluster.lab.kubectl(&format!("label namespace lab-probe {MODE}-")).ok();
     await_status(&cluster.lab, 0, &["the dry run of a ConfigMap", "no namespace here has opted in"]);
 

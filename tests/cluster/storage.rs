@@ -3,11 +3,11 @@
 use outlive_lab::{CSI_DRIVER, PATIENCE, eventually};
 use serde_json::{Value, json};
 
-use crate::cluster::{Namespace, Verdict, shared, unique};
+use crate::cluster::{TestNamespace, Verdict, shared, unique};
 use crate::objects::*;
 
 /// Creates a PersistentVolume, and the ReadWriteOnce claim `data` that is bound to it.
-fn bind(namespace: &Namespace, spec: Value) {
+fn bind(namespace: &TestNamespace, spec: Value) {
     let name = unique("volume");
     let volume =
         json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec})

@@ -3,12 +3,12 @@
 use outlive_lab::{Lab, PATIENCE, eventually};
 use serde_json::json;
 
-use crate::cluster::{Cluster, Verdict, shared};
+use crate::cluster::{TestCluster, Verdict, shared};
 use crate::objects::*;
 
 #[test]
 fn pods_of_the_real_controllers_are_tuned_by_kind_at_one_call_each() {
-    let cluster = Cluster::on(Lab::builder().nodes(&["edge-1"]).start(), "");
+    let cluster = TestCluster::on(Lab::builder().nodes(&["edge-1"]).start(), "");
     let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "job"}})
         .with("spec/template/spec", pod("job")["spec"].take())
         .with("spec/template/spec/restartPolicy", "Never");
@@ -108,7 +108,7 @@ fn an_update_of_a_pod_is_left_alone() {
 #[test]
 fn entries_are_added_where_the_api_server_adds_none() {
     let lab = Lab::builder().api_server_flag("--disable-admission-plugins=DefaultTolerationSeconds").start();
-    let cluster = Cluster::on(lab, "");
+    let cluster = TestCluster::on(lab, "");
     let namespace = cluster.namespace("enforce");
     assert!(namespace.dry_run(&pod_of("BrokerSet")).json()["spec"]["tolerations"].is_null());
     assert_eq!(seconds(&namespace.dry_run(&pod_of("ReplicaSet")).json()), [30, 30]);

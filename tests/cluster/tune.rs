@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use outlive_lab::{Lab, Node, PATIENCE, eventually, is_serving};
+use outlive_lab::{Lab, PATIENCE, SimulatedNode, eventually, is_serving};
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, MODE, OUTLIVE, words};
+use crate::cluster::{MODE, OUTLIVE, TestCluster, words};
 use crate::objects::{Edit, NOT_READY, UNREACHABLE, deployment, seconds, toleration, workload};
 
 const TUNED: &str = "outlive.dev/tuned";
@@ -40,7 +40,7 @@ fn set_30_seconds(lab: &Lab, app: &str, mark: Option<&str>) {
 fn running_pods_get_the_webhooks_seconds_follow_the_policy_and_get_the_default_back() {
     let second = Duration::from_secs(1);
     let lab = Lab::builder()
-        .node(Node::new("a").label("camera", "usb"))
+        .node(SimulatedNode::new("a").label("camera", "usb"))
         .nodes(&["b"])
         .node_monitor(second, 8 * second)
         .start();
@@ -73,7 +73,7 @@ fn running_pods_get_the_webhooks_seconds_follow_the_policy_and_get_the_default_b
     set_30_seconds(&lab, "data", Some(MARK_OF_30_SECONDS));
     set_30_seconds(&lab, "marked", Some(MARK_OF_30_SECONDS));
     set_30_seconds(&lab, "unmarked", None);
-    let cluster = Cluster::on(lab, "");
+    let cluster = TestCluster::on(lab, "");
     let lab = &cluster.lab;
     let outlive = |args: &str| lab.run(OUTLIVE, args, &lab.kubeconfig());
     let refused = outlive("tune -n shop");

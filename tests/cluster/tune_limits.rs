@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use outlive_lab::{CSI_DRIVER, Lab, NAMESPACE, PATIENCE, eventually};
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, MODE, OUTLIVE, POLICY, words};
+use crate::cluster::{MODE, OUTLIVE, POLICY, TestCluster, words};
 use crate::objects::{
     Edit, NOT_READY, UNREACHABLE, claim, deployment, deployment_with_claim, seconds, toleration,
 };
@@ -40,7 +40,8 @@ fn tune_as_released(lab: &Lab, app: &str) {
 #[test]
 fn the_writer_of_an_nfs_claim_keeps_300_seconds_and_gets_no_second_writer_while_its_kubelet_is_away() {
     let second = Duration::from_secs(1);
-    let cluster = Cluster::on(Lab::builder().nodes(&["a", "b"]).node_monitor(second, 8 * second).start(), "");
+    let cluster =
+        TestCluster::on(Lab::builder().nodes(&["a", "b"]).node_monitor(second, 8 * second).start(), "");
     let lab = &cluster.lab;
     lab.namespace("shop", &[(MODE, "enforce")]);
     let nfs = json!({"nfs": {"server": "files.example", "path": "/"}});

@@ -51,7 +51,7 @@ impl Site {
         site
     }
 
-    fn outlive(&self, args: &str) -> outlive_lab::Output {
+    fn outlive(&self, args: &str) -> outlive_lab::CommandOutput {
         self.lab.run(OUTLIVE, args, &self.on_call)
     }
 

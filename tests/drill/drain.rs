@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use outlive_lab::{Lab, Output};
+use outlive_lab::{CommandOutput, Lab};
 use serde_json::{Value, json};
 
 use crate::drill::OUTLIVE;
@@ -39,7 +39,7 @@ fn await_obstacles(lab: &Lab, flags: &str, expected: &[(&str, &str)]) {
 }
 
 #[track_caller]
-fn assert_refused(output: Output, words: &[&str]) {
+fn assert_refused(output: CommandOutput, words: &[&str]) {
     let output = output.failed();
     assert!(words.iter().all(|each| output.stderr.contains(each)), "{output}");
 }

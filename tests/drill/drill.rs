@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use outlive_lab::{Lab, Output, PATIENCE, eventually, has_taint, is_serving};
+use outlive_lab::{CommandOutput, Lab, PATIENCE, eventually, has_taint, is_serving};
 use serde_json::{Value, json};
 
 use crate::layout::Layout;
@@ -40,7 +40,7 @@ pub fn run(title: &str, layout: &Layout, shapes: &[Shape]) -> Report {
         releases,
         fates: witness.fates(released),
         longest_gap: witness.longest_gap,
-        starvation: lab.starvation(),
+        starvation: lab.overload_warning(),
     }
 }
 
@@ -64,7 +64,7 @@ fn operate(
     layout: &Layout,
     shapes: &[Shape],
     clock: &Clock,
-) -> (Vec<Answer>, f64, Vec<(String, Output)>) {
+) -> (Vec<Answer>, f64, Vec<(String, CommandOutput)>) {
     let answers = WHY_AT.map(|moment| {
         clock.wait_until(moment as f64);
         Answer { asked: clock.now(), rows: rows(lab, "why"), answered: clock.now() }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use outlive_lab::Node;
+use outlive_lab::SimulatedNode;
 
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
@@ -71,14 +71,14 @@ impl Layout {
 
     /// Victims are large and carry every label, so that any shape can start on one. Beside the survivors
     /// there is a tainted node, which only a toleration opens.
-    pub fn nodes(&self) -> Vec<Node> {
-        let node = |machine: &Machine| Node::new(&machine.name).zone(&machine.zone);
+    pub fn nodes(&self) -> Vec<SimulatedNode> {
+        let node = |machine: &Machine| SimulatedNode::new(&machine.name).zone(&machine.zone);
         let victims = self.victims.iter().map(|victim| {
             let labelled = node(victim).label("disk", "ssd").label("pool", "reserve").label("camera", "usb");
             labelled.allocatable("cpu", "16").allocatable("memory", "64Gi")
         });
         let spare = node(self.spare()).label("disk", "ssd").allocatable("memory", "16Gi");
-        let reserve = Node::new("reserve").zone(&self.spare().zone).label("pool", "reserve");
+        let reserve = SimulatedNode::new("reserve").zone(&self.spare().zone).label("pool", "reserve");
         let reserve = reserve.taint("dedicated", "reserve", "NoSchedule");
         let plain = self.survivors[1..].iter().chain(&self.already_dead).map(node);
         victims.chain([spare, reserve]).chain(plain).collect()

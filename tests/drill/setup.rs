@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use outlive_lab::{Builder, Lab, PATIENCE, eventually, has_taint, is_serving};
+use outlive_lab::{Lab, LabBuilder, PATIENCE, eventually, has_taint, is_serving};
 use serde_json::{Value, json};
 
 use crate::layout::Layout;
@@ -18,7 +18,7 @@ pub fn timer_flags() -> String {
     )
 }
 
-pub fn builder() -> Builder {
+pub fn builder() -> LabBuilder {
     Lab::builder()
         .node_monitor(Duration::from_secs(MONITOR_PERIOD), Duration::from_secs(GRACE_PERIOD))
         .controller_manager_flag(&format!("--node-eviction-rate={}", 1.0 / TAINT_INTERVAL as f32))

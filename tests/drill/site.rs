@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use outlive_lab::{Lab, Node, PATIENCE, eventually, is_serving};
+use outlive_lab::{Lab, PATIENCE, SimulatedNode, eventually, is_serving};
 use serde_json::{Value, json};
 
 use crate::drill::{OUTLIVE, rows};
@@ -56,7 +56,7 @@ fn assert_on_time(row: &Value, seen: Duration) {
 
 /// Ordinal 0 is on `a` and slow to leave, and ordinal 1 on `b` and quick. A CronJob's run is on `a`.
 pub fn ordinals_and_a_cron_job() {
-    let nodes = ["a", "b", "c"].map(|name| Node::new(name).zone(name));
+    let nodes = ["a", "b", "c"].map(|name| SimulatedNode::new(name).zone(name));
     let lab = &nodes.into_iter().fold(setup::builder(), |builder, node| builder.node(node)).start();
     let set = |name, policy: &str| {
         quick(name, "StatefulSet").pod("terminationGracePeriodSeconds", 0).spec("podManagementPolicy", policy)
@@ -117,7 +117,7 @@ pub fn a_crowd() {
     let builder = setup::builder()
         .controller_manager_flag("--kube-api-qps=20")
         .controller_manager_flag("--kube-api-burst=30");
-    let nodes = ["a", "b"].map(|name| Node::new(name).allocatable("pods", "250"));
+    let nodes = ["a", "b"].map(|name| SimulatedNode::new(name).allocatable("pods", "250"));
     let lab = &nodes.into_iter().fold(builder, |builder, node| builder.node(node)).start();
     let crowd =
         quick("crowd", "Deployment").tolerates(&[unreachable_for(LONG_TOLERATION)]).spec("replicas", CROWD);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use outlive_lab::Output;
+use outlive_lab::CommandOutput;
 use serde_json::Value;
 
 use crate::objects::{APP, NEIGHBOURS, Shape};
@@ -28,7 +28,7 @@ pub struct Report {
     pub answers: Vec<Answer>,
     pub released: f64,
     /// By node.
-    pub releases: Vec<(String, Output)>,
+    pub releases: Vec<(String, CommandOutput)>,
     pub fates: Vec<Fate>,
     /// The longest time between two looks of the witness.
     pub longest_gap: Duration,
@@ -129,7 +129,7 @@ impl Report {
     }
 
     /// `release` exits with 1 exactly when something of its node is lost, still down or at risk.
-    fn release_fault(&self, node: &str, output: &Output) -> Option<String> {
+    fn release_fault(&self, node: &str, output: &CommandOutput) -> Option<String> {
         let remains = |fate: &&Fate| match fate.outcome {
             "lost" | "stranded" => true,
             // It moved before the release, which therefore puts it at no risk.

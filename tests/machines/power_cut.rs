@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use outlive_lab::{Lab, NAMESPACE, Output, is_serving};
+use outlive_lab::{CommandOutput, Lab, NAMESPACE, is_serving};
 use serde_json::{Value, json};
 
 use crate::disk::check_whole;
@@ -244,7 +244,7 @@ impl Timeline {
 }
 
 /// By the workloads' names.
-fn rows(output: &Output) -> BTreeMap<String, Value> {
+fn rows(output: &CommandOutput) -> BTreeMap<String, Value> {
     let answer: Value =
         serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("no JSON from {output}"));
     answer["workloads"].as_array().unwrap().iter().map(|row| (text(&row["name"]), row.clone())).collect()

@@ -3,7 +3,9 @@
 use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
 
-use outlive_lab::{Builder, Lab, Node, Output, WATCHDOG_NAMESPACE, eventually, has_taint, is_serving};
+use outlive_lab::{
+    CommandOutput, Lab, LabBuilder, SimulatedNode, WATCHDOG_NAMESPACE, eventually, has_taint, is_serving,
+};
 use serde_json::Value;
 
 use crate::disk::{Disk, Record, check_whole};
@@ -33,14 +35,14 @@ pub struct Site {
 
 impl Site {
     /// Returns once both machines are Ready.
-    pub fn start(builder: Builder, disks: &[&'static str]) -> Site {
+    pub fn start(builder: LabBuilder, disks: &[&'static str]) -> Site {
         ip("link set lo up");
         ip(&format!("link add {BRIDGE} address 52:54:00:00:01:00 type bridge"));
         ip(&format!("address add {HOST}/16 dev {BRIDGE}"));
         ip(&format!("link set {BRIDGE} up"));
         std::fs::write("/proc/sys/net/ipv4/ip_forward", "1").unwrap();
         // It runs no container, so no Pod may go there.
-        let witness = Node::new("witness").taint("simulated", "", "NoSchedule");
+        let witness = SimulatedNode::new("witness").taint("simulated", "", "NoSchedule");
         let lab = builder.real_kubelets(HOST, &[VICTIM, SURVIVOR]).node(witness).start();
 
         let guest = Guest::cached();
@@ -111,7 +113,7 @@ impl Site {
         self.lab.api().list(&format!("/api/v1/namespaces/{PLANT}/pods?{query}")).unwrap()
     }
 
-    pub fn outlive(&self, args: &str) -> Output {
+    pub fn outlive(&self, args: &str) -> CommandOutput {
         self.lab.run(env!("CARGO_BIN_EXE_outlive"), args, &self.lab.kubeconfig())
     }
 

@@ -11,7 +11,7 @@ mod rights;
 mod schedule;
 mod upgrade;
 
-use outlive_lab::{Lab, NAMESPACE, Output};
+use outlive_lab::{CommandOutput, Lab, NAMESPACE};
 use serde_json::Value;
 
 const CERTS: &str = env!("CARGO_BIN_EXE_outlive-certs");
@@ -25,7 +25,7 @@ fn installed() -> Lab {
 }
 
 /// Runs `outlive-certs` under its own ServiceAccount.
-fn certs(lab: &Lab, args: &str) -> Output {
+fn certs(lab: &Lab, args: &str) -> CommandOutput {
     lab.run(CERTS, args, &lab.kubeconfig_for(NAMESPACE, "outlive-certs"))
 }
 

@@ -7,7 +7,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
-use outlive_lab::{Lab, NAMESPACE, Output, repository};
+use outlive_lab::{CommandOutput, Lab, NAMESPACE, repository};
 use serde_json::{Value, json};
 
 use crate::{certs, items, published};
@@ -43,7 +43,7 @@ fn documented(words: &str) -> String {
 }
 
 /// Runs `commands` in the lab's folder, which stands in for a user's checkout. The first failure ends them.
-fn shell(lab: &Lab, commands: &str) -> Output {
+fn shell(lab: &Lab, commands: &str) -> CommandOutput {
     let (manifests, script) = (lab.folder().join("manifests"), lab.folder().join("commands.sh"));
     if !manifests.exists() {
         symlink(repository().join("manifests"), manifests).unwrap();

@@ -32,7 +32,7 @@ pub struct Api {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub enum ApiError {
     #[error("{message}")]
     Refused { code: u16, message: String },
     #[error("cannot reach {server}: {cause}")]
@@ -44,15 +44,15 @@ pub enum Error {
     Unreadable(serde_json::Error),
 }
 
-impl From<serde_json::Error> for Error {
+impl From<serde_json::Error> for ApiError {
     fn from(error: serde_json::Error) -> Self {
-        Error::Unreadable(error)
+        ApiError::Unreadable(error)
     }
 }
 
-impl Error {
+impl ApiError {
     pub fn has_code(&self, wanted: u16) -> bool {
-        matches!(self, Error::Refused { code, .. } if *code == wanted)
+        matches!(self, ApiError::Refused { code, .. } if *code == wanted)
     }
 }
 
@@ -145,12 +145,12 @@ impl Api {
     }
 
     /// Fails as a list would, at the cost of one object.
-    pub async fn try_to_list(&self, query: &Query) -> Result<(), Error> {
+    pub async fn try_to_list(&self, query: &Query) -> Result<(), ApiError> {
         self.send(query.page(1, "")?).await.map(drop)
     }
 
     /// `None` where there is no such object.
-    pub async fn get<T: DeserializeOwned>(&self, path: &ObjectPath) -> Result<Option<T>, Error> {
+    pub async fn get<T: DeserializeOwned>(&self, path: &ObjectPath) -> Result<Option<T>, ApiError> {
         let request = Request::new(&path.collection).get(&path.name, &GetParams::default())?;
         match self.send(request).await {
             Ok(text) => Ok(Some(serde_json::from_str(&text)?)),
@@ -159,24 +159,29 @@ impl Api {
         }
     }
 
-    pub async fn create(&self, collection: &str, object: &Value) -> Result<Value, Error> {
+    pub async fn create(&self, collection: &str, object: &Value) -> Result<Value, ApiError> {
         self.create_with(&PostParams::default(), collection, object).await
     }
 
-    pub async fn dry_run_create(&self, collection: &str, object: &Value) -> Result<Value, Error> {
+    pub async fn dry_run_create(&self, collection: &str, object: &Value) -> Result<Value, ApiError> {
         self.create_with(&PostParams { dry_run: true, field_manager: None }, collection, object).await
     }
 
     /// Unlike a creation, it carries its name in its path, so that a role can allow that one name alone.
-    pub async fn apply(&self, path: &ObjectPath, object: &Value) -> Result<(), Error> {
+    pub async fn apply(&self, path: &ObjectPath, object: &Value) -> Result<(), ApiError> {
         self.apply_with(&PatchParams::apply("outlive"), path, object).await
     }
 
-    pub async fn dry_run_apply(&self, path: &ObjectPath, object: &Value) -> Result<(), Error> {
+    pub async fn dry_run_apply(&self, path: &ObjectPath, object: &Value) -> Result<(), ApiError> {
         self.apply_with(&PatchParams::apply("outlive").dry_run(), path, object).await
     }
 
-    async fn apply_with(&self, params: &PatchParams, path: &ObjectPath, object: &Value) -> Result<(), Error> {
+    async fn apply_with(
+        &self,
+        params: &PatchParams,
+        path: &ObjectPath,
+        object: &Value,
+    ) -> Result<(), ApiError> {
         self.send(Request::new(&path.collection).patch(&path.name, params, &Patch::Apply(object))?)
             .await
             .map(drop)
@@ -187,20 +192,20 @@ impl Api {
         params: &PostParams,
         collection: &str,
         object: &Value,
-    ) -> Result<Value, Error> {
+    ) -> Result<Value, ApiError> {
         let request = Request::new(collection).create(params, object.to_string().into())?;
         Ok(serde_json::from_str(&self.send(request).await?)?)
     }
 
     /// Fails with 409 unless the object still has the resource version that it carries.
-    pub async fn replace(&self, path: &ObjectPath, object: &Value) -> Result<Value, Error> {
+    pub async fn replace(&self, path: &ObjectPath, object: &Value) -> Result<Value, ApiError> {
         let body = object.to_string().into();
         let request = Request::new(&path.collection).replace(&path.name, &PostParams::default(), body)?;
         Ok(serde_json::from_str(&self.send(request).await?)?)
     }
 
     /// A JSON merge patch.
-    pub async fn patch(&self, path: &ObjectPath, patch: &Value) -> Result<(), Error> {
+    pub async fn patch(&self, path: &ObjectPath, patch: &Value) -> Result<(), ApiError> {
         self.patch_with(&PatchParams::default(), path, patch).await
     }
 
@@ -209,20 +214,20 @@ impl Api {
         params: &PatchParams,
         path: &ObjectPath,
         patch: &Value,
-    ) -> Result<(), Error> {
+    ) -> Result<(), ApiError> {
         let request = Request::new(&path.collection).patch(&path.name, params, &Patch::Merge(patch))?;
         self.send(request).await.map(drop)
     }
 
     /// A strategic merge patch, which changes single entries of a list. Returns the object as it then is.
-    pub async fn patch_entries(&self, path: &ObjectPath, patch: &Value) -> Result<Value, Error> {
+    pub async fn patch_entries(&self, path: &ObjectPath, patch: &Value) -> Result<Value, ApiError> {
         let request = Request::new(&path.collection);
         let request = request.patch(&path.name, &PatchParams::default(), &Patch::Strategic(patch))?;
         Ok(serde_json::from_str(&self.send(request).await?)?)
     }
 
     /// A strategic merge patch, which changes one condition and leaves the others.
-    pub async fn patch_status(&self, path: &ObjectPath, patch: &Value) -> Result<(), Error> {
+    pub async fn patch_status(&self, path: &ObjectPath, patch: &Value) -> Result<(), ApiError> {
         let request = Request::new(&path.collection);
         let request = request.patch_subresource(
             "status",
@@ -248,23 +253,23 @@ impl Api {
     }
 
     /// The clock that stamps every object stamps a review too.
-    pub async fn clock(&self) -> Result<Timestamp, Error> {
+    pub async fn clock(&self) -> Result<Timestamp, ApiError> {
         Ok(serde_json::from_value(self.self_review().await?["metadata"]["creationTimestamp"].take())?)
     }
 
     /// Any user may ask who they are.
-    async fn self_review(&self) -> Result<Value, Error> {
+    async fn self_review(&self) -> Result<Value, ApiError> {
         self.create("/apis/authentication.k8s.io/v1/selfsubjectreviews", &json!({})).await
     }
 
     /// Deletes this very object, and fails with 409 if it has changed. It may be gone already.
-    pub async fn delete_unchanged(&self, path: &ObjectPath, object: &Value) -> Result<(), Error> {
+    pub async fn delete_unchanged(&self, path: &ObjectPath, object: &Value) -> Result<(), ApiError> {
         let field = |key: &str| object["metadata"][key].as_str().map(String::from);
         let unchanged = Preconditions { uid: field("uid"), resource_version: field("resourceVersion") };
         self.delete(path, &DeleteParams { preconditions: Some(unchanged), ..DeleteParams::default() }).await
     }
 
-    pub async fn delete(&self, path: &ObjectPath, params: &DeleteParams) -> Result<(), Error> {
+    pub async fn delete(&self, path: &ObjectPath, params: &DeleteParams) -> Result<(), ApiError> {
         match self.send(Request::new(&path.collection).delete(&path.name, params)?).await {
             Err(error) if !error.has_code(404) => Err(error),
             _ => Ok(()),
@@ -276,7 +281,7 @@ impl Api {
         &self,
         query: &Query,
         mut each: impl FnMut(&str) -> serde_json::Result<()>,
-    ) -> Result<String, Error> {
+    ) -> Result<String, ApiError> {
         fields! {
             pub struct ListMeta {
                 pub resource_version: String,
@@ -308,7 +313,7 @@ impl Api {
         }
     }
 
-    async fn send(&self, request: HttpRequest) -> Result<String, Error> {
+    async fn send(&self, request: HttpRequest) -> Result<String, ApiError> {
         self.within(self.time_limit, self.client.request_text(with_user_agent(request))).await
     }
 
@@ -316,18 +321,18 @@ impl Api {
         &self,
         limit: Duration,
         call: impl Future<Output = kube::Result<T>>,
-    ) -> Result<T, Error> {
+    ) -> Result<T, ApiError> {
         match tokio::time::timeout(limit, call).await {
             Ok(Ok(value)) => Ok(value),
             Ok(Err(kube::Error::Api(status))) => {
-                Err(Error::Refused { code: status.code, message: status.message })
+                Err(ApiError::Refused { code: status.code, message: status.message })
             }
             Ok(Err(error)) => Err(self.unreachable(anyhow::Error::from(error).root_cause())),
             Err(_) => Err(self.unreachable(format_args!("no answer within {} s", limit.as_secs()))),
         }
     }
 
-    pub(crate) fn unreachable(&self, cause: impl std::fmt::Display) -> Error {
-        Error::Unreachable { server: self.server.clone(), cause: cause.to_string() }
+    pub(crate) fn unreachable(&self, cause: impl std::fmt::Display) -> ApiError {
+        ApiError::Unreachable { server: self.server.clone(), cause: cause.to_string() }
     }
 }

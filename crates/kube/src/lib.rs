@@ -6,5 +6,5 @@ mod paging;
 mod servers;
 pub mod watch;
 
-pub use client::{Api, Error, Query};
-pub use servers::Servers;
+pub use client::{Api, ApiError, Query};
+pub use servers::ApiServers;

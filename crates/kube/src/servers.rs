@@ -17,7 +17,7 @@ const ENDPOINT_SLICES: &str = "/apis/discovery.k8s.io/v1/namespaces/default/endp
 /// Makes a client for `HOST:PORT`, with the credentials of the first.
 pub type Connect = Box<dyn Fn(&str) -> Result<Api> + Send + Sync>;
 
-pub struct Servers {
+pub struct ApiServers {
     first: Api,
     connect: Connect,
     /// One that has left the Service is kept: it may be the only one to come back.
@@ -31,16 +31,16 @@ struct EndpointSlice {
     ports: Option<Vec<EndpointPort>>,
 }
 
-impl Servers {
-    pub fn new(first: Api, connect: Connect) -> Servers {
-        Servers { current: ArcSwap::from_pointee(first.clone()), first, connect, others: Mutex::default() }
+impl ApiServers {
+    pub fn new(first: Api, connect: Connect) -> ApiServers {
+        ApiServers { current: ArcSwap::from_pointee(first.clone()), first, connect, others: Mutex::default() }
     }
 
     pub fn current(&self) -> Arc<Api> {
         self.current.load_full()
     }
 
-    pub fn are_several(&self) -> bool {
+    pub fn has_several(&self) -> bool {
         self.others().len() > 1
     }
 

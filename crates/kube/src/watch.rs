@@ -11,11 +11,11 @@ use outlive_model::object::meta::{Meta, MetaOnly};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::client::{Api, Error, Query};
+use super::client::{Api, ApiError, Query};
 
 /// The API server ends each watch after this long, which shows that the connection lives.
 const WATCH_SECONDS: u32 = 20;
-pub const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
+pub const MAX_SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
 const TIME_TO_START: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LAST_RETRY: Duration = Duration::from_secs(5);
@@ -101,7 +101,7 @@ pub async fn follow<V>(
             warned = Some(Instant::now());
             tracing::warn!(resource = watch.query.resource.plural(), %error, "the watch failed; retrying");
         }
-        let must_list = !matches!(error, Error::Unreachable { .. });
+        let must_list = !matches!(error, ApiError::Unreachable { .. });
         if must_list {
             watch.version = None;
         }
@@ -113,7 +113,7 @@ pub async fn follow<V>(
 }
 
 impl<V, C: Fn(&str) -> serde_json::Result<Option<V>>, F: FnMut(Update<V>)> Watch<C, F> {
-    async fn list(&mut self) -> Result<(), Error> {
+    async fn list(&mut self) -> Result<(), ApiError> {
         let mut all = Table::default();
         let convert = &self.convert;
         let keep = |json: &str| {
@@ -128,13 +128,13 @@ impl<V, C: Fn(&str) -> serde_json::Result<Option<V>>, F: FnMut(Update<V>)> Watch
         Ok(())
     }
 
-    async fn watch(&mut self, version: &str) -> Result<(), Error> {
+    async fn watch(&mut self, version: &str) -> Result<(), ApiError> {
         let request = self.query.watch(version, WATCH_SECONDS)?;
         let api = self.api.clone();
         let started = tokio::time::Instant::now();
         let mut lines =
             Box::pin(api.within(TIME_TO_START, api.client().request_stream(request)).await?).lines();
-        while let Some(line) = api.within(SILENCE, async { Ok(lines.next().await) }).await? {
+        while let Some(line) = api.within(MAX_SILENCE, async { Ok(lines.next().await) }).await? {
             self.event(&line.map_err(|error| api.unreachable(error))?)?;
         }
         (self.report)(Update::Alive);
@@ -143,7 +143,7 @@ impl<V, C: Fn(&str) -> serde_json::Result<Option<V>>, F: FnMut(Update<V>)> Watch
         Ok(())
     }
 
-    fn event(&mut self, line: &str) -> Result<(), Error> {
+    fn event(&mut self, line: &str) -> Result<(), ApiError> {
         #[derive(Deserialize)]
         struct Event<'a> {
             r#type: &'a str,
@@ -152,7 +152,7 @@ impl<V, C: Fn(&str) -> serde_json::Result<Option<V>>, F: FnMut(Update<V>)> Watch
         let Event { r#type, object } = serde_json::from_str(line)?;
         if r#type == "ERROR" {
             let status: kube::core::Status = serde_json::from_str(object.get())?;
-            return Err(Error::Refused { code: status.code, message: status.message });
+            return Err(ApiError::Refused { code: status.code, message: status.message });
         }
         let MetaOnly { metadata } = serde_json::from_str(object.get())?;
         let Meta { namespace, name, resource_version, .. } = metadata;

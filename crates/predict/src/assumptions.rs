@@ -1,20 +1,22 @@
 //! What a forecast takes for granted, in words.
 
 use super::outage::Timers;
-use super::releases::Releases;
+use super::releases::ReleaseSchedule;
 
-pub fn assumptions(timers: Timers, releases: &Releases) -> Vec<String> {
+pub fn assumptions(timers: Timers, releases: &ReleaseSchedule) -> Vec<String> {
     let Timers { grace_period, monitor_period, taint_interval, .. } = timers;
     vec![
         format!(
             "a silent node is marked after {grace_period} s, checks run every {monitor_period} s, and a zone gets one taint every {taint_interval} s"
         ),
         match releases {
-            Releases::Never => "the nodes stay off, nothing releases them, and no node is added".into(),
-            Releases::After(seconds) => {
+            ReleaseSchedule::Never => {
+                "the nodes stay off, nothing releases them, and no node is added".into()
+            }
+            ReleaseSchedule::After(seconds) => {
                 format!("the nodes stay off, are released after {seconds} s, and no node is added")
             }
-            Releases::ByFencers(_) => {
+            ReleaseSchedule::ByFencers(_) => {
                 "the nodes lose power while their devices still answer, and no node is added".into()
             }
         },

@@ -6,11 +6,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::Deserialize;
 
-use super::forecast::{Forecast, Row};
-use super::index::Index;
-use super::name::Name;
+use super::forecast::{Forecast, WorkloadForecast};
+use super::index::ClusterIndex;
+use super::name::WorkloadName;
 use super::pod_forecast::Outcome;
-use super::reach::Gap;
+use super::reach::Downtime;
 
 /// So many seconds later is noise.
 const SLACK: i64 = 10;
@@ -78,11 +78,11 @@ impl Standing {
         self.outcome != Outcome::PerNode && self.badness() > with_slack.badness()
     }
 
-    fn of_row(row: &Row) -> Standing {
-        Standing { outcome: row.fate.outcome, seconds: row.fate.seconds, serving: row.serving }
+    fn of_row(row: &WorkloadForecast) -> Standing {
+        Standing { outcome: row.worst_pod.outcome, seconds: row.worst_pod.seconds, serving: row.serving }
     }
 
-    fn of_gap(gap: &Gap) -> Standing {
+    fn of_gap(gap: &Downtime) -> Standing {
         Standing { outcome: gap.outcome, seconds: gap.seconds, serving: false }
     }
 }
@@ -98,7 +98,7 @@ impl Baseline {
             found.extend(is_worse.then(|| Regression { title, node: node.into(), now, before }));
             is_worse
         };
-        let mut row_is_worse = |row: &Row| {
+        let mut row_is_worse = |row: &WorkloadForecast| {
             is_worse(
                 ["", &row.kind, &row.namespace, &row.name],
                 row.title(),
@@ -145,7 +145,7 @@ impl Baseline {
     }
 
     /// Workloads that it has a row for, whose Pods all wait for a node now. No node's loss gives those a row.
-    pub fn unscheduled(&self, index: &Index, namespace: &str) -> BTreeSet<Name> {
+    pub fn unscheduled(&self, index: &ClusterIndex, namespace: &str) -> BTreeSet<WorkloadName> {
         let worst = self.worst();
         let is_placed = |&pod: &usize| !index.pod(pod).node().is_empty() && !index.pod(pod).is_terminating();
         let waiting = index.cluster.all_pods().enumerate().filter(|(_, pod)| pod.unschedulable);

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use outlive_model::failover::{FORCED_DETACH, Pin};
+use outlive_model::failover::{FORCED_DETACH_SECONDS, NodePin};
 use outlive_model::text::{count, quoted};
 use outlive_model::vendors::{DaemonRole, PodDeleter};
 
@@ -80,13 +80,13 @@ pub enum Cause {
         latest: i64,
     },
     Pinned {
-        pin: Pin,
+        pin: NodePin,
     },
     BoundByNodeName {
-        pin: Pin,
+        pin: NodePin,
     },
     PinnedToMissingNode {
-        pin: Pin,
+        pin: NodePin,
     },
     VolumeUnread {
         label: String,
@@ -435,7 +435,7 @@ impl fmt::Display for Cause {
                 "its Node was deleted: Kubernetes removes Pod {pod} in about a minute, though it may show Running"
             ),
             Self::DetachAfterRemoval => {
-                write!(out, "its volumes are detached by force {FORCED_DETACH} s after that")
+                write!(out, "its volumes are detached by force {FORCED_DETACH_SECONDS} s after that")
             }
             Self::SchedulerAsleep { pod } => write!(
                 out,
@@ -443,14 +443,14 @@ impl fmt::Display for Cause {
             ),
             Self::NotAttachedYet { pod, volume } => write!(
                 out,
-                "Pod {pod} waits for volume {volume} to be attached. If a deleted Node had it, that takes up to {FORCED_DETACH} s"
+                "Pod {pod} waits for volume {volume} to be attached. If a deleted Node had it, that takes up to {FORCED_DETACH_SECONDS} s"
             ),
             Self::WaitsOnMultiAttach { pod, attachment, node } => {
                 write!(out, "Pod {pod} waits on Multi-Attach: {attachment} is still on {node}")
             }
             Self::DetachUnderWay => write!(
                 out,
-                "the old Pod is gone, and {FORCED_DETACH} s after that the volume is detached by force"
+                "the old Pod is gone, and {FORCED_DETACH_SECONDS} s after that the volume is detached by force"
             ),
             Self::Drained => write!(out, "the drain evicts it"),
             Self::MayReturnToDrainedNode => {

@@ -18,7 +18,7 @@ pub struct ControlPlane {
 
 /// What goes down with some nodes, so that nothing acts at all.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Headless {
+pub struct ControlPlaneDown {
     pub what: &'static str,
     pub is_certain: bool,
 }
@@ -26,7 +26,7 @@ pub struct Headless {
 impl ControlPlane {
     pub fn of(cluster: &Cluster, pods_on: &[Vec<usize>]) -> ControlPlane {
         let runs = |node: usize, component| {
-            let mut pods = pods_on[node].iter().map(|&pod| &cluster.pods[pod].view);
+            let mut pods = pods_on[node].iter().map(|&pod| &cluster.pods[pod].workload);
             pods.any(|pod| pod.is_mirror_pod() && pod.meta.labels.get("component") == Some(component))
         };
         let nodes = || 0..cluster.nodes.len();
@@ -44,7 +44,7 @@ impl ControlPlane {
         // k3s and RKE2 give each etcd member the role, so without it their data is in a database elsewhere.
         if voters.is_empty() && !is_built_by("+k3s") && !is_built_by("+rke2") {
             voters = servers.clone();
-            is_presumed = !(servers.iter().any(|&node| cluster.machines[node].runs_talos)
+            is_presumed = !(servers.iter().any(|&node| cluster.node_details[node].runs_talos)
                 || is_built_by("+k0s")
                 || (runs_dqlite && servers.len() == DQLITE_VOTERS));
         }
@@ -52,17 +52,21 @@ impl ControlPlane {
     }
 
     /// `dies` are the nodes that go now. `lives` are those that are left.
-    pub fn without(&self, dies: impl Fn(usize) -> bool, lives: impl Fn(usize) -> bool) -> Option<Headless> {
+    pub fn without(
+        &self,
+        dies: impl Fn(usize) -> bool,
+        lives: impl Fn(usize) -> bool,
+    ) -> Option<ControlPlaneDown> {
         let loses_one = |nodes: &[usize]| nodes.iter().any(|&node| dies(node));
         let left = |nodes: &[usize]| nodes.iter().filter(|&&node| lives(node)).count();
         if loses_one(&self.servers) && left(&self.servers) == 0 {
-            return Some(Headless { what: CONTROL_PLANE, is_certain: true });
+            return Some(ControlPlaneDown { what: CONTROL_PLANE, is_certain: true });
         }
         let voters = if self.runs_dqlite { self.voters.len().min(DQLITE_VOTERS) } else { self.voters.len() };
         let lost = self.voters.len() - left(&self.voters);
         let what = if self.runs_dqlite { "dqlite's quorum" } else { QUORUM };
         (loses_one(&self.voters) && lost * 2 >= voters)
-            .then_some(Headless { what, is_certain: !self.is_presumed })
+            .then_some(ControlPlaneDown { what, is_certain: !self.is_presumed })
     }
 
     pub fn includes(&self, node: usize) -> bool {

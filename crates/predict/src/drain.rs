@@ -3,26 +3,26 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use outlive_model::cluster::Pod;
-use outlive_model::facts::Budget;
+use outlive_model::facts::PodDisruptionBudget;
 use outlive_model::text::{count, few};
 
 use super::forecast::Forecast;
-use super::index::Index;
+use super::index::ClusterIndex;
 use super::outage::{Outage, Timers};
-use super::pod_forecast::{Casualty, Outcome};
+use super::pod_forecast::{AffectedPod, Outcome};
 use super::scenario::{pods_of, unfold};
 use super::simulation::{Delays, play};
 
 /// One reason why it is not safe.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Obstacle {
-    pub harm: Harm,
+pub struct DrainObstacle {
+    pub harm: DrainObstacleKind,
     pub text: String,
 }
 
 /// In the order in which a person meets them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Harm {
+pub enum DrainObstacleKind {
     Quorum,
     Blocks,
     Loses,
@@ -32,28 +32,28 @@ pub enum Harm {
     Unknown,
 }
 
-impl Harm {
+impl DrainObstacleKind {
     /// Its name in JSON. A released code never changes.
     pub fn code(self) -> &'static str {
         match self {
-            Harm::Quorum => "quorum",
-            Harm::Blocks => "blocks",
-            Harm::Loses => "loses",
-            Harm::LosesScratch => "loses-empty-dir",
-            Harm::StaysDown => "stays-down",
-            Harm::GoesDown => "goes-down",
-            Harm::Unknown => "unknown",
+            DrainObstacleKind::Quorum => "quorum",
+            DrainObstacleKind::Blocks => "blocks",
+            DrainObstacleKind::Loses => "loses",
+            DrainObstacleKind::LosesScratch => "loses-empty-dir",
+            DrainObstacleKind::StaysDown => "stays-down",
+            DrainObstacleKind::GoesDown => "goes-down",
+            DrainObstacleKind::Unknown => "unknown",
         }
     }
 }
 
 /// It is safe where there is no obstacle. `keeps_scratch` counts the data of an emptyDir as a loss.
 pub fn drain(
-    index: &Index,
+    index: &ClusterIndex,
     nodes: &[usize],
     timers: Timers,
     keeps_scratch: bool,
-) -> (Forecast, Vec<Obstacle>) {
+) -> (Forecast, Vec<DrainObstacle>) {
     let mut outage = Outage::drain(index, nodes, timers);
     let pods = pods_of(index, nodes);
     let mut evicted = play(index, &outage, &pods, HashSet::new(), &Delays::new());
@@ -67,12 +67,12 @@ pub fn drain(
             outage.spared.extend(covered.iter().map(|each| each.pod));
         }
     }
-    for Casualty { pod, .. } in evicted.iter().filter(|_| keeps_scratch) {
+    for AffectedPod { pod, .. } in evicted.iter().filter(|_| keeps_scratch) {
         let scratch = index.pod(*pod).spec().volumes.iter().filter(|volume| volume.empty_dir.0);
         let names: Vec<_> = scratch.map(|volume| &volume.name).collect();
         if !names.is_empty() {
             let text = format!("{}: the data in emptyDir {}", index.name_of(*pod), few(&names));
-            obstacles.insert(Obstacle { harm: Harm::LosesScratch, text });
+            obstacles.insert(DrainObstacle { harm: DrainObstacleKind::LosesScratch, text });
         }
     }
     let is_left = |name: &String| {
@@ -88,29 +88,32 @@ pub fn drain(
             .map(|(volume, _)| volume)
             .collect();
         if !last.is_empty() {
-            obstacles.insert(Obstacle { harm: Harm::Blocks, text: format!("{reason}: {}", few(&last)) });
+            obstacles.insert(DrainObstacle {
+                harm: DrainObstacleKind::Blocks,
+                text: format!("{reason}: {}", few(&last)),
+            });
         }
     }
     if let Some(headless) = outage.headless {
         let takes = if headless.is_certain { "takes" } else { "may take" };
         let text = format!("the reboot {takes} {} with it", headless.what);
-        obstacles.insert(Obstacle { harm: Harm::Quorum, text });
+        obstacles.insert(DrainObstacle { harm: DrainObstacleKind::Quorum, text });
     }
     let settled = unfold(index, &outage, |delays| play(index, &outage, &pods, HashSet::new(), delays));
     let mut forecast = Forecast::new(index, outage, settled, "");
-    forecast.name_the_gaps(index, nodes.len());
+    forecast.warn_of_what_is_unknown(index, nodes.len());
     let mut obstacles: Vec<_> = obstacles.into_iter().chain(in_the_forecast(&forecast)).collect();
     obstacles.sort_by_key(|each| each.harm);
     (forecast, obstacles)
 }
 
-type Covered<'a, 'b> = BTreeMap<(&'a str, &'a str), (&'a Budget, Vec<&'b Casualty>)>;
+type Covered<'a, 'b> = BTreeMap<(&'a str, &'a str), (&'a PodDisruptionBudget, Vec<&'b AffectedPod>)>;
 
 /// The eviction API refuses a Pod that two budgets select, which is noted on the way.
 fn by_budget<'a, 'b>(
-    index: &Index<'a>,
-    evicted: &'b [Casualty],
-    obstacles: &mut BTreeSet<Obstacle>,
+    index: &ClusterIndex<'a>,
+    evicted: &'b [AffectedPod],
+    obstacles: &mut BTreeSet<DrainObstacle>,
 ) -> Covered<'a, 'b> {
     let mut covered = Covered::new();
     for casualty in evicted {
@@ -129,7 +132,7 @@ fn by_budget<'a, 'b>(
                     index.name_of(casualty.pod),
                     few(&names)
                 );
-                obstacles.insert(Obstacle { harm: Harm::Blocks, text });
+                obstacles.insert(DrainObstacle { harm: DrainObstacleKind::Blocks, text });
             }
         }
     }
@@ -144,7 +147,7 @@ struct Standing {
 }
 
 impl Standing {
-    fn of(index: &Index, budget: &Budget) -> Standing {
+    fn of(index: &ClusterIndex, budget: &PodDisruptionBudget) -> Standing {
         let cluster = index.cluster;
         let is_selected =
             |pod: &&Pod| pod.namespace() == budget.metadata.namespace && budget.selects(pod.labels());
@@ -154,24 +157,29 @@ impl Standing {
             .map(|pod| (cluster.root_owner(pod), cluster.wanted_replicas(pod).unwrap_or(1)))
             .collect();
         let ready = selected.iter().filter(|pod| pod.is_serving()).count() as i64;
-        let keeps = budget.keeps(workloads.values().sum());
-        Standing { ready, keeps, allows: budget.allows_now().unwrap_or(ready - keeps) }
+        let keeps = budget.required_ready_pods(workloads.values().sum());
+        Standing { ready, keeps, allows: budget.disruptions_allowed().unwrap_or(ready - keeps) }
     }
 
     /// A Pod that is Ready elsewhere gives its share back. One that has nowhere to go keeps it.
-    fn blocks(&self, index: &Index, budget: &Budget, covered: &[&Casualty]) -> Option<Obstacle> {
+    fn blocks(
+        &self,
+        index: &ClusterIndex,
+        budget: &PodDisruptionBudget,
+        covered: &[&AffectedPod],
+    ) -> Option<DrainObstacle> {
         let lets_unready_go =
             budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow" || self.ready >= self.keeps;
-        let needs_a_share = |each: &&&Casualty| {
+        let needs_a_share = |each: &&&AffectedPod| {
             index.pod(each.pod).ready || (index.pod(each.pod).started && !lets_unready_go)
         };
-        let (stay_away, return_it): (Vec<&&Casualty>, Vec<_>) =
+        let (stay_away, return_it): (Vec<&&AffectedPod>, Vec<_>) =
             covered.iter().filter(needs_a_share).partition(|each| each.fate.outcome <= Outcome::Stranded);
         let needed = (stay_away.len() + usize::from(!return_it.is_empty())) as i64;
         if needed <= self.allows.max(0) {
             return None;
         }
-        let Budget { metadata, .. } = budget;
+        let PodDisruptionBudget { metadata, .. } = budget;
         let why = if self.allows > 0 {
             format!(
                 "lets {} go, and {} no other node",
@@ -192,25 +200,25 @@ impl Standing {
             )
         };
         let text = format!("{}: budget {} {why}", index.name_of(covered[0].pod), metadata.name);
-        Some(Obstacle { harm: Harm::Blocks, text })
+        Some(DrainObstacle { harm: DrainObstacleKind::Blocks, text })
     }
 }
 
-fn in_the_forecast(forecast: &Forecast) -> Vec<Obstacle> {
+fn in_the_forecast(forecast: &Forecast) -> Vec<DrainObstacle> {
     let mut obstacles = Vec::new();
-    let mut add = |harm, text| obstacles.push(Obstacle { harm, text });
+    let mut add = |harm, text| obstacles.push(DrainObstacle { harm, text });
     for row in forecast.rows() {
         let text = format!(
             "{}: {}",
             row.title(),
-            row.fate.main_cause().map(ToString::to_string).unwrap_or_default()
+            row.worst_pod.main_cause().map(ToString::to_string).unwrap_or_default()
         );
-        match row.fate.outcome {
-            Outcome::Lost => add(Harm::Loses, text),
-            Outcome::Stranded | Outcome::Stuck if !row.serving => add(Harm::StaysDown, text),
-            Outcome::Unknown => add(Harm::Unknown, text),
-            Outcome::Recovers if !row.serving && row.left > 0 => {
-                add(Harm::GoesDown, format!("{}: it falls below its majority", row.title()))
+        match row.worst_pod.outcome {
+            Outcome::Lost => add(DrainObstacleKind::Loses, text),
+            Outcome::Stranded | Outcome::Stuck if !row.serving => add(DrainObstacleKind::StaysDown, text),
+            Outcome::Unknown => add(DrainObstacleKind::Unknown, text),
+            Outcome::Recovers if !row.serving && row.ready_replicas > 0 => {
+                add(DrainObstacleKind::GoesDown, format!("{}: it falls below its majority", row.title()))
             }
             _ => {}
         }
@@ -224,7 +232,7 @@ fn in_the_forecast(forecast: &Forecast) -> Vec<Obstacle> {
     };
     for row in &forecast.platform {
         add(
-            Harm::GoesDown,
+            DrainObstacleKind::GoesDown,
             format!("the cluster's {}, {}, {}", row.role.name(), row.name, how_long(row.gap.outcome)),
         );
     }
@@ -239,10 +247,10 @@ fn in_the_forecast(forecast: &Forecast) -> Vec<Obstacle> {
             service.name,
             how_long(service.gap.outcome)
         );
-        add(Harm::GoesDown, text);
+        add(DrainObstacleKind::GoesDown, text);
     }
     for text in forecast.warnings.iter().cloned().chain(forecast.unread.iter().map(ToString::to_string)) {
-        add(Harm::Unknown, text);
+        add(DrainObstacleKind::Unknown, text);
     }
     obstacles
 }

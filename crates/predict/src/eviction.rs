@@ -7,12 +7,12 @@ use outlive_model::failover::Eviction;
 
 use super::cause::Cause;
 use super::delay;
-use super::index::Index;
-use super::outage::{Death, Outage};
-use super::pod_forecast::Fate;
+use super::index::ClusterIndex;
+use super::outage::{NodeFailure, Outage};
+use super::pod_forecast::PodForecast;
 
 /// The fates of these Pods as far as their eviction, with `made_at` set to when that is carried out.
-pub fn evictions(index: &Index, outage: &Outage, pods: &[usize]) -> Vec<(usize, Fate)> {
+pub fn evictions(index: &ClusterIndex, outage: &Outage, pods: &[usize]) -> Vec<(usize, PodForecast)> {
     let mut fates = Vec::new();
     let mut together: HashMap<i64, usize> = HashMap::new();
     for &id in pods {
@@ -36,8 +36,8 @@ pub fn evictions(index: &Index, outage: &Outage, pods: &[usize]) -> Vec<(usize, 
     fates
 }
 
-fn eviction(pod: &Pod, outage: &Outage, death: &Death) -> Fate {
-    let mut fate = Fate { margin_seconds: death.margin, ..Fate::open() };
+fn eviction(pod: &Pod, outage: &Outage, death: &NodeFailure) -> PodForecast {
+    let mut fate = PodForecast { margin_seconds: death.margin, ..PodForecast::open() };
     let acts = outage.headless.is_none();
     if acts {
         fate.tainted_at = death.tainted_at;
@@ -55,7 +55,7 @@ fn eviction(pod: &Pod, outage: &Outage, death: &Death) -> Fate {
     fate
 }
 
-fn evict(pod: &Pod, death: &Death, fate: &mut Fate) {
+fn evict(pod: &Pod, death: &NodeFailure, fate: &mut PodForecast) {
     let Some(tainted_at) = death.tainted_at else {
         fate.because(Cause::EvictionStopped);
         return;
@@ -87,7 +87,7 @@ fn evict(pod: &Pod, death: &Death, fate: &mut Fate) {
 }
 
 /// Takes the place of Kubernetes' own eviction, where it comes first.
-fn evict_by_the_release(pod: &Pod, death: &Death, fate: &mut Fate) {
+fn evict_by_the_release(pod: &Pod, death: &NodeFailure, fate: &mut PodForecast) {
     let Some(at) = death.release.as_ref().filter(|release| release.evicts(pod)).map(|release| release.at)
     else {
         return;

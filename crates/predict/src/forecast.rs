@@ -2,33 +2,32 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use outlive_model::ObjectKind;
-use outlive_model::cluster::Unread;
+use outlive_model::cluster::UnreadKind;
 use outlive_model::text::few;
-use outlive_model::vendors;
+use outlive_model::{ObjectKind, vendors};
 
-use super::index::Index;
-use super::name::Name;
+use super::index::ClusterIndex;
+use super::name::WorkloadName;
 use super::outage::Outage;
-use super::pod_forecast::{Casualty, Fate, Outcome};
-use super::reach::{self, Platform, SilentService};
+use super::pod_forecast::{AffectedPod, Outcome, PodForecast};
+use super::reach::{self, PlatformDowntime, ServiceDowntime};
 use super::waiting::Settled;
 
 #[derive(Debug, Default)]
 pub struct Forecast {
     /// The worst comes first.
-    pub workloads: Vec<Row>,
+    pub workloads: Vec<WorkloadForecast>,
     /// Workloads that stall on live nodes.
-    pub dependents: Vec<Row>,
+    pub dependents: Vec<WorkloadForecast>,
     /// The rows that others wait for, and that the namespace which was asked for leaves out.
-    pub elsewhere: Vec<Row>,
-    pub platform: Vec<Platform>,
-    pub services: Vec<SilentService>,
-    pub nodes: Vec<Cost>,
+    pub elsewhere: Vec<WorkloadForecast>,
+    pub platform: Vec<PlatformDowntime>,
+    pub services: Vec<ServiceDowntime>,
+    pub nodes: Vec<NodeImpact>,
     pub warnings: Vec<String>,
     /// How many volumes may have their last copy on the nodes.
     pub doubtful_volumes: usize,
-    pub unread: Vec<Unread>,
+    pub unread: Vec<UnreadKind>,
     /// The kinds of which a dump holds no object.
     pub missing: Vec<ObjectKind>,
     /// What the fencer does about the nodes, or why it does not.
@@ -38,19 +37,19 @@ pub struct Forecast {
 
 /// A workload's Pods that are down for one node, with the worst of their fates.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Row {
+pub struct WorkloadForecast {
     pub kind: String,
     pub namespace: String,
     pub name: String,
     pub node: String,
     /// How many Pods it should have, where that is known, and how many stay ready.
     pub replicas: Option<i64>,
-    pub left: usize,
+    pub ready_replicas: usize,
     /// Enough other replicas remain meanwhile.
     pub serving: bool,
-    pub fate: Fate,
+    pub worst_pod: PodForecast,
     /// The workload at the far end of its wait, unless that is itself.
-    pub behind: Option<Name>,
+    pub root_cause: Option<WorkloadName>,
     /// During an outage, how long until it recovers.
     pub remaining_seconds: Option<i64>,
     pub pods: Vec<String>,
@@ -58,7 +57,7 @@ pub struct Row {
 
 /// What one node's loss costs.
 #[derive(Debug, Clone)]
-pub struct Cost {
+pub struct NodeImpact {
     pub name: String,
     /// Such as `the control plane` or `etcd's quorum`, where the loss takes it along.
     pub takes_down: Option<&'static str>,
@@ -71,7 +70,7 @@ pub struct Cost {
 
 impl Forecast {
     /// `namespace` narrows the rows, or is empty.
-    pub(super) fn new(index: &Index, outage: Outage, settled: Settled, namespace: &str) -> Forecast {
+    pub(super) fn new(index: &ClusterIndex, outage: Outage, settled: Settled, namespace: &str) -> Forecast {
         let stalled: HashSet<_> = settled.stalled.iter().map(|each| each.pod).collect();
         let mut forecast = Forecast {
             workloads: rows(index, &outage, settled.casualties, &stalled),
@@ -83,11 +82,14 @@ impl Forecast {
         forecast.narrow_to(namespace);
         forecast.sort();
         for (&node, death) in &outage.deaths {
-            let cost =
-                Cost::new(index.node(node).name(), &forecast, outage.headless.map(|headless| headless.what));
+            let cost = NodeImpact::new(
+                index.node(node).name(),
+                &forecast,
+                outage.headless.map(|headless| headless.what),
+            );
             forecast
                 .nodes
-                .push(Cost { released_at: death.release.as_ref().map(|release| release.at), ..cost });
+                .push(NodeImpact { released_at: death.release.as_ref().map(|release| release.at), ..cost });
         }
         forecast.warnings = outage.warnings;
         forecast
@@ -100,22 +102,22 @@ impl Forecast {
         self.services.retain(|service| service.namespace == namespace);
         let mut others: Vec<_> = self.workloads.extract_if(.., |row| row.namespace != namespace).collect();
         others.extend(self.dependents.extract_if(.., |row| row.namespace != namespace));
-        let roots: HashSet<_> = self.rows().filter_map(|row| row.behind.clone()).collect();
+        let roots: HashSet<_> = self.rows().filter_map(|row| row.root_cause.clone()).collect();
         others.retain(|row| roots.contains(&row.workload()));
         self.elsewhere = others;
     }
 
     /// After rows were taken out.
     pub(super) fn count_again(&mut self) {
-        let again = |cost: &Cost| Cost {
+        let again = |cost: &NodeImpact| NodeImpact {
             released_at: cost.released_at,
-            ..Cost::new(&cost.name, self, cost.takes_down)
+            ..NodeImpact::new(&cost.name, self, cost.takes_down)
         };
         self.nodes = self.nodes.iter().map(again).collect();
     }
 
     /// What is down for one node, as a forecast of its own.
-    pub fn of_node(&self, node: &str) -> Forecast {
+    pub fn for_node(&self, node: &str) -> Forecast {
         fn those<T: Clone>(all: &[T], is_wanted: impl Fn(&T) -> bool) -> Vec<T> {
             all.iter().filter(|each| is_wanted(each)).cloned().collect()
         }
@@ -138,14 +140,15 @@ impl Forecast {
     pub(super) fn sort(&mut self) {
         for rows in [&mut self.workloads, &mut self.dependents, &mut self.elsewhere] {
             rows.sort_by(|a, b| {
-                let severity = |row: &Row| (row.fate.outcome, row.serving, row.fate.rank());
+                let severity =
+                    |row: &WorkloadForecast| (row.worst_pod.outcome, row.serving, row.worst_pod.rank());
                 let by_name = || (&a.namespace, &a.name, &a.node).cmp(&(&b.namespace, &b.name, &b.node));
                 severity(a).cmp(&severity(b)).then_with(by_name)
             });
         }
     }
 
-    pub fn rows(&self) -> impl Iterator<Item = &Row> {
+    pub fn rows(&self) -> impl Iterator<Item = &WorkloadForecast> {
         self.workloads.iter().chain(&self.dependents)
     }
 
@@ -154,16 +157,16 @@ impl Forecast {
         let gaps = self.platform.iter().map(|row| &row.gap).chain(self.services.iter().map(|row| &row.gap));
         let headless = self.nodes.iter().filter_map(|cost| cost.takes_down).map(|_| Outcome::Stranded);
         self.rows()
-            .map(|row| row.fate.outcome)
+            .map(|row| row.worst_pod.outcome)
             .chain(gaps.map(|gap| gap.outcome))
             .chain(headless)
             .chain((self.doubtful_volumes > 0).then_some(Outcome::Unknown))
     }
 
     /// Adds what could not be looked at, where `dead` nodes are away at a time.
-    pub fn name_the_gaps(&mut self, index: &Index, dead: usize) {
+    pub fn warn_of_what_is_unknown(&mut self, index: &ClusterIndex, dead: usize) {
         self.unread.clone_from(&index.cluster.unread);
-        let few_copies = index.site.unplaced_copies.iter().filter(|&(_, &copies)| copies <= dead);
+        let few_copies = index.dependencies.unplaced_copies.iter().filter(|&(_, &copies)| copies <= dead);
         let volumes: Vec<_> =
             few_copies.map(|(volume, _)| volume).collect::<BTreeSet<_>>().into_iter().collect();
         self.doubtful_volumes = volumes.len();
@@ -174,7 +177,7 @@ impl Forecast {
                 vendors::replica_resources()
             ));
         }
-        let unmet: Vec<_> = index.site.unknown_services.iter().collect();
+        let unmet: Vec<_> = index.dependencies.unknown_services.iter().collect();
         if !unmet.is_empty() {
             self.warnings.push(format!(
                 "outlive.dev/needs takes SERVICE or NAMESPACE/SERVICE, and there is no Service {}",
@@ -188,8 +191,13 @@ impl Forecast {
     }
 }
 
-fn rows(index: &Index, outage: &Outage, casualties: Vec<Casualty>, stalled: &HashSet<usize>) -> Vec<Row> {
-    let mut worst: HashMap<_, (Casualty, Vec<String>)> = HashMap::new();
+fn rows(
+    index: &ClusterIndex,
+    outage: &Outage,
+    casualties: Vec<AffectedPod>,
+    stalled: &HashSet<usize>,
+) -> Vec<WorkloadForecast> {
+    let mut worst: HashMap<_, (AffectedPod, Vec<String>)> = HashMap::new();
     for casualty in casualties {
         let name = index.pod(casualty.pod).name().to_owned();
         let key = (index.workload_of[casualty.pod], casualty.node.clone());
@@ -202,29 +210,32 @@ fn rows(index: &Index, outage: &Outage, casualties: Vec<Casualty>, stalled: &Has
             worst.insert(key, (casualty, vec![name]));
         }
     }
-    worst.into_values().map(|(casualty, pods)| Row::new(index, outage, casualty, pods, stalled)).collect()
+    worst
+        .into_values()
+        .map(|(casualty, pods)| WorkloadForecast::new(index, outage, casualty, pods, stalled))
+        .collect()
 }
 
-impl Row {
+impl WorkloadForecast {
     fn new(
-        index: &Index,
+        index: &ClusterIndex,
         outage: &Outage,
-        casualty: Casualty,
+        casualty: AffectedPod,
         pods: Vec<String>,
         stalled: &HashSet<usize>,
-    ) -> Row {
-        let Casualty { pod: id, node, fate } = casualty;
+    ) -> WorkloadForecast {
+        let AffectedPod { pod: id, node, fate } = casualty;
         let pod = index.pod(id);
-        let Name { kind, namespace, name } = index.name_of(id);
+        let WorkloadName { kind, namespace, name } = index.name_of(id);
         let left = outage.serving(index, id).filter(|pod| !stalled.contains(pod)).count();
         let silent_for = outage.age().map(|age| age - outage.since(index, &node));
         let remaining =
             |silent_for| fate.seconds.map_or(0, |seconds: i64| seconds.saturating_sub(silent_for).max(0));
-        Row {
+        WorkloadForecast {
             replicas: if pod.belongs_to_its_node() { None } else { index.cluster.wanted_replicas(pod) },
-            left,
+            ready_replicas: left,
             serving: left > 0 && !outage.lacks_its_majority(index, id),
-            behind: fate
+            root_cause: fate
                 .root
                 .filter(|&root| index.workload_of[root] != index.workload_of[id])
                 .map(|root| index.name_of(root)),
@@ -233,13 +244,13 @@ impl Row {
             namespace,
             name,
             node,
-            fate,
+            worst_pod: fate,
             pods,
         }
     }
 
-    pub fn workload(&self) -> Name {
-        Name { kind: self.kind.clone(), namespace: self.namespace.clone(), name: self.name.clone() }
+    pub fn workload(&self) -> WorkloadName {
+        WorkloadName { kind: self.kind.clone(), namespace: self.namespace.clone(), name: self.name.clone() }
     }
 
     /// Such as `Deployment shop/web`.
@@ -248,9 +259,9 @@ impl Row {
     }
 }
 
-impl Cost {
-    fn new(name: &str, forecast: &Forecast, takes_down: Option<&'static str>) -> Cost {
-        let mut cost = Cost {
+impl NodeImpact {
+    fn new(name: &str, forecast: &Forecast, takes_down: Option<&'static str>) -> NodeImpact {
+        let mut cost = NodeImpact {
             name: name.into(),
             takes_down,
             outcomes: Outcome::ALL.map(|outcome| (outcome, 0)).into(),
@@ -259,12 +270,12 @@ impl Cost {
             released_at: None,
         };
         for row in forecast.workloads.iter().filter(|row| row.node == name) {
-            *cost.outcomes.entry(row.fate.outcome).or_default() += 1;
-            cost.slowest_seconds = cost.slowest_seconds.max(row.fate.seconds);
+            *cost.outcomes.entry(row.worst_pod.outcome).or_default() += 1;
+            cost.slowest_seconds = cost.slowest_seconds.max(row.worst_pod.seconds);
         }
         let down = forecast
             .rows()
-            .filter(|row| row.node == name && row.fate.outcome.needs_a_person() && !row.serving);
+            .filter(|row| row.node == name && row.worst_pod.outcome.needs_a_person() && !row.serving);
         cost.down = down.map(|row| (&row.kind, &row.namespace, &row.name)).collect::<HashSet<_>>().len();
         cost
     }

@@ -1,29 +1,29 @@
 //! Why a replacement may do harm, or not work, on a node that takes it.
 
-use outlive_model::cluster::{Pod, Pull};
-use outlive_model::facts::HostUse;
-use outlive_model::failover::Obstacles;
+use outlive_model::cluster::{Pod, PullPolicy};
+use outlive_model::facts::HostResource;
+use outlive_model::failover::FailoverObstacles;
 use outlive_model::text::quoted;
 
 use super::cause::Cause;
-use super::index::Index;
+use super::index::ClusterIndex;
 use super::outage::Outage;
-use super::pod_forecast::{Ending, Outcome};
+use super::pod_forecast::{FinalOutcome, Outcome};
 use super::remedy::Remedy;
 
 /// `may_overlap` says that it can start while the old Pod still runs.
 pub fn hazard(
-    index: &Index,
+    index: &ClusterIndex,
     outage: &Outage,
     pod: &Pod,
-    obstacles: &Obstacles,
+    obstacles: &FailoverObstacles,
     may_overlap: bool,
-) -> Option<Ending> {
-    let (cause, remedy) = if let Some(tie) = obstacles.host_ties.first() {
+) -> Option<FinalOutcome> {
+    let (cause, remedy) = if let Some(tie) = obstacles.host_dependencies.first() {
         let label = tie.label.clone();
-        match tie.what {
-            HostUse::Data => (Cause::HostData { label }, Remedy::MoveDataOrPin),
-            HostUse::Device => (Cause::HostDevice { label }, Remedy::PinToDevice),
+        match tie.resource {
+            HostResource::Data => (Cause::HostData { label }, Remedy::MoveDataOrPin),
+            HostResource::Device => (Cause::HostDevice { label }, Remedy::PinToDevice),
         }
     } else if let Some(mount) = obstacles.unfenced_mount().filter(|_| may_overlap) {
         (Cause::UnfencedVolume { label: mount.label.clone() }, Remedy::UseReadWriteOncePod)
@@ -32,31 +32,34 @@ pub fn hazard(
     } else {
         (missing_image(index, outage, pod)?, Remedy::ProvideImage)
     };
-    Some(Ending::new(Outcome::Unknown, cause, remedy))
+    Some(FinalOutcome::new(Outcome::Unknown, cause, remedy))
 }
 
-fn few_copies(index: &Index, outage: &Outage, pod: &Pod) -> Option<Cause> {
+fn few_copies(index: &ClusterIndex, outage: &Outage, pod: &Pod) -> Option<Cause> {
     pod.spec().claim_names().find_map(|claim| {
         let volume = index.cluster.facts().claims.get(pod.namespace(), claim)?.volume.as_deref()?;
-        let &copies =
-            index.site.unplaced_copies.get(volume).filter(|&&copies| copies <= outage.deaths.len())?;
+        let &copies = index
+            .dependencies
+            .unplaced_copies
+            .get(volume)
+            .filter(|&&copies| copies <= outage.deaths.len())?;
         Some(Cause::FewCopies { label: format!("claim {}", quoted(claim)), copies })
     })
 }
 
 /// The scheduler only prefers a node that has the image.
-fn missing_image(index: &Index, outage: &Outage, pod: &Pod) -> Option<Cause> {
+fn missing_image(index: &ClusterIndex, outage: &Outage, pod: &Pod) -> Option<Cause> {
     let may_take_it = |&&node: &&usize| {
         outage.is_alive(index, node)
-            && index.node(node).takes(&pod.spec().tolerations)
+            && index.node(node).accepts_pod_with(&pod.spec().tolerations)
             && pod.selects(index.node(node))
     };
-    let image = pod.images.iter().filter(|image| image.pull == Pull::Never).find(|image| {
+    let image = pod.images.iter().filter(|image| image.pull == PullPolicy::Never).find(|image| {
         index
-            .by_room
+            .ready_nodes
             .iter()
             .filter(may_take_it)
-            .any(|&node| !index.cluster.machines[node].images.contains(&image.name))
+            .any(|&node| !index.cluster.node_details[node].images.contains(&image.name))
     })?;
     Some(Cause::NeverPulled { image: image.name.to_string() })
 }

@@ -5,30 +5,30 @@ use std::collections::HashMap;
 use outlive_model::cluster::{Cluster, Pod};
 use outlive_model::object::node::Node;
 use outlive_model::object::quantity::Quantities;
-use outlive_model::object::selector::Selector;
+use outlive_model::object::selector::LabelSelector;
 
 use super::control_plane::ControlPlane;
-use super::dependencies::Site;
+use super::dependencies::DependencyGraph;
 use super::labelled::{Label, Labelled};
-use super::name::Name;
-use super::releases::Releases;
+use super::name::WorkloadName;
+use super::releases::ReleaseSchedule;
 
-pub struct Index<'a> {
+pub struct ClusterIndex<'a> {
     pub cluster: &'a Cluster,
     /// What every scenario counts on.
-    pub releases: Releases,
+    pub releases: ReleaseSchedule,
     pub node_of: Vec<Option<usize>>,
     pub pods_on: Vec<Vec<usize>>,
     /// What each node has left, once the Pods that are leaving it have gone.
     pub free: Vec<Quantities>,
     /// The Ready nodes, the emptiest first.
-    pub by_room: Vec<usize>,
+    pub ready_nodes: Vec<usize>,
     pub zone_of: Vec<usize>,
     pub zones: Vec<Zone>,
     pub workload_of: Vec<usize>,
     members: Vec<Vec<usize>>,
     pub control_plane: ControlPlane,
-    pub site: Site<'a>,
+    pub dependencies: DependencyGraph<'a>,
     labelled: Labelled<'a>,
     /// Pods with a required anti-affinity, under a label that a term needs, or else under `None`.
     repelling: HashMap<Option<Label<'a>>, Vec<usize>>,
@@ -55,7 +55,7 @@ fn number<K: std::hash::Hash + Eq>(keys: impl Iterator<Item = K>) -> (Vec<usize>
     (keys.map(&mut id).collect(), seen.len())
 }
 
-impl<'a> Index<'a> {
+impl<'a> ClusterIndex<'a> {
     pub fn new(cluster: &'a Cluster) -> Self {
         let Cluster { nodes, pods, .. } = cluster;
         let by_name: HashMap<_, _> = nodes.iter().enumerate().map(|(id, node)| (node.name(), id)).collect();
@@ -70,15 +70,15 @@ impl<'a> Index<'a> {
             }
         }
         let labelled = Labelled::new(cluster.all_pods());
-        let mut index = Index {
+        let mut index = ClusterIndex {
             cluster,
-            releases: Releases::Never,
+            releases: ReleaseSchedule::Never,
             control_plane: ControlPlane::of(cluster, &pods_on),
-            site: Site::of(cluster, &labelled, &by_name),
+            dependencies: DependencyGraph::of(cluster, &labelled, &by_name),
             node_of,
             pods_on,
             free: nodes.iter().map(|node| node.status.allocatable.clone()).collect(),
-            by_room: Vec::new(),
+            ready_nodes: Vec::new(),
             zone_of,
             zones: vec![Zone::default(); zones],
             workload_of,
@@ -93,7 +93,7 @@ impl<'a> Index<'a> {
             index.add_node(id, node);
         }
         let room: Vec<_> = (0..nodes.len()).map(|node| share_free(&nodes[node], &index.free[node])).collect();
-        index.by_room.sort_by(|&a, &b| room[b].total_cmp(&room[a]));
+        index.ready_nodes.sort_by(|&a, &b| room[b].total_cmp(&room[a]));
         index
     }
 
@@ -103,7 +103,7 @@ impl<'a> Index<'a> {
         if !pod.is_terminating() {
             self.free[node].merge(&pod.requests, i64::saturating_sub);
         }
-        for term in pod.view.pod().affinity.pod_anti_affinity.required.iter() {
+        for term in pod.workload.pod_spec().affinity.pod_anti_affinity.required.iter() {
             self.repelling
                 .entry(term.label_selector.as_ref().and_then(|each| each.needed_labels().last()))
                 .or_default()
@@ -113,7 +113,7 @@ impl<'a> Index<'a> {
 
     fn add_node(&mut self, id: usize, node: &Node) {
         if node.is_ready() {
-            self.by_room.push(id);
+            self.ready_nodes.push(id);
         }
         if counts_for_its_zone(node) {
             let zone = &mut self.zones[self.zone_of[id]];
@@ -141,15 +141,15 @@ impl<'a> Index<'a> {
     }
 
     /// The Pods of a namespace that the selector might match, and few others.
-    pub fn candidates(&self, namespace: &'a str, selector: &'a Selector) -> &[usize] {
+    pub fn candidates(&self, namespace: &'a str, selector: &'a LabelSelector) -> &[usize] {
         self.labelled.candidates(namespace, selector.needed_labels())
     }
 
     /// The workload that a Pod is reported under.
-    pub fn name_of(&self, pod: usize) -> Name {
+    pub fn name_of(&self, pod: usize) -> WorkloadName {
         let pod = self.pod(pod);
         let (kind, name) = self.cluster.root_owner(pod);
-        Name { kind: kind.into(), namespace: pod.namespace().into(), name: name.into() }
+        WorkloadName { kind: kind.into(), namespace: pod.namespace().into(), name: name.into() }
     }
 
     /// The scheduled Pods whose anti-affinity might match this one.

@@ -3,14 +3,14 @@
 use std::fmt;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Name {
+pub struct WorkloadName {
     /// Empty for a Node.
     pub namespace: String,
     pub name: String,
     pub kind: String,
 }
 
-impl Name {
+impl WorkloadName {
     /// Such as `shop/web`.
     pub fn path(&self) -> String {
         if self.namespace.is_empty() {
@@ -22,7 +22,7 @@ impl Name {
 }
 
 /// Such as `Deployment shop/web`.
-impl fmt::Display for Name {
+impl fmt::Display for WorkloadName {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{} {}", self.kind, self.path())
     }

@@ -3,16 +3,16 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
-use outlive_model::failover::{FORCED_DETACH, ReplicaCount, Taint};
+use outlive_model::failover::{FORCED_DETACH_SECONDS, NodeLossTaint, ReplicaCount};
 use outlive_model::object::node::{Node, OUT_OF_SERVICE};
 use outlive_model::text::count;
 
 use super::cause::Cause;
 use super::forecast::Forecast;
-use super::index::Index;
+use super::index::ClusterIndex;
 use super::outage::{Clock, Outage, Timers};
-use super::pending_replacements::Aftermath;
-use super::pod_forecast::{Casualty, Fate, Outcome};
+use super::pending_replacements::PendingReplacements;
+use super::pod_forecast::{AffectedPod, Outcome, PodForecast};
 use super::refused;
 use super::remedy::Remedy;
 use super::scenario::unfold;
@@ -20,14 +20,14 @@ use super::simulation::play;
 use super::waiting::OVERDUE;
 
 /// Covers every node that is not Ready.
-pub fn why(index: &Index, timers: Timers, now: Timestamp, namespace: &str) -> Forecast {
+pub fn why(index: &ClusterIndex, timers: Timers, now: Timestamp, namespace: &str) -> Forecast {
     let cluster = index.cluster;
     let down: Vec<_> = (0..cluster.nodes.len()).filter(|&node| !index.node(node).is_ready()).collect();
     let outage = outage_so_far(index, &down, timers, now);
     let pods = DeadPods::sort(index, &outage);
 
     let explained = pods.open.iter().map(|&pod| index.workload_of[pod]).collect();
-    let aftermath = Aftermath::of(index, &outage, &explained, now);
+    let aftermath = PendingReplacements::of(index, &outage, &explained, now);
     let settled = unfold(index, &outage, |delays| {
         let mut casualties = play(index, &outage, &pods.open, pods.stand_ins.clone(), delays);
         for stuck in casualties.iter_mut().filter(|each| each.fate.outcome == Outcome::Stuck) {
@@ -37,10 +37,10 @@ pub fn why(index: &Index, timers: Timers, now: Timestamp, namespace: &str) -> Fo
         }
         for pod in pods.replaced.iter().copied() {
             let cause = Cause::AlreadyReplaced { pod: index.pod(pod).name().into() };
-            casualties.push(Casualty {
+            casualties.push(AffectedPod {
                 pod,
                 node: index.pod(pod).node().into(),
-                fate: Fate::untimed(Outcome::Recovers, cause, None),
+                fate: PodForecast::untimed(Outcome::Recovers, cause, None),
             });
         }
         casualties.extend(aftermath.casualties.iter().cloned());
@@ -54,16 +54,16 @@ pub fn why(index: &Index, timers: Timers, now: Timestamp, namespace: &str) -> Fo
     refused::add(index, &mut forecast, namespace);
     forecast.sort();
     // What may have harmed data comes first.
-    forecast.warnings.splice(..0, cluster.nodes.iter().filter_map(Node::leftover_release));
-    forecast.warnings.extend(on_the_control_plane(index));
+    forecast.warnings.splice(..0, cluster.nodes.iter().filter_map(Node::leftover_release_warning));
+    forecast.warnings.extend(control_plane_warning(index));
     forecast.warnings.extend(aftermath.warnings);
     forecast.warnings.extend(down.iter().flat_map(|&node| notes(index, node)));
-    forecast.name_the_gaps(index, down.len());
+    forecast.warn_of_what_is_unknown(index, down.len());
     forecast
 }
 
 /// What to tell where the control plane has lost a node, and cannot lose another.
-pub fn on_the_control_plane(index: &Index) -> Option<String> {
+pub fn control_plane_warning(index: &ClusterIndex) -> Option<String> {
     let plane = &index.control_plane;
     let lives = |node| index.node(node).is_ready();
     let has_lost_one = (0..index.cluster.nodes.len()).any(|node| plane.includes(node) && !lives(node));
@@ -78,7 +78,7 @@ fn silent_since(node: &Node, timers: Timers, now: Timestamp) -> i64 {
 }
 
 /// The taints that have come already replace the estimates.
-fn outage_so_far(index: &Index, down: &[usize], timers: Timers, now: Timestamp) -> Outage {
+fn outage_so_far(index: &ClusterIndex, down: &[usize], timers: Timers, now: Timestamp) -> Outage {
     let mut outage = Outage::new(index, down, timers);
     let began = down.iter().map(|&node| silent_since(index.node(node), timers, now)).min();
     let began = began.unwrap_or(now.as_second());
@@ -91,7 +91,7 @@ fn outage_so_far(index: &Index, down: &[usize], timers: Timers, now: Timestamp) 
         let skipped = timers.grace_period - node.down_since().map_or(0, since_silent);
         death.tainted_at = death.tainted_at.map(|at| at - skipped);
         if node.reports_not_ready() {
-            death.taint = Taint::NotReady;
+            death.taint = NodeLossTaint::NotReady;
         }
         if let Some(taint) = node.taint(death.taint.key(), "NoExecute") {
             death.tainted_at = Some(taint.time_added.map_or(timers.detection() - skipped, since_silent));
@@ -105,10 +105,10 @@ fn outage_so_far(index: &Index, down: &[usize], timers: Timers, now: Timestamp) 
     outage
 }
 
-fn last_taint(index: &Index, down: &[usize], zone: usize) -> Option<Timestamp> {
+fn last_taint(index: &ClusterIndex, down: &[usize], zone: usize) -> Option<Timestamp> {
     let mut last = None;
     for &node in down.iter().filter(|&&node| index.zone_of[node] == zone) {
-        for taint in Taint::BOTH {
+        for taint in NodeLossTaint::BOTH {
             last =
                 last.max(index.node(node).taint(taint.key(), "NoExecute").and_then(|taint| taint.time_added));
         }
@@ -117,7 +117,11 @@ fn last_taint(index: &Index, down: &[usize], zone: usize) -> Option<Timestamp> {
 }
 
 /// The fencer comes before Kubernetes' timers, so a timeline made of those says nothing any more.
-fn follow_the_release(index: &Index, Casualty { pod, node, fate }: &mut Casualty, now: Timestamp) {
+fn follow_the_release(
+    index: &ClusterIndex,
+    AffectedPod { pod, node, fate }: &mut AffectedPod,
+    now: Timestamp,
+) {
     let Some(node) = index.cluster.node(node) else { return };
     // A kept Pod goes by Kubernetes' own timers, or by a person's release.
     if index.cluster.is_kept(index.pod(*pod)) {
@@ -127,10 +131,10 @@ fn follow_the_release(index: &Index, Casualty { pod, node, fate }: &mut Casualty
     if node.is_released_by_the_fencer() && (is_stuck || fate.seconds.is_some()) {
         let released_at = node.taint(OUT_OF_SERVICE, "NoExecute").and_then(|taint| taint.time_added);
         *fate = if released_at.is_some_and(|at| now.duration_since(at).as_secs() <= OVERDUE) {
-            Fate::untimed(Outcome::Recovers, Cause::ReleasedByTheFencer, None)
+            PodForecast::untimed(Outcome::Recovers, Cause::ReleasedByTheFencer, None)
         } else {
             let namespace = index.pod(*pod).namespace().into();
-            Fate::untimed(Outcome::Unknown, Cause::Overdue, Remedy::ListPods { namespace })
+            PodForecast::untimed(Outcome::Unknown, Cause::Overdue, Remedy::ListPods { namespace })
         };
     } else if node.is_released() && is_stuck {
         fate.remedy = Some(Remedy::AlreadyReleased);
@@ -147,7 +151,7 @@ struct DeadPods {
 }
 
 impl DeadPods {
-    fn sort(index: &Index, outage: &Outage) -> DeadPods {
+    fn sort(index: &ClusterIndex, outage: &Outage) -> DeadPods {
         let mut sorted = DeadPods::default();
         let mut missing_by_workload = HashMap::new();
         for &id in outage.deaths.keys().flat_map(|&node| &index.pods_on[node]) {
@@ -175,7 +179,7 @@ impl DeadPods {
     }
 }
 
-fn may_have_a_replacement(index: &Index, id: usize) -> bool {
+fn may_have_a_replacement(index: &ClusterIndex, id: usize) -> bool {
     let pod = index.pod(id);
     let Some(controller) = index.cluster.controller(pod) else { return false };
     pod.is_terminating()
@@ -185,7 +189,7 @@ fn may_have_a_replacement(index: &Index, id: usize) -> bool {
 }
 
 /// How many of its evicted Pods a workload has not made up for.
-fn missing_replicas(index: &Index, outage: &Outage, pod: usize) -> usize {
+fn missing_replicas(index: &ClusterIndex, outage: &Outage, pod: usize) -> usize {
     let desired = index.cluster.wanted_replicas(index.pod(pod));
     let is_still_to_be_evicted =
         |&&other: &&usize| outage.death_of(index, other).is_some() && !index.pod(other).is_terminating();
@@ -194,7 +198,7 @@ fn missing_replicas(index: &Index, outage: &Outage, pod: usize) -> usize {
     ReplicaCount { desired, ready_before: None, serving: counted }.missing()
 }
 
-fn notes(index: &Index, id: usize) -> Vec<String> {
+fn notes(index: &ClusterIndex, id: usize) -> Vec<String> {
     let node = index.node(id);
     let attached = index.cluster.attached_to(node.name());
     let pods = index.pods_on[id].iter().map(|&pod| index.pod(pod));
@@ -204,7 +208,7 @@ fn notes(index: &Index, id: usize) -> Vec<String> {
         for each in attached.iter().filter(|each| !held.contains(each)) {
             notes.push(format!(
                 "volume {} is still attached to {}, though its Pod is gone; it is detached by force \
-                 {FORCED_DETACH} s after that, or at once by a release",
+                 {FORCED_DETACH_SECONDS} s after that, or at once by a release",
                 each.volume, each.node
             ));
         }

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use outlive_model::ObjectKind;
-use outlive_model::failover::Taint;
+use outlive_model::failover::NodeLossTaint;
 
-use super::control_plane::Headless;
-use super::index::{Index, Zone, counts_for_its_zone};
-use super::releases::{DeadNode, Release};
+use super::control_plane::ControlPlaneDown;
+use super::index::{ClusterIndex, Zone, counts_for_its_zone};
+use super::releases::{DeadNode, ExpectedRelease};
 
 /// The controller manager's timers, in seconds, and its pace.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -42,12 +42,12 @@ impl Timers {
 }
 
 #[derive(Debug, Clone)]
-pub struct Death {
-    pub taint: Taint,
+pub struct NodeFailure {
+    pub taint: NodeLossTaint,
     /// `None` where the brake on mass failure holds.
     pub tainted_at: Option<i64>,
     pub margin: i64,
-    pub release: Option<Release>,
+    pub release: Option<ExpectedRelease>,
     /// How long after the outage's first node it went silent.
     pub since: i64,
 }
@@ -62,8 +62,8 @@ pub struct Clock {
 #[derive(Debug, Clone)]
 pub struct Outage {
     pub timers: Timers,
-    pub deaths: BTreeMap<usize, Death>,
-    pub headless: Option<Headless>,
+    pub deaths: BTreeMap<usize, NodeFailure>,
+    pub headless: Option<ControlPlaneDown>,
     pub clock: Option<Clock>,
     /// The nodes do not die, but are drained and then rebooted.
     pub is_a_drain: bool,
@@ -74,7 +74,7 @@ pub struct Outage {
 
 impl Outage {
     /// These nodes go silent at the same moment.
-    pub fn new(index: &Index, nodes: &[usize], timers: Timers) -> Outage {
+    pub fn new(index: &ClusterIndex, nodes: &[usize], timers: Timers) -> Outage {
         let mut outage = Outage::of(index, deaths(index, nodes, timers), timers);
         if outage.headless.is_some() {
             return outage;
@@ -90,13 +90,19 @@ impl Outage {
         outage
     }
 
-    pub fn drain(index: &Index, nodes: &[usize], timers: Timers) -> Outage {
-        let death = Death { taint: Taint::Unreachable, tainted_at: None, margin: 0, release: None, since: 0 };
+    pub fn drain(index: &ClusterIndex, nodes: &[usize], timers: Timers) -> Outage {
+        let death = NodeFailure {
+            taint: NodeLossTaint::Unreachable,
+            tainted_at: None,
+            margin: 0,
+            release: None,
+            since: 0,
+        };
         let deaths = nodes.iter().map(|&node| (node, death.clone())).collect();
         Outage { is_a_drain: true, warnings: Vec::new(), ..Outage::of(index, deaths, timers) }
     }
 
-    fn of(index: &Index, deaths: BTreeMap<usize, Death>, timers: Timers) -> Outage {
+    fn of(index: &ClusterIndex, deaths: BTreeMap<usize, NodeFailure>, timers: Timers) -> Outage {
         let mut outage = Outage {
             timers,
             deaths,
@@ -111,7 +117,7 @@ impl Outage {
     }
 
     /// How long after the outage's first node this one went silent.
-    pub fn since(&self, index: &Index, node: &str) -> i64 {
+    pub fn since(&self, index: &ClusterIndex, node: &str) -> i64 {
         self.deaths.iter().find(|&(&id, _)| index.node(id).name() == node).map_or(0, |(_, death)| death.since)
     }
 
@@ -121,41 +127,41 @@ impl Outage {
     }
 
     /// The death of the node that a Pod is on.
-    pub fn death_of(&self, index: &Index, pod: usize) -> Option<&Death> {
+    pub fn death_of(&self, index: &ClusterIndex, pod: usize) -> Option<&NodeFailure> {
         self.deaths.get(&index.node_of[pod]?)
     }
 
     /// The ready Pods of this Pod's workload on nodes that live.
-    pub fn serving(&self, index: &Index, pod: usize) -> impl Iterator<Item = usize> {
+    pub fn serving(&self, index: &ClusterIndex, pod: usize) -> impl Iterator<Item = usize> {
         index.siblings(pod).iter().copied().filter(|&other| self.serves(index, other))
     }
 
-    pub fn serves(&self, index: &Index, pod: usize) -> bool {
+    pub fn serves(&self, index: &ClusterIndex, pod: usize) -> bool {
         let stays =
             index.node_of[pod].is_some_and(|node| self.is_alive(index, node)) || self.spared.contains(&pod);
         stays && index.pod(pod).is_serving()
     }
 
     /// Whether this Pod's StatefulSet is left with less than the majority that its budget asks for.
-    pub fn lacks_its_majority(&self, index: &Index, id: usize) -> bool {
+    pub fn lacks_its_majority(&self, index: &ClusterIndex, id: usize) -> bool {
         let pod = index.pod(id);
-        if pod.view.known_owner() != Some(ObjectKind::StatefulSet) {
+        if pod.workload.known_owner() != Some(ObjectKind::StatefulSet) {
             return false;
         }
         let Some(replicas) = index.cluster.wanted_replicas(pod) else { return false };
         let majority = replicas / 2 + 1;
         let mut budgets = index.cluster.facts().budgets_of(pod.namespace(), pod.labels());
-        budgets.any(|budget| budget.keeps(replicas) >= majority)
+        budgets.any(|budget| budget.required_ready_pods(replicas) >= majority)
             && (self.serving(index, id).count() as i64) < majority
     }
 
     /// The release of the last of the nodes; `None` where one is never released.
-    pub fn last_release(&self) -> Option<&Release> {
+    pub fn last_release(&self) -> Option<&ExpectedRelease> {
         let all: Option<Vec<_>> = self.deaths.values().map(|death| death.release.as_ref()).collect();
         all?.into_iter().max_by_key(|release| release.at)
     }
 
-    fn time_the_releases(&mut self, index: &Index, nodes: &[usize]) {
+    fn time_the_releases(&mut self, index: &ClusterIndex, nodes: &[usize]) {
         let is_dead = |name: &str| nodes.iter().any(|&node| index.node(node).name() == name);
         for (&id, death) in &mut self.deaths {
             let pods = index.pods_on[id].iter().map(|&pod| index.pod(pod)).collect();
@@ -164,16 +170,16 @@ impl Outage {
         }
     }
 
-    pub fn is_alive(&self, index: &Index, node: usize) -> bool {
+    pub fn is_alive(&self, index: &ClusterIndex, node: usize) -> bool {
         !self.deaths.contains_key(&node) && index.node(node).is_ready()
     }
 
-    fn check_control_plane(&mut self, index: &Index) {
+    fn check_control_plane(&mut self, index: &ClusterIndex) {
         let plane = &index.control_plane;
         let dies = |node| self.deaths.contains_key(&node) && index.node(node).is_ready();
         let lives = |node| self.is_alive(index, node);
         let headless = plane.without(dies, lives);
-        let warning = if let Some(Headless { what, is_certain }) = headless {
+        let warning = if let Some(ControlPlaneDown { what, is_certain }) = headless {
             let takes = if is_certain { "takes" } else { "may take" };
             format!(
                 "this {takes} {what} with it: running Pods go on, but nothing is evicted, rescheduled or released"
@@ -192,7 +198,7 @@ impl Outage {
     }
 }
 
-fn deaths(index: &Index, nodes: &[usize], timers: Timers) -> BTreeMap<usize, Death> {
+fn deaths(index: &ClusterIndex, nodes: &[usize], timers: Timers) -> BTreeMap<usize, NodeFailure> {
     let mut zones = index.zones.clone();
     // For each zone, how many of its nodes queue for a taint.
     let mut queues: HashMap<usize, i64> = HashMap::new();
@@ -201,7 +207,7 @@ fn deaths(index: &Index, nodes: &[usize], timers: Timers) -> BTreeMap<usize, Dea
         if node.is_ready() && counts_for_its_zone(node) {
             zones[index.zone_of[id]].unready += 1;
         }
-        if Taint::BOTH.iter().all(|taint| node.taint(taint.key(), "NoExecute").is_none()) {
+        if NodeLossTaint::BOTH.iter().all(|taint| node.taint(taint.key(), "NoExecute").is_none()) {
             *queues.entry(index.zone_of[id]).or_default() += 1;
         }
     }
@@ -209,8 +215,13 @@ fn deaths(index: &Index, nodes: &[usize], timers: Timers) -> BTreeMap<usize, Dea
     let mut deaths = BTreeMap::new();
     for &id in nodes {
         let zone = index.zone_of[id];
-        let mut death =
-            Death { taint: Taint::Unreachable, tainted_at: None, margin: 0, release: None, since: 0 };
+        let mut death = NodeFailure {
+            taint: NodeLossTaint::Unreachable,
+            tainted_at: None,
+            margin: 0,
+            release: None,
+            since: 0,
+        };
         if !all_dark && let Some(interval) = taint_interval(zones[zone], timers) {
             // The order within a zone cannot be known, so each node is given the middle of the queue.
             let others = queues.get(&zone).map_or(0, |queue| queue - 1);

@@ -6,15 +6,15 @@
 use std::collections::{BTreeSet, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
-use outlive_model::cluster::{Attached, Disk, Pod};
-use outlive_model::failover::Hold;
+use outlive_model::cluster::{AttachableVolume, NodeAttachment, Pod};
+use outlive_model::failover::VolumeLock;
 use outlive_model::object::node::{Node, OUT_OF_SERVICE};
 use outlive_model::text::count;
 
 use super::cause::Cause;
-use super::index::Index;
+use super::index::ClusterIndex;
 use super::outage::Outage;
-use super::pod_forecast::{Casualty, Fate, Outcome};
+use super::pod_forecast::{AffectedPod, Outcome, PodForecast};
 use super::remedy::Remedy;
 use super::scheduler::{Scheduler, attracts_itself};
 use super::storage_daemons;
@@ -22,14 +22,19 @@ use super::storage_daemons;
 /// How long a replacement may take to pull its image and start, before something must be in its way.
 const TIME_TO_START: SignedDuration = SignedDuration::from_secs(120);
 
-pub struct Aftermath {
-    pub casualties: Vec<Casualty>,
+pub struct PendingReplacements {
+    pub casualties: Vec<AffectedPod>,
     pub warnings: Vec<String>,
 }
 
-impl Aftermath {
+impl PendingReplacements {
     /// `explained` holds the workloads whose replacements the outage itself accounts for.
-    pub fn of(index: &Index, outage: &Outage, explained: &HashSet<usize>, now: Timestamp) -> Aftermath {
+    pub fn of(
+        index: &ClusterIndex,
+        outage: &Outage,
+        explained: &HashSet<usize>,
+        now: Timestamp,
+    ) -> PendingReplacements {
         let scheduler = Scheduler::new(index, outage, HashSet::new());
         let held = held_by_lost_nodes(index, outage);
         let mut casualties = Vec::new();
@@ -56,10 +61,10 @@ impl Aftermath {
                 _ => None,
             };
             if let Some((node, fate)) = found {
-                casualties.push(Casualty { pod: id, node, fate });
+                casualties.push(AffectedPod { pod: id, node, fate });
             } else if is_new && !pod.unschedulable && outage.death_of(index, id).is_none() {
                 for dead in possible_origins(index, outage, pod) {
-                    casualties.push(Casualty {
+                    casualties.push(AffectedPod {
                         pod: id,
                         node: dead.name().into(),
                         fate: starting(pod, dead, now),
@@ -75,12 +80,12 @@ impl Aftermath {
                 count(unexplained, "Pod")
             ));
         }
-        Aftermath { casualties, warnings }
+        PendingReplacements { casualties, warnings }
     }
 }
 
 /// The volumes that are attached to a node which is dead, or whose Node was deleted.
-fn held_by_lost_nodes<'a>(index: &Index<'a>, outage: &Outage) -> Vec<Attached<'a>> {
+fn held_by_lost_nodes<'a>(index: &ClusterIndex<'a>, outage: &Outage) -> Vec<NodeAttachment<'a>> {
     let cluster = index.cluster;
     let mut lost: BTreeSet<_> = cluster.attachments.iter().map(|each| each.spec.node_name.as_str()).collect();
     for node in &cluster.nodes {
@@ -90,13 +95,16 @@ fn held_by_lost_nodes<'a>(index: &Index<'a>, outage: &Outage) -> Vec<Attached<'a
     lost.into_iter().flat_map(|node| cluster.attached_to(node)).collect()
 }
 
-fn on_a_deleted_node(index: &Index, pod: &Pod) -> Fate {
-    if pod.view.is_ownerless_pod() {
-        return Fate::untimed(Outcome::Lost, Cause::LostWithItsNode, None);
+fn on_a_deleted_node(index: &ClusterIndex, pod: &Pod) -> PodForecast {
+    if pod.workload.is_ownerless_pod() {
+        return PodForecast::untimed(Outcome::Lost, Cause::LostWithItsNode, None);
     }
-    let mut fate =
-        Fate::untimed(Outcome::Unknown, Cause::NodeDeleted { pod: pod.name().into() }, Remedy::AskAgain);
-    if !index.cluster.disks_of(pod).is_empty() {
+    let mut fate = PodForecast::untimed(
+        Outcome::Unknown,
+        Cause::NodeDeleted { pod: pod.name().into() },
+        Remedy::AskAgain,
+    );
+    if !index.cluster.attachable_volumes_of(pod).is_empty() {
         fate.because(Cause::DetachAfterRemoval);
     }
     fate
@@ -104,15 +112,15 @@ fn on_a_deleted_node(index: &Index, pod: &Pod) -> Fate {
 
 /// The node that an unscheduled Pod is down for, and its fate. `None` where no node's return would help it.
 fn without_a_node(
-    index: &Index,
+    index: &ClusterIndex,
     outage: &Outage,
     scheduler: &Scheduler,
     id: usize,
-) -> Option<(String, Fate)> {
+) -> Option<(String, PodForecast)> {
     let pod = index.pod(id);
     let obstacles = index.cluster.obstacles(pod);
     // A claim that is not bound keeps it waiting with any number of nodes.
-    if obstacles.mounts.iter().any(|mount| !mount.complete) {
+    if obstacles.mounts.iter().any(|mount| !mount.is_resolved) {
         return None;
     }
     let pin = obstacles.certain_pin().cloned();
@@ -125,18 +133,22 @@ fn without_a_node(
         let node = pin.node.clone().unwrap_or_default();
         return Some((
             node,
-            Fate::untimed(Outcome::Stranded, Cause::PinnedToMissingNode { pin }, Remedy::JoinAgain),
+            PodForecast::untimed(Outcome::Stranded, Cause::PinnedToMissingNode { pin }, Remedy::JoinAgain),
         ));
     };
     let node = dead.name().to_owned();
     let remedy =
         if dead.is_released() { Remedy::BringBackAndUndo { node } } else { Remedy::BringBack { node } };
     let fate = if let Some(pin) = pin {
-        Fate::untimed(Outcome::Stranded, Cause::Pinned { pin }, remedy)
+        PodForecast::untimed(Outcome::Stranded, Cause::Pinned { pin }, remedy)
     } else if let Err(why) = scheduler.find(id) {
-        Fate::untimed(Outcome::Stranded, Cause::NoRoom { why }, remedy)
+        PodForecast::untimed(Outcome::Stranded, Cause::NoRoom { why }, remedy)
     } else if attracts_itself(index.cluster.facts(), pod) {
-        Fate::untimed(Outcome::Unknown, Cause::SchedulerAsleep { pod: pod.name().into() }, describe(pod))
+        PodForecast::untimed(
+            Outcome::Unknown,
+            Cause::SchedulerAsleep { pod: pod.name().into() },
+            describe(pod),
+        )
     } else {
         return None;
     };
@@ -144,50 +156,66 @@ fn without_a_node(
 }
 
 /// The dead nodes whose Pod this one may replace. Nothing records which, so it is reported under each.
-fn possible_origins<'a>(index: &'a Index, outage: &Outage, pod: &Pod) -> Vec<&'a Node> {
-    if pod.view.meta.controller().is_none() {
+fn possible_origins<'a>(index: &'a ClusterIndex, outage: &Outage, pod: &Pod) -> Vec<&'a Node> {
+    if pod.workload.meta.controller().is_none() {
         return Vec::new();
     }
     let dead_nodes = outage.deaths.keys().map(|&node| index.node(node));
     dead_nodes.filter(|node| pod.was_made_since_the_death_of(node) && pod.selects(node)).collect()
 }
 
-fn starting(pod: &Pod, dead: &Node, now: Timestamp) -> Fate {
+fn starting(pod: &Pod, dead: &Node, now: Timestamp) -> PodForecast {
     // It may have waited for the release.
     let released = dead.taint(OUT_OF_SERVICE, "NoExecute").and_then(|taint| taint.time_added);
     let is_late = released.max(pod.created()).is_some_and(|free| now.duration_since(free) > TIME_TO_START);
     if is_late || pod.has_failed_to_start {
-        return Fate::untimed(
+        return PodForecast::untimed(
             Outcome::Unknown,
             Cause::FailsToStart { pod: pod.name().into() },
             describe(pod),
         );
     }
-    Fate::untimed(Outcome::Recovers, Cause::Starting { pod: pod.name().into() }, None)
+    PodForecast::untimed(Outcome::Recovers, Cause::Starting { pod: pod.name().into() }, None)
 }
 
 /// The single-node volumes of a Pod that are not known to be attached to its node.
-fn missing_disks(index: &Index, pod: &Pod, node: usize) -> Vec<Disk> {
-    if !index.cluster.obstacles(pod).mounts.iter().any(|mount| matches!(mount.hold, Hold::Node | Hold::Pod)) {
+fn missing_disks(index: &ClusterIndex, pod: &Pod, node: usize) -> Vec<AttachableVolume> {
+    if !index
+        .cluster
+        .obstacles(pod)
+        .mounts
+        .iter()
+        .any(|mount| matches!(mount.lock, VolumeLock::Node | VolumeLock::Pod))
+    {
         return Vec::new();
     }
     let here = &index.node(node).status.volumes_attached;
     let is_here = |name: &String| here.iter().any(|each| each.name == *name);
-    let mut missing = index.cluster.disks_of(pod);
+    let mut missing = index.cluster.attachable_volumes_of(pod);
     missing.retain(|disk| !disk.attached_name.as_ref().is_some_and(is_here));
     missing
 }
 
 /// A deleted Node takes the only record of an in-tree volume along.
-fn not_attached(index: &Index, outage: &Outage, pod: &Pod, missing: &[Disk]) -> Option<(String, Fate)> {
+fn not_attached(
+    index: &ClusterIndex,
+    outage: &Outage,
+    pod: &Pod,
+    missing: &[AttachableVolume],
+) -> Option<(String, PodForecast)> {
     let disk = missing.iter().find(|disk| disk.attached_name.is_some())?;
     let cause = Cause::NotAttachedYet { pod: pod.name().into(), volume: disk.volume.clone() };
     let node = possible_origins(index, outage, pod).first().map_or(pod.node(), |dead| dead.name());
-    Some((node.to_owned(), Fate::untimed(Outcome::Unknown, cause, describe(pod))))
+    Some((node.to_owned(), PodForecast::untimed(Outcome::Unknown, cause, describe(pod))))
 }
 
 /// The lost node that holds one of the missing volumes, and the Pod's fate.
-fn held_elsewhere(index: &Index, pod: &Pod, missing: &[Disk], held: &[Attached]) -> Option<(String, Fate)> {
+fn held_elsewhere(
+    index: &ClusterIndex,
+    pod: &Pod,
+    missing: &[AttachableVolume],
+    held: &[NodeAttachment],
+) -> Option<(String, PodForecast)> {
     let holder = held.iter().find(|each| missing.iter().any(|disk| disk.volume == each.volume))?;
     let remedy = match index.cluster.node(holder.node) {
         Some(_) => Remedy::Release { node: holder.node.into() },
@@ -198,7 +226,7 @@ fn held_elsewhere(index: &Index, pod: &Pod, missing: &[Disk], held: &[Attached])
         attachment: holder.to_string(),
         node: holder.node.into(),
     };
-    let mut fate = Fate::untimed(Outcome::Stuck, cause, remedy);
+    let mut fate = PodForecast::untimed(Outcome::Stuck, cause, remedy);
     fate.because(Cause::DetachUnderWay);
     Some((holder.node.to_owned(), fate))
 }

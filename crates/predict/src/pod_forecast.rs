@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::cause::Cause;
-use super::name::Name;
+use super::name::WorkloadName;
 use super::remedy::Remedy;
 
 /// The worst comes first.
@@ -57,7 +57,7 @@ impl Outcome {
 
 /// Times are seconds after the Pod's node went silent.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Fate {
+pub struct PodForecast {
     pub outcome: Outcome,
     /// When the replacement is scheduled and has its volumes, give or take the margin.
     pub seconds: Option<i64>,
@@ -67,7 +67,7 @@ pub struct Fate {
     /// When its controller first tries to make the replacement.
     pub made_at: Option<i64>,
     /// The workloads that must be back first.
-    pub waits_for: Vec<Name>,
+    pub waits_for: Vec<WorkloadName>,
     /// The Pod at the far end of the wait that decides.
     pub root: Option<usize>,
     /// In the order in which they happen, so the last one decides.
@@ -77,22 +77,22 @@ pub struct Fate {
 
 /// What settles a fate, short of a recovery.
 #[derive(Debug, Clone)]
-pub struct Ending {
+pub struct FinalOutcome {
     pub outcome: Outcome,
     pub cause: Box<Cause>,
     pub remedy: Option<Remedy>,
 }
 
-impl Ending {
-    pub fn new(outcome: Outcome, cause: Cause, remedy: impl Into<Option<Remedy>>) -> Ending {
-        Ending { outcome, cause: Box::new(cause), remedy: remedy.into() }
+impl FinalOutcome {
+    pub fn new(outcome: Outcome, cause: Cause, remedy: impl Into<Option<Remedy>>) -> FinalOutcome {
+        FinalOutcome { outcome, cause: Box::new(cause), remedy: remedy.into() }
     }
 }
 
-impl Fate {
+impl PodForecast {
     /// One of which nothing is known yet.
-    pub fn open() -> Fate {
-        Fate {
+    pub fn open() -> PodForecast {
+        PodForecast {
             outcome: Outcome::Unknown,
             seconds: None,
             margin_seconds: 0,
@@ -107,9 +107,9 @@ impl Fate {
     }
 
     /// One that has no times to it.
-    pub fn untimed(outcome: Outcome, cause: Cause, remedy: impl Into<Option<Remedy>>) -> Fate {
-        let mut fate = Fate::open();
-        fate.end(Ending::new(outcome, cause, remedy));
+    pub fn untimed(outcome: Outcome, cause: Cause, remedy: impl Into<Option<Remedy>>) -> PodForecast {
+        let mut fate = PodForecast::open();
+        fate.end(FinalOutcome::new(outcome, cause, remedy));
         fate
     }
 
@@ -117,7 +117,7 @@ impl Fate {
         self.causes.push(cause);
     }
 
-    pub fn end(&mut self, ending: Ending) {
+    pub fn end(&mut self, ending: FinalOutcome) {
         self.because(*ending.cause);
         self.outcome = ending.outcome;
         self.remedy = ending.remedy;
@@ -131,7 +131,7 @@ impl Fate {
     }
 
     /// It has recovered, and only the old Pod's object is left.
-    pub fn is_over(&self) -> bool {
+    pub fn is_already_replaced(&self) -> bool {
         matches!(self.causes.last(), Some(Cause::AlreadyReplaced { .. }))
     }
 
@@ -149,8 +149,8 @@ impl Fate {
 
 /// A Pod's fate, and the node that it is down for.
 #[derive(Clone)]
-pub struct Casualty {
+pub struct AffectedPod {
     pub pod: usize,
     pub node: String,
-    pub fate: Fate,
+    pub fate: PodForecast,
 }

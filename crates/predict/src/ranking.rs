@@ -4,15 +4,15 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use super::forecast::Forecast;
-use super::index::Index;
+use super::index::ClusterIndex;
 use super::outage::Timers;
 use super::pod_forecast::Outcome;
 use super::scenario::what_if;
 
 /// Each Ready node dies alone; the costliest comes first.
-pub fn rank(index: &Index, timers: Timers, namespace: &str) -> Forecast {
+pub fn rank_nodes(index: &ClusterIndex, timers: Timers, namespace: &str) -> Forecast {
     let mut all = Forecast::default();
-    for &node in &index.by_room {
+    for &node in &index.ready_nodes {
         let one = what_if(index, &[node], timers, namespace);
         all.workloads.extend(one.workloads);
         all.dependents.extend(one.dependents);

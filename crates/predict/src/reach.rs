@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::dependencies::Role;
-use super::index::Index;
-use super::name::Name;
+use super::dependencies::PlatformRole;
+use super::index::ClusterIndex;
+use super::name::WorkloadName;
 use super::outage::Outage;
 use super::pod_forecast::Outcome;
 use super::storage_daemons;
@@ -12,7 +12,7 @@ use super::waiting::Return;
 
 /// How long something is away.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Gap {
+pub struct Downtime {
     /// The dead node that it is down for.
     pub node: String,
     pub outcome: Outcome,
@@ -21,26 +21,26 @@ pub struct Gap {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Platform {
-    pub role: Role,
-    pub name: Name,
-    pub gap: Gap,
+pub struct PlatformDowntime {
+    pub role: PlatformRole,
+    pub name: WorkloadName,
+    pub gap: Downtime,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct SilentService {
+pub struct ServiceDowntime {
     pub namespace: String,
     pub name: String,
     pub hosts: BTreeSet<String>,
-    pub gap: Gap,
+    pub gap: Downtime,
 }
 
 /// The providers that are down, each with its node.
 type Down = [(usize, String, Return)];
 
-impl Gap {
-    fn new(index: &Index, outage: &Outage, node: &str, back: &Return) -> Gap {
-        Gap {
+impl Downtime {
+    fn new(index: &ClusterIndex, outage: &Outage, node: &str, back: &Return) -> Downtime {
+        Downtime {
             node: node.into(),
             outcome: back.outcome,
             seconds: back.at.map(|at| at.saturating_sub(outage.since(index, node))),
@@ -49,25 +49,25 @@ impl Gap {
     }
 }
 
-pub fn platform(index: &Index, outage: &Outage, down: &Down) -> Vec<Platform> {
+pub fn platform(index: &ClusterIndex, outage: &Outage, down: &Down) -> Vec<PlatformDowntime> {
     let mut rows = BTreeMap::new();
     for (provider, node, back) in down {
-        let of_node = |node| Name {
+        let of_node = |node| WorkloadName {
             kind: "Node".into(),
             namespace: String::new(),
             name: index.node(node).name().into(),
         };
         let Some(name) = back.pod.map(|pod| index.name_of(pod)).or(back.node.map(of_node)) else { continue };
-        for &role in &index.site.providers[*provider].roles {
-            rows.insert((role, name.clone()), Gap::new(index, outage, node, back));
+        for &role in &index.dependencies.providers[*provider].roles {
+            rows.insert((role, name.clone()), Downtime::new(index, outage, node, back));
         }
     }
-    rows.into_iter().map(|((role, name), gap)| Platform { role, name, gap }).collect()
+    rows.into_iter().map(|((role, name), gap)| PlatformDowntime { role, name, gap }).collect()
 }
 
 /// A Service's hosts are silent too while their ingress controller is.
-pub fn services(index: &Index, outage: &Outage, down: &Down) -> Vec<SilentService> {
-    let providers = &index.site.providers;
+pub fn services(index: &ClusterIndex, outage: &Outage, down: &Down) -> Vec<ServiceDowntime> {
+    let providers = &index.dependencies.providers;
     let mut worst: BTreeMap<(&str, &str), (Return, &str, BTreeSet<String>)> = BTreeMap::new();
     let mut note = |service, node, back: Return, host: Option<&String>| {
         let entry = worst.entry(service).or_insert_with(|| (back.clone(), node, BTreeSet::new()));
@@ -90,9 +90,9 @@ pub fn services(index: &Index, outage: &Outage, down: &Down) -> Vec<SilentServic
                 note(service, node, back.clone(), Some(&route.host));
             }
         }
-        for route in index.cluster.routes.iter().filter(|_| provider.roles.contains(&Role::Ingress)) {
+        for route in index.cluster.routes.iter().filter(|_| provider.roles.contains(&PlatformRole::Ingress)) {
             let mut back = back.clone();
-            match index.site.enters_through(route, *id) {
+            match index.dependencies.enters_through(route, *id) {
                 Some(false) => continue,
                 Some(true) => {}
                 None => (back.outcome, back.at) = (Outcome::Unknown, None),
@@ -100,11 +100,11 @@ pub fn services(index: &Index, outage: &Outage, down: &Down) -> Vec<SilentServic
             note((&route.namespace, &route.service), node, back, Some(&route.host));
         }
     }
-    let row = |((namespace, name), (back, node, hosts)): ((&str, &str), (Return, &str, _))| SilentService {
+    let row = |((namespace, name), (back, node, hosts)): ((&str, &str), (Return, &str, _))| ServiceDowntime {
         namespace: namespace.into(),
         name: name.into(),
         hosts,
-        gap: Gap::new(index, outage, node, &back),
+        gap: Downtime::new(index, outage, node, &back),
     };
     worst.into_iter().map(row).collect()
 }

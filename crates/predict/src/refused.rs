@@ -6,54 +6,60 @@ use std::collections::{HashMap, HashSet};
 
 use outlive_model::ObjectKind;
 use outlive_model::cluster::Controller;
-use outlive_model::facts::Gate;
+use outlive_model::facts::AdmissionWebhook;
 
 use super::cause::Cause;
-use super::dependencies::{Role, What};
-use super::forecast::{Forecast, Row};
-use super::index::Index;
-use super::name::Name;
-use super::pod_forecast::{Fate, Outcome};
-use super::reach::{Gap, Platform};
+use super::dependencies::{NeedKind, PlatformRole};
+use super::forecast::{Forecast, WorkloadForecast};
+use super::index::ClusterIndex;
+use super::name::WorkloadName;
+use super::pod_forecast::{Outcome, PodForecast};
+use super::reach::{Downtime, PlatformDowntime};
 use super::remedy::Remedy;
 
 /// A workload that has fewer Pods than it should.
 struct Short<'a> {
-    name: Name,
+    name: WorkloadName,
     controller: &'a Controller,
     ready: usize,
 }
 
 /// `namespace` narrows the rows, or is empty.
-pub fn add(index: &Index, forecast: &mut Forecast, namespace: &str) {
-    let silent: Vec<_> = index.cluster.facts().gates().filter(|gate| is_silent(index, gate)).collect();
+pub fn add(index: &ClusterIndex, forecast: &mut Forecast, namespace: &str) {
+    let silent: Vec<_> =
+        index.cluster.facts().fail_closed_webhooks().filter(|gate| is_silent(index, gate)).collect();
     if silent.is_empty() {
         return;
     }
     let facts = index.cluster.facts();
     let short = short_workloads(index);
-    let mut reported: HashSet<_> = forecast.rows().map(Row::workload).collect();
+    let mut reported: HashSet<_> = forecast.rows().map(WorkloadForecast::workload).collect();
     let node = forecast.nodes.first().map(|cost| cost.name.clone()).unwrap_or_default();
     for &gate in &silent {
         let covers =
-            |each: &Short| facts.is_gated_by(gate, &each.name.namespace, &each.controller.pod_labels);
-        let answers = |gate: &Gate, each: &Short| {
-            facts.stands_behind(gate, &each.name.namespace, &each.controller.pod_labels)
+            |each: &Short| facts.webhook_covers(gate, &each.name.namespace, &each.controller.pod_labels);
+        let answers = |gate: &AdmissionWebhook, each: &Short| {
+            facts.is_backend_of(gate, &each.name.namespace, &each.controller.pod_labels)
         };
         let own = short.iter().find(|each| answers(gate, each));
         // One workload may answer for several webhooks, of which one is enough to keep it out.
         let circle = own.and_then(|own| {
-            let keeps_it_out = |gate: &&&Gate| {
+            let keeps_it_out = |gate: &&&AdmissionWebhook| {
                 answers(gate, own)
-                    && facts.is_gated_by(gate, &own.name.namespace, &own.controller.pod_labels) == Some(true)
+                    && facts.webhook_covers(gate, &own.name.namespace, &own.controller.pod_labels)
+                        == Some(true)
             };
             Some((own, &silent.iter().find(keeps_it_out)?.name))
         });
-        let what = What::Webhook { name: &gate.name };
+        let what = NeedKind::Webhook { name: &gate.name };
         let outcome = if circle.is_some() { Outcome::Stranded } else { Outcome::Unknown };
         if let Some(own) = own.filter(|own| forecast.platform.iter().all(|row| row.name != own.name)) {
-            let gap = Gap { node: node.clone(), outcome, seconds: None, remaining_seconds: None };
-            forecast.platform.push(Platform { role: Role::Webhook, name: own.name.clone(), gap });
+            let gap = Downtime { node: node.clone(), outcome, seconds: None, remaining_seconds: None };
+            forecast.platform.push(PlatformDowntime {
+                role: PlatformRole::Webhook,
+                name: own.name.clone(),
+                gap,
+            });
         }
         for each in short.iter().filter(|each| covers(each) != Some(false)) {
             if !reported.insert(each.name.clone()) {
@@ -74,8 +80,11 @@ pub fn add(index: &Index, forecast: &mut Forecast, namespace: &str) {
                 Some((_, name)) => Remedy::OpenWebhook { name: name.clone() },
                 None => Remedy::MendFirst { what: what.to_string() },
             };
-            let mut fate =
-                Fate::untimed(if covers(each).is_some() { outcome } else { Outcome::Unknown }, cause, remedy);
+            let mut fate = PodForecast::untimed(
+                if covers(each).is_some() { outcome } else { Outcome::Unknown },
+                cause,
+                remedy,
+            );
             fate.waits_for.extend(own.map(|own| own.name.clone()));
             let behind = circle.filter(|_| !is_the_webhook).map(|(own, _)| own.name.clone());
             let row = row(each, &node, fate, behind);
@@ -88,15 +97,15 @@ pub fn add(index: &Index, forecast: &mut Forecast, namespace: &str) {
     }
 }
 
-fn is_silent(index: &Index, gate: &Gate) -> bool {
+fn is_silent(index: &ClusterIndex, gate: &AdmissionWebhook) -> bool {
     let facts = index.cluster.facts();
     let Some(named) = &gate.client_config.service else { return false };
     let Some(service) = facts.services.get(&named.namespace, &named.name) else { return false };
     let mut pods = index.cluster.all_pods().filter(|pod| pod.is_serving());
-    !service.selector.is_empty() && !pods.any(|pod| facts.stands_behind(gate, pod.namespace(), pod.labels()))
+    !service.selector.is_empty() && !pods.any(|pod| facts.is_backend_of(gate, pod.namespace(), pod.labels()))
 }
 
-fn short_workloads<'a>(index: &Index<'a>) -> Vec<Short<'a>> {
+fn short_workloads<'a>(index: &ClusterIndex<'a>) -> Vec<Short<'a>> {
     let cluster = index.cluster;
     // How many Pods each has, and how many of those are Ready.
     let mut counts: HashMap<_, (i64, usize)> = HashMap::new();
@@ -110,25 +119,26 @@ fn short_workloads<'a>(index: &Index<'a>) -> Vec<Short<'a>> {
         let kind = controller.kind;
         let (pods, ready) = counts.get(&(namespace, (kind.name(), name))).copied().unwrap_or_default();
         if (kind.replaces_at_once() || kind == ObjectKind::StatefulSet) && pods < controller.replicas {
-            let name = Name { kind: kind.name().into(), namespace: namespace.into(), name: name.into() };
+            let name =
+                WorkloadName { kind: kind.name().into(), namespace: namespace.into(), name: name.into() };
             short.push(Short { name, controller, ready });
         }
     }
     short
 }
 
-fn row(short: &Short, node: &str, fate: Fate, behind: Option<Name>) -> Row {
-    let Name { kind, namespace, name } = short.name.clone();
-    Row {
+fn row(short: &Short, node: &str, fate: PodForecast, behind: Option<WorkloadName>) -> WorkloadForecast {
+    let WorkloadName { kind, namespace, name } = short.name.clone();
+    WorkloadForecast {
         kind,
         namespace,
         name,
         node: node.into(),
         replicas: Some(short.controller.replicas),
-        left: short.ready,
+        ready_replicas: short.ready,
         serving: short.ready > 0,
-        fate,
-        behind,
+        worst_pod: fate,
+        root_cause: behind,
         remaining_seconds: None,
         pods: Vec::new(),
     }

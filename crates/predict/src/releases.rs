@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use outlive_model::cluster::{Cluster, Pod, Stake};
-use outlive_model::failover::{Eviction, Taint};
+use outlive_model::cluster::{Cluster, Pod, PodReleaseImpact};
+use outlive_model::failover::{Eviction, NodeLossTaint};
 
 /// Kubernetes looks for a released node's Pods every 20 s, so it removes them this long after, give or take as much.
 const CLEARING: i64 = 10;
@@ -13,17 +13,17 @@ const FINISHING: i64 = 2;
 const FENCERS_DELAY: i64 = 1;
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub enum Releases {
+pub enum ReleaseSchedule {
     #[default]
     Never,
     /// Seconds after the last heartbeat.
     After(i64),
-    ByFencers(Vec<Fencer>),
+    ByFencers(Vec<EnforcingFencer>),
 }
 
 /// One replica that enforces.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Fencer {
+pub struct EnforcingFencer {
     pub runs_on: Option<String>,
     pub waits_on_loss: bool,
     /// Its account may keep a Pod on a released node, and finish the evictions of the others.
@@ -34,7 +34,7 @@ pub struct Fencer {
 
 /// The release of one node.
 #[derive(Debug, Clone)]
-pub struct Release {
+pub struct ExpectedRelease {
     pub at: i64,
     pub finishes_evictions: bool,
     /// The Pods that it leaves to Kubernetes' own eviction.
@@ -48,7 +48,7 @@ struct KeptPod {
     is_kept_for_good: bool,
 }
 
-impl Release {
+impl ExpectedRelease {
     /// From a Pod's eviction until what waits for it is free, give or take as much.
     pub fn clearing(&self) -> i64 {
         if self.finishes_evictions { FINISHING } else { CLEARING }
@@ -75,13 +75,13 @@ pub struct DeadNode<'a> {
     pub tainted_at: Option<i64>,
 }
 
-impl Releases {
+impl ReleaseSchedule {
     /// The seconds after its last heartbeat before which the node is not released. `None` for never.
     pub fn earliest(&self, node: &str) -> Option<i64> {
         match self {
-            Releases::Never => None,
-            Releases::After(seconds) => Some(*seconds),
-            Releases::ByFencers(fencers) => {
+            ReleaseSchedule::Never => None,
+            ReleaseSchedule::After(seconds) => Some(*seconds),
+            ReleaseSchedule::ByFencers(fencers) => {
                 fencers.iter().filter_map(|fencer| fencer.covers.get(node).copied()).min()
             }
         }
@@ -93,12 +93,14 @@ impl Releases {
         cluster: &Cluster,
         node: &DeadNode,
         is_dead: impl Fn(&str) -> bool,
-    ) -> Option<Release> {
+    ) -> Option<ExpectedRelease> {
         match self {
-            Releases::Never => None,
+            ReleaseSchedule::Never => None,
             // Whoever releases it may lack the right to delete Pods.
-            Releases::After(at) => Some(Release { at: *at, finishes_evictions: false, kept: Vec::new() }),
-            Releases::ByFencers(fencers) => {
+            ReleaseSchedule::After(at) => {
+                Some(ExpectedRelease { at: *at, finishes_evictions: false, kept: Vec::new() })
+            }
+            ReleaseSchedule::ByFencers(fencers) => {
                 let survivors =
                     fencers.iter().filter(|fencer| !fencer.runs_on.as_deref().is_some_and(&is_dead));
                 survivors.filter_map(|fencer| fencer.release(cluster, node)).min_by_key(|release| release.at)
@@ -107,17 +109,19 @@ impl Releases {
     }
 }
 
-impl Fencer {
-    fn release(&self, cluster: &Cluster, node: &DeadNode) -> Option<Release> {
+impl EnforcingFencer {
+    fn release(&self, cluster: &Cluster, node: &DeadNode) -> Option<ExpectedRelease> {
         let mut time = *self.covers.get(node.name)?;
-        let stakes = cluster.stakes(&node.pods, |_| self.waits_on_loss && self.may_change_pods);
-        if !stakes.iter().any(Stake::gains) && cluster.attached_in_vain(node.name, &node.pods).is_empty() {
+        let stakes = cluster.release_impacts(&node.pods, |_| self.waits_on_loss && self.may_change_pods);
+        if !stakes.iter().any(PodReleaseImpact::benefits_from_release)
+            && cluster.unused_attachments(node.name, &node.pods).is_empty()
+        {
             return None;
         }
         let mut kept = Vec::new();
-        for Stake { pod, loss, is_kept, .. } in stakes {
+        for PodReleaseImpact { pod, loss, is_kept, .. } in stakes {
             let Some(loss) = loss else { continue };
-            let evicted_after = match Taint::Unreachable.eviction(pod.spec()) {
+            let evicted_after = match NodeLossTaint::Unreachable.eviction(pod.spec()) {
                 Eviction::After { seconds } if loss.comes_with_eviction => Some(seconds),
                 _ => None,
             };
@@ -128,6 +132,6 @@ impl Fencer {
                 time = time.max(node.tainted_at? + evicted_after?);
             }
         }
-        Some(Release { at: time + FENCERS_DELAY, finishes_evictions: self.may_change_pods, kept })
+        Some(ExpectedRelease { at: time + FENCERS_DELAY, finishes_evictions: self.may_change_pods, kept })
     }
 }

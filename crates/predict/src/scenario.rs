@@ -3,15 +3,15 @@
 use std::collections::HashSet;
 
 use super::forecast::Forecast;
-use super::index::Index;
+use super::index::ClusterIndex;
 use super::outage::{Outage, Timers};
-use super::pod_forecast::Casualty;
+use super::pod_forecast::AffectedPod;
 use super::scheduler::Scheduler;
 use super::simulation::{Delays, play};
 use super::waiting::{Settled, settle};
 
 /// These nodes, by their place in the cluster, die together. `namespace` narrows the rows, or is empty.
-pub fn what_if(index: &Index, nodes: &[usize], timers: Timers, namespace: &str) -> Forecast {
+pub fn what_if(index: &ClusterIndex, nodes: &[usize], timers: Timers, namespace: &str) -> Forecast {
     let outage = Outage::new(index, nodes, timers);
     let pods = pods_of(index, nodes);
     let settled = unfold(index, &outage, |delays| play(index, &outage, &pods, HashSet::new(), delays));
@@ -19,7 +19,7 @@ pub fn what_if(index: &Index, nodes: &[usize], timers: Timers, namespace: &str) 
 }
 
 /// A live node is done with its Terminating Pods in a moment.
-pub fn pods_of(index: &Index, nodes: &[usize]) -> Vec<usize> {
+pub fn pods_of(index: &ClusterIndex, nodes: &[usize]) -> Vec<usize> {
     let mut pods = Vec::new();
     for &node in nodes {
         let is_alive = index.node(node).is_ready();
@@ -31,13 +31,13 @@ pub fn pods_of(index: &Index, nodes: &[usize]) -> Vec<usize> {
 }
 
 /// A replacement that is made late finds the room taken, and is no partner for others. So it is played again.
-pub fn unfold(index: &Index, outage: &Outage, play: impl Fn(&Delays) -> Vec<Casualty>) -> Settled {
+pub fn unfold(index: &ClusterIndex, outage: &Outage, play: impl Fn(&Delays) -> Vec<AffectedPod>) -> Settled {
     let settled = settle(index, outage, play(&Delays::new()));
     if settled.delays.is_empty() { settled } else { settle(index, outage, play(&settled.delays)) }
 }
 
 /// Whether some other node would take this Pod's replacement, once the old Pod is gone.
-pub fn has_another_node(index: &Index, pod: usize) -> bool {
+pub fn has_another_node(index: &ClusterIndex, pod: usize) -> bool {
     let Some(node) = index.node_of[pod] else { return false };
     let outage = Outage::drain(index, &[node], Timers::of_version(""));
     let scheduler = Scheduler::new(index, &outage, HashSet::new());

@@ -7,9 +7,9 @@ use outlive_model::ObjectKind;
 
 use super::cause::Cause;
 use super::eviction::evictions;
-use super::index::Index;
+use super::index::ClusterIndex;
 use super::outage::Outage;
-use super::pod_forecast::{Casualty, Ending, Fate, Outcome};
+use super::pod_forecast::{AffectedPod, FinalOutcome, Outcome, PodForecast};
 use super::remedy::Remedy;
 use super::scheduler::{Scheduler, attracts_itself, depends_on_others, repels, share_a_host_port};
 use super::verdict::{Judge, Replacement, Verdict};
@@ -22,12 +22,12 @@ pub type Delays = HashMap<usize, Option<i64>>;
 
 /// `absent` holds Pods to leave out, because they are replacements that are played again.
 pub fn play(
-    index: &Index,
+    index: &ClusterIndex,
     outage: &Outage,
     pods: &[usize],
     absent: HashSet<usize>,
     delays: &Delays,
-) -> Vec<Casualty> {
+) -> Vec<AffectedPod> {
     let mut simulation = Simulation {
         index,
         outage,
@@ -57,12 +57,12 @@ pub fn play(
 }
 
 struct Simulation<'a> {
-    index: &'a Index<'a>,
+    index: &'a ClusterIndex<'a>,
     outage: &'a Outage,
     scheduler: Scheduler<'a>,
     /// Replacements that no node has taken so far.
     waiting: Vec<Replacement>,
-    casualties: Vec<Casualty>,
+    casualties: Vec<AffectedPod>,
     /// Pods whose replacements race with another workload's for the last room.
     racers: HashSet<usize>,
 }
@@ -153,7 +153,7 @@ impl Simulation<'_> {
         // A StatefulSet makes the new Pod only after the old has gone.
         if !self.scheduler.is_released()
             || !attracts_itself(self.index.cluster.facts(), pod)
-            || pod.view.known_owner() == Some(ObjectKind::StatefulSet)
+            || pod.workload.known_owner() == Some(ObjectKind::StatefulSet)
         {
             return false;
         }
@@ -193,15 +193,19 @@ impl Simulation<'_> {
         if let Some(hazard) = hazard {
             fate.end(hazard);
         } else if back_at.is_none() && overlooked {
-            fate.end(Ending::new(Outcome::Unknown, Cause::AffinityToDeadPod, Remedy::PreferAffinity));
+            fate.end(FinalOutcome::new(Outcome::Unknown, Cause::AffinityToDeadPod, Remedy::PreferAffinity));
         } else if back_at.is_none() {
             fate.outcome = Outcome::Stuck;
             fate.margin_seconds = 0;
             fate.remedy = Some(Remedy::Release { node: old.node().into() });
         } else if self.outage.is_a_drain && old.spec().tolerates_a_cordon() {
-            fate.end(Ending::new(Outcome::Unknown, Cause::MayReturnToDrainedNode, Remedy::TolerateByKey));
+            fate.end(FinalOutcome::new(
+                Outcome::Unknown,
+                Cause::MayReturnToDrainedNode,
+                Remedy::TolerateByKey,
+            ));
         } else if !self.outage.is_a_drain && old.spec().may_return_to_a_dead_node() {
-            fate.end(Ending::new(Outcome::Unknown, Cause::MayReturnToDeadNode, Remedy::TolerateByKey));
+            fate.end(FinalOutcome::new(Outcome::Unknown, Cause::MayReturnToDeadNode, Remedy::TolerateByKey));
         } else {
             fate.outcome = Outcome::Recovers;
             fate.seconds = back_at;
@@ -210,22 +214,30 @@ impl Simulation<'_> {
         None
     }
 
-    fn settle(&mut self, pod: usize, fate: Fate) {
-        self.casualties.push(Casualty { pod, node: self.index.pod(pod).node().into(), fate });
+    fn settle(&mut self, pod: usize, fate: PodForecast) {
+        self.casualties.push(AffectedPod { pod, node: self.index.pod(pod).node().into(), fate });
     }
 
-    fn finish(mut self) -> Vec<Casualty> {
+    fn finish(mut self) -> Vec<AffectedPod> {
         for Replacement { pod, mut fate, .. } in std::mem::take(&mut self.waiting) {
             if self.scheduler.could_preempt(pod) {
-                fate.end(Ending::new(Outcome::Unknown, Cause::NeedsPreemption, Remedy::AddRoom));
+                fate.end(FinalOutcome::new(Outcome::Unknown, Cause::NeedsPreemption, Remedy::AddRoom));
             } else {
                 let why = self.scheduler.find(pod).err().unwrap_or_default();
-                fate.end(Ending::new(Outcome::Stranded, Cause::NoRoom { why }, Remedy::AddRoomOrLoosen));
+                fate.end(FinalOutcome::new(
+                    Outcome::Stranded,
+                    Cause::NoRoom { why },
+                    Remedy::AddRoomOrLoosen,
+                ));
             }
             self.settle(pod, fate);
         }
         for racer in self.casualties.iter_mut().filter(|each| self.racers.contains(&each.pod)) {
-            racer.fate.end(Ending::new(Outcome::Unknown, Cause::RaceForRoom, Remedy::AddRoomOrPriority));
+            racer.fate.end(FinalOutcome::new(
+                Outcome::Unknown,
+                Cause::RaceForRoom,
+                Remedy::AddRoomOrPriority,
+            ));
         }
         self.casualties
     }

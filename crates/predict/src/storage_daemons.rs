@@ -5,24 +5,24 @@ use std::collections::BTreeSet;
 use outlive_model::cluster::Pod;
 use outlive_model::vendors::{self, DaemonRole, Redundancy};
 
-use super::index::Index;
+use super::index::ClusterIndex;
 use super::outage::Outage;
 
 /// Returns the Pod's role if the Pod is a pinned storage daemon, and the other daemons of that role are enough.
-pub fn redundant_role(index: &Index, outage: &Outage, pod: &Pod) -> Option<&'static DaemonRole> {
-    let daemon = vendors::storage_daemon(&pod.view)?;
+pub fn redundant_role(index: &ClusterIndex, outage: &Outage, pod: &Pod) -> Option<&'static DaemonRole> {
+    let daemon = vendors::storage_daemon(&pod.workload)?;
     let is_redundant =
         daemon.pinned_host.is_some() && enough_serve(index, outage, pod.namespace(), daemon.role);
     is_redundant.then_some(daemon.role)
 }
 
-fn enough_serve(index: &Index, outage: &Outage, namespace: &str, role: &DaemonRole) -> bool {
+fn enough_serve(index: &ClusterIndex, outage: &Outage, namespace: &str, role: &DaemonRole) -> bool {
     // Each daemon is a Deployment of its own, which has two Pods while one is being replaced.
     let mut all = BTreeSet::new();
     let mut serving = BTreeSet::new();
     for (id, pod) in index.cluster.all_pods().enumerate() {
         if pod.namespace() == namespace
-            && let Some(daemon) = vendors::storage_daemon(&pod.view)
+            && let Some(daemon) = vendors::storage_daemon(&pod.workload)
             && daemon.role == role
         {
             let member = (index.cluster.root_owner(pod), daemon.pinned_host);

@@ -5,7 +5,7 @@ use outlive_model::object::group_of;
 use outlive_model::{ObjectKind, testing};
 use serde_json::{Value, json};
 
-use crate::{Index, Releases, Timers, what_if};
+use crate::{ClusterIndex, ReleaseSchedule, Timers, what_if};
 
 #[derive(Default)]
 pub struct ClusterBuilder(pub Vec<Value>);
@@ -24,7 +24,7 @@ impl ClusterBuilder {
     pub fn run(mut self, name: &str, node: usize, seconds: i64, spec: &str) -> ClusterBuilder {
         let mut spec = testing::json(&format!("{{{spec}}}"));
         spec["nodeName"] = format!("n{node}").into();
-        spec["tolerations"] = json!([outlive_model::failover::Taint::Unreachable.entry(seconds)]);
+        spec["tolerations"] = json!([outlive_model::failover::NodeLossTaint::Unreachable.entry(seconds)]);
         let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": name, "controller": true});
         let metadata =
             json!({"name": format!("{name}-x"), "namespace": "default", "ownerReferences": [owner]});
@@ -61,7 +61,7 @@ impl ClusterBuilder {
     }
 
     /// The app `name` answers for a fail-closed webhook on the Pods of the app `covers`.
-    pub fn gate(self, name: &str, covers: &str) -> ClusterBuilder {
+    pub fn fail_closed_webhook(self, name: &str, covers: &str) -> ClusterBuilder {
         let hook = format!(
             "name: {name}.example, clientConfig: {{service: {{namespace: {name}, name: {name}}}}}, \
              objectSelector: {{matchLabels: {{app: {covers}}}}}, \
@@ -90,12 +90,12 @@ impl ClusterBuilder {
 
     /// Each workload's outcome by name, when the first `dead` nodes die.
     pub fn lose(&self, dead: usize) -> Vec<String> {
-        self.lose_under(Releases::Never, dead)
+        self.lose_under(ReleaseSchedule::Never, dead)
     }
 
-    pub fn lose_under(&self, releases: Releases, dead: usize) -> Vec<String> {
+    pub fn lose_under(&self, releases: ReleaseSchedule, dead: usize) -> Vec<String> {
         let cluster = self.cluster();
-        let mut index = Index::new(&cluster);
+        let mut index = ClusterIndex::new(&cluster);
         index.releases = releases;
         let mut rows = what_if(&index, &Vec::from_iter(0..dead), Timers::of_version("v1.34.3"), "")
             .rows()
@@ -104,15 +104,15 @@ impl ClusterBuilder {
         rows.sort_by_key(|row| row.name.clone());
         rows.iter()
             .map(|row| {
-                row.fate.seconds.map_or(row.fate.outcome.name().into(), |seconds| {
-                    format!("{seconds}±{}", row.fate.margin_seconds)
+                row.worst_pod.seconds.map_or(row.worst_pod.outcome.name().into(), |seconds| {
+                    format!("{seconds}±{}", row.worst_pod.margin_seconds)
                 })
             })
             .collect()
     }
 }
 
-pub fn plain(nodes: usize) -> ClusterBuilder {
+pub fn plain_nodes(nodes: usize) -> ClusterBuilder {
     ClusterBuilder::of(nodes, |_| json!({}))
 }
 

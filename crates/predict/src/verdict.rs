@@ -1,17 +1,19 @@
 //! What happens to one Pod of a dead node, from its eviction up to the point where its replacement needs a node.
 
 use outlive_model::ObjectKind;
-use outlive_model::cluster::{Controller, Full, Pod, Quotas, WaitingController, Waits};
-use outlive_model::failover::{FORCED_DETACH, Obstacles, Pin, PinnedBy, VolumeWait, job};
+use outlive_model::cluster::{
+    Controller, Pod, QuotaFull, RemainingQuotas, ReplacementWaits, WaitingController,
+};
+use outlive_model::failover::{FORCED_DETACH_SECONDS, FailoverObstacles, NodePin, PinnedBy, VolumeWait, job};
 use outlive_model::vendors::PodDeleter;
-use outlive_model::workload::Job;
+use outlive_model::workload::JobSettings;
 
 use super::cause::Cause;
-use super::control_plane::Headless;
+use super::control_plane::ControlPlaneDown;
 use super::hazard::hazard;
-use super::index::Index;
+use super::index::ClusterIndex;
 use super::outage::Outage;
-use super::pod_forecast::{Ending, Fate, Outcome};
+use super::pod_forecast::{FinalOutcome, Outcome, PodForecast};
 use super::remedy::Remedy;
 use super::scheduler::{NoRoom, hangs_on_unread_namespaces};
 use super::{delay, storage_daemons};
@@ -19,13 +21,13 @@ use super::{delay, storage_daemons};
 const DEFAULT_GRACE_PERIOD: i64 = 30;
 
 pub enum Verdict {
-    Final(Fate),
+    Final(PodForecast),
     Replaced(Box<Replacement>),
 }
 
 pub struct Replacement {
     pub pod: usize,
-    pub fate: Fate,
+    pub fate: PodForecast,
     /// When the old Pod becomes Terminating.
     pub deleted_at: Option<i64>,
     /// When it can be scheduled; `None` for only once the node is released.
@@ -35,33 +37,33 @@ pub struct Replacement {
     /// Why no node took it before the release.
     pub no_room: Option<NoRoom>,
     /// Why it may do harm, or not work, on a node that takes it.
-    pub hazard: Option<Ending>,
+    pub hazard: Option<FinalOutcome>,
 }
 
 /// Judges the Pods of one outage, which share the same quotas and the same Jobs' retries.
 pub struct Judge<'a> {
-    index: &'a Index<'a>,
+    index: &'a ClusterIndex<'a>,
     outage: &'a Outage,
-    quotas: Quotas,
+    quotas: RemainingQuotas,
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(index: &'a Index<'a>, outage: &'a Outage) -> Self {
-        Judge { index, outage, quotas: Quotas::default() }
+    pub fn new(index: &'a ClusterIndex<'a>, outage: &'a Outage) -> Self {
+        Judge { index, outage, quotas: RemainingQuotas::default() }
     }
 
     /// `fate` reaches as far as the eviction.
-    pub fn verdict(&mut self, id: usize, mut fate: Fate) -> Verdict {
+    pub fn verdict(&mut self, id: usize, mut fate: PodForecast) -> Verdict {
         let pod = self.index.pod(id);
         if pod.belongs_to_its_node() {
-            fate.end(Ending::new(Outcome::PerNode, Cause::BelongsToItsNode, None));
+            fate.end(FinalOutcome::new(Outcome::PerNode, Cause::BelongsToItsNode, None));
             return Verdict::Final(fate);
         }
         // A drain evicts a storage daemon, so there its budget decides.
         if !self.outage.is_a_drain
             && let Some(role) = storage_daemons::redundant_role(self.index, self.outage, pod)
         {
-            fate.end(Ending::new(Outcome::PerNode, Cause::StorageServesWithoutIt { role }, None));
+            fate.end(FinalOutcome::new(Outcome::PerNode, Cause::StorageServesWithoutIt { role }, None));
             return Verdict::Final(fate);
         }
         let mut replacement = Replacement {
@@ -82,27 +84,31 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn replace(&mut self, pod: &'a Pod, replacement: &mut Replacement) -> Result<(), Ending> {
+    fn replace(&mut self, pod: &'a Pod, replacement: &mut Replacement) -> Result<(), FinalOutcome> {
         let controller = self.controller(pod)?;
         if replacement.fate.evicted_at.is_none() && pod.outlasts_release() {
-            return Err(Ending::new(Outcome::Stranded, Cause::OutlastsRelease, Remedy::ReplaceWildcard));
+            return Err(FinalOutcome::new(
+                Outcome::Stranded,
+                Cause::OutlastsRelease,
+                Remedy::ReplaceWildcard,
+            ));
         }
         let obstacles = self.index.cluster.obstacles(pod);
         if let Some(pin) = obstacles.certain_pin() {
             return Err(stranded_by(pin.clone()));
         }
         if let Some(what) = pod.unmodelled {
-            return Err(Ending::new(Outcome::Unknown, Cause::NotModelled { what }, None));
+            return Err(FinalOutcome::new(Outcome::Unknown, Cause::NotModelled { what }, None));
         }
-        if controller.gated {
-            return Err(Ending::new(
+        if controller.has_scheduling_gates {
+            return Err(FinalOutcome::new(
                 Outcome::Unknown,
                 Cause::NotModelled { what: "a scheduling gate" },
                 None,
             ));
         }
         if hangs_on_unread_namespaces(self.index, pod) {
-            return Err(Ending::new(Outcome::Unknown, Cause::NamespacesUnread, Remedy::ReadNamespaces));
+            return Err(FinalOutcome::new(Outcome::Unknown, Cause::NamespacesUnread, Remedy::ReadNamespaces));
         }
         self.check_claims(pod, &obstacles)?;
         if self.outage.is_a_drain {
@@ -120,7 +126,7 @@ impl<'a> Judge<'a> {
             self.wait_for_quota(pod, waits, replacement)?;
             replacement.fate.made_at = replacement.due;
             wait_for_volumes(&obstacles, replacement);
-            if let Some(deleter) = obstacles.freeing_pod_deleter(&pod.view, self.index.cluster.facts()) {
+            if let Some(deleter) = obstacles.freeing_pod_deleter(&pod.workload, self.index.cluster.facts()) {
                 free_by_storage(deleter, pod, replacement);
             }
         }
@@ -139,19 +145,19 @@ impl<'a> Judge<'a> {
         Ok(())
     }
 
-    fn check_claims(&self, pod: &Pod, obstacles: &Obstacles) -> Result<(), Ending> {
+    fn check_claims(&self, pod: &Pod, obstacles: &FailoverObstacles) -> Result<(), FinalOutcome> {
         let claims = &self.index.cluster.facts().claims;
         let is_going =
             |name: &&str| claims.get(pod.namespace(), name).is_some_and(|claim| claim.is_being_deleted);
         if let Some(claim) = pod.spec().claim_names().find(is_going) {
-            return Err(Ending::new(
+            return Err(FinalOutcome::new(
                 Outcome::Stranded,
                 Cause::ClaimDeleted { claim: claim.into() },
                 Remedy::RescueClaim,
             ));
         }
-        match obstacles.mounts.iter().find(|mount| !mount.complete) {
-            Some(mount) => Err(Ending::new(
+        match obstacles.mounts.iter().find(|mount| !mount.is_resolved) {
+            Some(mount) => Err(FinalOutcome::new(
                 Outcome::Unknown,
                 Cause::VolumeUnread { label: mount.label.clone() },
                 Remedy::ReadVolumes,
@@ -161,12 +167,13 @@ impl<'a> Judge<'a> {
     }
 
     /// The controller that would make a replacement.
-    fn controller(&self, pod: &Pod) -> Result<&'a Controller, Ending> {
-        let Some(owner) = pod.view.meta.controller() else {
+    fn controller(&self, pod: &Pod) -> Result<&'a Controller, FinalOutcome> {
+        let Some(owner) = pod.workload.meta.controller() else {
             let remedy = if pod.spec().runs_once() { Remedy::UseAJob } else { Remedy::UseADeployment };
-            return Err(Ending::new(Outcome::Lost, Cause::NoController, remedy));
+            return Err(FinalOutcome::new(Outcome::Lost, Cause::NoController, remedy));
         };
-        if let Some(Headless { what, is_certain }) = self.outage.headless.filter(|_| !self.outage.is_a_drain)
+        if let Some(ControlPlaneDown { what, is_certain }) =
+            self.outage.headless.filter(|_| !self.outage.is_a_drain)
         {
             return Err(if is_certain {
                 let has_three = self.index.control_plane.servers.len() >= 3;
@@ -175,9 +182,9 @@ impl<'a> Judge<'a> {
                 } else {
                     Remedy::RunThreeServers
                 };
-                Ending::new(Outcome::Stranded, Cause::ControlPlaneDown { what }, remedy)
+                FinalOutcome::new(Outcome::Stranded, Cause::ControlPlaneDown { what }, remedy)
             } else {
-                Ending::new(Outcome::Unknown, Cause::ControlPlaneMayBeDown { what }, None)
+                FinalOutcome::new(Outcome::Unknown, Cause::ControlPlaneMayBeDown { what }, None)
             });
         }
         if let Some(controller) = self.index.cluster.controller(pod) {
@@ -185,32 +192,41 @@ impl<'a> Judge<'a> {
         }
         let kind = owner.kind.clone();
         let name = owner.name.clone();
-        Err(match pod.view.known_owner() {
-            None => {
-                Ending::new(Outcome::Unknown, Cause::OperatorDecides { kind, name }, Remedy::AskTheOperator)
-            }
-            Some(_) => {
-                Ending::new(Outcome::Unknown, Cause::ControllerUnread { kind, name }, Remedy::ReadControllers)
-            }
+        Err(match pod.workload.known_owner() {
+            None => FinalOutcome::new(
+                Outcome::Unknown,
+                Cause::OperatorDecides { kind, name },
+                Remedy::AskTheOperator,
+            ),
+            Some(_) => FinalOutcome::new(
+                Outcome::Unknown,
+                Cause::ControllerUnread { kind, name },
+                Remedy::ReadControllers,
+            ),
         })
     }
 
     /// The number of failures that the Job answers, unless it fails or may fail.
-    fn job_response(&self, job: &Job, pod: usize) -> Result<i32, Ending> {
+    fn job_response(&self, job: &JobSettings, pod: usize) -> Result<i32, FinalOutcome> {
         let failures = job.failed.saturating_add(self.new_failures(job, pod));
         match job::on_node_loss(job, failures) {
-            job::Response::Fails { field } => {
+            job::JobResponse::Fails { field } => {
                 let cause = Cause::JobFails { failures: failures.unsigned_abs() as usize, field };
-                Err(Ending::new(Outcome::Lost, cause, Remedy::RaiseLimit { field }))
+                Err(FinalOutcome::new(Outcome::Lost, cause, Remedy::RaiseLimit { field }))
             }
             _ if job::may_fail_anyway(job, failures) => {
-                Err(Ending::new(Outcome::Unknown, Cause::JobUndecided, None))
+                Err(FinalOutcome::new(Outcome::Unknown, Cause::JobUndecided, None))
             }
             _ => Ok(failures),
         }
     }
 
-    fn wait_for_job(&self, job: &Job, waits: &Waits, replacement: &mut Replacement) -> Result<(), Ending> {
+    fn wait_for_job(
+        &self,
+        job: &JobSettings,
+        waits: &ReplacementWaits,
+        replacement: &mut Replacement,
+    ) -> Result<(), FinalOutcome> {
         let pod = self.index.pod(replacement.pod);
         let response = self.job_response(job, replacement.pod);
         let forbid_waits = waits.holds_up_later_runs.then(|| Cause::ForbidWaits { pod: pod.name().into() });
@@ -220,7 +236,11 @@ impl<'a> Judge<'a> {
             (Err(ending), Some(cause)) => {
                 replacement.fate.because(*ending.cause);
                 let outcome = ending.outcome.min(Outcome::Stuck);
-                return Err(Ending::new(outcome, cause.clone(), Remedy::Release { node: pod.node().into() }));
+                return Err(FinalOutcome::new(
+                    outcome,
+                    cause.clone(),
+                    Remedy::Release { node: pod.node().into() },
+                ));
             }
             (Ok(failures), _) if waits.controller.is_none() => {
                 // The back-off counts from when the Pod stopped being ready.
@@ -243,15 +263,15 @@ impl<'a> Judge<'a> {
     }
 
     /// How many Pods of this Pod's Job are on dead nodes, and not yet counted as failed.
-    fn new_failures(&self, job: &Job, id: usize) -> i32 {
-        let owner = self.index.pod(id).view.meta.controller();
+    fn new_failures(&self, job: &JobSettings, id: usize) -> i32 {
+        let owner = self.index.pod(id).workload.meta.controller();
         let mut failures = 0;
         for &other in self.index.siblings(id) {
             let sibling = self.index.pod(other);
             let is_counted = sibling.is_terminating() && job::counts_terminating_pods(job);
             if !is_counted
                 && self.outage.death_of(self.index, other).is_some()
-                && sibling.view.meta.controller() == owner
+                && sibling.workload.meta.controller() == owner
             {
                 failures += 1;
             }
@@ -259,18 +279,25 @@ impl<'a> Judge<'a> {
         failures
     }
 
-    fn wait_for_quota(&self, pod: &Pod, waits: Waits, replacement: &mut Replacement) -> Result<(), Ending> {
+    fn wait_for_quota(
+        &self,
+        pod: &Pod,
+        waits: ReplacementWaits,
+        replacement: &mut Replacement,
+    ) -> Result<(), FinalOutcome> {
         let (Some(due), Some((full, quota))) = (replacement.due, waits.quota) else { return Ok(()) };
         let grace = pod.spec().termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_PERIOD);
         let fate = &mut replacement.fate;
         fate.remedy = Some(Remedy::LeaveRoomInQuota);
         match full {
-            Full::Perhaps => return Err(Ending::new(Outcome::Unknown, Cause::QuotaScoped { quota }, None)),
-            Full::UntilItIsGone => {
+            QuotaFull::Perhaps => {
+                return Err(FinalOutcome::new(Outcome::Unknown, Cause::QuotaScoped { quota }, None));
+            }
+            QuotaFull::UntilItIsGone => {
                 fate.because(Cause::QuotaCountsObjects { quota });
                 replacement.due = None;
             }
-            Full::UntilItsGracePeriodEnds => {
+            QuotaFull::UntilItsGracePeriodEnds => {
                 let wait = delay::by_a_quota(grace, self.outage.timers.quota_sync);
                 fate.because(Cause::QuotaFull { quota, earliest: wait.earliest, latest: wait.latest });
                 fate.margin_seconds += wait.margin();
@@ -281,21 +308,26 @@ impl<'a> Judge<'a> {
     }
 }
 
-fn stranded_by(pin: Pin) -> Ending {
+fn stranded_by(pin: NodePin) -> FinalOutcome {
     match pin.by {
         PinnedBy::Storage { .. } => {
-            Ending::new(Outcome::Stranded, Cause::Pinned { pin }, Remedy::UseNetworkedStorage)
+            FinalOutcome::new(Outcome::Stranded, Cause::Pinned { pin }, Remedy::UseNetworkedStorage)
         }
         PinnedBy::Selector => {
-            Ending::new(Outcome::Stranded, Cause::Pinned { pin }, Remedy::SelectSeveralNodes)
+            FinalOutcome::new(Outcome::Stranded, Cause::Pinned { pin }, Remedy::SelectSeveralNodes)
         }
         PinnedBy::NodeName => {
-            Ending::new(Outcome::Stranded, Cause::BoundByNodeName { pin }, Remedy::RemoveNodeName)
+            FinalOutcome::new(Outcome::Stranded, Cause::BoundByNodeName { pin }, Remedy::RemoveNodeName)
         }
     }
 }
 
-fn wait_for_controller(pod: &Pod, controller: &Controller, waits: &Waits, replacement: &mut Replacement) {
+fn wait_for_controller(
+    pod: &Pod,
+    controller: &Controller,
+    waits: &ReplacementWaits,
+    replacement: &mut Replacement,
+) {
     let pod = pod.name().into();
     match waits.controller {
         Some(WaitingController::StatefulSet) => replacement.fate.because(Cause::StatefulSetWaits { pod }),
@@ -330,14 +362,14 @@ fn free_by_storage(deleter: &'static PodDeleter, pod: &Pod, replacement: &mut Re
     replacement.attach = Some(0);
 }
 
-fn wait_for_volumes(obstacles: &Obstacles, replacement: &mut Replacement) {
+fn wait_for_volumes(obstacles: &FailoverObstacles, replacement: &mut Replacement) {
     for mount in &obstacles.mounts {
         let label = mount.label.clone();
         match mount.wait {
             VolumeWait::None | VolumeWait::Unknown => {}
             VolumeWait::ForcedDetach => {
                 replacement.fate.because(Cause::ForcedDetach { label });
-                replacement.attach = replacement.attach.map(|_| FORCED_DETACH);
+                replacement.attach = replacement.attach.map(|_| FORCED_DETACH_SECONDS);
             }
             VolumeWait::Detach => {
                 replacement.fate.because(Cause::MultiAttach { label });

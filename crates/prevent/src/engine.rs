@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use outlive_model::facts::storage::Claim;
 use outlive_model::facts::{DeadPod, Facts, Table};
-use outlive_model::failover::Obstacles;
+use outlive_model::failover::FailoverObstacles;
 use outlive_model::object::meta::IGNORE_ANNOTATION;
 use outlive_model::text::{did_you_mean, quoted};
 use outlive_model::vendors::{self, Vendor};
@@ -11,35 +11,35 @@ use outlive_model::workload::Workload;
 
 use crate::finding::{Finding, Level};
 use crate::policy::{Policy, User};
-use crate::rules::{self, Rule, Subject};
-use crate::tuning::Change;
+use crate::rules::{self, Rule, RuleInput};
+use crate::tuning::TolerationChange;
 
 #[derive(Clone, Copy)]
-pub struct Engine<'a> {
+pub struct RuleEngine<'a> {
     pub policy: &'a Policy,
     pub facts: &'a Facts,
     /// Claims that are newer than `facts`.
-    pub fresh: &'a Table<Claim>,
+    pub fresh_claims: &'a Table<Claim>,
     pub user: Option<&'a User>,
     pub now: Timestamp,
 }
 
 /// A finding with its rule and the policy's word on it.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Judged {
+pub struct RuleFinding {
     pub rule: &'static Rule,
     pub level: Level,
     pub exempt: bool,
     pub finding: Finding,
 }
 
-pub struct Excuse<'a> {
+pub struct AppliedExemption<'a> {
     pub by: &'static str,
     pub reason: Option<&'a str>,
     pub until: Option<Timestamp>,
 }
 
-impl Judged {
+impl RuleFinding {
     pub fn reaches_the_client(&self) -> bool {
         !self.exempt && self.level >= Level::Warn
     }
@@ -49,9 +49,9 @@ impl Judged {
     }
 }
 
-impl Engine<'_> {
+impl RuleEngine<'_> {
     /// The findings that are reported on this object, exempted ones included.
-    pub fn judge(&self, workload: &Workload) -> Vec<Judged> {
+    pub fn findings(&self, workload: &Workload) -> Vec<RuleFinding> {
         if !workload.is_reported() || !workload.has_template {
             return Vec::new();
         }
@@ -64,9 +64,9 @@ impl Engine<'_> {
     }
 
     /// As [`Engine::judge`], for a report: without the note on a wait that the webhook shortens.
-    pub fn judge_for_a_report(&self, workload: &Workload) -> Vec<Judged> {
+    pub fn findings_for_a_report(&self, workload: &Workload) -> Vec<RuleFinding> {
         let namespace = &workload.meta.namespace;
-        let mut found = self.judge(workload);
+        let mut found = self.findings(workload);
         if self.facts.is_at_enforce(namespace) && namespace != "kube-system" {
             found.retain(|each| each.rule != &rules::SLOW_EVICTION || each.level > Level::Note);
         }
@@ -74,16 +74,16 @@ impl Engine<'_> {
     }
 
     /// The toleration edits for a new Pod. `source` is the workload behind it, where that is known.
-    pub fn tuning(&self, pod: &Workload, source: Option<&Workload>) -> Vec<Change> {
-        self.tuning_with(pod, &Obstacles::of(pod, self.facts, self.fresh), source)
+    pub fn tuning(&self, pod: &Workload, source: Option<&Workload>) -> Vec<TolerationChange> {
+        self.tuning_with(pod, &FailoverObstacles::of(pod, self.facts, self.fresh_claims), source)
     }
 
     pub fn tuning_with(
         &self,
         pod: &Workload,
-        obstacles: &Obstacles,
+        obstacles: &FailoverObstacles,
         source: Option<&Workload>,
-    ) -> Vec<Change> {
+    ) -> Vec<TolerationChange> {
         if !self.tunes(pod, source) {
             return Vec::new();
         }
@@ -101,54 +101,58 @@ impl Engine<'_> {
     pub fn rewrites(&self, pod: &Workload) -> bool {
         self.policy.rewrites
             && pod.is_ownerless_pod()
-            && self.judge(pod).iter().any(|judged| judged.rule == &rules::BARE_POD && !judged.exempt)
+            && self.findings(pod).iter().any(|judged| judged.rule == &rules::BARE_POD && !judged.exempt)
     }
 
     /// The finding on an update that starts a rollout while this Pod is on a dead node.
-    pub fn rollout(&self, workload: &Workload, dead_pod: &DeadPod) -> Option<Judged> {
-        let subject = Subject { dead_pod: Some(dead_pod), ..self.subject(workload) };
+    pub fn rollout(&self, workload: &Workload, dead_pod: &DeadPod) -> Option<RuleFinding> {
+        let subject = RuleInput { dead_pod: Some(dead_pod), ..self.subject(workload) };
         self.apply(&rules::ROLLOUT_WOULD_HANG, &subject)
     }
 
-    fn subject<'a>(&'a self, workload: &'a Workload) -> Subject<'a> {
-        Subject::new(workload, self.facts, self.fresh, &self.policy.tuning)
+    fn subject<'a>(&'a self, workload: &'a Workload) -> RuleInput<'a> {
+        RuleInput::new(workload, self.facts, self.fresh_claims, &self.policy.tuning)
     }
 
-    fn apply(&self, rule: &'static Rule, subject: &Subject) -> Option<Judged> {
+    fn apply(&self, rule: &'static Rule, subject: &RuleInput) -> Option<RuleFinding> {
         self.weigh(rule, subject.workload, (rule.check)(subject)?)
     }
 
-    fn weigh(&self, rule: &'static Rule, workload: &Workload, finding: Finding) -> Option<Judged> {
+    fn weigh(&self, rule: &'static Rule, workload: &Workload, finding: Finding) -> Option<RuleFinding> {
         let rests_on_a_variable =
             workload.unknown_fields.iter().any(|field| field.starts_with(&finding.pointer));
         let level = self.policy.level(rule, &finding, self.facts);
         if level == Level::Ignore || rests_on_a_variable {
             return None;
         }
-        Some(Judged { rule, level, exempt: self.exempts(rule, workload), finding })
+        Some(RuleFinding { rule, level, exempt: self.exempts(rule, workload), finding })
     }
 
     fn exempts(&self, rule: &Rule, workload: &Workload) -> bool {
-        self.excuse(rule, workload).is_some()
+        self.exemption(rule, workload).is_some()
     }
 
     /// What exempts a workload from a rule. Of several, the one that lasts longest.
-    pub fn excuse<'a>(&'a self, rule: &Rule, workload: &'a Workload) -> Option<Excuse<'a>> {
+    pub fn exemption<'a>(&'a self, rule: &Rule, workload: &'a Workload) -> Option<AppliedExemption<'a>> {
         let policy = self.policy;
         let pod_rule = rule == &rules::BARE_POD || rule == &rules::ONE_OFF_POD;
         if policy.builtin_exemptions && pod_rule && is_made_by_a_tool(workload) {
-            return Some(Excuse { by: "built-in", reason: Some("a known tool made it"), until: None });
+            return Some(AppliedExemption {
+                by: "built-in",
+                reason: Some("a known tool made it"),
+                until: None,
+            });
         }
         if policy.annotation_exemptions && workload.ignored_rules().any(|id| id == rule.id) {
             let reason = [&workload.meta, &workload.template.metadata]
                 .into_iter()
                 .find_map(|meta| meta.annotations.get("outlive.dev/reason"));
-            return Some(Excuse { by: "annotation", reason, until: None });
+            return Some(AppliedExemption { by: "annotation", reason, until: None });
         }
         let covering =
             policy.exemptions.iter().filter(|each| each.covers(rule, workload, self.user, self.now));
         let exemption = covering.max_by_key(|each| each.until.unwrap_or(Timestamp::MAX))?;
-        Some(Excuse { by: "policy", reason: exemption.reason.as_deref(), until: exemption.until })
+        Some(AppliedExemption { by: "policy", reason: exemption.reason.as_deref(), until: exemption.until })
     }
 
     /// Why a workload's ignore annotation does less than its author thinks.
@@ -173,5 +177,5 @@ fn is_made_by_a_tool(pod: &Workload) -> bool {
     pod.meta.annotations.has("helm.sh/hook")
         || pod.meta.labels.has("velero.io/restore-name")
         || pod.meta.managed.debug_copy
-        || pod.pod().containers.iter().any(|container| container.stdin && container.stdin_once)
+        || pod.pod_spec().containers.iter().any(|container| container.stdin && container.stdin_once)
 }

@@ -3,7 +3,7 @@
 use outlive_model::text::clipped;
 use outlive_model::workload::Workload;
 
-use crate::tuning::Change;
+use crate::tuning::TolerationChange;
 
 /// The API server cuts longer warnings once there are many.
 pub const MAX_MESSAGE: usize = 256;
@@ -45,7 +45,7 @@ pub struct Finding {
     /// The storage system does what a release would.
     pub cured_by_storage: bool,
     /// The toleration edits that fix it.
-    pub fix: Vec<Change>,
+    pub fix: Vec<TolerationChange>,
 }
 
 impl Finding {

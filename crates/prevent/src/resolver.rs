@@ -6,26 +6,26 @@ use outlive_model::facts::Table;
 use outlive_model::facts::storage::Claim;
 use outlive_model::object::meta::POLICY_LABEL;
 
-use crate::engine::Engine;
+use crate::engine::RuleEngine;
 use crate::policy::Policies;
 
-pub struct Judge<'a> {
+pub struct PolicyResolver<'a> {
     cluster: &'a Cluster,
     policies: &'a Policies,
     now: Timestamp,
     no_claims: Table<Claim>,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> PolicyResolver<'a> {
     pub fn new(cluster: &'a Cluster, policies: &'a Policies, now: Timestamp) -> Self {
-        Judge { cluster, policies, now, no_claims: Table::default() }
+        PolicyResolver { cluster, policies, now, no_claims: Table::default() }
     }
 
     pub fn enforces(&self, namespace: &str) -> bool {
         self.cluster.facts().is_at_enforce(namespace)
     }
 
-    pub fn has_a_bad_policy(&self, namespace: &str) -> bool {
+    pub fn has_an_invalid_policy(&self, namespace: &str) -> bool {
         self.policies.is_in_doubt(self.policy_name(namespace))
     }
 
@@ -50,9 +50,15 @@ impl<'a> Judge<'a> {
         }
     }
 
-    pub fn engine(&self, namespace: &str) -> Engine<'_> {
+    pub fn engine(&self, namespace: &str) -> RuleEngine<'_> {
         let policy = self.policies.get(self.policy_name(namespace));
-        Engine { policy, facts: self.cluster.facts(), fresh: &self.no_claims, user: None, now: self.now }
+        RuleEngine {
+            policy,
+            facts: self.cluster.facts(),
+            fresh_claims: &self.no_claims,
+            user: None,
+            now: self.now,
+        }
     }
 
     fn policy_name(&self, namespace: &str) -> Option<&str> {

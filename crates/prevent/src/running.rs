@@ -5,10 +5,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use outlive_model::ObjectKind;
-use outlive_model::failover::Obstacles;
+use outlive_model::failover::FailoverObstacles;
 use outlive_model::workload::Workload;
 
-use crate::engine::Engine;
+use crate::engine::RuleEngine;
 use crate::rewrite::{SELECTOR_LABEL, mark};
 
 /// The running Pods that the webhook would tune if they were created now.
@@ -16,18 +16,18 @@ use crate::rewrite::{SELECTOR_LABEL, mark};
 pub struct UntunedPods {
     sources: HashMap<(String, ObjectKind, String), Workload>,
     /// The Pods' names, by their owner.
-    pub found: BTreeMap<Owner, Vec<String>>,
+    pub found: BTreeMap<UntunedOwner, Vec<String>>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct Owner {
+pub struct UntunedOwner {
     pub namespace: String,
     pub kind: String,
     pub name: String,
 }
 
 impl UntunedPods {
-    pub fn add(&mut self, engine: Engine, workload: Workload) {
+    pub fn add(&mut self, engine: RuleEngine, workload: Workload) {
         if workload.kind == ObjectKind::Pod {
             self.add_pod(engine, &workload);
         } else if workload.known_owner().is_none() {
@@ -36,25 +36,25 @@ impl UntunedPods {
         }
     }
 
-    fn add_pod(&mut self, engine: Engine, pod: &Workload) {
+    fn add_pod(&mut self, engine: RuleEngine, pod: &Workload) {
         let Some(controller) = pod.meta.controller() else { return };
-        if pod.pod().node_name.is_empty() || pod.finished || pod.meta.is_terminating() {
+        if pod.pod_spec().node_name.is_empty() || pod.finished || pod.meta.is_terminating() {
             return;
         }
         let namespace = pod.meta.namespace.clone();
         let source = pod
             .source_workload()
             .and_then(|(kind, name)| self.sources.get(&(namespace.clone(), kind, name.into())));
-        let template_node_name = source.map_or("", |source| &source.pod().node_name);
-        let obstacles = Obstacles::of_running(pod, template_node_name, engine.facts);
+        let template_node_name = source.map_or("", |source| &source.pod_spec().node_name);
+        let obstacles = FailoverObstacles::of_running(pod, template_node_name, engine.facts);
         if engine.tuning_with(pod, &obstacles, source).is_empty() {
             return;
         }
         let owner = match source {
             Some(source) => {
-                Owner { namespace, kind: source.kind.name().into(), name: source.meta.name.clone() }
+                UntunedOwner { namespace, kind: source.kind.name().into(), name: source.meta.name.clone() }
             }
-            None => Owner { namespace, kind: controller.kind.clone(), name: controller.name.clone() },
+            None => UntunedOwner { namespace, kind: controller.kind.clone(), name: controller.name.clone() },
         };
         self.found.entry(owner).or_default().push(pod.meta.name.clone());
     }
@@ -62,9 +62,9 @@ impl UntunedPods {
 
 /// The Deployments that the rewriter or `fix` made from a Pod, by namespace and name.
 #[derive(Default)]
-pub struct Converted(HashSet<(String, String)>);
+pub struct ConvertedDeployments(HashSet<(String, String)>);
 
-impl Converted {
+impl ConvertedDeployments {
     pub fn add(&mut self, workload: &Workload) {
         let from_a_pod = workload.template.metadata.labels.has(SELECTOR_LABEL);
         if workload.kind == ObjectKind::Deployment && from_a_pod && !workload.meta.is_terminating() {
@@ -75,11 +75,11 @@ impl Converted {
     /// Whether this is a bare Pod that runs beside its own Deployment, which must have been added before.
     pub fn has_second_copy(&self, pod: &Workload) -> bool {
         let meta = &pod.meta;
-        if !pod.is_ownerless_pod() || pod.pod().runs_once() || pod.finished || meta.is_terminating() {
+        if !pod.is_ownerless_pod() || pod.pod_spec().runs_once() || pod.finished || meta.is_terminating() {
             return false;
         }
         // A Pod that waits for the rewriter never starts, and may hold a change that would be lost with it.
-        let waits = meta.labels.has(mark::NAME) && pod.pod().node_name.is_empty();
+        let waits = meta.labels.has(mark::NAME) && pod.pod_spec().node_name.is_empty();
         !waits && self.0.contains(&(meta.namespace.clone(), meta.name.clone()))
     }
 }

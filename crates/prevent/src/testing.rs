@@ -6,7 +6,7 @@ use outlive_model::facts::{Facts, Table};
 pub use outlive_model::testing::*;
 use outlive_model::workload::Workload;
 
-use crate::engine::{Engine, Judged};
+use crate::engine::{RuleEngine, RuleFinding};
 use crate::policy::{self, Policy};
 
 pub fn policy(yaml: &str) -> Policy {
@@ -15,28 +15,28 @@ pub fn policy(yaml: &str) -> Policy {
 
 /// The objects of a manifest, under a policy.
 #[derive(Default)]
-pub struct World {
+pub struct RuleFixture {
     pub policy: Policy,
     pub facts: Facts,
     pub workloads: Vec<Workload>,
     none: Table<Claim>,
 }
 
-impl World {
-    pub fn new(policy_yaml: &str, manifest: &str) -> World {
+impl RuleFixture {
+    pub fn new(policy_yaml: &str, manifest: &str) -> RuleFixture {
         let (workloads, facts) = workloads_and_facts(manifest);
-        World { policy: policy(policy_yaml), facts, workloads, none: Table::default() }
+        RuleFixture { policy: policy(policy_yaml), facts, workloads, none: Table::default() }
     }
 
-    pub fn engine(&self) -> Engine<'_> {
+    pub fn engine(&self) -> RuleEngine<'_> {
         let now = "2030-06-15T12:00:00Z".parse().unwrap();
-        Engine { policy: &self.policy, facts: &self.facts, fresh: &self.none, user: None, now }
+        RuleEngine { policy: &self.policy, facts: &self.facts, fresh_claims: &self.none, user: None, now }
     }
 
     /// What is reported on the last workload.
-    pub fn findings(&self) -> Vec<Judged> {
+    pub fn findings(&self) -> Vec<RuleFinding> {
         self.engine()
-            .judge(self.workloads.last().unwrap())
+            .findings(self.workloads.last().unwrap())
             .into_iter()
             .filter(|judged| !judged.exempt)
             .collect()

@@ -4,7 +4,7 @@ use outlive_model::cluster::{Cluster, Pod};
 use outlive_model::object::node::{Node, OUT_OF_SERVICE};
 
 /// The volumes that a release would detach, each with its claim where that is known.
-pub fn volumes(cluster: &Cluster, node: &str) -> Vec<String> {
+pub fn volumes_to_detach(cluster: &Cluster, node: &str) -> Vec<String> {
     let claims = &cluster.facts().claims;
     let describe =
         |volume: &str| match claims.iter().find(|(.., claim)| claim.volume.as_deref() == Some(volume)) {
@@ -36,7 +36,7 @@ pub fn leftovers(cluster: &Cluster, node: &str) -> Vec<String> {
 /// Such a node has none of its old volumes mounted, and Kubernetes attaches none elsewhere before it is detached.
 /// The attacher that would do that may be able to run only on this node, once the taint is gone.
 fn is_back_from_a_reboot(node: &Node) -> bool {
-    node.is_ready() && node.ran_through_its_release().is_none()
+    node.is_ready() && node.never_off_warning().is_none()
 }
 
 /// A template with `nodeName` puts one Pod after another on a released node. None of them ever runs.

@@ -9,20 +9,20 @@ use serde_json::{Value, json};
 fields! {
     pub struct NodePod {
         pub metadata: Meta,
-        pub spec: Spec,
-        pub status: Status,
+        pub spec: NodePodSpec,
+        pub status: NodePodStatus,
     }
 
-    pub struct Spec {
+    pub struct NodePodSpec {
         pub tolerations: List<Toleration>,
     }
 
-    pub struct Status {
+    pub struct NodePodStatus {
         pub phase: String,
-        pub conditions: List<Condition>,
+        pub conditions: List<NodePodCondition>,
     }
 
-    pub struct Condition {
+    pub struct NodePodCondition {
         pub r#type: String,
         pub status: String,
         pub reason: String,
@@ -30,7 +30,7 @@ fields! {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Progress {
+pub enum EvictionProgress {
     /// The Pod is Terminating, and only its kubelet's word is missing.
     Evicted,
     AboutToBeEvicted,
@@ -45,21 +45,21 @@ pub fn may_be_finished(node: &Node) -> bool {
 
 impl NodePod {
     /// The taint also evicts a Pod that was Terminating before it, and so gives it the condition.
-    pub fn progress(&self, node: &Node) -> Progress {
+    pub fn eviction_progress(&self, node: &Node) -> EvictionProgress {
         if matches!(self.status.phase.as_str(), "Succeeded" | "Failed") {
-            return Progress::NothingToDo;
+            return EvictionProgress::NothingToDo;
         }
-        let is_by_a_taint = |each: &Condition| {
+        let is_by_a_taint = |each: &NodePodCondition| {
             each.r#type == "DisruptionTarget"
                 && each.status == "True"
                 && each.reason == "DeletionByTaintManager"
         };
         if self.metadata.is_terminating() && self.status.conditions.iter().any(is_by_a_taint) {
-            return Progress::Evicted;
+            return EvictionProgress::Evicted;
         }
         match node.taint(OUT_OF_SERVICE, "NoExecute") {
-            Some(taint) if taint.keeps_off(&self.spec.tolerations) => Progress::AboutToBeEvicted,
-            _ => Progress::NothingToDo,
+            Some(taint) if taint.keeps_off(&self.spec.tolerations) => EvictionProgress::AboutToBeEvicted,
+            _ => EvictionProgress::NothingToDo,
         }
     }
 

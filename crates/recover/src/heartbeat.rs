@@ -17,7 +17,7 @@ const SLACK: u64 = 5;
 const KUBELET_CONDITIONS: [&str; 4] = ["Ready", "MemoryPressure", "DiskPressure", "PIDPressure"];
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Alive {
+pub enum SignOfLife {
     #[error("it is Ready")]
     Ready,
     #[error(
@@ -35,15 +35,15 @@ pub enum Alive {
 
 /// All that a running kubelet changes, as last seen.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Signs {
+pub struct LastHeartbeats {
     lease_version: Option<String>,
     heartbeats: [Option<Timestamp>; 4],
     boot_id: String,
 }
 
-impl Signs {
-    pub fn of(node: &Node, lease: Option<&Lease>) -> Signs {
-        let mut signs = Signs::default();
+impl LastHeartbeats {
+    pub fn of(node: &Node, lease: Option<&Lease>) -> LastHeartbeats {
+        let mut signs = LastHeartbeats::default();
         signs.see_status(node);
         if let Some(lease) = lease {
             signs.see_lease(lease);
@@ -62,46 +62,46 @@ impl Signs {
         let heartbeat =
             |kind: &str| node.status.conditions.iter().find(|each| each.r#type == kind)?.last_heartbeat_time;
         let heartbeats = KUBELET_CONDITIONS.map(heartbeat);
-        let has_changed = heartbeats != self.heartbeats || node.boot() != self.boot_id;
+        let has_changed = heartbeats != self.heartbeats || node.boot_id() != self.boot_id;
         self.heartbeats = heartbeats;
-        self.boot_id = node.boot().into();
+        self.boot_id = node.boot_id().into();
         has_changed
     }
 }
 
 /// The signs of a node that Kubernetes has found silent.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Silence {
-    signs: Signs,
+pub struct SilentKubelet {
+    signs: LastHeartbeats,
     /// How long it must last before it shows that no kubelet runs.
     pub proof_after: Duration,
 }
 
-impl Silence {
-    pub fn observe(node: &Node, lease: Option<&Lease>) -> Result<Silence, Alive> {
+impl SilentKubelet {
+    pub fn observe(node: &Node, lease: Option<&Lease>) -> Result<SilentKubelet, SignOfLife> {
         if node.is_ready() {
-            return Err(Alive::Ready);
+            return Err(SignOfLife::Ready);
         }
         if node.reports_not_ready() {
-            return Err(Alive::ReportsNotReady);
+            return Err(SignOfLife::ReportsNotReady);
         }
         let lease_seconds =
             lease.and_then(|lease| lease.spec.lease_duration_seconds).unwrap_or(0).unsigned_abs();
-        Ok(Silence {
-            signs: Signs::of(node, lease),
+        Ok(SilentKubelet {
+            signs: LastHeartbeats::of(node, lease),
             proof_after: Duration::from_secs(STATUS_PERIOD.max(lease_seconds / RENEWALS) + SLACK),
         })
     }
 
     /// Whether nothing has changed since.
-    pub fn lasts(&self, node: &Node, lease: Option<&Lease>) -> Result<(), Alive> {
-        Silence::observe(node, lease)?;
+    pub fn check_still_silent(&self, node: &Node, lease: Option<&Lease>) -> Result<(), SignOfLife> {
+        SilentKubelet::observe(node, lease)?;
         let mut signs = self.signs.clone();
         if lease.is_some_and(|lease| signs.see_lease(lease)) {
-            return Err(Alive::RenewedLease);
+            return Err(SignOfLife::RenewedLease);
         }
         if signs.see_status(node) {
-            return Err(Alive::PostedStatus);
+            return Err(SignOfLife::PostedStatus);
         }
         Ok(())
     }
@@ -136,10 +136,10 @@ impl HeldLeases {
         HeldLeases(leases)
     }
 
-    pub fn unrenewed(&self, now: &[Lease]) -> Result<(), Alive> {
+    pub fn check_not_renewed(&self, now: &[Lease]) -> Result<(), SignOfLife> {
         for lease in &self.0 {
             if now.iter().any(|later| is_renewal(lease, later)) {
-                return Err(Alive::ProgramRuns(format!(
+                return Err(SignOfLife::ProgramRuns(format!(
                     "{}/{}",
                     lease.metadata.namespace, lease.metadata.name
                 )));
@@ -171,27 +171,39 @@ mod tests {
     fn only_a_change_is_a_sign_of_life_whatever_the_nodes_clock_says() {
         for year in ["1970", "2099"] {
             let silent = node("Ready", "Unknown", year);
-            let silence = Silence::observe(&silent, Some(&lease("1", 40))).unwrap();
-            assert_eq!(silence.lasts(&silent, Some(&lease("1", 40))), Ok(()));
-            assert_eq!(silence.lasts(&silent, None), Ok(()));
-            assert_eq!(silence.lasts(&silent, Some(&lease("2", 40))), Err(Alive::RenewedLease));
-            assert_eq!(silence.lasts(&node("Ready", "Unknown", "2000"), None), Err(Alive::PostedStatus));
-            assert_eq!(silence.lasts(&node("Ready", "False", year), None), Err(Alive::ReportsNotReady));
+            let silence = SilentKubelet::observe(&silent, Some(&lease("1", 40))).unwrap();
+            assert_eq!(silence.check_still_silent(&silent, Some(&lease("1", 40))), Ok(()));
+            assert_eq!(silence.check_still_silent(&silent, None), Ok(()));
+            assert_eq!(
+                silence.check_still_silent(&silent, Some(&lease("2", 40))),
+                Err(SignOfLife::RenewedLease)
+            );
+            assert_eq!(
+                silence.check_still_silent(&node("Ready", "Unknown", "2000"), None),
+                Err(SignOfLife::PostedStatus)
+            );
+            assert_eq!(
+                silence.check_still_silent(&node("Ready", "False", year), None),
+                Err(SignOfLife::ReportsNotReady)
+            );
         }
     }
 
     #[test]
     fn a_lease_that_appears_counts_and_another_programs_condition_does_not() {
-        let silence = Silence::observe(&node("EtcdIsVoter", "True", "2000"), None).unwrap();
+        let silence = SilentKubelet::observe(&node("EtcdIsVoter", "True", "2000"), None).unwrap();
         let later = node("EtcdIsVoter", "True", "2001");
-        assert_eq!(silence.lasts(&later, None), Ok(()));
-        assert_eq!(silence.lasts(&later, Some(&lease("1", 40))), Err(Alive::RenewedLease));
+        assert_eq!(silence.check_still_silent(&later, None), Ok(()));
+        assert_eq!(silence.check_still_silent(&later, Some(&lease("1", 40))), Err(SignOfLife::RenewedLease));
     }
 
     #[test]
     fn the_watch_outlasts_one_heartbeat() {
         let seconds = |lease: Option<Lease>| {
-            Silence::observe(&node("Ready", "Unknown", "2000"), lease.as_ref()).unwrap().proof_after.as_secs()
+            SilentKubelet::observe(&node("Ready", "Unknown", "2000"), lease.as_ref())
+                .unwrap()
+                .proof_after
+                .as_secs()
         };
         assert_eq!(
             [seconds(None), seconds(Some(lease("1", 40))), seconds(Some(lease("1", 240)))],

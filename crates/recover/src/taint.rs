@@ -53,7 +53,7 @@ pub fn mark_not_ready(uid: &str, now: Timestamp) -> Value {
 }
 
 /// The merge patch that ends a controller's back-off.
-pub fn wake(now: Timestamp) -> Value {
+pub fn end_back_off(now: Timestamp) -> Value {
     json!({"metadata": {"annotations": {RELEASED_AT: format!("{now:.0}")}}})
 }
 

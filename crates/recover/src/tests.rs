@@ -2,18 +2,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use outlive_model::cluster::{Cluster, KEEPS_PODS, Pod, Unread};
-use outlive_model::failover::{Eviction, Taint};
+use outlive_model::cluster::{Cluster, KEEPS_PODS, Pod, UnreadKind};
+use outlive_model::failover::{Eviction, NodeLossTaint};
 use outlive_model::{ObjectKind, testing};
-use outlive_predict::{Index, Timers, ongoing};
+use outlive_predict::{ClusterIndex, Timers, ongoing};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::heartbeat::Alive;
-use super::keep::{self, PodEdit, Stay};
-use super::manual::follow::{End, Follow};
-use super::manual::release::{Observation, Release, Step};
-use super::manual::undo::{self, Afterwards, Refusal, Undo};
+use super::heartbeat::SignOfLife;
+use super::keep::{self, KeepDuration, TolerationsPatch};
+use super::manual::follow::{ReleaseEnd, ReleaseFollower};
+use super::manual::release::{ManualRelease, NodeAndLeases, ReleaseStep};
+use super::manual::undo::{self, NodeAfterUndo, UndoRefusal, UndoStep};
 
 const RELEASED: &str = "{key: node.kubernetes.io/out-of-service, effect: NoExecute}";
 
@@ -41,13 +41,13 @@ fn all_ready(mut cluster: Cluster) -> Cluster {
     cluster
 }
 
-fn observe(cluster: &Cluster) -> Observation {
-    Observation { node: cluster.nodes[0].clone(), lease: None, other_leases: None }
+fn observe(cluster: &Cluster) -> NodeAndLeases {
+    NodeAndLeases { node: cluster.nodes[0].clone(), lease: None, other_leases: None }
 }
 
-fn follow(before: &Cluster) -> Follow {
-    let index = Index::new(before);
-    Follow::new(
+fn follow(before: &Cluster) -> ReleaseFollower {
+    let index = ClusterIndex::new(before);
+    ReleaseFollower::new(
         &index,
         "a",
         &ongoing::why(&index, Timers::of_version(""), Timestamp::UNIX_EPOCH, "").workloads,
@@ -57,23 +57,23 @@ fn follow(before: &Cluster) -> Follow {
 #[test]
 fn it_listens_before_it_taints_and_refuses_at_any_moment() {
     let dead = site("Unknown", "", &[]);
-    let release = Release::begin(&dead, observe(&dead)).unwrap();
+    let release = ManualRelease::begin(&dead, observe(&dead)).unwrap();
     let step =
         |cluster: &Cluster, seconds| release.next_step(&observe(cluster), Duration::from_secs(seconds));
-    assert_eq!(step(&dead, 5), Step::Listen(Duration::from_secs(10)));
-    assert_eq!(step(&dead, 15), Step::Taint);
-    assert_eq!(step(&site("True", "", &[]), 600), Step::Refuse(Alive::Ready));
+    assert_eq!(step(&dead, 5), ReleaseStep::Listen(Duration::from_secs(10)));
+    assert_eq!(step(&dead, 15), ReleaseStep::Taint);
+    assert_eq!(step(&site("True", "", &[]), 600), ReleaseStep::Refuse(SignOfLife::Ready));
 }
 
 #[test]
 fn it_follows_until_the_old_pod_is_gone_and_the_new_one_is_back() {
     let mut follow = follow(&site("Unknown", "", &["a"]));
     let mut look =
-        |pods_on: &[&str]| follow.look(&Index::new(&site("Unknown", RELEASED, pods_on)), None, false);
+        |pods_on: &[&str]| follow.look(&ClusterIndex::new(&site("Unknown", RELEASED, pods_on)), None, false);
     assert!(look(&["a"]).end.is_none());
     assert!(look(&[]).end.is_none());
     assert!(look(&["b"]).end.is_none(), "it is scheduled, but not Ready");
-    let last = follow.look(&Index::new(&all_ready(site("Unknown", RELEASED, &["b"]))), None, false);
+    let last = follow.look(&ClusterIndex::new(&all_ready(site("Unknown", RELEASED, &["b"]))), None, false);
     assert_eq!(last.back[0].name, "db");
     assert!(last.end.unwrap().is_all_clear());
 }
@@ -81,15 +81,15 @@ fn it_follows_until_the_old_pod_is_gone_and_the_new_one_is_back() {
 #[test]
 fn a_timeout_a_return_a_removed_taint_and_unread_attachments_are_no_all_clear() {
     let end = |now: Cluster, sign, timed_out| {
-        follow(&site("Unknown", "", &["a"])).look(&Index::new(&now), sign, timed_out).end.unwrap()
+        follow(&site("Unknown", "", &["a"])).look(&ClusterIndex::new(&now), sign, timed_out).end.unwrap()
     };
     let late = end(site("Unknown", RELEASED, &["a"]), None, true);
     assert!(
-        matches!(&late, End::Done(remains) if remains.leftovers == ["Pod default/db-0"] && remains.not_back.len() == 1)
+        matches!(&late, ReleaseEnd::Done(remains) if remains.leftovers == ["Pod default/db-0"] && remains.not_back.len() == 1)
     );
     let mut blind = all_ready(site("Unknown", RELEASED, &["b"]));
-    blind.unread.push(Unread { kind: ObjectKind::VolumeAttachment, reason: "forbidden".into() });
-    let returned = end(site("True", RELEASED, &["b"]), Some(Alive::Ready), false);
+    blind.unread.push(UnreadKind { kind: ObjectKind::VolumeAttachment, reason: "forbidden".into() });
+    let returned = end(site("True", RELEASED, &["b"]), Some(SignOfLife::Ready), false);
     for each in [late, returned, end(site("Unknown", "", &["b"]), None, false), end(blind, None, false)] {
         assert!(!each.is_all_clear(), "{each:?}");
     }
@@ -98,36 +98,44 @@ fn a_timeout_a_return_a_removed_taint_and_unread_attachments_are_no_all_clear() 
 #[test]
 fn a_release_is_taken_back_only_once_the_old_pods_are_gone() {
     let decide = |cluster: Cluster| undo::decide(&cluster, &cluster.nodes[0]);
-    assert_eq!(decide(site("True", "", &["a"])), Ok(Undo::NotReleased));
+    assert_eq!(decide(site("True", "", &["a"])), Ok(UndoStep::NotReleased));
     assert_eq!(
         decide(site("True", RELEASED, &["a"])),
-        Err(Refusal::Leftovers(vec!["Pod default/db-0".into()]))
+        Err(UndoRefusal::Leftovers(vec!["Pod default/db-0".into()]))
     );
-    assert_eq!(decide(site("True", RELEASED, &["b"])), Ok(Undo::RemoveTaint(Afterwards::InService)));
-    assert_eq!(decide(site("Unknown", RELEASED, &["b"])), Ok(Undo::RemoveTaint(Afterwards::StillDown)));
+    assert_eq!(decide(site("True", RELEASED, &["b"])), Ok(UndoStep::RemoveTaint(NodeAfterUndo::InService)));
+    assert_eq!(
+        decide(site("Unknown", RELEASED, &["b"])),
+        Ok(UndoStep::RemoveTaint(NodeAfterUndo::StillDown))
+    );
 }
 
 #[test]
 fn a_sibling_that_recovers_does_not_stand_in_for_the_replacement() {
     let pair = |pods_on: &[&str], ready: [bool; 2]| {
         let mut cluster = site("Unknown", RELEASED, pods_on);
-        Arc::make_mut(&mut cluster.pods[1]).view.meta.name = "db-1".into();
+        Arc::make_mut(&mut cluster.pods[1]).workload.meta.name = "db-1".into();
         cluster.pods.iter_mut().zip(ready).for_each(|(pod, ready)| Arc::make_mut(pod).ready = ready);
         cluster
     };
     let mut follow = follow(&pair(&["a", "b"], [false, false]));
-    assert!(follow.look(&Index::new(&pair(&["b", "b"], [false, true])), None, false).end.is_none());
+    assert!(follow.look(&ClusterIndex::new(&pair(&["b", "b"], [false, true])), None, false).end.is_none());
     assert!(
-        follow.look(&Index::new(&pair(&["b", "b"], [true, false])), None, false).end.unwrap().is_all_clear()
+        follow
+            .look(&ClusterIndex::new(&pair(&["b", "b"], [true, false])), None, false)
+            .end
+            .unwrap()
+            .is_all_clear()
     );
 }
 
 #[test]
 fn a_replacement_that_was_ready_and_crashed_is_no_all_clear() {
     let mut follow = follow(&site("Unknown", "", &["a"]));
-    let first = follow.look(&Index::new(&all_ready(site("Unknown", RELEASED, &["a", "b"]))), None, false);
+    let first =
+        follow.look(&ClusterIndex::new(&all_ready(site("Unknown", RELEASED, &["a", "b"]))), None, false);
     assert!(first.back.len() == 1 && first.end.is_none());
-    let last = follow.look(&Index::new(&site("Unknown", RELEASED, &["b"])), None, true);
+    let last = follow.look(&ClusterIndex::new(&site("Unknown", RELEASED, &["b"])), None, true);
     assert!(!last.end.unwrap().is_all_clear());
 }
 
@@ -135,7 +143,7 @@ fn read(pod: &Value) -> Pod {
     Pod::from_json(&pod.to_string()).unwrap()
 }
 
-fn edited(mut pod: Value, edit: Option<PodEdit>) -> Value {
+fn edited(mut pod: Value, edit: Option<TolerationsPatch>) -> Value {
     if let Some(edit) = edit {
         json_patch::merge(&mut pod, &edit.patch);
     }
@@ -155,17 +163,17 @@ proptest! {
         if !before.can_be_kept() {
             return Ok(());
         }
-        let stay = if for_good { Stay::ForGood } else { Stay::UntilKubernetesWouldEvict };
-        let seconds = |taint: Taint, pod: &Pod| match taint.eviction(pod.spec()) {
+        let stay = if for_good { KeepDuration::ForGood } else { KeepDuration::UntilKubernetesWouldEvict };
+        let seconds = |taint: NodeLossTaint, pod: &Pod| match taint.eviction(pod.spec()) {
             Eviction::After { seconds } => Some(seconds),
             Eviction::Never { .. } => None,
         };
-        let own = seconds(Taint::Unreachable, &before);
+        let own = seconds(NodeLossTaint::Unreachable, &before);
         for _outage in 0..2 {
             pod = edited(pod.clone(), keep::keep(&read(&pod), stay, 35));
             let kept = read(&pod);
             prop_assert!(kept.stays_under(KEEPS_PODS));
-            prop_assert_eq!(seconds(Taint::Unreachable, &kept), if for_good { None } else { own.map(|own| own + 35) });
+            prop_assert_eq!(seconds(NodeLossTaint::Unreachable, &kept), if for_good { None } else { own.map(|own| own + 35) });
             prop_assert_eq!(keep::keep(&kept, stay, 35), None, "the other replica finds nothing to do");
 
             pod = edited(pod, keep::restore(&kept));

@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use outlive_recover::fence::state::State;
-use outlive_recover::fence::status::overview::Overview;
+use outlive_recover::fence::state::FencerState;
+use outlive_recover::fence::status::overview::FencerOverview;
 
-use crate::fencer::api::Store;
+use crate::fencer::api::FencerStore;
 
 pub const POLL: Duration = Duration::from_millis(500);
 const TRIES: usize = 20;
 
-pub async fn overview(store: &Store<'_>) -> Result<Overview> {
+pub async fn overview(store: &FencerStore<'_>) -> Result<FencerOverview> {
     let overview = store.overview().await.context("cannot read the fencer's reports")?;
     overview.with_context(|| {
         format!(
@@ -22,7 +22,10 @@ pub async fn overview(store: &Store<'_>) -> Result<Overview> {
 }
 
 /// `edit` is called again if a replica writes in between.
-pub async fn edit_state(store: &Store<'_>, edit: impl Fn(&mut State) -> Result<()>) -> Result<()> {
+pub async fn edit_state(
+    store: &FencerStore<'_>,
+    edit: impl Fn(&mut FencerState) -> Result<()>,
+) -> Result<()> {
     for _ in 0..TRIES {
         let stored = store.state().await.context("cannot read the fencer's state")?;
         let mut state =

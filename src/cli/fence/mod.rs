@@ -11,7 +11,7 @@ mod watchdog;
 
 use anyhow::Result;
 
-use super::{Status, block_on};
+use super::{ExitStatus, block_on};
 
 /// Release dead nodes unattended, on proof that they are off
 #[derive(clap::Args)]
@@ -23,15 +23,15 @@ Examples:
   outlive fence pause --for 2h")]
 pub struct Args {
     #[command(subcommand)]
-    command: Command,
+    command: FenceCommand,
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
+enum FenceCommand {
     Status(status::Args),
     Test(test::Args),
-    Pause(pause::Pause),
-    Resume(pause::Resume),
+    Pause(pause::PauseArgs),
+    Resume(pause::ResumeArgs),
     Check(check::Args),
     Run(run::Args),
     #[cfg(target_os = "linux")]
@@ -39,16 +39,16 @@ enum Command {
 }
 
 impl Args {
-    pub fn run(self) -> Result<Status> {
+    pub fn run(self) -> Result<ExitStatus> {
         match self.command {
-            Command::Status(args) => block_on(args.run()),
-            Command::Test(args) => block_on(args.run()),
-            Command::Pause(args) => block_on(args.run()),
-            Command::Resume(args) => block_on(args.run()),
-            Command::Check(args) => args.run(),
-            Command::Run(args) => args.run(),
+            FenceCommand::Status(args) => block_on(args.run()),
+            FenceCommand::Test(args) => block_on(args.run()),
+            FenceCommand::Pause(args) => block_on(args.run()),
+            FenceCommand::Resume(args) => block_on(args.run()),
+            FenceCommand::Check(args) => args.run(),
+            FenceCommand::Run(args) => args.run(),
             #[cfg(target_os = "linux")]
-            Command::Watchdog(args) => args.run(),
+            FenceCommand::Watchdog(args) => args.run(),
         }
     }
 }

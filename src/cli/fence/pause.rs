@@ -10,10 +10,10 @@ use outlive_recover::fence::state;
 use outlive_recover::watchdog::lease;
 
 use super::edit::{POLL, edit_state, overview};
-use crate::cli::Status;
-use crate::cli::connection::{Connection, FencerHome};
-use crate::cli::output::{print, tell};
-use crate::fencer::api::{Store, watchdog_lease};
+use crate::cli::ExitStatus;
+use crate::cli::connection::{ConnectionFlags, FencerNamespaceFlag};
+use crate::cli::output::{print, print_stderr};
+use crate::fencer::api::{FencerStore, watchdog_lease};
 use crate::report::forecast::paragraph;
 
 const LONGEST: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -26,24 +26,24 @@ const TIME_TO_DISARM: Duration = Duration::from_secs(20);
 #[command(after_help = "Exit status: 0 paused, 1 paused, but a watchdog may still be armed, 2 not paused.
 
 Example:\n  outlive fence pause --for 2h")]
-pub struct Pause {
+pub struct PauseArgs {
     /// For how long, such as 30m or 2h; a week at most
     #[arg(long = "for", value_name = "DURATION", value_parser = duration)]
     length: SignedDuration,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
     #[command(flatten)]
-    fencer: FencerHome,
+    fencer: FencerNamespaceFlag,
 }
 
 /// End a pause
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  outlive fence resume")]
-pub struct Resume {
+pub struct ResumeArgs {
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
     #[command(flatten)]
-    fencer: FencerHome,
+    fencer: FencerNamespaceFlag,
 }
 
 fn duration(text: &str) -> Result<SignedDuration, &'static str> {
@@ -54,12 +54,12 @@ fn duration(text: &str) -> Result<SignedDuration, &'static str> {
     }
 }
 
-impl Pause {
-    pub async fn run(self) -> Result<Status> {
+impl PauseArgs {
+    pub async fn run(self) -> Result<ExitStatus> {
         let api = self.connection.open().await?;
         let store = self.fencer.store(&api);
         let before = overview(&store).await?;
-        let pause = state::Pause { until: before.clock + self.length, by: api.user_name().await };
+        let pause = state::FencerPause { until: before.clock + self.length, by: api.user_name().await };
         set(&store, Some(&pause)).await?;
         if let Some(earlier) = before.pause() {
             print(paragraph(
@@ -73,7 +73,7 @@ impl Pause {
         );
         print(paragraph("", &text))?;
         if let Some(turn) = overview(&store).await?.state.turn {
-            tell(paragraph(
+            print_stderr(paragraph(
                 "warning: ",
                 &format!("{} was told to switch off just before the pause", turn.node),
             ));
@@ -83,15 +83,15 @@ impl Pause {
 }
 
 /// It reads their Leases, since they stay armed when no replica runs.
-async fn await_the_watchdogs(store: &Store<'_>) -> Result<Status> {
+async fn await_the_watchdogs(store: &FencerStore<'_>) -> Result<ExitStatus> {
     let overview = overview(store).await?;
     if !overview.replicas.is_empty() && overview.nodes().values().all(|node| node.watchdog.is_none()) {
-        return Ok(Status::Clean);
+        return Ok(ExitStatus::Clean);
     }
     let started = Instant::now();
     let warning = loop {
         match watchdog_lease::armed_nodes(store.api, &lease::namespace(store.namespace)).await {
-            Ok(armed) if armed.is_empty() => return Ok(Status::Clean),
+            Ok(armed) if armed.is_empty() => return Ok(ExitStatus::Clean),
             Ok(_) if started.elapsed() < TIME_TO_DISARM => tokio::time::sleep(POLL).await,
             Ok(armed) => {
                 break format!("a watchdog is still armed, and can reset {}", few(&armed));
@@ -99,33 +99,33 @@ async fn await_the_watchdogs(store: &Store<'_>) -> Result<Status> {
             Err(error) => break format!("cannot tell whether the watchdogs have disarmed: {error}"),
         }
     };
-    tell(paragraph("warning: ", &format!("{warning}; see: outlive fence status")));
-    Ok(Status::Found)
+    print_stderr(paragraph("warning: ", &format!("{warning}; see: outlive fence status")));
+    Ok(ExitStatus::Found)
 }
 
-impl Resume {
-    pub async fn run(self) -> Result<Status> {
+impl ResumeArgs {
+    pub async fn run(self) -> Result<ExitStatus> {
         let api = self.connection.open().await?;
         let store = self.fencer.store(&api);
         if overview(&store).await?.pause().is_none() {
             print("The fencer is not paused.\n")?;
-            return Ok(Status::Clean);
+            return Ok(ExitStatus::Clean);
         }
         set(&store, None).await?;
         print("The pause is ended.\n")?;
-        Ok(Status::Clean)
+        Ok(ExitStatus::Clean)
     }
 }
 
 /// Returns once no replica acts on the state as it was.
-async fn set(store: &Store<'_>, pause: Option<&state::Pause>) -> Result<()> {
+async fn set(store: &FencerStore<'_>, pause: Option<&state::FencerPause>) -> Result<()> {
     edit_state(store, |state| {
         state.pause = pause.cloned();
         Ok(())
     })
     .await?;
     if overview(store).await?.replicas.is_empty() {
-        tell("warning: no replica of the fencer runs");
+        print_stderr("warning: no replica of the fencer runs");
     }
     let written = Instant::now();
     while written.elapsed() < TIME_TO_SEE {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::cli::Status;
-use crate::cli::connection::{Connection, FencerHome};
+use crate::cli::ExitStatus;
+use crate::cli::connection::{ConnectionFlags, FencerNamespaceFlag};
 use crate::cli::log_flags::LogFlags;
 use crate::fencer::{self, power};
 use crate::runtime;
@@ -33,25 +33,25 @@ pub struct Args {
     #[arg(long, value_name = "ADDR")]
     probe_listen: Option<SocketAddr>,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
     #[command(flatten)]
-    fencer: FencerHome,
+    fencer: FencerNamespaceFlag,
     #[command(flatten)]
     log: LogFlags,
 }
 
 impl Args {
-    pub fn run(self) -> Result<Status> {
-        let options = fencer::Options {
+    pub fn run(self) -> Result<ExitStatus> {
+        let options = fencer::FencerOptions {
             config: self.config,
             use_last_good: self.use_last_good,
-            power: power::Client::new(self.credentials_dir),
+            power: power::PowerClient::new(self.credentials_dir),
             namespace: self.fencer.namespace,
             own_node: self.node_name,
             probe_listen: self.probe_listen,
         };
         let program = async { fencer::run(options, self.connection.open_all()?).await };
         runtime::run(&self.log.options(), program)?;
-        Ok(Status::Clean)
+        Ok(ExitStatus::Clean)
     }
 }

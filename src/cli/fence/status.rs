@@ -5,9 +5,9 @@ use outlive_model::text::few;
 use outlive_recover::watchdog::lease;
 
 use super::edit::overview;
-use crate::cli::Status;
-use crate::cli::connection::{Connection, FencerHome};
-use crate::cli::output::{Plain, print};
+use crate::cli::ExitStatus;
+use crate::cli::connection::{ConnectionFlags, FencerNamespaceFlag};
+use crate::cli::output::{TextOrJson, print};
 use crate::fencer::api::watchdog_lease;
 use crate::report::fence;
 
@@ -29,15 +29,15 @@ pub struct Args {
     history: bool,
     /// The form of the report
     #[arg(long, short = 'o', value_enum, default_value = "text")]
-    format: Plain,
+    format: TextOrJson,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
     #[command(flatten)]
-    fencer: FencerHome,
+    fencer: FencerNamespaceFlag,
 }
 
 impl Args {
-    pub async fn run(self) -> Result<Status> {
+    pub async fn run(self) -> Result<ExitStatus> {
         let api = self.connection.open().await?;
         let mut overview = overview(&self.fencer.store(&api)).await?;
         if overview.replicas.is_empty()
@@ -50,9 +50,11 @@ impl Args {
                 .push(format!("a watchdog stays armed meanwhile, and can reset {}", few(&armed)));
         }
         match self.format {
-            Plain::Json => print(fence::json(&overview))?,
-            Plain::Text => print(fence::text(&overview, if self.history { usize::MAX } else { RECENT }))?,
+            TextOrJson::Json => print(fence::json(&overview))?,
+            TextOrJson::Text => {
+                print(fence::text(&overview, if self.history { usize::MAX } else { RECENT }))?
+            }
         }
-        Ok(if overview.is_well() { Status::Clean } else { Status::Found })
+        Ok(if overview.is_well() { ExitStatus::Clean } else { ExitStatus::Found })
     }
 }

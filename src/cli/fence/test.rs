@@ -5,15 +5,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use jiff::SignedDuration;
 use outlive_model::text::{did_you_mean, quoted};
-use outlive_recover::fence::state::{Entry, ResetTrial, Test};
-use outlive_recover::fence::status::overview::{Overview, has_a_device};
-use outlive_recover::fence::status::report::{NO_OTHER_REPLICA, Phase, Report};
+use outlive_recover::fence::state::{FenceTest, HistoryEntry, WatchdogTest};
+use outlive_recover::fence::status::overview::{FencerOverview, has_a_device};
+use outlive_recover::fence::status::report::{FencerReport, NO_OTHER_REPLICA, NodeState};
 
 use super::edit::{POLL, edit_state, overview};
-use crate::cli::Status;
-use crate::cli::connection::{Connection, FencerHome};
+use crate::cli::ExitStatus;
+use crate::cli::connection::{ConnectionFlags, FencerNamespaceFlag};
 use crate::cli::output::print;
-use crate::fencer::api::Store;
+use crate::fencer::api::FencerStore;
 use crate::report::forecast::paragraph;
 
 const TIME_TO_BEGIN: SignedDuration = SignedDuration::from_secs(30);
@@ -37,18 +37,19 @@ pub struct Args {
     /// The node to test
     node: String,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
     #[command(flatten)]
-    fencer: FencerHome,
+    fencer: FencerNamespaceFlag,
 }
 
 impl Args {
-    pub async fn run(self) -> Result<Status> {
+    pub async fn run(self) -> Result<ExitStatus> {
         let api = self.connection.open().await?;
         let store = self.fencer.store(&api);
         let before = overview(&store).await?;
         let wiring = self.check(&before)?;
-        let asked = Test::Asked { until: before.clock + TIME_TO_BEGIN, by: api.user_name().await, wiring };
+        let asked =
+            FenceTest::Asked { until: before.clock + TIME_TO_BEGIN, by: api.user_name().await, wiring };
         edit_state(&store, |state| {
             // A test that is under way is followed, and not begun again.
             let record = state.record_mut(&self.node);
@@ -62,11 +63,11 @@ impl Args {
     }
 
     /// Returns the wiring to test.
-    fn check(&self, overview: &Overview) -> Result<String> {
+    fn check(&self, overview: &FencerOverview) -> Result<String> {
         ensure!(!overview.replicas.is_empty(), "no replica of the fencer runs");
         let name = &self.node;
         let mut nodes = overview.nodes();
-        nodes.retain(|_, node| node.phase != Phase::Missing);
+        nodes.retain(|_, node| node.phase != NodeState::Missing);
         let unknown = || {
             format!("the cluster has no node {}{}", quoted(name), did_you_mean(name, nodes.keys().copied()))
         };
@@ -74,7 +75,7 @@ impl Args {
         ensure!(has_a_device(node), "the configuration gives {name} no device");
         let is_alone = node.no_release.as_ref().is_some_and(|why| why.code == NO_OTHER_REPLICA);
         ensure!(!is_alone, "no replica of the fencer runs on another node than {name}");
-        let wiring_of = |replica: &Report| replica.nodes.get(name).and_then(|node| node.wiring.clone());
+        let wiring_of = |replica: &FencerReport| replica.nodes.get(name).and_then(|node| node.wiring.clone());
         let is_agreed = overview.replicas.iter().all(|replica| wiring_of(replica) == node.wiring);
         node.wiring
             .clone()
@@ -82,7 +83,7 @@ impl Args {
             .context("the new configuration has not reached every replica; try again in a minute")
     }
 
-    async fn follow(&self, store: &Store<'_>, earlier: Vec<Entry>) -> Result<Status> {
+    async fn follow(&self, store: &FencerStore<'_>, earlier: Vec<HistoryEntry>) -> Result<ExitStatus> {
         let name = &self.node;
         let mut last_seen = Instant::now();
         let mut told = Vec::new();
@@ -96,27 +97,28 @@ impl Args {
             if !overview.replicas.is_empty() {
                 last_seen = Instant::now();
             }
-            let is_news = |entry: &&Entry| {
+            let is_news = |entry: &&HistoryEntry| {
                 entry.node == *name
                     && matches!(&*entry.reason, "TestStarted" | "SwitchFailed")
                     && !earlier.contains(entry)
             };
             let news = overview.state.history.iter().filter(is_news).map(|entry| entry.message.clone());
             let (line, status) = match &overview.state.record(name).test {
-                Some(Test::Asked { .. }) => continue,
-                Some(Test::SwitchedOff { .. }) => (format!("Waiting until {name} is silent."), None),
-                Some(Test::SwitchedOn { .. }) => {
+                Some(FenceTest::Asked { .. }) => continue,
+                Some(FenceTest::SwitchedOff { .. }) => (format!("Waiting until {name} is silent."), None),
+                Some(FenceTest::SwitchedOn { .. }) => {
                     (format!("Switching on again, and waiting until {name} is back."), None)
                 }
-                Some(Test::Resetting(ResetTrial { boot: None, .. })) => {
+                Some(FenceTest::Resetting(WatchdogTest { boot: None, .. })) => {
                     (format!("Waiting for the watchdog agent of {name}."), None)
                 }
-                Some(Test::Resetting(_)) => (format!("Waiting until {name} is reset, and back."), None),
-                Some(Test::Passed) => {
-                    (format!("Passed: it is trusted. Now run: kubectl uncordon {name}"), Some(Status::Clean))
-                }
-                Some(Test::Failed { cause }) => (format!("Failed: {cause}."), Some(Status::Found)),
-                Some(Test::Refused { cause }) => bail!("{name} was not tested: {cause}"),
+                Some(FenceTest::Resetting(_)) => (format!("Waiting until {name} is reset, and back."), None),
+                Some(FenceTest::Passed) => (
+                    format!("Passed: it is trusted. Now run: kubectl uncordon {name}"),
+                    Some(ExitStatus::Clean),
+                ),
+                Some(FenceTest::Failed { cause }) => (format!("Failed: {cause}."), Some(ExitStatus::Found)),
+                Some(FenceTest::Refused { cause }) => bail!("{name} was not tested: {cause}"),
                 None => bail!("the fencer's state was deleted, and {name} may be left off"),
             };
             for line in news.chain([line]) {
@@ -127,7 +129,7 @@ impl Args {
             }
             // So that `fence status` shows the end too.
             let is_reported =
-                overview.nodes().get(name.as_str()).is_none_or(|node| node.phase != Phase::Testing);
+                overview.nodes().get(name.as_str()).is_none_or(|node| node.phase != NodeState::Testing);
             if let Some(status) = status.filter(|_| is_reported) {
                 return Ok(status);
             }

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use outlive_recover::watchdog::lease;
 
-use crate::cli::Status;
-use crate::cli::connection::{Connection, FencerHome};
+use crate::cli::ExitStatus;
+use crate::cli::connection::{ConnectionFlags, FencerNamespaceFlag};
 use crate::cli::log_flags::LogFlags;
 use crate::{agent, runtime};
 
@@ -25,19 +25,19 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     node_name: String,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
     #[command(flatten)]
-    fencer: FencerHome,
+    fencer: FencerNamespaceFlag,
     #[command(flatten)]
     log: LogFlags,
 }
 
 impl Args {
-    pub fn run(self) -> Result<Status> {
+    pub fn run(self) -> Result<ExitStatus> {
         let namespace = lease::namespace(&self.fencer.namespace);
-        let options = agent::Options { device: self.device, node: self.node_name, namespace };
+        let options = agent::AgentOptions { device: self.device, node: self.node_name, namespace };
         let program = async { agent::run(options, self.connection.open_all()?).await };
         runtime::run_on_one_thread(&self.log.options(), program)?;
-        Ok(Status::Clean)
+        Ok(ExitStatus::Clean)
     }
 }

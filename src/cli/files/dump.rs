@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use outlive_model::ObjectKind;
 use outlive_model::cluster::Cluster;
 use outlive_model::object::group_of;
-use outlive_model::vendors;
-use outlive_prevent::manifest::{self, Broken};
+use outlive_model::{ObjectKind, vendors};
+use outlive_prevent::manifest::{self, FileError};
 
 use super::inputs;
 use super::read::read;
@@ -22,7 +21,7 @@ pub struct Dump {
 
 impl Dump {
     pub fn read(paths: &[PathBuf]) -> Result<Dump> {
-        let (cluster, kinds) = objects(paths).map_err(|broken| match broken.place {
+        let (cluster, kinds) = objects(paths).map_err(|broken| match broken.location {
             Some(place) => anyhow!("{}:{}: {}", broken.file, place.line, broken.cause),
             None => anyhow!("{}: {}", broken.file, broken.cause),
         })?;
@@ -42,20 +41,22 @@ fn matters(kind: ObjectKind, cluster: &Cluster) -> bool {
     }
     match kind {
         ObjectKind::Lease | ObjectKind::CSIDriver => volumes.any(|volume| volume.driver.is_some()),
-        ObjectKind::CronJob => cluster.all_pods().any(|pod| pod.view.known_owner() == Some(ObjectKind::Job)),
+        ObjectKind::CronJob => {
+            cluster.all_pods().any(|pod| pod.workload.known_owner() == Some(ObjectKind::Job))
+        }
         ObjectKind::VolumeAttachment => false,
         _ => !kind.is_workload() && !ObjectKind::STORAGE.contains(&kind),
     }
 }
 
-fn objects(paths: &[PathBuf]) -> Result<(Cluster, BTreeSet<ObjectKind>), Broken> {
+fn objects(paths: &[PathBuf]) -> Result<(Cluster, BTreeSet<ObjectKind>), FileError> {
     let mut cluster = Cluster::default();
     let mut seen = BTreeSet::new();
     for path in inputs::files(paths, &[]) {
         let source = read(&path?)?;
         for object in manifest::objects(&source.text) {
             let object =
-                object.map_err(|error| Broken::at(&source, error.offset..error.offset, error.cause))?;
+                object.map_err(|error| FileError::at(&source, error.offset..error.offset, error.cause))?;
             let Some(kind) = ObjectKind::of(group_of(&object.api_version), &object.kind) else {
                 continue;
             };
@@ -67,7 +68,7 @@ fn objects(paths: &[PathBuf]) -> Result<(Cluster, BTreeSet<ObjectKind>), Broken>
             }
             if let Err(error) = cluster.add(kind, &json.to_string()) {
                 let cause = format!("this {kind} cannot be read: {error}");
-                return Err(Broken::at(&source, object.node.span.clone(), cause));
+                return Err(FileError::at(&source, object.node.span.clone(), cause));
             }
         }
     }

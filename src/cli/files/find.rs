@@ -3,26 +3,26 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use outlive_prevent::manifest::Broken;
+use outlive_prevent::manifest::FileError;
 use walkdir::{DirEntry, WalkDir};
 
 use super::exclude::{Exclude, is_excluded};
 use super::read::STDIN;
 
 /// An input, by the path that the user knows and by the one without links.
-pub struct Found {
+pub struct InputFile {
     pub path: PathBuf,
     pub real: PathBuf,
 }
 
-impl Found {
+impl InputFile {
     pub fn is_stdin(&self) -> bool {
         self.path == Path::new(STDIN)
     }
 }
 
 /// Each file once, however many ways lead to it.
-pub fn find(roots: &[PathBuf], excludes: &[Exclude]) -> Vec<Result<Found, Broken>> {
+pub fn find(roots: &[PathBuf], excludes: &[Exclude]) -> Vec<Result<InputFile, FileError>> {
     let mut found = Vec::new();
     for root in roots {
         let real_root = real(root);
@@ -31,7 +31,7 @@ pub fn find(roots: &[PathBuf], excludes: &[Exclude]) -> Vec<Result<Found, Broken
                 .join(root.file_name().unwrap_or_default())
         };
         if root == STDIN {
-            found.push(Ok(Found { path: root.clone(), real: root.clone() }));
+            found.push(Ok(InputFile { path: root.clone(), real: root.clone() }));
         } else if is_excluded(excludes, &real_root)
             || (root.is_symlink() && is_excluded(excludes, &as_named()))
         {
@@ -39,7 +39,7 @@ pub fn find(roots: &[PathBuf], excludes: &[Exclude]) -> Vec<Result<Found, Broken
         } else if root.is_dir() {
             found.extend(walk(root, &real_root, excludes));
         } else {
-            found.push(Ok(Found { path: root.clone(), real: real_root }));
+            found.push(Ok(InputFile { path: root.clone(), real: real_root }));
         }
     }
     let mut seen = HashSet::new();
@@ -50,7 +50,7 @@ pub fn find(roots: &[PathBuf], excludes: &[Exclude]) -> Vec<Result<Found, Broken
     found
 }
 
-fn walk(root: &Path, real_root: &Path, excludes: &[Exclude]) -> Vec<Result<Found, Broken>> {
+fn walk(root: &Path, real_root: &Path, excludes: &[Exclude]) -> Vec<Result<InputFile, FileError>> {
     let as_named = |entry: &DirEntry| real_root.join(entry.path().strip_prefix(root).unwrap_or(entry.path()));
     // The walk follows no link below its root, so only a link itself has to be looked up.
     let real_entry =
@@ -73,19 +73,19 @@ fn walk(root: &Path, real_root: &Path, excludes: &[Exclude]) -> Vec<Result<Found
             Ok(entry) => entry,
             Err(error) => {
                 let name = error.path().unwrap_or(root).to_string_lossy();
-                found.push(Err(Broken::file(&name, &error)));
+                found.push(Err(FileError::file(&name, &error)));
                 continue;
             }
         };
         if is_manifest_name(entry.path()) && (entry.file_type().is_file() || entry.path().is_file()) {
             let path = entry.path().strip_prefix(".").unwrap_or(entry.path()).into();
-            found.push(Ok(Found { path, real: real_entry(&entry) }));
+            found.push(Ok(InputFile { path, real: real_entry(&entry) }));
         }
     }
     if found.is_empty() {
         let rest = if any_excluded { " that is not excluded" } else { "" };
         let cause = format!("this folder holds no .yaml, .yml or .json file{rest}");
-        found.push(Err(Broken::file(&root.to_string_lossy(), cause)));
+        found.push(Err(FileError::file(&root.to_string_lossy(), cause)));
     }
     found
 }

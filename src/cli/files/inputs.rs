@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use outlive_prevent::manifest::{Broken, Manifests, Parsed, Surroundings};
+use outlive_prevent::manifest::{FileError, Manifests, ParsedFile, Surroundings};
 use rayon::prelude::*;
 
 use super::exclude::Exclude;
-use super::find::{Found, find};
+use super::find::{InputFile, find};
 use super::layout::{Layout, charts};
 pub use super::read::read;
 use super::render::Renderer;
@@ -51,9 +51,9 @@ impl Inputs {
             });
             rendered.par_extend(charts.par_iter().map(|chart| renderer.chart(chart)));
         }
-        let parse = |found: Result<Found, Broken>| {
+        let parse = |found: Result<InputFile, FileError>| {
             let found = found?;
-            let parsed = Parsed::new(read(&found.path)?, &self.namespace, &layout.surroundings(&found));
+            let parsed = ParsedFile::new(read(&found.path)?, &self.namespace, &layout.surroundings(&found));
             Ok((parsed, found.path))
         };
         let mut all: Vec<_> = found.into_par_iter().map(parse).collect();
@@ -63,7 +63,7 @@ impl Inputs {
             match output {
                 Ok(sources) => all.extend(sources.into_iter().map(|source| {
                     let path = PathBuf::from(&source.name);
-                    Ok((Parsed::new(source, &self.namespace, &of_output), path))
+                    Ok((ParsedFile::new(source, &self.namespace, &of_output), path))
                 })),
                 Err(broken) => all.push(Err(broken)),
             }
@@ -92,6 +92,6 @@ impl Inputs {
 }
 
 /// Each file once, however many ways lead to it.
-pub fn files(roots: &[PathBuf], excludes: &[Exclude]) -> Vec<Result<PathBuf, Broken>> {
+pub fn files(roots: &[PathBuf], excludes: &[Exclude]) -> Vec<Result<PathBuf, FileError>> {
     find(roots, excludes).into_iter().map(|found| Ok(found?.path)).collect()
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use outlive_prevent::manifest::{Kustomization, Overlay, Surroundings, objects};
 use walkdir::WalkDir;
 
-use super::find::{Found, is_skipped};
+use super::find::{InputFile, is_skipped};
 use super::read::read;
 
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -24,7 +24,7 @@ pub struct Layout {
 }
 
 /// A kustomization that the user has named, or that no other among the inputs includes.
-pub struct Top {
+pub struct TopKustomization {
     /// As the user knows it.
     pub file: PathBuf,
     /// The real paths of all that it is built from.
@@ -34,9 +34,9 @@ pub struct Top {
 }
 
 /// By the real path of their folder.
-type Kustomizations = BTreeMap<PathBuf, Loaded>;
+type Kustomizations = BTreeMap<PathBuf, LoadedKustomization>;
 
-struct Loaded {
+struct LoadedKustomization {
     name: String,
     content: Kustomization,
     /// The real paths of its resources and components.
@@ -44,7 +44,7 @@ struct Loaded {
 }
 
 impl Layout {
-    pub fn around<'a>(files: impl Iterator<Item = &'a Found>) -> Layout {
+    pub fn around<'a>(files: impl Iterator<Item = &'a InputFile>) -> Layout {
         let all = load(kustomization_folders(files));
         let mut layout = HashMap::<PathBuf, Surroundings>::new();
         for (folder, loaded) in &all {
@@ -72,10 +72,11 @@ impl Layout {
         Layout { files: layout, kustomizations: all }
     }
 
-    pub fn tops(&self, files: &[&Found], named: &[PathBuf]) -> Vec<Top> {
+    pub fn tops(&self, files: &[&InputFile], named: &[PathBuf]) -> Vec<TopKustomization> {
         let named: BTreeSet<_> = named.iter().filter_map(|path| path.canonicalize().ok()).collect();
         let all = &self.kustomizations;
-        let is_kustomization = |file: &&&Found| KUSTOMIZATIONS.iter().any(|name| file.path.ends_with(name));
+        let is_kustomization =
+            |file: &&&InputFile| KUSTOMIZATIONS.iter().any(|name| file.path.ends_with(name));
         let given = files
             .iter()
             .filter(is_kustomization)
@@ -99,12 +100,12 @@ impl Layout {
                         .chain(&each.content.components)
                         .find(|path| !folder.join(path).exists())
                 });
-            tops.push(Top { file: file.path.clone(), remote: remote.cloned(), parts });
+            tops.push(TopKustomization { file: file.path.clone(), remote: remote.cloned(), parts });
         }
         tops
     }
 
-    pub fn surroundings(&self, file: &Found) -> Surroundings {
+    pub fn surroundings(&self, file: &InputFile) -> Surroundings {
         if file.is_stdin() {
             return Surroundings::default();
         }
@@ -129,7 +130,7 @@ fn is_role_template(file: &Path) -> bool {
 }
 
 /// The folders of the charts that these files define or are templates of. A subchart counts under its parent.
-pub fn charts(files: &[&Found]) -> BTreeSet<PathBuf> {
+pub fn charts(files: &[&InputFile]) -> BTreeSet<PathBuf> {
     let is_a_chart = |folder: &&Path| folder.join("Chart.yaml").is_file();
     let mut charts = BTreeSet::new();
     for file in files.iter().filter(|file| file.path.ends_with("Chart.yaml") || is_chart_template(&file.path))
@@ -164,7 +165,7 @@ fn kustomization_in(folder: &Path) -> Option<PathBuf> {
 }
 
 /// Those beside or above a file, and those that may build on them. Without Kustomize, nothing is searched.
-fn kustomization_folders<'a>(files: impl Iterator<Item = &'a Found>) -> BTreeSet<PathBuf> {
+fn kustomization_folders<'a>(files: impl Iterator<Item = &'a InputFile>) -> BTreeSet<PathBuf> {
     let parents: BTreeSet<_> =
         files.filter(|file| !file.is_stdin()).filter_map(|file| file.real.parent()).collect();
     let above: BTreeSet<_> = parents.into_iter().flat_map(Path::ancestors).collect();
@@ -206,7 +207,7 @@ fn load(mut folders: BTreeSet<PathBuf>) -> Kustomizations {
             [real_paths(&folder, &content.resources), real_paths(&folder, &content.components)].concat();
         folders.extend(parts.iter().filter(|part| part.is_dir()).cloned());
         let name = file.strip_prefix(&here).unwrap_or(&file).to_string_lossy().into_owned();
-        all.insert(folder, Loaded { name, content, parts });
+        all.insert(folder, LoadedKustomization { name, content, parts });
     }
     all
 }
@@ -228,7 +229,7 @@ fn real_paths(folder: &Path, written: &[String]) -> Vec<PathBuf> {
 fn reachable(
     all: &Kustomizations,
     from: &Path,
-    next: impl Fn(&Path, &Loaded) -> Vec<PathBuf>,
+    next: impl Fn(&Path, &LoadedKustomization) -> Vec<PathBuf>,
 ) -> BTreeSet<PathBuf> {
     let mut reached = BTreeSet::new();
     let mut waiting = vec![from.to_owned()];

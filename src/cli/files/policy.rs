@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, bail};
 use jiff::Timestamp;
 use outlive_model::text::printable;
-use outlive_prevent::manifest::{self, Source};
-use outlive_prevent::policy::{self, KEY, Policy, Problem};
+use outlive_prevent::manifest::{self, SourceFile};
+use outlive_prevent::policy::{self, ConfigProblem, KEY, Policy};
 
 use super::read::read;
-use crate::cli::output::tell;
+use crate::cli::output::print_stderr;
 
 #[derive(clap::Args)]
 pub struct PolicyFiles {
@@ -25,7 +25,7 @@ impl PolicyFiles {
         for path in &self.files {
             let source = read(path).map_err(|broken| anyhow!("policy {}: {}", broken.file, broken.cause))?;
             for (lines_above, text) in documents(&source)? {
-                let describe = |problem: &Problem| {
+                let describe = |problem: &ConfigProblem| {
                     format!("{}:{}: {}", source.name, lines_above + problem.line, problem.cause)
                 };
                 let parsed = policy::parse(&text, now).map_err(|problems| {
@@ -33,7 +33,7 @@ impl PolicyFiles {
                     anyhow!("invalid policy: {}", problems.join("; "))
                 })?;
                 for warning in &parsed.warnings {
-                    tell(format_args!("warning: {}", printable(&describe(warning))));
+                    print_stderr(format_args!("warning: {}", printable(&describe(warning))));
                 }
                 policy = Some(Policy::overridden_by(policy.unwrap_or_default(), &parsed.settings));
             }
@@ -43,7 +43,7 @@ impl PolicyFiles {
 }
 
 /// Each policy text in the file, with the number of lines above it.
-fn documents(source: &Source) -> Result<Vec<(usize, String)>> {
+fn documents(source: &SourceFile) -> Result<Vec<(usize, String)>> {
     let objects: Vec<_> = manifest::objects(&source.text).collect();
     if !objects.iter().flatten().any(|object| !object.kind.is_empty()) {
         return Ok(vec![(0, source.text.clone())]);
@@ -51,13 +51,13 @@ fn documents(source: &Source) -> Result<Vec<(usize, String)>> {
     let mut texts = Vec::new();
     for object in objects {
         let object = object.map_err(|error| {
-            anyhow!("{}:{}: {error}", source.name, source.place(error.offset..error.offset).line)
+            anyhow!("{}:{}: {error}", source.name, source.location(error.offset..error.offset).line)
         })?;
         if object.kind == "ConfigMap"
             && let Some(node) = object.node.get("data").and_then(|data| data.get(KEY))
             && let Some(text) = node.as_str()
         {
-            texts.push((source.place(node.span.clone()).line, text.to_owned()));
+            texts.push((source.location(node.span.clone()).line, text.to_owned()));
         }
     }
     if texts.is_empty() {

@@ -3,16 +3,16 @@
 use std::io::Read;
 use std::path::Path;
 
-use outlive_prevent::manifest::{Broken, Source};
+use outlive_prevent::manifest::{FileError, SourceFile};
 
 pub const STDIN: &str = "-";
 const MAX_MIB: u64 = 512;
 const MAX_SIZE: u64 = MAX_MIB << 20;
 
-pub fn read(path: &Path) -> Result<Source, Broken> {
+pub fn read(path: &Path) -> Result<SourceFile, FileError> {
     let name = if path == STDIN { "<stdin>".into() } else { path.to_string_lossy().into_owned() };
-    let bytes = bytes(path).map_err(|error| Broken::file(&name, format!("cannot read it: {error}")))?;
-    Ok(Source::new(name, bytes))
+    let bytes = bytes(path).map_err(|error| FileError::file(&name, format!("cannot read it: {error}")))?;
+    Ok(SourceFile::new(name, bytes))
 }
 
 fn bytes(path: &Path) -> std::io::Result<Vec<u8>> {

@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use outlive_model::text::{clip, quoted};
-use outlive_prevent::manifest::{Broken, Source};
+use outlive_prevent::manifest::{FileError, SourceFile};
 
-use super::layout::Top;
+use super::layout::TopKustomization;
 use super::read::read;
 
 const POLL: Duration = Duration::from_millis(10);
@@ -28,11 +28,11 @@ pub struct Renderer<'a> {
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0} is not on the PATH")]
-struct Missing(&'static str);
+struct ProgramMissing(&'static str);
 
 impl Renderer<'_> {
     /// Each template's output, under the template's name.
-    pub fn chart(&self, folder: &Path) -> Result<Vec<Source>, Broken> {
+    pub fn chart(&self, folder: &Path) -> Result<Vec<SourceFile>, FileError> {
         let args = ["template", "--namespace", self.namespace, "release"].map(OsStr::new);
         let text =
             self.run("helm", &args, folder).map_err(|error| broken(&folder.join("Chart.yaml"), &error))?;
@@ -50,16 +50,16 @@ impl Renderer<'_> {
         Ok(templates.into_iter().map(|(path, text)| rendered(&path, text)).collect())
     }
 
-    pub fn overlay(&self, top: &Top) -> Result<Vec<Source>, Broken> {
+    pub fn overlay(&self, top: &TopKustomization) -> Result<Vec<SourceFile>, FileError> {
         let folder = top.file.parent().unwrap_or(&top.file);
         let build = || {
             if let Some(remote) = &top.remote {
                 bail!("its resource {} is no local file or folder, and nothing is fetched", quoted(remote));
             }
             match self.run("kustomize", &[OsStr::new("build")], folder) {
-                Err(error) if error.is::<Missing>() => {
+                Err(error) if error.is::<ProgramMissing>() => {
                     match self.run("kubectl", &[OsStr::new("kustomize")], folder) {
-                        Err(error) if error.is::<Missing>() => {
+                        Err(error) if error.is::<ProgramMissing>() => {
                             bail!("neither kustomize nor kubectl is on the PATH")
                         }
                         other => other,
@@ -83,7 +83,7 @@ impl Renderer<'_> {
         command.envs([("NO_PROXY", ""), ("no_proxy", ""), ("GIT_ALLOW_PROTOCOL", "none")]);
         command.envs(["HELM_PLUGINS", "KUSTOMIZE_PLUGIN_HOME", "KUBECONFIG"].map(|name| (name, &nothing)));
         let mut child = command.spawn().map_err(|error| match error.kind() {
-            ErrorKind::NotFound => Missing(program).into(),
+            ErrorKind::NotFound => ProgramMissing(program).into(),
             _ => anyhow!("{program} does not start: {error}"),
         })?;
         let started = Instant::now();
@@ -113,12 +113,12 @@ impl Renderer<'_> {
     }
 }
 
-fn rendered(path: &Path, text: String) -> Source {
-    let mut source = Source::new(path.to_string_lossy().into_owned(), text.into_bytes());
+fn rendered(path: &Path, text: String) -> SourceFile {
+    let mut source = SourceFile::new(path.to_string_lossy().into_owned(), text.into_bytes());
     source.is_rendered = true;
     source
 }
 
-fn broken(file: &Path, error: &anyhow::Error) -> Broken {
-    Broken::file(&file.to_string_lossy(), clip(&format!("it was not rendered: {error:#}"), MAX_CAUSE))
+fn broken(file: &Path, error: &anyhow::Error) -> FileError {
+    FileError::file(&file.to_string_lossy(), clip(&format!("it was not rendered: {error:#}"), MAX_CAUSE))
 }

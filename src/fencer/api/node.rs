@@ -1,21 +1,21 @@
 //! Reads and changes the Node that is being fenced, and its Pods.
 
 use jiff::Timestamp;
-use outlive_kube::{Api, Error};
+use outlive_kube::{Api, ApiError};
 use outlive_model::ObjectKind;
 use outlive_model::object::node::{FENCER, Lease, Node};
-use outlive_recover::fence::decide::step::Change;
-use outlive_recover::fence::event::Note;
+use outlive_recover::fence::decide::step::NodeChange;
+use outlive_recover::fence::event::FenceEvent;
 use outlive_recover::fence::observe::heartbeats::KUBELET_LEASES;
-use outlive_recover::fence::observe::workloads::HeldPod;
+use outlive_recover::fence::observe::workloads::PodOnNode;
 use outlive_recover::taint;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 /// What a patch of one version of a Node is made from, as JSON. The whole Node is too large to keep for each machine.
-pub struct Version(String);
+pub struct NodeVersion(String);
 
-pub async fn read_node(api: &Api, name: &str) -> Result<Option<(Node, Version)>, Error> {
+pub async fn read_node(api: &Api, name: &str) -> Result<Option<(Node, NodeVersion)>, ApiError> {
     let Some(json) = api.get::<Value>(&ObjectKind::Node.object_path("", name)).await? else {
         return Ok(None);
     };
@@ -24,10 +24,10 @@ pub async fn read_node(api: &Api, name: &str) -> Result<Option<(Node, Version)>,
         "spec": {"taints": json["spec"]["taints"]},
         "status": {"nodeInfo": {"bootID": json["status"]["nodeInfo"]["bootID"]}},
     });
-    Ok(Some((Node::deserialize(&json)?, Version(version.to_string()))))
+    Ok(Some((Node::deserialize(&json)?, NodeVersion(version.to_string()))))
 }
 
-pub async fn read_lease(api: &Api, node: &str) -> Result<Option<Lease>, Error> {
+pub async fn read_lease(api: &Api, node: &str) -> Result<Option<Lease>, ApiError> {
     api.get(&ObjectKind::Lease.object_path(KUBELET_LEASES, node)).await
 }
 
@@ -35,40 +35,40 @@ pub async fn read_lease(api: &Api, node: &str) -> Result<Option<Lease>, Error> {
 pub async fn change(
     api: &Api,
     name: &str,
-    Version(node): &Version,
-    what: Change,
+    NodeVersion(node): &NodeVersion,
+    what: NodeChange,
     now: Timestamp,
-) -> Result<(), Error> {
+) -> Result<(), ApiError> {
     let path = ObjectKind::Node.object_path("", name);
     let node = &serde_json::from_str(node)?;
     let changed = match what {
-        Change::Taint => api.patch(&path, &taint::release(node, FENCER, now)).await,
-        Change::TaintAroundKeptPods => {
+        NodeChange::Taint => api.patch(&path, &taint::release(node, FENCER, now)).await,
+        NodeChange::TaintAroundKeptPods => {
             api.patch(&path, &taint::release_around_kept_pods(node, FENCER, now)).await
         }
-        Change::MarkSilent => api.patch_status(&path, &taint::mark_silent(node, now)).await,
-        Change::RemoveTaint => api.patch(&path, &taint::undo(node)).await,
+        NodeChange::MarkSilent => api.patch_status(&path, &taint::mark_silent(node, now)).await,
+        NodeChange::RemoveTaint => api.patch(&path, &taint::undo(node)).await,
     };
     changed.or_else(|error| if error.has_code(409) { Ok(()) } else { Err(error) })
 }
 
 /// `None` removes the annotation.
-pub async fn annotate(api: &Api, name: &str, key: &str, value: Option<&str>) -> Result<(), Error> {
+pub async fn annotate(api: &Api, name: &str, key: &str, value: Option<&str>) -> Result<(), ApiError> {
     api.patch(&ObjectKind::Node.object_path("", name), &json!({"metadata": {"annotations": {key: value}}}))
         .await
 }
 
 /// A Pod that is gone, or whose name has passed to another, needs no mark.
-pub async fn mark_not_ready(api: &Api, pod: &HeldPod, now: Timestamp) -> Result<(), Error> {
+pub async fn mark_not_ready(api: &Api, pod: &PodOnNode, now: Timestamp) -> Result<(), ApiError> {
     let path = ObjectKind::Pod.object_path(&pod.namespace, &pod.name);
     match api.patch_status(&path, &taint::mark_not_ready(&pod.uid, now)).await {
-        Err(Error::Refused { code: 404 | 409 | 422, .. }) => Ok(()),
+        Err(ApiError::Refused { code: 404 | 409 | 422, .. }) => Ok(()),
         other => other,
     }
 }
 
 /// Writes an Event on the Node. `kubectl describe` looks for it under the Node's name in place of its uid.
-pub async fn tell(api: &Api, note: &Note, now: Timestamp) -> Result<(), Error> {
+pub async fn tell(api: &Api, note: &FenceEvent, now: Timestamp) -> Result<(), ApiError> {
     let now = format!("{now:.0}");
     let event = json!({
         "metadata": {"generateName": "outlive-fence-"},

@@ -1,9 +1,8 @@
 //! Asks for the rights that the fencer uses only in an outage, so that a missing one shows before it.
 
-use outlive_kube::{Api, Error};
-use outlive_model::ObjectKind;
+use outlive_kube::{Api, ApiError};
 use outlive_model::object::group_of;
-use outlive_model::vendors;
+use outlive_model::{ObjectKind, vendors};
 use serde_json::json;
 
 use super::store::STATE;
@@ -34,7 +33,7 @@ const LESSER: [(&str, ObjectKind); 4] = [
 ];
 
 /// Such as `patch nodes/status`. `home` is the fencer's namespace, and `watchdogs` that of the agents, if any runs.
-pub async fn missing(api: &Api, home: &str, watchdogs: Option<&str>) -> Result<Vec<String>, Error> {
+pub async fn missing(api: &Api, home: &str, watchdogs: Option<&str>) -> Result<Vec<String>, ApiError> {
     let mut needed = NEEDED.to_vec();
     needed.extend(CONTROLLERS.map(|kind| ("get", kind, "")));
     needed.extend(watchdogs.map(|_| ("patch", ObjectKind::Lease, "")));
@@ -50,7 +49,7 @@ pub async fn missing(api: &Api, home: &str, watchdogs: Option<&str>) -> Result<V
     Ok(missing)
 }
 
-pub async fn missing_lesser(api: &Api) -> Result<Vec<String>, Error> {
+pub async fn missing_lesser(api: &Api) -> Result<Vec<String>, ApiError> {
     let mut needed = LESSER.to_vec();
     for kind in vendors::replica_kinds() {
         if api.serves(kind).await {
@@ -71,7 +70,7 @@ async fn ask(
     kind: ObjectKind,
     subresource: &str,
     (namespace, name): (&str, &str),
-) -> Result<Option<String>, Error> {
+) -> Result<Option<String>, ApiError> {
     let attributes = json!({
         "verb": verb, "group": group_of(kind.api_version()), "resource": kind.plural(),
         "subresource": subresource, "namespace": namespace, "name": name,

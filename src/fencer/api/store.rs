@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use outlive_kube::{Api, Error};
+use outlive_kube::{Api, ApiError};
 use outlive_model::ObjectKind;
 use outlive_model::object::meta::Meta;
 use outlive_recover::fence::config;
-use outlive_recover::fence::state::State;
-use outlive_recover::fence::status::overview::Overview;
+use outlive_recover::fence::state::FencerState;
+use outlive_recover::fence::status::overview::FencerOverview;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -16,44 +16,48 @@ const STATE_KEY: &str = "state.json";
 const REPORTS: &str = "outlive-fence-replicas";
 const LAST_GOOD: &str = "outlive-fence-last-good";
 
-pub struct Store<'a> {
+pub struct FencerStore<'a> {
     pub api: &'a Api,
     pub namespace: &'a str,
 }
 
 /// The state as it was read.
-pub struct Stored {
+pub struct StoredState {
     /// Its ConfigMap's resource version; `None` before the first write.
     pub version: Option<String>,
     json: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct ConfigMap {
+struct ConfigMapJson {
     metadata: Meta,
     #[serde(default)]
     data: BTreeMap<String, String>,
 }
 
-impl Stored {
-    pub fn state(&self) -> Result<State, String> {
-        self.json.as_deref().map_or_else(|| Ok(State::default()), State::parse)
+impl StoredState {
+    pub fn state(&self) -> Result<FencerState, String> {
+        self.json.as_deref().map_or_else(|| Ok(FencerState::default()), FencerState::parse)
     }
 }
 
-impl Store<'_> {
-    pub async fn state(&self) -> Result<Stored, Error> {
+impl FencerStore<'_> {
+    pub async fn state(&self) -> Result<StoredState, ApiError> {
         Ok(match self.get(STATE).await? {
             Some(mut map) => {
                 let json = Some(map.data.remove(STATE_KEY).unwrap_or_default());
-                Stored { version: Some(map.metadata.resource_version), json }
+                StoredState { version: Some(map.metadata.resource_version), json }
             }
-            None => Stored { version: None, json: None },
+            None => StoredState { version: None, json: None },
         })
     }
 
     /// Returns the new version, or `None` where another has written since `version` was read.
-    pub async fn write_state(&self, version: Option<&str>, state: &State) -> Result<Option<String>, Error> {
+    pub async fn write_state(
+        &self,
+        version: Option<&str>,
+        state: &FencerState,
+    ) -> Result<Option<String>, ApiError> {
         let mut map = config_map(STATE, json!({STATE_KEY: serde_json::to_string(state)?}));
         let written = match version {
             Some(version) => {
@@ -70,36 +74,36 @@ impl Store<'_> {
     }
 
     /// Each replica's, as JSON. `None` where no fencer has ever run.
-    pub async fn reports(&self) -> Result<Option<BTreeMap<String, String>>, Error> {
+    pub async fn reports(&self) -> Result<Option<BTreeMap<String, String>>, ApiError> {
         Ok(self.get(REPORTS).await?.map(|map| map.data))
     }
 
     /// `None` removes it.
-    pub async fn set_report(&self, replica: &str, json: Option<&str>) -> Result<(), Error> {
+    pub async fn set_report(&self, replica: &str, json: Option<&str>) -> Result<(), ApiError> {
         self.set(REPORTS, json!({replica: json})).await
     }
 
-    pub async fn last_good_config(&self) -> Result<Option<String>, Error> {
+    pub async fn last_good_config(&self) -> Result<Option<String>, ApiError> {
         Ok(self.get(LAST_GOOD).await?.and_then(|mut map| map.data.remove(config::KEY)))
     }
 
-    pub async fn set_last_good_config(&self, text: Option<&str>) -> Result<(), Error> {
+    pub async fn set_last_good_config(&self, text: Option<&str>) -> Result<(), ApiError> {
         self.set(LAST_GOOD, json!({config::KEY: text})).await
     }
 
     /// `None` where no fencer has ever run.
-    pub async fn overview(&self) -> Result<Option<Overview>, Error> {
+    pub async fn overview(&self) -> Result<Option<FencerOverview>, ApiError> {
         let Some(reports) = self.reports().await? else { return Ok(None) };
         let state = self.state().await?.state();
-        Ok(Some(Overview::new(state, reports.values(), self.api.clock().await?)))
+        Ok(Some(FencerOverview::new(state, reports.values(), self.api.clock().await?)))
     }
 
-    async fn get(&self, name: &str) -> Result<Option<ConfigMap>, Error> {
+    async fn get(&self, name: &str) -> Result<Option<ConfigMapJson>, ApiError> {
         self.api.get(&ObjectKind::ConfigMap.object_path(self.namespace, name)).await
     }
 
     /// Leaves the other keys as they are.
-    async fn set(&self, name: &str, data: Value) -> Result<(), Error> {
+    async fn set(&self, name: &str, data: Value) -> Result<(), ApiError> {
         let path = ObjectKind::ConfigMap.object_path(self.namespace, name);
         let patch = json!({"data": data});
         match self.api.patch(&path, &patch).await {
@@ -121,7 +125,7 @@ fn config_map(name: &str, data: Value) -> Value {
 
 /// In doubt it does not. The reports alone are read, since they tell of a pause too.
 pub async fn covers_every_node(api: &Api, namespace: &str) -> bool {
-    let Ok(Some(reports)) = (Store { api, namespace }).reports().await else { return false };
-    let overview = |clock| Overview::new(Ok(State::default()), reports.values(), clock);
+    let Ok(Some(reports)) = (FencerStore { api, namespace }).reports().await else { return false };
+    let overview = |clock| FencerOverview::new(Ok(FencerState::default()), reports.values(), clock);
     api.clock().await.is_ok_and(|clock| overview(clock).covers_every_node())
 }

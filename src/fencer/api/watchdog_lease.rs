@@ -1,16 +1,18 @@
 //! Reads and writes one node's watchdog Lease. Each change names the version that it is for.
 
-use outlive_kube::{Api, Error, Query};
+use outlive_kube::{Api, ApiError, Query};
 use outlive_model::ObjectKind;
 use outlive_model::api_path::ObjectPath;
 use outlive_model::object::node::Lease;
 use outlive_recover::fence::decide::step::LeaseEdit;
-use outlive_recover::watchdog::lease::{CLAIM, Claim, ORDER, REVOKED, WatchdogLease, annotation};
+use outlive_recover::watchdog::lease::{
+    AgentStatus, DESIRED_STATE_ANNOTATION, REVOKED_ANNOTATION, STATUS_ANNOTATION, WatchdogLease, annotation,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy)]
-pub struct NodeLease<'a> {
+pub struct WatchdogLeaseApi<'a> {
     pub api: &'a Api,
     /// That of the agents.
     pub namespace: &'a str,
@@ -18,20 +20,20 @@ pub struct NodeLease<'a> {
 }
 
 /// The Lease as the API server has answered.
-pub struct Answer {
+pub struct StoredLease {
     pub lease: Lease,
     /// Whether it has the agent's finalizer.
-    pub is_held: bool,
+    pub has_finalizer: bool,
 }
 
-impl NodeLease<'_> {
-    pub async fn read(self) -> Result<Option<Answer>, Error> {
+impl WatchdogLeaseApi<'_> {
+    pub async fn read(self) -> Result<Option<StoredLease>, ApiError> {
         self.api.get(&self.path()).await?.map(|json| self.answer(&json)).transpose()
     }
 
     /// `None` where the Lease is not, or no longer, at the version that the claim follows.
-    pub async fn write(self, claim: &Claim) -> Result<Option<Answer>, Error> {
-        let annotations = json!({CLAIM: annotation(claim)});
+    pub async fn write(self, claim: &AgentStatus) -> Result<Option<StoredLease>, ApiError> {
+        let annotations = json!({STATUS_ANNOTATION: annotation(claim)});
         if !claim.follows.is_empty() {
             return self.annotate(&claim.follows, annotations).await;
         }
@@ -46,12 +48,15 @@ impl NodeLease<'_> {
     }
 
     /// Returns the Lease as it then is, whether or not the edit came in time.
-    pub async fn edit(self, edit: &LeaseEdit) -> Result<Option<Lease>, Error> {
+    pub async fn edit(self, edit: &LeaseEdit) -> Result<Option<Lease>, ApiError> {
         let edited = match edit {
             LeaseEdit::Order { version, task } => {
-                self.annotate(version, json!({ORDER: task.as_ref().map(annotation)})).await?
+                self.annotate(version, json!({DESIRED_STATE_ANNOTATION: task.as_ref().map(annotation)}))
+                    .await?
             }
-            LeaseEdit::Revoke { version, boot } => self.annotate(version, json!({REVOKED: boot})).await?,
+            LeaseEdit::Revoke { version, boot } => {
+                self.annotate(version, json!({REVOKED_ANNOTATION: boot})).await?
+            }
         };
         let answer = if edited.is_some() { edited } else { self.read().await? };
         Ok(answer.map(|answer| answer.lease))
@@ -69,21 +74,21 @@ impl NodeLease<'_> {
         object["metadata"]["finalizers"].as_array().is_some_and(|all| all.contains(&self.finalizer().into()))
     }
 
-    async fn annotate(self, version: &str, annotations: Value) -> Result<Option<Answer>, Error> {
+    async fn annotate(self, version: &str, annotations: Value) -> Result<Option<StoredLease>, ApiError> {
         let patch = json!({"metadata": {"resourceVersion": version, "annotations": annotations}});
         match self.api.patch_entries(&self.path(), &patch).await {
-            Err(Error::Refused { code: 404 | 409, .. }) => Ok(None),
+            Err(ApiError::Refused { code: 404 | 409, .. }) => Ok(None),
             patched => self.answer(&patched?).map(Some),
         }
     }
 
-    fn answer(self, json: &Value) -> Result<Answer, Error> {
-        Ok(Answer { lease: Lease::deserialize(json)?, is_held: self.holds(json) })
+    fn answer(self, json: &Value) -> Result<StoredLease, ApiError> {
+        Ok(StoredLease { lease: Lease::deserialize(json)?, has_finalizer: self.holds(json) })
     }
 }
 
 /// The nodes whose watchdog runs, or has been told to. `namespace` is that of the agents.
-pub async fn armed_nodes(api: &Api, namespace: &str) -> Result<Vec<String>, Error> {
+pub async fn armed_nodes(api: &Api, namespace: &str) -> Result<Vec<String>, ApiError> {
     let mut leases: Vec<Lease> = Vec::new();
     let query = Query::within(ObjectKind::Lease, namespace);
     api.list(&query, |json| serde_json::from_str(json).map(|lease| leases.push(lease))).await?;

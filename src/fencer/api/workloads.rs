@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
-use outlive_kube::{Api, Error, Query};
+use outlive_kube::{Api, ApiError, Query};
 use outlive_model::ObjectKind;
 use outlive_model::cluster::Cluster;
 use outlive_model::object::meta::MetaOnly;
-use outlive_model::object::node::Attachment;
+use outlive_model::object::node::VolumeAttachment;
 use outlive_model::vendors::Vendor;
 use outlive_recover::fence::observe::last_replicas::Copies;
-use outlive_recover::fence::state::Controller;
+use outlive_recover::fence::state::ControllerRef;
 use serde_json::value::RawValue;
 
 /// The controllers that the fencer's account may read.
@@ -28,17 +28,18 @@ const READS_AT_ONCE: usize = 8;
 const REPLICA_LIST_LIMIT: Duration = Duration::from_secs(2);
 
 /// By kind, namespace and name.
-type Names = BTreeSet<(ObjectKind, String, String)>;
+type ObjectNames = BTreeSet<(ObjectKind, String, String)>;
 
 /// `awaited` are the controllers whose Pods should be back on other nodes.
-pub async fn read(api: &Api, node: &str, awaited: &[Controller]) -> Result<Cluster, Error> {
+pub async fn read(api: &Api, node: &str, awaited: &[ControllerRef]) -> Result<Cluster, ApiError> {
     let mut cluster = Cluster::default();
     // First, so that a Node that shows the taint had it before any Pod was read.
-    get(api, &mut cluster, Names::from([(ObjectKind::Node, String::new(), node.into())])).await?;
+    get(api, &mut cluster, ObjectNames::from([(ObjectKind::Node, String::new(), node.into())])).await?;
     list(api, &mut cluster, Query::all(ObjectKind::Pod).fields(&format!("spec.nodeName={node}")), |_| true)
         .await?;
-    let is_here =
-        |json: &str| serde_json::from_str::<Attachment>(json).is_ok_and(|each| each.spec.node_name == node);
+    let is_here = |json: &str| {
+        serde_json::from_str::<VolumeAttachment>(json).is_ok_and(|each| each.spec.node_name == node)
+    };
     list(api, &mut cluster, Query::all(ObjectKind::VolumeAttachment), is_here).await?;
     for kind in [ObjectKind::StorageClass, ObjectKind::CSIDriver] {
         list(api, &mut cluster, Query::all(kind), |_| true).await?;
@@ -93,11 +94,11 @@ pub async fn last_copies(api: &Api, node: &str, down: &[String]) -> Vec<String> 
 }
 
 /// Controllers and claims.
-fn named_by_pods(cluster: &Cluster, awaited: &[Controller]) -> Names {
+fn named_by_pods(cluster: &Cluster, awaited: &[ControllerRef]) -> ObjectNames {
     let mut controllers = awaited.to_vec();
-    let mut names = Names::new();
+    let mut names = ObjectNames::new();
     for pod in &cluster.pods {
-        controllers.extend(Controller::of(pod));
+        controllers.extend(ControllerRef::of(pod));
         for claim in pod.spec().claim_names() {
             names.insert((ObjectKind::PersistentVolumeClaim, pod.namespace().into(), claim.into()));
         }
@@ -111,8 +112,8 @@ fn named_by_pods(cluster: &Cluster, awaited: &[Controller]) -> Names {
 }
 
 /// Deployments, CronJobs and volumes.
-fn named_by_those(cluster: &Cluster) -> Names {
-    let mut names = Names::new();
+fn named_by_those(cluster: &Cluster) -> ObjectNames {
+    let mut names = ObjectNames::new();
     for pod in &cluster.pods {
         if let Some((kind @ (ObjectKind::Deployment | ObjectKind::CronJob), name)) =
             cluster.controller(pod).and_then(|each| each.parent.as_ref())
@@ -128,7 +129,7 @@ fn named_by_those(cluster: &Cluster) -> Names {
     names
 }
 
-async fn get(api: &Api, cluster: &mut Cluster, names: Names) -> Result<(), Error> {
+async fn get(api: &Api, cluster: &mut Cluster, names: ObjectNames) -> Result<(), ApiError> {
     let read = |(kind, namespace, name): (ObjectKind, String, String)| async move {
         (kind, api.get::<Box<RawValue>>(&kind.object_path(&namespace, &name)).await)
     };
@@ -150,7 +151,7 @@ async fn list(
     cluster: &mut Cluster,
     query: Query,
     keep: impl Fn(&str) -> bool,
-) -> Result<(), Error> {
+) -> Result<(), ApiError> {
     let kind = query.resource;
     let add = |json: &str| if keep(json) { cluster.add(kind, json) } else { Ok(()) };
     api.list(&query.in_small_pages(), add).await.map(drop)

@@ -13,7 +13,7 @@ use http_body_util::{BodyExt, Limited};
 use hyper::body::Bytes;
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
-use outlive_recover::fence::config::device::{FileName, Pin, Url};
+use outlive_recover::fence::config::device::{CertificatePin, DeviceUrl, FileName};
 use rustls::pki_types::ServerName;
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -28,7 +28,7 @@ use super::tls;
 const MAX_BODY: usize = 4 << 20;
 
 pub struct Server<'a> {
-    url: &'a Url,
+    url: &'a DeviceUrl,
     tls: Option<TlsConnector>,
     /// The next call uses it, if it is still open.
     pub connection: Option<Connection>,
@@ -46,8 +46,8 @@ pub struct Connection {
 
 impl<'a> Server<'a> {
     pub fn new(
-        url: &'a Url,
-        pins: &[Pin],
+        url: &'a DeviceUrl,
+        pins: &[CertificatePin],
         ca_file: &Option<FileName>,
         credentials: &Credentials,
     ) -> Result<Self> {

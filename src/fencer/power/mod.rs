@@ -23,7 +23,7 @@ use std::time::Duration;
 use anyhow::Result;
 use credentials::Credentials;
 use outlive_model::text::clip;
-use outlive_recover::fence::config::device::{Device, Measurement, Power, Reading};
+use outlive_recover::fence::config::device::{DeviceReading, Measurement, Power, PowerDevice};
 use session::{Session, Sessions};
 
 /// A reading is void after 5 s, and the Node is read first.
@@ -45,20 +45,20 @@ trait Driver {
 }
 
 /// Calls any device, and keeps what makes the next call to it quicker.
-pub struct Client {
+pub struct PowerClient {
     credentials: Credentials,
     sessions: Sessions,
 }
 
-impl Client {
-    pub fn new(credentials_folder: Option<PathBuf>) -> Client {
-        Client { credentials: Credentials { folder: credentials_folder }, sessions: Sessions::default() }
+impl PowerClient {
+    pub fn new(credentials_folder: Option<PathBuf>) -> PowerClient {
+        PowerClient { credentials: Credentials { folder: credentials_folder }, sessions: Sessions::default() }
     }
 
-    pub async fn read(&self, device: &Device) -> Reading {
+    pub async fn read(&self, device: &PowerDevice) -> DeviceReading {
         let limit = match device {
             // It may have to find its system first. Each of its calls has a limit of its own.
-            Device::Redfish(_) => TIME_TO_READ_SLOWLY * 2,
+            PowerDevice::Redfish(_) => TIME_TO_READ_SLOWLY * 2,
             _ if device.is_slow() => TIME_TO_READ_SLOWLY,
             _ => TIME_TO_READ,
         };
@@ -67,12 +67,12 @@ impl Client {
         let call = async {
             let session = &mut *session;
             let measured = match device {
-                Device::Redfish(bmc) => bmc.read(credentials, session).await,
-                Device::Proxmox(vm) => vm.read(credentials, session).await,
-                Device::Tasmota(plug) => plug.read(credentials, session).await,
-                Device::Shelly(plug) => plug.read(credentials, session).await,
-                Device::Snmp(outlet) => outlet.read(credentials, session).await,
-                Device::Command(agent) => agent.read(credentials, session).await,
+                PowerDevice::Redfish(bmc) => bmc.read(credentials, session).await,
+                PowerDevice::Proxmox(vm) => vm.read(credentials, session).await,
+                PowerDevice::Tasmota(plug) => plug.read(credentials, session).await,
+                PowerDevice::Shelly(plug) => plug.read(credentials, session).await,
+                PowerDevice::Snmp(outlet) => outlet.read(credentials, session).await,
+                PowerDevice::Command(agent) => agent.read(credentials, session).await,
             }?;
             session.see_identity(measured.identity.as_deref())?;
             Ok(measured)
@@ -82,22 +82,24 @@ impl Client {
         reading
     }
 
-    pub async fn switch(&self, device: &Device, to: Power) -> Result<(), String> {
+    pub async fn switch(&self, device: &PowerDevice, to: Power) -> Result<(), String> {
         let limit = match device {
-            Device::Tasmota(_) | Device::Shelly(_) | Device::Snmp(_) => TIME_TO_SWITCH_A_RELAY,
-            Device::Redfish(_) | Device::Proxmox(_) | Device::Command(_) => TIME_TO_SWITCH_A_MACHINE,
+            PowerDevice::Tasmota(_) | PowerDevice::Shelly(_) | PowerDevice::Snmp(_) => TIME_TO_SWITCH_A_RELAY,
+            PowerDevice::Redfish(_) | PowerDevice::Proxmox(_) | PowerDevice::Command(_) => {
+                TIME_TO_SWITCH_A_MACHINE
+            }
         };
         let credentials = &self.credentials;
         let mut session = self.sessions.take(device);
         let call = async {
             let session = &mut *session;
             match device {
-                Device::Redfish(bmc) => bmc.switch(credentials, session, to).await,
-                Device::Proxmox(vm) => vm.switch(credentials, session, to).await,
-                Device::Tasmota(plug) => plug.switch(credentials, session, to).await,
-                Device::Shelly(plug) => plug.switch(credentials, session, to).await,
-                Device::Snmp(outlet) => outlet.switch(credentials, session, to).await,
-                Device::Command(agent) => agent.switch(credentials, session, to).await,
+                PowerDevice::Redfish(bmc) => bmc.switch(credentials, session, to).await,
+                PowerDevice::Proxmox(vm) => vm.switch(credentials, session, to).await,
+                PowerDevice::Tasmota(plug) => plug.switch(credentials, session, to).await,
+                PowerDevice::Shelly(plug) => plug.switch(credentials, session, to).await,
+                PowerDevice::Snmp(outlet) => outlet.switch(credentials, session, to).await,
+                PowerDevice::Command(agent) => agent.switch(credentials, session, to).await,
             }
         };
         let switched = run(device, limit, Box::pin(call)).await;
@@ -108,7 +110,7 @@ impl Client {
 
 /// The call comes in a box, because its buffers are large and a node's task would keep room for them while it idles.
 async fn run<T>(
-    device: &Device,
+    device: &PowerDevice,
     limit: Duration,
     call: std::pin::Pin<Box<impl Future<Output = Result<T>>>>,
 ) -> Result<T, String> {
@@ -117,8 +119,8 @@ async fn run<T>(
     }
     let Ok(result) = tokio::time::timeout(limit, call).await else {
         let hint = match device {
-            Device::Snmp(_) => "; a device also ignores a wrong community",
-            Device::Command(agent) if command::lacks_a_cipher(agent) => {
+            PowerDevice::Snmp(_) => "; a device also ignores a wrong community",
+            PowerDevice::Command(agent) if command::lacks_a_cipher(agent) => {
                 "; set the option \"cipher\", often to 3, so that ipmitool need not search for one"
             }
             _ => "",

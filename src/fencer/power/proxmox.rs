@@ -7,7 +7,7 @@ use futures::future::select_ok;
 use http::header::AUTHORIZATION;
 use http::{Method, Request};
 use outlive_model::text::quoted;
-use outlive_recover::fence::config::device::{Measurement, Power, Proxmox, Url};
+use outlive_recover::fence::config::device::{DeviceUrl, Measurement, Power, Proxmox};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
@@ -116,7 +116,7 @@ async fn find<'a>(vm: &'a Proxmox, credentials: &Credentials) -> Result<Guest<'a
     Ok(select_ok(tries).await?.0)
 }
 
-async fn find_at<'a>(url: &'a Url, vm: &Proxmox, credentials: &Credentials) -> Result<Guest<'a>> {
+async fn find_at<'a>(url: &'a DeviceUrl, vm: &Proxmox, credentials: &Credentials) -> Result<Guest<'a>> {
     let server = Server::new(url, &vm.pin_sha256.0, &vm.ca_file, credentials)?;
     let mut host = Host { server, token: credentials.line(&vm.credentials)? };
     // A host that has lost its cluster does not learn that the VM now runs on another.

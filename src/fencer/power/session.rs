@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use http_auth::PasswordClient;
-use outlive_recover::fence::config::device::Device;
+use outlive_recover::fence::config::device::PowerDevice;
 
 use super::http::Connection;
 
@@ -60,13 +60,13 @@ impl Session {
 pub struct Sessions(Mutex<Vec<Kept>>);
 
 struct Kept {
-    device: Device,
+    device: PowerDevice,
     used: Instant,
     session: Box<Session>,
 }
 
 impl Sessions {
-    pub fn take(&self, device: &Device) -> Box<Session> {
+    pub fn take(&self, device: &PowerDevice) -> Box<Session> {
         let mut all = self.lock();
         all.retain(|kept| kept.used.elapsed() < SESSION_LASTS);
         for kept in all.iter_mut().take_while(|kept| kept.used.elapsed() >= CONNECTION_LASTS) {
@@ -78,7 +78,7 @@ impl Sessions {
         }
     }
 
-    pub fn put_back(&self, device: &Device, session: Box<Session>) {
+    pub fn put_back(&self, device: &PowerDevice, session: Box<Session>) {
         let mut all = self.lock();
         all.retain(|kept| kept.device != *device);
         all.push(Kept { device: device.clone(), used: Instant::now(), session });

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use outlive_model::text::quoted;
-use outlive_recover::fence::config::device::{FileName, Pin};
+use outlive_recover::fence::config::device::{CertificatePin, FileName};
 use rustls::AlertDescription::{HandshakeFailure, InsufficientSecurity, ProtocolVersion};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{WebPkiSupportedAlgorithms, ring};
@@ -17,7 +17,11 @@ use sha2::{Digest, Sha256};
 use super::credentials::Credentials;
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, and no device has one either")]
-pub fn config(pins: &[Pin], ca_file: &Option<FileName>, credentials: &Credentials) -> Result<ClientConfig> {
+pub fn config(
+    pins: &[CertificatePin],
+    ca_file: &Option<FileName>,
+    credentials: &Credentials,
+) -> Result<ClientConfig> {
     let provider = ring::default_provider();
     let algorithms = provider.signature_verification_algorithms;
     let builder =
@@ -64,7 +68,7 @@ fn authorities(name: &FileName, credentials: &Credentials) -> Result<RootCertSto
 /// Accepts these very certificates, whatever their names, dates and versions: a BMC's are seldom right.
 #[derive(Debug)]
 struct Pinned {
-    pins: Vec<Pin>,
+    pins: Vec<CertificatePin>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -98,7 +102,7 @@ impl ServerCertVerifier for Pinned {
         _ocsp: &[u8],
         _now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let shown = Pin(format!("{:x}", Sha256::digest(certificate)));
+        let shown = CertificatePin(format!("{:x}", Sha256::digest(certificate)));
         if !self.pins.contains(&shown) {
             return Err(Error::General(format!(
                 "its certificate has the SHA-256 {}, which is not pinned",

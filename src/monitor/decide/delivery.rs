@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::message::Message;
+use super::message::HookMessage;
 use super::outbox::Outbox;
 
 /// The replica that stored a message has this long to post it. After that, any replica does.
@@ -17,7 +17,7 @@ const LONGEST_REST: Duration = Duration::from_secs(900);
 const FAILURES_BEFORE_A_STAND_IN: u32 = 3;
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Answer {
+pub enum HookAnswer {
     Taken,
     /// The hook asks for fewer requests, which says nothing of the message.
     Busy {
@@ -29,22 +29,22 @@ pub enum Answer {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Post {
-    pub message: Message,
+pub struct NextPost {
+    pub message: HookMessage,
     /// Only a short note that the hook refuses the message is to be posted.
     pub is_a_stand_in: bool,
 }
 
 #[derive(Default)]
-pub struct Schedule {
-    messages: HashMap<String, Tries>,
+pub struct DeliverySchedule {
+    messages: HashMap<String, DeliveryAttempts>,
     /// How often the hook has been given a pause since it last took something.
     pauses: u32,
     paused_until: Duration,
 }
 
 #[derive(Default)]
-struct Tries {
+struct DeliveryAttempts {
     /// Until then the message is left to the replica that stored it.
     left_until: Duration,
     failures: u32,
@@ -57,7 +57,7 @@ fn doubling(times: u32) -> Duration {
     Duration::from_secs(2_u64.saturating_pow(times))
 }
 
-impl Schedule {
+impl DeliverySchedule {
     /// This replica has stored the message, or cannot count on another to find it.
     pub fn claim(&mut self, id: &str) {
         self.messages.entry(id.into()).or_default().left_until = Duration::ZERO;
@@ -73,25 +73,25 @@ impl Schedule {
         self.first(outbox, now).is_some()
     }
 
-    pub fn next(&mut self, outbox: &Outbox, now: Duration) -> Option<Post> {
+    pub fn next(&mut self, outbox: &Outbox, now: Duration) -> Option<NextPost> {
         let message = self.first(outbox, now)?;
         let tries = &self.messages[&message.id];
         let is_a_stand_in = tries.stand_in_is_next && !outbox.is_taken(&message.stand_in_id());
-        (now >= tries.left_until).then(|| Post { message: message.clone(), is_a_stand_in })
+        (now >= tries.left_until).then(|| NextPost { message: message.clone(), is_a_stand_in })
     }
 
-    pub fn note(&mut self, outbox: &mut Outbox, post: &Post, answer: &Answer, now: Duration) {
+    pub fn note(&mut self, outbox: &mut Outbox, post: &NextPost, answer: &HookAnswer, now: Duration) {
         let tries = self.messages.entry(post.message.id.clone()).or_default();
         let stand_in_id = post.message.stand_in_id();
         tries.stand_in_is_next = false;
         match answer {
-            Answer::Taken => {
+            HookAnswer::Taken => {
                 outbox.mark_taken(if post.is_a_stand_in { &stand_in_id } else { &post.message.id });
                 self.pauses = 0;
             }
-            Answer::Busy { retry_after } => self.pause(now, retry_after.unwrap_or_default()),
-            Answer::Failed { .. } if post.is_a_stand_in => self.pause(now, Duration::ZERO),
-            Answer::Failed { .. } => {
+            HookAnswer::Busy { retry_after } => self.pause(now, retry_after.unwrap_or_default()),
+            HookAnswer::Failed { .. } if post.is_a_stand_in => self.pause(now, Duration::ZERO),
+            HookAnswer::Failed { .. } => {
                 tries.failures = tries.failures.saturating_add(1);
                 if outbox.is_taken(&stand_in_id) {
                     tries.passed_over_until = now + doubling(tries.failures).min(LONGEST_REST);
@@ -109,10 +109,10 @@ impl Schedule {
         self.pauses = self.pauses.saturating_add(1);
     }
 
-    fn first<'a>(&mut self, outbox: &'a Outbox, now: Duration) -> Option<&'a Message> {
+    fn first<'a>(&mut self, outbox: &'a Outbox, now: Duration) -> Option<&'a HookMessage> {
         self.messages.retain(|id, _| outbox.waiting().iter().any(|message| message.id == *id));
         for message in outbox.waiting() {
-            let new = Tries { left_until: now + TAKE_OVER_AFTER, ..Tries::default() };
+            let new = DeliveryAttempts { left_until: now + TAKE_OVER_AFTER, ..DeliveryAttempts::default() };
             self.messages.entry(message.id.clone()).or_insert(new);
         }
         if now < self.paused_until {
@@ -125,18 +125,18 @@ impl Schedule {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::monitor::decide::message::Body;
+    use crate::monitor::decide::message::MessageBody;
 
     const STAND_IN: &str = "stand-in";
 
     /// Plays some hours against a hook, and returns each try with its second and whether it was taken.
-    fn play(ids: &[&str], is_own: bool, hook: impl Fn(&str, u64) -> Answer) -> Vec<(String, u64, bool)> {
-        let (mut outbox, mut schedule) = (Outbox::default(), Schedule::default());
+    fn play(ids: &[&str], is_own: bool, hook: impl Fn(&str, u64) -> HookAnswer) -> Vec<(String, u64, bool)> {
+        let (mut outbox, mut schedule) = (Outbox::default(), DeliverySchedule::default());
         for &id in ids {
-            outbox.add(Message {
+            outbox.add(HookMessage {
                 id: id.into(),
                 at: jiff::Timestamp::UNIX_EPOCH,
-                body: Body::Text(id.into()),
+                body: MessageBody::Text(id.into()),
             });
             if is_own {
                 schedule.claim(id);
@@ -148,7 +148,7 @@ mod tests {
             while let Some(post) = schedule.next(&outbox, now) {
                 let text = if post.is_a_stand_in { STAND_IN } else { &post.message.id };
                 let answer = hook(text, second);
-                tries.push((text.into(), second, answer == Answer::Taken));
+                tries.push((text.into(), second, answer == HookAnswer::Taken));
                 schedule.note(&mut outbox, &post, &answer, now);
             }
         }
@@ -159,8 +159,8 @@ mod tests {
         tries.iter().filter(|(_, _, is_taken)| *is_taken).map(|(text, ..)| text.as_str()).collect()
     }
 
-    fn takes_if(condition: bool) -> Answer {
-        if condition { Answer::Taken } else { Answer::Failed { cause: "it answers 400".into() } }
+    fn takes_if(condition: bool) -> HookAnswer {
+        if condition { HookAnswer::Taken } else { HookAnswer::Failed { cause: "it answers 400".into() } }
     }
 
     #[test]
@@ -181,9 +181,9 @@ mod tests {
 
     #[test]
     fn a_busy_hook_gets_the_pause_that_it_asks_for_and_no_stand_in() {
-        let busy = Answer::Busy { retry_after: Some(Duration::from_secs(100)) };
+        let busy = HookAnswer::Busy { retry_after: Some(Duration::from_secs(100)) };
         let tries =
-            play(&["down"], true, |_, second| if second < 450 { busy.clone() } else { Answer::Taken });
+            play(&["down"], true, |_, second| if second < 450 { busy.clone() } else { HookAnswer::Taken });
         assert_eq!(
             tries.iter().map(|(_, second, _)| *second).collect::<Vec<_>>(),
             [0, 100, 200, 300, 400, 500]
@@ -193,7 +193,7 @@ mod tests {
 
     #[test]
     fn what_another_replica_has_stored_is_left_to_it_for_fifteen_seconds() {
-        let tries = play(&["down", "over"], false, |_, _| Answer::Taken);
+        let tries = play(&["down", "over"], false, |_, _| HookAnswer::Taken);
         assert_eq!(tries, [("down".into(), 15, true), ("over".into(), 15, true)]);
     }
 }

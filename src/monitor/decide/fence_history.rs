@@ -1,25 +1,26 @@
 //! Picks the entries of the fencer's history that are news to a person.
 
 use jiff::{SignedDuration, Timestamp};
-use outlive_recover::fence::event::Reason;
-use outlive_recover::fence::state::Entry;
+use outlive_recover::fence::event::EventReason;
+use outlive_recover::fence::state::HistoryEntry;
 use serde::{Deserialize, Serialize};
 
-use super::history::History;
+use super::history::OutageHistory;
 use super::message::id_of;
 
 /// With these the fencer changed nothing, or the monitor's own messages say the same. Any other reason is
 /// posted, also one that only a later fencer knows.
-const QUIET: [Reason; 6] = [
-    Reason::NotFenced,
-    Reason::HeardAgain,
-    Reason::WouldRelease,
-    Reason::WouldSwitchOff,
-    Reason::WouldReset,
-    Reason::WorkloadsBack,
+const QUIET: [EventReason; 6] = [
+    EventReason::NotFenced,
+    EventReason::HeardAgain,
+    EventReason::WouldRelease,
+    EventReason::WouldSwitchOff,
+    EventReason::WouldReset,
+    EventReason::WorkloadsBack,
 ];
 /// What follows one of these belongs to another outage or another test, so it is no repeat.
-const NEW_START: [Reason; 3] = [Reason::HeardAgain, Reason::Returned, Reason::TestStarted];
+const NEW_START: [EventReason; 3] =
+    [EventReason::HeardAgain, EventReason::Returned, EventReason::TestStarted];
 const REPEAT_AFTER: SignedDuration = SignedDuration::from_hours(1);
 /// So many different texts of one reason are posted for a node before all count as repeats.
 const WORDINGS: usize = 3;
@@ -38,32 +39,32 @@ pub struct Bookmark {
     last: Option<String>,
     at: Timestamp,
     /// What was posted in the hour before that.
-    posted: Vec<Posted>,
+    posted: Vec<PostedEntry>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct Posted {
+struct PostedEntry {
     node: String,
     reason: String,
     wording: String,
     at: Timestamp,
 }
 
-pub fn entry_id(entry: &Entry) -> String {
+pub fn entry_id(entry: &HistoryEntry) -> String {
     id_of(&[&entry.at.to_string(), &entry.node, &entry.reason, &entry.message])
 }
 
-fn is_among(reasons: &[Reason], entry: &Entry) -> bool {
+fn is_among(reasons: &[EventReason], entry: &HistoryEntry) -> bool {
     reasons.iter().any(|reason| reason.name() == entry.reason)
 }
 
 /// Moves the bookmark to the end of `entries`, and returns those to post. `started` is when this monitor started.
 pub fn news<'a>(
     bookmark: &mut Option<Bookmark>,
-    entries: &'a [Entry],
+    entries: &'a [HistoryEntry],
     started: Timestamp,
-    outages: &History,
-) -> Vec<&'a Entry> {
+    outages: &OutageHistory,
+) -> Vec<&'a HistoryEntry> {
     let mut unread: Vec<_>;
     let bookmark = match bookmark {
         Some(bookmark) => {
@@ -89,7 +90,7 @@ impl Bookmark {
         self.progress
     }
 
-    fn unread<'a>(&self, entries: &'a [Entry]) -> Vec<&'a Entry> {
+    fn unread<'a>(&self, entries: &'a [HistoryEntry]) -> Vec<&'a HistoryEntry> {
         match entries.iter().rposition(|entry| Some(entry_id(entry)) == self.last) {
             Some(place) => entries[place + 1..].iter().collect(),
             // The state was empty, deleted or restored, or its history has moved on by its whole length.
@@ -100,7 +101,7 @@ impl Bookmark {
     }
 
     /// Whether to post the entry. One that is posted is noted, so that its repeats are not.
-    fn admit(&mut self, entry: &Entry) -> bool {
+    fn admit(&mut self, entry: &HistoryEntry) -> bool {
         self.posted.retain(|posted| entry.at.duration_since(posted.at).abs() < REPEAT_AFTER);
         if is_among(&NEW_START, entry) {
             self.posted.retain(|posted| posted.node != entry.node);
@@ -118,7 +119,7 @@ impl Bookmark {
         if alike.len() >= WORDINGS || alike.iter().any(|posted| posted.wording == wording) {
             return false;
         }
-        self.posted.push(Posted {
+        self.posted.push(PostedEntry {
             node: entry.node.clone(),
             reason: entry.reason.clone(),
             wording,

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use outlive_model::ObjectKind;
 use outlive_model::failover::ReplicaCount;
 use outlive_model::object::node::Node;
-use outlive_predict::{Forecast, Index, Name, Outcome, Row, Timers};
+use outlive_predict::{ClusterIndex, Forecast, Outcome, Timers, WorkloadForecast, WorkloadName};
 use serde::{Deserialize, Serialize};
 
 use super::assessment::Assessment;
@@ -26,15 +26,15 @@ const LONGEST_LAG: SignedDuration = SignedDuration::from_secs(45);
 const TIME_TO_RELEASE: i64 = 100;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct History {
+pub struct OutageHistory {
     version: u32,
     /// The latest comes first.
-    pub outages: Vec<Outage>,
+    pub outages: Vec<RecordedOutage>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Outage {
+pub struct RecordedOutage {
     pub node: String,
     /// The node's last heartbeat, as near as Kubernetes tells.
     pub began: Timestamp,
@@ -45,14 +45,14 @@ pub struct Outage {
     pub down_until: Option<Timestamp>,
     pub needed_a_person: bool,
     /// The worst come first.
-    pub workloads: Vec<Workload>,
+    pub workloads: Vec<RecordedWorkload>,
     /// How many more there were.
     pub left_out: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Workload {
+pub struct RecordedWorkload {
     pub kind: String,
     pub namespace: String,
     pub name: String,
@@ -61,12 +61,12 @@ pub struct Workload {
     pub forecast_seconds: Option<i64>,
     /// How many Pods were Ready before.
     pub ready: usize,
-    pub end: Option<End>,
+    pub end: Option<WorkloadEnd>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum End {
+pub enum WorkloadEnd {
     /// Seconds after the outage began.
     BackAfter(i64),
     /// It has no Pod any more: it was lost, has run to its end, or was removed.
@@ -75,7 +75,7 @@ pub enum End {
 
 /// What has just become true of an outage.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Turn {
+pub enum OutageEvent {
     Began,
     NeedsAPerson,
     /// It has lasted too long, though the forecast asks for no person.
@@ -83,27 +83,29 @@ pub enum Turn {
     Ended,
 }
 
-impl Default for History {
+impl Default for OutageHistory {
     fn default() -> Self {
-        History { version: VERSION, outages: Vec::new() }
+        OutageHistory { version: VERSION, outages: Vec::new() }
     }
 }
 
 /// The site as it is now, with what was forecast while the nodes still ran.
-pub struct Sight<'a> {
-    pub index: &'a Index<'a>,
+pub struct ClusterView<'a> {
+    pub index: &'a ClusterIndex<'a>,
     pub timers: Timers,
-    pub now: &'a Assessment,
-    pub earlier: Option<&'a Forecast>,
+    pub assessment: &'a Assessment,
+    pub earlier_forecast: Option<&'a Forecast>,
 }
 
-impl History {
+impl OutageHistory {
     /// Brings it up to date, and returns each turn with its outage as it then was.
-    pub fn update(&mut self, sight: &Sight) -> Vec<(Turn, Outage)> {
+    pub fn update(&mut self, sight: &ClusterView) -> Vec<(OutageEvent, RecordedOutage)> {
         let mut turns = Vec::new();
-        for node in sight.index.cluster.nodes.iter().filter(|node| is_in_an_outage(node, &sight.now.outage)) {
+        for node in
+            sight.index.cluster.nodes.iter().filter(|node| is_in_an_outage(node, &sight.assessment.outage))
+        {
             if !self.outages.iter().any(|outage| outage.is_the_present_one_of(node, sight.timers)) {
-                turns.push((Turn::Began, self.begin(node, sight)));
+                turns.push((OutageEvent::Began, self.begin(node, sight)));
             }
         }
         self.hand_over_to_later_outages();
@@ -114,7 +116,7 @@ impl History {
                 continue;
             }
             if node.is_none_or(Node::is_ready) {
-                outage.down_until.get_or_insert(sight.now.at);
+                outage.down_until.get_or_insert(sight.assessment.at);
             }
             if outage.ended.is_none() {
                 let ready = ready.get_or_insert_with(|| ready_pods(sight.index));
@@ -127,10 +129,11 @@ impl History {
 
     /// Adds what is stored to what this replica knows. Where both know a thing, the stored one counts, so that
     /// replicas come to agree.
-    pub fn merge(&mut self, stored: &History) {
+    pub fn merge(&mut self, stored: &OutageHistory) {
         let own = std::mem::replace(&mut self.outages, stored.outages.clone());
         for outage in own {
-            let is_the_same = |other: &&mut Outage| other.node == outage.node && other.began == outage.began;
+            let is_the_same =
+                |other: &&mut RecordedOutage| other.node == outage.node && other.began == outage.began;
             match self.outages.iter_mut().find(is_the_same) {
                 Some(stored) => stored.fill_in_from(&outage),
                 None => self.outages.push(outage),
@@ -140,16 +143,17 @@ impl History {
     }
 
     pub fn is_following_an_outage(&self) -> bool {
-        !self.outages.iter().all(Outage::is_past)
+        !self.outages.iter().all(RecordedOutage::is_past)
     }
 
     pub fn is_down(&self, node: &str) -> bool {
         self.outages.iter().any(|outage| outage.node == node && outage.down_until.is_none())
     }
 
-    fn begin(&mut self, node: &Node, sight: &Sight) -> Outage {
-        let used: usize = self.outages.iter().flat_map(|outage| &outage.workloads).map(Workload::bytes).sum();
-        let mut outage = Outage::begin(node, sight, WORKLOAD_BYTES.saturating_sub(used));
+    fn begin(&mut self, node: &Node, sight: &ClusterView) -> RecordedOutage {
+        let used: usize =
+            self.outages.iter().flat_map(|outage| &outage.workloads).map(RecordedWorkload::bytes).sum();
+        let mut outage = RecordedOutage::begin(node, sight, WORKLOAD_BYTES.saturating_sub(used));
         // The start is an estimate, and a node's outages are told apart and put in order by it.
         if let Some(previous) = self.outages.iter().find(|previous| previous.node == outage.node) {
             outage.began = outage.began.max(previous.began + SignedDuration::from_secs(1));
@@ -191,19 +195,19 @@ impl History {
 fn is_in_an_outage(node: &Node, outage: &Forecast) -> bool {
     !node.is_ready()
         && (open_rows(outage, node.name()).next().is_some()
-            || (node.is_marked_silent() && !node.spec.unschedulable))
+            || (node.is_marked_unreachable() && !node.spec.unschedulable))
 }
 
-fn moving_rows<'a>(forecast: &'a Forecast, node: &'a str) -> impl Iterator<Item = &'a Row> {
-    forecast.rows().filter(move |row| row.node == node && row.fate.outcome != Outcome::PerNode)
+fn moving_rows<'a>(forecast: &'a Forecast, node: &'a str) -> impl Iterator<Item = &'a WorkloadForecast> {
+    forecast.rows().filter(move |row| row.node == node && row.worst_pod.outcome != Outcome::PerNode)
 }
 
-fn open_rows<'a>(forecast: &'a Forecast, node: &'a str) -> impl Iterator<Item = &'a Row> {
-    moving_rows(forecast, node).filter(|row| !row.fate.is_over())
+fn open_rows<'a>(forecast: &'a Forecast, node: &'a str) -> impl Iterator<Item = &'a WorkloadForecast> {
+    moving_rows(forecast, node).filter(|row| !row.worst_pod.is_already_replaced())
 }
 
 /// For each workload, since when each of its Pods on a live node is Ready.
-fn ready_pods(index: &Index) -> HashMap<Name, Vec<Option<Timestamp>>> {
+fn ready_pods(index: &ClusterIndex) -> HashMap<WorkloadName, Vec<Option<Timestamp>>> {
     let mut ready: HashMap<_, Vec<_>> = HashMap::new();
     for (id, pod) in index.cluster.all_pods().enumerate() {
         if index.serves_on_a_ready_node(id) {
@@ -213,18 +217,21 @@ fn ready_pods(index: &Index) -> HashMap<Name, Vec<Option<Timestamp>>> {
     ready
 }
 
-impl Outage {
+impl RecordedOutage {
     /// `bytes` is how much its workloads may take of the record.
-    fn begin(node: &Node, sight: &Sight, mut bytes: usize) -> Outage {
+    fn begin(node: &Node, sight: &ClusterView, mut bytes: usize) -> RecordedOutage {
         let name = node.name();
         let was_forecast = |earlier: &&Forecast| earlier.nodes.iter().any(|cost| cost.name == name);
-        let mut rows: Vec<_> =
-            moving_rows(sight.earlier.filter(was_forecast).unwrap_or(&sight.now.outage), name).collect();
-        rows.sort_by_key(|row| row.fate.rank());
-        let mut workloads: Vec<Workload> = Vec::new();
+        let mut rows: Vec<_> = moving_rows(
+            sight.earlier_forecast.filter(was_forecast).unwrap_or(&sight.assessment.outage),
+            name,
+        )
+        .collect();
+        rows.sort_by_key(|row| row.worst_pod.rank());
+        let mut workloads: Vec<RecordedWorkload> = Vec::new();
         for row in rows {
             if workloads.iter().all(|known| known.name() != row.workload()) {
-                workloads.push(Workload::of(row));
+                workloads.push(RecordedWorkload::of(row));
             }
         }
         let mut kept = 0;
@@ -234,9 +241,9 @@ impl Outage {
         }
         let left_out = workloads.len() - kept;
         workloads.truncate(kept);
-        Outage {
+        RecordedOutage {
             node: name.into(),
-            began: node.stopped_at(sight.timers.grace_period).unwrap_or(sight.now.at),
+            began: node.stopped_at(sight.timers.grace_period).unwrap_or(sight.assessment.at),
             ended: None,
             down_until: None,
             needed_a_person: false,
@@ -258,7 +265,7 @@ impl Outage {
         // Kubernetes marks a node one grace period after a heartbeat. A mark that comes much later than this
         // outage's shows that the node sent heartbeats in between, even if no replica saw it Ready.
         let latest_mark = self.began + SignedDuration::from_secs(2 * timers.grace_period);
-        if node.is_marked_silent() && down_since > latest_mark {
+        if node.is_marked_unreachable() && down_since > latest_mark {
             return false;
         }
         self.down_until.or(self.ended).is_none_or(|until| down_since <= until)
@@ -266,13 +273,15 @@ impl Outage {
 
     /// Whether another replica has recorded it, and this one still sees the node as it was before. The time
     /// limit is for a node that comes back with a clock that is behind.
-    fn is_newer_than(&self, node: &Node, sight: &Sight) -> bool {
+    fn is_newer_than(&self, node: &Node, sight: &ClusterView) -> bool {
         let ready_since = node.readiness().and_then(|ready| ready.last_transition_time);
         let all_know_by = self.began + SignedDuration::from_secs(sight.timers.grace_period) + LONGEST_LAG;
-        node.is_ready() && ready_since.is_some_and(|since| since <= self.began) && sight.now.at < all_know_by
+        node.is_ready()
+            && ready_since.is_some_and(|since| since <= self.began)
+            && sight.assessment.at < all_know_by
     }
 
-    fn fill_in_from(&mut self, other: &Outage) {
+    fn fill_in_from(&mut self, other: &RecordedOutage) {
         self.ended = self.ended.or(other.ended);
         self.down_until = self.down_until.or(other.down_until);
         self.needed_a_person |= other.needed_a_person;
@@ -282,8 +291,12 @@ impl Outage {
         }
     }
 
-    fn follow(&mut self, sight: &Sight, ready: &HashMap<Name, Vec<Option<Timestamp>>>) -> Option<Turn> {
-        let open: Vec<_> = open_rows(&sight.now.outage, &self.node).collect();
+    fn follow(
+        &mut self,
+        sight: &ClusterView,
+        ready: &HashMap<WorkloadName, Vec<Option<Timestamp>>>,
+    ) -> Option<OutageEvent> {
+        let open: Vec<_> = open_rows(&sight.assessment.outage, &self.node).collect();
         for workload in self.workloads.iter_mut().filter(|workload| workload.end.is_none()) {
             let name = workload.name();
             if open.iter().all(|row| row.workload() != name) {
@@ -292,17 +305,17 @@ impl Outage {
             }
         }
         if open.is_empty() && self.workloads.iter().all(|workload| workload.end.is_some()) {
-            self.ended = Some(sight.now.at);
-            return Some(Turn::Ended);
+            self.ended = Some(sight.assessment.at);
+            return Some(OutageEvent::Ended);
         }
         if self.needed_a_person {
             return None;
         }
-        let is_stuck = open.iter().any(|row| row.fate.outcome.needs_a_person());
+        let is_stuck = open.iter().any(|row| row.worst_pod.outcome.needs_a_person());
         let turn = if is_stuck && !sight.is_being_fenced(self) {
-            Turn::NeedsAPerson
-        } else if sight.now.at.duration_since(self.began) >= OVERDUE_AFTER {
-            Turn::Overdue
+            OutageEvent::NeedsAPerson
+        } else if sight.assessment.at.duration_since(self.began) >= OVERDUE_AFTER {
+            OutageEvent::Overdue
         } else {
             return None;
         };
@@ -311,23 +324,27 @@ impl Outage {
     }
 }
 
-impl Sight<'_> {
+impl ClusterView<'_> {
     /// Where a fencer covers the node, nobody is woken until it has had its time.
-    fn is_being_fenced(&self, outage: &Outage) -> bool {
-        let age = self.now.at.duration_since(outage.began).as_secs();
+    fn is_being_fenced(&self, outage: &RecordedOutage) -> bool {
+        let age = self.assessment.at.duration_since(outage.began).as_secs();
         self.index.releases.earliest(&outage.node).is_some_and(|seconds| age < seconds + TIME_TO_RELEASE)
     }
 }
 
-impl Workload {
-    fn of(row: &Row) -> Workload {
-        let before = if row.fate.is_over() { row.left } else { row.left + row.pods.len() };
-        Workload {
+impl RecordedWorkload {
+    fn of(row: &WorkloadForecast) -> RecordedWorkload {
+        let before = if row.worst_pod.is_already_replaced() {
+            row.ready_replicas
+        } else {
+            row.ready_replicas + row.pods.len()
+        };
+        RecordedWorkload {
             kind: row.kind.clone(),
             namespace: row.namespace.clone(),
             name: row.name.clone(),
-            forecast: row.fate.outcome.name().into(),
-            forecast_seconds: row.fate.seconds,
+            forecast: row.worst_pod.outcome.name().into(),
+            forecast_seconds: row.worst_pod.seconds,
             ready: before,
             end: None,
         }
@@ -339,12 +356,17 @@ impl Workload {
         KEYS_AND_NUMBERS + self.kind.len() + self.namespace.len() + self.name.len()
     }
 
-    pub fn name(&self) -> Name {
-        Name { kind: self.kind.clone(), namespace: self.namespace.clone(), name: self.name.clone() }
+    pub fn name(&self) -> WorkloadName {
+        WorkloadName { kind: self.kind.clone(), namespace: self.namespace.clone(), name: self.name.clone() }
     }
 
     /// For one of which the outage has no row. That alone says little: its new Pod may be about to be made.
-    fn find_its_end(&self, sight: &Sight, began: Timestamp, ready: &[Option<Timestamp>]) -> Option<End> {
+    fn find_its_end(
+        &self,
+        sight: &ClusterView,
+        began: Timestamp,
+        ready: &[Option<Timestamp>],
+    ) -> Option<WorkloadEnd> {
         let is_kept_running = |kind: &ObjectKind| kind.replaces_at_once() || *kind == ObjectKind::StatefulSet;
         let kind =
             ObjectKind::WORKLOADS.into_iter().filter(is_kept_running).find(|kind| kind.name() == self.kind);
@@ -355,11 +377,16 @@ impl Workload {
             return None;
         }
         if ready.is_empty() {
-            return Some(End::Gone);
+            return Some(WorkloadEnd::Gone);
         }
         // One that only stalled shows no change of its own.
-        let since =
-            ready.iter().flatten().max().copied().filter(|&since| since > began).unwrap_or(sight.now.at);
-        Some(End::BackAfter(since.duration_since(began).as_secs()))
+        let since = ready
+            .iter()
+            .flatten()
+            .max()
+            .copied()
+            .filter(|&since| since > began)
+            .unwrap_or(sight.assessment.at);
+        Some(WorkloadEnd::BackAfter(since.duration_since(began).as_secs()))
     }
 }

@@ -6,15 +6,15 @@ use sha2::{Digest, Sha256};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Message {
+pub struct HookMessage {
     pub id: String,
     pub at: Timestamp,
-    pub body: Body,
+    pub body: MessageBody,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Body {
+pub enum MessageBody {
     Text(String),
     /// A full outbox gives these up last.
     Danger(String),
@@ -27,7 +27,7 @@ pub fn id_of(parts: &[&str]) -> String {
     format!("{:x}", Sha256::digest(parts.join("\n")))[..16].into()
 }
 
-impl Message {
+impl HookMessage {
     /// The id of the short message that tells of this one where the hook refuses it.
     pub fn stand_in_id(&self) -> String {
         id_of(&["refused", &self.id])

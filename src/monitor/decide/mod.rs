@@ -13,4 +13,4 @@ pub mod record;
 #[cfg(test)]
 mod tests;
 
-pub use assessment::{Assessment, Setting};
+pub use assessment::{Assessment, AssessmentTime};

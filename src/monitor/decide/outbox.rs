@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::fence_history::Bookmark;
-use super::message::{Body, Message, id_of};
+use super::message::{HookMessage, MessageBody, id_of};
 
 pub(super) const VERSION: u32 = 1;
 const WAITING: usize = 200;
@@ -22,7 +22,7 @@ const WARN_FOR: SignedDuration = SignedDuration::from_hours(24);
 pub struct Outbox {
     version: u32,
     /// The oldest comes first.
-    waiting: Vec<Message>,
+    waiting: Vec<HookMessage>,
     /// The ids that a hook has taken, each with a number that gives their order.
     taken: BTreeMap<String, u64>,
     /// How far the fencer's history has been read; `None` before the first reading.
@@ -44,7 +44,7 @@ impl Default for Outbox {
 }
 
 impl Outbox {
-    pub fn waiting(&self) -> &[Message] {
+    pub fn waiting(&self) -> &[HookMessage] {
         &self.waiting
     }
 
@@ -56,7 +56,7 @@ impl Outbox {
         self.is_taken(id) || self.waiting.iter().any(|message| message.id == id)
     }
 
-    pub fn add(&mut self, message: Message) {
+    pub fn add(&mut self, message: HookMessage) {
         if !self.knows(&message.id) {
             self.waiting.push(message);
             self.tidy();
@@ -115,18 +115,18 @@ impl Outbox {
     /// Puts one message that counts them in the place of the oldest ones.
     fn sum_up_the_oldest(&mut self) {
         let mut oldest = self.waiting.clone();
-        oldest.sort_by_key(|message| matches!(message.body, Body::Danger(_)));
+        oldest.sort_by_key(|message| matches!(message.body, MessageBody::Danger(_)));
         oldest.truncate(self.waiting.len() + 1 - WAITING);
         let (mut count, mut at) = (0, Timestamp::MAX);
         for message in &oldest {
-            count += if let Body::LeftOut(many) = message.body { many } else { 1 };
+            count += if let MessageBody::LeftOut(many) = message.body { many } else { 1 };
             at = at.min(message.at);
             self.note_as_taken(&message.id);
         }
         self.waiting.retain(|message| !self.taken.contains_key(&message.id));
         let id = id_of(&oldest.iter().map(|message| message.id.as_str()).collect::<Vec<_>>());
         if !self.knows(&id) {
-            self.waiting.insert(0, Message { id, at, body: Body::LeftOut(count) });
+            self.waiting.insert(0, HookMessage { id, at, body: MessageBody::LeftOut(count) });
         }
     }
 }
@@ -138,17 +138,20 @@ mod tests {
 
     use super::*;
 
-    fn message(id: usize, body: fn(String) -> Body) -> Message {
-        Message { id: id.to_string(), at: Timestamp::UNIX_EPOCH, body: body(id.to_string()) }
+    fn message(id: usize, body: fn(String) -> MessageBody) -> HookMessage {
+        HookMessage { id: id.to_string(), at: Timestamp::UNIX_EPOCH, body: body(id.to_string()) }
     }
 
     #[test]
     fn a_full_outbox_counts_what_it_leaves_out_and_keeps_a_danger() {
         let mut outbox = Outbox::default();
-        outbox.add(message(0, Body::Danger));
-        (1..1500).for_each(|id| outbox.add(message(id, Body::Text)));
+        outbox.add(message(0, MessageBody::Danger));
+        (1..1500).for_each(|id| outbox.add(message(id, MessageBody::Text)));
         let bodies: Vec<_> = outbox.waiting().iter().map(|message| message.body.clone()).collect();
-        assert_eq!(bodies[..3], [Body::LeftOut(1301), Body::Danger("0".into()), Body::Text("1302".into())]);
+        assert_eq!(
+            bodies[..3],
+            [MessageBody::LeftOut(1301), MessageBody::Danger("0".into()), MessageBody::Text("1302".into())]
+        );
         assert_eq!((bodies.len(), outbox.taken.len()), (200, 1000));
     }
 
@@ -165,7 +168,7 @@ mod tests {
                 let own = &mut replicas[replica];
                 match step {
                     0 | 1 => {
-                        own.add(message(id, Body::Text));
+                        own.add(message(id, MessageBody::Text));
                         added.push(id.to_string());
                     }
                     2 => {

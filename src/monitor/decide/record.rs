@@ -5,7 +5,7 @@ use outlive_model::versioned::{self, StoredJsonError};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::history::{self, History};
+use super::history::{self, OutageHistory};
 use super::outbox::{self, Outbox};
 
 const OUTAGES_KEY: &str = "outages.json";
@@ -13,39 +13,39 @@ const MESSAGES_KEY: &str = "messages.json";
 
 /// One replica's copy.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Record {
-    pub history: History,
+pub struct MonitorRecord {
+    pub history: OutageHistory,
     /// A monitor without a hook keeps messages only once it finds the outbox of a monitor that has one.
     pub outbox: Option<Outbox>,
 }
 
 /// The ConfigMap's data. A part is `None` where it is absent, or cannot be read.
 #[derive(Debug, Default)]
-pub struct Contents {
-    pub history: Option<History>,
+pub struct StoredRecord {
+    pub history: Option<OutageHistory>,
     pub outbox: Option<Outbox>,
-    pub damaged: Vec<Damaged>,
+    pub damaged: Vec<DamagedKey>,
     /// What to tell where a later outlive has written a part.
     later_version: Option<String>,
 }
 
 #[derive(Debug)]
-pub struct Damaged {
+pub struct DamagedKey {
     pub key: &'static str,
     pub text: String,
     pub cause: String,
 }
 
-impl Damaged {
+impl DamagedKey {
     /// Where the text is kept, once its key has been written anew.
     pub fn spare_key(&self) -> String {
         format!("{}.damaged", self.key)
     }
 }
 
-impl Contents {
-    pub fn read(data: &Value) -> Contents {
-        let mut contents = Contents::default();
+impl StoredRecord {
+    pub fn read(data: &Value) -> StoredRecord {
+        let mut contents = StoredRecord::default();
         contents.history = contents.read_part(data, OUTAGES_KEY, history::VERSION);
         contents.outbox = contents.read_part(data, MESSAGES_KEY, outbox::VERSION);
         contents
@@ -60,10 +60,10 @@ impl Contents {
                     Some(format!("its {key} has version {found}; use the outlive that wrote it"));
             }
             Err(error @ StoredJsonError::OtherVersion { .. }) => {
-                self.damaged.push(Damaged { key, text: text.into(), cause: error.to_string() });
+                self.damaged.push(DamagedKey { key, text: text.into(), cause: error.to_string() });
             }
             Err(StoredJsonError::Damaged(error)) => {
-                self.damaged.push(Damaged { key, text: text.into(), cause: error.to_string() });
+                self.damaged.push(DamagedKey { key, text: text.into(), cause: error.to_string() });
             }
         }
         None
@@ -74,12 +74,12 @@ impl Contents {
     }
 }
 
-impl Record {
-    pub fn new(has_a_hook: bool) -> Record {
-        Record { history: History::default(), outbox: has_a_hook.then(Outbox::default) }
+impl MonitorRecord {
+    pub fn new(has_a_hook: bool) -> MonitorRecord {
+        MonitorRecord { history: OutageHistory::default(), outbox: has_a_hook.then(Outbox::default) }
     }
 
-    pub fn merge(&mut self, stored: &Contents) {
+    pub fn merge(&mut self, stored: &StoredRecord) {
         if let Some(history) = &stored.history {
             self.history.merge(history);
         }
@@ -89,7 +89,7 @@ impl Record {
     }
 
     /// The keys to write after a merge, with their texts. The error says why nothing may be written.
-    pub fn changes(&self, stored: &Contents) -> Result<Vec<(String, String)>, String> {
+    pub fn changes(&self, stored: &StoredRecord) -> Result<Vec<(String, String)>, String> {
         if let Some(problem) = &stored.later_version {
             return Err(problem.clone());
         }

@@ -1,12 +1,12 @@
 //! What the tests against a cluster do not reach: the stored history, and its limits.
 
-use outlive_predict::{Index, Timers};
+use outlive_predict::{ClusterIndex, Timers};
 use outlive_prevent::policy::Policies;
-use outlive_prevent::resolver::Judge;
+use outlive_prevent::resolver::PolicyResolver;
 use outlive_prevent::testing;
 
-use super::history::{End, History, Sight, Turn};
-use super::record::{Contents, Record};
+use super::history::{ClusterView, OutageEvent, OutageHistory, WorkloadEnd};
+use super::record::{MonitorRecord, StoredRecord};
 use super::*;
 
 fn node(name: &str, ready: &str, minute: usize, spec: &str) -> String {
@@ -17,25 +17,26 @@ fn node(name: &str, ready: &str, minute: usize, spec: &str) -> String {
     )
 }
 
-fn look(history: &mut History, dump: &str, minute: usize) -> Vec<Turn> {
+fn look(history: &mut OutageHistory, dump: &str, minute: usize) -> Vec<OutageEvent> {
     let (cluster, policies) = (testing::cluster(dump), Policies::default());
-    let setting = Setting {
+    let setting = AssessmentTime {
         timers: Timers::of_version(""),
         now: format!("2030-01-01T00:{minute:02}:30Z").parse().unwrap(),
     };
-    let index = Index::new(&cluster);
-    let now = Assessment::of(&index, &Judge::new(&cluster, &policies, setting.now), setting);
-    let sight = Sight { index: &index, timers: setting.timers, now: &now, earlier: None };
+    let index = ClusterIndex::new(&cluster);
+    let now = Assessment::of(&index, &PolicyResolver::new(&cluster, &policies, setting.now), setting);
+    let sight =
+        ClusterView { index: &index, timers: setting.timers, assessment: &now, earlier_forecast: None };
     let turns = history.update(&sight);
     turns.into_iter().map(|(turn, _)| turn).collect()
 }
 
 #[test]
 fn the_last_twenty_are_kept_and_the_twenty_first_node_is_told_once_like_the_others() {
-    let mut history = History::default();
+    let mut history = OutageHistory::default();
     for minute in 0..25 {
         let dump = node("a", "Unknown", minute, "");
-        assert_eq!(look(&mut history, &dump, minute), [Turn::Began, Turn::Ended]);
+        assert_eq!(look(&mut history, &dump, minute), [OutageEvent::Began, OutageEvent::Ended]);
         assert_eq!(look(&mut history, &dump, minute), []);
     }
     assert_eq!(
@@ -53,7 +54,7 @@ fn the_last_twenty_are_kept_and_the_twenty_first_node_is_told_once_like_the_othe
 #[test]
 fn a_drained_node_and_a_joining_one_are_no_outage() {
     let dump = node("drained", "Unknown", 0, "unschedulable: true") + &node("joining", "False", 0, "");
-    assert_eq!(look(&mut History::default(), &dump, 1), []);
+    assert_eq!(look(&mut OutageHistory::default(), &dump, 1), []);
 }
 
 #[test]
@@ -68,19 +69,19 @@ fn an_outage_lasts_while_a_workload_has_no_pod_at_all() {
             "{site}---\n{{apiVersion: v1, kind: Pod, metadata: {{name: db-0, namespace: shop, ownerReferences: [{owner}]}}, spec: {{nodeName: {node}}}, status: {status}}}"
         )
     };
-    let mut history = History::default();
-    assert_eq!(look(&mut history, &pod("a"), 1), [Turn::Began, Turn::NeedsAPerson]);
+    let mut history = OutageHistory::default();
+    assert_eq!(look(&mut history, &pod("a"), 1), [OutageEvent::Began, OutageEvent::NeedsAPerson]);
     assert_eq!(look(&mut history, &site, 2), []);
-    assert_eq!(look(&mut history, &pod("b"), 4), [Turn::Ended]);
-    assert_eq!(history.outages[0].workloads[0].end, Some(End::BackAfter(180)));
+    assert_eq!(look(&mut history, &pod("b"), 4), [OutageEvent::Ended]);
+    assert_eq!(history.outages[0].workloads[0].end, Some(WorkloadEnd::BackAfter(180)));
 }
 
 /// As 0.1.0 wrote it.
 const VERSION_1: &str = r#"{"version":1,"outages":[{"node":"a","began":"2030-01-01T00:00:10Z","ended":null,"neededAPerson":true,"workloads":[{"kind":"Deployment","namespace":"shop","name":"web","forecast":"recovers","forecastSeconds":85,"ready":1,"end":{"backAfter":87}},{"kind":"Pod","namespace":"shop","name":"bare","forecast":"lost","forecastSeconds":null,"ready":1,"end":"gone"},{"kind":"StatefulSet","namespace":"shop","name":"db","forecast":"stuck","forecastSeconds":null,"ready":1,"end":null}],"leftOut":3},{"node":"b","began":"2029-12-01T00:00:00Z","ended":"2029-12-01T00:01:00Z","neededAPerson":false,"workloads":[],"leftOut":0}]}"#;
 
 /// What a replica with a hook holds after it has read this data, and the keys that it would write.
-fn open(data: &serde_json::Value) -> (Record, Result<Vec<(String, String)>, String>) {
-    let (mut record, contents) = (Record::new(true), Contents::read(data));
+fn open(data: &serde_json::Value) -> (MonitorRecord, Result<Vec<(String, String)>, String>) {
+    let (mut record, contents) = (MonitorRecord::new(true), StoredRecord::read(data));
     record.merge(&contents);
     let changes = record.changes(&contents);
     (record, changes)
@@ -118,13 +119,17 @@ fn a_later_version_is_left_alone_and_a_damaged_text_is_kept_beside_its_key() {
 
 #[test]
 fn a_replica_that_still_sees_the_node_ready_does_not_end_the_outage_that_another_has_begun() {
-    let mut history = History::default();
+    let mut history = OutageHistory::default();
     let pod =
         "---\n{apiVersion: v1, kind: Pod, metadata: {name: bare, namespace: shop}, spec: {nodeName: a}}";
-    assert_eq!(look(&mut history, &(node("a", "Unknown", 10, "") + pod), 10)[0], Turn::Began);
+    assert_eq!(look(&mut history, &(node("a", "Unknown", 10, "") + pod), 10)[0], OutageEvent::Began);
     let before = node("a", "True", 0, "") + pod;
     assert_eq!(look(&mut history, &before, 10), []);
-    assert_eq!(look(&mut history, &before, 12), [Turn::Ended], "the node is back, and its clock is behind");
+    assert_eq!(
+        look(&mut history, &before, 12),
+        [OutageEvent::Ended],
+        "the node is back, and its clock is behind"
+    );
 }
 
 #[test]
@@ -140,7 +145,7 @@ fn a_hundred_nodes_whose_pods_have_the_longest_names_fit_a_config_map() {
             );
         }
     }
-    let mut history = History::default();
-    assert_eq!(look(&mut history, &dump, 1).iter().filter(|&&turn| turn == Turn::Began).count(), 100);
+    let mut history = OutageHistory::default();
+    assert_eq!(look(&mut history, &dump, 1).iter().filter(|&&turn| turn == OutageEvent::Began).count(), 100);
     assert!(serde_json::to_string(&history).unwrap().len() < 700_000);
 }

@@ -2,28 +2,28 @@
 
 use jiff::Timestamp;
 use outlive_model::text::{count, few};
-use outlive_predict::Cost;
-use outlive_recover::fence::config::Mode;
+use outlive_predict::NodeImpact;
+use outlive_recover::fence::config::FenceMode;
 use outlive_recover::fence::decide::wait_reason::time;
 use outlive_recover::fence::status::coverage::Evidence;
-use outlive_recover::fence::status::overview::Overview;
-use outlive_recover::fence::status::report::{Phase, Standing, Why};
+use outlive_recover::fence::status::overview::FencerOverview;
+use outlive_recover::fence::status::report::{NodeReport, NodeState, ReportedReason};
 
-pub fn headline(overview: &Overview) -> String {
+pub fn headline(overview: &FencerOverview) -> String {
     let replicas = count(overview.replicas.len(), "replica");
     match (overview.mode(), overview.pause()) {
         (None, _) => "The fencer is down.".into(),
         (_, Some(pause)) => {
             format!("The fencer is paused until {} by {}, and does nothing.", time(pause.until), pause.by)
         }
-        (Some(Mode::Observe), _) => {
+        (Some(FenceMode::Observe), _) => {
             format!("The fencer only observes, with {replicas}: it releases and switches nothing.")
         }
-        (Some(Mode::Enforce), _) => format!("The fencer enforces, with {replicas}."),
+        (Some(FenceMode::Enforce), _) => format!("The fencer enforces, with {replicas}."),
     }
 }
 
-pub fn sentence(why: &Why, clock: Timestamp) -> String {
+pub fn sentence(why: &ReportedReason, clock: Timestamp) -> String {
     match why.due.map(|due| due.duration_since(clock).as_secs()) {
         Some(seconds @ 1..) => format!("{} in {seconds} s", why.text),
         Some(_) => format!("{} any moment", why.text),
@@ -32,25 +32,25 @@ pub fn sentence(why: &Why, clock: Timestamp) -> String {
 }
 
 /// What happens to a node that is not simply heard.
-pub fn progress(overview: &Overview, name: &str, node: &Standing) -> Option<String> {
+pub fn progress(overview: &FencerOverview, name: &str, node: &NodeReport) -> Option<String> {
     let clock = overview.clock;
     let state = match (node.phase, node.silent_since) {
-        (Phase::Heard | Phase::Missing, _) => return None,
-        (Phase::Testing, _) => return Some(format!("{name} is being tested")),
-        (Phase::Released, _) => "is released".into(),
-        (Phase::Silent, Some(since)) => {
+        (NodeState::Heard | NodeState::Missing, _) => return None,
+        (NodeState::Testing, _) => return Some(format!("{name} is being tested")),
+        (NodeState::Released, _) => "is released".into(),
+        (NodeState::Silent, Some(since)) => {
             format!(
                 "has been silent for at least {} s, and is not released",
                 clock.duration_since(since).as_secs()
             )
         }
-        (Phase::Silent, None) => "is silent, and not released".into(),
+        (NodeState::Silent, None) => "is silent, and not released".into(),
     };
     Some(match node.waiting.as_ref().or(node.no_release.as_ref()) {
-        Some(why) if why.due.is_some() && overview.mode() == Some(Mode::Observe) => {
+        Some(why) if why.due.is_some() && overview.mode() == Some(FenceMode::Observe) => {
             format!("{name} {state}. The fencer only observes. Were it enforcing: {}", sentence(why, clock))
         }
-        Some(why) if node.phase == Phase::Silent && !why.ends_by_itself() => {
+        Some(why) if node.phase == NodeState::Silent && !why.ends_by_itself() => {
             format!(
                 "{name} {state}: {}. By hand, once you know that it is off: outlive release {name} --powered-off",
                 why.text
@@ -62,7 +62,7 @@ pub fn progress(overview: &Overview, name: &str, node: &Standing) -> Option<Stri
 }
 
 /// For `status`, which lists the fencer's problems among its own.
-pub fn in_brief(overview: &Overview) -> Vec<String> {
+pub fn in_brief(overview: &FencerOverview) -> Vec<String> {
     let nodes = overview.nodes();
     let mut lines = vec![headline(overview)];
     lines.extend(nodes.iter().filter_map(|(name, node)| progress(overview, name, node)));
@@ -75,7 +75,7 @@ pub fn in_brief(overview: &Overview) -> Vec<String> {
 }
 
 /// For `why`. The fencer finds a node silent before Kubernetes does, so it may tell of more than `down`.
-pub fn during_an_outage(overview: &Overview, down: &[&str], only: Option<&str>) -> Vec<String> {
+pub fn during_an_outage(overview: &FencerOverview, down: &[&str], only: Option<&str>) -> Vec<String> {
     let mut lines = Vec::new();
     for (name, node) in overview.nodes().iter().filter(|(name, _)| only.is_none_or(|only| only == **name)) {
         match progress(overview, name, node) {
@@ -93,13 +93,13 @@ pub fn during_an_outage(overview: &Overview, down: &[&str], only: Option<&str>) 
 }
 
 /// For `what-if`: why a node is released late, or not at all.
-pub fn in_a_forecast(overview: &Overview, dead: &[Cost]) -> Vec<String> {
-    if overview.mode() != Some(Mode::Enforce) || overview.pause().is_some() {
+pub fn in_a_forecast(overview: &FencerOverview, dead: &[NodeImpact]) -> Vec<String> {
+    if overview.mode() != Some(FenceMode::Enforce) || overview.pause().is_some() {
         return vec![format!("{} So this forecast does not count on it.", headline(overview))];
     }
     let nodes = overview.nodes();
     let mut lines = Vec::new();
-    for Cost { name, released_at, .. } in dead.iter().filter(|cost| cost.takes_down.is_none()) {
+    for NodeImpact { name, released_at, .. } in dead.iter().filter(|cost| cost.takes_down.is_none()) {
         let Some(node) = nodes.get(name.as_str()) else { continue };
         let soonest = node.recovery().map(|recovery| recovery.seconds as i64 + 1);
         let evidence = node.recovery().map(|recovery| recovery.by);

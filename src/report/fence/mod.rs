@@ -6,7 +6,7 @@ mod text;
 
 pub use json::json;
 pub use lines::{during_an_outage, in_a_forecast, in_brief};
-use outlive_recover::fence::status::overview::Overview;
+use outlive_recover::fence::status::overview::FencerOverview;
 pub use text::text;
 
 const LIMITS: [&str; 3] = [
@@ -16,7 +16,7 @@ const LIMITS: [&str; 3] = [
 ];
 const WITH_A_WATCHDOG: &str = "an outage of the API server of more than 30 s resets every armed node";
 
-fn limits(overview: &Overview) -> Vec<&'static str> {
+fn limits(overview: &FencerOverview) -> Vec<&'static str> {
     let has_watchdogs = overview.nodes().values().any(|node| node.watchdog.is_some());
     has_watchdogs.then_some(WITH_A_WATCHDOG).into_iter().chain(LIMITS).collect()
 }

@@ -4,18 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use comfy_table::{Table, presets};
 use outlive_model::text::{clip, few};
-use outlive_recover::fence::config::Mode;
+use outlive_recover::fence::config::FenceMode;
 use outlive_recover::fence::decide::wait_reason::time;
-use outlive_recover::fence::status::coverage::{Evidence, Recovery};
-use outlive_recover::fence::status::overview::Overview;
-use outlive_recover::fence::status::report::{Phase, RELAY_STAYS_ON, Standing, Watchdog, Why};
+use outlive_recover::fence::status::coverage::{Evidence, ExpectedRecovery};
+use outlive_recover::fence::status::overview::FencerOverview;
+use outlive_recover::fence::status::report::{
+    NodeReport, NodeState, RELAY_STAYS_ON, ReportedReason, WatchdogReport,
+};
 
 use super::limits;
 use super::lines::{headline, progress};
 use crate::report::forecast::paragraph;
 
 /// `entries` is how many of the history to show.
-pub fn text(overview: &Overview, entries: usize) -> String {
+pub fn text(overview: &FencerOverview, entries: usize) -> String {
     let nodes = overview.nodes();
     let mut out = paragraph("", &headline(overview));
     out.extend(overview.problems.iter().map(|problem| paragraph("broken: ", problem)));
@@ -37,8 +39,8 @@ pub fn text(overview: &Overview, entries: usize) -> String {
     out
 }
 
-fn table(overview: &Overview, nodes: &BTreeMap<&str, Standing>) -> String {
-    let acts = overview.mode() == Some(Mode::Enforce) && overview.pause().is_none();
+fn table(overview: &FencerOverview, nodes: &BTreeMap<&str, NodeReport>) -> String {
+    let acts = overview.mode() == Some(FenceMode::Enforce) && overview.pause().is_none();
     let verb = if acts { "is" } else { "would be" };
     let has_watchdogs = nodes.values().any(|node| node.watchdog.is_some());
     let mut header = vec!["NODE", "STATE", "POWER"];
@@ -49,7 +51,7 @@ fn table(overview: &Overview, nodes: &BTreeMap<&str, Standing>) -> String {
     for (name, node) in nodes {
         let late = node.delay.is_some();
         let (on_loss, on_hang) = match (node.phase, &node.no_release, node.after_power_loss) {
-            (Phase::Silent | Phase::Released | Phase::Missing, ..) => ("-".into(), "-".into()),
+            (NodeState::Silent | NodeState::Released | NodeState::Missing, ..) => ("-".into(), "-".into()),
             (_, Some(why), _) if why.is_no_fault() => ("needs no release".into(), "needs no release".into()),
             (_, _, None) => ("not fenced".into(), "not fenced".into()),
             (_, _, Some(recovery)) => (
@@ -71,27 +73,28 @@ fn table(overview: &Overview, nodes: &BTreeMap<&str, Standing>) -> String {
     table.trim_fmt()
 }
 
-fn has_only_a_watchdog(node: &Standing) -> bool {
+fn has_only_a_watchdog(node: &NodeReport) -> bool {
     node.watchdog.as_ref().is_some_and(|watchdog| watchdog.is_the_only_device)
 }
 
-fn release(recovery: Recovery, is_late: bool) -> String {
+fn release(recovery: ExpectedRecovery, is_late: bool) -> String {
     if is_late { "released late".into() } else { format!("released at {} s", recovery.seconds) }
 }
 
-fn end_of_a_hang(recovery: Recovery, is_late: bool) -> String {
+fn end_of_a_hang(recovery: ExpectedRecovery, is_late: bool) -> String {
     let first = if recovery.by == Evidence::Watchdog { "reset" } else { "switched off" };
     format!("{first}, {}", release(recovery, is_late))
 }
 
 /// Nodes with the same hindrance share a line.
-fn hindrances(nodes: &BTreeMap<&str, Standing>) -> String {
-    let slow = Why::new("", &format!("{RELAY_STAYS_ON}, and it is switched off first, after forceAfter"));
+fn hindrances(nodes: &BTreeMap<&str, NodeReport>) -> String {
+    let slow =
+        ReportedReason::new("", &format!("{RELAY_STAYS_ON}, and it is switched off first, after forceAfter"));
     let mut lines: Vec<(&str, &str, Vec<&str>)> = Vec::new();
     for (name, node) in nodes {
-        let is_heard = node.phase == Phase::Heard;
+        let is_heard = node.phase == NodeState::Heard;
         let not_armed = node.watchdog.as_ref().and_then(|watchdog| watchdog.not_armed.as_ref());
-        let is_armed = node.watchdog.as_ref().is_some_and(Watchdog::may_reset);
+        let is_armed = node.watchdog.as_ref().is_some_and(WatchdogReport::may_reset);
         let is_left_on = is_heard && node.no_release.is_none() && node.after_hang.is_none();
         let is_slow = is_heard && node.after_power_loss.is_some_and(|each| each.by == Evidence::SwitchOff);
         for (effect, why) in [
@@ -111,7 +114,7 @@ fn hindrances(nodes: &BTreeMap<&str, Standing>) -> String {
     lines.iter().map(|(effect, text, names)| paragraph(effect, &format!("{}: {text}", few(names)))).collect()
 }
 
-fn history(overview: &Overview, entries: usize) -> String {
+fn history(overview: &FencerOverview, entries: usize) -> String {
     let all = &overview.state.history;
     let shown = &all[all.len().saturating_sub(entries)..];
     let mut out = String::new();

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use outlive_model::text::{clip, count};
-use outlive_predict::{Cause, Forecast, Outcome, Row};
+use outlive_predict::{Cause, Forecast, Outcome, WorkloadForecast};
 
 use super::summary::{next_step, summary};
 use super::text::{CAUSE, INDENT, NEXT, WIDTH, headed, list, notes, paragraph, remedy, warnings};
@@ -16,8 +16,8 @@ const FOOT: usize = 3;
 
 /// Workloads with one fate for one reason, and those that wait for them.
 struct Group<'a> {
-    rows: Vec<&'a Row>,
-    waiting: Vec<&'a Row>,
+    rows: Vec<&'a WorkloadForecast>,
+    waiting: Vec<&'a WorkloadForecast>,
     /// Others stand on it, so it is told by itself.
     is_apart: bool,
 }
@@ -56,16 +56,18 @@ fn groups(forecast: &Forecast) -> Vec<Group<'_>> {
     let all: Vec<_> = forecast
         .rows()
         .chain(&forecast.elsewhere)
-        .filter(|row| row.fate.outcome != Outcome::PerNode)
+        .filter(|row| row.worst_pod.outcome != Outcome::PerNode)
         .collect();
     let root_names: BTreeSet<_> =
-        all.iter().filter(|row| row.behind.is_none()).map(|row| row.workload()).collect();
-    let (mut waiting, roots): (Vec<&Row>, Vec<_>) =
-        all.into_iter().partition(|row| row.behind.as_ref().is_some_and(|root| root_names.contains(root)));
+        all.iter().filter(|row| row.root_cause.is_none()).map(|row| row.workload()).collect();
+    let (mut waiting, roots): (Vec<&WorkloadForecast>, Vec<_>) = all
+        .into_iter()
+        .partition(|row| row.root_cause.as_ref().is_some_and(|root| root_names.contains(root)));
     let mut groups: Vec<Group> = Vec::new();
     for row in roots {
         let name = row.workload();
-        let waiting: Vec<_> = waiting.extract_if(.., |other| other.behind.as_ref() == Some(&name)).collect();
+        let waiting: Vec<_> =
+            waiting.extract_if(.., |other| other.root_cause.as_ref() == Some(&name)).collect();
         let is_apart = !waiting.is_empty() || forecast.platform.iter().any(|each| each.name == name);
         match groups
             .iter_mut()
@@ -76,19 +78,19 @@ fn groups(forecast: &Forecast) -> Vec<Group<'_>> {
         }
     }
     groups.sort_by_key(|group| {
-        let outcome = group.rows[0].fate.outcome;
+        let outcome = group.rows[0].worst_pod.outcome;
         (!outcome.needs_a_person(), !group.is_apart, std::cmp::Reverse(group.waiting.len()), outcome)
     });
     groups
 }
 
 /// All that recovers and holds nothing up is one group.
-fn reason(row: &Row) -> (Outcome, Option<&'static str>) {
-    let outcome = row.fate.outcome;
-    (outcome, row.fate.main_cause().map(Cause::code).filter(|_| outcome.needs_a_person()))
+fn reason(row: &WorkloadForecast) -> (Outcome, Option<&'static str>) {
+    let outcome = row.worst_pod.outcome;
+    (outcome, row.worst_pod.main_cause().map(Cause::code).filter(|_| outcome.needs_a_person()))
 }
 
-fn names(rows: &[&Row], room: usize) -> String {
+fn names(rows: &[&WorkloadForecast], room: usize) -> String {
     let mut seen = BTreeSet::new();
     let names = rows
         .iter()
@@ -100,15 +102,17 @@ fn names(rows: &[&Row], room: usize) -> String {
 impl Group<'_> {
     fn tell(&self, forecast: &Forecast, colour: bool) -> String {
         let first = self.rows[0];
-        let outcome = first.fate.outcome;
+        let outcome = first.worst_pod.outcome;
         let mut out = headed(outcome, &self.title(forecast), colour);
-        if let Some(cause) = first.fate.main_cause().filter(|_| outcome.needs_a_person() || self.is_apart) {
+        if let Some(cause) =
+            first.worst_pod.main_cause().filter(|_| outcome.needs_a_person() || self.is_apart)
+        {
             let example =
                 if self.rows.len() > 1 { format!("{}, for one: ", first.name) } else { String::new() };
             out += &paragraph(CAUSE, &format!("{example}{cause}"));
         }
         if !self.waiting.is_empty() {
-            let lead = match self.waiting[0].fate.main_cause() {
+            let lead = match self.waiting[0].worst_pod.main_cause() {
                 Some(Cause::Waits { code: "waits-for-webhook", need, .. }) => format!("{need} holds up "),
                 _ => "it holds up ".into(),
             };
@@ -116,7 +120,7 @@ impl Group<'_> {
             let room = (WIDTH - CAUSE.len()).saturating_sub(lead.len() + when.len()).max(WIDTH / 3);
             out += &paragraph(CAUSE, &format!("{lead}{}{when}", names(&self.waiting, room)));
         }
-        if let Some(own) = first.fate.remedy.as_ref().filter(|&own| Some(own) != next_step(forecast)) {
+        if let Some(own) = first.worst_pod.remedy.as_ref().filter(|&own| Some(own) != next_step(forecast)) {
             out += &remedy(NEXT, own);
         }
         out
@@ -125,7 +129,7 @@ impl Group<'_> {
     fn title(&self, forecast: &Forecast) -> String {
         let first = self.rows[0];
         let mut tail = when(&self.rows);
-        if first.fate.outcome.needs_a_person() && self.rows.iter().all(|row| row.serving) {
+        if first.worst_pod.outcome.needs_a_person() && self.rows.iter().all(|row| row.serving) {
             tail += "; other replicas serve";
         }
         if self.rows.len() > 1 {
@@ -142,16 +146,16 @@ impl Group<'_> {
 }
 
 /// For those that recover.
-fn when(rows: &[&Row]) -> String {
-    if rows.iter().any(|row| row.fate.outcome != Outcome::Recovers) {
+fn when(rows: &[&WorkloadForecast]) -> String {
+    if rows.iter().any(|row| row.worst_pod.outcome != Outcome::Recovers) {
         return String::new();
     }
-    if rows.iter().all(|row| row.fate.is_over()) {
+    if rows.iter().all(|row| row.worst_pod.is_already_replaced()) {
         return ", back already".into();
     }
     match (
         rows.iter().filter_map(|row| row.remaining_seconds).max(),
-        rows.iter().filter_map(|row| row.fate.seconds).max(),
+        rows.iter().filter_map(|row| row.worst_pod.seconds).max(),
     ) {
         (Some(left @ 1..), _) => format!(", for about {left} s more"),
         (None, Some(seconds)) => format!(", until {seconds} s"),

@@ -1,14 +1,14 @@
 //! The answer to "can these nodes be rebooted now?"
 
 use outlive_model::text::{count, few};
-use outlive_predict::{Forecast, Harm, Obstacle, Outcome};
+use outlive_predict::{DrainObstacle, DrainObstacleKind, Forecast, Outcome};
 
 use super::text::{notes, paragraph};
 
 /// Of each kind of obstacle, unless all are asked for.
 const SHOWN: usize = 5;
 
-pub fn drain(forecast: &Forecast, obstacles: &[Obstacle], verbose: bool) -> String {
+pub fn drain(forecast: &Forecast, obstacles: &[DrainObstacle], verbose: bool) -> String {
     let nodes: Vec<_> = forecast.nodes.iter().map(|cost| cost.name.as_str()).collect();
     let verdict = if obstacles.is_empty() { "Safe" } else { "Not safe" };
     let proviso =
@@ -23,7 +23,7 @@ pub fn drain(forecast: &Forecast, obstacles: &[Obstacle], verbose: bool) -> Stri
         }
     }
     let with = |is_wanted: &dyn Fn(Outcome, bool) -> bool| -> Vec<_> {
-        let rows = forecast.workloads.iter().filter(|row| is_wanted(row.fate.outcome, row.serving));
+        let rows = forecast.workloads.iter().filter(|row| is_wanted(row.worst_pod.outcome, row.serving));
         rows.map(|row| row.workload().path()).collect()
     };
     let short = with(&|outcome, serving| outcome == Outcome::Stranded && serving);
@@ -38,19 +38,19 @@ pub fn drain(forecast: &Forecast, obstacles: &[Obstacle], verbose: bool) -> Stri
         out += &paragraph("moves:      ", &format!("{}: {}", count(moving.len(), "workload"), few(&moving)));
     }
     out += &notes(forecast);
-    if obstacles.iter().any(|each| each.harm == Harm::LosesScratch) {
+    if obstacles.iter().any(|each| each.harm == DrainObstacleKind::LosesScratch) {
         out += "Where an emptyDir holds only scratch files, add --delete-emptydir-data, here and to kubectl drain.\n";
     }
     out
 }
 
-fn lead(harm: Harm) -> &'static str {
+fn lead(harm: DrainObstacleKind) -> &'static str {
     match harm {
-        Harm::Quorum => "quorum:     ",
-        Harm::Blocks => "blocks:     ",
-        Harm::Loses | Harm::LosesScratch => "loses:      ",
-        Harm::StaysDown => "stays down: ",
-        Harm::GoesDown => "goes down:  ",
-        Harm::Unknown => "unknown:    ",
+        DrainObstacleKind::Quorum => "quorum:     ",
+        DrainObstacleKind::Blocks => "blocks:     ",
+        DrainObstacleKind::Loses | DrainObstacleKind::LosesScratch => "loses:      ",
+        DrainObstacleKind::StaysDown => "stays down: ",
+        DrainObstacleKind::GoesDown => "goes down:  ",
+        DrainObstacleKind::Unknown => "unknown:    ",
     }
 }

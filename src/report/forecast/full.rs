@@ -1,7 +1,7 @@
 //! Every workload of a forecast, with its timeline and all its causes.
 
 use outlive_model::text::{clip, few};
-use outlive_predict::{Fate, Forecast, Gap, Outcome, Row};
+use outlive_predict::{Downtime, Forecast, Outcome, PodForecast, WorkloadForecast};
 
 use super::summary::summary;
 use super::text::{CAUSE, INDENT, NEXT, assumptions, headed, notes, paragraph, remedy, warnings};
@@ -37,7 +37,7 @@ pub fn in_full(forecast: &Forecast, heading: &str, colour: bool) -> String {
     }
     out.truncate(out.trim_end().len());
     out += "\n";
-    if forecast.workloads.iter().any(|row| timeline(&row.fate).is_some()) {
+    if forecast.workloads.iter().any(|row| timeline(&row.worst_pod).is_some()) {
         out += LEGEND;
     }
     out = out + &assumptions(forecast) + "\n" + &warnings(forecast).concat();
@@ -48,13 +48,13 @@ pub fn in_full(forecast: &Forecast, heading: &str, colour: bool) -> String {
     format!("{}\n\n{}", out.trim(), summary(forecast, heading))
 }
 
-fn gap(gap: &Gap, title: &str, colour: bool) -> String {
+fn gap(gap: &Downtime, title: &str, colour: bool) -> String {
     let until = gap.seconds.map(|seconds| format!(", back at {seconds} s")).unwrap_or_default();
     headed(gap.outcome, &format!("{title}{until}"), colour)
 }
 
-fn row(row: &Row, place: &str, colour: bool) -> String {
-    let fate = &row.fate;
+fn row(row: &WorkloadForecast, place: &str, colour: bool) -> String {
+    let fate = &row.worst_pod;
     let mut out = headed(fate.outcome, &title(row, place), colour);
     if let Some(line) = timeline(fate) {
         out += &format!("{INDENT}{line}\n");
@@ -73,12 +73,12 @@ fn row(row: &Row, place: &str, colour: bool) -> String {
     out + "\n"
 }
 
-fn title(row: &Row, place: &str) -> String {
-    let meanwhile = if row.fate.outcome == Outcome::PerNode || row.fate.is_over() {
+fn title(row: &WorkloadForecast, place: &str) -> String {
+    let meanwhile = if row.worst_pod.outcome == Outcome::PerNode || row.worst_pod.is_already_replaced() {
         ""
     } else if row.serving {
         "; other replicas serve"
-    } else if row.left > 0 {
+    } else if row.ready_replicas > 0 {
         "; too few are left for a majority"
     } else {
         "; nothing serves meanwhile"
@@ -86,7 +86,7 @@ fn title(row: &Row, place: &str) -> String {
     format!("{} {}/{} {place}{meanwhile}", clip(&row.kind, 40), clip(&row.namespace, 40), clip(&row.name, 48))
 }
 
-fn timeline(fate: &Fate) -> Option<String> {
+fn timeline(fate: &PodForecast) -> Option<String> {
     if fate.outcome == Outcome::PerNode {
         return None;
     }

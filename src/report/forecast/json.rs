@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use outlive_model::text::to_safe_json;
-use outlive_predict::{Cause, Cost, Forecast, Gap, Name, Obstacle, Remedy, Row};
+use outlive_predict::{
+    Cause, Downtime, DrainObstacle, Forecast, NodeImpact, Remedy, WorkloadForecast, WorkloadName,
+};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -98,17 +100,17 @@ struct Service<'a> {
 #[derive(Serialize)]
 struct Drain<'a> {
     safe: bool,
-    obstacles: Vec<DrainObstacle<'a>>,
+    obstacles: Vec<DrainObstacleJson<'a>>,
 }
 
 #[derive(Serialize)]
-struct DrainObstacle<'a> {
+struct DrainObstacleJson<'a> {
     code: &'static str,
     message: &'a str,
 }
 
 /// `obstacles` are those of a drain.
-pub fn json(forecast: &Forecast, obstacles: Option<&[Obstacle]>) -> String {
+pub fn json(forecast: &Forecast, obstacles: Option<&[DrainObstacle]>) -> String {
     let platform = forecast.platform.iter();
     let services = forecast.services.iter();
     to_safe_json(&Output {
@@ -143,16 +145,17 @@ pub fn json(forecast: &Forecast, obstacles: Option<&[Obstacle]>) -> String {
     })
 }
 
-fn drain(obstacles: &[Obstacle]) -> Drain<'_> {
-    let listed = obstacles.iter().map(|each| DrainObstacle { code: each.harm.code(), message: &each.text });
+fn drain(obstacles: &[DrainObstacle]) -> Drain<'_> {
+    let listed =
+        obstacles.iter().map(|each| DrainObstacleJson { code: each.harm.code(), message: &each.text });
     Drain { safe: obstacles.is_empty(), obstacles: listed.collect() }
 }
 
-fn reference(name: &Name) -> Reference<'_> {
+fn reference(name: &WorkloadName) -> Reference<'_> {
     Reference { kind: &name.kind, namespace: &name.namespace, name: &name.name }
 }
 
-fn away(gap: &Gap) -> Away<'_> {
+fn away(gap: &Downtime) -> Away<'_> {
     Away {
         node: &gap.node,
         outcome: gap.outcome.name(),
@@ -161,15 +164,15 @@ fn away(gap: &Gap) -> Away<'_> {
     }
 }
 
-fn workload(row: &Row) -> Workload<'_> {
-    let fate = &row.fate;
+fn workload(row: &WorkloadForecast) -> Workload<'_> {
+    let fate = &row.worst_pod;
     Workload {
         kind: &row.kind,
         namespace: &row.namespace,
         name: &row.name,
         node: &row.node,
         replicas: row.replicas,
-        left: row.left,
+        left: row.ready_replicas,
         serving: row.serving,
         outcome: fate.outcome.name(),
         seconds: fate.seconds,
@@ -186,7 +189,7 @@ fn workload(row: &Row) -> Workload<'_> {
     }
 }
 
-fn node(cost: &Cost) -> Node<'_> {
+fn node(cost: &NodeImpact) -> Node<'_> {
     Node {
         name: &cost.name,
         takes_down: cost.takes_down,

@@ -17,4 +17,4 @@ pub use full::in_full;
 pub use json::json;
 pub use ranking::ranking;
 pub use regressions::regressions;
-pub use text::{paragraph, remarks};
+pub use text::{paragraph, warnings_and_notes};

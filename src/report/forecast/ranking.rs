@@ -6,7 +6,7 @@ use comfy_table::{Table, presets};
 use outlive_model::text::{clip, count};
 use outlive_predict::{Forecast, Outcome};
 
-use super::text::{assumptions, paragraph, remarks};
+use super::text::{assumptions, paragraph, warnings_and_notes};
 
 pub fn ranking(forecast: &Forecast) -> String {
     let mut table = Table::new();
@@ -43,7 +43,7 @@ pub fn ranking(forecast: &Forecast) -> String {
             );
         }
     }
-    out += &remarks(forecast);
+    out += &warnings_and_notes(forecast);
     if let Some(worst) = forecast.nodes.first() {
         out += &paragraph("", &format!("For the details, run: outlive what-if {}", worst.name));
     }

@@ -4,7 +4,7 @@ use outlive_model::text::count;
 use outlive_predict::Forecast;
 use outlive_predict::baseline::{Regression, Standing};
 
-use super::text::{headed, paragraph, remarks};
+use super::text::{headed, paragraph, warnings_and_notes};
 
 pub fn regressions(forecast: &Forecast, worse: &[Regression], is_any_down: bool, colour: bool) -> String {
     let mut out = String::new();
@@ -25,7 +25,7 @@ pub fn regressions(forecast: &Forecast, worse: &[Regression], is_any_down: bool,
         None if is_any_down => "What is down is worse than in the baseline. No other row is.".into(),
         None => "Nothing is worse than in the baseline. Its old debts remain.".into(),
     };
-    out + &remarks(forecast) + &paragraph("", &tally)
+    out + &warnings_and_notes(forecast) + &paragraph("", &tally)
 }
 
 fn describe(standing: Standing) -> String {

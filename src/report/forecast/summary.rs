@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use outlive_model::ObjectKind;
 use outlive_model::text::count;
-use outlive_predict::{Forecast, Gap, Outcome, Remedy, Role, Row};
+use outlive_predict::{Downtime, Forecast, Outcome, PlatformRole, Remedy, WorkloadForecast};
 
 use super::text::{WIDTH, list, paragraph, remedy};
 
@@ -31,8 +31,9 @@ pub fn summary(forecast: &Forecast, heading: &str) -> String {
 
 /// A circle through a webhook outlasts a release, so it comes first. A release frees the most after that.
 pub fn next_step(forecast: &Forecast) -> Option<&Remedy> {
-    let open = forecast.rows().chain(&forecast.elsewhere).filter(|row| row.fate.outcome.needs_a_person());
-    open.filter_map(|row| row.fate.remedy.as_ref()).min_by_key(|remedy| match remedy {
+    let open =
+        forecast.rows().chain(&forecast.elsewhere).filter(|row| row.worst_pod.outcome.needs_a_person());
+    open.filter_map(|row| row.worst_pod.remedy.as_ref()).min_by_key(|remedy| match remedy {
         Remedy::OpenWebhook { .. } => 0,
         Remedy::Release { .. } => 1,
         _ if remedy.command().is_some() => 2,
@@ -43,12 +44,12 @@ pub fn next_step(forecast: &Forecast) -> Option<&Remedy> {
 
 /// Hosts say the most to a user, so they come before the Services that have none.
 pub fn unreachable(forecast: &Forecast) -> String {
-    let mut away: Vec<(String, &Gap)> = Vec::new();
+    let mut away: Vec<(String, &Downtime)> = Vec::new();
     for row in &forecast.platform {
         match row.role {
-            Role::Dns => away.push(("DNS".into(), &row.gap)),
-            Role::Ingress => away.push(("ingress".into(), &row.gap)),
-            Role::Webhook | Role::Storage => {}
+            PlatformRole::Dns => away.push(("DNS".into(), &row.gap)),
+            PlatformRole::Ingress => away.push(("ingress".into(), &row.gap)),
+            PlatformRole::Webhook | PlatformRole::Storage => {}
         }
     }
     let (with_hosts, without): (Vec<_>, Vec<_>) =
@@ -61,7 +62,7 @@ pub fn unreachable(forecast: &Forecast) -> String {
     }
     let (lasting, passing): (Vec<_>, Vec<_>) = away.iter().partition(|(_, gap)| gap.outcome.needs_a_person());
     let mut seen = BTreeSet::new();
-    let mut names = |part: &[&(String, &Gap)]| -> Vec<String> {
+    let mut names = |part: &[&(String, &Downtime)]| -> Vec<String> {
         part.iter().map(|(name, _)| name.clone()).filter(|name| seen.insert(name.clone())).collect()
     };
     let longest =
@@ -91,11 +92,11 @@ pub fn unreachable(forecast: &Forecast) -> String {
 }
 
 /// Each workload once, with the worst of its rows.
-fn workloads(forecast: &Forecast) -> Vec<&Row> {
+fn workloads(forecast: &Forecast) -> Vec<&WorkloadForecast> {
     let mut worst = BTreeMap::new();
     for row in forecast.rows() {
         let kept = worst.entry((&row.namespace, &row.name, &row.kind)).or_insert(row);
-        if row.fate.rank() < kept.fate.rank() {
+        if row.worst_pod.rank() < kept.worst_pod.rank() {
             *kept = row;
         }
     }
@@ -104,15 +105,16 @@ fn workloads(forecast: &Forecast) -> Vec<&Row> {
 
 pub fn by_itself(forecast: &Forecast) -> String {
     let mut rows = workloads(forecast);
-    rows.retain(|row| row.fate.outcome == Outcome::Recovers);
-    let (back, coming): (Vec<&Row>, Vec<_>) = rows.into_iter().partition(|row| row.fate.is_over());
+    rows.retain(|row| row.worst_pod.outcome == Outcome::Recovers);
+    let (back, coming): (Vec<&WorkloadForecast>, Vec<_>) =
+        rows.into_iter().partition(|row| row.worst_pod.is_already_replaced());
     let mut parts = Vec::new();
     if !back.is_empty() {
         parts.push(format!("{} back already", count(back.len(), "workload")));
     }
     if !coming.is_empty() {
         let remaining = coming.iter().filter_map(|row| row.remaining_seconds).max();
-        let when = match (remaining, coming.iter().filter_map(|row| row.fate.seconds).max()) {
+        let when = match (remaining, coming.iter().filter_map(|row| row.worst_pod.seconds).max()) {
             (Some(left @ 1..), _) => format!("within about {left} s from now"),
             (None, Some(seconds)) => format!("within {seconds} s"),
             _ => "any moment".into(),
@@ -126,7 +128,7 @@ pub fn for_a_person(forecast: &Forecast) -> String {
     let rows = workloads(forecast);
     let mut tallies = Vec::new();
     for outcome in Outcome::ALL.into_iter().filter(|outcome| outcome.needs_a_person()) {
-        let number = rows.iter().filter(|row| row.fate.outcome == outcome).count();
+        let number = rows.iter().filter(|row| row.worst_pod.outcome == outcome).count();
         if number > 0 {
             tallies.push(format!("{number} {}", outcome.name()));
         }

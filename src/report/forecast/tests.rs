@@ -1,13 +1,17 @@
-use outlive_predict::testing::{cpu, needs, plain};
-use outlive_predict::{Index, Timers, what_if};
+use outlive_predict::testing::{cpu, needs, plain_nodes};
+use outlive_predict::{ClusterIndex, Timers, what_if};
 
 use super::{in_brief, in_full};
 
 #[test]
 fn text_stays_within_100_columns_and_shows_the_timeline() {
-    let cluster = plain(2).run(&"a".repeat(60), 0, 30, &cpu("2")).run("b\u{1b}[2J", 0, 30, "").cluster();
-    let text =
-        in_full(&what_if(&Index::new(&cluster), &[0], Timers::of_version(""), ""), "If n0 dies", false);
+    let cluster =
+        plain_nodes(2).run(&"a".repeat(60), 0, 30, &cpu("2")).run("b\u{1b}[2J", 0, 30, "").cluster();
+    let text = in_full(
+        &what_if(&ClusterIndex::new(&cluster), &[0], Timers::of_version(""), ""),
+        "If n0 dies",
+        false,
+    );
     assert!(
         text.contains("├─ detection 55 s ─┼─ toleration 30 s ─┤ back at 85 s")
             && text.contains("no cpu left (1 node)"),
@@ -18,7 +22,7 @@ fn text_stays_within_100_columns_and_shows_the_timeline() {
 
 #[test]
 fn the_brief_fits_one_screen_however_much_goes_wrong() {
-    let mut site = plain(3);
+    let mut site = plain_nodes(3);
     for number in 0..40 {
         let name = format!("workload-{number}");
         let pinned = if number % 3 == 0 { "nodeSelector: {kubernetes.io/hostname: n0}" } else { "" };
@@ -27,7 +31,7 @@ fn the_brief_fits_one_screen_however_much_goes_wrong() {
             site = needs(site, &name, &format!("{0}/{0}", format_args!("workload-{}", number - 1)));
         }
     }
-    let forecast = what_if(&Index::new(&site.cluster()), &[0], Timers::of_version(""), "");
+    let forecast = what_if(&ClusterIndex::new(&site.cluster()), &[0], Timers::of_version(""), "");
     let text = in_brief(&forecast, "If n0 dies", false);
     assert!(text.lines().count() <= 40 && text.lines().all(|line| line.chars().count() <= 100), "{text}");
     assert_eq!(text.lines().position(str::is_empty), Some(5), "{text}");

@@ -47,7 +47,7 @@ pub(super) fn notes(forecast: &Forecast) -> String {
     out
 }
 
-pub fn remarks(forecast: &Forecast) -> String {
+pub fn warnings_and_notes(forecast: &Forecast) -> String {
     warnings(forecast).concat() + &notes(forecast)
 }
 

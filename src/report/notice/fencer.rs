@@ -1,37 +1,37 @@
 //! The messages on what the fencer does. Its own text says "it" for the node, so each gets a first line that stands alone.
 
-use outlive_recover::fence::state::Entry;
+use outlive_recover::fence::state::HistoryEntry;
 
 use super::{join, two_writers_warning};
 use crate::monitor::decide::fence_history::entry_id;
-use crate::monitor::decide::message::{Body, Message};
+use crate::monitor::decide::message::{HookMessage, MessageBody};
 use crate::monitor::decide::outbox::Outbox;
 
 /// What a person has to do about an entry.
 #[derive(PartialEq)]
-enum Need {
+enum Urgency {
     Nothing,
     ALook,
     /// Data is at risk, or a machine stays off.
     ActionNow,
 }
 
-pub fn message(entry: &Entry, outbox: &Outbox) -> Message {
+pub fn message(entry: &HistoryEntry, outbox: &Outbox) -> HookMessage {
     let (headline, need) = headline(entry);
     let mut lines = vec![headline, entry.message.clone()];
-    if need != Need::Nothing {
+    if need != Urgency::Nothing {
         lines.push("Run: outlive fence status".into());
     } else if outbox.was_never_off_around(&entry.node, entry.at) {
         lines.push(two_writers_warning(&entry.node) + " Check that data, if nobody has.");
     }
     let text = join(&lines);
-    let body = if need == Need::ActionNow { Body::Danger(text) } else { Body::Text(text) };
-    Message { id: entry_id(entry), at: entry.at, body }
+    let body = if need == Urgency::ActionNow { MessageBody::Danger(text) } else { MessageBody::Text(text) };
+    HookMessage { id: entry_id(entry), at: entry.at, body }
 }
 
 /// The reason is stored as text, and a later fencer may know more of them than this monitor.
-fn headline(Entry { node, reason, .. }: &Entry) -> (String, Need) {
-    use Need::{ALook, ActionNow, Nothing};
+fn headline(HistoryEntry { node, reason, .. }: &HistoryEntry) -> (String, Urgency) {
+    use Urgency::{ALook, ActionNow, Nothing};
     match reason.as_str() {
         "SwitchingOff" => (format!("The fencer is switching {node} off."), Nothing),
         "Released" => (format!("The fencer has released {node}, so that its Pods can move."), Nothing),

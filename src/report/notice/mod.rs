@@ -9,16 +9,16 @@ mod trouble;
 
 use jiff::{SignedDuration, Timestamp};
 use outlive_model::text::{age, clip, count};
-use outlive_recover::fence::event::Reason;
-use outlive_recover::fence::state::Entry;
-pub use trouble::{Trouble, damaged};
+use outlive_recover::fence::event::EventReason;
+use outlive_recover::fence::state::HistoryEntry;
+pub use trouble::{MonitorProblem, damaged};
 
-use crate::monitor::decide::delivery::Post;
+use crate::monitor::decide::delivery::NextPost;
 use crate::monitor::decide::fence_history::news;
-use crate::monitor::decide::history::{Sight, Turn};
-use crate::monitor::decide::message::{Body, Message};
+use crate::monitor::decide::history::{ClusterView, OutageEvent};
+use crate::monitor::decide::message::{HookMessage, MessageBody};
 use crate::monitor::decide::outbox::Outbox;
-use crate::monitor::decide::record::Record;
+use crate::monitor::decide::record::MonitorRecord;
 
 /// Chat services refuse long messages.
 const LONGEST_LINE: usize = 500;
@@ -26,25 +26,25 @@ const LATE_AFTER: SignedDuration = SignedDuration::from_secs(120);
 
 #[derive(Clone, Copy)]
 pub struct FencerHistory<'a> {
-    pub entries: &'a [Entry],
+    pub entries: &'a [HistoryEntry],
     /// When this monitor started, by the cluster's clock.
     pub started: Timestamp,
 }
 
 /// Brings the record up to date with what could be read, and returns the messages for that, in their order.
 pub fn catch_up(
-    record: &mut Record,
-    sight: Option<&Sight>,
+    record: &mut MonitorRecord,
+    sight: Option<&ClusterView>,
     history: Option<FencerHistory>,
     now: Timestamp,
-) -> Vec<Message> {
+) -> Vec<HookMessage> {
     let turns = sight.map(|sight| record.history.update(sight)).unwrap_or_default();
     let mut without_a_hook = Outbox::default();
     let outbox = record.outbox.as_mut().unwrap_or(&mut without_a_hook);
 
     // Two writers come first, since the messages that follow must warn of them.
     let entries = history.map_or(&[][..], |history| history.entries);
-    for entry in entries.iter().filter(|entry| entry.reason == Reason::NeverOff.name()) {
+    for entry in entries.iter().filter(|entry| entry.reason == EventReason::NeverOff.name()) {
         outbox.note_never_off(&entry.node, entry.at);
     }
     let dangers = sight.map(|sight| outage::two_writers(sight, outbox, now)).unwrap_or_default();
@@ -62,15 +62,15 @@ pub fn catch_up(
     let (mut beginnings, mut rest) = (Vec::new(), Vec::new());
     for (turn, outage) in &turns {
         let message = sight.and_then(|sight| outage::message(*turn, outage, sight, entries, outbox, now));
-        if *turn == Turn::Began { beginnings.extend(message) } else { rest.extend(message) }
+        if *turn == OutageEvent::Began { beginnings.extend(message) } else { rest.extend(message) }
     }
     [beginnings, actions, dangers, rest].concat()
 }
 
-pub fn text(message: &Message) -> String {
+pub fn text(message: &HookMessage) -> String {
     match &message.body {
-        Body::Text(text) | Body::Danger(text) => text.clone(),
-        Body::LeftOut(number) => format!(
+        MessageBody::Text(text) | MessageBody::Danger(text) => text.clone(),
+        MessageBody::LeftOut(number) => format!(
             "outlive had to leave out {}, because too many waited for this hook. The monitor's log has them.\n\
              Run: outlive why",
             count(*number, "older message")
@@ -79,9 +79,10 @@ pub fn text(message: &Message) -> String {
 }
 
 /// A stand-in quotes nothing of its message, since any part of that may be what the hook refuses.
-pub fn as_posted(Post { message, is_a_stand_in }: &Post, now: Timestamp) -> String {
+pub fn as_posted(NextPost { message, is_a_stand_in }: &NextPost, now: Timestamp) -> String {
     if *is_a_stand_in {
-        let kind = if matches!(message.body, Body::Danger(_)) { "an urgent message" } else { "a message" };
+        let kind =
+            if matches!(message.body, MessageBody::Danger(_)) { "an urgent message" } else { "a message" };
         return format!(
             "This hook has refused {kind} of outlive from {:.0}. The monitor's log has it.\nRun: outlive why",
             message.at

@@ -3,36 +3,36 @@
 use jiff::Timestamp;
 use outlive_model::object::node::{Node, RELEASED_AT};
 use outlive_model::text::{age, count, few};
-use outlive_recover::fence::event::Reason;
-use outlive_recover::fence::state::Entry;
+use outlive_recover::fence::event::EventReason;
+use outlive_recover::fence::state::HistoryEntry;
 
 use super::{join, two_writers_warning};
-use crate::monitor::decide::history::{End, Outage, Sight, Turn};
-use crate::monitor::decide::message::{Body, Message, id_of};
+use crate::monitor::decide::history::{ClusterView, OutageEvent, RecordedOutage, WorkloadEnd};
+use crate::monitor::decide::message::{HookMessage, MessageBody, id_of};
 use crate::monitor::decide::outbox::Outbox;
 use crate::report::forecast::summary::{by_itself, for_a_person, next_step, unreachable};
 
 /// `entries` are the fencer's history. `None` where there is nothing to tell.
 pub fn message(
-    turn: Turn,
-    outage: &Outage,
-    sight: &Sight,
-    entries: &[Entry],
+    turn: OutageEvent,
+    outage: &RecordedOutage,
+    sight: &ClusterView,
+    entries: &[HistoryEntry],
     outbox: &Outbox,
     at: Timestamp,
-) -> Option<Message> {
+) -> Option<HookMessage> {
     let node = &outage.node;
-    let now = sight.now.outage.of_node(node);
+    let now = sight.assessment.outage.for_node(node);
     let ask_why = format!("Run: outlive why {node}");
     let may_have_two_writers = outbox.was_never_off_around(node, outage.began);
     let lines = match turn {
-        Turn::Began => vec![
+        OutageEvent::Began => vec![
             format!("{node} is down since {:.0}.", outage.began),
             format!("Unreachable: {}", unreachable(&now)),
             format!("By itself: {}", by_itself(&now)),
             ask_why,
         ],
-        Turn::NeedsAPerson => {
+        OutageEvent::NeedsAPerson => {
             let mut lines = vec![format!("{node} needs a person: {}.", for_a_person(&now))];
             lines.extend(
                 why_not_fenced(outage, entries).map(|entry| format!("The fencer says: {}", entry.message)),
@@ -40,58 +40,61 @@ pub fn message(
             lines.push(next_step(&now).map_or(ask_why, |step| format!("Next, {step}")));
             lines
         }
-        Turn::Overdue => overdue(outage, sight),
-        Turn::Ended if outage.workloads.is_empty() && outage.left_out == 0 => return None,
-        Turn::Ended => ended(outage, sight, may_have_two_writers),
+        OutageEvent::Overdue => overdue(outage, sight),
+        OutageEvent::Ended if outage.workloads.is_empty() && outage.left_out == 0 => return None,
+        OutageEvent::Ended => ended(outage, sight, may_have_two_writers),
     };
     let text = join(&lines);
-    let body =
-        if turn == Turn::Ended && may_have_two_writers { Body::Danger(text) } else { Body::Text(text) };
-    Some(Message { id: message_id(turn, node, outage.began), at, body })
+    let body = if turn == OutageEvent::Ended && may_have_two_writers {
+        MessageBody::Danger(text)
+    } else {
+        MessageBody::Text(text)
+    };
+    Some(HookMessage { id: message_id(turn, node, outage.began), at, body })
 }
 
 /// The outbox stores this id. If one of these strings changed, an upgrade would send the message a second time.
-fn message_id(turn: Turn, node: &str, began: Timestamp) -> String {
+fn message_id(turn: OutageEvent, node: &str, began: Timestamp) -> String {
     let turn = match turn {
-        Turn::Began => "Began",
-        Turn::NeedsAPerson => "NeedsAPerson",
-        Turn::Overdue => "Overdue",
-        Turn::Ended => "Ended",
+        OutageEvent::Began => "Began",
+        OutageEvent::NeedsAPerson => "NeedsAPerson",
+        OutageEvent::Overdue => "Overdue",
+        OutageEvent::Ended => "Ended",
     };
     id_of(&[turn, node, &began.to_string()])
 }
 
 /// Tells of each node that is back in the boot in which it was released, and notes that in the outbox. This needs
 /// no fencer: a person's release can be wrong too.
-pub fn two_writers(sight: &Sight, outbox: &mut Outbox, at: Timestamp) -> Vec<Message> {
+pub fn two_writers(sight: &ClusterView, outbox: &mut Outbox, at: Timestamp) -> Vec<HookMessage> {
     let mut messages = Vec::new();
     for node in sight.index.cluster.nodes.iter().filter(|node| node.is_released()) {
         let name = node.name();
         let id = id_of(&["never off", name, node.metadata.annotations.get(RELEASED_AT).unwrap_or_default()]);
-        if node.ran_through_its_release().is_none() || outbox.knows(&id) {
+        if node.never_off_warning().is_none() || outbox.knows(&id) {
             continue;
         }
-        outbox.note_never_off(name, sight.now.at);
+        outbox.note_never_off(name, sight.assessment.at);
         let lines = [two_writers_warning(name), format!("Check that data now. Run: outlive why {name}")];
-        messages.push(Message { id, at, body: Body::Danger(join(&lines)) });
+        messages.push(HookMessage { id, at, body: MessageBody::Danger(join(&lines)) });
     }
     messages
 }
 
 /// The last reason that the fencer has given for not releasing the node in this outage.
-fn why_not_fenced<'a>(outage: &Outage, entries: &'a [Entry]) -> Option<&'a Entry> {
+fn why_not_fenced<'a>(outage: &RecordedOutage, entries: &'a [HistoryEntry]) -> Option<&'a HistoryEntry> {
     entries.iter().rfind(|entry| {
-        entry.node == outage.node && entry.at >= outage.began && entry.reason == Reason::NotFenced.name()
+        entry.node == outage.node && entry.at >= outage.began && entry.reason == EventReason::NotFenced.name()
     })
 }
 
-fn names_with_the_end(outage: &Outage, end: Option<End>) -> Vec<String> {
+fn names_with_the_end(outage: &RecordedOutage, end: Option<WorkloadEnd>) -> Vec<String> {
     let those = outage.workloads.iter().filter(|workload| workload.end == end);
     those.map(|workload| workload.name().to_string()).collect()
 }
 
-fn overdue(outage: &Outage, sight: &Sight) -> Vec<String> {
-    let lasted = age(outage.began, sight.now.at);
+fn overdue(outage: &RecordedOutage, sight: &ClusterView) -> Vec<String> {
+    let lasted = age(outage.began, sight.assessment.at);
     let mut lines = vec![format!("{} needs a person: its outage is not over after {lasted}.", outage.node)];
     let not_back = names_with_the_end(outage, None);
     if !not_back.is_empty() {
@@ -105,10 +108,10 @@ fn overdue(outage: &Outage, sight: &Sight) -> Vec<String> {
     lines
 }
 
-fn ended(outage: &Outage, sight: &Sight, may_have_two_writers: bool) -> Vec<String> {
-    let seconds = |end| if let Some(End::BackAfter(seconds)) = end { Some(seconds) } else { None };
+fn ended(outage: &RecordedOutage, sight: &ClusterView, may_have_two_writers: bool) -> Vec<String> {
+    let seconds = |end| if let Some(WorkloadEnd::BackAfter(seconds)) = end { Some(seconds) } else { None };
     let back: Vec<_> = outage.workloads.iter().filter_map(|workload| seconds(workload.end)).collect();
-    let gone = names_with_the_end(outage, Some(End::Gone));
+    let gone = names_with_the_end(outage, Some(WorkloadEnd::Gone));
     let mut lines = if may_have_two_writers {
         let rest =
             format!("No workload waits for {} any more, but you must still check that data.", outage.node);
@@ -130,17 +133,17 @@ fn ended(outage: &Outage, sight: &Sight, may_have_two_writers: bool) -> Vec<Stri
 
 #[cfg(test)]
 mod tests {
-    use super::{Turn, message_id};
+    use super::{OutageEvent, message_id};
 
     /// Each id is the start of what `printf 'Began\na\n2030-01-01T00:00:50Z' | sha256sum` prints, with its own word.
     #[test]
     fn a_message_keeps_the_id_that_the_outbox_has_stored() {
         let began = "2030-01-01T00:00:50Z".parse().unwrap();
         for (turn, word, id) in [
-            (Turn::Began, "Began", "c9421039ba7d26cd"),
-            (Turn::NeedsAPerson, "NeedsAPerson", "9ada50eaada9d3b2"),
-            (Turn::Overdue, "Overdue", "c74db7cbfedb2e5b"),
-            (Turn::Ended, "Ended", "1e1d831dd725f34a"),
+            (OutageEvent::Began, "Began", "c9421039ba7d26cd"),
+            (OutageEvent::NeedsAPerson, "NeedsAPerson", "9ada50eaada9d3b2"),
+            (OutageEvent::Overdue, "Overdue", "c74db7cbfedb2e5b"),
+            (OutageEvent::Ended, "Ended", "1e1d831dd725f34a"),
         ] {
             assert_eq!(message_id(turn, "a", began), id, "{word}");
         }

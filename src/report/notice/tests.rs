@@ -1,15 +1,15 @@
 //! What a person is told, from a cluster and the fencer's history to the text.
 
-use outlive_predict::{Index, Releases, Timers};
+use outlive_predict::{ClusterIndex, ReleaseSchedule, Timers};
 use outlive_prevent::policy::Policies;
-use outlive_prevent::resolver::Judge;
+use outlive_prevent::resolver::PolicyResolver;
 use outlive_prevent::testing;
-use outlive_recover::fence::state::State;
+use outlive_recover::fence::state::FencerState;
 use serde_json::json;
 
 use super::*;
-use crate::monitor::decide::record::Contents;
-use crate::monitor::decide::{Assessment, Setting};
+use crate::monitor::decide::record::StoredRecord;
+use crate::monitor::decide::{Assessment, AssessmentTime};
 
 fn time(second: i64) -> Timestamp {
     "2030-01-01T00:00:00Z".parse::<Timestamp>().unwrap() + SignedDuration::from_secs(second)
@@ -39,39 +39,48 @@ fn site(a_is: &str, since: i64, db_on: &str, db_is_ready: &str) -> String {
 
 /// A replica that started at second 0.
 struct Replica {
-    record: Record,
-    state: State,
-    releases: Releases,
+    record: MonitorRecord,
+    state: FencerState,
+    releases: ReleaseSchedule,
 }
 
 impl Replica {
     fn new() -> Replica {
-        Replica { record: Record::new(true), state: State::default(), releases: Releases::Never }
+        Replica {
+            record: MonitorRecord::new(true),
+            state: FencerState::default(),
+            releases: ReleaseSchedule::Never,
+        }
     }
 
     fn fencer_notes(&mut self, second: i64, reason: &str, message: &str) {
-        let entry =
-            Entry { at: time(second), node: "a".into(), reason: reason.into(), message: message.into() };
+        let entry = HistoryEntry {
+            at: time(second),
+            node: "a".into(),
+            reason: reason.into(),
+            message: message.into(),
+        };
         self.state.history.push(entry);
     }
 
     /// The texts of the new messages. The record goes through its stored form each time.
     fn look(&mut self, dump: &str, second: i64) -> Vec<String> {
         let (cluster, policies) = (testing::cluster(dump), Policies::default());
-        let setting = Setting { timers: Timers::of_version(""), now: time(second) };
-        let mut index = Index::new(&cluster);
+        let setting = AssessmentTime { timers: Timers::of_version(""), now: time(second) };
+        let mut index = ClusterIndex::new(&cluster);
         index.releases = self.releases.clone();
-        let now = Assessment::of(&index, &Judge::new(&cluster, &policies, setting.now), setting);
-        let sight = Sight { index: &index, timers: setting.timers, now: &now, earlier: None };
+        let now = Assessment::of(&index, &PolicyResolver::new(&cluster, &policies, setting.now), setting);
+        let sight =
+            ClusterView { index: &index, timers: setting.timers, assessment: &now, earlier_forecast: None };
         let history = FencerHistory { entries: &self.state.history, started: time(0) };
         let mut messages = catch_up(&mut self.record, Some(&sight), Some(history), setting.now);
         let outbox = self.record.outbox.as_mut().unwrap();
         messages.retain(|message| !outbox.knows(&message.id));
         messages.iter().for_each(|message| outbox.mark_taken(&message.id));
 
-        let data = self.record.changes(&Contents::default()).unwrap().into_iter().collect();
-        self.record = Record::new(true);
-        self.record.merge(&Contents::read(&data));
+        let data = self.record.changes(&StoredRecord::default()).unwrap().into_iter().collect();
+        self.record = MonitorRecord::new(true);
+        self.record.merge(&StoredRecord::read(&data));
         messages.iter().map(text).collect()
     }
 
@@ -122,7 +131,7 @@ fn a_shutdown_and_the_boot_that_follows_are_one_outage() {
 
 #[test]
 fn a_person_is_called_for_a_workload_that_stays_down_after_its_node_is_back() {
-    let mut replica = Replica { releases: Releases::After(20), ..Replica::new() };
+    let mut replica = Replica { releases: ReleaseSchedule::After(20), ..Replica::new() };
     assert_eq!(replica.look(&site("Unknown", 100, "a", "True"), 100).len(), 1);
     let back = site("True", 130, "a", "False");
     assert_eq!(replica.look(&back, 900), NOTHING);
@@ -180,7 +189,8 @@ fn a_node_that_ran_through_a_release_by_hand_is_told_without_any_fencer() {
 #[test]
 fn every_reason_but_the_quiet_ones_is_posted_and_so_is_an_unknown_one() {
     let quiet = ["NotFenced", "HeardAgain", "WouldRelease", "WouldSwitchOff", "WouldReset", "WorkloadsBack"];
-    for reason in Reason::ALL.map(Reason::name).iter().map(String::as_str).chain(["OfALaterFencer"]) {
+    for reason in EventReason::ALL.map(EventReason::name).iter().map(String::as_str).chain(["OfALaterFencer"])
+    {
         let mut replica = Replica::new();
         replica.look(&calm(), 0);
         replica.fencer_notes(10, reason, "So\nit goes.");
@@ -248,7 +258,7 @@ fn a_state_that_is_deleted_or_restored_hides_no_later_entry_and_replays_no_old_o
     replica.look("", 0);
     replica.fencer_notes(10, "TestStarted", "");
     assert_eq!(replica.look("", 20).len(), 1);
-    for (state, second) in [(backup, 5000), (State::default(), 10_000)] {
+    for (state, second) in [(backup, 5000), (FencerState::default(), 10_000)] {
         replica.state = state;
         replica.fencer_notes(second, "SwitchingOff", "");
         assert_eq!(replica.headlines("", second), ["The fencer is switching a off."]);
@@ -257,8 +267,8 @@ fn a_state_that_is_deleted_or_restored_hides_no_later_entry_and_replays_no_old_o
 
 #[test]
 fn a_late_message_says_when_it_is_from() {
-    let message = Message { id: "1".into(), at: time(0), body: Body::Text("a is down.".into()) };
-    let post = Post { message, is_a_stand_in: false };
+    let message = HookMessage { id: "1".into(), at: time(0), body: MessageBody::Text("a is down.".into()) };
+    let post = NextPost { message, is_a_stand_in: false };
     assert_eq!(
         [as_posted(&post, time(30)), as_posted(&post, time(600))],
         ["a is down.", "a is down.\nThis message is 10 min late: it is from 2030-01-01T00:00:00Z."]

@@ -5,12 +5,12 @@ use outlive_model::ObjectKind;
 use outlive_model::text::few;
 
 use super::join;
-use crate::monitor::decide::message::{Body, Message, id_of};
-use crate::monitor::decide::record::Damaged;
+use crate::monitor::decide::message::{HookMessage, MessageBody, id_of};
+use crate::monitor::decide::record::DamagedKey;
 
 /// What keeps a replica from a part of its work.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Trouble {
+pub enum MonitorProblem {
     /// These kinds are not current, or the API server does not answer at all where none is named.
     Stale(Vec<ObjectKind>),
     /// It may not list Nodes or Pods.
@@ -19,28 +19,28 @@ pub enum Trouble {
     NoFencerState(String),
 }
 
-impl Trouble {
+impl MonitorProblem {
     pub fn start(&self) -> String {
         match self {
-            Trouble::Stale(kinds) if kinds.is_empty() => {
+            MonitorProblem::Stale(kinds) if kinds.is_empty() => {
                 "outlive has not heard from the API server for over a minute. If a control-plane node is down, \
                  nothing is evicted or released until it is back. Run: outlive why"
                     .into()
             }
-            Trouble::Stale(kinds) => format!(
+            MonitorProblem::Stale(kinds) => format!(
                 "outlive has not heard of {} from the API server for over a minute, so it posts no outage. \
                  Run: outlive why",
                 few(&kinds.iter().map(|kind| kind.plural()).collect::<Vec<_>>())
             ),
-            Trouble::Forbidden(cause) => {
+            MonitorProblem::Forbidden(cause) => {
                 with_cause("outlive's monitor lacks a permission, so it sees no outage, and posts none.", cause)
             }
-            Trouble::NoRecord(cause) => with_cause(
+            MonitorProblem::NoRecord(cause) => with_cause(
                 "outlive's monitor cannot store its record. It still posts, but you may get a message twice, and \
                  a restart loses those that wait.",
                 cause,
             ),
-            Trouble::NoFencerState(cause) => with_cause(
+            MonitorProblem::NoFencerState(cause) => with_cause(
                 "outlive's monitor cannot read the fencer's state, so it does not post what the fencer does. \
                  Run: outlive fence status",
                 cause,
@@ -50,25 +50,25 @@ impl Trouble {
 
     pub fn end(&self) -> &'static str {
         match self {
-            Trouble::Stale(_) => "outlive hears from the API server again.",
-            Trouble::Forbidden(_) => "outlive's monitor sees outages again.",
-            Trouble::NoRecord(_) => "outlive's monitor stores its record again.",
-            Trouble::NoFencerState(_) => "outlive's monitor reads the fencer's state again.",
+            MonitorProblem::Stale(_) => "outlive hears from the API server again.",
+            MonitorProblem::Forbidden(_) => "outlive's monitor sees outages again.",
+            MonitorProblem::NoRecord(_) => "outlive's monitor stores its record again.",
+            MonitorProblem::NoFencerState(_) => "outlive's monitor reads the fencer's state again.",
         }
     }
 }
 
-pub fn damaged(part: &Damaged, home: &str, at: Timestamp) -> Message {
+pub fn damaged(part: &DamagedKey, home: &str, at: Timestamp) -> HookMessage {
     let what = format!(
         "outlive's monitor found {} in the ConfigMap {home}/outlive-outages damaged. It keeps that text as {}, and \
          goes on with what it remembers.",
         part.key,
         part.spare_key()
     );
-    Message {
+    HookMessage {
         id: id_of(&["damaged", part.key, &part.text]),
         at,
-        body: Body::Text(with_cause(&what, &part.cause)),
+        body: MessageBody::Text(with_cause(&what, &part.cause)),
     }
 }
 

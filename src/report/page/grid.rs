@@ -63,9 +63,9 @@ impl Grid {
                 );
             }
         }
-        for row in forecast.rows().filter(|row| row.fate.outcome != Outcome::PerNode) {
+        for row in forecast.rows().filter(|row| row.worst_pod.outcome != Outcome::PerNode) {
             let title = (1, row.workload().path(), row.kind.clone());
-            put(title, &row.node, (row.serving, row.fate.outcome, Reverse(row.fate.seconds)));
+            put(title, &row.node, (row.serving, row.worst_pod.outcome, Reverse(row.worst_pod.seconds)));
         }
 
         let mut lines: Vec<_> = lines.into_iter().collect();

@@ -12,16 +12,16 @@ use outlive_predict::{Forecast, Outcome};
 use self::grid::Grid;
 use self::past::Past;
 use self::story::Story;
-use crate::monitor::decide::history::History;
+use crate::monitor::decide::history::OutageHistory;
 
 /// The timelines of all nodes share so many rows, so that the page stays light in a large cluster.
 const TIMELINE_ROWS: usize = 3000;
 const MOST_ROWS_OF_ONE: usize = 60;
 
-pub struct Page<'a> {
+pub struct ForecastPage<'a> {
     pub losses: &'a Forecast,
     pub outage: &'a Forecast,
-    pub history: &'a History,
+    pub history: &'a OutageHistory,
     pub at: Timestamp,
     /// The nodes of `losses` die together, and not each alone.
     pub together: bool,
@@ -35,7 +35,7 @@ pub struct Page<'a> {
 #[derive(Template)]
 #[template(path = "page.html")]
 struct View<'a> {
-    page: &'a Page<'a>,
+    page: &'a ForecastPage<'a>,
     at: String,
     warnings: Vec<String>,
     outage: Option<Story>,
@@ -80,13 +80,27 @@ fn plain(text: impl ToString) -> String {
     printable(&text.to_string()).into_owned()
 }
 
-impl<'a> Page<'a> {
-    pub fn new(losses: &'a Forecast, outage: &'a Forecast, history: &'a History, at: Timestamp) -> Self {
-        Page { losses, outage, history, at, together: false, refresh: None, stale: None, notices: Vec::new() }
+impl<'a> ForecastPage<'a> {
+    pub fn new(
+        losses: &'a Forecast,
+        outage: &'a Forecast,
+        history: &'a OutageHistory,
+        at: Timestamp,
+    ) -> Self {
+        ForecastPage {
+            losses,
+            outage,
+            history,
+            at,
+            together: false,
+            refresh: None,
+            stale: None,
+            notices: Vec::new(),
+        }
     }
 
     pub fn html(&self) -> String {
-        let Page { losses, outage, .. } = self;
+        let ForecastPage { losses, outage, .. } = self;
         let rows = (TIMELINE_ROWS / losses.nodes.len().max(1)).clamp(1, MOST_ROWS_OF_ONE);
         let unchecked: Vec<_> = losses.unchecked().map(|kind| kind.resource()).collect();
         let mut warnings = [&*outage.warnings, &losses.warnings, &losses.fencer, &self.notices].concat();
@@ -107,7 +121,7 @@ impl<'a> Page<'a> {
             stories: if self.together {
                 vec![Story::of(losses, MOST_ROWS_OF_ONE)]
             } else {
-                losses.nodes.iter().map(|cost| Story::of(&losses.of_node(&cost.name), rows)).collect()
+                losses.nodes.iter().map(|cost| Story::of(&losses.for_node(&cost.name), rows)).collect()
             },
             grid: Grid::of(losses),
             past: self.history.outages.iter().map(Past::of).collect(),

@@ -3,7 +3,7 @@
 use outlive_model::text::{age, count};
 
 use super::plain;
-use crate::monitor::decide::history::{End, Outage, Workload};
+use crate::monitor::decide::history::{RecordedOutage, RecordedWorkload, WorkloadEnd};
 
 pub struct Past {
     pub title: String,
@@ -13,7 +13,7 @@ pub struct Past {
 }
 
 impl Past {
-    pub fn of(outage: &Outage) -> Past {
+    pub fn of(outage: &RecordedOutage) -> Past {
         let lasted = outage
             .ended
             .map_or("not over yet".into(), |ended| format!("over within {}", age(outage.began, ended)));
@@ -27,12 +27,12 @@ impl Past {
     }
 }
 
-fn row(workload: &Workload) -> [String; 3] {
+fn row(workload: &RecordedWorkload) -> [String; 3] {
     let forecast =
         workload.forecast_seconds.map_or(plain(&workload.forecast), |seconds| format!("back at {seconds} s"));
     let happened = match workload.end {
-        Some(End::BackAfter(seconds)) => format!("Ready at {seconds} s"),
-        Some(End::Gone) => "gone".into(),
+        Some(WorkloadEnd::BackAfter(seconds)) => format!("Ready at {seconds} s"),
+        Some(WorkloadEnd::Gone) => "gone".into(),
         None => "not back yet".into(),
     };
     [plain(workload.name()), forecast, happened]

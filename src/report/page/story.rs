@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use outlive_model::text::{count, few};
-use outlive_predict::{Cause, Forecast, Outcome, Remedy, Row};
+use outlive_predict::{Cause, Forecast, Outcome, Remedy, WorkloadForecast};
 
 use super::{Badge, plain};
 use crate::report::forecast::summary::{by_itself, for_a_person, next_step, unreachable};
@@ -47,8 +47,12 @@ pub struct Gain {
 impl Story {
     pub fn of(forecast: &Forecast, most_bars: usize) -> Story {
         let rows = in_order(forecast);
-        let longest =
-            rows.iter().filter_map(|row| row.fate.seconds.or(row.fate.evicted_at)).max().unwrap_or(0).max(1);
+        let longest = rows
+            .iter()
+            .filter_map(|row| row.worst_pod.seconds.or(row.worst_pod.evicted_at))
+            .max()
+            .unwrap_or(0)
+            .max(1);
         let names: Vec<_> = forecast.nodes.iter().map(|cost| &cost.name).collect();
         Story {
             nodes: plain(few(&names)),
@@ -67,8 +71,10 @@ impl Story {
 /// Green only where nothing is away, and nothing was left unchecked that could have been read.
 fn verdict(forecast: &Forecast) -> Badge {
     let with = |outcome, serving, text: String| Badge { text, ..Badge::new(outcome, None, serving) };
-    let away =
-        forecast.rows().filter(|row| !row.serving && !row.fate.is_over()).filter_map(|row| row.fate.seconds);
+    let away = forecast
+        .rows()
+        .filter(|row| !row.serving && !row.worst_pod.is_already_replaced())
+        .filter_map(|row| row.worst_pod.seconds);
     let longest = away.chain(forecast.services.iter().filter_map(|row| row.gap.seconds)).max();
     match (forecast.outcomes().min().filter(|outcome| outcome.needs_a_person()), longest) {
         (Some(Outcome::Unknown), _) => with(Outcome::Unknown, false, "not known".into()),
@@ -82,21 +88,21 @@ fn verdict(forecast: &Forecast) -> Badge {
 }
 
 /// Each row comes right under the one that it waits for.
-fn in_order(forecast: &Forecast) -> Vec<&Row> {
-    let mut rows: Vec<_> = forecast.rows().filter(|row| row.fate.outcome != Outcome::PerNode).collect();
-    let root = |row: &Row| row.behind.clone().unwrap_or_else(|| row.workload());
+fn in_order(forecast: &Forecast) -> Vec<&WorkloadForecast> {
+    let mut rows: Vec<_> = forecast.rows().filter(|row| row.worst_pod.outcome != Outcome::PerNode).collect();
+    let root = |row: &WorkloadForecast| row.root_cause.clone().unwrap_or_else(|| row.workload());
     let mut worst = BTreeMap::new();
     for row in &rows {
-        let kept = worst.entry(root(row)).or_insert(row.fate.rank());
-        *kept = row.fate.rank().min(*kept);
+        let kept = worst.entry(root(row)).or_insert(row.worst_pod.rank());
+        *kept = row.worst_pod.rank().min(*kept);
     }
-    rows.sort_by_cached_key(|row| (worst[&root(row)], root(row), row.behind.is_some()));
+    rows.sort_by_cached_key(|row| (worst[&root(row)], root(row), row.root_cause.is_some()));
     rows
 }
 
 impl Bar {
-    fn of(row: &Row, longest: i64) -> Bar {
-        let fate = &row.fate;
+    fn of(row: &WorkloadForecast, longest: i64) -> Bar {
+        let fate = &row.worst_pod;
         let percent = |seconds: i64| seconds.clamp(0, longest) * AXIS_PERCENT / longest;
         let end = if fate.outcome.needs_a_person() { 100 } else { fate.seconds.map_or(0, percent) };
         let tainted = fate.tainted_at.map_or(0, percent).min(end);
@@ -105,7 +111,7 @@ impl Bar {
             title: plain(row.title()),
             badge: Badge::new(fate.outcome, fate.seconds, row.serving),
             cause: fate.main_cause().map(plain).unwrap_or_default(),
-            is_behind_another: row.behind.is_some(),
+            is_behind_another: row.root_cause.is_some(),
             detection: tainted,
             toleration: evicted - tainted,
             waiting: end - evicted,
@@ -115,16 +121,16 @@ impl Bar {
 }
 
 /// A remedy for a root cause gains all that waits on it too. What spares a person counts before what saves time.
-fn gains(rows: &[&Row]) -> Vec<Gain> {
+fn gains(rows: &[&WorkloadForecast]) -> Vec<Gain> {
     let mut gained: BTreeMap<(bool, String), Vec<String>> = BTreeMap::new();
-    for root in rows.iter().filter(|row| row.behind.is_none()) {
+    for root in rows.iter().filter(|row| row.root_cause.is_none()) {
         let is_untuned = |cause: &Cause| matches!(cause, Cause::EvictedAfter { seconds: UNTUNED, .. });
-        let remedy = match &root.fate.remedy {
+        let remedy = match &root.worst_pod.remedy {
             Some(Remedy::Release { .. }) => {
                 "let the fencer release dead nodes; see: outlive fence status".into()
             }
             Some(remedy) => remedy.to_string(),
-            None if root.fate.causes.iter().any(is_untuned) => {
+            None if root.worst_pod.causes.iter().any(is_untuned) => {
                 format!(
                     "shorten its wait, or see why not: with its namespace at enforce, run outlive tune -n {}",
                     root.namespace
@@ -133,9 +139,9 @@ fn gains(rows: &[&Row]) -> Vec<Gain> {
             None => continue,
         };
         let name = root.workload();
-        let waiting = rows.iter().filter(|row| row.behind.as_ref() == Some(&name));
+        let waiting = rows.iter().filter(|row| row.root_cause.as_ref() == Some(&name));
         let names = [root].into_iter().chain(waiting).map(|row| row.workload().path());
-        gained.entry((!root.fate.outcome.needs_a_person(), remedy)).or_default().extend(names);
+        gained.entry((!root.worst_pod.outcome.needs_a_person(), remedy)).or_default().extend(names);
     }
     let mut gained: Vec<_> = gained.into_iter().collect();
     gained.sort_by_key(|((saves_time, _), names)| (*saves_time, Reverse(names.len())));

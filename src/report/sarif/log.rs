@@ -3,16 +3,16 @@
 use serde::Serialize;
 
 #[derive(Serialize)]
-pub struct Log {
+pub struct SarifLog {
     #[serde(rename = "$schema")]
     pub schema: &'static str,
     pub version: &'static str,
-    pub runs: Vec<Run>,
+    pub runs: Vec<SarifRun>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Run {
+pub struct SarifRun {
     pub tool: Tool,
     pub invocations: Vec<Invocation>,
     pub column_kind: &'static str,
@@ -21,11 +21,11 @@ pub struct Run {
 
 #[derive(Serialize)]
 pub struct Tool {
-    pub driver: Driver,
+    pub driver: SarifDriver,
 }
 
 #[derive(Serialize)]
-pub struct Driver {
+pub struct SarifDriver {
     pub name: &'static str,
     pub version: &'static str,
     pub rules: Vec<Descriptor>,
@@ -35,8 +35,8 @@ pub struct Driver {
 #[serde(rename_all = "camelCase")]
 pub struct Descriptor {
     pub id: &'static str,
-    pub short_description: Message,
-    pub full_description: Message,
+    pub short_description: SarifMessage,
+    pub full_description: SarifMessage,
     pub help: Help,
     pub default_configuration: Configuration,
 }
@@ -62,7 +62,7 @@ pub struct Invocation {
 #[derive(Serialize)]
 pub struct Notification {
     pub level: &'static str,
-    pub message: Message,
+    pub message: SarifMessage,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub locations: Vec<Location>,
 }
@@ -72,7 +72,7 @@ pub struct Notification {
 pub struct RuleResult {
     pub rule_id: &'static str,
     pub level: &'static str,
-    pub message: Message,
+    pub message: SarifMessage,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub locations: Vec<Location>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -92,7 +92,7 @@ pub struct Properties {
 }
 
 #[derive(Serialize)]
-pub struct Message {
+pub struct SarifMessage {
     pub text: String,
 }
 

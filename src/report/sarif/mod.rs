@@ -4,15 +4,15 @@ mod log;
 
 use outlive_model::text::to_safe_json;
 use outlive_prevent::finding::Level;
-use outlive_prevent::manifest::Place;
+use outlive_prevent::manifest::SourceLocation;
 use outlive_prevent::rules::{self, Rule};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
-use super::{Report, Row, pages};
+use super::{FindingRow, FindingsReport, pages};
 
-pub fn render(report: &Report) -> String {
-    let driver = log::Driver {
+pub fn render(report: &FindingsReport) -> String {
+    let driver = log::SarifDriver {
         name: "outlive",
         version: env!("CARGO_PKG_VERSION"),
         rules: rules::ALL.iter().map(|rule| descriptor(rule)).collect(),
@@ -21,25 +21,25 @@ pub fn render(report: &Report) -> String {
         execution_successful: report.broken.is_empty(),
         tool_execution_notifications: notifications(report),
     };
-    let run = log::Run {
+    let run = log::SarifRun {
         tool: log::Tool { driver },
         invocations: vec![invocation],
         column_kind: "unicodeCodePoints",
         results: report.rows.iter().map(result).collect(),
     };
-    to_safe_json(&log::Log {
+    to_safe_json(&log::SarifLog {
         schema: "https://json.schemastore.org/sarif-2.1.0.json",
         version: "2.1.0",
         runs: vec![run],
     })
 }
 
-fn notifications(report: &Report) -> Vec<log::Notification> {
+fn notifications(report: &FindingsReport) -> Vec<log::Notification> {
     let mut all = Vec::new();
     for broken in &report.broken {
         let location = log::Location {
             logical_locations: Vec::new(),
-            physical_location: physical(&broken.file, broken.place.as_ref()),
+            physical_location: physical(&broken.file, broken.location.as_ref()),
         };
         all.push(log::Notification {
             level: "error",
@@ -62,20 +62,20 @@ fn level(level: Level) -> &'static str {
 }
 
 /// In SARIF's plain text, `[text](target)` is a link.
-fn message(text: &str) -> log::Message {
+fn message(text: &str) -> log::SarifMessage {
     let escaped = if text.contains("](") {
         text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]")
     } else {
         text.into()
     };
-    log::Message { text: escaped }
+    log::SarifMessage { text: escaped }
 }
 
 fn descriptor(rule: &Rule) -> log::Descriptor {
     log::Descriptor {
         id: rule.id,
-        short_description: log::Message { text: rule.summary.into() },
-        full_description: log::Message {
+        short_description: log::SarifMessage { text: rule.summary.into() },
+        full_description: log::SarifMessage {
             text: rule.explanation.split("\n\n").next().unwrap_or_default().replace('\n', " "),
         },
         help: log::Help { text: rule.help, markdown: pages::page(rule) },
@@ -83,7 +83,7 @@ fn descriptor(rule: &Rule) -> log::Descriptor {
     }
 }
 
-fn result(row: &Row) -> log::RuleResult {
+fn result(row: &FindingRow) -> log::RuleResult {
     let name = format!("{}/{}/{}", row.namespace, row.kind, row.name);
     // GitHub drops a result without a file, so an object of the cluster gets a path that stands for it.
     let physical_location = match &row.origin {
@@ -109,11 +109,11 @@ fn result(row: &Row) -> log::RuleResult {
     }
 }
 
-fn physical(file: &str, place: Option<&Place>) -> log::PhysicalLocation {
+fn physical(file: &str, place: Option<&SourceLocation>) -> log::PhysicalLocation {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
     let scheme = if file.starts_with('/') { "file://" } else { "" };
     let uri = format!("{scheme}{}", utf8_percent_encode(file, RESERVED));
-    let place = place.and_then(Place::in_its_file);
+    let place = place.and_then(SourceLocation::in_its_file);
     let (line, column) = place.map_or((1, 1), |place| (place.line, place.column));
     let length = place
         .and_then(|place| place.excerpt.get(place.marked.clone()))

@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 use std::io::{Seek, Write};
 use std::process::Command;
 
-use outlive_lab::{Metrics, Output, PATIENCE, eventually, repository};
+use outlive_lab::{CommandOutput, Metrics, PATIENCE, eventually, repository};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -66,7 +66,7 @@ fn includes(actual: &Value, expected: &Value) -> Result<(), String> {
 }
 
 /// Runs outlive in `tests/fixtures/site`, with an empty kubeconfig.
-fn without_a_cluster(line: &str, input: &str) -> Output {
+fn without_a_cluster(line: &str, input: &str) -> CommandOutput {
     let mut stdin = tempfile::tempfile().unwrap();
     stdin.write_all(input.as_bytes()).unwrap();
     stdin.rewind().unwrap();
@@ -74,7 +74,7 @@ fn without_a_cluster(line: &str, input: &str) -> Output {
     command.args(line.split_whitespace()).env_clear().env("KUBECONFIG", "/dev/null").stdin(stdin);
     let output = command.current_dir(repository().join("tests/fixtures/site")).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Output {
+    CommandOutput {
         command: line.into(),
         status: output.status.code(),
         stdout: text(output.stdout),

@@ -6,13 +6,13 @@ use outlive_lab::{Fencer, Lab, Monitor};
 use serde_json::{Value, json};
 
 use super::{fencer, monitor, tuned_pods};
-use crate::cluster::{Cluster, OUTLIVE};
+use crate::cluster::{OUTLIVE, TestCluster};
 use crate::snapshots::site_in_an_outage;
 
 pub struct Site {
     pub fencer: Fencer,
     pub monitor: Monitor,
-    pub cluster: Cluster,
+    pub cluster: TestCluster,
 }
 
 pub fn site() -> &'static Site {
@@ -26,7 +26,7 @@ pub fn site() -> &'static Site {
         Site {
             fencer: lab.fencer(OUTLIVE, "--use-last-good"),
             monitor: lab.monitor(OUTLIVE, "--interval 5"),
-            cluster: Cluster::on(lab, "--node-name healthy"),
+            cluster: TestCluster::on(lab, "--node-name healthy"),
         }
     });
     &SITE

@@ -10,7 +10,7 @@ use rcgen::{
 use serde_json::{Value, json};
 
 use super::{leaves, released};
-use crate::cluster::{Cluster, MODE, OUTLIVE, Verdict, shared};
+use crate::cluster::{MODE, OUTLIVE, TestCluster, Verdict, shared};
 use crate::objects::{Edit, deployment, deployment_with_claim, pod, pod_of, seconds, workload};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -22,7 +22,7 @@ fn the_ready_made_policies_are_found_at_the_start_and_mean_what_they_did() {
     lab.kubectl("apply -f manifests/install.yaml").ok();
     // Stored before any webhook runs, as an upgrade finds them.
     lab.apply(NAMESPACE, policies).ok();
-    let cluster = Cluster::on(lab, "");
+    let cluster = TestCluster::on(lab, "");
     assert_eq!(cluster.webhook.metrics().sum("outlive_policy_errors", &[]), 0.0);
     cluster.lab.kubectl_stdin("replace -f -", policies).assert_silent();
 
@@ -137,7 +137,7 @@ fn the_certificate_secret_is_left_as_it_is_and_served() {
     let before = lab.get("secret outlive-tls -n outlive-system");
 
     // This runs outlive-certs, and then the server.
-    let cluster = Cluster::on(lab, "");
+    let cluster = TestCluster::on(lab, "");
     assert_eq!(cluster.lab.get("secret outlive-tls -n outlive-system"), before);
     // The API server trusts that CA alone, which has signed nothing else.
     let registration = cluster.lab.get("validatingwebhookconfiguration outlive");

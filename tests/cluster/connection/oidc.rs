@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use outlive_lab::{Lab, NAMESPACE, Output};
+use outlive_lab::{CommandOutput, Lab, NAMESPACE};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
@@ -119,7 +119,7 @@ fn expired_token() -> String {
     format!("e30.{}.c2ln", BASE64_URL_SAFE_NO_PAD.encode(r#"{"exp":1000}"#))
 }
 
-fn kubectl(lab: &Lab, args: &str, kubeconfig: &Path) -> Output {
+fn kubectl(lab: &Lab, args: &str, kubeconfig: &Path) -> CommandOutput {
     lab.run(lab.programs().join("kubectl"), args, kubeconfig)
 }
 

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{Raw, denies_directly};
 use crate::bad_input::review;
-use crate::cluster::{Cluster, shared};
+use crate::cluster::{TestCluster, shared};
 use crate::objects::{Edit, pod};
 
 /// How long the API server keeps an idle connection. The webhook need not keep one for longer.
@@ -81,7 +81,7 @@ fn answers_again(client: &mut Raw) -> bool {
 
 #[test]
 fn a_thousand_connections_and_a_flood_of_large_bodies_stay_within_the_memory_limit() {
-    let cluster = Cluster::start();
+    let cluster = TestCluster::start();
     let (webhook, namespace) = (&cluster.webhook, cluster.namespace("enforce"));
     let files = rustix::process::getrlimit(rustix::process::Resource::Nofile);
     rustix::process::setrlimit(

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use super::{Raw, denies_directly};
 use crate::bad_input::review;
-use crate::cluster::{Cluster, Namespace, OUTLIVE};
+use crate::cluster::{OUTLIVE, TestCluster, TestNamespace};
 use crate::objects::pod;
 
 /// With this, a call that fails shows as an error in place of an admitted Pod.
-fn fail_closed(cluster: &Cluster) {
+fn fail_closed(cluster: &TestCluster) {
     for phase in ["mutating", "validating"] {
         let patch =
             r#"{"webhooks": [{"name": "pods.outlive.dev", "failurePolicy": "Fail", "timeoutSeconds": 20}]}"#;
@@ -20,7 +20,7 @@ fn fail_closed(cluster: &Cluster) {
 }
 
 /// Runs `fault` while bare Pods are sent without pause. Each of them must be denied.
-fn under_load(namespace: &Namespace, fault: impl FnOnce()) {
+fn under_load(namespace: &TestNamespace, fault: impl FnOnce()) {
     let done = AtomicBool::new(false);
     let client = || {
         let mut judged = 0;
@@ -65,7 +65,7 @@ fn rotate_and_damage(lab: &Lab, webhook: &Webhook, deliver: impl Fn(), damage: i
 
 #[test]
 fn leaf_and_ca_rotate_under_load_in_a_folder_and_in_the_secret_and_a_broken_pair_is_not_taken() {
-    let mut cluster = Cluster::start();
+    let mut cluster = TestCluster::start();
     cluster.webhook.stop();
     let lab = &cluster.lab;
     let namespace = cluster.namespace("enforce");
@@ -94,10 +94,10 @@ fn leaf_and_ca_rotate_under_load_in_a_folder_and_in_the_secret_and_a_broken_pair
 
 #[test]
 fn on_sigterm_readiness_drops_and_every_request_is_answered() {
-    let mut cluster = Cluster::on(Lab::start(), "--shutdown-delay 8 --keep-connections");
+    let mut cluster = TestCluster::on(Lab::start(), "--shutdown-delay 8 --keep-connections");
     fail_closed(&cluster);
     let name = cluster.namespace("enforce").name;
-    let namespace = Namespace { lab: &cluster.lab, name };
+    let namespace = TestNamespace { lab: &cluster.lab, name };
     let webhook = &mut cluster.webhook;
     under_load(&namespace, || {
         webhook.signal(Signal::TERM);
@@ -122,7 +122,7 @@ fn on_sigterm_readiness_drops_and_every_request_is_answered() {
 
 #[test]
 fn a_handshake_uses_x25519_and_a_p384_certificate_is_still_served() {
-    let mut cluster = Cluster::start();
+    let mut cluster = TestCluster::start();
     let group = Raw::open(&cluster.webhook).0.conn.negotiated_key_exchange_group().unwrap();
     assert_eq!(group.name(), rustls::NamedGroup::X25519);
 
@@ -176,7 +176,7 @@ fn the_api_server_is_left_no_connection_that_a_dead_node_could_not_close() {
             .map(|line| line.split_whitespace().collect::<Vec<_>>())
             .any(|row| row[1] == local && row[3] == "01")
     };
-    let cluster = Cluster::on(Lab::start(), "--keep-connections --node-name edge-1");
+    let cluster = TestCluster::on(Lab::start(), "--keep-connections --node-name edge-1");
     assert!(is_connected(&cluster.webhook));
     assert_eq!(cluster.webhook.metrics().sum("outlive_replica_info", &[("node", "edge-1")]), 1.0);
     drop(cluster.webhook);

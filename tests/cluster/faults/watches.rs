@@ -3,7 +3,7 @@
 use outlive_lab::{Lab, NAMESPACE, PATIENCE, Webhook, eventually};
 
 use super::denies_directly;
-use crate::cluster::{Cluster, MODE, POLICY};
+use crate::cluster::{MODE, POLICY, TestCluster};
 
 fn age(webhook: &Webhook) -> f64 {
     webhook.metrics().sum("outlive_cache_age_seconds", &[("resource", "configmaps")])
@@ -15,7 +15,7 @@ fn assert_live(webhook: &Webhook) {
 
 #[test]
 fn it_serves_while_the_api_server_is_down_and_follows_it_after_a_restart() {
-    let cluster = Cluster::start();
+    let cluster = TestCluster::start();
     let namespace = cluster.namespace("enforce");
     cluster.namespace_under("rules: {}");
     cluster.lab.stop_api_server();
@@ -29,7 +29,7 @@ fn it_serves_while_the_api_server_is_down_and_follows_it_after_a_restart() {
 
 #[test]
 fn a_silent_watch_shows_in_the_metric_and_an_expired_one_is_listed_anew() {
-    let mut cluster = Cluster::on(Lab::start(), "");
+    let mut cluster = TestCluster::on(Lab::start(), "");
     cluster.webhook.stop();
     let relay = cluster.lab.relay(&cluster.lab.kubeconfig_for(NAMESPACE, "outlive"));
     cluster.apply_policy("lax", "rules: {bare-pod: warn}").ok();

@@ -4,12 +4,12 @@ use jiff::Timestamp;
 use outlive_lab::{FENCE_NAMESPACE, PATIENCE, eventually, fence_config};
 use serde_json::json;
 
-use super::{Site, TIMERS, assert_says};
+use super::{FencedSite, TIMERS, assert_says};
 use crate::cluster::{OUTLIVE, words};
 
 #[test]
 fn the_commands_count_on_the_fencer_only_for_what_would_really_happen() {
-    let site = Site::new("mode: enforce");
+    let site = FencedSite::new("mode: enforce");
     let lab = &site.lab;
     site.plugs[0].remove_meter();
     site.deploy();

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use outlive_lab::{FENCE_NAMESPACE, Lab, PATIENCE, eventually, fence_config, is_serving};
 use serde_json::{Value, json};
 
-use super::{LONG, NODES, Site, TIMERS, assert_says};
+use super::{FencedSite, LONG, NODES, TIMERS, assert_says};
 use crate::cluster::OUTLIVE;
 
 /// Only evidence can make the fencer act while the test runs.
@@ -15,7 +15,7 @@ const PATIENT: &str = "suspectAfter: 6\nreturnAfter: 2\nmode: enforce";
 
 #[test]
 fn a_dead_supply_is_released_on_the_meters_word_and_no_other_plug_than_the_trusted_one_is_believed() {
-    let site = Site::new("");
+    let site = FencedSite::new("");
     let (lab, [a, b, c]) = (&site.lab, &site.plugs);
     lab.configure_fencer(&fence_config(PATIENT, &[("a", a), ("b", b), ("c", c)]));
     site.deploy();
@@ -70,7 +70,7 @@ fn a_dead_supply_is_released_on_the_meters_word_and_no_other_plug_than_the_trust
 
 #[test]
 fn neither_replica_releases_a_node_on_whose_wiring_they_differ() {
-    let site = Site::new("mode: enforce");
+    let site = FencedSite::new("mode: enforce");
     let (lab, [a, b, _]) = (&site.lab, &site.plugs);
     site.deploy();
     let other = lab.fence_config_path().with_extension("other");
@@ -99,7 +99,7 @@ if [ -e \"$0.off\" ]; then echo 'Status: OFF'; exit 2; fi
 
 #[test]
 fn a_device_that_takes_longer_than_a_reading_stays_fresh_is_proof_all_the_same() {
-    let site = Site::new("");
+    let site = FencedSite::new("");
     let agent = site.lab.fence_config_path().with_extension("agent");
     std::fs::write(&agent, SLOW_AGENT).unwrap();
     std::fs::set_permissions(&agent, Permissions::from_mode(0o755)).unwrap();
@@ -134,7 +134,7 @@ spec:
 #[test]
 #[ignore = "takes two minutes, at Kubernetes' default timers"]
 fn slow_a_pod_with_data_that_kubernetes_would_evict_before_the_force_does_not_hold_the_others() {
-    let site = Site::new("");
+    let site = FencedSite::new("");
     let plugs = Vec::from_iter(NODES.into_iter().zip(&site.plugs));
     site.lab.configure_fencer(&fence_config("mode: enforce\nforceAfter: 80", &plugs));
     site.deploy();
@@ -171,7 +171,7 @@ fn renew_a_lease(lab: &Lab, node: &str) {
 #[test]
 #[ignore = "takes ten minutes, at the default timers"]
 fn slow_a_reboot_a_mains_blip_and_a_restart_switch_nothing_and_a_hang_is_fenced_before_the_eviction() {
-    let site = Site::new("");
+    let site = FencedSite::new("");
     let (lab, [a, ..]) = (&site.lab, &site.plugs);
     lab.configure_fencer(&fence_config("mode: enforce", &Vec::from_iter(NODES.into_iter().zip(&site.plugs))));
     site.deploy();

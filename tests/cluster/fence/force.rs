@@ -1,11 +1,11 @@
 use outlive_lab::{PATIENCE, eventually};
 
-use super::Site;
+use super::FencedSite;
 use crate::cluster::{OUTLIVE, words};
 
 #[test]
 fn a_hung_machine_is_watched_under_observe_left_under_a_pause_and_then_switched_once() {
-    let site = Site::new("");
+    let site = FencedSite::new("");
     site.deploy();
     let mut replicas = [(); 2].map(|()| site.lab.fencer(OUTLIVE, ""));
     site.await_status("/nodes/0/notFenceable/code", "observing");

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use outlive_lab::{CSI_DRIVER, Lab, PATIENCE, eventually, fence_config, is_serving};
 use serde_json::{Value, json};
 
-use super::{LONG, NODES, Site, assert_says};
+use super::{FencedSite, LONG, NODES, assert_says};
 use crate::cluster::OUTLIVE;
 use crate::objects::{
     Edit, UNREACHABLE, claim, deployment, deployment_with_claim, pod, toleration, workload,
@@ -46,12 +46,12 @@ fn list(items: &[Value]) -> String {
     json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()
 }
 
-fn pods_on(site: &Site, node: &str) -> Vec<Value> {
+fn pods_on(site: &FencedSite, node: &str) -> Vec<Value> {
     site.lab.pods().into_iter().filter(|pod| pod["spec"]["nodeName"] == node).collect()
 }
 
 /// Those that are being deleted end in `!`.
-fn names_on(site: &Site, node: &str) -> Vec<String> {
+fn names_on(site: &FencedSite, node: &str) -> Vec<String> {
     let name = |pod: &Value| {
         let is_terminating = pod["metadata"]["deletionTimestamp"].is_string();
         format!("{}{}", pod["metadata"]["name"].as_str().unwrap(), if is_terminating { "!" } else { "" })
@@ -59,7 +59,7 @@ fn names_on(site: &Site, node: &str) -> Vec<String> {
     pods_on(site, node).iter().map(name).collect()
 }
 
-fn unreachable_seconds(site: &Site, name: &str) -> Option<i64> {
+fn unreachable_seconds(site: &FencedSite, name: &str) -> Option<i64> {
     let pod = site.lab.get(&format!("pod {name} -n plant"));
     let entry = pod["spec"]["tolerations"].as_array().unwrap().iter().find(|each| each["key"] == UNREACHABLE);
     entry.unwrap()["tolerationSeconds"].as_i64()
@@ -78,7 +78,7 @@ fn one_pod_holds_no_other_back_and_is_as_it_was_once_its_node_is_back() {
     let lab = Lab::builder()
         .nodes(&NODES)
         .controller_manager_flag("--controllers=*,-pod-garbage-collector-controller");
-    let site = Site::on(lab.start(), "mode: enforce");
+    let site = FencedSite::on(lab.start(), "mode: enforce");
     let lab = &site.lab;
     let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "report"}})
         .with("spec/podReplacementPolicy", "Failed")
@@ -150,7 +150,7 @@ fn slow_thirty_pods_are_back_in_30_s_and_a_bare_pod_stays_as_long_as_without_the
         .nodes(&NODES)
         .controller_manager_flag("--kube-api-qps=20")
         .controller_manager_flag("--kube-api-burst=30");
-    let site = Site::on(lab.start(), "");
+    let site = FencedSite::on(lab.start(), "");
     site.lab.configure_fencer(&fence_config(
         "mode: enforce",
         &Vec::from_iter(NODES.into_iter().zip(&site.plugs)),
@@ -194,5 +194,5 @@ fn slow_thirty_pods_are_back_in_30_s_and_a_bare_pod_stays_as_long_as_without_the
     std::thread::sleep(Duration::from_secs(60).saturating_sub(cut.elapsed()));
     assert_eq!(names_on(&site, "a"), ["bare"], "Kubernetes alone evicts it at 55 + 10 s");
     eventually("it goes by its own seconds", Duration::from_secs(20), || names_on(&site, "a").is_empty());
-    assert!(back <= 30.0, "back after {back:.1} s. {:?}", site.lab.starvation());
+    assert!(back <= 30.0, "back after {back:.1} s. {:?}", site.lab.overload_warning());
 }

@@ -17,7 +17,7 @@ mod wiring;
 use std::time::Duration;
 
 use outlive_lab::{
-    FENCE_NAMESPACE, Lab, Output, PATIENCE, Plug, eventually, fence_config, has_taint, is_serving,
+    CommandOutput, FENCE_NAMESPACE, Lab, PATIENCE, Plug, eventually, fence_config, has_taint, is_serving,
 };
 use serde_json::Value;
 
@@ -29,20 +29,20 @@ const NODES: [&str; 3] = ["a", "b", "c"];
 const TIMERS: &str = "suspectAfter: 6\nforceAfter: 10\nreturnAfter: 2";
 const LONG: Duration = Duration::from_secs(120);
 
-struct Site {
+struct FencedSite {
     plugs: [Plug; 3],
     lab: Lab,
 }
 
-impl Site {
+impl FencedSite {
     /// The fencer is installed, and not started.
-    fn new(settings: &str) -> Site {
-        Site::on(Lab::builder().nodes(&NODES).start(), settings)
+    fn new(settings: &str) -> FencedSite {
+        FencedSite::on(Lab::builder().nodes(&NODES).start(), settings)
     }
 
-    fn on(lab: Lab, settings: &str) -> Site {
+    fn on(lab: Lab, settings: &str) -> FencedSite {
         lab.namespace("plant", &[]);
-        let site = Site { plugs: NODES.map(|node| lab.plug(node)), lab };
+        let site = FencedSite { plugs: NODES.map(|node| lab.plug(node)), lab };
         site.lab.install_fencer(&site.config(settings));
         site
     }
@@ -79,7 +79,7 @@ impl Site {
         pods.filter(|pod| is_serving(pod) && is_wanted(&pod["spec"]["nodeName"])).count()
     }
 
-    fn outlive(&self, args: &str) -> Output {
+    fn outlive(&self, args: &str) -> CommandOutput {
         self.lab.run(OUTLIVE, args, &self.lab.kubeconfig())
     }
 
@@ -129,7 +129,7 @@ impl Site {
 
 /// Whether the output says so, wherever its lines break.
 #[track_caller]
-fn assert_says(output: &Output, words: &str) {
+fn assert_says(output: &CommandOutput, words: &str) {
     let text = format!("{} {}", output.stdout, output.stderr);
     assert!(
         text.split_whitespace().collect::<Vec<_>>().join(" ").contains(words),

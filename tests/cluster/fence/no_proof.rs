@@ -1,7 +1,7 @@
 use outlive_lab::{PATIENCE, eventually};
 use serde_json::json;
 
-use super::{Site, assert_says};
+use super::{FencedSite, assert_says};
 use crate::cluster::OUTLIVE;
 
 const BARE: &str = "{apiVersion: v1, kind: Pod, metadata: {name: bare}, spec: {nodeName: c, containers: [{name: a, image: a}]}}";
@@ -9,7 +9,7 @@ const BARE: &str = "{apiVersion: v1, kind: Pod, metadata: {name: bare}, spec: {n
 #[test]
 fn a_device_that_hangs_is_no_proof_and_delays_no_other_and_a_bare_pod_that_cannot_be_kept_holds_its_release()
 {
-    let site = Site::new("mode: enforce");
+    let site = FencedSite::new("mode: enforce");
     site.lab.apply("plant", BARE).ok();
     eventually("the bare Pod runs", PATIENCE, || site.ready_on(|node| node == "c") == 1);
     ["a", "b", "c"].iter().for_each(|node| site.run_something_on(node));

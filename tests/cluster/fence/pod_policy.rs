@@ -23,7 +23,7 @@ fn the_fencer_may_keep_a_pod_and_remove_an_evicted_one_and_do_nothing_else_to_po
     lab.kubectl(&format!("create clusterrolebinding get-pods --clusterrole get-pods {account}")).ok();
     let patch = |patch: &Value| as_fencer(&format!("patch pod app -p '{patch}'"));
     let delete = "delete pod app --force --wait=false";
-    let is_refused = |output: outlive_lab::Output| {
+    let is_refused = |output: outlive_lab::CommandOutput| {
         let is_by_the_policy = output.stderr.contains("ValidatingAdmissionPolicy 'outlive-fence'");
         !output.success() && is_by_the_policy && !output.stderr.contains("resulted in error")
     };

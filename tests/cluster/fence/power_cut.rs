@@ -3,7 +3,7 @@ use std::time::Instant;
 use outlive_lab::{PATIENCE, eventually};
 use serde_json::{Value, json};
 
-use super::{Site, assert_says};
+use super::{FencedSite, assert_says};
 use crate::cluster::OUTLIVE;
 
 /// It tolerates every taint, so only the fencer's mark takes it out of its Service.
@@ -21,12 +21,12 @@ const EARLIEST: f64 = 6.0;
 /// Attaching a disk and starting a Pod come on top of the forecast.
 const LATEST: f64 = 11.0 + 5.0;
 
-fn wildcard_is_served(site: &Site) -> Value {
+fn wildcard_is_served(site: &FencedSite) -> Value {
     let slices = site.lab.get("endpointslices -n plant -l kubernetes.io/service-name=edge");
     slices["items"][0]["endpoints"][0]["conditions"]["ready"].clone()
 }
 
-fn forecast(site: &Site, flags: &str) -> Vec<(String, Value, Value)> {
+fn forecast(site: &FencedSite, flags: &str) -> Vec<(String, Value, Value)> {
     let json: Value =
         serde_json::from_str(&site.outlive(&format!("what-if a -o json {flags}")).stdout).unwrap();
     let row =
@@ -44,7 +44,7 @@ fn recovers(stateful: i64, stateless: i64) -> Vec<(String, Value, Value)> {
 
 #[test]
 fn workloads_come_back_unattended_when_the_forecast_says() {
-    let site = Site::new("mode: enforce");
+    let site = FencedSite::new("mode: enforce");
     let lab = &site.lab;
     let _webhook = lab.install(OUTLIVE);
     lab.kubectl("scale -n outlive-system deployment/outlive --replicas 0").ok();
@@ -87,7 +87,11 @@ fn workloads_come_back_unattended_when_the_forecast_says() {
     assert!(!why.stdout.contains("stuck") && !why.stdout.contains("toleration 300 s"), "{why}");
     eventually("the workloads are back", PATIENCE, || site.ready_on(|node| node != "a") == 3);
     let back = cut.elapsed().as_secs_f64();
-    assert!((EARLIEST..=LATEST).contains(&back), "back {back:.1} s after the cut. {:?}", lab.starvation());
+    assert!(
+        (EARLIEST..=LATEST).contains(&back),
+        "back {back:.1} s after the cut. {:?}",
+        lab.overload_warning()
+    );
     eventually("it has seen them all", PATIENCE, || {
         site.status()["history"].to_string().contains("That is all")
     });

@@ -3,7 +3,7 @@
 use outlive_lab::{PATIENCE, eventually};
 use serde_json::json;
 
-use super::{Site, assert_says};
+use super::{FencedSite, assert_says};
 use crate::cluster::OUTLIVE;
 
 const ON_A: &str = "
@@ -46,7 +46,7 @@ spec:
 
 #[test]
 fn a_cron_job_a_rollout_a_quota_an_operators_pod_and_an_unfenced_volume_each_wait_for_a_release() {
-    let site = Site::new("");
+    let site = FencedSite::new("");
     let lab = &site.lab;
     site.run_on("a", 1, ON_A);
     let run = lab.kubectl("create job backup-1 --from cronjob/backup -n plant --dry-run=client -o json");
@@ -97,7 +97,7 @@ spec:
 
 #[test]
 fn a_last_copy_or_replicas_that_cannot_be_read_keep_a_machine_on_but_hold_back_no_release() {
-    let site = Site::new("mode: enforce");
+    let site = FencedSite::new("mode: enforce");
     let lab = &site.lab;
     site.deploy();
     lab.apply("plant", REPLICAS).ok();

@@ -1,11 +1,11 @@
 use outlive_lab::{FENCE_NAMESPACE, PATIENCE, eventually};
 
-use super::{Site, assert_says};
+use super::{FencedSite, assert_says};
 use crate::cluster::OUTLIVE;
 
 #[test]
 fn it_outlasts_a_bad_configuration_its_api_server_and_an_outage_of_them_all() {
-    let site = Site::new("mode: enforce");
+    let site = FencedSite::new("mode: enforce");
     let lab = &site.lab;
     site.deploy();
     site.run_something_on("c");

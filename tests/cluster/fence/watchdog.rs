@@ -9,17 +9,17 @@ use std::time::Duration;
 use outlive_lab::{PATIENCE, Signal, WATCHDOG_NAMESPACE, eventually};
 use serde_json::{Value, json};
 
-use super::{Site, TIMERS, assert_says};
+use super::{FencedSite, TIMERS, assert_says};
 use crate::cluster::OUTLIVE;
 
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/outlive-fence-watchdog/leases";
 
-fn configure(site: &Site, settings: &str) {
+fn configure(site: &FencedSite, settings: &str) {
     let node = "{watchdog: true, verified: true, neverPaused: true}";
     site.lab.configure_fencer(&format!("version: 1\n{TIMERS}\n{settings}\nnodes: {{a: {node}, b: {node}}}"));
 }
 
-fn annotation(site: &Site, node: &str, name: &str) -> String {
+fn annotation(site: &FencedSite, node: &str, name: &str) -> String {
     let lease = site.lab.api().get(&format!("{LEASES}/{node}")).unwrap().json().unwrap();
     lease["metadata"]["annotations"][format!("outlive.dev/watchdog-{name}")]
         .as_str()
@@ -29,7 +29,7 @@ fn annotation(site: &Site, node: &str, name: &str) -> String {
 
 #[test]
 fn an_agent_is_confined_to_its_node_and_a_missing_device_is_no_proof() {
-    let site = Site::new("");
+    let site = FencedSite::new("");
     let lab = &site.lab;
     configure(&site, "mode: enforce\nacceptResetOnApiOutage: true");
     site.deploy();
@@ -83,7 +83,7 @@ fn an_agent_is_confined_to_its_node_and_a_missing_device_is_no_proof() {
     lab.kubectl(&format!("delete lease a -n {WATCHDOG_NAMESPACE}")).ok();
     let fields = Mutex::new(Some(json!({"duty": "armed"})));
     thread::scope(|scope| {
-        let _play = Play(&fields);
+        let _play = ScriptedAgent(&fields);
         scope.spawn(|| play_the_agent(&site, &fields));
         site.await_status("/nodes/0/waiting/code", "watchdog-is-fed");
     });
@@ -97,7 +97,7 @@ fn an_agent_is_confined_to_its_node_and_a_missing_device_is_no_proof() {
 }
 
 /// Renews the Lease of node a, with these fields, until there are none. Its promise comes due after 12 s.
-fn play_the_agent(site: &Site, fields: &Mutex<Option<Value>>) {
+fn play_the_agent(site: &FencedSite, fields: &Mutex<Option<Value>>) {
     site.lab.api().post(LEASES, &json!({"metadata": {"name": "a"}})).unwrap().text().unwrap();
     let boot = site.node("a")["status"]["nodeInfo"]["bootID"].take();
     for renewal in 1.. {
@@ -114,15 +114,15 @@ fn play_the_agent(site: &Site, fields: &Mutex<Option<Value>>) {
 }
 
 /// Ends the play, also when the test fails.
-struct Play<'a>(&'a Mutex<Option<Value>>);
+struct ScriptedAgent<'a>(&'a Mutex<Option<Value>>);
 
-impl Play<'_> {
+impl ScriptedAgent<'_> {
     fn claim(&self, fields: Value) {
         *self.0.lock().unwrap() = Some(fields);
     }
 }
 
-impl Drop for Play<'_> {
+impl Drop for ScriptedAgent<'_> {
     fn drop(&mut self) {
         *self.0.lock().unwrap() = None;
     }
@@ -130,7 +130,7 @@ impl Drop for Play<'_> {
 
 #[test]
 fn the_fencer_arms_only_on_the_operators_word_and_releases_once_it_has_revoked_the_lease() {
-    let site = Site::new("");
+    let site = FencedSite::new("");
     configure(&site, "mode: enforce");
     site.deploy();
     let replicas = ["b", "c"].map(|node| site.lab.fencer(OUTLIVE, &format!("--node-name {node}")));
@@ -142,7 +142,7 @@ fn the_fencer_arms_only_on_the_operators_word_and_releases_once_it_has_revoked_t
     };
     let fields = Mutex::new(Some(json!({"duty": "idle"})));
     thread::scope(|scope| {
-        let play = Play(&fields);
+        let play = ScriptedAgent(&fields);
         scope.spawn(|| play_the_agent(&site, &fields));
         site.await_status("/nodes/0/watchdog/notArmed/code", "watchdog-not-accepted");
         await_order("watch");
@@ -189,7 +189,7 @@ fn the_last_agent_keeps_its_rights_through_an_uninstall_that_another_has_begun()
     const ARMED: &str = "a.watchdog.outlive.dev/armed";
     // It keeps the Lease, so that the test can see what waits for it.
     const HOLD: &str = "example.com/hold";
-    let site = Site::new("");
+    let site = FencedSite::new("");
     let lab = &site.lab;
     let on_a = lab.kubeconfig_of_agent("a");
     let kubectl =

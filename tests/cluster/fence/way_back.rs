@@ -3,12 +3,12 @@
 use outlive_lab::{FENCE_NAMESPACE, PATIENCE, eventually, has_taint, is_serving};
 use serde_json::{Value, json};
 
-use super::{Site, assert_says};
+use super::{FencedSite, assert_says};
 use crate::cluster::OUTLIVE;
 
 #[test]
 fn the_taint_goes_though_the_attacher_and_the_fencer_can_run_only_on_that_node() {
-    let site = Site::new("mode: enforce");
+    let site = FencedSite::new("mode: enforce");
     let lab = &site.lab;
     site.deploy();
     // An attacher removes its finalizer once it has detached the volume. This one never runs.

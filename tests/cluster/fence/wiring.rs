@@ -1,11 +1,11 @@
 use outlive_lab::fence_config;
 
-use super::{Site, TIMERS, assert_says};
+use super::{FencedSite, TIMERS, assert_says};
 use crate::cluster::OUTLIVE;
 
 #[test]
 fn only_a_test_that_passed_for_this_very_entry_makes_it_proof() {
-    let site = Site::new("");
+    let site = FencedSite::new("");
     let [a, b, c] = &site.plugs;
     let configure = |plugs: &[_]| {
         let config = fence_config(&format!("{TIMERS}\nmode: enforce"), plugs);

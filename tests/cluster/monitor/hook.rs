@@ -10,7 +10,7 @@ use outlive_lab::{PATIENCE, eventually};
 pub const OK: &str = "200 OK";
 
 #[derive(Debug, Clone)]
-pub struct Call {
+pub struct HookRequest {
     /// The request line and the headers.
     pub head: String,
     pub body: String,
@@ -18,33 +18,33 @@ pub struct Call {
 }
 
 /// Gives the status with any header lines, and after an empty line a body.
-type Answer = Box<dyn Fn(&Call) -> String + Send>;
+type Responder = Box<dyn Fn(&HookRequest) -> String + Send>;
 
-pub struct Hook {
+pub struct MockHook {
     pub url: String,
-    calls: Arc<Mutex<Vec<Call>>>,
-    answer: Arc<Mutex<Answer>>,
+    calls: Arc<Mutex<Vec<HookRequest>>>,
+    answer: Arc<Mutex<Responder>>,
 }
 
-impl Hook {
-    pub fn start() -> Hook {
-        Hook::answering(|_| OK.into())
+impl MockHook {
+    pub fn start() -> MockHook {
+        MockHook::answering(|_| OK.into())
     }
 
-    pub fn answering(answer: impl Fn(&Call) -> String + Send + 'static) -> Hook {
+    pub fn answering(answer: impl Fn(&HookRequest) -> String + Send + 'static) -> MockHook {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}/site", listener.local_addr().unwrap());
-        let hook = Hook { url, calls: Arc::default(), answer: Arc::new(Mutex::new(Box::new(answer))) };
+        let hook = MockHook { url, calls: Arc::default(), answer: Arc::new(Mutex::new(Box::new(answer))) };
         let (calls, answer) = (hook.calls.clone(), hook.answer.clone());
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten().map(BufReader::new) {
                 let head: Vec<_> =
                     (&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
                 let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-                let mut call = Call { head: head.join("\n"), body: String::new(), is_taken: false };
+                let mut call = HookRequest { head: head.join("\n"), body: String::new(), is_taken: false };
                 let _ = (&mut stream).take(length.unwrap_or(0)).read_to_string(&mut call.body);
                 let answer = answer.lock().unwrap()(&call);
-                calls.lock().unwrap().push(Call { is_taken: answer == OK, ..call });
+                calls.lock().unwrap().push(HookRequest { is_taken: answer == OK, ..call });
                 let (head, body) = answer.split_once("\r\n\r\n").unwrap_or((&answer, ""));
                 let reply = format!("HTTP/1.1 {head}\r\ncontent-length: {}\r\n\r\n{body}", body.len());
                 let _ = stream.get_mut().write_all(reply.as_bytes());
@@ -57,7 +57,7 @@ impl Hook {
         *self.answer.lock().unwrap() = Box::new(|_| OK.into());
     }
 
-    pub fn calls(&self) -> Vec<Call> {
+    pub fn calls(&self) -> Vec<HookRequest> {
         self.calls.lock().unwrap().clone()
     }
 

@@ -5,7 +5,7 @@ mod no_alarm_is_lost;
 
 use std::time::Duration;
 
-use hook::Hook;
+use hook::MockHook;
 use outlive_lab::{Lab, Monitor, NAMESPACE, PATIENCE, eventually};
 use serde_json::{Value, json};
 
@@ -53,7 +53,7 @@ fn two_replicas_tell_of_an_outage_once_and_record_it_beside_its_forecast() {
             lab.pods().iter().filter(|pod| outlive_lab::is_serving(pod)).count() == 4
         });
     });
-    let hook = Hook::start();
+    let hook = MockHook::start();
     let start = || lab.monitor(OUTLIVE, &format!("{FLAGS} --notify {}", hook.url));
     let [mut first, other] = [start(), start()];
     await_metric(&first, "outlive_node_loss_workloads", &[("node", "a"), ("outcome", "stuck")], 1.0);

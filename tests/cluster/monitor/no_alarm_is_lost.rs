@@ -14,7 +14,7 @@ use jiff::{SignedDuration, Timestamp};
 use outlive_lab::{Lab, NAMESPACE, PATIENCE, Process, Signal, eventually};
 use serde_json::{Value, json};
 
-use super::hook::{Hook, OK};
+use super::hook::{MockHook, OK};
 use super::{await_metric, stored};
 use crate::cluster::OUTLIVE;
 
@@ -22,15 +22,15 @@ const DOWN: &str = "dead is down since";
 const AWAY: &str = "503 Service Unavailable";
 const ALL_VERBS: &str = "get,list,watch,update";
 
-type Case = (&'static str, fn(&Site));
+type NamedCase = (&'static str, fn(&MonitoredSite));
 
-struct Site {
+struct MonitoredSite {
     lab: Lab,
     /// The kubeconfig of the monitor's ServiceAccount.
     account: PathBuf,
 }
 
-impl Site {
+impl MonitoredSite {
     /// Makes a namespace with a record that holds `data`, and lets the monitor do `verbs` to its ConfigMaps.
     fn home(&self, home: &str, verbs: &str, data: Value) {
         self.lab.namespace(home, &[]);
@@ -78,10 +78,10 @@ impl Site {
 fn a_message_reaches_the_hook_whatever_happens_to_the_record_the_replica_or_the_hook() {
     let lab = Lab::start();
     lab.install_monitor("monitor.yaml");
-    let site = &Site { account: lab.kubeconfig_for(NAMESPACE, "outlive-monitor"), lab };
+    let site = &MonitoredSite { account: lab.kubeconfig_for(NAMESPACE, "outlive-monitor"), lab };
     site.add_a_silent_node("dead");
     // A failure names its case by the thread. Each row takes about a minute.
-    let rows: [&[Case]; 5] = [
+    let rows: [&[NamedCase]; 5] = [
         &[("no API server", a_start_without_an_api_server_is_told)],
         &[("later version", a_later_record_is_left_alone_and_stops_no_message)],
         &[
@@ -114,9 +114,9 @@ fn a_message_reaches_the_hook_whatever_happens_to_the_record_the_replica_or_the_
     a_deleted_record_comes_back_and_a_long_interval_delays_no_alarm(site);
 }
 
-fn a_start_without_an_api_server_is_told(site: &Site) {
+fn a_start_without_an_api_server_is_told(site: &MonitoredSite) {
     site.home("blind", ALL_VERBS, json!({}));
-    let (hook, relay) = (Hook::start(), site.lab.relay(&site.account));
+    let (hook, relay) = (MockHook::start(), site.lab.relay(&site.account));
     relay.toggle();
     let _monitor = site.monitor_through(&relay.kubeconfig, "blind", &hook.url);
     hook.await_message("outlive has not heard from the API server");
@@ -125,19 +125,19 @@ fn a_start_without_an_api_server_is_told(site: &Site) {
     hook.await_message(DOWN);
 }
 
-fn a_later_record_is_left_alone_and_stops_no_message(site: &Site) {
+fn a_later_record_is_left_alone_and_stops_no_message(site: &MonitoredSite) {
     let data = json!({"outages.json": r#"{"version":2,"new":true}"#});
     site.home("later", ALL_VERBS, data.clone());
-    let hook = Hook::start();
+    let hook = MockHook::start();
     let _monitor = site.monitor("later", &hook.url);
     hook.await_message(DOWN);
     hook.await_message("outages.json has version 2");
     assert_eq!((hook.taken().len(), &site.lab.get("configmap outlive-outages -n later")["data"]), (2, &data));
 }
 
-fn a_sigterm_while_the_hook_is_away_leaves_the_message_to_the_next_replica(site: &Site) {
+fn a_sigterm_while_the_hook_is_away_leaves_the_message_to_the_next_replica(site: &MonitoredSite) {
     site.home("sigterm", ALL_VERBS, json!({}));
-    let hook = Hook::answering(|_| AWAY.into());
+    let hook = MockHook::answering(|_| AWAY.into());
     let mut first = site.monitor("sigterm", &hook.url);
     hook.await_calls(1);
     first.signal(Signal::TERM);
@@ -149,7 +149,7 @@ fn a_sigterm_while_the_hook_is_away_leaves_the_message_to_the_next_replica(site:
     assert_eq!(hook.taken().len(), 1);
 }
 
-fn a_write_that_is_answered_late_is_posted(site: &Site) {
+fn a_write_that_is_answered_late_is_posted(site: &MonitoredSite) {
     site.home("late", ALL_VERBS, json!({}));
     let proxy = site.lab.spawn(site.lab.programs().join("kubectl"), "proxy --port 0", &site.account);
     let address = eventually("the proxy listens", PATIENCE, || {
@@ -163,7 +163,7 @@ fn a_write_that_is_answered_late_is_posted(site: &Site) {
     });
     let kubeconfig = site.lab.folder().join("late.kubeconfig");
     std::fs::write(&kubeconfig, config.to_string()).unwrap();
-    let hook = Hook::start();
+    let hook = MockHook::start();
     let monitor = site.monitor_through(&kubeconfig, "late", &hook.url);
     hook.await_message(DOWN);
     site.await_waiting("late", 0);
@@ -202,9 +202,9 @@ fn delay_answers_to_writes(target: String) -> String {
     url
 }
 
-fn a_damaged_record_is_kept_and_told(site: &Site) {
+fn a_damaged_record_is_kept_and_told(site: &MonitoredSite) {
     site.home("damaged", ALL_VERBS, json!({"outages.json": "{\"version\":1,", "messages.json": "oops"}));
-    let hook = Hook::start();
+    let hook = MockHook::start();
     let _monitor = site.monitor("damaged", &hook.url);
     for part in [DOWN, "keeps that text as outages.json.damaged", "keeps that text as messages.json.damaged"]
     {
@@ -215,11 +215,11 @@ fn a_damaged_record_is_kept_and_told(site: &Site) {
     assert_eq!([&data["outages.json.damaged"], &data["messages.json.damaged"]], ["{\"version\":1,", "oops"]);
 }
 
-fn a_redirect_is_followed_with_the_message_and_without_the_login(site: &Site) {
+fn a_redirect_is_followed_with_the_message_and_without_the_login(site: &MonitoredSite) {
     site.home("redirect", ALL_VERBS, json!({}));
-    let last = Hook::answering(|_| "200 OK\r\ncontent-type: text/html\r\n\r\n<form>Log in</form>".into());
+    let last = MockHook::answering(|_| "200 OK\r\ncontent-type: text/html\r\n\r\n<form>Log in</form>".into());
     let elsewhere = last.url.clone();
-    let first = Hook::answering(move |call| match call.head.starts_with("POST /site ") {
+    let first = MockHook::answering(move |call| match call.head.starts_with("POST /site ") {
         true => "301 Moved Permanently\r\nlocation: /moved".into(),
         false => format!("307 Temporary Redirect\r\nlocation: {elsewhere}"),
     });
@@ -238,7 +238,7 @@ fn a_redirect_is_followed_with_the_message_and_without_the_login(site: &Site) {
     assert!(!monitor.logs().contains("secret"));
 }
 
-fn no_refusal_drops_a_message(site: &Site) {
+fn no_refusal_drops_a_message(site: &MonitoredSite) {
     site.home("refusal", ALL_VERBS, json!({}));
     let answers = [
         "429 Too Many Requests\r\nretry-after: 4",
@@ -250,7 +250,7 @@ fn no_refusal_drops_a_message(site: &Site) {
     let (answers, times) =
         (std::sync::Mutex::new(answers.into_iter()), Arc::new(std::sync::Mutex::new(Vec::new())));
     let noted = times.clone();
-    let hook = Hook::answering(move |_| {
+    let hook = MockHook::answering(move |_| {
         noted.lock().unwrap().push(Instant::now());
         answers.lock().unwrap().next().unwrap_or(OK).into()
     });
@@ -260,9 +260,9 @@ fn no_refusal_drops_a_message(site: &Site) {
     assert!(times.len() == 6 && times[1] - times[0] >= Duration::from_secs(4), "{times:?}");
 }
 
-fn with_list_but_no_watch_it_backs_off(site: &Site) {
+fn with_list_but_no_watch_it_backs_off(site: &MonitoredSite) {
     site.home("no-watch", "get,list,update", json!({}));
-    let hook = Hook::start();
+    let hook = MockHook::start();
     let monitor = site.monitor("no-watch", &hook.url);
     hook.await_message(DOWN);
     std::thread::sleep(Duration::from_secs(15));
@@ -272,9 +272,9 @@ fn with_list_but_no_watch_it_backs_off(site: &Site) {
     assert_eq!(monitor.logs().matches("the watch failed").count(), 1, "{}", monitor.logs());
 }
 
-fn a_record_that_is_not_writable_stops_no_message_even_at_a_sigterm(site: &Site) {
+fn a_record_that_is_not_writable_stops_no_message_even_at_a_sigterm(site: &MonitoredSite) {
     site.home("read-only", "get,list,watch", json!({}));
-    let hook = Hook::answering(|_| AWAY.into());
+    let hook = MockHook::answering(|_| AWAY.into());
     let mut monitor = site.monitor("read-only", &hook.url);
     hook.await_calls(1);
     monitor.signal(Signal::TERM);
@@ -284,7 +284,7 @@ fn a_record_that_is_not_writable_stops_no_message_even_at_a_sigterm(site: &Site)
     assert_eq!(hook.taken().iter().filter(|text| text.starts_with(DOWN)).count(), 1, "{}", monitor.logs());
 }
 
-fn the_fencers_actions_are_posted_and_one_that_the_hook_refuses_blocks_no_other(site: &Site) {
+fn the_fencers_actions_are_posted_and_one_that_the_hook_refuses_blocks_no_other(site: &MonitoredSite) {
     site.home("fenced", ALL_VERBS, json!({}));
     let entry =
         |at: Timestamp, reason: &str| json!({"at": at, "node": "dead", "reason": reason, "message": "So."});
@@ -295,8 +295,9 @@ fn the_fencers_actions_are_posted_and_one_that_the_hook_refuses_blocks_no_other(
     };
     let mut history = vec![entry(Timestamp::now() - SignedDuration::from_hours(2), "SwitchingOn")];
     write(&history);
-    let hook =
-        Hook::answering(|call| if call.body.contains("switching") { "400 Bad Request" } else { OK }.into());
+    let hook = MockHook::answering(|call| {
+        if call.body.contains("switching") { "400 Bad Request" } else { OK }.into()
+    });
     let _monitor = site.monitor("fenced", &hook.url);
     hook.await_message(DOWN);
     history
@@ -310,19 +311,19 @@ fn the_fencers_actions_are_posted_and_one_that_the_hook_refuses_blocks_no_other(
     assert_eq!(hook.taken().len(), 4, "{:#?}", hook.taken());
 }
 
-fn a_replica_without_a_hook_leaves_its_messages_to_one_that_has_one(site: &Site) {
+fn a_replica_without_a_hook_leaves_its_messages_to_one_that_has_one(site: &MonitoredSite) {
     let outbox = json!({"version": 1, "waiting": [], "taken": {}, "fencer": null, "neverOff": {}});
     site.home("no-hook", ALL_VERBS, json!({"messages.json": outbox.to_string()}));
     let _mute = site.lab.spawn(OUTLIVE, "monitor --outlive-namespace no-hook", &site.account);
     site.await_waiting("no-hook", 1);
-    let hook = Hook::start();
+    let hook = MockHook::start();
     let _monitor = site.monitor("no-hook", &hook.url);
     hook.await_message(DOWN);
 }
 
 /// This one has the chart's own role.
-fn a_deleted_record_comes_back_and_a_long_interval_delays_no_alarm(site: &Site) {
-    let hook = Hook::start();
+fn a_deleted_record_comes_back_and_a_long_interval_delays_no_alarm(site: &MonitoredSite) {
+    let hook = MockHook::start();
     let monitor = site.lab.monitor(OUTLIVE, &format!("--interval 3600 --notify {}", hook.url));
     hook.await_message(DOWN);
     site.await_waiting(NAMESPACE, 0);

@@ -128,7 +128,7 @@ fn scan_names_a_pod_applied_while_the_webhook_was_down_as_a_second_copy() {
         namespace.name
     };
     cluster.webhook.stop();
-    let namespace = crate::cluster::Namespace { lab: &cluster.lab, name };
+    let namespace = crate::cluster::TestNamespace { lab: &cluster.lab, name };
     let exempt = pod("exempt").with("metadata/annotations", json!({"outlive.dev/ignore": "bare-pod"}));
     for each in [pod("twice"), exempt, pod("namesake"), crate::objects::deployment("namesake")] {
         namespace.apply(&each).ok();

@@ -4,7 +4,7 @@ use outlive_lab::{PATIENCE, eventually};
 use serde_json::{Value, json};
 
 use super::{namespace, running, settled, shared};
-use crate::cluster::{Namespace, OUTLIVE, Verdict};
+use crate::cluster::{OUTLIVE, TestNamespace, Verdict};
 use crate::objects::{Edit, pod};
 
 /// It has label keys in every place that takes them.
@@ -28,7 +28,7 @@ fn keyed() -> Value {
 }
 
 #[track_caller]
-fn assert_gives_a_pod_from_the_authors_selectors(namespace: &Namespace) {
+fn assert_gives_a_pod_from_the_authors_selectors(namespace: &TestNamespace) {
     let made = settled(namespace).remove(0);
     for field in ["affinity", "topologySpreadConstraints"] {
         assert_eq!(made["spec"]["template"]["spec"][field], keyed()["spec"][field]);

@@ -14,12 +14,12 @@ use std::sync::LazyLock;
 use outlive_lab::{Lab, NAMESPACE, PATIENCE, Process, eventually};
 use serde_json::Value;
 
-use crate::cluster::{Cluster, MODE, Namespace, OUTLIVE, POLICY};
+use crate::cluster::{MODE, OUTLIVE, POLICY, TestCluster, TestNamespace};
 use crate::objects::pod;
 
 /// A cluster with the add-on's manifest, in which no rewriter runs yet.
-fn with_add_on(lab: Lab) -> Cluster {
-    let cluster = Cluster::on(lab, "");
+fn with_add_on(lab: Lab) -> TestCluster {
+    let cluster = TestCluster::on(lab, "");
     cluster.lab.kubectl("apply -f manifests/rewrite.yaml").ok();
     cluster.apply_policy("rewrite", "rules: {bare-pod: rewrite}").ok();
     let probe = namespace(&cluster, "enforce");
@@ -38,8 +38,8 @@ fn start_rewriter(lab: &Lab) -> Process {
     lab.spawn(OUTLIVE, "rewriter", &lab.kubeconfig_for(NAMESPACE, "outlive-rewriter"))
 }
 
-fn shared() -> &'static Cluster {
-    static SHARED: LazyLock<(Cluster, Process)> = LazyLock::new(|| {
+fn shared() -> &'static TestCluster {
+    static SHARED: LazyLock<(TestCluster, Process)> = LazyLock::new(|| {
         let cluster = with_add_on(Lab::builder().nodes(&["a"]).start());
         let rewriter = start_rewriter(&cluster.lab);
         (cluster, rewriter)
@@ -47,27 +47,27 @@ fn shared() -> &'static Cluster {
     &SHARED.0
 }
 
-fn namespace<'a>(cluster: &'a Cluster, mode: &str) -> Namespace<'a> {
+fn namespace<'a>(cluster: &'a TestCluster, mode: &str) -> TestNamespace<'a> {
     cluster.labelled(&[(MODE, mode), (POLICY, "rewrite")])
 }
 
-fn deployments(namespace: &Namespace) -> Vec<Value> {
+fn deployments(namespace: &TestNamespace) -> Vec<Value> {
     namespace.lab.api().list(&format!("/apis/apps/v1/namespaces/{}/deployments", namespace.name)).unwrap()
 }
 
-fn bare_pods(namespace: &Namespace) -> Vec<Value> {
+fn bare_pods(namespace: &TestNamespace) -> Vec<Value> {
     namespace.list("pods").into_iter().filter(|pod| pod["metadata"]["ownerReferences"].is_null()).collect()
 }
 
 /// The namespace's Deployments, once no bare Pod is left.
 #[track_caller]
-fn settled(namespace: &Namespace) -> Vec<Value> {
+fn settled(namespace: &TestNamespace) -> Vec<Value> {
     eventually("the bare Pods are gone", PATIENCE, || bare_pods(namespace).is_empty());
     deployments(namespace)
 }
 
 #[track_caller]
-fn running(namespace: &Namespace, count: usize) -> Vec<Value> {
+fn running(namespace: &TestNamespace, count: usize) -> Vec<Value> {
     eventually("the Deployments' Pods run", PATIENCE, || {
         let pods = namespace.list("pods");
         let runs = |pod: &Value| {
@@ -78,7 +78,7 @@ fn running(namespace: &Namespace, count: usize) -> Vec<Value> {
 }
 
 #[track_caller]
-fn await_failure_event(namespace: &Namespace, words: &str) {
+fn await_failure_event(namespace: &TestNamespace, words: &str) {
     eventually(&format!("an Event says {words}"), PATIENCE, || {
         let says = |event: &Value| {
             event["reason"] == "RewriteFailed" && event["message"].as_str().unwrap().contains(words)

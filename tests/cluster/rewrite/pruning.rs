@@ -4,14 +4,14 @@ use outlive_lab::{Lab, PATIENCE, eventually};
 use serde_json::{Value, json};
 
 use super::{deployments, namespace, running, settled, shared, start_rewriter, with_add_on};
-use crate::cluster::Namespace;
+use crate::cluster::TestNamespace;
 use crate::objects::{Edit, deployment, pod};
 
 const PART_OF: &str = "applyset.kubernetes.io/part-of";
 
 /// kubectl prunes only the kinds that the set has, so another Deployment goes with the Pod.
 #[track_caller]
-fn apply_and_prune(namespace: &Namespace, flags: &str) {
+fn apply_and_prune(namespace: &TestNamespace, flags: &str) {
     let items = [pod("p"), deployment("other")].map(|each| each.with("metadata/labels/team", "a"));
     let file = namespace.lab.folder().join(format!("{}.json", namespace.name));
     std::fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()).unwrap();

@@ -7,11 +7,11 @@ use super::{
     await_failure_event, bare_pods, deployments, namespace, running, settled, shared, start_rewriter,
     with_add_on,
 };
-use crate::cluster::Namespace;
+use crate::cluster::TestNamespace;
 use crate::objects::{Edit, deployment, pod};
 
 /// `pods` may do anything with Pods, and `creator` may create Deployments too.
-fn grant(namespace: &Namespace) {
+fn grant(namespace: &TestNamespace) {
     namespace.kubectl("create role pods --verb * --resource pods,pods/status").ok();
     namespace.kubectl("create rolebinding pods --role pods --user pods --user creator").ok();
     namespace.kubectl("create role creator --verb create --resource deployments").ok();
@@ -29,7 +29,7 @@ fn marked(pod: Value, right: &str, user: &str) -> Value {
 }
 
 #[track_caller]
-fn assert_forbidden(output: outlive_lab::Output, words: &str) {
+fn assert_forbidden(output: outlive_lab::CommandOutput, words: &str) {
     assert!(!output.success() && output.stderr.contains(words), "{output}");
 }
 

@@ -4,10 +4,10 @@ use outlive_lab::{Lab, NAMESPACE, PATIENCE, eventually};
 use serde_json::{Value, json};
 
 use super::{bare_pods, deployments, namespace, running, settled, start_rewriter, with_add_on};
-use crate::cluster::{Namespace, POLICY};
+use crate::cluster::{POLICY, TestNamespace};
 use crate::objects::{Edit, deployment, pod};
 
-fn names(namespace: &Namespace) -> Vec<Value> {
+fn names(namespace: &TestNamespace) -> Vec<Value> {
     bare_pods(namespace).iter().map(|pod| pod["metadata"]["name"].clone()).collect()
 }
 
@@ -17,7 +17,7 @@ fn the_rewriter_removes_the_same_pod_beside_its_deployment_and_no_other_bare_pod
     cluster.apply_policy("lenient", "rules: {bare-pod: warn}").ok();
     let [rewriting, lenient] = [(); 2].map(|()| namespace(&cluster, "enforce").name);
     let lab = &cluster.lab;
-    let [rewriting, lenient] = [rewriting, lenient].map(|name| Namespace { lab, name });
+    let [rewriting, lenient] = [rewriting, lenient].map(|name| TestNamespace { lab, name });
     let labelled = |name| pod(name).with("metadata/labels/app", name);
     let mut rewriter = start_rewriter(lab);
     for name in ["changed", "exempt", "older", "paused", "same"] {

@@ -4,14 +4,14 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use crate::wait::must;
-use crate::{Lab, Node};
+use crate::{Lab, SimulatedNode};
 
 #[derive(Default)]
 #[must_use]
-pub struct Builder {
+pub struct LabBuilder {
     pub(crate) controllers: bool,
     pub(crate) standbys: bool,
-    pub(crate) nodes: Vec<Node>,
+    pub(crate) nodes: Vec<SimulatedNode>,
     /// The address that real kubelets reach the API server at, and their names.
     pub(crate) host: Option<Ipv4Addr>,
     pub(crate) kubelets: Vec<String>,
@@ -19,7 +19,7 @@ pub struct Builder {
     pub(crate) controller_manager_flags: Vec<String>,
 }
 
-impl Builder {
+impl LabBuilder {
     /// Adds the controller manager, each controller under its own ServiceAccount, and the scheduler.
     pub fn controllers(mut self) -> Self {
         self.controllers = true;
@@ -33,14 +33,14 @@ impl Builder {
     }
 
     /// Adds a simulated node, and with it the controllers.
-    pub fn node(mut self, node: Node) -> Self {
+    pub fn node(mut self, node: SimulatedNode) -> Self {
         self.nodes.push(node);
         self.controllers()
     }
 
     /// Adds a plain simulated node for each name.
     pub fn nodes(self, names: &[&str]) -> Self {
-        names.iter().fold(self, |builder, name| builder.node(Node::new(name)))
+        names.iter().fold(self, |builder, name| builder.node(SimulatedNode::new(name)))
     }
 
     /// Serves on port 443 of `host`, the first address of a /24 that the Services get, and lets these kubelets join.

@@ -12,7 +12,7 @@ use crate::client::Client;
 use crate::credentials::Credentials;
 use crate::network::Network;
 use crate::process::{Process, Scratch, isolated};
-use crate::{Builder, PATIENCE, eventually, programs};
+use crate::{LabBuilder, PATIENCE, eventually, programs};
 
 /// Every request but the heartbeats, with the annotations that webhooks add.
 const AUDIT_POLICY: &str = "\
@@ -66,7 +66,7 @@ pub(crate) struct ControlPlane {
 }
 
 impl ControlPlane {
-    pub fn start(options: &Builder) -> Result<Self> {
+    pub fn start(options: &LabBuilder) -> Result<Self> {
         let network = match options.host {
             Some(host) => Network::at(host),
             None => Network::claim()?,
@@ -138,7 +138,7 @@ impl ControlPlane {
         Ok(path)
     }
 
-    fn start_controllers(&self, options: &Builder) -> Result<()> {
+    fn start_controllers(&self, options: &LabBuilder) -> Result<()> {
         self.write_kubeconfig("controller-manager", &self.credentials.controller_manager, "default")?;
         self.write_kubeconfig("scheduler", &self.credentials.scheduler, "default")?;
         let elect = options.standbys;

@@ -12,7 +12,7 @@ use crate::control_plane::ControlPlane;
 use crate::nodes::Simulation;
 use crate::process::isolated;
 use crate::wait::must;
-use crate::{Builder, Client, Output, PATIENCE, Plug, Process, eventually, repository, tool};
+use crate::{Client, CommandOutput, LabBuilder, PATIENCE, Plug, Process, eventually, repository, tool};
 
 /// A running control plane. Dropping it stops every program and removes every file.
 ///
@@ -31,11 +31,11 @@ impl Lab {
         Self::builder().start()
     }
 
-    pub fn builder() -> Builder {
-        Builder::default()
+    pub fn builder() -> LabBuilder {
+        LabBuilder::default()
     }
 
-    pub(crate) fn build(options: Builder) -> Result<Self> {
+    pub(crate) fn build(options: LabBuilder) -> Result<Self> {
         let plane = ControlPlane::start(&options)?;
         let nodes = Simulation::start(&plane.admin, &options.nodes)?;
         let lab = Self { nodes, plane, serial: AtomicUsize::new(0) };
@@ -90,28 +90,28 @@ impl Lab {
     }
 
     #[track_caller]
-    pub fn kubectl(&self, args: &str) -> Output {
+    pub fn kubectl(&self, args: &str) -> CommandOutput {
         self.kubectl_stdin(args, "")
     }
 
     #[track_caller]
-    pub fn kubectl_stdin(&self, args: &str, input: &str) -> Output {
+    pub fn kubectl_stdin(&self, args: &str, input: &str) -> CommandOutput {
         must(tool::run(self.command(self.programs().join("kubectl"), &self.kubeconfig()), args, input))
     }
 
     #[track_caller]
-    pub fn helm(&self, args: &str) -> Output {
+    pub fn helm(&self, args: &str) -> CommandOutput {
         self.helm_stdin(args, "")
     }
 
     #[track_caller]
-    pub fn helm_stdin(&self, args: &str, input: &str) -> Output {
+    pub fn helm_stdin(&self, args: &str, input: &str) -> CommandOutput {
         must(tool::run(self.command(self.programs().join("helm"), &self.kubeconfig()), args, input))
     }
 
     /// `kubectl apply` of YAML or JSON.
     #[track_caller]
-    pub fn apply(&self, namespace: &str, manifest: &str) -> Output {
+    pub fn apply(&self, namespace: &str, manifest: &str) -> CommandOutput {
         self.kubectl_stdin(&format!("apply -n {namespace} -f -"), manifest)
     }
 
@@ -150,7 +150,7 @@ impl Lab {
 
     /// Runs a program to its end.
     #[track_caller]
-    pub fn run(&self, program: impl AsRef<Path>, args: &str, kubeconfig: &Path) -> Output {
+    pub fn run(&self, program: impl AsRef<Path>, args: &str, kubeconfig: &Path) -> CommandOutput {
         must(tool::run(self.command(program, kubeconfig), args, ""))
     }
 
@@ -193,7 +193,7 @@ impl Lab {
 
     /// One line, where the simulated nodes' heartbeats came so late that no time in this lab can be trusted.
     /// A lab that a panic drops prints it by itself.
-    pub fn starvation(&self) -> Option<String> {
+    pub fn overload_warning(&self) -> Option<String> {
         self.nodes.starvation()
     }
 

@@ -12,7 +12,7 @@ use crate::wait::must;
 
 #[derive(Debug, Clone)]
 #[must_use = "the command may have failed: call `ok` or `failed`"]
-pub struct Output {
+pub struct CommandOutput {
     pub command: String,
     /// `None` when a signal ended the command.
     pub status: Option<i32>,
@@ -20,7 +20,7 @@ pub struct Output {
     pub stderr: String,
 }
 
-impl Output {
+impl CommandOutput {
     /// The command, how it ended and its last complaint, on one line.
     pub fn summary(&self) -> String {
         let complaint = self.stderr.lines().last().unwrap_or_default();
@@ -61,14 +61,14 @@ impl Output {
     }
 }
 
-impl fmt::Display for Output {
+impl fmt::Display for CommandOutput {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let status = self.ending();
         write!(f, "`{}` ({status})\n{}{}", self.command, self.stdout, self.stderr)
     }
 }
 
-pub(crate) fn run(mut command: Command, args: &str, input: &str) -> Result<Output> {
+pub(crate) fn run(mut command: Command, args: &str, input: &str) -> Result<CommandOutput> {
     command.args(words(args)?).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let (mut child, _watchdog) = Watchdog::spawn(&mut command)?;
     let mut stdin = child.stdin.take().context("the command has no standard input")?;
@@ -78,7 +78,7 @@ pub(crate) fn run(mut command: Command, args: &str, input: &str) -> Result<Outpu
         child.wait_with_output()
     })?;
     let program = std::path::Path::new(command.get_program()).file_name().unwrap_or_default();
-    Ok(Output {
+    Ok(CommandOutput {
         command: format!("{} {args}", program.display()),
         status: output.status.code(),
         stdout: String::from_utf8_lossy(&output.stdout).into_owned(),

@@ -8,17 +8,17 @@ use super::Cluster;
 use super::pod::Pod;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Attached<'a> {
+pub struct NodeAttachment<'a> {
     pub node: &'a str,
     /// The PersistentVolume's name. For an inline disk it is the name in the Node's status.
     pub volume: &'a str,
     /// The name of its VolumeAttachment.
-    pub record: Option<&'a str>,
+    pub attachment_name: Option<&'a str>,
 }
 
-impl fmt::Display for Attached<'_> {
+impl fmt::Display for NodeAttachment<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self.record {
+        match self.attachment_name {
             Some(record) => write!(out, "VolumeAttachment {record} of volume {}", self.volume),
             None => write!(out, "the attachment of volume {}", self.volume),
         }
@@ -26,7 +26,7 @@ impl fmt::Display for Attached<'_> {
 }
 
 /// A volume of a Pod that has to be attached before the Pod can start.
-pub struct Disk {
+pub struct AttachableVolume {
     /// As in [`Attached::volume`].
     pub volume: String,
     /// Its name in a Node's status, where that is known.
@@ -34,24 +34,24 @@ pub struct Disk {
 }
 
 impl Cluster {
-    pub fn attached_to<'a>(&'a self, node: &'a str) -> Vec<Attached<'a>> {
+    pub fn attached_to<'a>(&'a self, node: &'a str) -> Vec<NodeAttachment<'a>> {
         let mut all = Vec::new();
         for attachment in self.attachments.iter().filter(|each| each.spec.node_name == node) {
             let volume = &attachment.spec.source.persistent_volume_name;
-            all.push(Attached { node, volume, record: Some(&attachment.metadata.name) });
+            all.push(NodeAttachment { node, volume, attachment_name: Some(&attachment.metadata.name) });
         }
         let in_status = self.node(node).map(|node| &*node.status.volumes_attached).unwrap_or_default();
         for entry in in_status {
             let volume = self.volume_attached_as(&entry.name).unwrap_or(&entry.name);
             if all.iter().all(|known| known.volume != volume) {
-                all.push(Attached { node, volume, record: None });
+                all.push(NodeAttachment { node, volume, attachment_name: None });
             }
         }
         all
     }
 
     /// The volumes whose Pod is gone. Kubernetes detaches them from a dead node only 6 minutes later.
-    pub fn attached_in_vain<'a>(&'a self, node: &'a str, pods: &[&Pod]) -> Vec<Attached<'a>> {
+    pub fn unused_attachments<'a>(&'a self, node: &'a str, pods: &[&Pod]) -> Vec<NodeAttachment<'a>> {
         let mut unused = self.attached_to(node);
         for pod in pods {
             let mounted = self.mounted_by(pod, &unused);
@@ -66,10 +66,10 @@ impl Cluster {
         Some(name)
     }
 
-    pub fn disks_of(&self, pod: &Pod) -> Vec<Disk> {
+    pub fn attachable_volumes_of(&self, pod: &Pod) -> Vec<AttachableVolume> {
         let facts = self.facts();
         let mut disks = Vec::new();
-        for claim in pod.view.pod().claim_names() {
+        for claim in pod.workload.pod_spec().claim_names() {
             let Some(name) =
                 facts.claims.get(pod.namespace(), claim).and_then(|claim| claim.volume.as_deref())
             else {
@@ -79,18 +79,18 @@ impl Cluster {
             if volume.is_none_or(|volume| facts.needs_attaching(volume)) {
                 let attached_name =
                     volume.and_then(|volume| volume.attached_name.as_deref()).map(String::from);
-                disks.push(Disk { volume: name.into(), attached_name });
+                disks.push(AttachableVolume { volume: name.into(), attached_name });
             }
         }
-        for name in pod.view.pod().volumes.iter().filter_map(|volume| volume.attached_name()) {
-            disks.push(Disk { volume: name.clone(), attached_name: Some(name) });
+        for name in pod.workload.pod_spec().volumes.iter().filter_map(|volume| volume.attached_name()) {
+            disks.push(AttachableVolume { volume: name.clone(), attached_name: Some(name) });
         }
         disks
     }
 
     /// Those of `attached` that the Pod mounts.
-    pub fn mounted_by<'a>(&self, pod: &Pod, attached: &[Attached<'a>]) -> Vec<Attached<'a>> {
-        let disks = self.disks_of(pod);
+    pub fn mounted_by<'a>(&self, pod: &Pod, attached: &[NodeAttachment<'a>]) -> Vec<NodeAttachment<'a>> {
+        let disks = self.attachable_volumes_of(pod);
         attached.iter().filter(|each| disks.iter().any(|disk| disk.volume == each.volume)).cloned().collect()
     }
 }

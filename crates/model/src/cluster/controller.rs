@@ -3,7 +3,7 @@
 use crate::ObjectKind;
 use crate::object::meta::{Labels, NEEDS_ANNOTATION};
 use crate::object::{List, Present, fields};
-use crate::workload::{Job, Strategy, Workload};
+use crate::workload::{JobSettings, RolloutStrategy, Workload};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Controller {
@@ -14,8 +14,8 @@ pub struct Controller {
     pub recreates: bool,
     /// The template's `nodeName`.
     pub node_name: String,
-    pub gated: bool,
-    pub job: Job,
+    pub has_scheduling_gates: bool,
+    pub job: JobSettings,
     /// A StatefulSet that makes no Pod while one before it is not Ready.
     pub is_ordered: bool,
     /// Its annotation `outlive.dev/needs`.
@@ -61,9 +61,9 @@ impl Controller {
             kind: workload.kind,
             parent: parent.map(|(kind, owner)| (kind, owner.name.clone())),
             replicas: if has_succeeded { 0 } else { spec.parallelism.unwrap_or(workload.replicas) },
-            recreates: workload.strategy == Strategy::Recreate,
-            node_name: workload.pod().node_name.clone(),
-            gated: !spec.template.spec.scheduling_gates.is_empty(),
+            recreates: workload.strategy == RolloutStrategy::Recreate,
+            node_name: workload.pod_spec().node_name.clone(),
+            has_scheduling_gates: !spec.template.spec.scheduling_gates.is_empty(),
             job: workload.job,
             is_ordered: workload.kind == ObjectKind::StatefulSet && spec.pod_management_policy != "Parallel",
             needs: workload.meta.annotations.get(NEEDS_ANNOTATION).unwrap_or_default().into(),

@@ -1,7 +1,7 @@
 //! A container's image, and where a node gets it.
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Pull {
+pub enum PullPolicy {
     Always,
     IfNotPresent,
     Never,
@@ -11,17 +11,17 @@ pub enum Pull {
 pub struct Image {
     /// As [`plain_name`] gives it.
     pub name: Box<str>,
-    pub pull: Pull,
+    pub pull: PullPolicy,
 }
 
 impl Image {
     pub fn new(name: &str, policy: &str) -> Image {
         let name = plain_name(name);
         let pull = match policy {
-            "Never" => Pull::Never,
-            "Always" => Pull::Always,
-            "" if name.ends_with(":latest") => Pull::Always,
-            _ => Pull::IfNotPresent,
+            "Never" => PullPolicy::Never,
+            "Always" => PullPolicy::Always,
+            "" if name.ends_with(":latest") => PullPolicy::Always,
+            _ => PullPolicy::IfNotPresent,
         };
         Image { name, pull }
     }

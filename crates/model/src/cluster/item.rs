@@ -5,32 +5,32 @@ use std::sync::Arc;
 use serde_json::from_str;
 
 use super::controller::Controller;
-use super::machine::Machine;
+use super::machine::NodeDetails;
 use super::pod::Pod;
 use super::quota::Quota;
-use super::route::{HttpRoute, Ingress, Route};
+use super::route::{ExternalRoute, HttpRoute, Ingress};
 use crate::ObjectKind;
-use crate::facts::{Fact, Object};
-use crate::object::node::{Attachment, Lease, Node};
+use crate::facts::{Fact, InventoryObject};
+use crate::object::node::{Lease, Node, VolumeAttachment};
 use crate::workload::Workload;
 
 /// The leader among a CSI driver's attachers holds a Lease of this name, with the driver's after it.
 pub const ATTACHER_LEASE: &str = "external-attacher-leader-";
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Item {
-    Node(Box<Node>, Arc<Machine>),
+pub enum ClusterObject {
+    Node(Box<Node>, Arc<NodeDetails>),
     Pod(Arc<Pod>),
-    Controller(Box<Owner>),
-    Attachment(Box<Attachment>),
+    Controller(Box<NamedController>),
+    Attachment(Box<VolumeAttachment>),
     Quota(Box<Quota>),
-    Routes(Vec<Route>),
+    Routes(Vec<ExternalRoute>),
     AttacherLease(Box<Lease>),
     Fact(Box<Fact>),
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Owner {
+pub struct NamedController {
     pub namespace: String,
     pub name: String,
     pub controller: Arc<Controller>,
@@ -38,33 +38,38 @@ pub struct Owner {
     pub source: Option<Arc<Workload>>,
 }
 
-impl Item {
+impl ClusterObject {
     /// `None` for what no forecast and no rule reads.
-    pub fn read(kind: ObjectKind, json: &str) -> serde_json::Result<Option<Item>> {
+    pub fn read(kind: ObjectKind, json: &str) -> serde_json::Result<Option<ClusterObject>> {
         Ok(match kind {
-            ObjectKind::Node => Some(Item::Node(from_str(json)?, Machine::from_json(json)?.into())),
-            ObjectKind::VolumeAttachment => Some(Item::Attachment(from_str(json)?)),
-            ObjectKind::ResourceQuota => Some(Item::Quota(from_str(json)?)),
-            ObjectKind::Ingress => Some(Item::Routes(from_str::<Ingress>(json)?.routes())),
-            ObjectKind::HTTPRoute => Some(Item::Routes(from_str::<HttpRoute>(json)?.routes())),
+            ObjectKind::Node => {
+                Some(ClusterObject::Node(from_str(json)?, NodeDetails::from_json(json)?.into()))
+            }
+            ObjectKind::VolumeAttachment => Some(ClusterObject::Attachment(from_str(json)?)),
+            ObjectKind::ResourceQuota => Some(ClusterObject::Quota(from_str(json)?)),
+            ObjectKind::Ingress => Some(ClusterObject::Routes(from_str::<Ingress>(json)?.routes())),
+            ObjectKind::HTTPRoute => Some(ClusterObject::Routes(from_str::<HttpRoute>(json)?.routes())),
             ObjectKind::Lease => {
                 let mut lease: Box<Lease> = from_str(json)?;
                 // It is renewed every few seconds, which is no change.
                 lease.metadata.resource_version.clear();
-                lease.metadata.name.starts_with(ATTACHER_LEASE).then_some(Item::AttacherLease(lease))
+                lease.metadata.name.starts_with(ATTACHER_LEASE).then_some(ClusterObject::AttacherLease(lease))
             }
             ObjectKind::Pod => {
                 let pod = Pod::from_json(json)?;
-                (!pod.view.finished).then(|| Item::Pod(pod.into()))
+                (!pod.workload.finished).then(|| ClusterObject::Pod(pod.into()))
             }
-            _ => match Object::read(kind, "default", &mut serde_json::Deserializer::from_str(json))? {
-                Some(Object::Workload(workload)) => Some(Item::Controller(Box::new(Owner {
-                    namespace: workload.meta.namespace.clone(),
-                    name: workload.meta.name.clone(),
-                    controller: Controller::new(&workload, json)?.into(),
-                    source: workload.known_owner().is_none().then(|| workload.into()),
-                }))),
-                Some(Object::Fact(fact)) => Some(Item::Fact(fact.into())),
+            _ => match InventoryObject::read(kind, "default", &mut serde_json::Deserializer::from_str(json))?
+            {
+                Some(InventoryObject::Workload(workload)) => {
+                    Some(ClusterObject::Controller(Box::new(NamedController {
+                        namespace: workload.meta.namespace.clone(),
+                        name: workload.meta.name.clone(),
+                        controller: Controller::new(&workload, json)?.into(),
+                        source: workload.known_owner().is_none().then(|| workload.into()),
+                    })))
+                }
+                Some(InventoryObject::Fact(fact)) => Some(ClusterObject::Fact(fact.into())),
                 None => None,
             },
         })

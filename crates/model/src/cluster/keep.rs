@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Cluster;
 use super::pod::Pod;
-use crate::failover::Taint;
+use crate::failover::NodeLossTaint;
 use crate::object::node::{Node, OUT_OF_SERVICE};
 use crate::versioned;
 
@@ -31,17 +31,17 @@ impl KeptMark {
 
     /// `None` also for one that is of a later version, or that someone has edited.
     pub fn of(pod: &Pod) -> Option<KeptMark> {
-        versioned::read(pod.view.meta.annotations.get(KEPT)?, VERSION).ok()
+        versioned::read(pod.workload.meta.annotations.get(KEPT)?, VERSION).ok()
     }
 }
 
 impl Pod {
     /// A deletion cannot be taken back, and the fencer changes only seconds that it can put back.
     pub fn can_be_kept(&self) -> bool {
-        let has_an_unreadable_mark = self.view.meta.annotations.has(KEPT) && KeptMark::of(self).is_none();
+        let has_an_unreadable_mark = self.workload.meta.annotations.has(KEPT) && KeptMark::of(self).is_none();
         !self.is_terminating()
             && !has_an_unreadable_mark
-            && Taint::Unreachable.first_match(&self.spec().tolerations).is_some()
+            && NodeLossTaint::Unreachable.first_match(&self.spec().tolerations).is_some()
     }
 
     /// Whether an out-of-service taint with this value leaves the Pod alone.

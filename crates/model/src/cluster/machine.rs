@@ -30,7 +30,7 @@ fields! {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Machine {
+pub struct NodeDetails {
     /// IP addresses and host names.
     pub addresses: Vec<String>,
     /// By their plain names. A kubelet lists only its 50 largest.
@@ -38,10 +38,10 @@ pub struct Machine {
     pub runs_talos: bool,
 }
 
-impl Machine {
-    pub fn from_json(json: &str) -> serde_json::Result<Machine> {
+impl NodeDetails {
+    pub fn from_json(json: &str) -> serde_json::Result<NodeDetails> {
         let NodeObject { status } = serde_json::from_str(json)?;
-        Ok(Machine {
+        Ok(NodeDetails {
             addresses: status.addresses.iter().map(|each| each.address.clone()).collect(),
             images: status
                 .images

@@ -14,38 +14,37 @@ mod waits;
 
 use std::sync::Arc;
 
-pub use attached::{Attached, Disk};
+pub use attached::{AttachableVolume, NodeAttachment};
 pub use controller::Controller;
-pub use image::{Image, Pull};
-pub use item::{ATTACHER_LEASE, Item};
+pub use image::{Image, PullPolicy};
+pub use item::{ATTACHER_LEASE, ClusterObject};
 pub use keep::{KEEPS_PODS, KEPT, KeptMark};
-pub use machine::Machine;
+pub use machine::NodeDetails;
 pub use pod::Pod;
-pub use quota::{Full, Quota, Quotas};
-pub use release_impact::{Loss, Stake};
-pub use route::Route;
-pub use waits::{WaitingController, Waits};
+pub use quota::{Quota, QuotaFull, RemainingQuotas};
+pub use release_impact::{PodLoss, PodReleaseImpact};
+pub use route::ExternalRoute;
+pub use waits::{ReplacementWaits, WaitingController};
 
-use crate::ObjectKind;
 use crate::facts::{Facts, Inventory, Table};
-use crate::failover::{Obstacles, job};
+use crate::failover::{FailoverObstacles, job};
 use crate::object::meta::NEEDS_ANNOTATION;
-use crate::object::node::{Attachment, Lease, Node};
-use crate::vendors;
+use crate::object::node::{Lease, Node, VolumeAttachment};
 use crate::workload::Workload;
+use crate::{ObjectKind, vendors};
 
 #[derive(Debug, Default)]
 pub struct Cluster {
     pub nodes: Vec<Node>,
     /// One for each of `nodes`, in their order.
-    pub machines: Vec<Arc<Machine>>,
+    pub node_details: Vec<Arc<NodeDetails>>,
     /// Without those that have run to their end.
     pub pods: Vec<Arc<Pod>>,
-    pub attachments: Vec<Attachment>,
+    pub attachments: Vec<VolumeAttachment>,
     pub quotas: Table<Quota>,
-    pub routes: Vec<Route>,
+    pub routes: Vec<ExternalRoute>,
     pub attacher_leases: Vec<Lease>,
-    pub unread: Vec<Unread>,
+    pub unread: Vec<UnreadKind>,
     inventory: Inventory,
     /// By namespace, and by kind and name.
     controllers: Table<Arc<Controller>>,
@@ -56,7 +55,7 @@ pub struct Cluster {
 /// A kind that could not be listed.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[error("{} could not be read: {reason}", kind.resource())]
-pub struct Unread {
+pub struct UnreadKind {
     pub kind: ObjectKind,
     pub reason: String,
 }
@@ -82,27 +81,27 @@ impl Cluster {
     }
 
     pub fn add(&mut self, kind: ObjectKind, json: &str) -> serde_json::Result<()> {
-        if let Some(item) = Item::read(kind, json)? {
+        if let Some(item) = ClusterObject::read(kind, json)? {
             self.insert(item);
         }
         Ok(())
     }
 
-    pub fn insert(&mut self, item: Item) {
+    pub fn insert(&mut self, item: ClusterObject) {
         match item {
-            Item::Node(node, machine) => {
+            ClusterObject::Node(node, machine) => {
                 self.nodes.push(*node);
-                self.machines.push(machine);
+                self.node_details.push(machine);
             }
-            Item::Pod(pod) => self.pods.push(pod),
-            Item::Attachment(attachment) => self.attachments.push(*attachment),
-            Item::Quota(quota) => {
+            ClusterObject::Pod(pod) => self.pods.push(pod),
+            ClusterObject::Attachment(attachment) => self.attachments.push(*attachment),
+            ClusterObject::Quota(quota) => {
                 self.quotas.set(&quota.metadata.namespace, &quota.metadata.name, Some(*quota.clone()))
             }
-            Item::Routes(routes) => self.routes.extend(routes),
-            Item::AttacherLease(lease) => self.attacher_leases.push(*lease),
-            Item::Fact(fact) => self.inventory.add(*fact),
-            Item::Controller(owner) => {
+            ClusterObject::Routes(routes) => self.routes.extend(routes),
+            ClusterObject::AttacherLease(lease) => self.attacher_leases.push(*lease),
+            ClusterObject::Fact(fact) => self.inventory.add(*fact),
+            ClusterObject::Controller(owner) => {
                 let key = format!("{}/{}", owner.controller.kind, owner.name);
                 self.controllers.set(&owner.namespace, &key, Some(owner.controller));
                 if let Some(sources) = &mut self.sources {
@@ -134,7 +133,7 @@ impl Cluster {
         &self.inventory.facts
     }
 
-    pub fn unread(&self, kind: ObjectKind) -> Option<&Unread> {
+    pub fn unread(&self, kind: ObjectKind) -> Option<&UnreadKind> {
         self.unread.iter().find(|each| each.kind == kind)
     }
 
@@ -151,7 +150,7 @@ impl Cluster {
     /// The controller whose template a Pod's replacement comes from. A dump may lack the ReplicaSets.
     pub fn controller(&self, pod: &Pod) -> Option<&Controller> {
         self.direct_controller(pod).or_else(|| {
-            let (kind, name) = pod.view.source_workload()?;
+            let (kind, name) = pod.workload.source_workload()?;
             self.find_controller(pod.namespace(), kind, name)
         })
     }
@@ -172,13 +171,13 @@ impl Cluster {
 
     /// The kind and name of the workload that a Pod is reported under.
     pub fn root_owner<'a>(&'a self, pod: &'a Pod) -> (&'a str, &'a str) {
-        let owner = match pod.view.meta.controller() {
-            Some(owner) if !pod.view.is_mirror_pod() => owner,
+        let owner = match pod.workload.meta.controller() {
+            Some(owner) if !pod.workload.is_mirror_pod() => owner,
             _ => return ("Pod", pod.name()),
         };
         let above = match self.direct_controller(pod) {
             Some(direct) => direct.parent.as_ref().map(|(kind, name)| (*kind, name.as_str())),
-            None => pod.view.source_workload(),
+            None => pod.workload.source_workload(),
         };
         match above {
             Some((kind, name)) => (kind.name(), name),
@@ -189,7 +188,7 @@ impl Cluster {
     /// The Services that a Pod's workload declares it cannot work without, by namespace and name.
     pub fn declared_needs<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = (&'a str, &'a str)> {
         let of_workload = self.parent(pod).or_else(|| self.controller(pod)).map(|owner| &*owner.needs);
-        let lists = pod.view.meta.annotations.get(NEEDS_ANNOTATION).into_iter().chain(of_workload);
+        let lists = pod.workload.meta.annotations.get(NEEDS_ANNOTATION).into_iter().chain(of_workload);
         let names = lists.flat_map(|list| list.split([',', ' ', '\n'])).filter(|name| !name.is_empty());
         names.map(|name| name.split_once('/').unwrap_or((pod.namespace(), name)))
     }
@@ -207,13 +206,17 @@ impl Cluster {
         self.parent(pod).is_some_and(|parent| job::stops_later_runs(&parent.job, pod.spec()))
     }
 
-    pub fn obstacles(&self, pod: &Pod) -> Obstacles {
+    pub fn obstacles(&self, pod: &Pod) -> FailoverObstacles {
         let template_node_name = self.controller(pod).map_or("", |controller| &controller.node_name);
-        Obstacles::of_running(&pod.view, template_node_name, self.facts())
+        FailoverObstacles::of_running(&pod.workload, template_node_name, self.facts())
     }
 
     fn direct_controller(&self, pod: &Pod) -> Option<&Controller> {
-        self.find_controller(pod.namespace(), pod.view.known_owner()?, &pod.view.meta.controller()?.name)
+        self.find_controller(
+            pod.namespace(),
+            pod.workload.known_owner()?,
+            &pod.workload.meta.controller()?.name,
+        )
     }
 
     pub fn find_controller(&self, namespace: &str, kind: ObjectKind, name: &str) -> Option<&Controller> {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::image::Image;
 use crate::object::meta::Labels;
-use crate::object::node::{Condition, Node};
+use crate::object::node::{Node, StatusCondition};
 use crate::object::pod::PodSpec;
 use crate::object::quantity::{ONE, Quantities};
 use crate::object::{List, Present, fields};
@@ -45,7 +45,7 @@ fields! {
     }
 
     pub struct Status {
-        pub conditions: List<Condition>,
+        pub conditions: List<StatusCondition>,
         pub start_time: Present,
         pub container_statuses: List<ContainerStatus>,
         pub init_container_statuses: List<ContainerStatus>,
@@ -67,7 +67,7 @@ fields! {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Pod {
-    pub view: Workload,
+    pub workload: Workload,
     /// With one unit of `pods`, so that it compares with a node's allocatable.
     pub requests: Quantities,
     pub limits: Quantities,
@@ -115,31 +115,31 @@ impl Pod {
                 .iter()
                 .any(|each| each.r#type == "PodScheduled" && each.status == "False"),
             unmodelled,
-            view,
+            workload: view,
         })
     }
 
     pub fn name(&self) -> &str {
-        &self.view.meta.name
+        &self.workload.meta.name
     }
 
     pub fn namespace(&self) -> &str {
-        &self.view.meta.namespace
+        &self.workload.meta.namespace
     }
 
     pub fn spec(&self) -> &PodSpec {
-        self.view.pod()
+        self.workload.pod_spec()
     }
 
     pub fn labels(&self) -> &Labels {
-        &self.view.meta.labels
+        &self.workload.meta.labels
     }
 
     /// A DaemonSet's Pod, a static one or a storage system's Pod for this node, which is never meant to move.
     pub fn belongs_to_its_node(&self) -> bool {
-        self.view.is_mirror_pod()
-            || self.view.known_owner() == Some(ObjectKind::DaemonSet)
-            || vendors::belongs_to_its_node(&self.view)
+        self.workload.is_mirror_pod()
+            || self.workload.known_owner() == Some(ObjectKind::DaemonSet)
+            || vendors::belongs_to_its_node(&self.workload)
     }
 
     /// For a StatefulSet's Pod.
@@ -155,11 +155,11 @@ impl Pod {
     }
 
     pub fn node(&self) -> &str {
-        &self.view.pod().node_name
+        &self.workload.pod_spec().node_name
     }
 
     pub fn created(&self) -> Option<Timestamp> {
-        self.view.meta.creation_timestamp.parse().ok()
+        self.workload.meta.creation_timestamp.parse().ok()
     }
 
     /// Then it may be the replacement of one of that node's Pods.
@@ -168,7 +168,7 @@ impl Pod {
     }
 
     pub fn is_terminating(&self) -> bool {
-        self.view.meta.is_terminating()
+        self.workload.meta.is_terminating()
     }
 
     /// Whether the Pod is Ready and is not being deleted. On a dead node this stays true until the node is marked.
@@ -178,7 +178,7 @@ impl Pod {
 
     /// Whether it stays when its node is released.
     pub fn outlasts_release(&self) -> bool {
-        !self.is_terminating() && self.view.pod().tolerates_a_release()
+        !self.is_terminating() && self.workload.pod_spec().tolerates_a_release()
     }
 }
 
@@ -191,7 +191,7 @@ fn has_failed(container: &ContainerStatus) -> bool {
 fn unmodelled(view: &Workload, spec: &Spec) -> Option<&'static str> {
     if !matches!(&*spec.scheduler_name, "" | "default-scheduler") {
         Some("another scheduler")
-    } else if !view.pod().resource_claims.is_empty() {
+    } else if !view.pod_spec().resource_claims.is_empty() {
         Some("a resource claim")
     } else if spec.volumes.iter().any(|volume| volume.ephemeral.0) {
         Some("an ephemeral claim, to be provisioned anew")

@@ -28,7 +28,7 @@ fields! {
 
 /// How long an evicted Pod keeps its share.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Full {
+pub enum QuotaFull {
     UntilItsGracePeriodEnds,
     /// The quota has scopes, which are not modelled.
     Perhaps,
@@ -38,11 +38,11 @@ pub enum Full {
 
 /// What is left of each namespace's quotas, as the replacements of one outage take their shares.
 #[derive(Default)]
-pub struct Quotas(HashMap<String, Vec<Quota>>);
+pub struct RemainingQuotas(HashMap<String, Vec<Quota>>);
 
-impl Quotas {
+impl RemainingQuotas {
     /// Returns the quota that refuses the replacement for longest, with its name.
-    pub(super) fn take(&mut self, stored: &Table<Quota>, pod: &Pod) -> Option<(Full, String)> {
+    pub(super) fn take(&mut self, stored: &Table<Quota>, pod: &Pod) -> Option<(QuotaFull, String)> {
         let mut stored = stored.within(pod.namespace()).map(|(_, quota)| quota).peekable();
         stored.peek()?;
         let left = self.0.entry(pod.namespace().into()).or_insert_with(|| stored.cloned().collect());
@@ -52,7 +52,7 @@ impl Quotas {
 
 impl Quota {
     /// Takes the replacement's share, or says why it cannot.
-    fn take(&mut self, pod: &Pod) -> Option<Full> {
+    fn take(&mut self, pod: &Pod) -> Option<QuotaFull> {
         let is_scoped = !self.spec.scopes.is_empty() || self.spec.scope_selector.0;
         let Status { hard, used } = &mut self.status;
         let is_exceeded = |name: &str, limit: i64| {
@@ -66,11 +66,11 @@ impl Quota {
             return None;
         }
         if is_scoped {
-            Some(Full::Perhaps)
+            Some(QuotaFull::Perhaps)
         } else if hard.iter().any(|(name, limit)| name == OBJECT_COUNT && is_exceeded(name, limit)) {
-            Some(Full::UntilItIsGone)
+            Some(QuotaFull::UntilItIsGone)
         } else {
-            Some(Full::UntilItsGracePeriodEnds)
+            Some(QuotaFull::UntilItsGracePeriodEnds)
         }
     }
 }

@@ -3,15 +3,15 @@
 use super::Cluster;
 use super::keep::KEEPS_PODS;
 use super::pod::Pod;
-use super::quota::Quotas;
-use super::waits::Waits;
+use super::quota::RemainingQuotas;
+use super::waits::ReplacementWaits;
 use crate::ObjectKind;
-use crate::facts::HostUse;
-use crate::failover::{Eviction, Obstacles, Taint, job};
+use crate::facts::HostResource;
+use crate::failover::{Eviction, FailoverObstacles, NodeLossTaint, job};
 use crate::object::meta::INDEX_FAILURES;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Loss {
+pub struct PodLoss {
     /// Such as "its Job's last try".
     pub what: String,
     /// Kubernetes' own eviction loses the same. Otherwise only a release ever does.
@@ -19,7 +19,7 @@ pub struct Loss {
 }
 
 #[derive(Debug)]
-pub struct Stake<'a> {
+pub struct PodReleaseImpact<'a> {
     pub pod: &'a Pod,
     /// The release takes the Pod off its node, and a controller makes another on some other node.
     pub moves: bool,
@@ -28,30 +28,34 @@ pub struct Stake<'a> {
     /// For how many seconds the Pod tolerates an unreachable node, if its eviction starts a second writer.
     pub second_writer_after: Option<i64>,
     /// What the Pod would lose by being evicted now, and Kubernetes has not lost yet.
-    pub loss: Option<Loss>,
+    pub loss: Option<PodLoss>,
     /// The fencer leaves the Pod on its node, so the release loses nothing of it.
     pub is_kept: bool,
 }
 
-impl Stake<'_> {
+impl PodReleaseImpact<'_> {
     /// Whether the release does this Pod's workload any good.
-    pub fn gains(&self) -> bool {
+    pub fn benefits_from_release(&self) -> bool {
         self.moves || self.needs_a_release
     }
 }
 
 impl Cluster {
     /// For all the Pods of one node, whose machine is off. `may_edit` says which of them the fencer may change.
-    pub fn stakes<'a>(&self, pods: &[&'a Pod], may_edit: impl Fn(&Pod) -> bool) -> Vec<Stake<'a>> {
+    pub fn release_impacts<'a>(
+        &self,
+        pods: &[&'a Pod],
+        may_edit: impl Fn(&Pod) -> bool,
+    ) -> Vec<PodReleaseImpact<'a>> {
         // A Pod that tolerates only the usual value of the taint must be told of the fencer's own too.
         let keeps_pods =
             pods.iter().all(|pod| !pod.outlasts_release() || pod.stays_under(KEEPS_PODS) || may_edit(pod));
-        let mut quotas = Quotas::default();
+        let mut quotas = RemainingQuotas::default();
         pods.iter().map(|pod| self.stake(pod, keeps_pods && may_edit(pod), &mut quotas)).collect()
     }
 
-    fn stake<'a>(&self, pod: &'a Pod, may_edit: bool, quotas: &mut Quotas) -> Stake<'a> {
-        let mut stake = Stake {
+    fn stake<'a>(&self, pod: &'a Pod, may_edit: bool, quotas: &mut RemainingQuotas) -> PodReleaseImpact<'a> {
+        let mut stake = PodReleaseImpact {
             pod,
             moves: false,
             needs_a_release: false,
@@ -63,13 +67,13 @@ impl Cluster {
             return stake;
         }
         let obstacles = self.obstacles(pod);
-        if pod.view.is_ownerless_pod() || obstacles.certain_pin().is_some() {
+        if pod.workload.is_ownerless_pod() || obstacles.certain_pin().is_some() {
             stake.loss = self.loss_with_its_eviction(pod, None);
         } else {
             let waits = self.waits(pod, &obstacles, quotas);
             stake.moves = true;
             stake.needs_a_release = waits.need_a_release() || obstacles.second_writer_mount().is_some();
-            if let Eviction::After { seconds } = Taint::Unreachable.eviction(pod.spec())
+            if let Eviction::After { seconds } = NodeLossTaint::Unreachable.eviction(pod.spec())
                 && obstacles.second_writer_mount().is_some()
                 && !waits.hold_up_the_replacement()
             {
@@ -89,37 +93,42 @@ impl Cluster {
     }
 
     /// A device, or a volume that nothing fences, loses nothing once the machine is off.
-    fn loss_by_moving(&self, pod: &Pod, obstacles: &Obstacles, waits: &Waits) -> Option<Loss> {
-        let data = obstacles.host_tie(HostUse::Data).map(|tie| tie.label.as_str());
+    fn loss_by_moving(
+        &self,
+        pod: &Pod,
+        obstacles: &FailoverObstacles,
+        waits: &ReplacementWaits,
+    ) -> Option<PodLoss> {
+        let data = obstacles.host_dependency(HostResource::Data).map(|tie| tie.label.as_str());
         if let Some(label) = data
             && waits.hold_up_the_replacement()
             && self.wanted_replicas(pod) != Some(0)
         {
-            return Some(Loss { what: format!("its data in {label}"), comes_with_eviction: false });
+            return Some(PodLoss { what: format!("its data in {label}"), comes_with_eviction: false });
         }
         self.loss_with_its_eviction(pod, data)
     }
 
     /// `data` names the hostPath that its replacement would lack.
-    fn loss_with_its_eviction(&self, pod: &Pod, data: Option<&str>) -> Option<Loss> {
+    fn loss_with_its_eviction(&self, pod: &Pod, data: Option<&str>) -> Option<PodLoss> {
         if pod.is_terminating() || is_never_restarted(pod) {
             return None;
         }
-        let what = if pod.view.is_ownerless_pod() {
+        let what = if pod.workload.is_ownerless_pod() {
             "everything, as no controller recreates it".into()
         } else if self.is_the_last_try(pod) {
             "its Job's last try".into()
         } else {
             format!("what is in {}", data?)
         };
-        Some(Loss { what, comes_with_eviction: true })
+        Some(PodLoss { what, comes_with_eviction: true })
     }
 
     /// Whether the Pod ends with its machine's power, and nothing makes another.
     pub fn is_ended_by_a_power_cut(&self, pod: &Pod) -> bool {
         is_never_restarted(pod)
             && !pod.is_terminating()
-            && (pod.view.is_ownerless_pod() || self.is_the_last_try(pod))
+            && (pod.workload.is_ownerless_pod() || self.is_the_last_try(pod))
     }
 
     fn is_the_last_try(&self, pod: &Pod) -> bool {
@@ -127,14 +136,14 @@ impl Cluster {
             return false;
         };
         let failures_of_its_index =
-            pod.view.meta.annotations.get(INDEX_FAILURES).and_then(|count| count.parse().ok());
+            pod.workload.meta.annotations.get(INDEX_FAILURES).and_then(|count| count.parse().ok());
         if controller.job.backoff_limit_per_index.is_some_and(|limit| failures_of_its_index >= Some(limit)) {
             return true;
         }
         let fails_with_it = |other: &&Pod| {
             other.node() == pod.node()
                 && !other.is_terminating()
-                && other.view.meta.controller() == pod.view.meta.controller()
+                && other.workload.meta.controller() == pod.workload.meta.controller()
         };
         let failures = i32::try_from(self.all_pods().filter(fails_with_it).count()).unwrap_or(i32::MAX);
         job::exceeded_limit(&controller.job, controller.job.failed.saturating_add(failures)).is_some()

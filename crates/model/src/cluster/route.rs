@@ -7,13 +7,13 @@ use crate::object::{List, fields};
 const ANY_HOST: &str = "*";
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Route {
+pub struct ExternalRoute {
     pub host: String,
     /// The Service's.
     pub namespace: String,
     pub service: String,
     /// The Ingress's class, or the name of the route's Gateway. It may be empty.
-    pub entrance: String,
+    pub class_or_gateway: String,
 }
 
 fields! {
@@ -67,20 +67,20 @@ fields! {
     }
 }
 
-impl Route {
-    fn new(meta: &Meta, host: &str, service: &Reference, entrance: &str) -> Route {
+impl ExternalRoute {
+    fn new(meta: &Meta, host: &str, service: &Reference, entrance: &str) -> ExternalRoute {
         let namespace = if service.namespace.is_empty() { &meta.namespace } else { &service.namespace };
-        Route {
+        ExternalRoute {
             host: if host.is_empty() { ANY_HOST } else { host }.into(),
             namespace: namespace.clone(),
             service: service.name.clone(),
-            entrance: entrance.into(),
+            class_or_gateway: entrance.into(),
         }
     }
 }
 
 impl Ingress {
-    pub fn routes(&self) -> Vec<Route> {
+    pub fn routes(&self) -> Vec<ExternalRoute> {
         let Ingress { metadata, spec } = self;
         let class =
             metadata.annotations.get("kubernetes.io/ingress.class").unwrap_or(&spec.ingress_class_name);
@@ -89,21 +89,21 @@ impl Ingress {
             backends.extend(rule.http.paths.iter().map(|path| (rule.host.as_str(), &path.backend)));
         }
         let route = |(host, backend): (&str, &Backend)| {
-            Some(Route::new(metadata, host, backend.service.as_ref()?, class))
+            Some(ExternalRoute::new(metadata, host, backend.service.as_ref()?, class))
         };
         backends.into_iter().filter_map(route).collect()
     }
 }
 
 impl HttpRoute {
-    pub fn routes(&self) -> Vec<Route> {
+    pub fn routes(&self) -> Vec<ExternalRoute> {
         let HttpRoute { metadata, spec } = self;
         let gateway = spec.parent_refs.first().map_or("", |parent| &parent.name);
         let hosts = if spec.hostnames.is_empty() { &[String::new()][..] } else { &spec.hostnames };
         let backends = spec.rules.iter().flat_map(|rule| &*rule.backend_refs);
         let mut routes = Vec::new();
         for service in backends.filter(|backend| matches!(&*backend.kind, "" | "Service")) {
-            routes.extend(hosts.iter().map(|host| Route::new(metadata, host, service, gateway)));
+            routes.extend(hosts.iter().map(|host| ExternalRoute::new(metadata, host, service, gateway)));
         }
         routes
     }

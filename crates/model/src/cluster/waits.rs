@@ -2,12 +2,12 @@
 
 use super::Cluster;
 use super::pod::Pod;
-use super::quota::{Full, Quotas};
+use super::quota::{QuotaFull, RemainingQuotas};
 use crate::ObjectKind;
-use crate::failover::{Obstacles, VolumeWait, deployment, job, statefulset};
+use crate::failover::{FailoverObstacles, VolumeWait, deployment, job, statefulset};
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Waits {
+pub struct ReplacementWaits {
     /// The Pod tolerates a dead node for ever, so nothing starts to replace it.
     pub is_never_evicted: bool,
     /// The controller that makes no new Pod until the old one is gone.
@@ -15,7 +15,7 @@ pub struct Waits {
     /// The Pod's CronJob starts no later run until the Pod is gone.
     pub holds_up_later_runs: bool,
     /// The quota that has no room for the replacement, with its name.
-    pub quota: Option<(Full, String)>,
+    pub quota: Option<(QuotaFull, String)>,
     /// The longest wait for any of the Pod's volumes.
     pub volumes: VolumeWait,
 }
@@ -29,12 +29,12 @@ pub enum WaitingController {
     Operator,
 }
 
-impl Waits {
+impl ReplacementWaits {
     /// Whether the Pod's own replacement cannot start, or only after many minutes, unless the node is released.
     pub fn hold_up_the_replacement(&self) -> bool {
         self.is_never_evicted
             || self.controller.is_some()
-            || matches!(self.quota, Some((Full::UntilItIsGone, _)))
+            || matches!(self.quota, Some((QuotaFull::UntilItIsGone, _)))
             || self.volumes > VolumeWait::Unknown
     }
 
@@ -45,10 +45,15 @@ impl Waits {
 
 impl Cluster {
     /// The replacement takes its share of `quotas`, which all the Pods of one outage draw on.
-    pub fn waits(&self, pod: &Pod, obstacles: &Obstacles, quotas: &mut Quotas) -> Waits {
+    pub fn waits(
+        &self,
+        pod: &Pod,
+        obstacles: &FailoverObstacles,
+        quotas: &mut RemainingQuotas,
+    ) -> ReplacementWaits {
         let controller = self.waiting_controller(pod);
         let is_replaced_beside_itself = controller.is_none() && !pod.spec().vanishes_on_eviction();
-        Waits {
+        ReplacementWaits {
             is_never_evicted: !pod.spec().leaves_a_dead_node(),
             controller,
             holds_up_later_runs: self.holds_up_its_cron_job(pod),
@@ -58,23 +63,24 @@ impl Cluster {
     }
 
     fn waiting_controller(&self, pod: &Pod) -> Option<WaitingController> {
-        if pod.view.meta.controller().is_some() && pod.view.known_owner().is_none() {
+        if pod.workload.meta.controller().is_some() && pod.workload.known_owner().is_none() {
             return (!pod.spec().vanishes_on_eviction()).then_some(WaitingController::Operator);
         }
         let controller = self.controller(pod)?;
         match controller.kind {
             ObjectKind::StatefulSet => {
-                let waits = statefulset::on_node_loss(pod.spec()) == statefulset::Response::WaitsForTheOldPod;
+                let waits = statefulset::on_node_loss(pod.spec())
+                    == statefulset::StatefulSetResponse::WaitsForTheOldPod;
                 waits.then_some(WaitingController::StatefulSet)
             }
             ObjectKind::Job => {
                 let response = job::on_node_loss(&controller.job, controller.job.failed.saturating_add(1));
-                matches!(response, job::Response::Waits { .. }).then_some(WaitingController::Job)
+                matches!(response, job::JobResponse::Waits { .. }).then_some(WaitingController::Job)
             }
             _ => {
                 let is_being_recreated =
                     controller.replicas == 0 && self.parent(pod).is_some_and(|parent| parent.recreates);
-                let waits = is_being_recreated && deployment::holds_up_a_recreate_rollout(&pod.view);
+                let waits = is_being_recreated && deployment::holds_up_a_recreate_rollout(&pod.workload);
                 waits.then_some(WaitingController::RecreateRollout)
             }
         }

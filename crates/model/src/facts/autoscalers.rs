@@ -6,7 +6,7 @@ use crate::object::meta::Meta;
 use crate::workload::Workload;
 
 fields! {
-    pub struct AutoscalerObject {
+    pub struct AutoscalerJson {
         pub metadata: Meta,
         pub spec: Spec,
     }
@@ -42,8 +42,8 @@ pub struct Autoscaler {
     pub max: i64,
 }
 
-impl From<&AutoscalerObject> for Autoscaler {
-    fn from(AutoscalerObject { spec, .. }: &AutoscalerObject) -> Self {
+impl From<&AutoscalerJson> for Autoscaler {
+    fn from(AutoscalerJson { spec, .. }: &AutoscalerJson) -> Self {
         let Target { kind, name } = &spec.scale_target_ref;
         let min = spec.min_replicas.unwrap_or(1);
         Autoscaler { target: format!("{kind}/{name}").into(), min, max: spec.max_replicas.max(min) }

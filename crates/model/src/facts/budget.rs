@@ -4,17 +4,17 @@ use serde_json::Value;
 
 use crate::object::fields;
 use crate::object::meta::{Labels, Meta};
-use crate::object::selector::Selector;
+use crate::object::selector::LabelSelector;
 
 fields! {
-    pub struct Budget {
+    pub struct PodDisruptionBudget {
         pub metadata: Meta,
         pub spec: Spec,
         pub status: Status,
     }
 
     pub struct Spec {
-        pub selector: Option<Selector>,
+        pub selector: Option<LabelSelector>,
         pub min_available: Value,
         pub max_unavailable: Value,
         pub unhealthy_pod_eviction_policy: String,
@@ -27,13 +27,13 @@ fields! {
     }
 }
 
-impl Budget {
+impl PodDisruptionBudget {
     pub fn selects(&self, labels: &Labels) -> bool {
         self.spec.selector.as_ref().is_some_and(|selector| selector.matches(labels))
     }
 
     /// How many Pods must stay Ready, of so many that are expected.
-    pub fn keeps(&self, expected: i64) -> i64 {
+    pub fn required_ready_pods(&self, expected: i64) -> i64 {
         match share(&self.spec.max_unavailable, expected) {
             Some(unavailable) => expected.saturating_sub(unavailable).max(0),
             None => share(&self.spec.min_available, expected).unwrap_or(0),
@@ -41,7 +41,7 @@ impl Budget {
     }
 
     /// What the disruption controller has found, if it has looked.
-    pub fn allows_now(&self) -> Option<i64> {
+    pub fn disruptions_allowed(&self) -> Option<i64> {
         self.status.observed_generation.map(|_| self.status.disruptions_allowed)
     }
 }

@@ -1,23 +1,23 @@
 //! The admission webhooks without whose answer no Pod is created.
 
 use crate::object::meta::{Labels, Meta};
-use crate::object::selector::Selector;
+use crate::object::selector::LabelSelector;
 use crate::object::{List, Present, fields};
 
 fields! {
     /// A mutating or a validating one.
-    pub struct Registration {
+    pub struct WebhookConfigurationJson {
         pub metadata: Meta,
-        pub webhooks: List<Gate>,
+        pub webhooks: List<AdmissionWebhook>,
     }
 
-    pub struct Gate {
+    pub struct AdmissionWebhook {
         pub name: String,
         pub failure_policy: String,
         pub client_config: Client,
         pub rules: List<Rule>,
-        pub namespace_selector: Selector,
-        pub object_selector: Selector,
+        pub namespace_selector: LabelSelector,
+        pub object_selector: LabelSelector,
         pub match_conditions: List<Present>,
     }
 
@@ -40,11 +40,12 @@ fields! {
     }
 }
 
-impl Registration {
+impl WebhookConfigurationJson {
     /// Those of its webhooks that fail closed on a Pod's creation, as one does by default.
-    pub fn gates(&self) -> Vec<Gate> {
-        let is_a_gate =
-            |hook: &&Gate| hook.failure_policy != "Ignore" && hook.rules.iter().any(Rule::matches_a_new_pod);
+    pub fn gates(&self) -> Vec<AdmissionWebhook> {
+        let is_a_gate = |hook: &&AdmissionWebhook| {
+            hook.failure_policy != "Ignore" && hook.rules.iter().any(Rule::matches_a_new_pod)
+        };
         self.webhooks.iter().filter(is_a_gate).cloned().collect()
     }
 }
@@ -60,7 +61,7 @@ impl Rule {
     }
 }
 
-impl Gate {
+impl AdmissionWebhook {
     /// Whether it is asked about such a Pod. `None` where a match condition decides, or labels that are not known.
     pub fn covers(&self, namespace: &str, namespace_labels: Option<&Labels>, pod: &Labels) -> Option<bool> {
         let by_namespace = self.namespace_selector.matches_namespace(namespace, namespace_labels);
@@ -83,7 +84,7 @@ mod tests {
         for (key, value) in usual.as_object().unwrap() {
             hook["rules"][0].as_object_mut().unwrap().entry(key).or_insert(value.clone());
         }
-        let registration: Registration =
+        let registration: WebhookConfigurationJson =
             serde_json::from_value(serde_json::json!({"webhooks": [hook]})).unwrap();
         Some(registration.gates().first()?.covers("shop", None, &Labels::from_iter([("app", "web")])))
     }

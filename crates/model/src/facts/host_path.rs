@@ -6,7 +6,7 @@ use crate::object::storage::HostPath;
 use crate::vendors;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum HostUse {
+pub enum HostResource {
     Data,
     Device,
 }
@@ -44,9 +44,9 @@ const SYSTEM_PATHS: [&str; 10] = [
 
 const REMOVABLE_DISKS: [&str; 2] = ["/run/media", "/run/mount"];
 
-impl HostUse {
+impl HostResource {
     /// What the path is to a Pod that writes there. `None` for what any node has as well.
-    pub fn of(host: &HostPath) -> Option<HostUse> {
+    pub fn of(host: &HostPath) -> Option<HostResource> {
         let is_within =
             |folders: &[&str]| folders.iter().any(|folder| Path::new(&host.path).starts_with(folder));
         if host.r#type == "Socket" || host.path.ends_with(".sock") || is_within(&COMMON_DEVICES) {
@@ -59,17 +59,17 @@ impl HostUse {
             return None;
         }
         if matches!(host.r#type.as_str(), "CharDevice" | "BlockDevice") || is_within(&DEVICE_PATHS) {
-            return Some(HostUse::Device);
+            return Some(HostResource::Device);
         }
         if is_within(&SYSTEM_PATHS) && !is_within(&REMOVABLE_DISKS) {
             return None;
         }
-        Some(HostUse::Data)
+        Some(HostResource::Data)
     }
 
     /// A device is needed even to read it, but data that is only read cannot be lost.
     pub fn matters(self, writes: bool) -> bool {
-        writes || self == HostUse::Device
+        writes || self == HostResource::Device
     }
 }
 
@@ -91,10 +91,10 @@ mod tests {
     use super::*;
 
     #[track_caller]
-    fn assert_all(expected: Option<HostUse>, paths: &[&str]) {
+    fn assert_all(expected: Option<HostResource>, paths: &[&str]) {
         for path in paths {
             let host = HostPath { path: (*path).into(), r#type: "DirectoryOrCreate".into() };
-            assert_eq!(HostUse::of(&host), expected, "{path}");
+            assert_eq!(HostResource::of(&host), expected, "{path}");
         }
     }
 
@@ -132,7 +132,7 @@ mod tests {
     #[test]
     fn a_store_under_a_similar_path_is_data() {
         assert_all(
-            Some(HostUse::Data),
+            Some(HostResource::Data),
             &[
                 "/var/lib/kubelet/postgres",
                 "/var/lib/kubelet/plugins-db",
@@ -153,7 +153,7 @@ mod tests {
     #[test]
     fn a_usb_stick_is_a_device_but_all_of_dev_and_a_graphics_chip_are_not() {
         assert_all(
-            Some(HostUse::Device),
+            Some(HostResource::Device),
             &["/dev/ttyUSB0", "/dev/serial/by-id/usb-x", "/dev/bus/usb", "/dev/drive"],
         );
         assert_all(None, &["/dev", "/dev/", "/dev/dri", "/dev/dri/renderD128"]);

@@ -1,8 +1,8 @@
 //! Where outlive's own installation lets it act, whatever a namespace's label says.
 
-use super::fail_closed_webhook::Registration;
+use super::fail_closed_webhook::WebhookConfigurationJson;
 use crate::object::meta::Labels;
-use crate::object::selector::Selector;
+use crate::object::selector::LabelSelector;
 
 /// The name of the webhook's Deployment, and of both its registrations.
 pub const WEBHOOK: &str = "outlive";
@@ -12,12 +12,12 @@ pub const WEBHOOK: &str = "outlive";
 pub struct Installation {
     /// The namespace that the webhook runs in.
     pub home: Option<String>,
-    namespaces: Selector,
+    namespaces: LabelSelector,
 }
 
 impl Installation {
     /// `None` for another program's registration.
-    pub fn of(mutating: &Registration) -> Option<Installation> {
+    pub fn of(mutating: &WebhookConfigurationJson) -> Option<Installation> {
         if mutating.metadata.name != WEBHOOK {
             return None;
         }

@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use serde::{Deserialize, Deserializer};
 
 use super::autoscalers::ScaledObject;
-use super::fail_closed_webhook::{Gate, Registration};
+use super::fail_closed_webhook::{AdmissionWebhook, WebhookConfigurationJson};
 use super::installation::Installation;
 use super::service::{Service, ServiceObject};
-use super::storage::{Claim, Class, Driver, Volume};
-use super::{Autoscaler, AutoscalerObject, Budget, Facts, Table};
+use super::storage::{Claim, CsiDriver, PersistentVolume, StorageClass};
+use super::{Autoscaler, AutoscalerJson, Facts, PodDisruptionBudget, Table};
 use crate::ObjectKind;
 use crate::object::meta::{Labels, Meta, MetaOnly};
 use crate::object::storage;
@@ -18,7 +18,7 @@ use crate::workload::Workload;
 
 /// One object, cut down to what the rules read.
 #[derive(Debug, PartialEq)]
-pub enum Object {
+pub enum InventoryObject {
     Workload(Box<Workload>),
     Fact(Fact),
 }
@@ -34,43 +34,43 @@ pub struct Fact {
 enum FactValue {
     Claim(Claim),
     Autoscaler(Autoscaler),
-    Volume(Volume),
-    Class(Class),
-    Driver(Driver),
+    Volume(PersistentVolume),
+    Class(StorageClass),
+    Driver(CsiDriver),
     Namespace(Labels),
     Service(Service),
-    Budget(Box<Budget>),
-    Registration { kind: ObjectKind, gates: Vec<Gate>, installation: Option<Box<Installation>> },
+    Budget(Box<PodDisruptionBudget>),
+    Registration { kind: ObjectKind, gates: Vec<AdmissionWebhook>, installation: Option<Box<Installation>> },
     Vendor(Vendor, VendorFact),
 }
 
-impl Object {
+impl InventoryObject {
     /// `None` for a kind that no rule reads. `namespace` is that of an object that names none.
     pub fn read<'de, D: Deserializer<'de>>(
         kind: ObjectKind,
         namespace: &str,
         input: D,
-    ) -> Result<Option<Object>, D::Error> {
+    ) -> Result<Option<InventoryObject>, D::Error> {
         let (value, meta) = match kind {
             ObjectKind::PersistentVolumeClaim => {
-                let claim = storage::Claim::deserialize(input)?;
+                let claim = storage::ClaimJson::deserialize(input)?;
                 (FactValue::Claim(Claim::from(&claim)), claim.metadata)
             }
             ObjectKind::HorizontalPodAutoscaler => {
-                let scaler = AutoscalerObject::deserialize(input)?;
+                let scaler = AutoscalerJson::deserialize(input)?;
                 (FactValue::Autoscaler(Autoscaler::from(&scaler)), scaler.metadata)
             }
             ObjectKind::PersistentVolume => {
-                let volume = storage::PersistentVolume::deserialize(input)?;
-                (FactValue::Volume(Volume::from(&volume)), volume.metadata)
+                let volume = storage::PersistentVolumeJson::deserialize(input)?;
+                (FactValue::Volume(PersistentVolume::from(&volume)), volume.metadata)
             }
             ObjectKind::StorageClass => {
-                let class = storage::StorageClass::deserialize(input)?;
-                (FactValue::Class(Class::from(&class)), class.metadata)
+                let class = storage::StorageClassJson::deserialize(input)?;
+                (FactValue::Class(StorageClass::from(&class)), class.metadata)
             }
             ObjectKind::CSIDriver => {
-                let driver = storage::CsiDriver::deserialize(input)?;
-                (FactValue::Driver(Driver::from(&driver)), driver.metadata)
+                let driver = storage::CsiDriverJson::deserialize(input)?;
+                (FactValue::Driver(CsiDriver::from(&driver)), driver.metadata)
             }
             ObjectKind::Namespace => {
                 let MetaOnly { metadata } = MetaOnly::deserialize(input)?;
@@ -81,12 +81,12 @@ impl Object {
                 (FactValue::Service(Service::from(&service)), service.metadata)
             }
             ObjectKind::PodDisruptionBudget => {
-                let budget = Budget::deserialize(input)?;
+                let budget = PodDisruptionBudget::deserialize(input)?;
                 let metadata = budget.metadata.clone();
                 (FactValue::Budget(Box::new(budget)), metadata)
             }
             ObjectKind::MutatingWebhookConfiguration | ObjectKind::ValidatingWebhookConfiguration => {
-                let registration = Registration::deserialize(input)?;
+                let registration = WebhookConfigurationJson::deserialize(input)?;
                 let installation = match kind {
                     ObjectKind::MutatingWebhookConfiguration => Installation::of(&registration).map(Box::new),
                     _ => None,
@@ -105,7 +105,7 @@ impl Object {
             _ if kind.is_workload() || vendors::of_database_kind(kind).is_some() => {
                 let mut workload = Box::new(Workload::read(kind, input)?);
                 workload.meta.namespace = namespace_of(kind, workload.meta.namespace, namespace);
-                return Ok(Some(Object::Workload(workload)));
+                return Ok(Some(InventoryObject::Workload(workload)));
             }
             _ => {
                 let Some(vendor) = vendors::of_fact_kind(kind) else { return Ok(None) };
@@ -114,7 +114,7 @@ impl Object {
             }
         };
         let namespace = namespace_of(kind, meta.namespace, namespace);
-        Ok(Some(Object::Fact(Fact { namespace, name: meta.name, value })))
+        Ok(Some(InventoryObject::Fact(Fact { namespace, name: meta.name, value })))
     }
 }
 
@@ -148,9 +148,9 @@ pub struct Inventory {
 impl Inventory {
     /// Keeps a fact, or returns a workload.
     pub fn add_json(&mut self, kind: ObjectKind, json: &str) -> serde_json::Result<Option<Workload>> {
-        match Object::read(kind, "default", &mut serde_json::Deserializer::from_str(json))? {
-            Some(Object::Workload(workload)) => return Ok(Some(*workload)),
-            Some(Object::Fact(fact)) => self.add(fact),
+        match InventoryObject::read(kind, "default", &mut serde_json::Deserializer::from_str(json))? {
+            Some(InventoryObject::Workload(workload)) => return Ok(Some(*workload)),
+            Some(InventoryObject::Fact(fact)) => self.add(fact),
             None => {}
         }
         Ok(None)
@@ -179,7 +179,7 @@ impl Inventory {
                 }
             }
             FactValue::Budget(mut budget) if budget.spec.selector.is_some() => {
-                if budget.allows_now().is_none() {
+                if budget.disruptions_allowed().is_none() {
                     budget.status.expected_pods = 0;
                 }
                 self.facts.budgets.set(&namespace, &name, Some(*budget))
@@ -204,14 +204,15 @@ impl Inventory {
             let scaler = self.facts.autoscalers.of(workload);
             let replicas = scaler.map_or(workload.replicas, |scaler| scaler.min);
             let budgets = self.facts.budgets_of(namespace, workload.pod_labels());
-            let unobserved = budgets.filter(|budget| budget.allows_now().is_none());
+            let unobserved = budgets.filter(|budget| budget.disruptions_allowed().is_none());
             let names: Vec<_> = unobserved.map(|budget| budget.metadata.name.clone()).collect();
             // Two overlays may hold the same workload.
             if names.is_empty() || !counted.insert((workload.kind, namespace, name)) {
                 continue;
             }
             for name in names {
-                if let Some(Budget { status, .. }) = self.facts.budgets.get_mut(namespace, &name) {
+                if let Some(PodDisruptionBudget { status, .. }) = self.facts.budgets.get_mut(namespace, &name)
+                {
                     status.expected_pods = status.expected_pods.saturating_add(replicas);
                 }
             }

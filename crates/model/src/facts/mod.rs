@@ -10,16 +10,16 @@ mod service;
 pub mod storage;
 mod table;
 
-pub use autoscalers::{Autoscaler, AutoscalerObject, Autoscalers};
-pub use budget::Budget;
-pub use fail_closed_webhook::Gate;
-pub use host_path::HostUse;
+use std::collections::BTreeMap;
+
+pub use autoscalers::{Autoscaler, AutoscalerJson, Autoscalers};
+pub use budget::PodDisruptionBudget;
+pub use fail_closed_webhook::AdmissionWebhook;
+pub use host_path::HostResource;
 pub use installation::{Installation, WEBHOOK};
-pub use inventory::{Fact, Inventory, Object};
+pub use inventory::{Fact, Inventory, InventoryObject};
 pub use service::Service;
 pub use table::Table;
-
-use std::collections::BTreeMap;
 
 use crate::object::meta::{Labels, MODE_LABEL};
 use crate::vendors::{PodDeletionPolicy, Vendor};
@@ -27,16 +27,16 @@ use crate::vendors::{PodDeletionPolicy, Vendor};
 #[derive(Debug, Clone, Default)]
 pub struct Facts {
     pub claims: Table<storage::Claim>,
-    pub volumes: Table<storage::Volume>,
-    pub classes: Table<storage::Class>,
-    pub drivers: Table<storage::Driver>,
+    pub volumes: Table<storage::PersistentVolume>,
+    pub classes: Table<storage::StorageClass>,
+    pub drivers: Table<storage::CsiDriver>,
     pub autoscalers: Autoscalers,
     /// Their labels.
     pub namespaces: Table<Labels>,
     pub services: Table<Service>,
-    pub budgets: Table<Budget>,
+    pub budgets: Table<PodDisruptionBudget>,
     /// By the kind and name of their registration.
-    gates: Table<Vec<Gate>>,
+    gates: Table<Vec<AdmissionWebhook>>,
     /// These nodes hold a healthy replica, by the volume's vendor and handle.
     pub replica_nodes: BTreeMap<Vendor, BTreeMap<String, Vec<String>>>,
     pub pod_deletion_policies: BTreeMap<Vendor, PodDeletionPolicy>,
@@ -68,11 +68,11 @@ impl Facts {
     }
 
     /// The namespace that the registered webhook runs in.
-    pub fn home(&self) -> Option<&str> {
+    pub fn webhook_namespace(&self) -> Option<&str> {
         self.installation.as_ref()?.home.as_deref()
     }
 
-    pub fn gates(&self) -> impl Iterator<Item = &Gate> {
+    pub fn fail_closed_webhooks(&self) -> impl Iterator<Item = &AdmissionWebhook> {
         self.gates.within("").flat_map(|(_, gates)| gates)
     }
 
@@ -81,12 +81,12 @@ impl Facts {
     }
 
     /// As [`Gate::covers`].
-    pub fn is_gated_by(&self, gate: &Gate, namespace: &str, pod: &Labels) -> Option<bool> {
+    pub fn webhook_covers(&self, gate: &AdmissionWebhook, namespace: &str, pod: &Labels) -> Option<bool> {
         gate.covers(namespace, self.namespaces.get("", namespace), pod)
     }
 
     /// Whether such a Pod is one of those that answer for the webhook.
-    pub fn stands_behind(&self, gate: &Gate, namespace: &str, pod: &Labels) -> bool {
+    pub fn is_backend_of(&self, gate: &AdmissionWebhook, namespace: &str, pod: &Labels) -> bool {
         let Some(named) = &gate.client_config.service else { return false };
         named.namespace == namespace
             && self.services.get(namespace, &named.name).is_some_and(|service| service.selects(pod))
@@ -96,7 +96,7 @@ impl Facts {
         &'a self,
         namespace: &str,
         pod: &'a Labels,
-    ) -> impl Iterator<Item = &'a Budget> + use<'a> {
+    ) -> impl Iterator<Item = &'a PodDisruptionBudget> + use<'a> {
         self.budgets.within(namespace).map(|(_, budget)| budget).filter(|budget| budget.selects(pod))
     }
 }

@@ -1,26 +1,26 @@
 //! Claims, volumes and classes, cut down on arrival to what decides a failover.
 
-use super::HostUse;
+use super::HostResource;
 use crate::object::meta::{Labels, Meta};
 use crate::object::selector::{NodeSelector, is_node_topology};
 use crate::object::{List, storage as api};
 use crate::vendors::{self, Vendor};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Access {
+pub enum AccessMode {
     OnePod,
     OneNode,
     ManyNodes,
 }
 
-impl Access {
-    fn of(modes: &List<String>) -> Option<Access> {
+impl AccessMode {
+    fn of(modes: &List<String>) -> Option<AccessMode> {
         if modes.has("ReadWriteOncePod") {
-            Some(Access::OnePod)
+            Some(AccessMode::OnePod)
         } else if modes.has("ReadWriteMany") || modes.has("ReadOnlyMany") {
-            Some(Access::ManyNodes)
+            Some(AccessMode::ManyNodes)
         } else if modes.has("ReadWriteOnce") {
-            Some(Access::OneNode)
+            Some(AccessMode::OneNode)
         } else {
             None
         }
@@ -29,7 +29,7 @@ impl Access {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Claim {
-    pub access: Option<Access>,
+    pub access: Option<AccessMode>,
     /// `None` asks for the default class; empty asks for no class.
     pub class: Option<Box<str>>,
     pub volume: Option<Box<str>>,
@@ -38,11 +38,11 @@ pub struct Claim {
     pub is_being_deleted: bool,
 }
 
-impl From<&api::Claim> for Claim {
-    fn from(claim: &api::Claim) -> Self {
+impl From<&api::ClaimJson> for Claim {
+    fn from(claim: &api::ClaimJson) -> Self {
         let legacy = claim.metadata.annotations.get("volume.beta.kubernetes.io/storage-class");
         Claim {
-            access: Access::of(&claim.spec.access_modes),
+            access: AccessMode::of(&claim.spec.access_modes),
             class: legacy.or(claim.spec.storage_class_name.as_deref()).map(Box::from),
             volume: Some(claim.spec.volume_name.as_str()).filter(|name| !name.is_empty()).map(Box::from),
             raw_block: claim.spec.volume_mode == "Block",
@@ -52,8 +52,8 @@ impl From<&api::Claim> for Claim {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Volume {
-    pub access: Option<Access>,
+pub struct PersistentVolume {
+    pub access: Option<AccessMode>,
     pub driver: Option<Box<str>>,
     pub vendor: Option<Vendor>,
     /// It is mounted without being attached first, as NFS is.
@@ -62,7 +62,7 @@ pub struct Volume {
     /// It is a path on whichever node runs the Pod.
     pub is_host_path: bool,
     /// What that path holds.
-    pub host_use: Option<HostUse>,
+    pub host_use: Option<HostResource>,
     /// It holds a file system that only one node may mount, such as ext4.
     pub disk_file_system: bool,
     pub raw_block: bool,
@@ -87,9 +87,9 @@ const ZONE_LABELS: [&str; 4] = [
     "failure-domain.beta.kubernetes.io/region",
 ];
 
-impl Volume {
+impl PersistentVolume {
     /// Whether the scheduler lets a Pod use it on this node. A node without zone labels is in every zone.
-    pub fn reaches(&self, node: &Meta) -> bool {
+    pub fn is_usable_on(&self, node: &Meta) -> bool {
         let is_in_zone = |(key, zones): (&str, &str)| {
             let newer = || node.labels.get(&key.replace("failure-domain.beta", "topology"));
             node.labels.get(key).or_else(newer).is_some_and(|own| zones.split("__").any(|zone| zone == own))
@@ -134,8 +134,8 @@ fn server(spec: &api::VolumeSpec) -> Option<&str> {
     }
 }
 
-impl From<&api::PersistentVolume> for Volume {
-    fn from(volume: &api::PersistentVolume) -> Self {
+impl From<&api::PersistentVolumeJson> for PersistentVolume {
+    fn from(volume: &api::PersistentVolumeJson) -> Self {
         let spec = &volume.spec;
         let affinity = spec.node_affinity.required.clone();
         let several_named = affinity.as_ref().is_some_and(|nodes| {
@@ -149,8 +149,8 @@ impl From<&api::PersistentVolume> for Volume {
             (.., Some(iscsi)) => Some(iscsi.attached_name()),
             _ => None,
         };
-        Volume {
-            access: Access::of(&spec.access_modes),
+        PersistentVolume {
+            access: AccessMode::of(&spec.access_modes),
             driver: spec.csi.as_ref().map(|csi| csi.driver.as_str().into()),
             vendor: spec.csi.as_ref().and_then(|csi| vendors::of_csi_driver(&csi.driver)),
             never_attached: spec.host_path.is_some()
@@ -163,7 +163,7 @@ impl From<&api::PersistentVolume> for Volume {
                     .as_ref()
                     .is_some_and(|csi| vendors::keeps_volume_on_one_node(&csi.volume_attributes)),
             is_host_path: spec.host_path.is_some(),
-            host_use: spec.host_path.as_ref().and_then(HostUse::of),
+            host_use: spec.host_path.as_ref().and_then(HostResource::of),
             disk_file_system: has_disk_file_system(spec),
             raw_block: spec.volume_mode == "Block",
             class: spec.storage_class_name.as_str().into(),
@@ -246,7 +246,7 @@ pub fn is_named_as_node_bound(class: &str) -> bool {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Class {
+pub struct StorageClass {
     pub provisioner: Box<str>,
     pub vendor: Option<Vendor>,
     pub node_bound: bool,
@@ -256,7 +256,7 @@ pub struct Class {
     pub default_since: Option<Box<str>>,
 }
 
-impl Class {
+impl StorageClass {
     /// Whether its provisioner is neither built in nor a CSI driver, whose name can have no slash. Such a one makes
     /// in-tree volumes, mostly of NFS.
     pub fn has_an_external_provisioner(&self) -> bool {
@@ -264,8 +264,8 @@ impl Class {
     }
 }
 
-impl From<&api::StorageClass> for Class {
-    fn from(class: &api::StorageClass) -> Self {
+impl From<&api::StorageClassJson> for StorageClass {
+    fn from(class: &api::StorageClassJson) -> Self {
         let provisioner = class.provisioner.as_str();
         let marks = [
             "storageclass.kubernetes.io/is-default-class",
@@ -275,7 +275,7 @@ impl From<&api::StorageClass> for Class {
         let fs_type = ["csi.storage.k8s.io/fstype", "fsType", "fstype"]
             .iter()
             .find_map(|key| class.parameters.get(key));
-        Class {
+        StorageClass {
             provisioner: provisioner.into(),
             vendor: vendors::of_csi_driver(provisioner),
             copies: copies(provisioner, &class.parameters),
@@ -291,12 +291,12 @@ impl From<&api::StorageClass> for Class {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Driver {
+pub struct CsiDriver {
     pub attaches: bool,
 }
 
-impl From<&api::CsiDriver> for Driver {
-    fn from(driver: &api::CsiDriver) -> Self {
-        Driver { attaches: driver.spec.attach_required.unwrap_or(true) }
+impl From<&api::CsiDriverJson> for CsiDriver {
+    fn from(driver: &api::CsiDriverJson) -> Self {
+        CsiDriver { attaches: driver.spec.attach_required.unwrap_or(true) }
     }
 }

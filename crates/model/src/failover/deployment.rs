@@ -6,6 +6,6 @@ use crate::workload::Workload;
 pub fn holds_up_a_recreate_rollout(pod_on_a_dead_node: &Workload) -> bool {
     let pod = pod_on_a_dead_node;
     // One that is seen Terminating in spite of its grace period of 0 is held by a finalizer.
-    let lingers = !pod.pod().vanishes_on_eviction() || pod.meta.is_terminating();
+    let lingers = !pod.pod_spec().vanishes_on_eviction() || pod.meta.is_terminating();
     lingers && !pod.finished
 }

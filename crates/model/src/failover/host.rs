@@ -1,13 +1,13 @@
 //! What a Pod has on its node and would not find on another: data in a hostPath, or a device.
 
 use super::Mount;
-use crate::facts::HostUse;
+use crate::facts::HostResource;
 use crate::text::quoted;
 use crate::workload::Workload;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct HostTie {
-    pub what: HostUse,
+pub struct HostDependency {
+    pub resource: HostResource,
     pub pointer: String,
     /// How a message names it, such as `"/srv/db"` or `claim "data"`.
     pub label: String,
@@ -16,12 +16,16 @@ pub struct HostTie {
 /// Devices that every node has, where a device plugin hands them out.
 const COMMON_RESOURCES: [&str; 3] = ["/fuse", "/tun", "/net_tun"];
 
-impl HostTie {
-    pub fn all(workload: &Workload, mounts: &[Mount]) -> Vec<HostTie> {
+impl HostDependency {
+    pub fn all(workload: &Workload, mounts: &[Mount]) -> Vec<HostDependency> {
         let mut ties = host_paths(workload);
         for mount in mounts {
             if let Some(what) = mount.host_use {
-                ties.push(HostTie { what, pointer: mount.pointer.clone(), label: mount.label.clone() });
+                ties.push(HostDependency {
+                    resource: what,
+                    pointer: mount.pointer.clone(),
+                    label: mount.label.clone(),
+                });
             }
         }
         ties.extend(requested_devices(workload));
@@ -29,39 +33,47 @@ impl HostTie {
     }
 }
 
-fn host_paths(workload: &Workload) -> Vec<HostTie> {
-    let pod = workload.pod();
+fn host_paths(workload: &Workload) -> Vec<HostDependency> {
+    let pod = workload.pod_spec();
     let mut ties = Vec::new();
     for (index, volume) in pod.volumes.iter().enumerate() {
         if let Some(host) = &volume.host_path
-            && let Some(what) = HostUse::of(host)
+            && let Some(what) = HostResource::of(host)
             && pod.mounts(&volume.name)
             && what.matters(pod.writes_to(&volume.name))
         {
             let pointer = workload.pod_field(format_args!("volumes/{index}/hostPath"));
-            ties.push(HostTie { what, pointer, label: quoted(&host.path) });
+            ties.push(HostDependency { resource: what, pointer, label: quoted(&host.path) });
         }
     }
     ties
 }
 
 /// The scheduler finds a node with a device of that sort, but it is another device.
-fn requested_devices(workload: &Workload) -> Vec<HostTie> {
-    let pod = workload.pod();
+fn requested_devices(workload: &Workload) -> Vec<HostDependency> {
+    let pod = workload.pod_spec();
     let mut ties = Vec::new();
     for (field, containers) in [("containers", &pod.containers), ("initContainers", &pod.init_containers)] {
         for (index, container) in containers.iter().enumerate() {
             for name in &container.resources.limits.0 {
                 if !COMMON_RESOURCES.iter().any(|common| name.ends_with(common)) {
                     let pointer = workload.pod_field(format_args!("{field}/{index}/resources/limits"));
-                    ties.push(HostTie { what: HostUse::Device, pointer, label: quoted(name) });
+                    ties.push(HostDependency {
+                        resource: HostResource::Device,
+                        pointer,
+                        label: quoted(name),
+                    });
                 }
             }
         }
     }
     if !pod.resource_claims.is_empty() {
         let pointer = workload.pod_field("resourceClaims");
-        ties.push(HostTie { what: HostUse::Device, pointer, label: "its resource claim".into() });
+        ties.push(HostDependency {
+            resource: HostResource::Device,
+            pointer,
+            label: "its resource claim".into(),
+        });
     }
     ties
 }

@@ -1,7 +1,7 @@
 //! What a Job does when the node of one of its Pods dies. Each evicted Pod counts as a failure.
 
 use crate::object::pod::PodSpec;
-use crate::workload::Job;
+use crate::workload::JobSettings;
 
 const DEFAULT_BACKOFF_LIMIT: i32 = 6;
 const FIRST_BACK_OFF: i64 = 10;
@@ -9,7 +9,7 @@ const LONGEST_BACK_OFF: i64 = 600;
 
 /// `field` is the one of the Job's spec that decides.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Response {
+pub enum JobResponse {
     Retries,
     /// It waits for the old Pod to end, which a dead node never reports.
     Waits {
@@ -21,27 +21,27 @@ pub enum Response {
 }
 
 /// `failures` counts the Pods that are lost now, and those that failed before.
-pub fn on_node_loss(job: &Job, failures: i32) -> Response {
+pub fn on_node_loss(job: &JobSettings, failures: i32) -> JobResponse {
     // A failure policy may excuse the eviction, and always makes the Job wait.
     if job.has_failure_policy {
-        return Response::Waits { field: "podFailurePolicy" };
+        return JobResponse::Waits { field: "podFailurePolicy" };
     }
     if let Some(field) = exceeded_limit(job, failures) {
-        return Response::Fails { field };
+        return JobResponse::Fails { field };
     }
     if job.replaces_only_failed_pods {
-        return Response::Waits { field: "podReplacementPolicy" };
+        return JobResponse::Waits { field: "podReplacementPolicy" };
     }
-    Response::Retries
+    JobResponse::Retries
 }
 
 /// Whether a Job that waits or retries may still fail, by rules that are not modelled or by its deadline.
-pub fn may_fail_anyway(job: &Job, failures: i32) -> bool {
+pub fn may_fail_anyway(job: &JobSettings, failures: i32) -> bool {
     job.has_deadline || job.backoff_limit_per_index.is_some() || exceeded_limit(job, failures).is_some()
 }
 
 /// Whether it takes a Terminating Pod for one that has failed.
-pub fn counts_terminating_pods(job: &Job) -> bool {
+pub fn counts_terminating_pods(job: &JobSettings) -> bool {
     !job.has_failure_policy && !job.replaces_only_failed_pods
 }
 
@@ -51,7 +51,7 @@ pub fn back_off(failures: i32) -> i64 {
     LONGEST_BACK_OFF.min(FIRST_BACK_OFF << doublings)
 }
 
-pub fn exceeded_limit(job: &Job, failures: i32) -> Option<&'static str> {
+pub fn exceeded_limit(job: &JobSettings, failures: i32) -> Option<&'static str> {
     let default = if job.backoff_limit_per_index.is_some() { i32::MAX } else { DEFAULT_BACKOFF_LIMIT };
     if failures > job.backoff_limit.unwrap_or(default) {
         Some("backoffLimit")
@@ -63,6 +63,6 @@ pub fn exceeded_limit(job: &Job, failures: i32) -> Option<&'static str> {
 }
 
 /// A Job cannot end while a Pod of it is Terminating, and under `Forbid` its CronJob starts no other meanwhile.
-pub fn stops_later_runs(cron_job: &Job, pod: &PodSpec) -> bool {
+pub fn stops_later_runs(cron_job: &JobSettings, pod: &PodSpec) -> bool {
     cron_job.forbids_overlap && !pod.vanishes_on_eviction()
 }

@@ -14,53 +14,53 @@ mod tests;
 mod toleration;
 mod volume;
 
-pub use host::HostTie;
-pub use pin::{Pin, PinnedBy};
+pub use host::HostDependency;
+pub use pin::{NodePin, PinnedBy};
 pub use replica_count::ReplicaCount;
-pub use toleration::{Eviction, Taint};
-pub use volume::{FORCED_DETACH, Hold, Mount, VolumeWait};
+pub use toleration::{Eviction, NodeLossTaint};
+pub use volume::{FORCED_DETACH_SECONDS, Mount, VolumeLock, VolumeWait};
 
 use crate::facts::storage::Claim;
-use crate::facts::{Facts, HostUse, Table};
+use crate::facts::{Facts, HostResource, Table};
 use crate::workload::Workload;
 
 /// What stands between a Pod, or a template's Pods, and another node.
 #[derive(Debug)]
-pub struct Obstacles {
+pub struct FailoverObstacles {
     pub mounts: Vec<Mount>,
-    pub pin: Option<Pin>,
-    pub host_ties: Vec<HostTie>,
+    pub pin: Option<NodePin>,
+    pub host_dependencies: Vec<HostDependency>,
 }
 
-impl Obstacles {
+impl FailoverObstacles {
     /// For a template, or a Pod that is being created. `fresh` holds claims that are newer than `facts`.
-    pub fn of(workload: &Workload, facts: &Facts, fresh: &Table<Claim>) -> Obstacles {
-        Obstacles::new(workload, &workload.pod().node_name, facts.mounts(workload, fresh))
+    pub fn of(workload: &Workload, facts: &Facts, fresh: &Table<Claim>) -> FailoverObstacles {
+        FailoverObstacles::new(workload, &workload.pod_spec().node_name, facts.mounts(workload, fresh))
     }
 
     /// The scheduler has written a running Pod's `nodeName`, so only that of its template pins it.
-    pub fn of_running(pod: &Workload, template_node_name: &str, facts: &Facts) -> Obstacles {
-        Obstacles::new(pod, template_node_name, facts.mounts(pod, &Table::default()))
+    pub fn of_running(pod: &Workload, template_node_name: &str, facts: &Facts) -> FailoverObstacles {
+        FailoverObstacles::new(pod, template_node_name, facts.mounts(pod, &Table::default()))
     }
 
-    fn new(workload: &Workload, node_name: &str, mounts: Vec<Mount>) -> Obstacles {
-        Obstacles {
-            pin: Pin::of(workload, node_name, &mounts),
-            host_ties: HostTie::all(workload, &mounts),
+    fn new(workload: &Workload, node_name: &str, mounts: Vec<Mount>) -> FailoverObstacles {
+        FailoverObstacles {
+            pin: NodePin::of(workload, node_name, &mounts),
+            host_dependencies: HostDependency::all(workload, &mounts),
             mounts,
         }
     }
 
-    pub fn certain_pin(&self) -> Option<&Pin> {
+    pub fn certain_pin(&self) -> Option<&NodePin> {
         self.pin.as_ref().filter(|pin| pin.certain)
     }
 
-    pub fn host_tie(&self, what: HostUse) -> Option<&HostTie> {
-        self.host_ties.iter().find(|tie| tie.what == what)
+    pub fn host_dependency(&self, what: HostResource) -> Option<&HostDependency> {
+        self.host_dependencies.iter().find(|tie| tie.resource == what)
     }
 
     pub fn unfenced_mount(&self) -> Option<&Mount> {
-        self.mounts.iter().find(|mount| mount.hold == Hold::Unfenced)
+        self.mounts.iter().find(|mount| mount.lock == VolumeLock::Unfenced)
     }
 
     /// A volume that gets a second writer when Kubernetes evicts the Pod from a node that still runs: an unfenced

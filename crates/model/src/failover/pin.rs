@@ -8,7 +8,7 @@ use crate::text::quoted;
 use crate::workload::Workload;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Pin {
+pub struct NodePin {
     pub pointer: String,
     pub by: PinnedBy,
     /// The node, where it is named.
@@ -29,8 +29,8 @@ pub enum PinnedBy {
     },
 }
 
-impl Pin {
-    pub fn of(workload: &Workload, node_name: &str, mounts: &[Mount]) -> Option<Pin> {
+impl NodePin {
+    pub fn of(workload: &Workload, node_name: &str, mounts: &[Mount]) -> Option<NodePin> {
         Self::by_spec(workload, node_name).or_else(|| Self::by_storage(mounts))
     }
 
@@ -38,9 +38,9 @@ impl Pin {
         matches!(self.by, PinnedBy::Storage { .. })
     }
 
-    fn by_spec(workload: &Workload, node_name: &str) -> Option<Pin> {
-        let pod = workload.pod();
-        let pin = |field: &str, by, node: &str| Pin {
+    fn by_spec(workload: &Workload, node_name: &str) -> Option<NodePin> {
+        let pod = workload.pod_spec();
+        let pin = |field: &str, by, node: &str| NodePin {
             pointer: workload.pod_field(field),
             by,
             node: Some(node.into()),
@@ -57,10 +57,10 @@ impl Pin {
         Some(pin("affinity", PinnedBy::Selector, node))
     }
 
-    fn by_storage(mounts: &[Mount]) -> Option<Pin> {
+    fn by_storage(mounts: &[Mount]) -> Option<NodePin> {
         let first = |certain| mounts.iter().find(|mount| mount.node_bound == Some(certain));
         let mount = first(true).or_else(|| first(false))?;
-        Some(Pin {
+        Some(NodePin {
             pointer: mount.pointer.clone(),
             by: PinnedBy::Storage { label: mount.label.clone() },
             node: mount.node.clone(),
@@ -70,7 +70,7 @@ impl Pin {
     }
 }
 
-impl fmt::Display for Pin {
+impl fmt::Display for NodePin {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match &self.by {
             PinnedBy::Storage { label } if self.certain => write!(out, "{label} is stored on one node"),

@@ -1,11 +1,11 @@
 //! Decides whether a storage system ends a replacement's wait by deleting the dead node's Pod itself.
 
-use super::{Obstacles, VolumeWait};
+use super::{FailoverObstacles, VolumeWait};
 use crate::facts::Facts;
 use crate::vendors::PodDeleter;
 use crate::workload::Workload;
 
-impl Obstacles {
+impl FailoverObstacles {
     /// Returns the storage system of one of the volumes that can delete Pods, whether or not it is set to do so.
     pub fn possible_pod_deleter(&self) -> Option<&'static PodDeleter> {
         self.mounts.iter().find_map(|mount| mount.vendor?.pod_deleter())
@@ -22,8 +22,8 @@ impl Obstacles {
             };
             let frees_everything = is_covered
                 && self.pin.is_none()
-                && workload.pod().leaves_a_dead_node()
-                && !workload.pod().vanishes_on_eviction()
+                && workload.pod_spec().leaves_a_dead_node()
+                && !workload.pod_spec().vanishes_on_eviction()
                 && self.mounts.iter().any(|mount| mount.vendor == Some(vendor))
                 && self
                     .mounts

@@ -9,13 +9,13 @@ const WRITER: &str = "containers: [{volumeMounts: [{name: v}]}]";
 const ONCE: &str = "ReadWriteOnce";
 
 /// Those of a Deployment that mounts the claim `data`.
-fn obstacles(objects: &[&str], pod: &str) -> Obstacles {
+fn obstacles(objects: &[&str], pod: &str) -> FailoverObstacles {
     let deployment = format!(
         "{{apiVersion: apps/v1, kind: Deployment, spec: {{template: {{spec: {{{pod}, \
          volumes: [{{name: v, persistentVolumeClaim: {{claimName: data}}}}]}}}}}}}}"
     );
     let (workloads, facts) = workloads_and_facts(&[objects, &[&deployment]].concat().join("\n---\n"));
-    Obstacles::of(&workloads[0], &facts, &Table::default())
+    FailoverObstacles::of(&workloads[0], &facts, &Table::default())
 }
 
 fn claim(mode: &str, spec: &str) -> String {

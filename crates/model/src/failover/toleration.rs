@@ -32,19 +32,19 @@ impl Eviction {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Taint {
+pub enum NodeLossTaint {
     NotReady,
     Unreachable,
 }
 
-impl Taint {
+impl NodeLossTaint {
     /// In the order in which the API server appends its entries.
-    pub const BOTH: [Taint; 2] = [Taint::NotReady, Taint::Unreachable];
+    pub const BOTH: [NodeLossTaint; 2] = [NodeLossTaint::NotReady, NodeLossTaint::Unreachable];
 
     pub fn key(self) -> &'static str {
         match self {
-            Taint::NotReady => "node.kubernetes.io/not-ready",
-            Taint::Unreachable => "node.kubernetes.io/unreachable",
+            NodeLossTaint::NotReady => "node.kubernetes.io/not-ready",
+            NodeLossTaint::Unreachable => "node.kubernetes.io/unreachable",
         }
     }
 
@@ -85,7 +85,7 @@ impl Taint {
 impl PodSpec {
     /// Whether it is ever evicted from a node that has gone silent.
     pub fn leaves_a_dead_node(&self) -> bool {
-        matches!(Taint::Unreachable.eviction(self), Eviction::After { .. })
+        matches!(NodeLossTaint::Unreachable.eviction(self), Eviction::After { .. })
     }
 
     /// With a grace period of 0 an evicted Pod's object goes at once, without its kubelet's word.
@@ -111,8 +111,9 @@ impl PodSpec {
 
     /// The scheduler avoids a dead node only for its taints.
     pub fn may_return_to_a_dead_node(&self) -> bool {
-        let tolerates =
-            |effect| self.tolerations.iter().any(|each| each.tolerates(Taint::Unreachable.key(), "", effect));
+        let tolerates = |effect| {
+            self.tolerations.iter().any(|each| each.tolerates(NodeLossTaint::Unreachable.key(), "", effect))
+        };
         tolerates("NoSchedule") && tolerates("NoExecute")
     }
 }

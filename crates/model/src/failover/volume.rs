@@ -2,8 +2,10 @@
 
 use std::cmp::Reverse;
 
-use crate::facts::storage::{Access, Claim, Class, Volume, is_named_as_a_share, is_named_as_node_bound};
-use crate::facts::{Facts, HostUse, Table};
+use crate::facts::storage::{
+    AccessMode, Claim, PersistentVolume, StorageClass, is_named_as_a_share, is_named_as_node_bound,
+};
+use crate::facts::{Facts, HostResource, Table};
 use crate::object::selector::is_node_topology;
 use crate::text::quoted;
 use crate::vendors::{self, Vendor};
@@ -15,14 +17,14 @@ pub struct Mount {
     pub pointer: String,
     /// How a message names it, such as `claim "data"`.
     pub label: String,
-    pub hold: Hold,
+    pub lock: VolumeLock,
     pub wait: VolumeWait,
     /// `Some` when it exists on one node alone; `Some(false)` when that is a guess.
     pub node_bound: Option<bool>,
     /// That node, where the volume names it.
     pub node: Option<String>,
     /// It is a claim on a hostPath volume that the Pod would miss on another node.
-    pub host_use: Option<HostUse>,
+    pub host_use: Option<HostResource>,
     /// Its claim has no volume yet, and may get a hostPath or one that admits a second writer.
     pub may_become_unsafe: bool,
     /// The Pod writes to a claim for one node or one Pod, and nothing keeps its replacement from writing there too.
@@ -31,7 +33,7 @@ pub struct Mount {
     /// It has to be attached to a node before a Pod there can mount it.
     pub attached: bool,
     /// Nothing about it is still to be decided: a claim is bound, and its volume is known.
-    pub complete: bool,
+    pub is_resolved: bool,
     /// Its author expects one writer: it is a disk, or its claim is not for many nodes.
     pub exclusive: bool,
     /// How many copies its storage system keeps on the cluster's nodes, where that is known.
@@ -43,11 +45,11 @@ pub struct Mount {
 }
 
 impl Mount {
-    fn new(pointer: String, label: String, hold: Hold) -> Mount {
+    fn new(pointer: String, label: String, hold: VolumeLock) -> Mount {
         Mount {
             pointer,
             label,
-            hold,
+            lock: hold,
             wait: VolumeWait::None,
             node_bound: None,
             node: None,
@@ -55,7 +57,7 @@ impl Mount {
             may_become_unsafe: false,
             is_unguarded_share: false,
             attached: true,
-            complete: false,
+            is_resolved: false,
             exclusive: true,
             copies: None,
             vendor: None,
@@ -66,7 +68,7 @@ impl Mount {
 
 /// How a Pod on a dead node keeps its replacement from a volume.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Hold {
+pub enum VolumeLock {
     /// It does not: the volume is shared, or needs no attachment.
     Free,
     /// It does not, though it should: the volume takes one writer, and nothing keeps it to one node.
@@ -79,7 +81,7 @@ pub enum Hold {
 }
 
 /// How many seconds the attach-detach controller waits for a dead node to unmount a volume that no Pod claims.
-pub const FORCED_DETACH: i64 = 360;
+pub const FORCED_DETACH_SECONDS: i64 = 360;
 
 /// What the replacement of a dead node's Pod waits for, because of one volume.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -96,10 +98,10 @@ pub enum VolumeWait {
 
 impl VolumeWait {
     fn of(mount: &Mount, pod_vanishes: bool) -> VolumeWait {
-        match mount.hold {
-            Hold::Free | Hold::Unfenced => VolumeWait::None,
-            Hold::Unknown => VolumeWait::Unknown,
-            Hold::Pod if !pod_vanishes => VolumeWait::OldPod,
+        match mount.lock {
+            VolumeLock::Free | VolumeLock::Unfenced => VolumeWait::None,
+            VolumeLock::Unknown => VolumeWait::Unknown,
+            VolumeLock::Pod if !pod_vanishes => VolumeWait::OldPod,
             _ if !pod_vanishes || mount.node_bound.is_some() => VolumeWait::Detach,
             _ if mount.attached => VolumeWait::ForcedDetach,
             _ => VolumeWait::None,
@@ -120,9 +122,9 @@ impl Usage<'_> {
     /// Whether the Pod expects to be the only writer, and only an attachment would make it so.
     fn relies_on_attachment(&self, claim: &Claim) -> bool {
         match claim.access {
-            Some(Access::OneNode) => self.writes,
-            Some(Access::OnePod) => self.writes && self.vanishes,
-            Some(Access::ManyNodes) | None => false,
+            Some(AccessMode::OneNode) => self.writes,
+            Some(AccessMode::OnePod) => self.writes && self.vanishes,
+            Some(AccessMode::ManyNodes) | None => false,
         }
     }
 }
@@ -132,33 +134,33 @@ impl Facts {
     pub fn mounts(&self, workload: &Workload, fresh: &Table<Claim>) -> Vec<Mount> {
         let namespace = &workload.meta.namespace;
         let claim = |name: &str| fresh.get(namespace, name).or_else(|| self.claims.get(namespace, name));
-        let vanishes = workload.pod().vanishes_on_eviction();
+        let vanishes = workload.pod_spec().vanishes_on_eviction();
         let mut mounts = Vec::new();
         for (index, template) in workload.claim_templates.iter().enumerate() {
             let name = &template.metadata.name;
             let wanted = Claim::from(template);
             let first = claim(&format!("{name}-{}-0", workload.meta.name)).unwrap_or(&wanted);
             let pointer = format!("/spec/volumeClaimTemplates/{index}");
-            let usage = Usage { namespace, name, writes: workload.pod().writes_to(name), vanishes };
+            let usage = Usage { namespace, name, writes: workload.pod_spec().writes_to(name), vanishes };
             let mount = self.claim_mount(pointer, &usage, Some(first));
             mounts.push(Mount { per_replica: true, ..mount });
         }
-        for (index, volume) in workload.pod().volumes.iter().enumerate() {
+        for (index, volume) in workload.pod_spec().volumes.iter().enumerate() {
             let pointer = || workload.pod_field(format_args!("volumes/{index}"));
             // A claim template replaces the template's volume of the same name.
             if workload.claim_templates.iter().any(|template| template.metadata.name == volume.name) {
                 continue;
             }
             if let Some(source) = &volume.persistent_volume_claim {
-                let writes = !source.read_only && workload.pod().writes_to(&volume.name);
+                let writes = !source.read_only && workload.pod_spec().writes_to(&volume.name);
                 let usage = Usage { namespace, name: &source.claim_name, writes, vanishes };
                 mounts.push(self.claim_mount(pointer(), &usage, claim(&source.claim_name)));
             } else if volume.is_inline_block_disk() {
                 let label = format!("disk {}", quoted(&volume.name));
                 // Kubernetes lets any number of nodes attach an inline disk. A cloud refuses that, but a LUN does not.
                 let is_lun = volume.fc.is_some() || volume.iscsi.is_some();
-                let hold = if is_lun { Hold::Unfenced } else { Hold::Node };
-                mounts.push(Mount { complete: true, ..Mount::new(pointer(), label, hold) });
+                let hold = if is_lun { VolumeLock::Unfenced } else { VolumeLock::Node };
+                mounts.push(Mount { is_resolved: true, ..Mount::new(pointer(), label, hold) });
             }
         }
         for mount in &mut mounts {
@@ -168,7 +170,7 @@ impl Facts {
     }
 
     fn claim_mount(&self, pointer: String, usage: &Usage, claim: Option<&Claim>) -> Mount {
-        let mut mount = Mount::new(pointer, format!("claim {}", quoted(usage.name)), Hold::Unknown);
+        let mut mount = Mount::new(pointer, format!("claim {}", quoted(usage.name)), VolumeLock::Unknown);
         let Some(claim) = claim else {
             let mut classes = self.classes.within("");
             mount.may_become_unsafe = self.has_unfenced_class()
@@ -177,7 +179,7 @@ impl Facts {
             return mount;
         };
         // local-path can serve a shared file system, and only then takes a shared claim.
-        let shared = claim.access == Some(Access::ManyNodes);
+        let shared = claim.access == Some(AccessMode::ManyNodes);
         mount.exclusive = !shared;
         let mut access = claim.access;
         let relies_on_attachment = usage.relies_on_attachment(claim);
@@ -201,9 +203,9 @@ impl Facts {
                 .and_then(|nodes| nodes.only_node(is_node_topology))
                 .map(String::from);
             mount.host_use = volume.host_use.filter(|what| what.matters(usage.writes));
-            mount.copies = self.nodes_with_a_copy(volume).map(<[_]>::len).or(volume.copies);
+            mount.copies = self.nodes_with_a_replica(volume).map(<[_]>::len).or(volume.copies);
             mount.vendor = volume.vendor;
-            mount.complete = true;
+            mount.is_resolved = true;
         } else {
             mount.may_become_unsafe =
                 self.has_unsafe_volume_for(usage, claim.class.as_deref(), relies_on_attachment);
@@ -227,33 +229,34 @@ impl Facts {
         let takes_one_writer =
             if shared { disk_file_system && usage.writes } else { disk_file_system || raw_block };
         // A CSI driver that attaches a volume to many nodes puts a file server in between, as Longhorn does.
-        let is_open_to_many = is_in_tree && access == Some(Access::ManyNodes);
+        let is_open_to_many = is_in_tree && access == Some(AccessMode::ManyNodes);
         let unfenced = takes_one_writer && (!mount.attached || is_open_to_many) && mount.node_bound.is_none();
-        let one_pod = claim.access == Some(Access::OnePod);
-        mount.hold = match access {
-            _ if unfenced && (!one_pod || usage.vanishes) => Hold::Unfenced,
-            _ if one_pod => Hold::Pod,
-            None => Hold::Unknown,
-            Some(Access::ManyNodes) => Hold::Free,
-            Some(_) if mount.attached || mount.node_bound.is_some() => Hold::Node,
-            Some(_) => Hold::Free,
+        let one_pod = claim.access == Some(AccessMode::OnePod);
+        mount.lock = match access {
+            _ if unfenced && (!one_pod || usage.vanishes) => VolumeLock::Unfenced,
+            _ if one_pod => VolumeLock::Pod,
+            None => VolumeLock::Unknown,
+            Some(AccessMode::ManyNodes) => VolumeLock::Free,
+            Some(_) if mount.attached || mount.node_bound.is_some() => VolumeLock::Node,
+            Some(_) => VolumeLock::Free,
         };
-        let lets_a_second_node_in = mount.hold == Hold::Free || (mount.hold == Hold::Pod && !mount.attached);
+        let lets_a_second_node_in =
+            mount.lock == VolumeLock::Free || (mount.lock == VolumeLock::Pod && !mount.attached);
         mount.is_unguarded_share =
             relies_on_attachment && lets_a_second_node_in && mount.node_bound.is_none() && !is_host_path;
         mount
     }
 
-    pub fn volume_of(&self, claim: &Claim) -> Option<&Volume> {
+    pub fn volume_of(&self, claim: &Claim) -> Option<&PersistentVolume> {
         self.volumes.get("", claim.volume.as_deref()?)
     }
 
     /// `None` unless the vendor's own objects were read, and name a sound copy.
-    pub fn nodes_with_a_copy(&self, volume: &Volume) -> Option<&[String]> {
+    pub fn nodes_with_a_replica(&self, volume: &PersistentVolume) -> Option<&[String]> {
         Some(self.replica_nodes.get(&volume.vendor?)?.get(volume.handle()?)?)
     }
 
-    pub fn needs_attaching(&self, volume: &Volume) -> bool {
+    pub fn needs_attaching(&self, volume: &PersistentVolume) -> bool {
         !volume.never_attached && volume.driver.as_deref().is_none_or(|driver| self.attaches(driver))
     }
 
@@ -262,7 +265,7 @@ impl Facts {
         self.drivers.get("", driver).is_none_or(|driver| driver.attaches)
     }
 
-    fn attaches_volumes_of(&self, class: &Class) -> bool {
+    fn attaches_volumes_of(&self, class: &StorageClass) -> bool {
         if class.has_an_external_provisioner() {
             return !is_named_as_a_share(&class.provisioner);
         }
@@ -270,7 +273,7 @@ impl Facts {
     }
 
     /// Whether a volume of this class may turn out to be one that every node can mount without an attachment.
-    fn may_give_a_share(&self, class: &Class) -> bool {
+    fn may_give_a_share(&self, class: &StorageClass) -> bool {
         if class.node_bound {
             return false;
         }
@@ -305,7 +308,7 @@ impl Facts {
         })
     }
 
-    fn class_of(&self, claim: &Claim) -> Option<&Class> {
+    fn class_of(&self, claim: &Claim) -> Option<&StorageClass> {
         match &claim.class {
             Some(name) => self.classes.get("", name),
             None => {

@@ -30,12 +30,12 @@ fields! {
         pub deletion_timestamp: String,
         pub labels: Labels,
         pub annotations: Annotations,
-        pub owner_references: List<Owner>,
+        pub owner_references: List<OwnerReference>,
         #[serde(rename = "managedFields")]
-        pub managed: Managed,
+        pub managed: ManagedFields,
     }
 
-    pub struct Owner {
+    pub struct OwnerReference {
         pub api_version: String,
         pub kind: String,
         pub name: String,
@@ -50,7 +50,7 @@ fields! {
 }
 
 impl Meta {
-    pub fn controller(&self) -> Option<&Owner> {
+    pub fn controller(&self) -> Option<&OwnerReference> {
         self.owner_references.iter().find(|owner| owner.controller)
     }
 
@@ -166,14 +166,14 @@ impl<'de> Visitor<'de> for Keep {
 
 /// What `managedFields` tells of the client's request.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Managed {
+pub struct ManagedFields {
     /// The client sent tolerations of its own, beside any that the API server added.
     pub tolerations: bool,
     /// `kubectl debug --copy-to` made the Pod.
     pub debug_copy: bool,
 }
 
-impl<'de> Deserialize<'de> for Managed {
+impl<'de> Deserialize<'de> for ManagedFields {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         fields! {
             pub struct Manager {
@@ -200,7 +200,7 @@ impl<'de> Deserialize<'de> for Managed {
         // `tune` comes to own the list, but is not its author.
         let wrote_tolerations =
             |entry: &Manager| entry.fields_v1.spec.tolerations.0 && entry.manager != "outlive";
-        Ok(Managed {
+        Ok(ManagedFields {
             tolerations: managers.iter().any(wrote_tolerations),
             debug_copy: managers.iter().any(made_a_debug_copy),
         })

@@ -23,7 +23,7 @@ fields! {
     pub struct Node {
         pub metadata: Meta,
         pub spec: NodeSpec,
-        pub status: NodeStatus,
+        pub status: NodeStatusJson,
     }
 
     pub struct NodeSpec {
@@ -38,9 +38,9 @@ fields! {
         pub time_added: Option<Timestamp>,
     }
 
-    pub struct NodeStatus {
+    pub struct NodeStatusJson {
         pub allocatable: Quantities,
-        pub conditions: List<Condition>,
+        pub conditions: List<StatusCondition>,
         pub node_info: NodeInfo,
         pub volumes_attached: List<AttachedVolume>,
     }
@@ -57,7 +57,7 @@ fields! {
         pub system_uuid: String,
     }
 
-    pub struct Condition {
+    pub struct StatusCondition {
         pub r#type: String,
         pub status: String,
         pub message: String,
@@ -76,7 +76,7 @@ fields! {
         pub lease_duration_seconds: Option<i64>,
     }
 
-    pub struct Attachment {
+    pub struct VolumeAttachment {
         pub metadata: Meta,
         pub spec: AttachmentSpec,
     }
@@ -96,7 +96,7 @@ impl Node {
         &self.metadata.name
     }
 
-    pub fn readiness(&self) -> Option<&Condition> {
+    pub fn readiness(&self) -> Option<&StatusCondition> {
         self.status.conditions.iter().find(|condition| condition.r#type == "Ready")
     }
 
@@ -114,11 +114,11 @@ impl Node {
         self.readiness().is_some_and(|condition| condition.message.contains("node is shutting down"))
     }
 
-    pub fn is_marked_silent(&self) -> bool {
+    pub fn is_marked_unreachable(&self) -> bool {
         self.readiness().is_some_and(|condition| condition.status == "Unknown")
     }
 
-    pub fn boot(&self) -> &str {
+    pub fn boot_id(&self) -> &str {
         &self.status.node_info.boot_id
     }
 
@@ -135,7 +135,7 @@ impl Node {
     }
 
     /// Whether a new Pod with these tolerations may be scheduled there.
-    pub fn takes(&self, tolerations: &[Toleration]) -> bool {
+    pub fn accepts_pod_with(&self, tolerations: &[Toleration]) -> bool {
         self.is_ready()
             && !self.spec.unschedulable
             && !self.spec.taints.iter().any(|taint| taint.keeps_off(tolerations))
@@ -153,7 +153,7 @@ impl Node {
     pub fn stopped_at(&self, grace_period: i64) -> Option<Timestamp> {
         let condition = self.readiness()?;
         let marked_at = condition.last_transition_time?;
-        if self.is_marked_silent() && condition.message != MARKED_BY_THE_FENCER {
+        if self.is_marked_unreachable() && condition.message != MARKED_BY_THE_FENCER {
             return marked_at.checked_sub(SignedDuration::from_secs(grace_period)).ok();
         }
         Some(marked_at)
@@ -190,12 +190,12 @@ impl Node {
     }
 
     /// What to tell of a node that came back and was never taken back.
-    pub fn leftover_release(&self) -> Option<String> {
+    pub fn leftover_release_warning(&self) -> Option<String> {
         if !self.is_ready() || !self.is_released() {
             return None;
         }
         let name = self.name();
-        let danger = self.ran_through_its_release().map(|danger| format!("{danger}. ")).unwrap_or_default();
+        let danger = self.never_off_warning().map(|danger| format!("{danger}. ")).unwrap_or_default();
         if danger.is_empty() && self.is_released_by_the_fencer() {
             return Some(format!(
                 "node {name} is Ready again, and the fencer has not removed its taint yet; see: outlive fence status"
@@ -207,7 +207,7 @@ impl Node {
     }
 
     /// What to tell of a node that is back in the very boot in which it was released.
-    pub fn ran_through_its_release(&self) -> Option<String> {
+    pub fn never_off_warning(&self) -> Option<String> {
         let released_in = self.metadata.annotations.get(RELEASED_BOOT).filter(|boot| !boot.is_empty())?;
         if !self.is_ready() || released_in != self.status.node_info.boot_id {
             return None;

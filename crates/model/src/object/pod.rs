@@ -2,13 +2,13 @@
 
 use super::meta::{Labels, Meta};
 use super::quantity::ExtendedResources;
-use super::selector::{NodeSelector, Selector};
+use super::selector::{LabelSelector, NodeSelector};
 use super::storage::{FibreChannel, HostPath, Iscsi, Nfs};
 use super::{List, Present};
 
 fields! {
     /// A Pod, or the template for one.
-    pub struct Template {
+    pub struct PodTemplate {
         pub metadata: Meta,
         pub spec: PodSpec,
     }
@@ -20,10 +20,10 @@ fields! {
         pub node_selector: Labels,
         pub affinity: Affinity,
         pub tolerations: List<Toleration>,
-        pub volumes: List<Volume>,
+        pub volumes: List<PodVolume>,
         pub containers: List<Container>,
         pub init_containers: List<Container>,
-        pub topology_spread_constraints: List<Spread>,
+        pub topology_spread_constraints: List<SpreadConstraint>,
         pub termination_grace_period_seconds: Option<i64>,
         pub resource_claims: List<Present>,
     }
@@ -53,7 +53,7 @@ fields! {
         pub protocol: String,
     }
 
-    pub struct Spread {
+    pub struct SpreadConstraint {
         pub topology_key: String,
         pub max_skew: i64,
         pub min_domains: Option<i64>,
@@ -61,25 +61,25 @@ fields! {
         pub node_affinity_policy: String,
         pub node_taints_policy: String,
         pub match_label_keys: List<String>,
-        pub label_selector: Option<Selector>,
+        pub label_selector: Option<LabelSelector>,
     }
 
     pub struct PodAffinity {
         #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
-        pub required: List<PodTerm>,
+        pub required: List<PodAffinityTerm>,
         #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
         pub preferred: List<WeightedTerm>,
     }
 
     pub struct WeightedTerm {
-        pub pod_affinity_term: PodTerm,
+        pub pod_affinity_term: PodAffinityTerm,
     }
 
-    pub struct PodTerm {
+    pub struct PodAffinityTerm {
         pub topology_key: String,
-        pub label_selector: Option<Selector>,
+        pub label_selector: Option<LabelSelector>,
         pub namespaces: List<String>,
-        pub namespace_selector: Option<Selector>,
+        pub namespace_selector: Option<LabelSelector>,
     }
 
     pub struct Toleration {
@@ -101,7 +101,7 @@ fields! {
         pub required: Option<NodeSelector>,
     }
 
-    pub struct Volume {
+    pub struct PodVolume {
         pub name: String,
         pub persistent_volume_claim: Option<ClaimSource>,
         pub host_path: Option<Box<HostPath>>,
@@ -180,7 +180,7 @@ impl PodSpec {
     }
 }
 
-impl Volume {
+impl PodVolume {
     /// An inline disk's name in a Node's `status.volumesAttached`, where that is known.
     pub fn attached_name(&self) -> Option<String> {
         match (&self.fc, &self.iscsi) {

@@ -4,7 +4,7 @@ use super::List;
 use super::meta::{Labels, Meta};
 
 fields! {
-    pub struct Selector {
+    pub struct LabelSelector {
         pub match_labels: Labels,
         pub match_expressions: List<Requirement>,
     }
@@ -26,9 +26,9 @@ fields! {
     }
 }
 
-impl Selector {
+impl LabelSelector {
     pub fn is_empty(&self) -> bool {
-        *self == Selector::default()
+        *self == LabelSelector::default()
     }
 
     /// Labels that everything it matches must carry.
@@ -47,7 +47,7 @@ impl Selector {
 /// The API server gives every namespace this label.
 const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
-impl Selector {
+impl LabelSelector {
     /// `None` where that depends on labels which are not known.
     pub fn matches_namespace(&self, name: &str, labels: Option<&Labels>) -> Option<bool> {
         let label = |key: &str| if key == NAMESPACE_NAME { Some(Some(name)) } else { Some(labels?.get(key)) };

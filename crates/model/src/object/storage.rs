@@ -5,7 +5,7 @@ use super::selector::NodeSelector;
 use super::{List, Present};
 
 fields! {
-    pub struct Claim {
+    pub struct ClaimJson {
         pub metadata: Meta,
         pub spec: ClaimSpec,
     }
@@ -17,7 +17,7 @@ fields! {
         pub volume_mode: String,
     }
 
-    pub struct PersistentVolume {
+    pub struct PersistentVolumeJson {
         pub metadata: Meta,
         pub spec: VolumeSpec,
     }
@@ -80,14 +80,14 @@ fields! {
         pub read_only: bool,
     }
 
-    pub struct StorageClass {
+    pub struct StorageClassJson {
         pub metadata: Meta,
         pub provisioner: String,
         pub volume_binding_mode: String,
         pub parameters: Labels,
     }
 
-    pub struct CsiDriver {
+    pub struct CsiDriverJson {
         pub metadata: Meta,
         pub spec: DriverSpec,
     }

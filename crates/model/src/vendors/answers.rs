@@ -3,7 +3,7 @@
 use crate::ObjectKind;
 use crate::object::List;
 use crate::object::meta::Meta;
-use crate::object::storage::Claim;
+use crate::object::storage::ClaimJson;
 
 /// What outlive keeps of one of a vendor's own objects.
 #[derive(Debug, Clone, PartialEq)]
@@ -100,5 +100,5 @@ pub struct DatabaseKind {
 pub struct Database {
     pub metadata: Meta,
     pub instances: Option<i64>,
-    pub claim_templates: List<Claim>,
+    pub claim_templates: List<ClaimJson>,
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer};
 use super::{Database, DatabaseKind};
 use crate::ObjectKind;
 use crate::object::meta::Meta;
-use crate::object::storage::{Claim, ClaimSpec};
+use crate::object::storage::{ClaimJson, ClaimSpec};
 use crate::object::{List, fields};
 
 pub const DATABASE_KIND: DatabaseKind = DatabaseKind {
@@ -33,7 +33,7 @@ fields! {
 
 pub fn read_database<'de, D: Deserializer<'de>>(input: D) -> Result<Database, D::Error> {
     let PostgresClusterJson { metadata, spec } = PostgresClusterJson::deserialize(input)?;
-    let first_claim = Claim {
+    let first_claim = ClaimJson {
         // The operator gives this name to the first instance's claim.
         metadata: Meta { name: format!("{}-1", metadata.name), ..Meta::default() },
         spec: ClaimSpec {

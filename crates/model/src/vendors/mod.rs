@@ -10,12 +10,11 @@ mod cloudnativepg;
 mod longhorn;
 mod rook;
 
-use serde::Deserializer;
-
 pub use answers::{
     DaemonRole, Database, DatabaseKind, PodDeleter, PodDeletionPolicy, Redundancy, StorageDaemon,
     StorageDriver, VendorFact, VolumeReplica,
 };
+use serde::Deserializer;
 
 use crate::ObjectKind;
 use crate::object::meta::{Labels, Meta};

@@ -29,7 +29,7 @@ pub fn storage_daemon(workload: &Workload) -> Option<StorageDaemon<'_>> {
 
 /// Rook pins a Pod with a node selector.
 fn pinned_host(workload: &Workload) -> Option<&str> {
-    workload.pod().node_selector.iter().find(|(key, _)| names_one_node(key)).map(|(_, host)| host)
+    workload.pod_spec().node_selector.iter().find(|(key, _)| names_one_node(key)).map(|(_, host)| host)
 }
 
 /// Every Ceph daemon mounts these for its socket, its logs and its crash dumps. A mon's store lies beside them.

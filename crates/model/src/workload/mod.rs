@@ -4,8 +4,8 @@ mod read;
 
 use crate::ObjectKind;
 use crate::object::meta::{IGNORE_ANNOTATION, Labels, Meta};
-use crate::object::pod::{PodSpec, Template};
-use crate::object::storage::Claim;
+use crate::object::pod::{PodSpec, PodTemplate};
+use crate::object::storage::ClaimJson;
 use crate::object::{List, group_of};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -13,21 +13,21 @@ pub struct Workload {
     pub kind: ObjectKind,
     pub meta: Meta,
     pub replicas: i64,
-    pub strategy: Strategy,
-    pub job: Job,
+    pub strategy: RolloutStrategy,
+    pub job: JobSettings,
     /// A Pod or a Job that has run to its end, and has nothing more to lose.
     pub finished: bool,
     /// False for a Rollout that borrows a Deployment's template, and for a partial object.
     pub has_template: bool,
     /// A Pod's own spec stands here; its metadata stands in `meta`.
-    pub template: Template,
-    pub claim_templates: List<Claim>,
+    pub template: PodTemplate,
+    pub claim_templates: List<ClaimJson>,
     /// JSON pointers to what a file leaves to a variable.
     pub unknown_fields: List<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Strategy {
+pub enum RolloutStrategy {
     /// The kind has no rollouts of this sort.
     None,
     Recreate,
@@ -39,7 +39,7 @@ pub enum Strategy {
 
 /// What a Job, or a CronJob's template, says about failure.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Job {
+pub struct JobSettings {
     pub backoff_limit: Option<i32>,
     pub backoff_limit_per_index: Option<i32>,
     pub has_deadline: bool,
@@ -53,7 +53,7 @@ pub struct Job {
 }
 
 impl Workload {
-    pub fn pod(&self) -> &PodSpec {
+    pub fn pod_spec(&self) -> &PodSpec {
         &self.template.spec
     }
 
@@ -67,7 +67,7 @@ impl Workload {
     }
 
     pub fn mounts_claim(&self, claim: &str) -> bool {
-        self.pod().claim_names().any(|name| name == claim)
+        self.pod_spec().claim_names().any(|name| name == claim)
     }
 
     pub fn is_mirror_pod(&self) -> bool {

@@ -3,13 +3,12 @@
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::{Job, Strategy, Workload};
-use crate::ObjectKind;
+use super::{JobSettings, RolloutStrategy, Workload};
 use crate::object::meta::Meta;
-use crate::object::pod::{PodSpec, Template};
-use crate::object::storage::Claim;
+use crate::object::pod::{PodSpec, PodTemplate};
+use crate::object::storage::ClaimJson;
 use crate::object::{List, Present, fields};
-use crate::vendors;
+use crate::{ObjectKind, vendors};
 
 fields! {
     pub struct Controller {
@@ -41,9 +40,9 @@ fields! {
 
     pub struct Spec {
         pub replicas: Option<i64>,
-        pub template: Option<Template>,
+        pub template: Option<PodTemplate>,
         pub strategy: StrategySpec,
-        pub volume_claim_templates: List<Claim>,
+        pub volume_claim_templates: List<ClaimJson>,
         pub job_template: Option<Box<Controller>>,
         pub concurrency_policy: String,
         pub backoff_limit: Option<i32>,
@@ -74,7 +73,7 @@ impl Workload {
     pub fn read<'de, D: Deserializer<'de>>(kind: ObjectKind, input: D) -> Result<Workload, D::Error> {
         if kind == ObjectKind::Pod {
             let Pod { metadata, spec, status } = Pod::deserialize(input)?;
-            let template = Template { metadata: Meta::default(), spec };
+            let template = PodTemplate { metadata: Meta::default(), spec };
             let spec = Spec { template: Some(template), ..Spec::default() };
             let finished = matches!(&*status.phase, "Succeeded" | "Failed");
             return Ok(Workload { finished, ..Workload::new(kind, metadata, spec, &Status::default()) });
@@ -83,7 +82,7 @@ impl Workload {
             let database = vendor.read_database(input)?;
             let spec = Spec {
                 replicas: database.instances,
-                template: Some(Template::default()),
+                template: Some(PodTemplate::default()),
                 volume_claim_templates: database.claim_templates,
                 ..Spec::default()
             };
@@ -105,7 +104,7 @@ impl Workload {
             meta,
             replicas,
             strategy: strategy(kind, &spec.strategy, replicas),
-            job: Job {
+            job: JobSettings {
                 backoff_limit: spec.backoff_limit,
                 backoff_limit_per_index: spec.backoff_limit_per_index,
                 has_deadline: spec.active_deadline_seconds.0,
@@ -131,16 +130,16 @@ fn job_has_ended(status: &Status) -> bool {
     status.completion_time.0 || status.conditions.iter().any(is_final)
 }
 
-fn strategy(kind: ObjectKind, spec: &StrategySpec, replicas: i64) -> Strategy {
+fn strategy(kind: ObjectKind, spec: &StrategySpec, replicas: i64) -> RolloutStrategy {
     if !matches!(kind, ObjectKind::Deployment | ObjectKind::DeploymentConfig | ObjectKind::Rollout) {
-        return Strategy::None;
+        return RolloutStrategy::None;
     }
     if spec.r#type == "Recreate" {
-        return Strategy::Recreate;
+        return RolloutStrategy::Recreate;
     }
     let surge = scaled(&spec.rolling_update.max_surge, replicas.max(1)).ceil();
     let unavailable = scaled(&spec.rolling_update.max_unavailable, replicas.max(1)).floor();
-    Strategy::Rolling { new_before_old: spec.blue_green.0 || (surge > 0.0 && unavailable < 1.0) }
+    RolloutStrategy::Rolling { new_before_old: spec.blue_green.0 || (surge > 0.0 && unavailable < 1.0) }
 }
 
 /// A count or a percentage of the replicas; 25% when absent.

@@ -7,22 +7,22 @@ use serde::de::{IntoDeserializer, Visitor};
 use serde::{Deserializer, forward_to_deserialize_any};
 use serde_json::Error;
 
-use super::{Content, Entry, Node, Scalar};
+use super::{Scalar, YamlContent, YamlEntry, YamlNode};
 
 /// Up to this many keys, comparing each with each is quicker than hashing them.
 const FEW_KEYS: usize = 24;
 
-impl<'de> Deserializer<'de> for &'de Node {
+impl<'de> Deserializer<'de> for &'de YamlNode {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match &self.content {
-            Content::Scalar(Scalar::Null) => visitor.visit_unit(),
-            Content::Scalar(Scalar::Bool(value)) => visitor.visit_bool(*value),
-            Content::Scalar(Scalar::Number(number)) => number.deserialize_any(visitor),
-            Content::Scalar(Scalar::Text(text)) => visitor.visit_borrowed_str(text),
-            Content::Sequence(items) => SeqDeserializer::new(items.iter()).deserialize_any(visitor),
-            Content::Mapping(entries) => {
+            YamlContent::Scalar(Scalar::Null) => visitor.visit_unit(),
+            YamlContent::Scalar(Scalar::Bool(value)) => visitor.visit_bool(*value),
+            YamlContent::Scalar(Scalar::Number(number)) => number.deserialize_any(visitor),
+            YamlContent::Scalar(Scalar::Text(text)) => visitor.visit_borrowed_str(text),
+            YamlContent::Sequence(items) => SeqDeserializer::new(items.iter()).deserialize_any(visitor),
+            YamlContent::Mapping(entries) => {
                 let pairs = last_of_each_key(entries)
                     .map(|each| (BorrowedStrDeserializer::new(&each.key), &each.value));
                 MapDeserializer::new(pairs).deserialize_any(visitor)
@@ -44,7 +44,7 @@ impl<'de> Deserializer<'de> for &'de Node {
     }
 }
 
-impl<'de> IntoDeserializer<'de, Error> for &'de Node {
+impl<'de> IntoDeserializer<'de, Error> for &'de YamlNode {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {
@@ -53,12 +53,12 @@ impl<'de> IntoDeserializer<'de, Error> for &'de Node {
 }
 
 /// The entries that no later one overrides.
-pub(super) fn last_of_each_key(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
+pub(super) fn last_of_each_key(entries: &[YamlEntry]) -> impl Iterator<Item = &YamlEntry> {
     let mut last_index: Option<HashMap<&String, usize>> = None;
     if entries.len() > FEW_KEYS {
         last_index = Some(entries.iter().enumerate().map(|(index, entry)| (&entry.key, index)).collect());
     }
-    let is_last = move |&(index, entry): &(usize, &Entry)| match &last_index {
+    let is_last = move |&(index, entry): &(usize, &YamlEntry)| match &last_index {
         Some(last_index) => last_index[&entry.key] == index,
         None => entries[index + 1..].iter().all(|later| later.key != entry.key),
     };

@@ -9,10 +9,10 @@ use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value};
 
 use super::limit::ValueCount;
-use super::{Content, Entry, Error, Node, Scalar, Style, check_depth, scalar};
+use super::{Scalar, YamlContent, YamlEntry, YamlError, YamlNode, YamlStyle, check_depth, scalar};
 
 /// Values in a row are all held at once, so they count as one document.
-pub fn documents(text: &str) -> Result<Vec<Node>, Error> {
+pub fn documents(text: &str) -> Result<Vec<YamlNode>, YamlError> {
     let mut reader = Reader { text, values: ValueCount::starting_at(0), failure: None };
     let read = |raw: serde_json::Result<&RawValue>| {
         reader.node(raw.map_err(|error| located(text, text, &error))?, 0)
@@ -25,24 +25,24 @@ fn span(text: &str, part: &str) -> Range<usize> {
     start..start + part.len()
 }
 
-fn located(text: &str, part: &str, error: &serde_json::Error) -> Error {
+fn located(text: &str, part: &str, error: &serde_json::Error) -> YamlError {
     let line_start: usize =
         part.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
     let offset = span(text, part).start + line_start + error.column().saturating_sub(1);
     let message = error.to_string();
     let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
-    Error { offset: text.floor_char_boundary(offset), cause: format!("malformed JSON: {cause}") }
+    YamlError { offset: text.floor_char_boundary(offset), cause: format!("malformed JSON: {cause}") }
 }
 
 struct Reader<'a> {
     text: &'a str,
     values: ValueCount,
     /// Why a visitor gave up, since serde's own error has no room for an offset.
-    failure: Option<Error>,
+    failure: Option<YamlError>,
 }
 
 impl Reader<'_> {
-    fn node(&mut self, raw: &RawValue, depth: usize) -> Result<Node, Error> {
+    fn node(&mut self, raw: &RawValue, depth: usize) -> Result<YamlNode, YamlError> {
         let json = raw.get();
         let span = span(self.text, json);
         check_depth(depth, span.start)?;
@@ -50,16 +50,16 @@ impl Reader<'_> {
         let content = if json.starts_with(['{', '[']) {
             Deserializer::from_str(json).deserialize_any(Children { reader: self, depth: depth + 1 })
         } else {
-            serde_json::from_str(json).map(|value| Content::Scalar(to_scalar(value)))
+            serde_json::from_str(json).map(|value| YamlContent::Scalar(to_scalar(value)))
         };
         match content {
-            Ok(content) => Ok(Node { span, style: Style::Flow, content }),
+            Ok(content) => Ok(YamlNode { span, style: YamlStyle::Flow, content }),
             Err(error) => Err(self.failure.take().unwrap_or_else(|| located(self.text, json, &error))),
         }
     }
 
-    fn entry(&mut self, key: &RawValue, value: &RawValue, depth: usize) -> Result<Entry, Error> {
-        Ok(Entry {
+    fn entry(&mut self, key: &RawValue, value: &RawValue, depth: usize) -> Result<YamlEntry, YamlError> {
+        Ok(YamlEntry {
             key: serde_json::from_str(key.get()).map_err(|error| located(self.text, key.get(), &error))?,
             key_span: span(self.text, key.get()),
             value: self.node(value, depth)?,
@@ -67,7 +67,7 @@ impl Reader<'_> {
         })
     }
 
-    fn give_up<E: de::Error>(&mut self, failure: Error) -> E {
+    fn give_up<E: de::Error>(&mut self, failure: YamlError) -> E {
         E::custom(self.failure.insert(failure))
     }
 }
@@ -91,27 +91,27 @@ struct Children<'a, 'b> {
 }
 
 impl<'de> Visitor<'de> for Children<'_, '_> {
-    type Value = Content;
+    type Value = YamlContent;
 
     fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str("an object or an array")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Content, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<YamlContent, A::Error> {
         let mut entries = Vec::new();
         while let Some((key, value)) = map.next_entry()? {
             let entry = self.reader.entry(key, value, self.depth);
             entries.push(entry.map_err(|failure| self.reader.give_up(failure))?);
         }
-        Ok(Content::Mapping(entries))
+        Ok(YamlContent::Mapping(entries))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<Content, A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<YamlContent, A::Error> {
         let mut items = Vec::new();
         while let Some(raw) = sequence.next_element()? {
             let item = self.reader.node(raw, self.depth);
             items.push(item.map_err(|failure| self.reader.give_up(failure))?);
         }
-        Ok(Content::Sequence(items))
+        Ok(YamlContent::Sequence(items))
     }
 }

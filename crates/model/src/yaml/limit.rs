@@ -1,6 +1,6 @@
 //! The limit on the values in one document, which bounds the memory that its tree takes.
 
-use super::Error;
+use super::YamlError;
 
 /// What any document may hold, however densely it is written. A real object has some thousands.
 const FREE_VALUES: usize = 100_000;
@@ -20,7 +20,7 @@ impl ValueCount {
     }
 
     /// Counts a scalar, a list or a mapping that stands at this offset. Keys are no values.
-    pub fn add(&mut self, offset: usize) -> Result<(), Error> {
+    pub fn add(&mut self, offset: usize) -> Result<(), YamlError> {
         self.values += 1;
         let allowed = FREE_VALUES + offset.saturating_sub(self.start) / BYTES_PER_VALUE;
         if self.values <= allowed.min(MAX_VALUES) {
@@ -30,7 +30,7 @@ impl ValueCount {
             "too many values in one document; the limit is {FREE_VALUES} plus one for every \
              {BYTES_PER_VALUE} bytes, and at most {MAX_VALUES}"
         );
-        Err(Error { offset, cause })
+        Err(YamlError { offset, cause })
     }
 }
 

@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use libyaml_safer::{Event, EventData, MappingStyle, Parser, ScalarStyle, SequenceStyle};
 
 use super::limit::ValueCount;
-use super::{Content, Entry, Error, Node, Scalar, Style, check_depth, scalar, split};
+use super::{Scalar, YamlContent, YamlEntry, YamlError, YamlNode, YamlStyle, check_depth, scalar, split};
 use crate::text::quoted;
 
 /// What anchors and aliases may copy in one text, in bytes of memory.
@@ -21,7 +21,7 @@ const MIB: usize = 1 << 20;
 const USUAL_OPEN_ENTRIES: usize = 32;
 
 /// The documents of a text that are not empty, each read or failed by itself.
-pub fn documents(text: &str) -> impl Iterator<Item = Result<Node, Error>> {
+pub fn documents(text: &str) -> impl Iterator<Item = Result<YamlNode, YamlError>> {
     let mut copied = 0;
     split::chunks(text).into_iter().flat_map(move |chunk| {
         let mut parser = Parser::new();
@@ -56,9 +56,9 @@ struct Loader<'a> {
     /// The part of the text that the parser sees.
     chunk: Range<usize>,
     parser: Parser<Chain<&'a [u8], &'a [u8]>>,
-    anchors: HashMap<String, (Node, Size)>,
+    anchors: HashMap<String, (YamlNode, Size)>,
     /// The entries of the mappings that are still open, so that each gets one allocation of the right size.
-    open: Vec<Entry>,
+    open: Vec<YamlEntry>,
     copied: usize,
     reached: usize,
     values: ValueCount,
@@ -71,8 +71,8 @@ struct Size {
 }
 
 impl Size {
-    fn of(node: &Node) -> Size {
-        let mut size = Size { bytes: size_of::<Entry>() + node.as_str().map_or(0, str::len), depth: 0 };
+    fn of(node: &YamlNode) -> Size {
+        let mut size = Size { bytes: size_of::<YamlEntry>() + node.as_str().map_or(0, str::len), depth: 0 };
         for item in node.items() {
             size.add_child(item);
         }
@@ -83,7 +83,7 @@ impl Size {
         size
     }
 
-    fn add_child(&mut self, child: &Node) {
+    fn add_child(&mut self, child: &YamlNode) {
         let child = Size::of(child);
         self.bytes += child.bytes;
         self.depth = self.depth.max(child.depth + 1);
@@ -91,7 +91,7 @@ impl Size {
 }
 
 impl Loader<'_> {
-    fn document(&mut self) -> Result<Option<Node>, Error> {
+    fn document(&mut self) -> Result<Option<YamlNode>, YamlError> {
         loop {
             let event = self.event()?;
             match event.data {
@@ -103,7 +103,7 @@ impl Loader<'_> {
         }
     }
 
-    fn event(&mut self) -> Result<Event, Error> {
+    fn event(&mut self) -> Result<Event, YamlError> {
         // The parser panics on a few malformed inputs where it should fail.
         match catch_unwind(AssertUnwindSafe(|| self.parser.parse())) {
             Ok(Ok(event)) => {
@@ -111,11 +111,11 @@ impl Loader<'_> {
                 Ok(event)
             }
             Ok(Err(error)) => Err(self.syntax_error(&error)),
-            Err(_) => Err(Error { offset: self.reached, cause: super::PARSER_PANICKED.into() }),
+            Err(_) => Err(YamlError { offset: self.reached, cause: super::PARSER_PANICKED.into() }),
         }
     }
 
-    fn syntax_error(&self, error: &libyaml_safer::Error) -> Error {
+    fn syntax_error(&self, error: &libyaml_safer::Error) -> YamlError {
         let forbidden = |c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\u{85}');
         let at = |mark: Option<libyaml_safer::Mark>| mark.map(|mark| self.offset(mark.index));
         let offset = match at(error.problem_mark()) {
@@ -140,14 +140,14 @@ impl Loader<'_> {
         } else {
             error.problem().into()
         };
-        Error { offset, cause }
+        YamlError { offset, cause }
     }
 
     fn offset(&self, index: u64) -> usize {
         self.text.floor_char_boundary(self.chunk.end.min(self.chunk.start + index as usize))
     }
 
-    fn node(&mut self, event: Event, depth: usize) -> Result<Node, Error> {
+    fn node(&mut self, event: Event, depth: usize) -> Result<YamlNode, YamlError> {
         let span = self.offset(event.start_mark.index)..self.offset(event.end_mark.index);
         check_depth(depth, span.start)?;
         let (anchor, node) = match event.data {
@@ -158,7 +158,7 @@ impl Loader<'_> {
                     Some(name) => matches!(name, Some("int" | "float" | "bool" | "null")),
                 };
                 let value = if typed { scalar::resolve(value) } else { Scalar::Text(value) };
-                (anchor, Node { span, style: Style::Flow, content: Content::Scalar(value) })
+                (anchor, YamlNode { span, style: YamlStyle::Flow, content: YamlContent::Scalar(value) })
             }
             EventData::SequenceStart { anchor, style, .. } => {
                 (anchor, self.sequence(span, style == SequenceStyle::Flow, depth)?)
@@ -166,7 +166,7 @@ impl Loader<'_> {
             EventData::MappingStart { anchor, style, .. } => {
                 (anchor, self.mapping(span, style == MappingStyle::Flow, depth)?)
             }
-            _ => return Err(Error { offset: span.start, cause: "a value is missing".into() }),
+            _ => return Err(YamlError { offset: span.start, cause: "a value is missing".into() }),
         };
         if let Some(anchor) = anchor {
             let size = Size::of(&node);
@@ -176,26 +176,32 @@ impl Loader<'_> {
         Ok(node)
     }
 
-    fn alias(&mut self, anchor: &str, span: Range<usize>, depth: usize) -> Result<Node, Error> {
+    fn alias(&mut self, anchor: &str, span: Range<usize>, depth: usize) -> Result<YamlNode, YamlError> {
         let Some(&(_, size)) = self.anchors.get(anchor) else {
-            return Err(Error { offset: span.start, cause: format!("unknown anchor {}", quoted(anchor)) });
+            return Err(YamlError {
+                offset: span.start,
+                cause: format!("unknown anchor {}", quoted(anchor)),
+            });
         };
         check_depth(depth + size.depth, span.start)?;
         self.charge(size, span.start)?;
-        Ok(Node { span, style: Style::Alias, content: self.anchors[anchor].0.content.clone() })
+        Ok(YamlNode { span, style: YamlStyle::Alias, content: self.anchors[anchor].0.content.clone() })
     }
 
-    fn charge(&mut self, size: Size, offset: usize) -> Result<(), Error> {
+    fn charge(&mut self, size: Size, offset: usize) -> Result<(), YamlError> {
         self.copied += size.bytes;
         // A small text has no need to grow that far, and the server reads policies with little memory.
         let limit = MAX_COPIED.min(FREE_COPIED + COPIED_PER_BYTE * self.text.len());
         if self.copied > limit {
-            return Err(Error { offset, cause: format!("aliases expand to more than {} MiB", limit / MIB) });
+            return Err(YamlError {
+                offset,
+                cause: format!("aliases expand to more than {} MiB", limit / MIB),
+            });
         }
         Ok(())
     }
 
-    fn sequence(&mut self, mut span: Range<usize>, flow: bool, depth: usize) -> Result<Node, Error> {
+    fn sequence(&mut self, mut span: Range<usize>, flow: bool, depth: usize) -> Result<YamlNode, YamlError> {
         let mut items = Vec::new();
         loop {
             let event = self.event()?;
@@ -203,10 +209,10 @@ impl Loader<'_> {
                 if flow {
                     span.end = self.reached;
                 }
-                return Ok(Node {
+                return Ok(YamlNode {
                     span,
-                    style: if flow { Style::Flow } else { Style::Block },
-                    content: Content::Sequence(items),
+                    style: if flow { YamlStyle::Flow } else { YamlStyle::Block },
+                    content: YamlContent::Sequence(items),
                 });
             }
             let item = self.node(event, depth + 1)?;
@@ -216,7 +222,7 @@ impl Loader<'_> {
         }
     }
 
-    fn mapping(&mut self, mut span: Range<usize>, flow: bool, depth: usize) -> Result<Node, Error> {
+    fn mapping(&mut self, mut span: Range<usize>, flow: bool, depth: usize) -> Result<YamlNode, YamlError> {
         let first = self.open.len();
         loop {
             let event = self.event()?;
@@ -224,10 +230,10 @@ impl Loader<'_> {
                 if flow {
                     span.end = self.reached;
                 }
-                return Ok(Node {
+                return Ok(YamlNode {
                     span,
-                    style: if flow { Style::Flow } else { Style::Block },
-                    content: Content::Mapping(self.open.drain(first..).collect()),
+                    style: if flow { YamlStyle::Flow } else { YamlStyle::Block },
+                    content: YamlContent::Mapping(self.open.drain(first..).collect()),
                 });
             }
             let key = self.node(event, depth + 1)?;
@@ -236,32 +242,37 @@ impl Loader<'_> {
             self.values.add(self.reached)?;
             span.end = value.span.end;
             let name = match key.content {
-                Content::Scalar(Scalar::Text(name)) => name,
-                Content::Scalar(other) => other.to_json().to_string(),
-                _ => return Err(Error { offset: key.span.start, cause: "a key must be plain text".into() }),
+                YamlContent::Scalar(Scalar::Text(name)) => name,
+                YamlContent::Scalar(other) => other.to_json().to_string(),
+                _ => {
+                    return Err(YamlError {
+                        offset: key.span.start,
+                        cause: "a key must be plain text".into(),
+                    });
+                }
             };
             if self.text.get(key.span.clone()) == Some("<<") {
                 merge(value, &mut self.open)?;
             } else {
-                self.open.push(Entry { key: name, key_span: key.span, value, merged: false });
+                self.open.push(YamlEntry { key: name, key_span: key.span, value, merged: false });
             }
         }
     }
 }
 
 /// As in kubectl, a merge overrides the keys above it, and the first of several mappings wins.
-fn merge(source: Node, entries: &mut Vec<Entry>) -> Result<(), Error> {
+fn merge(source: YamlNode, entries: &mut Vec<YamlEntry>) -> Result<(), YamlError> {
     match source.content {
-        Content::Mapping(more) => {
-            entries.extend(more.into_iter().map(|entry| Entry { merged: true, ..entry }))
+        YamlContent::Mapping(more) => {
+            entries.extend(more.into_iter().map(|entry| YamlEntry { merged: true, ..entry }))
         }
-        Content::Sequence(sources) => {
+        YamlContent::Sequence(sources) => {
             for each in sources.into_iter().rev() {
                 merge(each, entries)?;
             }
         }
-        Content::Scalar(_) => {
-            return Err(Error {
+        YamlContent::Scalar(_) => {
+            return Err(YamlError {
                 offset: source.span.start,
                 cause: "`<<` takes a mapping or a list of them".into(),
             });

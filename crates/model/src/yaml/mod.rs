@@ -38,79 +38,79 @@ pub fn silence_parser_panics() {
 pub const MAX_DEPTH: usize = 120;
 
 #[derive(Debug, Clone)]
-pub struct Node {
+pub struct YamlNode {
     /// Byte offsets in the text. What an alias repeats keeps the offsets of its anchor.
     pub span: Range<usize>,
-    pub style: Style,
-    pub content: Content,
+    pub style: YamlStyle,
+    pub content: YamlContent,
 }
 
 /// How a node is written. Scalars count as flow.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Style {
+pub enum YamlStyle {
     Block,
     Flow,
     Alias,
 }
 
 #[derive(Debug, Clone)]
-pub enum Content {
+pub enum YamlContent {
     Scalar(Scalar),
-    Sequence(Vec<Node>),
+    Sequence(Vec<YamlNode>),
     /// In the order written, repeated keys included: the last one counts.
-    Mapping(Vec<Entry>),
+    Mapping(Vec<YamlEntry>),
 }
 
 #[derive(Debug, Clone)]
-pub struct Entry {
+pub struct YamlEntry {
     pub key: String,
     pub key_span: Range<usize>,
-    pub value: Node,
+    pub value: YamlNode,
     /// It came in through `<<`.
     pub merged: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[error("{cause}")]
-pub struct Error {
+pub struct YamlError {
     pub offset: usize,
     pub cause: String,
 }
 
-impl Node {
+impl YamlNode {
     pub fn scalar(&self) -> Option<Value> {
-        if let Content::Scalar(scalar) = &self.content { Some(scalar.to_json()) } else { None }
+        if let YamlContent::Scalar(scalar) = &self.content { Some(scalar.to_json()) } else { None }
     }
 
     pub fn as_str(&self) -> Option<&str> {
-        if let Content::Scalar(Scalar::Text(text)) = &self.content { Some(text) } else { None }
+        if let YamlContent::Scalar(Scalar::Text(text)) = &self.content { Some(text) } else { None }
     }
 
     pub fn is_null(&self) -> bool {
-        matches!(self.content, Content::Scalar(Scalar::Null))
+        matches!(self.content, YamlContent::Scalar(Scalar::Null))
     }
 
-    pub fn entries(&self) -> &[Entry] {
-        if let Content::Mapping(entries) = &self.content { entries } else { &[] }
+    pub fn entries(&self) -> &[YamlEntry] {
+        if let YamlContent::Mapping(entries) = &self.content { entries } else { &[] }
     }
 
-    pub fn items(&self) -> &[Node] {
-        if let Content::Sequence(items) = &self.content { items } else { &[] }
+    pub fn items(&self) -> &[YamlNode] {
+        if let YamlContent::Sequence(items) = &self.content { items } else { &[] }
     }
 
-    pub fn entry(&self, key: &str) -> Option<&Entry> {
+    pub fn entry(&self, key: &str) -> Option<&YamlEntry> {
         self.entries().iter().rfind(|entry| entry.key == key)
     }
 
-    pub fn get(&self, key: &str) -> Option<&Node> {
+    pub fn get(&self, key: &str) -> Option<&YamlNode> {
         self.entry(key).map(|entry| &entry.value)
     }
 
     pub fn to_json(&self) -> Value {
         match &self.content {
-            Content::Scalar(scalar) => scalar.to_json(),
-            Content::Sequence(items) => items.iter().map(Node::to_json).collect(),
-            Content::Mapping(entries) => Value::Object(
+            YamlContent::Scalar(scalar) => scalar.to_json(),
+            YamlContent::Sequence(items) => items.iter().map(YamlNode::to_json).collect(),
+            YamlContent::Mapping(entries) => Value::Object(
                 entries.iter().map(|entry| (entry.key.clone(), entry.value.to_json())).collect(),
             ),
         }
@@ -122,9 +122,9 @@ pub fn line_at(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
 }
 
-fn check_depth(depth: usize, offset: usize) -> Result<(), Error> {
+fn check_depth(depth: usize, offset: usize) -> Result<(), YamlError> {
     if depth > MAX_DEPTH {
-        return Err(Error { offset, cause: format!("nested more than {MAX_DEPTH} levels deep") });
+        return Err(YamlError { offset, cause: format!("nested more than {MAX_DEPTH} levels deep") });
     }
     Ok(())
 }

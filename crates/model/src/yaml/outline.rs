@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Content, Node, Style};
+use super::{YamlContent, YamlNode, YamlStyle};
 
 /// Room for a usual workload, so that the buffers seldom grow.
 const USUAL_PARTS: usize = 128;
@@ -34,7 +34,7 @@ fn widen(range: &Range<u32>) -> Range<usize> {
 }
 
 /// Appends a node, and then all that it holds.
-fn add(node: &Node, key: Option<&str>, span: Range<usize>, parts: &mut Vec<Part>, keys: &mut String) {
+fn add(node: &YamlNode, key: Option<&str>, span: Range<usize>, parts: &mut Vec<Part>, keys: &mut String) {
     let mut key_range = None;
     if let Some(key) = key {
         key_range = Some(narrow(keys.len()..keys.len() + key.len()));
@@ -43,16 +43,16 @@ fn add(node: &Node, key: Option<&str>, span: Range<usize>, parts: &mut Vec<Part>
     let own = parts.len();
     parts.push(Part { key: key_range, span: narrow(span), end: 0 });
     match &node.content {
-        Content::Scalar(_) => {}
-        Content::Sequence(items) => {
+        YamlContent::Scalar(_) => {}
+        YamlContent::Sequence(items) => {
             for item in items {
                 add(item, None, item.span.clone(), parts, keys);
             }
         }
-        Content::Mapping(entries) => {
+        YamlContent::Mapping(entries) => {
             for entry in entries {
                 let last =
-                    if entry.value.style == Style::Block { &entry.key_span } else { &entry.value.span };
+                    if entry.value.style == YamlStyle::Block { &entry.key_span } else { &entry.value.span };
                 add(&entry.value, Some(&entry.key), entry.key_span.start..last.end, parts, keys);
             }
         }
@@ -61,7 +61,7 @@ fn add(node: &Node, key: Option<&str>, span: Range<usize>, parts: &mut Vec<Part>
 }
 
 impl Outline {
-    pub fn of(root: &Node) -> Outline {
+    pub fn of(root: &YamlNode) -> Outline {
         let mut parts = Vec::with_capacity(USUAL_PARTS);
         let mut keys = String::with_capacity(USUAL_KEY_BYTES);
         add(root, None, root.span.clone(), &mut parts, &mut keys);

@@ -29,7 +29,7 @@ impl<'a> Addresses<'a> {
             addresses.node_ports.extend(service.node_ports.iter().map(|&port| (port, place)));
         }
         // Last, because k3s gives a LoadBalancer Service the addresses of its nodes.
-        for (id, (node, machine)) in cluster.nodes.iter().zip(&cluster.machines).enumerate() {
+        for (id, (node, machine)) in cluster.nodes.iter().zip(&cluster.node_details).enumerate() {
             let names = machine.addresses.iter().map(String::as_str).chain([node.name()]);
             addresses.hosts.extend(names.map(|name| (name, Place::Node(id))));
         }

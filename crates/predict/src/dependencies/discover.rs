@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use outlive_model::cluster::{ATTACHER_LEASE, Cluster, Image, Pod, Pull};
-use outlive_model::facts::Gate;
-use outlive_model::facts::storage::Volume;
+use outlive_model::cluster::{ATTACHER_LEASE, Cluster, Image, Pod, PullPolicy};
+use outlive_model::facts::AdmissionWebhook;
+use outlive_model::facts::storage::PersistentVolume;
 use outlive_model::object::node::Lease;
 use outlive_model::vendors;
 
 use super::addresses::{Addresses, Place};
-use super::{Need, Provider, Role, Site, Stage, What, platform};
+use super::{DependencyGraph, Need, NeedKind, PlatformRole, Provider, Stage, platform};
 use crate::labelled::Labelled;
 
 /// What tells one provider from another, so that each is made once.
@@ -25,9 +25,9 @@ struct Survey<'a, 'b> {
     labelled: &'b Labelled<'a>,
     nodes: &'b HashMap<&'a str, usize>,
     addresses: Addresses<'a>,
-    site: Site<'a>,
+    site: DependencyGraph<'a>,
     known: HashMap<Key<'a>, usize>,
-    gates: Vec<(&'a Gate, usize)>,
+    gates: Vec<(&'a AdmissionWebhook, usize)>,
     /// By their driver's name, as a Lease spells it.
     attachers: HashMap<&'a str, usize>,
     /// By the name of their volume.
@@ -38,13 +38,13 @@ pub fn survey<'a>(
     cluster: &'a Cluster,
     labelled: &Labelled<'a>,
     nodes: &HashMap<&'a str, usize>,
-) -> Site<'a> {
+) -> DependencyGraph<'a> {
     let mut survey = Survey {
         cluster,
         labelled,
         nodes,
         addresses: Addresses::of(cluster),
-        site: Site::default(),
+        site: DependencyGraph::default(),
         known: HashMap::new(),
         gates: Vec::new(),
         attachers: HashMap::new(),
@@ -79,7 +79,7 @@ impl<'a> Survey<'a, '_> {
         id
     }
 
-    fn with_role(&mut self, role: Role, provider: usize) -> usize {
+    fn with_role(&mut self, role: PlatformRole, provider: usize) -> usize {
         self.site.providers[provider].roles.insert(role);
         provider
     }
@@ -116,13 +116,13 @@ impl<'a> Survey<'a, '_> {
     }
 
     fn find_webhooks(&mut self) {
-        for gate in self.cluster.facts().gates() {
+        for gate in self.cluster.facts().fail_closed_webhooks() {
             let provider = match &gate.client_config.service {
                 Some(service) => self.service(&service.namespace, &service.name),
                 None => gate.client_config.url.split('/').nth(2).and_then(|host| self.at(host)),
             };
             if let Some(provider) = provider {
-                self.with_role(Role::Webhook, provider);
+                self.with_role(PlatformRole::Webhook, provider);
                 self.gates.push((gate, provider));
             }
         }
@@ -133,7 +133,7 @@ impl<'a> Survey<'a, '_> {
             let pods = self.candidates_for(lease);
             if !pods.is_empty() {
                 let provider = self.provider(Key::Pods(pods));
-                self.with_role(Role::Storage, provider);
+                self.with_role(PlatformRole::Storage, provider);
                 self.attachers.insert(&lease.metadata.name[ATTACHER_LEASE.len()..], provider);
             }
         }
@@ -166,21 +166,21 @@ impl<'a> Survey<'a, '_> {
                 dns.push(id);
             } else if let Some(class) = platform::entrance(pod) {
                 entrances.entry((pod.namespace(), self.cluster.root_owner(pod), class)).or_default().push(id);
-            } else if let Some(volume) = vendors::volume_served_by(&pod.view) {
+            } else if let Some(volume) = vendors::volume_served_by(&pod.workload) {
                 let provider = self.provider(Key::Pods(vec![id]));
                 self.file_servers.insert(volume, provider);
             }
         }
         let dns = self.provider(Key::Pods(dns));
-        self.with_role(Role::Dns, dns);
+        self.with_role(PlatformRole::Dns, dns);
         for ((.., class), pods) in entrances {
             let provider = self.provider(Key::Pods(pods));
-            self.with_role(Role::Ingress, provider);
+            self.with_role(PlatformRole::Ingress, provider);
             self.site.entrances.push((provider, class));
         }
     }
 
-    fn need(&mut self, pod: usize, provider: usize, what: What<'a>) {
+    fn need(&mut self, pod: usize, provider: usize, what: NeedKind<'a>) {
         if what.stage() == Stage::Running {
             self.site.providers[provider].clients.push(pod);
         }
@@ -190,10 +190,13 @@ impl<'a> Survey<'a, '_> {
     fn find_needs(&mut self, id: usize, pod: &'a Pod) {
         let facts = self.cluster.facts();
         for &(gate, provider) in &self.gates {
-            let covers = facts.is_gated_by(gate, pod.namespace(), pod.labels());
+            let covers = facts.webhook_covers(gate, pod.namespace(), pod.labels());
             if covers != Some(false) {
-                let need =
-                    Need { provider, what: What::Webhook { name: &gate.name }, is_certain: covers.is_some() };
+                let need = Need {
+                    provider,
+                    what: NeedKind::Webhook { name: &gate.name },
+                    is_certain: covers.is_some(),
+                };
                 self.site.needs.entry(id).or_default().push(need);
             }
         }
@@ -219,7 +222,7 @@ impl<'a> Survey<'a, '_> {
                 self.site.unknown_services.insert(format!("{namespace}/{name}"));
             }
             if let Some(provider) = self.service(namespace, name) {
-                self.need(id, provider, What::Declared { namespace, name });
+                self.need(id, provider, NeedKind::Declared { namespace, name });
             }
         }
     }
@@ -230,35 +233,38 @@ impl<'a> Survey<'a, '_> {
         }
         for &other in self.labelled.candidates(pod.namespace(), []) {
             let lower = &self.cluster.pods[other];
-            if lower.view.meta.controller() == pod.view.meta.controller() && lower.ordinal() < pod.ordinal() {
+            if lower.workload.meta.controller() == pod.workload.meta.controller()
+                && lower.ordinal() < pod.ordinal()
+            {
                 let provider = self.provider(Key::Pods(vec![other]));
-                self.need(id, provider, What::Ordinal { pod: lower.name() });
+                self.need(id, provider, NeedKind::Ordinal { pod: lower.name() });
             }
         }
     }
 
     fn find_registry(&mut self, pod: usize, image: &'a Image) {
-        let Some(host) = image.registry().filter(|_| image.pull != Pull::Never) else { return };
+        let Some(host) = image.registry().filter(|_| image.pull != PullPolicy::Never) else { return };
         let Some(provider) = self.at(host) else { return };
-        let is_everywhere = self.cluster.machines.iter().all(|machine| machine.images.contains(&image.name));
-        if image.pull == Pull::Always || !is_everywhere {
-            self.need(pod, provider, What::Registry { host });
+        let is_everywhere =
+            self.cluster.node_details.iter().all(|machine| machine.images.contains(&image.name));
+        if image.pull == PullPolicy::Always || !is_everywhere {
+            self.need(pod, provider, NeedKind::Registry { host });
         }
     }
 
     fn find_server(&mut self, pod: usize, volume: &'a str, address: &'a str) {
         if let Some(provider) = self.at(address) {
-            self.with_role(Role::Storage, provider);
-            self.need(pod, provider, What::Server { volume });
+            self.with_role(PlatformRole::Storage, provider);
+            self.need(pod, provider, NeedKind::Server { volume });
         }
     }
 
-    fn find_storage(&mut self, pod: usize, claim: &'a str, volume: &'a Volume) {
+    fn find_storage(&mut self, pod: usize, claim: &'a str, volume: &'a PersistentVolume) {
         let facts = self.cluster.facts();
         if let Some(driver) = volume.driver.as_deref().filter(|_| facts.needs_attaching(volume))
             && let Some(&provider) = self.attachers.get(&*lease_name(driver))
         {
-            self.need(pod, provider, What::Attacher { driver });
+            self.need(pod, provider, NeedKind::Attacher { driver });
         }
         if let Some(address) = &volume.server {
             self.find_server(pod, claim, address);
@@ -269,13 +275,13 @@ impl<'a> Survey<'a, '_> {
             .and_then(|claim| claim.volume.as_deref());
         let mut names = [name, volume.handle()].into_iter().flatten();
         if let Some(&provider) = names.find_map(|name| self.file_servers.get(name)) {
-            self.with_role(Role::Storage, provider);
-            self.need(pod, provider, What::Server { volume: claim });
+            self.with_role(PlatformRole::Storage, provider);
+            self.need(pod, provider, NeedKind::Server { volume: claim });
         }
-        if let Some(holders) = facts.nodes_with_a_copy(volume) {
+        if let Some(holders) = facts.nodes_with_a_replica(volume) {
             let nodes = holders.iter().filter_map(|name| self.nodes.get(name.as_str()).copied()).collect();
             let provider = self.provider(Key::Nodes(nodes));
-            self.need(pod, provider, What::Copies { volume: claim });
+            self.need(pod, provider, NeedKind::Copies { volume: claim });
         } else if let Some((name, copies)) = name.zip(volume.copies).filter(|_| !volume.node_bound) {
             self.site.unplaced_copies.insert(name, copies);
         }

@@ -7,13 +7,13 @@ mod platform;
 
 use std::collections::{BTreeSet, HashMap};
 
-pub use need::{Need, Provider, Role, Stage, What};
-use outlive_model::cluster::{Cluster, Route};
+pub use need::{Need, NeedKind, PlatformRole, Provider, Stage};
+use outlive_model::cluster::{Cluster, ExternalRoute};
 
 use super::labelled::Labelled;
 
 #[derive(Default)]
-pub struct Site<'a> {
+pub struct DependencyGraph<'a> {
     pub providers: Vec<Provider<'a>>,
     /// The ingress controllers, each with the class or the Gateway that it serves.
     entrances: Vec<(usize, &'a str)>,
@@ -27,8 +27,12 @@ pub struct Site<'a> {
     pub unknown_services: BTreeSet<String>,
 }
 
-impl<'a> Site<'a> {
-    pub fn of(cluster: &'a Cluster, labelled: &Labelled<'a>, nodes: &HashMap<&'a str, usize>) -> Site<'a> {
+impl<'a> DependencyGraph<'a> {
+    pub fn of(
+        cluster: &'a Cluster,
+        labelled: &Labelled<'a>,
+        nodes: &HashMap<&'a str, usize>,
+    ) -> DependencyGraph<'a> {
         let mut site = discover::survey(cluster, labelled, nodes);
         for (id, provider) in site.providers.iter().enumerate() {
             for &pod in &provider.pods {
@@ -54,8 +58,8 @@ impl<'a> Site<'a> {
     }
 
     /// Whether a route enters through this ingress controller. `None` where it may take another.
-    pub fn enters_through(&self, route: &Route, controller: usize) -> Option<bool> {
-        let is_named = |&&(_, class): &&(usize, &str)| route.entrance.contains(class);
+    pub fn enters_through(&self, route: &ExternalRoute, controller: usize) -> Option<bool> {
+        let is_named = |&&(_, class): &&(usize, &str)| route.class_or_gateway.contains(class);
         let mut candidates: Vec<_> = self.entrances.iter().filter(is_named).collect();
         if candidates.is_empty() {
             candidates = self.entrances.iter().collect();

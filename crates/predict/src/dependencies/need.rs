@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use outlive_model::cluster::Route;
+use outlive_model::cluster::ExternalRoute;
 use outlive_model::text::quoted;
 
 /// Pods, or nodes, of which any one is enough.
@@ -13,29 +13,29 @@ pub struct Provider<'a> {
     pub nodes: Vec<usize>,
     /// The Pods that stall without it, wherever they run.
     pub clients: Vec<usize>,
-    pub roles: BTreeSet<Role>,
+    pub roles: BTreeSet<PlatformRole>,
     /// The namespace and name of the Service that it is.
     pub service: Option<(&'a str, &'a str)>,
     /// Those that lead to that Service.
-    pub routes: Vec<&'a Route>,
+    pub routes: Vec<&'a ExternalRoute>,
 }
 
 /// What the whole cluster has of a provider.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
+pub enum PlatformRole {
     Dns,
     Ingress,
     Webhook,
     Storage,
 }
 
-impl Role {
+impl PlatformRole {
     pub fn name(self) -> &'static str {
         match self {
-            Role::Dns => "dns",
-            Role::Ingress => "ingress",
-            Role::Webhook => "webhook",
-            Role::Storage => "storage",
+            PlatformRole::Dns => "dns",
+            PlatformRole::Ingress => "ingress",
+            PlatformRole::Webhook => "webhook",
+            PlatformRole::Storage => "storage",
         }
     }
 }
@@ -43,14 +43,14 @@ impl Role {
 #[derive(Debug, Clone, Copy)]
 pub struct Need<'a> {
     pub provider: usize,
-    pub what: What<'a>,
+    pub what: NeedKind<'a>,
     /// False for a webhook that may not cover the Pod.
     pub is_certain: bool,
 }
 
 /// A `volume` is the name of a claim, or of a Pod's own volume.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum What<'a> {
+pub enum NeedKind<'a> {
     Webhook { name: &'a str },
     Ordinal { pod: &'a str },
     Attacher { driver: &'a str },
@@ -68,39 +68,39 @@ pub enum Stage {
     Running,
 }
 
-impl What<'_> {
+impl NeedKind<'_> {
     pub fn stage(self) -> Stage {
         match self {
-            What::Webhook { .. } | What::Ordinal { .. } => Stage::Creation,
-            What::Attacher { .. } | What::Registry { .. } => Stage::Start,
-            What::Server { .. } | What::Copies { .. } | What::Declared { .. } => Stage::Running,
+            NeedKind::Webhook { .. } | NeedKind::Ordinal { .. } => Stage::Creation,
+            NeedKind::Attacher { .. } | NeedKind::Registry { .. } => Stage::Start,
+            NeedKind::Server { .. } | NeedKind::Copies { .. } | NeedKind::Declared { .. } => Stage::Running,
         }
     }
 
     /// The code of the cause. A released code never changes.
     pub fn code(self) -> &'static str {
         match self {
-            What::Webhook { .. } => "waits-for-webhook",
-            What::Ordinal { .. } => "waits-for-ordinal",
-            What::Attacher { .. } => "waits-for-attacher",
-            What::Registry { .. } => "waits-for-registry",
-            What::Server { .. } => "waits-for-file-server",
-            What::Copies { .. } => "waits-for-copy",
-            What::Declared { .. } => "waits-for-service",
+            NeedKind::Webhook { .. } => "waits-for-webhook",
+            NeedKind::Ordinal { .. } => "waits-for-ordinal",
+            NeedKind::Attacher { .. } => "waits-for-attacher",
+            NeedKind::Registry { .. } => "waits-for-registry",
+            NeedKind::Server { .. } => "waits-for-file-server",
+            NeedKind::Copies { .. } => "waits-for-copy",
+            NeedKind::Declared { .. } => "waits-for-service",
         }
     }
 }
 
-impl fmt::Display for What<'_> {
+impl fmt::Display for NeedKind<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            What::Webhook { name } => write!(out, "webhook {name}"),
-            What::Ordinal { pod } => write!(out, "the lower ordinal {pod}"),
-            What::Attacher { driver } => write!(out, "the attacher of {driver}"),
-            What::Registry { host } => write!(out, "registry {host}"),
-            What::Server { volume } => write!(out, "the server of volume {}", quoted(volume)),
-            What::Copies { volume } => write!(out, "a copy of volume {}", quoted(volume)),
-            What::Declared { namespace, name } => write!(out, "Service {namespace}/{name}"),
+            NeedKind::Webhook { name } => write!(out, "webhook {name}"),
+            NeedKind::Ordinal { pod } => write!(out, "the lower ordinal {pod}"),
+            NeedKind::Attacher { driver } => write!(out, "the attacher of {driver}"),
+            NeedKind::Registry { host } => write!(out, "registry {host}"),
+            NeedKind::Server { volume } => write!(out, "the server of volume {}", quoted(volume)),
+            NeedKind::Copies { volume } => write!(out, "a copy of volume {}", quoted(volume)),
+            NeedKind::Declared { namespace, name } => write!(out, "Service {namespace}/{name}"),
         }
     }
 }

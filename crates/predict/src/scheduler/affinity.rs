@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 use outlive_model::cluster::Pod;
 use outlive_model::facts::Facts;
 use outlive_model::object::node::Node;
-use outlive_model::object::pod::PodTerm;
+use outlive_model::object::pod::PodAffinityTerm;
 
 use super::occupancy::{Occupancy, Seen};
-use crate::index::Index;
+use crate::index::ClusterIndex;
 
 /// The values of a topology key.
 type Domains<'a> = HashSet<&'a str>;
@@ -48,11 +48,11 @@ pub fn repels(facts: &Facts, holder: &Pod, other: &Pod) -> bool {
     repulsions(holder).iter().any(|term| matches(facts, term, holder, other))
 }
 
-pub fn attractions(pod: &Pod) -> &[PodTerm] {
+pub fn attractions(pod: &Pod) -> &[PodAffinityTerm] {
     &pod.spec().affinity.pod_affinity.required
 }
 
-fn repulsions(pod: &Pod) -> &[PodTerm] {
+fn repulsions(pod: &Pod) -> &[PodAffinityTerm] {
     &pod.spec().affinity.pod_anti_affinity.required
 }
 
@@ -60,7 +60,7 @@ fn repulsions(pod: &Pod) -> &[PodTerm] {
 fn shunned<'a>(occupancy: &Occupancy<'a>, pod: &'a Pod) -> HashMap<&'a str, Domains<'a>> {
     let facts = occupancy.index.cluster.facts();
     let mut shunned: HashMap<&str, Domains> = HashMap::new();
-    let mut shun = |seen: &Seen, term: &'a PodTerm| {
+    let mut shun = |seen: &Seen, term: &'a PodAffinityTerm| {
         if let Some(domain) = domain(occupancy, seen, term) {
             shunned.entry(&term.topology_key).or_default().insert(domain);
         }
@@ -94,16 +94,16 @@ fn sought<'a>(occupancy: &Occupancy<'a>, pod: &'a Pod) -> Vec<(&'a str, Option<D
     sought
 }
 
-fn domain<'a>(occupancy: &Occupancy<'a>, seen: &Seen, term: &PodTerm) -> Option<&'a str> {
+fn domain<'a>(occupancy: &Occupancy<'a>, seen: &Seen, term: &PodAffinityTerm) -> Option<&'a str> {
     occupancy.index.node(seen.node).metadata.labels.get(&term.topology_key)
 }
 
-fn matches(facts: &Facts, term: &PodTerm, holder: &Pod, other: &Pod) -> bool {
+fn matches(facts: &Facts, term: &PodAffinityTerm, holder: &Pod, other: &Pod) -> bool {
     may_match(facts, term, holder, other) == Some(true)
 }
 
 /// `None` where that depends on the labels of a namespace that was not read.
-fn may_match(facts: &Facts, term: &PodTerm, holder: &Pod, other: &Pod) -> Option<bool> {
+fn may_match(facts: &Facts, term: &PodAffinityTerm, holder: &Pod, other: &Pod) -> Option<bool> {
     let namespace = other.namespace();
     if !term.label_selector.as_ref().is_some_and(|selector| selector.matches(other.labels())) {
         return Some(false);
@@ -116,7 +116,7 @@ fn may_match(facts: &Facts, term: &PodTerm, holder: &Pod, other: &Pod) -> Option
 }
 
 /// Whether its place depends on the labels of namespaces that were not read.
-pub fn hangs_on_unread_namespaces<'a>(index: &Index<'a>, pod: &'a Pod) -> bool {
+pub fn hangs_on_unread_namespaces<'a>(index: &ClusterIndex<'a>, pod: &'a Pod) -> bool {
     let facts = index.cluster.facts();
     if !facts.namespaces.is_empty() {
         return false;
@@ -130,7 +130,7 @@ pub fn hangs_on_unread_namespaces<'a>(index: &Index<'a>, pod: &'a Pod) -> bool {
         .any(|holder| repulsions(holder).iter().any(|term| may_match(facts, term, holder, pod).is_none()))
 }
 
-fn matching<'a>(occupancy: &Occupancy<'a>, pod: &'a Pod, term: &'a PodTerm) -> Vec<Seen<'a>> {
+fn matching<'a>(occupancy: &Occupancy<'a>, pod: &'a Pod, term: &'a PodAffinityTerm) -> Vec<Seen<'a>> {
     let Some(selector) = &term.label_selector else { return Vec::new() };
     let index = occupancy.index;
     let facts = index.cluster.facts();

@@ -16,7 +16,7 @@ use outlive_model::object::quantity::Quantities;
 use outlive_model::text::count;
 use spread::EvenDomains;
 
-use super::index::{Index, share_free};
+use super::index::{ClusterIndex, share_free};
 use super::outage::Outage;
 
 /// Like the scheduler in a large cluster, it scores only so many of the nodes that fit.
@@ -24,7 +24,7 @@ const SCORED: usize = 16;
 
 #[derive(Clone)]
 pub struct Scheduler<'a> {
-    index: &'a Index<'a>,
+    index: &'a ClusterIndex<'a>,
     occupancy: Occupancy<'a>,
     /// What is left on the nodes that differ from the index.
     free: HashMap<usize, Quantities>,
@@ -60,7 +60,7 @@ struct Candidate<'a> {
 
 impl<'a> Scheduler<'a> {
     /// `absent` holds Pods to leave out.
-    pub fn new(index: &'a Index<'a>, outage: &'a Outage, absent: HashSet<usize>) -> Self {
+    pub fn new(index: &'a ClusterIndex<'a>, outage: &'a Outage, absent: HashSet<usize>) -> Self {
         let occupancy =
             Occupancy { index, outage, released: false, scheduled: Vec::new(), absent: HashSet::new() };
         let mut scheduler = Scheduler { index, occupancy, free: HashMap::new() };
@@ -153,7 +153,7 @@ impl<'a> Scheduler<'a> {
     }
 
     fn survivors(&self) -> impl Iterator<Item = usize> {
-        self.index.by_room.iter().copied().filter(|node| !self.occupancy.outage.deaths.contains_key(node))
+        self.index.ready_nodes.iter().copied().filter(|node| !self.occupancy.outage.deaths.contains_key(node))
     }
 
     fn candidate(&self, pod: usize) -> Candidate<'a> {
@@ -193,7 +193,7 @@ impl<'a> Scheduler<'a> {
     fn volumes_reach(&self, pod: &Pod, node: &Node) -> bool {
         let facts = self.index.cluster.facts();
         let volume = |claim| facts.volume_of(facts.claims.get(pod.namespace(), claim)?);
-        pod.spec().claim_names().filter_map(volume).all(|volume| volume.reaches(&node.metadata))
+        pod.spec().claim_names().filter_map(volume).all(|volume| volume.is_usable_on(&node.metadata))
     }
 }
 

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use outlive_model::cluster::Pod;
 
-use crate::index::Index;
+use crate::index::ClusterIndex;
 use crate::outage::Outage;
 
 #[derive(Clone)]
 pub struct Occupancy<'a> {
-    pub index: &'a Index<'a>,
+    pub index: &'a ClusterIndex<'a>,
     pub outage: &'a Outage,
     /// The dead nodes have been released, so their Pods are gone.
     pub released: bool,

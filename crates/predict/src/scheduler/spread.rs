@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use outlive_model::cluster::Pod;
 use outlive_model::object::node::Node;
-use outlive_model::object::pod::Spread;
-use outlive_model::object::selector::Selector;
+use outlive_model::object::pod::SpreadConstraint;
+use outlive_model::object::selector::LabelSelector;
 
 use super::occupancy::Occupancy;
 
@@ -14,8 +14,9 @@ pub struct EvenDomains<'a>(Vec<(&'a str, HashSet<&'a str>)>);
 
 impl<'a> EvenDomains<'a> {
     pub fn of(occupancy: &Occupancy<'a>, pod: &'a Pod) -> Self {
-        let domains =
-            |spread: &'a Spread| (spread.topology_key.as_str(), even_domains(occupancy, pod, spread));
+        let domains = |spread: &'a SpreadConstraint| {
+            (spread.topology_key.as_str(), even_domains(occupancy, pod, spread))
+        };
         EvenDomains(strict_spreads(pod).map(domains).collect())
     }
 
@@ -26,14 +27,18 @@ impl<'a> EvenDomains<'a> {
     }
 }
 
-pub fn strict_spreads(pod: &Pod) -> impl Iterator<Item = &Spread> {
+pub fn strict_spreads(pod: &Pod) -> impl Iterator<Item = &SpreadConstraint> {
     pod.spec()
         .topology_spread_constraints
         .iter()
         .filter(|spread| spread.when_unsatisfiable != "ScheduleAnyway")
 }
 
-fn even_domains<'a>(occupancy: &Occupancy<'a>, pod: &'a Pod, spread: &'a Spread) -> HashSet<&'a str> {
+fn even_domains<'a>(
+    occupancy: &Occupancy<'a>,
+    pod: &'a Pod,
+    spread: &'a SpreadConstraint,
+) -> HashSet<&'a str> {
     let index = occupancy.index;
     let domain = |node: usize| counted_domain(occupancy, pod, spread, node);
     let mut counts: HashMap<&str, i64> =
@@ -59,7 +64,12 @@ fn even_domains<'a>(occupancy: &Occupancy<'a>, pod: &'a Pod, spread: &'a Spread)
 }
 
 /// A node's domain, if the node counts. A dead one does, unless the constraint honours taints.
-fn counted_domain<'a>(occupancy: &Occupancy<'a>, pod: &Pod, spread: &Spread, id: usize) -> Option<&'a str> {
+fn counted_domain<'a>(
+    occupancy: &Occupancy<'a>,
+    pod: &Pod,
+    spread: &SpreadConstraint,
+    id: usize,
+) -> Option<&'a str> {
     let node = occupancy.index.node(id);
     if spread.node_affinity_policy != "Ignore" && !pod.selects(node) {
         return None;
@@ -76,7 +86,7 @@ fn counted_domain<'a>(occupancy: &Occupancy<'a>, pod: &Pod, spread: &Spread, id:
     node.metadata.labels.get(&spread.topology_key)
 }
 
-fn is_counted(pod: &Pod, spread: &Spread, selector: &Selector, other: &Pod) -> bool {
+fn is_counted(pod: &Pod, spread: &SpreadConstraint, selector: &LabelSelector, other: &Pod) -> bool {
     let has_the_same =
         |key: &String| !pod.labels().has(key) || pod.labels().get(key) == other.labels().get(key);
     other.namespace() == pod.namespace()

@@ -4,7 +4,7 @@ use super::*;
 
 fn obstacles(site: &ClusterBuilder) -> Vec<&'static str> {
     let cluster = site.cluster();
-    let (_, obstacles) = crate::drain(&Index::new(&cluster), &[0], Timers::of_version(""), true);
+    let (_, obstacles) = crate::drain(&ClusterIndex::new(&cluster), &[0], Timers::of_version(""), true);
     obstacles.iter().map(|each| each.harm.code()).collect()
 }
 
@@ -15,7 +15,7 @@ fn budget(site: ClusterBuilder, name: &str, spec: &str) -> ClusterBuilder {
 
 #[test]
 fn a_service_goes_down_unless_a_replica_elsewhere_or_a_budget_keeps_it_up() {
-    let web = |nodes| plain(3).app("web", nodes, 30, "");
+    let web = |nodes| plain_nodes(3).app("web", nodes, 30, "");
     assert_eq!(obstacles(&web(&[0, 1])), [""; 0]);
     assert_eq!(obstacles(&web(&[0, 0])), ["goes-down"]);
     assert_eq!(obstacles(&budget(web(&[0, 0]), "b", "minAvailable: 1")), [""; 0]);
@@ -24,7 +24,7 @@ fn a_service_goes_down_unless_a_replica_elsewhere_or_a_budget_keeps_it_up() {
 #[test]
 fn a_budget_blocks_when_its_share_is_spent_or_never_comes_back() {
     let full = cpu("1");
-    let web = |nodes, spec| plain(2).app("web", nodes, 30, spec);
+    let web = |nodes, spec| plain_nodes(2).app("web", nodes, 30, spec);
     assert_eq!(obstacles(&budget(web(&[0, 1], ""), "b", "maxUnavailable: 0")), ["blocks"]);
     assert_eq!(obstacles(&budget(web(&[0, 1], &full), "b", "maxUnavailable: 1")), [""; 0]);
     assert_eq!(obstacles(&budget(web(&[0, 0, 1], &full), "b", "maxUnavailable: 1")), ["blocks"]);
@@ -40,11 +40,11 @@ fn the_last_server_a_pin_and_a_webhook_that_covers_itself_are_not_safe() {
     );
     assert_eq!(obstacles(&server), ["quorum"]);
     assert_eq!(
-        obstacles(&plain(2).run("a", 0, 30, "nodeSelector: {kubernetes.io/hostname: n0}")),
+        obstacles(&plain_nodes(2).run("a", 0, 30, "nodeSelector: {kubernetes.io/hostname: n0}")),
         ["stays-down"]
     );
     assert_eq!(
-        obstacles(&plain(2).app("web", &[0], 30, "").gate("web", "web")),
+        obstacles(&plain_nodes(2).app("web", &[0], 30, "").fail_closed_webhook("web", "web")),
         ["stays-down", "goes-down", "goes-down"]
     );
 }
@@ -58,6 +58,6 @@ fn the_last_copy_of_a_volume_blocks_though_no_pod_mounts_it() {
             &format!("spec: {{volumeName: v, nodeID: {node}, healthyAt: x}}"),
         )
     };
-    assert_eq!(obstacles(&copy(plain(2), "n0")), ["blocks"]);
-    assert_eq!(obstacles(&copy(copy(plain(2), "n0"), "n1")), [""; 0]);
+    assert_eq!(obstacles(&copy(plain_nodes(2), "n0")), ["blocks"]);
+    assert_eq!(obstacles(&copy(copy(plain_nodes(2), "n0"), "n1")), [""; 0]);
 }

@@ -6,7 +6,7 @@ mod drain;
 use serde_json::json;
 
 use super::*;
-use crate::testing::{ClusterBuilder, cpu, needs, plain};
+use crate::testing::{ClusterBuilder, cpu, needs, plain_nodes};
 
 #[test]
 fn the_grace_period_follows_the_version() {
@@ -18,7 +18,7 @@ fn the_grace_period_follows_the_version() {
 
 #[test]
 fn the_brake_needs_three_nodes_and_55_percent_and_only_slows_a_large_zone() {
-    let lose = |dead, of| plain(of).run("a", 0, 30, "").lose(dead).remove(0);
+    let lose = |dead, of| plain_nodes(of).run("a", 0, 30, "").lose(dead).remove(0);
     assert_eq!(
         [lose(1, 3), lose(2, 3), lose(3, 6), lose(3, 5), lose(3, 3)],
         ["85±0", "90±5", "95±10", "stuck", "stranded"]
@@ -74,7 +74,7 @@ fn nothing_moves_without_the_control_plane_or_etcds_quorum() {
         ["85±0", "stranded", "stranded"]
     );
     let cluster = servers(1, "control-plane").run("b", 1, 30, &cpu("2")).cluster();
-    let ranked = rank(&Index::new(&cluster), Timers::of_version(""), "").nodes;
+    let ranked = rank_nodes(&ClusterIndex::new(&cluster), Timers::of_version(""), "").nodes;
     assert_eq!(
         (ranked[0].takes_down, ranked[1].name.as_str(), ranked[1].down),
         (Some("the control plane"), "n1", 1)
@@ -90,13 +90,16 @@ fn what_is_not_modelled_or_not_read_is_unknown() {
         "volumes: [{persistentVolumeClaim: {claimName: unread}}]",
         "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{namespaceSelector: {matchLabels: {a: b}}}]}}",
     ] {
-        assert_eq!(plain(2).run("a", 0, 30, spec).lose(1), ["unknown"], "{spec}");
+        assert_eq!(plain_nodes(2).run("a", 0, 30, spec).lose(1), ["unknown"], "{spec}");
     }
-    let mut without_owner = plain(2).run("a", 0, 30, "");
+    let mut without_owner = plain_nodes(2).run("a", 0, 30, "");
     without_owner.0.pop();
     assert_eq!(without_owner.lose(1), ["unknown"]);
     assert_eq!(
-        plain(2).run("a", 0, 30, &format!("priority: 9, {}", cpu("1"))).run("b", 1, 30, &cpu("1")).lose(1),
+        plain_nodes(2)
+            .run("a", 0, 30, &format!("priority: 9, {}", cpu("1")))
+            .run("b", 1, 30, &cpu("1"))
+            .lose(1),
         ["unknown"]
     );
 }
@@ -104,7 +107,11 @@ fn what_is_not_modelled_or_not_read_is_unknown() {
 #[test]
 fn the_first_to_be_evicted_takes_the_last_room_and_a_tie_is_unknown() {
     let rivals = |seconds| {
-        plain(2).run("a", 0, 30, &cpu("600m")).run("b", 0, seconds, &cpu("0.6")).run("c", 0, 30, "").lose(1)
+        plain_nodes(2)
+            .run("a", 0, 30, &cpu("600m"))
+            .run("b", 0, seconds, &cpu("0.6"))
+            .run("c", 0, 30, "")
+            .lose(1)
     };
     assert_eq!(rivals(60), ["85±0", "stranded", "85±0"]);
     assert_eq!(rivals(30), ["unknown", "unknown", "85±0"]);
@@ -113,7 +120,7 @@ fn the_first_to_be_evicted_takes_the_last_room_and_a_tie_is_unknown() {
 #[test]
 fn init_containers_count_at_their_peak_and_sidecars_all_the_time() {
     let fits = |init: &str| {
-        plain(2)
+        plain_nodes(2)
             .run(
                 "a",
                 0,
@@ -130,7 +137,7 @@ fn init_containers_count_at_their_peak_and_sidecars_all_the_time() {
 
 #[test]
 fn during_an_outage_a_node_waits_its_turn_behind_the_last_taint() {
-    let (mut cluster, marked) = (plain(3).run("a", 1, 30, ""), "2030-01-01T00:00:00Z");
+    let (mut cluster, marked) = (plain_nodes(3).run("a", 1, 30, ""), "2030-01-01T00:00:00Z");
     for node in &mut cluster.0[..2] {
         node["status"]["conditions"] =
             json!([{"type": "Ready", "status": "Unknown", "lastTransitionTime": marked}]);
@@ -138,23 +145,28 @@ fn during_an_outage_a_node_waits_its_turn_behind_the_last_taint() {
     let taint = json!({"key": "node.kubernetes.io/unreachable", "effect": "NoExecute", "timeAdded": "2030-01-01T00:00:05Z"});
     cluster.0[0]["spec"]["taints"] = json!([taint]);
     let now = "2030-01-01T00:00:06Z".parse().unwrap();
-    let rows = ongoing::why(&Index::new(&cluster.cluster()), Timers::of_version(""), now, "").workloads;
+    let rows =
+        ongoing::why(&ClusterIndex::new(&cluster.cluster()), Timers::of_version(""), now, "").workloads;
     assert_eq!(rows[0].remaining_seconds, Some(9 + 30));
 }
 
 #[test]
 fn a_replacement_that_is_not_ready_is_starting_until_it_is_late_or_fails() {
-    let mut site = plain(2).run("new", 1, 30, "").run("older", 1, 30, "");
+    let mut site = plain_nodes(2).run("new", 1, 30, "").run("older", 1, 30, "");
     let down = json!({"type": "Ready", "status": "Unknown", "lastTransitionTime": "2030-01-01T00:00:00Z"});
     site.0[0]["status"]["conditions"] = json!([down]);
     site.0[2]["metadata"]["creationTimestamp"] = "2030-01-01T00:01:00Z".into();
     site.0[4]["metadata"]["creationTimestamp"] = "2029-01-01T00:00:00Z".into();
     let at = |site: &ClusterBuilder, now: &str| -> Vec<_> {
-        let why =
-            ongoing::why(&Index::new(&site.cluster()), Timers::of_version(""), now.parse().unwrap(), "");
+        let why = ongoing::why(
+            &ClusterIndex::new(&site.cluster()),
+            Timers::of_version(""),
+            now.parse().unwrap(),
+            "",
+        );
         why.workloads
             .iter()
-            .map(|row| format!("{} {} {}", row.name, row.node, row.fate.causes[0].code()))
+            .map(|row| format!("{} {} {}", row.name, row.node, row.worst_pod.causes[0].code()))
             .collect()
     };
     assert_eq!(at(&site, "2030-01-01T00:01:30Z"), ["new n0 starting"]);
@@ -166,33 +178,33 @@ fn a_replacement_that_is_not_ready_is_starting_until_it_is_late_or_fails() {
 
 #[test]
 fn a_release_counts_only_where_it_comes_first_and_can_help() {
-    let site = |spec| plain(5).run("a", 0, 30, spec);
-    assert_eq!(site("").lose_under(Releases::After(20), 1), ["20±0"]);
-    assert_eq!(site("").lose_under(Releases::After(120), 1), ["85±0"]);
-    assert_eq!(site("").lose_under(Releases::After(120), 3), ["120±0"], "the brake does not hold it");
+    let site = |spec| plain_nodes(5).run("a", 0, 30, spec);
+    assert_eq!(site("").lose_under(ReleaseSchedule::After(20), 1), ["20±0"]);
+    assert_eq!(site("").lose_under(ReleaseSchedule::After(120), 1), ["85±0"]);
+    assert_eq!(site("").lose_under(ReleaseSchedule::After(120), 3), ["120±0"], "the brake does not hold it");
     assert_eq!(
-        site("nodeSelector: {kubernetes.io/hostname: n0}").lose_under(Releases::After(20), 1),
+        site("nodeSelector: {kubernetes.io/hostname: n0}").lose_under(ReleaseSchedule::After(20), 1),
         ["stranded"]
     );
     let data = "containers: [{volumeMounts: [{name: v, mountPath: /v}]}], volumes: [{name: v, hostPath: {path: /srv}}]";
-    assert_eq!(site(data).lose_under(Releases::After(20), 1), ["unknown"]);
+    assert_eq!(site(data).lose_under(ReleaseSchedule::After(20), 1), ["unknown"]);
     let only_server = ClusterBuilder::of(
         3,
         |number| json!({format!("node-role.kubernetes.io/{}", ["master", "a", "b"][number]): ""}),
     );
-    assert_eq!(only_server.run("a", 0, 30, "").lose_under(Releases::After(20), 1), ["stranded"]);
+    assert_eq!(only_server.run("a", 0, 30, "").lose_under(ReleaseSchedule::After(20), 1), ["stranded"]);
 }
 
 #[test]
 fn a_fencer_counts_only_if_it_survives_and_covers_the_node() {
     let under = |runs_on: &str, covers: &str| {
-        let fencer = Fencer {
+        let fencer = EnforcingFencer {
             runs_on: Some(runs_on.into()),
             waits_on_loss: true,
             may_change_pods: true,
             covers: [(covers.into(), 20)].into(),
         };
-        plain(3).run("a", 0, 30, "").lose_under(Releases::ByFencers(vec![fencer]), 1).remove(0)
+        plain_nodes(3).run("a", 0, 30, "").lose_under(ReleaseSchedule::ByFencers(vec![fencer]), 1).remove(0)
     };
     assert_eq!([under("n1", "n0"), under("n0", "n0"), under("n1", "n2")], ["21±0", "85±0", "85±0"]);
 }
@@ -200,13 +212,17 @@ fn a_fencer_counts_only_if_it_survives_and_covers_the_node() {
 #[test]
 fn a_fencer_waits_for_no_pod_that_it_can_keep_and_for_no_pod_collector() {
     let data = "containers: [{volumeMounts: [{name: v, mountPath: /v}]}], volumes: [{name: v, hostPath: {path: /srv}}]";
-    let mut site = plain(3).run("db", 0, 300, "").run("files", 0, 300, data).run("web", 0, 300, "");
+    let mut site = plain_nodes(3).run("db", 0, 300, "").run("files", 0, 300, data).run("web", 0, 300, "");
     site.object("ReplicaSet", "db")["kind"] = "StatefulSet".into();
     site.object("Pod", "db-x")["metadata"]["ownerReferences"][0]["kind"] = "StatefulSet".into();
     let under = |waits_on_loss, may_change_pods| {
-        let fencer =
-            Fencer { runs_on: None, waits_on_loss, may_change_pods, covers: [("n0".into(), 20)].into() };
-        site.lose_under(Releases::ByFencers(vec![fencer]), 1)
+        let fencer = EnforcingFencer {
+            runs_on: None,
+            waits_on_loss,
+            may_change_pods,
+            covers: [("n0".into(), 20)].into(),
+        };
+        site.lose_under(ReleaseSchedule::ByFencers(vec![fencer]), 1)
     };
     assert_eq!(under(true, true), ["23±2", "unknown", "21±0"]);
     assert_eq!(under(true, false), ["366±10", "unknown", "355±0"]);

@@ -10,10 +10,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 pub use wait::Return;
 
 use super::cause::Cause;
-use super::dependencies::{Need, Stage, What};
-use super::index::Index;
+use super::dependencies::{Need, NeedKind, Stage};
+use super::index::ClusterIndex;
 use super::outage::Outage;
-use super::pod_forecast::{Casualty, Ending, Fate, Outcome};
+use super::pod_forecast::{AffectedPod, FinalOutcome, Outcome, PodForecast};
 use super::remedy::Remedy;
 use super::simulation::Delays;
 
@@ -21,9 +21,9 @@ use super::simulation::Delays;
 pub const OVERDUE: i64 = 60;
 
 pub struct Settled {
-    pub casualties: Vec<Casualty>,
+    pub casualties: Vec<AffectedPod>,
     /// Pods on live nodes, each under the dead node that it is down for.
-    pub stalled: Vec<Casualty>,
+    pub stalled: Vec<AffectedPod>,
     /// The providers that the outage takes, each with that node.
     pub down: Vec<(usize, String, Return)>,
     pub delays: Delays,
@@ -31,10 +31,10 @@ pub struct Settled {
 
 struct Waiter {
     /// With the fate that it would have alone.
-    alone: Casualty,
+    alone: AffectedPod,
     /// Which of its needs count.
     stage: Stage,
-    settled: Option<Fate>,
+    settled: Option<PodForecast>,
 }
 
 enum State {
@@ -44,7 +44,7 @@ enum State {
 }
 
 struct Waiting<'a> {
-    index: &'a Index<'a>,
+    index: &'a ClusterIndex<'a>,
     outage: &'a Outage,
     waiters: Vec<Waiter>,
     of_pod: HashMap<usize, usize>,
@@ -52,10 +52,11 @@ struct Waiting<'a> {
     down: BTreeMap<usize, String>,
 }
 
-pub fn settle(index: &Index, outage: &Outage, casualties: Vec<Casualty>) -> Settled {
+pub fn settle(index: &ClusterIndex, outage: &Outage, casualties: Vec<AffectedPod>) -> Settled {
     let mut waiting =
         Waiting { index, outage, waiters: Vec::new(), of_pod: HashMap::new(), down: BTreeMap::new() };
-    let (mut over, open): (Vec<_>, Vec<_>) = casualties.into_iter().partition(|each| each.fate.is_over());
+    let (mut over, open): (Vec<_>, Vec<_>) =
+        casualties.into_iter().partition(|each| each.fate.is_already_replaced());
     for casualty in open {
         let stage =
             if outage.death_of(index, casualty.pod).is_some() { Stage::Creation } else { Stage::Start };
@@ -79,7 +80,7 @@ pub fn settle(index: &Index, outage: &Outage, casualties: Vec<Casualty>) -> Sett
         settled.delays.extend(waiting.delay(waiter).map(|delay| (waiter.alone.pod, delay)));
     }
     for Waiter { alone, stage, settled: fate } in waiting.waiters {
-        let casualty = Casualty { fate: fate.unwrap_or(alone.fate), pod: alone.pod, node: alone.node };
+        let casualty = AffectedPod { fate: fate.unwrap_or(alone.fate), pod: alone.pod, node: alone.node };
         if stage == Stage::Running { &mut settled.stalled } else { &mut settled.casualties }.push(casualty);
     }
     settled.casualties.append(&mut over);
@@ -87,14 +88,14 @@ pub fn settle(index: &Index, outage: &Outage, casualties: Vec<Casualty>) -> Sett
 }
 
 impl<'a> Waiting<'a> {
-    fn add(&mut self, alone: Casualty, stage: Stage) {
+    fn add(&mut self, alone: AffectedPod, stage: Stage) {
         self.of_pod.entry(alone.pod).or_insert(self.waiters.len());
         self.waiters.push(Waiter { alone, stage, settled: None });
     }
 
     /// Finds the providers that go down, and the Pods on live nodes that stall without them.
     fn spread(&mut self) {
-        let (index, site) = (self.index, &self.index.site);
+        let (index, site) = (self.index, &self.index.dependencies);
         let mut touched: Vec<(usize, String)> = Vec::new();
         for &node in self.outage.deaths.keys() {
             touched.extend(
@@ -111,8 +112,8 @@ impl<'a> Waiting<'a> {
             for &pod in &site.providers[provider].clients {
                 let runs = index.node_of[pod].is_some_and(|node| self.outage.is_alive(index, node));
                 if runs && !index.pod(pod).is_terminating() && !self.of_pod.contains_key(&pod) {
-                    let fate = Fate { outcome: Outcome::Recovers, ..Fate::open() };
-                    self.add(Casualty { pod, node: node.clone(), fate }, Stage::Running);
+                    let fate = PodForecast { outcome: Outcome::Recovers, ..PodForecast::open() };
+                    self.add(AffectedPod { pod, node: node.clone(), fate }, Stage::Running);
                     touched.extend(site.provided_by_pod(pod).iter().map(|&each| (each, node.clone())));
                 }
             }
@@ -121,12 +122,12 @@ impl<'a> Waiting<'a> {
     }
 
     fn is_up(&self, provider: usize) -> bool {
-        let mut nodes = self.index.site.providers[provider].nodes.iter();
+        let mut nodes = self.index.dependencies.providers[provider].nodes.iter();
         nodes.any(|&node| self.outage.is_alive(self.index, node)) || self.answering(provider).next().is_some()
     }
 
     fn answering(&self, provider: usize) -> impl Iterator<Item = usize> {
-        let provider = &self.index.site.providers[provider];
+        let provider = &self.index.dependencies.providers[provider];
         provider.pods.iter().copied().filter(move |&pod| {
             let stalls =
                 self.of_pod.get(&pod).is_some_and(|&waiter| self.waiters[waiter].stage == Stage::Running);
@@ -137,14 +138,17 @@ impl<'a> Waiting<'a> {
     }
 
     fn waiters_of(&self, provider: usize) -> impl Iterator<Item = usize> {
-        self.index.site.providers[provider].pods.iter().filter_map(|pod| self.of_pod.get(pod).copied())
+        self.index.dependencies.providers[provider]
+            .pods
+            .iter()
+            .filter_map(|pod| self.of_pod.get(pod).copied())
     }
 
     fn state(&self, id: usize) -> State {
         if self.is_up(id) {
             return State::Up;
         }
-        let provider = &self.index.site.providers[id];
+        let provider = &self.index.dependencies.providers[id];
         if let Some(&node) = provider.nodes.iter().max_by_key(|node| self.outage.deaths.contains_key(node)) {
             return State::Back(Return::with_node(node));
         }
@@ -164,7 +168,8 @@ impl<'a> Waiting<'a> {
     /// As `state`, and for a webhook that came back during the outage, when: its callers still pause.
     fn state_for(&self, need: &Need) -> State {
         let state = self.state(need.provider);
-        let (State::Up, What::Webhook { .. }, Some(clock)) = (&state, need.what, self.outage.clock) else {
+        let (State::Up, NeedKind::Webhook { .. }, Some(clock)) = (&state, need.what, self.outage.clock)
+        else {
             return state;
         };
         let oldest = self.answering(need.provider).map(|pod| self.index.pod(pod).created()).min().flatten();
@@ -179,7 +184,7 @@ impl<'a> Waiting<'a> {
         // Nothing that it needs makes any of these better or worse.
         let is_final =
             matches!(waiter.alone.fate.outcome, Outcome::Lost | Outcome::Stranded | Outcome::PerNode);
-        let needs = if is_final { &[] } else { self.index.site.needs_of(waiter.alone.pod) };
+        let needs = if is_final { &[] } else { self.index.dependencies.needs_of(waiter.alone.pod) };
         needs.iter().filter(move |need| need.what.stage() >= stage)
     }
 
@@ -208,7 +213,7 @@ impl<'a> Waiting<'a> {
     }
 
     /// `None` while one of its needs is unsettled.
-    fn fate(&self, waiter: &Waiter) -> Option<Fate> {
+    fn fate(&self, waiter: &Waiter) -> Option<PodForecast> {
         let mut fate = waiter.alone.fate.clone();
         for need in self.needs(waiter) {
             let back = match self.state_for(need) {
@@ -225,21 +230,21 @@ impl<'a> Waiting<'a> {
         if waiter.stage != Stage::Running && lateness.is_some_and(|late| late > OVERDUE + fate.margin_seconds)
         {
             let namespace = self.index.pod(waiter.alone.pod).namespace().into();
-            fate.end(Ending::new(Outcome::Unknown, Cause::Overdue, Remedy::ListPods { namespace }));
+            fate.end(FinalOutcome::new(Outcome::Unknown, Cause::Overdue, Remedy::ListPods { namespace }));
         }
         Some(fate)
     }
 
     /// Follows unsettled needs from a waiter until one comes twice, and strands those in between.
     fn close_the_circle_behind(&mut self, first: usize) {
-        let mut steps: Vec<(usize, What)> = Vec::new();
+        let mut steps: Vec<(usize, NeedKind)> = Vec::new();
         let mut current = first;
         while steps.iter().all(|&(waiter, _)| waiter != current) {
             let is_open =
                 |need: &&Need| need.is_certain && matches!(self.state(need.provider), State::Unsettled);
             let Some(need) = self.needs(&self.waiters[current]).find(is_open) else {
                 self.waiters[current].settled =
-                    Some(self.fate(&self.waiters[current]).unwrap_or_else(Fate::open));
+                    Some(self.fate(&self.waiters[current]).unwrap_or_else(PodForecast::open));
                 return;
             };
             steps.push((current, need.what));
@@ -254,11 +259,14 @@ impl<'a> Waiting<'a> {
         }
         path += &names[0].path();
         let remedy = circle.iter().find_map(|(_, what)| match what {
-            What::Webhook { name } => Some(Remedy::OpenWebhook { name: (*name).into() }),
+            NeedKind::Webhook { name } => Some(Remedy::OpenWebhook { name: (*name).into() }),
             _ => None,
         });
-        let ending =
-            Ending::new(Outcome::Stranded, Cause::Circle { path }, remedy.unwrap_or(Remedy::BreakCircle));
+        let ending = FinalOutcome::new(
+            Outcome::Stranded,
+            Cause::Circle { path },
+            remedy.unwrap_or(Remedy::BreakCircle),
+        );
         let root = self.waiters[current].alone.pod;
         for (place, &(id, _)) in circle.iter().enumerate() {
             let waiter = &mut self.waiters[id];

@@ -6,10 +6,10 @@ use outlive_model::ObjectKind;
 
 use crate::cause::Cause;
 use crate::delay::{self, Span};
-use crate::dependencies::{Need, What};
-use crate::index::Index;
+use crate::dependencies::{Need, NeedKind};
+use crate::index::ClusterIndex;
 use crate::outage::Outage;
-use crate::pod_forecast::{Casualty, Ending, Fate, Outcome};
+use crate::pod_forecast::{AffectedPod, FinalOutcome, Outcome, PodForecast};
 use crate::remedy::Remedy;
 
 /// The longest pauses between two tries, of a Job to make a Pod and of a kubelet to pull an image.
@@ -31,7 +31,12 @@ pub struct Return {
 }
 
 impl Return {
-    pub(super) fn of(index: &Index, outage: &Outage, casualty: &Casualty, fate: &Fate) -> Return {
+    pub(super) fn of(
+        index: &ClusterIndex,
+        outage: &Outage,
+        casualty: &AffectedPod,
+        fate: &PodForecast,
+    ) -> Return {
         let at = fate.seconds.map(|seconds| seconds.saturating_add(outage.since(index, &casualty.node)));
         Return {
             outcome: if fate.outcome == Outcome::PerNode { Outcome::Stranded } else { fate.outcome },
@@ -71,7 +76,7 @@ impl Return {
         (self.outcome.gravity(), Reverse(self.at))
     }
 
-    fn describe(&self, index: &Index) -> String {
+    fn describe(&self, index: &ClusterIndex) -> String {
         match (self.pod.map(|pod| index.name_of(pod)), self.node, self.outcome) {
             (Some(name), _, Outcome::Recovers) => format!("which comes back with {name}"),
             (Some(name), _, Outcome::Unknown) => format!("and what becomes of {name} is not known"),
@@ -84,9 +89,16 @@ impl Return {
 }
 
 /// `fate` is what the Pod's other needs have made of the one that it has `alone`.
-pub fn add(index: &Index, outage: &Outage, alone: &Casualty, fate: &mut Fate, need: &Need, back: &Return) {
+pub fn add(
+    index: &ClusterIndex,
+    outage: &Outage,
+    alone: &AffectedPod,
+    fate: &mut PodForecast,
+    need: &Need,
+    back: &Return,
+) {
     if let Some(name) = back.pod.map(|pod| index.name_of(pod))
-        && !matches!(need.what, What::Ordinal { .. })
+        && !matches!(need.what, NeedKind::Ordinal { .. })
         && !fate.waits_for.contains(&name)
     {
         fate.waits_for.push(name);
@@ -127,23 +139,23 @@ pub fn add(index: &Index, outage: &Outage, alone: &Casualty, fate: &mut Fate, ne
     if outcome.gravity() > fate.outcome.gravity() || is_own {
         return;
     }
-    fate.end(Ending::new(outcome, cause, remedy(index, need, back, outcome)));
+    fate.end(FinalOutcome::new(outcome, cause, remedy(index, need, back, outcome)));
     fate.root = back.root;
 }
 
 /// When the need is met for this Pod, if its provider is back within `back`. `None` where that is soon enough.
-fn time(index: &Index, alone: &Casualty, need: &Need, back: Span) -> Option<Span> {
+fn time(index: &ClusterIndex, alone: &AffectedPod, need: &Need, back: Span) -> Option<Span> {
     let own = &alone.fate;
     let first_try = match need.what {
-        What::Webhook { .. } => own.made_at.or(own.seconds),
-        What::Registry { .. } => own.seconds,
+        NeedKind::Webhook { .. } => own.made_at.or(own.seconds),
+        NeedKind::Registry { .. } => own.seconds,
         _ => None,
     };
     let Some(first_try) = first_try else { return Some(back) };
     let away = Span::around(back.middle().saturating_sub(first_try), back.margin() + own.margin_seconds);
     let wait = match need.what {
-        What::Registry { .. } => delay::by_retries(away, PULL_PAUSE),
-        _ if index.pod(alone.pod).view.known_owner() == Some(ObjectKind::Job) => {
+        NeedKind::Registry { .. } => delay::by_retries(away, PULL_PAUSE),
+        _ if index.pod(alone.pod).workload.known_owner() == Some(ObjectKind::Job) => {
             delay::by_retries(away, JOB_PAUSE)
         }
         _ => delay::by_a_webhook(away),
@@ -152,14 +164,14 @@ fn time(index: &Index, alone: &Casualty, need: &Need, back: Span) -> Option<Span
         .then(|| Span::around(first_try.saturating_add(wait.middle()), wait.margin() + own.margin_seconds))
 }
 
-fn remedy(index: &Index, need: &Need, back: &Return, outcome: Outcome) -> Option<Remedy> {
+fn remedy(index: &ClusterIndex, need: &Need, back: &Return, outcome: Outcome) -> Option<Remedy> {
     match (back.root, need.what) {
         _ if outcome == Outcome::Stuck => back.remedy.clone(),
-        (Some(root), What::Ordinal { .. }) => {
+        (Some(root), NeedKind::Ordinal { .. }) => {
             Some(Remedy::MendFirst { what: format!("Pod {}", index.pod(root).name()) })
         }
         (Some(root), _) => Some(Remedy::MendFirst { what: index.name_of(root).to_string() }),
-        (None, What::Copies { .. }) => Some(Remedy::KeepMoreCopies),
+        (None, NeedKind::Copies { .. }) => Some(Remedy::KeepMoreCopies),
         _ if back.node.is_some() => Some(Remedy::ServeFromElsewhere),
         (None, what) => Some(Remedy::MendFirst { what: what.to_string() }),
     }

@@ -10,17 +10,17 @@ use crate::policy::Policies;
 use crate::rewrite::stored::REWRITER;
 
 #[derive(Default)]
-pub struct Cached {
+pub struct CachedCluster {
     pub facts: Facts,
     pub namespaces: Table<OptIn>,
     pub policies: Policies,
-    pub nodes: Table<NodeState>,
+    pub nodes: Table<CachedNode>,
     pub deployments: Table<Box<Workload>>,
     pub stateful_sets: Table<Box<Workload>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum NodeState {
+pub enum CachedNode {
     /// Not Ready, and not released.
     Dead,
     /// It takes a Pod that tolerates nothing.
@@ -28,19 +28,19 @@ pub enum NodeState {
     Other,
 }
 
-impl NodeState {
-    pub fn of(node: &Node) -> NodeState {
+impl CachedNode {
+    pub fn of(node: &Node) -> CachedNode {
         if !node.is_ready() && !node.is_released() {
-            NodeState::Dead
-        } else if node.takes(&[]) {
-            NodeState::Schedulable
+            CachedNode::Dead
+        } else if node.accepts_pod_with(&[]) {
+            CachedNode::Schedulable
         } else {
-            NodeState::Other
+            CachedNode::Other
         }
     }
 }
 
-impl Cached {
+impl CachedCluster {
     pub fn source_workload_of(&self, pod: &Workload) -> Option<&Workload> {
         let (table, name) = match pod.source_workload()? {
             (ObjectKind::Deployment, name) => (&self.deployments, name),
@@ -51,15 +51,15 @@ impl Cached {
     }
 
     pub fn has_dead_nodes(&self) -> bool {
-        self.nodes.within("").any(|(_, state)| *state == NodeState::Dead)
+        self.nodes.within("").any(|(_, state)| *state == CachedNode::Dead)
     }
 
     pub fn is_dead(&self, node: &str) -> bool {
-        self.nodes.get("", node) == Some(&NodeState::Dead)
+        self.nodes.get("", node) == Some(&CachedNode::Dead)
     }
 
     pub fn schedulable_nodes(&self) -> usize {
-        self.nodes.within("").filter(|(_, state)| **state == NodeState::Schedulable).count()
+        self.nodes.within("").filter(|(_, state)| **state == CachedNode::Schedulable).count()
     }
 
     pub fn has_rewriter(&self, home: &str) -> bool {

@@ -21,13 +21,13 @@ mod route;
 mod tests;
 mod verdict;
 
-pub use answer::{Answer, Outcome};
-pub use cached::{Cached, NodeState};
-pub use case::{Case, Found, Needs};
-pub use mode::{Mode, OptIn};
-pub use parse::Malformed;
-pub use review::{ConfigMap, Hook, Request};
-pub use route::{Route, Settings};
-pub use verdict::{Act, Action, Reference};
+pub use answer::{AdmissionAnswer, ReviewOutcome};
+pub use cached::{CachedCluster, CachedNode};
+pub use case::{AdmissionCase, LookupResults, NeededLookups};
+pub use mode::{NamespaceMode, OptIn};
+pub use parse::MalformedReview;
+pub use review::{AdmissionRequest, ConfigMap, WebhookKind};
+pub use route::{RequestTarget, WebhookSettings};
+pub use verdict::{Action, InvolvedObject, RuleAction};
 #[cfg(any(test, feature = "testing"))]
-pub use {reply::Reply, review::Item};
+pub use {reply::Reply, review::ReviewedObject};

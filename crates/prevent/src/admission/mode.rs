@@ -4,27 +4,27 @@ use outlive_model::object::meta::{Labels, MODE_LABEL, POLICY_LABEL};
 use outlive_model::text::{did_you_mean, quoted};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Mode {
+pub enum NamespaceMode {
     Audit,
     Warn,
     Enforce,
 }
 
-impl Mode {
-    pub const ALL: [Mode; 3] = [Mode::Audit, Mode::Warn, Mode::Enforce];
+impl NamespaceMode {
+    pub const ALL: [NamespaceMode; 3] = [NamespaceMode::Audit, NamespaceMode::Warn, NamespaceMode::Enforce];
 
     pub fn name(self) -> &'static str {
         match self {
-            Mode::Audit => "audit",
-            Mode::Warn => "warn",
-            Mode::Enforce => "enforce",
+            NamespaceMode::Audit => "audit",
+            NamespaceMode::Warn => "warn",
+            NamespaceMode::Enforce => "enforce",
         }
     }
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct OptIn {
-    pub mode: Mode,
+    pub mode: NamespaceMode,
     /// The label's value, where it names no mode.
     misspelt: Option<Box<str>>,
     pub policy: Option<Box<str>>,
@@ -32,20 +32,20 @@ pub struct OptIn {
 
 impl OptIn {
     /// For a namespace whose labels cannot be read: nothing is changed or denied on a guess.
-    pub const UNKNOWN: OptIn = OptIn { mode: Mode::Audit, misspelt: None, policy: None };
+    pub const UNKNOWN: OptIn = OptIn { mode: NamespaceMode::Audit, misspelt: None, policy: None };
 
     pub fn of(labels: &Labels) -> Option<OptIn> {
         let value = labels.get(MODE_LABEL)?;
         let policy = labels.get(POLICY_LABEL).map(Box::from);
-        Some(match Mode::ALL.into_iter().find(|mode| mode.name() == value) {
+        Some(match NamespaceMode::ALL.into_iter().find(|mode| mode.name() == value) {
             Some(mode) => OptIn { mode, misspelt: None, policy },
-            None => OptIn { mode: Mode::Warn, misspelt: Some(value.into()), policy },
+            None => OptIn { mode: NamespaceMode::Warn, misspelt: Some(value.into()), policy },
         })
     }
 
     pub fn complaint(&self) -> Option<String> {
         let value = self.misspelt.as_deref()?;
-        let hint = did_you_mean(value, Mode::ALL.map(Mode::name));
+        let hint = did_you_mean(value, NamespaceMode::ALL.map(NamespaceMode::name));
         Some(format!("unknown mode {} in {MODE_LABEL}, so \"warn\" applies{hint}", quoted(value)))
     }
 }

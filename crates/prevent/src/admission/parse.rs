@@ -10,36 +10,38 @@ use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::review::{Item, Operation, Request, Review, mapping, set_namespace};
+use super::review::{AdmissionRequest, Operation, RequestReviewJson, ReviewedObject, mapping, set_namespace};
 use crate::policy::User;
 
 /// Three bytes of JSON can become hundreds in memory, so a limit on bytes alone does not bound it.
 const MAX_VALUES: usize = 200_000;
 
 #[derive(Debug, PartialEq)]
-pub enum Malformed {
+pub enum MalformedReview {
     /// Without a uid there is nobody to answer.
     NoUid(String),
     /// The API server waits for an answer with this uid.
     Request { uid: String, cause: String },
 }
 
-impl<'a> Request<'a> {
-    pub fn parse(body: &'a [u8]) -> Result<Self, Malformed> {
+impl<'a> AdmissionRequest<'a> {
+    pub fn parse(body: &'a [u8]) -> Result<Self, MalformedReview> {
         #[derive(Deserialize)]
         #[serde(expecting = "a request with a uid")]
         struct Uid {
             uid: String,
         }
-        let cause = match Request::read(body) {
+        let cause = match AdmissionRequest::read(body) {
             Ok(request) if !request.uid.is_empty() => return Ok(request),
-            Ok(_) => return Err(Malformed::NoUid("request.uid is empty".into())),
+            Ok(_) => return Err(MalformedReview::NoUid("request.uid is empty".into())),
             Err(cause) => cause,
         };
-        Err(match serde_json::from_slice::<Review<Uid>>(body) {
-            Ok(Review { request: Uid { uid } }) if !uid.is_empty() => Malformed::Request { uid, cause },
-            Ok(_) => Malformed::NoUid("request.uid is empty".into()),
-            Err(error) => Malformed::NoUid(error.to_string()),
+        Err(match serde_json::from_slice::<RequestReviewJson<Uid>>(body) {
+            Ok(RequestReviewJson { request: Uid { uid } }) if !uid.is_empty() => {
+                MalformedReview::Request { uid, cause }
+            }
+            Ok(_) => MalformedReview::NoUid("request.uid is empty".into()),
+            Err(error) => MalformedReview::NoUid(error.to_string()),
         })
     }
 
@@ -49,55 +51,55 @@ impl<'a> Request<'a> {
         }
         let body = str::from_utf8(body).map_err(|error| error.to_string())?;
         // A fault in the object ends a single pass, and the rest of the request is still needed to answer.
-        let request = Envelope::<true>::read(body).or_else(|_| Envelope::<false>::read(body));
+        let request = RequestFields::<true>::read(body).or_else(|_| RequestFields::<false>::read(body));
         request.map_err(|error| error.to_string())
     }
 }
 
 /// The request's fields as they come. With `EAGER`, an object that follows its kind is read on the spot.
 #[derive(Default)]
-struct Envelope<'a, const EAGER: bool> {
+struct RequestFields<'a, const EAGER: bool> {
     uid: Option<String>,
-    reader: Option<ItemReader>,
+    reader: Option<ObjectReader>,
     operation: Option<Operation>,
     sub_resource: String,
     namespace: String,
     user: User,
     dry_run: bool,
-    item: Option<Item>,
+    item: Option<ReviewedObject>,
     unread_object: Option<&'a RawValue>,
     old_object: Option<&'a RawValue>,
 }
 
-impl<'a, const EAGER: bool> Envelope<'a, EAGER> {
-    fn read(body: &'a str) -> serde_json::Result<Request<'a>> {
-        let Review::<Self> { request: all } = serde_json::from_str(body)?;
+impl<'a, const EAGER: bool> RequestFields<'a, EAGER> {
+    fn read(body: &'a str) -> serde_json::Result<AdmissionRequest<'a>> {
+        let RequestReviewJson::<Self> { request: all } = serde_json::from_str(body)?;
         let missing = serde_json::Error::missing_field;
         let uid = all.uid.ok_or_else(|| missing("uid"))?;
         let reader = all.reader.ok_or_else(|| missing("kind"))?;
         let operation = all.operation.ok_or_else(|| missing("operation"))?;
         let mut item = if !all.sub_resource.is_empty() || !reader.matters_on(operation) {
-            Ok(Item::Other)
+            Ok(ReviewedObject::Other)
         } else if let Some(item) = all.item {
             Ok(item)
         } else {
             reader.read(all.unread_object)
         };
-        if let Ok(Item::Workload(workload)) = &mut item {
+        if let Ok(ReviewedObject::Workload(workload)) = &mut item {
             set_namespace(workload, &all.namespace);
         }
-        let Envelope { namespace, user, dry_run, old_object, .. } = all;
-        Ok(Request { uid, namespace, operation, user, dry_run, item, old_object, body })
+        let RequestFields { namespace, user, dry_run, old_object, .. } = all;
+        Ok(AdmissionRequest { uid, namespace, operation, user, dry_run, item, old_object, body })
     }
 }
 
-impl<'de, const EAGER: bool> Deserialize<'de> for Envelope<'de, EAGER> {
+impl<'de, const EAGER: bool> Deserialize<'de> for RequestFields<'de, EAGER> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         input.deserialize_map(Self::default())
     }
 }
 
-impl<'de, const EAGER: bool> Visitor<'de> for Envelope<'de, EAGER> {
+impl<'de, const EAGER: bool> Visitor<'de> for RequestFields<'de, EAGER> {
     type Value = Self;
 
     fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
@@ -107,7 +109,7 @@ impl<'de, const EAGER: bool> Visitor<'de> for Envelope<'de, EAGER> {
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         #[derive(Deserialize)]
         #[serde(field_identifier, rename_all = "camelCase")]
-        enum Key {
+        enum RequestKey {
             Uid,
             Kind,
             Operation,
@@ -126,19 +128,19 @@ impl<'de, const EAGER: bool> Visitor<'de> for Envelope<'de, EAGER> {
 
         while let Some(key) = map.next_key()? {
             match key {
-                Key::Uid => self.uid = Some(map.next_value()?),
-                Key::Kind => self.reader = Some(ItemReader::of(&map.next_value()?)),
-                Key::Operation => self.operation = Some(map.next_value()?),
-                Key::SubResource => Nullable(self.sub_resource) = map.next_value()?,
-                Key::Namespace => Nullable(self.namespace) = map.next_value()?,
-                Key::UserInfo => Nullable(self.user) = map.next_value()?,
-                Key::DryRun => Nullable(self.dry_run) = map.next_value()?,
-                Key::Object => match self.reader {
+                RequestKey::Uid => self.uid = Some(map.next_value()?),
+                RequestKey::Kind => self.reader = Some(ObjectReader::of(&map.next_value()?)),
+                RequestKey::Operation => self.operation = Some(map.next_value()?),
+                RequestKey::SubResource => Nullable(self.sub_resource) = map.next_value()?,
+                RequestKey::Namespace => Nullable(self.namespace) = map.next_value()?,
+                RequestKey::UserInfo => Nullable(self.user) = map.next_value()?,
+                RequestKey::DryRun => Nullable(self.dry_run) = map.next_value()?,
+                RequestKey::Object => match self.reader {
                     Some(reader) if EAGER => self.item = Some(map.next_value_seed(reader)?),
                     _ => self.unread_object = map.next_value()?,
                 },
-                Key::OldObject => self.old_object = map.next_value()?,
-                Key::Other => IgnoredAny = map.next_value()?,
+                RequestKey::OldObject => self.old_object = map.next_value()?,
+                RequestKey::Other => IgnoredAny = map.next_value()?,
             }
         }
         Ok(self)
@@ -154,14 +156,14 @@ fields! {
 
 /// Reads an object as the [`Item`] of its kind. `None` is a kind that outlive does not know.
 #[derive(Clone, Copy)]
-struct ItemReader(Option<ObjectKind>);
+struct ObjectReader(Option<ObjectKind>);
 
-impl ItemReader {
-    fn of(GroupKind { group, kind }: &GroupKind) -> ItemReader {
-        ItemReader(ObjectKind::of(group, kind))
+impl ObjectReader {
+    fn of(GroupKind { group, kind }: &GroupKind) -> ObjectReader {
+        ObjectReader(ObjectKind::of(group, kind))
     }
 
-    fn read(self, object: Option<&RawValue>) -> Result<Item, String> {
+    fn read(self, object: Option<&RawValue>) -> Result<ReviewedObject, String> {
         let json = mapping(object).ok_or("it is not a JSON object")?;
         self.deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| error.to_string())
     }
@@ -177,31 +179,33 @@ impl ItemReader {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for ItemReader {
-    type Value = Item;
+impl<'de> DeserializeSeed<'de> for ObjectReader {
+    type Value = ReviewedObject;
 
-    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Item, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<ReviewedObject, D::Error> {
         input.deserialize_map(self)
     }
 }
 
-impl<'de> Visitor<'de> for ItemReader {
-    type Value = Item;
+impl<'de> Visitor<'de> for ObjectReader {
+    type Value = ReviewedObject;
 
     fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str("a JSON object")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Item, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<ReviewedObject, A::Error> {
         let input = MapAccessDeserializer::new(map);
         match self.0 {
             Some(kind) if kind.is_workload() => {
-                Workload::read(kind, input).map(|read| Item::Workload(Box::new(read)))
+                Workload::read(kind, input).map(|read| ReviewedObject::Workload(Box::new(read)))
             }
-            Some(ObjectKind::PersistentVolumeClaim) => Deserialize::deserialize(input).map(Item::Claim),
-            Some(ObjectKind::ConfigMap) => Deserialize::deserialize(input).map(Item::ConfigMap),
-            Some(ObjectKind::Namespace) => Deserialize::deserialize(input).map(Item::Namespace),
-            _ => IgnoredAny::deserialize(input).map(|_| Item::Other),
+            Some(ObjectKind::PersistentVolumeClaim) => {
+                Deserialize::deserialize(input).map(ReviewedObject::Claim)
+            }
+            Some(ObjectKind::ConfigMap) => Deserialize::deserialize(input).map(ReviewedObject::ConfigMap),
+            Some(ObjectKind::Namespace) => Deserialize::deserialize(input).map(ReviewedObject::Namespace),
+            _ => IgnoredAny::deserialize(input).map(|_| ReviewedObject::Other),
         }
     }
 }

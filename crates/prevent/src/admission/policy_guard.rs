@@ -4,13 +4,13 @@ use jiff::Timestamp;
 use outlive_model::text::{printable, quoted};
 
 use super::reply::Reply;
-use super::review::{ConfigMap, Request};
+use super::review::{AdmissionRequest, ConfigMap};
 use crate::policy::{self, KEY};
 
 /// A key this few edits from the right one is taken for a typo.
 const MAX_TYPO_EDITS: usize = 3;
 
-pub fn review(request: &Request, map: &ConfigMap, now: Timestamp) -> Reply {
+pub fn review(request: &AdmissionRequest, map: &ConfigMap, now: Timestamp) -> Reply {
     let name = quoted(map.metadata.display_name());
     let Some(text) = map.data.get(KEY) else {
         let near =

@@ -8,18 +8,18 @@ use outlive_model::object::meta::{Meta, MetaOnly};
 use outlive_model::text::{clip, count};
 use outlive_model::workload::Workload;
 
-use super::cached::Cached;
+use super::cached::CachedCluster;
 use super::mode::OptIn;
 use super::reply::Reply;
-use super::review::{Operation, Request};
-use crate::engine::Engine;
+use super::review::{AdmissionRequest, Operation};
+use crate::engine::RuleEngine;
 use crate::finding::Level;
 
 const EXAMPLES: usize = 3;
 const MAX_EXAMPLE_NAME: usize = 36;
 const MAX_NAMESPACE_NAME: usize = 63;
 
-pub struct Preview {
+pub struct NamespacePreview {
     namespace: String,
     opt_in: OptIn,
     now: Timestamp,
@@ -27,22 +27,22 @@ pub struct Preview {
     pub needs_workloads: bool,
     workloads: usize,
     affected: usize,
-    by_level_and_rule: BTreeMap<(Level, &'static str), Tally>,
+    by_level_and_rule: BTreeMap<(Level, &'static str), RuleTally>,
 }
 
 #[derive(Default)]
-struct Tally {
+struct RuleTally {
     workloads: usize,
     examples: Vec<String>,
 }
 
-impl Preview {
+impl NamespacePreview {
     /// `None` where the namespace's new labels do not opt it in.
-    pub fn begin(request: &Request, namespace: &Meta, now: Timestamp) -> Option<Preview> {
+    pub fn begin(request: &AdmissionRequest, namespace: &Meta, now: Timestamp) -> Option<NamespacePreview> {
         let opt_in = OptIn::of(&namespace.labels)?;
         let old = request.old::<MetaOnly>().and_then(|old| OptIn::of(&old.metadata.labels));
         let may_be_stricter = old.is_none_or(|old| opt_in.mode > old.mode || opt_in.policy != old.policy);
-        Some(Preview {
+        Some(NamespacePreview {
             namespace: namespace.name.clone(),
             opt_in,
             now,
@@ -53,14 +53,19 @@ impl Preview {
         })
     }
 
-    pub fn add(&mut self, cached: &Cached, workload: &Workload) {
+    pub fn add(&mut self, cached: &CachedCluster, workload: &Workload) {
         if !workload.is_reported() {
             return;
         }
         let policy = cached.policies.get(self.opt_in.policy.as_deref());
-        let engine =
-            Engine { policy, facts: &cached.facts, fresh: &Table::default(), user: None, now: self.now };
-        let mut findings = engine.judge(workload);
+        let engine = RuleEngine {
+            policy,
+            facts: &cached.facts,
+            fresh_claims: &Table::default(),
+            user: None,
+            now: self.now,
+        };
+        let mut findings = engine.findings(workload);
         findings.retain(|each| each.reaches_the_client());
         self.workloads += 1;
         if !findings.is_empty() {
@@ -80,7 +85,7 @@ impl Preview {
     }
 
     /// `unread` names the resources that could not be listed in time.
-    pub fn reply(&self, cached: &Cached, unread: &[&str]) -> Reply {
+    pub fn reply(&self, cached: &CachedCluster, unread: &[&str]) -> Reply {
         let mut lines = cached.complaints(&self.opt_in);
         if self.workloads > 0 {
             lines.push(format!(

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::reply::Reply;
-use super::review::{Hook, Item, Request};
+use super::review::{AdmissionRequest, ReviewedObject, WebhookKind};
 
 const ANNOTATION: &str = "outlive.dev/probe";
 const MUTATED: &str = "mutated";
@@ -17,7 +17,7 @@ const PREFIX: &str = "outlive-probe: ";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Echo {
+pub struct WebhookEcho {
     pub mutated: bool,
     pub version: String,
     pub audit_only: bool,
@@ -52,19 +52,19 @@ fn metadata() -> Value {
 }
 
 /// The probe's metadata, if the request is one.
-pub fn in_request<'a>(request: &Request, item: &'a Item) -> Option<&'a Meta> {
+pub fn in_request<'a>(request: &AdmissionRequest, item: &'a ReviewedObject) -> Option<&'a Meta> {
     let meta = match item {
-        Item::Workload(pod) if request.dry_run && pod.is_ownerless_pod() => &pod.meta,
-        Item::ConfigMap(map) if request.dry_run => &map.metadata,
+        ReviewedObject::Workload(pod) if request.dry_run && pod.is_ownerless_pod() => &pod.meta,
+        ReviewedObject::ConfigMap(map) if request.dry_run => &map.metadata,
         _ => return None,
     };
     if meta.annotations.has(ANNOTATION) { Some(meta) } else { None }
 }
 
-pub fn reply(hook: Hook, probe: &Meta, echo: Echo) -> Reply {
+pub fn reply(hook: WebhookKind, probe: &Meta, echo: WebhookEcho) -> Reply {
     match hook {
-        Hook::Mutate => mutate(),
-        Hook::Validate => validate(probe, echo),
+        WebhookKind::Mutate => mutate(),
+        WebhookKind::Validate => validate(probe, echo),
     }
 }
 
@@ -76,13 +76,13 @@ fn mutate() -> Reply {
     }
 }
 
-fn validate(probe: &Meta, echo: Echo) -> Reply {
-    let echo = Echo { mutated: probe.annotations.get(ANNOTATION) == Some(MUTATED), ..echo };
+fn validate(probe: &Meta, echo: WebhookEcho) -> Reply {
+    let echo = WebhookEcho { mutated: probe.annotations.get(ANNOTATION) == Some(MUTATED), ..echo };
     Reply { denial: Some(format!("{PREFIX}{}", json!(echo))), ..Reply::default() }
 }
 
-impl Echo {
-    pub fn in_denial(message: &str) -> Option<Echo> {
+impl WebhookEcho {
+    pub fn in_denial(message: &str) -> Option<WebhookEcho> {
         serde_json::from_str(message.split_once(PREFIX)?.1).ok()
     }
 }

@@ -7,8 +7,8 @@ use json_patch::PatchOperation;
 use outlive_model::text::clip;
 use serde::Serialize;
 
-use super::mode::Mode;
-use super::verdict::{Act, Action, Verdict};
+use super::mode::NamespaceMode;
+use super::verdict::{Action, AdmissionVerdict, RuleAction};
 use crate::finding::MAX_MESSAGE;
 
 /// Most replies fit in this many bytes.
@@ -33,19 +33,19 @@ impl Reply {
         Reply::allow([format!("admitted unchecked, because the object could not be read: {cause}")])
     }
 
-    pub fn under(mode: Mode, verdict: Verdict) -> Reply {
+    pub fn for_mode(mode: NamespaceMode, verdict: AdmissionVerdict) -> Reply {
         let audit = audit_annotations(mode, &verdict);
         let denies = verdict.action() == Some(Action::Deny);
-        let Verdict { acts, patch, mut notices } = verdict;
+        let AdmissionVerdict { actions: acts, patch, mut notices } = verdict;
         match mode {
-            Mode::Audit => Reply { audit, ..Reply::default() },
-            Mode::Warn => {
+            NamespaceMode::Audit => Reply { audit, ..Reply::default() },
+            NamespaceMode::Warn => {
                 if denies {
                     notices.push("enforce mode would deny this".into());
                 }
                 Reply { warnings: warnings(acts.iter(), notices), audit, ..Reply::default() }
             }
-            Mode::Enforce => {
+            NamespaceMode::Enforce => {
                 let shown = acts.iter().filter(|act| matches!(act.action, Action::Warn | Action::Rewrite));
                 let warnings = warnings(shown, notices);
                 if denies {
@@ -59,10 +59,10 @@ impl Reply {
 
     pub fn to_json(&self, uid: &str) -> serde_json::Result<Vec<u8>> {
         let patch = if self.patch.is_empty() { None } else { Some(serde_json::to_vec(&self.patch)?) };
-        let response = Response {
+        let response = AdmissionResponseJson {
             uid,
             allowed: self.denial.is_none(),
-            status: self.denial.as_deref().map(|message| Status {
+            status: self.denial.as_deref().map(|message| DenialStatusJson {
                 code: FORBIDDEN,
                 reason: "Forbidden",
                 message,
@@ -73,15 +73,16 @@ impl Reply {
             audit_annotations: &self.audit,
         };
         let mut json = Vec::with_capacity(USUAL_SIZE);
-        let review = Review { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response };
+        let review =
+            ResponseReviewJson { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response };
         serde_json::to_writer(&mut json, &review)?;
         Ok(json)
     }
 }
 
-fn audit_annotations(mode: Mode, verdict: &Verdict) -> BTreeMap<&'static str, String> {
+fn audit_annotations(mode: NamespaceMode, verdict: &AdmissionVerdict) -> BTreeMap<&'static str, String> {
     let mut annotations = BTreeMap::<_, String>::new();
-    for act in &verdict.acts {
+    for act in &verdict.actions {
         let messages = annotations.entry(act.action.name()).or_default();
         if !messages.is_empty() {
             messages.push('\n');
@@ -97,11 +98,11 @@ fn audit_annotations(mode: Mode, verdict: &Verdict) -> BTreeMap<&'static str, St
     annotations
 }
 
-fn warnings<'a>(acts: impl Iterator<Item = &'a Act>, notices: Vec<String>) -> Vec<String> {
+fn warnings<'a>(acts: impl Iterator<Item = &'a RuleAction>, notices: Vec<String>) -> Vec<String> {
     acts.map(|act| act.message.clone()).chain(Reply::allow(notices).warnings).collect()
 }
 
-fn denial(acts: &[Act]) -> String {
+fn denial(acts: &[RuleAction]) -> String {
     let denials = acts.iter().filter(|act| act.action == Action::Deny);
     let reasons: Vec<_> = denials.map(|act| format!("{}\n{}", act.message, act.rule.help)).collect();
     reasons.join("\n")
@@ -109,19 +110,19 @@ fn denial(acts: &[Act]) -> String {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Review<'a> {
+struct ResponseReviewJson<'a> {
     api_version: &'a str,
     kind: &'a str,
-    response: Response<'a>,
+    response: AdmissionResponseJson<'a>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Response<'a> {
+struct AdmissionResponseJson<'a> {
     uid: &'a str,
     allowed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    status: Option<Status<'a>>,
+    status: Option<DenialStatusJson<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     patch_type: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -133,7 +134,7 @@ struct Response<'a> {
 }
 
 #[derive(Serialize)]
-struct Status<'a> {
+struct DenialStatusJson<'a> {
     code: u16,
     reason: &'a str,
     message: &'a str,

@@ -10,14 +10,14 @@ use serde_json::value::RawValue;
 use crate::policy::User;
 
 #[derive(Debug)]
-pub struct Request<'a> {
+pub struct AdmissionRequest<'a> {
     pub uid: String,
     pub namespace: String,
     pub operation: Operation,
     pub user: User,
     pub dry_run: bool,
     /// The error may quote the object, so it is for the client and never for the log.
-    pub item: Result<Item, String>,
+    pub item: Result<ReviewedObject, String>,
     pub(super) old_object: Option<&'a RawValue>,
     /// The whole review, for the few requests that need more of the object than the item holds.
     pub(super) body: &'a str,
@@ -34,16 +34,16 @@ pub enum Operation {
 
 /// The webhook that the API server called.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Hook {
+pub enum WebhookKind {
     Mutate,
     Validate,
 }
 
-impl Hook {
+impl WebhookKind {
     pub fn name(self) -> &'static str {
         match self {
-            Hook::Mutate => "mutate",
-            Hook::Validate => "validate",
+            WebhookKind::Mutate => "mutate",
+            WebhookKind::Validate => "validate",
         }
     }
 }
@@ -57,9 +57,9 @@ fields! {
 
 /// What a request asks about.
 #[derive(Debug, PartialEq)]
-pub enum Item {
+pub enum ReviewedObject {
     Workload(Box<Workload>),
-    Claim(Box<storage::Claim>),
+    Claim(Box<storage::ClaimJson>),
     ConfigMap(Box<ConfigMap>),
     Namespace(Box<MetaOnly>),
     Other,
@@ -67,18 +67,18 @@ pub enum Item {
 
 #[derive(Deserialize)]
 #[serde(expecting = "an AdmissionReview")]
-pub(super) struct Review<R> {
+pub(super) struct RequestReviewJson<R> {
     pub request: R,
 }
 
-impl<'a> Request<'a> {
+impl<'a> AdmissionRequest<'a> {
     /// The object in any shape. It costs another pass over the review.
     pub fn object<T: Deserialize<'a>>(&self) -> Option<T> {
         #[derive(Deserialize)]
         struct Only<T> {
             object: T,
         }
-        Some(serde_json::from_str::<Review<Only<T>>>(self.body).ok()?.request.object)
+        Some(serde_json::from_str::<RequestReviewJson<Only<T>>>(self.body).ok()?.request.object)
     }
 
     /// The stored object of an update, in any shape.

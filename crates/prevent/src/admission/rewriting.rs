@@ -6,30 +6,30 @@ use outlive_model::workload::Workload;
 use serde_json::Value;
 
 use super::judge;
-use super::review::Request;
-use super::verdict::{Act, Action, Reference, Verdict};
-use crate::engine::Engine;
+use super::review::AdmissionRequest;
+use super::verdict::{Action, AdmissionVerdict, InvolvedObject, RuleAction};
+use crate::engine::RuleEngine;
 use crate::finding::{Level, MAX_MESSAGE};
-use crate::rewrite::mark::{Mark, Right};
-use crate::rewrite::stored::{self, Need};
-use crate::rewrite::{self, Options, Refusal};
+use crate::rewrite::mark::{RewriteMark, RewritePermission};
+use crate::rewrite::stored::{self, NeededWrite};
+use crate::rewrite::{self, RewriteOptions, RewriteRefusal};
 use crate::rules::BARE_POD;
 
 const MAX_NAME_SHOWN: usize = 48;
 
 pub struct Rewriting<'a> {
-    pub engine: Engine<'a>,
-    pub request: &'a Request<'a>,
+    pub engine: RuleEngine<'a>,
+    pub request: &'a AdmissionRequest<'a>,
     pub pod: &'a Workload,
     pub rewriter_installed: bool,
     /// The name is too long for this cluster's Deployment controller.
     pub name_too_long: bool,
-    pub existing: &'a Existing,
+    pub existing: &'a ExistingDeployment,
 }
 
 /// The Deployment that has the Pod's name.
 #[derive(Default)]
-pub enum Existing {
+pub enum ExistingDeployment {
     #[default]
     None,
     Found(Value),
@@ -39,56 +39,68 @@ pub enum Existing {
     Unknown,
 }
 
-impl Existing {
+impl ExistingDeployment {
     fn found(&self) -> Option<&Value> {
         match self {
-            Existing::Found(deployment) | Existing::Updatable(deployment) => Some(deployment),
-            Existing::None | Existing::Unknown => None,
+            ExistingDeployment::Found(deployment) | ExistingDeployment::Updatable(deployment) => {
+                Some(deployment)
+            }
+            ExistingDeployment::None | ExistingDeployment::Unknown => None,
         }
     }
 }
 
-struct Plan {
+struct RewritePlan {
     pod: Value,
     deployment: Value,
-    options: Options,
-    need: Need,
+    options: RewriteOptions,
+    need: NeededWrite,
 }
 
-impl Plan {
+impl RewritePlan {
     /// Whether the mutating call marked the Pod for this plan. Unmarked it would start bare, and with too
     /// weak a mark it would wait for ever.
     fn is_marked(&self) -> bool {
-        Mark::of(&self.pod).is_some_and(|mark| self.need != Need::Update || mark.right == Right::Update)
+        RewriteMark::of(&self.pod).is_some_and(|mark| {
+            self.need != NeededWrite::Update || mark.permission == RewritePermission::Update
+        })
     }
 }
 
 impl Rewriting<'_> {
     /// A Pod that cannot be rewritten is left unmarked, for [`Rewriting::validate`] to deny.
-    pub fn mutate(&self) -> Verdict {
-        let Ok(Plan { pod, options, need, .. }) = self.plan() else { return Verdict::default() };
-        let right = match (need, self.existing) {
-            (Need::Create, _) => Right::Create,
-            // An unchanged Pod gets the right too where it can, because it may be edited while it waits.
-            (Need::Update, _) | (Need::Nothing, Existing::Updatable(_)) => Right::Update,
-            (Need::Nothing, _) => Right::Keep,
+    pub fn mutate(&self) -> AdmissionVerdict {
+        let Ok(RewritePlan { pod, options, need, .. }) = self.plan() else {
+            return AdmissionVerdict::default();
         };
-        let mark = Mark { right, requested_by: self.request.user.username.clone(), options };
-        Verdict { patch: mark.patch(&pod), ..Verdict::default() }
+        let right = match (need, self.existing) {
+            (NeededWrite::Create, _) => RewritePermission::Create,
+            // An unchanged Pod gets the right too where it can, because it may be edited while it waits.
+            (NeededWrite::Update, _) | (NeededWrite::Nothing, ExistingDeployment::Updatable(_)) => {
+                RewritePermission::Update
+            }
+            (NeededWrite::Nothing, _) => RewritePermission::Keep,
+        };
+        let mark =
+            RewriteMark { permission: right, requested_by: self.request.user.username.clone(), options };
+        AdmissionVerdict { patch: mark.patch(&pod), ..AdmissionVerdict::default() }
     }
 
     /// `patched` says whether the patch of [`Rewriting::mutate`] was meant to be applied.
-    pub fn validate(&self, patched: bool) -> Verdict {
+    pub fn validate(&self, patched: bool) -> AdmissionVerdict {
         let name = clip(self.pod.meta.display_name(), MAX_NAME_SHOWN);
         let plan = match self.plan() {
-            Ok(plan) if patched && !plan.is_marked() => Err(Refusal::NotMarked),
+            Ok(plan) if patched && !plan.is_marked() => Err(RewriteRefusal::NotMarked),
             other => other,
         };
         let plan = match plan {
             Ok(plan) => plan,
             Err(refusal) => {
                 let message = format!("Pod/{name} is lost with its node, and cannot be rewritten: {refusal}");
-                return Verdict { acts: vec![self.act(Action::Deny, &message)], ..Verdict::default() };
+                return AdmissionVerdict {
+                    actions: vec![self.act(Action::Deny, &message)],
+                    ..AdmissionVerdict::default()
+                };
             }
         };
         let read = |object: &Value| {
@@ -97,7 +109,7 @@ impl Rewriting<'_> {
             Some(workload)
         };
         let mut verdict = match (read(&plan.deployment), self.existing.found()) {
-            (None, _) => Verdict::default(),
+            (None, _) => AdmissionVerdict::default(),
             (Some(new), None) => judge::creation(self.engine, &new),
             (Some(new), Some(old)) => judge::update(self.engine, &new, || read(old)),
         };
@@ -106,42 +118,57 @@ impl Rewriting<'_> {
                 (false, _) => {
                     format!("would become Deployment {name}, so that it comes back when its node dies")
                 }
-                (true, Need::Create) => format!(
+                (true, NeededWrite::Create) => format!(
                     "will become Deployment {name} once the rewriter gets to it, and then outlives its node"
                 ),
-                (true, Need::Update) => format!("will update Deployment {name} once the rewriter gets to it"),
-                (true, Need::Nothing) => format!("matches Deployment {name}, which will stay as it is"),
+                (true, NeededWrite::Update) => {
+                    format!("will update Deployment {name} once the rewriter gets to it")
+                }
+                (true, NeededWrite::Nothing) => {
+                    format!("matches Deployment {name}, which will stay as it is")
+                }
             };
             let message = format!("Pod/{name} {outcome}. To remove it, delete the Deployment");
-            verdict.acts.insert(0, self.act(Action::Rewrite, &message));
+            verdict.actions.insert(0, self.act(Action::Rewrite, &message));
         }
         verdict
     }
 
-    fn plan(&self) -> Result<Plan, Refusal> {
+    fn plan(&self) -> Result<RewritePlan, RewriteRefusal> {
         if !self.rewriter_installed {
-            return Err(Refusal::NoRewriter);
+            return Err(RewriteRefusal::NoRewriter);
         }
         if self.name_too_long {
-            return Err(Refusal::NameTooLong);
+            return Err(RewriteRefusal::NameTooLong);
         }
-        let pod = self.request.object().ok_or(Refusal::Unreadable)?;
+        let pod = self.request.object().ok_or(RewriteRefusal::Unreadable)?;
         rewrite::check_unmanaged(&pod)?;
-        let options = Options {
+        let options = RewriteOptions {
             single_node_volume: rewrite::needs_recreate(
-                &self.engine.facts.mounts(self.pod, self.engine.fresh),
+                &self.engine.facts.mounts(self.pod, self.engine.fresh_claims),
             ),
             cluster_default: Some(self.engine.policy.tuning.cluster_default),
         };
         let deployment = rewrite::convert(&pod, options)?;
-        if matches!(self.existing, Existing::Unknown) {
-            return Err(Refusal::LookupFailed);
+        if matches!(self.existing, ExistingDeployment::Unknown) {
+            return Err(RewriteRefusal::LookupFailed);
         }
-        Ok(Plan { need: stored::need(&deployment, self.existing.found())?, pod, deployment, options })
+        Ok(RewritePlan {
+            need: stored::needed_write(&deployment, self.existing.found())?,
+            pod,
+            deployment,
+            options,
+        })
     }
 
-    fn act(&self, action: Action, message: &str) -> Act {
+    fn act(&self, action: Action, message: &str) -> RuleAction {
         let message = clip(&format!("{}: {message}", BARE_POD.id), MAX_MESSAGE);
-        Act { action, rule: &BARE_POD, level: Level::Deny, message, about: Reference::to(self.pod) }
+        RuleAction {
+            action,
+            rule: &BARE_POD,
+            level: Level::Deny,
+            message,
+            about: InvolvedObject::to(self.pod),
+        }
     }
 }

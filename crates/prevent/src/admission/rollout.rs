@@ -4,46 +4,46 @@ use outlive_model::ObjectKind;
 use outlive_model::facts::DeadPod;
 use outlive_model::failover::deployment::holds_up_a_recreate_rollout;
 use outlive_model::object::fields;
-use outlive_model::object::selector::Selector;
+use outlive_model::object::selector::LabelSelector;
 use outlive_model::workload::Workload;
 use serde_json::Value;
 
-use super::review::Request;
+use super::review::AdmissionRequest;
 
 /// A ReplicaSet's name that is longer than this may hold only the start of its Deployment's.
 const MAY_BE_CUT: usize = 200;
 
 fields! {
-    pub struct Deployment {
-        pub spec: Spec,
-        pub status: Status,
+    pub struct RolloutDeploymentJson {
+        pub spec: RolloutSpecJson,
+        pub status: RolloutStatusJson,
     }
 
-    pub struct Spec {
+    pub struct RolloutSpecJson {
         pub paused: bool,
         pub replicas: Option<i64>,
-        pub selector: Selector,
+        pub selector: LabelSelector,
         pub template: Value,
     }
 
-    pub struct Status {
+    pub struct RolloutStatusJson {
         pub observed_generation: i64,
         pub replicas: i64,
         pub updated_replicas: i64,
     }
 }
 
-pub struct Rollout {
+pub struct StartedRollout {
     /// A label selector that narrows the list of Pods.
     pub selector: String,
     /// The stored Deployment wants Pods and has none, so there is nothing left to stop.
     pub hangs_already: bool,
 }
 
-impl Rollout {
-    pub fn started_by(request: &Request) -> Option<Rollout> {
-        let new: Deployment = request.object()?;
-        let old: Deployment = request.old()?;
+impl StartedRollout {
+    pub fn started_by(request: &AdmissionRequest) -> Option<StartedRollout> {
+        let new: RolloutDeploymentJson = request.object()?;
+        let old: RolloutDeploymentJson = request.old()?;
         let resumed = old.spec.paused && old.status.updated_replicas < old.status.replicas;
         let has_work = resumed || new.spec.template != old.spec.template;
         if new.spec.paused || !has_work {
@@ -52,7 +52,7 @@ impl Rollout {
         let labels: Vec<_> =
             new.spec.selector.match_labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
         let wanted_pods = old.spec.replicas.is_none_or(|replicas| replicas > 0);
-        Some(Rollout {
+        Some(StartedRollout {
             selector: labels.join(","),
             hangs_already: wanted_pods && old.status.observed_generation > 0 && old.status.replicas == 0,
         })
@@ -64,7 +64,7 @@ pub fn dead_pod(deployment: &Workload, pod: &Workload, is_down: impl Fn(&str) ->
         return None;
     }
     let name = &deployment.meta.name;
-    let node = &pod.pod().node_name;
+    let node = &pod.pod_spec().node_name;
     // A ReplicaSet's name is its Deployment's, cut where it is very long, and a hash.
     let (stem, _) = pod.meta.controller()?.name.rsplit_once('-')?;
     let ours = stem == name || (stem.len() > MAY_BE_CUT && name.starts_with(stem));

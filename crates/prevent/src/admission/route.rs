@@ -2,25 +2,25 @@
 
 use outlive_model::object::meta::Meta;
 
-use super::mode::{Mode, OptIn};
+use super::mode::{NamespaceMode, OptIn};
 use super::probe;
-use super::review::{ConfigMap, Hook, Item, Request};
+use super::review::{AdmissionRequest, ConfigMap, ReviewedObject, WebhookKind};
 
 /// How the webhook was started.
-pub struct Settings {
+pub struct WebhookSettings {
     /// The namespace that holds the policies.
     pub home: String,
     pub audit_only: bool,
 }
 
-impl Settings {
-    pub fn mode(&self, opt_in: &OptIn) -> Mode {
-        if self.audit_only { Mode::Audit } else { opt_in.mode }
+impl WebhookSettings {
+    pub fn mode(&self, opt_in: &OptIn) -> NamespaceMode {
+        if self.audit_only { NamespaceMode::Audit } else { opt_in.mode }
     }
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Route<'a> {
+pub enum RequestTarget<'a> {
     /// The dry run of `outlive status`.
     Probe(&'a Meta),
     Policy(&'a ConfigMap),
@@ -30,18 +30,24 @@ pub enum Route<'a> {
     Object,
 }
 
-impl<'a> Route<'a> {
-    pub fn of(hook: Hook, request: &'a Request, settings: &Settings) -> Route<'a> {
-        let Ok(item) = &request.item else { return Route::Object };
+impl<'a> RequestTarget<'a> {
+    pub fn of(
+        hook: WebhookKind,
+        request: &'a AdmissionRequest,
+        settings: &WebhookSettings,
+    ) -> RequestTarget<'a> {
+        let Ok(item) = &request.item else { return RequestTarget::Object };
         if let Some(meta) = probe::in_request(request, item) {
-            return Route::Probe(meta);
+            return RequestTarget::Probe(meta);
         }
         match (hook, item) {
-            (Hook::Validate, Item::ConfigMap(map)) if request.namespace == settings.home => {
-                Route::Policy(map)
+            (WebhookKind::Validate, ReviewedObject::ConfigMap(map)) if request.namespace == settings.home => {
+                RequestTarget::Policy(map)
             }
-            (Hook::Validate, Item::Namespace(namespace)) => Route::Namespace(&namespace.metadata),
-            _ => Route::Object,
+            (WebhookKind::Validate, ReviewedObject::Namespace(namespace)) => {
+                RequestTarget::Namespace(&namespace.metadata)
+            }
+            _ => RequestTarget::Object,
         }
     }
 }

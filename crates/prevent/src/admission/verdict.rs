@@ -7,20 +7,20 @@ use crate::finding::Level;
 use crate::rules::Rule;
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Verdict {
-    pub acts: Vec<Act>,
+pub struct AdmissionVerdict {
+    pub actions: Vec<RuleAction>,
     pub patch: Vec<PatchOperation>,
     /// Warnings about the set-up, not about the workload.
     pub notices: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Act {
+pub struct RuleAction {
     pub action: Action,
     pub rule: &'static Rule,
     pub level: Level,
     pub message: String,
-    pub about: Reference,
+    pub about: InvolvedObject,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -44,16 +44,16 @@ impl Action {
 
 /// The object that an Event is filed under.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Reference {
+pub struct InvolvedObject {
     pub api_version: String,
     pub kind: String,
     pub name: String,
     pub uid: String,
 }
 
-impl Reference {
-    pub fn to(workload: &Workload) -> Reference {
-        Reference {
+impl InvolvedObject {
+    pub fn to(workload: &Workload) -> InvolvedObject {
+        InvolvedObject {
             api_version: workload.kind.api_version().into(),
             kind: workload.kind.name().into(),
             name: workload.meta.display_name().into(),
@@ -62,15 +62,15 @@ impl Reference {
     }
 
     /// A controller's Pods come and go, and have no name yet.
-    pub fn to_controller_of(pod: &Workload) -> Reference {
-        let Some(owner) = pod.meta.controller().cloned() else { return Reference::to(pod) };
-        Reference { api_version: owner.api_version, kind: owner.kind, name: owner.name, uid: owner.uid }
+    pub fn to_controller_of(pod: &Workload) -> InvolvedObject {
+        let Some(owner) = pod.meta.controller().cloned() else { return InvolvedObject::to(pod) };
+        InvolvedObject { api_version: owner.api_version, kind: owner.kind, name: owner.name, uid: owner.uid }
     }
 }
 
-impl Verdict {
+impl AdmissionVerdict {
     /// The strongest thing that it does.
     pub fn action(&self) -> Option<Action> {
-        self.acts.iter().map(|act| act.action).max()
+        self.actions.iter().map(|act| act.action).max()
     }
 }

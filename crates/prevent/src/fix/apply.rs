@@ -1,16 +1,16 @@
 //! Makes the planned changes in a text, and reads the result back to check it.
 
 use super::nest::nest;
-use super::plan::Change;
+use super::plan::WorkloadChange;
 use super::reconcile::reconcile;
 use super::splice::Splices;
-use crate::manifest::{self, Document};
+use crate::manifest::{self, ManifestObject};
 
 const MISMATCH: &str = "the edited text would not read back as intended, as when an anchor is shared or a \
                         comment is in the way; edit it by hand";
 
 /// The new text, or why the file is better left alone.
-pub fn apply(changes: &[Change], text: &str) -> Result<String, &'static str> {
+pub fn apply(changes: &[WorkloadChange], text: &str) -> Result<String, &'static str> {
     // The editor finds lines by their line feed.
     if text.contains('\r') && !text.contains('\n') {
         let edited = apply(changes, &text.replace('\r', "\n"))?;
@@ -30,11 +30,15 @@ pub fn apply(changes: &[Change], text: &str) -> Result<String, &'static str> {
     Ok(edited)
 }
 
-fn read(text: &str) -> Result<Vec<Document>, &'static str> {
+fn read(text: &str) -> Result<Vec<ManifestObject>, &'static str> {
     manifest::objects(text).collect::<Result<_, _>>().or(Err(MISMATCH))
 }
 
-fn nest_pods(changes: &[Change], text: &str, objects: &[Document]) -> Result<String, &'static str> {
+fn nest_pods(
+    changes: &[WorkloadChange],
+    text: &str,
+    objects: &[ManifestObject],
+) -> Result<String, &'static str> {
     let mut splices = Splices::new(text);
     for change in changes {
         if change.converts {
@@ -44,7 +48,7 @@ fn nest_pods(changes: &[Change], text: &str, objects: &[Document]) -> Result<Str
     splices.finish().ok_or(MISMATCH)
 }
 
-fn reconcile_all(changes: &[Change], text: &str) -> Result<String, &'static str> {
+fn reconcile_all(changes: &[WorkloadChange], text: &str) -> Result<String, &'static str> {
     let objects = read(text)?;
     let mut splices = Splices::new(text);
     for change in changes {

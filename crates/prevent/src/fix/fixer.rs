@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 
 use super::apply::apply;
-use super::plan::Plan;
-use super::taken::Taken;
-use crate::manifest::{File, Manifests};
+use super::plan::FixPlan;
+use super::taken::TakenNames;
+use crate::manifest::{ManifestFile, Manifests};
 use crate::policy::Policy;
 
 pub struct Fixer<'a> {
@@ -15,19 +15,19 @@ pub struct Fixer<'a> {
     policy: &'a Policy,
     now: Timestamp,
     adds_tolerations: bool,
-    taken: Taken,
+    taken: TakenNames,
     /// The names of the files that could not be read whole.
     unreadable: HashSet<&'a str>,
 }
 
 #[derive(Debug)]
 pub struct FileFix {
-    pub(super) plan: Plan,
-    pub(super) edit: Edit,
+    pub(super) plan: FixPlan,
+    pub(super) edit: FileEdit,
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Edit {
+pub(super) enum FileEdit {
     /// There is nothing to change, or the file has an error that is reported already.
     Unchanged,
     /// A chart's template that is no YAML.
@@ -39,7 +39,7 @@ pub(super) enum Edit {
 impl FileFix {
     pub fn new_text(&self) -> Option<&str> {
         match &self.edit {
-            Edit::NewText(text) => Some(text),
+            FileEdit::NewText(text) => Some(text),
             _ => None,
         }
     }
@@ -48,31 +48,31 @@ impl FileFix {
 impl<'a> Fixer<'a> {
     pub fn new(manifests: &'a Manifests, policy: &'a Policy, now: Timestamp, adds_tolerations: bool) -> Self {
         let unreadable = manifests.broken.iter().map(|broken| broken.file.as_str()).collect();
-        Fixer { manifests, policy, now, adds_tolerations, taken: Taken::of(manifests), unreadable }
+        Fixer { manifests, policy, now, adds_tolerations, taken: TakenNames::of(manifests), unreadable }
     }
 
-    pub fn fix(&self, file: &File) -> FileFix {
+    pub fn fix(&self, file: &ManifestFile) -> FileFix {
         let engine = self.manifests.engine(file, self.policy, self.now);
-        let plan = Plan::new(file, engine, self.adds_tolerations, &self.taken);
+        let plan = FixPlan::new(file, engine, self.adds_tolerations, &self.taken);
         let edit = self.edit(file, &plan);
         FileFix { plan, edit }
     }
 
-    fn edit(&self, file: &File, plan: &Plan) -> Edit {
+    fn edit(&self, file: &ManifestFile, plan: &FixPlan) -> FileEdit {
         if self.unreadable.contains(file.source.name.as_str()) {
-            return if file.is_chart_template { Edit::UnreadableTemplate } else { Edit::Unchanged };
+            return if file.is_chart_template { FileEdit::UnreadableTemplate } else { FileEdit::Unchanged };
         }
         if plan.changes.is_empty() {
-            return Edit::Unchanged;
+            return FileEdit::Unchanged;
         }
         if let Some(fault) = file.source.decoding_fault() {
-            return Edit::Refused(format!(
+            return FileEdit::Refused(format!(
                 "{fault}, so writing the file would change its text; save it as UTF-8"
             ));
         }
         match apply(&plan.changes, &file.source.text) {
-            Ok(text) => Edit::NewText(text),
-            Err(cause) => Edit::Refused(cause.into()),
+            Ok(text) => FileEdit::NewText(text),
+            Err(cause) => FileEdit::Refused(cause.into()),
         }
     }
 }

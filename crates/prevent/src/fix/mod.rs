@@ -16,4 +16,4 @@ mod taken;
 mod tests;
 
 pub use fixer::Fixer;
-pub use outcome::{Delivery, Outcome};
+pub use outcome::{FixDelivery, FixSummary};

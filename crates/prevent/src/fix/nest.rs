@@ -1,14 +1,14 @@
 //! Moves a Pod's spec and annotations under `spec.template` as text, so that their comments come along.
 
-use outlive_model::yaml::{Entry, Node, Style};
+use outlive_model::yaml::{YamlEntry, YamlNode, YamlStyle};
 
 use super::splice::Splices;
 
 const DEFAULT_STEP: usize = 2;
 
 /// The file's own indentation, from the first nested mapping of an object.
-pub fn step(text: &Splices, object: &Node) -> usize {
-    let nested = |entry: &Entry| {
+pub fn step(text: &Splices, object: &YamlNode) -> usize {
+    let nested = |entry: &YamlEntry| {
         let child =
             entry.value.entries().first().filter(|child| text.starts_its_line(child.key_span.start))?;
         text.column(child.key_span.start)
@@ -18,14 +18,14 @@ pub fn step(text: &Splices, object: &Node) -> usize {
     object.entries().iter().find_map(nested).unwrap_or(DEFAULT_STEP)
 }
 
-pub fn nest(text: &mut Splices, pod: &Node) {
+pub fn nest(text: &mut Splices, pod: &YamlNode) {
     let Some(spec) = pod.entry("spec").filter(|spec| !spec.merged) else { return };
     let start = spec.key_span.start;
     let end = spec.value.span.end;
     let column = text.column(start);
     let step = step(text, pod);
     let line = |depth: usize| format!("\n{}", " ".repeat(column + depth * step));
-    if pod.style == Style::Block {
+    if pod.style == YamlStyle::Block {
         // They go under spec, template and metadata.
         let annotations_column = column + 3 * step;
         let mut head = format!("spec:{}template:{}", line(1), line(2));
@@ -45,8 +45,8 @@ pub fn nest(text: &mut Splices, pod: &Node) {
 }
 
 /// Takes the annotations' lines out, with the comments around them, and returns them with their key at `column`.
-fn take_annotations(text: &mut Splices, pod: &Node, column: usize) -> Option<String> {
-    let metadata = pod.get("metadata").filter(|metadata| metadata.style == Style::Block)?;
+fn take_annotations(text: &mut Splices, pod: &YamlNode, column: usize) -> Option<String> {
+    let metadata = pod.get("metadata").filter(|metadata| metadata.style == YamlStyle::Block)?;
     let entry = metadata
         .entry("annotations")
         .filter(|entry| !entry.merged && text.starts_its_line(entry.key_span.start))?;

@@ -1,13 +1,13 @@
 //! Adds up what a run of `fix` changed, what remains, and what failed.
 
-use super::fixer::{Edit, FileFix};
-use super::plan::Note;
+use super::fixer::{FileEdit, FileFix};
+use super::plan::FixMessage;
 use crate::finding::Level;
-use crate::manifest::{Broken, Caution, Manifests};
+use crate::manifest::{Caution, FileError, Manifests};
 
 /// What became of a file's text.
 #[derive(Debug, PartialEq)]
-pub enum Delivery {
+pub enum FixDelivery {
     Written,
     /// Only as a diff, so its findings remain.
     Shown,
@@ -15,41 +15,43 @@ pub enum Delivery {
 }
 
 #[derive(Debug)]
-pub struct Outcome {
+pub struct FixSummary {
     /// The workloads that were changed, or shown as changed.
     pub changed: usize,
     pub worst_remaining: Option<Level>,
-    pub broken: Vec<Broken>,
+    pub broken: Vec<FileError>,
 }
 
-impl Outcome {
-    pub fn new(manifests: &Manifests) -> Outcome {
-        Outcome { changed: 0, worst_remaining: None, broken: manifests.errors() }
+impl FixSummary {
+    pub fn new(manifests: &Manifests) -> FixSummary {
+        FixSummary { changed: 0, worst_remaining: None, broken: manifests.errors() }
     }
 
     /// Returns what to tell the user about the file.
-    pub fn record(&mut self, file: &str, fix: FileFix, delivery: Delivery) -> Vec<String> {
+    pub fn record(&mut self, file: &str, fix: FileFix, delivery: FixDelivery) -> Vec<String> {
         let mut messages = Vec::new();
         match &fix.edit {
-            Edit::Unchanged | Edit::NewText(_) => {}
-            Edit::UnreadableTemplate => {
+            FileEdit::Unchanged | FileEdit::NewText(_) => {}
+            FileEdit::UnreadableTemplate => {
                 messages.push(format!("A file is left alone: {} ({file})", Caution::Template))
             }
-            Edit::Refused(cause) => self.broken.push(Broken::file(file, format!("left alone: {cause}"))),
+            FileEdit::Refused(cause) => {
+                self.broken.push(FileError::file(file, format!("left alone: {cause}")))
+            }
         }
         let mut is_changed = fix.new_text().is_some();
-        if let Delivery::Failed(cause) = &delivery {
-            self.broken.push(Broken::file(file, cause));
+        if let FixDelivery::Failed(cause) = &delivery {
+            self.broken.push(FileError::file(file, cause));
             is_changed = false;
         }
 
-        let message = |note: &Note| format!("{} ({file}:{})", note.text, note.line);
+        let message = |note: &FixMessage| format!("{} ({file}:{})", note.text, note.line);
         for change in &fix.plan.changes {
             if is_changed {
                 self.changed += 1;
                 messages.push(message(&change.note));
             }
-            if !is_changed || delivery == Delivery::Shown {
+            if !is_changed || delivery == FixDelivery::Shown {
                 self.worst_remaining = self.worst_remaining.max(change.note.level);
             }
         }

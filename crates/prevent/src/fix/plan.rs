@@ -1,61 +1,66 @@
 //! Decides what each workload of a file is to become, or why it stays as it is.
 
 use outlive_model::ObjectKind;
-use outlive_model::failover::Hold;
+use outlive_model::failover::VolumeLock;
 use outlive_model::workload::Workload;
 use serde_json::Value;
 
-use super::taken::Taken;
-use crate::engine::{Engine, Judged};
+use super::taken::TakenNames;
+use crate::engine::{RuleEngine, RuleFinding};
 use crate::finding::Level;
-use crate::manifest::{self, Document, File, Written};
-use crate::rewrite::{self, Options};
+use crate::manifest::{self, FileWorkload, ManifestFile, ManifestObject};
+use crate::rewrite::{self, RewriteOptions};
 use crate::rules::{BARE_POD, Rule, SLOW_EVICTION};
 use crate::tuning;
 
 /// What is to change in one file.
 #[derive(Debug, Default)]
-pub struct Plan {
-    pub changes: Vec<Change>,
-    pub refusals: Vec<Note>,
+pub struct FixPlan {
+    pub changes: Vec<WorkloadChange>,
+    pub refusals: Vec<FixMessage>,
 }
 
 #[derive(Debug)]
-pub struct Change {
+pub struct WorkloadChange {
     /// The object's place among the file's objects.
     pub index: usize,
     pub intended: Value,
     /// Whether a Pod becomes a Deployment.
     pub converts: bool,
-    pub note: Note,
+    pub note: FixMessage,
 }
 
 #[derive(Debug)]
-pub struct Note {
+pub struct FixMessage {
     pub line: usize,
     /// That of the finding, where the object can be checked.
     pub level: Option<Level>,
     pub text: String,
 }
 
-impl Plan {
-    pub fn new(file: &File, engine: Engine, adds_tolerations: bool, taken: &Taken) -> Plan {
-        let mut planner = Planner { engine, adds_tolerations, taken, plan: Plan::default() };
+impl FixPlan {
+    pub fn new(
+        file: &ManifestFile,
+        engine: RuleEngine,
+        adds_tolerations: bool,
+        taken: &TakenNames,
+    ) -> FixPlan {
+        let mut planner = Planner { engine, adds_tolerations, taken, plan: FixPlan::default() };
         for (line, caution) in &file.unread {
             planner.refuse(*line, None, format!("A document is left alone: {caution}"));
         }
         let mut objects = manifest::objects(&file.source.text).enumerate();
-        for Written { workload, outline, index, caution } in &file.workloads {
+        for FileWorkload { workload, outline, index, caution } in &file.workloads {
             let bare = finding(engine, workload, &BARE_POD);
             let slow = planner.slow_eviction(workload);
             let Some(worst) = bare.iter().chain(&slow).map(|found| found.level).max() else { continue };
-            let line = file.source.place(outline.locate(["kind"])).line;
+            let line = file.source.location(outline.locate(["kind"])).line;
             if let Some(caution) = caution.clone().or_else(|| taken.patch_for(workload)) {
                 let level = if caution.allows_checking() { Some(worst) } else { None };
                 planner.refuse(line, level, format!("{} is left alone: {caution}", title(workload)));
                 continue;
             }
-            if let Some((_, Ok(Document { node, .. }))) = objects.find(|(at, _)| at == index) {
+            if let Some((_, Ok(ManifestObject { node, .. }))) = objects.find(|(at, _)| at == index) {
                 planner.change(workload, node.to_json(), *index, line, bare);
             }
         }
@@ -64,18 +69,18 @@ impl Plan {
 }
 
 struct Planner<'a> {
-    engine: Engine<'a>,
+    engine: RuleEngine<'a>,
     adds_tolerations: bool,
-    taken: &'a Taken,
-    plan: Plan,
+    taken: &'a TakenNames,
+    plan: FixPlan,
 }
 
 impl Planner<'_> {
     fn refuse(&mut self, line: usize, level: Option<Level>, text: String) {
-        self.plan.refusals.push(Note { line, level, text });
+        self.plan.refusals.push(FixMessage { line, level, text });
     }
 
-    fn slow_eviction(&self, workload: &Workload) -> Option<Judged> {
+    fn slow_eviction(&self, workload: &Workload) -> Option<RuleFinding> {
         if !self.adds_tolerations {
             return None;
         }
@@ -89,7 +94,7 @@ impl Planner<'_> {
         mut intended: Value,
         index: usize,
         line: usize,
-        bare: Option<Judged>,
+        bare: Option<RuleFinding>,
     ) {
         let title = title(workload);
         let mut current = workload.clone();
@@ -123,8 +128,9 @@ impl Planner<'_> {
             level = level.max(slow.level);
         }
         if !steps.is_empty() {
-            let note = Note { line, level: Some(level), text: format!("{title} {}", steps.join(" and ")) };
-            self.plan.changes.push(Change { index, intended, converts: bare.is_some(), note });
+            let note =
+                FixMessage { line, level: Some(level), text: format!("{title} {}", steps.join(" and ")) };
+            self.plan.changes.push(WorkloadChange { index, intended, converts: bare.is_some(), note });
         }
     }
 }
@@ -134,13 +140,13 @@ fn title(workload: &Workload) -> String {
 }
 
 fn add_tolerations(
-    engine: Engine,
+    engine: RuleEngine,
     workload: &Workload,
-    slow: &Judged,
+    slow: &RuleFinding,
     object: &mut Value,
 ) -> Result<(), String> {
-    let mounts = engine.facts.mounts(workload, engine.fresh);
-    if let Some(unknown) = mounts.iter().find(|mount| mount.hold == Hold::Unknown) {
+    let mounts = engine.facts.mounts(workload, engine.fresh_claims);
+    if let Some(unknown) = mounts.iter().find(|mount| mount.lock == VolumeLock::Unknown) {
         let label = &unknown.label;
         return Err(format!(
             "gets no tolerations: {label} is in no input, and an early move may not be safe for it"
@@ -150,25 +156,25 @@ fn add_tolerations(
         .map_err(|_| "has no Pod spec to put tolerations in".into())
 }
 
-fn finding(engine: Engine, workload: &Workload, rule: &Rule) -> Option<Judged> {
-    engine.judge(workload).into_iter().find(|judged| judged.rule == rule && !judged.exempt)
+fn finding(engine: RuleEngine, workload: &Workload, rule: &Rule) -> Option<RuleFinding> {
+    engine.findings(workload).into_iter().find(|judged| judged.rule == rule && !judged.exempt)
 }
 
 fn convert(
-    engine: Engine,
+    engine: RuleEngine,
     pod: &Workload,
     json: &Value,
-    taken: &Taken,
-) -> Result<(Value, Workload), rewrite::Refusal> {
+    taken: &TakenNames,
+) -> Result<(Value, Workload), rewrite::RewriteRefusal> {
     // Only a Pod that was saved from a cluster has a uid, and what the API server added.
     let is_from_a_cluster = !pod.meta.uid.is_empty();
-    let options = Options {
-        single_node_volume: rewrite::needs_recreate(&engine.facts.mounts(pod, engine.fresh)),
+    let options = RewriteOptions {
+        single_node_volume: rewrite::needs_recreate(&engine.facts.mounts(pod, engine.fresh_claims)),
         cluster_default: if is_from_a_cluster { Some(engine.policy.tuning.cluster_default) } else { None },
     };
     let json = rewrite::convert(json, options)?;
     let mut deployment =
-        Workload::read(ObjectKind::Deployment, &json).or(Err(rewrite::Refusal::Unreadable))?;
+        Workload::read(ObjectKind::Deployment, &json).or(Err(rewrite::RewriteRefusal::Unreadable))?;
     deployment.meta.namespace.clone_from(&pod.meta.namespace);
-    if taken.blocks(&deployment) { Err(rewrite::Refusal::NameTaken) } else { Ok((json, deployment)) }
+    if taken.blocks(&deployment) { Err(rewrite::RewriteRefusal::NameTaken) } else { Ok((json, deployment)) }
 }

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use outlive_model::yaml::{Entry, Node, Style};
+use outlive_model::yaml::{YamlEntry, YamlNode, YamlStyle};
 use serde_json::{Map, Value};
 
 use super::splice::Splices;
 use super::{emit, nest};
 
-pub fn reconcile(text: &mut Splices, object: &Node, intended: &Value) {
+pub fn reconcile(text: &mut Splices, object: &YamlNode, intended: &Value) {
     let step = nest::step(text, object);
     Editor { text, step }.edit_within(object, intended);
 }
@@ -20,7 +20,7 @@ struct Editor<'a, 'b> {
 }
 
 /// An entry or an item of a collection, in the order in which it is to stand.
-enum Part {
+enum CollectionPart {
     Kept(Range<usize>),
     Removed(Range<usize>),
     Added(String),
@@ -28,12 +28,12 @@ enum Part {
 
 impl Editor<'_, '_> {
     /// False where the node has to be written anew, because nothing in it can stay.
-    fn edit_within(&mut self, node: &Node, intended: &Value) -> bool {
+    fn edit_within(&mut self, node: &YamlNode, intended: &Value) -> bool {
         if node.to_json() == *intended {
             return true;
         }
         let parts = match intended {
-            _ if node.style == Style::Alias => return false,
+            _ if node.style == YamlStyle::Alias => return false,
             Value::Object(map)
                 if node.entries().iter().any(|entry| !entry.merged && map.contains_key(&entry.key)) =>
             {
@@ -45,7 +45,7 @@ impl Editor<'_, '_> {
             },
             _ => return false,
         };
-        if node.style == Style::Block {
+        if node.style == YamlStyle::Block {
             self.arrange_lines(&parts)
         } else {
             self.arrange_commas(&parts)
@@ -53,9 +53,9 @@ impl Editor<'_, '_> {
         true
     }
 
-    fn mapping(&mut self, node: &Node, intended: &Map<String, Value>) -> Vec<Part> {
-        let own: Vec<&Entry> = node.entries().iter().filter(|entry| !entry.merged).collect();
-        let block = node.style == Style::Block;
+    fn mapping(&mut self, node: &YamlNode, intended: &Map<String, Value>) -> Vec<CollectionPart> {
+        let own: Vec<&YamlEntry> = node.entries().iter().filter(|entry| !entry.merged).collect();
+        let block = node.style == YamlStyle::Block;
         let step = self.step;
         let column = self.text.column(own[0].key_span.start);
         let write = |key: &str, value| {
@@ -73,22 +73,22 @@ impl Editor<'_, '_> {
         for entry in &own {
             let span = entry.key_span.start..entry.value.span.end;
             let Some(value) = intended.get(&entry.key) else {
-                parts.push(Part::Removed(span));
+                parts.push(CollectionPart::Removed(span));
                 continue;
             };
             let earlier = missing.extract_if(.., |(key, _)| ranks[key.as_str()] < ranks[entry.key.as_str()]);
-            parts.extend(earlier.map(|(key, value)| Part::Added(write(key, value))));
+            parts.extend(earlier.map(|(key, value)| CollectionPart::Added(write(key, value))));
             if !self.edit_within(&entry.value, value) {
                 self.replace_value(entry, value, || write(&entry.key, value));
             }
-            parts.push(Part::Kept(span));
+            parts.push(CollectionPart::Kept(span));
         }
-        parts.extend(missing.into_iter().map(|(key, value)| Part::Added(write(key, value))));
+        parts.extend(missing.into_iter().map(|(key, value)| CollectionPart::Added(write(key, value))));
         parts
     }
 
     /// Text takes the place of a scalar. For any other value the whole entry is written anew.
-    fn replace_value(&mut self, entry: &Entry, value: &Value, write_entry: impl FnOnce() -> String) {
+    fn replace_value(&mut self, entry: &YamlEntry, value: &Value, write_entry: impl FnOnce() -> String) {
         let old = &self.text.text[entry.value.span.clone()];
         if value.is_string() && entry.value.scalar().is_some() && !old.is_empty() {
             self.text.replace(entry.value.span.clone(), &emit::scalar_like(old, value));
@@ -104,14 +104,14 @@ impl Editor<'_, '_> {
     }
 
     /// Items are edited in place, or removed, or appended. Nothing else is ever intended.
-    fn sequence(&mut self, node: &Node, intended: &[Value]) -> Option<Vec<Part>> {
+    fn sequence(&mut self, node: &YamlNode, intended: &[Value]) -> Option<Vec<CollectionPart>> {
         if intended.is_empty() {
             return None;
         }
         let items = node.items();
-        let block = node.style == Style::Block;
+        let block = node.style == YamlStyle::Block;
         let text = self.text.text;
-        let dash = |item: &Node| if block { dash_before(text, item.span.start) } else { item.span.start };
+        let dash = |item: &YamlNode| if block { dash_before(text, item.span.start) } else { item.span.start };
         let column = self.text.column(dash(items.first()?));
         let removes_items = intended.len() < items.len();
         let mut parts = Vec::new();
@@ -119,33 +119,33 @@ impl Editor<'_, '_> {
         for item in items {
             let span = dash(item)..item.span.end;
             let Some(value) = rest.next_if(|value| !removes_items || item.to_json() == **value) else {
-                parts.push(Part::Removed(span));
+                parts.push(CollectionPart::Removed(span));
                 continue;
             };
             if !self.edit_within(item, value) {
                 self.text.replace(item.span.clone(), &emit::flow(value));
             }
-            parts.push(Part::Kept(span));
+            parts.push(CollectionPart::Kept(span));
         }
         let write =
             |value| if block { emit::block_item(value, column, self.step) } else { emit::flow(value) };
-        parts.extend(rest.map(|value| Part::Added(write(value))));
+        parts.extend(rest.map(|value| CollectionPart::Added(write(value))));
         Some(parts)
     }
 
-    fn arrange_lines(&mut self, parts: &[Part]) {
+    fn arrange_lines(&mut self, parts: &[CollectionPart]) {
         for (at, part) in parts.iter().enumerate() {
             match part {
-                Part::Kept(_) => {}
-                Part::Removed(span) if self.text.starts_its_line(span.start) => {
+                CollectionPart::Kept(_) => {}
+                CollectionPart::Removed(span) if self.text.starts_its_line(span.start) => {
                     self.text.replace(self.text.lines(span.clone()), "")
                 }
                 // It shares its line with the dash of a list item, so the next entry moves up.
-                Part::Removed(span) => {
+                CollectionPart::Removed(span) => {
                     let end = next_kept(&parts[at..]).map_or(span.end, |next| next.start);
                     self.text.replace(span.start..end, "");
                 }
-                Part::Added(new) => {
+                CollectionPart::Added(new) => {
                     if let Some(last) = last_kept(&parts[..at]) {
                         self.add_line_below(last, new);
                     } else if let Some(next) = next_kept(&parts[at..]) {
@@ -172,24 +172,24 @@ impl Editor<'_, '_> {
         self.text.insert(at, &format!("{new}\n{}", " ".repeat(column)));
     }
 
-    fn arrange_commas(&mut self, parts: &[Part]) {
+    fn arrange_commas(&mut self, parts: &[CollectionPart]) {
         for (at, part) in parts.iter().enumerate() {
             let before = &parts[..at];
             let after = &parts[at + 1..];
             match part {
-                Part::Kept(_) => {}
+                CollectionPart::Kept(_) => {}
                 // An entry takes the comma before it along; one that has none, the comma after it.
-                Part::Removed(span) if last_kept(before).is_some() => {
+                CollectionPart::Removed(span) if last_kept(before).is_some() => {
                     let start = before.iter().rev().find_map(old_span).map_or(span.start, |last| last.end);
                     self.text.remove_from_flow(start..span.end);
                 }
-                Part::Removed(span) => {
+                CollectionPart::Removed(span) => {
                     let end = after.iter().find_map(old_span).map_or(span.end, |next| next.start);
                     self.text.remove_from_flow(span.start..end);
                 }
-                Part::Added(new) => {
+                CollectionPart::Added(new) => {
                     if let Some(last) = last_kept(before) {
-                        let again = matches!(before.last(), Some(Part::Added(_)));
+                        let again = matches!(before.last(), Some(CollectionPart::Added(_)));
                         self.add_after(last, new, again);
                     } else if let Some(next) = next_kept(after) {
                         self.text.insert(next.start, &format!("{new},{}", self.gap_before(next)));
@@ -232,21 +232,21 @@ fn dash_before(text: &str, item: usize) -> usize {
 }
 
 /// Where a part stands in the text as it is.
-fn old_span(part: &Part) -> Option<&Range<usize>> {
+fn old_span(part: &CollectionPart) -> Option<&Range<usize>> {
     match part {
-        Part::Kept(span) | Part::Removed(span) => Some(span),
-        Part::Added(_) => None,
+        CollectionPart::Kept(span) | CollectionPart::Removed(span) => Some(span),
+        CollectionPart::Added(_) => None,
     }
 }
 
-fn kept(part: &Part) -> Option<&Range<usize>> {
-    if let Part::Kept(span) = part { Some(span) } else { None }
+fn kept(part: &CollectionPart) -> Option<&Range<usize>> {
+    if let CollectionPart::Kept(span) = part { Some(span) } else { None }
 }
 
-fn next_kept(parts: &[Part]) -> Option<&Range<usize>> {
+fn next_kept(parts: &[CollectionPart]) -> Option<&Range<usize>> {
     parts.iter().find_map(kept)
 }
 
-fn last_kept(parts: &[Part]) -> Option<&Range<usize>> {
+fn last_kept(parts: &[CollectionPart]) -> Option<&Range<usize>> {
     parts.iter().rev().find_map(kept)
 }

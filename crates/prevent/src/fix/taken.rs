@@ -5,23 +5,23 @@ use std::collections::HashMap;
 use outlive_model::ObjectKind;
 use outlive_model::workload::Workload;
 
-use crate::manifest::{Caution, Manifests, Written};
+use crate::manifest::{Caution, FileWorkload, Manifests};
 use crate::rewrite;
 
 /// The names to which other objects among the inputs have a claim.
 #[derive(Default)]
-pub struct Taken {
+pub struct TakenNames {
     /// By namespace and name, whether each Deployment came from a Pod.
     deployments: HashMap<(String, String), bool>,
     /// By a Pod's name, a file that looks like a patch for it and belongs to no known kustomization.
     patched_pods: HashMap<String, String>,
 }
 
-impl Taken {
-    pub fn of(manifests: &Manifests) -> Taken {
-        let mut taken = Taken::default();
+impl TakenNames {
+    pub fn of(manifests: &Manifests) -> TakenNames {
+        let mut taken = TakenNames::default();
         for file in &manifests.files {
-            for Written { workload, caution, .. } in &file.workloads {
+            for FileWorkload { workload, caution, .. } in &file.workloads {
                 let meta = &workload.meta;
                 if workload.kind == ObjectKind::Deployment {
                     let converted = workload.template.metadata.labels.has(rewrite::SELECTOR_LABEL);

@@ -2,17 +2,21 @@ use jiff::Timestamp;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::fixer::Edit;
+use super::fixer::FileEdit;
 use super::*;
 use crate::finding::Level;
-use crate::manifest::{self, Manifests, Parsed, Source, Surroundings};
+use crate::manifest::{self, Manifests, ParsedFile, SourceFile, Surroundings};
 use crate::policy::Policy;
-use crate::rewrite::{self, Options};
+use crate::rewrite::{self, RewriteOptions};
 use crate::testing::{self, one_of, seeded};
 
 fn manifests(text: &str) -> Manifests {
     let mut manifests = Manifests::default();
-    manifests.add(Parsed::new(Source::new("f".into(), text.into()), "default", &Surroundings::default()));
+    manifests.add(ParsedFile::new(
+        SourceFile::new("f".into(), text.into()),
+        "default",
+        &Surroundings::default(),
+    ));
     assert_eq!(manifests.broken, [], "{text}");
     manifests
 }
@@ -22,9 +26,9 @@ fn fixed(text: &str, tolerations: bool) -> Result<String, String> {
     let fix =
         Fixer::new(&manifests, &Policy::default(), Timestamp::MIN, tolerations).fix(&manifests.files[0]);
     match fix.edit {
-        Edit::NewText(text) => Ok(text),
-        Edit::Refused(cause) => Err(cause),
-        Edit::Unchanged | Edit::UnreadableTemplate => Ok(text.into()),
+        FileEdit::NewText(text) => Ok(text),
+        FileEdit::Refused(cause) => Err(cause),
+        FileEdit::Unchanged | FileEdit::UnreadableTemplate => Ok(text.into()),
     }
 }
 
@@ -36,11 +40,11 @@ fn a_finding_remains_unless_its_fix_was_written() {
     let policy = Policy::default();
     let fixer = Fixer::new(&manifests, &policy, Timestamp::MIN, false);
     for (delivery, changed, remaining, errors) in [
-        (Delivery::Written, 1, None, 0),
-        (Delivery::Shown, 1, Some(Level::Deny), 0),
-        (Delivery::Failed("the disk is full".into()), 0, Some(Level::Deny), 1),
+        (FixDelivery::Written, 1, None, 0),
+        (FixDelivery::Shown, 1, Some(Level::Deny), 0),
+        (FixDelivery::Failed("the disk is full".into()), 0, Some(Level::Deny), 1),
     ] {
-        let mut outcome = Outcome::new(&manifests);
+        let mut outcome = FixSummary::new(&manifests);
         let messages = outcome.record("f", fixer.fix(&manifests.files[0]), delivery);
         assert_eq!(messages, vec!["Pod/a becomes a Deployment (f:1)"; changed]);
         assert_eq!(
@@ -173,7 +177,7 @@ proptest! {
         let result = manifest::objects(&after).nth(1).unwrap().unwrap().node.to_json();
         let mut expected = object.clone();
         if object["kind"] == "Pod" {
-            let options = Options {
+            let options = RewriteOptions {
                 single_node_volume: object["spec"]["volumes"].is_array(),
                 cluster_default: if object["metadata"]["uid"].is_string() { Some(300) } else { None },
             };

@@ -8,32 +8,35 @@ mod tests;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::{SignedDuration, Timestamp};
-pub use observed::{Namespace, Observed, Phase, Probe, ProbeResult, Read, Registration, Waiting};
+pub use observed::{
+    DryRunProbe, ObservedInstallation, OptedInNamespace, PodsAwaitingRewrite, ProbeResult, ReadResult,
+    Registration, RegistrationKind,
+};
 use outlive_model::ObjectKind;
-pub use reasons::{Doubt, Notice, Problem, Warning};
-pub use replicas::Replicas;
+pub use reasons::{HealthNotice, HealthProblem, HealthUnknown, HealthWarning};
+pub use replicas::WebhookReplicas;
 
-use crate::admission::probe::Echo;
+use crate::admission::probe::WebhookEcho;
 
 const EXPIRES_SOON: SignedDuration = SignedDuration::from_hours(7 * 24);
 const STALE_SECONDS: u64 = 120;
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_secs(60);
 
 #[derive(Debug)]
-pub struct Health {
+pub struct WebhookHealth {
     /// What the webhook answered, where the API server reached it.
-    pub webhook: Option<Echo>,
-    pub probe: Probe,
-    pub namespaces: Vec<Namespace>,
-    pub problems: Vec<Problem>,
-    pub warnings: Vec<Warning>,
-    pub notices: Vec<Notice>,
+    pub webhook: Option<WebhookEcho>,
+    pub probe: DryRunProbe,
+    pub namespaces: Vec<OptedInNamespace>,
+    pub problems: Vec<HealthProblem>,
+    pub warnings: Vec<HealthWarning>,
+    pub notices: Vec<HealthNotice>,
 }
 
-impl Health {
-    pub fn of(observed: &Observed, now: Timestamp) -> Result<Health, Doubt> {
-        let (probe, result) = observed.probe.as_ref().ok_or(Doubt::NoProbe)?;
-        let mut health = Health {
+impl WebhookHealth {
+    pub fn of(observed: &ObservedInstallation, now: Timestamp) -> Result<WebhookHealth, HealthUnknown> {
+        let (probe, result) = observed.probe.as_ref().ok_or(HealthUnknown::NoProbe)?;
+        let mut health = WebhookHealth {
             webhook: None,
             probe: probe.clone(),
             namespaces: observed.opted_in(),
@@ -41,8 +44,8 @@ impl Health {
             warnings: Vec::new(),
             notices: Vec::new(),
         };
-        health.check_registration(Phase::Mutating, &observed.mutating, now);
-        health.check_registration(Phase::Validating, &observed.validating, now);
+        health.check_registration(RegistrationKind::Mutating, &observed.mutating, now);
+        health.check_registration(RegistrationKind::Validating, &observed.validating, now);
         health.check_policies(observed);
         health.check_namespaces(observed);
         health.check_waiting_pods(observed);
@@ -53,129 +56,136 @@ impl Health {
         Ok(health)
     }
 
-    fn check_registration(&mut self, phase: Phase, registration: &Read<Registration>, now: Timestamp) {
+    fn check_registration(
+        &mut self,
+        phase: RegistrationKind,
+        registration: &ReadResult<Registration>,
+        now: Timestamp,
+    ) {
         match registration {
-            Read::Absent => self.problems.push(Problem::NoRegistration(phase)),
-            Read::Failed(cause) => {
-                self.notices.push(Notice::RegistrationUnread { phase, cause: cause.clone() })
+            ReadResult::Absent => self.problems.push(HealthProblem::NoRegistration(phase)),
+            ReadResult::Failed(cause) => {
+                self.notices.push(HealthNotice::RegistrationUnread { phase, cause: cause.clone() })
             }
-            Read::Found(Registration { webhooks }) => {
+            ReadResult::Found(Registration { webhooks }) => {
                 let untrusted =
                     webhooks.iter().find(|each| !has_valid_authority(&each.client_config.ca_bundle, now));
                 if let Some(webhook) = untrusted {
-                    self.problems.push(Problem::BadCaBundle { phase, webhook: webhook.name.clone() });
+                    self.problems.push(HealthProblem::BadCaBundle { phase, webhook: webhook.name.clone() });
                 }
             }
         }
     }
 
-    fn check_policies(&mut self, observed: &Observed) {
+    fn check_policies(&mut self, observed: &ObservedInstallation) {
         if let Some(cause) = &observed.policies_unread {
-            self.notices.push(Notice::PoliciesUnread(cause.clone()));
+            self.notices.push(HealthNotice::PoliciesUnread(cause.clone()));
         }
         for (name, cause) in observed.policies.broken() {
-            self.problems.push(Problem::InvalidPolicy { name: name.into(), cause: cause.to_string() });
+            self.problems.push(HealthProblem::InvalidPolicy { name: name.into(), cause: cause.to_string() });
         }
     }
 
-    fn check_namespaces(&mut self, observed: &Observed) {
+    fn check_namespaces(&mut self, observed: &ObservedInstallation) {
         for namespace in &self.namespaces {
             let mut complaints = Vec::from_iter(namespace.opt_in.complaint());
             if observed.policies_unread.is_none() {
                 complaints.extend(observed.policies.unknown(namespace.opt_in.policy.as_deref()));
             }
             for complaint in complaints {
-                self.problems.push(Problem::BadLabel { namespace: namespace.name.clone(), complaint });
+                self.problems.push(HealthProblem::BadLabel { namespace: namespace.name.clone(), complaint });
             }
-            if rewrites(namespace, observed) && matches!(observed.rewriter_deployment, Read::Absent) {
-                self.problems.push(Problem::NoRewriter { namespace: namespace.name.clone() });
+            if rewrites(namespace, observed) && matches!(observed.rewriter_deployment, ReadResult::Absent) {
+                self.problems.push(HealthProblem::NoRewriter { namespace: namespace.name.clone() });
             }
         }
     }
 
-    fn check_waiting_pods(&mut self, observed: &Observed) {
-        let Read::Found(waiting) = &observed.waiting else { return };
+    fn check_waiting_pods(&mut self, observed: &ObservedInstallation) {
+        let ReadResult::Found(waiting) = &observed.waiting else { return };
         if waiting.waited >= LONGEST_WAIT {
-            self.problems.push(Problem::PodsOverdue(waiting.clone()));
+            self.problems.push(HealthProblem::PodsOverdue(waiting.clone()));
         } else {
-            self.notices.push(Notice::PodsWaiting(waiting.clone()));
+            self.notices.push(HealthNotice::PodsWaiting(waiting.clone()));
         }
     }
 
-    fn check_replicas(&mut self, observed: &Observed) {
+    fn check_replicas(&mut self, observed: &ObservedInstallation) {
         match &observed.replicas {
-            Read::Found(replicas) => {
+            ReadResult::Found(replicas) => {
                 if let Some(node) = replicas.shared_node() {
-                    self.warnings.push(Warning::ReplicasShareANode { node: node.into() });
+                    self.warnings.push(HealthWarning::ReplicasShareANode { node: node.into() });
                 }
             }
-            Read::Failed(cause) => self.notices.push(Notice::ReplicasUnread(cause.clone())),
-            Read::Absent => {}
+            ReadResult::Failed(cause) => self.notices.push(HealthNotice::ReplicasUnread(cause.clone())),
+            ReadResult::Absent => {}
         }
     }
 
-    fn check_probe(&mut self, result: &ProbeResult, now: Timestamp) -> Result<(), Doubt> {
+    fn check_probe(&mut self, result: &ProbeResult, now: Timestamp) -> Result<(), HealthUnknown> {
         if self.probe.kind != ObjectKind::Pod {
             let has_a_namespace = self.namespaces.iter().any(|each| !each.excluded);
             self.notices.push(if has_a_namespace {
-                Notice::MayNotCreatePods
+                HealthNotice::MayNotCreatePods
             } else {
-                Notice::NoNamespaceOptedIn
+                HealthNotice::NoNamespaceOptedIn
             });
         }
         match result {
             ProbeResult::Answered(echo) => self.check_echo(echo, now),
-            ProbeResult::Admitted => self.problems.push(Problem::ValidatingNotReached),
-            ProbeResult::CallFailed(message) => self.problems.push(Problem::CallFailed(message.clone())),
-            ProbeResult::Blocked(cause) if self.problems.is_empty() => {
-                return Err(Doubt::ProbeBlocked { probe: self.probe.clone(), cause: cause.clone() });
+            ProbeResult::Admitted => self.problems.push(HealthProblem::ValidatingNotReached),
+            ProbeResult::CallFailed(message) => {
+                self.problems.push(HealthProblem::CallFailed(message.clone()))
             }
-            ProbeResult::Blocked(cause) => self.notices.push(Notice::ProbeBlocked(cause.clone())),
+            ProbeResult::Blocked(cause) if self.problems.is_empty() => {
+                return Err(HealthUnknown::ProbeBlocked { probe: self.probe.clone(), cause: cause.clone() });
+            }
+            ProbeResult::Blocked(cause) => self.notices.push(HealthNotice::ProbeBlocked(cause.clone())),
         }
         Ok(())
     }
 
-    fn check_echo(&mut self, echo: &Echo, now: Timestamp) {
+    fn check_echo(&mut self, echo: &WebhookEcho, now: Timestamp) {
         if self.probe.kind == ObjectKind::Pod && !echo.mutated {
-            self.problems.push(Problem::MutatingNotReached);
+            self.problems.push(HealthProblem::MutatingNotReached);
         }
         if let Some(expiry) = echo.certificate_expiry
             && expiry.duration_since(now) < EXPIRES_SOON
         {
-            self.problems.push(Problem::CertificateExpires(expiry));
+            self.problems.push(HealthProblem::CertificateExpires(expiry));
         }
         if echo.cache_age_seconds > STALE_SECONDS {
-            self.problems.push(Problem::StaleCache { seconds: echo.cache_age_seconds });
+            self.problems.push(HealthProblem::StaleCache { seconds: echo.cache_age_seconds });
         }
         self.webhook = Some(echo.clone());
     }
 
     /// It may explain why the webhook did not answer.
-    fn check_deployment(&mut self, observed: &Observed) {
+    fn check_deployment(&mut self, observed: &ObservedInstallation) {
         if self.webhook.is_some() {
             return;
         }
         match &observed.webhook_deployment {
-            Read::Absent => self.problems.push(Problem::NoDeployment),
-            Read::Found(deployment) if deployment["status"]["readyReplicas"].is_null() => {
-                self.problems.push(Problem::NoReadyReplica);
+            ReadResult::Absent => self.problems.push(HealthProblem::NoDeployment),
+            ReadResult::Found(deployment) if deployment["status"]["readyReplicas"].is_null() => {
+                self.problems.push(HealthProblem::NoReadyReplica);
             }
-            Read::Found(_) | Read::Failed(_) => {}
+            ReadResult::Found(_) | ReadResult::Failed(_) => {}
         }
     }
 
     /// It comes last, because a known problem is a better answer than a doubt.
-    fn check_unread_pods(&mut self, observed: &Observed) -> Result<(), Doubt> {
-        let Read::Failed(cause) = &observed.waiting else { return Ok(()) };
+    fn check_unread_pods(&mut self, observed: &ObservedInstallation) -> Result<(), HealthUnknown> {
+        let ReadResult::Failed(cause) = &observed.waiting else { return Ok(()) };
         if self.problems.is_empty() && self.namespaces.iter().any(|each| rewrites(each, observed)) {
-            return Err(Doubt::PodsUnread(cause.clone()));
+            return Err(HealthUnknown::PodsUnread(cause.clone()));
         }
-        self.notices.push(Notice::PodsUnread(cause.clone()));
+        self.notices.push(HealthNotice::PodsUnread(cause.clone()));
         Ok(())
     }
 }
 
-fn rewrites(namespace: &Namespace, observed: &Observed) -> bool {
+fn rewrites(namespace: &OptedInNamespace, observed: &ObservedInstallation) -> bool {
     observed.policies.get(namespace.opt_in.policy.as_deref()).rewrites
 }
 

@@ -5,39 +5,39 @@ use std::fmt;
 use jiff::{SignedDuration, Timestamp};
 use outlive_model::ObjectKind;
 use outlive_model::object::meta::MetaOnly;
-use outlive_model::object::selector::Selector;
+use outlive_model::object::selector::LabelSelector;
 use outlive_model::object::{List, fields};
 use serde_json::Value;
 
-use super::replicas::Replicas;
+use super::replicas::WebhookReplicas;
 use crate::admission::OptIn;
-use crate::admission::probe::{self, Echo};
+use crate::admission::probe::{self, WebhookEcho};
 use crate::policy::Policies;
-use crate::rewrite::mark::Mark;
+use crate::rewrite::mark::RewriteMark;
 
 /// Another admission rule may refuse the probe in one namespace, but rarely in several.
 const NAMESPACES_TRIED: usize = 5;
 
 #[derive(Default)]
-pub struct Observed {
+pub struct ObservedInstallation {
     /// The namespace that outlive is installed in.
     pub home: String,
-    pub mutating: Read<Registration>,
-    pub validating: Read<Registration>,
+    pub mutating: ReadResult<Registration>,
+    pub validating: ReadResult<Registration>,
     pub policies: Policies,
     /// Why the policies could not be read.
     pub policies_unread: Option<String>,
     pub namespaces: Vec<MetaOnly>,
-    pub webhook_deployment: Read<Value>,
-    pub rewriter_deployment: Read<Value>,
-    pub waiting: Read<Waiting>,
-    pub replicas: Read<Replicas>,
+    pub webhook_deployment: ReadResult<Value>,
+    pub rewriter_deployment: ReadResult<Value>,
+    pub waiting: ReadResult<PodsAwaitingRewrite>,
+    pub replicas: ReadResult<WebhookReplicas>,
     /// The last one that was sent.
-    pub probe: Option<(Probe, ProbeResult)>,
+    pub probe: Option<(DryRunProbe, ProbeResult)>,
 }
 
 #[derive(Default)]
-pub enum Read<T> {
+pub enum ReadResult<T> {
     Found(T),
     #[default]
     Absent,
@@ -45,16 +45,16 @@ pub enum Read<T> {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Phase {
+pub enum RegistrationKind {
     Mutating,
     Validating,
 }
 
-impl fmt::Display for Phase {
+impl fmt::Display for RegistrationKind {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(match self {
-            Phase::Mutating => "mutating",
-            Phase::Validating => "validating",
+            RegistrationKind::Mutating => "mutating",
+            RegistrationKind::Validating => "validating",
         })
     }
 }
@@ -67,7 +67,7 @@ fields! {
     pub struct Webhook {
         pub name: String,
         pub client_config: ClientConfig,
-        pub namespace_selector: Selector,
+        pub namespace_selector: LabelSelector,
     }
 
     pub struct ClientConfig {
@@ -77,7 +77,7 @@ fields! {
 
 /// A namespace that has opted in.
 #[derive(Debug)]
-pub struct Namespace {
+pub struct OptedInNamespace {
     pub name: String,
     pub opt_in: OptIn,
     /// The registration leaves it out, whatever its label says.
@@ -85,13 +85,13 @@ pub struct Namespace {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Probe {
+pub struct DryRunProbe {
     pub kind: ObjectKind,
     pub namespace: String,
 }
 
 pub enum ProbeResult {
-    Answered(Echo),
+    Answered(WebhookEcho),
     /// The validating webhook would have denied it.
     Admitted,
     /// The API server could not call the webhook, and fails closed.
@@ -102,18 +102,20 @@ pub enum ProbeResult {
 
 /// How many Pods wait for the rewriter, and the one that has waited longest.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Waiting {
+pub struct PodsAwaitingRewrite {
     pub pods: usize,
     pub namespace: String,
     pub name: String,
     pub waited: SignedDuration,
 }
 
-impl Observed {
-    pub fn opted_in(&self) -> Vec<Namespace> {
+impl ObservedInstallation {
+    pub fn opted_in(&self) -> Vec<OptedInNamespace> {
         let selector = match &self.mutating {
-            Read::Found(registration) => registration.webhooks.first().map(|pods| &pods.namespace_selector),
-            Read::Absent | Read::Failed(_) => None,
+            ReadResult::Found(registration) => {
+                registration.webhooks.first().map(|pods| &pods.namespace_selector)
+            }
+            ReadResult::Absent | ReadResult::Failed(_) => None,
         };
         let mut opted_in = Vec::new();
         for MetaOnly { metadata } in &self.namespaces {
@@ -121,31 +123,31 @@ impl Observed {
                 && let Some(opt_in) = OptIn::of(&metadata.labels)
             {
                 let excluded = selector.is_some_and(|selector| !selector.matches(&metadata.labels));
-                opted_in.push(Namespace { name: metadata.name.clone(), opt_in, excluded });
+                opted_in.push(OptedInNamespace { name: metadata.name.clone(), opt_in, excluded });
             }
         }
         opted_in
     }
 
     /// The dry runs to try in turn, until one is not blocked. There is at least one.
-    pub fn probes(&self) -> Vec<Probe> {
+    pub fn probes(&self) -> Vec<DryRunProbe> {
         let checked = self.opted_in().into_iter().filter(|each| !each.excluded).take(NAMESPACES_TRIED);
         let mut probes: Vec<_> =
-            checked.map(|each| Probe { kind: ObjectKind::Pod, namespace: each.name }).collect();
+            checked.map(|each| DryRunProbe { kind: ObjectKind::Pod, namespace: each.name }).collect();
         if probes.is_empty() {
-            probes.push(Probe { kind: ObjectKind::ConfigMap, namespace: self.home.clone() });
+            probes.push(DryRunProbe { kind: ObjectKind::ConfigMap, namespace: self.home.clone() });
         }
         probes
     }
 }
 
-impl Probe {
+impl DryRunProbe {
     pub fn object(&self) -> Value {
         if self.kind == ObjectKind::Pod { probe::pod() } else { probe::config_map() }
     }
 }
 
-impl fmt::Display for Probe {
+impl fmt::Display for DryRunProbe {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "a {} in {}", self.kind, self.namespace)
     }
@@ -153,7 +155,7 @@ impl fmt::Display for Probe {
 
 impl ProbeResult {
     pub fn of_refusal(message: String) -> ProbeResult {
-        if let Some(echo) = Echo::in_denial(&message) {
+        if let Some(echo) = WebhookEcho::in_denial(&message) {
             ProbeResult::Answered(echo)
         } else if message.contains("failed calling webhook") && message.contains("outlive.dev") {
             ProbeResult::CallFailed(message)
@@ -163,12 +165,12 @@ impl ProbeResult {
     }
 }
 
-impl Waiting {
-    pub fn among(pods: &[Value], now: Timestamp) -> Option<Waiting> {
+impl PodsAwaitingRewrite {
+    pub fn among(pods: &[Value], now: Timestamp) -> Option<PodsAwaitingRewrite> {
         let mut waiting = Vec::new();
         for pod in pods {
             let meta = &pod["metadata"];
-            if Mark::of(pod).is_some() && meta["deletionTimestamp"].is_null() {
+            if RewriteMark::of(pod).is_some() && meta["deletionTimestamp"].is_null() {
                 let text = |key: &str| meta[key].as_str().unwrap_or_default();
                 let since: Timestamp = text("creationTimestamp").parse().unwrap_or(now);
                 waiting.push((since, text("namespace"), text("name")));
@@ -176,6 +178,11 @@ impl Waiting {
         }
         let &(since, namespace, name) = waiting.iter().min()?;
         let waited = now.duration_since(since);
-        Some(Waiting { pods: waiting.len(), namespace: namespace.into(), name: name.into(), waited })
+        Some(PodsAwaitingRewrite {
+            pods: waiting.len(),
+            namespace: namespace.into(),
+            name: name.into(),
+            waited,
+        })
     }
 }

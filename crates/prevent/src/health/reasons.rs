@@ -2,17 +2,17 @@
 
 use jiff::Timestamp;
 
-use super::observed::{Phase, Probe, Waiting};
+use super::observed::{DryRunProbe, PodsAwaitingRewrite, RegistrationKind};
 
 /// Something is broken.
 #[derive(Debug, PartialEq)]
-pub enum Problem {
-    NoRegistration(Phase),
-    BadCaBundle { phase: Phase, webhook: String },
+pub enum HealthProblem {
+    NoRegistration(RegistrationKind),
+    BadCaBundle { phase: RegistrationKind, webhook: String },
     InvalidPolicy { name: String, cause: String },
     BadLabel { namespace: String, complaint: String },
     NoRewriter { namespace: String },
-    PodsOverdue(Waiting),
+    PodsOverdue(PodsAwaitingRewrite),
     ValidatingNotReached,
     MutatingNotReached,
     CallFailed(String),
@@ -24,16 +24,16 @@ pub enum Problem {
 
 /// It works now, but would not through a node's loss.
 #[derive(Debug, PartialEq)]
-pub enum Warning {
+pub enum HealthWarning {
     ReplicasShareANode { node: String },
 }
 
 /// Worth knowing, though nothing is broken.
 #[derive(Debug, PartialEq)]
-pub enum Notice {
-    RegistrationUnread { phase: Phase, cause: String },
+pub enum HealthNotice {
+    RegistrationUnread { phase: RegistrationKind, cause: String },
     PoliciesUnread(String),
-    PodsWaiting(Waiting),
+    PodsWaiting(PodsAwaitingRewrite),
     ReplicasUnread(String),
     NoNamespaceOptedIn,
     MayNotCreatePods,
@@ -43,11 +43,11 @@ pub enum Notice {
 
 /// Nothing was seen to be broken, and yet it was not seen to work.
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Doubt {
+pub enum HealthUnknown {
     #[error("cannot tell: no dry run was sent")]
     NoProbe,
     #[error("cannot tell: the dry run of {probe} was refused before it came to outlive: {cause}")]
-    ProbeBlocked { probe: Probe, cause: String },
+    ProbeBlocked { probe: DryRunProbe, cause: String },
     #[error("cannot tell whether Pods wait for the rewriter; try -n: {0}")]
     PodsUnread(String),
 }

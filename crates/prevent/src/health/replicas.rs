@@ -4,12 +4,12 @@ use outlive_model::cluster::Pod;
 use outlive_model::object::node::Node;
 
 /// The webhook's Pods, and the nodes that they could be on.
-pub struct Replicas {
+pub struct WebhookReplicas {
     pub pods: Vec<Pod>,
     pub nodes: Vec<Node>,
 }
 
-impl Replicas {
+impl WebhookReplicas {
     /// The node that runs all of them, where another would take one. Kubernetes never moves a Pod back by itself.
     pub fn shared_node(&self) -> Option<&str> {
         let serving: Vec<_> = self.pods.iter().filter(|pod| pod.ready && !pod.is_terminating()).collect();
@@ -18,7 +18,9 @@ impl Replicas {
             return None;
         }
         let would_take_one = |node: &Node| {
-            node.name() != first.node() && node.takes(&first.spec().tolerations) && first.selects(node)
+            node.name() != first.node()
+                && node.accepts_pod_with(&first.spec().tolerations)
+                && first.selects(node)
         };
         if self.nodes.iter().any(would_take_one) { Some(first.node()) } else { None }
     }
@@ -37,7 +39,7 @@ mod tests {
             dump += &format!("\n---\n{{apiVersion: v1, kind: Pod, spec: {{nodeName: {node}}}, {ready}}}");
         }
         let cluster = testing::cluster(&dump);
-        Replicas { pods: cluster.all_pods().cloned().collect(), nodes: cluster.nodes }
+        WebhookReplicas { pods: cluster.all_pods().cloned().collect(), nodes: cluster.nodes }
             .shared_node()
             .map(String::from)
     }

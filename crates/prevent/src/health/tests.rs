@@ -4,57 +4,66 @@ use super::*;
 
 const NOW: Timestamp = Timestamp::UNIX_EPOCH;
 
-fn echo() -> Echo {
-    Echo { mutated: true, ..Echo::default() }
+fn echo() -> WebhookEcho {
+    WebhookEcho { mutated: true, ..WebhookEcho::default() }
 }
 
 /// An installation in order, whose probe had this result.
-fn installed(result: ProbeResult) -> Observed {
+fn installed(result: ProbeResult) -> ObservedInstallation {
     let shop = json!({"metadata": {"name": "shop", "labels": {"outlive.dev/mode": "enforce"}}});
-    Observed {
-        mutating: Read::Found(Registration::default()),
-        validating: Read::Found(Registration::default()),
+    ObservedInstallation {
+        mutating: ReadResult::Found(Registration::default()),
+        validating: ReadResult::Found(Registration::default()),
         namespaces: vec![serde_json::from_value(shop).unwrap()],
-        webhook_deployment: Read::Found(json!({"status": {"readyReplicas": 2}})),
-        rewriter_deployment: Read::Found(json!({})),
-        probe: Some((Probe { kind: ObjectKind::Pod, namespace: "shop".into() }, result)),
-        ..Observed::default()
+        webhook_deployment: ReadResult::Found(json!({"status": {"readyReplicas": 2}})),
+        rewriter_deployment: ReadResult::Found(json!({})),
+        probe: Some((DryRunProbe { kind: ObjectKind::Pod, namespace: "shop".into() }, result)),
+        ..ObservedInstallation::default()
     }
 }
 
-fn problems(observed: &Observed) -> Vec<Problem> {
-    Health::of(observed, NOW).unwrap().problems
+fn problems(observed: &ObservedInstallation) -> Vec<HealthProblem> {
+    WebhookHealth::of(observed, NOW).unwrap().problems
 }
 
 #[test]
 fn an_answer_shows_a_missed_mutation_a_stale_cache_and_a_certificate_in_its_last_week() {
     let after = |echo| problems(&installed(ProbeResult::Answered(echo)));
     let in_hours = |hours| NOW + SignedDuration::from_hours(hours);
-    assert_eq!(after(Echo { cache_age_seconds: 120, certificate_expiry: Some(in_hours(168)), ..echo() }), []);
-    assert_eq!(after(Echo { mutated: false, ..echo() }), [Problem::MutatingNotReached]);
-    assert_eq!(after(Echo { cache_age_seconds: 121, ..echo() }), [Problem::StaleCache { seconds: 121 }]);
+    assert_eq!(
+        after(WebhookEcho { cache_age_seconds: 120, certificate_expiry: Some(in_hours(168)), ..echo() }),
+        []
+    );
+    assert_eq!(after(WebhookEcho { mutated: false, ..echo() }), [HealthProblem::MutatingNotReached]);
+    assert_eq!(
+        after(WebhookEcho { cache_age_seconds: 121, ..echo() }),
+        [HealthProblem::StaleCache { seconds: 121 }]
+    );
     let expiry = in_hours(167);
     assert_eq!(
-        after(Echo { certificate_expiry: Some(expiry), ..echo() }),
-        [Problem::CertificateExpires(expiry)]
+        after(WebhookEcho { certificate_expiry: Some(expiry), ..echo() }),
+        [HealthProblem::CertificateExpires(expiry)]
     );
 }
 
 #[test]
 fn a_blocked_probe_is_a_doubt_unless_something_is_known_to_be_broken() {
     let mut observed = installed(ProbeResult::of_refusal("exceeded quota".into()));
-    assert!(matches!(Health::of(&observed, NOW), Err(Doubt::ProbeBlocked { .. })));
-    observed.validating = Read::Absent;
-    assert_eq!(problems(&observed), [Problem::NoRegistration(Phase::Validating)]);
+    assert!(matches!(WebhookHealth::of(&observed, NOW), Err(HealthUnknown::ProbeBlocked { .. })));
+    observed.validating = ReadResult::Absent;
+    assert_eq!(problems(&observed), [HealthProblem::NoRegistration(RegistrationKind::Validating)]);
 }
 
 #[test]
 fn pods_that_cannot_be_listed_are_a_doubt_only_where_a_namespace_rewrites() {
     let mut observed = installed(ProbeResult::Answered(echo()));
-    observed.waiting = Read::Failed("forbidden".into());
-    assert_eq!(Health::of(&observed, NOW).unwrap().notices, [Notice::PodsUnread("forbidden".into())]);
+    observed.waiting = ReadResult::Failed("forbidden".into());
+    assert_eq!(
+        WebhookHealth::of(&observed, NOW).unwrap().notices,
+        [HealthNotice::PodsUnread("forbidden".into())]
+    );
     observed.policies.set("default", Some("rules: {bare-pod: rewrite}")).unwrap();
-    assert_eq!(Health::of(&observed, NOW).unwrap_err(), Doubt::PodsUnread("forbidden".into()));
+    assert_eq!(WebhookHealth::of(&observed, NOW).unwrap_err(), HealthUnknown::PodsUnread("forbidden".into()));
 }
 
 #[test]
@@ -62,7 +71,12 @@ fn a_pod_is_overdue_once_it_has_waited_60_seconds() {
     let is_overdue = |seconds| {
         let waited = SignedDuration::from_secs(seconds);
         let mut observed = installed(ProbeResult::Answered(echo()));
-        observed.waiting = Read::Found(Waiting { pods: 1, namespace: "n".into(), name: "p".into(), waited });
+        observed.waiting = ReadResult::Found(PodsAwaitingRewrite {
+            pods: 1,
+            namespace: "n".into(),
+            name: "p".into(),
+            waited,
+        });
         !problems(&observed).is_empty()
     };
     assert_eq!([-61, 0, 59, 60].map(is_overdue), [false, false, false, true]);
@@ -70,9 +84,9 @@ fn a_pod_is_overdue_once_it_has_waited_60_seconds() {
 
 #[test]
 fn a_config_map_is_probed_where_the_registration_excludes_every_namespace_that_opted_in() {
-    let mut observed = Observed { home: "home".into(), ..installed(ProbeResult::Admitted) };
-    assert_eq!(observed.probes(), [Probe { kind: ObjectKind::Pod, namespace: "shop".into() }]);
+    let mut observed = ObservedInstallation { home: "home".into(), ..installed(ProbeResult::Admitted) };
+    assert_eq!(observed.probes(), [DryRunProbe { kind: ObjectKind::Pod, namespace: "shop".into() }]);
     let registration = json!({"webhooks": [{"namespaceSelector": {"matchLabels": {"other": "label"}}}]});
-    observed.mutating = Read::Found(serde_json::from_value(registration).unwrap());
-    assert_eq!(observed.probes(), [Probe { kind: ObjectKind::ConfigMap, namespace: "home".into() }]);
+    observed.mutating = ReadResult::Found(serde_json::from_value(registration).unwrap());
+    assert_eq!(observed.probes(), [DryRunProbe { kind: ObjectKind::ConfigMap, namespace: "home".into() }]);
 }

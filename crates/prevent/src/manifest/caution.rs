@@ -2,12 +2,11 @@
 
 use std::fmt;
 
-use outlive_model::ObjectKind;
-use outlive_model::vendors;
 use outlive_model::workload::Workload;
-use outlive_model::yaml::Node;
+use outlive_model::yaml::YamlNode;
+use outlive_model::{ObjectKind, vendors};
 
-use super::{Document, Surroundings};
+use super::{ManifestObject, Surroundings};
 
 /// Why an object must stay as it is written.
 #[derive(Debug, Clone, PartialEq)]
@@ -30,7 +29,7 @@ pub enum Caution {
 
 impl Caution {
     /// The reasons that hold even where the object cannot be read.
-    pub(super) fn of_object(object: &Document, surroundings: &Surroundings) -> Option<Caution> {
+    pub(super) fn of_object(object: &ManifestObject, surroundings: &Surroundings) -> Option<Caution> {
         if object.encrypted && has_ciphertext(&object.node) {
             return Some(Caution::Encrypted);
         }
@@ -45,7 +44,7 @@ impl Caution {
 
     /// Reasons not to check a workload come before those that only forbid an edit.
     pub(super) fn of_workload(
-        object: &Document,
+        object: &ManifestObject,
         workload: &Workload,
         surroundings: &Surroundings,
     ) -> Option<Caution> {
@@ -103,14 +102,14 @@ impl fmt::Display for Caution {
 }
 
 /// No rule reads the values of a container's variables.
-fn has_ciphertext(node: &Node) -> bool {
+fn has_ciphertext(node: &YamlNode) -> bool {
     let mut entries = node.entries().iter().filter(|entry| !matches!(entry.key.as_str(), "sops" | "env"));
     node.as_str().is_some_and(|text| text.starts_with("ENC["))
         || node.items().iter().any(has_ciphertext)
         || entries.any(|entry| has_ciphertext(&entry.value))
 }
 
-fn has_directive(node: &Node) -> bool {
+fn has_directive(node: &YamlNode) -> bool {
     const DIRECTIVES: [&str; 4] = ["$patch", "$retainKeys", "$setElementOrder/", "$deleteFromPrimitiveList/"];
     let is_directive =
         |key: &str| key.starts_with('$') && DIRECTIVES.iter().any(|each| key.starts_with(each));
@@ -119,7 +118,7 @@ fn has_directive(node: &Node) -> bool {
 }
 
 /// Something without which the API server refuses the object.
-fn missing_part(node: &Node, kind: ObjectKind, surroundings: &Surroundings) -> Option<&'static str> {
+fn missing_part(node: &YamlNode, kind: ObjectKind, surroundings: &Surroundings) -> Option<&'static str> {
     let pod = at(node, kind.pod_spec());
     // A Rollout may borrow its template from a Deployment.
     if (kind == ObjectKind::Rollout && pod.is_none()) || vendors::of_database_kind(kind).is_some() {
@@ -141,7 +140,7 @@ fn missing_part(node: &Node, kind: ObjectKind, surroundings: &Surroundings) -> O
         return Some("a container without an image");
     }
     // Before apps/v1, the selector was taken from the template's labels.
-    let needs_selector = node.get("apiVersion").and_then(Node::as_str) == Some("apps/v1");
+    let needs_selector = node.get("apiVersion").and_then(YamlNode::as_str) == Some("apps/v1");
     if needs_selector && at(node, "/spec/selector").is_none() {
         return Some("no selector");
     }
@@ -149,20 +148,20 @@ fn missing_part(node: &Node, kind: ObjectKind, surroundings: &Surroundings) -> O
 }
 
 /// A static Pod is a part of its node, and may not refer to any object of the API server.
-fn looks_static(node: &Node, workload: &Workload) -> bool {
+fn looks_static(node: &YamlNode, workload: &Workload) -> bool {
     let volumes = items(Some(node), "/spec/volumes");
     let host_paths: Vec<_> =
         volumes.iter().filter_map(|volume| at(volume, "/hostPath/path")?.as_str()).collect();
     let serves_the_cluster = workload.meta.namespace == "kube-system"
         || host_paths.iter().any(|path| path.starts_with("/etc/kubernetes"));
-    workload.pod().host_network
+    workload.pod_spec().host_network
         && workload.meta.uid.is_empty()
         && !host_paths.is_empty()
         && serves_the_cluster
         && !node.get("spec").is_some_and(refers_to_api_objects)
 }
 
-fn refers_to_api_objects(node: &Node) -> bool {
+fn refers_to_api_objects(node: &YamlNode) -> bool {
     const REFERENCES: [&str; 10] = [
         "serviceAccount",
         "serviceAccountName",
@@ -182,19 +181,19 @@ fn refers_to_api_objects(node: &Node) -> bool {
 }
 
 /// Braces are valid in no name and no label, unlike in annotations and arguments.
-fn has_templated_identity(node: &Node) -> bool {
-    let labels = at(node, "/metadata/labels").map_or(&[][..], Node::entries);
+fn has_templated_identity(node: &YamlNode) -> bool {
+    let labels = at(node, "/metadata/labels").map_or(&[][..], YamlNode::entries);
     let names = ["/metadata/name", "/metadata/generateName", "/metadata/namespace"];
     let names = names.into_iter().filter_map(|pointer| at(node, pointer));
     let values = names.chain(labels.iter().map(|label| &label.value));
-    values.filter_map(Node::as_str).any(|text| text.contains("{{"))
+    values.filter_map(YamlNode::as_str).any(|text| text.contains("{{"))
 }
 
 /// What a JSON pointer of plain keys leads to, unless that is null.
-fn at<'a>(node: &'a Node, pointer: &str) -> Option<&'a Node> {
-    pointer.split('/').skip(1).try_fold(node, Node::get).filter(|found| !found.is_null())
+fn at<'a>(node: &'a YamlNode, pointer: &str) -> Option<&'a YamlNode> {
+    pointer.split('/').skip(1).try_fold(node, YamlNode::get).filter(|found| !found.is_null())
 }
 
-fn items<'a>(node: Option<&'a Node>, pointer: &str) -> &'a [Node] {
-    node.and_then(|node| at(node, pointer)).map_or(&[], Node::items)
+fn items<'a>(node: Option<&'a YamlNode>, pointer: &str) -> &'a [YamlNode] {
+    node.and_then(|node| at(node, pointer)).map_or(&[], YamlNode::items)
 }

@@ -4,23 +4,23 @@ use std::ops::Range;
 
 use outlive_model::ObjectKind;
 use outlive_model::facts::storage::Claim;
-use outlive_model::facts::{Fact, Object, Table};
+use outlive_model::facts::{Fact, InventoryObject, Table};
 use outlive_model::object::group_of;
 use outlive_model::text::{clip, quoted};
 use outlive_model::workload::Workload;
-use outlive_model::yaml::{Node, Outline};
+use outlive_model::yaml::{Outline, YamlNode};
 use serde_path_to_error::{Deserializer, Segment, Track};
 
 use super::makers::makes_workloads;
 use super::variables::{self, Retyped};
-use super::{Broken, Caution, Document, Source, Surroundings, objects};
+use super::{Caution, FileError, ManifestObject, SourceFile, Surroundings, objects};
 
 /// Serde's errors repeat the value at fault, which can be of any length.
 const MAX_CAUSE: usize = 300;
 
-pub struct File {
-    pub source: Source,
-    pub workloads: Vec<Written>,
+pub struct ManifestFile {
+    pub source: SourceFile,
+    pub workloads: Vec<FileWorkload>,
     /// Documents that cannot be read for a known reason, by the line on which they start.
     pub unread: Vec<(usize, Caution)>,
     pub is_chart_template: bool,
@@ -30,7 +30,7 @@ pub struct File {
 }
 
 /// A workload as it stands in a file.
-pub struct Written {
+pub struct FileWorkload {
     pub workload: Box<Workload>,
     pub outline: Outline,
     /// Its place among the file's objects.
@@ -39,10 +39,10 @@ pub struct Written {
 }
 
 /// A file, and what it adds to the others.
-pub struct Parsed {
-    pub(super) file: File,
+pub struct ParsedFile {
+    pub(super) file: ManifestFile,
     pub(super) facts: Vec<Fact>,
-    pub(super) broken: Vec<Broken>,
+    pub(super) broken: Vec<FileError>,
     pub(super) other_objects: usize,
     pub(super) not_manifests: usize,
     /// The kind of each object that makes workloads.
@@ -52,9 +52,9 @@ pub struct Parsed {
 /// The place at fault, and the cause.
 type Fault = (Range<usize>, String);
 
-impl Parsed {
+impl ParsedFile {
     /// `namespace` is that of objects that name none.
-    pub fn new(source: Source, namespace: &str, surroundings: &Surroundings) -> Parsed {
+    pub fn new(source: SourceFile, namespace: &str, surroundings: &Surroundings) -> ParsedFile {
         let mut workloads = Vec::new();
         let mut facts = Vec::new();
         let mut broken = Vec::new();
@@ -68,27 +68,32 @@ impl Parsed {
             let mut object = match object {
                 Ok(object) => object,
                 Err(error) => {
-                    broken.push(Broken::at(&source, error.offset..error.offset + 1, error.cause));
+                    broken.push(FileError::at(&source, error.offset..error.offset + 1, error.cause));
                     continue;
                 }
             };
             encrypted |= object.encrypted;
             let retyped = if has_variables { object.resolve_variables(&source.text) } else { Vec::new() };
-            let line = || source.place(object.node.span.clone()).line;
+            let line = || source.location(object.node.span.clone()).line;
             match object.read(namespace) {
-                Ok(Some(Object::Workload(mut workload))) => {
+                Ok(Some(InventoryObject::Workload(mut workload))) => {
                     let unknown = retyped.iter().filter(|(_, how)| *how == Retyped::ToUnknown);
                     workload.unknown_fields = unknown.map(|(pointer, _)| pointer.clone()).collect();
                     let caution = Caution::of_workload(&object, &workload, surroundings);
                     let caution = caution.or((!retyped.is_empty()).then_some(Caution::Variables));
-                    workloads.push(Written { workload, outline: Outline::of(&object.node), index, caution })
+                    workloads.push(FileWorkload {
+                        workload,
+                        outline: Outline::of(&object.node),
+                        index,
+                        caution,
+                    })
                 }
-                Ok(Some(Object::Fact(_)))
+                Ok(Some(InventoryObject::Fact(_)))
                     if Caution::of_object(&object, surroundings) == Some(Caution::Encrypted) =>
                 {
                     unread.push((line(), Caution::Encrypted))
                 }
-                Ok(Some(Object::Fact(fact))) => facts.push(fact),
+                Ok(Some(InventoryObject::Fact(fact))) => facts.push(fact),
                 Ok(None) if object.encrypted && object.kind.starts_with("ENC[") => {
                     unread.push((line(), Caution::Encrypted))
                 }
@@ -99,7 +104,7 @@ impl Parsed {
                 }
                 Err((span, cause)) => match Caution::of_object(&object, surroundings) {
                     Some(caution) => unread.push((line(), caution)),
-                    None => broken.push(Broken::at(&source, span, cause)),
+                    None => broken.push(FileError::at(&source, span, cause)),
                 },
             }
         }
@@ -120,19 +125,19 @@ impl Parsed {
         }
         let is_chart_template = surroundings.in_chart_templates;
         let is_role_template = surroundings.in_role_templates;
-        let file = File { source, workloads, unread, is_chart_template, is_role_template, claims };
-        Parsed { file, facts, broken, other_objects, not_manifests, makers }
+        let file = ManifestFile { source, workloads, unread, is_chart_template, is_role_template, claims };
+        ParsedFile { file, facts, broken, other_objects, not_manifests, makers }
     }
 }
 
-impl Document {
+impl ManifestObject {
     /// `None` for what no rule reads.
-    fn read(&self, namespace: &str) -> Result<Option<Object>, Fault> {
-        let Document { api_version, kind, node, .. } = self;
+    fn read(&self, namespace: &str) -> Result<Option<InventoryObject>, Fault> {
+        let ManifestObject { api_version, kind, node, .. } = self;
         if !api_version.is_empty()
             && let Some(kind) = ObjectKind::of(group_of(api_version), kind)
         {
-            return Object::read(kind, namespace, node).map_err(|error| self.fault(kind, &error));
+            return InventoryObject::read(kind, namespace, node).map_err(|error| self.fault(kind, &error));
         }
         let Some(cause) = self.mislabelled() else { return Ok(None) };
         let field = ["kind", "apiVersion"].into_iter().find(|field| node.get(field).is_some());
@@ -148,7 +153,7 @@ impl Document {
         variables::fill_in_defaults(&mut self.node);
         while retyped.len() < MOST {
             let mut track = Track::new();
-            if Object::read(kind, "", Deserializer::new(&self.node, &mut track)).is_ok() {
+            if InventoryObject::read(kind, "", Deserializer::new(&self.node, &mut track)).is_ok() {
                 break;
             }
             let steps: Vec<_> = track.path().iter().map(step).collect();
@@ -185,14 +190,15 @@ impl Document {
     }
 
     fn holds_containers(&self) -> bool {
-        let pod_spec = |kind: ObjectKind| kind.pod_spec().split('/').skip(1).try_fold(&self.node, Node::get);
+        let pod_spec =
+            |kind: ObjectKind| kind.pod_spec().split('/').skip(1).try_fold(&self.node, YamlNode::get);
         ObjectKind::WORKLOADS.into_iter().filter_map(pod_spec).any(|spec| spec.get("containers").is_some())
     }
 
     /// Keeping track of the path is slow, so an object that has failed is read again to find the field.
     fn fault(&self, kind: ObjectKind, error: &serde_json::Error) -> Fault {
         let mut track = Track::new();
-        let _ = Object::read(kind, "", Deserializer::new(&self.node, &mut track));
+        let _ = InventoryObject::read(kind, "", Deserializer::new(&self.node, &mut track));
         let path = track.path();
         let error = error.to_string();
         let steps: Vec<_> = path.iter().map(step).collect();

@@ -1,6 +1,6 @@
 //! What a kustomization says about other files: which it builds, which are patches, and which Pods it refers to.
 
-use outlive_model::yaml::Node;
+use outlive_model::yaml::YamlNode;
 
 use super::objects;
 
@@ -10,7 +10,7 @@ pub struct Kustomization {
     pub resources: Vec<String>,
     pub components: Vec<String>,
     pub patch_files: Vec<String>,
-    pub targets: Vec<Target>,
+    pub targets: Vec<KustomizeTarget>,
     /// Whether it puts a prefix or a suffix on names.
     pub renames: bool,
     /// It is built only as a part of another.
@@ -19,12 +19,12 @@ pub struct Kustomization {
 
 /// A reference that a Pod would stop or start to match by becoming a Deployment.
 #[derive(Debug, Clone)]
-pub struct Target {
+pub struct KustomizeTarget {
     /// Empty for any name.
     name: String,
 }
 
-impl Target {
+impl KustomizeTarget {
     /// Patterns and label selectors are not evaluated: they count as a match.
     pub fn may_match(&self, pod: &str, renamed: bool) -> bool {
         self.name.is_empty()
@@ -35,10 +35,10 @@ impl Target {
 }
 
 /// Gives the text of a file that the kustomization names.
-type Read<'a> = &'a dyn Fn(&str) -> Option<String>;
+type ReadFile<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 impl Kustomization {
-    pub fn parse(text: &str, read: Read) -> Kustomization {
+    pub fn parse(text: &str, read: ReadFile) -> Kustomization {
         let mut found = Kustomization::default();
         for node in documents(text) {
             found.resources.extend(words(&node, "resources").chain(words(&node, "bases")).map(String::from));
@@ -62,7 +62,7 @@ impl Kustomization {
         found
     }
 
-    fn add_transformer(&mut self, transformer: &Node, read: Read) {
+    fn add_transformer(&mut self, transformer: &YamlNode, read: ReadFile) {
         if word(transformer, "kind").starts_with("Patch") {
             self.add_patch(transformer, read);
             for patch in list(transformer, "paths").iter().chain(transformer.get("patches")) {
@@ -74,7 +74,7 @@ impl Kustomization {
     }
 
     /// A patch is a path, a text, or a mapping that has one of them.
-    fn add_patch(&mut self, patch: &Node, read: Read) {
+    fn add_patch(&mut self, patch: &YamlNode, read: ReadFile) {
         let Some(written) = patch.get("path").or(patch.get("patch")).unwrap_or(patch).as_str() else {
             return;
         };
@@ -87,15 +87,15 @@ impl Kustomization {
             for node in documents(file.as_deref().unwrap_or(written)) {
                 if word(&node, "kind") == "Pod" {
                     let name = node.get("metadata").map_or("", |metadata| word(metadata, "name"));
-                    self.targets.push(Target { name: name.into() });
+                    self.targets.push(KustomizeTarget { name: name.into() });
                 }
             }
         }
     }
 
-    fn add_replacements(&mut self, node: &Node, read: Read) {
+    fn add_replacements(&mut self, node: &YamlNode, read: ReadFile) {
         for entry in list(node, "replacements") {
-            let Some(text) = entry.get("path").and_then(Node::as_str).and_then(read) else { continue };
+            let Some(text) = entry.get("path").and_then(YamlNode::as_str).and_then(read) else { continue };
             for replacement in documents(&text) {
                 self.add_references(&replacement);
             }
@@ -103,9 +103,9 @@ impl Kustomization {
     }
 
     /// Finds the selectors of patches, replacements, variables and field specs, at any depth.
-    fn add_references(&mut self, node: &Node) {
+    fn add_references(&mut self, node: &YamlNode) {
         if node.get("path").is_some() && word(node, "kind") == "Pod" {
-            self.targets.push(Target { name: String::new() });
+            self.targets.push(KustomizeTarget { name: String::new() });
         }
         for entry in node.entries() {
             match entry.key.as_str() {
@@ -119,7 +119,7 @@ impl Kustomization {
         node.items().iter().for_each(|item| self.add_references(item));
     }
 
-    fn add_selector(&mut self, selector: &Node) {
+    fn add_selector(&mut self, selector: &YamlNode) {
         if selector.entries().is_empty() {
             return;
         }
@@ -128,7 +128,7 @@ impl Kustomization {
         let kinds = word(selector, "kind");
         let kinds = kinds.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).unwrap_or(kinds);
         if kinds.split('|').any(may_be_either) {
-            self.targets.push(Target { name: word(selector, "name").into() });
+            self.targets.push(KustomizeTarget { name: word(selector, "name").into() });
         }
     }
 }
@@ -137,18 +137,18 @@ fn is_pattern(text: &str) -> bool {
     text.contains(['*', '+', '?', '|', '(', ')', '[', '{', '^', '$', '\\'])
 }
 
-fn documents(text: &str) -> impl Iterator<Item = Node> {
+fn documents(text: &str) -> impl Iterator<Item = YamlNode> {
     objects(text).flatten().map(|object| object.node)
 }
 
-fn list<'a>(node: &'a Node, key: &str) -> &'a [Node] {
-    node.get(key).map_or(&[], Node::items)
+fn list<'a>(node: &'a YamlNode, key: &str) -> &'a [YamlNode] {
+    node.get(key).map_or(&[], YamlNode::items)
 }
 
-fn words<'a>(node: &'a Node, key: &str) -> impl Iterator<Item = &'a str> {
-    list(node, key).iter().filter_map(Node::as_str)
+fn words<'a>(node: &'a YamlNode, key: &str) -> impl Iterator<Item = &'a str> {
+    list(node, key).iter().filter_map(YamlNode::as_str)
 }
 
-fn word<'a>(node: &'a Node, key: &str) -> &'a str {
-    node.get(key).and_then(Node::as_str).unwrap_or_default()
+fn word<'a>(node: &'a YamlNode, key: &str) -> &'a str {
+    node.get(key).and_then(YamlNode::as_str).unwrap_or_default()
 }

@@ -2,7 +2,7 @@
 
 use outlive_model::object::group_of;
 
-use super::Document;
+use super::ManifestObject;
 
 /// By their API group and kind.
 const KNOWN: [(&str, &str); 18] = [
@@ -37,7 +37,7 @@ const SIGNS: [&str; 8] = [
     "podTemplate",
 ];
 
-pub fn makes_workloads(object: &Document) -> bool {
+pub fn makes_workloads(object: &ManifestObject) -> bool {
     let group = group_of(&object.api_version);
     let is_an_operators =
         group.contains('.') && !group.ends_with(".k8s.io") && !group.ends_with("toolkit.fluxcd.io");

@@ -15,22 +15,22 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 pub use caution::Caution;
-pub use file::{File, Parsed, Written};
+pub use file::{FileWorkload, ManifestFile, ParsedFile};
 use jiff::Timestamp;
-pub use kustomization::{Kustomization, Target};
-pub use objects::{Document, objects};
+pub use kustomization::{Kustomization, KustomizeTarget};
+pub use objects::{ManifestObject, objects};
 use outlive_model::facts::Inventory;
-pub use source::{Place, Source};
+pub use source::{SourceFile, SourceLocation};
 pub use surroundings::{Overlay, Surroundings};
 
-use crate::engine::Engine;
+use crate::engine::RuleEngine;
 use crate::policy::Policy;
 
 #[derive(Default)]
 pub struct Manifests {
-    pub files: Vec<File>,
+    pub files: Vec<ManifestFile>,
     pub inventory: Inventory,
-    pub broken: Vec<Broken>,
+    pub broken: Vec<FileError>,
     /// What else the user should know about the inputs, each as a sentence.
     pub notices: Vec<String>,
     /// Objects of kinds that no rule reads.
@@ -47,25 +47,25 @@ pub struct Manifests {
 
 /// A file, or a part of one, that could not be read or written.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Broken {
+pub struct FileError {
     pub file: String,
-    pub place: Option<Place>,
+    pub location: Option<SourceLocation>,
     pub cause: String,
 }
 
-impl Broken {
-    pub fn file(name: &str, cause: impl ToString) -> Broken {
-        Broken { file: name.into(), place: None, cause: cause.to_string() }
+impl FileError {
+    pub fn file(name: &str, cause: impl ToString) -> FileError {
+        FileError { file: name.into(), location: None, cause: cause.to_string() }
     }
 
-    pub fn at(source: &Source, span: Range<usize>, cause: impl ToString) -> Broken {
-        Broken { place: Some(source.place(span)), ..Broken::file(&source.name, cause) }
+    pub fn at(source: &SourceFile, span: Range<usize>, cause: impl ToString) -> FileError {
+        FileError { location: Some(source.location(span)), ..FileError::file(&source.name, cause) }
     }
 }
 
 impl Manifests {
     /// The order counts: of two volumes or classes with one name, the later one stays.
-    pub fn add(&mut self, parsed: Parsed) {
+    pub fn add(&mut self, parsed: ParsedFile) {
         for fact in parsed.facts {
             self.inventory.add(fact);
         }
@@ -79,7 +79,7 @@ impl Manifests {
     }
 
     /// What could not be read. A template need not be YAML, so it is never among that.
-    pub fn errors(&self) -> Vec<Broken> {
+    pub fn errors(&self) -> Vec<FileError> {
         let templates = self.files.iter().filter(|file| file.is_chart_template || file.is_role_template);
         let templates: HashSet<_> = templates.map(|file| &file.source.name).collect();
         self.broken.iter().filter(|broken| !templates.contains(&broken.file)).cloned().collect()
@@ -96,7 +96,12 @@ impl Manifests {
         self.inventory.count_for_budgets(written.map(|each| &*each.workload));
     }
 
-    pub fn engine<'a>(&'a self, file: &'a File, policy: &'a Policy, now: Timestamp) -> Engine<'a> {
-        Engine { policy, facts: &self.inventory.facts, fresh: &file.claims, user: None, now }
+    pub fn engine<'a>(
+        &'a self,
+        file: &'a ManifestFile,
+        policy: &'a Policy,
+        now: Timestamp,
+    ) -> RuleEngine<'a> {
+        RuleEngine { policy, facts: &self.inventory.facts, fresh_claims: &file.claims, user: None, now }
     }
 }

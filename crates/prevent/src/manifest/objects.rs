@@ -2,22 +2,22 @@
 
 use std::ops::Range;
 
-use outlive_model::yaml::{self, Content, Error, Node, Scalar};
+use outlive_model::yaml::{self, Scalar, YamlContent, YamlError, YamlNode};
 
 const UNRENDERED_TEMPLATE: &str = "this is an unrendered Helm template; check the output of `helm template`";
 
 /// A document, or an item of a list. What is no manifest has neither kind nor version.
 #[derive(Debug)]
-pub struct Document {
+pub struct ManifestObject {
     pub api_version: String,
     pub kind: String,
-    pub node: Node,
+    pub node: YamlNode,
     /// Its document was written by SOPS.
     pub encrypted: bool,
 }
 
 /// Each document's objects or its error, in order. A YAML document is not read before it is asked for.
-pub fn objects(text: &str) -> impl Iterator<Item = Result<Document, Error>> {
+pub fn objects(text: &str) -> impl Iterator<Item = Result<ManifestObject, YamlError>> {
     let mut is_template = false;
     documents(text).flat_map(move |document| {
         let mut found = Vec::new();
@@ -33,7 +33,7 @@ pub fn objects(text: &str) -> impl Iterator<Item = Result<Document, Error>> {
             Err(error) if let Some(offset) = template_action(text, error.offset) => {
                 if !is_template {
                     is_template = true;
-                    found.push(Err(Error { offset, cause: UNRENDERED_TEMPLATE.into() }));
+                    found.push(Err(YamlError { offset, cause: UNRENDERED_TEMPLATE.into() }));
                 }
             }
             Err(error) => found.push(Err(error)),
@@ -42,7 +42,7 @@ pub fn objects(text: &str) -> impl Iterator<Item = Result<Document, Error>> {
     })
 }
 
-fn documents(text: &str) -> Box<dyn Iterator<Item = Result<Node, Error>> + '_> {
+fn documents(text: &str) -> Box<dyn Iterator<Item = Result<YamlNode, YamlError>> + '_> {
     let Some(rest) = text.trim_start().strip_prefix(['{', '[']) else {
         return Box::new(yaml::documents(text));
     };
@@ -101,23 +101,28 @@ fn document_around(text: &str, offset: usize) -> Range<usize> {
 }
 
 /// Items of a typed list such as `PodList` may leave their kind and version to the list.
-fn flatten(node: Node, list_version: &str, list_kind: &str, found: &mut Vec<Result<Document, Error>>) {
-    let field = |key, fallback: &str| node.get(key).and_then(Node::as_str).unwrap_or(fallback).to_owned();
+fn flatten(
+    node: YamlNode,
+    list_version: &str,
+    list_kind: &str,
+    found: &mut Vec<Result<ManifestObject, YamlError>>,
+) {
+    let field = |key, fallback: &str| node.get(key).and_then(YamlNode::as_str).unwrap_or(fallback).to_owned();
     let api_version = field("apiVersion", list_version);
     let kind = field("kind", list_kind);
     let is_list = kind.ends_with("List") && node.get("items").is_some_and(is_sequence_or_null);
     let is_array_of_objects = node.items().iter().any(|item| item.get("apiVersion").is_some());
     match node.content {
-        Content::Scalar(Scalar::Null) => {}
-        Content::Sequence(items) if is_array_of_objects => {
+        YamlContent::Scalar(Scalar::Null) => {}
+        YamlContent::Sequence(items) if is_array_of_objects => {
             for item in items {
                 flatten(item, "", "", found);
             }
         }
-        Content::Mapping(entries) if is_list && let Some(item_kind) = kind.strip_suffix("List") => {
+        YamlContent::Mapping(entries) if is_list && let Some(item_kind) = kind.strip_suffix("List") => {
             let item_version = if item_kind.is_empty() { "" } else { &api_version };
             if let Some(entry) = entries.into_iter().rfind(|entry| entry.key == "items")
-                && let Content::Sequence(items) = entry.value.content
+                && let YamlContent::Sequence(items) = entry.value.content
             {
                 for item in items {
                     flatten(item, item_version, item_kind, found);
@@ -125,12 +130,12 @@ fn flatten(node: Node, list_version: &str, list_kind: &str, found: &mut Vec<Resu
             }
         }
         content => {
-            let node = Node { content, ..node };
-            found.push(Ok(Document { api_version, kind, node, encrypted: false }));
+            let node = YamlNode { content, ..node };
+            found.push(Ok(ManifestObject { api_version, kind, node, encrypted: false }));
         }
     }
 }
 
-fn is_sequence_or_null(node: &Node) -> bool {
-    matches!(node.content, Content::Sequence(_) | Content::Scalar(Scalar::Null))
+fn is_sequence_or_null(node: &YamlNode) -> bool {
+    matches!(node.content, YamlContent::Sequence(_) | YamlContent::Scalar(Scalar::Null))
 }

@@ -10,7 +10,7 @@ use outlive_model::text::{CI_COMMAND, is_unprintable};
 const MARGIN: usize = 60;
 
 #[derive(Debug)]
-pub struct Source {
+pub struct SourceFile {
     pub name: String,
     pub text: String,
     /// The text is what a program made of that file.
@@ -25,7 +25,7 @@ pub struct Source {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Place {
+pub struct SourceLocation {
     /// From 1, as is the column, which counts characters.
     pub line: usize,
     pub column: usize,
@@ -36,17 +36,17 @@ pub struct Place {
     pub is_rendered: bool,
 }
 
-impl Place {
-    pub fn in_its_file(&self) -> Option<&Place> {
+impl SourceLocation {
+    pub fn in_its_file(&self) -> Option<&SourceLocation> {
         (!self.is_rendered).then_some(self)
     }
 }
 
-impl Source {
+impl SourceFile {
     /// Decodes as kubectl does: UTF-8 unless a byte order mark says UTF-16, with bad bytes replaced.
-    pub fn new(name: String, bytes: Vec<u8>) -> Source {
+    pub fn new(name: String, bytes: Vec<u8>) -> SourceFile {
         let (text, encoding, replaced) = UTF_8.decode(&bytes);
-        Source {
+        SourceFile {
             name,
             text: text.into_owned(),
             is_rendered: false,
@@ -62,7 +62,7 @@ impl Source {
     pub fn decoding_fault(&self) -> Option<String> {
         self.inexact.as_ref()?;
         let at = self.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
-        Some(format!("line {} is not valid {}", self.place(at..at).line, self.encoding.name()))
+        Some(format!("line {} is not valid {}", self.location(at..at).line, self.encoding.name()))
     }
 
     /// The bytes that were read.
@@ -82,7 +82,7 @@ impl Source {
         }
     }
 
-    pub fn place(&self, span: Range<usize>) -> Place {
+    pub fn location(&self, span: Range<usize>) -> SourceLocation {
         let text = self.text.as_str();
         let starts = self.line_starts.get_or_init(|| line_starts(text));
         let line = starts.partition_point(|&start| start <= span.start);
@@ -104,7 +104,7 @@ impl Source {
         if to < line_end {
             excerpt.push('…');
         }
-        Place {
+        SourceLocation {
             line,
             column: self.column(line_start, start),
             excerpt: excerpt.replace(CI_COMMAND, "##("),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Target;
+use super::KustomizeTarget;
 
 /// Standard input has none.
 #[derive(Debug, Clone, Default)]
@@ -23,7 +23,7 @@ pub struct Surroundings {
 pub struct Overlay {
     pub name: String,
     /// Its own, and those of its components.
-    pub targets: Vec<Target>,
+    pub targets: Vec<KustomizeTarget>,
     /// Whether it or one of its bases changes names.
     pub renames: bool,
 }

@@ -7,8 +7,8 @@ const JSON: &str =
 fn load(files: &[&[u8]]) -> Manifests {
     let mut manifests = Manifests::default();
     files.iter().for_each(|bytes| {
-        manifests.add(Parsed::new(
-            Source::new("f".into(), bytes.to_vec()),
+        manifests.add(ParsedFile::new(
+            SourceFile::new("f".into(), bytes.to_vec()),
             "default",
             &Surroundings::default(),
         ))
@@ -23,7 +23,7 @@ fn pods(bytes: impl AsRef<[u8]>) -> usize {
 }
 
 fn broken(text: &str) -> (usize, String) {
-    let Broken { place, cause, .. } = load(&[text.as_bytes()]).broken.remove(0);
+    let FileError { location: place, cause, .. } = load(&[text.as_bytes()]).broken.remove(0);
     (place.unwrap().line, cause)
 }
 
@@ -37,8 +37,8 @@ fn every_encoding_reads_the_same_and_writes_back_the_same_bytes() {
         POD.replace('\n', "\r").into_bytes(),
         [b"# \x93caf\xe9\x94", &POD.as_bytes()[7..]].concat(),
     ] {
-        let File { source, workloads, .. } = &load(&[&bytes]).files[0];
-        let place = source.place(workloads[0].outline.locate(["metadata", "name"]));
+        let ManifestFile { source, workloads, .. } = &load(&[&bytes]).files[0];
+        let place = source.location(workloads[0].outline.locate(["metadata", "name"]));
         assert_eq!((place.line, place.column, &place.excerpt[place.marked]), (5, 3, "name: p"));
         assert_eq!(source.bytes(), bytes);
     }
@@ -122,12 +122,12 @@ fn a_files_own_claim_counts_first_and_a_disputed_one_is_unknown_elsewhere() {
     let user = "{apiVersion: apps/v1, kind: Deployment, spec: {template: {spec: {volumes: [{persistentVolumeClaim: {claimName: c}}]}}}}";
     let holds = |files: &[&str]| -> Vec<_> {
         let manifests = load(&files.iter().map(|file| file.as_bytes()).collect::<Vec<_>>());
-        let hold = |file: &File| {
-            Some(manifests.inventory.facts.mounts(&file.workloads.first()?.workload, &file.claims)[0].hold)
+        let hold = |file: &ManifestFile| {
+            Some(manifests.inventory.facts.mounts(&file.workloads.first()?.workload, &file.claims)[0].lock)
         };
         manifests.files.iter().filter_map(hold).collect()
     };
-    use outlive_model::failover::Hold::{Free, Node, Unknown};
+    use outlive_model::failover::VolumeLock::{Free, Node, Unknown};
     assert_eq!(holds(&[user, &claim("ReadWriteOnce")]), [Node]);
     assert_eq!(
         holds(&[&(claim("ReadWriteOnce") + user), &(claim("ReadWriteMany") + user), user]),

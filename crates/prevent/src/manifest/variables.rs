@@ -1,14 +1,16 @@
 //! Flux's `${VAR}` and `${VAR:=default}`, which stand for their default, or for a value that is not known.
 
-use outlive_model::yaml::{Content, Node, Scalar, scalar};
+use outlive_model::yaml::{Scalar, YamlContent, YamlNode, scalar};
 
 /// Puts each default in its variable's place. It stays text for now.
-pub fn fill_in_defaults(node: &mut Node) {
+pub fn fill_in_defaults(node: &mut YamlNode) {
     match &mut node.content {
-        Content::Scalar(Scalar::Text(text)) if text.contains("${") => *text = with_defaults(text),
-        Content::Scalar(_) => {}
-        Content::Sequence(items) => items.iter_mut().for_each(fill_in_defaults),
-        Content::Mapping(entries) => entries.iter_mut().for_each(|entry| fill_in_defaults(&mut entry.value)),
+        YamlContent::Scalar(Scalar::Text(text)) if text.contains("${") => *text = with_defaults(text),
+        YamlContent::Scalar(_) => {}
+        YamlContent::Sequence(items) => items.iter_mut().for_each(fill_in_defaults),
+        YamlContent::Mapping(entries) => {
+            entries.iter_mut().for_each(|entry| fill_in_defaults(&mut entry.value))
+        }
     }
 }
 
@@ -37,11 +39,13 @@ pub enum Retyped {
 }
 
 /// `path` leads to a value of the wrong type. `None` unless `written`, the file's text, has a variable there.
-pub fn retype(node: &mut Node, path: &[String], written: &str) -> Option<Retyped> {
+pub fn retype(node: &mut YamlNode, path: &[String], written: &str) -> Option<Retyped> {
     let value = path.iter().try_fold(node, |node, step| match &mut node.content {
-        Content::Sequence(items) => items.get_mut(step.parse::<usize>().ok()?),
-        Content::Mapping(entries) => Some(&mut entries.iter_mut().rfind(|entry| entry.key == *step)?.value),
-        Content::Scalar(_) => None,
+        YamlContent::Sequence(items) => items.get_mut(step.parse::<usize>().ok()?),
+        YamlContent::Mapping(entries) => {
+            Some(&mut entries.iter_mut().rfind(|entry| entry.key == *step)?.value)
+        }
+        YamlContent::Scalar(_) => None,
     })?;
     let text = value
         .as_str()
@@ -50,7 +54,7 @@ pub fn retype(node: &mut Node, path: &[String], written: &str) -> Option<Retyped
         Scalar::Text(_) => (Scalar::Null, Retyped::ToUnknown),
         default => (default, Retyped::ToItsDefault),
     };
-    value.content = Content::Scalar(scalar);
+    value.content = YamlContent::Scalar(scalar);
     Some(retyped)
 }
 

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use outlive_model::ObjectKind;
-use outlive_model::object::selector::Selector;
+use outlive_model::object::selector::LabelSelector;
 use outlive_model::object::{List, fields};
 use outlive_model::text::few;
 use outlive_model::workload::Workload;
@@ -26,7 +26,7 @@ pub struct Exemption {
     pub workloads: Vec<String>,
     pub users: Vec<String>,
     pub groups: Vec<String>,
-    pub selector: Option<Selector>,
+    pub selector: Option<LabelSelector>,
     pub reason: Option<String>,
     pub until: Option<Timestamp>,
 }
@@ -43,7 +43,7 @@ impl Exemption {
 
     /// Whether all its parts but `users` and `groups` match.
     pub fn covers_for_some_user(&self, rule: &Rule, workload: &Workload, now: Timestamp) -> bool {
-        let selects = |selector: &Selector| {
+        let selects = |selector: &LabelSelector| {
             let own = &workload.meta.labels;
             let from_template = workload.template.metadata.labels.iter().filter(|(key, _)| !own.has(key));
             selector.matches(&own.iter().chain(from_template).collect())

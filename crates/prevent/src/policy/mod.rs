@@ -12,7 +12,7 @@ mod values;
 pub use document::schema;
 pub use exemption::{Exemption, User};
 use outlive_model::facts::Facts;
-pub use outlive_model::yaml::config::Problem;
+pub use outlive_model::yaml::config::ConfigProblem;
 pub use parse::{parse, parse_new};
 pub use set::Policies;
 pub use stored::StoredPolicy;
@@ -53,7 +53,7 @@ impl Default for Policy {
 
 /// One key of a policy document.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Setting {
+pub enum PolicySetting {
     Level(&'static Rule, Level),
     Rewrite,
     /// The index of a taint, and its seconds.
@@ -68,27 +68,27 @@ pub enum Setting {
 }
 
 impl Policy {
-    pub fn overridden_by(mut self, settings: &[Setting]) -> Policy {
+    pub fn overridden_by(mut self, settings: &[PolicySetting]) -> Policy {
         for setting in settings.iter().cloned() {
             match setting {
-                Setting::Level(rule, level) => {
+                PolicySetting::Level(rule, level) => {
                     if rule == &rules::BARE_POD {
                         self.rewrites = false;
                     }
                     self.levels.push((rule, level));
                 }
-                Setting::Rewrite => {
+                PolicySetting::Rewrite => {
                     self.rewrites = true;
                     self.levels.push((&rules::BARE_POD, Level::Deny));
                 }
-                Setting::Stateless(taint, seconds) => self.tuning.stateless[taint] = seconds,
-                Setting::Stateful(taint, seconds) => self.tuning.stateful[taint] = seconds,
-                Setting::ClusterDefault(seconds) => self.tuning.cluster_default = seconds,
-                Setting::OwnerKinds(kinds) => self.tuning.owner_kinds = kinds,
-                Setting::ReleasesDeadNodes(on) => self.releases_dead_nodes = on,
-                Setting::BuiltinExemptions(on) => self.builtin_exemptions = on,
-                Setting::AnnotationExemptions(on) => self.annotation_exemptions = on,
-                Setting::Exemption(exemption) => self.exemptions.push(exemption),
+                PolicySetting::Stateless(taint, seconds) => self.tuning.stateless[taint] = seconds,
+                PolicySetting::Stateful(taint, seconds) => self.tuning.stateful[taint] = seconds,
+                PolicySetting::ClusterDefault(seconds) => self.tuning.cluster_default = seconds,
+                PolicySetting::OwnerKinds(kinds) => self.tuning.owner_kinds = kinds,
+                PolicySetting::ReleasesDeadNodes(on) => self.releases_dead_nodes = on,
+                PolicySetting::BuiltinExemptions(on) => self.builtin_exemptions = on,
+                PolicySetting::AnnotationExemptions(on) => self.annotation_exemptions = on,
+                PolicySetting::Exemption(exemption) => self.exemptions.push(exemption),
             }
         }
         self

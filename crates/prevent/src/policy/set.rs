@@ -6,24 +6,24 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use outlive_model::text::{did_you_mean, quoted};
 
-use super::{Policy, Problem, Setting, StoredPolicy, parse};
+use super::{ConfigProblem, Policy, PolicySetting, StoredPolicy, parse};
 
 pub const DEFAULT: &str = "default";
 
 #[derive(Debug, Clone, Default)]
 pub struct Policies {
-    documents: BTreeMap<String, Vec<Setting>>,
+    documents: BTreeMap<String, Vec<PolicySetting>>,
     /// For each policy whose stored text is bad, the first thing wrong with it.
-    broken: BTreeMap<String, Problem>,
+    broken: BTreeMap<String, ConfigProblem>,
     /// For each policy that is in force with a blank in an exemption, the first such blank.
-    blanks: BTreeMap<String, Problem>,
+    blanks: BTreeMap<String, ConfigProblem>,
     default: Arc<Policy>,
     named: BTreeMap<String, Arc<Policy>>,
 }
 
 impl Policies {
     /// Takes a policy's new text, or with `None` its deletion. A bad text leaves the last good one in force.
-    pub fn set(&mut self, name: &str, text: Option<&str>) -> Result<(), Problem> {
+    pub fn set(&mut self, name: &str, text: Option<&str>) -> Result<(), ConfigProblem> {
         self.broken.remove(name);
         self.blanks.remove(name);
         if let Some(text) = text {
@@ -78,7 +78,7 @@ impl Policies {
     }
 
     /// Each stored policy that could not be applied as it is. One with a mere blank is in force, as its problem says.
-    pub fn broken(&self) -> impl Iterator<Item = (&str, &Problem)> {
+    pub fn broken(&self) -> impl Iterator<Item = (&str, &ConfigProblem)> {
         self.broken.iter().chain(&self.blanks).map(|(name, problem)| (name.as_str(), problem))
     }
 

@@ -1,15 +1,15 @@
 use jiff::Timestamp;
 
 use super::*;
-use crate::testing::{self, World};
+use crate::testing::{self, RuleFixture};
 
 fn errors(text: &str) -> Vec<String> {
-    parse_new(text, Timestamp::MIN).unwrap_err().iter().map(Problem::to_string).collect()
+    parse_new(text, Timestamp::MIN).unwrap_err().iter().map(ConfigProblem::to_string).collect()
 }
 
 fn warnings(text: &str) -> Vec<String> {
     let now = "2030-01-01T00:00:00Z".parse().unwrap();
-    parse(text, now).unwrap().warnings.iter().map(Problem::to_string).collect()
+    parse(text, now).unwrap().warnings.iter().map(ConfigProblem::to_string).collect()
 }
 
 #[test]
@@ -129,8 +129,8 @@ fn an_exemption_needs_all_its_parts_and_ends_with_its_day() {
         ("{users: [ada], until: 2030-06-14}", false),
         ("{users: [ada], until: 2030-06-15T13:59:00+02:00}", false),
     ] {
-        let world = World::new(&format!("exemptions: [{exemption}]"), "");
-        let found = crate::engine::Engine { user: Some(&user), ..world.engine() }.judge(&pod);
+        let world = RuleFixture::new(&format!("exemptions: [{exemption}]"), "");
+        let found = crate::engine::RuleEngine { user: Some(&user), ..world.engine() }.findings(&pod);
         assert_eq!(found[0].exempt, covered, "{exemption}");
     }
 }
@@ -198,7 +198,7 @@ fn the_switches_turn_off_builtin_and_annotation_exemptions() {
         ("annotationExemptions", "outlive.dev/ignore: 'x, bare-pod'"),
     ] {
         let pod = format!("{{apiVersion: v1, kind: Pod, metadata: {{annotations: {{{annotation}}}}}}}");
-        let count = |on: bool| World::new(&format!("{switch}: {on}"), &pod).findings().len();
+        let count = |on: bool| RuleFixture::new(&format!("{switch}: {on}"), &pod).findings().len();
         assert_eq!((count(true), count(false)), (0, 1), "{switch}");
     }
 }
@@ -209,7 +209,7 @@ fn releasing_dead_nodes_lowers_only_what_a_release_cures() {
         let manifest = format!(
             "{{apiVersion: apps/v1, kind: Deployment, spec: {{strategy: {strategy}, template: {{spec: {{volumes: [{{rbd: {{}}}}]}}}}}}}}"
         );
-        World::new(policy, &manifest)
+        RuleFixture::new(policy, &manifest)
             .findings()
             .iter()
             .find(|each| each.rule.id.starts_with("rwo"))

@@ -13,7 +13,7 @@ use serde::de::{DeserializeSeed, Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
-use super::Setting;
+use super::PolicySetting;
 use crate::finding::Level;
 use crate::rules::{self, BARE_POD, Rule};
 
@@ -141,7 +141,7 @@ impl JsonSchema for RuleId {
 }
 
 /// The `rules` section. It is read as a struct with a field for each rule, so that a new rule needs no line here.
-pub struct Levels(pub Vec<Setting>);
+pub struct Levels(pub Vec<PolicySetting>);
 
 impl<'de> Deserialize<'de> for Levels {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
@@ -200,9 +200,9 @@ impl LevelOf {
 
 impl<'de> DeserializeSeed<'de> for LevelOf {
     /// `None` for a rule without a value, which sets nothing.
-    type Value = Option<Setting>;
+    type Value = Option<PolicySetting>;
 
-    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Option<Setting>, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Option<PolicySetting>, D::Error> {
         let value = Value::deserialize(input)?;
         if value.is_null() {
             return Ok(None);
@@ -212,8 +212,8 @@ impl<'de> DeserializeSeed<'de> for LevelOf {
             return Err(must_be_one_of(word, &self.choices()));
         }
         match Level::ALL.into_iter().find(|level| level.name() == word) {
-            Some(level) => Ok(Some(Setting::Level(self.0, level))),
-            None => Ok(Some(Setting::Rewrite)),
+            Some(level) => Ok(Some(PolicySetting::Level(self.0, level))),
+            None => Ok(Some(PolicySetting::Rewrite)),
         }
     }
 }

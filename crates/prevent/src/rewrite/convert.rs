@@ -1,13 +1,13 @@
 //! The conversion itself.
 
 use outlive_model::ObjectKind;
-use outlive_model::failover::{Hold, HostTie, Mount, Taint};
+use outlive_model::failover::{HostDependency, Mount, NodeLossTaint, VolumeLock};
 use outlive_model::workload::Workload;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::lists::{items, remove_items};
-use super::{Refusal, digest, label_keys, mark, prune};
+use super::{RewriteRefusal, digest, label_keys, mark, prune};
 use crate::tuning::Tuning;
 
 /// The only label that the Deployment selects on, so that it selects nothing else.
@@ -41,7 +41,7 @@ const OLD_SPEC: [&str; 4] = ["priority", "preemptionPolicy", "overhead", "epheme
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Options {
+pub struct RewriteOptions {
     /// One of its volumes may serve one node only.
     pub single_node_volume: bool,
     /// The seconds of the tolerations that the API server added; `None` for a Pod that never saw one.
@@ -50,16 +50,16 @@ pub struct Options {
 
 /// A claim that is not known counts: Recreate is safe with any volume.
 pub fn needs_recreate(mounts: &[Mount]) -> bool {
-    mounts.iter().any(|mount| mount.exclusive || mount.hold != Hold::Free || mount.host_use.is_some())
+    mounts.iter().any(|mount| mount.exclusive || mount.lock != VolumeLock::Free || mount.host_use.is_some())
 }
 
-pub fn convert(pod: &Value, options: Options) -> Result<Value, Refusal> {
-    let view = Workload::read(ObjectKind::Pod, pod).map_err(|_| Refusal::Unreadable)?;
-    let mut meta = pod["metadata"].as_object().cloned().ok_or(Refusal::Unreadable)?;
-    let mut spec = pod["spec"].as_object().cloned().ok_or(Refusal::Unreadable)?;
+pub fn convert(pod: &Value, options: RewriteOptions) -> Result<Value, RewriteRefusal> {
+    let view = Workload::read(ObjectKind::Pod, pod).map_err(|_| RewriteRefusal::Unreadable)?;
+    let mut meta = pod["metadata"].as_object().cloned().ok_or(RewriteRefusal::Unreadable)?;
+    let mut spec = pod["spec"].as_object().cloned().ok_or(RewriteRefusal::Unreadable)?;
     let name = view.meta.display_name().trim_end_matches(['-', '.']);
     if name.is_empty() {
-        return Err(Refusal::Unreadable);
+        return Err(RewriteRefusal::Unreadable);
     }
     check_convertible(pod, &view)?;
 
@@ -76,8 +76,8 @@ pub fn convert(pod: &Value, options: Options) -> Result<Value, Refusal> {
     let mut deployment =
         json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": meta, "spec": {"replicas": 1}});
     // A rolling update would run two Pods on what the bare Pod had to itself.
-    let uses_its_node = !HostTie::all(&view, &[]).is_empty();
-    if options.single_node_volume || uses_its_node || view.pod().host_ports().next().is_some() {
+    let uses_its_node = !HostDependency::all(&view, &[]).is_empty();
+    if options.single_node_volume || uses_its_node || view.pod_spec().host_ports().next().is_some() {
         deployment["spec"]["strategy"] = json!({"type": "Recreate"});
     }
     deployment["spec"]["selector"] = json!({"matchLabels": {SELECTOR_LABEL: label_value(name)}});
@@ -89,17 +89,17 @@ pub fn convert(pod: &Value, options: Options) -> Result<Value, Refusal> {
     Ok(deployment)
 }
 
-fn check_convertible(pod: &Value, view: &Workload) -> Result<(), Refusal> {
+fn check_convertible(pod: &Value, view: &Workload) -> Result<(), RewriteRefusal> {
     if !view.is_ownerless_pod() {
-        Err(Refusal::Controlled)
-    } else if view.pod().runs_once() {
-        Err(Refusal::RunsOnce)
-    } else if !view.pod().node_name.is_empty() {
-        Err(Refusal::NodeName)
+        Err(RewriteRefusal::Controlled)
+    } else if view.pod_spec().runs_once() {
+        Err(RewriteRefusal::RunsOnce)
+    } else if !view.pod_spec().node_name.is_empty() {
+        Err(RewriteRefusal::NodeName)
     } else if !pod["spec"]["activeDeadlineSeconds"].is_null() {
-        Err(Refusal::Deadline)
+        Err(RewriteRefusal::Deadline)
     } else if view.meta.managed.debug_copy {
-        Err(Refusal::DebugCopy)
+        Err(RewriteRefusal::DebugCopy)
     } else {
         Ok(())
     }
@@ -133,9 +133,9 @@ fn template_metadata(meta: &mut Map<String, Value>, name: &str) -> Map<String, V
 }
 
 fn strip_injected(spec: &mut Map<String, Value>, view: &Workload, tuning: &Tuning) {
-    let added = Taint::BOTH.into_iter().filter(|&taint| tuning.was_added(view, taint, None));
+    let added = NodeLossTaint::BOTH.into_iter().filter(|&taint| tuning.was_added(view, taint, None));
     let added: Vec<_> =
-        added.filter_map(|taint| Some(taint.first_match(&view.pod().tolerations)?.0)).collect();
+        added.filter_map(|taint| Some(taint.first_match(&view.pod_spec().tolerations)?.0)).collect();
     remove_items(spec, "tolerations", |index, _| added.contains(&index));
 
     let is_token = |volume: &&Value| {

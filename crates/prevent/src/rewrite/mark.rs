@@ -7,7 +7,7 @@ use json_patch::{AddOperation, PatchOperation};
 use jsonptr::PointerBuf;
 use serde_json::{Value, json};
 
-use super::Options;
+use super::RewriteOptions;
 use crate::tuning::Tuning;
 
 /// The name of the gate, of the label, and of the annotation that holds the options.
@@ -15,15 +15,15 @@ pub const NAME: &str = "outlive.dev/rewrite";
 pub const REQUESTED_BY: &str = "outlive.dev/requested-by";
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Mark {
-    pub right: Right,
+pub struct RewriteMark {
+    pub permission: RewritePermission,
     pub requested_by: String,
-    pub options: Options,
+    pub options: RewriteOptions,
 }
 
 /// What the Pod may do to the Deployment of its name. It is the label's value.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Right {
+pub enum RewritePermission {
     Create,
     /// The Deployment matches, and the Pod's creator may not change it. The admission policy therefore
     /// refuses an edit of the waiting Pod, which could not be carried out.
@@ -31,34 +31,34 @@ pub enum Right {
     Update,
 }
 
-impl Right {
-    fn of(label: &str) -> Right {
+impl RewritePermission {
+    fn of(label: &str) -> RewritePermission {
         match label {
-            "update" => Right::Update,
-            "keep" => Right::Keep,
-            _ => Right::Create,
+            "update" => RewritePermission::Update,
+            "keep" => RewritePermission::Keep,
+            _ => RewritePermission::Create,
         }
     }
 
     fn label(self) -> &'static str {
         match self {
-            Right::Create => "create",
-            Right::Keep => "keep",
-            Right::Update => "update",
+            RewritePermission::Create => "create",
+            RewritePermission::Keep => "keep",
+            RewritePermission::Update => "update",
         }
     }
 }
 
-impl Mark {
-    pub fn of(pod: &Value) -> Option<Mark> {
+impl RewriteMark {
+    pub fn of(pod: &Value) -> Option<RewriteMark> {
         if !is_gated(pod) {
             return None;
         }
         let meta = &pod["metadata"];
         let right = meta["labels"][NAME].as_str()?;
         let options = meta["annotations"][NAME].as_str().and_then(|json| serde_json::from_str(json).ok());
-        Some(Mark {
-            right: Right::of(right),
+        Some(RewriteMark {
+            permission: RewritePermission::of(right),
             requested_by: meta["annotations"][REQUESTED_BY].as_str().unwrap_or_default().into(),
             options: options.unwrap_or_else(|| cautious_options(pod)),
         })
@@ -76,7 +76,7 @@ impl Mark {
         for map in ["labels", "annotations"].into_iter().filter(|map| !pod["metadata"][map].is_object()) {
             add(&["metadata", map], json!({}));
         }
-        add(&["metadata", "labels", NAME], self.right.label().into());
+        add(&["metadata", "labels", NAME], self.permission.label().into());
         add(&["metadata", "annotations", NAME], json!(self.options).to_string().into());
         add(&["metadata", "annotations", REQUESTED_BY], self.requested_by.as_str().into());
         if !pod["spec"]["schedulingGates"].is_array() {
@@ -90,9 +90,9 @@ impl Mark {
 }
 
 /// For a mark that was written by hand, without options.
-fn cautious_options(pod: &Value) -> Options {
+fn cautious_options(pod: &Value) -> RewriteOptions {
     let mut volumes = pod["spec"]["volumes"].as_array().into_iter().flatten();
-    Options {
+    RewriteOptions {
         single_node_volume: volumes.any(|volume| volume["persistentVolumeClaim"].is_object()),
         cluster_default: Some(Tuning::default().cluster_default),
     }

@@ -10,7 +10,7 @@ pub mod stored;
 #[cfg(test)]
 mod tests;
 
-pub use convert::{Options, SELECTOR_LABEL, convert, needs_recreate};
+pub use convert::{RewriteOptions, SELECTOR_LABEL, convert, needs_recreate};
 use serde_json::Value;
 
 /// A ReplicaSet's name is its Deployment's and 11 characters more, which older controllers do not cut to fit.
@@ -19,7 +19,7 @@ const DIGEST_BYTES: usize = 8;
 
 /// Each message gives the reason and the way out.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
-pub enum Refusal {
+pub enum RewriteRefusal {
     #[error("spec.nodeName would bind each replacement to the same node. Remove it, or use a nodeSelector")]
     NodeName,
     #[error("a Deployment cannot have spec.activeDeadlineSeconds. Remove it, or use a Job")]
@@ -61,21 +61,21 @@ pub fn name_needs_cutting(name: &str) -> bool {
 }
 
 /// Refuses a Pod that a deployment tool keeps in being. Editing the tool's source is not affected.
-pub fn check_unmanaged(pod: &Value) -> Result<(), Refusal> {
+pub fn check_unmanaged(pod: &Value) -> Result<(), RewriteRefusal> {
     let meta = &pod["metadata"];
     let has = |map: &str, key: &str| meta[map].get(key).is_some();
     let mut managers = meta["managedFields"].as_array().into_iter().flatten();
     if has("labels", "kustomize.toolkit.fluxcd.io/name") || has("labels", "helm.toolkit.fluxcd.io/name") {
-        Err(Refusal::Managed("Flux"))
+        Err(RewriteRefusal::Managed("Flux"))
     } else if has("annotations", "argocd.argoproj.io/tracking-id")
         || has("labels", "argocd.argoproj.io/instance")
         || managers.any(|entry| entry["manager"] == "argocd-controller")
     {
-        Err(Refusal::Managed("Argo CD"))
+        Err(RewriteRefusal::Managed("Argo CD"))
     } else if has("annotations", "meta.helm.sh/release-name")
         || meta["labels"]["app.kubernetes.io/managed-by"] == "Helm"
     {
-        Err(Refusal::Managed("Helm"))
+        Err(RewriteRefusal::Managed("Helm"))
     } else {
         Ok(())
     }

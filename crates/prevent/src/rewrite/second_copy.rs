@@ -5,13 +5,13 @@ use outlive_model::ObjectKind;
 use outlive_model::workload::Workload;
 use serde_json::Value;
 
-use super::mark::Mark;
-use super::{Options, check_unmanaged, convert, stored};
-use crate::engine::Engine;
+use super::mark::RewriteMark;
+use super::{RewriteOptions, check_unmanaged, convert, stored};
+use crate::engine::RuleEngine;
 use crate::rules::BARE_POD;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Decision {
+pub enum SecondCopyDecision {
     Remove,
     /// The Deployment has no Ready Pod, so for now the copy may be the only one that serves.
     Wait,
@@ -19,22 +19,22 @@ pub enum Decision {
 }
 
 /// `deployment` has the Pod's name. `engine` holds the policy of their namespace, which is at `enforce`.
-pub fn decide(engine: Engine, pod: &Value, deployment: &Value) -> Decision {
+pub fn decide(engine: RuleEngine, pod: &Value, deployment: &Value) -> SecondCopyDecision {
     let is_leaving = |object: &Value| !object["metadata"]["deletionTimestamp"].is_null();
     // Whoever scales the Deployment to 0 and applies the Pod wants that Pod.
     let is_meant_to_run = !is_leaving(deployment) && deployment["spec"]["replicas"] != 0;
-    if !is_meant_to_run || is_leaving(pod) || Mark::of(pod).is_some() {
-        return Decision::Keep;
+    if !is_meant_to_run || is_leaving(pod) || RewriteMark::of(pod).is_some() {
+        return SecondCopyDecision::Keep;
     }
     if !would_have_been_rewritten(engine, pod) || !is_the_source_of(engine, pod, deployment) {
-        return Decision::Keep;
+        return SecondCopyDecision::Keep;
     }
     let has_a_ready_pod = deployment["status"]["readyReplicas"].as_i64().is_some_and(|ready| ready > 0);
-    if has_a_ready_pod { Decision::Remove } else { Decision::Wait }
+    if has_a_ready_pod { SecondCopyDecision::Remove } else { SecondCopyDecision::Wait }
 }
 
 /// Otherwise the webhook may have admitted it on purpose.
-fn would_have_been_rewritten(engine: Engine, pod: &Value) -> bool {
+fn would_have_been_rewritten(engine: RuleEngine, pod: &Value) -> bool {
     let Ok(view) = Workload::read(ObjectKind::Pod, pod) else { return false };
     // A stored Pod does not say who created it, so an exemption of any user may have covered it.
     let may_be_exempt_by_user = engine
@@ -46,9 +46,11 @@ fn would_have_been_rewritten(engine: Engine, pod: &Value) -> bool {
 }
 
 /// A Pod that differs holds a change, which would be lost with it.
-fn is_the_source_of(engine: Engine, pod: &Value, deployment: &Value) -> bool {
-    let options =
-        Options { single_node_volume: false, cluster_default: Some(engine.policy.tuning.cluster_default) };
+fn is_the_source_of(engine: RuleEngine, pod: &Value, deployment: &Value) -> bool {
+    let options = RewriteOptions {
+        single_node_volume: false,
+        cluster_default: Some(engine.policy.tuning.cluster_default),
+    };
     let applied = as_applied(pod, &deployment["spec"]["template"]);
     convert(&applied, options).is_ok_and(|wanted| stored::was_made_from(deployment, &wanted))
 }
@@ -81,8 +83,8 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::rewrite::mark::Right;
-    use crate::testing::{World, json};
+    use crate::rewrite::mark::RewritePermission;
+    use crate::testing::{RuleFixture, json};
 
     const REWRITE: &str = "rules: {bare-pod: rewrite}";
 
@@ -96,9 +98,9 @@ mod tests {
     }
 
     /// The decision on the same Pod once it runs, after an edit of it or of its Deployment.
-    fn decision(policy: &str, edit: impl FnOnce(&mut Value, &mut Value)) -> Decision {
-        let options = Options { single_node_volume: false, cluster_default: Some(300) };
-        let mark = Mark { right: Right::Create, requested_by: "ada".into(), options };
+    fn decision(policy: &str, edit: impl FnOnce(&mut Value, &mut Value)) -> SecondCopyDecision {
+        let options = RewriteOptions { single_node_volume: false, cluster_default: Some(300) };
+        let mark = RewriteMark { permission: RewritePermission::Create, requested_by: "ada".into(), options };
         let wanted = convert(&applied(), options).unwrap();
         let mut deployment = stored::to_write(wanted, None, &mark, "1").unwrap().unwrap();
         deployment["status"] = json!({"readyReplicas": 1});
@@ -107,17 +109,20 @@ mod tests {
         pod["metadata"]["annotations"] = json!({"cni.projectcalico.org/podIP": "192.0.2.7/32"});
         pod["metadata"]["labels"]["topology.kubernetes.io/zone"] = "east".into();
         edit(&mut pod, &mut deployment);
-        decide(World::new(policy, "").engine(), &pod, &deployment)
+        decide(RuleFixture::new(policy, "").engine(), &pod, &deployment)
     }
 
     #[test]
     fn the_same_pod_is_removed_whatever_its_node_added_to_it() {
-        assert_eq!(decision(REWRITE, |_, _| {}), Decision::Remove);
+        assert_eq!(decision(REWRITE, |_, _| {}), SecondCopyDecision::Remove);
     }
 
     #[test]
     fn the_copy_stays_until_the_deployment_has_a_ready_pod() {
-        assert_eq!(decision(REWRITE, |_, deployment| deployment["status"] = json!({})), Decision::Wait);
+        assert_eq!(
+            decision(REWRITE, |_, deployment| deployment["status"] = json!({})),
+            SecondCopyDecision::Wait
+        );
     }
 
     #[test]
@@ -135,7 +140,7 @@ mod tests {
             |pod| pod["metadata"]["annotations"]["outlive.dev/ignore"] = "bare-pod".into(),
         ];
         for (place, edit) in edits.into_iter().enumerate() {
-            assert_eq!(decision(REWRITE, |pod, _| edit(pod)), Decision::Keep, "edit {place}");
+            assert_eq!(decision(REWRITE, |pod, _| edit(pod)), SecondCopyDecision::Keep, "edit {place}");
         }
     }
 
@@ -147,7 +152,11 @@ mod tests {
             |deployment| deployment["metadata"]["deletionTimestamp"] = "2030-01-01T00:00:00Z".into(),
         ];
         for (place, edit) in edits.into_iter().enumerate() {
-            assert_eq!(decision(REWRITE, |_, deployment| edit(deployment)), Decision::Keep, "edit {place}");
+            assert_eq!(
+                decision(REWRITE, |_, deployment| edit(deployment)),
+                SecondCopyDecision::Keep,
+                "edit {place}"
+            );
         }
     }
 
@@ -157,8 +166,11 @@ mod tests {
         for policy in
             ["rules: {bare-pod: warn}", &exempting("users: [ada]"), &exempting("workloads: [sensor]")]
         {
-            assert_eq!(decision(policy, |_, _| {}), Decision::Keep, "{policy}");
+            assert_eq!(decision(policy, |_, _| {}), SecondCopyDecision::Keep, "{policy}");
         }
-        assert_eq!(decision(&exempting("users: [ci], rules: [one-off-pod]"), |_, _| {}), Decision::Remove);
+        assert_eq!(
+            decision(&exempting("users: [ci], rules: [one-off-pod]"), |_, _| {}),
+            SecondCopyDecision::Remove
+        );
     }
 }

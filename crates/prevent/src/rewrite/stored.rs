@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::mark::{Mark, REQUESTED_BY, Right};
-use super::{Refusal, digest, prune};
+use super::mark::{REQUESTED_BY, RewriteMark, RewritePermission};
+use super::{RewriteRefusal, digest, prune};
 
 /// The name of the add-on's Deployment, in outlive's namespace.
 pub const REWRITER: &str = "outlive-rewriter";
@@ -12,7 +12,7 @@ const REWRITTEN: &str = "outlive.dev/rewritten";
 const SOURCE_UID: &str = "outlive.dev/source-uid";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Need {
+pub enum NeededWrite {
     Create,
     Update,
     Nothing,
@@ -28,33 +28,33 @@ pub fn was_made_from(deployment: &Value, wanted: &Value) -> bool {
 }
 
 /// What it takes to get from the Deployment of that name, if any, to the wanted one.
-pub fn need(wanted: &Value, existing: Option<&Value>) -> Result<Need, Refusal> {
-    let Some(existing) = existing else { return Ok(Need::Create) };
+pub fn needed_write(wanted: &Value, existing: Option<&Value>) -> Result<NeededWrite, RewriteRefusal> {
+    let Some(existing) = existing else { return Ok(NeededWrite::Create) };
     if !is_ours(existing) {
-        return Err(Refusal::NameTaken);
+        return Err(RewriteRefusal::NameTaken);
     }
-    Ok(if updated(existing, wanted) == *existing { Need::Nothing } else { Need::Update })
+    Ok(if updated(existing, wanted) == *existing { NeededWrite::Nothing } else { NeededWrite::Update })
 }
 
 /// The object to write, if any.
 pub fn to_write(
     wanted: Value,
     existing: Option<&Value>,
-    mark: &Mark,
+    mark: &RewriteMark,
     pod_uid: &str,
-) -> Result<Option<Value>, Refusal> {
-    if need(&wanted, existing)? == Need::Nothing {
+) -> Result<Option<Value>, RewriteRefusal> {
+    if needed_write(&wanted, existing)? == NeededWrite::Nothing {
         return Ok(None);
     }
     let digest = template_digest(&wanted);
     let mut object = match existing {
         None => wanted,
-        Some(existing) if mark.right == Right::Update => updated(existing, &wanted),
+        Some(existing) if mark.permission == RewritePermission::Update => updated(existing, &wanted),
         // This very Pod made it, and was edited since: the admission policy asked its editor for the right.
         Some(existing) if existing["metadata"]["annotations"][SOURCE_UID] == pod_uid => {
             updated(existing, &wanted)
         }
-        Some(_) => return Err(Refusal::NotAdmitted),
+        Some(_) => return Err(RewriteRefusal::NotAdmitted),
     };
     let annotations = &mut object["metadata"]["annotations"];
     annotations[REWRITTEN] = digest.into();

@@ -1,11 +1,11 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::mark::{Mark, Right};
+use super::mark::{RewriteMark, RewritePermission};
 use super::*;
 use crate::testing::{self, one_of, seeded};
 
-const SERVED: Options = Options { single_node_volume: false, cluster_default: Some(300) };
+const SERVED: RewriteOptions = RewriteOptions { single_node_volume: false, cluster_default: Some(300) };
 
 fn pod(metadata: &str, spec: &str) -> Value {
     testing::json(&format!(
@@ -31,7 +31,7 @@ fn what_the_api_server_added_goes_and_what_is_unknown_stays() {
           spec: {future: {a: [1]}, schedulingGates: [{name: mine}], volumes: [{name: tmp, emptyDir: {}}],
             initContainers: [{name: i}], containers: [{name: c, volumeMounts: [{name: tmp}]}]}}}}";
     assert_eq!(convert(&served, SERVED), Ok(testing::json(expected)));
-    let from_a_file = convert(&served, Options { cluster_default: None, ..SERVED }).unwrap();
+    let from_a_file = convert(&served, RewriteOptions { cluster_default: None, ..SERVED }).unwrap();
     assert_eq!(from_a_file["spec"]["template"]["spec"]["tolerations"], served["spec"]["tolerations"]);
 }
 
@@ -65,7 +65,7 @@ fn a_stored_deployment_of_the_first_format_is_still_recognised_as_unchanged() {
             spec: {containers: [{name: c, image: i}]}}}}",
     );
     let wanted = convert(&pod("", "containers: [{name: c, image: i}]"), SERVED).unwrap();
-    assert_eq!(stored::need(&wanted, Some(&stored)), Ok(stored::Need::Nothing));
+    assert_eq!(stored::needed_write(&wanted, Some(&stored)), Ok(stored::NeededWrite::Nothing));
 }
 
 #[test]
@@ -106,11 +106,12 @@ fn only_the_expressions_that_came_from_label_keys_are_removed() {
 #[test]
 fn the_same_pod_updates_a_deployment_that_now_needs_recreate() {
     let rolling = convert(&pod("", ""), SERVED).unwrap();
-    let mark = Mark { right: Right::Create, requested_by: "ada".into(), options: SERVED };
+    let mark =
+        RewriteMark { permission: RewritePermission::Create, requested_by: "ada".into(), options: SERVED };
     let stored = stored::to_write(rolling.clone(), None, &mark, "u").unwrap();
-    let recreate = convert(&pod("", ""), Options { single_node_volume: true, ..SERVED }).unwrap();
-    assert_eq!(stored::need(&rolling, stored.as_ref()), Ok(stored::Need::Nothing));
-    assert_eq!(stored::need(&recreate, stored.as_ref()), Ok(stored::Need::Update));
+    let recreate = convert(&pod("", ""), RewriteOptions { single_node_volume: true, ..SERVED }).unwrap();
+    assert_eq!(stored::needed_write(&rolling, stored.as_ref()), Ok(stored::NeededWrite::Nothing));
+    assert_eq!(stored::needed_write(&recreate, stored.as_ref()), Ok(stored::NeededWrite::Update));
 }
 
 proptest! {
@@ -127,14 +128,14 @@ proptest! {
         (before["metadata"]["labels"], before["metadata"]["annotations"]) = (labels, annotations);
         (before["spec"]["schedulingGates"], before["spec"]["tolerations"]) = (gates, tolerations.into());
         before["spec"].as_object_mut().unwrap().retain(|_, value| value != "absent");
-        let mark = Mark { right: Right::Keep, requested_by: "ada".into(), options: SERVED };
+        let mark = RewriteMark { permission: RewritePermission::Keep, requested_by: "ada".into(), options: SERVED };
         let marked = |pod: &Value| {
             let mut pod = pod.clone();
             let patch = mark.patch(&pod);
             json_patch::patch(&mut pod, &patch).map(|()| pod).unwrap()
         };
         let after = marked(&before);
-        prop_assert_eq!(Mark::of(&after), Some(mark.clone()));
+        prop_assert_eq!(RewriteMark::of(&after), Some(mark.clone()));
         prop_assert_eq!(&marked(&after), &after);
         prop_assert_eq!(convert(&after, SERVED).unwrap(), convert(&before, SERVED).unwrap());
     }
@@ -153,7 +154,7 @@ fn what_the_pod_had_to_itself_means_recreate() {
              {{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: c}}, spec: {{accessModes: [{mode}], volumeName: v}}}}\n---\n\
              {{apiVersion: v1, kind: Pod, spec: {{volumes: [{{persistentVolumeClaim: {{claimName: c}}}}]}}}}"
         );
-        let world = testing::World::new("", &manifest);
+        let world = testing::RuleFixture::new("", &manifest);
         needs_recreate(&world.facts.mounts(&world.workloads[0], &Default::default()))
     };
     assert_eq!([needs("ReadWriteOnce"), needs("ReadWriteMany")], [true, false]);

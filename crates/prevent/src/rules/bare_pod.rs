@@ -1,12 +1,12 @@
 //! A long-running Pod that nothing would recreate.
 
-use super::{Rule, Runs, Subject};
+use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "bare-pod",
     default: Level::Deny,
-    runs: Runs::Everywhere,
+    scope: RuleScope::Everywhere,
     summary: "a long-running Pod without a controller",
     explanation: "\
 Kubernetes never moves a Pod. When its node dies the Pod is evicted, and only a controller makes a
@@ -20,8 +20,8 @@ level `rewrite` converts the Pod as it is applied.",
     check,
 };
 
-fn check(Subject { workload, .. }: &Subject) -> Option<Finding> {
-    if !workload.is_ownerless_pod() || workload.pod().runs_once() {
+fn check(RuleInput { workload, .. }: &RuleInput) -> Option<Finding> {
+    if !workload.is_ownerless_pod() || workload.pod_spec().runs_once() {
         return None;
     }
     Some(Finding::new(

@@ -3,13 +3,13 @@
 use outlive_model::ObjectKind;
 use outlive_model::text::quoted;
 
-use super::{Rule, Runs, Subject};
+use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "budget-blocks-drain",
     default: Level::Note,
-    runs: Runs::InCheckAndScan,
+    scope: RuleScope::InCheckAndScan,
     summary: "a PodDisruptionBudget that allows no disruption even when all its Pods are ready",
     explanation: "\
 `kubectl drain` then waits for ever, and so does an upgrade that drains. The budget gains nothing when a
@@ -19,7 +19,7 @@ Where a HorizontalPodAutoscaler scales the workload, its `minReplicas` counts.",
     check,
 };
 
-fn check(subject: &Subject) -> Option<Finding> {
+fn check(subject: &RuleInput) -> Option<Finding> {
     let workload = subject.workload;
     // A drain leaves a DaemonSet's Pods alone, and an operator lifts the budgets of its own.
     let is_replicated = workload.kind.replaces_at_once() || workload.kind == ObjectKind::StatefulSet;
@@ -29,7 +29,7 @@ fn check(subject: &Subject) -> Option<Finding> {
     let budget =
         subject.facts.budgets_of(&workload.meta.namespace, workload.pod_labels()).find(|budget| {
             let expected = budget.status.expected_pods.max(subject.fewest_replicas());
-            budget.keeps(expected) >= expected
+            budget.required_ready_pods(expected) >= expected
         })?;
     Some(Finding::new(
         "/spec/replicas",

@@ -2,13 +2,13 @@
 
 use outlive_model::failover::job;
 
-use super::{Rule, Runs, Subject};
+use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "cronjob-forbid",
     default: Level::Note,
-    runs: Runs::Everywhere,
+    scope: RuleScope::Everywhere,
     summary: "a CronJob whose later runs all stop when a node dies during one",
     explanation: "\
 With `concurrencyPolicy: Forbid`, a CronJob skips its runs while a Job of it is active. A Job cannot end
@@ -19,8 +19,8 @@ Neither `activeDeadlineSeconds` nor `backoffLimit: 0` changes that.",
     check,
 };
 
-fn check(subject: &Subject) -> Option<Finding> {
-    if !job::stops_later_runs(&subject.workload.job, subject.workload.pod()) {
+fn check(subject: &RuleInput) -> Option<Finding> {
+    if !job::stops_later_runs(&subject.workload.job, subject.workload.pod_spec()) {
         return None;
     }
     let finding = Finding::new(

@@ -2,12 +2,12 @@
 
 use outlive_model::vendors::DatabaseKind;
 
-use super::{Rule, Subject, pinned_to_node, single_copy_volume, single_replica};
+use super::{Rule, RuleInput, pinned_to_node, single_copy_volume, single_replica};
 use crate::finding::Finding;
 
 const MORE_INSTANCES: &str = "Run three instances";
 
-pub fn findings(subject: &Subject, database: &DatabaseKind) -> Vec<(&'static Rule, Finding)> {
+pub fn findings(subject: &RuleInput, database: &DatabaseKind) -> Vec<(&'static Rule, Finding)> {
     if subject.workload.replicas != 1 {
         return Vec::new();
     }

@@ -1,14 +1,14 @@
 //! A movable workload that needs a device of its node.
 
-use outlive_model::facts::HostUse;
+use outlive_model::facts::HostResource;
 
-use super::{Rule, Runs, Subject};
+use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "host-device",
     default: Level::Note,
-    runs: Runs::Everywhere,
+    scope: RuleScope::Everywhere,
     summary: "a movable workload that needs a device of its node",
     explanation: "\
 The replacement starts on another node, without the USB stick, the serial port or the accelerator, or
@@ -24,11 +24,11 @@ Such Pods are never tuned, so that they sit out a reboot where their device is."
     check,
 };
 
-fn check(subject: &Subject) -> Option<Finding> {
+fn check(subject: &RuleInput) -> Option<Finding> {
     if !subject.moves() {
         return None;
     }
-    let tie = subject.obstacles.host_tie(HostUse::Device)?;
+    let tie = subject.obstacles.host_dependency(HostResource::Device)?;
     Some(Finding::new(
         &tie.pointer,
         format!("the device behind {} stays with a dead node", tie.label),

@@ -1,14 +1,14 @@
 //! A movable workload that leaves its data on the node.
 
-use outlive_model::facts::HostUse;
+use outlive_model::facts::HostResource;
 
-use super::{Rule, Runs, Subject};
+use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "host-path",
     default: Level::Note,
-    runs: Runs::Everywhere,
+    scope: RuleScope::Everywhere,
     summary: "a movable workload that writes to a hostPath",
     explanation: "\
 The replacement starts on another node, and finds that node's folder: empty, or with older data. This
@@ -28,11 +28,11 @@ Such Pods are never tuned, so that they sit out a reboot where their data is.",
     check,
 };
 
-fn check(subject: &Subject) -> Option<Finding> {
+fn check(subject: &RuleInput) -> Option<Finding> {
     if !subject.moves() {
         return None;
     }
-    let tie = subject.obstacles.host_tie(HostUse::Data)?;
+    let tie = subject.obstacles.host_dependency(HostResource::Data)?;
     Some(Finding::new(
         &tie.pointer,
         format!("the data in {} stays behind on a dead node", tie.label),

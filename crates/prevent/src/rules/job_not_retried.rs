@@ -2,16 +2,16 @@
 
 use outlive_model::ObjectKind;
 use outlive_model::failover::VolumeWait;
-use outlive_model::failover::job::{self, Response};
+use outlive_model::failover::job::{self, JobResponse};
 
 use super::subject::stall;
-use super::{Rule, Runs, Subject};
+use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "job-not-retried",
     default: Level::Note,
-    runs: Runs::Everywhere,
+    scope: RuleScope::Everywhere,
     summary: "a Job that node loss fails or stalls",
     explanation: "\
 An evicted Pod uses up one of a Job's retries, so with `backoffLimit: 0` the Job fails. With
@@ -22,7 +22,7 @@ and a dead node never reports that. A single-node volume holds the new Pod back 
     check,
 };
 
-fn check(subject: &Subject) -> Option<Finding> {
+fn check(subject: &RuleInput) -> Option<Finding> {
     let workload = subject.workload;
     let spec = match workload.kind {
         ObjectKind::Job => "/spec",
@@ -30,26 +30,26 @@ fn check(subject: &Subject) -> Option<Finding> {
         _ => return None,
     };
     match job::on_node_loss(&workload.job, workload.job.failed.saturating_add(1)) {
-        Response::Fails { field } if workload.job.failed > 0 => Some(Finding::new(
+        JobResponse::Fails { field } if workload.job.failed > 0 => Some(Finding::new(
             format!("{spec}/{field}"),
             "node loss uses up its last try, so the Job fails",
             "Allow more retries",
         )),
-        Response::Fails { field } => Some(Finding::new(
+        JobResponse::Fails { field } => Some(Finding::new(
             format!("{spec}/{field}"),
             "node loss uses up its only try, so the Job fails",
             "Allow at least one retry",
         )),
-        Response::Waits { field } => Some(Finding::new(
+        JobResponse::Waits { field } => Some(Finding::new(
             format!("{spec}/{field}"),
             "it waits for the old Pod to end, which a dead node never reports",
             "Remove the field, or release dead nodes",
         )),
-        Response::Retries => stalled_by_a_volume(subject),
+        JobResponse::Retries => stalled_by_a_volume(subject),
     }
 }
 
-fn stalled_by_a_volume(subject: &Subject) -> Option<Finding> {
+fn stalled_by_a_volume(subject: &RuleInput) -> Option<Finding> {
     if subject.is_pinned() {
         return None;
     }

@@ -30,7 +30,7 @@ pub use bare_pod::RULE as BARE_POD;
 pub use one_off_pod::RULE as ONE_OFF_POD;
 pub use rollout_would_hang::RULE as ROLLOUT_WOULD_HANG;
 pub use slow_eviction::RULE as SLOW_EVICTION;
-pub use subject::Subject;
+pub use subject::RuleInput;
 
 use crate::finding::{Finding, Level};
 
@@ -62,19 +62,19 @@ pub static ALL: &[&Rule] = &[
 pub struct Rule {
     pub id: &'static str,
     pub default: Level,
-    pub runs: Runs,
+    pub scope: RuleScope,
     /// What it fires on, as a phrase.
     pub summary: &'static str,
     /// What Kubernetes does with such a workload, in Markdown.
     pub explanation: &'static str,
     /// The remedies in full, as a paragraph.
     pub help: &'static str,
-    pub check: fn(&Subject) -> Option<Finding>,
+    pub check: fn(&RuleInput) -> Option<Finding>,
 }
 
 /// A rule runs where the objects that it needs are at hand.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Runs {
+pub enum RuleScope {
     Everywhere,
     AtAdmission,
     InCheckAndScan,

@@ -1,14 +1,14 @@
 //! A template that tolerates a dead node for ever.
 
-use outlive_model::failover::{Eviction, Taint};
+use outlive_model::failover::{Eviction, NodeLossTaint};
 
-use super::{Rule, Runs, Subject};
+use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "never-evicted",
     default: Level::Warn,
-    runs: Runs::Everywhere,
+    scope: RuleScope::Everywhere,
     summary: "a template that tolerates a dead node for ever",
     explanation: "\
 For each taint, the first toleration that matches decides. If it has no `tolerationSeconds`, as with the
@@ -20,13 +20,13 @@ its volumes, and is not replaced. Entries further down do not help. DaemonSets n
     check,
 };
 
-fn check(Subject { workload, .. }: &Subject) -> Option<Finding> {
+fn check(RuleInput { workload, .. }: &RuleInput) -> Option<Finding> {
     if !workload.should_move() {
         return None;
     }
-    for taint in [Taint::Unreachable, Taint::NotReady] {
-        let Eviction::Never { entry } = taint.eviction(workload.pod()) else { continue };
-        let toleration = &workload.pod().tolerations[entry];
+    for taint in [NodeLossTaint::Unreachable, NodeLossTaint::NotReady] {
+        let Eviction::Never { entry } = taint.eviction(workload.pod_spec()) else { continue };
+        let toleration = &workload.pod_spec().tolerations[entry];
         let remedy = if toleration.key.is_empty() {
             "Replace the wildcard with the keys that it needs"
         } else if toleration.effect.is_empty() {

@@ -1,12 +1,12 @@
 //! A run-once Pod that nothing would run again.
 
-use super::{Rule, Runs, Subject};
+use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "one-off-pod",
     default: Level::Warn,
-    runs: Runs::Everywhere,
+    scope: RuleScope::Everywhere,
     summary: "a run-once Pod without a controller",
     explanation: "\
 A Pod whose `restartPolicy` is Never or OnFailure is lost with its node like any other, and its work is
@@ -17,8 +17,8 @@ their loss, so this rule only warns. It has the same built-in exemptions as `bar
     check,
 };
 
-fn check(Subject { workload, .. }: &Subject) -> Option<Finding> {
-    if !workload.is_ownerless_pod() || !workload.pod().runs_once() {
+fn check(RuleInput { workload, .. }: &RuleInput) -> Option<Finding> {
+    if !workload.is_ownerless_pod() || !workload.pod_spec().runs_once() {
         return None;
     }
     Some(Finding::new(

@@ -2,13 +2,13 @@
 
 use outlive_model::vendors;
 
-use super::{Rule, Runs, Subject};
+use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "pinned-to-node",
     default: Level::Warn,
-    runs: Runs::Everywhere,
+    scope: RuleScope::Everywhere,
     summary: "a template that one node alone can run",
     explanation: "\
 A replacement can run nowhere else, so the workload is down for as long as the node is. It is tied by
@@ -22,7 +22,7 @@ makes for each node.",
     check,
 };
 
-fn check(subject: &Subject) -> Option<Finding> {
+fn check(subject: &RuleInput) -> Option<Finding> {
     let workload = subject.workload;
     let is_a_pinned_storage_daemon =
         vendors::storage_daemon(workload).is_some_and(|daemon| daemon.pinned_host.is_some());

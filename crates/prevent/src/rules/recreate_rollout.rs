@@ -1,15 +1,15 @@
 //! The Recreate strategy by itself, which a rollout during an outage turns into downtime.
 
 use outlive_model::ObjectKind;
-use outlive_model::workload::Strategy;
+use outlive_model::workload::RolloutStrategy;
 
-use super::{Rule, Runs, Subject};
+use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "recreate-rollout",
     default: Level::Note,
-    runs: Runs::Everywhere,
+    scope: RuleScope::Everywhere,
     summary: "the Recreate strategy without a single-node volume",
     explanation: "\
 Its Pod is replaced when its node dies. But the old one stays Terminating, and a Recreate rollout starts no
@@ -21,11 +21,11 @@ volume, `rwo-recreate` fires instead.",
     check,
 };
 
-fn check(subject: &Subject) -> Option<Finding> {
+fn check(subject: &RuleInput) -> Option<Finding> {
     let workload = subject.workload;
     if workload.kind != ObjectKind::Deployment
-        || workload.strategy != Strategy::Recreate
-        || workload.pod().vanishes_on_eviction()
+        || workload.strategy != RolloutStrategy::Recreate
+        || workload.pod_spec().vanishes_on_eviction()
         || subject.obstacles.blocking_mount().is_some()
         || subject.is_pinned()
     {

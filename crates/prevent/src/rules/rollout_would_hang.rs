@@ -2,15 +2,15 @@
 
 use outlive_model::ObjectKind;
 use outlive_model::text::clip;
-use outlive_model::workload::Strategy;
+use outlive_model::workload::RolloutStrategy;
 
-use super::{Rule, Runs, Subject};
+use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "rollout-would-hang",
     default: Level::Deny,
-    runs: Runs::AtAdmission,
+    scope: RuleScope::AtAdmission,
     summary: "a rollout of a Recreate Deployment while one of its Pods is on a dead node",
     explanation: "\
 Recreate stops every old Pod, and starts the new ones only when all have ended. A Pod on a dead node never
@@ -28,10 +28,10 @@ while some node is not Ready, and admits the change when it cannot tell.",
 /// Two names of this length still leave the message whole.
 const NAME_LENGTH: usize = 48;
 
-fn check(Subject { workload, dead_pod, .. }: &Subject) -> Option<Finding> {
+fn check(RuleInput { workload, dead_pod, .. }: &RuleInput) -> Option<Finding> {
     let dead = (*dead_pod)?;
     if workload.kind != ObjectKind::Deployment
-        || workload.strategy != Strategy::Recreate
+        || workload.strategy != RolloutStrategy::Recreate
         || workload.replicas <= 0
     {
         return None;

@@ -1,16 +1,16 @@
 //! The Recreate strategy with a volume that serves one node.
 
-use outlive_model::failover::{Hold, VolumeWait};
-use outlive_model::workload::Strategy;
+use outlive_model::failover::{VolumeLock, VolumeWait};
+use outlive_model::workload::RolloutStrategy;
 
 use super::subject::stall;
-use super::{Rule, Runs, Subject};
+use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "rwo-recreate",
     default: Level::Warn,
-    runs: Runs::Everywhere,
+    scope: RuleScope::Everywhere,
     summary: "the Recreate strategy with a single-node volume",
     explanation: "\
 The evicted Pod stays Terminating, because its dead node cannot confirm that it stopped. Its volume
@@ -25,8 +25,8 @@ Where the claim is not known the finding is uncertain, and never denies.",
     check,
 };
 
-fn check(subject: &Subject) -> Option<Finding> {
-    if subject.workload.strategy != Strategy::Recreate {
+fn check(subject: &RuleInput) -> Option<Finding> {
+    if subject.workload.strategy != RolloutStrategy::Recreate {
         return None;
     }
     let mount = subject.obstacles.blocking_mount()?;
@@ -35,7 +35,7 @@ fn check(subject: &Subject) -> Option<Finding> {
         Some(_) => "Unpin it, and release dead nodes".into(),
         None => subject.way_to_free_it(),
     };
-    let mode = if mount.hold == Hold::Node { "ReadWriteOnce " } else { "" };
+    let mode = if mount.lock == VolumeLock::Node { "ReadWriteOnce " } else { "" };
     Some(Finding {
         uncertain: mount.wait == VolumeWait::Unknown,
         cured_by_release: subject.is_freed_by_a_release(),

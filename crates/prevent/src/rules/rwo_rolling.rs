@@ -1,16 +1,16 @@
 //! Any other replicated workload with a volume that serves one node.
 
-use outlive_model::failover::{Hold, VolumeWait};
-use outlive_model::workload::Strategy;
+use outlive_model::failover::{VolumeLock, VolumeWait};
+use outlive_model::workload::RolloutStrategy;
 
 use super::subject::stall;
-use super::{Rule, Runs, Subject};
+use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "rwo-rolling",
     default: Level::Warn,
-    runs: Runs::Everywhere,
+    scope: RuleScope::Everywhere,
     summary: "any other replicated workload with a single-node volume",
     explanation: "\
 Node loss stalls it as described under `rwo-recreate`. Two further stalls need no outage. A rollout that
@@ -35,12 +35,15 @@ kubectl patch deployment NAME -p '{\"spec\":{\"strategy\":{\"type\":\"Recreate\"
     check,
 };
 
-fn check(subject: &Subject) -> Option<Finding> {
-    let Subject { workload, obstacles, .. } = subject;
-    if !workload.kind.replaces_at_once() || workload.strategy == Strategy::Recreate || subject.is_pinned() {
+fn check(subject: &RuleInput) -> Option<Finding> {
+    let RuleInput { workload, obstacles, .. } = subject;
+    if !workload.kind.replaces_at_once()
+        || workload.strategy == RolloutStrategy::Recreate
+        || subject.is_pinned()
+    {
         return None;
     }
-    let stalls_rollouts = workload.strategy == Strategy::Rolling { new_before_old: true };
+    let stalls_rollouts = workload.strategy == RolloutStrategy::Rolling { new_before_old: true };
     let further = match (stalls_rollouts, subject.most_replicas() > 1) {
         (true, true) => "rollouts and replicas",
         (true, false) => "rollouts",
@@ -49,7 +52,7 @@ fn check(subject: &Subject) -> Option<Finding> {
     };
     let Some(mount) = obstacles.blocking_mount() else {
         // Without a grace period ReadWriteOncePod does not outlast a dead node, but it still keeps live Pods apart.
-        let mount = obstacles.mounts.iter().find(|mount| mount.hold == Hold::Pod)?;
+        let mount = obstacles.mounts.iter().find(|mount| mount.lock == VolumeLock::Pod)?;
         if further.is_empty() {
             return None;
         }
@@ -72,7 +75,7 @@ fn check(subject: &Subject) -> Option<Finding> {
     })
 }
 
-fn remedy(subject: &Subject, stalls_rollouts: bool) -> String {
+fn remedy(subject: &RuleInput, stalls_rollouts: bool) -> String {
     let setting_to_change = match subject.obstacles.possible_pod_deleter() {
         Some(deleter) if !subject.is_freed_by_storage() => Some(deleter.setting_name),
         _ => None,

@@ -2,13 +2,13 @@
 
 use outlive_model::ObjectKind;
 
-use super::{Rule, Runs, Subject};
+use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "second-writer",
     default: Level::Note,
-    runs: Runs::Everywhere,
+    scope: RuleScope::Everywhere,
     summary: "a ReadWriteOnce claim on a share that a second node can mount",
     explanation: "\
 Kubernetes keeps a ReadWriteOnce volume on one node by attaching it, and nothing attaches NFS, SMB or the
@@ -27,12 +27,12 @@ Pods that write to such a claim are never tuned, so that they sit out a restart 
     check,
 };
 
-fn check(subject: &Subject) -> Option<Finding> {
+fn check(subject: &RuleInput) -> Option<Finding> {
     if !subject.moves() || subject.workload.kind == ObjectKind::StatefulSet {
         return None;
     }
     let mount = subject.obstacles.unguarded_share()?;
-    let remedy = if subject.workload.pod().vanishes_on_eviction() {
+    let remedy = if subject.workload.pod_spec().vanishes_on_eviction() {
         "Use ReadWriteOncePod and a grace period"
     } else {
         "Use ReadWriteOncePod, or ReadWriteMany if that does no harm"

@@ -1,12 +1,12 @@
 //! Networked storage whose only copy is on one node.
 
-use super::{Rule, Runs, Subject};
+use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "single-copy-volume",
     default: Level::Warn,
-    runs: Runs::Everywhere,
+    scope: RuleScope::Everywhere,
     summary: "networked storage that keeps one copy",
     explanation: "\
 The volume can be attached anywhere, but its data is on one node, which need not be the Pod's. When that
@@ -20,7 +20,7 @@ Portworx. Where `scan` can list Longhorn's own replicas, it counts the nodes wit
     check,
 };
 
-fn check(subject: &Subject) -> Option<Finding> {
+fn check(subject: &RuleInput) -> Option<Finding> {
     let mut mounts = subject.obstacles.mounts.iter();
     let mount = mounts.find(|mount| mount.copies == Some(1) && mount.node_bound.is_none())?;
     Some(Finding::new(

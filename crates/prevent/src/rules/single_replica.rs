@@ -2,13 +2,13 @@
 
 use outlive_model::ObjectKind;
 
-use super::{Rule, Runs, Subject};
+use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "single-replica",
     default: Level::Note,
-    runs: Runs::Everywhere,
+    scope: RuleScope::Everywhere,
     summary: "one replica, so that node loss is downtime",
     explanation: "\
 However short the tolerations, nothing serves from the moment the node dies until the replacement is
@@ -19,7 +19,7 @@ and so does KEDA's `minReplicaCount`.",
     check,
 };
 
-fn check(subject: &Subject) -> Option<Finding> {
+fn check(subject: &RuleInput) -> Option<Finding> {
     let kind = subject.workload.kind;
     if !(kind.replaces_at_once() || kind == ObjectKind::StatefulSet) || subject.fewest_replicas() != 1 {
         return None;

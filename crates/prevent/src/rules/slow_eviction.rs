@@ -1,13 +1,13 @@
 //! A Pod that could move, but waits the cluster's default first.
 
-use super::{Rule, Runs, Subject};
+use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 use crate::tuning::describe;
 
 pub static RULE: Rule = Rule {
     id: "slow-eviction",
     default: Level::Note,
-    runs: Runs::Everywhere,
+    scope: RuleScope::Everywhere,
     summary: "a Pod that could move, but waits the cluster's default",
     explanation: "\
 The API server lets every Pod stay 300 s on a node that is not ready or unreachable, on top of the time
@@ -27,10 +27,10 @@ off. For clusters without the webhook, `outlive fix --rule slow-eviction` writes
     check,
 };
 
-fn check(Subject { workload, obstacles, tuning, .. }: &Subject) -> Option<Finding> {
+fn check(RuleInput { workload, obstacles, tuning, .. }: &RuleInput) -> Option<Finding> {
     let fix = tuning.decide(workload, obstacles, None).ok()?;
     let first = fix.first()?;
-    let has_the_default = first.index.is_some() || first.taint.gets_default(&workload.pod().tolerations);
+    let has_the_default = first.index.is_some() || first.taint.gets_default(&workload.pod_spec().tolerations);
     let effect = if has_the_default {
         format!("a Pod waits {} s on a dead node before it is replaced", tuning.cluster_default)
     } else {

@@ -1,15 +1,15 @@
 //! A StatefulSet, whose Pod is not replaced while the old one is Terminating.
 
 use outlive_model::ObjectKind;
-use outlive_model::failover::statefulset::{self, Response};
+use outlive_model::failover::statefulset::{self, StatefulSetResponse};
 
-use super::{Rule, Runs, Subject};
+use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "statefulset-stuck",
     default: Level::Warn,
-    runs: Runs::Everywhere,
+    scope: RuleScope::Everywhere,
     summary: "a StatefulSet, whose Pod waits for its dead node",
     explanation: "\
 A StatefulSet runs at most one Pod of each name. The Pod on a dead node stays Terminating, so no new one
@@ -22,12 +22,12 @@ A `terminationGracePeriodSeconds` of 0 is no cure: on a network partition it let
     check,
 };
 
-fn check(subject: &Subject) -> Option<Finding> {
+fn check(subject: &RuleInput) -> Option<Finding> {
     let workload = subject.workload;
     if workload.kind != ObjectKind::StatefulSet {
         return None;
     }
-    if statefulset::on_node_loss(workload.pod()) == Response::ReplacesUnconfirmed {
+    if statefulset::on_node_loss(workload.pod_spec()) == StatefulSetResponse::ReplacesUnconfirmed {
         return Some(Finding::new(
             workload.pod_field("terminationGracePeriodSeconds"),
             "with 0, a Pod on a silent node is replaced while it may still run: two copies",

@@ -2,30 +2,30 @@
 
 use outlive_model::facts::storage::Claim;
 use outlive_model::facts::{Autoscaler, DeadPod, Facts, Table};
-use outlive_model::failover::{Hold, Mount, Obstacles, VolumeWait};
-use outlive_model::object::pod::PodTerm;
-use outlive_model::object::selector::Selector;
+use outlive_model::failover::{FailoverObstacles, Mount, VolumeLock, VolumeWait};
+use outlive_model::object::pod::PodAffinityTerm;
+use outlive_model::object::selector::LabelSelector;
 use outlive_model::vendors::PodDeleter;
 use outlive_model::workload::Workload;
 
 use crate::tuning::Tuning;
 
-pub struct Subject<'a> {
+pub struct RuleInput<'a> {
     pub workload: &'a Workload,
     pub facts: &'a Facts,
-    pub obstacles: Obstacles,
+    pub obstacles: FailoverObstacles,
     pub autoscaler: Option<&'a Autoscaler>,
     /// For an update that starts a rollout, a Pod that the rollout would wait for.
     pub dead_pod: Option<&'a DeadPod>,
     pub tuning: &'a Tuning,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> RuleInput<'a> {
     pub fn new(workload: &'a Workload, facts: &'a Facts, fresh: &Table<Claim>, tuning: &'a Tuning) -> Self {
-        Subject {
+        RuleInput {
             workload,
             facts,
-            obstacles: Obstacles::of(workload, facts, fresh),
+            obstacles: FailoverObstacles::of(workload, facts, fresh),
             autoscaler: facts.autoscalers.of(workload),
             dead_pod: None,
             tuning,
@@ -43,7 +43,7 @@ impl<'a> Subject<'a> {
 
     /// Whether it runs elsewhere once its dead node is released.
     pub fn is_freed_by_a_release(&self) -> bool {
-        let pod = self.workload.pod();
+        let pod = self.workload.pod_spec();
         !self.is_pinned() && (pod.leaves_a_dead_node() || !pod.tolerates_a_release())
     }
 
@@ -80,11 +80,11 @@ impl<'a> Subject<'a> {
         if self.workload.replicas > 0 { self.autoscaler } else { None }
     }
 
-    pub fn selects_own_pods(&self, selector: &Option<Selector>) -> bool {
+    pub fn selects_own_pods(&self, selector: &Option<LabelSelector>) -> bool {
         selector.as_ref().is_some_and(|selector| selector.matches(self.workload.pod_labels()))
     }
 
-    pub fn repels_own_pods(&self, term: &PodTerm) -> bool {
+    pub fn repels_own_pods(&self, term: &PodAffinityTerm) -> bool {
         let covers_its_namespace = term.namespaces.is_empty()
             || term.namespace_selector.is_some()
             || term.namespaces.has(&self.workload.meta.namespace);
@@ -93,7 +93,7 @@ impl<'a> Subject<'a> {
 
     /// A volume that all replicas mount and that may serve one node only: they cannot be spread.
     pub fn shares_a_held_volume(&self) -> bool {
-        self.obstacles.mounts.iter().any(|mount| mount.hold != Hold::Free && !mount.per_replica)
+        self.obstacles.mounts.iter().any(|mount| mount.lock != VolumeLock::Free && !mount.per_replica)
     }
 }
 

@@ -8,7 +8,7 @@ use outlive_model::workload::Workload;
 
 use super::*;
 use crate::finding::MAX_MESSAGE;
-use crate::testing::World;
+use crate::testing::RuleFixture;
 
 fn fixtures(rule: &Rule) -> String {
     let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/rules");
@@ -18,7 +18,7 @@ fn fixtures(rule: &Rule) -> String {
     read("storage.yaml") + "---\n" + &read(&format!("{}.yaml", rule.id))
 }
 
-fn finding(rule: &Rule, world: &World, workload: &Workload) -> Option<Finding> {
+fn finding(rule: &Rule, world: &RuleFixture, workload: &Workload) -> Option<Finding> {
     // The annotation stands for what the webhook would look up.
     let dead = workload
         .meta
@@ -28,7 +28,7 @@ fn finding(rule: &Rule, world: &World, workload: &Workload) -> Option<Finding> {
     let rollout = dead.and_then(|dead| world.engine().rollout(workload, &dead));
     world
         .engine()
-        .judge(workload)
+        .findings(workload)
         .into_iter()
         .chain(rollout)
         .find(|judged| judged.rule == rule)
@@ -38,7 +38,7 @@ fn finding(rule: &Rule, world: &World, workload: &Workload) -> Option<Finding> {
 #[test]
 fn every_rule_has_passing_and_failing_fixtures_and_agrees_with_them() {
     for rule in ALL {
-        let world = World::new("", &fixtures(rule));
+        let world = RuleFixture::new("", &fixtures(rule));
         for prefix in ["fail-", "pass-"] {
             assert!(
                 world.workloads.iter().any(|each| each.meta.name.starts_with(prefix)),
@@ -64,7 +64,7 @@ fn every_rule_has_passing_and_failing_fixtures_and_agrees_with_them() {
 fn the_advice_survives_the_longest_and_strangest_names() {
     let long = format!("\\n\\e{}", "é".repeat(250));
     for rule in ALL {
-        let mut world = World::new(
+        let mut world = RuleFixture::new(
             "",
             &fixtures(rule).replace("vol-", &"v".repeat(240)).replace("edge-", &"e".repeat(240)),
         );

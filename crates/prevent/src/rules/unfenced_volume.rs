@@ -1,12 +1,12 @@
 //! A disk that nothing keeps a second node from mounting.
 
-use super::{Rule, Runs, Subject};
+use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "unfenced-volume",
     default: Level::Warn,
-    runs: Runs::Everywhere,
+    scope: RuleScope::Everywhere,
     summary: "a single-writer block volume that a second node can mount",
     explanation: "\
 Kubernetes keeps a ReadWriteOnce volume on one node by attaching it. Where the CSIDriver says
@@ -25,12 +25,12 @@ A StatefulSet is safe until its Pod is deleted by force. Such Pods are never tun
     check,
 };
 
-fn check(subject: &Subject) -> Option<Finding> {
+fn check(subject: &RuleInput) -> Option<Finding> {
     if !subject.moves() {
         return None;
     }
     let mount = subject.obstacles.unfenced_mount()?;
-    let remedy = if subject.workload.pod().vanishes_on_eviction() {
+    let remedy = if subject.workload.pod_spec().vanishes_on_eviction() {
         "Use ReadWriteOncePod and a grace period"
     } else {
         "Use ReadWriteOncePod"

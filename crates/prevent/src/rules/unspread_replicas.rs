@@ -2,13 +2,13 @@
 
 use outlive_model::ObjectKind;
 
-use super::{Rule, Runs, Subject};
+use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "unspread-replicas",
     default: Level::Note,
-    runs: Runs::Everywhere,
+    scope: RuleScope::Everywhere,
     summary: "several replicas that may share one node",
     explanation: "\
 The scheduler's own spreading is a weak preference, which free room easily outweighs. A topology spread
@@ -21,13 +21,13 @@ volume, cannot be spread and are left to those rules.",
     check,
 };
 
-fn check(subject: &Subject) -> Option<Finding> {
+fn check(subject: &RuleInput) -> Option<Finding> {
     if !could_be_spread(subject) {
         return None;
     }
     let workload = subject.workload;
-    let spread = &workload.pod().topology_spread_constraints;
-    let anti = &workload.pod().affinity.pod_anti_affinity;
+    let spread = &workload.pod_spec().topology_spread_constraints;
+    let anti = &workload.pod_spec().affinity.pod_anti_affinity;
     let mut terms = anti.required.iter().chain(anti.preferred.iter().map(|each| &each.pod_affinity_term));
     if spread.iter().any(|each| subject.selects_own_pods(&each.label_selector))
         || terms.any(|term| subject.repels_own_pods(term))
@@ -52,7 +52,7 @@ fn check(subject: &Subject) -> Option<Finding> {
 }
 
 /// A host port spreads them already.
-fn could_be_spread(subject: &Subject) -> bool {
+fn could_be_spread(subject: &RuleInput) -> bool {
     let workload = subject.workload;
     let has_replicas = workload.kind.replaces_at_once() || workload.kind == ObjectKind::StatefulSet;
     let all_on_one_node = subject.obstacles.pin.as_ref().is_some_and(|pin| !pin.per_replica);
@@ -60,5 +60,5 @@ fn could_be_spread(subject: &Subject) -> bool {
         && subject.most_replicas() >= 2
         && !all_on_one_node
         && !subject.shares_a_held_volume()
-        && workload.pod().host_ports().next().is_none()
+        && workload.pod_spec().host_ports().next().is_none()
 }

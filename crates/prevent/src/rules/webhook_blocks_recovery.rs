@@ -3,13 +3,13 @@
 use outlive_model::ObjectKind;
 use outlive_model::text::quoted;
 
-use super::{Rule, Runs, Subject};
+use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
 pub static RULE: Rule = Rule {
     id: "webhook-blocks-recovery",
     default: Level::Warn,
-    runs: Runs::InCheckAndScan,
+    scope: RuleScope::InCheckAndScan,
     summary: "a fail-closed webhook on Pod creation that covers its own Pods, or that one node can hold",
     explanation: "\
 While such a webhook has no Ready Pod, the API server refuses every new Pod that it covers, and so every
@@ -24,13 +24,13 @@ or an unknown namespace's labels decide whether the webhook covers itself.",
     check,
 };
 
-fn check(subject: &Subject) -> Option<Finding> {
-    let Subject { workload, facts, .. } = subject;
+fn check(subject: &RuleInput) -> Option<Finding> {
+    let RuleInput { workload, facts, .. } = subject;
     let (namespace, labels) = (&workload.meta.namespace, workload.pod_labels());
-    let own_gates = facts.gates().filter(|gate| facts.stands_behind(gate, namespace, labels));
+    let own_gates = facts.fail_closed_webhooks().filter(|gate| facts.is_backend_of(gate, namespace, labels));
     let findings = own_gates.filter_map(|gate| {
         let name = quoted(&gate.name);
-        let covers_itself = facts.is_gated_by(gate, namespace, labels);
+        let covers_itself = facts.webhook_covers(gate, namespace, labels);
         if covers_itself != Some(true) && fits_on_one_node(subject) {
             let effect =
                 format!("one node can hold all of webhook {name}, and without it no Pod is replaced");
@@ -48,11 +48,11 @@ fn check(subject: &Subject) -> Option<Finding> {
     findings.min_by_key(|finding| finding.uncertain).filter(|_| workload.replicas > 0)
 }
 
-fn fits_on_one_node(subject: &Subject) -> bool {
+fn fits_on_one_node(subject: &RuleInput) -> bool {
     if subject.workload.kind == ObjectKind::DaemonSet {
         return false;
     }
-    let pod = subject.workload.pod();
+    let pod = subject.workload.pod_spec();
     let is_spread = pod.host_ports().next().is_some()
         || pod.affinity.pod_anti_affinity.required.iter().any(|term| subject.repels_own_pods(term))
         || pod.topology_spread_constraints.iter().any(|spread| {

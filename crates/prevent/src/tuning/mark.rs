@@ -1,6 +1,6 @@
 //! The annotation that says which seconds of a Pod are outlive's.
 
-use outlive_model::failover::Taint;
+use outlive_model::failover::NodeLossTaint;
 use outlive_model::object::meta::Meta;
 use outlive_model::versioned;
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ const VERSION: u32 = 1;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Mark {
+pub struct TunedMark {
     version: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     not_ready: Option<i64>,
@@ -20,26 +20,26 @@ pub struct Mark {
 
 /// It is of a later version, or someone has edited it.
 #[derive(Debug)]
-pub struct Unreadable;
+pub struct UnreadableMark;
 
-impl Mark {
-    pub fn new(seconds: impl Fn(Taint) -> Option<i64>) -> Mark {
-        Mark {
+impl TunedMark {
+    pub fn new(seconds: impl Fn(NodeLossTaint) -> Option<i64>) -> TunedMark {
+        TunedMark {
             version: VERSION,
-            not_ready: seconds(Taint::NotReady),
-            unreachable: seconds(Taint::Unreachable),
+            not_ready: seconds(NodeLossTaint::NotReady),
+            unreachable: seconds(NodeLossTaint::Unreachable),
         }
     }
 
-    pub fn of(pod: &Meta) -> Result<Option<Mark>, Unreadable> {
+    pub fn of(pod: &Meta) -> Result<Option<TunedMark>, UnreadableMark> {
         let Some(text) = pod.annotations.get(TUNED) else { return Ok(None) };
-        versioned::read(text, VERSION).map(Some).map_err(|_| Unreadable)
+        versioned::read(text, VERSION).map(Some).map_err(|_| UnreadableMark)
     }
 
-    pub fn seconds(self, taint: Taint) -> Option<i64> {
+    pub fn seconds(self, taint: NodeLossTaint) -> Option<i64> {
         match taint {
-            Taint::NotReady => self.not_ready,
-            Taint::Unreachable => self.unreachable,
+            NodeLossTaint::NotReady => self.not_ready,
+            NodeLossTaint::Unreachable => self.unreachable,
         }
     }
 

@@ -8,19 +8,19 @@ mod running;
 mod tests;
 
 use outlive_model::ObjectKind;
-use outlive_model::failover::{Obstacles, Taint};
+use outlive_model::failover::{FailoverObstacles, NodeLossTaint};
 use outlive_model::workload::Workload;
 pub use patch::{describe, marking, patch};
-pub use running::{Edit, Whose};
+pub use running::{TolerationEdit, TolerationOrigin};
 
 /// Seconds for each taint, in the order of [`Taint::BOTH`].
-pub type Seconds = [i64; 2];
+pub type SecondsPerTaint = [i64; 2];
 
 /// The `tolerations` section of a policy.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Tuning {
-    pub stateless: Seconds,
-    pub stateful: Seconds,
+    pub stateless: SecondsPerTaint,
+    pub stateful: SecondsPerTaint,
     pub cluster_default: i64,
     pub owner_kinds: Vec<String>,
 }
@@ -37,8 +37,8 @@ impl Default for Tuning {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Change {
-    pub taint: Taint,
+pub struct TolerationChange {
+    pub taint: NodeLossTaint,
     /// The default entry to edit in place; without one, an entry is added.
     pub index: Option<usize>,
     pub seconds: i64,
@@ -62,28 +62,32 @@ impl Tuning {
     pub fn decide(
         &self,
         workload: &Workload,
-        obstacles: &Obstacles,
+        obstacles: &FailoverObstacles,
         source: Option<&Workload>,
-    ) -> Result<Vec<Change>, LeftAlone> {
-        let each_taint = Taint::BOTH.into_iter().zip(self.wanted(workload, obstacles)?);
+    ) -> Result<Vec<TolerationChange>, LeftAlone> {
+        let each_taint = NodeLossTaint::BOTH.into_iter().zip(self.wanted(workload, obstacles)?);
         Ok(each_taint.filter_map(|(taint, seconds)| self.change(workload, source, taint, seconds)).collect())
     }
 
     /// The seconds that it should have, unless its author has chosen others.
-    pub fn wanted(&self, workload: &Workload, obstacles: &Obstacles) -> Result<Seconds, LeftAlone> {
+    pub fn wanted(
+        &self,
+        workload: &Workload,
+        obstacles: &FailoverObstacles,
+    ) -> Result<SecondsPerTaint, LeftAlone> {
         if !self.covers(workload) {
             return Err(LeftAlone::Owner);
         }
         if obstacles.certain_pin().is_some() {
             return Err(LeftAlone::Pinned);
         }
-        if !obstacles.host_ties.is_empty() {
+        if !obstacles.host_dependencies.is_empty() {
             return Err(LeftAlone::UsesItsNode);
         }
         if risks_a_second_writer(workload, obstacles) {
             return Err(LeftAlone::SecondWriter);
         }
-        let is_stateful = is_of_a_statefulset(workload) || workload.pod().claim_names().next().is_some();
+        let is_stateful = is_of_a_statefulset(workload) || workload.pod_spec().claim_names().next().is_some();
         Ok(if is_stateful { self.stateful } else { self.stateless })
     }
 
@@ -96,7 +100,7 @@ impl Tuning {
     }
 
     /// Whether the entry that decides a taint came from the API server and not from the Pod's author.
-    pub fn was_added(&self, pod: &Workload, taint: Taint, source: Option<&Workload>) -> bool {
+    pub fn was_added(&self, pod: &Workload, taint: NodeLossTaint, source: Option<&Workload>) -> bool {
         origin::is_the_api_servers(pod, taint, self.cluster_default, source)
     }
 
@@ -104,16 +108,16 @@ impl Tuning {
         &self,
         workload: &Workload,
         source: Option<&Workload>,
-        taint: Taint,
+        taint: NodeLossTaint,
         seconds: i64,
-    ) -> Option<Change> {
+    ) -> Option<TolerationChange> {
         let is_the_default = seconds == self.cluster_default;
-        match taint.first_match(&workload.pod().tolerations) {
+        match taint.first_match(&workload.pod_spec().tolerations) {
             // The API server adds just that to a template's Pods.
             None if is_the_default && workload.kind != ObjectKind::Pod => None,
-            None => Some(Change { taint, index: None, seconds }),
+            None => Some(TolerationChange { taint, index: None, seconds }),
             Some((index, _)) if !is_the_default && self.was_added(workload, taint, source) => {
-                Some(Change { taint, index: Some(index), seconds })
+                Some(TolerationChange { taint, index: Some(index), seconds })
             }
             Some(_) => None,
         }
@@ -124,12 +128,12 @@ fn is_of_a_statefulset(workload: &Workload) -> bool {
     workload.pod_owner_kind() == Some("StatefulSet")
 }
 
-fn risks_a_second_writer(workload: &Workload, obstacles: &Obstacles) -> bool {
+fn risks_a_second_writer(workload: &Workload, obstacles: &FailoverObstacles) -> bool {
     let mounts = &obstacles.mounts;
     if obstacles.second_writer_mount().is_some() || mounts.iter().any(|mount| mount.may_become_unsafe) {
         return true;
     }
     // Without a grace period, nothing waits for the old Pod to have stopped.
     let must_be_alone = is_of_a_statefulset(workload) || mounts.iter().any(|mount| mount.exclusive);
-    must_be_alone && workload.pod().vanishes_on_eviction()
+    must_be_alone && workload.pod_spec().vanishes_on_eviction()
 }

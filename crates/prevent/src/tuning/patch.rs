@@ -7,20 +7,20 @@ use jsonptr::PointerBuf;
 use outlive_model::workload::Workload;
 use serde_json::json;
 
-use super::Change;
-use super::mark::{Mark, TUNED};
+use super::TolerationChange;
+use super::mark::{TUNED, TunedMark};
 
 /// The patch that makes the changes in this very object.
-pub fn patch(workload: &Workload, changes: &[Change]) -> Vec<PatchOperation> {
+pub fn patch(workload: &Workload, changes: &[TolerationChange]) -> Vec<PatchOperation> {
     let path = |tail: &str| {
         let path = [workload.kind.pod_spec(), "/tolerations", tail].concat();
         PointerBuf::parse(path).expect("these paths need no escapes")
     };
-    if workload.pod().tolerations.is_empty() && !changes.is_empty() {
+    if workload.pod_spec().tolerations.is_empty() && !changes.is_empty() {
         let value = changes.iter().map(|change| change.taint.entry(change.seconds)).collect();
         return vec![PatchOperation::Add(AddOperation { path: path(""), value })];
     }
-    let operation = |change: &Change| match change.index {
+    let operation = |change: &TolerationChange| match change.index {
         Some(index) => PatchOperation::Replace(ReplaceOperation {
             path: path(&format!("/{index}/tolerationSeconds")),
             value: change.seconds.into(),
@@ -33,9 +33,10 @@ pub fn patch(workload: &Workload, changes: &[Change]) -> Vec<PatchOperation> {
 }
 
 /// What marks a new Pod as tuned by these changes.
-pub fn marking(pod: &Workload, changes: &[Change]) -> PatchOperation {
+pub fn marking(pod: &Workload, changes: &[TolerationChange]) -> PatchOperation {
     let text =
-        Mark::new(|taint| changes.iter().find(|each| each.taint == taint).map(|each| each.seconds)).text();
+        TunedMark::new(|taint| changes.iter().find(|each| each.taint == taint).map(|each| each.seconds))
+            .text();
     PatchOperation::Add(if pod.meta.annotations.exist {
         AddOperation { path: PointerBuf::from_tokens(["metadata", "annotations", TUNED]), value: text.into() }
     } else {
@@ -47,9 +48,9 @@ pub fn marking(pod: &Workload, changes: &[Change]) -> PatchOperation {
 }
 
 /// Such as "not-ready 30 s, unreachable 30 s".
-pub fn describe(changes: &[Change]) -> impl fmt::Display {
+pub fn describe(changes: &[TolerationChange]) -> impl fmt::Display {
     fmt::from_fn(move |out| {
-        for (at, Change { taint, seconds, .. }) in changes.iter().enumerate() {
+        for (at, TolerationChange { taint, seconds, .. }) in changes.iter().enumerate() {
             let comma = if at == 0 { "" } else { ", " };
             write!(out, "{comma}{} {seconds} s", taint.short_name())?;
         }

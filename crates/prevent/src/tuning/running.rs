@@ -1,28 +1,28 @@
 //! What to make of a running Pod's tolerations, which may be the API server's, its author's or outlive's own.
 
-use outlive_model::failover::Taint;
+use outlive_model::failover::NodeLossTaint;
 use outlive_model::workload::Workload;
 use serde_json::{Value, json};
 
-use super::mark::{Mark, TUNED, Unreadable};
-use super::{Change, Seconds, Tuning};
+use super::mark::{TUNED, TunedMark, UnreadableMark};
+use super::{SecondsPerTaint, TolerationChange, Tuning};
 
 /// Whose the entry is that decides a taint.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Whose {
+pub enum TolerationOrigin {
     /// The API server's default, or no entry at all.
-    Nobodys,
-    Ours,
-    Authors,
+    ApiServer,
+    Outlive,
+    Author,
 }
 
 /// The changes to one Pod, and its mark after them.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Edit {
-    pub changes: Vec<Change>,
-    pub mark: Mark,
+pub struct TolerationEdit {
+    pub changes: Vec<TolerationChange>,
+    pub mark: TunedMark,
     /// For each taint, before the changes.
-    pub whose: [Whose; 2],
+    pub origins: [TolerationOrigin; 2],
 }
 
 impl Tuning {
@@ -31,49 +31,57 @@ impl Tuning {
         &self,
         pod: &Workload,
         source: Option<&Workload>,
-        wanted: Option<Seconds>,
-    ) -> Result<Edit, Unreadable> {
-        let mark = Mark::of(&pod.meta)?;
-        let whose = Taint::BOTH.map(|taint| self.whose(pod, source, mark, taint));
+        wanted: Option<SecondsPerTaint>,
+    ) -> Result<TolerationEdit, UnreadableMark> {
+        let mark = TunedMark::of(&pod.meta)?;
+        let whose = NodeLossTaint::BOTH.map(|taint| self.whose(pod, source, mark, taint));
         let mut changes = Vec::new();
         let mut ours = Vec::new();
-        for (place, taint) in Taint::BOTH.into_iter().enumerate() {
+        for (place, taint) in NodeLossTaint::BOTH.into_iter().enumerate() {
             let seconds = match (whose[place], wanted) {
-                (Whose::Authors, _) | (Whose::Nobodys, None) => continue,
-                (Whose::Ours, None) => self.cluster_default,
+                (TolerationOrigin::Author, _) | (TolerationOrigin::ApiServer, None) => continue,
+                (TolerationOrigin::Outlive, None) => self.cluster_default,
                 (_, Some(wanted)) => wanted[place],
             };
-            let entry = taint.first_match(&pod.pod().tolerations);
+            let entry = taint.first_match(&pod.pod_spec().tolerations);
             if entry.and_then(|(_, entry)| entry.toleration_seconds) != Some(seconds) {
-                changes.push(Change { taint, index: entry.map(|(index, _)| index), seconds });
+                changes.push(TolerationChange { taint, index: entry.map(|(index, _)| index), seconds });
             }
             if seconds != self.cluster_default {
                 ours.push((taint, seconds));
             }
         }
         let mark =
-            Mark::new(|taint| ours.iter().find(|(each, _)| *each == taint).map(|&(_, seconds)| seconds));
-        Ok(Edit { changes, mark, whose })
+            TunedMark::new(|taint| ours.iter().find(|(each, _)| *each == taint).map(|&(_, seconds)| seconds));
+        Ok(TolerationEdit { changes, mark, origins: whose })
     }
 
-    fn whose(&self, pod: &Workload, source: Option<&Workload>, mark: Option<Mark>, taint: Taint) -> Whose {
-        let Some((_, entry)) = taint.first_match(&pod.pod().tolerations) else { return Whose::Nobodys };
-        let authored = source.and_then(|source| taint.first_match(&source.pod().tolerations));
+    fn whose(
+        &self,
+        pod: &Workload,
+        source: Option<&Workload>,
+        mark: Option<TunedMark>,
+        taint: NodeLossTaint,
+    ) -> TolerationOrigin {
+        let Some((_, entry)) = taint.first_match(&pod.pod_spec().tolerations) else {
+            return TolerationOrigin::ApiServer;
+        };
+        let authored = source.and_then(|source| taint.first_match(&source.pod_spec().tolerations));
         if authored.is_some_and(|(_, authored)| authored == entry) {
-            return Whose::Authors;
+            return TolerationOrigin::Author;
         }
         let marked_seconds = mark.and_then(|mark| mark.seconds(taint));
         if marked_seconds.is_some_and(|seconds| taint.is_default(entry, seconds)) {
-            Whose::Ours
+            TolerationOrigin::Outlive
         } else if self.was_added(pod, taint, source) {
-            Whose::Nobodys
+            TolerationOrigin::ApiServer
         } else {
-            Whose::Authors
+            TolerationOrigin::Author
         }
     }
 }
 
-impl Edit {
+impl TolerationEdit {
     pub fn is_needed_by(&self, pod: &Workload) -> bool {
         !self.changes.is_empty() || pod.meta.annotations.get(TUNED) != self.mark.text().as_deref()
     }

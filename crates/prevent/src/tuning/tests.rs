@@ -2,15 +2,15 @@ use outlive_model::facts::Table;
 use serde_json::json;
 
 use super::*;
-use crate::testing::{World, workload};
+use crate::testing::{RuleFixture, workload};
 
 fn seconds(kind: &str, spec: &str) -> Result<Vec<i64>, LeftAlone> {
-    let world = World::new(
+    let world = RuleFixture::new(
         "",
         &format!("{{apiVersion: apps/v1, kind: {kind}, spec: {{template: {{spec: {{{spec}}}}}}}}}"),
     );
     let workload = &world.workloads[0];
-    let obstacles = Obstacles::of(workload, &world.facts, &Table::default());
+    let obstacles = FailoverObstacles::of(workload, &world.facts, &Table::default());
     let changes = Tuning::default().decide(workload, &obstacles, None)?;
     Ok(changes.iter().map(|change| change.seconds).collect())
 }
@@ -42,11 +42,11 @@ fn the_policys_seconds_on_a_running_pod_are_outlives_only_where_its_mark_says_so
             "apiVersion": "v1",
             "kind": "Pod",
             "metadata": {"annotations": annotations},
-            "spec": {"tolerations": Taint::BOTH.map(|taint| taint.entry(30))},
+            "spec": {"tolerations": NodeLossTaint::BOTH.map(|taint| taint.entry(30))},
         }));
-        Tuning::default().edit(&pod, Some(&owner), None).unwrap().whose
+        Tuning::default().edit(&pod, Some(&owner), None).unwrap().origins
     };
     let marked = json!({"outlive.dev/tuned": r#"{"version":1,"notReady":30,"unreachable":30}"#});
-    assert_eq!(whose(marked), [Whose::Ours; 2]);
-    assert_eq!(whose(json!({})), [Whose::Authors; 2]);
+    assert_eq!(whose(marked), [TolerationOrigin::Outlive; 2]);
+    assert_eq!(whose(json!({})), [TolerationOrigin::Author; 2]);
 }

@@ -1,15 +1,15 @@
 //! What the fencer tells of a node: in an Event, in its log and in its history.
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Note {
+pub struct FenceEvent {
     pub node: String,
-    pub reason: Reason,
+    pub reason: EventReason,
     pub message: String,
 }
 
 /// The reason of an Event.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Reason {
+pub enum EventReason {
     NotFenced,
     WouldRelease,
     WouldSwitchOff,
@@ -38,8 +38,8 @@ pub enum Reason {
     LeftOff,
 }
 
-impl Reason {
-    pub const ALL: [Reason; 26] = [
+impl EventReason {
+    pub const ALL: [EventReason; 26] = [
         Self::NotFenced,
         Self::WouldRelease,
         Self::WouldSwitchOff,
@@ -116,41 +116,41 @@ impl Reason {
 
 #[cfg(test)]
 mod tests {
-    use super::Reason;
+    use super::EventReason;
 
     #[test]
     fn each_reason_keeps_the_string_that_events_and_the_state_store() {
         let stored = [
-            (Reason::NotFenced, "NotFenced"),
-            (Reason::WouldRelease, "WouldRelease"),
-            (Reason::WouldSwitchOff, "WouldSwitchOff"),
-            (Reason::HeardAgain, "HeardAgain"),
-            (Reason::SwitchingOff, "SwitchingOff"),
-            (Reason::SwitchOffFailed, "SwitchOffFailed"),
-            (Reason::Released, "Released"),
-            (Reason::WorkloadsBack, "WorkloadsBack"),
-            (Reason::WorkloadsNotBack, "WorkloadsNotBack"),
-            (Reason::SwitchingOn, "SwitchingOn"),
-            (Reason::SwitchFailed, "SwitchFailed"),
-            (Reason::Returned, "Returned"),
-            (Reason::WiringWrong, "WiringWrong"),
-            (Reason::NeverOff, "NeverOff"),
-            (Reason::TestStarted, "TestStarted"),
-            (Reason::TestPassed, "TestPassed"),
-            (Reason::TestFailed, "TestFailed"),
-            (Reason::WatchdogReset, "WatchdogReset"),
-            (Reason::WouldReset, "WouldReset"),
-            (Reason::WatchdogFailed, "WatchdogFailed"),
-            (Reason::WrongMachine, "WrongMachine"),
-            (Reason::DeviceChanged, "DeviceChanged"),
-            (Reason::LastCopy, "LastCopy"),
-            (Reason::SwitchOnFailed, "SwitchOnFailed"),
-            (Reason::MeterUnreliable, "MeterUnreliable"),
-            (Reason::LeftOff, "LeftOff"),
+            (EventReason::NotFenced, "NotFenced"),
+            (EventReason::WouldRelease, "WouldRelease"),
+            (EventReason::WouldSwitchOff, "WouldSwitchOff"),
+            (EventReason::HeardAgain, "HeardAgain"),
+            (EventReason::SwitchingOff, "SwitchingOff"),
+            (EventReason::SwitchOffFailed, "SwitchOffFailed"),
+            (EventReason::Released, "Released"),
+            (EventReason::WorkloadsBack, "WorkloadsBack"),
+            (EventReason::WorkloadsNotBack, "WorkloadsNotBack"),
+            (EventReason::SwitchingOn, "SwitchingOn"),
+            (EventReason::SwitchFailed, "SwitchFailed"),
+            (EventReason::Returned, "Returned"),
+            (EventReason::WiringWrong, "WiringWrong"),
+            (EventReason::NeverOff, "NeverOff"),
+            (EventReason::TestStarted, "TestStarted"),
+            (EventReason::TestPassed, "TestPassed"),
+            (EventReason::TestFailed, "TestFailed"),
+            (EventReason::WatchdogReset, "WatchdogReset"),
+            (EventReason::WouldReset, "WouldReset"),
+            (EventReason::WatchdogFailed, "WatchdogFailed"),
+            (EventReason::WrongMachine, "WrongMachine"),
+            (EventReason::DeviceChanged, "DeviceChanged"),
+            (EventReason::LastCopy, "LastCopy"),
+            (EventReason::SwitchOnFailed, "SwitchOnFailed"),
+            (EventReason::MeterUnreliable, "MeterUnreliable"),
+            (EventReason::LeftOff, "LeftOff"),
         ];
         for (reason, name) in stored {
             assert_eq!(reason.name(), name);
         }
-        assert_eq!(Reason::ALL, stored.map(|(reason, _)| reason));
+        assert_eq!(EventReason::ALL, stored.map(|(reason, _)| reason));
     }
 }

@@ -9,8 +9,8 @@ use outlive_model::object::node::Node;
 use outlive_model::versioned;
 use serde::{Deserialize, Serialize};
 
-use super::config::Machine;
-use super::event::Note;
+use super::config::NodeConfig;
+use super::event::FenceEvent;
 
 const VERSION: u32 = 1;
 /// Events last an hour, and people watch `observe` for a week.
@@ -18,23 +18,23 @@ const HISTORY: usize = 200;
 
 /// The number of the write that began something. Each replica counts its age from when it first saw it, so a
 /// restart makes a limit longer, and never shorter.
-pub type Mark = u64;
+pub type Generation = u64;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct State {
+pub struct FencerState {
     version: u32,
     /// How often a replica has written it.
-    pub writes: Mark,
-    pub pause: Option<Pause>,
-    pub turn: Option<Turn>,
-    pub nodes: BTreeMap<String, Record>,
+    pub writes: Generation,
+    pub pause: Option<FencerPause>,
+    pub turn: Option<PowerOffLock>,
+    pub nodes: BTreeMap<String, NodeRecord>,
     /// The oldest comes first.
-    pub history: Vec<Entry>,
+    pub history: Vec<HistoryEntry>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Pause {
+pub struct FencerPause {
     /// By the API server's clock.
     pub until: Timestamp,
     pub by: String,
@@ -42,10 +42,10 @@ pub struct Pause {
 
 /// The one machine that is being switched off.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Turn {
-    pub mark: Mark,
+pub struct PowerOffLock {
+    pub mark: Generation,
     pub node: String,
-    pub devices: Devices,
+    pub devices: SwitchedDevices,
 }
 
 /// How far a power-off by the fencer has come. It is stored before each command, so that any replica can go on.
@@ -55,19 +55,19 @@ pub enum PowerCycle {
     SwitchingOff(PowerOff),
     /// The devices still read On after every command.
     Ignored {
-        mark: Mark,
+        mark: Generation,
     },
     /// The devices read Off, and the other nodes must show that they still have power.
     AwaitingHeartbeats {
-        mark: Mark,
-        others: Boots,
+        mark: Generation,
+        others: BootIds,
     },
     /// The Off is proof.
     Off {
-        mark: Mark,
+        mark: Generation,
     },
     SwitchingOn {
-        mark: Mark,
+        mark: Generation,
         tries: u32,
         /// The machine may be a healthy one, so not even a pause holds the command back.
         is_urgent: bool,
@@ -78,20 +78,20 @@ pub enum PowerCycle {
 #[serde(rename_all = "camelCase")]
 pub struct PowerOff {
     /// The mark of the last command.
-    pub mark: Mark,
+    pub mark: Generation,
     pub tries: u32,
-    pub devices: Devices,
+    pub devices: SwitchedDevices,
     /// The other nodes that were heard. `None` for a machine that drew no power, whose relay can cut no other.
-    pub others: Option<Boots>,
+    pub others: Option<BootIds>,
 }
 
 /// The boot ID of each of some nodes, by the node's name.
-pub type Boots = BTreeMap<String, String>;
+pub type BootIds = BTreeMap<String, String>;
 
 /// What the meters of one wiring have shown.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Meter {
+pub struct MeterRecord {
     pub wiring: String,
     /// The last boot in which the machine drew power while it was heard.
     pub drew_in_boot: String,
@@ -101,16 +101,16 @@ pub struct Meter {
 
 /// Some entries of one wiring, by their place in it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Devices {
+pub struct SwitchedDevices {
     pub wiring: String,
     pub entries: Vec<usize>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Record {
+pub struct NodeRecord {
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub tested: Option<Tested>,
+    pub tested: Option<PassedTest>,
     /// The devices that were shown not to power it, by their names. No edit of an entry's other settings clears one.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub distrusted: BTreeSet<String>,
@@ -121,28 +121,28 @@ pub struct Record {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub device_has_changed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub meter: Option<Meter>,
+    pub meter: Option<MeterRecord>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub power_cycle: Option<PowerCycle>,
     /// A force within the last hour.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub forced: Option<Mark>,
+    pub forced: Option<Generation>,
     /// What the fencer switched off, saw go off, and has not switched on again.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub switched_off: Option<Devices>,
+    pub switched_off: Option<SwitchedDevices>,
     /// The boot in which the node said that it is shutting down.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shutting_down: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub release: Option<Release>,
+    pub release: Option<ReleaseRecord>,
     /// What has been told of this outage already.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub told: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub test: Option<Test>,
+    pub test: Option<FenceTest>,
     /// Its `wiring` is the watchdog's device.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub watchdog_tested: Option<Tested>,
+    pub watchdog_tested: Option<PassedTest>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub watchdog_is_distrusted: bool,
     /// The id of its agent's last incident that has been told.
@@ -153,7 +153,7 @@ pub struct Record {
 /// What passed a test. Other hardware that joins under the node's name may be on another socket.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Tested {
+pub struct PassedTest {
     wiring: String,
     node_uid: String,
     system_uuid: String,
@@ -161,13 +161,13 @@ pub struct Tested {
 
 /// A release whose Node and Pods are marked.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Release {
-    pub mark: Mark,
-    pub awaited: Vec<Controller>,
+pub struct ReleaseRecord {
+    pub mark: Generation,
+    pub awaited: Vec<ControllerRef>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Controller {
+pub struct ControllerRef {
     pub namespace: String,
     pub kind: String,
     pub name: String,
@@ -175,16 +175,16 @@ pub struct Controller {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "phase", rename_all = "camelCase")]
-pub enum Test {
+pub enum FenceTest {
     /// It is void after `until`, so that no machine is switched off long after its operator has left.
     Asked {
         until: Timestamp,
         by: String,
         wiring: String,
     },
-    SwitchedOff(Trial),
-    SwitchedOn(Trial),
-    Resetting(ResetTrial),
+    SwitchedOff(PowerTest),
+    SwitchedOn(PowerTest),
+    Resetting(WatchdogTest),
     Passed,
     /// Nothing was switched.
     Refused {
@@ -198,43 +198,43 @@ pub enum Test {
 /// A test that is under way.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Trial {
+pub struct PowerTest {
     /// Of the last switch.
-    pub mark: Mark,
+    pub mark: Generation,
     pub wiring: String,
     /// The boot of each node that was heard at the start, this one included.
-    pub boots: Boots,
+    pub boots: BootIds,
     pub tries_to_switch_on: u32,
-    pub failure: Option<Failure>,
+    pub failure: Option<TestFailure>,
 }
 
 /// A test of a watchdog that is under way.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct ResetTrial {
-    pub mark: Mark,
+pub struct WatchdogTest {
+    pub mark: Generation,
     /// The one to reset; `None` until its agent is heard.
     pub boot: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Failure {
+pub struct TestFailure {
     pub cause: String,
     /// Otherwise the test has shown nothing either way.
     pub shows_wrong_wiring: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct HistoryEntry {
     pub at: Timestamp,
     pub node: String,
     pub reason: String,
     pub message: String,
 }
 
-impl Default for State {
-    fn default() -> State {
-        State {
+impl Default for FencerState {
+    fn default() -> FencerState {
+        FencerState {
             version: VERSION,
             writes: 0,
             pause: None,
@@ -245,35 +245,35 @@ impl Default for State {
     }
 }
 
-impl State {
+impl FencerState {
     /// A later version may hold a pause or a doubt that this one does not know of, so it is an error.
-    pub fn parse(json: &str) -> Result<State, String> {
+    pub fn parse(json: &str) -> Result<FencerState, String> {
         versioned::read(json, VERSION).map_err(|error| error.to_string())
     }
 
-    pub fn record(&self, node: &str) -> &Record {
-        static NONE: std::sync::LazyLock<Record> = std::sync::LazyLock::new(Record::default);
+    pub fn record(&self, node: &str) -> &NodeRecord {
+        static NONE: std::sync::LazyLock<NodeRecord> = std::sync::LazyLock::new(NodeRecord::default);
         self.nodes.get(node).unwrap_or(&NONE)
     }
 
-    pub fn record_mut(&mut self, node: &str) -> &mut Record {
+    pub fn record_mut(&mut self, node: &str) -> &mut NodeRecord {
         self.nodes.entry(node.into()).or_default()
     }
 
-    pub fn is_the_turn_of(&self, node: &str) -> bool {
+    pub fn holds_power_off_lock(&self, node: &str) -> bool {
         self.turn.as_ref().is_some_and(|turn| turn.node == node)
     }
 
-    pub fn end_the_turn_of(&mut self, node: &str) {
+    pub fn drop_power_off_lock(&mut self, node: &str) {
         self.turn.take_if(|turn| turn.node == node);
     }
 
-    pub fn pause_at(&self, clock: Timestamp) -> Option<&Pause> {
+    pub fn pause_at(&self, clock: Timestamp) -> Option<&FencerPause> {
         self.pause.as_ref().filter(|pause| clock < pause.until)
     }
 
-    pub fn remember(&mut self, note: &Note, at: Timestamp) {
-        self.history.push(Entry {
+    pub fn add_to_history(&mut self, note: &FenceEvent, at: Timestamp) {
+        self.history.push(HistoryEntry {
             at,
             node: note.node.clone(),
             reason: note.reason.name(),
@@ -282,11 +282,11 @@ impl State {
         self.history.drain(..self.history.len().saturating_sub(HISTORY));
     }
 
-    pub fn marks(&self) -> Vec<Mark> {
+    pub fn generations(&self) -> Vec<Generation> {
         let mut marks = Vec::from_iter(self.turn.as_ref().map(|turn| turn.mark));
         for record in self.nodes.values() {
             marks.extend(record.forced);
-            marks.extend(record.power_cycle.as_ref().map(PowerCycle::mark));
+            marks.extend(record.power_cycle.as_ref().map(PowerCycle::generation));
             marks.extend(record.release.as_ref().map(|release| release.mark));
             marks.extend(record.running_test());
         }
@@ -295,7 +295,7 @@ impl State {
 }
 
 impl PowerCycle {
-    pub fn mark(&self) -> Mark {
+    pub fn generation(&self) -> Generation {
         match self {
             Self::SwitchingOff(PowerOff { mark, .. })
             | Self::Ignored { mark }
@@ -316,9 +316,9 @@ impl PowerCycle {
     }
 }
 
-impl Tested {
-    pub fn of(wiring: &str, node: &Node) -> Tested {
-        Tested {
+impl PassedTest {
+    pub fn of(wiring: &str, node: &Node) -> PassedTest {
+        PassedTest {
             wiring: wiring.into(),
             node_uid: node.metadata.uid.clone(),
             system_uuid: node.status.node_info.system_uuid.clone(),
@@ -326,21 +326,21 @@ impl Tested {
     }
 }
 
-impl Record {
-    pub fn distrust(&mut self, machine: &Machine) {
+impl NodeRecord {
+    pub fn distrust(&mut self, machine: &NodeConfig) {
         self.tested = None;
         self.distrusted.extend(machine.power.iter().map(ToString::to_string));
     }
 
     /// Whether this very wiring has passed a test on this very Node, and has not been shown wrong since.
-    pub fn is_tested(&self, machine: &Machine, node: &Node) -> bool {
+    pub fn is_tested(&self, machine: &NodeConfig, node: &Node) -> bool {
         self.tested.as_ref().is_some_and(|tested| {
-            machine.has_wiring(&tested.wiring) && *tested == Tested::of(&tested.wiring, node)
+            machine.has_wiring(&tested.wiring) && *tested == PassedTest::of(&tested.wiring, node)
         })
     }
 
-    pub fn trust(&mut self, machine: &Machine, node: &Node) {
-        self.tested = Some(Tested::of(&machine.wiring, node));
+    pub fn trust(&mut self, machine: &NodeConfig, node: &Node) {
+        self.tested = Some(PassedTest::of(&machine.wiring, node));
         self.meter = None;
         for device in &machine.power {
             self.distrusted.remove(&device.to_string());
@@ -352,14 +352,14 @@ impl Record {
     }
 
     pub fn is_under_test(&self) -> bool {
-        matches!(self.test, Some(Test::Asked { .. })) || self.running_test().is_some()
+        matches!(self.test, Some(FenceTest::Asked { .. })) || self.running_test().is_some()
     }
 
     /// The mark of a test that has begun, and not ended.
-    pub fn running_test(&self) -> Option<Mark> {
+    pub fn running_test(&self) -> Option<Generation> {
         match self.test.as_ref()? {
-            Test::SwitchedOff(trial) | Test::SwitchedOn(trial) => Some(trial.mark),
-            Test::Resetting(trial) => Some(trial.mark),
+            FenceTest::SwitchedOff(trial) | FenceTest::SwitchedOn(trial) => Some(trial.mark),
+            FenceTest::Resetting(trial) => Some(trial.mark),
             _ => None,
         }
     }
@@ -370,17 +370,17 @@ impl Record {
     }
 }
 
-impl ResetTrial {
+impl WatchdogTest {
     /// Marks start again when the state is deleted, so the boot is a part of it.
     pub fn id(&self, boot: &str) -> String {
         format!("{boot} test {}", self.mark)
     }
 }
 
-impl Controller {
-    pub fn of(pod: &Pod) -> Option<Controller> {
-        let owner = pod.view.meta.controller()?;
-        Some(Controller {
+impl ControllerRef {
+    pub fn of(pod: &Pod) -> Option<ControllerRef> {
+        let owner = pod.workload.meta.controller()?;
+        Some(ControllerRef {
             namespace: pod.namespace().into(),
             kind: owner.kind.clone(),
             name: owner.name.clone(),
@@ -393,7 +393,7 @@ impl Controller {
     }
 }
 
-impl std::fmt::Display for Controller {
+impl std::fmt::Display for ControllerRef {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(out, "{} {}/{}", self.kind, self.namespace, self.name)
     }

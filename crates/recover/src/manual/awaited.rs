@@ -3,10 +3,10 @@
 use outlive_model::ObjectKind;
 use outlive_model::cluster::Pod;
 use outlive_model::failover::ReplicaCount;
-use outlive_predict::{Index, Outcome, Row};
+use outlive_predict::{ClusterIndex, Outcome, WorkloadForecast};
 
-pub struct Awaited {
-    pub row: Row,
+pub struct AwaitedWorkload {
+    pub row: WorkloadForecast,
     /// The number of Pods that its controller asked for when the release began.
     desired: i64,
     ready_before: usize,
@@ -18,19 +18,19 @@ pub struct Awaited {
     pub was_back: bool,
 }
 
-impl Awaited {
+impl AwaitedWorkload {
     /// `None` for a workload that is back already, or that a release does not bring back.
-    pub fn of(index: &Index, row: &Row) -> Option<Awaited> {
-        let comes_back =
-            matches!(row.fate.outcome, Outcome::Stuck | Outcome::Recovers) && !row.fate.is_over();
-        if !comes_back && !row.fate.waits_for_its_new_pod() {
+    pub fn of(index: &ClusterIndex, row: &WorkloadForecast) -> Option<AwaitedWorkload> {
+        let comes_back = matches!(row.worst_pod.outcome, Outcome::Stuck | Outcome::Recovers)
+            && !row.worst_pod.is_already_replaced();
+        if !comes_back && !row.worst_pod.waits_for_its_new_pod() {
             return None;
         }
         let cluster = index.cluster;
         let dead = cluster.node(&row.node)?;
         let pod = cluster.all_pods().find(|pod| is_listed_in(row, pod))?;
         let desired = cluster.wanted_replicas(pod).filter(|&replicas| replicas > 0)?;
-        let controller = (pod.view.known_owner()?, pod.view.meta.controller()?.name.clone());
+        let controller = (pod.workload.known_owner()?, pod.workload.meta.controller()?.name.clone());
         let (ready, unready): (Vec<_>, Vec<_>) = on_live_nodes(index, row).partition(|pod| pod.ready);
         let bystanders = unready
             .into_iter()
@@ -38,10 +38,17 @@ impl Awaited {
             .map(|pod| pod.name().to_owned())
             .collect();
         let ready_before = ready.len() + row.pods.len();
-        Some(Awaited { row: row.clone(), desired, ready_before, bystanders, controller, was_back: false })
+        Some(AwaitedWorkload {
+            row: row.clone(),
+            desired,
+            ready_before,
+            bystanders,
+            controller,
+            was_back: false,
+        })
     }
 
-    pub fn is_back(&self, index: &Index) -> bool {
+    pub fn is_back(&self, index: &ClusterIndex) -> bool {
         // A Job can run to its end between two looks.
         let (kind, name) = &self.controller;
         let controller = index.cluster.find_controller(&self.row.namespace, *kind, name);
@@ -53,14 +60,14 @@ impl Awaited {
         ReplicaCount { desired: Some(self.desired), ready_before: Some(self.ready_before), serving }.is_back()
     }
 
-    fn scheduled<'a>(&'a self, index: &'a Index) -> impl Iterator<Item = &'a Pod> {
+    fn scheduled<'a>(&'a self, index: &'a ClusterIndex) -> impl Iterator<Item = &'a Pod> {
         on_live_nodes(index, &self.row).filter(|pod| !self.bystanders.iter().any(|name| name == pod.name()))
     }
 
     /// Its controller, where a quota or a webhook may have sent that into a long back-off.
-    pub fn controller_to_wake(&self, index: &Index) -> Option<&(ObjectKind, String)> {
+    pub fn controller_to_wake(&self, index: &ClusterIndex) -> Option<&(ObjectKind, String)> {
         let has_a_quota = index.cluster.quotas.within(&self.row.namespace).next().is_some();
-        if !has_a_quota && index.cluster.facts().gates().next().is_none() {
+        if !has_a_quota && index.cluster.facts().fail_closed_webhooks().next().is_none() {
             return None;
         }
         let is_old = |pod: &Pod| pod.node() == self.row.node && is_listed_in(&self.row, pod);
@@ -71,11 +78,11 @@ impl Awaited {
     }
 }
 
-fn is_listed_in(row: &Row, pod: &Pod) -> bool {
+fn is_listed_in(row: &WorkloadForecast, pod: &Pod) -> bool {
     pod.namespace() == row.namespace && row.pods.iter().any(|name| name == pod.name())
 }
 
-fn on_live_nodes<'a>(index: &'a Index, row: &'a Row) -> impl Iterator<Item = &'a Pod> {
+fn on_live_nodes<'a>(index: &'a ClusterIndex, row: &'a WorkloadForecast) -> impl Iterator<Item = &'a Pod> {
     let is_on_a_live_node = |id: &usize| index.node_of[*id].is_some_and(|node| index.node(node).is_ready());
     let pods = (0..index.cluster.pods.len()).filter(is_on_a_live_node).map(|id| index.pod(id));
     pods.filter(|pod| {

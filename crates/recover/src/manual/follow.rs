@@ -1,56 +1,56 @@
 //! Follows a released node's Pods and volumes until their replacements are Ready, and says what has not.
 
 use outlive_model::ObjectKind;
-use outlive_model::cluster::Unread;
-use outlive_predict::{Index, Outcome, Row};
+use outlive_model::cluster::UnreadKind;
+use outlive_predict::{ClusterIndex, Outcome, WorkloadForecast};
 
-use super::awaited::Awaited;
+use super::awaited::AwaitedWorkload;
 use crate::effects;
-use crate::heartbeat::Alive;
+use crate::heartbeat::SignOfLife;
 
-pub struct Follow {
+pub struct ReleaseFollower {
     node: String,
-    awaited: Vec<Awaited>,
+    awaited: Vec<AwaitedWorkload>,
     /// What a release does not bring back, or not safely.
-    beyond_help: Vec<Row>,
+    beyond_help: Vec<WorkloadForecast>,
 }
 
 /// What one look at the cluster found, and what to do about it.
 #[derive(Debug, Default)]
-pub struct Progress {
+pub struct ReleaseProgress {
     /// The workloads that have come back since the last look.
-    pub back: Vec<Row>,
-    pub to_wake: Vec<Sleeper>,
-    pub end: Option<End>,
+    pub back: Vec<WorkloadForecast>,
+    pub to_wake: Vec<BackedOffController>,
+    pub end: Option<ReleaseEnd>,
 }
 
 /// A controller in back-off, which any change makes try again at once.
 #[derive(Debug, PartialEq)]
-pub struct Sleeper {
+pub struct BackedOffController {
     pub kind: ObjectKind,
     pub namespace: String,
     pub name: String,
 }
 
 #[derive(Debug)]
-pub enum End {
-    CameBack(Alive),
+pub enum ReleaseEnd {
+    CameBack(SignOfLife),
     /// Someone else has removed the taint.
     TakenBack,
-    Done(Remains),
+    Done(ReleaseSummary),
 }
 
 #[derive(Debug)]
-pub struct Remains {
+pub struct ReleaseSummary {
     pub leftovers: Vec<String>,
-    pub attachments_unread: Option<Unread>,
-    pub not_back: Vec<Row>,
-    pub beyond_help: Vec<Row>,
+    pub attachments_unread: Option<UnreadKind>,
+    pub not_back: Vec<WorkloadForecast>,
+    pub beyond_help: Vec<WorkloadForecast>,
 }
 
-impl End {
+impl ReleaseEnd {
     pub fn is_all_clear(&self) -> bool {
-        let End::Done(remains) = self else { return false };
+        let ReleaseEnd::Done(remains) = self else { return false };
         remains.leftovers.is_empty()
             && remains.attachments_unread.is_none()
             && remains.not_back.is_empty()
@@ -58,33 +58,38 @@ impl End {
     }
 }
 
-impl Follow {
+impl ReleaseFollower {
     /// `rows` is what `why` said of the node before its release.
-    pub fn new(index: &Index, node: &str, rows: &[Row]) -> Follow {
-        let mut follow = Follow { node: node.into(), awaited: Vec::new(), beyond_help: Vec::new() };
+    pub fn new(index: &ClusterIndex, node: &str, rows: &[WorkloadForecast]) -> ReleaseFollower {
+        let mut follow = ReleaseFollower { node: node.into(), awaited: Vec::new(), beyond_help: Vec::new() };
         for row in rows {
-            if let Some(awaited) = Awaited::of(index, row) {
+            if let Some(awaited) = AwaitedWorkload::of(index, row) {
                 follow.awaited.push(awaited);
-            } else if row.fate.outcome.needs_a_person() && row.fate.outcome != Outcome::Stuck {
+            } else if row.worst_pod.outcome.needs_a_person() && row.worst_pod.outcome != Outcome::Stuck {
                 follow.beyond_help.push(row.clone());
             }
         }
         follow
     }
 
-    pub fn look(&mut self, index: &Index, sign_of_life: Option<Alive>, timed_out: bool) -> Progress {
-        let mut progress = Progress::default();
+    pub fn look(
+        &mut self,
+        index: &ClusterIndex,
+        sign_of_life: Option<SignOfLife>,
+        timed_out: bool,
+    ) -> ReleaseProgress {
+        let mut progress = ReleaseProgress::default();
         if let Some(alive) = sign_of_life {
-            progress.end = Some(End::CameBack(alive));
+            progress.end = Some(ReleaseEnd::CameBack(alive));
             return progress;
         }
         if index.cluster.node(&self.node).is_some_and(|node| !node.is_released()) {
-            progress.end = Some(End::TakenBack);
+            progress.end = Some(ReleaseEnd::TakenBack);
             return progress;
         }
         for each in &self.awaited {
             if let Some((kind, name)) = each.controller_to_wake(index) {
-                progress.to_wake.push(Sleeper {
+                progress.to_wake.push(BackedOffController {
                     kind: *kind,
                     namespace: each.row.namespace.clone(),
                     name: name.clone(),
@@ -102,7 +107,7 @@ impl Follow {
             }
         }
         if timed_out || (not_back.is_empty() && leftovers.is_empty()) {
-            progress.end = Some(End::Done(Remains {
+            progress.end = Some(ReleaseEnd::Done(ReleaseSummary {
                 leftovers,
                 attachments_unread: index.cluster.unread(ObjectKind::VolumeAttachment).cloned(),
                 not_back,

@@ -1,15 +1,15 @@
 //! Whether a release can be taken back, and what the node is then.
 
 use outlive_model::ObjectKind;
-use outlive_model::cluster::{Cluster, Unread};
+use outlive_model::cluster::{Cluster, UnreadKind};
 use outlive_model::object::node::Node;
 
 use crate::effects;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Refusal {
+pub enum UndoRefusal {
     #[error("cannot tell whether volumes are still attached: {0}")]
-    AttachmentsUnread(Unread),
+    AttachmentsUnread(UnreadKind),
     #[error(
         "not yet: these would run there again beside their replacements: {}. An attachment stops counting once the \
          node is Ready in a new boot",
@@ -19,34 +19,34 @@ pub enum Refusal {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Undo {
+pub enum UndoStep {
     NotReleased,
-    RemoveTaint(Afterwards),
+    RemoveTaint(NodeAfterUndo),
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Afterwards {
+pub enum NodeAfterUndo {
     StillDown,
     Cordoned,
     InService,
 }
 
-pub fn decide(cluster: &Cluster, node: &Node) -> Result<Undo, Refusal> {
+pub fn decide(cluster: &Cluster, node: &Node) -> Result<UndoStep, UndoRefusal> {
     if let Some(unread) = cluster.unread(ObjectKind::VolumeAttachment) {
-        return Err(Refusal::AttachmentsUnread(unread.clone()));
+        return Err(UndoRefusal::AttachmentsUnread(unread.clone()));
     }
     if !node.is_released() {
-        return Ok(Undo::NotReleased);
+        return Ok(UndoStep::NotReleased);
     }
     let leftovers = effects::leftovers(cluster, node.name());
     if !leftovers.is_empty() {
-        return Err(Refusal::Leftovers(leftovers));
+        return Err(UndoRefusal::Leftovers(leftovers));
     }
-    Ok(Undo::RemoveTaint(if !node.is_ready() {
-        Afterwards::StillDown
+    Ok(UndoStep::RemoveTaint(if !node.is_ready() {
+        NodeAfterUndo::StillDown
     } else if node.spec.unschedulable {
-        Afterwards::Cordoned
+        NodeAfterUndo::Cordoned
     } else {
-        Afterwards::InService
+        NodeAfterUndo::InService
     }))
 }

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use super::lease::{Fault, FaultKind};
+use super::lease::{WatchdogFault, WatchdogFaultKind};
 
 /// What `softdog` calls itself.
 const SOFTWARE: &str = "Software Watchdog";
@@ -15,7 +15,7 @@ const ROUNDS_DOWN: &str = "Synopsys DesignWare Watchdog";
 const SHORTEST_TIMEOUT: i32 = 4;
 
 /// What an open device says of itself.
-pub struct Driver {
+pub struct DeviceCapabilities {
     pub identity: String,
     pub can_stop: bool,
     /// It has the magic close.
@@ -26,22 +26,22 @@ pub struct Driver {
     pub timeout: i32,
 }
 
-impl Driver {
-    pub fn check(&self, path: &str, timeout: Duration) -> Result<(), Fault> {
+impl DeviceCapabilities {
+    pub fn check(&self, path: &str, timeout: Duration) -> Result<(), WatchdogFault> {
         check_unopened(path, &self.identity, self.can_stop, false)?;
         let safe = safe_timeouts(&self.identity, timeout);
         let (kind, cause) = if !self.outlives_its_process {
             (
-                FaultKind::Unfit,
+                WatchdogFaultKind::Unfit,
                 format!("{path} would stop if its agent crashed, since its driver has no magic close"),
             )
         } else if !self.resets {
-            (FaultKind::Unfit, format!("{path} only raises an alarm, and resets nothing"))
+            (WatchdogFaultKind::Unfit, format!("{path} only raises an alarm, and resets nothing"))
         } else if !self.can_be_fed {
-            (FaultKind::Unfit, format!("{path} has a driver that takes no keep-alive call"))
+            (WatchdogFaultKind::Unfit, format!("{path} has a driver that takes no keep-alive call"))
         } else if !safe.contains(&self.timeout) {
             (
-                FaultKind::Timeout,
+                WatchdogFaultKind::Timeout,
                 format!(
                     "{path} was given a timeout of at most {} s, and reports {} s, so it cannot be used",
                     safe.end(),
@@ -51,7 +51,7 @@ impl Driver {
         } else {
             return Ok(());
         };
-        Err(Fault::new(kind, cause))
+        Err(WatchdogFault::new(kind, cause))
     }
 }
 
@@ -77,11 +77,16 @@ pub fn choose_a_timeout(identity: &str, promised: Duration, mut set: impl FnMut(
     }
 }
 
-pub fn check_unopened(path: &str, identity: &str, can_stop: bool, is_in_use: bool) -> Result<(), Fault> {
+pub fn check_unopened(
+    path: &str,
+    identity: &str,
+    can_stop: bool,
+    is_in_use: bool,
+) -> Result<(), WatchdogFault> {
     if identity == SOFTWARE {
         let cause =
             format!("{path} is softdog, a timer that hangs with the kernel; use the board's own watchdog");
-        Err(Fault::new(FaultKind::Software, cause))
+        Err(WatchdogFault::new(WatchdogFaultKind::Software, cause))
     } else if is_in_use {
         Err(busy(path))
     } else if !can_stop {
@@ -91,41 +96,41 @@ pub fn check_unopened(path: &str, identity: &str, can_stop: bool, is_in_use: boo
     }
 }
 
-pub fn missing(path: &str) -> Fault {
+pub fn missing(path: &str) -> WatchdogFault {
     let cause = format!(
         "there is no {path}; load its driver, and delete the agent's Pod. Ubuntu deny-lists these drivers, so there \
          only modprobe loads one"
     );
-    Fault::new(FaultKind::Missing, cause)
+    WatchdogFault::new(WatchdogFaultKind::Missing, cause)
 }
 
-pub fn busy(path: &str) -> Fault {
+pub fn busy(path: &str) -> WatchdogFault {
     let cause = format!(
         "another program holds {path}; for systemd, set RuntimeWatchdogSec=0 in \
          /etc/systemd/system.conf.d/99-outlive.conf, and on Talos remove the WatchdogTimerConfig"
     );
-    Fault::new(FaultKind::Busy, cause)
+    WatchdogFault::new(WatchdogFaultKind::Busy, cause)
 }
 
-pub fn renumbered(before: &str, after: &str) -> Fault {
+pub fn renumbered(before: &str, after: &str) -> WatchdogFault {
     let cause = format!(
         "the device was {before}, and is {after}; make the machine load only one watchdog driver, and delete the \
          agent's Pod"
     );
-    Fault::new(FaultKind::Unfit, cause)
+    WatchdogFault::new(WatchdogFaultKind::Unfit, cause)
 }
 
-pub fn was_suspended() -> Fault {
+pub fn was_suspended() -> WatchdogFault {
     let cause =
         "the machine was suspended in this boot, which stops its watchdog; mask sleep.target, and reboot it";
-    Fault::new(FaultKind::Unfit, cause)
+    WatchdogFault::new(WatchdogFaultKind::Unfit, cause)
 }
 
-pub fn cannot_stop(path: &str) -> Fault {
+pub fn cannot_stop(path: &str) -> WatchdogFault {
     let cause = format!(
         "{path} cannot be stopped: once it runs, the node is reset when its agent ends; drain it, and boot it with the driver's nowayout=0"
     );
-    Fault::new(FaultKind::Unfit, cause)
+    WatchdogFault::new(WatchdogFaultKind::Unfit, cause)
 }
 
 #[cfg(test)]
@@ -134,9 +139,9 @@ mod tests {
 
     #[test]
     fn only_a_hardware_watchdog_that_stops_on_request_alone_and_takes_the_timeout_is_fit() {
-        let fault = |spoil: fn(&mut Driver)| {
+        let fault = |spoil: fn(&mut DeviceCapabilities)| {
             let identity = "Broadcom BCM2835 Watchdog timer".into();
-            let mut driver = Driver {
+            let mut driver = DeviceCapabilities {
                 identity,
                 can_stop: true,
                 outlives_its_process: true,
@@ -148,13 +153,16 @@ mod tests {
             driver.check("/dev/watchdog0", Duration::from_secs(8)).err().map(|fault| fault.kind)
         };
         assert_eq!(fault(|_| {}), None);
-        assert_eq!(fault(|driver| driver.identity = "Software Watchdog".into()), Some(FaultKind::Software));
-        assert_eq!(fault(|driver| driver.can_stop = false), Some(FaultKind::Unfit));
-        assert_eq!(fault(|driver| driver.outlives_its_process = false), Some(FaultKind::Unfit));
-        assert_eq!(fault(|driver| driver.resets = false), Some(FaultKind::Unfit));
-        assert_eq!(fault(|driver| driver.can_be_fed = false), Some(FaultKind::Unfit));
-        assert_eq!(fault(|driver| driver.timeout = 60), Some(FaultKind::Timeout));
-        assert_eq!(fault(|driver| driver.timeout = 1), Some(FaultKind::Timeout));
+        assert_eq!(
+            fault(|driver| driver.identity = "Software Watchdog".into()),
+            Some(WatchdogFaultKind::Software)
+        );
+        assert_eq!(fault(|driver| driver.can_stop = false), Some(WatchdogFaultKind::Unfit));
+        assert_eq!(fault(|driver| driver.outlives_its_process = false), Some(WatchdogFaultKind::Unfit));
+        assert_eq!(fault(|driver| driver.resets = false), Some(WatchdogFaultKind::Unfit));
+        assert_eq!(fault(|driver| driver.can_be_fed = false), Some(WatchdogFaultKind::Unfit));
+        assert_eq!(fault(|driver| driver.timeout = 60), Some(WatchdogFaultKind::Timeout));
+        assert_eq!(fault(|driver| driver.timeout = 1), Some(WatchdogFaultKind::Timeout));
     }
 
     /// `take` plays a driver: for a request, the timeout that it reports and the seconds until it really resets.
@@ -166,7 +174,7 @@ mod tests {
             current = take(seconds)?;
             Some(current.0)
         });
-        let driver = Driver {
+        let driver = DeviceCapabilities {
             identity: identity.into(),
             can_stop: true,
             outlives_its_process: true,

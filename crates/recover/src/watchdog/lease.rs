@@ -6,13 +6,13 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// The agent's [`Claim`].
-pub const CLAIM: &str = "outlive.dev/watchdog-claim";
+pub const STATUS_ANNOTATION: &str = "outlive.dev/watchdog-claim";
 /// The fencer's [`Task`] for the agent.
-pub const ORDER: &str = "outlive.dev/watchdog-order";
+pub const DESIRED_STATE_ANNOTATION: &str = "outlive.dev/watchdog-order";
 /// The boot that the fencer has declared dead.
-pub const REVOKED: &str = "outlive.dev/watchdog-revoked";
+pub const REVOKED_ANNOTATION: &str = "outlive.dev/watchdog-revoked";
 /// On a Node, with the value `true`: an agent runs there.
-pub const OPT_IN: &str = "outlive.dev/watchdog";
+pub const OPT_IN_LABEL: &str = "outlive.dev/watchdog";
 const VERSION: u32 = 1;
 
 /// The agents are privileged, so they stay out of the namespace that holds the power credentials.
@@ -23,20 +23,20 @@ pub fn namespace(fence_namespace: &str) -> String {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct WatchdogLease {
     /// Its resource version.
-    pub version: String,
-    pub claim: Option<Claim>,
-    pub order: Option<Task>,
-    pub revoked: Option<String>,
+    pub resource_version: String,
+    pub status: Option<AgentStatus>,
+    pub desired: Option<DesiredState>,
+    pub revoked_boot: Option<String>,
     pub is_terminating: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Claim {
+pub struct AgentStatus {
     pub boot: String,
     /// The version of the Lease that it was written on; empty for a new Lease. So no two renewals are alike.
     pub follows: String,
-    pub duty: Duty,
+    pub duty: AgentState,
     /// See [`super::timing::Timing::wait`].
     pub wait: u32,
     pub device: String,
@@ -46,14 +46,14 @@ pub struct Claim {
     pub may_suspend: bool,
     /// It was reset less than an hour ago.
     pub rests: bool,
-    pub fault: Option<Fault>,
+    pub fault: Option<WatchdogFault>,
     /// The last one.
     pub incident: Option<Incident>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Duty {
+pub enum AgentState {
     Idle,
     /// It renews as if it were armed, with the device closed.
     Watching,
@@ -66,14 +66,14 @@ pub enum Duty {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Fault {
-    pub kind: FaultKind,
+pub struct WatchdogFault {
+    pub kind: WatchdogFaultKind,
     pub cause: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum FaultKind {
+pub enum WatchdogFaultKind {
     Missing,
     Busy,
     Software,
@@ -87,12 +87,12 @@ pub struct Incident {
     /// For a test, that of its order.
     pub id: String,
     #[serde(flatten)]
-    pub what: Happened,
+    pub what: IncidentKind,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "what", rename_all = "camelCase")]
-pub enum Happened {
+pub enum IncidentKind {
     /// The last boot ended while the device ran. A power cut looks the same.
     Reset,
     /// It could not renew for so long.
@@ -104,7 +104,7 @@ pub enum Happened {
     TestBegun,
     TestReset,
     TestFailed {
-        fault: Fault,
+        fault: WatchdogFault,
     },
     /// The agent or the node restarted before the device had run out.
     TestCutShort,
@@ -112,7 +112,7 @@ pub enum Happened {
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "task", rename_all = "camelCase")]
-pub enum Task {
+pub enum DesiredState {
     Watch,
     Arm,
     /// Let the device reset this very boot.
@@ -144,33 +144,33 @@ impl WatchdogLease {
     pub fn of(lease: &Lease) -> WatchdogLease {
         let annotations = &lease.metadata.annotations;
         WatchdogLease {
-            version: lease.metadata.resource_version.clone(),
-            claim: annotations.get(CLAIM).and_then(read),
-            order: annotations.get(ORDER).and_then(read),
-            revoked: annotations.get(REVOKED).map(String::from),
+            resource_version: lease.metadata.resource_version.clone(),
+            status: annotations.get(STATUS_ANNOTATION).and_then(read),
+            desired: annotations.get(DESIRED_STATE_ANNOTATION).and_then(read),
+            revoked_boot: annotations.get(REVOKED_ANNOTATION).map(String::from),
             is_terminating: lease.metadata.is_terminating(),
         }
     }
 
     /// Whether its watchdog runs, or has been told to.
     pub fn is_armed(&self) -> bool {
-        let runs = |claim: &Claim| claim.duty.may_reset() && !self.has_revoked(&claim.boot);
-        self.order == Some(Task::Arm) || self.claim.as_ref().is_some_and(runs)
+        let runs = |claim: &AgentStatus| claim.duty.may_reset() && !self.has_revoked(&claim.boot);
+        self.desired == Some(DesiredState::Arm) || self.status.as_ref().is_some_and(runs)
     }
 
     pub fn has_revoked(&self, boot: &str) -> bool {
-        self.revoked.as_deref() == Some(boot)
+        self.revoked_boot.as_deref() == Some(boot)
     }
 }
 
-impl Duty {
+impl AgentState {
     pub fn may_reset(self) -> bool {
-        matches!(self, Duty::Changing | Duty::Armed | Duty::Testing)
+        matches!(self, AgentState::Changing | AgentState::Armed | AgentState::Testing)
     }
 }
 
-impl Fault {
-    pub fn new(kind: FaultKind, cause: impl Into<String>) -> Fault {
-        Fault { kind, cause: cause.into() }
+impl WatchdogFault {
+    pub fn new(kind: WatchdogFaultKind, cause: impl Into<String>) -> WatchdogFault {
+        WatchdogFault { kind, cause: cause.into() }
     }
 }

@@ -45,7 +45,7 @@ impl Timing {
     }
 
     /// A device that is left unfed for this long has failed its test. The rest of the delay is the time to say so.
-    pub fn longest_starving(&self) -> Duration {
+    pub fn longest_unfed_in_a_test(&self) -> Duration {
         self.timeout + self.delay / 2
     }
 }

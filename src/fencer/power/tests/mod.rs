@@ -10,8 +10,8 @@ mod tls;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use outlive_recover::fence::config::Config;
-use outlive_recover::fence::config::device::{Device, Power, Reading};
+use outlive_recover::fence::config::FenceConfig;
+use outlive_recover::fence::config::device::{DeviceReading, Power, PowerDevice};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
@@ -20,17 +20,17 @@ use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 use tokio_rustls::TlsAcceptor;
 
-use super::Client;
+use super::PowerClient;
 
 const PASSWORD: &str = "hunter2 &é";
 
 /// A folder of credentials, and the drivers as a configuration reaches them.
-struct Bench(TempDir, Client);
+struct Bench(TempDir, PowerClient);
 
 impl Bench {
     fn new() -> Bench {
         let folder = TempDir::new().unwrap();
-        let client = Client::new(Some(folder.path().into()));
+        let client = PowerClient::new(Some(folder.path().into()));
         let bench = Bench(folder, client);
         bench.file("login", &format!("admin:{PASSWORD}\r\n"));
         bench.file("wrong", "admin:hunter2");
@@ -70,7 +70,7 @@ impl Bench {
         Arc::new(config).into()
     }
 
-    async fn measure(&self, entry: &str) -> Reading {
+    async fn measure(&self, entry: &str) -> DeviceReading {
         let reading = self.1.read(&device(entry)).await;
         assert!(!format!("{reading:?}").contains("hunter2"), "{reading:?}");
         reading
@@ -102,7 +102,8 @@ impl Bench {
     }
 }
 
-fn device(entry: &str) -> Device {
-    let mut config = Config::parse(&format!("{{version: 1, nodes: {{a: {{power: [{entry}]}}}}}}")).unwrap();
+fn device(entry: &str) -> PowerDevice {
+    let mut config =
+        FenceConfig::parse(&format!("{{version: 1, nodes: {{a: {{power: [{entry}]}}}}}}")).unwrap();
     config.nodes.remove("a").unwrap().power.remove(0)
 }

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 pub use attacher::CSI_DRIVER;
-pub use node::Node;
+pub use node::SimulatedNode;
 use serde_json::Value;
 
 use crate::wait::must;
@@ -43,7 +43,7 @@ pub(crate) struct Simulation {
 }
 
 impl Simulation {
-    pub fn start(api: &Client, nodes: &[Node]) -> Result<Self> {
+    pub fn start(api: &Client, nodes: &[SimulatedNode]) -> Result<Self> {
         if nodes.is_empty() {
             return Ok(Self::default());
         }

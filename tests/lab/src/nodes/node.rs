@@ -10,14 +10,14 @@ use crate::Client;
 
 #[derive(Debug, Clone)]
 #[must_use]
-pub struct Node {
+pub struct SimulatedNode {
     pub(super) name: String,
     labels: BTreeMap<String, String>,
     taints: Vec<Value>,
     allocatable: BTreeMap<String, String>,
 }
 
-impl Node {
+impl SimulatedNode {
     /// A Linux node with 4 CPUs, 8 GiB and room for 110 Pods.
     pub fn new(name: &str) -> Self {
         Self { name: name.into(), labels: BTreeMap::new(), taints: Vec::new(), allocatable: BTreeMap::new() }

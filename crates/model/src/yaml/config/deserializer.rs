@@ -13,9 +13,9 @@ use serde::{Deserialize, Deserializer, forward_to_deserialize_any};
 
 use crate::text::{did_you_mean, quoted};
 use crate::yaml::deserialize::last_of_each_key;
-use crate::yaml::{self, Content, Entry, Node, Scalar};
+use crate::yaml::{self, Scalar, YamlContent, YamlEntry, YamlNode};
 
-pub fn read<'de, T: Deserialize<'de>>(root: &'de Node, name: &'de str) -> Result<T, yaml::Error> {
+pub fn read<'de, T: Deserialize<'de>>(root: &'de YamlNode, name: &'de str) -> Result<T, yaml::YamlError> {
     let value = Value { node: root, name: Name::Whole(name), offset: root.span.start };
     T::deserialize(value).map_err(|error| value.locate(error))
 }
@@ -68,12 +68,12 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for OrBlankVisitor<T> {
     }
 }
 
-fn is_blank(node: &Node) -> bool {
+fn is_blank(node: &YamlNode) -> bool {
     match &node.content {
-        Content::Sequence(items) => items.is_empty(),
-        Content::Mapping(entries) => entries.is_empty(),
-        Content::Scalar(Scalar::Text(text)) => text.trim().is_empty(),
-        Content::Scalar(_) => node.is_null(),
+        YamlContent::Sequence(items) => items.is_empty(),
+        YamlContent::Mapping(entries) => entries.is_empty(),
+        YamlContent::Scalar(Scalar::Text(text)) => text.trim().is_empty(),
+        YamlContent::Scalar(_) => node.is_null(),
     }
 }
 
@@ -85,7 +85,7 @@ enum Error {
     #[error("{0}")]
     Other(String),
     #[error(transparent)]
-    Located(yaml::Error),
+    Located(yaml::YamlError),
 }
 
 impl de::Error for Error {
@@ -124,18 +124,18 @@ enum Name<'de> {
 
 #[derive(Clone, Copy)]
 struct Value<'de> {
-    node: &'de Node,
+    node: &'de YamlNode,
     name: Name<'de>,
     /// Where its errors point: at its key, if it has one.
     offset: usize,
 }
 
 impl<'de> Value<'de> {
-    fn of_entry(entry: &'de Entry) -> Self {
+    fn of_entry(entry: &'de YamlEntry) -> Self {
         Value { node: &entry.value, name: Name::Key(&entry.key), offset: entry.key_span.start }
     }
 
-    fn item(self, node: &'de Node) -> Self {
+    fn item(self, node: &'de YamlNode) -> Self {
         let (Name::Whole(list) | Name::Key(list) | Name::ItemOf(list)) = self.name;
         Value { node, name: Name::ItemOf(list), offset: node.span.start }
     }
@@ -144,7 +144,7 @@ impl<'de> Value<'de> {
         seed.deserialize(self).map_err(|error| Error::Located(self.locate(error)))
     }
 
-    fn locate(self, error: Error) -> yaml::Error {
+    fn locate(self, error: Error) -> yaml::YamlError {
         let cause = match error {
             Error::Located(error) => return error,
             Error::Other(cause) => cause,
@@ -154,7 +154,7 @@ impl<'de> Value<'de> {
                 Name::ItemOf(key) => format!("an item of {} must be {wanted}", quoted(key)),
             },
         };
-        yaml::Error { offset: self.offset, cause }
+        yaml::YamlError { offset: self.offset, cause }
     }
 
     fn visit_entries<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -167,21 +167,21 @@ impl<'de> Deserializer<'de> for Value<'de> {
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match &self.node.content {
-            Content::Scalar(Scalar::Null) => visitor.visit_unit(),
-            Content::Scalar(Scalar::Bool(value)) => visitor.visit_bool(*value),
-            Content::Scalar(Scalar::Text(text)) => visitor.visit_borrowed_str(text),
-            Content::Scalar(Scalar::Number(number)) => match number.as_i64() {
+            YamlContent::Scalar(Scalar::Null) => visitor.visit_unit(),
+            YamlContent::Scalar(Scalar::Bool(value)) => visitor.visit_bool(*value),
+            YamlContent::Scalar(Scalar::Text(text)) => visitor.visit_borrowed_str(text),
+            YamlContent::Scalar(Scalar::Number(number)) => match number.as_i64() {
                 Some(whole) => visitor.visit_i64(whole),
                 None => visitor.visit_f64(number.as_f64().unwrap_or(f64::NAN)),
             },
-            Content::Sequence(items) => visitor.visit_seq(Items { list: self, rest: items.iter() }),
-            Content::Mapping(_) => self.visit_entries(visitor),
+            YamlContent::Sequence(items) => visitor.visit_seq(Items { list: self, rest: items.iter() }),
+            YamlContent::Mapping(_) => self.visit_entries(visitor),
         }
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match self.node.content {
-            Content::Scalar(Scalar::Bool(value)) => visitor.visit_bool(value),
+            YamlContent::Scalar(Scalar::Bool(value)) => visitor.visit_bool(value),
             _ => Err(must_be("true or false")),
         }
     }
@@ -210,14 +210,14 @@ impl<'de> Deserializer<'de> for Value<'de> {
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match self.node.content {
-            Content::Sequence(_) => self.deserialize_any(visitor),
+            YamlContent::Sequence(_) => self.deserialize_any(visitor),
             _ => Err(must_be("a list")),
         }
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match self.node.content {
-            Content::Mapping(_) => self.visit_entries(visitor),
+            YamlContent::Mapping(_) => self.visit_entries(visitor),
             _ => Err(must_be("a mapping")),
         }
     }
@@ -228,7 +228,7 @@ impl<'de> Deserializer<'de> for Value<'de> {
         keys: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        if !matches!(self.node.content, Content::Mapping(_) | Content::Scalar(Scalar::Null)) {
+        if !matches!(self.node.content, YamlContent::Mapping(_) | YamlContent::Scalar(Scalar::Null)) {
             let Some(example) = keys.first() else { return Err(must_be("a mapping")) };
             return Err(must_be(&format!("a mapping with keys such as {}", quoted(example))));
         }
@@ -253,7 +253,7 @@ impl<'de> Deserializer<'de> for Value<'de> {
 }
 
 /// A key may override one that came in through `<<`, or be overridden by one.
-fn refuse_repeated_keys(entries: &[Entry]) -> Result<(), Error> {
+fn refuse_repeated_keys(entries: &[YamlEntry]) -> Result<(), Error> {
     let mut latest = HashMap::new();
     for entry in entries {
         if let Some(earlier) = latest.insert(&entry.key, entry)
@@ -261,7 +261,7 @@ fn refuse_repeated_keys(entries: &[Entry]) -> Result<(), Error> {
             && !entry.merged
         {
             let cause = format!("{} is given twice", quoted(&entry.key));
-            return Err(Error::Located(yaml::Error { offset: entry.key_span.start, cause }));
+            return Err(Error::Located(yaml::YamlError { offset: entry.key_span.start, cause }));
         }
     }
     Ok(())
@@ -269,7 +269,7 @@ fn refuse_repeated_keys(entries: &[Entry]) -> Result<(), Error> {
 
 struct Items<'de> {
     list: Value<'de>,
-    rest: std::slice::Iter<'de, Node>,
+    rest: std::slice::Iter<'de, YamlNode>,
 }
 
 impl<'de> SeqAccess<'de> for Items<'de> {
@@ -287,7 +287,7 @@ struct Entries<'de, I> {
     current: Option<Value<'de>>,
 }
 
-impl<'de, I: Iterator<Item = &'de Entry>> MapAccess<'de> for Entries<'de, I> {
+impl<'de, I: Iterator<Item = &'de YamlEntry>> MapAccess<'de> for Entries<'de, I> {
     type Error = Error;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {

@@ -15,17 +15,17 @@ pub use deserializer::{OrBlank, must_be, must_be_one_of};
 pub use schema::schema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
-pub use values::{Named, Whole, integer};
+pub use values::{NamedValues, WholeNumber, integer};
 
-use super::{Content, Error, Node, Outline, Scalar, Style, documents, line_at};
+use super::{Outline, Scalar, YamlContent, YamlError, YamlNode, YamlStyle, documents, line_at};
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Problem {
+pub struct ConfigProblem {
     pub line: usize,
     pub cause: String,
 }
 
-impl fmt::Display for Problem {
+impl fmt::Display for ConfigProblem {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "line {}: {}", self.line, self.cause)
     }
@@ -33,12 +33,12 @@ impl fmt::Display for Problem {
 
 /// Where each value stands in the text, for the checks that come after reading.
 #[derive(Debug)]
-pub struct Lines<'a> {
+pub struct ConfigLines<'a> {
     text: &'a str,
     outline: Outline,
 }
 
-impl Lines<'_> {
+impl ConfigLines<'_> {
     /// The line of a path such as `["nodes", "0", "name"]`, or of its nearest ancestor that is there.
     pub fn of(&self, path: &[&str]) -> usize {
         line_at(self.text, self.outline.locate(path.iter().copied()).start)
@@ -48,11 +48,14 @@ impl Lines<'_> {
 /// Reads a text of one document. An empty text is an empty mapping.
 ///
 /// `name` is what errors call the whole, such as "a policy".
-pub fn read<'a, T: DeserializeOwned>(text: &'a str, name: &str) -> Result<(T, Lines<'a>), Problem> {
-    let problem = |error: Error| Problem { line: line_at(text, error.offset), cause: error.cause };
+pub fn read<'a, T: DeserializeOwned>(
+    text: &'a str,
+    name: &str,
+) -> Result<(T, ConfigLines<'a>), ConfigProblem> {
+    let problem = |error: YamlError| ConfigProblem { line: line_at(text, error.offset), cause: error.cause };
     let root = only_document(text, name).map_err(problem)?;
     let value = deserializer::read(&root, name).map_err(problem)?;
-    Ok((value, Lines { text, outline: Outline::of(&root) }))
+    Ok((value, ConfigLines { text, outline: Outline::of(&root) }))
 }
 
 /// For `deserialize_with`, where a key without a value differs from a key that is left out.
@@ -60,15 +63,19 @@ pub fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Resu
     T::deserialize(input).map(Some)
 }
 
-fn only_document(text: &str, name: &str) -> Result<Node, Error> {
-    let mut root = Node { span: 0..0, style: Style::Flow, content: Content::Scalar(Scalar::Null) };
+fn only_document(text: &str, name: &str) -> Result<YamlNode, YamlError> {
+    let mut root =
+        YamlNode { span: 0..0, style: YamlStyle::Flow, content: YamlContent::Scalar(Scalar::Null) };
     for document in documents(text) {
         let document = document?;
         if document.is_null() {
             continue;
         }
         if !root.is_null() {
-            return Err(Error { offset: document.span.start, cause: format!("{name} is one YAML document") });
+            return Err(YamlError {
+                offset: document.span.start,
+                cause: format!("{name} is one YAML document"),
+            });
         }
         root = document;
     }

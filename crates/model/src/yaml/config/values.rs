@@ -19,12 +19,12 @@ pub fn integer<'de, D: Deserializer<'de>>(input: D) -> Result<Option<i64>, D::Er
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-pub struct Whole<const MIN: u32, const MAX: u32>(pub u32);
+pub struct WholeNumber<const MIN: u32, const MAX: u32>(pub u32);
 
-impl<'de, const MIN: u32, const MAX: u32> Deserialize<'de> for Whole<MIN, MAX> {
+impl<'de, const MIN: u32, const MAX: u32> Deserialize<'de> for WholeNumber<MIN, MAX> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         match integer(input)?.and_then(|number| u32::try_from(number).ok()) {
-            Some(number) if (MIN..=MAX).contains(&number) => Ok(Whole(number)),
+            Some(number) if (MIN..=MAX).contains(&number) => Ok(WholeNumber(number)),
             _ => Err(must_be(&format!("a whole number from {MIN} to {MAX}"))),
         }
     }
@@ -32,15 +32,15 @@ impl<'de, const MIN: u32, const MAX: u32> Deserialize<'de> for Whole<MIN, MAX> {
 
 /// A mapping whose keys the user chooses. None may be given twice.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Named<T>(pub BTreeMap<String, T>);
+pub struct NamedValues<T>(pub BTreeMap<String, T>);
 
-impl<T> Default for Named<T> {
+impl<T> Default for NamedValues<T> {
     fn default() -> Self {
-        Named(BTreeMap::new())
+        NamedValues(BTreeMap::new())
     }
 }
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Named<T> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for NamedValues<T> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         input.deserialize_struct("", &[], NamedVisitor(PhantomData))
     }
@@ -49,17 +49,17 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Named<T> {
 struct NamedVisitor<T>(PhantomData<T>);
 
 impl<'de, T: Deserialize<'de>> Visitor<'de> for NamedVisitor<T> {
-    type Value = Named<T>;
+    type Value = NamedValues<T>;
 
     fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str("a mapping")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Named<T>, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<NamedValues<T>, A::Error> {
         let mut all = BTreeMap::new();
         while let Some((key, value)) = entries.next_entry()? {
             all.insert(key, value);
         }
-        Ok(Named(all))
+        Ok(NamedValues(all))
     }
 }

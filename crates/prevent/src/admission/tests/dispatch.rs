@@ -7,14 +7,14 @@ use outlive_model::object::storage;
 use serde_json::{Value, json};
 
 use super::{pod, recreate, review};
-use crate::admission::preview::Preview;
+use crate::admission::preview::NamespacePreview;
 use crate::admission::*;
 use crate::testing::workload;
 
 #[derive(Default)]
-struct Webhook {
-    cached: Cached,
-    found: Found,
+struct TestWebhook {
+    cached: CachedCluster,
+    found: LookupResults,
     mode: Option<&'static str>,
     audit_only: bool,
 }
@@ -23,15 +23,15 @@ fn labelled(mode: &str) -> Value {
     json!({"name": "shop", "labels": {"outlive.dev/mode": mode}})
 }
 
-impl Webhook {
+impl TestWebhook {
     /// Asserts that the request needs just these look-ups.
     #[track_caller]
-    fn answer(&self, hook: Hook, body: &[u8], needs: Needs) -> Answer {
+    fn answer(&self, hook: WebhookKind, body: &[u8], needs: NeededLookups) -> AdmissionAnswer {
         let namespace: Meta = serde_json::from_value(labelled(self.mode.unwrap_or("enforce"))).unwrap();
-        let case = Case {
+        let case = AdmissionCase {
             hook,
-            request: &Request::parse(body).unwrap(),
-            settings: &Settings { home: "home".into(), audit_only: self.audit_only },
+            request: &AdmissionRequest::parse(body).unwrap(),
+            settings: &WebhookSettings { home: "home".into(), audit_only: self.audit_only },
             opt_in: &OptIn::of(&namespace.labels).unwrap(),
             now: Timestamp::UNIX_EPOCH,
         };
@@ -40,8 +40,8 @@ impl Webhook {
         case.answer(&plan, &self.cached, &self.found)
     }
 
-    fn with_policy(text: &str) -> Webhook {
-        let mut webhook = Webhook::default();
+    fn with_policy(text: &str) -> TestWebhook {
+        let mut webhook = TestWebhook::default();
         webhook.cached.policies.set("default", Some(text)).unwrap();
         webhook
     }
@@ -61,7 +61,7 @@ fn claim() -> Value {
 }
 
 fn claim_fact() -> Claim {
-    Claim::from(&serde_json::from_value::<storage::Claim>(claim()).unwrap())
+    Claim::from(&serde_json::from_value::<storage::ClaimJson>(claim()).unwrap())
 }
 
 fn database() -> Value {
@@ -73,7 +73,11 @@ fn database() -> Value {
 
 #[test]
 fn a_controllers_pod_is_tuned_with_no_look_up() {
-    let answer = Webhook::default().answer(Hook::Mutate, &create(&pod(json!([]), false)), Needs::default());
+    let answer = TestWebhook::default().answer(
+        WebhookKind::Mutate,
+        &create(&pod(json!([]), false)),
+        NeededLookups::default(),
+    );
     assert_eq!(answer.outcome().name(), "tune");
     assert_eq!(answer.into_reply().patch.len(), 2);
 }
@@ -81,56 +85,62 @@ fn a_controllers_pod_is_tuned_with_no_look_up() {
 #[test]
 fn a_default_policy_that_was_never_readable_holds_a_namespace_at_warn_and_another_policy_does_not() {
     let mode_under = |broken: &str, mode| {
-        let mut webhook = Webhook { mode: Some(mode), ..Webhook::default() };
+        let mut webhook = TestWebhook { mode: Some(mode), ..TestWebhook::default() };
         webhook.cached.policies.set(broken, Some("rulez: {}")).unwrap_err();
-        webhook.answer(Hook::Validate, &create(&bare_pod("sensor")), Needs::default()).mode()
+        webhook.answer(WebhookKind::Validate, &create(&bare_pod("sensor")), NeededLookups::default()).mode()
     };
-    assert_eq!(mode_under("default", "enforce"), Some(Mode::Warn));
-    assert_eq!(mode_under("default", "audit"), Some(Mode::Audit));
-    assert_eq!(mode_under("edge", "enforce"), Some(Mode::Enforce));
+    assert_eq!(mode_under("default", "enforce"), Some(NamespaceMode::Warn));
+    assert_eq!(mode_under("default", "audit"), Some(NamespaceMode::Audit));
+    assert_eq!(mode_under("edge", "enforce"), Some(NamespaceMode::Enforce));
 }
 
 #[test]
 fn a_claim_is_looked_up_only_if_the_cache_lacks_it_and_only_a_known_one_can_deny() {
-    let mut webhook = Webhook::with_policy("rules: {rwo-recreate: deny}");
+    let mut webhook = TestWebhook::with_policy("rules: {rwo-recreate: deny}");
     let body = create(&database());
-    let the_claim = || Needs { claims: vec!["data"], ..Needs::default() };
-    assert_eq!(webhook.answer(Hook::Validate, &body, the_claim()).outcome().name(), "warn");
+    let the_claim = || NeededLookups { claims: vec!["data"], ..NeededLookups::default() };
+    assert_eq!(webhook.answer(WebhookKind::Validate, &body, the_claim()).outcome().name(), "warn");
     webhook.found.claims.set("shop", "data", Some(claim_fact()));
-    assert_eq!(webhook.answer(Hook::Validate, &body, the_claim()).outcome().name(), "deny");
+    assert_eq!(webhook.answer(WebhookKind::Validate, &body, the_claim()).outcome().name(), "deny");
     webhook.cached.facts.claims = std::mem::take(&mut webhook.found.claims);
-    assert_eq!(webhook.answer(Hook::Validate, &body, Needs::default()).outcome().name(), "deny");
+    assert_eq!(
+        webhook.answer(WebhookKind::Validate, &body, NeededLookups::default()).outcome().name(),
+        "deny"
+    );
 }
 
 #[test]
 fn a_new_claim_warns_of_its_users_once_whether_they_are_cached_or_looked_up() {
-    let mut webhook = Webhook::default();
+    let mut webhook = TestWebhook::default();
     let body = create(&claim());
     webhook.found.users_of_claim.push(workload(&database()));
-    let needs = Needs { users_of_claim: Some("data"), ..Needs::default() };
-    let warnings = webhook.answer(Hook::Validate, &body, needs).into_reply().warnings;
+    let needs = NeededLookups { users_of_claim: Some("data"), ..NeededLookups::default() };
+    let warnings = webhook.answer(WebhookKind::Validate, &body, needs).into_reply().warnings;
     assert_eq!(warnings.iter().filter(|line| line.starts_with("rwo-recreate: Deployment/db")).count(), 1);
     webhook.cached.deployments.set("shop", "db", Some(Box::new(workload(&database()))));
-    assert_eq!(webhook.answer(Hook::Validate, &body, Needs::default()).into_reply().warnings, warnings);
+    assert_eq!(
+        webhook.answer(WebhookKind::Validate, &body, NeededLookups::default()).into_reply().warnings,
+        warnings
+    );
 }
 
 #[test]
 fn pods_are_listed_only_for_a_rollout_while_a_node_is_dead() {
-    let mut webhook = Webhook::default();
+    let mut webhook = TestWebhook::default();
     webhook.cached.facts.claims.set("shop", "data", Some(claim_fact()));
     let mut changed = database();
     changed["spec"]["template"]["spec"]["containers"] = json!([{"name": "new"}]);
     let rollout = review("UPDATE", &changed, &database());
-    webhook.answer(Hook::Validate, &rollout, Needs::default());
+    webhook.answer(WebhookKind::Validate, &rollout, NeededLookups::default());
 
-    webhook.cached.nodes.set("", "edge", Some(crate::admission::NodeState::Dead));
-    webhook.answer(Hook::Validate, &review("UPDATE", &changed, &changed), Needs::default());
+    webhook.cached.nodes.set("", "edge", Some(crate::admission::CachedNode::Dead));
+    webhook.answer(WebhookKind::Validate, &review("UPDATE", &changed, &changed), NeededLookups::default());
     let mut stuck = pod(json!([]), false);
     stuck["metadata"]["ownerReferences"][0]["name"] = "db-abc".into();
     stuck["spec"]["nodeName"] = "edge".into();
     webhook.found.pods.push(workload(&stuck));
-    let needs = Needs { pods_matching: Some("app=db".into()), ..Needs::default() };
-    let answer = webhook.answer(Hook::Validate, &rollout, needs);
+    let needs = NeededLookups { pods_matching: Some("app=db".into()), ..NeededLookups::default() };
+    let answer = webhook.answer(WebhookKind::Validate, &rollout, needs);
     let mut rules = Vec::new();
     answer.for_each_record(false, |record| rules.push(record.act.rule.id));
     assert!(rules.contains(&"rollout-would-hang"), "{rules:?}");
@@ -138,26 +148,31 @@ fn pods_are_listed_only_for_a_rollout_while_a_node_is_dead() {
 
 #[test]
 fn a_rewrite_asks_for_the_users_right_only_where_the_pod_gets_marked() {
-    let mut webhook = Webhook::with_policy("rules: {bare-pod: rewrite}");
+    let mut webhook = TestWebhook::with_policy("rules: {bare-pod: rewrite}");
     let body = create(&bare_pod("p"));
-    let needs = |right_to_update| Needs { deployment: Some("p"), right_to_update, ..Needs::default() };
-    webhook.answer(Hook::Mutate, &body, needs(true));
-    webhook.answer(Hook::Validate, &body, needs(false));
+    let needs = |right_to_update| NeededLookups {
+        deployment: Some("p"),
+        update_permission: right_to_update,
+        ..NeededLookups::default()
+    };
+    webhook.answer(WebhookKind::Mutate, &body, needs(true));
+    webhook.answer(WebhookKind::Validate, &body, needs(false));
     webhook.audit_only = true;
-    webhook.answer(Hook::Mutate, &body, needs(false));
+    webhook.answer(WebhookKind::Mutate, &body, needs(false));
 }
 
 #[test]
 fn a_very_long_name_is_rewritten_only_on_a_cluster_known_to_cut_it() {
-    let mut webhook = Webhook::with_policy("rules: {bare-pod: rewrite}");
+    let mut webhook = TestWebhook::with_policy("rules: {bare-pod: rewrite}");
     webhook.mode = Some("warn");
     webhook.cached.deployments.set("home", "outlive-rewriter", Some(Box::new(workload(&database()))));
     let name = "p".repeat(243);
     for (minor_version, outcome) in [(None, "deny"), (Some(33), "deny"), (Some(34), "rewrite")] {
         webhook.found.minor_version = minor_version;
-        let needs = Needs { deployment: Some(&name), minor_version: true, ..Needs::default() };
+        let needs =
+            NeededLookups { deployment: Some(&name), minor_version: true, ..NeededLookups::default() };
         assert_eq!(
-            webhook.answer(Hook::Validate, &create(&bare_pod(&name)), needs).outcome().name(),
+            webhook.answer(WebhookKind::Validate, &create(&bare_pod(&name)), needs).outcome().name(),
             outcome
         );
     }
@@ -165,8 +180,8 @@ fn a_very_long_name_is_rewritten_only_on_a_cluster_known_to_cut_it() {
 
 #[test]
 fn what_enforce_would_do_is_logged_and_becomes_an_event_unless_it_is_a_dry_run() {
-    let denied = (Hook::Validate, bare_pod("p"));
-    let tuned = (Hook::Mutate, pod(json!([]), false));
+    let denied = (WebhookKind::Validate, bare_pod("p"));
+    let tuned = (WebhookKind::Mutate, pod(json!([]), false));
     for (mode, (hook, object), dry_run, in_log, as_event) in [
         ("audit", &tuned, false, true, true),
         ("warn", &denied, false, true, true),
@@ -174,9 +189,9 @@ fn what_enforce_would_do_is_logged_and_becomes_an_event_unless_it_is_a_dry_run()
         ("enforce", &denied, false, true, false),
         ("enforce", &tuned, false, false, false),
     ] {
-        let webhook = Webhook { mode: Some(mode), ..Webhook::default() };
+        let webhook = TestWebhook { mode: Some(mode), ..TestWebhook::default() };
         let mut kept = Vec::new();
-        let answer = webhook.answer(*hook, &create(object), Needs::default());
+        let answer = webhook.answer(*hook, &create(object), NeededLookups::default());
         answer.for_each_record(dry_run, |record| kept.push((record.in_log, record.as_event)));
         assert_eq!(kept, [(in_log, as_event)], "{mode} {hook:?}");
     }
@@ -186,9 +201,12 @@ fn what_enforce_would_do_is_logged_and_becomes_an_event_unless_it_is_a_dry_run()
 fn an_unreadable_object_is_admitted_with_a_warning_except_under_the_audit_flag() {
     let body = create(&json!({"apiVersion": "v1", "kind": "Pod", "spec": {"nodeName": 7}}));
     for (audit_only, warnings) in [(false, 1), (true, 0)] {
-        let answer =
-            Webhook { audit_only, ..Webhook::default() }.answer(Hook::Validate, &body, Needs::default());
-        assert_eq!(answer.outcome(), Outcome::Unreadable);
+        let answer = TestWebhook { audit_only, ..TestWebhook::default() }.answer(
+            WebhookKind::Validate,
+            &body,
+            NeededLookups::default(),
+        );
+        assert_eq!(answer.outcome(), ReviewOutcome::Unreadable);
         let reply = answer.into_reply();
         assert_eq!((reply.denial, reply.warnings.len()), (None, warnings));
     }
@@ -197,11 +215,16 @@ fn an_unreadable_object_is_admitted_with_a_warning_except_under_the_audit_flag()
 #[test]
 fn a_config_map_is_a_policy_only_in_outlives_own_namespace() {
     let body = create(&json!({"apiVersion": "v1", "kind": "ConfigMap"}));
-    let request = Request::parse(&body).unwrap();
-    let route =
-        |home: &str| Route::of(Hook::Validate, &request, &Settings { home: home.into(), audit_only: false });
-    assert!(matches!(route("shop"), Route::Policy(_)));
-    assert_eq!(route("elsewhere"), Route::Object);
+    let request = AdmissionRequest::parse(&body).unwrap();
+    let route = |home: &str| {
+        RequestTarget::of(
+            WebhookKind::Validate,
+            &request,
+            &WebhookSettings { home: home.into(), audit_only: false },
+        )
+    };
+    assert!(matches!(route("shop"), RequestTarget::Policy(_)));
+    assert_eq!(route("elsewhere"), RequestTarget::Object);
 }
 
 #[test]
@@ -210,7 +233,9 @@ fn a_namespaces_workloads_are_listed_only_when_its_mode_gets_stricter() {
     let lists = |old| {
         let body = review("UPDATE", &namespace("warn"), &namespace(old));
         let meta = serde_json::from_value(labelled("warn")).unwrap();
-        Preview::begin(&Request::parse(&body).unwrap(), &meta, Timestamp::UNIX_EPOCH).unwrap().needs_workloads
+        NamespacePreview::begin(&AdmissionRequest::parse(&body).unwrap(), &meta, Timestamp::UNIX_EPOCH)
+            .unwrap()
+            .needs_workloads
     };
     assert_eq!(["audit", "warn", "enforce"].map(lists), [true, false, false]);
 }

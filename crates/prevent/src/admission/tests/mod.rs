@@ -1,13 +1,13 @@
 mod dispatch;
 
-use outlive_model::failover::Taint;
+use outlive_model::failover::NodeLossTaint;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::rewriting::{Existing, Rewriting};
-use super::verdict::Verdict;
+use super::rewriting::{ExistingDeployment, Rewriting};
+use super::verdict::AdmissionVerdict;
 use super::*;
-use crate::testing::{self, World, one_of, seeded, workload};
+use crate::testing::{self, RuleFixture, one_of, seeded, workload};
 
 fn pod(tolerations: Value, client_sent_some: bool) -> Value {
     let fields = if client_sent_some { json!({"f:tolerations": {}}) } else { json!({"f:containers": {}}) };
@@ -24,7 +24,7 @@ fn pod(tolerations: Value, client_sent_some: bool) -> Value {
 
 fn tuned(pod: &Value, source_workload: Option<&Value>) -> Value {
     let verdict =
-        judge::tune(World::default().engine(), &workload(pod), source_workload.map(workload).as_ref());
+        judge::tune(RuleFixture::default().engine(), &workload(pod), source_workload.map(workload).as_ref());
     let mut patched = pod.clone();
     json_patch::patch(&mut patched, &verdict.patch).expect("the patch applies");
     patched
@@ -45,9 +45,13 @@ fn review(operation: &str, object: &Value, old: &Value) -> Vec<u8> {
     json!({"request": request}).to_string().into_bytes()
 }
 
-fn validate(policy: &str, operation: &str, object: &Value, old: &Value) -> Verdict {
+fn validate(policy: &str, operation: &str, object: &Value, old: &Value) -> AdmissionVerdict {
     let body = review(operation, object, old);
-    judge::workload(World::new(policy, "").engine(), &Request::parse(&body).unwrap(), &workload(object))
+    judge::workload(
+        RuleFixture::new(policy, "").engine(),
+        &AdmissionRequest::parse(&body).unwrap(),
+        &workload(object),
+    )
 }
 
 fn recreate(volume: Value) -> Value {
@@ -69,11 +73,11 @@ proptest! {
         let mut after = tuned(&before, None);
         prop_assert_eq!(&tuned(&after, None), &after);
         let result = workload(&after);
-        prop_assert!(Taint::BOTH.iter().all(|taint| taint.first_match(&result.pod().tolerations).is_some()));
+        prop_assert!(NodeLossTaint::BOTH.iter().all(|taint| taint.first_match(&result.pod_spec().tolerations).is_some()));
 
         let entries = after["spec"]["tolerations"].take();
-        let ours = Taint::BOTH.map(|taint| taint.entry(30));
-        let defaults = Taint::BOTH.map(|taint| taint.entry(300));
+        let ours = NodeLossTaint::BOTH.map(|taint| taint.entry(30));
+        let defaults = NodeLossTaint::BOTH.map(|taint| taint.entry(300));
         for (index, entry) in entries.as_array().unwrap().iter().enumerate() {
             let may_change = list.get(index).is_none_or(|old| defaults.contains(old));
             prop_assert!(list.get(index) == Some(entry) || (may_change && ours.contains(entry)), "{entry}");
@@ -99,7 +103,7 @@ fn the_mark_joins_the_annotations_that_a_pod_has() {
 
 #[test]
 fn a_300_that_the_user_wrote_stays_where_it_can_be_told_from_the_default() {
-    let [not_ready, unreachable] = Taint::BOTH.map(|taint| taint.entry(300));
+    let [not_ready, unreachable] = NodeLossTaint::BOTH.map(|taint| taint.entry(300));
     let gpu = json!({"key": "gpu", "operator": "Exists", "tolerationSeconds": 1});
     let after = |list: Value, sent, source_workload: Option<&Value>| {
         seconds(&tuned(&pod(list, sent), source_workload))
@@ -149,7 +153,7 @@ fn neither_an_uncertain_finding_nor_a_controllers_pod_is_denied() {
 fn the_mode_decides_only_what_the_client_sees() {
     let bare = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}});
     let [audit, warn, enforce] =
-        Mode::ALL.map(|mode| Reply::under(mode, validate("", "CREATE", &bare, &Value::Null)));
+        NamespaceMode::ALL.map(|mode| Reply::for_mode(mode, validate("", "CREATE", &bare, &Value::Null)));
     assert!(audit.audit["deny"].starts_with("bare-pod: Pod/p"));
     assert_eq!((&audit.audit["deny"], &audit.audit["deny"]), (&warn.audit["deny"], &enforce.audit["deny"]));
     assert_eq!((audit.denial, audit.warnings.len()), (None, 0));
@@ -160,18 +164,18 @@ fn the_mode_decides_only_what_the_client_sees() {
         (&json!(false), &json!(403))
     );
 
-    let tune = || judge::tune(World::default().engine(), &workload(&pod(json!([]), false)), None);
-    assert_eq!(Mode::ALL.map(|mode| Reply::under(mode, tune()).patch.len()), [0, 0, 2]);
+    let tune = || judge::tune(RuleFixture::default().engine(), &workload(&pod(json!([]), false)), None);
+    assert_eq!(NamespaceMode::ALL.map(|mode| Reply::for_mode(mode, tune()).patch.len()), [0, 0, 2]);
 }
 
 #[test]
 fn the_uid_is_kept_when_the_rest_of_the_request_is_malformed() {
-    let parse = |body: &str| Request::parse(body.as_bytes()).unwrap_err();
+    let parse = |body: &str| AdmissionRequest::parse(body.as_bytes()).unwrap_err();
     assert!(
-        matches!(parse(r#"{"request": {"uid": "u", "kind": 7}}"#), Malformed::Request { uid, .. } if uid == "u")
+        matches!(parse(r#"{"request": {"uid": "u", "kind": 7}}"#), MalformedReview::Request { uid, .. } if uid == "u")
     );
     assert!(
-        matches!(parse(r#"{"request": {}}"#), Malformed::NoUid(cause) if cause.contains("missing field `uid`"))
+        matches!(parse(r#"{"request": {}}"#), MalformedReview::NoUid(cause) if cause.contains("missing field `uid`"))
     );
 }
 
@@ -181,26 +185,26 @@ fn a_fault_in_the_object_spares_the_fields_that_follow_it() {
         let body = format!(
             r#"{{"request": {{"kind": {{"kind": "Pod"}}, "object": {object}, "uid": "u", "namespace": "shop", {rest}}}}}"#
         );
-        let Request { uid, namespace, item, .. } = Request::parse(body.as_bytes()).unwrap();
+        let AdmissionRequest { uid, namespace, item, .. } = AdmissionRequest::parse(body.as_bytes()).unwrap();
         assert_eq!((&*uid, &*namespace), ("u", "shop"));
         item
     };
     let create = r#""operation": "CREATE""#;
     assert!(parse(r#"{"spec": {"nodeName": 7}}"#, create).unwrap_err().contains("expected a string"));
     assert_eq!(parse("[]", create), Err("it is not a JSON object".into()));
-    assert!(matches!(parse("{}", create), Ok(Item::Workload(pod)) if pod.meta.namespace == "shop"));
-    assert_eq!(parse("null", r#""operation": "DELETE""#), Ok(Item::Other));
-    assert_eq!(parse("{}", r#""operation": "UPDATE", "subResource": "status""#), Ok(Item::Other));
+    assert!(matches!(parse("{}", create), Ok(ReviewedObject::Workload(pod)) if pod.meta.namespace == "shop"));
+    assert_eq!(parse("null", r#""operation": "DELETE""#), Ok(ReviewedObject::Other));
+    assert_eq!(parse("{}", r#""operation": "UPDATE", "subResource": "status""#), Ok(ReviewedObject::Other));
 }
 
 #[test]
 fn a_rewrite_that_could_not_be_carried_out_is_denied_with_the_advice_to_try_again() {
-    let world = World::new("rules: {bare-pod: rewrite}", "");
+    let world = RuleFixture::new("rules: {bare-pod: rewrite}", "");
     let spec = json!({"containers": [{"name": "app"}]});
     let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}, "spec": spec});
-    let verdict = |pod: &Value, existing, step: fn(&Rewriting) -> Verdict| {
+    let verdict = |pod: &Value, existing, step: fn(&Rewriting) -> AdmissionVerdict| {
         let body = review("CREATE", pod, &Value::Null);
-        let request = &Request::parse(&body).unwrap();
+        let request = &AdmissionRequest::parse(&body).unwrap();
         let pod = &workload(pod);
         step(&Rewriting {
             engine: world.engine(),
@@ -212,18 +216,21 @@ fn a_rewrite_that_could_not_be_carried_out_is_denied_with_the_advice_to_try_agai
         })
     };
     let assert_try_again = |pod: &Value, existing| {
-        let act = verdict(pod, existing, |rewriting| rewriting.validate(true)).acts.remove(0);
+        let act = verdict(pod, existing, |rewriting| rewriting.validate(true)).actions.remove(0);
         assert!(act.action == Action::Deny && act.message.ends_with("Try again"), "{act:?}");
     };
-    assert_eq!(verdict(&pod, Existing::Unknown, |rewriting| rewriting.mutate()).patch, []);
-    assert_try_again(&pod, Existing::None);
+    assert_eq!(verdict(&pod, ExistingDeployment::Unknown, |rewriting| rewriting.mutate()).patch, []);
+    assert_try_again(&pod, ExistingDeployment::None);
 
-    let mark = verdict(&pod, Existing::None, |rewriting| rewriting.mutate()).patch;
+    let mark = verdict(&pod, ExistingDeployment::None, |rewriting| rewriting.mutate()).patch;
     json_patch::patch(&mut pod, &mark).unwrap();
-    assert_try_again(&pod, Existing::Unknown);
+    assert_try_again(&pod, ExistingDeployment::Unknown);
     let made_meanwhile = json!({"metadata": {"annotations": {"outlive.dev/rewritten": "another"}}});
-    assert_try_again(&pod, Existing::Found(made_meanwhile));
-    let told = verdict(&pod, Existing::None, |rewriting| rewriting.validate(true)).acts.remove(0).message;
+    assert_try_again(&pod, ExistingDeployment::Found(made_meanwhile));
+    let told = verdict(&pod, ExistingDeployment::None, |rewriting| rewriting.validate(true))
+        .actions
+        .remove(0)
+        .message;
     assert!(told.starts_with("bare-pod: Pod/p will become Deployment p"), "{told}");
 }
 

@@ -4,14 +4,14 @@
 //! matches nothing.
 
 use jiff::Timestamp;
-use outlive_model::object::selector::{Requirement, Selector};
+use outlive_model::object::selector::{LabelSelector, Requirement};
 use outlive_model::text::quoted;
 use outlive_model::yaml::config::OrBlank;
 
 use super::Checker;
 use crate::policy::document::{self, Expression, Part};
 use crate::policy::values::{Pattern, Until};
-use crate::policy::{Exemption, Setting};
+use crate::policy::{Exemption, PolicySetting};
 
 /// The path of something inside the value at `path`.
 fn inside<'a>(path: &[&'a str], steps: &[&'a str]) -> Vec<&'a str> {
@@ -51,7 +51,7 @@ impl Checker<'_> {
             || (has_selector && exemption.selector.is_none())
             || (has_end && exemption.until.is_none());
         if !matches_nothing {
-            self.settings.push(Setting::Exemption(exemption));
+            self.settings.push(PolicySetting::Exemption(exemption));
         }
     }
 
@@ -97,7 +97,7 @@ impl Checker<'_> {
     }
 
     /// `None` too where it asks for nothing, or where any of it is blank.
-    fn selector(&mut self, exemption: &[&str], part: Part<document::Selector>) -> Option<Selector> {
+    fn selector(&mut self, exemption: &[&str], part: Part<document::Selector>) -> Option<LabelSelector> {
         let written = self.filled(exemption, "selector", part)?;
         let path = inside(exemption, &["selector"]);
         let mut has_blank = false;
@@ -138,7 +138,7 @@ impl Checker<'_> {
             self.blank_key(exemption, "selector");
             return None;
         }
-        Some(Selector {
+        Some(LabelSelector {
             match_labels: labels.into_iter().collect(),
             match_expressions: requirements.into_iter().collect(),
         })

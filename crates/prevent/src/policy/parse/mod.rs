@@ -4,9 +4,9 @@ mod exemptions;
 
 use jiff::Timestamp;
 use outlive_model::text::{nearest, quoted};
-use outlive_model::yaml::config::{self, Lines, Problem};
+use outlive_model::yaml::config::{self, ConfigLines, ConfigProblem};
 
-use super::Setting;
+use super::PolicySetting;
 use super::document::{Document, SecondsByTaint, Tolerations};
 use super::values::{Levels, Seconds};
 
@@ -16,18 +16,18 @@ const MIN_SAFE_SECONDS: i64 = 10;
 const MAX_PROBLEMS: usize = 10;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Parsed {
-    pub settings: Vec<Setting>,
-    pub warnings: Vec<Problem>,
+pub struct ParsedPolicy {
+    pub settings: Vec<PolicySetting>,
+    pub warnings: Vec<ConfigProblem>,
     /// The first of the warnings that would have [`parse_new`] refuse the policy.
-    pub blank: Option<Problem>,
+    pub blank: Option<ConfigProblem>,
 }
 
 /// Reads a policy that is in use, stored or in a file. A blank in an exemption matches nothing, and gets a
 /// warning: to refuse the policy would take all its other settings away.
 ///
 /// `now` only decides which exemptions are reported as expired.
-pub fn parse(text: &str, now: Timestamp) -> Result<Parsed, Vec<Problem>> {
+pub fn parse(text: &str, now: Timestamp) -> Result<ParsedPolicy, Vec<ConfigProblem>> {
     let Checker { settings, errors, warnings, mut blanks, .. } = check(text, now)?;
     if !errors.is_empty() {
         return Err(errors);
@@ -36,11 +36,11 @@ pub fn parse(text: &str, now: Timestamp) -> Result<Parsed, Vec<Problem>> {
         blank.cause += ", and a blank in an exemption matches nothing; the rest of the policy applies";
     }
     let blank = blanks.first().cloned();
-    Ok(Parsed { settings, warnings: [blanks, warnings].concat(), blank })
+    Ok(ParsedPolicy { settings, warnings: [blanks, warnings].concat(), blank })
 }
 
 /// Reads a policy that is being applied, and refuses a blank in an exemption too.
-pub fn parse_new(text: &str, now: Timestamp) -> Result<Parsed, Vec<Problem>> {
+pub fn parse_new(text: &str, now: Timestamp) -> Result<ParsedPolicy, Vec<ConfigProblem>> {
     let Checker { settings, mut errors, warnings, blanks, .. } = check(text, now)?;
     for mut blank in blanks {
         blank.cause += "; fill it in, or leave it out";
@@ -50,10 +50,10 @@ pub fn parse_new(text: &str, now: Timestamp) -> Result<Parsed, Vec<Problem>> {
         errors.sort_by_key(|problem| problem.line);
         return Err(errors);
     }
-    Ok(Parsed { settings, warnings, blank: None })
+    Ok(ParsedPolicy { settings, warnings, blank: None })
 }
 
-fn check(text: &str, now: Timestamp) -> Result<Checker<'_>, Vec<Problem>> {
+fn check(text: &str, now: Timestamp) -> Result<Checker<'_>, Vec<ConfigProblem>> {
     let (document, lines) = config::read(text, "a policy").map_err(|problem| vec![problem])?;
     let mut checker = Checker {
         lines,
@@ -71,31 +71,31 @@ fn check(text: &str, now: Timestamp) -> Result<Checker<'_>, Vec<Problem>> {
 }
 
 struct Checker<'a> {
-    lines: Lines<'a>,
+    lines: ConfigLines<'a>,
     now: Timestamp,
-    settings: Vec<Setting>,
-    errors: Vec<Problem>,
-    warnings: Vec<Problem>,
+    settings: Vec<PolicySetting>,
+    errors: Vec<ConfigProblem>,
+    warnings: Vec<ConfigProblem>,
     /// What was left blank in an exemption.
-    blanks: Vec<Problem>,
+    blanks: Vec<ConfigProblem>,
 }
 
 impl Checker<'_> {
     fn reject(&mut self, path: &[&str], cause: &str) {
         if self.errors.len() < MAX_PROBLEMS {
-            self.errors.push(Problem { line: self.lines.of(path), cause: cause.into() });
+            self.errors.push(ConfigProblem { line: self.lines.of(path), cause: cause.into() });
         }
     }
 
     fn warn(&mut self, path: &[&str], cause: String) {
         if self.warnings.len() < MAX_PROBLEMS {
-            self.warnings.push(Problem { line: self.lines.of(path), cause });
+            self.warnings.push(ConfigProblem { line: self.lines.of(path), cause });
         }
     }
 
     fn blank(&mut self, path: &[&str], what: &str) {
         if self.blanks.len() < MAX_PROBLEMS {
-            self.blanks.push(Problem { line: self.lines.of(path), cause: format!("{what} is blank") });
+            self.blanks.push(ConfigProblem { line: self.lines.of(path), cause: format!("{what} is blank") });
         }
     }
 
@@ -107,13 +107,13 @@ impl Checker<'_> {
             self.tolerations(tolerations);
         }
         if let Some(on) = document.cluster.and_then(|cluster| cluster.releases_dead_nodes) {
-            self.settings.push(Setting::ReleasesDeadNodes(on));
+            self.settings.push(PolicySetting::ReleasesDeadNodes(on));
         }
         if let Some(on) = document.builtin_exemptions {
-            self.settings.push(Setting::BuiltinExemptions(on));
+            self.settings.push(PolicySetting::BuiltinExemptions(on));
         }
         if let Some(on) = document.annotation_exemptions {
-            self.settings.push(Setting::AnnotationExemptions(on));
+            self.settings.push(PolicySetting::AnnotationExemptions(on));
         }
         for (index, exemption) in document.exemptions.into_iter().flatten().enumerate() {
             self.exemption(&["exemptions", &index.to_string()], exemption);
@@ -122,20 +122,25 @@ impl Checker<'_> {
 
     fn tolerations(&mut self, tolerations: Tolerations) {
         if let Some(seconds) = tolerations.stateless {
-            self.seconds_by_taint("stateless", seconds, Setting::Stateless);
+            self.seconds_by_taint("stateless", seconds, PolicySetting::Stateless);
         }
         if let Some(seconds) = tolerations.stateful {
-            self.seconds_by_taint("stateful", seconds, Setting::Stateful);
+            self.seconds_by_taint("stateful", seconds, PolicySetting::Stateful);
         }
         if let Some(Seconds(seconds)) = tolerations.cluster_default {
-            self.settings.push(Setting::ClusterDefault(seconds));
+            self.settings.push(PolicySetting::ClusterDefault(seconds));
         }
         if let Some(kinds) = tolerations.owner_kinds {
             self.owner_kinds(kinds);
         }
     }
 
-    fn seconds_by_taint(&mut self, section: &str, given: SecondsByTaint, setting: fn(usize, i64) -> Setting) {
+    fn seconds_by_taint(
+        &mut self,
+        section: &str,
+        given: SecondsByTaint,
+        setting: fn(usize, i64) -> PolicySetting,
+    ) {
         let by_taint = [("notReady", given.not_ready), ("unreachable", given.unreachable)];
         for (taint, (key, seconds)) in by_taint.into_iter().enumerate() {
             let Some(Seconds(seconds)) = seconds else { continue };
@@ -154,7 +159,7 @@ impl Checker<'_> {
                 self.warn(&["tolerations", "ownerKinds"], cause);
             }
         }
-        self.settings.push(Setting::OwnerKinds(kinds));
+        self.settings.push(PolicySetting::OwnerKinds(kinds));
     }
 }
 

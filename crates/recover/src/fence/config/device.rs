@@ -4,10 +4,10 @@ use std::fmt;
 use std::time::Duration;
 
 use outlive_model::text::quoted;
-use outlive_model::yaml::config::{Named, Whole};
+use outlive_model::yaml::config::{NamedValues, WholeNumber};
 use serde::{Deserialize, Serialize};
 
-pub use super::values::{FileName, Pin, Url};
+pub use super::values::{CertificatePin, DeviceUrl, FileName};
 use super::values::{Several, SnmpAddress, Word};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -45,13 +45,13 @@ impl From<Power> for Measurement {
 }
 
 /// An error says why the device gave no explicit answer.
-pub type Reading = Result<Measurement, String>;
+pub type DeviceReading = Result<Measurement, String>;
 
 /// What it serializes to is hashed and stored, as the name of a tested wiring. So a new field must be left out of
 /// that while it is not set.
 #[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
 #[serde(try_from = "Entry", rename_all = "camelCase")]
-pub enum Device {
+pub enum PowerDevice {
     Redfish(Redfish),
     Proxmox(Proxmox),
     Tasmota(Tasmota),
@@ -63,22 +63,22 @@ pub enum Device {
 #[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Redfish {
-    pub url: Url,
+    pub url: DeviceUrl,
     pub system: Option<Word>,
     pub credentials: Option<FileName>,
     #[serde(default)]
-    pub pin_sha256: Several<Pin>,
+    pub pin_sha256: Several<CertificatePin>,
     pub ca_file: Option<FileName>,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Proxmox {
-    pub url: Several<Url>,
-    pub vmid: Whole<100, 999_999_999>,
+    pub url: Several<DeviceUrl>,
+    pub vmid: WholeNumber<100, 999_999_999>,
     pub credentials: FileName,
     #[serde(default)]
-    pub pin_sha256: Several<Pin>,
+    pub pin_sha256: Several<CertificatePin>,
     pub ca_file: Option<FileName>,
 }
 
@@ -89,11 +89,11 @@ pub type Shelly = Plug<0>;
 #[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Plug<const FIRST: u32> {
-    pub url: Url,
-    relay: Option<Whole<FIRST, 32>>,
+    pub url: DeviceUrl,
+    relay: Option<WholeNumber<FIRST, 32>>,
     pub credentials: Option<FileName>,
     #[serde(default)]
-    pub pin_sha256: Several<Pin>,
+    pub pin_sha256: Several<CertificatePin>,
     pub ca_file: Option<FileName>,
 }
 
@@ -107,7 +107,7 @@ pub struct Snmp {
     apc_outlet: Option<Index>,
 }
 
-type Index = Whole<1, { i32::MAX as u32 }>;
+type Index = WholeNumber<1, { i32::MAX as u32 }>;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Outlet {
@@ -120,10 +120,10 @@ pub enum Outlet {
 pub struct Command {
     pub agent: Word,
     #[serde(default)]
-    pub options: Named<Word>,
+    pub options: NamedValues<Word>,
     /// Options whose values are in the Secret.
     #[serde(default, rename = "secretOptions")]
-    pub secret_options: Named<FileName>,
+    pub secret_options: NamedValues<FileName>,
     pub credentials: Option<FileName>,
 }
 
@@ -158,20 +158,20 @@ struct Entry {
     command: Option<Command>,
 }
 
-impl TryFrom<Entry> for Device {
+impl TryFrom<Entry> for PowerDevice {
     type Error = String;
 
-    fn try_from(entry: Entry) -> Result<Device, String> {
+    fn try_from(entry: Entry) -> Result<PowerDevice, String> {
         let given = [
-            entry.redfish.map(Device::Redfish),
-            entry.proxmox.map(Device::Proxmox),
-            entry.tasmota.map(Device::Tasmota),
-            entry.shelly.map(Device::Shelly),
-            entry.snmp.map(Device::Snmp),
-            entry.command.map(Device::Command),
+            entry.redfish.map(PowerDevice::Redfish),
+            entry.proxmox.map(PowerDevice::Proxmox),
+            entry.tasmota.map(PowerDevice::Tasmota),
+            entry.shelly.map(PowerDevice::Shelly),
+            entry.snmp.map(PowerDevice::Snmp),
+            entry.command.map(PowerDevice::Command),
         ];
         let given: Vec<_> = given.into_iter().flatten().collect();
-        let Ok([device]) = <[Device; 1]>::try_from(given) else {
+        let Ok([device]) = <[PowerDevice; 1]>::try_from(given) else {
             return Err(
                 "each entry of \"power\" needs exactly one of redfish, proxmox, tasmota, shelly, snmp and \
                 command, with its settings indented below it"
@@ -183,22 +183,22 @@ impl TryFrom<Entry> for Device {
     }
 }
 
-impl Device {
+impl PowerDevice {
     fn check(&self) -> Result<(), String> {
         match self {
-            Device::Redfish(bmc) => check_tls(&bmc.url, &bmc.pin_sha256, &bmc.ca_file),
-            Device::Proxmox(vm) if vm.url.0.is_empty() => Err("\"url\" is an empty list".into()),
-            Device::Proxmox(vm) => {
+            PowerDevice::Redfish(bmc) => check_tls(&bmc.url, &bmc.pin_sha256, &bmc.ca_file),
+            PowerDevice::Proxmox(vm) if vm.url.0.is_empty() => Err("\"url\" is an empty list".into()),
+            PowerDevice::Proxmox(vm) => {
                 vm.url.0.iter().try_for_each(|url| check_tls(url, &vm.pin_sha256, &vm.ca_file))
             }
-            Device::Tasmota(plug) => check_tls(&plug.url, &plug.pin_sha256, &plug.ca_file),
-            Device::Shelly(plug) => check_tls(&plug.url, &plug.pin_sha256, &plug.ca_file),
-            Device::Snmp(snmp) if snmp.outlet().is_none() => {
+            PowerDevice::Tasmota(plug) => check_tls(&plug.url, &plug.pin_sha256, &plug.ca_file),
+            PowerDevice::Shelly(plug) => check_tls(&plug.url, &plug.pin_sha256, &plug.ca_file),
+            PowerDevice::Snmp(snmp) if snmp.outlet().is_none() => {
                 Err("snmp needs either \"poePort\", with \"poeGroup\" if that is not 1, or \"apcOutlet\""
                     .into())
             }
-            Device::Snmp(_) => Ok(()),
-            Device::Command(command) => {
+            PowerDevice::Snmp(_) => Ok(()),
+            PowerDevice::Command(command) => {
                 command.secret_options.0.keys().try_for_each(|key| check_option(key))?;
                 command.options.0.keys().try_for_each(|key| check_option(key).and(check_no_secret(key)))
             }
@@ -215,11 +215,11 @@ impl Device {
             )
         };
         match self {
-            Device::Redfish(bmc) if bmc.credentials.is_some() && !bmc.url.tls => {
+            PowerDevice::Redfish(bmc) if bmc.credentials.is_some() && !bmc.url.tls => {
                 Some(in_the_clear("password"))
             }
-            Device::Proxmox(vm) if vm.url.0.iter().any(|url| !url.tls) => Some(in_the_clear("token")),
-            Device::Command(command) => {
+            PowerDevice::Proxmox(vm) if vm.url.0.iter().any(|url| !url.tls) => Some(in_the_clear("token")),
+            PowerDevice::Command(command) => {
                 // An agent takes `-` and `_` alike, and some obey this option whatever its value is.
                 let mut keys = command.options.0.keys().chain(command.secret_options.0.keys());
                 let key = keys.find(|key| key.replace('-', "_").eq_ignore_ascii_case("missing_as_off"))?;
@@ -234,28 +234,28 @@ impl Device {
 
     /// Whether one reading may take longer than a reading stays fresh. Such a device is read before the Node.
     pub fn is_slow(&self) -> bool {
-        matches!(self, Device::Redfish(_) | Device::Command(_))
+        matches!(self, PowerDevice::Redfish(_) | PowerDevice::Command(_))
     }
 
     /// Whether it reads Off by itself when its machine dies. A relay stays On, whatever happens behind it.
     pub fn reads_the_machine_itself(&self) -> bool {
-        matches!(self, Device::Redfish(_) | Device::Proxmox(_))
+        matches!(self, PowerDevice::Redfish(_) | PowerDevice::Proxmox(_))
     }
 
     /// Several fence agents say Off of a machine that is suspended, or whose state they do not know.
     pub fn may_call_a_paused_machine_off(&self) -> bool {
-        matches!(self, Device::Command(_))
+        matches!(self, PowerDevice::Command(_))
     }
 
     /// The same entry, less the settings that only say which certificate to trust.
-    pub fn without_certificates(&self) -> Device {
+    pub fn without_certificates(&self) -> PowerDevice {
         let mut device = self.clone();
         let (pins, ca_file) = match &mut device {
-            Device::Redfish(bmc) => (&mut bmc.pin_sha256, &mut bmc.ca_file),
-            Device::Proxmox(vm) => (&mut vm.pin_sha256, &mut vm.ca_file),
-            Device::Tasmota(plug) => (&mut plug.pin_sha256, &mut plug.ca_file),
-            Device::Shelly(plug) => (&mut plug.pin_sha256, &mut plug.ca_file),
-            Device::Snmp(_) | Device::Command(_) => return device,
+            PowerDevice::Redfish(bmc) => (&mut bmc.pin_sha256, &mut bmc.ca_file),
+            PowerDevice::Proxmox(vm) => (&mut vm.pin_sha256, &mut vm.ca_file),
+            PowerDevice::Tasmota(plug) => (&mut plug.pin_sha256, &mut plug.ca_file),
+            PowerDevice::Shelly(plug) => (&mut plug.pin_sha256, &mut plug.ca_file),
+            PowerDevice::Snmp(_) | PowerDevice::Command(_) => return device,
         };
         pins.0.clear();
         *ca_file = None;
@@ -263,29 +263,37 @@ impl Device {
     }
 
     /// Whether both entries may stand for one relay, system or guest.
-    pub fn overlaps(&self, other: &Device) -> bool {
+    pub fn overlaps(&self, other: &PowerDevice) -> bool {
         match (self, other) {
-            (Device::Redfish(a), Device::Redfish(b)) => {
+            (PowerDevice::Redfish(a), PowerDevice::Redfish(b)) => {
                 a.url.authority() == b.url.authority()
                     && (a.system == b.system || a.system.is_none() || b.system.is_none())
             }
-            (Device::Proxmox(a), Device::Proxmox(b)) => {
+            (PowerDevice::Proxmox(a), PowerDevice::Proxmox(b)) => {
                 a.vmid == b.vmid && a.url.0.iter().any(|url| b.url.0.contains(url))
             }
-            (Device::Tasmota(a), Device::Tasmota(b)) => {
+            (PowerDevice::Tasmota(a), PowerDevice::Tasmota(b)) => {
                 a.relay() == b.relay() && a.url.authority() == b.url.authority()
             }
-            (Device::Shelly(a), Device::Shelly(b)) => {
+            (PowerDevice::Shelly(a), PowerDevice::Shelly(b)) => {
                 a.relay() == b.relay() && a.url.authority() == b.url.authority()
             }
-            (Device::Snmp(a), Device::Snmp(b)) => a.outlet() == b.outlet() && a.address == b.address,
-            (Device::Command(a), Device::Command(b)) => a.agent == b.agent && a.options == b.options,
+            (PowerDevice::Snmp(a), PowerDevice::Snmp(b)) => {
+                a.outlet() == b.outlet() && a.address == b.address
+            }
+            (PowerDevice::Command(a), PowerDevice::Command(b)) => {
+                a.agent == b.agent && a.options == b.options
+            }
             _ => false,
         }
     }
 }
 
-fn check_tls(url: &Url, pins: &Several<Pin>, ca_file: &Option<FileName>) -> Result<(), String> {
+fn check_tls(
+    url: &DeviceUrl,
+    pins: &Several<CertificatePin>,
+    ca_file: &Option<FileName>,
+) -> Result<(), String> {
     let cause = match (url.tls, !pins.0.is_empty(), ca_file.is_some()) {
         (true, false, false) => "https needs \"pinSha256\" or \"caFile\", to verify the device's certificate",
         (true, true, true) => "give either \"pinSha256\" or \"caFile\", not both",
@@ -322,15 +330,19 @@ fn check_no_secret(key: &str) -> Result<(), String> {
 }
 
 /// A device that is distrusted is stored under this name, so it never changes.
-impl fmt::Display for Device {
+impl fmt::Display for PowerDevice {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Device::Redfish(bmc) => write!(out, "redfish {}", bmc.url.authority()),
-            Device::Proxmox(vm) => write!(out, "proxmox VM {}", vm.vmid.0),
-            Device::Tasmota(plug) => write!(out, "tasmota {} relay {}", plug.url.authority(), plug.relay()),
-            Device::Shelly(plug) => write!(out, "shelly {} relay {}", plug.url.authority(), plug.relay()),
-            Device::Snmp(snmp) => write!(out, "snmp {}", snmp.address.0),
-            Device::Command(command) => write!(out, "command {}", command.agent.0),
+            PowerDevice::Redfish(bmc) => write!(out, "redfish {}", bmc.url.authority()),
+            PowerDevice::Proxmox(vm) => write!(out, "proxmox VM {}", vm.vmid.0),
+            PowerDevice::Tasmota(plug) => {
+                write!(out, "tasmota {} relay {}", plug.url.authority(), plug.relay())
+            }
+            PowerDevice::Shelly(plug) => {
+                write!(out, "shelly {} relay {}", plug.url.authority(), plug.relay())
+            }
+            PowerDevice::Snmp(snmp) => write!(out, "snmp {}", snmp.address.0),
+            PowerDevice::Command(command) => write!(out, "command {}", command.agent.0),
         }
     }
 }

@@ -6,9 +6,9 @@ pub mod values;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use device::Device;
+use device::PowerDevice;
 use outlive_model::text::quoted;
-use outlive_model::yaml::config::{self, Lines, Named, Problem, Whole};
+use outlive_model::yaml::config::{self, ConfigLines, ConfigProblem, NamedValues, WholeNumber};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -20,8 +20,8 @@ const SAFE_SUSPECT_AFTER: Duration = Duration::from_secs(15);
 const SAFE_FORCE_AFTER: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Config {
-    pub mode: Mode,
+pub struct FenceConfig {
+    pub mode: FenceMode,
     pub suspect_after: Duration,
     pub force_after: Duration,
     pub boot_grace: Duration,
@@ -29,24 +29,24 @@ pub struct Config {
     pub power_on: bool,
     pub on_loss: OnLoss,
     pub accept_reset_on_api_outage: bool,
-    pub nodes: BTreeMap<String, Machine>,
-    pub warnings: Vec<Problem>,
+    pub nodes: BTreeMap<String, NodeConfig>,
+    pub warnings: Vec<ConfigProblem>,
     /// The entries under `power` that are never called. Their nodes have no proof, and the others are fenced.
-    pub refused_devices: Vec<Problem>,
+    pub refused_devices: Vec<ConfigProblem>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Mode {
+pub enum FenceMode {
     Observe,
     Enforce,
 }
 
-impl Mode {
+impl FenceMode {
     pub fn name(self) -> &'static str {
         match self {
-            Mode::Observe => "observe",
-            Mode::Enforce => "enforce",
+            FenceMode::Observe => "observe",
+            FenceMode::Enforce => "enforce",
         }
     }
 }
@@ -59,9 +59,9 @@ pub enum OnLoss {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Machine {
+pub struct NodeConfig {
     /// Empty for a node that has only its watchdog.
-    pub power: Vec<Device>,
+    pub power: Vec<PowerDevice>,
     pub watchdog: bool,
     /// The operator confirms that the machine is never paused or suspended. That would stop its watchdog too, and
     /// some fence agents would call it Off.
@@ -74,13 +74,13 @@ pub struct Machine {
     wiring_with_certificates: String,
 }
 
-type Seconds<const MIN: u32> = Option<Whole<MIN, 86_400>>;
+type Seconds<const MIN: u32> = Option<WholeNumber<MIN, 86_400>>;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct Document {
-    version: Option<Whole<0, { u32::MAX }>>,
-    mode: Option<Mode>,
+    version: Option<WholeNumber<0, { u32::MAX }>>,
+    mode: Option<FenceMode>,
     suspect_after: Seconds<1>,
     force_after: Seconds<1>,
     boot_grace: Seconds<0>,
@@ -89,31 +89,31 @@ struct Document {
     on_loss: Option<OnLoss>,
     accept_reset_on_api_outage: Option<bool>,
     #[serde(default)]
-    nodes: Named<WrittenMachine>,
+    nodes: NamedValues<WrittenMachine>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct WrittenMachine {
     #[serde(default)]
-    power: Vec<Device>,
+    power: Vec<PowerDevice>,
     watchdog: Option<bool>,
     never_paused: Option<bool>,
     verified: Option<bool>,
 }
 
 /// It observes, and has no device.
-impl Default for Config {
-    fn default() -> Config {
-        Config::from(Document::default())
+impl Default for FenceConfig {
+    fn default() -> FenceConfig {
+        FenceConfig::from(Document::default())
     }
 }
 
-impl From<Document> for Config {
-    fn from(document: Document) -> Config {
+impl From<Document> for FenceConfig {
+    fn from(document: Document) -> FenceConfig {
         let seconds = |given: Option<u32>, default| Duration::from_secs(given.unwrap_or(default).into());
-        Config {
-            mode: document.mode.unwrap_or(Mode::Observe),
+        FenceConfig {
+            mode: document.mode.unwrap_or(FenceMode::Observe),
             suspect_after: seconds(document.suspect_after.map(|each| each.0), 20),
             force_after: seconds(document.force_after.map(|each| each.0), 300),
             boot_grace: seconds(document.boot_grace.map(|each| each.0), 600),
@@ -125,7 +125,7 @@ impl From<Document> for Config {
                 .nodes
                 .0
                 .into_iter()
-                .map(|(name, written)| (name, Machine::from(written)))
+                .map(|(name, written)| (name, NodeConfig::from(written)))
                 .collect(),
             warnings: Vec::new(),
             refused_devices: Vec::new(),
@@ -133,10 +133,10 @@ impl From<Document> for Config {
     }
 }
 
-impl From<WrittenMachine> for Machine {
-    fn from(WrittenMachine { power, watchdog, never_paused, verified }: WrittenMachine) -> Machine {
-        Machine {
-            wiring: name_of(&Vec::from_iter(power.iter().map(Device::without_certificates))),
+impl From<WrittenMachine> for NodeConfig {
+    fn from(WrittenMachine { power, watchdog, never_paused, verified }: WrittenMachine) -> NodeConfig {
+        NodeConfig {
+            wiring: name_of(&Vec::from_iter(power.iter().map(PowerDevice::without_certificates))),
             wiring_with_certificates: name_of(&power),
             power,
             watchdog: watchdog.unwrap_or(false),
@@ -146,30 +146,30 @@ impl From<WrittenMachine> for Machine {
     }
 }
 
-fn name_of(devices: &[Device]) -> String {
+fn name_of(devices: &[PowerDevice]) -> String {
     let digest = Sha256::digest(serde_json::to_vec(devices).expect("a device has text for keys"));
     format!("{digest:.16x}")
 }
 
-impl Machine {
+impl NodeConfig {
     /// Whether a stored name is that of its wiring.
     pub fn has_wiring(&self, name: &str) -> bool {
         name == self.wiring || name == self.wiring_with_certificates
     }
 }
 
-impl Config {
-    pub fn parse(text: &str) -> Result<Config, Problem> {
+impl FenceConfig {
+    pub fn parse(text: &str) -> Result<FenceConfig, ConfigProblem> {
         let (document, lines): (Document, _) = config::read(text, "a fence configuration")?;
-        let problem = |path: &[&str], cause: String| Problem { line: lines.of(path), cause };
+        let problem = |path: &[&str], cause: String| ConfigProblem { line: lines.of(path), cause };
         // Were it optional, a file that is still being written would pass for one with no nodes.
-        if document.version != Some(Whole(VERSION)) {
+        if document.version != Some(WholeNumber(VERSION)) {
             return Err(problem(
                 &["version"],
                 format!("a fence configuration must say \"version: {VERSION}\""),
             ));
         }
-        let mut config = Config::from(document);
+        let mut config = FenceConfig::from(document);
         if config.force_after < config.suspect_after {
             let cause = format!(
                 "\"forceAfter\" ({}) must not be less than \"suspectAfter\" ({})",
@@ -177,7 +177,7 @@ impl Config {
                 config.suspect_after.as_secs()
             );
             let line = lines.of(&["forceAfter"]).max(lines.of(&["suspectAfter"]));
-            return Err(Problem { line, cause });
+            return Err(ConfigProblem { line, cause });
         }
         config.check_devices(&lines)?;
         config.refused_devices = config.find_refused_devices(&lines);
@@ -205,26 +205,26 @@ impl Config {
         Ok(config)
     }
 
-    fn find_refused_devices(&self, lines: &Lines) -> Vec<Problem> {
+    fn find_refused_devices(&self, lines: &ConfigLines) -> Vec<ConfigProblem> {
         let mut refused = Vec::new();
         for (name, machine) in &self.nodes {
             for (entry, device) in machine.power.iter().enumerate() {
                 if let Some(cause) = device.refusal() {
                     let line = lines.of(&["nodes", name, "power", &entry.to_string()]);
-                    refused.push(Problem { line, cause: format!("{device} is refused: {cause}") });
+                    refused.push(ConfigProblem { line, cause: format!("{device} is refused: {cause}") });
                 }
             }
         }
         refused
     }
 
-    fn check_devices(&self, lines: &Lines) -> Result<(), Problem> {
-        let mut earlier: Vec<(&str, usize, &Device)> = Vec::new();
+    fn check_devices(&self, lines: &ConfigLines) -> Result<(), ConfigProblem> {
+        let mut earlier: Vec<(&str, usize, &PowerDevice)> = Vec::new();
         for (name, machine) in &self.nodes {
             if machine.power.is_empty() && !machine.watchdog {
                 let cause =
                     format!("node {} has no device under \"power\", and no \"watchdog: true\"", quoted(name));
-                return Err(Problem { line: lines.of(&["nodes", name, "power"]), cause });
+                return Err(ConfigProblem { line: lines.of(&["nodes", name, "power"]), cause });
             }
             for (entry, device) in machine.power.iter().enumerate() {
                 if let Some(&(other, other_entry, _)) =
@@ -238,7 +238,7 @@ impl Config {
                         line_of(other, other_entry),
                         quoted(other),
                     );
-                    return Err(Problem { line: line_of(name, entry), cause });
+                    return Err(ConfigProblem { line: line_of(name, entry), cause });
                 }
                 earlier.push((name, entry, device));
             }

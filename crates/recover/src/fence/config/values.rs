@@ -10,15 +10,15 @@ use serde_json::Value;
 
 /// A scheme, a host and a port, in one spelling.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Url {
+pub struct DeviceUrl {
     pub tls: bool,
     /// An IPv6 address keeps its brackets.
     pub host: String,
     pub port: u16,
 }
 
-impl Url {
-    fn parse(text: &str) -> Option<Url> {
+impl DeviceUrl {
+    fn parse(text: &str) -> Option<DeviceUrl> {
         let uri: Uri = text.trim().parse().ok()?;
         let tls = match uri.scheme_str()? {
             "http" => false,
@@ -27,11 +27,11 @@ impl Url {
         };
         let host = uri.host().filter(|host| !host.is_empty())?;
         let has_port = uri.authority()?.as_str() != host;
-        let port = if has_port { uri.port_u16()? } else { Url::usual_port(tls) };
+        let port = if has_port { uri.port_u16()? } else { DeviceUrl::usual_port(tls) };
         if uri.path() != "/" || uri.query().is_some() {
             return None;
         }
-        Some(Url { tls, host: host.to_lowercase(), port })
+        Some(DeviceUrl { tls, host: host.to_lowercase(), port })
     }
 
     fn usual_port(tls: bool) -> u16 {
@@ -40,7 +40,7 @@ impl Url {
 
     /// As the `Host` header has it.
     pub fn authority(&self) -> String {
-        if self.port == Url::usual_port(self.tls) {
+        if self.port == DeviceUrl::usual_port(self.tls) {
             self.host.clone()
         } else {
             format!("{}:{}", self.host, self.port)
@@ -48,13 +48,13 @@ impl Url {
     }
 }
 
-impl<'de> Deserialize<'de> for Url {
+impl<'de> Deserialize<'de> for DeviceUrl {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let text = String::deserialize(input)?;
         if text.contains('@') {
             return Err(Error::custom("a URL must hold no user or password; name them with \"credentials\""));
         }
-        Url::parse(&text)
+        DeviceUrl::parse(&text)
             .ok_or_else(|| must_be("http://HOST or https://HOST, with a port or none, and no path"))
     }
 }
@@ -66,7 +66,7 @@ pub struct SnmpAddress(pub String);
 impl<'de> Deserialize<'de> for SnmpAddress {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let text = String::deserialize(input)?;
-        match Url::parse(&format!("http://{text}")) {
+        match DeviceUrl::parse(&format!("http://{text}")) {
             Some(url) if text.contains('@') => Err(must_be(&format!("without a user, such as {}", url.host))),
             Some(url) if text.eq_ignore_ascii_case(&url.host) => Ok(SnmpAddress(format!("{}:161", url.host))),
             Some(url) => Ok(SnmpAddress(format!("{}:{}", url.host, url.port))),
@@ -77,9 +77,9 @@ impl<'de> Deserialize<'de> for SnmpAddress {
 
 /// The SHA-256 of a certificate, in lower-case hex.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Pin(pub String);
+pub struct CertificatePin(pub String);
 
-impl<'de> Deserialize<'de> for Pin {
+impl<'de> Deserialize<'de> for CertificatePin {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let digits = String::deserialize(input)?.trim().replace(':', "").to_lowercase();
         if digits.len() != 64 || !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
@@ -87,7 +87,7 @@ impl<'de> Deserialize<'de> for Pin {
                 "a certificate's SHA-256 fingerprint: 64 hex digits, with colons or without",
             ));
         }
-        Ok(Pin(digits))
+        Ok(CertificatePin(digits))
     }
 }
 

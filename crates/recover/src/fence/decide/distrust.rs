@@ -7,10 +7,10 @@ use std::collections::BTreeSet;
 use outlive_model::versioned;
 use serde::{Deserialize, Serialize};
 
-use super::step::{Step, Write};
+use super::step::{FenceStep, StateWrite};
 use crate::fence::config::device::Power;
-use crate::fence::observe::node::Look;
-use crate::fence::observe::node_view::View;
+use crate::fence::observe::node::PowerReading;
+use crate::fence::observe::node_view::NodeView;
 
 pub const ANNOTATION: &str = "outlive.dev/distrusted";
 const VERSION: u32 = 1;
@@ -23,13 +23,13 @@ struct Distrusted {
 }
 
 /// The write that ends the trust, if a device has said Off of a machine that runs.
-pub fn next(view: &View, look: &Look) -> Option<Write> {
+pub fn next(view: &NodeView, look: &PowerReading) -> Option<StateWrite> {
     if view.is_distrusted() || view.record.is_under_test() || view.record.device_has_changed {
         return None;
     }
-    let evidence = if let Some(entry) = view.dossier.false_witness() {
+    let evidence = if let Some(entry) = view.observed.off_while_heartbeats_go_on() {
         format!("{} reads Off while the node's heartbeats go on", view.machine.power[entry])
-    } else if let Some(entry) = view.dossier.read_off_in_this_boot() {
+    } else if let Some(entry) = view.observed.read_off_in_this_boot() {
         format!("{} read Off, but the node ran on", view.machine.power[entry])
     } else if view.is_own_node() && look.all_read(Power::Off) {
         "Its devices read Off while a replica of the fencer runs on it".into()
@@ -40,7 +40,7 @@ pub fn next(view: &View, look: &Look) -> Option<Write> {
 }
 
 /// The write that gives the state what only the Node still knows.
-pub fn restore_from_the_node(view: &View, look: &Look) -> Option<Write> {
+pub fn restore_from_the_node(view: &NodeView, look: &PowerReading) -> Option<StateWrite> {
     let all = of_both(view, look);
     if all.devices == view.record.distrusted && all.watchdog == view.record.watchdog_is_distrusted {
         return None;
@@ -52,18 +52,18 @@ pub fn restore_from_the_node(view: &View, look: &Look) -> Option<Write> {
 }
 
 /// The change that brings the Node's copy up to the state.
-pub fn copy_to_the_node(view: &View) -> Option<Step> {
-    let look = view.current_look()?;
+pub fn copy_to_the_node(view: &NodeView) -> Option<FenceStep> {
+    let look = view.current_power_reading()?;
     let all = of_both(view, look);
     let is_any = all.watchdog || !all.devices.is_empty();
     let wanted = is_any.then(|| serde_json::to_string(&all).expect("it has text for keys"));
     let is_current = wanted.as_deref() == look.node.metadata.annotations.get(ANNOTATION);
-    (!is_current).then_some(Step::AnnotateDistrust(wanted))
+    (!is_current).then_some(FenceStep::AnnotateDistrust(wanted))
 }
 
 /// What the state or the Node distrusts. A test that stands in the state is later than what the Node says, since each
 /// distrust takes the test out of the state.
-fn of_both(view: &View, look: &Look) -> Distrusted {
+fn of_both(view: &NodeView, look: &PowerReading) -> Distrusted {
     let own_devices = BTreeSet::from_iter(view.machine.power.iter().map(ToString::to_string));
     let annotation = look.node.metadata.annotations.get(ANNOTATION);
     let mut all = match annotation.map(|json| versioned::read(json, VERSION)) {

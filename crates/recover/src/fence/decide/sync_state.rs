@@ -2,20 +2,20 @@
 
 use std::time::Duration;
 
-use super::step::Write;
+use super::step::StateWrite;
 use super::{device_identity, distrust, power_off, restore_power};
-use crate::fence::event::Reason;
+use crate::fence::event::EventReason;
 use crate::fence::observe::meter;
-use crate::fence::observe::node::Look;
-use crate::fence::observe::node_view::View;
-use crate::fence::state::Tested;
-use crate::watchdog::lease::{Duty, Happened};
+use crate::fence::observe::node::PowerReading;
+use crate::fence::observe::node_view::NodeView;
+use crate::fence::state::PassedTest;
+use crate::watchdog::lease::{AgentState, IncidentKind};
 
 const BETWEEN_FORCES: Duration = Duration::from_secs(3600);
 /// A new boot renews its Lease before it posts its status, but not by this much.
 const OUTLIVES_ITS_WATCHDOG: Duration = Duration::from_secs(30);
 
-pub fn next(view: &View, look: &Look) -> Option<Write> {
+pub fn next(view: &NodeView, look: &PowerReading) -> Option<StateWrite> {
     distrust::restore_from_the_node(view, look)
         .or_else(|| rename_the_tested_wiring(view))
         .or_else(|| device_identity::learn(view, look))
@@ -32,19 +32,20 @@ pub fn next(view: &View, look: &Look) -> Option<Write> {
 }
 
 /// Version 0.1.0 stored a name that changes with the device's certificate.
-fn rename_the_tested_wiring(view: &View) -> Option<Write> {
-    let renamed = Some(Tested::of(&view.machine.wiring, view.node));
+fn rename_the_tested_wiring(view: &NodeView) -> Option<StateWrite> {
+    let renamed = Some(PassedTest::of(&view.machine.wiring, view.node));
     let has_the_old_name = view.record.is_tested(view.machine, view.node) && view.record.tested != renamed;
     has_the_old_name.then(|| view.write(|record| record.tested = renamed))
 }
 
-fn distrust_the_watchdog(view: &View, look: &Look) -> Option<Write> {
+fn distrust_the_watchdog(view: &NodeView, look: &PowerReading) -> Option<StateWrite> {
     let sighting = view.watchdog().filter(|_| !view.record.watchdog_is_distrusted)?;
-    let claim = sighting.claim_of(look.node.boot()).filter(|claim| claim.duty == Duty::Armed)?;
+    let claim =
+        sighting.status_of_boot(look.node.boot_id()).filter(|claim| claim.duty == AgentState::Armed)?;
     // One watch brings both Leases in their order, so the agent has not renewed in between.
-    let due = sighting.due(claim, view.memory.hearing.awake_since);
-    let too_late = due.max(view.pulse.back_since) + OUTLIVES_ITS_WATCHDOG;
-    if view.pulse.heard <= Some(too_late) || look.began <= too_late {
+    let due = sighting.reset_deadline(claim, view.site.heartbeats.in_contact_since);
+    let too_late = due.max(view.heartbeats.back_since) + OUTLIVES_ITS_WATCHDOG;
+    if view.heartbeats.last_watched <= Some(too_late) || look.began <= too_late {
         return None;
     }
     let message = format!(
@@ -52,41 +53,49 @@ fn distrust_the_watchdog(view: &View, look: &Look) -> Option<Write> {
          proof until it passes: outlive fence test {}",
         view.name
     );
-    Some(view.tell(view.write(|record| record.distrust_the_watchdog()), Reason::WatchdogFailed, &message))
+    Some(view.record_event(
+        view.write(|record| record.distrust_the_watchdog()),
+        EventReason::WatchdogFailed,
+        &message,
+    ))
 }
 
-fn tell_of_an_incident(view: &View) -> Option<Write> {
-    let incident = view.watchdog()?.lease.claim.as_ref()?.incident.as_ref()?;
+fn tell_of_an_incident(view: &NodeView) -> Option<StateWrite> {
+    let incident = view.watchdog()?.lease.status.as_ref()?.incident.as_ref()?;
     if view.record.incident.as_ref() == Some(&incident.id) {
         return None;
     }
     let (reason, message) = match incident.what {
-        Happened::Reset => (
-            Reason::WatchdogReset,
+        IncidentKind::Reset => (
+            EventReason::WatchdogReset,
             "It went down while its watchdog ran: that reset it, or it lost power. It is not armed for an hour.".into(),
         ),
-        Happened::WouldReset { seconds } => (
-            Reason::WouldReset,
+        IncidentKind::WouldReset { seconds } => (
+            EventReason::WouldReset,
             format!("Its agent could not renew its Lease for {seconds} s. Armed, its watchdog would have reset it."),
         ),
-        Happened::Killed => (
-            Reason::WouldReset,
+        IncidentKind::Killed => (
+            EventReason::WouldReset,
             "Its agent was killed. Armed, its watchdog would have reset it, unless it ran again within 8 s.".into(),
         ),
         _ => return None,
     };
-    Some(view.tell(view.write(|record| record.incident = Some(incident.id.clone())), reason, &message))
+    Some(view.record_event(
+        view.write(|record| record.incident = Some(incident.id.clone())),
+        reason,
+        &message,
+    ))
 }
 
-fn forget_the_force(view: &View) -> Option<Write> {
-    let is_long_ago = view.memory.age(view.record.forced?, view.now) >= BETWEEN_FORCES;
+fn forget_the_force(view: &NodeView) -> Option<StateWrite> {
+    let is_long_ago = view.site.age(view.record.forced?, view.now) >= BETWEEN_FORCES;
     is_long_ago.then(|| view.write(|record| record.forced = None))
 }
 
-fn note_a_shutdown(view: &View, look: &Look) -> Option<Write> {
+fn note_a_shutdown(view: &NodeView, look: &PowerReading) -> Option<StateWrite> {
     match &view.record.shutting_down {
         None if view.node.says_it_is_shutting_down() => {
-            Some(view.write(|record| record.shutting_down = Some(view.node.boot().into())))
+            Some(view.write(|record| record.shutting_down = Some(view.node.boot_id().into())))
         }
         // A machine that reboots may be slow to, so only Ready ends it.
         Some(_) if look.node.is_ready() && view.node.is_ready() => {
@@ -96,13 +105,14 @@ fn note_a_shutdown(view: &View, look: &Look) -> Option<Write> {
     }
 }
 
-fn end_the_outage(view: &View) -> Option<Write> {
-    let is_heard_again = view.pulse.heard > Some(view.memory.changed(view.name)) && !view.is_silent();
+fn end_the_outage(view: &NodeView) -> Option<StateWrite> {
+    let is_heard_again =
+        view.heartbeats.last_watched > Some(view.site.changed(view.name)) && !view.is_silent();
     if view.record.told.is_empty() || !is_heard_again || view.node.is_released() {
         return None;
     }
-    let has_told = |reason: Reason| view.record.has_told(&reason.name());
-    let message = if has_told(Reason::WouldRelease) || has_told(Reason::WouldSwitchOff) {
+    let has_told = |reason: EventReason| view.record.has_told(&reason.name());
+    let message = if has_told(EventReason::WouldRelease) || has_told(EventReason::WouldSwitchOff) {
         format!(
             "It is heard again. Had it been released, its taint would go after {} s of Ready in a new boot.",
             view.config.return_after.as_secs()
@@ -110,5 +120,5 @@ fn end_the_outage(view: &View) -> Option<Write> {
     } else {
         "It is heard again.".into()
     };
-    Some(view.tell(view.write(|record| record.told.clear()), Reason::HeardAgain, &message))
+    Some(view.record_event(view.write(|record| record.told.clear()), EventReason::HeardAgain, &message))
 }

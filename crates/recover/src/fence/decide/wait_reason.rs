@@ -4,17 +4,17 @@ use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use outlive_model::cluster::Loss;
+use outlive_model::cluster::PodLoss;
 use outlive_model::text::few;
 
-use super::watchdog_wait_reason::WatchdogHold;
+use super::watchdog_wait_reason::WatchdogWaitReason;
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Hold {
+pub enum WaitReason {
     Heard,
     NoDevice,
     NoPowerDevice,
-    Watchdog(WatchdogHold),
+    Watchdog(WatchdogWaitReason),
     NoSuchNode,
     NoApiServer,
     StateUnread(String),
@@ -30,7 +30,7 @@ pub enum Hold {
     NotReadYet,
     SlowReading,
     HoldingsUnread(String),
-    WouldLose { pod: String, loss: Loss },
+    WouldLose { pod: String, loss: PodLoss },
     ProgramRuns(String),
     NotYet { due: Duration },
     NothingToFree,
@@ -61,7 +61,7 @@ pub enum Hold {
     Settling { due: Duration },
 }
 
-impl Hold {
+impl WaitReason {
     /// Its name in JSON and in the metrics. A released code never changes.
     pub fn code(&self) -> &'static str {
         match self {
@@ -123,19 +123,19 @@ impl Hold {
             Self::MayBeRestarting { due, .. }
             | Self::ServerFellSilent { due, .. }
             | Self::WouldEndPods { due, .. } => Some(*due),
-            Self::Watchdog(WatchdogHold::RunsOut { due }) => Some(*due),
+            Self::Watchdog(WatchdogWaitReason::RunsOut { due }) => Some(*due),
             _ => None,
         }
     }
 }
 
-impl From<WatchdogHold> for Hold {
-    fn from(hold: WatchdogHold) -> Hold {
-        Hold::Watchdog(hold)
+impl From<WatchdogWaitReason> for WaitReason {
+    fn from(hold: WatchdogWaitReason) -> WaitReason {
+        WaitReason::Watchdog(hold)
     }
 }
 
-impl fmt::Display for Hold {
+impl fmt::Display for WaitReason {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Heard => write!(out, "its heartbeats arrive"),

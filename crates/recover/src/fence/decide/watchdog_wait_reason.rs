@@ -3,14 +3,14 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::watchdog::lease::{Fault, FaultKind, OPT_IN};
+use crate::watchdog::lease::{OPT_IN_LABEL, WatchdogFault, WatchdogFaultKind};
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum WatchdogHold {
+pub enum WatchdogWaitReason {
     NotOptedIn { node: String },
     NoAgent { namespace: String },
     NotRenewed,
-    Fault(Fault),
+    Fault(WatchdogFault),
     Untested { node: String },
     Distrusted { node: String },
     Virtual,
@@ -25,18 +25,18 @@ pub enum WatchdogHold {
     Outlived,
 }
 
-impl WatchdogHold {
+impl WatchdogWaitReason {
     pub fn code(&self) -> &'static str {
         match self {
             Self::NotOptedIn { .. } | Self::NoAgent { .. } => "watchdog-no-agent",
             Self::NotRenewed => "watchdog-not-renewed",
             Self::Fault(fault) => match fault.kind {
-                FaultKind::Missing => "watchdog-missing",
-                FaultKind::Busy => "watchdog-busy",
-                FaultKind::Software => "watchdog-software",
-                FaultKind::Timeout => "watchdog-timeout",
-                FaultKind::Unfit => "watchdog-unfit",
-                FaultKind::Account => "watchdog-account",
+                WatchdogFaultKind::Missing => "watchdog-missing",
+                WatchdogFaultKind::Busy => "watchdog-busy",
+                WatchdogFaultKind::Software => "watchdog-software",
+                WatchdogFaultKind::Timeout => "watchdog-timeout",
+                WatchdogFaultKind::Unfit => "watchdog-unfit",
+                WatchdogFaultKind::Account => "watchdog-account",
             },
             Self::Untested { .. } => "watchdog-untested",
             Self::Distrusted { .. } => "watchdog-distrusted",
@@ -54,11 +54,14 @@ impl WatchdogHold {
     }
 }
 
-impl fmt::Display for WatchdogHold {
+impl fmt::Display for WatchdogWaitReason {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::NotOptedIn { node } => {
-                write!(out, "no watchdog agent runs there until: kubectl label node {node} {OPT_IN}=true")
+                write!(
+                    out,
+                    "no watchdog agent runs there until: kubectl label node {node} {OPT_IN_LABEL}=true"
+                )
             }
             Self::NoAgent { namespace } => {
                 write!(out, "its watchdog agent is not heard; see: kubectl get pods -o wide -n {namespace}")

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::keep::PodEdit;
+use crate::keep::TolerationsPatch;
 
 /// A webhook that refused an edit may be back by then.
 const RETRY_AFTER: Duration = Duration::from_secs(15);
@@ -17,16 +17,16 @@ const RELEASES_LATE: &str =
 pub struct PodWork {
     /// When the edit of a Pod last failed, by the Pod's uid.
     refused: BTreeMap<String, Duration>,
-    pub last_sweep: Option<Sweep>,
+    pub last_sweep: Option<EvictionSweep>,
     /// What would give the kept Pods their own seconds back.
-    pub restorations: Vec<PodEdit>,
+    pub restorations: Vec<TolerationsPatch>,
     /// When the survey that found those ended.
     pub restorations_seen: Duration,
 }
 
 /// One round of finishing evictions.
 #[derive(Debug, Clone, Copy)]
-pub struct Sweep {
+pub struct EvictionSweep {
     pub ended: Duration,
     /// The taint had not evicted every Pod yet.
     pub expects_more: bool,

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::heartbeats::Hearing;
-use crate::fence::config::Config;
-use crate::fence::state::{Mark, State};
+use super::heartbeats::Heartbeats;
+use crate::fence::config::FenceConfig;
+use crate::fence::state::{FencerState, Generation};
 
 #[derive(Debug, Default)]
-pub struct Memory {
-    pub config: Config,
-    pub hearing: Hearing,
+pub struct SiteObservations {
+    pub config: FenceConfig,
+    pub heartbeats: Heartbeats,
     pub own_node: Option<String>,
     /// What the API server's clock showed when the replica's own showed 0. It dates pauses and the history.
     pub epoch: Timestamp,
@@ -20,8 +20,8 @@ pub struct Memory {
     pub state_problem: Option<String>,
     /// What the other replicas have last reported.
     pub other_replicas: Vec<ReportedWirings>,
-    state: State,
-    first_seen: BTreeMap<Mark, Duration>,
+    state: FencerState,
+    first_seen: BTreeMap<Generation, Duration>,
     /// When each node's record was last seen to change.
     changed: BTreeMap<String, Duration>,
 }
@@ -34,22 +34,22 @@ pub struct ReportedWirings {
     pub by_node: BTreeMap<String, String>,
 }
 
-impl Memory {
-    pub fn new(config: Config, own_node: Option<String>) -> Memory {
-        Memory { config, own_node, ..Memory::default() }
+impl SiteObservations {
+    pub fn new(config: FenceConfig, own_node: Option<String>) -> SiteObservations {
+        SiteObservations { config, own_node, ..SiteObservations::default() }
     }
 
-    pub fn state(&self) -> &State {
+    pub fn state(&self) -> &FencerState {
         &self.state
     }
 
-    pub fn see_state(&mut self, state: State, now: Duration) {
+    pub fn see_state(&mut self, state: FencerState, now: Duration) {
         // Someone has deleted it, and its marks start again.
         if state.writes < self.state.writes {
             self.first_seen.clear();
         }
         let seen_at = |mark| (mark, self.first_seen.get(&mark).copied().unwrap_or(now));
-        self.first_seen = state.marks().into_iter().map(seen_at).collect();
+        self.first_seen = state.generations().into_iter().map(seen_at).collect();
         for name in state.nodes.keys().chain(self.state.nodes.keys()) {
             if state.record(name) != self.state.record(name) {
                 self.changed.insert(name.clone(), now);
@@ -60,13 +60,13 @@ impl Memory {
     }
 
     /// It is at least this old.
-    pub fn age(&self, mark: Mark, now: Duration) -> Duration {
+    pub fn age(&self, mark: Generation, now: Duration) -> Duration {
         self.first_seen.get(&mark).map_or(Duration::ZERO, |seen| now.saturating_sub(*seen))
     }
 
     /// Its age, less the time until the API server last came back. Nothing could be seen to happen before that.
-    pub fn age_in_contact(&self, mark: Mark, now: Duration) -> Duration {
-        self.age(mark, now).min(now.saturating_sub(self.hearing.awake_since))
+    pub fn age_in_contact(&self, mark: Generation, now: Duration) -> Duration {
+        self.age(mark, now).min(now.saturating_sub(self.heartbeats.in_contact_since))
     }
 
     /// What was read before this may be older than the node's record.

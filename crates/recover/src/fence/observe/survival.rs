@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::power_reading::Look;
+use super::power_reading::PowerReading;
 
 /// A heartbeat that was on its way when the power went has arrived by then.
 pub const IN_FLIGHT: Duration = Duration::from_secs(5);
@@ -12,7 +12,7 @@ const HEARTBEATS_FOR: Duration = Duration::from_secs(20);
 
 /// The heartbeats that the looks have found since the device said so, while the Node named the same boot.
 #[derive(Debug)]
-pub struct Survival {
+pub struct SurvivalCheck {
     since: Duration,
     boot: String,
     lease_version: Option<String>,
@@ -21,11 +21,11 @@ pub struct Survival {
     is_shown: bool,
 }
 
-impl Survival {
-    pub fn begin(look: &Look) -> Survival {
-        Survival {
+impl SurvivalCheck {
+    pub fn begin(look: &PowerReading) -> SurvivalCheck {
+        SurvivalCheck {
             since: look.ended,
-            boot: look.node.boot().into(),
+            boot: look.node.boot_id().into(),
             lease_version: None,
             first_heartbeat: None,
             heartbeats: 0,
@@ -34,8 +34,8 @@ impl Survival {
     }
 
     /// A new boot shows that the device may have been right. Without a boot ID, nothing can be shown.
-    pub fn follow(survival: &mut Option<Survival>, look: &Look) {
-        survival.take_if(|survival| survival.boot != look.node.boot() || survival.boot.is_empty());
+    pub fn follow(survival: &mut Option<SurvivalCheck>, look: &PowerReading) {
+        survival.take_if(|survival| survival.boot != look.node.boot_id() || survival.boot.is_empty());
         let (Some(survival), Some(lease)) = (survival, &look.lease) else { return };
         if look.began < survival.since + IN_FLIGHT {
             return;

@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use outlive_model::ObjectKind;
-use outlive_model::cluster::{Cluster, Loss, Pod};
+use outlive_model::cluster::{Cluster, Pod, PodLoss};
 use outlive_model::failover::ReplicaCount;
 
 use crate::effects;
-use crate::fence::state::Controller;
-use crate::keep::Stay;
+use crate::fence::state::ControllerRef;
+use crate::keep::KeepDuration;
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Holdings {
+pub struct NodeWorkloads {
     /// The node had the taint already when this was read.
     pub of_a_released_node: bool,
-    pub pods: Vec<HeldPod>,
+    pub pods: Vec<PodOnNode>,
     /// What stays down for long or for good unless the node is released.
     pub waiting: Vec<String>,
     /// A release would move a Pod to another node, or detach a volume.
@@ -27,18 +27,18 @@ pub struct Holdings {
     /// The shortest toleration among the Pods whose eviction starts a second writer.
     pub second_writer_after: Option<Duration>,
     /// The Pods that stay on the node through its release.
-    pub kept: Vec<KeptPod>,
+    pub kept: Vec<PodToKeep>,
     /// What a release would lose of the Pods that cannot be kept, each with its Pod.
-    pub losses: Vec<(String, Loss)>,
+    pub losses: Vec<(String, PodLoss)>,
     pub leftovers: Vec<String>,
     /// The controllers that bring its Pods back elsewhere.
-    pub awaited: Vec<Controller>,
+    pub awaited: Vec<ControllerRef>,
     /// Those that the record awaits, and that lack Ready Pods on other nodes.
-    pub not_back: Vec<Controller>,
+    pub not_back: Vec<ControllerRef>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct HeldPod {
+pub struct PodOnNode {
     pub namespace: String,
     pub name: String,
     pub uid: String,
@@ -48,30 +48,30 @@ pub struct HeldPod {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct KeptPod {
+pub struct PodToKeep {
     pub pod: Box<Pod>,
-    pub stay: Stay,
+    pub stay: KeepDuration,
     /// It has been changed since it was read.
     pub is_edited: bool,
 }
 
-impl Holdings {
+impl NodeWorkloads {
     /// `cluster` needs only the node, its Pods and attachments, what those name, and the `followed` with their Pods.
     /// `may_edit` says which Pods the fencer may change, to keep them.
     pub fn of(
         cluster: &Cluster,
         node: &str,
-        followed: &[Controller],
+        followed: &[ControllerRef],
         may_edit: impl Fn(&Pod) -> bool,
-    ) -> Holdings {
-        let mut holdings = Holdings {
+    ) -> NodeWorkloads {
+        let mut holdings = NodeWorkloads {
             of_a_released_node: cluster.node(node).is_some_and(|node| node.is_released()),
             leftovers: effects::leftovers(cluster, node),
             not_back: followed.iter().filter(|each| !is_back(cluster, node, each)).cloned().collect(),
-            ..Holdings::default()
+            ..NodeWorkloads::default()
         };
         let pods: Vec<_> = cluster.all_pods().filter(|pod| pod.node() == node).collect();
-        let stakes = cluster.stakes(&pods, may_edit);
+        let stakes = cluster.release_impacts(&pods, may_edit);
         let keeps_a_pod = stakes.iter().any(|stake| stake.is_kept);
         let shortest = stakes.iter().filter_map(|stake| stake.second_writer_after).min();
         holdings.second_writer_after = shortest.map(|seconds| Duration::from_secs(seconds.unsigned_abs()));
@@ -79,7 +79,7 @@ impl Holdings {
         for stake in stakes {
             let pod = stake.pod;
             let title = format!("Pod {}/{}", pod.namespace(), pod.name());
-            holdings.would_move |= stake.gains();
+            holdings.would_move |= stake.benefits_from_release();
             if stake.needs_a_release {
                 holdings.waiting.push(title.clone());
             }
@@ -87,26 +87,26 @@ impl Holdings {
                 holdings.ended_by_a_power_cut.push(title.clone());
             }
             if stake.moves && cluster.controller(pod).is_some() {
-                awaited.extend(Controller::of(pod));
+                awaited.extend(ControllerRef::of(pod));
             }
             let mut keep =
-                |stay| holdings.kept.push(KeptPod { pod: pod.clone().into(), stay, is_edited: false });
+                |stay| holdings.kept.push(PodToKeep { pod: pod.clone().into(), stay, is_edited: false });
             match stake.loss {
                 Some(loss) if !stake.is_kept => holdings.losses.push((title, loss)),
-                Some(loss) if loss.comes_with_eviction => keep(Stay::UntilKubernetesWouldEvict),
-                Some(_) => keep(Stay::ForGood),
-                None if keeps_a_pod && pod.outlasts_release() => keep(Stay::AsItAsks),
+                Some(loss) if loss.comes_with_eviction => keep(KeepDuration::UntilKubernetesWouldEvict),
+                Some(_) => keep(KeepDuration::ForGood),
+                None if keeps_a_pod && pod.outlasts_release() => keep(KeepDuration::AsItAsks),
                 None => {}
             }
-            holdings.pods.push(HeldPod {
+            holdings.pods.push(PodOnNode {
                 namespace: pod.namespace().into(),
                 name: pod.name().into(),
-                uid: pod.view.meta.uid.clone(),
+                uid: pod.workload.meta.uid.clone(),
                 ready: pod.ready,
                 stays: pod.belongs_to_its_node() || pod.outlasts_release(),
             });
         }
-        let unused = cluster.attached_in_vain(node, &pods);
+        let unused = cluster.unused_attachments(node, &pods);
         holdings.waiting.extend(unused.iter().map(|each| format!("volume {}", each.volume)));
         holdings.would_move |= !unused.is_empty();
         holdings.awaited = awaited.into_iter().collect();
@@ -114,7 +114,7 @@ impl Holdings {
     }
 
     /// The one that holds a release back for longest.
-    pub fn worst_loss(&self) -> Option<&(String, Loss)> {
+    pub fn worst_loss(&self) -> Option<&(String, PodLoss)> {
         self.losses.iter().min_by_key(|(_, loss)| loss.comes_with_eviction)
     }
 
@@ -123,10 +123,10 @@ impl Holdings {
     }
 }
 
-fn is_back(cluster: &Cluster, node: &str, controller: &Controller) -> bool {
+fn is_back(cluster: &Cluster, node: &str, controller: &ControllerRef) -> bool {
     let kind = ObjectKind::WORKLOADS.into_iter().find(|kind| kind.name() == controller.kind);
     let found = kind.and_then(|kind| cluster.find_controller(&controller.namespace, kind, &controller.name));
-    let serves = |pod: &&Pod| pod.is_serving() && pod.node() != node && controller.owns(&pod.view.meta);
+    let serves = |pod: &&Pod| pod.is_serving() && pod.node() != node && controller.owns(&pod.workload.meta);
     let serving = cluster.all_pods().filter(serves).count();
     ReplicaCount { desired: found.map(|found| found.replicas), ready_before: None, serving }.is_back()
 }

@@ -5,39 +5,39 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use outlive_model::text::few;
 use outlive_model::versioned;
-use outlive_predict::{Fencer, Releases};
+use outlive_predict::{EnforcingFencer, ReleaseSchedule};
 use serde::Deserialize;
 
-use super::report::{self, Phase, Report, Standing, Why};
-use crate::fence::config::{Mode, OnLoss};
-use crate::fence::decide::wait_reason::Hold;
-use crate::fence::state::{Pause, State};
+use super::report::{self, FencerReport, NodeReport, NodeState, ReportedReason};
+use crate::fence::config::{FenceMode, OnLoss};
+use crate::fence::decide::wait_reason::WaitReason;
+use crate::fence::state::{FencerPause, FencerState};
 
 /// A replica reports at least every 10 s.
 pub const REPORT_LASTS: SignedDuration = SignedDuration::from_secs(25);
 
-pub struct Overview {
+pub struct FencerOverview {
     /// By the API server's clock.
     pub clock: Timestamp,
-    pub state: State,
+    pub state: FencerState,
     /// Those that have reported lately, the latest first.
-    pub replicas: Vec<Report>,
+    pub replicas: Vec<FencerReport>,
     pub problems: Vec<String>,
 }
 
-impl Overview {
+impl FencerOverview {
     /// `reports` are as they are stored.
     pub fn new<'a>(
-        state: Result<State, String>,
+        state: Result<FencerState, String>,
         reports: impl Iterator<Item = &'a String>,
         clock: Timestamp,
     ) -> Self {
         let mut problems = BTreeSet::new();
         let state = state.unwrap_or_else(|cause| {
-            problems.insert(Hold::StateUnread(cause).to_string());
-            State::default()
+            problems.insert(WaitReason::StateUnread(cause).to_string());
+            FencerState::default()
         });
-        let mut replicas: Vec<Report> = Vec::new();
+        let mut replicas: Vec<FencerReport> = Vec::new();
         for json in reports {
             if is_stale(json, clock) {
                 continue;
@@ -50,7 +50,7 @@ impl Overview {
             }
         }
         replicas.sort_by_key(|report| std::cmp::Reverse(report.at));
-        replicas.iter_mut().for_each(Report::fill_in_the_times);
+        replicas.iter_mut().for_each(FencerReport::fill_in_the_times);
         problems.extend(rule_out_different_wirings(&mut replicas));
         problems.extend(replicas.iter().flat_map(|report| report.problems.iter().cloned()));
         if replicas.is_empty() {
@@ -60,21 +60,21 @@ impl Overview {
                 "the replicas differ in their mode; a new configuration takes a minute to reach each".into(),
             );
         }
-        Overview { clock, state, replicas, problems: problems.into_iter().collect() }
+        FencerOverview { clock, state, replicas, problems: problems.into_iter().collect() }
     }
 
-    pub fn pause(&self) -> Option<&Pause> {
+    pub fn pause(&self) -> Option<&FencerPause> {
         self.state.pause_at(self.clock)
     }
 
-    pub fn mode(&self) -> Option<Mode> {
+    pub fn mode(&self) -> Option<FenceMode> {
         let modes = || self.replicas.iter().map(|report| report.mode);
-        modes().find(|&mode| mode == Mode::Enforce).or(modes().next())
+        modes().find(|&mode| mode == FenceMode::Enforce).or(modes().next())
     }
 
     /// Each node, as the replica sees it that could do the most for it.
-    pub fn nodes(&self) -> BTreeMap<&str, Standing> {
-        let rank = |node: &Standing| {
+    pub fn nodes(&self) -> BTreeMap<&str, NodeReport> {
+        let rank = |node: &NodeReport| {
             let is_its_own = node.no_release.as_ref().is_some_and(|why| why.code == report::NO_OTHER_REPLICA);
             let seconds = node.after_power_loss.map(|recovery| recovery.seconds);
             (is_its_own, node.no_release.is_some(), seconds, node.no_force.is_some())
@@ -107,12 +107,12 @@ impl Overview {
         let nodes = self.nodes();
         self.acting().next().is_some()
             && !nodes.is_empty()
-            && nodes.values().all(|node| node.is_covered() || node.phase == Phase::Missing)
+            && nodes.values().all(|node| node.is_covered() || node.phase == NodeState::Missing)
     }
 
     /// What a forecast can count on.
-    pub fn releases(&self) -> Releases {
-        let fencers = self.acting().map(|report| Fencer {
+    pub fn releases(&self) -> ReleaseSchedule {
+        let fencers = self.acting().map(|report| EnforcingFencer {
             runs_on: report.node.clone(),
             waits_on_loss: report.on_loss == OnLoss::Wait,
             may_change_pods: report.may_change_pods,
@@ -122,18 +122,18 @@ impl Overview {
                 .filter_map(|(name, node)| Some((name.clone(), node.recovery()?.seconds as i64)))
                 .collect(),
         });
-        Releases::ByFencers(fencers.collect())
+        ReleaseSchedule::ByFencers(fencers.collect())
     }
 
-    fn acting(&self) -> impl Iterator<Item = &Report> {
+    fn acting(&self) -> impl Iterator<Item = &FencerReport> {
         self.replicas
             .iter()
-            .filter(|report| report.mode == Mode::Enforce && !report.paused && self.pause().is_none())
+            .filter(|report| report.mode == FenceMode::Enforce && !report.paused && self.pause().is_none())
     }
 }
 
 /// Of two replicas that have different devices for a node, one is wrong, and nobody knows which. Returns the problem.
-fn rule_out_different_wirings(replicas: &mut [Report]) -> Option<String> {
+fn rule_out_different_wirings(replicas: &mut [FencerReport]) -> Option<String> {
     let mut wirings: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
     for (name, node) in replicas.iter().flat_map(|report| &report.nodes) {
         wirings.entry(name.clone()).or_default().extend(node.wiring.clone());
@@ -141,7 +141,10 @@ fn rule_out_different_wirings(replicas: &mut [Report]) -> Option<String> {
     wirings.retain(|_, wirings| wirings.len() > 1);
     for (name, node) in replicas.iter_mut().flat_map(|report| &mut report.nodes) {
         if wirings.contains_key(name) {
-            node.rule_out(Why::new(Hold::WiringsDiffer.code(), &Hold::WiringsDiffer.to_string()));
+            node.rule_out(ReportedReason::new(
+                WaitReason::WiringsDiffer.code(),
+                &WaitReason::WiringsDiffer.to_string(),
+            ));
         }
     }
     if wirings.is_empty() {
@@ -153,8 +156,8 @@ fn rule_out_different_wirings(replicas: &mut [Report]) -> Option<String> {
     ))
 }
 
-pub fn has_a_device(node: &Standing) -> bool {
-    node.no_release.as_ref().is_none_or(|why| why.code != Hold::NoDevice.code())
+pub fn has_a_device(node: &NodeReport) -> bool {
+    node.no_release.as_ref().is_none_or(|why| why.code != WaitReason::NoDevice.code())
 }
 
 /// Reads only the report's time, so that an old report of any version is passed over.

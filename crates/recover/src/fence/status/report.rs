@@ -7,15 +7,15 @@ use jiff::Timestamp;
 use outlive_model::text::few;
 use serde::{Deserialize, Serialize};
 
-use super::coverage::{Coverage, Evidence, Obstacle, Recovery};
+use super::coverage::{Coverage, CoverageGap, Evidence, ExpectedRecovery};
 use crate::fence::config::device::Power;
-use crate::fence::config::{Mode, OnLoss};
-use crate::fence::decide::wait_reason::Hold;
-use crate::fence::observe::heartbeats::Pulse;
-use crate::fence::observe::node::{Dossier, Look};
-use crate::fence::observe::node_view::View;
-use crate::fence::observe::site::Memory;
-use crate::watchdog::lease::Duty;
+use crate::fence::config::{FenceMode, OnLoss};
+use crate::fence::decide::wait_reason::WaitReason;
+use crate::fence::observe::heartbeats::NodeHeartbeats;
+use crate::fence::observe::node::{NodeObservations, PowerReading};
+use crate::fence::observe::node_view::NodeView;
+use crate::fence::observe::site::SiteObservations;
+use crate::watchdog::lease::AgentState;
 
 pub const VERSION: u32 = 1;
 /// The code that a replica gives the node that it would die with.
@@ -25,13 +25,13 @@ pub const RELAY_STAYS_ON: &str =
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Report {
+pub struct FencerReport {
     pub version: u32,
     /// By the API server's clock.
     pub at: Timestamp,
     /// The one that the replica runs on.
     pub node: Option<String>,
-    pub mode: Mode,
+    pub mode: FenceMode,
     pub paused: bool,
     pub suspect_after: u64,
     pub force_after: u64,
@@ -41,13 +41,13 @@ pub struct Report {
     pub may_change_pods: bool,
     pub problems: Vec<String>,
     pub warnings: Vec<String>,
-    pub nodes: BTreeMap<String, Standing>,
+    pub nodes: BTreeMap<String, NodeReport>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Standing {
-    pub phase: Phase,
+pub struct NodeReport {
+    pub phase: NodeState,
     /// As this replica's configuration has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wiring: Option<String>,
@@ -58,41 +58,41 @@ pub struct Standing {
     pub silent_since: Option<Timestamp>,
     /// Why it would not be released if it lost power now. The mode and a pause come on top.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub no_release: Option<Why>,
+    pub no_release: Option<ReportedReason>,
     /// Both are left out where `no_release` is set.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub after_power_loss: Option<Recovery>,
+    pub after_power_loss: Option<ExpectedRecovery>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub after_hang: Option<Recovery>,
+    pub after_hang: Option<ExpectedRecovery>,
     /// Why its release would come late.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub delay: Option<Why>,
+    pub delay: Option<ReportedReason>,
     /// Why else it would not be switched off if it hung now.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub no_force: Option<Why>,
+    pub no_force: Option<ReportedReason>,
     /// What the fencer waits for, unless the node is simply heard.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub waiting: Option<Why>,
+    pub waiting: Option<ReportedReason>,
     /// Where the configuration gives it one, or one still runs.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub watchdog: Option<Watchdog>,
+    pub watchdog: Option<WatchdogReport>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Watchdog {
+pub struct WatchdogReport {
     /// As its agent last wrote.
-    pub duty: Option<Duty>,
+    pub duty: Option<AgentState>,
     pub is_the_only_device: bool,
     /// The mode and a pause come on top.
-    pub not_armed: Option<Why>,
+    pub not_armed: Option<ReportedReason>,
     /// Seconds until its proof, where a release rests on that alone.
     pub releases_after: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Phase {
+pub enum NodeState {
     Heard,
     Silent,
     Released,
@@ -101,7 +101,7 @@ pub enum Phase {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Why {
+pub struct ReportedReason {
     pub code: String,
     pub text: String,
     /// When what the text announces will happen.
@@ -109,46 +109,48 @@ pub struct Why {
     pub due: Option<Timestamp>,
 }
 
-impl Report {
+impl FencerReport {
     /// `standings` holds the nodes that have a device, and `problems` what the replica knows of its own.
     pub fn of(
-        memory: &Memory,
-        standings: &BTreeMap<String, Standing>,
+        memory: &SiteObservations,
+        standings: &BTreeMap<String, NodeReport>,
         mut problems: Vec<String>,
         missing_rights: &[String],
         may_change_pods: bool,
         now: Duration,
-    ) -> Report {
+    ) -> FencerReport {
         let config = &memory.config;
         let mut nodes = BTreeMap::new();
-        for (node, _) in memory.hearing.nodes() {
-            nodes.insert(node.name().into(), Standing::without_a_device(memory, node.name(), now));
+        for (node, _) in memory.heartbeats.nodes() {
+            nodes.insert(node.name().into(), NodeReport::without_a_device(memory, node.name(), now));
         }
         let mut no_rights = None;
         if !missing_rights.is_empty() {
             let text = format!("the fencer's account may not {}", few(missing_rights));
-            no_rights = Some(Why::new("no-rights", &text));
+            no_rights = Some(ReportedReason::new("no-rights", &text));
             problems.push(text);
         }
         for name in config.nodes.keys() {
             let mut standing = match standings.get(name) {
                 Some(standing) => standing.clone(),
-                None => Standing::of(memory, name, &Dossier::default(), None, now),
+                None => NodeReport::of(memory, name, &NodeObservations::default(), None, now),
             };
             let would_release =
-                standing.no_release.as_ref().is_none_or(|why| why.code == Hold::OwnNode.code());
+                standing.no_release.as_ref().is_none_or(|why| why.code == WaitReason::OwnNode.code());
             if let Some(why) = &no_rights
                 && (would_release || standing.is_covered())
             {
                 standing.rule_out(why.clone());
             } else if would_release && memory.own_node.as_ref() == Some(name) {
-                standing
-                    .rule_out(Why::new(NO_OTHER_REPLICA, "no replica of the fencer runs on another node"));
+                standing.rule_out(ReportedReason::new(
+                    NO_OTHER_REPLICA,
+                    "no replica of the fencer runs on another node",
+                ));
             }
             nodes.insert(name.clone(), standing);
         }
         let at = memory.clock(now);
-        Report {
+        FencerReport {
             version: VERSION,
             at,
             node: memory.own_node.clone(),
@@ -169,100 +171,104 @@ impl Report {
         let nodes = self.nodes.values_mut().filter(|node| node.no_release.is_none());
         for node in nodes.filter(|node| node.after_power_loss.is_none()) {
             let wait = node.watchdog.as_ref().and_then(|watchdog| watchdog.releases_after);
-            let reset = wait.map(|wait| Recovery {
+            let reset = wait.map(|wait| ExpectedRecovery {
                 by: Evidence::Watchdog,
                 seconds: self.suspect_after.max(wait.into()),
             });
-            let switch_off = Recovery { by: Evidence::SwitchOff, seconds: self.force_after };
+            let switch_off = ExpectedRecovery { by: Evidence::SwitchOff, seconds: self.force_after };
             node.after_power_loss =
-                reset.or(Some(Recovery { by: Evidence::ReadsOff, seconds: self.suspect_after }));
+                reset.or(Some(ExpectedRecovery { by: Evidence::ReadsOff, seconds: self.suspect_after }));
             node.after_hang = reset.or(node.no_force.is_none().then_some(switch_off));
         }
     }
 }
 
-impl Phase {
+impl NodeState {
     pub fn name(self) -> &'static str {
         match self {
-            Phase::Heard => "heard",
-            Phase::Silent => "silent",
-            Phase::Released => "released",
-            Phase::Testing => "testing",
-            Phase::Missing => "missing",
+            NodeState::Heard => "heard",
+            NodeState::Silent => "silent",
+            NodeState::Released => "released",
+            NodeState::Testing => "testing",
+            NodeState::Missing => "missing",
         }
     }
 }
 
-impl Why {
-    pub fn new(code: &str, text: &str) -> Why {
-        Why { code: code.into(), text: text.into(), due: None }
+impl ReportedReason {
+    pub fn new(code: &str, text: &str) -> ReportedReason {
+        ReportedReason { code: code.into(), text: text.into(), due: None }
     }
 
     /// Where a release would free nothing, no watchdog is armed and no relay is opened. No person need mend that.
     pub fn is_no_fault(&self) -> bool {
-        self.code == Hold::NothingToFree.code()
+        self.code == WaitReason::NothingToFree.code()
     }
 
     /// Whether the wait needs no person.
     pub fn ends_by_itself(&self) -> bool {
         let passing = [
-            Hold::SwitchingOff,
-            Hold::AwaitingHeartbeats,
-            Hold::ConfirmingOff,
-            Hold::AnotherMachine(String::new()),
-            Hold::NothingToFree,
+            WaitReason::SwitchingOff,
+            WaitReason::AwaitingHeartbeats,
+            WaitReason::ConfirmingOff,
+            WaitReason::AnotherMachine(String::new()),
+            WaitReason::NothingToFree,
         ];
         self.due.is_some() || passing.iter().any(|hold| hold.code() == self.code)
     }
 
-    fn of(hold: &Hold, memory: &Memory) -> Why {
-        Why { due: hold.due().map(|due| memory.clock(due)), ..Why::new(hold.code(), &hold.to_string()) }
+    fn of(hold: &WaitReason, memory: &SiteObservations) -> ReportedReason {
+        ReportedReason {
+            due: hold.due().map(|due| memory.clock(due)),
+            ..ReportedReason::new(hold.code(), &hold.to_string())
+        }
     }
 
-    fn of_an_obstacle(obstacle: &Obstacle, memory: &Memory) -> Why {
+    fn of_an_obstacle(obstacle: &CoverageGap, memory: &SiteObservations) -> ReportedReason {
         match obstacle {
-            Obstacle::Hold(hold) => Why::of(hold, memory),
-            Obstacle::RelayStaysOn(hold) => {
-                Why::new(hold.code(), &format!("{RELAY_STAYS_ON}, and it would not be switched off: {hold}"))
-            }
+            CoverageGap::Hold(hold) => ReportedReason::of(hold, memory),
+            CoverageGap::RelayStaysOn(hold) => ReportedReason::new(
+                hold.code(),
+                &format!("{RELAY_STAYS_ON}, and it would not be switched off: {hold}"),
+            ),
         }
     }
 }
 
-impl Watchdog {
+impl WatchdogReport {
     pub fn may_reset(&self) -> bool {
-        self.duty.is_some_and(Duty::may_reset)
+        self.duty.is_some_and(AgentState::may_reset)
     }
 
-    pub fn fault(&self) -> Option<&Why> {
+    pub fn fault(&self) -> Option<&ReportedReason> {
         self.not_armed.as_ref().filter(|why| !why.is_no_fault())
     }
 }
 
-impl Standing {
+impl NodeReport {
     /// Whether what it holds would come back with no person, if it lost power now.
     pub fn is_covered(&self) -> bool {
-        self.no_release.as_ref().is_none_or(Why::is_no_fault)
+        self.no_release.as_ref().is_none_or(ReportedReason::is_no_fault)
     }
 
     pub fn is_well(&self) -> bool {
         self.is_covered()
-            && self.phase == Phase::Heard
-            && self.watchdog.as_ref().and_then(Watchdog::fault).is_none()
+            && self.phase == NodeState::Heard
+            && self.watchdog.as_ref().and_then(WatchdogReport::fault).is_none()
     }
 
     /// Records why it would not be released at all.
-    pub fn rule_out(&mut self, why: Why) {
+    pub fn rule_out(&mut self, why: ReportedReason) {
         self.no_release = Some(why);
         self.after_power_loss = None;
         self.after_hang = None;
     }
 
     /// What a forecast of its death counts on. A node that is silent already, and still reads On, has hung.
-    pub fn recovery(&self) -> Option<Recovery> {
-        let has_hung = self.phase == Phase::Silent && self.power.as_deref() == Some("on");
+    pub fn recovery(&self) -> Option<ExpectedRecovery> {
+        let has_hung = self.phase == NodeState::Silent && self.power.as_deref() == Some("on");
         let mut recovery = if has_hung { self.after_hang } else { self.after_power_loss }?;
-        let Some(waiting) = self.waiting.as_ref().filter(|_| self.phase == Phase::Silent) else {
+        let Some(waiting) = self.waiting.as_ref().filter(|_| self.phase == NodeState::Silent) else {
             return Some(recovery);
         };
         if let (Some(due), Some(since)) = (waiting.due, self.silent_since) {
@@ -274,21 +280,21 @@ impl Standing {
 
     /// `waiting` is the last hold that the node's decision gave.
     pub fn of(
-        memory: &Memory,
+        memory: &SiteObservations,
         name: &str,
-        dossier: &Dossier,
-        waiting: Option<&Hold>,
+        dossier: &NodeObservations,
+        waiting: Option<&WaitReason>,
         now: Duration,
-    ) -> Standing {
-        let why = |hold: Hold| Why::of(&hold, memory);
-        let mut standing = Standing::without_a_device(memory, name, now);
-        standing.waiting = waiting.filter(|hold| **hold != Hold::Heard).cloned().map(why);
-        let view = match View::new(memory, name, dossier, now) {
+    ) -> NodeReport {
+        let why = |hold: WaitReason| ReportedReason::of(&hold, memory);
+        let mut standing = NodeReport::without_a_device(memory, name, now);
+        standing.waiting = waiting.filter(|hold| **hold != WaitReason::Heard).cloned().map(why);
+        let view = match NodeView::new(memory, name, dossier, now) {
             Ok(view) => view,
-            Err(hold) => return Standing { no_release: Some(why(hold)), waiting: None, ..standing },
+            Err(hold) => return NodeReport { no_release: Some(why(hold)), waiting: None, ..standing },
         };
-        let is_read = |look: &&Look| !look.readings.is_empty() && view.check_readings(look).is_ok();
-        standing.power = dossier.last_look().filter(is_read).map(|look| {
+        let is_read = |look: &&PowerReading| !look.devices.is_empty() && view.check_readings(look).is_ok();
+        standing.power = dossier.last_power_reading().filter(is_read).map(|look| {
             match (look.all_read(Power::On), look.all_read(Power::Off)) {
                 (true, _) => "on".into(),
                 (_, true) => "off".into(),
@@ -299,7 +305,7 @@ impl Standing {
         let coverage = Coverage::of(&view);
         if view.machine.watchdog {
             let reset = coverage.after_power_loss.as_ref().ok().filter(|each| each.by == Evidence::Watchdog);
-            standing.watchdog = Some(Watchdog {
+            standing.watchdog = Some(WatchdogReport {
                 duty: duty(memory, name),
                 is_the_only_device: view.machine.power.is_empty(),
                 releases_after: reset.and_then(|reset| reset.seconds.try_into().ok()),
@@ -309,16 +315,19 @@ impl Standing {
         match coverage.after_power_loss {
             Ok(recovery) => standing.after_power_loss = Some(recovery),
             Err(obstacle) => {
-                return Standing { no_release: Some(Why::of_an_obstacle(&obstacle, memory)), ..standing };
+                return NodeReport {
+                    no_release: Some(ReportedReason::of_an_obstacle(&obstacle, memory)),
+                    ..standing
+                };
             }
         }
         standing.no_release = None;
         standing.after_hang = coverage.after_hang;
-        if standing.phase == Phase::Released {
+        if standing.phase == NodeState::Released {
             return standing;
         }
         standing.no_force = coverage.no_force.map(why);
-        let loss = dossier.outlook.as_ref().and_then(|outlook| outlook.loss.as_ref());
+        let loss = dossier.impact.as_ref().and_then(|outlook| outlook.loss.as_ref());
         match view.check_the_loss(loss) {
             Ok(()) => {}
             Err(hold) if loss.is_some_and(|(_, loss)| loss.comes_with_eviction) => {
@@ -329,24 +338,24 @@ impl Standing {
         standing
     }
 
-    fn without_a_device(memory: &Memory, name: &str, now: Duration) -> Standing {
-        let mut phase = Phase::Missing;
+    fn without_a_device(memory: &SiteObservations, name: &str, now: Duration) -> NodeReport {
+        let mut phase = NodeState::Missing;
         let mut silent_since = None;
-        if let Some((node, pulse)) = memory.hearing.node(name) {
+        if let Some((node, pulse)) = memory.heartbeats.node(name) {
             silent_since = start_of_the_silence(memory, pulse, now);
             phase = if memory.state().record(name).is_under_test() {
-                Phase::Testing
+                NodeState::Testing
             } else if node.is_released() {
-                Phase::Released
-            } else if silent_since.is_some() || node.is_marked_silent() {
-                Phase::Silent
+                NodeState::Released
+            } else if silent_since.is_some() || node.is_marked_unreachable() {
+                NodeState::Silent
             } else {
-                Phase::Heard
+                NodeState::Heard
             };
         }
-        let no_release = Some(Why::of(&Hold::NoDevice, memory));
+        let no_release = Some(ReportedReason::of(&WaitReason::NoDevice, memory));
         let still_runs = duty(memory, name).filter(|duty| duty.may_reset());
-        Standing {
+        NodeReport {
             phase,
             wiring: None,
             power: None,
@@ -357,7 +366,7 @@ impl Standing {
             delay: None,
             no_force: None,
             waiting: None,
-            watchdog: still_runs.map(|duty| Watchdog {
+            watchdog: still_runs.map(|duty| WatchdogReport {
                 duty: Some(duty),
                 is_the_only_device: true,
                 not_armed: None,
@@ -368,18 +377,23 @@ impl Standing {
 }
 
 /// That of an earlier or a revoked boot has ended with it.
-fn duty(memory: &Memory, name: &str) -> Option<Duty> {
-    let (node, _) = memory.hearing.node(name)?;
-    let sighting = memory.hearing.watchdogs.get(name).filter(|seen| !seen.lease.has_revoked(node.boot()))?;
-    Some(sighting.claim_of(node.boot())?.duty)
+fn duty(memory: &SiteObservations, name: &str) -> Option<AgentState> {
+    let (node, _) = memory.heartbeats.node(name)?;
+    let sighting =
+        memory.heartbeats.watchdogs.get(name).filter(|seen| !seen.lease.has_revoked(node.boot_id()))?;
+    Some(sighting.status_of_boot(node.boot_id())?.duty)
 }
 
 /// `None` unless the node is silent. A replica that has never heard the node would count from its own start, so it
 /// takes the time in the node's Lease.
-fn start_of_the_silence(memory: &Memory, pulse: &Pulse, now: Duration) -> Option<Timestamp> {
+fn start_of_the_silence(
+    memory: &SiteObservations,
+    pulse: &NodeHeartbeats,
+    now: Duration,
+) -> Option<Timestamp> {
     let suspect_after = memory.config.suspect_after;
     let seen = (now >= pulse.quiet_since + suspect_after).then(|| memory.clock(pulse.quiet_since));
-    if pulse.heard.is_some() {
+    if pulse.last_watched.is_some() {
         return seen;
     }
     let Some(renewed) = pulse.renew_time.and_then(|time| Timestamp::from_second(time.as_second()).ok())

@@ -4,7 +4,9 @@ use outlive_model::object::node::Lease;
 use serde_json::{from_value, json};
 
 use crate::fence::decide::step::LeaseEdit;
-use crate::watchdog::lease::{CLAIM, ORDER, REVOKED, Task, annotation};
+use crate::watchdog::lease::{
+    DESIRED_STATE_ANNOTATION, DesiredState, REVOKED_ANNOTATION, STATUS_ANNOTATION, annotation,
+};
 
 pub const NAMESPACE: &str = "agents";
 pub const DEVICE: &str = "watchdog0";
@@ -13,22 +15,22 @@ const RESET_AFTER: u64 = 14;
 const WAIT: u64 = 20;
 
 #[derive(Default)]
-pub struct Agent {
+pub struct SimulatedAgent {
     version: u64,
     claim: Option<String>,
-    order: Option<Task>,
+    order: Option<DesiredState>,
     revoked: Option<String>,
     /// While the device runs.
     fed_at: Option<u64>,
 }
 
-impl Agent {
+impl SimulatedAgent {
     /// Returns whether it has written. One whose boot is revoked leaves the device to run out.
     pub fn renew(&mut self, boot: u32, now: u64) -> bool {
         if self.revoked == Some(boot.to_string()) {
             return false;
         }
-        let is_armed = self.order == Some(Task::Arm);
+        let is_armed = self.order == Some(DesiredState::Arm);
         let claim = json!({
             "version": 1, "boot": boot.to_string(), "follows": self.version.to_string(), "wait": WAIT,
             "duty": if is_armed { "armed" } else { "idle" }, "device": DEVICE, "isVirtual": false, "rests": false,
@@ -60,8 +62,7 @@ impl Agent {
 
     pub fn lease(&self, node: &str) -> Lease {
         let mut annotations = json!({});
-        let stored =
-            json!({CLAIM: self.claim, ORDER: self.order.as_ref().map(annotation), REVOKED: self.revoked});
+        let stored = json!({STATUS_ANNOTATION: self.claim, DESIRED_STATE_ANNOTATION: self.order.as_ref().map(annotation), REVOKED_ANNOTATION: self.revoked});
         json_patch::merge(&mut annotations, &stored);
         let metadata = json!({
             "namespace": NAMESPACE, "name": node, "resourceVersion": self.version.to_string(), "annotations": annotations,

@@ -1,19 +1,19 @@
-use crate::fence::config::{Config, Mode, OnLoss};
+use crate::fence::config::{FenceConfig, FenceMode, OnLoss};
 
 fn with_entries(first: &str, second: &str) -> String {
     format!("version: 1\nnodes:\n  a:\n    power:\n      - {first}\n  b:\n    power:\n      - {second}\n")
 }
 
 fn refusal(text: &str) -> String {
-    Config::parse(text).unwrap_err().to_string()
+    FenceConfig::parse(text).unwrap_err().to_string()
 }
 
 #[test]
 fn the_defaults_observe() {
-    let config = Config::parse("version: 1").unwrap();
+    let config = FenceConfig::parse("version: 1").unwrap();
     let timers = [config.suspect_after, config.force_after, config.boot_grace, config.return_after];
     assert_eq!(timers.map(|timer| timer.as_secs()), [20, 300, 600, 60]);
-    assert_eq!((config.mode, config.on_loss, config.power_on), (Mode::Observe, OnLoss::Wait, true));
+    assert_eq!((config.mode, config.on_loss, config.power_on), (FenceMode::Observe, OnLoss::Wait, true));
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn an_unsafe_entry_is_refused_alone_and_the_other_nodes_keep_their_devices() {
         ("redfish: {url: 'https://bmc', caFile: ca, credentials: bmc}", None),
         ("tasmota: {url: 'http://plug', credentials: plugs}", None),
     ] {
-        let config = Config::parse(&with_entries("command: {agent: first}", entry)).unwrap();
+        let config = FenceConfig::parse(&with_entries("command: {agent: first}", entry)).unwrap();
         assert_eq!(config.nodes["a"].power[0].refusal(), None);
         match (&config.refused_devices[..], cause) {
             ([], None) => {}
@@ -104,7 +104,7 @@ fn one_device_cannot_serve_two_nodes_however_it_is_spelt() {
         ),
         ("command: {agent: x, options: {plug: 1}}", "command: {agent: x, options: {plug: '1'}}", true),
     ] {
-        match Config::parse(&with_entries(first, second)) {
+        match FenceConfig::parse(&with_entries(first, second)) {
             Ok(_) => assert!(!is_the_same, "{second}"),
             Err(problem) => {
                 assert!(is_the_same && problem.line == 8 && problem.cause.contains("in line 5"), "{problem}")
@@ -115,14 +115,14 @@ fn one_device_cannot_serve_two_nodes_however_it_is_spelt() {
 
 #[test]
 fn timers_shorter_than_a_late_heartbeat_and_no_nodes_draw_a_warning() {
-    let warnings = Config::parse("version: 1\nsuspectAfter: 10\nforceAfter: 20").unwrap().warnings;
+    let warnings = FenceConfig::parse("version: 1\nsuspectAfter: 10\nforceAfter: 20").unwrap().warnings;
     assert_eq!(warnings.iter().map(|warning| warning.line).collect::<Vec<_>>(), [2, 3, 1]);
 }
 
 #[test]
 fn a_watchdog_needs_no_power_device_and_warns_until_its_cost_is_accepted() {
     let parse = |settings: &str| {
-        Config::parse(&format!("version: 1\nnodes:\n  a: {{watchdog: true}}\n{settings}")).unwrap()
+        FenceConfig::parse(&format!("version: 1\nnodes:\n  a: {{watchdog: true}}\n{settings}")).unwrap()
     };
     assert!(!parse("").accept_reset_on_api_outage);
     assert!(parse("").warnings[0].to_string().starts_with("line 3: no watchdog is armed until"));

@@ -3,19 +3,19 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use outlive_predict::Releases;
+use outlive_predict::ReleaseSchedule;
 
-use super::world::Machine;
-use crate::fence::config::Config;
+use super::world::SimulatedMachine;
+use crate::fence::config::FenceConfig;
 use crate::fence::config::device::{Measurement, Power};
-use crate::fence::observe::heartbeats::Source;
-use crate::fence::observe::node::{Dossier, Look};
-use crate::fence::observe::site::Memory;
-use crate::fence::observe::workloads::Holdings;
-use crate::fence::state::{Meter, State};
+use crate::fence::observe::heartbeats::LeaseSource;
+use crate::fence::observe::node::{NodeObservations, PowerReading};
+use crate::fence::observe::site::SiteObservations;
+use crate::fence::observe::workloads::NodeWorkloads;
+use crate::fence::state::{FencerState, MeterRecord};
 use crate::fence::status::coverage::Evidence::{self, NoDraw, ReadsOff, SwitchOff};
-use crate::fence::status::overview::Overview;
-use crate::fence::status::report::{Report, Standing};
+use crate::fence::status::overview::FencerOverview;
+use crate::fence::status::report::{FencerReport, NodeReport};
 
 const PLUG: &str = "power: [tasmota: {url: 'http://plug-#'}]";
 const BMC: &str = "power: [redfish: {url: 'https://bmc-#', caFile: ca, credentials: bmc}]";
@@ -23,7 +23,7 @@ const AGENT: &str = "power: [command: {agent: fence_ipmilan, options: {ip: 'bmc-
 const NOW: Duration = Duration::from_secs(1000);
 
 #[derive(Clone)]
-struct Site {
+struct CoverageScene {
     nodes: usize,
     /// The first so many nodes are servers.
     servers: usize,
@@ -35,13 +35,13 @@ struct Site {
     was_switched_off: bool,
     /// The node that sent its last heartbeat 100 s ago.
     silent: Option<usize>,
-    holdings: Holdings,
+    holdings: NodeWorkloads,
 }
 
-impl Site {
+impl CoverageScene {
     /// Three servers with metered plugs, each with a Pod that waits for a release.
-    fn with(edit: impl FnOnce(&mut Site)) -> Site {
-        let mut site = Site {
+    fn with(edit: impl FnOnce(&mut CoverageScene)) -> CoverageScene {
+        let mut site = CoverageScene {
             nodes: 3,
             servers: 3,
             settings: "",
@@ -50,18 +50,18 @@ impl Site {
             is_cordoned: false,
             was_switched_off: false,
             silent: None,
-            holdings: Holdings {
+            holdings: NodeWorkloads {
                 waiting: vec!["Pod shop/db-0".into()],
                 would_move: true,
-                ..Holdings::default()
+                ..NodeWorkloads::default()
             },
         };
         edit(&mut site);
         site
     }
 
-    fn with_bare_relays(edit: impl FnOnce(&mut Site)) -> Site {
-        Site { is_metered: false, ..Site::with(edit) }
+    fn with_bare_relays(edit: impl FnOnce(&mut CoverageScene)) -> CoverageScene {
+        CoverageScene { is_metered: false, ..CoverageScene::with(edit) }
     }
 
     /// That of a replica on the node, which has run for so many seconds.
@@ -73,78 +73,94 @@ impl Site {
                 self.entry.replace('#', &number.to_string())
             );
         }
-        let mut memory = Memory::new(Config::parse(&text).unwrap(), Some(format!("n{own_node}")));
+        let mut memory =
+            SiteObservations::new(FenceConfig::parse(&text).unwrap(), Some(format!("n{own_node}")));
         let started = NOW - Duration::from_secs(uptime);
-        memory.hearing.contact(NOW, NOW, memory.config.suspect_after);
-        let mut state = State::default();
+        memory.heartbeats.contact(NOW, NOW, memory.config.suspect_after);
+        let mut state = FencerState::default();
         let mut dossiers = Vec::new();
         for number in 0..self.nodes {
-            let Machine { name, mut node, mut lease, .. } = Machine::new(number, number < self.servers);
+            let SimulatedMachine { name, mut node, mut lease, .. } =
+                SimulatedMachine::new(number, number < self.servers);
             node.spec.unschedulable = self.is_cordoned && number == 0;
             let last_heartbeat =
                 if self.silent == Some(number) { NOW - Duration::from_secs(100) } else { NOW };
             lease.spec.renew_time = Some(memory.clock(last_heartbeat));
-            memory.hearing.see_node(node.clone(), started);
-            let source = if last_heartbeat < started { Source::Read } else { Source::Watch };
-            memory.hearing.see_lease(lease, source, last_heartbeat.max(started));
+            memory.heartbeats.see_node(node.clone(), started);
+            let source = if last_heartbeat < started { LeaseSource::Read } else { LeaseSource::Watch };
+            memory.heartbeats.see_lease(lease, source, last_heartbeat.max(started));
 
             let record = state.record_mut(&name);
             record.forced = (self.was_switched_off && number == 0).then_some(1);
             let wiring = memory.config.nodes[&name].wiring.clone();
-            let meter = Meter { wiring, drew_in_boot: node.boot().into(), is_unreliable: false };
+            let meter = MeterRecord { wiring, drew_in_boot: node.boot_id().into(), is_unreliable: false };
             record.meter = self.is_metered.then_some(meter);
-            let mut dossier = Dossier::default();
+            let mut dossier = NodeObservations::default();
             let readings =
                 vec![Ok(Measurement { watts: self.is_metered.then_some(12.0), ..Power::On.into() })];
-            dossier.see(Look { asked: NOW, began: NOW, ended: NOW, node, lease: None, readings });
-            dossier.foresee(&self.holdings, NOW);
+            dossier.see_power(PowerReading {
+                asked: NOW,
+                began: NOW,
+                ended: NOW,
+                node,
+                lease: None,
+                devices: readings,
+            });
+            dossier.update_impact(&self.holdings, NOW);
             dossiers.push((name, dossier));
         }
         memory.see_state(state, NOW);
         let standings = dossiers
             .iter()
-            .map(|(name, dossier)| (name.clone(), Standing::of(&memory, name, dossier, None, NOW)));
-        serde_json::to_string(&Report::of(&memory, &standings.collect(), Vec::new(), &[], true, NOW)).unwrap()
+            .map(|(name, dossier)| (name.clone(), NodeReport::of(&memory, name, dossier, None, NOW)));
+        serde_json::to_string(&FencerReport::of(&memory, &standings.collect(), Vec::new(), &[], true, NOW))
+            .unwrap()
     }
 
-    fn overview(&self) -> Overview {
+    fn overview(&self) -> FencerOverview {
         overview(&[self.report(0, 900), self.report(1, 900)])
     }
 }
 
-fn overview(reports: &[String]) -> Overview {
-    Overview::new(Ok(State::default()), reports.iter(), Timestamp::UNIX_EPOCH + NOW)
+fn overview(reports: &[String]) -> FencerOverview {
+    FencerOverview::new(Ok(FencerState::default()), reports.iter(), Timestamp::UNIX_EPOCH + NOW)
 }
 
 /// The seconds that a forecast counts on for n0.
-fn forecast(overview: &Overview) -> Option<i64> {
-    let Releases::ByFencers(fencers) = overview.releases() else { panic!() };
+fn forecast(overview: &FencerOverview) -> Option<i64> {
+    let ReleaseSchedule::ByFencers(fencers) = overview.releases() else { panic!() };
     fencers.iter().filter_map(|fencer| fencer.covers.get("n0").copied()).min()
 }
 
 #[test]
 fn a_node_is_covered_for_the_time_that_would_really_pass() {
-    let two_nodes = |site: &mut Site| (site.nodes, site.servers) = (2, 0);
-    let last_copy = |site: &mut Site| site.holdings.last_copies = vec!["shop/db".into()];
-    let in_a_hurry = |site: &mut Site| (site.settings, site.servers) = ("forceAfter: 45", 0);
-    let cases: [(&str, Site, Evidence, u64, Option<u64>); 9] = [
-        ("metered plugs", Site::with(|_| {}), NoDraw, 20, Some(312)),
-        ("metered plugs on two nodes", Site::with(two_nodes), NoDraw, 20, None),
-        ("a metered plug and a last copy", Site::with(last_copy), NoDraw, 20, None),
-        ("a metered plug and a cordon", Site::with(|site| site.is_cordoned = true), NoDraw, 20, None),
-        ("BMCs", Site::with_bare_relays(|site| site.entry = BMC), ReadsOff, 20, Some(312)),
-        ("bare relays", Site::with_bare_relays(|_| {}), SwitchOff, 312, Some(312)),
-        ("a short forceAfter", Site::with_bare_relays(in_a_hurry), SwitchOff, 57, Some(57)),
+    let two_nodes = |site: &mut CoverageScene| (site.nodes, site.servers) = (2, 0);
+    let last_copy = |site: &mut CoverageScene| site.holdings.last_copies = vec!["shop/db".into()];
+    let in_a_hurry = |site: &mut CoverageScene| (site.settings, site.servers) = ("forceAfter: 45", 0);
+    let cases: [(&str, CoverageScene, Evidence, u64, Option<u64>); 9] = [
+        ("metered plugs", CoverageScene::with(|_| {}), NoDraw, 20, Some(312)),
+        ("metered plugs on two nodes", CoverageScene::with(two_nodes), NoDraw, 20, None),
+        ("a metered plug and a last copy", CoverageScene::with(last_copy), NoDraw, 20, None),
+        (
+            "a metered plug and a cordon",
+            CoverageScene::with(|site| site.is_cordoned = true),
+            NoDraw,
+            20,
+            None,
+        ),
+        ("BMCs", CoverageScene::with_bare_relays(|site| site.entry = BMC), ReadsOff, 20, Some(312)),
+        ("bare relays", CoverageScene::with_bare_relays(|_| {}), SwitchOff, 312, Some(312)),
+        ("a short forceAfter", CoverageScene::with_bare_relays(in_a_hurry), SwitchOff, 57, Some(57)),
         (
             "the same on servers",
-            Site::with_bare_relays(|site| site.settings = "forceAfter: 45"),
+            CoverageScene::with_bare_relays(|site| site.settings = "forceAfter: 45"),
             SwitchOff,
             102,
             Some(102),
         ),
         (
             "the same with a Pod that a power cut would end",
-            Site::with_bare_relays(|site| {
+            CoverageScene::with_bare_relays(|site| {
                 in_a_hurry(site);
                 site.holdings.ended_by_a_power_cut = vec!["Pod shop/once".into()];
             }),
@@ -170,20 +186,26 @@ fn a_node_is_covered_for_the_time_that_would_really_pass() {
 #[test]
 fn a_node_that_would_not_be_released_is_not_covered_anywhere() {
     let cases = [
-        ("too-few-nodes", Site::with_bare_relays(|site| (site.nodes, site.servers) = (2, 0))),
+        ("too-few-nodes", CoverageScene::with_bare_relays(|site| (site.nodes, site.servers) = (2, 0))),
         (
             "too-few-nodes",
-            Site::with_bare_relays(|site| {
-                (site.nodes, site.servers, site.holdings) = (2, 0, Holdings::default())
+            CoverageScene::with_bare_relays(|site| {
+                (site.nodes, site.servers, site.holdings) = (2, 0, NodeWorkloads::default())
             }),
         ),
-        ("last-copy", Site::with_bare_relays(|site| site.holdings.last_copies = vec!["shop/db".into()])),
-        ("cordoned", Site::with_bare_relays(|site| site.is_cordoned = true)),
-        ("forced-within-the-hour", Site::with_bare_relays(|site| site.was_switched_off = true)),
-        ("may-be-paused", Site::with_bare_relays(|site| site.entry = AGENT)),
-        ("needed-for-quorum", Site::with(|site| site.servers = 1)),
-        ("needed-for-quorum", Site::with(|site| site.servers = 2)),
-        ("needed-for-quorum", Site::with_bare_relays(|site| (site.entry, site.silent) = (BMC, Some(2)))),
+        (
+            "last-copy",
+            CoverageScene::with_bare_relays(|site| site.holdings.last_copies = vec!["shop/db".into()]),
+        ),
+        ("cordoned", CoverageScene::with_bare_relays(|site| site.is_cordoned = true)),
+        ("forced-within-the-hour", CoverageScene::with_bare_relays(|site| site.was_switched_off = true)),
+        ("may-be-paused", CoverageScene::with_bare_relays(|site| site.entry = AGENT)),
+        ("needed-for-quorum", CoverageScene::with(|site| site.servers = 1)),
+        ("needed-for-quorum", CoverageScene::with(|site| site.servers = 2)),
+        (
+            "needed-for-quorum",
+            CoverageScene::with_bare_relays(|site| (site.entry, site.silent) = (BMC, Some(2))),
+        ),
     ];
     for (code, site) in cases {
         let overview = site.overview();
@@ -195,20 +217,22 @@ fn a_node_that_would_not_be_released_is_not_covered_anywhere() {
 
 #[test]
 fn a_drained_node_behind_a_bare_relay_needs_no_release_and_is_no_fault() {
-    let site = Site::with_bare_relays(|site| (site.is_cordoned, site.holdings) = (true, Holdings::default()));
+    let site = CoverageScene::with_bare_relays(|site| {
+        (site.is_cordoned, site.holdings) = (true, NodeWorkloads::default())
+    });
     let overview = site.overview();
     assert_eq!((overview.is_well(), forecast(&overview)), (true, None));
 }
 
 #[test]
 fn the_forecast_for_a_node_that_has_hung_does_not_count_on_its_meter() {
-    assert_eq!(forecast(&Site::with(|site| site.silent = Some(0)).overview()), Some(312));
+    assert_eq!(forecast(&CoverageScene::with(|site| site.silent = Some(0)).overview()), Some(312));
 }
 
 #[test]
 fn replicas_with_different_wirings_are_a_problem_and_cover_nothing_there() {
-    let other = Site::with(|site| site.entry = "power: [tasmota: {url: 'http://other-#'}]");
-    let overview = overview(&[Site::with(|_| {}).report(1, 900), other.report(2, 900)]);
+    let other = CoverageScene::with(|site| site.entry = "power: [tasmota: {url: 'http://other-#'}]");
+    let overview = overview(&[CoverageScene::with(|_| {}).report(1, 900), other.report(2, 900)]);
     assert!(matches!(&overview.problems[..], [problem] if problem.contains("different devices for n0")));
     assert_eq!(overview.nodes()["n0"].no_release.as_ref().unwrap().code, "wirings-differ");
     assert_eq!((forecast(&overview), overview.covers_every_node()), (None, false));
@@ -216,7 +240,7 @@ fn replicas_with_different_wirings_are_a_problem_and_cover_nothing_there() {
 
 #[test]
 fn the_time_of_a_silence_outlasts_a_restart_of_the_replicas() {
-    let site = Site::with(|site| site.silent = Some(0));
+    let site = CoverageScene::with(|site| site.silent = Some(0));
     let began = Some(Timestamp::from_second(900).unwrap());
     for uptime in [900, 30, 2] {
         assert_eq!(overview(&[site.report(1, uptime)]).nodes()["n0"].silent_since, began, "{uptime}");

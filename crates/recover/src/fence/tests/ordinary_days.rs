@@ -6,19 +6,19 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::referee::Referee;
-use super::site::{self, Site};
-use super::world::{Absence, DEFAULTS, RECONNECT, Ready};
-use crate::fence::config::Config;
+use super::site::{self, SimulatedSite};
+use super::world::{Absence, DEFAULTS, RECONNECT, ReadyCondition};
+use crate::fence::config::FenceConfig;
 use crate::fence::observe::site::ReportedWirings;
-use crate::fence::state::{State, Tested};
+use crate::fence::state::{FencerState, PassedTest};
 
 const OFF: bool = false;
 const ON: bool = true;
 /// Kubernetes evicts an untuned Pod this long after its node's last heartbeat, at the earliest.
 const EVICTION: u64 = 350;
 
-fn site_of(nodes: usize, servers: &[usize], edit: impl FnOnce(&mut Site)) -> Site {
-    let mut site = Site::new(DEFAULTS, site::config(DEFAULTS), nodes, servers, None);
+fn site_of(nodes: usize, servers: &[usize], edit: impl FnOnce(&mut SimulatedSite)) -> SimulatedSite {
+    let mut site = SimulatedSite::new(DEFAULTS, site::config(DEFAULTS), nodes, servers, None);
     edit(&mut site);
     site.add_replica(None);
     site.add_replica(None);
@@ -27,29 +27,29 @@ fn site_of(nodes: usize, servers: &[usize], edit: impl FnOnce(&mut Site)) -> Sit
     site
 }
 
-fn site_where(edit: impl FnOnce(&mut Site)) -> Site {
+fn site_where(edit: impl FnOnce(&mut SimulatedSite)) -> SimulatedSite {
     site_of(5, &[0, 2, 3], edit)
 }
 
-fn site() -> Site {
+fn site() -> SimulatedSite {
     site_where(|_| {})
 }
 
 /// It keeps the `forceAfter` that was the default of version 0.1.0.
-fn hasty_site() -> Site {
+fn hasty_site() -> SimulatedSite {
     site_where(|site| {
         site.config.force_after = Duration::from_secs(45);
         site.world.timers.force_after = 45;
     })
 }
 
-fn with_entry(entry: &str) -> Config {
-    Config::parse(&format!("{{version: 1, mode: enforce, nodes: {{n0: {{{entry}}}}}}}")).unwrap()
+fn with_entry(entry: &str) -> FenceConfig {
+    FenceConfig::parse(&format!("{{version: 1, mode: enforce, nodes: {{n0: {{{entry}}}}}}}")).unwrap()
 }
 
-impl Site {
+impl SimulatedSite {
     /// The seconds that passed until it was so.
-    fn run_until(&mut self, is_so: impl Fn(&Site) -> bool) -> u64 {
+    fn run_until(&mut self, is_so: impl Fn(&SimulatedSite) -> bool) -> u64 {
         let start = self.world.now;
         while !is_so(self) {
             assert!(self.world.now < start + 1000, "it waits on {}; {:?}", self.hold(0), self.told());
@@ -59,7 +59,7 @@ impl Site {
     }
 
     fn until_released(&mut self) -> u64 {
-        self.run_until(Site::is_released)
+        self.run_until(SimulatedSite::is_released)
     }
 
     fn until_switched_off(&mut self) -> u64 {
@@ -81,7 +81,7 @@ impl Site {
         self.world.machines[0].cut_off = true;
     }
 
-    fn edit_config(&mut self, config: Config) {
+    fn edit_config(&mut self, config: FenceConfig) {
         self.config = config;
         (0..2).for_each(|replica| self.restart(replica));
     }
@@ -225,7 +225,7 @@ fn a_wiring_that_was_tested_with_version_0_1_stays_tested_learns_its_device_and_
     let mut site = site_where(|site| {
         site.config = with_entry(&entry("a"));
         site.world.state.record_mut("n0").tested =
-            Some(Tested::of("604c2b37172b5d7d", &site.world.machines[0].node));
+            Some(PassedTest::of("604c2b37172b5d7d", &site.world.machines[0].node));
         site.world.state.writes += 1;
     });
     assert_eq!(Vec::from_iter(site.world.state.record("n0").identities.values()), ["mac-0"]);
@@ -327,7 +327,8 @@ fn a_machine_is_switched_on_again_when_the_api_server_goes_away_just_after_its_s
             site.run(seconds);
             site.world.api_is_down = false;
             site.run(800);
-            let in_service = site.world.machines[0].stored().ready == Ready::True && !site.is_released();
+            let in_service =
+                site.world.machines[0].stored().ready == ReadyCondition::True && !site.is_released();
             assert!(in_service && site.switched()[0] == [OFF, ON], "{seconds} s, {calls}: {:?}", site.told());
             assert!(!site.told().contains(&"SwitchOffFailed"), "{seconds} s, {calls}");
         }
@@ -396,7 +397,7 @@ fn distrust_outlasts_the_state_until_a_test_passes() {
     site.run(100);
     site.world.switch(0, true);
     site.world.plugs[0].powers = 0;
-    site.world.state = State::default();
+    site.world.state = FencerState::default();
     site.referee = Referee::default();
     site.edit_config(site.config.clone());
     site.world.switch(0, false);

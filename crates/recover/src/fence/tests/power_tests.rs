@@ -1,29 +1,29 @@
 //! `fence test`, and the trust that follows from it.
 
 use super::scenes::site_with;
-use super::site::Site;
-use crate::fence::state::Test;
+use super::site::SimulatedSite;
+use crate::fence::state::FenceTest;
 
 /// Only n1's wiring is vouched for.
-fn site() -> Site {
+fn site() -> SimulatedSite {
     site_with(5, &[], |config| config.nodes.get_mut("n0").unwrap().verified = false)
 }
 
-impl Site {
+impl SimulatedSite {
     fn ask_for_a_test(&mut self) {
         // Its Pods are drained.
         self.world.edit_node(0, |node| node.cordoned = true);
         let wiring = self.config.nodes["n0"].wiring.clone();
         self.world.state.record_mut("n0").test =
-            Some(Test::Asked { until: jiff::Timestamp::MAX, by: "admin".into(), wiring });
+            Some(FenceTest::Asked { until: jiff::Timestamp::MAX, by: "admin".into(), wiring });
         self.world.state.writes += 1;
     }
 
     fn verdict(&mut self) -> String {
         self.run(200);
         match &self.world.state.record("n0").test {
-            Some(Test::Passed) => "passed".into(),
-            Some(Test::Failed { cause } | Test::Refused { cause }) => cause.clone(),
+            Some(FenceTest::Passed) => "passed".into(),
+            Some(FenceTest::Failed { cause } | FenceTest::Refused { cause }) => cause.clone(),
             other => panic!("{other:?}"),
         }
     }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::world::{Absence, CLEARING, DEFAULTS, Machine, Ready, Run, Stored, World};
+use super::world::{
+    Absence, CLEARING, DEFAULTS, ReadyCondition, RunState, SimulatedMachine, StoredNode, World,
+};
 
 /// Nobody can know of what happened since the last reading, which may be this old.
 const BLIND: u64 = 5;
@@ -10,10 +12,10 @@ const BLIND: u64 = 5;
 pub const LONGEST_LAG: u64 = 2;
 
 /// The rule that was broken.
-pub type Foul = &'static str;
+pub type Violation = &'static str;
 
 /// What the truth says of the replica that switches a machine off.
-pub struct Witness {
+pub struct ReplicaKnowledge {
     pub own_machine: Option<usize>,
     /// When it started, got back to the API server, or last read the plug as Off.
     pub boot_may_have_begun: u64,
@@ -34,12 +36,17 @@ pub struct Referee {
     cycled: Vec<usize>,
 }
 
-fn require(holds: bool, foul: Foul) -> Result<(), Foul> {
+fn require(holds: bool, foul: Violation) -> Result<(), Violation> {
     if holds { Ok(()) } else { Err(foul) }
 }
 
 /// Whether it was so in every version of the Node for the last `seconds`.
-fn has_been(world: &World, machine: &Machine, seconds: u64, is_so: impl Fn(&Stored) -> bool) -> bool {
+fn has_been(
+    world: &World,
+    machine: &SimulatedMachine,
+    seconds: u64,
+    is_so: impl Fn(&StoredNode) -> bool,
+) -> bool {
     let first = machine.versions.iter().rposition(|(at, _)| at + seconds <= world.now).unwrap_or(0);
     machine.versions[first..].iter().all(|(_, stored)| is_so(stored))
 }
@@ -49,7 +56,7 @@ impl Referee {
         *self.counts.entry(what).or_default() += 1;
     }
 
-    pub fn release(&mut self, world: &World, number: usize) -> Result<(), Foul> {
+    pub fn release(&mut self, world: &World, number: usize) -> Result<(), Violation> {
         self.count("releases");
         let machine = &world.machines[number];
         if machine.agent.is_some() && world.plugs[number].is_on {
@@ -60,13 +67,18 @@ impl Referee {
     }
 
     /// A command has reached a plug, which may or may not follow it.
-    pub fn switch_off(&mut self, world: &World, number: usize, witness: &Witness) -> Result<(), Foul> {
+    pub fn switch_off(
+        &mut self,
+        world: &World,
+        number: usize,
+        witness: &ReplicaKnowledge,
+    ) -> Result<(), Violation> {
         let plug = &world.plugs[world.plug_at(number)];
         if plug.powers != number {
             return require(self.excuses_wrong_cables, "switched another machine off");
         }
         let machine = &world.machines[number];
-        if machine.run == Run::Off || machine.powered_since + BLIND > world.now {
+        if machine.run == RunState::Off || machine.powered_since + BLIND > world.now {
             self.count("switches off a machine with no power");
             return Ok(());
         }
@@ -79,7 +91,12 @@ impl Referee {
         Ok(())
     }
 
-    fn check_the_limits(&self, world: &World, number: usize, witness: &Witness) -> Result<(), Foul> {
+    fn check_the_limits(
+        &self,
+        world: &World,
+        number: usize,
+        witness: &ReplicaKnowledge,
+    ) -> Result<(), Violation> {
         let (now, timers) = (world.now, world.timers);
         let machine = &world.machines[number];
         require(machine.holds_a_volume, "forced a node with nothing to free")?;
@@ -96,11 +113,11 @@ impl Referee {
         require(!has_been(world, machine, BLIND, |node| node.cordoned), "forced a cordoned node")?;
         require(!has_been(world, machine, BLIND, |node| node.taint.is_some()), "forced a released node")?;
         require(
-            !has_been(world, machine, BLIND, |node| node.ready == Ready::ShuttingDown),
+            !has_been(world, machine, BLIND, |node| node.ready == ReadyCondition::ShuttingDown),
             "forced a shutdown",
         )?;
 
-        let is_heard = |other: &&Machine| {
+        let is_heard = |other: &&SimulatedMachine| {
             let window = timers.suspect_after + LONGEST_LAG + BLIND;
             other.name != machine.name && other.heartbeats.last().is_some_and(|at| at + window >= now)
         };
@@ -117,7 +134,7 @@ impl Referee {
         require(!self.cut_at.iter().any(is_under_way), "forced two machines at a time")
     }
 
-    pub fn switch_on(&mut self, world: &World, number: usize) -> Result<(), Foul> {
+    pub fn switch_on(&mut self, world: &World, number: usize) -> Result<(), Violation> {
         self.count("switches on");
         let was_released_for_it = |cut_at: &u64| {
             world.machines[number]
@@ -131,14 +148,17 @@ impl Referee {
         require(self.set_out.contains(&number), "switched on what it never set out to switch off")
     }
 
-    pub fn take_back(&mut self, world: &World, number: usize) -> Result<(), Foul> {
+    pub fn take_back(&mut self, world: &World, number: usize) -> Result<(), Violation> {
         self.count("returns");
         let machine = &world.machines[number];
         let taint =
             machine.stored().taint.filter(|taint| taint.by_the_fencer).ok_or("removed another's taint")?;
         require(taint.at + CLEARING <= world.now, "removed its taint before the old Pods were gone")?;
-        require(machine.stored().ready == Ready::True, "removed its taint from a node that is not Ready")?;
-        let is_rebooted = |node: &Stored| node.boot != taint.boot;
+        require(
+            machine.stored().ready == ReadyCondition::True,
+            "removed its taint from a node that is not Ready",
+        )?;
+        let is_rebooted = |node: &StoredNode| node.boot != taint.boot;
         require(
             has_been(world, machine, world.timers.return_after, is_rebooted),
             "removed its taint too soon after the boot",
@@ -149,9 +169,9 @@ impl Referee {
 /// At the defaults, every ordinary absence is waited out. With a short `forceAfter`, those that give a sign are.
 fn check_it_would_not_come_back(
     world: &World,
-    machine: &Machine,
+    machine: &SimulatedMachine,
     has_a_smart_plug: bool,
-) -> Result<(), Foul> {
+) -> Result<(), Violation> {
     let gives_a_sign = match machine.absence {
         None => return Ok(()),
         Some(Absence::Reboot) => false,

@@ -5,17 +5,17 @@ use std::time::Duration;
 use outlive_model::object::node::Node;
 
 use super::agent;
-use super::referee::{Foul, Referee, Witness};
-use super::world::{CLEARING, Event, Ready, Run, Taint, World};
-use crate::fence::config::Config;
-use crate::fence::config::device::{Measurement, Power, Reading};
-use crate::fence::decide::step::{Change, LeaseEdit, Step, Switch, Write};
-use crate::fence::decide::wait_reason::Hold;
+use super::referee::{Referee, ReplicaKnowledge, Violation};
+use super::world::{CLEARING, ReadyCondition, RunState, SimulatedTaint, SimulatedWatchEvent, World};
+use crate::fence::config::FenceConfig;
+use crate::fence::config::device::{DeviceReading, Measurement, Power};
+use crate::fence::decide::step::{FenceStep, LeaseEdit, NodeChange, PowerCommand, StateWrite};
+use crate::fence::decide::wait_reason::WaitReason;
 use crate::fence::next_step;
-use crate::fence::observe::heartbeats::Source;
-use crate::fence::observe::node::{Dossier, Look, Survey};
-use crate::fence::observe::site::Memory;
-use crate::fence::observe::workloads::Holdings;
+use crate::fence::observe::heartbeats::LeaseSource;
+use crate::fence::observe::node::{NodeObservations, PowerReading, WorkloadReading};
+use crate::fence::observe::site::SiteObservations;
+use crate::fence::observe::workloads::NodeWorkloads;
 use crate::fence::state::PowerCycle;
 
 /// One can be taken away, by hiding from the decision what it rests on, or by not doing as the step says.
@@ -39,34 +39,34 @@ pub enum Guard {
 }
 
 #[derive(Default)]
-enum Next {
+enum NextCall {
     #[default]
     Decide,
-    ReadLease(Look),
-    ReadPlug(Look),
-    Report(Look),
-    Change(Change, Duration),
+    ReadLease(PowerReading),
+    ReadPlug(PowerReading),
+    Report(PowerReading),
+    Change(NodeChange, Duration),
     /// With the number of writes that it was decided on.
-    Write(Box<Write>, u64),
-    Switch(Switch),
+    Write(Box<StateWrite>, u64),
+    Switch(PowerCommand),
     Rescue,
     EditLease(LeaseEdit),
 }
 
 #[derive(Default)]
-pub struct Worker {
-    next: Next,
-    dossier: Dossier,
+pub struct SimulatedWorker {
+    next: NextCall,
+    dossier: NodeObservations,
     pub stalled_until: u64,
-    pub hold: Option<Hold>,
+    pub hold: Option<WaitReason>,
     last_off: u64,
 }
 
-pub struct Replica {
+pub struct SimulatedReplica {
     pub machine: Option<usize>,
     /// One for each plug.
-    pub workers: Vec<Worker>,
-    pub memory: Memory,
+    pub workers: Vec<SimulatedWorker>,
+    pub memory: SiteObservations,
     pub watch_lag: u64,
     pub watch_is_dead: bool,
     /// The next write is stored, and its answer lost.
@@ -80,13 +80,13 @@ pub struct Replica {
     events_seen: usize,
 }
 
-impl Replica {
+impl SimulatedReplica {
     pub fn start(
         world: &World,
-        mut config: Config,
+        mut config: FenceConfig,
         machine: Option<usize>,
         without: Option<Guard>,
-    ) -> Replica {
+    ) -> SimulatedReplica {
         match without {
             Some(Guard::TestedWiring) => {
                 config.nodes.values_mut().for_each(|machine| machine.verified = true)
@@ -99,11 +99,11 @@ impl Replica {
         }
         let own_node =
             machine.filter(|_| without != Some(Guard::OwnNode)).map(|own| world.machines[own].name.clone());
-        let mut memory = Memory::new(config, own_node);
-        memory.hearing.watchdog_namespace = agent::NAMESPACE.into();
-        Replica {
+        let mut memory = SiteObservations::new(config, own_node);
+        memory.heartbeats.watchdog_namespace = agent::NAMESPACE.into();
+        SimulatedReplica {
             machine,
-            workers: world.plugs.iter().map(|_| Worker::default()).collect(),
+            workers: world.plugs.iter().map(|_| SimulatedWorker::default()).collect(),
             memory,
             watch_lag: 0,
             watch_is_dead: true,
@@ -143,7 +143,7 @@ impl Replica {
     pub fn poll_and_listen(&mut self, world: &World) {
         let now = self.now(world);
         if !self.reaches_the_api(world) {
-            self.memory.hearing.last_outage = now;
+            self.memory.heartbeats.last_outage = now;
             return;
         }
         if world.now > self.last_poll + world.timers.suspect_after {
@@ -152,7 +152,7 @@ impl Replica {
         let was_failing = world.now > self.last_poll + 1;
         self.last_poll = world.now;
         self.read_state(world);
-        if self.memory.hearing.contact(now, now, self.memory.config.suspect_after) || was_failing {
+        if self.memory.heartbeats.contact(now, now, self.memory.config.suspect_after) || was_failing {
             self.list(world);
         }
         while let Some((at, event)) = world.events.get(self.events_seen) {
@@ -161,11 +161,13 @@ impl Replica {
             }
             self.events_seen += 1;
             match event {
-                Event::Node(node) => self.memory.hearing.see_node(self.as_shown(node), now),
-                Event::Lease(lease)
+                SimulatedWatchEvent::Node(node) => self.memory.heartbeats.see_node(self.as_shown(node), now),
+                SimulatedWatchEvent::Lease(lease)
                     if self.without == Some(Guard::Programs) && lease.metadata.namespace == "kube-system" => {
                 }
-                Event::Lease(lease) => drop(self.memory.hearing.see_lease(lease.clone(), Source::Watch, now)),
+                SimulatedWatchEvent::Lease(lease) => {
+                    self.memory.heartbeats.see_lease(lease.clone(), LeaseSource::Watch, now);
+                }
             }
         }
     }
@@ -178,12 +180,12 @@ impl Replica {
 
     fn list(&mut self, world: &World) {
         for machine in &world.machines {
-            self.memory.hearing.see_node(self.as_shown(&machine.node), self.now(world));
+            self.memory.heartbeats.see_node(self.as_shown(&machine.node), self.now(world));
             let of_the_agent = machine.agent.as_ref().map(|agent| agent.lease(&machine.name));
             for lease in
                 [Some(machine.lease.clone()), machine.program.clone(), of_the_agent].into_iter().flatten()
             {
-                self.memory.hearing.see_lease(lease, Source::Read, self.now(world));
+                self.memory.heartbeats.see_lease(lease, LeaseSource::Read, self.now(world));
             }
         }
         self.events_seen = world.events.len();
@@ -191,57 +193,64 @@ impl Replica {
     }
 
     /// Makes one call for one machine. Returns whether there is more to do just now.
-    pub fn call(&mut self, world: &mut World, referee: &mut Referee, number: usize) -> Result<bool, Foul> {
+    pub fn call(
+        &mut self,
+        world: &mut World,
+        referee: &mut Referee,
+        number: usize,
+    ) -> Result<bool, Violation> {
         let now = self.now(world);
         let keeps_deadlines = self.without != Some(Guard::Deadline);
         let next = match std::mem::take(&mut self.workers[number].next) {
-            Next::Decide => return Ok(self.decide(world, number)),
-            Next::ReadPlug(look) => {
-                Next::Report(Look { readings: vec![self.read_plug(world, number)], ..look })
+            NextCall::Decide => return Ok(self.decide(world, number)),
+            NextCall::ReadPlug(look) => {
+                NextCall::Report(PowerReading { devices: vec![self.read_plug(world, number)], ..look })
             }
-            Next::Report(look) => {
+            NextCall::Report(look) => {
                 if look.all_read(Power::Off) {
                     self.workers[number].last_off = world.now;
                 }
-                self.workers[number].dossier.see(Look { ended: now, ..look });
-                Next::Decide
+                self.workers[number].dossier.see_power(PowerReading { ended: now, ..look });
+                NextCall::Decide
             }
-            Next::Switch(switch) => {
+            NextCall::Switch(switch) => {
                 if now < switch.by || !keeps_deadlines {
                     self.switch(world, referee, number, switch.to)?;
                 }
-                Next::Decide
+                NextCall::Decide
             }
-            Next::Rescue => {
+            NextCall::Rescue => {
                 let is_taken = self.switch(world, referee, number, Power::On)?;
-                self.workers[number].dossier.next_rescue =
+                self.workers[number].dossier.next_emergency_power_on =
                     if is_taken { Duration::MAX } else { now + Duration::from_secs(5) };
-                Next::Decide
+                NextCall::Decide
             }
             _ if !self.reaches_the_api(world) => return Ok(false),
-            Next::EditLease(edit) => {
+            NextCall::EditLease(edit) => {
                 let machine = &mut world.machines[number];
                 let agent = machine.agent.as_mut().unwrap();
                 agent.edit(edit);
-                self.memory.hearing.see_lease(agent.lease(&machine.name), Source::Read, now);
-                world.events.push((world.now, Event::Lease(agent.lease(&machine.name))));
-                Next::Decide
+                self.memory.heartbeats.see_lease(agent.lease(&machine.name), LeaseSource::Read, now);
+                world.events.push((world.now, SimulatedWatchEvent::Lease(agent.lease(&machine.name))));
+                NextCall::Decide
             }
-            Next::ReadLease(look) => {
+            NextCall::ReadLease(look) => {
                 let lease = world.machines[number].lease.clone();
-                if self.memory.hearing.see_lease(lease.clone(), Source::Read, now) && self.watch_is_dead {
+                if self.memory.heartbeats.see_lease(lease.clone(), LeaseSource::Read, now)
+                    && self.watch_is_dead
+                {
                     self.list(world);
                 }
-                Next::ReadPlug(Look { lease: Some(lease), ..look })
+                NextCall::ReadPlug(PowerReading { lease: Some(lease), ..look })
             }
-            Next::Change(Change::Taint, _) if self.taints_are_refused => return Ok(false),
-            Next::Change(what, by) => {
+            NextCall::Change(NodeChange::Taint, _) if self.taints_are_refused => return Ok(false),
+            NextCall::Change(what, by) => {
                 if now < by || !keeps_deadlines {
                     self.change(world, referee, number, what)?;
                 }
-                Next::Decide
+                NextCall::Decide
             }
-            Next::Write(write, writes) => {
+            NextCall::Write(write, writes) => {
                 let next = self.write(world, number, *write, writes);
                 if world.state.record(&world.machines[number].name).power_cycle.is_some() {
                     referee.set_out.push(number);
@@ -258,71 +267,72 @@ impl Replica {
         let machine = &world.machines[number];
         self.workers[number].next =
             match next_step(&self.memory, &machine.name, &self.workers[number].dossier, now) {
-                Step::Wait(hold) => {
-                    if hold == Hold::Heard {
+                FenceStep::Wait(hold) => {
+                    if hold == WaitReason::Heard {
                         let holdings = self.holdings(world, number);
-                        self.workers[number].dossier.foresee(&holdings, now);
+                        self.workers[number].dossier.update_impact(&holdings, now);
                     }
                     self.workers[number].hold = Some(hold);
                     return false;
                 }
-                Step::Rescue => Next::Rescue,
+                FenceStep::EmergencyPowerOn => NextCall::Rescue,
                 _ if !self.reaches_the_api(world) => return false,
-                Step::Look => {
+                FenceStep::ReadPower => {
                     let node = self.as_shown(&machine.node);
-                    self.memory.hearing.see_node(node.clone(), now);
-                    Next::ReadLease(Look {
+                    self.memory.heartbeats.see_node(node.clone(), now);
+                    NextCall::ReadLease(PowerReading {
                         asked: now,
                         began: now,
                         ended: now,
                         node,
                         lease: None,
-                        readings: Vec::new(),
+                        devices: Vec::new(),
                     })
                 }
-                Step::Survey => {
+                FenceStep::ReadWorkloads => {
                     let holdings = Ok(self.holdings(world, number));
-                    self.workers[number].dossier.survey = Some(Survey { began: now, ended: now, holdings });
-                    Next::Decide
+                    self.workers[number].dossier.workloads =
+                        Some(WorkloadReading { began: now, ended: now, workloads: holdings });
+                    NextCall::Decide
                 }
-                Step::MarkPods => unreachable!("no simulated Pod is Ready"),
-                Step::KeepPods(_) | Step::RestorePods(_) | Step::FinishEvictions => {
+                FenceStep::MarkPods => unreachable!("no simulated Pod is Ready"),
+                FenceStep::KeepPods(_) | FenceStep::RestorePods(_) | FenceStep::FinishEvictions => {
                     unreachable!("no simulated survey lists its Pods")
                 }
-                Step::EditLease(edit) => Next::EditLease(edit),
-                Step::AnnotateDistrust(value) => {
-                    self.workers[number].dossier.void_the_look();
+                FenceStep::EditLease(edit) => NextCall::EditLease(edit),
+                FenceStep::AnnotateDistrust(value) => {
+                    self.workers[number].dossier.invalidate_power_reading();
                     world.annotate(number, value);
-                    Next::Decide
+                    NextCall::Decide
                 }
-                Step::Change { what, by } => {
-                    self.workers[number].dossier.void_the_look();
-                    Next::Change(what, by)
+                FenceStep::Change { what, by } => {
+                    self.workers[number].dossier.invalidate_power_reading();
+                    NextCall::Change(what, by)
                 }
-                Step::Write(write) => Next::Write(write, self.memory.state().writes),
+                FenceStep::Write(write) => NextCall::Write(write, self.memory.state().writes),
             };
         true
     }
 
-    fn holdings(&self, world: &World, number: usize) -> Holdings {
+    fn holdings(&self, world: &World, number: usize) -> NodeWorkloads {
         let machine = &world.machines[number];
         let taint = machine.stored().taint;
         let is_cleared = taint.is_some_and(|taint| taint.at + CLEARING <= world.now);
         let waits = machine.holds_a_volume || self.without == Some(Guard::SomethingToFree);
         let shows_a_last_copy = machine.has_a_last_copy && self.without != Some(Guard::LastCopy);
         let pod_if = |is_there: bool| if is_there { vec!["Pod shop/db-0".to_owned()] } else { Vec::new() };
-        Holdings {
+        NodeWorkloads {
             of_a_released_node: taint.is_some(),
             waiting: pod_if(waits && !is_cleared),
             would_move: !is_cleared,
             second_writer_after: machine.second_writer_after.map(Duration::from_secs),
             last_copies: Vec::from_iter(shows_a_last_copy.then(|| "volume pvc-1".to_owned())),
             leftovers: pod_if(!is_cleared),
-            ..Holdings::default()
+            ..NodeWorkloads::default()
         }
     }
 
-    fn read_plug(&self, world: &mut World, number: usize) -> Reading {
+    fn read_plug(&self, world: &mut World, number: usize) -> DeviceReading {
         const DAYS: u64 = 1_000_000;
         let at = world.plug_at(number);
         let answers = world.plug_answers(at);
@@ -331,7 +341,7 @@ impl Replica {
             let calls_it_off = self.without == Some(Guard::ExplicitOff);
             return if calls_it_off { Ok(Power::Off.into()) } else { Err("no answer".into()) };
         }
-        let draws = world.machines[plug.powers].run != Run::Off && !plug.meter_is_stuck;
+        let draws = world.machines[plug.powers].run != RunState::Off && !plug.meter_is_stuck;
         let uptime = Duration::from_secs(plug.started.map_or(DAYS, |started| world.now - started));
         Ok(Measurement {
             power: if !std::mem::take(&mut plug.lies_once) && plug.is_on { Power::On } else { Power::Off },
@@ -346,23 +356,24 @@ impl Replica {
         world: &mut World,
         referee: &mut Referee,
         number: usize,
-        what: Change,
-    ) -> Result<(), Foul> {
-        let looked_at = &self.workers[number].dossier.last_look().unwrap().node.metadata.resource_version;
+        what: NodeChange,
+    ) -> Result<(), Violation> {
+        let looked_at =
+            &self.workers[number].dossier.last_power_reading().unwrap().node.metadata.resource_version;
         let is_unchanged = *looked_at == world.machines[number].node.metadata.resource_version;
         if !is_unchanged && self.without != Some(Guard::ConditionalChange) {
             return Ok(());
         }
         let at = world.now;
         match what {
-            Change::Taint | Change::TaintAroundKeptPods => {
+            NodeChange::Taint | NodeChange::TaintAroundKeptPods => {
                 referee.release(world, number)?;
                 world.edit_node(number, |node| {
-                    node.taint = Some(Taint { at, boot: node.boot, by_the_fencer: true })
+                    node.taint = Some(SimulatedTaint { at, boot: node.boot, by_the_fencer: true })
                 });
             }
-            Change::MarkSilent => world.edit_node(number, |node| node.ready = Ready::Unknown),
-            Change::RemoveTaint => {
+            NodeChange::MarkSilent => world.edit_node(number, |node| node.ready = ReadyCondition::Unknown),
+            NodeChange::RemoveTaint => {
                 referee.take_back(world, number)?;
                 world.edit_node(number, |node| node.taint = None);
             }
@@ -370,24 +381,24 @@ impl Replica {
         Ok(())
     }
 
-    fn write(&mut self, world: &mut World, number: usize, write: Write, decided_on: u64) -> Next {
+    fn write(&mut self, world: &mut World, number: usize, write: StateWrite, decided_on: u64) -> NextCall {
         let wins = world.state.writes == decided_on;
         if wins {
             world.state = write.state;
         }
         if std::mem::take(&mut self.loses_an_answer) {
-            return Next::Decide;
+            return NextCall::Decide;
         }
         self.read_state(world);
         let cycle = &world.state.record(&world.machines[number].name).power_cycle;
         let is_a_repeat = matches!(cycle, Some(PowerCycle::SwitchingOn { tries: 2.., .. }));
-        match write.switch {
-            Some(_) if is_a_repeat && self.without == Some(Guard::SecondCommand) => Next::Decide,
+        match write.command {
+            Some(_) if is_a_repeat && self.without == Some(Guard::SecondCommand) => NextCall::Decide,
             Some(switch) if wins => {
-                self.workers[number].dossier.void_the_look();
-                Next::Switch(switch)
+                self.workers[number].dossier.invalidate_power_reading();
+                NextCall::Switch(switch)
             }
-            _ => Next::Decide,
+            _ => NextCall::Decide,
         }
     }
 
@@ -398,7 +409,7 @@ impl Replica {
         referee: &mut Referee,
         number: usize,
         to: Power,
-    ) -> Result<bool, Foul> {
+    ) -> Result<bool, Violation> {
         let at = world.plug_at(number);
         if !world.plug_answers(at) || take_one(&mut world.plugs[at].commands_to_lose) {
             return Ok(false);
@@ -409,7 +420,11 @@ impl Replica {
             // An outage that ended after the reading came too late to be known.
             let awake_since = if self.awake_since + 5 > world.now { self.started } else { self.awake_since };
             let boot_may_have_begun = awake_since.max(self.workers[number].last_off);
-            referee.switch_off(world, number, &Witness { own_machine: self.machine, boot_may_have_begun })?;
+            referee.switch_off(
+                world,
+                number,
+                &ReplicaKnowledge { own_machine: self.machine, boot_may_have_begun },
+            )?;
         } else {
             referee.switch_on(world, number)?;
         }

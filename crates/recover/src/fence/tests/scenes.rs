@@ -4,24 +4,24 @@ use std::time::Duration;
 
 use outlive_model::object::node::Lease;
 
-use super::site::{self, Site};
-use super::world::{Event, Ready, SHORT, Taint};
-use crate::fence::config::device::{Power, Reading};
-use crate::fence::config::{Config, Mode};
-use crate::fence::decide::step::{Change, Step};
+use super::site::{self, SimulatedSite};
+use super::world::{ReadyCondition, SHORT, SimulatedTaint, SimulatedWatchEvent};
+use crate::fence::config::device::{DeviceReading, Power};
+use crate::fence::config::{FenceConfig, FenceMode};
+use crate::fence::decide::step::{FenceStep, NodeChange};
 use crate::fence::next_step;
-use crate::fence::observe::node::{Dossier, Look, Survey};
-use crate::fence::observe::workloads::Holdings;
-use crate::fence::state::Pause;
+use crate::fence::observe::node::{NodeObservations, PowerReading, WorkloadReading};
+use crate::fence::observe::workloads::NodeWorkloads;
+use crate::fence::state::FencerPause;
 
 const SUSPECT_AFTER: u64 = SHORT.suspect_after;
 const FORCE_AFTER: u64 = SHORT.force_after;
 
 /// Two replicas have heard all its nodes, and n0 has just sent a heartbeat.
-pub fn site_with(nodes: usize, servers: &[usize], edit: impl FnOnce(&mut Config)) -> Site {
+pub fn site_with(nodes: usize, servers: &[usize], edit: impl FnOnce(&mut FenceConfig)) -> SimulatedSite {
     let mut config = site::config(SHORT);
     edit(&mut config);
-    let mut site = Site::new(SHORT, config, nodes, servers, None);
+    let mut site = SimulatedSite::new(SHORT, config, nodes, servers, None);
     site.add_replica(None);
     site.add_replica(None);
     site.run(8);
@@ -29,11 +29,11 @@ pub fn site_with(nodes: usize, servers: &[usize], edit: impl FnOnce(&mut Config)
     site
 }
 
-fn site() -> Site {
+fn site() -> SimulatedSite {
     site_with(5, &[], |_| {})
 }
 
-impl Site {
+impl SimulatedSite {
     pub fn run(&mut self, seconds: u64) {
         for _ in 0..seconds {
             self.tick(|| 0).unwrap();
@@ -61,7 +61,7 @@ fn a_machine_that_reads_off_is_released_at_suspect_after_and_left_off() {
     assert!(!site.is_released());
     site.run(1);
     assert!(site.is_released());
-    assert_eq!(site.world.machines[0].stored().ready, Ready::Unknown);
+    assert_eq!(site.world.machines[0].stored().ready, ReadyCondition::Unknown);
     site.run(100);
     assert_eq!((site.told(), site.world.plugs[0].is_on), (vec!["Released"], false));
     site.world.switch(0, true);
@@ -104,7 +104,7 @@ fn a_hung_machine_is_switched_off_at_force_after_and_then_not_for_an_hour() {
 
 #[test]
 fn each_limit_holds_a_force_back_and_is_named() {
-    type Prepare = fn(&mut Site);
+    type Prepare = fn(&mut SimulatedSite);
     let cases: [(&str, usize, &[usize], Prepare); 9] = [
         ("too-few-nodes", 2, &[], |_| {}),
         ("no-majority", 4, &[], |site| site.world.machines[3].cut_off = true),
@@ -112,11 +112,13 @@ fn each_limit_holds_a_force_back_and_is_named() {
         ("nothing-to-free", 5, &[], |site| site.world.machines[0].holds_a_volume = false),
         ("cordoned", 5, &[], |site| site.world.edit_node(0, |node| node.cordoned = true)),
         // Kubernetes overwrites what the node said before this ends.
-        ("shutting-down", 5, &[], |site| site.world.edit_node(0, |node| node.ready = Ready::ShuttingDown)),
+        ("shutting-down", 5, &[], |site| {
+            site.world.edit_node(0, |node| node.ready = ReadyCondition::ShuttingDown)
+        }),
         ("may-be-booting", 5, &[], |site| (0..2).for_each(|replica| site.restart(replica))),
         ("device-unreadable", 5, &[], |site| site.world.plugs[0].answers = false),
         ("paused", 5, &[], |site| {
-            site.world.state.pause = Some(Pause { until: jiff::Timestamp::MAX, by: "admin".into() });
+            site.world.state.pause = Some(FencerPause { until: jiff::Timestamp::MAX, by: "admin".into() });
             site.world.state.writes += 1;
         }),
     ];
@@ -145,7 +147,7 @@ fn a_force_that_fails_frees_its_turn_after_30_seconds() {
 
 #[test]
 fn observe_changes_nothing_and_records_it_once() {
-    let mut site = site_with(5, &[], |config| config.mode = Mode::Observe);
+    let mut site = site_with(5, &[], |config| config.mode = FenceMode::Observe);
     site.world.machines[0].cut_off = true;
     site.run(30);
     assert!(site.world.plugs[0].is_on);
@@ -181,7 +183,8 @@ fn a_plug_that_reads_off_beside_heartbeats_is_no_proof_any_more() {
 fn anothers_taint_stays() {
     let mut site = site_with(5, &[], |config| config.return_after = Duration::ZERO);
     site.world.switch(0, false);
-    site.world.edit_node(0, |node| node.taint = Some(Taint { at: 8, boot: 0, by_the_fencer: false }));
+    site.world
+        .edit_node(0, |node| node.taint = Some(SimulatedTaint { at: 8, boot: 0, by_the_fencer: false }));
     site.run(20);
     site.world.switch(0, true);
     site.run(60);
@@ -221,7 +224,7 @@ fn a_program_that_goes_on_after_off_ends_the_trust_for_good() {
     lease.spec.holder_identity = "n0_leader".into();
     for second in 0..25 {
         lease.metadata.resource_version = second.to_string();
-        site.world.events.push((site.world.now, Event::Lease(lease.clone())));
+        site.world.events.push((site.world.now, SimulatedWatchEvent::Lease(lease.clone())));
         site.run(1);
     }
     site.run(60);
@@ -240,16 +243,23 @@ fn a_machine_with_two_supplies_is_released_only_once_both_read_off() {
     let second = memory.config.nodes["n1"].power[0].clone();
     memory.config.nodes.get_mut("n0").unwrap().power.push(second);
     let now = Duration::from_secs(site.world.now);
-    let holdings = Holdings { would_move: true, ..Holdings::default() };
-    let is_released = |readings: [Reading; 2]| {
-        let mut dossier = Dossier::default();
+    let holdings = NodeWorkloads { would_move: true, ..NodeWorkloads::default() };
+    let is_released = |readings: [DeviceReading; 2]| {
+        let mut dossier = NodeObservations::default();
         let node = site.world.machines[0].node.clone();
         for at in [now - Duration::from_secs(1), now] {
             let (node, readings) = (node.clone(), readings.to_vec());
-            dossier.see(Look { asked: at, began: at, ended: at, node, lease: None, readings });
+            dossier.see_power(PowerReading {
+                asked: at,
+                began: at,
+                ended: at,
+                node,
+                lease: None,
+                devices: readings,
+            });
         }
-        dossier.survey = Some(Survey { began: now, ended: now, holdings: Ok(holdings.clone()) });
-        matches!(next_step(memory, "n0", &dossier, now), Step::Change { what: Change::Taint, .. })
+        dossier.workloads = Some(WorkloadReading { began: now, ended: now, workloads: Ok(holdings.clone()) });
+        matches!(next_step(memory, "n0", &dossier, now), FenceStep::Change { what: NodeChange::Taint, .. })
     };
     assert!(is_released([Ok(Power::Off.into()), Ok(Power::Off.into())]));
     for other in [Ok(Power::On.into()), Err("no answer".to_owned())] {

@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use rayon::prelude::*;
 
-use super::agent::{self, Agent};
-use super::referee::{Foul, LONGEST_LAG, Referee};
+use super::agent::{self, SimulatedAgent};
+use super::referee::{LONGEST_LAG, Referee, Violation};
 use super::replica::Guard;
-use super::site::{self, PLUGS, Site};
-use super::world::{Absence, DEFAULTS, FASTEST_BOOT, RECONNECT, Ready, Run, SHORT, Taint, Timers};
-use crate::fence::state::Tested;
+use super::site::{self, PLUGS, SimulatedSite};
+use super::world::{
+    Absence, DEFAULTS, FASTEST_BOOT, RECONNECT, ReadyCondition, RunState, SHORT, SimulatedTaint, Timers,
+};
+use crate::fence::state::PassedTest;
 
 const QUICK: u64 = 1000;
 /// A schedule at the default timers is long, so one in so many has them.
@@ -20,7 +22,7 @@ const LONGEST_ABSENCE: u64 = 200;
 /// Once the faults have ended, a machine that the fencer switched off is on again within this time.
 const LONGEST_OFF: u64 = 700;
 
-fn play(seed: u64, without: Option<Guard>) -> Result<Referee, Foul> {
+fn play(seed: u64, without: Option<Guard>) -> Result<Referee, Violation> {
     let mut rng = Rng::with_seed(seed);
     let (timers, pace) = if seed.is_multiple_of(AT_THE_DEFAULTS) { (DEFAULTS, 5) } else { (SHORT, 1) };
     let mut site = random_site(timers, &mut rng, without);
@@ -63,10 +65,10 @@ fn play(seed: u64, without: Option<Guard>) -> Result<Referee, Foul> {
     Ok(site.referee)
 }
 
-fn random_site(timers: Timers, rng: &mut Rng, without: Option<Guard>) -> Site {
+fn random_site(timers: Timers, rng: &mut Rng, without: Option<Guard>) -> SimulatedSite {
     let nodes = rng.usize(2..=5);
     let servers: Vec<_> = (0..nodes).filter(|_| rng.u32(..3) == 0).collect();
-    let mut site = Site::new(timers, site::config(timers), nodes, &servers, without);
+    let mut site = SimulatedSite::new(timers, site::config(timers), nodes, &servers, without);
     let slowest_boot = (timers.boot_grace - 2 * timers.heartbeat).min(LONGEST_ABSENCE);
     for machine in &mut site.world.machines {
         machine.holds_a_volume = rng.u32(..6) != 0;
@@ -97,17 +99,17 @@ fn random_site(timers: Timers, rng: &mut Rng, without: Option<Guard>) -> Site {
 }
 
 /// It has passed its test.
-fn give_a_watchdog(site: &mut Site, number: usize) {
+fn give_a_watchdog(site: &mut SimulatedSite, number: usize) {
     let machine = &mut site.world.machines[number];
-    machine.agent = Some(Agent::default());
+    machine.agent = Some(SimulatedAgent::default());
     site.config.nodes.get_mut(&machine.name).unwrap().watchdog = true;
     site.world.state.record_mut(&machine.name).watchdog_tested =
-        Some(Tested::of(agent::DEVICE, &machine.node));
+        Some(PassedTest::of(agent::DEVICE, &machine.node));
     site.world.state.writes += 1;
 }
 
 /// A healthy machine goes away, and would come back by itself.
-fn have_an_ordinary_day(site: &mut Site, rng: &mut Rng) {
+fn have_an_ordinary_day(site: &mut SimulatedSite, rng: &mut Rng) {
     let world = &mut site.world;
     let number = rng.usize(..PLUGS);
     let heartbeat = world.timers.heartbeat;
@@ -135,7 +137,7 @@ fn have_an_ordinary_day(site: &mut Site, rng: &mut Rng) {
     }
 }
 
-fn strike_a_plug(site: &mut Site, rng: &mut Rng, has_lied: &mut bool) {
+fn strike_a_plug(site: &mut SimulatedSite, rng: &mut Rng, has_lied: &mut bool) {
     let world = &mut site.world;
     let plug = rng.usize(..PLUGS);
     // Nothing can tell two plugs apart that never say who they are, or were swapped before their first reading.
@@ -152,7 +154,7 @@ fn strike_a_plug(site: &mut Site, rng: &mut Rng, has_lied: &mut bool) {
     }
 }
 
-fn strike(site: &mut Site, rng: &mut Rng) {
+fn strike(site: &mut SimulatedSite, rng: &mut Rng) {
     let world = &mut site.world;
     let now = world.now;
     let plug = rng.usize(..PLUGS);
@@ -167,15 +169,16 @@ fn strike(site: &mut Site, rng: &mut Rng) {
         9 => world.machines[plug].kubelet_is_down ^= true,
         10..12 => world.machines[any].cut_off ^= true,
         12 => world.plugs[plug].answers ^= true,
-        13 if world.machines[any].run == Run::Up => world.set_power(any, true),
+        13 if world.machines[any].run == RunState::Up => world.set_power(any, true),
         14 if world.machines[plug].reaches_the_network() => {
-            world.edit_node(plug, |node| (node.ready, node.posted) = (Ready::ShuttingDown, now));
+            world.edit_node(plug, |node| (node.ready, node.posted) = (ReadyCondition::ShuttingDown, now));
             world.machines[plug].cut_off = true;
         }
         15 => world.edit_node(plug, |node| node.cordoned ^= true),
         // A person releases the node, or takes any release back.
         16 => world.edit_node(plug, |node| {
-            node.taint = node.taint.xor(Some(Taint { at: now, boot: node.boot, by_the_fencer: false }));
+            node.taint =
+                node.taint.xor(Some(SimulatedTaint { at: now, boot: node.boot, by_the_fencer: false }));
         }),
         17 => world.api_is_down = true,
         18 => site.replicas[replica].watch_is_dead = true,
@@ -190,7 +193,7 @@ fn strike(site: &mut Site, rng: &mut Rng) {
     }
 }
 
-fn cut_the_mains(site: &mut Site) {
+fn cut_the_mains(site: &mut SimulatedSite) {
     let world = &mut site.world;
     world.api_is_down = true;
     world.plugs.iter_mut().for_each(|plug| plug.answers = false);
@@ -198,7 +201,7 @@ fn cut_the_mains(site: &mut Site) {
 }
 
 /// Each machine takes its own time to boot.
-fn restore_the_mains(site: &mut Site) {
+fn restore_the_mains(site: &mut SimulatedSite) {
     let world = &mut site.world;
     for plug in &mut world.plugs {
         plug.answers = true;
@@ -210,9 +213,9 @@ fn restore_the_mains(site: &mut Site) {
 }
 
 /// Every relay that the fencer has opened must close again, but for that of a machine which said it is shutting down.
-fn end_the_faults(site: &mut Site) -> Result<(), Foul> {
+fn end_the_faults(site: &mut SimulatedSite) -> Result<(), Violation> {
     let has_shut_down = |plug: usize| {
-        site.world.machines[plug].versions.iter().any(|(_, node)| node.ready == Ready::ShuttingDown)
+        site.world.machines[plug].versions.iter().any(|(_, node)| node.ready == ReadyCondition::ShuttingDown)
     };
     let open: Vec<_> = site.referee.opened.iter().copied().filter(|&plug| !has_shut_down(plug)).collect();
     if open.is_empty() {

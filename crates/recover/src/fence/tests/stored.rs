@@ -1,12 +1,12 @@
 //! What the fencer has stored must open in every later release. Add to these examples, and change none.
 
-use outlive_predict::Releases;
+use outlive_predict::ReleaseSchedule;
 use serde_json::{Value, json};
 
-use crate::fence::config::Config;
-use crate::fence::state::State;
-use crate::fence::status::overview::Overview;
-use crate::fence::status::report::Report;
+use crate::fence::config::FenceConfig;
+use crate::fence::state::FencerState;
+use crate::fence::status::overview::FencerOverview;
+use crate::fence::status::report::FencerReport;
 
 #[test]
 fn a_state_of_version_1_opens_whole() {
@@ -39,7 +39,7 @@ fn a_state_of_version_1_opens_whole() {
         },
         "history": [{"at": "2030-01-01T00:00:00Z", "node": "a", "reason": "Released", "message": "x"}],
     });
-    assert_eq!(json!(State::parse(&stored.to_string()).unwrap()), stored);
+    assert_eq!(json!(FencerState::parse(&stored.to_string()).unwrap()), stored);
 }
 
 #[test]
@@ -59,13 +59,13 @@ fn what_version_0_2_adds_to_that_state_opens_whole() {
             "e": {"powerCycle": {"phase": "switchingOn", "mark": 5, "tries": 1, "isUrgent": true}},
         },
     });
-    assert_eq!(json!(State::parse(&stored.to_string()).unwrap()), stored);
+    assert_eq!(json!(FencerState::parse(&stored.to_string()).unwrap()), stored);
 }
 
 #[test]
 fn a_later_or_damaged_state_is_not_taken_for_an_empty_one() {
-    assert!(State::parse(r#"{"version": 2}"#).unwrap_err().contains("version 2"));
-    assert!(State::parse("").unwrap_err().contains("damaged"));
+    assert!(FencerState::parse(r#"{"version": 2}"#).unwrap_err().contains("version 2"));
+    assert!(FencerState::parse("").unwrap_err().contains("damaged"));
 }
 
 /// Were a name to change, a tested wiring would lose its trust in the upgrade, or a wrong one regain it.
@@ -83,7 +83,8 @@ fn a_wiring_and_a_device_keep_their_names() {
         ("snmp: {address: pdu, apcOutlet: 3, credentials: pdu}", "1f55a41f3adf1b75", "snmp pdu:161"),
         ("command: {agent: fence_ipmilan, options: {ip: bmc}}", "48f7a1faf3113c19", "command fence_ipmilan"),
     ] {
-        let config = Config::parse(&format!("{{version: 1, nodes: {{a: {{power: [{entry}]}}}}}}")).unwrap();
+        let config =
+            FenceConfig::parse(&format!("{{version: 1, nodes: {{a: {{power: [{entry}]}}}}}}")).unwrap();
         let machine = &config.nodes["a"];
         assert!(machine.has_wiring(wiring), "{entry}");
         assert_eq!(machine.power[0].to_string(), device);
@@ -105,8 +106,8 @@ fn reports_cover_a_node_only_while_a_replica_elsewhere_lives() {
     let reports =
         [report("a", 0, json!({"a": own, "b": heard})), report("b", 20, json!({"a": heard, "b": own}))];
     let at = |second: u32| {
-        let overview = Overview::new(
-            Ok(State::default()),
+        let overview = FencerOverview::new(
+            Ok(FencerState::default()),
             reports.iter(),
             format!("2030-01-01T00:00:{second}Z").parse().unwrap(),
         );
@@ -126,9 +127,9 @@ fn a_report_of_the_first_release_opens_whole_and_keeps_its_times() {
         },
     });
     let stored = report("c", 30, nodes);
-    let opened: Report = serde_json::from_str(&stored).unwrap();
+    let opened: FencerReport = serde_json::from_str(&stored).unwrap();
     assert_eq!(json!(opened), serde_json::from_str::<Value>(&stored).unwrap());
-    let overview = Overview::new(Ok(State::default()), [&stored].into_iter(), opened.at);
-    let Releases::ByFencers(fencers) = overview.releases() else { panic!() };
+    let overview = FencerOverview::new(Ok(FencerState::default()), [&stored].into_iter(), opened.at);
+    let ReleaseSchedule::ByFencers(fencers) = overview.releases() else { panic!() };
     assert_eq!(fencers[0].covers, [("a".into(), 20), ("b".into(), 60)].into());
 }

@@ -5,47 +5,51 @@ use std::time::Duration;
 use outlive_model::object::node::Lease;
 use serde_json::json;
 
-use super::world::{Machine, Ready, Taint, World};
-use crate::fence::config::Config;
+use super::world::{ReadyCondition, SimulatedMachine, SimulatedTaint, World};
+use crate::fence::config::FenceConfig;
 use crate::fence::config::device::Power;
 use crate::fence::decide::arming;
-use crate::fence::decide::step::{Change, LeaseEdit, Step};
+use crate::fence::decide::step::{FenceStep, LeaseEdit, NodeChange};
 use crate::fence::next_step;
-use crate::fence::observe::heartbeats::Source;
-use crate::fence::observe::node::{Dossier, Look, Survey};
-use crate::fence::observe::site::Memory;
-use crate::fence::observe::workloads::Holdings;
-use crate::fence::state::{ResetTrial, State, Test, Tested};
-use crate::fence::status::report::Standing;
-use crate::watchdog::lease::{CLAIM, Claim, Duty, ORDER, REVOKED, Task, annotation};
+use crate::fence::observe::heartbeats::LeaseSource;
+use crate::fence::observe::node::{NodeObservations, PowerReading, WorkloadReading};
+use crate::fence::observe::site::SiteObservations;
+use crate::fence::observe::workloads::NodeWorkloads;
+use crate::fence::state::{FenceTest, FencerState, PassedTest, WatchdogTest};
+use crate::fence::status::report::NodeReport;
+use crate::watchdog::lease::{
+    AgentState, AgentStatus, DESIRED_STATE_ANNOTATION, DesiredState, REVOKED_ANNOTATION, STATUS_ANNOTATION,
+    annotation,
+};
 
 const ACCEPTED: &str = "mode: enforce\nacceptResetOnApiOutage: true";
 const TRUSTED: &str = "watchdog: true, verified: true";
 const WITH_A_PLUG: &str = "watchdog: true, verified: true, power: [tasmota: {url: 'http://plug'}]";
 
-struct Scene {
+struct WatchdogScene {
     world: World,
-    memory: Memory,
-    dossier: Dossier,
-    claim: Claim,
+    memory: SiteObservations,
+    dossier: NodeObservations,
+    claim: AgentStatus,
     agent_runs: bool,
-    order: Option<Task>,
+    order: Option<DesiredState>,
     revoked: Option<String>,
     hold: &'static str,
     last_copies: Vec<String>,
 }
 
-impl Scene {
+impl WatchdogScene {
     /// It has run for 20 s, and n0 has just sent a heartbeat.
-    fn new(settings: &str, entry: &str, prepare: impl FnOnce(&mut Scene)) -> Scene {
-        let config = Config::parse(&format!("version: 1\n{settings}\nnodes: {{n0: {{{entry}}}}}")).unwrap();
+    fn new(settings: &str, entry: &str, prepare: impl FnOnce(&mut WatchdogScene)) -> WatchdogScene {
+        let config =
+            FenceConfig::parse(&format!("version: 1\n{settings}\nnodes: {{n0: {{{entry}}}}}")).unwrap();
         let claim = json!({
             "boot": "0", "follows": "", "duty": "idle", "wait": 60, "device": "d", "isVirtual": false, "rests": false,
         });
-        let mut scene = Scene {
-            world: World { machines: vec![Machine::new(0, false)], ..World::default() },
-            memory: Memory::new(config, None),
-            dossier: Dossier::default(),
+        let mut scene = WatchdogScene {
+            world: World { machines: vec![SimulatedMachine::new(0, false)], ..World::default() },
+            memory: SiteObservations::new(config, None),
+            dossier: NodeObservations::default(),
             claim: serde_json::from_value(claim).unwrap(),
             agent_runs: true,
             order: None,
@@ -53,28 +57,28 @@ impl Scene {
             hold: "",
             last_copies: Vec::new(),
         };
-        scene.memory.hearing.watchdog_namespace = "agents".into();
+        scene.memory.heartbeats.watchdog_namespace = "agents".into();
         prepare(&mut scene);
         scene.run(20);
         scene
     }
 
-    fn armed() -> Scene {
-        let scene = Scene::new(ACCEPTED, TRUSTED, |scene| scene.claim.duty = Duty::Armed);
-        assert_eq!(scene.order, Some(Task::Arm));
+    fn armed() -> WatchdogScene {
+        let scene = WatchdogScene::new(ACCEPTED, TRUSTED, |scene| scene.claim.duty = AgentState::Armed);
+        assert_eq!(scene.order, Some(DesiredState::Arm));
         scene
     }
 
     /// The other two servers are heard once, at the start.
-    fn armed_server() -> Scene {
-        let scene = Scene::new(ACCEPTED, TRUSTED, |scene| {
-            scene.claim.duty = Duty::Armed;
-            scene.world.machines[0] = Machine::new(0, true);
+    fn armed_server() -> WatchdogScene {
+        let scene = WatchdogScene::new(ACCEPTED, TRUSTED, |scene| {
+            scene.claim.duty = AgentState::Armed;
+            scene.world.machines[0] = SimulatedMachine::new(0, true);
             for number in 1..3 {
-                scene.memory.hearing.see_node(Machine::new(number, true).node, Duration::ZERO);
+                scene.memory.heartbeats.see_node(SimulatedMachine::new(number, true).node, Duration::ZERO);
             }
         });
-        assert_eq!(scene.order, Some(Task::Arm));
+        assert_eq!(scene.order, Some(DesiredState::Arm));
         scene
     }
 
@@ -98,25 +102,29 @@ impl Scene {
             self.world.tick();
             let now = self.now();
             if self.world.api_is_down {
-                self.memory.hearing.last_outage = now;
+                self.memory.heartbeats.last_outage = now;
                 continue;
             }
             if self.agent_runs {
                 self.claim.follows = self.world.now.to_string();
             }
-            self.memory.hearing.contact(now, now, self.memory.config.suspect_after);
+            self.memory.heartbeats.contact(now, now, self.memory.config.suspect_after);
             if self.world.machines[0].heartbeats.last() == Some(&self.world.now) {
-                self.memory.hearing.see_lease(self.world.machines[0].lease.clone(), Source::Watch, now);
+                self.memory.heartbeats.see_lease(
+                    self.world.machines[0].lease.clone(),
+                    LeaseSource::Watch,
+                    now,
+                );
             }
             assert!((0..20).any(|_| self.take_a_step()), "it never comes to rest");
         }
     }
 
     fn lease(&self) -> Lease {
-        let mut annotations = json!({CLAIM: annotation(&self.claim)});
+        let mut annotations = json!({STATUS_ANNOTATION: annotation(&self.claim)});
         json_patch::merge(
             &mut annotations,
-            &json!({ORDER: self.order.as_ref().map(annotation), REVOKED: self.revoked}),
+            &json!({DESIRED_STATE_ANNOTATION: self.order.as_ref().map(annotation), REVOKED_ANNOTATION: self.revoked}),
         );
         let lease = json!({"metadata": {"namespace": "agents", "name": "n0", "annotations": annotations}});
         serde_json::from_value(lease).unwrap()
@@ -125,54 +133,56 @@ impl Scene {
     /// Returns whether it waits.
     fn take_a_step(&mut self) -> bool {
         let (now, machine) = (self.now(), &self.world.machines[0]);
-        self.memory.hearing.see_node(machine.node.clone(), now);
-        self.memory.hearing.see_lease(self.lease(), Source::Watch, now);
+        self.memory.heartbeats.see_node(machine.node.clone(), now);
+        self.memory.heartbeats.see_lease(self.lease(), LeaseSource::Watch, now);
         let waiting = Vec::from_iter(machine.holds_a_volume.then(|| "Pod shop/db-0".into()));
         let last_copies = self.last_copies.clone();
-        let holdings = Holdings {
+        let holdings = NodeWorkloads {
             waiting,
             last_copies,
             would_move: true,
             of_a_released_node: self.is_released(),
-            ..Holdings::default()
+            ..NodeWorkloads::default()
         };
-        self.dossier.foresee(&holdings, now);
+        self.dossier.update_impact(&holdings, now);
         match next_step(&self.memory, "n0", &self.dossier, now) {
-            Step::Wait(hold) => {
+            FenceStep::Wait(hold) => {
                 self.hold = hold.code();
                 return true;
             }
-            Step::Look => {
+            FenceStep::ReadPower => {
                 let plugs = self.memory.config.nodes["n0"].power.iter();
                 let reading = if machine.cut_off { Err("no answer".into()) } else { Ok(Power::On.into()) };
                 let readings = plugs.map(|_| reading.clone()).collect();
                 let lease = Some(machine.lease.clone());
-                self.dossier.see(Look {
+                self.dossier.see_power(PowerReading {
                     asked: now,
                     began: now,
                     ended: now,
                     node: machine.node.clone(),
                     lease,
-                    readings,
+                    devices: readings,
                 });
             }
-            Step::Survey => {
-                self.dossier.survey = Some(Survey { began: now, ended: now, holdings: Ok(holdings) })
+            FenceStep::ReadWorkloads => {
+                self.dossier.workloads =
+                    Some(WorkloadReading { began: now, ended: now, workloads: Ok(holdings) })
             }
-            Step::Write(write) => self.memory.see_state(write.state, now),
-            Step::EditLease(LeaseEdit::Order { task, .. }) => self.order = task,
-            Step::EditLease(LeaseEdit::Revoke { boot, .. }) => self.revoked = Some(boot),
-            Step::Change { what, .. } => {
-                self.dossier.void_the_look();
-                let taint = Taint { at: self.world.now, boot: machine.stored().boot, by_the_fencer: true };
+            FenceStep::Write(write) => self.memory.see_state(write.state, now),
+            FenceStep::EditLease(LeaseEdit::Order { task, .. }) => self.order = task,
+            FenceStep::EditLease(LeaseEdit::Revoke { boot, .. }) => self.revoked = Some(boot),
+            FenceStep::Change { what, .. } => {
+                self.dossier.invalidate_power_reading();
+                let taint =
+                    SimulatedTaint { at: self.world.now, boot: machine.stored().boot, by_the_fencer: true };
                 self.world.edit_node(0, |node| match what {
-                    Change::Taint | Change::TaintAroundKeptPods => node.taint = Some(taint),
-                    Change::MarkSilent => node.ready = Ready::Unknown,
-                    Change::RemoveTaint => node.taint = None,
+                    NodeChange::Taint | NodeChange::TaintAroundKeptPods => node.taint = Some(taint),
+                    NodeChange::MarkSilent => node.ready = ReadyCondition::Unknown,
+                    NodeChange::RemoveTaint => node.taint = None,
                 });
             }
-            Step::AnnotateDistrust(value) => {
-                self.dossier.void_the_look();
+            FenceStep::AnnotateDistrust(value) => {
+                self.dossier.invalidate_power_reading();
                 self.world.annotate(0, value);
             }
             step => unreachable!("{step:?}"),
@@ -184,8 +194,8 @@ impl Scene {
         self.world.machines[0].stored().taint.is_some()
     }
 
-    fn standing(&self) -> Standing {
-        Standing::of(&self.memory, "n0", &self.dossier, None, self.now())
+    fn standing(&self) -> NodeReport {
+        NodeReport::of(&self.memory, "n0", &self.dossier, None, self.now())
     }
 
     fn told(&self) -> Vec<&str> {
@@ -195,33 +205,39 @@ impl Scene {
 
 #[test]
 fn each_reason_not_to_arm_is_named_and_leaves_the_node_uncovered_unless_it_holds_nothing() {
-    type Prepare = fn(&mut Scene);
-    let cases: [(&str, &str, &str, Prepare, Option<Task>); 9] = [
-        ("watchdog-not-accepted", "mode: enforce", TRUSTED, |_| {}, Some(Task::Watch)),
-        ("watchdog-untested", ACCEPTED, "watchdog: true", |_| {}, Some(Task::Watch)),
-        ("watchdog-virtual", ACCEPTED, TRUSTED, |scene| scene.claim.is_virtual = true, Some(Task::Watch)),
+    type Prepare = fn(&mut WatchdogScene);
+    let cases: [(&str, &str, &str, Prepare, Option<DesiredState>); 9] = [
+        ("watchdog-not-accepted", "mode: enforce", TRUSTED, |_| {}, Some(DesiredState::Watch)),
+        ("watchdog-untested", ACCEPTED, "watchdog: true", |_| {}, Some(DesiredState::Watch)),
+        (
+            "watchdog-virtual",
+            ACCEPTED,
+            TRUSTED,
+            |scene| scene.claim.is_virtual = true,
+            Some(DesiredState::Watch),
+        ),
         (
             "watchdog-may-suspend",
             ACCEPTED,
             TRUSTED,
             |scene| scene.claim.may_suspend = true,
-            Some(Task::Watch),
+            Some(DesiredState::Watch),
         ),
         ("last-copy", ACCEPTED, TRUSTED, |scene| scene.last_copies = vec!["shop/db".into()], None),
         (
             "needed-for-quorum",
             ACCEPTED,
             TRUSTED,
-            |scene| scene.world.machines[0] = Machine::new(0, true),
+            |scene| scene.world.machines[0] = SimulatedMachine::new(0, true),
             None,
         ),
         ("nothing-to-free", ACCEPTED, TRUSTED, |scene| scene.world.machines[0].holds_a_volume = false, None),
         // The agent itself keeps to these two.
-        ("watchdog-rests", ACCEPTED, TRUSTED, |scene| scene.claim.rests = true, Some(Task::Arm)),
-        ("watchdog-not-armed-yet", ACCEPTED, TRUSTED, |_| {}, Some(Task::Arm)),
+        ("watchdog-rests", ACCEPTED, TRUSTED, |scene| scene.claim.rests = true, Some(DesiredState::Arm)),
+        ("watchdog-not-armed-yet", ACCEPTED, TRUSTED, |_| {}, Some(DesiredState::Arm)),
     ];
     for (code, settings, entry, prepare, order) in cases {
-        let scene = Scene::new(settings, entry, prepare);
+        let scene = WatchdogScene::new(settings, entry, prepare);
         assert_eq!(scene.standing().is_covered(), code == "nothing-to-free", "{code}");
         assert_eq!((&*scene.standing().no_release.unwrap().code, scene.order), (code, order));
     }
@@ -230,10 +246,10 @@ fn each_reason_not_to_arm_is_named_and_leaves_the_node_uncovered_unless_it_holds
 #[test]
 fn an_armed_node_is_released_after_the_wait_also_where_its_plug_has_died_with_it() {
     for entry in [TRUSTED, WITH_A_PLUG] {
-        let mut scene = Scene::new(ACCEPTED, entry, |scene| {
-            scene.claim.duty = Duty::Armed;
-            let mut state = State::default();
-            state.record_mut("n0").watchdog_tested = Some(Tested::of("d", &scene.world.machines[0].node));
+        let mut scene = WatchdogScene::new(ACCEPTED, entry, |scene| {
+            scene.claim.duty = AgentState::Armed;
+            let mut state = FencerState::default();
+            state.record_mut("n0").watchdog_tested = Some(PassedTest::of("d", &scene.world.machines[0].node));
             scene.memory.see_state(state, Duration::ZERO);
         });
         assert!(scene.standing().is_well());
@@ -247,9 +263,10 @@ fn an_armed_node_is_released_after_the_wait_also_where_its_plug_has_died_with_it
 
 #[test]
 fn no_other_duty_and_no_other_boot_is_proof() {
-    let duties = [Duty::Idle, Duty::Watching, Duty::Changing, Duty::Testing].map(|duty| (duty, "0"));
-    for (duty, boot) in duties.into_iter().chain([(Duty::Armed, "earlier")]) {
-        let mut scene = Scene::armed();
+    let duties = [AgentState::Idle, AgentState::Watching, AgentState::Changing, AgentState::Testing]
+        .map(|duty| (duty, "0"));
+    for (duty, boot) in duties.into_iter().chain([(AgentState::Armed, "earlier")]) {
+        let mut scene = WatchdogScene::armed();
         (scene.claim.duty, scene.claim.boot) = (duty, boot.into());
         scene.cut_off();
         scene.run(200);
@@ -259,19 +276,20 @@ fn no_other_duty_and_no_other_boot_is_proof() {
 
 #[test]
 fn under_observe_it_orders_a_watch_and_only_tells_of_the_release() {
-    let mut scene =
-        Scene::new("acceptResetOnApiOutage: true", TRUSTED, |scene| scene.claim.duty = Duty::Watching);
+    let mut scene = WatchdogScene::new("acceptResetOnApiOutage: true", TRUSTED, |scene| {
+        scene.claim.duty = AgentState::Watching
+    });
     scene.cut_off();
     scene.run(100);
     assert_eq!((scene.told(), scene.is_released()), (vec!["WouldRelease"], false));
-    assert_eq!((scene.order, scene.revoked), (Some(Task::Watch), None));
+    assert_eq!((scene.order, scene.revoked), (Some(DesiredState::Watch), None));
 }
 
 #[test]
 fn a_promise_counts_only_if_it_was_renewed_since_the_api_server_came_back() {
     for outage in [2, 120] {
         for is_renewed in [false, true] {
-            let mut scene = Scene::armed();
+            let mut scene = WatchdogScene::armed();
             scene.agent_runs = is_renewed;
             scene.stop_the_api_server(outage);
             if is_renewed {
@@ -288,7 +306,7 @@ fn a_promise_counts_only_if_it_was_renewed_since_the_api_server_came_back() {
 #[test]
 fn a_server_whose_death_stalls_the_other_servers_for_a_moment_is_still_released() {
     for (outage, is_released) in [(12, true), (25, false)] {
-        let mut scene = Scene::armed_server();
+        let mut scene = WatchdogScene::armed_server();
         scene.cut_off();
         scene.stop_the_api_server(outage);
         scene.run(200);
@@ -298,13 +316,13 @@ fn a_server_whose_death_stalls_the_other_servers_for_a_moment_is_still_released(
 
 #[test]
 fn an_old_promise_that_a_list_finds_is_no_renewal_though_no_outage_was_noticed() {
-    let mut scene = Scene::armed();
+    let mut scene = WatchdogScene::armed();
     let in_the_snapshot = scene.claim.clone();
-    scene.claim.duty = Duty::Idle;
+    scene.claim.duty = AgentState::Idle;
     scene.run(10);
     scene.cut_off();
     scene.claim = in_the_snapshot;
-    scene.memory.hearing.see_lease(scene.lease(), Source::Read, scene.now());
+    scene.memory.heartbeats.see_lease(scene.lease(), LeaseSource::Read, scene.now());
     scene.run(200);
     assert_eq!((scene.hold, scene.revoked), ("watchdog-stale-promise", None));
 }
@@ -312,8 +330,8 @@ fn an_old_promise_that_a_list_finds_is_no_renewal_though_no_outage_was_noticed()
 #[test]
 fn a_replica_that_has_just_started_believes_a_revocation_but_no_promise() {
     for revoked in [None, Some("0".to_owned())] {
-        let mut scene = Scene::new(ACCEPTED, TRUSTED, |scene| {
-            scene.claim.duty = Duty::Armed;
+        let mut scene = WatchdogScene::new(ACCEPTED, TRUSTED, |scene| {
+            scene.claim.duty = AgentState::Armed;
             scene.revoked = revoked.clone();
             scene.cut_off();
         });
@@ -324,44 +342,44 @@ fn a_replica_that_has_just_started_believes_a_revocation_but_no_promise() {
 
 #[test]
 fn a_restart_of_k3s_under_an_agent_that_goes_on_changes_nothing() {
-    let mut scene = Scene::armed();
+    let mut scene = WatchdogScene::armed();
     scene.world.machines[0].kubelet_is_down = true;
     scene.run(75);
     assert_eq!(scene.hold, "watchdog-is-fed");
     scene.world.machines[0].kubelet_is_down = false;
     scene.run(100);
-    assert_eq!((scene.is_released(), scene.revoked, scene.order), (false, None, Some(Task::Arm)));
+    assert_eq!((scene.is_released(), scene.revoked, scene.order), (false, None, Some(DesiredState::Arm)));
 }
 
 #[test]
 fn a_node_is_disarmed_while_it_has_the_last_copy_of_a_volume() {
-    let mut scene = Scene::armed();
+    let mut scene = WatchdogScene::armed();
     scene.last_copies = vec!["shop/db".into()];
     scene.run(1);
     assert_eq!(scene.order, None);
     scene.last_copies.clear();
     scene.run(6);
-    assert_eq!(scene.order, Some(Task::Arm));
+    assert_eq!(scene.order, Some(DesiredState::Arm));
 }
 
 #[test]
 fn the_reset_test_spares_a_last_copy_also_one_that_appears_while_the_device_is_still_fed() {
     for is_ordered_first in [false, true] {
-        let mut scene = Scene::new("", "watchdog: true", |scene| {
+        let mut scene = WatchdogScene::new("", "watchdog: true", |scene| {
             scene.world.machines[0].holds_a_volume = false;
             scene.world.edit_node(0, |node| node.cordoned = true);
         });
-        let mut state = State::default();
+        let mut state = FencerState::default();
         state.writes = 1;
-        state.record_mut("n0").test = Some(Test::Resetting(ResetTrial { mark: 1, boot: None }));
+        state.record_mut("n0").test = Some(FenceTest::Resetting(WatchdogTest { mark: 1, boot: None }));
         scene.memory.see_state(state, scene.now());
         if is_ordered_first {
             scene.run(2);
-            assert!(matches!(scene.order, Some(Task::Test { .. })));
+            assert!(matches!(scene.order, Some(DesiredState::Test { .. })));
         }
         scene.last_copies = vec!["shop/db".into()];
         scene.run(6);
-        let Some(Test::Failed { cause }) = &scene.memory.state().record("n0").test else { panic!() };
+        let Some(FenceTest::Failed { cause }) = &scene.memory.state().record("n0").test else { panic!() };
         assert!(cause.contains("last healthy copy of shop/db"), "{cause}");
         assert_eq!((scene.told().contains(&"TestStarted"), &scene.order), (is_ordered_first, &None));
     }
@@ -370,7 +388,7 @@ fn the_reset_test_spares_a_last_copy_also_one_that_appears_while_the_device_is_s
 #[test]
 fn a_kubelet_that_outlives_its_agent_voids_the_promise_and_in_the_end_the_trust() {
     for (seconds, hold) in [(16, "watchdog-outlived"), (100, "watchdog-distrusted")] {
-        let mut scene = Scene::armed();
+        let mut scene = WatchdogScene::armed();
         scene.agent_runs = false;
         scene.run(seconds);
         scene.cut_off();
@@ -381,7 +399,7 @@ fn a_kubelet_that_outlives_its_agent_voids_the_promise_and_in_the_end_the_trust(
 
 #[test]
 fn a_node_that_leaves_the_configuration_is_disarmed() {
-    let mut scene = Scene::armed();
+    let mut scene = WatchdogScene::armed();
     assert_eq!(arming::stray_orders(&scene.memory, scene.now()), []);
     scene.memory.config.nodes.clear();
     let disarm = LeaseEdit::Order { version: String::new(), task: None };
@@ -390,14 +408,14 @@ fn a_node_that_leaves_the_configuration_is_disarmed() {
 
 #[test]
 fn a_word_for_the_plug_is_none_for_the_watchdog() {
-    let scene = Scene::new(ACCEPTED, WITH_A_PLUG, |_| {});
+    let scene = WatchdogScene::new(ACCEPTED, WITH_A_PLUG, |_| {});
     assert_eq!(scene.standing().watchdog.unwrap().not_armed.unwrap().code, "watchdog-untested");
-    assert_eq!(scene.order, Some(Task::Watch));
+    assert_eq!(scene.order, Some(DesiredState::Watch));
 }
 
 #[test]
 fn a_replica_never_takes_its_own_node_for_reset() {
-    let mut scene = Scene::armed();
+    let mut scene = WatchdogScene::armed();
     scene.memory.own_node = Some("n0".into());
     scene.cut_off();
     scene.run(200);
@@ -406,28 +424,29 @@ fn a_replica_never_takes_its_own_node_for_reset() {
 
 #[test]
 fn a_server_is_disarmed_once_the_others_that_make_a_quorum_are_silent() {
-    let mut scene = Scene::armed_server();
+    let mut scene = WatchdogScene::armed_server();
     scene.run(30);
     assert_eq!((&*scene.standing().no_release.unwrap().code, scene.order), ("needed-for-quorum", None));
 }
 
 #[test]
 fn a_node_whose_pods_cannot_be_read_is_not_said_to_hold_nothing() {
-    let mut scene = Scene::new(ACCEPTED, TRUSTED, |scene| scene.world.machines[0].holds_a_volume = false);
-    scene.dossier.outlook_problem = Some("forbidden".into());
+    let mut scene =
+        WatchdogScene::new(ACCEPTED, TRUSTED, |scene| scene.world.machines[0].holds_a_volume = false);
+    scene.dossier.impact_problem = Some("forbidden".into());
     assert!(!scene.standing().is_covered());
 }
 
 #[test]
 fn an_armed_watchdog_covers_a_node_whose_bare_relay_does_not() {
-    for (duty, seconds) in [(Duty::Armed, Some(60)), (Duty::Idle, None)] {
-        let scene = Scene::new(ACCEPTED, WITH_A_PLUG, |scene| {
+    for (duty, seconds) in [(AgentState::Armed, Some(60)), (AgentState::Idle, None)] {
+        let scene = WatchdogScene::new(ACCEPTED, WITH_A_PLUG, |scene| {
             scene.claim.duty = duty;
-            let mut state = State::default();
-            state.record_mut("n0").watchdog_tested = Some(Tested::of("d", &scene.world.machines[0].node));
+            let mut state = FencerState::default();
+            state.record_mut("n0").watchdog_tested = Some(PassedTest::of("d", &scene.world.machines[0].node));
             scene.memory.see_state(state, Duration::ZERO);
         });
-        let Standing { after_power_loss, after_hang, no_release, .. } = scene.standing();
+        let NodeReport { after_power_loss, after_hang, no_release, .. } = scene.standing();
         assert_eq!([after_power_loss, after_hang].map(|each| Some(each?.seconds)), [seconds; 2]);
         assert_eq!(no_release.map(|why| why.code).as_deref(), seconds.is_none().then_some("too-few-nodes"));
     }

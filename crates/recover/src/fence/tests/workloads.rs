@@ -3,9 +3,9 @@ use outlive_model::testing::{cluster, json};
 use outlive_model::vendors::Vendor;
 
 use crate::fence::observe::last_replicas::Copies;
-use crate::fence::observe::workloads::Holdings;
-use crate::fence::state::Controller;
-use crate::keep::Stay;
+use crate::fence::observe::workloads::NodeWorkloads;
+use crate::fence::state::ControllerRef;
+use crate::keep::KeepDuration;
 
 const CONTROLLERS: &str = "
 {apiVersion: v1, kind: Node, metadata: {name: a}}
@@ -62,7 +62,7 @@ fn only_what_a_release_would_really_lose_holds_it() {
         (WEB, "volumes: [{name: v, iscsi: {}}]", "Running", true, None),
         ("", "", "Succeeded", false, None),
     ] {
-        let holdings = Holdings::of(
+        let holdings = NodeWorkloads::of(
             &cluster(&(CONTROLLERS.to_owned() + &pod("a", owner, spec, phase))),
             "a",
             &[],
@@ -75,10 +75,10 @@ fn only_what_a_release_would_really_lose_holds_it() {
 
 #[test]
 fn a_workload_is_back_only_with_a_ready_pod_on_another_node() {
-    let db = Controller { namespace: "shop".into(), kind: "StatefulSet".into(), name: "db".into() };
+    let db = ControllerRef { namespace: "shop".into(), kind: "StatefulSet".into(), name: "db".into() };
     let is_back = |node, owner| {
         let cluster = cluster(&(CONTROLLERS.to_owned() + &pod(node, owner, "", "Running")));
-        Holdings::of(&cluster, "a", std::slice::from_ref(&db), |_| true).not_back.is_empty()
+        NodeWorkloads::of(&cluster, "a", std::slice::from_ref(&db), |_| true).not_back.is_empty()
     };
     assert!(is_back("b", "apps/v1 StatefulSet db"));
     assert!(!is_back("a", "apps/v1 StatefulSet db"));
@@ -91,26 +91,28 @@ fn an_index_of_a_job_has_a_last_try_of_its_own() {
         let annotated =
             format!("name: p, annotations: {{batch.kubernetes.io/job-index-failure-count: '{failures}'}}");
         let pod = pod("a", "batch/v1 Job indexed", "", "Running").replace("name: p", &annotated);
-        Holdings::of(&cluster(&(CONTROLLERS.to_owned() + &pod)), "a", &[], |_| false).worst_loss().is_some()
+        NodeWorkloads::of(&cluster(&(CONTROLLERS.to_owned() + &pod)), "a", &[], |_| false)
+            .worst_loss()
+            .is_some()
     };
     assert_eq!([is_lost(0), is_lost(1)], [false, true]);
 }
 
 const TOLERATES: &str = "tolerations: [{key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 300}]";
 
-fn with_every_right(pods: &str) -> Holdings {
-    Holdings::of(&cluster(&(CONTROLLERS.to_owned() + pods)), "a", &[], |_| true)
+fn with_every_right(pods: &str) -> NodeWorkloads {
+    NodeWorkloads::of(&cluster(&(CONTROLLERS.to_owned() + pods)), "a", &[], |_| true)
 }
 
 #[test]
 fn a_pod_that_can_be_kept_holds_nothing_back_and_is_no_reason_to_release() {
     let with_data = format!("{TOLERATES}, {HOST_PATH}");
     for (owner, spec, stay) in [
-        ("", TOLERATES, Stay::UntilKubernetesWouldEvict),
-        ("batch/v1 Job last", TOLERATES, Stay::UntilKubernetesWouldEvict),
-        ("apps/v1 ReplicaSet web", &with_data, Stay::UntilKubernetesWouldEvict),
-        ("apps/v1 StatefulSet db", &with_data, Stay::ForGood),
-        ("example.com/v1 Database db", &with_data, Stay::ForGood),
+        ("", TOLERATES, KeepDuration::UntilKubernetesWouldEvict),
+        ("batch/v1 Job last", TOLERATES, KeepDuration::UntilKubernetesWouldEvict),
+        ("apps/v1 ReplicaSet web", &with_data, KeepDuration::UntilKubernetesWouldEvict),
+        ("apps/v1 StatefulSet db", &with_data, KeepDuration::ForGood),
+        ("example.com/v1 Database db", &with_data, KeepDuration::ForGood),
     ] {
         let holdings = with_every_right(&pod("a", owner, spec, "Running"));
         assert_eq!(Vec::from_iter(holdings.kept.iter().map(|kept| kept.stay)), [stay], "{owner}");
@@ -138,7 +140,7 @@ fn a_pod_that_tolerates_the_usual_taint_also_stays_under_the_fencers() {
     let tolerant = pod("a", "apps/v1 ReplicaSet web", &by_value, "Running");
     assert!(with_every_right(&tolerant).kept.is_empty());
     let both = with_every_right(&(tolerant + &pod("a", "", TOLERATES, "Running")));
-    assert_eq!(both.kept[0].stay, Stay::AsItAsks);
+    assert_eq!(both.kept[0].stay, KeepDuration::AsItAsks);
 }
 
 #[test]

@@ -5,10 +5,10 @@ use outlive_model::object::node::{
 };
 use serde_json::{from_value, json};
 
-use super::agent::Agent;
+use super::agent::SimulatedAgent;
 use crate::fence::decide::distrust;
 use crate::fence::observe::heartbeats::KUBELET_LEASES;
-use crate::fence::state::State;
+use crate::fence::state::FencerState;
 
 /// The fencer counts on no machine booting within 5 s.
 pub const FASTEST_BOOT: u64 = 6;
@@ -62,21 +62,21 @@ pub enum Absence {
 }
 
 #[derive(Clone, Copy, PartialEq, Debug)]
-pub enum Run {
+pub enum RunState {
     Off,
     BootsUntil(u64),
     Up,
 }
 
 #[derive(Clone, Copy, PartialEq, Debug)]
-pub enum Ready {
+pub enum ReadyCondition {
     True,
     ShuttingDown,
     Unknown,
 }
 
 #[derive(Clone, Copy, PartialEq, Debug)]
-pub struct Taint {
+pub struct SimulatedTaint {
     pub at: u64,
     pub boot: u32,
     pub by_the_fencer: bool,
@@ -84,20 +84,20 @@ pub struct Taint {
 
 /// What a Node says.
 #[derive(Clone, Copy, PartialEq, Debug)]
-pub struct Stored {
-    pub ready: Ready,
+pub struct StoredNode {
+    pub ready: ReadyCondition,
     pub boot: u32,
     pub posted: u64,
     pub cordoned: bool,
-    pub taint: Option<Taint>,
+    pub taint: Option<SimulatedTaint>,
 }
 
-pub struct Machine {
+pub struct SimulatedMachine {
     pub name: String,
     pub hardware: u32,
     pub is_server: bool,
     pub holds_a_volume: bool,
-    pub run: Run,
+    pub run: RunState,
     pub boot: u32,
     pub boot_time: u64,
     /// It has hung, or its cable is out. Its Pods write on.
@@ -115,18 +115,18 @@ pub struct Machine {
     pub second_writer_after: Option<u64>,
     /// The Lease of a leader that runs on it.
     pub program: Option<Lease>,
-    pub agent: Option<Agent>,
+    pub agent: Option<SimulatedAgent>,
     /// The Node's annotation of what is distrusted.
     pub distrusted: Option<String>,
     pub runs_old_pods: bool,
     pub heartbeats: Vec<u64>,
     /// Every version of its Node, each with its time.
-    pub versions: Vec<(u64, Stored)>,
+    pub versions: Vec<(u64, StoredNode)>,
     pub node: Node,
     pub lease: Lease,
 }
 
-pub struct Plug {
+pub struct SimulatedPlug {
     /// The machine that its cable really leads to.
     pub powers: usize,
     pub is_on: bool,
@@ -149,9 +149,9 @@ pub struct Plug {
     pub switched: Vec<bool>,
 }
 
-impl Plug {
-    pub fn new(powers: usize) -> Plug {
-        Plug {
+impl SimulatedPlug {
+    pub fn new(powers: usize) -> SimulatedPlug {
+        SimulatedPlug {
             powers,
             is_on: true,
             answers: true,
@@ -170,7 +170,7 @@ impl Plug {
 }
 
 #[derive(Clone)]
-pub enum Event {
+pub enum SimulatedWatchEvent {
     Node(Node),
     Lease(Lease),
 }
@@ -178,30 +178,30 @@ pub enum Event {
 #[derive(Default)]
 pub struct World {
     pub now: u64,
-    pub machines: Vec<Machine>,
+    pub machines: Vec<SimulatedMachine>,
     pub timers: Timers,
     /// The configuration gives the address of each to the machine of the same number.
-    pub plugs: Vec<Plug>,
+    pub plugs: Vec<SimulatedPlug>,
     /// The first two plugs have each other's address.
     pub addresses_are_swapped: bool,
     pub api_is_down: bool,
-    pub state: State,
+    pub state: FencerState,
     /// For the watches.
-    pub events: Vec<(u64, Event)>,
+    pub events: Vec<(u64, SimulatedWatchEvent)>,
 }
 
-impl Machine {
-    pub fn new(number: usize, is_server: bool) -> Machine {
+impl SimulatedMachine {
+    pub fn new(number: usize, is_server: bool) -> SimulatedMachine {
         let name = format!("n{number}");
         let mut lease = Lease::default();
         lease.metadata.namespace = KUBELET_LEASES.into();
         lease.metadata.name = name.clone();
-        let mut machine = Machine {
+        let mut machine = SimulatedMachine {
             name,
             hardware: 0,
             is_server,
             holds_a_volume: true,
-            run: Run::Up,
+            run: RunState::Up,
             boot: 0,
             boot_time: FASTEST_BOOT,
             cut_off: false,
@@ -219,7 +219,7 @@ impl Machine {
             heartbeats: Vec::new(),
             versions: vec![(
                 0,
-                Stored { ready: Ready::True, boot: 0, posted: 0, cordoned: false, taint: None },
+                StoredNode { ready: ReadyCondition::True, boot: 0, posted: 0, cordoned: false, taint: None },
             )],
             node: Node::default(),
             lease,
@@ -228,12 +228,12 @@ impl Machine {
         machine
     }
 
-    pub fn stored(&self) -> Stored {
+    pub fn stored(&self) -> StoredNode {
         self.versions[self.versions.len() - 1].1
     }
 
     pub fn reaches_the_network(&self) -> bool {
-        self.run == Run::Up && !self.cut_off
+        self.run == RunState::Up && !self.cut_off
     }
 
     /// A leader runs on it from now on.
@@ -246,12 +246,12 @@ impl Machine {
     }
 
     fn render(&self) -> Node {
-        let Stored { ready, boot, posted, cordoned, taint } = self.stored();
+        let StoredNode { ready, boot, posted, cordoned, taint } = self.stored();
         let time = |second: u64| jiff::Timestamp::from_second(second as i64).unwrap();
         let (status, message) = match ready {
-            Ready::True => ("True", ""),
-            Ready::ShuttingDown => ("False", "node is shutting down"),
-            Ready::Unknown => ("Unknown", ""),
+            ReadyCondition::True => ("True", ""),
+            ReadyCondition::ShuttingDown => ("False", "node is shutting down"),
+            ReadyCondition::Unknown => ("Unknown", ""),
         };
         let mut node = json!({
             "metadata": {"name": self.name, "resourceVersion": self.versions.len().to_string()},
@@ -264,7 +264,7 @@ impl Machine {
         if self.is_server {
             node["metadata"]["labels"] = json!({"node-role.kubernetes.io/control-plane": ""});
         }
-        if let Some(Taint { at, boot, by_the_fencer }) = taint {
+        if let Some(SimulatedTaint { at, boot, by_the_fencer }) = taint {
             let by = if by_the_fencer { FENCER } else { "someone" };
             node["spec"]["taints"] = json!([{"key": OUT_OF_SERVICE, "timeAdded": time(at)}]);
             node["metadata"]["annotations"] =
@@ -278,7 +278,7 @@ impl Machine {
 }
 
 impl World {
-    pub fn edit_node(&mut self, number: usize, edit: impl FnOnce(&mut Stored)) {
+    pub fn edit_node(&mut self, number: usize, edit: impl FnOnce(&mut StoredNode)) {
         let machine = &mut self.machines[number];
         let mut stored = machine.stored();
         edit(&mut stored);
@@ -292,11 +292,11 @@ impl World {
         self.store_node(number, self.machines[number].stored());
     }
 
-    fn store_node(&mut self, number: usize, stored: Stored) {
+    fn store_node(&mut self, number: usize, stored: StoredNode) {
         let machine = &mut self.machines[number];
         machine.versions.push((self.now, stored));
         machine.node = machine.render();
-        self.events.push((self.now, Event::Node(machine.node.clone())));
+        self.events.push((self.now, SimulatedWatchEvent::Node(machine.node.clone())));
     }
 
     /// The plug that has the address in this machine's entry.
@@ -349,11 +349,11 @@ impl World {
 
     pub fn set_power(&mut self, number: usize, on: bool) {
         let machine = &mut self.machines[number];
-        if machine.run == Run::Off {
+        if machine.run == RunState::Off {
             machine.powered_since = self.now;
         }
         let starts = on && !machine.is_broken;
-        machine.run = if starts { Run::BootsUntil(self.now + machine.boot_time) } else { Run::Off };
+        machine.run = if starts { RunState::BootsUntil(self.now + machine.boot_time) } else { RunState::Off };
         machine.absence = None;
         machine.kubelet_returns = 0;
         if let Some(agent) = &mut machine.agent {
@@ -368,8 +368,8 @@ impl World {
         self.now += 1;
         for number in 0..self.machines.len() {
             let machine = &mut self.machines[number];
-            if machine.run == Run::BootsUntil(self.now) {
-                machine.run = Run::Up;
+            if machine.run == RunState::BootsUntil(self.now) {
+                machine.run = RunState::Up;
                 machine.boot += 1;
             }
             self.play_the_agent(number);
@@ -384,12 +384,12 @@ impl World {
                 && self.now.is_multiple_of(2)
             {
                 lease.metadata.resource_version = self.now.to_string();
-                self.events.push((self.now, Event::Lease(lease.clone())));
+                self.events.push((self.now, SimulatedWatchEvent::Lease(lease.clone())));
             }
             if reaches_the_network && !machine.kubelet_is_down && self.now >= machine.kubelet_returns {
                 self.play_the_kubelet(number);
             } else if self.now > machine.heartbeats.last().unwrap_or(&0) + self.timers.node_monitor_grace {
-                self.edit_node(number, |node| node.ready = Ready::Unknown);
+                self.edit_node(number, |node| node.ready = ReadyCondition::Unknown);
             }
         }
     }
@@ -399,7 +399,7 @@ impl World {
         let reaches_the_api = machine.reaches_the_network() && !self.api_is_down;
         let Some(agent) = &mut machine.agent else { return };
         if reaches_the_api && self.now.is_multiple_of(2) && agent.renew(machine.boot, self.now) {
-            self.events.push((self.now, Event::Lease(agent.lease(&machine.name))));
+            self.events.push((self.now, SimulatedWatchEvent::Lease(agent.lease(&machine.name))));
         }
         if agent.has_run_out(self.now) {
             self.set_power(number, true);
@@ -421,11 +421,13 @@ impl World {
             machine.absence = None;
             machine.heartbeats.push(now);
             machine.lease.metadata.resource_version = now.to_string();
-            self.events.push((now, Event::Lease(machine.lease.clone())));
+            self.events.push((now, SimulatedWatchEvent::Lease(machine.lease.clone())));
         } else if machine.heartbeats.last() == Some(&(now - 1))
-            && (stored.boot != boot || stored.ready == Ready::Unknown)
+            && (stored.boot != boot || stored.ready == ReadyCondition::Unknown)
         {
-            self.edit_node(number, |node| *node = Stored { ready: Ready::True, boot, posted: now, ..*node });
+            self.edit_node(number, |node| {
+                *node = StoredNode { ready: ReadyCondition::True, boot, posted: now, ..*node }
+            });
         }
     }
 }

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use crate::watchdog::agent::{Agent, Device, Host, Step};
+use crate::watchdog::agent::{Agent, AgentHost, AgentStep, DeviceState};
 use crate::watchdog::fitness;
-use crate::watchdog::lease::{Claim, Duty, FaultKind, Happened, Task, WatchdogLease};
+use crate::watchdog::lease::{
+    AgentState, AgentStatus, DesiredState, IncidentKind, WatchdogFaultKind, WatchdogLease,
+};
 use crate::watchdog::timing::TIMING;
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -17,8 +19,9 @@ struct Node {
 }
 
 impl Node {
-    fn new(order: Task) -> Node {
-        let lease = WatchdogLease { version: "1".into(), order: Some(order), ..Default::default() };
+    fn new(order: DesiredState) -> Node {
+        let lease =
+            WatchdogLease { resource_version: "1".into(), desired: Some(order), ..Default::default() };
         Node::booted("first", lease)
     }
 
@@ -27,7 +30,7 @@ impl Node {
     }
 
     fn booted_with(device: &str, boot: &str, lease: WatchdogLease) -> Node {
-        let host = Host {
+        let host = AgentHost {
             boot: boot.into(),
             device: device.into(),
             is_virtual: false,
@@ -38,7 +41,7 @@ impl Node {
     }
 
     fn armed() -> Node {
-        let mut node = Node::new(Task::Arm);
+        let mut node = Node::new(DesiredState::Arm);
         assert_eq!(node.run(1), ["Idle", "SetFinalizers", "Changing", "OpenDevice", "Armed"]);
         node
     }
@@ -61,33 +64,33 @@ impl Node {
     fn take_a_step(&mut self) -> Option<String> {
         let step = self.agent.next(self.now);
         match &step {
-            Step::Wait | Step::Exit => return None,
-            Step::OpenDevice => self.agent.device_is(Device::Open),
-            Step::StopDevice => self.agent.device_is(Device::Closed),
-            Step::Write(_) if self.is_cut_off => {
+            AgentStep::Wait | AgentStep::Exit => return None,
+            AgentStep::OpenDevice => self.agent.device_is(DeviceState::Open),
+            AgentStep::StopDevice => self.agent.device_is(DeviceState::Closed),
+            AgentStep::Write(_) if self.is_cut_off => {
                 self.agent.sends();
                 return None;
             }
             _ if self.is_cut_off => return None,
-            Step::Read => self.agent.read(Some(self.lease.clone()), self.now),
-            Step::Write(claim) => {
+            AgentStep::Read => self.agent.read(Some(self.lease.clone()), self.now),
+            AgentStep::Write(claim) => {
                 self.agent.sends();
-                self.lease.version.push('1');
-                self.lease.claim = Some(claim.clone());
+                self.lease.resource_version.push('1');
+                self.lease.status = Some(claim.clone());
                 self.agent.wrote(self.lease.clone(), self.now, self.now);
                 return Some(format!("{:?}", claim.duty));
             }
-            Step::SetFinalizers => self.agent.finalizers_are(true),
-            Step::RemoveFinalizers => self.agent.finalizers_are(false),
+            AgentStep::SetFinalizers => self.agent.finalizers_are(true),
+            AgentStep::RemoveFinalizers => self.agent.finalizers_are(false),
         }
         Some(format!("{step:?}"))
     }
 
-    fn claim(&self) -> &Claim {
-        self.lease.claim.as_ref().unwrap()
+    fn claim(&self) -> &AgentStatus {
+        self.lease.status.as_ref().unwrap()
     }
 
-    fn incident(&self) -> Option<&Happened> {
+    fn incident(&self) -> Option<&IncidentKind> {
         self.claim().incident.as_ref().map(|incident| &incident.what)
     }
 }
@@ -99,9 +102,9 @@ fn the_wait_is_a_minute() {
 
 #[test]
 fn watching_opens_no_device_and_records_only_an_outage_that_would_have_reset_it() {
-    let mut node = Node::new(Task::Watch);
+    let mut node = Node::new(DesiredState::Watch);
     assert_eq!(node.run(1), ["Watching"]);
-    for (outage, incident) in [(30, None), (50, Some(&Happened::WouldReset { seconds: 51 }))] {
+    for (outage, incident) in [(30, None), (50, Some(&IncidentKind::WouldReset { seconds: 51 }))] {
         node.is_cut_off = true;
         assert_eq!(node.run(outage), [""; 0]);
         node.is_cut_off = false;
@@ -119,12 +122,12 @@ fn it_says_that_it_disarms_before_it_does_and_cannot_while_it_is_cut_off() {
     assert_eq!(node.agent.feeds_until(), Some(31 * SECOND));
     node.is_cut_off = false;
     assert_eq!(node.run(1), ["Changing", "StopDevice", "Idle", "RemoveFinalizers"]);
-    assert_eq!(node.agent.next(node.now), Step::Exit);
+    assert_eq!(node.agent.next(node.now), AgentStep::Exit);
 }
 
 #[test]
 fn the_next_process_stops_a_device_that_a_crash_left_running() {
-    let mut node = Node::booted("first", WatchdogLease { order: None, ..Node::armed().lease });
+    let mut node = Node::booted("first", WatchdogLease { desired: None, ..Node::armed().lease });
     assert_eq!(node.run(1), ["Changing", "OpenDevice", "StopDevice", "Idle"]);
 }
 
@@ -132,7 +135,7 @@ fn the_next_process_stops_a_device_that_a_crash_left_running() {
 fn after_a_reset_it_rests_for_an_hour_though_its_process_restarts() {
     let mut node = Node::booted("second", Node::armed().lease);
     assert_eq!(node.run(600), ["Idle"]);
-    assert_eq!(node.incident(), Some(&Happened::Reset));
+    assert_eq!(node.incident(), Some(&IncidentKind::Reset));
     let mut node = Node { now: node.now, ..Node::booted("second", node.lease) };
     assert_eq!(node.run(2999), ["Idle"]);
     assert_eq!(node.run(1).last().unwrap(), "Armed");
@@ -140,47 +143,47 @@ fn after_a_reset_it_rests_for_an_hour_though_its_process_restarts() {
 
 #[test]
 fn a_fault_is_stored_and_arms_nothing() {
-    let mut node = Node::new(Task::Arm);
+    let mut node = Node::new(DesiredState::Arm);
     node.agent.fail(fitness::busy("/dev/watchdog0"), node.now);
     assert_eq!(node.run(59), ["Idle"]);
-    assert_eq!(node.claim().fault.as_ref().unwrap().kind, FaultKind::Busy);
+    assert_eq!(node.claim().fault.as_ref().unwrap().kind, WatchdogFaultKind::Busy);
     assert_eq!(node.run(1).last().unwrap(), "Armed", "it tries again after a minute");
 }
 
 #[test]
 fn a_revoked_boot_never_writes_again() {
     let mut node =
-        Node::booted("first", WatchdogLease { revoked: Some("first".into()), ..Node::armed().lease });
+        Node::booted("first", WatchdogLease { revoked_boot: Some("first".into()), ..Node::armed().lease });
     assert_eq!(node.run(100), [""; 0]);
 }
 
 #[test]
 fn a_test_passes_by_a_new_boot_and_fails_if_the_machine_outlasts_the_timeout() {
-    let mut node = Node::new(Task::Test { boot: "first".into(), id: "test".into() });
+    let mut node = Node::new(DesiredState::Test { boot: "first".into(), id: "test".into() });
     assert_eq!(node.run(13).last().unwrap(), "Changing");
     assert!(node.agent.feeds_until() > Some(node.now));
     let mut too_early = Node::booted("second", node.lease.clone());
     too_early.run(1);
-    assert_eq!(too_early.incident(), Some(&Happened::TestCutShort));
+    assert_eq!(too_early.incident(), Some(&IncidentKind::TestCutShort));
 
     assert_eq!(node.run(9), ["Testing"]);
     assert_eq!(node.agent.feeds_until(), None);
 
     let mut next_boot = Node::booted("second", node.lease.clone());
     assert_eq!(next_boot.run(100), ["Idle"]);
-    assert_eq!((next_boot.incident(), next_boot.claim().rests), (Some(&Happened::TestReset), false));
+    assert_eq!((next_boot.incident(), next_boot.claim().rests), (Some(&IncidentKind::TestReset), false));
 
     assert_eq!(node.run(100), ["Changing", "StopDevice", "Idle", "RemoveFinalizers", "Idle"]);
     assert!(
-        matches!(node.incident(), Some(Happened::TestFailed { fault }) if fault.kind == FaultKind::Timeout)
+        matches!(node.incident(), Some(IncidentKind::TestFailed { fault }) if fault.kind == WatchdogFaultKind::Timeout)
     );
-    assert_eq!(node.claim().duty, Duty::Idle);
+    assert_eq!(node.claim().duty, AgentState::Idle);
 }
 
 #[test]
 fn a_watching_agent_that_was_killed_is_recorded_and_one_that_was_stopped_is_not() {
-    for (is_stopped, incident) in [(false, Some(&Happened::Killed)), (true, None)] {
-        let mut node = Node::new(Task::Watch);
+    for (is_stopped, incident) in [(false, Some(&IncidentKind::Killed)), (true, None)] {
+        let mut node = Node::new(DesiredState::Watch);
         node.run(1);
         if is_stopped {
             node.agent.stop();
@@ -194,11 +197,11 @@ fn a_watching_agent_that_was_killed_is_recorded_and_one_that_was_stopped_is_not(
 
 #[test]
 fn a_test_fails_if_another_watchdog_has_the_number_after_the_reset() {
-    let mut node = Node::new(Task::Test { boot: "first".into(), id: "test".into() });
+    let mut node = Node::new(DesiredState::Test { boot: "first".into(), id: "test".into() });
     assert_eq!(node.run(16).last().unwrap(), "Testing");
     let mut node = Node::booted_with("/dev/watchdog0 (two)", "second", node.lease);
     node.run(1);
-    let Some(Happened::TestFailed { fault }) = node.incident() else { panic!("{:?}", node.incident()) };
+    let Some(IncidentKind::TestFailed { fault }) = node.incident() else { panic!("{:?}", node.incident()) };
     assert!(fault.cause.contains("was /dev/watchdog0 (one), and is /dev/watchdog0 (two)"), "{fault:?}");
 }
 

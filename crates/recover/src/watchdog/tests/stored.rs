@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use crate::watchdog::lease::{CLAIM, Duty, ORDER, Task, WatchdogLease, annotation};
+use crate::watchdog::lease::{
+    AgentState, DESIRED_STATE_ANNOTATION, DesiredState, STATUS_ANNOTATION, WatchdogLease, annotation,
+};
 
 const A_CLAIM: &str = concat!(
     r#"{"version":1,"boot":"b","follows":"7","duty":"armed","wait":60,"device":"/dev/watchdog0","isVirtual":false,"#,
@@ -11,17 +13,18 @@ const A_CLAIM: &str = concat!(
 const AN_ORDER: &str = r#"{"version":1,"task":"test","boot":"b","id":"i"}"#;
 
 fn read(claim: &str, order: &str) -> WatchdogLease {
-    let lease = json!({"metadata": {"annotations": {CLAIM: claim, ORDER: order}}});
+    let lease =
+        json!({"metadata": {"annotations": {STATUS_ANNOTATION: claim, DESIRED_STATE_ANNOTATION: order}}});
     WatchdogLease::of(&serde_json::from_value(lease).unwrap())
 }
 
 #[test]
 fn it_is_read_and_written_whole() {
-    let WatchdogLease { claim: Some(claim), order: Some(order), .. } = read(A_CLAIM, AN_ORDER) else {
+    let WatchdogLease { status: Some(claim), desired: Some(order), .. } = read(A_CLAIM, AN_ORDER) else {
         panic!()
     };
-    assert_eq!((claim.duty, claim.wait), (Duty::Armed, 60));
-    assert_eq!(order, Task::Test { boot: "b".into(), id: "i".into() });
+    assert_eq!((claim.duty, claim.wait), (AgentState::Armed, 60));
+    assert_eq!(order, DesiredState::Test { boot: "b".into(), id: "i".into() });
     assert_eq!([annotation(&claim), annotation(&order)], [A_CLAIM, AN_ORDER]);
 }
 

@@ -4,9 +4,9 @@
 
 use std::time::Duration;
 
-use crate::watchdog::agent::{Agent, Device, Host, Step};
-use crate::watchdog::lease::{Claim, Duty, Task, WatchdogLease};
-use crate::watchdog::observed_lease::{Proof, Sighting};
+use crate::watchdog::agent::{Agent, AgentHost, AgentStep, DeviceState};
+use crate::watchdog::lease::{AgentState, AgentStatus, DesiredState, WatchdogLease};
+use crate::watchdog::observed_lease::{ObservedLease, ProofOfDeath};
 use crate::watchdog::timing::Timing;
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -54,7 +54,7 @@ pub struct World {
     boots: u8,
     /// The boot that the Node names. No other runs its Pods.
     pub named_boot: String,
-    late_write: Option<Claim>,
+    late_write: Option<AgentStatus>,
     fencers: Vec<Fencer>,
 }
 
@@ -74,20 +74,24 @@ enum Doing {
     Nothing,
     Opening,
     Stopping,
-    Sending { claim: Claim, sent: Duration },
+    Sending { claim: AgentStatus, sent: Duration },
     AwaitingTheAnswer { lease: WatchdogLease, sent: Duration },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 struct Fencer {
-    sighting: Sighting,
+    sighting: ObservedLease,
     has_gained: bool,
 }
 
 impl World {
     pub fn new(fencers: usize) -> World {
         World {
-            lease: Some(WatchdogLease { version: "0".into(), order: Some(Task::Arm), ..Default::default() }),
+            lease: Some(WatchdogLease {
+                resource_version: "0".into(),
+                desired: Some(DesiredState::Arm),
+                ..Default::default()
+            }),
             machine: Some(Machine::new("1")),
             boots: 1,
             named_boot: "1".into(),
@@ -98,7 +102,7 @@ impl World {
 
     /// Whether a fencer that waits `haste` too little would release the node now.
     pub fn is_released(&self, haste: Duration) -> bool {
-        self.fencers.iter().any(|fencer| self.proof(fencer, haste) == Proof::Dead)
+        self.fencers.iter().any(|fencer| self.proof(fencer, haste) == ProofOfDeath::Dead)
     }
 
     /// `None` where it cannot happen.
@@ -110,7 +114,7 @@ impl World {
         Some(world)
     }
 
-    fn proof(&self, fencer: &Fencer, haste: Duration) -> Proof {
+    fn proof(&self, fencer: &Fencer, haste: Duration) -> ProofOfDeath {
         fencer.sighting.proof(&self.named_boot, API_CAME_BACK, NOW + haste)
     }
 
@@ -158,7 +162,7 @@ impl World {
             Event::LeaseIsDeleted => self.lease = None,
             Event::OrderChanges => {
                 let lease = self.edit()?;
-                lease.order = lease.order.take().xor(Some(Task::Arm));
+                lease.desired = lease.desired.take().xor(Some(DesiredState::Arm));
             }
             Event::RestoreAfterAnOutage => {
                 self.restore();
@@ -179,11 +183,12 @@ impl World {
             }
             Event::FencerRevokes(number) => {
                 let fencer = &self.fencers[number];
-                let is_current = fencer.sighting.lease.version == self.lease.as_ref()?.version;
-                if self.proof(fencer, haste) != Proof::Revocable || !is_current {
+                let is_current =
+                    fencer.sighting.lease.resource_version == self.lease.as_ref()?.resource_version;
+                if self.proof(fencer, haste) != ProofOfDeath::Revocable || !is_current {
                     return None;
                 }
-                self.edit()?.revoked = Some(self.named_boot.clone());
+                self.edit()?.revoked_boot = Some(self.named_boot.clone());
             }
         }
         Some(())
@@ -201,10 +206,10 @@ impl World {
 
     /// The snapshot was taken just after the fencer told the agent to disarm.
     fn restore(&mut self) -> WatchdogLease {
-        let claim = Claim {
+        let claim = AgentStatus {
             boot: "1".into(),
             follows: "older".into(),
-            duty: Duty::Armed,
+            duty: AgentState::Armed,
             wait: TIMING.wait(),
             device: String::new(),
             is_virtual: false,
@@ -213,7 +218,8 @@ impl World {
             fault: None,
             incident: None,
         };
-        let restored = WatchdogLease { version: "old".into(), claim: Some(claim), ..Default::default() };
+        let restored =
+            WatchdogLease { resource_version: "old".into(), status: Some(claim), ..Default::default() };
         self.lease.insert(restored).clone()
     }
 
@@ -224,22 +230,22 @@ impl World {
         Some(())
     }
 
-    fn takes(&self, claim: &Claim) -> bool {
-        self.lease.as_ref().map_or("", |lease| &lease.version) == claim.follows
+    fn takes(&self, claim: &AgentStatus) -> bool {
+        self.lease.as_ref().map_or("", |lease| &lease.resource_version) == claim.follows
     }
 
-    fn store(&mut self, claim: Claim) -> Option<WatchdogLease> {
+    fn store(&mut self, claim: AgentStatus) -> Option<WatchdogLease> {
         if !self.takes(&claim) {
             return None;
         }
         self.lease.get_or_insert_default();
-        self.edit()?.claim = Some(claim);
+        self.edit()?.status = Some(claim);
         self.lease.clone()
     }
 
     fn edit(&mut self) -> Option<&mut WatchdogLease> {
         let lease = self.lease.as_mut()?;
-        lease.version = "new".into();
+        lease.resource_version = "new".into();
         Some(lease)
     }
 
@@ -249,10 +255,10 @@ impl World {
             self.late_write = None;
         }
         // A fencer that has seen an earlier claim cannot revoke, and begins anew with the next that it sees.
-        let claim = self.lease.as_ref().and_then(|lease| lease.claim.as_ref());
+        let claim = self.lease.as_ref().and_then(|lease| lease.status.as_ref());
         for fencer in &mut self.fencers {
             let seen = &fencer.sighting.lease;
-            if seen.claim.is_none() || (seen.claim.as_ref() != claim && seen.revoked.is_none()) {
+            if seen.status.is_none() || (seen.status.as_ref() != claim && seen.revoked_boot.is_none()) {
                 *fencer = Fencer::new(fencer.sighting.last_seen);
             }
         }
@@ -277,7 +283,7 @@ impl World {
             }
         }
         let mut versions = Vec::new();
-        for WatchdogLease { version, claim, .. } in leases {
+        for WatchdogLease { resource_version: version, status: claim, .. } in leases {
             versions.push(version);
             claims.extend(claim);
         }
@@ -292,7 +298,7 @@ impl World {
 
 impl Machine {
     fn new(boot: &str) -> Machine {
-        let host = Host {
+        let host = AgentHost {
             boot: boot.into(),
             device: String::new(),
             is_virtual: false,
@@ -316,16 +322,16 @@ impl Machine {
         }
         self.agent.time_is(NOW);
         match self.agent.next(NOW) {
-            Step::Read => self.agent.read(stored.clone(), NOW),
-            Step::Write(claim) => {
+            AgentStep::Read => self.agent.read(stored.clone(), NOW),
+            AgentStep::Write(claim) => {
                 self.agent.sends();
                 self.doing = Doing::Sending { claim, sent: NOW };
             }
-            Step::OpenDevice => self.doing = Doing::Opening,
-            Step::StopDevice => self.doing = Doing::Stopping,
-            Step::SetFinalizers => self.agent.finalizers_are(true),
-            Step::RemoveFinalizers => self.agent.finalizers_are(false),
-            Step::Wait | Step::Exit => return None,
+            AgentStep::OpenDevice => self.doing = Doing::Opening,
+            AgentStep::StopDevice => self.doing = Doing::Stopping,
+            AgentStep::SetFinalizers => self.agent.finalizers_are(true),
+            AgentStep::RemoveFinalizers => self.agent.finalizers_are(false),
+            AgentStep::Wait | AgentStep::Exit => return None,
         }
         Some(())
     }
@@ -338,7 +344,7 @@ impl Machine {
             _ => return None,
         };
         self.unfed = self.is_open.then_some(Duration::ZERO);
-        self.agent.device_is(if self.is_open { Device::Open } else { Device::Closed });
+        self.agent.device_is(if self.is_open { DeviceState::Open } else { DeviceState::Closed });
         Some(())
     }
 
@@ -375,13 +381,13 @@ impl Fencer {
     /// It knows of no claim.
     fn new(last_seen: Duration) -> Fencer {
         Fencer {
-            sighting: Sighting { last_seen, ..Sighting::new(WatchdogLease::default(), NOW) },
+            sighting: ObservedLease { last_seen, ..ObservedLease::new(WatchdogLease::default(), NOW) },
             has_gained: false,
         }
     }
 
     fn see(&mut self, lease: WatchdogLease, is_from_a_watch: bool) {
-        self.has_gained &= !self.sighting.see(lease, is_from_a_watch, NOW);
+        self.has_gained &= !self.sighting.update(lease, is_from_a_watch, NOW);
     }
 
     /// All that it has seen so far is from before the API server came back.
@@ -391,7 +397,7 @@ impl Fencer {
     }
 
     fn age(&mut self) {
-        let since = &mut self.sighting.claim_since;
+        let since = &mut self.sighting.status_since;
         *since = (*since - SECOND).max(NOW - TIMING.wait() * SECOND);
     }
 }

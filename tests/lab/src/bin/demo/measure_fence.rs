@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use outlive_lab::{
-    FENCE_NAMESPACE, Lab, Node, PATIENCE, eventually, fence_config, is_serving, workspace_binary,
+    FENCE_NAMESPACE, Lab, PATIENCE, SimulatedNode, eventually, fence_config, is_serving, workspace_binary,
 };
 
 use crate::site::{self, NODES, PLANT, VICTIM};
@@ -96,7 +96,7 @@ fn round(outlive: &Path, death: Death, delay: Duration) -> [f64; 2] {
             }
         }
     }
-    if let Some(starvation) = lab.starvation() {
+    if let Some(starvation) = lab.overload_warning() {
         println!("{starvation}");
     }
     times.map(Option::unwrap_or_default)
@@ -107,7 +107,7 @@ fn start(death: Death) -> Lab {
         .controller_manager_flag("--kube-api-qps=20")
         .controller_manager_flag("--kube-api-burst=30");
     if death == Death::Server {
-        let server = |name| Node::new(name).label("node-role.kubernetes.io/control-plane", "");
+        let server = |name| SimulatedNode::new(name).label("node-role.kubernetes.io/control-plane", "");
         builder = NODES.into_iter().map(server).fold(builder.standbys(), |builder, node| builder.node(node));
     } else {
         builder = builder.nodes(&NODES);

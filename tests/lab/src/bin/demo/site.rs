@@ -1,12 +1,12 @@
 //! The small site that the drill and the measurement lose a node of.
 
-use outlive_lab::{Builder, Lab, PATIENCE, eventually, is_serving};
+use outlive_lab::{Lab, LabBuilder, PATIENCE, eventually, is_serving};
 
 pub const VICTIM: &str = "edge-1";
 pub const NODES: [&str; 3] = [VICTIM, "edge-2", "edge-3"];
 pub const PLANT: &str = "plant";
 
-pub fn cluster() -> Builder {
+pub fn cluster() -> LabBuilder {
     Lab::builder().nodes(&NODES)
 }
 

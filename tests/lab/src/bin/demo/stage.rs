@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use outlive_lab::{Lab, Output};
+use outlive_lab::{CommandOutput, Lab};
 
 const BOLD: &str = "1";
 const DIM: &str = "2";
@@ -51,16 +51,16 @@ impl Stage {
     }
 
     /// Runs kubectl in view.
-    pub fn kubectl(&self, args: &str) -> Output {
+    pub fn kubectl(&self, args: &str) -> CommandOutput {
         self.show(self.lab.kubectl(args))
     }
 
     /// Runs outlive in view, as the administrator.
-    pub fn outlive(&self, args: &str) -> Output {
+    pub fn outlive(&self, args: &str) -> CommandOutput {
         self.show(self.lab.run(&self.outlive, args, &self.lab.kubeconfig()))
     }
 
-    fn show(&self, output: Output) -> Output {
+    fn show(&self, output: CommandOutput) -> CommandOutput {
         println!("   {}", self.paint(CYAN, &format!("$ {}", output.command)));
         for line in output.stderr.lines() {
             println!("   {}", self.paint(if line.starts_with("Warning") { YELLOW } else { RED }, line));
