@@ -101,12 +101,8 @@ pub fn run() {
 
     drop(servers.outlive);
     let _closing = lab.serve(crate::OUTLIVE, "");
-    let [_, closing] = added(&lab, &pod("p", "web", USUAL_VARIABLES), ROUNDS, 300);
-    compare(
-        "latency added by default, with a new connection each time",
-        "ms",
-        &closing,
-        ("kept", &ours),
-        None,
-    );
+    let [_, by_default, _, _, opa] = added(&lab, &pod("p", "web", USUAL_VARIABLES), ROUNDS, 300);
+    let work = "latency added at the defaults, with a new connection each time";
+    compare(work, "ms", &by_default, ("OPA at its defaults, mutating entry alone", &opa), None);
+    compare("the same", "ms", &by_default, ("outlive over a kept connection", &ours), None);
 }
