@@ -9,7 +9,7 @@ use outlive_recover::evictions::{EvictionProgress, NodePod, may_be_finished};
 
 const DELETIONS_AT_ONCE: usize = 8;
 
-/// Returns whether the taint has Pods left to evict. One Pod's failure stops no other's deletion.
+/// Returns whether the taint still has Pods to evict. A failure for one Pod does not stop the deletion of the others.
 pub async fn finish(api: &Api, name: &str) -> Result<bool, ApiError> {
     let node = api.get::<Node>(&ObjectKind::Node.object_path("", name)).await?;
     let Some(node) = node.filter(may_be_finished) else { return Ok(false) };
@@ -31,7 +31,7 @@ pub async fn finish(api: &Api, name: &str) -> Result<bool, ApiError> {
     Ok(expects_more)
 }
 
-/// The uid keeps both calls from a StatefulSet's new Pod of the same name.
+/// The UID keeps both calls from changing a StatefulSet's new Pod with the same name.
 async fn remove(api: &Api, pod: NodePod) -> Result<(), ApiError> {
     let path = ObjectKind::Pod.object_path(&pod.metadata.namespace, &pod.metadata.name);
     let this_pod = Preconditions { uid: Some(pod.metadata.uid.clone()), resource_version: None };
@@ -41,7 +41,7 @@ async fn remove(api: &Api, pod: NodePod) -> Result<(), ApiError> {
         result = api.patch_status(&path, &pod.mark_failed()).await;
     }
     match result {
-        // The Pod is gone, or its name has passed to another.
+        // The Pod is gone, or a new Pod has its name.
         Err(ApiError::Refused { code: 404 | 409 | 422, .. }) => Ok(()),
         other => other,
     }

@@ -1,4 +1,4 @@
-//! Reads what shows whether the webhook works, and sends it a dry run through the API server.
+//! Reads the objects that show whether the webhook works, and sends it a dry run through the API server.
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
@@ -44,7 +44,7 @@ pub async fn observe(api: &Api, home: &str, only: &str, now: Timestamp) -> Resul
             break;
         }
     }
-    // The right to create a Pod is the right to run anything, so the chart's reader has none.
+    // Permission to create a Pod is permission to run anything, so the chart's reader role does not have it.
     if matches!(&observed.probe, Some((_, ProbeResult::Blocked(cause))) if cause.contains("cannot create resource"))
     {
         let probe = DryRunProbe { kind: ObjectKind::ConfigMap, namespace: home.into() };

@@ -12,13 +12,13 @@ use serde_json::Value;
 
 use super::survey::ClusterReader;
 
-/// Whether the webhook runs with `--audit`, as the chart's `audit` makes it.
+/// Returns whether the webhook runs with `--audit`, which the chart's value `audit` sets.
 pub async fn is_audit_only(api: &Api, home: &str) -> Result<bool, ApiError> {
     let webhook = api.get::<Value>(&ObjectKind::Deployment.object_path(home, WEBHOOK)).await?;
     Ok(webhook.is_some_and(|webhook| runs_with(&webhook, "--audit")))
 }
 
-/// In doubt it does not.
+/// Returns whether the monitor runs with `--tune`. A monitor that cannot be read is assumed not to.
 pub async fn monitor_tunes(api: &Api, home: &str) -> bool {
     let Ok(Some(monitor)) =
         api.get::<Value>(&ObjectKind::Deployment.object_path(home, "outlive-monitor")).await
@@ -33,7 +33,8 @@ fn runs_with(deployment: &Value, flag: &str) -> bool {
     args.is_some_and(|args| args.iter().any(|arg| arg == flag))
 }
 
-/// The policy that the webhook enforces in a namespace. `None` where it enforces none, or the policy is invalid.
+/// Returns the policy that the webhook enforces in a namespace. Returns `None` if it enforces none, or the policy is
+/// invalid.
 pub async fn enforced_policy(api: &Api, home: &str, namespace: &str) -> Result<Option<Arc<Policy>>> {
     let mut inventory = Inventory::default();
     for (kind, name) in

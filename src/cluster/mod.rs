@@ -1,4 +1,4 @@
-//! The reads and changes of a live cluster that several commands and programs share.
+//! Reads and changes a live cluster, for the commands and programs that share these calls.
 
 pub mod evictions;
 pub mod health;

@@ -1,4 +1,4 @@
-//! Reads a Node with its signs of life, and changes its taints.
+//! Reads a Node with the Leases that show whether it is alive, and changes its taints.
 
 use anyhow::{Context, Result};
 use kube::api::PatchParams;
@@ -11,7 +11,7 @@ use serde_json::Value;
 
 const KUBELET_LEASES: &str = "kube-node-lease";
 
-/// Returns the Node's JSON too, to make a patch from. `None` where it has been deleted.
+/// Returns the Node's JSON too, from which the caller makes a patch. Returns `None` if the Node was deleted.
 pub async fn observe(api: &Api, name: &str) -> Result<Option<(Value, NodeAndLeases)>> {
     let Some(json) = read(api, name).await? else { return Ok(None) };
     let lease = api.get(&ObjectKind::Lease.object_path(KUBELET_LEASES, name)).await;
@@ -27,7 +27,7 @@ pub async fn read(api: &Api, name: &str) -> Result<Option<Value>> {
     api.get(&ObjectKind::Node.object_path("", name)).await.context("cannot read the Node")
 }
 
-/// `false` where the Node has changed since the patch was made.
+/// Returns `false` if the Node has changed since the patch was made.
 pub async fn change(api: &Api, name: &str, patch: &Value, dry_run: bool) -> Result<bool> {
     let params = PatchParams { dry_run, ..PatchParams::default() };
     match api.patch_with(&params, &ObjectKind::Node.object_path("", name), patch).await {

@@ -7,7 +7,7 @@ use outlive_model::cluster::Cluster;
 
 use super::survey::ClusterReader;
 
-/// Every namespace is read, because all compete for the same nodes.
+/// This reads every namespace, because all of them compete for the same nodes.
 pub async fn read(api: &Api) -> Result<Cluster> {
     read_into(api, Cluster::default()).await
 }

@@ -1,4 +1,4 @@
-//! Reads a cluster once, as far as the user's rights reach.
+//! Reads a cluster once, as far as the user's permissions allow.
 
 use indicatif::{ProgressBar, ProgressStyle};
 use outlive_kube::{Api, ApiError, Query};
@@ -11,13 +11,13 @@ use outlive_prevent::policy::{Policies, StoredPolicy};
 
 pub struct ClusterReader<'a> {
     api: &'a Api,
-    /// Empty for all of them.
+    /// An empty namespace means all namespaces.
     namespace: &'a str,
     progress: ProgressBar,
     pub unread: Vec<UnreadKind>,
 }
 
-/// It is shown on standard error, and only where that is a terminal.
+/// The progress is shown on standard error, and only if that is a terminal.
 pub fn progress(template: &'static str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the template is valid");
     ProgressBar::no_length().with_style(style).with_finish(indicatif::ProgressFinish::AndClear)
@@ -28,8 +28,8 @@ impl<'a> ClusterReader<'a> {
         ClusterReader { api, namespace, progress: progress("Reading {msg}: {human_pos}"), unread: Vec::new() }
     }
 
-    /// Whether the cluster serves the resource and it was read. A refusal is noted, and only a cluster
-    /// that cannot be used at all is an error.
+    /// Returns whether the cluster serves the kind and the list was read. A refusal is recorded in `unread`. Only a
+    /// cluster that cannot be used at all is an error.
     pub async fn list(
         &mut self,
         resource: ObjectKind,
@@ -52,7 +52,7 @@ impl<'a> ClusterReader<'a> {
             Err(error) if error.has_code(401) || matches!(error, ApiError::Unreachable { .. }) => {
                 return Err(error);
             }
-            // Rights are checked first, so a kind that the cluster lacks is forbidden too.
+            // The API server checks permissions first, so a kind that the cluster lacks is forbidden too.
             Err(error) if self.api.serves(query.resource).await => {
                 self.unread.push(UnreadKind { kind: query.resource, reason: error.to_string() })
             }
@@ -69,7 +69,7 @@ impl<'a> ClusterReader<'a> {
             &ObjectKind::SURROUNDINGS,
             &vendors::fact_kinds(),
         ];
-        // `namespaces` reads those, and gets by with fewer rights.
+        // The method `namespaces` reads the Namespaces, and needs fewer permissions.
         for kind in kinds.concat().into_iter().filter(|&kind| kind != ObjectKind::Namespace) {
             // A vendor keeps its objects in a namespace of its own.
             let namespace = if vendors::of_fact_kind(kind).is_some() { "" } else { self.namespace };
@@ -87,7 +87,7 @@ impl<'a> ClusterReader<'a> {
         self.list(kind, |json| Workload::from_json(kind, json).map(&mut each)).await
     }
 
-    /// Their labels.
+    /// Returns the labels of each namespace.
     pub async fn namespaces(&mut self) -> Result<Table<Labels>, ApiError> {
         let mut all = Table::default();
         let mut keep = |MetaOnly { metadata }| all.set("", &metadata.name, Some(metadata.labels));

@@ -1,4 +1,4 @@
-//! Where the API server serves each kind.
+//! Builds the paths at which the API server serves each kind.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -7,7 +7,7 @@ use crate::ObjectKind;
 /// A namespace comes from a request or a command line, and must stay one part of a URL.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
-/// The name stays apart, for kube to check and escape.
+/// The path of one object. The name is a separate field, so that kube can check and escape it.
 pub struct ObjectPath {
     pub collection: String,
     pub name: String,
@@ -20,7 +20,7 @@ impl ObjectPath {
 }
 
 impl ObjectKind {
-    /// The collection's path; with an empty namespace, across all of them.
+    /// Returns the path of the collection. An empty namespace means all namespaces.
     pub fn path(self, namespace: &str) -> String {
         let group = format!("{}/{}", self.api_root(), self.api_version());
         if self.is_namespaced() && !namespace.is_empty() {
@@ -34,7 +34,7 @@ impl ObjectKind {
         ObjectPath::new(&self.path(namespace), name)
     }
 
-    /// The document that describes its API group.
+    /// Returns the path of the discovery document for the kind's API group.
     pub fn group_path(self) -> ObjectPath {
         match self.api_version().split_once('/') {
             Some((group, version)) => ObjectPath::new(&format!("/apis/{group}"), version),

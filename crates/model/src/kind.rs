@@ -1,4 +1,4 @@
-//! The one list of the kinds that outlive reads or writes.
+//! Lists every kind that outlive reads or writes.
 
 use super::object::group_of;
 
@@ -71,7 +71,7 @@ enum Scope {
 }
 
 impl ObjectKind {
-    /// Those that hold a Pod template. Controllers come before the Pods that they own.
+    /// These kinds hold a Pod template. Controllers come before the Pods that they own.
     pub const WORKLOADS: [ObjectKind; 10] = [
         Self::Deployment,
         Self::StatefulSet,
@@ -85,11 +85,12 @@ impl ObjectKind {
         Self::Pod,
     ];
 
-    /// Those that say what a Pod's volumes are.
+    /// These kinds describe a Pod's volumes.
     pub const STORAGE: [ObjectKind; 4] =
         [Self::PersistentVolumeClaim, Self::PersistentVolume, Self::StorageClass, Self::CSIDriver];
 
-    /// Those that say what a workload needs of others, and others of it. The webhook watches none for that.
+    /// These kinds say what a workload depends on, and what depends on it. The webhook does not watch them for that
+    /// purpose.
     pub const SURROUNDINGS: [ObjectKind; 5] = [
         Self::Namespace,
         Self::Service,
@@ -107,7 +108,7 @@ impl ObjectKind {
         Self::of(group, name).filter(|kind| kind.is_workload())
     }
 
-    /// Old manifests still name it.
+    /// Returns an API group that the kind has left, and that old manifests still name.
     fn older_group(self) -> Option<&'static str> {
         match self {
             Self::Deployment
@@ -136,7 +137,7 @@ impl ObjectKind {
         self.entry().plural
     }
 
-    /// As `kubectl get` takes it. Some plurals alone would be read as something else.
+    /// Returns the name that `kubectl get` takes. A plural that is ambiguous gets its API group.
     pub fn resource(self) -> &'static str {
         match self {
             Self::Replica => "replicas.longhorn.io",
@@ -154,7 +155,7 @@ impl ObjectKind {
         Self::WORKLOADS.contains(&self)
     }
 
-    /// The JSON pointer to the Pod spec.
+    /// Returns the JSON pointer to the Pod spec.
     pub fn pod_spec(self) -> &'static str {
         match self {
             ObjectKind::Pod => "/spec",
@@ -163,7 +164,7 @@ impl ObjectKind {
         }
     }
 
-    /// The kind that owns this kind's Pods directly.
+    /// Returns the kind that directly owns this kind's Pods.
     pub fn pod_owner(self) -> ObjectKind {
         match self {
             ObjectKind::Deployment | ObjectKind::Rollout => ObjectKind::ReplicaSet,
@@ -173,7 +174,7 @@ impl ObjectKind {
         }
     }
 
-    /// Whether it keeps a number of interchangeable Pods, and replaces one as soon as it is evicted.
+    /// Returns whether the kind keeps a number of interchangeable Pods, and replaces a Pod as soon as it is evicted.
     pub fn replaces_at_once(self) -> bool {
         matches!(self.pod_owner(), ObjectKind::ReplicaSet | ObjectKind::ReplicationController)
     }

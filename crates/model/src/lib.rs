@@ -1,4 +1,4 @@
-//! What Kubernetes' objects say, and what Kubernetes does with them when a node dies.
+//! This crate reads Kubernetes' objects, and knows what Kubernetes does with them when a node dies.
 
 // `clippy.toml` lists the calls that reach a file, a clock or the environment.
 #![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types, clippy::disallowed_macros))]

@@ -1,4 +1,4 @@
-//! What the unit tests of every crate share: objects from YAML, and seeded random input.
+//! Gives the unit tests of every crate objects from YAML, and seeded random input.
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -22,7 +22,7 @@ pub fn workload(object: &Value) -> Workload {
     Workload::read(kind.unwrap(), object).unwrap()
 }
 
-/// The kind and the JSON of each object in a manifest.
+/// Returns the kind and the JSON of each object in a manifest.
 fn objects(manifest: &str) -> impl Iterator<Item = (ObjectKind, String)> {
     yaml::documents(manifest).map(|document| {
         let object = document.unwrap().to_json();
@@ -53,7 +53,7 @@ pub fn one_of(choices: Value) -> impl Strategy<Value = Value> {
     proptest::sample::select(choices.as_array().unwrap().clone())
 }
 
-/// Toleration lists that are rich in wildcards, near misses and look-alikes of the defaults.
+/// Generates lists of tolerations with many wildcards, near misses and look-alikes of the defaults.
 pub fn tolerations() -> impl Strategy<Value = Vec<Value>> {
     let entry = (
         one_of(json!(["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable", "gpu", null])),

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 use serde::Serialize;
 
-/// CI runners act on this anywhere in a line of output.
+/// CI runners read this text as a command, anywhere in a line of output.
 pub const CI_COMMAND: &str = "##[";
 
 const MAX_QUOTED: usize = 32;
@@ -13,25 +13,25 @@ const MAX_QUOTED: usize = 32;
 const MAX_COMPARED: usize = 64;
 /// A misspelling has at most one edit in this many characters.
 const CHARACTERS_PER_EDIT: usize = 3;
-/// From this length on, the start of a candidate stands for it.
+/// A prefix of at least this length counts as a match for its candidate.
 const MIN_PREFIX: usize = 3;
 
-/// Whether a terminal, an HTTP header or a reader would take the character for more than text.
+/// Returns whether a terminal, an HTTP header or a reader would treat the character as more than text.
 pub fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Whether every byte passes. It has no early exit, so that the compiler tests many bytes at once.
+/// Returns whether every byte passes. The loop has no early exit, so that the compiler tests many bytes at once.
 pub fn all_bytes(text: &str, passes: impl Fn(u8) -> bool) -> bool {
     text.bytes().fold(true, |all, byte| all & passes(byte))
 }
 
-/// Whether a byte is printable ASCII that cannot start a [`CI_COMMAND`]. Most text has no other.
+/// Returns whether a byte is printable ASCII that cannot start a [`CI_COMMAND`]. Most text has only such bytes.
 pub fn is_harmless(byte: u8) -> bool {
     (b' '..=b'~').contains(&byte) & (byte != b'#')
 }
 
-/// Spells out control characters, so that the text is one line and drives no terminal.
+/// Escapes control characters, so that the text is one line and cannot control a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if all_bytes(text, is_harmless) || (!text.contains(is_unprintable) && !text.contains(CI_COMMAND)) {
         return Cow::Borrowed(text);
@@ -43,12 +43,12 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(out.replace(CI_COMMAND, "##\\["))
 }
 
-/// Printable text of at most `limit` characters.
+/// Returns printable text of at most `limit` characters.
 pub fn clip(text: &str, limit: usize) -> String {
     clipped(text, limit).into_owned()
 }
 
-/// As [`clip`], without a copy of text that can stay as it is.
+/// Works like [`clip`], but does not copy text that needs no change.
 pub fn clipped<'a>(text: impl Into<Cow<'a, str>>, limit: usize) -> Cow<'a, str> {
     let mut text = text.into();
     if let Cow::Owned(spelt_out) = printable(&text) {
@@ -60,12 +60,12 @@ pub fn clipped<'a>(text: impl Into<Cow<'a, str>>, limit: usize) -> Cow<'a, str> 
     text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
 }
 
-/// A user's name or value, short enough to stand inside a sentence.
+/// Quotes a user's name or value, and shortens it to fit in a sentence.
 pub fn quoted(text: &str) -> String {
     ["\"", &clipped(text, MAX_QUOTED), "\""].concat()
 }
 
-/// The candidate that is the fewest edits away, ignoring case, if it is near enough to be a typo.
+/// Returns the candidate that is the fewest edits away, if it is near enough to be a typo. Case is ignored.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = clip(word, MAX_COMPARED).to_lowercase();
     let edits = |candidate: &str| strsim::damerau_levenshtein(&word, &candidate.to_lowercase());
@@ -76,12 +76,12 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     if is_misspelt || is_cut_short { Some(best) } else { None }
 }
 
-/// The tail of an error about a misspelt word; empty when there is nothing to offer.
+/// Returns the end of an error about a misspelt word. The result is empty if no candidate is near.
 pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     nearest(word, candidates).map(|near| format!("; did you mean {}?", quoted(near))).unwrap_or_default()
 }
 
-/// JSON that means the same, but whose strings drive neither a terminal nor a CI runner when printed.
+/// Returns JSON whose strings are escaped so that they cannot control a terminal or a CI runner.
 pub fn to_safe_json(value: &impl Serialize) -> String {
     let mut json = serde_json::to_string_pretty(value).expect("reports have text for keys") + "\n";
     if all_bytes(&json, |byte| is_harmless(byte) | (byte == b'\n')) {
@@ -97,19 +97,19 @@ pub fn to_safe_json(value: &impl Serialize) -> String {
     if json.contains(CI_COMMAND) { json.replace(CI_COMMAND, "##\\u005b") } else { json }
 }
 
-/// Such as "1 file" or "2 files".
+/// Returns text such as "1 file" or "2 files".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Such as "a, b, c and 2 more".
+/// Returns text such as "a, b, c and 2 more".
 pub fn few<T: ToString>(all: &[T]) -> String {
     const SHOWN: usize = 3;
     let shown = all.iter().take(SHOWN).map(T::to_string).collect::<Vec<_>>().join(", ");
     if all.len() > SHOWN { format!("{shown} and {} more", all.len() - SHOWN) } else { shown }
 }
 
-/// Such as "40 s", "12 min" or "3 h".
+/// Returns text such as "40 s", "12 min" or "3 h".
 pub fn age(since: Timestamp, now: Timestamp) -> String {
     match now.duration_since(since).as_secs().max(0) {
         seconds @ ..120 => format!("{seconds} s"),

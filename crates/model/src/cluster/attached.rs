@@ -1,4 +1,4 @@
-//! Which volumes are attached to a node.
+//! Finds the volumes that are attached to a node.
 //!
 //! A CSI volume has a VolumeAttachment. An in-tree one, such as `fc` or `iscsi`, shows only in the Node's status.
 
@@ -10,9 +10,9 @@ use super::pod::Pod;
 #[derive(Debug, Clone, PartialEq)]
 pub struct NodeAttachment<'a> {
     pub node: &'a str,
-    /// The PersistentVolume's name. For an inline disk it is the name in the Node's status.
+    /// This is the PersistentVolume's name. For an inline disk it is the name in the Node's status.
     pub volume: &'a str,
-    /// The name of its VolumeAttachment.
+    /// This is the name of the VolumeAttachment. An in-tree volume has none.
     pub attachment_name: Option<&'a str>,
 }
 
@@ -27,9 +27,9 @@ impl fmt::Display for NodeAttachment<'_> {
 
 /// A volume of a Pod that has to be attached before the Pod can start.
 pub struct AttachableVolume {
-    /// As in [`Attached::volume`].
+    /// This is the same name as [`NodeAttachment::volume`].
     pub volume: String,
-    /// Its name in a Node's status, where that is known.
+    /// This is the volume's name in a Node's status, if that is known.
     pub attached_name: Option<String>,
 }
 
@@ -50,7 +50,8 @@ impl Cluster {
         all
     }
 
-    /// The volumes whose Pod is gone. Kubernetes detaches them from a dead node only 6 minutes later.
+    /// Returns the attachments that none of `pods` uses. Kubernetes detaches them from a dead node only after 6
+    /// minutes.
     pub fn unused_attachments<'a>(&'a self, node: &'a str, pods: &[&Pod]) -> Vec<NodeAttachment<'a>> {
         let mut unused = self.attached_to(node);
         for pod in pods {
@@ -88,7 +89,7 @@ impl Cluster {
         disks
     }
 
-    /// Those of `attached` that the Pod mounts.
+    /// Returns the attachments among `attached` that the Pod mounts.
     pub fn mounted_by<'a>(&self, pod: &Pod, attached: &[NodeAttachment<'a>]) -> Vec<NodeAttachment<'a>> {
         let disks = self.attachable_volumes_of(pod);
         attached.iter().filter(|each| disks.iter().any(|disk| disk.volume == each.volume)).cloned().collect()

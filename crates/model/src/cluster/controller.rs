@@ -1,4 +1,4 @@
-//! A live controller, cut down to what decides the fate of its Pods.
+//! Cuts a live controller down to the fields that decide what happens to its Pods.
 
 use crate::ObjectKind;
 use crate::object::meta::{Labels, NEEDS_ANNOTATION};
@@ -8,24 +8,24 @@ use crate::workload::{JobSettings, RolloutStrategy, Workload};
 #[derive(Debug, Clone, PartialEq)]
 pub struct Controller {
     pub kind: ObjectKind,
-    /// Its own controller, as a ReplicaSet's Deployment is.
+    /// This is the controller's own controller, such as a ReplicaSet's Deployment.
     pub parent: Option<(ObjectKind, String)>,
     pub replicas: i64,
     pub recreates: bool,
-    /// The template's `nodeName`.
+    /// This is the template's `nodeName`.
     pub node_name: String,
     pub has_scheduling_gates: bool,
     pub job: JobSettings,
-    /// A StatefulSet that makes no Pod while one before it is not Ready.
+    /// The controller is a StatefulSet that makes no Pod while a Pod with a lower ordinal is not Ready.
     pub is_ordered: bool,
-    /// Its annotation `outlive.dev/needs`.
+    /// This is the value of the annotation `outlive.dev/needs`.
     pub needs: Box<str>,
-    /// Its template's. Empty where it has a parent.
+    /// These are the template's labels. They are empty if the controller has a parent.
     pub pod_labels: Labels,
 }
 
 fields! {
-    /// What no rule reads.
+    /// The fields of a controller that no rule reads.
     pub struct Extra {
         pub spec: Spec,
         pub status: Status,
@@ -55,7 +55,7 @@ impl Controller {
     pub fn new(workload: &Workload, json: &str) -> serde_json::Result<Controller> {
         let Extra { spec, status } = serde_json::from_str(json)?;
         let parent = workload.known_owner().zip(workload.meta.controller());
-        // A Job that has failed still lacks its Pods; one that has succeeded does not.
+        // A Job that has failed still lacks its Pods. A Job that has succeeded wants none.
         let has_succeeded = status.completion_time.0;
         Ok(Controller {
             kind: workload.kind,
@@ -71,7 +71,7 @@ impl Controller {
         })
     }
 
-    /// Whether an evicted Pod's replacement can come to be while that Pod still exists.
+    /// Returns whether the controller can make a replacement while the evicted Pod still exists.
     pub fn is_replicated(&self) -> bool {
         self.kind.replaces_at_once() || self.kind == ObjectKind::Job
     }

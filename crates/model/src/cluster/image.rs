@@ -1,4 +1,4 @@
-//! A container's image, and where a node gets it.
+//! Reads a container's image name, and the registry that a node pulls it from.
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum PullPolicy {
@@ -9,7 +9,7 @@ pub enum PullPolicy {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Image {
-    /// As [`plain_name`] gives it.
+    /// This is the name that [`normalized_name`] returns.
     pub name: Box<str>,
     pub pull: PullPolicy,
 }
@@ -26,14 +26,14 @@ impl Image {
         Image { name, pull }
     }
 
-    /// The registry's host, perhaps with a port. `None` for Docker Hub.
+    /// Returns the registry's host, perhaps with a port. Returns `None` for Docker Hub.
     pub fn registry(&self) -> Option<&str> {
         let (first, _) = self.name.split_once('/')?;
         (first.contains(['.', ':']) || first == "localhost").then_some(first)
     }
 }
 
-/// One spelling for a Pod's `app` and a Node's `docker.io/library/app:latest`. A digest outranks a tag.
+/// Gives a Pod's `app` and a Node's `docker.io/library/app:latest` the same spelling. A digest replaces a tag.
 pub fn plain_name(image: &str) -> Box<str> {
     let image = image.trim_start_matches("docker.io/").trim_start_matches("library/");
     let (tagged, digest) = image.split_once('@').map_or((image, None), |(name, digest)| (name, Some(digest)));

@@ -1,4 +1,4 @@
-//! One object of a cluster, cut down to what is kept of it. The large ones are shared, so a copy costs little.
+//! Cuts one object of a cluster down to what outlive keeps. Large parts are shared, so a clone is cheap.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use crate::facts::{Fact, InventoryObject};
 use crate::object::node::{Lease, Node, VolumeAttachment};
 use crate::workload::Workload;
 
-/// The leader among a CSI driver's attachers holds a Lease of this name, with the driver's after it.
+/// The leader among a CSI driver's attachers holds a Lease whose name is this prefix and the driver's name.
 pub const ATTACHER_LEASE: &str = "external-attacher-leader-";
 
 #[derive(Debug, Clone, PartialEq)]
@@ -34,12 +34,12 @@ pub struct NamedController {
     pub namespace: String,
     pub name: String,
     pub controller: Arc<Controller>,
-    /// For one that a person wrote, and no other controller made.
+    /// This is the whole workload, unless another controller made it.
     pub source: Option<Arc<Workload>>,
 }
 
 impl ClusterObject {
-    /// `None` for what no forecast and no rule reads.
+    /// Returns `None` for an object that no forecast and no rule reads.
     pub fn read(kind: ObjectKind, json: &str) -> serde_json::Result<Option<ClusterObject>> {
         Ok(match kind {
             ObjectKind::Node => {
@@ -51,7 +51,7 @@ impl ClusterObject {
             ObjectKind::HTTPRoute => Some(ClusterObject::Routes(from_str::<HttpRoute>(json)?.routes())),
             ObjectKind::Lease => {
                 let mut lease: Box<Lease> = from_str(json)?;
-                // It is renewed every few seconds, which is no change.
+                // The Lease is renewed every few seconds, and that must not count as a change.
                 lease.metadata.resource_version.clear();
                 lease.metadata.name.starts_with(ATTACHER_LEASE).then_some(ClusterObject::AttacherLease(lease))
             }

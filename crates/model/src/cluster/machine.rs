@@ -1,4 +1,5 @@
-//! What only the forecast reads of a Node. It is large, so the webhook and the fencer's watch leave it out.
+//! Reads the parts of a Node that only the forecast needs. They are large, so the webhook and the fencer leave them
+//! out.
 
 use std::collections::HashSet;
 
@@ -31,9 +32,9 @@ fields! {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct NodeDetails {
-    /// IP addresses and host names.
+    /// These are IP addresses and host names.
     pub addresses: Vec<String>,
-    /// By their plain names. A kubelet lists only its 50 largest.
+    /// These names are normalized. A kubelet lists only its 50 largest images.
     pub images: HashSet<Box<str>>,
     pub runs_talos: bool,
 }

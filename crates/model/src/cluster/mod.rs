@@ -1,4 +1,4 @@
-//! A cluster at one moment, from the API server or from a dump. Any part of it may be unread.
+//! Holds a cluster at one moment, from the API server or from a dump. Any kind may be missing.
 
 mod attached;
 mod controller;
@@ -36,9 +36,9 @@ use crate::{ObjectKind, vendors};
 #[derive(Debug, Default)]
 pub struct Cluster {
     pub nodes: Vec<Node>,
-    /// One for each of `nodes`, in their order.
+    /// This list has one entry for each of `nodes`, in the same order.
     pub node_details: Vec<Arc<NodeDetails>>,
-    /// Without those that have run to their end.
+    /// Pods that have succeeded or failed are left out.
     pub pods: Vec<Arc<Pod>>,
     pub attachments: Vec<VolumeAttachment>,
     pub quotas: Table<Quota>,
@@ -46,9 +46,9 @@ pub struct Cluster {
     pub attacher_leases: Vec<Lease>,
     pub unread: Vec<UnreadKind>,
     inventory: Inventory,
-    /// By namespace, and by kind and name.
+    /// The keys are the namespace and `KIND/NAME`.
     controllers: Table<Arc<Controller>>,
-    /// Likewise. `None` where only a forecast is made, which needs no templates.
+    /// The keys are those of `controllers`. This is `None` for a forecast alone, which needs no templates.
     sources: Option<Table<Arc<Workload>>>,
 }
 
@@ -61,7 +61,7 @@ pub struct UnreadKind {
 }
 
 impl Cluster {
-    /// Every kind that a forecast reads. Controllers come before their Pods.
+    /// Returns every kind that a forecast reads. Controllers come before their Pods.
     pub fn kinds() -> Vec<ObjectKind> {
         use ObjectKind::{HTTPRoute, Ingress, Lease, Node, ResourceQuota, VolumeAttachment};
         let own = [Node, VolumeAttachment, ResourceQuota, Ingress, HTTPRoute, Lease];
@@ -75,7 +75,7 @@ impl Cluster {
         .concat()
     }
 
-    /// One that keeps its workloads' templates, for the rules and for tuning.
+    /// Returns an empty cluster that keeps its workloads' templates, for the rules and for tuning.
     pub fn with_templates() -> Cluster {
         Cluster { sources: Some(Table::default()), ..Cluster::default() }
     }
@@ -115,7 +115,7 @@ impl Cluster {
         self.inventory.facts.every_node_is_fenced = is_fenced;
     }
 
-    /// The controllers that people wrote, where templates are kept.
+    /// Returns the controllers that no other controller made. There are none unless templates are kept.
     pub fn sources(&self) -> impl Iterator<Item = &Workload> {
         self.sources.iter().flat_map(Table::iter).map(|(.., workload)| &**workload)
     }
@@ -141,13 +141,14 @@ impl Cluster {
         self.nodes.iter().find(|node| node.name() == name)
     }
 
-    /// Whether a namespace has any Pod or controller.
+    /// Returns whether a namespace has any Pod or controller.
     pub fn has_workloads_in(&self, namespace: &str) -> bool {
         self.controllers.within(namespace).next().is_some()
             || self.pods.iter().any(|pod| pod.namespace() == namespace)
     }
 
-    /// The controller whose template a Pod's replacement comes from. A dump may lack the ReplicaSets.
+    /// Returns the controller whose template makes the Pod's replacement. If a dump lacks the ReplicaSets, that is the
+    /// Deployment.
     pub fn controller(&self, pod: &Pod) -> Option<&Controller> {
         self.direct_controller(pod).or_else(|| {
             let (kind, name) = pod.workload.source_workload()?;
@@ -155,13 +156,13 @@ impl Cluster {
         })
     }
 
-    /// The controller of a Pod's controller.
+    /// Returns the controller of the Pod's controller.
     pub fn parent(&self, pod: &Pod) -> Option<&Controller> {
         let (kind, name) = self.controller(pod)?.parent.as_ref()?;
         self.find_controller(pod.namespace(), *kind, name)
     }
 
-    /// How many Pods a Pod's workload should have. During a rollout only the Deployment knows.
+    /// Returns how many Pods the Pod's workload should have. During a rollout only the Deployment knows that.
     pub fn wanted_replicas(&self, pod: &Pod) -> Option<i64> {
         match self.parent(pod) {
             Some(parent) if parent.kind.replaces_at_once() => Some(parent.replicas),
@@ -169,7 +170,7 @@ impl Cluster {
         }
     }
 
-    /// The kind and name of the workload that a Pod is reported under.
+    /// Returns the kind and name of the workload that the Pod is reported under.
     pub fn root_owner<'a>(&'a self, pod: &'a Pod) -> (&'a str, &'a str) {
         let owner = match pod.workload.meta.controller() {
             Some(owner) if !pod.workload.is_mirror_pod() => owner,
@@ -185,7 +186,7 @@ impl Cluster {
         }
     }
 
-    /// The Services that a Pod's workload declares it cannot work without, by namespace and name.
+    /// Returns the namespace and name of each Service that the Pod or its workload lists in `outlive.dev/needs`.
     pub fn declared_needs<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = (&'a str, &'a str)> {
         let of_workload = self.parent(pod).or_else(|| self.controller(pod)).map(|owner| &*owner.needs);
         let lists = pod.workload.meta.annotations.get(NEEDS_ANNOTATION).into_iter().chain(of_workload);
@@ -193,7 +194,7 @@ impl Cluster {
         names.map(|name| name.split_once('/').unwrap_or((pod.namespace(), name)))
     }
 
-    /// The controllers that have none of their own, each with its namespace and name.
+    /// Returns each controller that has no controller of its own, with its namespace and name.
     pub fn root_controllers(&self) -> impl Iterator<Item = (&str, &str, &Controller)> {
         let roots = self.controllers.iter().filter(|(.., controller)| controller.parent.is_none());
         roots.filter_map(|(namespace, key, controller)| {
@@ -201,7 +202,7 @@ impl Cluster {
         })
     }
 
-    /// Whether its Job keeps a CronJob from all later runs, for as long as the Pod is on a dead node.
+    /// Returns whether the Pod's CronJob starts no later run while the Pod is on a dead node.
     pub fn holds_up_its_cron_job(&self, pod: &Pod) -> bool {
         self.parent(pod).is_some_and(|parent| job::stops_later_runs(&parent.job, pod.spec()))
     }

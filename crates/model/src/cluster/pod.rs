@@ -1,4 +1,4 @@
-//! A live Pod: the rules' view of it, and what the scheduler reads besides.
+//! Reads a live Pod: the workload that the rules see, and the fields that only the scheduler needs.
 
 use jiff::Timestamp;
 
@@ -68,7 +68,7 @@ fields! {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Pod {
     pub workload: Workload,
-    /// With one unit of `pods`, so that it compares with a node's allocatable.
+    /// The requests include one unit of `pods`, so that they compare with a node's allocatable resources.
     pub requests: Quantities,
     pub limits: Quantities,
     pub images: Box<[Image]>,
@@ -76,13 +76,13 @@ pub struct Pod {
     pub preempts: bool,
     pub ready: bool,
     pub ready_since: Option<Timestamp>,
-    /// A kubelet has taken it up.
+    /// A kubelet has accepted the Pod.
     pub started: bool,
-    /// A container has crashed, or cannot be made.
+    /// A container has crashed, or cannot be created.
     pub has_failed_to_start: bool,
     /// The scheduler has tried, and found no node.
     pub unschedulable: bool,
-    /// What it uses that the forecast does not model.
+    /// This names a feature that the Pod uses and the forecast does not model.
     pub unmodelled: Option<&'static str>,
 }
 
@@ -135,19 +135,20 @@ impl Pod {
         &self.workload.meta.labels
     }
 
-    /// A DaemonSet's Pod, a static one or a storage system's Pod for this node, which is never meant to move.
+    /// Returns whether the Pod is never meant to move: it is a DaemonSet's Pod, a static Pod, or a vendor's Pod for
+    /// this node.
     pub fn belongs_to_its_node(&self) -> bool {
         self.workload.is_mirror_pod()
             || self.workload.known_owner() == Some(ObjectKind::DaemonSet)
             || vendors::belongs_to_its_node(&self.workload)
     }
 
-    /// For a StatefulSet's Pod.
+    /// Returns the ordinal of a StatefulSet's Pod.
     pub fn ordinal(&self) -> Option<u64> {
         self.name().rsplit('-').next()?.parse().ok()
     }
 
-    /// Whether its node selector and its required node affinity allow the node.
+    /// Returns whether the Pod's node selector and required node affinity allow the node.
     pub fn selects(&self, node: &Node) -> bool {
         let spec = self.spec();
         node.metadata.labels.has_all(&spec.node_selector)
@@ -162,7 +163,7 @@ impl Pod {
         self.workload.meta.creation_timestamp.parse().ok()
     }
 
-    /// Then it may be the replacement of one of that node's Pods.
+    /// Such a Pod may be the replacement for one of that node's Pods.
     pub fn was_made_since_the_death_of(&self, node: &Node) -> bool {
         node.down_since().zip(self.created()).is_some_and(|(down, created)| down <= created)
     }
@@ -176,7 +177,7 @@ impl Pod {
         self.ready && !self.is_terminating()
     }
 
-    /// Whether it stays when its node is released.
+    /// Returns whether the Pod stays when its node is released.
     pub fn outlasts_release(&self) -> bool {
         !self.is_terminating() && self.workload.pod_spec().tolerates_a_release()
     }
@@ -200,7 +201,7 @@ fn unmodelled(view: &Workload, spec: &Spec) -> Option<&'static str> {
     }
 }
 
-/// The containers and sidecars together, or the hungriest init container with the sidecars before it.
+/// Adds up the containers and sidecars. If an init container and the sidecars before it need more, that amount counts.
 fn total(spec: &Spec, part: fn(&Resources) -> &Quantities) -> Quantities {
     let mut running = Quantities::default();
     let mut peak = Quantities::default();

@@ -1,4 +1,4 @@
-//! Whether a ResourceQuota has room for a replacement while the old Pod still counts.
+//! Decides whether a ResourceQuota admits a replacement while the old Pod still counts against it.
 
 use std::collections::HashMap;
 
@@ -26,7 +26,7 @@ fields! {
     }
 }
 
-/// How long an evicted Pod keeps its share.
+/// How long an evicted Pod keeps a quota full.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum QuotaFull {
     UntilItsGracePeriodEnds,
@@ -36,12 +36,12 @@ pub enum QuotaFull {
     UntilItIsGone,
 }
 
-/// What is left of each namespace's quotas, as the replacements of one outage take their shares.
+/// What remains of each namespace's quotas, as the replacements of one outage use them up.
 #[derive(Default)]
 pub struct RemainingQuotas(HashMap<String, Vec<Quota>>);
 
 impl RemainingQuotas {
-    /// Returns the quota that refuses the replacement for longest, with its name.
+    /// Charges the replacement to its namespace's quotas. Returns the quota that refuses it for longest, with its name.
     pub(super) fn take(&mut self, stored: &Table<Quota>, pod: &Pod) -> Option<(QuotaFull, String)> {
         let mut stored = stored.within(pod.namespace()).map(|(_, quota)| quota).peekable();
         stored.peek()?;
@@ -51,7 +51,7 @@ impl RemainingQuotas {
 }
 
 impl Quota {
-    /// Takes the replacement's share, or says why it cannot.
+    /// Charges the replacement to this quota, or returns how long the quota is too full for it.
     fn take(&mut self, pod: &Pod) -> Option<QuotaFull> {
         let is_scoped = !self.spec.scopes.is_empty() || self.spec.scope_selector.0;
         let Status { hard, used } = &mut self.status;
@@ -77,7 +77,7 @@ impl Quota {
 
 const OBJECT_COUNT: &str = "count/pods";
 
-/// How much of one of a quota's resources a Pod takes.
+/// Returns how much of one of a quota's resources the Pod uses.
 fn share(pod: &Pod, name: &str) -> i64 {
     if name == OBJECT_COUNT {
         return ONE;

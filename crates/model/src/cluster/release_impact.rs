@@ -1,4 +1,4 @@
-//! What is at stake for one Pod when its node is released: whether it needs that, and what it may lose.
+//! Decides for each Pod of a node whether it needs the node's release, and what it may lose by the release.
 
 use super::Cluster;
 use super::keep::KEEPS_PODS;
@@ -12,9 +12,9 @@ use crate::object::meta::INDEX_FAILURES;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct PodLoss {
-    /// Such as "its Job's last try".
+    /// This is text such as "its Job's last try".
     pub what: String,
-    /// Kubernetes' own eviction loses the same. Otherwise only a release ever does.
+    /// Kubernetes' own eviction causes the same loss. If this is false, only a release causes it.
     pub comes_with_eviction: bool,
 }
 
@@ -23,31 +23,30 @@ pub struct PodReleaseImpact<'a> {
     pub pod: &'a Pod,
     /// The release takes the Pod off its node, and a controller makes another on some other node.
     pub moves: bool,
-    /// Without a release its workload stays down for long, or gets a second writer.
+    /// Without a release, the Pod's workload stays down for long, or gets a second writer.
     pub needs_a_release: bool,
-    /// For how many seconds the Pod tolerates an unreachable node, if its eviction starts a second writer.
+    /// If its eviction starts a second writer, the Pod tolerates an unreachable node for this many seconds.
     pub second_writer_after: Option<i64>,
-    /// What the Pod would lose by being evicted now, and Kubernetes has not lost yet.
+    /// The Pod would lose this by an eviction now. What it has lost already does not count.
     pub loss: Option<PodLoss>,
-    /// The fencer leaves the Pod on its node, so the release loses nothing of it.
+    /// The fencer keeps the Pod on its node, so the Pod loses nothing.
     pub is_kept: bool,
 }
 
 impl PodReleaseImpact<'_> {
-    /// Whether the release does this Pod's workload any good.
     pub fn benefits_from_release(&self) -> bool {
         self.moves || self.needs_a_release
     }
 }
 
 impl Cluster {
-    /// For all the Pods of one node, whose machine is off. `may_edit` says which of them the fencer may change.
+    /// `pods` are all the Pods of one node whose machine is off. `may_edit` says which of them the fencer may change.
     pub fn release_impacts<'a>(
         &self,
         pods: &[&'a Pod],
         may_edit: impl Fn(&Pod) -> bool,
     ) -> Vec<PodReleaseImpact<'a>> {
-        // A Pod that tolerates only the usual value of the taint must be told of the fencer's own too.
+        // A Pod that tolerates only the taint's usual value needs a toleration for the fencer's value too.
         let keeps_pods =
             pods.iter().all(|pod| !pod.outlasts_release() || pod.stays_under(KEEPS_PODS) || may_edit(pod));
         let mut quotas = RemainingQuotas::default();
@@ -92,7 +91,7 @@ impl Cluster {
         stake
     }
 
-    /// A device, or a volume that nothing fences, loses nothing once the machine is off.
+    /// Once the machine is off, a Pod loses nothing because of a device or an unfenced volume.
     fn loss_by_moving(
         &self,
         pod: &Pod,
@@ -109,7 +108,7 @@ impl Cluster {
         self.loss_with_its_eviction(pod, data)
     }
 
-    /// `data` names the hostPath that its replacement would lack.
+    /// `data` names the hostPath that the Pod's replacement would lack.
     fn loss_with_its_eviction(&self, pod: &Pod, data: Option<&str>) -> Option<PodLoss> {
         if pod.is_terminating() || is_never_restarted(pod) {
             return None;
@@ -124,7 +123,7 @@ impl Cluster {
         Some(PodLoss { what, comes_with_eviction: true })
     }
 
-    /// Whether the Pod ends with its machine's power, and nothing makes another.
+    /// Returns whether a power-off ends the Pod for good, because nothing restarts or replaces it.
     pub fn is_ended_by_a_power_cut(&self, pod: &Pod) -> bool {
         is_never_restarted(pod)
             && !pod.is_terminating()
@@ -150,7 +149,7 @@ impl Cluster {
     }
 }
 
-/// When its machine boots again, the kubelet finds its containers ended, and fails the Pod.
+/// When the machine boots again, the kubelet finds that the containers have ended, and fails such a Pod.
 fn is_never_restarted(pod: &Pod) -> bool {
     pod.spec().restart_policy == "Never"
 }

@@ -1,18 +1,18 @@
-//! The host names under which Services are reached from outside, by Ingresses and HTTPRoutes.
+//! Reads the host names under which Ingresses and HTTPRoutes expose Services.
 
 use crate::object::meta::Meta;
 use crate::object::{List, fields};
 
-/// What stands for the host of a rule that takes every host.
+/// This stands for the host of a rule that matches every host.
 const ANY_HOST: &str = "*";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ExternalRoute {
     pub host: String,
-    /// The Service's.
+    /// This is the Service's namespace.
     pub namespace: String,
     pub service: String,
-    /// The Ingress's class, or the name of the route's Gateway. It may be empty.
+    /// This is the Ingress's class, or the name of the HTTPRoute's Gateway. It may be empty.
     pub class_or_gateway: String,
 }
 

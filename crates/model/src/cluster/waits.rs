@@ -1,4 +1,4 @@
-//! What the replacement of a dead node's Pod waits for. The forecast and the fencer both ask here.
+//! Decides what the replacement of a dead node's Pod waits for. The forecast and the fencer both ask here.
 
 use super::Cluster;
 use super::pod::Pod;
@@ -10,13 +10,13 @@ use crate::failover::{FailoverObstacles, VolumeWait, deployment, job, statefulse
 pub struct ReplacementWaits {
     /// The Pod tolerates a dead node for ever, so nothing starts to replace it.
     pub is_never_evicted: bool,
-    /// The controller that makes no new Pod until the old one is gone.
+    /// This controller makes no new Pod until the old one is gone.
     pub controller: Option<WaitingController>,
     /// The Pod's CronJob starts no later run until the Pod is gone.
     pub holds_up_later_runs: bool,
-    /// The quota that has no room for the replacement, with its name.
+    /// The quota with this name is too full for the replacement.
     pub quota: Option<(QuotaFull, String)>,
-    /// The longest wait for any of the Pod's volumes.
+    /// This is the longest wait for any of the Pod's volumes.
     pub volumes: VolumeWait,
 }
 
@@ -25,12 +25,12 @@ pub enum WaitingController {
     StatefulSet,
     Job,
     RecreateRollout,
-    /// KubeVirt, Strimzi and many others wait as a StatefulSet does, so every operator is taken to.
+    /// Many operators wait as a StatefulSet does, so outlive assumes that every operator does.
     Operator,
 }
 
 impl ReplacementWaits {
-    /// Whether the Pod's own replacement cannot start, or only after many minutes, unless the node is released.
+    /// Returns whether, without a release, the replacement cannot start, or starts only after many minutes.
     pub fn hold_up_the_replacement(&self) -> bool {
         self.is_never_evicted
             || self.controller.is_some()
@@ -44,7 +44,7 @@ impl ReplacementWaits {
 }
 
 impl Cluster {
-    /// The replacement takes its share of `quotas`, which all the Pods of one outage draw on.
+    /// The replacement is charged to `quotas`, which all the Pods of one outage share.
     pub fn waits(
         &self,
         pod: &Pod,

@@ -1,4 +1,4 @@
-//! HorizontalPodAutoscalers and KEDA's ScaledObjects, found by the workload that they scale.
+//! Finds the HorizontalPodAutoscaler or KEDA ScaledObject that scales a workload.
 
 use super::Table;
 use crate::object::fields;
@@ -36,7 +36,7 @@ fields! {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Autoscaler {
-    /// Such as `Deployment/web`.
+    /// The target has the form `Deployment/web`.
     target: Box<str>,
     pub min: i64,
     pub max: i64,
@@ -50,7 +50,7 @@ impl From<&AutoscalerJson> for Autoscaler {
     }
 }
 
-/// KEDA may scale to 0, where nothing is lost. The fewest that run are then one.
+/// KEDA may scale to 0, but then no Pod can be lost. So the minimum counts as 1.
 impl From<&ScaledObject> for Autoscaler {
     fn from(ScaledObject { spec, .. }: &ScaledObject) -> Self {
         const DEFAULT_MAX: i64 = 100;
@@ -68,14 +68,14 @@ impl From<&ScaledObject> for Autoscaler {
 #[derive(Debug, Clone, Default)]
 pub struct Autoscalers {
     by_name: Table<Autoscaler>,
-    /// The name of each target's latest autoscaler.
+    /// This holds the name of each target's latest autoscaler.
     by_target: Table<Box<str>>,
 }
 
 impl Autoscalers {
     pub fn of(&self, workload: &Workload) -> Option<&Autoscaler> {
         let namespace = &workload.meta.namespace;
-        // Most namespaces have none, and then no key has to be built.
+        // Most namespaces have no autoscaler, and then no key has to be built.
         self.by_name.within(namespace).next()?;
         let name = self.by_target.get(namespace, &format!("{}/{}", workload.kind, workload.meta.name))?;
         self.by_name.get(namespace, name)

@@ -1,4 +1,4 @@
-//! A PodDisruptionBudget, and how many Pods it keeps.
+//! Reads a PodDisruptionBudget, and computes how many Pods it requires.
 
 use serde_json::Value;
 
@@ -32,7 +32,7 @@ impl PodDisruptionBudget {
         self.spec.selector.as_ref().is_some_and(|selector| selector.matches(labels))
     }
 
-    /// How many Pods must stay Ready, of so many that are expected.
+    /// Returns how many of the `expected` Pods must stay Ready.
     pub fn required_ready_pods(&self, expected: i64) -> i64 {
         match share(&self.spec.max_unavailable, expected) {
             Some(unavailable) => expected.saturating_sub(unavailable).max(0),
@@ -40,13 +40,13 @@ impl PodDisruptionBudget {
         }
     }
 
-    /// What the disruption controller has found, if it has looked.
+    /// Returns `None` until the disruption controller has written the status.
     pub fn disruptions_allowed(&self) -> Option<i64> {
         self.status.observed_generation.map(|_| self.status.disruptions_allowed)
     }
 }
 
-/// A count, or a percentage rounded up.
+/// Resolves a count, or a percentage of `total`. A percentage is rounded up.
 fn share(amount: &Value, of: i64) -> Option<i64> {
     let percent = || amount.as_str()?.strip_suffix('%')?.parse::<i64>().ok();
     amount.as_i64().or_else(|| Some(percent()?.saturating_mul(of).saturating_add(99) / 100))

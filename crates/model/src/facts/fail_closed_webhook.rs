@@ -1,11 +1,11 @@
-//! The admission webhooks without whose answer no Pod is created.
+//! Finds the admission webhooks that must answer before a Pod can be created.
 
 use crate::object::meta::{Labels, Meta};
 use crate::object::selector::LabelSelector;
 use crate::object::{List, Present, fields};
 
 fields! {
-    /// A mutating or a validating one.
+    /// A MutatingWebhookConfiguration or a ValidatingWebhookConfiguration.
     pub struct WebhookConfigurationJson {
         pub metadata: Meta,
         pub webhooks: List<AdmissionWebhook>,
@@ -41,7 +41,7 @@ fields! {
 }
 
 impl WebhookConfigurationJson {
-    /// Those of its webhooks that fail closed on a Pod's creation, as one does by default.
+    /// Returns the webhooks that fail closed when a Pod is created. Failing closed is the default.
     pub fn gates(&self) -> Vec<AdmissionWebhook> {
         let is_a_gate = |hook: &&AdmissionWebhook| {
             hook.failure_policy != "Ignore" && hook.rules.iter().any(Rule::matches_a_new_pod)
@@ -62,7 +62,8 @@ impl Rule {
 }
 
 impl AdmissionWebhook {
-    /// Whether it is asked about such a Pod. `None` where a match condition decides, or labels that are not known.
+    /// Returns whether the webhook is called for such a Pod. Returns `None` if a match condition or unknown labels
+    /// decide.
     pub fn covers(&self, namespace: &str, namespace_labels: Option<&Labels>, pod: &Labels) -> Option<bool> {
         let by_namespace = self.namespace_selector.matches_namespace(namespace, namespace_labels);
         if by_namespace == Some(false) || !self.object_selector.matches(pod) {
@@ -77,7 +78,7 @@ mod tests {
     use super::*;
     use crate::testing::json;
 
-    /// `None` for a webhook that is no gate.
+    /// Returns `None` for a webhook that does not fail closed on new Pods.
     fn covers_a_pod_in_shop(rule: &str, rest: &str) -> Option<Option<bool>> {
         let mut hook = json(&format!("{{rules: [{{{rule}}}], {rest}}}"));
         let usual = json("{operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods]}");

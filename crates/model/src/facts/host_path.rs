@@ -1,4 +1,4 @@
-//! What a path on a node holds: data, a device, or what any node has.
+//! Decides what a path on a node holds: data, a device, or something that every node has.
 
 use std::path::Path;
 
@@ -11,7 +11,7 @@ pub enum HostResource {
     Device,
 }
 
-/// Every node has these, or nearly every node, and they are alike.
+/// Nearly every node has these devices, and they are the same everywhere.
 const COMMON_DEVICES: [&str; 13] = [
     "/dev/dri",
     "/dev/fuse",
@@ -28,7 +28,7 @@ const COMMON_DEVICES: [&str; 13] = [
     "/dev/zero",
 ];
 const DEVICE_PATHS: [&str; 5] = ["/dev", "/sys/bus", "/sys/class/gpio", "/sys/class/leds", "/sys/class/pwm"];
-/// The node's own state and its logs. A folder called `logs` elsewhere may be a database's, as Kafka's is.
+/// These paths hold the node's own state and logs. A folder called `logs` elsewhere may hold data, as Kafka's does.
 const SYSTEM_PATHS: [&str; 10] = [
     "/dev",
     "/etc/localtime",
@@ -45,7 +45,7 @@ const SYSTEM_PATHS: [&str; 10] = [
 const REMOVABLE_DISKS: [&str; 2] = ["/run/media", "/run/mount"];
 
 impl HostResource {
-    /// What the path is to a Pod that writes there. `None` for what any node has as well.
+    /// Returns what the path holds for a Pod that writes there. Returns `None` for something that every node has.
     pub fn of(host: &HostPath) -> Option<HostResource> {
         let is_within =
             |folders: &[&str]| folders.iter().any(|folder| Path::new(&host.path).starts_with(folder));
@@ -67,13 +67,13 @@ impl HostResource {
         Some(HostResource::Data)
     }
 
-    /// A device is needed even to read it, but data that is only read cannot be lost.
+    /// A Pod needs its device even for reading, but it cannot lose data that it only reads.
     pub fn matters(self, writes: bool) -> bool {
         writes || self == HostResource::Device
     }
 }
 
-/// Whether it is a folder in which the kubelet meets its CSI and device plugins.
+/// Returns whether the path is a folder that the kubelet shares with its CSI and device plugins.
 ///
 /// Distributions put the kubelet's root in different places, and call it `kubelet`. A deeper path can lie inside a
 /// mounted volume, so it counts as data.

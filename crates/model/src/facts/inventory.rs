@@ -16,7 +16,7 @@ use crate::object::storage;
 use crate::vendors::{self, Vendor, VendorFact, VolumeReplica};
 use crate::workload::Workload;
 
-/// One object, cut down to what the rules read.
+/// One object, cut down to the fields that the rules read.
 #[derive(Debug, PartialEq)]
 pub enum InventoryObject {
     Workload(Box<Workload>),
@@ -45,7 +45,7 @@ enum FactValue {
 }
 
 impl InventoryObject {
-    /// `None` for a kind that no rule reads. `namespace` is that of an object that names none.
+    /// Returns `None` for a kind that no rule reads. An object that names no namespace gets `namespace`.
     pub fn read<'de, D: Deserializer<'de>>(
         kind: ObjectKind,
         namespace: &str,
@@ -98,7 +98,7 @@ impl InventoryObject {
             }
             ObjectKind::ScaledObject => {
                 let mut scaled = ScaledObject::deserialize(input)?;
-                // The name of the autoscaler that KEDA makes for it.
+                // KEDA gives this name to the HorizontalPodAutoscaler that it makes.
                 scaled.metadata.name.insert_str(0, "keda-hpa-");
                 (FactValue::Autoscaler(Autoscaler::from(&scaled)), scaled.metadata)
             }
@@ -129,7 +129,7 @@ fn namespace_of(kind: ObjectKind, own: String, default: &str) -> String {
 }
 
 impl Fact {
-    /// Without access modes it is a patch for a claim, which says nothing against the claim itself.
+    /// A claim without access modes is a patch, and says nothing about the whole claim.
     pub fn claim(&self) -> Option<&Claim> {
         match &self.value {
             FactValue::Claim(claim) if claim.access.is_some() => Some(claim),
@@ -141,7 +141,8 @@ impl Fact {
 #[derive(Debug, Default)]
 pub struct Inventory {
     pub facts: Facts,
-    /// Claims that were given twice, differently, as in two overlays. Neither is a fact for other files.
+    /// These claims were given twice with different contents, as in two overlays. Neither counts as a fact for other
+    /// files.
     disputed: Table<()>,
 }
 
@@ -172,7 +173,7 @@ impl Inventory {
             FactValue::Vendor(vendor, VendorFact::VolumeReplica(replica)) => {
                 self.add_replica(vendor, replica)
             }
-            // A patch lacks what it does not change, and says nothing against the whole object.
+            // A patch omits the fields that it does not change, so it must not replace the whole object.
             FactValue::Service(service) => {
                 if !service.selector.is_empty() || self.facts.services.get(&namespace, &name).is_none() {
                     self.facts.services.set(&namespace, &name, Some(service));
@@ -196,7 +197,7 @@ impl Inventory {
         }
     }
 
-    /// Gives each budget that has no status the number of Pods that these workloads make for it.
+    /// Sets `expectedPods` from these workloads on each PodDisruptionBudget that has no status.
     pub fn count_for_budgets<'a>(&mut self, workloads: impl Iterator<Item = &'a Workload>) {
         let mut counted = HashSet::new();
         for workload in workloads.filter(|each| each.is_reported() && each.has_template) {

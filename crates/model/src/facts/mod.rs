@@ -1,4 +1,4 @@
-//! What is known of the world around a workload. Any look-up may come back unknown.
+//! Holds what is known about the objects around a workload. Any look-up may find nothing.
 
 mod autoscalers;
 mod budget;
@@ -31,30 +31,30 @@ pub struct Facts {
     pub classes: Table<storage::StorageClass>,
     pub drivers: Table<storage::CsiDriver>,
     pub autoscalers: Autoscalers,
-    /// Their labels.
+    /// These are the labels of each namespace.
     pub namespaces: Table<Labels>,
     pub services: Table<Service>,
     pub budgets: Table<PodDisruptionBudget>,
-    /// By the kind and name of their registration.
+    /// The key is the `KIND/NAME` of the webhook configuration.
     gates: Table<Vec<AdmissionWebhook>>,
     /// These nodes hold a healthy replica, by the volume's vendor and handle.
     pub replica_nodes: BTreeMap<Vendor, BTreeMap<String, Vec<String>>>,
     pub pod_deletion_policies: BTreeMap<Vendor, PodDeletionPolicy>,
     /// The fencer would release any node that lost power now.
     pub every_node_is_fenced: bool,
-    /// `None` where the webhook is not registered.
+    /// This is `None` if outlive's webhook is not registered.
     pub installation: Option<Installation>,
     /// The webhook holds every namespace at `audit`.
     pub is_audit_only: bool,
 }
 
 impl Facts {
-    /// Whether its label says so, and the installation does not overrule that.
+    /// Returns whether the namespace is labelled `enforce`, and the installation does not overrule the label.
     pub fn is_at_enforce(&self, namespace: &str) -> bool {
         self.is_labelled_enforce(namespace) && !self.is_audit_only && !self.is_excluded(namespace)
     }
 
-    /// Whether it is labelled `enforce`, and the installation leaves it out all the same.
+    /// Returns whether the namespace is labelled `enforce`, but the installation excludes it.
     pub fn is_excluded(&self, namespace: &str) -> bool {
         let (Some(installation), Some(labels)) = (&self.installation, self.namespaces.get("", namespace))
         else {
@@ -67,7 +67,7 @@ impl Facts {
         self.namespaces.get("", namespace).and_then(|labels| labels.get(MODE_LABEL)) == Some("enforce")
     }
 
-    /// The namespace that the registered webhook runs in.
+    /// Returns the namespace that outlive's registered webhook runs in.
     pub fn webhook_namespace(&self) -> Option<&str> {
         self.installation.as_ref()?.home.as_deref()
     }
@@ -80,12 +80,12 @@ impl Facts {
         self.classes.within("").any(|(_, class)| class.vendor == Some(vendor))
     }
 
-    /// As [`Gate::covers`].
+    /// Answers [`AdmissionWebhook::covers`] with the namespace's labels, if they are known.
     pub fn webhook_covers(&self, gate: &AdmissionWebhook, namespace: &str, pod: &Labels) -> Option<bool> {
         gate.covers(namespace, self.namespaces.get("", namespace), pod)
     }
 
-    /// Whether such a Pod is one of those that answer for the webhook.
+    /// Returns whether a Pod with these labels is behind the webhook's Service.
     pub fn is_backend_of(&self, gate: &AdmissionWebhook, namespace: &str, pod: &Labels) -> bool {
         let Some(named) = &gate.client_config.service else { return false };
         named.namespace == namespace

@@ -1,4 +1,4 @@
-//! A Service, cut down to which Pods stand behind it and at which addresses it is reached.
+//! Cuts a Service down to its selector and its addresses.
 
 use serde_json::Value;
 
@@ -20,7 +20,7 @@ fields! {
     }
 
     pub struct Port {
-        /// In a file it may be a variable.
+        /// In a file, the port may be a variable and not a number.
         pub node_port: Value,
     }
 
@@ -39,7 +39,7 @@ fields! {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Service {
-    /// Empty where its endpoints are kept by other means.
+    /// The selector is empty if something else maintains the Service's endpoints.
     pub selector: Labels,
     pub addresses: Vec<String>,
     pub node_ports: Vec<u64>,

@@ -1,4 +1,4 @@
-//! Claims, volumes and classes, cut down on arrival to what decides a failover.
+//! Cuts claims, volumes and StorageClasses down to the fields that decide a failover.
 
 use super::HostResource;
 use crate::object::meta::{Labels, Meta};
@@ -30,10 +30,10 @@ impl AccessMode {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Claim {
     pub access: Option<AccessMode>,
-    /// `None` asks for the default class; empty asks for no class.
+    /// `None` asks for the default class. An empty name asks for no class.
     pub class: Option<Box<str>>,
     pub volume: Option<Box<str>>,
-    /// `volumeMode: Block`
+    /// The claim has `volumeMode: Block`.
     pub raw_block: bool,
     pub is_being_deleted: bool,
 }
@@ -56,27 +56,27 @@ pub struct PersistentVolume {
     pub access: Option<AccessMode>,
     pub driver: Option<Box<str>>,
     pub vendor: Option<Vendor>,
-    /// It is mounted without being attached first, as NFS is.
+    /// The volume is mounted without being attached first, as NFS is.
     pub never_attached: bool,
     pub node_bound: bool,
-    /// It is a path on whichever node runs the Pod.
+    /// The volume is a path on whichever node runs the Pod.
     pub is_host_path: bool,
-    /// What that path holds.
+    /// The host path holds this.
     pub host_use: Option<HostResource>,
-    /// It holds a file system that only one node may mount, such as ext4.
+    /// The volume holds a file system that only one node may mount, such as ext4.
     pub disk_file_system: bool,
     pub raw_block: bool,
     pub class: Box<str>,
-    /// The claim that it is bound to or kept for, as `NAMESPACE/NAME`.
+    /// The volume is bound to this claim, or reserved for it. The form is `NAMESPACE/NAME`.
     pub claimed_by: Option<Box<str>>,
-    /// Its name in a Node's `status.volumesAttached`, where that is known.
+    /// This is the volume's name in a Node's `status.volumesAttached`, if that is known.
     pub attached_name: Option<Box<str>>,
     pub affinity: Option<NodeSelector>,
-    /// Its labels that name a zone or a region.
+    /// These are the volume's labels that name a zone or a region.
     zones: Labels,
-    /// How many copies its storage system was asked to keep.
+    /// The storage system was asked to keep this many replicas.
     pub copies: Option<usize>,
-    /// The host that serves it over the network, perhaps with a port.
+    /// This host serves the volume over the network. A port may follow the host.
     pub server: Option<Box<str>>,
 }
 
@@ -88,7 +88,8 @@ const ZONE_LABELS: [&str; 4] = [
 ];
 
 impl PersistentVolume {
-    /// Whether the scheduler lets a Pod use it on this node. A node without zone labels is in every zone.
+    /// Returns whether the scheduler lets a Pod use the volume on this node. A node without zone labels is in every
+    /// zone.
     pub fn is_usable_on(&self, node: &Meta) -> bool {
         let is_in_zone = |(key, zones): (&str, &str)| {
             let newer = || node.labels.get(&key.replace("failure-domain.beta", "topology"));
@@ -98,7 +99,7 @@ impl PersistentVolume {
             && (self.zones.iter().all(is_in_zone) || !ZONE_LABELS.iter().any(|key| node.labels.has(key)))
     }
 
-    /// Its name in its storage system.
+    /// Returns the volume's CSI handle, which is its name in its storage system.
     pub fn handle(&self) -> Option<&str> {
         Some(self.attached_name.as_ref()?.split_once('^')?.1)
     }
@@ -195,8 +196,8 @@ fn has_disk_file_system(spec: &api::VolumeSpec) -> bool {
     }
 }
 
-/// A driver's name counts too: one for disks formats ext4 when no type is given, and some provisioners write ext4
-/// on every volume, even a share.
+/// The driver's name counts too. A driver for disks formats ext4 when no type is given, and some provisioners write
+/// ext4 on every volume, even on a file share.
 fn is_disk_file_system(driver: &str, fs_type: &str) -> bool {
     if fs_type.is_empty() {
         return speaks(driver, &DISK_PROTOCOLS);
@@ -208,12 +209,13 @@ fn speaks(name: &str, protocols: &[&str]) -> bool {
     name.split(['.', '-', '/']).any(|word| protocols.contains(&word))
 }
 
-/// Whether the name of a driver, a provisioner or a class has a file server's protocol in it, as `nfs-client` has.
+/// Returns whether the name of a driver, a provisioner or a class contains a file server's protocol, as `nfs-client`
+/// does.
 pub fn is_named_as_a_share(name: &str) -> bool {
     speaks(name, &FILE_PROTOCOLS)
 }
 
-/// These are named anew by each install, and mostly keep such a word.
+/// Each installation gives these provisioners its own name, which usually contains one of these words.
 const NODE_BOUND_WORDS: [&str; 3] = ["local-path", "local-hostpath", "zfs-local"];
 const NODE_BOUND_PROVISIONERS: [&str; 10] = [
     "rawfile.csi.openebs.io",
@@ -228,7 +230,8 @@ const NODE_BOUND_PROVISIONERS: [&str; 10] = [
     "directpv-min-io",
 ];
 
-/// For a class that is not known: whether its name is one that such a provisioner's chart or manual gives it.
+/// Guesses from its name whether an unknown class is node-local. The names come from the provisioners' charts and
+/// manuals.
 pub fn is_named_as_node_bound(class: &str) -> bool {
     const NAMES: [&str; 10] = [
         "local-path",
@@ -252,13 +255,13 @@ pub struct StorageClass {
     pub node_bound: bool,
     pub disk_file_system: bool,
     pub copies: Option<usize>,
-    /// When it was made, if it is marked as the default: the newest default wins.
+    /// This is the creation time of a class that is marked as the default. The newest default wins.
     pub default_since: Option<Box<str>>,
 }
 
 impl StorageClass {
-    /// Whether its provisioner is neither built in nor a CSI driver, whose name can have no slash. Such a one makes
-    /// in-tree volumes, mostly of NFS.
+    /// Returns whether the provisioner is neither built in nor a CSI driver, whose name has no slash. Such a
+    /// provisioner makes in-tree volumes, mostly NFS.
     pub fn has_an_external_provisioner(&self) -> bool {
         self.provisioner.contains('/') && !self.provisioner.starts_with("kubernetes.io/")
     }

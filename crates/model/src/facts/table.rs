@@ -1,8 +1,8 @@
-//! Values by namespace and name.
+//! Stores values by namespace and name.
 
 use std::collections::{BTreeMap, HashMap};
 
-/// What has no namespace is kept under the empty one.
+/// An object without a namespace is stored under the empty namespace.
 #[derive(Debug, Clone)]
 pub struct Table<T>(HashMap<Box<str>, BTreeMap<Box<str>, T>>);
 
@@ -25,7 +25,7 @@ impl<T> Table<T> {
         self.0.is_empty()
     }
 
-    /// Stores the value, or with `None` forgets the name.
+    /// Stores the value. `None` removes the entry.
     pub fn set(&mut self, namespace: &str, name: &str, value: Option<T>) {
         if let Some(value) = value {
             self.0.entry(namespace.into()).or_default().insert(name.into(), value);
@@ -37,7 +37,7 @@ impl<T> Table<T> {
         }
     }
 
-    /// `keep` is asked a namespace and a name.
+    /// `keep` gets the namespace and the name of each entry.
     pub fn retain(&mut self, keep: impl Fn(&str, &str) -> bool) {
         for (namespace, names) in &mut self.0 {
             names.retain(|name, _| keep(namespace, name));
@@ -51,7 +51,7 @@ impl<T> Table<T> {
         })
     }
 
-    /// One namespace's entries, by name.
+    /// Returns one namespace's entries, sorted by name.
     pub fn within<'a>(&'a self, namespace: &str) -> impl Iterator<Item = (&'a str, &'a T)> + use<'a, T> {
         self.0.get(namespace).into_iter().flatten().map(|(name, value)| (&**name, value))
     }

@@ -1,4 +1,4 @@
-//! What a Pod has on its node and would not find on another: data in a hostPath, or a device.
+//! Finds what a Pod has on its node and would not find on another: data in a hostPath, or a device.
 
 use super::Mount;
 use crate::facts::HostResource;
@@ -9,11 +9,11 @@ use crate::workload::Workload;
 pub struct HostDependency {
     pub resource: HostResource,
     pub pointer: String,
-    /// How a message names it, such as `"/srv/db"` or `claim "data"`.
+    /// Messages name the resource by this text, such as `"/srv/db"` or `claim "data"`.
     pub label: String,
 }
 
-/// Devices that every node has, where a device plugin hands them out.
+/// Every node has these devices, even where a device plugin hands them out.
 const COMMON_RESOURCES: [&str; 3] = ["/fuse", "/tun", "/net_tun"];
 
 impl HostDependency {
@@ -49,7 +49,7 @@ fn host_paths(workload: &Workload) -> Vec<HostDependency> {
     ties
 }
 
-/// The scheduler finds a node with a device of that sort, but it is another device.
+/// The scheduler finds a node with a device of the same type, but that is not the same device.
 fn requested_devices(workload: &Workload) -> Vec<HostDependency> {
     let pod = workload.pod_spec();
     let mut ties = Vec::new();

@@ -1,4 +1,4 @@
-//! What a Job does when the node of one of its Pods dies. Each evicted Pod counts as a failure.
+//! Decides what a Job does when the node of one of its Pods dies. Each evicted Pod counts as a failure.
 
 use crate::object::pod::PodSpec;
 use crate::workload::JobSettings;
@@ -7,11 +7,11 @@ const DEFAULT_BACKOFF_LIMIT: i32 = 6;
 const FIRST_BACK_OFF: i64 = 10;
 const LONGEST_BACK_OFF: i64 = 600;
 
-/// `field` is the one of the Job's spec that decides.
+/// What a Job does about a lost Pod. `field` names the field of the Job's spec that decides.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum JobResponse {
     Retries,
-    /// It waits for the old Pod to end, which a dead node never reports.
+    /// The Job waits for the old Pod to end, which a dead node never reports.
     Waits {
         field: &'static str,
     },
@@ -35,17 +35,17 @@ pub fn on_node_loss(job: &JobSettings, failures: i32) -> JobResponse {
     JobResponse::Retries
 }
 
-/// Whether a Job that waits or retries may still fail, by rules that are not modelled or by its deadline.
+/// Returns whether a Job that waits or retries may still fail, by its deadline or by rules that are not modelled.
 pub fn may_fail_anyway(job: &JobSettings, failures: i32) -> bool {
     job.has_deadline || job.backoff_limit_per_index.is_some() || exceeded_limit(job, failures).is_some()
 }
 
-/// Whether it takes a Terminating Pod for one that has failed.
+/// Returns whether the Job counts a Terminating Pod as failed.
 pub fn counts_terminating_pods(job: &JobSettings) -> bool {
     !job.has_failure_policy && !job.replaces_only_failed_pods
 }
 
-/// How many seconds after the last failure it makes a new Pod. The pause doubles with each.
+/// Returns how many seconds after the last failure the Job makes a new Pod. The delay doubles with each failure.
 pub fn back_off(failures: i32) -> i64 {
     let doublings = (failures - 1).clamp(0, 6);
     LONGEST_BACK_OFF.min(FIRST_BACK_OFF << doublings)
@@ -62,7 +62,7 @@ pub fn exceeded_limit(job: &JobSettings, failures: i32) -> Option<&'static str> 
     }
 }
 
-/// A Job cannot end while a Pod of it is Terminating, and under `Forbid` its CronJob starts no other meanwhile.
+/// A Job cannot end while one of its Pods is Terminating. Under `Forbid`, its CronJob starts no other Job until then.
 pub fn stops_later_runs(cron_job: &JobSettings, pod: &PodSpec) -> bool {
     cron_job.forbids_overlap && !pod.vanishes_on_eviction()
 }

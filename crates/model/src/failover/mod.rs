@@ -1,4 +1,4 @@
-//! Says once what a toleration, a volume, a pin or a controller does when a node dies.
+//! Decides what a toleration, a volume, a pin or a controller does when a node dies.
 //!
 //! The rules, the webhook and the forecast all ask here, so they cannot disagree.
 
@@ -24,7 +24,7 @@ use crate::facts::storage::Claim;
 use crate::facts::{Facts, HostResource, Table};
 use crate::workload::Workload;
 
-/// What stands between a Pod, or a template's Pods, and another node.
+/// What keeps a Pod, or a template's Pods, from running on another node.
 #[derive(Debug)]
 pub struct FailoverObstacles {
     pub mounts: Vec<Mount>,
@@ -33,12 +33,12 @@ pub struct FailoverObstacles {
 }
 
 impl FailoverObstacles {
-    /// For a template, or a Pod that is being created. `fresh` holds claims that are newer than `facts`.
+    /// `workload` is a template, or a Pod that is being created. `fresh` holds claims that are newer than `facts`.
     pub fn of(workload: &Workload, facts: &Facts, fresh: &Table<Claim>) -> FailoverObstacles {
         FailoverObstacles::new(workload, &workload.pod_spec().node_name, facts.mounts(workload, fresh))
     }
 
-    /// The scheduler has written a running Pod's `nodeName`, so only that of its template pins it.
+    /// The scheduler sets `nodeName` on every running Pod, so only a `nodeName` in the template pins the Pod.
     pub fn of_running(pod: &Workload, template_node_name: &str, facts: &Facts) -> FailoverObstacles {
         FailoverObstacles::new(pod, template_node_name, facts.mounts(pod, &Table::default()))
     }
@@ -63,8 +63,8 @@ impl FailoverObstacles {
         self.mounts.iter().find(|mount| mount.lock == VolumeLock::Unfenced)
     }
 
-    /// A volume that gets a second writer when Kubernetes evicts the Pod from a node that still runs: an unfenced
-    /// disk, or else a ReadWriteOnce claim that nothing attaches, such as one on NFS.
+    /// Returns a volume that gets a second writer when Kubernetes evicts the Pod from a node that still runs. That is
+    /// an unfenced disk, or else a ReadWriteOnce claim that nothing attaches, such as one on NFS.
     pub fn second_writer_mount(&self) -> Option<&Mount> {
         self.unfenced_mount().or_else(|| self.unguarded_share())
     }
@@ -73,7 +73,7 @@ impl FailoverObstacles {
         self.mounts.iter().find(|mount| mount.is_unguarded_share)
     }
 
-    /// The first of the volumes that hold a replacement back the most, or else one that might.
+    /// Returns the first of the volumes that delay a replacement the longest, or else a volume that might delay it.
     pub fn blocking_mount(&self) -> Option<&Mount> {
         let worst = self.mounts.iter().map(|mount| mount.wait).max()?;
         if worst == VolumeWait::None {

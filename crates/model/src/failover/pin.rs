@@ -1,4 +1,4 @@
-//! What ties a Pod to one node.
+//! Finds what ties a Pod to one node.
 
 use std::fmt;
 
@@ -11,7 +11,7 @@ use crate::workload::Workload;
 pub struct NodePin {
     pub pointer: String,
     pub by: PinnedBy,
-    /// The node, where it is named.
+    /// This is the node, if the Pod or its volume names it.
     pub node: Option<String>,
     pub certain: bool,
     /// Each replica may be tied to another node.
@@ -21,7 +21,7 @@ pub struct NodePin {
 #[derive(Debug, Clone, PartialEq)]
 pub enum PinnedBy {
     NodeName,
-    /// A node selector, or a required affinity.
+    /// A node selector or a required node affinity names the node.
     Selector,
     /// `label` names the volume.
     Storage {

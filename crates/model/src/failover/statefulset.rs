@@ -1,12 +1,13 @@
-//! What a StatefulSet does when the node of one of its Pods dies.
+//! Decides what a StatefulSet does when the node of one of its Pods dies.
 
 use crate::object::pod::PodSpec;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum StatefulSetResponse {
-    /// It keeps at most one Pod of a name, and the old one stays Terminating until the node is released or returns.
+    /// A StatefulSet has at most one Pod of each name. The old Pod stays Terminating until its node is released or
+    /// returns.
     WaitsForTheOldPod,
-    /// The old Pod's object goes though nothing has seen it stop, so on a partition two copies run.
+    /// The old Pod is deleted although nothing has seen it stop, so two Pods run during a network partition.
     ReplacesUnconfirmed,
 }
 

@@ -8,7 +8,7 @@ const DRIVERS: &str = "\
 const WRITER: &str = "containers: [{volumeMounts: [{name: v}]}]";
 const ONCE: &str = "ReadWriteOnce";
 
-/// Those of a Deployment that mounts the claim `data`.
+/// Returns the obstacles of a Deployment that mounts the claim `data`.
 fn obstacles(objects: &[&str], pod: &str) -> FailoverObstacles {
     let deployment = format!(
         "{{apiVersion: apps/v1, kind: Deployment, spec: {{template: {{spec: {{{pod}, \

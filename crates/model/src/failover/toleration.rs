@@ -1,4 +1,4 @@
-//! How long a Pod stays on a lost node.
+//! Decides from its tolerations how long a Pod stays on a lost node.
 
 use serde_json::{Value, json};
 
@@ -14,7 +14,7 @@ pub enum Eviction {
     After {
         seconds: i64,
     },
-    /// `entry` is the place of the toleration that has no seconds.
+    /// `entry` is the index of the toleration that has no `tolerationSeconds`.
     Never {
         entry: usize,
     },
@@ -38,7 +38,7 @@ pub enum NodeLossTaint {
 }
 
 impl NodeLossTaint {
-    /// In the order in which the API server appends its entries.
+    /// The API server appends its default tolerations in this order.
     pub const BOTH: [NodeLossTaint; 2] = [NodeLossTaint::NotReady, NodeLossTaint::Unreachable];
 
     pub fn key(self) -> &'static str {
@@ -52,7 +52,7 @@ impl NodeLossTaint {
         &self.key()["node.kubernetes.io/".len()..]
     }
 
-    /// The entry that decides: Kubernetes takes the first that matches.
+    /// Returns the toleration that decides, with its index. Kubernetes takes the first one that matches.
     pub fn first_match(self, tolerations: &[Toleration]) -> Option<(usize, &Toleration)> {
         tolerations.iter().enumerate().find(|(_, entry)| entry.tolerates(self.key(), "", "NoExecute"))
     }
@@ -61,14 +61,14 @@ impl NodeLossTaint {
         Eviction::under(self.first_match(&pod.tolerations))
     }
 
-    /// Whether the API server appends its default entry to this list.
+    /// Returns whether the API server appends its default toleration to this list.
     pub fn gets_default(self, tolerations: &[Toleration]) -> bool {
         !tolerations.iter().any(|entry| {
             (entry.key.is_empty() || entry.key == self.key()) && matches!(&*entry.effect, "" | "NoExecute")
         })
     }
 
-    /// Whether an entry is, field for field, what the API server adds.
+    /// Returns whether every field of the toleration is what the API server adds.
     pub fn is_default(self, entry: &Toleration, seconds: i64) -> bool {
         entry.key == self.key()
             && entry.operator == "Exists"
@@ -83,17 +83,17 @@ impl NodeLossTaint {
 }
 
 impl PodSpec {
-    /// Whether it is ever evicted from a node that has gone silent.
+    /// Returns whether the Pod is ever evicted from an unreachable node.
     pub fn leaves_a_dead_node(&self) -> bool {
         matches!(NodeLossTaint::Unreachable.eviction(self), Eviction::After { .. })
     }
 
-    /// With a grace period of 0 an evicted Pod's object goes at once, without its kubelet's word.
+    /// With a grace period of 0, an evicted Pod is deleted at once, without confirmation from its kubelet.
     pub fn vanishes_on_eviction(&self) -> bool {
         self.termination_grace_period_seconds == Some(0)
     }
 
-    /// Whether it tolerates the taint of a release for ever, as a wildcard does.
+    /// Returns whether the Pod tolerates the out-of-service taint for ever, as a wildcard toleration does.
     pub fn tolerates_a_release(&self) -> bool {
         matches!(self.eviction_by_a_release(), Eviction::Never { .. })
     }
@@ -109,7 +109,7 @@ impl PodSpec {
             .any(|each| each.tolerates("node.kubernetes.io/unschedulable", "", "NoSchedule"))
     }
 
-    /// The scheduler avoids a dead node only for its taints.
+    /// The scheduler avoids a dead node only because of its taints.
     pub fn may_return_to_a_dead_node(&self) -> bool {
         let tolerates = |effect| {
             self.tolerations.iter().any(|each| each.tolerates(NodeLossTaint::Unreachable.key(), "", effect))

@@ -15,32 +15,32 @@ use crate::workload::Workload;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Mount {
     pub pointer: String,
-    /// How a message names it, such as `claim "data"`.
+    /// Messages name the volume by this text, such as `claim "data"`.
     pub label: String,
     pub lock: VolumeLock,
     pub wait: VolumeWait,
-    /// `Some` when it exists on one node alone; `Some(false)` when that is a guess.
+    /// This is `Some` if the volume exists on only one node. It is `Some(false)` if that is a guess.
     pub node_bound: Option<bool>,
-    /// That node, where the volume names it.
+    /// This is that node, if the volume names it.
     pub node: Option<String>,
-    /// It is a claim on a hostPath volume that the Pod would miss on another node.
+    /// The claim is bound to a hostPath volume whose contents the Pod would miss on another node.
     pub host_use: Option<HostResource>,
-    /// Its claim has no volume yet, and may get a hostPath or one that admits a second writer.
+    /// The claim has no volume yet, and may get a hostPath or a volume that admits a second writer.
     pub may_become_unsafe: bool,
     /// The Pod writes to a claim for one node or one Pod, and nothing keeps its replacement from writing there too.
     /// The volume is a share such as NFS, whose file system survives that. A disk has [`Hold::Unfenced`] instead.
     pub is_unguarded_share: bool,
-    /// It has to be attached to a node before a Pod there can mount it.
+    /// The volume must be attached to a node before a Pod there can mount it.
     pub attached: bool,
-    /// Nothing about it is still to be decided: a claim is bound, and its volume is known.
+    /// The volume is an inline disk, or the claim is bound and its volume was read.
     pub is_resolved: bool,
-    /// Its author expects one writer: it is a disk, or its claim is not for many nodes.
+    /// The workload's author expects one writer: the volume is a disk, or its claim is not for many nodes.
     pub exclusive: bool,
-    /// How many copies its storage system keeps on the cluster's nodes, where that is known.
+    /// The storage system keeps this many replicas on the cluster's nodes, if that is known.
     pub copies: Option<usize>,
-    /// The vendor of the volume or its class. For an unknown class, this is a guess from the class's name.
+    /// This is the vendor of the volume or its class. For an unknown class, it is a guess from the class's name.
     pub vendor: Option<Vendor>,
-    /// It comes from a claim template, so each replica has its own.
+    /// The volume comes from a claim template, so each replica has its own.
     pub per_replica: bool,
 }
 
@@ -69,9 +69,9 @@ impl Mount {
 /// How a Pod on a dead node keeps its replacement from a volume.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum VolumeLock {
-    /// It does not: the volume is shared, or needs no attachment.
+    /// Nothing keeps the replacement away. The volume is shared, or needs no attachment.
     Free,
-    /// It does not, though it should: the volume takes one writer, and nothing keeps it to one node.
+    /// The volume allows only one writer, but nothing keeps it to one node.
     Unfenced,
     Unknown,
     /// The volume serves one node at a time.
@@ -80,7 +80,7 @@ pub enum VolumeLock {
     Pod,
 }
 
-/// How many seconds the attach-detach controller waits for a dead node to unmount a volume that no Pod claims.
+/// The attach-detach controller waits this long for a dead node to unmount a volume that no Pod uses.
 pub const FORCED_DETACH_SECONDS: i64 = 360;
 
 /// What the replacement of a dead node's Pod waits for, because of one volume.
@@ -88,11 +88,11 @@ pub const FORCED_DETACH_SECONDS: i64 = 360;
 pub enum VolumeWait {
     None,
     Unknown,
-    /// The old Pod goes at once, and the volume [`FORCED_DETACH`] later.
+    /// The old Pod is deleted at once, and the volume is detached [`FORCED_DETACH_SECONDS`] later.
     ForcedDetach,
-    /// It is scheduled, but the volume stays with the dead node until that is released.
+    /// The replacement is scheduled, but the volume stays attached to the dead node until the node is released.
     Detach,
-    /// It is not even scheduled until the node is released, and the old Pod goes.
+    /// The replacement is not scheduled until the node is released and the old Pod is gone.
     OldPod,
 }
 
@@ -114,12 +114,12 @@ struct Usage<'a> {
     namespace: &'a str,
     name: &'a str,
     writes: bool,
-    /// Its object goes as soon as it is evicted, so ReadWriteOncePod keeps no second Pod away.
+    /// The Pod is deleted as soon as it is evicted, so ReadWriteOncePod does not keep a second Pod away.
     vanishes: bool,
 }
 
 impl Usage<'_> {
-    /// Whether the Pod expects to be the only writer, and only an attachment would make it so.
+    /// Returns whether the Pod expects to be the only writer, and only an attachment can guarantee that.
     fn relies_on_attachment(&self, claim: &Claim) -> bool {
         match claim.access {
             Some(AccessMode::OneNode) => self.writes,
@@ -251,7 +251,7 @@ impl Facts {
         self.volumes.get("", claim.volume.as_deref()?)
     }
 
-    /// `None` unless the vendor's own objects were read, and name a sound copy.
+    /// Returns `None` unless the vendor's own objects were read, and name a healthy replica.
     pub fn nodes_with_a_replica(&self, volume: &PersistentVolume) -> Option<&[String]> {
         Some(self.replica_nodes.get(&volume.vendor?)?.get(volume.handle()?)?)
     }
@@ -272,7 +272,7 @@ impl Facts {
         self.attaches(&class.provisioner)
     }
 
-    /// Whether a volume of this class may turn out to be one that every node can mount without an attachment.
+    /// Returns whether this class may provision a volume that every node can mount without an attachment.
     fn may_give_a_share(&self, class: &StorageClass) -> bool {
         if class.node_bound {
             return false;
@@ -290,8 +290,8 @@ impl Facts {
         })
     }
 
-    /// Whether a hostPath or an unfenced volume is free for this claim to bind. Without `class`, any class counts.
-    /// With `counts_shares`, so does any other volume that nothing attaches.
+    /// Returns whether this claim could bind a hostPath or an unfenced volume. Without `class`, volumes of any class
+    /// count. With `counts_shares`, any other volume that nothing attaches counts too.
     fn has_unsafe_volume_for(&self, usage: &Usage, class: Option<&str>, counts_shares: bool) -> bool {
         self.volumes.within("").any(|(_, volume)| {
             let is_free = match &volume.claimed_by {

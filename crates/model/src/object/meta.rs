@@ -1,4 +1,4 @@
-//! An object's name, labels, annotations and owners.
+//! Declares an object's name, labels, annotations and owners.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -8,15 +8,15 @@ use serde::{Deserialize, Deserializer};
 
 use super::{List, Present};
 
-/// On a namespace: `audit`, `warn` or `enforce`.
+/// This label sets a namespace to `audit`, `warn` or `enforce`.
 pub const MODE_LABEL: &str = "outlive.dev/mode";
-/// On a namespace: the policy to use in place of `default`.
+/// This label names the policy that a namespace uses in place of `default`.
 pub const POLICY_LABEL: &str = "outlive.dev/policy";
-/// On a workload or its template: the rules that it is exempt from.
+/// This annotation, on a workload or its template, lists the rules that the workload is exempt from.
 pub const IGNORE_ANNOTATION: &str = "outlive.dev/ignore";
-/// On a workload or its template: the Services that it cannot work without.
+/// This annotation, on a workload or its template, lists the Services that the workload cannot work without.
 pub const NEEDS_ANNOTATION: &str = "outlive.dev/needs";
-/// On a Pod of an indexed Job: how often its index has failed before.
+/// This annotation, on a Pod of an indexed Job, says how often the Pod's index has failed before.
 pub const INDEX_FAILURES: &str = "batch.kubernetes.io/job-index-failure-count";
 
 fields! {
@@ -54,7 +54,7 @@ impl Meta {
         self.owner_references.iter().find(|owner| owner.controller)
     }
 
-    /// The name, or its prefix while the API server has not generated one yet.
+    /// Returns the name, or its prefix while the API server has not generated the name yet.
     pub fn display_name(&self) -> &str {
         if self.name.is_empty() { &self.generate_name } else { &self.name }
     }
@@ -81,7 +81,7 @@ impl Labels {
         self.0.is_empty()
     }
 
-    /// Whether it has each of these labels, as a Service or a node selector asks.
+    /// Returns whether all the `wanted` labels are present, as a Service or a node selector requires.
     pub fn has_all(&self, wanted: &Labels) -> bool {
         wanted.iter().all(|(key, value)| self.get(key) == Some(value))
     }
@@ -109,7 +109,7 @@ impl<'de> Deserialize<'de> for Labels {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Annotations {
     kept: Labels,
-    /// The object has the map, whatever is in it.
+    /// The object has an `annotations` map, even if outlive keeps none of its entries.
     pub exist: bool,
 }
 
@@ -164,7 +164,7 @@ impl<'de> Visitor<'de> for Keep {
     }
 }
 
-/// What `managedFields` tells of the client's request.
+/// What `managedFields` reveals about the client's request.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct ManagedFields {
     /// The client sent tolerations of its own, beside any that the API server added.
@@ -197,7 +197,7 @@ impl<'de> Deserialize<'de> for ManagedFields {
         let made_a_debug_copy = |entry: &Manager| {
             entry.fields_v1.spec.priority.0 && entry.operation == "Update" && is_kubectl_debug(&entry.manager)
         };
-        // `tune` comes to own the list, but is not its author.
+        // `outlive tune` becomes the owner of the tolerations, but it is not their author.
         let wrote_tolerations =
             |entry: &Manager| entry.fields_v1.spec.tolerations.0 && entry.manager != "outlive";
         Ok(ManagedFields {

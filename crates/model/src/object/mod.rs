@@ -1,7 +1,7 @@
-//! The fields of Kubernetes objects that outlive reads, and no others.
+//! Declares the fields of Kubernetes objects that outlive reads, and no others.
 //!
-//! These are for reading alone: whatever is written or copied goes through raw JSON, so that fields
-//! unknown to this build survive. As in Go, a missing field and `null` both give the zero value.
+//! These types are only for reading. Everything that outlive writes or copies goes through raw JSON, so that unknown
+//! fields survive. As in Go, a missing field and `null` both give the zero value.
 
 /// Declares structs whose fields are camelCase, optional and nullable.
 #[macro_export]
@@ -65,7 +65,7 @@ impl List<String> {
     }
 }
 
-/// Whether a field is there; its contents are skipped.
+/// Records whether a field is present, and skips its contents.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Present(pub bool);
 
@@ -75,12 +75,12 @@ impl<'de> Deserialize<'de> for Present {
     }
 }
 
-/// The group of an `apiVersion`; empty for the core group.
+/// Returns the group of an `apiVersion`. The core group is empty.
 pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
-/// The 34 of a version such as `v1.34.3+k3s1`.
+/// Returns 34 for a version such as `v1.34.3+k3s1`.
 pub fn minor_version(version: &str) -> Option<u32> {
     version.split('.').nth(1)?.trim_end_matches('+').parse().ok()
 }

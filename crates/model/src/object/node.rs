@@ -1,4 +1,4 @@
-//! Nodes, and the objects that say what a node holds.
+//! Declares Nodes, Leases and VolumeAttachments, and answers questions about a Node.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -12,11 +12,11 @@ pub const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 
 pub const RELEASED_BY: &str = "outlive.dev/released-by";
 pub const RELEASED_AT: &str = "outlive.dev/released-at";
-/// The boot that a node was in when it was released.
+/// This annotation holds the boot ID that a node had when it was released.
 pub const RELEASED_BOOT: &str = "outlive.dev/released-boot";
 /// The message of the Ready condition that the fencer writes. It is stored on the Node, so it must not change.
 pub const MARKED_BY_THE_FENCER: &str = "outlive fence has proof that the machine is down.";
-/// Who the fencer's releases are by. No user has such a name.
+/// The fencer writes this into [`RELEASED_BY`]. No user has such a name.
 pub const FENCER: &str = "outlive fence";
 
 fields! {
@@ -104,12 +104,13 @@ impl Node {
         self.readiness().is_some_and(|condition| condition.status == "True")
     }
 
-    /// Only its own kubelet says `False`. Kubernetes turns that into `Unknown` once the kubelet falls silent.
+    /// Only the node's own kubelet reports `False`. Kubernetes changes that to `Unknown` once the kubelet stops
+    /// reporting.
     pub fn reports_not_ready(&self) -> bool {
         self.readiness().is_some_and(|condition| condition.status == "False")
     }
 
-    /// Only until Kubernetes finds it silent, and overwrites what it said.
+    /// This is true only until Kubernetes marks the node unreachable, which overwrites the kubelet's message.
     pub fn says_it_is_shutting_down(&self) -> bool {
         self.readiness().is_some_and(|condition| condition.message.contains("node is shutting down"))
     }
@@ -134,14 +135,14 @@ impl Node {
         self.metadata.labels.has(&format!("node-role.kubernetes.io/{role}"))
     }
 
-    /// Whether a new Pod with these tolerations may be scheduled there.
+    /// Returns whether a new Pod with these tolerations may be scheduled on the node.
     pub fn accepts_pod_with(&self, tolerations: &[Toleration]) -> bool {
         self.is_ready()
             && !self.spec.unschedulable
             && !self.spec.taints.iter().any(|taint| taint.keeps_off(tolerations))
     }
 
-    /// For a node that is not Ready.
+    /// The result has a meaning only for a node that is not Ready.
     pub fn down_since(&self) -> Option<Timestamp> {
         self.readiness()?.last_transition_time
     }
@@ -163,13 +164,13 @@ impl Node {
         self.spec.taints.iter().find(|taint| taint.key == key && taint.effect == effect)
     }
 
-    /// The controllers look for the key alone, whatever its effect.
+    /// Kubernetes' controllers look only at the taint's key, whatever its effect is.
     pub fn is_released(&self) -> bool {
         self.spec.taints.iter().any(|taint| taint.key == OUT_OF_SERVICE)
     }
 
-    /// Whether its one out-of-service taint is the very one that the fencer set. The annotations alone may be left
-    /// over, after a person removed that taint and set another.
+    /// Returns whether the node's only out-of-service taint is the one that the fencer set. The annotations alone do
+    /// not prove that, because they stay when a person removes that taint and sets another.
     pub fn is_released_by_the_fencer(&self) -> bool {
         let annotations = &self.metadata.annotations;
         let released_at = annotations.get(RELEASED_AT).and_then(|time| time.parse().ok());
@@ -183,13 +184,13 @@ impl Node {
         self.topology("zone")
     }
 
-    /// `zone` or `region`. The node controller prefers the older label.
+    /// `part` is `zone` or `region`. The node controller prefers the older label.
     pub fn topology(&self, part: &str) -> Option<&str> {
         let label = |prefix: &str| self.metadata.labels.get(&format!("{prefix}.kubernetes.io/{part}"));
         label("failure-domain.beta").or_else(|| label("topology"))
     }
 
-    /// What to tell of a node that came back and was never taken back.
+    /// Returns the warning for a node that is Ready again, but still has the out-of-service taint.
     pub fn leftover_release_warning(&self) -> Option<String> {
         if !self.is_ready() || !self.is_released() {
             return None;
@@ -206,7 +207,7 @@ impl Node {
         ))
     }
 
-    /// What to tell of a node that is back in the very boot in which it was released.
+    /// Returns the warning for a node that is Ready again, and has not rebooted since its release.
     pub fn never_off_warning(&self) -> Option<String> {
         let released_in = self.metadata.annotations.get(RELEASED_BOOT).filter(|boot| !boot.is_empty())?;
         if !self.is_ready() || released_in != self.status.node_info.boot_id {

@@ -1,4 +1,4 @@
-//! A Pod's spec and template.
+//! Declares a Pod's spec and template.
 
 use super::meta::{Labels, Meta};
 use super::quantity::ExtendedResources;
@@ -133,7 +133,7 @@ fields! {
 pub struct HostPort<'a> {
     number: i32,
     protocol: &'a str,
-    /// `None` for all of the node's.
+    /// `None` stands for all of the node's addresses.
     address: Option<&'a str>,
 }
 
@@ -181,7 +181,7 @@ impl PodSpec {
 }
 
 impl PodVolume {
-    /// An inline disk's name in a Node's `status.volumesAttached`, where that is known.
+    /// Returns an inline disk's name in a Node's `status.volumesAttached`, if that is known.
     pub fn attached_name(&self) -> Option<String> {
         match (&self.fc, &self.iscsi) {
             (Some(fc), _) => Some(fc.attached_name()),

@@ -1,4 +1,4 @@
-//! Amounts of resources, such as `500m` or `2Gi`.
+//! Reads amounts of resources, such as `500m` or `2Gi`.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -8,10 +8,10 @@ use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-/// One whole unit, such as a CPU or a Pod.
+/// This is one whole unit, such as a CPU or a Pod.
 pub const ONE: i64 = 1000;
 
-/// Thousandths of a unit by resource name. What is not named is 0.
+/// Amounts by resource name, in thousandths of a unit. A resource that is not named has 0.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Quantities(Vec<(Box<str>, i64)>);
 
@@ -31,7 +31,7 @@ impl Quantities {
         }
     }
 
-    /// Combines each of the other's amounts with this one's.
+    /// Combines each amount in `other` with the amount of the same resource in `self`.
     pub fn merge(&mut self, other: &Quantities, combine: fn(i64, i64) -> i64) {
         other.iter().for_each(|(name, amount)| self.set(name, combine(self.get(name), amount)));
     }

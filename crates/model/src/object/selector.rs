@@ -1,4 +1,4 @@
-//! Label and node selectors, and what they match.
+//! Declares label selectors and node selectors, and decides what they match.
 
 use super::List;
 use super::meta::{Labels, Meta};
@@ -31,7 +31,7 @@ impl LabelSelector {
         *self == LabelSelector::default()
     }
 
-    /// Labels that everything it matches must carry.
+    /// Returns the labels that every matching object must have.
     pub fn needed_labels(&self) -> impl Iterator<Item = (&str, &str)> {
         let single =
             self.match_expressions.iter().filter(|each| each.operator == "In" && each.values.len() == 1);
@@ -48,7 +48,7 @@ impl LabelSelector {
 const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
 impl LabelSelector {
-    /// `None` where that depends on labels which are not known.
+    /// Returns `None` if the answer depends on labels that are not known.
     pub fn matches_namespace(&self, name: &str, labels: Option<&Labels>) -> Option<bool> {
         let label = |key: &str| if key == NAMESPACE_NAME { Some(Some(name)) } else { Some(labels?.get(key)) };
         let by_label = self.match_labels.iter().map(|(key, value)| Some(label(key)? == Some(value)));
@@ -81,7 +81,7 @@ impl Requirement {
     }
 }
 
-/// Whether a label differs on every node: the hostname, and what node-local CSI drivers use for it.
+/// Returns whether a label differs on every node. That holds for the hostname, and for node-local CSI drivers' labels.
 pub fn names_one_node(key: &str) -> bool {
     matches!(
         key,
@@ -97,8 +97,8 @@ pub fn names_one_node(key: &str) -> bool {
     )
 }
 
-/// As [`names_one_node`], for the topology that a storage driver writes. Each node-local driver has a key of its
-/// own, such as `org.democratic-csi.topology/node`. In a Pod's selector such a label may well name a group.
+/// Works like [`names_one_node`], but for the topology that a storage driver writes. Each node-local driver has its own
+/// key, such as `org.democratic-csi.topology/node`. In a Pod's selector, such a label may name a group of nodes.
 pub fn is_node_topology(key: &str) -> bool {
     let name = key.rsplit('/').next().unwrap_or(key).replace(['-', '_'], "").to_lowercase();
     names_one_node(key) || matches!(name.as_str(), "node" | "nodename" | "nodeid" | "host" | "hostname")
@@ -113,7 +113,7 @@ impl NodeSelector {
         })
     }
 
-    /// The node, when every term allows the same single one. `is_unique` knows the labels that differ on each node.
+    /// Returns the node if every term allows only that one. `is_unique` says which labels differ on every node.
     pub fn only_node(&self, is_unique: fn(&str) -> bool) -> Option<&str> {
         let mut nodes = self.node_selector_terms.iter().map(|term| term.only_node(is_unique));
         let first = nodes.next()??;

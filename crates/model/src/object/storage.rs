@@ -1,4 +1,4 @@
-//! Claims, volumes, classes and CSI drivers as the API serves them.
+//! Declares claims, volumes, StorageClasses and CSI drivers as the API serves them.
 
 use super::meta::{Labels, Meta};
 use super::selector::NodeSelector;

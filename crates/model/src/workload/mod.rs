@@ -1,4 +1,4 @@
-//! One view of any kind that holds a Pod template.
+//! Gives all kinds that hold a Pod template one common type.
 
 mod read;
 
@@ -15,14 +15,14 @@ pub struct Workload {
     pub replicas: i64,
     pub strategy: RolloutStrategy,
     pub job: JobSettings,
-    /// A Pod or a Job that has run to its end, and has nothing more to lose.
+    /// The workload is a Pod or a Job that has ended, and has nothing more to lose.
     pub finished: bool,
-    /// False for a Rollout that borrows a Deployment's template, and for a partial object.
+    /// This is false for a Rollout that borrows a Deployment's template, and for a partial object.
     pub has_template: bool,
-    /// A Pod's own spec stands here; its metadata stands in `meta`.
+    /// For a Pod, this holds the Pod's own spec, and `meta` holds its metadata.
     pub template: PodTemplate,
     pub claim_templates: List<ClaimJson>,
-    /// JSON pointers to what a file leaves to a variable.
+    /// These JSON pointers lead to the fields that a file leaves to a variable.
     pub unknown_fields: List<String>,
 }
 
@@ -44,11 +44,11 @@ pub struct JobSettings {
     pub backoff_limit_per_index: Option<i32>,
     pub has_deadline: bool,
     pub has_failure_policy: bool,
-    /// `podReplacementPolicy: Failed`
+    /// The Job has `podReplacementPolicy: Failed`.
     pub replaces_only_failed_pods: bool,
-    /// How many of its Pods have failed so far.
+    /// This many of the Job's Pods have failed so far.
     pub failed: i32,
-    /// A CronJob's `concurrencyPolicy: Forbid`
+    /// The CronJob has `concurrencyPolicy: Forbid`.
     pub forbids_overlap: bool,
 }
 
@@ -61,7 +61,7 @@ impl Workload {
         if self.kind == ObjectKind::Pod { &self.meta.labels } else { &self.template.metadata.labels }
     }
 
-    /// A JSON pointer to a field of the Pod spec.
+    /// Returns a JSON pointer to a field of the Pod spec.
     pub fn pod_field(&self, path: impl std::fmt::Display) -> String {
         format!("{}/{path}", self.kind.pod_spec())
     }
@@ -78,24 +78,25 @@ impl Workload {
         self.kind == ObjectKind::Pod && self.meta.controller().is_none() && !self.is_mirror_pod()
     }
 
-    /// Whether it is a controller whose Pods are meant to run on whichever node is alive.
+    /// Returns whether the workload is a controller whose Pods may run on any live node.
     pub fn should_move(&self) -> bool {
         !matches!(self.kind, ObjectKind::Pod | ObjectKind::DaemonSet)
     }
 
-    /// Its controller's kind, where outlive knows that kind: findings then belong to the controller.
+    /// Returns the kind of the workload's controller, if outlive knows that kind. Findings then belong to the
+    /// controller.
     pub fn known_owner(&self) -> Option<ObjectKind> {
         let owner = self.meta.controller()?;
         ObjectKind::of_workload(group_of(&owner.api_version), &owner.kind)
             .filter(|&kind| kind != ObjectKind::Pod)
     }
 
-    /// Whether findings are reported on this very object.
+    /// Returns whether findings are reported on this object itself.
     pub fn is_reported(&self) -> bool {
         self.known_owner().is_none() && !self.finished && !self.is_mirror_pod()
     }
 
-    /// The kind of the controller that its Pods name.
+    /// Returns the kind that the workload's Pods name as their controller.
     pub fn pod_owner_kind(&self) -> Option<&str> {
         match self.kind {
             ObjectKind::Pod => self.meta.controller().map(|owner| owner.kind.as_str()),
@@ -103,7 +104,7 @@ impl Workload {
         }
     }
 
-    /// For a Pod, the workload that a person wrote: a ReplicaSet's name is its Deployment's and a hash.
+    /// Returns the workload that a person wrote for this Pod. A ReplicaSet's name is its Deployment's name and a hash.
     pub fn source_workload(&self) -> Option<(ObjectKind, &str)> {
         let kind = self.known_owner()?;
         let name = self.meta.controller()?.name.as_str();
@@ -116,7 +117,7 @@ impl Workload {
         Some((kind, name))
     }
 
-    /// The rule ids that its own annotation, or its template's, lists.
+    /// Returns the rule IDs that `outlive.dev/ignore` lists on the workload or its template.
     pub fn ignored_rules(&self) -> impl Iterator<Item = &str> {
         [&self.meta, &self.template.metadata]
             .into_iter()

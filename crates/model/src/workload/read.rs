@@ -1,4 +1,4 @@
-//! Reads each kind's own spec into the one view, with the API's defaults.
+//! Reads the spec of each kind into a [`Workload`], with the API's defaults.
 
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -142,7 +142,7 @@ fn strategy(kind: ObjectKind, spec: &StrategySpec, replicas: i64) -> RolloutStra
     RolloutStrategy::Rolling { new_before_old: spec.blue_green.0 || (surge > 0.0 && unavailable < 1.0) }
 }
 
-/// A count or a percentage of the replicas; 25% when absent.
+/// Resolves a count, or a percentage of the replicas. The default is 25%.
 fn scaled(amount: &Value, replicas: i64) -> f64 {
     let percent = amount.as_str().and_then(|text| text.strip_suffix('%')?.parse().ok()).unwrap_or(25.0);
     amount.as_f64().unwrap_or(replicas as f64 * percent / 100.0)

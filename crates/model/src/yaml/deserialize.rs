@@ -52,7 +52,7 @@ impl<'de> IntoDeserializer<'de, Error> for &'de YamlNode {
     }
 }
 
-/// The entries that no later one overrides.
+/// Returns the entries that no later entry overrides.
 pub(super) fn last_of_each_key(entries: &[YamlEntry]) -> impl Iterator<Item = &YamlEntry> {
     let mut last_index: Option<HashMap<&String, usize>> = None;
     if entries.len() > FEW_KEYS {

@@ -37,7 +37,7 @@ fn located(text: &str, part: &str, error: &serde_json::Error) -> YamlError {
 struct Reader<'a> {
     text: &'a str,
     values: ValueCount,
-    /// Why a visitor gave up, since serde's own error has no room for an offset.
+    /// This says why a visitor stopped, because serde's own error cannot hold an offset.
     failure: Option<YamlError>,
 }
 
@@ -84,7 +84,7 @@ fn to_scalar(value: Value) -> Scalar {
     }
 }
 
-/// Reads what a collection holds one by one, so that the limit on values stops it early.
+/// Reads a collection's children one by one, so that the limit on values can stop it early.
 struct Children<'a, 'b> {
     reader: &'a mut Reader<'b>,
     depth: usize,

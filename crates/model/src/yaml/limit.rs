@@ -1,12 +1,12 @@
-//! The limit on the values in one document, which bounds the memory that its tree takes.
+//! Limits the number of values in one document, and so the memory that its tree takes.
 
 use super::YamlError;
 
-/// What any document may hold, however densely it is written. A real object has some thousands.
+/// Any document may hold this many values, however densely it is written. A real object has a few thousand.
 const FREE_VALUES: usize = 100_000;
 /// Beyond those, each value needs this much text. A dump of a cluster has 15 bytes or more for each.
 const BYTES_PER_VALUE: usize = 6;
-/// More than a dump holds when it reaches the limit on a file's size.
+/// This is more than a dump holds when it reaches the limit on a file's size.
 const MAX_VALUES: usize = 50_000_000;
 
 pub struct ValueCount {
@@ -19,7 +19,7 @@ impl ValueCount {
         ValueCount { start: offset, values: 0 }
     }
 
-    /// Counts a scalar, a list or a mapping that stands at this offset. Keys are no values.
+    /// Counts a scalar, a list or a mapping at this offset. Keys are not counted.
     pub fn add(&mut self, offset: usize) -> Result<(), YamlError> {
         self.values += 1;
         let allowed = FREE_VALUES + offset.saturating_sub(self.start) / BYTES_PER_VALUE;

@@ -11,16 +11,16 @@ use super::limit::ValueCount;
 use super::{Scalar, YamlContent, YamlEntry, YamlError, YamlNode, YamlStyle, check_depth, scalar, split};
 use crate::text::quoted;
 
-/// What anchors and aliases may copy in one text, in bytes of memory.
+/// Anchors and aliases may copy at most this many bytes of memory in one text.
 const MAX_COPIED: usize = 256 * MIB;
 /// A small text may copy this much, and some more for each of its bytes.
 const FREE_COPIED: usize = 8 * MIB;
 const COPIED_PER_BYTE: usize = 16;
 const MIB: usize = 1 << 20;
-/// Room for the open entries of a usual object.
+/// This capacity holds the open entries of a usual object.
 const USUAL_OPEN_ENTRIES: usize = 32;
 
-/// The documents of a text that are not empty, each read or failed by itself.
+/// Returns the documents of a text that are not empty. An error in one document does not affect the others.
 pub fn documents(text: &str) -> impl Iterator<Item = Result<YamlNode, YamlError>> {
     let mut copied = 0;
     split::chunks(text).into_iter().flat_map(move |chunk| {
@@ -53,11 +53,12 @@ pub fn documents(text: &str) -> impl Iterator<Item = Result<YamlNode, YamlError>
 
 struct Loader<'a> {
     text: &'a str,
-    /// The part of the text that the parser sees.
+    /// The parser sees this part of the text.
     chunk: Range<usize>,
     parser: Parser<Chain<&'a [u8], &'a [u8]>>,
     anchors: HashMap<String, (YamlNode, Size)>,
-    /// The entries of the mappings that are still open, so that each gets one allocation of the right size.
+    /// These are the entries of the unfinished mappings. Collecting them here gives each mapping one allocation of the
+    /// right size.
     open: Vec<YamlEntry>,
     copied: usize,
     reached: usize,
@@ -119,7 +120,7 @@ impl Loader<'_> {
         let forbidden = |c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\u{85}');
         let at = |mark: Option<libyaml_safer::Mark>| mark.map(|mark| self.offset(mark.index));
         let offset = match at(error.problem_mark()) {
-            // At the end of the text, the place to look is where the unfinished thing began.
+            // An error at the end of the text points at the start of the unfinished value.
             Some(offset) if offset == self.chunk.end => at(error.context_mark()).unwrap_or(offset),
             Some(offset) => offset,
             None => {

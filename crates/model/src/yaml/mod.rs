@@ -1,7 +1,7 @@
-//! YAML as kubectl reads it, as a tree that remembers where each value stands in the text.
+//! Reads YAML as kubectl does, into a tree that remembers where each value is in the text.
 //!
-//! No crate does this job. Findings and fixes need the byte range of every key and value, and the meaning must
-//! be kubectl's: YAML 1.1 words, its order of merge keys, and one broken document sparing the rest.
+//! No crate does this job. Findings and fixes need the byte range of every key and value. The meaning must also be
+//! kubectl's: it has the words of YAML 1.1, its own order of merge keys, and it reads on after a broken document.
 
 pub mod config;
 mod deserialize;
@@ -21,10 +21,10 @@ pub use outline::Outline;
 pub use scalar::Scalar;
 use serde_json::Value;
 
-/// The parser panics on such input in place of failing.
+/// This is the error for input on which the parser panics, where it should return an error.
 pub const PARSER_PANICKED: &str = "malformed YAML, such as a tag that runs into a comma";
 
-/// Those panics are caught and reported as errors, so they must not be printed as crashes too.
+/// The parser's panics are caught and reported as errors, so they must not be printed as crashes too.
 pub fn silence_parser_panics() {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -34,12 +34,12 @@ pub fn silence_parser_panics() {
     }));
 }
 
-/// How deep collections may nest.
+/// Collections may nest this deep.
 pub const MAX_DEPTH: usize = 120;
 
 #[derive(Debug, Clone)]
 pub struct YamlNode {
-    /// Byte offsets in the text. What an alias repeats keeps the offsets of its anchor.
+    /// These are byte offsets in the text. The values inside an alias keep the offsets of its anchor.
     pub span: Range<usize>,
     pub style: YamlStyle,
     pub content: YamlContent,
@@ -57,7 +57,7 @@ pub enum YamlStyle {
 pub enum YamlContent {
     Scalar(Scalar),
     Sequence(Vec<YamlNode>),
-    /// In the order written, repeated keys included: the last one counts.
+    /// The entries are in the order of the text. If a key is repeated, the last entry counts.
     Mapping(Vec<YamlEntry>),
 }
 
@@ -66,7 +66,7 @@ pub struct YamlEntry {
     pub key: String,
     pub key_span: Range<usize>,
     pub value: YamlNode,
-    /// It came in through `<<`.
+    /// The entry came from the merge key `<<`.
     pub merged: bool,
 }
 
@@ -117,7 +117,7 @@ impl YamlNode {
     }
 }
 
-/// The line, counted from 1, on which a byte stands.
+/// Returns the line of a byte offset. The first line is 1.
 pub fn line_at(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
 }

@@ -1,26 +1,26 @@
-//! Where each part of a tree stands in its text, kept in two allocations so that the tree can go.
+//! Records where each value of a tree is in its text. The record takes two allocations, so the tree can be dropped.
 
 use std::ops::Range;
 
 use super::{YamlContent, YamlNode, YamlStyle};
 
-/// Room for a usual workload, so that the buffers seldom grow.
+/// These capacities hold a usual workload, so the buffers seldom grow.
 const USUAL_PARTS: usize = 128;
 const USUAL_KEY_BYTES: usize = 1024;
 
 #[derive(Debug)]
 pub struct Outline {
-    /// Depth first, so that each part is followed by all that it holds.
+    /// The order is depth first, so each part is followed by all of its descendants.
     parts: Box<[Part]>,
     keys: Box<str>,
 }
 
 #[derive(Debug)]
 struct Part {
-    /// In `keys`; the items of a list have none.
+    /// This is a range in `keys`. The items of a list have no key.
     key: Option<Range<u32>>,
     span: Range<u32>,
-    /// The index of the first part that it does not hold.
+    /// This is the index of the first later part that is not a descendant.
     end: u32,
 }
 
@@ -33,7 +33,7 @@ fn widen(range: &Range<u32>) -> Range<usize> {
     range.start as usize..range.end as usize
 }
 
-/// Appends a node, and then all that it holds.
+/// Appends a node, and then all of its descendants.
 fn add(node: &YamlNode, key: Option<&str>, span: Range<usize>, parts: &mut Vec<Part>, keys: &mut String) {
     let mut key_range = None;
     if let Some(key) = key {
@@ -68,7 +68,7 @@ impl Outline {
         Outline { parts: parts.into(), keys: keys.into() }
     }
 
-    /// Where to point for a path: at its key and value, or at the nearest ancestor that is there.
+    /// Returns the range of the key and value at a path. If the path is missing, its nearest ancestor is used.
     pub fn locate<'a>(&self, path: impl IntoIterator<Item = &'a str>) -> Range<usize> {
         let mut at = 0;
         for step in path {
@@ -77,7 +77,7 @@ impl Outline {
                 Some(key) => self.keys[widen(key)] == *step,
                 None => index == Some(position),
             };
-            // Of repeated keys the last one counts.
+            // If a key is repeated, the last one counts.
             let Some((_, child)) = self.children(at).enumerate().filter(is_step).last() else { break };
             at = child;
         }

@@ -1,11 +1,11 @@
-//! The YAML 1.1 meaning of an unquoted word, as kubectl's parser gives it.
+//! Gives an unquoted word its YAML 1.1 meaning, as kubectl's parser does.
 
 use serde_json::{Number, Value};
 
 /// Up to here, a float holds every whole number exactly.
 const MAX_EXACT_FLOAT: f64 = 9e15;
 
-/// A third of the size of a [`Value`], which has room for a map.
+/// A scalar value. It takes a third of the memory of a [`Value`], which must have space for a map.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Scalar {
     Null,

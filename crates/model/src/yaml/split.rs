@@ -1,8 +1,9 @@
-//! Cuts a text into its documents before parsing them, as kubectl does, so that one broken document spares the rest.
+//! Splits a text into its documents before parsing, as kubectl does, so that a broken document does not affect the
+//! rest.
 
 use std::ops::Range;
 
-/// The ranges that hold more than comments.
+/// Returns the range of each document that holds more than comments.
 pub fn chunks(text: &str) -> Vec<Range<usize>> {
     let mut chunks = Vec::new();
     let mut start = 0;
@@ -37,7 +38,7 @@ pub fn chunks(text: &str) -> Vec<Range<usize>> {
     chunks
 }
 
-/// The rest of a line that starts or ends a document.
+/// Returns the rest of a line that starts or ends a document.
 fn after_marker(line: &str) -> Option<&str> {
     let rest = line.strip_prefix("---").or_else(|| line.strip_prefix("..."))?;
     let is_marker = rest.is_empty() || rest.starts_with(|c: char| c.is_whitespace() || c == '#');

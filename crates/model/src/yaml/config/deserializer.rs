@@ -1,4 +1,4 @@
-//! Hands a YAML tree to serde, and gives each error its place and its key.
+//! Passes a YAML tree to serde, and gives each error its offset and its key.
 //!
 //! A YAML crate's own deserializer would not read words and merge keys as kubectl does, and offers no
 //! nearest word.
@@ -20,12 +20,12 @@ pub fn read<'de, T: Deserialize<'de>>(root: &'de YamlNode, name: &'de str) -> Re
     T::deserialize(value).map_err(|error| value.locate(error))
 }
 
-/// The error `"KEY" must be WANTED`, for a type that checks its own value.
+/// Returns the error `"KEY" must be WANTED`, for a type that checks its own value.
 pub fn must_be<E: de::Error>(wanted: &str) -> E {
     E::invalid_value(Unexpected::Other("value"), &wanted)
 }
 
-/// The error for a word that is none of the choices, with the nearest of them.
+/// Returns the error for a word that is none of the choices. The error suggests the nearest choice.
 pub fn must_be_one_of<E: de::Error>(word: &str, choices: &[&str]) -> E {
     let mut wanted = format!("one of {}", choices.join(", "));
     if !word.is_empty() {
@@ -41,7 +41,7 @@ pub enum OrBlank<T> {
     Filled(T),
 }
 
-/// The name by which [`OrBlank`] asks the deserializer whether a value is blank.
+/// [`OrBlank`] passes this name to ask the deserializer whether a value is blank.
 const OR_BLANK: &str = "$OrBlank";
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for OrBlank<T> {
@@ -77,7 +77,7 @@ fn is_blank(node: &YamlNode) -> bool {
     }
 }
 
-/// Serde makes errors without a place. The innermost value that one passes through gives it one.
+/// Serde's errors have no offset. An error gets its offset from the innermost value that it passes through.
 #[derive(Debug, thiserror::Error)]
 enum Error {
     #[error("must be {0}")]
@@ -126,7 +126,7 @@ enum Name<'de> {
 struct Value<'de> {
     node: &'de YamlNode,
     name: Name<'de>,
-    /// Where its errors point: at its key, if it has one.
+    /// The value's errors point here, which is at its key if it has one.
     offset: usize,
 }
 
@@ -283,7 +283,7 @@ impl<'de> SeqAccess<'de> for Items<'de> {
 
 struct Entries<'de, I> {
     rest: I,
-    /// The value of the key that was read last.
+    /// This is the value of the key that was read last.
     current: Option<Value<'de>>,
 }
 

@@ -1,4 +1,4 @@
-//! Configuration read through serde: a text becomes a typed value, or a problem with its line.
+//! Reads configuration through serde. A text becomes a typed value, or a problem with its line number.
 //!
 //! A type derives `Deserialize` with `deny_unknown_fields`, and `JsonSchema`. Its keys are then written once,
 //! for the reader, for the nearest word in errors and for the schema.
@@ -39,7 +39,8 @@ pub struct ConfigLines<'a> {
 }
 
 impl ConfigLines<'_> {
-    /// The line of a path such as `["nodes", "0", "name"]`, or of its nearest ancestor that is there.
+    /// Returns the line of a path such as `["nodes", "0", "name"]`. If the path is missing, its nearest ancestor is
+    /// used.
     pub fn of(&self, path: &[&str]) -> usize {
         line_at(self.text, self.outline.locate(path.iter().copied()).start)
     }
@@ -47,7 +48,7 @@ impl ConfigLines<'_> {
 
 /// Reads a text of one document. An empty text is an empty mapping.
 ///
-/// `name` is what errors call the whole, such as "a policy".
+/// Errors call the whole document `name`, such as "a policy".
 pub fn read<'a, T: DeserializeOwned>(
     text: &'a str,
     name: &str,
@@ -58,7 +59,7 @@ pub fn read<'a, T: DeserializeOwned>(
     Ok((value, ConfigLines { text, outline: Outline::of(&root) }))
 }
 
-/// For `deserialize_with`, where a key without a value differs from a key that is left out.
+/// Use this with `deserialize_with` where a key without a value differs from a key that is left out.
 pub fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Option<T>, D::Error> {
     T::deserialize(input).map(Some)
 }

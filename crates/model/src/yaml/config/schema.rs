@@ -1,4 +1,4 @@
-//! The JSON Schema of a configuration, for editors.
+//! Generates the JSON Schema of a configuration, for editors.
 
 use std::borrow::Cow;
 

@@ -1,4 +1,4 @@
-//! Values that any configuration may hold, and that check themselves as they are read.
+//! Declares values that any configuration may hold, and that check themselves as they are read.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::deserializer::must_be;
 
-/// `None` for any other value, but a number in quotes gets an error of its own.
+/// Returns `None` for a value that is not an integer. A number in quotes gets an error of its own.
 pub fn integer<'de, D: Deserializer<'de>>(input: D) -> Result<Option<i64>, D::Error> {
     match Value::deserialize(input)? {
         Value::String(text) if text.parse::<i64>().is_ok() => Err(must_be("a number without quotes")),
@@ -30,7 +30,7 @@ impl<'de, const MIN: u32, const MAX: u32> Deserialize<'de> for WholeNumber<MIN, 
     }
 }
 
-/// A mapping whose keys the user chooses. None may be given twice.
+/// A mapping whose keys the user chooses. No key may be given twice.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct NamedValues<T>(pub BTreeMap<String, T>);
 
