@@ -34,28 +34,33 @@ pub async fn observe(api: &Api, home: &str, only: &str, now: Timestamp) -> Resul
         replicas: as_read(replicas(api, home).await),
         probe: None,
     };
+    observed.probe = send_probes(api, &observed).await;
+    Ok(observed)
+}
+
+/// Returns the first dry run that was not blocked before it reached the webhook, or else the last blocked one.
+async fn send_probes(api: &Api, observed: &ObservedInstallation) -> Option<(DryRunProbe, ProbeResult)> {
+    let mut last_blocked = None;
     for probe in observed.probes() {
-        let result = result_of(
-            api.dry_run_create(&probe.kind.path(&probe.namespace), &probe.object()).await.map(drop),
-        );
-        let was_blocked = matches!(result, ProbeResult::Blocked(_));
-        observed.probe = Some((probe, result));
-        if !was_blocked {
-            break;
+        let sent = api.dry_run_create(&probe.kind.path(&probe.namespace), &probe.object()).await;
+        let result = result_of(sent.map(drop));
+        if !matches!(result, ProbeResult::Blocked(_)) {
+            return Some((probe, result));
         }
+        last_blocked = Some((probe, result));
     }
     // Permission to create a Pod is permission to run anything, so the chart's reader role does not have it.
-    if matches!(&observed.probe, Some((_, ProbeResult::Blocked(cause))) if cause.contains("cannot create resource"))
+    if let Some((_, ProbeResult::Blocked(cause))) = &last_blocked
+        && cause.contains("cannot create resource")
     {
-        let probe = DryRunProbe { kind: ObjectKind::ConfigMap, namespace: home.into() };
-        let sent =
-            api.dry_run_apply(&probe.kind.object_path(home, probe::NAME), &probe::named_config_map()).await;
-        let result = result_of(sent);
+        let probe = DryRunProbe { kind: ObjectKind::ConfigMap, namespace: observed.home.clone() };
+        let path = probe.kind.object_path(&probe.namespace, probe::NAME);
+        let result = result_of(api.dry_run_apply(&path, &probe::named_config_map()).await);
         if !matches!(result, ProbeResult::Blocked(_)) {
-            observed.probe = Some((probe, result));
+            return Some((probe, result));
         }
     }
-    Ok(observed)
+    last_blocked
 }
 
 fn result_of(sent: Result<(), ApiError>) -> ProbeResult {

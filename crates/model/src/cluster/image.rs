@@ -29,7 +29,8 @@ impl Image {
     /// Returns the registry's host, perhaps with a port. Returns `None` for Docker Hub.
     pub fn registry(&self) -> Option<&str> {
         let (first, _) = self.name.split_once('/')?;
-        (first.contains(['.', ':']) || first == "localhost").then_some(first)
+        let is_a_host = first.contains(['.', ':']) || first == "localhost";
+        if is_a_host { Some(first) } else { None }
     }
 }
 

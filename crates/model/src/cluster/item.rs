@@ -41,37 +41,42 @@ pub struct NamedController {
 impl ClusterObject {
     /// Returns `None` for an object that no forecast and no rule reads.
     pub fn read(kind: ObjectKind, json: &str) -> serde_json::Result<Option<ClusterObject>> {
-        Ok(match kind {
-            ObjectKind::Node => {
-                Some(ClusterObject::Node(from_str(json)?, NodeDetails::from_json(json)?.into()))
-            }
-            ObjectKind::VolumeAttachment => Some(ClusterObject::Attachment(from_str(json)?)),
-            ObjectKind::ResourceQuota => Some(ClusterObject::Quota(from_str(json)?)),
-            ObjectKind::Ingress => Some(ClusterObject::Routes(from_str::<Ingress>(json)?.routes())),
-            ObjectKind::HTTPRoute => Some(ClusterObject::Routes(from_str::<HttpRoute>(json)?.routes())),
+        let object = match kind {
+            ObjectKind::Node => ClusterObject::Node(from_str(json)?, NodeDetails::from_json(json)?.into()),
+            ObjectKind::VolumeAttachment => ClusterObject::Attachment(from_str(json)?),
+            ObjectKind::ResourceQuota => ClusterObject::Quota(from_str(json)?),
+            ObjectKind::Ingress => ClusterObject::Routes(from_str::<Ingress>(json)?.routes()),
+            ObjectKind::HTTPRoute => ClusterObject::Routes(from_str::<HttpRoute>(json)?.routes()),
             ObjectKind::Lease => {
                 let mut lease: Box<Lease> = from_str(json)?;
+                if !lease.metadata.name.starts_with(ATTACHER_LEASE) {
+                    return Ok(None);
+                }
                 // The Lease is renewed every few seconds, and that must not count as a change.
                 lease.metadata.resource_version.clear();
-                lease.metadata.name.starts_with(ATTACHER_LEASE).then_some(ClusterObject::AttacherLease(lease))
+                ClusterObject::AttacherLease(lease)
             }
             ObjectKind::Pod => {
                 let pod = Pod::from_json(json)?;
-                (!pod.workload.finished).then(|| ClusterObject::Pod(pod.into()))
+                if pod.workload.finished {
+                    return Ok(None);
+                }
+                ClusterObject::Pod(pod.into())
             }
             _ => match InventoryObject::read(kind, "default", &mut serde_json::Deserializer::from_str(json))?
             {
                 Some(InventoryObject::Workload(workload)) => {
-                    Some(ClusterObject::Controller(Box::new(NamedController {
+                    ClusterObject::Controller(Box::new(NamedController {
                         namespace: workload.meta.namespace.clone(),
                         name: workload.meta.name.clone(),
                         controller: Controller::new(&workload, json)?.into(),
-                        source: workload.known_owner().is_none().then(|| workload.into()),
-                    })))
+                        source: if workload.known_owner().is_none() { Some(workload.into()) } else { None },
+                    }))
                 }
-                Some(InventoryObject::Fact(fact)) => Some(ClusterObject::Fact(fact.into())),
-                None => None,
+                Some(InventoryObject::Fact(fact)) => ClusterObject::Fact(fact.into()),
+                None => return Ok(None),
             },
-        })
+        };
+        Ok(Some(object))
     }
 }

@@ -143,8 +143,7 @@ impl Cluster {
 
     /// Returns whether a namespace has any Pod or controller.
     pub fn has_workloads_in(&self, namespace: &str) -> bool {
-        self.controllers.within(namespace).next().is_some()
-            || self.pods.iter().any(|pod| pod.namespace() == namespace)
+        self.controllers.has_namespace(namespace) || self.pods.iter().any(|pod| pod.namespace() == namespace)
     }
 
     /// Returns the controller whose template makes the Pod's replacement. If a dump lacks the ReplicaSets, that is the

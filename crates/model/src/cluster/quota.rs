@@ -43,10 +43,15 @@ pub struct RemainingQuotas(HashMap<String, Vec<Quota>>);
 impl RemainingQuotas {
     /// Charges the replacement to its namespace's quotas. Returns the quota that refuses it for longest, with its name.
     pub(super) fn take(&mut self, stored: &Table<Quota>, pod: &Pod) -> Option<(QuotaFull, String)> {
-        let mut stored = stored.within(pod.namespace()).map(|(_, quota)| quota).peekable();
-        stored.peek()?;
-        let left = self.0.entry(pod.namespace().into()).or_insert_with(|| stored.cloned().collect());
-        left.iter_mut().filter_map(|quota| Some((quota.take(pod)?, quota.metadata.name.clone()))).max()
+        let namespace = pod.namespace();
+        if !stored.has_namespace(namespace) {
+            return None;
+        }
+        let remaining = self
+            .0
+            .entry(namespace.into())
+            .or_insert_with(|| stored.within(namespace).map(|(_, quota)| quota.clone()).collect());
+        remaining.iter_mut().filter_map(|quota| Some((quota.take(pod)?, quota.metadata.name.clone()))).max()
     }
 }
 

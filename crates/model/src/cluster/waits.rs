@@ -4,6 +4,8 @@ use super::Cluster;
 use super::pod::Pod;
 use super::quota::{QuotaFull, RemainingQuotas};
 use crate::ObjectKind;
+use crate::failover::job::JobResponse;
+use crate::failover::statefulset::StatefulSetResponse;
 use crate::failover::{FailoverObstacles, VolumeWait, deployment, job, statefulset};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -63,25 +65,31 @@ impl Cluster {
     }
 
     fn waiting_controller(&self, pod: &Pod) -> Option<WaitingController> {
-        if pod.workload.meta.controller().is_some() && pod.workload.known_owner().is_none() {
-            return (!pod.spec().vanishes_on_eviction()).then_some(WaitingController::Operator);
+        let is_owned_by_an_operator =
+            pod.workload.meta.controller().is_some() && pod.workload.known_owner().is_none();
+        if is_owned_by_an_operator {
+            return if pod.spec().vanishes_on_eviction() { None } else { Some(WaitingController::Operator) };
         }
         let controller = self.controller(pod)?;
         match controller.kind {
-            ObjectKind::StatefulSet => {
-                let waits = statefulset::on_node_loss(pod.spec())
-                    == statefulset::StatefulSetResponse::WaitsForTheOldPod;
-                waits.then_some(WaitingController::StatefulSet)
-            }
+            ObjectKind::StatefulSet => match statefulset::on_node_loss(pod.spec()) {
+                StatefulSetResponse::WaitsForTheOldPod => Some(WaitingController::StatefulSet),
+                StatefulSetResponse::ReplacesUnconfirmed => None,
+            },
             ObjectKind::Job => {
-                let response = job::on_node_loss(&controller.job, controller.job.failed.saturating_add(1));
-                matches!(response, job::JobResponse::Waits { .. }).then_some(WaitingController::Job)
+                match job::on_node_loss(&controller.job, controller.job.failed.saturating_add(1)) {
+                    JobResponse::Waits { .. } => Some(WaitingController::Job),
+                    JobResponse::Retries | JobResponse::Fails { .. } => None,
+                }
             }
             _ => {
                 let is_being_recreated =
                     controller.replicas == 0 && self.parent(pod).is_some_and(|parent| parent.recreates);
-                let waits = is_being_recreated && deployment::holds_up_a_recreate_rollout(&pod.workload);
-                waits.then_some(WaitingController::RecreateRollout)
+                if is_being_recreated && deployment::holds_up_a_recreate_rollout(&pod.workload) {
+                    Some(WaitingController::RecreateRollout)
+                } else {
+                    None
+                }
             }
         }
     }

@@ -76,7 +76,9 @@ impl Autoscalers {
     pub fn of(&self, workload: &Workload) -> Option<&Autoscaler> {
         let namespace = &workload.meta.namespace;
         // Most namespaces have no autoscaler, and then no key has to be built.
-        self.by_name.within(namespace).next()?;
+        if !self.by_name.has_namespace(namespace) {
+            return None;
+        }
         let name = self.by_target.get(namespace, &format!("{}/{}", workload.kind, workload.meta.name))?;
         self.by_name.get(namespace, name)
     }
@@ -101,7 +103,9 @@ impl Autoscalers {
 impl From<&Table<Autoscaler>> for Autoscalers {
     fn from(table: &Table<Autoscaler>) -> Self {
         let mut all = Autoscalers::default();
-        table.iter().for_each(|(namespace, name, scaler)| all.set(namespace, name, Some(scaler.clone())));
+        for (namespace, name, scaler) in table.iter() {
+            all.set(namespace, name, Some(scaler.clone()));
+        }
         all
     }
 }

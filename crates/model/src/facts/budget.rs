@@ -34,20 +34,23 @@ impl PodDisruptionBudget {
 
     /// Returns how many of the `expected` Pods must stay Ready.
     pub fn required_ready_pods(&self, expected: i64) -> i64 {
-        match share(&self.spec.max_unavailable, expected) {
+        match resolve_amount(&self.spec.max_unavailable, expected) {
             Some(unavailable) => expected.saturating_sub(unavailable).max(0),
-            None => share(&self.spec.min_available, expected).unwrap_or(0),
+            None => resolve_amount(&self.spec.min_available, expected).unwrap_or(0),
         }
     }
 
     /// Returns `None` until the disruption controller has written the status.
     pub fn disruptions_allowed(&self) -> Option<i64> {
-        self.status.observed_generation.map(|_| self.status.disruptions_allowed)
+        if self.status.observed_generation.is_some() { Some(self.status.disruptions_allowed) } else { None }
     }
 }
 
 /// Resolves a count, or a percentage of `total`. A percentage is rounded up.
-fn share(amount: &Value, of: i64) -> Option<i64> {
-    let percent = || amount.as_str()?.strip_suffix('%')?.parse::<i64>().ok();
-    amount.as_i64().or_else(|| Some(percent()?.saturating_mul(of).saturating_add(99) / 100))
+fn resolve_amount(amount: &Value, total: i64) -> Option<i64> {
+    if let Some(count) = amount.as_i64() {
+        return Some(count);
+    }
+    let percent: i64 = amount.as_str()?.strip_suffix('%')?.parse().ok()?;
+    Some(percent.saturating_mul(total).saturating_add(99) / 100)
 }

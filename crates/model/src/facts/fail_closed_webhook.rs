@@ -69,7 +69,7 @@ impl AdmissionWebhook {
         if by_namespace == Some(false) || !self.object_selector.matches(pod) {
             return Some(false);
         }
-        by_namespace.filter(|_| self.match_conditions.is_empty())
+        if self.match_conditions.is_empty() { by_namespace } else { None }
     }
 }
 

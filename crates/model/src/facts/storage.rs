@@ -274,7 +274,7 @@ impl From<&api::StorageClassJson> for StorageClass {
             "storageclass.kubernetes.io/is-default-class",
             "storageclass.beta.kubernetes.io/is-default-class",
         ];
-        let default = marks.iter().any(|mark| class.metadata.annotations.get(mark) == Some("true"));
+        let is_default = marks.iter().any(|mark| class.metadata.annotations.get(mark) == Some("true"));
         let fs_type = ["csi.storage.k8s.io/fstype", "fsType", "fstype"]
             .iter()
             .find_map(|key| class.parameters.get(key));
@@ -288,7 +288,11 @@ impl From<&api::StorageClassJson> for StorageClass {
                 || vendors::keeps_volume_on_one_node(&class.parameters)
                 || (provisioner == "kubernetes.io/no-provisioner"
                     && class.volume_binding_mode == "WaitForFirstConsumer"),
-            default_since: default.then(|| class.metadata.creation_timestamp.as_str().into()),
+            default_since: if is_default {
+                Some(class.metadata.creation_timestamp.as_str().into())
+            } else {
+                None
+            },
         }
     }
 }

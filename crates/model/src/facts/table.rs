@@ -21,6 +21,10 @@ impl<T> Table<T> {
         self.0.get_mut(namespace)?.get_mut(name)
     }
 
+    pub fn has_namespace(&self, namespace: &str) -> bool {
+        self.0.contains_key(namespace)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -18,7 +18,7 @@ pub use host::HostDependency;
 pub use pin::{NodePin, PinnedBy};
 pub use replica_count::ReplicaCount;
 pub use toleration::{Eviction, NodeLossTaint};
-pub use volume::{FORCED_DETACH_SECONDS, Mount, VolumeLock, VolumeWait};
+pub use volume::{Certainty, FORCED_DETACH_SECONDS, Mount, VolumeLock, VolumeWait};
 
 use crate::facts::storage::Claim;
 use crate::facts::{Facts, HostResource, Table};

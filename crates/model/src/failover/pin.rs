@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Mount;
+use super::{Certainty, Mount};
 use crate::object::selector::names_one_node;
 use crate::text::quoted;
 use crate::workload::Workload;
@@ -58,13 +58,13 @@ impl NodePin {
     }
 
     fn by_storage(mounts: &[Mount]) -> Option<NodePin> {
-        let first = |certain| mounts.iter().find(|mount| mount.node_bound == Some(certain));
-        let mount = first(true).or_else(|| first(false))?;
+        let first_with = |certainty| mounts.iter().find(|mount| mount.node_bound == Some(certainty));
+        let mount = first_with(Certainty::Known).or_else(|| first_with(Certainty::Guessed))?;
         Some(NodePin {
             pointer: mount.pointer.clone(),
             by: PinnedBy::Storage { label: mount.label.clone() },
             node: mount.node.clone(),
-            certain: mount.node_bound == Some(true),
+            certain: mount.node_bound == Some(Certainty::Known),
             per_replica: mount.per_replica,
         })
     }
@@ -75,7 +75,9 @@ impl fmt::Display for NodePin {
         match &self.by {
             PinnedBy::Storage { label } if self.certain => write!(out, "{label} is stored on one node"),
             PinnedBy::Storage { label } => write!(out, "{label} is probably on one node (class not known)"),
-            _ => write!(out, "only node {} can run it", quoted(self.node.as_deref().unwrap_or_default())),
+            PinnedBy::NodeName | PinnedBy::Selector => {
+                write!(out, "only node {} can run it", quoted(self.node.as_deref().unwrap_or_default()))
+            }
         }
     }
 }

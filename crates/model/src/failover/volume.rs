@@ -19,8 +19,8 @@ pub struct Mount {
     pub label: String,
     pub lock: VolumeLock,
     pub wait: VolumeWait,
-    /// This is `Some` if the volume exists on only one node. It is `Some(false)` if that is a guess.
-    pub node_bound: Option<bool>,
+    /// This is `Some` if the volume exists on only one node.
+    pub node_bound: Option<Certainty>,
     /// This is that node, if the volume names it.
     pub node: Option<String>,
     /// The claim is bound to a hostPath volume whose contents the Pod would miss on another node.
@@ -28,7 +28,7 @@ pub struct Mount {
     /// The claim has no volume yet, and may get a hostPath or a volume that admits a second writer.
     pub may_become_unsafe: bool,
     /// The Pod writes to a claim for one node or one Pod, and nothing keeps its replacement from writing there too.
-    /// The volume is a share such as NFS, whose file system survives that. A disk has [`Hold::Unfenced`] instead.
+    /// The volume is a share such as NFS, whose file system survives that. A disk has [`VolumeLock::Unfenced`].
     pub is_unguarded_share: bool,
     /// The volume must be attached to a node before a Pod there can mount it.
     pub attached: bool,
@@ -49,7 +49,7 @@ impl Mount {
         Mount {
             pointer,
             label,
-            lock: hold,
+            lock,
             wait: VolumeWait::None,
             node_bound: None,
             node: None,
@@ -64,6 +64,13 @@ impl Mount {
             per_replica: false,
         }
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Certainty {
+    Known,
+    /// The StorageClass was not read, so only its name says so.
+    Guessed,
 }
 
 /// How a Pod on a dead node keeps its replacement from a volume.
@@ -102,9 +109,15 @@ impl VolumeWait {
             VolumeLock::Free | VolumeLock::Unfenced => VolumeWait::None,
             VolumeLock::Unknown => VolumeWait::Unknown,
             VolumeLock::Pod if !pod_vanishes => VolumeWait::OldPod,
-            _ if !pod_vanishes || mount.node_bound.is_some() => VolumeWait::Detach,
-            _ if mount.attached => VolumeWait::ForcedDetach,
-            _ => VolumeWait::None,
+            VolumeLock::Node | VolumeLock::Pod => {
+                if !pod_vanishes || mount.node_bound.is_some() {
+                    VolumeWait::Detach
+                } else if mount.attached {
+                    VolumeWait::ForcedDetach
+                } else {
+                    VolumeWait::None
+                }
+            }
         }
     }
 }
@@ -127,6 +140,15 @@ impl Usage<'_> {
             Some(AccessMode::ManyNodes) | None => false,
         }
     }
+}
+
+/// The properties of a claim's volume that decide its [`VolumeLock`]. For an unbound claim they come from its class.
+struct VolumeProperties {
+    access: Option<AccessMode>,
+    is_in_tree: bool,
+    is_host_path: bool,
+    disk_file_system: bool,
+    raw_block: bool,
 }
 
 impl Facts {
@@ -178,73 +200,82 @@ impl Facts {
                 || self.has_unsafe_volume_for(usage, None, usage.writes);
             return mount;
         };
-        // local-path can serve a shared file system, and only then takes a shared claim.
-        let shared = claim.access == Some(AccessMode::ManyNodes);
-        mount.exclusive = !shared;
-        let mut access = claim.access;
-        let relies_on_attachment = usage.relies_on_attachment(claim);
-        let mut is_in_tree = false;
-        let mut is_host_path = false;
-        let mut disk_file_system = false;
-        let mut raw_block = claim.raw_block;
-        if let Some(volume) = self.volume_of(claim) {
-            access = volume.access.or(claim.access);
-            disk_file_system = volume.disk_file_system;
-            raw_block |= volume.raw_block;
-            is_in_tree = volume.driver.is_none();
-            is_host_path = volume.is_host_path;
-            mount.attached = self.needs_attaching(volume);
-            if volume.node_bound {
-                mount.node_bound = Some(true);
-            }
-            mount.node = volume
-                .affinity
-                .as_ref()
-                .and_then(|nodes| nodes.only_node(is_node_topology))
-                .map(String::from);
-            mount.host_use = volume.host_use.filter(|what| what.matters(usage.writes));
-            mount.copies = self.nodes_with_a_replica(volume).map(<[_]>::len).or(volume.copies);
-            mount.vendor = volume.vendor;
-            mount.is_resolved = true;
-        } else {
-            mount.may_become_unsafe =
-                self.has_unsafe_volume_for(usage, claim.class.as_deref(), relies_on_attachment);
-            if let Some(class) = self.class_of(claim) {
-                mount.may_become_unsafe |= relies_on_attachment && self.may_give_a_share(class);
-                disk_file_system = class.disk_file_system;
-                mount.copies = class.copies;
-                mount.vendor = class.vendor;
-                mount.attached = self.attaches_volumes_of(class);
-                if class.node_bound && !shared {
-                    mount.node_bound = Some(true);
-                }
-            } else if let Some(name) = &claim.class {
-                mount.node_bound = (is_named_as_node_bound(name) && !shared).then_some(false);
-                mount.vendor = vendors::of_class_name(name);
-                mount.may_become_unsafe |= relies_on_attachment && is_named_as_a_share(name);
-            }
-        }
-
-        // A shared raw device is meant for programs that lock it themselves.
-        let takes_one_writer =
-            if shared { disk_file_system && usage.writes } else { disk_file_system || raw_block };
-        // A CSI driver that attaches a volume to many nodes puts a file server in between, as Longhorn does.
-        let is_open_to_many = is_in_tree && access == Some(AccessMode::ManyNodes);
-        let unfenced = takes_one_writer && (!mount.attached || is_open_to_many) && mount.node_bound.is_none();
-        let one_pod = claim.access == Some(AccessMode::OnePod);
-        mount.lock = match access {
-            _ if unfenced && (!one_pod || usage.vanishes) => VolumeLock::Unfenced,
-            _ if one_pod => VolumeLock::Pod,
-            None => VolumeLock::Unknown,
-            Some(AccessMode::ManyNodes) => VolumeLock::Free,
-            Some(_) if mount.attached || mount.node_bound.is_some() => VolumeLock::Node,
-            Some(_) => VolumeLock::Free,
+        mount.exclusive = claim.access != Some(AccessMode::ManyNodes);
+        let properties = match self.volume_of(claim) {
+            Some(volume) => self.fill_from_volume(&mut mount, usage, claim, volume),
+            None => self.fill_from_class(&mut mount, usage, claim),
         };
+        mount.lock = volume_lock(&mount, usage, claim, &properties);
         let lets_a_second_node_in =
             mount.lock == VolumeLock::Free || (mount.lock == VolumeLock::Pod && !mount.attached);
-        mount.is_unguarded_share =
-            relies_on_attachment && lets_a_second_node_in && mount.node_bound.is_none() && !is_host_path;
+        mount.is_unguarded_share = usage.relies_on_attachment(claim)
+            && lets_a_second_node_in
+            && mount.node_bound.is_none()
+            && !properties.is_host_path;
         mount
+    }
+
+    fn fill_from_volume(
+        &self,
+        mount: &mut Mount,
+        usage: &Usage,
+        claim: &Claim,
+        volume: &PersistentVolume,
+    ) -> VolumeProperties {
+        mount.is_resolved = true;
+        mount.attached = self.needs_attaching(volume);
+        if volume.node_bound {
+            mount.node_bound = Some(Certainty::Known);
+        }
+        if let Some(affinity) = &volume.affinity {
+            mount.node = affinity.only_node(is_node_topology).map(String::from);
+        }
+        mount.host_use = volume.host_use.filter(|what| what.matters(usage.writes));
+        mount.copies = match self.nodes_with_a_replica(volume) {
+            Some(nodes) => Some(nodes.len()),
+            None => volume.copies,
+        };
+        mount.vendor = volume.vendor;
+        VolumeProperties {
+            access: volume.access.or(claim.access),
+            is_in_tree: volume.driver.is_none(),
+            is_host_path: volume.is_host_path,
+            disk_file_system: volume.disk_file_system,
+            raw_block: claim.raw_block || volume.raw_block,
+        }
+    }
+
+    /// Describes a claim whose volume is not known by its class, or else by the name of its class.
+    fn fill_from_class(&self, mount: &mut Mount, usage: &Usage, claim: &Claim) -> VolumeProperties {
+        let relies_on_attachment = usage.relies_on_attachment(claim);
+        mount.may_become_unsafe =
+            self.has_unsafe_volume_for(usage, claim.class.as_deref(), relies_on_attachment);
+        let mut disk_file_system = false;
+        // local-path accepts a claim for many nodes only if it serves a shared file system, which binds to no node.
+        let may_be_node_bound = mount.exclusive;
+        if let Some(class) = self.class_of(claim) {
+            mount.may_become_unsafe |= relies_on_attachment && self.may_give_a_share(class);
+            disk_file_system = class.disk_file_system;
+            mount.copies = class.copies;
+            mount.vendor = class.vendor;
+            mount.attached = self.attaches_volumes_of(class);
+            if may_be_node_bound && class.node_bound {
+                mount.node_bound = Some(Certainty::Known);
+            }
+        } else if let Some(name) = &claim.class {
+            mount.may_become_unsafe |= relies_on_attachment && is_named_as_a_share(name);
+            mount.vendor = vendors::of_class_name(name);
+            if may_be_node_bound && is_named_as_node_bound(name) {
+                mount.node_bound = Some(Certainty::Guessed);
+            }
+        }
+        VolumeProperties {
+            access: claim.access,
+            is_in_tree: false,
+            is_host_path: false,
+            disk_file_system,
+            raw_block: claim.raw_block,
+        }
     }
 
     pub fn volume_of(&self, claim: &Claim) -> Option<&PersistentVolume> {
@@ -316,6 +347,36 @@ impl Facts {
                 defaults
                     .max_by_key(|&(name, class)| (&class.default_since, Reverse(name)))
                     .map(|(_, class)| class)
+            }
+        }
+    }
+}
+
+fn volume_lock(mount: &Mount, usage: &Usage, claim: &Claim, volume: &VolumeProperties) -> VolumeLock {
+    let takes_one_writer = if mount.exclusive {
+        volume.disk_file_system || volume.raw_block
+    } else {
+        // A shared raw device is meant for programs that lock it themselves.
+        volume.disk_file_system && usage.writes
+    };
+    // A CSI driver that attaches a volume to many nodes puts a file server in between.
+    let is_open_to_many = volume.is_in_tree && volume.access == Some(AccessMode::ManyNodes);
+    let is_unfenced = takes_one_writer && (!mount.attached || is_open_to_many) && mount.node_bound.is_none();
+    let is_for_one_pod = claim.access == Some(AccessMode::OnePod);
+    if is_unfenced && (!is_for_one_pod || usage.vanishes) {
+        return VolumeLock::Unfenced;
+    }
+    if is_for_one_pod {
+        return VolumeLock::Pod;
+    }
+    match volume.access {
+        None => VolumeLock::Unknown,
+        Some(AccessMode::ManyNodes) => VolumeLock::Free,
+        Some(AccessMode::OneNode | AccessMode::OnePod) => {
+            if mount.attached || mount.node_bound.is_some() {
+                VolumeLock::Node
+            } else {
+                VolumeLock::Free
             }
         }
     }

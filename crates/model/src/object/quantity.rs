@@ -33,7 +33,9 @@ impl Quantities {
 
     /// Combines each amount in `other` with the amount of the same resource in `self`.
     pub fn merge(&mut self, other: &Quantities, combine: fn(i64, i64) -> i64) {
-        other.iter().for_each(|(name, amount)| self.set(name, combine(self.get(name), amount)));
+        for (name, amount) in other.iter() {
+            self.set(name, combine(self.get(name), amount));
+        }
     }
 }
 

@@ -50,18 +50,24 @@ const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 impl LabelSelector {
     /// Returns `None` if the answer depends on labels that are not known.
     pub fn matches_namespace(&self, name: &str, labels: Option<&Labels>) -> Option<bool> {
-        let label = |key: &str| if key == NAMESPACE_NAME { Some(Some(name)) } else { Some(labels?.get(key)) };
-        let by_label = self.match_labels.iter().map(|(key, value)| Some(label(key)? == Some(value)));
-        let by_expression = self.match_expressions.iter().map(|each| Some(each.admits(label(&each.key)?)));
-        let mut all = Some(true);
-        for part in by_label.chain(by_expression) {
-            match part {
-                Some(false) => return Some(false),
-                None => all = None,
-                Some(true) => {}
+        let is_known = |key: &str| key == NAMESPACE_NAME || labels.is_some();
+        let value_of = |key: &str| if key == NAMESPACE_NAME { Some(name) } else { labels?.get(key) };
+        let mut needs_unknown_labels = false;
+        for (key, value) in self.match_labels.iter() {
+            if !is_known(key) {
+                needs_unknown_labels = true;
+            } else if value_of(key) != Some(value) {
+                return Some(false);
             }
         }
-        all
+        for requirement in self.match_expressions.iter() {
+            if !is_known(&requirement.key) {
+                needs_unknown_labels = true;
+            } else if !requirement.admits(value_of(&requirement.key)) {
+                return Some(false);
+            }
+        }
+        if needs_unknown_labels { None } else { Some(true) }
     }
 }
 
@@ -115,9 +121,9 @@ impl NodeSelector {
 
     /// Returns the node if every term allows only that one. `is_unique` says which labels differ on every node.
     pub fn only_node(&self, is_unique: fn(&str) -> bool) -> Option<&str> {
-        let mut nodes = self.node_selector_terms.iter().map(|term| term.only_node(is_unique));
-        let first = nodes.next()??;
-        nodes.all(|node| node == Some(first)).then_some(first)
+        let (first_term, other_terms) = self.node_selector_terms.split_first()?;
+        let node = first_term.only_node(is_unique)?;
+        if other_terms.iter().all(|term| term.only_node(is_unique) == Some(node)) { Some(node) } else { None }
     }
 }
 

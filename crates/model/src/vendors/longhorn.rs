@@ -93,7 +93,7 @@ pub fn volume_served_by(pod: &Workload) -> Option<&str> {
 /// Returns the name of the Pod's controller, if that is a Longhorn object of this kind.
 fn owner_name<'a>(pod: &'a Workload, kind: &str) -> Option<&'a str> {
     let owner = pod.meta.controller()?;
-    (owner.kind == kind && group_of(&owner.api_version) == "longhorn.io").then_some(&owner.name)
+    if owner.kind == kind && group_of(&owner.api_version) == "longhorn.io" { Some(&owner.name) } else { None }
 }
 
 /// Every node has the same programs and sockets. The rest of Longhorn's folder holds the volumes' replicas.
