@@ -20,13 +20,13 @@ use super::survey::ClusterReader;
 
 /// `only` names the namespace to probe and to list, or is empty.
 pub async fn observe(api: &Api, home: &str, only: &str, now: Timestamp) -> Result<ObservedInstallation> {
-    let mut survey = ClusterReader::new(api, "");
+    let mut reader = ClusterReader::new(api, "");
     let mut observed = ObservedInstallation {
         home: home.into(),
         mutating: registration(api, RegistrationKind::Mutating).await?,
         validating: registration(api, RegistrationKind::Validating).await?,
-        policies: survey.policies(home).await?,
-        policies_unread: survey.unread.first().map(ToString::to_string),
+        policies: reader.policies(home).await?,
+        policies_unread: reader.unread.first().map(ToString::to_string),
         namespaces: namespaces(api, only).await?,
         webhook_deployment: deployment(api, home, "outlive").await,
         rewriter_deployment: deployment(api, home, REWRITER).await,
@@ -79,8 +79,8 @@ fn as_read<T>(result: Result<Option<T>, ApiError>) -> ReadResult<T> {
     }
 }
 
-async fn registration(api: &Api, phase: RegistrationKind) -> Result<ReadResult<Registration>> {
-    let collection = format!("/apis/admissionregistration.k8s.io/v1/{phase}webhookconfigurations");
+async fn registration(api: &Api, kind: RegistrationKind) -> Result<ReadResult<Registration>> {
+    let collection = format!("/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations");
     match api.get(&ObjectPath::new(&collection, "outlive")).await {
         Err(error) if !error.has_code(403) => Err(error.into()),
         result => Ok(as_read(result)),

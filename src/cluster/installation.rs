@@ -49,9 +49,9 @@ pub async fn enforced_policy(api: &Api, home: &str, namespace: &str) -> Result<O
     if !facts.is_at_enforce(namespace) {
         return Ok(None);
     }
-    let mut survey = ClusterReader::new(api, "");
-    let policies = survey.policies(home).await?;
-    if let Some(unread) = survey.unread.pop() {
+    let mut reader = ClusterReader::new(api, "");
+    let policies = reader.policies(home).await?;
+    if let Some(unread) = reader.unread.pop() {
         return Err(unread.into());
     }
     let name = facts.namespaces.get("", namespace).and_then(|labels| labels.get(POLICY_LABEL));

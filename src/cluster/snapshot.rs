@@ -13,13 +13,13 @@ pub async fn read(api: &Api) -> Result<Cluster> {
 }
 
 pub async fn read_into(api: &Api, mut cluster: Cluster) -> Result<Cluster> {
-    let mut survey = ClusterReader::new(api, "");
+    let mut reader = ClusterReader::new(api, "");
     for kind in Cluster::kinds() {
-        let was_read = survey.list(kind, |json| cluster.add(kind, json)).await?;
+        let was_read = reader.list(kind, |json| cluster.add(kind, json)).await?;
         if !was_read && matches!(kind, ObjectKind::Node | ObjectKind::Pod) {
-            bail!("{}", survey.unread.last().map(ToString::to_string).unwrap_or_default());
+            bail!("{}", reader.unread.last().map(ToString::to_string).unwrap_or_default());
         }
     }
-    cluster.unread = survey.unread;
+    cluster.unread = reader.unread;
     Ok(cluster)
 }

@@ -10,12 +10,12 @@ macro_rules! kinds {
             $($name,)*
         }
 
-        const KINDS: &[Entry] = &[$(Entry {
+        const KINDS: &[KindEntry] = &[$(KindEntry {
             kind: ObjectKind::$name,
             name: stringify!($name),
             api_version: $api_version,
             plural: $plural,
-            scope: Scope::$scope,
+            scope: KindScope::$scope,
         },)*];
     };
 }
@@ -56,16 +56,16 @@ kinds! {
     Cluster: "postgresql.cnpg.io/v1", "clusters", Namespace;
 }
 
-struct Entry {
+struct KindEntry {
     kind: ObjectKind,
     name: &'static str,
     api_version: &'static str,
     plural: &'static str,
-    scope: Scope,
+    scope: KindScope,
 }
 
 #[derive(PartialEq)]
-enum Scope {
+enum KindScope {
     Namespace,
     Cluster,
 }
@@ -100,7 +100,7 @@ impl ObjectKind {
     ];
 
     pub fn of(group: &str, name: &str) -> Option<ObjectKind> {
-        let Entry { kind, api_version, .. } = KINDS.iter().find(|entry| entry.name == name)?;
+        let KindEntry { kind, api_version, .. } = KINDS.iter().find(|entry| entry.name == name)?;
         if group == group_of(api_version) || Some(group) == kind.older_group() { Some(*kind) } else { None }
     }
 
@@ -121,7 +121,7 @@ impl ObjectKind {
         }
     }
 
-    fn entry(self) -> &'static Entry {
+    fn entry(self) -> &'static KindEntry {
         &KINDS[self as usize]
     }
 
@@ -148,7 +148,7 @@ impl ObjectKind {
     }
 
     pub fn is_namespaced(self) -> bool {
-        self.entry().scope == Scope::Namespace
+        self.entry().scope == KindScope::Namespace
     }
 
     pub fn is_workload(self) -> bool {

@@ -22,12 +22,12 @@ pub fn is_unprintable(c: char) -> bool {
 }
 
 /// Returns whether every byte passes. The loop has no early exit, so that the compiler tests many bytes at once.
-pub fn all_bytes(text: &str, passes: impl Fn(u8) -> bool) -> bool {
+fn all_bytes(text: &str, passes: impl Fn(u8) -> bool) -> bool {
     text.bytes().fold(true, |all, byte| all & passes(byte))
 }
 
 /// Returns whether a byte is printable ASCII that cannot start a [`CI_COMMAND`]. Most text has only such bytes.
-pub fn is_harmless(byte: u8) -> bool {
+fn is_harmless(byte: u8) -> bool {
     (b' '..=b'~').contains(&byte) & (byte != b'#')
 }
 

@@ -19,7 +19,7 @@ pub struct NodeAttachment<'a> {
 impl fmt::Display for NodeAttachment<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self.attachment_name {
-            Some(record) => write!(out, "VolumeAttachment {record} of volume {}", self.volume),
+            Some(name) => write!(out, "VolumeAttachment {name} of volume {}", self.volume),
             None => write!(out, "the attachment of volume {}", self.volume),
         }
     }
@@ -69,7 +69,7 @@ impl Cluster {
 
     pub fn attachable_volumes_of(&self, pod: &Pod) -> Vec<AttachableVolume> {
         let facts = self.facts();
-        let mut disks = Vec::new();
+        let mut volumes = Vec::new();
         for claim in pod.workload.pod_spec().claim_names() {
             let Some(name) =
                 facts.claims.get(pod.namespace(), claim).and_then(|claim| claim.volume.as_deref())
@@ -80,18 +80,22 @@ impl Cluster {
             if volume.is_none_or(|volume| facts.needs_attaching(volume)) {
                 let attached_name =
                     volume.and_then(|volume| volume.attached_name.as_deref()).map(String::from);
-                disks.push(AttachableVolume { volume: name.into(), attached_name });
+                volumes.push(AttachableVolume { volume: name.into(), attached_name });
             }
         }
         for name in pod.workload.pod_spec().volumes.iter().filter_map(|volume| volume.attached_name()) {
-            disks.push(AttachableVolume { volume: name.clone(), attached_name: Some(name) });
+            volumes.push(AttachableVolume { volume: name.clone(), attached_name: Some(name) });
         }
-        disks
+        volumes
     }
 
     /// Returns the attachments among `attached` that the Pod mounts.
     pub fn mounted_by<'a>(&self, pod: &Pod, attached: &[NodeAttachment<'a>]) -> Vec<NodeAttachment<'a>> {
-        let disks = self.attachable_volumes_of(pod);
-        attached.iter().filter(|each| disks.iter().any(|disk| disk.volume == each.volume)).cloned().collect()
+        let volumes = self.attachable_volumes_of(pod);
+        attached
+            .iter()
+            .filter(|each| volumes.iter().any(|attachable| attachable.volume == each.volume))
+            .cloned()
+            .collect()
     }
 }

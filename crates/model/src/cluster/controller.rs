@@ -26,26 +26,26 @@ pub struct Controller {
 
 fields! {
     /// The fields of a controller that no rule reads.
-    pub struct Extra {
-        pub spec: Spec,
-        pub status: Status,
+    pub struct ControllerExtrasJson {
+        pub spec: ControllerExtraSpecJson,
+        pub status: JobCompletionJson,
     }
 
-    pub struct Spec {
+    pub struct ControllerExtraSpecJson {
         pub parallelism: Option<i64>,
         pub pod_management_policy: String,
-        pub template: Template,
+        pub template: GatedTemplateJson,
     }
 
-    pub struct Template {
-        pub spec: Gates,
+    pub struct GatedTemplateJson {
+        pub spec: SchedulingGatesJson,
     }
 
-    pub struct Gates {
+    pub struct SchedulingGatesJson {
         pub scheduling_gates: List<Present>,
     }
 
-    pub struct Status {
+    pub struct JobCompletionJson {
         pub completion_time: Present,
     }
 }
@@ -53,7 +53,7 @@ fields! {
 impl Controller {
     /// `json` is the object that `workload` was read from.
     pub fn new(workload: &Workload, json: &str) -> serde_json::Result<Controller> {
-        let Extra { spec, status } = serde_json::from_str(json)?;
+        let ControllerExtrasJson { spec, status } = serde_json::from_str(json)?;
         let parent = workload.known_owner().zip(workload.meta.controller());
         // A Job that has failed still lacks its Pods. A Job that has succeeded wants none.
         let has_succeeded = status.completion_time.0;

@@ -16,7 +16,7 @@ pub struct Image {
 
 impl Image {
     pub fn new(name: &str, policy: &str) -> Image {
-        let name = plain_name(name);
+        let name = normalized_name(name);
         let pull = match policy {
             "Never" => PullPolicy::Never,
             "Always" => PullPolicy::Always,
@@ -35,7 +35,7 @@ impl Image {
 }
 
 /// Gives a Pod's `app` and a Node's `docker.io/library/app:latest` the same spelling. A digest replaces a tag.
-pub fn plain_name(image: &str) -> Box<str> {
+pub fn normalized_name(image: &str) -> Box<str> {
     let image = image.trim_start_matches("docker.io/").trim_start_matches("library/");
     let (tagged, digest) = image.split_once('@').map_or((image, None), |(name, digest)| (name, Some(digest)));
     let tag = tagged.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
@@ -51,10 +51,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn spellings_of_one_image_meet() {
-        assert_eq!(plain_name("app"), plain_name("docker.io/library/app:latest"));
-        assert_eq!(plain_name("r.example:5000/app:1@sha256:ab"), plain_name("r.example:5000/app@sha256:ab"));
-        assert_eq!(&*plain_name("localhost:5000/app"), "localhost:5000/app:latest");
+    fn all_spellings_of_one_image_get_the_same_name() {
+        assert_eq!(normalized_name("app"), normalized_name("docker.io/library/app:latest"));
+        assert_eq!(
+            normalized_name("r.example:5000/app:1@sha256:ab"),
+            normalized_name("r.example:5000/app@sha256:ab")
+        );
+        assert_eq!(&*normalized_name("localhost:5000/app"), "localhost:5000/app:latest");
         let registry = |name| Image::new(name, "").registry().map(String::from);
         assert_eq!([registry("team/app"), registry("r.example/app")], [None, Some("r.example".into())]);
     }

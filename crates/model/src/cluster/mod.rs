@@ -1,11 +1,11 @@
 //! Holds a cluster at one moment, from the API server or from a dump. Any kind may be missing.
 
 mod attached;
+mod cluster_object;
 mod controller;
 mod image;
-mod item;
 mod keep;
-mod machine;
+mod node_details;
 mod pod;
 mod quota;
 mod release_impact;
@@ -15,11 +15,11 @@ mod waits;
 use std::sync::Arc;
 
 pub use attached::{AttachableVolume, NodeAttachment};
+pub use cluster_object::{ATTACHER_LEASE, ClusterObject};
 pub use controller::Controller;
 pub use image::{Image, PullPolicy};
-pub use item::{ATTACHER_LEASE, ClusterObject};
 pub use keep::{KEEPS_PODS, KEPT, KeptMark};
-pub use machine::NodeDetails;
+pub use node_details::NodeDetails;
 pub use pod::Pod;
 pub use quota::{Quota, QuotaFull, RemainingQuotas};
 pub use release_impact::{PodLoss, PodReleaseImpact};
@@ -81,17 +81,17 @@ impl Cluster {
     }
 
     pub fn add(&mut self, kind: ObjectKind, json: &str) -> serde_json::Result<()> {
-        if let Some(item) = ClusterObject::read(kind, json)? {
-            self.insert(item);
+        if let Some(object) = ClusterObject::read(kind, json)? {
+            self.insert(object);
         }
         Ok(())
     }
 
-    pub fn insert(&mut self, item: ClusterObject) {
-        match item {
-            ClusterObject::Node(node, machine) => {
+    pub fn insert(&mut self, object: ClusterObject) {
+        match object {
+            ClusterObject::Node(node, details) => {
                 self.nodes.push(*node);
-                self.node_details.push(machine);
+                self.node_details.push(details);
             }
             ClusterObject::Pod(pod) => self.pods.push(pod),
             ClusterObject::Attachment(attachment) => self.attachments.push(*attachment),

@@ -12,55 +12,55 @@ use crate::workload::Workload;
 use crate::{ObjectKind, vendors};
 
 fields! {
-    pub struct Extra {
-        pub spec: Spec,
-        pub status: Status,
+    pub struct PodSchedulingJson {
+        pub spec: PodSchedulingSpecJson,
+        pub status: PodRunStatusJson,
     }
 
-    pub struct Spec {
-        pub containers: List<Container>,
-        pub init_containers: List<Container>,
-        pub resources: Resources,
+    pub struct PodSchedulingSpecJson {
+        pub containers: List<ContainerSchedulingJson>,
+        pub init_containers: List<ContainerSchedulingJson>,
+        pub resources: ResourceAmountsJson,
         pub overhead: Quantities,
         pub priority: i64,
         pub preemption_policy: String,
         pub scheduler_name: String,
-        pub volumes: List<Volume>,
+        pub volumes: List<EphemeralVolumeJson>,
     }
 
-    pub struct Container {
+    pub struct ContainerSchedulingJson {
         pub image: String,
         pub image_pull_policy: String,
-        pub resources: Resources,
+        pub resources: ResourceAmountsJson,
         pub restart_policy: String,
     }
 
-    pub struct Resources {
+    pub struct ResourceAmountsJson {
         pub requests: Quantities,
         pub limits: Quantities,
     }
 
-    pub struct Volume {
+    pub struct EphemeralVolumeJson {
         pub ephemeral: Present,
     }
 
-    pub struct Status {
+    pub struct PodRunStatusJson {
         pub conditions: List<StatusCondition>,
         pub start_time: Present,
-        pub container_statuses: List<ContainerStatus>,
-        pub init_container_statuses: List<ContainerStatus>,
+        pub container_statuses: List<ContainerStatusJson>,
+        pub init_container_statuses: List<ContainerStatusJson>,
     }
 
-    pub struct ContainerStatus {
+    pub struct ContainerStatusJson {
         pub restart_count: i64,
-        pub state: ContainerState,
+        pub state: ContainerStateJson,
     }
 
-    pub struct ContainerState {
-        pub waiting: Waiting,
+    pub struct ContainerStateJson {
+        pub waiting: ContainerWaitingJson,
     }
 
-    pub struct Waiting {
+    pub struct ContainerWaitingJson {
         pub reason: String,
     }
 }
@@ -88,15 +88,15 @@ pub struct Pod {
 
 impl Pod {
     pub fn from_json(json: &str) -> serde_json::Result<Pod> {
-        let view = Workload::from_json(ObjectKind::Pod, json)?;
-        let Extra { spec, status } = serde_json::from_str(json)?;
-        let unmodelled = unmodelled(&view, &spec);
-        let mut requests = total(&spec, |resources| &resources.requests);
+        let workload = Workload::from_json(ObjectKind::Pod, json)?;
+        let PodSchedulingJson { spec, status } = serde_json::from_str(json)?;
+        let unmodelled = unmodelled_feature(&workload, &spec);
+        let mut requests = effective_resources(&spec, |resources| &resources.requests);
         requests.set("pods", ONE);
         let ready = status.conditions.iter().find(|each| each.r#type == "Ready" && each.status == "True");
         Ok(Pod {
             requests,
-            limits: total(&spec, |resources| &resources.limits),
+            limits: effective_resources(&spec, |resources| &resources.limits),
             images: (spec.containers.iter().chain(&*spec.init_containers))
                 .map(|container| Image::new(&container.image, &container.image_pull_policy))
                 .collect(),
@@ -115,7 +115,7 @@ impl Pod {
                 .iter()
                 .any(|each| each.r#type == "PodScheduled" && each.status == "False"),
             unmodelled,
-            workload: view,
+            workload,
         })
     }
 
@@ -183,16 +183,16 @@ impl Pod {
     }
 }
 
-fn has_failed(container: &ContainerStatus) -> bool {
+fn has_failed(container: &ContainerStatusJson) -> bool {
     let is_on_its_way =
         matches!(&*container.state.waiting.reason, "" | "ContainerCreating" | "PodInitializing");
     container.restart_count > 0 || !is_on_its_way
 }
 
-fn unmodelled(view: &Workload, spec: &Spec) -> Option<&'static str> {
+fn unmodelled_feature(workload: &Workload, spec: &PodSchedulingSpecJson) -> Option<&'static str> {
     if !matches!(&*spec.scheduler_name, "" | "default-scheduler") {
         Some("another scheduler")
-    } else if !view.pod_spec().resource_claims.is_empty() {
+    } else if !workload.pod_spec().resource_claims.is_empty() {
         Some("a resource claim")
     } else if spec.volumes.iter().any(|volume| volume.ephemeral.0) {
         Some("an ephemeral claim, to be provisioned anew")
@@ -202,7 +202,10 @@ fn unmodelled(view: &Workload, spec: &Spec) -> Option<&'static str> {
 }
 
 /// Adds up the containers and sidecars. If an init container and the sidecars before it need more, that amount counts.
-fn total(spec: &Spec, part: fn(&Resources) -> &Quantities) -> Quantities {
+fn effective_resources(
+    spec: &PodSchedulingSpecJson,
+    part: fn(&ResourceAmountsJson) -> &Quantities,
+) -> Quantities {
     let mut running = Quantities::default();
     let mut peak = Quantities::default();
     for init in spec.init_containers.iter() {

@@ -11,16 +11,16 @@ use crate::object::{List, Present, fields};
 fields! {
     pub struct Quota {
         pub metadata: Meta,
-        pub spec: Spec,
-        pub status: Status,
+        pub spec: QuotaSpecJson,
+        pub status: QuotaStatusJson,
     }
 
-    pub struct Spec {
+    pub struct QuotaSpecJson {
         pub scopes: List<String>,
         pub scope_selector: Present,
     }
 
-    pub struct Status {
+    pub struct QuotaStatusJson {
         pub hard: Quantities,
         pub used: Quantities,
     }
@@ -42,7 +42,7 @@ pub struct RemainingQuotas(HashMap<String, Vec<Quota>>);
 
 impl RemainingQuotas {
     /// Charges the replacement to its namespace's quotas. Returns the quota that refuses it for longest, with its name.
-    pub(super) fn take(&mut self, stored: &Table<Quota>, pod: &Pod) -> Option<(QuotaFull, String)> {
+    pub(super) fn charge(&mut self, stored: &Table<Quota>, pod: &Pod) -> Option<(QuotaFull, String)> {
         let namespace = pod.namespace();
         if !stored.has_namespace(namespace) {
             return None;
@@ -51,22 +51,22 @@ impl RemainingQuotas {
             .0
             .entry(namespace.into())
             .or_insert_with(|| stored.within(namespace).map(|(_, quota)| quota.clone()).collect());
-        remaining.iter_mut().filter_map(|quota| Some((quota.take(pod)?, quota.metadata.name.clone()))).max()
+        remaining.iter_mut().filter_map(|quota| Some((quota.charge(pod)?, quota.metadata.name.clone()))).max()
     }
 }
 
 impl Quota {
     /// Charges the replacement to this quota, or returns how long the quota is too full for it.
-    fn take(&mut self, pod: &Pod) -> Option<QuotaFull> {
+    fn charge(&mut self, pod: &Pod) -> Option<QuotaFull> {
         let is_scoped = !self.spec.scopes.is_empty() || self.spec.scope_selector.0;
-        let Status { hard, used } = &mut self.status;
+        let QuotaStatusJson { hard, used } = &mut self.status;
         let is_exceeded = |name: &str, limit: i64| {
-            let share = share(pod, name);
-            share > 0 && used.get(name).saturating_add(share) > limit
+            let usage = usage(pod, name);
+            usage > 0 && used.get(name).saturating_add(usage) > limit
         };
         if !hard.iter().any(|(name, limit)| is_exceeded(name, limit)) {
             for (name, _) in hard.iter() {
-                used.set(name, used.get(name).saturating_add(share(pod, name)));
+                used.set(name, used.get(name).saturating_add(usage(pod, name)));
             }
             return None;
         }
@@ -83,7 +83,7 @@ impl Quota {
 const OBJECT_COUNT: &str = "count/pods";
 
 /// Returns how much of one of a quota's resources the Pod uses.
-fn share(pod: &Pod, name: &str) -> i64 {
+fn usage(pod: &Pod, name: &str) -> i64 {
     if name == OBJECT_COUNT {
         return ONE;
     }

@@ -50,11 +50,16 @@ impl Cluster {
         let keeps_pods =
             pods.iter().all(|pod| !pod.outlasts_release() || pod.stays_under(KEEPS_PODS) || may_edit(pod));
         let mut quotas = RemainingQuotas::default();
-        pods.iter().map(|pod| self.stake(pod, keeps_pods && may_edit(pod), &mut quotas)).collect()
+        pods.iter().map(|pod| self.release_impact(pod, keeps_pods && may_edit(pod), &mut quotas)).collect()
     }
 
-    fn stake<'a>(&self, pod: &'a Pod, may_edit: bool, quotas: &mut RemainingQuotas) -> PodReleaseImpact<'a> {
-        let mut stake = PodReleaseImpact {
+    fn release_impact<'a>(
+        &self,
+        pod: &'a Pod,
+        may_edit: bool,
+        quotas: &mut RemainingQuotas,
+    ) -> PodReleaseImpact<'a> {
+        let mut impact = PodReleaseImpact {
             pod,
             moves: false,
             needs_a_release: false,
@@ -63,32 +68,32 @@ impl Cluster {
             is_kept: false,
         };
         if pod.belongs_to_its_node() || pod.outlasts_release() {
-            return stake;
+            return impact;
         }
         let obstacles = self.obstacles(pod);
         if pod.workload.is_ownerless_pod() || obstacles.certain_pin().is_some() {
-            stake.loss = self.loss_with_its_eviction(pod, None);
+            impact.loss = self.loss_with_its_eviction(pod, None);
         } else {
             let waits = self.waits(pod, &obstacles, quotas);
-            stake.moves = true;
-            stake.needs_a_release = waits.need_a_release() || obstacles.second_writer_mount().is_some();
+            impact.moves = true;
+            impact.needs_a_release = waits.need_a_release() || obstacles.second_writer_mount().is_some();
             if let Eviction::After { seconds } = NodeLossTaint::Unreachable.eviction(pod.spec())
                 && obstacles.second_writer_mount().is_some()
                 && !waits.hold_up_the_replacement()
             {
-                stake.second_writer_after = Some(seconds);
+                impact.second_writer_after = Some(seconds);
             }
-            stake.loss = self.loss_by_moving(pod, &obstacles, &waits);
+            impact.loss = self.loss_by_moving(pod, &obstacles, &waits);
         }
-        if let Some(loss) = &stake.loss
+        if let Some(loss) = &impact.loss
             && may_edit
             && pod.can_be_kept()
         {
-            stake.is_kept = true;
-            stake.moves = false;
-            stake.needs_a_release &= loss.comes_with_eviction && pod.spec().leaves_a_dead_node();
+            impact.is_kept = true;
+            impact.moves = false;
+            impact.needs_a_release &= loss.comes_with_eviction && pod.spec().leaves_a_dead_node();
         }
-        stake
+        impact
     }
 
     /// Once the machine is off, a Pod loses nothing because of a device or an unfenced volume.
@@ -98,7 +103,7 @@ impl Cluster {
         obstacles: &FailoverObstacles,
         waits: &ReplacementWaits,
     ) -> Option<PodLoss> {
-        let data = obstacles.host_dependency(HostResource::Data).map(|tie| tie.label.as_str());
+        let data = obstacles.host_dependency(HostResource::Data).map(|dependency| dependency.label.as_str());
         if let Some(label) = data
             && waits.hold_up_the_replacement()
             && self.wanted_replicas(pod) != Some(0)

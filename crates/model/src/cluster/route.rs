@@ -17,50 +17,50 @@ pub struct ExternalRoute {
 }
 
 fields! {
-    pub struct Ingress {
+    pub struct IngressJson {
         pub metadata: Meta,
-        pub spec: IngressSpec,
+        pub spec: IngressSpecJson,
     }
 
-    pub struct IngressSpec {
+    pub struct IngressSpecJson {
         pub ingress_class_name: String,
-        pub default_backend: Backend,
-        pub rules: List<IngressRule>,
+        pub default_backend: IngressBackendJson,
+        pub rules: List<IngressRuleJson>,
     }
 
-    pub struct IngressRule {
+    pub struct IngressRuleJson {
         pub host: String,
-        pub http: Paths,
+        pub http: IngressPathsJson,
     }
 
-    pub struct Paths {
-        pub paths: List<Path>,
+    pub struct IngressPathsJson {
+        pub paths: List<IngressPathJson>,
     }
 
-    pub struct Path {
-        pub backend: Backend,
+    pub struct IngressPathJson {
+        pub backend: IngressBackendJson,
     }
 
-    pub struct Backend {
-        pub service: Option<Reference>,
+    pub struct IngressBackendJson {
+        pub service: Option<RouteReferenceJson>,
     }
 
-    pub struct HttpRoute {
+    pub struct HttpRouteJson {
         pub metadata: Meta,
-        pub spec: RouteSpec,
+        pub spec: HttpRouteSpecJson,
     }
 
-    pub struct RouteSpec {
+    pub struct HttpRouteSpecJson {
         pub hostnames: List<String>,
-        pub parent_refs: List<Reference>,
-        pub rules: List<RouteRule>,
+        pub parent_refs: List<RouteReferenceJson>,
+        pub rules: List<HttpRouteRuleJson>,
     }
 
-    pub struct RouteRule {
-        pub backend_refs: List<Reference>,
+    pub struct HttpRouteRuleJson {
+        pub backend_refs: List<RouteReferenceJson>,
     }
 
-    pub struct Reference {
+    pub struct RouteReferenceJson {
         pub kind: String,
         pub namespace: String,
         pub name: String,
@@ -68,36 +68,36 @@ fields! {
 }
 
 impl ExternalRoute {
-    fn new(meta: &Meta, host: &str, service: &Reference, entrance: &str) -> ExternalRoute {
+    fn new(meta: &Meta, host: &str, service: &RouteReferenceJson, class_or_gateway: &str) -> ExternalRoute {
         let namespace = if service.namespace.is_empty() { &meta.namespace } else { &service.namespace };
         ExternalRoute {
             host: if host.is_empty() { ANY_HOST } else { host }.into(),
             namespace: namespace.clone(),
             service: service.name.clone(),
-            class_or_gateway: entrance.into(),
+            class_or_gateway: class_or_gateway.into(),
         }
     }
 }
 
-impl Ingress {
+impl IngressJson {
     pub fn routes(&self) -> Vec<ExternalRoute> {
-        let Ingress { metadata, spec } = self;
+        let IngressJson { metadata, spec } = self;
         let class =
             metadata.annotations.get("kubernetes.io/ingress.class").unwrap_or(&spec.ingress_class_name);
         let mut backends = vec![("", &spec.default_backend)];
         for rule in spec.rules.iter() {
             backends.extend(rule.http.paths.iter().map(|path| (rule.host.as_str(), &path.backend)));
         }
-        let route = |(host, backend): (&str, &Backend)| {
+        let route = |(host, backend): (&str, &IngressBackendJson)| {
             Some(ExternalRoute::new(metadata, host, backend.service.as_ref()?, class))
         };
         backends.into_iter().filter_map(route).collect()
     }
 }
 
-impl HttpRoute {
+impl HttpRouteJson {
     pub fn routes(&self) -> Vec<ExternalRoute> {
-        let HttpRoute { metadata, spec } = self;
+        let HttpRouteJson { metadata, spec } = self;
         let gateway = spec.parent_refs.first().map_or("", |parent| &parent.name);
         let hosts = if spec.hostnames.is_empty() { &[String::new()][..] } else { &spec.hostnames };
         let backends = spec.rules.iter().flat_map(|rule| &*rule.backend_refs);

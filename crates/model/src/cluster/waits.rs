@@ -59,7 +59,7 @@ impl Cluster {
             is_never_evicted: !pod.spec().leaves_a_dead_node(),
             controller,
             holds_up_later_runs: self.holds_up_its_cron_job(pod),
-            quota: if is_replaced_beside_itself { quotas.take(&self.quotas, pod) } else { None },
+            quota: if is_replaced_beside_itself { quotas.charge(&self.quotas, pod) } else { None },
             volumes: obstacles.mounts.iter().map(|mount| mount.wait).max().unwrap_or(VolumeWait::None),
         }
     }

@@ -8,27 +8,27 @@ use crate::workload::Workload;
 fields! {
     pub struct AutoscalerJson {
         pub metadata: Meta,
-        pub spec: Spec,
+        pub spec: AutoscalerSpecJson,
     }
 
-    pub struct Spec {
-        pub scale_target_ref: Target,
+    pub struct AutoscalerSpecJson {
+        pub scale_target_ref: ScaleTargetJson,
         pub min_replicas: Option<i64>,
         pub max_replicas: i64,
     }
 
-    pub struct ScaledObject {
+    pub struct ScaledObjectJson {
         pub metadata: Meta,
-        pub spec: ScaledSpec,
+        pub spec: ScaledObjectSpecJson,
     }
 
-    pub struct ScaledSpec {
-        pub scale_target_ref: Target,
+    pub struct ScaledObjectSpecJson {
+        pub scale_target_ref: ScaleTargetJson,
         pub min_replica_count: i64,
         pub max_replica_count: Option<i64>,
     }
 
-    pub struct Target {
+    pub struct ScaleTargetJson {
         pub kind: String,
         pub name: String,
     }
@@ -44,17 +44,17 @@ pub struct Autoscaler {
 
 impl From<&AutoscalerJson> for Autoscaler {
     fn from(AutoscalerJson { spec, .. }: &AutoscalerJson) -> Self {
-        let Target { kind, name } = &spec.scale_target_ref;
+        let ScaleTargetJson { kind, name } = &spec.scale_target_ref;
         let min = spec.min_replicas.unwrap_or(1);
         Autoscaler { target: format!("{kind}/{name}").into(), min, max: spec.max_replicas.max(min) }
     }
 }
 
 /// KEDA may scale to 0, but then no Pod can be lost. So the minimum counts as 1.
-impl From<&ScaledObject> for Autoscaler {
-    fn from(ScaledObject { spec, .. }: &ScaledObject) -> Self {
+impl From<&ScaledObjectJson> for Autoscaler {
+    fn from(ScaledObjectJson { spec, .. }: &ScaledObjectJson) -> Self {
         const DEFAULT_MAX: i64 = 100;
-        let Target { kind, name } = &spec.scale_target_ref;
+        let ScaleTargetJson { kind, name } = &spec.scale_target_ref;
         let kind = if kind.is_empty() { "Deployment" } else { kind };
         let min = spec.min_replica_count.max(1);
         Autoscaler {

@@ -9,18 +9,18 @@ use crate::object::selector::LabelSelector;
 fields! {
     pub struct PodDisruptionBudget {
         pub metadata: Meta,
-        pub spec: Spec,
-        pub status: Status,
+        pub spec: DisruptionBudgetSpecJson,
+        pub status: DisruptionBudgetStatusJson,
     }
 
-    pub struct Spec {
+    pub struct DisruptionBudgetSpecJson {
         pub selector: Option<LabelSelector>,
         pub min_available: Value,
         pub max_unavailable: Value,
         pub unhealthy_pod_eviction_policy: String,
     }
 
-    pub struct Status {
+    pub struct DisruptionBudgetStatusJson {
         pub observed_generation: Option<i64>,
         pub expected_pods: i64,
         pub disruptions_allowed: i64,

@@ -14,24 +14,24 @@ fields! {
     pub struct AdmissionWebhook {
         pub name: String,
         pub failure_policy: String,
-        pub client_config: Client,
-        pub rules: List<Rule>,
+        pub client_config: WebhookClientConfigJson,
+        pub rules: List<WebhookRuleJson>,
         pub namespace_selector: LabelSelector,
         pub object_selector: LabelSelector,
         pub match_conditions: List<Present>,
     }
 
-    pub struct Client {
+    pub struct WebhookClientConfigJson {
         pub url: String,
-        pub service: Option<ServiceName>,
+        pub service: Option<WebhookServiceJson>,
     }
 
-    pub struct ServiceName {
+    pub struct WebhookServiceJson {
         pub namespace: String,
         pub name: String,
     }
 
-    pub struct Rule {
+    pub struct WebhookRuleJson {
         pub operations: List<String>,
         pub api_groups: List<String>,
         pub api_versions: List<String>,
@@ -42,15 +42,15 @@ fields! {
 
 impl WebhookConfigurationJson {
     /// Returns the webhooks that fail closed when a Pod is created. Failing closed is the default.
-    pub fn gates(&self) -> Vec<AdmissionWebhook> {
-        let is_a_gate = |hook: &&AdmissionWebhook| {
-            hook.failure_policy != "Ignore" && hook.rules.iter().any(Rule::matches_a_new_pod)
+    pub fn fail_closed_webhooks(&self) -> Vec<AdmissionWebhook> {
+        let fails_closed = |hook: &&AdmissionWebhook| {
+            hook.failure_policy != "Ignore" && hook.rules.iter().any(WebhookRuleJson::matches_a_new_pod)
         };
-        self.webhooks.iter().filter(is_a_gate).cloned().collect()
+        self.webhooks.iter().filter(fails_closed).cloned().collect()
     }
 }
 
-impl Rule {
+impl WebhookRuleJson {
     fn matches_a_new_pod(&self) -> bool {
         let lists = |list: &List<String>, wanted| list.has("*") || list.has(wanted);
         lists(&self.operations, "CREATE")
@@ -87,11 +87,15 @@ mod tests {
         }
         let registration: WebhookConfigurationJson =
             serde_json::from_value(serde_json::json!({"webhooks": [hook]})).unwrap();
-        Some(registration.gates().first()?.covers("shop", None, &Labels::from_iter([("app", "web")])))
+        Some(registration.fail_closed_webhooks().first()?.covers(
+            "shop",
+            None,
+            &Labels::from_iter([("app", "web")]),
+        ))
     }
 
     #[test]
-    fn only_a_fail_closed_rule_on_new_pods_is_a_gate() {
+    fn only_a_webhook_that_fails_closed_on_new_pods_is_kept() {
         for rule in ["", "resources: ['*']", "resources: ['*/*']", "operations: ['*']", "scope: Namespaced"] {
             assert_eq!(covers_a_pod_in_shop(rule, ""), Some(Some(true)), "{rule}");
         }

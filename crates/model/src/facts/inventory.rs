@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Deserializer};
 
-use super::autoscalers::ScaledObject;
+use super::autoscalers::ScaledObjectJson;
 use super::fail_closed_webhook::{AdmissionWebhook, WebhookConfigurationJson};
 use super::installation::Installation;
-use super::service::{Service, ServiceObject};
+use super::service::{Service, ServiceJson};
 use super::storage::{Claim, CsiDriver, PersistentVolume, StorageClass};
 use super::{Autoscaler, AutoscalerJson, Facts, PodDisruptionBudget, Table};
 use crate::ObjectKind;
@@ -40,7 +40,11 @@ enum FactValue {
     Namespace(Labels),
     Service(Service),
     Budget(Box<PodDisruptionBudget>),
-    Registration { kind: ObjectKind, gates: Vec<AdmissionWebhook>, installation: Option<Box<Installation>> },
+    WebhookConfiguration {
+        kind: ObjectKind,
+        fail_closed_webhooks: Vec<AdmissionWebhook>,
+        installation: Option<Box<Installation>>,
+    },
     Vendor(Vendor, VendorFact),
 }
 
@@ -77,7 +81,7 @@ impl InventoryObject {
                 (FactValue::Namespace(metadata.labels.clone()), metadata)
             }
             ObjectKind::Service => {
-                let service = ServiceObject::deserialize(input)?;
+                let service = ServiceJson::deserialize(input)?;
                 (FactValue::Service(Service::from(&service)), service.metadata)
             }
             ObjectKind::PodDisruptionBudget => {
@@ -86,18 +90,24 @@ impl InventoryObject {
                 (FactValue::Budget(Box::new(budget)), metadata)
             }
             ObjectKind::MutatingWebhookConfiguration | ObjectKind::ValidatingWebhookConfiguration => {
-                let registration = WebhookConfigurationJson::deserialize(input)?;
+                let configuration = WebhookConfigurationJson::deserialize(input)?;
                 let installation = match kind {
-                    ObjectKind::MutatingWebhookConfiguration => Installation::of(&registration).map(Box::new),
+                    ObjectKind::MutatingWebhookConfiguration => {
+                        Installation::of(&configuration).map(Box::new)
+                    }
                     _ => None,
                 };
                 (
-                    FactValue::Registration { kind, gates: registration.gates(), installation },
-                    registration.metadata,
+                    FactValue::WebhookConfiguration {
+                        kind,
+                        fail_closed_webhooks: configuration.fail_closed_webhooks(),
+                        installation,
+                    },
+                    configuration.metadata,
                 )
             }
             ObjectKind::ScaledObject => {
-                let mut scaled = ScaledObject::deserialize(input)?;
+                let mut scaled = ScaledObjectJson::deserialize(input)?;
                 // KEDA gives this name to the HorizontalPodAutoscaler that it makes.
                 scaled.metadata.name.insert_str(0, "keda-hpa-");
                 (FactValue::Autoscaler(Autoscaler::from(&scaled)), scaled.metadata)
@@ -186,9 +196,13 @@ impl Inventory {
                 self.facts.budgets.set(&namespace, &name, Some(*budget))
             }
             FactValue::Budget(_) => {}
-            FactValue::Registration { kind, gates, installation } => {
-                if !gates.is_empty() {
-                    self.facts.gates.set("", &format!("{kind}/{name}"), Some(gates));
+            FactValue::WebhookConfiguration { kind, fail_closed_webhooks, installation } => {
+                if !fail_closed_webhooks.is_empty() {
+                    self.facts.fail_closed_webhooks.set(
+                        "",
+                        &format!("{kind}/{name}"),
+                        Some(fail_closed_webhooks),
+                    );
                 }
                 if let Some(installation) = installation {
                     self.facts.installation = Some(*installation);

@@ -36,7 +36,7 @@ pub struct Facts {
     pub services: Table<Service>,
     pub budgets: Table<PodDisruptionBudget>,
     /// The key is the `KIND/NAME` of the webhook configuration.
-    gates: Table<Vec<AdmissionWebhook>>,
+    fail_closed_webhooks: Table<Vec<AdmissionWebhook>>,
     /// These nodes hold a healthy replica, by the volume's vendor and handle.
     pub replica_nodes: BTreeMap<Vendor, BTreeMap<String, Vec<String>>>,
     pub pod_deletion_policies: BTreeMap<Vendor, PodDeletionPolicy>,
@@ -73,7 +73,7 @@ impl Facts {
     }
 
     pub fn fail_closed_webhooks(&self) -> impl Iterator<Item = &AdmissionWebhook> {
-        self.gates.within("").flat_map(|(_, gates)| gates)
+        self.fail_closed_webhooks.within("").flat_map(|(_, webhooks)| webhooks)
     }
 
     pub fn has_a_class_of(&self, vendor: Vendor) -> bool {
@@ -81,13 +81,13 @@ impl Facts {
     }
 
     /// Answers [`AdmissionWebhook::covers`] with the namespace's labels, if they are known.
-    pub fn webhook_covers(&self, gate: &AdmissionWebhook, namespace: &str, pod: &Labels) -> Option<bool> {
-        gate.covers(namespace, self.namespaces.get("", namespace), pod)
+    pub fn webhook_covers(&self, webhook: &AdmissionWebhook, namespace: &str, pod: &Labels) -> Option<bool> {
+        webhook.covers(namespace, self.namespaces.get("", namespace), pod)
     }
 
     /// Returns whether a Pod with these labels is behind the webhook's Service.
-    pub fn is_backend_of(&self, gate: &AdmissionWebhook, namespace: &str, pod: &Labels) -> bool {
-        let Some(named) = &gate.client_config.service else { return false };
+    pub fn is_backend_of(&self, webhook: &AdmissionWebhook, namespace: &str, pod: &Labels) -> bool {
+        let Some(named) = &webhook.client_config.service else { return false };
         named.namespace == namespace
             && self.services.get(namespace, &named.name).is_some_and(|service| service.selects(pod))
     }

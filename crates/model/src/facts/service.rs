@@ -6,33 +6,33 @@ use crate::object::meta::{Labels, Meta};
 use crate::object::{List, fields};
 
 fields! {
-    pub struct ServiceObject {
+    pub struct ServiceJson {
         pub metadata: Meta,
-        pub spec: Spec,
-        pub status: Status,
+        pub spec: ServiceSpecJson,
+        pub status: ServiceStatusJson,
     }
 
-    pub struct Spec {
+    pub struct ServiceSpecJson {
         pub selector: Labels,
         #[serde(rename = "clusterIP")]
         pub cluster_ip: String,
-        pub ports: List<Port>,
+        pub ports: List<ServicePortJson>,
     }
 
-    pub struct Port {
+    pub struct ServicePortJson {
         /// In a file, the port may be a variable and not a number.
         pub node_port: Value,
     }
 
-    pub struct Status {
-        pub load_balancer: LoadBalancer,
+    pub struct ServiceStatusJson {
+        pub load_balancer: LoadBalancerJson,
     }
 
-    pub struct LoadBalancer {
-        pub ingress: List<Address>,
+    pub struct LoadBalancerJson {
+        pub ingress: List<LoadBalancerAddressJson>,
     }
 
-    pub struct Address {
+    pub struct LoadBalancerAddressJson {
         pub ip: String,
     }
 }
@@ -45,8 +45,8 @@ pub struct Service {
     pub node_ports: Vec<u64>,
 }
 
-impl From<&ServiceObject> for Service {
-    fn from(ServiceObject { spec, status, .. }: &ServiceObject) -> Self {
+impl From<&ServiceJson> for Service {
+    fn from(ServiceJson { spec, status, .. }: &ServiceJson) -> Self {
         let balanced = status.load_balancer.ingress.iter().map(|address| &address.ip);
         Service {
             selector: spec.selector.clone(),

@@ -106,7 +106,7 @@ impl PersistentVolume {
 }
 
 /// These drivers replicate a volume between nodes, and outlive knows only the parameter that counts their replicas.
-const COPIES: [(&str, &str); 5] = [
+const REPLICA_COUNT_PARAMETERS: [(&str, &str); 5] = [
     ("io.openebs.csi-mayastor", "repl"),
     ("pxd.portworx.com", "repl"),
     ("linstor.csi.linbit.com", "linstor.csi.linbit.com/placementCount"),
@@ -115,12 +115,15 @@ const COPIES: [(&str, &str); 5] = [
 ];
 
 /// A count of 0 asks for the storage system's default, which is not known.
-fn copies(driver: &str, parameters: &Labels) -> Option<usize> {
+fn replica_count(driver: &str, parameters: &Labels) -> Option<usize> {
     let count = match vendors::of_csi_driver(driver).and_then(Vendor::storage_driver) {
         Some(driver) => parameters.get(driver.replica_count_parameter),
-        None => COPIES.iter().filter(|(known, _)| *known == driver).find_map(|(_, key)| parameters.get(key)),
+        None => REPLICA_COUNT_PARAMETERS
+            .iter()
+            .filter(|(known, _)| *known == driver)
+            .find_map(|(_, key)| parameters.get(key)),
     };
-    count?.parse().ok().filter(|&copies| copies > 0)
+    count?.parse().ok().filter(|&count| count > 0)
 }
 
 fn server(spec: &api::VolumeSpec) -> Option<&str> {
@@ -175,7 +178,7 @@ impl From<&api::PersistentVolumeJson> for PersistentVolume {
             attached_name: attached_name.map(Box::from),
             affinity,
             zones: volume.metadata.labels.iter().filter(|(key, _)| ZONE_LABELS.contains(key)).collect(),
-            copies: spec.csi.as_ref().and_then(|csi| copies(&csi.driver, &csi.volume_attributes)),
+            copies: spec.csi.as_ref().and_then(|csi| replica_count(&csi.driver, &csi.volume_attributes)),
             server: server(spec).map(Box::from),
         }
     }
@@ -200,19 +203,19 @@ fn has_disk_file_system(spec: &api::VolumeSpec) -> bool {
 /// ext4 on every volume, even on a file share.
 fn is_disk_file_system(driver: &str, fs_type: &str) -> bool {
     if fs_type.is_empty() {
-        return speaks(driver, &DISK_PROTOCOLS);
+        return names_a_protocol(driver, &DISK_PROTOCOLS);
     }
     DISK_FILE_SYSTEMS.iter().any(|known| known.eq_ignore_ascii_case(fs_type)) && !is_named_as_a_share(driver)
 }
 
-fn speaks(name: &str, protocols: &[&str]) -> bool {
+fn names_a_protocol(name: &str, protocols: &[&str]) -> bool {
     name.split(['.', '-', '/']).any(|word| protocols.contains(&word))
 }
 
 /// Returns whether the name of a driver, a provisioner or a class contains a file server's protocol, as `nfs-client`
 /// does.
 pub fn is_named_as_a_share(name: &str) -> bool {
-    speaks(name, &FILE_PROTOCOLS)
+    names_a_protocol(name, &FILE_PROTOCOLS)
 }
 
 /// Each installation gives these provisioners its own name, which usually contains one of these words.
@@ -270,18 +273,19 @@ impl StorageClass {
 impl From<&api::StorageClassJson> for StorageClass {
     fn from(class: &api::StorageClassJson) -> Self {
         let provisioner = class.provisioner.as_str();
-        let marks = [
+        let default_annotations = [
             "storageclass.kubernetes.io/is-default-class",
             "storageclass.beta.kubernetes.io/is-default-class",
         ];
-        let is_default = marks.iter().any(|mark| class.metadata.annotations.get(mark) == Some("true"));
+        let is_default =
+            default_annotations.iter().any(|key| class.metadata.annotations.get(key) == Some("true"));
         let fs_type = ["csi.storage.k8s.io/fstype", "fsType", "fstype"]
             .iter()
             .find_map(|key| class.parameters.get(key));
         StorageClass {
             provisioner: provisioner.into(),
             vendor: vendors::of_csi_driver(provisioner),
-            copies: copies(provisioner, &class.parameters),
+            copies: replica_count(provisioner, &class.parameters),
             disk_file_system: is_disk_file_system(provisioner, fs_type.unwrap_or_default()),
             node_bound: NODE_BOUND_WORDS.iter().any(|word| provisioner.contains(word))
                 || NODE_BOUND_PROVISIONERS.contains(&provisioner)

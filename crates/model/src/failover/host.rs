@@ -18,47 +18,47 @@ const COMMON_RESOURCES: [&str; 3] = ["/fuse", "/tun", "/net_tun"];
 
 impl HostDependency {
     pub fn all(workload: &Workload, mounts: &[Mount]) -> Vec<HostDependency> {
-        let mut ties = host_paths(workload);
+        let mut dependencies = host_paths(workload);
         for mount in mounts {
-            if let Some(what) = mount.host_use {
-                ties.push(HostDependency {
-                    resource: what,
+            if let Some(resource) = mount.host_use {
+                dependencies.push(HostDependency {
+                    resource,
                     pointer: mount.pointer.clone(),
                     label: mount.label.clone(),
                 });
             }
         }
-        ties.extend(requested_devices(workload));
-        ties
+        dependencies.extend(requested_devices(workload));
+        dependencies
     }
 }
 
 fn host_paths(workload: &Workload) -> Vec<HostDependency> {
     let pod = workload.pod_spec();
-    let mut ties = Vec::new();
+    let mut dependencies = Vec::new();
     for (index, volume) in pod.volumes.iter().enumerate() {
         if let Some(host) = &volume.host_path
-            && let Some(what) = HostResource::of(host)
+            && let Some(resource) = HostResource::of(host)
             && pod.mounts(&volume.name)
-            && what.matters(pod.writes_to(&volume.name))
+            && resource.matters(pod.writes_to(&volume.name))
         {
             let pointer = workload.pod_field(format_args!("volumes/{index}/hostPath"));
-            ties.push(HostDependency { resource: what, pointer, label: quoted(&host.path) });
+            dependencies.push(HostDependency { resource, pointer, label: quoted(&host.path) });
         }
     }
-    ties
+    dependencies
 }
 
 /// The scheduler finds a node with a device of the same type, but that is not the same device.
 fn requested_devices(workload: &Workload) -> Vec<HostDependency> {
     let pod = workload.pod_spec();
-    let mut ties = Vec::new();
+    let mut dependencies = Vec::new();
     for (field, containers) in [("containers", &pod.containers), ("initContainers", &pod.init_containers)] {
         for (index, container) in containers.iter().enumerate() {
             for name in &container.resources.limits.0 {
                 if !COMMON_RESOURCES.iter().any(|common| name.ends_with(common)) {
                     let pointer = workload.pod_field(format_args!("{field}/{index}/resources/limits"));
-                    ties.push(HostDependency {
+                    dependencies.push(HostDependency {
                         resource: HostResource::Device,
                         pointer,
                         label: quoted(name),
@@ -69,11 +69,11 @@ fn requested_devices(workload: &Workload) -> Vec<HostDependency> {
     }
     if !pod.resource_claims.is_empty() {
         let pointer = workload.pod_field("resourceClaims");
-        ties.push(HostDependency {
+        dependencies.push(HostDependency {
             resource: HostResource::Device,
             pointer,
             label: "its resource claim".into(),
         });
     }
-    ties
+    dependencies
 }

@@ -4,8 +4,8 @@ use crate::object::pod::PodSpec;
 use crate::workload::JobSettings;
 
 const DEFAULT_BACKOFF_LIMIT: i32 = 6;
-const FIRST_BACK_OFF: i64 = 10;
-const LONGEST_BACK_OFF: i64 = 600;
+const FIRST_BACK_OFF_SECONDS: i64 = 10;
+const LONGEST_BACK_OFF_SECONDS: i64 = 600;
 
 /// What a Job does about a lost Pod. `field` names the field of the Job's spec that decides.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -48,7 +48,7 @@ pub fn counts_terminating_pods(job: &JobSettings) -> bool {
 /// Returns how many seconds after the last failure the Job makes a new Pod. The delay doubles with each failure.
 pub fn back_off(failures: i32) -> i64 {
     let doublings = (failures - 1).clamp(0, 6);
-    LONGEST_BACK_OFF.min(FIRST_BACK_OFF << doublings)
+    LONGEST_BACK_OFF_SECONDS.min(FIRST_BACK_OFF_SECONDS << doublings)
 }
 
 pub fn exceeded_limit(job: &JobSettings, failures: i32) -> Option<&'static str> {

@@ -55,8 +55,8 @@ impl FailoverObstacles {
         self.pin.as_ref().filter(|pin| pin.certain)
     }
 
-    pub fn host_dependency(&self, what: HostResource) -> Option<&HostDependency> {
-        self.host_dependencies.iter().find(|tie| tie.resource == what)
+    pub fn host_dependency(&self, resource: HostResource) -> Option<&HostDependency> {
+        self.host_dependencies.iter().find(|dependency| dependency.resource == resource)
     }
 
     pub fn unfenced_mount(&self) -> Option<&Mount> {

@@ -6,7 +6,7 @@ use crate::object::node::OUT_OF_SERVICE;
 use crate::object::pod::{PodSpec, Toleration};
 
 /// Go's durations overflow past this many seconds, and the Pod is then evicted at once.
-const OVERFLOW: i64 = i64::MAX / 1_000_000_000;
+const LONGEST_TOLERATION_SECONDS: i64 = i64::MAX / 1_000_000_000;
 
 /// When a Pod is evicted, once its node has a taint.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -25,7 +25,7 @@ impl Eviction {
         let Some((entry, toleration)) = first_match else { return Eviction::After { seconds: 0 } };
         match toleration.toleration_seconds {
             None => Eviction::Never { entry },
-            Some(seconds @ 0..=OVERFLOW) => Eviction::After { seconds },
+            Some(seconds @ 0..=LONGEST_TOLERATION_SECONDS) => Eviction::After { seconds },
             Some(_) => Eviction::After { seconds: 0 },
         }
     }

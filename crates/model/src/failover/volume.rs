@@ -45,7 +45,7 @@ pub struct Mount {
 }
 
 impl Mount {
-    fn new(pointer: String, label: String, hold: VolumeLock) -> Mount {
+    fn new(pointer: String, label: String, lock: VolumeLock) -> Mount {
         Mount {
             pointer,
             label,
@@ -123,7 +123,7 @@ impl VolumeWait {
 }
 
 /// How a Pod uses a claim.
-struct Usage<'a> {
+struct ClaimUsage<'a> {
     namespace: &'a str,
     name: &'a str,
     writes: bool,
@@ -131,7 +131,7 @@ struct Usage<'a> {
     vanishes: bool,
 }
 
-impl Usage<'_> {
+impl ClaimUsage<'_> {
     /// Returns whether the Pod expects to be the only writer, and only an attachment can guarantee that.
     fn relies_on_attachment(&self, claim: &Claim) -> bool {
         match claim.access {
@@ -163,7 +163,7 @@ impl Facts {
             let wanted = Claim::from(template);
             let first = claim(&format!("{name}-{}-0", workload.meta.name)).unwrap_or(&wanted);
             let pointer = format!("/spec/volumeClaimTemplates/{index}");
-            let usage = Usage { namespace, name, writes: workload.pod_spec().writes_to(name), vanishes };
+            let usage = ClaimUsage { namespace, name, writes: workload.pod_spec().writes_to(name), vanishes };
             let mount = self.claim_mount(pointer, &usage, Some(first));
             mounts.push(Mount { per_replica: true, ..mount });
         }
@@ -175,14 +175,14 @@ impl Facts {
             }
             if let Some(source) = &volume.persistent_volume_claim {
                 let writes = !source.read_only && workload.pod_spec().writes_to(&volume.name);
-                let usage = Usage { namespace, name: &source.claim_name, writes, vanishes };
+                let usage = ClaimUsage { namespace, name: &source.claim_name, writes, vanishes };
                 mounts.push(self.claim_mount(pointer(), &usage, claim(&source.claim_name)));
             } else if volume.is_inline_block_disk() {
                 let label = format!("disk {}", quoted(&volume.name));
                 // Kubernetes lets any number of nodes attach an inline disk. A cloud refuses that, but a LUN does not.
                 let is_lun = volume.fc.is_some() || volume.iscsi.is_some();
-                let hold = if is_lun { VolumeLock::Unfenced } else { VolumeLock::Node };
-                mounts.push(Mount { is_resolved: true, ..Mount::new(pointer(), label, hold) });
+                let lock = if is_lun { VolumeLock::Unfenced } else { VolumeLock::Node };
+                mounts.push(Mount { is_resolved: true, ..Mount::new(pointer(), label, lock) });
             }
         }
         for mount in &mut mounts {
@@ -191,7 +191,7 @@ impl Facts {
         mounts
     }
 
-    fn claim_mount(&self, pointer: String, usage: &Usage, claim: Option<&Claim>) -> Mount {
+    fn claim_mount(&self, pointer: String, usage: &ClaimUsage, claim: Option<&Claim>) -> Mount {
         let mut mount = Mount::new(pointer, format!("claim {}", quoted(usage.name)), VolumeLock::Unknown);
         let Some(claim) = claim else {
             let mut classes = self.classes.within("");
@@ -218,7 +218,7 @@ impl Facts {
     fn fill_from_volume(
         &self,
         mount: &mut Mount,
-        usage: &Usage,
+        usage: &ClaimUsage,
         claim: &Claim,
         volume: &PersistentVolume,
     ) -> VolumeProperties {
@@ -230,7 +230,7 @@ impl Facts {
         if let Some(affinity) = &volume.affinity {
             mount.node = affinity.only_node(is_node_topology).map(String::from);
         }
-        mount.host_use = volume.host_use.filter(|what| what.matters(usage.writes));
+        mount.host_use = volume.host_use.filter(|resource| resource.matters(usage.writes));
         mount.copies = match self.nodes_with_a_replica(volume) {
             Some(nodes) => Some(nodes.len()),
             None => volume.copies,
@@ -246,7 +246,7 @@ impl Facts {
     }
 
     /// Describes a claim whose volume is not known by its class, or else by the name of its class.
-    fn fill_from_class(&self, mount: &mut Mount, usage: &Usage, claim: &Claim) -> VolumeProperties {
+    fn fill_from_class(&self, mount: &mut Mount, usage: &ClaimUsage, claim: &Claim) -> VolumeProperties {
         let relies_on_attachment = usage.relies_on_attachment(claim);
         mount.may_become_unsafe =
             self.has_unsafe_volume_for(usage, claim.class.as_deref(), relies_on_attachment);
@@ -323,7 +323,7 @@ impl Facts {
 
     /// Returns whether this claim could bind a hostPath or an unfenced volume. Without `class`, volumes of any class
     /// count. With `counts_shares`, any other volume that nothing attaches counts too.
-    fn has_unsafe_volume_for(&self, usage: &Usage, class: Option<&str>, counts_shares: bool) -> bool {
+    fn has_unsafe_volume_for(&self, usage: &ClaimUsage, class: Option<&str>, counts_shares: bool) -> bool {
         self.volumes.within("").any(|(_, volume)| {
             let is_free = match &volume.claimed_by {
                 Some(claim) => claim.split_once('/') == Some((usage.namespace, usage.name)),
@@ -334,7 +334,7 @@ impl Facts {
             }
             let takes_one_writer =
                 volume.disk_file_system || volume.raw_block || (counts_shares && !volume.is_host_path);
-            volume.host_use.is_some_and(|what| what.matters(usage.writes))
+            volume.host_use.is_some_and(|resource| resource.matters(usage.writes))
                 || (takes_one_writer && !self.needs_attaching(volume))
         })
     }
@@ -352,7 +352,7 @@ impl Facts {
     }
 }
 
-fn volume_lock(mount: &Mount, usage: &Usage, claim: &Claim, volume: &VolumeProperties) -> VolumeLock {
+fn volume_lock(mount: &Mount, usage: &ClaimUsage, claim: &Claim, volume: &VolumeProperties) -> VolumeLock {
     let takes_one_writer = if mount.exclusive {
         volume.disk_file_system || volume.raw_block
     } else {

@@ -101,7 +101,7 @@ impl<K: Into<Box<str>>, V: Into<Box<str>>> FromIterator<(K, V)> for Labels {
 
 impl<'de> Deserialize<'de> for Labels {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        input.deserialize_map(Keep(|_| true))
+        input.deserialize_map(FilteredLabelsVisitor(|_| true))
     }
 }
 
@@ -135,13 +135,13 @@ impl std::ops::Deref for Annotations {
 impl<'de> Deserialize<'de> for Annotations {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let wanted = |key: &str| ANNOTATION_PREFIXES.iter().any(|prefix| key.starts_with(prefix));
-        input.deserialize_map(Keep(wanted)).map(|kept| Annotations { kept, exist: true })
+        input.deserialize_map(FilteredLabelsVisitor(wanted)).map(|kept| Annotations { kept, exist: true })
     }
 }
 
-struct Keep(fn(&str) -> bool);
+struct FilteredLabelsVisitor(fn(&str) -> bool);
 
-impl<'de> Visitor<'de> for Keep {
+impl<'de> Visitor<'de> for FilteredLabelsVisitor {
     type Value = Labels;
 
     fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
@@ -151,9 +151,9 @@ impl<'de> Visitor<'de> for Keep {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Labels, A::Error> {
         #[derive(Deserialize)]
         #[serde(transparent)]
-        struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+        struct LabelKey<'a>(#[serde(borrow)] Cow<'a, str>);
         let mut pairs = Vec::new();
-        while let Some(Key(key)) = map.next_key()? {
+        while let Some(LabelKey(key)) = map.next_key()? {
             if self.0(&key) {
                 pairs.push((key, map.next_value::<Option<String>>()?.unwrap_or_default()));
             } else {
@@ -176,30 +176,30 @@ pub struct ManagedFields {
 impl<'de> Deserialize<'de> for ManagedFields {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         fields! {
-            pub struct Manager {
+            pub struct FieldManagerJson {
                 pub manager: String,
                 pub operation: String,
-                pub fields_v1: Object,
+                pub fields_v1: ManagedObjectJson,
             }
-            pub struct Object {
+            pub struct ManagedObjectJson {
                 #[serde(rename = "f:spec")]
-                pub spec: Spec,
+                pub spec: ManagedSpecJson,
             }
-            pub struct Spec {
+            pub struct ManagedSpecJson {
                 #[serde(rename = "f:tolerations")]
                 pub tolerations: Present,
                 #[serde(rename = "f:priority")]
                 pub priority: Present,
             }
         }
-        let managers = List::<Manager>::deserialize(input)?;
+        let managers = List::<FieldManagerJson>::deserialize(input)?;
         // Admission sets the priority, so a client that sends one has copied a stored Pod.
-        let made_a_debug_copy = |entry: &Manager| {
+        let made_a_debug_copy = |entry: &FieldManagerJson| {
             entry.fields_v1.spec.priority.0 && entry.operation == "Update" && is_kubectl_debug(&entry.manager)
         };
         // `outlive tune` becomes the owner of the tolerations, but it is not their author.
         let wrote_tolerations =
-            |entry: &Manager| entry.fields_v1.spec.tolerations.0 && entry.manager != "outlive";
+            |entry: &FieldManagerJson| entry.fields_v1.spec.tolerations.0 && entry.manager != "outlive";
         Ok(ManagedFields {
             tolerations: managers.iter().any(wrote_tolerations),
             debug_copy: managers.iter().any(made_a_debug_copy),

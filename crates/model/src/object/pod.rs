@@ -32,11 +32,11 @@ fields! {
         pub stdin: bool,
         pub stdin_once: bool,
         pub volume_mounts: List<VolumeMount>,
-        pub ports: List<Port>,
-        pub resources: Resources,
+        pub ports: List<ContainerPort>,
+        pub resources: ContainerResources,
     }
 
-    pub struct Resources {
+    pub struct ContainerResources {
         pub limits: ExtendedResources,
     }
 
@@ -45,7 +45,7 @@ fields! {
         pub read_only: bool,
     }
 
-    pub struct Port {
+    pub struct ContainerPort {
         pub container_port: i32,
         pub host_port: i32,
         #[serde(rename = "hostIP")]
@@ -113,8 +113,8 @@ fields! {
         pub photon_persistent_disk: Present,
         pub portworx_volume: Present,
         pub vsphere_volume: Present,
-        pub gce_persistent_disk: Option<Disk>,
-        pub rbd: Option<Disk>,
+        pub gce_persistent_disk: Option<SharedDiskSource>,
+        pub rbd: Option<SharedDiskSource>,
         pub iscsi: Option<Box<Iscsi>>,
         pub fc: Option<Box<FibreChannel>>,
     }
@@ -125,7 +125,7 @@ fields! {
     }
 
     /// A block device that several nodes may share as long as none writes.
-    pub struct Disk {
+    pub struct SharedDiskSource {
         pub read_only: bool,
     }
 }
@@ -149,7 +149,7 @@ impl PodSpec {
         matches!(self.restart_policy.as_str(), "Never" | "OnFailure")
     }
 
-    pub fn all_containers(&self) -> impl Iterator<Item = &Container> {
+    fn all_containers(&self) -> impl Iterator<Item = &Container> {
         self.init_containers.iter().chain(&*self.containers)
     }
 

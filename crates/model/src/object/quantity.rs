@@ -47,8 +47,8 @@ impl<'de> Deserialize<'de> for Quantities {
                 Value::Null => Some(0.0),
                 other => other.as_f64(),
             };
-            let units =
-                units.ok_or_else(|| serde::de::Error::custom(format_args!("{name} is no quantity")))?;
+            let units = units
+                .ok_or_else(|| serde::de::Error::custom(format_args!("{name} is not a valid quantity")))?;
             Ok((name, (units * ONE as f64).round() as i64))
         };
         BTreeMap::deserialize(input)?.into_iter().map(amount).collect::<Result<_, _>>().map(Quantities)
@@ -75,10 +75,10 @@ impl<'de> Visitor<'de> for ExtendedResources {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self, A::Error> {
         #[derive(Deserialize)]
         #[serde(transparent)]
-        struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+        struct ResourceName<'a>(#[serde(borrow)] Cow<'a, str>);
 
         let mut names = Vec::new();
-        while let Some((Name(name), IgnoredAny)) = map.next_entry()? {
+        while let Some((ResourceName(name), IgnoredAny)) = map.next_entry()? {
             if name.contains('/') && !name.contains("kubernetes.io/") {
                 names.push(name.into());
             }

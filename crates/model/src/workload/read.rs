@@ -11,39 +11,39 @@ use crate::object::{List, Present, fields};
 use crate::{ObjectKind, vendors};
 
 fields! {
-    pub struct Controller {
+    pub struct ControllerJson {
         pub metadata: Meta,
-        pub spec: Spec,
-        pub status: Status,
+        pub spec: ControllerSpecJson,
+        pub status: JobStatusJson,
     }
 
-    pub struct Pod {
+    pub struct PodJson {
         pub metadata: Meta,
         pub spec: PodSpec,
-        pub status: PodStatus,
+        pub status: PodPhaseJson,
     }
 
-    pub struct PodStatus {
+    pub struct PodPhaseJson {
         pub phase: String,
     }
 
-    pub struct Status {
+    pub struct JobStatusJson {
         pub completion_time: Present,
         pub failed: i32,
-        pub conditions: List<Condition>,
+        pub conditions: List<JobConditionJson>,
     }
 
-    pub struct Condition {
+    pub struct JobConditionJson {
         pub r#type: String,
         pub status: String,
     }
 
-    pub struct Spec {
+    pub struct ControllerSpecJson {
         pub replicas: Option<i64>,
         pub template: Option<PodTemplate>,
-        pub strategy: StrategySpec,
+        pub strategy: StrategyJson,
         pub volume_claim_templates: List<ClaimJson>,
-        pub job_template: Option<Box<Controller>>,
+        pub job_template: Option<Box<ControllerJson>>,
         pub concurrency_policy: String,
         pub backoff_limit: Option<i32>,
         pub backoff_limit_per_index: Option<i32>,
@@ -52,14 +52,14 @@ fields! {
         pub pod_failure_policy: Present,
     }
 
-    pub struct StrategySpec {
+    pub struct StrategyJson {
         pub r#type: String,
         #[serde(alias = "rollingParams", alias = "canary")]
-        pub rolling_update: Rolling,
+        pub rolling_update: RollingUpdateJson,
         pub blue_green: Present,
     }
 
-    pub struct Rolling {
+    pub struct RollingUpdateJson {
         pub max_surge: Value,
         pub max_unavailable: Value,
     }
@@ -72,32 +72,35 @@ impl Workload {
 
     pub fn read<'de, D: Deserializer<'de>>(kind: ObjectKind, input: D) -> Result<Workload, D::Error> {
         if kind == ObjectKind::Pod {
-            let Pod { metadata, spec, status } = Pod::deserialize(input)?;
+            let PodJson { metadata, spec, status } = PodJson::deserialize(input)?;
             let template = PodTemplate { metadata: Meta::default(), spec };
-            let spec = Spec { template: Some(template), ..Spec::default() };
+            let spec = ControllerSpecJson { template: Some(template), ..ControllerSpecJson::default() };
             let finished = matches!(&*status.phase, "Succeeded" | "Failed");
-            return Ok(Workload { finished, ..Workload::new(kind, metadata, spec, &Status::default()) });
+            return Ok(Workload {
+                finished,
+                ..Workload::new(kind, metadata, spec, &JobStatusJson::default())
+            });
         }
         if let Some(vendor) = vendors::of_database_kind(kind) {
             let database = vendor.read_database(input)?;
-            let spec = Spec {
+            let spec = ControllerSpecJson {
                 replicas: database.instances,
                 template: Some(PodTemplate::default()),
                 volume_claim_templates: database.claim_templates,
-                ..Spec::default()
+                ..ControllerSpecJson::default()
             };
-            return Ok(Workload::new(kind, database.metadata, spec, &Status::default()));
+            return Ok(Workload::new(kind, database.metadata, spec, &JobStatusJson::default()));
         }
-        let Controller { metadata, mut spec, status } = Controller::deserialize(input)?;
+        let ControllerJson { metadata, mut spec, status } = ControllerJson::deserialize(input)?;
         if kind == ObjectKind::CronJob
             && let Some(job) = spec.job_template.take()
         {
-            spec = Spec { concurrency_policy: spec.concurrency_policy, ..job.spec };
+            spec = ControllerSpecJson { concurrency_policy: spec.concurrency_policy, ..job.spec };
         }
         Ok(Workload::new(kind, metadata, spec, &status))
     }
 
-    fn new(kind: ObjectKind, meta: Meta, spec: Spec, status: &Status) -> Workload {
+    fn new(kind: ObjectKind, meta: Meta, spec: ControllerSpecJson, status: &JobStatusJson) -> Workload {
         let replicas = spec.replicas.unwrap_or(1);
         Workload {
             kind,
@@ -123,27 +126,27 @@ impl Workload {
 }
 
 /// A Job has a completion time only when it succeeds. `FailureTarget` says that it has failed, and stops its Pods.
-fn job_has_ended(status: &Status) -> bool {
-    let is_final = |each: &Condition| {
+fn job_has_ended(status: &JobStatusJson) -> bool {
+    let is_final = |each: &JobConditionJson| {
         each.status == "True" && matches!(&*each.r#type, "Complete" | "Failed" | "FailureTarget")
     };
     status.completion_time.0 || status.conditions.iter().any(is_final)
 }
 
-fn strategy(kind: ObjectKind, spec: &StrategySpec, replicas: i64) -> RolloutStrategy {
+fn strategy(kind: ObjectKind, spec: &StrategyJson, replicas: i64) -> RolloutStrategy {
     if !matches!(kind, ObjectKind::Deployment | ObjectKind::DeploymentConfig | ObjectKind::Rollout) {
         return RolloutStrategy::None;
     }
     if spec.r#type == "Recreate" {
         return RolloutStrategy::Recreate;
     }
-    let surge = scaled(&spec.rolling_update.max_surge, replicas.max(1)).ceil();
-    let unavailable = scaled(&spec.rolling_update.max_unavailable, replicas.max(1)).floor();
+    let surge = resolve_amount(&spec.rolling_update.max_surge, replicas.max(1)).ceil();
+    let unavailable = resolve_amount(&spec.rolling_update.max_unavailable, replicas.max(1)).floor();
     RolloutStrategy::Rolling { new_before_old: spec.blue_green.0 || (surge > 0.0 && unavailable < 1.0) }
 }
 
 /// Resolves a count, or a percentage of the replicas. The default is 25%.
-fn scaled(amount: &Value, replicas: i64) -> f64 {
+fn resolve_amount(amount: &Value, replicas: i64) -> f64 {
     let percent = amount.as_str().and_then(|text| text.strip_suffix('%')?.parse().ok()).unwrap_or(25.0);
     amount.as_f64().unwrap_or(replicas as f64 * percent / 100.0)
 }

@@ -13,7 +13,7 @@ use super::{Scalar, YamlContent, YamlEntry, YamlError, YamlNode, YamlStyle, chec
 
 /// Values in a row are all held at once, so they count as one document.
 pub fn documents(text: &str) -> Result<Vec<YamlNode>, YamlError> {
-    let mut reader = Reader { text, values: ValueCount::starting_at(0), failure: None };
+    let mut reader = JsonTreeReader { text, values: ValueCount::starting_at(0), failure: None };
     let read = |raw: serde_json::Result<&RawValue>| {
         reader.node(raw.map_err(|error| located(text, text, &error))?, 0)
     };
@@ -34,21 +34,21 @@ fn located(text: &str, part: &str, error: &serde_json::Error) -> YamlError {
     YamlError { offset: text.floor_char_boundary(offset), cause: format!("malformed JSON: {cause}") }
 }
 
-struct Reader<'a> {
+struct JsonTreeReader<'a> {
     text: &'a str,
     values: ValueCount,
     /// This says why a visitor stopped, because serde's own error cannot hold an offset.
     failure: Option<YamlError>,
 }
 
-impl Reader<'_> {
+impl JsonTreeReader<'_> {
     fn node(&mut self, raw: &RawValue, depth: usize) -> Result<YamlNode, YamlError> {
         let json = raw.get();
         let span = span(self.text, json);
         check_depth(depth, span.start)?;
         self.values.add(span.start)?;
         let content = if json.starts_with(['{', '[']) {
-            Deserializer::from_str(json).deserialize_any(Children { reader: self, depth: depth + 1 })
+            Deserializer::from_str(json).deserialize_any(ChildrenVisitor { reader: self, depth: depth + 1 })
         } else {
             serde_json::from_str(json).map(|value| YamlContent::Scalar(to_scalar(value)))
         };
@@ -85,12 +85,12 @@ fn to_scalar(value: Value) -> Scalar {
 }
 
 /// Reads a collection's children one by one, so that the limit on values can stop it early.
-struct Children<'a, 'b> {
-    reader: &'a mut Reader<'b>,
+struct ChildrenVisitor<'a, 'b> {
+    reader: &'a mut JsonTreeReader<'b>,
     depth: usize,
 }
 
-impl<'de> Visitor<'de> for Children<'_, '_> {
+impl<'de> Visitor<'de> for ChildrenVisitor<'_, '_> {
     type Value = YamlContent;
 
     fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {

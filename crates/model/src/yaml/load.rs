@@ -28,7 +28,7 @@ pub fn documents(text: &str) -> impl Iterator<Item = Result<YamlNode, YamlError>
         // kubectl ends the last line too, and the parser needs that after a block scalar.
         let newline = if text[chunk.clone()].ends_with('\n') { "" } else { "\n" };
         parser.set_input(text[chunk.clone()].as_bytes().chain(newline.as_bytes()));
-        let mut loader = Loader {
+        let mut loader = YamlLoader {
             text,
             reached: chunk.start,
             values: ValueCount::starting_at(chunk.start),
@@ -51,12 +51,12 @@ pub fn documents(text: &str) -> impl Iterator<Item = Result<YamlNode, YamlError>
     })
 }
 
-struct Loader<'a> {
+struct YamlLoader<'a> {
     text: &'a str,
     /// The parser sees this part of the text.
     chunk: Range<usize>,
     parser: Parser<Chain<&'a [u8], &'a [u8]>>,
-    anchors: HashMap<String, (YamlNode, Size)>,
+    anchors: HashMap<String, (YamlNode, TreeSize)>,
     /// These are the entries of the unfinished mappings. Collecting them here gives each mapping one allocation of the
     /// right size.
     open: Vec<YamlEntry>,
@@ -66,14 +66,15 @@ struct Loader<'a> {
 }
 
 #[derive(Clone, Copy)]
-struct Size {
+struct TreeSize {
     bytes: usize,
     depth: usize,
 }
 
-impl Size {
-    fn of(node: &YamlNode) -> Size {
-        let mut size = Size { bytes: size_of::<YamlEntry>() + node.as_str().map_or(0, str::len), depth: 0 };
+impl TreeSize {
+    fn of(node: &YamlNode) -> TreeSize {
+        let mut size =
+            TreeSize { bytes: size_of::<YamlEntry>() + node.as_str().map_or(0, str::len), depth: 0 };
         for item in node.items() {
             size.add_child(item);
         }
@@ -85,13 +86,13 @@ impl Size {
     }
 
     fn add_child(&mut self, child: &YamlNode) {
-        let child = Size::of(child);
+        let child = TreeSize::of(child);
         self.bytes += child.bytes;
         self.depth = self.depth.max(child.depth + 1);
     }
 }
 
-impl Loader<'_> {
+impl YamlLoader<'_> {
     fn document(&mut self) -> Result<Option<YamlNode>, YamlError> {
         loop {
             let event = self.event()?;
@@ -170,7 +171,7 @@ impl Loader<'_> {
             _ => return Err(YamlError { offset: span.start, cause: "a value is missing".into() }),
         };
         if let Some(anchor) = anchor {
-            let size = Size::of(&node);
+            let size = TreeSize::of(&node);
             self.charge(size, node.span.start)?;
             self.anchors.insert(anchor, (node.clone(), size));
         }
@@ -189,7 +190,7 @@ impl Loader<'_> {
         Ok(YamlNode { span, style: YamlStyle::Alias, content: self.anchors[anchor].0.content.clone() })
     }
 
-    fn charge(&mut self, size: Size, offset: usize) -> Result<(), YamlError> {
+    fn charge(&mut self, size: TreeSize, offset: usize) -> Result<(), YamlError> {
         self.copied += size.bytes;
         // A small text has no need to grow that far, and the server reads policies with little memory.
         let limit = MAX_COPIED.min(FREE_COPIED + COPIED_PER_BYTE * self.text.len());

@@ -35,7 +35,7 @@ pub fn silence_parser_panics() {
 }
 
 /// Collections may nest this deep.
-pub const MAX_DEPTH: usize = 120;
+const MAX_DEPTH: usize = 120;
 
 #[derive(Debug, Clone)]
 pub struct YamlNode {

@@ -11,12 +11,12 @@ const USUAL_KEY_BYTES: usize = 1024;
 #[derive(Debug)]
 pub struct Outline {
     /// The order is depth first, so each part is followed by all of its descendants.
-    parts: Box<[Part]>,
+    parts: Box<[OutlinePart]>,
     keys: Box<str>,
 }
 
 #[derive(Debug)]
-struct Part {
+struct OutlinePart {
     /// This is a range in `keys`. The items of a list have no key.
     key: Option<Range<u32>>,
     span: Range<u32>,
@@ -34,14 +34,20 @@ fn widen(range: &Range<u32>) -> Range<usize> {
 }
 
 /// Appends a node, and then all of its descendants.
-fn add(node: &YamlNode, key: Option<&str>, span: Range<usize>, parts: &mut Vec<Part>, keys: &mut String) {
+fn add(
+    node: &YamlNode,
+    key: Option<&str>,
+    span: Range<usize>,
+    parts: &mut Vec<OutlinePart>,
+    keys: &mut String,
+) {
     let mut key_range = None;
     if let Some(key) = key {
         key_range = Some(narrow(keys.len()..keys.len() + key.len()));
         keys.push_str(key);
     }
     let own = parts.len();
-    parts.push(Part { key: key_range, span: narrow(span), end: 0 });
+    parts.push(OutlinePart { key: key_range, span: narrow(span), end: 0 });
     match &node.content {
         YamlContent::Scalar(_) => {}
         YamlContent::Sequence(items) => {

@@ -16,7 +16,7 @@ use crate::yaml::deserialize::last_of_each_key;
 use crate::yaml::{self, Scalar, YamlContent, YamlEntry, YamlNode};
 
 pub fn read<'de, T: Deserialize<'de>>(root: &'de YamlNode, name: &'de str) -> Result<T, yaml::YamlError> {
-    let value = Value { node: root, name: Name::Whole(name), offset: root.span.start };
+    let value = ConfigValue { node: root, name: ValueName::Document(name), offset: root.span.start };
     T::deserialize(value).map_err(|error| value.locate(error))
 }
 
@@ -79,7 +79,7 @@ fn is_blank(node: &YamlNode) -> bool {
 
 /// Serde's errors have no offset. An error gets its offset from the innermost value that it passes through.
 #[derive(Debug, thiserror::Error)]
-enum Error {
+enum DeserializeError {
     #[error("must be {0}")]
     MustBe(String),
     #[error("{0}")]
@@ -88,84 +88,88 @@ enum Error {
     Located(yaml::YamlError),
 }
 
-impl de::Error for Error {
-    fn custom<T: fmt::Display>(cause: T) -> Error {
-        Error::Other(cause.to_string())
+impl de::Error for DeserializeError {
+    fn custom<T: fmt::Display>(cause: T) -> DeserializeError {
+        DeserializeError::Other(cause.to_string())
     }
 
-    fn invalid_type(_: Unexpected, wanted: &dyn Expected) -> Error {
-        Error::MustBe(wanted.to_string())
+    fn invalid_type(_: Unexpected, wanted: &dyn Expected) -> DeserializeError {
+        DeserializeError::MustBe(wanted.to_string())
     }
 
-    fn invalid_value(_: Unexpected, wanted: &dyn Expected) -> Error {
-        Error::MustBe(wanted.to_string())
+    fn invalid_value(_: Unexpected, wanted: &dyn Expected) -> DeserializeError {
+        DeserializeError::MustBe(wanted.to_string())
     }
 
-    fn unknown_variant(word: &str, choices: &'static [&'static str]) -> Error {
+    fn unknown_variant(word: &str, choices: &'static [&'static str]) -> DeserializeError {
         must_be_one_of(word, choices)
     }
 
-    fn unknown_field(key: &str, keys: &'static [&'static str]) -> Error {
-        Error::Other(format!("unknown key {}{}", quoted(key), did_you_mean(key, keys.iter().copied())))
+    fn unknown_field(key: &str, keys: &'static [&'static str]) -> DeserializeError {
+        DeserializeError::Other(format!(
+            "unknown key {}{}",
+            quoted(key),
+            did_you_mean(key, keys.iter().copied())
+        ))
     }
 
-    fn missing_field(key: &'static str) -> Error {
-        Error::Other(format!("{} is missing", quoted(key)))
+    fn missing_field(key: &'static str) -> DeserializeError {
+        DeserializeError::Other(format!("{} is missing", quoted(key)))
     }
 }
 
 /// What errors call a value.
 #[derive(Clone, Copy)]
-enum Name<'de> {
-    Whole(&'de str),
+enum ValueName<'de> {
+    Document(&'de str),
     Key(&'de str),
     ItemOf(&'de str),
 }
 
 #[derive(Clone, Copy)]
-struct Value<'de> {
+struct ConfigValue<'de> {
     node: &'de YamlNode,
-    name: Name<'de>,
+    name: ValueName<'de>,
     /// The value's errors point here, which is at its key if it has one.
     offset: usize,
 }
 
-impl<'de> Value<'de> {
+impl<'de> ConfigValue<'de> {
     fn of_entry(entry: &'de YamlEntry) -> Self {
-        Value { node: &entry.value, name: Name::Key(&entry.key), offset: entry.key_span.start }
+        ConfigValue { node: &entry.value, name: ValueName::Key(&entry.key), offset: entry.key_span.start }
     }
 
     fn item(self, node: &'de YamlNode) -> Self {
-        let (Name::Whole(list) | Name::Key(list) | Name::ItemOf(list)) = self.name;
-        Value { node, name: Name::ItemOf(list), offset: node.span.start }
+        let (ValueName::Document(list) | ValueName::Key(list) | ValueName::ItemOf(list)) = self.name;
+        ConfigValue { node, name: ValueName::ItemOf(list), offset: node.span.start }
     }
 
-    fn read<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Error> {
-        seed.deserialize(self).map_err(|error| Error::Located(self.locate(error)))
+    fn read<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, DeserializeError> {
+        seed.deserialize(self).map_err(|error| DeserializeError::Located(self.locate(error)))
     }
 
-    fn locate(self, error: Error) -> yaml::YamlError {
+    fn locate(self, error: DeserializeError) -> yaml::YamlError {
         let cause = match error {
-            Error::Located(error) => return error,
-            Error::Other(cause) => cause,
-            Error::MustBe(wanted) => match self.name {
-                Name::Whole(name) => format!("{name} must be {wanted}"),
-                Name::Key(key) => format!("{} must be {wanted}", quoted(key)),
-                Name::ItemOf(key) => format!("an item of {} must be {wanted}", quoted(key)),
+            DeserializeError::Located(error) => return error,
+            DeserializeError::Other(cause) => cause,
+            DeserializeError::MustBe(wanted) => match self.name {
+                ValueName::Document(name) => format!("{name} must be {wanted}"),
+                ValueName::Key(key) => format!("{} must be {wanted}", quoted(key)),
+                ValueName::ItemOf(key) => format!("an item of {} must be {wanted}", quoted(key)),
             },
         };
         yaml::YamlError { offset: self.offset, cause }
     }
 
-    fn visit_entries<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_map(Entries { rest: last_of_each_key(self.node.entries()), current: None })
+    fn visit_entries<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DeserializeError> {
+        visitor.visit_map(MappingEntries { rest: last_of_each_key(self.node.entries()), current: None })
     }
 }
 
-impl<'de> Deserializer<'de> for Value<'de> {
-    type Error = Error;
+impl<'de> Deserializer<'de> for ConfigValue<'de> {
+    type Error = DeserializeError;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DeserializeError> {
         match &self.node.content {
             YamlContent::Scalar(Scalar::Null) => visitor.visit_unit(),
             YamlContent::Scalar(Scalar::Bool(value)) => visitor.visit_bool(*value),
@@ -174,26 +178,28 @@ impl<'de> Deserializer<'de> for Value<'de> {
                 Some(whole) => visitor.visit_i64(whole),
                 None => visitor.visit_f64(number.as_f64().unwrap_or(f64::NAN)),
             },
-            YamlContent::Sequence(items) => visitor.visit_seq(Items { list: self, rest: items.iter() }),
+            YamlContent::Sequence(items) => {
+                visitor.visit_seq(SequenceItems { list: self, rest: items.iter() })
+            }
             YamlContent::Mapping(_) => self.visit_entries(visitor),
         }
     }
 
-    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DeserializeError> {
         match self.node.content {
             YamlContent::Scalar(Scalar::Bool(value)) => visitor.visit_bool(value),
             _ => Err(must_be("true or false")),
         }
     }
 
-    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DeserializeError> {
         match self.node.as_str() {
             Some(text) => visitor.visit_borrowed_str(text),
             None => Err(must_be("text")),
         }
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DeserializeError> {
         if self.node.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
@@ -201,21 +207,21 @@ impl<'de> Deserializer<'de> for Value<'de> {
         self,
         name: &'static str,
         visitor: V,
-    ) -> Result<V::Value, Error> {
+    ) -> Result<V::Value, DeserializeError> {
         if name == OR_BLANK && is_blank(self.node) {
             return visitor.visit_none();
         }
         visitor.visit_newtype_struct(self)
     }
 
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DeserializeError> {
         match self.node.content {
             YamlContent::Sequence(_) => self.deserialize_any(visitor),
             _ => Err(must_be("a list")),
         }
     }
 
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DeserializeError> {
         match self.node.content {
             YamlContent::Mapping(_) => self.visit_entries(visitor),
             _ => Err(must_be("a mapping")),
@@ -227,7 +233,7 @@ impl<'de> Deserializer<'de> for Value<'de> {
         _: &'static str,
         keys: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Error> {
+    ) -> Result<V::Value, DeserializeError> {
         if !matches!(self.node.content, YamlContent::Mapping(_) | YamlContent::Scalar(Scalar::Null)) {
             let Some(example) = keys.first() else { return Err(must_be("a mapping")) };
             return Err(must_be(&format!("a mapping with keys such as {}", quoted(example))));
@@ -242,7 +248,7 @@ impl<'de> Deserializer<'de> for Value<'de> {
         _: &'static str,
         _: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Error> {
+    ) -> Result<V::Value, DeserializeError> {
         visitor.visit_enum(BorrowedStrDeserializer::new(self.node.as_str().unwrap_or_default()))
     }
 
@@ -253,7 +259,7 @@ impl<'de> Deserializer<'de> for Value<'de> {
 }
 
 /// A key may override one that came in through `<<`, or be overridden by one.
-fn refuse_repeated_keys(entries: &[YamlEntry]) -> Result<(), Error> {
+fn refuse_repeated_keys(entries: &[YamlEntry]) -> Result<(), DeserializeError> {
     let mut latest = HashMap::new();
     for entry in entries {
         if let Some(earlier) = latest.insert(&entry.key, entry)
@@ -261,46 +267,52 @@ fn refuse_repeated_keys(entries: &[YamlEntry]) -> Result<(), Error> {
             && !entry.merged
         {
             let cause = format!("{} is given twice", quoted(&entry.key));
-            return Err(Error::Located(yaml::YamlError { offset: entry.key_span.start, cause }));
+            return Err(DeserializeError::Located(yaml::YamlError { offset: entry.key_span.start, cause }));
         }
     }
     Ok(())
 }
 
-struct Items<'de> {
-    list: Value<'de>,
+struct SequenceItems<'de> {
+    list: ConfigValue<'de>,
     rest: std::slice::Iter<'de, YamlNode>,
 }
 
-impl<'de> SeqAccess<'de> for Items<'de> {
-    type Error = Error;
+impl<'de> SeqAccess<'de> for SequenceItems<'de> {
+    type Error = DeserializeError;
 
-    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, DeserializeError> {
         let Some(node) = self.rest.next() else { return Ok(None) };
         self.list.item(node).read(seed).map(Some)
     }
 }
 
-struct Entries<'de, I> {
+struct MappingEntries<'de, I> {
     rest: I,
     /// This is the value of the key that was read last.
-    current: Option<Value<'de>>,
+    current: Option<ConfigValue<'de>>,
 }
 
-impl<'de, I: Iterator<Item = &'de YamlEntry>> MapAccess<'de> for Entries<'de, I> {
-    type Error = Error;
+impl<'de, I: Iterator<Item = &'de YamlEntry>> MapAccess<'de> for MappingEntries<'de, I> {
+    type Error = DeserializeError;
 
-    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, DeserializeError> {
         let Some(entry) = self.rest.next() else { return Ok(None) };
-        let value = Value::of_entry(entry);
+        let value = ConfigValue::of_entry(entry);
         self.current = Some(value);
         match seed.deserialize(BorrowedStrDeserializer::new(&entry.key)) {
             Ok(key) => Ok(Some(key)),
-            Err(error) => Err(Error::Located(value.locate(error))),
+            Err(error) => Err(DeserializeError::Located(value.locate(error))),
         }
     }
 
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, DeserializeError> {
         self.current.take().expect("serde reads a key before its value").read(seed)
     }
 }

@@ -5,19 +5,19 @@ use super::*;
 #[derive(Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Rack {
-    machines: Vec<Machine>,
+    machines: Vec<RackMachine>,
 }
 
 #[derive(Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Machine {
+struct RackMachine {
     name: String,
-    power: Option<Power>,
+    power: Option<RackPower>,
 }
 
 #[derive(Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Power {
+enum RackPower {
     Relay,
     Manual,
 }
@@ -50,7 +50,7 @@ fn a_problem_has_its_line_its_key_and_the_nearest_word() {
 fn a_key_overrides_a_merged_one_and_a_path_leads_to_its_line() {
     let text = "machines:\n- &first\n  name: a\n  power: manual\n- <<: *first\n  name: b\n";
     let (rack, lines) = read::<Rack>(text, "a rack").unwrap();
-    assert_eq!(rack.machines[1], Machine { name: "b".into(), power: Some(Power::Manual) });
+    assert_eq!(rack.machines[1], RackMachine { name: "b".into(), power: Some(RackPower::Manual) });
     assert_eq!(lines.of(&["machines", "1", "name"]), 6);
     assert_eq!(lines.of(&["machines", "1", "power"]), 4);
     assert_eq!(lines.of(&["machines", "1", "absent"]), 5);

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde_json::from_str;
 
 use super::controller::Controller;
-use super::machine::NodeDetails;
+use super::node_details::NodeDetails;
 use super::pod::Pod;
 use super::quota::Quota;
-use super::route::{ExternalRoute, HttpRoute, Ingress};
+use super::route::{ExternalRoute, HttpRouteJson, IngressJson};
 use crate::ObjectKind;
 use crate::facts::{Fact, InventoryObject};
 use crate::object::node::{Lease, Node, VolumeAttachment};
@@ -45,8 +45,8 @@ impl ClusterObject {
             ObjectKind::Node => ClusterObject::Node(from_str(json)?, NodeDetails::from_json(json)?.into()),
             ObjectKind::VolumeAttachment => ClusterObject::Attachment(from_str(json)?),
             ObjectKind::ResourceQuota => ClusterObject::Quota(from_str(json)?),
-            ObjectKind::Ingress => ClusterObject::Routes(from_str::<Ingress>(json)?.routes()),
-            ObjectKind::HTTPRoute => ClusterObject::Routes(from_str::<HttpRoute>(json)?.routes()),
+            ObjectKind::Ingress => ClusterObject::Routes(from_str::<IngressJson>(json)?.routes()),
+            ObjectKind::HTTPRoute => ClusterObject::Routes(from_str::<HttpRouteJson>(json)?.routes()),
             ObjectKind::Lease => {
                 let mut lease: Box<Lease> = from_str(json)?;
                 if !lease.metadata.name.starts_with(ATTACHER_LEASE) {

@@ -3,29 +3,29 @@
 
 use std::collections::HashSet;
 
-use super::image::plain_name;
+use super::image::normalized_name;
 use crate::object::{List, fields};
 
 fields! {
-    pub struct NodeObject {
-        pub status: Status,
+    pub struct NodeDetailsJson {
+        pub status: NodeDetailsStatusJson,
     }
 
-    pub struct Status {
-        pub addresses: List<Address>,
-        pub images: List<Names>,
-        pub node_info: NodeInfo,
+    pub struct NodeDetailsStatusJson {
+        pub addresses: List<NodeAddressJson>,
+        pub images: List<NodeImageJson>,
+        pub node_info: NodeOsJson,
     }
 
-    pub struct Address {
+    pub struct NodeAddressJson {
         pub address: String,
     }
 
-    pub struct Names {
+    pub struct NodeImageJson {
         pub names: List<String>,
     }
 
-    pub struct NodeInfo {
+    pub struct NodeOsJson {
         pub os_image: String,
     }
 }
@@ -41,14 +41,14 @@ pub struct NodeDetails {
 
 impl NodeDetails {
     pub fn from_json(json: &str) -> serde_json::Result<NodeDetails> {
-        let NodeObject { status } = serde_json::from_str(json)?;
+        let NodeDetailsJson { status } = serde_json::from_str(json)?;
         Ok(NodeDetails {
             addresses: status.addresses.iter().map(|each| each.address.clone()).collect(),
             images: status
                 .images
                 .iter()
                 .flat_map(|image| &*image.names)
-                .map(|name| plain_name(name))
+                .map(|name| normalized_name(name))
                 .collect(),
             runs_talos: status.node_info.os_image.starts_with("Talos"),
         })
