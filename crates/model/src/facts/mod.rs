@@ -2,10 +2,12 @@
 
 mod autoscalers;
 mod budget;
+pub(crate) mod driver_names;
 mod fail_closed_webhook;
 mod host_path;
 mod installation;
 mod inventory;
+mod inventory_object;
 mod service;
 pub mod storage;
 mod table;
@@ -17,7 +19,8 @@ pub use budget::PodDisruptionBudget;
 pub use fail_closed_webhook::AdmissionWebhook;
 pub use host_path::HostResource;
 pub use installation::{Installation, WEBHOOK};
-pub use inventory::{Fact, Inventory, InventoryObject};
+pub use inventory::Inventory;
+pub use inventory_object::{Fact, InventoryObject};
 pub use service::Service;
 pub use table::Table;
 

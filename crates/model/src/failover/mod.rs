@@ -5,6 +5,7 @@
 pub mod deployment;
 mod host;
 pub mod job;
+mod mount;
 mod pin;
 mod pod_deletion;
 mod replica_count;
@@ -15,10 +16,10 @@ mod toleration;
 mod volume;
 
 pub use host::HostDependency;
+pub use mount::{Certainty, FORCED_DETACH_SECONDS, Mount, VolumeLock, VolumeWait};
 pub use pin::{NodePin, PinnedBy};
 pub use replica_count::ReplicaCount;
 pub use toleration::{Eviction, NodeLossTaint};
-pub use volume::{Certainty, FORCED_DETACH_SECONDS, Mount, VolumeLock, VolumeWait};
 
 use crate::facts::storage::Claim;
 use crate::facts::{Facts, HostResource, Table};

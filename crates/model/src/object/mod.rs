@@ -19,10 +19,13 @@ macro_rules! fields {
 }
 pub use fields;
 
+mod labels;
+mod managed_fields;
 pub mod meta;
 pub mod node;
 pub mod pod;
 pub mod quantity;
+mod released_node;
 pub mod selector;
 pub mod storage;
 
