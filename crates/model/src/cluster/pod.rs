@@ -172,7 +172,8 @@ impl Pod {
         self.workload.meta.is_terminating()
     }
 
-    /// Whether the Pod is Ready and is not being deleted. On a dead node this stays true until the node is marked.
+    /// Returns whether the Pod is Ready and is not being deleted. On a dead node this stays true until the node is
+    /// marked.
     pub fn is_serving(&self) -> bool {
         self.ready && !self.is_terminating()
     }

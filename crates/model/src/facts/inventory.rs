@@ -1,4 +1,4 @@
-//! Sorts objects, from files or from a cluster, into workloads and the facts about them.
+//! Collects the facts about workloads, from the objects of files or of a cluster.
 
 use std::collections::HashSet;
 

@@ -1,4 +1,4 @@
-//! Declares Nodes, Leases and VolumeAttachments, and answers questions about a Node.
+//! Declares Nodes, Leases and VolumeAttachments, and reads a Node's readiness, roles and taints.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -147,7 +147,7 @@ impl Node {
         self.readiness()?.last_transition_time
     }
 
-    /// When a node that is not Ready stopped working, as near as its condition tells.
+    /// Returns when a node that is not Ready stopped working, as exactly as its Ready condition shows that.
     ///
     /// Kubernetes marks a node one grace period, in seconds, after its last heartbeat. The fencer and a kubelet
     /// that reports a fault do not wait that long, so their marks are taken as the time itself.

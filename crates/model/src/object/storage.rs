@@ -98,14 +98,14 @@ fields! {
 }
 
 impl Csi {
-    /// Its name in a Node's `status.volumesAttached`.
+    /// Returns the volume's name in a Node's `status.volumesAttached`.
     pub fn attached_name(&self) -> String {
         format!("kubernetes.io/csi/{}^{}", self.driver, self.volume_handle)
     }
 }
 
 impl FibreChannel {
-    /// Its name in a Node's `status.volumesAttached`.
+    /// Returns the volume's name in a Node's `status.volumesAttached`.
     pub fn attached_name(&self) -> String {
         if self.target_wwns.is_empty() {
             format!("kubernetes.io/fc/[{}]", self.wwids.join(" "))
@@ -116,7 +116,7 @@ impl FibreChannel {
 }
 
 impl Iscsi {
-    /// Its name in a Node's `status.volumesAttached`.
+    /// Returns the volume's name in a Node's `status.volumesAttached`.
     pub fn attached_name(&self) -> String {
         format!("kubernetes.io/iscsi/{}:{}:{}", self.target_portal, self.iqn, self.lun)
     }

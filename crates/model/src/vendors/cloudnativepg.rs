@@ -1,4 +1,4 @@
-//! What outlive knows about CloudNativePG, an operator for PostgreSQL.
+//! Holds what outlive knows about CloudNativePG, an operator for PostgreSQL.
 
 use serde::{Deserialize, Deserializer};
 

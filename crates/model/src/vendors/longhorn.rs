@@ -1,4 +1,4 @@
-//! What outlive knows about Longhorn, which keeps replicas of each volume on the nodes' own disks.
+//! Holds what outlive knows about Longhorn, which keeps replicas of each volume on the nodes' own disks.
 
 use serde::{Deserialize, Deserializer};
 

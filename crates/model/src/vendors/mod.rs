@@ -1,4 +1,4 @@
-//! What outlive knows about storage systems and operators.
+//! Holds what outlive knows about storage systems and operators.
 //!
 //! Each vendor has one file, and answers the questions of [`Vendor`]. Code outside this folder names no vendor.
 //!

@@ -1,4 +1,4 @@
-//! What outlive knows about Rook, an operator for the storage system Ceph.
+//! Holds what outlive knows about Rook, an operator for the storage system Ceph.
 
 use super::{DaemonRole, Redundancy, StorageDaemon};
 use crate::object::selector::names_one_node;
