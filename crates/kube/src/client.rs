@@ -1,4 +1,4 @@
-//! Requests to the API server on raw JSON, each with a time limit.
+//! Sends requests with raw JSON to the API server. Each request has a time limit.
 
 use std::time::{Duration, Instant};
 
@@ -19,8 +19,8 @@ use serde_json::{Value, json};
 use super::paging;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
-/// The API server takes the field manager's name from it.
-const AGENT: &str = concat!("outlive/", env!("CARGO_PKG_VERSION"));
+/// The API server takes the field manager's name from the user agent.
+const OUR_USER_AGENT: &str = concat!("outlive/", env!("CARGO_PKG_VERSION"));
 
 type HttpRequest = http::Request<Vec<u8>>;
 
@@ -56,7 +56,7 @@ impl ApiError {
     }
 }
 
-/// A collection, or a part of it.
+/// Selects a collection of objects, or a part of it.
 #[derive(Debug, Clone)]
 pub struct Query {
     pub resource: ObjectKind,
@@ -83,7 +83,7 @@ impl Query {
         Query { fields: Some(selector.into()), ..self }
     }
 
-    /// For a program that must stay small, at the cost of more calls.
+    /// Small pages need less memory, and more requests.
     pub fn in_small_pages(self) -> Query {
         Query { page_size: Some(paging::SMALL_PAGE), ..self }
     }
@@ -112,7 +112,7 @@ impl Query {
 }
 
 fn with_user_agent(mut request: HttpRequest) -> HttpRequest {
-    request.headers_mut().insert(USER_AGENT, HeaderValue::from_static(AGENT));
+    request.headers_mut().insert(USER_AGENT, HeaderValue::from_static(OUR_USER_AGENT));
     request
 }
 
@@ -121,7 +121,7 @@ impl Api {
         Api { client, server, time_limit: TIME_LIMIT }
     }
 
-    /// For each call.
+    /// The limit applies to each request.
     pub fn with_time_limit(&self, time_limit: Duration) -> Api {
         Api { time_limit, ..self.clone() }
     }
@@ -134,22 +134,22 @@ impl Api {
         self.client.clone()
     }
 
-    /// The kubeconfig context's namespace.
+    /// Returns the namespace of the kubeconfig's context.
     pub fn default_namespace(&self) -> &str {
         self.client.default_namespace()
     }
 
-    /// Whether the cluster has the resource's API group. In doubt it has.
+    /// Whether the cluster has the resource's API group. If the request fails, the answer is yes.
     pub async fn serves(&self, resource: ObjectKind) -> bool {
         !matches!(self.get::<Value>(&resource.group_path()).await, Ok(None))
     }
 
-    /// Fails as a list would, at the cost of one object.
+    /// Fails whenever a list would fail, but reads only one object.
     pub async fn try_to_list(&self, query: &Query) -> Result<(), ApiError> {
         self.send(query.page(1, "")?).await.map(drop)
     }
 
-    /// `None` where there is no such object.
+    /// Returns `None` if there is no such object.
     pub async fn get<T: DeserializeOwned>(&self, path: &ObjectPath) -> Result<Option<T>, ApiError> {
         let request = Request::new(&path.collection).get(&path.name, &GetParams::default())?;
         match self.send(request).await {
@@ -167,7 +167,7 @@ impl Api {
         self.create_with(&PostParams { dry_run: true, field_manager: None }, collection, object).await
     }
 
-    /// Unlike a creation, it carries its name in its path, so that a role can allow that one name alone.
+    /// Unlike `create`, a server-side apply has the object's name in its path, so a Role can allow only that name.
     pub async fn apply(&self, path: &ObjectPath, object: &Value) -> Result<(), ApiError> {
         self.apply_with(&PatchParams::apply("outlive"), path, object).await
     }
@@ -204,7 +204,7 @@ impl Api {
         Ok(serde_json::from_str(&self.send(request).await?)?)
     }
 
-    /// A JSON merge patch.
+    /// Sends a JSON merge patch.
     pub async fn patch(&self, path: &ObjectPath, patch: &Value) -> Result<(), ApiError> {
         self.patch_with(&PatchParams::default(), path, patch).await
     }
@@ -219,14 +219,14 @@ impl Api {
         self.send(request).await.map(drop)
     }
 
-    /// A strategic merge patch, which changes single entries of a list. Returns the object as it then is.
+    /// Sends a strategic merge patch, which changes single entries of a list. Returns the patched object.
     pub async fn patch_entries(&self, path: &ObjectPath, patch: &Value) -> Result<Value, ApiError> {
         let request = Request::new(&path.collection);
         let request = request.patch(&path.name, &PatchParams::default(), &Patch::Strategic(patch))?;
         Ok(serde_json::from_str(&self.send(request).await?)?)
     }
 
-    /// A strategic merge patch, which changes one condition and leaves the others.
+    /// Sends a strategic merge patch, which changes one condition and leaves the others.
     pub async fn patch_status(&self, path: &ObjectPath, patch: &Value) -> Result<(), ApiError> {
         let request = Request::new(&path.collection);
         let request = request.patch_subresource(
@@ -238,7 +238,7 @@ impl Api {
         self.send(request).await.map(drop)
     }
 
-    /// Such as `v1.34.3`; empty where it cannot be read.
+    /// Returns the API server's version, such as `v1.34.3`, or empty text if it cannot be read.
     pub async fn version(&self) -> String {
         let Ok(Some(info)) = self.get::<Value>(&ObjectPath::new("", "version")).await else {
             return String::new();
@@ -246,23 +246,23 @@ impl Api {
         info["gitVersion"].as_str().unwrap_or_default().into()
     }
 
-    /// Who the API server takes this client for.
+    /// Returns the name under which the API server knows this client.
     pub async fn user_name(&self) -> String {
         let review = self.self_review().await.unwrap_or_default();
         review["status"]["userInfo"]["username"].as_str().unwrap_or("unknown").into()
     }
 
-    /// The clock that stamps every object stamps a review too.
+    /// Returns the API server's time. The clock that stamps every object stamps a SelfSubjectReview too.
     pub async fn clock(&self) -> Result<Timestamp, ApiError> {
         Ok(serde_json::from_value(self.self_review().await?["metadata"]["creationTimestamp"].take())?)
     }
 
-    /// Any user may ask who they are.
+    /// Every user has the permission to create a SelfSubjectReview.
     async fn self_review(&self) -> Result<Value, ApiError> {
         self.create("/apis/authentication.k8s.io/v1/selfsubjectreviews", &json!({})).await
     }
 
-    /// Deletes this very object, and fails with 409 if it has changed. It may be gone already.
+    /// Deletes exactly this object, and fails with 409 if it has changed. An object that is already gone is no error.
     pub async fn delete_unchanged(&self, path: &ObjectPath, object: &Value) -> Result<(), ApiError> {
         let field = |key: &str| object["metadata"][key].as_str().map(String::from);
         let unchanged = Preconditions { uid: field("uid"), resource_version: field("resourceVersion") };
@@ -276,35 +276,36 @@ impl Api {
         }
     }
 
-    /// Hands over each object's JSON, a page at a time, and returns the list's resource version.
+    /// Calls `each` with the JSON of every object, a page at a time. Returns the list's resource version.
     pub async fn list(
         &self,
         query: &Query,
         mut each: impl FnMut(&str) -> serde_json::Result<()>,
     ) -> Result<String, ApiError> {
         fields! {
-            pub struct ListMeta {
+            pub struct ListMetaJson {
                 pub resource_version: String,
                 pub r#continue: String,
                 pub remaining_item_count: usize,
             }
         }
         #[derive(Deserialize)]
-        struct Page<'a> {
-            metadata: ListMeta,
+        struct PageJson<'a> {
+            metadata: ListMetaJson,
             #[serde(borrow, default, deserialize_with = "nullable")]
             items: Vec<&'a RawValue>,
         }
         let mut token = String::new();
         let mut size = paging::FIRST_PAGE;
-        let mut read = 0;
+        let mut objects_read = 0;
         loop {
-            let asked = Instant::now();
+            let started = Instant::now();
             let text = self.send(query.page(size, &token)?).await?;
-            let page: Page = serde_json::from_str(&text)?;
-            let last = paging::Page { objects: page.items.len(), bytes: text.len(), took: asked.elapsed() };
-            read += last.objects;
-            size = paging::next_size(read + page.metadata.remaining_item_count, &last);
+            let page: PageJson = serde_json::from_str(&text)?;
+            let last =
+                paging::PageCost { objects: page.items.len(), bytes: text.len(), took: started.elapsed() };
+            objects_read += last.objects;
+            size = paging::next_size(objects_read + page.metadata.remaining_item_count, &last);
             page.items.iter().try_for_each(|item| each(item.get()))?;
             token = page.metadata.r#continue;
             if token.is_empty() {

@@ -1,38 +1,40 @@
-//! Every API server of the cluster, and the one in use. The Service `kubernetes` may lead to the dead node.
+//! Knows every API server of the cluster, and chooses one that answers. The Service `kubernetes` alone is not enough,
+//! because it may lead to the dead node.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use anyhow::Result;
 use arc_swap::ArcSwap;
 use futures::future::select_ok;
 use k8s_openapi::api::discovery::v1::{Endpoint, EndpointPort};
 use outlive_model::api_path::ObjectPath;
+use parking_lot::Mutex;
 use serde::Deserialize;
 
 use crate::Api;
 
 const ENDPOINT_SLICES: &str = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices";
 
-/// Makes a client for `HOST:PORT`, with the credentials of the first.
-pub type Connect = Box<dyn Fn(&str) -> Result<Api> + Send + Sync>;
+/// Makes a client for `HOST:PORT`, with the credentials of the first client.
+type ConnectToServer = Box<dyn Fn(&str) -> Result<Api> + Send + Sync>;
 
 pub struct ApiServers {
     first: Api,
-    connect: Connect,
-    /// One that has left the Service is kept: it may be the only one to come back.
+    connect: ConnectToServer,
+    /// A server that has left the Service stays in this map, because it may be the only one that comes back.
     others: Mutex<BTreeMap<String, Api>>,
     current: ArcSwap<Api>,
 }
 
 #[derive(Deserialize)]
-struct EndpointSlice {
+struct EndpointSliceJson {
     endpoints: Option<Vec<Endpoint>>,
     ports: Option<Vec<EndpointPort>>,
 }
 
 impl ApiServers {
-    pub fn new(first: Api, connect: Connect) -> ApiServers {
+    pub fn new(first: Api, connect: ConnectToServer) -> ApiServers {
         ApiServers { current: ArcSwap::from_pointee(first.clone()), first, connect, others: Mutex::default() }
     }
 
@@ -41,31 +43,31 @@ impl ApiServers {
     }
 
     pub fn has_several(&self) -> bool {
-        self.others().len() > 1
+        self.others.lock().len() > 1
     }
 
     /// Learns the addresses behind the Service. A managed cluster may show none.
     pub async fn discover(&self) -> Result<()> {
         let slice = self.current().get(&ObjectPath::new(ENDPOINT_SLICES, "kubernetes")).await?;
-        let Some(EndpointSlice { endpoints: Some(endpoints), ports: Some(ports) }) = slice else {
+        let Some(EndpointSliceJson { endpoints: Some(endpoints), ports: Some(ports) }) = slice else {
             return Ok(());
         };
         let Some(port) = ports.first().and_then(|port| port.port) else { return Ok(()) };
         for host in endpoints.iter().flat_map(|endpoint| &endpoint.addresses) {
             let address =
                 if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
-            if !self.others().contains_key(&address) {
+            if !self.others.lock().contains_key(&address) {
                 let api = (self.connect)(&address)?;
                 tracing::info!(address, "found an API server");
-                self.others().insert(address, api);
+                self.others.lock().insert(address, api);
             }
         }
         Ok(())
     }
 
-    /// Asks all at once, and uses the first that passes `check` from now on. Returns whether any does.
+    /// Checks all servers at once, and makes the first that passes the current one. Returns whether any server passed.
     pub async fn fail_over<F: Future<Output = Result<()>>>(&self, check: impl Fn(Api) -> F) -> bool {
-        let mut all: Vec<_> = self.others().values().cloned().collect();
+        let mut all: Vec<_> = self.others.lock().values().cloned().collect();
         all.push(self.first.clone());
         let mut tries = Vec::new();
         for api in all {
@@ -78,9 +80,5 @@ impl ApiServers {
         }
         self.current.store(api.into());
         true
-    }
-
-    fn others(&self) -> MutexGuard<'_, BTreeMap<String, Api>> {
-        self.others.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

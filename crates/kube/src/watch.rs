@@ -1,7 +1,7 @@
 //! Keeps a copy of a collection current by listing and watching it.
 //!
 //! kube's watcher hides bookmarks and reconnections, so it cannot tell a quiet collection from a dead
-//! connection. This one reports every sign of life.
+//! connection. This watch reports every sign of life.
 
 use std::time::{Duration, Instant};
 
@@ -13,14 +13,15 @@ use serde_json::value::RawValue;
 
 use super::client::{Api, ApiError, Query};
 
-/// The API server ends each watch after this long, which shows that the connection lives.
+/// The API server ends each watch after this long, which shows that the connection works.
 const WATCH_SECONDS: u32 = 20;
+/// A watch that reports nothing for this long has lost its connection.
 pub const MAX_SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
 const TIME_TO_START: Duration = Duration::from_secs(5);
-const FIRST_RETRY: Duration = Duration::from_millis(200);
-const LAST_RETRY: Duration = Duration::from_secs(5);
-/// Where only listing works, the copy stays younger than the 40 s after which it counts as stale.
-const LAST_RELIST: Duration = Duration::from_secs(30);
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
+const MAX_RETRY_PAUSE: Duration = Duration::from_secs(5);
+/// If only listing works, the copy stays younger than the 40 s after which it counts as stale.
+const MAX_RELIST_PAUSE: Duration = Duration::from_secs(30);
 const REMIND_AFTER: Duration = Duration::from_secs(300);
 
 pub enum Update<V> {
@@ -39,7 +40,7 @@ impl<V> Update<V> {
     }
 }
 
-/// Cuts an object down to what is kept of it, if anything.
+/// Reduces an object's JSON to the value that is kept. `None` leaves the object out.
 pub type Convert<V> = fn(&str) -> serde_json::Result<Option<V>>;
 
 struct Watch<C, F> {
@@ -47,34 +48,35 @@ struct Watch<C, F> {
     query: Query,
     convert: C,
     report: F,
+    /// The next watch starts at this resource version. Without one, the collection must be listed first.
     version: Option<String>,
 }
 
-/// How long to wait after a failure.
+/// Holds the next pause after each kind of failure.
 struct Backoff {
-    /// Any call that succeeds resets it.
+    /// Any call that succeeds resets this pause.
     retry: Duration,
-    /// Only a watch that works resets it. A list succeeds for an account that may not watch, and is costly.
+    /// Only a watch that works resets this pause. A list is costly, and succeeds even without the permission to watch.
     relist: Duration,
 }
 
 impl Backoff {
-    const NEW: Backoff = Backoff { retry: FIRST_RETRY, relist: FIRST_RETRY };
+    const NEW: Backoff = Backoff { retry: FIRST_PAUSE, relist: FIRST_PAUSE };
 
     fn after_a_failed_call(&mut self) -> Duration {
         let pause = self.retry;
-        self.retry = LAST_RETRY.min(pause * 2);
+        self.retry = MAX_RETRY_PAUSE.min(pause * 2);
         pause
     }
 
     fn after_a_refused_watch(&mut self) -> Duration {
         let pause = self.relist;
-        self.relist = LAST_RELIST.min(pause * 2);
+        self.relist = MAX_RELIST_PAUSE.min(pause * 2);
         pause
     }
 }
 
-/// Runs for ever.
+/// Calls `report` with each update, and never returns.
 pub async fn follow<V>(
     api: Api,
     query: Query,
@@ -83,22 +85,25 @@ pub async fn follow<V>(
 ) {
     let mut watch = Watch { api, query, convert, report, version: None };
     let mut backoff = Backoff::NEW;
-    let mut warned: Option<Instant> = None;
+    let mut last_warning: Option<Instant> = None;
     loop {
-        let (was_watching, started) = (watch.version.is_some(), Instant::now());
+        let was_watching = watch.version.is_some();
+        let started = Instant::now();
         let result = match watch.version.clone() {
             Some(version) => watch.watch(&version).await,
             None => watch.list().await,
         };
         let Err(error) = result else {
-            backoff.retry = FIRST_RETRY;
+            backoff.retry = FIRST_PAUSE;
             if was_watching {
-                (backoff, warned) = (Backoff::NEW, None);
+                backoff = Backoff::NEW;
+                last_warning = None;
             }
             continue;
         };
-        if !error.has_code(410) && warned.is_none_or(|at| at.elapsed() > REMIND_AFTER) {
-            warned = Some(Instant::now());
+        // 410 means only that the resource version is too old, which is normal.
+        if !error.has_code(410) && last_warning.is_none_or(|at| at.elapsed() > REMIND_AFTER) {
+            last_warning = Some(Instant::now());
             tracing::warn!(resource = watch.query.resource.plural(), %error, "the watch failed; retrying");
         }
         let must_list = !matches!(error, ApiError::Unreachable { .. });
@@ -135,21 +140,21 @@ impl<V, C: Fn(&str) -> serde_json::Result<Option<V>>, F: FnMut(Update<V>)> Watch
         let mut lines =
             Box::pin(api.within(TIME_TO_START, api.client().request_stream(request)).await?).lines();
         while let Some(line) = api.within(MAX_SILENCE, async { Ok(lines.next().await) }).await? {
-            self.event(&line.map_err(|error| api.unreachable(error))?)?;
+            self.handle_event(&line.map_err(|error| api.unreachable(error))?)?;
         }
         (self.report)(Update::Alive);
         // An API server that is shutting down ends each new watch at once.
-        tokio::time::sleep_until(started + FIRST_RETRY).await;
+        tokio::time::sleep_until(started + FIRST_PAUSE).await;
         Ok(())
     }
 
-    fn event(&mut self, line: &str) -> Result<(), ApiError> {
+    fn handle_event(&mut self, line: &str) -> Result<(), ApiError> {
         #[derive(Deserialize)]
-        struct Event<'a> {
+        struct WatchEventJson<'a> {
             r#type: &'a str,
             object: &'a RawValue,
         }
-        let Event { r#type, object } = serde_json::from_str(line)?;
+        let WatchEventJson { r#type, object } = serde_json::from_str(line)?;
         if r#type == "ERROR" {
             let status: kube::core::Status = serde_json::from_str(object.get())?;
             return Err(ApiError::Refused { code: status.code, message: status.message });
