@@ -1,47 +1,35 @@
-//! Says where a hook's redirect leads, and what may go there. An HTTP client's own rules do not fit: they turn
-//! the POST into a GET without the message, whose 200 would count as taken.
+//! Decides where a hook's redirect leads, and whether the login may go there.
+//!
+//! reqwest's own rules do not fit. They turn the POST into a GET without the message, and the 200 for that GET would
+//! count as a delivery.
 
 use anyhow::{Context, Result, ensure};
-use http::{StatusCode, Uri};
+use reqwest::{StatusCode, Url};
 
 /// 303 asks for a GET, so the message cannot follow it.
 pub fn is_followed(status: StatusCode) -> bool {
     matches!(status.as_u16(), 301 | 302 | 307 | 308)
 }
 
-/// `location` is the header of the answer from `url`.
-pub fn target(url: &Uri, location: &str) -> Result<Uri> {
+/// Resolves the `Location` header of the answer from `url`.
+pub fn target(url: &Url, location: &str) -> Result<Url> {
+    const NO_URL: &str = "it redirects to something that is no URL";
     let location = location.split('#').next().unwrap_or_default();
     ensure!(!location.is_empty(), "it redirects, and does not say where");
-    let scheme = url.scheme_str().unwrap_or_default();
-    let origin = format!("{scheme}://{}", url.authority().map_or("", |authority| authority.as_str()));
-    let has_a_scheme = location.split(['/', '?']).next().is_some_and(|start| start.contains(':'));
-    let whole = if has_a_scheme {
-        location.to_owned()
-    } else if location.starts_with("//") {
-        format!("{scheme}:{location}")
-    } else if location.starts_with('/') {
-        format!("{origin}{location}")
-    } else if location.starts_with('?') {
-        format!("{origin}{}{location}", url.path())
-    } else {
-        format!("{origin}{}/{location}", url.path().rsplit_once('/').map_or("", |(folder, _)| folder))
-    };
-    let target: Uri = whole.parse().ok().context("it redirects to something that is no URL")?;
-    let is_as_safe = target.scheme_str() == Some("https") || target.scheme() == url.scheme();
+    // `join` would escape a space, and so take any text for a path.
+    ensure!(!location.contains(' '), NO_URL);
+    let target = url.join(location).ok().context(NO_URL)?;
+    let is_as_safe = target.scheme() == "https" || target.scheme() == url.scheme();
     ensure!(is_as_safe, "it redirects to a URL that does not start with https://");
     Ok(target)
 }
 
-/// The login goes only to the server that it was given for, which includes that server's move to HTTPS.
-pub fn may_have_the_login(given: &Uri, target: &Uri) -> bool {
-    let endpoint = |url: &Uri| {
-        let is_https = url.scheme_str() == Some("https");
-        (is_https, url.port_u16().unwrap_or(if is_https { 443 } else { 80 }))
-    };
-    let is_the_same_host = given.host().zip(target.host()).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b));
-    let moves_to_https = (endpoint(given), endpoint(target)) == ((false, 80), (true, 443));
-    is_the_same_host && (endpoint(given) == endpoint(target) || moves_to_https)
+/// The login goes only to the server that the user gave it for, which includes that server's move to HTTPS.
+pub fn may_have_the_login(given: &Url, target: &Url) -> bool {
+    // `port` is `None` for the default port of the scheme.
+    let has_default_ports = given.port().is_none() && target.port().is_none();
+    let moves_to_https = given.scheme() == "http" && target.scheme() == "https" && has_default_ports;
+    given.origin() == target.origin() || (moves_to_https && given.host() == target.host())
 }
 
 #[cfg(test)]
@@ -58,7 +46,7 @@ mod tests {
             ("y", "https://a.example/hooks/y"),
             ("?key=2", "https://a.example/hooks/x?key=2"),
         ] {
-            assert_eq!(target(&from, location).unwrap(), wanted);
+            assert_eq!(target(&from, location).unwrap().as_str(), wanted);
         }
         for location in ["http://a.example/secret", "ftp://a.example/secret", "", "/sec ret"] {
             assert!(!target(&from, location).unwrap_err().to_string().contains("sec"), "{location}");

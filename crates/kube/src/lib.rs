@@ -1,7 +1,8 @@
-//! Talks to the API server, for `outlive` and for `outlive-certs`.
+//! Talks to the API server, and builds the client for other HTTP servers, for `outlive` and for `outlive-certs`.
 
 mod client;
 pub mod connection;
+pub mod http_client;
 mod paging;
 mod servers;
 pub mod watch;

@@ -12,22 +12,22 @@ use rustls::pki_types::pem::PemObject;
 use super::proxy;
 
 /// The first file that defines a name wins.
-pub struct Files(Vec<PathBuf>);
+pub struct KubeconfigFiles(Vec<PathBuf>);
 
-impl Files {
-    pub fn one(path: &Path) -> Files {
-        Files(vec![path.to_owned()])
+impl KubeconfigFiles {
+    pub fn one(path: &Path) -> KubeconfigFiles {
+        KubeconfigFiles(vec![path.to_owned()])
     }
 
-    pub fn from_env() -> Option<Files> {
+    pub fn from_env() -> Option<KubeconfigFiles> {
         let list = env::var_os("KUBECONFIG")?;
         let paths: Vec<_> = env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect();
-        if paths.is_empty() { None } else { Some(Files(paths)) }
+        if paths.is_empty() { None } else { Some(KubeconfigFiles(paths)) }
     }
 
-    pub fn in_home() -> Result<Files> {
+    pub fn in_home() -> Result<KubeconfigFiles> {
         let home = env::home_dir().context("there is no home folder")?;
-        Ok(Files::one(&home.join(".kube/config")))
+        Ok(KubeconfigFiles::one(&home.join(".kube/config")))
     }
 
     pub fn read(&self) -> Result<Kubeconfig> {
@@ -38,7 +38,7 @@ impl Files {
         Ok(merged)
     }
 
-    pub fn that_defines(&self, user: &str) -> Result<PathBuf> {
+    pub fn file_that_defines(&self, user: &str) -> Result<PathBuf> {
         for path in &self.0 {
             if Kubeconfig::read_from(path)?.auth_infos.iter().any(|each| each.name == user) {
                 return Ok(path.clone());
@@ -48,11 +48,15 @@ impl Files {
     }
 }
 
-/// The context's configuration, and its user's name.
-///
-/// kube's own loader cannot be kept from reading `NO_PROXY`, and fails on lists that kubectl takes, such as
-/// one that ends in a comma.
-pub fn config(file: &Kubeconfig, context: Option<&str>) -> Result<(Config, String)> {
+pub struct ContextConfig {
+    pub config: Config,
+    /// The name of the context's user in the kubeconfig.
+    pub user: String,
+}
+
+/// kube has a loader for this, but it always reads `NO_PROXY`, and fails on lists that kubectl accepts, such as one
+/// that ends in a comma.
+pub fn resolve_context(file: &Kubeconfig, context: Option<&str>) -> Result<ContextConfig> {
     let name = context.or(file.current_context.as_deref()).context("it has no current context")?;
     let context = file.contexts.iter().find(|each| each.name == name).and_then(|each| each.context.as_ref());
     let context = context.with_context(|| format!("there is no context {name:?}"))?;
@@ -82,10 +86,10 @@ pub fn config(file: &Kubeconfig, context: Option<&str>) -> Result<(Config, Strin
     {
         exec.cluster = Some(cluster.try_into()?);
     }
-    Ok((config, user_name))
+    Ok(ContextConfig { config, user: user_name })
 }
 
-/// The certificates in base64 `data`, or else in the file at `path`. `None` stands for the system's.
+/// Returns the certificates in the base64 `data`, or else those in the file at `path`. `None` means the system's CAs.
 pub fn authorities(data: Option<&str>, path: Option<&str>) -> Result<Option<Vec<Vec<u8>>>> {
     let pem = match (data, path) {
         (Some(data), _) => BASE64_STANDARD.decode(data).context("the certificate authority is not base64")?,

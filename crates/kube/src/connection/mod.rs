@@ -1,4 +1,4 @@
-//! Reaches a cluster as kubectl does, or else from inside a Pod.
+//! Finds the cluster as kubectl does, or else through the ServiceAccount of the Pod.
 
 mod issuer;
 mod kubeconfig;
@@ -9,29 +9,31 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use kube::{Client, Config};
-use kubeconfig::Files;
-use oidc::Login;
+use kubeconfig::{ContextConfig, KubeconfigFiles};
+use oidc::OidcLogin;
 
-/// A cluster, and the way to it.
+/// A cluster's address, its proxy, and the credentials for it.
 pub struct ClusterAccess {
     pub config: Config,
-    login: Option<Login>,
+    login: Option<OidcLogin>,
 }
 
 impl ClusterAccess {
-    /// Both arguments are as kubectl's flags of the same name.
+    /// Both arguments mean the same as kubectl's flags of those names.
     pub fn find(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<ClusterAccess> {
         if let Some(path) = kubeconfig {
-            return ClusterAccess::from_files(&Files::one(path), context)
+            return ClusterAccess::from_files(&KubeconfigFiles::one(path), context)
                 .with_context(|| format!("cannot use the kubeconfig {}", path.display()));
         }
-        let named = Files::from_env();
-        let asked_for = context.is_some() || named.is_some();
-        let from_files = named
-            .map_or_else(Files::in_home, Ok)
-            .and_then(|files| ClusterAccess::from_files(&files, context));
+        let from_env = KubeconfigFiles::from_env();
+        let wants_a_kubeconfig = context.is_some() || from_env.is_some();
+        let files = match from_env {
+            Some(files) => Ok(files),
+            None => KubeconfigFiles::in_home(),
+        };
+        let from_files = files.and_then(|files| ClusterAccess::from_files(&files, context));
         if from_files.is_err()
-            && !asked_for
+            && !wants_a_kubeconfig
             && let Ok(mut config) = Config::incluster()
         {
             config.proxy_url = proxy::from_env(&config.cluster_url)?;
@@ -40,16 +42,16 @@ impl ClusterAccess {
         from_files.context("no cluster to talk to; set KUBECONFIG or pass --kubeconfig")
     }
 
-    fn from_files(files: &Files, context: Option<&str>) -> Result<ClusterAccess> {
-        let (mut config, user) = kubeconfig::config(&files.read()?, context)?;
+    fn from_files(files: &KubeconfigFiles, context: Option<&str>) -> Result<ClusterAccess> {
+        let ContextConfig { mut config, user } = kubeconfig::resolve_context(&files.read()?, context)?;
         let login = match config.auth_info.auth_provider.take_if(|provider| provider.name == "oidc") {
-            Some(provider) => Some(Login::new(files.that_defines(&user)?, user, provider.config)),
+            Some(provider) => Some(OidcLogin::new(files.file_that_defines(&user)?, user, provider.config)),
             None => None,
         };
         Ok(ClusterAccess { config, login })
     }
 
-    /// The server and its proxy, for messages. It holds no password.
+    /// Names the server and its proxy for a message, without the proxy's password.
     pub fn describe(&self) -> String {
         let server = &self.config.cluster_url;
         match &self.config.proxy_url {

@@ -1,7 +1,7 @@
 //! Keeps a kubeconfig's OIDC token fresh, and saves the new tokens as kubectl does.
 //!
 //! kube can refresh too, but only in memory. An issuer that rotates refresh tokens would then leave a spent
-//! one in the file, and so log its user out of kubectl.
+//! token in the file, and that would log the user out of kubectl.
 
 use std::fs;
 use std::io::Write;
@@ -20,25 +20,25 @@ use kube::config::Kubeconfig;
 use tokio::sync::Mutex;
 use tower::BoxError;
 
-use super::issuer::{self, Settings, Tokens};
+use super::issuer::{self, OidcSettings, OidcTokens};
 
 const ID_TOKEN: &str = "id-token";
-/// A token must outlast its request's way to the server.
+/// A token must still be valid when its request arrives at the server.
 const MARGIN_SECONDS: f64 = 10.0;
 
-pub struct Login {
+pub struct OidcLogin {
     /// The kubeconfig file that defines the user.
     file: PathBuf,
     user: String,
-    settings: Settings,
+    settings: OidcSettings,
 }
 
-impl Login {
-    pub fn new(file: PathBuf, user: String, settings: Settings) -> Login {
-        Login { file, user, settings }
+impl OidcLogin {
+    pub fn new(file: PathBuf, user: String, settings: OidcSettings) -> OidcLogin {
+        OidcLogin { file, user, settings }
     }
 
-    /// A client that sends a fresh token with each request.
+    /// Returns a client that sends a fresh token with each request.
     pub fn authorize(self, client: Client) -> Client {
         let namespace = client.default_namespace().to_owned();
         let login = Arc::new(Mutex::new(self));
@@ -46,7 +46,7 @@ impl Login {
             let login = login.clone();
             let client = client.clone();
             async move {
-                // In a task of its own, so that a caller who gives up cannot drop tokens before they are saved.
+                // The refresh has its own task, so that a caller who gives up cannot drop tokens before they are saved.
                 let header = tokio::spawn(async move { login.lock().await.header().await }).await?;
                 request.headers_mut().insert(AUTHORIZATION, header.map_err(|error| format!("{error:#}"))?);
                 Ok::<_, BoxError>(client.send(request).await?)
@@ -66,25 +66,25 @@ impl Login {
     }
 
     async fn refresh(&mut self) -> Result<()> {
-        // kubectl may have refreshed it since it was read.
+        // kubectl may have refreshed the token since the file was read.
         self.settings = settings_of(&mut Kubeconfig::read_from(&self.file)?, &self.user)?.clone();
         if is_fresh(&self.settings, Timestamp::now()) {
             return Ok(());
         }
-        let unsaved = format!("cannot save new tokens in {}", self.file.display());
-        // A trial, so that no refresh token is spent whose successor would be lost.
-        self.try_saving().context(unsaved.clone())?;
+        let cannot_save = format!("cannot save new tokens in {}", self.file.display());
+        // The refresh may spend the old refresh token, so it must be certain first that the new one can be saved.
+        self.check_that_saving_works().context(cannot_save.clone())?;
         let tokens = issuer::refresh(&self.settings).await?;
         update(&mut self.settings, &tokens);
-        self.save(&tokens).context(unsaved)
+        self.save(&tokens).context(cannot_save)
     }
 
-    fn try_saving(&self) -> Result<()> {
+    fn check_that_saving_works(&self) -> Result<()> {
         replace(&self.file, &fs::read_to_string(&self.file)?)
     }
 
-    fn save(&self, tokens: &Tokens) -> Result<()> {
-        // Unlike `read_from`, this leaves relative paths as they were written.
+    fn save(&self, tokens: &OidcTokens) -> Result<()> {
+        // Unlike `read_from`, `from_yaml` leaves relative paths as they were written.
         let mut file = Kubeconfig::from_yaml(&fs::read_to_string(&self.file)?)?;
         update(settings_of(&mut file, &self.user)?, tokens);
         replace(&self.file, &serde_saphyr::to_string(&file)?)
@@ -92,7 +92,7 @@ impl Login {
 }
 
 /// A token whose expiry cannot be read counts as expired.
-fn is_fresh(settings: &Settings, now: Timestamp) -> bool {
+fn is_fresh(settings: &OidcSettings, now: Timestamp) -> bool {
     let expiry = settings.get(ID_TOKEN).and_then(|token| expiry(token));
     expiry.is_some_and(|expiry| now.as_second() as f64 + MARGIN_SECONDS < expiry)
 }
@@ -102,7 +102,7 @@ fn expiry(token: &str) -> Option<f64> {
     serde_json::from_slice::<serde_json::Value>(&claims).ok()?["exp"].as_f64()
 }
 
-fn update(settings: &mut Settings, tokens: &Tokens) {
+fn update(settings: &mut OidcSettings, tokens: &OidcTokens) {
     match &tokens.id_token {
         Some(token) => settings.insert(ID_TOKEN.into(), token.clone()),
         None => settings.remove(ID_TOKEN),
@@ -114,7 +114,7 @@ fn update(settings: &mut Settings, tokens: &Tokens) {
     }
 }
 
-fn settings_of<'a>(file: &'a mut Kubeconfig, user: &str) -> Result<&'a mut Settings> {
+fn settings_of<'a>(file: &'a mut Kubeconfig, user: &str) -> Result<&'a mut OidcSettings> {
     let entry = file.auth_infos.iter_mut().find(|each| each.name == user);
     let provider = entry.and_then(|entry| entry.auth_info.as_mut()?.auth_provider.as_mut());
     Ok(&mut provider.with_context(|| format!("the user {user:?} no longer has an auth-provider"))?.config)

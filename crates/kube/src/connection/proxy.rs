@@ -54,7 +54,7 @@ fn is_loopback(server: &Uri) -> bool {
 }
 
 /// The matcher reads curl's dialect of `NO_PROXY`, which has no ports and no `*.`, and whose `*` leaves
-/// addresses out. So each entry is put into that dialect first.
+/// addresses out. So this function puts each entry into that dialect first.
 fn is_listed(server: &Uri, port: u16, no_proxy: &str) -> bool {
     let own_port = format!(":{port}");
     let mut entries = Vec::new();
@@ -65,7 +65,7 @@ fn is_listed(server: &Uri, port: u16, no_proxy: &str) -> bool {
         let host = entry.strip_suffix(&own_port).unwrap_or(entry);
         entries.push(host.trim_start_matches('*').trim_matches(['[', ']']));
     }
-    // Only whether it intercepts counts here, not where to.
+    // Only the matcher's yes or no is used, so the proxy's address is a placeholder.
     let matcher = Matcher::builder().all("http://proxy").no(entries.join(",")).build();
     matcher.intercept(server).is_none()
 }
