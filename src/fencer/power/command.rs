@@ -1,63 +1,78 @@
-//! Any ClusterLabs fence agent. Its options and its password go to its standard input.
+//! Reads and switches a machine through any ClusterLabs fence agent. The agent gets its options and its password on
+//! standard input.
 
 use std::process::Stdio;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use outlive_recover::fence::config::device::{Command, Measurement, Power};
+use outlive_recover::fence::config::command::FenceAgent;
+use outlive_recover::fence::config::device::{Measurement, Power};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::AsyncWriteExt;
 
-use super::Driver;
 use super::credentials::Credentials;
-use super::session::Session;
+use super::driver::{PowerDriver, TIME_TO_READ_A_SLOW_DEVICE, TIME_TO_SWITCH_A_MACHINE};
+use super::session::DeviceSession;
 
-impl Driver for Command {
-    async fn read(&self, credentials: &Credentials, _: &mut Session) -> Result<Measurement> {
-        let run = run(self, credentials, "status").await?;
-        // Python exits with 2 for a missing script too.
-        let says_off = run.stdout.lines().any(|line| line.trim() == "Status: OFF");
-        match run.status {
+impl PowerDriver for FenceAgent {
+    const TIME_TO_READ: Duration = TIME_TO_READ_A_SLOW_DEVICE;
+    const TIME_TO_SWITCH: Duration = TIME_TO_SWITCH_A_MACHINE;
+
+    async fn read(&self, credentials: &Credentials, _: &mut DeviceSession) -> Result<Measurement> {
+        let output = run(self, credentials, "status").await?;
+        // The exit status 2 alone is no proof, because Python also exits with 2 when the script is missing.
+        let says_off = output.stdout.lines().any(|line| line.trim() == "Status: OFF");
+        match output.status {
             Some(0) if !says_off => Ok(Power::On.into()),
             Some(2) if says_off => Ok(Power::Off.into()),
-            _ => Err(run.failure()),
+            _ => Err(output.failure()),
         }
     }
 
-    async fn switch(&self, credentials: &Credentials, _: &mut Session, to: Power) -> Result<()> {
-        let run = run(self, credentials, to.name()).await?;
-        if run.status == Some(0) { Ok(()) } else { Err(run.failure()) }
+    async fn switch(&self, credentials: &Credentials, _: &mut DeviceSession, to: Power) -> Result<()> {
+        let output = run(self, credentials, to.name()).await?;
+        if output.status == Some(0) { Ok(()) } else { Err(output.failure()) }
+    }
+
+    fn hint_after_a_timeout(&self) -> Option<&'static str> {
+        if lacks_a_cipher(self) {
+            return Some("set the option \"cipher\", often to 3, so that ipmitool need not search for one");
+        }
+        None
     }
 }
 
 /// Over IPMI 2.0, ipmitool asks the BMC for its ciphers unless it is given one. An old BMC never answers that.
-pub fn lacks_a_cipher(entry: &Command) -> bool {
-    let name = entry.agent.0.rsplit('/').next().unwrap_or_default();
+fn lacks_a_cipher(settings: &FenceAgent) -> bool {
+    let name = settings.agent.0.rsplit('/').next().unwrap_or_default();
     let runs_ipmitool = name.starts_with("fence_ipmilan")
         || matches!(name, "fence_idrac" | "fence_ilo3" | "fence_ilo4" | "fence_ilo5" | "fence_imm");
-    runs_ipmitool && !entry.options.0.contains_key("cipher")
+    runs_ipmitool && !settings.options.0.contains_key("cipher")
 }
 
-struct Run {
+struct FenceAgentOutput {
+    /// The status is `None` if a signal ended the agent.
     status: Option<i32>,
     stdout: String,
-    /// Empty where the agent was given a secret, which it may have printed in any spelling.
-    last_words: String,
+    /// This line is empty if the agent was given a secret, which it may have printed in any spelling.
+    last_error_line: String,
 }
 
-impl Run {
+impl FenceAgentOutput {
     fn failure(&self) -> anyhow::Error {
         let Some(status) = self.status else { return anyhow!("a signal ended it") };
-        match self.last_words.as_str() {
+        match self.last_error_line.as_str() {
             "" => anyhow!("it exits with {status}, and confirms nothing"),
-            words => anyhow!("it exits with {status}: {words}"),
+            line => anyhow!("it exits with {status}: {line}"),
         }
     }
 }
 
-/// Ends what the agent has started too. Left alone, that could switch a machine long after the deadline.
-struct Group(Option<Pid>);
+/// Kills the agent and each process that it has started. Such a process could otherwise switch a machine long after
+/// the time limit.
+struct KillGroupOnDrop(Option<Pid>);
 
-impl Drop for Group {
+impl Drop for KillGroupOnDrop {
     fn drop(&mut self) {
         if let Some(group) = self.0 {
             let _ = kill_process_group(group, Signal::KILL);
@@ -65,35 +80,37 @@ impl Drop for Group {
     }
 }
 
-async fn run(entry: &Command, credentials: &Credentials, action: &str) -> Result<Run> {
-    // It comes first, because an agent that gets no action reboots the machine.
+async fn run(settings: &FenceAgent, credentials: &Credentials, action: &str) -> Result<FenceAgentOutput> {
+    // The action comes first, because an agent that gets no action reboots the machine.
     let mut input = format!("action={action}\n");
-    for (key, value) in &entry.options.0 {
+    for (key, value) in &settings.options.0 {
         input += &format!("{key}={}\n", value.0);
     }
-    let login = credentials.login(&entry.credentials)?;
+    let login = credentials.login(&settings.credentials)?;
     if let Some(login) = &login {
         input += &format!("username={}\npassword={}\n", login.user, login.password);
     }
-    for (key, name) in &entry.secret_options.0 {
+    for (key, name) in &settings.secret_options.0 {
         input += &format!("{key}={}\n", credentials.line(name)?);
     }
-    let knows_a_secret = login.is_some() || !entry.secret_options.0.is_empty();
-    let mut command = tokio::process::Command::new(&entry.agent.0);
+    let knows_a_secret = login.is_some() || !settings.secret_options.0.is_empty();
+    let mut command = tokio::process::Command::new(&settings.agent.0);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
     let mut agent = command.spawn().context("cannot run it")?;
-    let mut group = Group(agent.id().and_then(|id| Pid::from_raw(id.cast_signed())));
+    let mut group = KillGroupOnDrop(agent.id().and_then(|id| Pid::from_raw(id.cast_signed())));
     if let Some(mut stdin) = agent.stdin.take() {
-        // An agent that exits without reading says why by its status.
+        // An agent that exits without reading shows the cause in its exit status.
         let _ = stdin.write_all(input.as_bytes()).await;
     }
     let output = agent.wait_with_output().await.context("cannot read its output")?;
+    // The agent has ended by itself, so nothing is killed.
     group.0 = None;
     let stderr = String::from_utf8_lossy(&output.stderr);
-    let last_words = stderr.lines().rfind(|line| !line.trim().is_empty()).filter(|_| !knows_a_secret);
-    Ok(Run {
+    let last_error_line =
+        if knows_a_secret { None } else { stderr.lines().rfind(|line| !line.trim().is_empty()) };
+    Ok(FenceAgentOutput {
         status: output.status.code(),
         stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
-        last_words: last_words.unwrap_or_default().into(),
+        last_error_line: last_error_line.unwrap_or_default().into(),
     })
 }

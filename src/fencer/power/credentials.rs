@@ -1,22 +1,26 @@
-//! The folder of credentials. Each call reads its file anew, so a changed Secret needs no restart.
+//! Reads the folder of credentials. Each call reads its file again, so a changed Secret needs no restart.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use outlive_model::text::quoted;
-use outlive_recover::fence::config::device::FileName;
+use outlive_recover::fence::config::values::FileName;
 
 pub struct Credentials {
-    pub folder: Option<PathBuf>,
+    folder: Option<PathBuf>,
 }
 
-pub struct Login {
+pub struct DeviceLogin {
     pub user: String,
     pub password: String,
 }
 
 impl Credentials {
-    pub(super) fn text(&self, FileName(name): &FileName) -> Result<String> {
+    pub fn new(folder: Option<PathBuf>) -> Credentials {
+        Credentials { folder }
+    }
+
+    pub fn text(&self, FileName(name): &FileName) -> Result<String> {
         let cannot_read = || format!("cannot read the credentials {}", quoted(name));
         let folder =
             self.folder.as_ref().with_context(|| format!("{}: set --credentials-dir", cannot_read()))?;
@@ -24,10 +28,11 @@ impl Credentials {
         let bytes = bytes.with_context(|| {
             format!("{}, a key of the Secret or a file in {}", cannot_read(), folder.display())
         })?;
+        // The decoder drops a byte order mark, which some editors write.
         Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
     }
 
-    pub(super) fn line(&self, name: &FileName) -> Result<String> {
+    pub fn line(&self, name: &FileName) -> Result<String> {
         let text = self.text(name)?;
         let line = text.trim_end_matches(['\r', '\n']);
         ensure!(
@@ -38,12 +43,12 @@ impl Credentials {
         Ok(line.into())
     }
 
-    pub(super) fn login(&self, name: &Option<FileName>) -> Result<Option<Login>> {
+    pub fn login(&self, name: &Option<FileName>) -> Result<Option<DeviceLogin>> {
         let Some(name) = name else { return Ok(None) };
         let line = self.line(name)?;
         let (user, password) = line
             .split_once(':')
             .with_context(|| format!("the credentials {} must be USER:PASSWORD", quoted(&name.0)))?;
-        Ok(Some(Login { user: user.into(), password: password.into() }))
+        Ok(Some(DeviceLogin { user: user.into(), password: password.into() }))
     }
 }

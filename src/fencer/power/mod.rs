@@ -1,10 +1,14 @@
-//! Reads and switches a machine's power, with a file for each kind of device.
+//! Reads and switches a machine's power. Each driver has a file here for its calls, and a file under
+//! `crates/recover/src/fence/config/` for its settings.
 //!
-//! No error holds a credential. Of a device's answer it holds only a word that could not be understood, or the
-//! reason that Proxmox gives for a failure.
+//! No error holds a credential. An error quotes a device's answer only where a word in it was not understood, or
+//! where Proxmox gives the reason for a failure.
 
+mod answer;
 mod command;
+mod connection;
 mod credentials;
+mod driver;
 mod http;
 mod identity;
 mod proxmox;
@@ -22,114 +26,90 @@ use std::time::Duration;
 
 use anyhow::Result;
 use credentials::Credentials;
+use driver::{PowerDriver, no_answer_within};
 use outlive_model::text::clip;
-use outlive_recover::fence::config::device::{DeviceReading, Measurement, Power, PowerDevice};
-use session::{Session, Sessions};
+use outlive_recover::fence::config::device::{DeviceReading, Power, PowerDevice};
+use session::DeviceSessions;
 
-/// A reading is void after 5 s, and the Node is read first.
-const TIME_TO_READ: Duration = Duration::from_secs(4);
-/// A slow device is read before the Node.
-const TIME_TO_READ_SLOWLY: Duration = Duration::from_secs(15);
-/// A relay answers at once, so a longer wait would only delay the next try.
-const TIME_TO_SWITCH_A_RELAY: Duration = Duration::from_secs(5);
-/// A fence agent waits until the machine has followed, and the driver for Proxmox until the task has ended.
-const TIME_TO_SWITCH_A_MACHINE: Duration = Duration::from_secs(20);
-const MAX_CAUSE: usize = 300;
+const MAX_ERROR_LENGTH: usize = 300;
 
-trait Driver {
-    /// Only an explicit answer is `Ok`.
-    async fn read(&self, credentials: &Credentials, session: &mut Session) -> Result<Measurement>;
-
-    /// That the device has accepted it proves nothing.
-    async fn switch(&self, credentials: &Credentials, session: &mut Session, to: Power) -> Result<()>;
-}
-
-/// Calls any device, and keeps what makes the next call to it quicker.
+/// Calls any power device, and keeps what makes the next call to that device faster.
 pub struct PowerClient {
     credentials: Credentials,
-    sessions: Sessions,
+    sessions: DeviceSessions,
 }
 
 impl PowerClient {
     pub fn new(credentials_folder: Option<PathBuf>) -> PowerClient {
-        PowerClient { credentials: Credentials { folder: credentials_folder }, sessions: Sessions::default() }
+        PowerClient { credentials: Credentials::new(credentials_folder), sessions: DeviceSessions::default() }
     }
 
     pub async fn read(&self, device: &PowerDevice) -> DeviceReading {
-        let limit = match device {
-            // It may have to find its system first. Each of its calls has a limit of its own.
-            PowerDevice::Redfish(_) => TIME_TO_READ_SLOWLY * 2,
-            _ if device.is_slow() => TIME_TO_READ_SLOWLY,
-            _ => TIME_TO_READ,
-        };
-        let credentials = &self.credentials;
+        if let Some(cause) = device.refusal() {
+            return Err(cause);
+        }
+        match device {
+            PowerDevice::Redfish(bmc) => self.read_with(bmc, device).await,
+            PowerDevice::Proxmox(vm) => self.read_with(vm, device).await,
+            PowerDevice::Tasmota(plug) => self.read_with(plug, device).await,
+            PowerDevice::Shelly(plug) => self.read_with(plug, device).await,
+            PowerDevice::Snmp(outlet) => self.read_with(outlet, device).await,
+            PowerDevice::Command(agent) => self.read_with(agent, device).await,
+        }
+    }
+
+    pub async fn switch(&self, device: &PowerDevice, to: Power) -> Result<(), String> {
+        if let Some(cause) = device.refusal() {
+            return Err(cause);
+        }
+        match device {
+            PowerDevice::Redfish(bmc) => self.switch_with(bmc, device, to).await,
+            PowerDevice::Proxmox(vm) => self.switch_with(vm, device, to).await,
+            PowerDevice::Tasmota(plug) => self.switch_with(plug, device, to).await,
+            PowerDevice::Shelly(plug) => self.switch_with(plug, device, to).await,
+            PowerDevice::Snmp(outlet) => self.switch_with(outlet, device, to).await,
+            PowerDevice::Command(agent) => self.switch_with(agent, device, to).await,
+        }
+    }
+
+    async fn read_with<D: PowerDriver>(&self, driver: &D, device: &PowerDevice) -> DeviceReading {
         let mut session = self.sessions.take(device);
-        let call = async {
-            let session = &mut *session;
-            let measured = match device {
-                PowerDevice::Redfish(bmc) => bmc.read(credentials, session).await,
-                PowerDevice::Proxmox(vm) => vm.read(credentials, session).await,
-                PowerDevice::Tasmota(plug) => plug.read(credentials, session).await,
-                PowerDevice::Shelly(plug) => plug.read(credentials, session).await,
-                PowerDevice::Snmp(outlet) => outlet.read(credentials, session).await,
-                PowerDevice::Command(agent) => agent.read(credentials, session).await,
-            }?;
-            session.see_identity(measured.identity.as_deref())?;
-            Ok(measured)
-        };
-        let reading = run(device, limit, Box::pin(call)).await;
+        // The call is boxed because its buffers are large. A node's task would otherwise hold them while it idles.
+        let call = Box::pin(async {
+            let measurement = driver.read(&self.credentials, &mut session).await?;
+            session.check_identity(measurement.identity.as_deref())?;
+            Ok(measurement)
+        });
+        let reading = within(D::TIME_TO_READ, driver.hint_after_a_timeout(), call).await;
         self.sessions.put_back(device, session);
         reading
     }
 
-    pub async fn switch(&self, device: &PowerDevice, to: Power) -> Result<(), String> {
-        let limit = match device {
-            PowerDevice::Tasmota(_) | PowerDevice::Shelly(_) | PowerDevice::Snmp(_) => TIME_TO_SWITCH_A_RELAY,
-            PowerDevice::Redfish(_) | PowerDevice::Proxmox(_) | PowerDevice::Command(_) => {
-                TIME_TO_SWITCH_A_MACHINE
-            }
-        };
-        let credentials = &self.credentials;
+    async fn switch_with<D: PowerDriver>(
+        &self,
+        driver: &D,
+        device: &PowerDevice,
+        to: Power,
+    ) -> Result<(), String> {
         let mut session = self.sessions.take(device);
-        let call = async {
-            let session = &mut *session;
-            match device {
-                PowerDevice::Redfish(bmc) => bmc.switch(credentials, session, to).await,
-                PowerDevice::Proxmox(vm) => vm.switch(credentials, session, to).await,
-                PowerDevice::Tasmota(plug) => plug.switch(credentials, session, to).await,
-                PowerDevice::Shelly(plug) => plug.switch(credentials, session, to).await,
-                PowerDevice::Snmp(outlet) => outlet.switch(credentials, session, to).await,
-                PowerDevice::Command(agent) => agent.switch(credentials, session, to).await,
-            }
-        };
-        let switched = run(device, limit, Box::pin(call)).await;
+        let call = Box::pin(driver.switch(&self.credentials, &mut session, to));
+        let result = within(D::TIME_TO_SWITCH, driver.hint_after_a_timeout(), call).await;
         self.sessions.put_back(device, session);
-        switched
+        result
     }
 }
 
-/// The call comes in a box, because its buffers are large and a node's task would keep room for them while it idles.
-async fn run<T>(
-    device: &PowerDevice,
+/// Runs a call until its time limit, and turns its error into a short text.
+async fn within<T>(
     limit: Duration,
-    call: std::pin::Pin<Box<impl Future<Output = Result<T>>>>,
+    hint: Option<&str>,
+    call: impl Future<Output = Result<T>>,
 ) -> Result<T, String> {
-    if let Some(cause) = device.refusal() {
-        return Err(cause);
-    }
     let Ok(result) = tokio::time::timeout(limit, call).await else {
-        let hint = match device {
-            PowerDevice::Snmp(_) => "; a device also ignores a wrong community",
-            PowerDevice::Command(agent) if command::lacks_a_cipher(agent) => {
-                "; set the option \"cipher\", often to 3, so that ipmitool need not search for one"
-            }
-            _ => "",
-        };
-        return Err(format!("{}{hint}", no_answer(limit)));
+        return Err(match hint {
+            Some(hint) => format!("{}; {hint}", no_answer_within(limit)),
+            None => no_answer_within(limit),
+        });
     };
-    result.map_err(|error| clip(&format!("{error:#}"), MAX_CAUSE))
-}
-
-fn no_answer(limit: Duration) -> String {
-    format!("no answer within {} s", limit.as_secs())
+    result.map_err(|error| clip(&format!("{error:#}"), MAX_ERROR_LENGTH))
 }

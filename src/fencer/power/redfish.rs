@@ -1,64 +1,76 @@
-//! A BMC that speaks Redfish.
+//! Reads and switches a machine through a BMC that speaks Redfish.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::request::Builder;
-use http::{Method, Request, Response, StatusCode};
-use hyper::body::Bytes;
+use http::{Method, Request, StatusCode};
 use outlive_model::text::{few, quoted};
-use outlive_recover::fence::config::device::{Measurement, Power, Redfish};
+use outlive_recover::fence::config::device::{Measurement, Power};
+use outlive_recover::fence::config::redfish::Redfish;
 use serde_json::{Value, json};
 
+use super::answer::HttpAnswer;
 use super::credentials::Credentials;
-use super::http::{Server, check_status, json};
-use super::session::{Session, System};
-use super::{Driver, TIME_TO_READ_SLOWLY, identity, no_answer};
+use super::driver::{PowerDriver, TIME_TO_READ_A_SLOW_DEVICE, TIME_TO_SWITCH_A_MACHINE, no_answer_within};
+use super::http::HttpDevice;
+use super::identity;
+use super::session::DeviceSession;
 
 const SYSTEMS: &str = "/redfish/v1/Systems";
-/// An older BMC answers 503 now and then, while it is busy.
+/// An older BMC sometimes answers 503 while it is busy.
 const TRIES_WHILE_BUSY: u32 = 3;
 const PAUSE_WHILE_BUSY: Duration = Duration::from_secs(1);
 
-impl Driver for Redfish {
-    async fn read(&self, credentials: &Credentials, session: &mut Session) -> Result<Measurement> {
+/// What the BMC last said about the machine's system.
+pub struct RedfishSystem {
+    path: String,
+    uuid: Option<String>,
+    /// The path of the action `ComputerSystem.Reset`.
+    reset_path: Option<String>,
+}
+
+impl PowerDriver for Redfish {
+    /// A reading may have to find the system first. Each of the two requests has its own limit.
+    const TIME_TO_READ: Duration = TIME_TO_READ_A_SLOW_DEVICE.saturating_mul(2);
+    const TIME_TO_SWITCH: Duration = TIME_TO_SWITCH_A_MACHINE;
+
+    async fn read(&self, credentials: &Credentials, session: &mut DeviceSession) -> Result<Measurement> {
         let mut bmc = Bmc::new(self, credentials, session)?;
-        let system = bmc.describe_system(&mut session.system).await?;
-        session.connection = bmc.server.connection;
+        let system = bmc.read_system(&mut session.redfish_system).await?;
+        session.connection = bmc.http.kept_connection;
         ensure!(
             !is_a_pikvm(&system),
             "it is a PiKVM, which reports only the power LED, and that is no proof; use a plug or a watchdog"
         );
         let power = match system["PowerState"].as_str().context("its system has no PowerState")? {
             "Off" => Power::Off,
-            // Each of these may still write, and can be forced off.
+            // In each of these states the machine may still write, and can be powered off.
             "On" | "PoweringOn" | "PoweringOff" | "Paused" => Power::On,
             other => bail!("its PowerState is {}", quoted(other)),
         };
         Ok(Measurement { identity: uuid(&system), ..power.into() })
     }
 
-    async fn switch(&self, credentials: &Credentials, session: &mut Session, to: Power) -> Result<()> {
+    async fn switch(&self, credentials: &Credentials, session: &mut DeviceSession, to: Power) -> Result<()> {
         let mut bmc = Bmc::new(self, credentials, session)?;
-        // A new connection may lead to another BMC.
-        if !bmc.server.is_connected().await {
-            bmc.describe_system(&mut session.system).await?;
+        // The kept connection still leads to the BMC that described the system, so one request is enough.
+        if let Ok(reset) = bmc.reset_request(session, to)
+            && let Some(answer) = bmc.http.send_on_the_kept_connection(&reset).await?
+        {
+            session.connection = bmc.http.kept_connection;
+            return answer.check_status();
         }
-        let system = session.system.as_ref().context("its system is unknown")?;
-        ensure!(
-            session.identity.is_none() || session.identity == system.uuid,
-            "it does not give the identity of its last reading, so no command was sent"
-        );
-        let target = system.reset.as_ref().context("its system offers no reset")?;
-        let request = bmc.request(Method::POST, target).header(CONTENT_TYPE, "application/json");
-        let body = json!({"ResetType": if to == Power::On { "On" } else { "ForceOff" }});
-        let connections = bmc.server.connections_opened;
-        let answer = bmc.server.send(request, body.to_string()).await?;
-        if bmc.server.connections_opened == connections {
-            session.connection = bmc.server.connection;
+        // A new connection may lead to another BMC, so the driver reads the system's identity first.
+        bmc.read_system(&mut session.redfish_system).await?;
+        let reset = bmc.reset_request(session, to)?;
+        let connections_before = bmc.http.connections_opened;
+        let answer = bmc.http.send(&reset).await?;
+        if bmc.http.connections_opened == connections_before {
+            session.connection = bmc.http.kept_connection;
         }
-        check_status(&answer)
+        answer.check_status()
     }
 }
 
@@ -73,20 +85,21 @@ fn is_a_pikvm(system: &Value) -> bool {
 }
 
 struct Bmc<'a> {
-    entry: &'a Redfish,
-    server: Server<'a>,
+    settings: &'a Redfish,
+    http: HttpDevice<'a>,
     authorization: Option<String>,
 }
 
 impl<'a> Bmc<'a> {
-    /// Takes the session's connection.
-    fn new(entry: &'a Redfish, credentials: &Credentials, session: &mut Session) -> Result<Self> {
-        let mut server = Server::new(&entry.url, &entry.pin_sha256.0, &entry.ca_file, credentials)?;
-        server.connection = session.connection.take();
-        let login = credentials.login(&entry.credentials)?;
+    /// Takes the session's connection, so that a call which fails or is dropped closes it.
+    fn new(settings: &'a Redfish, credentials: &Credentials, session: &mut DeviceSession) -> Result<Self> {
+        let mut http =
+            HttpDevice::new(&settings.url, &settings.pin_sha256.0, &settings.ca_file, credentials)?;
+        http.kept_connection = session.connection.take();
+        let login = credentials.login(&settings.credentials)?;
         let authorization =
             login.map(|login| http_auth::basic::encode_credentials(&login.user, &login.password));
-        Ok(Bmc { entry, server, authorization })
+        Ok(Bmc { settings, http, authorization })
     }
 
     fn request(&self, method: Method, path: &str) -> Builder {
@@ -97,60 +110,78 @@ impl<'a> Bmc<'a> {
         }
     }
 
-    async fn get(&mut self, path: &str) -> Result<Response<Bytes>> {
+    /// Fails unless the session's system has the identity of the last reading.
+    fn reset_request(&self, session: &DeviceSession, to: Power) -> Result<Request<String>> {
+        let system = session.redfish_system.as_ref().context("its system is unknown")?;
+        ensure!(
+            session.identity.is_none() || session.identity == system.uuid,
+            "it does not give the identity of its last reading, so no command was sent"
+        );
+        let path = system.reset_path.as_ref().context("its system offers no reset")?;
+        let reset_type = match to {
+            Power::On => "On",
+            Power::Off => "ForceOff",
+        };
+        let request = self.request(Method::POST, path).header(CONTENT_TYPE, "application/json");
+        Ok(request.body(json!({"ResetType": reset_type}).to_string())?)
+    }
+
+    async fn get(&mut self, path: &str) -> Result<HttpAnswer> {
+        let request = self.request(Method::GET, path).body(String::new())?;
         let tries = async {
             for _ in 1..TRIES_WHILE_BUSY {
-                let answer = self.server.send(self.request(Method::GET, path), String::new()).await?;
-                if answer.status() != StatusCode::SERVICE_UNAVAILABLE {
+                let answer = self.http.send(&request).await?;
+                if answer.status != StatusCode::SERVICE_UNAVAILABLE {
                     return Ok(answer);
                 }
                 tokio::time::sleep(PAUSE_WHILE_BUSY).await;
             }
-            self.server.send(self.request(Method::GET, path), String::new()).await
+            self.http.send(&request).await
         };
-        let answer = tokio::time::timeout(TIME_TO_READ_SLOWLY, tries).await;
-        answer.map_err(|_| anyhow!(no_answer(TIME_TO_READ_SLOWLY)))?
+        let answer = tokio::time::timeout(TIME_TO_READ_A_SLOW_DEVICE, tries).await;
+        answer.map_err(|_| anyhow!(no_answer_within(TIME_TO_READ_A_SLOW_DEVICE)))?
     }
 
-    /// Returns the system's resource, and notes in `known` where it is.
-    async fn describe_system(&mut self, known: &mut Option<System>) -> Result<Value> {
-        let (path, system) = if let Some(name) = &self.entry.system {
+    /// Returns the system's resource, and updates `remembered` from it.
+    async fn read_system(&mut self, remembered: &mut Option<RedfishSystem>) -> Result<Value> {
+        let (path, system) = if let Some(name) = &self.settings.system {
             let path = format!("{SYSTEMS}/{}", name.0);
-            let system = self.get(&path).await.and_then(|answer| json(&answer));
+            let system = self.get(&path).await.and_then(|answer| answer.json());
             (path, system.with_context(|| format!("system {}", quoted(&name.0)))?)
-        } else if let Some(known) = known.as_ref()
-            && let Some(system) = self.at_the_known_path(known).await?
+        } else if let Some(remembered) = remembered.as_ref()
+            && let Some(system) = self.read_the_same_system(remembered).await?
         {
-            (known.path.clone(), system)
+            (remembered.path.clone(), system)
         } else {
             let path = self.find_the_only_system().await?;
-            let system = json(&self.get(&path).await?)?;
+            let system = self.get(&path).await?.json()?;
             (path, system)
         };
-        let reset = system["Actions"]["#ComputerSystem.Reset"]["target"].as_str().map(String::from);
-        *known = Some(System { path, uuid: uuid(&system), reset });
+        let reset_path = system["Actions"]["#ComputerSystem.Reset"]["target"].as_str().map(String::from);
+        *remembered = Some(RedfishSystem { path, uuid: uuid(&system), reset_path });
         Ok(system)
     }
 
-    /// `None` unless the UUID, or else the connection, shows that it is still the same system.
-    async fn at_the_known_path(&mut self, known: &System) -> Result<Option<Value>> {
-        if known.uuid.is_none() && !self.server.is_connected().await {
+    /// Returns `None` unless the UUID shows that the path still leads to the same system. For a system without a
+    /// UUID, only the kept connection can show that.
+    async fn read_the_same_system(&mut self, remembered: &RedfishSystem) -> Result<Option<Value>> {
+        if remembered.uuid.is_none() && self.http.kept_connection.is_none() {
             return Ok(None);
         }
-        let answer = self.get(&known.path).await?;
-        if answer.status() == StatusCode::NOT_FOUND {
+        let answer = self.get(&remembered.path).await?;
+        let has_reconnected = self.http.connections_opened > 0;
+        if answer.status == StatusCode::NOT_FOUND || (remembered.uuid.is_none() && has_reconnected) {
             return Ok(None);
         }
-        let system = json(&answer)?;
-        let is_the_same = match &known.uuid {
-            Some(_) => uuid(&system) == known.uuid,
-            None => self.server.connections_opened == 0,
-        };
-        Ok(is_the_same.then_some(system))
+        let system = answer.json()?;
+        if remembered.uuid.is_some() && uuid(&system) != remembered.uuid {
+            return Ok(None);
+        }
+        Ok(Some(system))
     }
 
     async fn find_the_only_system(&mut self) -> Result<String> {
-        let systems = json(&self.get(SYSTEMS).await?)?;
+        let systems = self.get(SYSTEMS).await?.json()?;
         let members = systems["Members"].as_array().into_iter().flatten();
         let paths: Vec<_> = members.filter_map(|member| member["@odata.id"].as_str()).collect();
         ensure!(!paths.is_empty(), "it lists no system");

@@ -1,49 +1,38 @@
-//! What the drivers keep of each device from one call to the next.
+//! Holds what the drivers keep about each device from one call to the next.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use http_auth::PasswordClient;
 use outlive_recover::fence::config::device::PowerDevice;
+use parking_lot::Mutex;
 
-use super::http::Connection;
+use super::connection::DeviceConnection;
+use super::redfish::RedfishSystem;
+use super::shelly::ShellyChallenge;
 
-/// A silent node's device is read every few seconds, and that is when a handshake costs. A healthy node's is read
-/// once a minute, by when a firewall may have dropped the connection without a word.
-const CONNECTION_LASTS: Duration = Duration::from_secs(30);
-/// Each has buffers of some tens of KiB.
+/// While a node sends no heartbeats, the fencer reads its device every few seconds, and a kept connection saves a
+/// handshake each time. It reads a healthy node's device once a minute, and by then a firewall may have dropped the
+/// connection without telling either side.
+const CONNECTION_LIFETIME: Duration = Duration::from_secs(30);
+/// Each connection has buffers of some tens of KiB.
 const MAX_CONNECTIONS: usize = 32;
 /// A device that is not called for this long has left the configuration.
-const SESSION_LASTS: Duration = Duration::from_secs(3600);
+const SESSION_LIFETIME: Duration = Duration::from_secs(3600);
 
 #[derive(Default)]
-pub struct Session {
+pub struct DeviceSession {
     /// The identity in the last reading that had one.
     pub identity: Option<String>,
-    /// The connection on which a BMC described `system`.
-    pub connection: Option<Connection>,
-    pub system: Option<System>,
-    pub challenge: Option<Box<Challenge>>,
+    /// A BMC described `redfish_system` on this connection.
+    pub connection: Option<DeviceConnection>,
+    pub redfish_system: Option<RedfishSystem>,
+    pub shelly_challenge: Option<Box<ShellyChallenge>>,
 }
 
-/// A Redfish system.
-pub struct System {
-    pub path: String,
-    pub uuid: Option<String>,
-    /// The path of its action `ComputerSystem.Reset`.
-    pub reset: Option<String>,
-}
-
-/// A Shelly's last request for a password. It holds the nonce, and counts the uses of that.
-pub struct Challenge {
-    pub mac: String,
-    pub client: PasswordClient,
-}
-
-impl Session {
-    /// An answer without the identity could be any device's.
-    pub fn see_identity(&mut self, identity: Option<&str>) -> Result<()> {
+impl DeviceSession {
+    /// Remembers a reading's identity. Once a device has given one, a reading without one is an error, because any
+    /// device could have sent it.
+    pub fn check_identity(&mut self, identity: Option<&str>) -> Result<()> {
         match (identity, &self.identity) {
             (Some(identity), _) => self.identity = Some(identity.into()),
             (None, Some(earlier)) => bail!(
@@ -55,40 +44,38 @@ impl Session {
     }
 }
 
-/// A session belongs to a whole entry, so a new address or pin starts a new one. The last one used comes last.
+/// A session belongs to a whole entry under `power`, so a new address or pin starts a new session. The list is in the
+/// order of last use, with the oldest first.
 #[derive(Default)]
-pub struct Sessions(Mutex<Vec<Kept>>);
+pub struct DeviceSessions(Mutex<Vec<IdleSession>>);
 
-struct Kept {
+struct IdleSession {
     device: PowerDevice,
-    used: Instant,
-    session: Box<Session>,
+    last_used: Instant,
+    session: Box<DeviceSession>,
 }
 
-impl Sessions {
-    pub fn take(&self, device: &PowerDevice) -> Box<Session> {
-        let mut all = self.lock();
-        all.retain(|kept| kept.used.elapsed() < SESSION_LASTS);
-        for kept in all.iter_mut().take_while(|kept| kept.used.elapsed() >= CONNECTION_LASTS) {
-            kept.session.connection = None;
+impl DeviceSessions {
+    pub fn take(&self, device: &PowerDevice) -> Box<DeviceSession> {
+        let mut sessions = self.0.lock();
+        sessions.retain(|idle| idle.last_used.elapsed() < SESSION_LIFETIME);
+        for idle in sessions.iter_mut().take_while(|idle| idle.last_used.elapsed() >= CONNECTION_LIFETIME) {
+            idle.session.connection = None;
         }
-        match all.iter().position(|kept| kept.device == *device) {
-            Some(at) => all.remove(at).session,
+        match sessions.iter().position(|idle| idle.device == *device) {
+            Some(position) => sessions.remove(position).session,
             None => Box::default(),
         }
     }
 
-    pub fn put_back(&self, device: &PowerDevice, session: Box<Session>) {
-        let mut all = self.lock();
-        all.retain(|kept| kept.device != *device);
-        all.push(Kept { device: device.clone(), used: Instant::now(), session });
-        let connected = all.iter_mut().rev().filter(|kept| kept.session.connection.is_some());
-        for kept in connected.skip(MAX_CONNECTIONS) {
-            kept.session.connection = None;
+    pub fn put_back(&self, device: &PowerDevice, session: Box<DeviceSession>) {
+        let mut sessions = self.0.lock();
+        sessions.retain(|idle| idle.device != *device);
+        sessions.push(IdleSession { device: device.clone(), last_used: Instant::now(), session });
+        let connected_newest_first =
+            sessions.iter_mut().rev().filter(|idle| idle.session.connection.is_some());
+        for idle in connected_newest_first.skip(MAX_CONNECTIONS) {
+            idle.session.connection = None;
         }
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Vec<Kept>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

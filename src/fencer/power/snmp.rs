@@ -1,23 +1,25 @@
-//! A switch's PoE port (RFC 3621) or an APC PDU's outlet, over SNMP v2c.
+//! Reads and switches a switch's PoE port (RFC 3621) or an APC PDU's outlet, over SNMP v2c.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::future::select_all;
-use outlive_recover::fence::config::device::{Measurement, Outlet, Power, Snmp};
+use outlive_recover::fence::config::device::{Measurement, Power};
+use outlive_recover::fence::config::snmp::{Outlet, Snmp};
 use snmp2::{AsyncSession, Oid, Value};
 
 use super::credentials::Credentials;
-use super::session::Session;
-use super::{Driver, identity};
+use super::driver::{PowerDriver, TIME_TO_READ_A_FAST_DEVICE, TIME_TO_SWITCH_A_RELAY};
+use super::identity;
+use super::session::DeviceSession;
 
-/// pethPsePortAdminEnable and pethPsePortDetectionStatus.
+/// The MIB calls these pethPsePortAdminEnable and pethPsePortDetectionStatus.
 const POE_ENABLE: &[u64] = &[1, 3, 6, 1, 2, 1, 105, 1, 1, 1, 3];
 const POE_DETECTION: &[u64] = &[1, 3, 6, 1, 2, 1, 105, 1, 1, 1, 6];
-/// rPDUOutletControlOutletCommand and rPDUOutletStatusOutletState.
+/// The MIB calls these rPDUOutletControlOutletCommand and rPDUOutletStatusOutletState.
 const APC_COMMAND: &[u64] = &[1, 3, 6, 1, 4, 1, 318, 1, 1, 12, 3, 3, 1, 1, 4];
 const APC_STATE: &[u64] = &[1, 3, 6, 1, 4, 1, 318, 1, 1, 12, 3, 5, 1, 1, 4];
-/// dot1dBaseBridgeAddress, rPDUIdentSerialNumber and sysUpTime.
+/// The MIBs call these dot1dBaseBridgeAddress, rPDUIdentSerialNumber and sysUpTime.
 const BRIDGE_ADDRESS: &[u64] = &[1, 3, 6, 1, 2, 1, 17, 1, 1, 0];
 const APC_SERIAL_NUMBER: &[u64] = &[1, 3, 6, 1, 4, 1, 318, 1, 1, 12, 1, 6, 0];
 const UPTIME: &[u64] = &[1, 3, 6, 1, 2, 1, 1, 3, 0];
@@ -29,22 +31,25 @@ const POE_SEARCHING: i64 = 2;
 const POE_DELIVERING: i64 = 3;
 const POE_FAULT: i64 = 4;
 const POE_OTHER_FAULT: i64 = 6;
-/// RFC 3621 has no meter for a port. This is the most that one delivers under IEEE 802.3af.
+/// RFC 3621 has no meter for a port. This is the most that a port delivers under IEEE 802.3af.
 const POE_NOMINAL_WATTS: f64 = 15.4;
 
 const TRIES: u32 = 4;
-const BETWEEN_TRIES: Duration = Duration::from_secs(1);
+const PAUSE_BETWEEN_TRIES: Duration = Duration::from_secs(1);
 
-impl Driver for Snmp {
-    async fn read(&self, credentials: &Credentials, _: &mut Session) -> Result<Measurement> {
+impl PowerDriver for Snmp {
+    const TIME_TO_READ: Duration = TIME_TO_READ_A_FAST_DEVICE;
+    const TIME_TO_SWITCH: Duration = TIME_TO_SWITCH_A_RELAY;
+
+    async fn read(&self, credentials: &Credentials, _: &mut DeviceSession) -> Result<Measurement> {
         let outlet = self.outlet().context("the entry names no outlet")?;
-        let (states, name) = match outlet {
+        let (states, identity_oid) = match outlet {
             Outlet::Poe { .. } => {
                 (vec![cell(POE_ENABLE, outlet)?, cell(POE_DETECTION, outlet)?], BRIDGE_ADDRESS)
             }
             Outlet::Apc(_) => (vec![cell(APC_STATE, outlet)?], APC_SERIAL_NUMBER),
         };
-        let all = [states.clone(), vec![oid(name)?, oid(UPTIME)?]].concat();
+        let all = [states.clone(), vec![oid(identity_oid)?, oid(UPTIME)?]].concat();
         let mut answer = retransmit(|| get(self, credentials, &all)).await?;
         // Some agents refuse a whole request for one object that they lack.
         if answer.error_status != 0 {
@@ -52,29 +57,40 @@ impl Driver for Snmp {
         }
         check_status(answer.error_status)?;
         let mut numbers = Vec::new();
-        for (at, asked) in states.iter().enumerate() {
-            match answer.values.get(at) {
-                Some(Answered::Integer(number)) => numbers.push(*number),
-                _ => bail!("it has no such port or outlet: no number stands at {asked}"),
+        for (position, asked) in states.iter().enumerate() {
+            match answer.values.get(position) {
+                Some(SnmpValue::Integer(number)) => numbers.push(*number),
+                _ => bail!("it has no such port or outlet: it gives no number for {asked}"),
             }
         }
         let (power, watts) = power_and_watts(outlet, &numbers)?;
         let identity = match (outlet, answer.values.get(states.len())) {
-            (Outlet::Poe { .. }, Some(Answered::Octets(address))) => identity::mac_of_bytes(address),
-            (Outlet::Apc(_), Some(Answered::Octets(text))) => identity::serial_number(text),
+            (Outlet::Poe { .. }, Some(SnmpValue::Octets(address))) => identity::mac_of_bytes(address),
+            (Outlet::Apc(_), Some(SnmpValue::Octets(text))) => identity::serial_number(text),
             _ => None,
         };
         let uptime = match answer.values.get(states.len() + 1) {
-            Some(Answered::Time(uptime)) => Some(*uptime),
+            Some(SnmpValue::Time(uptime)) => Some(*uptime),
             _ => None,
         };
         Ok(Measurement { power, identity, watts, uptime })
     }
 
-    async fn switch(&self, credentials: &Credentials, _: &mut Session, to: Power) -> Result<()> {
+    async fn switch(&self, credentials: &Credentials, _: &mut DeviceSession, to: Power) -> Result<()> {
         let outlet = self.outlet().context("the entry names no outlet")?;
-        let oid = cell(if matches!(outlet, Outlet::Apc(_)) { APC_COMMAND } else { POE_ENABLE }, outlet)?;
-        retransmit(|| set(self, credentials, &oid, if to == Power::On { ON } else { OFF })).await
+        let oid = match outlet {
+            Outlet::Poe { .. } => cell(POE_ENABLE, outlet)?,
+            Outlet::Apc(_) => cell(APC_COMMAND, outlet)?,
+        };
+        let number = match to {
+            Power::On => ON,
+            Power::Off => OFF,
+        };
+        retransmit(|| set(self, credentials, &oid, number)).await
+    }
+
+    fn hint_after_a_timeout(&self) -> Option<&'static str> {
+        Some("a device also ignores a wrong community")
     }
 }
 
@@ -97,6 +113,7 @@ fn oid(parts: &[u64]) -> Result<Oid<'static>> {
     Oid::from(parts).map_err(|error| anyhow!("cannot make its OID: {error:?}"))
 }
 
+/// Returns the OID of the outlet's row in a column of a table.
 fn cell(column: &[u64], outlet: Outlet) -> Result<Oid<'static>> {
     let mut parts = column.to_vec();
     match outlet {
@@ -106,57 +123,61 @@ fn cell(column: &[u64], outlet: Outlet) -> Result<Oid<'static>> {
     oid(&parts)
 }
 
-/// snmp2 sends a request only once. The earlier tries go on listening, so that a slow agent is heard too.
+/// snmp2 sends a request only once, and UDP may lose it. The earlier tries keep listening, so a slow answer counts too.
 async fn retransmit<T, F: Future<Output = Result<T>>>(request: impl Fn() -> F) -> Result<T> {
     let mut tries = Vec::new();
-    for earlier in 0..TRIES {
+    for earlier_tries in 0..TRIES {
         let request = request();
         tries.push(Box::pin(async move {
-            tokio::time::sleep(BETWEEN_TRIES * earlier).await;
+            tokio::time::sleep(PAUSE_BETWEEN_TRIES * earlier_tries).await;
             request.await
         }));
     }
-    select_all(tries).await.0
+    let (first_result, ..) = select_all(tries).await;
+    first_result
 }
 
-struct Answer {
+struct SnmpAnswer {
     error_status: u32,
-    /// In the order of the request.
-    values: Vec<Answered>,
+    /// The values are in the order of the request.
+    values: Vec<SnmpValue>,
 }
 
-enum Answered {
+enum SnmpValue {
     Integer(i64),
     Octets(Vec<u8>),
     Time(Duration),
-    Nothing,
+    Other,
 }
 
-async fn get(entry: &Snmp, credentials: &Credentials, oids: &[Oid<'static>]) -> Result<Answer> {
-    let mut session = open(entry, credentials).await?;
+async fn get(settings: &Snmp, credentials: &Credentials, oids: &[Oid<'static>]) -> Result<SnmpAnswer> {
+    let mut session = open(settings, credentials).await?;
     let answer = session.get_many(&Vec::from_iter(oids)).await.context("SNMP fails")?;
     let mut values = Vec::new();
     for ((answered, value), asked) in answer.varbinds.zip(oids) {
         values.push(match value {
-            _ if answered != *asked => Answered::Nothing,
-            Value::Integer(number) => Answered::Integer(number),
-            Value::OctetString(octets) => Answered::Octets(octets.into()),
-            Value::Timeticks(hundredths) => Answered::Time(Duration::from_millis(u64::from(hundredths) * 10)),
-            _ => Answered::Nothing,
+            _ if answered != *asked => SnmpValue::Other,
+            Value::Integer(number) => SnmpValue::Integer(number),
+            Value::OctetString(octets) => SnmpValue::Octets(octets.into()),
+            Value::Timeticks(hundredths) => {
+                SnmpValue::Time(Duration::from_millis(u64::from(hundredths) * 10))
+            }
+            _ => SnmpValue::Other,
         });
     }
-    Ok(Answer { error_status: answer.error_status, values })
+    Ok(SnmpAnswer { error_status: answer.error_status, values })
 }
 
-async fn set(entry: &Snmp, credentials: &Credentials, oid: &Oid<'static>, number: i64) -> Result<()> {
-    let mut session = open(entry, credentials).await?;
+async fn set(settings: &Snmp, credentials: &Credentials, oid: &Oid<'static>, number: i64) -> Result<()> {
+    let mut session = open(settings, credentials).await?;
     check_status(session.set(&[(oid, Value::Integer(number))]).await.context("SNMP fails")?.error_status)
 }
 
-/// With a socket and a request id of its own, so that no late answer to an earlier call can pass for this one's.
-async fn open(entry: &Snmp, credentials: &Credentials) -> Result<AsyncSession> {
-    let community = credentials.line(&entry.credentials)?;
-    let session = AsyncSession::new_v2c(&entry.address.0, community.as_bytes(), fastrand::i32(1..i32::MAX));
+/// Each request gets its own socket and id, so that a late answer to an earlier request cannot pass for its answer.
+async fn open(settings: &Snmp, credentials: &Credentials) -> Result<AsyncSession> {
+    let community = credentials.line(&settings.credentials)?;
+    let session =
+        AsyncSession::new_v2c(&settings.address.0, community.as_bytes(), fastrand::i32(1..i32::MAX));
     session.await.context("cannot connect")
 }
 

@@ -3,12 +3,13 @@
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
+use outlive_kube::http_client;
 use outlive_model::text::quoted;
-use outlive_recover::fence::config::device::{CertificatePin, FileName};
+use outlive_recover::fence::config::values::{CertificatePin, FileName};
 use rustls::AlertDescription::{HandshakeFailure, InsufficientSecurity, ProtocolVersion};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{WebPkiSupportedAlgorithms, ring};
+use rustls::crypto::WebPkiSupportedAlgorithms;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
@@ -16,40 +17,38 @@ use sha2::{Digest, Sha256};
 
 use super::credentials::Credentials;
 
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, and no device has one either")]
+/// With no CA file and no pin, the settings trust no certificate.
 pub fn config(
     pins: &[CertificatePin],
     ca_file: &Option<FileName>,
     credentials: &Credentials,
 ) -> Result<ClientConfig> {
-    let provider = ring::default_provider();
-    let algorithms = provider.signature_verification_algorithms;
-    let builder =
-        ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
-    let builder = match ca_file {
-        Some(name) => builder.with_root_certificates(authorities(name, credentials)?),
-        None => builder
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(Pinned { pins: pins.into(), algorithms })),
-    };
-    Ok(builder.with_no_client_auth())
+    if let Some(name) = ca_file {
+        return http_client::tls_trusting(authorities(name, credentials)?);
+    }
+    let algorithms = http_client::crypto_provider().signature_verification_algorithms;
+    let verifier = Arc::new(PinVerifier { pins: pins.into(), algorithms });
+    Ok(http_client::tls_builder()?
+        .dangerous()
+        .with_custom_certificate_verifier(verifier)
+        .with_no_client_auth())
 }
 
-/// Says why a handshake failed.
-pub fn explain(error: &io::Error) -> anyhow::Error {
+pub fn explain_failed_handshake(error: &io::Error) -> String {
     let may_be_too_old = match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-        Some(Error::General(cause)) => return anyhow!("{cause}"),
+        // `PinVerifier` wrote this message.
+        Some(Error::General(message)) => return message.clone(),
         Some(Error::AlertReceived(HandshakeFailure | ProtocolVersion | InsufficientSecurity)) => true,
-        // The last of these is also what a key under 2048 bits gives.
+        // A key under 2048 bits gives `BadSignature` too.
         Some(Error::PeerIncompatible(_) | Error::InvalidCertificate(CertificateError::BadSignature)) => true,
         Some(_) => false,
-        // Some servers close the connection in place of an alert.
+        // Some servers close the connection and send no alert.
         None => matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset),
     };
     if !may_be_too_old {
-        return anyhow!("TLS fails: {error}");
+        return format!("TLS fails: {error}");
     }
-    anyhow!(
+    format!(
         "TLS fails: {error}; if the device is old, update its firmware and its certificate: it needs TLS 1.2 with \
         ECDHE and AES-GCM or ChaCha20, and an RSA key needs 2048 bits"
     )
@@ -65,14 +64,14 @@ fn authorities(name: &FileName, credentials: &Credentials) -> Result<RootCertSto
     Ok(store)
 }
 
-/// Accepts these very certificates, whatever their names, dates and versions: a BMC's are seldom right.
+/// Accepts exactly the pinned certificates, and ignores their names, dates and versions. On a BMC those are seldom right.
 #[derive(Debug)]
-struct Pinned {
+struct PinVerifier {
     pins: Vec<CertificatePin>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-impl Pinned {
+impl PinVerifier {
     /// rustls' own check refuses to take the key from a version 1 certificate.
     fn check_signature(
         &self,
@@ -83,8 +82,8 @@ impl Pinned {
         let (_, parsed) =
             x509_parser::parse_x509_certificate(certificate).map_err(|_| CertificateError::BadEncoding)?;
         let key = &parsed.public_key().subject_public_key.data;
-        let of_its_scheme = self.algorithms.mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme);
-        for algorithm in of_its_scheme.flat_map(|(_, algorithms)| *algorithms) {
+        let for_the_scheme = self.algorithms.mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme);
+        for algorithm in for_the_scheme.flat_map(|(_, algorithms)| *algorithms) {
             if algorithm.verify_signature(key, message, signed.signature()).is_ok() {
                 return Ok(HandshakeSignatureValid::assertion());
             }
@@ -93,7 +92,7 @@ impl Pinned {
     }
 }
 
-impl ServerCertVerifier for Pinned {
+impl ServerCertVerifier for PinVerifier {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer,

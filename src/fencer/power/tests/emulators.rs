@@ -1,4 +1,4 @@
-//! The drivers against what others wrote, on loopback.
+//! Tests the drivers against emulators that others wrote, on loopback.
 //!
 //! ```sh
 //! scripts/install-emulators.sh FOLDER
@@ -12,7 +12,7 @@ use snmp2::{AsyncSession, Oid, Pdu, Value};
 use tokio::net::UdpSocket;
 use tokio::process::{Child, Command};
 
-use super::Bench;
+use super::Fixture;
 
 fn emulators() -> String {
     std::env::var("OUTLIVE_EMULATORS")
@@ -23,8 +23,8 @@ fn free_port() -> u16 {
     std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
-impl Bench {
-    /// Dropping it ends the program.
+impl Fixture {
+    /// Dropping the child ends the program.
     fn start(&self, command: &str) -> Child {
         let script = self.script("start", &format!("exec >log 2>&1\nexec {command}"));
         Command::new(script).kill_on_drop(true).spawn().unwrap()
@@ -37,7 +37,7 @@ impl Bench {
             if reading == Ok(power) {
                 return;
             }
-            let log = std::fs::read_to_string(self.0.path().join("log")).unwrap_or_default();
+            let log = std::fs::read_to_string(self.folder.path().join("log")).unwrap_or_default();
             assert!(Instant::now() < deadline, "{entry} reads {reading:?}, not {power:?}\n{log}");
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
@@ -57,45 +57,45 @@ impl Bench {
 async fn redfish_against_sushy() {
     const FIRST: &str = "27946b59-9e44-4fa7-8e91-f3527a1ef094";
     const SECOND: &str = "5d1c0a7e-63b2-4c58-a1f4-90e2d7b83c46";
-    let bench = Bench::new();
-    let pin = bench.certificate("bmc");
+    let fixture = Fixture::new();
+    let pin = fixture.certificate("bmc");
     let python = format!("{}/python/bin", emulators());
     let hash = "import bcrypt; print('admin:' + bcrypt.hashpw(b'hunter2', bcrypt.gensalt(4)).decode())";
     let users = Command::new(format!("{python}/python")).args(["-c", hash]).output().await.unwrap().stdout;
-    bench.file("users", str::from_utf8(&users).unwrap());
-    bench.file("right", "admin:hunter2");
+    fixture.file("users", str::from_utf8(&users).unwrap());
+    fixture.file("right", "admin:hunter2");
     let system = |id| format!("{{'uuid': '{id}', 'name': '{id}', 'power_state': 'On', 'nics': []}}");
     let settings = format!(
         "SUSHY_EMULATOR_STATE_DIR = 'state'\nSUSHY_EMULATOR_AUTH_FILE = 'users'\nSUSHY_EMULATOR_FAKE_SYSTEMS = [{}, {}]",
         system(FIRST),
         system(SECOND)
     );
-    let settings = bench.file("settings", &settings);
+    let settings = fixture.file("settings", &settings);
     let port = free_port();
-    let _sushy = bench.start(&format!(
+    let _sushy = fixture.start(&format!(
         "{python}/sushy-emulator --fake -i 127.0.0.1 -p {port} --config {} --ssl-certificate bmc.crt --ssl-key bmc.key",
         settings.display()
     ));
     let entry =
         |more: &str| format!("redfish: {{url: 'https://127.0.0.1:{port}', pinSha256: '{pin}', {more}}}");
     let second = entry(&format!("system: {SECOND}, credentials: right"));
-    bench.assert_follows_in_time(&second).await;
-    assert_eq!(bench.measure(&second).await.unwrap().identity.unwrap(), SECOND);
-    bench.assert_no_proof(&entry("credentials: right"), "several systems").await;
-    bench.assert_no_proof(&entry("system: absent, credentials: right"), "HTTP 404").await;
-    bench.assert_no_proof(&entry(&format!("system: {FIRST}, credentials: login")), "HTTP 401").await;
+    fixture.assert_follows_in_time(&second).await;
+    assert_eq!(fixture.measure(&second).await.unwrap().identity.unwrap(), SECOND);
+    fixture.assert_no_proof(&entry("credentials: right"), "several systems").await;
+    fixture.assert_no_proof(&entry("system: absent, credentials: right"), "HTTP 404").await;
+    fixture.assert_no_proof(&entry(&format!("system: {FIRST}, credentials: login")), "HTTP 401").await;
 }
 
 #[tokio::test]
 #[ignore = "needs the emulators"]
 async fn proxmox_against_fakepve() {
     const UUID: &str = "8f3b1c2e-5a47-4d09-9e61-0c7d2b4a6f15";
-    let bench = Bench::new();
-    bench.certificate("pve");
-    bench.file("token", "root@pam!fence=hunter2\n");
+    let fixture = Fixture::new();
+    fixture.certificate("pve");
+    fixture.file("token", "root@pam!fence=hunter2\n");
     let port = free_port();
     // Its command line cannot make a token.
-    let _fakepve = bench.start(&format!(
+    let _fakepve = fixture.start(&format!(
         "{}/python/bin/python -c \"import asyncio, fakepve; loop = asyncio.new_event_loop(); asyncio.set_event_loop(loop); \
          pve = fakepve.FakePve(host='127.0.0.1', port={port}); pve.time_scale = 0; \
          pve.apitokens['root@pam!fence'] = 'hunter2'; \
@@ -111,17 +111,17 @@ async fn proxmox_against_fakepve() {
             "proxmox: {{url: 'https://127.0.0.1:{port}', caFile: pve.crt, vmid: {vmid}, credentials: {token}}}"
         )
     };
-    bench.assert_follows_in_time(&entry(100, "token")).await;
-    assert_eq!(bench.measure(&entry(100, "token")).await.unwrap().identity.unwrap(), UUID);
+    fixture.assert_follows_in_time(&entry(100, "token")).await;
+    assert_eq!(fixture.measure(&entry(100, "token")).await.unwrap().identity.unwrap(), UUID);
     // The emulator refuses the stop at once, and the start in its task.
     for to in [Power::Off, Power::On] {
-        let failure = bench.switch(&entry(104, "token"), to).await.unwrap_err();
+        let failure = fixture.switch(&entry(104, "token"), to).await.unwrap_err();
         assert!(failure.ends_with("VM is locked (backup)"), "{failure}");
     }
-    bench.assert_no_proof(&entry(101, "token"), "the lock \"suspended\"").await;
-    assert_eq!(bench.read(&entry(102, "token")).await, Ok(Power::On));
-    bench.assert_no_proof(&entry(103, "token"), "no VM 103").await;
-    bench.assert_no_proof(&entry(100, "wrong"), "HTTP 401").await;
+    fixture.assert_no_proof(&entry(101, "token"), "the lock \"suspended\"").await;
+    assert_eq!(fixture.read(&entry(102, "token")).await, Ok(Power::On));
+    fixture.assert_no_proof(&entry(103, "token"), "no VM 103").await;
+    fixture.assert_no_proof(&entry(100, "wrong"), "HTTP 401").await;
 }
 
 /// Loses every other request, and refuses a whole request that asks for more than a port's state. Returns its address.
@@ -150,10 +150,10 @@ async fn poor_agent_before(agent: String) -> String {
 #[tokio::test]
 #[ignore = "needs the emulators"]
 async fn snmp_against_snmpd() {
-    let bench = Bench::new();
-    bench.file("writer", "hunter2");
-    bench.file("reader", "public");
-    bench.file(
+    let fixture = Fixture::new();
+    fixture.file("writer", "hunter2");
+    fixture.file("reader", "public");
+    fixture.file(
         "snmpd.settings",
         "rwcommunity hunter2 127.0.0.1
 rocommunity public 127.0.0.1
@@ -176,17 +176,17 @@ override -rw .1.3.6.1.4.1.318.1.1.12.3.3.1.1.4.7 integer 1
     );
     let address = format!("127.0.0.1:{}", free_port());
     let started = Instant::now();
-    let _snmpd = bench.start(&format!(
+    let _snmpd = fixture.start(&format!(
         "env MIBS= SNMP_PERSISTENT_DIR=$PWD LD_LIBRARY_PATH=$(echo {0}/usr/lib/*-linux-gnu) \
          {0}/usr/sbin/snmpd -f -Lo -C -c snmpd.settings -I override,vacm_conf,system_mib udp:{address}",
         emulators() + "/debian"
     ));
     let entry = |more: &str| format!("snmp: {{address: '{address}', credentials: writer, {more}}}");
-    bench.assert_follows_in_time(&entry("poePort: 5")).await;
-    bench.assert_no_proof(&entry("poeGroup: 2, poePort: 5"), "[2, 3]").await;
-    bench.assert_no_proof(&entry("poePort: 6"), "no such port").await;
-    bench.assert_no_proof(&entry("poePort: 5").replace("writer", "wrong"), "a wrong community").await;
-    assert!(bench.switch(&entry("poePort: 5").replace("writer", "reader"), Power::Off).await.is_err());
+    fixture.assert_follows_in_time(&entry("poePort: 5")).await;
+    fixture.assert_no_proof(&entry("poeGroup: 2, poePort: 5"), "[2, 3]").await;
+    fixture.assert_no_proof(&entry("poePort: 6"), "no such port").await;
+    fixture.assert_no_proof(&entry("poePort: 5").replace("writer", "wrong"), "a wrong community").await;
+    assert!(fixture.switch(&entry("poePort: 5").replace("writer", "reader"), Power::Off).await.is_err());
 
     for (outlet, power, identity, watts) in [
         ("poeGroup: 3, poePort: 5", Power::On, "a4:cf:12:0b:3c:7e", Some(15.4)),
@@ -194,7 +194,7 @@ override -rw .1.3.6.1.4.1.318.1.1.12.3.3.1.1.4.7 integer 1
         ("poeGroup: 5, poePort: 5", Power::On, "a4:cf:12:0b:3c:7e", None),
         ("apcOutlet: 8", Power::Off, "za1122010917", None),
     ] {
-        let measured = bench.measure(&entry(outlet)).await.unwrap();
+        let measured = fixture.measure(&entry(outlet)).await.unwrap();
         assert_eq!(
             (measured.power, measured.identity.as_deref(), measured.watts),
             (power, Some(identity), watts)
@@ -202,10 +202,10 @@ override -rw .1.3.6.1.4.1.318.1.1.12.3.3.1.1.4.7 integer 1
         assert!(measured.uptime.unwrap() <= started.elapsed());
     }
     let poor = poor_agent_before(address.clone()).await;
-    bench.assert_goes_off_and_on(&entry("poePort: 5").replace(&address, &poor)).await;
+    fixture.assert_goes_off_and_on(&entry("poePort: 5").replace(&address, &poor)).await;
 
-    assert_eq!(bench.switch(&entry("apcOutlet: 7"), Power::Off).await, Ok(()));
-    assert_eq!(bench.read(&entry("apcOutlet: 7")).await, Ok(Power::On), "an accepted command is no proof");
+    assert_eq!(fixture.switch(&entry("apcOutlet: 7"), Power::Off).await, Ok(()));
+    assert_eq!(fixture.read(&entry("apcOutlet: 7")).await, Ok(Power::On), "an accepted command is no proof");
     let command = Oid::from(&[1, 3, 6, 1, 4, 1, 318, 1, 1, 12, 3, 3, 1, 1, 4, 7]).unwrap();
     let mut session = AsyncSession::new_v2c(&address, b"public", 1).await.unwrap();
     assert!(matches!(session.get(&command).await.unwrap().varbinds.next(), Some((_, Value::Integer(2)))));
@@ -214,15 +214,15 @@ override -rw .1.3.6.1.4.1.318.1.1.12.3.3.1.1.4.7 integer 1
 #[tokio::test]
 #[ignore = "needs the emulators"]
 async fn command_against_fence_dummy() {
-    let bench = Bench::new();
-    bench.file("power", "on");
+    let fixture = Fixture::new();
+    fixture.file("power", "on");
     let folder = emulators();
     let python = format!("exec env PYTHONPATH={folder}/debian/usr/share/fence {folder}/python/bin/python");
     let entry = |agent: String| format!("command: {{agent: '{agent}', options: {{status_file: power}}}}");
-    let agent = bench.script("agent", &format!("{python} {folder}/debian/usr/sbin/fence_dummy"));
-    bench.assert_goes_off_and_on(&entry(agent)).await;
-    bench
-        .assert_no_proof(&entry(bench.script("lost", &format!("{python} fence_absent"))), "exits with 2")
+    let agent = fixture.script("agent", &format!("{python} {folder}/debian/usr/sbin/fence_dummy"));
+    fixture.assert_goes_off_and_on(&entry(agent)).await;
+    fixture
+        .assert_no_proof(&entry(fixture.script("lost", &format!("{python} fence_absent"))), "exits with 2")
         .await;
 }
 
@@ -236,20 +236,20 @@ async fn old_tls_gets_a_hint_against_openssl() {
         (2048, "-tls1 -cipher DEFAULT@SECLEVEL=0"),
         (1024, "-tls1_2 -cipher DEFAULT@SECLEVEL=0"),
     ] {
-        let bench = Bench::new();
+        let fixture = Fixture::new();
         let make = format!(
             "{openssl} req -x509 -newkey rsa:{bits} -nodes -subj /CN=bmc -keyout key -out crt && \
              {openssl} x509 -in crt -outform der | sha256sum"
         );
-        let made = Command::new(bench.script("make", &make)).output().await.unwrap().stdout;
+        let made = Command::new(fixture.script("make", &make)).output().await.unwrap().stdout;
         let pin = str::from_utf8(&made[..64]).unwrap();
         let address = format!("127.0.0.1:{}", free_port());
         let _server =
-            bench.start(&format!("{openssl} s_server -accept {address} -cert crt -key key -www {flags}"));
+            fixture.start(&format!("{openssl} s_server -accept {address} -cert crt -key key -www {flags}"));
         outlive_lab::eventually("it listens", outlive_lab::PATIENCE, || {
             std::net::TcpStream::connect(&address).is_ok()
         });
         let entry = format!("redfish: {{url: 'https://{address}', pinSha256: '{pin}'}}");
-        bench.assert_no_proof(&entry, "an RSA key needs 2048 bits").await;
+        fixture.assert_no_proof(&entry, "an RSA key needs 2048 bits").await;
     }
 }

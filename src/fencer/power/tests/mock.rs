@@ -1,7 +1,7 @@
 //! An HTTP server on loopback that plays a device.
 
 use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::response::{IntoResponse, Response};
@@ -10,26 +10,27 @@ use http::request::Parts;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
-/// In each request's extensions.
+/// The server puts this into the extensions of each request.
 #[derive(Clone)]
-pub struct Call {
+pub struct MockCall {
     /// Connections are counted from 1.
     pub connection: u32,
     pub body: String,
 }
 
-/// In an answer's extensions.
+/// A test puts this into the extensions of an answer.
 #[derive(Clone)]
-enum Fault {
+enum MockFault {
     Late(Duration),
     HangUp,
 }
 
-/// Returns its URL. It ends with the test's runtime.
+/// Returns the server's URL. The server ends with the test's runtime.
 pub async fn serve(answer: impl FnMut(&Parts) -> Response + Send + 'static) -> String {
     serve_over(None, answer).await
 }
@@ -69,11 +70,11 @@ async fn respond(
 ) -> io::Result<Response> {
     let (mut head, body) = request.into_parts();
     let body = String::from_utf8(body.collect().await.unwrap().to_bytes().into()).unwrap();
-    head.extensions.insert(Call { connection, body });
-    let mut response = answer.lock().unwrap()(&head);
+    head.extensions.insert(MockCall { connection, body });
+    let mut response = answer.lock()(&head);
     match response.extensions_mut().remove() {
-        Some(Fault::HangUp) => return Err(io::ErrorKind::ConnectionAborted.into()),
-        Some(Fault::Late(delay)) => tokio::time::sleep(delay).await,
+        Some(MockFault::HangUp) => return Err(io::ErrorKind::ConnectionAborted.into()),
+        Some(MockFault::Late(delay)) => tokio::time::sleep(delay).await,
         None => {}
     }
     Ok(response)
@@ -84,14 +85,14 @@ pub fn ok(body: Value) -> Response {
 }
 
 pub fn late(delay: Duration, mut response: Response) -> Response {
-    response.extensions_mut().insert(Fault::Late(delay));
+    response.extensions_mut().insert(MockFault::Late(delay));
     response
 }
 
 /// Closes the connection with no answer.
 pub fn hang_up() -> Response {
     let mut response = ().into_response();
-    response.extensions_mut().insert(Fault::HangUp);
+    response.extensions_mut().insert(MockFault::HangUp);
     response
 }
 
@@ -103,25 +104,25 @@ pub fn header<'a>(request: &'a Parts, name: &str) -> &'a str {
     request.headers.get(name).map_or("", |value| value.to_str().unwrap())
 }
 
-pub fn call(request: &Parts) -> &Call {
+pub fn call(request: &Parts) -> &MockCall {
     request.extensions.get().unwrap()
 }
 
 /// A mock's state, which its test can read and change.
 #[derive(Default)]
-pub struct Shared<T>(Arc<Mutex<T>>);
+pub struct MockState<T>(Arc<Mutex<T>>);
 
-impl<T: Send + 'static> Shared<T> {
-    pub fn new(state: T) -> Shared<T> {
-        Shared(Arc::new(Mutex::new(state)))
+impl<T: Send + 'static> MockState<T> {
+    pub fn new(state: T) -> MockState<T> {
+        MockState(Arc::new(Mutex::new(state)))
     }
 
     pub fn with<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
-        action(&mut self.0.lock().unwrap())
+        action(&mut self.0.lock())
     }
 
     pub async fn serve(&self, tls: Option<TlsAcceptor>, answer: fn(&mut T, &Parts) -> Response) -> String {
         let state = self.0.clone();
-        serve_over(tls, move |request| answer(&mut state.lock().unwrap(), request)).await
+        serve_over(tls, move |request| answer(&mut state.lock(), request)).await
     }
 }

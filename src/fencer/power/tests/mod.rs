@@ -1,5 +1,8 @@
+//! The tests of the power drivers, and the fixture that they share.
+
 mod agents;
 mod emulators;
+mod http;
 mod mock;
 mod proxmox;
 mod redfish;
@@ -24,21 +27,24 @@ use super::PowerClient;
 
 const PASSWORD: &str = "hunter2 &é";
 
-/// A folder of credentials, and the drivers as a configuration reaches them.
-struct Bench(TempDir, PowerClient);
+/// Holds a folder of credentials, and calls the drivers through entries of a configuration.
+struct Fixture {
+    folder: TempDir,
+    client: PowerClient,
+}
 
-impl Bench {
-    fn new() -> Bench {
+impl Fixture {
+    fn new() -> Fixture {
         let folder = TempDir::new().unwrap();
         let client = PowerClient::new(Some(folder.path().into()));
-        let bench = Bench(folder, client);
-        bench.file("login", &format!("admin:{PASSWORD}\r\n"));
-        bench.file("wrong", "admin:hunter2");
-        bench
+        let fixture = Fixture { folder, client };
+        fixture.file("login", &format!("admin:{PASSWORD}\r\n"));
+        fixture.file("wrong", "admin:hunter2");
+        fixture
     }
 
     fn file(&self, name: &str, text: &str) -> PathBuf {
-        let path = self.0.path().join(name);
+        let path = self.folder.path().join(name);
         std::fs::write(&path, text).unwrap();
         path
     }
@@ -51,18 +57,17 @@ impl Bench {
         format!("{:x}", Sha256::digest(made.cert.der()))
     }
 
-    /// A server's side of TLS, which shows `CERTIFICATE.crt` and signs with `KEY.key`.
-    #[expect(deprecated, reason = "the product uses ring")]
+    /// Returns a server's side of TLS, which shows `CERTIFICATE.crt` and signs with `KEY.key`.
     fn acceptor(
         &self,
         certificate: &str,
         key: &str,
         version: &'static SupportedProtocolVersion,
     ) -> TlsAcceptor {
-        let provider = rustls::crypto::ring::default_provider();
+        let provider = outlive_kube::http_client::crypto_provider();
         let certificate =
-            CertificateDer::from_pem_file(self.0.path().join(format!("{certificate}.crt"))).unwrap();
-        let key = PrivateKeyDer::from_pem_file(self.0.path().join(format!("{key}.key"))).unwrap();
+            CertificateDer::from_pem_file(self.folder.path().join(format!("{certificate}.crt"))).unwrap();
+        let key = PrivateKeyDer::from_pem_file(self.folder.path().join(format!("{key}.key"))).unwrap();
         let pair = CertifiedKey::new(vec![certificate], provider.key_provider.load_private_key(key).unwrap());
         let builder =
             ServerConfig::builder_with_provider(provider.into()).with_protocol_versions(&[version]).unwrap();
@@ -71,7 +76,7 @@ impl Bench {
     }
 
     async fn measure(&self, entry: &str) -> DeviceReading {
-        let reading = self.1.read(&device(entry)).await;
+        let reading = self.client.read(&device(entry)).await;
         assert!(!format!("{reading:?}").contains("hunter2"), "{reading:?}");
         reading
     }
@@ -81,7 +86,7 @@ impl Bench {
     }
 
     async fn switch(&self, entry: &str, to: Power) -> Result<(), String> {
-        self.1.switch(&device(entry), to).await
+        self.client.switch(&device(entry), to).await
     }
 
     async fn assert_no_proof(&self, entry: &str, cause: &str) {
@@ -92,7 +97,7 @@ impl Bench {
         );
     }
 
-    /// For a device that is on, and follows at once.
+    /// The device must be on, and must follow each command at once.
     async fn assert_goes_off_and_on(&self, entry: &str) {
         assert_eq!(self.read(entry).await, Ok(Power::On), "{entry}");
         for to in [Power::Off, Power::On] {

@@ -1,4 +1,4 @@
-//! The answers of Proxmox that its emulator does not give.
+//! Tests the answers of Proxmox that its emulator does not give.
 
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
@@ -6,24 +6,24 @@ use http::request::Parts;
 use outlive_recover::fence::config::device::Power;
 use serde_json::{Value, json};
 
-use super::Bench;
-use super::mock::{Shared, ok, then_close};
+use super::Fixture;
+use super::mock::{MockState, ok, then_close};
 
 const UUID: &str = "8f3b1c2e-5a47-4d09-9e61-0c7d2b4a6f15";
 
-struct Host {
+struct MockHost {
     quorate: u8,
     status: Result<Value, u16>,
-    /// The VM's `smbios1` at each call. The last stays.
+    /// Each call takes the next of these as the VM's `smbios1`. The last one is repeated.
     smbios: Vec<String>,
     closes_each_connection: bool,
-    /// The task's status at each call.
+    /// Each call takes the next of these as the task's status.
     task: Vec<Value>,
 }
 
-impl Default for Host {
-    fn default() -> Host {
-        Host {
+impl Default for MockHost {
+    fn default() -> MockHost {
+        MockHost {
             quorate: 1,
             status: Ok(json!({"status": "stopped"})),
             smbios: vec![format!("base64=1,serial=YQ==,uuid={}", UUID.to_uppercase())],
@@ -33,7 +33,7 @@ impl Default for Host {
     }
 }
 
-impl Host {
+impl MockHost {
     fn answer(&mut self, request: &Parts) -> Response {
         let data = match request.uri.to_string().strip_prefix("/api2/json/").unwrap() {
             "cluster/status" => json!([{"type": "cluster", "quorate": self.quorate}]),
@@ -57,15 +57,17 @@ impl Host {
     }
 }
 
-fn bench() -> Bench {
-    let bench = Bench::new();
-    bench.file("token", "root@pam!fence=hunter2");
-    bench.certificate("pve");
-    bench
+fn fixture() -> Fixture {
+    let fixture = Fixture::new();
+    fixture.file("token", "root@pam!fence=hunter2");
+    fixture.certificate("pve");
+    fixture
 }
 
-async fn start(bench: &Bench, host: Host) -> String {
-    Shared::new(host).serve(Some(bench.acceptor("pve", "pve", &rustls::version::TLS13)), Host::answer).await
+async fn start(fixture: &Fixture, host: MockHost) -> String {
+    MockState::new(host)
+        .serve(Some(fixture.acceptor("pve", "pve", &rustls::version::TLS13)), MockHost::answer)
+        .await
 }
 
 fn entry(urls: &[&str]) -> String {
@@ -73,47 +75,51 @@ fn entry(urls: &[&str]) -> String {
 }
 
 #[tokio::test]
-async fn a_vm_is_off_only_on_the_word_of_its_own_host_in_a_quorum() {
-    let bench = bench();
+async fn a_vm_is_off_only_if_its_own_host_says_so_and_has_a_quorum() {
+    let fixture = fixture();
     for (host, cause) in [
-        (Host { quorate: 0, ..Host::default() }, "no quorum"),
-        (Host { status: Ok(json!({"status": "unknown"})), ..Host::default() }, "\"unknown\""),
-        (Host { status: Err(500), ..Host::default() }, "HTTP 500"),
-        (Host { status: Err(595), ..Host::default() }, "HTTP 595"),
+        (MockHost { quorate: 0, ..MockHost::default() }, "no quorum"),
+        (MockHost { status: Ok(json!({"status": "unknown"})), ..MockHost::default() }, "\"unknown\""),
+        (MockHost { status: Err(500), ..MockHost::default() }, "HTTP 500"),
+        (MockHost { status: Err(595), ..MockHost::default() }, "HTTP 595"),
     ] {
-        bench.assert_no_proof(&entry(&[&start(&bench, host).await]), cause).await;
+        fixture.assert_no_proof(&entry(&[&start(&fixture, host).await]), cause).await;
     }
     let hung = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let hung = format!("https://{}", hung.local_addr().unwrap());
-    assert_eq!(bench.read(&entry(&[&hung, &start(&bench, Host::default()).await])).await, Ok(Power::Off));
+    assert_eq!(
+        fixture.read(&entry(&[&hung, &start(&fixture, MockHost::default()).await])).await,
+        Ok(Power::Off)
+    );
 }
 
 #[tokio::test]
 async fn a_vms_uuid_and_its_state_belong_together_also_across_connections() {
-    let bench = bench();
+    let fixture = fixture();
     for (host, expected) in [
-        (Host::default(), Some(UUID)),
-        (Host { closes_each_connection: true, ..Host::default() }, Some(UUID)),
-        (Host { smbios: Vec::new(), ..Host::default() }, None),
+        (MockHost::default(), Some(UUID)),
+        (MockHost { closes_each_connection: true, ..MockHost::default() }, Some(UUID)),
+        (MockHost { smbios: Vec::new(), ..MockHost::default() }, None),
     ] {
-        let measured = bench.measure(&entry(&[&start(&bench, host).await])).await;
+        let measured = fixture.measure(&entry(&[&start(&fixture, host).await])).await;
         assert_eq!(measured.unwrap().identity.as_deref(), expected);
     }
     let smbios = vec![format!("uuid={UUID}"), format!("uuid={}", UUID.replace('8', "7"))];
-    let replaced = start(&bench, Host { smbios, closes_each_connection: true, ..Host::default() }).await;
-    bench.assert_no_proof(&entry(&[&replaced]), "two VMs").await;
+    let replaced =
+        start(&fixture, MockHost { smbios, closes_each_connection: true, ..MockHost::default() }).await;
+    fixture.assert_no_proof(&entry(&[&replaced]), "two VMs").await;
 }
 
 #[tokio::test]
 async fn a_stop_fails_with_its_task() {
-    let bench = bench();
+    let fixture = fixture();
     for (outcome, expected) in [
         ("OK", Ok(())),
         ("WARNINGS: 1", Ok(())),
         ("VM is locked (backup)", Err("its task to stop the VM failed: VM is locked (backup)".into())),
     ] {
         let task = vec![json!({"status": "running"}), json!({"status": "stopped", "exitstatus": outcome})];
-        let url = start(&bench, Host { task, ..Host::default() }).await;
-        assert_eq!(bench.switch(&entry(&[&url]), Power::Off).await, expected);
+        let url = start(&fixture, MockHost { task, ..MockHost::default() }).await;
+        assert_eq!(fixture.switch(&entry(&[&url]), Power::Off).await, expected);
     }
 }

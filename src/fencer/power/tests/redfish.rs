@@ -1,4 +1,4 @@
-//! What Redfish's emulator does not do: slow, busy, replaced and nameless BMCs.
+//! Tests what Redfish's emulator cannot play: slow, busy, replaced and nameless BMCs.
 
 use std::time::Duration;
 
@@ -8,30 +8,30 @@ use http::request::Parts;
 use outlive_recover::fence::config::device::Power;
 use serde_json::{Value, json};
 
-use super::Bench;
-use super::mock::{Shared, call, hang_up, late, ok, serve, then_close};
+use super::Fixture;
+use super::mock::{MockState, call, hang_up, late, ok, serve, then_close};
 
 const UUID: &str = "38947555-7742-3448-3784-823347823834";
 const OTHER_UUID: &str = "4c4c4544-0051-3410-8051-b5c04f375931";
 
 #[derive(Default)]
-struct Bmc {
+struct MockBmc {
     systems: Vec<&'static str>,
     uuid: Value,
     is_off: bool,
     delay: Duration,
     busy_for: u32,
-    /// It has forgotten every connection up to this one.
+    /// The BMC has forgotten every connection up to this number.
     forgotten: u32,
     closes_each_connection: bool,
-    /// Each with the number of its connection.
+    /// Each call starts with the number of its connection.
     calls: Vec<String>,
 }
 
-impl Bmc {
-    async fn start() -> (Shared<Bmc>, String) {
-        let bmc = Shared::new(Bmc { systems: vec!["1"], uuid: UUID.into(), ..Bmc::default() });
-        let url = bmc.serve(None, Bmc::answer).await;
+impl MockBmc {
+    async fn start() -> (MockState<MockBmc>, String) {
+        let bmc = MockState::new(MockBmc { systems: vec!["1"], uuid: UUID.into(), ..MockBmc::default() });
+        let url = bmc.serve(None, MockBmc::answer).await;
         (bmc, format!("redfish: {{url: '{url}'}}"))
     }
 
@@ -70,7 +70,7 @@ impl Bmc {
 }
 
 #[tokio::test]
-async fn of_its_states_only_off_counts() {
+async fn only_the_power_state_off_counts_as_off() {
     for (state, expected) in [
         (json!("Off"), Some(Power::Off)),
         (json!("PoweringOff"), Some(Power::On)),
@@ -79,68 +79,71 @@ async fn of_its_states_only_off_counts() {
         (Value::Null, None),
     ] {
         let url = serve(move |_| ok(json!({"PowerState": state}))).await;
-        assert_eq!(Bench::new().read(&format!("redfish: {{url: '{url}', system: 1}}")).await.ok(), expected);
+        assert_eq!(
+            Fixture::new().read(&format!("redfish: {{url: '{url}', system: 1}}")).await.ok(),
+            expected
+        );
     }
 }
 
 #[tokio::test]
 async fn after_the_first_reading_each_reading_and_switch_is_one_call_on_one_connection() {
-    let (bmc, entry) = Bmc::start().await;
-    Bench::new().assert_goes_off_and_on(&entry).await;
+    let (bmc, entry) = MockBmc::start().await;
+    Fixture::new().assert_goes_off_and_on(&entry).await;
     let (read, reset) = ("1 GET Systems/1", "1 POST Systems/1/Reset");
     assert_eq!(bmc.with(|bmc| bmc.calls.clone()), ["1 GET Systems", read, reset, read, reset, read]);
 }
 
 #[tokio::test]
 async fn a_bmc_that_is_busy_or_slow_or_drops_its_connections_is_read_and_switched() {
-    let bench = Bench::new();
-    let (bmc, entry) = Bmc::start().await;
-    assert_eq!(bench.read(&entry).await, Ok(Power::On));
+    let fixture = Fixture::new();
+    let (bmc, entry) = MockBmc::start().await;
+    assert_eq!(fixture.read(&entry).await, Ok(Power::On));
     bmc.with(|bmc| (bmc.forgotten, bmc.busy_for, bmc.delay) = (1, 1, Duration::from_secs(4)));
-    assert_eq!(bench.read(&entry).await, Ok(Power::On));
+    assert_eq!(fixture.read(&entry).await, Ok(Power::On));
     assert_eq!(bmc.with(|bmc| bmc.calls.clone()), ["1 GET Systems", "1 GET Systems/1", "2 GET Systems/1"]);
 
     bmc.with(|bmc| (bmc.delay, bmc.closes_each_connection) = (Duration::ZERO, true));
-    bench.assert_goes_off_and_on(&entry).await;
+    fixture.assert_goes_off_and_on(&entry).await;
     bmc.with(|bmc| bmc.busy_for = 100);
-    bench.assert_no_proof(&entry, "HTTP 503").await;
+    fixture.assert_no_proof(&entry, "HTTP 503").await;
 }
 
 #[tokio::test]
 async fn another_bmc_at_the_address_gets_no_command_and_no_path_of_the_first() {
-    let bench = Bench::new();
-    let (bmc, entry) = Bmc::start().await;
+    let fixture = Fixture::new();
+    let (bmc, entry) = MockBmc::start().await;
     bmc.with(|bmc| bmc.closes_each_connection = true);
-    assert_eq!(bench.measure(&entry).await.unwrap().identity.unwrap(), UUID);
+    assert_eq!(fixture.measure(&entry).await.unwrap().identity.unwrap(), UUID);
 
     bmc.with(|bmc| bmc.uuid = OTHER_UUID.into());
     for _ in 0..2 {
-        assert!(bench.switch(&entry, Power::Off).await.unwrap_err().contains("no command was sent"));
+        assert!(fixture.switch(&entry, Power::Off).await.unwrap_err().contains("no command was sent"));
     }
     assert!(!bmc.with(|bmc| bmc.is_off));
-    assert_eq!(bench.measure(&entry).await.unwrap().identity.unwrap(), OTHER_UUID);
+    assert_eq!(fixture.measure(&entry).await.unwrap().identity.unwrap(), OTHER_UUID);
 
     bmc.with(|bmc| bmc.systems = vec!["Self"]);
-    assert_eq!(bench.read(&entry).await, Ok(Power::On));
+    assert_eq!(fixture.read(&entry).await, Ok(Power::On));
     bmc.with(|bmc| (bmc.systems, bmc.uuid) = (vec!["Self", "Second"], UUID.into()));
-    bench.assert_no_proof(&entry, "several systems").await;
+    fixture.assert_no_proof(&entry, "several systems").await;
 }
 
 #[tokio::test]
 async fn without_a_uuid_a_path_lasts_as_long_as_its_connection() {
-    let bench = Bench::new();
-    let (bmc, entry) = Bmc::start().await;
+    let fixture = Fixture::new();
+    let (bmc, entry) = MockBmc::start().await;
     bmc.with(|bmc| bmc.uuid = Value::Null);
-    bench.assert_goes_off_and_on(&entry).await;
+    fixture.assert_goes_off_and_on(&entry).await;
     assert_eq!(bmc.with(|bmc| bmc.calls.len()), 6);
     bmc.with(|bmc| (bmc.forgotten, bmc.systems) = (1, vec!["1", "2"]));
-    bench.assert_no_proof(&entry, "several systems").await;
+    fixture.assert_no_proof(&entry, "several systems").await;
 }
 
 #[tokio::test]
 async fn a_placeholder_is_no_identity_and_a_lost_identity_is_no_proof() {
-    let bench = Bench::new();
-    let (bmc, entry) = Bmc::start().await;
+    let fixture = Fixture::new();
+    let (bmc, entry) = MockBmc::start().await;
     for (given, expected) in [
         ("00000000-0000-0000-0000-000000000000", None),
         ("FFFFFFFF-FFFF-FFFF-FFFF-FFFFFFFFFFFF", None),
@@ -151,24 +154,24 @@ async fn a_placeholder_is_no_identity_and_a_lost_identity_is_no_proof() {
         ("4C4C4544005134108051B5C04F375931", Some(OTHER_UUID)),
     ] {
         bmc.with(|bmc| bmc.uuid = given.into());
-        assert_eq!(bench.measure(&entry).await.unwrap().identity.as_deref(), expected, "{given}");
+        assert_eq!(fixture.measure(&entry).await.unwrap().identity.as_deref(), expected, "{given}");
     }
     bmc.with(|bmc| (bmc.uuid, bmc.is_off) = (Value::Null, true));
-    bench.assert_no_proof(&entry, "now gives none").await;
+    fixture.assert_no_proof(&entry, "now gives none").await;
 }
 
 #[tokio::test]
 async fn only_the_last_32_bmcs_keep_their_connections() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let mut bmcs = Vec::new();
     for _ in 0..33 {
-        let (bmc, entry) = Bmc::start().await;
-        bench.read(&entry).await.unwrap();
+        let (bmc, entry) = MockBmc::start().await;
+        fixture.read(&entry).await.unwrap();
         bmcs.push((bmc, entry));
     }
     for (at, expected) in [(1, "1 GET Systems/1"), (0, "2 GET Systems/1")] {
         let (bmc, entry) = &bmcs[at];
-        bench.read(entry).await.unwrap();
+        fixture.read(entry).await.unwrap();
         assert_eq!(bmc.with(|bmc| bmc.calls[2..].to_vec()), [expected]);
     }
 }
@@ -177,20 +180,20 @@ async fn only_the_last_32_bmcs_keep_their_connections() {
 async fn a_pikvms_power_led_is_no_proof() {
     for id in ["0", "SwitchPort2"] {
         let url = serve(move |_| ok(json!({"Id": id, "HostName": "kvm", "PowerState": "Off"}))).await;
-        Bench::new()
+        Fixture::new()
             .assert_no_proof(&format!("redfish: {{url: '{url}', system: '{id}'}}"), "power LED")
             .await;
     }
     let url = serve(|_| ok(json!({"Id": "0", "Name": "Computer System", "PowerState": "Off"}))).await;
-    assert_eq!(Bench::new().read(&format!("redfish: {{url: '{url}', system: 0}}")).await, Ok(Power::Off));
+    assert_eq!(Fixture::new().read(&format!("redfish: {{url: '{url}', system: 0}}")).await, Ok(Power::Off));
 }
 
 #[tokio::test]
 async fn a_password_is_never_sent_over_http() {
-    let bench = Bench::new();
-    let (bmc, entry) = Bmc::start().await;
+    let fixture = Fixture::new();
+    let (bmc, entry) = MockBmc::start().await;
     let entry = entry.replace('}', ", credentials: login}");
-    bench.assert_no_proof(&entry, "\"url\" with https://").await;
-    assert!(bench.switch(&entry, Power::Off).await.unwrap_err().contains("in the clear"));
+    fixture.assert_no_proof(&entry, "\"url\" with https://").await;
+    assert!(fixture.switch(&entry, Power::Off).await.unwrap_err().contains("in the clear"));
     assert!(bmc.with(|bmc| bmc.calls.is_empty()));
 }

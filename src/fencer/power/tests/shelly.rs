@@ -1,4 +1,4 @@
-//! Shelly, against mocks that follow its documentation.
+//! Tests the driver for Shelly against mocks that follow Shelly's documentation.
 
 use std::time::{Duration, Instant};
 
@@ -10,8 +10,8 @@ use outlive_recover::fence::config::device::{Measurement, Power};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::mock::{Shared, header, ok, serve, then_close};
-use super::{Bench, PASSWORD};
+use super::mock::{MockState, header, ok, serve, then_close};
+use super::{Fixture, PASSWORD};
 
 const MAC: &str = "C45BBE78A8A4";
 
@@ -58,10 +58,10 @@ async fn first_generation(model: &'static str, meter_is_valid: bool) -> String {
 #[tokio::test]
 async fn the_first_generation_takes_basic_authentication() {
     let url = first_generation("SHPLG-S", true).await;
-    let bench = Bench::new();
-    bench.assert_goes_off_and_on(&entry(&url, "credentials: login")).await;
-    bench.assert_no_proof(&entry(&url, "credentials: wrong"), "HTTP 401").await;
-    bench.assert_no_proof(&entry(&url, "credentials: login, relay: 1"), "no state of relay 1").await;
+    let fixture = Fixture::new();
+    fixture.assert_goes_off_and_on(&entry(&url, "credentials: login")).await;
+    fixture.assert_no_proof(&entry(&url, "credentials: wrong"), "HTTP 401").await;
+    fixture.assert_no_proof(&entry(&url, "credentials: login, relay: 1"), "no state of relay 1").await;
 }
 
 #[tokio::test]
@@ -74,13 +74,13 @@ async fn a_set_number_a_shared_meter_and_an_invalid_one_are_no_draw() {
         ("SHSW-21", true, None),
     ] {
         let entry = entry(&first_generation(model, is_valid).await, "credentials: login");
-        assert_eq!(Bench::new().measure(&entry).await, Ok(on_and_drawing(watts)), "{model}");
+        assert_eq!(Fixture::new().measure(&entry).await, Ok(on_and_drawing(watts)), "{model}");
     }
 }
 
-/// Firmware 2.0, which wants each nonce's count to start at 1 and to rise.
+/// This mock plays firmware 2.0, which wants each nonce's count to start at 1 and to rise.
 #[derive(Default)]
-struct Later {
+struct LaterGeneration {
     is_off: bool,
     nonces_issued: u32,
     /// The count of the last nonce, unless that has expired.
@@ -88,8 +88,8 @@ struct Later {
     throttles_until: Option<Instant>,
 }
 
-impl Later {
-    /// RFC 7616.
+impl LaterGeneration {
+    /// Checks a Digest answer as RFC 7616 says.
     fn accepts(&mut self, request: &Parts) -> bool {
         let field = |name: &str| {
             let mut fields = header(request, "authorization").trim_start_matches("Digest ").split(", ");
@@ -142,28 +142,31 @@ impl Later {
 
 #[tokio::test]
 async fn a_later_generation_gets_one_nonce_until_that_expires() {
-    let plug = Shared::<Later>::default();
-    let url = plug.serve(None, Later::answer).await;
-    let bench = Bench::new();
+    let plug = MockState::<LaterGeneration>::default();
+    let url = plug.serve(None, LaterGeneration::answer).await;
+    let fixture = Fixture::new();
     let first = entry(&url, "credentials: login");
-    bench.assert_goes_off_and_on(&first).await;
+    fixture.assert_goes_off_and_on(&first).await;
     assert_eq!(plug.with(|plug| (plug.nonces_issued, plug.count)), (1, Some(5)));
 
     plug.with(|plug| plug.count = None);
-    assert_eq!(bench.measure(&first).await, Ok(on_and_drawing(Some(2.7))));
+    assert_eq!(fixture.measure(&first).await, Ok(on_and_drawing(Some(2.7))));
     assert_eq!(plug.with(|plug| plug.nonces_issued), 2);
 
-    assert_eq!(bench.measure(&entry(&url, "credentials: login, relay: 1")).await, Ok(on_and_drawing(None)));
-    bench.assert_no_proof(&entry(&url, "credentials: login, relay: 2"), "no state of relay 2").await;
-    bench.assert_no_proof(&entry(&url, "credentials: wrong"), "HTTP 401").await;
+    assert_eq!(fixture.measure(&entry(&url, "credentials: login, relay: 1")).await, Ok(on_and_drawing(None)));
+    fixture.assert_no_proof(&entry(&url, "credentials: login, relay: 2"), "no state of relay 2").await;
+    fixture.assert_no_proof(&entry(&url, "credentials: wrong"), "HTTP 401").await;
 }
 
 #[tokio::test]
 async fn a_throttle_is_waited_out_once_and_then_named() {
     let throttled_for = async |seconds| {
         let until = Instant::now() + Duration::from_secs(seconds);
-        let plug = Shared::new(Later { throttles_until: Some(until), ..Later::default() });
-        Bench::new().read(&entry(&plug.serve(None, Later::answer).await, "credentials: login")).await
+        let plug =
+            MockState::new(LaterGeneration { throttles_until: Some(until), ..LaterGeneration::default() });
+        Fixture::new()
+            .read(&entry(&plug.serve(None, LaterGeneration::answer).await, "credentials: login"))
+            .await
     };
     let (short, long) = tokio::join!(throttled_for(2), throttled_for(600));
     assert_eq!(short, Ok(Power::On));
@@ -185,7 +188,7 @@ async fn no_password_follows_a_redirect_or_answers_a_later_generation_in_the_cle
             if request.uri == "/shelly" { ok(json!({"mac": MAC, "gen": 3})) } else { answer() }
         })
         .await;
-        Bench::new().assert_no_proof(&entry(&url, "credentials: login"), cause).await;
+        Fixture::new().assert_no_proof(&entry(&url, "credentials: login"), cause).await;
     }
 }
 
@@ -193,6 +196,6 @@ async fn no_password_follows_a_redirect_or_answers_a_later_generation_in_the_cle
 async fn a_state_from_another_plug_or_from_a_nameless_one_is_no_proof() {
     for (system, cause) in [(json!({"mac": "C45BBE000001"}), "two devices"), (json!({}), "no MAC address")] {
         let body = json!({"mac": MAC, "gen": 2, "sys": system, "switch:0": {"output": false}});
-        Bench::new().assert_no_proof(&entry(&serve(move |_| ok(body.clone())).await, ""), cause).await;
+        Fixture::new().assert_no_proof(&entry(&serve(move |_| ok(body.clone())).await, ""), cause).await;
     }
 }

@@ -1,4 +1,4 @@
-//! Tasmota, against a mock that follows its source.
+//! Tests the driver for Tasmota against a mock that follows Tasmota's source.
 
 use std::time::Duration;
 
@@ -7,16 +7,16 @@ use http::StatusCode;
 use outlive_recover::fence::config::device::{Measurement, Power};
 use serde_json::{Value, json};
 
-use super::Bench;
+use super::Fixture;
 use super::mock::{hang_up, header, ok, serve};
 
-/// With one relay, it is called `POWER`.
+/// The state of a single relay is called `POWER`.
 fn states(states: &[&str]) -> Value {
     let name = |at: usize| if states.len() == 1 { "POWER".into() } else { format!("POWER{}", at + 1) };
     states.iter().enumerate().map(|(at, state)| (name(at), *state)).collect()
 }
 
-/// The answer to `Status 0`.
+/// Returns the answer to `Status 0`.
 fn status(relays: &[&str], sensors: Value) -> Value {
     let mut state = states(relays);
     state["UptimeSec"] = 4321.into();
@@ -28,7 +28,7 @@ fn status(relays: &[&str], sensors: Value) -> Value {
     })
 }
 
-/// It runs under `SetOption128 0`, and knows itself only as `own_name`.
+/// The mock runs under `SetOption128 0`, and knows itself only as `own_name`.
 async fn tasmota(relays: usize, is_locked: bool, own_name: &'static str) -> String {
     let mut relays = vec!["ON"; relays];
     serve(move |request| {
@@ -59,31 +59,31 @@ fn entry(url: &str, more: &str) -> String {
 
 #[tokio::test]
 async fn it_switches_its_own_relay_and_a_wrong_password_is_named() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let single = tasmota(1, false, "127.0.0.1").await;
-    bench.assert_goes_off_and_on(&entry(&single, "credentials: login")).await;
-    bench.assert_no_proof(&entry(&single, "credentials: wrong"), "wants a user and a password").await;
-    bench.assert_no_proof(&entry(&single, "credentials: login, relay: 2"), "no state of relay 2").await;
+    fixture.assert_goes_off_and_on(&entry(&single, "credentials: login")).await;
+    fixture.assert_no_proof(&entry(&single, "credentials: wrong"), "wants a user and a password").await;
+    fixture.assert_no_proof(&entry(&single, "credentials: login, relay: 2"), "no state of relay 2").await;
 
     let strip = tasmota(3, false, "127.0.0.1").await;
-    bench.switch(&entry(&strip, "credentials: login"), Power::Off).await.unwrap();
-    bench.assert_goes_off_and_on(&entry(&strip, "credentials: login, relay: 2")).await;
+    fixture.switch(&entry(&strip, "credentials: login"), Power::Off).await.unwrap();
+    fixture.assert_goes_off_and_on(&entry(&strip, "credentials: login, relay: 2")).await;
 
     let locked = entry(&tasmota(1, true, "127.0.0.1").await, "credentials: login");
-    assert!(bench.switch(&locked, Power::Off).await.unwrap_err().contains("PowerLock"));
+    assert!(fixture.switch(&locked, Power::Off).await.unwrap_err().contains("PowerLock"));
 }
 
 #[tokio::test]
 async fn under_a_dns_name_it_gets_a_referrer_that_it_knows() {
     for own_name in ["127.0.0.1", "localhost"] {
         let url = tasmota(1, false, own_name).await.replace("127.0.0.1", "localhost");
-        Bench::new().assert_goes_off_and_on(&entry(&url, "credentials: login")).await;
+        Fixture::new().assert_goes_off_and_on(&entry(&url, "credentials: login")).await;
     }
 }
 
 async fn measure(status: Value, relay: u32) -> Measurement {
     let url = serve(move |_| ok(status.clone())).await;
-    Bench::new().measure(&entry(&url, &format!("relay: {relay}"))).await.unwrap()
+    Fixture::new().measure(&entry(&url, &format!("relay: {relay}"))).await.unwrap()
 }
 
 #[tokio::test]
@@ -120,14 +120,14 @@ async fn a_draw_is_only_what_a_working_meter_shows_of_this_very_relay() {
 
 #[tokio::test]
 async fn no_answer_and_a_strange_answer_are_no_proof() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let entry = |url: &str| entry(url, "");
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", silent.local_addr().unwrap());
-    bench.assert_no_proof(&entry(&url), "no answer within 4 s").await;
+    fixture.assert_no_proof(&entry(&url), "no answer within 4 s").await;
     drop(silent);
-    bench.assert_no_proof(&entry(&url), "cannot connect").await;
-    bench.assert_no_proof(&format!("tasmota: {{url: '{url}', credentials: absent}}"), "\"absent\"").await;
+    fixture.assert_no_proof(&entry(&url), "cannot connect").await;
+    fixture.assert_no_proof(&format!("tasmota: {{url: '{url}', credentials: absent}}"), "\"absent\"").await;
     for (body, cause) in [
         ("OFF", "not JSON"),
         ("[]", "no state"),
@@ -135,17 +135,17 @@ async fn no_answer_and_a_strange_answer_are_no_proof() {
         (r#"{"StatusSTS": {"POWER": "OFF"}}"#, "no MAC address"),
         (r#"{"WARNING": "Need user"}"#, "wants a user and a password"),
     ] {
-        bench.assert_no_proof(&entry(&serve(move |_| body.into_response()).await), cause).await;
+        fixture.assert_no_proof(&entry(&serve(move |_| body.into_response()).await), cause).await;
     }
     let failing = serve(|_| (StatusCode::INTERNAL_SERVER_ERROR, r#"{"POWER": "OFF"}"#).into_response()).await;
-    bench.assert_no_proof(&entry(&failing), "HTTP 500").await;
+    fixture.assert_no_proof(&entry(&failing), "HTTP 500").await;
 }
 
 #[tokio::test]
 async fn the_labs_plug_shows_its_identity_its_draw_and_its_uptime() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let [first, second] = [(); 2].map(|()| outlive_lab::Plug::new([127, 0, 0, 1].into(), drop));
-    let measure = async |plug: &outlive_lab::Plug| bench.measure(&plug.entry()).await.unwrap();
+    let measure = async |plug: &outlive_lab::Plug| fixture.measure(&plug.entry()).await.unwrap();
     let at_first = measure(&first).await;
     assert_eq!((at_first.power, at_first.watts), (Power::On, Some(12.0)));
     assert!(at_first.uptime.unwrap().as_secs() > 86_400);
@@ -164,7 +164,7 @@ async fn the_labs_plug_shows_its_identity_its_draw_and_its_uptime() {
     first.swap_addresses(&second);
     assert_eq!(measure(&second).await.identity, at_first.identity);
     first.lose_next_commands(1);
-    assert!(bench.switch(&second.entry(), Power::Off).await.is_err() && first.is_on());
-    assert_eq!(bench.switch(&second.entry(), Power::Off).await, Ok(()));
+    assert!(fixture.switch(&second.entry(), Power::Off).await.is_err() && first.is_on());
+    assert_eq!(fixture.switch(&second.entry(), Power::Off).await, Ok(()));
     assert_eq!((first.commands(), second.commands()), (vec![false], vec![]));
 }

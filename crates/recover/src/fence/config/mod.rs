@@ -1,18 +1,25 @@
-//! The fencer's configuration.
+//! Parses the fencer's configuration. Each power driver has a file for its settings, and [`device`] lists them.
 
+pub mod command;
 pub mod device;
+mod device_checks;
+mod driver;
+pub mod plug;
+pub mod proxmox;
+pub mod redfish;
+pub mod snmp;
+mod tls;
 pub mod values;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use device::PowerDevice;
-use outlive_model::text::quoted;
 use outlive_model::yaml::config::{self, ConfigLines, ConfigProblem, NamedValues, WholeNumber};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-/// In its ConfigMap.
+/// The key under which a ConfigMap holds the configuration.
 pub const KEY: &str = "config.yaml";
 const VERSION: u32 = 1;
 /// A kubelet renews its Lease every 10 s, and after a failure it waits up to 7 s more.
@@ -31,7 +38,7 @@ pub struct FenceConfig {
     pub accept_reset_on_api_outage: bool,
     pub nodes: BTreeMap<String, NodeConfig>,
     pub warnings: Vec<ConfigProblem>,
-    /// The entries under `power` that are never called. Their nodes have no proof, and the others are fenced.
+    /// The fencer never calls these entries under `power`, so their nodes get no proof. It fences the other nodes.
     pub refused_devices: Vec<ConfigProblem>,
 }
 
@@ -60,41 +67,49 @@ pub enum OnLoss {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct NodeConfig {
-    /// Empty for a node that has only its watchdog.
+    /// This list is empty for a node that has only its watchdog.
     pub power: Vec<PowerDevice>,
     pub watchdog: bool,
-    /// The operator confirms that the machine is never paused or suspended. That would stop its watchdog too, and
-    /// some fence agents would call it Off.
+    /// The user confirms that the machine is never paused or suspended. A pause would stop its watchdog too, and
+    /// some fence agents would answer Off.
     pub never_paused: bool,
     pub verified: bool,
-    /// Names this very list of devices. A test shows that all of them together cut the power, so it proves
-    /// nothing of a list with one more or one less. A new certificate changes no cable, so it changes no name.
+    /// This hash names the exact list of devices. A power test shows that all of them together cut the power, so it
+    /// proves nothing about a list with one device more or less. The hash leaves the certificates out, because a new
+    /// certificate changes no cable.
     pub wiring: String,
-    /// The name under which version 0.1.0 stored the same list.
+    /// Version 0.1.0 stored the same list under this hash.
     wiring_with_certificates: String,
 }
 
-type Seconds<const MIN: u32> = Option<WholeNumber<MIN, 86_400>>;
+impl NodeConfig {
+    /// Whether a stored hash names this node's list of devices.
+    pub fn has_wiring(&self, hash: &str) -> bool {
+        hash == self.wiring || hash == self.wiring_with_certificates
+    }
+}
+
+type TimerYaml<const MIN_SECONDS: u32> = Option<WholeNumber<MIN_SECONDS, 86_400>>;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-struct Document {
+struct FenceConfigYaml {
     version: Option<WholeNumber<0, { u32::MAX }>>,
     mode: Option<FenceMode>,
-    suspect_after: Seconds<1>,
-    force_after: Seconds<1>,
-    boot_grace: Seconds<0>,
-    return_after: Seconds<0>,
+    suspect_after: TimerYaml<1>,
+    force_after: TimerYaml<1>,
+    boot_grace: TimerYaml<0>,
+    return_after: TimerYaml<0>,
     power_on: Option<bool>,
     on_loss: Option<OnLoss>,
     accept_reset_on_api_outage: Option<bool>,
     #[serde(default)]
-    nodes: NamedValues<WrittenMachine>,
+    nodes: NamedValues<NodeConfigYaml>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-struct WrittenMachine {
+struct NodeConfigYaml {
     #[serde(default)]
     power: Vec<PowerDevice>,
     watchdog: Option<bool>,
@@ -102,74 +117,63 @@ struct WrittenMachine {
     verified: Option<bool>,
 }
 
-/// It observes, and has no device.
+/// The default configuration only observes, and has no nodes.
 impl Default for FenceConfig {
     fn default() -> FenceConfig {
-        FenceConfig::from(Document::default())
+        FenceConfig::from(FenceConfigYaml::default())
     }
 }
 
-impl From<Document> for FenceConfig {
-    fn from(document: Document) -> FenceConfig {
-        let seconds = |given: Option<u32>, default| Duration::from_secs(given.unwrap_or(default).into());
+impl From<FenceConfigYaml> for FenceConfig {
+    fn from(yaml: FenceConfigYaml) -> FenceConfig {
         FenceConfig {
-            mode: document.mode.unwrap_or(FenceMode::Observe),
-            suspect_after: seconds(document.suspect_after.map(|each| each.0), 20),
-            force_after: seconds(document.force_after.map(|each| each.0), 300),
-            boot_grace: seconds(document.boot_grace.map(|each| each.0), 600),
-            return_after: seconds(document.return_after.map(|each| each.0), 60),
-            power_on: document.power_on.unwrap_or(true),
-            on_loss: document.on_loss.unwrap_or(OnLoss::Wait),
-            accept_reset_on_api_outage: document.accept_reset_on_api_outage.unwrap_or(false),
-            nodes: document
-                .nodes
-                .0
-                .into_iter()
-                .map(|(name, written)| (name, NodeConfig::from(written)))
-                .collect(),
+            mode: yaml.mode.unwrap_or(FenceMode::Observe),
+            suspect_after: seconds_or(yaml.suspect_after, 20),
+            force_after: seconds_or(yaml.force_after, 300),
+            boot_grace: seconds_or(yaml.boot_grace, 600),
+            return_after: seconds_or(yaml.return_after, 60),
+            power_on: yaml.power_on.unwrap_or(true),
+            on_loss: yaml.on_loss.unwrap_or(OnLoss::Wait),
+            accept_reset_on_api_outage: yaml.accept_reset_on_api_outage.unwrap_or(false),
+            nodes: yaml.nodes.0.into_iter().map(|(name, node)| (name, NodeConfig::from(node))).collect(),
             warnings: Vec::new(),
             refused_devices: Vec::new(),
         }
     }
 }
 
-impl From<WrittenMachine> for NodeConfig {
-    fn from(WrittenMachine { power, watchdog, never_paused, verified }: WrittenMachine) -> NodeConfig {
+fn seconds_or<const MIN_SECONDS: u32>(timer: TimerYaml<MIN_SECONDS>, default: u32) -> Duration {
+    Duration::from_secs(timer.map_or(default, |seconds| seconds.0).into())
+}
+
+impl From<NodeConfigYaml> for NodeConfig {
+    fn from(yaml: NodeConfigYaml) -> NodeConfig {
+        let without_certificates: Vec<_> = yaml.power.iter().map(PowerDevice::without_certificates).collect();
         NodeConfig {
-            wiring: name_of(&Vec::from_iter(power.iter().map(PowerDevice::without_certificates))),
-            wiring_with_certificates: name_of(&power),
-            power,
-            watchdog: watchdog.unwrap_or(false),
-            never_paused: never_paused.unwrap_or(false),
-            verified: verified.unwrap_or(false),
+            wiring: hash_of(&without_certificates),
+            wiring_with_certificates: hash_of(&yaml.power),
+            power: yaml.power,
+            watchdog: yaml.watchdog.unwrap_or(false),
+            never_paused: yaml.never_paused.unwrap_or(false),
+            verified: yaml.verified.unwrap_or(false),
         }
     }
 }
 
-fn name_of(devices: &[PowerDevice]) -> String {
+fn hash_of(devices: &[PowerDevice]) -> String {
     let digest = Sha256::digest(serde_json::to_vec(devices).expect("a device has text for keys"));
     format!("{digest:.16x}")
 }
 
-impl NodeConfig {
-    /// Whether a stored name is that of its wiring.
-    pub fn has_wiring(&self, name: &str) -> bool {
-        name == self.wiring || name == self.wiring_with_certificates
-    }
-}
-
 impl FenceConfig {
     pub fn parse(text: &str) -> Result<FenceConfig, ConfigProblem> {
-        let (document, lines): (Document, _) = config::read(text, "a fence configuration")?;
-        let problem = |path: &[&str], cause: String| ConfigProblem { line: lines.of(path), cause };
-        // Were it optional, a file that is still being written would pass for one with no nodes.
-        if document.version != Some(WholeNumber(VERSION)) {
-            return Err(problem(
-                &["version"],
-                format!("a fence configuration must say \"version: {VERSION}\""),
-            ));
+        let (yaml, lines): (FenceConfigYaml, _) = config::read(text, "a fence configuration")?;
+        // If the version were optional, a file that is still being written would look like one with no nodes.
+        if yaml.version != Some(WholeNumber(VERSION)) {
+            let cause = format!("a fence configuration must say \"version: {VERSION}\"");
+            return Err(ConfigProblem { line: lines.of(&["version"]), cause });
         }
-        let mut config = FenceConfig::from(document);
+        let mut config = FenceConfig::from(yaml);
         if config.force_after < config.suspect_after {
             let cause = format!(
                 "\"forceAfter\" ({}) must not be less than \"suspectAfter\" ({})",
@@ -179,70 +183,37 @@ impl FenceConfig {
             let line = lines.of(&["forceAfter"]).max(lines.of(&["suspectAfter"]));
             return Err(ConfigProblem { line, cause });
         }
-        config.check_devices(&lines)?;
-        config.refused_devices = config.find_refused_devices(&lines);
-        for (key, given, safe, effect) in [
-            ("suspectAfter", config.suspect_after, SAFE_SUSPECT_AFTER, "counts as silent"),
-            ("forceAfter", config.force_after, SAFE_FORCE_AFTER, "can be switched off"),
-        ] {
-            if given < safe {
-                let cause = format!(
-                    "{key} is under {} s, so a node with one late heartbeat {effect}",
-                    safe.as_secs()
-                );
-                config.warnings.push(problem(&[key], cause));
-            }
-        }
-        if let Some((name, _)) = config.nodes.iter().find(|(_, machine)| machine.watchdog)
-            && !config.accept_reset_on_api_outage
-        {
-            let cause = "no watchdog is armed until \"acceptResetOnApiOutage\" is true".into();
-            config.warnings.push(problem(&["nodes", name, "watchdog"], cause));
-        }
-        if config.nodes.is_empty() {
-            config.warnings.push(problem(&["nodes"], "it lists no node, so none is fenced".into()));
-        }
+        device_checks::validate(&config.nodes, &lines)?;
+        config.refused_devices = device_checks::refused(&config.nodes, &lines);
+        config.warnings = config.find_warnings(&lines);
         Ok(config)
     }
 
-    fn find_refused_devices(&self, lines: &ConfigLines) -> Vec<ConfigProblem> {
-        let mut refused = Vec::new();
-        for (name, machine) in &self.nodes {
-            for (entry, device) in machine.power.iter().enumerate() {
-                if let Some(cause) = device.refusal() {
-                    let line = lines.of(&["nodes", name, "power", &entry.to_string()]);
-                    refused.push(ConfigProblem { line, cause: format!("{device} is refused: {cause}") });
-                }
+    fn find_warnings(&self, lines: &ConfigLines) -> Vec<ConfigProblem> {
+        let mut warnings = Vec::new();
+        let mut warn =
+            |path: &[&str], cause: String| warnings.push(ConfigProblem { line: lines.of(path), cause });
+        for (key, timer, safe, effect) in [
+            ("suspectAfter", self.suspect_after, SAFE_SUSPECT_AFTER, "counts as silent"),
+            ("forceAfter", self.force_after, SAFE_FORCE_AFTER, "can be switched off"),
+        ] {
+            if timer < safe {
+                let seconds = safe.as_secs();
+                warn(
+                    &[key],
+                    format!("{key} is under {seconds} s, so a node with one late heartbeat {effect}"),
+                );
             }
         }
-        refused
-    }
-
-    fn check_devices(&self, lines: &ConfigLines) -> Result<(), ConfigProblem> {
-        let mut earlier: Vec<(&str, usize, &PowerDevice)> = Vec::new();
-        for (name, machine) in &self.nodes {
-            if machine.power.is_empty() && !machine.watchdog {
-                let cause =
-                    format!("node {} has no device under \"power\", and no \"watchdog: true\"", quoted(name));
-                return Err(ConfigProblem { line: lines.of(&["nodes", name, "power"]), cause });
-            }
-            for (entry, device) in machine.power.iter().enumerate() {
-                if let Some(&(other, other_entry, _)) =
-                    earlier.iter().find(|(.., each)| each.overlaps(device))
-                {
-                    let line_of =
-                        |name, entry: usize| lines.of(&["nodes", name, "power", &entry.to_string()]);
-                    let cause = format!(
-                        "{device} is given to {}, and in line {} to {}; one device can serve only one node, once",
-                        quoted(name),
-                        line_of(other, other_entry),
-                        quoted(other),
-                    );
-                    return Err(ConfigProblem { line: line_of(name, entry), cause });
-                }
-                earlier.push((name, entry, device));
-            }
+        if let Some((name, _)) = self.nodes.iter().find(|(_, node)| node.watchdog)
+            && !self.accept_reset_on_api_outage
+        {
+            let cause = "no watchdog is armed until \"acceptResetOnApiOutage\" is true";
+            warn(&["nodes", name, "watchdog"], cause.into());
         }
-        Ok(())
+        if self.nodes.is_empty() {
+            warn(&["nodes"], "it lists no node, so none is fenced".into());
+        }
+        warnings
     }
 }

@@ -1,14 +1,17 @@
-//! The values in a device's entry that check themselves as they are read.
+//! The values that several drivers' settings share. Each one is validated while it is parsed.
 //!
-//! No error quotes its value, which may hold a password.
+//! No error quotes its value, because the value may hold a password.
+
+use std::marker::PhantomData;
 
 use http::Uri;
 use outlive_model::yaml::config::must_be;
-use serde::de::Error;
+use serde::de::value::{SeqAccessDeserializer, StrDeserializer};
+use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-/// A scheme, a host and a port, in one spelling.
+/// A scheme, a host and a port. Two ways to write the same URL give equal values.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct DeviceUrl {
     pub tls: bool,
@@ -18,34 +21,40 @@ pub struct DeviceUrl {
 }
 
 impl DeviceUrl {
-    fn parse(text: &str) -> Option<DeviceUrl> {
+    pub(super) fn parse(text: &str) -> Option<DeviceUrl> {
         let uri: Uri = text.trim().parse().ok()?;
         let tls = match uri.scheme_str()? {
             "http" => false,
             "https" => true,
             _ => return None,
         };
-        let host = uri.host().filter(|host| !host.is_empty())?;
-        let has_port = uri.authority()?.as_str() != host;
-        let port = if has_port { uri.port_u16()? } else { DeviceUrl::usual_port(tls) };
-        if uri.path() != "/" || uri.query().is_some() {
+        let host = uri.host()?;
+        if host.is_empty() || uri.path() != "/" || uri.query().is_some() {
             return None;
         }
+        let has_port = uri.authority()?.as_str() != host;
+        let port = if has_port { uri.port_u16()? } else { default_port(tls) };
         Some(DeviceUrl { tls, host: host.to_lowercase(), port })
     }
 
-    fn usual_port(tls: bool) -> u16 {
-        if tls { 443 } else { 80 }
-    }
-
-    /// As the `Host` header has it.
+    /// Returns the host, with the port unless that is the default, as in the `Host` header.
     pub fn authority(&self) -> String {
-        if self.port == DeviceUrl::usual_port(self.tls) {
+        if self.port == default_port(self.tls) {
             self.host.clone()
         } else {
             format!("{}:{}", self.host, self.port)
         }
     }
+
+    /// Returns the URL without a path, such as `https://pve:8006`.
+    pub fn origin(&self) -> String {
+        let scheme = if self.tls { "https" } else { "http" };
+        format!("{scheme}://{}", self.authority())
+    }
+}
+
+fn default_port(tls: bool) -> u16 {
+    if tls { 443 } else { 80 }
 }
 
 impl<'de> Deserialize<'de> for DeviceUrl {
@@ -56,22 +65,6 @@ impl<'de> Deserialize<'de> for DeviceUrl {
         }
         DeviceUrl::parse(&text)
             .ok_or_else(|| must_be("http://HOST or https://HOST, with a port or none, and no path"))
-    }
-}
-
-/// A host and a UDP port.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct SnmpAddress(pub String);
-
-impl<'de> Deserialize<'de> for SnmpAddress {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(input)?;
-        match DeviceUrl::parse(&format!("http://{text}")) {
-            Some(url) if text.contains('@') => Err(must_be(&format!("without a user, such as {}", url.host))),
-            Some(url) if text.eq_ignore_ascii_case(&url.host) => Ok(SnmpAddress(format!("{}:161", url.host))),
-            Some(url) => Ok(SnmpAddress(format!("{}:{}", url.host, url.port))),
-            None => Err(must_be("HOST or HOST:PORT")),
-        }
     }
 }
 
@@ -91,7 +84,7 @@ impl<'de> Deserialize<'de> for CertificatePin {
     }
 }
 
-/// The name of a file in the credentials' folder, which is a key of their Secret.
+/// The name of a file in the folder of credentials, which is also a key of their Secret.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct FileName(pub String);
 
@@ -108,49 +101,49 @@ impl<'de> Deserialize<'de> for FileName {
 
 /// Text on one line. A whole number, `true` and `false` need no quotes.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Word(pub String);
+pub struct OneLine(pub String);
 
-impl<'de> Deserialize<'de> for Word {
+impl<'de> Deserialize<'de> for OneLine {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         match Value::deserialize(input)? {
-            Value::String(text) if !text.is_empty() && !text.contains(char::is_control) => Ok(Word(text)),
-            Value::Number(number) if number.is_i64() => Ok(Word(number.to_string())),
-            Value::Bool(value) => Ok(Word(value.to_string())),
+            Value::String(text) if !text.is_empty() && !text.contains(char::is_control) => Ok(OneLine(text)),
+            Value::Number(number) if number.is_i64() => Ok(OneLine(number.to_string())),
+            Value::Bool(value) => Ok(OneLine(value.to_string())),
             _ => Err(must_be("text on one line")),
         }
     }
 }
 
-/// One value, or a list of them.
+/// One value, or a list of values.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Several<T>(pub Vec<T>);
+pub struct OneOrMany<T>(pub Vec<T>);
 
-impl<T> Default for Several<T> {
+impl<T> Default for OneOrMany<T> {
     fn default() -> Self {
-        Several(Vec::new())
+        OneOrMany(Vec::new())
     }
 }
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Several<T> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        input.deserialize_any(SeveralVisitor(std::marker::PhantomData))
+        input.deserialize_any(OneOrManyVisitor(PhantomData))
     }
 }
 
-struct SeveralVisitor<T>(std::marker::PhantomData<T>);
+struct OneOrManyVisitor<T>(PhantomData<T>);
 
-impl<'de, T: Deserialize<'de>> serde::de::Visitor<'de> for SeveralVisitor<T> {
-    type Value = Several<T>;
+impl<'de, T: Deserialize<'de>> Visitor<'de> for OneOrManyVisitor<T> {
+    type Value = OneOrMany<T>;
 
     fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         out.write_str("text, or a list")
     }
 
-    fn visit_str<E: Error>(self, text: &str) -> Result<Several<T>, E> {
-        Ok(Several(vec![T::deserialize(serde::de::value::StrDeserializer::new(text))?]))
+    fn visit_str<E: Error>(self, text: &str) -> Result<OneOrMany<T>, E> {
+        Ok(OneOrMany(vec![T::deserialize(StrDeserializer::new(text))?]))
     }
 
-    fn visit_seq<A: serde::de::SeqAccess<'de>>(self, items: A) -> Result<Several<T>, A::Error> {
-        Vec::deserialize(serde::de::value::SeqAccessDeserializer::new(items)).map(Several)
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<OneOrMany<T>, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(items)).map(OneOrMany)
     }
 }
