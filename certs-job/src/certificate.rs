@@ -1,9 +1,10 @@
-//! Makes and checks certificates, all in PEM.
+//! Makes and checks certificates. Every certificate and key here is PEM text.
 
 use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
+use outlive_kube::http_client::crypto_provider;
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
     KeyUsagePurpose,
@@ -11,7 +12,6 @@ use rcgen::{
 use rustls::RootCertStore;
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::ServerCertVerifier;
-use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::sign::CertifiedKey;
@@ -20,16 +20,7 @@ use time::OffsetDateTime;
 /// An API server whose clock is this far behind still accepts a new certificate.
 const BACKDATE: SignedDuration = SignedDuration::from_hours(24);
 
-/// The cryptography behind both these checks and the calls to the API server.
-#[expect(
-    deprecated,
-    reason = "ring has no post-quantum key exchange, but it is what kube and rcgen are built with"
-)]
-pub fn provider() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
-}
-
-/// The DNS names of the Service. The API server asks for the first.
+/// Returns the DNS names of the Service. The API server asks for the first.
 pub fn service_names(namespace: &str) -> Vec<String> {
     vec![
         format!("outlive.{namespace}.svc"),
@@ -39,14 +30,14 @@ pub fn service_names(namespace: &str) -> Vec<String> {
     ]
 }
 
-/// A certificate and its key, as found: either may be empty or damaged.
+/// A certificate and its key, as they were read. Either may be empty or damaged.
 #[derive(Clone, Default, PartialEq)]
-pub struct Pair {
+pub struct CertificatePair {
     pub certificate: String,
     pub key: String,
 }
 
-impl Pair {
+impl CertificatePair {
     pub fn expiry(&self) -> Option<Timestamp> {
         expiry(&self.certificate)
     }
@@ -57,7 +48,7 @@ impl Pair {
     }
 
     fn verify(&self, names: &[String], authorities: &str, now: Timestamp) -> Result<()> {
-        let provider = Arc::new(provider());
+        let provider = Arc::new(crypto_provider());
         let leaf = CertificateDer::from_pem_slice(self.certificate.as_bytes())?;
         let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes())?;
         CertifiedKey::from_der(vec![leaf.clone()], key, &provider)?;
@@ -75,8 +66,13 @@ impl Pair {
     }
 }
 
-/// A new serving pair, and the new CA that signed it. The CA's key is dropped: it signs nothing else.
-pub fn issue(names: &[String], lifetime: SignedDuration, now: Timestamp) -> Result<(Pair, String)> {
+/// Returns a new serving pair, and the certificate of the new CA that signed it. The CA's key is dropped, so the CA
+/// can sign nothing else.
+pub fn issue(
+    names: &[String],
+    lifetime: SignedDuration,
+    now: Timestamp,
+) -> Result<(CertificatePair, String)> {
     // rcgen's default, P-384, would make each handshake several times as costly for both sides.
     issue_with(&rcgen::PKCS_ECDSA_P256_SHA256, names, lifetime, now)
 }
@@ -86,7 +82,7 @@ pub fn issue_with(
     names: &[String],
     lifetime: SignedDuration,
     now: Timestamp,
-) -> Result<(Pair, String)> {
+) -> Result<(CertificatePair, String)> {
     let params = |names: &[String], subject: String| -> Result<CertificateParams> {
         let mut params = CertificateParams::new(names)?;
         params.distinguished_name.push(DnType::CommonName, subject);
@@ -108,10 +104,11 @@ pub fn issue_with(
     leaf.use_authority_key_identifier_extension = true;
     let key = KeyPair::generate_for(algorithm)?;
     let certificate = leaf.signed_by(&key, &authority)?.pem();
-    Ok((Pair { certificate, key: key.serialize_pem() }, authority.pem()))
+    Ok((CertificatePair { certificate, key: key.serialize_pem() }, authority.pem()))
 }
 
-/// One bundle of the certificates in `bundles` that can be read and have not expired: each once, in order.
+/// Joins the certificates in `bundles` into one bundle, in order. It leaves out those that are damaged, expired or
+/// repeated.
 pub fn unexpired<'a>(bundles: impl IntoIterator<Item = &'a str>, now: Timestamp) -> String {
     let mut kept = String::new();
     for piece in bundles.into_iter().flat_map(|bundle| bundle.split_inclusive("-----END CERTIFICATE-----")) {

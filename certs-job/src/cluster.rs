@@ -1,4 +1,4 @@
-//! Reads and writes the Secret and the registrations.
+//! Reads and writes the Secret and the two webhook configurations, which are also called the registrations.
 
 use std::path::Path;
 
@@ -11,86 +11,107 @@ use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
 use kube::{Api, Resource};
 use outlive_kube::connection::ClusterAccess;
+use outlive_kube::http_client::crypto_provider;
 use serde_json::{Value, json};
 
-use crate::certificate::{self, Pair};
-use crate::plan::{Contents, State};
+use crate::certificate::CertificatePair;
+use crate::plan::{CertificateState, SecretContents};
 
 const SECRET: &str = "outlive-tls";
 const REGISTRATION: &str = "outlive";
-/// Both the ServiceAccount and the field manager.
-const SELF: &str = "outlive-certs";
+/// This is the name of both the job's ServiceAccount and its field manager.
+const OWN_NAME: &str = "outlive-certs";
 
-pub struct Cluster {
+pub struct CertificateStore {
     secrets: Api<Secret>,
-    accounts: Api<ServiceAccount>,
+    service_accounts: Api<ServiceAccount>,
     mutating: Api<MutatingWebhookConfiguration>,
     validating: Api<ValidatingWebhookConfiguration>,
 }
 
 /// The objects as they were read. A write fails if its object has changed since.
-pub struct Snapshot {
+pub struct StoredObjects {
     secret: Option<Secret>,
-    mutating: Option<Registration>,
-    validating: Option<Registration>,
+    mutating: Option<StoredRegistration>,
+    validating: Option<StoredRegistration>,
 }
 
-struct Registration {
+struct StoredRegistration {
     version: Option<String>,
-    /// Each webhook by name.
-    webhooks: Vec<(String, WebhookClientConfig)>,
+    webhooks: Vec<WebhookBundle>,
 }
 
-impl Cluster {
+struct WebhookBundle {
+    name: String,
+    ca_bundle: String,
+}
+
+impl WebhookBundle {
+    fn new(name: String, config: &WebhookClientConfig) -> WebhookBundle {
+        WebhookBundle { name, ca_bundle: text(config.ca_bundle.as_ref()) }
+    }
+}
+
+impl CertificateStore {
     pub fn connect(kubeconfig: Option<&Path>, context: Option<&str>, namespace: &str) -> Result<Self> {
-        // This fails only if a provider is installed already, which serves as well.
-        let _ = certificate::provider().install_default();
+        // The call fails only if a provider is already installed, and that provider works too.
+        let _ = crypto_provider().install_default();
         let client = ClusterAccess::find(kubeconfig, context)?.client()?;
         Ok(Self {
             secrets: Api::namespaced(client.clone(), namespace),
-            accounts: Api::namespaced(client.clone(), namespace),
+            service_accounts: Api::namespaced(client.clone(), namespace),
             mutating: Api::all(client.clone()),
             validating: Api::all(client),
         })
     }
 
-    pub async fn read(&self) -> Result<Snapshot> {
-        // The Secret comes last. Were it older than the registrations, a stale bundle could pass
-        // their version check and take back a CA that another run has just published.
+    pub async fn read(&self) -> Result<StoredObjects> {
+        // The Secret is read last. If it were older than the registrations, a stale bundle could pass
+        // their version check and remove a CA that another run has just published.
         let mutating =
             self.mutating.get_opt(REGISTRATION).await.context("could not read the registrations")?;
         let validating =
             self.validating.get_opt(REGISTRATION).await.context("could not read the registrations")?;
         let secret = self.secrets.get_opt(SECRET).await.context("could not read the Secret")?;
-        Ok(Snapshot {
+        Ok(StoredObjects {
             secret,
-            mutating: mutating.map(|found| Registration {
+            mutating: mutating.map(|found| StoredRegistration {
                 version: found.metadata.resource_version,
-                webhooks: found.webhooks.into_iter().flatten().map(|w| (w.name, w.client_config)).collect(),
+                webhooks: found
+                    .webhooks
+                    .into_iter()
+                    .flatten()
+                    .map(|webhook| WebhookBundle::new(webhook.name, &webhook.client_config))
+                    .collect(),
             }),
-            validating: validating.map(|found| Registration {
+            validating: validating.map(|found| StoredRegistration {
                 version: found.metadata.resource_version,
-                webhooks: found.webhooks.into_iter().flatten().map(|w| (w.name, w.client_config)).collect(),
+                webhooks: found
+                    .webhooks
+                    .into_iter()
+                    .flatten()
+                    .map(|webhook| WebhookBundle::new(webhook.name, &webhook.client_config))
+                    .collect(),
             }),
         })
     }
 
-    pub async fn write_secret(&self, snapshot: &Snapshot, contents: &Contents) -> Result<()> {
-        let params = PostParams { field_manager: Some(SELF.to_owned()), ..PostParams::default() };
-        match snapshot.secret.clone() {
-            Some(secret) => self.secrets.replace(SECRET, &params, &filled(secret, contents)).await?,
-            None => self.secrets.create(&params, &filled(self.new_secret().await?, contents)).await?,
+    pub async fn write_secret(&self, stored: &StoredObjects, contents: &SecretContents) -> Result<()> {
+        let params = PostParams { field_manager: Some(OWN_NAME.to_owned()), ..PostParams::default() };
+        match stored.secret.clone() {
+            Some(secret) => self.secrets.replace(SECRET, &params, &with_contents(secret, contents)).await?,
+            None => self.secrets.create(&params, &with_contents(self.new_secret().await?, contents)).await?,
         };
         Ok(())
     }
 
-    /// Never creates a registration: one that was deleted was meant to be off.
-    pub async fn write_bundles(&self, snapshot: &Snapshot, bundle: &str) -> Result<()> {
-        let params = PatchParams { field_manager: Some(SELF.to_owned()), ..PatchParams::default() };
-        if let Some(patch) = snapshot.mutating.as_ref().and_then(|found| found.patch(bundle)) {
+    /// Never creates a registration, because a user who deleted one wanted the webhook off.
+    pub async fn write_bundles(&self, stored: &StoredObjects, bundle: &str) -> Result<()> {
+        let params = PatchParams { field_manager: Some(OWN_NAME.to_owned()), ..PatchParams::default() };
+        if let Some(patch) = stored.mutating.as_ref().and_then(|found| found.patch(bundle)) {
             self.mutating.patch(REGISTRATION, &params, &patch).await?;
         }
-        if let Some(patch) = snapshot.validating.as_ref().and_then(|found| found.patch(bundle)) {
+        if let Some(patch) = stored.validating.as_ref().and_then(|found| found.patch(bundle)) {
             self.validating.patch(REGISTRATION, &params, &patch).await?;
         }
         Ok(())
@@ -98,7 +119,7 @@ impl Cluster {
 
     /// No manifest lists the Secret, so it needs an owner for an uninstall to remove it.
     async fn new_secret(&self) -> Result<Secret> {
-        let owner = self.accounts.get_opt(SELF).await?.and_then(|account| account.owner_ref(&()));
+        let owner = self.service_accounts.get_opt(OWN_NAME).await?.and_then(|account| account.owner_ref(&()));
         let labels = [("app.kubernetes.io/name", "outlive"), ("app.kubernetes.io/component", "certs")];
         Ok(Secret {
             metadata: ObjectMeta {
@@ -113,41 +134,42 @@ impl Cluster {
     }
 }
 
-impl Snapshot {
-    pub fn state(&self) -> State {
+impl StoredObjects {
+    pub fn state(&self) -> CertificateState {
         let data = self.secret.as_ref().and_then(|secret| secret.data.as_ref());
         let entry = |key: &str| text(data.and_then(|data| data.get(key)));
-        let staged = Pair { certificate: entry("next.crt"), key: entry("next.key") };
-        let staged = if staged == Pair::default() { None } else { Some(staged) };
+        let staged = CertificatePair { certificate: entry("next.crt"), key: entry("next.key") };
+        let staged = if staged == CertificatePair::default() { None } else { Some(staged) };
         let webhooks = self.mutating.iter().chain(&self.validating).flat_map(|found| &found.webhooks);
-        State {
-            secret: Contents {
-                serving: Pair { certificate: entry("tls.crt"), key: entry("tls.key") },
+        CertificateState {
+            secret: SecretContents {
+                serving: CertificatePair { certificate: entry("tls.crt"), key: entry("tls.key") },
                 staged,
                 authorities: entry("ca.crt"),
             },
-            bundles: webhooks.map(|(_, config)| text(config.ca_bundle.as_ref())).collect(),
+            bundles: webhooks.map(|webhook| webhook.ca_bundle.clone()).collect(),
         }
     }
 
-    /// The kind of a registration that does not exist.
+    /// Returns the kind of a registration that does not exist.
     pub fn missing_registration(&self) -> Option<&'static str> {
         match (&self.mutating, &self.validating) {
             (None, _) => Some("MutatingWebhookConfiguration"),
             (_, None) => Some("ValidatingWebhookConfiguration"),
-            _ => None,
+            (Some(_), Some(_)) => None,
         }
     }
 }
 
-impl Registration {
-    /// A patch, because writing the typed object back would drop the fields of newer API servers.
+impl StoredRegistration {
+    /// Returns `None` if every webhook has the bundle. Writing the typed object back instead of a patch would drop the
+    /// fields of newer API servers.
     fn patch(&self, bundle: &str) -> Option<Patch<Value>> {
         let webhooks: Vec<Value> = self
             .webhooks
             .iter()
-            .filter(|(_, config)| text(config.ca_bundle.as_ref()) != bundle)
-            .map(|(name, _)| json!({"name": name, "clientConfig": {"caBundle": ByteString(bundle.into())}}))
+            .filter(|webhook| webhook.ca_bundle != bundle)
+            .map(|webhook| json!({"name": webhook.name, "clientConfig": {"caBundle": ByteString(bundle.into())}}))
             .collect();
         if webhooks.is_empty() {
             return None;
@@ -161,7 +183,7 @@ pub fn lost_race(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if status.code == 409)
 }
 
-fn filled(mut secret: Secret, contents: &Contents) -> Secret {
+fn with_contents(mut secret: Secret, contents: &SecretContents) -> Secret {
     let data = secret.data.get_or_insert_default();
     let staged = contents.staged.as_ref();
     for (key, value) in [

@@ -1,9 +1,6 @@
 //! `outlive-certs` keeps the webhook's certificate in its Secret and its CA in the registrations.
 //!
-//! ```text
-//! cluster ─ state ─ plan ─ one step ─ cluster ─ state ─ plan ─ … until no step is left
-//! ```
-//!
+//! A run reads the cluster, plans one step, takes it, and reads again, until no step is left.
 //! Every write is conditional on the version that was read, so runs may overlap or die at any point.
 
 mod certificate;
@@ -17,13 +14,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::Parser;
-use cluster::{Cluster, Snapshot};
+use cluster::{CertificateStore, StoredObjects};
 use jiff::{SignedDuration, Timestamp};
-use plan::{Goal, Step};
+use plan::{CertificateGoal, CertificateStep};
 use tokio::time::{Instant, sleep, timeout};
 use tracing::info;
 
-/// Far more than a run needs. Reaching it means that something undoes each write.
+/// A run needs far fewer steps. If it reaches this number, something undoes each write.
 const MAX_STEPS: usize = 30;
 /// The client has no read timeout of its own.
 const API_TIMEOUT: Duration = Duration::from_secs(30);
@@ -76,50 +73,62 @@ async fn main() -> ExitCode {
 }
 
 async fn run(args: &Args) -> Result<()> {
-    let cluster = Cluster::connect(args.kubeconfig.as_deref(), args.context.as_deref(), &args.namespace)?;
-    let mut snapshot = in_time(cluster.read()).await?;
-    let goal = Goal {
+    let store =
+        CertificateStore::connect(args.kubeconfig.as_deref(), args.context.as_deref(), &args.namespace)?;
+    let mut stored = with_time_limit(store.read()).await?;
+    let goal = CertificateGoal {
         names: certificate::service_names(&args.namespace),
         lifetime: SignedDuration::from_hours(24 * i64::from(args.valid_days)),
-        replace: if args.renew { Some(snapshot.state().secret.serving) } else { None },
+        replace: if args.renew { Some(stored.state().secret.serving) } else { None },
     };
     let deadline = Instant::now() + Duration::from_secs(args.wait.into());
     let mut steps = 0;
     loop {
-        match (plan::next_step(&snapshot.state(), &goal, Timestamp::now()), snapshot.missing_registration()) {
-            (Some(step), _) if steps == MAX_STEPS => {
+        if let Some(step) = plan::next_step(&stored.state(), &goal, Timestamp::now()) {
+            if steps == MAX_STEPS {
                 bail!(
                     "after {MAX_STEPS} steps, still to do: {step}. Does something else manage this certificate?"
-                )
+                );
             }
-            (Some(step), _) => {
-                steps += 1;
-                take(step, &cluster, &snapshot, &goal, args).await?;
-            }
+            steps += 1;
+            take_step(step, &store, &stored, &goal, args).await?;
+        } else if let Some(kind) = stored.missing_registration() {
             // On a first install the Job is created a moment before the registrations.
-            (None, Some(_)) if Instant::now() < deadline => sleep(REGISTRATION_POLL).await,
-            (None, Some(kind)) => {
+            if Instant::now() >= deadline {
                 bail!(
                     "the Secret is in order, but there is no {kind} named outlive: apply outlive's manifests"
-                )
+                );
             }
-            (None, None) => break,
+            sleep(REGISTRATION_POLL).await;
+        } else {
+            break;
         }
-        snapshot = in_time(cluster.read()).await?;
+        stored = with_time_limit(store.read()).await?;
     }
-    let expires = snapshot.state().secret.serving.expiry().context("the certificate cannot be read")?;
+    let expires = stored.state().secret.serving.expiry().context("the certificate cannot be read")?;
     info!(%expires, "{}", if steps == 0 { "nothing to change" } else { "the certificate is in order" });
     Ok(())
 }
 
-async fn take(step: Step, cluster: &Cluster, snapshot: &Snapshot, goal: &Goal, args: &Args) -> Result<()> {
-    if step == Step::Promote {
+async fn take_step(
+    step: CertificateStep,
+    store: &CertificateStore,
+    stored: &StoredObjects,
+    goal: &CertificateGoal,
+    args: &Args,
+) -> Result<()> {
+    if step == CertificateStep::Promote {
         sleep(Duration::from_secs(args.settle.into())).await;
     }
-    let wanted = step.outcome(&snapshot.state(), goal, Timestamp::now())?;
+    let wanted = step.outcome(&stored.state(), goal, Timestamp::now())?;
     let written = match step {
-        Step::Publish => in_time(cluster.write_bundles(snapshot, &wanted.secret.authorities)).await,
-        _ => in_time(cluster.write_secret(snapshot, &wanted.secret)).await,
+        CertificateStep::Publish => {
+            with_time_limit(store.write_bundles(stored, &wanted.secret.authorities)).await
+        }
+        CertificateStep::Issue
+        | CertificateStep::Stage
+        | CertificateStep::Promote
+        | CertificateStep::Prune => with_time_limit(store.write_secret(stored, &wanted.secret)).await,
     };
     match written {
         Ok(()) => info!("done: {step}"),
@@ -129,6 +138,6 @@ async fn take(step: Step, cluster: &Cluster, snapshot: &Snapshot, goal: &Goal, a
     Ok(())
 }
 
-async fn in_time<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
+async fn with_time_limit<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
     timeout(API_TIMEOUT, call).await.context("the API server did not answer")?
 }

@@ -5,35 +5,35 @@ use std::fmt;
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::certificate::{self, Pair};
+use crate::certificate::{self, CertificatePair};
 
-/// What the Secret holds. An absent Secret or key is empty.
+/// What the Secret holds. A missing Secret or key counts as empty text.
 #[derive(Clone, Default, PartialEq)]
-pub struct Contents {
-    pub serving: Pair,
-    /// The pair that is served next, once its CA is trusted.
-    pub staged: Option<Pair>,
-    /// Every CA that the API server must trust, newest first.
+pub struct SecretContents {
+    pub serving: CertificatePair,
+    /// This pair is served next, once its CA is trusted.
+    pub staged: Option<CertificatePair>,
+    /// This bundle has every CA that the API server must trust, with the newest first.
     pub authorities: String,
 }
 
 #[derive(Clone, Default, PartialEq)]
-pub struct State {
-    pub secret: Contents,
+pub struct CertificateState {
+    pub secret: SecretContents,
     /// The `caBundle` of each registered webhook.
     pub bundles: Vec<String>,
 }
 
-pub struct Goal {
+pub struct CertificateGoal {
     pub names: Vec<String>,
     pub lifetime: SignedDuration,
-    /// A pair to replace even if it is not due.
-    pub replace: Option<Pair>,
+    /// This pair must be replaced even if it is not due.
+    pub replace: Option<CertificatePair>,
 }
 
-/// One write. A renewal is `Stage`, `Publish`, `Promote`, so that trust always comes before use.
+/// Each step is one write. A renewal is `Stage`, `Publish`, `Promote`, so that trust always comes before use.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Step {
+pub enum CertificateStep {
     Issue,
     Stage,
     Publish,
@@ -41,56 +41,65 @@ pub enum Step {
     Prune,
 }
 
-/// The step to take now, or `None` when everything is in order.
-pub fn next_step(state: &State, goal: &Goal, now: Timestamp) -> Option<Step> {
-    let Contents { serving, staged, authorities } = &state.secret;
-    let works = |pair: &Pair| pair.serves(&goal.names, authorities, now);
-    let due = serving.expiry().is_some_and(|expiry| now.duration_until(expiry) < goal.lifetime / 3);
+/// Returns the step to take now, or `None` when everything is in order.
+pub fn next_step(
+    state: &CertificateState,
+    goal: &CertificateGoal,
+    now: Timestamp,
+) -> Option<CertificateStep> {
+    let SecretContents { serving, staged, authorities } = &state.secret;
+    let works = |pair: &CertificatePair| pair.serves(&goal.names, authorities, now);
+    let has_expired_cas = *authorities != certificate::unexpired([authorities.as_str()], now);
+    let has_a_broken_staged_pair = staged.as_ref().is_some_and(|pair| !works(pair));
+    let is_due = serving.expiry().is_some_and(|expiry| now.duration_until(expiry) < goal.lifetime / 3);
 
     if !works(serving) {
-        Some(Step::Issue)
-    } else if *authorities != certificate::unexpired([authorities.as_str()], now)
-        || staged.as_ref().is_some_and(|pair| !works(pair))
-    {
-        Some(Step::Prune)
+        Some(CertificateStep::Issue)
+    } else if has_expired_cas || has_a_broken_staged_pair {
+        Some(CertificateStep::Prune)
     } else if state.bundles.iter().any(|bundle| bundle != authorities) {
-        Some(Step::Publish)
+        Some(CertificateStep::Publish)
     } else if staged.is_some() {
-        Some(Step::Promote)
-    } else if due || goal.replace.as_ref() == Some(serving) {
-        Some(Step::Stage)
+        Some(CertificateStep::Promote)
+    } else if is_due || goal.replace.as_ref() == Some(serving) {
+        Some(CertificateStep::Stage)
     } else {
         None
     }
 }
 
-impl Step {
-    /// The state after this step.
-    pub fn outcome(self, before: &State, goal: &Goal, now: Timestamp) -> Result<State> {
+impl CertificateStep {
+    /// Returns the state after this step.
+    pub fn outcome(
+        self,
+        before: &CertificateState,
+        goal: &CertificateGoal,
+        now: Timestamp,
+    ) -> Result<CertificateState> {
         let mut after = before.clone();
         let secret = &mut after.secret;
         let trusted = before.secret.authorities.as_str();
         match self {
-            Step::Issue => {
+            CertificateStep::Issue => {
                 let (serving, authority) = certificate::issue(&goal.names, goal.lifetime, now)?;
                 // Running servers still hold the pair of a lost Secret, and only the registrations know its CA.
                 let published = before.bundles.iter().map(String::as_str);
                 let authorities =
                     certificate::unexpired([&authority, trusted].into_iter().chain(published), now);
-                *secret = Contents { serving, staged: None, authorities };
+                *secret = SecretContents { serving, staged: None, authorities };
             }
-            Step::Stage => {
+            CertificateStep::Stage => {
                 let (staged, authority) = certificate::issue(&goal.names, goal.lifetime, now)?;
                 secret.staged = Some(staged);
                 secret.authorities = certificate::unexpired([&authority, trusted], now);
             }
-            Step::Publish => after.bundles.fill(trusted.to_owned()),
-            Step::Promote => {
+            CertificateStep::Publish => after.bundles.fill(trusted.to_owned()),
+            CertificateStep::Promote => {
                 if let Some(staged) = secret.staged.take() {
                     secret.serving = staged;
                 }
             }
-            Step::Prune => {
+            CertificateStep::Prune => {
                 secret.authorities = certificate::unexpired([trusted], now);
                 secret.staged.take_if(|pair| !pair.serves(&goal.names, trusted, now));
             }
@@ -99,34 +108,39 @@ impl Step {
     }
 }
 
-impl fmt::Display for Step {
+impl fmt::Display for CertificateStep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Step::Issue => "issue a certificate into the Secret",
-            Step::Stage => "stage the next certificate in the Secret",
-            Step::Publish => "set caBundle in the registrations",
-            Step::Promote => "serve the staged certificate",
-            Step::Prune => "drop expired or damaged certificates from the Secret",
+            CertificateStep::Issue => "issue a certificate into the Secret",
+            CertificateStep::Stage => "stage the next certificate in the Secret",
+            CertificateStep::Publish => "set caBundle in the registrations",
+            CertificateStep::Promote => "serve the staged certificate",
+            CertificateStep::Prune => "drop expired or damaged certificates from the Secret",
         })
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Step::*;
+    use super::CertificateStep::*;
     use super::*;
 
     fn day(day: i64) -> Timestamp {
         Timestamp::from_second(1_800_000_000 + day * 86_400).unwrap()
     }
 
-    fn goal() -> Goal {
+    fn goal() -> CertificateGoal {
         let names = certificate::service_names("outlive-system");
-        Goal { names, lifetime: SignedDuration::from_hours(90 * 24), replace: None }
+        CertificateGoal { names, lifetime: SignedDuration::from_hours(90 * 24), replace: None }
     }
 
     /// Takes every step, calling `watch` with the state after each.
-    fn run_watching(state: &mut State, goal: &Goal, now: Timestamp, watch: impl Fn(&State)) -> Vec<Step> {
+    fn run_watching(
+        state: &mut CertificateState,
+        goal: &CertificateGoal,
+        now: Timestamp,
+        watch: impl Fn(&CertificateState),
+    ) -> Vec<CertificateStep> {
         let mut steps = Vec::new();
         while let Some(step) = next_step(state, goal, now) {
             *state = step.outcome(state, goal, now).unwrap();
@@ -137,17 +151,17 @@ mod tests {
         steps
     }
 
-    fn run(state: &mut State, now: Timestamp) -> Vec<Step> {
+    fn run(state: &mut CertificateState, now: Timestamp) -> Vec<CertificateStep> {
         run_watching(state, &goal(), now, |_| ())
     }
 
-    fn installed() -> State {
-        let mut state = State { bundles: vec![String::new(); 2], ..State::default() };
+    fn installed() -> CertificateState {
+        let mut state = CertificateState { bundles: vec![String::new(); 2], ..CertificateState::default() };
         assert_eq!(run(&mut state, day(0)), [Issue, Publish]);
         state
     }
 
-    fn trusted(pair: &Pair, state: &State, now: Timestamp) -> bool {
+    fn trusted(pair: &CertificatePair, state: &CertificateState, now: Timestamp) -> bool {
         state.bundles.iter().all(|bundle| pair.serves(&goal().names, bundle, now))
     }
 
@@ -203,7 +217,7 @@ mod tests {
     fn a_damaged_staged_pair_is_never_served() {
         let mut state = installed();
         let before = state.clone();
-        state.secret.staged = Some(Pair { certificate: "half".into(), key: String::new() });
+        state.secret.staged = Some(CertificatePair { certificate: "half".into(), key: String::new() });
         assert_eq!(run(&mut state, day(1)), [Prune]);
         assert!(state == before);
     }
@@ -211,7 +225,7 @@ mod tests {
     #[test]
     fn a_forced_renewal_happens_once() {
         let mut state = installed();
-        let goal = Goal { replace: Some(state.secret.serving.clone()), ..goal() };
+        let goal = CertificateGoal { replace: Some(state.secret.serving.clone()), ..goal() };
         assert_eq!(run_watching(&mut state, &goal, day(1), |_| ()), [Stage, Publish, Promote]);
     }
 
@@ -224,8 +238,8 @@ mod tests {
 
     #[test]
     fn a_lost_or_damaged_secret_is_replaced_and_running_servers_stay_trusted() {
-        let damages: [fn(&mut Contents); 5] = [
-            |secret| *secret = Contents::default(),
+        let damages: [fn(&mut SecretContents); 5] = [
+            |secret| *secret = SecretContents::default(),
             |secret| secret.serving.certificate.truncate(200),
             |secret| secret.serving.key = installed().secret.serving.key,
             |secret| secret.authorities.clear(),
@@ -249,7 +263,7 @@ mod tests {
 
     #[test]
     fn a_certificate_for_another_namespace_is_replaced() {
-        let goal = Goal { names: certificate::service_names("elsewhere"), ..goal() };
+        let goal = CertificateGoal { names: certificate::service_names("elsewhere"), ..goal() };
         assert_eq!(next_step(&installed(), &goal, day(1)), Some(Issue));
     }
 
