@@ -45,8 +45,9 @@ impl<'a> HttpDevice<'a> {
 
     /// Sends a request on the kept connection, or else on a new one.
     ///
-    /// A device may close a kept connection at any moment, so a GET that fails on it is sent once more. A POST that
-    /// may have reached the device is never sent again.
+    /// A device may close a kept connection at any moment, so a GET that fails on it is sent once more. That
+    /// includes a Shelly's command, which names a state and never toggles. A POST that may have reached the device is
+    /// never sent again.
     pub async fn send(&mut self, request: &Request<String>) -> Result<HttpAnswer> {
         match self.send_on_the_kept_connection(request).await {
             Ok(Some(answer)) => return Ok(answer),
