@@ -1,6 +1,6 @@
-//! The `outlive` binary.
+//! The binary `outlive` holds every command.
 
-/// A review or a manifest is many small strings, which this hands out far faster than glibc does.
+/// A review or a manifest is many small strings, and mimalloc allocates those far faster than glibc does.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -1,4 +1,4 @@
-//! The flags that name a cluster, and the client that they give.
+//! Holds the flags that name a cluster, and opens the connection to it.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -13,12 +13,12 @@ use crate::fencer::api::FencerStore;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
-const HOME: &str = "outlive-system";
+const DEFAULT_NAMESPACE: &str = "outlive-system";
 
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct ConnectionFlags {
-    /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the Pod's own account]
+    /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the Pod's ServiceAccount]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
     /// The kubeconfig context to use
@@ -29,7 +29,7 @@ pub struct ConnectionFlags {
         long = "outlive-namespace",
         value_name = "NAME",
         env = "OUTLIVE_NAMESPACE",
-        default_value = HOME
+        default_value = DEFAULT_NAMESPACE
     )]
     pub home: String,
 }
@@ -53,16 +53,17 @@ impl FencerNamespaceFlag {
         FencerStore { api, namespace: &self.namespace }
     }
 
-    /// `None` where there is no fencer, or the user may not see it. Nothing then counts on one.
+    /// Returns `None` if there is no fencer, or the user may not see it. The caller then assumes that there is none.
     pub async fn overview(&self, api: &Api) -> Option<FencerOverview> {
         self.store(api).overview().await.ok().flatten()
     }
 }
 
 impl ConnectionFlags {
-    /// A mistyped home has no policies, so the built-in values would apply. The usual one may be absent.
+    /// Fails if `--outlive-namespace` names a namespace that does not exist. A mistyped namespace has no policies, so
+    /// the built-in values would silently apply. The default namespace may be absent, since outlive need not be installed.
     pub async fn check_outlive_namespace(&self, api: &Api) -> Result<()> {
-        if self.home == HOME {
+        if self.home == DEFAULT_NAMESPACE {
             return Ok(());
         }
         let found = api.get::<serde_json::Value>(&ObjectKind::Namespace.object_path("", &self.home)).await;
@@ -78,12 +79,13 @@ impl ConnectionFlags {
         self.open_at(None)
     }
 
-    /// The one that is named, and a way to the others.
+    /// Opens the API server that the flags name, and can later fail over to the cluster's other API servers.
     pub fn open_all(self) -> Result<ApiServers> {
         Ok(ApiServers::new(self.open_at(None)?, Box::new(move |address| self.open_at(Some(address)))))
     }
 
-    /// `address` is another API server of the same cluster, as `HOST:PORT`. It must show the same name.
+    /// `address` is another API server of the same cluster, as `HOST:PORT`. Its certificate must be valid for the
+    /// name of the server in the kubeconfig.
     fn open_at(&self, address: Option<&str>) -> Result<Api> {
         let mut target = ClusterAccess::find(self.kubeconfig.as_deref(), self.context.as_deref())?;
         if let Some(address) = address {

@@ -1,4 +1,4 @@
-//! The flags for the log of a long-running command.
+//! Holds the flags that set the log of a long-running command.
 
 use tracing::Level;
 
@@ -10,14 +10,14 @@ use crate::runtime::log;
 pub struct LogFlags {
     /// The form of log lines
     #[arg(long, value_enum, value_name = "FORMAT", default_value = "text")]
-    log_format: Format,
+    log_format: LogFormatFlag,
     /// error, warn, info or debug
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: Level,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum LogFormatFlag {
     Text,
     Json,
 }
@@ -25,8 +25,8 @@ enum Format {
 impl LogFlags {
     pub fn options(&self) -> log::LogOptions {
         let format = match self.log_format {
-            Format::Text => log::LogFormat::Text { colour: has_colour(&std::io::stderr()) },
-            Format::Json => log::LogFormat::Json,
+            LogFormatFlag::Text => log::LogFormat::Text { colour: has_colour(&std::io::stderr()) },
+            LogFormatFlag::Json => log::LogFormat::Json,
         };
         log::LogOptions { format, level: self.log_level }
     }

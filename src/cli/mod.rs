@@ -1,4 +1,4 @@
-//! The command line: a file per command, and the exit status.
+//! Parses the command line, runs the command, and sets the exit status. Each command has a file of its own.
 
 mod check;
 mod connection;
@@ -32,7 +32,7 @@ use rayon::ThreadPoolBuilder;
 #[command(name = "outlive", version, max_term_width = 100, after_help = AFTER_HELP)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: TopCommand,
 }
 
 const AFTER_HELP: &str = "Prevent: find and fix what would not come back from a dead node
@@ -54,7 +54,7 @@ Recover: get workloads running again during an outage
 Exit status: 0 clean, 1 a finding at or above --fail-on, 2 could not do the job.";
 
 #[derive(Subcommand)]
-enum Command {
+enum TopCommand {
     Check(check::Args),
     Fix(fix::Args),
     Scan(scan::Args),
@@ -78,11 +78,13 @@ enum Command {
     },
 }
 
-/// The exit status.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum ExitStatus {
+    /// The command did its job, and found nothing wrong.
     Clean = 0,
+    /// The command did its job, and found a problem.
     Found = 1,
+    /// The command could not do its job.
     Failed = 2,
 }
 
@@ -98,7 +100,7 @@ struct NamespaceFlags {
 }
 
 impl NamespaceFlags {
-    /// The namespace, or empty for all. As in kubectl, -A wins.
+    /// Returns the namespace, or an empty string for all namespaces. As in kubectl, -A wins over -n.
     fn namespace_or<'a>(&'a self, default: &'a str) -> &'a str {
         if self.all_namespaces { "" } else { self.namespace.as_deref().unwrap_or(default) }
     }
@@ -121,26 +123,26 @@ fn parse() -> Cli {
     Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
 }
 
-fn run(command: Command) -> Result<ExitStatus> {
+fn run(command: TopCommand) -> Result<ExitStatus> {
     let printed = |bytes: Vec<u8>| output::print(bytes).map(|()| ExitStatus::Clean);
     match command {
-        Command::Check(args) => on_all_cores(|| args.run()),
-        Command::Fix(args) => on_all_cores(|| args.run()),
-        Command::Scan(args) => block_on(args.run()),
-        Command::Tune(args) => block_on(args.run()),
-        Command::Monitor(args) => args.run(),
-        Command::WhatIf(args) => block_on(args.run()),
-        Command::Why(args) => block_on(args.run()),
-        Command::Release(args) => block_on(args.run()),
-        Command::Fence(args) => args.run(),
-        Command::Status(args) => block_on(args.run()),
-        Command::Explain(args) => args.run(),
-        Command::Serve(args) => args.run(),
-        Command::Rewriter(args) => args.run(),
-        Command::Schema => {
+        TopCommand::Check(args) => on_all_cores(|| args.run()),
+        TopCommand::Fix(args) => on_all_cores(|| args.run()),
+        TopCommand::Scan(args) => block_on(args.run()),
+        TopCommand::Tune(args) => block_on(args.run()),
+        TopCommand::Monitor(args) => args.run(),
+        TopCommand::WhatIf(args) => block_on(args.run()),
+        TopCommand::Why(args) => block_on(args.run()),
+        TopCommand::Release(args) => block_on(args.run()),
+        TopCommand::Fence(args) => args.run(),
+        TopCommand::Status(args) => block_on(args.run()),
+        TopCommand::Explain(args) => args.run(),
+        TopCommand::Serve(args) => args.run(),
+        TopCommand::Rewriter(args) => args.run(),
+        TopCommand::Schema => {
             printed(outlive_model::text::to_safe_json(&outlive_prevent::policy::schema()).into())
         }
-        Command::Completions { shell } => {
+        TopCommand::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "outlive", &mut script);
             printed(script)
@@ -152,7 +154,7 @@ fn block_on(command: impl Future<Output = Result<ExitStatus>>) -> Result<ExitSta
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
 }
 
-/// Where a limit on processes forbids more threads, the command runs on this one alone.
+/// If a limit on processes forbids more threads, the command runs on the current thread alone.
 fn on_all_cores(command: impl FnOnce() -> Result<ExitStatus> + Send) -> Result<ExitStatus> {
     let pool = match ThreadPoolBuilder::new().build() {
         Ok(pool) => pool,

@@ -10,7 +10,7 @@ use tokio::net::{TcpListener, TcpSocket};
 const BACKLOG: u32 = 1024;
 
 pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
-    open(address).or_else(|error| match without_ipv6(address, &error) {
+    open(address).or_else(|error| match ipv4_fallback(address, &error) {
         Some(address) => open(address),
         None => Err(error),
     })
@@ -19,7 +19,7 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 fn open(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
     if address.is_ipv6() {
-        // Otherwise the node's net.ipv6.bindv6only decides.
+        // Without this, the node's net.ipv6.bindv6only would decide whether IPv4 clients can connect.
         SockRef::from(&socket).set_only_v6(false)?;
     }
     socket.set_reuseaddr(true)?;
@@ -27,8 +27,8 @@ fn open(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-/// What stands for `[::]` on a kernel that was booted without IPv6.
-fn without_ipv6(address: SocketAddr, error: &io::Error) -> Option<SocketAddr> {
+/// Returns `0.0.0.0` in place of `[::]`, if the error shows that the kernel was booted without IPv6.
+fn ipv4_fallback(address: SocketAddr, error: &io::Error) -> Option<SocketAddr> {
     if address.ip() != Ipv6Addr::UNSPECIFIED || Errno::from_io_error(error) != Some(Errno::AFNOSUPPORT) {
         return None;
     }
@@ -42,7 +42,7 @@ mod tests {
 
     use super::*;
 
-    /// Holds the addresses to try, in the copy of the test that runs in a network namespace.
+    /// This variable holds the addresses to try, in the copy of the test that runs in a network namespace.
     const CLIENTS: &str = "OUTLIVE_TEST_CLIENTS";
 
     #[tokio::test]
@@ -69,7 +69,7 @@ mod tests {
 
     #[test]
     fn only_a_kernel_without_ipv6_turns_every_address_into_every_ipv4_address() {
-        let instead = |address: &str, errno: Errno| without_ipv6(address.parse().unwrap(), &errno.into());
+        let instead = |address: &str, errno: Errno| ipv4_fallback(address.parse().unwrap(), &errno.into());
         assert_eq!(instead("[::]:8443", Errno::AFNOSUPPORT), Some("0.0.0.0:8443".parse().unwrap()));
         assert_eq!(instead("[::]:8443", Errno::ADDRINUSE), None);
         assert_eq!(instead("[::1]:8443", Errno::AFNOSUPPORT), None);

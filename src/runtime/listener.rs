@@ -1,4 +1,4 @@
-//! Accepts connections, bounds their number and their idle time, and drains them at the end.
+//! Accepts connections, limits their number and their idle time, and drains them at shutdown.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,13 +17,13 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 const MAX_CONNECTIONS: usize = 2048;
-const HANDSHAKE: Duration = Duration::from_secs(5);
-/// Longer than the 90 s for which the API server keeps an idle connection, so that it is the one to close it.
-const IDLE: Duration = Duration::from_secs(100);
-const FIRST_REQUEST: Duration = Duration::from_secs(5);
-const DRAIN: Duration = Duration::from_secs(10);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
+/// The API server closes an idle connection after 90 s. This timeout is longer, so that the API server closes first.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(100);
+const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
-const MAX_BUFFER: usize = 32 << 10;
+const MAX_BUFFER_BYTES: usize = 32 << 10;
 
 pub async fn serve(
     listener: TcpListener,
@@ -47,6 +47,7 @@ pub async fn serve(
                 continue;
             }
         };
+        // At the limit, the new connection is closed at once.
         let Ok(permit) = permits.clone().try_acquire_owned() else { continue };
         let _ = stream.set_nodelay(true);
         let tls = tls.clone();
@@ -54,9 +55,9 @@ pub async fn serve(
         let watcher = connections.watcher();
         tokio::spawn(async move {
             match tls {
-                None => answer(stream, routes, watcher).await,
-                Some(tls) => match timeout(HANDSHAKE, tls.accept(stream)).await {
-                    Ok(Ok(stream)) => answer(stream, routes, watcher).await,
+                None => serve_connection(stream, routes, watcher).await,
+                Some(tls) => match timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await {
+                    Ok(Ok(stream)) => serve_connection(stream, routes, watcher).await,
                     Ok(Err(error)) => tracing::debug!(%error, "TLS handshake failed"),
                     Err(_) => tracing::debug!("TLS handshake timed out"),
                 },
@@ -65,31 +66,32 @@ pub async fn serve(
         });
     }
     drop(listener);
-    if timeout(DRAIN, connections.shutdown()).await.is_err() {
+    if timeout(DRAIN_TIMEOUT, connections.shutdown()).await.is_err() {
         tracing::warn!("some connections did not drain in time");
     }
 }
 
-async fn answer(
+async fn serve_connection(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     routes: Router,
     watcher: Watcher,
 ) {
     let routes = TowerToHyperService::new(routes);
-    let asked = AtomicBool::new(false);
+    let has_had_a_request = AtomicBool::new(false);
     let service = service_fn(|request| {
-        asked.store(true, Ordering::Relaxed);
+        has_had_a_request.store(true, Ordering::Relaxed);
         routes.call(request)
     });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(IDLE)
-        .max_buf_size(MAX_BUFFER)
+        .header_read_timeout(IDLE_TIMEOUT)
+        .max_buf_size(MAX_BUFFER_BYTES)
         .serve_connection(TokioIo::new(stream), service);
     let mut connection = std::pin::pin!(watcher.watch(connection));
-    let ended = match timeout(FIRST_REQUEST, &mut connection).await {
+    // A client that sends no request loses its connection early, so that it cannot hold a permit for long.
+    let ended = match timeout(FIRST_REQUEST_TIMEOUT, &mut connection).await {
         Ok(ended) => ended,
-        Err(_) if asked.load(Ordering::Relaxed) => connection.await,
+        Err(_) if has_had_a_request.load(Ordering::Relaxed) => connection.await,
         Err(_) => return,
     };
     if let Err(error) = ended {

@@ -1,4 +1,4 @@
-//! The log, on standard error.
+//! Sets up the log, which goes to standard error.
 
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
@@ -20,7 +20,7 @@ pub(super) fn start(options: &LogOptions) {
         LogFormat::Text { colour } => layer.with_ansi(colour).boxed(),
         LogFormat::Json => layer.json().flatten_event(true).boxed(),
     };
-    // The libraries' own lines can quote objects.
+    // The log leaves out the libraries' lines, because those can quote the contents of objects.
     let only_ours = Targets::new().with_target("outlive", options.level);
     tracing_subscriber::registry().with(layer).with(only_ours).init();
 }

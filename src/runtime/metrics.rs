@@ -2,7 +2,7 @@
 
 use prometheus_client::registry::{Metric, Registry};
 
-/// Values are constants, so the number of series is bounded.
+/// The labels' values are constants, so the number of series is bounded.
 pub type MetricLabels<const N: usize> = [(&'static str, &'static str); N];
 
 pub struct Exporter {
@@ -23,7 +23,7 @@ impl Exporter {
         metric
     }
 
-    /// For gauges that are read from the program's state.
+    /// Runs `update` before each scrape, so that it can set gauges from the program's state.
     pub fn before_each_scrape(&mut self, update: impl Fn() + Send + Sync + 'static) {
         self.updates.push(Box::new(update));
     }

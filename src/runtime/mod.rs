@@ -1,8 +1,9 @@
-//! What every long-running program has: a log, probes, metrics and an orderly shutdown.
+//! Gives each long-running program a log, probes, metrics and an orderly shutdown.
 //!
 //! A program is a future given to [`run`]. It registers its metrics with an [`Exporter`], calls
 //! [`Runtime::start`], says when it is ready, and ends once a shutdown is requested.
 
+mod audit_event;
 mod bind;
 pub mod events;
 pub mod listener;
@@ -31,35 +32,35 @@ pub fn run(log: &log::LogOptions, program: impl Future<Output = Result<()>>) -> 
     threads::start()?.block_on(program)
 }
 
-/// For a program that must stay very small.
+/// Runs a program that must use very little memory.
 #[cfg(target_os = "linux")]
 pub fn run_on_one_thread(log: &log::LogOptions, program: impl Future<Output = Result<()>>) -> Result<()> {
     log::start(log);
-    threads::do_without_huge_pages();
+    threads::disable_huge_pages();
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(program)
 }
 
 impl Runtime {
-    /// `own_routes` are served beside the probes. Without an address, no port is opened.
+    /// Serves the probes, the metrics and `extra_routes` at `probe_address`. Without an address, it opens no port.
     pub fn start(
         probe_address: Option<SocketAddr>,
         exporter: Exporter,
-        own_routes: Router,
+        extra_routes: Router,
     ) -> Result<Runtime> {
         let readiness = Readiness::default();
         let shutdown = Shutdown::on_signals(readiness.clone())?;
         if let Some(address) = probe_address {
             let port = listen(address, "--probe-listen")?;
             tracing::info!(address = %port.local_addr()?, "probes are listening");
-            let routes = probes::routes(readiness.clone(), exporter).merge(own_routes);
-            // They answer until the process ends, so that a shutdown can be seen.
+            let routes = probes::routes(readiness.clone(), exporter).merge(extra_routes);
+            // The probes answer until the process ends, so that a shutdown can be seen.
             tokio::spawn(listener::serve(port, None, routes, std::future::pending()));
         }
         Ok(Runtime { readiness, shutdown })
     }
 }
 
-/// `flag` is the one that sets the address.
+/// The error names `flag`, with which the user can choose another address.
 pub fn listen(address: SocketAddr, flag: &str) -> Result<TcpListener> {
     bind::bind(address).with_context(|| format!("cannot listen on {address}; set {flag}"))
 }

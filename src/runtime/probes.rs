@@ -1,4 +1,4 @@
-//! `/healthz`, `/readyz` and `/metrics`.
+//! Serves `/healthz`, `/readyz` and `/metrics`.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,10 +14,10 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 
 /// A program is ready from when it says so until a shutdown is requested.
 #[derive(Clone, Default)]
-pub struct Readiness(Arc<Flags>);
+pub struct Readiness(Arc<ReadinessFlags>);
 
 #[derive(Default)]
-struct Flags {
+struct ReadinessFlags {
     started: AtomicBool,
     stopping: AtomicBool,
 }
@@ -58,7 +58,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_sync_that_ends_during_the_shutdown_does_not_make_it_ready() {
+    fn a_sync_that_ends_during_the_shutdown_does_not_make_the_program_ready() {
         let readiness = Readiness::default();
         readiness.set_stopping();
         readiness.set_ready();

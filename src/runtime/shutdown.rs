@@ -11,11 +11,17 @@ pub enum Signal {
     Interrupt,
 }
 
-/// The signals so far.
+/// This handle sees every signal that the process has received so far.
 #[derive(Clone)]
 pub struct Shutdown(watch::Receiver<Vec<Signal>>);
 
 impl Shutdown {
+    /// Starts listening for signals, in a program that has no readiness probe.
+    #[cfg(target_os = "linux")]
+    pub fn without_probes() -> std::io::Result<Shutdown> {
+        Shutdown::on_signals(Readiness::default())
+    }
+
     pub(super) fn on_signals(readiness: Readiness) -> std::io::Result<Shutdown> {
         let mut terminate = signal(SignalKind::terminate())?;
         let mut interrupt = signal(SignalKind::interrupt())?;
@@ -43,7 +49,7 @@ impl Shutdown {
     pub async fn requested(mut self) -> Signal {
         match self.0.wait_for(|signals| !signals.is_empty()).await {
             Ok(signals) => signals[0],
-            // The sender goes only when the threads do.
+            // The sender is dropped only when the runtime shuts down.
             Err(_) => Signal::Interrupt,
         }
     }

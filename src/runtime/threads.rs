@@ -3,11 +3,11 @@
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::{Builder, Runtime};
 
-/// More would cost memory on a large node, and gain nothing at a control plane's rates.
+/// More threads would cost memory on a large node, and gain nothing at the rate at which a control plane calls.
 const MAX_THREADS: usize = 4;
 
 pub fn start() -> std::io::Result<Runtime> {
-    do_without_huge_pages();
+    disable_huge_pages();
     // A soft limit of 1024 files would run out before the listener's own limit does.
     let files = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
@@ -16,8 +16,8 @@ pub fn start() -> std::io::Result<Runtime> {
     Builder::new_multi_thread().worker_threads(threads).enable_all().build()
 }
 
-/// They speed up a short command, but would make a small server's memory half as large again.
-pub fn do_without_huge_pages() {
+/// Huge pages speed up a short command, but would make a small server's memory 50% larger.
+pub fn disable_huge_pages() {
     #[cfg(target_os = "linux")]
     let _ = rustix::thread::disable_transparent_huge_pages(true);
 }
