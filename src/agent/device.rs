@@ -1,125 +1,150 @@
-//! The watchdog device, and the thread that feeds it.
+//! Opens and stops the watchdog device, and feeds it from a thread of its own.
 
 use std::io::ErrorKind;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use outlive_recover::watchdog::agent::DeviceState;
 use outlive_recover::watchdog::fitness::{self, DeviceCapabilities};
 use outlive_recover::watchdog::lease::{WatchdogFault, WatchdogFaultKind};
 use outlive_recover::watchdog::timing::TIMING;
+use parking_lot::Mutex;
 use watchdog_device::{OptionFlags, SetOptionFlags, Watchdog};
 
 use super::host;
-use super::machine::Machine;
+use super::sysfs::Sysfs;
 
-const FEED: Duration = Duration::from_millis(500);
+const FEED_PERIOD: Duration = Duration::from_millis(500);
 
 pub struct Feeder {
+    /// This is the N of `/dev/watchdogN`.
     number: u8,
-    /// As it was when the agent started.
-    name: String,
-    shared: Arc<Mutex<Shared>>,
+    /// The device had this name when the agent started.
+    device_name: String,
+    feeding: Arc<Mutex<Feeding>>,
 }
 
+/// The agent shares this with the thread that feeds the device.
 #[derive(Default)]
-struct Shared {
-    open: Option<Watchdog>,
-    feeds_until: Option<Duration>,
+struct Feeding {
+    open_device: Option<Watchdog>,
+    until: Option<Duration>,
+}
+
+/// The device could not be opened or stopped.
+pub struct DeviceError {
+    pub fault: WatchdogFault,
+    /// The failed attempt has left the device in this state.
+    pub state: DeviceState,
 }
 
 impl Feeder {
-    /// The thread does nothing else, so neither a slow call nor a full log holds it up.
+    /// The thread does nothing but feed, so neither a slow API call nor a blocked log can delay it.
     pub fn start(number: u8) -> Feeder {
-        let shared = Arc::new(Mutex::new(Shared::default()));
-        let fed = shared.clone();
+        let feeding = Arc::new(Mutex::new(Feeding::default()));
+        let shared = feeding.clone();
         std::thread::spawn(move || {
             loop {
-                if let Shared { open: Some(watchdog), feeds_until: Some(until) } = &mut *lock(&fed)
-                    && host::now() <= *until
-                {
-                    // A device that takes no food resets the node, which breaks no promise.
-                    let _ = watchdog.keep_alive();
-                }
-                std::thread::sleep(FEED);
+                shared.lock().feed_if_allowed();
+                std::thread::sleep(FEED_PERIOD);
             }
         });
-        Feeder { number, name: Machine::this().name_of_watchdog(number), shared }
+        Feeder { number, device_name: Sysfs::of_this_machine().name_of_watchdog(number), feeding }
     }
 
-    pub fn path(&self) -> String {
-        format!("/dev/watchdog{}", self.number)
+    pub fn device_name(&self) -> &str {
+        &self.device_name
     }
 
+    /// With `None`, the thread stops feeding.
     pub fn feed_until(&self, time: Option<Duration>) {
-        lock(&self.shared).feeds_until = time;
+        self.feeding.lock().until = time;
     }
 
-    /// What shows without opening it.
+    /// Returns a fault that shows without opening the device.
     pub fn inspect(&self) -> Option<WatchdogFault> {
         let path = self.path();
         if !Path::new(&path).exists() {
             return Some(fitness::missing(&path));
         }
-        let can_stop = self.read("nowayout") != "1";
-        fitness::check_unopened(&path, &self.read("identity"), can_stop, self.read("state") == "active").err()
+        let can_stop = self.attribute("nowayout") != "1";
+        let identity = self.attribute("identity");
+        let is_in_use = self.attribute("state") == "active";
+        fitness::check_unopened(&path, &identity, can_stop, is_in_use).err()
     }
 
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    fn read(&self, attribute: &str) -> String {
-        Machine::this().attribute_of_watchdog(self.number, attribute)
-    }
-
-    /// This starts it. One with a fault is stopped again, if it can be.
-    pub fn open(&self) -> Result<(), (WatchdogFault, DeviceState)> {
+    /// Opens the device, which starts it. A device that has a fault is stopped again, if that is possible.
+    pub fn open(&self) -> Result<(), DeviceError> {
+        let watchdog = self.open_file().map_err(|fault| DeviceError { fault, state: DeviceState::Closed })?;
         let path = self.path();
-        // A driver that was loaded since may have taken the number, and nobody has tested that one.
-        let name = Machine::this().name_of_watchdog(self.number);
-        if name != self.name {
-            return Err((fitness::renumbered(&self.name, &name), DeviceState::Closed));
+        let checked = match set_up(&watchdog) {
+            Ok(capabilities) => capabilities.check(&path, TIMING.timeout),
+            Err(error) => {
+                let cause = format!("{path} does not answer as a watchdog: {error}");
+                Err(WatchdogFault::new(WatchdogFaultKind::Unfit, cause))
+            }
+        };
+        self.feeding.lock().open_device = Some(watchdog);
+        let Err(fault) = checked else { return Ok(()) };
+        let state = match self.stop() {
+            Ok(()) => DeviceState::Closed,
+            Err(error) => error.state,
+        };
+        Err(DeviceError { fault, state })
+    }
+
+    /// A device that cannot be stopped stays open, so that the thread can go on feeding it.
+    pub fn stop(&self) -> Result<(), DeviceError> {
+        let mut feeding = self.feeding.lock();
+        let Some(watchdog) = &mut feeding.open_device else { return Ok(()) };
+        // The magic close alone would not report whether the device has stopped.
+        if watchdog.set_option(&SetOptionFlags::DisableCard).is_err() || watchdog.magic_close().is_err() {
+            return Err(DeviceError {
+                fault: fitness::cannot_stop(&self.path()),
+                state: DeviceState::Unstoppable,
+            });
         }
-        let watchdog = Watchdog::new_by_id(self.number).map_err(|error| {
-            let fault = match error.kind() {
-                ErrorKind::NotFound => fitness::missing(&path),
-                ErrorKind::ResourceBusy => fitness::busy(&path),
-                _ => WatchdogFault::new(
-                    WatchdogFaultKind::Missing,
-                    format!("{path} cannot be opened: {error}"),
-                ),
-            };
-            (fault, DeviceState::Closed)
-        })?;
-        let checked = set_up(&watchdog)
-            .map_err(|error| {
-                WatchdogFault::new(
-                    WatchdogFaultKind::Unfit,
-                    format!("{path} does not answer as a watchdog: {error}"),
-                )
-            })
-            .and_then(|driver| driver.check(&path, TIMING.timeout));
-        lock(&self.shared).open = Some(watchdog);
-        checked.map_err(|fault| {
-            (fault, if self.stop().is_ok() { DeviceState::Closed } else { DeviceState::Stuck })
+        feeding.open_device = None;
+        Ok(())
+    }
+
+    fn open_file(&self) -> Result<Watchdog, WatchdogFault> {
+        // A driver that was loaded after the agent started may have taken the number. That device is not tested.
+        let current_name = Sysfs::of_this_machine().name_of_watchdog(self.number);
+        if current_name != self.device_name {
+            return Err(fitness::renumbered(&self.device_name, &current_name));
+        }
+        let path = self.path();
+        Watchdog::new_by_id(self.number).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => fitness::missing(&path),
+            ErrorKind::ResourceBusy => fitness::busy(&path),
+            _ => WatchdogFault::new(WatchdogFaultKind::Missing, format!("{path} cannot be opened: {error}")),
         })
     }
 
-    /// It stays open where it cannot be stopped.
-    pub fn stop(&self) -> Result<(), WatchdogFault> {
-        let shared = &mut *lock(&self.shared);
-        let Some(watchdog) = &mut shared.open else { return Ok(()) };
-        // The close alone would not tell whether it has stopped.
-        if watchdog.set_option(&SetOptionFlags::DisableCard).is_err() || watchdog.magic_close().is_err() {
-            return Err(fitness::cannot_stop(&self.path()));
-        }
-        shared.open = None;
-        Ok(())
+    fn path(&self) -> String {
+        format!("/dev/watchdog{}", self.number)
+    }
+
+    fn attribute(&self, name: &str) -> String {
+        Sysfs::of_this_machine().attribute_of_watchdog(self.number, name)
     }
 }
 
+impl Feeding {
+    fn feed_if_allowed(&mut self) {
+        if let Some(watchdog) = &mut self.open_device
+            && let Some(until) = self.until
+            && host::now() <= until
+        {
+            // If the feed fails, the device resets the node. That breaks no promise.
+            let _ = watchdog.keep_alive();
+        }
+    }
+}
+
+/// Finds out whether the device can be stopped, sets its timeout, and reads what its driver supports.
 fn set_up(watchdog: &Watchdog) -> std::io::Result<DeviceCapabilities> {
     let can_stop = watchdog.set_option(&SetOptionFlags::DisableCard).is_ok();
     let identity: String = watchdog.get_driver_identity()?.trim_end_matches('\0').into();
@@ -130,13 +155,9 @@ fn set_up(watchdog: &Watchdog) -> std::io::Result<DeviceCapabilities> {
     Ok(DeviceCapabilities {
         identity,
         can_stop,
-        outlives_its_process: watchdog.is_option_supported(&OptionFlags::MagicClose)?,
+        has_magic_close: watchdog.is_option_supported(&OptionFlags::MagicClose)?,
         resets: !watchdog.is_option_supported(&OptionFlags::AlarmOnly)?,
         can_be_fed: watchdog.is_option_supported(&OptionFlags::KeepalivePing)?,
-        timeout: watchdog.get_timeout()?,
+        timeout_seconds: watchdog.get_timeout()?,
     })
-}
-
-fn lock(shared: &Mutex<Shared>) -> MutexGuard<'_, Shared> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

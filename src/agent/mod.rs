@@ -1,65 +1,71 @@
-//! The agent on a node. It carries out each step that `recover/watchdog/agent` decides on.
+//! Runs the watchdog's agent on a node. `outlive_recover::watchdog::agent` decides each step.
+//!
+//! The agent locks its memory, and must stay small. The linker puts all that this module can reach into the binary
+//! `outlive-watchdog`, so this module must not use the probes, the metrics or any other command.
 
 mod device;
+mod executor;
 mod finalizers;
 mod host;
-mod machine;
-mod steps;
+mod sysfs;
 
 use std::time::Duration;
 
 use anyhow::Result;
-use axum::Router;
 use device::Feeder;
-use machine::Machine;
+use executor::AgentExecutor;
 use outlive_kube::ApiServers;
 use outlive_recover::watchdog::agent::{Agent, AgentHost};
 use outlive_recover::watchdog::timing::TIMING;
-use steps::Steps;
+use sysfs::Sysfs;
 use tokio::time::sleep;
 
-use super::runtime::{Exporter, Runtime};
+use crate::runtime::Shutdown;
 
-const DISCOVER: Duration = Duration::from_secs(30);
+const DISCOVERY_PERIOD: Duration = Duration::from_secs(30);
 
 pub struct AgentOptions {
-    /// The N of `/dev/watchdogN`.
+    /// This is the N of `/dev/watchdogN`.
     pub device: u8,
     pub node: String,
-    /// That of the agents.
+    /// This namespace holds the agents and their Leases.
     pub namespace: String,
 }
 
 pub async fn run(options: AgentOptions, servers: ApiServers) -> Result<()> {
-    let _only = host::be_the_only_agent(&format!("{}/{}", options.namespace, options.node))?;
-    let Runtime { shutdown, .. } = Runtime::start(None, Exporter::default(), Router::new())?;
+    let _lock = host::be_the_only_agent(&format!("{}/{}", options.namespace, options.node))?;
+    let shutdown = Shutdown::without_probes()?;
     host::lock_memory();
     let feeder = Feeder::start(options.device);
-    let machine = Machine::this();
+    let sysfs = Sysfs::of_this_machine();
     let host = AgentHost {
-        boot: host::boot()?,
-        device: feeder.name().into(),
-        is_virtual: machine.is_virtual(),
-        may_suspend: machine.may_suspend(),
+        boot: host::boot_id()?,
+        device: feeder.device_name().into(),
+        is_virtual: sysfs.is_virtual(),
+        may_suspend: sysfs.may_suspend(),
         timing: TIMING,
     };
-    let steps = Steps::new(Agent::new(host), feeder, &servers, &options.namespace, &options.node);
+    let executor = AgentExecutor::new(Agent::new(host), feeder, &servers, &options);
     tokio::select! {
-        () = steps.run(shutdown) => {}
-        () = find_every_api_server(&servers) => {}
+        () = executor.run(shutdown) => {}
+        () = keep_discovering_api_servers(&servers) => {}
     }
     Ok(())
 }
 
-/// The loss of one server must not reset the nodes that talked to it.
-async fn find_every_api_server(servers: &ApiServers) {
-    let mut was_failing = false;
+/// The agent needs every address, because the loss of one API server must not reset the nodes that used it.
+async fn keep_discovering_api_servers(servers: &ApiServers) {
+    let mut is_failing = false;
     loop {
-        let found = servers.discover().await;
-        if let (Err(error), false) = (&found, was_failing) {
-            tracing::warn!("cannot find the other API servers: {error:#}");
+        match servers.discover().await {
+            Ok(()) => is_failing = false,
+            Err(error) => {
+                if !is_failing {
+                    tracing::warn!("cannot find the other API servers: {error:#}");
+                }
+                is_failing = true;
+            }
         }
-        was_failing = found.is_err();
-        sleep(if was_failing { TIMING.renew } else { DISCOVER }).await;
+        sleep(if is_failing { TIMING.renew } else { DISCOVERY_PERIOD }).await;
     }
 }

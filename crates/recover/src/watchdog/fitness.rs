@@ -1,36 +1,38 @@
-//! Whether a watchdog device can keep the promise, and if not, what to tell its owner.
+//! Decides whether a watchdog device is safe to arm, and words each fault for the machine's owner.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::lease::{WatchdogFault, WatchdogFaultKind};
 
-/// What `softdog` calls itself.
-const SOFTWARE: &str = "Software Watchdog";
-/// Intel's timer can run out twice before it resets the machine, and its driver allows for that only on the oldest chips.
-const RUNS_OUT_TWICE: &str = "iTCO_wdt";
-/// The timeouts of `dw_wdt`, as on Rockchip boards, are powers of two of a clock. It reports them rounded down.
-const ROUNDS_DOWN: &str = "Synopsys DesignWare Watchdog";
-/// In seconds. With less, a short stall of the agent would reset the node.
-const SHORTEST_TIMEOUT: i32 = 4;
+/// The driver `softdog` reports this identity.
+const SOFTDOG: &str = "Software Watchdog";
+/// Intel's timer can run out twice before it resets the machine. Its driver allows for that only on the oldest chips.
+const INTEL_TCO: &str = "iTCO_wdt";
+/// The timeouts of `dw_wdt`, as on Rockchip boards, are powers of two of a clock. The driver reports them
+/// rounded down.
+const DESIGNWARE: &str = "Synopsys DesignWare Watchdog";
+/// With a shorter timeout, a brief stall of the agent would reset the node.
+const SHORTEST_TIMEOUT_SECONDS: i32 = 4;
 
-/// What an open device says of itself.
+/// The driver of an open device reports these facts.
 pub struct DeviceCapabilities {
     pub identity: String,
     pub can_stop: bool,
-    /// It has the magic close.
-    pub outlives_its_process: bool,
+    /// With the magic close, the device keeps running when the process that opened it dies.
+    pub has_magic_close: bool,
     pub resets: bool,
     pub can_be_fed: bool,
-    /// In seconds, after it was set.
-    pub timeout: i32,
+    /// The driver reported this after the agent had set the timeout.
+    pub timeout_seconds: i32,
 }
 
 impl DeviceCapabilities {
     pub fn check(&self, path: &str, timeout: Duration) -> Result<(), WatchdogFault> {
-        check_unopened(path, &self.identity, self.can_stop, false)?;
+        let is_in_use = false;
+        check_unopened(path, &self.identity, self.can_stop, is_in_use)?;
         let safe = safe_timeouts(&self.identity, timeout);
-        let (kind, cause) = if !self.outlives_its_process {
+        let (kind, cause) = if !self.has_magic_close {
             (
                 WatchdogFaultKind::Unfit,
                 format!("{path} would stop if its agent crashed, since its driver has no magic close"),
@@ -39,13 +41,13 @@ impl DeviceCapabilities {
             (WatchdogFaultKind::Unfit, format!("{path} only raises an alarm, and resets nothing"))
         } else if !self.can_be_fed {
             (WatchdogFaultKind::Unfit, format!("{path} has a driver that takes no keep-alive call"))
-        } else if !safe.contains(&self.timeout) {
+        } else if !safe.contains(&self.timeout_seconds) {
             (
                 WatchdogFaultKind::Timeout,
                 format!(
                     "{path} was given a timeout of at most {} s, and reports {} s, so it cannot be used",
                     safe.end(),
-                    self.timeout
+                    self.timeout_seconds
                 ),
             )
         } else {
@@ -55,15 +57,15 @@ impl DeviceCapabilities {
     }
 }
 
-/// The timeouts that a driver may report, in seconds, and still reset the machine within `promised`.
+/// Returns the timeouts, in seconds, that a driver may report and still reset the machine within `promised`.
 fn safe_timeouts(identity: &str, promised: Duration) -> RangeInclusive<i32> {
     let promised = promised.as_secs() as i32;
     let longest = match identity {
-        RUNS_OUT_TWICE => promised / 2,
-        ROUNDS_DOWN => promised - 1,
+        INTEL_TCO => promised / 2,
+        DESIGNWARE => promised - 1,
         _ => promised,
     };
-    SHORTEST_TIMEOUT..=longest
+    SHORTEST_TIMEOUT_SECONDS..=longest
 }
 
 /// Sets the longest safe timeout that the driver takes, since some round a request up. `set` returns what the driver
@@ -77,13 +79,14 @@ pub fn choose_a_timeout(identity: &str, promised: Duration, mut set: impl FnMut(
     }
 }
 
+/// Looks for the faults that sysfs shows while the device is closed.
 pub fn check_unopened(
     path: &str,
     identity: &str,
     can_stop: bool,
     is_in_use: bool,
 ) -> Result<(), WatchdogFault> {
-    if identity == SOFTWARE {
+    if identity == SOFTDOG {
         let cause =
             format!("{path} is softdog, a timer that hangs with the kernel; use the board's own watchdog");
         Err(WatchdogFault::new(WatchdogFaultKind::Software, cause))
@@ -98,8 +101,8 @@ pub fn check_unopened(
 
 pub fn missing(path: &str) -> WatchdogFault {
     let cause = format!(
-        "there is no {path}; load its driver, and delete the agent's Pod. Ubuntu deny-lists these drivers, so there \
-         only modprobe loads one"
+        "there is no {path}; load its driver, and delete the agent's Pod. Ubuntu deny-lists these drivers, so on \
+         Ubuntu load it with modprobe"
     );
     WatchdogFault::new(WatchdogFaultKind::Missing, cause)
 }
@@ -122,15 +125,23 @@ pub fn renumbered(before: &str, after: &str) -> WatchdogFault {
 
 pub fn was_suspended() -> WatchdogFault {
     let cause =
-        "the machine was suspended in this boot, which stops its watchdog; mask sleep.target, and reboot it";
+        "the machine was suspended in this boot, which stops its watchdog; mask sleep.target, and reboot";
     WatchdogFault::new(WatchdogFaultKind::Unfit, cause)
 }
 
 pub fn cannot_stop(path: &str) -> WatchdogFault {
     let cause = format!(
-        "{path} cannot be stopped: once it runs, the node is reset when its agent ends; drain it, and boot it with the driver's nowayout=0"
+        "{path} cannot be stopped: once it runs, the node is reset when the agent ends; drain the node, and boot it \
+         with the driver's nowayout=0"
     );
     WatchdogFault::new(WatchdogFaultKind::Unfit, cause)
+}
+
+pub fn did_not_reset(device: &str, within: Duration) -> WatchdogFault {
+    let seconds = within.as_secs();
+    let cause =
+        format!("{device} did not reset the node within {seconds} s; see whether the firmware blocks it");
+    WatchdogFault::new(WatchdogFaultKind::Timeout, cause)
 }
 
 #[cfg(test)]
@@ -139,17 +150,17 @@ mod tests {
 
     #[test]
     fn only_a_hardware_watchdog_that_stops_on_request_alone_and_takes_the_timeout_is_fit() {
-        let fault = |spoil: fn(&mut DeviceCapabilities)| {
+        let fault = |change: fn(&mut DeviceCapabilities)| {
             let identity = "Broadcom BCM2835 Watchdog timer".into();
             let mut driver = DeviceCapabilities {
                 identity,
                 can_stop: true,
-                outlives_its_process: true,
+                has_magic_close: true,
                 resets: true,
                 can_be_fed: true,
-                timeout: 8,
+                timeout_seconds: 8,
             };
-            spoil(&mut driver);
+            change(&mut driver);
             driver.check("/dev/watchdog0", Duration::from_secs(8)).err().map(|fault| fault.kind)
         };
         assert_eq!(fault(|_| {}), None);
@@ -158,15 +169,15 @@ mod tests {
             Some(WatchdogFaultKind::Software)
         );
         assert_eq!(fault(|driver| driver.can_stop = false), Some(WatchdogFaultKind::Unfit));
-        assert_eq!(fault(|driver| driver.outlives_its_process = false), Some(WatchdogFaultKind::Unfit));
+        assert_eq!(fault(|driver| driver.has_magic_close = false), Some(WatchdogFaultKind::Unfit));
         assert_eq!(fault(|driver| driver.resets = false), Some(WatchdogFaultKind::Unfit));
         assert_eq!(fault(|driver| driver.can_be_fed = false), Some(WatchdogFaultKind::Unfit));
-        assert_eq!(fault(|driver| driver.timeout = 60), Some(WatchdogFaultKind::Timeout));
-        assert_eq!(fault(|driver| driver.timeout = 1), Some(WatchdogFaultKind::Timeout));
+        assert_eq!(fault(|driver| driver.timeout_seconds = 60), Some(WatchdogFaultKind::Timeout));
+        assert_eq!(fault(|driver| driver.timeout_seconds = 1), Some(WatchdogFaultKind::Timeout));
     }
 
-    /// `take` plays a driver: for a request, the timeout that it reports and the seconds until it really resets.
-    /// Returns those seconds, if the device is then fit.
+    /// `take` plays a driver. For a request, it returns the timeout that it reports, and the seconds until it really
+    /// resets the machine. This function returns those seconds, if the device passes the check.
     fn time_to_reset(identity: &str, take: impl Fn(i32) -> Option<(i32, f64)>) -> Option<f64> {
         let promised = Duration::from_secs(8);
         let mut current = (30, 30.0);
@@ -177,10 +188,10 @@ mod tests {
         let driver = DeviceCapabilities {
             identity: identity.into(),
             can_stop: true,
-            outlives_its_process: true,
+            has_magic_close: true,
             resets: true,
             can_be_fed: true,
-            timeout: current.0,
+            timeout_seconds: current.0,
         };
         driver.check("/dev/watchdog0", promised).ok().map(|()| (current.1 * 10.0).round() / 10.0)
     }
@@ -191,7 +202,7 @@ mod tests {
         assert_eq!(time_to_reset("Broadcom BCM2835 Watchdog timer", exact), Some(8.0));
         assert_eq!(time_to_reset("it takes no timeout", |_| None), None);
 
-        // It takes the first of 2^16 to 2^31 cycles whose whole seconds reach the request.
+        // This driver takes the first of 2^16 to 2^31 cycles whose whole seconds reach the request.
         let designware = |hertz: f64| {
             time_to_reset("Synopsys DesignWare Watchdog", |seconds| {
                 let steps = (16..32).map(|power| 2f64.powi(power) / hertz);
@@ -200,7 +211,7 @@ mod tests {
         };
         assert_eq!([24e6, 100e6, 32e6].map(designware), [Some(5.6), Some(5.4), Some(4.2)]);
 
-        // It counts ticks of 0.6 s, twice.
+        // This driver counts ticks of 0.6 s, twice.
         let intel = |seconds| Some((seconds, f64::from(seconds * 10 / 6) * 0.6 * 2.0));
         assert_eq!(time_to_reset("iTCO_wdt", intel), Some(7.2));
     }

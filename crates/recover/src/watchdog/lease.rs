@@ -1,28 +1,28 @@
-//! What an agent and the fencer write on a node's watchdog Lease, each in annotations of its own.
+//! Defines the annotations of a node's watchdog Lease. The agent writes one of them, and the fencer writes two.
 
 use outlive_model::object::node::Lease;
 use outlive_model::versioned;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// The agent's [`Claim`].
+/// The agent writes its [`AgentStatus`] here.
 pub const STATUS_ANNOTATION: &str = "outlive.dev/watchdog-claim";
-/// The fencer's [`Task`] for the agent.
+/// The fencer writes the agent's [`DesiredState`] here.
 pub const DESIRED_STATE_ANNOTATION: &str = "outlive.dev/watchdog-order";
-/// The boot that the fencer has declared dead.
+/// The fencer writes the ID of the boot that it has declared dead here.
 pub const REVOKED_ANNOTATION: &str = "outlive.dev/watchdog-revoked";
-/// On a Node, with the value `true`: an agent runs there.
+/// An agent runs on each Node that has this label with the value `true`.
 pub const OPT_IN_LABEL: &str = "outlive.dev/watchdog";
 const VERSION: u32 = 1;
 
-/// The agents are privileged, so they stay out of the namespace that holds the power credentials.
+/// Returns the agents' namespace. They are privileged, so they stay out of the one with the power credentials.
 pub fn namespace(fence_namespace: &str) -> String {
     format!("{fence_namespace}-watchdog")
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct WatchdogLease {
-    /// Its resource version.
+    /// This is empty if the Lease does not exist.
     pub resource_version: String,
     pub status: Option<AgentStatus>,
     pub desired: Option<DesiredState>,
@@ -34,20 +34,25 @@ pub struct WatchdogLease {
 #[serde(rename_all = "camelCase")]
 pub struct AgentStatus {
     pub boot: String,
-    /// The version of the Lease that it was written on; empty for a new Lease. So no two renewals are alike.
+    /// The agent wrote this status on this resource version of the Lease, so no two renewals are equal. It is empty
+    /// in the write that creates the Lease.
+    #[serde(rename = "follows")]
     pub follows: String,
+    #[serde(rename = "duty")]
     pub duty: AgentState,
-    /// See [`super::timing::Timing::wait`].
+    /// The fencer must wait this many seconds after the last renewal. See [`super::timing::Timing::wait`].
+    #[serde(rename = "wait")]
     pub wait: u32,
     pub device: String,
     pub is_virtual: bool,
-    /// It has a lid or a battery.
+    /// The machine has a lid or a battery.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_suspend: bool,
-    /// It was reset less than an hour ago.
+    /// The machine was reset less than an hour ago, so the agent does not arm.
+    #[serde(rename = "rests")]
     pub rests: bool,
     pub fault: Option<WatchdogFault>,
-    /// The last one.
+    /// Only the latest incident is kept.
     pub incident: Option<Incident>,
 }
 
@@ -55,13 +60,13 @@ pub struct AgentStatus {
 #[serde(rename_all = "camelCase")]
 pub enum AgentState {
     Idle,
-    /// It renews as if it were armed, with the device closed.
+    /// The agent renews as if it were armed, but leaves the device closed.
     Watching,
-    /// The device may run or not: it is being opened or stopped.
+    /// The agent is opening or stopping the device, so the device may be running or not.
     Changing,
-    /// The one duty that promises anything.
+    /// Only this state promises that the machine is reset when the renewals stop.
     Armed,
-    /// The device runs, and is left unfed.
+    /// The device runs, and the agent leaves it unfed.
     Testing,
 }
 
@@ -84,7 +89,7 @@ pub enum WatchdogFaultKind {
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Incident {
-    /// For a test, that of its order.
+    /// For a test, this is the ID in [`DesiredState::Test`].
     pub id: String,
     #[serde(flatten)]
     pub what: IncidentKind,
@@ -95,18 +100,18 @@ pub struct Incident {
 pub enum IncidentKind {
     /// The last boot ended while the device ran. A power cut looks the same.
     Reset,
-    /// It could not renew for so long.
+    /// A watching agent could not renew for so long that an armed one would have been reset.
     WouldReset {
         seconds: u64,
     },
-    /// A process that was watching has ended without a last write.
+    /// A watching agent's process ended without a last write.
     Killed,
     TestBegun,
     TestReset,
     TestFailed {
         fault: WatchdogFault,
     },
-    /// The agent or the node restarted before the device had run out.
+    /// The agent or the node restarted before the device had timed out.
     TestCutShort,
 }
 
@@ -115,7 +120,7 @@ pub enum IncidentKind {
 pub enum DesiredState {
     Watch,
     Arm,
-    /// Let the device reset this very boot.
+    /// The agent must let the device reset the machine, but only in this boot.
     Test {
         boot: String,
         id: String,
@@ -123,20 +128,20 @@ pub enum DesiredState {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Versioned<T> {
+struct AnnotationJson<T> {
     version: u32,
     #[serde(flatten)]
     value: T,
 }
 
-/// A claim or a task, as the text of its annotation.
+/// Returns an [`AgentStatus`] or a [`DesiredState`] as the text of its annotation.
 pub fn annotation(value: &impl Serialize) -> String {
-    serde_json::to_string(&Versioned { version: VERSION, value }).expect("it has text for keys")
+    serde_json::to_string(&AnnotationJson { version: VERSION, value }).expect("it has text for keys")
 }
 
-/// What cannot be read counts as absent: it then promises nothing, and orders nothing.
+/// An annotation that cannot be read counts as absent, so it promises nothing and asks for nothing.
 fn read<T: DeserializeOwned>(text: &str) -> Option<T> {
-    let stored: Versioned<T> = versioned::read(text, VERSION).ok()?;
+    let stored: AnnotationJson<T> = versioned::read(text, VERSION).ok()?;
     Some(stored.value)
 }
 
@@ -152,9 +157,9 @@ impl WatchdogLease {
         }
     }
 
-    /// Whether its watchdog runs, or has been told to.
+    /// Returns whether the watchdog runs, or the fencer has asked the agent to arm it.
     pub fn is_armed(&self) -> bool {
-        let runs = |claim: &AgentStatus| claim.duty.may_reset() && !self.has_revoked(&claim.boot);
+        let runs = |status: &AgentStatus| status.duty.may_reset() && !self.has_revoked(&status.boot);
         self.desired == Some(DesiredState::Arm) || self.status.as_ref().is_some_and(runs)
     }
 
@@ -164,6 +169,7 @@ impl WatchdogLease {
 }
 
 impl AgentState {
+    /// Returns whether the device may be running in this state.
     pub fn may_reset(self) -> bool {
         matches!(self, AgentState::Changing | AgentState::Armed | AgentState::Testing)
     }

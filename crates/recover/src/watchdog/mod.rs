@@ -1,7 +1,7 @@
-//! The watchdog lease: a node promises to be dead by a known time unless it can renew a Lease.
+//! Decides for the watchdog protocol, in which a node promises to be reset by a known time unless it renews a Lease.
 //!
-//! `agent` decides on the node, and `sighting` in the fencer. They share nothing but the `lease`.
-//! `docs/watchdog-protocol.md` has the argument.
+//! [`agent`] decides on the node, and [`observed_lease`] decides in the fencer. They share only the [`lease`].
+//! `docs/watchdog-protocol.md` explains why the protocol is safe.
 
 pub mod agent;
 pub mod fitness;

@@ -1,31 +1,34 @@
-//! One node's watchdog Lease as a fencer has seen it, and what that proves.
+//! Tracks one node's watchdog Lease as a fencer has seen it, and says what the Lease proves.
+//!
+//! Every time in this file is on the fencer's own clock.
 
 use std::time::Duration;
 
 use super::lease::{AgentState, AgentStatus, WatchdogLease};
 
-/// A kubelet outlives an agent that is killed by the device's timeout. No machine is back so soon after a reset.
-const LAST_WORD: Duration = Duration::from_secs(12);
+/// A kubelet may send heartbeats for this long after the last renewal and still belong to the same boot: if the agent
+/// is killed, the kubelet runs until the device times out. No machine is back this soon after a reset.
+const LAST_HEARTBEAT_AFTER_A_KILL: Duration = Duration::from_secs(12);
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct ObservedLease {
     pub lease: WatchdogLease,
-    /// When its claim was first seen, which is after the agent sent it.
+    /// The fencer first saw the agent's status at this time, which is after the agent sent it.
     pub status_since: Duration,
     pub desired_since: Duration,
     pub(super) last_seen: Duration,
-    /// The agent is known to have written its claim after this time. A claim that was merely found has none, since a
-    /// restore of etcd may have brought it back.
+    /// The agent is known to have written its status after this time. This is `None` for a status that the fencer
+    /// only found, since a restore of etcd may have brought that status back.
     pub(super) renewed_after: Option<Duration>,
-    /// A kubelet was heard long after the claim. It may be that of a new boot, which has promised nothing.
+    /// The kubelet sent a heartbeat long after the status. It may run in a new boot, which has promised nothing.
     pub has_later_heartbeat: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum ProofOfDeath {
-    /// The Node's boot has promised nothing that counts, or its time has not come, or it has outlived it.
+    /// The Node's boot has no promise that counts, or the wait is not over, or the node was alive after its reset.
     None,
-    /// The promise has come due, unless the Lease has a later version. Revoking this one shows that it has none.
+    /// The wait is over, unless the Lease has a later version. If revoking this version succeeds, there is none.
     Revocable,
     Dead,
 }
@@ -42,13 +45,16 @@ impl ObservedLease {
         }
     }
 
-    /// Returns whether the claim has changed. A watch brings only real writes, but a read can find an older claim.
+    /// Returns whether the agent's status has changed.
     pub fn update(&mut self, lease: WatchdogLease, is_from_a_watch: bool, now: Duration) -> bool {
-        let is_renewed = lease.status != self.lease.status;
-        if is_renewed {
-            let is_the_next =
-                lease.status.as_ref().is_some_and(|claim| claim.follows == self.lease.resource_version);
-            self.renewed_after = (is_from_a_watch || is_the_next).then_some(self.last_seen);
+        let has_changed = lease.status != self.lease.status;
+        if has_changed {
+            // A watch delivers only real writes. A read can find an older status, so what it finds counts only if
+            // the agent wrote it on the version that the fencer saw last.
+            let is_the_next_write =
+                lease.status.as_ref().is_some_and(|status| status.follows == self.lease.resource_version);
+            self.renewed_after =
+                if is_from_a_watch || is_the_next_write { Some(self.last_seen) } else { None };
             self.status_since = now;
             self.has_later_heartbeat = false;
         }
@@ -57,43 +63,45 @@ impl ObservedLease {
         }
         self.lease = lease;
         self.last_seen = now;
-        is_renewed
+        has_changed
     }
 
     pub fn record_kubelet_heartbeat(&mut self, now: Duration) {
-        self.has_later_heartbeat |= now > self.status_since + LAST_WORD;
+        if now > self.status_since + LAST_HEARTBEAT_AFTER_A_KILL {
+            self.has_later_heartbeat = true;
+        }
     }
 
     pub fn status_of_boot(&self, boot: &str) -> Option<&AgentStatus> {
-        self.lease.status.as_ref().filter(|claim| claim.boot == boot)
+        self.lease.status.as_ref().filter(|status| status.boot == boot)
     }
 
-    /// Whether the promise may be one that the agent has taken back, and a restore of etcd has brought again.
-    /// `back_since` is when the API server came back. A replica that revoked the boot knew better, and that lasts.
-    pub fn may_be_restored(&self, boot: &str, back_since: Duration) -> bool {
-        self.renewed_after <= Some(back_since) && !self.lease.has_revoked(boot)
-    }
-
-    /// `awake_since` is when the API server came back. The wait counts anew from then, because each armed node was
-    /// reset meanwhile, and its new boot needs time to be heard.
-    pub fn reset_deadline(&self, claim: &AgentStatus, awake_since: Duration) -> Duration {
-        self.status_since.max(awake_since) + Duration::from_secs(claim.wait.into())
-    }
-
-    /// `boot` is the one that the Node names.
-    pub fn proof(&self, boot: &str, awake_since: Duration, now: Duration) -> ProofOfDeath {
-        let Some(claim) = self.status_of_boot(boot).filter(|claim| claim.duty == AgentState::Armed) else {
-            return ProofOfDeath::None;
-        };
-        if self.has_later_heartbeat
-            || self.may_be_restored(boot, awake_since)
-            || now < self.reset_deadline(claim, awake_since)
-        {
-            ProofOfDeath::None
-        } else if self.lease.has_revoked(boot) {
-            ProofOfDeath::Dead
-        } else {
-            ProofOfDeath::Revocable
+    /// Returns whether the status may be an old one that a restore of etcd has brought back. The agent may have
+    /// disarmed since it wrote such a status. The API server last came back at `api_up_since`.
+    pub fn may_be_restored(&self, boot: &str, api_up_since: Duration) -> bool {
+        // The replica that revoked the boot had seen a real renewal, and its revocation stays valid.
+        if self.lease.has_revoked(boot) {
+            return false;
         }
+        self.renewed_after.is_none_or(|time| time <= api_up_since)
+    }
+
+    /// Returns when the wait is over. It starts again when the API server comes back, at `api_up_since`: each armed
+    /// node was reset during the outage, and its new boot needs time to send a heartbeat.
+    pub fn reset_deadline(&self, status: &AgentStatus, api_up_since: Duration) -> Duration {
+        self.status_since.max(api_up_since) + Duration::from_secs(status.wait.into())
+    }
+
+    /// `boot` is the boot ID in the Node's status.
+    pub fn proof(&self, boot: &str, api_up_since: Duration, now: Duration) -> ProofOfDeath {
+        let Some(status) = self.status_of_boot(boot) else { return ProofOfDeath::None };
+        if status.duty != AgentState::Armed
+            || self.has_later_heartbeat
+            || self.may_be_restored(boot, api_up_since)
+            || now < self.reset_deadline(status, api_up_since)
+        {
+            return ProofOfDeath::None;
+        }
+        if self.lease.has_revoked(boot) { ProofOfDeath::Dead } else { ProofOfDeath::Revocable }
     }
 }

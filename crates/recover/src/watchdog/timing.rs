@@ -1,18 +1,18 @@
-//! The times of the watchdog lease, and the wait that follows from them.
+//! Holds the times of the watchdog protocol, and derives the fencer's wait from them.
 
 use std::time::Duration;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Timing {
-    /// Between two renewals.
+    /// The agent renews its Lease this often.
     pub renew: Duration,
-    /// The device is fed for this long after a renewal was sent.
+    /// The agent feeds the device for this long after it sent a renewal.
     pub feed: Duration,
-    /// The device's own. A Raspberry Pi's ends near 15 s.
+    /// The device times out after this long without a feed. A Raspberry Pi allows at most about 15 s.
     pub timeout: Duration,
-    /// From the timeout until the machine has stopped.
+    /// The machine may run on for this long after the timeout.
     pub delay: Duration,
-    /// By how much a clock may run fast or slow.
+    /// A clock may run fast or slow by this much.
     pub drift_percent: u64,
 }
 
@@ -25,26 +25,27 @@ pub const TIMING: Timing = Timing {
 };
 
 impl Timing {
-    /// Seconds from a renewal until its boot is dead, unless another follows.
+    /// Returns the seconds from the last renewal until the machine has certainly been reset.
     ///
-    /// The timeout counts three times: a feeder may stall between the clock and its write, the kernel feeds once
-    /// more when the process dies, and then the device runs out.
+    /// The timeout counts three times. The feeder may stall between reading the clock and feeding, the kernel feeds
+    /// once more when the process dies, and then the device times out.
     pub fn wait(&self) -> u32 {
         let longest_life = (self.feed + 3 * self.timeout + self.delay).as_secs();
         (longest_life * (100 + self.drift_percent)).div_ceil(100 - self.drift_percent) as u32
     }
 
-    /// From a renewal until the reset, where nothing stalls.
+    /// Returns the time from the last renewal until the reset, if nothing stalls.
     pub fn time_to_reset(&self) -> Duration {
         self.feed + self.timeout
     }
 
-    /// A test first feeds the device for this long, to show that feeding holds the reset off.
+    /// A test first feeds the device for this long, to show that feeding prevents the reset.
     pub fn feeding_in_a_test(&self) -> Duration {
         self.timeout + self.delay
     }
 
-    /// A device that is left unfed for this long has failed its test. The rest of the delay is the time to say so.
+    /// A device fails its test if the machine still runs after this long without a feed. The other half of the delay
+    /// gives the agent time to report the failure.
     pub fn longest_unfed_in_a_test(&self) -> Duration {
         self.timeout + self.delay / 2
     }

@@ -1,4 +1,4 @@
-//! What an agent does, step by step, with an API server that answers at once or not at all.
+//! Tests an agent step by step, with an API server that answers at once or not at all.
 
 use std::time::Duration;
 
@@ -11,25 +11,25 @@ use crate::watchdog::timing::TIMING;
 
 const SECOND: Duration = Duration::from_secs(1);
 
-struct Node {
+struct TestNode {
     agent: Agent,
     lease: WatchdogLease,
     now: Duration,
     is_cut_off: bool,
 }
 
-impl Node {
-    fn new(order: DesiredState) -> Node {
+impl TestNode {
+    fn new(desired: DesiredState) -> TestNode {
         let lease =
-            WatchdogLease { resource_version: "1".into(), desired: Some(order), ..Default::default() };
-        Node::booted("first", lease)
+            WatchdogLease { resource_version: "1".into(), desired: Some(desired), ..Default::default() };
+        TestNode::booted("first", lease)
     }
 
-    fn booted(boot: &str, lease: WatchdogLease) -> Node {
-        Node::booted_with("/dev/watchdog0 (one)", boot, lease)
+    fn booted(boot: &str, lease: WatchdogLease) -> TestNode {
+        TestNode::booted_with("/dev/watchdog0 (one)", boot, lease)
     }
 
-    fn booted_with(device: &str, boot: &str, lease: WatchdogLease) -> Node {
+    fn booted_with(device: &str, boot: &str, lease: WatchdogLease) -> TestNode {
         let host = AgentHost {
             boot: boot.into(),
             device: device.into(),
@@ -37,21 +37,21 @@ impl Node {
             may_suspend: false,
             timing: TIMING,
         };
-        Node { agent: Agent::new(host), lease, now: Duration::ZERO, is_cut_off: false }
+        TestNode { agent: Agent::new(host), lease, now: Duration::ZERO, is_cut_off: false }
     }
 
-    fn armed() -> Node {
-        let mut node = Node::new(DesiredState::Arm);
+    fn armed() -> TestNode {
+        let mut node = TestNode::new(DesiredState::Arm);
         assert_eq!(node.run(1), ["Idle", "SetFinalizers", "Changing", "OpenDevice", "Armed"]);
         node
     }
 
-    /// Returns what it did, but for reading and repeating itself. A write is named by its duty.
+    /// Returns the agent's steps, without reads and repeats. A write appears as the state that it stores.
     fn run(&mut self, seconds: u32) -> Vec<String> {
         let mut done = Vec::new();
         for _ in 0..seconds {
             self.now += SECOND;
-            self.agent.time_is(self.now);
+            self.agent.advance_to(self.now);
             while let Some(step) = self.take_a_step() {
                 done.push(step);
             }
@@ -62,36 +62,36 @@ impl Node {
     }
 
     fn take_a_step(&mut self) -> Option<String> {
-        let step = self.agent.next(self.now);
+        let step = self.agent.next_step(self.now);
         match &step {
             AgentStep::Wait | AgentStep::Exit => return None,
-            AgentStep::OpenDevice => self.agent.device_is(DeviceState::Open),
-            AgentStep::StopDevice => self.agent.device_is(DeviceState::Closed),
+            AgentStep::OpenDevice => self.agent.set_device_state(DeviceState::Open),
+            AgentStep::StopDevice => self.agent.set_device_state(DeviceState::Closed),
             AgentStep::Write(_) if self.is_cut_off => {
-                self.agent.sends();
+                self.agent.before_write();
                 return None;
             }
             _ if self.is_cut_off => return None,
-            AgentStep::Read => self.agent.read(Some(self.lease.clone()), self.now),
-            AgentStep::Write(claim) => {
-                self.agent.sends();
+            AgentStep::Read => self.agent.on_read(Some(self.lease.clone()), self.now),
+            AgentStep::Write(status) => {
+                self.agent.before_write();
                 self.lease.resource_version.push('1');
-                self.lease.status = Some(claim.clone());
-                self.agent.wrote(self.lease.clone(), self.now, self.now);
-                return Some(format!("{:?}", claim.duty));
+                self.lease.status = Some(status.clone());
+                self.agent.on_written(self.lease.clone(), self.now, self.now);
+                return Some(format!("{:?}", status.duty));
             }
-            AgentStep::SetFinalizers => self.agent.finalizers_are(true),
-            AgentStep::RemoveFinalizers => self.agent.finalizers_are(false),
+            AgentStep::SetFinalizers => self.agent.set_has_finalizers(true),
+            AgentStep::RemoveFinalizers => self.agent.set_has_finalizers(false),
         }
         Some(format!("{step:?}"))
     }
 
-    fn claim(&self) -> &AgentStatus {
+    fn status(&self) -> &AgentStatus {
         self.lease.status.as_ref().unwrap()
     }
 
     fn incident(&self) -> Option<&IncidentKind> {
-        self.claim().incident.as_ref().map(|incident| &incident.what)
+        self.status().incident.as_ref().map(|incident| &incident.what)
     }
 }
 
@@ -101,8 +101,8 @@ fn the_wait_is_a_minute() {
 }
 
 #[test]
-fn watching_opens_no_device_and_records_only_an_outage_that_would_have_reset_it() {
-    let mut node = Node::new(DesiredState::Watch);
+fn a_watching_agent_opens_no_device_and_records_only_an_outage_that_would_have_reset_the_node() {
+    let mut node = TestNode::new(DesiredState::Watch);
     assert_eq!(node.run(1), ["Watching"]);
     for (outage, incident) in [(30, None), (50, Some(&IncidentKind::WouldReset { seconds: 51 }))] {
         node.is_cut_off = true;
@@ -114,82 +114,84 @@ fn watching_opens_no_device_and_records_only_an_outage_that_would_have_reset_it(
 }
 
 #[test]
-fn it_says_that_it_disarms_before_it_does_and_cannot_while_it_is_cut_off() {
-    let mut node = Node::armed();
+fn the_agent_stores_changing_before_it_disarms_and_cannot_disarm_while_cut_off() {
+    let mut node = TestNode::armed();
     node.is_cut_off = true;
-    node.agent.stop();
+    node.agent.request_stop();
     assert_eq!(node.run(20), [""; 0]);
     assert_eq!(node.agent.feeds_until(), Some(31 * SECOND));
     node.is_cut_off = false;
     assert_eq!(node.run(1), ["Changing", "StopDevice", "Idle", "RemoveFinalizers"]);
-    assert_eq!(node.agent.next(node.now), AgentStep::Exit);
+    assert_eq!(node.agent.next_step(node.now), AgentStep::Exit);
 }
 
 #[test]
 fn the_next_process_stops_a_device_that_a_crash_left_running() {
-    let mut node = Node::booted("first", WatchdogLease { desired: None, ..Node::armed().lease });
+    let mut node = TestNode::booted("first", WatchdogLease { desired: None, ..TestNode::armed().lease });
     assert_eq!(node.run(1), ["Changing", "OpenDevice", "StopDevice", "Idle"]);
 }
 
 #[test]
-fn after_a_reset_it_rests_for_an_hour_though_its_process_restarts() {
-    let mut node = Node::booted("second", Node::armed().lease);
+fn after_a_reset_the_agent_rests_for_an_hour_even_if_its_process_restarts() {
+    let mut node = TestNode::booted("second", TestNode::armed().lease);
     assert_eq!(node.run(600), ["Idle"]);
     assert_eq!(node.incident(), Some(&IncidentKind::Reset));
-    let mut node = Node { now: node.now, ..Node::booted("second", node.lease) };
+    let mut node = TestNode { now: node.now, ..TestNode::booted("second", node.lease) };
     assert_eq!(node.run(2999), ["Idle"]);
     assert_eq!(node.run(1).last().unwrap(), "Armed");
 }
 
 #[test]
 fn a_fault_is_stored_and_arms_nothing() {
-    let mut node = Node::new(DesiredState::Arm);
-    node.agent.fail(fitness::busy("/dev/watchdog0"), node.now);
+    let mut node = TestNode::new(DesiredState::Arm);
+    node.agent.on_fault(fitness::busy("/dev/watchdog0"), node.now);
     assert_eq!(node.run(59), ["Idle"]);
-    assert_eq!(node.claim().fault.as_ref().unwrap().kind, WatchdogFaultKind::Busy);
+    assert_eq!(node.status().fault.as_ref().unwrap().kind, WatchdogFaultKind::Busy);
     assert_eq!(node.run(1).last().unwrap(), "Armed", "it tries again after a minute");
 }
 
 #[test]
 fn a_revoked_boot_never_writes_again() {
-    let mut node =
-        Node::booted("first", WatchdogLease { revoked_boot: Some("first".into()), ..Node::armed().lease });
+    let mut node = TestNode::booted(
+        "first",
+        WatchdogLease { revoked_boot: Some("first".into()), ..TestNode::armed().lease },
+    );
     assert_eq!(node.run(100), [""; 0]);
 }
 
 #[test]
 fn a_test_passes_by_a_new_boot_and_fails_if_the_machine_outlasts_the_timeout() {
-    let mut node = Node::new(DesiredState::Test { boot: "first".into(), id: "test".into() });
+    let mut node = TestNode::new(DesiredState::Test { boot: "first".into(), id: "test".into() });
     assert_eq!(node.run(13).last().unwrap(), "Changing");
     assert!(node.agent.feeds_until() > Some(node.now));
-    let mut too_early = Node::booted("second", node.lease.clone());
+    let mut too_early = TestNode::booted("second", node.lease.clone());
     too_early.run(1);
     assert_eq!(too_early.incident(), Some(&IncidentKind::TestCutShort));
 
     assert_eq!(node.run(9), ["Testing"]);
     assert_eq!(node.agent.feeds_until(), None);
 
-    let mut next_boot = Node::booted("second", node.lease.clone());
+    let mut next_boot = TestNode::booted("second", node.lease.clone());
     assert_eq!(next_boot.run(100), ["Idle"]);
-    assert_eq!((next_boot.incident(), next_boot.claim().rests), (Some(&IncidentKind::TestReset), false));
+    assert_eq!((next_boot.incident(), next_boot.status().rests), (Some(&IncidentKind::TestReset), false));
 
     assert_eq!(node.run(100), ["Changing", "StopDevice", "Idle", "RemoveFinalizers", "Idle"]);
     assert!(
         matches!(node.incident(), Some(IncidentKind::TestFailed { fault }) if fault.kind == WatchdogFaultKind::Timeout)
     );
-    assert_eq!(node.claim().duty, AgentState::Idle);
+    assert_eq!(node.status().duty, AgentState::Idle);
 }
 
 #[test]
 fn a_watching_agent_that_was_killed_is_recorded_and_one_that_was_stopped_is_not() {
     for (is_stopped, incident) in [(false, Some(&IncidentKind::Killed)), (true, None)] {
-        let mut node = Node::new(DesiredState::Watch);
+        let mut node = TestNode::new(DesiredState::Watch);
         node.run(1);
         if is_stopped {
-            node.agent.stop();
+            node.agent.request_stop();
             node.run(1);
         }
-        let mut node = Node::booted("first", node.lease);
+        let mut node = TestNode::booted("first", node.lease);
         node.run(1);
         assert_eq!(node.incident(), incident);
     }
@@ -197,9 +199,9 @@ fn a_watching_agent_that_was_killed_is_recorded_and_one_that_was_stopped_is_not(
 
 #[test]
 fn a_test_fails_if_another_watchdog_has_the_number_after_the_reset() {
-    let mut node = Node::new(DesiredState::Test { boot: "first".into(), id: "test".into() });
+    let mut node = TestNode::new(DesiredState::Test { boot: "first".into(), id: "test".into() });
     assert_eq!(node.run(16).last().unwrap(), "Testing");
-    let mut node = Node::booted_with("/dev/watchdog0 (two)", "second", node.lease);
+    let mut node = TestNode::booted_with("/dev/watchdog0 (two)", "second", node.lease);
     node.run(1);
     let Some(IncidentKind::TestFailed { fault }) = node.incident() else { panic!("{:?}", node.incident()) };
     assert!(fault.cause.contains("was /dev/watchdog0 (one), and is /dev/watchdog0 (two)"), "{fault:?}");
@@ -207,7 +209,7 @@ fn a_test_fails_if_another_watchdog_has_the_number_after_the_reset() {
 
 #[test]
 fn an_armed_machine_that_turns_out_to_suspend_disarms() {
-    let mut node = Node::armed();
-    node.agent.inspected(Some(fitness::was_suspended()));
+    let mut node = TestNode::armed();
+    node.agent.on_inspection(Some(fitness::was_suspended()));
     assert_eq!(node.run(1), ["Changing", "StopDevice", "Idle", "RemoveFinalizers"]);
 }

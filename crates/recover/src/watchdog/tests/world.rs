@@ -1,6 +1,6 @@
-//! One machine, its Lease and the fencers, and all that can happen to them. The real `Agent` and `Sighting` decide.
+//! Models one machine, its Lease and the fencers. The real `Agent` and `ObservedLease` make the decisions.
 //!
-//! The clock stands still, and a second that passes makes each remembered time older. So there are only so many states.
+//! The clock stands still, and a second that passes makes each remembered time older. So the states are finite.
 
 use std::time::Duration;
 
@@ -17,10 +17,10 @@ pub const TIMING: Timing =
     Timing { renew: SECOND, feed: Duration::from_secs(2), timeout: SECOND, delay: SECOND, drift_percent: 10 };
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Event {
+pub enum ModelEvent {
     SecondPasses,
     AgentDecides,
-    /// It opens or stops the device, however long ago it decided to.
+    /// The agent opens or stops the device, however long ago it decided to.
     AgentActs,
     WriteLands,
     AnswerArrives,
@@ -34,7 +34,7 @@ pub enum Event {
     MachineBoots,
     KubeletNamesItsBoot,
     LeaseIsDeleted,
-    OrderChanges,
+    DesiredStateChanges,
     /// A restore of etcd brings back an old promise, and the fencers notice that the API server was away.
     RestoreAfterAnOutage,
     /// The fencers notice no outage, and find the old promise when they list the Leases again.
@@ -49,38 +49,38 @@ pub enum Event {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct World {
     lease: Option<WatchdogLease>,
-    /// `None` while it is off.
-    pub machine: Option<Machine>,
+    /// This is `None` while the machine is off.
+    pub machine: Option<ModelMachine>,
     boots: u8,
-    /// The boot that the Node names. No other runs its Pods.
+    /// The Node's status names this boot. No other boot runs the Node's Pods.
     pub named_boot: String,
     late_write: Option<AgentStatus>,
-    fencers: Vec<Fencer>,
+    fencers: Vec<ModelFencer>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Machine {
+pub struct ModelMachine {
     pub boot: String,
     agent: Agent,
-    doing: Doing,
+    activity: Activity,
     is_about_to_feed: bool,
-    /// `None` while the device is stopped.
+    /// The device has been unfed for this long. This is `None` while the device is stopped.
     unfed: Option<Duration>,
     is_open: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-enum Doing {
+enum Activity {
     Nothing,
     Opening,
     Stopping,
-    Sending { claim: AgentStatus, sent: Duration },
+    Sending { status: AgentStatus, sent: Duration },
     AwaitingTheAnswer { lease: WatchdogLease, sent: Duration },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-struct Fencer {
-    sighting: ObservedLease,
+struct ModelFencer {
+    observed: ObservedLease,
     has_gained: bool,
 }
 
@@ -92,100 +92,104 @@ impl World {
                 desired: Some(DesiredState::Arm),
                 ..Default::default()
             }),
-            machine: Some(Machine::new("1")),
+            machine: Some(ModelMachine::new("1")),
             boots: 1,
             named_boot: "1".into(),
             late_write: None,
-            fencers: vec![Fencer::new(NOW); fencers],
+            fencers: vec![ModelFencer::new(NOW); fencers],
         }
     }
 
-    /// Whether a fencer that waits `haste` too little would release the node now.
-    pub fn is_released(&self, haste: Duration) -> bool {
-        self.fencers.iter().any(|fencer| self.proof(fencer, haste) == ProofOfDeath::Dead)
+    /// Returns whether a fencer whose wait is too short by `shortened_by` would release the node now.
+    pub fn is_released(&self, shortened_by: Duration) -> bool {
+        self.fencers.iter().any(|fencer| self.proof(fencer, shortened_by) == ProofOfDeath::Dead)
     }
 
-    /// `None` where it cannot happen.
-    pub fn after(&self, event: Event, haste: Duration) -> Option<World> {
+    /// Returns `None` if the event cannot happen in this state.
+    pub fn after(&self, event: ModelEvent, shortened_by: Duration) -> Option<World> {
         let mut world = self.clone();
-        world.happen(event, haste)?;
+        world.happen(event, shortened_by)?;
         world.forget_what_cannot_matter();
         world.renumber_the_versions();
         Some(world)
     }
 
-    fn proof(&self, fencer: &Fencer, haste: Duration) -> ProofOfDeath {
-        fencer.sighting.proof(&self.named_boot, API_CAME_BACK, NOW + haste)
+    fn proof(&self, fencer: &ModelFencer, shortened_by: Duration) -> ProofOfDeath {
+        fencer.observed.proof(&self.named_boot, API_CAME_BACK, NOW + shortened_by)
     }
 
-    fn happen(&mut self, event: Event, haste: Duration) -> Option<()> {
+    fn happen(&mut self, event: ModelEvent, shortened_by: Duration) -> Option<()> {
         match event {
-            Event::SecondPasses => self.pass_a_second(),
-            Event::AgentDecides => self.machine.as_mut()?.decide(&self.lease)?,
-            Event::AgentActs => self.machine.as_mut()?.act()?,
-            Event::WriteLands => {
-                let Doing::Sending { claim, sent } = self.machine.as_ref()?.doing.clone() else {
+            ModelEvent::SecondPasses => self.pass_a_second(),
+            ModelEvent::AgentDecides => self.machine.as_mut()?.decide(&self.lease)?,
+            ModelEvent::AgentActs => self.machine.as_mut()?.act()?,
+            ModelEvent::WriteLands => {
+                let Activity::Sending { status, sent } = self.machine.as_ref()?.activity.clone() else {
                     return None;
                 };
-                let lease = self.store(claim)?;
-                self.machine.as_mut()?.doing = Doing::AwaitingTheAnswer { lease, sent };
+                let lease = self.store(status)?;
+                self.machine.as_mut()?.activity = Activity::AwaitingTheAnswer { lease, sent };
             }
-            Event::AnswerArrives => {
+            ModelEvent::AnswerArrives => {
                 let machine = self.machine.as_mut()?;
-                let Doing::AwaitingTheAnswer { lease, sent } = machine.stop_doing() else { return None };
-                machine.agent.wrote(lease, sent, NOW);
+                let Activity::AwaitingTheAnswer { lease, sent } = machine.finish_activity() else {
+                    return None;
+                };
+                machine.agent.on_written(lease, sent, NOW);
             }
-            Event::AgentGivesUp => self.give_up()?,
-            Event::LateWriteLands => {
-                let claim = self.late_write.take()?;
-                self.store(claim)?;
+            ModelEvent::AgentGivesUp => self.give_up()?,
+            ModelEvent::LateWriteLands => {
+                let status = self.late_write.take()?;
+                self.store(status)?;
             }
-            Event::FeederReadsTheClock => {
+            ModelEvent::FeederReadsTheClock => {
                 let machine = self.machine.as_mut()?;
                 machine.is_about_to_feed |= NOW <= machine.agent.feeds_until()?;
             }
-            Event::FeederFeeds => self.machine.as_mut().filter(|machine| machine.is_about_to_feed)?.feed(),
-            Event::AgentRestarts => {
+            ModelEvent::FeederFeeds => {
+                self.machine.as_mut().filter(|machine| machine.is_about_to_feed)?.feed()
+            }
+            ModelEvent::AgentRestarts => {
                 self.give_up()?;
                 self.machine.as_mut()?.restart_the_agent();
             }
-            Event::PowerFails => {
+            ModelEvent::PowerFails => {
                 self.give_up()?;
                 self.machine = None;
             }
-            Event::MachineBoots if self.machine.is_none() && self.boots == 1 => {
+            ModelEvent::MachineBoots if self.machine.is_none() && self.boots == 1 => {
                 self.boots = 2;
-                self.machine = Some(Machine::new("2"));
+                self.machine = Some(ModelMachine::new("2"));
             }
-            Event::MachineBoots => return None,
-            Event::KubeletNamesItsBoot => self.named_boot = self.machine.as_ref()?.boot.clone(),
-            Event::LeaseIsDeleted => self.lease = None,
-            Event::OrderChanges => {
+            ModelEvent::MachineBoots => return None,
+            ModelEvent::KubeletNamesItsBoot => self.named_boot = self.machine.as_ref()?.boot.clone(),
+            ModelEvent::LeaseIsDeleted => self.lease = None,
+            ModelEvent::DesiredStateChanges => {
                 let lease = self.edit()?;
                 lease.desired = lease.desired.take().xor(Some(DesiredState::Arm));
             }
-            Event::RestoreAfterAnOutage => {
+            ModelEvent::RestoreAfterAnOutage => {
                 self.restore();
-                self.fencers.iter_mut().for_each(Fencer::notice_an_outage);
+                self.fencers.iter_mut().for_each(ModelFencer::notice_an_outage);
             }
-            Event::RestoreInAMoment | Event::RestoreIsTakenForARenewal => {
+            ModelEvent::RestoreInAMoment | ModelEvent::RestoreIsTakenForARenewal => {
                 let lease = self.restore();
-                let is_from_a_watch = event == Event::RestoreIsTakenForARenewal;
+                let is_from_a_watch = event == ModelEvent::RestoreIsTakenForARenewal;
                 self.fencers.iter_mut().for_each(|fencer| fencer.see(lease.clone(), is_from_a_watch));
             }
-            Event::FencerSees(number) => {
+            ModelEvent::FencerSees(number) => {
                 self.fencers[number].see(self.lease.clone()?, true);
             }
-            Event::FencersClockGains(number) => {
+            ModelEvent::FencersClockGains(number) => {
                 let fencer = self.fencers.get_mut(number).filter(|fencer| !fencer.has_gained)?;
                 fencer.has_gained = true;
                 fencer.age();
             }
-            Event::FencerRevokes(number) => {
+            ModelEvent::FencerRevokes(number) => {
                 let fencer = &self.fencers[number];
                 let is_current =
-                    fencer.sighting.lease.resource_version == self.lease.as_ref()?.resource_version;
-                if self.proof(fencer, haste) != ProofOfDeath::Revocable || !is_current {
+                    fencer.observed.lease.resource_version == self.lease.as_ref()?.resource_version;
+                if self.proof(fencer, shortened_by) != ProofOfDeath::Revocable || !is_current {
                     return None;
                 }
                 self.edit()?.revoked_boot = Some(self.named_boot.clone());
@@ -195,7 +199,7 @@ impl World {
     }
 
     fn pass_a_second(&mut self) {
-        self.fencers.iter_mut().for_each(Fencer::age);
+        self.fencers.iter_mut().for_each(ModelFencer::age);
         let Some(machine) = &mut self.machine else { return };
         machine.age();
         if machine.unfed > Some(TIMING.timeout + TIMING.delay) {
@@ -206,7 +210,7 @@ impl World {
 
     /// The snapshot was taken just after the fencer told the agent to disarm.
     fn restore(&mut self) -> WatchdogLease {
-        let claim = AgentStatus {
+        let status = AgentStatus {
             boot: "1".into(),
             follows: "older".into(),
             duty: AgentState::Armed,
@@ -219,27 +223,27 @@ impl World {
             incident: None,
         };
         let restored =
-            WatchdogLease { resource_version: "old".into(), status: Some(claim), ..Default::default() };
+            WatchdogLease { resource_version: "old".into(), status: Some(status), ..Default::default() };
         self.lease.insert(restored).clone()
     }
 
     fn give_up(&mut self) -> Option<()> {
-        if let Doing::Sending { claim, .. } = self.machine.as_mut()?.stop_doing() {
-            self.late_write = Some(claim);
+        if let Activity::Sending { status, .. } = self.machine.as_mut()?.finish_activity() {
+            self.late_write = Some(status);
         }
         Some(())
     }
 
-    fn takes(&self, claim: &AgentStatus) -> bool {
-        self.lease.as_ref().map_or("", |lease| &lease.resource_version) == claim.follows
+    fn accepts(&self, status: &AgentStatus) -> bool {
+        self.lease.as_ref().map_or("", |lease| &lease.resource_version) == status.follows
     }
 
-    fn store(&mut self, claim: AgentStatus) -> Option<WatchdogLease> {
-        if !self.takes(&claim) {
+    fn store(&mut self, status: AgentStatus) -> Option<WatchdogLease> {
+        if !self.accepts(&status) {
             return None;
         }
         self.lease.get_or_insert_default();
-        self.edit()?.status = Some(claim);
+        self.edit()?.status = Some(status);
         self.lease.clone()
     }
 
@@ -251,15 +255,16 @@ impl World {
 
     fn forget_what_cannot_matter(&mut self) {
         // No version comes back, but a Lease can be absent again.
-        if self.late_write.as_ref().is_some_and(|claim| !claim.follows.is_empty() && !self.takes(claim)) {
+        if self.late_write.as_ref().is_some_and(|status| !status.follows.is_empty() && !self.accepts(status))
+        {
             self.late_write = None;
         }
-        // A fencer that has seen an earlier claim cannot revoke, and begins anew with the next that it sees.
-        let claim = self.lease.as_ref().and_then(|lease| lease.status.as_ref());
+        // A fencer that has seen an earlier status cannot revoke, and begins anew with the next that it sees.
+        let status = self.lease.as_ref().and_then(|lease| lease.status.as_ref());
         for fencer in &mut self.fencers {
-            let seen = &fencer.sighting.lease;
-            if seen.status.is_none() || (seen.status.as_ref() != claim && seen.revoked_boot.is_none()) {
-                *fencer = Fencer::new(fencer.sighting.last_seen);
+            let seen = &fencer.observed.lease;
+            if seen.status.is_none() || (seen.status.as_ref() != status && seen.revoked_boot.is_none()) {
+                *fencer = ModelFencer::new(fencer.observed.last_seen);
             }
         }
         // The agent may read at any time.
@@ -271,33 +276,33 @@ impl World {
     /// Versions are only ever compared for equality.
     fn renumber_the_versions(&mut self) {
         let mut leases = Vec::from_iter(&mut self.lease);
-        let mut claims = Vec::from_iter(&mut self.late_write);
-        leases.extend(self.fencers.iter_mut().map(|fencer| &mut fencer.sighting.lease));
-        if let Some(Machine { agent, doing, .. }) = &mut self.machine {
+        let mut statuses = Vec::from_iter(&mut self.late_write);
+        leases.extend(self.fencers.iter_mut().map(|fencer| &mut fencer.observed.lease));
+        if let Some(ModelMachine { agent, activity, .. }) = &mut self.machine {
             leases.extend(&mut agent.lease);
-            claims.extend(&mut agent.stored);
-            match doing {
-                Doing::Sending { claim, .. } => claims.push(claim),
-                Doing::AwaitingTheAnswer { lease, .. } => leases.push(lease),
+            statuses.extend(&mut agent.stored);
+            match activity {
+                Activity::Sending { status, .. } => statuses.push(status),
+                Activity::AwaitingTheAnswer { lease, .. } => leases.push(lease),
                 _ => {}
             }
         }
         let mut versions = Vec::new();
-        for WatchdogLease { resource_version: version, status: claim, .. } in leases {
+        for WatchdogLease { resource_version: version, status, .. } in leases {
             versions.push(version);
-            claims.extend(claim);
+            statuses.extend(status);
         }
-        versions.extend(claims.into_iter().map(|claim| &mut claim.follows));
-        let mut met: Vec<String> = Vec::new();
+        versions.extend(statuses.into_iter().map(|status| &mut status.follows));
+        let mut seen: Vec<String> = Vec::new();
         for version in versions.into_iter().filter(|version| !version.is_empty()) {
-            let number = met.iter().position(|each| each == version).unwrap_or(met.len());
-            met.push(std::mem::replace(version, number.to_string()));
+            let number = seen.iter().position(|each| each == version).unwrap_or(seen.len());
+            seen.push(std::mem::replace(version, number.to_string()));
         }
     }
 }
 
-impl Machine {
-    fn new(boot: &str) -> Machine {
+impl ModelMachine {
+    fn new(boot: &str) -> ModelMachine {
         let host = AgentHost {
             boot: boot.into(),
             device: String::new(),
@@ -306,10 +311,10 @@ impl Machine {
             timing: TIMING,
         };
         let agent = Agent::new(host);
-        Machine {
+        ModelMachine {
             boot: boot.into(),
             agent,
-            doing: Doing::Nothing,
+            activity: Activity::Nothing,
             is_about_to_feed: false,
             unfed: None,
             is_open: false,
@@ -317,39 +322,39 @@ impl Machine {
     }
 
     fn decide(&mut self, stored: &Option<WatchdogLease>) -> Option<()> {
-        if self.doing != Doing::Nothing {
+        if self.activity != Activity::Nothing {
             return None;
         }
-        self.agent.time_is(NOW);
-        match self.agent.next(NOW) {
-            AgentStep::Read => self.agent.read(stored.clone(), NOW),
-            AgentStep::Write(claim) => {
-                self.agent.sends();
-                self.doing = Doing::Sending { claim, sent: NOW };
+        self.agent.advance_to(NOW);
+        match self.agent.next_step(NOW) {
+            AgentStep::Read => self.agent.on_read(stored.clone(), NOW),
+            AgentStep::Write(status) => {
+                self.agent.before_write();
+                self.activity = Activity::Sending { status, sent: NOW };
             }
-            AgentStep::OpenDevice => self.doing = Doing::Opening,
-            AgentStep::StopDevice => self.doing = Doing::Stopping,
-            AgentStep::SetFinalizers => self.agent.finalizers_are(true),
-            AgentStep::RemoveFinalizers => self.agent.finalizers_are(false),
+            AgentStep::OpenDevice => self.activity = Activity::Opening,
+            AgentStep::StopDevice => self.activity = Activity::Stopping,
+            AgentStep::SetFinalizers => self.agent.set_has_finalizers(true),
+            AgentStep::RemoveFinalizers => self.agent.set_has_finalizers(false),
             AgentStep::Wait | AgentStep::Exit => return None,
         }
         Some(())
     }
 
-    /// Either saves the machine, however late it comes.
+    /// Both opening and stopping the device prevent the reset, however late they come.
     fn act(&mut self) -> Option<()> {
-        self.is_open = match self.stop_doing() {
-            Doing::Opening => true,
-            Doing::Stopping => false,
+        self.is_open = match self.finish_activity() {
+            Activity::Opening => true,
+            Activity::Stopping => false,
             _ => return None,
         };
         self.unfed = self.is_open.then_some(Duration::ZERO);
-        self.agent.device_is(if self.is_open { DeviceState::Open } else { DeviceState::Closed });
+        self.agent.set_device_state(if self.is_open { DeviceState::Open } else { DeviceState::Closed });
         Some(())
     }
 
-    fn stop_doing(&mut self) -> Doing {
-        std::mem::replace(&mut self.doing, Doing::Nothing)
+    fn finish_activity(&mut self) -> Activity {
+        std::mem::replace(&mut self.activity, Activity::Nothing)
     }
 
     fn feed(&mut self) {
@@ -362,42 +367,43 @@ impl Machine {
     /// The kernel feeds a device that is closed without the magic letter.
     fn restart_the_agent(&mut self) {
         self.feed();
-        *self = Machine { unfed: self.unfed, ..Machine::new(&self.boot) };
+        *self = ModelMachine { unfed: self.unfed, ..ModelMachine::new(&self.boot) };
     }
 
     fn age(&mut self) {
         let age = |time: &mut Duration| *time = (*time - SECOND).max(NOW - TIMING.feed - SECOND);
         self.unfed = self.unfed.map(|unfed| unfed + SECOND);
-        if let Some((renewed, _)) = &mut self.agent.renewed {
-            age(renewed);
+        if let Some(renewal) = &mut self.agent.last_renewal {
+            age(&mut renewal.sent_at);
         }
-        if let Doing::Sending { sent, .. } | Doing::AwaitingTheAnswer { sent, .. } = &mut self.doing {
+        if let Activity::Sending { sent, .. } | Activity::AwaitingTheAnswer { sent, .. } = &mut self.activity
+        {
             age(sent);
         }
     }
 }
 
-impl Fencer {
-    /// It knows of no claim.
-    fn new(last_seen: Duration) -> Fencer {
-        Fencer {
-            sighting: ObservedLease { last_seen, ..ObservedLease::new(WatchdogLease::default(), NOW) },
+impl ModelFencer {
+    /// Returns a fencer that has seen no status.
+    fn new(last_seen: Duration) -> ModelFencer {
+        ModelFencer {
+            observed: ObservedLease { last_seen, ..ObservedLease::new(WatchdogLease::default(), NOW) },
             has_gained: false,
         }
     }
 
     fn see(&mut self, lease: WatchdogLease, is_from_a_watch: bool) {
-        self.has_gained &= !self.sighting.update(lease, is_from_a_watch, NOW);
+        self.has_gained &= !self.observed.update(lease, is_from_a_watch, NOW);
     }
 
-    /// All that it has seen so far is from before the API server came back.
+    /// All that the fencer has seen so far is from before the API server came back.
     fn notice_an_outage(&mut self) {
-        self.sighting.last_seen = API_CAME_BACK;
-        self.sighting.renewed_after = self.sighting.renewed_after.min(Some(API_CAME_BACK));
+        self.observed.last_seen = API_CAME_BACK;
+        self.observed.renewed_after = self.observed.renewed_after.min(Some(API_CAME_BACK));
     }
 
     fn age(&mut self) {
-        let since = &mut self.sighting.status_since;
+        let since = &mut self.observed.status_since;
         *since = (*since - SECOND).max(NOW - TIMING.wait() * SECOND);
     }
 }

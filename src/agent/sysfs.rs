@@ -1,9 +1,9 @@
-//! What `/sys` and `/proc` tell of a machine: which watchdog has a number, and whether time can stop for it.
+//! Reads from `/sys` and `/proc` which watchdog has a number, and whether the machine can be paused or suspended.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// How the firmware of a virtual machine begins its maker's or its product's name.
+/// The firmware of a virtual machine reports a vendor or a product that begins with one of these.
 const HYPERVISORS: [&str; 16] = [
     "Amazon EC2",
     "Apple Virtualization",
@@ -22,27 +22,29 @@ const HYPERVISORS: [&str; 16] = [
     "VMware",
     "Xen",
 ];
-/// The virtio types of a network card, a disk and a SCSI host. Real boards use others to reach their coprocessors.
+/// These are the virtio types of a network card, a disk and a SCSI host. Real boards use other types, to reach their
+/// coprocessors.
 const VIRTUAL_HARDWARE: [&str; 3] = ["0x0001", "0x0002", "0x0008"];
-/// The SMBIOS types of chassis that are portable, from laptops to tablets.
+/// These SMBIOS types of chassis are portable, from laptops to tablets.
 const PORTABLE: [&str; 8] = ["8", "9", "10", "11", "14", "30", "31", "32"];
 const DMI: &str = "sys/class/dmi/id";
 const DEVICE_TREE: &str = "sys/firmware/devicetree/base";
 const WATCHDOGS: &str = "sys/class/watchdog";
 
-pub struct Machine {
+pub struct Sysfs {
     root: PathBuf,
 }
 
-impl Machine {
-    pub fn this() -> Machine {
-        Machine { root: "/".into() }
+impl Sysfs {
+    pub fn of_this_machine() -> Sysfs {
+        Sysfs { root: "/".into() }
     }
 
-    /// Only an x86 processor says so itself. A machine that shows nothing of what it is counts as virtual.
+    /// Only an x86 processor reports a hypervisor. A machine that shows nothing of what it is counts as virtual.
     pub fn is_virtual(&self) -> bool {
         let processors = read(self.root.join("proc/cpuinfo"));
-        let (dmi, tree) = (self.root.join(DMI), self.root.join(DEVICE_TREE));
+        let dmi = self.root.join(DMI);
+        let tree = self.root.join(DEVICE_TREE);
         let names = ["sys_vendor", "product_name"].map(|file| read(dmi.join(file)));
         let board = read(tree.join("compatible"));
         let is_x86 = processors.lines().any(|line| line.starts_with("flags"));
@@ -67,8 +69,8 @@ impl Machine {
             || self.list("sys/class/power_supply").any(is_its_battery)
     }
 
-    /// A test is stored under this name. A board with two watchdogs may number them differently in its next boot, so
-    /// the name has the driver too, and the hardware's address where that does not tell them apart.
+    /// The fencer stores a passed test under this name. A board with two watchdogs may number them differently in its
+    /// next boot. So the name includes the driver, and also the hardware's address if both have the same driver.
     pub fn name_of_watchdog(&self, number: u8) -> String {
         let identity = self.attribute_of_watchdog(number, "identity");
         let mut name = format!("/dev/watchdog{number}");
@@ -85,7 +87,7 @@ impl Machine {
         name
     }
 
-    /// Empty where the kernel has no such file.
+    /// Returns an empty string if the kernel has no such file.
     pub fn attribute_of_watchdog(&self, number: u8, attribute: &str) -> String {
         read(self.watchdog(number).join(attribute))
     }
@@ -115,7 +117,7 @@ mod tests {
         ("sys/firmware/devicetree/base/compatible", "raspberrypi,5-model-b\0brcm,bcm2712\0");
 
     /// A text that starts with `../` is the target of a link.
-    fn ask<T>(files: Files, question: impl Fn(&Machine) -> T) -> T {
+    fn ask<T>(files: Files, question: impl Fn(&Sysfs) -> T) -> T {
         let root = tempfile::tempdir().unwrap();
         for (path, text) in files {
             let path = root.path().join(path);
@@ -126,12 +128,12 @@ mod tests {
                 fs::write(path, format!("{text}\n")).unwrap();
             }
         }
-        question(&Machine { root: root.path().into() })
+        question(&Sysfs { root: root.path().into() })
     }
 
     #[test]
-    fn a_virtual_machine_is_told_on_any_processor_and_so_is_one_that_shows_nothing() {
-        let cases: [(Files, bool); 11] = [
+    fn a_virtual_machine_is_detected_on_any_processor_and_an_unknown_machine_counts_as_virtual() {
+        let cases: [(Files, bool); 12] = [
             (&[X86], false),
             (&[ARM, PI], false),
             (&[ARM, PI, ("sys/bus/virtio/devices/virtio0/device", "0x0007")], false),
@@ -142,10 +144,11 @@ mod tests {
             (&[ARM, ("sys/firmware/devicetree/base/compatible", "linux,dummy-virt\0")], true),
             (&[ARM, PI, ("sys/firmware/devicetree/base/hypervisor/compatible", "xen,xen\0")], true),
             (&[ARM, PI, ("sys/bus/virtio/devices/virtio0/device", "0x0002")], true),
+            (&[ARM, ("sys/class/dmi/id/product_name", "Virtual Machine")], true),
             (&[ARM], true),
         ];
         for (files, is_virtual) in cases {
-            assert_eq!(ask(files, Machine::is_virtual), is_virtual, "{files:?}");
+            assert_eq!(ask(files, Sysfs::is_virtual), is_virtual, "{files:?}");
         }
     }
 
@@ -160,13 +163,13 @@ mod tests {
             (&[("proc/acpi/button/lid/LID0/state", "state: open")], true),
         ];
         for (files, may_suspend) in cases {
-            assert_eq!(ask(files, Machine::may_suspend), may_suspend, "{files:?}");
+            assert_eq!(ask(files, Sysfs::may_suspend), may_suspend, "{files:?}");
         }
     }
 
     #[test]
     fn a_watchdog_keeps_its_stored_name_unless_another_could_be_taken_for_it() {
-        let name = |files: Files| ask(files, |machine| machine.name_of_watchdog(0));
+        let name = |files: Files| ask(files, |sysfs| sysfs.name_of_watchdog(0));
         let first = ("sys/class/watchdog/watchdog0/device", "../../../feaf0000.watchdog");
         let second = ("sys/class/watchdog/watchdog1/device", "../../../fd8e0000.watchdog");
         let identity = ("sys/class/watchdog/watchdog0/identity", "one");
