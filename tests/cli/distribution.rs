@@ -1,4 +1,4 @@
-//! What a release holds, made by its own scripts, and the binary as kubectl's plugin.
+//! Tests what is shipped: the files that the release scripts make, and each way to start the binaries.
 
 use std::ffi::OsString;
 use std::fs;
@@ -9,7 +9,7 @@ use outlive_lab::{CommandOutput, install_programs, repository};
 
 use crate::{finish, folder};
 
-/// With the lab's kubectl and helm, and whatever is in `folder`, first on the PATH.
+/// Runs a program in `folder`. That folder and the lab's kubectl and helm come first on the PATH.
 fn run(folder: &Path, program: impl AsRef<Path>, args: &[&str]) -> CommandOutput {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let folders = [folder.into(), install_programs()].into_iter().chain(std::env::split_paths(&path));

@@ -1,4 +1,4 @@
-//! A disk that every machine can mount and nothing fences, and the records on it as the host sees them.
+//! Makes a disk that every machine can mount and nothing fences, and reads the records on it from the host.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -11,28 +11,28 @@ use crate::shell::run;
 const SIZE: u64 = 32 << 20;
 
 pub struct Disk {
-    /// Also that of its volume and its claim.
+    /// The disk's PersistentVolume and its claim have this name too.
     pub name: &'static str,
     pub image: PathBuf,
     pub wwn: String,
 }
 
-/// One line that the workload has written and synced. It numbers them on from the last that it finds.
+/// A record is one line that the workload has written and synced. Its number follows the last one on the disk.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Record {
+pub struct DiskRecord {
     pub number: usize,
     pub machine: String,
 }
 
 impl Disk {
-    /// It is blank, and the first kubelet to mount it formats it.
+    /// The disk is blank, and the first kubelet to mount it formats it.
     pub fn new(folder: &Path, name: &'static str, number: usize) -> Disk {
         let image = folder.join(format!("{name}.disk"));
         File::create(&image).unwrap().set_len(SIZE).unwrap();
         Disk { name, image, wwn: format!("5{number:015}") }
     }
 
-    /// A ReadWriteOnce volume and its claim.
+    /// Returns a ReadWriteOnce volume and its claim.
     pub fn objects(&self) -> Value {
         let metadata = json!({"name": self.name});
         let size = json!({"storage": SIZE.to_string()});
@@ -47,22 +47,22 @@ impl Disk {
     }
 
     /// Reads a copy, after replaying its journal. While a machine writes, the copy can be torn: ask again.
-    pub fn records(&self) -> Vec<Record> {
+    pub fn records(&self) -> Vec<DiskRecord> {
         let copy = self.image.with_extension("copy");
         fs::copy(&self.image, &copy).unwrap();
-        // Its exit status also tells of a journal that it replayed, and of a disk that is still blank.
+        // The exit status is ignored, because e2fsck also fails after it replays a journal, and on a blank disk.
         Command::new("e2fsck").args(["-y", "-E", "journal_only"]).arg(&copy).output().unwrap();
         let text = run(Command::new("debugfs").args(["-R", "cat /records"]).arg(&copy));
         let record = |line: &str| {
             let (number, machine) = line.split_once(' ')?;
-            Some(Record { number: number.parse().ok()?, machine: machine.into() })
+            Some(DiskRecord { number: number.parse().ok()?, machine: machine.into() })
         };
         text.lines().map_while(record).collect()
     }
 }
 
 /// Says what is wrong unless `now` holds all of `earlier`, and is numbered without a gap or a repeat.
-pub fn check_whole(earlier: &[Record], now: &[Record]) -> Result<(), String> {
+pub fn check_whole(earlier: &[DiskRecord], now: &[DiskRecord]) -> Result<(), String> {
     if let Some((_, lost)) = earlier.iter().enumerate().find(|(at, record)| now.get(*at) != Some(record)) {
         return Err(format!("{lost:?} is lost"));
     }
@@ -75,7 +75,7 @@ pub fn check_whole(earlier: &[Record], now: &[Record]) -> Result<(), String> {
 #[test]
 fn a_lost_a_replaced_and_a_skipped_record_are_each_seen() {
     let records = |list: &[(usize, &str)]| -> Vec<_> {
-        list.iter().map(|&(number, machine)| Record { number, machine: machine.into() }).collect()
+        list.iter().map(|&(number, machine)| DiskRecord { number, machine: machine.into() }).collect()
     };
     let is_whole =
         |now: &[(usize, &str)]| check_whole(&records(&[(1, "a"), (2, "a")]), &records(now)).is_ok();

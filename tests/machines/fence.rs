@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::site::{HOST, PLANT, SURVIVOR, Site, VICTIM, takes_pods, wait};
 
-/// Each has a disk of its name.
+/// Each app has a disk of the same name.
 const APPS: [&str; 2] = ["queue", "db"];
 /// Both times are shorter than their defaults. The short `forceAfter` holds only because neither machine is a server,
 /// and neither runs a bare Pod or a program that renews a Lease.
@@ -26,7 +26,7 @@ pub fn run() {
 
     let last_heartbeat = site.await_heartbeat(VICTIM);
     plugs[0].set(false);
-    site.follow("Power cut", last_heartbeat, SURVIVOR, &site.records());
+    site.await_failover("Power cut", last_heartbeat, SURVIVOR, &site.records());
     plugs[0].set(true);
     wait("the fencer takes the machine back", || takes_pods(&site.node(VICTIM)));
     await_the_fencer(&site);
@@ -36,13 +36,18 @@ pub fn run() {
     wait("the fencer switches the machine off", || !plugs[1].is_on());
     let at_the_end = site.records();
     site.survivor.restore_network();
-    site.follow("Partition", last_heartbeat, VICTIM, &at_the_end);
+    site.await_failover("Partition", last_heartbeat, VICTIM, &at_the_end);
     wait("the fencer brings the machine back", || takes_pods(&site.node(SURVIVOR)));
 
     assert_eq!(plugs.each_ref().map(|plug| plug.commands()), [vec![], vec![false, true]]);
     for (disk, earlier) in site.disks.iter().zip(&at_the_end) {
         site.await_more_records(disk, earlier, VICTIM);
-        assert_eq!(site.writers.turns(disk.name), [VICTIM, SURVIVOR, VICTIM], "who wrote to {}", disk.name);
+        assert_eq!(
+            site.writers.writers_in_order(disk.name),
+            [VICTIM, SURVIVOR, VICTIM],
+            "who wrote to {}",
+            disk.name
+        );
         assert!(!site.writers.two_wrote_at_once(disk.name));
     }
     println!("{}", site.outlive("fence status --history").stdout);

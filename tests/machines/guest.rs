@@ -24,7 +24,7 @@ const FILES: [(&str, &str); 3] = [
 /// QEMU translates code again for each address that it runs at, and other clocks than the TSC are slow to emulate.
 const FOR_SPEED: &str = "norandmaps tsc=reliable mitigations=off init_on_alloc=0 apparmor=0 audit=0";
 
-/// A folder that holds `kernel`, `initramfs`, `root.img` and `busybox`.
+/// This folder holds `kernel`, `initramfs`, `root.img` and `busybox`.
 pub struct Guest(PathBuf);
 
 impl Guest {
@@ -39,7 +39,7 @@ impl Guest {
         lock.lock().unwrap();
         if !folder.exists() {
             eprintln!("Building the guest into {} (once)", folder.display());
-            // What an interrupted build left goes too.
+            // This also removes what an interrupted build left.
             let work = cache.join("guest-work");
             let _ = fs::remove_dir_all(&work);
             build(&work, &version);
@@ -53,7 +53,7 @@ impl Guest {
         self.0.join(name)
     }
 
-    /// What QEMU needs to boot it from the disk `root`. `variables` reach its init.
+    /// Returns QEMU's arguments to boot the guest from the disk `root`. The guest's init receives `variables`.
     pub fn qemu_args(&self, root: &Path, variables: &str) -> String {
         // On a busy host the kernel's check of its timer fails, and it then panics.
         format!(

@@ -19,7 +19,7 @@ fn static_binary(name: &str) -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("static-{name}"))
 }
 
-/// Debug builds. The flags reach the last crate alone, so the libraries are not built again.
+/// Makes debug builds. The flags reach the last crate alone, so the libraries are not built again.
 pub fn build_static_binaries() {
     for name in BINARIES {
         let mut command = cargo();
@@ -30,7 +30,7 @@ pub fn build_static_binaries() {
     }
 }
 
-/// The guest's root disk, with both images imported. That takes a guest a minute, so the tests share the result.
+/// Returns the guest's root disk, with both images imported. That takes a guest a minute, so the tests share the result.
 pub fn root_with_images(lab: &Lab, guest: &Guest) -> PathBuf {
     let mut contents = DefaultHasher::new();
     let binaries = BINARIES.map(|name| fs::read(static_binary(name)).unwrap());
@@ -38,7 +38,7 @@ pub fn root_with_images(lab: &Lab, guest: &Guest) -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("root-with-images");
     let root = folder.join(format!("{:016x}.img", contents.finish()));
     if !root.exists() {
-        // The disk of an earlier build goes.
+        // This removes the disk of an earlier build.
         let _ = fs::remove_dir_all(&folder);
         fs::create_dir_all(&folder).unwrap();
         let unfinished = folder.join("unfinished.img");
@@ -72,7 +72,7 @@ fn pack(folder: &Path, guest: &Guest) -> PathBuf {
     for applet in ["sh", "sleep"] {
         symlink("busybox", work.join("busybox/bin").join(applet)).unwrap();
     }
-    // As the Dockerfile has it.
+    // The Dockerfile sets the same.
     let outlive = json!({"User": "65532:65532", "Entrypoint": ["/outlive"]});
     let busybox = json!({"Entrypoint": ["/bin/sleep", "2147483647"]});
     let manifest = [

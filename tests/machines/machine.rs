@@ -1,4 +1,4 @@
-//! One QEMU guest: its power, its network cable, its watchdog, and how often it has written to each shared disk.
+//! Controls one QEMU guest's power and network, and counts its watchdog's resets and its writes to each disk.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -7,10 +7,11 @@ use std::net::Ipv4Addr;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use outlive_lab::{Lab, Plug, Process, on_path};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::disk::Disk;
@@ -20,26 +21,26 @@ use crate::shell::{ip, run};
 pub const BRIDGE: &str = "br0";
 const SECTOR: usize = 512;
 
-pub struct Machine {
+pub struct VirtualMachine {
     pub name: &'static str,
-    pub monitor: Monitor,
+    pub monitor: QemuMonitor,
     events: PathBuf,
     tap: String,
     qemu: Arc<Mutex<Process>>,
 }
 
-/// QEMU's control socket.
+/// This is the path of QEMU's control socket.
 #[derive(Clone)]
-pub struct Monitor(PathBuf);
+pub struct QemuMonitor(PathBuf);
 
-/// QEMU's word on how often the watchdog has reset a machine.
-pub struct Resets {
+/// QEMU reports each time that the watchdog resets a machine, and this counts those reports.
+pub struct ResetCounter {
     socket: UnixStream,
     events: Vec<u8>,
 }
 
-impl Machine {
-    /// Switches it on, and does not wait for it.
+impl VirtualMachine {
+    /// Switches the machine on, and does not wait for it to boot.
     pub fn start(
         lab: &Lab,
         name: &'static str,
@@ -47,7 +48,7 @@ impl Machine {
         guest: &Guest,
         root: &Path,
         disks: &[Disk],
-    ) -> Machine {
+    ) -> VirtualMachine {
         let tap = format!("tap{number}");
         ip(&format!("tuntap add {tap} mode tap"));
         ip(&format!("link set {tap} master {BRIDGE} up"));
@@ -76,9 +77,9 @@ impl Machine {
             args += &format!(" -device scsi-hd,drive={name},share-rw=on,wwn=0x{wwn}");
         }
         let qemu = lab.spawn(on_path("qemu-system-x86_64").unwrap(), &args, Path::new(""));
-        Machine {
+        VirtualMachine {
             name,
-            monitor: Monitor(file("qmp")),
+            monitor: QemuMonitor(file("qmp")),
             events: file("events"),
             tap,
             qemu: Arc::new(qemu.into()),
@@ -86,23 +87,20 @@ impl Machine {
     }
 
     pub fn cut_power(&self) {
-        self.qemu.lock().unwrap().stop();
+        self.qemu.lock().stop();
     }
 
     pub fn switch_on(&self) {
-        self.qemu.lock().unwrap().restart();
+        self.qemu.lock().restart();
     }
 
-    /// A smart plug in its power cable, which listens on `host`.
+    /// Puts a smart plug into the machine's power cable. The plug listens on `host`.
     pub fn plug(&self, host: Ipv4Addr) -> Plug {
         let qemu = self.qemu.clone();
-        Plug::new(
-            host.into(),
-            move |on| if on { qemu.lock().unwrap().restart() } else { qemu.lock().unwrap().stop() },
-        )
+        Plug::new(host.into(), move |on| if on { qemu.lock().restart() } else { qemu.lock().stop() })
     }
 
-    /// It runs on, and keeps its disks. A tap that only left the bridge would still bring its packets to the host.
+    /// The machine runs on, and keeps its disks. A tap that only left the bridge would still bring its packets to the host.
     pub fn cut_network(&self) {
         ip(&format!("link set {} down", self.tap));
     }
@@ -111,26 +109,26 @@ impl Machine {
         ip(&format!("link set {} up", self.tap));
     }
 
-    /// From now on, until its power is cut.
-    pub fn count_resets(&self) -> Resets {
+    /// Counts from this call until the machine's power is cut.
+    pub fn count_resets(&self) -> ResetCounter {
         let mut socket = UnixStream::connect(&self.events).unwrap();
         socket.write_all(br#"{"execute": "qmp_capabilities"}"#).unwrap();
         socket.set_nonblocking(true).unwrap();
-        Resets { socket, events: Vec::new() }
+        ResetCounter { socket, events: Vec::new() }
     }
 
     pub fn assert_running(&self) {
-        let is_running = self.qemu.lock().unwrap().is_running();
+        let is_running = self.qemu.lock().is_running();
         assert!(is_running, "{} has stopped:\n{}", self.name, self.end_of_console());
     }
 
     pub fn end_of_console(&self) -> String {
-        let console = self.qemu.lock().unwrap().logs();
+        let console = self.qemu.lock().logs();
         console[console.floor_char_boundary(console.len().saturating_sub(4000))..].into()
     }
 }
 
-impl Resets {
+impl ResetCounter {
     pub fn so_far(&mut self) -> usize {
         let end = self.socket.read_to_end(&mut self.events).map_err(|error| error.kind());
         assert_eq!(end, Err(io::ErrorKind::WouldBlock), "QEMU no longer tells of resets");
@@ -138,8 +136,8 @@ impl Resets {
     }
 }
 
-impl Monitor {
-    /// How many writes each disk has had since the machine was switched on. It fails while the machine is off.
+impl QemuMonitor {
+    /// Returns each disk's number of writes since the machine was switched on. The call fails while the machine is off.
     pub fn writes(&self) -> io::Result<BTreeMap<String, u64>> {
         let mut socket = UnixStream::connect(&self.0)?;
         socket.set_read_timeout(Some(Duration::from_secs(5)))?;

@@ -1,4 +1,4 @@
-//! outlive under real kubelets, in QEMU guests whose plug can be pulled. See `docs/machines.md`.
+//! Tests outlive under real kubelets, in QEMU guests whose plug can be pulled. See `docs/machines.md`.
 //!
 //! These need root and QEMU, so they are ignored by default: `cargo test --test machines -- --ignored --nocapture`
 

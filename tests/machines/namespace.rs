@@ -1,11 +1,11 @@
 //! Runs a test in a network namespace of its own, which has no route out and ends with the test.
 
 use std::process::Command;
-use std::sync::{Mutex, PoisonError};
 
 use outlive_lab::{on_path, run_to_its_end};
+use parking_lot::Mutex;
 
-/// Set in the copy of the test that runs inside.
+/// This variable is set in the copy of the test that runs inside.
 const INSIDE: &str = "OUTLIVE_MACHINES_INSIDE";
 const PROGRAMS: [&str; 8] =
     ["qemu-system-x86_64", "unshare", "ip", "mkfs.ext4", "debugfs", "apt-get", "dpkg", "micromamba"];
@@ -19,12 +19,12 @@ pub fn run_inside(name: &str, test: fn()) {
         return test();
     }
     if let Some(missing) = what_is_missing() {
-        // Not a panic, whose message would come with a place and a backtrace.
+        // A panic would print a source location and a backtrace, which are of no use here.
         eprintln!("error: the machine tests need {missing}; see docs/machines.md");
         std::panic::resume_unwind(Box::new(()));
     }
-    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
-    // These need the network.
+    let _lock = ONE_AT_A_TIME.lock();
+    // These steps need the network, so they run before the test enters its namespace.
     crate::guest::Guest::cached();
     outlive_lab::install_programs();
     crate::images::build_static_binaries();

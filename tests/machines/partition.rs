@@ -13,10 +13,10 @@ pub fn run() {
     site.deploy(&["db"]);
 
     site.victim.cut_network();
-    wait("the node counts as silent", || readiness(&site.node(VICTIM)) == "Unknown");
-    assert_eq!(site.writers.turns("db"), [VICTIM]);
+    wait("the node's Ready condition is Unknown", || readiness(&site.node(VICTIM)) == "Unknown");
+    assert_eq!(site.writers.writers_in_order("db"), [VICTIM]);
 
-    // The word that the machine is off is false, and nothing in the cluster can show that.
+    // The confirmation that the machine is off is false, and nothing in the cluster can show that.
     site.outlive(&format!("release {VICTIM} --powered-off --timeout 0")).ok();
     wait("two machines write at once", || site.writers.two_wrote_at_once("db"));
 

@@ -1,4 +1,4 @@
-//! Pulls the plug of a machine at Kubernetes' default timers, and holds what happens against the forecast.
+//! Pulls the plug of a machine at Kubernetes' default timers, and compares what happens with the forecast.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::thread;
@@ -13,9 +13,9 @@ use crate::site::{PLANT, SURVIVOR, Site, VICTIM, readiness, takes_pods, wait};
 /// The DaemonSet is last, because its Pods start on a cordoned node too.
 const APPS: [&str; 5] = ["web", "sensor", "queue", "db", "agent"];
 const STATELESS: [&str; 2] = ["web", "sensor"];
-/// Each has a disk of its name.
+/// Each of these has a disk of the same name.
 const STATEFUL: [&str; 2] = ["queue", "db"];
-/// How many seconds a forecast may be off.
+/// A forecast may be wrong by this many seconds.
 const TOLERANCE: f64 = 10.0;
 const RELEASE_AT: Duration = Duration::from_secs(120);
 
@@ -37,9 +37,9 @@ pub fn run() {
 
     let mut timeline = Timeline::new(&site, last_heartbeat);
     while last_heartbeat.elapsed() < RELEASE_AT {
-        timeline.look(&site);
+        timeline.poll(&site);
     }
-    hold_against(&forecast, &timeline, &site);
+    compare_with_forecast(&forecast, &timeline, &site);
     release(&site, &mut timeline);
     timeline.print(&forecast);
 
@@ -50,11 +50,16 @@ pub fn run() {
         let tolerations = site.pods_of(app, SURVIVOR)[0]["spec"]["tolerations"].to_string();
         assert!(!tolerations.contains("300"), "the replacement of {app} is not tuned: {tolerations}");
     }
-    take_back(&site);
+    return_to_service(&site);
     spread_the_webhook(&site);
     for (disk, earlier) in site.disks.iter().zip(&records) {
         site.await_more_records(disk, earlier, SURVIVOR);
-        assert_eq!(site.writers.turns(disk.name), [VICTIM, SURVIVOR], "who wrote to {}", disk.name);
+        assert_eq!(
+            site.writers.writers_in_order(disk.name),
+            [VICTIM, SURVIVOR],
+            "who wrote to {}",
+            disk.name
+        );
     }
 }
 
@@ -78,7 +83,7 @@ fn install(site: &Site) {
             .ok();
     });
     lab.namespace(PLANT, &[("outlive.dev/mode", "enforce"), ("outlive.dev/policy", "rewrite")]);
-    wait("status is content", || site.outlive("status").success());
+    wait("status reports no problem", || site.outlive("status").success());
 }
 
 fn webhook_nodes(site: &Site) -> BTreeSet<String> {
@@ -88,7 +93,7 @@ fn webhook_nodes(site: &Site) -> BTreeSet<String> {
     pods.iter().filter(|pod| is_serving(pod)).map(|pod| text(&pod["spec"]["nodeName"])).collect()
 }
 
-/// Several calls at once, so that both replicas get some.
+/// Makes several calls at once, so that both replicas get some.
 fn call_the_webhook(site: &Site) {
     let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "probe", "uid": "1", "controller": true});
     let pod = json!({
@@ -108,15 +113,15 @@ fn call_the_webhook(site: &Site) {
     });
 }
 
-fn hold_against(forecast: &BTreeMap<String, Value>, timeline: &Timeline, site: &Site) {
+fn compare_with_forecast(forecast: &BTreeMap<String, Value>, timeline: &Timeline, site: &Site) {
     let outcome = |app: &str| text(&forecast[app]["outcome"]);
     for app in STATELESS.into_iter().chain(["outlive"]) {
         let seen = timeline.scheduled[app];
         assert_eq!(outcome(app), "recovers", "{app}");
-        let said = forecast[app]["seconds"].as_f64().unwrap();
+        let forecast_time = forecast[app]["seconds"].as_f64().unwrap();
         assert!(
-            (seen - said).abs() <= TOLERANCE,
-            "{app} was scheduled after {seen:.0} s, and forecast for {said} s"
+            (seen - forecast_time).abs() <= TOLERANCE,
+            "{app} was scheduled after {seen:.0} s, and forecast for {forecast_time} s"
         );
     }
     assert!(
@@ -146,7 +151,7 @@ fn release(site: &Site, timeline: &mut Timeline) {
         let command = scope.spawn(|| site.outlive(&format!("release {VICTIM} --powered-off --timeout 240")));
         while !command.is_finished() {
             let why = rows(&site.outlive("why -o json"));
-            timeline.look(site);
+            timeline.poll(site);
             for app in STATEFUL {
                 // Between a StatefulSet's old Pod and its new one there is a moment with no Pod to report on.
                 let has_started = timeline.scheduled.get(app).is_some_and(|at| timeline.now() > at + 5.0);
@@ -155,12 +160,12 @@ fn release(site: &Site, timeline: &mut Timeline) {
                     "why leaves {app} out"
                 );
             }
-            timeline.look(site);
+            timeline.poll(site);
         }
         command.join().unwrap()
     });
     println!("{}", released.ok().stdout);
-    timeline.look(site);
+    timeline.poll(site);
     for app in STATELESS.into_iter().chain(STATEFUL).chain(["outlive"]) {
         assert!(timeline.ready.contains_key(app), "release ended before {app} was Ready");
     }
@@ -169,7 +174,7 @@ fn release(site: &Site, timeline: &mut Timeline) {
     }
 }
 
-fn take_back(site: &Site) {
+fn return_to_service(site: &Site) {
     site.victim.switch_on();
     wait("the victim is Ready again", || readiness(&site.node(VICTIM)) == "True");
     let undone = site.outlive(&format!("release {VICTIM} --undo"));
@@ -190,7 +195,7 @@ fn spread_the_webhook(site: &Site) {
     assert_eq!(site.outlive("status -o json").json()["warnings"], json!([]));
 }
 
-/// When each app's new Pod was first seen on the survivor, in seconds since the last heartbeat.
+/// The timeline records when each app's new Pod was first seen on the survivor, in seconds since the last heartbeat.
 struct Timeline {
     last_heartbeat: Instant,
     old_pods: BTreeSet<String>,
@@ -208,7 +213,7 @@ impl Timeline {
         self.last_heartbeat.elapsed().as_secs_f64()
     }
 
-    fn look(&mut self, site: &Site) {
+    fn poll(&mut self, site: &Site) {
         let pods = site.lab.pods();
         let now = self.now();
         for pod in pods.iter().filter(|pod| pod["spec"]["nodeName"] == SURVIVOR) {
@@ -233,17 +238,17 @@ impl Timeline {
         println!("Seconds from the last heartbeat, with release run at {}:", RELEASE_AT.as_secs());
         for app in ["outlive"].into_iter().chain(STATELESS).chain(STATEFUL) {
             let row = &forecast[app];
-            let said =
+            let forecast_time =
                 row["seconds"].as_i64().map_or_else(|| text(&row["outcome"]), |seconds| seconds.to_string());
             println!(
-                "  {app:<8} forecast {said:<6} scheduled {:<4.0} Ready {:.0}",
+                "  {app:<8} forecast {forecast_time:<6} scheduled {:<4.0} Ready {:.0}",
                 self.scheduled[app], self.ready[app]
             );
         }
     }
 }
 
-/// By the workloads' names.
+/// Returns the rows of a forecast by the workloads' names.
 fn rows(output: &CommandOutput) -> BTreeMap<String, Value> {
     let answer: Value =
         serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("no JSON from {output}"));

@@ -1,4 +1,4 @@
-//! A control plane on the host, two machines, a simulated third node, and the disks that they share.
+//! Starts a control plane on the host, two machines, a simulated third node, and the disks that they share.
 
 use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
@@ -8,10 +8,10 @@ use outlive_lab::{
 };
 use serde_json::Value;
 
-use crate::disk::{Disk, Record, check_whole};
+use crate::disk::{Disk, DiskRecord, check_whole};
 use crate::guest::Guest;
 use crate::images;
-use crate::machine::{BRIDGE, Machine};
+use crate::machine::{BRIDGE, VirtualMachine};
 use crate::shell::ip;
 use crate::writers::Writers;
 
@@ -20,15 +20,15 @@ pub const SURVIVOR: &str = "edge-2";
 pub const PLANT: &str = "plant";
 /// An emulated CPU is slow.
 pub const PATIENCE: Duration = Duration::from_secs(240);
-/// It is also the ClusterIP of the Service `kubernetes`, so Pods reach the API server without kube-proxy.
+/// The host's address is also the ClusterIP of the Service `kubernetes`, so Pods reach the API server without kube-proxy.
 pub const HOST: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 1);
 const POLL: Duration = Duration::from_millis(500);
 
 // Fields drop in order: the machines stop before the lab's folder goes.
 pub struct Site {
     pub writers: Writers,
-    pub victim: Machine,
-    pub survivor: Machine,
+    pub victim: VirtualMachine,
+    pub survivor: VirtualMachine,
     pub disks: Vec<Disk>,
     pub lab: Lab,
 }
@@ -41,7 +41,7 @@ impl Site {
         ip(&format!("address add {HOST}/16 dev {BRIDGE}"));
         ip(&format!("link set {BRIDGE} up"));
         std::fs::write("/proc/sys/net/ipv4/ip_forward", "1").unwrap();
-        // It runs no container, so no Pod may go there.
+        // The simulated node runs no container, so no Pod may go there.
         let witness = SimulatedNode::new("witness").taint("simulated", "", "NoSchedule");
         let lab = builder.real_kubelets(HOST, &[VICTIM, SURVIVOR]).node(witness).start();
 
@@ -50,9 +50,9 @@ impl Site {
         let disks: Vec<_> =
             disks.iter().zip(1..).map(|(name, number)| Disk::new(lab.folder(), name, number)).collect();
         let machines = [(VICTIM, 1), (SURVIVOR, 2)]
-            .map(|(name, number)| Machine::start(&lab, name, number, &guest, &root, &disks));
+            .map(|(name, number)| VirtualMachine::start(&lab, name, number, &guest, &root, &disks));
         wait("both machines take Pods", || {
-            machines.iter().for_each(Machine::assert_running);
+            machines.iter().for_each(VirtualMachine::assert_running);
             machines.iter().all(|machine| takes_pods(&node(&lab, machine.name)))
         });
         let writers = Writers::watch(&machines);
@@ -85,8 +85,8 @@ impl Site {
         }
     }
 
-    /// Returns them once there are some.
-    pub fn await_records(&self, disk: &Disk) -> Vec<Record> {
+    /// Waits until the disk has some records, and returns them.
+    pub fn await_records(&self, disk: &Disk) -> Vec<DiskRecord> {
         let mut records = Vec::new();
         wait("records are written", || {
             records = disk.records();
@@ -95,7 +95,7 @@ impl Site {
         records
     }
 
-    /// Returns just after the next one.
+    /// Returns just after the node's next heartbeat.
     pub fn await_heartbeat(&self, node: &str) -> Instant {
         let path = format!("/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{node}");
         let renewed = || self.lab.api().get(&path).unwrap().json().unwrap()["spec"]["renewTime"].take();
@@ -123,13 +123,19 @@ impl Site {
         serde_json::from_str(&self.outlive("fence status -o json").stdout).unwrap_or_default()
     }
 
-    pub fn records(&self) -> Vec<Vec<Record>> {
+    pub fn records(&self) -> Vec<Vec<DiskRecord>> {
         self.disks.iter().map(Disk::records).collect()
     }
 
-    /// Until each disk's workload has it on the other machine, and goes on with its records. Returns the seconds
+    /// Waits until each disk's workload runs on the other machine, and continues its records. Returns the seconds
     /// from the last heartbeat until the disks were attached.
-    pub fn follow(&self, title: &str, last_heartbeat: Instant, other: &str, earlier: &[Vec<Record>]) -> u64 {
+    pub fn await_failover(
+        &self,
+        title: &str,
+        last_heartbeat: Instant,
+        other: &str,
+        earlier: &[Vec<DiskRecord>],
+    ) -> u64 {
         let replacements = || self.disks.iter().map(|disk| self.pods_of(disk.name, other));
         wait("the replacements are scheduled, and have their disks", || {
             let attached = self.node(other)["status"]["volumesAttached"].as_array().map_or(0, Vec::len);
@@ -148,7 +154,7 @@ impl Site {
     }
 
     /// Waits until the machine has added to the records that the disk had, with none of them lost.
-    pub fn await_more_records(&self, disk: &Disk, earlier: &[Record], machine: &str) {
+    pub fn await_more_records(&self, disk: &Disk, earlier: &[DiskRecord], machine: &str) {
         eventually(
             &format!("{machine} goes on with the records of {}", disk.name),
             outlive_lab::PATIENCE,
@@ -198,11 +204,11 @@ pub fn takes_pods(node: &Value) -> bool {
         && !taints.iter().any(|taint| has_taint(node, &format!("node.kubernetes.io/{taint}")))
 }
 
-/// Looks seldom, to leave the cores to the guests. Returns how long it took.
+/// Polls slowly, to leave the cores to the guests. Returns how long the wait took.
 #[track_caller]
-pub fn wait(what: &str, mut is_so: impl FnMut() -> bool) -> Duration {
+pub fn wait(what: &str, mut condition: impl FnMut() -> bool) -> Duration {
     let started = Instant::now();
-    while !is_so() {
+    while !condition() {
         assert!(started.elapsed() < PATIENCE, "waited {PATIENCE:?} until {what}");
         std::thread::sleep(POLL);
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use outlive_lab::{Lab, WATCHDOG_NAMESPACE, has_taint, is_serving};
 use serde_json::Value;
 
-use crate::machine::Resets;
+use crate::machine::ResetCounter;
 use crate::site::{PLANT, SURVIVOR, Site, VICTIM, takes_pods, wait};
 
 const CONFIG: &str = "
@@ -18,10 +18,10 @@ nodes:
   edge-1: {watchdog: true, neverPaused: true}
   edge-2: {watchdog: true, neverPaused: true, verified: true}
 ";
-/// A device that was left running has reset its machine by then.
+/// A device that was left running has reset its machine after this time.
 const TIMEOUT: Duration = Duration::from_secs(12);
-/// Seconds from the last heartbeat until the disk is attached to the other machine.
-const TARGET: u64 = 70;
+/// The disk must be attached to the other machine this soon after the last heartbeat.
+const TARGET_SECONDS: u64 = 70;
 
 pub fn run() {
     let site = Site::start(Lab::builder(), &["queue"]);
@@ -41,13 +41,13 @@ pub fn run() {
     assert_eq!(victim.so_far(), 1, "an upgrade or a restart of the API server has reset it");
 
     let attached_after = [cut_off(&site, &mut victim), cut_the_power(&site)];
-    assert_eq!(site.writers.turns("queue"), [VICTIM, SURVIVOR, VICTIM]);
+    assert_eq!(site.writers.writers_in_order("queue"), [VICTIM, SURVIVOR, VICTIM]);
 
     let mut resets = [victim, site.survivor.count_resets()];
     arm_both(&site);
     stop_the_api_server(&site, Duration::from_secs(120));
     await_watchdogs(&site, ["watchdog-rests"; 2]);
-    assert_eq!(resets.each_mut().map(Resets::so_far), [3, 1]);
+    assert_eq!(resets.each_mut().map(ResetCounter::so_far), [3, 1]);
     println!("{}", site.outlive("fence status --history").stdout);
 
     end_the_rest(&site);
@@ -56,15 +56,15 @@ pub fn run() {
         site.lab.api().get(&format!("/api/v1/namespaces/{WATCHDOG_NAMESPACE}")).unwrap().json().is_err()
     });
     sleep(TIMEOUT);
-    assert_eq!(resets.each_mut().map(Resets::so_far), [3, 1], "the uninstall has reset one");
+    assert_eq!(resets.each_mut().map(ResetCounter::so_far), [3, 1], "the uninstall has reset one");
     assert!(!site.writers.two_wrote_at_once("queue"));
     assert!(
-        attached_after.iter().all(|seconds| *seconds <= TARGET),
+        attached_after.iter().all(|seconds| *seconds <= TARGET_SECONDS),
         "after the partition and the power cut, the disk was attached at {attached_after:?} s"
     );
 }
 
-/// Each is `armed`, or the code of why it is not.
+/// Each expected value is `armed`, or the code of the reason why the node is not armed.
 fn await_watchdogs(site: &Site, expected: [&str; 2]) {
     wait(&format!("the watchdogs are {expected:?}"), || {
         let status = site.fence_status();
@@ -76,7 +76,7 @@ fn await_watchdogs(site: &Site, expected: [&str; 2]) {
     });
 }
 
-fn pass_the_test(site: &Site, victim: &mut Resets) {
+fn pass_the_test(site: &Site, victim: &mut ResetCounter) {
     await_watchdogs(site, ["watchdog-untested", "nothing-to-free"]);
     site.lab.kubectl(&format!("cordon {VICTIM}")).ok();
     println!("{}", site.outlive(&format!("fence test {VICTIM}")).ok().stdout);
@@ -103,14 +103,14 @@ fn stop_the_api_server(site: &Site, time: Duration) {
 }
 
 /// Returns the seconds until the disk was attached elsewhere.
-fn cut_off(site: &Site, victim: &mut Resets) -> u64 {
+fn cut_off(site: &Site, victim: &mut ResetCounter) -> u64 {
     let last_heartbeat = site.await_heartbeat(VICTIM);
     site.victim.cut_network();
     wait("its watchdog resets it", || victim.so_far() == 2);
     assert!(!is_released(site, VICTIM), "it was released before its reset");
     let at_the_end = site.records();
     await_the_release(site, VICTIM, last_heartbeat);
-    let attached_after = site.follow("Partition", last_heartbeat, SURVIVOR, &at_the_end);
+    let attached_after = site.await_failover("Partition", last_heartbeat, SURVIVOR, &at_the_end);
     site.victim.restore_network();
     wait("the fencer takes the machine back", || takes_pods(&site.node(VICTIM)));
     await_watchdogs(site, ["watchdog-rests", "armed"]);
@@ -123,7 +123,7 @@ fn cut_the_power(site: &Site) -> u64 {
     site.survivor.cut_power();
     let at_the_end = site.records();
     await_the_release(site, SURVIVOR, last_heartbeat);
-    let attached_after = site.follow("Power cut", last_heartbeat, VICTIM, &at_the_end);
+    let attached_after = site.await_failover("Power cut", last_heartbeat, VICTIM, &at_the_end);
     site.survivor.switch_on();
     wait("the fencer takes the machine back", || takes_pods(&site.node(SURVIVOR)));
     attached_after

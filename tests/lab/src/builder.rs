@@ -12,8 +12,9 @@ pub struct LabBuilder {
     pub(crate) controllers: bool,
     pub(crate) standbys: bool,
     pub(crate) nodes: Vec<SimulatedNode>,
-    /// The address that real kubelets reach the API server at, and their names.
+    /// Real kubelets reach the API server at this address.
     pub(crate) host: Option<Ipv4Addr>,
+    /// These are the names of the real kubelets.
     pub(crate) kubelets: Vec<String>,
     pub(crate) api_server_flags: Vec<String>,
     pub(crate) controller_manager_flags: Vec<String>,
@@ -44,14 +45,14 @@ impl LabBuilder {
     }
 
     /// Serves on port 443 of `host`, the first address of a /24 that the Services get, and lets these kubelets join.
-    /// Webhooks are called at their Pods' addresses. For a network namespace of the test's own.
+    /// Webhooks are called at their Pods' addresses. The test must have a network namespace of its own.
     pub fn real_kubelets(mut self, host: Ipv4Addr, names: &[&str]) -> Self {
         self.host = Some(host);
         self.kubelets = names.iter().map(|&name| name.into()).collect();
         self.api_server_flag("--enable-aggregator-routing").controllers()
     }
 
-    /// Sets how often nodes are checked, and how long one may stay silent. Nodes report every second.
+    /// Sets how often nodes are checked, and how long one may go without a heartbeat. Nodes send one each second.
     pub fn node_monitor(self, period: Duration, grace: Duration) -> Self {
         self.controller_manager_flag(&format!("--node-monitor-period={}ms", period.as_millis()))
             .controller_manager_flag(&format!("--node-monitor-grace-period={}ms", grace.as_millis()))

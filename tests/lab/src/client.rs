@@ -1,4 +1,4 @@
-//! A blocking HTTP client for the servers of a lab.
+//! Makes blocking HTTP calls to the servers of a lab.
 
 use std::net::SocketAddr;
 use std::sync::LazyLock;
@@ -26,13 +26,13 @@ pub struct Reply {
 }
 
 impl Reply {
-    /// The body of a successful reply.
+    /// Returns the body of a successful reply.
     pub fn text(self) -> Result<String> {
         ensure!((200..300).contains(&self.status), "HTTP {}: {}", self.status, self.body);
         Ok(self.body)
     }
 
-    /// The body of a successful reply, parsed.
+    /// Parses the body of a successful reply.
     pub fn json(self) -> Result<Value> {
         serde_json::from_str(&self.text()?).context("the reply is not JSON")
     }
@@ -92,7 +92,7 @@ impl Client {
         self.send("DELETE", path, "application/json", options.to_string().into())
     }
 
-    /// The items of a collection.
+    /// Returns the items of a collection.
     pub fn list(&self, path: &str) -> Result<Vec<Value>> {
         serde_json::from_value(self.get(path)?.json()?["items"].take()).context("the reply is not a list")
     }

@@ -14,7 +14,7 @@ use crate::network::Network;
 use crate::process::{Process, Scratch, isolated};
 use crate::{LabBuilder, PATIENCE, eventually, programs};
 
-/// Every request but the heartbeats, with the annotations that webhooks add.
+/// The API server logs every request but the heartbeats, with the annotations that webhooks add.
 const AUDIT_POLICY: &str = "\
 apiVersion: audit.k8s.io/v1
 kind: Policy
@@ -25,14 +25,14 @@ rules:
 - {level: Metadata}
 ";
 
-/// Where a control plane lives.
-pub(crate) struct Site {
+/// A control plane runs these programs, on this network and in this folder.
+pub(crate) struct Environment {
     pub programs: PathBuf,
     pub network: Network,
     pub scratch: Scratch,
 }
 
-impl Site {
+impl Environment {
     pub fn path(&self, name: &str) -> PathBuf {
         self.scratch.path.join(name)
     }
@@ -62,24 +62,25 @@ pub(crate) struct ControlPlane {
     pub admin: Client,
     pub address: SocketAddr,
     credentials: Credentials,
-    pub site: Site,
+    pub environment: Environment,
 }
 
 impl ControlPlane {
     pub fn start(options: &LabBuilder) -> Result<Self> {
         let network = match options.host {
             Some(host) => Network::at(host),
-            None => Network::claim()?,
+            None => Network::reserve()?,
         };
-        let site = Site { programs: programs::find()?, network, scratch: Scratch::new()? };
-        let [storage, peer, mut address] = site.network.free_addresses()?;
+        let environment = Environment { programs: programs::find()?, network, scratch: Scratch::new()? };
+        let [storage, peer, mut address] = environment.network.free_addresses()?;
         if options.host.is_some() {
-            // Where Pods expect the Service `kubernetes`.
+            // Pods expect the Service `kubernetes` on this port.
             address.set_port(443);
         }
-        let credentials = Credentials::create(&site.scratch.path, site.network.host, &options.kubelets)?;
-        let etcd = start_etcd(&site, storage, peer)?;
-        let api_server = start_api_server(&site, storage, address, &options.api_server_flags)?;
+        let credentials =
+            Credentials::create(&environment.scratch.path, environment.network.host, &options.kubelets)?;
+        let etcd = start_etcd(&environment, storage, peer)?;
+        let api_server = start_api_server(&environment, storage, address, &options.api_server_flags)?;
         let plane = Self {
             controllers: Mutex::default(),
             api_server: Mutex::new(api_server),
@@ -87,7 +88,7 @@ impl ControlPlane {
             admin: Client::tls(address, "kubernetes", credentials.ca.as_bytes(), Some(&credentials.admin))?,
             address,
             credentials,
-            site,
+            environment,
         };
         plane.write_kubeconfig("admin", &plane.credentials.admin, "default")?;
         for (name, token) in &plane.credentials.kubelets {
@@ -130,9 +131,9 @@ impl ControlPlane {
     }
 
     pub fn write_kubeconfig(&self, name: &str, token: &str, namespace: &str) -> Result<PathBuf> {
-        let path = self.site.path(&format!("{name}.kubeconfig"));
+        let path = self.environment.path(&format!("{name}.kubeconfig"));
         // A program of another thread may be reading the previous one.
-        let draft = tempfile::NamedTempFile::new_in(&self.site.scratch.path)?;
+        let draft = tempfile::NamedTempFile::new_in(&self.environment.scratch.path)?;
         fs::write(&draft, self.credentials.kubeconfig(self.address, token, namespace))?;
         draft.persist(&path)?;
         Ok(path)
@@ -143,7 +144,7 @@ impl ControlPlane {
         self.write_kubeconfig("scheduler", &self.credentials.scheduler, "default")?;
         let elect = options.standbys;
         let flags = format!("--kubeconfig=scheduler.kubeconfig --leader-elect={elect} --secure-port=0");
-        let scheduler = self.site.start("kube-scheduler", &flags, &[])?;
+        let scheduler = self.environment.start("kube-scheduler", &flags, &[])?;
         let flags = format!(
             "--kubeconfig=controller-manager.kubeconfig --leader-elect={elect} --secure-port=0
              --use-service-account-credentials --service-account-private-key-file=service-accounts.key
@@ -151,7 +152,7 @@ impl ControlPlane {
              --kube-api-qps=200 --kube-api-burst=400"
         );
         let mut manager =
-            self.site.start("kube-controller-manager", &flags, &options.controller_manager_flags)?;
+            self.environment.start("kube-controller-manager", &flags, &options.controller_manager_flags)?;
         manager.wait_until(|| {
             self.admin.get("/api/v1/namespaces/default/serviceaccounts/default")?.text().map(drop)
         })?;
@@ -160,21 +161,26 @@ impl ControlPlane {
     }
 }
 
-fn start_etcd(site: &Site, clients: SocketAddr, peer: SocketAddr) -> Result<Process> {
+fn start_etcd(environment: &Environment, clients: SocketAddr, peer: SocketAddr) -> Result<Process> {
     let flags = format!(
         "--name=lab --data-dir=etcd --unsafe-no-fsync
          --listen-client-urls=http://{clients} --advertise-client-urls=http://{clients}
          --listen-peer-urls=http://{peer} --initial-advertise-peer-urls=http://{peer}
          --initial-cluster=lab=http://{peer}"
     );
-    let mut etcd = site.start("etcd", &flags, &[])?;
+    let mut etcd = environment.start("etcd", &flags, &[])?;
     etcd.wait_until(|| Ok(TcpStream::connect(clients).map(drop)?))?;
     Ok(etcd)
 }
 
-fn start_api_server(site: &Site, etcd: SocketAddr, address: SocketAddr, extra: &[String]) -> Result<Process> {
-    fs::write(site.path("audit-policy.yaml"), AUDIT_POLICY)?;
-    let (host, port, services) = (address.ip(), address.port(), site.network.service_range());
+fn start_api_server(
+    environment: &Environment,
+    etcd: SocketAddr,
+    address: SocketAddr,
+    extra: &[String],
+) -> Result<Process> {
+    fs::write(environment.path("audit-policy.yaml"), AUDIT_POLICY)?;
+    let (host, port, services) = (address.ip(), address.port(), environment.network.service_range());
     // A loopback address cannot be an endpoint, hence no reconciler. ClusterIPs on loopback let a local
     // program stand behind a Service.
     let flags = format!(
@@ -187,5 +193,5 @@ fn start_api_server(site: &Site, etcd: SocketAddr, address: SocketAddr, extra: &
          --service-account-signing-key-file=service-accounts.key
          --audit-policy-file=audit-policy.yaml --audit-log-path=audit.log"
     );
-    site.start("kube-apiserver", &flags, extra)
+    environment.start("kube-apiserver", &flags, extra)
 }

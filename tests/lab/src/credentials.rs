@@ -11,12 +11,12 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use serde_json::json;
 
 pub(crate) struct Credentials {
-    /// In PEM.
+    /// This is the CA's certificate, in PEM.
     pub ca: String,
     pub admin: String,
     pub controller_manager: String,
     pub scheduler: String,
-    /// Each real kubelet's name and token.
+    /// Each entry is a real kubelet's name and its token.
     pub kubelets: Vec<(String, String)>,
 }
 

@@ -15,7 +15,7 @@ pub struct Fencer {
     probes: crate::Client,
 }
 
-/// `settings` are lines of YAML, and each node's wiring is vouched for.
+/// Returns a configuration in which each node has one plug and `verified: true`. `settings` are lines of YAML.
 pub fn fence_config(settings: &str, plugs: &[(&str, &Plug)]) -> String {
     let node =
         |(name, plug): &(&str, &Plug)| format!("  {name}: {{verified: true, power: [{}]}}\n", plug.entry());
@@ -54,19 +54,19 @@ impl Lab {
         self.folder().join("fence.yaml")
     }
 
-    /// Returns once it is ready.
+    /// Starts a replica, and returns once it is ready.
     #[track_caller]
     pub fn fencer(&self, outlive: impl AsRef<Path>, flags: &str) -> Fencer {
         self.fencer_with_config(outlive, &self.fence_config_path(), flags)
     }
 
-    /// Returns once it is ready.
+    /// Starts a replica, and returns once it is ready.
     #[track_caller]
     pub fn fencer_with_config(&self, outlive: impl AsRef<Path>, config: &Path, flags: &str) -> Fencer {
-        let [address] = must(self.plane.site.network.free_addresses());
+        let [address] = must(self.plane.environment.network.free_addresses());
         let args = format!("fence run --config '{}' --probe-listen {address} {flags}", config.display());
         let mut command = self.command(outlive, &self.kubeconfig_for(FENCE_NAMESPACE, "outlive-fence"));
-        // As its manifest does.
+        // The fencer's manifest sets the same variable.
         command.env("MIMALLOC_PURGE_DELAY", "0").args(must(tool::words(&args)));
         let process = must(Process::start(command, self.unique_path("log")));
         let mut fencer = Fencer { process, probes: must(crate::Client::plain(address)) };
@@ -76,7 +76,7 @@ impl Lab {
 }
 
 impl Fencer {
-    /// Kills it if it still runs, and returns once a new one is ready.
+    /// Kills the replica if it still runs, and returns once a new one is ready.
     #[track_caller]
     pub fn restart(&mut self) {
         self.process.restart();

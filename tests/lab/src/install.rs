@@ -13,11 +13,11 @@ use crate::wait::must;
 use crate::webhook::PROBE_NAMESPACE;
 use crate::{Lab, Webhook};
 
-/// Where outlive is installed.
+/// outlive is installed in this namespace.
 pub const NAMESPACE: &str = "outlive-system";
 const SECRET: &str = "outlive-tls";
 
-/// The root of the checkout.
+/// Returns the root of the checkout.
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the lab is in tests/lab")
 }
@@ -28,7 +28,7 @@ pub fn workspace_binary(name: &str) -> PathBuf {
     must(build(name).with_context(|| format!("cannot build {name}")))
 }
 
-/// A cargo for a test to run.
+/// Returns a cargo command that a test can run.
 pub fn cargo() -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     // Build scripts watch these, so the values that cargo gave this process would cause a full rebuild.
@@ -61,7 +61,7 @@ impl Lab {
         self.install_with(outlive, "")
     }
 
-    /// As [`Lab::install`], with further flags for `outlive serve`.
+    /// Works as [`Lab::install`] does, with further flags for `outlive serve`.
     #[track_caller]
     pub fn install_with(&self, outlive: impl AsRef<Path>, flags: &str) -> Webhook {
         let sibling = outlive.as_ref().with_file_name("outlive-certs");
@@ -78,7 +78,7 @@ impl Lab {
         self.start_webhook(outlive.as_ref(), &format!("--tls-secret {SECRET} {flags}"))
     }
 
-    /// As [`Lab::serve`], but the certificate is mounted in `folder`, and the webhook reads it there.
+    /// Works as [`Lab::serve`] does, but the certificate is mounted in `folder`, and the webhook reads it there.
     #[track_caller]
     pub fn serve_from_folder(&self, outlive: impl AsRef<Path>, folder: &Path) -> Webhook {
         self.mount_certificate(folder);
@@ -88,7 +88,7 @@ impl Lab {
     #[track_caller]
     fn start_webhook(&self, outlive: &Path, flags: &str) -> Webhook {
         let address = must(self.service_address());
-        let [probes] = must(self.plane.site.network.free_addresses());
+        let [probes] = must(self.plane.environment.network.free_addresses());
         if must(self.api().get(&format!("/api/v1/namespaces/{PROBE_NAMESPACE}"))).status == 404 {
             self.namespace(PROBE_NAMESPACE, &[("outlive.dev/mode", "audit")]);
         }
@@ -97,7 +97,7 @@ impl Lab {
         must(Webhook::attach(process, address, probes, self.webhook_ca(), self.api().clone()))
     }
 
-    /// The `ca.crt` that the Secret `outlive-tls` holds at this moment.
+    /// Returns the `ca.crt` that the Secret `outlive-tls` holds at this moment.
     #[track_caller]
     pub fn webhook_ca(&self) -> Vec<u8> {
         must(must(self.read_secret()).remove("ca.crt").context("the Secret outlive-tls has no ca.crt"))

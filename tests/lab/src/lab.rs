@@ -1,4 +1,4 @@
-//! The handle through which a test uses its cluster.
+//! Defines the handle through which a test uses its cluster.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,17 +9,17 @@ use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
 use crate::control_plane::ControlPlane;
-use crate::nodes::Simulation;
+use crate::nodes::NodeSimulation;
 use crate::process::isolated;
 use crate::wait::must;
 use crate::{Client, CommandOutput, LabBuilder, PATIENCE, Plug, Process, eventually, repository, tool};
 
-/// A running control plane. Dropping it stops every program and removes every file.
+/// A lab is a running control plane. Dropping it stops every program and removes every file.
 ///
 /// Arguments are one string, split at white space except between single quotes. Commands run in the
 /// repository's root, so they can name `manifests/…` and `policies/…`.
 pub struct Lab {
-    nodes: Simulation,
+    nodes: NodeSimulation,
     pub(crate) plane: ControlPlane,
     serial: AtomicUsize,
 }
@@ -37,29 +37,29 @@ impl Lab {
 
     pub(crate) fn build(options: LabBuilder) -> Result<Self> {
         let plane = ControlPlane::start(&options)?;
-        let nodes = Simulation::start(&plane.admin, &options.nodes)?;
+        let nodes = NodeSimulation::start(&plane.admin, &options.nodes)?;
         let lab = Self { nodes, plane, serial: AtomicUsize::new(0) };
         lab.provide_default_account("default");
         Ok(lab)
     }
 
-    /// The administrator's kubeconfig.
+    /// Returns the administrator's kubeconfig.
     pub fn kubeconfig(&self) -> PathBuf {
-        self.plane.site.path("admin.kubeconfig")
+        self.plane.environment.path("admin.kubeconfig")
     }
 
-    /// For one of [`Builder::real_kubelets`].
+    /// Returns the kubeconfig of one of [`Builder::real_kubelets`].
     pub fn kubeconfig_of_kubelet(&self, name: &str) -> PathBuf {
-        self.plane.site.path(&format!("kubelet.{name}.kubeconfig"))
+        self.plane.environment.path(&format!("kubelet.{name}.kubeconfig"))
     }
 
-    /// A kubeconfig with the rights of an existing ServiceAccount.
+    /// Returns a kubeconfig with the permissions of an existing ServiceAccount.
     #[track_caller]
     pub fn kubeconfig_for(&self, namespace: &str, account: &str) -> PathBuf {
         self.kubeconfig_bound_to(namespace, account, None)
     }
 
-    /// With a Pod of that account, its token is the one that a kubelet would mount.
+    /// If `pod` names a Pod of that ServiceAccount, the token is the one that a kubelet would mount in it.
     #[track_caller]
     pub(crate) fn kubeconfig_bound_to(&self, namespace: &str, account: &str, pod: Option<&str>) -> PathBuf {
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
@@ -74,17 +74,17 @@ impl Lab {
         ))
     }
 
-    /// The folder that holds kubectl, helm and the control plane's programs.
+    /// Returns the folder that holds kubectl, helm and the control plane's programs.
     pub fn programs(&self) -> &Path {
-        &self.plane.site.programs
+        &self.plane.environment.programs
     }
 
-    /// A folder that lasts as long as the lab. The control plane's logs are in it.
+    /// Returns a folder that lasts as long as the lab. The control plane's logs are in it.
     pub fn folder(&self) -> &Path {
-        &self.plane.site.scratch.path
+        &self.plane.environment.scratch.path
     }
 
-    /// The API server, as the administrator: far quicker than kubectl.
+    /// Returns a client that calls the API server as the administrator. It is far quicker than kubectl.
     pub fn api(&self) -> &Client {
         &self.plane.admin
     }
@@ -109,13 +109,13 @@ impl Lab {
         must(tool::run(self.command(self.programs().join("helm"), &self.kubeconfig()), args, input))
     }
 
-    /// `kubectl apply` of YAML or JSON.
+    /// Runs `kubectl apply` on YAML or JSON.
     #[track_caller]
     pub fn apply(&self, namespace: &str, manifest: &str) -> CommandOutput {
         self.kubectl_stdin(&format!("apply -n {namespace} -f -"), manifest)
     }
 
-    /// `kubectl get -o json`, as in `lab.get("pod sensor -n shop")`.
+    /// Runs `kubectl get -o json`, as in `lab.get("pod sensor -n shop")`.
     #[track_caller]
     pub fn get(&self, args: &str) -> Value {
         self.kubectl(&format!("get {args} -o json")).json()
@@ -141,7 +141,7 @@ impl Lab {
         });
     }
 
-    /// A command that sees this cluster through `kubeconfig`, and nothing of the user's environment.
+    /// Returns a command that sees this cluster through `kubeconfig`, and nothing of the user's environment.
     pub fn command(&self, program: impl AsRef<Path>, kubeconfig: &Path) -> Command {
         let mut command = isolated(program.as_ref(), self.folder());
         command.env("KUBECONFIG", kubeconfig).current_dir(repository());
@@ -166,7 +166,7 @@ impl Lab {
         self.folder().join(format!("{name}-{}", self.serial.fetch_add(1, Ordering::Relaxed)))
     }
 
-    /// The API server's audit events so far, without Leases and the administrator's reads.
+    /// Returns the API server's audit events so far, without Leases and the administrator's reads.
     #[track_caller]
     pub fn audit_log(&self) -> Vec<Value> {
         let log = must(fs::read_to_string(self.folder().join("audit.log")).context("no audit log"));
@@ -191,10 +191,10 @@ impl Lab {
         must(self.plane.wait_for_api_server());
     }
 
-    /// One line, where the simulated nodes' heartbeats came so late that no time in this lab can be trusted.
-    /// A lab that a panic drops prints it by itself.
+    /// Returns a warning if the simulated nodes' heartbeats came so late that no time in this lab can be trusted.
+    /// A lab prints that warning by itself when a panic drops it.
     pub fn overload_warning(&self) -> Option<String> {
-        self.nodes.starvation()
+        self.nodes.overload_warning()
     }
 
     /// Cuts a simulated node's power: once this returns, it reports and confirms nothing.
@@ -203,10 +203,10 @@ impl Lab {
         must(self.nodes.set_powered(node, false));
     }
 
-    /// Puts a plug into a simulated node's power cable. To [`Lab::silence`] it is then to make it hang.
+    /// Puts a plug into a simulated node's power cable. After that, [`Lab::silence`] simulates a hang.
     #[track_caller]
     pub fn plug(&self, node: &str) -> Plug {
-        Plug::new(self.plane.site.network.host.into(), must(self.nodes.power_cable(self.api(), node)))
+        Plug::new(self.plane.environment.network.host.into(), must(self.nodes.power_cable(self.api(), node)))
     }
 
     /// Brings a silenced node back.

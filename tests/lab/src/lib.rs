@@ -1,4 +1,4 @@
-//! A real Kubernetes control plane on loopback, for outlive's tests and demo.
+//! Runs a real Kubernetes control plane on loopback, for outlive's tests and demo.
 //!
 //! ```no_run
 //! let lab = outlive_lab::Lab::start();

@@ -1,18 +1,18 @@
 //! Reads samples from Prometheus's text format.
 
-/// One scrape, as text.
+/// This is the text of one scrape.
 #[derive(Debug, Clone)]
 pub struct Metrics(pub String);
 
 impl Metrics {
-    /// The sum of the samples of `name` that carry all of `labels`; 0 when there are none.
+    /// Returns the sum of the samples of `name` that have all of `labels`, or 0 if there are none.
     pub fn sum(&self, name: &str, labels: &[(&str, &str)]) -> f64 {
         let wanted: Vec<_> = labels.iter().map(|(key, value)| format!("{key}=\"{value}\"")).collect();
         let value = |line: &str| {
             let (series, value) = line.rsplit_once(' ')?;
             let (found, labels) = series.trim_end_matches('}').split_once('{').unwrap_or((series, ""));
             let carried = wanted.iter().all(|label| labels.split(',').any(|other| other == label));
-            (found == name && carried).then(|| value.parse::<f64>().ok())?
+            if found == name && carried { value.parse::<f64>().ok() } else { None }
         };
         self.0.lines().filter_map(value).fold(0.0, |sum, value| sum + value)
     }

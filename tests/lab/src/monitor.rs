@@ -23,13 +23,13 @@ impl Lab {
         self.kubectl(&format!("delete deployment outlive-monitor -n {NAMESPACE}")).ok();
     }
 
-    /// Returns once it is ready.
+    /// Starts a replica, and returns once it is ready.
     #[track_caller]
     pub fn monitor(&self, outlive: impl AsRef<Path>, flags: &str) -> Monitor {
-        let [probes, page] = must(self.plane.site.network.free_addresses());
+        let [probes, page] = must(self.plane.environment.network.free_addresses());
         let args = format!("monitor --probe-listen {probes} --page-listen {page} {flags}");
         let mut command = self.command(outlive, &self.kubeconfig_for(NAMESPACE, "outlive-monitor"));
-        // As its manifest does.
+        // The monitor's manifest sets the same variable.
         command.env("MIMALLOC_PURGE_DELAY", "0").args(must(tool::words(&args)));
         let mut process = must(Process::start(command, self.unique_path("log")));
         let probes = must(Client::plain(probes));

@@ -31,13 +31,13 @@ impl Lab {
         });
     }
 
-    /// Every Pod in the cluster.
+    /// Returns every Pod in the cluster.
     #[track_caller]
     pub fn pods(&self) -> Vec<Value> {
         must(self.api().list("/api/v1/pods"))
     }
 
-    /// The cluster as the manual's command prints it.
+    /// Returns the cluster as the manual's command prints it.
     #[track_caller]
     pub fn dump(&self) -> String {
         let kinds: Vec<_> = MANUAL.lines().filter_map(|line| line.strip_prefix("kinds=")).collect();
@@ -45,7 +45,7 @@ impl Lab {
     }
 }
 
-/// Whether a Pod is Ready and not being deleted.
+/// Returns whether a Pod is Ready and not being deleted.
 pub fn is_serving(pod: &Value) -> bool {
     let ready = |condition: &Value| condition["type"] == "Ready" && condition["status"] == "True";
     pod["metadata"]["deletionTimestamp"].is_null()

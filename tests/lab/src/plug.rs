@@ -1,4 +1,4 @@
-//! A smart plug that speaks Tasmota's protocol, and really switches something.
+//! Simulates a smart plug that speaks Tasmota's protocol, and switches a simulated node or a virtual machine.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream};
@@ -13,20 +13,20 @@ use crate::wait::must;
 
 const THREE_DAYS: Duration = Duration::from_secs(3 * 86_400);
 
-/// Dropping it closes its port.
+/// Dropping a plug closes its port.
 pub struct Plug {
     address: SocketAddr,
-    relay: Arc<Mutex<Relay>>,
-    /// The plug that answers at `address`, or `None` once the port is closed.
-    at_address: Arc<Mutex<Option<Arc<Mutex<Relay>>>>>,
+    state: Arc<Mutex<PlugState>>,
+    /// This plug answers at `address`. It is `None` once the port is closed.
+    at_address: Arc<Mutex<Option<Arc<Mutex<PlugState>>>>>,
 }
 
-struct Relay {
+struct PlugState {
     mac: String,
     is_on: bool,
-    /// What the meter shows while the relay is on.
+    /// The meter shows this while the relay is on.
     watts: Option<f64>,
-    /// The uptime, and when it had that value.
+    /// The uptime had the first value at the second.
     uptime: (Duration, Instant),
     hangs: bool,
     lies: bool,
@@ -36,14 +36,14 @@ struct Relay {
 }
 
 impl Plug {
-    /// It starts on, has run for days, and measures 12 W. It reads Off only once `load` has returned.
+    /// The plug starts on, has run for days, and measures 12 W. It reads Off only once `load` has returned.
     #[track_caller]
     pub fn new(host: IpAddr, load: impl FnMut(bool) + Send + 'static) -> Plug {
         static MADE: AtomicU32 = AtomicU32::new(0);
         let [a, b, c, d] = MADE.fetch_add(1, Ordering::Relaxed).to_be_bytes();
         let port = must(TcpListener::bind((host, 0)).context("the plug cannot listen"));
         let address = must(port.local_addr().context("the plug has no address"));
-        let relay = Arc::new(Mutex::new(Relay {
+        let state = Arc::new(Mutex::new(PlugState {
             mac: format!("02:AB:{a:02X}:{b:02X}:{c:02X}:{d:02X}"),
             is_on: true,
             watts: Some(12.0),
@@ -54,43 +54,43 @@ impl Plug {
             commands: Vec::new(),
             load: Box::new(load),
         }));
-        let at_address = Arc::new(Mutex::new(Some(relay.clone())));
+        let at_address = Arc::new(Mutex::new(Some(state.clone())));
         let shared = at_address.clone();
         std::thread::spawn(move || {
             for stream in port.incoming().flatten() {
-                let Some(relay) = lock(&shared).clone() else { return };
-                std::thread::spawn(move || answer(&stream, &relay));
+                let Some(state) = lock(&shared).clone() else { return };
+                std::thread::spawn(move || answer(&stream, &state));
             }
         });
-        Plug { address, relay, at_address }
+        Plug { address, state, at_address }
     }
 
-    /// Its entry under `power`, with the address that it had at first.
+    /// Returns the plug's entry under `power`, with the address that it had at first.
     pub fn entry(&self) -> String {
         format!("tasmota: {{url: 'http://{}'}}", self.address)
     }
 
     /// Presses its button.
     pub fn set(&self, on: bool) {
-        lock(&self.relay).set(on);
+        lock(&self.state).set(on);
     }
 
     pub fn is_on(&self) -> bool {
-        lock(&self.relay).is_on
+        lock(&self.state).is_on
     }
 
     /// Sets what its meter shows while the relay is on.
     pub fn set_watts(&self, watts: f64) {
-        lock(&self.relay).watts = Some(watts);
+        lock(&self.state).watts = Some(watts);
     }
 
     pub fn remove_meter(&self) {
-        lock(&self.relay).watts = None;
+        lock(&self.state).watts = None;
     }
 
-    /// Its uptime starts again. The relay stays as it is.
+    /// The plug's uptime starts again. The relay stays as it is.
     pub fn restart(&self) {
-        lock(&self.relay).uptime = (Duration::ZERO, Instant::now());
+        lock(&self.state).uptime = (Duration::ZERO, Instant::now());
     }
 
     /// Each address then answers as the other plug. Both plugs keep their machines.
@@ -98,24 +98,24 @@ impl Plug {
         std::mem::swap(&mut *lock(&self.at_address), &mut *lock(&other.at_address));
     }
 
-    /// It then takes each call, and never answers.
+    /// A hanging plug accepts each call, and never answers.
     pub fn set_hanging(&self, hangs: bool) {
-        lock(&self.relay).hangs = hangs;
+        lock(&self.state).hangs = hangs;
     }
 
-    /// The connection of each such command closes with no answer, and `commands` does not list it.
+    /// The next commands get no answer, have no effect, and do not appear in [`Plug::commands`].
     pub fn lose_next_commands(&self, number: usize) {
-        lock(&self.relay).commands_to_lose = number;
+        lock(&self.state).commands_to_lose = number;
     }
 
     /// The next reading says Off and 0 W, whatever the relay does.
     pub fn lie_once(&self) {
-        lock(&self.relay).lies = true;
+        lock(&self.state).lies = true;
     }
 
-    /// What it has been told over the network; `true` is on.
+    /// Returns the commands that the plug has received over the network. `true` is on.
     pub fn commands(&self) -> Vec<bool> {
-        lock(&self.relay).commands.clone()
+        lock(&self.state).commands.clone()
     }
 }
 
@@ -126,14 +126,14 @@ impl Drop for Plug {
     }
 }
 
-impl Relay {
+impl PlugState {
     fn set(&mut self, on: bool) {
         if std::mem::replace(&mut self.is_on, on) != on {
             (self.load)(on);
         }
     }
 
-    /// The answer to `Power1 On` or `Power1 Off`, unless the command is lost.
+    /// Returns the answer to `Power1 On` or `Power1 Off`, unless the command is lost.
     fn command(&mut self, on: bool) -> Option<Value> {
         if self.commands_to_lose > 0 {
             self.commands_to_lose -= 1;
@@ -144,7 +144,7 @@ impl Relay {
         Some(json!({"POWER": state_text(on)}))
     }
 
-    /// The answer to `Status 0`.
+    /// Returns the answer to `Status 0`.
     fn status(&mut self) -> Value {
         let lies = std::mem::take(&mut self.lies);
         let is_on = self.is_on && !lies;
@@ -170,16 +170,16 @@ fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn answer(mut stream: &TcpStream, relay: &Mutex<Relay>) -> io::Result<()> {
+fn answer(mut stream: &TcpStream, state: &Mutex<PlugState>) -> io::Result<()> {
     let head: Vec<_> =
         BufReader::new(stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    if lock(relay).hangs {
+    if lock(state).hangs {
         return io::copy(&mut stream, &mut io::sink()).map(drop);
     }
     let body = match head.first().and_then(|line| line.split([' ', '&']).nth(1)) {
-        Some("/cm?cmnd=Status%200") => Some(lock(relay).status()),
-        Some("/cm?cmnd=Power1%20On") => lock(relay).command(true),
-        Some("/cm?cmnd=Power1%20Off") => lock(relay).command(false),
+        Some("/cm?cmnd=Status%200") => Some(lock(state).status()),
+        Some("/cm?cmnd=Power1%20On") => lock(state).command(true),
+        Some("/cm?cmnd=Power1%20Off") => lock(state).command(false),
         _ => Some(json!({"Command": "Unknown"})),
     };
     match body {

@@ -11,13 +11,13 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::wait::{PATIENCE, eventually, must};
 
-/// A shell that cleans up once our end of its pipe closes: on drop, but also on exit, Ctrl-C and SIGKILL.
-pub(crate) struct Watchdog(Child);
+/// This shell cleans up once our end of its pipe closes. That happens on drop, but also on exit, Ctrl-C and SIGKILL.
+pub(crate) struct Reaper(Child);
 
-impl Watchdog {
+impl Reaper {
     fn start(cleanup: &str, argument: &Path) -> Result<Self> {
         let shell = Command::new("/bin/sh")
-            .args(["-c", &format!("trap '' HUP; read -r _; {cleanup}"), "outlive-lab-watchdog"])
+            .args(["-c", &format!("trap '' HUP; read -r _; {cleanup}"), "outlive-lab-reaper"])
             .arg(argument)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
@@ -27,26 +27,26 @@ impl Watchdog {
         Ok(Self(shell.context("cannot run /bin/sh")?))
     }
 
-    /// Starts `command` in the process group of a watchdog that will kill that group.
+    /// Starts `command` in the process group of a reaper that will kill that group.
     pub fn spawn(command: &mut Command) -> Result<(Child, Self)> {
         let program = PathBuf::from(command.get_program());
-        let watchdog = Self::start("kill -s KILL 0", &program)?;
-        let child = command.process_group(watchdog.0.id().try_into()?).spawn();
-        Ok((child.with_context(|| format!("cannot run {}", program.display()))?, watchdog))
+        let reaper = Self::start("kill -s KILL 0", &program)?;
+        let child = command.process_group(reaper.0.id().try_into()?).spawn();
+        Ok((child.with_context(|| format!("cannot run {}", program.display()))?, reaper))
     }
 }
 
-impl Drop for Watchdog {
+impl Drop for Reaper {
     fn drop(&mut self) {
         // `wait` closes the pipe first.
         let _ = self.0.wait();
     }
 }
 
-/// A private temporary folder.
+/// This private temporary folder is removed even if the test is killed.
 pub(crate) struct Scratch {
     pub path: PathBuf,
-    _watchdog: Watchdog,
+    _reaper: Reaper,
 }
 
 impl Scratch {
@@ -55,32 +55,32 @@ impl Scratch {
         let folder = tempfile::Builder::new().prefix("outlive-lab-").permissions(private).tempdir();
         let path = folder.context("cannot create a temporary folder")?.keep();
         // The second try is for files that a dying program wrote during the first.
-        let watchdog = Watchdog::start(r#"rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }"#, &path)?;
-        Ok(Self { path, _watchdog: watchdog })
+        let reaper = Reaper::start(r#"rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }"#, &path)?;
+        Ok(Self { path, _reaper: reaper })
     }
 }
 
-/// A long-lived program whose output goes to a log. Dropping it kills the program.
+/// This long-lived program writes its output to a log. Dropping the handle kills the program.
 pub struct Process {
     command: Command,
     log: PathBuf,
     child: Child,
-    _watchdog: Watchdog,
+    _reaper: Reaper,
 }
 
 impl Process {
     pub(crate) fn start(mut command: Command, log: PathBuf) -> Result<Self> {
         let file = File::options().create(true).append(true).open(&log)?;
         command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file);
-        let (child, watchdog) = Watchdog::spawn(&mut command)?;
-        Ok(Self { command, log, child, _watchdog: watchdog })
+        let (child, reaper) = Reaper::spawn(&mut command)?;
+        Ok(Self { command, log, child, _reaper: reaper })
     }
 
     pub fn id(&self) -> u32 {
         self.child.id()
     }
 
-    /// Standard output and standard error so far, across restarts.
+    /// Returns standard output and standard error so far, across restarts.
     pub fn logs(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
     }
@@ -92,7 +92,7 @@ impl Process {
     #[track_caller]
     pub fn signal(&mut self, signal: Signal) {
         // The id of a program that has exited may be someone else's by now.
-        assert!(self.is_running(), "cannot signal a program that has exited: {}", self.last_words());
+        assert!(self.is_running(), "cannot signal a program that has exited: {}", self.end_of_log());
         must(kill_process(Pid::from_child(&self.child), signal).context("cannot send the signal"));
     }
 
@@ -112,7 +112,7 @@ impl Process {
     #[track_caller]
     pub fn restart(&mut self) {
         self.stop();
-        (self.child, self._watchdog) = must(Watchdog::spawn(&mut self.command));
+        (self.child, self._reaper) = must(Reaper::spawn(&mut self.command));
     }
 
     /// Polls `ready`, giving up at once if the program exits.
@@ -120,17 +120,17 @@ impl Process {
         let deadline = Instant::now() + 2 * PATIENCE;
         while let Err(error) = ready() {
             if let Some(status) = self.child.try_wait()? {
-                bail!("a program stopped while starting ({status}): {}", self.last_words());
+                bail!("a program stopped while starting ({status}): {}", self.end_of_log());
             }
             if Instant::now() >= deadline {
-                bail!("a program never became ready ({error:#}): {}", self.last_words());
+                bail!("a program never became ready ({error:#}): {}", self.end_of_log());
             }
             std::thread::sleep(Duration::from_millis(100));
         }
         Ok(())
     }
 
-    fn last_words(&self) -> String {
+    fn end_of_log(&self) -> String {
         let logs = self.logs();
         let lines: Vec<_> = logs.lines().collect();
         let tail = lines[lines.len().saturating_sub(20)..].join("\n");
@@ -147,11 +147,11 @@ impl Drop for Process {
 /// Runs a command with our own output and environment. It does not outlive this process.
 #[track_caller]
 pub fn run_to_its_end(command: &mut Command) -> ExitStatus {
-    let (mut child, _watchdog) = must(Watchdog::spawn(command.stdin(Stdio::null())));
+    let (mut child, _reaper) = must(Reaper::spawn(command.stdin(Stdio::null())));
     must(child.wait().context("cannot wait for the command"))
 }
 
-/// A command that sees none of the user's kubeconfig, proxies or plugins.
+/// Returns a command that sees none of the user's kubeconfig, proxies or plugins.
 pub(crate) fn isolated(program: &Path, home: &Path) -> Command {
     let mut command = Command::new(program);
     command.env_clear().env("HOME", home).env("PATH", "/usr/bin:/bin");

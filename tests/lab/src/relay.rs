@@ -1,4 +1,4 @@
-//! A way to the API server that can go dark, as that of a server which has lost power does.
+//! Relays connections to the API server, and can drop all their traffic, as a server that has lost power does.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -11,12 +11,12 @@ use serde_json::json;
 use crate::Lab;
 use crate::wait::must;
 
-/// Relays connections to the lab's API server. Those from before a cut stay open, and carry nothing.
+/// A connection from before a cut stays open, and never carries anything again.
 pub struct Relay {
-    /// It leads through the relay.
+    /// This kubeconfig leads through the relay.
     pub kubeconfig: PathBuf,
-    /// Odd while the link is cut.
-    era: Arc<AtomicUsize>,
+    /// This count is odd while the link is cut.
+    toggles: Arc<AtomicUsize>,
 }
 
 impl Lab {
@@ -32,26 +32,28 @@ impl Lab {
         must(self.api().post(slices, &slice).and_then(|reply| reply.text()));
     }
 
-    /// With the rights of `kubeconfig`.
+    /// Starts a relay whose kubeconfig has the permissions of `kubeconfig`.
     pub fn relay(&self, kubeconfig: &Path) -> Relay {
         let target = self.plane.address;
         let listener = TcpListener::bind((target.ip(), 0)).unwrap();
-        let relay = Relay { kubeconfig: self.unique_path("relayed.kubeconfig"), era: Arc::default() };
+        let relay = Relay { kubeconfig: self.unique_path("relayed.kubeconfig"), toggles: Arc::default() };
         let direct = std::fs::read_to_string(kubeconfig).unwrap();
         let relayed = direct.replace(&target.to_string(), &listener.local_addr().unwrap().to_string());
         std::fs::write(&relay.kubeconfig, relayed).unwrap();
-        let era = relay.era.clone();
+        let toggles = relay.toggles.clone();
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let (Ok(server), born) = (TcpStream::connect(target), era.load(Ordering::Relaxed)) else {
-                    continue;
-                };
+                let Ok(server) = TcpStream::connect(target) else { continue };
+                let toggles_at_start = toggles.load(Ordering::Relaxed);
                 for (from, to) in [(&client, &server), (&server, &client)] {
                     let from = from.try_clone().unwrap();
                     let to = to.try_clone().unwrap();
-                    let era = era.clone();
+                    let toggles = toggles.clone();
                     std::thread::spawn(move || {
-                        pump(from, to, || born % 2 == 0 && era.load(Ordering::Relaxed) == born)
+                        pump(from, to, || {
+                            toggles_at_start.is_multiple_of(2)
+                                && toggles.load(Ordering::Relaxed) == toggles_at_start
+                        })
                     });
                 }
             }
@@ -61,9 +63,9 @@ impl Lab {
 }
 
 impl Relay {
-    /// Cuts the link, or mends it.
+    /// Cuts the link, or restores it.
     pub fn toggle(&self) {
-        self.era.fetch_add(1, Ordering::Relaxed);
+        self.toggles.fetch_add(1, Ordering::Relaxed);
     }
 }
 

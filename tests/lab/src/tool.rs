@@ -7,24 +7,24 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::process::Watchdog;
+use crate::process::Reaper;
 use crate::wait::must;
 
 #[derive(Debug, Clone)]
 #[must_use = "the command may have failed: call `ok` or `failed`"]
 pub struct CommandOutput {
     pub command: String,
-    /// `None` when a signal ended the command.
+    /// This is `None` if a signal ended the command.
     pub status: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }
 
 impl CommandOutput {
-    /// The command, how it ended and its last complaint, on one line.
+    /// Returns the command, how it ended and its last line of standard error, on one line.
     pub fn summary(&self) -> String {
-        let complaint = self.stderr.lines().last().unwrap_or_default();
-        format!("`{}` ({}) {complaint}", self.command, self.ending())
+        let last_error = self.stderr.lines().last().unwrap_or_default();
+        format!("`{}` ({}) {last_error}", self.command, self.ending())
     }
 
     fn ending(&self) -> String {
@@ -49,12 +49,12 @@ impl CommandOutput {
         self
     }
 
-    /// The server's warnings, without kubectl's prefix.
+    /// Returns the server's warnings, without kubectl's prefix.
     pub fn warnings(&self) -> Vec<String> {
         self.stderr.lines().filter_map(|line| line.strip_prefix("Warning: ")).map(str::to_owned).collect()
     }
 
-    /// What a successful command printed, parsed.
+    /// Parses what a successful command printed.
     #[track_caller]
     pub fn json(&self) -> Value {
         must(serde_json::from_str(&self.ok().stdout).with_context(|| format!("expected JSON from {self}")))
@@ -70,7 +70,7 @@ impl fmt::Display for CommandOutput {
 
 pub(crate) fn run(mut command: Command, args: &str, input: &str) -> Result<CommandOutput> {
     command.args(words(args)?).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let (mut child, _watchdog) = Watchdog::spawn(&mut command)?;
+    let (mut child, _reaper) = Reaper::spawn(&mut command)?;
     let mut stdin = child.stdin.take().context("the command has no standard input")?;
     let output = std::thread::scope(|scope| {
         // A command may exit without reading its input; its status then says why.
@@ -88,7 +88,9 @@ pub(crate) fn run(mut command: Command, args: &str, input: &str) -> Result<Comma
 
 /// Splits at white space, except between single quotes.
 pub(crate) fn words(line: &str) -> Result<Vec<String>> {
-    let (mut words, mut word, mut quoted) = (Vec::new(), None::<String>, false);
+    let mut words = Vec::new();
+    let mut word: Option<String> = None;
+    let mut quoted = false;
     for character in line.chars() {
         match character {
             '\'' => {

@@ -3,10 +3,10 @@
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
-/// Long enough for anything that takes a moment, even on a busy machine.
+/// This is long enough for anything that takes a moment, even on a busy machine.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
-/// What one look at the cluster found: `bool`, `Option` or `Result`.
+/// An attempt is the result of one look at the cluster, as a `bool`, an `Option` or a `Result`.
 pub trait Attempt {
     type Found;
     /// The error says what was seen instead, where that is known.
@@ -16,7 +16,7 @@ pub trait Attempt {
 impl Attempt for bool {
     type Found = ();
     fn outcome(self) -> Result<(), String> {
-        self.then_some(()).outcome()
+        if self { Ok(()) } else { Err(String::new()) }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The handle on a running `outlive serve`.
+//! Defines the handle on a running `outlive serve`.
 
 use std::net::SocketAddr;
 use std::ops::{Deref, DerefMut};
@@ -9,18 +9,18 @@ use serde_json::{Value, json};
 use crate::wait::must;
 use crate::{Client, Metrics, NAMESPACE, Process};
 
-/// An opted-in namespace in which the lab makes dry runs.
+/// The lab makes dry runs in this namespace, which has opted in.
 pub(crate) const PROBE_NAMESPACE: &str = "lab-probe";
 
-/// It dereferences to its [`Process`], for logs and signals. Dropping it kills the webhook.
+/// The handle dereferences to its [`Process`], for logs and signals. Dropping it kills the webhook.
 #[must_use = "dropping the handle stops the webhook"]
 pub struct Webhook {
     process: Process,
-    /// The Service's ClusterIP and port.
+    /// This is the Service's ClusterIP and port.
     pub address: SocketAddr,
-    /// The CAs that [`Webhook::https`] trusts, in PEM: the Secret's when the webhook first started.
+    /// [`Webhook::https`] trusts these CAs, in PEM. The Secret held them when the webhook first started.
     pub ca: Vec<u8>,
-    /// For `/healthz`, `/readyz` and `/metrics`.
+    /// This client reaches `/healthz`, `/readyz` and `/metrics`.
     pub probes: Client,
     api: Client,
 }
@@ -43,7 +43,7 @@ impl Webhook {
         must(scrape(&self.probes))
     }
 
-    /// A client that verifies the webhook's certificate as the API server does.
+    /// Returns a client that verifies the webhook's certificate as the API server does.
     #[track_caller]
     pub fn https(&self) -> Client {
         must(Client::tls(self.address, &format!("outlive.{NAMESPACE}.svc"), &self.ca, None))
@@ -75,7 +75,7 @@ fn scrape(probes: &Client) -> Result<Metrics> {
     probes.get("/metrics")?.text().map(Metrics)
 }
 
-/// A controller's Pod, for the mutating registration, and a workload, for the validating one.
+/// Returns a controller's Pod, for the mutating registration, and a workload, for the validating one.
 fn dry_runs() -> [(String, Value); 2] {
     let spec = json!({"containers": [{"name": "app", "image": "app:1"}]});
     let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "probe", "uid": "1", "controller": true});

@@ -39,7 +39,7 @@ fn pods(lab: &Lab) -> Vec<Value> {
     lab.api().list("/api/v1/namespaces/default/pods").unwrap()
 }
 
-/// The node of a running Pod that is not being deleted.
+/// Returns the node of a running Pod that is not being deleted.
 fn serving_node(lab: &Lab) -> Option<String> {
     let running = |pod: &Value| pod["status"]["containerStatuses"][0]["state"]["running"].is_object();
     let pod =
@@ -48,7 +48,7 @@ fn serving_node(lab: &Lab) -> Option<String> {
 }
 
 #[test]
-fn a_silent_node_holds_its_disk_until_it_returns() {
+fn a_dead_node_keeps_its_disk_until_it_returns() {
     let lab = Lab::builder()
         .nodes(&["a", "b"])
         .node_monitor(Duration::from_secs(1), Duration::from_secs(6))
@@ -68,7 +68,7 @@ fn a_silent_node_holds_its_disk_until_it_returns() {
 }
 
 #[test]
-fn objects_and_rights_survive_a_restart_of_the_api_server() {
+fn objects_and_permissions_survive_a_restart_of_the_api_server() {
     let lab = Lab::start();
     lab.namespace("shop", &[("team", "a")]);
     let account = lab.kubeconfig_for("shop", "default");
@@ -86,7 +86,7 @@ fn objects_and_rights_survive_a_restart_of_the_api_server() {
     });
 }
 
-/// How many programs work in `folder`, even if it has been removed.
+/// Counts the programs that work in `folder`, even if it has been removed.
 fn programs_in(folder: &str) -> usize {
     let processes = std::fs::read_dir("/proc").unwrap().flatten();
     let folders = processes.filter_map(|process| process.path().join("cwd").read_link().ok());

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::text;
 use crate::Client;
 
-/// The driver of the PersistentVolumes that simulated nodes can attach.
+/// Simulated nodes can attach the PersistentVolumes of this driver.
 pub const CSI_DRIVER: &str = "disk.lab.example";
 
 const ATTACHMENTS: &str = "/apis/storage.k8s.io/v1/volumeattachments";

@@ -11,14 +11,14 @@ use crate::Client;
 
 pub(super) const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
 
-/// The cluster, read once for all kubelets.
-pub(super) struct View {
+/// All kubelets share one listing of the cluster in each round.
+pub(super) struct ClusterListing {
     nodes: Vec<Value>,
     pods: Vec<Value>,
     storage: Storage,
 }
 
-impl View {
+impl ClusterListing {
     pub fn read(api: &Client) -> Result<Self> {
         let pods = api.list("/api/v1/pods")?;
         Ok(Self { nodes: api.list("/api/v1/nodes")?, storage: Storage::read(api, &pods)?, pods })
@@ -47,16 +47,18 @@ pub(super) fn healthy_conditions() -> [Value; 4] {
     )
 }
 
-pub(super) fn sync(api: &Client, name: &str, view: &View) -> Result<()> {
-    let node = view.nodes.iter().find(|node| node["metadata"]["name"] == name).context("the Node is gone")?;
+pub(super) fn sync(api: &Client, name: &str, cluster: &ClusterListing) -> Result<()> {
+    let node =
+        cluster.nodes.iter().find(|node| node["metadata"]["name"] == name).context("the Node is gone")?;
     let attached = items(&node["status"]["volumesAttached"]);
     let is_attached = |disk: &String| attached.iter().any(|volume| volume["name"] == *disk);
-    let (mut in_use, mut startable) = (BTreeSet::new(), Vec::new());
-    for pod in view.pods.iter().filter(|pod| pod["spec"]["nodeName"] == name) {
+    let mut in_use = BTreeSet::new();
+    let mut startable = Vec::new();
+    for pod in cluster.pods.iter().filter(|pod| pod["spec"]["nodeName"] == name) {
         if pod["metadata"]["deletionTimestamp"].is_string() {
             confirm_deletion(api, pod)?;
         } else if !has_ended(pod)
-            && let Some(disks) = view.storage.disks(pod)
+            && let Some(disks) = cluster.storage.disks(pod)
         {
             if !is_ready(pod) && disks.iter().all(is_attached) {
                 startable.push(pod);

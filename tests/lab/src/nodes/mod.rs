@@ -23,26 +23,26 @@ use serde_json::Value;
 use crate::wait::must;
 use crate::{Client, PATIENCE, eventually};
 
-/// How often a simulated node renews its Lease.
+/// A simulated node renews its Lease this often.
 pub const HEARTBEAT: Duration = Duration::from_secs(1);
 /// A heartbeat takes milliseconds. One that is this late shows a machine too busy to keep time.
-const STARVED: Duration = Duration::from_secs(2);
-const SYNC: Duration = Duration::from_millis(300);
-/// How long the kubelets may take to start a whole node's Pods before they count as late.
+const TOO_LATE: Duration = Duration::from_secs(2);
+const SYNC_PERIOD: Duration = Duration::from_millis(300);
+/// The kubelets may take this long to start a whole node's Pods before they count as late.
 const LONGEST_SYNC: Duration = Duration::from_secs(2);
 
-/// Whether each node has power. A kubelet holds the lock while it acts, so none acts after it is cut.
-type Power = BTreeMap<String, RwLock<bool>>;
+/// This says whether each node has power. A kubelet holds the lock while it acts, so none acts after a power cut.
+type PowerByNode = BTreeMap<String, RwLock<bool>>;
 
 #[derive(Default)]
-pub(crate) struct Simulation {
-    power: Arc<Power>,
+pub(crate) struct NodeSimulation {
+    power: Arc<PowerByNode>,
     loops: Vec<(Sender<()>, JoinHandle<()>)>,
-    /// The most milliseconds that a heartbeat or a Pod's start came late.
+    /// No heartbeat and no Pod's start has come later than this, in milliseconds.
     worst_lag: Arc<AtomicU64>,
 }
 
-impl Simulation {
+impl NodeSimulation {
     pub fn start(api: &Client, nodes: &[SimulatedNode]) -> Result<Self> {
         if nodes.is_empty() {
             return Ok(Self::default());
@@ -60,12 +60,12 @@ impl Simulation {
             last_beat = Instant::now();
             Ok(())
         });
-        simulation.repeat(SYNC, api, |api, _| attacher::attach(api));
+        simulation.repeat(SYNC_PERIOD, api, |api, _| attacher::attach(api));
         let worst_lag = simulation.worst_lag.clone();
-        simulation.repeat(SYNC, api, move |api, power| {
+        simulation.repeat(SYNC_PERIOD, api, move |api, power| {
             let started = Instant::now();
-            let view = kubelet::View::read(api)?;
-            each_powered(power, |node| kubelet::sync(api, node, &view));
+            let cluster = kubelet::ClusterListing::read(api)?;
+            each_powered(power, |node| kubelet::sync(api, node, &cluster));
             let lag = started.elapsed().saturating_sub(LONGEST_SYNC);
             worst_lag.fetch_max(lag.as_millis() as u64, Ordering::Relaxed);
             Ok(())
@@ -94,9 +94,9 @@ impl Simulation {
         })
     }
 
-    pub fn starvation(&self) -> Option<String> {
+    pub fn overload_warning(&self) -> Option<String> {
         let lag = Duration::from_millis(self.worst_lag.load(Ordering::Relaxed));
-        if lag < STARVED {
+        if lag < TOO_LATE {
             return None;
         }
         Some(format!("the lab is starved: a kubelet came {lag:.1?} late; try a quieter machine"))
@@ -107,7 +107,7 @@ impl Simulation {
         &mut self,
         period: Duration,
         api: &Client,
-        mut step: impl FnMut(&Client, &Power) -> Result<()> + Send + 'static,
+        mut step: impl FnMut(&Client, &PowerByNode) -> Result<()> + Send + 'static,
     ) {
         let (api, power) = (api.clone(), self.power.clone());
         let (stop, stopped) = mpsc::channel();
@@ -120,12 +120,12 @@ impl Simulation {
     }
 }
 
-impl Drop for Simulation {
+impl Drop for NodeSimulation {
     fn drop(&mut self) {
         if std::thread::panicking()
-            && let Some(starvation) = self.starvation()
+            && let Some(overload_warning) = self.overload_warning()
         {
-            eprintln!("{starvation}");
+            eprintln!("{overload_warning}");
         }
         for (stop, thread) in self.loops.drain(..) {
             drop(stop);
@@ -134,14 +134,14 @@ impl Drop for Simulation {
     }
 }
 
-fn set_powered(power: &Power, node: &str, powered: bool) -> Result<()> {
+fn set_powered(power: &PowerByNode, node: &str, powered: bool) -> Result<()> {
     let switch = power.get(node).with_context(|| format!("the lab has no node {node}"))?;
     *switch.write().unwrap_or_else(PoisonError::into_inner) = powered;
     Ok(())
 }
 
 /// One node's failure must not hold up the others.
-fn each_powered(power: &Power, act: impl Fn(&str) -> Result<()>) {
+fn each_powered(power: &PowerByNode, act: impl Fn(&str) -> Result<()>) {
     for (node, switch) in power {
         let powered = switch.read().unwrap_or_else(PoisonError::into_inner);
         if *powered {

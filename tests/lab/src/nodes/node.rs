@@ -18,7 +18,7 @@ pub struct SimulatedNode {
 }
 
 impl SimulatedNode {
-    /// A Linux node with 4 CPUs, 8 GiB and room for 110 Pods.
+    /// Returns a Linux node with 4 CPUs, 8 GiB and room for 110 Pods.
     pub fn new(name: &str) -> Self {
         Self { name: name.into(), labels: BTreeMap::new(), taints: Vec::new(), allocatable: BTreeMap::new() }
             .label("kubernetes.io/hostname", name)

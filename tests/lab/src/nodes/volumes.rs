@@ -25,7 +25,7 @@ impl Storage {
         })
     }
 
-    /// The disks by their names in a Node's status, or `None` while a claim is unbound.
+    /// Returns the Pod's disks as a Node's status names them, or `None` while a claim is unbound.
     pub fn disks(&self, pod: &Value) -> Option<Vec<String>> {
         let mut disks = Vec::new();
         for name in claim_names(pod) {

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-/// The quickest conda client on the PATH.
+/// Returns the quickest conda client on the PATH.
 pub(super) fn find() -> Option<PathBuf> {
     ["micromamba", "mamba", "conda"].into_iter().find_map(crate::on_path)
 }

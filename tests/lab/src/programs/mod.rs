@@ -10,14 +10,14 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::process::Watchdog;
+use crate::process::Reaper;
 use crate::wait::must;
 
 const DEFAULT_VERSION: &str = "1.34.3";
 const KUBERNETES: [&str; 4] = ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"];
 const OTHERS: [&str; 2] = ["etcd", "helm"];
 
-/// The folder that holds every program.
+/// Returns the folder that holds every program.
 pub(crate) fn find() -> Result<PathBuf> {
     if let Some(folder) = setting("OUTLIVE_LAB_BIN") {
         let folder = std::path::absolute(folder)?;
@@ -44,13 +44,13 @@ pub fn install_programs() -> PathBuf {
     must(find())
 }
 
-/// Such as `1.34.3`.
+/// Returns a version such as `1.34.3`.
 pub fn kubernetes_version() -> String {
     let version = setting("OUTLIVE_LAB_KUBERNETES").unwrap_or_else(|| DEFAULT_VERSION.into());
     version.trim_start_matches('v').into()
 }
 
-/// Where the lab keeps what it has fetched or built.
+/// Returns the folder in which the lab keeps what it has fetched or built.
 pub fn cache_folder() -> PathBuf {
     let cache =
         setting("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
@@ -90,7 +90,7 @@ fn check(folder: &Path) -> Result<()> {
 /// Runs an installer with the user's environment, which holds their mirrors and proxies.
 fn run(command: &mut Command) -> Result<String> {
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let (child, _watchdog) = Watchdog::spawn(command)?;
+    let (child, _reaper) = Reaper::spawn(command)?;
     let output = child.wait_with_output()?;
     let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
     ensure!(

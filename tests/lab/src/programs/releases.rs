@@ -13,30 +13,30 @@ use super::{KUBERNETES, run};
 const ETCD: &str = "v3.5.21";
 const HELM: &str = "v3.19.0";
 
-pub(super) struct Sites<'a> {
+pub(super) struct DownloadUrls<'a> {
     kubernetes: &'a str,
     etcd: &'a str,
     helm: &'a str,
 }
 
-pub(super) const OFFICIAL: Sites = Sites {
+pub(super) const OFFICIAL: DownloadUrls = DownloadUrls {
     kubernetes: "https://dl.k8s.io/release",
     etcd: "https://github.com/etcd-io/etcd/releases/download",
     helm: "https://get.helm.sh",
 };
 
-pub(super) fn install(sites: &Sites, version: &str, bin: &Path) -> Result<()> {
+pub(super) fn install(urls: &DownloadUrls, version: &str, bin: &Path) -> Result<()> {
     let arch = architecture()?;
     fs::create_dir_all(bin)?;
     for name in KUBERNETES {
-        let url = format!("{}/v{version}/bin/linux/{arch}/{name}", sites.kubernetes);
+        let url = format!("{}/v{version}/bin/linux/{arch}/{name}", urls.kubernetes);
         download(&url, &format!("{url}.sha256"), &bin.join(name))?;
         fs::set_permissions(bin.join(name), Permissions::from_mode(0o755))?;
     }
-    let (release, folder) = (format!("{}/{ETCD}", sites.etcd), format!("etcd-{ETCD}-linux-{arch}"));
+    let (release, folder) = (format!("{}/{ETCD}", urls.etcd), format!("etcd-{ETCD}-linux-{arch}"));
     let url = format!("{release}/{folder}.tar.gz");
     unpack(&url, &format!("{release}/SHA256SUMS"), &format!("{folder}/etcd"), bin)?;
-    let url = format!("{}/helm-{HELM}-linux-{arch}.tar.gz", sites.helm);
+    let url = format!("{}/helm-{HELM}-linux-{arch}.tar.gz", urls.helm);
     unpack(&url, &format!("{url}.sha256sum"), &format!("linux-{arch}/helm"), bin)
 }
 
@@ -135,7 +135,7 @@ mod tests {
                 stream.write_all(file.map_or(&[], Vec::as_slice)).unwrap();
             }
         });
-        install(&Sites { kubernetes: &site, etcd: &site, helm: &site }, "1.2.3", bin)
+        install(&DownloadUrls { kubernetes: &site, etcd: &site, helm: &site }, "1.2.3", bin)
     }
 
     #[test]

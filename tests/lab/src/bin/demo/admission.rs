@@ -1,4 +1,4 @@
-//! The scenes in which the webhook denies, tunes, warns and audits.
+//! In these scenes the webhook denies, tunes, warns and audits.
 
 use outlive_lab::{PATIENCE, eventually};
 

@@ -1,4 +1,4 @@
-//! The scenes in which a node dies: the forecast, the outage, `why` and `release`, and then the same with the fencer.
+//! In these scenes a node dies. They show the forecast, the outage, `why` and `release`, and then the fencer.
 
 use std::time::{Duration, Instant};
 

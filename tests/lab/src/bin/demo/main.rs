@@ -1,4 +1,4 @@
-//! Shows outlive judging workloads on a real control plane.
+//! Shows outlive checking workloads on a real control plane.
 
 mod admission;
 mod drill;
@@ -18,10 +18,10 @@ use outlive_lab::workspace_binary;
 use crate::measure::Side;
 use crate::stage::Stage;
 
-/// Shows outlive judging workloads on a real Kubernetes control plane with simulated nodes.
+/// Shows outlive checking workloads on a real Kubernetes control plane with simulated nodes.
 #[derive(Parser)]
 #[command(name = "cargo demo", bin_name = "cargo demo")]
-struct Options {
+struct DemoFlags {
     /// Leave the cluster up until Ctrl-C, and print its kubeconfig
     #[arg(long)]
     keep: bool,
@@ -46,17 +46,17 @@ struct Options {
 }
 
 fn main() {
-    let options = Options::parse();
+    let flags = DemoFlags::parse();
     // The lab reports failure by panicking, with a message that is meant to be read.
     std::panic::set_hook(Box::new(|panic| {
         eprintln!("error: {}", panic.payload_as_str().unwrap_or("unknown"))
     }));
 
-    if let Some(side) = options.measure {
+    if let Some(side) = flags.measure {
         return measure::run(side);
     }
 
-    let outlive = match &options.binaries {
+    let outlive = match &flags.binaries {
         Some(folder) => prebuilt(folder),
         None => {
             println!("Building outlive and outlive-certs");
@@ -66,9 +66,9 @@ fn main() {
     };
 
     println!("Starting etcd, the API server, the controllers and three simulated nodes on loopback");
-    let lab = if options.drill {
+    let lab = if flags.drill {
         drill::lab()
-    } else if options.tune {
+    } else if flags.tune {
         tune::lab()
     } else {
         site::cluster().start()
@@ -78,22 +78,22 @@ fn main() {
     let _webhook = lab.install(&outlive);
 
     let mut stage = Stage::new(lab, outlive);
-    if options.drill {
+    if flags.drill {
         stage.play(drill::SCENES);
-    } else if options.tune {
+    } else if flags.tune {
         stage.play(tune::SCENES);
     } else {
         stage.play(admission::SCENES);
         stage.play(rewrite::SCENES);
     }
 
-    if options.keep {
+    if flags.keep {
         keep(&stage);
     }
     println!("\nThe cluster is now removed. To try it yourself: cargo demo --keep");
 }
 
-/// The `outlive` in `folder`. Both programs must be there, or the lab would build the missing one.
+/// Returns the `outlive` in `folder`. Both programs must be there, or the lab would build the missing one.
 fn prebuilt(folder: &Path) -> PathBuf {
     let folder = std::path::absolute(folder).unwrap_or_else(|error| panic!("{}: {error}", folder.display()));
     for name in ["outlive", "outlive-certs"] {

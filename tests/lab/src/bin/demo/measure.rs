@@ -10,7 +10,7 @@ use outlive_lab::{Lab, NAMESPACE, PATIENCE, eventually, workspace_binary};
 use crate::measure_fence;
 use crate::site::{self, PLANT, VICTIM};
 
-/// Past the eviction at about 350 s and the 6-minute forced detach that may follow it.
+/// This lasts past the eviction at about 350 s and the 6-minute forced detach that may follow it.
 const WATCH: Duration = Duration::from_secs(780);
 const RELEASE_AT: Duration = Duration::from_secs(120);
 
@@ -30,7 +30,7 @@ pub enum Side {
     Fence,
 }
 
-/// How long after the node went silent each app was ready elsewhere.
+/// Each app was ready elsewhere this long after the node stopped.
 type Times = BTreeMap<String, Duration>;
 
 /// Each side has a cluster of its own, so that neither waits for the other's taint.

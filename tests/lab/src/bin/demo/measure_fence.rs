@@ -23,7 +23,7 @@ const APPS: [&str; 9] = [
     "sensor",
 ];
 const STATEFUL: [&str; 2] = ["db", "queue"];
-/// The Pods that must move.
+/// This many Pods must move.
 const PODS: usize = 30;
 const WEB_PODS: usize = PODS - (APPS.len() - 2);
 /// The rounds fall on different parts of the controllers' periods.
@@ -32,11 +32,11 @@ const WATCH: Duration = Duration::from_secs(420);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Death {
-    /// Its plug reads Off.
+    /// The node's plug reads Off.
     PlugOff,
-    /// Its plug reads On, and measures no draw.
+    /// The node's plug reads On, and measures no draw.
     DeadSupply,
-    /// A dead supply that takes the leaders and the fencer's API server along.
+    /// The node's power supply dies, and the leaders and the fencer's API server die with it.
     Server,
     Hang,
 }

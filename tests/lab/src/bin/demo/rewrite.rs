@@ -1,4 +1,4 @@
-//! The scene in which a bare Pod becomes a Deployment.
+//! In this scene a bare Pod becomes a Deployment.
 
 use outlive_lab::{NAMESPACE, PATIENCE, eventually};
 

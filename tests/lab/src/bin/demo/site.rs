@@ -1,4 +1,4 @@
-//! The small site that the drill and the measurement lose a node of.
+//! Sets up the small cluster in which the drill and the measurement lose a node.
 
 use outlive_lab::{Lab, LabBuilder, PATIENCE, eventually, is_serving};
 
@@ -30,7 +30,7 @@ pub fn await_on_the_victim(lab: &Lab, apps: &[&str]) {
     });
 }
 
-/// The `app` labels of the Pods that are ready on a surviving node.
+/// Returns the `app` labels of the Pods that are ready on a surviving node.
 pub fn ready_elsewhere(lab: &Lab) -> Vec<String> {
     let pods = lab.pods();
     let moved = pods.iter().filter(|pod| is_serving(pod) && pod["spec"]["nodeName"] != VICTIM);

@@ -50,12 +50,12 @@ impl Stage {
         println!("\n   {}", self.paint(DIM, &format!("# {text}")));
     }
 
-    /// Runs kubectl in view.
+    /// Runs kubectl, and shows the command and its output.
     pub fn kubectl(&self, args: &str) -> CommandOutput {
         self.show(self.lab.kubectl(args))
     }
 
-    /// Runs outlive in view, as the administrator.
+    /// Runs outlive as the administrator, and shows the command and its output.
     pub fn outlive(&self, args: &str) -> CommandOutput {
         self.show(self.lab.run(&self.outlive, args, &self.lab.kubeconfig()))
     }

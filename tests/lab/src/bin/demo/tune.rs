@@ -1,4 +1,4 @@
-//! The scenes in which a site that is older than outlive is tuned, and loses a node at Kubernetes' default timers.
+//! In these scenes a cluster that is older than outlive is tuned, and loses a node at Kubernetes' default timers.
 
 use std::time::{Duration, Instant};
 
