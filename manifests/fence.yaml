@@ -12,7 +12,7 @@ value: 1000000
 description: Lets outlive's fencer find room on the nodes that are left when one dies.
 ---
 # Source: outlive/templates/fence.yaml
-# It has a namespace of its own, because whoever can make a Pod there can read the power credentials.
+# The fencer has a namespace of its own, because whoever can make a Pod there can read the power credentials.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -50,7 +50,7 @@ metadata:
     app.kubernetes.io/component: fence
 ---
 # Source: outlive/templates/fence.yaml
-# It can read no Secret: its own is mounted.
+# The fencer may read no Secret, because its own is mounted.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -59,11 +59,11 @@ metadata:
     app.kubernetes.io/name: outlive
     app.kubernetes.io/component: fence
 rules:
-  # To hear the nodes, and to release them.
+  # The fencer watches the nodes' heartbeats, and releases nodes.
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [nodes/status, pods/status], verbs: [patch]}
-  # To see what a silent node holds.
+  # The fencer reads which workloads a dead node has.
   - {apiGroups: [""], resources: [pods], verbs: [list]}
   - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes, replicationcontrollers], verbs: [get]}
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get]}
@@ -71,10 +71,10 @@ rules:
   - {apiGroups: [""], resources: [resourcequotas], verbs: [list]}
   - {apiGroups: [longhorn.io], resources: [replicas], verbs: [list]}
   - {apiGroups: [storage.k8s.io], resources: [csidrivers, storageclasses, volumeattachments], verbs: [list]}
-  # To find every API server.
+  # The fencer finds every API server through this EndpointSlice.
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], resourceNames: [kubernetes], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  # To keep a Pod on a released node, and to finish the evictions of the others. The policy above allows nothing else.
+  # The fencer keeps a Pod on a released node, and finishes the other evictions. The policy above allows nothing else.
   - {apiGroups: [""], resources: [pods], verbs: [patch, delete]}
 ---
 # Source: outlive/templates/fence.yaml
@@ -129,7 +129,7 @@ metadata:
     app.kubernetes.io/component: fence
 spec:
   replicas: 2
-  # A cluster of two nodes has no room for a third replica.
+  # A cluster of two nodes has no node for a third replica.
   strategy:
     rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
   selector:
@@ -157,7 +157,7 @@ spec:
         # The only node that is left may be one that waits for the fencer to remove this taint. The taint
         # unreachable still keeps a replica off a dead node.
         - {key: node.kubernetes.io/out-of-service, operator: Exists, effect: NoExecute}
-      # The node's resolver, because cluster DNS may be on the dead node.
+      # The Pod uses the node's resolver, because cluster DNS may be on the dead node.
       dnsPolicy: Default
       affinity:
         podAntiAffinity:
@@ -216,7 +216,7 @@ spec:
         - {name: credentials, secret: {secretName: outlive-fence, optional: true}}
 ---
 # Source: outlive/templates/fence.yaml
-# It confines the fencer's rights to patch and to delete Pods.
+# This policy confines the fencer's permissions to patch and to delete Pods.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -330,7 +330,7 @@ metadata:
     app.kubernetes.io/component: watchdog
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, patch, delete]}
-  # To keep its account and rights until it has disarmed.
+  # With finalizers, the agent keeps its ServiceAccount and its permissions until it has disarmed.
   - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [outlive-watchdog], verbs: [get, patch, delete]}
   - {apiGroups: [""], resources: [serviceaccounts/finalizers], resourceNames: [outlive-watchdog], verbs: [update]}
   - apiGroups: [rbac.authorization.k8s.io]
@@ -343,7 +343,7 @@ rules:
     verbs: [update]
 ---
 # Source: outlive/templates/watchdog.yaml
-# To find every API server.
+# The agent finds every API server through this EndpointSlice.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -356,7 +356,7 @@ rules:
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], resourceNames: [kubernetes], verbs: [get]}
 ---
 # Source: outlive/templates/watchdog.yaml
-# For the fencer, to order and to revoke.
+# The fencer patches a Lease to set the agent's desired state, and to declare a boot dead.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -408,7 +408,7 @@ subjects:
   - {kind: ServiceAccount, name: outlive-fence, namespace: "outlive-fence"}
 ---
 # Source: outlive/templates/watchdog.yaml
-# Last, so that an uninstall has reached the agents' account before it stops them.
+# The DaemonSet comes last, so that an uninstall has reached the agents' ServiceAccount before it stops them.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -435,7 +435,7 @@ spec:
       # An armed agent that is killed resets its node. So it is evicted last, and has no probe.
       priorityClassName: system-node-critical
       tolerations: [{operator: Exists}]
-      # Longer than it feeds the watchdog without an API server.
+      # This is longer than the agent feeds the watchdog without an API server.
       terminationGracePeriodSeconds: 45
       # A fault of the Pod network must reset nothing.
       hostNetwork: true
@@ -458,7 +458,7 @@ spec:
             # The allocator would start with huge pages, which triples the agent's own memory.
             - {name: MIMALLOC_ALLOW_THP, value: "0"}
           terminationMessagePolicy: FallbackToLogsOnError
-          # Nothing less lets a container open a device of its host.
+          # Only a privileged container can open a device of its host.
           securityContext: {privileged: true, runAsUser: 0, readOnlyRootFilesystem: true}
           resources:
             requests:
@@ -466,7 +466,7 @@ spec:
               memory: 16Mi
 ---
 # Source: outlive/templates/watchdog.yaml
-# The agents share an account. This confines each to the node that its Pod's token names.
+# The agents share a ServiceAccount. This policy confines each agent to the node that its Pod's token names.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

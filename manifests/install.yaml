@@ -84,7 +84,7 @@ rules:
     verbs: [get, patch]
 ---
 # Source: outlive/templates/roles.yaml
-# For people. Nobody is bound to it: see docs/node-down.md.
+# This role is for people. The chart binds nobody to it: see docs/node-down.md.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -110,16 +110,16 @@ rules:
   - {apiGroups: [longhorn.io], resources: [replicas, settings], verbs: [get, list]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get, list]}
   - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: [get, list]}
-  # What the fencer reports. Its namespace may not exist, so no Role can be made there.
+  # These ConfigMaps hold the fencer's reports. Its namespace may not exist, so no Role can be made there.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-fence-state, outlive-fence-replicas], verbs: [get]}
   - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [list]}
-  # The policies, and the record of outages.
+  # The commands read the policies, and the record of outages.
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list]}
-  # The dry run of outlive status.
+  # outlive status creates a Pod in a dry run.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-probe], verbs: [create, patch]}
 ---
 # Source: outlive/templates/roles.yaml
-# For people. Nobody is bound to it: see docs/node-down.md.
+# This role is for people. The chart binds nobody to it: see docs/node-down.md.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -145,14 +145,14 @@ rules:
   - {apiGroups: [longhorn.io], resources: [replicas, settings], verbs: [get, list]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get, list]}
   - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: [get, list]}
-  # What the fencer reports. Its namespace may not exist, so no Role can be made there.
+  # These ConfigMaps hold the fencer's reports. Its namespace may not exist, so no Role can be made there.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-fence-state, outlive-fence-replicas], verbs: [get]}
   - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [list]}
-  # The policies, and the record of outages.
+  # The commands read the policies, and the record of outages.
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list]}
-  # The dry run of outlive status.
+  # outlive status creates a Pod in a dry run.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-probe], verbs: [create, patch]}
-  # To release a node, to end a controller's back-off, and to tune.
+  # The commands release a node, end a controller's back-off, and tune Pods.
   - {apiGroups: [""], resources: [nodes, pods], verbs: [patch]}
   - {apiGroups: [apps], resources: [replicasets], verbs: [patch]}
 ---
@@ -174,14 +174,14 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csidrivers]
     verbs: [list, watch]
-  # To name the workload in the warning on a claim that is applied after it.
+  # The webhook names the workload when it warns about a claim that is applied after that workload.
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
     verbs: [list, watch]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]
-  # Listed for one namespace, when its label is set or a rollout could hang. Never watched or cached.
+  # The webhook lists these for one namespace, when its label is set or a rollout could hang. It caches none.
   - {apiGroups: [""], resources: [pods, replicationcontrollers], verbs: [list]}
   - {apiGroups: [apps], resources: [daemonsets, replicasets], verbs: [list]}
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
@@ -189,7 +189,7 @@ rules:
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list]}
   # Where Longhorn frees a dead node's Pods, the warnings that it cures become notes.
   - {apiGroups: [longhorn.io], resources: [settings], resourceNames: [node-down-pod-deletion-policy], verbs: [list]}
-  # The fencer's reports, where it is installed. The warnings that it cures become notes.
+  # The webhook reads the fencer's reports, if there are any. The warnings that the fencer cures become notes.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-fence-replicas], verbs: [get]}
   - apiGroups: [""]
     resources: [events]
@@ -237,7 +237,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]
-  # The account owns the Secret, so that uninstalling removes both.
+  # The ServiceAccount owns the Secret, so that uninstalling removes both.
   - apiGroups: [""]
     resources: [serviceaccounts]
     resourceNames: [outlive-certs]
@@ -256,7 +256,7 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, watch]
-  # Its own certificate, which it serves the moment that it exists.
+  # The webhook watches its own certificate, and serves it as soon as it exists.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [outlive-tls]
@@ -341,7 +341,7 @@ spec:
       tolerations:
         - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 15}
         - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 0}
-      # A preference, so that one node can run every replica.
+      # This is only a preference, so that one node can run every replica.
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1

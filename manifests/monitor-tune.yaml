@@ -28,7 +28,7 @@ metadata:
     app.kubernetes.io/component: monitor
 ---
 # Source: outlive/templates/monitor.yaml
-# The monitor's record of outages, and the messages that wait for the hook.
+# This holds the monitor's record of outages, and the notifications that are not sent yet.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -64,7 +64,7 @@ rules:
   - {apiGroups: [longhorn.io], resources: [replicas, settings], verbs: [list, watch]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list, watch]}
   - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: [list, watch]}
-  # What the fencer reports. Its namespace may not exist, so no Role can be made there.
+  # These ConfigMaps hold the fencer's reports. Its namespace may not exist, so no Role can be made there.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-fence-state, outlive-fence-replicas], verbs: [get]}
   - {apiGroups: [""], resources: [pods], verbs: [get, patch]}
 ---
@@ -90,9 +90,9 @@ metadata:
     app.kubernetes.io/name: outlive
     app.kubernetes.io/component: monitor
 rules:
-  # The policies.
+  # The monitor reads the policies.
   - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
-  # Its record. With a name, create allows only a server-side apply of that name, which brings a deleted record back.
+  # The monitor writes its record. With a name, create allows only a server-side apply, which restores a deleted record.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-outages], verbs: [get, update, patch, create]}
 ---
 # Source: outlive/templates/monitor.yaml
@@ -143,7 +143,7 @@ spec:
       tolerations:
         - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 15}
         - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 0}
-      # The node's resolver, because cluster DNS may be on the dead node.
+      # The Pod uses the node's resolver, because cluster DNS may be on the dead node.
       dnsPolicy: Default
       topologySpreadConstraints:
         - maxSkew: 1
@@ -200,7 +200,7 @@ spec:
         - {name: notify, secret: {secretName: outlive-notify, optional: true}}
 ---
 # Source: outlive/templates/monitor.yaml
-# The right to patch a Pod would let it change images and labels too. This confines it.
+# The permission to patch a Pod would let the monitor change images and labels too. This policy confines it.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -240,7 +240,7 @@ spec:
         one.all(key, key == 'outlive.dev/tuned' || (key in other && one[key] == other[key]))))
       reason: Forbidden
       message: the monitor changes only tolerations and the annotation outlive.dev/tuned
-    # The API server sees to it that no entry is removed.
+    # The API server ensures that no entry is removed.
     - expression: >-
         variables.tolerations[0].all(entry, entry in variables.tolerations[1] ||
         (entry.?key.orValue('') in variables.nodeTaints && entry.?operator.orValue('') == 'Exists' &&

@@ -28,7 +28,7 @@ metadata:
     app.kubernetes.io/component: monitor
 ---
 # Source: outlive/templates/monitor.yaml
-# The monitor's record of outages, and the messages that wait for the hook.
+# This holds the monitor's record of outages, and the notifications that are not sent yet.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -64,7 +64,7 @@ rules:
   - {apiGroups: [longhorn.io], resources: [replicas, settings], verbs: [list, watch]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list, watch]}
   - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: [list, watch]}
-  # What the fencer reports. Its namespace may not exist, so no Role can be made there.
+  # These ConfigMaps hold the fencer's reports. Its namespace may not exist, so no Role can be made there.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-fence-state, outlive-fence-replicas], verbs: [get]}
 ---
 # Source: outlive/templates/monitor.yaml
@@ -89,9 +89,9 @@ metadata:
     app.kubernetes.io/name: outlive
     app.kubernetes.io/component: monitor
 rules:
-  # The policies.
+  # The monitor reads the policies.
   - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
-  # Its record. With a name, create allows only a server-side apply of that name, which brings a deleted record back.
+  # The monitor writes its record. With a name, create allows only a server-side apply, which restores a deleted record.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-outages], verbs: [get, update, patch, create]}
 ---
 # Source: outlive/templates/monitor.yaml
@@ -142,7 +142,7 @@ spec:
       tolerations:
         - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 15}
         - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 0}
-      # The node's resolver, because cluster DNS may be on the dead node.
+      # The Pod uses the node's resolver, because cluster DNS may be on the dead node.
       dnsPolicy: Default
       topologySpreadConstraints:
         - maxSkew: 1

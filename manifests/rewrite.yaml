@@ -28,7 +28,7 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  # It removes a second copy only where the webhook would have rewritten that Pod.
+  # The rewriter removes a second copy only where the webhook would have rewritten that Pod.
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
@@ -76,7 +76,7 @@ subjects:
   - {kind: ServiceAccount, name: outlive, namespace: "outlive-system"}
 ---
 # Source: outlive/templates/rewriter.yaml
-# The policies.
+# The rewriter reads the policies.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -171,7 +171,7 @@ spec:
               memory: 16Mi
 ---
 # Source: outlive/templates/rewriter.yaml
-# The rewriter acts for whoever created a marked Pod, so that user must hold the rights it uses.
+# The rewriter acts for whoever created a marked Pod, so that user must hold the permissions that it uses.
 # The API server checks this itself: it holds when the mark is written by hand and the webhook is down.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

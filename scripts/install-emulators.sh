@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs, without root, the programs of others that the power drivers are tested against. On Debian.
+# Installs the third-party emulators that the power drivers are tested against. It needs Debian, but not root.
 # The tests find them through OUTLIVE_EMULATORS, which names the folder given.
 set -eu
 
@@ -10,7 +10,7 @@ micromamba create --yes --quiet --override-channels --channel conda-forge --pref
     python=3.11 pip pycurl pexpect
 python/bin/python -m pip install --quiet --root-user-action ignore sushy-tools==2.2.0 fakepve==0.5.0
 
-# They are unpacked, not installed: installing snmpd would start a server.
+# The packages are only unpacked, because installing snmpd would start a server.
 packages=$(apt-get install --simulate --reinstall --no-install-recommends snmpd | awk '$1 == "Inst" {print $2}')
 # shellcheck disable=SC2086 # It is a list.
 apt-get download -qq fence-agents $packages

@@ -1,4 +1,4 @@
-//! What each contestant adds to a Pod's creation through the real API server.
+//! Measures how much time each contestant adds to a Pod's creation through the real API server.
 
 use std::time::Instant;
 
@@ -10,7 +10,7 @@ use crate::measure::{Samples, compare, growth};
 use crate::objects::{TENFOLD_VARIABLES, USUAL_VARIABLES, pod};
 
 const ROUNDS: usize = 9;
-/// Each contestant judges the namespace of its own name, and nobody the first.
+/// Each contestant reviews the namespace of its own name. No webhook reviews the first namespace.
 const NAMESPACES: [&str; 6] = ["default", "outlive", "twin", "floor", "opa", "built-in"];
 
 /// The servers share outlive's Service, and so its certificate.
@@ -60,12 +60,12 @@ fn create(lab: &Lab, namespace: &str, pod: &Value) -> outlive_lab::Reply {
     lab.api().post(&format!("/api/v1/namespaces/{namespace}/pods?dryRun=All"), pod).unwrap()
 }
 
-/// In each round, the median of a namespace's creations less that of the first namespace.
+/// Returns a sample for each round and namespace: the median time of a creation, minus that of the first namespace.
 fn added<const N: usize>(lab: &Lab, pod: &Value, rounds: usize, creations: usize) -> [Samples; N] {
     let mut added = std::array::from_fn(|_| Samples::default());
     for _ in 0..rounds {
         let mut times = vec![Samples::default(); N];
-        // The order turns, so that each takes every place.
+        // The order rotates, so that each namespace takes every place.
         for at in (0..creations).flat_map(|turn| (0..N).map(move |place| (turn + place) % N)) {
             let started = Instant::now();
             assert_eq!(create(lab, NAMESPACES[at], pod).status, 201);

@@ -1,4 +1,4 @@
-//! The fencer's memory with 500 nodes that beat, each with a plug, through the loss of ten of them.
+//! Measures the fencer's memory with 500 nodes that send heartbeats, each with a plug, while ten of them die.
 
 use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
@@ -23,7 +23,7 @@ fn name(number: usize) -> String {
     format!("node-{number}")
 }
 
-/// As large as a real one, which lists 50 images.
+/// Returns a Node as large as a real one, which lists 50 images.
 fn node(number: usize) -> Value {
     let image = |image| json!({"names": [format!("registry.example/team/app-{image}@sha256:{image:064}")], "sizeBytes": 1});
     let labels: serde_json::Map<_, _> =

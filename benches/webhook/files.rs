@@ -1,4 +1,4 @@
-//! `outlive check` beside conftest.
+//! Measures `outlive check` beside conftest.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -12,7 +12,7 @@ use crate::objects::{claim, deployment, pod_spec};
 
 const VARIABLES: usize = 5;
 
-/// Ten manifests: one workload for each of the seven rules that warn or deny, a sound one, and two claims.
+/// Returns ten manifests: a workload for each of the seven rules that warn or deny, a sound one, and two claims.
 fn group(number: usize) -> [Value; 10] {
     let name = |role: &str| format!("{role}-{number}");
     let pod = |role, restart: &str| {
@@ -47,7 +47,7 @@ fn group(number: usize) -> [Value; 10] {
     ]
 }
 
-/// A file each, in block style.
+/// Writes each manifest to a file of its own, in block style.
 fn write(folder: &Path, manifests: usize) {
     fn block(value: &Value, pad: &str) -> String {
         let inner = format!("{pad}  ");
@@ -71,7 +71,7 @@ pub fn run() {
     let tenfold = tempfile::tempdir().unwrap();
     write(usual.path(), 10_000);
     write(tenfold.path(), 100_000);
-    // Or the kernel would write them out during the first rounds, on a core that the contestants need.
+    // Without this, the kernel would write the files out during the first rounds, on a core that the contestants need.
     rustix::fs::syncfs(std::fs::File::open(usual.path()).unwrap()).unwrap();
     let command = |contestant: usize| {
         let mut command = Command::new(if contestant == 1 { program("conftest") } else { OUTLIVE.into() });

@@ -1,4 +1,5 @@
-//! The floor: the product's own TLS and HTTP stack, which reads the body and sends a fixed patch.
+//! The floor is the least that a webhook can cost. It reads the body with outlive's TLS and HTTP stack, and sends a
+//! fixed patch.
 
 #[path = "../../src/webhook/body.rs"]
 mod body;
@@ -15,7 +16,7 @@ use std::sync::LazyLock;
 use axum::body::Body;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-/// As in the product.
+/// outlive uses the same allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -1,4 +1,4 @@
-//! The server's memory, and `scan` and `what-if`, in a large cluster and in one ten times as large.
+//! Measures the server's memory, and `scan` and `what-if`, in a large cluster and in one ten times as large.
 
 use std::ops::Range;
 use std::process::Command;
@@ -10,9 +10,9 @@ use crate::measure::{Samples, bound, compare, growth, interleaved, peak, timed};
 use crate::objects::{claim, deployment, pod};
 use crate::{OUTLIVE, monitor};
 
-/// Each has a Deployment, a claim and a volume. Ten share a namespace, and twenty bring a node.
+/// Each app has a Deployment, a claim and a volume. There is a namespace for every ten, and a node for every twenty.
 const APPS: usize = 10_000;
-/// Three for every two apps, and thirty to a node.
+/// There are three Pods for every two apps, and thirty on each node.
 const PODS: usize = 15_000;
 const WRITERS: usize = 8;
 const ROUNDS: usize = 3;
@@ -42,8 +42,8 @@ fn add_apps(lab: &Lab, apps: Range<usize>) {
         ("/api/v1/namespaces".into(), json!({"metadata": metadata}))
     });
     create(lab, apps.start / 20..apps.end / 20, |number| {
-        let room = json!({"cpu": "8", "memory": "32Gi", "pods": "110"});
-        let status = json!({"allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]});
+        let capacity = json!({"cpu": "8", "memory": "32Gi", "pods": "110"});
+        let status = json!({"allocatable": capacity, "conditions": [{"type": "Ready", "status": "True"}]});
         ("/api/v1/nodes".into(), json!({"metadata": {"name": format!("node-{number}")}, "status": status}))
     });
     create(lab, apps.clone(), |app| {
@@ -55,7 +55,7 @@ fn add_apps(lab: &Lab, apps: Range<usize>) {
     create(lab, apps, |app| (within("/apis/apps/v1", app, "deployments"), deployment(&name(app), 3)));
 }
 
-/// `apps` is how many there are to give Pods to.
+/// The Pods are shared among the first `apps` apps.
 fn add_pods(lab: &Lab, numbers: Range<usize>, apps: usize, on_each_node: usize) {
     create(lab, numbers, |number| {
         let app = number * APPS / PODS % apps;
@@ -66,7 +66,7 @@ fn add_pods(lab: &Lab, numbers: Range<usize>, apps: usize, on_each_node: usize) 
     });
 }
 
-/// The peak of a new server, once it has synced and answered.
+/// Returns the peak memory of a new server, once it has synced and answered.
 fn server_memory(lab: &Lab) -> Samples {
     let memory = Samples((0..ROUNDS).map(|_| peak(lab.install(OUTLIVE).id()).median()).collect());
     lab.kubectl("delete mutatingwebhookconfiguration,validatingwebhookconfiguration outlive").ok();
@@ -103,7 +103,7 @@ pub fn run_tenfold() {
     measure(true);
 }
 
-/// Five nodes with 60 Pods each.
+/// Measures the monitor on five nodes with 60 Pods each.
 pub fn run_small() {
     let lab = start();
     add_apps(&lab, 0..200);

@@ -10,15 +10,15 @@ use serde_json::Value;
 use crate::measure::{Samples, program};
 
 const CONNECTIONS: usize = 16;
-/// For the p99, in requests a second.
+/// The p99 is measured at this many requests a second.
 pub const RATE: usize = 400;
 
-pub struct Target {
+pub struct Endpoint {
     pub url: String,
     pub process: u32,
 }
 
-impl Target {
+impl Endpoint {
     fn load(&self, review: &Path, connections: usize, requests: usize, flags: &[String]) {
         let mut command = Command::new(program("h2load"));
         command.args(["--h1", &format!("-c{connections}"), &format!("-n{requests}")]).args(flags);
@@ -33,12 +33,12 @@ impl Target {
         (cpu_time(self.process).unwrap() - before).as_secs_f64() * 1e6
     }
 
-    /// For each review, at full speed.
+    /// Returns the server's CPU time for each review, at full speed.
     pub fn cpu_micros(&self, review: &Path, requests: usize) -> f64 {
         self.cpu_micros_of(|| self.load(review, CONNECTIONS, requests, &[])) / requests as f64
     }
 
-    /// For each connection that carries one review.
+    /// Returns the server's CPU time for each connection that carries one review.
     pub fn handshake_micros(&self, review: &Path) -> f64 {
         self.cpu_micros_of(|| self.load(review, 200, 200, &[])) / 200.0
     }
@@ -53,7 +53,7 @@ impl Target {
         Samples(text.lines().skip(2 * CONNECTIONS).map(millis).collect()).quantile(0.99)
     }
 
-    /// The patch, and the rules that warn.
+    /// Returns the patch, and the rules that warn.
     pub fn answer(&self, review: &Path) -> Option<(Value, Vec<String>)> {
         let mut curl = Command::new(program("curl"));
         curl.args([

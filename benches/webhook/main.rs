@@ -17,10 +17,10 @@ use std::process::ExitCode;
 
 const OUTLIVE: &str = env!("CARGO_BIN_EXE_outlive");
 
-/// Its name, the programs that it needs, and the part itself.
-type Part = (&'static str, &'static [&'static str], fn());
+/// Each entry is a part's name, the programs that it needs, and the function that runs it.
+type BenchmarkPart = (&'static str, &'static [&'static str], fn());
 
-const PARTS: [Part; 8] = [
+const PARTS: [BenchmarkPart; 8] = [
     ("reviews", &["opa", "h2load", "curl"], reviews::run),
     ("latency", &["opa"], api_server::run),
     ("files", &["conftest"], files::run),
@@ -30,7 +30,7 @@ const PARTS: [Part; 8] = [
     ("agent", &[], agent::run),
     (ON_REQUEST, &[], large_cluster::run_tenfold),
 ];
-/// It takes 20 minutes and 10 GB of memory, so it runs only when it is named.
+/// This part takes 20 minutes and 10 GB of memory, so it runs only when it is named.
 const ON_REQUEST: &str = "tenfold-cluster";
 
 fn main() -> ExitCode {

@@ -1,4 +1,4 @@
-//! Samples, the table's rows, and what a command uses.
+//! Takes samples, and prints them as rows of the benchmark's table.
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -20,7 +20,7 @@ impl Samples {
         self.quantile(0.5)
     }
 
-    /// The median, with the least and the most.
+    /// Formats the median, with the least and the most.
     pub fn show(&self, unit: &str) -> String {
         let [low, middle, high] = [0.0, 0.5, 1.0].map(|share| self.quantile(share));
         let digits = if middle < 10.0 { 2 } else { 0 };
@@ -30,7 +30,7 @@ impl Samples {
     }
 }
 
-/// A running server's peak memory so far.
+/// Returns a running server's peak memory so far.
 pub fn peak(process: u32) -> Samples {
     Samples(vec![peak_mib(process).expect("the server runs")])
 }
@@ -39,7 +39,7 @@ fn verdict(value: f64, limit: f64) -> &'static str {
     if value <= limit { "met" } else { "**missed**" }
 }
 
-/// A row whose target, if any, is the most that the ratio may be.
+/// Prints a row that compares outlive with a peer. `limit` is the most that the ratio may be.
 pub fn compare(work: &str, unit: &str, ours: &Samples, (peer, theirs): (&str, &Samples), limit: Option<f64>) {
     let ratio = ours.median() / theirs.median();
     let target = limit.map(|limit| format!("≤ {limit:.2}: {}", verdict(ratio, limit))).unwrap_or_default();
@@ -51,7 +51,7 @@ pub fn compare(work: &str, unit: &str, ours: &Samples, (peer, theirs): (&str, &S
     );
 }
 
-/// A row for the same work on an input that is `factor` times as large.
+/// Prints a row for the same work on an input that is `factor` times as large.
 pub fn growth(work: &str, unit: &str, large: &Samples, usual: &Samples, factor: f64) {
     compare(&format!("tenfold: {work}"), unit, large, ("usual size", usual), Some(factor));
 }
@@ -72,7 +72,7 @@ pub fn interleaved<const N: usize, const M: usize>(
     all
 }
 
-/// The seconds, peak MiB and CPU seconds of a command that ends with 0 or 1.
+/// Returns the seconds, peak MiB and CPU seconds of a command that ends with 0 or 1.
 pub fn timed(command: &mut Command) -> [f64; 3] {
     let started = Instant::now();
     let spawned = command.stdout(Stdio::null()).spawn();

@@ -1,4 +1,4 @@
-//! The monitor's memory, and its CPU while nothing changes.
+//! Measures the monitor's memory, and its CPU while nothing changes.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use outlive_lab::{Lab, cpu_time};
 use crate::OUTLIVE;
 use crate::measure::{Samples, bound, peak};
 
-/// Several intervals, and several renewals of each watch.
+/// This time spans several intervals, and several renewals of each watch.
 const IDLE: Duration = Duration::from_secs(60);
 
 /// `site` says what the lab holds.

@@ -1,4 +1,4 @@
-//! The objects that the contestants judge.
+//! Makes the objects that the contestants review.
 
 use serde_json::{Value, json};
 
@@ -21,7 +21,7 @@ pub fn pod(name: &str, app: &str, variables: usize) -> Value {
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_spec(variables)})
 }
 
-/// Recreate, with the claim of its own name.
+/// Returns a Deployment with the strategy Recreate, which mounts the claim of the same name.
 pub fn deployment(name: &str, variables: usize) -> Value {
     let mut spec = pod_spec(variables);
     spec["volumes"] = json!([{"name": "data", "persistentVolumeClaim": {"claimName": name}}]);

@@ -1,4 +1,4 @@
-//! Reviews sent straight to outlive, OPA and the floor.
+//! Measures reviews that are sent straight to outlive, OPA and the floor.
 
 use std::path::{Path, PathBuf};
 
@@ -6,23 +6,23 @@ use outlive_lab::{Lab, PATIENCE, eventually};
 use serde_json::{Value, json};
 
 use crate::contestants::{Contestants, FLOOR_PORT, OPA_PORT};
-use crate::load::{RATE, Target};
+use crate::load::{Endpoint, RATE};
 use crate::measure::{compare, growth, interleaved, peak};
 use crate::objects::{TENFOLD_VARIABLES, USUAL_VARIABLES, deployment, pod};
 
 const ROUNDS: usize = 9;
 
-/// One hook: who answers it, and its review at the usual size and at ten times that.
-struct Work {
+/// This holds the servers that answer one hook, and its review at the usual size and at ten times that.
+struct HookBenchmark {
     hook: &'static str,
-    ours: Target,
-    opa: Target,
-    floor: Option<Target>,
+    ours: Endpoint,
+    opa: Endpoint,
+    floor: Option<Endpoint>,
     usual: PathBuf,
     tenfold: PathBuf,
 }
 
-/// A review with all the fields that the API server sends, of an object as the API server completes it.
+/// Writes a review with all the fields that the API server sends, of the object with the API server's defaults.
 fn review(lab: &Lab, object: &Value) -> PathBuf {
     let (prefix, group, resource, user) = match object["kind"] == "Pod" {
         true => ("/api", "", "pods", "system:serviceaccount:kube-system:replicaset-controller"),
@@ -49,10 +49,10 @@ fn kilobytes(file: &Path) -> f64 {
     file.metadata().unwrap().len() as f64 / 1000.0
 }
 
-impl Work {
+impl HookBenchmark {
     fn check_answers(&self) {
         for review in [&self.usual, &self.tenfold] {
-            let ask = |target: &Target| eventually("it answers", PATIENCE, || target.answer(review));
+            let ask = |target: &Endpoint| eventually("it answers", PATIENCE, || target.answer(review));
             let answers: Vec<_> = [&self.ours, &self.opa].into_iter().chain(&self.floor).map(ask).collect();
             let agreed = answers.iter().all(|answer| *answer == answers[0]);
             assert!(agreed && answers[0] != (Value::Null, Vec::new()), "{answers:?}");
@@ -94,11 +94,11 @@ pub fn run() {
     let lab = Lab::start();
     // The others keep their connections too. The last row has what a new one costs.
     let Contestants { outlive, opa, floor } = &Contestants::start(&lab, "--keep-connections");
-    let target = |port: u16, path: &str, process| Target {
+    let target = |port: u16, path: &str, process| Endpoint {
         url: format!("https://{}:{port}{path}", outlive.address.ip()),
         process,
     };
-    let work = |hook, floor, object: fn(usize) -> Value| Work {
+    let work = |hook, floor, object: fn(usize) -> Value| HookBenchmark {
         hook,
         ours: target(outlive.address.port(), hook, outlive.id()),
         opa: target(OPA_PORT, &format!("/v0/data/outlive{hook}"), opa.id()),
@@ -110,15 +110,15 @@ pub fn run() {
         work("/mutate", Some(target(FLOOR_PORT, "/mutate", floor.id())), |size| pod("p", "web", size)),
         work("/validate", None, |size| deployment("db", size)),
     ];
-    both.iter().for_each(Work::check_answers);
+    both.iter().for_each(HookBenchmark::check_answers);
 
-    both.iter().for_each(Work::at_the_usual_size);
+    both.iter().for_each(HookBenchmark::at_the_usual_size);
     let memory = peak(outlive.id());
     compare("peak memory in those runs", "MiB", &memory, ("OPA", &peak(opa.id())), Some(0.5));
-    let factor = both.iter().map(Work::at_ten_times).fold(f64::MAX, f64::min);
+    let factor = both.iter().map(HookBenchmark::at_ten_times).fold(f64::MAX, f64::min);
     growth("peak memory", "MiB", &peak(outlive.id()), &memory, factor);
 
-    let Work { ours, opa, usual, .. } = &both[0];
+    let HookBenchmark { ours, opa, usual, .. } = &both[0];
     let [[ours], [opa]] = interleaved(ROUNDS, |at| [[ours, opa][at].handshake_micros(usual)]);
     compare("CPU per new connection with one review", "µs", &ours, ("OPA", &opa), None);
 }

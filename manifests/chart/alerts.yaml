@@ -1,4 +1,4 @@
-# A Prometheus rule file, and the spec of the chart's PrometheusRule.
+# This is a Prometheus rule file, and the spec of the chart's PrometheusRule.
 groups:
   - name: outlive
     rules:

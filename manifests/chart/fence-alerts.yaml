@@ -1,4 +1,4 @@
-# A Prometheus rule file for the fencer. One replica that can fence a node is enough, hence each max().
+# These Prometheus rules watch the fencer. They use max(), because one replica that can fence a node is enough.
 groups:
   - name: outlive-fence
     rules:

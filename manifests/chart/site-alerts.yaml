@@ -1,4 +1,4 @@
-# A Prometheus rule file for the site, from the monitor's metrics. Its replicas say the same, hence each max().
+# These Prometheus rules read the monitor's metrics. They use max(), because all its replicas report the same.
 groups:
   - name: outlive-site
     rules:

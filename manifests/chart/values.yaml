@@ -1,5 +1,5 @@
 image:
-  # Point this at an image that you built. A release sets it to its own.
+  # Point this at an image that you built. A published chart names its own image.
   repository: outlive
   # Empty means the chart's appVersion.
   tag: ""
@@ -8,7 +8,7 @@ imagePullSecrets: []
 
 replicas: 2
 
-# Where the Pods listen, on IPv4 and IPv6. The Service keeps 8443 and 8080. On private GKE, set port to 10250.
+# The Pods listen on these ports, on IPv4 and IPv6. The Service keeps 8443 and 8080. On private GKE, set port to 10250.
 port: 8443
 metricsPort: 8080
 
@@ -22,10 +22,10 @@ audit: false
 # text or json.
 logFormat: text
 
-# Namespaces that are never judged, besides kube-system and the release's own.
+# The webhook never checks these namespaces. It also leaves out kube-system and the Helm release's own.
 excludedNamespaces: []
 
-# Policies by name. Each becomes a ConfigMap. For example:
+# Each policy here becomes a ConfigMap. For example:
 #   default:
 #     version: 1
 #     rules: {bare-pod: warn}
@@ -35,7 +35,7 @@ policies: {}
 # replica's node dies, the first Pods that replace the dead ones pass untuned.
 keepConnections: false
 
-# How long the API server waits for the webhook before it goes on without it.
+# The API server waits this long for the webhook before it goes on without it.
 timeoutSeconds: 3
 
 # While the webhook cannot be called, refuses long-running Pods without a controller in namespaces at
@@ -49,7 +49,7 @@ resources:
 # Empty means the chart's own PriorityClass, named outlive.
 priorityClassName: ""
 nodeSelector: {}
-# They come before the chart's own 30 s entries, so that they win where both match.
+# These tolerations come before the chart's own 30 s entries, so that they win where both match.
 tolerations: []
 
 # On OpenShift, set runAsUser and runAsGroup to null.
@@ -60,11 +60,11 @@ podSecurityContext:
   seccompProfile: {type: RuntimeDefault}
 
 certificates:
-  # How often to check. This bounds how long a lost Secret or a wiped caBundle goes unrepaired.
+  # The certificate is checked on this schedule. It limits how long a lost Secret or a wiped caBundle goes unrepaired.
   schedule: "*/10 * * * *"
   # A certificate is replaced when a third of this is left.
   validDays: 365
-  # Of the CronJob. Empty means priorityClassName, or else the chart's own outlive-certs, which never preempts.
+  # The CronJob uses this class. Empty means priorityClassName, or else the chart's own outlive-certs, which never preempts.
   priorityClassName: ""
   resources:
     requests: {cpu: 10m, memory: 16Mi}
@@ -96,13 +96,13 @@ rewriter:
 # The add-on that forecasts all the time. See docs/monitor.md.
 monitor:
   enabled: false
-  # Lets it tune running Pods, and gives it the right to. No effect while audit is true.
+  # Lets the monitor tune running Pods, and gives it that permission. No effect while audit is true.
   tune: false
   replicas: 2
   interval: 15
-  # ClusterFirst, where the URL to notify names a Service.
+  # Set ClusterFirst if the URL to notify names a Service.
   dnsPolicy: Default
-  # Such as --notify-format=slack, or the timers of your controller manager.
+  # Add flags such as --notify-format=slack, or the timers of your controller manager.
   extraArgs: []
   resources:
     requests: {cpu: 10m, memory: 32Mi}
@@ -111,12 +111,12 @@ monitor:
 # The add-on that releases dead nodes unattended. See docs/fence.md.
 fence:
   enabled: false
-  # The chart makes it.
+  # The chart creates this namespace.
   namespace: outlive-fence
   replicas: 2
-  # Its configuration. Empty leaves the ConfigMap outlive-fence to you.
+  # This is the fencer's configuration. If it is empty, you create the ConfigMap outlive-fence yourself.
   config: {}
-  # What differs from image above, such as the repository of one with a fence agent.
+  # These keys override image above, for example with an image that holds a fence agent.
   image: {}
   resources:
     requests: {cpu: 20m, memory: 32Mi}
@@ -126,7 +126,7 @@ fence:
     enabled: true
     # The N of /dev/watchdogN.
     device: 0
-    # No limit: an armed agent that is killed resets its node.
+    # There is no memory limit, because an armed agent that is killed resets its node.
     resources:
       requests: {cpu: 10m, memory: 16Mi}
 

@@ -1,11 +1,11 @@
 #!/bin/sh
-# Sourced by the other scripts: works out a release's names from OWNER/REPOSITORY, TAG and FOLDER.
+# The other scripts source this one. It works out a release's names from OWNER/REPOSITORY, TAG and FOLDER.
 # shellcheck disable=SC2034
 [ $# = 3 ] || { echo "usage: $0 OWNER/REPOSITORY TAG FOLDER" >&2 && exit 2; }
 repository=$1 tag=$2 folder=$3
 root=$(dirname "$0")/../..
 version=${tag#v}
-# A registry takes no capitals.
+# A registry accepts no capital letters.
 image=ghcr.io/$(printf %s "$repository" | tr '[:upper:]' '[:lower:]')
 downloads=https://github.com/$repository/releases/download/$tag
 

@@ -1,6 +1,6 @@
-{{/* What the chart's Pods have in common. */}}
+{{/* These templates hold what the chart's Pods have in common. */}}
 
-{{/* The labels of a component. They are selectors too, so they hold no version. */}}
+{{/* These labels name a component. They are selectors too, so they hold no version. */}}
 {{- define "outlive.labels" -}}
 app.kubernetes.io/name: outlive
 app.kubernetes.io/component: {{ . }}
@@ -39,7 +39,7 @@ tolerations:
 {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
 {{- end }}
 
-{{/* It ends in env, so that a container can add to that. */}}
+{{/* This template ends in env, so that a container can add to that. */}}
 {{- define "outlive.containerSettings" -}}
 image: {{ include "outlive.image" . }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
@@ -52,7 +52,7 @@ env:
   - {name: OUTLIVE_NAMESPACE, value: {{ .Release.Namespace | quote }}}
 {{- end }}
 
-{{/* For a long-running container, which names its --probe-listen port "metrics". */}}
+{{/* A long-running container that uses these probes must name its --probe-listen port "metrics". */}}
 {{- define "outlive.probes" -}}
 readinessProbe:
   httpGet: {path: /readyz, port: metrics}
@@ -64,7 +64,7 @@ livenessProbe:
   failureThreshold: 6
 {{- end }}
 
-{{/* One run of outlive-certs, for both the Job and the CronJob; takes (list $ PRIORITY_CLASS). */}}
+{{/* The Job and the CronJob both run this Pod. It takes (list $ PRIORITY_CLASS). */}}
 {{- define "outlive.certsPod" -}}
 {{- $root := first . -}}
 metadata:

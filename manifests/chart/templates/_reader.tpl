@@ -1,4 +1,4 @@
-{{/* The rules to read all that a forecast and a scan need; takes the verbs, as a YAML list. */}}
+{{/* These rules read all that a forecast and a scan need. The template takes the verbs, as a YAML list. */}}
 {{- define "outlive.readerRules" -}}
 - apiGroups: [""]
   resources: [namespaces, nodes, pods, replicationcontrollers, resourcequotas, services, persistentvolumes, persistentvolumeclaims]
@@ -17,6 +17,6 @@
 - {apiGroups: [longhorn.io], resources: [replicas, settings], verbs: {{ . }}}
 - {apiGroups: [argoproj.io], resources: [rollouts], verbs: {{ . }}}
 - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: {{ . }}}
-# What the fencer reports. Its namespace may not exist, so no Role can be made there.
+# These ConfigMaps hold the fencer's reports. Its namespace may not exist, so no Role can be made there.
 - {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-fence-state, outlive-fence-replicas], verbs: [get]}
 {{- end }}

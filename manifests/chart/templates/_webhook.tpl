@@ -1,7 +1,7 @@
-{{/* What the registered webhooks have in common. */}}
+{{/* These templates hold what the registered webhooks have in common. */}}
 
 {{/*
-How to call the server; takes (list $ PATH FAILURE_POLICY). It has no caBundle, not even an empty
+This says how to call the server, and takes (list $ PATH FAILURE_POLICY). It has no caBundle, not even an empty
 one: applying the manifest again would wipe the bundle that outlive-certs or cert-manager set.
 */}}
 {{- define "outlive.call" -}}
@@ -36,7 +36,7 @@ annotations:
   {{- end }}
 {{- end }}
 
-{{/* The opening of every validating webhook for Pods: its rule, and the first match condition. */}}
+{{/* Every validating webhook for Pods begins with this rule and this match condition. */}}
 {{- define "outlive.ownerlessPods" -}}
 rules:
   - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
@@ -48,7 +48,7 @@ matchConditions:
       !object.metadata.ownerReferences.exists(o, has(o.controller) && o.controller)
 {{- end }}
 
-{{/* CEL: the Pod is meant to keep running, and is no mirror Pod. */}}
+{{/* This CEL expression says that the Pod is meant to keep running, and is no mirror Pod. */}}
 {{- define "outlive.longRunning" -}}
 (!has(object.spec.restartPolicy) || object.spec.restartPolicy == 'Always') &&
 (!has(object.metadata.annotations) || !('kubernetes.io/config.mirror' in object.metadata.annotations))

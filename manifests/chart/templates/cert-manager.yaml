@@ -45,7 +45,7 @@ spec:
   secretTemplate:
     labels:
       {{- include "outlive.labels" "certs" | nindent 6 }}
-  # It is renewed with a third left, which must outlast the last certificate that it signed.
+  # The CA is renewed with a third left, which must outlast the last certificate that it signed.
   duration: {{ max 87600 (mul $hours 3) }}h0m0s
   # With the same key, a renewed CA still verifies the pair that running servers hold.
   privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Never}

@@ -45,7 +45,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]
-  # The account owns the Secret, so that uninstalling removes both.
+  # The ServiceAccount owns the Secret, so that uninstalling removes both.
   - apiGroups: [""]
     resources: [serviceaccounts]
     resourceNames: [outlive-certs]

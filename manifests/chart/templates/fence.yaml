@@ -1,7 +1,7 @@
 {{- if .Values.fence.enabled }}
 {{- $namespace := .Values.fence.namespace | quote }}
 {{- $labels := include "outlive.labels" "fence" }}
-# It has a namespace of its own, because whoever can make a Pod there can read the power credentials.
+# The fencer has a namespace of its own, because whoever can make a Pod there can read the power credentials.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -18,7 +18,7 @@ metadata:
   labels:
     {{- $labels | nindent 4 }}
 ---
-# It confines the fencer's rights to patch and to delete Pods.
+# This policy confines the fencer's permissions to patch and to delete Pods.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -97,7 +97,7 @@ spec:
   policyName: outlive-fence
   validationActions: [Deny]
 ---
-# It can read no Secret: its own is mounted.
+# The fencer may read no Secret, because its own is mounted.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -105,11 +105,11 @@ metadata:
   labels:
     {{- $labels | nindent 4 }}
 rules:
-  # To hear the nodes, and to release them.
+  # The fencer watches the nodes' heartbeats, and releases nodes.
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [nodes/status, pods/status], verbs: [patch]}
-  # To see what a silent node holds.
+  # The fencer reads which workloads a dead node has.
   - {apiGroups: [""], resources: [pods], verbs: [list]}
   - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes, replicationcontrollers], verbs: [get]}
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get]}
@@ -117,10 +117,10 @@ rules:
   - {apiGroups: [""], resources: [resourcequotas], verbs: [list]}
   - {apiGroups: [longhorn.io], resources: [replicas], verbs: [list]}
   - {apiGroups: [storage.k8s.io], resources: [csidrivers, storageclasses, volumeattachments], verbs: [list]}
-  # To find every API server.
+  # The fencer finds every API server through this EndpointSlice.
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], resourceNames: [kubernetes], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  # To keep a Pod on a released node, and to finish the evictions of the others. The policy above allows nothing else.
+  # The fencer keeps a Pod on a released node, and finishes the other evictions. The policy above allows nothing else.
   - {apiGroups: [""], resources: [pods], verbs: [patch, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -191,7 +191,7 @@ metadata:
     {{- $labels | nindent 4 }}
 spec:
   replicas: {{ .Values.fence.replicas }}
-  # A cluster of two nodes has no room for a third replica.
+  # A cluster of two nodes has no node for a third replica.
   strategy:
     rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
   selector:
@@ -208,7 +208,7 @@ spec:
         # The only node that is left may be one that waits for the fencer to remove this taint. The taint
         # unreachable still keeps a replica off a dead node.
         - {key: node.kubernetes.io/out-of-service, operator: Exists, effect: NoExecute}
-      # The node's resolver, because cluster DNS may be on the dead node.
+      # The Pod uses the node's resolver, because cluster DNS may be on the dead node.
       dnsPolicy: Default
       affinity:
         podAntiAffinity:

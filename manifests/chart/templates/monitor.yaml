@@ -4,7 +4,7 @@
 {{- /* At audit, nothing is changed. */}}
 {{- $tunes := and .Values.monitor.tune (not .Values.audit) }}
 {{- if $tunes }}
-# The right to patch a Pod would let it change images and labels too. This confines it.
+# The permission to patch a Pod would let the monitor change images and labels too. This policy confines it.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -43,7 +43,7 @@ spec:
         one.all(key, key == 'outlive.dev/tuned' || (key in other && one[key] == other[key]))))
       reason: Forbidden
       message: the monitor changes only tolerations and the annotation outlive.dev/tuned
-    # The API server sees to it that no entry is removed.
+    # The API server ensures that no entry is removed.
     - expression: >-
         variables.tolerations[0].all(entry, entry in variables.tolerations[1] ||
         (entry.?key.orValue('') in variables.nodeTaints && entry.?operator.orValue('') == 'Exists' &&
@@ -102,9 +102,9 @@ metadata:
   labels:
     {{- $labels | nindent 4 }}
 rules:
-  # The policies.
+  # The monitor reads the policies.
   - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
-  # Its record. With a name, create allows only a server-side apply of that name, which brings a deleted record back.
+  # The monitor writes its record. With a name, create allows only a server-side apply, which restores a deleted record.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-outages], verbs: [get, update, patch, create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -118,7 +118,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: outlive-monitor
 subjects:
   - {kind: ServiceAccount, name: outlive-monitor, namespace: {{ $namespace }}}
 ---
-# The monitor's record of outages, and the messages that wait for the hook.
+# This holds the monitor's record of outages, and the notifications that are not sent yet.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -148,7 +148,7 @@ spec:
     spec:
       serviceAccountName: outlive-monitor
       {{- include "outlive.podSettings" (merge (dict "unreachableSeconds" "0" "notReadySeconds" "15") .) | nindent 6 }}
-      # The node's resolver, because cluster DNS may be on the dead node.
+      # The Pod uses the node's resolver, because cluster DNS may be on the dead node.
       dnsPolicy: {{ .Values.monitor.dnsPolicy }}
       topologySpreadConstraints:
         - maxSkew: 1

@@ -1,6 +1,6 @@
 {{- if .Values.rewriter.enabled }}
 {{- $account := printf "system:serviceaccount:%s:outlive-rewriter" .Release.Namespace }}
-# The rewriter acts for whoever created a marked Pod, so that user must hold the rights it uses.
+# The rewriter acts for whoever created a marked Pod, so that user must hold the permissions that it uses.
 # The API server checks this itself: it holds when the mark is written by hand and the webhook is down.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -133,7 +133,7 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  # It removes a second copy only where the webhook would have rewritten that Pod.
+  # The rewriter removes a second copy only where the webhook would have rewritten that Pod.
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
@@ -152,7 +152,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: outlive-
 subjects:
   - {kind: ServiceAccount, name: outlive-rewriter, namespace: {{ .Release.Namespace | quote }}}
 ---
-# The policies.
+# The rewriter reads the policies.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

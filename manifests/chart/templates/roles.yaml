@@ -1,7 +1,7 @@
 {{- $labels := include "outlive.labels" "roles" }}
 {{- range $role := list "reader" "on-call" }}
 ---
-# For people. Nobody is bound to it: see docs/node-down.md.
+# This role is for people. The chart binds nobody to it: see docs/node-down.md.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -11,12 +11,12 @@ metadata:
 rules:
   {{- include "outlive.readerRules" "[get, list]" | nindent 2 }}
   - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [list]}
-  # The policies, and the record of outages.
+  # The commands read the policies, and the record of outages.
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list]}
-  # The dry run of outlive status.
+  # outlive status creates a Pod in a dry run.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-probe], verbs: [create, patch]}
   {{- if eq $role "on-call" }}
-  # To release a node, to end a controller's back-off, and to tune.
+  # The commands release a node, end a controller's back-off, and tune Pods.
   - {apiGroups: [""], resources: [nodes, pods], verbs: [patch]}
   - {apiGroups: [apps], resources: [replicasets], verbs: [patch]}
   {{- end }}

@@ -22,14 +22,14 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csidrivers]
     verbs: [list, watch]
-  # To name the workload in the warning on a claim that is applied after it.
+  # The webhook names the workload when it warns about a claim that is applied after that workload.
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
     verbs: [list, watch]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]
-  # Listed for one namespace, when its label is set or a rollout could hang. Never watched or cached.
+  # The webhook lists these for one namespace, when its label is set or a rollout could hang. It caches none.
   - {apiGroups: [""], resources: [pods, replicationcontrollers], verbs: [list]}
   - {apiGroups: [apps], resources: [daemonsets, replicasets], verbs: [list]}
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
@@ -37,7 +37,7 @@ rules:
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list]}
   # Where Longhorn frees a dead node's Pods, the warnings that it cures become notes.
   - {apiGroups: [longhorn.io], resources: [settings], resourceNames: [node-down-pod-deletion-policy], verbs: [list]}
-  # The fencer's reports, where it is installed. The warnings that it cures become notes.
+  # The webhook reads the fencer's reports, if there are any. The warnings that the fencer cures become notes.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-fence-replicas], verbs: [get]}
   - apiGroups: [""]
     resources: [events]
@@ -64,7 +64,7 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, watch]
-  # Its own certificate, which it serves the moment that it exists.
+  # The webhook watches its own certificate, and serves it as soon as it exists.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [outlive-tls]

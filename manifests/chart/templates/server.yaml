@@ -47,13 +47,13 @@ spec:
     spec:
       serviceAccountName: outlive
       priorityClassName: {{ include "outlive.priorityClass" . | quote }}
-      {{- /* It leaves a dead node at once, so that it serves again before the Pods that it tunes are replaced.
+      {{- /* The webhook leaves a dead node at once, so that it serves again before the Pods that it tunes are replaced.
       A node that only says NotReady may be restarting its runtime, and gets a moment. */}}
       {{- include "outlive.podSettingsWithoutPriority" (merge (dict "notReadySeconds" "15" "unreachableSeconds" "0") .) | nindent 6 }}
       {{- if .Values.hostNetwork }}
       hostNetwork: true
       {{- end }}
-      # A preference, so that one node can run every replica.
+      # This is only a preference, so that one node can run every replica.
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1

@@ -11,7 +11,7 @@ metadata:
     {{- $labels | nindent 4 }}
     pod-security.kubernetes.io/enforce: privileged
 ---
-# The agents share an account. This confines each to the node that its Pod's token names.
+# The agents share a ServiceAccount. This policy confines each agent to the node that its Pod's token names.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -92,7 +92,7 @@ metadata:
     {{- $labels | nindent 4 }}
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, patch, delete]}
-  # To keep its account and rights until it has disarmed.
+  # With finalizers, the agent keeps its ServiceAccount and its permissions until it has disarmed.
   - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [outlive-watchdog], verbs: [get, patch, delete]}
   - {apiGroups: [""], resources: [serviceaccounts/finalizers], resourceNames: [outlive-watchdog], verbs: [update]}
   - apiGroups: [rbac.authorization.k8s.io]
@@ -115,7 +115,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: outlive-watchdo
 subjects:
   - {kind: ServiceAccount, name: outlive-watchdog, namespace: {{ $namespace }}}
 ---
-# To find every API server.
+# The agent finds every API server through this EndpointSlice.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -137,7 +137,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: outlive-watchdo
 subjects:
   - {kind: ServiceAccount, name: outlive-watchdog, namespace: {{ $namespace }}}
 ---
-# For the fencer, to order and to revoke.
+# The fencer patches a Lease to set the agent's desired state, and to declare a boot dead.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -159,7 +159,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: outlive-fence}
 subjects:
   - {kind: ServiceAccount, name: outlive-fence, namespace: {{ .Values.fence.namespace | quote }}}
 ---
-# Last, so that an uninstall has reached the agents' account before it stops them.
+# The DaemonSet comes last, so that an uninstall has reached the agents' ServiceAccount before it stops them.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -183,7 +183,7 @@ spec:
       # An armed agent that is killed resets its node. So it is evicted last, and has no probe.
       priorityClassName: system-node-critical
       tolerations: [{operator: Exists}]
-      # Longer than it feeds the watchdog without an API server.
+      # This is longer than the agent feeds the watchdog without an API server.
       terminationGracePeriodSeconds: 45
       # A fault of the Pod network must reset nothing.
       hostNetwork: true
@@ -210,7 +210,7 @@ spec:
             # The allocator would start with huge pages, which triples the agent's own memory.
             - {name: MIMALLOC_ALLOW_THP, value: "0"}
           terminationMessagePolicy: FallbackToLogsOnError
-          # Nothing less lets a container open a device of its host.
+          # Only a privileged container can open a device of its host.
           securityContext: {privileged: true, runAsUser: 0, readOnlyRootFilesystem: true}
           resources:
             {{- toYaml .Values.fence.watchdog.resources | nindent 12 }}
