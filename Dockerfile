@@ -1,4 +1,4 @@
-# Both targets give the same image: two static binaries and nothing else. See docs/image.md.
+# Both targets give the same image: three static binaries and nothing else. See docs/image.md.
 #
 #   docker build -t outlive:0.2.0 .                      compiles in a container
 #   docker build -t outlive:0.2.0 --target prebuilt .    packs what scripts/build-static.sh left in dist/
@@ -6,12 +6,12 @@
 FROM scratch AS prebuilt
 ARG TARGETARCH
 # The mode is set here because CI artifacts and a strict umask both lose it.
-COPY --chmod=755 dist/${TARGETARCH}/outlive dist/${TARGETARCH}/outlive-certs /
-# Numeric, so that the kubelet can verify runAsNonRoot.
+COPY --chmod=755 dist/${TARGETARCH}/outlive dist/${TARGETARCH}/outlive-certs dist/${TARGETARCH}/outlive-watchdog /
+# The user is numeric, so that the kubelet can verify runAsNonRoot.
 USER 65532:65532
 ENTRYPOINT ["/outlive"]
 
-# Cross-compiles on the builder's own architecture, so that no emulator is needed.
+# This stage cross-compiles on the builder's own architecture, so that no emulator is needed.
 FROM --platform=$BUILDPLATFORM docker.io/library/rust:1.95-bookworm AS build
 ARG TARGETARCH
 RUN if [ "$TARGETARCH" != "$(dpkg --print-architecture)" ]; then \
@@ -29,6 +29,6 @@ RUN scripts/build-static.sh "$TARGETARCH"
 
 FROM scratch AS source
 ARG TARGETARCH
-COPY --from=build /src/dist/${TARGETARCH}/outlive /src/dist/${TARGETARCH}/outlive-certs /
+COPY --from=build /src/dist/${TARGETARCH}/outlive /src/dist/${TARGETARCH}/outlive-certs /src/dist/${TARGETARCH}/outlive-watchdog /
 USER 65532:65532
 ENTRYPOINT ["/outlive"]

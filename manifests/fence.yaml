@@ -418,7 +418,7 @@ metadata:
     app.kubernetes.io/name: outlive
     app.kubernetes.io/component: watchdog
 spec:
-  # An agent that crashes stops a rollout at its first node.
+  # An agent that crashes or cannot start stops a rollout at its first node. The old agent there has disarmed by then.
   minReadySeconds: 10
   selector:
     matchLabels:
@@ -445,18 +445,14 @@ spec:
         - name: watchdog
           image: "outlive:0.2.0"
           imagePullPolicy: IfNotPresent
-          command: [/outlive]
+          command: [/outlive-watchdog]
           args:
-            - fence
-            - watchdog
             - --device=0
             - --node-name=$(NODE_NAME)
             - --fence-namespace=outlive-fence
             - --log-format=text
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
-            # The allocator would start with huge pages, which triples the agent's own memory.
-            - {name: MIMALLOC_ALLOW_THP, value: "0"}
           terminationMessagePolicy: FallbackToLogsOnError
           # Only a privileged container can open a device of its host.
           securityContext: {privileged: true, runAsUser: 0, readOnlyRootFilesystem: true}

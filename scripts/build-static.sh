@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds static outlive and outlive-certs into dist/ARCH, for the Dockerfile to pack.
+# Builds static outlive, outlive-certs and outlive-watchdog into dist/ARCH, for the Dockerfile to pack.
 set -eu
 
 usage() {
@@ -45,11 +45,11 @@ if [ ! -d "$sysroot/lib/rustlib/$target" ]; then
     set -- "$@" -Zbuild-std
 fi
 
-# In RUSTFLAGS, because that variable overrides every other source of flags.
+# The flag goes in RUSTFLAGS, because that variable overrides every other source of flags.
 RUSTFLAGS="${RUSTFLAGS:-} -C target-feature=+crt-static" cargo build "$@"
 
 mkdir -p "dist/$arch"
-for binary in outlive outlive-certs; do
+for binary in outlive outlive-certs outlive-watchdog; do
     install -m 755 "$target_dir/$target/release/$binary" "dist/$arch/$binary"
 done
 ls -l "dist/$arch"

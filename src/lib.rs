@@ -6,7 +6,8 @@
 //! cluster ─┘           └─ predict ─── recover ──┘
 //! ```
 //!
-//! The product's interface is its command line and its webhook. This library offers only [`main`].
+//! The product's interface is its command line and its webhook. This library offers only an entry point for each
+//! binary.
 
 #[cfg(target_os = "linux")]
 mod agent;
@@ -28,4 +29,10 @@ mod fuzz;
 /// Runs the command line on the process's arguments.
 pub fn main() -> std::process::ExitCode {
     cli::main()
+}
+
+/// Runs the watchdog's agent on the process's arguments.
+#[cfg(target_os = "linux")]
+pub fn watchdog_main() -> std::process::ExitCode {
+    cli::watchdog_main()
 }

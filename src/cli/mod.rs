@@ -16,6 +16,8 @@ mod scan;
 mod serve;
 mod status;
 mod tune;
+#[cfg(target_os = "linux")]
+mod watchdog_agent;
 mod what_if;
 mod why;
 
@@ -108,7 +110,17 @@ impl NamespaceFlags {
 
 pub fn main() -> ExitCode {
     outlive_model::yaml::silence_parser_panics();
-    let status = run(parse().command).unwrap_or_else(|error| {
+    exit_code(run(parse().command))
+}
+
+#[cfg(target_os = "linux")]
+pub fn watchdog_main() -> ExitCode {
+    exit_code(watchdog_agent::Args::of_this_process().run())
+}
+
+/// Prints the error, if there is one.
+fn exit_code(result: Result<ExitStatus>) -> ExitCode {
+    let status = result.unwrap_or_else(|error| {
         output::print_stderr(format_args!("error: {}", printable(&format!("{error:#}"))));
         ExitStatus::Failed
     });

@@ -29,6 +29,69 @@ fn kubectl_runs_it_as_a_plugin_under_that_name() {
     assert!(checked.status == Some(1) && checked.stdout.contains("bare-pod"), "{checked}");
 }
 
+#[cfg(target_os = "linux")]
+mod watchdog_binary {
+    use std::net::TcpListener;
+    use std::os::linux::net::SocketAddrExt;
+    use std::os::unix::net::{SocketAddr, UnixDatagram};
+
+    use serde_json::json;
+
+    use super::*;
+
+    const OUTLIVE: &str = env!("CARGO_BIN_EXE_outlive");
+    const AGENT: &str = env!("CARGO_BIN_EXE_outlive-watchdog");
+
+    #[test]
+    fn the_small_binary_has_the_flags_of_fence_watchdog() {
+        let work = folder(&[]);
+        let small = run(work.path(), AGENT, &["--help"]);
+        let large = run(work.path(), OUTLIVE, &["fence", "watchdog", "--help"]);
+        let flags = |help: &str| -> Vec<String> {
+            let flags = help.split_whitespace().filter(|word| word.starts_with("--") && *word != "--version");
+            flags.map(String::from).collect()
+        };
+        assert!(small.ok().stdout.contains("Usage: outlive-watchdog [OPTIONS] --device <N>"), "{small}");
+        assert_eq!(flags(&small.stdout), flags(&large.ok().stdout));
+    }
+
+    #[test]
+    fn the_small_binary_holds_no_other_command_no_server_and_no_mimalloc() {
+        let [small, large] = [AGENT, OUTLIVE].map(|path| fs::read(path).unwrap());
+        for text in ["see what is stuck", "this port serves /healthz", "WouldDeny", "mimalloc: "] {
+            let is_in = |binary: &[u8]| String::from_utf8_lossy(binary).contains(text);
+            assert_eq!((is_in(&small), is_in(&large)), (false, true), "{text}");
+        }
+    }
+
+    /// The test holds the lock under the name that an agent of version 0.1.0 uses.
+    #[test]
+    fn neither_binary_starts_while_an_older_agent_runs() {
+        let api_server = TcpListener::bind("127.0.0.1:0").unwrap();
+        let server = format!("https://{}", api_server.local_addr().unwrap());
+        let kubeconfig = json!({
+            "current-context": "lab",
+            "contexts": [{"name": "lab", "context": {"cluster": "lab"}}],
+            "clusters": [{"name": "lab", "cluster": {"server": server, "insecure-skip-tls-verify": true}}],
+        });
+        let work = folder(&[("kubeconfig", &kubeconfig.to_string())]);
+        let node = format!("node-{}", std::process::id());
+        let lease = format!("outlive-fence-watchdog/{node}");
+        fs::write(work.path().join("lease"), &lease).unwrap();
+        let digest = &run(work.path(), "sha256sum", &["lease"]).stdout[..64];
+        let name = SocketAddr::from_abstract_name(format!("outlive-watchdog-{digest}")).unwrap();
+        let _lock = UnixDatagram::bind_addr(&name).unwrap();
+
+        let flags = ["--kubeconfig", "kubeconfig", "--device", "213", "--node-name", &node];
+        for command in [&[AGENT][..], &[OUTLIVE, "fence", "watchdog"]] {
+            // An agent that missed the lock would run for ever.
+            let refused = run(work.path(), "timeout", &[&["--signal=KILL", "30"], command, &flags].concat());
+            assert_eq!(refused.status, Some(2), "{refused}");
+            assert!(refused.stderr.contains(&format!("another agent for {lease} runs")), "{refused}");
+        }
+    }
+}
+
 #[test]
 #[ignore = "needs syft; `.ci/run full` installs it"]
 fn a_release_takes_its_names_from_its_repository_and_its_sums_hold() {

@@ -13,7 +13,7 @@ use crate::guest::Guest;
 use crate::shell::{run, run_in, write};
 use crate::site::PATIENCE;
 
-const BINARIES: [&str; 2] = ["outlive", "outlive-certs"];
+const BINARIES: [&str; 3] = ["outlive", "outlive-certs", "outlive-watchdog"];
 
 fn static_binary(name: &str) -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("static-{name}"))
@@ -22,8 +22,9 @@ fn static_binary(name: &str) -> PathBuf {
 /// Makes debug builds. The flags reach the last crate alone, so the libraries are not built again.
 pub fn build_static_binaries() {
     for name in BINARIES {
+        let package = if name == "outlive-certs" { "outlive-certs" } else { "outlive" };
         let mut command = cargo();
-        command.args(["rustc", "--quiet", "--locked", "--package", name, "--bin", name, "--"]);
+        command.args(["rustc", "--quiet", "--locked", "--package", package, "--bin", name, "--"]);
         command.args(["-Ctarget-feature=+crt-static", "-Cstrip=symbols"]);
         run(&mut command);
         fs::copy(Path::new(env!("CARGO_BIN_EXE_outlive")).with_file_name(name), static_binary(name)).unwrap();

@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use outlive_lab::{Lab, WATCHDOG_NAMESPACE, has_taint, is_serving};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::machine::ResetCounter;
 use crate::site::{PLANT, SURVIVOR, Site, VICTIM, takes_pods, wait};
@@ -35,7 +35,9 @@ pub fn run() {
     site.deploy(&["queue"]);
     await_watchdogs(&site, ["armed", "nothing-to-free"]);
     println!("{}", site.outlive("fence status").stdout);
-    upgrade(&site);
+    use_an_image_that_lacks_the_agent(&site);
+    replace_the_agents(&site, &["/outlive", "fence", "watchdog"]);
+    replace_the_agents(&site, &["/outlive-watchdog"]);
     stop_the_api_server(&site, Duration::from_secs(15));
     await_watchdogs(&site, ["armed", "nothing-to-free"]);
     assert_eq!(victim.so_far(), 1, "an upgrade or a restart of the API server has reset it");
@@ -84,13 +86,30 @@ fn pass_the_test(site: &Site, victim: &mut ResetCounter) {
     site.lab.kubectl(&format!("uncordon {VICTIM}")).ok();
 }
 
-fn upgrade(site: &Site) {
+/// Rolls the DaemonSet out with another command, and waits until the victim is armed again.
+fn replace_the_agents(site: &Site, command: &[&str]) {
     let agents = || site.lab.api().list(&format!("/api/v1/namespaces/{WATCHDOG_NAMESPACE}/pods")).unwrap();
     let old: Vec<_> = agents().iter().map(|pod| pod["metadata"]["uid"].clone()).collect();
-    site.lab.kubectl(&format!("rollout restart daemonset outlive-watchdog -n {WATCHDOG_NAMESPACE}")).ok();
+    set_the_agents_command(site, command);
     let is_new = |pod: &&Value| is_serving(pod) && !old.contains(&pod["metadata"]["uid"]);
     wait("both agents are replaced", || agents().iter().filter(is_new).count() == 2);
     await_watchdogs(site, ["armed", "nothing-to-free"]);
+}
+
+/// A user who applies new manifests with an old image gets an agent that cannot start.
+fn use_an_image_that_lacks_the_agent(site: &Site) {
+    set_the_agents_command(site, &["/missing"]);
+    // The rollout stops at its first node, which may be the other one.
+    let on_the_victim = format!("-n {WATCHDOG_NAMESPACE} --field-selector spec.nodeName={VICTIM}");
+    site.lab.kubectl(&format!("delete pods {on_the_victim} --ignore-not-found")).ok();
+    sleep(TIMEOUT);
+}
+
+fn set_the_agents_command(site: &Site, command: &[&str]) {
+    let path = format!("/apis/apps/v1/namespaces/{WATCHDOG_NAMESPACE}/daemonsets/outlive-watchdog");
+    let containers = json!([{"name": "watchdog", "command": command}]);
+    let patch = json!({"spec": {"template": {"spec": {"containers": containers}}}});
+    site.lab.api().patch(&path, &patch).unwrap().text().unwrap();
 }
 
 fn stop_the_api_server(site: &Site, time: Duration) {

@@ -168,7 +168,7 @@ metadata:
   labels:
     {{- $labels | nindent 4 }}
 spec:
-  # An agent that crashes stops a rollout at its first node.
+  # An agent that crashes or cannot start stops a rollout at its first node. The old agent there has disarmed by then.
   minReadySeconds: 10
   selector:
     matchLabels:
@@ -197,18 +197,14 @@ spec:
         - name: watchdog
           image: {{ include "outlive.image" . }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
-          command: [/outlive]
+          command: [/outlive-watchdog]
           args:
-            - fence
-            - watchdog
             - --device={{ .Values.fence.watchdog.device }}
             - --node-name=$(NODE_NAME)
             - --fence-namespace={{ .Values.fence.namespace }}
             - --log-format={{ .Values.logFormat }}
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
-            # The allocator would start with huge pages, which triples the agent's own memory.
-            - {name: MIMALLOC_ALLOW_THP, value: "0"}
           terminationMessagePolicy: FallbackToLogsOnError
           # Only a privileged container can open a device of its host.
           securityContext: {privileged: true, runAsUser: 0, readOnlyRootFilesystem: true}
