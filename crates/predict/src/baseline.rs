@@ -6,11 +6,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::Deserialize;
 
-use super::forecast::{Forecast, WorkloadForecast};
-use super::index::ClusterIndex;
-use super::name::WorkloadName;
-use super::pod_forecast::Outcome;
-use super::reach::Downtime;
+use crate::forecast::downtime::Downtime;
+use crate::forecast::pod::Outcome;
+use crate::forecast::{Forecast, WorkloadForecast};
+use crate::index::ClusterIndex;
+use crate::index::workload_name::WorkloadName;
 
 /// So many seconds later is noise.
 const SLACK: i64 = 10;

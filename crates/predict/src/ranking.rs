@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use super::forecast::Forecast;
-use super::index::ClusterIndex;
-use super::outage::Timers;
-use super::pod_forecast::Outcome;
-use super::scenario::what_if;
+use crate::forecast::Forecast;
+use crate::forecast::pod::Outcome;
+use crate::index::ClusterIndex;
+use crate::outage::Timers;
+use crate::what_if::what_if;
 
 /// Each Ready node dies alone; the costliest comes first.
 pub fn rank_nodes(index: &ClusterIndex, timers: Timers, namespace: &str) -> Forecast {

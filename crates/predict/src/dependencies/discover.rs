@@ -10,7 +10,7 @@ use outlive_model::vendors;
 
 use super::addresses::{Addresses, Place};
 use super::{DependencyGraph, Need, NeedKind, PlatformRole, Provider, Stage, platform};
-use crate::labelled::Labelled;
+use crate::index::pods_by_label::Labelled;
 
 /// What tells one provider from another, so that each is made once.
 #[derive(PartialEq, Eq, Hash)]

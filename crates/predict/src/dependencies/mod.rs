@@ -10,7 +10,7 @@ use std::collections::{BTreeSet, HashMap};
 pub use need::{Need, NeedKind, PlatformRole, Provider, Stage};
 use outlive_model::cluster::{Cluster, ExternalRoute};
 
-use super::labelled::Labelled;
+use crate::index::pods_by_label::Labelled;
 
 #[derive(Default)]
 pub struct DependencyGraph<'a> {

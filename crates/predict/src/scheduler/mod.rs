@@ -16,8 +16,8 @@ use outlive_model::object::quantity::Quantities;
 use outlive_model::text::count;
 use spread::EvenDomains;
 
-use super::index::{ClusterIndex, share_free};
-use super::outage::Outage;
+use crate::index::{ClusterIndex, share_free};
+use crate::outage::Outage;
 
 /// Like the scheduler in a large cluster, it scores only so many of the nodes that fit.
 const SCORED: usize = 16;

@@ -6,7 +6,7 @@ use outlive_model::failover::{FORCED_DETACH_SECONDS, NodePin};
 use outlive_model::text::{count, quoted};
 use outlive_model::vendors::{DaemonRole, PodDeleter};
 
-use super::scheduler::NoRoom;
+use crate::scheduler::NoRoom;
 
 /// A `label` names a volume, a path or a device as a message does, such as `claim "data"`.
 #[derive(Debug, Clone, PartialEq)]

@@ -1,5 +1,8 @@
 //! Look-ups over a snapshot, built once and shared by every scenario. Pods and nodes go by their position.
 
+pub mod pods_by_label;
+pub mod workload_name;
+
 use std::collections::HashMap;
 
 use outlive_model::cluster::{Cluster, Pod};
@@ -7,11 +10,11 @@ use outlive_model::object::node::Node;
 use outlive_model::object::quantity::Quantities;
 use outlive_model::object::selector::LabelSelector;
 
-use super::control_plane::ControlPlane;
-use super::dependencies::DependencyGraph;
-use super::labelled::{Label, Labelled};
-use super::name::WorkloadName;
-use super::releases::ReleaseSchedule;
+use crate::dependencies::DependencyGraph;
+use crate::index::pods_by_label::{Label, Labelled};
+use crate::index::workload_name::WorkloadName;
+use crate::outage::control_plane::ControlPlane;
+use crate::outage::releases::ReleaseSchedule;
 
 pub struct ClusterIndex<'a> {
     pub cluster: &'a Cluster,

@@ -5,14 +5,14 @@ use std::collections::{HashMap, HashSet};
 
 use outlive_model::ObjectKind;
 
-use super::cause::Cause;
-use super::eviction::evictions;
-use super::index::ClusterIndex;
-use super::outage::Outage;
-use super::pod_forecast::{AffectedPod, FinalOutcome, Outcome, PodForecast};
-use super::remedy::Remedy;
-use super::scheduler::{Scheduler, attracts_itself, depends_on_others, repels, share_a_host_port};
-use super::verdict::{Judge, Replacement, Verdict};
+use crate::forecast::cause::Cause;
+use crate::forecast::pod::{AffectedPod, FinalOutcome, Outcome, PodForecast};
+use crate::forecast::remedy::Remedy;
+use crate::index::ClusterIndex;
+use crate::outage::Outage;
+use crate::outage::eviction::evictions;
+use crate::outage::replacement::{Judge, Replacement, Verdict};
+use crate::scheduler::{Scheduler, attracts_itself, depends_on_others, repels, share_a_host_port};
 
 /// Replacements that are due within so many seconds of each other reach the scheduler in no known order.
 const RACE: i64 = 3;

@@ -11,13 +11,13 @@ use outlive_model::failover::VolumeLock;
 use outlive_model::object::node::{Node, OUT_OF_SERVICE};
 use outlive_model::text::count;
 
-use super::cause::Cause;
-use super::index::ClusterIndex;
-use super::outage::Outage;
-use super::pod_forecast::{AffectedPod, Outcome, PodForecast};
-use super::remedy::Remedy;
-use super::scheduler::{Scheduler, attracts_itself};
-use super::storage_daemons;
+use crate::forecast::cause::Cause;
+use crate::forecast::pod::{AffectedPod, Outcome, PodForecast};
+use crate::forecast::remedy::Remedy;
+use crate::index::ClusterIndex;
+use crate::outage::Outage;
+use crate::outage::storage_daemons;
+use crate::scheduler::{Scheduler, attracts_itself};
 
 /// How long a replacement may take to pull its image and start, before something must be in its way.
 const TIME_TO_START: SignedDuration = SignedDuration::from_secs(120);

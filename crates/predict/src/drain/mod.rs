@@ -6,12 +6,12 @@ use outlive_model::cluster::Pod;
 use outlive_model::facts::PodDisruptionBudget;
 use outlive_model::text::{count, few};
 
-use super::forecast::Forecast;
-use super::index::ClusterIndex;
-use super::outage::{Outage, Timers};
-use super::pod_forecast::{AffectedPod, Outcome};
-use super::scenario::{pods_of, unfold};
-use super::simulation::{Delays, play};
+use crate::forecast::Forecast;
+use crate::forecast::pod::{AffectedPod, Outcome};
+use crate::index::ClusterIndex;
+use crate::outage::simulation::{Delays, play};
+use crate::outage::{Outage, Timers};
+use crate::what_if::{pods_of, unfold};
 
 /// One reason why it is not safe.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]

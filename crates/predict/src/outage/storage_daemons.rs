@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use outlive_model::cluster::Pod;
 use outlive_model::vendors::{self, DaemonRole, Redundancy};
 
-use super::index::ClusterIndex;
-use super::outage::Outage;
+use crate::index::ClusterIndex;
+use crate::outage::Outage;
 
 /// Returns the Pod's role if the Pod is a pinned storage daemon, and the other daemons of that role are enough.
 pub fn redundant_role(index: &ClusterIndex, outage: &Outage, pod: &Pod) -> Option<&'static DaemonRole> {

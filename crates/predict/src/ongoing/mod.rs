@@ -1,5 +1,8 @@
 //! An outage that is under way: what is stuck on what, and what is still to come.
 
+mod pending_replacements;
+mod refused_by_webhook;
+
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
@@ -7,17 +10,16 @@ use outlive_model::failover::{FORCED_DETACH_SECONDS, NodeLossTaint, ReplicaCount
 use outlive_model::object::node::{Node, OUT_OF_SERVICE};
 use outlive_model::text::count;
 
-use super::cause::Cause;
-use super::forecast::Forecast;
-use super::index::ClusterIndex;
-use super::outage::{Clock, Outage, Timers};
-use super::pending_replacements::PendingReplacements;
-use super::pod_forecast::{AffectedPod, Outcome, PodForecast};
-use super::refused;
-use super::remedy::Remedy;
-use super::scenario::unfold;
-use super::simulation::play;
-use super::waiting::OVERDUE;
+use crate::forecast::Forecast;
+use crate::forecast::cause::Cause;
+use crate::forecast::pod::{AffectedPod, Outcome, PodForecast};
+use crate::forecast::remedy::Remedy;
+use crate::index::ClusterIndex;
+use crate::ongoing::pending_replacements::PendingReplacements;
+use crate::outage::simulation::play;
+use crate::outage::waiting::OVERDUE;
+use crate::outage::{Clock, Outage, Timers};
+use crate::what_if::unfold;
 
 /// Covers every node that is not Ready.
 pub fn why(index: &ClusterIndex, timers: Timers, now: Timestamp, namespace: &str) -> Forecast {
@@ -51,7 +53,7 @@ pub fn why(index: &ClusterIndex, timers: Timers, now: Timestamp, namespace: &str
     });
 
     let mut forecast = Forecast::new(index, outage, settled, namespace);
-    refused::add(index, &mut forecast, namespace);
+    refused_by_webhook::add(index, &mut forecast, namespace);
     forecast.sort();
     // What may have harmed data comes first.
     forecast.warnings.splice(..0, cluster.nodes.iter().filter_map(Node::leftover_release_warning));

@@ -1,7 +1,7 @@
 //! What a forecast takes for granted, in words.
 
-use super::outage::Timers;
-use super::releases::ReleaseSchedule;
+use crate::outage::Timers;
+use crate::outage::releases::ReleaseSchedule;
 
 pub fn assumptions(timers: Timers, releases: &ReleaseSchedule) -> Vec<String> {
     let Timers { grace_period, monitor_period, taint_interval, .. } = timers;

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::forecast::Forecast;
-use super::index::ClusterIndex;
-use super::outage::{Outage, Timers};
-use super::pod_forecast::AffectedPod;
-use super::scheduler::Scheduler;
-use super::simulation::{Delays, play};
-use super::waiting::{Settled, settle};
+use crate::forecast::Forecast;
+use crate::forecast::pod::AffectedPod;
+use crate::index::ClusterIndex;
+use crate::outage::simulation::{Delays, play};
+use crate::outage::waiting::{Settled, settle};
+use crate::outage::{Outage, Timers};
+use crate::scheduler::Scheduler;
 
 /// These nodes, by their place in the cluster, die together. `namespace` narrows the rows, or is empty.
 pub fn what_if(index: &ClusterIndex, nodes: &[usize], timers: Timers, namespace: &str) -> Forecast {

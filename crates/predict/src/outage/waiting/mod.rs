@@ -9,13 +9,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub use wait::Return;
 
-use super::cause::Cause;
-use super::dependencies::{Need, NeedKind, Stage};
-use super::index::ClusterIndex;
-use super::outage::Outage;
-use super::pod_forecast::{AffectedPod, FinalOutcome, Outcome, PodForecast};
-use super::remedy::Remedy;
-use super::simulation::Delays;
+use crate::dependencies::{Need, NeedKind, Stage};
+use crate::forecast::cause::Cause;
+use crate::forecast::pod::{AffectedPod, FinalOutcome, Outcome, PodForecast};
+use crate::forecast::remedy::Remedy;
+use crate::index::ClusterIndex;
+use crate::outage::Outage;
+use crate::outage::simulation::Delays;
 
 /// How late a recovery may be before something that is not modelled must be in its way.
 pub const OVERDUE: i64 = 60;

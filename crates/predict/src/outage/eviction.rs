@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use outlive_model::cluster::{KeptMark, Pod};
 use outlive_model::failover::Eviction;
 
-use super::cause::Cause;
-use super::delay;
-use super::index::ClusterIndex;
-use super::outage::{NodeFailure, Outage};
-use super::pod_forecast::PodForecast;
+use crate::forecast::cause::Cause;
+use crate::forecast::pod::PodForecast;
+use crate::index::ClusterIndex;
+use crate::outage::delay;
+use crate::outage::{NodeFailure, Outage};
 
 /// The fates of these Pods as far as their eviction, with `made_at` set to when that is carried out.
 pub fn evictions(index: &ClusterIndex, outage: &Outage, pods: &[usize]) -> Vec<(usize, PodForecast)> {

@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
-use super::cause::Cause;
-use super::name::WorkloadName;
-use super::remedy::Remedy;
+use crate::forecast::cause::Cause;
+use crate::forecast::remedy::Remedy;
+use crate::index::workload_name::WorkloadName;
 
 /// The worst comes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize)]

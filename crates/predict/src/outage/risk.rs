@@ -5,11 +5,11 @@ use outlive_model::facts::HostResource;
 use outlive_model::failover::FailoverObstacles;
 use outlive_model::text::quoted;
 
-use super::cause::Cause;
-use super::index::ClusterIndex;
-use super::outage::Outage;
-use super::pod_forecast::{FinalOutcome, Outcome};
-use super::remedy::Remedy;
+use crate::forecast::cause::Cause;
+use crate::forecast::pod::{FinalOutcome, Outcome};
+use crate::forecast::remedy::Remedy;
+use crate::index::ClusterIndex;
+use crate::outage::Outage;
 
 /// `may_overlap` says that it can start while the old Pod still runs.
 pub fn hazard(

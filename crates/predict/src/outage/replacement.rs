@@ -8,15 +8,15 @@ use outlive_model::failover::{FORCED_DETACH_SECONDS, FailoverObstacles, NodePin,
 use outlive_model::vendors::PodDeleter;
 use outlive_model::workload::JobSettings;
 
-use super::cause::Cause;
-use super::control_plane::ControlPlaneDown;
-use super::hazard::hazard;
-use super::index::ClusterIndex;
-use super::outage::Outage;
-use super::pod_forecast::{FinalOutcome, Outcome, PodForecast};
-use super::remedy::Remedy;
-use super::scheduler::{NoRoom, hangs_on_unread_namespaces};
 use super::{delay, storage_daemons};
+use crate::forecast::cause::Cause;
+use crate::forecast::pod::{FinalOutcome, Outcome, PodForecast};
+use crate::forecast::remedy::Remedy;
+use crate::index::ClusterIndex;
+use crate::outage::Outage;
+use crate::outage::control_plane::ControlPlaneDown;
+use crate::outage::risk::hazard;
+use crate::scheduler::{NoRoom, hangs_on_unread_namespaces};
 
 const DEFAULT_GRACE_PERIOD: i64 = 30;
 

@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 
 use outlive_model::ObjectKind;
 
-use crate::cause::Cause;
-use crate::delay::{self, Span};
 use crate::dependencies::{Need, NeedKind};
+use crate::forecast::cause::Cause;
+use crate::forecast::pod::{AffectedPod, FinalOutcome, Outcome, PodForecast};
+use crate::forecast::remedy::Remedy;
 use crate::index::ClusterIndex;
 use crate::outage::Outage;
-use crate::pod_forecast::{AffectedPod, FinalOutcome, Outcome, PodForecast};
-use crate::remedy::Remedy;
+use crate::outage::delay::{self, Span};
 
 /// The longest pauses between two tries, of a Job to make a Pod and of a kubelet to pull an image.
 const JOB_PAUSE: i64 = 60;

@@ -1,17 +1,23 @@
 //! The fates of Pods, gathered by workload and by node.
 
+pub mod assumptions;
+pub mod cause;
+pub mod downtime;
+pub mod pod;
+pub mod remedy;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use outlive_model::cluster::UnreadKind;
 use outlive_model::text::few;
 use outlive_model::{ObjectKind, vendors};
 
-use super::index::ClusterIndex;
-use super::name::WorkloadName;
-use super::outage::Outage;
-use super::pod_forecast::{AffectedPod, Outcome, PodForecast};
-use super::reach::{self, PlatformDowntime, ServiceDowntime};
-use super::waiting::Settled;
+use crate::forecast::downtime::{PlatformDowntime, ServiceDowntime};
+use crate::forecast::pod::{AffectedPod, Outcome, PodForecast};
+use crate::index::ClusterIndex;
+use crate::index::workload_name::WorkloadName;
+use crate::outage::Outage;
+use crate::outage::waiting::Settled;
 
 #[derive(Debug, Default)]
 pub struct Forecast {
@@ -75,8 +81,8 @@ impl Forecast {
         let mut forecast = Forecast {
             workloads: rows(index, &outage, settled.casualties, &stalled),
             dependents: rows(index, &outage, settled.stalled, &stalled),
-            platform: reach::platform(index, &outage, &settled.down),
-            services: reach::services(index, &outage, &settled.down),
+            platform: downtime::platform(index, &outage, &settled.down),
+            services: downtime::services(index, &outage, &settled.down),
             ..Forecast::default()
         };
         forecast.narrow_to(namespace);

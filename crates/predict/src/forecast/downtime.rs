@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::dependencies::PlatformRole;
-use super::index::ClusterIndex;
-use super::name::WorkloadName;
-use super::outage::Outage;
-use super::pod_forecast::Outcome;
-use super::storage_daemons;
-use super::waiting::Return;
+use crate::dependencies::PlatformRole;
+use crate::forecast::pod::Outcome;
+use crate::index::ClusterIndex;
+use crate::index::workload_name::WorkloadName;
+use crate::outage::Outage;
+use crate::outage::storage_daemons;
+use crate::outage::waiting::Return;
 
 /// How long something is away.
 #[derive(Debug, Clone, PartialEq)]

@@ -1,13 +1,23 @@
 //! Which nodes are away, and when the node controller taints each, if it does at all.
 
+pub mod control_plane;
+mod delay;
+mod eviction;
+pub mod releases;
+mod replacement;
+mod risk;
+pub mod simulation;
+pub mod storage_daemons;
+pub mod waiting;
+
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use outlive_model::ObjectKind;
 use outlive_model::failover::NodeLossTaint;
 
-use super::control_plane::ControlPlaneDown;
-use super::index::{ClusterIndex, Zone, counts_for_its_zone};
-use super::releases::{DeadNode, ExpectedRelease};
+use crate::index::{ClusterIndex, Zone, counts_for_its_zone};
+use crate::outage::control_plane::ControlPlaneDown;
+use crate::outage::releases::{DeadNode, ExpectedRelease};
 
 /// The controller manager's timers, in seconds, and its pace.
 #[derive(Debug, Clone, Copy, PartialEq)]

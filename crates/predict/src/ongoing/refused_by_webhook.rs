@@ -8,14 +8,14 @@ use outlive_model::ObjectKind;
 use outlive_model::cluster::Controller;
 use outlive_model::facts::AdmissionWebhook;
 
-use super::cause::Cause;
-use super::dependencies::{NeedKind, PlatformRole};
-use super::forecast::{Forecast, WorkloadForecast};
-use super::index::ClusterIndex;
-use super::name::WorkloadName;
-use super::pod_forecast::{Outcome, PodForecast};
-use super::reach::{Downtime, PlatformDowntime};
-use super::remedy::Remedy;
+use crate::dependencies::{NeedKind, PlatformRole};
+use crate::forecast::cause::Cause;
+use crate::forecast::downtime::{Downtime, PlatformDowntime};
+use crate::forecast::pod::{Outcome, PodForecast};
+use crate::forecast::remedy::Remedy;
+use crate::forecast::{Forecast, WorkloadForecast};
+use crate::index::ClusterIndex;
+use crate::index::workload_name::WorkloadName;
 
 /// A workload that has fewer Pods than it should.
 struct Short<'a> {
