@@ -1,4 +1,4 @@
-//! What `what-if`, `why` and `release` share: the timers, and the way a forecast is printed.
+//! Holds the flags and checks that `what-if`, `why` and `release` share.
 
 use anyhow::{Context, Result, ensure};
 use outlive_model::cluster::{Cluster, Pod};
@@ -31,7 +31,7 @@ pub struct TimerFlags {
     api_rate: Option<i64>,
 }
 
-/// A number, or a duration as the controller manager takes it.
+/// Parses a number of seconds, or a duration as the controller manager takes it.
 pub fn seconds(text: &str) -> Result<i64, &'static str> {
     const DAY: i64 = 24 * 3600;
     let as_duration = || text.parse::<jiff::SignedDuration>().map(|duration| duration.as_secs());
@@ -65,7 +65,7 @@ pub fn find_node(cluster: &Cluster, name: &str) -> Result<usize> {
     cluster.nodes.iter().position(|node| node.name() == name).with_context(unknown)
 }
 
-/// An empty report on a namespace that holds nothing would read as an all-clear.
+/// Refuses a namespace that holds no workload, because its empty report would read as an all-clear.
 pub fn check_namespace(cluster: &Cluster, namespace: &str) -> Result<()> {
     ensure!(
         namespace.is_empty() || cluster.has_workloads_in(namespace),
@@ -88,7 +88,7 @@ pub struct ForecastOutputFlags {
 }
 
 impl ForecastOutputFlags {
-    /// Prints the report, which is told whether to use colour.
+    /// Prints the report, and returns the exit status. The argument of `report` says whether to use colour.
     pub fn finish(&self, forecast: &Forecast, report: impl FnOnce(bool) -> String) -> Result<ExitStatus> {
         print(report(has_colour(&std::io::stdout())))?;
         Ok(self.fail_on.status(forecast.outcomes().map(level).max()))
@@ -103,7 +103,7 @@ impl ForecastOutputFlags {
     }
 }
 
-/// What an outcome counts as for `--fail-on`.
+/// Returns the level that an outcome has for `--fail-on`.
 fn level(outcome: Outcome) -> Level {
     match outcome {
         Outcome::Lost => Level::Deny,

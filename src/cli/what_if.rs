@@ -1,4 +1,4 @@
-//! `outlive what-if`
+//! Runs `outlive what-if`, which forecasts the loss or the drain of nodes.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -63,7 +63,7 @@ pub struct Args {
     baseline: Option<PathBuf>,
     /// The form of the report
     #[arg(long, short = 'o', value_enum, default_value = "text", help_heading = "Output")]
-    format: Form,
+    format: WhatIfFormat,
     #[command(flatten)]
     printing: ForecastOutputFlags,
     #[command(flatten)]
@@ -77,34 +77,35 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Form {
+enum WhatIfFormat {
     Text,
     Json,
     Html,
 }
 
-struct Reading {
+struct ForecastInput {
     cluster: Cluster,
-    /// Of Kubernetes.
+    /// This is the version of Kubernetes.
     version: String,
     fencer: Option<FencerOverview>,
     missing: Vec<ObjectKind>,
-    /// The monitor's, for the page.
+    /// The page shows the outages that the monitor has recorded.
     history: OutageHistory,
 }
 
 impl Args {
     pub async fn run(self) -> Result<ExitStatus> {
         ensure!(
-            self.format != Form::Html || self.baseline.is_none(),
-            "the page shows all that there is; leave out --baseline"
+            self.format != WhatIfFormat::Html || self.baseline.is_none(),
+            "--format html shows the whole forecast, so it cannot be used with --baseline"
         );
         let baseline = self.baseline.as_deref().map(read_baseline).transpose()?;
-        let Reading { cluster, version, fencer, missing, history } = self.read_cluster().await?;
+        let ForecastInput { cluster, version, fencer, missing, history } = self.read_cluster().await?;
         let namespace = self.scope.namespace_or("");
         check_namespace(&cluster, namespace)?;
-        let victims = self.victims(&cluster)?;
-        let fencer = fencer.filter(|_| self.release_after.is_none());
+        let failing_nodes = self.failing_nodes(&cluster)?;
+        // `--release-after` replaces the fencer's own times.
+        let fencer = if self.release_after.is_some() { None } else { fencer };
         let mut index = ClusterIndex::new(&cluster);
         if let Some(releases) =
             self.release_after.map(ReleaseSchedule::After).or(fencer.as_ref().map(FencerOverview::releases))
@@ -113,14 +114,14 @@ impl Args {
         }
         let timers = self.timers.or_defaults_of(&version);
         if self.drain {
-            return self.drain(&index, &victims, timers, missing);
+            return self.drain(&index, &failing_nodes, timers, missing);
         }
-        let mut forecast = if victims.is_empty() {
+        let mut forecast = if failing_nodes.is_empty() {
             outlive_predict::rank_nodes(&index, timers, namespace)
         } else {
-            outlive_predict::what_if(&index, &victims, timers, namespace)
+            outlive_predict::what_if(&index, &failing_nodes, timers, namespace)
         };
-        forecast.warn_of_what_is_unknown(&index, victims.len().max(1));
+        forecast.warn_of_what_is_unknown(&index, failing_nodes.len().max(1));
         forecast.missing = missing;
         let down: Vec<_> = cluster.nodes.iter().filter(|node| !node.is_ready()).map(Node::name).collect();
         if !down.is_empty() {
@@ -128,13 +129,13 @@ impl Args {
         }
         forecast.fencer =
             fencer.map(|fencer| fence::in_a_forecast(&fencer, &forecast.nodes)).unwrap_or_default();
-        let is_any_released = forecast.nodes.iter().any(|cost| cost.released_at.is_some());
+        let is_any_released = forecast.nodes.iter().any(|impact| impact.released_at.is_some());
         forecast.assumptions =
             assumptions(timers, if is_any_released { &index.releases } else { &ReleaseSchedule::Never });
         if !self.from.is_empty() {
             forecast.assumptions.push("of each kind that it has, the dump holds every object".into());
         }
-        let names: Vec<_> = victims.iter().map(|&node| cluster.nodes[node].name()).collect();
+        let names: Vec<_> = failing_nodes.iter().map(|&node| cluster.nodes[node].name()).collect();
         let worse = baseline.as_ref().map(|baseline| baseline.narrow(&mut forecast));
         let unscheduled =
             baseline.map(|baseline| baseline.unscheduled(&index, namespace)).unwrap_or_default();
@@ -143,8 +144,8 @@ impl Args {
             .extend(unscheduled.iter().map(|name| format!("{name} is down: no node can take its Pods")));
         let is_any_down = !unscheduled.is_empty();
         let status = self.printing.finish(&forecast, |colour| match (self.format, worse, &names[..]) {
-            (Form::Json, ..) => json(&forecast, None),
-            (Form::Html, ..) => {
+            (WhatIfFormat::Json, ..) => json(&forecast, None),
+            (WhatIfFormat::Html, ..) => {
                 let now = Timestamp::now();
                 let outage = ongoing::why(&index, timers, now, namespace);
                 let only = format!("only namespace {namespace} is shown; a node's loss may cost others more");
@@ -175,22 +176,22 @@ impl Args {
         let (forecast, obstacles) = outlive_predict::drain(index, nodes, timers, !self.delete_emptydir_data);
         let forecast = Forecast { missing, ..forecast };
         print(match self.format {
-            Form::Text => drain(&forecast, &obstacles, self.printing.verbose),
-            Form::Json => json(&forecast, Some(&obstacles)),
-            Form::Html => bail!("--drain answers as text or json"),
+            WhatIfFormat::Text => drain(&forecast, &obstacles, self.printing.verbose),
+            WhatIfFormat::Json => json(&forecast, Some(&obstacles)),
+            WhatIfFormat::Html => bail!("--drain needs --format text or --format json"),
         })?;
         Ok(if obstacles.is_empty() { ExitStatus::Clean } else { ExitStatus::Found })
     }
 
-    async fn read_cluster(&self) -> Result<Reading> {
+    async fn read_cluster(&self) -> Result<ForecastInput> {
         if self.from.is_empty() {
             let api = self.connection.open().await?;
-            let stored = if self.format == Form::Html {
+            let stored = if self.format == WhatIfFormat::Html {
                 RecordConfigMap::read(&api, &self.connection.home).await.ok()
             } else {
                 None
             };
-            return Ok(Reading {
+            return Ok(ForecastInput {
                 history: stored.and_then(|stored| stored.contents().history).unwrap_or_default(),
                 cluster: cluster::snapshot::read(&api).await?,
                 version: api.version().await,
@@ -200,11 +201,11 @@ impl Args {
         }
         let Dump { cluster, missing } = Dump::read(&self.from)?;
         let version = cluster.nodes[0].status.node_info.kubelet_version.clone();
-        Ok(Reading { cluster, version, fencer: None, missing, history: OutageHistory::default() })
+        Ok(ForecastInput { cluster, version, fencer: None, missing, history: OutageHistory::default() })
     }
 
-    fn victims(&self, cluster: &Cluster) -> Result<Vec<usize>> {
-        let mut victims =
+    fn failing_nodes(&self, cluster: &Cluster) -> Result<Vec<usize>> {
+        let mut failing_nodes =
             self.nodes.iter().map(|name| find_node(cluster, name)).collect::<Result<BTreeSet<_>>>()?;
         for zone in &self.zones {
             let members: Vec<_> =
@@ -216,8 +217,8 @@ impl Args {
                 quoted(zone),
                 did_you_mean(zone, known)
             );
-            victims.extend(members);
+            failing_nodes.extend(members);
         }
-        Ok(victims.into_iter().collect())
+        Ok(failing_nodes.into_iter().collect())
     }
 }

@@ -1,4 +1,4 @@
-//! `outlive why`
+//! Runs `outlive why`, which explains an outage that has already begun.
 
 use std::collections::BTreeSet;
 
@@ -64,7 +64,7 @@ impl Args {
         }
         let mut unnoticed = Vec::new();
         if let Some(overview) = fencer {
-            let down: Vec<_> = forecast.nodes.iter().map(|cost| cost.name.as_str()).collect();
+            let down: Vec<_> = forecast.nodes.iter().map(|impact| impact.name.as_str()).collect();
             forecast.fencer = fence::during_an_outage(&overview, &down, self.node.as_deref());
             for (name, node) in overview.nodes() {
                 let is_asked_for = self.node.as_deref().is_none_or(|only| only == name);
@@ -86,9 +86,9 @@ impl Args {
         Ok(if unnoticed.is_empty() { status } else { status.max(self.printing.status_of(Outcome::Unknown)) })
     }
 
-    /// `unnoticed` are the nodes that only the fencer has found silent so far.
+    /// The fencer has seen the `unnoticed` nodes stop sending heartbeats, but Kubernetes still shows them as Ready.
     fn heading(&self, cluster: &Cluster, forecast: &Forecast, unnoticed: &[String]) -> String {
-        let down: Vec<_> = forecast.nodes.iter().map(|cost| cost.name.as_str()).collect();
+        let down: Vec<_> = forecast.nodes.iter().map(|impact| impact.name.as_str()).collect();
         let named = forecast.workloads.iter().map(|row| row.node.as_str());
         let deleted: BTreeSet<_> =
             named.filter(|name| !name.is_empty() && cluster.node(name).is_none()).collect();
@@ -102,7 +102,11 @@ impl Args {
             _ => parts.push(format!("{} are not Ready{since}", few(&down))),
         }
         parts.extend(deleted.iter().map(|name| format!("the Node {name} is gone")));
-        parts.extend(unnoticed.iter().map(|name| format!("{name} is silent, though it still shows Ready")));
+        parts.extend(
+            unnoticed
+                .iter()
+                .map(|name| format!("{name} has stopped sending heartbeats, though it still shows Ready")),
+        );
         if !parts.is_empty() {
             return parts.join(", and ");
         }

@@ -1,6 +1,6 @@
-//! What a forecast has that is worse than in an earlier report.
+//! Finds what is worse in a forecast than in an earlier report.
 //!
-//! Pods move between nodes from one day to the next, so a workload is held against its worst row on any node.
+//! Pods move between nodes from day to day, so a workload is compared with its worst earlier row on any node.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -12,22 +12,22 @@ use crate::forecast::{Forecast, WorkloadForecast};
 use crate::index::ClusterIndex;
 use crate::index::workload_name::WorkloadName;
 
-/// So many seconds later is noise.
-const SLACK: i64 = 10;
+/// A recovery that is at most this much slower is no regression.
+const TOLERATED_SECONDS: i64 = 10;
 
-/// The JSON of `what-if`, from any release. A list that it lacks is `None`.
+/// A baseline is the JSON that any version of `what-if` printed. A list that the version lacked is `None`.
 #[derive(Deserialize)]
 pub struct Baseline {
-    workloads: Vec<Entry>,
-    dependents: Option<Vec<Entry>>,
-    platform: Option<Vec<Entry>>,
-    services: Option<Vec<Entry>>,
-    nodes: Vec<Node>,
+    workloads: Vec<RowJson>,
+    dependents: Option<Vec<RowJson>>,
+    platform: Option<Vec<RowJson>>,
+    services: Option<Vec<RowJson>>,
+    nodes: Vec<BaselineNodeJson>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Entry {
+struct RowJson {
     #[serde(default)]
     role: String,
     #[serde(default)]
@@ -42,13 +42,13 @@ struct Entry {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Node {
+struct BaselineNodeJson {
     name: String,
     takes_down: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Standing {
+pub struct RowResult {
     pub outcome: Outcome,
     pub seconds: Option<i64>,
     pub serving: bool,
@@ -57,45 +57,50 @@ pub struct Standing {
 pub struct Regression {
     pub title: String,
     pub node: String,
-    pub now: Standing,
-    /// `None` where the earlier report has no row for it.
-    pub before: Option<Standing>,
+    pub now: RowResult,
+    /// This is `None` if the baseline has no such row.
+    pub before: Option<RowResult>,
 }
 
-type Key<'a> = [&'a str; 4];
+/// A row is identified by its platform role, kind, namespace and name. A part that the row lacks is empty.
+type RowKey<'a> = [&'a str; 4];
 
-impl Standing {
-    /// The worst is the greatest.
-    fn badness(self) -> (u8, bool, Option<i64>) {
+impl RowResult {
+    /// Returns a sort key. A worse result has a greater key.
+    fn severity(self) -> (u8, bool, Option<i64>) {
         let gravity = if self.outcome == Outcome::PerNode { u8::MAX } else { self.outcome.gravity() };
         (u8::MAX - gravity, !self.serving, self.seconds)
     }
 
-    fn is_worse_than(self, before: Option<Standing>) -> bool {
+    fn is_worse_than(self, before: Option<RowResult>) -> bool {
         let Some(before) = before else { return self.outcome.needs_a_person() };
-        let with_slack =
-            Standing { seconds: before.seconds.map(|seconds| seconds.saturating_add(SLACK)), ..before };
-        self.outcome != Outcome::PerNode && self.badness() > with_slack.badness()
+        let with_slack = RowResult {
+            seconds: before.seconds.map(|seconds| seconds.saturating_add(TOLERATED_SECONDS)),
+            ..before
+        };
+        self.outcome != Outcome::PerNode && self.severity() > with_slack.severity()
     }
 
-    fn of_row(row: &WorkloadForecast) -> Standing {
-        Standing { outcome: row.worst_pod.outcome, seconds: row.worst_pod.seconds, serving: row.serving }
+    fn of_row(row: &WorkloadForecast) -> RowResult {
+        RowResult { outcome: row.worst_pod.outcome, seconds: row.worst_pod.seconds, serving: row.serving }
     }
 
-    fn of_gap(gap: &Downtime) -> Standing {
-        Standing { outcome: gap.outcome, seconds: gap.seconds, serving: false }
+    fn of_downtime(downtime: &Downtime) -> RowResult {
+        RowResult { outcome: downtime.outcome, seconds: downtime.seconds, serving: false }
     }
 }
 
 impl Baseline {
-    /// Leaves in the forecast only what is worse, and returns that.
+    /// Removes from the forecast every row that is no worse than in the baseline, and describes the other rows.
     pub fn narrow(&self, forecast: &mut Forecast) -> Vec<Regression> {
         let worst = self.worst();
         let mut found = Vec::new();
-        let mut is_worse = |key: Key, title: String, node: &str, now: Standing| {
+        let mut is_worse = |key: RowKey, title: String, node: &str, now: RowResult| {
             let before = worst.get(&key).copied();
             let is_worse = now.is_worse_than(before);
-            found.extend(is_worse.then(|| Regression { title, node: node.into(), now, before }));
+            if is_worse {
+                found.push(Regression { title, node: node.into(), now, before });
+            }
             is_worse
         };
         let mut row_is_worse = |row: &WorkloadForecast| {
@@ -103,7 +108,7 @@ impl Baseline {
                 ["", &row.kind, &row.namespace, &row.name],
                 row.title(),
                 &row.node,
-                Standing::of_row(row),
+                RowResult::of_row(row),
             )
         };
         forecast.workloads.retain(&mut row_is_worse);
@@ -111,7 +116,7 @@ impl Baseline {
         forecast.platform.retain(|row| {
             let key = [row.role.name(), &row.name.kind, &row.name.namespace, &row.name.name];
             let title = format!("the cluster's {}, {}", row.role.name(), row.name);
-            self.platform.is_some() && is_worse(key, title, &row.gap.node, Standing::of_gap(&row.gap))
+            self.platform.is_some() && is_worse(key, title, &row.gap.node, RowResult::of_downtime(&row.gap))
         });
         forecast.services.retain(|row| {
             let title = format!("Service {}/{}", row.namespace, row.name);
@@ -120,19 +125,19 @@ impl Baseline {
                     ["", "", &row.namespace, &row.name],
                     title,
                     &row.gap.node,
-                    Standing::of_gap(&row.gap),
+                    RowResult::of_downtime(&row.gap),
                 )
         });
-        for cost in &mut forecast.nodes {
-            let is_old = self.nodes.iter().any(|node| node.name == cost.name && node.takes_down.is_some());
-            cost.takes_down = cost.takes_down.filter(|_| !is_old);
-            let now = Standing { outcome: Outcome::Stranded, seconds: None, serving: false };
-            found.extend(cost.takes_down.map(|what| Regression {
-                title: what.into(),
-                node: cost.name.clone(),
-                now,
-                before: None,
-            }));
+        for impact in &mut forecast.nodes {
+            let Some(what) = impact.takes_down else { continue };
+            let was_known =
+                self.nodes.iter().any(|node| node.name == impact.name && node.takes_down.is_some());
+            if was_known {
+                impact.takes_down = None;
+            } else {
+                let now = RowResult { outcome: Outcome::Stranded, seconds: None, serving: false };
+                found.push(Regression { title: what.into(), node: impact.name.clone(), now, before: None });
+            }
         }
         if self.dependents.is_none() {
             forecast.warnings.push(
@@ -144,7 +149,8 @@ impl Baseline {
         found
     }
 
-    /// Workloads that it has a row for, whose Pods all wait for a node now. No node's loss gives those a row.
+    /// Returns the baseline's workloads whose Pods are all unschedulable. They are on no node, so no forecast has a row
+    /// for them.
     pub fn unscheduled(&self, index: &ClusterIndex, namespace: &str) -> BTreeSet<WorkloadName> {
         let worst = self.worst();
         let is_placed = |&pod: &usize| !index.pod(pod).node().is_empty() && !index.pod(pod).is_terminating();
@@ -157,16 +163,15 @@ impl Baseline {
             .collect()
     }
 
-    fn worst(&self) -> HashMap<Key<'_>, Standing> {
+    fn worst(&self) -> HashMap<RowKey<'_>, RowResult> {
         let lists = [&self.dependents, &self.platform, &self.services];
         let mut worst = HashMap::new();
         for entry in self.workloads.iter().chain(lists.into_iter().flatten().flatten()) {
-            let standing =
-                Standing { outcome: entry.outcome, seconds: entry.seconds, serving: entry.serving };
+            let result = RowResult { outcome: entry.outcome, seconds: entry.seconds, serving: entry.serving };
             let kept =
-                worst.entry([&*entry.role, &entry.kind, &entry.namespace, &entry.name]).or_insert(standing);
-            if standing.badness() > kept.badness() {
-                *kept = standing;
+                worst.entry([&*entry.role, &entry.kind, &entry.namespace, &entry.name]).or_insert(result);
+            if result.severity() > kept.severity() {
+                *kept = result;
             }
         }
         worst

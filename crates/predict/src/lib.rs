@@ -1,11 +1,16 @@
-//! Says what a node's loss costs, and when things are back.
+//! Forecasts what the loss of a node costs, and when each workload is back.
 //!
-//! ```text
-//! cluster ─ index, site (who needs whom) ─ outage (when each node is tainted) ─ eviction ─ verdict (each Pod alone)
-//!         ─ simulation (where each goes) ─ waiting (what each waits for) ─ forecast
-//! ```
+//! One call of [`what_if`] passes through the folders in this order:
 //!
-//! What a single toleration, volume or controller does is not decided here, but in `model/failover`.
+//! 1. `index` builds look-up tables over a snapshot of the cluster, and `dependencies` finds what each Pod needs.
+//! 2. `outage` decides when each dead node is tainted or released, when each Pod is evicted, and when its controller
+//!    creates a replacement.
+//! 3. `scheduler` finds a node for each replacement, in the order in which the replacements are created.
+//! 4. `outage/waiting` delays each Pod until what it needs is back, and finds the cycles.
+//! 5. `forecast` groups the Pods by workload and by node. It also lists every cause and remedy.
+//!
+//! [`drain`] takes the same steps for a planned reboot, and [`ongoing`] for an outage that has already begun.
+//! `model/failover` decides what a single toleration, volume or controller does.
 
 // `clippy.toml` lists the calls that reach a file, a clock or the environment.
 #![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types, clippy::disallowed_macros))]
@@ -28,10 +33,10 @@ mod what_if;
 pub use dependencies::PlatformRole;
 pub use drain::{DrainObstacle, DrainObstacleKind, drain};
 pub use forecast::assumptions::assumptions;
-pub use forecast::cause::Cause;
+pub use forecast::cause::{Cause, CauseKind};
 pub use forecast::downtime::Downtime;
 pub use forecast::pod::{Outcome, PodForecast};
-pub use forecast::remedy::Remedy;
+pub use forecast::remedy::{Remedy, RemedyKind, RemedyPriority};
 pub use forecast::{Forecast, NodeImpact, WorkloadForecast};
 pub use index::ClusterIndex;
 pub use index::workload_name::WorkloadName;

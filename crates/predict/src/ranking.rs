@@ -9,7 +9,7 @@ use crate::index::ClusterIndex;
 use crate::outage::Timers;
 use crate::what_if::what_if;
 
-/// Each Ready node dies alone; the costliest comes first.
+/// Forecasts the loss of each Ready node by itself, and puts the node whose loss costs the most first.
 pub fn rank_nodes(index: &ClusterIndex, timers: Timers, namespace: &str) -> Forecast {
     let mut all = Forecast::default();
     for &node in &index.ready_nodes {
@@ -26,18 +26,18 @@ pub fn rank_nodes(index: &ClusterIndex, timers: Timers, namespace: &str) -> Fore
     for service in &all.services {
         *silenced.entry(&service.gap.node).or_default() += 1;
     }
-    all.nodes.sort_by_cached_key(|cost| {
+    all.nodes.sort_by_cached_key(|impact| {
         let outcomes: Vec<_> =
-            cost.outcomes.range(..Outcome::Recovers).map(|(_, &workloads)| workloads).collect();
+            impact.outcomes.range(..Outcome::Recovers).map(|(_, &workloads)| workloads).collect();
         let severity = (
-            cost.takes_down.is_some(),
-            cost.down,
-            with_platform.contains(&cost.name),
+            impact.takes_down.is_some(),
+            impact.down,
+            with_platform.contains(&impact.name),
             outcomes,
-            silenced.get(&cost.name).copied(),
-            cost.slowest_seconds,
+            silenced.get(&impact.name).copied(),
+            impact.slowest_seconds,
         );
-        (Reverse(severity), cost.name.clone())
+        (Reverse(severity), impact.name.clone())
     });
     all
 }

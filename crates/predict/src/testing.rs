@@ -11,7 +11,7 @@ use crate::{ClusterIndex, ReleaseSchedule, Timers, what_if};
 pub struct ClusterBuilder(pub Vec<Value>);
 
 impl ClusterBuilder {
-    /// Nodes `n0`, `n1`, … with one CPU each, and the labels that `labels` gives each number.
+    /// Creates the nodes `n0`, `n1`, … with one CPU each, and the labels that `labels` gives each number.
     pub fn of(nodes: usize, labels: impl Fn(usize) -> Value) -> ClusterBuilder {
         let node = |number| {
             let status = json!({"allocatable": {"cpu": "1", "pods": "110"}, "conditions": [{"type": "Ready", "status": "True"}]});
@@ -20,7 +20,7 @@ impl ClusterBuilder {
         ClusterBuilder((0..nodes).map(node).collect())
     }
 
-    /// A ReplicaSet with one Pod, which tolerates a dead node for `seconds`.
+    /// Adds a ReplicaSet with one Pod, which tolerates a dead node for `seconds`.
     pub fn run(mut self, name: &str, node: usize, seconds: i64, spec: &str) -> ClusterBuilder {
         let mut spec = testing::json(&format!("{{{spec}}}"));
         spec["nodeName"] = format!("n{node}").into();
@@ -33,7 +33,7 @@ impl ClusterBuilder {
         self
     }
 
-    /// A Deployment with a Ready Pod on each of these nodes, and a Service, all in a namespace of its name.
+    /// Adds a Deployment with a Ready Pod on each of these nodes, and a Service. Their namespace is also called `name`.
     pub fn app(mut self, name: &str, nodes: &[usize], seconds: i64, spec: &str) -> ClusterBuilder {
         let labels = json!({"app": name, "pod-template-hash": "h"});
         let metadata = json!({"name": name, "namespace": name});
@@ -60,7 +60,7 @@ impl ClusterBuilder {
         self
     }
 
-    /// The app `name` answers for a fail-closed webhook on the Pods of the app `covers`.
+    /// Makes the app `name` serve a fail-closed webhook on the Pods of the app `covers`.
     pub fn fail_closed_webhook(self, name: &str, covers: &str) -> ClusterBuilder {
         let hook = format!(
             "name: {name}.example, clientConfig: {{service: {{namespace: {name}, name: {name}}}}}, \
@@ -71,7 +71,7 @@ impl ClusterBuilder {
         self.with("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", &rest)
     }
 
-    /// The first object of this kind and name.
+    /// Returns the first object of this kind and name.
     pub fn object(&mut self, kind: &str, name: &str) -> &mut Value {
         self.0.iter_mut().find(|each| each["kind"] == kind && each["metadata"]["name"] == name).unwrap()
     }
@@ -88,7 +88,7 @@ impl ClusterBuilder {
         cluster
     }
 
-    /// Each workload's outcome by name, when the first `dead` nodes die.
+    /// Returns each workload's outcome or time, in the order of their names, if the first `dead` nodes die.
     pub fn lose(&self, dead: usize) -> Vec<String> {
         self.lose_under(ReleaseSchedule::Never, dead)
     }
@@ -120,7 +120,7 @@ pub fn cpu(amount: &str) -> String {
     format!("containers: [{{resources: {{requests: {{cpu: {amount}}}}}}}]")
 }
 
-pub fn needs(mut site: ClusterBuilder, name: &str, services: &str) -> ClusterBuilder {
-    site.object("Deployment", name)["metadata"]["annotations"] = json!({"outlive.dev/needs": services});
-    site
+pub fn needs(mut builder: ClusterBuilder, name: &str, services: &str) -> ClusterBuilder {
+    builder.object("Deployment", name)["metadata"]["annotations"] = json!({"outlive.dev/needs": services});
+    builder
 }

@@ -1,24 +1,25 @@
-//! Puts an outage together: each Pod's own fate, and then what each waits for.
+//! Runs the steps of one forecast in order.
 
 use std::collections::HashSet;
 
 use crate::forecast::Forecast;
 use crate::forecast::pod::AffectedPod;
 use crate::index::ClusterIndex;
-use crate::outage::simulation::{Delays, play};
-use crate::outage::waiting::{Settled, settle};
+use crate::outage::simulation::{CreationDelays, simulate};
+use crate::outage::waiting::{ResolvedOutage, settle};
 use crate::outage::{Outage, Timers};
 use crate::scheduler::Scheduler;
 
-/// These nodes, by their place in the cluster, die together. `namespace` narrows the rows, or is empty.
+/// Forecasts an outage in which these nodes die together. A `namespace` that is not empty limits the rows.
 pub fn what_if(index: &ClusterIndex, nodes: &[usize], timers: Timers, namespace: &str) -> Forecast {
     let outage = Outage::new(index, nodes, timers);
     let pods = pods_of(index, nodes);
-    let settled = unfold(index, &outage, |delays| play(index, &outage, &pods, HashSet::new(), delays));
+    let settled =
+        simulate_with_waits(index, &outage, |delays| simulate(index, &outage, &pods, HashSet::new(), delays));
     Forecast::new(index, outage, settled, namespace)
 }
 
-/// A live node is done with its Terminating Pods in a moment.
+/// Returns the nodes' Pods. It leaves out a Ready node's Terminating Pods, which are gone in a moment.
 pub fn pods_of(index: &ClusterIndex, nodes: &[usize]) -> Vec<usize> {
     let mut pods = Vec::new();
     for &node in nodes {
@@ -30,13 +31,20 @@ pub fn pods_of(index: &ClusterIndex, nodes: &[usize]) -> Vec<usize> {
     pods
 }
 
-/// A replacement that is made late finds the room taken, and is no partner for others. So it is played again.
-pub fn unfold(index: &ClusterIndex, outage: &Outage, play: impl Fn(&Delays) -> Vec<AffectedPod>) -> Settled {
-    let settled = settle(index, outage, play(&Delays::new()));
-    if settled.delays.is_empty() { settled } else { settle(index, outage, play(&settled.delays)) }
+/// Simulates the outage, and adds the time that Pods wait for each other.
+///
+/// A replacement that is created late may find the capacity taken, and cannot satisfy an earlier Pod's affinity. So the
+/// simulation runs a second time if a wait delays the creation of a Pod.
+pub fn simulate_with_waits(
+    index: &ClusterIndex,
+    outage: &Outage,
+    simulate: impl Fn(&CreationDelays) -> Vec<AffectedPod>,
+) -> ResolvedOutage {
+    let settled = settle(index, outage, simulate(&CreationDelays::new()));
+    if settled.delays.is_empty() { settled } else { settle(index, outage, simulate(&settled.delays)) }
 }
 
-/// Whether some other node would take this Pod's replacement, once the old Pod is gone.
+/// Returns whether another node would take this Pod's replacement, once the old Pod is gone.
 pub fn has_another_node(index: &ClusterIndex, pod: usize) -> bool {
     let Some(node) = index.node_of[pod] else { return false };
     let outage = Outage::drain(index, &[node], Timers::of_version(""));

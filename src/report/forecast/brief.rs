@@ -1,4 +1,4 @@
-//! An outage on one screen: the summary, and each root cause once with what waits on it.
+//! Prints an outage on one screen: the summary, and then each root cause with the workloads that wait for it.
 
 use std::collections::BTreeSet;
 
@@ -11,14 +11,14 @@ use super::text::{CAUSE, INDENT, NEXT, WIDTH, headed, list, notes, paragraph, re
 const SCREEN: usize = 40;
 const LONGEST_NAME: usize = 80;
 const MOST_WARNINGS: usize = 3;
-/// An empty line, and what says that there is more.
+/// The footer takes this many lines: an empty one, and the sentence on what was left out.
 const FOOT: usize = 3;
 
-/// Workloads with one fate for one reason, and those that wait for them.
-struct Group<'a> {
+/// A group holds workloads with the same outcome and cause, and the workloads that wait for them.
+struct CauseGroup<'a> {
     rows: Vec<&'a WorkloadForecast>,
     waiting: Vec<&'a WorkloadForecast>,
-    /// Others stand on it, so it is told by itself.
+    /// Other workloads depend on this one, so it gets a group of its own.
     is_apart: bool,
 }
 
@@ -30,7 +30,7 @@ pub fn in_brief(forecast: &Forecast, heading: &str, colour: bool) -> String {
     let groups = groups(forecast);
     let mut shown = 0;
     for group in &groups {
-        let text = format!("{}{}", if shown == 0 { "\n" } else { "" }, group.tell(forecast, colour));
+        let text = format!("{}{}", if shown == 0 { "\n" } else { "" }, group.render(forecast, colour));
         if out.lines().count() + text.lines().count() + FOOT > SCREEN {
             break;
         }
@@ -46,13 +46,15 @@ pub fn in_brief(forecast: &Forecast, heading: &str, colour: bool) -> String {
         }
     }
     let rest = if forecast.assumptions.is_empty() { "its timeline" } else { "what this assumes" };
-    let foot =
-        format!("Starting up comes on top. --verbose shows {}every workload and {rest}.", left_out.concat());
+    let foot = format!(
+        "The times leave out starting up. --verbose shows {}every workload and {rest}.",
+        left_out.concat()
+    );
     out + "\n" + &paragraph("", &foot)
 }
 
-/// What needs a person comes first, and of that what the most waits for.
-fn groups(forecast: &Forecast) -> Vec<Group<'_>> {
+/// Groups the rows. Groups that need a person come first, and among them those that the most workloads wait for.
+fn groups(forecast: &Forecast) -> Vec<CauseGroup<'_>> {
     let all: Vec<_> = forecast
         .rows()
         .chain(&forecast.elsewhere)
@@ -63,7 +65,7 @@ fn groups(forecast: &Forecast) -> Vec<Group<'_>> {
     let (mut waiting, roots): (Vec<&WorkloadForecast>, Vec<_>) = all
         .into_iter()
         .partition(|row| row.root_cause.as_ref().is_some_and(|root| root_names.contains(root)));
-    let mut groups: Vec<Group> = Vec::new();
+    let mut groups: Vec<CauseGroup> = Vec::new();
     for row in roots {
         let name = row.workload();
         let waiting: Vec<_> =
@@ -74,7 +76,7 @@ fn groups(forecast: &Forecast) -> Vec<Group<'_>> {
             .find(|group| !is_apart && !group.is_apart && reason(group.rows[0]) == reason(row))
         {
             Some(group) => group.rows.push(row),
-            None => groups.push(Group { rows: vec![row], waiting, is_apart }),
+            None => groups.push(CauseGroup { rows: vec![row], waiting, is_apart }),
         }
     }
     groups.sort_by_key(|group| {
@@ -84,10 +86,13 @@ fn groups(forecast: &Forecast) -> Vec<Group<'_>> {
     groups
 }
 
-/// All that recovers and holds nothing up is one group.
+/// Returns what the rows of one group share. Rows that recover share a group, whatever their causes are.
 fn reason(row: &WorkloadForecast) -> (Outcome, Option<&'static str>) {
     let outcome = row.worst_pod.outcome;
-    (outcome, row.worst_pod.main_cause().map(Cause::code).filter(|_| outcome.needs_a_person()))
+    if !outcome.needs_a_person() {
+        return (outcome, None);
+    }
+    (outcome, row.worst_pod.main_cause().map(Cause::code))
 }
 
 fn names(rows: &[&WorkloadForecast], room: usize) -> String {
@@ -99,23 +104,25 @@ fn names(rows: &[&WorkloadForecast], room: usize) -> String {
     list(&names.collect::<Vec<_>>(), room)
 }
 
-impl Group<'_> {
-    fn tell(&self, forecast: &Forecast, colour: bool) -> String {
+impl CauseGroup<'_> {
+    fn render(&self, forecast: &Forecast, colour: bool) -> String {
         let first = self.rows[0];
         let outcome = first.worst_pod.outcome;
         let mut out = headed(outcome, &self.title(forecast), colour);
-        if let Some(cause) =
-            first.worst_pod.main_cause().filter(|_| outcome.needs_a_person() || self.is_apart)
+        if (outcome.needs_a_person() || self.is_apart)
+            && let Some(cause) = first.worst_pod.main_cause()
         {
             let example =
-                if self.rows.len() > 1 { format!("{}, for one: ", first.name) } else { String::new() };
+                if self.rows.len() > 1 { format!("{}, for example: ", first.name) } else { String::new() };
             out += &paragraph(CAUSE, &format!("{example}{cause}"));
         }
         if !self.waiting.is_empty() {
-            let lead = match self.waiting[0].worst_pod.main_cause() {
-                Some(Cause::Waits { code: "waits-for-webhook", need, .. }) => format!("{need} holds up "),
-                _ => "it holds up ".into(),
-            };
+            let lead =
+                if let Some(Cause::WaitsForWebhook { need, .. }) = self.waiting[0].worst_pod.main_cause() {
+                    format!("{need} blocks ")
+                } else {
+                    "it blocks ".into()
+                };
             let when = when(&self.waiting);
             let room = (WIDTH - CAUSE.len()).saturating_sub(lead.len() + when.len()).max(WIDTH / 3);
             out += &paragraph(CAUSE, &format!("{lead}{}{when}", names(&self.waiting, room)));
@@ -145,7 +152,7 @@ impl Group<'_> {
     }
 }
 
-/// For those that recover.
+/// Says when the rows are back. The text is empty unless they all recover.
 fn when(rows: &[&WorkloadForecast]) -> String {
     if rows.iter().any(|row| row.worst_pod.outcome != Outcome::Recovers) {
         return String::new();

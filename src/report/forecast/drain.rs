@@ -1,21 +1,21 @@
-//! The answer to "can these nodes be rebooted now?"
+//! Prints whether nodes can be drained and rebooted now.
 
 use outlive_model::text::{count, few};
 use outlive_predict::{DrainObstacle, DrainObstacleKind, Forecast, Outcome};
 
 use super::text::{notes, paragraph};
 
-/// Of each kind of obstacle, unless all are asked for.
+/// Without `--verbose`, the report shows at most this many obstacles of each kind.
 const SHOWN: usize = 5;
 
 pub fn drain(forecast: &Forecast, obstacles: &[DrainObstacle], verbose: bool) -> String {
-    let nodes: Vec<_> = forecast.nodes.iter().map(|cost| cost.name.as_str()).collect();
+    let nodes: Vec<_> = forecast.nodes.iter().map(|impact| impact.name.as_str()).collect();
     let verdict = if obstacles.is_empty() { "Safe" } else { "Not safe" };
     let proviso =
-        if obstacles.is_empty() && !forecast.missing.is_empty() { ", if the dump is whole" } else { "" };
+        if obstacles.is_empty() && !forecast.missing.is_empty() { ", if the dump is complete" } else { "" };
     let mut out = paragraph("", &format!("{verdict} to drain and reboot {} now{proviso}.", nodes.join(", ")));
-    for alike in obstacles.chunk_by(|a, b| a.harm == b.harm) {
-        let lead = lead(alike[0].harm);
+    for alike in obstacles.chunk_by(|a, b| a.kind == b.kind) {
+        let lead = lead(alike[0].kind);
         let shown = if verbose { alike.len() } else { alike.len().min(SHOWN) };
         out.extend(alike[..shown].iter().map(|each| paragraph(lead, &each.text)));
         if shown < alike.len() {
@@ -38,17 +38,17 @@ pub fn drain(forecast: &Forecast, obstacles: &[DrainObstacle], verbose: bool) ->
         out += &paragraph("moves:      ", &format!("{}: {}", count(moving.len(), "workload"), few(&moving)));
     }
     out += &notes(forecast);
-    if obstacles.iter().any(|each| each.harm == DrainObstacleKind::LosesScratch) {
+    if obstacles.iter().any(|each| each.kind == DrainObstacleKind::LosesEmptyDir) {
         out += "Where an emptyDir holds only scratch files, add --delete-emptydir-data, here and to kubectl drain.\n";
     }
     out
 }
 
-fn lead(harm: DrainObstacleKind) -> &'static str {
-    match harm {
+fn lead(kind: DrainObstacleKind) -> &'static str {
+    match kind {
         DrainObstacleKind::Quorum => "quorum:     ",
         DrainObstacleKind::Blocks => "blocks:     ",
-        DrainObstacleKind::Loses | DrainObstacleKind::LosesScratch => "loses:      ",
+        DrainObstacleKind::Loses | DrainObstacleKind::LosesEmptyDir => "loses:      ",
         DrainObstacleKind::StaysDown => "stays down: ",
         DrainObstacleKind::GoesDown => "goes down:  ",
         DrainObstacleKind::Unknown => "unknown:    ",

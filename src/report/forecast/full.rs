@@ -1,4 +1,4 @@
-//! Every workload of a forecast, with its timeline and all its causes.
+//! Prints every workload of a forecast, with its timeline and all its causes.
 
 use outlive_model::text::{clip, few};
 use outlive_predict::{Downtime, Forecast, Outcome, PodForecast, WorkloadForecast};
@@ -22,10 +22,10 @@ pub fn in_full(forecast: &Forecast, heading: &str, colour: bool) -> String {
         out += &row(each, &format!("on {}", clip(&each.node, 63)), colour);
     }
     for each in &forecast.dependents {
-        out += &row(each, "stalls on a live node", colour);
+        out += &row(each, "stalls on a healthy node", colour);
     }
     for each in &forecast.elsewhere {
-        out += &row(each, "is waited for", colour);
+        out += &row(each, "blocks another workload", colour);
     }
     for each in &forecast.platform {
         out += &gap(&each.gap, &format!("the cluster's {}: {}", each.role.name(), each.name), colour);
@@ -54,20 +54,20 @@ fn gap(gap: &Downtime, title: &str, colour: bool) -> String {
 }
 
 fn row(row: &WorkloadForecast, place: &str, colour: bool) -> String {
-    let fate = &row.worst_pod;
-    let mut out = headed(fate.outcome, &title(row, place), colour);
-    if let Some(line) = timeline(fate) {
+    let pod = &row.worst_pod;
+    let mut out = headed(pod.outcome, &title(row, place), colour);
+    if let Some(line) = timeline(pod) {
         out += &format!("{INDENT}{line}\n");
     }
-    for cause in &fate.causes {
+    for cause in &pod.causes {
         out += &paragraph(CAUSE, &cause.to_string());
     }
     match row.remaining_seconds {
         Some(left) if left > 0 => out += &paragraph(NEXT, &format!("back by itself in about {left} s")),
-        Some(_) if fate.seconds.is_some() => out += &paragraph(NEXT, "due back any moment"),
+        Some(_) if pod.seconds.is_some() => out += &paragraph(NEXT, "due back any moment"),
         _ => {}
     }
-    if let Some(each) = &fate.remedy {
+    if let Some(each) = &pod.remedy {
         out += &remedy(NEXT, each);
     }
     out + "\n"
@@ -86,21 +86,21 @@ fn title(row: &WorkloadForecast, place: &str) -> String {
     format!("{} {}/{} {place}{meanwhile}", clip(&row.kind, 40), clip(&row.namespace, 40), clip(&row.name, 48))
 }
 
-fn timeline(fate: &PodForecast) -> Option<String> {
-    if fate.outcome == Outcome::PerNode {
+fn timeline(pod: &PodForecast) -> Option<String> {
+    if pod.outcome == Outcome::PerNode {
         return None;
     }
-    let tainted = fate.tainted_at?;
-    let toleration = fate.evicted_at.map_or("for ever".into(), |evicted| format!("{} s", evicted - tainted));
+    let tainted = pod.tainted_at?;
+    let toleration = pod.evicted_at.map_or("for ever".into(), |evicted| format!("{} s", evicted - tainted));
     let start = format!("├─ detection {tainted} s ─┼─ toleration {toleration}");
-    if let (Some(back), Some(evicted)) = (fate.seconds, fate.evicted_at) {
+    if let (Some(back), Some(evicted)) = (pod.seconds, pod.evicted_at) {
         let waiting =
             if back > evicted { format!(" ─┼─ waiting {} s", back - evicted) } else { String::new() };
         let margin =
-            if fate.margin_seconds > 0 { format!(" ±{}", fate.margin_seconds) } else { String::new() };
+            if pod.margin_seconds > 0 { format!(" ±{}", pod.margin_seconds) } else { String::new() };
         return Some(format!("{start}{waiting} ─┤ back at {back}{margin} s"));
     }
-    let end = match fate.outcome {
+    let end = match pod.outcome {
         Outcome::Lost => "─╳ gone",
         Outcome::Stuck => "─┼╌ waiting for a release ╌╌▶",
         Outcome::Stranded => "─┼╌ a release does not help ╌╌▶",

@@ -1,4 +1,4 @@
-//! A forecast as one JSON object.
+//! Prints a forecast as one JSON object.
 
 use std::collections::BTreeSet;
 
@@ -10,14 +10,14 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 #[derive(Serialize)]
-struct Output<'a> {
-    workloads: Vec<Workload<'a>>,
-    dependents: Vec<Workload<'a>>,
-    platform: Vec<Platform<'a>>,
-    services: Vec<Service<'a>>,
-    nodes: Vec<Node<'a>>,
+struct ForecastJson<'a> {
+    workloads: Vec<WorkloadForecastJson<'a>>,
+    dependents: Vec<WorkloadForecastJson<'a>>,
+    platform: Vec<PlatformDowntimeJson<'a>>,
+    services: Vec<ServiceDowntimeJson<'a>>,
+    nodes: Vec<NodeImpactJson<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    drain: Option<Drain<'a>>,
+    drain: Option<DrainJson<'a>>,
     warnings: Vec<String>,
     unchecked: Vec<&'static str>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -27,7 +27,7 @@ struct Output<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Workload<'a> {
+struct WorkloadForecastJson<'a> {
     kind: &'a str,
     namespace: &'a str,
     name: &'a str,
@@ -42,7 +42,7 @@ struct Workload<'a> {
     evicted_at: Option<i64>,
     causes: Vec<String>,
     codes: Vec<&'static str>,
-    waits_for: Vec<Reference<'a>>,
+    waits_for: Vec<WorkloadNameJson<'a>>,
     remedy: Option<String>,
     remedy_code: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -52,7 +52,7 @@ struct Workload<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Node<'a> {
+struct NodeImpactJson<'a> {
     name: &'a str,
     takes_down: Option<&'static str>,
     outcomes: Map<String, Value>,
@@ -63,7 +63,7 @@ struct Node<'a> {
 }
 
 #[derive(Serialize)]
-struct Reference<'a> {
+struct WorkloadNameJson<'a> {
     kind: &'a str,
     namespace: &'a str,
     name: &'a str,
@@ -71,7 +71,7 @@ struct Reference<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Away<'a> {
+struct DowntimeJson<'a> {
     node: &'a str,
     outcome: &'static str,
     seconds: Option<i64>,
@@ -80,25 +80,25 @@ struct Away<'a> {
 }
 
 #[derive(Serialize)]
-struct Platform<'a> {
+struct PlatformDowntimeJson<'a> {
     role: &'static str,
     #[serde(flatten)]
-    workload: Reference<'a>,
+    workload: WorkloadNameJson<'a>,
     #[serde(flatten)]
-    away: Away<'a>,
+    downtime: DowntimeJson<'a>,
 }
 
 #[derive(Serialize)]
-struct Service<'a> {
+struct ServiceDowntimeJson<'a> {
     namespace: &'a str,
     name: &'a str,
     hosts: &'a BTreeSet<String>,
     #[serde(flatten)]
-    away: Away<'a>,
+    downtime: DowntimeJson<'a>,
 }
 
 #[derive(Serialize)]
-struct Drain<'a> {
+struct DrainJson<'a> {
     safe: bool,
     obstacles: Vec<DrainObstacleJson<'a>>,
 }
@@ -109,26 +109,26 @@ struct DrainObstacleJson<'a> {
     message: &'a str,
 }
 
-/// `obstacles` are those of a drain.
+/// `obstacles` is `None` unless the forecast is for a drain.
 pub fn json(forecast: &Forecast, obstacles: Option<&[DrainObstacle]>) -> String {
     let platform = forecast.platform.iter();
     let services = forecast.services.iter();
-    to_safe_json(&Output {
+    to_safe_json(&ForecastJson {
         workloads: forecast.workloads.iter().map(workload).collect(),
         dependents: forecast.dependents.iter().map(workload).collect(),
         platform: platform
-            .map(|row| Platform {
+            .map(|row| PlatformDowntimeJson {
                 role: row.role.name(),
                 workload: reference(&row.name),
-                away: away(&row.gap),
+                downtime: downtime(&row.gap),
             })
             .collect(),
         services: services
-            .map(|row| Service {
+            .map(|row| ServiceDowntimeJson {
                 namespace: &row.namespace,
                 name: &row.name,
                 hosts: &row.hosts,
-                away: away(&row.gap),
+                downtime: downtime(&row.gap),
             })
             .collect(),
         nodes: forecast.nodes.iter().map(node).collect(),
@@ -145,18 +145,18 @@ pub fn json(forecast: &Forecast, obstacles: Option<&[DrainObstacle]>) -> String 
     })
 }
 
-fn drain(obstacles: &[DrainObstacle]) -> Drain<'_> {
+fn drain(obstacles: &[DrainObstacle]) -> DrainJson<'_> {
     let listed =
-        obstacles.iter().map(|each| DrainObstacleJson { code: each.harm.code(), message: &each.text });
-    Drain { safe: obstacles.is_empty(), obstacles: listed.collect() }
+        obstacles.iter().map(|each| DrainObstacleJson { code: each.kind.code(), message: &each.text });
+    DrainJson { safe: obstacles.is_empty(), obstacles: listed.collect() }
 }
 
-fn reference(name: &WorkloadName) -> Reference<'_> {
-    Reference { kind: &name.kind, namespace: &name.namespace, name: &name.name }
+fn reference(name: &WorkloadName) -> WorkloadNameJson<'_> {
+    WorkloadNameJson { kind: &name.kind, namespace: &name.namespace, name: &name.name }
 }
 
-fn away(gap: &Downtime) -> Away<'_> {
-    Away {
+fn downtime(gap: &Downtime) -> DowntimeJson<'_> {
+    DowntimeJson {
         node: &gap.node,
         outcome: gap.outcome.name(),
         seconds: gap.seconds,
@@ -164,9 +164,9 @@ fn away(gap: &Downtime) -> Away<'_> {
     }
 }
 
-fn workload(row: &WorkloadForecast) -> Workload<'_> {
-    let fate = &row.worst_pod;
-    Workload {
+fn workload(row: &WorkloadForecast) -> WorkloadForecastJson<'_> {
+    let pod = &row.worst_pod;
+    WorkloadForecastJson {
         kind: &row.kind,
         namespace: &row.namespace,
         name: &row.name,
@@ -174,28 +174,32 @@ fn workload(row: &WorkloadForecast) -> Workload<'_> {
         replicas: row.replicas,
         left: row.ready_replicas,
         serving: row.serving,
-        outcome: fate.outcome.name(),
-        seconds: fate.seconds,
-        margin_seconds: fate.margin_seconds,
-        tainted_at: fate.tainted_at,
-        evicted_at: fate.evicted_at,
-        causes: fate.causes.iter().map(Cause::to_string).collect(),
-        codes: fate.causes.iter().map(Cause::code).collect(),
-        waits_for: fate.waits_for.iter().map(reference).collect(),
-        remedy: fate.remedy.as_ref().map(Remedy::to_string),
-        remedy_code: fate.remedy.as_ref().map(Remedy::code),
+        outcome: pod.outcome.name(),
+        seconds: pod.seconds,
+        margin_seconds: pod.margin_seconds,
+        tainted_at: pod.tainted_at,
+        evicted_at: pod.evicted_at,
+        causes: pod.causes.iter().map(Cause::to_string).collect(),
+        codes: pod.causes.iter().map(Cause::code).collect(),
+        waits_for: pod.waits_for.iter().map(reference).collect(),
+        remedy: pod.remedy.as_ref().map(Remedy::to_string),
+        remedy_code: pod.remedy.as_ref().map(Remedy::code),
         remaining_seconds: row.remaining_seconds,
         pods: &row.pods,
     }
 }
 
-fn node(cost: &NodeImpact) -> Node<'_> {
-    Node {
-        name: &cost.name,
-        takes_down: cost.takes_down,
-        outcomes: cost.outcomes.iter().map(|(outcome, &rows)| (outcome.name().into(), rows.into())).collect(),
-        down: cost.down,
-        slowest_seconds: cost.slowest_seconds,
-        released_at: cost.released_at,
+fn node(impact: &NodeImpact) -> NodeImpactJson<'_> {
+    NodeImpactJson {
+        name: &impact.name,
+        takes_down: impact.takes_down,
+        outcomes: impact
+            .outcomes
+            .iter()
+            .map(|(outcome, &rows)| (outcome.name().into(), rows.into()))
+            .collect(),
+        down: impact.down,
+        slowest_seconds: impact.slowest_seconds,
+        released_at: impact.released_at,
     }
 }

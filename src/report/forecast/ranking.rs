@@ -1,4 +1,4 @@
-//! Every node, by what its loss would cost.
+//! Prints a table of all nodes, ordered by what the loss of each would cost.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -12,10 +12,10 @@ pub fn ranking(forecast: &Forecast) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING);
     table.set_header(["NODE", "DOWN", "LOST", "STRANDED", "STUCK", "UNKNOWN", "RECOVERS", "SLOWEST"]);
-    for cost in &forecast.nodes {
-        let mut cells = vec![clip(&cost.name, 36), cost.down.to_string()];
-        cells.extend(cost.outcomes.range(..Outcome::PerNode).map(|(_, workloads)| workloads.to_string()));
-        cells.push(cost.slowest_seconds.map_or("-".into(), |seconds| format!("{seconds} s")));
+    for impact in &forecast.nodes {
+        let mut cells = vec![clip(&impact.name, 36), impact.down.to_string()];
+        cells.extend(impact.outcomes.range(..Outcome::PerNode).map(|(_, workloads)| workloads.to_string()));
+        cells.push(impact.slowest_seconds.map_or("-".into(), |seconds| format!("{seconds} s")));
         table.add_row(cells);
     }
     let nodes = count(forecast.nodes.len(), "Ready node");
@@ -23,23 +23,23 @@ pub fn ranking(forecast: &Forecast) -> String {
         format!("What the loss of each of {nodes} would cost, worst first:\n\n{}\n\n", table.trim_fmt());
     out += "DOWN counts the workloads that neither recover by themselves nor have another replica serving.\n";
     if !forecast.dependents.is_empty() {
-        out += "It includes those that stall on live nodes, which the other columns leave out.\n";
+        out += "It includes those that stall on healthy nodes, which the other columns leave out.\n";
     }
-    for cost in &forecast.nodes {
-        if let Some(what) = cost.takes_down {
-            out += &paragraph("warning: ", &format!("node {} takes {what} with it", cost.name));
+    for impact in &forecast.nodes {
+        if let Some(what) = impact.takes_down {
+            out += &paragraph("warning: ", &format!("the loss of node {} stops {what}", impact.name));
         }
     }
     let mut roles: HashMap<_, BTreeSet<_>> = HashMap::new();
     for row in &forecast.platform {
         roles.entry(&row.gap.node).or_default().insert(row.role);
     }
-    for cost in forecast.nodes.iter().filter(|cost| cost.takes_down.is_none()) {
-        if let Some(roles) = roles.get(&cost.name) {
+    for impact in forecast.nodes.iter().filter(|impact| impact.takes_down.is_none()) {
+        if let Some(roles) = roles.get(&impact.name) {
             let names: Vec<_> = roles.iter().map(|role| role.name()).collect();
             out += &paragraph(
                 "warning: ",
-                &format!("node {} takes the cluster's {} with it", cost.name, names.join(", ")),
+                &format!("the loss of node {} stops the cluster's {}", impact.name, names.join(", ")),
             );
         }
     }

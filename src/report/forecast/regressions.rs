@@ -1,8 +1,8 @@
-//! What is worse than in a baseline.
+//! Prints what is worse than in a baseline.
 
 use outlive_model::text::count;
 use outlive_predict::Forecast;
-use outlive_predict::baseline::{Regression, Standing};
+use outlive_predict::baseline::{Regression, RowResult};
 
 use super::text::{headed, paragraph, warnings_and_notes};
 
@@ -22,14 +22,13 @@ pub fn regressions(forecast: &Forecast, worse: &[Regression], is_any_down: bool,
             count(worse.len(), "row"),
             first.node
         ),
-        None if is_any_down => "What is down is worse than in the baseline. No other row is.".into(),
-        None => "Nothing is worse than in the baseline. Its old debts remain.".into(),
+        None if is_any_down => "Only the workloads that are down now are worse than in the baseline.".into(),
+        None => "Nothing is worse than in the baseline. The problems that it lists may remain.".into(),
     };
     out + &warnings_and_notes(forecast) + &paragraph("", &tally)
 }
 
-fn describe(standing: Standing) -> String {
-    let state =
-        standing.seconds.map_or(standing.outcome.name().into(), |seconds| format!("back at {seconds} s"));
-    if standing.serving { format!("{state} while others serve") } else { state }
+fn describe(result: RowResult) -> String {
+    let state = result.seconds.map_or(result.outcome.name().into(), |seconds| format!("back at {seconds} s"));
+    if result.serving { format!("{state} while others serve") } else { state }
 }

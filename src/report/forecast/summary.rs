@@ -1,4 +1,4 @@
-//! An outage in five lines, for someone who has just been woken.
+//! Sums up an outage in five lines, for someone who has just been woken.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,8 +17,8 @@ pub fn summary(forecast: &Forecast, heading: &str) -> String {
     let next = match next_step(forecast) {
         Some(step) => remedy(NEXT, step),
         None if forecast.outcomes().any(Outcome::needs_a_person) => paragraph(NEXT, "look at the causes"),
-        None if forecast.nodes.iter().any(|cost| cost.released_at.is_some()) => {
-            paragraph(NEXT, "no command is needed, beyond the release that this assumes")
+        None if forecast.nodes.iter().any(|impact| impact.released_at.is_some()) => {
+            paragraph(NEXT, "no command is needed, except the release that this forecast assumes")
         }
         None => paragraph(NEXT, "no command is needed"),
     };
@@ -29,20 +29,14 @@ pub fn summary(forecast: &Forecast, heading: &str) -> String {
         + &next
 }
 
-/// A circle through a webhook outlasts a release, so it comes first. A release frees the most after that.
+/// Returns the one remedy to try first.
 pub fn next_step(forecast: &Forecast) -> Option<&Remedy> {
     let open =
         forecast.rows().chain(&forecast.elsewhere).filter(|row| row.worst_pod.outcome.needs_a_person());
-    open.filter_map(|row| row.worst_pod.remedy.as_ref()).min_by_key(|remedy| match remedy {
-        Remedy::OpenWebhook { .. } => 0,
-        Remedy::Release { .. } => 1,
-        _ if remedy.command().is_some() => 2,
-        Remedy::MendFirst { .. } => 4,
-        _ => 3,
-    })
+    open.filter_map(|row| row.worst_pod.remedy.as_ref()).min_by_key(|remedy| remedy.priority())
 }
 
-/// Hosts say the most to a user, so they come before the Services that have none.
+/// Lists what users cannot reach. Hosts mean the most to a user, so they come before Services that have no host.
 pub fn unreachable(forecast: &Forecast) -> String {
     let mut away: Vec<(String, &Downtime)> = Vec::new();
     for row in &forecast.platform {
@@ -58,7 +52,8 @@ pub fn unreachable(forecast: &Forecast) -> String {
     away.extend(without.iter().map(|row| (format!("{}/{}", row.namespace, row.name), &row.gap)));
     if away.is_empty() {
         let is_unchecked = forecast.unchecked().any(|kind| kind == ObjectKind::Service);
-        return if is_unchecked { "not known without the Services" } else { "no Service" }.into();
+        return if is_unchecked { "not known, because the Services were not read" } else { "no Service" }
+            .into();
     }
     let (lasting, passing): (Vec<_>, Vec<_>) = away.iter().partition(|(_, gap)| gap.outcome.needs_a_person());
     let mut seen = BTreeSet::new();
@@ -69,14 +64,14 @@ pub fn unreachable(forecast: &Forecast) -> String {
         passing.iter().filter_map(|(_, gap)| gap.remaining_seconds.or(gap.seconds)).max().unwrap_or(0);
     let is_certain = lasting.iter().any(|(_, gap)| gap.outcome != Outcome::Unknown);
     let mut parts = vec![
-        (names(&lasting), if is_certain { " until someone acts" } else { " for a time unknown" }.to_owned()),
+        (names(&lasting), if is_certain { " until someone acts" } else { " for an unknown time" }.to_owned()),
         (
             names(&passing),
             if longest > 0 { format!(" for up to {longest} s") } else { " for a moment".into() },
         ),
     ];
     parts.retain(|(names, _)| !names.is_empty());
-    // What needs a person gets the most room, and the rest what that leaves.
+    // What needs a person gets most of the line, and the rest gets the columns that are left.
     let mut room = WIDTH - UNREACHABLE.len();
     let mut told = Vec::new();
     for (place, (names, time)) in parts.iter().enumerate() {
@@ -91,7 +86,7 @@ pub fn unreachable(forecast: &Forecast) -> String {
     told.join("; ")
 }
 
-/// Each workload once, with the worst of its rows.
+/// Returns the worst row of each workload.
 fn workloads(forecast: &Forecast) -> Vec<&WorkloadForecast> {
     let mut worst = BTreeMap::new();
     for row in forecast.rows() {
@@ -141,6 +136,6 @@ pub fn for_a_person(forecast: &Forecast) -> String {
     if forecast.doubtful_volumes > 0 {
         tallies.push(format!("perhaps {}", count(forecast.doubtful_volumes, "volume")));
     }
-    tallies.extend(forecast.nodes.iter().find_map(|cost| cost.takes_down).map(String::from));
+    tallies.extend(forecast.nodes.iter().find_map(|impact| impact.takes_down).map(String::from));
     if tallies.is_empty() { "no workload".into() } else { tallies.join(", ") }
 }

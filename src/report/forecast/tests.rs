@@ -22,18 +22,25 @@ fn text_stays_within_100_columns_and_shows_the_timeline() {
 
 #[test]
 fn the_brief_fits_one_screen_however_much_goes_wrong() {
-    let mut site = plain_nodes(3);
+    let mut builder = plain_nodes(3);
     for number in 0..40 {
         let name = format!("workload-{number}");
         let pinned = if number % 3 == 0 { "nodeSelector: {kubernetes.io/hostname: n0}" } else { "" };
-        site = site.app(&name, &[number % 2], 30, pinned);
+        builder = builder.app(&name, &[number % 2], 30, pinned);
         if number % 2 == 1 {
-            site = needs(site, &name, &format!("{0}/{0}", format_args!("workload-{}", number - 1)));
+            builder = needs(builder, &name, &format!("{0}/{0}", format_args!("workload-{}", number - 1)));
         }
     }
-    let forecast = what_if(&ClusterIndex::new(&site.cluster()), &[0], Timers::of_version(""), "");
+    let forecast = what_if(&ClusterIndex::new(&builder.cluster()), &[0], Timers::of_version(""), "");
     let text = in_brief(&forecast, "If n0 dies", false);
     assert!(text.lines().count() <= 40 && text.lines().all(|line| line.chars().count() <= 100), "{text}");
     assert_eq!(text.lines().position(str::is_empty), Some(5), "{text}");
     assert!(text.contains("For a person: 14 stranded") && text.contains("more causes"), "{text}");
+}
+
+#[test]
+fn a_remedys_command_stays_on_one_line() {
+    let node = "n".repeat(70);
+    let text = super::text::remedy("Next: ", &outlive_predict::Remedy::Release { node: node.clone() });
+    assert_eq!(text, format!("Next: once the machine is off:\n  outlive release {node} --powered-off\n"));
 }

@@ -1,4 +1,4 @@
-//! The pieces of a forecast for a terminal, within 100 columns.
+//! Formats the pieces of a forecast for a terminal of 100 columns.
 
 use annotate_snippets::renderer::{AnsiColor, Style};
 use outlive_model::text::printable;
@@ -11,7 +11,7 @@ pub(super) const INDENT: &str = "          ";
 pub(super) const CAUSE: &str = "          - ";
 pub(super) const NEXT: &str = "          → ";
 
-/// A paragraph whose later lines hang under the first.
+/// Wraps the text after `lead`, and indents the later lines by the lead's width.
 pub fn paragraph(lead: &str, text: &str) -> String {
     let hang = lead.chars().count();
     format!(
@@ -20,7 +20,7 @@ pub fn paragraph(lead: &str, text: &str) -> String {
     )
 }
 
-/// As many as fit into `room` columns, and how many more there are. The first is always whole.
+/// Lists as many items as fit into `room` columns, and counts the rest. The first item is always shown in full.
 pub(super) fn list(items: &[String], room: usize) -> String {
     let first = |shown: usize| match items.len() - shown {
         0 => items.join(", "),
@@ -34,12 +34,12 @@ pub(super) fn warnings(forecast: &Forecast) -> Vec<String> {
     forecast.warnings.iter().map(|warning| paragraph("warning: ", warning)).collect()
 }
 
-/// The fencer's word, and what was not checked.
+/// Prints what the fencer does, and what was not checked.
 pub(super) fn notes(forecast: &Forecast) -> String {
     let mut out: String = forecast.fencer.iter().map(|line| paragraph("fencer: ", line)).collect();
     let unread: Vec<_> = forecast.unread.iter().map(|each| each.kind.resource()).collect();
     let missing: Vec<_> = forecast.missing.iter().map(|kind| kind.resource()).collect();
-    for (kinds, why) in [(unread, "which could not be read"), (missing, "of which the dump has none")] {
+    for (kinds, why) in [(unread, "which could not be read"), (missing, "which are not in the dump")] {
         if !kinds.is_empty() {
             out += &paragraph("not checked: ", &format!("{}, {why}", kinds.join(", ")));
         }
@@ -51,7 +51,7 @@ pub fn warnings_and_notes(forecast: &Forecast) -> String {
     warnings(forecast).concat() + &notes(forecast)
 }
 
-/// A paragraph that starts with an outcome.
+/// Prints a paragraph that starts with an outcome.
 pub(super) fn headed(outcome: Outcome, text: &str, colour: bool) -> String {
     let style = if colour { style(outcome) } else { Style::new() };
     let name = format!("{:<1$}", outcome.name(), INDENT.len());
@@ -67,15 +67,17 @@ fn style(outcome: Outcome) -> Style {
     }
 }
 
-/// A command is copied, so it is never broken across lines.
+/// Prints a remedy. People copy its command, so the command is never broken across lines.
 pub(super) fn remedy(lead: &str, remedy: &Remedy) -> String {
     let whole = remedy.to_string();
-    match remedy.command() {
-        Some(command) if lead.chars().count() + whole.len() > WIDTH => {
-            paragraph(lead, &format!("{}:", remedy.advice())) + &format!("  {}\n", printable(&command))
-        }
-        _ => paragraph(lead, &whole),
+    let is_too_long = lead.chars().count() + whole.len() > WIDTH;
+    if is_too_long
+        && remedy.ends_with_a_command()
+        && let Some((advice, command)) = whole.split_once(": ")
+    {
+        return paragraph(lead, &format!("{advice}:")) + &format!("  {}\n", printable(command));
     }
+    paragraph(lead, &whole)
 }
 
 pub(super) fn assumptions(forecast: &Forecast) -> String {

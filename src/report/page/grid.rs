@@ -1,4 +1,4 @@
-//! Hosts and workloads against nodes, the worst first.
+//! Builds the page's table, which has a line for each host or workload and a column for each node.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -12,28 +12,28 @@ const LINES: usize = 80;
 
 pub struct Grid {
     pub nodes: Vec<String>,
-    pub lines: Vec<Line>,
+    pub lines: Vec<GridLine>,
     pub more_nodes: usize,
     pub more_lines: usize,
 }
 
-pub struct Line {
+pub struct GridLine {
     pub name: String,
     pub kind: String,
-    /// `None` where that node's loss does not touch it.
+    /// A cell is `None` if that node's loss does not affect the line.
     pub cells: Vec<Option<Badge>>,
 }
 
-/// The worst is the least.
+/// A cell holds whether other replicas serve, the outcome, and the time of recovery. The worst cell sorts first.
 type Cell = (bool, Outcome, Reverse<Option<i64>>);
-/// What users reach comes before the workloads behind it.
+/// A title holds a section, a name and a kind. Section 0 has hosts and the platform, and section 1 has workloads.
 type Title = (u8, String, String);
 
 impl Grid {
     pub fn of(forecast: &Forecast) -> Grid {
         let shown = &forecast.nodes[..forecast.nodes.len().min(COLUMNS)];
         let columns: HashMap<_, _> =
-            shown.iter().enumerate().map(|(place, cost)| (&cost.name, place)).collect();
+            shown.iter().enumerate().map(|(place, impact)| (&impact.name, place)).collect();
         let mut lines: BTreeMap<Title, Vec<Option<Cell>>> = BTreeMap::new();
         let mut put = |title: Title, node: &String, cell: Cell| {
             if let Some(&column) = columns.get(node) {
@@ -41,11 +41,11 @@ impl Grid {
                 *kept = Some(kept.map_or(cell, |kept| kept.min(cell)));
             }
         };
-        for cost in shown {
-            if let Some(what) = cost.takes_down {
+        for impact in shown {
+            if let Some(what) = impact.takes_down {
                 put(
                     (0, what.into(), "platform".into()),
-                    &cost.name,
+                    &impact.name,
                     (false, Outcome::Stranded, Reverse(None)),
                 );
             }
@@ -72,13 +72,13 @@ impl Grid {
         lines.sort_by_key(|((part, ..), cells)| (*part, cells.iter().flatten().min().copied()));
         let more_lines = lines.len().saturating_sub(LINES);
         let badge = |(serving, outcome, Reverse(seconds)): Cell| Badge::new(outcome, seconds, serving);
-        let line = |((_, name, kind), cells): (Title, Vec<Option<Cell>>)| Line {
+        let line = |((_, name, kind), cells): (Title, Vec<Option<Cell>>)| GridLine {
             name: plain(name),
             kind: plain(kind),
             cells: cells.into_iter().map(|cell| cell.map(badge)).collect(),
         };
         Grid {
-            nodes: shown.iter().map(|cost| plain(&cost.name)).collect(),
+            nodes: shown.iter().map(|impact| plain(&impact.name)).collect(),
             lines: lines.into_iter().take(LINES).map(line).collect(),
             more_nodes: forecast.nodes.len() - shown.len(),
             more_lines,

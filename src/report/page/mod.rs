@@ -1,4 +1,6 @@
-//! A site on one page of HTML, which answers "which plug may I pull?". It has no script, and loads nothing.
+//! Renders a cluster's forecast as one HTML page, which answers "which plug may I pull?".
+//!
+//! The page has no script, and loads nothing.
 
 mod grid;
 mod past;
@@ -10,11 +12,11 @@ use outlive_model::text::printable;
 use outlive_predict::{Forecast, Outcome};
 
 use self::grid::Grid;
-use self::past::Past;
-use self::story::Story;
+use self::past::PastOutage;
+use self::story::OutageView;
 use crate::monitor::decide::history::OutageHistory;
 
-/// The timelines of all nodes share so many rows, so that the page stays light in a large cluster.
+/// The timelines of all nodes share this many rows, so that the page stays small in a large cluster.
 const TIMELINE_ROWS: usize = 3000;
 const MOST_ROWS_OF_ONE: usize = 60;
 
@@ -25,26 +27,26 @@ pub struct ForecastPage<'a> {
     pub at: Timestamp,
     /// The nodes of `losses` die together, and not each alone.
     pub together: bool,
-    /// The browser asks again after so many seconds.
+    /// The browser reloads the page after this many seconds.
     pub refresh: Option<u64>,
-    /// Why what it shows may no longer be true.
+    /// This says why the page may be out of date.
     pub stale: Option<String>,
     pub notices: Vec<String>,
 }
 
 #[derive(Template)]
 #[template(path = "page.html")]
-struct View<'a> {
+struct PageTemplate<'a> {
     page: &'a ForecastPage<'a>,
     at: String,
     warnings: Vec<String>,
-    outage: Option<Story>,
-    stories: Vec<Story>,
+    outage: Option<OutageView>,
+    stories: Vec<OutageView>,
     grid: Grid,
-    past: Vec<Past>,
+    past: Vec<PastOutage>,
 }
 
-/// An outcome as the page shows it: by a sign and a word, besides a colour.
+/// A badge shows an outcome with a sign and a word, so that it does not depend on colour alone.
 #[derive(Clone)]
 struct Badge {
     class: &'static str,
@@ -75,7 +77,7 @@ impl Badge {
     }
 }
 
-/// The template escapes HTML. This spells out what would still reorder or hide text.
+/// Spells out the characters that could reorder or hide text. The template itself escapes HTML.
 fn plain(text: impl ToString) -> String {
     printable(&text.to_string()).into_owned()
 }
@@ -109,7 +111,7 @@ impl<'a> ForecastPage<'a> {
         }
         let mut seen = std::collections::HashSet::new();
         let is_out = !outage.nodes.is_empty() || outage.outcomes().next().is_some();
-        let view = View {
+        let view = PageTemplate {
             page: self,
             at: format!("{:.0}", self.at),
             warnings: warnings
@@ -117,14 +119,18 @@ impl<'a> ForecastPage<'a> {
                 .filter(|warning| seen.insert(warning.clone()))
                 .map(plain)
                 .collect(),
-            outage: is_out.then(|| Story::of(outage, MOST_ROWS_OF_ONE)),
+            outage: is_out.then(|| OutageView::of(outage, MOST_ROWS_OF_ONE)),
             stories: if self.together {
-                vec![Story::of(losses, MOST_ROWS_OF_ONE)]
+                vec![OutageView::of(losses, MOST_ROWS_OF_ONE)]
             } else {
-                losses.nodes.iter().map(|cost| Story::of(&losses.for_node(&cost.name), rows)).collect()
+                losses
+                    .nodes
+                    .iter()
+                    .map(|impact| OutageView::of(&losses.for_node(&impact.name), rows))
+                    .collect()
             },
             grid: Grid::of(losses),
-            past: self.history.outages.iter().map(Past::of).collect(),
+            past: self.history.outages.iter().map(PastOutage::of).collect(),
         };
         view.render().expect("the page is written into memory")
     }

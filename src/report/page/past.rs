@@ -1,25 +1,25 @@
-//! A recorded outage, with each forecast beside what happened.
+//! Shows a recorded outage, with each workload's forecast beside what happened.
 
 use outlive_model::text::{age, count};
 
 use super::plain;
 use crate::monitor::decide::history::{RecordedOutage, RecordedWorkload, WorkloadEnd};
 
-pub struct Past {
+pub struct PastOutage {
     pub title: String,
-    /// The workload, its forecast, and what happened.
+    /// Each row has the workload, its forecast, and what happened.
     pub rows: Vec<[String; 3]>,
     pub left_out: usize,
 }
 
-impl Past {
-    pub fn of(outage: &RecordedOutage) -> Past {
+impl PastOutage {
+    pub fn of(outage: &RecordedOutage) -> PastOutage {
         let lasted = outage
             .ended
             .map_or("not over yet".into(), |ended| format!("over within {}", age(outage.began, ended)));
         let workloads = count(outage.workloads.len() + outage.left_out, "workload");
         let person = if outage.needed_a_person { ", needed a person" } else { "" };
-        Past {
+        PastOutage {
             title: plain(format!("{:.0}, {}: {workloads}, {lasted}{person}", outage.began, outage.node)),
             rows: outage.workloads.iter().map(row).collect(),
             left_out: outage.left_out,

@@ -1,4 +1,4 @@
-//! One outage, real or forecast: its verdict, its timeline, and the remedies that would gain most.
+//! Shows one real or forecast outage: its verdict, its timeline, and the remedies that would help most.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -10,42 +10,42 @@ use super::{Badge, plain};
 use crate::report::forecast::summary::{by_itself, for_a_person, next_step, unreachable};
 
 const REMEDIES: usize = 4;
-/// A toleration of so many seconds is the API server's default.
+/// The API server's default toleration lasts this many seconds.
 const UNTUNED: i64 = 300;
-/// The share of the axis up to the last recovery. What waits for a person runs on past it.
+/// The last recovery is at this share of the axis. The bar of a workload that needs a person runs past it.
 const AXIS_PERCENT: i64 = 88;
 
-pub struct Story {
+pub struct OutageView {
     pub nodes: String,
     pub verdict: Badge,
     pub unreachable: String,
     pub by_itself: String,
     pub for_a_person: String,
     pub next: Option<String>,
-    pub bars: Vec<Bar>,
+    pub bars: Vec<TimelineBar>,
     pub more_bars: usize,
-    pub remedies: Vec<Gain>,
+    pub remedies: Vec<RemedyGain>,
 }
 
-pub struct Bar {
+pub struct TimelineBar {
     pub title: String,
     pub badge: Badge,
     pub cause: String,
     pub is_behind_another: bool,
-    /// In percent of the axis.
+    /// The three lengths are in percent of the axis.
     pub detection: i64,
     pub toleration: i64,
     pub waiting: i64,
     pub is_open_ended: bool,
 }
 
-pub struct Gain {
+pub struct RemedyGain {
     pub remedy: String,
     pub gain: String,
 }
 
-impl Story {
-    pub fn of(forecast: &Forecast, most_bars: usize) -> Story {
+impl OutageView {
+    pub fn of(forecast: &Forecast, most_bars: usize) -> OutageView {
         let rows = in_order(forecast);
         let longest = rows
             .iter()
@@ -53,22 +53,22 @@ impl Story {
             .max()
             .unwrap_or(0)
             .max(1);
-        let names: Vec<_> = forecast.nodes.iter().map(|cost| &cost.name).collect();
-        Story {
+        let names: Vec<_> = forecast.nodes.iter().map(|impact| &impact.name).collect();
+        OutageView {
             nodes: plain(few(&names)),
             verdict: verdict(forecast),
             unreachable: plain(unreachable(forecast)),
             by_itself: by_itself(forecast),
             for_a_person: for_a_person(forecast),
             next: next_step(forecast).map(plain),
-            bars: rows.iter().take(most_bars).map(|row| Bar::of(row, longest)).collect(),
+            bars: rows.iter().take(most_bars).map(|row| TimelineBar::of(row, longest)).collect(),
             more_bars: rows.len().saturating_sub(most_bars),
             remedies: gains(&rows),
         }
     }
 }
 
-/// Green only where nothing is away, and nothing was left unchecked that could have been read.
+/// The verdict is green only if nothing goes down, and every kind could be read.
 fn verdict(forecast: &Forecast) -> Badge {
     let with = |outcome, serving, text: String| Badge { text, ..Badge::new(outcome, None, serving) };
     let away = forecast
@@ -87,7 +87,7 @@ fn verdict(forecast: &Forecast) -> Badge {
     }
 }
 
-/// Each row comes right under the one that it waits for.
+/// Orders the rows so that each comes right under the row that it waits for.
 fn in_order(forecast: &Forecast) -> Vec<&WorkloadForecast> {
     let mut rows: Vec<_> = forecast.rows().filter(|row| row.worst_pod.outcome != Outcome::PerNode).collect();
     let root = |row: &WorkloadForecast| row.root_cause.clone().unwrap_or_else(|| row.workload());
@@ -100,28 +100,29 @@ fn in_order(forecast: &Forecast) -> Vec<&WorkloadForecast> {
     rows
 }
 
-impl Bar {
-    fn of(row: &WorkloadForecast, longest: i64) -> Bar {
-        let fate = &row.worst_pod;
+impl TimelineBar {
+    fn of(row: &WorkloadForecast, longest: i64) -> TimelineBar {
+        let pod = &row.worst_pod;
         let percent = |seconds: i64| seconds.clamp(0, longest) * AXIS_PERCENT / longest;
-        let end = if fate.outcome.needs_a_person() { 100 } else { fate.seconds.map_or(0, percent) };
-        let tainted = fate.tainted_at.map_or(0, percent).min(end);
-        let evicted = fate.evicted_at.map_or(tainted, percent).clamp(tainted, end);
-        Bar {
+        let end = if pod.outcome.needs_a_person() { 100 } else { pod.seconds.map_or(0, percent) };
+        let tainted = pod.tainted_at.map_or(0, percent).min(end);
+        let evicted = pod.evicted_at.map_or(tainted, percent).clamp(tainted, end);
+        TimelineBar {
             title: plain(row.title()),
-            badge: Badge::new(fate.outcome, fate.seconds, row.serving),
-            cause: fate.main_cause().map(plain).unwrap_or_default(),
+            badge: Badge::new(pod.outcome, pod.seconds, row.serving),
+            cause: pod.main_cause().map(plain).unwrap_or_default(),
             is_behind_another: row.root_cause.is_some(),
             detection: tainted,
             toleration: evicted - tainted,
             waiting: end - evicted,
-            is_open_ended: fate.outcome.needs_a_person(),
+            is_open_ended: pod.outcome.needs_a_person(),
         }
     }
 }
 
-/// A remedy for a root cause gains all that waits on it too. What spares a person counts before what saves time.
-fn gains(rows: &[&WorkloadForecast]) -> Vec<Gain> {
+/// Ranks the remedies. A remedy for a root cause also helps every workload that waits for it. Remedies for workloads
+/// that need a person come before remedies that only save time.
+fn gains(rows: &[&WorkloadForecast]) -> Vec<RemedyGain> {
     let mut gained: BTreeMap<(bool, String), Vec<String>> = BTreeMap::new();
     for root in rows.iter().filter(|row| row.root_cause.is_none()) {
         let is_untuned = |cause: &Cause| matches!(cause, Cause::EvictedAfter { seconds: UNTUNED, .. });
@@ -132,7 +133,7 @@ fn gains(rows: &[&WorkloadForecast]) -> Vec<Gain> {
             Some(remedy) => remedy.to_string(),
             None if root.worst_pod.causes.iter().any(is_untuned) => {
                 format!(
-                    "shorten its wait, or see why not: with its namespace at enforce, run outlive tune -n {}",
+                    "to shorten its wait, set its namespace to enforce and run: outlive tune -n {}",
                     root.namespace
                 )
             }
@@ -147,7 +148,7 @@ fn gains(rows: &[&WorkloadForecast]) -> Vec<Gain> {
     gained.sort_by_key(|((saves_time, _), names)| (*saves_time, Reverse(names.len())));
     let gain = |((saves_time, remedy), names): ((bool, String), Vec<String>)| {
         let verb = if saves_time { "speeds up" } else { "frees" };
-        Gain {
+        RemedyGain {
             remedy: plain(remedy),
             gain: plain(format!("{verb} {}: {}", count(names.len(), "workload"), few(&names))),
         }

@@ -8,100 +8,102 @@ use outlive_model::facts::storage::PersistentVolume;
 use outlive_model::object::node::Lease;
 use outlive_model::vendors;
 
-use super::addresses::{Addresses, Place};
-use super::{DependencyGraph, Need, NeedKind, PlatformRole, Provider, Stage, platform};
-use crate::index::pods_by_label::Labelled;
+use super::addresses::{AddressTarget, Addresses};
+use super::{DependencyGraph, Need, NeedKind, PlatformRole, PodStage, Provider, platform};
+use crate::index::pods_by_label::PodsByLabel;
 
-/// What tells one provider from another, so that each is made once.
+/// The key tells providers apart, so that each is created once.
 #[derive(PartialEq, Eq, Hash)]
-enum Key<'a> {
+enum ProviderKey<'a> {
     Service(&'a str, &'a str),
     Nodes(Vec<usize>),
     Pods(Vec<usize>),
 }
 
-struct Survey<'a, 'b> {
+struct GraphBuilder<'a, 'b> {
     cluster: &'a Cluster,
-    labelled: &'b Labelled<'a>,
+    pods_by_label: &'b PodsByLabel<'a>,
     nodes: &'b HashMap<&'a str, usize>,
     addresses: Addresses<'a>,
-    site: DependencyGraph<'a>,
-    known: HashMap<Key<'a>, usize>,
-    gates: Vec<(&'a AdmissionWebhook, usize)>,
-    /// By their driver's name, as a Lease spells it.
+    graph: DependencyGraph<'a>,
+    known: HashMap<ProviderKey<'a>, usize>,
+    webhooks: Vec<(&'a AdmissionWebhook, usize)>,
+    /// The key is the driver's name, as a Lease spells it.
     attachers: HashMap<&'a str, usize>,
-    /// By the name of their volume.
+    /// The key is the name of the served volume.
     file_servers: HashMap<&'a str, usize>,
 }
 
-pub fn survey<'a>(
+pub fn builder<'a>(
     cluster: &'a Cluster,
-    labelled: &Labelled<'a>,
+    pods_by_label: &PodsByLabel<'a>,
     nodes: &HashMap<&'a str, usize>,
 ) -> DependencyGraph<'a> {
-    let mut survey = Survey {
+    let mut builder = GraphBuilder {
         cluster,
-        labelled,
+        pods_by_label,
         nodes,
         addresses: Addresses::of(cluster),
-        site: DependencyGraph::default(),
+        graph: DependencyGraph::default(),
         known: HashMap::new(),
-        gates: Vec::new(),
+        webhooks: Vec::new(),
         attachers: HashMap::new(),
         file_servers: HashMap::new(),
     };
-    survey.find_services();
-    survey.find_webhooks();
-    survey.find_attachers();
-    survey.find_platform_pods();
+    builder.find_services();
+    builder.find_webhooks();
+    builder.find_attachers();
+    builder.find_platform_pods();
     for (id, pod) in cluster.all_pods().enumerate() {
-        survey.find_needs(id, pod);
+        builder.find_needs(id, pod);
     }
-    survey.site
+    builder.graph
 }
 
-impl<'a> Survey<'a, '_> {
-    fn provider(&mut self, key: Key<'a>) -> usize {
+impl<'a> GraphBuilder<'a, '_> {
+    fn provider(&mut self, key: ProviderKey<'a>) -> usize {
         if let Some(&known) = self.known.get(&key) {
             return known;
         }
-        self.site.providers.push(match &key {
-            &Key::Service(namespace, name) => Provider {
+        self.graph.providers.push(match &key {
+            &ProviderKey::Service(namespace, name) => Provider {
                 pods: self.backends(namespace, name),
                 service: Some((namespace, name)),
                 ..Provider::default()
             },
-            Key::Nodes(nodes) => Provider { nodes: nodes.clone(), ..Provider::default() },
-            Key::Pods(pods) => Provider { pods: pods.clone(), ..Provider::default() },
+            ProviderKey::Nodes(nodes) => Provider { nodes: nodes.clone(), ..Provider::default() },
+            ProviderKey::Pods(pods) => Provider { pods: pods.clone(), ..Provider::default() },
         });
-        let id = self.site.providers.len() - 1;
+        let id = self.graph.providers.len() - 1;
         self.known.insert(key, id);
         id
     }
 
     fn with_role(&mut self, role: PlatformRole, provider: usize) -> usize {
-        self.site.providers[provider].roles.insert(role);
+        self.graph.providers[provider].roles.insert(role);
         provider
     }
 
     fn backends(&self, namespace: &'a str, name: &str) -> Vec<usize> {
         let Some(service) = self.cluster.facts().services.get(namespace, name) else { return Vec::new() };
-        let candidates = self.labelled.candidates(namespace, service.selector.iter()).iter().copied();
+        let candidates = self.pods_by_label.candidates(namespace, service.selector.iter()).iter().copied();
         candidates.filter(|&pod| service.selects(self.cluster.pods[pod].labels())).collect()
     }
 
-    /// `None` for a Service that leads out of the cluster. One that does not exist has no Pods.
+    /// Returns the Service's provider, or `None` if the Service leads out of the cluster. A Service that does not exist
+    /// gets a provider with no Pods.
     fn service(&mut self, namespace: &'a str, name: &'a str) -> Option<usize> {
         let service = self.cluster.facts().services.get(namespace, name);
-        service
-            .is_none_or(|each| !each.selector.is_empty())
-            .then(|| self.provider(Key::Service(namespace, name)))
+        if service.is_some_and(|service| service.selector.is_empty()) {
+            return None;
+        }
+        Some(self.provider(ProviderKey::Service(namespace, name)))
     }
 
     fn at(&mut self, address: &'a str) -> Option<usize> {
         match self.addresses.find(address)? {
-            Place::Service { namespace, name } => self.service(namespace, name),
-            Place::Node(node) => Some(self.provider(Key::Nodes(vec![node]))),
+            AddressTarget::Service { namespace, name } => self.service(namespace, name),
+            AddressTarget::Node(node) => Some(self.provider(ProviderKey::Nodes(vec![node]))),
         }
     }
 
@@ -110,20 +112,20 @@ impl<'a> Survey<'a, '_> {
             self.service(namespace, name);
         }
         for route in &self.cluster.routes {
-            let provider = self.provider(Key::Service(&route.namespace, &route.service));
-            self.site.providers[provider].routes.push(route);
+            let provider = self.provider(ProviderKey::Service(&route.namespace, &route.service));
+            self.graph.providers[provider].routes.push(route);
         }
     }
 
     fn find_webhooks(&mut self) {
-        for gate in self.cluster.facts().fail_closed_webhooks() {
-            let provider = match &gate.client_config.service {
+        for webhook in self.cluster.facts().fail_closed_webhooks() {
+            let provider = match &webhook.client_config.service {
                 Some(service) => self.service(&service.namespace, &service.name),
-                None => gate.client_config.url.split('/').nth(2).and_then(|host| self.at(host)),
+                None => webhook.client_config.url.split('/').nth(2).and_then(|host| self.at(host)),
             };
             if let Some(provider) = provider {
                 self.with_role(PlatformRole::Webhook, provider);
-                self.gates.push((gate, provider));
+                self.webhooks.push((webhook, provider));
             }
         }
     }
@@ -132,17 +134,17 @@ impl<'a> Survey<'a, '_> {
         for lease in &self.cluster.attacher_leases {
             let pods = self.candidates_for(lease);
             if !pods.is_empty() {
-                let provider = self.provider(Key::Pods(pods));
+                let provider = self.provider(ProviderKey::Pods(pods));
                 self.with_role(PlatformRole::Storage, provider);
                 self.attachers.insert(&lease.metadata.name[ATTACHER_LEASE.len()..], provider);
             }
         }
     }
 
-    /// The Pods of the holder's workload. On the host's network a holder goes by its node's name.
+    /// Returns the Pods of the workload that holds the Lease. A holder on the host's network uses its node's name.
     fn candidates_for(&self, lease: &'a Lease) -> Vec<usize> {
         let holder = &lease.spec.holder_identity;
-        let neighbours = self.labelled.candidates(&lease.metadata.namespace, []);
+        let neighbours = self.pods_by_label.candidates(&lease.metadata.namespace, []);
         let attaches = |pod: &Pod| pod.images.iter().any(|image| image.name.contains("attacher"));
         let holds = |pod: &&Pod| {
             lease_name(pod.name()) == *holder || (lease_name(pod.node()) == *holder && attaches(pod))
@@ -160,44 +162,47 @@ impl<'a> Survey<'a, '_> {
 
     fn find_platform_pods(&mut self) {
         let mut dns = Vec::new();
-        let mut entrances: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        let mut ingress_controllers: BTreeMap<_, Vec<usize>> = BTreeMap::new();
         for (id, pod) in self.cluster.all_pods().enumerate() {
             if platform::serves_dns(pod) {
                 dns.push(id);
-            } else if let Some(class) = platform::entrance(pod) {
-                entrances.entry((pod.namespace(), self.cluster.root_owner(pod), class)).or_default().push(id);
+            } else if let Some(class) = platform::ingress_class(pod) {
+                ingress_controllers
+                    .entry((pod.namespace(), self.cluster.root_owner(pod), class))
+                    .or_default()
+                    .push(id);
             } else if let Some(volume) = vendors::volume_served_by(&pod.workload) {
-                let provider = self.provider(Key::Pods(vec![id]));
+                let provider = self.provider(ProviderKey::Pods(vec![id]));
                 self.file_servers.insert(volume, provider);
             }
         }
-        let dns = self.provider(Key::Pods(dns));
+        let dns = self.provider(ProviderKey::Pods(dns));
         self.with_role(PlatformRole::Dns, dns);
-        for ((.., class), pods) in entrances {
-            let provider = self.provider(Key::Pods(pods));
+        for ((.., class), pods) in ingress_controllers {
+            let provider = self.provider(ProviderKey::Pods(pods));
             self.with_role(PlatformRole::Ingress, provider);
-            self.site.entrances.push((provider, class));
+            self.graph.ingress_controllers.push((provider, class));
         }
     }
 
-    fn need(&mut self, pod: usize, provider: usize, what: NeedKind<'a>) {
-        if what.stage() == Stage::Running {
-            self.site.providers[provider].clients.push(pod);
+    fn need(&mut self, pod: usize, provider: usize, kind: NeedKind<'a>) {
+        if kind.stage() == PodStage::Running {
+            self.graph.providers[provider].clients.push(pod);
         }
-        self.site.needs.entry(pod).or_default().push(Need { provider, what, is_certain: true });
+        self.graph.needs.entry(pod).or_default().push(Need { provider, kind, is_certain: true });
     }
 
     fn find_needs(&mut self, id: usize, pod: &'a Pod) {
         let facts = self.cluster.facts();
-        for &(gate, provider) in &self.gates {
-            let covers = facts.webhook_covers(gate, pod.namespace(), pod.labels());
+        for &(webhook, provider) in &self.webhooks {
+            let covers = facts.webhook_covers(webhook, pod.namespace(), pod.labels());
             if covers != Some(false) {
                 let need = Need {
                     provider,
-                    what: NeedKind::Webhook { name: &gate.name },
+                    kind: NeedKind::Webhook { name: &webhook.name },
                     is_certain: covers.is_some(),
                 };
-                self.site.needs.entry(id).or_default().push(need);
+                self.graph.needs.entry(id).or_default().push(need);
             }
         }
         self.find_lower_ordinals(id, pod);
@@ -219,7 +224,7 @@ impl<'a> Survey<'a, '_> {
         }
         for (namespace, name) in self.cluster.declared_needs(pod) {
             if facts.services.get(namespace, name).is_none() && !facts.services.is_empty() {
-                self.site.unknown_services.insert(format!("{namespace}/{name}"));
+                self.graph.unknown_services.insert(format!("{namespace}/{name}"));
             }
             if let Some(provider) = self.service(namespace, name) {
                 self.need(id, provider, NeedKind::Declared { namespace, name });
@@ -231,19 +236,22 @@ impl<'a> Survey<'a, '_> {
         if !self.cluster.controller(pod).is_some_and(|controller| controller.is_ordered) {
             return;
         }
-        for &other in self.labelled.candidates(pod.namespace(), []) {
+        for &other in self.pods_by_label.candidates(pod.namespace(), []) {
             let lower = &self.cluster.pods[other];
             if lower.workload.meta.controller() == pod.workload.meta.controller()
                 && lower.ordinal() < pod.ordinal()
             {
-                let provider = self.provider(Key::Pods(vec![other]));
+                let provider = self.provider(ProviderKey::Pods(vec![other]));
                 self.need(id, provider, NeedKind::Ordinal { pod: lower.name() });
             }
         }
     }
 
     fn find_registry(&mut self, pod: usize, image: &'a Image) {
-        let Some(host) = image.registry().filter(|_| image.pull != PullPolicy::Never) else { return };
+        if image.pull == PullPolicy::Never {
+            return;
+        }
+        let Some(host) = image.registry() else { return };
         let Some(provider) = self.at(host) else { return };
         let is_everywhere =
             self.cluster.node_details.iter().all(|machine| machine.images.contains(&image.name));
@@ -261,7 +269,8 @@ impl<'a> Survey<'a, '_> {
 
     fn find_storage(&mut self, pod: usize, claim: &'a str, volume: &'a PersistentVolume) {
         let facts = self.cluster.facts();
-        if let Some(driver) = volume.driver.as_deref().filter(|_| facts.needs_attaching(volume))
+        if let Some(driver) = volume.driver.as_deref()
+            && facts.needs_attaching(volume)
             && let Some(&provider) = self.attachers.get(&*lease_name(driver))
         {
             self.need(pod, provider, NeedKind::Attacher { driver });
@@ -280,15 +289,17 @@ impl<'a> Survey<'a, '_> {
         }
         if let Some(holders) = facts.nodes_with_a_replica(volume) {
             let nodes = holders.iter().filter_map(|name| self.nodes.get(name.as_str()).copied()).collect();
-            let provider = self.provider(Key::Nodes(nodes));
+            let provider = self.provider(ProviderKey::Nodes(nodes));
             self.need(pod, provider, NeedKind::Copies { volume: claim });
-        } else if let Some((name, copies)) = name.zip(volume.copies).filter(|_| !volume.node_bound) {
-            self.site.unplaced_copies.insert(name, copies);
+        } else if !volume.node_bound
+            && let Some((name, copies)) = name.zip(volume.copies)
+        {
+            self.graph.unlocated_replicas.insert(name, copies);
         }
     }
 }
 
-/// How the CSI sidecars spell a name in a Lease.
+/// Spells a name as the CSI sidecars do in a Lease.
 fn lease_name(name: &str) -> String {
     name.replace(|each: char| !each.is_ascii_alphanumeric(), "-")
 }

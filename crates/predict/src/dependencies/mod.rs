@@ -1,4 +1,4 @@
-//! Who needs whom, in the whole cluster. It is worked out once, and holds for every outage.
+//! Records what each Pod needs, and who provides it. The graph is built once, and holds for every outage.
 
 mod addresses;
 mod discover;
@@ -7,42 +7,42 @@ mod platform;
 
 use std::collections::{BTreeSet, HashMap};
 
-pub use need::{Need, NeedKind, PlatformRole, Provider, Stage};
+pub use need::{Need, NeedKind, PlatformRole, PodStage, Provider};
 use outlive_model::cluster::{Cluster, ExternalRoute};
 
-use crate::index::pods_by_label::Labelled;
+use crate::index::pods_by_label::PodsByLabel;
 
 #[derive(Default)]
 pub struct DependencyGraph<'a> {
     pub providers: Vec<Provider<'a>>,
-    /// The ingress controllers, each with the class or the Gateway that it serves.
-    entrances: Vec<(usize, &'a str)>,
-    /// By Pod.
+    /// Each entry is an ingress controller's provider, and the class or the Gateway that it serves.
+    ingress_controllers: Vec<(usize, &'a str)>,
+    /// The key is a Pod.
     needs: HashMap<usize, Vec<Need<'a>>>,
     by_pod: HashMap<usize, Vec<usize>>,
     by_node: HashMap<usize, Vec<usize>>,
-    /// For each mounted volume whose copies are on nodes that are not known, how many it has.
-    pub unplaced_copies: HashMap<&'a str, usize>,
-    /// What is declared as a need, and is no Service.
+    /// This counts the replicas of each mounted volume for which outlive does not know the replicas' nodes.
+    pub unlocated_replicas: HashMap<&'a str, usize>,
+    /// An `outlive.dev/needs` annotation names these Services, but they do not exist.
     pub unknown_services: BTreeSet<String>,
 }
 
 impl<'a> DependencyGraph<'a> {
     pub fn of(
         cluster: &'a Cluster,
-        labelled: &Labelled<'a>,
+        pods_by_label: &PodsByLabel<'a>,
         nodes: &HashMap<&'a str, usize>,
     ) -> DependencyGraph<'a> {
-        let mut site = discover::survey(cluster, labelled, nodes);
-        for (id, provider) in site.providers.iter().enumerate() {
+        let mut graph = discover::builder(cluster, pods_by_label, nodes);
+        for (id, provider) in graph.providers.iter().enumerate() {
             for &pod in &provider.pods {
-                site.by_pod.entry(pod).or_default().push(id);
+                graph.by_pod.entry(pod).or_default().push(id);
             }
             for &node in &provider.nodes {
-                site.by_node.entry(node).or_default().push(id);
+                graph.by_node.entry(node).or_default().push(id);
             }
         }
-        site
+        graph
     }
 
     pub fn needs_of(&self, pod: usize) -> &[Need<'a>] {
@@ -57,16 +57,16 @@ impl<'a> DependencyGraph<'a> {
         self.by_node.get(&node).map_or(&[], Vec::as_slice)
     }
 
-    /// Whether a route enters through this ingress controller. `None` where it may take another.
+    /// Returns whether a route enters through this ingress controller, or `None` if it may use this one or another.
     pub fn enters_through(&self, route: &ExternalRoute, controller: usize) -> Option<bool> {
         let is_named = |&&(_, class): &&(usize, &str)| route.class_or_gateway.contains(class);
-        let mut candidates: Vec<_> = self.entrances.iter().filter(is_named).collect();
+        let mut candidates: Vec<_> = self.ingress_controllers.iter().filter(is_named).collect();
         if candidates.is_empty() {
-            candidates = self.entrances.iter().collect();
+            candidates = self.ingress_controllers.iter().collect();
         }
         if candidates.iter().all(|&&(other, _)| other != controller) {
             return Some(false);
         }
-        (candidates.len() == 1).then_some(true)
+        if candidates.len() == 1 { Some(true) } else { None }
     }
 }

@@ -1,50 +1,55 @@
-//! What a Pod needs of others, and who provides it.
+//! Describes what a Pod needs, and who provides it.
 
 use std::collections::BTreeSet;
 use std::fmt;
 
 use outlive_model::cluster::ExternalRoute;
 use outlive_model::text::quoted;
+use strum::{EnumIter, EnumMessage, IntoStaticStr};
 
-/// Pods, or nodes, of which any one is enough.
+use crate::forecast::cause::Cause;
+
+/// A provider is a set of Pods or of nodes, of which any one is enough.
 #[derive(Debug, Default)]
 pub struct Provider<'a> {
     pub pods: Vec<usize>,
     pub nodes: Vec<usize>,
-    /// The Pods that stall without it, wherever they run.
+    /// These Pods stall without the provider, wherever they run.
     pub clients: Vec<usize>,
     pub roles: BTreeSet<PlatformRole>,
-    /// The namespace and name of the Service that it is.
+    /// If the provider is a Service, this is its namespace and name.
     pub service: Option<(&'a str, &'a str)>,
-    /// Those that lead to that Service.
+    /// These routes lead to that Service.
     pub routes: Vec<&'a ExternalRoute>,
 }
 
-/// What the whole cluster has of a provider.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// A provider with a role serves the whole cluster.
+///
+/// Each comment is a line in `docs/forecast-codes.md`. A variant's name is its code in JSON, and never changes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, EnumIter, EnumMessage, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum PlatformRole {
+    /// The cluster's DNS is down.
     Dns,
+    /// An ingress controller is down, or the proxies of a Gateway are.
     Ingress,
+    /// A fail-closed webhook on the creation of Pods is down.
     Webhook,
+    /// A CSI attacher is down, or the server of a volume is.
     Storage,
 }
 
 impl PlatformRole {
     pub fn name(self) -> &'static str {
-        match self {
-            PlatformRole::Dns => "dns",
-            PlatformRole::Ingress => "ingress",
-            PlatformRole::Webhook => "webhook",
-            PlatformRole::Storage => "storage",
-        }
+        self.into()
     }
 }
 
 #[derive(Debug, Clone, Copy)]
 pub struct Need<'a> {
     pub provider: usize,
-    pub what: NeedKind<'a>,
-    /// False for a webhook that may not cover the Pod.
+    pub kind: NeedKind<'a>,
+    /// This is false for a webhook that may not cover the Pod.
     pub is_certain: bool,
 }
 
@@ -60,33 +65,36 @@ pub enum NeedKind<'a> {
     Declared { namespace: &'a str, name: &'a str },
 }
 
-/// From when on a Pod has the need. Each includes those after it.
+/// The stage says from when a Pod has a need. A Pod in one stage also has the needs of all later stages.
 #[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
-pub enum Stage {
+pub enum PodStage {
     Creation,
     Start,
     Running,
 }
 
 impl NeedKind<'_> {
-    pub fn stage(self) -> Stage {
+    pub fn stage(self) -> PodStage {
         match self {
-            NeedKind::Webhook { .. } | NeedKind::Ordinal { .. } => Stage::Creation,
-            NeedKind::Attacher { .. } | NeedKind::Registry { .. } => Stage::Start,
-            NeedKind::Server { .. } | NeedKind::Copies { .. } | NeedKind::Declared { .. } => Stage::Running,
+            NeedKind::Webhook { .. } | NeedKind::Ordinal { .. } => PodStage::Creation,
+            NeedKind::Attacher { .. } | NeedKind::Registry { .. } => PodStage::Start,
+            NeedKind::Server { .. } | NeedKind::Copies { .. } | NeedKind::Declared { .. } => {
+                PodStage::Running
+            }
         }
     }
 
-    /// The code of the cause. A released code never changes.
-    pub fn code(self) -> &'static str {
+    /// Returns the cause for a Pod that waits for this need. `state` says what has become of the provider.
+    pub fn cause(self, state: String) -> Cause {
+        let need = self.to_string();
         match self {
-            NeedKind::Webhook { .. } => "waits-for-webhook",
-            NeedKind::Ordinal { .. } => "waits-for-ordinal",
-            NeedKind::Attacher { .. } => "waits-for-attacher",
-            NeedKind::Registry { .. } => "waits-for-registry",
-            NeedKind::Server { .. } => "waits-for-file-server",
-            NeedKind::Copies { .. } => "waits-for-copy",
-            NeedKind::Declared { .. } => "waits-for-service",
+            NeedKind::Webhook { .. } => Cause::WaitsForWebhook { need, state },
+            NeedKind::Ordinal { .. } => Cause::WaitsForOrdinal { need, state },
+            NeedKind::Attacher { .. } => Cause::WaitsForAttacher { need, state },
+            NeedKind::Registry { .. } => Cause::WaitsForRegistry { need, state },
+            NeedKind::Server { .. } => Cause::WaitsForFileServer { need, state },
+            NeedKind::Copies { .. } => Cause::WaitsForReplica { need, state },
+            NeedKind::Declared { .. } => Cause::WaitsForService { need, state },
         }
     }
 }
@@ -99,7 +107,7 @@ impl fmt::Display for NeedKind<'_> {
             NeedKind::Attacher { driver } => write!(out, "the attacher of {driver}"),
             NeedKind::Registry { host } => write!(out, "registry {host}"),
             NeedKind::Server { volume } => write!(out, "the server of volume {}", quoted(volume)),
-            NeedKind::Copies { volume } => write!(out, "a copy of volume {}", quoted(volume)),
+            NeedKind::Copies { volume } => write!(out, "a replica of volume {}", quoted(volume)),
             NeedKind::Declared { namespace, name } => write!(out, "Service {namespace}/{name}"),
         }
     }

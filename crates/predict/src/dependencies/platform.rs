@@ -1,4 +1,4 @@
-//! Knows the cluster's DNS and its ingress controllers by the labels that their makers give them.
+//! Recognises the cluster's DNS and its ingress controllers by their usual labels.
 
 use outlive_model::cluster::Pod;
 
@@ -9,7 +9,7 @@ const DNS: [(&str, &str); 4] = [
     ("dns.operator.openshift.io/daemonset-dns", "default"),
 ];
 
-/// Each name of a controller, with the class that it usually serves.
+/// Each pair is a controller's name, and the class that it usually serves.
 const CONTROLLERS: [(&str, &str); 11] = [
     ("traefik", "traefik"),
     ("rke2-traefik", "traefik"),
@@ -31,8 +31,8 @@ pub fn serves_dns(pod: &Pod) -> bool {
     DNS.iter().any(|&(key, value)| pod.labels().get(key) == Some(value))
 }
 
-/// For a Pod that takes requests from outside, the class or the Gateway that it serves.
-pub fn entrance(pod: &Pod) -> Option<&str> {
+/// Returns the class or the Gateway that the Pod serves, if the Pod is an ingress controller or a Gateway's proxy.
+pub fn ingress_class(pod: &Pod) -> Option<&str> {
     let labels = pod.labels();
     if let Some(gateway) = GATEWAY_LABELS.iter().find_map(|key| labels.get(key)) {
         return Some(gateway);

@@ -1,4 +1,4 @@
-//! What a forecast takes for granted, in words.
+//! Lists what a forecast assumes, as sentences for its reader.
 
 use crate::outage::Timers;
 use crate::outage::releases::ReleaseSchedule;
@@ -7,7 +7,7 @@ pub fn assumptions(timers: Timers, releases: &ReleaseSchedule) -> Vec<String> {
     let Timers { grace_period, monitor_period, taint_interval, .. } = timers;
     vec![
         format!(
-            "a silent node is marked after {grace_period} s, checks run every {monitor_period} s, and a zone gets one taint every {taint_interval} s"
+            "a node is marked as down {grace_period} s after its last heartbeat, checks run every {monitor_period} s, and a zone gets one taint every {taint_interval} s"
         ),
         match releases {
             ReleaseSchedule::Never => {
@@ -17,12 +17,12 @@ pub fn assumptions(timers: Timers, releases: &ReleaseSchedule) -> Vec<String> {
                 format!("the nodes stay off, are released after {seconds} s, and no node is added")
             }
             ReleaseSchedule::ByFencers(_) => {
-                "the nodes lose power while their devices still answer, and no node is added".into()
+                "the nodes lose power, their power devices still answer, and no node is added".into()
             }
         },
         "what is outside the cluster survives, and a volume can be attached to any node in its topology"
             .into(),
-        "a replacement is like the Pod that it replaces; pulling its image and starting it come on top"
+        "a new Pod is like the one that it replaces. The times leave out pulling its image and starting it"
             .into(),
     ]
 }

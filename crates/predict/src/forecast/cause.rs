@@ -1,502 +1,534 @@
-//! Why a Pod meets its fate, each reason with its code and its sentence.
+//! Lists the causes that explain a Pod's outcome.
+//!
+//! Each cause is one entry. Its comment is its line in `docs/forecast-codes.md`, `serialize` is its code in JSON, and
+//! `to_string` is the sentence that a person reads. A released code never changes.
 
-use std::fmt;
+use outlive_model::failover::NodePin;
+use strum::{Display, EnumDiscriminants, EnumIter, EnumMessage, IntoStaticStr};
 
-use outlive_model::failover::{FORCED_DETACH_SECONDS, NodePin};
-use outlive_model::text::{count, quoted};
-use outlive_model::vendors::{DaemonRole, PodDeleter};
-
-use crate::scheduler::NoRoom;
+use crate::scheduler::Unschedulable;
 
 /// A `label` names a volume, a path or a device as a message does, such as `claim "data"`.
-#[derive(Debug, Clone, PartialEq)]
+/// A cause with a `vendor_code` takes its code from the vendor's file in `model/vendors`.
+#[derive(Debug, Clone, PartialEq, Display, EnumDiscriminants)]
+#[strum_discriminants(name(CauseKind), derive(EnumIter, EnumMessage, IntoStaticStr))]
 pub enum Cause {
-    BelongsToItsNode,
-    StorageServesWithoutIt {
-        role: &'static DaemonRole,
-    },
+    // These causes say when the Pod is evicted.
+    /// The Pod tolerates the dead node's taint for a limited time, and Kubernetes then evicts it.
+    #[strum_discriminants(strum(serialize = "evicted-after"))]
+    #[strum(to_string = "the Pod tolerates {taint} for {seconds} s, and is then evicted")]
+    EvictedAfter { taint: &'static str, seconds: i64 },
+
+    /// The Pod does not tolerate the dead node's taint, so Kubernetes evicts it at once.
+    #[strum_discriminants(strum(serialize = "evicted-at-once"))]
+    #[strum(to_string = "the Pod does not tolerate {taint}, so it is evicted as soon as the node is tainted")]
+    EvictedAtOnce { taint: &'static str },
+
+    /// The Pod tolerates the dead node's taint with no time limit, so Kubernetes never evicts it.
+    #[strum_discriminants(strum(serialize = "never-evicted"))]
+    #[strum(
+        to_string = "the Pod tolerates {taint} for ever, so it is never evicted and keeps showing Running"
+    )]
+    NeverEvicted { taint: &'static str },
+
+    /// So many nodes are down that Kubernetes stops evicting Pods.
+    #[strum_discriminants(strum(serialize = "eviction-stopped"))]
+    #[strum(to_string = "too many nodes are down, so Kubernetes stops evicting Pods")]
     EvictionStopped,
-    NeverEvicted {
-        taint: &'static str,
-    },
-    EvictedAtOnce {
-        taint: &'static str,
-    },
-    EvictedAfter {
-        taint: &'static str,
-        seconds: i64,
-    },
-    TaintQueue {
-        margin: i64,
-    },
-    EvictedByRelease {
-        at: i64,
-    },
-    FreedByRelease {
-        at: i64,
-        within: i64,
-    },
-    ReleasedByTheFencer,
-    KeptByTheFencer,
-    OutlastsRelease,
-    MayReturnToDeadNode,
-    NoController,
-    ControlPlaneDown {
-        what: &'static str,
-    },
-    OperatorDecides {
-        kind: String,
-        name: String,
-    },
-    ControllerUnread {
-        kind: String,
-        name: String,
-    },
-    StatefulSetWaits {
-        pod: String,
-    },
-    ReplacedUnconfirmed,
-    RecreateWaits {
-        pod: String,
-    },
-    JobFails {
-        failures: usize,
-        field: &'static str,
-    },
-    JobUndecided,
-    JobWaits {
-        pod: String,
-    },
-    JobRetries,
-    QuotaScoped {
-        quota: String,
-    },
-    QuotaCountsObjects {
-        quota: String,
-    },
-    QuotaFull {
-        quota: String,
-        earliest: i64,
-        latest: i64,
-    },
-    Pinned {
-        pin: NodePin,
-    },
-    BoundByNodeName {
-        pin: NodePin,
-    },
-    PinnedToMissingNode {
-        pin: NodePin,
-    },
-    VolumeUnread {
-        label: String,
-    },
-    ForcedDetach {
-        label: String,
-    },
-    OnePodClaim {
-        label: String,
-    },
-    MultiAttach {
-        label: String,
-    },
-    StillAttached {
-        attachment: String,
-    },
-    SecondWriter {
-        label: String,
-    },
-    UnfencedVolume {
-        label: String,
-    },
-    HostData {
-        label: String,
-    },
-    HostDevice {
-        label: String,
-    },
-    NoRoom {
-        why: NoRoom,
-    },
-    NeedsPreemption,
-    RaceForRoom,
-    AffinityToDeadPod,
-    NotModelled {
-        what: &'static str,
-    },
-    AlreadyReplaced {
-        pod: String,
-    },
-    Starting {
-        pod: String,
-    },
-    FailsToStart {
-        pod: String,
-    },
-    Overdue,
-    LostWithItsNode,
-    NodeDeleted {
-        pod: String,
-    },
-    DetachAfterRemoval,
-    SchedulerAsleep {
-        pod: String,
-    },
-    NotAttachedYet {
-        pod: String,
-        volume: String,
-    },
-    WaitsOnMultiAttach {
-        pod: String,
-        attachment: String,
-        node: String,
-    },
-    DetachUnderWay,
+
+    /// Kubernetes taints the dead nodes of a zone one at a time. Their order is not known, so the margin grows.
+    #[strum_discriminants(strum(serialize = "taint-queue"))]
+    #[strum(to_string = "Kubernetes taints a zone's nodes one at a time, in an unknown order: ±{margin} s")]
+    TaintQueue { margin: i64 },
+
+    /// Many Pods are evicted at the same moment, so their evictions queue.
+    #[strum_discriminants(strum(serialize = "eviction-queue"))]
+    #[strum(to_string = "{pods} Pods are evicted together, which takes up to {seconds} s")]
+    EvictionQueue { pods: usize, seconds: i64 },
+
+    /// The drain evicts the Pod.
+    #[strum_discriminants(strum(serialize = "drained"))]
+    #[strum(to_string = "the drain evicts the Pod")]
     Drained,
+
+    /// The Pod belongs to its node and does not move, as a DaemonSet's Pod does.
+    #[strum_discriminants(strum(serialize = "belongs-to-node"))]
+    #[strum(
+        to_string = "the Pod belongs to the node, and does not move. It may show Running while the node is down"
+    )]
+    BelongsToItsNode,
+
+    /// The Pod is a storage daemon that is pinned to its node, and the other daemons are enough to keep serving.
+    #[strum(to_string = "the Pod belongs to the node, and {system} has enough other daemons to keep serving")]
+    StorageServesWithoutIt { system: &'static str, vendor_code: &'static str },
+
+    // These causes say what a release does.
+    /// The node is released before the Pod's toleration ends, and the release evicts the Pod.
+    #[strum_discriminants(strum(serialize = "evicted-by-release"))]
+    #[strum(to_string = "the node is released at {at} s, which evicts the Pod")]
+    EvictedByRelease { at: i64 },
+
+    /// A release of the node ends the wait that the earlier causes describe.
+    #[strum_discriminants(strum(serialize = "freed-by-release"))]
+    #[strum(to_string = "the release at {at} s ends that wait within {within} s")]
+    FreedByRelease { at: i64, within: i64 },
+
+    /// The fencer has just released the node, and Kubernetes is about to move the Pod.
+    #[strum_discriminants(strum(serialize = "released-by-fencer"))]
+    #[strum(to_string = "the fencer has released the node, so Kubernetes moves the Pod within about 30 s")]
+    ReleasedByTheFencer,
+
+    /// The fencer keeps the Pod on the node, because a release would lose the Pod's data.
+    #[strum_discriminants(strum(serialize = "kept-by-fencer"))]
+    #[strum(to_string = "the fencer keeps the Pod on the node, because a release would lose its data")]
+    KeptByTheFencer,
+
+    /// The Pod tolerates every taint, so even a release does not remove it.
+    #[strum_discriminants(strum(serialize = "outlasts-release"))]
+    #[strum(to_string = "the Pod tolerates every taint, so even a release does not remove it")]
+    OutlastsRelease,
+
+    /// The storage system is set to force-delete a dead node's Pods, which ends the wait that the earlier causes
+    /// describe.
+    #[strum(
+        to_string = "{vendor} force-deletes the Pod after its grace period of {grace} s, which ends that wait"
+    )]
+    FreedByStorage { vendor: &'static str, vendor_code: &'static str, grace: i64 },
+
+    // These causes say what the Pod's controller does.
+    /// The Pod has no controller, so nothing recreates it.
+    #[strum_discriminants(strum(serialize = "no-controller"))]
+    #[strum(to_string = "the Pod has no controller, so nothing recreates it")]
+    NoController,
+
+    /// The control plane or its quorum goes down with the nodes, so nothing replaces the Pod.
+    #[strum_discriminants(strum(serialize = "control-plane-down"))]
+    #[strum(to_string = "{what} is down too, so nothing replaces the Pod")]
+    ControlPlaneDown { what: &'static str },
+
+    /// The quorum is lost if the data store runs on the control-plane nodes, and outlive cannot tell whether it does.
+    #[strum_discriminants(strum(serialize = "control-plane-may-be-down"))]
+    #[strum(
+        to_string = "if the data store runs on the control-plane nodes, {what} is down too, and nothing replaces the Pod"
+    )]
+    ControlPlaneMayBeDown { what: &'static str },
+
+    /// An operator owns the Pod, and outlive does not know what that operator does.
+    #[strum_discriminants(strum(serialize = "operator-decides"))]
+    #[strum(to_string = "the operator of {kind} {quoted_name} decides what happens to the Pod")]
+    OperatorDecides { kind: String, quoted_name: String },
+
+    /// outlive did not read the Pod's controller.
+    #[strum_discriminants(strum(serialize = "controller-unread"))]
+    #[strum(to_string = "the Pod's controller, {kind} {quoted_name}, was not read")]
+    ControllerUnread { kind: String, quoted_name: String },
+
+    /// A StatefulSet creates the new Pod only after the old one is gone, and the old one stays Terminating.
+    #[strum_discriminants(strum(serialize = "statefulset-waits"))]
+    #[strum(
+        to_string = "Pod {pod} stays Terminating, and the StatefulSet cannot replace it until it is gone"
+    )]
+    StatefulSetWaits { pod: String },
+
+    /// A StatefulSet's Pod has a grace period of 0, so it is replaced with no proof that it has stopped.
+    #[strum_discriminants(strum(serialize = "replaced-unconfirmed"))]
+    #[strum(
+        to_string = "the grace period is 0, so the Pod is replaced at once. If the node has only lost its network, both Pods run"
+    )]
+    ReplacedUnconfirmed,
+
+    /// A Deployment with the strategy Recreate is rolling out, and waits for the old Pod to end.
+    #[strum_discriminants(strum(serialize = "recreate-waits"))]
+    #[strum(to_string = "a Recreate rollout waits for Pod {pod} to end, and starts no new Pod until then")]
+    RecreateWaits { pod: String },
+
+    /// The Job counts the Pod as failed, and uses one retry.
+    #[strum_discriminants(strum(serialize = "job-retries"))]
+    #[strum(to_string = "the Job uses one of its retries")]
+    JobRetries,
+
+    /// The Job has no retry left, so it fails.
+    #[strum_discriminants(strum(serialize = "job-fails"))]
+    #[strum(
+        to_string = "the Job fails, because it then has more failed Pods ({failures}) than its {field} allows"
+    )]
+    JobFails { failures: usize, field: &'static str },
+
+    /// The Job's failure rules or its deadline may fail it, and outlive does not model those.
+    #[strum_discriminants(strum(serialize = "job-undecided"))]
+    #[strum(to_string = "the Job's failure rules or its deadline decide whether it runs again")]
+    JobUndecided,
+
+    /// The Job replaces a Pod only after it has ended, and a dead node never reports that.
+    #[strum_discriminants(strum(serialize = "job-waits"))]
+    #[strum(to_string = "the Job waits for Pod {pod} to end, and a dead node never reports that")]
+    JobWaits { pod: String },
+
+    /// The Job cannot end, so its CronJob, which has `concurrencyPolicy: Forbid`, skips every later run.
+    #[strum_discriminants(strum(serialize = "forbid-waits"))]
+    #[strum(
+        to_string = "the Job cannot end while Pod {pod} is Terminating, so its CronJob (Forbid) skips every later run"
+    )]
+    ForbidWaits { pod: String },
+
+    /// A ResourceQuota is full until Kubernetes stops counting the old Pod, some time after its grace period.
+    #[strum_discriminants(strum(serialize = "quota-full"))]
+    #[strum(
+        to_string = "quota {quoted_quota} is full until it stops counting the old Pod, {earliest} to {latest} s later"
+    )]
+    QuotaFull { quoted_quota: String, earliest: i64, latest: i64 },
+
+    /// A ResourceQuota on `count/pods` is full for as long as the Terminating Pod exists.
+    #[strum_discriminants(strum(serialize = "quota-counts-objects"))]
+    #[strum(to_string = "quota {quoted_quota} is full, because count/pods still counts the Terminating Pod")]
+    QuotaCountsObjects { quoted_quota: String },
+
+    /// A ResourceQuota with scopes is full, and outlive cannot tell whether it covers the Pod.
+    #[strum_discriminants(strum(serialize = "quota-scoped"))]
+    #[strum(
+        to_string = "quota {quoted_quota} is full, and outlive cannot tell whether its scopes cover the Pod"
+    )]
+    QuotaScoped { quoted_quota: String },
+
+    // These causes say what happens to the Pod's volumes.
+    /// A volume stays attached to the dead node, so the new Pod waits with a Multi-Attach error.
+    #[strum_discriminants(strum(serialize = "multi-attach"))]
+    #[strum(to_string = "{label} stays attached to the dead node: the new Pod waits on Multi-Attach")]
+    MultiAttach { label: String },
+
+    /// Kubernetes detaches a volume by force, 6 minutes after the old Pod is gone.
+    #[strum_discriminants(strum(serialize = "forced-detach"))]
+    #[strum(to_string = "{label} is detached by force 6 minutes after the Pod is gone")]
+    ForcedDetach { label: String },
+
+    /// A claim is ReadWriteOncePod, and the Terminating Pod still holds it.
+    #[strum_discriminants(strum(serialize = "one-pod-claim"))]
+    #[strum(to_string = "{label} is ReadWriteOncePod, and the Terminating Pod still holds it")]
+    OnePodClaim { label: String },
+
+    /// Nothing limits a ReadWriteOnce claim to one node. If the machine still runs, both Pods write to it.
+    #[strum_discriminants(strum(serialize = "second-writer"))]
+    #[strum(
+        to_string = "nothing limits {label} to one node. If the machine still runs, both Pods write to it"
+    )]
+    SecondWriter { label: String },
+
+    /// The new Pod mounts a disk that nothing takes away from the old node. If the machine still runs, both nodes
+    /// write to it.
+    #[strum_discriminants(strum(serialize = "unfenced-volume"))]
+    #[strum(
+        to_string = "the new Pod mounts {label} while the old node still has it. If the machine still runs, both nodes write to it"
+    )]
+    UnfencedVolume { label: String },
+
+    /// The data in a hostPath stays on the dead node, so the new Pod starts with no data or with older data.
+    #[strum_discriminants(strum(serialize = "host-data"))]
+    #[strum(
+        to_string = "the data in {label} stays on the dead node, so the new Pod starts with no data or with older data"
+    )]
+    HostData { label: String },
+
+    /// A device stays on the dead node, so the new Pod finds no device or a different one.
+    #[strum_discriminants(strum(serialize = "host-device"))]
+    #[strum(
+        to_string = "the Pod needs the device at {label}. On another node it finds no device, or a different one"
+    )]
+    HostDevice { label: String },
+
+    /// A volume has no more replicas than there are dead nodes, and outlive does not know where they are.
+    #[strum_discriminants(strum(serialize = "few-copies"))]
+    #[strum(
+        to_string = "{label} may have no replica left: it has only {replicas}, and outlive cannot see where"
+    )]
+    FewCopies { label: String, replicas: usize },
+
+    /// A claim is being deleted. It disappears with the old Pod, and no new Pod can use it.
+    #[strum_discriminants(strum(serialize = "claim-deleted"))]
+    #[strum(
+        to_string = "claim {quoted_claim} is being deleted. It disappears with the old Pod, and no new Pod can use it"
+    )]
+    ClaimDeleted { quoted_claim: String },
+
+    /// outlive did not read a claim or its volume, or the claim is not bound.
+    #[strum_discriminants(strum(serialize = "volume-unread"))]
+    #[strum(to_string = "{label} or its volume was not read, or it is not bound")]
+    VolumeUnread { label: String },
+
+    // These causes say whether another node takes the new Pod.
+    /// A node selector, a node affinity or a local volume pins the Pod to the dead node.
+    #[strum_discriminants(strum(serialize = "pinned"))]
+    #[strum(to_string = "{pin}")]
+    Pinned { pin: NodePin },
+
+    /// The Pod template sets `nodeName`, so every new Pod goes to the dead node.
+    #[strum_discriminants(strum(serialize = "bound-by-node-name"))]
+    #[strum(to_string = "{pin}, so every new Pod goes to the same node")]
+    BoundByNodeName { pin: NodePin },
+
+    /// No other node can take the new Pod. The sentence gives the scheduler's reasons.
+    #[strum_discriminants(strum(serialize = "no-room"))]
+    #[strum(to_string = "no other node can take the Pod: {why}")]
+    Unschedulable { why: Unschedulable },
+
+    /// The new Pod fits only if the scheduler preempts other Pods, and outlive does not model that.
+    #[strum_discriminants(strum(serialize = "needs-preemption"))]
+    #[strum(to_string = "the Pod fits only if other Pods are preempted, and outlive cannot forecast that")]
+    NeedsPreemption,
+
+    /// Two workloads need the last free capacity at the same time, and outlive cannot tell which gets it.
+    #[strum_discriminants(strum(serialize = "race-for-room"))]
+    #[strum(
+        to_string = "another workload needs the same free capacity at the same time, and only one of them gets it"
+    )]
+    RaceForRoom,
+
+    /// A required affinity ties the new Pod to the old one, and the scheduler may not try again when the old one is
+    /// removed.
+    #[strum_discriminants(strum(serialize = "affinity-to-dead-pod"))]
+    #[strum(
+        to_string = "the new Pod's affinity ties it to the old Pod. When that is removed, the scheduler may not try again"
+    )]
+    AffinityToDeadPod,
+
+    /// The Pod tolerates the dead node's NoSchedule taint, so the new Pod may be scheduled there again.
+    #[strum_discriminants(strum(serialize = "may-return-to-dead-node"))]
+    #[strum(
+        to_string = "the Pod tolerates the dead node's NoSchedule taint, so the new Pod may be scheduled there again"
+    )]
+    MayReturnToDeadNode,
+
+    /// The Pod tolerates a cordon, so the new Pod may be scheduled on the drained node again.
+    #[strum_discriminants(strum(serialize = "may-return-to-drained-node"))]
+    #[strum(to_string = "the Pod tolerates a cordon, so the new Pod may be scheduled on the same node")]
     MayReturnToDrainedNode,
-    EvictionQueue {
-        pods: usize,
-        seconds: i64,
-    },
-    ControlPlaneMayBeDown {
-        what: &'static str,
-    },
-    ForbidWaits {
-        pod: String,
-    },
-    ClaimDeleted {
-        claim: String,
-    },
-    FewCopies {
-        label: String,
-        copies: usize,
-    },
-    NeverPulled {
-        image: String,
-    },
+
+    /// An image has `imagePullPolicy: Never`, and a node that may take the new Pod does not list it.
+    #[strum_discriminants(strum(serialize = "never-pulled"))]
+    #[strum(
+        to_string = "image {image} is never pulled, and the Pod may move to a node that does not list it"
+    )]
+    NeverPulled { image: String },
+
+    /// A required affinity selects namespaces by their labels, and outlive did not read the namespaces.
+    #[strum_discriminants(strum(serialize = "namespaces-unread"))]
+    #[strum(
+        to_string = "a required affinity selects namespaces by their labels, and the namespaces were not read"
+    )]
     NamespacesUnread,
-    FreedByStorage {
-        deleter: &'static PodDeleter,
-        grace: i64,
-    },
-    /// `need` is such as `webhook pods.example`, and `state` what has become of it.
-    Waits {
-        code: &'static str,
-        need: String,
-        state: String,
-    },
-    Circle {
-        path: String,
-    },
+
+    /// The Pod uses a feature that outlive does not model, such as another scheduler or a scheduling gate.
+    #[strum_discriminants(strum(serialize = "not-modelled"))]
+    #[strum(to_string = "the Pod uses {what}, and outlive cannot forecast that")]
+    NotModelled { what: &'static str },
+
+    // These causes say what else must be back first. `need` names it, and `state` says what has become of it.
+    /// The new Pod cannot be created while a fail-closed webhook that covers it is down.
+    #[strum_discriminants(strum(serialize = "waits-for-webhook"))]
+    #[strum(to_string = "it waits for {need}, {state}")]
+    WaitsForWebhook { need: String, state: String },
+
+    /// An OrderedReady StatefulSet creates the new Pod only after its lower ordinals are Ready.
+    #[strum_discriminants(strum(serialize = "waits-for-ordinal"))]
+    #[strum(to_string = "it waits for {need}, {state}")]
+    WaitsForOrdinal { need: String, state: String },
+
+    /// The new Pod cannot start while the attacher of its CSI driver is down.
+    #[strum_discriminants(strum(serialize = "waits-for-attacher"))]
+    #[strum(to_string = "it waits for {need}, {state}")]
+    WaitsForAttacher { need: String, state: String },
+
+    /// The new Pod cannot pull its image while a registry in the cluster is down.
+    #[strum_discriminants(strum(serialize = "waits-for-registry"))]
+    #[strum(to_string = "it waits for {need}, {state}")]
+    WaitsForRegistry { need: String, state: String },
+
+    /// The Pod cannot work while the NFS, SMB or iSCSI server of one of its volumes is down.
+    #[strum_discriminants(strum(serialize = "waits-for-file-server"))]
+    #[strum(to_string = "it waits for {need}, {state}")]
+    WaitsForFileServer { need: String, state: String },
+
+    /// The Pod cannot work, because every replica of one of its volumes is on a node that is down.
+    #[strum_discriminants(strum(serialize = "waits-for-copy"))]
+    #[strum(to_string = "it waits for {need}, {state}")]
+    WaitsForReplica { need: String, state: String },
+
+    /// The Pod cannot work while a Service that its annotation `outlive.dev/needs` names is down.
+    #[strum_discriminants(strum(serialize = "waits-for-service"))]
+    #[strum(to_string = "it waits for {need}, {state}")]
+    WaitsForService { need: String, state: String },
+
+    /// Workloads wait for each other in a cycle, so none of them comes back. The sentence shows each step.
+    #[strum_discriminants(strum(serialize = "circle"))]
+    #[strum(to_string = "it waits in a cycle: {path}")]
+    Cycle { path: String },
+
+    // These causes appear only during an outage.
+    /// The workload has all its replicas on other nodes, and only the old Pod's object is left.
+    #[strum_discriminants(strum(serialize = "already-replaced"))]
+    #[strum(
+        to_string = "all replicas run on other nodes. Pod {pod} stays Terminating until the node returns or is released"
+    )]
+    AlreadyReplaced { pod: String },
+
+    /// A Pod that was created after the node went down is starting.
+    #[strum_discriminants(strum(serialize = "starting"))]
+    #[strum(to_string = "the new Pod {pod} is starting, and is not Ready yet")]
+    Starting { pod: String },
+
+    /// A Pod that was created after the node went down fails to start, or takes too long.
+    #[strum_discriminants(strum(serialize = "fails-to-start"))]
+    #[strum(to_string = "the new Pod {pod} fails to start, or starts slowly")]
+    FailsToStart { pod: String },
+
+    /// A new Pod should be Ready by now, so something that outlive does not model is in its way.
+    #[strum_discriminants(strum(serialize = "overdue"))]
+    #[strum(to_string = "a new Pod should be Ready by now, but none is")]
+    Overdue,
+
+    /// One of the stuck Pod's volumes is still attached to the dead node.
+    #[strum_discriminants(strum(serialize = "still-attached"))]
+    #[strum(to_string = "{attachment} is still on the dead node")]
+    StillAttached { attachment: String },
+
+    /// The new Pod exists, and waits for a volume that is still attached to a dead or deleted node.
+    #[strum_discriminants(strum(serialize = "waits-on-multi-attach"))]
+    #[strum(to_string = "Pod {pod} waits on Multi-Attach: {attachment} is still on {node}")]
+    WaitsOnMultiAttach { pod: String, attachment: String, node: String },
+
+    /// The old Pod is gone, and Kubernetes detaches its volume by force 6 minutes after that.
+    #[strum_discriminants(strum(serialize = "detach-under-way"))]
+    #[strum(
+        to_string = "the old Pod is gone, and Kubernetes detaches the volume by force 6 minutes after that"
+    )]
+    DetachUnderWay,
+
+    /// The new Pod waits for a volume to be attached, and outlive cannot see which node has that volume.
+    #[strum_discriminants(strum(serialize = "not-attached-yet"))]
+    #[strum(
+        to_string = "Pod {pod} waits for volume {volume} to be attached. If a deleted Node had it, that takes up to 6 minutes"
+    )]
+    NotAttachedYet { pod: String, volume: String },
+
+    /// A required affinity tied the new Pod to the old one, and the scheduler has not tried again since the old one
+    /// was removed.
+    #[strum_discriminants(strum(serialize = "scheduler-asleep"))]
+    #[strum(
+        to_string = "the affinity of Pod {pod} tied it to the old Pod, and the scheduler has not tried again"
+    )]
+    SchedulerAsleep { pod: String },
+
+    /// The Pod's Node object was deleted, and Kubernetes removes the Pod in about a minute.
+    #[strum_discriminants(strum(serialize = "node-deleted"))]
+    #[strum(
+        to_string = "the Node was deleted. Pod {pod} may show Running, but Kubernetes removes it in about a minute"
+    )]
+    NodeDeleted { pod: String },
+
+    /// Kubernetes detaches the volumes by force 6 minutes after it removes the Pod of a deleted Node.
+    #[strum_discriminants(strum(serialize = "detach-after-removal"))]
+    #[strum(to_string = "Kubernetes detaches its volumes by force 6 minutes after that")]
+    DetachAfterRemoval,
+
+    /// The Pod's Node object was deleted, and the Pod has no controller to recreate it.
+    #[strum_discriminants(strum(serialize = "lost-with-node"))]
+    #[strum(to_string = "the Node was deleted, and the Pod has no controller to recreate it")]
+    LostWithItsNode,
+
+    /// The new Pod is pinned to a node that the cluster does not have.
+    #[strum_discriminants(strum(serialize = "pinned-to-missing-node"))]
+    #[strum(to_string = "{pin}, and the cluster has no such node")]
+    PinnedToMissingNode { pin: NodePin },
+}
+
+/// A report treats a cause according to its part in the explanation.
+#[derive(PartialEq)]
+pub(crate) enum CausePart {
+    /// The cause only says when the Pod leaves its node. Nothing waits because of it.
+    Eviction,
+    /// The cause only adds to the cause before it.
+    Detail,
+    /// The old Pod is gone, and the cause is about the new one.
+    NewPod,
+    /// The cause can explain the outcome by itself.
+    Main,
 }
 
 impl Cause {
-    /// Its name in JSON. A released code never changes.
     pub fn code(&self) -> &'static str {
-        match self {
-            Self::BelongsToItsNode => "belongs-to-node",
-            Self::StorageServesWithoutIt { role } => role.cause_code,
-            Self::SecondWriter { .. } => "second-writer",
-            Self::EvictionStopped => "eviction-stopped",
-            Self::NeverEvicted { .. } => "never-evicted",
-            Self::EvictedAtOnce { .. } => "evicted-at-once",
-            Self::EvictedAfter { .. } => "evicted-after",
-            Self::TaintQueue { .. } => "taint-queue",
-            Self::EvictedByRelease { .. } => "evicted-by-release",
-            Self::FreedByRelease { .. } => "freed-by-release",
-            Self::ReleasedByTheFencer => "released-by-fencer",
-            Self::KeptByTheFencer => "kept-by-fencer",
-            Self::OutlastsRelease => "outlasts-release",
-            Self::MayReturnToDeadNode => "may-return-to-dead-node",
-            Self::NoController => "no-controller",
-            Self::ControlPlaneDown { .. } => "control-plane-down",
-            Self::OperatorDecides { .. } => "operator-decides",
-            Self::ControllerUnread { .. } => "controller-unread",
-            Self::StatefulSetWaits { .. } => "statefulset-waits",
-            Self::ReplacedUnconfirmed => "replaced-unconfirmed",
-            Self::RecreateWaits { .. } => "recreate-waits",
-            Self::JobFails { .. } => "job-fails",
-            Self::JobUndecided => "job-undecided",
-            Self::JobWaits { .. } => "job-waits",
-            Self::JobRetries => "job-retries",
-            Self::QuotaScoped { .. } => "quota-scoped",
-            Self::QuotaCountsObjects { .. } => "quota-counts-objects",
-            Self::QuotaFull { .. } => "quota-full",
-            Self::Pinned { .. } => "pinned",
-            Self::BoundByNodeName { .. } => "bound-by-node-name",
-            Self::PinnedToMissingNode { .. } => "pinned-to-missing-node",
-            Self::VolumeUnread { .. } => "volume-unread",
-            Self::ForcedDetach { .. } => "forced-detach",
-            Self::OnePodClaim { .. } => "one-pod-claim",
-            Self::MultiAttach { .. } => "multi-attach",
-            Self::StillAttached { .. } => "still-attached",
-            Self::UnfencedVolume { .. } => "unfenced-volume",
-            Self::HostData { .. } => "host-data",
-            Self::HostDevice { .. } => "host-device",
-            Self::NoRoom { .. } => "no-room",
-            Self::NeedsPreemption => "needs-preemption",
-            Self::RaceForRoom => "race-for-room",
-            Self::AffinityToDeadPod => "affinity-to-dead-pod",
-            Self::NotModelled { .. } => "not-modelled",
-            Self::AlreadyReplaced { .. } => "already-replaced",
-            Self::Starting { .. } => "starting",
-            Self::FailsToStart { .. } => "fails-to-start",
-            Self::Overdue => "overdue",
-            Self::LostWithItsNode => "lost-with-node",
-            Self::NodeDeleted { .. } => "node-deleted",
-            Self::DetachAfterRemoval => "detach-after-removal",
-            Self::SchedulerAsleep { .. } => "scheduler-asleep",
-            Self::NotAttachedYet { .. } => "not-attached-yet",
-            Self::WaitsOnMultiAttach { .. } => "waits-on-multi-attach",
-            Self::DetachUnderWay => "detach-under-way",
-            Self::Drained => "drained",
-            Self::MayReturnToDrainedNode => "may-return-to-drained-node",
-            Self::EvictionQueue { .. } => "eviction-queue",
-            Self::ControlPlaneMayBeDown { .. } => "control-plane-may-be-down",
-            Self::ForbidWaits { .. } => "forbid-waits",
-            Self::ClaimDeleted { .. } => "claim-deleted",
-            Self::FewCopies { .. } => "few-copies",
-            Self::NeverPulled { .. } => "never-pulled",
-            Self::NamespacesUnread => "namespaces-unread",
-            Self::FreedByStorage { deleter, .. } => deleter.cause_code,
-            Self::Waits { code, .. } => code,
-            Self::Circle { .. } => "circle",
+        if let Self::StorageServesWithoutIt { vendor_code, .. } | Self::FreedByStorage { vendor_code, .. } =
+            self
+        {
+            return vendor_code;
         }
+        CauseKind::from(self).into()
     }
 
-    /// It says when the Pod leaves its node, and not that anything waits.
-    pub fn is_an_eviction(&self) -> bool {
-        use Cause::{Drained, EvictedAfter, EvictedAtOnce, EvictedByRelease, JobRetries};
-        matches!(
-            self,
-            EvictedAfter { .. } | EvictedAtOnce { .. } | EvictedByRelease { .. } | Drained | JobRetries
-        )
-    }
-
-    /// It only adds to the cause before it.
-    pub fn is_an_aside(&self) -> bool {
-        use Cause::{
-            DetachAfterRemoval, DetachUnderWay, EvictionQueue, SecondWriter, StillAttached, TaintQueue,
-        };
-        matches!(
-            self,
-            StillAttached { .. }
-                | SecondWriter { .. }
-                | DetachUnderWay
-                | DetachAfterRemoval
-                | TaintQueue { .. }
-                | EvictionQueue { .. }
-        )
-    }
-}
-
-impl fmt::Display for Cause {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::BelongsToItsNode => write!(
-                out,
-                "it belongs to the node. It keeps showing Running: that is stale status, not a live Pod"
-            ),
-            Self::EvictionStopped => write!(out, "too many nodes are down, so Kubernetes stops evicting"),
-            Self::NeverEvicted { taint } => {
-                write!(out, "it tolerates {taint} for ever, so it is never evicted and keeps showing Running")
-            }
-            Self::EvictedAtOnce { taint } => {
-                write!(out, "it does not tolerate {taint}, so it is evicted as soon as the node is tainted")
-            }
-            Self::EvictedAfter { taint, seconds } => {
-                write!(out, "it tolerates {taint} for {seconds} s, and is then evicted")
-            }
-            Self::TaintQueue { margin } => {
-                write!(out, "a zone's nodes are tainted one at a time, in no known order: ±{margin} s")
-            }
-            Self::EvictedByRelease { at } => write!(out, "the node is released at {at} s, which evicts it"),
-            Self::FreedByRelease { at, within } => {
-                write!(out, "the release at {at} s ends that wait within {within} s")
-            }
-            Self::KeptByTheFencer => {
-                write!(out, "the fencer keeps it on the node, because a release would lose its data")
-            }
-            Self::ReleasedByTheFencer => {
-                write!(out, "the fencer has released the node, so Kubernetes moves it within about 30 s")
-            }
-            Self::OutlastsRelease => {
-                write!(out, "it tolerates every taint, so a release does not remove it either")
-            }
-            Self::MayReturnToDeadNode => write!(
-                out,
-                "it tolerates the dead node's NoSchedule taint, so its replacement may be put there again"
-            ),
-            Self::NoController => write!(out, "it has no controller, so nothing recreates it"),
-            Self::ControlPlaneDown { what } => write!(out, "{what} is down too, so nothing replaces it"),
-            Self::OperatorDecides { kind, name } => {
-                write!(out, "the operator behind {kind} {} decides", quoted(name))
-            }
-            Self::ControllerUnread { kind, name } => write!(out, "{kind} {} was not read", quoted(name)),
-            Self::StatefulSetWaits { pod } => {
-                write!(out, "Pod {pod} stays Terminating, and a StatefulSet makes no second Pod of a name")
-            }
-            Self::ReplacedUnconfirmed => write!(
-                out,
-                "with a grace period of 0 it is replaced unconfirmed; on a partition two copies run"
-            ),
-            Self::RecreateWaits { pod } => {
-                write!(out, "a Recreate rollout waits for Pod {pod} to end, and starts nothing")
-            }
-            Self::JobFails { failures, field } => write!(
-                out,
-                "the Job then has {}, more than its {field}, and fails",
-                count(*failures, "failed Pod")
-            ),
-            Self::JobUndecided => write!(out, "the Job's failure rules or its deadline decide"),
-            Self::JobWaits { pod } => {
-                write!(out, "the Job waits for Pod {pod} to end, which a dead node never reports")
-            }
-            Self::JobRetries => write!(out, "the Job uses up a retry"),
-            Self::QuotaScoped { quota } => {
-                write!(out, "quota {} is full, and its scopes are not modelled", quoted(quota))
-            }
-            Self::QuotaCountsObjects { quota } => {
-                write!(out, "quota {} is full, and count/pods counts the Terminating Pod", quoted(quota))
-            }
-            Self::QuotaFull { quota, earliest, latest } => write!(
-                out,
-                "quota {} is full until the old Pod's share is freed, {earliest} to {latest} s later",
-                quoted(quota)
-            ),
-            Self::Pinned { pin } => write!(out, "{pin}"),
-            Self::BoundByNodeName { pin } => write!(out, "{pin}: each replacement is bound to it again"),
-            Self::PinnedToMissingNode { pin } => write!(out, "{pin}, and the cluster has no such node"),
-            Self::VolumeUnread { label } => {
-                write!(out, "{label} or its volume was not read, or it is not bound")
-            }
-            Self::ForcedDetach { label } => {
-                write!(out, "{label} is detached by force 6 minutes after the Pod is gone")
-            }
-            Self::OnePodClaim { label } => {
-                write!(out, "{label} is ReadWriteOncePod, and the Terminating Pod keeps it")
-            }
-            Self::MultiAttach { label } => {
-                write!(out, "{label} stays attached to the dead node: the new Pod waits on Multi-Attach")
-            }
-            Self::StillAttached { attachment } => write!(out, "{attachment} is still on the dead node"),
-            Self::StorageServesWithoutIt { role } => {
-                write!(
-                    out,
-                    "it belongs to the node, and {} has enough others to serve without it",
-                    role.system_name
-                )
-            }
-            Self::SecondWriter { label } => {
-                write!(
-                    out,
-                    "nothing keeps {label} to one node: if the machine still runs, both Pods write to it"
-                )
-            }
-            Self::UnfencedVolume { label } => write!(
-                out,
-                "a replacement mounts {label} unfenced: if the machine still runs, two nodes write to it"
-            ),
-            Self::HostData { label } => write!(
-                out,
-                "the data in {label} stays behind: a replacement starts on an empty folder, or on older data"
-            ),
-            Self::HostDevice { label } => write!(
-                out,
-                "the device behind {label} stays behind: a replacement finds none, or another one"
-            ),
-            Self::NoRoom { why } => write!(out, "no node can take it: {why}"),
-            Self::NeedsPreemption => {
-                write!(out, "it fits only by preempting other Pods, which is not modelled")
-            }
-            Self::RaceForRoom => {
-                write!(out, "it races with another workload for the last room, and one of them is left out")
-            }
-            Self::AffinityToDeadPod => {
-                write!(out, "its affinity follows the dead Pod, whose removal does not wake the scheduler")
-            }
-            Self::NotModelled { what } => write!(out, "it uses {what}, which is not modelled"),
-            Self::AlreadyReplaced { pod } => write!(
-                out,
-                "it has all its replicas elsewhere. Pod {pod} stays Terminating until the node returns or is released"
-            ),
-            Self::Starting { pod } => {
-                write!(out, "Pod {pod}, made since the node went down, is starting and not Ready yet")
-            }
-            Self::FailsToStart { pod } => {
-                write!(out, "Pod {pod}, made since the node went down, fails to start or is slow to")
-            }
-            Self::Overdue => write!(out, "a replacement should be ready by now, and is not"),
-            Self::LostWithItsNode => {
-                write!(out, "its Node was deleted, and it has no controller to recreate it")
-            }
-            Self::NodeDeleted { pod } => write!(
-                out,
-                "its Node was deleted: Kubernetes removes Pod {pod} in about a minute, though it may show Running"
-            ),
-            Self::DetachAfterRemoval => {
-                write!(out, "its volumes are detached by force {FORCED_DETACH_SECONDS} s after that")
-            }
-            Self::SchedulerAsleep { pod } => write!(
-                out,
-                "Pod {pod} followed a dead Pod by its affinity, and the scheduler has not looked again"
-            ),
-            Self::NotAttachedYet { pod, volume } => write!(
-                out,
-                "Pod {pod} waits for volume {volume} to be attached. If a deleted Node had it, that takes up to {FORCED_DETACH_SECONDS} s"
-            ),
-            Self::WaitsOnMultiAttach { pod, attachment, node } => {
-                write!(out, "Pod {pod} waits on Multi-Attach: {attachment} is still on {node}")
-            }
-            Self::DetachUnderWay => write!(
-                out,
-                "the old Pod is gone, and {FORCED_DETACH_SECONDS} s after that the volume is detached by force"
-            ),
-            Self::Drained => write!(out, "the drain evicts it"),
-            Self::MayReturnToDrainedNode => {
-                write!(out, "it tolerates a cordon, so its replacement may be put on the same node")
-            }
-            Self::EvictionQueue { pods, seconds } => {
-                write!(out, "{pods} Pods are evicted together, which takes up to {seconds} s")
-            }
-            Self::ControlPlaneMayBeDown { what } => {
-                write!(
-                    out,
-                    "if the control-plane nodes hold the data, {what} is down too, and nothing replaces it"
-                )
-            }
-            Self::ForbidWaits { pod } => {
-                write!(
-                    out,
-                    "the Job cannot end while Pod {pod} is Terminating, so Forbid skips every later run"
-                )
-            }
-            Self::ClaimDeleted { claim } => {
-                write!(
-                    out,
-                    "claim {} is being deleted: it goes with the old Pod, and no new one gets it",
-                    quoted(claim)
-                )
-            }
-            Self::FewCopies { label, copies: 1 } => {
-                write!(out, "{label} has one copy, which may be on that node")
-            }
-            Self::FewCopies { label, copies } => {
-                write!(out, "{label} has {copies} copies, which may all be on those nodes")
-            }
-            Self::NeverPulled { image } => {
-                write!(out, "image {image} is never pulled, and a node that may take it does not list it")
-            }
-            Self::NamespacesUnread => {
-                write!(out, "a required affinity selects namespaces, whose labels were not read")
-            }
-            Self::FreedByStorage { deleter, grace } => write!(
-                out,
-                "{} deletes the Pod by force after its grace period of {grace} s, which ends that wait",
-                deleter.vendor_name
-            ),
-            Self::Waits { need, state, .. } => write!(out, "it waits for {need}, {state}"),
-            Self::Circle { path } => write!(out, "it waits in a circle: {path}"),
+    pub(crate) fn part(&self) -> CausePart {
+        use CauseKind::*;
+        match CauseKind::from(self) {
+            EvictedAfter | EvictedAtOnce | EvictedByRelease | Drained | JobRetries => CausePart::Eviction,
+            StillAttached | SecondWriter | DetachUnderWay | DetachAfterRemoval | TaintQueue
+            | EvictionQueue => CausePart::Detail,
+            Starting | FailsToStart | NotAttachedYet => CausePart::NewPod,
+            NeverEvicted
+            | EvictionStopped
+            | BelongsToItsNode
+            | StorageServesWithoutIt
+            | FreedByRelease
+            | ReleasedByTheFencer
+            | KeptByTheFencer
+            | OutlastsRelease
+            | FreedByStorage
+            | NoController
+            | ControlPlaneDown
+            | ControlPlaneMayBeDown
+            | OperatorDecides
+            | ControllerUnread
+            | StatefulSetWaits
+            | ReplacedUnconfirmed
+            | RecreateWaits
+            | JobFails
+            | JobUndecided
+            | JobWaits
+            | ForbidWaits
+            | QuotaFull
+            | QuotaCountsObjects
+            | QuotaScoped
+            | MultiAttach
+            | ForcedDetach
+            | OnePodClaim
+            | UnfencedVolume
+            | HostData
+            | HostDevice
+            | FewCopies
+            | ClaimDeleted
+            | VolumeUnread
+            | Pinned
+            | BoundByNodeName
+            | Unschedulable
+            | NeedsPreemption
+            | RaceForRoom
+            | AffinityToDeadPod
+            | MayReturnToDeadNode
+            | MayReturnToDrainedNode
+            | NeverPulled
+            | NamespacesUnread
+            | NotModelled
+            | WaitsForWebhook
+            | WaitsForOrdinal
+            | WaitsForAttacher
+            | WaitsForRegistry
+            | WaitsForFileServer
+            | WaitsForReplica
+            | WaitsForService
+            | Cycle
+            | AlreadyReplaced
+            | Overdue
+            | WaitsOnMultiAttach
+            | SchedulerAsleep
+            | NodeDeleted
+            | LostWithItsNode
+            | PinnedToMissingNode => CausePart::Main,
         }
     }
 }

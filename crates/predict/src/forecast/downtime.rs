@@ -1,4 +1,4 @@
-//! What users cannot reach in an outage: Services with their hosts, and what the whole cluster stands on.
+//! Finds what users cannot reach during an outage: Services, their hosts, and platform services such as DNS.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,12 +8,12 @@ use crate::index::ClusterIndex;
 use crate::index::workload_name::WorkloadName;
 use crate::outage::Outage;
 use crate::outage::storage_daemons;
-use crate::outage::waiting::Return;
+use crate::outage::waiting::{DownProvider, Recovery};
 
-/// How long something is away.
+/// A downtime says whether a Service or a part of the platform comes back, and when.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Downtime {
-    /// The dead node that it is down for.
+    /// This dead node causes the downtime.
     pub node: String,
     pub outcome: Outcome,
     pub seconds: Option<i64>,
@@ -35,11 +35,15 @@ pub struct ServiceDowntime {
     pub gap: Downtime,
 }
 
-/// The providers that are down, each with its node.
-type Down = [(usize, String, Return)];
+/// A Service is down until the last of the providers that it depends on is back.
+struct SlowestRecovery<'a> {
+    back: Recovery,
+    node: &'a str,
+    hosts: BTreeSet<String>,
+}
 
 impl Downtime {
-    fn new(index: &ClusterIndex, outage: &Outage, node: &str, back: &Return) -> Downtime {
+    fn new(index: &ClusterIndex, outage: &Outage, node: &str, back: &Recovery) -> Downtime {
         Downtime {
             node: node.into(),
             outcome: back.outcome,
@@ -49,9 +53,9 @@ impl Downtime {
     }
 }
 
-pub fn platform(index: &ClusterIndex, outage: &Outage, down: &Down) -> Vec<PlatformDowntime> {
+pub fn platform(index: &ClusterIndex, outage: &Outage, down: &[DownProvider]) -> Vec<PlatformDowntime> {
     let mut rows = BTreeMap::new();
-    for (provider, node, back) in down {
+    for DownProvider { provider, node, back } in down {
         let of_node = |node| WorkloadName {
             kind: "Node".into(),
             namespace: String::new(),
@@ -62,21 +66,26 @@ pub fn platform(index: &ClusterIndex, outage: &Outage, down: &Down) -> Vec<Platf
             rows.insert((role, name.clone()), Downtime::new(index, outage, node, back));
         }
     }
-    rows.into_iter().map(|((role, name), gap)| PlatformDowntime { role, name, gap }).collect()
+    rows.into_iter().map(|((role, name), downtime)| PlatformDowntime { role, name, gap: downtime }).collect()
 }
 
-/// A Service's hosts are silent too while their ingress controller is.
-pub fn services(index: &ClusterIndex, outage: &Outage, down: &Down) -> Vec<ServiceDowntime> {
+/// Returns the Services that are down. A Service's hosts are also down while their ingress controller is.
+pub fn services(index: &ClusterIndex, outage: &Outage, down: &[DownProvider]) -> Vec<ServiceDowntime> {
     let providers = &index.dependencies.providers;
-    let mut worst: BTreeMap<(&str, &str), (Return, &str, BTreeSet<String>)> = BTreeMap::new();
-    let mut note = |service, node, back: Return, host: Option<&String>| {
-        let entry = worst.entry(service).or_insert_with(|| (back.clone(), node, BTreeSet::new()));
-        entry.2.extend(host.cloned());
-        if back.rank() < entry.0.rank() {
-            (entry.0, entry.1) = (back, node);
+    let mut worst: BTreeMap<(&str, &str), SlowestRecovery> = BTreeMap::new();
+    let mut note = |service, node, back: Recovery, host: Option<&String>| {
+        let slowest = worst.entry(service).or_insert_with(|| SlowestRecovery {
+            back: back.clone(),
+            node,
+            hosts: BTreeSet::new(),
+        });
+        slowest.hosts.extend(host.cloned());
+        if back.rank() < slowest.back.rank() {
+            slowest.back = back;
+            slowest.node = node;
         }
     };
-    for (id, node, back) in down {
+    for DownProvider { provider: id, node, back } in down {
         let provider = &providers[*id];
         // A storage daemon may have a Service of its own, but its clients know the other daemons too.
         if let [pod, ..] = provider.pods[..]
@@ -90,7 +99,10 @@ pub fn services(index: &ClusterIndex, outage: &Outage, down: &Down) -> Vec<Servi
                 note(service, node, back.clone(), Some(&route.host));
             }
         }
-        for route in index.cluster.routes.iter().filter(|_| provider.roles.contains(&PlatformRole::Ingress)) {
+        if !provider.roles.contains(&PlatformRole::Ingress) {
+            continue;
+        }
+        for route in &index.cluster.routes {
             let mut back = back.clone();
             match index.dependencies.enters_through(route, *id) {
                 Some(false) => continue,
@@ -100,11 +112,10 @@ pub fn services(index: &ClusterIndex, outage: &Outage, down: &Down) -> Vec<Servi
             note((&route.namespace, &route.service), node, back, Some(&route.host));
         }
     }
-    let row = |((namespace, name), (back, node, hosts)): ((&str, &str), (Return, &str, _))| ServiceDowntime {
-        namespace: namespace.into(),
-        name: name.into(),
-        hosts,
-        gap: Downtime::new(index, outage, node, &back),
-    };
-    worst.into_iter().map(row).collect()
+    let mut rows = Vec::new();
+    for ((namespace, name), SlowestRecovery { back, node, hosts }) in worst {
+        let gap = Downtime::new(index, outage, node, &back);
+        rows.push(ServiceDowntime { namespace: namespace.into(), name: name.into(), hosts, gap });
+    }
+    rows
 }

@@ -1,4 +1,4 @@
-//! The fates of Pods, gathered by workload and by node.
+//! Groups the forecasts of single Pods by workload and by node.
 
 pub mod assumptions;
 pub mod cause;
@@ -17,69 +17,74 @@ use crate::forecast::pod::{AffectedPod, Outcome, PodForecast};
 use crate::index::ClusterIndex;
 use crate::index::workload_name::WorkloadName;
 use crate::outage::Outage;
-use crate::outage::waiting::Settled;
+use crate::outage::waiting::ResolvedOutage;
 
 #[derive(Debug, Default)]
 pub struct Forecast {
-    /// The worst comes first.
+    /// These workloads have Pods on the dead nodes. The worst comes first.
     pub workloads: Vec<WorkloadForecast>,
-    /// Workloads that stall on live nodes.
+    /// These workloads run on healthy nodes, but stall because something that they need is down.
     pub dependents: Vec<WorkloadForecast>,
-    /// The rows that others wait for, and that the namespace which was asked for leaves out.
+    /// These workloads are outside the chosen namespace, but a workload inside it waits for them.
     pub elsewhere: Vec<WorkloadForecast>,
     pub platform: Vec<PlatformDowntime>,
     pub services: Vec<ServiceDowntime>,
     pub nodes: Vec<NodeImpact>,
     pub warnings: Vec<String>,
-    /// How many volumes may have their last copy on the nodes.
+    /// This many volumes may have their last replica on the dead nodes.
     pub doubtful_volumes: usize,
     pub unread: Vec<UnreadKind>,
-    /// The kinds of which a dump holds no object.
+    /// The dump has no object of these kinds.
     pub missing: Vec<ObjectKind>,
-    /// What the fencer does about the nodes, or why it does not.
+    /// These sentences say what the fencer does about the nodes, or why it does nothing.
     pub fencer: Vec<String>,
     pub assumptions: Vec<String>,
 }
 
-/// A workload's Pods that are down for one node, with the worst of their fates.
+/// One row of a forecast covers the Pods of one workload that are down because of one node.
 #[derive(Debug, Clone, PartialEq)]
 pub struct WorkloadForecast {
     pub kind: String,
     pub namespace: String,
     pub name: String,
     pub node: String,
-    /// How many Pods it should have, where that is known, and how many stay ready.
+    /// The workload should have this many Pods, if that is known.
     pub replicas: Option<i64>,
     pub ready_replicas: usize,
-    /// Enough other replicas remain meanwhile.
+    /// Enough other replicas keep serving during the outage.
     pub serving: bool,
     pub worst_pod: PodForecast,
-    /// The workload at the far end of its wait, unless that is itself.
+    /// The chain of waits ends at this other workload. It is `None` if the workload is its own root cause.
     pub root_cause: Option<WorkloadName>,
-    /// During an outage, how long until it recovers.
+    /// During an outage, the workload needs this much longer to recover.
     pub remaining_seconds: Option<i64>,
     pub pods: Vec<String>,
 }
 
-/// What one node's loss costs.
+/// The impact sums up what the loss of one node costs.
 #[derive(Debug, Clone)]
 pub struct NodeImpact {
     pub name: String,
-    /// Such as `the control plane` or `etcd's quorum`, where the loss takes it along.
+    /// This names what stops with the node, such as `the control plane` or `etcd's quorum`.
     pub takes_down: Option<&'static str>,
     pub outcomes: BTreeMap<Outcome, usize>,
-    /// Workloads that neither come back by themselves nor have another replica serving.
+    /// This many workloads neither recover by themselves nor have another replica that serves.
     pub down: usize,
     pub slowest_seconds: Option<i64>,
     pub released_at: Option<i64>,
 }
 
 impl Forecast {
-    /// `namespace` narrows the rows, or is empty.
-    pub(super) fn new(index: &ClusterIndex, outage: Outage, settled: Settled, namespace: &str) -> Forecast {
+    /// A `namespace` that is not empty limits the rows.
+    pub(super) fn new(
+        index: &ClusterIndex,
+        outage: Outage,
+        settled: ResolvedOutage,
+        namespace: &str,
+    ) -> Forecast {
         let stalled: HashSet<_> = settled.stalled.iter().map(|each| each.pod).collect();
         let mut forecast = Forecast {
-            workloads: rows(index, &outage, settled.casualties, &stalled),
+            workloads: rows(index, &outage, settled.affected_pods, &stalled),
             dependents: rows(index, &outage, settled.stalled, &stalled),
             platform: downtime::platform(index, &outage, &settled.down),
             services: downtime::services(index, &outage, &settled.down),
@@ -87,15 +92,11 @@ impl Forecast {
         };
         forecast.narrow_to(namespace);
         forecast.sort();
-        for (&node, death) in &outage.deaths {
-            let cost = NodeImpact::new(
-                index.node(node).name(),
-                &forecast,
-                outage.headless.map(|headless| headless.what),
-            );
-            forecast
-                .nodes
-                .push(NodeImpact { released_at: death.release.as_ref().map(|release| release.at), ..cost });
+        let takes_down = outage.control_plane_down.map(|down| down.what);
+        for (&node, failure) in &outage.failures {
+            let mut impact = NodeImpact::new(index.node(node).name(), &forecast, takes_down);
+            impact.released_at = failure.release.as_ref().map(|release| release.at);
+            forecast.nodes.push(impact);
         }
         forecast.warnings = outage.warnings;
         forecast
@@ -113,16 +114,16 @@ impl Forecast {
         self.elsewhere = others;
     }
 
-    /// After rows were taken out.
+    /// Recounts each node's impact after rows were removed.
     pub(super) fn count_again(&mut self) {
-        let again = |cost: &NodeImpact| NodeImpact {
-            released_at: cost.released_at,
-            ..NodeImpact::new(&cost.name, self, cost.takes_down)
+        let again = |impact: &NodeImpact| NodeImpact {
+            released_at: impact.released_at,
+            ..NodeImpact::new(&impact.name, self, impact.takes_down)
         };
         self.nodes = self.nodes.iter().map(again).collect();
     }
 
-    /// What is down for one node, as a forecast of its own.
+    /// Returns the part of the forecast that this node causes.
     pub fn for_node(&self, node: &str) -> Forecast {
         fn those<T: Clone>(all: &[T], is_wanted: impl Fn(&T) -> bool) -> Vec<T> {
             all.iter().filter(|each| is_wanted(each)).cloned().collect()
@@ -133,7 +134,7 @@ impl Forecast {
             elsewhere: self.elsewhere.clone(),
             platform: those(&self.platform, |row| row.gap.node == node),
             services: those(&self.services, |row| row.gap.node == node),
-            nodes: those(&self.nodes, |cost| cost.name == node),
+            nodes: those(&self.nodes, |impact| impact.name == node),
             warnings: self.warnings.clone(),
             doubtful_volumes: self.doubtful_volumes,
             unread: self.unread.clone(),
@@ -158,27 +159,28 @@ impl Forecast {
         self.workloads.iter().chain(&self.dependents)
     }
 
-    /// Of all that it reports.
+    /// Returns the outcome of everything that the forecast reports.
     pub fn outcomes(&self) -> impl Iterator<Item = Outcome> {
         let gaps = self.platform.iter().map(|row| &row.gap).chain(self.services.iter().map(|row| &row.gap));
-        let headless = self.nodes.iter().filter_map(|cost| cost.takes_down).map(|_| Outcome::Stranded);
+        let control_plane_down =
+            self.nodes.iter().filter_map(|impact| impact.takes_down).map(|_| Outcome::Stranded);
         self.rows()
             .map(|row| row.worst_pod.outcome)
-            .chain(gaps.map(|gap| gap.outcome))
-            .chain(headless)
+            .chain(gaps.map(|downtime| downtime.outcome))
+            .chain(control_plane_down)
             .chain((self.doubtful_volumes > 0).then_some(Outcome::Unknown))
     }
 
-    /// Adds what could not be looked at, where `dead` nodes are away at a time.
+    /// Warns of what outlive could not check, for outages in which `dead` nodes are down at once.
     pub fn warn_of_what_is_unknown(&mut self, index: &ClusterIndex, dead: usize) {
         self.unread.clone_from(&index.cluster.unread);
-        let few_copies = index.dependencies.unplaced_copies.iter().filter(|&(_, &copies)| copies <= dead);
+        let few_copies = index.dependencies.unlocated_replicas.iter().filter(|&(_, &copies)| copies <= dead);
         let volumes: Vec<_> =
             few_copies.map(|(volume, _)| volume).collect::<BTreeSet<_>>().into_iter().collect();
         self.doubtful_volumes = volumes.len();
         if !volumes.is_empty() {
             self.warnings.push(format!(
-                "no copy may be left of {}, and then Pods on live nodes stall too; only {} can tell",
+                "every replica of {} may be down, and then Pods on healthy nodes stall too. To tell, outlive must read {}",
                 few(&volumes),
                 vendors::replica_resources()
             ));
@@ -200,25 +202,25 @@ impl Forecast {
 fn rows(
     index: &ClusterIndex,
     outage: &Outage,
-    casualties: Vec<AffectedPod>,
+    affected_pods: Vec<AffectedPod>,
     stalled: &HashSet<usize>,
 ) -> Vec<WorkloadForecast> {
     let mut worst: HashMap<_, (AffectedPod, Vec<String>)> = HashMap::new();
-    for casualty in casualties {
-        let name = index.pod(casualty.pod).name().to_owned();
-        let key = (index.workload_of[casualty.pod], casualty.node.clone());
+    for affected in affected_pods {
+        let name = index.pod(affected.pod).name().to_owned();
+        let key = (index.workload_of[affected.pod], affected.node.clone());
         if let Some((kept, pods)) = worst.get_mut(&key) {
             pods.push(name);
-            if casualty.fate.rank() < kept.fate.rank() {
-                *kept = casualty;
+            if affected.forecast.rank() < kept.forecast.rank() {
+                *kept = affected;
             }
         } else {
-            worst.insert(key, (casualty, vec![name]));
+            worst.insert(key, (affected, vec![name]));
         }
     }
     worst
         .into_values()
-        .map(|(casualty, pods)| WorkloadForecast::new(index, outage, casualty, pods, stalled))
+        .map(|(affected, pods)| WorkloadForecast::new(index, outage, affected, pods, stalled))
         .collect()
 }
 
@@ -226,31 +228,36 @@ impl WorkloadForecast {
     fn new(
         index: &ClusterIndex,
         outage: &Outage,
-        casualty: AffectedPod,
+        affected: AffectedPod,
         pods: Vec<String>,
         stalled: &HashSet<usize>,
     ) -> WorkloadForecast {
-        let AffectedPod { pod: id, node, fate } = casualty;
+        let AffectedPod { pod: id, node, forecast } = affected;
         let pod = index.pod(id);
         let WorkloadName { kind, namespace, name } = index.name_of(id);
-        let left = outage.serving(index, id).filter(|pod| !stalled.contains(pod)).count();
-        let silent_for = outage.age().map(|age| age - outage.since(index, &node));
-        let remaining =
-            |silent_for| fate.seconds.map_or(0, |seconds: i64| seconds.saturating_sub(silent_for).max(0));
+        let ready_replicas = outage.serving(index, id).filter(|pod| !stalled.contains(pod)).count();
+        let mut remaining_seconds = None;
+        if forecast.outcome == Outcome::Recovers
+            && let Some(age) = outage.age()
+        {
+            let down_for = age - outage.since(index, &node);
+            remaining_seconds =
+                Some(forecast.seconds.map_or(0, |seconds| seconds.saturating_sub(down_for).max(0)));
+        }
         WorkloadForecast {
             replicas: if pod.belongs_to_its_node() { None } else { index.cluster.wanted_replicas(pod) },
-            ready_replicas: left,
-            serving: left > 0 && !outage.lacks_its_majority(index, id),
-            root_cause: fate
+            ready_replicas,
+            serving: ready_replicas > 0 && !outage.lacks_its_majority(index, id),
+            root_cause: forecast
                 .root
                 .filter(|&root| index.workload_of[root] != index.workload_of[id])
                 .map(|root| index.name_of(root)),
-            remaining_seconds: silent_for.filter(|_| fate.outcome == Outcome::Recovers).map(remaining),
+            remaining_seconds,
             kind,
             namespace,
             name,
             node,
-            worst_pod: fate,
+            worst_pod: forecast,
             pods,
         }
     }
@@ -259,7 +266,7 @@ impl WorkloadForecast {
         WorkloadName { kind: self.kind.clone(), namespace: self.namespace.clone(), name: self.name.clone() }
     }
 
-    /// Such as `Deployment shop/web`.
+    /// Returns a title such as `Deployment shop/web`.
     pub fn title(&self) -> String {
         self.workload().to_string()
     }
@@ -267,7 +274,7 @@ impl WorkloadForecast {
 
 impl NodeImpact {
     fn new(name: &str, forecast: &Forecast, takes_down: Option<&'static str>) -> NodeImpact {
-        let mut cost = NodeImpact {
+        let mut impact = NodeImpact {
             name: name.into(),
             takes_down,
             outcomes: Outcome::ALL.map(|outcome| (outcome, 0)).into(),
@@ -276,13 +283,13 @@ impl NodeImpact {
             released_at: None,
         };
         for row in forecast.workloads.iter().filter(|row| row.node == name) {
-            *cost.outcomes.entry(row.worst_pod.outcome).or_default() += 1;
-            cost.slowest_seconds = cost.slowest_seconds.max(row.worst_pod.seconds);
+            *impact.outcomes.entry(row.worst_pod.outcome).or_default() += 1;
+            impact.slowest_seconds = impact.slowest_seconds.max(row.worst_pod.seconds);
         }
         let down = forecast
             .rows()
             .filter(|row| row.node == name && row.worst_pod.outcome.needs_a_person() && !row.serving);
-        cost.down = down.map(|row| (&row.kind, &row.namespace, &row.name)).collect::<HashSet<_>>().len();
-        cost
+        impact.down = down.map(|row| (&row.kind, &row.namespace, &row.name)).collect::<HashSet<_>>().len();
+        impact
     }
 }

@@ -1,49 +1,60 @@
-//! What becomes of one Pod.
+//! Holds the forecast for one Pod: its outcome, its times, and the causes.
 
 use std::cmp::Reverse;
 
-use crate::forecast::cause::Cause;
+use strum::{EnumMessage, IntoStaticStr, VariantArray};
+
+use crate::forecast::cause::{Cause, CausePart};
 use crate::forecast::remedy::Remedy;
 use crate::index::workload_name::WorkloadName;
 
-/// The worst comes first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize)]
+/// The worst outcome comes first.
+///
+/// Each comment is a line in `docs/forecast-codes.md`. A variant's name is its code in JSON, and never changes.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Deserialize,
+    EnumMessage,
+    IntoStaticStr,
+    VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Outcome {
+    /// Nothing recreates the Pod. It is a bare Pod, or its Job has no retry left.
     Lost,
+    /// The workload stays down even if the node is released, for example because it is pinned to the node.
     Stranded,
+    /// The workload stays down until the node returns or is released.
     Stuck,
+    /// outlive cannot tell. An operator decides, a fact is missing, or the Pod uses something that is not modelled.
     Unknown,
+    /// The workload comes back with no help.
     Recovers,
+    /// The Pod belongs to its node and does not move, as a DaemonSet's Pod does.
     PerNode,
 }
 
 impl Outcome {
-    pub const ALL: [Outcome; 6] = [
-        Outcome::Lost,
-        Outcome::Stranded,
-        Outcome::Stuck,
-        Outcome::Unknown,
-        Outcome::Recovers,
-        Outcome::PerNode,
-    ];
+    pub const ALL: [Outcome; Outcome::VARIANTS.len()] = *Outcome::VARIANTS.first_chunk().unwrap();
 
     pub fn name(self) -> &'static str {
-        match self {
-            Outcome::Lost => "lost",
-            Outcome::Stranded => "stranded",
-            Outcome::Stuck => "stuck",
-            Outcome::Unknown => "unknown",
-            Outcome::Recovers => "recovers",
-            Outcome::PerNode => "per-node",
-        }
+        self.into()
     }
 
     pub fn needs_a_person(self) -> bool {
         self < Outcome::Recovers
     }
 
-    /// The gravest is the least. What is not known may be worse than what a release ends, so here it counts for more.
+    /// Ranks the outcome of something that others wait for, with 0 as the worst. `Unknown` is worse than `Stuck` here,
+    /// because a release may not end it.
     pub fn gravity(self) -> u8 {
         match self {
             Outcome::Lost => 0,
@@ -55,27 +66,27 @@ impl Outcome {
     }
 }
 
-/// Times are seconds after the Pod's node went silent.
+/// All times are seconds after the last heartbeat of the Pod's node.
 #[derive(Debug, Clone, PartialEq)]
 pub struct PodForecast {
     pub outcome: Outcome,
-    /// When the replacement is scheduled and has its volumes, give or take the margin.
+    /// The replacement is scheduled and has its volumes at this time, plus or minus the margin.
     pub seconds: Option<i64>,
     pub margin_seconds: i64,
     pub tainted_at: Option<i64>,
     pub evicted_at: Option<i64>,
-    /// When its controller first tries to make the replacement.
+    /// The controller first tries to create the replacement at this time.
     pub made_at: Option<i64>,
-    /// The workloads that must be back first.
+    /// These workloads must be back first.
     pub waits_for: Vec<WorkloadName>,
-    /// The Pod at the far end of the wait that decides.
+    /// The chain of waits that decides the outcome ends at this Pod.
     pub root: Option<usize>,
-    /// In the order in which they happen, so the last one decides.
+    /// The causes are in the order in which they happen, so the last one decides.
     pub causes: Vec<Cause>,
     pub remedy: Option<Remedy>,
 }
 
-/// What settles a fate, short of a recovery.
+/// A final outcome ends a Pod's forecast without a time of recovery.
 #[derive(Debug, Clone)]
 pub struct FinalOutcome {
     pub outcome: Outcome,
@@ -90,7 +101,7 @@ impl FinalOutcome {
 }
 
 impl PodForecast {
-    /// One of which nothing is known yet.
+    /// Returns a forecast in which nothing is known yet.
     pub fn open() -> PodForecast {
         PodForecast {
             outcome: Outcome::Unknown,
@@ -106,51 +117,50 @@ impl PodForecast {
         }
     }
 
-    /// One that has no times to it.
+    /// Returns a forecast that has an outcome and no times.
     pub fn untimed(outcome: Outcome, cause: Cause, remedy: impl Into<Option<Remedy>>) -> PodForecast {
-        let mut fate = PodForecast::open();
-        fate.end(FinalOutcome::new(outcome, cause, remedy));
-        fate
+        let mut forecast = PodForecast::open();
+        forecast.end(FinalOutcome::new(outcome, cause, remedy));
+        forecast
     }
 
     pub fn because(&mut self, cause: Cause) {
         self.causes.push(cause);
     }
 
-    pub fn end(&mut self, ending: FinalOutcome) {
-        self.because(*ending.cause);
-        self.outcome = ending.outcome;
-        self.remedy = ending.remedy;
+    pub fn end(&mut self, final_outcome: FinalOutcome) {
+        self.because(*final_outcome.cause);
+        self.outcome = final_outcome.outcome;
+        self.remedy = final_outcome.remedy;
         self.seconds = None;
         self.margin_seconds = 0;
     }
 
-    /// The one to tell, where there is room for one.
+    /// Returns the cause to show in a report that has space for only one.
     pub fn main_cause(&self) -> Option<&Cause> {
-        self.causes.iter().rev().find(|cause| !cause.is_an_aside())
+        self.causes.iter().rev().find(|cause| cause.part() != CausePart::Detail)
     }
 
-    /// It has recovered, and only the old Pod's object is left.
+    /// Returns whether the workload has recovered, so that only the old Pod's object is left.
     pub fn is_already_replaced(&self) -> bool {
         matches!(self.causes.last(), Some(Cause::AlreadyReplaced { .. }))
     }
 
-    /// The old Pod is gone and a new one is made, so a release puts nothing at risk.
+    /// Returns whether the old Pod is gone and a new one exists, so that a release puts nothing at risk.
     pub fn waits_for_its_new_pod(&self) -> bool {
-        use Cause::{FailsToStart, NotAttachedYet, Starting};
-        matches!(self.causes.last(), Some(Starting { .. } | FailsToStart { .. } | NotAttachedYet { .. }))
+        self.causes.last().is_some_and(|cause| cause.part() == CausePart::NewPod)
     }
 
-    /// The worst is the least.
+    /// Returns a sort key that puts the worst forecast first.
     pub fn rank(&self) -> (Outcome, Reverse<Option<i64>>) {
         (self.outcome, Reverse(self.seconds))
     }
 }
 
-/// A Pod's fate, and the node that it is down for.
+/// This Pod is down because of the dead `node`. The Pod itself may run on another node.
 #[derive(Clone)]
 pub struct AffectedPod {
     pub pod: usize,
     pub node: String,
-    pub fate: PodForecast,
+    pub forecast: PodForecast,
 }

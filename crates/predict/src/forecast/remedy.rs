@@ -1,192 +1,245 @@
-//! What a person can do about a fate, each remedy with its code, its advice and its command.
+//! Lists what a person can do about a Pod's outcome.
+//!
+//! Each remedy is one entry. Its comment is its line in `docs/forecast-codes.md`, `serialize` is its code in JSON, and
+//! `to_string` is the sentence that a person reads. A released code never changes.
 
-use std::fmt;
+use strum::{Display, EnumDiscriminants, EnumIter, EnumMessage, IntoStaticStr};
 
-use outlive_model::vendors;
-
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Display, EnumDiscriminants)]
+#[strum_discriminants(name(RemedyKind), derive(EnumIter, EnumMessage, IntoStaticStr))]
 pub enum Remedy {
+    /// Make sure that the machine is off, and then release the node.
+    #[strum_discriminants(strum(serialize = "release"))]
+    #[strum(to_string = "once the machine is off: outlive release {node} --powered-off")]
     Release { node: String },
-    UseAJob,
-    UseADeployment,
-    RunThreeServers,
-    AskTheOperator,
-    ReadControllers,
-    ReadVolumes,
-    ReplaceWildcard,
-    TolerateByKey,
-    UseNetworkedStorage,
-    MoveDataOrPin,
-    PinToDevice,
-    UseReadWriteOncePod,
-    SelectSeveralNodes,
-    RemoveNodeName,
-    RaiseLimit { field: &'static str },
-    LeaveRoomInQuota,
-    PreferAffinity,
-    AddRoom,
-    AddRoomOrLoosen,
-    AddRoomOrPriority,
-    BringBack { node: String },
-    BringBackAndUndo { node: String },
-    JoinAgain,
-    AskAgain,
-    WaitForDetach,
+
+    /// Do nothing. The node is released, and Kubernetes ends the wait within about 30 s.
+    #[strum_discriminants(strum(serialize = "already-released"))]
+    #[strum(to_string = "do nothing: the node is released, and Kubernetes clears this within about 30 s")]
     AlreadyReleased,
+
+    /// Repair the node, and start it again.
+    #[strum_discriminants(strum(serialize = "bring-back"))]
+    #[strum(to_string = "bring {node} back")]
+    BringBack { node: String },
+
+    /// Repair the node, start it again, and undo its release.
+    #[strum_discriminants(strum(serialize = "bring-back-and-undo"))]
+    #[strum(to_string = "bring {node} back, then: outlive release {node} --undo")]
+    BringBackAndUndo { node: String },
+
+    /// Join the deleted node to the cluster again, or remove what pins the workload to it.
+    #[strum_discriminants(strum(serialize = "join-again"))]
+    #[strum(to_string = "join that machine to the cluster again, or remove what pins the workload to it")]
+    JoinAgain,
+
+    /// Make sure that the machine is off, and run `outlive why` again.
+    #[strum_discriminants(strum(serialize = "ask-again"))]
+    #[strum(to_string = "make sure that the machine is off, and run outlive why again")]
+    AskAgain,
+
+    /// Make sure that the machine is off, and wait for the forced detach. A deleted Node cannot be released.
+    #[strum_discriminants(strum(serialize = "wait-for-detach"))]
+    #[strum(to_string = "make sure that the machine is off, and wait: a deleted Node cannot be released")]
+    WaitForDetach,
+
+    /// List the namespace's Pods, and look at the new one.
+    #[strum_discriminants(strum(serialize = "list-pods"))]
+    #[strum(to_string = "look at the new Pod: kubectl get pods -n {namespace} -o wide")]
     ListPods { namespace: String },
+
+    /// Read the new Pod's Events.
+    #[strum_discriminants(strum(serialize = "describe-pod"))]
+    #[strum(to_string = "look at its Events: kubectl describe pod -n {namespace} {pod}")]
     DescribePod { namespace: String, pod: String },
-    OpenWebhook { name: String },
-    BreakCircle,
-    MendFirst { what: String },
+
+    /// Repair the workload or the Service that this workload waits for.
+    #[strum_discriminants(strum(serialize = "mend-first"))]
+    #[strum(to_string = "repair {what} first")]
+    RepairFirst { what: String },
+
+    /// A webhook blocks its own Pods. Exclude its namespace from it. During an outage, set `failurePolicy: Ignore`
+    /// until it is back.
+    #[strum_discriminants(strum(serialize = "open-webhook"))]
+    #[strum(
+        to_string = "exclude the webhook's own namespace from webhook {name}. In an outage, set failurePolicy: Ignore until it is back"
+    )]
+    UnblockWebhook { name: String },
+
+    /// Run a replica on another node, or remove one of the dependencies in the cycle.
+    #[strum_discriminants(strum(serialize = "break-circle"))]
+    #[strum(to_string = "run a replica on another node, or remove one dependency from the cycle")]
+    BreakCycle,
+
+    /// Run the bare Pod as a Job.
+    #[strum_discriminants(strum(serialize = "use-job"))]
+    #[strum(to_string = "use a Job")]
+    UseAJob,
+
+    /// Run the bare Pod as a Deployment. `outlive fix` converts the file.
+    #[strum_discriminants(strum(serialize = "use-deployment"))]
+    #[strum(to_string = "use a Deployment: outlive fix converts the file")]
+    UseADeployment,
+
+    /// Give the Job more retries.
+    #[strum_discriminants(strum(serialize = "raise-backoff-limit"))]
+    #[strum(to_string = "raise {field}")]
+    RaiseLimit { field: &'static str },
+
+    /// Read in the operator's manual what it does when a node is lost.
+    #[strum_discriminants(strum(serialize = "see-operator"))]
+    #[strum(to_string = "check what that operator does when a node is lost")]
+    AskTheOperator,
+
+    /// Run three control-plane nodes, so that the cluster survives the loss of one.
+    #[strum_discriminants(strum(serialize = "three-control-plane-nodes"))]
+    #[strum(to_string = "run three control-plane nodes")]
+    RunThreeServers,
+
+    /// Replace the toleration of every taint with tolerations of the keys that the Pod needs.
+    #[strum_discriminants(strum(serialize = "replace-wildcard"))]
+    #[strum(to_string = "replace the wildcard toleration with the keys that the Pod needs")]
+    ReplaceWildcard,
+
+    /// Tolerate only the NoSchedule taints that the Pod needs, each by its key.
+    #[strum_discriminants(strum(serialize = "tolerate-by-key"))]
+    #[strum(to_string = "tolerate only the NoSchedule taints that the Pod needs, each by its key")]
+    TolerateByKey,
+
+    /// Move the data from the local volume to networked storage. Until then, only the node's return helps.
+    #[strum_discriminants(strum(serialize = "networked-storage"))]
+    #[strum(to_string = "bring the node back. To prevent this, use networked storage")]
+    UseNetworkedStorage,
+
+    /// Move the hostPath's data to networked storage, or pin the Pod to the node that has the data.
+    #[strum_discriminants(strum(serialize = "move-data-or-pin"))]
+    #[strum(to_string = "use networked storage, or pin the Pod to the node that has its data")]
+    MoveDataOrPin,
+
+    /// Pin the Pod to the node that has its device, or use a device that it can reach over the network.
+    #[strum_discriminants(strum(serialize = "pin-to-device"))]
+    #[strum(to_string = "pin the Pod to the node that has its device, or use a network device")]
+    PinToDevice,
+
+    /// Make the claim ReadWriteOncePod, and keep the Pod's grace period above 0.
+    #[strum_discriminants(strum(serialize = "read-write-once-pod"))]
+    #[strum(to_string = "make the claim ReadWriteOncePod, and keep the grace period above 0")]
+    UseReadWriteOncePod,
+
+    /// Keep a replica of the volume on another node. Until then, only the node's return helps.
+    #[strum_discriminants(strum(serialize = "more-copies"))]
+    #[strum(to_string = "bring the node back. To prevent this, keep a replica of the volume on another node")]
     KeepMoreCopies,
-    FindCopies,
+
+    /// Keep more replicas of the volume, or let outlive list the storage system's replicas.
+    #[strum_discriminants(strum(serialize = "find-copies"))]
+    #[strum(to_string = "keep more replicas, or let outlive list {resources} to find them")]
+    FindCopies { resources: String },
+
+    /// Run the server that the workload needs outside the cluster's nodes. Until then, only the node's return helps.
+    #[strum_discriminants(strum(serialize = "serve-from-elsewhere"))]
+    #[strum(to_string = "bring the node back. To prevent this, run that server outside the cluster")]
     ServeFromElsewhere,
+
+    /// Set the volume's reclaim policy to Retain, and create the claim again.
+    #[strum_discriminants(strum(serialize = "rescue-claim"))]
+    #[strum(to_string = "set the volume's reclaim policy to Retain, and create the claim again")]
     RescueClaim,
+
+    /// Change the node selector or the node affinity to a label that several nodes have.
+    #[strum_discriminants(strum(serialize = "select-several-nodes"))]
+    #[strum(to_string = "select a label that several nodes have")]
+    SelectSeveralNodes,
+
+    /// Remove `nodeName` from the template, or scale the workload to 0 while the node is down.
+    #[strum_discriminants(strum(serialize = "remove-node-name"))]
+    #[strum(to_string = "remove nodeName, or scale the workload to 0 while the node is down")]
+    RemoveNodeName,
+
+    /// Change the Pod's required affinity to a preferred one.
+    #[strum_discriminants(strum(serialize = "prefer-affinity"))]
+    #[strum(to_string = "make the affinity preferred, not required")]
+    PreferAffinity,
+
+    /// Raise the ResourceQuota, so that it allows one more Pod.
+    #[strum_discriminants(strum(serialize = "room-in-quota"))]
+    #[strum(to_string = "raise the quota, so that it allows one more Pod")]
+    LeaveRoomInQuota,
+
+    /// Add capacity, so that the Pod fits without preemption.
+    #[strum_discriminants(strum(serialize = "add-room"))]
+    #[strum(to_string = "add capacity")]
+    AddRoom,
+
+    /// Add a node or capacity, or relax what the Pod requires of a node.
+    #[strum_discriminants(strum(serialize = "add-room-or-loosen"))]
+    #[strum(to_string = "add a node or capacity, or relax the Pod's requirements")]
+    AddRoomOrLoosen,
+
+    /// Add capacity, or give one of the competing workloads a higher priority.
+    #[strum_discriminants(strum(serialize = "add-room-or-priority"))]
+    #[strum(to_string = "add capacity, or give one of the workloads a higher priority")]
+    AddRoomOrPriority,
+
+    /// Load the image on every node, or pull it from a registry.
+    #[strum_discriminants(strum(serialize = "provide-image"))]
+    #[strum(to_string = "load the image on every node, or pull it from a registry")]
     ProvideImage,
+
+    /// Include the controllers in the dump, or get permission to list them.
+    #[strum_discriminants(strum(serialize = "read-controllers"))]
+    #[strum(to_string = "include the controllers in the dump, or get permission to list them")]
+    ReadControllers,
+
+    /// Include the claims and the volumes in the dump, or get permission to list them.
+    #[strum_discriminants(strum(serialize = "read-volumes"))]
+    #[strum(to_string = "include claims and volumes in the dump, or get permission to list them")]
+    ReadVolumes,
+
+    /// Include the namespaces in the dump, or get permission to list them.
+    #[strum_discriminants(strum(serialize = "read-namespaces"))]
+    #[strum(to_string = "include namespaces in the dump, or get permission to list them")]
     ReadNamespaces,
 }
 
-impl Remedy {
-    /// Its name in JSON. A released code never changes.
-    pub fn code(&self) -> &'static str {
-        match self {
-            Self::Release { .. } => "release",
-            Self::UseAJob => "use-job",
-            Self::UseADeployment => "use-deployment",
-            Self::RunThreeServers => "three-control-plane-nodes",
-            Self::AskTheOperator => "see-operator",
-            Self::ReadControllers => "read-controllers",
-            Self::ReadVolumes => "read-volumes",
-            Self::ReplaceWildcard => "replace-wildcard",
-            Self::TolerateByKey => "tolerate-by-key",
-            Self::UseNetworkedStorage => "networked-storage",
-            Self::MoveDataOrPin => "move-data-or-pin",
-            Self::PinToDevice => "pin-to-device",
-            Self::UseReadWriteOncePod => "read-write-once-pod",
-            Self::SelectSeveralNodes => "select-several-nodes",
-            Self::RemoveNodeName => "remove-node-name",
-            Self::RaiseLimit { .. } => "raise-backoff-limit",
-            Self::LeaveRoomInQuota => "room-in-quota",
-            Self::PreferAffinity => "prefer-affinity",
-            Self::AddRoom => "add-room",
-            Self::AddRoomOrLoosen => "add-room-or-loosen",
-            Self::AddRoomOrPriority => "add-room-or-priority",
-            Self::BringBack { .. } => "bring-back",
-            Self::BringBackAndUndo { .. } => "bring-back-and-undo",
-            Self::JoinAgain => "join-again",
-            Self::AskAgain => "ask-again",
-            Self::WaitForDetach => "wait-for-detach",
-            Self::AlreadyReleased => "already-released",
-            Self::ListPods { .. } => "list-pods",
-            Self::DescribePod { .. } => "describe-pod",
-            Self::OpenWebhook { .. } => "open-webhook",
-            Self::BreakCircle => "break-circle",
-            Self::MendFirst { .. } => "mend-first",
-            Self::KeepMoreCopies => "more-copies",
-            Self::FindCopies => "find-copies",
-            Self::ServeFromElsewhere => "serve-from-elsewhere",
-            Self::RescueClaim => "rescue-claim",
-            Self::ProvideImage => "provide-image",
-            Self::ReadNamespaces => "read-namespaces",
-        }
-    }
-
-    /// The command that follows its advice, for copying.
-    pub fn command(&self) -> Option<String> {
-        match self {
-            Self::Release { node } => Some(format!("outlive release {node} --powered-off")),
-            Self::BringBackAndUndo { node } => Some(format!("outlive release {node} --undo")),
-            Self::ListPods { namespace } => Some(format!("kubectl get pods -n {namespace} -o wide")),
-            Self::DescribePod { namespace, pod } => {
-                Some(format!("kubectl describe pod -n {namespace} {pod}"))
-            }
-            _ => None,
-        }
-    }
-
-    pub fn advice(&self) -> impl fmt::Display {
-        fmt::from_fn(move |out| match self {
-            Self::Release { .. } => write!(out, "once the machine is off"),
-            Self::UseAJob => write!(out, "use a Job"),
-            Self::UseADeployment => write!(out, "use a Deployment: outlive fix converts the file"),
-            Self::RunThreeServers => write!(out, "run three control-plane nodes"),
-            Self::AskTheOperator => write!(out, "see what that operator does on node loss"),
-            Self::ReadControllers => {
-                write!(out, "include the controllers in the dump, or get the right to list them")
-            }
-            Self::ReadVolumes => {
-                write!(out, "include claims and volumes in the dump, or get the right to list them")
-            }
-            Self::ReplaceWildcard => {
-                write!(out, "replace the wildcard toleration with the keys that it needs")
-            }
-            Self::TolerateByKey => write!(out, "tolerate NoSchedule taints by their keys"),
-            Self::UseNetworkedStorage => {
-                write!(out, "use networked storage; until then, bring the node back")
-            }
-            Self::MoveDataOrPin => write!(out, "use networked storage, or pin it to its node"),
-            Self::PinToDevice => write!(out, "pin it to its device, or reach that over the network"),
-            Self::UseReadWriteOncePod => {
-                write!(out, "make the claim ReadWriteOncePod, and keep a grace period")
-            }
-            Self::SelectSeveralNodes => write!(out, "select a label that several nodes carry"),
-            Self::RemoveNodeName => write!(out, "remove nodeName, or scale it to 0 meanwhile"),
-            Self::RaiseLimit { field } => write!(out, "raise {field}"),
-            Self::LeaveRoomInQuota => write!(out, "leave room in the quota for one more Pod"),
-            Self::PreferAffinity => write!(out, "make the affinity preferred, not required"),
-            Self::AddRoom => write!(out, "add room"),
-            Self::AddRoomOrLoosen => write!(out, "add a node or room, or loosen what it requires"),
-            Self::AddRoomOrPriority => write!(out, "add room, or give one of them a higher priority"),
-            Self::BringBack { node } => write!(out, "bring {node} back"),
-            Self::BringBackAndUndo { node } => write!(out, "bring {node} back, then"),
-            Self::JoinAgain => write!(out, "join that machine again, or remove what ties the workload to it"),
-            Self::AskAgain => write!(out, "make sure that the machine is off, and run outlive why again"),
-            Self::WaitForDetach => {
-                write!(out, "make sure that the machine is off, and wait: a deleted Node cannot be released")
-            }
-            Self::AlreadyReleased => {
-                write!(out, "none: the node is released, and Kubernetes clears this within about 30 s")
-            }
-            Self::ListPods { .. } => write!(out, "look at the new Pod"),
-            Self::DescribePod { .. } => write!(out, "look at its Events"),
-            Self::OpenWebhook { name } => write!(
-                out,
-                "leave its own namespace out of webhook {name}; in an outage, set failurePolicy: Ignore until it is back"
-            ),
-            Self::BreakCircle => write!(
-                out,
-                "run a replica on another node, or let one step of the circle do without the next"
-            ),
-            Self::MendFirst { what } => write!(out, "see to {what} first"),
-            Self::KeepMoreCopies => {
-                write!(out, "keep a copy on another node; until then, bring the node back")
-            }
-            Self::FindCopies => {
-                write!(
-                    out,
-                    "keep more copies, or let outlive list {} to find them",
-                    vendors::replica_resources()
-                )
-            }
-            Self::ServeFromElsewhere => {
-                write!(out, "serve it from outside the cluster; until then, bring the node back")
-            }
-            Self::RescueClaim => {
-                write!(out, "set its volume's reclaim policy to Retain, and make the claim anew")
-            }
-            Self::ProvideImage => write!(out, "load the image on every node, or pull it from a registry"),
-            Self::ReadNamespaces => {
-                write!(out, "include namespaces in the dump, or get the right to list them")
-            }
-        })
-    }
+/// A summary has space for one remedy, and shows the first in this order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RemedyPriority {
+    /// A webhook that blocks its own Pods stays down even after a release, so it comes first.
+    UnblockWebhook,
+    /// A release frees the most workloads.
+    Release,
+    OtherCommand,
+    Advice,
+    /// The remedy only points to another workload, whose own remedy says more.
+    Pointer,
 }
 
-impl fmt::Display for Remedy {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self.command() {
-            Some(command) => write!(out, "{}: {command}", self.advice()),
-            None => write!(out, "{}", self.advice()),
+impl Remedy {
+    pub fn code(&self) -> &'static str {
+        RemedyKind::from(self).into()
+    }
+
+    pub fn priority(&self) -> RemedyPriority {
+        use RemedyKind::*;
+        match RemedyKind::from(self) {
+            UnblockWebhook => RemedyPriority::UnblockWebhook,
+            Release => RemedyPriority::Release,
+            BringBackAndUndo | ListPods | DescribePod => RemedyPriority::OtherCommand,
+            RepairFirst => RemedyPriority::Pointer,
+            AlreadyReleased | BringBack | JoinAgain | AskAgain | WaitForDetach | BreakCycle | UseAJob
+            | UseADeployment | RaiseLimit | AskTheOperator | RunThreeServers | ReplaceWildcard
+            | TolerateByKey | UseNetworkedStorage | MoveDataOrPin | PinToDevice | UseReadWriteOncePod
+            | KeepMoreCopies | FindCopies | ServeFromElsewhere | RescueClaim | SelectSeveralNodes
+            | RemoveNodeName | PreferAffinity | LeaveRoomInQuota | AddRoom | AddRoomOrLoosen
+            | AddRoomOrPriority | ProvideImage | ReadControllers | ReadVolumes | ReadNamespaces => {
+                RemedyPriority::Advice
+            }
         }
+    }
+
+    /// Returns whether the sentence has the form `advice: command`, where the command is there to be copied.
+    pub fn ends_with_a_command(&self) -> bool {
+        matches!(self.priority(), RemedyPriority::Release | RemedyPriority::OtherCommand)
     }
 }

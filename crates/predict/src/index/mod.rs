@@ -1,4 +1,6 @@
-//! Look-ups over a snapshot, built once and shared by every scenario. Pods and nodes go by their position.
+//! Builds look-up tables over a snapshot of the cluster, which all forecasts of that snapshot share.
+//!
+//! The whole crate identifies a Pod or a node by its position in the snapshot, as a `usize`.
 
 pub mod pods_by_label;
 pub mod workload_name;
@@ -11,35 +13,35 @@ use outlive_model::object::quantity::Quantities;
 use outlive_model::object::selector::LabelSelector;
 
 use crate::dependencies::DependencyGraph;
-use crate::index::pods_by_label::{Label, Labelled};
+use crate::index::pods_by_label::{Label, PodsByLabel};
 use crate::index::workload_name::WorkloadName;
 use crate::outage::control_plane::ControlPlane;
 use crate::outage::releases::ReleaseSchedule;
 
 pub struct ClusterIndex<'a> {
     pub cluster: &'a Cluster,
-    /// What every scenario counts on.
+    /// Every forecast assumes that dead nodes are released on this schedule.
     pub releases: ReleaseSchedule,
     pub node_of: Vec<Option<usize>>,
     pub pods_on: Vec<Vec<usize>>,
-    /// What each node has left, once the Pods that are leaving it have gone.
+    /// This is each node's free capacity, once its Terminating Pods are gone.
     pub free: Vec<Quantities>,
-    /// The Ready nodes, the emptiest first.
+    /// The emptiest node comes first.
     pub ready_nodes: Vec<usize>,
     pub zone_of: Vec<usize>,
-    pub zones: Vec<Zone>,
+    pub zones: Vec<ZoneHealth>,
     pub workload_of: Vec<usize>,
     members: Vec<Vec<usize>>,
     pub control_plane: ControlPlane,
     pub dependencies: DependencyGraph<'a>,
-    labelled: Labelled<'a>,
-    /// Pods with a required anti-affinity, under a label that a term needs, or else under `None`.
-    repelling: HashMap<Option<Label<'a>>, Vec<usize>>,
+    pods_by_label: PodsByLabel<'a>,
+    /// Each Pod with a required anti-affinity is listed under one label that the term needs, or else under `None`.
+    anti_affinity_by_label: HashMap<Option<Label<'a>>, Vec<usize>>,
 }
 
-/// The nodes of a zone that count towards its health.
+/// The node controller judges a zone's health by these counts.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Zone {
+pub struct ZoneHealth {
     pub size: usize,
     pub unready: usize,
 }
@@ -48,7 +50,7 @@ pub fn counts_for_its_zone(node: &Node) -> bool {
     !node.metadata.labels.has("node.kubernetes.io/exclude-disruption")
 }
 
-/// Numbers keys in the order in which they first come.
+/// Gives each distinct key a number, in order of appearance. Returns each key's number, and the count of distinct keys.
 fn number<K: std::hash::Hash + Eq>(keys: impl Iterator<Item = K>) -> (Vec<usize>, usize) {
     let mut seen = HashMap::new();
     let mut id = |key| {
@@ -72,22 +74,22 @@ impl<'a> ClusterIndex<'a> {
                 pods_on[node].push(pod);
             }
         }
-        let labelled = Labelled::new(cluster.all_pods());
+        let pods_by_label = PodsByLabel::new(cluster.all_pods());
         let mut index = ClusterIndex {
             cluster,
             releases: ReleaseSchedule::Never,
             control_plane: ControlPlane::of(cluster, &pods_on),
-            dependencies: DependencyGraph::of(cluster, &labelled, &by_name),
+            dependencies: DependencyGraph::of(cluster, &pods_by_label, &by_name),
             node_of,
             pods_on,
             free: nodes.iter().map(|node| node.status.allocatable.clone()).collect(),
             ready_nodes: Vec::new(),
             zone_of,
-            zones: vec![Zone::default(); zones],
+            zones: vec![ZoneHealth::default(); zones],
             workload_of,
             members: vec![Vec::new(); workloads],
-            labelled,
-            repelling: HashMap::new(),
+            pods_by_label,
+            anti_affinity_by_label: HashMap::new(),
         };
         for (id, pod) in pods.iter().enumerate() {
             index.add_pod(id, pod);
@@ -107,7 +109,7 @@ impl<'a> ClusterIndex<'a> {
             self.free[node].merge(&pod.requests, i64::saturating_sub);
         }
         for term in pod.workload.pod_spec().affinity.pod_anti_affinity.required.iter() {
-            self.repelling
+            self.anti_affinity_by_label
                 .entry(term.label_selector.as_ref().and_then(|each| each.needed_labels().last()))
                 .or_default()
                 .push(id);
@@ -125,12 +127,12 @@ impl<'a> ClusterIndex<'a> {
         }
     }
 
-    /// All the Pods of a Pod's workload, itself included.
+    /// Returns all Pods of this Pod's workload, including this Pod.
     pub fn siblings(&self, pod: usize) -> &[usize] {
         &self.members[self.workload_of[pod]]
     }
 
-    /// Whether a Pod serves, on a node that is Ready.
+    /// Returns whether the Pod serves, and its node is Ready.
     pub fn serves_on_a_ready_node(&self, pod: usize) -> bool {
         self.pod(pod).is_serving() && self.node_of[pod].is_some_and(|node| self.node(node).is_ready())
     }
@@ -143,22 +145,22 @@ impl<'a> ClusterIndex<'a> {
         &self.cluster.nodes[id]
     }
 
-    /// The Pods of a namespace that the selector might match, and few others.
+    /// Returns the namespace's Pods that the selector might match. The caller still applies the selector.
     pub fn candidates(&self, namespace: &'a str, selector: &'a LabelSelector) -> &[usize] {
-        self.labelled.candidates(namespace, selector.needed_labels())
+        self.pods_by_label.candidates(namespace, selector.needed_labels())
     }
 
-    /// The workload that a Pod is reported under.
+    /// Returns the workload that a Pod is reported under.
     pub fn name_of(&self, pod: usize) -> WorkloadName {
         let pod = self.pod(pod);
         let (kind, name) = self.cluster.root_owner(pod);
         WorkloadName { kind: kind.into(), namespace: pod.namespace().into(), name: name.into() }
     }
 
-    /// The scheduled Pods whose anti-affinity might match this one.
-    pub fn repellers(&self, pod: &'a Pod) -> impl Iterator<Item = usize> {
+    /// Returns the scheduled Pods whose anti-affinity might match this Pod.
+    pub fn anti_affinity_holders(&self, pod: &'a Pod) -> impl Iterator<Item = usize> {
         let keys = pod.labels().iter().map(Some).chain([None]);
-        keys.filter_map(|key| self.repelling.get(&key)).flatten().copied()
+        keys.filter_map(|key| self.anti_affinity_by_label.get(&key)).flatten().copied()
     }
 }
 

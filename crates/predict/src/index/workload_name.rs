@@ -1,17 +1,17 @@
-//! What a workload is called in a forecast.
+//! Names a workload in a forecast.
 
 use std::fmt;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct WorkloadName {
-    /// Empty for a Node.
+    /// The namespace is empty for a Node.
     pub namespace: String,
     pub name: String,
     pub kind: String,
 }
 
 impl WorkloadName {
-    /// Such as `shop/web`.
+    /// Returns a name such as `shop/web`.
     pub fn path(&self) -> String {
         if self.namespace.is_empty() {
             self.name.clone()
@@ -21,7 +21,7 @@ impl WorkloadName {
     }
 }
 
-/// Such as `Deployment shop/web`.
+/// Writes a name such as `Deployment shop/web`.
 impl fmt::Display for WorkloadName {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{} {}", self.kind, self.path())

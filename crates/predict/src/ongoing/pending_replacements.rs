@@ -1,7 +1,7 @@
-//! Workloads that are still down though no Pod of theirs is left on a dead node.
+//! Finds workloads that are still down, although they have no Pod left on a dead node.
 //!
-//! A release, a forced deletion or the deletion of the Node removes the old Pod. What is then wrong shows on its
-//! replacement alone.
+//! A release, a forced deletion or the deletion of the Node removes the old Pod. After that, only the replacement shows
+//! what is wrong.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -17,18 +17,18 @@ use crate::forecast::remedy::Remedy;
 use crate::index::ClusterIndex;
 use crate::outage::Outage;
 use crate::outage::storage_daemons;
-use crate::scheduler::{Scheduler, attracts_itself};
+use crate::scheduler::{Scheduler, has_affinity_to_itself};
 
-/// How long a replacement may take to pull its image and start, before something must be in its way.
+/// If a replacement takes longer than this to pull its image and start, something must be in its way.
 const TIME_TO_START: SignedDuration = SignedDuration::from_secs(120);
 
 pub struct PendingReplacements {
-    pub casualties: Vec<AffectedPod>,
+    pub affected_pods: Vec<AffectedPod>,
     pub warnings: Vec<String>,
 }
 
 impl PendingReplacements {
-    /// `explained` holds the workloads whose replacements the outage itself accounts for.
+    /// This skips the workloads in `explained`, whose replacements the simulation already covers.
     pub fn of(
         index: &ClusterIndex,
         outage: &Outage,
@@ -37,7 +37,7 @@ impl PendingReplacements {
     ) -> PendingReplacements {
         let scheduler = Scheduler::new(index, outage, HashSet::new());
         let held = held_by_lost_nodes(index, outage);
-        let mut casualties = Vec::new();
+        let mut affected_pods = Vec::new();
         let mut unexplained = 0;
         for (id, pod) in index.cluster.all_pods().enumerate() {
             if pod.belongs_to_its_node() || storage_daemons::redundant_role(index, outage, pod).is_some() {
@@ -60,14 +60,14 @@ impl PendingReplacements {
                 }
                 _ => None,
             };
-            if let Some((node, fate)) = found {
-                casualties.push(AffectedPod { pod: id, node, fate });
-            } else if is_new && !pod.unschedulable && outage.death_of(index, id).is_none() {
+            if let Some((node, forecast)) = found {
+                affected_pods.push(AffectedPod { pod: id, node, forecast });
+            } else if is_new && !pod.unschedulable && outage.failure_of(index, id).is_none() {
                 for dead in possible_origins(index, outage, pod) {
-                    casualties.push(AffectedPod {
+                    affected_pods.push(AffectedPod {
                         pod: id,
                         node: dead.name().into(),
-                        fate: starting(pod, dead, now),
+                        forecast: starting(pod, dead, now),
                     });
                 }
             }
@@ -75,23 +75,23 @@ impl PendingReplacements {
         let mut warnings = Vec::new();
         if unexplained > 0 {
             warnings.push(format!(
-                "{} cannot be scheduled, for no reason that a dead node explains; see: kubectl get pods -A \
+                "{} cannot be scheduled, and no dead node explains why. See: kubectl get pods -A \
                  --field-selector spec.nodeName=",
                 count(unexplained, "Pod")
             ));
         }
-        PendingReplacements { casualties, warnings }
+        PendingReplacements { affected_pods, warnings }
     }
 }
 
-/// The volumes that are attached to a node which is dead, or whose Node was deleted.
+/// Returns the volumes that are attached to a dead node, or to a node whose Node object was deleted.
 fn held_by_lost_nodes<'a>(index: &ClusterIndex<'a>, outage: &Outage) -> Vec<NodeAttachment<'a>> {
     let cluster = index.cluster;
     let mut lost: BTreeSet<_> = cluster.attachments.iter().map(|each| each.spec.node_name.as_str()).collect();
     for node in &cluster.nodes {
         lost.remove(node.name());
     }
-    lost.extend(outage.deaths.keys().map(|&node| index.node(node).name()));
+    lost.extend(outage.failures.keys().map(|&node| index.node(node).name()));
     lost.into_iter().flat_map(|node| cluster.attached_to(node)).collect()
 }
 
@@ -99,18 +99,19 @@ fn on_a_deleted_node(index: &ClusterIndex, pod: &Pod) -> PodForecast {
     if pod.workload.is_ownerless_pod() {
         return PodForecast::untimed(Outcome::Lost, Cause::LostWithItsNode, None);
     }
-    let mut fate = PodForecast::untimed(
+    let mut forecast = PodForecast::untimed(
         Outcome::Unknown,
         Cause::NodeDeleted { pod: pod.name().into() },
         Remedy::AskAgain,
     );
     if !index.cluster.attachable_volumes_of(pod).is_empty() {
-        fate.because(Cause::DetachAfterRemoval);
+        forecast.because(Cause::DetachAfterRemoval);
     }
-    fate
+    forecast
 }
 
-/// The node that an unscheduled Pod is down for, and its fate. `None` where no node's return would help it.
+/// Returns the dead node that keeps a Pod unscheduled, and the Pod's forecast. `None` means that no node's return
+/// helps.
 fn without_a_node(
     index: &ClusterIndex,
     outage: &Outage,
@@ -119,12 +120,12 @@ fn without_a_node(
 ) -> Option<(String, PodForecast)> {
     let pod = index.pod(id);
     let obstacles = index.cluster.obstacles(pod);
-    // A claim that is not bound keeps it waiting with any number of nodes.
+    // A claim that is not bound keeps the Pod waiting, however many nodes are up.
     if obstacles.mounts.iter().any(|mount| !mount.is_resolved) {
         return None;
     }
     let pin = obstacles.certain_pin().cloned();
-    let mut dead_nodes = outage.deaths.keys().map(|&node| index.node(node));
+    let mut dead_nodes = outage.failures.keys().map(|&node| index.node(node));
     let Some(dead) = dead_nodes.find(|node| scheduler.allows(pod, node)) else {
         if index.cluster.nodes.iter().any(|node| scheduler.allows(pod, node)) {
             return None;
@@ -139,11 +140,11 @@ fn without_a_node(
     let node = dead.name().to_owned();
     let remedy =
         if dead.is_released() { Remedy::BringBackAndUndo { node } } else { Remedy::BringBack { node } };
-    let fate = if let Some(pin) = pin {
+    let forecast = if let Some(pin) = pin {
         PodForecast::untimed(Outcome::Stranded, Cause::Pinned { pin }, remedy)
     } else if let Err(why) = scheduler.find(id) {
-        PodForecast::untimed(Outcome::Stranded, Cause::NoRoom { why }, remedy)
-    } else if attracts_itself(index.cluster.facts(), pod) {
+        PodForecast::untimed(Outcome::Stranded, Cause::Unschedulable { why }, remedy)
+    } else if has_affinity_to_itself(index.cluster.facts(), pod) {
         PodForecast::untimed(
             Outcome::Unknown,
             Cause::SchedulerAsleep { pod: pod.name().into() },
@@ -152,20 +153,20 @@ fn without_a_node(
     } else {
         return None;
     };
-    Some((dead.name().to_owned(), fate))
+    Some((dead.name().to_owned(), forecast))
 }
 
-/// The dead nodes whose Pod this one may replace. Nothing records which, so it is reported under each.
+/// Returns the dead nodes whose Pod this Pod may replace. Nothing records which, so the Pod is reported under each.
 fn possible_origins<'a>(index: &'a ClusterIndex, outage: &Outage, pod: &Pod) -> Vec<&'a Node> {
     if pod.workload.meta.controller().is_none() {
         return Vec::new();
     }
-    let dead_nodes = outage.deaths.keys().map(|&node| index.node(node));
+    let dead_nodes = outage.failures.keys().map(|&node| index.node(node));
     dead_nodes.filter(|node| pod.was_made_since_the_death_of(node) && pod.selects(node)).collect()
 }
 
 fn starting(pod: &Pod, dead: &Node, now: Timestamp) -> PodForecast {
-    // It may have waited for the release.
+    // The Pod may have waited for the release, so its time counts from then.
     let released = dead.taint(OUT_OF_SERVICE, "NoExecute").and_then(|taint| taint.time_added);
     let is_late = released.max(pod.created()).is_some_and(|free| now.duration_since(free) > TIME_TO_START);
     if is_late || pod.has_failed_to_start {
@@ -178,15 +179,10 @@ fn starting(pod: &Pod, dead: &Node, now: Timestamp) -> PodForecast {
     PodForecast::untimed(Outcome::Recovers, Cause::Starting { pod: pod.name().into() }, None)
 }
 
-/// The single-node volumes of a Pod that are not known to be attached to its node.
+/// Returns the Pod's single-node volumes that are not known to be attached to its node.
 fn missing_disks(index: &ClusterIndex, pod: &Pod, node: usize) -> Vec<AttachableVolume> {
-    if !index
-        .cluster
-        .obstacles(pod)
-        .mounts
-        .iter()
-        .any(|mount| matches!(mount.lock, VolumeLock::Node | VolumeLock::Pod))
-    {
+    let obstacles = index.cluster.obstacles(pod);
+    if !obstacles.mounts.iter().any(|mount| matches!(mount.lock, VolumeLock::Node | VolumeLock::Pod)) {
         return Vec::new();
     }
     let here = &index.node(node).status.volumes_attached;
@@ -196,7 +192,7 @@ fn missing_disks(index: &ClusterIndex, pod: &Pod, node: usize) -> Vec<Attachable
     missing
 }
 
-/// A deleted Node takes the only record of an in-tree volume along.
+/// Only a Node's status records where an in-tree volume is attached, so deleting the Node loses that record.
 fn not_attached(
     index: &ClusterIndex,
     outage: &Outage,
@@ -209,7 +205,7 @@ fn not_attached(
     Some((node.to_owned(), PodForecast::untimed(Outcome::Unknown, cause, describe(pod))))
 }
 
-/// The lost node that holds one of the missing volumes, and the Pod's fate.
+/// Returns the lost node that holds one of the missing volumes, and the Pod's forecast.
 fn held_elsewhere(
     index: &ClusterIndex,
     pod: &Pod,
@@ -226,9 +222,9 @@ fn held_elsewhere(
         attachment: holder.to_string(),
         node: holder.node.into(),
     };
-    let mut fate = PodForecast::untimed(Outcome::Stuck, cause, remedy);
-    fate.because(Cause::DetachUnderWay);
-    Some((holder.node.to_owned(), fate))
+    let mut forecast = PodForecast::untimed(Outcome::Stuck, cause, remedy);
+    forecast.because(Cause::DetachUnderWay);
+    Some((holder.node.to_owned(), forecast))
 }
 
 fn describe(pod: &Pod) -> Remedy {

@@ -1,6 +1,6 @@
-//! Workloads with no Pod left to report on, because a webhook that has none either refuses the new ones.
+//! Finds workloads that lack Pods because a fail-closed webhook is down, so that no new Pod can be created.
 //!
-//! A release leads there, and so does the node's return: both remove the old Pods.
+//! This happens after a release, and after the node's return, because both remove the old Pods.
 
 use std::collections::{HashMap, HashSet};
 
@@ -17,42 +17,47 @@ use crate::forecast::{Forecast, WorkloadForecast};
 use crate::index::ClusterIndex;
 use crate::index::workload_name::WorkloadName;
 
-/// A workload that has fewer Pods than it should.
-struct Short<'a> {
+/// This workload has fewer Pods than it should have.
+struct ShortWorkload<'a> {
     name: WorkloadName,
     controller: &'a Controller,
     ready: usize,
 }
 
-/// `namespace` narrows the rows, or is empty.
+/// Adds a row for each such workload. A `namespace` that is not empty limits the rows.
 pub fn add(index: &ClusterIndex, forecast: &mut Forecast, namespace: &str) {
-    let silent: Vec<_> =
-        index.cluster.facts().fail_closed_webhooks().filter(|gate| is_silent(index, gate)).collect();
-    if silent.is_empty() {
+    let down: Vec<_> = index
+        .cluster
+        .facts()
+        .fail_closed_webhooks()
+        .filter(|webhook| has_no_ready_pod(index, webhook))
+        .collect();
+    if down.is_empty() {
         return;
     }
     let facts = index.cluster.facts();
     let short = short_workloads(index);
     let mut reported: HashSet<_> = forecast.rows().map(WorkloadForecast::workload).collect();
-    let node = forecast.nodes.first().map(|cost| cost.name.clone()).unwrap_or_default();
-    for &gate in &silent {
-        let covers =
-            |each: &Short| facts.webhook_covers(gate, &each.name.namespace, &each.controller.pod_labels);
-        let answers = |gate: &AdmissionWebhook, each: &Short| {
-            facts.is_backend_of(gate, &each.name.namespace, &each.controller.pod_labels)
+    let node = forecast.nodes.first().map(|impact| impact.name.clone()).unwrap_or_default();
+    for &webhook in &down {
+        let covers = |each: &ShortWorkload| {
+            facts.webhook_covers(webhook, &each.name.namespace, &each.controller.pod_labels)
         };
-        let own = short.iter().find(|each| answers(gate, each));
-        // One workload may answer for several webhooks, of which one is enough to keep it out.
-        let circle = own.and_then(|own| {
-            let keeps_it_out = |gate: &&&AdmissionWebhook| {
-                answers(gate, own)
-                    && facts.webhook_covers(gate, &own.name.namespace, &own.controller.pod_labels)
+        let answers = |webhook: &AdmissionWebhook, each: &ShortWorkload| {
+            facts.is_backend_of(webhook, &each.name.namespace, &each.controller.pod_labels)
+        };
+        let own = short.iter().find(|each| answers(webhook, each));
+        // One workload may serve several webhooks, and any one of them is enough to block the workload's own Pods.
+        let cycle = own.and_then(|own| {
+            let keeps_it_out = |webhook: &&&AdmissionWebhook| {
+                answers(webhook, own)
+                    && facts.webhook_covers(webhook, &own.name.namespace, &own.controller.pod_labels)
                         == Some(true)
             };
-            Some((own, &silent.iter().find(keeps_it_out)?.name))
+            Some((own, &down.iter().find(keeps_it_out)?.name))
         });
-        let what = NeedKind::Webhook { name: &gate.name };
-        let outcome = if circle.is_some() { Outcome::Stranded } else { Outcome::Unknown };
+        let need = NeedKind::Webhook { name: &webhook.name };
+        let outcome = if cycle.is_some() { Outcome::Stranded } else { Outcome::Unknown };
         if let Some(own) = own.filter(|own| forecast.platform.iter().all(|row| row.name != own.name)) {
             let gap = Downtime { node: node.clone(), outcome, seconds: None, remaining_seconds: None };
             forecast.platform.push(PlatformDowntime {
@@ -66,28 +71,24 @@ pub fn add(index: &ClusterIndex, forecast: &mut Forecast, namespace: &str) {
                 continue;
             }
             let is_the_webhook = own.is_some_and(|own| own.name == each.name);
-            let cause = match circle {
+            let cause = match cycle {
                 Some((own, name)) if is_the_webhook => {
-                    Cause::Circle { path: format!("{0} → webhook {name} → {0}", own.name.path()) }
+                    Cause::Cycle { path: format!("{0} → webhook {name} → {0}", own.name.path()) }
                 }
-                _ => Cause::Waits {
-                    code: what.code(),
-                    need: what.to_string(),
-                    state: "which has no Ready Pod".into(),
-                },
+                _ => need.cause("which has no Ready Pod".into()),
             };
-            let remedy = match circle {
-                Some((_, name)) => Remedy::OpenWebhook { name: name.clone() },
-                None => Remedy::MendFirst { what: what.to_string() },
+            let remedy = match cycle {
+                Some((_, name)) => Remedy::UnblockWebhook { name: name.clone() },
+                None => Remedy::RepairFirst { what: need.to_string() },
             };
-            let mut fate = PodForecast::untimed(
+            let mut pod_forecast = PodForecast::untimed(
                 if covers(each).is_some() { outcome } else { Outcome::Unknown },
                 cause,
                 remedy,
             );
-            fate.waits_for.extend(own.map(|own| own.name.clone()));
-            let behind = circle.filter(|_| !is_the_webhook).map(|(own, _)| own.name.clone());
-            let row = row(each, &node, fate, behind);
+            pod_forecast.waits_for.extend(own.map(|own| own.name.clone()));
+            let root_cause = if is_the_webhook { None } else { cycle.map(|(own, _)| own.name.clone()) };
+            let row = row(each, &node, pod_forecast, root_cause);
             if namespace.is_empty() || row.namespace == namespace {
                 forecast.workloads.push(row);
             } else if is_the_webhook {
@@ -97,17 +98,18 @@ pub fn add(index: &ClusterIndex, forecast: &mut Forecast, namespace: &str) {
     }
 }
 
-fn is_silent(index: &ClusterIndex, gate: &AdmissionWebhook) -> bool {
+fn has_no_ready_pod(index: &ClusterIndex, webhook: &AdmissionWebhook) -> bool {
     let facts = index.cluster.facts();
-    let Some(named) = &gate.client_config.service else { return false };
+    let Some(named) = &webhook.client_config.service else { return false };
     let Some(service) = facts.services.get(&named.namespace, &named.name) else { return false };
     let mut pods = index.cluster.all_pods().filter(|pod| pod.is_serving());
-    !service.selector.is_empty() && !pods.any(|pod| facts.is_backend_of(gate, pod.namespace(), pod.labels()))
+    !service.selector.is_empty()
+        && !pods.any(|pod| facts.is_backend_of(webhook, pod.namespace(), pod.labels()))
 }
 
-fn short_workloads<'a>(index: &ClusterIndex<'a>) -> Vec<Short<'a>> {
+fn short_workloads<'a>(index: &ClusterIndex<'a>) -> Vec<ShortWorkload<'a>> {
     let cluster = index.cluster;
-    // How many Pods each has, and how many of those are Ready.
+    // This counts each workload's Pods, and how many of them are Ready.
     let mut counts: HashMap<_, (i64, usize)> = HashMap::new();
     for pod in cluster.all_pods().filter(|pod| !pod.is_terminating()) {
         let (pods, ready) = counts.entry((pod.namespace(), cluster.root_owner(pod))).or_default();
@@ -121,13 +123,18 @@ fn short_workloads<'a>(index: &ClusterIndex<'a>) -> Vec<Short<'a>> {
         if (kind.replaces_at_once() || kind == ObjectKind::StatefulSet) && pods < controller.replicas {
             let name =
                 WorkloadName { kind: kind.name().into(), namespace: namespace.into(), name: name.into() };
-            short.push(Short { name, controller, ready });
+            short.push(ShortWorkload { name, controller, ready });
         }
     }
     short
 }
 
-fn row(short: &Short, node: &str, fate: PodForecast, behind: Option<WorkloadName>) -> WorkloadForecast {
+fn row(
+    short: &ShortWorkload,
+    node: &str,
+    forecast: PodForecast,
+    root_cause: Option<WorkloadName>,
+) -> WorkloadForecast {
     let WorkloadName { kind, namespace, name } = short.name.clone();
     WorkloadForecast {
         kind,
@@ -137,8 +144,8 @@ fn row(short: &Short, node: &str, fate: PodForecast, behind: Option<WorkloadName
         replicas: Some(short.controller.replicas),
         ready_replicas: short.ready,
         serving: short.ready > 0,
-        worst_pod: fate,
-        root_cause: behind,
+        worst_pod: forecast,
+        root_cause,
         remaining_seconds: None,
         pods: Vec::new(),
     }

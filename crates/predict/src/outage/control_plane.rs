@@ -1,22 +1,22 @@
-//! Which nodes run the control plane, and whether it survives without some of them.
+//! Finds the nodes that run the control plane, and decides whether it survives without some of them.
 
 use outlive_model::cluster::Cluster;
 
 const CONTROL_PLANE: &str = "the control plane";
 const QUORUM: &str = "etcd's quorum";
-/// MicroK8s keeps its data in dqlite, which gives only so many of its servers a vote.
+/// MicroK8s keeps its data in dqlite, which gives a vote to at most this many servers.
 const DQLITE_VOTERS: usize = 3;
 
 pub struct ControlPlane {
     pub servers: Vec<usize>,
-    /// The nodes of which the data store needs a majority.
+    /// The data store needs a majority of these nodes.
     voters: Vec<usize>,
     /// Nothing shows where the data store runs, so each server is taken for a voter.
     is_presumed: bool,
     runs_dqlite: bool,
 }
 
-/// What goes down with some nodes, so that nothing acts at all.
+/// The control plane or its quorum is down, so Kubernetes evicts and schedules nothing.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct ControlPlaneDown {
     pub what: &'static str,
@@ -51,31 +51,33 @@ impl ControlPlane {
         ControlPlane { servers, voters, is_presumed, runs_dqlite }
     }
 
-    /// `dies` are the nodes that go now. `lives` are those that are left.
+    /// Returns what stops, if anything does. A node that was down before neither `dies` nor `survives`.
     pub fn without(
         &self,
         dies: impl Fn(usize) -> bool,
-        lives: impl Fn(usize) -> bool,
+        survives: impl Fn(usize) -> bool,
     ) -> Option<ControlPlaneDown> {
         let loses_one = |nodes: &[usize]| nodes.iter().any(|&node| dies(node));
-        let left = |nodes: &[usize]| nodes.iter().filter(|&&node| lives(node)).count();
+        let left = |nodes: &[usize]| nodes.iter().filter(|&&node| survives(node)).count();
         if loses_one(&self.servers) && left(&self.servers) == 0 {
             return Some(ControlPlaneDown { what: CONTROL_PLANE, is_certain: true });
         }
         let voters = if self.runs_dqlite { self.voters.len().min(DQLITE_VOTERS) } else { self.voters.len() };
         let lost = self.voters.len() - left(&self.voters);
         let what = if self.runs_dqlite { "dqlite's quorum" } else { QUORUM };
-        (loses_one(&self.voters) && lost * 2 >= voters)
-            .then_some(ControlPlaneDown { what, is_certain: !self.is_presumed })
+        if loses_one(&self.voters) && lost * 2 >= voters {
+            return Some(ControlPlaneDown { what, is_certain: !self.is_presumed });
+        }
+        None
     }
 
     pub fn includes(&self, node: usize) -> bool {
         self.servers.contains(&node) || self.voters.contains(&node)
     }
 
-    /// Whether the loss of any one more node would stop it.
-    pub fn is_on_its_last_legs(&self, lives: impl Fn(usize) -> bool) -> bool {
-        let mut left = self.servers.iter().chain(&self.voters).filter(|&&node| lives(node));
-        left.any(|&next| self.without(|node| node == next, |node| node != next && lives(node)).is_some())
+    /// Returns whether the loss of one more node could stop the control plane.
+    pub fn cannot_lose_another_node(&self, survives: impl Fn(usize) -> bool) -> bool {
+        let mut left = self.servers.iter().chain(&self.voters).filter(|&&node| survives(node));
+        left.any(|&next| self.without(|node| node == next, |node| node != next && survives(node)).is_some())
     }
 }

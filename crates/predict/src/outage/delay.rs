@@ -1,18 +1,18 @@
-//! How long Kubernetes' own queues and back-offs keep a replacement waiting.
+//! Calculates how long Kubernetes' queues and back-offs keep a replacement waiting.
 
-/// What a Pod is given to start, before a try counts as one that may still miss it.
-const START: i64 = 5;
+/// A Pod gets this long to start. A client that retries sooner may still find it down.
+const POD_START_SECONDS: i64 = 5;
 
-/// From so many seconds to so many.
+/// Both ends of the range are in seconds.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Span {
+pub struct TimeRange {
     pub earliest: i64,
     pub latest: i64,
 }
 
-impl Span {
-    pub fn around(middle: i64, margin: i64) -> Span {
-        Span { earliest: middle.saturating_sub(margin), latest: middle.saturating_add(margin) }
+impl TimeRange {
+    pub fn around(middle: i64, margin: i64) -> TimeRange {
+        TimeRange { earliest: middle.saturating_sub(margin), latest: middle.saturating_add(margin) }
     }
 
     pub fn middle(self) -> i64 {
@@ -24,35 +24,38 @@ impl Span {
     }
 }
 
-/// From an eviction until a full quota admits the replacement.
+/// Returns the time from an eviction until a full quota admits the replacement.
 ///
-/// The share is held for a grace period past the deletion timestamp, which is itself a grace period ahead.
-/// It is freed at the next recount, and taken at the controller's next try.
-pub fn by_a_quota(grace: i64, quota_sync: i64) -> Span {
+/// The quota counts the old Pod for one grace period after its deletion timestamp, which is itself one grace period
+/// after the eviction. The next recount frees the quota, and the controller's next try uses it.
+pub fn wait_for_quota(grace: i64, quota_sync: i64) -> TimeRange {
     let expired = grace.saturating_mul(2);
-    Span { earliest: next_try(expired), latest: next_try(expired.saturating_add(quota_sync)) }
+    TimeRange { earliest: next_try(expired), latest: next_try(expired.saturating_add(quota_sync)) }
 }
 
-/// From a controller's first try to make a Pod until its first after the webhook, which is away for `away`, is back.
-pub fn by_a_webhook(away: Span) -> Span {
-    Span { earliest: next_try(away.earliest), latest: next_try(away.latest.saturating_add(START)) }
+/// Returns the time from a controller's first try to create a Pod until it succeeds, if a webhook is down for `away`.
+pub fn wait_for_webhook(away: TimeRange) -> TimeRange {
+    TimeRange {
+        earliest: next_try(away.earliest),
+        latest: next_try(away.latest.saturating_add(POD_START_SECONDS)),
+    }
 }
 
-/// As [`by_a_webhook`], for one who doubles its pause up to `longest_pause`, and whose rhythm is not known.
-pub fn by_retries(away: Span, longest_pause: i64) -> Span {
-    let back = away.latest.saturating_add(START).max(0);
-    Span { earliest: away.earliest.max(0), latest: back.saturating_add(back.min(longest_pause)) }
+/// Works like [`wait_for_webhook`], for a client that doubles its pause up to `longest_pause`, at unknown times.
+pub fn wait_for_retries(away: TimeRange, longest_pause: i64) -> TimeRange {
+    let back = away.latest.saturating_add(POD_START_SECONDS).max(0);
+    TimeRange { earliest: away.earliest.max(0), latest: back.saturating_add(back.min(longest_pause)) }
 }
 
-/// From the end of a toleration until a Pod is deleted, where `pods` end together.
+/// Returns the time from the end of a toleration until a Pod is deleted, if `pods` tolerations end together.
 ///
 /// Taint eviction reads, marks and deletes each Pod, at `rate` calls a second after a burst. The calls queue roughly in
 /// the order in which they come, so the deletions are the second half. The replacements follow a little behind.
-pub fn by_the_eviction_queue(pods: usize, rate: i64) -> Span {
+pub fn wait_in_eviction_queue(pods: usize, rate: i64) -> TimeRange {
     const CALLS_FOR_A_POD: i64 = 3;
     let calls = CALLS_FOR_A_POD * pods as i64;
     let after = |calls: i64| (calls - rate * 3 / 2).max(0) / rate.max(1);
-    Span { earliest: after(calls / 2), latest: after(calls + calls / 10) }
+    TimeRange { earliest: after(calls / 2), latest: after(calls + calls / 10) }
 }
 
 /// A ReplicaSet that cannot create a Pod tries again after 5 ms, and doubles the pause up to 1000 s.

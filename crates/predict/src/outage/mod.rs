@@ -1,4 +1,6 @@
-//! Which nodes are away, and when the node controller taints each, if it does at all.
+//! Describes an outage: which nodes are down, and when the node controller taints each of them.
+//!
+//! A Pod of a dead node then passes through `eviction`, `replacement`, `simulation` and `waiting`, in that order.
 
 pub mod control_plane;
 mod delay;
@@ -15,37 +17,38 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use outlive_model::ObjectKind;
 use outlive_model::failover::NodeLossTaint;
 
-use crate::index::{ClusterIndex, Zone, counts_for_its_zone};
+use crate::index::{ClusterIndex, ZoneHealth, counts_for_its_zone};
 use crate::outage::control_plane::ControlPlaneDown;
 use crate::outage::releases::{DeadNode, ExpectedRelease};
 
-/// The controller manager's timers, in seconds, and its pace.
+/// These are the controller manager's settings. The times are in seconds.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Timers {
     pub grace_period: i64,
     pub monitor_period: i64,
     pub taint_interval: i64,
     pub quota_sync: i64,
-    /// How many calls each of its controllers makes in a second.
+    /// Each controller makes this many API calls in a second.
     pub api_rate: i64,
 }
 
-/// The brake on mass failure holds from this many unready nodes, and this share of their zone.
+/// Kubernetes brakes its evictions when at least this many nodes, and this share of their zone, are not Ready.
 const BRAKE_NODES: usize = 3;
 const BRAKE_PERCENT: usize = 55;
-/// Larger zones are slowed by the brake on mass failure, not stopped.
+/// In a zone with more nodes than this, the brake slows the evictions. In a smaller zone it stops them.
 const LARGE_ZONE: usize = 50;
 const SLOW_TAINT_INTERVAL: i64 = 100;
 
 impl Timers {
-    /// The defaults of a version such as `v1.34.3+k3s1`; of the newest, where it cannot be read.
+    /// Returns the defaults of a version such as `v1.34.3+k3s1`. A version that does not parse gets the newest
+    /// defaults.
     pub fn of_version(version: &str) -> Timers {
         let minor = outlive_model::object::minor_version(version);
         let grace_period = if minor.is_some_and(|minor| minor < 32) { 40 } else { 50 };
         Timers { grace_period, monitor_period: 5, taint_interval: 10, quota_sync: 300, api_rate: 20 }
     }
 
-    /// The check after the one that marks the node is the one that taints it.
+    /// Returns the seconds until a node is tainted. One check marks the node, and the next check taints it.
     pub fn detection(&self) -> i64 {
         self.grace_period + self.monitor_period
     }
@@ -54,17 +57,17 @@ impl Timers {
 #[derive(Debug, Clone)]
 pub struct NodeFailure {
     pub taint: NodeLossTaint,
-    /// `None` where the brake on mass failure holds.
+    /// This is `None` if so many nodes are down that Kubernetes stops evicting.
     pub tainted_at: Option<i64>,
     pub margin: i64,
     pub release: Option<ExpectedRelease>,
-    /// How long after the outage's first node it went silent.
+    /// The node stopped this many seconds after the outage's first node.
     pub since: i64,
 }
 
-/// For an outage that is under way, in seconds since 1970.
+/// The clock belongs to an outage that has already begun. Its times are seconds since 1970.
 #[derive(Debug, Clone, Copy)]
-pub struct Clock {
+pub struct OutageClock {
     pub began: i64,
     pub now: i64,
 }
@@ -72,51 +75,51 @@ pub struct Clock {
 #[derive(Debug, Clone)]
 pub struct Outage {
     pub timers: Timers,
-    pub deaths: BTreeMap<usize, NodeFailure>,
-    pub headless: Option<ControlPlaneDown>,
-    pub clock: Option<Clock>,
+    pub failures: BTreeMap<usize, NodeFailure>,
+    pub control_plane_down: Option<ControlPlaneDown>,
+    pub clock: Option<OutageClock>,
     /// The nodes do not die, but are drained and then rebooted.
     pub is_a_drain: bool,
-    /// The Pods that a budget keeps running in a drain until others have taken over.
+    /// In a drain, a PodDisruptionBudget keeps these Pods running until others have taken over.
     pub spared: HashSet<usize>,
     pub warnings: Vec<String>,
 }
 
 impl Outage {
-    /// These nodes go silent at the same moment.
+    /// Returns an outage in which these nodes stop at the same moment.
     pub fn new(index: &ClusterIndex, nodes: &[usize], timers: Timers) -> Outage {
-        let mut outage = Outage::of(index, deaths(index, nodes, timers), timers);
-        if outage.headless.is_some() {
+        let mut outage = Outage::of(index, failures(index, nodes, timers), timers);
+        if outage.control_plane_down.is_some() {
             return outage;
         }
         outage.time_the_releases(index, nodes);
-        if outage.deaths.values().any(|death| death.tainted_at.is_none() && death.release.is_none()) {
+        if outage.failures.values().any(|failure| failure.tainted_at.is_none() && failure.release.is_none()) {
             outage
                 .warn("so many nodes are down that Kubernetes stops evicting; releasing a node still works");
             if nodes.iter().any(|&node| index.node(node).is_ready()) {
-                outage.warn("one of them may still be tainted before the rest are counted");
+                outage.warn("Kubernetes may still taint one of the nodes before it notices the others");
             }
         }
         outage
     }
 
     pub fn drain(index: &ClusterIndex, nodes: &[usize], timers: Timers) -> Outage {
-        let death = NodeFailure {
+        let failure = NodeFailure {
             taint: NodeLossTaint::Unreachable,
             tainted_at: None,
             margin: 0,
             release: None,
             since: 0,
         };
-        let deaths = nodes.iter().map(|&node| (node, death.clone())).collect();
-        Outage { is_a_drain: true, warnings: Vec::new(), ..Outage::of(index, deaths, timers) }
+        let failures = nodes.iter().map(|&node| (node, failure.clone())).collect();
+        Outage { is_a_drain: true, warnings: Vec::new(), ..Outage::of(index, failures, timers) }
     }
 
-    fn of(index: &ClusterIndex, deaths: BTreeMap<usize, NodeFailure>, timers: Timers) -> Outage {
+    fn of(index: &ClusterIndex, failures: BTreeMap<usize, NodeFailure>, timers: Timers) -> Outage {
         let mut outage = Outage {
             timers,
-            deaths,
-            headless: None,
+            failures,
+            control_plane_down: None,
             clock: None,
             is_a_drain: false,
             spared: HashSet::new(),
@@ -126,22 +129,25 @@ impl Outage {
         outage
     }
 
-    /// How long after the outage's first node this one went silent.
+    /// Returns how many seconds after the outage's first node this node stopped.
     pub fn since(&self, index: &ClusterIndex, node: &str) -> i64 {
-        self.deaths.iter().find(|&(&id, _)| index.node(id).name() == node).map_or(0, |(_, death)| death.since)
+        self.failures
+            .iter()
+            .find(|&(&id, _)| index.node(id).name() == node)
+            .map_or(0, |(_, failure)| failure.since)
     }
 
-    /// How long the outage has lasted.
+    /// Returns how long the outage has lasted, if it has begun.
     pub fn age(&self) -> Option<i64> {
         self.clock.map(|clock| clock.now - clock.began)
     }
 
-    /// The death of the node that a Pod is on.
-    pub fn death_of(&self, index: &ClusterIndex, pod: usize) -> Option<&NodeFailure> {
-        self.deaths.get(&index.node_of[pod]?)
+    /// Returns the failure of the Pod's node, if that node is part of the outage.
+    pub fn failure_of(&self, index: &ClusterIndex, pod: usize) -> Option<&NodeFailure> {
+        self.failures.get(&index.node_of[pod]?)
     }
 
-    /// The ready Pods of this Pod's workload on nodes that live.
+    /// Returns the Pods of this Pod's workload that keep serving.
     pub fn serving(&self, index: &ClusterIndex, pod: usize) -> impl Iterator<Item = usize> {
         index.siblings(pod).iter().copied().filter(|&other| self.serves(index, other))
     }
@@ -152,7 +158,7 @@ impl Outage {
         stays && index.pod(pod).is_serving()
     }
 
-    /// Whether this Pod's StatefulSet is left with less than the majority that its budget asks for.
+    /// Returns whether this Pod's StatefulSet loses the majority that its PodDisruptionBudget asks for.
     pub fn lacks_its_majority(&self, index: &ClusterIndex, id: usize) -> bool {
         let pod = index.pod(id);
         if pod.workload.known_owner() != Some(ObjectKind::StatefulSet) {
@@ -165,41 +171,41 @@ impl Outage {
             && (self.serving(index, id).count() as i64) < majority
     }
 
-    /// The release of the last of the nodes; `None` where one is never released.
+    /// Returns the latest of the nodes' releases, or `None` if some node is never released.
     pub fn last_release(&self) -> Option<&ExpectedRelease> {
-        let all: Option<Vec<_>> = self.deaths.values().map(|death| death.release.as_ref()).collect();
+        let all: Option<Vec<_>> = self.failures.values().map(|failure| failure.release.as_ref()).collect();
         all?.into_iter().max_by_key(|release| release.at)
     }
 
     fn time_the_releases(&mut self, index: &ClusterIndex, nodes: &[usize]) {
         let is_dead = |name: &str| nodes.iter().any(|&node| index.node(node).name() == name);
-        for (&id, death) in &mut self.deaths {
+        for (&id, failure) in &mut self.failures {
             let pods = index.pods_on[id].iter().map(|&pod| index.pod(pod)).collect();
-            let node = DeadNode { name: index.node(id).name(), pods, tainted_at: death.tainted_at };
-            death.release = index.releases.of(index.cluster, &node, is_dead);
+            let node = DeadNode { name: index.node(id).name(), pods, tainted_at: failure.tainted_at };
+            failure.release = index.releases.of(index.cluster, &node, is_dead);
         }
     }
 
     pub fn is_alive(&self, index: &ClusterIndex, node: usize) -> bool {
-        !self.deaths.contains_key(&node) && index.node(node).is_ready()
+        !self.failures.contains_key(&node) && index.node(node).is_ready()
     }
 
     fn check_control_plane(&mut self, index: &ClusterIndex) {
         let plane = &index.control_plane;
-        let dies = |node| self.deaths.contains_key(&node) && index.node(node).is_ready();
-        let lives = |node| self.is_alive(index, node);
-        let headless = plane.without(dies, lives);
-        let warning = if let Some(ControlPlaneDown { what, is_certain }) = headless {
-            let takes = if is_certain { "takes" } else { "may take" };
+        let dies = |node| self.failures.contains_key(&node) && index.node(node).is_ready();
+        let survives = |node| self.is_alive(index, node);
+        let control_plane_down = plane.without(dies, survives);
+        let warning = if let Some(ControlPlaneDown { what, is_certain }) = control_plane_down {
+            let stops = if is_certain { "stops" } else { "may stop" };
             format!(
-                "this {takes} {what} with it: running Pods go on, but nothing is evicted, rescheduled or released"
+                "this {stops} {what}: running Pods keep running, but nothing is evicted, rescheduled or released"
             )
         } else if plane.servers.iter().any(|&node| dies(node)) {
-            "a control-plane node is among them; if it leads, an election adds about 20 s".into()
+            "a control-plane node is among them. If it is the leader, an election adds about 20 s".into()
         } else {
             return;
         };
-        self.headless = headless;
+        self.control_plane_down = control_plane_down;
         self.warn(warning);
     }
 
@@ -208,9 +214,9 @@ impl Outage {
     }
 }
 
-fn deaths(index: &ClusterIndex, nodes: &[usize], timers: Timers) -> BTreeMap<usize, NodeFailure> {
+fn failures(index: &ClusterIndex, nodes: &[usize], timers: Timers) -> BTreeMap<usize, NodeFailure> {
     let mut zones = index.zones.clone();
-    // For each zone, how many of its nodes queue for a taint.
+    // This counts, for each zone, the nodes that queue for a taint.
     let mut queues: HashMap<usize, i64> = HashMap::new();
     for &id in nodes {
         let node = index.node(id);
@@ -221,31 +227,31 @@ fn deaths(index: &ClusterIndex, nodes: &[usize], timers: Timers) -> BTreeMap<usi
             *queues.entry(index.zone_of[id]).or_default() += 1;
         }
     }
-    let all_dark = zones.iter().all(|zone| zone.unready == zone.size);
-    let mut deaths = BTreeMap::new();
+    let all_zones_are_down = zones.iter().all(|zone| zone.unready == zone.size);
+    let mut failures = BTreeMap::new();
     for &id in nodes {
         let zone = index.zone_of[id];
-        let mut death = NodeFailure {
+        let mut failure = NodeFailure {
             taint: NodeLossTaint::Unreachable,
             tainted_at: None,
             margin: 0,
             release: None,
             since: 0,
         };
-        if !all_dark && let Some(interval) = taint_interval(zones[zone], timers) {
+        if !all_zones_are_down && let Some(interval) = taint_interval(zones[zone], timers) {
             // The order within a zone cannot be known, so each node is given the middle of the queue.
             let others = queues.get(&zone).map_or(0, |queue| queue - 1);
-            death.margin = others * interval / 2;
-            death.tainted_at = Some(timers.detection() + death.margin);
+            failure.margin = others * interval / 2;
+            failure.tainted_at = Some(timers.detection() + failure.margin);
         }
-        deaths.insert(id, death);
+        failures.insert(id, failure);
     }
-    deaths
+    failures
 }
 
-/// `None` where the brake on mass failure stops the tainting.
-fn taint_interval(Zone { size, unready }: Zone, timers: Timers) -> Option<i64> {
-    // A zone that is wholly dark is drained at full speed, as long as another lives.
+/// Returns the seconds between two taints in a zone, or `None` if Kubernetes stops tainting there.
+fn taint_interval(ZoneHealth { size, unready }: ZoneHealth, timers: Timers) -> Option<i64> {
+    // Kubernetes evicts at full speed from a zone that is completely down, as long as another zone is up.
     let is_braked = unready < size && unready >= BRAKE_NODES && unready * 100 >= size * BRAKE_PERCENT;
     if !is_braked {
         Some(timers.taint_interval)

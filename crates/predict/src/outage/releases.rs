@@ -1,74 +1,73 @@
-//! Who releases a dead node, and when.
+//! Decides whether a dead node is released, and when.
 
 use std::collections::BTreeMap;
 
 use outlive_model::cluster::{Cluster, Pod, PodReleaseImpact};
 use outlive_model::failover::{Eviction, NodeLossTaint};
 
-/// Kubernetes looks for a released node's Pods every 20 s, so it removes them this long after, give or take as much.
-const CLEARING: i64 = 10;
-/// The same where the fencer removes them itself, and their volumes then move.
-const FINISHING: i64 = 2;
-/// From the time for the proof until the devices are read and the taint is set.
+/// Kubernetes looks for a released node's Pods every 20 s, so it removes them after 10 s, plus or minus 10 s.
+const POD_COLLECTOR_SECONDS: i64 = 10;
+/// The fencer removes the Pods itself, and their volumes move, in this time, plus or minus the same time.
+const FENCER_REMOVAL_SECONDS: i64 = 2;
+/// Once a release is due, the fencer needs this many seconds to read the power devices and set the taint.
 const FENCERS_DELAY: i64 = 1;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum ReleaseSchedule {
     #[default]
     Never,
-    /// Seconds after the last heartbeat.
+    /// The node is released this many seconds after its last heartbeat.
     After(i64),
     ByFencers(Vec<EnforcingFencer>),
 }
 
-/// One replica that enforces.
+/// This describes one replica of the fencer that is in enforce mode.
 #[derive(Debug, Clone, PartialEq)]
 pub struct EnforcingFencer {
     pub runs_on: Option<String>,
     pub waits_on_loss: bool,
-    /// Its account may keep a Pod on a released node, and finish the evictions of the others.
+    /// Its ServiceAccount may keep a Pod on a released node, and finish the evictions of the other Pods.
     pub may_change_pods: bool,
-    /// The nodes that it would release, each with the seconds until it has its proof.
+    /// The fencer would release these nodes. The value is the seconds until it has proof that the node is off.
     pub covers: BTreeMap<String, i64>,
 }
 
-/// The release of one node.
+/// The forecast expects this release of one node, `at` seconds after its last heartbeat.
 #[derive(Debug, Clone)]
 pub struct ExpectedRelease {
     pub at: i64,
     pub finishes_evictions: bool,
-    /// The Pods that it leaves to Kubernetes' own eviction.
-    kept: Vec<KeptPod>,
+    /// The release leaves these Pods to Kubernetes' own eviction.
+    kept: Vec<PodKeptOnNode>,
 }
 
 #[derive(Debug, Clone)]
-struct KeptPod {
+struct PodKeptOnNode {
     namespace: String,
     name: String,
     is_kept_for_good: bool,
 }
 
 impl ExpectedRelease {
-    /// From a Pod's eviction until what waits for it is free, give or take as much.
-    pub fn clearing(&self) -> i64 {
-        if self.finishes_evictions { FINISHING } else { CLEARING }
+    /// Returns the seconds from a Pod's eviction until it is removed. The margin is the same number.
+    pub fn removal_seconds(&self) -> i64 {
+        if self.finishes_evictions { FENCER_REMOVAL_SECONDS } else { POD_COLLECTOR_SECONDS }
     }
 
     pub fn evicts(&self, pod: &Pod) -> bool {
         self.kept(pod).is_none()
     }
 
-    /// Whether the Pod's object goes, by this eviction or after a later one.
+    /// Returns whether the Pod's object is removed, either by this release or after a later eviction.
     pub fn removes(&self, pod: &Pod) -> bool {
         self.kept(pod).is_none_or(|kept| !kept.is_kept_for_good)
     }
 
-    fn kept(&self, pod: &Pod) -> Option<&KeptPod> {
+    fn kept(&self, pod: &Pod) -> Option<&PodKeptOnNode> {
         self.kept.iter().find(|kept| kept.name == pod.name() && kept.namespace == pod.namespace())
     }
 }
 
-/// One of the nodes of an outage.
 pub struct DeadNode<'a> {
     pub name: &'a str,
     pub pods: Vec<&'a Pod>,
@@ -76,7 +75,7 @@ pub struct DeadNode<'a> {
 }
 
 impl ReleaseSchedule {
-    /// The seconds after its last heartbeat before which the node is not released. `None` for never.
+    /// Returns the earliest release of the node, in seconds after its last heartbeat, or `None` if nothing releases it.
     pub fn earliest(&self, node: &str) -> Option<i64> {
         match self {
             ReleaseSchedule::Never => None,
@@ -87,7 +86,7 @@ impl ReleaseSchedule {
         }
     }
 
-    /// `None` for never. `is_dead` is asked a node's name.
+    /// Returns the node's release, if there is one. A fencer that runs on a dead node releases nothing.
     pub(super) fn of(
         &self,
         cluster: &Cluster,
@@ -96,7 +95,7 @@ impl ReleaseSchedule {
     ) -> Option<ExpectedRelease> {
         match self {
             ReleaseSchedule::Never => None,
-            // Whoever releases it may lack the right to delete Pods.
+            // Whoever releases the node may lack permission to delete Pods.
             ReleaseSchedule::After(at) => {
                 Some(ExpectedRelease { at: *at, finishes_evictions: false, kept: Vec::new() })
             }
@@ -112,14 +111,14 @@ impl ReleaseSchedule {
 impl EnforcingFencer {
     fn release(&self, cluster: &Cluster, node: &DeadNode) -> Option<ExpectedRelease> {
         let mut time = *self.covers.get(node.name)?;
-        let stakes = cluster.release_impacts(&node.pods, |_| self.waits_on_loss && self.may_change_pods);
-        if !stakes.iter().any(PodReleaseImpact::benefits_from_release)
+        let impacts = cluster.release_impacts(&node.pods, |_| self.waits_on_loss && self.may_change_pods);
+        if !impacts.iter().any(PodReleaseImpact::benefits_from_release)
             && cluster.unused_attachments(node.name, &node.pods).is_empty()
         {
             return None;
         }
         let mut kept = Vec::new();
-        for PodReleaseImpact { pod, loss, is_kept, .. } in stakes {
+        for PodReleaseImpact { pod, loss, is_kept, .. } in impacts {
             let Some(loss) = loss else { continue };
             let evicted_after = match NodeLossTaint::Unreachable.eviction(pod.spec()) {
                 Eviction::After { seconds } if loss.comes_with_eviction => Some(seconds),
@@ -127,8 +126,10 @@ impl EnforcingFencer {
             };
             if is_kept {
                 let (namespace, name) = (pod.namespace().into(), pod.name().into());
-                kept.push(KeptPod { namespace, name, is_kept_for_good: evicted_after.is_none() });
+                kept.push(PodKeptOnNode { namespace, name, is_kept_for_good: evicted_after.is_none() });
             } else if self.waits_on_loss {
+                // The fencer waits until Kubernetes would have evicted the Pod anyway. If that never happens, it never
+                // releases.
                 time = time.max(node.tainted_at? + evicted_after?);
             }
         }

@@ -1,10 +1,11 @@
-//! What happens to one Pod of a dead node, from its eviction up to the point where its replacement needs a node.
+//! Follows one Pod of a dead node from its eviction until its replacement needs a node.
 
 use outlive_model::ObjectKind;
 use outlive_model::cluster::{
     Controller, Pod, QuotaFull, RemainingQuotas, ReplacementWaits, WaitingController,
 };
 use outlive_model::failover::{FORCED_DETACH_SECONDS, FailoverObstacles, NodePin, PinnedBy, VolumeWait, job};
+use outlive_model::text::quoted;
 use outlive_model::vendors::PodDeleter;
 use outlive_model::workload::JobSettings;
 
@@ -15,78 +16,82 @@ use crate::forecast::remedy::Remedy;
 use crate::index::ClusterIndex;
 use crate::outage::Outage;
 use crate::outage::control_plane::ControlPlaneDown;
-use crate::outage::risk::hazard;
-use crate::scheduler::{NoRoom, hangs_on_unread_namespaces};
+use crate::outage::risk::risk;
+use crate::scheduler::{Unschedulable, depends_on_unread_namespaces};
 
 const DEFAULT_GRACE_PERIOD: i64 = 30;
 
-pub enum Verdict {
+pub enum PodPlan {
+    /// The Pod's outcome is known without asking the scheduler.
     Final(PodForecast),
     Replaced(Box<Replacement>),
 }
 
 pub struct Replacement {
     pub pod: usize,
-    pub fate: PodForecast,
-    /// When the old Pod becomes Terminating.
+    pub forecast: PodForecast,
+    /// The old Pod becomes Terminating at this time.
     pub deleted_at: Option<i64>,
-    /// When it can be scheduled; `None` for only once the node is released.
+    /// The replacement can be scheduled at this time. `None` means that it waits for a release.
     pub due: Option<i64>,
-    /// How long it then waits for its volumes; `None` for until the node is released.
+    /// The replacement then waits this long for its volumes. `None` means that it waits for a release.
     pub attach: Option<i64>,
-    /// Why no node took it before the release.
-    pub no_room: Option<NoRoom>,
-    /// Why it may do harm, or not work, on a node that takes it.
-    pub hazard: Option<FinalOutcome>,
+    /// This says why no node took the replacement before the release.
+    pub unschedulable: Option<Unschedulable>,
+    /// This says why the replacement may do harm, or not work, on a node that takes it.
+    pub risk: Option<FinalOutcome>,
 }
 
-/// Judges the Pods of one outage, which share the same quotas and the same Jobs' retries.
-pub struct Judge<'a> {
+/// One planner handles all Pods of an outage, because their replacements share the quotas.
+pub struct ReplacementPlanner<'a> {
     index: &'a ClusterIndex<'a>,
     outage: &'a Outage,
     quotas: RemainingQuotas,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> ReplacementPlanner<'a> {
     pub fn new(index: &'a ClusterIndex<'a>, outage: &'a Outage) -> Self {
-        Judge { index, outage, quotas: RemainingQuotas::default() }
+        ReplacementPlanner { index, outage, quotas: RemainingQuotas::default() }
     }
 
-    /// `fate` reaches as far as the eviction.
-    pub fn verdict(&mut self, id: usize, mut fate: PodForecast) -> Verdict {
+    /// Continues a `forecast` that ends at the Pod's eviction.
+    pub fn plan(&mut self, id: usize, mut forecast: PodForecast) -> PodPlan {
         let pod = self.index.pod(id);
         if pod.belongs_to_its_node() {
-            fate.end(FinalOutcome::new(Outcome::PerNode, Cause::BelongsToItsNode, None));
-            return Verdict::Final(fate);
+            forecast.end(FinalOutcome::new(Outcome::PerNode, Cause::BelongsToItsNode, None));
+            return PodPlan::Final(forecast);
         }
-        // A drain evicts a storage daemon, so there its budget decides.
+        // A drain evicts a storage daemon, so in a drain its PodDisruptionBudget decides.
         if !self.outage.is_a_drain
             && let Some(role) = storage_daemons::redundant_role(self.index, self.outage, pod)
         {
-            fate.end(FinalOutcome::new(Outcome::PerNode, Cause::StorageServesWithoutIt { role }, None));
-            return Verdict::Final(fate);
+            let cause =
+                Cause::StorageServesWithoutIt { system: role.system_name, vendor_code: role.cause_code };
+            forecast.end(FinalOutcome::new(Outcome::PerNode, cause, None));
+            return PodPlan::Final(forecast);
         }
         let mut replacement = Replacement {
             pod: id,
-            deleted_at: fate.made_at,
-            due: fate.made_at,
+            deleted_at: forecast.made_at,
+            due: forecast.made_at,
             attach: Some(0),
-            no_room: None,
-            hazard: None,
-            fate,
+            unschedulable: None,
+            risk: None,
+            forecast,
         };
         match self.replace(pod, &mut replacement) {
-            Ok(()) => Verdict::Replaced(Box::new(replacement)),
-            Err(ending) => {
-                replacement.fate.end(ending);
-                Verdict::Final(replacement.fate)
+            Ok(()) => PodPlan::Replaced(Box::new(replacement)),
+            Err(final_outcome) => {
+                replacement.forecast.end(final_outcome);
+                PodPlan::Final(replacement.forecast)
             }
         }
     }
 
+    /// Fills in the replacement's times. It fails with the Pod's outcome if no replacement can be forecast.
     fn replace(&mut self, pod: &'a Pod, replacement: &mut Replacement) -> Result<(), FinalOutcome> {
         let controller = self.controller(pod)?;
-        if replacement.fate.evicted_at.is_none() && pod.outlasts_release() {
+        if replacement.forecast.evicted_at.is_none() && pod.outlasts_release() {
             return Err(FinalOutcome::new(
                 Outcome::Stranded,
                 Cause::OutlastsRelease,
@@ -107,12 +112,12 @@ impl<'a> Judge<'a> {
                 None,
             ));
         }
-        if hangs_on_unread_namespaces(self.index, pod) {
+        if depends_on_unread_namespaces(self.index, pod) {
             return Err(FinalOutcome::new(Outcome::Unknown, Cause::NamespacesUnread, Remedy::ReadNamespaces));
         }
         self.check_claims(pod, &obstacles)?;
         if self.outage.is_a_drain {
-            // The old Pod ends by its kubelet's word, so nothing waits for it.
+            // The kubelet confirms that the old Pod has ended, so nothing waits for it.
             if controller.kind == ObjectKind::Job {
                 self.job_response(&controller.job, replacement.pod)?;
             }
@@ -124,24 +129,25 @@ impl<'a> Judge<'a> {
                 wait_for_controller(pod, controller, &waits, replacement);
             }
             self.wait_for_quota(pod, waits, replacement)?;
-            replacement.fate.made_at = replacement.due;
+            replacement.forecast.made_at = replacement.due;
             wait_for_volumes(&obstacles, replacement);
             if let Some(deleter) = obstacles.freeing_pod_deleter(&pod.workload, self.index.cluster.facts()) {
                 free_by_storage(deleter, pod, replacement);
             }
         }
         // An unfenced volume is safe behind a release, which comes only once the machine is off.
-        let may_overlap = !matches!(replacement.fate.causes.first(), Some(Cause::EvictedByRelease { .. }))
-            && replacement.due.is_some()
-            && replacement.attach.is_some()
-            && !(self.outage.is_a_drain && controller.kind == ObjectKind::StatefulSet);
+        let may_overlap =
+            !matches!(replacement.forecast.causes.first(), Some(Cause::EvictedByRelease { .. }))
+                && replacement.due.is_some()
+                && replacement.attach.is_some()
+                && !(self.outage.is_a_drain && controller.kind == ObjectKind::StatefulSet);
         if let Some(mount) = obstacles.unguarded_share()
             && may_overlap
             && !self.outage.is_a_drain
         {
-            replacement.fate.because(Cause::SecondWriter { label: mount.label.clone() });
+            replacement.forecast.because(Cause::SecondWriter { label: mount.label.clone() });
         }
-        replacement.hazard = hazard(self.index, self.outage, pod, &obstacles, may_overlap);
+        replacement.risk = risk(self.index, self.outage, pod, &obstacles, may_overlap);
         Ok(())
     }
 
@@ -152,7 +158,7 @@ impl<'a> Judge<'a> {
         if let Some(claim) = pod.spec().claim_names().find(is_going) {
             return Err(FinalOutcome::new(
                 Outcome::Stranded,
-                Cause::ClaimDeleted { claim: claim.into() },
+                Cause::ClaimDeleted { quoted_claim: quoted(claim) },
                 Remedy::RescueClaim,
             ));
         }
@@ -166,14 +172,14 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// The controller that would make a replacement.
+    /// Returns the controller that would create a replacement.
     fn controller(&self, pod: &Pod) -> Result<&'a Controller, FinalOutcome> {
         let Some(owner) = pod.workload.meta.controller() else {
             let remedy = if pod.spec().runs_once() { Remedy::UseAJob } else { Remedy::UseADeployment };
             return Err(FinalOutcome::new(Outcome::Lost, Cause::NoController, remedy));
         };
-        if let Some(ControlPlaneDown { what, is_certain }) =
-            self.outage.headless.filter(|_| !self.outage.is_a_drain)
+        if !self.outage.is_a_drain
+            && let Some(ControlPlaneDown { what, is_certain }) = self.outage.control_plane_down
         {
             return Err(if is_certain {
                 let has_three = self.index.control_plane.servers.len() >= 3;
@@ -191,22 +197,22 @@ impl<'a> Judge<'a> {
             return Ok(controller);
         }
         let kind = owner.kind.clone();
-        let name = owner.name.clone();
+        let quoted_name = quoted(&owner.name);
         Err(match pod.workload.known_owner() {
             None => FinalOutcome::new(
                 Outcome::Unknown,
-                Cause::OperatorDecides { kind, name },
+                Cause::OperatorDecides { kind, quoted_name },
                 Remedy::AskTheOperator,
             ),
             Some(_) => FinalOutcome::new(
                 Outcome::Unknown,
-                Cause::ControllerUnread { kind, name },
+                Cause::ControllerUnread { kind, quoted_name },
                 Remedy::ReadControllers,
             ),
         })
     }
 
-    /// The number of failures that the Job answers, unless it fails or may fail.
+    /// Returns how many failed Pods the Job then has, unless the Job fails or may fail.
     fn job_response(&self, job: &JobSettings, pod: usize) -> Result<i32, FinalOutcome> {
         let failures = job.failed.saturating_add(self.new_failures(job, pod));
         match job::on_node_loss(job, failures) {
@@ -229,40 +235,37 @@ impl<'a> Judge<'a> {
     ) -> Result<(), FinalOutcome> {
         let pod = self.index.pod(replacement.pod);
         let response = self.job_response(job, replacement.pod);
-        let forbid_waits = waits.holds_up_later_runs.then(|| Cause::ForbidWaits { pod: pod.name().into() });
-        match (response, &forbid_waits) {
-            (Err(ending), None) => return Err(ending),
-            // Whatever becomes of this run, the later ones need the release.
-            (Err(ending), Some(cause)) => {
-                replacement.fate.because(*ending.cause);
-                let outcome = ending.outcome.min(Outcome::Stuck);
-                return Err(FinalOutcome::new(
-                    outcome,
-                    cause.clone(),
-                    Remedy::Release { node: pod.node().into() },
-                ));
+        let forbid_waits = || Cause::ForbidWaits { pod: pod.name().into() };
+        match response {
+            // Whatever becomes of this run, the CronJob's later runs need the release.
+            Err(failed) if waits.holds_up_later_runs => {
+                replacement.forecast.because(*failed.cause);
+                let outcome = failed.outcome.min(Outcome::Stuck);
+                let remedy = Remedy::Release { node: pod.node().into() };
+                return Err(FinalOutcome::new(outcome, forbid_waits(), remedy));
             }
-            (Ok(failures), _) if waits.controller.is_none() => {
+            Err(failed) => return Err(failed),
+            Ok(failures) if waits.controller.is_none() => {
                 // The back-off counts from when the Pod stopped being ready.
                 let marked_at =
-                    self.outage.timers.grace_period.min(replacement.fate.tainted_at.unwrap_or(i64::MAX));
+                    self.outage.timers.grace_period.min(replacement.forecast.tainted_at.unwrap_or(i64::MAX));
                 let retry_at = marked_at + job::back_off(failures);
-                replacement.fate.because(Cause::JobRetries);
+                replacement.forecast.because(Cause::JobRetries);
                 replacement.due = replacement.due.map(|due| due.max(retry_at));
             }
-            (Ok(_), _) => {
-                replacement.fate.because(Cause::JobWaits { pod: pod.name().into() });
+            Ok(_) => {
+                replacement.forecast.because(Cause::JobWaits { pod: pod.name().into() });
                 replacement.due = None;
             }
         }
-        if let Some(cause) = forbid_waits {
-            replacement.fate.because(cause);
+        if waits.holds_up_later_runs {
+            replacement.forecast.because(forbid_waits());
             replacement.attach = None;
         }
         Ok(())
     }
 
-    /// How many Pods of this Pod's Job are on dead nodes, and not yet counted as failed.
+    /// Counts the Pods of this Pod's Job that are on dead nodes, and that the Job has not yet counted as failed.
     fn new_failures(&self, job: &JobSettings, id: usize) -> i32 {
         let owner = self.index.pod(id).workload.meta.controller();
         let mut failures = 0;
@@ -270,7 +273,7 @@ impl<'a> Judge<'a> {
             let sibling = self.index.pod(other);
             let is_counted = sibling.is_terminating() && job::counts_terminating_pods(job);
             if !is_counted
-                && self.outage.death_of(self.index, other).is_some()
+                && self.outage.failure_of(self.index, other).is_some()
                 && sibling.workload.meta.controller() == owner
             {
                 failures += 1;
@@ -286,21 +289,26 @@ impl<'a> Judge<'a> {
         replacement: &mut Replacement,
     ) -> Result<(), FinalOutcome> {
         let (Some(due), Some((full, quota))) = (replacement.due, waits.quota) else { return Ok(()) };
+        let quoted_quota = quoted(&quota);
         let grace = pod.spec().termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_PERIOD);
-        let fate = &mut replacement.fate;
-        fate.remedy = Some(Remedy::LeaveRoomInQuota);
+        let forecast = &mut replacement.forecast;
+        forecast.remedy = Some(Remedy::LeaveRoomInQuota);
         match full {
             QuotaFull::Perhaps => {
-                return Err(FinalOutcome::new(Outcome::Unknown, Cause::QuotaScoped { quota }, None));
+                return Err(FinalOutcome::new(Outcome::Unknown, Cause::QuotaScoped { quoted_quota }, None));
             }
             QuotaFull::UntilItIsGone => {
-                fate.because(Cause::QuotaCountsObjects { quota });
+                forecast.because(Cause::QuotaCountsObjects { quoted_quota });
                 replacement.due = None;
             }
             QuotaFull::UntilItsGracePeriodEnds => {
-                let wait = delay::by_a_quota(grace, self.outage.timers.quota_sync);
-                fate.because(Cause::QuotaFull { quota, earliest: wait.earliest, latest: wait.latest });
-                fate.margin_seconds += wait.margin();
+                let wait = delay::wait_for_quota(grace, self.outage.timers.quota_sync);
+                forecast.because(Cause::QuotaFull {
+                    quoted_quota,
+                    earliest: wait.earliest,
+                    latest: wait.latest,
+                });
+                forecast.margin_seconds += wait.margin();
                 replacement.due = Some(due.saturating_add(wait.middle()));
             }
         }
@@ -330,12 +338,14 @@ fn wait_for_controller(
 ) {
     let pod = pod.name().into();
     match waits.controller {
-        Some(WaitingController::StatefulSet) => replacement.fate.because(Cause::StatefulSetWaits { pod }),
-        Some(WaitingController::RecreateRollout) => replacement.fate.because(Cause::RecreateWaits { pod }),
+        Some(WaitingController::StatefulSet) => replacement.forecast.because(Cause::StatefulSetWaits { pod }),
+        Some(WaitingController::RecreateRollout) => {
+            replacement.forecast.because(Cause::RecreateWaits { pod })
+        }
         // A Job has causes of its own, and the forecast of an operator's Pod has ended before this.
         Some(WaitingController::Job | WaitingController::Operator) => {}
         None if controller.kind == ObjectKind::StatefulSet => {
-            replacement.fate.because(Cause::ReplacedUnconfirmed)
+            replacement.forecast.because(Cause::ReplacedUnconfirmed)
         }
         None => {}
     }
@@ -344,19 +354,25 @@ fn wait_for_controller(
     }
 }
 
-/// A release that evicts the Pod has ended its wait already.
+/// Ends the replacement's wait when the storage system force-deletes the old Pod.
+///
+/// This changes nothing if a release has already evicted the Pod, or if the replacement waits for a `count/pods` quota.
 fn free_by_storage(deleter: &'static PodDeleter, pod: &Pod, replacement: &mut Replacement) {
-    let fate = &mut replacement.fate;
+    let forecast = &mut replacement.forecast;
     let ends_otherwise =
         |cause: &Cause| matches!(cause, Cause::QuotaCountsObjects { .. } | Cause::EvictedByRelease { .. });
     let waits = replacement.due.is_none() || replacement.attach.is_none();
-    let Some(evicted_at) = fate.evicted_at.filter(|_| waits && !fate.causes.iter().any(ends_otherwise))
-    else {
+    if !waits || forecast.causes.iter().any(ends_otherwise) {
         return;
-    };
+    }
+    let Some(evicted_at) = forecast.evicted_at else { return };
     let grace = pod.spec().termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_PERIOD);
-    fate.because(Cause::FreedByStorage { deleter, grace });
-    fate.margin_seconds += deleter.delay_seconds;
+    forecast.because(Cause::FreedByStorage {
+        vendor: deleter.vendor_name,
+        vendor_code: deleter.cause_code,
+        grace,
+    });
+    forecast.margin_seconds += deleter.delay_seconds;
     replacement.due =
         replacement.due.max(Some(evicted_at.saturating_add(grace).saturating_add(deleter.delay_seconds)));
     replacement.attach = Some(0);
@@ -368,15 +384,17 @@ fn wait_for_volumes(obstacles: &FailoverObstacles, replacement: &mut Replacement
         match mount.wait {
             VolumeWait::None | VolumeWait::Unknown => {}
             VolumeWait::ForcedDetach => {
-                replacement.fate.because(Cause::ForcedDetach { label });
-                replacement.attach = replacement.attach.map(|_| FORCED_DETACH_SECONDS);
+                replacement.forecast.because(Cause::ForcedDetach { label });
+                if replacement.attach.is_some() {
+                    replacement.attach = Some(FORCED_DETACH_SECONDS);
+                }
             }
             VolumeWait::Detach => {
-                replacement.fate.because(Cause::MultiAttach { label });
+                replacement.forecast.because(Cause::MultiAttach { label });
                 replacement.attach = None;
             }
             VolumeWait::OldPod => {
-                replacement.fate.because(Cause::OnePodClaim { label });
+                replacement.forecast.because(Cause::OnePodClaim { label });
                 replacement.due = None;
             }
         }

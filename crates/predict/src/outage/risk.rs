@@ -1,9 +1,10 @@
-//! Why a replacement may do harm, or not work, on a node that takes it.
+//! Finds out whether a replacement may do harm, or not work, on a node that takes it.
 
 use outlive_model::cluster::{Pod, PullPolicy};
 use outlive_model::facts::HostResource;
 use outlive_model::failover::FailoverObstacles;
 use outlive_model::text::quoted;
+use outlive_model::vendors;
 
 use crate::forecast::cause::Cause;
 use crate::forecast::pod::{FinalOutcome, Outcome};
@@ -11,8 +12,8 @@ use crate::forecast::remedy::Remedy;
 use crate::index::ClusterIndex;
 use crate::outage::Outage;
 
-/// `may_overlap` says that it can start while the old Pod still runs.
-pub fn hazard(
+/// `may_overlap` says that the replacement can start while the old Pod still runs.
+pub fn risk(
     index: &ClusterIndex,
     outage: &Outage,
     pod: &Pod,
@@ -25,10 +26,10 @@ pub fn hazard(
             HostResource::Data => (Cause::HostData { label }, Remedy::MoveDataOrPin),
             HostResource::Device => (Cause::HostDevice { label }, Remedy::PinToDevice),
         }
-    } else if let Some(mount) = obstacles.unfenced_mount().filter(|_| may_overlap) {
+    } else if may_overlap && let Some(mount) = obstacles.unfenced_mount() {
         (Cause::UnfencedVolume { label: mount.label.clone() }, Remedy::UseReadWriteOncePod)
     } else if let Some(cause) = few_copies(index, outage, pod) {
-        (cause, Remedy::FindCopies)
+        (cause, Remedy::FindCopies { resources: vendors::replica_resources() })
     } else {
         (missing_image(index, outage, pod)?, Remedy::ProvideImage)
     };
@@ -38,16 +39,15 @@ pub fn hazard(
 fn few_copies(index: &ClusterIndex, outage: &Outage, pod: &Pod) -> Option<Cause> {
     pod.spec().claim_names().find_map(|claim| {
         let volume = index.cluster.facts().claims.get(pod.namespace(), claim)?.volume.as_deref()?;
-        let &copies = index
-            .dependencies
-            .unplaced_copies
-            .get(volume)
-            .filter(|&&copies| copies <= outage.deaths.len())?;
-        Some(Cause::FewCopies { label: format!("claim {}", quoted(claim)), copies })
+        let &replicas = index.dependencies.unlocated_replicas.get(volume)?;
+        if replicas > outage.failures.len() {
+            return None;
+        }
+        Some(Cause::FewCopies { label: format!("claim {}", quoted(claim)), replicas })
     })
 }
 
-/// The scheduler only prefers a node that has the image.
+/// The scheduler only prefers a node that has the image, so it may choose a node that lacks it.
 fn missing_image(index: &ClusterIndex, outage: &Outage, pod: &Pod) -> Option<Cause> {
     let may_take_it = |&&node: &&usize| {
         outage.is_alive(index, node)

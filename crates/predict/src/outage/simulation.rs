@@ -1,4 +1,4 @@
-//! Plays an outage through: replacements are scheduled in order of time, first before a release and then after it.
+//! Schedules an outage's replacements in order of time: first those that need no release, and then the rest.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -11,37 +11,39 @@ use crate::forecast::remedy::Remedy;
 use crate::index::ClusterIndex;
 use crate::outage::Outage;
 use crate::outage::eviction::evictions;
-use crate::outage::replacement::{Judge, Replacement, Verdict};
-use crate::scheduler::{Scheduler, attracts_itself, depends_on_others, repels, share_a_host_port};
+use crate::outage::replacement::{PodPlan, Replacement, ReplacementPlanner};
+use crate::scheduler::{
+    Scheduler, depends_on_others, has_affinity_to_itself, has_anti_affinity_to, share_a_host_port,
+};
 
-/// Replacements that are due within so many seconds of each other reach the scheduler in no known order.
-const RACE: i64 = 3;
+/// Replacements that are due within this time of each other reach the scheduler in an unknown order.
+const RACE_SECONDS: i64 = 3;
 
-/// For each Pod whose replacement cannot be made on time, when it is; `None` for not before a release.
-pub type Delays = HashMap<usize, Option<i64>>;
+/// This maps a Pod whose replacement is created late to that time. `None` means that it waits for a release.
+pub type CreationDelays = HashMap<usize, Option<i64>>;
 
-/// `absent` holds Pods to leave out, because they are replacements that are played again.
-pub fn play(
+/// Forecasts each Pod. The scheduler ignores the Pods in `absent`, which are replacements that are simulated again.
+pub fn simulate(
     index: &ClusterIndex,
     outage: &Outage,
     pods: &[usize],
     absent: HashSet<usize>,
-    delays: &Delays,
+    delays: &CreationDelays,
 ) -> Vec<AffectedPod> {
     let mut simulation = Simulation {
         index,
         outage,
         scheduler: Scheduler::new(index, outage, absent),
         waiting: Vec::new(),
-        casualties: Vec::new(),
+        affected_pods: Vec::new(),
         racers: HashSet::new(),
     };
-    let mut judge = Judge::new(index, outage);
+    let mut planner = ReplacementPlanner::new(index, outage);
     let mut queue = Vec::new();
-    for (pod, fate) in evictions(index, outage, pods) {
-        match judge.verdict(pod, fate) {
-            Verdict::Final(fate) => simulation.settle(pod, fate),
-            Verdict::Replaced(mut replacement) => {
+    for (pod, forecast) in evictions(index, outage, pods) {
+        match planner.plan(pod, forecast) {
+            PodPlan::Final(forecast) => simulation.settle(pod, forecast),
+            PodPlan::Replaced(mut replacement) => {
                 if let Some(&delay) = delays.get(&pod) {
                     replacement.due = replacement.due.zip(delay).map(|(due, delay)| due.max(delay));
                 }
@@ -60,10 +62,10 @@ struct Simulation<'a> {
     index: &'a ClusterIndex<'a>,
     outage: &'a Outage,
     scheduler: Scheduler<'a>,
-    /// Replacements that no node has taken so far.
+    /// No node has taken these replacements so far.
     waiting: Vec<Replacement>,
-    casualties: Vec<AffectedPod>,
-    /// Pods whose replacements race with another workload's for the last room.
+    affected_pods: Vec<AffectedPod>,
+    /// The replacements of these Pods race with another workload's for the last free capacity.
     racers: HashSet<usize>,
 }
 
@@ -71,7 +73,7 @@ impl Simulation<'_> {
     fn before_the_release(&mut self, mut queue: Vec<Replacement>) {
         while let Some(first) = queue.first() {
             let now = first.due;
-            let window = first.fate.margin_seconds.saturating_mul(2).saturating_add(RACE);
+            let window = first.forecast.margin_seconds.saturating_mul(2).saturating_add(RACE_SECONDS);
             let end = now.map(|now| now.saturating_add(window));
             let batch = queue.drain(..queue.partition_point(|each| each.due <= end)).collect();
             self.round(batch, now);
@@ -82,14 +84,15 @@ impl Simulation<'_> {
         let mut batch = std::mem::take(&mut self.waiting);
         for blocked in &mut batch {
             blocked.due = None;
-            blocked.no_room = self.scheduler.find(blocked.pod).err();
+            blocked.unschedulable = self.scheduler.find(blocked.pod).err();
         }
         batch.extend(queue);
         self.scheduler.set_released(true);
         self.round(batch, None);
     }
 
-    /// Schedules replacements that are due together, and with them the waiting ones that they may open a node to.
+    /// Schedules replacements that are due together. It also retries each waiting one whose affinity or spread they may
+    /// satisfy.
     fn round(&mut self, batch: Vec<Replacement>, now: Option<i64>) {
         let index = self.index;
         let before = self.scheduler.clone();
@@ -110,7 +113,7 @@ impl Simulation<'_> {
         self.waiting.extend(left);
     }
 
-    /// `before` is the scheduler as it was when the loser's round began.
+    /// Records a race if another workload took the loser's node. `before` is the scheduler at the start of the round.
     fn note_race(&mut self, loser: usize, before: &Scheduler) {
         let workload_of = &self.index.workload_of;
         let mut winners = Vec::new();
@@ -128,7 +131,7 @@ impl Simulation<'_> {
         }
     }
 
-    /// Whether the winner took something on the node that the loser needs.
+    /// Returns whether the winner took something on the node that the loser needs.
     fn competes(&self, winner: usize, loser: usize, node: usize) -> bool {
         let winner = self.index.pod(winner);
         let loser = self.index.pod(loser);
@@ -143,16 +146,16 @@ impl Simulation<'_> {
         let facts = self.index.cluster.facts();
         took_its_room
             || share_a_host_port(winner, loser)
-            || repels(facts, winner, loser)
-            || repels(facts, loser, winner)
+            || has_anti_affinity_to(facts, winner, loser)
+            || has_anti_affinity_to(facts, loser, winner)
     }
 
-    /// Whether the replacement has been refused for want of a partner, because the dead Pod counted as one.
+    /// Returns whether the replacement was unschedulable before the release, because its affinity matched the dead Pod.
     fn waits_for_its_predecessor(&self, id: usize) -> bool {
         let pod = self.index.pod(id);
         // A StatefulSet makes the new Pod only after the old has gone.
         if !self.scheduler.is_released()
-            || !attracts_itself(self.index.cluster.facts(), pod)
+            || !has_affinity_to_itself(self.index.cluster.facts(), pod)
             || pod.workload.known_owner() == Some(ObjectKind::StatefulSet)
         {
             return false;
@@ -162,83 +165,94 @@ impl Simulation<'_> {
         before.find(id).is_err()
     }
 
-    /// Returns the replacement where no node takes it.
+    /// Schedules the replacement and completes its forecast. If no node takes the replacement, this gives it back.
     fn schedule(&mut self, replacement: Replacement, now: Option<i64>) -> Option<Replacement> {
         let Ok(node) = self.scheduler.find(replacement.pod) else { return Some(replacement) };
-        let Replacement { pod, mut fate, deleted_at, due, attach, no_room, hazard } = replacement;
+        let Replacement { pod, mut forecast, deleted_at, due, attach, unschedulable, risk } = replacement;
         let overlooked = self.waits_for_its_predecessor(pod);
         self.scheduler.put(pod, node);
-        // Room that a dead Pod holds may be on any of the dead nodes.
-        let release = match no_room {
+        // The dead Pod that was in the replacement's way may be on any of the dead nodes.
+        let release = match unschedulable {
             Some(_) => self.outage.last_release(),
-            None => self.outage.death_of(self.index, pod).and_then(|death| death.release.as_ref()),
+            None => self.outage.failure_of(self.index, pod).and_then(|failure| failure.release.as_ref()),
         };
-        if let Some(why) = no_room {
-            fate.because(Cause::NoRoom { why });
+        if let Some(why) = unschedulable {
+            forecast.because(Cause::Unschedulable { why });
         }
         let old = self.index.pod(pod);
         let mut back_at = due.max(now).zip(attach).map(|(due, attach)| due.saturating_add(attach));
-        if let Some(release) = release.filter(|release| !overlooked && release.removes(old)) {
-            let (at, clearing) = (release.at, release.clearing());
+        if let Some(release) = release
+            && !overlooked
+            && release.removes(old)
+        {
+            let (at, removal_seconds) = (release.at, release.removal_seconds());
             // The Pod collector's round is longer than the queue of evictions, and hides it.
-            let evicted_at = if release.finishes_evictions { deleted_at } else { fate.evicted_at };
-            let cleared = at.max(evicted_at.unwrap_or(at)).saturating_add(clearing);
+            let evicted_at = if release.finishes_evictions { deleted_at } else { forecast.evicted_at };
+            let cleared = at.max(evicted_at.unwrap_or(at)).saturating_add(removal_seconds);
             let freed_at = cleared.max(due.max(now).unwrap_or(cleared));
             if back_at.is_none_or(|by_itself| freed_at < by_itself) {
-                fate.because(Cause::FreedByRelease { at, within: 2 * clearing });
-                fate.margin_seconds = fate.margin_seconds.max(clearing);
+                forecast.because(Cause::FreedByRelease { at, within: 2 * removal_seconds });
+                forecast.margin_seconds = forecast.margin_seconds.max(removal_seconds);
                 back_at = Some(freed_at);
             }
         }
-        if let Some(hazard) = hazard {
-            fate.end(hazard);
+        if let Some(risk) = risk {
+            forecast.end(risk);
         } else if back_at.is_none() && overlooked {
-            fate.end(FinalOutcome::new(Outcome::Unknown, Cause::AffinityToDeadPod, Remedy::PreferAffinity));
+            forecast.end(FinalOutcome::new(
+                Outcome::Unknown,
+                Cause::AffinityToDeadPod,
+                Remedy::PreferAffinity,
+            ));
         } else if back_at.is_none() {
-            fate.outcome = Outcome::Stuck;
-            fate.margin_seconds = 0;
-            fate.remedy = Some(Remedy::Release { node: old.node().into() });
+            forecast.outcome = Outcome::Stuck;
+            forecast.margin_seconds = 0;
+            forecast.remedy = Some(Remedy::Release { node: old.node().into() });
         } else if self.outage.is_a_drain && old.spec().tolerates_a_cordon() {
-            fate.end(FinalOutcome::new(
+            forecast.end(FinalOutcome::new(
                 Outcome::Unknown,
                 Cause::MayReturnToDrainedNode,
                 Remedy::TolerateByKey,
             ));
         } else if !self.outage.is_a_drain && old.spec().may_return_to_a_dead_node() {
-            fate.end(FinalOutcome::new(Outcome::Unknown, Cause::MayReturnToDeadNode, Remedy::TolerateByKey));
+            forecast.end(FinalOutcome::new(
+                Outcome::Unknown,
+                Cause::MayReturnToDeadNode,
+                Remedy::TolerateByKey,
+            ));
         } else {
-            fate.outcome = Outcome::Recovers;
-            fate.seconds = back_at;
+            forecast.outcome = Outcome::Recovers;
+            forecast.seconds = back_at;
         }
-        self.settle(pod, fate);
+        self.settle(pod, forecast);
         None
     }
 
-    fn settle(&mut self, pod: usize, fate: PodForecast) {
-        self.casualties.push(AffectedPod { pod, node: self.index.pod(pod).node().into(), fate });
+    fn settle(&mut self, pod: usize, forecast: PodForecast) {
+        self.affected_pods.push(AffectedPod { pod, node: self.index.pod(pod).node().into(), forecast });
     }
 
     fn finish(mut self) -> Vec<AffectedPod> {
-        for Replacement { pod, mut fate, .. } in std::mem::take(&mut self.waiting) {
+        for Replacement { pod, mut forecast, .. } in std::mem::take(&mut self.waiting) {
             if self.scheduler.could_preempt(pod) {
-                fate.end(FinalOutcome::new(Outcome::Unknown, Cause::NeedsPreemption, Remedy::AddRoom));
+                forecast.end(FinalOutcome::new(Outcome::Unknown, Cause::NeedsPreemption, Remedy::AddRoom));
             } else {
                 let why = self.scheduler.find(pod).err().unwrap_or_default();
-                fate.end(FinalOutcome::new(
+                forecast.end(FinalOutcome::new(
                     Outcome::Stranded,
-                    Cause::NoRoom { why },
+                    Cause::Unschedulable { why },
                     Remedy::AddRoomOrLoosen,
                 ));
             }
-            self.settle(pod, fate);
+            self.settle(pod, forecast);
         }
-        for racer in self.casualties.iter_mut().filter(|each| self.racers.contains(&each.pod)) {
-            racer.fate.end(FinalOutcome::new(
+        for racer in self.affected_pods.iter_mut().filter(|each| self.racers.contains(&each.pod)) {
+            racer.forecast.end(FinalOutcome::new(
                 Outcome::Unknown,
                 Cause::RaceForRoom,
                 Remedy::AddRoomOrPriority,
             ));
         }
-        self.casualties
+        self.affected_pods
     }
 }

@@ -1,4 +1,4 @@
-//! Finds a replacement its node, by the filters of Kubernetes' scheduler.
+//! Finds a node for a replacement, with the same filters as Kubernetes' scheduler.
 
 mod affinity;
 mod occupancy;
@@ -7,34 +7,34 @@ mod spread;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 
-use affinity::Affinity;
-pub use affinity::{attracts_itself, hangs_on_unread_namespaces, repels};
+use affinity::AffinityFilter;
+pub use affinity::{depends_on_unread_namespaces, has_affinity_to_itself, has_anti_affinity_to};
 use occupancy::Occupancy;
 use outlive_model::cluster::Pod;
 use outlive_model::object::node::Node;
 use outlive_model::object::quantity::Quantities;
 use outlive_model::text::count;
-use spread::EvenDomains;
+use spread::SpreadFilter;
 
 use crate::index::{ClusterIndex, share_free};
 use crate::outage::Outage;
 
-/// Like the scheduler in a large cluster, it scores only so many of the nodes that fit.
-const SCORED: usize = 16;
+/// Only this many of the nodes that fit are scored. Kubernetes' scheduler also stops early in a large cluster.
+const MAX_SCORED_NODES: usize = 16;
 
 #[derive(Clone)]
 pub struct Scheduler<'a> {
     index: &'a ClusterIndex<'a>,
     occupancy: Occupancy<'a>,
-    /// What is left on the nodes that differ from the index.
+    /// This is the free capacity of each node for which the index's figure is out of date.
     free: HashMap<usize, Quantities>,
 }
 
-/// Why the nodes were turned down, and how many for each reason.
+/// This maps each reason for rejecting a node to the number of nodes that it rejected.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct NoRoom(BTreeMap<String, usize>);
+pub struct Unschedulable(BTreeMap<String, usize>);
 
-impl fmt::Display for NoRoom {
+impl fmt::Display for Unschedulable {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         if self.0.is_empty() {
             return out.write_str("no node is left");
@@ -45,21 +45,21 @@ impl fmt::Display for NoRoom {
     }
 }
 
-/// Why one node is turned down.
-enum Misfit<'a> {
+/// A node is rejected by a filter, or because it lacks a resource.
+enum NodeRejection<'a> {
     Filter(&'static str),
     Lacks(&'a str),
 }
 
-/// A Pod, and what the other Pods mean for it.
+/// A candidate is a Pod to schedule, with the filters that depend on where other Pods are.
 struct Candidate<'a> {
     pod: &'a Pod,
-    affinity: Affinity<'a>,
-    even_domains: EvenDomains<'a>,
+    affinity: AffinityFilter<'a>,
+    even_domains: SpreadFilter<'a>,
 }
 
 impl<'a> Scheduler<'a> {
-    /// `absent` holds Pods to leave out.
+    /// The scheduler ignores the Pods in `absent`.
     pub fn new(index: &'a ClusterIndex<'a>, outage: &'a Outage, absent: HashSet<usize>) -> Self {
         let occupancy =
             Occupancy { index, outage, released: false, scheduled: Vec::new(), absent: HashSet::new() };
@@ -81,7 +81,7 @@ impl<'a> Scheduler<'a> {
         self.occupancy.released = released;
     }
 
-    /// Each replacement so far, by the Pod that it replaces, with its node.
+    /// Returns each replacement so far, as the Pod that it replaces and its new node.
     pub fn scheduled(&self) -> &[(usize, usize)] {
         &self.occupancy.scheduled
     }
@@ -92,50 +92,50 @@ impl<'a> Scheduler<'a> {
         self.occupancy.scheduled.push((pod, node));
     }
 
-    /// The node that the scheduler would give this Pod's replacement: the emptiest that fits.
-    pub fn find(&self, pod: usize) -> Result<usize, NoRoom> {
+    /// Returns the emptiest node that fits this Pod's replacement.
+    pub fn find(&self, pod: usize) -> Result<usize, Unschedulable> {
         let candidate = self.candidate(pod);
         let mut fitting = Vec::new();
-        let mut misfits = Vec::new();
+        let mut rejections = Vec::new();
         for node in self.survivors() {
             match self.fit(&candidate, node, self.free(node)) {
                 Ok(()) => fitting.push((node, share_free(self.index.node(node), self.free(node)))),
-                Err(misfit) => misfits.push(misfit),
+                Err(rejection) => rejections.push(rejection),
             }
-            if fitting.len() == SCORED {
+            if fitting.len() == MAX_SCORED_NODES {
                 break;
             }
         }
-        // Of equal nodes this takes the first.
+        // If several nodes are equally empty, this takes the first.
         if let Some((node, _)) = fitting.into_iter().min_by(|(_, a), (_, b)| b.total_cmp(a)) {
             return Ok(node);
         }
-        let mut no_room = NoRoom::default();
-        for misfit in misfits {
-            let reason = match misfit {
-                Misfit::Filter(filter) => filter.to_owned(),
-                Misfit::Lacks(resource) => format!("no {resource} left"),
+        let mut unschedulable = Unschedulable::default();
+        for rejection in rejections {
+            let reason = match rejection {
+                NodeRejection::Filter(filter) => filter.to_owned(),
+                NodeRejection::Lacks(resource) => format!("no {resource} left"),
             };
-            *no_room.0.entry(reason).or_default() += 1;
+            *unschedulable.0.entry(reason).or_default() += 1;
         }
-        Err(no_room)
+        Err(unschedulable)
     }
 
     pub fn fits(&self, pod: usize, node: usize) -> bool {
         self.fit(&self.candidate(pod), node, self.free(node)).is_ok()
     }
 
-    /// Whether its selectors and its volumes allow the node, dead or alive.
+    /// Returns whether the Pod's selectors and volumes allow the node, even if the node is down.
     pub fn allows(&self, pod: &Pod, node: &Node) -> bool {
         pod.selects(node) && self.volumes_reach(pod, node)
     }
 
-    /// Whether it would fit somewhere if Pods of lower priority made way.
+    /// Returns whether the Pod would fit on some node if Pods of lower priority were preempted.
     pub fn could_preempt(&self, pod: usize) -> bool {
         let candidate = self.candidate(pod);
         let fits_without_lesser_pods = |node: usize| {
             let mut free = self.free(node).clone();
-            for lesser in self.occupancy.tenants(node).filter(|other| other.priority < candidate.pod.priority)
+            for lesser in self.occupancy.pods_on(node).filter(|other| other.priority < candidate.pod.priority)
             {
                 free.merge(&lesser.requests, i64::saturating_add);
             }
@@ -153,39 +153,43 @@ impl<'a> Scheduler<'a> {
     }
 
     fn survivors(&self) -> impl Iterator<Item = usize> {
-        self.index.ready_nodes.iter().copied().filter(|node| !self.occupancy.outage.deaths.contains_key(node))
+        self.index
+            .ready_nodes
+            .iter()
+            .copied()
+            .filter(|node| !self.occupancy.outage.failures.contains_key(node))
     }
 
     fn candidate(&self, pod: usize) -> Candidate<'a> {
         let pod = self.index.pod(pod);
         Candidate {
             pod,
-            affinity: Affinity::of(&self.occupancy, pod),
-            even_domains: EvenDomains::of(&self.occupancy, pod),
+            affinity: AffinityFilter::of(&self.occupancy, pod),
+            even_domains: SpreadFilter::of(&self.occupancy, pod),
         }
     }
 
-    fn fit(&self, candidate: &Candidate<'a>, id: usize, free: &Quantities) -> Result<(), Misfit<'a>> {
+    fn fit(&self, candidate: &Candidate<'a>, id: usize, free: &Quantities) -> Result<(), NodeRejection<'a>> {
         let pod = candidate.pod;
         let node = self.index.node(id);
         let tolerations = &pod.spec().tolerations;
-        let require = |holds: bool, filter| if holds { Ok(()) } else { Err(Misfit::Filter(filter)) };
+        let require = |holds: bool, filter| if holds { Ok(()) } else { Err(NodeRejection::Filter(filter)) };
         let is_cordoned = node.spec.unschedulable && !pod.spec().tolerates_a_cordon();
         require(!is_cordoned, "cordoned")?;
         require(!node.spec.taints.iter().any(|taint| taint.keeps_off(tolerations)), "a taint")?;
         require(pod.selects(node), "its selector or node affinity")?;
         require(self.volumes_reach(pod, node), "its volume's topology")?;
-        require(!candidate.affinity.shuns(node), "Pod anti-affinity")?;
-        require(candidate.affinity.finds_partners_near(node), "Pod affinity")?;
+        require(!candidate.affinity.forbids(node), "Pod anti-affinity")?;
+        require(candidate.affinity.is_satisfied_on(node), "Pod affinity")?;
         require(candidate.even_domains.include(node), "DoNotSchedule spread, which counts the dead node")?;
         if pod.spec().host_ports().next().is_some() {
             require(
-                !self.occupancy.tenants(id).any(|other| share_a_host_port(pod, other)),
+                !self.occupancy.pods_on(id).any(|other| share_a_host_port(pod, other)),
                 "its host port is taken",
             )?;
         }
         match pod.requests.iter().find(|&(name, amount)| amount > 0 && amount > free.get(name)) {
-            Some((name, _)) => Err(Misfit::Lacks(name)),
+            Some((name, _)) => Err(NodeRejection::Lacks(name)),
             None => Ok(()),
         }
     }
@@ -197,9 +201,9 @@ impl<'a> Scheduler<'a> {
     }
 }
 
-/// Whether scheduling another Pod can open a node to it.
+/// Returns whether this Pod may fit on more nodes after another Pod is scheduled.
 pub fn depends_on_others(pod: &Pod) -> bool {
-    !affinity::attractions(pod).is_empty() || spread::strict_spreads(pod).next().is_some()
+    !affinity::affinity_terms(pod).is_empty() || spread::strict_spreads(pod).next().is_some()
 }
 
 pub fn share_a_host_port(one: &Pod, other: &Pod) -> bool {

@@ -1,4 +1,4 @@
-//! Which Pods the scheduler sees on which node, as replacements fill the survivors.
+//! Tracks which Pods the scheduler sees on which node, while replacements fill the surviving nodes.
 
 use std::collections::HashSet;
 
@@ -13,23 +13,23 @@ pub struct Occupancy<'a> {
     pub outage: &'a Outage,
     /// The dead nodes have been released, so their Pods are gone.
     pub released: bool,
-    /// Each replacement, by the Pod that it replaces, with its node.
+    /// Each pair is a replaced Pod, and the node of its replacement.
     pub scheduled: Vec<(usize, usize)>,
-    /// Pods to leave out, because a replacement in `scheduled` stands for them.
+    /// The scheduler ignores these Pods, because a replacement in `scheduled` stands for each.
     pub absent: HashSet<usize>,
 }
 
-/// A Pod that the scheduler sees, on its node.
-pub struct Seen<'a> {
+/// The scheduler sees this Pod on this node.
+pub struct PlacedPod<'a> {
     pub pod: &'a Pod,
     pub node: usize,
     pub terminating: bool,
 }
 
 impl<'a> Occupancy<'a> {
-    /// These Pods where they still exist, and all replacements so far.
-    pub fn seen(&self, old: impl Iterator<Item = usize>) -> impl Iterator<Item = Seen<'a>> {
-        let new = self.scheduled.iter().map(|&(pod, node)| Seen {
+    /// Returns those of the `old` Pods that still exist, and all replacements so far.
+    pub fn seen(&self, old: impl Iterator<Item = usize>) -> impl Iterator<Item = PlacedPod<'a>> {
+        let new = self.scheduled.iter().map(|&(pod, node)| PlacedPod {
             pod: self.index.pod(pod),
             node,
             terminating: false,
@@ -37,33 +37,33 @@ impl<'a> Occupancy<'a> {
         old.filter_map(|pod| self.still_there(pod)).chain(new)
     }
 
-    /// The Pods that take room on a live node.
-    pub fn tenants(&self, node: usize) -> impl Iterator<Item = &'a Pod> {
+    /// Returns the Pods that use capacity on a healthy node.
+    pub fn pods_on(&self, node: usize) -> impl Iterator<Item = &'a Pod> {
         let all = self.seen(self.index.pods_on[node].iter().copied());
         all.filter(move |seen| seen.node == node).map(|seen| seen.pod)
     }
 
-    fn still_there(&self, id: usize) -> Option<Seen<'a>> {
+    fn still_there(&self, id: usize) -> Option<PlacedPod<'a>> {
         if self.absent.contains(&id) {
             return None;
         }
         let pod = self.index.pod(id);
         let node = self.index.node_of[id]?;
-        let Some(death) = self.outage.deaths.get(&node) else {
+        let Some(failure) = self.outage.failures.get(&node) else {
             // On a live node a Terminating Pod is gone long before this matters.
             if pod.is_terminating() && self.index.node(node).is_ready() {
                 return None;
             }
-            return Some(Seen { pod, node, terminating: pod.is_terminating() });
+            return Some(PlacedPod { pod, node, terminating: pod.is_terminating() });
         };
         if self.outage.is_a_drain {
-            return pod.belongs_to_its_node().then_some(Seen { pod, node, terminating: false });
+            return pod.belongs_to_its_node().then_some(PlacedPod { pod, node, terminating: false });
         }
         let evicted = pod.spec().leaves_a_dead_node();
-        let removed_by_a_release = !pod.outlasts_release() || (evicted && death.tainted_at.is_some());
+        let removed_by_a_release = !pod.outlasts_release() || (evicted && failure.tainted_at.is_some());
         if (self.released && removed_by_a_release) || (evicted && pod.spec().vanishes_on_eviction()) {
             return None;
         }
-        Some(Seen { pod, node, terminating: evicted })
+        Some(PlacedPod { pod, node, terminating: evicted })
     }
 }

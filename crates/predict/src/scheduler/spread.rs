@@ -1,4 +1,4 @@
-//! Where a `DoNotSchedule` topology spread lets a replacement go.
+//! Filters nodes by `DoNotSchedule` topology spread constraints.
 
 use std::collections::{HashMap, HashSet};
 
@@ -9,15 +9,15 @@ use outlive_model::object::selector::LabelSelector;
 
 use super::occupancy::Occupancy;
 
-/// For each constraint, its topology key and the domains in which one more Pod keeps the skew within bounds.
-pub struct EvenDomains<'a>(Vec<(&'a str, HashSet<&'a str>)>);
+/// Each entry is a constraint's topology key, and the domains in which one more Pod keeps the skew within its limit.
+pub struct SpreadFilter<'a>(Vec<(&'a str, HashSet<&'a str>)>);
 
-impl<'a> EvenDomains<'a> {
+impl<'a> SpreadFilter<'a> {
     pub fn of(occupancy: &Occupancy<'a>, pod: &'a Pod) -> Self {
         let domains = |spread: &'a SpreadConstraint| {
             (spread.topology_key.as_str(), even_domains(occupancy, pod, spread))
         };
-        EvenDomains(strict_spreads(pod).map(domains).collect())
+        SpreadFilter(strict_spreads(pod).map(domains).collect())
     }
 
     pub fn include(&self, node: &Node) -> bool {
@@ -63,7 +63,7 @@ fn even_domains<'a>(
     counts.into_keys().collect()
 }
 
-/// A node's domain, if the node counts. A dead one does, unless the constraint honours taints.
+/// Returns a node's domain, if the node counts. A dead node counts, unless the constraint honours taints.
 fn counted_domain<'a>(
     occupancy: &Occupancy<'a>,
     pod: &Pod,
@@ -75,7 +75,7 @@ fn counted_domain<'a>(
         return None;
     }
     if spread.node_taints_policy == "Honor" {
-        let is_dead = occupancy.outage.deaths.contains_key(&id) && !pod.spec().may_return_to_a_dead_node();
+        let is_dead = occupancy.outage.failures.contains_key(&id) && !pod.spec().may_return_to_a_dead_node();
         if is_dead || node.spec.taints.iter().any(|taint| taint.keeps_off(&pod.spec().tolerations)) {
             return None;
         }

@@ -1,16 +1,16 @@
-//! What stands in the way of a drain. The drill holds the budgets against `kubectl drain`.
+//! Tests the obstacles to a drain. The drill compares the PodDisruptionBudgets with `kubectl drain`.
 
 use super::*;
 
-fn obstacles(site: &ClusterBuilder) -> Vec<&'static str> {
-    let cluster = site.cluster();
+fn obstacles(builder: &ClusterBuilder) -> Vec<&'static str> {
+    let cluster = builder.cluster();
     let (_, obstacles) = crate::drain(&ClusterIndex::new(&cluster), &[0], Timers::of_version(""), true);
-    obstacles.iter().map(|each| each.harm.code()).collect()
+    obstacles.iter().map(|each| each.kind.code()).collect()
 }
 
-fn budget(site: ClusterBuilder, name: &str, spec: &str) -> ClusterBuilder {
+fn budget(builder: ClusterBuilder, name: &str, spec: &str) -> ClusterBuilder {
     let rest = format!("metadata: {{name: {name}, namespace: web}}, spec: {{selector: {{}}, {spec}}}");
-    site.with("policy/v1", "PodDisruptionBudget", &rest)
+    builder.with("policy/v1", "PodDisruptionBudget", &rest)
 }
 
 #[test]
@@ -50,9 +50,9 @@ fn the_last_server_a_pin_and_a_webhook_that_covers_itself_are_not_safe() {
 }
 
 #[test]
-fn the_last_copy_of_a_volume_blocks_though_no_pod_mounts_it() {
-    let copy = |site: ClusterBuilder, node| {
-        site.with(
+fn the_last_replica_of_a_volume_blocks_though_no_pod_mounts_it() {
+    let copy = |builder: ClusterBuilder, node| {
+        builder.with(
             "longhorn.io/v1beta2",
             "Replica",
             &format!("spec: {{volumeName: v, nodeID: {node}, healthyAt: x}}"),

@@ -1,4 +1,4 @@
-//! What the drill cannot reach: large zones, the control plane, and facts that are missing.
+//! Tests what the drill cannot reach: large zones, the control plane, and facts that are missing.
 
 mod dependencies;
 mod drain;
@@ -48,11 +48,11 @@ fn nothing_moves_without_the_control_plane_or_etcds_quorum() {
         ["stranded", "unknown"]
     );
     let built_by = |count, version: &str, os: &str| {
-        let mut site = servers(count, "control-plane");
-        for node in &mut site.0[..count] {
+        let mut builder = servers(count, "control-plane");
+        for node in &mut builder.0[..count] {
             node["status"]["nodeInfo"] = json!({"kubeletVersion": version, "osImage": os});
         }
-        site.lose(count - 1).remove(0)
+        builder.lose(count - 1).remove(0)
     };
     assert_eq!(
         built_by(2, "v1.34.3+k3s1", ""),
@@ -105,7 +105,7 @@ fn what_is_not_modelled_or_not_read_is_unknown() {
 }
 
 #[test]
-fn the_first_to_be_evicted_takes_the_last_room_and_a_tie_is_unknown() {
+fn the_first_to_be_evicted_takes_the_last_capacity_and_a_tie_is_unknown() {
     let rivals = |seconds| {
         plain_nodes(2)
             .run("a", 0, 30, &cpu("600m"))
@@ -152,14 +152,14 @@ fn during_an_outage_a_node_waits_its_turn_behind_the_last_taint() {
 
 #[test]
 fn a_replacement_that_is_not_ready_is_starting_until_it_is_late_or_fails() {
-    let mut site = plain_nodes(2).run("new", 1, 30, "").run("older", 1, 30, "");
+    let mut builder = plain_nodes(2).run("new", 1, 30, "").run("older", 1, 30, "");
     let down = json!({"type": "Ready", "status": "Unknown", "lastTransitionTime": "2030-01-01T00:00:00Z"});
-    site.0[0]["status"]["conditions"] = json!([down]);
-    site.0[2]["metadata"]["creationTimestamp"] = "2030-01-01T00:01:00Z".into();
-    site.0[4]["metadata"]["creationTimestamp"] = "2029-01-01T00:00:00Z".into();
-    let at = |site: &ClusterBuilder, now: &str| -> Vec<_> {
+    builder.0[0]["status"]["conditions"] = json!([down]);
+    builder.0[2]["metadata"]["creationTimestamp"] = "2030-01-01T00:01:00Z".into();
+    builder.0[4]["metadata"]["creationTimestamp"] = "2029-01-01T00:00:00Z".into();
+    let at = |builder: &ClusterBuilder, now: &str| -> Vec<_> {
         let why = ongoing::why(
-            &ClusterIndex::new(&site.cluster()),
+            &ClusterIndex::new(&builder.cluster()),
             Timers::of_version(""),
             now.parse().unwrap(),
             "",
@@ -169,25 +169,29 @@ fn a_replacement_that_is_not_ready_is_starting_until_it_is_late_or_fails() {
             .map(|row| format!("{} {} {}", row.name, row.node, row.worst_pod.causes[0].code()))
             .collect()
     };
-    assert_eq!(at(&site, "2030-01-01T00:01:30Z"), ["new n0 starting"]);
-    assert_eq!(at(&site, "2030-01-01T00:05:00Z"), ["new n0 fails-to-start"]);
-    site.0[2]["status"]["containerStatuses"] =
+    assert_eq!(at(&builder, "2030-01-01T00:01:30Z"), ["new n0 starting"]);
+    assert_eq!(at(&builder, "2030-01-01T00:05:00Z"), ["new n0 fails-to-start"]);
+    builder.0[2]["status"]["containerStatuses"] =
         json!([{"state": {"waiting": {"reason": "ImagePullBackOff"}}}]);
-    assert_eq!(at(&site, "2030-01-01T00:01:30Z"), ["new n0 fails-to-start"]);
+    assert_eq!(at(&builder, "2030-01-01T00:01:30Z"), ["new n0 fails-to-start"]);
 }
 
 #[test]
 fn a_release_counts_only_where_it_comes_first_and_can_help() {
-    let site = |spec| plain_nodes(5).run("a", 0, 30, spec);
-    assert_eq!(site("").lose_under(ReleaseSchedule::After(20), 1), ["20±0"]);
-    assert_eq!(site("").lose_under(ReleaseSchedule::After(120), 1), ["85±0"]);
-    assert_eq!(site("").lose_under(ReleaseSchedule::After(120), 3), ["120±0"], "the brake does not hold it");
+    let builder = |spec| plain_nodes(5).run("a", 0, 30, spec);
+    assert_eq!(builder("").lose_under(ReleaseSchedule::After(20), 1), ["20±0"]);
+    assert_eq!(builder("").lose_under(ReleaseSchedule::After(120), 1), ["85±0"]);
     assert_eq!(
-        site("nodeSelector: {kubernetes.io/hostname: n0}").lose_under(ReleaseSchedule::After(20), 1),
+        builder("").lose_under(ReleaseSchedule::After(120), 3),
+        ["120±0"],
+        "the brake does not hold it"
+    );
+    assert_eq!(
+        builder("nodeSelector: {kubernetes.io/hostname: n0}").lose_under(ReleaseSchedule::After(20), 1),
         ["stranded"]
     );
     let data = "containers: [{volumeMounts: [{name: v, mountPath: /v}]}], volumes: [{name: v, hostPath: {path: /srv}}]";
-    assert_eq!(site(data).lose_under(ReleaseSchedule::After(20), 1), ["unknown"]);
+    assert_eq!(builder(data).lose_under(ReleaseSchedule::After(20), 1), ["unknown"]);
     let only_server = ClusterBuilder::of(
         3,
         |number| json!({format!("node-role.kubernetes.io/{}", ["master", "a", "b"][number]): ""}),
@@ -212,9 +216,9 @@ fn a_fencer_counts_only_if_it_survives_and_covers_the_node() {
 #[test]
 fn a_fencer_waits_for_no_pod_that_it_can_keep_and_for_no_pod_collector() {
     let data = "containers: [{volumeMounts: [{name: v, mountPath: /v}]}], volumes: [{name: v, hostPath: {path: /srv}}]";
-    let mut site = plain_nodes(3).run("db", 0, 300, "").run("files", 0, 300, data).run("web", 0, 300, "");
-    site.object("ReplicaSet", "db")["kind"] = "StatefulSet".into();
-    site.object("Pod", "db-x")["metadata"]["ownerReferences"][0]["kind"] = "StatefulSet".into();
+    let mut builder = plain_nodes(3).run("db", 0, 300, "").run("files", 0, 300, data).run("web", 0, 300, "");
+    builder.object("ReplicaSet", "db")["kind"] = "StatefulSet".into();
+    builder.object("Pod", "db-x")["metadata"]["ownerReferences"][0]["kind"] = "StatefulSet".into();
     let under = |waits_on_loss, may_change_pods| {
         let fencer = EnforcingFencer {
             runs_on: None,
@@ -222,7 +226,7 @@ fn a_fencer_waits_for_no_pod_that_it_can_keep_and_for_no_pod_collector() {
             may_change_pods,
             covers: [("n0".into(), 20)].into(),
         };
-        site.lose_under(ReleaseSchedule::ByFencers(vec![fencer]), 1)
+        builder.lose_under(ReleaseSchedule::ByFencers(vec![fencer]), 1)
     };
     assert_eq!(under(true, true), ["23±2", "unknown", "21±0"]);
     assert_eq!(under(true, false), ["366±10", "unknown", "355±0"]);

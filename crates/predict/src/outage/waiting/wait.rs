@@ -1,58 +1,59 @@
-//! What one need that is down does to one Pod's fate.
+//! Adds to a Pod's forecast its wait for one provider that is down.
 
 use std::cmp::Reverse;
 
 use outlive_model::ObjectKind;
 
 use crate::dependencies::{Need, NeedKind};
-use crate::forecast::cause::Cause;
+use crate::forecast::cause::CausePart;
 use crate::forecast::pod::{AffectedPod, FinalOutcome, Outcome, PodForecast};
 use crate::forecast::remedy::Remedy;
 use crate::index::ClusterIndex;
 use crate::outage::Outage;
-use crate::outage::delay::{self, Span};
+use crate::outage::delay::{self, TimeRange};
 
-/// The longest pauses between two tries, of a Job to make a Pod and of a kubelet to pull an image.
+/// A Job pauses at most this many seconds between two tries to create a Pod.
 const JOB_PAUSE: i64 = 60;
+/// A kubelet pauses at most this many seconds between two tries to pull an image.
 const PULL_PAUSE: i64 = 300;
 
-/// Whether a provider comes back, and when.
+/// A recovery says whether a provider comes back, and when.
 #[derive(Debug, Clone)]
-pub struct Return {
+pub struct Recovery {
     pub outcome: Outcome,
-    /// Seconds after the outage began, for one that recovers.
+    /// A provider that recovers is back this many seconds after the outage began.
     pub at: Option<i64>,
     pub margin: i64,
-    /// The Pod, or else the node, that it comes back with.
+    /// The provider comes back with this Pod, or else with `node`.
     pub pod: Option<usize>,
     pub node: Option<usize>,
     root: Option<usize>,
     remedy: Option<Remedy>,
 }
 
-impl Return {
+impl Recovery {
     pub(super) fn of(
         index: &ClusterIndex,
         outage: &Outage,
-        casualty: &AffectedPod,
-        fate: &PodForecast,
-    ) -> Return {
-        let at = fate.seconds.map(|seconds| seconds.saturating_add(outage.since(index, &casualty.node)));
-        Return {
-            outcome: if fate.outcome == Outcome::PerNode { Outcome::Stranded } else { fate.outcome },
-            // One that is starting has no time of its own.
-            at: at.or(outage.age()).filter(|_| fate.outcome == Outcome::Recovers),
-            margin: fate.margin_seconds,
-            pod: Some(casualty.pod),
+        affected: &AffectedPod,
+        forecast: &PodForecast,
+    ) -> Recovery {
+        let at = forecast.seconds.map(|seconds| seconds.saturating_add(outage.since(index, &affected.node)));
+        Recovery {
+            outcome: if forecast.outcome == Outcome::PerNode { Outcome::Stranded } else { forecast.outcome },
+            // A Pod that is already starting has no time of its own, so it counts as back now.
+            at: if forecast.outcome == Outcome::Recovers { at.or(outage.age()) } else { None },
+            margin: forecast.margin_seconds,
+            pod: Some(affected.pod),
             node: None,
-            root: fate.root.or(Some(casualty.pod)),
-            remedy: fate.remedy.clone(),
+            root: forecast.root.or(Some(affected.pod)),
+            remedy: forecast.remedy.clone(),
         }
     }
 
-    /// It has no Ready Pod, and none that the outage accounts for.
-    pub(super) fn never_known() -> Return {
-        Return {
+    /// The provider has no Ready Pod, and the outage does not explain why.
+    pub(super) fn never_known() -> Recovery {
+        Recovery {
             outcome: Outcome::Unknown,
             at: None,
             margin: 0,
@@ -63,15 +64,15 @@ impl Return {
         }
     }
 
-    pub(super) fn with_node(node: usize) -> Return {
-        Return { outcome: Outcome::Stranded, node: Some(node), ..Return::never_known() }
+    pub(super) fn with_node(node: usize) -> Recovery {
+        Recovery { outcome: Outcome::Stranded, node: Some(node), ..Recovery::never_known() }
     }
 
-    pub(super) fn seen_at(at: i64) -> Return {
-        Return { outcome: Outcome::Recovers, at: Some(at), ..Return::never_known() }
+    pub(super) fn seen_at(at: i64) -> Recovery {
+        Recovery { outcome: Outcome::Recovers, at: Some(at), ..Recovery::never_known() }
     }
 
-    /// The worst is the least.
+    /// Returns a sort key that puts the worst recovery first.
     pub fn rank(&self) -> (u8, Reverse<Option<i64>>) {
         (self.outcome.gravity(), Reverse(self.at))
     }
@@ -79,100 +80,117 @@ impl Return {
     fn describe(&self, index: &ClusterIndex) -> String {
         match (self.pod.map(|pod| index.name_of(pod)), self.node, self.outcome) {
             (Some(name), _, Outcome::Recovers) => format!("which comes back with {name}"),
-            (Some(name), _, Outcome::Unknown) => format!("and what becomes of {name} is not known"),
+            (Some(name), _, Outcome::Unknown) => format!("and the outcome of {name} is unknown"),
             (Some(name), _, outcome) => format!("and {name} is {}", outcome.name()),
             (_, Some(node), _) => format!("which is on node {}", index.node(node).name()),
-            (.., Outcome::Recovers) => "which is back, and for its controller's next try".into(),
+            (.., Outcome::Recovers) => "which is back. The controller has not tried again yet".into(),
             _ => "which has no Ready Pod".into(),
         }
     }
 }
 
-/// `fate` is what the Pod's other needs have made of the one that it has `alone`.
+/// Adds the wait for `need` to `forecast`, which already has the waits for the Pod's earlier needs. `alone` has no
+/// waits.
 pub fn add(
     index: &ClusterIndex,
     outage: &Outage,
     alone: &AffectedPod,
-    fate: &mut PodForecast,
+    forecast: &mut PodForecast,
     need: &Need,
-    back: &Return,
+    back: &Recovery,
 ) {
     if let Some(name) = back.pod.map(|pod| index.name_of(pod))
-        && !matches!(need.what, NeedKind::Ordinal { .. })
-        && !fate.waits_for.contains(&name)
+        && !matches!(need.kind, NeedKind::Ordinal { .. })
+        && !forecast.waits_for.contains(&name)
     {
-        fate.waits_for.push(name);
+        forecast.waits_for.push(name);
     }
     let mut state = back.describe(index);
     if !need.is_certain {
         state += ", if that webhook covers it";
     }
-    let cause = Cause::Waits { code: need.what.code(), need: need.what.to_string(), state };
+    let cause = need.kind.cause(state);
     let mut outcome = back.outcome.max(Outcome::Stranded);
     if let Some(at) = back.at {
         let at = at.saturating_sub(outage.since(index, &alone.node));
-        let Some(span) = time(index, alone, need, Span::around(at, back.margin)) else { return };
-        if fate.outcome != Outcome::Recovers || fate.seconds > Some(span.latest) {
+        let Some(span) = time(index, alone, need, TimeRange::around(at, back.margin)) else { return };
+        if forecast.outcome != Outcome::Recovers || forecast.seconds > Some(span.latest) {
             return;
         }
         if need.is_certain {
-            let own = fate.seconds.map_or(span, |seconds| Span::around(seconds, fate.margin_seconds));
-            // A second play has put its own time at the middle of this span already.
-            let earliest = if fate.seconds == Some(span.middle()) {
+            let own =
+                forecast.seconds.map_or(span, |seconds| TimeRange::around(seconds, forecast.margin_seconds));
+            // The second simulation has already moved the Pod's own time to the middle of this range.
+            let earliest = if forecast.seconds == Some(span.middle()) {
                 span.earliest
             } else {
                 span.earliest.max(own.earliest)
             };
-            let both = Span { earliest, latest: span.latest.max(own.latest) };
-            fate.seconds = Some(both.middle());
-            fate.margin_seconds = both.margin();
-            fate.root = back.root;
-            fate.because(cause);
+            let both = TimeRange { earliest, latest: span.latest.max(own.latest) };
+            forecast.seconds = Some(both.middle());
+            forecast.margin_seconds = both.margin();
+            forecast.root = back.root;
+            forecast.because(cause);
             return;
         }
     }
     if !need.is_certain {
         outcome = Outcome::Unknown;
     }
-    // What is stuck by itself is a root cause, whatever else it waits for.
-    let is_own = alone.fate.main_cause().is_some_and(|own| !own.is_an_eviction()) && fate.outcome == outcome;
-    if outcome.gravity() > fate.outcome.gravity() || is_own {
+    // A Pod that has the same outcome for a reason of its own stays a root cause, whatever else it waits for.
+    let is_own = alone.forecast.main_cause().is_some_and(|own| own.part() != CausePart::Eviction)
+        && forecast.outcome == outcome;
+    if outcome.gravity() > forecast.outcome.gravity() || is_own {
         return;
     }
-    fate.end(FinalOutcome::new(outcome, cause, remedy(index, need, back, outcome)));
-    fate.root = back.root;
+    forecast.end(FinalOutcome::new(outcome, cause, remedy(index, need, back, outcome)));
+    forecast.root = back.root;
 }
 
-/// When the need is met for this Pod, if its provider is back within `back`. `None` where that is soon enough.
-fn time(index: &ClusterIndex, alone: &AffectedPod, need: &Need, back: Span) -> Option<Span> {
-    let own = &alone.fate;
-    let first_try = match need.what {
+/// Returns when the Pod gets what it needs, if the provider recovers within `back`. `None` means that it does not wait.
+fn time(index: &ClusterIndex, alone: &AffectedPod, need: &Need, back: TimeRange) -> Option<TimeRange> {
+    let own = &alone.forecast;
+    let first_try = match need.kind {
         NeedKind::Webhook { .. } => own.made_at.or(own.seconds),
         NeedKind::Registry { .. } => own.seconds,
-        _ => None,
+        NeedKind::Ordinal { .. }
+        | NeedKind::Attacher { .. }
+        | NeedKind::Server { .. }
+        | NeedKind::Copies { .. }
+        | NeedKind::Declared { .. } => None,
     };
     let Some(first_try) = first_try else { return Some(back) };
-    let away = Span::around(back.middle().saturating_sub(first_try), back.margin() + own.margin_seconds);
-    let wait = match need.what {
-        NeedKind::Registry { .. } => delay::by_retries(away, PULL_PAUSE),
-        _ if index.pod(alone.pod).workload.known_owner() == Some(ObjectKind::Job) => {
-            delay::by_retries(away, JOB_PAUSE)
-        }
-        _ => delay::by_a_webhook(away),
+    let away = TimeRange::around(back.middle().saturating_sub(first_try), back.margin() + own.margin_seconds);
+    let wait = if matches!(need.kind, NeedKind::Registry { .. }) {
+        delay::wait_for_retries(away, PULL_PAUSE)
+    } else if index.pod(alone.pod).workload.known_owner() == Some(ObjectKind::Job) {
+        delay::wait_for_retries(away, JOB_PAUSE)
+    } else {
+        delay::wait_for_webhook(away)
     };
-    (wait.latest > 0)
-        .then(|| Span::around(first_try.saturating_add(wait.middle()), wait.margin() + own.margin_seconds))
+    if wait.latest <= 0 {
+        return None;
+    }
+    Some(TimeRange::around(first_try.saturating_add(wait.middle()), wait.margin() + own.margin_seconds))
 }
 
-fn remedy(index: &ClusterIndex, need: &Need, back: &Return, outcome: Outcome) -> Option<Remedy> {
-    match (back.root, need.what) {
-        _ if outcome == Outcome::Stuck => back.remedy.clone(),
-        (Some(root), NeedKind::Ordinal { .. }) => {
-            Some(Remedy::MendFirst { what: format!("Pod {}", index.pod(root).name()) })
-        }
-        (Some(root), _) => Some(Remedy::MendFirst { what: index.name_of(root).to_string() }),
-        (None, NeedKind::Copies { .. }) => Some(Remedy::KeepMoreCopies),
-        _ if back.node.is_some() => Some(Remedy::ServeFromElsewhere),
-        (None, what) => Some(Remedy::MendFirst { what: what.to_string() }),
+fn remedy(index: &ClusterIndex, need: &Need, back: &Recovery, outcome: Outcome) -> Option<Remedy> {
+    if outcome == Outcome::Stuck {
+        return back.remedy.clone();
     }
+    let remedy = if let Some(root) = back.root {
+        let what = if matches!(need.kind, NeedKind::Ordinal { .. }) {
+            format!("Pod {}", index.pod(root).name())
+        } else {
+            index.name_of(root).to_string()
+        };
+        Remedy::RepairFirst { what }
+    } else if matches!(need.kind, NeedKind::Copies { .. }) {
+        Remedy::KeepMoreCopies
+    } else if back.node.is_some() {
+        Remedy::ServeFromElsewhere
+    } else {
+        Remedy::RepairFirst { what: need.kind.to_string() }
+    };
+    Some(remedy)
 }
