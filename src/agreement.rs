@@ -1,4 +1,4 @@
-//! On seeded shapes of workload, the rules, the forecast and the fencer never contradict each other.
+//! Tests on generated workloads that the rules, the forecast and the fencer never contradict each other.
 
 use outlive_model::cluster::Cluster;
 use outlive_predict::{
@@ -9,7 +9,7 @@ use outlive_recover::fence::observe::workloads::NodeWorkloads;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-/// The rules that say that node loss stops a workload, or harms it.
+/// These rules say that the loss of a node stops a workload, or harms it.
 const ALARMS: [&str; 9] = [
     "never-evicted",
     "rwo-recreate",
@@ -23,19 +23,19 @@ const ALARMS: [&str; 9] = [
 ];
 
 #[derive(Debug, Clone)]
-struct Shape {
-    /// Its kind, and its spec without the template.
+struct WorkloadShape {
+    /// This holds the workload's kind, and its spec without the template.
     workload: Value,
-    /// Parts of the Pod's spec.
+    /// `placement` and `grace` are parts of the Pod's spec.
     placement: Value,
     grace: Value,
-    /// A PersistentVolume's source, or under `inline` a Pod's own.
+    /// This is a PersistentVolume's source. Under the key `inline`, it is a volume in the Pod's own spec.
     volume: Value,
     mode: Value,
     read_only: bool,
 }
 
-fn shapes() -> impl Strategy<Value = Shape> {
+fn shapes() -> impl Strategy<Value = WorkloadShape> {
     let workload = one_of(json!([
         {"kind": "Deployment", "spec": {}},
         {"kind": "Deployment", "spec": {"strategy": {"type": "Recreate"}}},
@@ -73,7 +73,7 @@ fn shapes() -> impl Strategy<Value = Shape> {
     ]));
     let mode = one_of(json!(["ReadWriteOnce", "ReadWriteOncePod", "ReadWriteMany"]));
     (workload, placement, one_of(json!([30, 30, 0])), volume, mode, any::<bool>()).prop_map(
-        |(workload, placement, grace, volume, mode, read_only)| Shape {
+        |(workload, placement, grace, volume, mode, read_only)| WorkloadShape {
             workload,
             placement,
             grace,
@@ -84,7 +84,7 @@ fn shapes() -> impl Strategy<Value = Shape> {
     )
 }
 
-impl Shape {
+impl WorkloadShape {
     fn pod_spec(&self) -> Value {
         let mut volume = match &self.volume["inline"] {
             Value::Null => json!({"persistentVolumeClaim": {"claimName": "data"}}),
@@ -120,8 +120,8 @@ impl Shape {
         ])
     }
 
-    /// With one Pod on node `a`, which dies, and room on `b`.
-    fn cluster(&self, setting: Setting) -> Cluster {
+    /// Returns a cluster with one Pod on node `a`, which dies, and free capacity on node `b`.
+    fn cluster(&self, surroundings: Surroundings) -> Cluster {
         let node = |name: &str| {
             let status =
                 json!({"allocatable": {"pods": 9}, "conditions": [{"type": "Ready", "status": "True"}]});
@@ -138,19 +138,19 @@ impl Shape {
                 json!([outlive_model::failover::NodeLossTaint::Unreachable.entry(300)]);
         }
         let mut objects = vec![node("a"), node("b")];
-        objects.extend(setting.around(&mut pod, &self.workload));
+        objects.extend(surroundings.around(&mut pod, &self.workload));
         objects.push(pod);
         testing::cluster(&(self.manifest() + &documents(&objects)))
     }
 
-    fn fate(&self) -> PodForecast {
-        forecast(&self.cluster(Setting::Plain), ReleaseSchedule::Never).workloads.remove(0).worst_pod
+    fn pod_forecast(&self) -> PodForecast {
+        forecast(&self.cluster(Surroundings::Plain), ReleaseSchedule::Never).workloads.remove(0).worst_pod
     }
 }
 
-/// What makes a Pod wait, and is no part of its workload's own manifest.
+/// These can make a Pod wait, although they are not part of its workload's own manifest.
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Setting {
+enum Surroundings {
     Plain,
     ForbidCronJob,
     RecreateRollout,
@@ -158,7 +158,7 @@ enum Setting {
     Operator,
 }
 
-impl Setting {
+impl Surroundings {
     /// Returns the objects to add, and gives the Pod its owner among them.
     fn around(self, pod: &mut Value, workload: &Value) -> Vec<Value> {
         let owner = |version: &str, kind: &str, name: &str| json!([{"apiVersion": version, "kind": kind, "name": name, "controller": true}]);
@@ -171,23 +171,23 @@ impl Setting {
             ]
         };
         match self {
-            Setting::Plain => Vec::new(),
-            Setting::ForbidCronJob => {
+            Surroundings::Plain => Vec::new(),
+            Surroundings::ForbidCronJob => {
                 let job = if workload["kind"] == "Job" { workload["spec"].clone() } else { json!({}) };
                 chain("batch/v1", ["CronJob", "Job"], [json!({"concurrencyPolicy": "Forbid"}), job])
             }
-            Setting::RecreateRollout => {
+            Surroundings::RecreateRollout => {
                 let specs = [json!({"strategy": {"type": "Recreate"}}), json!({"replicas": 0})];
                 chain("apps/v1", ["Deployment", "ReplicaSet"], specs)
             }
-            Setting::FullQuota => {
+            Surroundings::FullQuota => {
                 let metadata = json!({"name": "full", "namespace": "default"});
                 let status = json!({"hard": {"count/pods": "1"}, "used": {"count/pods": "1"}});
                 vec![
                     json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata, "status": status}),
                 ]
             }
-            Setting::Operator => {
+            Surroundings::Operator => {
                 pod["metadata"]["ownerReferences"] = owner("kubevirt.io/v1", "VirtualMachineInstance", "vm");
                 Vec::new()
             }
@@ -195,8 +195,8 @@ impl Setting {
     }
 }
 
-fn settings() -> impl Strategy<Value = Setting> {
-    use Setting::{ForbidCronJob, FullQuota, Operator, Plain, RecreateRollout};
+fn settings() -> impl Strategy<Value = Surroundings> {
+    use Surroundings::{ForbidCronJob, FullQuota, Operator, Plain, RecreateRollout};
     proptest::sample::select(vec![Plain, Plain, ForbidCronJob, RecreateRollout, FullQuota, Operator])
 }
 
@@ -210,8 +210,9 @@ fn documents(objects: &[Value]) -> String {
     objects.iter().map(|object| format!("---\n{object}\n")).collect()
 }
 
-/// Whether a finding and a recovery can both be true. Without a grace period some warnings are of other things.
-fn allows_a_recovery(shape: &Shape, rule: &str, effect: &str, seconds: i64) -> bool {
+/// Returns whether a finding and a recovery can both be true. With a grace period of 0, some findings are not about
+/// recovery.
+fn allows_a_recovery(shape: &WorkloadShape, rule: &str, effect: &str, seconds: i64) -> bool {
     let is_about_a_second_copy = rule == "statefulset-stuck";
     let is_about_rollouts = effect.ends_with("so rollouts stall");
     let is_about_the_forced_detach = effect.contains("waits 6 minutes") && seconds > 360;
@@ -227,67 +228,67 @@ proptest! {
         let has = |rule: &str| findings.iter().any(|each| each.rule.id == rule);
         let says = |words: &str| findings.iter().any(|each| each.finding.effect.contains(words));
         let alarms: Vec<_> = findings.iter().filter(|each| ALARMS.contains(&each.rule.id)).collect();
-        let fate = shape.fate();
-        let codes: Vec<_> = fate.causes.iter().map(|cause| cause.code()).collect();
+        let pod_forecast = shape.pod_forecast();
+        let codes: Vec<_> = pod_forecast.causes.iter().map(|cause| cause.code()).collect();
 
-        match fate.seconds {
+        match pod_forecast.seconds {
             Some(seconds) => for alarm in alarms {
-                prop_assert!(allows_a_recovery(&shape, alarm.rule.id, &alarm.finding.effect, seconds), "{alarm:?} {fate:?}");
+                prop_assert!(allows_a_recovery(&shape, alarm.rule.id, &alarm.finding.effect, seconds), "{alarm:?} {pod_forecast:?}");
             },
-            None => prop_assert!(!alarms.is_empty(), "no rule warns of {fate:?}"),
+            None => prop_assert!(!alarms.is_empty(), "no rule warns of {pod_forecast:?}"),
         }
         if has("pinned-to-node") {
-            prop_assert_eq!(fate.outcome, Outcome::Stranded);
+            prop_assert_eq!(pod_forecast.outcome, Outcome::Stranded);
         }
-        if fate.outcome != Outcome::Stranded {
-            prop_assert_eq!(says("the Job fails"), fate.outcome == Outcome::Lost);
+        if pod_forecast.outcome != Outcome::Stranded {
+            prop_assert_eq!(says("the Job fails"), pod_forecast.outcome == Outcome::Lost);
         }
-        if fate.outcome != Outcome::Stranded && fate.outcome != Outcome::Lost {
+        if pod_forecast.outcome != Outcome::Stranded && pod_forecast.outcome != Outcome::Lost {
             prop_assert_eq!(has("host-path"), codes.contains(&"host-data"));
             prop_assert_eq!(has("host-device"), codes.contains(&"host-device"));
         }
         if codes.contains(&"second-writer") && shape.workload["kind"] != "StatefulSet" {
             prop_assert!(has("second-writer") && !has("slow-eviction"), "{findings:?}");
         }
-        if has("second-writer") && fate.outcome == Outcome::Recovers {
-            prop_assert!(codes.contains(&"second-writer"), "{fate:?}");
+        if has("second-writer") && pod_forecast.outcome == Outcome::Recovers {
+            prop_assert!(codes.contains(&"second-writer"), "{pod_forecast:?}");
         }
         if has("slow-eviction") {
-            prop_assert_ne!(fate.outcome, Outcome::Unknown, "it is tuned, though moving it is a hazard");
+            prop_assert_ne!(pod_forecast.outcome, Outcome::Unknown, "it is tuned, though moving it is a hazard");
         }
     }
 
     #[test]
-    fn the_fencer_frees_what_the_forecast_calls_stuck_and_no_more(shape in shapes(), setting in settings()) {
-        let cluster = shape.cluster(setting);
+    fn the_fencer_frees_what_the_forecast_calls_stuck_and_no_more(shape in shapes(), surroundings in settings()) {
+        let cluster = shape.cluster(surroundings);
         let alone = forecast(&cluster, ReleaseSchedule::Never).workloads.remove(0).worst_pod;
-        let holdings = NodeWorkloads::of(&cluster, "a", &[], |_| true);
+        let workloads = NodeWorkloads::of(&cluster, "a", &[], |_| true);
         let has_cause = |code: &str| alone.causes.iter().any(|cause| cause.code() == code);
-        let is_a_reason_to_fence = !holdings.waiting.is_empty();
+        let is_a_reason_to_fence = !workloads.waiting.is_empty();
 
         if alone.outcome == Outcome::Stuck {
-            prop_assert!(is_a_reason_to_fence || !holdings.kept.is_empty(), "{alone:?}");
+            prop_assert!(is_a_reason_to_fence || !workloads.kept.is_empty(), "{alone:?}");
         }
         let may_get_a_second_writer = cluster.obstacles(&cluster.pods[0]).second_writer_mount().is_some();
         if alone.outcome == Outcome::Recovers && !may_get_a_second_writer {
             prop_assert_eq!(is_a_reason_to_fence, has_cause("forced-detach"), "{:?}", alone);
         }
         if alone.outcome == Outcome::Stranded {
-            prop_assert!(!holdings.would_move, "{alone:?}");
+            prop_assert!(!workloads.would_move, "{alone:?}");
         }
         if has_cause("unfenced-volume") {
-            prop_assert!(is_a_reason_to_fence && holdings.worst_loss().is_none(), "{alone:?}");
+            prop_assert!(is_a_reason_to_fence && workloads.worst_loss().is_none(), "{alone:?}");
         }
         let is_an_ordinary_machine = shape.placement == json!({}) && shape.grace == 30 && shape.volume["nfs"].is_object();
-        if setting == Setting::Operator && is_an_ordinary_machine {
+        if surroundings == Surroundings::Operator && is_an_ordinary_machine {
             prop_assert!(is_a_reason_to_fence);
         }
 
         let fencer =
             EnforcingFencer { runs_on: None, waits_on_loss: true, may_change_pods: true, covers: [("a".into(), 20)].into() };
         let fenced = forecast(&cluster, ReleaseSchedule::ByFencers(vec![fencer]));
-        prop_assert_eq!(fenced.nodes[0].released_at, holdings.would_move.then_some(21));
-        if holdings.kept.is_empty() {
+        prop_assert_eq!(fenced.nodes[0].released_at, workloads.would_move.then_some(21));
+        if workloads.kept.is_empty() {
             prop_assert_ne!(fenced.workloads[0].worst_pod.outcome, Outcome::Stuck, "{:?}", fenced.workloads[0].worst_pod);
         }
     }

@@ -1,4 +1,4 @@
-//! `what-if --baseline`
+//! Tests `what-if --baseline`.
 
 use outlive_lab::CommandOutput;
 
@@ -17,7 +17,7 @@ fn report(dump: &str) -> String {
 }
 
 #[test]
-fn old_debts_pass_wherever_their_pods_have_moved_and_a_new_one_fails() {
+fn known_problems_pass_wherever_their_pods_have_moved_and_a_new_one_fails() {
     let baseline = report(SITE);
     let moved = SITE
         .replace("nodeName: k3s-2", "nodeName: other")
@@ -48,7 +48,7 @@ fn a_slower_recovery_is_reported_and_is_a_note() {
 }
 
 #[test]
-fn a_report_with_the_first_releases_fields_is_a_baseline_and_another_file_is_not() {
+fn a_report_with_the_first_versions_fields_is_a_baseline_and_another_file_is_not() {
     let released = against(include_str!("../fixtures/site/k3s-earlier.json"), SITE, &[]);
     assert!(released.ok().stdout.contains("are not compared"), "{released}");
     for text in ["", "{}", r#"{"findings": []}"#, "workloads: []"] {

@@ -1,4 +1,4 @@
-//! The page in headless Chromium. `OUTLIVE_SCREENSHOTS=FOLDER` keeps a picture of each.
+//! Tests the page in headless Chromium. `OUTLIVE_SCREENSHOTS=FOLDER` keeps a picture of each.
 
 use std::path::Path;
 use std::process::Command;

@@ -20,17 +20,17 @@ use serde_json::Value;
 
 use crate::{folder, outlive};
 
-struct Run {
+struct CommandResult {
     output: CommandOutput,
-    /// The same command's report as JSON; null for `fix`, which has none.
+    /// This is the same command's report as JSON. It is null for `fix`, which has none.
     report: Value,
-    /// The file's new text, if it was changed.
+    /// This is the file's new text, if the command changed it.
     changed: Option<String>,
 }
 
-impl Run {
+impl CommandResult {
     /// Works on a copy of the file.
-    fn new(command: &str, text: &str) -> Run {
+    fn new(command: &str, text: &str) -> CommandResult {
         let scratch = folder(&[("input.yaml", text)]);
         let copy = scratch.path().join("input.yaml");
         let mut args: Vec<_> = command.split_whitespace().collect();
@@ -45,7 +45,7 @@ impl Run {
             report = serde_json::from_str(&outlive(&args, "").stdout).unwrap_or_default();
         }
         let after = fs::read_to_string(&copy).unwrap();
-        Run { output, report, changed: (after != text).then_some(after) }
+        CommandResult { output, report, changed: (after != text).then_some(after) }
     }
 
     fn gives(&self, want: &str) -> bool {
@@ -84,7 +84,7 @@ impl Run {
         self.report[list].as_array().into_iter().flatten()
     }
 
-    /// Whether the forecast has rows of this name, and all of them pass.
+    /// Returns whether the forecast has rows of this name, and all of them pass.
     fn holds_for(&self, name: &str, passes: impl Fn(&Value) -> bool) -> bool {
         let rows = self.rows("workloads").chain(self.rows("dependents"));
         let named: Vec<_> = rows.filter(|row| row["name"] == name).collect();
@@ -92,7 +92,7 @@ impl Run {
     }
 }
 
-/// Each command with its wants.
+/// Returns each command with its wants.
 fn expectations(text: &str) -> Vec<(&str, Vec<&str>)> {
     let mut all: Vec<(&str, Vec<&str>)> = Vec::new();
     for line in text.lines() {
@@ -119,7 +119,7 @@ fn every_input_gives_its_stated_result() {
         let text = fs::read_to_string(&path).unwrap();
         for (command, wants) in expectations(&text) {
             assert!(!wants.is_empty(), "{name}: `{command}` has no want");
-            let run = Run::new(command, &text);
+            let run = CommandResult::new(command, &text);
             runs += 1;
             let mut unmet: Vec<_> = wants.iter().copied().filter(|want| !run.gives(want)).collect();
             let states_its_status = wants.iter().any(|want| want.starts_with("exit="));

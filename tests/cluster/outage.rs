@@ -1,4 +1,4 @@
-//! The rollout that would hang during an outage.
+//! Tests the webhook and `why` on a rollout that would hang during an outage.
 
 use std::time::Duration;
 

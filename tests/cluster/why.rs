@@ -1,4 +1,4 @@
-//! `why` and `release` once the old Pods are gone, under the real controllers and the chart's role.
+//! Tests `why` and `release` after the old Pods are gone, with the real controllers and the chart's ClusterRole.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,14 +9,14 @@ use serde_json::{Value, json};
 use crate::cluster::{OUTLIVE, words};
 use crate::objects::{Edit, claim, deployment, deployment_with_claim};
 
-struct Site {
+struct ClusterInOutage {
     lab: Lab,
     on_call: PathBuf,
 }
 
-impl Site {
+impl ClusterInOutage {
     /// Runs a Deployment for each volume, and one that is pinned, on node `a`, and cuts its power.
-    fn after_a_power_cut(volumes: &[(&str, Value)]) -> Site {
+    fn after_a_power_cut(volumes: &[(&str, Value)]) -> ClusterInOutage {
         let second = Duration::from_secs(1);
         let lab = Lab::builder().nodes(&["a", "b"]).node_monitor(second, 8 * second).start();
         lab.kubectl("apply -f manifests/install.yaml -l app.kubernetes.io/component=roles").ok();
@@ -40,15 +40,15 @@ impl Site {
             });
         });
         lab.silence("a");
-        let site = Site { on_call: lab.kubeconfig_for("default", "on-call"), lab };
-        site.await_outcomes(
+        let cluster = ClusterInOutage { on_call: lab.kubeconfig_for("default", "on-call"), lab };
+        cluster.await_outcomes(
             &[
                 &[("pinned", "stranded")],
                 &volumes.iter().map(|(name, _)| (*name, "stuck")).collect::<Vec<_>>()[..],
             ]
             .concat(),
         );
-        site
+        cluster
     }
 
     fn outlive(&self, args: &str) -> outlive_lab::CommandOutput {
@@ -80,34 +80,35 @@ fn in_tree_volumes_are_seen_and_what_is_pinned_is_still_down_after_the_release()
     let by_port = json!({"fc": {"targetWWNs": ["500a0982991b8dc5"], "lun": 2}});
     let iscsi =
         json!({"iscsi": {"targetPortal": "127.0.0.1:3260", "iqn": "iqn.2030-01.example:disk", "lun": 1}});
-    let site = Site::after_a_power_cut(&[("fc-id", fc()), ("fc-port", by_port), ("iscsi", iscsi)]);
-    site.lab.kubectl("delete pod -l app=fc-id --force").ok();
+    let cluster =
+        ClusterInOutage::after_a_power_cut(&[("fc-id", fc()), ("fc-port", by_port), ("iscsi", iscsi)]);
+    cluster.lab.kubectl("delete pod -l app=fc-id --force").ok();
     eventually("the new Pod is seen to wait", PATIENCE, || {
-        words(&site.outlive("why").stdout)
+        words(&cluster.outlive("why").stdout)
             .contains("waits on Multi-Attach: the attachment of volume fc-id is still on a")
     });
 
-    let released = site.outlive("release a --powered-off");
+    let released = cluster.outlive("release a --powered-off");
     for name in ["fc-id", "fc-port", "iscsi"] {
         assert!(released.stdout.contains(&format!("{name} (claim default/{name})")), "{released}");
         assert!(released.stdout.contains(&format!("Deployment default/{name} is Ready")), "{released}");
     }
     assert!(released.stdout.contains("stays down: Deployment default/pinned"), "{released}");
     assert!(!released.stdout.contains("warning"), "{released}");
-    assert_eq!(site.lab.get("node a")["status"]["volumesAttached"], Value::Null);
-    site.await_outcomes(&[("pinned", "stranded")]);
-    site.outlive("release a --undo").ok();
+    assert_eq!(cluster.lab.get("node a")["status"]["volumesAttached"], Value::Null);
+    cluster.await_outcomes(&[("pinned", "stranded")]);
+    cluster.outlive("release a --undo").ok();
 }
 
 #[test]
 fn deleting_the_node_is_no_all_clear() {
     let csi = json!({"csi": {"driver": CSI_DRIVER, "volumeHandle": "disk"}});
-    let site = Site::after_a_power_cut(&[("csi", csi), ("fc", fc())]);
-    site.lab.kubectl("delete node a").ok();
-    site.await_outcomes(&[("csi", "unknown"), ("fc", "unknown"), ("pinned", "unknown")]);
+    let cluster = ClusterInOutage::after_a_power_cut(&[("csi", csi), ("fc", fc())]);
+    cluster.lab.kubectl("delete node a").ok();
+    cluster.await_outcomes(&[("csi", "unknown"), ("fc", "unknown"), ("pinned", "unknown")]);
     // As the Pod collector does a minute later.
-    site.lab.kubectl("delete pods --all --force").ok();
-    site.await_outcomes(&[("pinned", "stranded"), ("csi", "stuck"), ("fc", "unknown")]);
-    assert!(site.outlive("why a").stdout.contains("the Node a is gone"));
-    assert_eq!(site.outlive("why -n defualt").status, Some(2));
+    cluster.lab.kubectl("delete pods --all --force").ok();
+    cluster.await_outcomes(&[("pinned", "stranded"), ("csi", "stuck"), ("fc", "unknown")]);
+    assert!(cluster.outlive("why a").stdout.contains("the Node a is gone"));
+    assert_eq!(cluster.outlive("why -n defualt").status, Some(2));
 }

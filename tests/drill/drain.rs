@@ -1,4 +1,4 @@
-//! Holds `what-if --drain` against `kubectl drain`.
+//! Compares `what-if --drain` with `kubectl drain`.
 
 use std::thread;
 
@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use crate::drill::OUTLIVE;
 use crate::objects::{APP, Shape, core};
-use crate::site::{deploy, quick, serving};
+use crate::several_pods::{deploy, quick, serving};
 
 const DRAIN: &str = "drain a --ignore-daemonsets";
 
-/// With a Service, and a budget that keeps one Pod.
+/// Returns a Deployment with a PodDisruptionBudget that requires one Pod. With several replicas it also has a Service.
 fn guarded(name: &'static str, replicas: usize) -> Shape {
     let metadata = json!({"name": APP, "namespace": name});
     let budget = json!({

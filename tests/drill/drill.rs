@@ -6,31 +6,31 @@ use std::time::{Duration, Instant};
 use outlive_lab::{CommandOutput, Lab, PATIENCE, eventually, has_taint, is_serving};
 use serde_json::{Value, json};
 
+use crate::comparison::{DrillReport, WhyAnswer};
 use crate::layout::Layout;
 use crate::objects::{Shape, UNREACHABLE, quota};
 use crate::setup;
 use crate::timing::{FOLLOWING, LISTENING, RELEASE_AT, TAINT_INTERVAL, WHY_AT};
-use crate::verdict::{Answer, Report};
-use crate::witness::Witness;
+use crate::watcher::PodWatcher;
 
 pub const OUTLIVE: &str = env!("CARGO_BIN_EXE_outlive");
 
-pub fn run(title: &str, layout: &Layout, shapes: &[Shape]) -> Report {
+pub fn run(title: &str, layout: &Layout, shapes: &[Shape]) -> DrillReport {
     let lab = &setup::start(layout, shapes);
     let forecast = forecast(lab, layout);
-    let mut witness = Witness::new(layout, &lab.pods());
+    let mut watcher = PodWatcher::new(layout, &lab.pods());
     layout.victims.iter().for_each(|victim| lab.silence(&victim.name));
-    let clock = Clock(Instant::now());
+    let clock = Stopwatch(Instant::now());
 
     let (answers, released, releases) = thread::scope(|scope| {
         let operator = scope.spawn(|| operate(lab, layout, shapes, &clock));
         while !operator.is_finished() {
-            witness.look(&lab.pods(), clock.now());
+            watcher.look(&lab.pods(), clock.now());
             thread::sleep(Duration::from_millis(500));
         }
         operator.join().expect("the outage is handled")
     });
-    Report {
+    DrillReport {
         title: format!("{title} ({layout})"),
         shapes: shapes.to_vec(),
         forecast,
@@ -38,8 +38,8 @@ pub fn run(title: &str, layout: &Layout, shapes: &[Shape]) -> Report {
         answers,
         released,
         releases,
-        fates: witness.fates(released),
-        longest_gap: witness.longest_gap,
+        observed_pods: watcher.observed_pods(released),
+        longest_gap: watcher.longest_gap,
         starvation: lab.overload_warning(),
     }
 }
@@ -63,11 +63,11 @@ fn operate(
     lab: &Lab,
     layout: &Layout,
     shapes: &[Shape],
-    clock: &Clock,
-) -> (Vec<Answer>, f64, Vec<(String, CommandOutput)>) {
+    clock: &Stopwatch,
+) -> (Vec<WhyAnswer>, f64, Vec<(String, CommandOutput)>) {
     let answers = WHY_AT.map(|moment| {
         clock.wait_until(moment as f64);
-        Answer { asked: clock.now(), rows: rows(lab, "why"), answered: clock.now() }
+        WhyAnswer { asked: clock.now(), rows: rows(lab, "why"), answered: clock.now() }
     });
     shapes.iter().filter(|shape| shape.rolls_out).for_each(|shape| roll_out(lab, shape));
     shapes.iter().for_each(|shape| cap_hot_loop(lab, shape));
@@ -132,9 +132,9 @@ pub fn rows(lab: &Lab, command: &str) -> Vec<Value> {
     serde_json::from_value(answer["workloads"].take()).expect("workloads is a list")
 }
 
-struct Clock(Instant);
+struct Stopwatch(Instant);
 
-impl Clock {
+impl Stopwatch {
     fn now(&self) -> f64 {
         self.0.elapsed().as_secs_f64()
     }

@@ -8,24 +8,26 @@ pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Machine {
+pub struct DrillNode {
     pub name: String,
     pub zone: String,
 }
 
 pub struct Layout {
-    pub victims: Vec<Machine>,
-    pub survivors: Vec<Machine>,
-    /// Empty nodes that go first, so that the brake on mass failure holds when the victims follow.
-    pub already_dead: Vec<Machine>,
+    pub victims: Vec<DrillNode>,
+    pub survivors: Vec<DrillNode>,
+    /// These empty nodes die first, so that Kubernetes has stopped evicting when the victims follow.
+    pub already_dead: Vec<DrillNode>,
 }
 
 impl Layout {
     /// Takes the zone of each victim and of each survivor.
     pub fn new(victims: &[&str], survivors: &[&str]) -> Self {
         let machines = |role: &str, zones: &[&str]| {
-            let machine =
-                |(n, zone): (usize, &&str)| Machine { name: format!("{role}-{n}"), zone: (*zone).to_owned() };
+            let machine = |(n, zone): (usize, &&str)| DrillNode {
+                name: format!("{role}-{n}"),
+                zone: (*zone).to_owned(),
+            };
             zones.iter().enumerate().map(machine).collect()
         };
         Self {
@@ -38,7 +40,7 @@ impl Layout {
     /// Kills enough of the first victim's zone beforehand to trip the brake. Were all to die at once, one
     /// might or might not be tainted before the node controller has counted the rest.
     pub fn braked(self) -> Self {
-        let dead = |n| Machine { name: format!("dead-{n}"), zone: self.victims[0].zone.clone() };
+        let dead = |n| DrillNode { name: format!("dead-{n}"), zone: self.victims[0].zone.clone() };
         Self { already_dead: (0..4).map(dead).collect(), ..self }
     }
 
@@ -46,18 +48,18 @@ impl Layout {
         !self.already_dead.is_empty()
     }
 
-    /// Whether one victim's taint waits for the other's.
+    /// Returns whether one victim's taint waits for the other's.
     pub fn queues_taints(&self) -> bool {
         !self.is_braked() && matches!(&self.victims[..], [first, second] if first.zone == second.zone)
     }
 
-    /// The one survivor with an SSD and spare memory.
-    pub fn spare(&self) -> &Machine {
+    /// Returns the one survivor that has an SSD and spare memory.
+    pub fn spare(&self) -> &DrillNode {
         &self.survivors[0]
     }
 
-    /// One survivor of each zone but `home`'s.
-    pub fn other_zones(&self, home: &Machine) -> Vec<Machine> {
+    /// Returns one survivor from each zone except the zone of `home`.
+    pub fn other_zones(&self, home: &DrillNode) -> Vec<DrillNode> {
         let mut found: Vec<_> =
             self.survivors.iter().filter(|other| other.zone != home.zone).cloned().collect();
         found.sort_by(|a, b| a.zone.cmp(&b.zone));
@@ -72,7 +74,7 @@ impl Layout {
     /// Victims are large and carry every label, so that any shape can start on one. Beside the survivors
     /// there is a tainted node, which only a toleration opens.
     pub fn nodes(&self) -> Vec<SimulatedNode> {
-        let node = |machine: &Machine| SimulatedNode::new(&machine.name).zone(&machine.zone);
+        let node = |machine: &DrillNode| SimulatedNode::new(&machine.name).zone(&machine.zone);
         let victims = self.victims.iter().map(|victim| {
             let labelled = node(victim).label("disk", "ssd").label("pool", "reserve").label("camera", "usb");
             labelled.allocatable("cpu", "16").allocatable("memory", "64Gi")
@@ -87,7 +89,8 @@ impl Layout {
 
 impl fmt::Display for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let zones = |machines: &[Machine]| Vec::from_iter(machines.iter().map(|each| &*each.zone)).join(" ");
+        let zones =
+            |machines: &[DrillNode]| Vec::from_iter(machines.iter().map(|each| &*each.zone)).join(" ");
         let brake = if self.is_braked() { ", under the brake" } else { "" };
         write!(f, "victims in zones {}, survivors in {}{brake}", zones(&self.victims), zones(&self.survivors))
     }

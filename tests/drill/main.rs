@@ -1,23 +1,24 @@
-//! Holds outlive's forecasts against what Kubernetes' real controllers do when nodes go silent.
+//! Compares outlive's forecasts with what Kubernetes' real controllers do when nodes stop sending heartbeats.
 //!
 //! `OUTLIVE_DRILL_SEEDS=4,5,6` runs other random mixes. `--nocapture` prints every comparison of a drill that passes.
 
+mod comparison;
 mod drain;
 mod drill;
 mod layout;
 mod mix;
 mod objects;
 mod setup;
+mod several_pods;
 mod shapes;
-mod site;
 mod timing;
-mod verdict;
+mod watcher;
 mod webhook;
-mod witness;
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
+
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::layout::Layout;
 
@@ -28,11 +29,11 @@ const SEEDS: [u64; 2] = [2, 3];
 /// Keeps the tests that start labs from overlapping, whatever the number of test threads.
 fn take_turn() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
-    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+    TURN.lock()
 }
 
 #[test]
-fn every_shape_meets_the_fate_that_was_forecast() {
+fn every_shape_has_the_outcome_that_was_forecast() {
     let _turn = take_turn();
     let layout = Layout::new(&["a"], &["a", "b"]);
     let home = &layout.victims[0];
@@ -42,10 +43,14 @@ fn every_shape_meets_the_fate_that_was_forecast() {
     let report = drill::run("catalogue", &layout, &shapes);
     report.assert_right();
 
-    let seen: BTreeSet<_> = report.fates.iter().map(|fate| fate.outcome).collect();
+    let seen: BTreeSet<_> = report.observed_pods.iter().map(|observed| observed.outcome).collect();
     assert_eq!(seen, BTreeSet::from(["lost", "per-node", "recovers", "stranded", "stuck"]));
-    let rivals = report.fates.iter().filter(|fate| fate.shape.starts_with("rival-"));
-    assert_eq!(rivals.filter(|fate| fate.outcome == "recovers").count(), 1, "there was room for one rival");
+    let rivals = report.observed_pods.iter().filter(|observed| observed.shape.starts_with("rival-"));
+    assert_eq!(
+        rivals.filter(|observed| observed.outcome == "recovers").count(),
+        1,
+        "there was room for one rival"
+    );
 }
 
 #[test]
@@ -72,7 +77,7 @@ fn random_mixes_of_shapes_and_nodes_meet_their_forecast_too() {
 fn ordinals_a_cron_job_and_a_drain_go_as_forecast() {
     let _turn = take_turn();
     thread::scope(|scope| {
-        scope.spawn(site::ordinals_and_a_cron_job);
+        scope.spawn(several_pods::ordinals_and_a_cron_job);
         scope.spawn(drain::run);
     });
 }
@@ -80,7 +85,7 @@ fn ordinals_a_cron_job_and_a_drain_go_as_forecast() {
 #[test]
 fn a_crowd_of_pods_comes_back_within_the_margin() {
     let _turn = take_turn();
-    site::a_crowd();
+    several_pods::a_crowd();
 }
 
 #[test]

@@ -3,39 +3,39 @@
 use outlive_lab::CSI_DRIVER;
 use serde_json::{Value, json};
 
-use crate::layout::Machine;
+use crate::layout::DrillNode;
 
-/// The name of every workload, and its Pods' `app` label.
+/// Every workload has this name, and its Pods have it as their `app` label.
 pub const APP: &str = "app";
-/// The namespace of Pods that are only scenery.
+/// This namespace holds the Pods that only stand in other Pods' way, or attract them.
 pub const NEIGHBOURS: &str = "neighbours";
 pub const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
 
 #[derive(Clone)]
 pub struct Shape {
-    /// Also its namespace.
+    /// The shape's namespace has this name too.
     pub name: &'static str,
     pub workload: Value,
-    /// Created before the workload.
-    pub scenery: Vec<Value>,
-    /// The victim on which its first Pod starts.
-    pub home: Machine,
-    /// The survivors that each run a further replica.
-    pub replicas: Vec<Machine>,
+    /// These objects are created before the workload.
+    pub other_objects: Vec<Value>,
+    /// The workload's first Pod starts on this victim.
+    pub home: DrillNode,
+    /// Each of these survivors runs one more replica.
+    pub replicas: Vec<DrillNode>,
     /// Nothing in the cluster says how it ends, or whether it ends well, so the forecast must be `unknown`.
     pub unknowable: bool,
-    /// What the witness must see of an unknowable shape, where that is certain.
+    /// The watcher must see this outcome for an unknowable shape, if the outcome is certain.
     pub seen_as: Option<&'static str>,
     /// Its template changes late in the outage.
     pub rolls_out: bool,
     /// It answers for a fail-closed webhook on the Pods of these shapes.
     pub guards: &'static [&'static str],
-    /// How many seconds a forecast may give or take for its controller's back-off.
+    /// A forecast may claim this margin, in seconds, for the controller's back-off.
     pub back_off_margin: f64,
 }
 
 impl Shape {
-    pub fn new(name: &'static str, kind: &str, home: &Machine) -> Self {
+    pub fn new(name: &'static str, kind: &str, home: &DrillNode) -> Self {
         let labels = json!({"app": APP});
         let mut template = json!({
             "metadata": {"labels": labels}, "spec": {"containers": [{"name": APP, "image": "app:1"}]},
@@ -53,7 +53,7 @@ impl Shape {
         Self {
             name,
             workload: json!({"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec}),
-            scenery: Vec::new(),
+            other_objects: Vec::new(),
             home: home.clone(),
             replicas: Vec::new(),
             unknowable: false,
@@ -107,7 +107,7 @@ impl Shape {
         self.container("resources", json!({"requests": {resource: quantity}}))
     }
 
-    pub fn also_on(self, survivors: &[Machine]) -> Self {
+    pub fn also_on(self, survivors: &[DrillNode]) -> Self {
         Self { replicas: survivors.to_vec(), ..self }
     }
 
@@ -120,7 +120,7 @@ impl Shape {
     }
 
     pub fn with(mut self, object: Value) -> Self {
-        self.scenery.push(object);
+        self.other_objects.push(object);
         self
     }
 
@@ -159,7 +159,7 @@ impl Shape {
     }
 
     /// Puts a Pod labelled `for: NAME` on each of these nodes.
-    pub fn neighbours(self, nodes: &[Machine], ports: &Value) -> Self {
+    pub fn neighbours(self, nodes: &[DrillNode], ports: &Value) -> Self {
         let name = self.name;
         nodes.iter().fold(self, |shape, node| {
             let metadata =
@@ -190,7 +190,7 @@ pub fn node_terms(key: &str, operator: &str, value: &str) -> Value {
     json!({"nodeSelectorTerms": [{"matchExpressions": [{"key": key, "operator": operator, "values": [value]}]}]})
 }
 
-/// An `affinity` with one required rule of this kind, such as `podAntiAffinity`.
+/// Returns an `affinity` with one required rule of this kind, such as `podAntiAffinity`.
 pub fn required(kind: &str, rule: Value) -> Value {
     json!({kind: {"requiredDuringSchedulingIgnoredDuringExecution": rule}})
 }

@@ -34,7 +34,7 @@ pub fn start(layout: &Layout, shapes: &[Shape]) -> Lab {
         nodes.iter().filter(|node| has_taint(node, UNREACHABLE)).count() == layout.already_dead.len()
     });
     shapes.iter().map(|shape| shape.name).chain([NEIGHBOURS]).for_each(|name| lab.namespace(name, &[]));
-    create(&lab, shapes.iter().flat_map(|shape| &shape.scenery));
+    create(&lab, shapes.iter().flat_map(|shape| &shape.other_objects));
 
     for victim in &layout.victims {
         let here: Vec<_> = shapes.iter().filter(|shape| shape.home == *victim).collect();
@@ -57,7 +57,7 @@ pub fn create<'a>(lab: &Lab, objects: impl IntoIterator<Item = &'a Value>) {
     }
 }
 
-/// The API path of a Deployment or StatefulSet.
+/// Returns the API path of a Deployment or a StatefulSet.
 pub fn path(shape: &Shape) -> String {
     format!("/apis/apps/v1/namespaces/{}/{}s/{APP}", shape.name, shape.kind().to_lowercase())
 }

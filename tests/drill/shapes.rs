@@ -5,15 +5,15 @@ use std::slice::from_ref;
 use outlive_lab::CSI_DRIVER;
 use serde_json::{Value, json};
 
-use crate::layout::{HOSTNAME, Layout, Machine, ZONE};
+use crate::layout::{DrillNode, HOSTNAME, Layout, ZONE};
 use crate::objects::{APP, NEIGHBOURS, Shape, UNREACHABLE, node_terms, required, unreachable_for};
 use crate::timing::{LONG_TOLERATION, SHORT_TOLERATION};
 
 const RWO: &str = "ReadWriteOnce";
 const RWOP: &str = "ReadWriteOncePod";
 
-/// Shapes that do not compete for anything, so that any of them can be mixed.
-pub fn catalogue(layout: &Layout, home: &Machine) -> Vec<Shape> {
+/// Returns shapes that compete for nothing, so that any of them can be mixed.
+pub fn catalogue(layout: &Layout, home: &DrillNode) -> Vec<Shape> {
     [
         owners(layout, home),
         tolerations(home),
@@ -27,14 +27,14 @@ pub fn catalogue(layout: &Layout, home: &Machine) -> Vec<Shape> {
     .concat()
 }
 
-/// Two equal Pods, and room for one of them.
-pub fn rivals(home: &Machine) -> Vec<Shape> {
+/// Returns two equal shapes. The survivors have capacity for only one of them.
+pub fn rivals(home: &DrillNode) -> Vec<Shape> {
     let rival = |name| Shape::new(name, "Deployment", home).requests("memory", "10Gi").unknowable();
     vec![rival("rival-a"), rival("rival-b")]
 }
 
-/// Groups of shapes that wait for one of their own. Each stays together in a mix.
-pub fn dependencies(home: &Machine) -> [Vec<Shape>; 3] {
+/// Returns groups in which shapes wait for another shape of the group. A mix keeps each group together.
+pub fn dependencies(home: &DrillNode) -> [Vec<Shape>; 3] {
     let slow = |name, guards| Shape { guards, ..Shape::new(name, "Deployment", home) };
     let quick = |name, guards| slow(name, guards).tolerates(&[unreachable_for(SHORT_TOLERATION)]);
     [
@@ -48,7 +48,7 @@ pub fn dependencies(home: &Machine) -> [Vec<Shape>; 3] {
     ]
 }
 
-fn owners(layout: &Layout, home: &Machine) -> Vec<Shape> {
+fn owners(layout: &Layout, home: &DrillNode) -> Vec<Shape> {
     let shape = |name, kind| Shape::new(name, kind, home);
     let spare = from_ref(layout.spare());
     let operator = json!([{
@@ -81,7 +81,7 @@ fn owners(layout: &Layout, home: &Machine) -> Vec<Shape> {
     ]
 }
 
-fn tolerations(home: &Machine) -> Vec<Shape> {
+fn tolerations(home: &DrillNode) -> Vec<Shape> {
     let shape = |name, entries: &[Value]| Shape::new(name, "Deployment", home).tolerates(entries);
     let any_eviction = json!({"operator": "Exists", "effect": "NoExecute"});
     // A full wildcard ignores cordons too, so only a preference steers it.
@@ -104,7 +104,7 @@ fn tolerations(home: &Machine) -> Vec<Shape> {
     ]
 }
 
-fn volumes(home: &Machine) -> Vec<Shape> {
+fn volumes(home: &DrillNode) -> Vec<Shape> {
     let shape = |name| Shape::new(name, "Deployment", home);
     let only = |key, value| json!({"required": node_terms(key, "In", value)});
     let local = json!({"local": {"path": "/data"}, "nodeAffinity": only(HOSTNAME, &home.name)});
@@ -122,7 +122,7 @@ fn volumes(home: &Machine) -> Vec<Shape> {
     ]
 }
 
-fn unattached_volumes(layout: &Layout, home: &Machine) -> Vec<Shape> {
+fn unattached_volumes(layout: &Layout, home: &DrillNode) -> Vec<Shape> {
     let shape = |name| Shape::new(name, "Deployment", home);
     let on_csi = |name: &'static str, mode: &str, file_system: Option<&str>| {
         let driver = format!("{name}.lab.example");
@@ -148,7 +148,7 @@ fn unattached_volumes(layout: &Layout, home: &Machine) -> Vec<Shape> {
 }
 
 /// A Pod that writes to a hostPath can move, but its data does not.
-fn host_paths(layout: &Layout, home: &Machine) -> Vec<Shape> {
+fn host_paths(layout: &Layout, home: &DrillNode) -> Vec<Shape> {
     let shape = |name| Shape::new(name, "Deployment", home);
     let folder = json!({"path": "/srv/data"});
     let moves = if layout.is_braked() { "stuck" } else { "recovers" };
@@ -159,7 +159,7 @@ fn host_paths(layout: &Layout, home: &Machine) -> Vec<Shape> {
     ]
 }
 
-fn nodes(layout: &Layout, home: &Machine) -> Vec<Shape> {
+fn nodes(layout: &Layout, home: &DrillNode) -> Vec<Shape> {
     let shape = |name| Shape::new(name, "Deployment", home);
     let selects = |name, key: &str, value: &str| shape(name).pod("nodeSelector", json!({key: value}));
     let port = |number: u16| json!([{"containerPort": number, "hostPort": number}]);
@@ -179,13 +179,13 @@ fn nodes(layout: &Layout, home: &Machine) -> Vec<Shape> {
     ]
 }
 
-fn peers(layout: &Layout, home: &Machine) -> Vec<Shape> {
+fn peers(layout: &Layout, home: &DrillNode) -> Vec<Shape> {
     let shape = |name| Shape::new(name, "Deployment", home);
     let own = json!({"matchLabels": {"app": APP}});
     let among_own = |name, kind, key: &str| {
         shape(name).pod("affinity", required(kind, json!([{"labelSelector": own, "topologyKey": key}])))
     };
-    let beside = |name: &'static str, nodes: &[Machine]| {
+    let beside = |name: &'static str, nodes: &[DrillNode]| {
         let term = json!({
             "labelSelector": {"matchLabels": {"for": name}}, "namespaces": [NEIGHBOURS], "topologyKey": HOSTNAME,
         });
@@ -212,7 +212,7 @@ fn peers(layout: &Layout, home: &Machine) -> Vec<Shape> {
     ]
 }
 
-fn quotas(home: &Machine) -> Vec<Shape> {
+fn quotas(home: &DrillNode) -> Vec<Shape> {
     let shape = |name| {
         let early = Shape::new(name, "Deployment", home).tolerates(&[unreachable_for(SHORT_TOLERATION)]);
         early.pod("terminationGracePeriodSeconds", 7)

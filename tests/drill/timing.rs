@@ -1,36 +1,36 @@
-//! The drill's timers and its schedule, in seconds, and how they must relate.
+//! Sets the drill's timers and its schedule, in seconds, and checks how they relate.
 
 use outlive_lab::HEARTBEAT;
 
-/// How far a forecast may be off, beyond its margin.
+/// A forecast may be wrong by this much, beyond its margin.
 pub const TOLERANCE: u64 = 8;
 
 pub const GRACE_PERIOD: u64 = 12;
 pub const MONITOR_PERIOD: u64 = 2;
 pub const TAINT_INTERVAL: u64 = 12;
 pub const QUOTA_SYNC: u64 = 2;
-/// The lab's controller manager makes so many calls a second.
+/// The lab's controller manager makes this many calls a second.
 pub const API_RATE: u64 = 200;
 pub const SHORT_TOLERATION: u64 = 2;
 pub const DEFAULT_TOLERATION: u64 = 15;
 pub const LONG_TOLERATION: u64 = 28;
 
-/// The forecast for the longest toleration, on the second victim of a zone.
+/// This is the forecast for the longest toleration, on the second victim of a zone.
 const SLOWEST_RECOVERY: u64 = GRACE_PERIOD + MONITOR_PERIOD + TAINT_INTERVAL + LONG_TOLERATION;
-/// Once between the taints of two victims in a zone, and once when all that can recover has.
+/// `why` runs once between the taints of two victims in a zone, and once after the last recovery.
 pub const WHY_AT: [u64; 2] =
     [GRACE_PERIOD + MONITOR_PERIOD + TAINT_INTERVAL / 2, SLOWEST_RECOVERY + TOLERANCE + 2];
-/// The rollout comes in between.
+/// The rollout happens between the last `why` and the release.
 pub const RELEASE_AT: u64 = WHY_AT[1] + 8;
 /// `release` listens for a heartbeat this long before it taints.
 pub const LISTENING: u64 = 15;
-/// How long after the taint a stuck workload must be ready: the Pod collector's round of 20 s, and then a detach and
-/// an attach for each disk in turn.
+/// A stuck workload must be Ready this long after the taint. That covers the Pod collector's round of 20 s, and then a
+/// detach and an attach for each disk in turn.
 pub const RELEASE_LIMIT: u64 = 40;
-/// How long after the taint `release` and the witness go on watching.
+/// `release` and the watcher keep watching for this long after the taint.
 pub const FOLLOWING: u64 = RELEASE_LIMIT + 5;
 
-/// Whether a forecast that left this term out would fail. A node's silence counts from its last heartbeat.
+/// Returns whether a forecast that left this term out would fail. Times count from a node's last heartbeat.
 const fn shows(term: u64) -> bool {
     term > TOLERANCE + HEARTBEAT.as_secs()
 }

@@ -7,36 +7,36 @@ use serde_json::Value;
 
 use crate::objects::{APP, NEIGHBOURS, Shape};
 use crate::timing::{RELEASE_LIMIT, TOLERANCE};
-use crate::witness::Fate;
+use crate::watcher::ObservedPod;
 
-/// How long after a change the witness may learn of it. It looks twice a second.
+/// The watcher may learn of a change this long after it. It lists the Pods twice a second.
 const WITNESS_LAG: Duration = Duration::from_secs(2);
 
-/// What `why` said, at some point between two moments.
-pub struct Answer {
+/// `why` gave these rows at some moment between `asked` and `answered`.
+pub struct WhyAnswer {
     pub asked: f64,
     pub rows: Vec<Value>,
     pub answered: f64,
 }
 
-pub struct Report {
+pub struct DrillReport {
     pub title: String,
     pub shapes: Vec<Shape>,
     pub forecast: Vec<Value>,
-    /// The most seconds that a forecast may give or take, because the order of the taints is not known.
+    /// A forecast may claim at most this margin for the unknown order of the taints.
     pub widest_margin: f64,
-    pub answers: Vec<Answer>,
+    pub answers: Vec<WhyAnswer>,
     pub released: f64,
-    /// By node.
+    /// Each pair is a node, and the output of its `release`.
     pub releases: Vec<(String, CommandOutput)>,
-    pub fates: Vec<Fate>,
-    /// The longest time between two looks of the witness.
+    pub observed_pods: Vec<ObservedPod>,
+    /// This is the longest time between two of the watcher's lists of the Pods.
     pub longest_gap: Duration,
-    /// What the lab says, where its heartbeats came late.
+    /// The lab sets this message if its heartbeats came late.
     pub starvation: Option<String>,
 }
 
-impl Report {
+impl DrillReport {
     /// Prints every comparison, or panics with a line for each fault. A starved drill's faults mean nothing.
     pub fn assert_right(&self) {
         let faults = self.faults();
@@ -46,7 +46,7 @@ impl Report {
                 None => panic!("{}\n{}", self.title, faults.join("\n")),
             }
         }
-        let lines: Vec<_> = self.fates.iter().map(|fate| self.line(fate)).collect();
+        let lines: Vec<_> = self.observed_pods.iter().map(|observed| self.line(observed)).collect();
         println!("{}\n{}", self.title, lines.join("\n"));
     }
 
@@ -60,9 +60,9 @@ impl Report {
         self.starvation.clone()
     }
 
-    fn line(&self, fate: &Fate) -> String {
-        let row = find(&self.forecast, fate).unwrap_or(&Value::Null);
-        let time = match (fate.outcome, fate.replaced) {
+    fn line(&self, observed: &ObservedPod) -> String {
+        let row = find(&self.forecast, observed).unwrap_or(&Value::Null);
+        let time = match (observed.outcome, observed.replaced) {
             ("recovers", Some(time)) => {
                 format!("at {time:.1} s, forecast {} ± {} s", row["seconds"], row["marginSeconds"])
             }
@@ -70,84 +70,88 @@ impl Report {
             (_, None) => String::new(),
         };
         let said = row["outcome"].as_str().unwrap_or("nothing");
-        format!("  {:<26} {} said {said:<9} saw {:<9} {time}", fate.shape, fate.node, fate.outcome)
+        format!(
+            "  {:<26} {} said {said:<9} saw {:<9} {time}",
+            observed.shape, observed.node, observed.outcome
+        )
     }
 
     fn faults(&self) -> Vec<String> {
         let mut faults = Vec::new();
-        for fate in &self.fates {
-            for fault in self.faults_of(fate) {
-                faults.push(format!("{} on {}: {fault}", fate.shape, fate.node));
+        for observed in &self.observed_pods {
+            for fault in self.faults_of(observed) {
+                faults.push(format!("{} on {}: {fault}", observed.shape, observed.node));
             }
         }
         let rows = self.forecast.iter().filter(|row| row["namespace"] != NEIGHBOURS).count();
-        if rows != self.fates.len() {
-            faults.push(format!("{rows} rows were forecast for {} Pods", self.fates.len()));
+        if rows != self.observed_pods.len() {
+            faults.push(format!("{rows} rows were forecast for {} Pods", self.observed_pods.len()));
         }
         faults.extend(self.releases.iter().filter_map(|(node, output)| self.release_fault(node, output)));
         faults
     }
 
-    fn shape(&self, fate: &Fate) -> &Shape {
-        self.shapes.iter().find(|shape| shape.name == fate.shape).expect("a known shape")
+    fn shape(&self, observed: &ObservedPod) -> &Shape {
+        self.shapes.iter().find(|shape| shape.name == observed.shape).expect("a known shape")
     }
 
-    fn faults_of(&self, fate: &Fate) -> Vec<String> {
-        let shape = self.shape(fate);
-        let Some(row) = find(&self.forecast, fate) else { return vec!["no forecast".to_owned()] };
+    fn faults_of(&self, observed: &ObservedPod) -> Vec<String> {
+        let shape = self.shape(observed);
+        let Some(row) = find(&self.forecast, observed) else { return vec!["no forecast".to_owned()] };
         let mut faults = Vec::new();
-        let outcome = if shape.unknowable { "unknown" } else { fate.outcome };
+        let outcome = if shape.unknowable { "unknown" } else { observed.outcome };
         if row["outcome"] != outcome {
-            faults.push(format!("forecast {}, not {outcome}; saw {}", row["outcome"], fate.outcome));
-        } else if let ("recovers", Some(time)) = (outcome, fate.replaced)
+            faults.push(format!("forecast {}, not {outcome}; saw {}", row["outcome"], observed.outcome));
+        } else if let ("recovers", Some(time)) = (outcome, observed.replaced)
             && !self.is_near(row, "seconds", time)
         {
             faults.push(format!("forecast {} ± {} s; saw {time:.1} s", row["seconds"], row["marginSeconds"]));
         }
         if let Some(stated) = shape.seen_as
-            && fate.outcome != stated
+            && observed.outcome != stated
         {
-            faults.push(format!("saw {}, but the shape states {stated}", fate.outcome));
+            faults.push(format!("saw {}, but the shape states {stated}", observed.outcome));
         }
         if !shape.unknowable && (row["kind"] != shape.kind() || row["name"] != APP) {
             faults.push(format!("the forecast names {} {}, not the root owner", row["kind"], row["name"]));
         }
-        if row["serving"] != fate.serving {
-            faults.push(format!("serving was {}", fate.serving));
+        if row["serving"] != observed.serving {
+            faults.push(format!("serving was {}", observed.serving));
         }
-        if fate.outcome == "stuck" || shape.rolls_out {
-            match fate.last_replaced.map(|time| time - self.released) {
+        if observed.outcome == "stuck" || shape.rolls_out {
+            match observed.last_replaced.map(|time| time - self.released) {
                 Some(wait) if (0.0..=RELEASE_LIMIT as f64).contains(&wait) => {}
                 Some(wait) => faults.push(format!("ready {wait:.1} s after the release")),
                 None => faults.push("not ready after the release".to_owned()),
             }
         }
         if !shape.unknowable {
-            faults.extend(self.answers.iter().filter_map(|answer| self.why_fault(answer, row, fate)));
+            faults.extend(self.answers.iter().filter_map(|answer| self.why_fault(answer, row, observed)));
         }
         faults
     }
 
     /// `release` exits with 1 exactly when something of its node is lost, still down or at risk.
     fn release_fault(&self, node: &str, output: &CommandOutput) -> Option<String> {
-        let remains = |fate: &&Fate| match fate.outcome {
+        let remains = |observed: &&ObservedPod| match observed.outcome {
             "lost" | "stranded" => true,
             // It moved before the release, which therefore puts it at no risk.
             "recovers" => false,
-            _ => self.shape(fate).unknowable,
+            _ => self.shape(observed).unknowable,
         };
-        let remaining = self.fates.iter().filter(|fate| fate.node == node).filter(remains).count();
+        let remaining =
+            self.observed_pods.iter().filter(|observed| observed.node == node).filter(remains).count();
         if output.status == Some(i32::from(remaining > 0)) {
             return None;
         }
         Some(format!("{remaining} workloads of {node} are lost, down or at risk, but {}", output.summary()))
     }
 
-    fn why_fault(&self, answer: &Answer, forecast: &Value, fate: &Fate) -> Option<String> {
+    fn why_fault(&self, answer: &WhyAnswer, forecast: &Value, observed: &ObservedPod) -> Option<String> {
         let asked = answer.asked;
         let is_past = |time: f64| time <= answer.answered + WITNESS_LAG.as_secs_f64();
-        let Some(row) = find(&answer.rows, fate) else {
-            if fate.replaced.is_some_and(is_past) || fate.removed.is_some_and(is_past) {
+        let Some(row) = find(&answer.rows, observed) else {
+            if observed.replaced.is_some_and(is_past) || observed.removed.is_some_and(is_past) {
                 return None;
             }
             return Some(format!("why at {asked:.0} s left it out"));
@@ -155,9 +159,10 @@ impl Report {
         if row["outcome"] != forecast["outcome"] {
             return Some(format!("why at {asked:.0} s said {}, not {}", row["outcome"], forecast["outcome"]));
         }
-        let replaced = fate.replaced?;
+        let replaced = observed.replaced?;
         let left = replaced - asked;
-        if fate.outcome != "recovers" || is_past(replaced) || self.is_near(row, "remainingSeconds", left) {
+        if observed.outcome != "recovers" || is_past(replaced) || self.is_near(row, "remainingSeconds", left)
+        {
             return None;
         }
         Some(format!("why at {asked:.0} s said {} s remain; saw {left:.1} s", row["remainingSeconds"]))
@@ -175,6 +180,6 @@ impl Report {
     }
 }
 
-fn find<'a>(rows: &'a [Value], fate: &Fate) -> Option<&'a Value> {
-    rows.iter().find(|row| row["namespace"] == fate.shape && row["node"] == fate.node)
+fn find<'a>(rows: &'a [Value], observed: &ObservedPod) -> Option<&'a Value> {
+    rows.iter().find(|row| row["namespace"] == observed.shape && row["node"] == observed.node)
 }

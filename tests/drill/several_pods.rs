@@ -1,4 +1,4 @@
-//! Drills of workloads with several Pods or several runs, which the witness's one row for each Pod does not fit.
+//! Drills workloads that have several Pods or several runs, which do not fit the watcher's one row for each Pod.
 
 use std::collections::BTreeMap;
 use std::thread;
@@ -8,7 +8,7 @@ use outlive_lab::{Lab, PATIENCE, SimulatedNode, eventually, is_serving};
 use serde_json::{Value, json};
 
 use crate::drill::{OUTLIVE, rows};
-use crate::layout::Machine;
+use crate::layout::DrillNode;
 use crate::objects::{APP, Shape, unreachable_for};
 use crate::setup;
 use crate::timing::{GRACE_PERIOD, LONG_TOLERATION, MONITOR_PERIOD, SHORT_TOLERATION, TOLERANCE};
@@ -16,9 +16,9 @@ use crate::timing::{GRACE_PERIOD, LONG_TOLERATION, MONITOR_PERIOD, SHORT_TOLERAT
 const CROWD: usize = 200;
 const RUN_EVERY: Duration = Duration::from_secs(4);
 
-/// A shape that is evicted soon.
+/// Returns a shape whose Pods are evicted soon.
 pub fn quick(name: &'static str, kind: &str) -> Shape {
-    let home = Machine { name: "a".into(), zone: "a".into() };
+    let home = DrillNode { name: "a".into(), zone: "a".into() };
     Shape::new(name, kind, &home).tolerates(&[unreachable_for(SHORT_TOLERATION)])
 }
 
@@ -32,7 +32,7 @@ pub fn serving(lab: &Lab, namespace: &str) -> Vec<Value> {
 pub fn deploy(lab: &Lab, shapes: &[&Shape], pods: usize) {
     for shape in shapes {
         lab.namespace(shape.name, &[]);
-        setup::create(lab, shape.scenery.iter().chain([&shape.workload]));
+        setup::create(lab, shape.other_objects.iter().chain([&shape.workload]));
     }
     await_pods(lab, shapes, pods);
 }
@@ -112,7 +112,7 @@ pub fn ordinals_and_a_cron_job() {
     eventually("the next run starts", PATIENCE, || runs() > 1);
 }
 
-/// At the controller manager's own pace, which the lab otherwise raises.
+/// This drill runs the controller manager at its default rate of API calls, which the lab otherwise raises.
 pub fn a_crowd() {
     let builder = setup::builder()
         .controller_manager_flag("--kube-api-qps=20")

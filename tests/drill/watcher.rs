@@ -9,24 +9,24 @@ use serde_json::Value;
 use crate::layout::Layout;
 use crate::objects::NEIGHBOURS;
 
-/// What became of a shape's Pod on one victim. Times are seconds since the nodes went silent.
+/// This records what became of a shape's Pod on one victim. Times are seconds since the nodes stopped.
 #[derive(Debug)]
-pub struct Fate {
+pub struct ObservedPod {
     pub shape: String,
     pub node: String,
     pub outcome: &'static str,
-    /// When the first new Pod was ready on a survivor.
+    /// The first new Pod was Ready on a survivor at this time.
     pub replaced: Option<f64>,
-    /// When the last one was.
+    /// The last new Pod was Ready at this time.
     pub last_replaced: Option<f64>,
-    /// When the old Pod's object went.
+    /// The old Pod's object was removed at this time.
     pub removed: Option<f64>,
-    /// Whether another replica was ready throughout.
+    /// Another replica was Ready throughout.
     pub serving: bool,
 }
 
-/// The life of one Pod object.
-struct Life {
+/// This records when one Pod object changed its state.
+struct PodHistory {
     shape: String,
     node: String,
     original: bool,
@@ -39,21 +39,21 @@ struct Life {
     removed: Option<f64>,
 }
 
-pub struct Witness<'a> {
+pub struct PodWatcher<'a> {
     layout: &'a Layout,
-    lives: BTreeMap<String, Life>,
+    histories: BTreeMap<String, PodHistory>,
     last_look: f64,
-    /// The longest time between two looks.
+    /// This is the longest time between two lists of the Pods.
     pub longest_gap: Duration,
 }
 
-impl<'a> Witness<'a> {
+impl<'a> PodWatcher<'a> {
     pub fn new(layout: &'a Layout, before: &[Value]) -> Self {
-        let mut witness =
-            Self { layout, lives: BTreeMap::new(), last_look: 0.0, longest_gap: Duration::ZERO };
-        witness.look(before, 0.0);
-        witness.lives.values_mut().for_each(|life| life.original = true);
-        witness
+        let mut watcher =
+            Self { layout, histories: BTreeMap::new(), last_look: 0.0, longest_gap: Duration::ZERO };
+        watcher.look(before, 0.0);
+        watcher.histories.values_mut().for_each(|history| history.original = true);
+        watcher
     }
 
     pub fn look(&mut self, pods: &[Value], now: f64) {
@@ -62,47 +62,55 @@ impl<'a> Witness<'a> {
         let pods = pods.iter().filter(|pod| pod["metadata"]["namespace"] != NEIGHBOURS);
         let pods: BTreeMap<_, _> = pods.map(|pod| (text(&pod["metadata"]["uid"]), pod)).collect();
         for (uid, pod) in &pods {
-            self.lives.entry(uid.clone()).or_insert_with(|| Life::new(pod)).update(pod, now);
+            self.histories.entry(uid.clone()).or_insert_with(|| PodHistory::new(pod)).update(pod, now);
         }
-        for (_, life) in self.lives.iter_mut().filter(|(uid, _)| !pods.contains_key(*uid)) {
-            for moment in [&mut life.unready, &mut life.evicted, &mut life.removed] {
+        for (_, history) in self.histories.iter_mut().filter(|(uid, _)| !pods.contains_key(*uid)) {
+            for moment in [&mut history.unready, &mut history.evicted, &mut history.removed] {
                 moment.get_or_insert(now);
             }
         }
     }
 
-    pub fn fates(&self, released: f64) -> Vec<Fate> {
-        let doomed = self.lives.values().filter(|life| life.original && self.layout.dies(&life.node));
-        let mut fates: Vec<_> = doomed.map(|life| self.fate(life, released)).collect();
-        fates.sort_by(|a, b| (&a.shape, &a.node).cmp(&(&b.shape, &b.node)));
-        fates
+    pub fn observed_pods(&self, released: f64) -> Vec<ObservedPod> {
+        let on_dead_nodes =
+            self.histories.values().filter(|history| history.original && self.layout.dies(&history.node));
+        let mut observed_pods: Vec<_> =
+            on_dead_nodes.map(|history| self.observed(history, released)).collect();
+        observed_pods.sort_by(|a, b| (&a.shape, &a.node).cmp(&(&b.shape, &b.node)));
+        observed_pods
     }
 
-    fn fate(&self, old: &Life, released: f64) -> Fate {
-        let kin = || self.lives.values().filter(|life| life.shape == old.shape);
-        let elsewhere = || kin().filter(|life| !self.layout.dies(&life.node));
-        let replacements = || elsewhere().filter(|life| !life.original).filter_map(|life| life.ready);
+    fn observed(&self, old: &PodHistory, released: f64) -> ObservedPod {
+        let same_shape = || self.histories.values().filter(|history| history.shape == old.shape);
+        let elsewhere = || same_shape().filter(|history| !self.layout.dies(&history.node));
+        let replacements =
+            || elsewhere().filter(|history| !history.original).filter_map(|history| history.ready);
         let replaced = replacements().reduce(f64::min);
         let outcome = match replaced {
             Some(time) if time < released => "recovers",
             Some(_) => "stuck",
             None if old.tied_to_node && old.evicted.is_none_or(|time| time >= released) => "per-node",
-            None if old.removed.is_some() && !old.replicated && kin().all(|life| life.original) => "lost",
+            None if old.removed.is_some()
+                && !old.replicated
+                && same_shape().all(|history| history.original) =>
+            {
+                "lost"
+            }
             None => "stranded",
         };
-        Fate {
+        ObservedPod {
             shape: old.shape.clone(),
             node: old.node.clone(),
             outcome,
             replaced,
             last_replaced: replacements().reduce(f64::max),
             removed: old.removed,
-            serving: elsewhere().any(|life| life.original && life.unready.is_none()),
+            serving: elsewhere().any(|history| history.original && history.unready.is_none()),
         }
     }
 }
 
-impl Life {
+impl PodHistory {
     fn new(pod: &Value) -> Self {
         let metadata = &pod["metadata"];
         Self {
