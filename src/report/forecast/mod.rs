@@ -1,6 +1,8 @@
-//! A forecast for people and for tools.
+//! Prints a forecast as text for people, or as JSON for tools.
 
 mod brief;
+#[cfg(test)]
+mod codes_page;
 mod drain;
 mod full;
 mod json;
