@@ -1,4 +1,4 @@
-//! What `release` says: before it acts, while it follows, and at its end.
+//! Writes the output of `outlive release`: the preview, the question, the progress and the summary.
 
 use std::time::Duration;
 
@@ -13,8 +13,8 @@ use outlive_recover::manual::undo::NodeAfterUndo;
 
 use super::forecast::paragraph;
 
-/// What the release would do. The worst comes last, right above the question.
-pub fn preview(cluster: &Cluster, node: &str, rows: &[WorkloadForecast]) -> String {
+/// Says what the release would do. The worst effects come last, so that they stand right above the question.
+pub fn preview(cluster: &Cluster, node: &str, workloads: &[WorkloadForecast]) -> String {
     let volumes = effects::volumes_to_detach(cluster, node);
     let detaches = match (volumes.is_empty(), cluster.unread(ObjectKind::VolumeAttachment)) {
         (true, None) => "no volume.",
@@ -26,47 +26,47 @@ pub fn preview(cluster: &Cluster, node: &str, rows: &[WorkloadForecast]) -> Stri
     for volume in &volumes {
         out += &paragraph("  ", volume);
     }
-    for row in with(Outcome::Stuck, rows) {
-        out += &paragraph("frees: ", &row.title());
+    for workload in with_outcome(Outcome::Stuck, workloads) {
+        out += &paragraph("frees: ", &workload.title());
     }
     for (outcome, lead) in
         [(Outcome::Stranded, "stays down: "), (Outcome::Unknown, "at risk: "), (Outcome::Lost, "loses: ")]
     {
-        for row in with(outcome, rows) {
-            out += &paragraph(lead, &with_its_cause(row));
+        for workload in with_outcome(outcome, workloads) {
+            out += &paragraph(lead, &with_its_cause(workload));
         }
     }
-    if with(Outcome::Unknown, rows).next().is_some() {
+    if with_outcome(Outcome::Unknown, workloads).next().is_some() {
         out += "What is at risk may start elsewhere within seconds. To prevent that, scale it to 0 first.\n";
     }
     out
 }
 
-pub fn question(node: &str, rows: &[WorkloadForecast]) -> String {
+pub fn question(node: &str, workloads: &[WorkloadForecast]) -> String {
     let mut out = String::new();
-    let lost: Vec<_> = with(Outcome::Lost, rows).map(WorkloadForecast::title).collect();
+    let lost: Vec<_> = with_outcome(Outcome::Lost, workloads).map(WorkloadForecast::title).collect();
     if !lost.is_empty() {
         out += &format!("This loses for good: {}.\n", printable(&lost.join(", ")));
     }
-    let at_risk = with(Outcome::Unknown, rows).count();
+    let at_risk = with_outcome(Outcome::Unknown, workloads).count();
     if at_risk > 0 {
         out += &format!("It puts {} at risk.\n", count(at_risk, "workload"));
     }
     out + &format!("If {} still runs, this can corrupt data. Is it powered off? [y/N]", printable(node))
 }
 
-pub fn back(row: &WorkloadForecast, after: Duration) -> String {
-    paragraph(&format!("{:>4} s  ", after.as_secs()), &format!("{} is Ready", row.title()))
+pub fn workload_is_back(workload: &WorkloadForecast, after: Duration) -> String {
+    paragraph(&format!("{:>4} s  ", after.as_secs()), &format!("{} is Ready", workload.title()))
 }
 
 pub fn end(node: &str, end: &ReleaseEnd) -> String {
     match end {
-        ReleaseEnd::CameBack(alive) => came_back(node, alive),
-        ReleaseEnd::TakenBack => {
+        ReleaseEnd::NodeCameBack(sign) => came_back(node, sign),
+        ReleaseEnd::TaintRemoved => {
             paragraph("warning: ", &format!("someone has taken the release of {node} back; run: outlive why"))
         }
-        ReleaseEnd::Done(left) => {
-            remains(left)
+        ReleaseEnd::Done(summary) => {
+            what_remains(summary)
                 + &paragraph("", &format!("When the machine is repaired: outlive release {node} --undo"))
         }
     }
@@ -86,50 +86,62 @@ pub fn undone(node: &str, afterwards: &NodeAfterUndo) -> String {
     }
 }
 
-fn came_back(node: &str, alive: &SignOfLife) -> String {
-    let sign = match alive {
+fn came_back(node: &str, sign: &SignOfLife) -> String {
+    let cause = match sign {
+        // The usual text tells the user to try again, which is wrong after the taint is set.
         SignOfLife::ReportsNotReady => "its kubelet reports again".to_owned(),
-        other => other.to_string(),
+        SignOfLife::Ready
+        | SignOfLife::RenewedLease
+        | SignOfLife::PostedStatus
+        | SignOfLife::ProgramRuns(_) => sign.to_string(),
     };
     let advice = "If it was only cut off, its old Pods may have written to their volumes beside their replacements: \
         switch it off now, and check that data. If it has rebooted, it stays out of service; once outlive why shows \
         that its Pods have moved, run:";
-    paragraph("DANGER: ", &format!("{node} came back during its release: {sign}."))
+    paragraph("DANGER: ", &format!("{node} came back during its release: {cause}."))
         + &paragraph("", advice)
         + &paragraph("  ", &format!("outlive release {node} --undo"))
 }
 
-fn remains(remains: &ReleaseSummary) -> String {
+fn what_remains(summary: &ReleaseSummary) -> String {
     let mut out = String::new();
-    for leftover in &remains.leftovers {
+    for leftover in &summary.leftovers {
         out += &paragraph("remains: ", &format!("{leftover} is not gone yet; Kubernetes goes on by itself"));
     }
-    if let Some(unread) = &remains.attachments_unread {
+    if let Some(unread) = &summary.attachments_unread {
         out += &paragraph("remains: ", &format!("cannot tell whether volumes are still attached: {unread}"));
     }
-    for row in &remains.not_back {
-        let text = format!("{} is not Ready yet; see kubectl get events -n {}", row.title(), row.namespace);
+    for workload in &summary.not_back {
+        let text = format!(
+            "{} is not Ready yet; see kubectl get events -n {}",
+            workload.title(),
+            workload.namespace
+        );
         out += &paragraph("remains: ", &text);
     }
-    for row in &remains.beyond_help {
-        out += &match row.worst_pod.outcome {
-            Outcome::Lost => paragraph("lost: ", &format!("{}: nothing recreates it", row.title())),
+    for workload in &summary.beyond_help {
+        out += &match workload.worst_pod.outcome {
+            Outcome::Lost => paragraph("lost: ", &format!("{}: nothing recreates it", workload.title())),
             Outcome::Stranded => {
-                paragraph("still down: ", &format!("{}: no other node can run it", row.title()))
+                paragraph("still down: ", &format!("{}: no other node can run it", workload.title()))
             }
-            _ => paragraph("look at: ", &with_its_cause(row)),
+            Outcome::Unknown | Outcome::Stuck | Outcome::Recovers | Outcome::PerNode => {
+                paragraph("look at: ", &with_its_cause(workload))
+            }
         };
     }
     out
 }
 
-fn with(outcome: Outcome, rows: &[WorkloadForecast]) -> impl Iterator<Item = &WorkloadForecast> {
-    rows.iter().filter(move |row| row.worst_pod.outcome == outcome && !row.worst_pod.waits_for_its_new_pod())
+fn with_outcome(outcome: Outcome, workloads: &[WorkloadForecast]) -> impl Iterator<Item = &WorkloadForecast> {
+    workloads.iter().filter(move |workload| {
+        workload.worst_pod.outcome == outcome && !workload.worst_pod.waits_for_its_new_pod()
+    })
 }
 
-fn with_its_cause(row: &WorkloadForecast) -> String {
-    match row.worst_pod.causes.last() {
-        Some(cause) => format!("{}: {cause}", row.title()),
-        None => row.title(),
+fn with_its_cause(workload: &WorkloadForecast) -> String {
+    match workload.worst_pod.causes.last() {
+        Some(cause) => format!("{}: {cause}", workload.title()),
+        None => workload.title(),
     }
 }

@@ -1,4 +1,5 @@
-//! Which Pods of a released node can be removed now, as Kubernetes' Pod collector would within 20 s.
+//! Decides which Pods of a released node outlive can delete at once. Kubernetes' Pod garbage collector would delete
+//! the same Pods, but it runs only every 20 s.
 
 use outlive_model::object::meta::Meta;
 use outlive_model::object::node::{Node, OUT_OF_SERVICE};
@@ -31,39 +32,41 @@ fields! {
 
 #[derive(Debug, PartialEq)]
 pub enum EvictionProgress {
-    /// The Pod is Terminating, and only its kubelet's word is missing.
+    /// The Pod is Terminating, and waits only for its kubelet to confirm that it has stopped.
     Evicted,
     AboutToBeEvicted,
     /// The Pod stays, or has ended already.
     NothingToDo,
 }
 
-/// The Pod collector has the same rule. A Ready node's kubelet removes its Pods itself.
+/// Says whether outlive may delete the node's evicted Pods. The Pod garbage collector follows the same rule. The
+/// kubelet of a Ready node deletes its Pods itself.
 pub fn may_be_finished(node: &Node) -> bool {
     node.is_released() && !node.is_ready()
 }
 
 impl NodePod {
-    /// The taint also evicts a Pod that was Terminating before it, and so gives it the condition.
+    /// A Pod that was already Terminating is covered too, because the taint also gives that Pod the condition.
     pub fn eviction_progress(&self, node: &Node) -> EvictionProgress {
         if matches!(self.status.phase.as_str(), "Succeeded" | "Failed") {
             return EvictionProgress::NothingToDo;
         }
-        let is_by_a_taint = |each: &NodePodCondition| {
-            each.r#type == "DisruptionTarget"
-                && each.status == "True"
-                && each.reason == "DeletionByTaintManager"
+        let says_evicted_by_a_taint = |condition: &NodePodCondition| {
+            condition.r#type == "DisruptionTarget"
+                && condition.status == "True"
+                && condition.reason == "DeletionByTaintManager"
         };
-        if self.metadata.is_terminating() && self.status.conditions.iter().any(is_by_a_taint) {
+        if self.metadata.is_terminating() && self.status.conditions.iter().any(says_evicted_by_a_taint) {
             return EvictionProgress::Evicted;
         }
-        match node.taint(OUT_OF_SERVICE, "NoExecute") {
-            Some(taint) if taint.keeps_off(&self.spec.tolerations) => EvictionProgress::AboutToBeEvicted,
-            _ => EvictionProgress::NothingToDo,
+        let taint = node.taint(OUT_OF_SERVICE, "NoExecute");
+        if taint.is_some_and(|taint| taint.keeps_off(&self.spec.tolerations)) {
+            return EvictionProgress::AboutToBeEvicted;
         }
+        EvictionProgress::NothingToDo
     }
 
-    /// The patch of its status that lets a Job count it. Until then the Job's finalizer keeps the Pod.
+    /// Returns the status patch that lets a Job count the Pod as failed. Until then the Job's finalizer keeps the Pod.
     pub fn mark_failed(&self) -> Value {
         json!({"metadata": {"uid": self.metadata.uid}, "status": {"phase": "Failed"}})
     }

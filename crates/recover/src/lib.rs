@@ -10,6 +10,4 @@ pub mod heartbeat;
 pub mod keep;
 pub mod manual;
 pub mod taint;
-#[cfg(test)]
-mod tests;
 pub mod watchdog;

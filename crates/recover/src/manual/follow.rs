@@ -1,4 +1,4 @@
-//! Follows a released node's Pods and volumes until their replacements are Ready, and says what has not.
+//! Follows a released node until its Pods and volumes are gone and its workloads are back.
 
 use outlive_model::ObjectKind;
 use outlive_model::cluster::UnreadKind;
@@ -11,20 +11,21 @@ use crate::heartbeat::SignOfLife;
 pub struct ReleaseFollower {
     node: String,
     awaited: Vec<AwaitedWorkload>,
-    /// What a release does not bring back, or not safely.
+    /// A release does not bring these workloads back, or does not do so safely.
     beyond_help: Vec<WorkloadForecast>,
 }
 
-/// What one look at the cluster found, and what to do about it.
+/// What one reading of the cluster shows, and what the caller has to do about it.
 #[derive(Debug, Default)]
 pub struct ReleaseProgress {
-    /// The workloads that have come back since the last look.
+    /// These workloads have come back since the last reading.
     pub back: Vec<WorkloadForecast>,
-    pub to_wake: Vec<BackedOffController>,
+    pub backed_off: Vec<BackedOffController>,
+    /// The caller stops following when this is set.
     pub end: Option<ReleaseEnd>,
 }
 
-/// A controller in back-off, which any change makes try again at once.
+/// A controller that may be waiting before it tries to create a Pod again. Any change to it ends that wait.
 #[derive(Debug, PartialEq)]
 pub struct BackedOffController {
     pub kind: ObjectKind,
@@ -34,14 +35,18 @@ pub struct BackedOffController {
 
 #[derive(Debug)]
 pub enum ReleaseEnd {
-    CameBack(SignOfLife),
+    /// The machine runs, so a volume may have two writers.
+    NodeCameBack(SignOfLife),
     /// Someone else has removed the taint.
-    TakenBack,
+    TaintRemoved,
+    /// Nothing is left to wait for, or the time is up.
     Done(ReleaseSummary),
 }
 
+/// All that is still not in order at the end of a release.
 #[derive(Debug)]
 pub struct ReleaseSummary {
+    /// These Pods and attachments are still on the node.
     pub leftovers: Vec<String>,
     pub attachments_unread: Option<UnreadKind>,
     pub not_back: Vec<WorkloadForecast>,
@@ -50,62 +55,60 @@ pub struct ReleaseSummary {
 
 impl ReleaseEnd {
     pub fn is_all_clear(&self) -> bool {
-        let ReleaseEnd::Done(remains) = self else { return false };
-        remains.leftovers.is_empty()
-            && remains.attachments_unread.is_none()
-            && remains.not_back.is_empty()
-            && remains.beyond_help.is_empty()
+        match self {
+            ReleaseEnd::NodeCameBack(_) | ReleaseEnd::TaintRemoved => false,
+            ReleaseEnd::Done(summary) => {
+                summary.leftovers.is_empty()
+                    && summary.attachments_unread.is_none()
+                    && summary.not_back.is_empty()
+                    && summary.beyond_help.is_empty()
+            }
+        }
     }
 }
 
 impl ReleaseFollower {
-    /// `rows` is what `why` said of the node before its release.
-    pub fn new(index: &ClusterIndex, node: &str, rows: &[WorkloadForecast]) -> ReleaseFollower {
-        let mut follow = ReleaseFollower { node: node.into(), awaited: Vec::new(), beyond_help: Vec::new() };
-        for row in rows {
-            if let Some(awaited) = AwaitedWorkload::of(index, row) {
-                follow.awaited.push(awaited);
-            } else if row.worst_pod.outcome.needs_a_person() && row.worst_pod.outcome != Outcome::Stuck {
-                follow.beyond_help.push(row.clone());
+    /// `workloads` is what `outlive why` said about the node before its release.
+    pub fn new(index: &ClusterIndex, node: &str, workloads: &[WorkloadForecast]) -> ReleaseFollower {
+        let mut awaited = Vec::new();
+        let mut beyond_help = Vec::new();
+        for forecast in workloads {
+            let outcome = forecast.worst_pod.outcome;
+            if let Some(workload) = AwaitedWorkload::of(index, forecast) {
+                awaited.push(workload);
+            } else if outcome.needs_a_person() && outcome != Outcome::Stuck {
+                beyond_help.push(forecast.clone());
             }
         }
-        follow
+        ReleaseFollower { node: node.into(), awaited, beyond_help }
     }
 
-    pub fn look(
+    pub fn update(
         &mut self,
         index: &ClusterIndex,
         sign_of_life: Option<SignOfLife>,
         timed_out: bool,
     ) -> ReleaseProgress {
         let mut progress = ReleaseProgress::default();
-        if let Some(alive) = sign_of_life {
-            progress.end = Some(ReleaseEnd::CameBack(alive));
+        if let Some(sign) = sign_of_life {
+            progress.end = Some(ReleaseEnd::NodeCameBack(sign));
             return progress;
         }
         if index.cluster.node(&self.node).is_some_and(|node| !node.is_released()) {
-            progress.end = Some(ReleaseEnd::TakenBack);
+            progress.end = Some(ReleaseEnd::TaintRemoved);
             return progress;
         }
-        for each in &self.awaited {
-            if let Some((kind, name)) = each.controller_to_wake(index) {
-                progress.to_wake.push(BackedOffController {
-                    kind: *kind,
-                    namespace: each.row.namespace.clone(),
-                    name: name.clone(),
-                });
+        let mut not_back = Vec::new();
+        for workload in &mut self.awaited {
+            progress.backed_off.extend(workload.backed_off_controller(index));
+            if !workload.is_back(index) {
+                not_back.push(workload.forecast.clone());
+            } else if !workload.is_reported_back {
+                workload.is_reported_back = true;
+                progress.back.push(workload.forecast.clone());
             }
         }
         let leftovers = effects::leftovers(index.cluster, &self.node);
-        let mut not_back = Vec::new();
-        for each in &mut self.awaited {
-            if !each.is_back(index) {
-                not_back.push(each.row.clone());
-            } else if !each.was_back {
-                each.was_back = true;
-                progress.back.push(each.row.clone());
-            }
-        }
         if timed_out || (not_back.is_empty() && leftovers.is_empty()) {
             progress.end = Some(ReleaseEnd::Done(ReleaseSummary {
                 leftovers,

@@ -3,4 +3,6 @@
 mod awaited;
 pub mod follow;
 pub mod release;
+#[cfg(test)]
+mod tests;
 pub mod undo;

@@ -1,4 +1,4 @@
-//! Whether a release can be taken back, and what the node is then.
+//! Decides whether a release can be undone, and says what state the node is in afterwards.
 
 use outlive_model::ObjectKind;
 use outlive_model::cluster::{Cluster, UnreadKind};
@@ -42,11 +42,12 @@ pub fn decide(cluster: &Cluster, node: &Node) -> Result<UndoStep, UndoRefusal> {
     if !leftovers.is_empty() {
         return Err(UndoRefusal::Leftovers(leftovers));
     }
-    Ok(UndoStep::RemoveTaint(if !node.is_ready() {
+    let afterwards = if !node.is_ready() {
         NodeAfterUndo::StillDown
     } else if node.spec.unschedulable {
         NodeAfterUndo::Cordoned
     } else {
         NodeAfterUndo::InService
-    }))
+    };
+    Ok(UndoStep::RemoveTaint(afterwards))
 }
