@@ -37,7 +37,7 @@ pub fn preview(cluster: &Cluster, node: &str, workloads: &[WorkloadForecast]) ->
         }
     }
     if with_outcome(Outcome::Unknown, workloads).next().is_some() {
-        out += "What is at risk may start elsewhere within seconds. To prevent that, scale it to 0 first.\n";
+        out += "A workload at risk may start on another node within seconds. To prevent that, scale it to 0 first.\n";
     }
     out
 }
@@ -46,13 +46,17 @@ pub fn question(node: &str, workloads: &[WorkloadForecast]) -> String {
     let mut out = String::new();
     let lost: Vec<_> = with_outcome(Outcome::Lost, workloads).map(WorkloadForecast::title).collect();
     if !lost.is_empty() {
-        out += &format!("This loses for good: {}.\n", printable(&lost.join(", ")));
+        out += &format!("You will permanently lose {}.\n", printable(&lost.join(", ")));
     }
     let at_risk = with_outcome(Outcome::Unknown, workloads).count();
     if at_risk > 0 {
-        out += &format!("It puts {} at risk.\n", count(at_risk, "workload"));
+        out += &format!("The release puts {} at risk.\n", count(at_risk, "workload"));
     }
-    out + &format!("If {} still runs, this can corrupt data. Is it powered off? [y/N]", printable(node))
+    let node = printable(node);
+    out += &format!(
+        "DANGER: If {node} is still running, two Pods can write to one volume and corrupt its data.\n"
+    );
+    out + &format!("Is {node} powered off? [y/N]")
 }
 
 pub fn workload_is_back(workload: &WorkloadForecast, after: Duration) -> String {
@@ -62,12 +66,13 @@ pub fn workload_is_back(workload: &WorkloadForecast, after: Duration) -> String 
 pub fn end(node: &str, end: &ReleaseEnd) -> String {
     match end {
         ReleaseEnd::NodeCameBack(sign) => came_back(node, sign),
-        ReleaseEnd::TaintRemoved => {
-            paragraph("warning: ", &format!("someone has taken the release of {node} back; run: outlive why"))
-        }
+        ReleaseEnd::TaintRemoved => paragraph(
+            "warning: ",
+            &format!("someone else has undone the release of {node}; run: outlive why"),
+        ),
         ReleaseEnd::Done(summary) => {
             what_remains(summary)
-                + &paragraph("", &format!("When the machine is repaired: outlive release {node} --undo"))
+                + &paragraph("", &format!("When the machine is repaired, run: outlive release {node} --undo"))
         }
     }
 }
@@ -76,11 +81,11 @@ pub fn undone(node: &str, afterwards: &NodeAfterUndo) -> String {
     match afterwards {
         NodeAfterUndo::StillDown => {
             format!(
-                "The release is taken back, but {node} is still not Ready: nothing runs there until it is."
+                "The release is undone, but {node} is still not Ready. No Pod runs there until it is Ready."
             )
         }
         NodeAfterUndo::Cordoned => {
-            format!("The release is taken back, but {node} is cordoned; run: kubectl uncordon {node}")
+            format!("The release is undone, but {node} is cordoned; run: kubectl uncordon {node}")
         }
         NodeAfterUndo::InService => format!("{node} is in service again."),
     }
@@ -89,24 +94,30 @@ pub fn undone(node: &str, afterwards: &NodeAfterUndo) -> String {
 fn came_back(node: &str, sign: &SignOfLife) -> String {
     let cause = match sign {
         // The usual text tells the user to try again, which is wrong after the taint is set.
-        SignOfLife::ReportsNotReady => "its kubelet reports again".to_owned(),
+        SignOfLife::ReportsNotReady => "its kubelet posts its status again".to_owned(),
         SignOfLife::Ready
         | SignOfLife::RenewedLease
         | SignOfLife::PostedStatus
         | SignOfLife::ProgramRuns(_) => sign.to_string(),
     };
-    let advice = "If it was only cut off, its old Pods may have written to their volumes beside their replacements: \
-        switch it off now, and check that data. If it has rebooted, it stays out of service; once outlive why shows \
-        that its Pods have moved, run:";
+    let if_never_off = format!(
+        "If {node} did not reboot, POWER IT OFF NOW. Its old Pods and their replacements may be writing to the same \
+         volumes. Then check the data on those volumes."
+    );
+    let if_rebooted = format!(
+        "If {node} has rebooted, it stays out of service. Wait until outlive why shows that its Pods have moved, \
+         then run:"
+    );
     paragraph("DANGER: ", &format!("{node} came back during its release: {cause}."))
-        + &paragraph("", advice)
+        + &paragraph("", &if_never_off)
+        + &paragraph("", &if_rebooted)
         + &paragraph("  ", &format!("outlive release {node} --undo"))
 }
 
 fn what_remains(summary: &ReleaseSummary) -> String {
     let mut out = String::new();
     for leftover in &summary.leftovers {
-        out += &paragraph("remains: ", &format!("{leftover} is not gone yet; Kubernetes goes on by itself"));
+        out += &paragraph("remains: ", &format!("{leftover} still exists; Kubernetes will remove it"));
     }
     if let Some(unread) = &summary.attachments_unread {
         out += &paragraph("remains: ", &format!("cannot tell whether volumes are still attached: {unread}"));

@@ -1,4 +1,5 @@
-//! The guards of `release`, and what it says. Without controllers, a node is what its status and its Lease say.
+//! Tests the safety checks and the output of `outlive release`. No controller runs, so each Node and Lease stays as
+//! the test writes it.
 
 use std::thread;
 use std::time::Duration;
@@ -18,8 +19,8 @@ fn outlive(lab: &Lab, args: &str) -> CommandOutput {
 }
 
 #[track_caller]
-fn assert_refused(output: CommandOutput, words: &str) {
-    assert!(output.status == Some(2) && output.stderr.contains(words), "{output}");
+fn assert_refused(output: CommandOutput, expected: &str) {
+    assert!(output.status == Some(2) && output.stderr.contains(expected), "{output}");
 }
 
 fn add_node(lab: &Lab, name: &str, ready: &str) {
@@ -51,8 +52,8 @@ fn is_released(lab: &Lab, node: &str) -> bool {
     has_taint(&lab.get(&format!("node {node}")), OUT_OF_SERVICE)
 }
 
-/// Runs `release` while `beat` plays a kubelet at its real pace. It is given the seconds of its clock.
-fn release_while(lab: &Lab, node: &str, beat: impl Fn(u64) + Sync) -> CommandOutput {
+/// Runs `release`, and meanwhile calls `heartbeat` every 10 s, as a kubelet would. Its argument is the seconds so far.
+fn release_while(lab: &Lab, node: &str, heartbeat: impl Fn(u64) + Sync) -> CommandOutput {
     thread::scope(|scope| {
         let release = scope.spawn(|| outlive(lab, &format!("release {node} --powered-off --timeout 0")));
         for second in 1..60 {
@@ -61,7 +62,7 @@ fn release_while(lab: &Lab, node: &str, beat: impl Fn(u64) + Sync) -> CommandOut
                 break;
             }
             if second % 10 == 0 {
-                beat(second);
+                heartbeat(second);
             }
         }
         release.join().unwrap()
@@ -87,22 +88,23 @@ fn a_node_counts_as_running_while_its_lease_or_its_status_changes_whatever_its_c
     assert_refused(outlive(lab, "release sick --powered-off"), "itself reports NotReady");
     thread::scope(|scope| {
         scope.spawn(|| {
-            let beat = |second| renew_lease(lab, "slow", &format!("{LONG_AGO}:{second}.000000Z"));
-            assert_refused(release_while(lab, "slow", beat), "renewed its lease");
+            let heartbeat = |second| renew_lease(lab, "slow", &format!("{LONG_AGO}:{second}.000000Z"));
+            assert_refused(release_while(lab, "slow", heartbeat), "renewed its Lease");
         });
         scope.spawn(|| {
-            let beat = |second| post_status(lab, "leaseless", "Unknown", &format!("{LONG_AGO}:{second}Z"));
-            assert_refused(release_while(lab, "leaseless", beat), "posted its status");
+            let heartbeat =
+                |second| post_status(lab, "leaseless", "Unknown", &format!("{LONG_AGO}:{second}Z"));
+            assert_refused(release_while(lab, "leaseless", heartbeat), "posted its status");
         });
         scope.spawn(|| {
             lab.apply("default", &pod("operator").with("spec/nodeName", "busy").to_string()).ok();
-            let beat = |second| {
+            let heartbeat = |second| {
                 let spec = json!({"holderIdentity": "operator_1f", "renewTime": format!("{LONG_AGO}:{second}.000000Z")});
                 let lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "leader"}});
                 lab.apply("default", &lease.with("spec", spec).to_string()).ok();
             };
-            beat(59);
-            assert_refused(release_while(lab, "busy", beat), "a program there renewed the lease default/leader");
+            heartbeat(59);
+            assert_refused(release_while(lab, "busy", heartbeat), "a program on the node renewed the Lease default/leader");
         });
         outlive(lab, "release fast --powered-off --timeout 0").ok();
     });
@@ -121,7 +123,7 @@ fn a_node_counts_as_running_while_its_lease_or_its_status_changes_whatever_its_c
 }
 
 #[test]
-fn it_says_what_is_lost_before_it_asks_changes_only_its_taint_and_can_be_undone() {
+fn a_release_lists_the_losses_before_it_asks_changes_only_its_taint_and_can_be_undone() {
     let lab = Lab::start();
     add_node(&lab, "a", "Unknown");
     lab.apply("default", &pod("old").with("spec/nodeName", "a").to_string()).ok();
@@ -137,10 +139,16 @@ fn it_says_what_is_lost_before_it_asks_changes_only_its_taint_and_can_be_undone(
         dry_run.ok().stdout.contains("disk-1") && dry_run.stdout.contains("loses: Pod default/old"),
         "{dry_run}"
     );
-    // script(1) gives it a terminal, on which it must ask.
+    // script(1) gives the command a terminal, so the command must ask.
     let on_a_terminal = format!("-c 'echo n | script -qec \"{OUTLIVE} release a --powered-off\" /dev/null'");
     let asked = lab.run("/bin/sh", &on_a_terminal, &lab.kubeconfig()).failed();
-    for expected in ["disk-1", "loses for good: Pod default/old", "[y/N]", "not confirmed"] {
+    for expected in [
+        "disk-1",
+        "permanently lose Pod default/old",
+        "DANGER: If a is still running",
+        "[y/N]",
+        "not confirmed",
+    ] {
         assert!(asked.stdout.contains(expected), "{asked}");
     }
     assert_eq!(taints(&lab, "a"), before);
@@ -177,18 +185,19 @@ fn it_says_what_is_lost_before_it_asks_changes_only_its_taint_and_can_be_undone(
 }
 
 #[test]
-fn it_never_takes_attachments_that_it_may_not_list_for_gone() {
+fn a_release_does_not_assume_that_attachments_are_gone_if_it_may_not_list_them() {
     let lab = Lab::start();
     add_node(&lab, "a", "Unknown");
-    lab.kubectl("create serviceaccount blind").ok();
-    lab.kubectl("create clusterrole blind --verb * --resource nodes,pods,leases").ok();
-    lab.kubectl("create clusterrolebinding blind --clusterrole blind --serviceaccount default:blind").ok();
-    let blind = lab.kubeconfig_for("default", "blind");
+    lab.kubectl("create serviceaccount limited").ok();
+    lab.kubectl("create clusterrole limited --verb * --resource nodes,pods,leases").ok();
+    lab.kubectl("create clusterrolebinding limited --clusterrole limited --serviceaccount default:limited")
+        .ok();
+    let limited = lab.kubeconfig_for("default", "limited");
     let cannot_tell = "cannot tell whether volumes are still attached";
-    eventually("the rights apply", PATIENCE, || {
-        lab.run(OUTLIVE, "release a --undo", &blind).stderr.contains(cannot_tell)
+    eventually("the permissions apply", PATIENCE, || {
+        lab.run(OUTLIVE, "release a --undo", &limited).stderr.contains(cannot_tell)
     });
-    let released = lab.run(OUTLIVE, "release a --powered-off", &blind);
+    let released = lab.run(OUTLIVE, "release a --powered-off", &limited);
     let said = words(&released.stdout);
     assert!(
         released.status == Some(1) && said.contains(cannot_tell) && !said.contains("no volume"),
@@ -197,7 +206,7 @@ fn it_never_takes_attachments_that_it_may_not_list_for_gone() {
 }
 
 #[test]
-fn a_node_that_comes_back_while_it_is_followed_is_an_alarm() {
+fn a_node_that_comes_back_during_its_release_is_reported_as_a_danger() {
     let lab = &Lab::start();
     add_node(lab, "a", "Unknown");
     lab.apply("default", &pod("old").with("spec/nodeName", "a").to_string()).ok();

@@ -23,15 +23,15 @@ pub enum SignOfLife {
     #[error("it is Ready")]
     Ready,
     #[error(
-        "its kubelet itself reports NotReady, and Kubernetes has not found it silent. If it has just lost power, \
-         try again in a minute"
+        "its kubelet itself reports NotReady, and Kubernetes has not marked the node as unreachable. If the machine \
+         has just lost power, try again in a minute"
     )]
     ReportsNotReady,
-    #[error("its kubelet renewed its lease just now")]
+    #[error("its kubelet renewed its Lease just now")]
     RenewedLease,
     #[error("its kubelet posted its status just now")]
     PostedStatus,
-    #[error("its kubelet is silent, but a program there renewed the lease {0} just now")]
+    #[error("its kubelet sends no heartbeats, but a program on the node renewed the Lease {0} just now")]
     ProgramRuns(String),
 }
 

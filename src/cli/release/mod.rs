@@ -19,13 +19,14 @@ use crate::report::forecast::paragraph;
 /// A patch of the taints fails if the Node has changed since it was read. The command tries this many times.
 const PATCH_ATTEMPTS: usize = 5;
 const NODE_KEEPS_CHANGING: &str =
-    "the Node keeps changing, so something may still run there; nothing was changed";
-const NODE_IS_GONE: &str = "the Node is gone";
+    "the Node keeps changing, so the machine may still be running; nothing was changed";
+const NODE_IS_GONE: &str = "the Node has been deleted";
 
 /// Free the Pods and volumes of a node that is powered off
 #[derive(clap::Args)]
 #[command(
-    after_help = "Releasing a machine that still runs lets two Pods write to one volume, which corrupts data.
+    after_help = "DANGER: If the machine is still running, a release lets two Pods write to one volume, which corrupts data.
+A machine that does not answer may still be running. Check its power switch or its BMC first.
 
 Examples:
   outlive release edge-1 --dry-run
@@ -35,19 +36,19 @@ Examples:
 pub struct Args {
     /// The node that is not Ready
     node: String,
-    /// Your word that the machine is off, and stays off until its Pods are gone
+    /// Your confirmation that the machine is off, and will stay off until its Pods are gone
     #[arg(long)]
     powered_off: bool,
-    /// Take the release back, once the old Pods and attachments are gone
+    /// Undo the release, after the old Pods and volume attachments are gone
     #[arg(long)]
     undo: bool,
-    /// Check and show, but change nothing
+    /// Run the checks and show the effects, but change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Do not ask on a terminal
+    /// Do not ask for confirmation on a terminal
     #[arg(long, short)]
     yes: bool,
-    /// How long to follow the workloads until they are Ready; 0 returns at once
+    /// How long to wait for the workloads to be Ready; 0 returns at once
     #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = seconds)]
     timeout: i64,
     #[command(flatten)]
@@ -60,7 +61,8 @@ impl Args {
     pub async fn run(self) -> Result<ExitStatus> {
         ensure!(
             self.powered_off || self.undo || self.dry_run,
-            "releasing a machine that still runs can corrupt its volumes. Make sure that it is off, then add --powered-off"
+            "if the machine is still running, a release can corrupt the data on its volumes. Check at its power switch \
+             or its BMC that it is off, then add --powered-off"
         );
         ensure!(self.scope.namespace.is_none(), "a release frees the Pods of every namespace; leave out -n");
         let api = self.connection.open().await?;

@@ -31,7 +31,8 @@ pub(super) async fn run(args: &Args, api: &Api, cluster: &Cluster, node: &Node) 
     if !release.checks_the_leases_of_pods() {
         show(&paragraph(
             "warning: ",
-            "leases may not be listed, so only the kubelet is listened for, and not the node's Pods",
+            "you do not have permission to list Leases, so outlive checks only the kubelet for signs of life. It will not \
+             notice a Pod that still runs on the node",
         ));
     }
 
@@ -46,10 +47,10 @@ pub(super) async fn run(args: &Args, api: &Api, cluster: &Cluster, node: &Node) 
     // The fencer's taint lets the kept Pods stay. A release by hand replaces that taint with one that evicts them.
     let has_kept_pods = cluster.all_pods().any(|pod| pod.node() == name && cluster.is_kept(pod));
     if node.taint(OUT_OF_SERVICE, "NoExecute").is_some() && !has_kept_pods {
-        say(&format!("{name} is released already."));
+        say(&format!("{name} is already released."));
     } else if args.dry_run {
         listen_then_taint(args, api, &release, first_read_at).await?;
-        say("Dry run: the API server would take the taint. Nothing was changed.");
+        say("Dry run: the API server would accept the taint. Nothing was changed.");
     } else {
         ensure!(args.yes || is_confirmed(name, &workloads)?, "not confirmed; nothing was changed");
         listen_then_taint(args, api, &release, first_read_at).await?;
@@ -62,7 +63,9 @@ pub(super) async fn run(args: &Args, api: &Api, cluster: &Cluster, node: &Node) 
     let timeout = Duration::from_secs(args.timeout.unsigned_abs());
     let follower = ReleaseFollower::new(&index, name, &workloads);
     let followed = follow::run(api, name, &release, follower, timeout).await;
-    followed.context("the node is released, but following it failed; run outlive why")
+    followed.context(
+        "the node is released, but outlive cannot check whether its workloads came back; run outlive why",
+    )
 }
 
 /// Asks the user. Without a terminal there is nobody to ask, and `--powered-off` is the confirmation.
@@ -114,5 +117,5 @@ async fn listen_then_taint(
 }
 
 fn refusal(node: &str) -> String {
-    format!("not releasing {node}, which may still run")
+    format!("not releasing {node}, which may still be running")
 }

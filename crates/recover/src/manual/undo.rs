@@ -11,8 +11,9 @@ pub enum UndoRefusal {
     #[error("cannot tell whether volumes are still attached: {0}")]
     AttachmentsUnread(UnreadKind),
     #[error(
-        "not yet: these would run there again beside their replacements: {}. An attachment stops counting once the \
-         node is Ready in a new boot",
+        "the release cannot be undone yet, because the node still has {}. An old Pod could run again at the same time \
+         as its replacement. Wait until these are gone. An attachment does not block the undo after the node has \
+         rebooted and is Ready",
         .0.join(", ")
     )]
     Leftovers(Vec<String>),
