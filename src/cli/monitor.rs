@@ -1,4 +1,4 @@
-//! `outlive monitor`
+//! `outlive monitor` reads its flags, and starts the monitor.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -23,22 +23,22 @@ pub struct Args {
     /// Where /healthz, /readyz and /metrics listen [default: nowhere]
     #[arg(long, value_name = "ADDR")]
     probe_listen: Option<SocketAddr>,
-    /// Where the page listens, such as 127.0.0.1:8090. It asks for no login [default: nowhere]
+    /// Where the page listens, such as 127.0.0.1:8090. The page needs no login [default: nowhere]
     #[arg(long, value_name = "ADDR")]
     page_listen: Option<SocketAddr>,
-    /// How often to look, if something has changed
+    /// How often to forecast again, if the cluster has changed
     #[arg(long, value_name = "SECONDS", default_value = "15", value_parser = clap::value_parser!(u64).range(1..=3600))]
     interval: u64,
-    /// Do what outlive tune -A does, each interval
+    /// Tune running Pods at each interval, as outlive tune -A does
     #[arg(long)]
     tune: bool,
     /// Post here when an outage begins, needs a person or ends, and when the fencer acts
     #[arg(long, value_name = "URL", env = "OUTLIVE_NOTIFY_URL", hide_env_values = true)]
     notify: Option<String>,
-    /// The message's form [default: slack where the URL looks like such a hook's, else text]
+    /// The format of the messages [default: slack if the URL looks like a Slack-style hook, otherwise text]
     #[arg(long, value_enum, value_name = "FORM")]
     notify_format: Option<NotifyFormat>,
-    /// Trust these certificates too, for --notify
+    /// Also trust these CA certificates for --notify
     #[arg(long, value_name = "FILE")]
     notify_ca: Option<PathBuf>,
     #[command(flatten)]
@@ -59,18 +59,18 @@ impl Args {
             .map(|url| NotifyHook::new(url, self.notify_format, self.notify_ca.as_deref()));
         let timers = self.timers;
         let options = monitor::MonitorOptions {
-            home: self.connection.home.clone(),
+            namespace: self.connection.home.clone(),
             fence_namespace: self.fencer.namespace,
             probe_listen: self.probe_listen,
             page_listen: self.page_listen,
             interval: Duration::from_secs(self.interval),
             tunes: self.tune,
             hook: hook.transpose()?,
-            timers: Box::new(move |version| timers.or_defaults_of(version)),
+            timers_of_version: Box::new(move |version| timers.or_defaults_of(version)),
         };
         runtime::run(&self.log.options(), async {
             let api = self.connection.open().await?;
-            // A monitor that starts without an API server has to say so, and must not wait here.
+            // A monitor that starts without an API server has to post that, so this check must not wait for long.
             self.connection.check_outlive_namespace(&api.with_time_limit(Duration::from_secs(5))).await?;
             monitor::run(api, options).await
         })?;

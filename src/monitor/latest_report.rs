@@ -1,94 +1,96 @@
-//! The monitor's latest findings, for the page and the metrics, with how far they can be trusted.
+//! Holds the result of the monitor's latest round for the page and the metrics, and says whether it is stale.
 
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use outlive_model::text::{count, few};
 use outlive_predict::Forecast;
+use parking_lot::RwLock;
 
 use super::decide::Assessment;
 use super::decide::history::OutageHistory;
 use super::mirror::{ClusterMirror, STALE_AFTER};
 use crate::report::page::ForecastPage;
 
-/// A page that reloads more often than this cannot be read.
-const LEAST_REFRESH: u64 = 30;
+/// Nobody could read a page that reloads more often than this.
+const MIN_REFRESH_SECONDS: u64 = 30;
 
 pub struct LatestReport {
     mirror: Arc<ClusterMirror>,
     interval: Duration,
-    posted: RwLock<Option<RoundReport>>,
+    report: RwLock<Option<RoundReport>>,
 }
 
 #[derive(Clone)]
 pub struct RoundReport {
     pub assessment: Arc<Assessment>,
     pub history: Arc<OutageHistory>,
-    /// What keeps the monitor from part of its work.
+    /// Each of these keeps the monitor from a part of its work.
     pub problems: Vec<String>,
-    /// When a round last found it current.
-    pub confirmed: Instant,
+    /// The time when a round last found that the assessment is current.
+    pub confirmed_at: Instant,
 }
 
 impl LatestReport {
     pub fn new(mirror: Arc<ClusterMirror>, interval: Duration) -> LatestReport {
-        LatestReport { mirror, interval, posted: RwLock::default() }
+        LatestReport { mirror, interval, report: RwLock::default() }
     }
 
-    pub fn post(&self, posted: RoundReport) {
-        *self.posted.write().unwrap_or_else(PoisonError::into_inner) = Some(posted);
+    pub fn set(&self, report: RoundReport) {
+        *self.report.write() = Some(report);
     }
 
-    pub fn read(&self) -> Option<RoundReport> {
-        self.posted.read().unwrap_or_else(PoisonError::into_inner).clone()
+    pub fn get(&self) -> Option<RoundReport> {
+        self.report.read().clone()
     }
 
-    /// It is asked at each request, so that a round which hangs shows too.
-    pub fn staleness(&self) -> Option<String> {
-        let (Some(age), Some(posted)) = (self.mirror.age(), self.read()) else {
+    /// Says why the report cannot be trusted. Each request asks this anew, so that a round that hangs shows too.
+    pub fn why_stale(&self) -> Option<String> {
+        let (Some(mirror_age), Some(report)) = (self.mirror.age(), self.get()) else {
             return Some("The monitor has not read the cluster yet".into());
         };
-        let since_a_round = posted.confirmed.elapsed();
-        if age > STALE_AFTER {
-            Some(format!("The API server was last heard {} s ago", age.as_secs()))
-        } else if since_a_round > self.interval + STALE_AFTER {
-            Some(format!("The last forecast is {} s old", since_a_round.as_secs()))
-        } else {
-            posted.assessment.blindness().map(ToString::to_string)
+        if mirror_age > STALE_AFTER {
+            return Some(format!("The API server last answered {} s ago", mirror_age.as_secs()));
         }
+        let report_age = report.confirmed_at.elapsed();
+        if report_age > self.interval + STALE_AFTER {
+            return Some(format!("The last forecast is {} s old", report_age.as_secs()));
+        }
+        report.assessment.unread_nodes_or_pods().map(ToString::to_string)
     }
 
     pub fn page(&self) -> String {
-        let refresh = Some(self.interval.as_secs().max(LEAST_REFRESH));
-        let stale = self.staleness();
-        let Some(RoundReport { assessment, history, problems: mut notices, confirmed }) = self.read() else {
-            let (nothing, history) = (Forecast::default(), OutageHistory::default());
-            return ForecastPage {
-                refresh,
-                stale,
-                ..ForecastPage::new(&nothing, &nothing, &history, Timestamp::now())
-            }
-            .html();
+        let refresh = Some(self.interval.as_secs().max(MIN_REFRESH_SECONDS));
+        let stale = self.why_stale();
+        let Some(report) = self.get() else {
+            let (empty, history) = (Forecast::default(), OutageHistory::default());
+            let page = ForecastPage::new(&empty, &empty, &history, Timestamp::now());
+            return ForecastPage { refresh, stale, ..page }.html();
         };
-        if assessment.untuned > 0 {
-            notices.push(format!("{} not tuned; run: outlive tune -A", count(assessment.untuned, "Pod")));
-        }
-        let piled_up: Vec<_> =
-            assessment.piled_up.iter().map(|(name, node)| format!("{name} on {node}")).collect();
-        if !piled_up.is_empty() {
-            notices.push(format!(
-                "all replicas share a node: {}; kubectl rollout restart spreads them",
-                few(&piled_up)
-            ));
-        }
-        let at = Timestamp::now() - confirmed.elapsed();
-        ForecastPage {
-            refresh,
-            stale,
-            notices,
-            ..ForecastPage::new(&assessment.losses, &assessment.outage, &history, at)
-        }
-        .html()
+        let at = Timestamp::now() - report.confirmed_at.elapsed();
+        let page =
+            ForecastPage::new(&report.assessment.losses, &report.assessment.outage, &report.history, at);
+        ForecastPage { refresh, stale, notices: notices(&report), ..page }.html()
     }
+}
+
+fn notices(report: &RoundReport) -> Vec<String> {
+    let assessment = &report.assessment;
+    let mut notices = report.problems.clone();
+    if assessment.untuned_pods > 0 {
+        notices.push(format!("{} not tuned; run: outlive tune -A", count(assessment.untuned_pods, "Pod")));
+    }
+    let piled_up: Vec<_> = assessment
+        .piled_up
+        .iter()
+        .map(|workload| format!("{} on {}", workload.name, workload.node))
+        .collect();
+    if !piled_up.is_empty() {
+        notices.push(format!(
+            "all replicas share a node: {}; kubectl rollout restart spreads them",
+            few(&piled_up)
+        ));
+    }
+    notices
 }

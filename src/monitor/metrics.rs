@@ -1,4 +1,4 @@
-//! The monitor's metrics. A label holds a node's name, or a constant, and never a workload's name.
+//! Defines the monitor's metrics. A label holds a node's name or a constant, and never a workload's name.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,116 +11,149 @@ use prometheus_client::metrics::gauge::Gauge;
 use super::latest_report::{LatestReport, RoundReport};
 use crate::runtime::{Exporter, MetricLabels};
 
+/// A counter whose label `result` is `ok` or `failed`.
 pub type CounterByResult = Family<MetricLabels<1>, Counter>;
-type OwnLabels = Vec<(&'static str, String)>;
-type Series = BTreeMap<OwnLabels, usize>;
-/// A name, its help, and how to read it.
-type GaugeDefinition = (&'static str, &'static str, fn(&RoundReport) -> Series);
+type GaugeLabels = Vec<(&'static str, String)>;
+type GaugeValues = BTreeMap<GaugeLabels, usize>;
+
+struct GaugeDefinition {
+    name: &'static str,
+    help: &'static str,
+    values: fn(&RoundReport) -> GaugeValues,
+}
 
 const GAUGES: [GaugeDefinition; 9] = [
-    ("node_loss_workloads", "Workloads by their outcome, if the node died", |posted| {
-        by_outcome(&posted.assessment.losses)
-    }),
-    ("node_loss_platform", "1 for what the whole cluster would lose with the node", |posted| {
-        platform(&posted.assessment.losses)
-    }),
-    ("outage_workloads", "Workloads that are down for the node now, by their outcome", |posted| {
-        by_outcome(&posted.assessment.outage)
-    }),
-    ("untuned_pods", "Running Pods that outlive tune would give the policy's seconds", |posted| {
-        Series::from([(vec![], posted.assessment.untuned)])
-    }),
-    ("piled_up_workloads", "Workloads whose replicas all run on the node", |posted| {
-        by_node(posted.assessment.piled_up.iter().map(|(_, node)| node))
-    }),
-    ("node_out_of_service", "1 for a node that is Ready and still released", |posted| {
-        by_node(posted.assessment.out_of_service.iter())
-    }),
-    ("scan_findings", "What outlive scan -A finds", |posted| {
-        let findings = posted.assessment.findings.iter();
-        findings
-            .map(|(&(rule, level), &number)| {
-                (vec![("rule", rule.into()), ("level", level.name().into())], number)
-            })
-            .collect()
-    }),
-    ("monitor_unread_kinds", "Kinds that the monitor may not list", |posted| {
-        Series::from([(vec![], posted.assessment.losses.unread.len())])
-    }),
-    ("monitor_problems", "What keeps the monitor from recording, posting or tuning", |posted| {
-        Series::from([(vec![], posted.problems.len())])
-    }),
+    GaugeDefinition {
+        name: "node_loss_workloads",
+        help: "Workloads by their outcome, if the node died",
+        values: |report| workloads_by_outcome(&report.assessment.losses),
+    },
+    GaugeDefinition {
+        name: "node_loss_platform",
+        help: "1 for what the whole cluster would lose with the node",
+        values: |report| platform_losses(&report.assessment.losses),
+    },
+    GaugeDefinition {
+        name: "outage_workloads",
+        help: "Workloads that are down now because of the node, by their outcome",
+        values: |report| workloads_by_outcome(&report.assessment.outage),
+    },
+    GaugeDefinition {
+        name: "untuned_pods",
+        help: "Running Pods that outlive tune would give the policy's seconds",
+        values: |report| without_labels(report.assessment.untuned_pods),
+    },
+    GaugeDefinition {
+        name: "piled_up_workloads",
+        help: "Workloads whose replicas all run on the node",
+        values: |report| count_by_node(report.assessment.piled_up.iter().map(|workload| &workload.node)),
+    },
+    GaugeDefinition {
+        name: "node_out_of_service",
+        help: "1 for a node that is Ready and still released",
+        values: |report| count_by_node(report.assessment.out_of_service.iter()),
+    },
+    GaugeDefinition { name: "scan_findings", help: "What outlive scan -A finds", values: findings_by_rule },
+    GaugeDefinition {
+        name: "monitor_unread_kinds",
+        help: "Kinds that the monitor may not list",
+        values: |report| without_labels(report.assessment.losses.unread.len()),
+    },
+    GaugeDefinition {
+        name: "monitor_problems",
+        help: "Problems that keep the monitor from recording, posting or tuning",
+        values: |report| without_labels(report.problems.len()),
+    },
 ];
 
 pub struct MonitorCounters {
     pub notifications: CounterByResult,
-    pub patches: CounterByResult,
+    pub tuned_pods: CounterByResult,
 }
 
-pub fn register(exporter: &mut Exporter, board: Arc<LatestReport>) -> MonitorCounters {
+pub fn register(exporter: &mut Exporter, latest: Arc<LatestReport>) -> MonitorCounters {
     let stale = exporter.register(
         "monitor_stale",
         "Whether the monitor's data is too old to trust",
         Gauge::<i64>::default(),
     );
-    let gauges = GAUGES.map(|(name, help, read)| {
-        (exporter.register(name, help, Family::<OwnLabels, Gauge>::default()), read)
-    });
+    let families = GAUGES
+        .map(|gauge| exporter.register(gauge.name, gauge.help, Family::<GaugeLabels, Gauge>::default()));
     exporter.before_each_scrape(move || {
-        let is_stale = board.staleness().is_some();
+        let is_stale = latest.why_stale().is_some();
         stale.set(is_stale.into());
-        let posted = board.read();
-        for (family, read) in &gauges {
+        let report = latest.get();
+        for (gauge, family) in GAUGES.iter().zip(&families) {
             family.clear();
-            // A zero says that all is well, which old data cannot.
-            for (labels, value) in posted.iter().flat_map(read).filter(|&(_, value)| value > 0 || !is_stale) {
-                family.get_or_create(&labels).set(value as i64);
+            let Some(report) = &report else { continue };
+            for (labels, value) in (gauge.values)(report) {
+                // A zero says that all is well, and stale data cannot show that.
+                if value > 0 || !is_stale {
+                    family.get_or_create(&labels).set(value as i64);
+                }
             }
         }
     });
-    let mut counter = |name, help| {
-        let family = exporter.register(name, help, CounterByResult::default());
-        for result in ["ok", "failed"] {
-            family.get_or_create(&[("result", result)]).inc_by(0);
-        }
-        family
-    };
     MonitorCounters {
-        notifications: counter("notifications", "Tries to post a message"),
-        patches: counter("tuned_pods", "Tries to change a running Pod's tolerations"),
+        notifications: register_counter(exporter, "notifications", "Attempts to post a message"),
+        tuned_pods: register_counter(
+            exporter,
+            "tuned_pods",
+            "Attempts to change a running Pod's tolerations",
+        ),
     }
 }
 
-fn by_outcome(forecast: &Forecast) -> Series {
+/// Both series start at 0, so that Prometheus sees the first increase.
+fn register_counter(exporter: &mut Exporter, name: &str, help: &str) -> CounterByResult {
+    let family = exporter.register(name, help, CounterByResult::default());
+    for result in ["ok", "failed"] {
+        family.get_or_create(&[("result", result)]).inc_by(0);
+    }
+    family
+}
+
+fn without_labels(value: usize) -> GaugeValues {
+    GaugeValues::from([(Vec::new(), value)])
+}
+
+fn workloads_by_outcome(forecast: &Forecast) -> GaugeValues {
     let labels =
         |node: &str, outcome: Outcome| vec![("node", node.to_owned()), ("outcome", outcome.name().into())];
-    let mut series = Series::new();
-    for cost in &forecast.nodes {
-        series.extend(Outcome::ALL.map(|outcome| (labels(&cost.name, outcome), 0)));
+    let mut values = GaugeValues::new();
+    for node in &forecast.nodes {
+        values.extend(Outcome::ALL.map(|outcome| (labels(&node.name, outcome), 0)));
     }
     for row in forecast.rows().filter(|row| !row.worst_pod.is_already_replaced()) {
-        *series.entry(labels(&row.node, row.worst_pod.outcome)).or_default() += 1;
+        *values.entry(labels(&row.node, row.worst_pod.outcome)).or_default() += 1;
     }
-    series
+    values
 }
 
-fn platform(forecast: &Forecast) -> Series {
-    let roles = forecast.platform.iter().map(|row| (&row.gap.node, row.role.name()));
-    let servers = forecast
-        .nodes
-        .iter()
-        .filter(|cost| cost.takes_down.is_some())
-        .map(|cost| (&cost.name, "control-plane"));
-    roles
-        .chain(servers)
-        .map(|(node, role)| (vec![("node", node.clone()), ("role", role.into())], 1))
-        .collect()
+fn platform_losses(forecast: &Forecast) -> GaugeValues {
+    let labels = |node: &str, role: &str| vec![("node", node.to_owned()), ("role", role.to_owned())];
+    let mut values = GaugeValues::new();
+    for downtime in &forecast.platform {
+        values.insert(labels(&downtime.gap.node, downtime.role.name()), 1);
+    }
+    for node in forecast.nodes.iter().filter(|node| node.takes_down.is_some()) {
+        values.insert(labels(&node.name, "control-plane"), 1);
+    }
+    values
 }
 
-fn by_node<'a>(nodes: impl Iterator<Item = &'a String>) -> Series {
-    let mut series = Series::new();
+fn findings_by_rule(report: &RoundReport) -> GaugeValues {
+    let mut values = GaugeValues::new();
+    for (&(rule, level), &number) in &report.assessment.findings {
+        values.insert(vec![("rule", rule.into()), ("level", level.name().into())], number);
+    }
+    values
+}
+
+fn count_by_node<'a>(nodes: impl Iterator<Item = &'a String>) -> GaugeValues {
+    let mut values = GaugeValues::new();
     for node in nodes {
-        *series.entry(vec![("node", node.clone())]).or_default() += 1;
+        *values.entry(vec![("node", node.clone())]).or_default() += 1;
     }
-    series
+    values
 }

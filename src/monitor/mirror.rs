@@ -1,7 +1,7 @@
-//! Keeps a whole cluster current by watches, for the monitor.
+//! Keeps a copy of the whole cluster in memory, and updates it through watches.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use outlive_kube::watch::{self, Update};
@@ -10,38 +10,42 @@ use outlive_model::ObjectKind;
 use outlive_model::cluster::{Cluster, ClusterObject, UnreadKind};
 use outlive_model::facts::Table;
 use outlive_prevent::policy::{Policies, StoredPolicy};
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-/// A live watch shows a sign at least every 25 s.
+/// A working watch confirms at least every 25 s that its data is current.
 pub const STALE_AFTER: Duration = Duration::from_secs(40);
-const ASK_AGAIN: Duration = Duration::from_secs(2);
-/// For a kind that the cluster lacks, or that may not be listed.
-const LOOK_AGAIN: Duration = Duration::from_secs(30);
+const RETRY_ERROR_AFTER: Duration = Duration::from_secs(2);
+/// The mirror asks this often for a kind that the cluster does not have, or that the monitor may not list.
+const RETRY_MISSING_KIND_AFTER: Duration = Duration::from_secs(30);
+/// The mirror checks this often whether a watch has stopped. The first list of a large cluster can take minutes.
+const CHECK_WATCH_EVERY: Duration = Duration::from_secs(300);
 
 #[derive(Default)]
 pub struct ClusterMirror {
     state: Mutex<MirrorState>,
-    silent_node: Notify,
+    unreachable_node: Notify,
 }
 
 #[derive(Default)]
 struct MirrorState {
     kinds: BTreeMap<ObjectKind, MirroredKind>,
-    /// It grows with each change that matters.
+    /// This number grows with each change to the mirrored data.
     generation: u64,
 }
 
 #[derive(Default)]
 struct MirroredKind {
     objects: Table<MirroredObject>,
-    /// When it was last known to be current; `None` before the first answer.
-    heard: Option<Instant>,
-    refusal: Option<String>,
+    /// The time when the objects were last known to be current. This is `None` before the first answer.
+    confirmed_at: Option<Instant>,
+    /// This is the API server's error if the monitor may not list the kind.
+    forbidden: Option<String>,
 }
 
 #[derive(PartialEq)]
 enum MirroredObject {
-    Item(ClusterObject),
+    Object(ClusterObject),
     Policy(StoredPolicy),
 }
 
@@ -51,100 +55,103 @@ pub struct MirrorSnapshot {
 }
 
 impl ClusterMirror {
-    /// `home` is the namespace that holds the policies.
-    pub fn start(api: &Api, home: &str) -> Arc<ClusterMirror> {
+    pub fn start(api: &Api, policy_namespace: &str) -> Arc<ClusterMirror> {
         let mirror = Arc::new(ClusterMirror::default());
         for kind in
             [Cluster::kinds(), vec![ObjectKind::HorizontalPodAutoscaler, ObjectKind::ConfigMap]].concat()
         {
             let query = match kind {
-                ObjectKind::ConfigMap => Query::within(kind, home),
+                ObjectKind::ConfigMap => Query::within(kind, policy_namespace),
                 ObjectKind::Lease => Query::all(kind).fields("metadata.namespace!=kube-node-lease"),
                 _ => Query::all(kind),
             };
-            mirror.lock().kinds.insert(kind, MirroredKind::default());
-            tokio::spawn(mirror.clone().keep(api.clone(), query));
+            mirror.state.lock().kinds.insert(kind, MirroredKind::default());
+            tokio::spawn(mirror.clone().mirror_kind(api.clone(), query));
         }
         mirror
     }
 
     pub fn generation(&self) -> u64 {
-        self.lock().generation
+        self.state.lock().generation
     }
 
-    /// How long ago the most neglected kind was known to be current; `None` until each has answered once.
+    /// Returns the age of the oldest kind's data, or `None` until the API server has answered once for every kind.
     pub fn age(&self) -> Option<Duration> {
-        let state = self.lock();
-        state.kinds.values().map(|each| each.heard).min().flatten().map(|oldest| oldest.elapsed())
+        let mut oldest = Duration::ZERO;
+        for mirrored in self.state.lock().kinds.values() {
+            oldest = oldest.max(mirrored.confirmed_at?.elapsed());
+        }
+        Some(oldest)
     }
 
-    /// The kinds that are not current. It is empty where no watch is live, since the API server is then the cause.
-    pub fn kinds_behind(&self) -> Vec<ObjectKind> {
-        let state = self.lock();
-        let was_heard =
-            |each: &MirroredKind, within| each.heard.is_some_and(|heard| heard.elapsed() <= within);
-        if !state.kinds.values().any(|each| was_heard(each, watch::MAX_SILENCE)) {
+    /// Returns the kinds that are not current. The list is empty if no watch works, because the cause is then the API
+    /// server and not a kind.
+    pub fn stale_kinds(&self) -> Vec<ObjectKind> {
+        let state = self.state.lock();
+
+        if !state.kinds.values().any(|mirrored| mirrored.was_confirmed_within(watch::MAX_SILENCE)) {
             return Vec::new();
         }
-        state.kinds.iter().filter(|(_, each)| !was_heard(each, STALE_AFTER)).map(|(&kind, _)| kind).collect()
+        let stale = state.kinds.iter().filter(|(_, mirrored)| !mirrored.was_confirmed_within(STALE_AFTER));
+        stale.map(|(&kind, _)| kind).collect()
     }
 
-    /// Returns once a node has been marked silent since the last call.
-    pub async fn node_falls_silent(&self) {
-        self.silent_node.notified().await;
+    /// Returns when Kubernetes has marked a node as unreachable since the last call.
+    pub async fn wait_for_an_unreachable_node(&self) {
+        self.unreachable_node.notified().await;
     }
 
     pub fn snapshot(&self) -> MirrorSnapshot {
         let mut snapshot =
             MirrorSnapshot { cluster: Cluster::with_templates(), policies: Policies::default() };
-        for (&kind, collection) in &self.lock().kinds {
-            let mut objects: Vec<_> = collection.objects.iter().collect();
-            // In the order of a list, so that ties fall as they do in `what-if`.
+        for (&kind, mirrored) in &self.state.lock().kinds {
+            let mut objects: Vec<_> = mirrored.objects.iter().collect();
+            // The API server lists objects in this order, so the forecast breaks ties in the same way as `what-if`.
             objects.sort_by_key(|&(namespace, name, _)| (namespace, name));
-            for (.., kept) in objects {
-                match kept {
-                    MirroredObject::Item(item) => snapshot.cluster.insert(item.clone()),
+            for (.., object) in objects {
+                match object {
+                    MirroredObject::Object(object) => snapshot.cluster.insert(object.clone()),
                     MirroredObject::Policy(policy) => snapshot.policies.add(policy),
                 }
             }
-            snapshot
-                .cluster
-                .unread
-                .extend(collection.refusal.clone().map(|reason| UnreadKind { kind, reason }));
+            if let Some(reason) = &mirrored.forbidden {
+                snapshot.cluster.unread.push(UnreadKind { kind, reason: reason.clone() });
+            }
         }
         snapshot
     }
 
-    fn lock(&self) -> MutexGuard<'_, MirrorState> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// A kind can be installed or removed, and a right given or taken, while the monitor runs.
-    async fn keep(self: Arc<Self>, api: Api, query: Query) {
+    /// Runs for ever, because a kind can be installed or removed, and a permission granted or revoked, at any time.
+    async fn mirror_kind(self: Arc<Self>, api: Api, query: Query) {
         let kind = query.resource;
         loop {
-            let refusal = match api.try_to_list(&query).await {
+            let forbidden = match api.try_to_list(&query).await {
                 Ok(()) => {
-                    self.follow(&api, &query).await;
+                    self.watch_until_stale(&api, &query).await;
                     continue;
                 }
                 Err(error) if error.has_code(404) => None,
-                Err(error) if error.has_code(403) => api.serves(kind).await.then(|| error.to_string()),
+                // The API server also answers 403 for a kind that it does not have. Nothing is missing in that case.
+                Err(error) if error.has_code(403) => {
+                    if api.serves(kind).await {
+                        Some(error.to_string())
+                    } else {
+                        None
+                    }
+                }
                 Err(error) => {
-                    warn_once_for_all(kind, &error);
-                    tokio::time::sleep(ASK_AGAIN).await;
+                    log_list_error(kind, &error);
+                    tokio::time::sleep(RETRY_ERROR_AFTER).await;
                     continue;
                 }
             };
-            self.update(kind, refusal, Update::Listed(Table::default()));
-            tokio::time::sleep(LOOK_AGAIN).await;
+            self.update(kind, forbidden, Update::Listed(Table::default()));
+            tokio::time::sleep(RETRY_MISSING_KIND_AFTER).await;
         }
     }
 
-    /// Ends once the watch has shown no sign for too long.
-    async fn follow(&self, api: &Api, query: &Query) {
-        /// The first list of a large cluster takes its time.
-        const PATIENCE: Duration = Duration::from_secs(300);
+    /// Returns when the watch has stopped confirming its data.
+    async fn watch_until_stale(&self, api: &Api, query: &Query) {
         let kind = query.resource;
         let watch = watch::follow(
             api.clone(),
@@ -152,54 +159,63 @@ impl ClusterMirror {
             |json| read(kind, json),
             |update| self.update(kind, None, update),
         );
-        let falls_silent = async {
+        let goes_stale = async {
             loop {
-                tokio::time::sleep(PATIENCE).await;
-                if self.lock().kinds[&kind].heard.is_none_or(|heard| heard.elapsed() > STALE_AFTER) {
+                tokio::time::sleep(CHECK_WATCH_EVERY).await;
+                if !self.state.lock().kinds[&kind].was_confirmed_within(STALE_AFTER) {
                     return;
                 }
             }
         };
-        tokio::select! { () = watch => {}, () = falls_silent => {} }
+        tokio::select! { () = watch => {}, () = goes_stale => {} }
     }
 
-    fn update(&self, kind: ObjectKind, refusal: Option<String>, update: Update<MirroredObject>) {
-        let mut state = self.lock();
-        let collection = state.kinds.entry(kind).or_default();
-        let is_news = refusal != collection.refusal
-            || match &update {
-                Update::Listed(all) => !(all.is_empty() && collection.objects.is_empty()),
-                Update::Changed { namespace, name, value } => {
-                    collection.objects.get(namespace, name) != value.as_ref()
-                }
-                Update::Alive => false,
-            };
+    fn update(&self, kind: ObjectKind, forbidden: Option<String>, update: Update<MirroredObject>) {
+        let mut state = self.state.lock();
+        let mirrored = state.kinds.entry(kind).or_default();
+        let has_changed = forbidden != mirrored.forbidden || mirrored.may_be_changed_by(&update);
         if let Update::Changed { namespace, name, value } = &update
-            && is_a_silent_node(value.as_ref())
-            && !is_a_silent_node(collection.objects.get(namespace, name))
+            && is_an_unreachable_node(value.as_ref())
+            && !is_an_unreachable_node(mirrored.objects.get(namespace, name))
         {
-            self.silent_node.notify_one();
+            self.unreachable_node.notify_one();
         }
-        update.apply_to(&mut collection.objects);
-        collection.heard = Some(Instant::now());
-        collection.refusal = refusal;
-        state.generation += u64::from(is_news);
+        update.apply_to(&mut mirrored.objects);
+        mirrored.confirmed_at = Some(Instant::now());
+        mirrored.forbidden = forbidden;
+        if has_changed {
+            state.generation += 1;
+        }
     }
 }
 
-fn is_a_silent_node(kept: Option<&MirroredObject>) -> bool {
-    matches!(kept, Some(MirroredObject::Item(ClusterObject::Node(node, _))) if node.is_marked_unreachable())
+impl MirroredKind {
+    fn was_confirmed_within(&self, limit: Duration) -> bool {
+        self.confirmed_at.is_some_and(|at| at.elapsed() <= limit)
+    }
+
+    fn may_be_changed_by(&self, update: &Update<MirroredObject>) -> bool {
+        match update {
+            Update::Listed(all) => !all.is_empty() || !self.objects.is_empty(),
+            Update::Changed { namespace, name, value } => self.objects.get(namespace, name) != value.as_ref(),
+            Update::Alive => false,
+        }
+    }
+}
+
+fn is_an_unreachable_node(object: Option<&MirroredObject>) -> bool {
+    matches!(object, Some(MirroredObject::Object(ClusterObject::Node(node, _))) if node.is_marked_unreachable())
 }
 
 fn read(kind: ObjectKind, json: &str) -> serde_json::Result<Option<MirroredObject>> {
     if kind == ObjectKind::ConfigMap {
         return Ok(StoredPolicy::from_config_map(json)?.map(MirroredObject::Policy));
     }
-    Ok(ClusterObject::read(kind, json)?.map(MirroredObject::Item))
+    Ok(ClusterObject::read(kind, json)?.map(MirroredObject::Object))
 }
 
-/// Where the API server is away, every kind fails alike.
-fn warn_once_for_all(kind: ObjectKind, error: &ApiError) {
+/// If the API server is unreachable, every kind fails in the same way, so only the failure for Nodes is logged.
+fn log_list_error(kind: ObjectKind, error: &ApiError) {
     if kind == ObjectKind::Node || !matches!(error, ApiError::Unreachable { .. }) {
         tracing::warn!(resource = kind.plural(), %error, "cannot list; retrying");
     }

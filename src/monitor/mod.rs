@@ -1,16 +1,20 @@
-//! The monitor. It gathers what `oversee` decides on, and shows, records and posts the result.
+//! Runs the monitor, which forecasts all the time, records outages and posts messages.
+//!
+//! `mirror` watches the cluster. Each `round` passes a snapshot of it to `decide`, and puts the result into
+//! `latest_report`, for the page and the metrics. `record_keeper` stores outages and messages, and `sender` posts them.
 
 pub mod decide;
 mod latest_report;
 mod metrics;
 mod mirror;
 mod notify;
+mod own_problems;
 mod record_keeper;
 mod redirect;
 mod round;
 mod sender;
 pub mod store;
-mod troubles;
+mod tuning;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -22,6 +26,7 @@ use axum::response::Html;
 use axum::routing::get;
 use http::header::CACHE_CONTROL;
 use latest_report::LatestReport;
+use mirror::ClusterMirror;
 pub use notify::{NotifyFormat, NotifyHook};
 use outlive_kube::Api;
 use outlive_predict::Timers;
@@ -30,57 +35,59 @@ use round::Rounds;
 use tokio::task::JoinSet;
 
 use super::runtime::{self, Exporter, Runtime, listener};
-use crate::monitor::mirror::ClusterMirror;
 
 pub struct MonitorOptions {
-    pub home: String,
+    /// This namespace holds the policies and the record.
+    pub namespace: String,
     pub fence_namespace: String,
     pub probe_listen: Option<SocketAddr>,
     pub page_listen: Option<SocketAddr>,
     pub interval: Duration,
     pub tunes: bool,
     pub hook: Option<NotifyHook>,
-    /// For a version of Kubernetes.
-    pub timers: Box<dyn Fn(&str) -> Timers>,
+    /// This gives the timers for a version of Kubernetes.
+    pub timers_of_version: Box<dyn Fn(&str) -> Timers>,
 }
 
 pub async fn run(api: Api, options: MonitorOptions) -> Result<()> {
     tracing::info!(tunes = options.tunes, notifies = options.hook.is_some(), "reading the cluster");
-    let mirror = ClusterMirror::start(&api, &options.home);
-    let board = Arc::new(LatestReport::new(mirror.clone(), options.interval));
+    let mirror = ClusterMirror::start(&api, &options.namespace);
+    let latest = Arc::new(LatestReport::new(mirror.clone(), options.interval));
     let mut exporter = Exporter::default();
-    let counters = metrics::register(&mut exporter, board.clone());
+    let counters = metrics::register(&mut exporter, latest.clone());
     let Runtime { readiness, shutdown } = Runtime::start(options.probe_listen, exporter, Router::new())?;
     if let Some(address) = options.page_listen {
         let port = runtime::listen(address, "--page-listen")?;
         tracing::info!(address = %port.local_addr()?, "the page is served");
-        let board = board.clone();
-        let page = get(async move || ([(CACHE_CONTROL, "no-store")], Html(board.page())));
+        let latest = latest.clone();
+        let page = get(async move || ([(CACHE_CONTROL, "no-store")], Html(latest.page())));
         tokio::spawn(listener::serve(port, None, Router::new().route("/", page), std::future::pending()));
     }
-    let keeper = Arc::new(RecordKeeper::new(&api, &options.home, options.hook.is_some()));
-    // These are tasks of their own, so that a long round holds up no message.
-    let mut messengers = JoinSet::new();
+    let keeper = Arc::new(RecordKeeper::new(&api, &options.namespace, options.hook.is_some()));
+    // Messages have their own tasks, so that a long round does not delay them.
+    let mut message_tasks = JoinSet::new();
     if let Some(hook) = options.hook {
-        messengers.spawn(sender::run(keeper.clone(), hook, counters.notifications));
-        messengers.spawn(troubles::run(keeper.clone(), mirror.clone(), board.clone()));
+        message_tasks.spawn(sender::run(keeper.clone(), hook, counters.notifications));
+        message_tasks.spawn(own_problems::run(keeper.clone(), mirror.clone(), latest.clone()));
     }
     let mut rounds = Rounds {
         keeper: keeper.clone(),
         api,
         mirror,
-        board,
+        latest,
         fence_namespace: options.fence_namespace,
-        timers: options.timers,
-        patches: options.tunes.then_some(counters.patches),
-        last: round::PreviousRound::default(),
+        timers_of_version: options.timers_of_version,
+        tunes: options.tunes,
+        tuned_pods: counters.tuned_pods,
+        previous: round::PreviousRound::default(),
     };
     tokio::select! {
         () = rounds.run(options.interval, &readiness) => {}
         // A monitor that cannot post must not look healthy.
-        Some(Err(error)) = messengers.join_next() => bail!("messages cannot be posted any more: {error}"),
+        Some(Err(error)) = message_tasks.join_next() => bail!("the monitor cannot post messages any more: {error}"),
         _ = shutdown.clone().requested() => {}
     }
+    // A second signal ends the monitor at once.
     tokio::select! { () = sender::finish(&keeper) => {}, () = shutdown.repeated() => {} }
     Ok(())
 }

@@ -1,42 +1,49 @@
-//! Holds this replica's copy of the record, and keeps it and the stored one alike. Outages are followed and
-//! messages are posted from the copy, so both go on while the stored one is out of reach.
+//! Holds this replica's copy of the record, and syncs it with the stored record.
+//!
+//! The monitor follows outages and posts messages from the copy, so both go on while the ConfigMap is out of reach.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use outlive_kube::Api;
 use outlive_model::text::count;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::decide::delivery::DeliverySchedule;
 use super::decide::message::HookMessage;
 use super::decide::outbox::Outbox;
 use super::decide::record::{MonitorRecord, StoredRecord};
-use super::store::RecordConfigMap;
+use super::store::{RecordConfigMap, RecordWrite};
 use crate::report::notice;
 
-const TIME_LIMIT: Duration = Duration::from_secs(5);
-/// Each conflict is another replica's success, so a few tries are enough.
-const TRIES: usize = 5;
+const API_TIME_LIMIT: Duration = Duration::from_secs(5);
+/// A conflict means that another replica's write has succeeded, so a few attempts are enough.
+const WRITE_ATTEMPTS: usize = 5;
 
 pub struct RecordKeeper {
     api: Api,
-    home: String,
+    namespace: String,
     started: Instant,
-    memory: Mutex<MonitorState>,
-    /// Two writes of one replica would only conflict with each other.
+    state: Mutex<MonitorState>,
+    /// One sync runs at a time, because two writes from one replica would only conflict with each other.
     syncing: tokio::sync::Mutex<()>,
 }
 
+/// The state that the tasks of one replica share.
 pub struct MonitorState {
     pub record: MonitorRecord,
     pub schedule: DeliverySchedule,
-    /// Why the last sync failed, and when it did.
-    pub record_problem: Option<(String, Instant)>,
-    /// Why the fencer's history cannot be read.
+    /// This is `None` if the last sync succeeded.
+    pub sync_failure: Option<SyncFailure>,
+    /// This says why the fencer's history cannot be read.
     pub fencer_problem: Option<String>,
-    /// Why the last post failed.
+    /// This says why the last post failed.
     pub hook_problem: Option<String>,
+}
+
+pub struct SyncFailure {
+    pub cause: String,
+    pub at: Instant,
 }
 
 impl MonitorState {
@@ -44,7 +51,7 @@ impl MonitorState {
         self.record.outbox.as_ref().map_or(&[], Outbox::waiting)
     }
 
-    /// The log gets each message too, since a hook may refuse it, and a full outbox may leave it out.
+    /// Each message also goes to the log, because a hook may refuse it, and a full outbox may drop it.
     pub fn queue(&mut self, message: HookMessage) {
         if self.record.outbox.as_ref().is_some_and(|outbox| outbox.knows(&message.id)) {
             return;
@@ -57,106 +64,121 @@ impl MonitorState {
 
     pub fn problems(&self) -> Vec<String> {
         let mut problems = Vec::new();
-        if let Some((cause, _)) = &self.record_problem {
-            problems.push(format!("the record of outages is kept in memory alone: {cause}"));
+        if let Some(SyncFailure { cause, .. }) = &self.sync_failure {
+            problems.push(format!(
+                "the monitor cannot store the record of outages, and has it only in memory: {cause}"
+            ));
         }
         if let Some(cause) = &self.fencer_problem
             && self.record.outbox.is_some()
         {
-            problems
-                .push(format!("what the fencer does is not posted, since its state cannot be read: {cause}"));
+            problems.push(format!(
+                "the monitor cannot read the fencer's state, so it cannot post the fencer's actions: {cause}"
+            ));
         }
         if let Some(cause) = &self.hook_problem
             && !self.waiting().is_empty()
         {
-            problems
-                .push(format!("the hook has not taken {}: {cause}", count(self.waiting().len(), "message")));
+            problems.push(format!(
+                "the hook has not accepted {}: {cause}",
+                count(self.waiting().len(), "message")
+            ));
         }
         problems
     }
 
-    /// Makes it this replica's job to post the messages that `stored` lacks.
-    fn claim_all_but(&mut self, stored: &StoredRecord) {
-        for message in self.record.outbox.iter().flat_map(Outbox::waiting) {
-            if !stored.has_message(&message.id) {
-                self.schedule.claim(&message.id);
-            }
-        }
+    /// Makes this replica post every waiting message. Without the stored record, it cannot leave one to another replica.
+    pub fn take_over_all_messages(&mut self) {
+        self.take_over_messages_missing_from(&StoredRecord::default());
     }
 
-    /// Without the stored record, no replica can leave a message to another.
-    pub fn claim_all(&mut self) {
-        self.claim_all_but(&StoredRecord::default());
+    fn take_over_messages_missing_from(&mut self, stored: &StoredRecord) {
+        let Some(outbox) = &self.record.outbox else { return };
+        for message in outbox.waiting() {
+            if !stored.has_message(&message.id) {
+                self.schedule.take_over(&message.id);
+            }
+        }
     }
 }
 
 impl RecordKeeper {
-    pub fn new(api: &Api, home: &str, has_a_hook: bool) -> RecordKeeper {
-        let memory = MonitorState {
+    pub fn new(api: &Api, namespace: &str, has_a_hook: bool) -> RecordKeeper {
+        let state = MonitorState {
             record: MonitorRecord::new(has_a_hook),
             schedule: DeliverySchedule::default(),
-            record_problem: None,
+            sync_failure: None,
             fencer_problem: None,
             hook_problem: None,
         };
         RecordKeeper {
-            api: api.with_time_limit(TIME_LIMIT),
-            home: home.into(),
+            api: api.with_time_limit(API_TIME_LIMIT),
+            namespace: namespace.into(),
             started: Instant::now(),
-            memory: Mutex::new(memory),
+            state: Mutex::new(state),
             syncing: tokio::sync::Mutex::default(),
         }
     }
 
     pub fn lock(&self) -> MutexGuard<'_, MonitorState> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     pub fn uptime(&self) -> Duration {
         self.started.elapsed()
     }
 
-    /// Reads the stored record into the copy, and writes back what it lacks. True where both are then alike.
+    /// Merges the stored record into the copy, and writes back what the stored one lacks. Returns whether that worked.
     pub async fn sync(&self) -> bool {
         let _only_one = self.syncing.lock().await;
         let result = self.merge_and_write().await;
-        let mut memory = self.lock();
-        let Err(cause) = result else {
-            memory.record_problem = None;
-            return true;
-        };
-        if memory.record_problem.is_none() {
-            tracing::warn!(cause, "the record of outages is kept in memory alone; retrying");
+        let mut state = self.lock();
+        match result {
+            Ok(()) => {
+                state.sync_failure = None;
+                true
+            }
+            Err(cause) => {
+                if state.sync_failure.is_none() {
+                    tracing::warn!(cause, "cannot store the record of outages; retrying");
+                }
+                state.sync_failure = Some(SyncFailure { cause, at: Instant::now() });
+                // The API server may or may not have stored a write that it did not answer.
+                state.take_over_all_messages();
+                false
+            }
         }
-        memory.record_problem = Some((cause, Instant::now()));
-        // A write that was not answered may have been stored, or may not.
-        memory.claim_all();
-        false
     }
 
     async fn merge_and_write(&self) -> Result<(), String> {
-        for _ in 0..TRIES {
-            let stored =
-                RecordConfigMap::read(&self.api, &self.home).await.map_err(|error| error.to_string())?;
-            let contents = stored.contents();
-            let changes = self.merge(&contents)?;
+        for _ in 0..WRITE_ATTEMPTS {
+            let config_map =
+                RecordConfigMap::read(&self.api, &self.namespace).await.map_err(|error| error.to_string())?;
+            let stored = config_map.contents();
+            let changes = self.merge(&stored)?;
             if changes.is_empty() {
                 return Ok(());
             }
-            if stored.write(&self.api, &self.home, changes).await.map_err(|error| error.to_string())? {
-                self.lock().claim_all_but(&contents);
-                return Ok(());
+            match config_map.write(&self.api, &self.namespace, changes).await {
+                Ok(RecordWrite::Written) => {
+                    // The replica that stores a message first is the one that posts it.
+                    self.lock().take_over_messages_missing_from(&stored);
+                    return Ok(());
+                }
+                Ok(RecordWrite::ReadAgain) => {}
+                Err(error) => return Err(error.to_string()),
             }
         }
-        Err("others keep writing it".into())
+        Err("other clients keep changing the ConfigMap".into())
     }
 
-    fn merge(&self, contents: &StoredRecord) -> Result<Vec<(String, String)>, String> {
-        let mut memory = self.lock();
-        memory.record.merge(contents);
-        for part in &contents.damaged {
-            memory.queue(notice::damaged(part, &self.home, Timestamp::now()));
+    /// Returns the keys that have to be written, with their texts.
+    fn merge(&self, stored: &StoredRecord) -> Result<Vec<(String, String)>, String> {
+        let mut state = self.lock();
+        state.record.merge(stored);
+        for damaged in &stored.damaged {
+            state.queue(notice::damaged_record(damaged, &self.namespace, Timestamp::now()));
         }
-        memory.record.changes(contents)
+        state.record.changes(stored)
     }
 }

@@ -1,234 +1,226 @@
-//! One round of the monitor: look at the site, record and tell what has happened, and tune.
+//! Runs the monitor's rounds. A round assesses the cluster, records what has happened, queues messages, and tunes Pods.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use outlive_kube::Api;
-use outlive_model::ObjectKind;
 use outlive_predict::{ClusterIndex, ReleaseSchedule, Timers};
 use outlive_prevent::resolver::PolicyResolver;
-use outlive_prevent::tuning::describe;
 use outlive_recover::fence::state::HistoryEntry;
 use outlive_recover::fence::status::overview::FencerOverview;
 
-use super::decide::history::ClusterView;
-use super::decide::{Assessment, AssessmentTime};
+use super::decide::Assessment;
+use super::decide::outage_events::ClusterView;
 use super::latest_report::{LatestReport, RoundReport};
 use super::metrics::CounterByResult;
 use super::mirror::{ClusterMirror, MirrorSnapshot, STALE_AFTER};
 use super::record_keeper::RecordKeeper;
-use crate::cluster::installation;
+use super::tuning;
 use crate::fencer::api::FencerStore;
 use crate::report::notice::{self, FencerHistory};
 use crate::runtime::Readiness;
 use crate::tune::apply::Tuner;
 use crate::tune::decide::TuneGoal;
 
-/// Even where nothing changes, an exemption can expire.
-const LOOK_AT_LEAST_EVERY: Duration = Duration::from_secs(3600);
-/// A long `--interval` must not hold back the fencer's messages, or those that another replica has left.
-const READ_AT_LEAST_EVERY: Duration = Duration::from_secs(15);
-const SYNC_POLL: Duration = Duration::from_millis(100);
-/// Nodes that fall silent together are told of in one round.
-const GATHERING_TIME: Duration = Duration::from_secs(1);
+/// An exemption can expire even if nothing in the cluster changes.
+const ASSESS_AT_LEAST_EVERY: Duration = Duration::from_secs(3600);
+/// A long `--interval` must not delay the fencer's messages, or the messages that another replica has stored.
+const ROUND_AT_LEAST_EVERY: Duration = Duration::from_secs(15);
+const FIRST_LIST_POLL: Duration = Duration::from_millis(100);
+/// After a node has become unreachable, the monitor waits this long, so that one round sees all nodes that failed with it.
+const WAIT_FOR_MORE_NODES: Duration = Duration::from_secs(1);
 /// A call that hangs must not hold up a round for long.
-const TIME_LIMIT: Duration = Duration::from_secs(5);
-/// Tuning stops after this long, and goes on in the next round.
-const TUNING_TIME: Duration = Duration::from_secs(30);
+const API_TIME_LIMIT: Duration = Duration::from_secs(5);
 
 pub struct Rounds {
     pub api: Api,
     pub mirror: Arc<ClusterMirror>,
-    pub board: Arc<LatestReport>,
+    pub latest: Arc<LatestReport>,
     pub keeper: Arc<RecordKeeper>,
     pub fence_namespace: String,
-    pub timers: Box<dyn Fn(&str) -> Timers>,
-    /// `None` without `--tune`.
-    pub patches: Option<CounterByResult>,
-    pub last: PreviousRound,
+    pub timers_of_version: Box<dyn Fn(&str) -> Timers>,
+    /// This is true with `--tune`.
+    pub tunes: bool,
+    pub tuned_pods: CounterByResult,
+    pub previous: PreviousRound,
 }
 
 #[derive(Default)]
 pub struct PreviousRound {
-    /// What the last assessment was made from, and when. `None` where that round left work undone.
-    basis: Option<(u64, ReleaseSchedule, Instant)>,
-    version: String,
+    /// This is `None` if the next round must assess the cluster again, whether or not it has changed.
+    inputs: Option<AssessmentInputs>,
+    kubernetes_version: String,
     tuning_problem: Option<String>,
+}
+
+/// What an assessment was made from.
+struct AssessmentInputs {
+    mirror_generation: u64,
+    releases: ReleaseSchedule,
+    at: Instant,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum RoundKind {
+    Full,
+    /// The round only syncs the record and reads the fencer's history.
+    MessagesOnly,
 }
 
 impl Rounds {
     /// Runs for ever.
     pub async fn run(&mut self, interval: Duration, readiness: &Readiness) {
-        let mut next_look = Instant::now();
+        let mut next_full_round = Instant::now();
         loop {
-            let (started, was_synced) = (Instant::now(), self.mirror.age().is_some());
-            let looks = was_synced && started >= next_look;
-            if looks {
-                next_look = started + interval;
-            }
-            self.run_one(looks).await;
-            if looks {
+            let started = Instant::now();
+            let has_the_cluster = self.mirror.age().is_some();
+            if has_the_cluster && started >= next_full_round {
+                next_full_round = started + interval;
+                self.run_one(RoundKind::Full).await;
                 readiness.set_ready();
+            } else {
+                self.run_one(RoundKind::MessagesOnly).await;
             }
-            let next_read = started + READ_AT_LEAST_EVERY;
-            let next = if was_synced { next_read.min(next_look) } else { next_read };
+            let mut next_round = started + ROUND_AT_LEAST_EVERY;
+            if has_the_cluster {
+                next_round = next_round.min(next_full_round);
+            }
             tokio::select! {
-                () = tokio::time::sleep_until(next.into()) => {}
-                () = self.first_sync(), if !was_synced => {}
-                // An outage that is shorter than the interval would pass unseen.
-                () = self.mirror.node_falls_silent() => {
-                    tokio::time::sleep(GATHERING_TIME).await;
-                    next_look = Instant::now();
+                () = tokio::time::sleep_until(next_round.into()) => {}
+                () = self.wait_for_the_first_lists(), if !has_the_cluster => {}
+                // Without this, the monitor would miss an outage that is shorter than the interval.
+                () = self.mirror.wait_for_an_unreachable_node() => {
+                    tokio::time::sleep(WAIT_FOR_MORE_NODES).await;
+                    next_full_round = Instant::now();
                 }
             }
         }
     }
 
-    async fn first_sync(&self) {
+    async fn wait_for_the_first_lists(&self) {
         while self.mirror.age().is_none() {
-            tokio::time::sleep(SYNC_POLL).await;
+            tokio::time::sleep(FIRST_LIST_POLL).await;
         }
     }
 
-    /// Without `looks`, it only reads the record and the fencer's history.
-    async fn run_one(&mut self, looks: bool) {
-        let api = self.api.with_time_limit(TIME_LIMIT);
+    async fn run_one(&mut self, kind: RoundKind) {
+        let api = self.api.with_time_limit(API_TIME_LIMIT);
         self.keeper.sync().await;
         let store = FencerStore { api: &api, namespace: &self.fence_namespace };
         let (overview, entries, clock) =
-            tokio::join!(store.overview(), self.read_history(&store), api.clock());
-        // Times of Nodes and Pods are by the cluster's clock, which this machine's may differ from.
+            tokio::join!(store.overview(), self.read_fencer_history(&store), api.clock());
+        // The times in Nodes and Pods follow the cluster's clock, which may differ from this machine's.
         let now = clock.unwrap_or_else(|_| Timestamp::now());
-        let started = now - self.keeper.uptime();
-        let history = entries.as_deref().map(|entries| FencerHistory { entries, started });
+        let monitor_started = now - self.keeper.uptime();
+        let fencer_history = entries.as_deref().map(|entries| FencerHistory { entries, monitor_started });
 
-        // No outage is decided on old data. The fencer's history is read directly, so it is never old.
+        // The monitor decides nothing about outages from a stale mirror. It has just read the fencer's history from
+        // the API server, so it can still post that.
         let is_current = self.mirror.age().is_some_and(|age| age <= STALE_AFTER);
-        if looks && is_current {
-            self.look(&api, overview.ok().flatten(), history, now).await;
-        } else if self.board.read().is_some() || self.keeper.uptime() > STALE_AFTER {
-            // Just after the start it waits for the first look, which tells what of the history is still news.
-            self.record(None, history).await;
+        if kind == RoundKind::Full && is_current {
+            self.assess(&api, overview.ok().flatten(), fencer_history, now).await;
+        } else if self.latest.get().is_some() || self.keeper.uptime() > STALE_AFTER {
+            // Just after its start, the monitor waits for the first assessment. That says which nodes are down, and so
+            // which older entries of the fencer's history are still worth a message.
+            self.update_record(None, fencer_history).await;
         }
-        if let Some(posted) = self.board.read() {
-            self.show(posted.assessment, posted.confirmed);
+        if let Some(report) = self.latest.get() {
+            self.publish(report.assessment, report.confirmed_at);
         }
     }
 
-    /// It is empty where no fencer runs, and `None` where it cannot be read.
-    async fn read_history(&self, store: &FencerStore<'_>) -> Option<Vec<HistoryEntry>> {
+    /// Returns an empty list if no fencer runs, and `None` if its state cannot be read.
+    async fn read_fencer_history(&self, store: &FencerStore<'_>) -> Option<Vec<HistoryEntry>> {
         let state = store.state().await.map_err(|error| error.to_string()).and_then(|stored| stored.state());
         self.keeper.lock().fencer_problem = state.as_ref().err().cloned();
         state.ok().map(|state| state.history)
     }
 
-    async fn look(
+    async fn assess(
         &mut self,
         api: &Api,
         fencer: Option<FencerOverview>,
-        history: Option<FencerHistory<'_>>,
+        fencer_history: Option<FencerHistory<'_>>,
         now: Timestamp,
     ) {
         let releases = fencer.as_ref().map(FencerOverview::releases).unwrap_or_default();
-        let generation = self.mirror.generation();
-        let earlier = self.board.read().map(|posted| posted.assessment);
-        let is_unchanged = self.last.basis.as_ref().is_some_and(|(known, known_releases, at)| {
-            *known == generation && *known_releases == releases && at.elapsed() < LOOK_AT_LEAST_EVERY
-        });
+        let mirror_generation = self.mirror.generation();
+        let earlier = self.latest.get().map(|report| report.assessment);
         if let Some(earlier) = &earlier
-            && is_unchanged
-            && !self.keeper.lock().record.history.is_following_an_outage()
+            && self.can_reuse_the_assessment(mirror_generation, &releases)
         {
-            self.record(None, history).await;
-            return self.show(earlier.clone(), Instant::now());
+            self.update_record(None, fencer_history).await;
+            self.publish(earlier.clone(), Instant::now());
+            return;
         }
 
         let MirrorSnapshot { mut cluster, policies } = self.mirror.snapshot();
         cluster.set_every_node_fenced(fencer.is_some_and(|fencer| fencer.covers_every_node()));
-        if self.last.version.is_empty() {
-            self.last.version = api.version().await;
+        if self.previous.kubernetes_version.is_empty() {
+            self.previous.kubernetes_version = api.version().await;
         }
-        let setting = AssessmentTime { timers: (self.timers)(&self.last.version), now };
+        let timers = (self.timers_of_version)(&self.previous.kubernetes_version);
         let mut index = ClusterIndex::new(&cluster);
         index.releases = releases.clone();
-        let judge = PolicyResolver::new(&cluster, &policies, now);
-        let assessment = Arc::new(Assessment::of(&index, &judge, setting));
+        let resolver = PolicyResolver::new(&cluster, &policies, now);
+        let assessment = Arc::new(Assessment::of(&index, &resolver, timers, now));
 
-        let sight = ClusterView {
-            index: &index,
-            timers: setting.timers,
-            assessment: &assessment,
-            earlier_forecast: earlier.as_ref().map(|earlier| &earlier.losses),
-        };
-        self.record(assessment.blindness().is_none().then_some(&sight), history).await;
+        if assessment.unread_nodes_or_pods().is_some() {
+            // Without Nodes or Pods, an open outage would look as if it had ended.
+            self.update_record(None, fencer_history).await;
+        } else {
+            let earlier_forecast = earlier.as_ref().map(|earlier| &earlier.losses);
+            let view = ClusterView { index: &index, timers, assessment: &assessment, earlier_forecast };
+            self.update_record(Some(&view), fencer_history).await;
+        }
+        // The old assessment is large, and tuning can take a while.
         drop(earlier);
-        self.show(assessment.clone(), Instant::now());
+        self.publish(assessment.clone(), Instant::now());
 
-        let tuner = Tuner { api, index: &index, resolver: &judge, goal: TuneGoal::Tune, dry_run: false };
-        self.last.tuning_problem = self.tune(&tuner, &assessment.to_tune).await.err();
-        let is_done = !assessment.has_an_outage() && self.last.tuning_problem.is_none();
-        self.last.basis = is_done.then(|| (generation, releases, Instant::now()));
+        if self.tunes {
+            let tuner =
+                Tuner { api, index: &index, resolver: &resolver, goal: TuneGoal::Tune, dry_run: false };
+            self.previous.tuning_problem =
+                tuning::tune(&tuner, &assessment.pods_to_tune, &self.tuned_pods).await.err();
+        }
+        // During an outage, time alone changes the assessment. After a problem, the next round has to tune again.
+        self.previous.inputs = if assessment.has_an_outage() || self.previous.tuning_problem.is_some() {
+            None
+        } else {
+            Some(AssessmentInputs { mirror_generation, releases, at: Instant::now() })
+        };
     }
 
-    /// What is decided is in memory before it is written, so a write that fails or is cut short loses nothing.
-    async fn record(&self, sight: Option<&ClusterView<'_>>, history: Option<FencerHistory<'_>>) {
+    fn can_reuse_the_assessment(&self, mirror_generation: u64, releases: &ReleaseSchedule) -> bool {
+        let Some(inputs) = &self.previous.inputs else { return false };
+        inputs.mirror_generation == mirror_generation
+            && inputs.releases == *releases
+            && inputs.at.elapsed() < ASSESS_AT_LEAST_EVERY
+            && !self.keeper.lock().record.history.has_an_open_outage()
+    }
+
+    /// The record changes in memory first, so nothing is lost if the write fails or is cut short.
+    async fn update_record(&self, view: Option<&ClusterView<'_>>, fencer_history: Option<FencerHistory<'_>>) {
         let has_changed = {
-            let mut memory = self.keeper.lock();
-            let before = memory.record.clone();
-            for message in notice::catch_up(&mut memory.record, sight, history, Timestamp::now()) {
-                memory.queue(message);
+            let mut state = self.keeper.lock();
+            let before = state.record.clone();
+            for message in notice::new_messages(&mut state.record, view, fencer_history, Timestamp::now()) {
+                state.queue(message);
             }
-            memory.record != before
+            state.record != before
         };
         if has_changed {
             self.keeper.sync().await;
         }
     }
 
-    fn show(&self, assessment: Arc<Assessment>, confirmed: Instant) {
-        let memory = self.keeper.lock();
-        let history = Arc::new(memory.record.history.clone());
-        let mut problems = memory.problems();
-        problems.extend(self.last.tuning_problem.clone());
-        self.board.post(RoundReport { assessment, history, problems, confirmed });
-    }
-
-    async fn tune(&self, tuner: &Tuner<'_>, pods: &[usize]) -> Result<(), String> {
-        let Some(patches) = &self.patches else { return Ok(()) };
-        if let Some(unread) = tuner.index.cluster.unread(ObjectKind::ConfigMap) {
-            return Err(format!("nothing is tuned without the policies: {unread}"));
-        }
-        if !pods.is_empty()
-            && let Some(home) = tuner.index.cluster.facts().webhook_namespace()
-        {
-            let audit = installation::is_audit_only(tuner.api, home).await;
-            if audit
-                .map_err(|error| format!("nothing is tuned, because the webhook cannot be read: {error}"))?
-            {
-                let problem = "nothing is tuned, because the chart's audit holds every namespace at audit";
-                tracing::warn!("{problem}");
-                return Err(problem.into());
-            }
-        }
-        let started = Instant::now();
-        let mut result = Ok(());
-        for &id in pods.iter().take_while(|_| started.elapsed() < TUNING_TIME) {
-            let (namespace, pod) = (tuner.index.pod(id).namespace(), tuner.index.pod(id).name());
-            let label = match tuner.apply(id).await {
-                Ok(decision) => {
-                    let Some(edit) = decision.as_ref().and_then(|decision| decision.edit()) else { continue };
-                    tracing::info!(namespace, pod, seconds = %describe(&edit.changes), "tuned");
-                    "ok"
-                }
-                Err(error) => {
-                    tracing::warn!(namespace, pod, %error, "cannot tune a Pod");
-                    result = Err(format!("Pod {namespace}/{pod} cannot be tuned: {error}"));
-                    "failed"
-                }
-            };
-            patches.get_or_create(&[("result", label)]).inc();
-        }
-        result
+    /// Hands the result to the page and the metrics.
+    fn publish(&self, assessment: Arc<Assessment>, confirmed_at: Instant) {
+        let state = self.keeper.lock();
+        let history = Arc::new(state.record.history.clone());
+        let mut problems = state.problems();
+        problems.extend(self.previous.tuning_problem.clone());
+        self.latest.set(RoundReport { assessment, history, problems, confirmed_at });
     }
 }

@@ -1,4 +1,4 @@
-//! Posts the messages of the outbox, each until the hook has taken it.
+//! Posts each message in the outbox until the hook has taken it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,76 +12,76 @@ use super::record_keeper::{MonitorState, RecordKeeper};
 use crate::report::notice;
 
 const POLL: Duration = Duration::from_millis(500);
-/// After a sync has failed, messages do not each wait for another one to time out.
+/// The sender skips its syncs for this long after one has failed. Otherwise each message would wait for a time-out.
 const SKIP_SYNCS_FOR: Duration = Duration::from_secs(10);
 /// Kubernetes kills a Pod 30 s after its SIGTERM.
 const TIME_TO_FINISH: Duration = Duration::from_secs(20);
 const PAUSE_WHILE_FINISHING: Duration = Duration::from_secs(2);
 
 /// Runs for ever.
-pub async fn run(keeper: Arc<RecordKeeper>, hook: NotifyHook, tries: CounterByResult) {
+pub async fn run(keeper: Arc<RecordKeeper>, hook: NotifyHook, attempts: CounterByResult) {
     loop {
         let Some(post) = next_post(&keeper).await else {
             tokio::time::sleep(POLL).await;
             continue;
         };
-        let answer = hook.post(&notice::as_posted(&post, Timestamp::now())).await;
-        note(&keeper, &post, &answer);
+        let answer = hook.post(&notice::text_to_post(&post, Timestamp::now())).await;
+        record_answer(&keeper, &post, &answer);
         let is_taken = answer == HookAnswer::Taken;
-        tries.get_or_create(&[("result", if is_taken { "ok" } else { "failed" })]).inc();
+        attempts.get_or_create(&[("result", if is_taken { "ok" } else { "failed" })]).inc();
         if is_taken {
             sync_unless_failing(&keeper).await;
         }
     }
 }
 
-/// Waits at a shutdown until each message is either taken, or stored for the next replica.
+/// Waits at shutdown until the hook has taken every message, or the record has stored it for the next replica.
 pub async fn finish(keeper: &RecordKeeper) {
     let hand_over = async {
         while !keeper.sync().await && !keeper.lock().waiting().is_empty() {
-            keeper.lock().schedule.hurry();
+            keeper.lock().schedule.end_pause();
             tokio::time::sleep(PAUSE_WHILE_FINISHING).await;
         }
     };
     if tokio::time::timeout(TIME_TO_FINISH, hand_over).await.is_err() {
         for message in keeper.lock().waiting() {
-            tracing::error!(text = ?notice::text(message), "a message was neither taken nor stored");
+            tracing::error!(text = ?notice::text(message), "a message is lost: the monitor could neither post nor store it");
         }
     }
 }
 
 async fn next_post(keeper: &RecordKeeper) -> Option<NextPost> {
-    let has_work = {
+    let is_due = {
         let MonitorState { record, schedule, .. } = &mut *keeper.lock();
-        schedule.has_work(record.outbox.as_ref()?, keeper.uptime())
+        schedule.has_a_due_message(record.outbox.as_ref()?, keeper.uptime())
     };
-    if !has_work {
+    if !is_due {
         return None;
     }
-    // Another replica may have posted it meanwhile.
+    // Another replica may have posted the message since the last sync.
     sync_unless_failing(keeper).await;
     let MonitorState { record, schedule, .. } = &mut *keeper.lock();
     schedule.next(record.outbox.as_ref()?, keeper.uptime())
 }
 
-fn note(keeper: &RecordKeeper, post: &NextPost, answer: &HookAnswer) {
+fn record_answer(keeper: &RecordKeeper, post: &NextPost, answer: &HookAnswer) {
     let MonitorState { record, schedule, hook_problem, .. } = &mut *keeper.lock();
-    schedule.note(record.outbox.get_or_insert_default(), post, answer, keeper.uptime());
+    schedule.record_answer(record.outbox.get_or_insert_default(), post, answer, keeper.uptime());
     *hook_problem = match answer {
         HookAnswer::Taken => None,
         HookAnswer::Busy { .. } => Some("it answers 429 Too Many Requests".into()),
         HookAnswer::Failed { cause } => Some(cause.clone()),
     };
     if let Some(error) = hook_problem.as_deref() {
-        tracing::warn!(error, "a message was not taken; retrying");
+        tracing::warn!(error, "the hook did not accept a message; retrying");
     }
 }
 
 async fn sync_unless_failing(keeper: &RecordKeeper) {
     let is_failing =
-        keeper.lock().record_problem.as_ref().is_some_and(|(_, at)| at.elapsed() < SKIP_SYNCS_FOR);
+        keeper.lock().sync_failure.as_ref().is_some_and(|failure| failure.at.elapsed() < SKIP_SYNCS_FOR);
     if is_failing {
-        keeper.lock().claim_all();
+        keeper.lock().take_over_all_messages();
     } else {
         keeper.sync().await;
     }

@@ -1,4 +1,4 @@
-//! The ConfigMap in which the monitor keeps the last outages, and the messages that wait for a hook.
+//! Reads and writes the ConfigMap that holds the monitor's record.
 
 use outlive_kube::{Api, ApiError};
 use outlive_model::ObjectKind;
@@ -8,50 +8,56 @@ use super::decide::record::StoredRecord;
 
 const NAME: &str = "outlive-outages";
 
-/// As it was read. `None` where there is no ConfigMap.
+/// The ConfigMap as it was read. This holds `None` if it does not exist.
 pub struct RecordConfigMap(Option<Value>);
 
+pub(super) enum RecordWrite {
+    Written,
+    /// The changes are not written. Another replica wrote first, or the ConfigMap had to be created.
+    ReadAgain,
+}
+
 impl RecordConfigMap {
-    pub async fn read(api: &Api, home: &str) -> Result<RecordConfigMap, ApiError> {
-        api.get(&ObjectKind::ConfigMap.object_path(home, NAME)).await.map(RecordConfigMap)
+    pub async fn read(api: &Api, namespace: &str) -> Result<RecordConfigMap, ApiError> {
+        api.get(&ObjectKind::ConfigMap.object_path(namespace, NAME)).await.map(RecordConfigMap)
     }
 
     pub fn contents(&self) -> StoredRecord {
         self.0.as_ref().map(|map| StoredRecord::read(&map["data"])).unwrap_or_default()
     }
 
-    /// Sets these keys, and leaves the others. False where it must be read again first: another replica has
-    /// written since, or the ConfigMap had to be made.
-    pub async fn write(
+    /// Sets these keys, and leaves the other keys as they are.
+    pub(super) async fn write(
         self,
         api: &Api,
-        home: &str,
+        namespace: &str,
         changes: Vec<(String, String)>,
-    ) -> Result<bool, ApiError> {
-        let written = match self.0 {
+    ) -> Result<RecordWrite, ApiError> {
+        let result = match self.0 {
             Some(mut map) => {
                 for (key, text) in changes {
                     map["data"][key] = text.into();
                 }
-                api.replace(&ObjectKind::ConfigMap.object_path(home, NAME), &map).await.map(|_| true)
+                let path = ObjectKind::ConfigMap.object_path(namespace, NAME);
+                api.replace(&path, &map).await.map(|_| RecordWrite::Written)
             }
-            None => make_empty(api, home).await.map(|()| false),
+            None => create_empty(api, namespace).await.map(|()| RecordWrite::ReadAgain),
         };
-        match written {
-            Err(error) if error.has_code(409) => Ok(false),
+        match result {
+            Err(error) if error.has_code(409) => Ok(RecordWrite::ReadAgain),
             other => other,
         }
     }
 }
 
-/// The chart's role allows this one name alone, which only an apply can use. A user's own role may allow a
-/// creation and no apply.
-async fn make_empty(api: &Api, home: &str) -> Result<(), ApiError> {
+/// The chart's Role allows only this one name, and RBAC can check the name of a server-side apply but not of a
+/// `create`. A user's own Role may allow `create` and no apply, so that is the second attempt.
+async fn create_empty(api: &Api, namespace: &str) -> Result<(), ApiError> {
     let labels = json!({"app.kubernetes.io/name": "outlive", "app.kubernetes.io/component": "monitor"});
     let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": NAME, "labels": labels}});
-    match api.apply(&ObjectKind::ConfigMap.object_path(home, NAME), &map).await {
+    match api.apply(&ObjectKind::ConfigMap.object_path(namespace, NAME), &map).await {
         Err(error) if error.has_code(403) => {
-            api.create(&ObjectKind::ConfigMap.path(home), &map).await.map(drop)
+            api.create(&ObjectKind::ConfigMap.path(namespace), &map).await.map(drop)
         }
         other => other,
     }

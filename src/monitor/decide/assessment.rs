@@ -1,10 +1,10 @@
-//! All that the monitor knows of a site at one moment.
+//! Runs the forecast and the rules over the whole cluster, and holds their results.
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use outlive_model::ObjectKind;
-use outlive_model::cluster::UnreadKind;
+use outlive_model::cluster::{Cluster, UnreadKind};
 use outlive_predict::{
     ClusterIndex, Forecast, Timers, WorkloadName, assumptions, has_another_node, ongoing, rank_nodes,
 };
@@ -13,103 +13,102 @@ use outlive_prevent::resolver::PolicyResolver;
 
 use crate::tune::decide::{self, TuneDecision, TuneGoal};
 
-#[derive(Debug, Clone, Copy)]
-pub struct AssessmentTime {
-    pub timers: Timers,
-    pub now: Timestamp,
-}
-
+/// All that the monitor knows about the cluster at one moment.
 pub struct Assessment {
     pub at: Timestamp,
-    /// What each Ready node's loss would cost.
+    /// This forecast says what the loss of each Ready node would cost.
     pub losses: Forecast,
-    /// What is down now.
+    /// This forecast says what is down now.
     pub outage: Forecast,
-    /// The Pods that `tune` would change, by their place in the cluster.
-    pub to_tune: Vec<usize>,
-    /// How many of those it would give the policy's seconds.
-    pub untuned: usize,
-    /// Workloads whose replicas all run on one node, though another could take one; with that node.
-    pub piled_up: Vec<(WorkloadName, String)>,
-    /// Nodes that are Ready, and still released.
+    /// The Pods that `tune` would change, by their ids in the `ClusterIndex`.
+    pub pods_to_tune: Vec<usize>,
+    /// The number of those Pods that `tune` would give the policy's seconds.
+    pub untuned_pods: usize,
+    pub piled_up: Vec<PiledUpWorkload>,
+    /// These nodes are Ready, but still released.
     pub out_of_service: Vec<String>,
+    /// The number of findings for each rule and level.
     pub findings: BTreeMap<(&'static str, Level), usize>,
 }
 
+/// A workload whose replicas all run on one node, although another node could run one of them.
+pub struct PiledUpWorkload {
+    pub name: WorkloadName,
+    pub node: String,
+}
+
 impl Assessment {
-    pub fn of(
-        index: &ClusterIndex,
-        judge: &PolicyResolver,
-        AssessmentTime { timers, now }: AssessmentTime,
-    ) -> Assessment {
+    pub fn of(index: &ClusterIndex, resolver: &PolicyResolver, timers: Timers, now: Timestamp) -> Assessment {
         let cluster = index.cluster;
         let mut losses = rank_nodes(index, timers, "");
         losses.warn_of_what_is_unknown(index, 1);
         losses.assumptions = assumptions(timers, &index.releases);
-        let mut plan = if decide::unread_required_kind(cluster).is_none() {
-            decide::plan(index, judge, TuneGoal::Tune, "")
+        let mut tuning = if decide::unread_required_kind(cluster).is_none() {
+            decide::plan(index, resolver, TuneGoal::Tune, "")
         } else {
             Vec::new()
         };
-        plan.retain(|(_, decision)| decision.edit().is_some());
-        let mut findings = BTreeMap::new();
-        for workload in cluster.sources().chain(cluster.all_pods().map(|pod| &pod.workload)) {
-            for judged in judge
-                .engine(&workload.meta.namespace)
-                .findings_for_a_report(workload)
-                .iter()
-                .filter(|each| !each.exempt)
-            {
-                *findings.entry((judged.rule.id, judged.level)).or_default() += 1;
-            }
-        }
-        let returned = cluster.nodes.iter().filter(|node| node.is_ready() && node.is_released());
+        tuning.retain(|(_, decision)| decision.edit().is_some());
+        let out_of_service = cluster.nodes.iter().filter(|node| node.is_ready() && node.is_released());
         Assessment {
             at: now,
             losses,
             outage: ongoing::why(index, timers, now, ""),
-            untuned: plan.iter().filter(|(_, decision)| matches!(decision, TuneDecision::Tune(_))).count(),
-            to_tune: plan.into_iter().map(|(pod, _)| pod).collect(),
-            piled_up: piled_up(index),
-            out_of_service: returned.map(|node| node.name().into()).collect(),
-            findings,
+            untuned_pods: tuning
+                .iter()
+                .filter(|(_, decision)| matches!(decision, TuneDecision::Tune(_)))
+                .count(),
+            pods_to_tune: tuning.into_iter().map(|(pod, _)| pod).collect(),
+            piled_up: piled_up_workloads(index),
+            out_of_service: out_of_service.map(|node| node.name().into()).collect(),
+            findings: count_findings(cluster, resolver),
         }
     }
 
-    /// Without Nodes or Pods there is no forecast, and an empty one would read as an all-clear.
-    pub fn blindness(&self) -> Option<&UnreadKind> {
-        self.losses.unread.iter().find(|each| matches!(each.kind, ObjectKind::Node | ObjectKind::Pod))
+    /// The forecast is empty if the monitor may not list Nodes or Pods. That must not be shown as "all is well".
+    pub fn unread_nodes_or_pods(&self) -> Option<&UnreadKind> {
+        self.losses.unread.iter().find(|unread| matches!(unread.kind, ObjectKind::Node | ObjectKind::Pod))
     }
 
-    /// Then time alone changes what there is to say.
     pub fn has_an_outage(&self) -> bool {
         !self.outage.nodes.is_empty() || self.outage.outcomes().next().is_some()
     }
 }
 
-fn piled_up(index: &ClusterIndex) -> Vec<(WorkloadName, String)> {
+fn count_findings(cluster: &Cluster, resolver: &PolicyResolver) -> BTreeMap<(&'static str, Level), usize> {
+    let mut counts = BTreeMap::new();
+    for workload in cluster.sources().chain(cluster.all_pods().map(|pod| &pod.workload)) {
+        let engine = resolver.engine(&workload.meta.namespace);
+        for finding in engine.findings_for_a_report(workload) {
+            if !finding.exempt {
+                *counts.entry((finding.rule.id, finding.level)).or_default() += 1;
+            }
+        }
+    }
+    counts
+}
+
+fn piled_up_workloads(index: &ClusterIndex) -> Vec<PiledUpWorkload> {
     let mut found = Vec::new();
     for (id, pod) in index.cluster.all_pods().enumerate() {
-        let runs = |&&other: &&usize| index.pod(other).is_serving();
-        let is_replicated = pod
-            .workload
-            .known_owner()
-            .is_some_and(|kind| kind.replaces_at_once() || kind == ObjectKind::StatefulSet);
-        if !is_replicated || index.siblings(id).iter().find(runs) != Some(&id) {
+        let Some(owner) = pod.workload.known_owner() else { continue };
+        if !owner.replaces_at_once() && owner != ObjectKind::StatefulSet {
             continue;
         }
-        let nodes: Vec<_> =
-            index.siblings(id).iter().filter(runs).map(|&other| index.node_of[other]).collect();
-        let shares_a_disk = || {
-            index.cluster.obstacles(pod).blocking_mount().is_some()
-                && pod.workload.known_owner() != Some(ObjectKind::StatefulSet)
-        };
-        if nodes.len() > 1
-            && nodes.iter().all(|&node| node == nodes[0])
-            && !shares_a_disk()
-            && has_another_node(index, id)
-        {
-            found.push((index.name_of(id), pod.node().into()));
+        let mut replicas = index.siblings(id).iter().copied().filter(|&other| index.pod(other).is_serving());
+        // Each workload is checked once, at its first serving Pod.
+        if replicas.next() != Some(id) {
+            continue;
+        }
+        let other_nodes: Vec<_> = replicas.map(|other| index.node_of[other]).collect();
+        if other_nodes.is_empty() || other_nodes.iter().any(|&node| node != index.node_of[id]) {
+            continue;
+        }
+        // Replicas that share a single-node volume have to run together.
+        let shares_a_volume =
+            owner != ObjectKind::StatefulSet && index.cluster.obstacles(pod).blocking_mount().is_some();
+        if !shares_a_volume && has_another_node(index, id) {
+            found.push(PiledUpWorkload { name: index.name_of(id), node: pod.node().into() });
         }
     }
     found

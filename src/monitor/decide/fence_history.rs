@@ -1,4 +1,4 @@
-//! Picks the entries of the fencer's history that are news to a person.
+//! Picks the entries of the fencer's history that the monitor posts.
 
 use jiff::{SignedDuration, Timestamp};
 use outlive_recover::fence::event::EventReason;
@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::history::OutageHistory;
 use super::message::id_of;
 
-/// With these the fencer changed nothing, or the monitor's own messages say the same. Any other reason is
-/// posted, also one that only a later fencer knows.
-const QUIET: [EventReason; 6] = [
+/// With these reasons the fencer has changed nothing, or the monitor's own messages say the same. The monitor posts
+/// every other reason, even one that only a later version of the fencer knows.
+const NOT_POSTED: [EventReason; 6] = [
     EventReason::NotFenced,
     EventReason::HeardAgain,
     EventReason::WouldRelease,
@@ -18,27 +18,28 @@ const QUIET: [EventReason; 6] = [
     EventReason::WouldReset,
     EventReason::WorkloadsBack,
 ];
-/// What follows one of these belongs to another outage or another test, so it is no repeat.
-const NEW_START: [EventReason; 3] =
+/// An entry after one of these belongs to another outage or another test, so it is not a repeat.
+const RESETS_REPEATS: [EventReason; 3] =
     [EventReason::HeardAgain, EventReason::Returned, EventReason::TestStarted];
 const REPEAT_AFTER: SignedDuration = SignedDuration::from_hours(1);
-/// So many different texts of one reason are posted for a node before all count as repeats.
-const WORDINGS: usize = 3;
-/// A first start still tells this much of the past of a node that is down.
-const RECENT: SignedDuration = SignedDuration::from_mins(10);
-/// The fencer's replicas each estimate the cluster's clock.
-const CLOCKS_DIFFER_BY: SignedDuration = SignedDuration::from_secs(60);
+/// The monitor posts this many different texts for one node and reason. Any further text counts as a repeat.
+const MAX_WORDINGS: usize = 3;
+/// At its very first start, the monitor posts this much of the past of a node that is still down.
+const REPLAY_AT_FIRST_START: SignedDuration = SignedDuration::from_mins(10);
+/// Each of the fencer's replicas estimates the cluster's clock, so their entries can be this far out of order.
+const MAX_CLOCK_DIFFERENCE: SignedDuration = SignedDuration::from_secs(60);
 
-/// How far the fencer's history has been read.
+/// Says how far the monitor has read the fencer's history. The outbox stores it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
 pub struct Bookmark {
-    /// How many entries have been read since the first reading.
-    progress: u64,
-    /// The id and the time of the last of them.
-    last: Option<String>,
-    at: Timestamp,
-    /// What was posted in the hour before that.
+    /// The number of entries since the first reading. A merge keeps the bookmark with the higher number.
+    #[serde(rename = "progress")]
+    entries_read: u64,
+    #[serde(rename = "last")]
+    last_entry_id: Option<String>,
+    #[serde(rename = "at")]
+    last_entry_at: Timestamp,
+    /// The entries that the monitor posted in the hour before the last entry.
     posted: Vec<PostedEntry>,
 }
 
@@ -46,6 +47,7 @@ pub struct Bookmark {
 struct PostedEntry {
     node: String,
     reason: String,
+    /// A hash of the entry's text without its digits.
     wording: String,
     at: Timestamp,
 }
@@ -54,77 +56,109 @@ pub fn entry_id(entry: &HistoryEntry) -> String {
     id_of(&[&entry.at.to_string(), &entry.node, &entry.reason, &entry.message])
 }
 
-fn is_among(reasons: &[EventReason], entry: &HistoryEntry) -> bool {
-    reasons.iter().any(|reason| reason.name() == entry.reason)
+/// Returns `None` for a reason that only a later version of the fencer knows.
+pub fn reason_of(entry: &HistoryEntry) -> Option<EventReason> {
+    EventReason::ALL.into_iter().find(|reason| reason.name() == entry.reason)
 }
 
-/// Moves the bookmark to the end of `entries`, and returns those to post. `started` is when this monitor started.
-pub fn news<'a>(
+fn has_one_of(reasons: &[EventReason], entry: &HistoryEntry) -> bool {
+    reason_of(entry).is_some_and(|reason| reasons.contains(&reason))
+}
+
+/// Returns the entries to post, and moves the bookmark to the end of `entries`.
+pub fn entries_to_post<'a>(
     bookmark: &mut Option<Bookmark>,
     entries: &'a [HistoryEntry],
-    started: Timestamp,
+    monitor_started: Timestamp,
     outages: &OutageHistory,
 ) -> Vec<&'a HistoryEntry> {
-    let mut unread: Vec<_>;
-    let bookmark = match bookmark {
+    let unread = match bookmark {
         Some(bookmark) => {
-            unread = bookmark.unread(entries);
-            bookmark.progress += unread.len() as u64;
-            bookmark
+            let unread = bookmark.unread(entries);
+            bookmark.entries_read += unread.len() as u64;
+            unread
         }
-        None => {
-            let since = |node| if outages.is_down(node) { started - RECENT } else { started };
-            unread = entries.iter().filter(|entry| entry.at >= since(&entry.node)).collect();
-            bookmark.insert(Bookmark { progress: 0, last: None, at: started, posted: Vec::new() })
-        }
+        None => unread_at_first_start(entries, monitor_started, outages),
     };
+    let bookmark = bookmark.get_or_insert(Bookmark {
+        entries_read: 0,
+        last_entry_id: None,
+        last_entry_at: monitor_started,
+        posted: Vec::new(),
+    });
     if let Some(last) = entries.last() {
-        (bookmark.last, bookmark.at) = (Some(entry_id(last)), last.at);
+        bookmark.last_entry_id = Some(entry_id(last));
+        bookmark.last_entry_at = last.at;
     }
-    unread.retain(|entry| bookmark.admit(entry));
-    unread
+    let mut to_post = Vec::new();
+    for entry in unread {
+        bookmark.forget_posts_before(entry);
+        if !has_one_of(&NOT_POSTED, entry) && !bookmark.is_a_repeat(entry) {
+            bookmark.remember_post(entry);
+            to_post.push(entry);
+        }
+    }
+    to_post
+}
+
+fn unread_at_first_start<'a>(
+    entries: &'a [HistoryEntry],
+    monitor_started: Timestamp,
+    outages: &OutageHistory,
+) -> Vec<&'a HistoryEntry> {
+    let is_recent = |entry: &&HistoryEntry| {
+        let replay = if outages.is_down(&entry.node) { REPLAY_AT_FIRST_START } else { SignedDuration::ZERO };
+        entry.at >= monitor_started - replay
+    };
+    entries.iter().filter(is_recent).collect()
+}
+
+/// The digits are left out, because a repeated entry differs in its count of seconds or of attempts.
+fn wording_of(entry: &HistoryEntry) -> String {
+    id_of(&[&entry.message.replace(|character: char| character.is_ascii_digit(), "")])
 }
 
 impl Bookmark {
-    pub(super) fn progress(&self) -> u64 {
-        self.progress
+    pub(super) fn entries_read(&self) -> u64 {
+        self.entries_read
     }
 
     fn unread<'a>(&self, entries: &'a [HistoryEntry]) -> Vec<&'a HistoryEntry> {
-        match entries.iter().rposition(|entry| Some(entry_id(entry)) == self.last) {
-            Some(place) => entries[place + 1..].iter().collect(),
-            // The state was empty, deleted or restored, or its history has moved on by its whole length.
-            None => {
-                entries.iter().filter(|entry| self.at.duration_since(entry.at) <= CLOCKS_DIFFER_BY).collect()
-            }
+        if let Some(last_read) = entries.iter().rposition(|entry| Some(entry_id(entry)) == self.last_entry_id)
+        {
+            return entries[last_read + 1..].iter().collect();
+        }
+        // The fencer's state was empty, deleted or restored, or newer entries have pushed the last one out.
+        entries
+            .iter()
+            .filter(|entry| self.last_entry_at.duration_since(entry.at) <= MAX_CLOCK_DIFFERENCE)
+            .collect()
+    }
+
+    /// Forgets the posts that neither this entry nor a later one can be a repeat of.
+    fn forget_posts_before(&mut self, entry: &HistoryEntry) {
+        self.posted.retain(|posted| entry.at.duration_since(posted.at).abs() < REPEAT_AFTER);
+        if has_one_of(&RESETS_REPEATS, entry) {
+            self.posted.retain(|posted| posted.node != entry.node);
         }
     }
 
-    /// Whether to post the entry. One that is posted is noted, so that its repeats are not.
-    fn admit(&mut self, entry: &HistoryEntry) -> bool {
-        self.posted.retain(|posted| entry.at.duration_since(posted.at).abs() < REPEAT_AFTER);
-        if is_among(&NEW_START, entry) {
-            self.posted.retain(|posted| posted.node != entry.node);
-        }
-        if is_among(&QUIET, entry) {
-            return false;
-        }
-        // A repeat differs in its count of seconds or of tries.
-        let wording = id_of(&[&entry.message.replace(|each: char| each.is_ascii_digit(), "")]);
-        let alike: Vec<_> = self
+    fn is_a_repeat(&self, entry: &HistoryEntry) -> bool {
+        let wording = wording_of(entry);
+        let similar: Vec<_> = self
             .posted
             .iter()
             .filter(|posted| posted.node == entry.node && posted.reason == entry.reason)
             .collect();
-        if alike.len() >= WORDINGS || alike.iter().any(|posted| posted.wording == wording) {
-            return false;
-        }
+        similar.len() >= MAX_WORDINGS || similar.iter().any(|posted| posted.wording == wording)
+    }
+
+    fn remember_post(&mut self, entry: &HistoryEntry) {
         self.posted.push(PostedEntry {
             node: entry.node.clone(),
             reason: entry.reason.clone(),
-            wording,
+            wording: wording_of(entry),
             at: entry.at,
         });
-        true
     }
 }

@@ -1,4 +1,4 @@
-//! One message for the hook. Its id follows from its event, so replicas that see the same event make the same message.
+//! Defines a message for the hook, as the outbox stores it.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct HookMessage {
+    /// The id is a hash of the event, so replicas that see the same event store only one message.
     pub id: String,
     pub at: Timestamp,
     pub body: MessageBody,
@@ -16,20 +17,20 @@ pub struct HookMessage {
 #[serde(rename_all = "camelCase")]
 pub enum MessageBody {
     Text(String),
-    /// A full outbox gives these up last.
+    /// A full outbox drops these messages last.
     Danger(String),
-    /// It stands for so many messages, for which the outbox had no space.
+    /// This message replaces that many messages, which a full outbox has dropped.
     LeftOut(usize),
 }
 
-/// A short name for whatever the parts describe.
+/// Returns a short hash of the parts. The outbox stores such ids, so the hash must not change.
 pub fn id_of(parts: &[&str]) -> String {
     format!("{:x}", Sha256::digest(parts.join("\n")))[..16].into()
 }
 
 impl HookMessage {
-    /// The id of the short message that tells of this one where the hook refuses it.
-    pub fn stand_in_id(&self) -> String {
+    /// Returns the id of the short note that says that the hook refuses this message.
+    pub fn refusal_note_id(&self) -> String {
         id_of(&["refused", &self.id])
     }
 }

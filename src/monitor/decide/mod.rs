@@ -1,4 +1,4 @@
-//! Decides what the monitor shows, records and posts. It uses both the rules and the forecast.
+//! Decides what the monitor shows, records and posts. These files do no I/O and read no clock.
 
 // `clippy.toml` lists the calls that reach a file, a clock or the environment.
 #![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types, clippy::disallowed_macros))]
@@ -8,9 +8,10 @@ pub mod delivery;
 pub mod fence_history;
 pub mod history;
 pub mod message;
+pub mod outage_events;
 pub mod outbox;
 pub mod record;
 #[cfg(test)]
 mod tests;
 
-pub use assessment::{Assessment, AssessmentTime};
+pub use assessment::Assessment;

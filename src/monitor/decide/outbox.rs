@@ -1,6 +1,6 @@
-//! The messages that no hook has taken yet, as they are stored.
+//! Defines the stored outbox, which holds the messages that no hook has taken yet.
 //!
-//! Each replica keeps a copy in memory, and merges the stored one into it.
+//! Each replica keeps a copy in memory, and merges the stored outbox into it.
 
 use std::collections::BTreeMap;
 
@@ -11,23 +11,24 @@ use super::fence_history::Bookmark;
 use super::message::{HookMessage, MessageBody, id_of};
 
 pub(super) const VERSION: u32 = 1;
-const WAITING: usize = 200;
-/// An id that is forgotten too early leads to a second copy, and never to a loss.
-const TAKEN: usize = 1000;
-/// For this long after a node was found to have run through its release, good news of it carries a warning.
-const WARN_FOR: SignedDuration = SignedDuration::from_hours(24);
+const MAX_WAITING: usize = 200;
+/// If the outbox forgets an id too early, the hook gets that message twice. No message is lost.
+const MAX_TAKEN_IDS: usize = 1000;
+/// If a released node turns out never to have been off, good news about it carries a warning for this long.
+const NEVER_OFF_WARNING_TIME: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Outbox {
     version: u32,
-    /// The oldest comes first.
+    /// The oldest message comes first.
     waiting: Vec<HookMessage>,
-    /// The ids that a hook has taken, each with a number that gives their order.
+    /// The ids of the messages that a hook has taken. Each has a number that gives their order.
     taken: BTreeMap<String, u64>,
-    /// How far the fencer's history has been read; `None` before the first reading.
-    pub fencer: Option<Bookmark>,
-    /// The nodes that ran through a release, each with the last time at which that was seen.
+    /// This is `None` until a monitor has read the fencer's history.
+    #[serde(rename = "fencer")]
+    pub bookmark: Option<Bookmark>,
+    /// The nodes that kept running during a release. Each has the last time when the monitor saw that.
     never_off: BTreeMap<String, Timestamp>,
 }
 
@@ -37,7 +38,7 @@ impl Default for Outbox {
             version: VERSION,
             waiting: Vec::new(),
             taken: BTreeMap::new(),
-            fencer: None,
+            bookmark: None,
             never_off: BTreeMap::new(),
         }
     }
@@ -59,26 +60,26 @@ impl Outbox {
     pub fn add(&mut self, message: HookMessage) {
         if !self.knows(&message.id) {
             self.waiting.push(message);
-            self.tidy();
+            self.trim();
         }
     }
 
     pub fn mark_taken(&mut self, id: &str) {
-        self.note_as_taken(id);
-        self.tidy();
+        self.remember_as_taken(id);
+        self.trim();
     }
 
-    pub fn note_never_off(&mut self, node: &str, at: Timestamp) {
+    pub fn record_never_off(&mut self, node: &str, at: Timestamp) {
         let last = self.never_off.entry(node.into()).or_insert(at);
         *last = at.max(*last);
     }
 
-    /// Whether the node was found to have run through a release after `time`, or in the day before it.
+    /// Says whether the node was found to have been running during a release, after `time` or in the day before it.
     pub fn was_never_off_around(&self, node: &str, time: Timestamp) -> bool {
-        self.never_off.get(node).is_some_and(|&seen| time.duration_since(seen) < WARN_FOR)
+        self.never_off.get(node).is_some_and(|&seen| time.duration_since(seen) < NEVER_OFF_WARNING_TIME)
     }
 
-    /// Adds what is stored to what this replica knows. The stored order counts, so that replicas come to agree.
+    /// Adds the stored outbox to this replica's copy. The stored order wins, so that all replicas end up with the same.
     pub fn merge(&mut self, stored: &Outbox) {
         let own = std::mem::replace(self, stored.clone());
         for (id, number) in own.taken {
@@ -87,41 +88,49 @@ impl Outbox {
         }
         self.waiting.extend(own.waiting.into_iter().filter(|message| !stored.knows(&message.id)));
         for (node, at) in own.never_off {
-            self.note_never_off(&node, at);
+            self.record_never_off(&node, at);
         }
-        if own.fencer.as_ref().map(Bookmark::progress) > stored.fencer.as_ref().map(Bookmark::progress) {
-            self.fencer = own.fencer;
+        if own.bookmark.as_ref().map(Bookmark::entries_read)
+            > stored.bookmark.as_ref().map(Bookmark::entries_read)
+        {
+            self.bookmark = own.bookmark;
         }
-        self.tidy();
+        self.trim();
     }
 
-    fn note_as_taken(&mut self, id: &str) {
+    fn remember_as_taken(&mut self, id: &str) {
         let number = self.taken.values().max().map_or(0, |last| last.saturating_add(1));
         self.taken.insert(id.into(), number);
     }
 
-    fn tidy(&mut self) {
+    fn trim(&mut self) {
         self.waiting.retain(|message| !self.taken.contains_key(&message.id));
-        if self.waiting.len() > WAITING {
-            self.sum_up_the_oldest();
+        if self.waiting.len() > MAX_WAITING {
+            self.leave_out_the_oldest();
         }
-        if self.taken.len() > TAKEN {
+        if self.taken.len() > MAX_TAKEN_IDS {
             let mut by_age: Vec<_> = std::mem::take(&mut self.taken).into_iter().collect();
             by_age.sort_by_key(|&(_, number)| number);
-            self.taken = by_age.into_iter().rev().take(TAKEN).collect();
+            self.taken = by_age.into_iter().rev().take(MAX_TAKEN_IDS).collect();
         }
     }
 
-    /// Puts one message that counts them in the place of the oldest ones.
-    fn sum_up_the_oldest(&mut self) {
+    /// Replaces the oldest messages with one message that says how many were left out.
+    fn leave_out_the_oldest(&mut self) {
         let mut oldest = self.waiting.clone();
+        // The sort is stable, so it moves the dangers to the end and keeps the order otherwise.
         oldest.sort_by_key(|message| matches!(message.body, MessageBody::Danger(_)));
-        oldest.truncate(self.waiting.len() + 1 - WAITING);
-        let (mut count, mut at) = (0, Timestamp::MAX);
+        oldest.truncate(self.waiting.len() + 1 - MAX_WAITING);
+        let mut count = 0;
+        let mut at = Timestamp::MAX;
         for message in &oldest {
-            count += if let MessageBody::LeftOut(many) = message.body { many } else { 1 };
+            count += match message.body {
+                MessageBody::LeftOut(number) => number,
+                MessageBody::Text(_) | MessageBody::Danger(_) => 1,
+            };
             at = at.min(message.at);
-            self.note_as_taken(&message.id);
+            // Otherwise a merge with another replica's copy would bring the message back.
+            self.remember_as_taken(&message.id);
         }
         self.waiting.retain(|message| !self.taken.contains_key(&message.id));
         let id = id_of(&oldest.iter().map(|message| message.id.as_str()).collect::<Vec<_>>());
@@ -159,7 +168,7 @@ mod tests {
         #![proptest_config(seeded(300))]
 
         #[test]
-        fn replicas_agree_on_what_waits_whichever_writes_are_lost(
+        fn replicas_agree_on_the_waiting_messages_whichever_writes_are_lost(
             steps in proptest::collection::vec((0..2_usize, 0..6_usize, 0..12_usize), 0..60)
         ) {
             let (mut replicas, mut stored) = (<[Outbox; 2]>::default(), Outbox::default());

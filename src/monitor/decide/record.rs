@@ -1,5 +1,6 @@
-//! All that the monitor stores: the outages and the outbox. They share a ConfigMap, so that one write holds both
-//! an event and its message.
+//! Reads and writes the monitor's record, which is the history of outages and the outbox.
+//!
+//! The two share a ConfigMap, so that one write stores both an event and its message.
 
 use outlive_model::versioned::{self, StoredJsonError};
 use serde::de::DeserializeOwned;
@@ -11,21 +12,21 @@ use super::outbox::{self, Outbox};
 const OUTAGES_KEY: &str = "outages.json";
 const MESSAGES_KEY: &str = "messages.json";
 
-/// One replica's copy.
+/// One replica's copy of the record.
 #[derive(Debug, Clone, PartialEq)]
 pub struct MonitorRecord {
     pub history: OutageHistory,
-    /// A monitor without a hook keeps messages only once it finds the outbox of a monitor that has one.
+    /// A monitor without a hook has no outbox, until it finds one that a monitor with a hook has stored.
     pub outbox: Option<Outbox>,
 }
 
-/// The ConfigMap's data. A part is `None` where it is absent, or cannot be read.
+/// The ConfigMap's data. A part is `None` if it is absent or cannot be read.
 #[derive(Debug, Default)]
 pub struct StoredRecord {
     pub history: Option<OutageHistory>,
     pub outbox: Option<Outbox>,
     pub damaged: Vec<DamagedKey>,
-    /// What to tell where a later outlive has written a part.
+    /// If a later version of outlive has written a part, this is the error to show.
     later_version: Option<String>,
 }
 
@@ -37,27 +38,32 @@ pub struct DamagedKey {
 }
 
 impl DamagedKey {
-    /// Where the text is kept, once its key has been written anew.
-    pub fn spare_key(&self) -> String {
+    /// Returns the key that keeps the damaged text after the monitor has replaced it.
+    pub fn backup_key(&self) -> String {
         format!("{}.damaged", self.key)
     }
 }
 
 impl StoredRecord {
     pub fn read(data: &Value) -> StoredRecord {
-        let mut contents = StoredRecord::default();
-        contents.history = contents.read_part(data, OUTAGES_KEY, history::VERSION);
-        contents.outbox = contents.read_part(data, MESSAGES_KEY, outbox::VERSION);
-        contents
+        let mut stored = StoredRecord::default();
+        stored.history = stored.read_part(data, OUTAGES_KEY, history::VERSION);
+        stored.outbox = stored.read_part(data, MESSAGES_KEY, outbox::VERSION);
+        stored
     }
 
-    fn read_part<T: DeserializeOwned>(&mut self, data: &Value, key: &'static str, known: u32) -> Option<T> {
+    fn read_part<T: DeserializeOwned>(
+        &mut self,
+        data: &Value,
+        key: &'static str,
+        known_version: u32,
+    ) -> Option<T> {
         let text = data[key].as_str()?;
-        match versioned::read(text, known) {
+        match versioned::read(text, known_version) {
             Ok(part) => return Some(part),
-            Err(StoredJsonError::OtherVersion { found, .. }) if found > known => {
+            Err(StoredJsonError::OtherVersion { found, .. }) if found > known_version => {
                 self.later_version =
-                    Some(format!("its {key} has version {found}; use the outlive that wrote it"));
+                    Some(format!("{key} has version {found}; use the version of outlive that wrote it"));
             }
             Err(error @ StoredJsonError::OtherVersion { .. }) => {
                 self.damaged.push(DamagedKey { key, text: text.into(), cause: error.to_string() });
@@ -88,13 +94,13 @@ impl MonitorRecord {
         }
     }
 
-    /// The keys to write after a merge, with their texts. The error says why nothing may be written.
+    /// Returns the keys to write after a merge, with their texts. The error says why the monitor must not write at all.
     pub fn changes(&self, stored: &StoredRecord) -> Result<Vec<(String, String)>, String> {
         if let Some(problem) = &stored.later_version {
             return Err(problem.clone());
         }
         let mut changes: Vec<_> =
-            stored.damaged.iter().map(|part| (part.spare_key(), part.text.clone())).collect();
+            stored.damaged.iter().map(|part| (part.backup_key(), part.text.clone())).collect();
         let is_damaged = |key| stored.damaged.iter().any(|part| part.key == key);
         if is_damaged(OUTAGES_KEY) || self.history != stored.history.clone().unwrap_or_default() {
             changes.push((OUTAGES_KEY.into(), to_json(&self.history)));
@@ -107,5 +113,5 @@ impl MonitorRecord {
 }
 
 fn to_json(part: &impl serde::Serialize) -> String {
-    serde_json::to_string(part).expect("the record has text for keys")
+    serde_json::to_string(part).expect("all keys in the record are strings")
 }

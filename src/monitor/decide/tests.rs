@@ -1,11 +1,12 @@
-//! What the tests against a cluster do not reach: the stored history, and its limits.
+//! Tests the stored record and the limits of the history, which the tests against a cluster do not reach.
 
 use outlive_predict::{ClusterIndex, Timers};
 use outlive_prevent::policy::Policies;
 use outlive_prevent::resolver::PolicyResolver;
 use outlive_prevent::testing;
 
-use super::history::{ClusterView, OutageEvent, OutageHistory, WorkloadEnd};
+use super::history::{OutageHistory, WorkloadEnd};
+use super::outage_events::{ClusterView, OutageEvent, update_history};
 use super::record::{MonitorRecord, StoredRecord};
 use super::*;
 
@@ -17,27 +18,23 @@ fn node(name: &str, ready: &str, minute: usize, spec: &str) -> String {
     )
 }
 
-fn look(history: &mut OutageHistory, dump: &str, minute: usize) -> Vec<OutageEvent> {
+fn events(history: &mut OutageHistory, dump: &str, minute: usize) -> Vec<OutageEvent> {
     let (cluster, policies) = (testing::cluster(dump), Policies::default());
-    let setting = AssessmentTime {
-        timers: Timers::of_version(""),
-        now: format!("2030-01-01T00:{minute:02}:30Z").parse().unwrap(),
-    };
+    let timers = Timers::of_version("");
+    let now = format!("2030-01-01T00:{minute:02}:30Z").parse().unwrap();
     let index = ClusterIndex::new(&cluster);
-    let now = Assessment::of(&index, &PolicyResolver::new(&cluster, &policies, setting.now), setting);
-    let sight =
-        ClusterView { index: &index, timers: setting.timers, assessment: &now, earlier_forecast: None };
-    let turns = history.update(&sight);
-    turns.into_iter().map(|(turn, _)| turn).collect()
+    let assessment = Assessment::of(&index, &PolicyResolver::new(&cluster, &policies, now), timers, now);
+    let view = ClusterView { index: &index, timers, assessment: &assessment, earlier_forecast: None };
+    update_history(history, &view).into_iter().map(|(event, _)| event).collect()
 }
 
 #[test]
-fn the_last_twenty_are_kept_and_the_twenty_first_node_is_told_once_like_the_others() {
+fn the_history_keeps_twenty_outages_and_every_node_that_is_still_down() {
     let mut history = OutageHistory::default();
     for minute in 0..25 {
         let dump = node("a", "Unknown", minute, "");
-        assert_eq!(look(&mut history, &dump, minute), [OutageEvent::Began, OutageEvent::Ended]);
-        assert_eq!(look(&mut history, &dump, minute), []);
+        assert_eq!(events(&mut history, &dump, minute), [OutageEvent::Began, OutageEvent::Ended]);
+        assert_eq!(events(&mut history, &dump, minute), []);
     }
     assert_eq!(
         (history.outages.len(), history.outages[0].began.to_string()),
@@ -45,16 +42,16 @@ fn the_last_twenty_are_kept_and_the_twenty_first_node_is_told_once_like_the_othe
     );
 
     let many: String = (0..30).map(|number| node(&format!("n{number}"), "Unknown", 40, "")).collect();
-    assert_eq!([look(&mut history, &many, 40).len(), look(&mut history, &many, 41).len()], [60, 0]);
+    assert_eq!([events(&mut history, &many, 40).len(), events(&mut history, &many, 41).len()], [60, 0]);
     assert_eq!(history.outages.len(), 30, "each node that is still down stays");
-    look(&mut history, &many.replace("Unknown", "True"), 45);
+    events(&mut history, &many.replace("Unknown", "True"), 45);
     assert_eq!(history.outages.len(), 20);
 }
 
 #[test]
-fn a_drained_node_and_a_joining_one_are_no_outage() {
+fn a_drained_node_and_a_joining_node_are_not_in_an_outage() {
     let dump = node("drained", "Unknown", 0, "unschedulable: true") + &node("joining", "False", 0, "");
-    assert_eq!(look(&mut OutageHistory::default(), &dump, 1), []);
+    assert_eq!(events(&mut OutageHistory::default(), &dump, 1), []);
 }
 
 #[test]
@@ -70,30 +67,30 @@ fn an_outage_lasts_while_a_workload_has_no_pod_at_all() {
         )
     };
     let mut history = OutageHistory::default();
-    assert_eq!(look(&mut history, &pod("a"), 1), [OutageEvent::Began, OutageEvent::NeedsAPerson]);
-    assert_eq!(look(&mut history, &site, 2), []);
-    assert_eq!(look(&mut history, &pod("b"), 4), [OutageEvent::Ended]);
+    assert_eq!(events(&mut history, &pod("a"), 1), [OutageEvent::Began, OutageEvent::NeedsAPerson]);
+    assert_eq!(events(&mut history, &site, 2), []);
+    assert_eq!(events(&mut history, &pod("b"), 4), [OutageEvent::Ended]);
     assert_eq!(history.outages[0].workloads[0].end, Some(WorkloadEnd::BackAfter(180)));
 }
 
-/// As 0.1.0 wrote it.
+/// Version 0.1.0 wrote this history.
 const VERSION_1: &str = r#"{"version":1,"outages":[{"node":"a","began":"2030-01-01T00:00:10Z","ended":null,"neededAPerson":true,"workloads":[{"kind":"Deployment","namespace":"shop","name":"web","forecast":"recovers","forecastSeconds":85,"ready":1,"end":{"backAfter":87}},{"kind":"Pod","namespace":"shop","name":"bare","forecast":"lost","forecastSeconds":null,"ready":1,"end":"gone"},{"kind":"StatefulSet","namespace":"shop","name":"db","forecast":"stuck","forecastSeconds":null,"ready":1,"end":null}],"leftOut":3},{"node":"b","began":"2029-12-01T00:00:00Z","ended":"2029-12-01T00:01:00Z","neededAPerson":false,"workloads":[],"leftOut":0}]}"#;
 
-/// What a replica with a hook holds after it has read this data, and the keys that it would write.
+/// Returns the record of a replica with a hook after it has read this data, and the keys that it would write.
 fn open(data: &serde_json::Value) -> (MonitorRecord, Result<Vec<(String, String)>, String>) {
-    let (mut record, contents) = (MonitorRecord::new(true), StoredRecord::read(data));
-    record.merge(&contents);
-    let changes = record.changes(&contents);
+    let (mut record, stored) = (MonitorRecord::new(true), StoredRecord::read(data));
+    record.merge(&stored);
+    let changes = record.changes(&stored);
     (record, changes)
 }
 
 #[test]
-fn the_record_of_0_1_0_opens_whole_and_its_open_outage_is_not_told_again() {
+fn the_record_of_0_1_0_opens_whole_and_its_open_outage_is_not_posted_again() {
     let (mut record, changes) = open(&serde_json::json!({"outages.json": VERSION_1}));
     assert_eq!(serde_json::to_string(&record.history).unwrap(), VERSION_1);
     assert_eq!(changes.unwrap().iter().map(|(key, _)| key).collect::<Vec<_>>(), ["messages.json"]);
     let set = "---\n{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, namespace: shop}}\n";
-    assert_eq!(look(&mut record.history, &(node("a", "Unknown", 1, "") + set), 5), []);
+    assert_eq!(events(&mut record.history, &(node("a", "Unknown", 1, "") + set), 5), []);
 }
 
 #[test]
@@ -122,11 +119,11 @@ fn a_replica_that_still_sees_the_node_ready_does_not_end_the_outage_that_another
     let mut history = OutageHistory::default();
     let pod =
         "---\n{apiVersion: v1, kind: Pod, metadata: {name: bare, namespace: shop}, spec: {nodeName: a}}";
-    assert_eq!(look(&mut history, &(node("a", "Unknown", 10, "") + pod), 10)[0], OutageEvent::Began);
+    assert_eq!(events(&mut history, &(node("a", "Unknown", 10, "") + pod), 10)[0], OutageEvent::Began);
     let before = node("a", "True", 0, "") + pod;
-    assert_eq!(look(&mut history, &before, 10), []);
+    assert_eq!(events(&mut history, &before, 10), []);
     assert_eq!(
-        look(&mut history, &before, 12),
+        events(&mut history, &before, 12),
         [OutageEvent::Ended],
         "the node is back, and its clock is behind"
     );
@@ -146,6 +143,9 @@ fn a_hundred_nodes_whose_pods_have_the_longest_names_fit_a_config_map() {
         }
     }
     let mut history = OutageHistory::default();
-    assert_eq!(look(&mut history, &dump, 1).iter().filter(|&&turn| turn == OutageEvent::Began).count(), 100);
+    assert_eq!(
+        events(&mut history, &dump, 1).iter().filter(|&&event| event == OutageEvent::Began).count(),
+        100
+    );
     assert!(serde_json::to_string(&history).unwrap().len() < 700_000);
 }

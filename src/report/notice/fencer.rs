@@ -1,71 +1,97 @@
-//! The messages on what the fencer does. Its own text says "it" for the node, so each gets a first line that stands alone.
+//! Writes the messages about the fencer's actions.
+//!
+//! The fencer's own text does not name the node, so each message gets a first line that does.
 
+use outlive_recover::fence::event::EventReason;
 use outlive_recover::fence::state::HistoryEntry;
 
-use super::{join, two_writers_warning};
-use crate::monitor::decide::fence_history::entry_id;
+use super::{join_lines, two_writers_warning};
+use crate::monitor::decide::fence_history::{entry_id, reason_of};
 use crate::monitor::decide::message::{HookMessage, MessageBody};
 use crate::monitor::decide::outbox::Outbox;
 
-/// What a person has to do about an entry.
 #[derive(PartialEq)]
 enum Urgency {
-    Nothing,
-    ALook,
-    /// Data is at risk, or a machine stays off.
-    ActionNow,
+    /// Nobody has to do anything.
+    Info,
+    /// A person should check the fencer.
+    Warning,
+    /// A person must act now, because data is at risk or a machine stays off.
+    Danger,
 }
 
 pub fn message(entry: &HistoryEntry, outbox: &Outbox) -> HookMessage {
-    let (headline, need) = headline(entry);
+    let (urgency, headline) = headline(entry);
     let mut lines = vec![headline, entry.message.clone()];
-    if need != Urgency::Nothing {
+    if urgency != Urgency::Info {
         lines.push("Run: outlive fence status".into());
     } else if outbox.was_never_off_around(&entry.node, entry.at) {
-        lines.push(two_writers_warning(&entry.node) + " Check that data, if nobody has.");
+        lines.push(two_writers_warning(&entry.node) + " Check that data, unless someone already has.");
     }
-    let text = join(&lines);
-    let body = if need == Urgency::ActionNow { MessageBody::Danger(text) } else { MessageBody::Text(text) };
+    let text = join_lines(&lines);
+    let body = if urgency == Urgency::Danger { MessageBody::Danger(text) } else { MessageBody::Text(text) };
     HookMessage { id: entry_id(entry), at: entry.at, body }
 }
 
-/// The reason is stored as text, and a later fencer may know more of them than this monitor.
-fn headline(HistoryEntry { node, reason, .. }: &HistoryEntry) -> (String, Urgency) {
-    use Urgency::{ALook, ActionNow, Nothing};
-    match reason.as_str() {
-        "SwitchingOff" => (format!("The fencer is switching {node} off."), Nothing),
-        "Released" => (format!("The fencer has released {node}, so that its Pods can move."), Nothing),
-        "SwitchingOn" => (format!("The fencer is switching {node} on."), Nothing),
-        "Returned" => (format!("The fencer's release of {node} has ended."), Nothing),
-        "TestStarted" => (format!("A test of the fencer is taking {node} down."), Nothing),
-        "TestPassed" => (format!("{node} has passed the fencer's test."), Nothing),
-        "TestFailed" => (format!("{node} has failed the fencer's test."), ALook),
-        "SwitchFailed" => (format!("A power device of {node} did not take the fencer's command."), ALook),
-        "SwitchOffFailed" => (format!("The fencer could not switch {node} off."), ALook),
-        "WorkloadsNotBack" => {
-            (format!("{node} needs a person: workloads are still down after its release."), ALook)
+fn headline(entry: &HistoryEntry) -> (Urgency, String) {
+    use Urgency::{Danger, Info, Warning};
+    let node = &entry.node;
+    let general_headline = || (Warning, format!("The fencer reports {} for {node}.", entry.reason));
+    let Some(reason) = reason_of(entry) else { return general_headline() };
+    match reason {
+        EventReason::SwitchingOff => (Info, format!("The fencer is switching {node} off.")),
+        EventReason::Released => {
+            (Info, format!("The fencer has released {node}, so that its Pods can move."))
         }
-        "WiringWrong" => (format!("The fencer does not trust the power devices of {node}."), ALook),
-        "DeviceChanged" => {
-            (format!("Another device answers at the address of a power device of {node}."), ALook)
+        EventReason::SwitchingOn => (Info, format!("The fencer is switching {node} on.")),
+        EventReason::Returned => (Info, format!("The fencer's release of {node} has ended.")),
+        EventReason::TestStarted => (Info, format!("A test of the fencer is taking {node} down.")),
+        EventReason::TestPassed => (Info, format!("{node} has passed the fencer's test.")),
+        EventReason::TestFailed => (Warning, format!("{node} has failed the fencer's test.")),
+        EventReason::SwitchFailed => {
+            (Warning, format!("A power device of {node} did not accept the fencer's command."))
         }
-        "MeterUnreliable" => (format!("The fencer does not trust the power meter of {node}."), ALook),
-        "LeftOff" => (format!("The plug of {node} is off, and stays off."), ALook),
-        "WatchdogFailed" => (format!("The watchdog of {node} did not reset it."), ALook),
-        "WatchdogReset" => (format!("{node} was reset by its watchdog, or lost power."), ALook),
-        "SwitchOnFailed" => (
-            format!("{node} needs a person: the fencer switched it off, and it does not come on."),
-            ActionNow,
+        EventReason::SwitchOffFailed => (Warning, format!("The fencer could not switch {node} off.")),
+        EventReason::WorkloadsNotBack => {
+            (Warning, format!("{node} needs a person: workloads are still down after its release."))
+        }
+        EventReason::WiringWrong => {
+            (Warning, format!("The fencer does not trust the power devices of {node}."))
+        }
+        EventReason::DeviceChanged => {
+            (Warning, format!("Another device answers at the address of a power device of {node}."))
+        }
+        EventReason::MeterUnreliable => {
+            (Warning, format!("The fencer does not trust the power meter of {node}."))
+        }
+        EventReason::LeftOff => (Warning, format!("The plug of {node} is off, and stays off.")),
+        EventReason::WatchdogFailed => {
+            (Warning, format!("The watchdog of {node} did not reset the machine."))
+        }
+        EventReason::WatchdogReset => (Warning, format!("{node} was reset by its watchdog, or lost power.")),
+        EventReason::SwitchOnFailed => (
+            Danger,
+            format!("{node} needs a person: the fencer switched it off, and it does not power on again."),
         ),
-        "LastCopy" => (
-            format!("{node} needs a person: it is silent, and has the last healthy copy of a volume."),
-            ActionNow,
+        EventReason::LastCopy => (
+            Danger,
+            format!(
+                "{node} needs a person: it sends no heartbeats, and has a volume's last healthy replica."
+            ),
         ),
-        "WrongMachine" => (
-            format!("DANGER: the fencer meant to switch off {node}, and may have hit another machine."),
-            ActionNow,
+        EventReason::WrongMachine => (
+            Danger,
+            format!(
+                "DANGER: the fencer tried to switch off {node}, and may have switched off another machine."
+            ),
         ),
-        "NeverOff" => (format!("DANGER: the fencer released {node} while it still ran."), ActionNow),
-        _ => (format!("The fencer reports {reason} for {node}."), ALook),
+        EventReason::NeverOff => (Danger, format!("DANGER: the fencer released {node} while it still ran.")),
+        // `fence_history` does not post these.
+        EventReason::NotFenced
+        | EventReason::HeardAgain
+        | EventReason::WouldRelease
+        | EventReason::WouldSwitchOff
+        | EventReason::WouldReset
+        | EventReason::WorkloadsBack => general_headline(),
     }
 }

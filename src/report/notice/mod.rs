@@ -1,71 +1,25 @@
-//! The short messages that the monitor posts. Each is for someone who has just been woken: its first line names the
-//! node and what happened.
+//! Writes the short messages that the monitor posts.
+//!
+//! The reader has just been woken, so the first line of each message names the node and says what happened.
 
 mod fencer;
+mod new_messages;
 mod outage;
+mod own_problem;
 #[cfg(test)]
 mod tests;
-mod trouble;
 
 use jiff::{SignedDuration, Timestamp};
+pub use new_messages::{FencerHistory, new_messages};
 use outlive_model::text::{age, clip, count};
-use outlive_recover::fence::event::EventReason;
-use outlive_recover::fence::state::HistoryEntry;
-pub use trouble::{MonitorProblem, damaged};
+pub use own_problem::{MonitorProblem, damaged_record};
 
 use crate::monitor::decide::delivery::NextPost;
-use crate::monitor::decide::fence_history::news;
-use crate::monitor::decide::history::{ClusterView, OutageEvent};
 use crate::monitor::decide::message::{HookMessage, MessageBody};
-use crate::monitor::decide::outbox::Outbox;
-use crate::monitor::decide::record::MonitorRecord;
 
 /// Chat services refuse long messages.
-const LONGEST_LINE: usize = 500;
+const MAX_LINE_LENGTH: usize = 500;
 const LATE_AFTER: SignedDuration = SignedDuration::from_secs(120);
-
-#[derive(Clone, Copy)]
-pub struct FencerHistory<'a> {
-    pub entries: &'a [HistoryEntry],
-    /// When this monitor started, by the cluster's clock.
-    pub started: Timestamp,
-}
-
-/// Brings the record up to date with what could be read, and returns the messages for that, in their order.
-pub fn catch_up(
-    record: &mut MonitorRecord,
-    sight: Option<&ClusterView>,
-    history: Option<FencerHistory>,
-    now: Timestamp,
-) -> Vec<HookMessage> {
-    let turns = sight.map(|sight| record.history.update(sight)).unwrap_or_default();
-    let mut without_a_hook = Outbox::default();
-    let outbox = record.outbox.as_mut().unwrap_or(&mut without_a_hook);
-
-    // Two writers come first, since the messages that follow must warn of them.
-    let entries = history.map_or(&[][..], |history| history.entries);
-    for entry in entries.iter().filter(|entry| entry.reason == EventReason::NeverOff.name()) {
-        outbox.note_never_off(&entry.node, entry.at);
-    }
-    let dangers = sight.map(|sight| outage::two_writers(sight, outbox, now)).unwrap_or_default();
-
-    let mut actions = Vec::new();
-    if let Some(FencerHistory { entries, started }) = history
-        && let Some(outbox) = &mut record.outbox
-    {
-        for entry in news(&mut outbox.fencer, entries, started, &record.history) {
-            actions.push(fencer::message(entry, outbox));
-        }
-    }
-
-    let outbox = record.outbox.as_ref().unwrap_or(&without_a_hook);
-    let (mut beginnings, mut rest) = (Vec::new(), Vec::new());
-    for (turn, outage) in &turns {
-        let message = sight.and_then(|sight| outage::message(*turn, outage, sight, entries, outbox, now));
-        if *turn == OutageEvent::Began { beginnings.extend(message) } else { rest.extend(message) }
-    }
-    [beginnings, actions, dangers, rest].concat()
-}
 
 pub fn text(message: &HookMessage) -> String {
     match &message.body {
@@ -78,15 +32,11 @@ pub fn text(message: &HookMessage) -> String {
     }
 }
 
-/// A stand-in quotes nothing of its message, since any part of that may be what the hook refuses.
-pub fn as_posted(NextPost { message, is_a_stand_in }: &NextPost, now: Timestamp) -> String {
-    if *is_a_stand_in {
-        let kind =
-            if matches!(message.body, MessageBody::Danger(_)) { "an urgent message" } else { "a message" };
-        return format!(
-            "This hook has refused {kind} of outlive from {:.0}. The monitor's log has it.\nRun: outlive why",
-            message.at
-        );
+/// Returns the text that goes to the hook. A late message says when it is from.
+pub fn text_to_post(post: &NextPost, now: Timestamp) -> String {
+    let message = &post.message;
+    if post.is_a_refusal_note {
+        return refusal_note(message);
     }
     if now.duration_since(message.at) < LATE_AFTER {
         return text(message);
@@ -94,9 +44,18 @@ pub fn as_posted(NextPost { message, is_a_stand_in }: &NextPost, now: Timestamp)
     format!("{}\nThis message is {} late: it is from {:.0}.", text(message), age(message.at, now), message.at)
 }
 
-/// Names and causes are users' text, so none may add a line of its own.
-fn join(lines: &[String]) -> String {
-    lines.iter().map(|line| clip(line, LONGEST_LINE)).collect::<Vec<_>>().join("\n")
+/// The note quotes nothing from the message, because any part of the message may be what the hook refuses.
+fn refusal_note(message: &HookMessage) -> String {
+    let kind = if matches!(message.body, MessageBody::Danger(_)) { "an urgent message" } else { "a message" };
+    format!(
+        "This hook has refused {kind} that outlive wrote at {:.0}. The monitor's log has it.\nRun: outlive why",
+        message.at
+    )
+}
+
+/// Names and causes are users' text, so a line break in one of them must not start a new line.
+fn join_lines(lines: &[String]) -> String {
+    lines.iter().map(|line| clip(line, MAX_LINE_LENGTH)).collect::<Vec<_>>().join("\n")
 }
 
 fn two_writers_warning(node: &str) -> String {

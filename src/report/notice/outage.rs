@@ -1,4 +1,4 @@
-//! The messages on an outage.
+//! Writes the messages about an outage.
 
 use jiff::Timestamp;
 use outlive_model::object::node::{Node, RELEASED_AT};
@@ -6,97 +6,108 @@ use outlive_model::text::{age, count, few};
 use outlive_recover::fence::event::EventReason;
 use outlive_recover::fence::state::HistoryEntry;
 
-use super::{join, two_writers_warning};
-use crate::monitor::decide::history::{ClusterView, OutageEvent, RecordedOutage, WorkloadEnd};
+use super::{join_lines, two_writers_warning};
+use crate::monitor::decide::fence_history::reason_of;
+use crate::monitor::decide::history::{RecordedOutage, RecordedWorkload, WorkloadEnd};
 use crate::monitor::decide::message::{HookMessage, MessageBody, id_of};
+use crate::monitor::decide::outage_events::{ClusterView, OutageEvent};
 use crate::monitor::decide::outbox::Outbox;
 use crate::report::forecast::summary::{by_itself, for_a_person, next_step, unreachable};
 
-/// `entries` are the fencer's history. `None` where there is nothing to tell.
+/// Returns `None` for the end of an outage that affected no workload.
 pub fn message(
-    turn: OutageEvent,
+    event: OutageEvent,
     outage: &RecordedOutage,
-    sight: &ClusterView,
-    entries: &[HistoryEntry],
+    view: &ClusterView,
+    fencer_history: &[HistoryEntry],
     outbox: &Outbox,
     at: Timestamp,
 ) -> Option<HookMessage> {
     let node = &outage.node;
-    let now = sight.assessment.outage.for_node(node);
+    let forecast = view.assessment.outage.for_node(node);
     let ask_why = format!("Run: outlive why {node}");
     let may_have_two_writers = outbox.was_never_off_around(node, outage.began);
-    let lines = match turn {
+    let lines = match event {
         OutageEvent::Began => vec![
             format!("{node} is down since {:.0}.", outage.began),
-            format!("Unreachable: {}", unreachable(&now)),
-            format!("By itself: {}", by_itself(&now)),
+            format!("Unreachable: {}", unreachable(&forecast)),
+            format!("By itself: {}", by_itself(&forecast)),
             ask_why,
         ],
         OutageEvent::NeedsAPerson => {
-            let mut lines = vec![format!("{node} needs a person: {}.", for_a_person(&now))];
-            lines.extend(
-                why_not_fenced(outage, entries).map(|entry| format!("The fencer says: {}", entry.message)),
-            );
-            lines.push(next_step(&now).map_or(ask_why, |step| format!("Next, {step}")));
+            let mut lines = vec![format!("{node} needs a person: {}.", for_a_person(&forecast))];
+            if let Some(entry) = why_not_fenced(outage, fencer_history) {
+                lines.push(format!("The fencer says: {}", entry.message));
+            }
+            lines.push(next_step(&forecast).map_or(ask_why, |step| format!("Next, {step}")));
             lines
         }
-        OutageEvent::Overdue => overdue(outage, sight),
+        OutageEvent::Overdue => overdue(outage, view),
         OutageEvent::Ended if outage.workloads.is_empty() && outage.left_out == 0 => return None,
-        OutageEvent::Ended => ended(outage, sight, may_have_two_writers),
+        OutageEvent::Ended => ended(outage, view, may_have_two_writers),
     };
-    let text = join(&lines);
-    let body = if turn == OutageEvent::Ended && may_have_two_writers {
+    let text = join_lines(&lines);
+    let body = if event == OutageEvent::Ended && may_have_two_writers {
         MessageBody::Danger(text)
     } else {
         MessageBody::Text(text)
     };
-    Some(HookMessage { id: message_id(turn, node, outage.began), at, body })
+    Some(HookMessage { id: message_id(event, node, outage.began), at, body })
 }
 
 /// The outbox stores this id. If one of these strings changed, an upgrade would send the message a second time.
-fn message_id(turn: OutageEvent, node: &str, began: Timestamp) -> String {
-    let turn = match turn {
+fn message_id(event: OutageEvent, node: &str, began: Timestamp) -> String {
+    let event = match event {
         OutageEvent::Began => "Began",
         OutageEvent::NeedsAPerson => "NeedsAPerson",
         OutageEvent::Overdue => "Overdue",
         OutageEvent::Ended => "Ended",
     };
-    id_of(&[turn, node, &began.to_string()])
+    id_of(&[event, node, &began.to_string()])
 }
 
-/// Tells of each node that is back in the boot in which it was released, and notes that in the outbox. This needs
-/// no fencer: a person's release can be wrong too.
-pub fn two_writers(sight: &ClusterView, outbox: &mut Outbox, at: Timestamp) -> Vec<HookMessage> {
+/// Returns a message for each released node that is Ready again without a reboot, and records the node in the outbox.
+/// This does not depend on the fencer, because a person's release can be wrong too.
+pub fn report_nodes_that_were_never_off(
+    view: &ClusterView,
+    outbox: &mut Outbox,
+    at: Timestamp,
+) -> Vec<HookMessage> {
     let mut messages = Vec::new();
-    for node in sight.index.cluster.nodes.iter().filter(|node| node.is_released()) {
+    for node in view.index.cluster.nodes.iter().filter(|node| node.is_released()) {
         let name = node.name();
         let id = id_of(&["never off", name, node.metadata.annotations.get(RELEASED_AT).unwrap_or_default()]);
         if node.never_off_warning().is_none() || outbox.knows(&id) {
             continue;
         }
-        outbox.note_never_off(name, sight.assessment.at);
+        outbox.record_never_off(name, view.assessment.at);
         let lines = [two_writers_warning(name), format!("Check that data now. Run: outlive why {name}")];
-        messages.push(HookMessage { id, at, body: MessageBody::Danger(join(&lines)) });
+        messages.push(HookMessage { id, at, body: MessageBody::Danger(join_lines(&lines)) });
     }
     messages
 }
 
-/// The last reason that the fencer has given for not releasing the node in this outage.
-fn why_not_fenced<'a>(outage: &RecordedOutage, entries: &'a [HistoryEntry]) -> Option<&'a HistoryEntry> {
-    entries.iter().rfind(|entry| {
-        entry.node == outage.node && entry.at >= outage.began && entry.reason == EventReason::NotFenced.name()
+/// Returns the last reason that the fencer has given in this outage for not releasing the node.
+fn why_not_fenced<'a>(
+    outage: &RecordedOutage,
+    fencer_history: &'a [HistoryEntry],
+) -> Option<&'a HistoryEntry> {
+    fencer_history.iter().rfind(|entry| {
+        entry.node == outage.node
+            && entry.at >= outage.began
+            && reason_of(entry) == Some(EventReason::NotFenced)
     })
 }
 
-fn names_with_the_end(outage: &RecordedOutage, end: Option<WorkloadEnd>) -> Vec<String> {
-    let those = outage.workloads.iter().filter(|workload| workload.end == end);
-    those.map(|workload| workload.name().to_string()).collect()
+fn workload_names(outage: &RecordedOutage, is_wanted: fn(&RecordedWorkload) -> bool) -> Vec<String> {
+    let wanted = outage.workloads.iter().filter(|workload| is_wanted(workload));
+    wanted.map(|workload| workload.name().to_string()).collect()
 }
 
-fn overdue(outage: &RecordedOutage, sight: &ClusterView) -> Vec<String> {
-    let lasted = age(outage.began, sight.assessment.at);
+fn overdue(outage: &RecordedOutage, view: &ClusterView) -> Vec<String> {
+    let lasted = age(outage.began, view.assessment.at);
     let mut lines = vec![format!("{} needs a person: its outage is not over after {lasted}.", outage.node)];
-    let not_back = names_with_the_end(outage, None);
+    let not_back = workload_names(outage, |workload| workload.end.is_none());
     if !not_back.is_empty() {
         lines.push(format!("Not back: {}.", few(&not_back)));
     }
@@ -108,10 +119,14 @@ fn overdue(outage: &RecordedOutage, sight: &ClusterView) -> Vec<String> {
     lines
 }
 
-fn ended(outage: &RecordedOutage, sight: &ClusterView, may_have_two_writers: bool) -> Vec<String> {
-    let seconds = |end| if let Some(WorkloadEnd::BackAfter(seconds)) = end { Some(seconds) } else { None };
-    let back: Vec<_> = outage.workloads.iter().filter_map(|workload| seconds(workload.end)).collect();
-    let gone = names_with_the_end(outage, Some(WorkloadEnd::Gone));
+fn ended(outage: &RecordedOutage, view: &ClusterView, may_have_two_writers: bool) -> Vec<String> {
+    let mut back_after = Vec::new();
+    for workload in &outage.workloads {
+        if let Some(WorkloadEnd::BackAfter(seconds)) = workload.end {
+            back_after.push(seconds);
+        }
+    }
+    let gone = workload_names(outage, |workload| workload.end == Some(WorkloadEnd::Gone));
     let mut lines = if may_have_two_writers {
         let rest =
             format!("No workload waits for {} any more, but you must still check that data.", outage.node);
@@ -119,13 +134,13 @@ fn ended(outage: &RecordedOutage, sight: &ClusterView, may_have_two_writers: boo
     } else {
         vec![format!("The outage of {} is over.", outage.node)]
     };
-    if let Some(last) = back.iter().max() {
-        lines.push(format!("{} came back, the last after {last} s.", count(back.len(), "workload")));
+    if let Some(last) = back_after.iter().max() {
+        lines.push(format!("{} came back, the last after {last} s.", count(back_after.len(), "workload")));
     }
     if !gone.is_empty() {
         lines.push(format!("Gone: {}.", few(&gone)));
     }
-    if !sight.index.cluster.node(&outage.node).is_some_and(Node::is_ready) {
+    if !view.index.cluster.node(&outage.node).is_some_and(Node::is_ready) {
         lines.push("The node itself is still down.".into());
     }
     lines
@@ -139,13 +154,13 @@ mod tests {
     #[test]
     fn a_message_keeps_the_id_that_the_outbox_has_stored() {
         let began = "2030-01-01T00:00:50Z".parse().unwrap();
-        for (turn, word, id) in [
+        for (event, word, id) in [
             (OutageEvent::Began, "Began", "c9421039ba7d26cd"),
             (OutageEvent::NeedsAPerson, "NeedsAPerson", "9ada50eaada9d3b2"),
             (OutageEvent::Overdue, "Overdue", "c74db7cbfedb2e5b"),
             (OutageEvent::Ended, "Ended", "1e1d831dd725f34a"),
         ] {
-            assert_eq!(message_id(turn, "a", began), id, "{word}");
+            assert_eq!(message_id(event, "a", began), id, "{word}");
         }
     }
 }

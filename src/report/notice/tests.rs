@@ -1,21 +1,23 @@
-//! What a person is told, from a cluster and the fencer's history to the text.
+//! Tests which messages the monitor writes for a cluster and a fencer's history.
 
 use outlive_predict::{ClusterIndex, ReleaseSchedule, Timers};
 use outlive_prevent::policy::Policies;
 use outlive_prevent::resolver::PolicyResolver;
 use outlive_prevent::testing;
-use outlive_recover::fence::state::FencerState;
+use outlive_recover::fence::event::EventReason;
+use outlive_recover::fence::state::{FencerState, HistoryEntry};
 use serde_json::json;
 
 use super::*;
-use crate::monitor::decide::record::StoredRecord;
-use crate::monitor::decide::{Assessment, AssessmentTime};
+use crate::monitor::decide::Assessment;
+use crate::monitor::decide::outage_events::ClusterView;
+use crate::monitor::decide::record::{MonitorRecord, StoredRecord};
 
 fn time(second: i64) -> Timestamp {
     "2030-01-01T00:00:00Z".parse::<Timestamp>().unwrap() + SignedDuration::from_secs(second)
 }
 
-/// Node `a` as given, a healthy `b`, and the StatefulSet `db` with its Pod on `db_on`.
+/// Returns a dump with node `a` as given, a healthy node `b`, and the StatefulSet `db` with its Pod on `db_on`.
 fn site(a_is: &str, since: i64, db_on: &str, db_is_ready: &str) -> String {
     let condition =
         |status, since| json!([{"type": "Ready", "status": status, "lastTransitionTime": time(since)}]);
@@ -37,23 +39,23 @@ fn site(a_is: &str, since: i64, db_on: &str, db_is_ready: &str) -> String {
     objects.map(|object| format!("---\n{object}\n")).concat()
 }
 
-/// A replica that started at second 0.
-struct Replica {
+/// A replica of the monitor that started at second 0.
+struct MonitorReplica {
     record: MonitorRecord,
     state: FencerState,
     releases: ReleaseSchedule,
 }
 
-impl Replica {
-    fn new() -> Replica {
-        Replica {
+impl MonitorReplica {
+    fn new() -> MonitorReplica {
+        MonitorReplica {
             record: MonitorRecord::new(true),
             state: FencerState::default(),
             releases: ReleaseSchedule::Never,
         }
     }
 
-    fn fencer_notes(&mut self, second: i64, reason: &str, message: &str) {
+    fn fencer_records(&mut self, second: i64, reason: &str, message: &str) {
         let entry = HistoryEntry {
             at: time(second),
             node: "a".into(),
@@ -63,17 +65,16 @@ impl Replica {
         self.state.history.push(entry);
     }
 
-    /// The texts of the new messages. The record goes through its stored form each time.
-    fn look(&mut self, dump: &str, second: i64) -> Vec<String> {
+    /// Runs one round, and returns the texts of its new messages. The record is stored and read again each time.
+    fn round(&mut self, dump: &str, second: i64) -> Vec<String> {
         let (cluster, policies) = (testing::cluster(dump), Policies::default());
-        let setting = AssessmentTime { timers: Timers::of_version(""), now: time(second) };
+        let (timers, now) = (Timers::of_version(""), time(second));
         let mut index = ClusterIndex::new(&cluster);
         index.releases = self.releases.clone();
-        let now = Assessment::of(&index, &PolicyResolver::new(&cluster, &policies, setting.now), setting);
-        let sight =
-            ClusterView { index: &index, timers: setting.timers, assessment: &now, earlier_forecast: None };
-        let history = FencerHistory { entries: &self.state.history, started: time(0) };
-        let mut messages = catch_up(&mut self.record, Some(&sight), Some(history), setting.now);
+        let assessment = Assessment::of(&index, &PolicyResolver::new(&cluster, &policies, now), timers, now);
+        let view = ClusterView { index: &index, timers, assessment: &assessment, earlier_forecast: None };
+        let history = FencerHistory { entries: &self.state.history, monitor_started: time(0) };
+        let mut messages = new_messages(&mut self.record, Some(&view), Some(history), now);
         let outbox = self.record.outbox.as_mut().unwrap();
         messages.retain(|message| !outbox.knows(&message.id));
         messages.iter().for_each(|message| outbox.mark_taken(&message.id));
@@ -85,105 +86,105 @@ impl Replica {
     }
 
     fn headlines(&mut self, dump: &str, second: i64) -> Vec<String> {
-        self.look(dump, second).iter().map(|text| text.lines().next().unwrap().to_owned()).collect()
+        self.round(dump, second).iter().map(|text| text.lines().next().unwrap().to_owned()).collect()
     }
 }
 
 const NOTHING: [&str; 0] = [];
 const NEEDS_A_PERSON: &str = "a needs a person: 1 stuck.";
 
-fn calm() -> String {
+fn healthy_site() -> String {
     site("True", -9000, "a", "True")
 }
 
 #[test]
-fn a_second_outage_is_told_while_a_crash_looping_pod_keeps_the_first_open() {
+fn a_second_outage_is_posted_while_a_crash_looping_pod_keeps_the_first_open() {
     for (is_seen_ready, second_time, began) in
         [(true, "Unknown", "00:05:50"), (false, "Unknown", "00:05:50"), (true, "False", "00:06:40")]
     {
-        let mut replica = Replica::new();
+        let mut replica = MonitorReplica::new();
         assert_eq!(
             replica.headlines(&site("Unknown", 100, "a", "True"), 100),
             ["a is down since 2030-01-01T00:00:50Z.", NEEDS_A_PERSON]
         );
         if is_seen_ready {
-            assert_eq!(replica.look(&site("True", 200, "b", "False"), 200), NOTHING);
+            assert_eq!(replica.round(&site("True", 200, "b", "False"), 200), NOTHING);
         }
-        // A node that says NotReady itself is in an outage only with a Pod on it.
+        // A node whose kubelet reports NotReady is in an outage only if it has a Pod.
         let again = site(second_time, 400, if second_time == "False" { "a" } else { "b" }, "False");
-        let told = replica.headlines(&again, 400);
-        assert_eq!(told[0], format!("a is down since 2030-01-01T{began}Z."));
-        assert!(!told.concat().contains("over"), "db is not back: {told:?}");
-        assert_eq!(replica.look(&again, 410), NOTHING);
+        let posted = replica.headlines(&again, 400);
+        assert_eq!(posted[0], format!("a is down since 2030-01-01T{began}Z."));
+        assert!(!posted.concat().contains("over"), "db is not back: {posted:?}");
+        assert_eq!(replica.round(&again, 410), NOTHING);
         assert_eq!(replica.headlines(&site("True", 500, "b", "True"), 500), ["The outage of a is over."]);
     }
 }
 
 #[test]
 fn a_shutdown_and_the_boot_that_follows_are_one_outage() {
-    let mut replica = Replica::new();
-    let mut told = Vec::new();
+    let mut replica = MonitorReplica::new();
+    let mut posted = Vec::new();
     for (status, second) in [("False", 100), ("Unknown", 170), ("False", 400), ("True", 410)] {
-        told.extend(replica.headlines(&site(status, second, "a", "True"), second));
+        posted.extend(replica.headlines(&site(status, second, "a", "True"), second));
     }
-    assert_eq!(told, ["a is down since 2030-01-01T00:01:40Z.", NEEDS_A_PERSON, "The outage of a is over."]);
+    assert_eq!(posted, ["a is down since 2030-01-01T00:01:40Z.", NEEDS_A_PERSON, "The outage of a is over."]);
 }
 
 #[test]
 fn a_person_is_called_for_a_workload_that_stays_down_after_its_node_is_back() {
-    let mut replica = Replica { releases: ReleaseSchedule::After(20), ..Replica::new() };
-    assert_eq!(replica.look(&site("Unknown", 100, "a", "True"), 100).len(), 1);
+    let mut replica = MonitorReplica { releases: ReleaseSchedule::After(20), ..MonitorReplica::new() };
+    assert_eq!(replica.round(&site("Unknown", 100, "a", "True"), 100).len(), 1);
     let back = site("True", 130, "a", "False");
-    assert_eq!(replica.look(&back, 900), NOTHING);
+    assert_eq!(replica.round(&back, 900), NOTHING);
     assert_eq!(
-        replica.look(&back, 960),
+        replica.round(&back, 960),
         ["a needs a person: its outage is not over after 15 min.\nNot back: StatefulSet shop/db.\n\
           The node itself is not down any more. Run: kubectl get pods -A"]
     );
-    assert_eq!(replica.look(&back, 2000), NOTHING);
+    assert_eq!(replica.round(&back, 2000), NOTHING);
 }
 
 #[test]
 fn a_person_who_is_called_learns_why_the_fencer_does_not_act() {
-    let mut replica = Replica::new();
-    replica.fencer_notes(25, "NotFenced", "It is cordoned.");
-    let told = replica.look(&site("Unknown", 50, "a", "True"), 50);
+    let mut replica = MonitorReplica::new();
+    replica.fencer_records(25, "NotFenced", "It is cordoned.");
+    let posted = replica.round(&site("Unknown", 50, "a", "True"), 50);
     assert!(
-        told[1].starts_with("a needs a person: 1 stuck.\nThe fencer says: It is cordoned.\n"),
-        "{told:#?}"
+        posted[1].starts_with("a needs a person: 1 stuck.\nThe fencer says: It is cordoned.\n"),
+        "{posted:#?}"
     );
 }
 
 #[test]
 fn after_never_off_no_message_says_that_all_is_well() {
-    let mut replica = Replica::new();
-    replica.look(&site("Unknown", 100, "a", "True"), 100);
-    replica.fencer_notes(150, "NeverOff", "Its wiring is wrong.");
-    replica.fencer_notes(160, "Returned", "It is in service again.");
-    let mut told = replica.look(&site("True", 150, "b", "True"), 170);
+    let mut replica = MonitorReplica::new();
+    replica.round(&site("Unknown", 100, "a", "True"), 100);
+    replica.fencer_records(150, "NeverOff", "Its wiring is wrong.");
+    replica.fencer_records(160, "Returned", "It is in service again.");
+    let mut posted = replica.round(&site("True", 150, "b", "True"), 170);
     assert_eq!(
-        told[0],
+        posted[0],
         "DANGER: the fencer released a while it still ran.\nIts wiring is wrong.\nRun: outlive fence status"
     );
-    // The person reboots it, as the fencer asks.
-    replica.look(&site("Unknown", 900, "a", "True"), 900);
-    told.extend(replica.look(&site("True", 950, "a", "True"), 950));
-    assert_eq!(told.len(), 4, "{told:#?}");
-    assert!(told.iter().all(|text| text.contains("DANGER") && !text.contains("is over")), "{told:#?}");
+    // The person reboots the node, as the fencer asks.
+    replica.round(&site("Unknown", 900, "a", "True"), 900);
+    posted.extend(replica.round(&site("True", 950, "a", "True"), 950));
+    assert_eq!(posted.len(), 4, "{posted:#?}");
+    assert!(posted.iter().all(|text| text.contains("DANGER") && !text.contains("is over")), "{posted:#?}");
 
-    replica.look(&site("Unknown", 200_000, "a", "True"), 200_000);
+    replica.round(&site("Unknown", 200_000, "a", "True"), 200_000);
     assert_eq!(replica.headlines(&site("True", 200_050, "a", "True"), 200_050), ["The outage of a is over."]);
 }
 
 #[test]
-fn a_node_that_ran_through_a_release_by_hand_is_told_without_any_fencer() {
-    let mut replica = Replica::new();
-    replica.look(&site("Unknown", 100, "a", "True"), 100);
+fn a_node_that_kept_running_during_a_release_by_hand_is_posted_without_any_fencer() {
+    let mut replica = MonitorReplica::new();
+    replica.round(&site("Unknown", 100, "a", "True"), 100);
     let released = r#""name":"a","annotations":{"outlive.dev/released-boot":"first"}},"spec":{"taints":[{"key":"node.kubernetes.io/out-of-service","effect":"NoExecute"}]}"#;
     let back = site("True", 150, "b", "True").replace(r#""name":"a"},"spec":{}"#, released);
     let danger = "DANGER: a was released while it still ran, so two Pods may have written to its volumes.";
     assert_eq!(replica.headlines(&back, 150), [danger; 2]);
-    assert_eq!(replica.look(&back, 160), NOTHING);
+    assert_eq!(replica.round(&back, 160), NOTHING);
 }
 
 #[test]
@@ -191,12 +192,12 @@ fn every_reason_but_the_quiet_ones_is_posted_and_so_is_an_unknown_one() {
     let quiet = ["NotFenced", "HeardAgain", "WouldRelease", "WouldSwitchOff", "WouldReset", "WorkloadsBack"];
     for reason in EventReason::ALL.map(EventReason::name).iter().map(String::as_str).chain(["OfALaterFencer"])
     {
-        let mut replica = Replica::new();
-        replica.look(&calm(), 0);
-        replica.fencer_notes(10, reason, "So\nit goes.");
-        let told = replica.look(&calm(), 20);
-        assert_eq!(told.len(), usize::from(!quiet.contains(&reason)), "{reason}");
-        for text in told {
+        let mut replica = MonitorReplica::new();
+        replica.round(&healthy_site(), 0);
+        replica.fencer_records(10, reason, "So\nit goes.");
+        let posted = replica.round(&healthy_site(), 20);
+        assert_eq!(posted.len(), usize::from(!quiet.contains(&reason)), "{reason}");
+        for text in posted {
             let lines: Vec<_> = text.lines().collect();
             assert!(
                 lines[0].split([' ', '.', ',']).any(|word| word == "a")
@@ -205,62 +206,62 @@ fn every_reason_but_the_quiet_ones_is_posted_and_so_is_an_unknown_one() {
                 "{text}"
             );
         }
-        assert_eq!(replica.look(&calm(), 30), NOTHING);
+        assert_eq!(replica.round(&healthy_site(), 30), NOTHING);
     }
 }
 
 #[test]
 fn a_first_start_replays_only_the_last_minutes_of_a_node_that_is_still_down() {
-    let told_at_the_start = |dump: &str| {
-        let mut replica = Replica::new();
-        replica.fencer_notes(-90_000, "Released", "Yesterday.");
-        replica.fencer_notes(-30, "SwitchingOff", "Just before the start.");
-        replica.fencer_notes(5, "SwitchingOn", "While the monitor waited for the API server.");
-        let mut told = replica.headlines(dump, 70);
-        told.extend(replica.headlines(dump, 80));
-        told.retain(|headline| headline.contains("fencer"));
-        told
+    let posted_at_the_start = |dump: &str| {
+        let mut replica = MonitorReplica::new();
+        replica.fencer_records(-90_000, "Released", "Yesterday.");
+        replica.fencer_records(-30, "SwitchingOff", "Just before the start.");
+        replica.fencer_records(5, "SwitchingOn", "While the monitor waited for the API server.");
+        let mut posted = replica.headlines(dump, 70);
+        posted.extend(replica.headlines(dump, 80));
+        posted.retain(|headline| headline.contains("fencer"));
+        posted
     };
-    assert_eq!(told_at_the_start(&calm()), ["The fencer is switching a on."]);
+    assert_eq!(posted_at_the_start(&healthy_site()), ["The fencer is switching a on."]);
     assert_eq!(
-        told_at_the_start(&site("Unknown", -40, "a", "True")),
+        posted_at_the_start(&site("Unknown", -40, "a", "True")),
         ["The fencer is switching a off.", "The fencer is switching a on."]
     );
 }
 
 #[test]
 fn a_command_that_is_repeated_for_hours_is_posted_once_an_hour() {
-    let mut replica = Replica::new();
-    let mut told = Vec::new();
+    let mut replica = MonitorReplica::new();
+    let mut posted = Vec::new();
     for second in (0..9000).step_by(30) {
-        replica.fencer_notes(second, "SwitchFailed", &format!("No answer, after {second} s."));
+        replica.fencer_records(second, "SwitchFailed", &format!("No answer, after {second} s."));
         replica.state.history.drain(..replica.state.history.len().saturating_sub(200));
-        told.extend(replica.look("", second).iter().map(|_| second));
+        posted.extend(replica.round("", second).iter().map(|_| second));
     }
-    assert_eq!(told, [0, 3600, 7200]);
+    assert_eq!(posted, [0, 3600, 7200]);
 
-    replica.fencer_notes(9000, "HeardAgain", "");
+    replica.fencer_records(9000, "HeardAgain", "");
     for word in ["one", "two", "three", "four", "five"] {
-        replica.fencer_notes(9010, "SwitchFailed", word);
+        replica.fencer_records(9010, "SwitchFailed", word);
     }
     assert_eq!(
-        replica.look("", 9020).len(),
+        replica.round("", 9020).len(),
         3,
-        "another outage starts anew, and changing words are no flood"
+        "a new outage resets the repeats, and only three different texts are posted"
     );
 }
 
 #[test]
 fn a_state_that_is_deleted_or_restored_hides_no_later_entry_and_replays_no_old_one() {
-    let mut replica = Replica::new();
-    replica.fencer_notes(-90_000, "Released", "Yesterday.");
+    let mut replica = MonitorReplica::new();
+    replica.fencer_records(-90_000, "Released", "Yesterday.");
     let backup = replica.state.clone();
-    replica.look("", 0);
-    replica.fencer_notes(10, "TestStarted", "");
-    assert_eq!(replica.look("", 20).len(), 1);
+    replica.round("", 0);
+    replica.fencer_records(10, "TestStarted", "");
+    assert_eq!(replica.round("", 20).len(), 1);
     for (state, second) in [(backup, 5000), (FencerState::default(), 10_000)] {
         replica.state = state;
-        replica.fencer_notes(second, "SwitchingOff", "");
+        replica.fencer_records(second, "SwitchingOff", "");
         assert_eq!(replica.headlines("", second), ["The fencer is switching a off."]);
     }
 }
@@ -268,9 +269,9 @@ fn a_state_that_is_deleted_or_restored_hides_no_later_entry_and_replays_no_old_o
 #[test]
 fn a_late_message_says_when_it_is_from() {
     let message = HookMessage { id: "1".into(), at: time(0), body: MessageBody::Text("a is down.".into()) };
-    let post = NextPost { message, is_a_stand_in: false };
+    let post = NextPost { message, is_a_refusal_note: false };
     assert_eq!(
-        [as_posted(&post, time(30)), as_posted(&post, time(600))],
+        [text_to_post(&post, time(30)), text_to_post(&post, time(600))],
         ["a is down.", "a is down.\nThis message is 10 min late: it is from 2030-01-01T00:00:00Z."]
     );
 }

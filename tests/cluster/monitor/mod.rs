@@ -1,4 +1,4 @@
-//! `outlive monitor` under the real controllers, with the rights that its manifests give.
+//! Tests `outlive monitor` with the real controllers, and with the permissions that its manifests grant.
 
 mod hook;
 mod no_alarm_is_lost;
@@ -23,9 +23,9 @@ fn await_metric(monitor: &Monitor, name: &str, labels: &[(&str, &str)], value: f
     });
 }
 
-/// One key of the record in that namespace; null where it is absent or no JSON.
-fn stored(lab: &Lab, home: &str, key: &str) -> Value {
-    let reply = lab.api().get(&format!("/api/v1/namespaces/{home}/configmaps/outlive-outages")).unwrap();
+/// Returns one key of the record in that namespace, or null if the key is absent or is not JSON.
+fn stored(lab: &Lab, namespace: &str, key: &str) -> Value {
+    let reply = lab.api().get(&format!("/api/v1/namespaces/{namespace}/configmaps/outlive-outages")).unwrap();
     let map = reply.json().unwrap_or_default();
     serde_json::from_str(map["data"][key].as_str().unwrap_or_default()).unwrap_or_default()
 }
@@ -35,7 +35,7 @@ fn outages(lab: &Lab) -> Value {
 }
 
 #[test]
-fn two_replicas_tell_of_an_outage_once_and_record_it_beside_its_forecast() {
+fn two_replicas_post_an_outage_once_and_record_it_beside_its_forecast() {
     let second = Duration::from_secs(1);
     let lab = &Lab::builder().nodes(&["a", "b"]).node_monitor(second, 8 * second).start();
     lab.install_monitor("monitor.yaml");
@@ -67,27 +67,33 @@ fn two_replicas_tell_of_an_outage_once_and_record_it_beside_its_forecast() {
     lab.silence("a");
     await_metric(&first, "outlive_outage_workloads", &[("node", "a"), ("outcome", "stuck")], 1.0);
     hook.await_message("a needs a person");
-    eventually("both are noted as taken", PATIENCE, || {
+    eventually("both messages are recorded as taken", PATIENCE, || {
         stored(lab, NAMESPACE, "messages.json")["waiting"] == json!([])
     });
     first.process.stop();
     drop(other);
-    let woken = start();
-    assert!(woken.page().contains("Now: a down") && woken.page().contains("outlive release a --powered-off"));
+    let restarted = start();
+    assert!(
+        restarted.page().contains("Now: a down")
+            && restarted.page().contains("outlive release a --powered-off")
+    );
     lab.run(OUTLIVE, "release a --powered-off", &lab.kubeconfig()).ok();
-    eventually("it is over", PATIENCE, || outages(lab)["outages"][0]["ended"].is_string());
+    eventually("the outage is over", PATIENCE, || outages(lab)["outages"][0]["ended"].is_string());
     lab.revive("a");
-    await_metric(&woken, "outlive_node_out_of_service", &[("node", "a")], 1.0);
+    await_metric(&restarted, "outlive_node_out_of_service", &[("node", "a")], 1.0);
 
     hook.await_message("The outage of a is over");
-    let told = hook.taken();
-    assert_eq!(told.len(), 3, "{told:#?}");
-    assert!(told[0].starts_with("a is down since") && told[0].contains("Unreachable: DNS"), "{told:#?}");
+    let posted = hook.taken();
+    assert_eq!(posted.len(), 3, "{posted:#?}");
     assert!(
-        told[1].starts_with("a needs a person: 1 stuck") && told[1].contains("outlive release a"),
-        "{told:#?}"
+        posted[0].starts_with("a is down since") && posted[0].contains("Unreachable: DNS"),
+        "{posted:#?}"
     );
-    assert!(told[2].contains("3 workloads came back") && told[2].contains("still down"), "{told:#?}");
+    assert!(
+        posted[1].starts_with("a needs a person: 1 stuck") && posted[1].contains("outlive release a"),
+        "{posted:#?}"
+    );
+    assert!(posted[2].contains("3 workloads came back") && posted[2].contains("still down"), "{posted:#?}");
     let stored = outages(lab);
     assert_eq!((&stored["version"], stored["outages"].as_array().unwrap().len()), (&json!(1), 1));
     let [db, dns, _web] = &stored["outages"][0]["workloads"].as_array().unwrap()[..] else {
@@ -95,22 +101,26 @@ fn two_replicas_tell_of_an_outage_once_and_record_it_beside_its_forecast() {
     };
     assert_eq!((&db["forecast"], &dns["forecastSeconds"]), (&json!("stuck"), &json!(14)), "{stored}");
     assert!(dns["end"]["backAfter"].as_i64().is_some_and(|seconds| (10..30).contains(&seconds)), "{stored}");
-    assert!(woken.page().contains("back at 14 s"));
-    assert_eq!(seconds(&pod_of(lab, "web"))[0], 300, "without --tune it changes no Pod");
+    assert!(restarted.page().contains("back at 14 s"));
+    assert_eq!(seconds(&pod_of(lab, "web"))[0], 300, "without --tune the monitor changes no Pod");
 
     lab.stop_api_server();
-    await_metric(&woken, "outlive_monitor_stale", &[], 1.0);
-    assert!(woken.page().contains("<b>Stale.</b>"));
+    await_metric(&restarted, "outlive_monitor_stale", &[], 1.0);
+    assert!(restarted.page().contains("<b>Stale.</b>"));
     assert!(
-        !woken.metrics().0.lines().any(|line| line.starts_with("outlive_node_loss") && line.ends_with(" 0"))
+        !restarted
+            .metrics()
+            .0
+            .lines()
+            .any(|line| line.starts_with("outlive_node_loss") && line.ends_with(" 0"))
     );
     hook.await_message("outlive has not heard from the API server");
     lab.restart_api_server();
-    await_metric(&woken, "outlive_monitor_stale", &[], 0.0);
+    await_metric(&restarted, "outlive_monitor_stale", &[], 0.0);
 }
 
 #[test]
-fn only_with_tune_may_it_patch_and_then_only_the_two_tolerations_in_enforced_namespaces() {
+fn the_monitor_may_patch_only_with_tune_and_then_only_the_two_tolerations_in_enforced_namespaces() {
     let lab = &Lab::builder().nodes(&["a", "b"]).start();
     lab.install_monitor("monitor.yaml");
     lab.kubectl(&format!("label namespace kube-system {MODE}=enforce")).ok();
@@ -120,7 +130,7 @@ fn only_with_tune_may_it_patch_and_then_only_the_two_tolerations_in_enforced_nam
         .with("spec/template/metadata/annotations", json!({"a": "b"}));
     lab.apply("kube-system", &dns.to_string()).ok();
     lab.apply("default", &deployment("free").to_string()).ok();
-    let account = lab.kubeconfig_for(NAMESPACE, "outlive-monitor");
+    let kubeconfig = lab.kubeconfig_for(NAMESPACE, "outlive-monitor");
     let patch = |app: &str, path: &str, value: Value| {
         let metadata = &pod_of(lab, app)["metadata"];
         let change = json!([{"op": "add", "path": path, "value": value}]);
@@ -129,17 +139,17 @@ fn only_with_tune_may_it_patch_and_then_only_the_two_tolerations_in_enforced_nam
             metadata["name"].as_str().unwrap(),
             metadata["namespace"].as_str().unwrap()
         );
-        lab.run(lab.programs().join("kubectl"), &args, &account)
+        lab.run(lab.programs().join("kubectl"), &args, &kubeconfig)
     };
-    let its_job = || patch("dns", "/spec/tolerations/1/tolerationSeconds", json!(30));
-    assert!(its_job().failed().stderr.contains("cannot get resource"));
+    let tune_dns = || patch("dns", "/spec/tolerations/1/tolerationSeconds", json!(30));
+    assert!(tune_dns().failed().stderr.contains("cannot get resource"));
 
     lab.install_monitor("monitor-tune.yaml");
     let is_refused = |app, path, value| patch(app, path, value).stderr.contains("the monitor ");
     eventually("the policy applies", PATIENCE, || {
         is_refused("free", "/spec/tolerations/0/tolerationSeconds", json!(30))
     });
-    its_job().ok();
+    tune_dns().ok();
     for (path, value) in [
         ("/spec/containers/0/image", json!("other:1")),
         ("/spec/activeDeadlineSeconds", json!(1)),

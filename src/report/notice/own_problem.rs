@@ -1,0 +1,77 @@
+//! Writes the messages about the monitor's own problems.
+
+use jiff::Timestamp;
+use outlive_model::ObjectKind;
+use outlive_model::text::few;
+
+use super::join_lines;
+use crate::monitor::decide::message::{HookMessage, MessageBody, id_of};
+use crate::monitor::decide::record::DamagedKey;
+
+/// A problem that keeps a replica from a part of its work.
+#[derive(Debug, Clone, PartialEq)]
+pub enum MonitorProblem {
+    /// The data of these kinds is not current. If the list is empty, the API server does not answer at all.
+    Stale(Vec<ObjectKind>),
+    /// The monitor may not list Nodes or Pods.
+    Forbidden(String),
+    RecordNotStored(String),
+    FencerStateUnread(String),
+}
+
+impl MonitorProblem {
+    pub fn start_text(&self) -> String {
+        match self {
+            MonitorProblem::Stale(kinds) if kinds.is_empty() => {
+                "outlive has not heard from the API server for over a minute. If a control-plane node is down, \
+                 nothing is evicted or released until it is back. Run: outlive why"
+                    .into()
+            }
+            MonitorProblem::Stale(kinds) => format!(
+                "outlive has had no update on {} from the API server for over a minute, so it cannot post outages. \
+                 Run: outlive why",
+                few(&kinds.iter().map(|kind| kind.plural()).collect::<Vec<_>>())
+            ),
+            MonitorProblem::Forbidden(cause) => {
+                with_cause("outlive's monitor lacks a permission, so it cannot see or post outages.", cause)
+            }
+            MonitorProblem::RecordNotStored(cause) => with_cause(
+                "outlive's monitor cannot store its record. It still posts messages, but you may get one twice. \
+                 If it restarts, the waiting messages are lost.",
+                cause,
+            ),
+            MonitorProblem::FencerStateUnread(cause) => with_cause(
+                "outlive's monitor cannot read the fencer's state, so it cannot post the fencer's actions. \
+                 Run: outlive fence status",
+                cause,
+            ),
+        }
+    }
+
+    pub fn end_text(&self) -> &'static str {
+        match self {
+            MonitorProblem::Stale(_) => "outlive hears from the API server again.",
+            MonitorProblem::Forbidden(_) => "outlive's monitor can see outages again.",
+            MonitorProblem::RecordNotStored(_) => "outlive's monitor can store its record again.",
+            MonitorProblem::FencerStateUnread(_) => "outlive's monitor can read the fencer's state again.",
+        }
+    }
+}
+
+pub fn damaged_record(damaged: &DamagedKey, namespace: &str, at: Timestamp) -> HookMessage {
+    let problem = format!(
+        "outlive's monitor found {} in the ConfigMap {namespace}/outlive-outages damaged. It keeps that text as {}, and \
+         continues with the copy in its memory.",
+        damaged.key,
+        damaged.backup_key()
+    );
+    HookMessage {
+        id: id_of(&["damaged", damaged.key, &damaged.text]),
+        at,
+        body: MessageBody::Text(with_cause(&problem, &damaged.cause)),
+    }
+}
+
+fn with_cause(problem: &str, cause: &str) -> String {
+    join_lines(&[problem.into(), format!("The cause: {cause}")])
+}
