@@ -3,6 +3,7 @@
 mod hook;
 mod no_alarm_is_lost;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use hook::MockHook;
@@ -21,6 +22,23 @@ fn await_metric(monitor: &Monitor, name: &str, labels: &[(&str, &str)], value: f
         let metrics = monitor.metrics();
         if metrics.sum(name, labels) == value { Ok(()) } else { Err(metrics.0 + &monitor.process.logs()) }
     });
+}
+
+/// A metric shows only while it has a series, so a test has to collect the names at several moments.
+fn served_metrics(monitor: &Monitor) -> BTreeSet<String> {
+    let text = monitor.metrics().0;
+    let samples = text.lines().filter(|line| !line.starts_with('#'));
+    samples.filter_map(|line| line.split(['{', ' ']).next()).map(String::from).collect()
+}
+
+fn metrics_in_the_dashboard_and_the_alerts() -> BTreeSet<String> {
+    let files = [
+        include_str!("../../../manifests/chart/dashboard.json"),
+        include_str!("../../../manifests/chart/site-alerts.yaml"),
+    ];
+    let is_a_separator = |character: char| !character.is_ascii_alphanumeric() && character != '_';
+    let words = files.iter().flat_map(|file| file.split(is_a_separator));
+    words.filter(|word| word.starts_with("outlive_")).map(String::from).collect()
 }
 
 /// Returns one key of the record in that namespace, or null if the key is absent or is not JSON.
@@ -62,10 +80,12 @@ fn two_replicas_post_an_outage_once_and_record_it_beside_its_forecast() {
     await_metric(&first, "outlive_untuned_pods", &[], 3.0);
     await_metric(&first, "outlive_scan_findings", &[("rule", "statefulset-stuck")], 1.0);
     await_metric(&first, "outlive_monitor_unread_kinds", &[], 0.0);
+    let mut served = served_metrics(&first);
     assert!(first.page().contains("needs a person") && !first.page().contains("id=\"outage\""));
 
     lab.silence("a");
     await_metric(&first, "outlive_outage_workloads", &[("node", "a"), ("outcome", "stuck")], 1.0);
+    served.extend(served_metrics(&first));
     hook.await_message("a needs a person");
     eventually("both messages are recorded as taken", PATIENCE, || {
         stored(lab, NAMESPACE, "messages.json")["waiting"] == json!([])
@@ -81,6 +101,12 @@ fn two_replicas_post_an_outage_once_and_record_it_beside_its_forecast() {
     eventually("the outage is over", PATIENCE, || outages(lab)["outages"][0]["ended"].is_string());
     lab.revive("a");
     await_metric(&restarted, "outlive_node_out_of_service", &[("node", "a")], 1.0);
+    served.extend(served_metrics(&restarted));
+    let used = metrics_in_the_dashboard_and_the_alerts();
+    assert!(
+        !used.is_empty() && used.is_subset(&served),
+        "the chart uses {used:#?}, and the monitor served {served:#?}"
+    );
 
     hook.await_message("The outage of a is over");
     let posted = hook.taken();
@@ -170,19 +196,4 @@ fn the_monitor_may_patch_only_with_tune_and_then_only_the_two_tolerations_in_enf
     await_metric(&monitor, "outlive_tuned_pods_total", &[("result", "ok")], 2.0);
     assert_eq!([seconds(&pod_of(lab, "dns")), seconds(&pod_of(lab, "free"))], [[30; 2], [300; 2]]);
     await_metric(&monitor, "outlive_untuned_pods", &[], 0.0);
-    let shown = monitor.metrics().0;
-    for file in [
-        include_str!("../../../manifests/chart/dashboard.json"),
-        include_str!("../../../manifests/chart/site-alerts.yaml"),
-    ] {
-        let words = file.split(|each: char| !each.is_ascii_alphanumeric() && each != '_');
-        for name in words.filter(|word| word.starts_with("outlive_")) {
-            assert!(
-                shown.contains(name)
-                    || include_str!("../../../src/monitor/metrics.rs")
-                        .contains(&format!("\"{}\"", &name["outlive_".len()..])),
-                "{name}"
-            );
-        }
-    }
 }
