@@ -88,7 +88,6 @@ impl ClusterMirror {
     /// server and not a kind.
     pub fn stale_kinds(&self) -> Vec<ObjectKind> {
         let state = self.state.lock();
-
         if !state.kinds.values().any(|mirrored| mirrored.was_confirmed_within(watch::MAX_SILENCE)) {
             return Vec::new();
         }

@@ -87,7 +87,7 @@ impl MonitorState {
         problems
     }
 
-    /// Makes this replica post every waiting message. Without the stored record, it cannot leave one to another replica.
+    /// Makes this replica post every waiting message. Without the stored record, no other replica may know about them.
     pub fn take_over_all_messages(&mut self) {
         self.take_over_messages_missing_from(&StoredRecord::default());
     }

@@ -28,7 +28,7 @@ const ASSESS_AT_LEAST_EVERY: Duration = Duration::from_secs(3600);
 /// A long `--interval` must not delay the fencer's messages, or the messages that another replica has stored.
 const ROUND_AT_LEAST_EVERY: Duration = Duration::from_secs(15);
 const FIRST_LIST_POLL: Duration = Duration::from_millis(100);
-/// After a node has become unreachable, the monitor waits this long, so that one round sees all nodes that failed with it.
+/// The monitor waits this long after a node becomes unreachable, so that one round sees all nodes that fail together.
 const WAIT_FOR_MORE_NODES: Duration = Duration::from_secs(1);
 /// A call that hangs must not hold up a round for long.
 const API_TIME_LIMIT: Duration = Duration::from_secs(5);

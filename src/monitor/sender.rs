@@ -45,7 +45,7 @@ pub async fn finish(keeper: &RecordKeeper) {
     };
     if tokio::time::timeout(TIME_TO_FINISH, hand_over).await.is_err() {
         for message in keeper.lock().waiting() {
-            tracing::error!(text = ?notice::text(message), "a message is lost: the monitor could neither post nor store it");
+            tracing::error!(text = ?notice::text(message), "could neither post nor store a message before shutdown");
         }
     }
 }

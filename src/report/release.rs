@@ -117,7 +117,10 @@ fn came_back(node: &str, sign: &SignOfLife) -> String {
 fn what_remains(summary: &ReleaseSummary) -> String {
     let mut out = String::new();
     for leftover in &summary.leftovers {
-        out += &paragraph("remains: ", &format!("{leftover} still exists; Kubernetes will remove it"));
+        out += &paragraph(
+            "remains: ",
+            &format!("{leftover} still exists; Kubernetes keeps trying to remove it"),
+        );
     }
     if let Some(unread) = &summary.attachments_unread {
         out += &paragraph("remains: ", &format!("cannot tell whether volumes are still attached: {unread}"));

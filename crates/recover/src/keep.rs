@@ -36,8 +36,8 @@ impl TolerationsPatch {
     }
 }
 
-/// Returns `None` if the Pod needs no change. The fencer marks a node `head_start` seconds sooner than Kubernetes would,
-/// and so starts the Pod's countdown that much sooner.
+/// Returns `None` if the Pod needs no change. The fencer marks a node `head_start` seconds sooner than Kubernetes
+/// would, and so starts the Pod's countdown that much sooner.
 pub fn keep(pod: &Pod, duration: KeepDuration, head_start: i64) -> Option<TolerationsPatch> {
     let mut tolerations = pod.spec().tolerations.to_vec();
     let mut mark = KeptMark::of(pod);
@@ -95,8 +95,8 @@ fn tolerations_patch(pod: &Pod, tolerations: &[Toleration], mark: Option<KeptMar
     let meta = &pod.workload.meta;
     let to_json = |toleration: &Toleration| {
         json!({
-            "key": toleration.key, "operator": toleration.operator, "value": toleration.value, "effect": toleration.effect,
-            "tolerationSeconds": toleration.toleration_seconds,
+            "key": toleration.key, "operator": toleration.operator, "value": toleration.value,
+            "effect": toleration.effect, "tolerationSeconds": toleration.toleration_seconds,
         })
     };
     let mark = mark.and_then(|mark| serde_json::to_string(&mark).ok());
@@ -155,7 +155,8 @@ mod tests {
                 pod = patched(pod.clone(), keep(&read(&pod), duration, 35));
                 let kept = read(&pod);
                 prop_assert!(kept.stays_under(KEEPS_PODS));
-                prop_assert_eq!(seconds(NodeLossTaint::Unreachable, &kept), if for_good { None } else { own.map(|own| own + 35) });
+                let expected = if for_good { None } else { own.map(|own| own + 35) };
+                prop_assert_eq!(seconds(NodeLossTaint::Unreachable, &kept), expected);
                 prop_assert_eq!(keep(&kept, duration, 35), None, "the other replica finds nothing to do");
 
                 pod = patched(pod, restore(&kept));

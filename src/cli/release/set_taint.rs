@@ -31,8 +31,8 @@ pub(super) async fn run(args: &Args, api: &Api, cluster: &Cluster, node: &Node) 
     if !release.checks_the_leases_of_pods() {
         show(&paragraph(
             "warning: ",
-            "you do not have permission to list Leases, so outlive checks only the kubelet for signs of life. It will not \
-             notice a Pod that still runs on the node",
+            "you do not have permission to list Leases, so outlive checks only the kubelet for signs of life. \
+             It will not notice a Pod that still runs on the node",
         ));
     }
 

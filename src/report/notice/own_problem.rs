@@ -60,8 +60,8 @@ impl MonitorProblem {
 
 pub fn damaged_record(damaged: &DamagedKey, namespace: &str, at: Timestamp) -> HookMessage {
     let problem = format!(
-        "outlive's monitor found {} in the ConfigMap {namespace}/outlive-outages damaged. It keeps that text as {}, and \
-         continues with the copy in its memory.",
+        "outlive's monitor found that {} in the ConfigMap {namespace}/outlive-outages is damaged. \
+         It keeps that text as {}, and continues with the copy in its memory.",
         damaged.key,
         damaged.backup_key()
     );
