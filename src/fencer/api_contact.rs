@@ -1,4 +1,4 @@
-//! Stays in touch with the API servers.
+//! Polls the API servers: for the state, for their addresses and clock, and for the fencer's own permissions.
 
 use std::time::Duration;
 
@@ -12,11 +12,11 @@ use super::replica::{FencerReplica, TIME_LIMIT};
 
 const POLL: Duration = Duration::from_secs(1);
 const UPDATE: Duration = Duration::from_secs(30);
-/// The API server tells whole seconds, so a smaller difference is no news.
+/// The API server reports its time in whole seconds, so a smaller difference means nothing.
 const CLOCK_STEP: SignedDuration = SignedDuration::from_secs(2);
 
-/// Reads the state every second. That a read succeeds is what shows that the API server is there.
-pub async fn keep(replica: &FencerReplica) {
+/// Reads the state every second. A successful read is also the proof that the API server is up.
+pub async fn poll_state(replica: &FencerReplica) {
     let mut was_failing = false;
     loop {
         let mut version = replica.state_version.lock().await;
@@ -42,7 +42,7 @@ pub async fn keep(replica: &FencerReplica) {
             was_failing = true;
             continue;
         }
-        if note_the_contact(replica, asked) || was_failing {
+        if record_contact(replica, asked) || was_failing {
             replica.restart_watches.notify_one();
         }
         was_failing = false;
@@ -51,15 +51,15 @@ pub async fn keep(replica: &FencerReplica) {
 }
 
 /// Returns whether the API server had been away.
-fn note_the_contact(replica: &FencerReplica, asked: Duration) -> bool {
-    let memory = &mut replica.data().site;
-    memory.heartbeats.contact(asked, replica.now(), memory.config.suspect_after)
+fn record_contact(replica: &FencerReplica, asked: Duration) -> bool {
+    let site = &mut replica.data().site;
+    site.heartbeats.contact(asked, replica.now(), site.config.suspect_after)
 }
 
-/// Keeps up with the API servers' addresses, their clock, and the account's rights.
-pub async fn keep_up_to_date(replica: &FencerReplica) {
+/// Refreshes the API servers' addresses, their clock, and the permissions of the fencer's ServiceAccount.
+pub async fn poll_servers_and_permissions(replica: &FencerReplica) {
     loop {
-        if take_bearings(replica).await.is_err() {
+        if read_clock_and_permissions(replica).await.is_err() {
             sleep(POLL).await;
             continue;
         }
@@ -70,22 +70,25 @@ pub async fn keep_up_to_date(replica: &FencerReplica) {
     }
 }
 
-async fn take_bearings(replica: &FencerReplica) -> Result<()> {
+async fn read_clock_and_permissions(replica: &FencerReplica) -> Result<()> {
     let api = replica.api();
     let epoch = api.clock().await?.checked_sub(Duration::from_secs(replica.now().as_secs()))?;
     let has_agents = !replica.data().site.heartbeats.watchdogs.is_empty();
-    let watchdogs = has_agents.then_some(replica.watchdog_namespace.as_str());
-    let missing = permissions::missing(&api, &replica.namespace, watchdogs).await?;
-    let missing_lesser = permissions::missing_lesser(&api).await?;
-    let mut known = replica.data();
-    known.missing_optional_permissions = missing_lesser;
-    if epoch.duration_since(known.site.epoch).abs() >= CLOCK_STEP {
-        known.site.epoch = epoch;
+    let watchdogs = if has_agents { Some(replica.watchdog_namespace()) } else { None };
+    let missing = permissions::missing(&api, &replica.namespace, watchdogs.as_deref()).await?;
+    let missing_optional = permissions::missing_optional(&api).await?;
+    let mut data = replica.data();
+    data.missing_optional_permissions = missing_optional;
+    if epoch.duration_since(data.site.epoch).abs() >= CLOCK_STEP {
+        data.site.epoch = epoch;
     }
-    if !missing.is_empty() && missing != known.missing_permissions {
-        tracing::error!(rights = missing.join(", "), "the account lacks rights; apply manifests/fence.yaml");
+    if !missing.is_empty() && missing != data.missing_permissions {
+        tracing::error!(
+            rights = missing.join(", "),
+            "the ServiceAccount lacks permissions; apply manifests/fence.yaml"
+        );
     }
-    known.missing_permissions = missing;
-    known.has_clock_and_permissions = true;
+    data.missing_permissions = missing;
+    data.has_clock_and_permissions = true;
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Watches the Nodes and the Leases, and tells the hearing.
+//! Watches the Nodes and the Leases, and passes each change to the replica's record of heartbeats.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use tokio::time::sleep;
 
 use super::replica::FencerReplica;
 
-/// Watches that were started again at once each time would never get past their lists.
+/// The watches run for at least this long. If they restarted more often, they might never finish their first lists.
 const SHORTEST_RUN: Duration = Duration::from_secs(3);
 const SYNC_POLL: Duration = Duration::from_millis(50);
 
@@ -33,10 +33,11 @@ pub async fn run(replica: &FencerReplica) {
     }
 }
 
-pub async fn first_lists(replica: &FencerReplica) {
+/// Returns once the replica knows enough to decide.
+pub async fn await_first_lists(replica: &FencerReplica) {
     let has_all = || {
-        let known = replica.data();
-        known.has_nodes && known.has_leases && known.has_clock_and_permissions
+        let data = replica.data();
+        data.has_nodes && data.has_leases && data.has_clock_and_permissions
     };
     while !has_all() {
         sleep(SYNC_POLL).await;
@@ -48,36 +49,36 @@ fn whole<T: DeserializeOwned>(json: &str) -> serde_json::Result<Option<T>> {
 }
 
 fn see_nodes(replica: &FencerReplica, update: Update<Node>) {
-    let known = &mut *replica.data();
-    let hearing = &mut known.site.heartbeats;
+    let data = &mut *replica.data();
+    let heartbeats = &mut data.site.heartbeats;
     match update {
         Update::Listed(all) => {
-            hearing.retain_nodes(|name| all.get("", name).is_some());
-            all.iter().for_each(|(.., node)| hearing.see_node(node.clone(), replica.now()));
-            known.has_nodes = true;
+            heartbeats.retain_nodes(|name| all.get("", name).is_some());
+            all.iter().for_each(|(.., node)| heartbeats.see_node(node.clone(), replica.now()));
+            data.has_nodes = true;
         }
-        Update::Changed { value: Some(node), .. } => hearing.see_node(node, replica.now()),
-        Update::Changed { name, .. } => hearing.retain_nodes(|each| each != name),
+        Update::Changed { value: Some(node), .. } => heartbeats.see_node(node, replica.now()),
+        Update::Changed { name, .. } => heartbeats.retain_nodes(|each| each != name),
         Update::Alive => {}
     }
 }
 
 fn see_leases(replica: &FencerReplica, update: Update<Lease>) {
-    let known = &mut *replica.data();
-    let hearing = &mut known.site.heartbeats;
+    let data = &mut *replica.data();
+    let heartbeats = &mut data.site.heartbeats;
     match update {
         Update::Listed(all) => {
-            hearing.retain_leases(|namespace, name| all.get(namespace, name).is_some());
+            heartbeats.retain_leases(|namespace, name| all.get(namespace, name).is_some());
             for (.., lease) in all.iter() {
-                hearing.see_lease(lease.clone(), LeaseSource::Read, replica.now());
+                heartbeats.see_lease(lease.clone(), LeaseSource::Read, replica.now());
             }
-            known.has_leases = true;
+            data.has_leases = true;
         }
         Update::Changed { value: Some(lease), .. } => {
-            hearing.see_lease(lease, LeaseSource::Watch, replica.now());
+            heartbeats.see_lease(lease, LeaseSource::Watch, replica.now());
         }
         Update::Changed { namespace, name, .. } => {
-            hearing.retain_leases(|each_namespace, each| each != name || each_namespace != namespace)
+            heartbeats.retain_leases(|each_namespace, each| each != name || each_namespace != namespace)
         }
         Update::Alive => {}
     }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use outlive_recover::fence::config::FenceMode;
 use outlive_recover::fence::event::EventReason;
-use outlive_recover::fence::status::overview::has_a_device;
 use outlive_recover::fence::status::report::{NodeReport, NodeState, WatchdogReport};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -14,18 +13,18 @@ use crate::runtime::Exporter;
 
 type ByNode = Family<[(&'static str, String); 1], Gauge>;
 type ByNodeAndReason = Family<[(&'static str, String); 2], Gauge>;
-/// A name, its help, and whether it is 1 for a node.
+/// A gauge's name, its help text, and the function that says whether it is 1 for a node.
 type NodeGauge = (&'static str, &'static str, fn(&NodeReport) -> bool);
 
 const NODE_GAUGES: [NodeGauge; 6] = [
-    ("fence_node_has_device", "Whether the configuration gives the node a device", has_a_device),
+    ("fence_node_has_device", "Whether the configuration gives the node a device", NodeReport::has_a_device),
     (
         "fence_node_releasable",
         "Whether this replica could release the node if it lost power",
         NodeReport::is_covered,
     ),
     ("fence_node_forceable", "Whether this replica could switch the node off if it hung", |node| {
-        node.no_release.is_none() && node.no_force.is_none() && node.phase != NodeState::Released
+        node.no_release.is_none() && node.no_power_off.is_none() && node.phase != NodeState::Released
     }),
     ("fence_node_silent", "Whether the node is silent and not released", |node| {
         node.phase == NodeState::Silent
@@ -37,9 +36,12 @@ const NODE_GAUGES: [NodeGauge; 6] = [
 ];
 
 pub fn register_events(exporter: &mut Exporter) -> EventCounters {
-    let events =
-        exporter.register("fence_events", "What this replica has told of nodes", EventCounters::default());
-    // A counter that first appears at 1 shows no increase.
+    let events = exporter.register(
+        "fence_events",
+        "Events that this replica has recorded about nodes",
+        EventCounters::default(),
+    );
+    // Each counter starts at 0, because Prometheus sees no increase in a counter that first appears at 1.
     for reason in EventReason::ALL {
         events.get_or_create(&[("reason", reason.name())]).inc_by(0);
     }
@@ -65,14 +67,16 @@ pub fn register_gauges(exporter: &mut Exporter, replica: Arc<FencerReplica>) {
         problems.set(report.problems.len() as i64);
         for (family, is_set) in &by_node {
             family.clear();
-            for (name, standing) in &report.nodes {
-                family.get_or_create(&[("node", name.clone())]).set(is_set(standing).into());
+            for (name, node_report) in &report.nodes {
+                family.get_or_create(&[("node", name.clone())]).set(is_set(node_report).into());
             }
         }
         not_armed.clear();
-        for (name, standing) in &report.nodes {
-            if let Some(fault) = standing.watchdog.as_ref().and_then(WatchdogReport::fault) {
-                not_armed.get_or_create(&[("node", name.clone()), ("reason", fault.code.clone())]).set(1);
+        for (name, node_report) in &report.nodes {
+            if let Some(fault) = node_report.watchdog.as_ref().and_then(WatchdogReport::fault) {
+                not_armed
+                    .get_or_create(&[("node", name.clone()), ("reason", fault.code.as_str().into())])
+                    .set(1);
             }
         }
     });

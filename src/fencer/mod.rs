@@ -1,16 +1,17 @@
-//! The fencer. It gathers what `recover/fence` decides on, and carries out each step.
+//! The fencer. It gathers the inputs for `outlive_recover::fence`, and takes the steps that are decided there.
 //!
 //! | Task | Job |
 //! |---|---|
-//! | `settings` | reads the configuration |
-//! | `contact` | reads the state every second, from any API server that answers |
-//! | `listen` | watches the Nodes and the Leases |
-//! | `worker` | one for each node: asks for the next step, and takes it |
-//! | `orders` | disarms the watchdogs of nodes that have no worker |
-//! | `publish` | writes the replica's report, and reads the others' |
+//! | `config_loader` | reads the configuration, and reads it again when it changes |
+//! | `api_contact` | reads the state every second, from any API server that answers |
+//! | `heartbeats` | watches the Nodes and the Leases |
+//! | `worker` | runs once for each node: it asks for the next step, and takes it |
+//! | `watchdogs` | disarms the watchdogs of nodes that have no worker |
+//! | `publish` | writes the replica's report, and reads the reports of the other replicas |
 
 pub mod api;
 mod api_contact;
+mod config_loader;
 mod heartbeats;
 mod metrics;
 mod pods;
@@ -18,7 +19,6 @@ pub mod power;
 mod power_reading;
 mod publish;
 mod replica;
-mod settings;
 mod watchdogs;
 mod worker;
 
@@ -28,15 +28,15 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use axum::Router;
+use config_loader::ConfigLoader;
 use outlive_kube::ApiServers;
 use replica::FencerReplica;
-use settings::ConfigLoader;
 
 use super::runtime::{Exporter, Runtime};
 
 pub struct FencerOptions {
     pub config: PathBuf,
-    /// A file that is missing or bad does not stop it from starting.
+    /// If the file is missing or bad, the replica still starts, with the last good configuration.
     pub use_last_good: bool,
     pub power: power::PowerClient,
     pub namespace: String,
@@ -49,23 +49,23 @@ pub async fn run(options: FencerOptions, servers: ApiServers) -> Result<()> {
     let events = metrics::register_events(&mut exporter);
     let replica =
         Arc::new(FencerReplica::new(servers, options.namespace, options.own_node, options.power, events));
-    let settings = ConfigLoader::start(&replica, options.config, options.use_last_good)?;
+    let config_loader = ConfigLoader::start(&replica, options.config, options.use_last_good)?;
     metrics::register_gauges(&mut exporter, replica.clone());
     let Runtime { readiness, shutdown } = Runtime::start(options.probe_listen, exporter, Router::new())?;
 
     let work = async {
-        heartbeats::first_lists(&replica).await;
+        heartbeats::await_first_lists(&replica).await;
         tokio::select! {
             failure = worker::run_one_for_each_node(&replica) => failure,
-            () = watchdogs::take_back_strays(&replica) => Ok(()),
+            () = watchdogs::disarm_nodes_without_a_worker(&replica) => Ok(()),
             () = publish::run(&replica, &readiness) => Ok(()),
         }
     };
-    // It may stop at any step, so there is nothing to finish. A panic in any of these ends the process.
+    // A replica may stop at any step, so a shutdown has nothing to finish. A panic in any task ends the process.
     tokio::select! {
-        () = settings.follow(&replica) => {}
-        () = api_contact::keep(&replica) => {}
-        () = api_contact::keep_up_to_date(&replica) => {}
+        () = config_loader.follow(&replica) => {}
+        () = api_contact::poll_state(&replica) => {}
+        () = api_contact::poll_servers_and_permissions(&replica) => {}
         () = heartbeats::run(&replica) => {}
         failure = work => failure?,
         _ = shutdown.requested() => {}

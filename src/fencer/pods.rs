@@ -18,7 +18,7 @@ use super::api::workloads;
 use super::replica::FencerReplica;
 use crate::cluster::evictions;
 
-/// The taint eviction controller watches Pods and Nodes apart, and must see an edit before the taint.
+/// The taint eviction controller watches Pods and Nodes separately. This wait lets it see an edit before the taint.
 const EDITS_SPREAD: Duration = Duration::from_millis(500);
 
 enum PodEditResult {
@@ -29,18 +29,18 @@ enum PodEditResult {
 }
 
 /// `awaited` are the controllers whose Pods should be back on other nodes.
-pub async fn survey(
+pub async fn read_workloads(
     replica: &FencerReplica,
     node: &str,
-    dossier: &mut NodeObservations,
+    observed: &mut NodeObservations,
     awaited: &[ControllerRef],
 ) -> Result<NodeWorkloads, ApiError> {
     let (keeps_pods, down) = {
-        let known = replica.data();
-        let down = known.site.heartbeats.nodes().filter(|(node, _)| !node.is_ready());
+        let data = replica.data();
+        let down = data.site.heartbeats.nodes().filter(|(node, _)| !node.is_ready());
         (
-            known.site.config.on_loss == OnLoss::Wait
-                && pod_work::may_edit_pods(&known.missing_optional_permissions),
+            data.site.config.on_loss == OnLoss::Wait
+                && pod_work::may_edit_pods(&data.missing_optional_permissions),
             Vec::from_iter(down.map(|(node, _)| node.name().to_owned())),
         )
     };
@@ -49,7 +49,7 @@ pub async fn survey(
         join(workloads::read(&api, node, awaited), workloads::last_copies(&api, node, &down)).await;
     let cluster = cluster?;
     let now = replica.now();
-    let work = &mut dossier.pod_work;
+    let work = &mut observed.pod_work;
     work.restorations =
         cluster.all_pods().filter(|pod| pod.node() == node).filter_map(keep::restore).collect();
     work.restorations_seen = now;
@@ -57,57 +57,57 @@ pub async fn survey(
     Ok(NodeWorkloads { last_copies, ..NodeWorkloads::of(&cluster, node, awaited, may_edit) })
 }
 
-/// After any failure the node is surveyed again, and a Pod that could not be edited then holds its release back.
+/// After any failure the workloads are read again. A Pod whose edit was refused then delays the release.
 pub async fn keep(
     replica: &FencerReplica,
-    dossier: &mut NodeObservations,
+    observed: &mut NodeObservations,
     edits: &[TolerationsPatch],
 ) -> Result<(), ApiError> {
     let mut all_are_edited = true;
     for (edit, outcome) in edits.iter().zip(join_all(edits.iter().map(|edit| apply(replica, edit))).await) {
         all_are_edited &= matches!(outcome, PodEditResult::Edited);
         if matches!(outcome, PodEditResult::Refused) {
-            dossier.pod_work.note_a_refusal(&edit.uid, replica.now());
+            observed.pod_work.record_refusal(&edit.uid, replica.now());
         }
     }
     sleep(EDITS_SPREAD).await;
-    match &mut dossier.workloads {
-        Some(WorkloadReading { workloads: Ok(holdings), .. }) if all_are_edited => {
-            for kept in &mut holdings.kept {
+    match &mut observed.workloads {
+        Some(WorkloadReading { workloads: Ok(workloads), .. }) if all_are_edited => {
+            for kept in &mut workloads.kept {
                 kept.is_edited |= edits.iter().any(|edit| edit.uid == kept.pod.workload.meta.uid);
             }
         }
-        _ => dossier.workloads = None,
+        _ => observed.workloads = None,
     }
     Ok(())
 }
 
-/// The routine survey finds a Pod again whose edit was refused.
+/// If an edit is refused, the next routine reading of the workloads finds that Pod again.
 pub async fn restore(
     replica: &FencerReplica,
     node: &str,
-    dossier: &mut NodeObservations,
+    observed: &mut NodeObservations,
     edits: &[TolerationsPatch],
 ) -> Result<(), ApiError> {
-    dossier.pod_work.restorations.clear();
+    observed.pod_work.restorations.clear();
     let outcomes = join_all(edits.iter().map(|edit| apply(replica, edit))).await;
     if outcomes.iter().any(|outcome| matches!(outcome, PodEditResult::Outdated)) {
-        survey(replica, node, dossier, &[]).await?;
+        read_workloads(replica, node, observed, &[]).await?;
     }
     Ok(())
 }
 
-/// A failure holds nothing back, because Kubernetes removes the Pods within 20 s.
+/// A failure is only logged, because Kubernetes removes the Pods within 20 s.
 pub async fn finish_evictions(
     replica: &FencerReplica,
     node: &str,
-    dossier: &mut NodeObservations,
+    observed: &mut NodeObservations,
 ) -> Result<(), ApiError> {
     let expects_more = evictions::finish(&replica.api(), node).await.unwrap_or_else(|error| {
         tracing::warn!(node, %error, "cannot remove the evicted Pods, so Kubernetes does");
         false
     });
-    dossier.pod_work.last_sweep = Some(EvictionSweep { ended: replica.now(), expects_more });
+    observed.pod_work.last_sweep = Some(EvictionSweep { ended: replica.now(), expects_more });
     Ok(())
 }
 

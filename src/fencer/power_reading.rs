@@ -6,7 +6,7 @@ use futures::future::join_all;
 use outlive_kube::ApiError;
 use outlive_recover::fence::config::device::{DeviceReading, PowerDevice};
 use outlive_recover::fence::observe::heartbeats::LeaseSource;
-use outlive_recover::fence::observe::node::PowerReading;
+use outlive_recover::fence::observe::power_reading::PowerReading;
 
 use super::api::node::{self, NodeVersion};
 use super::replica::FencerReplica;
@@ -18,57 +18,56 @@ pub struct PowerReader<'a> {
     pub last: Option<&'a PowerReading>,
 }
 
-/// One device's reading.
 struct DeviceAnswer {
     entry: usize,
-    reading: DeviceReading,
+    result: DeviceReading,
     arrived: Duration,
 }
 
 impl PowerReader<'_> {
     /// A slow device is read before the Node, so a machine that has booted meanwhile shows in its Node or its Lease.
     ///
-    /// While a release is being completed, the slow devices' last readings stand in for new ones. No proof may rest
-    /// on those, so the result is `None` if the Node is not released, as it is for a Node that is gone.
-    pub async fn look(
+    /// While a release is being completed, the slow devices' last results are reused. No proof may rest on those, so
+    /// this then returns `None` unless the Node is released. It also returns `None` if the Node is gone.
+    pub async fn read(
         &self,
         completes_a_release: bool,
     ) -> Result<Option<(PowerReading, NodeVersion)>, ApiError> {
         let replica = self.replica;
         let asked = replica.now();
-        let stands_in =
-            self.last.filter(|_| completes_a_release && self.devices.iter().any(PowerDevice::is_slow));
-        let mut answers = match stands_in {
+        let may_reuse = completes_a_release && self.devices.iter().any(PowerDevice::is_slow);
+        let reused = if may_reuse { self.last } else { None };
+        let mut answers = match reused {
             Some(last) => self.slow_answers_in(last),
-            None => self.read(PowerDevice::is_slow).await,
+            None => self.read_devices(PowerDevice::is_slow).await,
         };
 
         let permit = replica.power_readings.acquire().await;
         let api = replica.api();
-        let answered = answers.iter().filter(|answer| answer.reading.is_ok()).map(|answer| answer.arrived);
+        let answered = answers.iter().filter(|answer| answer.result.is_ok()).map(|answer| answer.arrived);
         let began = answered.min().unwrap_or(replica.now());
         let Some((node, version)) = node::read_node(&api, self.node).await? else {
             replica.data().site.heartbeats.retain_nodes(|name| name != self.node);
             return Ok(None);
         };
         replica.data().site.heartbeats.see_node(node.clone(), replica.now());
-        if stands_in.is_some() && !node.is_released() {
+        if reused.is_some() && !node.is_released() {
             return Ok(None);
         }
         let lease = node::read_lease(&api, self.node).await?;
         drop(permit);
-        // A heartbeat that only a direct read finds shows a watch that has stalled.
+        // A heartbeat that only a direct read finds shows that the watch has stalled.
         if let Some(lease) = &lease
             && replica.data().site.heartbeats.see_lease(lease.clone(), LeaseSource::Read, replica.now())
         {
             replica.restart_watches.notify_one();
         }
 
-        answers.extend(self.read(|device| !device.is_slow()).await);
+        answers.extend(self.read_devices(|device| !device.is_slow()).await);
         answers.sort_by_key(|answer| answer.entry);
-        let readings = answers.into_iter().map(|answer| answer.reading).collect();
+        let results = answers.into_iter().map(|answer| answer.result).collect();
         Ok(Some((
-            PowerReading { asked, began, ended: replica.now(), node, lease, devices: readings },
+            PowerReading { asked, began, ended: replica.now(), node, lease, devices: results },
             version,
         )))
     }
@@ -77,22 +76,22 @@ impl PowerReader<'_> {
         let slow = (0..self.devices.len()).filter(|&entry| self.devices[entry].is_slow());
         slow.map(|entry| DeviceAnswer {
             entry,
-            reading: last.devices[entry].clone(),
+            result: last.devices[entry].clone(),
             arrived: self.replica.now(),
         })
         .collect()
     }
 
-    async fn read(&self, is_wanted: impl Fn(&PowerDevice) -> bool) -> Vec<DeviceAnswer> {
+    async fn read_devices(&self, is_wanted: impl Fn(&PowerDevice) -> bool) -> Vec<DeviceAnswer> {
         let read = async |entry: usize| {
             let device = &self.devices[entry];
-            let reading = self.replica.power.read(device).await;
-            if let Err(cause) = &reading
+            let result = self.replica.power.read(device).await;
+            if let Err(cause) = &result
                 && self.last.is_none_or(|last| last.devices[entry].is_ok())
             {
                 tracing::warn!(node = self.node, %device, cause, "a device cannot be read");
             }
-            DeviceAnswer { entry, reading, arrived: self.replica.now() }
+            DeviceAnswer { entry, result, arrived: self.replica.now() }
         };
         let wanted: Vec<_> =
             (0..self.devices.len()).filter(|&entry| is_wanted(&self.devices[entry])).collect();

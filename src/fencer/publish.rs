@@ -45,7 +45,7 @@ pub async fn run(replica: &FencerReplica, readiness: &Readiness) {
     }
 }
 
-/// So that nobody counts on a replica that has stopped.
+/// Removes the report, so that nobody counts on a replica that has stopped.
 pub async fn withdraw(replica: &FencerReplica) {
     if let Err(error) = replica.store(&replica.api()).set_report(&replica.id, None).await {
         tracing::warn!(%error, "cannot withdraw its report");

@@ -1,7 +1,7 @@
 //! What the tasks of one replica share.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -13,6 +13,7 @@ use outlive_recover::fence::observe::site::SiteObservations;
 use outlive_recover::fence::state::FencerState;
 use outlive_recover::fence::status::report::{FencerReport, NodeReport};
 use outlive_recover::watchdog;
+use parking_lot::{Mutex, MutexGuard};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use tokio::sync::{Notify, Semaphore};
@@ -20,11 +21,11 @@ use tokio::sync::{Notify, Semaphore};
 use super::api::{FencerStore, node};
 use super::power;
 
-/// After this, another API server is tried.
+/// If a call takes longer than this, the replica tries another API server.
 pub const TIME_LIMIT: Duration = Duration::from_secs(4);
-/// Each call at once has a connection of its own, which costs memory.
-const LOOKS_AT_ONCE: usize = 8;
-const SURVEYS_AT_ONCE: usize = 4;
+/// Each concurrent call has a connection of its own, which costs memory.
+const POWER_READINGS_AT_ONCE: usize = 8;
+const WORKLOAD_READINGS_AT_ONCE: usize = 4;
 
 pub type EventCounters = Family<[(&'static str, String); 1], Counter>;
 
@@ -32,15 +33,14 @@ pub struct FencerReplica {
     pub id: String,
     pub servers: ApiServers,
     pub namespace: String,
-    pub watchdog_namespace: String,
     pub power: power::PowerClient,
-    /// The version of the stored state that the memory holds. It is locked for each read and write of that state.
+    /// The version of the stored state that the replica last saw. Each read and write of the state holds this lock.
     pub state_version: tokio::sync::Mutex<Option<String>>,
-    /// Starts the watches again.
+    /// A notification here starts the watches again.
     pub restart_watches: Notify,
     pub power_readings: Semaphore,
     pub workload_readings: Semaphore,
-    /// The survey of a node that is heard, for which no other waits.
+    /// Healthy nodes have a permit of their own, so that a node that is down never waits for one of them.
     pub routine_workload_reading: Semaphore,
     started: Instant,
     data: Mutex<ReplicaData>,
@@ -53,11 +53,10 @@ pub struct ReplicaData {
     pub node_reports: BTreeMap<String, NodeReport>,
     pub config_problem: Option<String>,
     pub missing_permissions: Vec<String>,
-    /// Without these it still releases nodes.
+    /// The fencer still releases nodes without these permissions.
     pub missing_optional_permissions: Vec<String>,
     pub has_nodes: bool,
     pub has_leases: bool,
-    /// It knows the API server's clock, and its own rights.
     pub has_clock_and_permissions: bool,
 }
 
@@ -69,22 +68,20 @@ impl FencerReplica {
         power: power::PowerClient,
         events: EventCounters,
     ) -> FencerReplica {
-        let watchdog_namespace = watchdog::lease::namespace(&namespace);
-        let mut memory = SiteObservations::new(FenceConfig::default(), own_node);
-        memory.heartbeats.watchdog_namespace = watchdog_namespace.clone();
+        let mut site = SiteObservations::new(FenceConfig::default(), own_node);
+        site.heartbeats.watchdog_namespace = watchdog::lease::namespace(&namespace);
         FencerReplica {
             id: format!("{:016x}", fastrand::u64(..)),
             servers,
             namespace,
-            watchdog_namespace,
             power,
             state_version: tokio::sync::Mutex::default(),
             restart_watches: Notify::new(),
-            power_readings: Semaphore::new(LOOKS_AT_ONCE),
-            workload_readings: Semaphore::new(SURVEYS_AT_ONCE),
+            power_readings: Semaphore::new(POWER_READINGS_AT_ONCE),
+            workload_readings: Semaphore::new(WORKLOAD_READINGS_AT_ONCE),
             routine_workload_reading: Semaphore::new(1),
             started: Instant::now(),
-            data: Mutex::new(ReplicaData { site: memory, ..ReplicaData::default() }),
+            data: Mutex::new(ReplicaData { site, ..ReplicaData::default() }),
             events,
         }
     }
@@ -93,13 +90,18 @@ impl FencerReplica {
         self.started.elapsed()
     }
 
-    /// The API server's.
+    /// The namespace of the watchdog agents and their Leases.
+    pub fn watchdog_namespace(&self) -> String {
+        self.data().site.heartbeats.watchdog_namespace.clone()
+    }
+
+    /// The present time by the API server's clock.
     pub fn clock(&self) -> Timestamp {
         self.data().site.clock(self.now())
     }
 
     pub fn data(&self) -> MutexGuard<'_, ReplicaData> {
-        self.data.lock().unwrap_or_else(PoisonError::into_inner)
+        self.data.lock()
     }
 
     pub fn api(&self) -> Api {
@@ -111,21 +113,21 @@ impl FencerReplica {
     }
 
     pub fn report(&self) -> FencerReport {
-        let known = self.data();
-        let mut problems = Vec::from_iter(known.config_problem.clone());
-        problems.extend(pod_work::problems(&known.missing_optional_permissions));
-        let may_change_pods = pod_work::may_edit_and_delete_pods(&known.missing_optional_permissions);
+        let data = self.data();
+        let mut problems = Vec::from_iter(data.config_problem.clone());
+        problems.extend(pod_work::problems(&data.missing_optional_permissions));
+        let may_change_pods = pod_work::may_edit_and_delete_pods(&data.missing_optional_permissions);
         FencerReport::of(
-            &known.site,
-            &known.node_reports,
+            &data.site,
+            &data.node_reports,
             problems,
-            &known.missing_permissions,
+            &data.missing_permissions,
             may_change_pods,
             self.now(),
         )
     }
 
-    /// Brings the memory up to the stored state. `version` is the locked [`Replica::state_version`].
+    /// Updates the replica's copy of the state. `version` is the locked [`FencerReplica::state_version`].
     pub async fn read_state(&self, version: &mut Option<String>) -> Result<(), ApiError> {
         let stored = self.store(&self.api()).state().await?;
         if stored.version != *version {
@@ -157,19 +159,20 @@ impl FencerReplica {
         }
     }
 
-    /// Does not wait for the Event. The history has the note too.
-    pub fn record_event(self: &Arc<Self>, note: FenceEvent) {
-        let reason = note.reason.name();
-        if note.reason.is_a_warning() {
-            tracing::warn!(node = note.node, reason, "{}", note.message);
+    /// Logs and counts the Event, and creates it in the background. If that fails, the history still has it.
+    pub fn record_event(self: &Arc<Self>, event: FenceEvent) {
+        let reason = event.reason.name();
+        if event.reason.is_warning() {
+            tracing::warn!(node = event.node, reason, "{}", event.message);
         } else {
-            tracing::info!(node = note.node, reason, "{}", note.message);
+            tracing::info!(node = event.node, reason, "{}", event.message);
         }
         self.events.get_or_create(&[("reason", reason)]).inc();
         let replica = self.clone();
         tokio::spawn(async move {
-            if let Err(error) = node::tell(&replica.servers.current(), &note, replica.clock()).await {
-                tracing::warn!(node = note.node, %error, "cannot write an Event");
+            if let Err(error) = node::record_event(&replica.servers.current(), &event, replica.clock()).await
+            {
+                tracing::warn!(node = event.node, %error, "cannot write an Event");
             }
         });
     }

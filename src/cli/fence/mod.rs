@@ -1,10 +1,10 @@
 //! `outlive fence`
 
 mod check;
-mod edit;
 mod pause;
 mod run;
 mod status;
+mod store;
 mod test;
 #[cfg(target_os = "linux")]
 mod watchdog;

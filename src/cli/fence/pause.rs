@@ -9,7 +9,7 @@ use outlive_recover::fence::decide::wait_reason::time;
 use outlive_recover::fence::state;
 use outlive_recover::watchdog::lease;
 
-use super::edit::{POLL, edit_state, overview};
+use super::store::{POLL, edit_state, overview};
 use crate::cli::ExitStatus;
 use crate::cli::connection::{ConnectionFlags, FencerNamespaceFlag};
 use crate::cli::output::{print, print_stderr};
@@ -17,7 +17,7 @@ use crate::fencer::api::{FencerStore, watchdog_lease};
 use crate::report::forecast::paragraph;
 
 const LONGEST: SignedDuration = SignedDuration::from_hours(7 * 24);
-/// A replica that has not read the state for 5 s does nothing, so by then each has either seen it or stopped.
+/// A replica that has not read the state for 5 s does nothing, so after this time each has seen the change or stopped.
 const TIME_TO_SEE: Duration = Duration::from_secs(8);
 const TIME_TO_DISARM: Duration = Duration::from_secs(20);
 
@@ -72,17 +72,17 @@ impl PauseArgs {
             time(pause.until)
         );
         print(paragraph("", &text))?;
-        if let Some(turn) = overview(&store).await?.state.turn {
+        if let Some(lock) = overview(&store).await?.state.power_off_lock {
             print_stderr(paragraph(
                 "warning: ",
-                &format!("{} was told to switch off just before the pause", turn.node),
+                &format!("{} was told to switch off just before the pause", lock.node),
             ));
         }
         await_the_watchdogs(&store).await
     }
 }
 
-/// It reads their Leases, since they stay armed when no replica runs.
+/// This reads the watchdogs' Leases and not the reports, because a watchdog stays armed when no replica runs.
 async fn await_the_watchdogs(store: &FencerStore<'_>) -> Result<ExitStatus> {
     let overview = overview(store).await?;
     if !overview.replicas.is_empty() && overview.nodes().values().all(|node| node.watchdog.is_none()) {
@@ -117,7 +117,7 @@ impl ResumeArgs {
     }
 }
 
-/// Returns once no replica acts on the state as it was.
+/// Stores the pause, and returns once no replica acts on the old state.
 async fn set(store: &FencerStore<'_>, pause: Option<&state::FencerPause>) -> Result<()> {
     edit_state(store, |state| {
         state.pause = pause.cloned();

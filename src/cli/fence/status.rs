@@ -4,7 +4,7 @@ use anyhow::Result;
 use outlive_model::text::few;
 use outlive_recover::watchdog::lease;
 
-use super::edit::overview;
+use super::store::overview;
 use crate::cli::ExitStatus;
 use crate::cli::connection::{ConnectionFlags, FencerNamespaceFlag};
 use crate::cli::output::{TextOrJson, print};
@@ -16,7 +16,7 @@ const RECENT: usize = 5;
 /// Show each node's state, whether it could be fenced now, and if not why
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exit status: 0 every configured node is heard, would be released if it lost power, and has no faulty watchdog,
+    after_help = "Exit status: 0 every configured node sends heartbeats, would be released if it lost power, and has no faulty watchdog,
 1 that is not so, or the fencer is paused or has a problem, 2 cannot tell.
 
 Examples:

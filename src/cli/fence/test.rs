@@ -5,11 +5,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use jiff::SignedDuration;
 use outlive_model::text::{did_you_mean, quoted};
+use outlive_recover::fence::decide::wait_reason::WaitCode;
+use outlive_recover::fence::event::EventReason;
 use outlive_recover::fence::state::{FenceTest, HistoryEntry, WatchdogTest};
-use outlive_recover::fence::status::overview::{FencerOverview, has_a_device};
-use outlive_recover::fence::status::report::{FencerReport, NO_OTHER_REPLICA, NodeState};
+use outlive_recover::fence::status::overview::FencerOverview;
+use outlive_recover::fence::status::report::{FencerReport, NodeState};
 
-use super::edit::{POLL, edit_state, overview};
+use super::store::{POLL, edit_state, overview};
 use crate::cli::ExitStatus;
 use crate::cli::connection::{ConnectionFlags, FencerNamespaceFlag};
 use crate::cli::output::print;
@@ -17,15 +19,16 @@ use crate::fencer::api::FencerStore;
 use crate::report::forecast::paragraph;
 
 const TIME_TO_BEGIN: SignedDuration = SignedDuration::from_secs(30);
-/// A test of a server can take the API server along for a while.
+/// A test of a server can take the API server down for a while.
 const LONGEST_GAP: Duration = Duration::from_secs(120);
 
 /// Prove that a drained node can be fenced: switch it off and on, or let its watchdog reset it
 #[derive(clap::Args)]
 #[command(
     after_help = "This cuts the node's power, or resets it, under observe too; a node with both a device and a watchdog
-goes down twice. The fencer runs the test, and ends it even if this command is stopped. With wrong wiring it cuts
-another machine's power instead, which may need you to switch it on.
+goes down twice. The fencer runs the test, and ends it even if this command is stopped.
+If the plugs are swapped, the test powers off the wrong machine. The fencer powers it on again within a minute.
+If the only fencer Pod ran on that machine, you must power it on yourself.
 Exit status: 0 passed, 1 failed, 2 not begun, or its end was not seen.
 
 Example:
@@ -72,21 +75,22 @@ impl Args {
             format!("the cluster has no node {}{}", quoted(name), did_you_mean(name, nodes.keys().copied()))
         };
         let node = nodes.get(name.as_str()).with_context(unknown)?;
-        ensure!(has_a_device(node), "the configuration gives {name} no device");
-        let is_alone = node.no_release.as_ref().is_some_and(|why| why.code == NO_OTHER_REPLICA);
+        ensure!(node.has_a_device(), "the configuration gives {name} no device");
+        let is_alone = node.is_ruled_out_by(WaitCode::NoOtherReplica);
         ensure!(!is_alone, "no replica of the fencer runs on another node than {name}");
         let wiring_of = |replica: &FencerReport| replica.nodes.get(name).and_then(|node| node.wiring.clone());
         let is_agreed = overview.replicas.iter().all(|replica| wiring_of(replica) == node.wiring);
-        node.wiring
-            .clone()
-            .filter(|_| is_agreed)
-            .context("the new configuration has not reached every replica; try again in a minute")
+        match &node.wiring {
+            Some(wiring) if is_agreed => Ok(wiring.clone()),
+            _ => bail!("the new configuration has not reached every replica; try again in a minute"),
+        }
     }
 
     async fn follow(&self, store: &FencerStore<'_>, earlier: Vec<HistoryEntry>) -> Result<ExitStatus> {
         let name = &self.node;
         let mut last_seen = Instant::now();
-        let mut told = Vec::new();
+        let mut printed = Vec::new();
+        let shown_reasons = [EventReason::TestStarted, EventReason::SwitchFailed].map(EventReason::name);
         loop {
             ensure!(
                 last_seen.elapsed() < LONGEST_GAP,
@@ -98,9 +102,7 @@ impl Args {
                 last_seen = Instant::now();
             }
             let is_news = |entry: &&HistoryEntry| {
-                entry.node == *name
-                    && matches!(&*entry.reason, "TestStarted" | "SwitchFailed")
-                    && !earlier.contains(entry)
+                entry.node == *name && shown_reasons.contains(&entry.reason) && !earlier.contains(entry)
             };
             let news = overview.state.history.iter().filter(is_news).map(|entry| entry.message.clone());
             let (line, status) = match &overview.state.record(name).test {
@@ -122,15 +124,15 @@ impl Args {
                 None => bail!("the fencer's state was deleted, and {name} may be left off"),
             };
             for line in news.chain([line]) {
-                if !told.contains(&line) {
+                if !printed.contains(&line) {
                     print(paragraph("", &line))?;
-                    told.push(line);
+                    printed.push(line);
                 }
             }
-            // So that `fence status` shows the end too.
+            // The command ends only once the reports show the end, so that a `fence status` right after it agrees.
             let is_reported =
                 overview.nodes().get(name.as_str()).is_none_or(|node| node.phase != NodeState::Testing);
-            if let Some(status) = status.filter(|_| is_reported) {
+            if is_reported && let Some(status) = status {
                 return Ok(status);
             }
         }

@@ -1,4 +1,4 @@
-//! The fencer's calls, and those of the commands that ask about it.
+//! The calls to the API server that the fencer makes, and that other commands make to ask about the fencer.
 
 pub mod node;
 pub mod permissions;

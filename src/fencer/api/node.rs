@@ -12,7 +12,8 @@ use outlive_recover::taint;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// What a patch of one version of a Node is made from, as JSON. The whole Node is too large to keep for each machine.
+/// The few fields, as JSON, that a conditional patch of a Node needs. A whole Node is too large to keep for each
+/// machine.
 pub struct NodeVersion(String);
 
 pub async fn read_node(api: &Api, name: &str) -> Result<Option<(Node, NodeVersion)>, ApiError> {
@@ -31,7 +32,7 @@ pub async fn read_lease(api: &Api, node: &str) -> Result<Option<Lease>, ApiError
     api.get(&ObjectKind::Lease.object_path(KUBELET_LEASES, node)).await
 }
 
-/// Does nothing where the Node has changed since that version.
+/// Does nothing if the Node has changed since that version.
 pub async fn change(
     api: &Api,
     name: &str,
@@ -49,7 +50,10 @@ pub async fn change(
         NodeChange::MarkSilent => api.patch_status(&path, &taint::mark_silent(node, now)).await,
         NodeChange::RemoveTaint => api.patch(&path, &taint::undo(node)).await,
     };
-    changed.or_else(|error| if error.has_code(409) { Ok(()) } else { Err(error) })
+    match changed {
+        Err(error) if error.has_code(409) => Ok(()),
+        other => other,
+    }
 }
 
 /// `None` removes the annotation.
@@ -58,7 +62,7 @@ pub async fn annotate(api: &Api, name: &str, key: &str, value: Option<&str>) -> 
         .await
 }
 
-/// A Pod that is gone, or whose name has passed to another, needs no mark.
+/// A Pod that is gone, or whose name now belongs to a new Pod, needs no mark.
 pub async fn mark_not_ready(api: &Api, pod: &PodOnNode, now: Timestamp) -> Result<(), ApiError> {
     let path = ObjectKind::Pod.object_path(&pod.namespace, &pod.name);
     match api.patch_status(&path, &taint::mark_not_ready(&pod.uid, now)).await {
@@ -67,14 +71,14 @@ pub async fn mark_not_ready(api: &Api, pod: &PodOnNode, now: Timestamp) -> Resul
     }
 }
 
-/// Writes an Event on the Node. `kubectl describe` looks for it under the Node's name in place of its uid.
-pub async fn tell(api: &Api, note: &FenceEvent, now: Timestamp) -> Result<(), ApiError> {
+/// Writes an Event on the Node. `kubectl describe` finds it only if its uid is the Node's name.
+pub async fn record_event(api: &Api, event: &FenceEvent, now: Timestamp) -> Result<(), ApiError> {
     let now = format!("{now:.0}");
     let event = json!({
         "metadata": {"generateName": "outlive-fence-"},
-        "involvedObject": {"apiVersion": "v1", "kind": "Node", "name": note.node, "uid": note.node},
-        "type": if note.reason.is_a_warning() { "Warning" } else { "Normal" },
-        "reason": note.reason.name(), "message": note.message,
+        "involvedObject": {"apiVersion": "v1", "kind": "Node", "name": event.node, "uid": event.node},
+        "type": if event.reason.is_warning() { "Warning" } else { "Normal" },
+        "reason": event.reason.name(), "message": event.message,
         "source": {"component": "outlive-fence"}, "firstTimestamp": now, "lastTimestamp": now, "count": 1,
     });
     api.create(&ObjectKind::Event.path("default"), &event).await.map(drop)

@@ -1,4 +1,4 @@
-//! Asks for the rights that the fencer uses only in an outage, so that a missing one shows before it.
+//! Checks the permissions that the fencer uses only in an outage, so that a missing one shows before the outage.
 
 use outlive_kube::{Api, ApiError};
 use outlive_model::object::group_of;
@@ -10,7 +10,7 @@ use super::workloads::CONTROLLERS;
 
 const REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
 
-/// Each with its subresource.
+/// Each permission is a verb, a kind and a subresource.
 const NEEDED: [(&str, ObjectKind, &str); 10] = [
     ("patch", ObjectKind::Node, ""),
     ("patch", ObjectKind::Node, "status"),
@@ -25,18 +25,21 @@ const NEEDED: [(&str, ObjectKind, &str); 10] = [
 ];
 
 /// Without these the fencer still releases nodes, but later, or not for every reason.
-const LESSER: [(&str, ObjectKind); 4] = [
+const OPTIONAL: [(&str, ObjectKind); 4] = [
     ("patch", ObjectKind::Pod),
     ("delete", ObjectKind::Pod),
     ("get", ObjectKind::CronJob),
     ("list", ObjectKind::ResourceQuota),
 ];
 
-/// Such as `patch nodes/status`. `home` is the fencer's namespace, and `watchdogs` that of the agents, if any runs.
+/// Returns each missing permission in words, such as `patch nodes/status`. `home` is the fencer's namespace.
+/// `watchdogs` is the agents' namespace, if any agent runs.
 pub async fn missing(api: &Api, home: &str, watchdogs: Option<&str>) -> Result<Vec<String>, ApiError> {
     let mut needed = NEEDED.to_vec();
     needed.extend(CONTROLLERS.map(|kind| ("get", kind, "")));
-    needed.extend(watchdogs.map(|_| ("patch", ObjectKind::Lease, "")));
+    if watchdogs.is_some() {
+        needed.push(("patch", ObjectKind::Lease, ""));
+    }
     let mut missing = Vec::new();
     for (verb, kind, subresource) in needed {
         let (namespace, name) = match (kind, watchdogs) {
@@ -49,8 +52,8 @@ pub async fn missing(api: &Api, home: &str, watchdogs: Option<&str>) -> Result<V
     Ok(missing)
 }
 
-pub async fn missing_lesser(api: &Api) -> Result<Vec<String>, ApiError> {
-    let mut needed = LESSER.to_vec();
+pub async fn missing_optional(api: &Api) -> Result<Vec<String>, ApiError> {
+    let mut needed = OPTIONAL.to_vec();
     for kind in vendors::replica_kinds() {
         if api.serves(kind).await {
             needed.push(("list", kind));
@@ -63,7 +66,7 @@ pub async fn missing_lesser(api: &Api) -> Result<Vec<String>, ApiError> {
     Ok(missing)
 }
 
-/// Returns the right in words, if the account lacks it.
+/// Returns the permission in words, if the ServiceAccount lacks it.
 async fn ask(
     api: &Api,
     verb: &str,

@@ -23,7 +23,7 @@ pub struct FencerStore<'a> {
 
 /// The state as it was read.
 pub struct StoredState {
-    /// Its ConfigMap's resource version; `None` before the first write.
+    /// The ConfigMap's resource version. This is `None` before the first write.
     pub version: Option<String>,
     json: Option<String>,
 }
@@ -52,7 +52,7 @@ impl FencerStore<'_> {
         })
     }
 
-    /// Returns the new version, or `None` where another has written since `version` was read.
+    /// Returns the new version, or `None` if someone else has written since `version` was read.
     pub async fn write_state(
         &self,
         version: Option<&str>,
@@ -73,12 +73,12 @@ impl FencerStore<'_> {
         }
     }
 
-    /// Each replica's, as JSON. `None` where no fencer has ever run.
+    /// Returns each replica's report as JSON, or `None` if no fencer has ever run.
     pub async fn reports(&self) -> Result<Option<BTreeMap<String, String>>, ApiError> {
         Ok(self.get(REPORTS).await?.map(|map| map.data))
     }
 
-    /// `None` removes it.
+    /// `None` removes the report.
     pub async fn set_report(&self, replica: &str, json: Option<&str>) -> Result<(), ApiError> {
         self.set(REPORTS, json!({replica: json})).await
     }
@@ -91,7 +91,7 @@ impl FencerStore<'_> {
         self.set(LAST_GOOD, json!({config::KEY: text})).await
     }
 
-    /// `None` where no fencer has ever run.
+    /// Returns `None` if no fencer has ever run.
     pub async fn overview(&self) -> Result<Option<FencerOverview>, ApiError> {
         let Some(reports) = self.reports().await? else { return Ok(None) };
         let state = self.state().await?.state();
@@ -123,7 +123,7 @@ fn config_map(name: &str, data: Value) -> Value {
     json!({"metadata": {"name": name, "labels": labels}, "data": data})
 }
 
-/// In doubt it does not. The reports alone are read, since they tell of a pause too.
+/// Any error counts as "no". The state need not be read, because the reports show a pause too.
 pub async fn covers_every_node(api: &Api, namespace: &str) -> bool {
     let Ok(Some(reports)) = (FencerStore { api, namespace }).reports().await else { return false };
     let overview = |clock| FencerOverview::new(Ok(FencerState::default()), reports.values(), clock);

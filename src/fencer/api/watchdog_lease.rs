@@ -14,28 +14,28 @@ use serde_json::{Value, json};
 #[derive(Clone, Copy)]
 pub struct WatchdogLeaseApi<'a> {
     pub api: &'a Api,
-    /// That of the agents.
+    /// The namespace of the agents.
     pub namespace: &'a str,
     pub node: &'a str,
 }
 
-/// The Lease as the API server has answered.
+/// The Lease as the API server returned it.
 pub struct StoredLease {
     pub lease: Lease,
-    /// Whether it has the agent's finalizer.
+    /// Whether the Lease has the agent's finalizer.
     pub has_finalizer: bool,
 }
 
 impl WatchdogLeaseApi<'_> {
     pub async fn read(self) -> Result<Option<StoredLease>, ApiError> {
-        self.api.get(&self.path()).await?.map(|json| self.answer(&json)).transpose()
+        self.api.get(&self.path()).await?.map(|json| self.stored(&json)).transpose()
     }
 
-    /// `None` where the Lease is not, or no longer, at the version that the claim follows.
-    pub async fn write(self, claim: &AgentStatus) -> Result<Option<StoredLease>, ApiError> {
-        let annotations = json!({STATUS_ANNOTATION: annotation(claim)});
-        if !claim.follows.is_empty() {
-            return self.annotate(&claim.follows, annotations).await;
+    /// Returns `None` if the Lease is not at the version that the status follows.
+    pub async fn write(self, status: &AgentStatus) -> Result<Option<StoredLease>, ApiError> {
+        let annotations = json!({STATUS_ANNOTATION: annotation(status)});
+        if !status.follows.is_empty() {
+            return self.annotate(&status.follows, annotations).await;
         }
         let lease = json!({
             "metadata": {"name": self.node, "annotations": annotations},
@@ -43,23 +43,23 @@ impl WatchdogLeaseApi<'_> {
         });
         match self.api.create(&ObjectKind::Lease.path(self.namespace), &lease).await {
             Err(error) if error.has_code(409) => Ok(None),
-            created => self.answer(&created?).map(Some),
+            created => self.stored(&created?).map(Some),
         }
     }
 
     /// Returns the Lease as it then is, whether or not the edit came in time.
     pub async fn edit(self, edit: &LeaseEdit) -> Result<Option<Lease>, ApiError> {
         let edited = match edit {
-            LeaseEdit::Order { version, task } => {
-                self.annotate(version, json!({DESIRED_STATE_ANNOTATION: task.as_ref().map(annotation)}))
+            LeaseEdit::SetDesiredState { version, desired } => {
+                self.annotate(version, json!({DESIRED_STATE_ANNOTATION: desired.as_ref().map(annotation)}))
                     .await?
             }
             LeaseEdit::Revoke { version, boot } => {
                 self.annotate(version, json!({REVOKED_ANNOTATION: boot})).await?
             }
         };
-        let answer = if edited.is_some() { edited } else { self.read().await? };
-        Ok(answer.map(|answer| answer.lease))
+        let stored = if edited.is_some() { edited } else { self.read().await? };
+        Ok(stored.map(|stored| stored.lease))
     }
 
     pub fn path(self) -> ObjectPath {
@@ -78,16 +78,16 @@ impl WatchdogLeaseApi<'_> {
         let patch = json!({"metadata": {"resourceVersion": version, "annotations": annotations}});
         match self.api.patch_entries(&self.path(), &patch).await {
             Err(ApiError::Refused { code: 404 | 409, .. }) => Ok(None),
-            patched => self.answer(&patched?).map(Some),
+            patched => self.stored(&patched?).map(Some),
         }
     }
 
-    fn answer(self, json: &Value) -> Result<StoredLease, ApiError> {
+    fn stored(self, json: &Value) -> Result<StoredLease, ApiError> {
         Ok(StoredLease { lease: Lease::deserialize(json)?, has_finalizer: self.holds(json) })
     }
 }
 
-/// The nodes whose watchdog runs, or has been told to. `namespace` is that of the agents.
+/// The nodes whose watchdog runs, or has been told to. `namespace` is the agents' namespace.
 pub async fn armed_nodes(api: &Api, namespace: &str) -> Result<Vec<String>, ApiError> {
     let mut leases: Vec<Lease> = Vec::new();
     let query = Query::within(ObjectKind::Lease, namespace);

@@ -1,4 +1,4 @@
-//! Reads what one node holds, and no more of the cluster, so that the fencer stays small in a large one.
+//! Reads one node's Pods and volumes and nothing more, so that the fencer needs little memory in a large cluster.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -10,11 +10,11 @@ use outlive_model::cluster::Cluster;
 use outlive_model::object::meta::MetaOnly;
 use outlive_model::object::node::VolumeAttachment;
 use outlive_model::vendors::Vendor;
-use outlive_recover::fence::observe::last_replicas::Copies;
+use outlive_recover::fence::observe::last_replicas::LastReplicas;
 use outlive_recover::fence::state::ControllerRef;
 use serde_json::value::RawValue;
 
-/// The controllers that the fencer's account may read.
+/// The controllers that the fencer's ServiceAccount may read.
 pub(super) const CONTROLLERS: [ObjectKind; 5] = [
     ObjectKind::ReplicaSet,
     ObjectKind::StatefulSet,
@@ -27,13 +27,13 @@ const READS_AT_ONCE: usize = 8;
 /// A storage system's answers must not delay the release of a machine that is off.
 const REPLICA_LIST_LIMIT: Duration = Duration::from_secs(2);
 
-/// By kind, namespace and name.
+/// Each object is named by its kind, its namespace and its name.
 type ObjectNames = BTreeSet<(ObjectKind, String, String)>;
 
 /// `awaited` are the controllers whose Pods should be back on other nodes.
 pub async fn read(api: &Api, node: &str, awaited: &[ControllerRef]) -> Result<Cluster, ApiError> {
     let mut cluster = Cluster::default();
-    // First, so that a Node that shows the taint had it before any Pod was read.
+    // The Node is read first. If it shows the taint, it then had the taint before any Pod was read.
     get(api, &mut cluster, ObjectNames::from([(ObjectKind::Node, String::new(), node.into())])).await?;
     list(api, &mut cluster, Query::all(ObjectKind::Pod).fields(&format!("spec.nodeName={node}")), |_| true)
         .await?;
@@ -49,7 +49,7 @@ pub async fn read(api: &Api, node: &str, awaited: &[ControllerRef]) -> Result<Cl
         serde_json::from_str(json).is_ok_and(|MetaOnly { metadata }| namespaces.contains(&metadata.namespace))
     };
     match list(api, &mut cluster, Query::all(ObjectKind::ResourceQuota), limits_a_pod).await {
-        // The fencer reports that right as missing, and releases nodes without it.
+        // The fencer reports that permission as missing, and releases nodes without it.
         Err(error) if error.has_code(403) => {}
         other => other?,
     }
@@ -68,14 +68,14 @@ pub async fn read(api: &Api, node: &str, awaited: &[ControllerRef]) -> Result<Cl
     Ok(cluster)
 }
 
-/// The volumes that have their last copy on the node, or the reason why that cannot be told.
-/// A copy on one of the nodes that are `down` helps nobody.
+/// The volumes that have their last healthy replica on the node, or the reason why that is unknown. A replica on one
+/// of the nodes that are `down` does not count.
 pub async fn last_copies(api: &Api, node: &str, down: &[String]) -> Vec<String> {
     let api = api.with_time_limit(REPLICA_LIST_LIMIT);
     let mut volumes = Vec::new();
     for vendor in Vendor::ALL {
         let Some(kind) = vendor.replica_kind() else { continue };
-        let mut copies = Copies::new(vendor, node, down);
+        let mut copies = LastReplicas::new(vendor, node, down);
         let add = |json: &str| {
             if let Some((_, fact)) = vendor.read_fact(kind, &mut serde_json::Deserializer::from_str(json))? {
                 copies.add(fact);
@@ -83,17 +83,17 @@ pub async fn last_copies(api: &Api, node: &str, down: &[String]) -> Vec<String> 
             Ok(())
         };
         match api.list(&Query::all(kind).in_small_pages(), add).await {
-            Ok(_) => volumes.extend(copies.last()),
+            Ok(_) => volumes.extend(copies.volumes()),
             Err(error) if error.has_code(404) => {}
-            // Rights are checked first, so a kind that the cluster lacks is forbidden too.
+            // The API server checks permissions first, so it also forbids a kind that the cluster does not have.
             Err(error) if error.has_code(403) && !api.serves(kind).await => {}
-            Err(error) => volumes.push(copies.unread(&error.to_string())),
+            Err(error) => volumes.push(copies.unknown_volume(&error.to_string())),
         }
     }
     volumes
 }
 
-/// Controllers and claims.
+/// The controllers and the PersistentVolumeClaims of the node's Pods.
 fn named_by_pods(cluster: &Cluster, awaited: &[ControllerRef]) -> ObjectNames {
     let mut controllers = awaited.to_vec();
     let mut names = ObjectNames::new();
@@ -111,7 +111,7 @@ fn named_by_pods(cluster: &Cluster, awaited: &[ControllerRef]) -> ObjectNames {
     names
 }
 
-/// Deployments, CronJobs and volumes.
+/// The Deployments and CronJobs above those controllers, and the volumes behind the claims and attachments.
 fn named_by_those(cluster: &Cluster) -> ObjectNames {
     let mut names = ObjectNames::new();
     for pod in &cluster.pods {
@@ -138,7 +138,7 @@ async fn get(api: &Api, cluster: &mut Cluster, names: ObjectNames) -> Result<(),
         match answer {
             Ok(Some(json)) => cluster.add(kind, json.get())?,
             Ok(None) => {}
-            // The fencer reports that right as missing, and releases nodes without it.
+            // The fencer reports that permission as missing, and releases nodes without it.
             Err(error) if error.has_code(403) && kind == ObjectKind::CronJob => {}
             Err(error) => return Err(error),
         }

@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 use outlive_model::text::to_safe_json;
 use outlive_recover::fence::config::FenceMode;
+use outlive_recover::fence::decide::wait_reason::WaitCode;
 use outlive_recover::fence::status::coverage::ExpectedRecovery;
 use outlive_recover::fence::status::overview::FencerOverview;
-use outlive_recover::fence::status::report::{NodeReport, ReportedReason};
+use outlive_recover::fence::status::report::{NodeReport, PowerSummary, ReportedReason};
 use serde::Serialize;
 
 use super::limits;
@@ -27,7 +28,7 @@ struct FenceStatusJson<'a> {
 struct FenceNodeJson<'a> {
     name: &'a str,
     state: &'static str,
-    power: Option<&'a str>,
+    power: Option<PowerSummary>,
     silent_since: Option<Timestamp>,
     fenceable: bool,
     after_power_loss: Option<ExpectedRecovery>,
@@ -63,9 +64,15 @@ struct HistoryEntryJson<'a> {
 
 pub fn json(overview: &FencerOverview) -> String {
     let idle = match (overview.pause(), overview.mode()) {
-        (Some(_), _) => Some(WaitReasonJson { code: "paused", text: "the fencer is paused", due: None }),
+        (Some(_), _) => {
+            Some(WaitReasonJson { code: WaitCode::Paused.name(), text: "the fencer is paused", due: None })
+        }
         (None, Some(FenceMode::Enforce)) => None,
-        (None, _) => Some(WaitReasonJson { code: "observing", text: "the fencer only observes", due: None }),
+        (None, _) => Some(WaitReasonJson {
+            code: WaitCode::Observing.name(),
+            text: "the fencer only observes",
+            due: None,
+        }),
     };
     let nodes = overview.nodes();
     let history = overview.state.history.iter();
@@ -74,7 +81,7 @@ pub fn json(overview: &FencerOverview) -> String {
         paused_until: overview.pause().map(|pause| pause.until),
         replicas: overview.replicas.len(),
         problems: &overview.problems,
-        nodes: nodes.iter().map(|(name, standing)| node(name, standing, idle)).collect(),
+        nodes: nodes.iter().map(|(name, node_report)| node(name, node_report, idle)).collect(),
         history: history
             .map(|each| HistoryEntryJson {
                 at: each.at,
@@ -88,26 +95,31 @@ pub fn json(overview: &FencerOverview) -> String {
 }
 
 /// `idle` is why the fencer does nothing to any node.
-fn node<'a>(name: &'a str, standing: &'a NodeReport, idle: Option<WaitReasonJson<'a>>) -> FenceNodeJson<'a> {
-    let reason = |why: &'a Option<ReportedReason>| {
-        why.as_ref().map(|why| WaitReasonJson { code: &why.code, text: &why.text, due: why.due })
+fn node<'a>(
+    name: &'a str,
+    node_report: &'a NodeReport,
+    idle: Option<WaitReasonJson<'a>>,
+) -> FenceNodeJson<'a> {
+    let reason = |reported: &'a Option<ReportedReason>| {
+        let ReportedReason { code, text, due } = reported.as_ref()?;
+        Some(WaitReasonJson { code: code.as_str(), text, due: *due })
     };
-    let not_fenceable = reason(&standing.no_release).or(idle);
+    let not_fenceable = reason(&node_report.no_release).or(idle);
     FenceNodeJson {
         name,
-        state: standing.phase.name(),
-        power: standing.power.as_deref(),
-        silent_since: standing.silent_since,
+        state: node_report.phase.name(),
+        power: node_report.power,
+        silent_since: node_report.silent_since,
         fenceable: not_fenceable.is_none(),
-        after_power_loss: standing.after_power_loss,
-        after_hang: standing.after_hang,
+        after_power_loss: node_report.after_power_loss,
+        after_hang: node_report.after_hang,
         not_fenceable,
-        not_forceable: reason(&standing.no_force).or(not_fenceable),
-        delayed: reason(&standing.delay),
-        waiting: reason(&standing.waiting),
-        watchdog: standing.watchdog.as_ref().map(|watchdog| WatchdogJson {
+        not_forceable: reason(&node_report.no_power_off).or(not_fenceable),
+        delayed: reason(&node_report.delay),
+        waiting: reason(&node_report.waiting),
+        watchdog: node_report.watchdog.as_ref().map(|watchdog| WatchdogJson {
             armed: watchdog.may_reset(),
-            not_armed: reason(&watchdog.not_armed).or(idle).filter(|_| !watchdog.may_reset()),
+            not_armed: if watchdog.may_reset() { None } else { reason(&watchdog.not_armed).or(idle) },
         }),
     }
 }

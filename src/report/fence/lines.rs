@@ -23,15 +23,15 @@ pub fn headline(overview: &FencerOverview) -> String {
     }
 }
 
-pub fn sentence(why: &ReportedReason, clock: Timestamp) -> String {
-    match why.due.map(|due| due.duration_since(clock).as_secs()) {
-        Some(seconds @ 1..) => format!("{} in {seconds} s", why.text),
-        Some(_) => format!("{} any moment", why.text),
-        None => why.text.clone(),
+fn sentence(reason: &ReportedReason, clock: Timestamp) -> String {
+    match reason.due.map(|due| due.duration_since(clock).as_secs()) {
+        Some(seconds @ 1..) => format!("{} in {seconds} s", reason.text),
+        Some(_) => format!("{} any moment", reason.text),
+        None => reason.text.clone(),
     }
 }
 
-/// What happens to a node that is not simply heard.
+/// Says what is happening to a node. Returns `None` for a healthy or a missing one.
 pub fn progress(overview: &FencerOverview, name: &str, node: &NodeReport) -> Option<String> {
     let clock = overview.clock;
     let state = match (node.phase, node.silent_since) {
@@ -47,21 +47,21 @@ pub fn progress(overview: &FencerOverview, name: &str, node: &NodeReport) -> Opt
         (NodeState::Silent, None) => "is silent, and not released".into(),
     };
     Some(match node.waiting.as_ref().or(node.no_release.as_ref()) {
-        Some(why) if why.due.is_some() && overview.mode() == Some(FenceMode::Observe) => {
-            format!("{name} {state}. The fencer only observes. Were it enforcing: {}", sentence(why, clock))
+        Some(reason) if reason.due.is_some() && overview.mode() == Some(FenceMode::Observe) => {
+            format!("{name} {state}. The fencer only observes. Under enforce: {}", sentence(reason, clock))
         }
-        Some(why) if node.phase == NodeState::Silent && !why.ends_by_itself() => {
+        Some(reason) if node.phase == NodeState::Silent && !reason.ends_by_itself() => {
             format!(
                 "{name} {state}: {}. By hand, once you know that it is off: outlive release {name} --powered-off",
-                why.text
+                reason.text
             )
         }
-        Some(why) => format!("{name} {state}: {}", sentence(why, clock)),
+        Some(reason) => format!("{name} {state}: {}", sentence(reason, clock)),
         None => format!("{name} {state}; the fencer is about to decide"),
     })
 }
 
-/// For `status`, which lists the fencer's problems among its own.
+/// The lines for `outlive status`. They leave out the fencer's problems, which that command lists among its own.
 pub fn in_brief(overview: &FencerOverview) -> Vec<String> {
     let nodes = overview.nodes();
     let mut lines = vec![headline(overview)];
@@ -74,7 +74,8 @@ pub fn in_brief(overview: &FencerOverview) -> Vec<String> {
     lines
 }
 
-/// For `why`. The fencer finds a node silent before Kubernetes does, so it may tell of more than `down`.
+/// The lines for `outlive why`. The fencer finds a node silent before Kubernetes does, so the lines may name more
+/// nodes than `down` does.
 pub fn during_an_outage(overview: &FencerOverview, down: &[&str], only: Option<&str>) -> Vec<String> {
     let mut lines = Vec::new();
     for (name, node) in overview.nodes().iter().filter(|(name, _)| only.is_none_or(|only| only == **name)) {
@@ -92,7 +93,7 @@ pub fn during_an_outage(overview: &FencerOverview, down: &[&str], only: Option<&
     lines
 }
 
-/// For `what-if`: why a node is released late, or not at all.
+/// The lines for `outlive what-if`, which say why a node is released late, or not at all.
 pub fn in_a_forecast(overview: &FencerOverview, dead: &[NodeImpact]) -> Vec<String> {
     if overview.mode() != Some(FenceMode::Enforce) || overview.pause().is_some() {
         return vec![format!("{} So this forecast does not count on it.", headline(overview))];
@@ -101,8 +102,8 @@ pub fn in_a_forecast(overview: &FencerOverview, dead: &[NodeImpact]) -> Vec<Stri
     let mut lines = Vec::new();
     for NodeImpact { name, released_at, .. } in dead.iter().filter(|cost| cost.takes_down.is_none()) {
         let Some(node) = nodes.get(name.as_str()) else { continue };
-        let soonest = node.recovery().map(|recovery| recovery.seconds as i64 + 1);
-        let evidence = node.recovery().map(|recovery| recovery.by);
+        let soonest = node.expected_recovery().map(|release| release.seconds as i64 + 1);
+        let evidence = node.expected_recovery().map(|release| release.by);
         lines.push(match (released_at, &node.no_release) {
             (Some(at), _) if Some(*at) > soonest => {
                 format!("it releases {name} only at {at} s, once Kubernetes has evicted what a release would lose (onLoss: wait)")
@@ -115,10 +116,10 @@ pub fn in_a_forecast(overview: &FencerOverview, dead: &[NodeImpact]) -> Vec<Stri
                  that it is dead (forceAfter)"
             ),
             (Some(_), _) => continue,
-            (None, Some(why)) if why.is_no_fault() => continue,
-            (None, Some(why)) => format!("it would not release {name}: {}", why.text),
-            (None, None) if evidence.is_none() => match &node.no_force {
-                Some(why) if !why.is_no_fault() => format!("it would not release {name}, which reads On: {}", why.text),
+            (None, Some(reason)) if reason.is_no_fault() => continue,
+            (None, Some(reason)) => format!("it would not release {name}: {}", reason.text),
+            (None, None) if evidence.is_none() => match &node.no_power_off {
+                Some(reason) if !reason.is_no_fault() => format!("it would not release {name}, which reads On: {}", reason.text),
                 _ => continue,
             },
             (None, None) => format!(

@@ -1,4 +1,4 @@
-//! What the commands say of the fencer.
+//! What the commands print about the fencer.
 
 mod json;
 mod lines;
@@ -18,5 +18,9 @@ const WITH_A_WATCHDOG: &str = "an outage of the API server of more than 30 s res
 
 fn limits(overview: &FencerOverview) -> Vec<&'static str> {
     let has_watchdogs = overview.nodes().values().any(|node| node.watchdog.is_some());
-    has_watchdogs.then_some(WITH_A_WATCHDOG).into_iter().chain(LIMITS).collect()
+    let mut limits = LIMITS.to_vec();
+    if has_watchdogs {
+        limits.insert(0, WITH_A_WATCHDOG);
+    }
+    limits
 }

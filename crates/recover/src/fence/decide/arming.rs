@@ -1,12 +1,12 @@
-//! When a node's watchdog is armed, and what the fencer tells its agent. An armed node can be reset though it is
-//! healthy, so it is armed only while that could lead to a release.
+//! Decides when a node's watchdog is armed, and sets the desired state of its agent.
+//!
+//! A watchdog can reset a healthy node, so a node is armed only while that could lead to a release.
 
 use std::time::Duration;
 
 use super::power_off_limits;
-use super::step::{FenceStep, LeaseEdit};
-use super::wait_reason::WaitReason;
-use super::watchdog_wait_reason::WatchdogWaitReason;
+use super::step::LeaseEdit;
+use super::wait_reason::{MissingAgent, WaitReason};
 use crate::fence::config::FenceMode;
 use crate::fence::observe::heartbeats::NodeHeartbeats;
 use crate::fence::observe::node::ReleaseImpact;
@@ -16,148 +16,180 @@ use crate::fence::state::{FenceTest, PassedTest};
 use crate::watchdog::lease::{AgentState, AgentStatus, DesiredState, OPT_IN_LABEL};
 use crate::watchdog::observed_lease::ObservedLease;
 
-/// An idle agent renews every 10 s.
-const AGENT_IS_HEARD: Duration = Duration::from_secs(25);
-/// Each order makes the agent's next renewal conflict. Replicas that disagree must not starve it.
-const BETWEEN_ORDERS: Duration = Duration::from_secs(5);
+/// An idle agent renews its Lease every 10 s, so an agent that has renewed within this time runs.
+const AGENT_RENEWS_WITHIN: Duration = Duration::from_secs(25);
+/// Each edit makes the agent's next renewal conflict. Two replicas that disagree must still leave it time to renew.
+const BETWEEN_EDITS: Duration = Duration::from_secs(5);
 /// A server that is silent for this long counts as down, so the servers that the quorum then needs are disarmed.
-const SERVER_IS_DOWN: Duration = Duration::from_secs(45);
+const SERVER_IS_DOWN_AFTER: Duration = Duration::from_secs(45);
 
-/// The order to give, if it differs from the one that stands.
-pub fn next(view: &NodeView) -> Option<FenceStep> {
-    let sighting = view.watchdog()?;
-    let task = if let Some(FenceTest::Resetting(trial)) = &view.record.test {
-        trial.boot.as_ref().map(|boot| DesiredState::Test { boot: boot.clone(), id: trial.id(boot) })
-    } else if !may_order(view) || matches!(sighting.lease.desired, Some(DesiredState::Test { .. })) {
-        None
+/// The edit that sets the agent's desired state, if that must change. An agent with no desired state disarms.
+pub fn next(view: &NodeView) -> Option<LeaseEdit> {
+    let watchdog = view.watchdog()?;
+    let set = |desired| set_desired_state(watchdog, desired, view.now);
+    if let Some(FenceTest::Resetting(test)) = &view.record.test {
+        return set(test
+            .boot
+            .as_ref()
+            .map(|boot| DesiredState::Test { boot: boot.clone(), id: test.id(boot) }));
+    }
+    let test_has_ended = matches!(watchdog.lease.desired, Some(DesiredState::Test { .. }));
+    if !may_be_armed(view) || test_has_ended {
+        return set(None);
+    }
+    // The replica that set the desired state may have read the workloads later than this one did.
+    let impact = view.observed.impact.as_ref()?;
+    if impact.at <= watchdog.desired_since {
+        return None;
+    }
+    if check_release_would_help(view, impact).is_err() {
+        return set(None);
+    }
+    // If only the operator's confirmation is missing, the agent watches, and records what it would have done.
+    let is_confirmed =
+        watchdog.lease.status.as_ref().is_some_and(|status| check_confirmed(view, status).is_ok());
+    if view.config.mode == FenceMode::Enforce && is_confirmed {
+        set(Some(DesiredState::Arm))
     } else {
-        // The replica that gave the order may have read later than this one.
-        let outlook = view.observed.impact.as_ref().filter(|outlook| outlook.at > sighting.desired_since)?;
-        check_the_need(view, outlook).ok().map(|()| task(view, sighting))
-    };
-    order(sighting, task, view.now).map(FenceStep::EditLease)
+        set(Some(DesiredState::Watch))
+    }
 }
 
-/// Takes back the orders that no node's own decision would: each with its node.
-pub fn stray_orders(memory: &SiteObservations, now: Duration) -> Vec<(String, LeaseEdit)> {
-    let is_stray = |name: &str| {
-        memory.state_problem.is_some()
-            || !memory.config.nodes.contains_key(name)
-            || memory.heartbeats.node(name).is_none()
-    };
-    let strays = memory.heartbeats.watchdogs.iter().filter(|(name, _)| is_stray(name));
-    strays.filter_map(|(name, sighting)| Some((name.clone(), order(sighting, None, now)?))).collect()
+/// The edits that disarm the nodes for which [`next`] never runs, each with its node's name.
+pub fn disarm_nodes_without_a_worker(site: &SiteObservations, now: Duration) -> Vec<(String, LeaseEdit)> {
+    let mut edits = Vec::new();
+    for (name, watchdog) in &site.heartbeats.watchdogs {
+        let has_worker = site.state_problem.is_none()
+            && site.config.nodes.contains_key(name)
+            && site.heartbeats.node(name).is_some();
+        if !has_worker && let Some(edit) = set_desired_state(watchdog, None, now) {
+            edits.push((name.clone(), edit));
+        }
+    }
+    edits
 }
 
-fn order(sighting: &ObservedLease, task: Option<DesiredState>, now: Duration) -> Option<LeaseEdit> {
-    let is_due = task != sighting.lease.desired && now >= sighting.desired_since + BETWEEN_ORDERS;
-    is_due.then(|| LeaseEdit::Order { version: sighting.lease.resource_version.clone(), task })
+fn set_desired_state(
+    watchdog: &ObservedLease,
+    desired: Option<DesiredState>,
+    now: Duration,
+) -> Option<LeaseEdit> {
+    if desired == watchdog.lease.desired || now < watchdog.desired_since + BETWEEN_EDITS {
+        return None;
+    }
+    Some(LeaseEdit::SetDesiredState { version: watchdog.lease.resource_version.clone(), desired })
 }
 
-fn may_order(view: &NodeView) -> bool {
+fn may_be_armed(view: &NodeView) -> bool {
     view.machine.watchdog
         && view.check_not_paused().is_ok()
         && !view.node.is_released()
-        && check_the_role(view).is_ok()
+        && check_quorum(view).is_ok()
 }
 
-/// Where only the operator's word is missing, the agent records what it would have done.
-fn task(view: &NodeView, sighting: &ObservedLease) -> DesiredState {
-    let is_allowed = sighting.lease.status.as_ref().is_some_and(|claim| check_the_word(view, claim).is_ok());
-    if view.config.mode == FenceMode::Enforce && is_allowed { DesiredState::Arm } else { DesiredState::Watch }
+/// Passes if the watchdog is armed, or would be under `enforce` and with no pause.
+pub fn check_armed<'a>(view: &NodeView<'a>) -> Result<&'a AgentStatus, WaitReason> {
+    check_quorum(view)?;
+    let status = live_agent_status(view)?;
+    if let Some(fault) = &status.fault {
+        return Err(WaitReason::of_watchdog_fault(fault));
+    }
+    check_confirmed(view, status)?;
+    if status.rests {
+        return Err(WaitReason::WatchdogRests);
+    }
+    let is_armed = status.duty == AgentState::Armed;
+    if !is_armed && let Some(cause) = &view.observed.impact_problem {
+        return Err(WaitReason::WorkloadsUnreadable(cause.clone()));
+    }
+    let Some(impact) = &view.observed.impact else {
+        return Err(WaitReason::WatchdogNotArmedYet);
+    };
+    check_release_would_help(view, impact)?;
+    let fencer_acts = view.config.mode == FenceMode::Enforce && view.check_not_paused().is_ok();
+    if fencer_acts && !is_armed {
+        return Err(WaitReason::WatchdogNotArmedYet);
+    }
+    Ok(status)
 }
 
-/// Why it is not armed, or under `enforce` and with no pause would not be.
-pub fn check<'a>(view: &NodeView<'a>) -> Result<&'a AgentStatus, WaitReason> {
-    check_the_role(view)?;
-    let claim = live_claim(view)?;
-    if let Some(fault) = &claim.fault {
-        return Err(WatchdogWaitReason::Fault(fault.clone()).into());
-    }
-    check_the_word(view, claim)?;
-    if claim.rests {
-        return Err(WatchdogWaitReason::Rests.into());
-    }
-    if let Some(cause) = view.observed.impact_problem.as_ref().filter(|_| claim.duty != AgentState::Armed) {
-        return Err(WaitReason::HoldingsUnread(cause.clone()));
-    }
-    check_the_need(view, view.observed.impact.as_ref().ok_or(WatchdogWaitReason::NotArmedYet)?)?;
-    let acts = view.config.mode == FenceMode::Enforce && view.check_not_paused().is_ok();
-    if acts && claim.duty != AgentState::Armed {
-        return Err(WatchdogWaitReason::NotArmedYet.into());
-    }
-    Ok(claim)
-}
-
-/// That of an agent which runs in the Node's boot. Of a silent node, the last one stands.
-pub fn live_claim<'a>(view: &NodeView<'a>) -> Result<&'a AgentStatus, WatchdogWaitReason> {
-    let is_heard =
-        view.watchdog().is_some_and(|seen| view.heartbeats.quiet_since < seen.status_since + AGENT_IS_HEARD);
-    match view.watchdog().and_then(|sighting| sighting.status_of_boot(view.node.boot_id())) {
-        Some(claim) if is_heard => Ok(claim),
-        Some(claim) if claim.duty.may_reset() && !view.record.watchdog_is_distrusted => {
-            Err(WatchdogWaitReason::NotRenewed)
+/// The status of an agent that runs in the Node's present boot. For a silent node, the last status still counts.
+pub fn live_agent_status<'a>(view: &NodeView<'a>) -> Result<&'a AgentStatus, WaitReason> {
+    if let Some(watchdog) = view.watchdog()
+        && let Some(status) = watchdog.status_of_boot(view.node.boot_id())
+    {
+        if view.heartbeats.quiet_since < watchdog.status_since + AGENT_RENEWS_WITHIN {
+            return Ok(status);
         }
-        _ if view.node.metadata.labels.get(OPT_IN_LABEL) != Some("true") => {
-            Err(WatchdogWaitReason::NotOptedIn { node: view.name.into() })
+        if status.duty.may_reset() && !view.record.watchdog_is_distrusted {
+            return Err(WaitReason::WatchdogNotRenewed);
         }
-        _ => Err(WatchdogWaitReason::NoAgent { namespace: view.site.heartbeats.watchdog_namespace.clone() }),
     }
+    Err(WaitReason::WatchdogNoAgent(if view.node.metadata.labels.get(OPT_IN_LABEL) == Some("true") {
+        MissingAgent::NotRunning { namespace: view.site.heartbeats.watchdog_namespace.clone() }
+    } else {
+        MissingAgent::NotOptedIn { node: view.name.into() }
+    }))
 }
 
-/// No API server would be left to release a node that the cluster cannot do without.
-fn check_the_role(view: &NodeView) -> Result<(), WaitReason> {
-    let awake_since = view.site.heartbeats.in_contact_since;
-    let is_up = |pulse: &NodeHeartbeats| view.now < pulse.quiet_since.max(awake_since) + SERVER_IS_DOWN;
-    power_off_limits::check_the_quorum(view, view.node, &is_up)
+/// If the cluster cannot work without a node, no API server would be left to release that node.
+fn check_quorum(view: &NodeView) -> Result<(), WaitReason> {
+    let in_contact_since = view.site.heartbeats.in_contact_since;
+    let is_up = |heartbeats: &NodeHeartbeats| {
+        view.now < heartbeats.quiet_since.max(in_contact_since) + SERVER_IS_DOWN_AFTER
+    };
+    power_off_limits::check_quorum(view, view.node, &is_up)
 }
 
-fn check_the_need(view: &NodeView, outlook: &ReleaseImpact) -> Result<(), WaitReason> {
-    if !outlook.has_something_to_free {
+fn check_release_would_help(view: &NodeView, impact: &ReleaseImpact) -> Result<(), WaitReason> {
+    if !impact.has_something_to_free {
         return Err(WaitReason::NothingToFree);
     }
-    power_off_limits::check_the_copies(&outlook.last_copies)?;
-    view.check_the_loss(outlook.loss.as_ref().filter(|(_, loss)| !loss.comes_with_eviction))
+    power_off_limits::check_last_replicas(&impact.last_copies)?;
+    // A loss that Kubernetes' own eviction brings too only delays the release, so it does not prevent arming.
+    view.check_loss(impact.loss.as_ref().filter(|(_, loss)| !loss.comes_with_eviction))
 }
 
-fn check_the_word(view: &NodeView, claim: &AgentStatus) -> Result<(), WatchdogWaitReason> {
-    check_trust(view, claim)?;
-    if view.config.accept_reset_on_api_outage { Ok(()) } else { Err(WatchdogWaitReason::NotAccepted) }
+/// Passes if the operator has tested or verified the watchdog, and has accepted its cost.
+fn check_confirmed(view: &NodeView, status: &AgentStatus) -> Result<(), WaitReason> {
+    check_trust(view, status)?;
+    if view.config.accept_reset_on_api_outage { Ok(()) } else { Err(WaitReason::WatchdogNotAccepted) }
 }
 
-/// Whether its promise can be believed.
-pub fn check_trust(view: &NodeView, claim: &AgentStatus) -> Result<(), WatchdogWaitReason> {
-    let is_tested = view.record.watchdog_tested == Some(PassedTest::of(&claim.device, view.node));
-    // A word that was given for a plug says nothing of a watchdog that was added later.
-    let is_vouched_for = view.machine.verified && view.machine.power.is_empty();
+/// Passes if the fencer can rely on the watchdog to reset the machine.
+pub fn check_trust(view: &NodeView, status: &AgentStatus) -> Result<(), WaitReason> {
+    let is_tested = view.record.watchdog_tested == Some(PassedTest::of(&status.device, view.node));
+    // A `verified` that was set for a plug says nothing about a watchdog that was added later.
+    let is_verified = view.machine.verified && view.machine.power.is_empty();
     if view.record.watchdog_is_distrusted {
-        Err(WatchdogWaitReason::Distrusted { node: view.name.into() })
-    } else if !is_tested && !is_vouched_for {
-        Err(WatchdogWaitReason::Untested { node: view.name.into() })
-    } else if claim.is_virtual && !view.machine.never_paused {
-        Err(WatchdogWaitReason::Virtual)
-    } else if claim.may_suspend && !view.machine.never_paused {
-        Err(WatchdogWaitReason::MaySuspend)
+        Err(WaitReason::WatchdogDistrusted { node: view.name.into() })
+    } else if !is_tested && !is_verified {
+        Err(WaitReason::WatchdogUntested { node: view.name.into() })
+    } else if status.is_virtual && !view.machine.never_paused {
+        Err(WaitReason::WatchdogVirtual)
+    } else if status.may_suspend && !view.machine.never_paused {
+        Err(WaitReason::WatchdogMaySuspend)
     } else {
         Ok(())
     }
 }
 
-/// A promise counts only if it was renewed since the API server came back, however short its outage was.
+/// A restore of etcd brings back old Leases. So a Lease counts only if the agent has renewed it since the API server
+/// came back, however short the outage was.
 ///
-/// A server is the exception, since its own death can stall the other servers while etcd elects a leader. For a server,
-/// only an outage of more than `suspectAfter` counts. It is armed only where there are several, and those cannot all be
-/// restored so quickly.
-pub fn check_the_renewal(
+/// A server is the exception, because its own death can stall the other servers while etcd elects a leader. For a
+/// server, only an outage of more than `suspectAfter` counts. A server is armed only if there are several, and they
+/// cannot all be restored so quickly.
+pub fn check_renewed_since_outage(
     view: &NodeView,
-    sighting: &ObservedLease,
+    watchdog: &ObservedLease,
     boot: &str,
-) -> Result<(), WatchdogWaitReason> {
-    let hearing = &view.site.heartbeats;
-    let back_since = if power_off_limits::is_a_server(view.node) {
-        hearing.in_contact_since
+) -> Result<(), WaitReason> {
+    let heartbeats = &view.site.heartbeats;
+    let back_since = if power_off_limits::is_server(view.node) {
+        heartbeats.in_contact_since
     } else {
-        hearing.in_contact_since.max(hearing.last_outage)
+        heartbeats.in_contact_since.max(heartbeats.last_outage)
     };
-    if sighting.may_be_restored(boot, back_since) { Err(WatchdogWaitReason::MayBeRestored) } else { Ok(()) }
+    if watchdog.may_be_restored(boot, back_since) { Err(WaitReason::WatchdogMayBeRestored) } else { Ok(()) }
 }

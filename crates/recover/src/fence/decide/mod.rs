@@ -1,66 +1,91 @@
-//! The fencer's next step for one node.
+//! Chooses the fencer's next step for one node.
+//!
+//! A decision is pure. If it needs a newer reading, it returns the step that takes one, and is then asked again. A
+//! function named `check…` returns the [`WaitReason`] that forbids something as its error.
 
-pub mod arming;
-pub mod device_identity;
-pub mod distrust;
-pub mod outage;
-pub mod pods;
-pub mod power_off;
-pub mod power_off_limits;
-pub mod power_test;
-pub mod restore_power;
-pub mod return_to_service;
+mod arming;
+mod device_identity;
+mod distrust;
+mod meter;
+mod outage;
+mod pods;
+mod power_off;
+mod power_off_limits;
+mod power_test;
+mod proof;
+mod restore_power;
+mod return_to_service;
 pub mod step;
-pub mod sync_state;
+mod sync_state;
 pub mod wait_reason;
-pub mod watchdog_test;
-pub mod watchdog_wait_reason;
+mod watchdog_test;
 
 use std::time::Duration;
 
-use step::{FenceStep, First};
+pub(super) use arming::check_armed;
+pub use arming::disarm_nodes_without_a_worker;
+pub use distrust::DISTRUST_ANNOTATION;
+pub(super) use meter::has_news as meter_has_news;
+pub(super) use power_off_limits::{
+    check_last_replicas, check_node, check_other_nodes, check_quorum, expected_wait,
+};
+use step::FenceStep;
 use wait_reason::WaitReason;
 
 use super::config::device::Power;
-use super::observe::node::{NodeObservations, PowerReading};
+use super::observe::node::NodeObservations;
 use super::observe::node_view::{BUSY_PERIOD, NodeView};
+use super::observe::power_reading::PowerReading;
 use super::observe::site::SiteObservations;
 use super::state::FenceTest;
 
-/// How often the devices of a node that is heard are read, so that a fault shows before the outage.
-const ROUTINE: Duration = Duration::from_secs(60);
-const WHILE_UNREADABLE: Duration = Duration::from_secs(10);
-const WHILE_IN_DOUBT: Duration = Duration::from_secs(2);
+/// The devices of a healthy node are read this often, so that a fault shows before an outage does.
+const ROUTINE_PERIOD: Duration = Duration::from_secs(60);
+const PERIOD_WHILE_UNREADABLE: Duration = Duration::from_secs(10);
+const PERIOD_WHILE_IN_DOUBT: Duration = Duration::from_secs(2);
 
 pub fn next_step(
-    memory: &SiteObservations,
+    site: &SiteObservations,
     node: &str,
-    dossier: &NodeObservations,
+    observed: &NodeObservations,
     now: Duration,
 ) -> FenceStep {
-    match NodeView::new(memory, node, dossier, now) {
-        // An order and an annotation come last, so that one which cannot be written holds no release back.
-        Ok(view) => match decide(&view).unwrap_or_else(|first| first) {
-            FenceStep::Wait(hold) => {
-                arming::next(&view).or_else(|| distrust::copy_to_the_node(&view)).unwrap_or(hold.into())
-            }
-            step => step,
-        },
-        Err(hold) => restore_power::rescue(memory, node, dossier, now).unwrap_or(FenceStep::Wait(hold)),
+    let view = match NodeView::new(site, node, observed, now) {
+        Ok(view) => view,
+        Err(_) if restore_power::needs_emergency_power_on(site, node, observed, now) => {
+            return FenceStep::EmergencyPowerOn;
+        }
+        Err(reason) => return FenceStep::Wait(reason),
+    };
+    let step = decide(&view);
+    // These two writes happen only while the fencer waits, so that a write which keeps failing delays no release.
+    if matches!(step, FenceStep::Wait(_)) {
+        if let Some(edit) = arming::next(&view) {
+            return FenceStep::EditLease(edit);
+        }
+        if let Some(annotate) = distrust::copy_to_node(&view) {
+            return annotate;
+        }
     }
+    step
 }
 
-fn decide(view: &NodeView) -> First<FenceStep> {
-    let look =
-        view.look_every(if view.observed.may_have_lost_a_reading() { BUSY_PERIOD } else { ROUTINE })?;
-    if let Some(write) = sync_state::next(view, look) {
-        return Ok(write.into());
+fn decide(view: &NodeView) -> FenceStep {
+    let period = if view.observed.may_have_lost_a_reading() { BUSY_PERIOD } else { ROUTINE_PERIOD };
+    let Some(reading) = view.recent_power_reading(period) else {
+        return FenceStep::ReadPower;
+    };
+    // Everything below relies on the stored state, so the state must first agree with what was observed.
+    if let Some(write) = sync_state::next(view, reading) {
+        return write.into();
     }
-    if let Some(write) = restore_power::next(view)? {
-        return Ok(write.into());
+    // A machine that the fencer switched off must come on again, whatever else is happening to its node.
+    if let Some(step) = restore_power::next(view) {
+        return step;
     }
-    if let Some(FenceTest::Resetting(trial)) = &view.record.test {
-        return watchdog_test::next(view, trial);
+    // A test silences the node on purpose, so that silence must not be handled as an outage.
+    if let Some(FenceTest::Resetting(test)) = &view.record.test {
+        return watchdog_test::next(view, test);
     }
     if view.record.is_under_test() {
         return power_test::next(view);
@@ -69,33 +94,42 @@ fn decide(view: &NodeView) -> First<FenceStep> {
         return return_to_service::next(view);
     }
     if view.record.release.is_some() {
-        return return_to_service::close(view);
+        return return_to_service::record_end_of_release(view);
     }
+    // The fencer does not know why someone else set the taint, so it never removes that taint.
     if view.node.is_released() {
-        return Ok(WaitReason::ReleasedByAnother.into());
+        return FenceStep::Wait(WaitReason::ReleasedByAnother);
     }
     if view.is_silent() {
         return outage::next(view);
     }
-    if look.node.boot_id() != view.node.boot_id() && view.now >= look.ended + BUSY_PERIOD {
-        return Ok(FenceStep::ReadPower);
-    }
-    view.look_every(period_while_heard(view, look))?;
-    Ok(pods::while_heard(view).unwrap_or(WaitReason::Heard.into()))
+    while_healthy(view, reading)
 }
 
-fn period_while_heard(view: &NodeView, look: &PowerReading) -> Duration {
-    let has_drawn = view.meter().is_some_and(|meter| !meter.is_unreliable);
-    let is_in_doubt = look.any_reads(Power::Off)
+fn while_healthy(view: &NodeView, reading: &PowerReading) -> FenceStep {
+    // A meter counts only once it has shown a draw in the present boot, so a reboot calls for a new reading.
+    let has_rebooted = reading.node.boot_id() != view.node.boot_id();
+    if has_rebooted && view.now >= reading.ended + BUSY_PERIOD {
+        return FenceStep::ReadPower;
+    }
+    if view.recent_power_reading(period_while_healthy(view, reading)).is_none() {
+        return FenceStep::ReadPower;
+    }
+    pods::restore_kept_pods(view).unwrap_or(FenceStep::Wait(WaitReason::Healthy))
+}
+
+fn period_while_healthy(view: &NodeView, reading: &PowerReading) -> Duration {
+    let has_drawn_power = view.meter().is_some_and(|meter| !meter.is_unreliable);
+    let is_in_doubt = reading.any_reads(Power::Off)
         || view.observed.has_an_open_doubt()
-        || (has_drawn && view.observed.no_draw.has_begun());
-    if view.record.power_cycle.is_some() || view.is_late() {
+        || (has_drawn_power && view.observed.no_draw.has_begun());
+    if view.record.power_cycle.is_some() || view.heartbeat_is_late() {
         view.period()
     } else if is_in_doubt && !view.is_distrusted() {
-        WHILE_IN_DOUBT
-    } else if look.entries_that_read(Power::On).len() < look.devices.len() {
-        WHILE_UNREADABLE
+        PERIOD_WHILE_IN_DOUBT
+    } else if reading.entries_that_read(Power::On).len() < reading.devices.len() {
+        PERIOD_WHILE_UNREADABLE
     } else {
-        ROUTINE
+        ROUTINE_PERIOD
     }
 }

@@ -1,115 +1,128 @@
-//! `fence test` of a watchdog: its agent leaves the device unfed, and the node must come back in a new boot.
+//! Runs `outlive fence test` for a watchdog: the agent stops feeding it, and the node must come back in a new boot.
 //!
-//! The agent times the reset: one that still runs after the timeout says so.
+//! The agent times the reset. If it still runs after the timeout, it reports that the test has failed.
 
 use std::time::Duration;
 
 use outlive_model::text::few;
 
 use super::arming;
-use super::power_test::{check_drained, end, time_to_boot};
-use super::step::{FenceStep, First, StateWrite};
+use super::power_test::{check_drained, set_test, time_to_boot};
+use super::step::{FenceStep, StateWrite};
 use super::wait_reason::WaitReason;
 use crate::fence::event::EventReason;
-use crate::fence::observe::node_view::{FRESH, NodeView};
+use crate::fence::observe::node_view::{FRESH, Fetched, NodeView};
 use crate::fence::state::{FenceTest, PassedTest, WatchdogTest};
-use crate::watchdog::lease::{AgentState, AgentStatus, IncidentKind, WatchdogFault, WatchdogFaultKind};
+use crate::watchdog::lease::{AgentState, AgentStatus, IncidentKind, WatchdogFaultKind};
 
-/// After a test of its power, the agent's Pod must start first.
-const TIME_TO_BE_HEARD: Duration = Duration::from_secs(120);
+/// After a test of the node's power devices, the agent's Pod must start again first.
+const TIME_FOR_AGENT_TO_START: Duration = Duration::from_secs(120);
 const TIME_TO_BEGIN: Duration = Duration::from_secs(45);
 
-pub fn next(view: &NodeView, trial: &WatchdogTest) -> First<FenceStep> {
-    match &trial.boot {
-        None => await_the_agent(view, trial),
-        Some(boot) => await_the_reset(view, trial, boot),
+pub fn next(view: &NodeView, test: &WatchdogTest) -> FenceStep {
+    match &test.boot {
+        None => await_agent(view, test),
+        Some(boot) => await_reset(view, test, boot),
     }
 }
 
-fn await_the_agent(view: &NodeView, trial: &WatchdogTest) -> First<FenceStep> {
-    let claim = match arming::live_claim(view) {
-        Ok(claim) => claim,
-        Err(_) if view.site.age(trial.mark, view.now) < TIME_TO_BE_HEARD => {
-            return Ok(WaitReason::UnderTest.into());
+fn await_agent(view: &NodeView, test: &WatchdogTest) -> FenceStep {
+    let status = match arming::live_agent_status(view) {
+        Ok(status) => status,
+        Err(_) if view.age(test.generation) < TIME_FOR_AGENT_TO_START => {
+            return FenceStep::Wait(WaitReason::UnderTest);
         }
-        Err(hold) => return Ok(fail(view, &hold.to_string())),
+        Err(reason) => return fail(view, &reason.to_string()).into(),
     };
-    let holdings = view.holdings(view.site.changed(view.name), FRESH)?;
-    let look = view.look_every(view.period())?;
-    if let Err(cause) = check_drained(view, look, holdings) {
-        return Ok(fail(view, &cause));
+    let workloads = match view.recent_workloads(view.record_changed_at(), FRESH) {
+        Fetched::TooOld => return FenceStep::ReadWorkloads,
+        Fetched::Failed(reason) => Err(reason),
+        Fetched::Current(workloads) => Ok(workloads),
+    };
+    let Some(reading) = view.recent_power_reading(view.period()) else {
+        return FenceStep::ReadPower;
+    };
+    if let Err(cause) = check_drained(view, reading, workloads) {
+        return fail(view, &cause).into();
     }
-    if let Some(failure) = spare_a_last_copy(view)? {
-        return Ok(failure);
+    if let Some(step) = protect_last_replica(view) {
+        return step;
     }
-    let trial = WatchdogTest { mark: view.next_generation(), boot: Some(claim.boot.clone()) };
-    let write = view.write(|record| record.test = Some(FenceTest::Resetting(trial)));
-    let message = format!("Letting its watchdog {} run out, for a test.", claim.device);
-    Ok(view.record_event(write, EventReason::TestStarted, &message).into())
+    // Once the boot is stored, `arming.rs` tells the agent to begin.
+    let test = WatchdogTest { generation: view.next_generation(), boot: Some(status.boot.clone()) };
+    let message = format!("Letting its watchdog {} run out, for a test.", status.device);
+    view.record_event(set_test(view, FenceTest::Resetting(test)), EventReason::TestStarted, &message).into()
 }
 
-fn await_the_reset(view: &NodeView, trial: &WatchdogTest, boot: &str) -> First<FenceStep> {
-    let look = view.look_every(view.period())?;
-    let age = view.site.age(trial.mark, view.now);
-    let Some(claim) = view.watchdog().and_then(|sighting| sighting.lease.status.as_ref()) else {
-        return Ok(fail(view, "its watchdog Lease was deleted"));
+fn await_reset(view: &NodeView, test: &WatchdogTest, boot: &str) -> FenceStep {
+    let Some(reading) = view.recent_power_reading(view.period()) else {
+        return FenceStep::ReadPower;
     };
-    let incident = claim.incident.as_ref().filter(|incident| incident.id == trial.id(boot));
-    let happened = incident.map(|incident| &incident.what);
+    let Some(status) = view.watchdog().and_then(|watchdog| watchdog.lease.status.as_ref()) else {
+        return fail(view, "its watchdog Lease was deleted").into();
+    };
+    let incident = status.incident.as_ref().filter(|incident| incident.id == test.id(boot));
+    let progress = incident.map(|incident| &incident.what);
+    // While the agent still feeds the watchdog, the test can be called off.
     let is_still_fed =
-        matches!(happened, None | Some(IncidentKind::TestBegun)) && claim.duty != AgentState::Testing;
-    if is_still_fed && let Some(failure) = spare_a_last_copy(view)? {
-        return Ok(failure);
+        matches!(progress, None | Some(IncidentKind::TestBegun)) && status.duty != AgentState::Testing;
+    if is_still_fed && let Some(step) = protect_last_replica(view) {
+        return step;
     }
-    Ok(match happened {
-        Some(IncidentKind::TestFailed { fault }) => fail_by(view, fault),
-        Some(IncidentKind::TestCutShort) => {
-            fail(view, "it or its agent restarted too early, so the watchdog may reset it though it is fed")
+    if let Some(IncidentKind::TestFailed { fault }) = progress {
+        let mut write = fail(view, &fault.cause);
+        if fault.kind == WatchdogFaultKind::Timeout {
+            write.state.record_mut(view.name).distrust_watchdog();
         }
-        Some(IncidentKind::TestReset) if look.node.boot_id() == claim.boot && look.node.is_ready() => {
-            pass(view, claim)
-        }
-        _ if is_still_fed && age >= TIME_TO_BEGIN => fail(view, "its agent did not begin in time"),
-        _ if age >= TIME_TO_BEGIN + time_to_boot(view) => {
-            fail(view, &format!("it is not back after {} s, so it may not boot after a reset", age.as_secs()))
-        }
-        _ => WaitReason::UnderTest.into(),
-    })
+        return write.into();
+    }
+    if progress == Some(&IncidentKind::TestCutShort) {
+        let cause = "the node or its agent restarted too early, so the watchdog may reset the node even while it is fed";
+        return fail(view, cause).into();
+    }
+    if progress == Some(&IncidentKind::TestReset)
+        && reading.node.boot_id() == status.boot
+        && reading.node.is_ready()
+    {
+        return pass(view, status).into();
+    }
+    let age = view.age(test.generation);
+    if is_still_fed && age >= TIME_TO_BEGIN {
+        return fail(view, "its agent did not begin in time").into();
+    }
+    if age >= TIME_TO_BEGIN + time_to_boot(view) {
+        let cause = format!("it is not back after {} s, so it may not boot after a reset", age.as_secs());
+        return fail(view, &cause).into();
+    }
+    FenceStep::Wait(WaitReason::UnderTest)
 }
 
-/// Ends the test of a node that has a volume's last healthy copy. The order is then taken back.
-fn spare_a_last_copy(view: &NodeView) -> First<Option<FenceStep>> {
-    let holdings = view.holdings(view.site.changed(view.name), Duration::ZERO)?;
-    let Ok(holdings) = holdings else { return Ok(None) };
-    if holdings.last_copies.is_empty() {
-        return Ok(None);
+/// Keeps reading the workloads, and ends the test if the node has the last healthy replica of a volume. `arming.rs`
+/// then tells the agent to stop.
+fn protect_last_replica(view: &NodeView) -> Option<FenceStep> {
+    let workloads = match view.recent_workloads(view.record_changed_at(), Duration::ZERO) {
+        Fetched::TooOld => return Some(FenceStep::ReadWorkloads),
+        Fetched::Failed(_) => return None,
+        Fetched::Current(workloads) => workloads,
+    };
+    if workloads.last_copies.is_empty() {
+        return None;
     }
-    let cause = format!("it has the last healthy copy of {}, so it is not reset", few(&holdings.last_copies));
-    Ok(Some(fail(view, &cause)))
+    let cause =
+        format!("it has the last healthy copy of {}, so it is not reset", few(&workloads.last_copies));
+    Some(fail(view, &cause).into())
 }
 
-fn pass(view: &NodeView, claim: &AgentStatus) -> FenceStep {
-    let mut write = end(view, FenceTest::Passed);
-    let record = write.state.record_mut(view.name);
-    record.watchdog_tested = Some(PassedTest::of(&claim.device, view.node));
-    record.watchdog_is_distrusted = false;
+fn pass(view: &NodeView, status: &AgentStatus) -> StateWrite {
+    let write = view.write(|record| {
+        record.test = Some(FenceTest::Passed);
+        record.watchdog_tested = Some(PassedTest::of(&status.device, view.node));
+        record.watchdog_is_distrusted = false;
+    });
     view.record_event(write, EventReason::TestPassed, "Its watchdog reset it in time, so it is trusted.")
-        .into()
 }
 
-fn fail_by(view: &NodeView, fault: &WatchdogFault) -> FenceStep {
-    let mut write = failure(view, &fault.cause);
-    if fault.kind == WatchdogFaultKind::Timeout {
-        write.state.record_mut(view.name).distrust_the_watchdog();
-    }
-    write.into()
-}
-
-fn fail(view: &NodeView, cause: &str) -> FenceStep {
-    failure(view, cause).into()
-}
-
-fn failure(view: &NodeView, cause: &str) -> StateWrite {
-    let write = end(view, FenceTest::Failed { cause: cause.into() });
+fn fail(view: &NodeView, cause: &str) -> StateWrite {
+    let write = set_test(view, FenceTest::Failed { cause: cause.into() });
     view.record_event(write, EventReason::TestFailed, &format!("The test of its watchdog failed: {cause}."))
 }

@@ -1,8 +1,8 @@
-//! What one replica has heard of each node, and when.
+//! The heartbeats that one replica has seen from each node, and when it saw them.
 //!
-//! Two questions need different evidence. That a node is *silent* is shown by a direct read that finds the signs
-//! which were first seen long ago, however late a watch is. That it was *heard* is shown only by a running watch:
-//! a change that a list or a read finds may be from any time since the last one.
+//! Two questions need different evidence. A node is *silent* if a direct read finds the same heartbeat that was first
+//! seen long ago, however late a watch is. A node *sends heartbeats* only if a running watch delivers them, because a
+//! change that a list or a read finds may be from any time since the last one.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -16,7 +16,7 @@ use crate::watchdog::lease::WatchdogLease;
 use crate::watchdog::observed_lease::ObservedLease;
 
 pub const KUBELET_LEASES: &str = "kube-node-lease";
-/// A replica asks every second, and one slow answer is no outage.
+/// A replica calls the API server every second, and one slow answer is not an outage.
 const MIN_GAP: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -28,48 +28,56 @@ pub enum LeaseSource {
 #[derive(Debug, Default)]
 pub struct Heartbeats {
     by_node: BTreeMap<String, NodeHeartbeats>,
-    /// The Leases that are no kubelet's, each with when it was last seen to be renewed.
-    program_leases: Table<(Lease, Option<Duration>)>,
-    /// Where the watchdog Leases are.
+    /// The Leases that do not belong to a kubelet.
+    program_leases: Table<ProgramLease>,
+    /// The namespace of the watchdog agents and their Leases.
     pub watchdog_namespace: String,
-    /// By node.
+    /// The watchdog Leases, by the name of the node.
     pub watchdogs: BTreeMap<String, ObservedLease>,
     last_contact: Option<Duration>,
-    /// When the replica first reached the API server, or did again after a long gap.
+    /// When the replica first reached the API server, or reached it again after a long gap.
     pub in_contact_since: Duration,
     /// When the API server was last found to be away, however briefly.
     pub last_outage: Duration,
     suspect_after: Duration,
 }
 
+#[derive(Debug)]
+struct ProgramLease {
+    lease: Lease,
+    /// When the replica last saw a renewal.
+    renewed: Option<Duration>,
+}
+
 #[derive(Debug, Default)]
 pub struct NodeHeartbeats {
-    /// `None` where only a Lease has the name.
+    /// This is `None` if a Lease has the name, but no Node does.
     node: Option<Node>,
-    signs: LastHeartbeats,
-    /// No heartbeat that has been seen came later.
+    latest: LastHeartbeats,
+    /// When the replica first saw the latest heartbeat, by any means. The node sent it no later than this.
     pub quiet_since: Duration,
+    /// When a running watch last delivered a heartbeat. An outage of the API server clears it.
     pub last_watched: Option<Duration>,
-    /// The time in its Lease, by the node's own clock. Only reports use it.
+    /// The time in the node's Lease, by the node's own clock. Only reports use it.
     pub renew_time: Option<Timestamp>,
-    /// When its last silence ended.
+    /// When the node's last silence ended.
     pub back_since: Duration,
     /// When that silence had begun.
     pub last_silence_began: Option<Duration>,
-    /// In its present boot.
+    /// Since when the node has been Ready in its present boot.
     pub ready_since: Option<Duration>,
 }
 
 impl Heartbeats {
-    /// The API server has answered a call that was made at `asked`. Returns whether it had been away, after which
-    /// the watches must start again: what they still hold is old.
+    /// Records that the API server has answered a call that was made at `asked`. Returns whether the server had been
+    /// away. The watches must then start again, because the changes that they still hold are old.
     pub fn contact(&mut self, asked: Duration, now: Duration, suspect_after: Duration) -> bool {
         self.suspect_after = suspect_after;
         let was_away =
             self.last_contact.is_none_or(|last| now.saturating_sub(last) > suspect_after.max(MIN_GAP));
         if was_away {
             self.in_contact_since = now;
-            self.by_node.values_mut().for_each(|pulse| pulse.last_watched = None);
+            self.by_node.values_mut().for_each(|heartbeats| heartbeats.last_watched = None);
         }
         self.last_contact = self.last_contact.max(Some(asked));
         was_away
@@ -80,68 +88,75 @@ impl Heartbeats {
     }
 
     pub fn see_node(&mut self, node: Node, now: Duration) {
-        let pulse = self.by_node.entry(node.name().into()).or_default();
-        let is_the_same_boot = pulse.node.as_ref().is_some_and(|old| old.boot_id() == node.boot_id());
+        let heartbeats = self.by_node.entry(node.name().into()).or_default();
+        let is_the_same_boot = heartbeats.node.as_ref().is_some_and(|old| old.boot_id() == node.boot_id());
         if !node.is_ready() {
-            pulse.ready_since = None;
-        } else if pulse.ready_since.is_none() || !is_the_same_boot {
-            pulse.ready_since = Some(now);
+            heartbeats.ready_since = None;
+        } else if heartbeats.ready_since.is_none() || !is_the_same_boot {
+            heartbeats.ready_since = Some(now);
         }
-        if pulse.signs.see_status(&node) || pulse.node.is_none() {
-            pulse.beat(now, self.suspect_after);
-            if let Some(sighting) = self.watchdogs.get_mut(node.name()).filter(|_| pulse.node.is_some()) {
-                sighting.record_kubelet_heartbeat(now);
+        if heartbeats.latest.see_status(&node) || heartbeats.node.is_none() {
+            heartbeats.beat(now, self.suspect_after);
+            // The first sight of a Node is no sign of life.
+            if heartbeats.node.is_some()
+                && let Some(watchdog) = self.watchdogs.get_mut(node.name())
+            {
+                watchdog.record_kubelet_heartbeat(now);
             }
         }
-        pulse.node = Some(node);
+        heartbeats.node = Some(node);
     }
 
-    /// Returns whether it ends a silence.
+    /// Returns whether the Lease ends a node's silence.
     pub fn see_lease(&mut self, lease: Lease, source: LeaseSource, now: Duration) -> bool {
-        let namespace = lease.metadata.namespace.clone();
-        let name = lease.metadata.name.clone();
-        if namespace != KUBELET_LEASES {
-            // The fencer writes on a watchdog Lease too, and that is no sign of life.
-            let is_the_agents =
-                (namespace == self.watchdog_namespace).then(|| self.see_watchdog(&lease, source, now));
-            let renewed = match self.program_leases.get(&namespace, &name) {
-                Some((_, renewed)) if is_the_agents == Some(false) => *renewed,
-                Some((earlier, _)) if is_renewal(earlier, &lease) => Some(now),
-                Some((earlier, renewed)) if *earlier == lease => *renewed,
-                _ => None,
-            };
-            self.program_leases.set(&namespace, &name, Some((lease, renewed)));
+        if lease.metadata.namespace != KUBELET_LEASES {
+            self.see_program_lease(lease, source, now);
             return false;
         }
-        let pulse = self.by_node.entry(name.clone()).or_default();
-        pulse.renew_time = lease.spec.renew_time;
+        let name = lease.metadata.name.clone();
+        let heartbeats = self.by_node.entry(name.clone()).or_default();
+        heartbeats.renew_time = lease.spec.renew_time;
         if source == LeaseSource::Watch {
-            pulse.last_watched = Some(now);
+            heartbeats.last_watched = Some(now);
         }
-        if pulse.signs.see_lease(&lease) {
-            pulse.beat(now, self.suspect_after);
-            if let Some(sighting) = self.watchdogs.get_mut(&name) {
-                sighting.record_kubelet_heartbeat(now);
+        if heartbeats.latest.see_lease(&lease) {
+            heartbeats.beat(now, self.suspect_after);
+            if let Some(watchdog) = self.watchdogs.get_mut(&name) {
+                watchdog.record_kubelet_heartbeat(now);
             }
         }
-        pulse.back_since == now
+        heartbeats.back_since == now
     }
 
-    /// Returns whether its agent has written since.
-    fn see_watchdog(&mut self, lease: &Lease, source: LeaseSource, now: Duration) -> bool {
+    fn see_program_lease(&mut self, lease: Lease, source: LeaseSource, now: Duration) {
+        let namespace = lease.metadata.namespace.clone();
+        let name = lease.metadata.name.clone();
+        // The fencer writes on a watchdog Lease too, and only the agent's writes are a sign of life.
+        let mut agent_has_not_written = false;
+        if namespace == self.watchdog_namespace {
+            agent_has_not_written = !self.see_watchdog_lease(&lease, source, now);
+        }
+        let renewed = match self.program_leases.get(&namespace, &name) {
+            Some(earlier) if agent_has_not_written => earlier.renewed,
+            Some(earlier) if is_renewal(&earlier.lease, &lease) => Some(now),
+            Some(earlier) if earlier.lease == lease => earlier.renewed,
+            Some(_) | None => None,
+        };
+        self.program_leases.set(&namespace, &name, Some(ProgramLease { lease, renewed }));
+    }
+
+    /// Returns whether the agent has written since the Lease was last seen.
+    fn see_watchdog_lease(&mut self, lease: &Lease, source: LeaseSource, now: Duration) -> bool {
         let seen = WatchdogLease::of(lease);
-        let sighting = self.watchdogs.entry(lease.metadata.name.clone());
-        sighting.or_insert_with(|| ObservedLease::new(seen.clone(), now)).update(
-            seen,
-            source == LeaseSource::Watch,
-            now,
-        )
+        let entry = self.watchdogs.entry(lease.metadata.name.clone());
+        let watchdog = entry.or_insert_with(|| ObservedLease::new(seen.clone(), now));
+        watchdog.update(seen, source == LeaseSource::Watch, now)
     }
 
     pub fn retain_nodes(&mut self, exists: impl Fn(&str) -> bool) {
-        for (name, pulse) in &mut self.by_node {
+        for (name, heartbeats) in &mut self.by_node {
             if !exists(name) {
-                pulse.node = None;
+                heartbeats.node = None;
             }
         }
     }
@@ -149,27 +164,28 @@ impl Heartbeats {
     pub fn retain_leases(&mut self, exists: impl Fn(&str, &str) -> bool) {
         self.program_leases.retain(&exists);
         self.watchdogs.retain(|name, _| exists(&self.watchdog_namespace, name));
-        self.by_node.retain(|name, pulse| pulse.node.is_some() || exists(KUBELET_LEASES, name));
+        self.by_node.retain(|name, heartbeats| heartbeats.node.is_some() || exists(KUBELET_LEASES, name));
     }
 
     pub fn node(&self, name: &str) -> Option<(&Node, &NodeHeartbeats)> {
-        let pulse = self.by_node.get(name)?;
-        Some((pulse.node.as_ref()?, pulse))
+        let heartbeats = self.by_node.get(name)?;
+        Some((heartbeats.node.as_ref()?, heartbeats))
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = (&Node, &NodeHeartbeats)> {
-        self.by_node.values().filter_map(|pulse| Some((pulse.node.as_ref()?, pulse)))
+        self.by_node.values().filter_map(|heartbeats| Some((heartbeats.node.as_ref()?, heartbeats)))
     }
 
-    /// A Lease that a program on the node has renewed after `since`.
+    /// The name of a Lease that a program on the node has renewed after `since`.
     pub fn program_on(
         &self,
         node: &str,
         has_pod: impl Fn(&str, &str) -> bool,
         since: Duration,
     ) -> Option<String> {
-        let mut renewed = self.program_leases.iter().filter(|(.., (_, renewed))| *renewed > Some(since));
-        let (namespace, name, _) = renewed.find(|(.., (lease, _))| is_held_on(lease, node, &has_pod))?;
+        let (namespace, name, _) = self.program_leases.iter().find(|(.., program)| {
+            program.renewed > Some(since) && is_held_on(&program.lease, node, &has_pod)
+        })?;
         Some(format!("{namespace}/{name}"))
     }
 }
@@ -178,7 +194,7 @@ impl NodeHeartbeats {
     fn beat(&mut self, now: Duration, suspect_after: Duration) {
         if now >= self.quiet_since + suspect_after {
             self.back_since = now;
-            self.last_silence_began = self.node.is_some().then_some(self.quiet_since);
+            self.last_silence_began = if self.node.is_some() { Some(self.quiet_since) } else { None };
         }
         self.quiet_since = now;
     }

@@ -1,11 +1,11 @@
-//! Which of a vendor's volumes have their last copy on one node.
+//! Finds the volumes of one storage system that have their last healthy replica on one node.
 
 use std::collections::BTreeSet;
 
 use outlive_model::vendors::{Vendor, VendorFact};
 
-/// It keeps only the volumes' names, so the fencer stays small.
-pub struct Copies<'a> {
+/// This keeps only the volumes' names, so that the fencer needs little memory in a large cluster.
+pub struct LastReplicas<'a> {
     vendor: Vendor,
     node: &'a str,
     down: &'a [String],
@@ -13,10 +13,10 @@ pub struct Copies<'a> {
     elsewhere: BTreeSet<String>,
 }
 
-impl<'a> Copies<'a> {
+impl<'a> LastReplicas<'a> {
     /// `down` names the nodes that are not Ready.
     pub fn new(vendor: Vendor, node: &'a str, down: &'a [String]) -> Self {
-        Copies { vendor, node, down, here: BTreeSet::new(), elsewhere: BTreeSet::new() }
+        LastReplicas { vendor, node, down, here: BTreeSet::new(), elsewhere: BTreeSet::new() }
     }
 
     pub fn add(&mut self, fact: VendorFact) {
@@ -24,7 +24,8 @@ impl<'a> Copies<'a> {
         if !replica.was_healthy {
             return;
         }
-        // A storage system marks a dead node's replicas as failed, and salvages the volume from them once the node is back.
+        // A failed replica on the node itself still counts. A storage system marks a dead node's replicas as failed,
+        // and salvages the volume from them once the node is back.
         if replica.node == self.node {
             self.here.insert(replica.volume);
         } else if !replica.has_failed && !self.down.contains(&replica.node) {
@@ -32,14 +33,14 @@ impl<'a> Copies<'a> {
         }
     }
 
-    /// As a message names them.
-    pub fn last(&self) -> Vec<String> {
+    /// The volumes, in the words that a message uses for them.
+    pub fn volumes(&self) -> Vec<String> {
         let vendor = self.vendor.name();
         self.here.difference(&self.elsewhere).map(|volume| format!("{vendor} volume {volume}")).collect()
     }
 
-    /// What stands in place of the volumes' names, where any volume might be one.
-    pub fn unread(&self, cause: &str) -> String {
+    /// If the replicas cannot be read, any volume might be affected. These words then stand for the volumes' names.
+    pub fn unknown_volume(&self, cause: &str) -> String {
         format!("some volume, perhaps ({}'s replicas cannot be read: {cause})", self.vendor.name())
     }
 }

@@ -2,7 +2,6 @@
 
 pub mod heartbeats;
 pub mod last_replicas;
-pub mod meter;
 pub mod no_draw;
 pub mod node;
 pub mod node_view;

@@ -12,20 +12,20 @@ const NO_DRAW_FOR: Duration = Duration::from_secs(6);
 
 #[derive(Debug, Default)]
 pub struct NoDraw {
-    /// Every look that could be read since then has shown it.
+    /// Every successful reading since this time has shown no draw.
     since: Option<Duration>,
-    /// It lasted for long enough to act on, and the machine may have run on.
+    /// Once there has been no draw for long enough to act on, this finds out whether the machine kept running.
     pub survival: Option<SurvivalCheck>,
 }
 
 impl NoDraw {
-    pub fn see(&mut self, look: &PowerReading) {
-        SurvivalCheck::follow(&mut self.survival, look);
-        match shows_no_draw(look) {
+    pub fn see(&mut self, reading: &PowerReading) {
+        SurvivalCheck::follow(&mut self.survival, reading);
+        match shows_no_draw(reading) {
             Some(true) => {
-                self.since.get_or_insert(look.ended);
-                if self.has_lasted(look) {
-                    self.survival.get_or_insert_with(|| SurvivalCheck::begin(look));
+                self.since.get_or_insert(reading.ended);
+                if self.has_lasted(reading) {
+                    self.survival.get_or_insert_with(|| SurvivalCheck::begin(reading));
                 }
             }
             Some(false) => self.since = None,
@@ -37,13 +37,15 @@ impl NoDraw {
         self.since.is_some()
     }
 
-    pub fn has_lasted(&self, look: &PowerReading) -> bool {
-        self.since.is_some_and(|since| look.began >= since + NO_DRAW_FOR)
+    pub fn has_lasted(&self, reading: &PowerReading) -> bool {
+        self.since.is_some_and(|since| reading.began >= since + NO_DRAW_FOR)
     }
 }
 
-/// `None` where a device could not be read.
-pub fn shows_no_draw(look: &PowerReading) -> Option<bool> {
-    let is_read = look.devices.iter().all(Result::is_ok);
-    is_read.then(|| look.watts().is_some_and(|watts| watts < NO_DRAW_WATTS))
+/// Returns `None` if a device could not be read.
+pub fn shows_no_draw(reading: &PowerReading) -> Option<bool> {
+    if reading.devices.iter().any(Result::is_err) {
+        return None;
+    }
+    Some(reading.watts().is_some_and(|watts| watts < NO_DRAW_WATTS))
 }

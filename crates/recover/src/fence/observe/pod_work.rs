@@ -1,11 +1,11 @@
-//! What one replica has done to one node's Pods, and what its account may do to them.
+//! What one replica has done to one node's Pods, and what its ServiceAccount may do to them.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::keep::TolerationsPatch;
 
-/// A webhook that refused an edit may be back by then.
+/// A webhook that refused an edit may work again after this time.
 const RETRY_AFTER: Duration = Duration::from_secs(15);
 
 const EDIT: &str = "patch pods";
@@ -18,13 +18,13 @@ pub struct PodWork {
     /// When the edit of a Pod last failed, by the Pod's uid.
     refused: BTreeMap<String, Duration>,
     pub last_sweep: Option<EvictionSweep>,
-    /// What would give the kept Pods their own seconds back.
+    /// The edits that would give the kept Pods their own toleration seconds back.
     pub restorations: Vec<TolerationsPatch>,
-    /// When the survey that found those ended.
+    /// When the Pods for those edits were read.
     pub restorations_seen: Duration,
 }
 
-/// One round of finishing evictions.
+/// One round of deleting the Pods that the taint has evicted.
 #[derive(Debug, Clone, Copy)]
 pub struct EvictionSweep {
     pub ended: Duration,
@@ -33,7 +33,7 @@ pub struct EvictionSweep {
 }
 
 impl PodWork {
-    pub fn note_a_refusal(&mut self, uid: &str, now: Duration) {
+    pub fn record_refusal(&mut self, uid: &str, now: Duration) {
         self.refused.retain(|_, at| now < *at + RETRY_AFTER);
         self.refused.insert(uid.into(), now);
     }
@@ -43,14 +43,16 @@ impl PodWork {
     }
 }
 
-pub fn may_edit_pods(missing_rights: &[String]) -> bool {
-    !missing_rights.iter().any(|right| right == EDIT)
+pub fn may_edit_pods(missing_permissions: &[String]) -> bool {
+    !missing_permissions.iter().any(|permission| permission == EDIT)
 }
 
-/// What a replica reports of the rights that it lacks, and can release nodes without.
-pub fn problems(missing_rights: &[String]) -> Vec<String> {
-    let (to_change, to_read): (Vec<_>, Vec<_>) =
-        missing_rights.iter().map(String::as_str).partition(|right| [EDIT, DELETE].contains(right));
+/// The problems to report for missing permissions that a release can do without.
+pub fn problems(missing_permissions: &[String]) -> Vec<String> {
+    let (to_change, to_read): (Vec<_>, Vec<_>) = missing_permissions
+        .iter()
+        .map(String::as_str)
+        .partition(|permission| [EDIT, DELETE].contains(permission));
     let mut problems = Vec::new();
     if !to_change.is_empty() {
         problems.push(format!("{RELEASES_LATE} may not {}", to_change.join(", ")));
@@ -64,6 +66,6 @@ pub fn problems(missing_rights: &[String]) -> Vec<String> {
     problems
 }
 
-pub fn may_edit_and_delete_pods(missing_rights: &[String]) -> bool {
-    !missing_rights.iter().any(|right| right == EDIT || right == DELETE)
+pub fn may_edit_and_delete_pods(missing_permissions: &[String]) -> bool {
+    !missing_permissions.iter().any(|permission| permission == EDIT || permission == DELETE)
 }

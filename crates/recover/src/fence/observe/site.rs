@@ -1,4 +1,4 @@
-//! All that one replica knows of the site.
+//! Everything that one replica knows about the site as a whole: the configuration, the heartbeats and the state.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -14,13 +14,14 @@ pub struct SiteObservations {
     pub config: FenceConfig,
     pub heartbeats: Heartbeats,
     pub own_node: Option<String>,
-    /// What the API server's clock showed when the replica's own showed 0. It dates pauses and the history.
+    /// What the API server's clock showed when the replica's own showed 0. Pauses and the history use that clock.
     pub epoch: Timestamp,
-    /// Why the stored state cannot be read. Nothing is done meanwhile.
+    /// Why the stored state cannot be read. The fencer does nothing meanwhile.
     pub state_problem: Option<String>,
     /// What the other replicas have last reported.
     pub other_replicas: Vec<ReportedWirings>,
     state: FencerState,
+    /// When the replica first saw each generation that the state still names.
     first_seen: BTreeMap<Generation, Duration>,
     /// When each node's record was last seen to change.
     changed: BTreeMap<String, Duration>,
@@ -44,11 +45,11 @@ impl SiteObservations {
     }
 
     pub fn see_state(&mut self, state: FencerState, now: Duration) {
-        // Someone has deleted it, and its marks start again.
+        // Someone has deleted the state, so its generations start again.
         if state.writes < self.state.writes {
             self.first_seen.clear();
         }
-        let seen_at = |mark| (mark, self.first_seen.get(&mark).copied().unwrap_or(now));
+        let seen_at = |generation| (generation, self.first_seen.get(&generation).copied().unwrap_or(now));
         self.first_seen = state.generations().into_iter().map(seen_at).collect();
         for name in state.nodes.keys().chain(self.state.nodes.keys()) {
             if state.record(name) != self.state.record(name) {
@@ -59,21 +60,21 @@ impl SiteObservations {
         self.state_problem = None;
     }
 
-    /// It is at least this old.
-    pub fn age(&self, mark: Generation, now: Duration) -> Duration {
-        self.first_seen.get(&mark).map_or(Duration::ZERO, |seen| now.saturating_sub(*seen))
+    /// The write is at least this old. It is older if it came before the replica started.
+    pub fn age(&self, generation: Generation, now: Duration) -> Duration {
+        self.first_seen.get(&generation).map_or(Duration::ZERO, |seen| now.saturating_sub(*seen))
     }
 
-    /// Its age, less the time until the API server last came back. Nothing could be seen to happen before that.
-    pub fn age_in_contact(&self, mark: Generation, now: Duration) -> Duration {
-        self.age(mark, now).min(now.saturating_sub(self.heartbeats.in_contact_since))
+    /// The part of the age since the API server last came back. Before that, the replica could see nothing happen.
+    pub fn age_in_contact(&self, generation: Generation, now: Duration) -> Duration {
+        self.age(generation, now).min(now.saturating_sub(self.heartbeats.in_contact_since))
     }
 
-    /// What was read before this may be older than the node's record.
-    pub fn changed(&self, node: &str) -> Duration {
+    pub fn record_changed_at(&self, node: &str) -> Duration {
         self.changed.get(node).copied().unwrap_or_default()
     }
 
+    /// Converts a time on the replica's own clock to the API server's clock.
     pub fn clock(&self, at: Duration) -> Timestamp {
         self.epoch.checked_add(Duration::from_secs(at.as_secs())).unwrap_or(Timestamp::MAX)
     }

@@ -1,4 +1,4 @@
-//! What a node holds, as far as that bears on its release.
+//! A node's Pods and volumes, as far as they matter for its release.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -16,24 +16,25 @@ pub struct NodeWorkloads {
     /// The node had the taint already when this was read.
     pub of_a_released_node: bool,
     pub pods: Vec<PodOnNode>,
-    /// What stays down for long or for good unless the node is released.
+    /// The Pods and volumes that stay down for long, or for ever, unless the node is released.
     pub waiting: Vec<String>,
     /// A release would move a Pod to another node, or detach a volume.
     pub would_move: bool,
-    /// The volumes that have no healthy copy on any other node, as a message names them.
+    /// The volumes that have no healthy replica on any other node, in the words that a message uses for them.
     pub last_copies: Vec<String>,
-    /// The Pods that end for good when their machine loses power, and would run on if it is only cut off.
+    /// The Pods that end for good when their machine loses power, but keep running if it is only cut off.
     pub ended_by_a_power_cut: Vec<String>,
     /// The shortest toleration among the Pods whose eviction starts a second writer.
     pub second_writer_after: Option<Duration>,
     /// The Pods that stay on the node through its release.
     pub kept: Vec<PodToKeep>,
-    /// What a release would lose of the Pods that cannot be kept, each with its Pod.
+    /// The Pods that cannot be kept, each with what a release would lose.
     pub losses: Vec<(String, PodLoss)>,
+    /// What must be gone from the node before its taint may be removed.
     pub leftovers: Vec<String>,
-    /// The controllers that bring its Pods back elsewhere.
+    /// The controllers that bring the node's Pods back on other nodes.
     pub awaited: Vec<ControllerRef>,
-    /// Those that the record awaits, and that lack Ready Pods on other nodes.
+    /// The controllers that the stored release awaits, and that still lack Ready Pods on other nodes.
     pub not_back: Vec<ControllerRef>,
 }
 
@@ -43,7 +44,7 @@ pub struct PodOnNode {
     pub name: String,
     pub uid: String,
     pub ready: bool,
-    /// A drain leaves it there.
+    /// A drain leaves the Pod on the node.
     pub stays: bool,
 }
 
@@ -51,12 +52,13 @@ pub struct PodOnNode {
 pub struct PodToKeep {
     pub pod: Box<Pod>,
     pub stay: KeepDuration,
-    /// It has been changed since it was read.
+    /// The fencer has edited the Pod since it was read.
     pub is_edited: bool,
 }
 
 impl NodeWorkloads {
-    /// `cluster` needs only the node, its Pods and attachments, what those name, and the `followed` with their Pods.
+    /// `cluster` needs only the node, its Pods and attachments, the objects that those name, and the `followed`
+    /// controllers with their Pods.
     /// `may_edit` says which Pods the fencer may change, to keep them.
     pub fn of(
         cluster: &Cluster,
@@ -64,41 +66,41 @@ impl NodeWorkloads {
         followed: &[ControllerRef],
         may_edit: impl Fn(&Pod) -> bool,
     ) -> NodeWorkloads {
-        let mut holdings = NodeWorkloads {
+        let mut workloads = NodeWorkloads {
             of_a_released_node: cluster.node(node).is_some_and(|node| node.is_released()),
             leftovers: effects::leftovers(cluster, node),
             not_back: followed.iter().filter(|each| !is_back(cluster, node, each)).cloned().collect(),
             ..NodeWorkloads::default()
         };
         let pods: Vec<_> = cluster.all_pods().filter(|pod| pod.node() == node).collect();
-        let stakes = cluster.release_impacts(&pods, may_edit);
-        let keeps_a_pod = stakes.iter().any(|stake| stake.is_kept);
-        let shortest = stakes.iter().filter_map(|stake| stake.second_writer_after).min();
-        holdings.second_writer_after = shortest.map(|seconds| Duration::from_secs(seconds.unsigned_abs()));
+        let impacts = cluster.release_impacts(&pods, may_edit);
+        let keeps_a_pod = impacts.iter().any(|impact| impact.is_kept);
+        let shortest = impacts.iter().filter_map(|impact| impact.second_writer_after).min();
+        workloads.second_writer_after = shortest.map(|seconds| Duration::from_secs(seconds.unsigned_abs()));
         let mut awaited = BTreeSet::new();
-        for stake in stakes {
-            let pod = stake.pod;
+        for impact in impacts {
+            let pod = impact.pod;
             let title = format!("Pod {}/{}", pod.namespace(), pod.name());
-            holdings.would_move |= stake.benefits_from_release();
-            if stake.needs_a_release {
-                holdings.waiting.push(title.clone());
+            workloads.would_move |= impact.benefits_from_release();
+            if impact.needs_a_release {
+                workloads.waiting.push(title.clone());
             }
             if cluster.is_ended_by_a_power_cut(pod) {
-                holdings.ended_by_a_power_cut.push(title.clone());
+                workloads.ended_by_a_power_cut.push(title.clone());
             }
-            if stake.moves && cluster.controller(pod).is_some() {
+            if impact.moves && cluster.controller(pod).is_some() {
                 awaited.extend(ControllerRef::of(pod));
             }
             let mut keep =
-                |stay| holdings.kept.push(PodToKeep { pod: pod.clone().into(), stay, is_edited: false });
-            match stake.loss {
-                Some(loss) if !stake.is_kept => holdings.losses.push((title, loss)),
+                |stay| workloads.kept.push(PodToKeep { pod: pod.clone().into(), stay, is_edited: false });
+            match impact.loss {
+                Some(loss) if !impact.is_kept => workloads.losses.push((title, loss)),
                 Some(loss) if loss.comes_with_eviction => keep(KeepDuration::UntilKubernetesWouldEvict),
                 Some(_) => keep(KeepDuration::ForGood),
                 None if keeps_a_pod && pod.outlasts_release() => keep(KeepDuration::AsItAsks),
                 None => {}
             }
-            holdings.pods.push(PodOnNode {
+            workloads.pods.push(PodOnNode {
                 namespace: pod.namespace().into(),
                 name: pod.name().into(),
                 uid: pod.workload.meta.uid.clone(),
@@ -107,13 +109,13 @@ impl NodeWorkloads {
             });
         }
         let unused = cluster.unused_attachments(node, &pods);
-        holdings.waiting.extend(unused.iter().map(|each| format!("volume {}", each.volume)));
-        holdings.would_move |= !unused.is_empty();
-        holdings.awaited = awaited.into_iter().collect();
-        holdings
+        workloads.waiting.extend(unused.iter().map(|each| format!("volume {}", each.volume)));
+        workloads.would_move |= !unused.is_empty();
+        workloads.awaited = awaited.into_iter().collect();
+        workloads
     }
 
-    /// The one that holds a release back for longest.
+    /// The loss that delays a release for the longest.
     pub fn worst_loss(&self) -> Option<&(String, PodLoss)> {
         self.losses.iter().min_by_key(|(_, loss)| loss.comes_with_eviction)
     }

@@ -1,5 +1,6 @@
-//! What the fencer reports of itself and of each node, for the commands and the metrics.
+//! What the fencer reports about itself and about each node, for the commands and the metrics.
 
 pub mod coverage;
+mod make_report;
 pub mod overview;
 pub mod report;

@@ -10,23 +10,23 @@ use serde::Deserialize;
 
 use super::report::{self, FencerReport, NodeReport, NodeState, ReportedReason};
 use crate::fence::config::{FenceMode, OnLoss};
-use crate::fence::decide::wait_reason::WaitReason;
+use crate::fence::decide::wait_reason::{WaitCode, WaitReason};
 use crate::fence::state::{FencerPause, FencerState};
 
-/// A replica reports at least every 10 s.
+/// A report counts for this long. A running replica writes one at least every 10 s.
 pub const REPORT_LASTS: SignedDuration = SignedDuration::from_secs(25);
 
 pub struct FencerOverview {
-    /// By the API server's clock.
+    /// The time of the overview, by the API server's clock.
     pub clock: Timestamp,
     pub state: FencerState,
-    /// Those that have reported lately, the latest first.
+    /// The reports that are not stale, with the newest first.
     pub replicas: Vec<FencerReport>,
     pub problems: Vec<String>,
 }
 
 impl FencerOverview {
-    /// `reports` are as they are stored.
+    /// `reports` are the stored JSON texts.
     pub fn new<'a>(
         state: Result<FencerState, String>,
         reports: impl Iterator<Item = &'a String>,
@@ -34,7 +34,7 @@ impl FencerOverview {
     ) -> Self {
         let mut problems = BTreeSet::new();
         let state = state.unwrap_or_else(|cause| {
-            problems.insert(WaitReason::StateUnread(cause).to_string());
+            problems.insert(WaitReason::StateUnreadable(cause).to_string());
             FencerState::default()
         });
         let mut replicas: Vec<FencerReport> = Vec::new();
@@ -50,7 +50,7 @@ impl FencerOverview {
             }
         }
         replicas.sort_by_key(|report| std::cmp::Reverse(report.at));
-        replicas.iter_mut().for_each(FencerReport::fill_in_the_times);
+        replicas.iter_mut().for_each(FencerReport::fill_in_missing_times);
         problems.extend(rule_out_different_wirings(&mut replicas));
         problems.extend(replicas.iter().flat_map(|report| report.problems.iter().cloned()));
         if replicas.is_empty() {
@@ -67,25 +67,27 @@ impl FencerOverview {
         self.state.pause_at(self.clock)
     }
 
+    /// One replica that enforces is enough to release nodes, so its mode counts.
     pub fn mode(&self) -> Option<FenceMode> {
         let modes = || self.replicas.iter().map(|report| report.mode);
         modes().find(|&mode| mode == FenceMode::Enforce).or(modes().next())
     }
 
-    /// Each node, as the replica sees it that could do the most for it.
+    /// Each node's report, from the replica that could do the most for that node.
     pub fn nodes(&self) -> BTreeMap<&str, NodeReport> {
+        // The lowest rank wins: a replica on another node, then one that would release it, then the fastest one.
         let rank = |node: &NodeReport| {
-            let is_its_own = node.no_release.as_ref().is_some_and(|why| why.code == report::NO_OTHER_REPLICA);
-            let seconds = node.after_power_loss.map(|recovery| recovery.seconds);
-            (is_its_own, node.no_release.is_some(), seconds, node.no_force.is_some())
+            let dies_with_the_node = node.is_ruled_out_by(WaitCode::NoOtherReplica);
+            let seconds = node.after_power_loss.map(|release| release.seconds);
+            (dies_with_the_node, node.no_release.is_some(), seconds, node.no_power_off.is_some())
         };
         let mut nodes = BTreeMap::new();
-        for (name, standing) in self.replicas.iter().flat_map(|report| &report.nodes) {
-            if nodes.get(name.as_str()).is_none_or(|best| rank(standing) < rank(best)) {
-                nodes.insert(name.as_str(), standing.clone());
+        for (name, node_report) in self.replicas.iter().flat_map(|report| &report.nodes) {
+            if nodes.get(name.as_str()).is_none_or(|best| rank(node_report) < rank(best)) {
+                nodes.insert(name.as_str(), node_report.clone());
             }
         }
-        // The replicas take turns at being the latest, and the time of a silence must not change with that.
+        // The newest report comes from each replica in turn, and the start of a silence must not change with that.
         for (name, node) in nodes.iter_mut().filter(|(_, node)| node.silent_since.is_some()) {
             node.silent_since =
                 self.replicas.iter().filter_map(|report| report.nodes.get(*name)?.silent_since).min();
@@ -93,16 +95,16 @@ impl FencerOverview {
         nodes
     }
 
-    /// Whether it works, and can fence every node that it has a device for.
+    /// Whether the fencer works, and can fence every node that it has a device for.
     pub fn is_well(&self) -> bool {
-        let mut with_a_device = self.nodes().into_values().filter(has_a_device).peekable();
+        let mut with_a_device = self.nodes().into_values().filter(NodeReport::has_a_device).peekable();
         self.problems.is_empty()
             && self.pause().is_none()
             && with_a_device.peek().is_some()
             && with_a_device.all(|node| node.is_well())
     }
 
-    /// Whether it would release any node that lost power now.
+    /// Whether the fencer would release whichever node lost power now.
     pub fn covers_every_node(&self) -> bool {
         let nodes = self.nodes();
         self.acting().next().is_some()
@@ -110,7 +112,7 @@ impl FencerOverview {
             && nodes.values().all(|node| node.is_covered() || node.phase == NodeState::Missing)
     }
 
-    /// What a forecast can count on.
+    /// The releases that a forecast can count on.
     pub fn releases(&self) -> ReleaseSchedule {
         let fencers = self.acting().map(|report| EnforcingFencer {
             runs_on: report.node.clone(),
@@ -119,7 +121,7 @@ impl FencerOverview {
             covers: report
                 .nodes
                 .iter()
-                .filter_map(|(name, node)| Some((name.clone(), node.recovery()?.seconds as i64)))
+                .filter_map(|(name, node)| Some((name.clone(), node.expected_recovery()?.seconds as i64)))
                 .collect(),
         });
         ReleaseSchedule::ByFencers(fencers.collect())
@@ -132,7 +134,8 @@ impl FencerOverview {
     }
 }
 
-/// Of two replicas that have different devices for a node, one is wrong, and nobody knows which. Returns the problem.
+/// If two replicas have different devices for a node, one of them is wrong, and nobody knows which. So neither covers
+/// that node. Returns the problem to report.
 fn rule_out_different_wirings(replicas: &mut [FencerReport]) -> Option<String> {
     let mut wirings: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
     for (name, node) in replicas.iter().flat_map(|report| &report.nodes) {
@@ -141,10 +144,7 @@ fn rule_out_different_wirings(replicas: &mut [FencerReport]) -> Option<String> {
     wirings.retain(|_, wirings| wirings.len() > 1);
     for (name, node) in replicas.iter_mut().flat_map(|report| &mut report.nodes) {
         if wirings.contains_key(name) {
-            node.rule_out(ReportedReason::new(
-                WaitReason::WiringsDiffer.code(),
-                &WaitReason::WiringsDiffer.to_string(),
-            ));
+            node.rule_out(ReportedReason::without_due_time(&WaitReason::WiringsDiffer));
         }
     }
     if wirings.is_empty() {
@@ -154,10 +154,6 @@ fn rule_out_different_wirings(replicas: &mut [FencerReport]) -> Option<String> {
         "the replicas have different devices for {}; if that lasts for over two minutes, compare their configurations",
         few(&Vec::from_iter(wirings.into_keys()))
     ))
-}
-
-pub fn has_a_device(node: &NodeReport) -> bool {
-    node.no_release.as_ref().is_none_or(|why| why.code != WaitReason::NoDevice.code())
 }
 
 /// Reads only the report's time, so that an old report of any version is passed over.

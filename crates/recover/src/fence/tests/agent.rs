@@ -17,25 +17,25 @@ const WAIT: u64 = 20;
 #[derive(Default)]
 pub struct SimulatedAgent {
     version: u64,
-    claim: Option<String>,
-    order: Option<DesiredState>,
+    status: Option<String>,
+    desired: Option<DesiredState>,
     revoked: Option<String>,
-    /// While the device runs.
+    /// This is `None` unless the watchdog runs.
     fed_at: Option<u64>,
 }
 
 impl SimulatedAgent {
-    /// Returns whether it has written. One whose boot is revoked leaves the device to run out.
+    /// Returns whether the agent has written. An agent whose boot is revoked stops feeding the watchdog.
     pub fn renew(&mut self, boot: u32, now: u64) -> bool {
         if self.revoked == Some(boot.to_string()) {
             return false;
         }
-        let is_armed = self.order == Some(DesiredState::Arm);
-        let claim = json!({
+        let is_armed = self.desired == Some(DesiredState::Arm);
+        let status = json!({
             "version": 1, "boot": boot.to_string(), "follows": self.version.to_string(), "wait": WAIT,
             "duty": if is_armed { "armed" } else { "idle" }, "device": DEVICE, "isVirtual": false, "rests": false,
         });
-        self.claim = Some(claim.to_string());
+        self.status = Some(status.to_string());
         self.version += 1;
         self.fed_at = is_armed.then_some(now);
         true
@@ -53,7 +53,7 @@ impl SimulatedAgent {
     pub fn edit(&mut self, edit: LeaseEdit) {
         let current = self.version.to_string();
         match edit {
-            LeaseEdit::Order { version, task } if version == current => self.order = task,
+            LeaseEdit::SetDesiredState { version, desired } if version == current => self.desired = desired,
             LeaseEdit::Revoke { version, boot } if version == current => self.revoked = Some(boot),
             _ => return,
         }
@@ -62,7 +62,7 @@ impl SimulatedAgent {
 
     pub fn lease(&self, node: &str) -> Lease {
         let mut annotations = json!({});
-        let stored = json!({STATUS_ANNOTATION: self.claim, DESIRED_STATE_ANNOTATION: self.order.as_ref().map(annotation), REVOKED_ANNOTATION: self.revoked});
+        let stored = json!({STATUS_ANNOTATION: self.status, DESIRED_STATE_ANNOTATION: self.desired.as_ref().map(annotation), REVOKED_ANNOTATION: self.revoked});
         json_patch::merge(&mut annotations, &stored);
         let metadata = json!({
             "namespace": NAMESPACE, "name": node, "resourceVersion": self.version.to_string(), "annotations": annotations,

@@ -9,7 +9,8 @@ use super::world::SimulatedMachine;
 use crate::fence::config::FenceConfig;
 use crate::fence::config::device::{Measurement, Power};
 use crate::fence::observe::heartbeats::LeaseSource;
-use crate::fence::observe::node::{NodeObservations, PowerReading};
+use crate::fence::observe::node::NodeObservations;
+use crate::fence::observe::power_reading::PowerReading;
 use crate::fence::observe::site::SiteObservations;
 use crate::fence::observe::workloads::NodeWorkloads;
 use crate::fence::state::{FencerState, MeterRecord};
@@ -28,14 +29,14 @@ struct CoverageScene {
     /// The first so many nodes are servers.
     servers: usize,
     settings: &'static str,
-    /// Each node's, with its number in place of `#`.
+    /// Each node's entry, with its number in place of `#`.
     entry: &'static str,
     is_metered: bool,
     is_cordoned: bool,
     was_switched_off: bool,
     /// The node that sent its last heartbeat 100 s ago.
     silent: Option<usize>,
-    holdings: NodeWorkloads,
+    workloads: NodeWorkloads,
 }
 
 impl CoverageScene {
@@ -50,7 +51,7 @@ impl CoverageScene {
             is_cordoned: false,
             was_switched_off: false,
             silent: None,
-            holdings: NodeWorkloads {
+            workloads: NodeWorkloads {
                 waiting: vec!["Pod shop/db-0".into()],
                 would_move: true,
                 ..NodeWorkloads::default()
@@ -64,7 +65,7 @@ impl CoverageScene {
         CoverageScene { is_metered: false, ..CoverageScene::with(edit) }
     }
 
-    /// That of a replica on the node, which has run for so many seconds.
+    /// The report of a replica that has run on `own_node` for `uptime` seconds.
     fn report(&self, own_node: usize, uptime: u64) -> String {
         let mut text = format!("version: 1\nmode: enforce\n{}\nnodes:\n", self.settings);
         for number in 0..self.nodes {
@@ -73,48 +74,55 @@ impl CoverageScene {
                 self.entry.replace('#', &number.to_string())
             );
         }
-        let mut memory =
+        let mut observations =
             SiteObservations::new(FenceConfig::parse(&text).unwrap(), Some(format!("n{own_node}")));
         let started = NOW - Duration::from_secs(uptime);
-        memory.heartbeats.contact(NOW, NOW, memory.config.suspect_after);
+        observations.heartbeats.contact(NOW, NOW, observations.config.suspect_after);
         let mut state = FencerState::default();
-        let mut dossiers = Vec::new();
+        let mut observations_by_node = Vec::new();
         for number in 0..self.nodes {
             let SimulatedMachine { name, mut node, mut lease, .. } =
                 SimulatedMachine::new(number, number < self.servers);
             node.spec.unschedulable = self.is_cordoned && number == 0;
             let last_heartbeat =
                 if self.silent == Some(number) { NOW - Duration::from_secs(100) } else { NOW };
-            lease.spec.renew_time = Some(memory.clock(last_heartbeat));
-            memory.heartbeats.see_node(node.clone(), started);
+            lease.spec.renew_time = Some(observations.clock(last_heartbeat));
+            observations.heartbeats.see_node(node.clone(), started);
             let source = if last_heartbeat < started { LeaseSource::Read } else { LeaseSource::Watch };
-            memory.heartbeats.see_lease(lease, source, last_heartbeat.max(started));
+            observations.heartbeats.see_lease(lease, source, last_heartbeat.max(started));
 
             let record = state.record_mut(&name);
-            record.forced = (self.was_switched_off && number == 0).then_some(1);
-            let wiring = memory.config.nodes[&name].wiring.clone();
+            record.last_power_off = (self.was_switched_off && number == 0).then_some(1);
+            let wiring = observations.config.nodes[&name].wiring.clone();
             let meter = MeterRecord { wiring, drew_in_boot: node.boot_id().into(), is_unreliable: false };
             record.meter = self.is_metered.then_some(meter);
-            let mut dossier = NodeObservations::default();
-            let readings =
+            let mut observed = NodeObservations::default();
+            let results =
                 vec![Ok(Measurement { watts: self.is_metered.then_some(12.0), ..Power::On.into() })];
-            dossier.see_power(PowerReading {
+            observed.see_power(PowerReading {
                 asked: NOW,
                 began: NOW,
                 ended: NOW,
                 node,
                 lease: None,
-                devices: readings,
+                devices: results,
             });
-            dossier.update_impact(&self.holdings, NOW);
-            dossiers.push((name, dossier));
+            observed.update_impact(&self.workloads, NOW);
+            observations_by_node.push((name, observed));
         }
-        memory.see_state(state, NOW);
-        let standings = dossiers
+        observations.see_state(state, NOW);
+        let node_reports = observations_by_node
             .iter()
-            .map(|(name, dossier)| (name.clone(), NodeReport::of(&memory, name, dossier, None, NOW)));
-        serde_json::to_string(&FencerReport::of(&memory, &standings.collect(), Vec::new(), &[], true, NOW))
-            .unwrap()
+            .map(|(name, observed)| (name.clone(), NodeReport::of(&observations, name, observed, None, NOW)));
+        serde_json::to_string(&FencerReport::of(
+            &observations,
+            &node_reports.collect(),
+            Vec::new(),
+            &[],
+            true,
+            NOW,
+        ))
+        .unwrap()
     }
 
     fn overview(&self) -> FencerOverview {
@@ -135,7 +143,7 @@ fn forecast(overview: &FencerOverview) -> Option<i64> {
 #[test]
 fn a_node_is_covered_for_the_time_that_would_really_pass() {
     let two_nodes = |site: &mut CoverageScene| (site.nodes, site.servers) = (2, 0);
-    let last_copy = |site: &mut CoverageScene| site.holdings.last_copies = vec!["shop/db".into()];
+    let last_copy = |site: &mut CoverageScene| site.workloads.last_copies = vec!["shop/db".into()];
     let in_a_hurry = |site: &mut CoverageScene| (site.settings, site.servers) = ("forceAfter: 45", 0);
     let cases: [(&str, CoverageScene, Evidence, u64, Option<u64>); 9] = [
         ("metered plugs", CoverageScene::with(|_| {}), NoDraw, 20, Some(312)),
@@ -162,7 +170,7 @@ fn a_node_is_covered_for_the_time_that_would_really_pass() {
             "the same with a Pod that a power cut would end",
             CoverageScene::with_bare_relays(|site| {
                 in_a_hurry(site);
-                site.holdings.ended_by_a_power_cut = vec!["Pod shop/once".into()];
+                site.workloads.ended_by_a_power_cut = vec!["Pod shop/once".into()];
             }),
             SwitchOff,
             312,
@@ -190,12 +198,12 @@ fn a_node_that_would_not_be_released_is_not_covered_anywhere() {
         (
             "too-few-nodes",
             CoverageScene::with_bare_relays(|site| {
-                (site.nodes, site.servers, site.holdings) = (2, 0, NodeWorkloads::default())
+                (site.nodes, site.servers, site.workloads) = (2, 0, NodeWorkloads::default())
             }),
         ),
         (
             "last-copy",
-            CoverageScene::with_bare_relays(|site| site.holdings.last_copies = vec!["shop/db".into()]),
+            CoverageScene::with_bare_relays(|site| site.workloads.last_copies = vec!["shop/db".into()]),
         ),
         ("cordoned", CoverageScene::with_bare_relays(|site| site.is_cordoned = true)),
         ("forced-within-the-hour", CoverageScene::with_bare_relays(|site| site.was_switched_off = true)),
@@ -209,7 +217,7 @@ fn a_node_that_would_not_be_released_is_not_covered_anywhere() {
     ];
     for (code, site) in cases {
         let overview = site.overview();
-        assert_eq!(overview.nodes()["n0"].no_release.as_ref().map(|why| &*why.code), Some(code));
+        assert_eq!(overview.nodes()["n0"].no_release.as_ref().map(|reason| reason.code.as_str()), Some(code));
         assert_eq!(forecast(&overview), None, "{code}");
         assert!(!overview.is_well() && !overview.covers_every_node(), "{code}");
     }
@@ -218,7 +226,7 @@ fn a_node_that_would_not_be_released_is_not_covered_anywhere() {
 #[test]
 fn a_drained_node_behind_a_bare_relay_needs_no_release_and_is_no_fault() {
     let site = CoverageScene::with_bare_relays(|site| {
-        (site.is_cordoned, site.holdings) = (true, NodeWorkloads::default())
+        (site.is_cordoned, site.workloads) = (true, NodeWorkloads::default())
     });
     let overview = site.overview();
     assert_eq!((overview.is_well(), forecast(&overview)), (true, None));
@@ -234,7 +242,7 @@ fn replicas_with_different_wirings_are_a_problem_and_cover_nothing_there() {
     let other = CoverageScene::with(|site| site.entry = "power: [tasmota: {url: 'http://other-#'}]");
     let overview = overview(&[CoverageScene::with(|_| {}).report(1, 900), other.report(2, 900)]);
     assert!(matches!(&overview.problems[..], [problem] if problem.contains("different devices for n0")));
-    assert_eq!(overview.nodes()["n0"].no_release.as_ref().unwrap().code, "wirings-differ");
+    assert_eq!(overview.nodes()["n0"].no_release.as_ref().unwrap().code.as_str(), "wirings-differ");
     assert_eq!((forecast(&overview), overview.covers_every_node()), (None, false));
 }
 

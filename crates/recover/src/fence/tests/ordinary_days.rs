@@ -48,11 +48,16 @@ fn with_entry(entry: &str) -> FenceConfig {
 }
 
 impl SimulatedSite {
-    /// The seconds that passed until it was so.
+    /// Returns the seconds that passed until the condition was true.
     fn run_until(&mut self, is_so: impl Fn(&SimulatedSite) -> bool) -> u64 {
         let start = self.world.now;
         while !is_so(self) {
-            assert!(self.world.now < start + 1000, "it waits on {}; {:?}", self.hold(0), self.told());
+            assert!(
+                self.world.now < start + 1000,
+                "it waits on {}; {:?}",
+                self.wait_code(0),
+                self.event_reasons()
+            );
             self.run(1);
         }
         self.world.now - start
@@ -73,8 +78,8 @@ impl SimulatedSite {
     #[track_caller]
     fn assert_nothing_is_done_in(&mut self, seconds: u64) {
         self.run(seconds);
-        assert_eq!(self.switched(), [[OFF; 0]; 2], "{:?}", self.told());
-        assert!(!self.told().contains(&"Released"));
+        assert_eq!(self.switched(), [[OFF; 0]; 2], "{:?}", self.event_reasons());
+        assert!(!self.event_reasons().contains(&"Released"));
     }
 
     fn hang(&mut self) {
@@ -93,7 +98,7 @@ fn a_reboot_of_100_seconds_is_left_alone() {
     site.world.machines[0].boot_time = 100;
     site.world.reboot(0);
     site.assert_nothing_is_done_in(700);
-    assert_eq!(site.told(), [""; 0]);
+    assert_eq!(site.event_reasons(), [""; 0]);
 }
 
 #[test]
@@ -103,7 +108,7 @@ fn a_boot_after_a_mains_blip_is_left_alone_even_with_a_short_force_after_and_a_m
         site.world.mains_blip(1);
         site.world.plugs[1].meter_is_stuck = true;
         site.run(60);
-        assert_eq!(site.hold(1), "may-be-booting");
+        assert_eq!(site.wait_code(1), "may-be-booting");
         site.world.plugs[1].meter_is_stuck = false;
         site.assert_nothing_is_done_in(700);
     }
@@ -115,7 +120,7 @@ fn a_restart_of_k3s_is_left_alone_while_a_program_renews_a_lease_but_not_for_lon
     site.world.machines[1].run_a_program();
     site.world.silence_the_kubelet(1, 75, Absence::KubeletRestart);
     site.run(60);
-    assert_eq!(site.hold(1), "may-be-restarting");
+    assert_eq!(site.wait_code(1), "may-be-restarting");
     site.assert_nothing_is_done_in(139);
 
     site.world.machines[1].kubelet_is_down = true;
@@ -128,7 +133,7 @@ fn an_agent_that_falls_silent_with_its_server_is_left_alone_and_the_server_is_re
     site.world.break_the_supply(0);
     site.world.silence_the_kubelet(1, RECONNECT + 10, Absence::LostItsServer);
     site.run(50);
-    assert_eq!((site.is_released(), site.hold(1)), (true, "server-fell-silent"));
+    assert_eq!((site.is_released(), site.wait_code(1)), (true, "server-fell-silent"));
     site.run(400);
     assert_eq!(site.switched(), [&[OFF, ON][..], &[]]);
 }
@@ -175,8 +180,8 @@ fn a_machine_that_was_shut_down_while_cordoned_is_released_and_not_started() {
     site.world.edit_node(0, |node| node.cordoned = true);
     site.world.set_power(0, false);
     site.run(700);
-    assert_eq!((site.switched()[0], site.is_released(), site.hold(0)), (&[OFF][..], true, "left-off"));
-    assert_eq!(site.told(), ["SwitchingOff", "Released", "LeftOff"]);
+    assert_eq!((site.switched()[0], site.is_released(), site.wait_code(0)), (&[OFF][..], true, "left-off"));
+    assert_eq!(site.event_reasons(), ["SwitchingOff", "Released", "LeftOff"]);
 }
 
 #[test]
@@ -188,19 +193,19 @@ fn a_hang_is_released_before_kubernetes_evicts_and_only_after_the_others_have_be
     assert!(300 + site.until_released() + 30 < EVICTION);
     assert!(site.world.machines[1..].iter().all(|other| other.heartbeats.last() > Some(&cut)));
     site.run(200);
-    assert_eq!(site.told(), ["SwitchingOff", "Released", "SwitchingOn", "Returned"]);
+    assert_eq!(site.event_reasons(), ["SwitchingOff", "Released", "SwitchingOn", "Returned"]);
 }
 
 #[test]
-fn a_silent_node_with_a_last_copy_stays_on_and_calls_a_person_and_is_not_tested() {
+fn a_silent_node_with_a_last_replica_stays_on_and_calls_a_person_and_is_not_tested() {
     let mut site = site_where(|site| site.world.machines[0].has_a_last_copy = true);
     assert!(site.test().contains("last healthy copy of volume pvc-1"));
     site.world.edit_node(0, |node| node.cordoned = false);
     site.hang();
     site.assert_nothing_is_done_in(299);
-    assert_eq!((site.hold(0), site.told()), ("last-copy", vec![]));
+    assert_eq!((site.wait_code(0), site.event_reasons()), ("last-copy", vec![]));
     site.assert_nothing_is_done_in(700);
-    assert_eq!(site.told(), ["LastCopy"]);
+    assert_eq!(site.event_reasons(), ["LastCopy"]);
 }
 
 #[test]
@@ -208,12 +213,12 @@ fn swapped_addresses_are_refused_before_any_outage_and_until_they_are_swapped_ba
     let mut site = site();
     site.world.swap_addresses();
     site.run(80);
-    assert_eq!(site.told(), ["DeviceChanged"; 2]);
+    assert_eq!(site.event_reasons(), ["DeviceChanged"; 2]);
     assert!(site.test().contains("would cut the power of n1"));
     site.world.edit_node(0, |node| node.cordoned = false);
     site.hang();
     site.assert_nothing_is_done_in(700);
-    assert_eq!(site.hold(0), "device-changed");
+    assert_eq!(site.wait_code(0), "device-changed");
     site.world.swap_addresses();
     site.until_released();
 }
@@ -245,7 +250,7 @@ fn a_plug_that_reads_off_once_releases_nothing_and_is_distrusted_when_the_node_r
         site.assert_nothing_is_done_in(60);
         site.world.machines[0].cut_off = false;
         site.assert_nothing_is_done_in(60);
-        assert!(site.told().contains(&"WiringWrong"), "{:?}", site.told());
+        assert!(site.event_reasons().contains(&"WiringWrong"), "{:?}", site.event_reasons());
     }
 }
 
@@ -273,7 +278,7 @@ fn a_meter_that_shows_nothing_beside_heartbeats_is_not_believed_again() {
         site.run(seconds);
         site.world.plugs[0].meter_is_stuck = false;
         site.run(100);
-        assert_eq!(site.told()[0], reason);
+        assert_eq!(site.event_reasons()[0], reason);
         site.hang();
         site.world.plugs[0].meter_is_stuck = true;
         site.assert_nothing_is_done_in(299);
@@ -291,11 +296,11 @@ fn a_lost_off_a_lost_on_and_a_lost_reading_are_each_repeated_within_seconds() {
     site.world.plugs[0].commands_to_lose = 1;
     site.until_released();
     assert!(site.run_until(|site| site.world.plugs[0].is_on) <= 16);
-    assert_eq!(site.told(), ["SwitchingOff", "Released", "SwitchingOn"]);
+    assert_eq!(site.event_reasons(), ["SwitchingOff", "Released", "SwitchingOn"]);
 }
 
 #[test]
-fn a_device_that_refuses_for_minutes_is_told_of_once_and_tried_until_it_follows() {
+fn a_device_that_refuses_for_minutes_is_reported_once_and_tried_until_it_follows() {
     let mut site = site();
     site.hang();
     site.world.plugs[0].obeys = false;
@@ -306,7 +311,10 @@ fn a_device_that_refuses_for_minutes_is_told_of_once_and_tried_until_it_follows(
     site.run(300);
     site.world.plugs[0].obeys = true;
     site.run_until(|site| site.world.plugs[0].is_on);
-    assert_eq!(site.told(), ["SwitchingOff", "SwitchOffFailed", "Released", "SwitchingOn", "SwitchOnFailed"]);
+    assert_eq!(
+        site.event_reasons(),
+        ["SwitchingOff", "SwitchOffFailed", "Released", "SwitchingOn", "SwitchOnFailed"]
+    );
 }
 
 #[test]
@@ -329,8 +337,12 @@ fn a_machine_is_switched_on_again_when_the_api_server_goes_away_just_after_its_s
             site.run(800);
             let in_service =
                 site.world.machines[0].stored().ready == ReadyCondition::True && !site.is_released();
-            assert!(in_service && site.switched()[0] == [OFF, ON], "{seconds} s, {calls}: {:?}", site.told());
-            assert!(!site.told().contains(&"SwitchOffFailed"), "{seconds} s, {calls}");
+            assert!(
+                in_service && site.switched()[0] == [OFF, ON],
+                "{seconds} s, {calls}: {:?}",
+                site.event_reasons()
+            );
+            assert!(!site.event_reasons().contains(&"SwitchOffFailed"), "{seconds} s, {calls}");
         }
     }
 }
@@ -346,7 +358,11 @@ fn a_switch_off_that_cuts_another_machine_releases_nothing_is_undone_and_ends_th
     site.run(300 + 65);
     assert_eq!(site.switched(), [&[OFF, ON][..], &[]]);
     site.run(700);
-    assert!(site.told().contains(&"WrongMachine") && !site.is_released(), "{:?}", site.told());
+    assert!(
+        site.event_reasons().contains(&"WrongMachine") && !site.is_released(),
+        "{:?}",
+        site.event_reasons()
+    );
     assert!(["n0", "n1"].iter().all(|name| !site.world.state.record(name).distrusted.is_empty()));
     assert_eq!(site.switched(), [&[OFF, ON][..], &[]]);
 }
@@ -362,7 +378,7 @@ fn a_switch_off_that_takes_the_api_server_down_is_undone_without_it_and_not_trie
     site.run(20);
     site.world.api_is_down = false;
     site.run(900);
-    assert_eq!((site.hold(0), site.switched()[0]), ("distrusted", &[OFF, ON][..]));
+    assert_eq!((site.wait_code(0), site.switched()[0]), ("distrusted", &[OFF, ON][..]));
 }
 
 #[test]
@@ -384,7 +400,7 @@ fn a_fence_agents_off_is_proof_only_after_the_fencers_own_command_or_with_never_
     let mut site = site_where(|site| site.config = with_entry(agent));
     site.world.switch(0, false);
     site.assert_nothing_is_done_in(700);
-    assert_eq!(site.hold(0), "may-be-paused");
+    assert_eq!(site.wait_code(0), "may-be-paused");
     site.edit_config(with_entry(&format!("neverPaused: true, {agent}")));
     site.until_released();
 }
@@ -402,7 +418,7 @@ fn distrust_outlasts_the_state_until_a_test_passes() {
     site.edit_config(site.config.clone());
     site.world.switch(0, false);
     site.run(100);
-    assert_eq!((site.hold(0), site.is_released()), ("distrusted", false));
+    assert_eq!((site.wait_code(0), site.is_released()), ("distrusted", false));
 
     site.world.switch(0, true);
     site.run(30);
@@ -416,13 +432,13 @@ fn distrust_outlasts_the_state_until_a_test_passes() {
 fn a_wiring_on_which_two_running_replicas_differ_is_no_proof() {
     let mut site = site();
     for replica in &mut site.replicas {
-        let until = replica.memory.clock(Duration::from_secs(site.world.now + 100));
+        let until = replica.observations.clock(Duration::from_secs(site.world.now + 100));
         let by_node = BTreeMap::from([("n0".into(), "another".into())]);
-        replica.memory.other_replicas = vec![ReportedWirings { until, by_node }];
+        replica.observations.other_replicas = vec![ReportedWirings { until, by_node }];
     }
     site.world.switch(0, false);
     site.assert_nothing_is_done_in(100);
-    assert_eq!(site.hold(0), "wirings-differ");
+    assert_eq!(site.wait_code(0), "wirings-differ");
     assert_eq!(site.until_released(), 1);
 }
 
@@ -447,14 +463,14 @@ fn a_lamp_that_had_the_plugs_address_for_a_while_leaves_no_distrust() {
         site.run(300);
         site.world.swap_addresses();
         site.run(100);
-        assert_eq!(site.told(), ["DeviceChanged"]);
+        assert_eq!(site.event_reasons(), ["DeviceChanged"]);
         site.world.break_the_supply(0);
         assert_eq!(site.until_released(), 20);
     }
 }
 
 #[test]
-fn a_machine_that_a_person_switches_off_and_on_just_before_the_force_may_boot() {
+fn a_machine_that_a_person_switches_off_and_on_just_before_the_power_off_may_boot() {
     for second in 270..280 {
         let mut site = site_where(|site| site.world.machines[0].boot_time = 100);
         site.hang();
@@ -467,7 +483,7 @@ fn a_machine_that_a_person_switches_off_and_on_just_before_the_force_may_boot() 
 }
 
 #[test]
-fn a_cordon_after_a_force_does_not_leave_the_machine_off() {
+fn a_cordon_after_a_power_off_does_not_leave_the_machine_off() {
     let mut site = site();
     site.hang();
     site.until_released();
@@ -483,7 +499,7 @@ fn a_plug_that_falls_silent_after_its_command_calls_a_person() {
     site.run(300);
     site.world.plugs[0].answers = false;
     site.run(600);
-    assert_eq!(site.told(), ["SwitchingOff", "NotFenced", "SwitchOnFailed"]);
+    assert_eq!(site.event_reasons(), ["SwitchingOff", "NotFenced", "SwitchOnFailed"]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use super::scenes::site_with;
 use super::site::SimulatedSite;
 use crate::fence::state::FenceTest;
 
-/// Only n1's wiring is vouched for.
+/// Only n1's wiring is `verified`.
 fn site() -> SimulatedSite {
     site_with(5, &[], |config| config.nodes.get_mut("n0").unwrap().verified = false)
 }
@@ -39,18 +39,18 @@ impl SimulatedSite {
         self.world.plugs[number].is_on = false;
         self.world.machines[number].runs_old_pods = false;
         self.run(20);
-        self.hold(number)
+        self.wait_code(number)
     }
 }
 
 #[test]
 fn a_test_that_passes_is_proof_for_that_hardware_alone() {
-    for (hardware, hold) in [(0, "still-down"), (1, "untested")] {
+    for (hardware, wait_code) in [(0, "still-down"), (1, "untested")] {
         let mut site = site();
         assert_eq!(site.test(), "passed");
         site.world.machines[0].hardware = hardware;
         site.world.edit_node(0, |node| node.cordoned = false);
-        assert_eq!(site.pull_the_plug(0), hold);
+        assert_eq!(site.pull_the_plug(0), wait_code);
     }
 }
 
@@ -96,7 +96,7 @@ fn a_device_that_takes_a_second_machine_along_fails() {
 #[test]
 fn a_replica_with_an_older_configuration_leaves_the_test_to_the_other() {
     let mut site = site();
-    site.replicas[0].memory.config.nodes.insert("n0".into(), site.config.nodes["n1"].clone());
+    site.replicas[0].observations.config.nodes.insert("n0".into(), site.config.nodes["n1"].clone());
     assert_eq!(site.test(), "passed");
 }
 

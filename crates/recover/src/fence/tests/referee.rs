@@ -1,4 +1,4 @@
-//! Holds each thing that a simulated replica does against the truth. It shares no code with the decision.
+//! Checks each action of a simulated replica against the truth. The referee shares no code with the decision.
 
 use std::collections::BTreeMap;
 
@@ -17,13 +17,13 @@ pub type Violation = &'static str;
 /// What the truth says of the replica that switches a machine off.
 pub struct ReplicaKnowledge {
     pub own_machine: Option<usize>,
-    /// When it started, got back to the API server, or last read the plug as Off.
+    /// When the replica last started, got back to the API server, or last read the plug as Off.
     pub boot_may_have_begun: u64,
 }
 
 #[derive(Default)]
 pub struct Referee {
-    /// It lets a switch-off pass that hits another machine.
+    /// The referee accepts a switch-off that hits another machine.
     pub excuses_wrong_cables: bool,
     pub counts: BTreeMap<&'static str, u64>,
     /// The entries that a replica has set out to switch off. Nobody can tell whether one that died had sent its command.
@@ -36,8 +36,8 @@ pub struct Referee {
     cycled: Vec<usize>,
 }
 
-fn require(holds: bool, foul: Violation) -> Result<(), Violation> {
-    if holds { Ok(()) } else { Err(foul) }
+fn require(holds: bool, violation: Violation) -> Result<(), Violation> {
+    if holds { Ok(()) } else { Err(violation) }
 }
 
 /// Whether it was so in every version of the Node for the last `seconds`.
@@ -71,7 +71,7 @@ impl Referee {
         &mut self,
         world: &World,
         number: usize,
-        witness: &ReplicaKnowledge,
+        knowledge: &ReplicaKnowledge,
     ) -> Result<(), Violation> {
         let plug = &world.plugs[world.plug_at(number)];
         if plug.powers != number {
@@ -84,7 +84,7 @@ impl Referee {
         }
         self.count("forces");
         check_it_would_not_come_back(world, machine, plug.is_smart)?;
-        self.check_the_limits(world, number, witness)?;
+        self.check_the_limits(world, number, knowledge)?;
         if plug.obeys {
             self.cut_at.insert(number, world.now);
         }
@@ -95,19 +95,19 @@ impl Referee {
         &self,
         world: &World,
         number: usize,
-        witness: &ReplicaKnowledge,
+        knowledge: &ReplicaKnowledge,
     ) -> Result<(), Violation> {
         let (now, timers) = (world.now, world.timers);
         let machine = &world.machines[number];
         require(machine.holds_a_volume, "forced a node with nothing to free")?;
         require(!machine.has_a_last_copy, "forced a volume's last copy")?;
-        require(witness.own_machine != Some(number), "forced its own node")?;
+        require(knowledge.own_machine != Some(number), "forced its own node")?;
         let known_heartbeat = machine.heartbeats.iter().rfind(|&at| at + BLIND <= now).copied().unwrap_or(0);
         let is_urgent = machine.second_writer_after.is_some();
         require(is_urgent || known_heartbeat + timers.force_after <= now, "forced before forceAfter")?;
-        let may_boot = known_heartbeat + LONGEST_LAG < witness.boot_may_have_begun;
+        let may_boot = known_heartbeat + LONGEST_LAG < knowledge.boot_may_have_begun;
         require(
-            !may_boot || witness.boot_may_have_begun + timers.boot_grace <= now,
+            !may_boot || knowledge.boot_may_have_begun + timers.boot_grace <= now,
             "forced within bootGrace",
         )?;
         require(!has_been(world, machine, BLIND, |node| node.cordoned), "forced a cordoned node")?;
@@ -148,7 +148,7 @@ impl Referee {
         require(self.set_out.contains(&number), "switched on what it never set out to switch off")
     }
 
-    pub fn take_back(&mut self, world: &World, number: usize) -> Result<(), Violation> {
+    pub fn remove_taint(&mut self, world: &World, number: usize) -> Result<(), Violation> {
         self.count("returns");
         let machine = &world.machines[number];
         let taint =

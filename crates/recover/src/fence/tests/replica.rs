@@ -1,4 +1,4 @@
-//! A simulated replica. It does what `daemon/fence` does, one call at a time, so that anything can come between two.
+//! A simulated replica. It does what `src/fencer` does, one call at a time, so that anything can come between two.
 
 use std::time::Duration;
 
@@ -13,12 +13,14 @@ use crate::fence::decide::step::{FenceStep, LeaseEdit, NodeChange, PowerCommand,
 use crate::fence::decide::wait_reason::WaitReason;
 use crate::fence::next_step;
 use crate::fence::observe::heartbeats::LeaseSource;
-use crate::fence::observe::node::{NodeObservations, PowerReading, WorkloadReading};
+use crate::fence::observe::node::{NodeObservations, WorkloadReading};
+use crate::fence::observe::power_reading::PowerReading;
 use crate::fence::observe::site::SiteObservations;
 use crate::fence::observe::workloads::NodeWorkloads;
 use crate::fence::state::PowerCycle;
 
-/// One can be taken away, by hiding from the decision what it rests on, or by not doing as the step says.
+/// A safety measure that a test can take away. The replica then hides an input from the decision, or does not do
+/// what the step says.
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Guard {
     ExplicitOff,
@@ -46,32 +48,32 @@ enum NextCall {
     ReadPlug(PowerReading),
     Report(PowerReading),
     Change(NodeChange, Duration),
-    /// With the number of writes that it was decided on.
+    /// The number is the state's count of writes at the time of the decision.
     Write(Box<StateWrite>, u64),
     Switch(PowerCommand),
-    Rescue,
+    EmergencyPowerOn,
     EditLease(LeaseEdit),
 }
 
 #[derive(Default)]
 pub struct SimulatedWorker {
     next: NextCall,
-    dossier: NodeObservations,
+    observed: NodeObservations,
     pub stalled_until: u64,
-    pub hold: Option<WaitReason>,
+    pub wait_code: Option<WaitReason>,
     last_off: u64,
 }
 
 pub struct SimulatedReplica {
     pub machine: Option<usize>,
-    /// One for each plug.
+    /// The replica has one worker for each plug.
     pub workers: Vec<SimulatedWorker>,
-    pub memory: SiteObservations,
+    pub observations: SiteObservations,
     pub watch_lag: u64,
     pub watch_is_dead: bool,
     /// The next write is stored, and its answer lost.
     pub loses_an_answer: bool,
-    /// As by a webhook.
+    /// The API server refuses each taint, as it might because of a webhook.
     pub taints_are_refused: bool,
     without: Option<Guard>,
     started: u64,
@@ -99,12 +101,12 @@ impl SimulatedReplica {
         }
         let own_node =
             machine.filter(|_| without != Some(Guard::OwnNode)).map(|own| world.machines[own].name.clone());
-        let mut memory = SiteObservations::new(config, own_node);
-        memory.heartbeats.watchdog_namespace = agent::NAMESPACE.into();
+        let mut observations = SiteObservations::new(config, own_node);
+        observations.heartbeats.watchdog_namespace = agent::NAMESPACE.into();
         SimulatedReplica {
             machine,
             workers: world.plugs.iter().map(|_| SimulatedWorker::default()).collect(),
-            memory,
+            observations,
             watch_lag: 0,
             watch_is_dead: true,
             loses_an_answer: false,
@@ -121,7 +123,7 @@ impl SimulatedReplica {
         self.without == Some(guard)
     }
 
-    /// Its own clock starts with it.
+    /// The replica's own clock starts at 0 when the replica starts.
     fn now(&self, world: &World) -> Duration {
         Duration::from_secs(world.now - self.started)
     }
@@ -143,7 +145,7 @@ impl SimulatedReplica {
     pub fn poll_and_listen(&mut self, world: &World) {
         let now = self.now(world);
         if !self.reaches_the_api(world) {
-            self.memory.heartbeats.last_outage = now;
+            self.observations.heartbeats.last_outage = now;
             return;
         }
         if world.now > self.last_poll + world.timers.suspect_after {
@@ -152,7 +154,9 @@ impl SimulatedReplica {
         let was_failing = world.now > self.last_poll + 1;
         self.last_poll = world.now;
         self.read_state(world);
-        if self.memory.heartbeats.contact(now, now, self.memory.config.suspect_after) || was_failing {
+        if self.observations.heartbeats.contact(now, now, self.observations.config.suspect_after)
+            || was_failing
+        {
             self.list(world);
         }
         while let Some((at, event)) = world.events.get(self.events_seen) {
@@ -161,31 +165,33 @@ impl SimulatedReplica {
             }
             self.events_seen += 1;
             match event {
-                SimulatedWatchEvent::Node(node) => self.memory.heartbeats.see_node(self.as_shown(node), now),
+                SimulatedWatchEvent::Node(node) => {
+                    self.observations.heartbeats.see_node(self.as_shown(node), now)
+                }
                 SimulatedWatchEvent::Lease(lease)
                     if self.without == Some(Guard::Programs) && lease.metadata.namespace == "kube-system" => {
                 }
                 SimulatedWatchEvent::Lease(lease) => {
-                    self.memory.heartbeats.see_lease(lease.clone(), LeaseSource::Watch, now);
+                    self.observations.heartbeats.see_lease(lease.clone(), LeaseSource::Watch, now);
                 }
             }
         }
     }
 
     fn read_state(&mut self, world: &World) {
-        if self.memory.state().writes != world.state.writes {
-            self.memory.see_state(world.state.clone(), self.now(world));
+        if self.observations.state().writes != world.state.writes {
+            self.observations.see_state(world.state.clone(), self.now(world));
         }
     }
 
     fn list(&mut self, world: &World) {
         for machine in &world.machines {
-            self.memory.heartbeats.see_node(self.as_shown(&machine.node), self.now(world));
+            self.observations.heartbeats.see_node(self.as_shown(&machine.node), self.now(world));
             let of_the_agent = machine.agent.as_ref().map(|agent| agent.lease(&machine.name));
             for lease in
                 [Some(machine.lease.clone()), machine.program.clone(), of_the_agent].into_iter().flatten()
             {
-                self.memory.heartbeats.see_lease(lease, LeaseSource::Read, self.now(world));
+                self.observations.heartbeats.see_lease(lease, LeaseSource::Read, self.now(world));
             }
         }
         self.events_seen = world.events.len();
@@ -203,14 +209,14 @@ impl SimulatedReplica {
         let keeps_deadlines = self.without != Some(Guard::Deadline);
         let next = match std::mem::take(&mut self.workers[number].next) {
             NextCall::Decide => return Ok(self.decide(world, number)),
-            NextCall::ReadPlug(look) => {
-                NextCall::Report(PowerReading { devices: vec![self.read_plug(world, number)], ..look })
+            NextCall::ReadPlug(reading) => {
+                NextCall::Report(PowerReading { devices: vec![self.read_plug(world, number)], ..reading })
             }
-            NextCall::Report(look) => {
-                if look.all_read(Power::Off) {
+            NextCall::Report(reading) => {
+                if reading.all_read(Power::Off) {
                     self.workers[number].last_off = world.now;
                 }
-                self.workers[number].dossier.see_power(PowerReading { ended: now, ..look });
+                self.workers[number].observed.see_power(PowerReading { ended: now, ..reading });
                 NextCall::Decide
             }
             NextCall::Switch(switch) => {
@@ -219,9 +225,9 @@ impl SimulatedReplica {
                 }
                 NextCall::Decide
             }
-            NextCall::Rescue => {
+            NextCall::EmergencyPowerOn => {
                 let is_taken = self.switch(world, referee, number, Power::On)?;
-                self.workers[number].dossier.next_emergency_power_on =
+                self.workers[number].observed.next_emergency_power_on =
                     if is_taken { Duration::MAX } else { now + Duration::from_secs(5) };
                 NextCall::Decide
             }
@@ -230,18 +236,18 @@ impl SimulatedReplica {
                 let machine = &mut world.machines[number];
                 let agent = machine.agent.as_mut().unwrap();
                 agent.edit(edit);
-                self.memory.heartbeats.see_lease(agent.lease(&machine.name), LeaseSource::Read, now);
+                self.observations.heartbeats.see_lease(agent.lease(&machine.name), LeaseSource::Read, now);
                 world.events.push((world.now, SimulatedWatchEvent::Lease(agent.lease(&machine.name))));
                 NextCall::Decide
             }
-            NextCall::ReadLease(look) => {
+            NextCall::ReadLease(reading) => {
                 let lease = world.machines[number].lease.clone();
-                if self.memory.heartbeats.see_lease(lease.clone(), LeaseSource::Read, now)
+                if self.observations.heartbeats.see_lease(lease.clone(), LeaseSource::Read, now)
                     && self.watch_is_dead
                 {
                     self.list(world);
                 }
-                NextCall::ReadPlug(PowerReading { lease: Some(lease), ..look })
+                NextCall::ReadPlug(PowerReading { lease: Some(lease), ..reading })
             }
             NextCall::Change(NodeChange::Taint, _) if self.taints_are_refused => return Ok(false),
             NextCall::Change(what, by) => {
@@ -266,20 +272,20 @@ impl SimulatedReplica {
         let now = self.now(world);
         let machine = &world.machines[number];
         self.workers[number].next =
-            match next_step(&self.memory, &machine.name, &self.workers[number].dossier, now) {
-                FenceStep::Wait(hold) => {
-                    if hold == WaitReason::Heard {
-                        let holdings = self.holdings(world, number);
-                        self.workers[number].dossier.update_impact(&holdings, now);
+            match next_step(&self.observations, &machine.name, &self.workers[number].observed, now) {
+                FenceStep::Wait(wait_code) => {
+                    if wait_code == WaitReason::Healthy {
+                        let workloads = self.workloads(world, number);
+                        self.workers[number].observed.update_impact(&workloads, now);
                     }
-                    self.workers[number].hold = Some(hold);
+                    self.workers[number].wait_code = Some(wait_code);
                     return false;
                 }
-                FenceStep::EmergencyPowerOn => NextCall::Rescue,
+                FenceStep::EmergencyPowerOn => NextCall::EmergencyPowerOn,
                 _ if !self.reaches_the_api(world) => return false,
                 FenceStep::ReadPower => {
                     let node = self.as_shown(&machine.node);
-                    self.memory.heartbeats.see_node(node.clone(), now);
+                    self.observations.heartbeats.see_node(node.clone(), now);
                     NextCall::ReadLease(PowerReading {
                         asked: now,
                         began: now,
@@ -290,31 +296,31 @@ impl SimulatedReplica {
                     })
                 }
                 FenceStep::ReadWorkloads => {
-                    let holdings = Ok(self.holdings(world, number));
-                    self.workers[number].dossier.workloads =
-                        Some(WorkloadReading { began: now, ended: now, workloads: holdings });
+                    let workloads = Ok(self.workloads(world, number));
+                    self.workers[number].observed.workloads =
+                        Some(WorkloadReading { began: now, ended: now, workloads });
                     NextCall::Decide
                 }
                 FenceStep::MarkPods => unreachable!("no simulated Pod is Ready"),
                 FenceStep::KeepPods(_) | FenceStep::RestorePods(_) | FenceStep::FinishEvictions => {
-                    unreachable!("no simulated survey lists its Pods")
+                    unreachable!("no simulated reading of the workloads lists its Pods")
                 }
                 FenceStep::EditLease(edit) => NextCall::EditLease(edit),
                 FenceStep::AnnotateDistrust(value) => {
-                    self.workers[number].dossier.invalidate_power_reading();
+                    self.workers[number].observed.invalidate_power_reading();
                     world.annotate(number, value);
                     NextCall::Decide
                 }
                 FenceStep::Change { what, by } => {
-                    self.workers[number].dossier.invalidate_power_reading();
+                    self.workers[number].observed.invalidate_power_reading();
                     NextCall::Change(what, by)
                 }
-                FenceStep::Write(write) => NextCall::Write(write, self.memory.state().writes),
+                FenceStep::Write(write) => NextCall::Write(write, self.observations.state().writes),
             };
         true
     }
 
-    fn holdings(&self, world: &World, number: usize) -> NodeWorkloads {
+    fn workloads(&self, world: &World, number: usize) -> NodeWorkloads {
         let machine = &world.machines[number];
         let taint = machine.stored().taint;
         let is_cleared = taint.is_some_and(|taint| taint.at + CLEARING <= world.now);
@@ -359,7 +365,7 @@ impl SimulatedReplica {
         what: NodeChange,
     ) -> Result<(), Violation> {
         let looked_at =
-            &self.workers[number].dossier.last_power_reading().unwrap().node.metadata.resource_version;
+            &self.workers[number].observed.last_power_reading().unwrap().node.metadata.resource_version;
         let is_unchanged = *looked_at == world.machines[number].node.metadata.resource_version;
         if !is_unchanged && self.without != Some(Guard::ConditionalChange) {
             return Ok(());
@@ -374,7 +380,7 @@ impl SimulatedReplica {
             }
             NodeChange::MarkSilent => world.edit_node(number, |node| node.ready = ReadyCondition::Unknown),
             NodeChange::RemoveTaint => {
-                referee.take_back(world, number)?;
+                referee.remove_taint(world, number)?;
                 world.edit_node(number, |node| node.taint = None);
             }
         }
@@ -395,7 +401,7 @@ impl SimulatedReplica {
         match write.command {
             Some(_) if is_a_repeat && self.without == Some(Guard::SecondCommand) => NextCall::Decide,
             Some(switch) if wins => {
-                self.workers[number].dossier.invalidate_power_reading();
+                self.workers[number].observed.invalidate_power_reading();
                 NextCall::Switch(switch)
             }
             _ => NextCall::Decide,

@@ -15,7 +15,7 @@ use super::world::{
 use crate::fence::state::PassedTest;
 
 const QUICK: u64 = 1000;
-/// A schedule at the default timers is long, so one in so many has them.
+/// A schedule at the default timers is long, so only one schedule in this many uses them.
 const AT_THE_DEFAULTS: u64 = 10;
 /// At the defaults, a reboot or a restart takes at most this long.
 const LONGEST_ABSENCE: u64 = 200;
@@ -86,7 +86,7 @@ fn random_site(timers: Timers, rng: &mut Rng, without: Option<Guard>) -> Simulat
     if rng.u32(..4) == 0 {
         give_a_watchdog(&mut site, 1);
     }
-    // Swapped cables, which no test has passed and nobody has vouched for.
+    // Swapped cables, which have passed no test and are not `verified`.
     if rng.u32(..10) == 0 {
         site.world.plugs[0].powers = 1;
         site.world.plugs[1].powers = 0;
@@ -98,7 +98,7 @@ fn random_site(timers: Timers, rng: &mut Rng, without: Option<Guard>) -> Simulat
     site
 }
 
-/// It has passed its test.
+/// The watchdog has already passed its test.
 fn give_a_watchdog(site: &mut SimulatedSite, number: usize) {
     let machine = &mut site.world.machines[number];
     machine.agent = Some(SimulatedAgent::default());
@@ -241,24 +241,24 @@ fn end_the_faults(site: &mut SimulatedSite) -> Result<(), Violation> {
 }
 
 #[test]
-fn no_schedule_gives_two_writers_or_a_force_outside_its_limits() {
+fn no_schedule_gives_two_writers_or_a_power_off_outside_its_limits() {
     let schedules = std::env::var("OUTLIVE_SCHEDULES").map_or(QUICK, |number| number.parse().unwrap());
     let played: Vec<_> = (0..schedules)
         .into_par_iter()
         .map(|seed| (seed, play(seed, None).map(|referee| referee.counts)))
         .collect();
     let mut totals = BTreeMap::<_, u64>::new();
-    let mut fouls = BTreeMap::<_, Vec<u64>>::new();
+    let mut violations = BTreeMap::<_, Vec<u64>>::new();
     for (seed, result) in played {
         match result {
             Ok(counts) => {
                 counts.into_iter().for_each(|(what, count)| *totals.entry(what).or_default() += count)
             }
-            Err(foul) => fouls.entry(foul).or_default().push(seed),
+            Err(violation) => violations.entry(violation).or_default().push(seed),
         }
     }
     println!("{schedules} schedules: {totals:?}");
-    assert_eq!(fouls, BTreeMap::new(), "what the fencer did wrong, with the seeds");
+    assert_eq!(violations, BTreeMap::new(), "what the fencer did wrong, with the seeds");
     // A fencer that does nothing would break no rule either.
     for what in [
         "releases",
@@ -277,7 +277,7 @@ fn the_simulation_fails_without_any_one_guard() {
     const TWO_WRITERS: &str = "released while a boot runs the old Pods";
     const HARM: &str = "switched off a machine that would have come back";
     // The search for each begins at a seed that has shown it, so that it is short while the schedules stay the same.
-    for (guard, from, foul) in [
+    for (guard, from, violation) in [
         (Guard::ExplicitOff, 64, TWO_WRITERS),
         (Guard::TestedWiring, 274, TWO_WRITERS),
         (Guard::Identity, 28, TWO_WRITERS),
@@ -294,9 +294,9 @@ fn the_simulation_fails_without_any_one_guard() {
         (Guard::Programs, 686, HARM),
         (Guard::SecondCommand, 633, "left a machine off"),
     ] {
-        let first = (from..from + 40 * QUICK).find(|&seed| play(seed, Some(guard)).err() == Some(foul));
-        println!("without {guard:?}: {foul}, with seed {first:?}");
-        let first = first.unwrap_or_else(|| panic!("without {guard:?}, the fencer never {foul}"));
+        let first = (from..from + 40 * QUICK).find(|&seed| play(seed, Some(guard)).err() == Some(violation));
+        println!("without {guard:?}: {violation}, with seed {first:?}");
+        let first = first.unwrap_or_else(|| panic!("without {guard:?}, the fencer never {violation}"));
         assert_eq!(play(first, None).err(), None, "seed {first} fails with {guard:?} too");
     }
 }

@@ -5,7 +5,7 @@ use super::replica::{Guard, SimulatedReplica};
 use super::world::{DEFAULTS, RunState, SimulatedMachine, SimulatedPlug, Timers, World};
 use crate::fence::config::FenceConfig;
 
-/// The first machines have one each.
+/// Only the first machines have a plug.
 pub const PLUGS: usize = 2;
 /// More calls in a row than this are a loop.
 const MOST_CALLS: usize = 60;
@@ -18,7 +18,7 @@ pub struct SimulatedSite {
     without: Option<Guard>,
 }
 
-/// At the defaults it names no timer, so those of the product are what is tested.
+/// For the default timers, the configuration names none, so that the product's own defaults are tested.
 pub fn config(timers: Timers) -> FenceConfig {
     let mut text = "version: 1\nmode: enforce\nacceptResetOnApiOutage: true\n".to_owned();
     if timers != DEFAULTS {
@@ -37,7 +37,7 @@ pub fn config(timers: Timers) -> FenceConfig {
 }
 
 impl SimulatedSite {
-    /// It has no replica yet.
+    /// The new site has no replica yet.
     pub fn new(
         timers: Timers,
         config: FenceConfig,

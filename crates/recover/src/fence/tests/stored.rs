@@ -1,9 +1,11 @@
-//! What the fencer has stored must open in every later release. Add to these examples, and change none.
+//! What the fencer has stored must open in every later version. Add to these examples, and change none.
 
 use outlive_predict::ReleaseSchedule;
 use serde_json::{Value, json};
 
 use crate::fence::config::FenceConfig;
+use crate::fence::decide::wait_reason::WaitCode;
+use crate::fence::event::EventReason;
 use crate::fence::state::FencerState;
 use crate::fence::status::overview::FencerOverview;
 use crate::fence::status::report::FencerReport;
@@ -117,12 +119,56 @@ fn reports_cover_a_node_only_while_a_replica_elsewhere_lives() {
 }
 
 #[test]
-fn a_report_of_the_first_release_opens_whole_and_keeps_its_times() {
-    let why = json!({"code": "no-power-device", "text": "x", "due": "2030-01-01T00:01:00Z"});
+fn the_notes_of_an_outage_keep_their_stored_text() {
+    let mut state = FencerState::default();
+    let notes = &mut state.record_mut("a").outage;
+    notes.add_event(EventReason::LeftOff);
+    notes.add_wait(WaitCode::LastReplica);
+    notes.set_switched_on_unreleased();
+    assert_eq!(
+        json!(state)["nodes"]["a"],
+        json!({"told": ["LeftOff", "last-copy", "switched-on-unreleased"]})
+    );
+}
+
+#[test]
+fn a_code_from_a_later_version_opens_whole_and_counts_as_a_fault() {
+    let stored = report(
+        "b",
+        0,
+        json!({"a": {"phase": "heard", "noRelease": {"code": "of-a-later-version", "text": "x"}}}),
+    );
+    let opened: FencerReport = serde_json::from_str(&stored).unwrap();
+    assert_eq!(json!(opened), serde_json::from_str::<Value>(&stored).unwrap());
+    assert!(!opened.nodes["a"].is_covered());
+}
+
+#[test]
+fn every_published_code_of_a_reason_to_wait_is_still_known() {
+    let published = "another-machine awaiting-heartbeats call-fails confirming-off cordoned device-changed \
+        device-unreadable distrusted forced-within-the-hour heard holdings-unread last-copy left-off \
+        leftovers may-be-booting may-be-paused may-be-restarting needed-for-quorum never-off \
+        no-api-server no-boot-id no-device no-majority no-other-replica no-power-device no-rights \
+        no-such-node not-read-yet not-yet nothing-to-free nothing-would-move observing own-node \
+        paused program-runs released-by-another server-fell-silent settling shutting-down \
+        slow-reading state-unread still-down switching-off too-few-nodes under-test untested \
+        watchdog-account watchdog-busy watchdog-distrusted watchdog-is-fed watchdog-may-suspend \
+        watchdog-missing watchdog-no-agent watchdog-not-accepted watchdog-not-armed-yet \
+        watchdog-not-renewed watchdog-outlived watchdog-rests watchdog-runs-out watchdog-software \
+        watchdog-stale-promise watchdog-timeout watchdog-unfit watchdog-untested watchdog-virtual \
+        watchdog-was-not-armed wirings-differ would-end-pods would-lose";
+    for code in published.split(' ') {
+        assert_eq!(code.parse().map(WaitCode::name), Ok(code));
+    }
+}
+
+#[test]
+fn a_report_of_the_first_version_opens_whole_and_keeps_its_times() {
+    let reason = json!({"code": "no-power-device", "text": "x", "due": "2030-01-01T00:01:00Z"});
     let nodes = json!({
-        "a": {"phase": "heard", "wiring": "w", "power": "on", "delay": why},
+        "a": {"phase": "heard", "wiring": "w", "power": "on", "delay": reason},
         "b": {
-            "phase": "silent", "wiring": "w", "silentSince": "2030-01-01T00:00:00Z", "noForce": why, "waiting": why,
+            "phase": "silent", "wiring": "w", "silentSince": "2030-01-01T00:00:00Z", "noForce": reason, "waiting": reason,
             "watchdog": {"duty": "armed", "isTheOnlyDevice": true, "notArmed": null, "releasesAfter": 60},
         },
     });

@@ -1,8 +1,10 @@
+//! What the fencer concludes from a node's Pods and volumes.
+
 use outlive_model::ObjectKind;
 use outlive_model::testing::{cluster, json};
 use outlive_model::vendors::Vendor;
 
-use crate::fence::observe::last_replicas::Copies;
+use crate::fence::observe::last_replicas::LastReplicas;
 use crate::fence::observe::workloads::NodeWorkloads;
 use crate::fence::state::ControllerRef;
 use crate::keep::KeepDuration;
@@ -62,14 +64,14 @@ fn only_what_a_release_would_really_lose_holds_it() {
         (WEB, "volumes: [{name: v, iscsi: {}}]", "Running", true, None),
         ("", "", "Succeeded", false, None),
     ] {
-        let holdings = NodeWorkloads::of(
+        let workloads = NodeWorkloads::of(
             &cluster(&(CONTROLLERS.to_owned() + &pod("a", owner, spec, phase))),
             "a",
             &[],
             |_| false,
         );
-        let found = holdings.losses.first().map(|(_, loss)| loss.comes_with_eviction);
-        assert_eq!((!holdings.waiting.is_empty(), found), (waits, loss), "{owner} {spec} {phase}");
+        let found = workloads.losses.first().map(|(_, loss)| loss.comes_with_eviction);
+        assert_eq!((!workloads.waiting.is_empty(), found), (waits, loss), "{owner} {spec} {phase}");
     }
 }
 
@@ -100,7 +102,7 @@ fn an_index_of_a_job_has_a_last_try_of_its_own() {
 
 const TOLERATES: &str = "tolerations: [{key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 300}]";
 
-fn with_every_right(pods: &str) -> NodeWorkloads {
+fn with_every_permission(pods: &str) -> NodeWorkloads {
     NodeWorkloads::of(&cluster(&(CONTROLLERS.to_owned() + pods)), "a", &[], |_| true)
 }
 
@@ -114,10 +116,10 @@ fn a_pod_that_can_be_kept_holds_nothing_back_and_is_no_reason_to_release() {
         ("apps/v1 StatefulSet db", &with_data, KeepDuration::ForGood),
         ("example.com/v1 Database db", &with_data, KeepDuration::ForGood),
     ] {
-        let holdings = with_every_right(&pod("a", owner, spec, "Running"));
-        assert_eq!(Vec::from_iter(holdings.kept.iter().map(|kept| kept.stay)), [stay], "{owner}");
-        assert!(holdings.worst_loss().is_none() && holdings.waiting.is_empty(), "{owner}");
-        assert!(!holdings.would_move && holdings.awaited.is_empty(), "{owner}");
+        let workloads = with_every_permission(&pod("a", owner, spec, "Running"));
+        assert_eq!(Vec::from_iter(workloads.kept.iter().map(|kept| kept.stay)), [stay], "{owner}");
+        assert!(workloads.worst_loss().is_none() && workloads.waiting.is_empty(), "{owner}");
+        assert!(!workloads.would_move && workloads.awaited.is_empty(), "{owner}");
     }
 }
 
@@ -128,9 +130,9 @@ fn a_pod_with_data_that_is_terminating_or_has_a_later_mark_holds_the_release() {
         "deletionTimestamp: '2030-01-01T00:00:00Z'",
         r#"annotations: {outlive.dev/kept: '{"version":2,"seconds":300}'}"#,
     ] {
-        let holdings = with_every_right(&db.replace("name: p,", &format!("name: p, {metadata},")));
-        assert!(holdings.kept.is_empty(), "{metadata}");
-        assert_eq!(holdings.worst_loss().unwrap().0, "Pod shop/p", "{metadata}");
+        let workloads = with_every_permission(&db.replace("name: p,", &format!("name: p, {metadata},")));
+        assert!(workloads.kept.is_empty(), "{metadata}");
+        assert_eq!(workloads.worst_loss().unwrap().0, "Pod shop/p", "{metadata}");
     }
 }
 
@@ -138,8 +140,8 @@ fn a_pod_with_data_that_is_terminating_or_has_a_later_mark_holds_the_release() {
 fn a_pod_that_tolerates_the_usual_taint_also_stays_under_the_fencers() {
     let by_value = TOLERATES.replace("[", "[{key: node.kubernetes.io/out-of-service, value: nodeshutdown}, ");
     let tolerant = pod("a", "apps/v1 ReplicaSet web", &by_value, "Running");
-    assert!(with_every_right(&tolerant).kept.is_empty());
-    let both = with_every_right(&(tolerant + &pod("a", "", TOLERATES, "Running")));
+    assert!(with_every_permission(&tolerant).kept.is_empty());
+    let both = with_every_permission(&(tolerant + &pod("a", "", TOLERATES, "Running")));
     assert_eq!(both.kept[0].stay, KeepDuration::AsItAsks);
 }
 
@@ -147,7 +149,7 @@ fn a_pod_that_tolerates_the_usual_taint_also_stays_under_the_fencers() {
 fn a_power_cut_ends_only_the_pods_that_nothing_restarts_or_makes_again() {
     let is_ended = |(owner, policy)| {
         let pod = pod("a", owner, &format!("restartPolicy: {policy}"), "Running");
-        with_every_right(&pod).ended_by_a_power_cut == ["Pod shop/p"]
+        with_every_permission(&pod).ended_by_a_power_cut == ["Pod shop/p"]
     };
     assert_eq!([("", "Never"), ("batch/v1 Job last", "Never")].map(is_ended), [true; 2]);
     let spared = [("", "Always"), ("batch/v1 Job last", "OnFailure"), ("batch/v1 Job first", "Never")];
@@ -155,9 +157,9 @@ fn a_power_cut_ends_only_the_pods_that_nothing_restarts_or_makes_again() {
 }
 
 #[test]
-fn a_copy_is_the_last_unless_a_live_node_has_a_healthy_one() {
+fn a_replica_is_the_last_unless_a_live_node_has_a_healthy_one() {
     let down = ["c".to_owned()];
-    let mut copies = Copies::new(Vendor::Longhorn, "a", &down);
+    let mut copies = LastReplicas::new(Vendor::Longhorn, "a", &down);
     for spec in [
         "volumeName: alone, nodeID: a, healthyAt: then",
         "volumeName: safe, nodeID: a, healthyAt: then",
@@ -176,13 +178,14 @@ fn a_copy_is_the_last_unless_a_live_node_has_a_healthy_one() {
         copies.add(fact);
     }
     let last = ["alone", "faulted", "on-a-dead-node", "rebuilding"];
-    assert_eq!(copies.last(), last.map(|name| format!("Longhorn volume {name}")));
+    assert_eq!(copies.volumes(), last.map(|name| format!("Longhorn volume {name}")));
 }
 
 #[test]
 fn only_an_eviction_that_starts_another_pod_starts_a_second_writer() {
     let spec = format!("volumes: [{{name: v, iscsi: {{}}}}], {}", TOLERATES.replace("300", "30"));
-    let seconds =
-        |owner| with_every_right(&pod("a", owner, &spec, "Running")).second_writer_after.map(|s| s.as_secs());
+    let seconds = |owner| {
+        with_every_permission(&pod("a", owner, &spec, "Running")).second_writer_after.map(|s| s.as_secs())
+    };
     assert_eq!(["apps/v1 ReplicaSet web", "apps/v1 StatefulSet db", ""].map(seconds), [Some(30), None, None]);
 }

@@ -6,7 +6,7 @@ use outlive_model::object::node::{
 use serde_json::{from_value, json};
 
 use super::agent::SimulatedAgent;
-use crate::fence::decide::distrust;
+use crate::fence::decide;
 use crate::fence::observe::heartbeats::KUBELET_LEASES;
 use crate::fence::state::FencerState;
 
@@ -186,7 +186,7 @@ pub struct World {
     pub addresses_are_swapped: bool,
     pub api_is_down: bool,
     pub state: FencerState,
-    /// For the watches.
+    /// The changes that the watches deliver, each with its time.
     pub events: Vec<(u64, SimulatedWatchEvent)>,
 }
 
@@ -271,7 +271,7 @@ impl SimulatedMachine {
                 json!({RELEASED_BY: by, RELEASED_AT: time(at), RELEASED_BOOT: boot.to_string()});
         }
         if let Some(distrusted) = &self.distrusted {
-            node["metadata"]["annotations"][distrust::ANNOTATION] = json!(distrusted);
+            node["metadata"]["annotations"][decide::DISTRUST_ANNOTATION] = json!(distrusted);
         }
         from_value(node).unwrap()
     }
@@ -327,13 +327,13 @@ impl World {
         self.machines[number].absence = Some(Absence::MainsBlip);
     }
 
-    /// Its Pods run on.
-    pub fn silence_the_kubelet(&mut self, number: usize, seconds: u64, why: Absence) {
+    /// The node's Pods keep running.
+    pub fn silence_the_kubelet(&mut self, number: usize, seconds: u64, reason: Absence) {
         self.machines[number].kubelet_returns = self.now + seconds;
-        self.machines[number].absence = Some(why);
+        self.machines[number].absence = Some(reason);
     }
 
-    /// Its relay stays On.
+    /// The machine's relay stays On.
     pub fn break_the_supply(&mut self, number: usize) {
         self.machines[number].is_broken = true;
         self.set_power(number, false);
@@ -406,7 +406,7 @@ impl World {
         }
     }
 
-    /// At its worst: it starts its Pods at once, renews its Lease later, and posts its status later still.
+    /// The kubelet behaves at its worst: it starts its Pods at once, renews its Lease later, and posts its status later still.
     ///
     /// A watchdog's promise says nothing of the next boot. That proof rests on the kubelet mounting an attached volume
     /// only once it has posted its status, so a machine with a watchdog keeps to that.

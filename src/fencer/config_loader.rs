@@ -1,4 +1,4 @@
-//! Keeps the configuration in step with its file. A bad one leaves the last good one in force.
+//! Keeps the configuration in step with its file. If the file is bad, the last good configuration stays in use.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -14,9 +14,10 @@ const POLL: Duration = Duration::from_secs(1);
 
 pub struct ConfigLoader {
     path: PathBuf,
-    /// What was last acted on.
+    /// The content that was last applied.
     file: ConfigFileContent,
-    /// What is left to do with the copy of the last good one that the cluster keeps for a replica that restarts.
+    /// The cluster keeps a copy of the last good configuration for a replica that restarts. This is what remains to be
+    /// done with that copy.
     copy: Option<LastGoodTask>,
     keeps_a_copy: bool,
 }
@@ -30,7 +31,7 @@ enum ConfigFileContent {
 
 enum LastGoodTask {
     Load,
-    /// `None` removes it.
+    /// `None` removes the copy.
     Store(Option<String>),
 }
 
@@ -50,12 +51,12 @@ impl ConfigLoader {
     pub async fn follow(mut self, replica: &FencerReplica) {
         let mut last_read = self.file.clone();
         loop {
-            if self.keeps_a_copy && self.tend_the_copy(replica).await.is_ok() {
+            if self.keeps_a_copy && self.sync_last_good(replica).await.is_ok() {
                 self.copy = None;
             }
             tokio::time::sleep(POLL).await;
             let file = read(&self.path);
-            // A file that is half written can be valid, with one of a machine's two plugs. So it must hold still.
+            // A half-written file can be valid, with only one of a machine's two plugs. So two reads must agree.
             if file != self.file && file == last_read {
                 self.file = file.clone();
                 self.apply(replica);
@@ -65,33 +66,33 @@ impl ConfigLoader {
     }
 
     fn apply(&mut self, replica: &FencerReplica) {
-        let mut known = replica.data();
+        let mut data = replica.data();
         match (&self.file, parse(&self.file)) {
             (ConfigFileContent::Text(text), Ok(config)) => {
                 tracing::info!(mode = config.mode.name(), nodes = config.nodes.len(), "configuration loaded");
                 config.warnings.iter().for_each(|warning| tracing::warn!("the configuration, {warning}"));
-                known.site.config = config;
-                known.config_problem = None;
+                data.site.config = config;
+                data.config_problem = None;
                 self.copy = Some(LastGoodTask::Store(Some(text.clone())));
             }
-            // Whoever deletes it wants the fencer to stop.
+            // Whoever deletes the configuration wants the fencer to stop.
             (ConfigFileContent::Missing, _) | (_, Ok(_)) => {
-                known.site.config = FenceConfig::default();
-                known.config_problem =
+                data.site.config = FenceConfig::default();
+                data.config_problem =
                     Some(format!("it has no configuration: {} is missing", self.path.display()));
                 self.copy = Some(LastGoodTask::Store(None));
             }
             (_, Err(cause)) => {
-                known.config_problem =
+                data.config_problem =
                     Some(format!("its configuration is refused, and the last good one stays: {cause}"));
             }
         }
-        if let Some(problem) = &known.config_problem {
+        if let Some(problem) = &data.config_problem {
             tracing::error!("{problem}");
         }
     }
 
-    async fn tend_the_copy(&self, replica: &FencerReplica) -> Result<(), ApiError> {
+    async fn sync_last_good(&self, replica: &FencerReplica) -> Result<(), ApiError> {
         let api = replica.api();
         match &self.copy {
             Some(LastGoodTask::Store(text)) => {

@@ -1,4 +1,4 @@
-//! What the commands that talk to the fencer share: they read its overview, and write to its state.
+//! How the commands talk to the fencer: they read its replicas' reports, and write to its state.
 
 use std::time::Duration;
 
