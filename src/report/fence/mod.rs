@@ -1,5 +1,7 @@
 //! What the commands print about the fencer.
 
+#[cfg(test)]
+mod codes_page;
 mod json;
 mod lines;
 mod text;
