@@ -14,7 +14,7 @@ use crate::cluster::OUTLIVE;
 const PATIENT: &str = "suspectAfter: 6\nreturnAfter: 2\nmode: enforce";
 
 #[test]
-fn a_dead_supply_is_released_on_the_meters_word_and_no_other_plug_than_the_trusted_one_is_believed() {
+fn a_dead_supply_is_released_because_of_its_meter_and_no_other_plug_than_the_trusted_one_is_believed() {
     let site = FencedSite::new("");
     let (lab, [a, b, c]) = (&site.lab, &site.plugs);
     lab.configure_fencer(&fence_config(PATIENT, &[("a", a), ("b", b), ("c", c)]));
@@ -29,7 +29,7 @@ fn a_dead_supply_is_released_on_the_meters_word_and_no_other_plug_than_the_trust
     a.lose_next_commands(1);
     eventually("the workloads are back", PATIENCE, || site.ready_on(|node| node != "a") == 3);
     a.set_watts(12.0);
-    site.await_told("a", "Returned");
+    site.await_event("a", "Returned");
     assert_eq!(a.commands(), [false, true]);
     let history = site.outlive("fence status --history");
     assert_says(&history, "and draws no power");
@@ -91,7 +91,7 @@ fn neither_replica_releases_a_node_on_whose_wiring_they_differ() {
     eventually("the one that is left releases it", LONG, || site.is_released("a"));
 }
 
-/// As slow as an old BMC. The machine is off while the file beside it exists.
+/// This fence agent is as slow as an old BMC. The machine is off while the file beside it exists.
 const SLOW_AGENT: &str = "#!/bin/sh
 sleep 7
 if [ -e \"$0.off\" ]; then echo 'Status: OFF'; exit 2; fi
@@ -133,7 +133,7 @@ spec:
 
 #[test]
 #[ignore = "takes two minutes, at Kubernetes' default timers"]
-fn slow_a_pod_with_data_that_kubernetes_would_evict_before_the_force_does_not_hold_the_others() {
+fn slow_a_pod_with_data_that_kubernetes_would_evict_before_the_power_off_does_not_hold_the_others() {
     let site = FencedSite::new("");
     let plugs = Vec::from_iter(NODES.into_iter().zip(&site.plugs));
     site.lab.configure_fencer(&fence_config("mode: enforce\nforceAfter: 80", &plugs));
@@ -159,7 +159,7 @@ fn slow_a_pod_with_data_that_kubernetes_would_evict_before_the_force_does_not_ho
     }
 }
 
-/// As a leader in a Pod does, which outlives its kubelet.
+/// Renews a Lease as an elected leader does, whose Pod keeps running without the kubelet.
 fn renew_a_lease(lab: &Lab, node: &str) {
     let lease = json!({
         "apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "leader"},
@@ -186,7 +186,7 @@ fn slow_a_reboot_a_mains_blip_and_a_restart_switch_nothing_and_a_hang_is_fenced_
         }
         lab.revive("a");
         eventually("its Pods serve again", PATIENCE, || site.ready_on(|node| node == "a") == 3);
-        assert!(a.commands().is_empty() && !site.told("a").contains(&"Released".into()));
+        assert!(a.commands().is_empty() && !site.event_reasons("a").contains(&"Released".into()));
     };
     be_away(100, &|_| {});
     be_away(70, &|elapsed| {
@@ -205,6 +205,6 @@ fn slow_a_reboot_a_mains_blip_and_a_restart_switch_nothing_and_a_hang_is_fenced_
         std::thread::sleep(Duration::from_secs(1));
         lab.pods().iter().filter(|pod| is_serving(pod) && pod["spec"]["nodeName"] != "a").count() == 3
     });
-    site.await_told("a", "Returned");
+    site.await_event("a", "Returned");
     assert_eq!(a.commands(), [false, true]);
 }

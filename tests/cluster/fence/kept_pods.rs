@@ -50,7 +50,7 @@ fn pods_on(site: &FencedSite, node: &str) -> Vec<Value> {
     site.lab.pods().into_iter().filter(|pod| pod["spec"]["nodeName"] == node).collect()
 }
 
-/// Those that are being deleted end in `!`.
+/// The name of a Pod that is being deleted ends in `!`.
 fn names_on(site: &FencedSite, node: &str) -> Vec<String> {
     let name = |pod: &Value| {
         let is_terminating = pod["metadata"]["deletionTimestamp"].is_string();
@@ -113,7 +113,7 @@ fn one_pod_holds_no_other_back_and_is_as_it_was_once_its_node_is_back() {
     assert!(why.contains("kept-by-fencer") && !why.contains("outlasts-release"), "{why}");
 
     site.plugs[0].set(true);
-    site.await_told("a", "Returned");
+    site.await_event("a", "Returned");
     eventually("they have their own seconds", PATIENCE, || {
         kept.map(|name| unreachable_seconds(&site, name)) == [Some(300); 3]
     });

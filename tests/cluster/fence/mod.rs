@@ -1,17 +1,17 @@
-//! The fencer under its own account, with real controllers, simulated nodes, and plugs that switch those.
+//! The fencer under its own ServiceAccount, with real controllers, simulated nodes, and plugs that switch those.
 
 mod coverage;
 mod evidence;
-mod force;
+mod hang;
 mod kept_pods;
 mod no_proof;
+mod permissions;
 mod pod_policy;
 mod power_cut;
 mod reasons_to_fence;
-mod rights;
+mod return_to_service;
 mod survival;
 mod watchdog;
-mod way_back;
 mod wiring;
 
 use std::time::Duration;
@@ -108,17 +108,17 @@ impl FencedSite {
     }
 
     /// The reasons in the history of a node.
-    fn told(&self, node: &str) -> Vec<String> {
+    fn event_reasons(&self, node: &str) -> Vec<String> {
         let status = self.status();
         let entries = status["history"].as_array().unwrap().iter().filter(|entry| entry["node"] == node);
         entries.map(|entry| entry["reason"].as_str().unwrap().into()).collect()
     }
 
     #[track_caller]
-    fn await_told(&self, node: &str, reason: &str) {
-        eventually(&format!("the fencer tells {reason} of {node}"), LONG, || {
+    fn await_event(&self, node: &str, reason: &str) {
+        eventually(&format!("the fencer records {reason} for {node}"), LONG, || {
             std::thread::sleep(Duration::from_millis(300));
-            if self.told(node).iter().any(|told| told == reason) {
+            if self.event_reasons(node).iter().any(|each| each == reason) {
                 Ok(())
             } else {
                 Err(self.outlive("fence status"))

@@ -1,3 +1,5 @@
+//! Without proof, or where a release would lose a Pod, the fencer waits and says why.
+
 use outlive_lab::{PATIENCE, eventually};
 use serde_json::json;
 
@@ -13,7 +15,7 @@ fn a_device_that_hangs_is_no_proof_and_delays_no_other_and_a_bare_pod_that_canno
     site.lab.apply("plant", BARE).ok();
     eventually("the bare Pod runs", PATIENCE, || site.ready_on(|node| node == "c") == 1);
     ["a", "b", "c"].iter().for_each(|node| site.run_something_on(node));
-    // The role of version 0.1.0 had none of these rights.
+    // The role of version 0.1.0 had none of these permissions.
     let mut role = site.lab.get("clusterrole outlive-fence");
     let rules = role["rules"].as_array_mut().unwrap();
     rules.retain(|rule| rule["verbs"] != json!(["patch", "delete"]));
@@ -49,7 +51,7 @@ fn a_device_that_hangs_is_no_proof_and_delays_no_other_and_a_bare_pod_that_canno
     site.lab.kubectl(replace).ok();
     site.plugs[1].set(true);
     site.plugs[2].set(true);
-    site.await_told("c", "Returned");
+    site.await_event("c", "Returned");
     site.await_status("/nodes/1/waiting/code", "released-by-another");
     assert!(site.is_released("b") && !site.is_released("a"));
 }

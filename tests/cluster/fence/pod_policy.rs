@@ -1,4 +1,4 @@
-//! The admission policy that confines the fencer's rights to patch and to delete Pods.
+//! The admission policy that confines the fencer's permissions to patch and to delete Pods.
 
 use outlive_lab::{FENCE_NAMESPACE, Lab, PATIENCE, eventually};
 use serde_json::{Value, json};

@@ -1,3 +1,5 @@
+//! After a power cut, the workloads come back without a person, at the time that the forecast gives.
+
 use std::time::Instant;
 
 use outlive_lab::{PATIENCE, eventually};
@@ -101,11 +103,11 @@ fn workloads_come_back_unattended_when_the_forecast_says() {
     assert_eq!(site.plugs[0].commands(), [false; 0], "it had not switched it off");
 
     site.plugs[0].set(true);
-    site.await_told("a", "Returned");
+    site.await_event("a", "Returned");
     assert!(!site.is_released("a"));
-    let mut told = site.told("a");
-    told.dedup();
-    assert_eq!(told, ["Released", "WorkloadsBack", "Returned"]);
+    let mut reasons = site.event_reasons("a");
+    reasons.dedup();
+    assert_eq!(reasons, ["Released", "WorkloadsBack", "Returned"]);
     assert_says(&lab.kubectl("describe node a"), "outlive-fence It was silent and read Off, and is released");
     assert_eq!(survivor.metrics().sum("outlive_fence_events_total", &[("reason", "Released")]), 1.0);
 }

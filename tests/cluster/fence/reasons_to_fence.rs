@@ -1,4 +1,4 @@
-//! Under its own account, the fencer reads all that makes a Pod wait for a release, and where Longhorn's copies are.
+//! Under its own ServiceAccount, the fencer reads all that makes a Pod wait for a release, and where Longhorn's replicas are.
 
 use outlive_lab::{PATIENCE, eventually};
 use serde_json::json;
@@ -69,7 +69,7 @@ fn a_cron_job_a_rollout_a_quota_an_operators_pod_and_an_unfenced_volume_each_wai
     site.plugs[1].set(false);
     site.plugs[2].set(false);
     let [a, b, c] = ["a", "b", "c"].map(|node| {
-        site.await_told(node, "WouldRelease");
+        site.await_event(node, "WouldRelease");
         let mut history = site.status()["history"].take();
         history.as_array_mut().unwrap().retain(|entry| entry["node"] == node);
         history.to_string()
@@ -96,7 +96,7 @@ spec:
 ";
 
 #[test]
-fn a_last_copy_or_replicas_that_cannot_be_read_keep_a_machine_on_but_hold_back_no_release() {
+fn a_last_replica_or_replicas_that_cannot_be_read_keep_a_machine_on_but_hold_back_no_release() {
     let site = FencedSite::new("mode: enforce");
     let lab = &site.lab;
     site.deploy();

@@ -1,10 +1,12 @@
+//! The fencer keeps working through a bad configuration and through outages of the API servers.
+
 use outlive_lab::{FENCE_NAMESPACE, PATIENCE, eventually};
 
 use super::{FencedSite, assert_says};
 use crate::cluster::OUTLIVE;
 
 #[test]
-fn it_outlasts_a_bad_configuration_its_api_server_and_an_outage_of_them_all() {
+fn the_fencer_outlasts_a_bad_configuration_and_the_loss_of_one_or_all_api_servers() {
     let site = FencedSite::new("mode: enforce");
     let lab = &site.lab;
     site.deploy();
@@ -32,7 +34,7 @@ fn it_outlasts_a_bad_configuration_its_api_server_and_an_outage_of_them_all() {
     site.plugs[2].set(false);
     eventually("c is released", PATIENCE, || site.is_released("c"));
     site.plugs[2].set(true);
-    site.await_told("c", "Returned");
+    site.await_event("c", "Returned");
 
     // After a cut of the whole site, a machine that reads On may be slow to boot.
     lab.stop_api_server();

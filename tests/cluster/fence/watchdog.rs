@@ -2,11 +2,11 @@
 //! agents that are armed. `tests/machines` has real ones.
 
 use std::path::PathBuf;
-use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
 
 use outlive_lab::{PATIENCE, Signal, WATCHDOG_NAMESPACE, eventually};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::{FencedSite, TIMERS, assert_says};
@@ -83,7 +83,7 @@ fn an_agent_is_confined_to_its_node_and_a_missing_device_is_no_proof() {
     lab.kubectl(&format!("delete lease a -n {WATCHDOG_NAMESPACE}")).ok();
     let fields = Mutex::new(Some(json!({"duty": "armed"})));
     thread::scope(|scope| {
-        let _play = ScriptedAgent(&fields);
+        let _agent = ScriptedAgent(&fields);
         scope.spawn(|| play_the_agent(&site, &fields));
         site.await_status("/nodes/0/waiting/code", "watchdog-is-fed");
     });
@@ -101,7 +101,7 @@ fn play_the_agent(site: &FencedSite, fields: &Mutex<Option<Value>>) {
     site.lab.api().post(LEASES, &json!({"metadata": {"name": "a"}})).unwrap().text().unwrap();
     let boot = site.node("a")["status"]["nodeInfo"]["bootID"].take();
     for renewal in 1.. {
-        let Some(mut claim) = fields.lock().unwrap().clone() else { return };
+        let Some(mut claim) = fields.lock().clone() else { return };
         let rest = json!({
             "version": 1, "boot": boot, "follows": renewal.to_string(), "wait": 12, "device": "/dev/watchdog0",
             "isVirtual": false, "rests": false,
@@ -113,23 +113,23 @@ fn play_the_agent(site: &FencedSite, fields: &Mutex<Option<Value>>) {
     }
 }
 
-/// Ends the play, also when the test fails.
+/// Dropping this stops the scripted agent, also when the test fails.
 struct ScriptedAgent<'a>(&'a Mutex<Option<Value>>);
 
 impl ScriptedAgent<'_> {
-    fn claim(&self, fields: Value) {
-        *self.0.lock().unwrap() = Some(fields);
+    fn set_status(&self, fields: Value) {
+        *self.0.lock() = Some(fields);
     }
 }
 
 impl Drop for ScriptedAgent<'_> {
     fn drop(&mut self) {
-        *self.0.lock().unwrap() = None;
+        *self.0.lock() = None;
     }
 }
 
 #[test]
-fn the_fencer_arms_only_on_the_operators_word_and_releases_once_it_has_revoked_the_lease() {
+fn the_fencer_arms_only_after_the_operators_confirmation_and_releases_once_it_has_revoked_the_lease() {
     let site = FencedSite::new("");
     configure(&site, "mode: enforce");
     site.deploy();
@@ -142,25 +142,27 @@ fn the_fencer_arms_only_on_the_operators_word_and_releases_once_it_has_revoked_t
     };
     let fields = Mutex::new(Some(json!({"duty": "idle"})));
     thread::scope(|scope| {
-        let play = ScriptedAgent(&fields);
+        let agent = ScriptedAgent(&fields);
         scope.spawn(|| play_the_agent(&site, &fields));
         site.await_status("/nodes/0/watchdog/notArmed/code", "watchdog-not-accepted");
         await_order("watch");
-        play.claim(json!({"duty": "watching", "incident": {"id": "1", "what": "wouldReset", "seconds": 41}}));
-        site.await_told("a", "WouldReset");
+        agent.set_status(
+            json!({"duty": "watching", "incident": {"id": "1", "what": "wouldReset", "seconds": 41}}),
+        );
+        site.await_event("a", "WouldReset");
 
         configure(&site, "mode: enforce\nacceptResetOnApiOutage: true");
         await_order("arm");
-        play.claim(json!({"duty": "armed"}));
+        agent.set_status(json!({"duty": "armed"}));
         site.await_status("/nodes/0/fenceable", true);
         let pause = scope.spawn(|| site.outlive("fence pause --for 1h"));
         await_order("");
         assert!(!pause.is_finished(), "a pause waits until the agent has disarmed");
-        play.claim(json!({"duty": "idle"}));
+        agent.set_status(json!({"duty": "idle"}));
         pause.join().unwrap().ok();
         site.outlive("fence resume").ok();
         await_order("arm");
-        play.claim(json!({"duty": "armed"}));
+        agent.set_status(json!({"duty": "armed"}));
         site.await_status("/nodes/0/fenceable", true);
         assert_says(&site.outlive("what-if a"), "it releases a at 13 s, when its watchdog lease has run out");
 
@@ -185,7 +187,7 @@ fn the_fencer_arms_only_on_the_operators_word_and_releases_once_it_has_revoked_t
 }
 
 #[test]
-fn the_last_agent_keeps_its_rights_through_an_uninstall_that_another_has_begun() {
+fn the_last_agent_keeps_its_permissions_through_an_uninstall_that_another_has_begun() {
     const ARMED: &str = "a.watchdog.outlive.dev/armed";
     // It keeps the Lease, so that the test can see what waits for it.
     const HOLD: &str = "example.com/hold";

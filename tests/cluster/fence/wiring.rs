@@ -1,3 +1,5 @@
+//! `outlive fence test` finds swapped plugs, and only a passed test makes a wiring trusted.
+
 use outlive_lab::fence_config;
 
 use super::{FencedSite, TIMERS, assert_says};

@@ -23,7 +23,7 @@ fn the_taint_goes_though_the_attacher_and_the_fencer_can_run_only_on_that_node()
     eventually("every node can be fenced", PATIENCE, || site.outlive("fence status").success());
 
     site.plugs[0].set(false);
-    site.await_told("a", "Released");
+    site.await_event("a", "Released");
     eventually("its Pods are gone", PATIENCE, || lab.pods().iter().all(|pod| pod["spec"]["nodeName"] != "a"));
     replica.process.stop();
     assert_says(&site.outlive("release a --undo"), "stops counting once the node is Ready in a new boot");
@@ -45,7 +45,7 @@ fn the_taint_goes_though_the_attacher_and_the_fencer_can_run_only_on_that_node()
     assert!(site.is_released("a"));
     assert_says(site.outlive("release a --undo --dry-run").ok(), "the taint would be removed");
     let _on_the_node = lab.fencer(OUTLIVE, "--node-name a");
-    site.await_told("a", "Returned");
+    site.await_event("a", "Returned");
     assert!(!site.is_released("a"));
     assert_eq!(lab.api().list(attachments).unwrap().len(), 2);
 }

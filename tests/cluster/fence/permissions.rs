@@ -1,10 +1,13 @@
+//! What the fencer's ServiceAccount may do, and how a missing permission is reported.
+
 use outlive_lab::{FENCE_NAMESPACE, Lab, PATIENCE, eventually};
 
 use super::assert_says;
 use crate::cluster::OUTLIVE;
 
 #[test]
-fn its_pods_spread_its_account_can_do_little_and_a_missing_right_shows_before_the_outage() {
+fn the_fencers_pods_spread_its_service_account_can_do_little_and_a_missing_permission_shows_before_the_outage()
+ {
     let lab = Lab::builder().nodes(&["a", "b"]).start();
     let status = || lab.run(OUTLIVE, "fence status", &lab.kubeconfig());
     assert_says(&status(), "manifests/fence.yaml");
