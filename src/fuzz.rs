@@ -1,6 +1,6 @@
-//! Feeds the review, policy and manifest readers damaged input. Nothing may panic.
+//! Feeds damaged input to the readers of reviews, policies and manifests. Nothing may panic.
 //!
-//! The run is seeded. `OUTLIVE_FUZZ=ROUNDS` makes it longer, and `OUTLIVE_FUZZ_SEED` another.
+//! The run has a fixed seed. `OUTLIVE_FUZZ=ROUNDS` makes it longer, and `OUTLIVE_FUZZ_SEED` changes the seed.
 
 use jiff::Timestamp;
 use outlive_model::facts::InventoryObject;
@@ -92,7 +92,7 @@ fn graft(mut node: &mut Value, steps: &[Index], value: Value) {
     *node = value;
 }
 
-/// A real object with a few of its parts, or the whole of it, replaced by any JSON.
+/// Generates a real object, and a copy in which any JSON replaces a few parts or the whole.
 fn damaged_object() -> impl Strategy<Value = (Value, Value)> {
     let grafts =
         proptest::collection::vec((proptest::collection::vec(any::<Index>(), 0..7), any_json()), 1..3);

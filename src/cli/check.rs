@@ -1,4 +1,4 @@
-//! `outlive check`
+//! Runs `outlive check`, which finds fragile workloads in manifests.
 
 use std::mem::ManuallyDrop;
 use std::time::Duration;
@@ -24,7 +24,7 @@ pub struct Args {
     /// Run helm and kustomize on local charts and top-level overlays, and check their output
     #[arg(long)]
     render: bool,
-    /// How long each of them may take
+    /// How long each run of helm or kustomize may take
     #[arg(long, value_name = "SECONDS", default_value = "60", requires = "render")]
     render_timeout: u64,
     #[command(flatten)]
@@ -37,7 +37,7 @@ impl Args {
     pub fn run(self) -> Result<ExitStatus> {
         let now = Timestamp::now();
         let policy = self.policy.load(now)?.unwrap_or_default();
-        // The process ends next, which frees these quicker than dropping them would.
+        // The process ends next, which frees the memory faster than dropping these would.
         let (manifests, _) = &*ManuallyDrop::new(
             self.inputs.load(self.render.then_some(Duration::from_secs(self.render_timeout)))?,
         );

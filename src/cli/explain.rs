@@ -1,4 +1,4 @@
-//! `outlive explain`
+//! Runs `outlive explain`, which prints the rules' pages.
 
 use anyhow::{Result, bail};
 use outlive_model::text::{did_you_mean, quoted};

@@ -1,4 +1,4 @@
-//! `outlive fix`
+//! Runs `outlive fix`, which edits manifests.
 
 use std::io::IsTerminal;
 use std::path::Path;
@@ -71,7 +71,7 @@ impl Args {
     }
 }
 
-/// Standard input always comes out again, so that a pipeline loses nothing.
+/// Writes the file's new text. Standard input is printed even if it is unchanged, so that a pipeline loses nothing.
 fn write(replacer: &Replacer, source: &SourceFile, path: &Path, new_text: Option<&str>) -> Result<()> {
     match new_text {
         Some(text) if path == STDIN => print(source.encode(text)),
@@ -90,12 +90,12 @@ fn show_diff(source: &SourceFile, new_text: Option<&str>) -> Result<()> {
         .unified_diff()
         .header(&name, &name)
         .to_string();
-    // Anywhere else it is a patch, whose bytes must be exact.
+    // Outside a terminal or CI, the diff is used as a patch, so its bytes must be exact.
     let is_for_people = std::io::stdout().is_terminal() || std::env::var_os("CI").is_some();
     if is_for_people { print(diff.lines().map(safe_line).collect::<String>()) } else { print(diff) }
 }
 
-/// A line that drives neither a terminal nor a CI runner.
+/// Escapes a line, so that it can control neither a terminal nor a CI runner.
 fn safe_line(line: &str) -> String {
     let line = format!("{}\n", printable(line));
     if line.trim_start().starts_with("::") { line.replacen("::", ":\\:", 1) } else { line }

@@ -1,4 +1,4 @@
-//! Standard output, standard error and colour.
+//! Writes to standard output and standard error, and defines the flags that shape a report.
 
 use std::io::{ErrorKind, IsTerminal, Write};
 
@@ -15,7 +15,7 @@ pub fn has_colour(stream: &impl IsTerminal) -> bool {
         && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty())
 }
 
-/// A reader that has had enough, such as `head`, is no error.
+/// Writes to standard output. It is not an error if the reader, such as `head`, closes the pipe early.
 pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
     let mut out = std::io::stdout().lock();
     match out.write_all(bytes.as_ref()).and_then(|()| out.flush()) {
@@ -24,12 +24,12 @@ pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
     }
 }
 
-/// One line on standard error. There is nowhere to report it if that fails.
+/// Writes one line to standard error. A failure is ignored, because there is nowhere to report it.
 pub fn print_stderr(line: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
 
-/// The formats of a report that is not a list of findings.
+/// A report that is not a list of findings has these formats.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum TextOrJson {
     Text,
@@ -65,13 +65,13 @@ impl Threshold {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct ReportFlags {
-    /// The form of the report
+    /// The format of the report
     #[arg(long, short = 'o', value_enum, default_value = "text")]
     format: ReportFormat,
     /// Exit with 1 on a finding at or above this level
     #[arg(long, value_enum, value_name = "LEVEL", default_value = "warn")]
     fail_on: Threshold,
-    /// List each note in text, and not one line for each rule
+    /// List every note in the text format, instead of one line for each rule
     #[arg(long, conflicts_with = "no_notes")]
     notes: bool,
     /// Only count the notes, in any format
@@ -86,7 +86,7 @@ impl ReportFlags {
     pub fn finish(&self, report: &FindingsReport) -> Result<ExitStatus> {
         let style = TextStyle {
             colour: has_colour(&std::io::stdout()),
-            // What fails the run is shown in full.
+            // Notes are listed in full if they fail the run.
             lists_notes: self.notes || self.fail_on == Threshold::Note,
             lists_exempted: self.exempted,
         };

@@ -1,4 +1,4 @@
-//! `outlive rewriter`
+//! Runs `outlive rewriter`, the add-on that turns marked Pods into Deployments.
 
 use std::net::SocketAddr;
 

@@ -1,4 +1,4 @@
-//! `outlive scan`
+//! Runs `outlive scan`, which finds fragile workloads in a live cluster.
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
@@ -60,7 +60,7 @@ impl Args {
         let mut facts = survey.facts().await?.facts;
         facts.namespaces = namespaces;
         facts.every_node_is_fenced = api::covers_every_node(&api, &self.fencer.namespace).await;
-        // A user who may not read the webhook's Deployment gets the advice that the labels call for.
+        // If the user may not read the webhook's Deployment, the advice follows the namespaces' labels alone.
         let home = facts.webhook_namespace().unwrap_or(&self.connection.home);
         facts.is_audit_only = installation::is_audit_only(&api, home).await.unwrap_or_default();
         let none = Table::default();
@@ -127,7 +127,8 @@ impl Args {
     }
 }
 
-/// The usual advice, to use a Deployment, has been followed already. The Pod's rows start at `first_row`.
+/// Replaces the usual advice to use a Deployment, because that Deployment exists. The Pod's rows start at
+/// `first_row`.
 fn name_second_copy(report: &mut FindingsReport, first_row: usize, pod: &Workload) {
     const EFFECT: &str = "it is a second copy, which runs beside the Deployment of its name";
     const REMEDY: &str = "Delete the Pod, and keep the Deployment";

@@ -1,4 +1,4 @@
-//! `outlive serve`
+//! Runs `outlive serve`, the admission webhook.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -27,19 +27,20 @@ pub struct Args {
     /// The folder with tls.crt and tls.key, which are read again when they change
     #[arg(long, value_name = "DIR", default_value = "/tls")]
     tls_dir: PathBuf,
-    /// Watch this Secret in outlive's namespace for them instead, and wait until it exists
+    /// Read the certificate from this Secret in outlive's namespace instead, and wait until it exists
     #[arg(long, value_name = "NAME", conflicts_with = "tls_dir")]
     tls_secret: Option<String>,
-    /// Let the API server keep its connections: less CPU, but for up to 90 s after this node dies, Pods can pass untuned
+    /// Let the API server keep its connections. This saves CPU, but Pods can stay untuned for up to 90 s after this
+    /// node dies
     #[arg(long)]
     keep_connections: bool,
     /// The node that this replica runs on, for the metrics
     #[arg(long, value_name = "NAME")]
     node_name: Option<String>,
-    /// Hold every namespace at audit, whatever its label says
+    /// Treat every namespace as audit, whatever its label says
     #[arg(long)]
     audit: bool,
-    /// How long to keep serving after SIGTERM, while the Service lets go of this Pod
+    /// How long to keep serving after SIGTERM, while this Pod is removed from the Service
     #[arg(long, value_name = "SECONDS", default_value_t = 5)]
     shutdown_delay: u64,
     #[command(flatten)]

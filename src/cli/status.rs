@@ -1,4 +1,4 @@
-//! `outlive status`
+//! Runs `outlive status`, which checks that the webhook works.
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -22,7 +22,7 @@ Examples:
   outlive status -n shop --format json"
 )]
 pub struct Args {
-    /// The form of the report
+    /// The format of the report
     #[arg(long, short = 'o', value_enum, default_value = "text")]
     format: TextOrJson,
     #[command(flatten)]

@@ -1,4 +1,4 @@
-//! `outlive tune`
+//! Runs `outlive tune`, which changes the tolerations of running Pods.
 
 use std::io::IsTerminal;
 
@@ -21,7 +21,7 @@ use crate::tune::apply::Tuner;
 use crate::tune::decide::{self, TuneGoal};
 
 const AT_ONCE: usize = 8;
-/// Without a terminal, a line of progress comes after so many Pods.
+/// Without a terminal, the command prints a line of progress after this many Pods.
 const TELL_EVERY: usize = 500;
 
 /// Give running Pods the policy's tolerations, with no restart
@@ -38,10 +38,10 @@ pub struct Args {
     /// Check and show, but change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Give the cluster's default back, whatever the namespace's label
+    /// Restore the cluster's default, whatever the namespace's label says
     #[arg(long)]
     undo: bool,
-    /// The form of the report
+    /// The format of the report
     #[arg(long, short = 'o', value_enum, default_value = "text")]
     format: TextOrJson,
     #[command(flatten)]
@@ -88,7 +88,7 @@ impl Args {
     }
 }
 
-/// To tune nothing must not read as a success.
+/// Fails if no namespace in scope can be tuned, so that tuning nothing does not look like a success.
 fn check_scope(cluster: &Cluster, judge: &PolicyResolver, aim: TuneGoal, namespace: &str) -> Result<()> {
     let all = || cluster.facts().namespaces.within("").map(|(name, _)| name);
     ensure!(

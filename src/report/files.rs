@@ -1,4 +1,4 @@
-//! Gathers the report on manifest files, several files at a time.
+//! Builds the report on manifest files, several files in parallel.
 
 use std::cell::LazyCell;
 use std::collections::HashSet;
@@ -112,7 +112,7 @@ fn left_by_rendering(manifests: &Manifests) -> Option<String> {
     (!counts.is_empty()).then(|| format!("{} not rendered; add --render", counts.join(" and ")))
 }
 
-/// The workloads whose controller is of a known kind, but in none of the files.
+/// Counts the workloads whose controller is of a known kind, but is in none of the files.
 fn count_orphans(manifests: &Manifests) -> usize {
     let workloads =
         || manifests.files.iter().flat_map(|file| &file.workloads).map(|written| &written.workload);

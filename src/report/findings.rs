@@ -1,4 +1,4 @@
-//! Gathers the findings on workloads into a report.
+//! Collects the findings on workloads into a report.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,7 @@ use outlive_prevent::finding::Level;
 use outlive_prevent::manifest::{FileError, SourceLocation};
 use outlive_prevent::policy::Policy;
 
-/// The longest names that Kubernetes allows.
+/// Kubernetes allows no longer names than these.
 const MAX_NAME: usize = 253;
 const MAX_NAMESPACE: usize = 63;
 
@@ -22,16 +22,16 @@ pub struct FindingsReport {
     pub rows: Vec<FindingRow>,
     pub levels: BTreeMap<Level, usize>,
     pub broken: Vec<FileError>,
-    /// What was left out, each as a sentence.
+    /// Each entry is a sentence about something that was not checked.
     pub unchecked: Vec<String>,
-    /// What else the reader should know, each as a sentence.
+    /// Each entry is a sentence about something else that the reader should know.
     pub notices: Vec<String>,
     pub untuned: Vec<UntunedWorkload>,
-    /// What was read, such as "3 files".
+    /// The scope says what was read, such as "3 files".
     pub scope: String,
     pub workloads: usize,
     pub exemptions: Vec<ExemptedFinding>,
-    /// The command that would check what this one could not.
+    /// This command would check what this run could not.
     pub further: Option<&'static str>,
     pub other_objects: usize,
     pub not_manifests: usize,
@@ -47,7 +47,7 @@ pub struct FindingRow {
     pub origin: Option<(String, SourceLocation)>,
 }
 
-/// A finding that is not reported, and what excuses it.
+/// This finding is not reported, because an exemption covers it.
 #[derive(Debug)]
 pub struct ExemptedFinding {
     pub rule: &'static str,
@@ -59,7 +59,7 @@ pub struct ExemptedFinding {
     pub until: Option<Timestamp>,
 }
 
-/// Running Pods of one owner that still carry the cluster's default tolerations.
+/// These running Pods of one owner still have the cluster's default tolerations.
 #[derive(Debug)]
 pub struct UntunedWorkload {
     pub namespace: String,
@@ -117,7 +117,7 @@ impl FindingsReport {
         }
     }
 
-    /// Takes over what [`Report::add`] has put into another report.
+    /// Moves everything that [`FindingsReport::add`] has put into `part` into this report.
     pub(super) fn append(&mut self, part: FindingsReport) {
         self.rows.extend(part.rows);
         self.unchecked.extend(part.unchecked);
@@ -129,7 +129,7 @@ impl FindingsReport {
         }
     }
 
-    /// A named policy repeats the exemptions of the default one, so each is told once.
+    /// Warns once of each exemption that ends soon, although named policies repeat the exemptions of `default`.
     pub fn warn_of_expiries<'a>(&mut self, policies: impl IntoIterator<Item = &'a Policy>, now: Timestamp) {
         let exemptions = policies.into_iter().flat_map(|policy| &policy.exemptions);
         self.notices.extend(exemptions.filter_map(|each| each.warning(now)).collect::<BTreeSet<_>>());
@@ -156,7 +156,7 @@ impl FindingsReport {
     }
 }
 
-/// Such as `Deployment/shop`.
+/// Returns a title such as `Deployment/shop`.
 pub(super) fn title(workload: &Workload) -> String {
     format!("{}/{}", workload.kind, clip(workload.meta.display_name(), MAX_NAME))
 }

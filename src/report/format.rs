@@ -1,4 +1,4 @@
-//! The formats of a report of findings.
+//! Chooses the format in which a report of findings is written.
 
 use super::{FindingsReport, TextStyle, github, json, sarif, text};
 

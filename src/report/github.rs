@@ -1,4 +1,4 @@
-//! Findings as GitHub Actions annotations.
+//! Writes findings as GitHub Actions annotations.
 
 use outlive_model::text::printable;
 use outlive_prevent::finding::Level;

@@ -1,4 +1,4 @@
-//! Findings as one JSON object. These types are its format, which users' scripts depend on.
+//! Writes findings as one JSON object. These types define its format, which users' scripts depend on.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! What commands print, for people and for tools, with a file per output format.
+//! Writes what the commands print, for people and for tools. Each output format has its own file.
 
 // `clippy.toml` lists the calls that reach a file, a clock or the environment.
 #![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types, clippy::disallowed_macros))]

@@ -1,4 +1,4 @@
-//! The rules' own text as pages, for `outlive explain` and for `docs/rules`.
+//! Writes each rule's text as a page, for `outlive explain` and for `docs/rules`.
 
 use outlive_prevent::rules::{self, Rule, RuleScope};
 

@@ -1,4 +1,4 @@
-//! The output of `outlive status`, as JSON and as text.
+//! Writes the output of `outlive status`, as JSON and as text.
 
 use comfy_table::{Table, presets};
 use jiff::Timestamp;
@@ -16,7 +16,7 @@ use super::forecast::paragraph;
 #[derive(Serialize)]
 pub struct StatusReport {
     webhook: Option<WebhookStatusJson>,
-    /// Such as "a Pod in shop".
+    /// This describes the probe, such as "a Pod in shop".
     probe: String,
     namespaces: Vec<NamespaceStatusJson>,
     problems: Vec<String>,

@@ -1,4 +1,4 @@
-//! The sentences that close a report, in the formats that people read.
+//! Writes the sentences that end a report, in the formats that people read.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -27,7 +27,7 @@ impl FindingsReport {
         summary
     }
 
-    /// The worst level decides, and within it the rule with the most findings.
+    /// Says what to do first. It picks the worst level, and within that level the rule with the most findings.
     pub(super) fn first_step(&self) -> Option<String> {
         let mut counts = BTreeMap::new();
         for row in &self.rows {

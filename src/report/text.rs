@@ -1,4 +1,4 @@
-//! Findings for a terminal, in the manner of rustc.
+//! Writes findings for a terminal, in the style of rustc.
 
 use annotate_snippets::{AnnotationKind, Group, Level as Severity, Origin, Renderer, Snippet};
 use outlive_model::text::{clip, printable};
@@ -9,9 +9,9 @@ use outlive_prevent::rules;
 use super::{FindingRow, FindingsReport};
 
 const WIDTH: usize = 100;
-/// What stands before the text of a finding in a list.
+/// The text of a finding in a list has this indentation.
 const DETAIL_INDENT: &str = "      ";
-/// The room that the renderer takes before the text of a help.
+/// The renderer uses this many columns before the text of a help.
 const HELP_MARGIN: usize = 14;
 /// A longer name would push the finding out of its title.
 const MAX_NAME: usize = 63;
@@ -38,7 +38,7 @@ pub fn render(
     let mut explained = Vec::new();
     let mut last_listed = None;
     for row in full {
-        // The long help is the same each time, so it stands once.
+        // The long help is the same each time, so only a rule's first finding shows it.
         let is_first = !explained.contains(&row.judged.rule);
         if is_first {
             explained.push(row.judged.rule);
@@ -78,7 +78,7 @@ fn hanging(text: &str) -> String {
     wrap(text, WIDTH - DETAIL_INDENT.len()).replace('\n', &format!("\n{DETAIL_INDENT}"))
 }
 
-/// One line for each rule.
+/// Sums up the notes in one line for each rule.
 fn folded(notes: &[&FindingRow]) -> String {
     let mut out = String::new();
     for rule in rules::ALL {
@@ -90,7 +90,7 @@ fn folded(notes: &[&FindingRow]) -> String {
     if notes.is_empty() { out } else { out + "--notes lists them.\n\n" }
 }
 
-/// The namespace and the workload of a row, where they differ from those of the row above.
+/// Returns the headings for a row's namespace and workload, if they differ from those of the row above.
 fn headings(row: &FindingRow, above: Option<&FindingRow>) -> String {
     let workload = format!("  {}/{}\n", row.kind, printable(&row.name));
     let namespace = printable(&row.namespace);
@@ -102,7 +102,7 @@ fn headings(row: &FindingRow, above: Option<&FindingRow>) -> String {
     }
 }
 
-/// A finding in a cluster, which has no file to show.
+/// Writes a finding in a cluster, which has no file to show.
 fn in_list(row: &FindingRow, renderer: &Renderer) -> String {
     let finding = &row.judged.finding;
     let title = severity(row).primary_title(finding.field()).id(row.judged.rule.id);
@@ -162,7 +162,7 @@ fn snippet<'a>(
     Snippet::source(&place.excerpt).line_start(place.line).path(path).annotation(mark)
 }
 
-/// Breaks text at spaces into lines of at most `width` characters, where its words allow.
+/// Breaks text at spaces into lines of at most `width` characters. A longer word stays whole.
 pub fn wrap(text: &str, width: usize) -> String {
     let mut out = String::new();
     let mut used = 0;
@@ -184,7 +184,8 @@ pub fn wrap(text: &str, width: usize) -> String {
     out
 }
 
-/// A command after a colon counts as one word. It is copied, and its first half can be a command too.
+/// Splits text into words. A command after a colon counts as one word, because users copy it, and its first half
+/// could be a valid command too.
 fn words(text: &str) -> Vec<String> {
     let mut words: Vec<String> = Vec::new();
     let mut is_in_a_command = false;

@@ -1,4 +1,4 @@
-//! What `tune` changed, what it left, and why.
+//! Writes what `tune` changed, what it left alone, and why.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::forecast::paragraph;
 use crate::tune::decide::{TuneDecision, TuneGoal, TuneReason};
 
-/// The webhook never sees its Pods.
+/// The webhook never sees the Pods of this namespace.
 const KUBE_SYSTEM: &str = "kube-system";
 
 pub struct TuneReport {
@@ -20,7 +20,7 @@ pub struct TuneReport {
     pub aim: TuneGoal,
     pub dry_run: bool,
     pub monitor_tunes: bool,
-    /// Of policies that a namespace names, and that do not exist.
+    /// Each complaint is about a namespace whose labels do not have their full effect.
     pub complaints: Vec<String>,
 }
 
@@ -50,7 +50,7 @@ struct TunedPodJson<'a> {
     result: &'static str,
     code: Option<&'static str>,
     message: String,
-    /// Those that were set.
+    /// The seconds appear only for a toleration that was changed.
     not_ready: Option<i64>,
     unreachable: Option<i64>,
 }

@@ -1,6 +1,6 @@
-//! The controller that replaces each marked Pod with its Deployment.
+//! Runs the rewriter, the controller that replaces each marked Pod with its Deployment.
 //!
-//! It keeps no state, and each write carries a precondition, so it may die at any step or run twice.
+//! The rewriter keeps no state, and each write has a precondition. So it may die at any step, or run twice.
 
 mod second_copies;
 
@@ -95,8 +95,8 @@ pub async fn run(api: Api, home: String, probe_listen: Option<SocketAddr>) -> Re
     Ok(())
 }
 
-/// An earlier version copied prune labels to its Deployments. To remove one when its Pod is next applied would
-/// be too late, because that same command prunes.
+/// Removes the prune labels that an earlier version copied to its Deployments. Removing a label when its Pod is next
+/// applied would be too late, because that same command prunes.
 async fn protect_from_pruning(api: Api) {
     let mut pause = SOONEST_RETRY;
     while let Err(error) = remove_prune_labels(&api).await {
@@ -106,7 +106,7 @@ async fn protect_from_pruning(api: Api) {
     }
 }
 
-/// A Deployment that cannot be written does not hold up the others.
+/// Continues with the other Deployments if one cannot be written, and returns the last error.
 async fn remove_prune_labels(api: &Api) -> Result<(), outlive_kube::ApiError> {
     let mut outcome = Ok(());
     for label in prune::LABELS {
@@ -135,7 +135,7 @@ async fn reconcile(pod: MarkedPod, rewriter: Arc<Rewriter>) -> Result<Action, Re
     let name = pod.name_any();
     let pod_path = ObjectKind::Pod.object_path(&namespace, &name);
     let path = ObjectKind::Deployment.object_path(&namespace, &name);
-    // In this order: a Pod that still exists after the Deployment was read is not older than that Deployment.
+    // The Deployment is read first. A Pod that still exists afterwards is not older than that Deployment.
     let existing: Option<Value> = api.get(&path).await?;
     let Some(pod) = api.get::<Value>(&pod_path).await? else { return Ok(Action::await_change()) };
     let Some(mark) = RewriteMark::of(&pod) else { return Ok(Action::await_change()) };
@@ -172,7 +172,7 @@ fn retry(pod: MarkedPod, failure: &RewriteError, rewriter: Arc<Rewriter>) -> Act
     rewriter.count("failed");
     let namespace = pod.namespace().unwrap_or_default();
     let name = pod.name_any();
-    // The API server's reason can quote the Pod, so it goes to the Event alone.
+    // The API server's reason can quote the Pod, so it goes only to the Event and not to the log.
     tracing::warn!(namespace, name, "cannot rewrite the Pod; its Events say why");
     rewriter.events.record(WarningEvent {
         namespace,
@@ -189,7 +189,7 @@ fn retry(pod: MarkedPod, failure: &RewriteError, rewriter: Arc<Rewriter>) -> Act
             MAX_EVENT_MESSAGE,
         ),
     });
-    // A share of the Pod's age backs off exponentially, and survives a restart.
+    // Waiting for half the Pod's age gives an exponential back-off that survives a restart.
     let age = pod
         .creation_timestamp()
         .map(|created| jiff::Timestamp::now().duration_since(created.0).unsigned_abs());

@@ -1,6 +1,6 @@
-//! Removes a bare Pod that was applied beside its own Deployment while the webhook was away.
+//! Removes a bare Pod that was applied beside its own Deployment while the webhook was down.
 //!
-//! Such a Pod has no mark, so the metadata of all Pods is watched. None of it is kept.
+//! Such a Pod has no mark, so the rewriter watches the metadata of all Pods. It keeps none of that in memory.
 
 use std::collections::BTreeSet;
 use std::pin::pin;
@@ -34,7 +34,7 @@ pub async fn remove_for_ever(rewriter: Arc<Rewriter>, home: String) {
     let mut pods = pin!(watcher(api, unmarked).default_backoff().applied_objects());
     let mut retry = tokio::time::interval(RETRY_EVERY);
     retry.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-    // These Pods, each by its namespace and name, are looked at again at the next tick.
+    // The next tick checks these Pods again. Each entry is a namespace and a name.
     let mut unsettled = BTreeSet::new();
     loop {
         let due = tokio::select! {
@@ -95,7 +95,7 @@ async fn remove_if_a_copy(
         return Ok(decision);
     }
     match api.delete_unchanged(&path, &pod).await {
-        // The Pod changed after it was read, as one does while it starts.
+        // The Pod changed after it was read, which is normal while it starts.
         Err(error) if error.has_code(409) => return Ok(SecondCopyDecision::Wait),
         result => result?,
     }

@@ -21,7 +21,8 @@ pub struct Tuner<'a> {
 }
 
 impl Tuner<'_> {
-    /// Decides anew on the Pod as it is now, and changes only that very version. `None` where it is no concern any more.
+    /// Reads the Pod again, decides again, and patches only that resourceVersion. Returns `None` if the Pod is gone
+    /// or needs no decision any more.
     pub async fn apply(&self, id: usize) -> Result<Option<TuneDecision>, ApiError> {
         let known = self.index.pod(id);
         let path = ObjectKind::Pod.object_path(known.namespace(), known.name());

@@ -1,4 +1,4 @@
-//! Which running Pods get which tolerations, and why the others are left.
+//! Decides which running Pods get which tolerations, and why the others are left alone.
 
 // `clippy.toml` lists the calls that reach a file, a clock or the environment.
 #![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types, clippy::disallowed_macros))]
@@ -14,9 +14,9 @@ use outlive_prevent::tuning::{LeftAlone, TolerationEdit, TolerationOrigin};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum TuneGoal {
-    /// In namespaces at `enforce`.
+    /// Tuning applies only in namespaces at `enforce`.
     Tune,
-    /// In any namespace, since its label may be gone already.
+    /// Undoing applies in any namespace, because the label may be gone already.
     Undo,
 }
 
@@ -25,7 +25,8 @@ pub enum TuneDecision {
     Tune(TolerationEdit),
     /// The cluster's default comes back.
     Restore(TolerationEdit, TuneReason),
-    /// The Pod keeps its seconds. Only its mark changes, because someone has edited seconds that it names.
+    /// The Pod keeps its seconds. Only its mark changes, because someone has edited the seconds that the mark
+    /// records.
     Mark(TolerationEdit),
     AlreadyTuned,
     Leave(TuneReason),
@@ -46,7 +47,7 @@ pub enum TuneReason {
     Owner,
 }
 
-/// A kind without which a Pod that must not move early could look like one that may.
+/// Returns a kind that could not be read, and without which a Pod that must not move early could look safe to move.
 pub fn unread_required_kind(cluster: &Cluster) -> Option<&UnreadKind> {
     use ObjectKind::{Deployment, Namespace, Node, Pod, ReplicaSet, ReplicationController, StatefulSet};
     let needed = [Node, Pod, Namespace, Deployment, ReplicaSet, ReplicationController, StatefulSet];
@@ -55,7 +56,7 @@ pub fn unread_required_kind(cluster: &Cluster) -> Option<&UnreadKind> {
     needed.into_iter().chain(ObjectKind::STORAGE).chain(registrations).find_map(|kind| cluster.unread(kind))
 }
 
-/// Each Pod that is a concern of this aim, by its place in the cluster. `namespace` narrows them, or is empty.
+/// Returns the decision on each Pod that the goal applies to, with the Pod's id. `namespace` is empty for all.
 pub fn plan(
     index: &ClusterIndex,
     judge: &PolicyResolver,
@@ -70,7 +71,7 @@ pub fn plan(
     pods.filter_map(|(id, pod)| Some((id, decide(index, judge, aim, id, pod)?))).collect()
 }
 
-/// `pod` is the one at `id`, perhaps as it was read later.
+/// `pod` is the Pod with this `id`, or a newer version of it.
 pub fn decide(
     index: &ClusterIndex,
     judge: &PolicyResolver,

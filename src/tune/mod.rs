@@ -1,4 +1,4 @@
-//! Tunes the Pods that run already, for `outlive tune` and for the monitor.
+//! Tunes the Pods that already run, for `outlive tune` and for the monitor.
 
 pub mod apply;
 pub mod decide;

@@ -1,4 +1,4 @@
-//! Takes one review from its bytes to its reply: `prevent::admission` decides, and this looks up and records.
+//! Takes one review from its bytes to its reply. `outlive_prevent::admission` decides, and this file does the I/O.
 
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
@@ -21,7 +21,7 @@ const MAX_CAUSE: usize = 200;
 const MAX_UID_LOGGED: usize = 64;
 
 impl WebhookServer {
-    /// The reply's JSON, or why the body is no review.
+    /// Returns the reply's JSON, or the reason why the body is not a review.
     pub async fn answer(&self, hook: WebhookKind, body: &[u8]) -> Result<Vec<u8>, String> {
         let started = Instant::now();
         let json = match AdmissionRequest::parse(body) {
@@ -39,7 +39,7 @@ impl WebhookServer {
         json.map_err(|error| error.to_string())
     }
 
-    /// What few requests wait for is boxed, so that the others do not carry its state.
+    /// The futures that few requests need are boxed, so that the other requests do not carry their state.
     async fn decide(
         &self,
         hook: WebhookKind,
@@ -91,7 +91,7 @@ impl WebhookServer {
         if !preview.needs_workloads {
             return AdmissionAnswer::Direct(preview.reply(&self.cache.read(), &[]));
         }
-        // The kinds are listed side by side.
+        // The kinds are listed concurrently, so the preview needs a lock.
         let preview = Mutex::new(preview);
         let unread = lookup
             .workloads(&namespace.name, |workload| {

@@ -1,4 +1,4 @@
-//! Reads request bodies within limits on size, time and the bytes of all requests together.
+//! Reads request bodies, with limits on their size, their time, and the bytes of all requests together.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 const MAX_BODY: usize = 32 << 20;
 const TIME_LIMIT: Duration = Duration::from_secs(10);
-/// Bytes past this come from a pool of their own, so that large bodies cannot starve ordinary ones.
+/// Bytes beyond this size come from a separate pool, so that large bodies cannot starve ordinary ones.
 const ORDINARY: usize = 128 << 10;
 const ORDINARY_POOL: usize = 16 << 20;
 const LARGE_POOL: usize = 2 * MAX_BODY;
@@ -26,7 +26,7 @@ impl Default for BodyLimiter {
     }
 }
 
-/// A body, which counts against the budget until it is dropped.
+/// A body counts against the limiter's pools until it is dropped.
 pub struct BufferedBody<'a> {
     store: BodyBuffer,
     ordinary: Option<SemaphorePermit<'a>>,
@@ -35,8 +35,8 @@ pub struct BufferedBody<'a> {
 
 enum BodyBuffer {
     Heap(Vec<u8>),
-    /// With its length. A mapping takes memory only as it is filled, and gives it back at once. The allocator
-    /// would copy a large buffer to grow it and hold on to the old ones, far beyond the budget.
+    /// The second field is the length in use. A mapping takes memory only as it fills, and frees it at once. The
+    /// allocator would copy a large buffer to grow it, and keep the old buffers, far beyond the limit.
     Mapped(MmapMut, usize),
 }
 
@@ -50,7 +50,7 @@ impl BufferedBody<'_> {
 }
 
 impl BodyBuffer {
-    /// The caller keeps the whole within [`MAX_BODY`].
+    /// The caller must keep the whole body within [`MAX_BODY`].
     fn push(&mut self, chunk: &[u8]) -> std::io::Result<()> {
         match self {
             BodyBuffer::Heap(bytes) if bytes.len() + chunk.len() <= ORDINARY => {

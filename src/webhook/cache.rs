@@ -1,4 +1,4 @@
-//! Keeps what the webhook knows of the cluster current, by watches.
+//! Runs the watches that keep the webhook's cache of the cluster current.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
@@ -26,7 +26,7 @@ const SYNC_POLL: Duration = Duration::from_millis(20);
 #[derive(Default)]
 pub struct Cache {
     state: RwLock<CachedCluster>,
-    /// For each watch, when the API server last showed that it is current.
+    /// This records when the API server last showed that each watch is current.
     heard: Mutex<BTreeMap<&'static str, Option<Instant>>>,
 }
 
@@ -86,7 +86,7 @@ impl Cache {
         cache
     }
 
-    /// It is read now and then, and not watched: a fencer that has died changes nothing that a watch could see.
+    /// Polls the fencer's status. A watch would not do, because a fencer that dies changes no object.
     pub fn follow_the_fencer(self: &Arc<Self>, api: Api, namespace: String) {
         let cache = self.clone();
         tokio::spawn(async move {
@@ -130,7 +130,7 @@ impl Cache {
         self.state.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// How long ago each watch was last known to be current; `None` before its first list.
+    /// Returns how long ago each watch was last known to be current. The age is `None` before the first list.
     pub fn ages(&self) -> Vec<(&'static str, Option<Duration>)> {
         let heard = self.heard.lock().unwrap_or_else(PoisonError::into_inner);
         heard.iter().map(|(resource, when)| (*resource, when.map(|when| when.elapsed()))).collect()
@@ -237,7 +237,7 @@ fn node_state(json: &str) -> serde_json::Result<Option<CachedNode>> {
     Ok(Some(CachedNode::of(&serde_json::from_str(json)?)))
 }
 
-/// Keeps a workload only where a later request needs it: a claim's creation, a Pod's tuning or a rewrite.
+/// Keeps a workload only if a later request needs it: a claim's creation, a Pod's tuning or a rewrite.
 fn source_workload(kind: ObjectKind, json: &str) -> serde_json::Result<Option<Box<Workload>>> {
     let workload = Workload::from_json(kind, json)?;
     let pod = workload.pod_spec();

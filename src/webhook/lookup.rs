@@ -1,4 +1,4 @@
-//! The API calls that a request may wait for: those for what the cache lacks, within one deadline.
+//! Makes the API calls for what a request needs and the cache lacks. All calls of a request share one deadline.
 
 use std::time::{Duration, Instant};
 
@@ -16,7 +16,7 @@ use serde_json::json;
 
 use super::WebhookServer;
 
-/// With room to spare, a reply leaves within a second.
+/// With this deadline, the reply leaves within a second.
 const DEADLINE: Duration = Duration::from_millis(800);
 
 pub struct Lookup<'a> {
@@ -29,7 +29,8 @@ impl<'a> Lookup<'a> {
         Lookup { server, deadline: started + DEADLINE }
     }
 
-    /// The API server may see a new label before the watch does.
+    /// Asks the API server if the cache lacks the namespace, because a new label can arrive before the watch sees
+    /// it.
     pub async fn opt_in(&self, namespace: &str) -> Option<OptIn> {
         let cached = self.server.cache.read().namespaces.get("", namespace).cloned();
         if cached.is_some() || namespace.is_empty() {
@@ -54,7 +55,7 @@ impl<'a> Lookup<'a> {
         LookupResults { claims, users_of_claim, pods, deployment, minor_version }
     }
 
-    /// Hands over each workload of a namespace, and returns the resources that were not read in time.
+    /// Calls `each` for every workload of a namespace, and returns the resources that were not read in time.
     pub async fn workloads(&self, namespace: &str, each: impl Fn(&Workload)) -> Vec<&'static str> {
         let each = &each;
         let read = |kind: ObjectKind| async move {
@@ -109,7 +110,7 @@ impl<'a> Lookup<'a> {
         wanted
     }
 
-    /// Only a Pod that is to be rewritten asks, so none is cached.
+    /// Looks up the Deployment of a Pod's name. Only a rewrite needs that, so the cache does not hold it.
     async fn deployment(
         &self,
         request: &AdmissionRequest<'_>,
@@ -131,7 +132,7 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    /// In doubt the user may not.
+    /// Returns false if the API server does not answer.
     async fn may_update_deployment(&self, user: &User, namespace: &str, name: &str) -> bool {
         let review = json!({"spec": {
             "user": user.username,
@@ -153,7 +154,7 @@ impl<'a> Lookup<'a> {
         outlive_model::object::minor_version(&version)
     }
 
-    /// Whether the whole list was read in time.
+    /// Returns whether the whole list was read in time.
     async fn list(&self, query: &Query, each: impl FnMut(&str) -> serde_json::Result<()>) -> bool {
         let list = async {
             match self.server.api.list(query, each).await {
@@ -170,7 +171,7 @@ impl<'a> Lookup<'a> {
         resource: &'static str,
         call: impl Future<Output = Result<T, outlive_kube::ApiError>>,
     ) -> Option<T> {
-        // Boxed, so that the many requests that make no call do not carry its state.
+        // The call is boxed, so that the many requests that make no call do not carry its state.
         let result = tokio::time::timeout_at(self.deadline.into(), Box::pin(call)).await;
         self.server.metrics.lookup(resource, matches!(result, Ok(Ok(_))));
         let cause = match result {

@@ -1,4 +1,4 @@
-//! The webhook's metrics.
+//! Defines and updates the webhook's metrics.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -94,7 +94,7 @@ pub fn register_gauges(exporter: &mut Exporter, cache: Arc<Cache>, certificate: 
     });
 }
 
-/// What tells whether the replicas share a node though they need not.
+/// Registers the metrics that show whether the replicas share a node although they could be spread.
 pub fn register_replica(exporter: &mut Exporter, node: Option<String>, cache: Arc<Cache>) {
     let replica: Family<[(&str, String); 1], Gauge> =
         exporter.register("replica_info", "The node that this replica runs on", Family::default());

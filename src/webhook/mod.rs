@@ -1,4 +1,4 @@
-//! The webhook server: it starts the watches, and serves reviews from their first sync until the shutdown.
+//! Runs the webhook server. It starts the watches, and serves reviews from their first sync until the shutdown.
 
 mod answer;
 mod body;
@@ -29,9 +29,9 @@ pub struct WebhookOptions {
     pub probe_listen: SocketAddr,
     pub certificate: CertificateSource,
     pub keep_connections: bool,
-    /// How long to keep serving after SIGTERM.
+    /// The server keeps serving for this long after SIGTERM.
     pub shutdown_delay: Duration,
-    /// The node that this replica runs on, where that is known.
+    /// This replica runs on this node, if that is known.
     pub node: Option<String>,
     pub fence_namespace: String,
     pub settings: WebhookSettings,
@@ -39,11 +39,11 @@ pub struct WebhookOptions {
 
 pub enum CertificateSource {
     Folder(PathBuf),
-    /// By its name in outlive's namespace. It need not exist yet.
+    /// The Secret has this name in outlive's namespace. It need not exist yet.
     Secret(String),
 }
 
-/// What every request shares.
+/// All requests share this state.
 struct WebhookServer {
     api: Api,
     cache: Arc<Cache>,
@@ -75,7 +75,7 @@ pub async fn run(options: WebhookOptions, api: Api) -> Result<()> {
         cache.first_sync().await;
         certificate.first_pair().await;
     };
-    // Until then the port stays closed, so that the API server fails open at once.
+    // The port stays closed until the server can answer, so that the API server fails open at once.
     tokio::select! {
         () = can_serve => {}
         _ = shutdown.clone().requested() => return Ok(()),
@@ -105,7 +105,8 @@ pub async fn run(options: WebhookOptions, api: Api) -> Result<()> {
     Ok(())
 }
 
-/// A Secret's volume would hold the Pod in the kubelet's back-off until long after the Secret was made.
+/// Watches the Secret through the API. With a Secret volume, the Pod would wait in the kubelet's back-off until long
+/// after the Secret was created.
 fn watch_secret(api: &Api, namespace: &str, name: &str) -> Arc<tls::ServingCertificate> {
     tracing::info!(secret = name, "waiting for the certificate");
     let certificate = Arc::new(tls::ServingCertificate::default());

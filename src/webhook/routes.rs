@@ -1,4 +1,4 @@
-//! The HTTP routes that take reviews.
+//! Defines the HTTP routes that take reviews.
 
 use std::sync::Arc;
 
@@ -43,8 +43,9 @@ async fn review(server: Arc<WebhookServer>, hook: WebhookKind, body: Body) -> Re
     if response.status() != StatusCode::OK {
         server.metrics.review(hook, None, ReviewOutcome::Refused);
     }
-    // The API server would keep the connection for 90 s, and a dead node cannot close it. The call that it is then
-    // used for times out and fails open, and that call is for the Pod which replaces one of that node's.
+    // The API server would keep the connection for 90 s, and a dead node cannot close it. The next call on that
+    // connection would time out and fail open. That call is likely to be for a Pod that replaces one of the dead
+    // node's.
     if !server.keeps_connections || !server.readiness.is_ready() {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }

@@ -1,4 +1,4 @@
-//! Follows the one Secret that holds the webhook's certificate.
+//! Watches the Secret that holds the webhook's certificate.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use outlive_kube::watch::{self, Update};
@@ -7,7 +7,7 @@ use outlive_model::ObjectKind;
 use outlive_model::object::fields;
 use outlive_model::object::meta::Labels;
 
-/// In PEM. A part that the Secret lacks is empty.
+/// Both parts are in PEM. A part that the Secret lacks is empty.
 pub struct TlsPair {
     pub chain: Vec<u8>,
     pub key: Vec<u8>,
@@ -19,7 +19,8 @@ fields! {
     }
 }
 
-/// Runs for ever, and tells of each version of the Secret. Its deletion is no news: the last pair stays in use.
+/// Runs for ever, and calls `each` for every version of the Secret. If the Secret is deleted, the last pair stays in
+/// use.
 pub async fn follow(api: Api, namespace: String, name: String, each: impl Fn(&TlsPair) + Sync) {
     let query = Query::within(ObjectKind::Secret, &namespace).fields(&format!("metadata.name={name}"));
     let report = |update: Update<TlsPair>| match update {

@@ -1,4 +1,4 @@
-//! The serving certificate, which is replaced while the server runs.
+//! Holds the serving certificate, and replaces it while the server runs.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use rustls::sign::CertifiedKey;
 use tokio::sync::SetOnce;
 use tokio_rustls::TlsAcceptor;
 
-/// Polling sees the kubelet's symlink swap as it sees any other change.
+/// Polling notices the kubelet's symlink swap like any other change.
 const POLL: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Default)]
@@ -66,7 +66,7 @@ impl ServingCertificate {
         self.has_pair.wait().await;
     }
 
-    /// In seconds since 1970.
+    /// Returns when the certificate expires, in seconds since 1970.
     pub fn expiry(&self) -> Option<i64> {
         let pair = self.pair.load_full()?;
         let (_, leaf) = x509_parser::parse_x509_certificate(pair.cert.first()?).ok()?;
@@ -94,8 +94,9 @@ impl ResolvesServerCert for ServingCertificate {
 )]
 fn provider() -> rustls::crypto::CryptoProvider {
     let mut provider = rustls::crypto::ring::default_provider();
-    // rustls would pick P-384 whenever it is offered. ring computes it slowly, and the API server, which sends
-    // no key share for it, would have to say hello twice. After an outage it opens many connections at once.
+    // rustls would pick P-384 whenever it is offered. ring computes P-384 slowly. The API server also sends no key
+    // share for it, so each handshake would need a second hello. That matters after an outage, when the API server
+    // opens many connections at once.
     provider.kx_groups.retain(|group| group.name() != rustls::NamedGroup::secp384r1);
     provider
 }
@@ -108,7 +109,7 @@ fn load(folder: &Path) -> Result<CertifiedKey> {
     parse(&read("tls.crt")?, &read("tls.key")?).with_context(|| format!("in {}", folder.display()))
 }
 
-/// Both are in PEM.
+/// Reads a certificate chain and its key, both in PEM.
 pub fn parse(chain: &[u8], key: &[u8]) -> Result<CertifiedKey> {
     let chain = CertificateDer::pem_slice_iter(chain)
         .collect::<Result<Vec<_>, _>>()

@@ -1,4 +1,4 @@
-//! `outlive check`
+//! Tests `outlive check`.
 
 use serde_json::{Value, json};
 

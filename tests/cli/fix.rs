@@ -1,4 +1,4 @@
-//! `outlive fix`
+//! Tests `outlive fix`.
 
 use std::fs;
 use std::io::Read;
@@ -134,7 +134,7 @@ fn exclude_takes_globs_and_names_one_that_matches_nothing() {
 
 #[test]
 fn a_signal_leaves_no_temporary_file_and_every_file_whole() {
-    // Their notes overfill the pipe, so the command cannot end before the signal comes.
+    // The messages about these files overfill the pipe, so the command cannot end before the signal comes.
     let names: Vec<_> = (0..400).map(|number| format!("{number:0>240}.yaml")).collect();
     let fixed = crate::outlive(&["fix", "-"], POD).stdout;
     for signal in [Signal::INT, Signal::TERM, Signal::HUP, Signal::INT] {

@@ -1,4 +1,4 @@
-//! The host paths of healthy storage systems, which must hold no forecast back.
+//! Tests that the host paths of healthy storage systems make no forecast unknown.
 
 use crate::outlive;
 

@@ -1,4 +1,5 @@
-//! What looks like a plain manifest and is not: `fix` leaves it alone, and `check` says what it could not judge.
+//! Tests files that only look like plain manifests. `fix` leaves them alone, and `check` says what it could not
+//! check.
 
 use std::fs;
 
@@ -122,7 +123,7 @@ fn a_partial_object_is_not_checked_but_a_terse_one_is() {
     assert_fixed(&[base, ("b/a.yaml", &no_selector)], ".");
 }
 
-/// A base with one Pod, and an overlay that ends with these settings.
+/// Runs the test on a base with one Pod, and an overlay that ends with these settings.
 fn with_overlay(settings: &str, test: impl Fn(&[(&str, &str)])) {
     test(&[
         ("base/pod.yaml", POD),

@@ -1,4 +1,4 @@
-//! `check --render`, with the real helm and kubectl.
+//! Tests `check --render` with the real helm and kubectl.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -11,7 +11,7 @@ use crate::{POD, command, finish, folder};
 
 const CHART: &str = "{apiVersion: v2, name: web, version: 1.0.0}";
 
-/// The exit status, each finding as its file and name, and each error as its file and message.
+/// Returns the exit status, each finding as its file and name, and each error as its file and message.
 fn render(root: &Path, programs: &Path, flags: &[&str]) -> (i32, Vec<String>, Vec<String>) {
     let args = [&["check", "--render", "--format", "json", "."], flags].concat();
     let output = finish(command(&args).current_dir(root).env("PATH", programs).spawn().unwrap(), &args);

@@ -1,4 +1,4 @@
-//! `check` on what a GitOps repository holds, and how its report reads.
+//! Tests `check` on the contents of a GitOps repository, and how its report reads.
 
 use serde_json::{Value, json};
 

@@ -19,7 +19,7 @@ fn run(folder: &Path, line: &str, input: &str) -> String {
     // Help shows the values of variables, and takes its width from one.
     command.env_clear().env("KUBECONFIG", "/dev/null").current_dir(folder);
     let mut child = command.spawn().unwrap();
-    // It may end without reading.
+    // The command may end without reading its input.
     let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
     let CommandOutput { status, stdout, stderr, .. } = finish(child, &args);
     let mut text = format!("$ outlive {line}\n{stdout}");
@@ -111,7 +111,7 @@ fn a_bad_policy_is_refused_with_its_line_and_cause() {
 
 #[test]
 fn fix_shows_a_diff_filters_standard_input_and_rewrites_files() {
-    // On copies, so that a fault in `--diff` cannot change the fixtures.
+    // The test works on copies, so that a bug in `--diff` cannot change the fixtures.
     let workloads = include_str!("../fixtures/site/deploy/workloads.yaml");
     let syntax = include_str!("../fixtures/site/broken/syntax.yaml");
     let files = folder(&[("pods.yaml", PODS), ("workloads.yaml", workloads), ("broken.yaml", syntax)]);

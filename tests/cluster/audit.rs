@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::cluster::{TestCluster, TestNamespace, shared};
 use crate::objects::{Edit, pod, pod_of, workload};
 
-/// outlive's annotations on the API server's audit event for the creation of a Pod.
+/// Returns outlive's annotations on the API server's audit event for the creation of a Pod.
 fn annotations(namespace: &TestNamespace, pod: &str) -> String {
     let event = eventually("the request is in the audit log", PATIENCE, || {
         namespace.lab.audit_log().into_iter().find(|event| {

@@ -16,7 +16,7 @@ pub fn review(namespace: &str, object: Value) -> Value {
     }})
 }
 
-/// The response, which must have come with HTTP 200 and the review's uid.
+/// Returns the response, which must have come with HTTP 200 and the review's uid.
 #[track_caller]
 fn answer(cluster: &TestCluster, path: &str, review: &Value) -> Value {
     let reply = cluster.webhook.https().post(path, review).unwrap();

@@ -72,7 +72,7 @@ fn kubectl_debug_of_a_node_keeps_working() {
     assert_eq!(namespace.list("pods").len(), 1);
 }
 
-/// Makes four copies, each in another way, and none gets a word from outlive.
+/// Makes four copies in four ways, and asserts that outlive warns about none of them.
 #[track_caller]
 pub fn make_debug_copies(namespace: &TestNamespace, original: &str) {
     for flags in [

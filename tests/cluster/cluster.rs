@@ -18,13 +18,14 @@ pub struct TestCluster {
     pub lab: Lab,
 }
 
-/// A cluster without controllers, for tests that change nothing outside their namespace and count no metrics.
+/// Returns a cluster without controllers, for tests that change nothing outside their namespace and count no
+/// metrics.
 pub fn shared() -> &'static TestCluster {
     static SHARED: LazyLock<TestCluster> = LazyLock::new(TestCluster::start);
     &SHARED
 }
 
-/// A name that no other test uses.
+/// Returns a name that no other test uses.
 pub fn unique(prefix: &str) -> String {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
     format!("{prefix}-{:03}", NEXT.fetch_add(1, Ordering::Relaxed))
@@ -49,12 +50,12 @@ impl TestCluster {
         TestNamespace { lab: &self.lab, name }
     }
 
-    /// An enforced namespace under a new policy, which the webhook has loaded.
+    /// Returns a namespace at `enforce` under a new policy, once the webhook has loaded that policy.
     pub fn namespace_under(&self, policy: &str) -> TestNamespace<'_> {
         let name = unique("policy");
         self.apply_policy(&name, policy).ok();
         let namespace = self.labelled(&[(MODE, "enforce"), (POLICY, &name)]);
-        // Until then, a warning names the policy as unknown.
+        // Until the policy is loaded, a warning names it as unknown.
         eventually("the policy is loaded", PATIENCE, || {
             !namespace.dry_run(&deployment("probe")).stderr.contains(&name)
         });
@@ -72,7 +73,7 @@ impl TestCluster {
         self.webhook.metrics().sum("outlive_reviews_total", labels)
     }
 
-    /// The webhook's log lines that hold all of `words`.
+    /// Returns the webhook's log lines that contain all of `words`.
     pub fn log_lines(&self, words: &[&str]) -> Vec<Value> {
         let logs = self.webhook.logs();
         let lines = logs.lines().filter(|line| words.iter().all(|word| line.contains(word)));
@@ -95,12 +96,12 @@ impl TestNamespace<'_> {
         self.lab.run(OUTLIVE, &format!("{args} -n {}", self.name), &self.lab.kubeconfig())
     }
 
-    /// Prints the object as it was stored.
+    /// Applies the object. The output is the object as it was stored.
     pub fn apply(&self, object: &Value) -> CommandOutput {
         self.send("apply", object)
     }
 
-    /// Prints the object as it would be stored.
+    /// Creates the object in a dry run. The output is the object as it would be stored.
     pub fn dry_run(&self, object: &Value) -> CommandOutput {
         self.send("create --dry-run=server", object)
     }
@@ -129,9 +130,9 @@ impl TestNamespace<'_> {
     }
 }
 
-/// What outlive told kubectl.
+/// Checks the warnings and denials that outlive sent to kubectl.
 pub trait Verdict {
-    /// The rules named by warnings and denials.
+    /// Returns the rules that the warnings and denials name.
     fn rules(&self) -> BTreeSet<String>;
     fn assert_silent(&self);
     /// Returns the only warning.
@@ -169,7 +170,7 @@ impl Verdict for CommandOutput {
     }
 }
 
-/// Text on one line, so that a test does not depend on where it wraps.
+/// Joins the text into one line, so that a test does not depend on where it wraps.
 pub fn words(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

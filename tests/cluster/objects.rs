@@ -36,7 +36,7 @@ pub fn pod_of(owner_kind: &str) -> Value {
     pod("owned").with("metadata/ownerReferences", [owner])
 }
 
-/// A Deployment, StatefulSet, DaemonSet or ReplicaSet.
+/// Builds a Deployment, StatefulSet, DaemonSet or ReplicaSet.
 pub fn workload(kind: &str, name: &str) -> Value {
     json!({
         "apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name},
@@ -76,7 +76,7 @@ pub fn toleration(key: &str, seconds: i64) -> Value {
     json!({"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds})
 }
 
-/// How long a Pod tolerates not-ready and unreachable. Panics unless it has one entry for each.
+/// Returns how long a Pod tolerates not-ready and unreachable. Panics unless it has one toleration for each.
 #[track_caller]
 pub fn seconds(pod: &Value) -> [i64; 2] {
     let tolerations = pod["spec"]["tolerations"].as_array().expect("the Pod has tolerations");

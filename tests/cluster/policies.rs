@@ -146,7 +146,7 @@ fn seconds_under_ten_get_a_warning() {
 
 #[test]
 fn every_shipped_policy_is_accepted() {
-    // A dry run, because one of them is `default`.
+    // This is a dry run, because one of the policies is `default`, which would affect other tests.
     let applied = shared().lab.kubectl("apply --dry-run=server -o json -f policies");
     applied.assert_silent();
     let policies = applied.json()["items"].as_array().unwrap().clone();

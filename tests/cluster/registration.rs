@@ -34,7 +34,7 @@ fn no_call_is_made_that_is_not_needed() {
         assert_eq!(calls_for(&system, pod("sensor")), 0.0, "{name}");
     }
 
-    // Nor does the webhook call back for what it already knows.
+    // The webhook does not call the API server for what it already knows.
     let reads = || {
         let events = cluster.lab.audit_log().into_iter();
         let ours = events

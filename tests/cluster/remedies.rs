@@ -12,7 +12,7 @@ use crate::objects::{
 
 const SPEC: &str = "spec/template/spec";
 
-/// Its own, because these tests add a webhook, classes and Longhorn's kinds.
+/// These tests have their own cluster, because they add a webhook, classes and Longhorn's kinds.
 static CLUSTER: LazyLock<TestCluster> = LazyLock::new(TestCluster::start);
 
 fn finding(namespace: &TestNamespace, rule: &str) -> Option<Value> {
@@ -31,7 +31,7 @@ fn cure(rule: &str, objects: &[Value], remedy: impl FnOnce(&TestNamespace)) {
     assert_eq!(finding(&namespace, rule), None);
 }
 
-/// The last object is applied again, with one field changed.
+/// Applies the last object again with one field changed, and asserts that the finding is gone.
 #[track_caller]
 fn cure_by_setting(rule: &str, objects: &[Value], path: &str, value: impl Into<Value>) {
     let changed = objects.last().unwrap().clone().with(path, value);
@@ -94,7 +94,7 @@ fn advice_on_a_workloads_shape_applies_and_ends_the_finding() {
     let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"},
         "spec": {"selector": {"app": "web"}, "ports": [{"port": 443}]}});
     let namespace = CLUSTER.labelled(&[]);
-    // No Pod has that label, so it holds no other test up.
+    // No Pod has that label, so the webhook blocks no other test.
     let gate = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
     "metadata": {"name": "gate"}, "webhooks": [{
         "name": "pods.gate.example", "admissionReviewVersions": ["v1"], "sideEffects": "None", "failurePolicy": "Fail",

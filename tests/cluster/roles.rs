@@ -1,4 +1,4 @@
-//! Each command under exactly the chart's role for it.
+//! Runs each command with only the permissions that the chart's role gives it.
 
 use outlive_lab::{Lab, PATIENCE, eventually};
 use serde_json::json;

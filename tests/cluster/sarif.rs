@@ -1,4 +1,4 @@
-//! SARIF against its schema, and against what GitHub's code scanning needs.
+//! Tests the SARIF output against its schema, and against what GitHub's code scanning needs.
 
 use serde_json::Value;
 

@@ -1,4 +1,4 @@
-//! `outlive scan` on a live cluster.
+//! Tests `outlive scan` on a live cluster.
 
 use outlive_lab::{CommandOutput, Lab, PATIENCE, eventually};
 use serde_json::{Value, json};
@@ -21,7 +21,7 @@ fn column(report: &Value, field: &str) -> Vec<String> {
     all
 }
 
-/// The ids that `outlive explain` lists, in alphabetical order.
+/// Returns the ids that `outlive explain` lists, in alphabetical order.
 fn listed_rules() -> Vec<String> {
     let lab = &shared().lab;
     let listing = lab.run(OUTLIVE, "explain", &lab.kubeconfig()).ok().stdout.clone();
@@ -49,7 +49,7 @@ fn the_webhook_check_and_scan_give_the_same_words_for_every_rule() {
         "spec": {"maxUnavailable": 0, "selector": {"matchLabels": {"app": "scaled"}}}});
     let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "gate"},
         "spec": {"selector": {"app": "scaled"}, "ports": [{"port": 443}]}});
-    // No Pod has that label, so it holds no other test up.
+    // No Pod has that label, so the webhook blocks no other test.
     let gate = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
     "metadata": {"name": namespace.name}, "webhooks": [{
         "name": "pods.gate.example", "admissionReviewVersions": ["v1"], "sideEffects": "None",

@@ -1,4 +1,4 @@
-//! `outlive status` tells a webhook that works from one that fails open in silence.
+//! `outlive status` distinguishes a webhook that works from one that silently fails open.
 
 use outlive_lab::{Lab, NAMESPACE, PATIENCE, eventually};
 

@@ -1,4 +1,4 @@
-//! `outlive tune` under the real controllers.
+//! Tests `outlive tune` under the real controllers.
 
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ pub fn pod_of(lab: &Lab, app: &str) -> Value {
     })
 }
 
-/// Each workload's result, with its code if it has one.
+/// Runs `tune`, and returns each workload's result, with its code if it has one.
 pub fn tune(lab: &Lab, flags: &str) -> Vec<String> {
     let report = lab.run(OUTLIVE, &format!("tune -o json {flags}"), &lab.kubeconfig()).ok().json();
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();

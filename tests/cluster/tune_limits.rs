@@ -1,4 +1,4 @@
-//! What is never tuned, by the webhook, by `tune` or by the monitor, under the real controllers.
+//! Tests which Pods the webhook, `tune` and the monitor never tune, under the real controllers.
 
 use std::time::{Duration, Instant};
 
@@ -11,7 +11,7 @@ use crate::objects::{
 };
 use crate::tune::{pod_of, tune};
 
-/// A Deployment, its claim and its volume, which all have the same name.
+/// Applies a Deployment, its claim and its volume, which all have the same name.
 fn apply_on_volume(lab: &Lab, name: &str, mode: &str, source: Value) {
     let spec = source.with("accessModes", [mode]).with("capacity/storage", "1Gi");
     let volume =
@@ -26,7 +26,7 @@ fn apply_on_volume(lab: &Lab, name: &str, mode: &str, source: Value) {
     lab.apply("shop", &deployment_with_claim(name, "Recreate", name).to_string()).ok();
 }
 
-/// As the webhook of 0.1.0 left a Pod with a claim.
+/// Tunes the app's Pod as the webhook of 0.1.0 tuned a Pod with a claim.
 fn tune_as_released(lab: &Lab, app: &str) {
     let name = pod_of(lab, app)["metadata"]["name"].take();
     let patch = json!({
@@ -81,7 +81,7 @@ fn the_writer_of_an_nfs_claim_keeps_300_seconds_and_gets_no_second_writer_while_
     );
     assert_eq!(now(), [[60; 2], [300; 2], [60; 2], [300; 2]]);
 
-    // The policy's 2 s stand for any seconds that end while the kubelet is away.
+    // The policy's 2 s stand for any toleration that ends while the kubelet is down.
     tune_as_released(lab, "smb");
     cluster.apply_policy("default", "tolerations: {stateful: {notReady: 2, unreachable: 2}}").ok();
     let monitor = lab.spawn(OUTLIVE, "monitor --tune --interval 1", &lab.kubeconfig());

@@ -1,4 +1,4 @@
-//! Runs the rules on a workload under a policy. Every verdict of the product comes from here.
+//! Runs the rules on a workload under a policy. The webhook and every command get their findings from here.
 
 use jiff::Timestamp;
 use outlive_model::facts::storage::Claim;
@@ -18,13 +18,13 @@ use crate::tuning::TolerationChange;
 pub struct RuleEngine<'a> {
     pub policy: &'a Policy,
     pub facts: &'a Facts,
-    /// Claims that are newer than `facts`.
+    /// These claims are newer than `facts`, and take precedence.
     pub fresh_claims: &'a Table<Claim>,
     pub user: Option<&'a User>,
     pub now: Timestamp,
 }
 
-/// A finding with its rule and the policy's word on it.
+/// This is a finding with its rule, and with the level and the exemption that the policy gives it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct RuleFinding {
     pub rule: &'static Rule,
@@ -50,7 +50,7 @@ impl RuleFinding {
 }
 
 impl RuleEngine<'_> {
-    /// The findings that are reported on this object, exempted ones included.
+    /// Returns the findings on this object, including the exempted ones.
     pub fn findings(&self, workload: &Workload) -> Vec<RuleFinding> {
         if !workload.is_reported() || !workload.has_template {
             return Vec::new();
@@ -63,7 +63,8 @@ impl RuleEngine<'_> {
         rules::ALL.iter().filter_map(|rule| self.apply(rule, &subject)).collect()
     }
 
-    /// As [`Engine::judge`], for a report: without the note on a wait that the webhook shortens.
+    /// Returns [`RuleEngine::findings`] without the note on `slow-eviction` if the webhook tunes the workload's
+    /// Pods.
     pub fn findings_for_a_report(&self, workload: &Workload) -> Vec<RuleFinding> {
         let namespace = &workload.meta.namespace;
         let mut found = self.findings(workload);
@@ -73,7 +74,7 @@ impl RuleEngine<'_> {
         found
     }
 
-    /// The toleration edits for a new Pod. `source` is the workload behind it, where that is known.
+    /// Returns the changes to a new Pod's tolerations. `source` is the Pod's workload, if that is known.
     pub fn tuning(&self, pod: &Workload, source: Option<&Workload>) -> Vec<TolerationChange> {
         self.tuning_with(pod, &FailoverObstacles::of(pod, self.facts, self.fresh_claims), source)
     }
@@ -90,21 +91,21 @@ impl RuleEngine<'_> {
         self.policy.tuning.decide(pod, obstacles, source).unwrap_or_default()
     }
 
-    /// Tuning is the fix of `slow-eviction`, so what turns that rule off turns it off too.
+    /// Tuning is the fix for `slow-eviction`, so whatever turns that rule off also turns tuning off.
     pub fn tunes(&self, pod: &Workload, source: Option<&Workload>) -> bool {
         let rule = &rules::SLOW_EVICTION;
         let is_exempt = self.exempts(rule, pod) || source.is_some_and(|source| self.exempts(rule, source));
         !is_exempt && self.policy.level(rule, &Finding::default(), self.facts) != Level::Ignore
     }
 
-    /// Whether the policy asks for this Pod to be rewritten.
+    /// Returns whether the policy asks for this Pod to be rewritten.
     pub fn rewrites(&self, pod: &Workload) -> bool {
         self.policy.rewrites
             && pod.is_ownerless_pod()
             && self.findings(pod).iter().any(|judged| judged.rule == &rules::BARE_POD && !judged.exempt)
     }
 
-    /// The finding on an update that starts a rollout while this Pod is on a dead node.
+    /// Returns the finding on an update that starts a rollout while `dead_pod` is on a dead node.
     pub fn rollout(&self, workload: &Workload, dead_pod: &DeadPod) -> Option<RuleFinding> {
         let subject = RuleInput { dead_pod: Some(dead_pod), ..self.subject(workload) };
         self.apply(&rules::ROLLOUT_WOULD_HANG, &subject)
@@ -132,7 +133,8 @@ impl RuleEngine<'_> {
         self.exemption(rule, workload).is_some()
     }
 
-    /// What exempts a workload from a rule. Of several, the one that lasts longest.
+    /// Returns what exempts a workload from a rule. If several exemptions apply, it returns the one that lasts
+    /// longest.
     pub fn exemption<'a>(&'a self, rule: &Rule, workload: &'a Workload) -> Option<AppliedExemption<'a>> {
         let policy = self.policy;
         let pod_rule = rule == &rules::BARE_POD || rule == &rules::ONE_OFF_POD;
@@ -155,7 +157,7 @@ impl RuleEngine<'_> {
         Some(AppliedExemption { by: "policy", reason: exemption.reason.as_deref(), until: exemption.until })
     }
 
-    /// Why a workload's ignore annotation does less than its author thinks.
+    /// Returns why a workload's ignore annotation does not work as its author expects.
     pub fn annotation_complaint(&self, workload: &Workload) -> Option<String> {
         let mut ids = workload.ignored_rules().peekable();
         if ids.peek().is_some() && !self.policy.annotation_exemptions {
@@ -172,7 +174,7 @@ impl RuleEngine<'_> {
     }
 }
 
-/// A Helm hook, a Velero restore, or the Pod behind `kubectl run -it` or `kubectl debug --copy-to`.
+/// Recognises a Helm hook, a Velero restore, and the Pod of `kubectl run -it` or `kubectl debug --copy-to`.
 fn is_made_by_a_tool(pod: &Workload) -> bool {
     pod.meta.annotations.has("helm.sh/hook")
         || pod.meta.labels.has("velero.io/restore-name")

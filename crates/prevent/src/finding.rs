@@ -1,11 +1,11 @@
-//! What a rule found: where, what happens when the node dies, and what to do.
+//! Describes what a rule found: the field, what happens when the node dies, and what to do.
 
 use outlive_model::text::clipped;
 use outlive_model::workload::Workload;
 
 use crate::tuning::TolerationChange;
 
-/// The API server cuts longer warnings once there are many.
+/// The API server truncates longer warnings when a response has many of them.
 pub const MAX_MESSAGE: usize = 256;
 const SHORTEST_NAME: usize = 8;
 
@@ -32,19 +32,19 @@ impl Level {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Finding {
-    /// A JSON pointer to the field, which need not be present.
+    /// This JSON pointer names the field, which the object need not have.
     pub pointer: String,
-    /// What happens when the node dies.
+    /// The effect says what happens when the node dies.
     pub effect: String,
-    /// What to do, in a few words.
+    /// The remedy says what to do, in a few words.
     pub remedy: String,
-    /// It rests on a fact that is unknown.
+    /// The finding depends on a fact that outlive does not know.
     pub uncertain: bool,
-    /// Releasing the dead node is all that it takes.
+    /// Releasing the dead node is enough to bring the workload back.
     pub cured_by_release: bool,
-    /// The storage system does what a release would.
+    /// The storage system frees the Pod, as a release would.
     pub cured_by_storage: bool,
-    /// The toleration edits that fix it.
+    /// These changes to the tolerations fix the finding.
     pub fix: Vec<TolerationChange>,
 }
 
@@ -58,7 +58,7 @@ impl Finding {
         }
     }
 
-    /// The pointer as people write it, such as `spec.volumes[0]`.
+    /// Returns the pointer as people write it, such as `spec.volumes[0]`.
     pub fn field(&self) -> String {
         let mut field = String::with_capacity(self.pointer.len() + 2);
         for token in self.pointer.split('/').skip(1) {
@@ -70,9 +70,9 @@ impl Finding {
         field
     }
 
-    /// One line. The workload's name takes the room that the advice leaves.
+    /// Returns the finding as one line. A long workload name is shortened, so that the advice stays whole.
     pub fn message(&self, rule: &str, workload: &Workload) -> String {
-        // Where the kind is the field at fault, the head has named it.
+        // The message names the kind already, so it does not repeat `kind` as the field.
         let field = if self.pointer == "/kind" { String::new() } else { self.field() };
         let space = if field.is_empty() { "" } else { " " };
         let head = [rule, ": ", workload.kind.name(), "/"].concat();

@@ -1,4 +1,5 @@
-//! Keeps fragile shapes out, and shortens the wait: the rules, and what the webhook and `fix` do about them.
+//! Keeps fragile workloads out of a cluster, and shortens the wait on a dead node. This crate has the rules and the
+//! policies, and the decisions of the webhook, `check`, `fix` and `status`.
 
 // `clippy.toml` lists the calls that reach a file, a clock or the environment.
 #![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types, clippy::disallowed_macros))]

@@ -1,4 +1,4 @@
-//! Gives each namespace of a cluster its mode and its policy.
+//! Finds the mode and the policy of each namespace in a cluster.
 
 use jiff::Timestamp;
 use outlive_model::cluster::Cluster;
@@ -29,7 +29,8 @@ impl<'a> PolicyResolver<'a> {
         self.policies.is_in_doubt(self.policy_name(namespace))
     }
 
-    /// For each namespace whose labels do less than they say. `only` narrows them, or is empty.
+    /// Returns a message for each namespace whose labels do not have their full effect. `only` names one namespace,
+    /// or is empty for all.
     pub fn complaints(&self, only: &str) -> Vec<String> {
         let names = self.cluster.facts().namespaces.within("").map(|(name, _)| name);
         let mut complaints: Vec<_> = names

@@ -1,6 +1,6 @@
-//! What shows only on running Pods beside their controllers: those that are not tuned yet, and second copies.
+//! Compares running Pods with their controllers for `scan`, to find untuned Pods and second copies.
 //!
-//! Both take a cluster's workloads one at a time, controllers before their Pods, so that no Pod has to be kept.
+//! The caller adds workloads one at a time, each controller before its Pods, so that no Pod has to stay in memory.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -11,11 +11,11 @@ use outlive_model::workload::Workload;
 use crate::engine::RuleEngine;
 use crate::rewrite::{SELECTOR_LABEL, mark};
 
-/// The running Pods that the webhook would tune if they were created now.
+/// Collects the running Pods that the webhook would tune if they were created now.
 #[derive(Default)]
 pub struct UntunedPods {
     sources: HashMap<(String, ObjectKind, String), Workload>,
-    /// The Pods' names, by their owner.
+    /// This lists the Pods' names by their owner.
     pub found: BTreeMap<UntunedOwner, Vec<String>>,
 }
 
@@ -60,7 +60,7 @@ impl UntunedPods {
     }
 }
 
-/// The Deployments that the rewriter or `fix` made from a Pod, by namespace and name.
+/// Collects the namespace and name of each Deployment that the rewriter or `fix` made from a Pod.
 #[derive(Default)]
 pub struct ConvertedDeployments(HashSet<(String, String)>);
 
@@ -72,7 +72,7 @@ impl ConvertedDeployments {
         }
     }
 
-    /// Whether this is a bare Pod that runs beside its own Deployment, which must have been added before.
+    /// Returns whether this is a bare Pod that runs beside its own Deployment. The Deployment must be added first.
     pub fn has_second_copy(&self, pod: &Workload) -> bool {
         let meta = &pod.meta;
         if !pod.is_ownerless_pod() || pod.pod_spec().runs_once() || pod.finished || meta.is_terminating() {

@@ -1,4 +1,4 @@
-//! What the unit tests of the rules share: a manifest under a policy.
+//! Gives unit tests a rule engine for a manifest and a policy.
 
 use jiff::Timestamp;
 use outlive_model::facts::storage::Claim;
@@ -13,7 +13,6 @@ pub fn policy(yaml: &str) -> Policy {
     Policy::default().overridden_by(&policy::parse(yaml, Timestamp::MIN).unwrap().settings)
 }
 
-/// The objects of a manifest, under a policy.
 #[derive(Default)]
 pub struct RuleFixture {
     pub policy: Policy,
@@ -33,7 +32,7 @@ impl RuleFixture {
         RuleEngine { policy: &self.policy, facts: &self.facts, fresh_claims: &self.none, user: None, now }
     }
 
-    /// What is reported on the last workload.
+    /// Returns the findings on the last workload, without the exempted ones.
     pub fn findings(&self) -> Vec<RuleFinding> {
         self.engine()
             .findings(self.workloads.last().unwrap())

@@ -13,9 +13,9 @@ use super::inputs;
 use super::read::read;
 
 pub struct Dump {
-    /// It has nodes and Pods.
+    /// The cluster has at least one node and one Pod.
     pub cluster: Cluster,
-    /// The kinds whose absence would go unnoticed, and of which it holds no object.
+    /// The dump has no object of these kinds, and the forecast would not notice that by itself.
     pub missing: Vec<ObjectKind>,
 }
 
@@ -33,7 +33,8 @@ impl Dump {
     }
 }
 
-/// A Pod whose controller or volume is missing says so itself.
+/// Returns whether to warn that the kind is missing. The forecast itself reports a Pod's missing controller or
+/// volume.
 fn matters(kind: ObjectKind, cluster: &Cluster) -> bool {
     let mut volumes = cluster.facts().volumes.within("").map(|(_, volume)| volume);
     if let Some(vendor) = vendors::of_fact_kind(kind) {
@@ -61,7 +62,7 @@ fn objects(paths: &[PathBuf]) -> Result<(Cluster, BTreeSet<ObjectKind>), FileErr
                 continue;
             };
             let json = object.node.to_json();
-            // Dumps overlap, and a Pod that is counted twice takes room twice.
+            // Dumps may overlap, and a Pod that is counted twice would use capacity twice.
             let meta = &json["metadata"];
             if !seen.insert((kind, meta["namespace"].to_string(), meta["name"].to_string())) {
                 continue;

@@ -1,4 +1,4 @@
-//! `--exclude`: a path or a glob.
+//! Matches files against `--exclude`, which is a path or a glob.
 
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
@@ -8,11 +8,11 @@ use globset::{GlobBuilder, GlobMatcher};
 
 pub struct Exclude {
     written: String,
-    /// The real path of what is written before the first wildcard.
+    /// The base is the real path of the part before the first wildcard.
     base: PathBuf,
-    /// For what lies below the base.
+    /// The glob matches paths below the base.
     glob: Option<GlobMatcher>,
-    /// A glob without a slash is for a name, wherever that stands.
+    /// A glob without a slash matches a name in any folder.
     is_name: bool,
     matched: Cell<bool>,
 }
@@ -42,7 +42,7 @@ impl Exclude {
         Ok(Exclude { written, base, glob: Some(glob.compile_matcher()), is_name, matched: Cell::new(false) })
     }
 
-    /// Whether it names this absolute path, or a folder above it.
+    /// Returns whether this excludes the absolute path, or a folder above it.
     fn covers(&self, path: &Path) -> bool {
         let below = path.strip_prefix(&self.base).ok();
         let Some(glob) = &self.glob else { return below.is_some() };
@@ -60,12 +60,12 @@ impl Exclude {
     }
 }
 
-/// Whether any of them covers the path. Each remembers that it had a match.
+/// Returns whether any exclude covers the path. Each exclude remembers that it had a match.
 pub fn is_excluded(all: &[Exclude], path: &Path) -> bool {
     if !all.iter().any(|each| each.covers(path)) {
         return false;
     }
-    // An excluded folder is not entered, so one that points into it would never meet its match.
+    // The walk does not enter an excluded folder, so an exclude that points into the folder counts as matched too.
     for each in all.iter().filter(|each| each.covers(path) || each.base.starts_with(path)) {
         each.matched.set(true);
     }

@@ -9,7 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::exclude::{Exclude, is_excluded};
 use super::read::STDIN;
 
-/// An input, by the path that the user knows and by the one without links.
+/// `path` is the path that the user knows, and `real` is the same path without symbolic links.
 pub struct InputFile {
     pub path: PathBuf,
     pub real: PathBuf,
@@ -21,7 +21,7 @@ impl InputFile {
     }
 }
 
-/// Each file once, however many ways lead to it.
+/// Returns each file once, even if several paths lead to it.
 pub fn find(roots: &[PathBuf], excludes: &[Exclude]) -> Vec<Result<InputFile, FileError>> {
     let mut found = Vec::new();
     for root in roots {
@@ -65,7 +65,7 @@ fn walk(root: &Path, real_root: &Path, excludes: &[Exclude]) -> Vec<Result<Input
         any_excluded |= excluded;
         !excluded && !is_skipped(entry)
     };
-    // Within a folder this is the order of the names, without taking each path apart.
+    // Within a folder, this sorts by name without splitting each path.
     let by_name = |a: &DirEntry, b: &DirEntry| a.path().as_os_str().cmp(b.path().as_os_str());
     let mut found = Vec::new();
     for entry in WalkDir::new(root).sort_by(by_name).into_iter().filter_entry(is_wanted) {

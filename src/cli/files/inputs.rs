@@ -1,4 +1,4 @@
-//! The flags that name manifests, and loading what they name.
+//! Defines the flags that name manifests, and loads those manifests.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -28,8 +28,9 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    /// Returns each file's path beside the manifests, in the order of their `files`.
-    /// With a time limit for rendering, charts and overlays are judged by their output, in place of their files.
+    /// Returns the manifests, and the path of each of their `files` in the same order.
+    ///
+    /// If `render_within` is set, the output of charts and overlays is loaded instead of their files.
     pub fn load(&self, render_within: Option<Duration>) -> Result<(Manifests, Vec<PathBuf>)> {
         let excludes = self.exclude.iter().map(|path| Exclude::new(path)).collect::<Result<Vec<_>>>()?;
         let mut found = find(&self.paths, &excludes);
@@ -91,7 +92,7 @@ impl Inputs {
     }
 }
 
-/// Each file once, however many ways lead to it.
+/// Returns each file once, even if several paths lead to it.
 pub fn files(roots: &[PathBuf], excludes: &[Exclude]) -> Vec<Result<PathBuf, FileError>> {
     find(roots, excludes).into_iter().map(|found| Ok(found?.path)).collect()
 }

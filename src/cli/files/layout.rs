@@ -11,35 +11,35 @@ use super::find::{InputFile, is_skipped};
 use super::read::read;
 
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
-/// Not `manifests` alone, nor `kubernetes/manifests`: repositories keep any manifest under those names.
+/// `manifests` and `kubernetes/manifests` are not listed, because repositories keep any manifest under those names.
 const STATIC_POD_FOLDERS: [&str; 4] =
     ["etc/kubernetes/manifests", "etc/kubelet.d", "pod-manifests", "static-pods"];
-/// How deep overlays are looked for where no repository bounds the search.
+/// Outside a Git repository, the search for overlays goes this deep.
 const OVERLAY_DEPTH: usize = 4;
 
-/// What kustomizations say about each file, by its real path.
+/// The layout holds what the kustomizations say about each file, by the file's real path.
 pub struct Layout {
     files: HashMap<PathBuf, Surroundings>,
     kustomizations: Kustomizations,
 }
 
-/// A kustomization that the user has named, or that no other among the inputs includes.
+/// A kustomization is top-level if the user has named it, or if no other among the inputs includes it.
 pub struct TopKustomization {
-    /// As the user knows it.
+    /// This is the path that the user knows.
     pub file: PathBuf,
-    /// The real paths of all that it is built from.
+    /// The kustomization is built from these real paths.
     pub parts: BTreeSet<PathBuf>,
-    /// A resource that is not on this machine.
+    /// This is the first resource that is not on this machine.
     pub remote: Option<String>,
 }
 
-/// By the real path of their folder.
+/// The key is the real path of the kustomization's folder.
 type Kustomizations = BTreeMap<PathBuf, LoadedKustomization>;
 
 struct LoadedKustomization {
     name: String,
     content: Kustomization,
-    /// The real paths of its resources and components.
+    /// These are the real paths of the resources and components.
     parts: Vec<PathBuf>,
 }
 
@@ -129,7 +129,7 @@ fn is_role_template(file: &Path) -> bool {
         .is_some_and(|folder| folder.ends_with("templates") && folder.with_file_name("tasks").is_dir())
 }
 
-/// The folders of the charts that these files define or are templates of. A subchart counts under its parent.
+/// Returns the folders of the charts that these files belong to. A subchart belongs to its parent chart.
 pub fn charts(files: &[&InputFile]) -> BTreeSet<PathBuf> {
     let is_a_chart = |folder: &&Path| folder.join("Chart.yaml").is_file();
     let mut charts = BTreeSet::new();
@@ -164,7 +164,8 @@ fn kustomization_in(folder: &Path) -> Option<PathBuf> {
     KUSTOMIZATIONS.iter().map(|name| folder.join(name)).find(|file| file.is_file())
 }
 
-/// Those beside or above a file, and those that may build on them. Without Kustomize, nothing is searched.
+/// Returns the folders with a kustomization beside or above a file, and those that may build on them. If there are
+/// none of the first sort, it searches nothing.
 fn kustomization_folders<'a>(files: impl Iterator<Item = &'a InputFile>) -> BTreeSet<PathBuf> {
     let parents: BTreeSet<_> =
         files.filter(|file| !file.is_stdin()).filter_map(|file| file.real.parent()).collect();
@@ -183,7 +184,7 @@ fn kustomization_folders<'a>(files: impl Iterator<Item = &'a InputFile>) -> BTre
     folders
 }
 
-/// The folder to search, and how deep: the repository, or else what stands beside the base.
+/// Returns the folder to search for overlays, and how deep: the Git repository, or else the base's parent folder.
 fn where_overlays_are(base: &Path) -> (PathBuf, usize) {
     if let Some(repository) = base.ancestors().find(|folder| folder.join(".git").exists()) {
         return (repository.into(), usize::MAX);
@@ -220,12 +221,12 @@ fn text_of(file: &Path) -> Option<String> {
     read(file).ok().map(|source| source.text)
 }
 
-/// Remote resources, and what is missing, drop out.
+/// Returns the real paths, without remote resources and missing files.
 fn real_paths(folder: &Path, written: &[String]) -> Vec<PathBuf> {
     written.iter().filter_map(|path| folder.join(path).canonicalize().ok()).collect()
 }
 
-/// The folder itself, and every path that `next` leads to from there.
+/// Returns `from`, and every path that `next` leads to from there.
 fn reachable(
     all: &Kustomizations,
     from: &Path,

@@ -1,4 +1,4 @@
-//! The files that commands are given: finding, reading and replacing them.
+//! Finds, reads and replaces the files that commands are given.
 
 mod baseline;
 mod dump;

@@ -1,4 +1,4 @@
-//! `--policy FILE`: a ConfigMap or the plain document.
+//! Reads `--policy FILE`, which holds a ConfigMap or a plain policy.
 
 use std::path::PathBuf;
 
@@ -19,7 +19,7 @@ pub struct PolicyFiles {
 }
 
 impl PolicyFiles {
-    /// `None` where no file was given.
+    /// Returns `None` if no file was given.
     pub fn load(&self, now: Timestamp) -> Result<Option<Policy>> {
         let mut policy = None;
         for path in &self.files {
@@ -42,7 +42,7 @@ impl PolicyFiles {
     }
 }
 
-/// Each policy text in the file, with the number of lines above it.
+/// Returns each policy text in the file, with the number of lines above it.
 fn documents(source: &SourceFile) -> Result<Vec<(usize, String)>> {
     let objects: Vec<_> = manifest::objects(&source.text).collect();
     if !objects.iter().flatten().any(|object| !object.kind.is_empty()) {

@@ -31,14 +31,14 @@ pub struct Renderer<'a> {
 struct ProgramMissing(&'static str);
 
 impl Renderer<'_> {
-    /// Each template's output, under the template's name.
+    /// Returns each template's output, under the template's name.
     pub fn chart(&self, folder: &Path) -> Result<Vec<SourceFile>, FileError> {
         let args = ["template", "--namespace", self.namespace, "release"].map(OsStr::new);
         let text =
             self.run("helm", &args, folder).map_err(|error| broken(&folder.join("Chart.yaml"), &error))?;
         let mut templates: Vec<(PathBuf, String)> = Vec::new();
         for line in text.split_inclusive('\n') {
-            // The first step is the chart's name, which need not be its folder's.
+            // The path starts with the chart's name, which may differ from the name of its folder.
             let origin = line.strip_prefix(ORIGIN).and_then(|origin| origin.trim_end().split_once('/'));
             match (origin.map(|(_, path)| folder.join(path)), templates.last_mut()) {
                 (Some(path), Some((last, _))) if path == *last => {}
@@ -75,7 +75,7 @@ impl Renderer<'_> {
         let scratch = tempfile::tempdir()?;
         let [out, errors, nothing] = ["out", "errors", "nothing"].map(|name| scratch.path().join(name));
         let mut command = Command::new(program);
-        // With a dot in front, a folder is taken for neither a flag nor a repository's chart.
+        // With `./` in front, the program cannot mistake the folder for a flag or for a repository's chart.
         command.args(args).arg(Path::new(".").join(folder));
         command.stdin(std::process::Stdio::null()).stdout(File::create(&out)?).stderr(File::create(&errors)?);
         command

@@ -14,7 +14,7 @@ use signal_hook::{flag, low_level};
 /// A signal ends the process as usual, but waits while a temporary file exists.
 pub struct Replacer {
     idle: Arc<AtomicBool>,
-    /// The signal that waits, or 0.
+    /// This is the signal that waits, or 0 for none.
     pending: Arc<AtomicUsize>,
 }
 
@@ -28,10 +28,10 @@ impl Replacer {
         Ok(replacer)
     }
 
-    /// Writes behind any symbolic link, keeping the file's mode and where possible its owner.
+    /// Replaces the file that the path or its symbolic link leads to. It keeps the mode, and the owner if possible.
     pub fn replace(&self, path: &Path, before: &[u8], after: &[u8]) -> Result<()> {
         self.idle.store(false, SeqCst);
-        // The handler runs on another thread, and may have found this one idle a moment ago.
+        // The signal handler runs on another thread, and may have seen `idle` just before it changed.
         self.end_if_signalled()?;
         let result = replace(path, before, after);
         self.idle.store(true, SeqCst);
@@ -55,7 +55,7 @@ fn replace(path: &Path, before: &[u8], after: &[u8]) -> Result<()> {
         .prefix(".outlive-")
         .tempfile_in(path.parent().context("it has no folder")?)?;
     new.write_all(after)?;
-    // Only root may give a file away; anyone else's edit makes the file theirs, as with an editor.
+    // Only root may change a file's owner. For any other user, the file becomes theirs, as with an editor.
     let _ = std::os::unix::fs::fchown(new.as_file(), Some(old.uid()), Some(old.gid()));
     new.as_file().set_permissions(old.permissions())?;
     new.as_file().sync_all()?;

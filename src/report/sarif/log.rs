@@ -1,4 +1,4 @@
-//! The parts of a SARIF 2.1.0 log that outlive writes, under the names that the standard gives them.
+//! Defines the parts of a SARIF 2.1.0 log that outlive writes, under the standard's names.
 
 use serde::Serialize;
 

@@ -1,4 +1,4 @@
-//! Findings as SARIF 2.1.0, for code scanning.
+//! Writes findings as SARIF 2.1.0, for code scanning.
 
 mod log;
 
@@ -90,7 +90,7 @@ fn result(row: &FindingRow) -> log::RuleResult {
         Some((file, place)) => physical(file, Some(place)),
         None => physical(&format!("cluster/{name}"), None),
     };
-    // Where there is a line, GitHub's upload works the fingerprint out from it.
+    // If the result has a line, GitHub computes the fingerprint from that line during the upload.
     let has_a_line = row.origin.as_ref().is_some_and(|(_, place)| !place.is_rendered);
     let hash = || format!("{:x}", Sha256::digest(format!("{}/{name}", row.judged.rule.id)));
     let partial_fingerprints =

@@ -1,4 +1,4 @@
-//! A Pod that is applied again is carried out, or else denied: it is never dropped in silence.
+//! A Pod that is applied again either updates its Deployment or is denied. Its change is never dropped silently.
 
 use std::time::Duration;
 
@@ -96,7 +96,7 @@ fn with_the_rewriter_dead_the_client_gets_a_promise_and_status_fails_after_a_min
     let (_, waited) = problem.split_once(&format!("Pod/p in {} has waited ", namespace.name)).unwrap();
     assert!(waited.split(' ').next().unwrap().parse::<u32>().unwrap() >= 60, "{problem}");
 
-    // Whoever may not list Pods gets no all-clear.
+    // A user who may not list Pods is not told that all is well.
     namespace.kubectl("create serviceaccount blind").ok();
     namespace.kubectl("create clusterrole blind --verb get,list --resource namespaces,configmaps").ok();
     namespace.kubectl("create clusterrole prober --verb create --resource pods").ok();

@@ -1,4 +1,4 @@
-//! What the user applies, hears and gets.
+//! Tests what the user is told, and which Deployment results, when a bare Pod is applied.
 
 use outlive_lab::{PATIENCE, eventually};
 use serde_json::{Value, json};

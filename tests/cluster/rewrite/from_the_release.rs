@@ -1,4 +1,4 @@
-//! A Deployment that the release made is still outlive's own, and today's is made alike.
+//! outlive recognises a Deployment that an earlier version made, and makes new Deployments in the same way.
 
 use serde_json::Value;
 

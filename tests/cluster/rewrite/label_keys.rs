@@ -7,7 +7,7 @@ use super::{namespace, running, settled, shared};
 use crate::cluster::{OUTLIVE, TestNamespace, Verdict};
 use crate::objects::{Edit, pod};
 
-/// It has label keys in every place that takes them.
+/// Returns a Pod that has label keys in every field that takes them.
 fn keyed() -> Value {
     let term = json!({
         "topologyKey": "kubernetes.io/hostname", "matchLabelKeys": ["track"], "mismatchLabelKeys": ["tenant"],

@@ -17,7 +17,7 @@ use serde_json::Value;
 use crate::cluster::{MODE, OUTLIVE, POLICY, TestCluster, TestNamespace};
 use crate::objects::pod;
 
-/// A cluster with the add-on's manifest, in which no rewriter runs yet.
+/// Returns a cluster with the add-on's manifest, in which no rewriter runs yet.
 fn with_add_on(lab: Lab) -> TestCluster {
     let cluster = TestCluster::on(lab, "");
     cluster.lab.kubectl("apply -f manifests/rewrite.yaml").ok();
@@ -59,7 +59,7 @@ fn bare_pods(namespace: &TestNamespace) -> Vec<Value> {
     namespace.list("pods").into_iter().filter(|pod| pod["metadata"]["ownerReferences"].is_null()).collect()
 }
 
-/// The namespace's Deployments, once no bare Pod is left.
+/// Returns the namespace's Deployments, once no bare Pod is left.
 #[track_caller]
 fn settled(namespace: &TestNamespace) -> Vec<Value> {
     eventually("the bare Pods are gone", PATIENCE, || bare_pods(namespace).is_empty());

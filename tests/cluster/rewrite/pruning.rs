@@ -9,7 +9,7 @@ use crate::objects::{Edit, deployment, pod};
 
 const PART_OF: &str = "applyset.kubernetes.io/part-of";
 
-/// kubectl prunes only the kinds that the set has, so another Deployment goes with the Pod.
+/// kubectl prunes only the kinds that are in the set, so the file holds another Deployment beside the Pod.
 #[track_caller]
 fn apply_and_prune(namespace: &TestNamespace, flags: &str) {
     let items = [pod("p"), deployment("other")].map(|each| each.with("metadata/labels/team", "a"));

@@ -67,7 +67,7 @@ fn killed_between_its_writes_or_run_twice_it_ends_with_one_deployment_that_outla
     let lab = &cluster.lab;
     let namespace = namespace(&cluster, "enforce");
 
-    // Without the right to delete, it stops exactly between its two writes.
+    // Without the permission to delete, the rewriter stops exactly between its two writes.
     let no_delete = r#"[{"op": "replace", "path": "/rules/0/verbs", "value": ["get", "list", "watch"]}]"#;
     lab.kubectl(&format!("patch clusterrole outlive-rewriter --type json -p '{no_delete}'")).ok();
     let mut first = start_rewriter(lab);

@@ -1,4 +1,4 @@
-//! Nobody gains a right through the rewriter.
+//! Nobody gains a permission through the rewriter.
 
 use outlive_lab::Lab;
 use serde_json::{Value, json};
@@ -10,7 +10,7 @@ use super::{
 use crate::cluster::TestNamespace;
 use crate::objects::{Edit, deployment, pod};
 
-/// `pods` may do anything with Pods, and `creator` may create Deployments too.
+/// Lets the user `pods` do anything with Pods, and the user `creator` create Deployments too.
 fn grant(namespace: &TestNamespace) {
     namespace.kubectl("create role pods --verb * --resource pods,pods/status").ok();
     namespace.kubectl("create rolebinding pods --role pods --user pods --user creator").ok();
@@ -69,7 +69,7 @@ fn a_mark_copied_by_hand_gains_nothing_while_the_webhook_is_down() {
     await_failure_event(&enforced, "was not admitted to change it");
     assert_eq!(deployments(&enforced), before);
 
-    // Nor can a Pod that waits be edited, or be marked afterwards.
+    // The user also cannot edit a Pod that waits, or mark a Pod afterwards.
     assert_forbidden(enforced.kubectl("set image pod/p app=app:3 --as pods"), "may not create");
     assert_forbidden(
         enforced.kubectl("label pod p outlive.dev/rewrite=update --overwrite --as creator"),

@@ -1,4 +1,4 @@
-//! A Pod that is applied again while the webhook is away does not stay beside its Deployment.
+//! A Pod that is applied again while the webhook is down does not stay beside its Deployment.
 
 use outlive_lab::{Lab, NAMESPACE, PATIENCE, eventually};
 use serde_json::{Value, json};

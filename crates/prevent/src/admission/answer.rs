@@ -1,4 +1,4 @@
-//! What was decided about a request: the reply, and what is counted, logged and written as an Event.
+//! Holds the decision on a request: the reply, and what the webhook counts, logs and writes as an Event.
 
 use super::mode::NamespaceMode;
 use super::reply::Reply;
@@ -9,7 +9,7 @@ use super::verdict::{Action, AdmissionVerdict, RuleAction};
 #[derive(Debug)]
 pub enum AdmissionAnswer {
     Probe(Reply),
-    /// No namespace's mode applies to it.
+    /// The reply does not depend on a namespace's mode.
     Direct(Reply),
     Unreadable {
         mode: Option<NamespaceMode>,
@@ -21,15 +21,15 @@ pub enum AdmissionAnswer {
     },
 }
 
-/// How a request is counted.
+/// The metrics count each request under one of these outcomes.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum ReviewOutcome {
     Allow,
-    /// The strongest thing that `enforce` does, or would do.
+    /// This is the strongest action that `enforce` takes, or would take.
     Action(Action),
     Probe,
     Unreadable,
-    /// It was no review, or it met a limit.
+    /// The body was not an AdmissionReview, or it exceeded a limit.
     Refused,
 }
 
@@ -45,7 +45,7 @@ impl ReviewOutcome {
     }
 }
 
-/// An act that is counted, and where else it is kept.
+/// The metrics count every action. This says whether an action also goes to the log, or becomes an Event.
 pub struct ActionRecord<'a> {
     pub act: &'a RuleAction,
     pub mode: NamespaceMode,
@@ -61,7 +61,7 @@ impl AdmissionAnswer {
         }
     }
 
-    /// The object is admitted. At `audit` the client hears nothing of it.
+    /// Admits an object that could not be read. The client gets a warning, except at `audit`.
     pub fn unreadable(
         settings: &WebhookSettings,
         mode: Option<NamespaceMode>,
@@ -96,7 +96,7 @@ impl AdmissionAnswer {
         let AdmissionAnswer::Checked { mode, verdict } = self else { return };
         let is_enforced = *mode == NamespaceMode::Enforce;
         for act in &verdict.actions {
-            // In enforce mode the client has the warning and the Pod has the patch.
+            // At `enforce`, a warning reaches the client and a patch shows on the Pod, so neither needs a log line.
             let in_log = !is_enforced || matches!(act.action, Action::Rewrite | Action::Deny);
             keep(ActionRecord { act, mode: *mode, in_log, as_event: !is_enforced && !dry_run });
         }

@@ -1,4 +1,4 @@
-//! What the webhook knows of the cluster without asking. It holds no Pods.
+//! Holds what the webhook knows about the cluster without calling the API server. The cache has no Pods.
 
 use outlive_model::ObjectKind;
 use outlive_model::facts::{Facts, Table};
@@ -21,9 +21,9 @@ pub struct CachedCluster {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum CachedNode {
-    /// Not Ready, and not released.
+    /// The node is not Ready, and has not been released.
     Dead,
-    /// It takes a Pod that tolerates nothing.
+    /// The node accepts a Pod that has no tolerations.
     Schedulable,
     Other,
 }
@@ -71,7 +71,7 @@ impl CachedCluster {
         all.map(|(_, workload)| workload.as_ref()).filter(move |workload| workload.mounts_claim(claim))
     }
 
-    /// What is wrong with a namespace's labels, or with the policy that they name.
+    /// Returns what is wrong with a namespace's labels, or with the policy that they name.
     pub fn complaints(&self, opt_in: &OptIn) -> Vec<String> {
         let mut complaints = Vec::from_iter(opt_in.complaint());
         complaints.extend(self.policies.complaints(opt_in.policy.as_deref()));

@@ -1,4 +1,4 @@
-//! One request in a namespace that has opted in: which look-ups it needs, and its answer once they are made.
+//! Decides on one request in a namespace that has opted in: first which lookups it needs, and then its answer.
 
 use jiff::Timestamp;
 use outlive_model::ObjectKind;
@@ -19,7 +19,7 @@ use super::verdict::AdmissionVerdict;
 use crate::engine::RuleEngine;
 use crate::rewrite;
 
-/// From this minor version of Kubernetes on, the Deployment controller cuts a ReplicaSet's name to fit.
+/// Since this minor version of Kubernetes, the Deployment controller shortens a ReplicaSet's name to fit.
 const CUTS_NAMES_SINCE: u32 = 34;
 
 pub struct AdmissionCase<'a> {
@@ -30,7 +30,7 @@ pub struct AdmissionCase<'a> {
     pub now: Timestamp,
 }
 
-/// The task is chosen once, because the cache may change while the look-ups are made.
+/// The plan fixes the task before the lookups, because the cache may change while they run.
 pub struct AdmissionPlan<'a> {
     task: AdmissionTask<'a>,
     pub needs: NeededLookups<'a>,
@@ -41,21 +41,21 @@ enum AdmissionTask<'a> {
     Unreadable(&'a str),
     Tune(&'a Workload),
     Rewrite(&'a Workload),
-    /// With the rollout that it starts, where a dead node could hold that up.
+    /// The rollout is set if the request starts one, and a dead node could block it.
     CheckWorkload(&'a Workload, Option<StartedRollout>),
     CheckClaim(&'a storage::ClaimJson),
 }
 
-/// What must be asked of the API server, all within the request's namespace.
+/// The webhook must ask the API server for these things. All objects are in the request's namespace.
 #[derive(Debug, Default, PartialEq)]
 pub struct NeededLookups<'a> {
     pub claims: Vec<&'a str>,
-    /// The Deployments that mount this claim.
+    /// The webhook lists the Deployments that mount this claim.
     pub users_of_claim: Option<&'a str>,
-    /// The Pods with these labels that are on a dead node.
+    /// The webhook lists the Pods that have these labels and are on a dead node.
     pub pods_matching: Option<String>,
     pub deployment: Option<&'a str>,
-    /// Whether the user may update that Deployment, if it exists.
+    /// The webhook asks whether the user may update that Deployment, if it exists.
     pub update_permission: bool,
     pub minor_version: bool,
 }
@@ -66,7 +66,7 @@ impl NeededLookups<'_> {
     }
 }
 
-/// What the look-ups brought, in the order of [`Needs`].
+/// Each field holds the answer to a lookup of [`NeededLookups`].
 #[derive(Default)]
 pub struct LookupResults {
     pub claims: Table<Claim>,
@@ -229,13 +229,13 @@ impl<'a> AdmissionCase<'a> {
         }
     }
 
-    /// Whether patches take effect.
+    /// Returns whether the webhook's patches take effect.
     fn is_enforced(&self, cached: &CachedCluster) -> bool {
         self.mode(cached) == NamespaceMode::Enforce
     }
 
-    /// A policy that cannot be read may exempt the object, or give it longer seconds. Nothing is changed or denied on a
-    /// guess, and at `warn` the client still hears why.
+    /// Returns at most `warn` if the policy cannot be read, because that policy might exempt the object or give it
+    /// more seconds. The webhook changes and denies nothing on a guess, and at `warn` the client still learns why.
     fn mode(&self, cached: &CachedCluster) -> NamespaceMode {
         let mode = self.settings.mode(self.opt_in);
         if cached.policies.is_unreadable(self.opt_in.policy.as_deref()) {

@@ -1,4 +1,4 @@
-//! The verdict on each kind of request about a workload or its claim.
+//! Gives the verdict on each kind of request about a workload or its claim.
 
 use outlive_model::ObjectKind;
 use outlive_model::facts::{DeadPod, Table};
@@ -13,12 +13,12 @@ use crate::finding::{Level, MAX_MESSAGE};
 use crate::rules::SLOW_EVICTION;
 use crate::tuning;
 
-/// A claim that many workloads share would otherwise flood the client.
+/// Without this limit, a claim that many workloads share would flood the client with warnings.
 const MAX_CLAIM_WARNINGS: usize = 10;
 const MAX_KIND_SHOWN: usize = 32;
 const MAX_NAME_SHOWN: usize = 63;
 
-/// A new Pod's tolerations.
+/// Returns the verdict that shortens a new Pod's tolerations.
 pub fn tune(engine: RuleEngine, pod: &Workload, source_workload: Option<&Workload>) -> AdmissionVerdict {
     let changes = engine.tuning(pod, source_workload);
     if changes.is_empty() {
@@ -50,7 +50,7 @@ pub fn workload(engine: RuleEngine, request: &AdmissionRequest, workload: &Workl
     if request.operation != Operation::Update {
         return creation(engine, workload);
     }
-    // Whoever updates an object on its way out is removing finalizers.
+    // An update of a terminating object removes finalizers, which the webhook must not block.
     if workload.meta.is_terminating() {
         return AdmissionVerdict::default();
     }
@@ -61,7 +61,8 @@ pub fn creation(engine: RuleEngine, workload: &Workload) -> AdmissionVerdict {
     verdict(engine, workload, &shown(engine.findings(workload)), |_| true)
 }
 
-/// An update is denied only for a finding that it is known to bring. Only a denial needs the old object read.
+/// Denies an update only for a finding that the old object did not have. Only a denial needs the old object, so
+/// `read_old` is not called otherwise.
 pub fn update(
     engine: RuleEngine,
     workload: &Workload,
@@ -108,8 +109,8 @@ pub fn rollout(
     Some(act(if denies { Action::Deny } else { Action::Warn }, &judged, workload))
 }
 
-/// What a new claim, which is in `engine.fresh`, makes certain about the workloads that wait for it.
-/// The claim itself is never denied.
+/// Warns of the findings that a new claim brings to the workloads that wait for it. The claim is in
+/// `engine.fresh_claims`. The webhook never denies a claim.
 pub fn claim<'a>(engine: RuleEngine, users: impl Iterator<Item = &'a Workload>) -> AdmissionVerdict {
     let none = Table::default();
     let without = RuleEngine { fresh_claims: &none, ..engine };

@@ -1,7 +1,8 @@
-//! From an admission request to its answer, with no knowledge of HTTP. The mode is applied last.
+//! Decides how the webhook answers an admission request. This module knows nothing of HTTP.
 //!
-//! [`Route`] says what a request is about. For an object in a namespace that opted in, [`Case::plan`] names
-//! the look-ups that it needs, the server makes them, and [`Case::answer`] gives the reply and what to record.
+//! [`RequestTarget`] says what a request is about. For an object in a namespace that has opted in,
+//! [`AdmissionCase::plan`] names the lookups that the request needs, and the server makes them. Then
+//! [`AdmissionCase::answer`] gives the reply and what to record. The namespace's mode is applied last.
 
 mod answer;
 mod cached;

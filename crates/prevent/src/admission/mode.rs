@@ -1,4 +1,4 @@
-//! A namespace's opt-in: its mode and its policy.
+//! Reads a namespace's mode and policy from its labels.
 
 use outlive_model::object::meta::{Labels, MODE_LABEL, POLICY_LABEL};
 use outlive_model::text::{did_you_mean, quoted};
@@ -25,13 +25,13 @@ impl NamespaceMode {
 #[derive(Debug, Clone, PartialEq)]
 pub struct OptIn {
     pub mode: NamespaceMode,
-    /// The label's value, where it names no mode.
+    /// This holds the label's value if that is not a known mode.
     misspelt: Option<Box<str>>,
     pub policy: Option<Box<str>>,
 }
 
 impl OptIn {
-    /// For a namespace whose labels cannot be read: nothing is changed or denied on a guess.
+    /// A namespace whose labels cannot be read gets this, so that nothing is changed or denied on a guess.
     pub const UNKNOWN: OptIn = OptIn { mode: NamespaceMode::Audit, misspelt: None, policy: None };
 
     pub fn of(labels: &Labels) -> Option<OptIn> {

@@ -1,4 +1,4 @@
-//! Reads an AdmissionReview, in one pass where it can: scanning the JSON is most of a review's cost.
+//! Reads an AdmissionReview. Scanning the JSON is most of a review's cost, so the reader tries to scan it only once.
 
 use std::fmt;
 
@@ -13,12 +13,12 @@ use serde_json::value::RawValue;
 use super::review::{AdmissionRequest, Operation, RequestReviewJson, ReviewedObject, mapping, set_namespace};
 use crate::policy::User;
 
-/// Three bytes of JSON can become hundreds in memory, so a limit on bytes alone does not bound it.
+/// Three bytes of JSON can take hundreds of bytes in memory, so a limit on the body's size is not enough.
 const MAX_VALUES: usize = 200_000;
 
 #[derive(Debug, PartialEq)]
 pub enum MalformedReview {
-    /// Without a uid there is nobody to answer.
+    /// The review has no uid, so the webhook cannot reply to it.
     NoUid(String),
     /// The API server waits for an answer with this uid.
     Request { uid: String, cause: String },
@@ -50,13 +50,14 @@ impl<'a> AdmissionRequest<'a> {
             return Err(format!("it has more than {MAX_VALUES} values"));
         }
         let body = str::from_utf8(body).map_err(|error| error.to_string())?;
-        // A fault in the object ends a single pass, and the rest of the request is still needed to answer.
+        // An error in the object stops the single pass. The reply needs the other fields, so a second pass skips the
+        // object.
         let request = RequestFields::<true>::read(body).or_else(|_| RequestFields::<false>::read(body));
         request.map_err(|error| error.to_string())
     }
 }
 
-/// The request's fields as they come. With `EAGER`, an object that follows its kind is read on the spot.
+/// Collects the request's fields in any order. With `EAGER`, it reads the object at once if the kind came first.
 #[derive(Default)]
 struct RequestFields<'a, const EAGER: bool> {
     uid: Option<String>,
@@ -154,7 +155,7 @@ fields! {
     }
 }
 
-/// Reads an object as the [`Item`] of its kind. `None` is a kind that outlive does not know.
+/// Reads an object as the [`ReviewedObject`] of its kind. `None` stands for a kind that outlive does not know.
 #[derive(Clone, Copy)]
 struct ObjectReader(Option<ObjectKind>);
 
@@ -211,7 +212,7 @@ impl<'de> Visitor<'de> for ObjectReader {
 }
 
 fn has_too_many_values(json: &[u8]) -> bool {
-    // The count of all commas is quick to take, and clears nearly every review.
+    // Counting all commas is fast, and nearly every review passes that test.
     json.len() > MAX_VALUES
         && json.iter().filter(|&&byte| byte == b',').count() > MAX_VALUES
         && commas_outside_strings(json) > MAX_VALUES

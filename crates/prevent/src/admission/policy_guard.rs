@@ -1,4 +1,4 @@
-//! Refuses a bad policy when it is applied.
+//! Denies a ConfigMap that holds an invalid policy.
 
 use jiff::Timestamp;
 use outlive_model::text::{printable, quoted};
@@ -7,7 +7,7 @@ use super::reply::Reply;
 use super::review::{AdmissionRequest, ConfigMap};
 use crate::policy::{self, KEY};
 
-/// A key this few edits from the right one is taken for a typo.
+/// A key counts as a typo if it is at most this many edits from `policy.yaml`.
 const MAX_TYPO_EDITS: usize = 3;
 
 pub fn review(request: &AdmissionRequest, map: &ConfigMap, now: Timestamp) -> Reply {
@@ -19,7 +19,7 @@ pub fn review(request: &AdmissionRequest, map: &ConfigMap, now: Timestamp) -> Re
             near.map(|(key, _)| format!("{name} is no policy: its key is {}, not {KEY}", quoted(key))),
         );
     };
-    // A bad policy that is already stored must still take a label, or lose a finalizer.
+    // Users must be able to label an invalid policy that is already stored, or to remove its finalizer.
     let unchanged = request.old::<ConfigMap>().is_some_and(|old| old.data.get(KEY) == Some(text));
     let parsed = if unchanged { policy::parse(text, now) } else { policy::parse_new(text, now) };
     let problems = match parsed {

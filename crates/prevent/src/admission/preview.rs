@@ -1,4 +1,4 @@
-//! Sums up the findings that a namespace's existing workloads would get, for whoever sets its label.
+//! Tells the user who labels a namespace which findings its existing workloads would get.
 
 use std::collections::BTreeMap;
 
@@ -23,7 +23,7 @@ pub struct NamespacePreview {
     namespace: String,
     opt_in: OptIn,
     now: Timestamp,
-    /// The new labels can bring findings that the namespace did not have to face before.
+    /// The new labels may be stricter than the old ones, so the server must list the namespace's workloads.
     pub needs_workloads: bool,
     workloads: usize,
     affected: usize,
@@ -37,7 +37,7 @@ struct RuleTally {
 }
 
 impl NamespacePreview {
-    /// `None` where the namespace's new labels do not opt it in.
+    /// Returns `None` if the namespace's new labels do not opt it in.
     pub fn begin(request: &AdmissionRequest, namespace: &Meta, now: Timestamp) -> Option<NamespacePreview> {
         let opt_in = OptIn::of(&namespace.labels)?;
         let old = request.old::<MetaOnly>().and_then(|old| OptIn::of(&old.metadata.labels));

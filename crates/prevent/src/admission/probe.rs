@@ -1,6 +1,7 @@
-//! The dry run with which `outlive status` proves that the API server reaches the webhook.
+//! Defines the probe, a dry run with which `outlive status` proves that the API server reaches the webhook.
 //!
-//! `/mutate` changes the probe's annotation. `/validate` denies the probe, in any mode, with its own state as the reason.
+//! `/mutate` changes the probe's annotation. `/validate` denies the probe in every mode, and puts the webhook's own
+//! state into the denial's message.
 
 use json_patch::{AddOperation, PatchOperation};
 use jsonptr::PointerBuf;
@@ -25,7 +26,7 @@ pub struct WebhookEcho {
     pub cache_age_seconds: u64,
 }
 
-/// A Pod that passes Pod Security `restricted`.
+/// Returns a probe Pod that passes the Pod Security level `restricted`.
 pub fn pod() -> Value {
     let security = json!({
         "runAsNonRoot": true, "allowPrivilegeEscalation": false,
@@ -35,12 +36,12 @@ pub fn pod() -> Value {
     json!({"metadata": metadata(), "spec": {"restartPolicy": "Never", "containers": [container]}})
 }
 
-/// For a cluster in which no namespace has opted in.
+/// Returns the probe for a cluster in which no namespace has opted in.
 pub fn config_map() -> Value {
     json!({"metadata": metadata()})
 }
 
-/// For a user who may write only a ConfigMap of this name.
+/// The chart's read-only role may write only the ConfigMap of this name.
 pub const NAME: &str = "outlive-probe";
 
 pub fn named_config_map() -> Value {
@@ -51,7 +52,7 @@ fn metadata() -> Value {
     json!({"generateName": "outlive-probe-", "annotations": {ANNOTATION: "sent"}})
 }
 
-/// The probe's metadata, if the request is one.
+/// Returns the probe's metadata if the request is a probe.
 pub fn in_request<'a>(request: &AdmissionRequest, item: &'a ReviewedObject) -> Option<&'a Meta> {
     let meta = match item {
         ReviewedObject::Workload(pod) if request.dry_run && pod.is_ownerless_pod() => &pod.meta,

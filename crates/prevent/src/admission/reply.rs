@@ -1,4 +1,4 @@
-//! Applies the mode to a verdict, and writes the AdmissionReview that answers.
+//! Applies the namespace's mode to a verdict, and writes the reply as an AdmissionReview.
 
 use std::collections::BTreeMap;
 

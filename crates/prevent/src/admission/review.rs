@@ -1,4 +1,4 @@
-//! What an AdmissionReview asks.
+//! Defines the request of an AdmissionReview.
 
 use outlive_model::ObjectKind;
 use outlive_model::object::meta::{Labels, Meta, MetaOnly};
@@ -16,10 +16,10 @@ pub struct AdmissionRequest<'a> {
     pub operation: Operation,
     pub user: User,
     pub dry_run: bool,
-    /// The error may quote the object, so it is for the client and never for the log.
+    /// The error may quote the object, so it may go to the client but never to the log.
     pub item: Result<ReviewedObject, String>,
     pub(super) old_object: Option<&'a RawValue>,
-    /// The whole review, for the few requests that need more of the object than the item holds.
+    /// The whole review is kept for the few requests that need more of the object than `item` holds.
     pub(super) body: &'a str,
 }
 
@@ -32,7 +32,7 @@ pub enum Operation {
     Connect,
 }
 
-/// The webhook that the API server called.
+/// This says which of the two webhooks the API server called.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum WebhookKind {
     Mutate,
@@ -55,7 +55,6 @@ fields! {
     }
 }
 
-/// What a request asks about.
 #[derive(Debug, PartialEq)]
 pub enum ReviewedObject {
     Workload(Box<Workload>),
@@ -72,7 +71,7 @@ pub(super) struct RequestReviewJson<R> {
 }
 
 impl<'a> AdmissionRequest<'a> {
-    /// The object in any shape. It costs another pass over the review.
+    /// Reads the request's object as any type. This scans the whole review again.
     pub fn object<T: Deserialize<'a>>(&self) -> Option<T> {
         #[derive(Deserialize)]
         struct Only<T> {
@@ -81,12 +80,12 @@ impl<'a> AdmissionRequest<'a> {
         Some(serde_json::from_str::<RequestReviewJson<Only<T>>>(self.body).ok()?.request.object)
     }
 
-    /// The stored object of an update, in any shape.
+    /// Reads the old object of an update as any type.
     pub fn old<T: Deserialize<'a>>(&self) -> Option<T> {
         serde_json::from_str(self.old_object?.get()).ok()
     }
 
-    /// The stored object of an update, if it can be read.
+    /// Returns the old workload of an update, if it can be read.
     pub fn old_workload(&self, kind: ObjectKind) -> Option<Workload> {
         let mut workload = Workload::from_json(kind, mapping(self.old_object)?).ok()?;
         set_namespace(&mut workload, &self.namespace);
@@ -94,7 +93,7 @@ impl<'a> AdmissionRequest<'a> {
     }
 }
 
-/// An object may leave its namespace to the request.
+/// Gives the workload the request's namespace, because the object itself may name none.
 pub(super) fn set_namespace(workload: &mut Workload, namespace: &str) {
     if !namespace.is_empty() {
         namespace.clone_into(&mut workload.meta.namespace);

@@ -1,4 +1,4 @@
-//! The two halves of admitting a Pod that is to become a Deployment: marking it, and telling its creator.
+//! Admits a bare Pod that will become a Deployment. `/mutate` marks the Pod, and `/validate` tells its creator.
 
 use outlive_model::ObjectKind;
 use outlive_model::text::clip;
@@ -27,15 +27,15 @@ pub struct Rewriting<'a> {
     pub existing: &'a ExistingDeployment,
 }
 
-/// The Deployment that has the Pod's name.
+/// This is what the lookup found out about the Deployment that has the Pod's name.
 #[derive(Default)]
 pub enum ExistingDeployment {
     #[default]
     None,
     Found(Value),
-    /// Found, and the Pod's creator is known to have the right to update it.
+    /// The Deployment exists, and the Pod's creator has permission to update it.
     Updatable(Value),
-    /// The look-up failed.
+    /// The lookup failed.
     Unknown,
 }
 
@@ -58,8 +58,8 @@ struct RewritePlan {
 }
 
 impl RewritePlan {
-    /// Whether the mutating call marked the Pod for this plan. Unmarked it would start bare, and with too
-    /// weak a mark it would wait for ever.
+    /// Returns whether `/mutate` marked the Pod for this plan. Without a mark, the Pod would start as a bare Pod.
+    /// With too weak a permission in its mark, it would wait for ever.
     fn is_marked(&self) -> bool {
         RewriteMark::of(&self.pod).is_some_and(|mark| {
             self.need != NeededWrite::Update || mark.permission == RewritePermission::Update
@@ -68,14 +68,15 @@ impl RewritePlan {
 }
 
 impl Rewriting<'_> {
-    /// A Pod that cannot be rewritten is left unmarked, for [`Rewriting::validate`] to deny.
+    /// Marks the Pod. A Pod that cannot be rewritten gets no mark, and [`Rewriting::validate`] denies it.
     pub fn mutate(&self) -> AdmissionVerdict {
         let Ok(RewritePlan { pod, options, need, .. }) = self.plan() else {
             return AdmissionVerdict::default();
         };
         let right = match (need, self.existing) {
             (NeededWrite::Create, _) => RewritePermission::Create,
-            // An unchanged Pod gets the right too where it can, because it may be edited while it waits.
+            // An unchanged Pod also gets this permission if its creator has it, since it may be edited while it
+            // waits.
             (NeededWrite::Update, _) | (NeededWrite::Nothing, ExistingDeployment::Updatable(_)) => {
                 RewritePermission::Update
             }

@@ -1,4 +1,4 @@
-//! Tells whether an update starts a rollout, and finds the Pod that would hold it up.
+//! Decides whether an update starts a rollout, and finds the Pod that would block the rollout.
 
 use outlive_model::ObjectKind;
 use outlive_model::facts::DeadPod;
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::review::AdmissionRequest;
 
-/// A ReplicaSet's name that is longer than this may hold only the start of its Deployment's.
+/// If a ReplicaSet's name is longer than this, it may hold only the start of its Deployment's name.
 const MAY_BE_CUT: usize = 200;
 
 fields! {
@@ -34,7 +34,7 @@ fields! {
 }
 
 pub struct StartedRollout {
-    /// A label selector that narrows the list of Pods.
+    /// This label selector narrows the list of Pods.
     pub selector: String,
     /// The stored Deployment wants Pods and has none, so there is nothing left to stop.
     pub hangs_already: bool,
@@ -65,7 +65,7 @@ pub fn dead_pod(deployment: &Workload, pod: &Workload, is_down: impl Fn(&str) ->
     }
     let name = &deployment.meta.name;
     let node = &pod.pod_spec().node_name;
-    // A ReplicaSet's name is its Deployment's, cut where it is very long, and a hash.
+    // A ReplicaSet's name is the Deployment's name, shortened if it is very long, and then a hash.
     let (stem, _) = pod.meta.controller()?.name.rsplit_once('-')?;
     let ours = stem == name || (stem.len() > MAY_BE_CUT && name.starts_with(stem));
     if !ours || !is_down(node) || !holds_up_a_recreate_rollout(pod) {

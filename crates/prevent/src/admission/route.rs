@@ -1,4 +1,4 @@
-//! Tells what a request is about, before anything is known of its namespace.
+//! Decides what a request is about, before the webhook looks at its namespace.
 
 use outlive_model::object::meta::Meta;
 
@@ -6,9 +6,9 @@ use super::mode::{NamespaceMode, OptIn};
 use super::probe;
 use super::review::{AdmissionRequest, ConfigMap, ReviewedObject, WebhookKind};
 
-/// How the webhook was started.
+/// These settings come from the flags of `outlive serve`.
 pub struct WebhookSettings {
-    /// The namespace that holds the policies.
+    /// outlive's own namespace holds the policies.
     pub home: String,
     pub audit_only: bool,
 }
@@ -21,12 +21,12 @@ impl WebhookSettings {
 
 #[derive(Debug, PartialEq)]
 pub enum RequestTarget<'a> {
-    /// The dry run of `outlive status`.
+    /// The request is the dry run of `outlive status`.
     Probe(&'a Meta),
     Policy(&'a ConfigMap),
-    /// A namespace, whose labels may opt it in.
+    /// The object is a Namespace, whose labels may opt it in.
     Namespace(&'a Meta),
-    /// Any other object. It is checked only if its namespace has opted in.
+    /// The webhook checks any other object only if its namespace has opted in.
     Object,
 }
 

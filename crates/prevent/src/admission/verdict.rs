@@ -1,4 +1,4 @@
-//! What `enforce` does with a request. The mode has no part in it.
+//! Describes what `enforce` would do with a request. The namespace's real mode is applied later, in `reply.rs`.
 
 use json_patch::PatchOperation;
 use outlive_model::workload::Workload;
@@ -10,7 +10,7 @@ use crate::rules::Rule;
 pub struct AdmissionVerdict {
     pub actions: Vec<RuleAction>,
     pub patch: Vec<PatchOperation>,
-    /// Warnings about the set-up, not about the workload.
+    /// Notices warn about outlive's configuration, and not about the workload.
     pub notices: Vec<String>,
 }
 
@@ -42,7 +42,7 @@ impl Action {
     }
 }
 
-/// The object that an Event is filed under.
+/// An Event names this object as its `involvedObject`.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct InvolvedObject {
     pub api_version: String,
@@ -61,7 +61,7 @@ impl InvolvedObject {
         }
     }
 
-    /// A controller's Pods come and go, and have no name yet.
+    /// Names the Pod's controller, because a controller's new Pod has no name yet and is soon replaced.
     pub fn to_controller_of(pod: &Workload) -> InvolvedObject {
         let Some(owner) = pod.meta.controller().cloned() else { return InvolvedObject::to(pod) };
         InvolvedObject { api_version: owner.api_version, kind: owner.kind, name: owner.name, uid: owner.uid }
@@ -69,7 +69,7 @@ impl InvolvedObject {
 }
 
 impl AdmissionVerdict {
-    /// The strongest thing that it does.
+    /// Returns the verdict's strongest action.
     pub fn action(&self) -> Option<Action> {
         self.actions.iter().map(|act| act.action).max()
     }

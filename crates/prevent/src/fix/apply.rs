@@ -9,7 +9,7 @@ use crate::manifest::{self, ManifestObject};
 const MISMATCH: &str = "the edited text would not read back as intended, as when an anchor is shared or a \
                         comment is in the way; edit it by hand";
 
-/// The new text, or why the file is better left alone.
+/// Returns the new text, or the reason to leave the file alone.
 pub fn apply(changes: &[WorkloadChange], text: &str) -> Result<String, &'static str> {
     // The editor finds lines by their line feed.
     if text.contains('\r') && !text.contains('\n') {

@@ -3,14 +3,14 @@
 use outlive_model::yaml::scalar::{Scalar, resolve};
 use serde_json::Value;
 
-/// Without quotes where every YAML reader takes it for the same text.
+/// Writes the text without quotes if every YAML reader would read it as the same string.
 fn word(text: &str) -> String {
     let simple = text.starts_with(|c: char| c.is_ascii_alphabetic())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.' | '/'));
     if simple && matches!(resolve(text.into()), Scalar::Text(_)) { text.into() } else { flow(&text.into()) }
 }
 
-/// On one line, and both YAML and JSON.
+/// Writes the value on one line, in a form that is both YAML and JSON.
 pub fn flow(value: &Value) -> String {
     let join = |parts: Vec<String>| parts.join(", ");
     match value {
@@ -26,7 +26,7 @@ pub fn flow_entry(key: &str, value: &Value) -> String {
     format!("{}: {}", flow(&key.into()), flow(value))
 }
 
-/// A scalar in the quotes of the one that it replaces.
+/// Writes a scalar with the same quotes as the one that it replaces.
 pub fn scalar_like(old: &str, new: &Value) -> String {
     match new.as_str() {
         Some(text) if old.starts_with('\'') && word(text) == text => format!("'{text}'"),
@@ -35,7 +35,7 @@ pub fn scalar_like(old: &str, new: &Value) -> String {
     }
 }
 
-/// `key: value` in block style, for a key at `column`. The first line has no indentation.
+/// Writes `key: value` in block style, for a key at `column`. The first line has no indentation.
 pub fn block_entry(key: &str, value: &Value, column: usize, step: usize) -> String {
     if !is_nested(value) {
         return format!("{}: {}", word(key), scalar_like("", value));
@@ -44,7 +44,7 @@ pub fn block_entry(key: &str, value: &Value, column: usize, step: usize) -> Stri
     format!("{}:\n{}{}", word(key), " ".repeat(inner), block(value, inner, step))
 }
 
-/// `- value`, for a dash at `column`.
+/// Writes `- value`, for a dash at `column`.
 pub fn block_item(value: &Value, column: usize, step: usize) -> String {
     format!("- {}", block(value, column + "- ".len(), step))
 }

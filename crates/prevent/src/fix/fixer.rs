@@ -16,7 +16,7 @@ pub struct Fixer<'a> {
     now: Timestamp,
     adds_tolerations: bool,
     taken: TakenNames,
-    /// The names of the files that could not be read whole.
+    /// These files could not be read completely.
     unreadable: HashSet<&'a str>,
 }
 
@@ -30,7 +30,7 @@ pub struct FileFix {
 pub(super) enum FileEdit {
     /// There is nothing to change, or the file has an error that is reported already.
     Unchanged,
-    /// A chart's template that is no YAML.
+    /// The file is a chart's template, and is not valid YAML.
     UnreadableTemplate,
     Refused(String),
     NewText(String),

@@ -1,7 +1,7 @@
-//! Fixes manifests in their text. An edit counts only if the result reads back as exactly what was intended.
+//! Fixes manifests by editing their text. An edit is kept only if the result reads back exactly as intended.
 //!
-//! No crate does this job. Writing a tree back loses comments and layout, and a fix has to move a whole block
-//! deeper with its comments, in YAML and in JSON, while it reads the text as kubectl does.
+//! No crate does this job. Writing a parsed tree back loses comments and layout. A fix must also indent a whole
+//! block with its comments, in YAML and in JSON, and must read the text as kubectl does.
 
 mod apply;
 mod emit;

@@ -6,7 +6,7 @@ use super::splice::Splices;
 
 const DEFAULT_STEP: usize = 2;
 
-/// The file's own indentation, from the first nested mapping of an object.
+/// Returns the file's indentation width, which it measures on the object's first nested mapping.
 pub fn step(text: &Splices, object: &YamlNode) -> usize {
     let nested = |entry: &YamlEntry| {
         let child =
@@ -26,7 +26,7 @@ pub fn nest(text: &mut Splices, pod: &YamlNode) {
     let step = step(text, pod);
     let line = |depth: usize| format!("\n{}", " ".repeat(column + depth * step));
     if pod.style == YamlStyle::Block {
-        // They go under spec, template and metadata.
+        // The annotations go under `spec.template.metadata`.
         let annotations_column = column + 3 * step;
         let mut head = format!("spec:{}template:{}", line(1), line(2));
         if let Some(annotations) = take_annotations(text, pod, annotations_column) {

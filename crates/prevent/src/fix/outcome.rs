@@ -5,18 +5,18 @@ use super::plan::FixMessage;
 use crate::finding::Level;
 use crate::manifest::{Caution, FileError, Manifests};
 
-/// What became of a file's text.
+/// This says what the command did with a file's new text.
 #[derive(Debug, PartialEq)]
 pub enum FixDelivery {
     Written,
-    /// Only as a diff, so its findings remain.
+    /// The command only showed a diff, so the file's findings remain.
     Shown,
     Failed(String),
 }
 
 #[derive(Debug)]
 pub struct FixSummary {
-    /// The workloads that were changed, or shown as changed.
+    /// This counts the workloads that were changed, or shown as changed.
     pub changed: usize,
     pub worst_remaining: Option<Level>,
     pub broken: Vec<FileError>,

@@ -1,4 +1,4 @@
-//! Decides what each workload of a file is to become, or why it stays as it is.
+//! Decides how each workload of a file changes, or why it stays as it is.
 
 use outlive_model::ObjectKind;
 use outlive_model::failover::VolumeLock;
@@ -13,7 +13,7 @@ use crate::rewrite::{self, RewriteOptions};
 use crate::rules::{BARE_POD, Rule, SLOW_EVICTION};
 use crate::tuning;
 
-/// What is to change in one file.
+/// A plan covers one file.
 #[derive(Debug, Default)]
 pub struct FixPlan {
     pub changes: Vec<WorkloadChange>,
@@ -22,10 +22,10 @@ pub struct FixPlan {
 
 #[derive(Debug)]
 pub struct WorkloadChange {
-    /// The object's place among the file's objects.
+    /// This is the object's index among the file's objects.
     pub index: usize,
     pub intended: Value,
-    /// Whether a Pod becomes a Deployment.
+    /// The change turns a Pod into a Deployment.
     pub converts: bool,
     pub note: FixMessage,
 }
@@ -33,7 +33,7 @@ pub struct WorkloadChange {
 #[derive(Debug)]
 pub struct FixMessage {
     pub line: usize,
-    /// That of the finding, where the object can be checked.
+    /// This is the finding's level. It is `None` if the object cannot be checked.
     pub level: Option<Level>,
     pub text: String,
 }
@@ -87,7 +87,7 @@ impl Planner<'_> {
         finding(self.engine, workload, &SLOW_EVICTION)
     }
 
-    /// A bare Pod becomes a Deployment first, and the tolerations then go into that.
+    /// Plans the change of one workload. A bare Pod becomes a Deployment first, which then gets the tolerations.
     fn change(
         &mut self,
         workload: &Workload,
@@ -166,7 +166,7 @@ fn convert(
     json: &Value,
     taken: &TakenNames,
 ) -> Result<(Value, Workload), rewrite::RewriteRefusal> {
-    // Only a Pod that was saved from a cluster has a uid, and what the API server added.
+    // Only a Pod that was saved from a cluster has a uid, and has the fields that the API server adds.
     let is_from_a_cluster = !pod.meta.uid.is_empty();
     let options = RewriteOptions {
         single_node_volume: rewrite::needs_recreate(&engine.facts.mounts(pod, engine.fresh_claims)),

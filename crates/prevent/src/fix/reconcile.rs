@@ -1,4 +1,4 @@
-//! The smallest edits that make a node's text mean another value.
+//! Finds the smallest edits that give a YAML node's text another value.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -19,7 +19,7 @@ struct Editor<'a, 'b> {
     step: usize,
 }
 
-/// An entry or an item of a collection, in the order in which it is to stand.
+/// A part is an entry of a mapping or an item of a sequence. A list of parts is in the order of the new text.
 enum CollectionPart {
     Kept(Range<usize>),
     Removed(Range<usize>),
@@ -27,7 +27,7 @@ enum CollectionPart {
 }
 
 impl Editor<'_, '_> {
-    /// False where the node has to be written anew, because nothing in it can stay.
+    /// Edits the node in place. Returns false if nothing in it can stay, so that the caller must replace it.
     fn edit_within(&mut self, node: &YamlNode, intended: &Value) -> bool {
         if node.to_json() == *intended {
             return true;
@@ -87,14 +87,14 @@ impl Editor<'_, '_> {
         parts
     }
 
-    /// Text takes the place of a scalar. For any other value the whole entry is written anew.
+    /// Replaces only the value if a string replaces a scalar. Otherwise it replaces the whole entry.
     fn replace_value(&mut self, entry: &YamlEntry, value: &Value, write_entry: impl FnOnce() -> String) {
         let old = &self.text.text[entry.value.span.clone()];
         if value.is_string() && entry.value.scalar().is_some() && !old.is_empty() {
             self.text.replace(entry.value.span.clone(), &emit::scalar_like(old, value));
             return;
         }
-        // A comment behind the old value stays on the key's line.
+        // A comment after the old value stays on the key's line.
         let new = write_entry();
         let (head, body) = new.split_at(new.find('\n').unwrap_or(new.len()));
         self.text.replace(entry.key_span.start..entry.value.span.end, head);
@@ -103,7 +103,7 @@ impl Editor<'_, '_> {
         }
     }
 
-    /// Items are edited in place, or removed, or appended. Nothing else is ever intended.
+    /// Edits items in place, removes them or appends them. No fix needs any other change to a sequence.
     fn sequence(&mut self, node: &YamlNode, intended: &[Value]) -> Option<Vec<CollectionPart>> {
         if intended.is_empty() {
             return None;
@@ -140,7 +140,7 @@ impl Editor<'_, '_> {
                 CollectionPart::Removed(span) if self.text.starts_its_line(span.start) => {
                     self.text.replace(self.text.lines(span.clone()), "")
                 }
-                // It shares its line with the dash of a list item, so the next entry moves up.
+                // This entry shares its line with the dash of a list item, so the next entry moves up.
                 CollectionPart::Removed(span) => {
                     let end = next_kept(&parts[at..]).map_or(span.end, |next| next.start);
                     self.text.replace(span.start..end, "");
@@ -178,7 +178,7 @@ impl Editor<'_, '_> {
             let after = &parts[at + 1..];
             match part {
                 CollectionPart::Kept(_) => {}
-                // An entry takes the comma before it along; one that has none, the comma after it.
+                // A removed entry takes the comma before it. If it comes first, it takes the comma after it.
                 CollectionPart::Removed(span) if last_kept(before).is_some() => {
                     let start = before.iter().rev().find_map(old_span).map_or(span.start, |last| last.end);
                     self.text.remove_from_flow(start..span.end);
@@ -199,7 +199,8 @@ impl Editor<'_, '_> {
         }
     }
 
-    /// A comment behind `last` stays there. `again` says that something was added after it already.
+    /// Adds a part after `last`, and leaves a comment on that line in place. `again` says that a part was added
+    /// there already.
     fn add_after(&mut self, last: &Range<usize>, new: &str, again: bool) {
         let gap = self.gap_before(last);
         let line_end = self.text.line_end(last.end);
@@ -221,7 +222,7 @@ impl Editor<'_, '_> {
     }
 }
 
-/// Comments may stand between an item's dash and its first word.
+/// Finds an item's dash. Comments may stand between the dash and the item's first word.
 fn dash_before(text: &str, item: usize) -> usize {
     let mut line_start = item;
     let dash = text[..item].split_inclusive('\n').rev().find_map(|line| {
@@ -231,7 +232,7 @@ fn dash_before(text: &str, item: usize) -> usize {
     dash.unwrap_or(item)
 }
 
-/// Where a part stands in the text as it is.
+/// Returns where a part is in the old text.
 fn old_span(part: &CollectionPart) -> Option<&Range<usize>> {
     match part {
         CollectionPart::Kept(span) | CollectionPart::Removed(span) => Some(span),

@@ -1,4 +1,4 @@
-//! Replacements in a text, all made at once, and the lines and columns that locate them.
+//! Collects replacements in a text and makes them all at once. It also finds the lines and columns for them.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ pub struct Splices<'a> {
     pub text: &'a str,
     newline: &'static str,
     edits: Vec<(Range<usize>, String)>,
-    /// Where each `\r` and `\n` stands. A search from each edit would be quadratic in a text of one line.
+    /// This lists the offset of each `\r` and `\n`. A search for each edit would be quadratic in a text of one line.
     breaks: Vec<usize>,
 }
 
@@ -36,7 +36,7 @@ impl<'a> Splices<'a> {
         }
     }
 
-    /// `None` where two edits overlap.
+    /// Returns the edited text, or `None` if two edits overlap.
     pub fn finish(mut self) -> Option<String> {
         self.edits.sort_by_key(|(range, _)| (range.start, range.end));
         let mut out = String::with_capacity(self.text.len());
@@ -62,7 +62,7 @@ impl<'a> Splices<'a> {
         self.text[self.line_start(offset)..offset].trim().is_empty()
     }
 
-    /// The end of the line on which a value ends, before its line break. A block scalar's span includes that break.
+    /// Returns the offset before the line break of a value's last line. A block scalar's span includes that break.
     pub fn line_end(&self, value_end: usize) -> usize {
         let head = &self.text[..value_end];
         match head.strip_suffix('\n') {
@@ -74,7 +74,7 @@ impl<'a> Splices<'a> {
         }
     }
 
-    /// The start of a key's line, or of the comment lines right above it that are indented alike.
+    /// Returns the start of a key's line, or of the comment lines directly above it that have the same indentation.
     pub fn start_with_comments(&self, key: usize) -> usize {
         let start = self.line_start(key);
         let column = self.column(key);
@@ -83,7 +83,8 @@ impl<'a> Splices<'a> {
         start - comments.map(str::len).sum::<usize>()
     }
 
-    /// As [`Splices::line_end`], but past the comments below that are indented beyond `column`: they belong to the value.
+    /// Returns [`Splices::line_end`], extended over the comments below that are indented beyond `column`. Those
+    /// comments belong to the value.
     pub fn end_with_comments(&self, value_end: usize, column: usize) -> usize {
         let mut end = self.line_end(value_end);
         let mut at = end;
@@ -98,7 +99,8 @@ impl<'a> Splices<'a> {
         end
     }
 
-    /// Removes a part of a flow collection. Where a comment would go with it, it stays, and the edit fails its check.
+    /// Removes a part of a flow collection. If that would remove a comment, the part stays, and the edit fails its
+    /// check.
     pub fn remove_from_flow(&mut self, range: Range<usize>) {
         let mut ended_lines =
             self.text[range.clone()].split_inclusive('\n').filter(|line| line.ends_with('\n'));
@@ -109,7 +111,8 @@ impl<'a> Splices<'a> {
         }
     }
 
-    /// Whole lines, each with the line break before it, so that the last line of a file needs none.
+    /// Extends a span to whole lines. Each line takes the line break before it, because a file's last line may have
+    /// none.
     pub fn lines(&self, span: Range<usize>) -> Range<usize> {
         let start = self.line_start(span.start);
         let end = self.line_end(span.end);

@@ -1,4 +1,4 @@
-//! What other objects among the inputs have to say about a Pod's name.
+//! Finds the other objects among the inputs that stop a Pod from becoming a Deployment of its name.
 
 use std::collections::HashMap;
 
@@ -8,12 +8,11 @@ use outlive_model::workload::Workload;
 use crate::manifest::{Caution, FileWorkload, Manifests};
 use crate::rewrite;
 
-/// The names to which other objects among the inputs have a claim.
 #[derive(Default)]
 pub struct TakenNames {
-    /// By namespace and name, whether each Deployment came from a Pod.
+    /// This says for each Deployment, by namespace and name, whether it was made from a Pod.
     deployments: HashMap<(String, String), bool>,
-    /// By a Pod's name, a file that looks like a patch for it and belongs to no known kustomization.
+    /// This maps a Pod's name to a file that looks like a patch for it, and that no known kustomization names.
     patched_pods: HashMap<String, String>,
 }
 
@@ -34,7 +33,8 @@ impl TakenNames {
         taken
     }
 
-    /// Variants of one Pod, as in overlays, become variants of one Deployment.
+    /// Returns whether another Deployment has this name. One that was made from a Pod does not count, because
+    /// overlays can hold several variants of the same Pod.
     pub fn blocks(&self, deployment: &Workload) -> bool {
         let key = (deployment.meta.namespace.clone(), deployment.meta.name.clone());
         self.deployments.get(&key) == Some(&false)

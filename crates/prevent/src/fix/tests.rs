@@ -77,7 +77,7 @@ fn a_pod_is_left_alone_where_a_deployment_has_its_name() {
     assert_eq!(fixed(text, false).unwrap(), text);
 }
 
-/// One object in one of the ways in which people and tools write it. Block styles get numbered comments.
+/// Writes an object in one of the styles that people and tools use. Block styles get numbered comments.
 fn written(object: &Value, style: usize) -> String {
     let block = |object: &Value, step| {
         let lines: Vec<_> = object
@@ -138,7 +138,7 @@ fn object() -> impl Strategy<Value = Value> {
     })
 }
 
-/// Kubernetes' `ToleratesTaint`, for a NoExecute taint without a value.
+/// Does what Kubernetes' `ToleratesTaint` does, for a NoExecute taint without a value.
 fn tolerates(entry: &Value, key: &str) -> bool {
     (entry["key"].is_null() || entry["key"] == key)
         && (entry["effect"].is_null() || entry["effect"] == "NoExecute")

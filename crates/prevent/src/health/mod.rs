@@ -1,4 +1,4 @@
-//! Decides, from what was read of an installation, whether its webhook works.
+//! Decides whether the webhook works, from what `outlive status` read of the installation.
 
 mod observed;
 mod reasons;
@@ -24,7 +24,7 @@ const LONGEST_WAIT: SignedDuration = SignedDuration::from_secs(60);
 
 #[derive(Debug)]
 pub struct WebhookHealth {
-    /// What the webhook answered, where the API server reached it.
+    /// This is the webhook's answer to the probe, if the API server reached the webhook.
     pub webhook: Option<WebhookEcho>,
     pub probe: DryRunProbe,
     pub namespaces: Vec<OptedInNamespace>,
@@ -160,7 +160,7 @@ impl WebhookHealth {
         self.webhook = Some(echo.clone());
     }
 
-    /// It may explain why the webhook did not answer.
+    /// Checks the webhook's Deployment, which may explain why the webhook did not answer.
     fn check_deployment(&mut self, observed: &ObservedInstallation) {
         if self.webhook.is_some() {
             return;
@@ -174,7 +174,7 @@ impl WebhookHealth {
         }
     }
 
-    /// It comes last, because a known problem is a better answer than a doubt.
+    /// This check comes last, because a known problem is a better answer than "cannot tell".
     fn check_unread_pods(&mut self, observed: &ObservedInstallation) -> Result<(), HealthUnknown> {
         let ReadResult::Failed(cause) = &observed.waiting else { return Ok(()) };
         if self.problems.is_empty() && self.namespaces.iter().any(|each| rewrites(each, observed)) {

@@ -1,4 +1,4 @@
-//! What was read of an installation, and which dry runs to send to it.
+//! Holds what `outlive status` read of an installation, and chooses the dry runs to send to it.
 
 use std::fmt;
 
@@ -20,19 +20,19 @@ const NAMESPACES_TRIED: usize = 5;
 
 #[derive(Default)]
 pub struct ObservedInstallation {
-    /// The namespace that outlive is installed in.
+    /// outlive is installed in this namespace.
     pub home: String,
     pub mutating: ReadResult<Registration>,
     pub validating: ReadResult<Registration>,
     pub policies: Policies,
-    /// Why the policies could not be read.
+    /// This says why the policies could not be read.
     pub policies_unread: Option<String>,
     pub namespaces: Vec<MetaOnly>,
     pub webhook_deployment: ReadResult<Value>,
     pub rewriter_deployment: ReadResult<Value>,
     pub waiting: ReadResult<PodsAwaitingRewrite>,
     pub replicas: ReadResult<WebhookReplicas>,
-    /// The last one that was sent.
+    /// This is the last probe that was sent, with its result.
     pub probe: Option<(DryRunProbe, ProbeResult)>,
 }
 
@@ -75,12 +75,11 @@ fields! {
     }
 }
 
-/// A namespace that has opted in.
 #[derive(Debug)]
 pub struct OptedInNamespace {
     pub name: String,
     pub opt_in: OptIn,
-    /// The registration leaves it out, whatever its label says.
+    /// The registration excludes the namespace, whatever its label says.
     pub excluded: bool,
 }
 
@@ -92,15 +91,15 @@ pub struct DryRunProbe {
 
 pub enum ProbeResult {
     Answered(WebhookEcho),
-    /// The validating webhook would have denied it.
+    /// The API server admitted the probe, so it did not reach the validating webhook, which denies every probe.
     Admitted,
     /// The API server could not call the webhook, and fails closed.
     CallFailed(String),
-    /// Something else refused it first.
+    /// Something else refused the probe before it reached the webhook.
     Blocked(String),
 }
 
-/// How many Pods wait for the rewriter, and the one that has waited longest.
+/// This counts the Pods that wait for the rewriter, and names the one that has waited longest.
 #[derive(Debug, Clone, PartialEq)]
 pub struct PodsAwaitingRewrite {
     pub pods: usize,
@@ -129,7 +128,7 @@ impl ObservedInstallation {
         opted_in
     }
 
-    /// The dry runs to try in turn, until one is not blocked. There is at least one.
+    /// Returns at least one dry run. The caller tries them in order, until one is not blocked.
     pub fn probes(&self) -> Vec<DryRunProbe> {
         let checked = self.opted_in().into_iter().filter(|each| !each.excluded).take(NAMESPACES_TRIED);
         let mut probes: Vec<_> =

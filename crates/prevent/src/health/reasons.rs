@@ -1,4 +1,4 @@
-//! All that can be said of an installation's health.
+//! Lists everything that `outlive status` can say about an installation's health.
 
 use jiff::Timestamp;
 
@@ -22,13 +22,13 @@ pub enum HealthProblem {
     NoReadyReplica,
 }
 
-/// It works now, but would not through a node's loss.
+/// The webhook works now, but would stop working if a node died.
 #[derive(Debug, PartialEq)]
 pub enum HealthWarning {
     ReplicasShareANode { node: String },
 }
 
-/// Worth knowing, though nothing is broken.
+/// The user should know this, although nothing is broken.
 #[derive(Debug, PartialEq)]
 pub enum HealthNotice {
     RegistrationUnread { phase: RegistrationKind, cause: String },
@@ -41,7 +41,7 @@ pub enum HealthNotice {
     PodsUnread(String),
 }
 
-/// Nothing was seen to be broken, and yet it was not seen to work.
+/// The checks found nothing broken, but they did not see the webhook work either.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum HealthUnknown {
     #[error("cannot tell: no dry run was sent")]

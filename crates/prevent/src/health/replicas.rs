@@ -1,16 +1,17 @@
-//! Whether the webhook's replicas share a node though they need not.
+//! Decides whether the webhook's replicas share a node although they could be spread.
 
 use outlive_model::cluster::Pod;
 use outlive_model::object::node::Node;
 
-/// The webhook's Pods, and the nodes that they could be on.
+/// This holds the webhook's Pods, and the nodes that could run them.
 pub struct WebhookReplicas {
     pub pods: Vec<Pod>,
     pub nodes: Vec<Node>,
 }
 
 impl WebhookReplicas {
-    /// The node that runs all of them, where another would take one. Kubernetes never moves a Pod back by itself.
+    /// Returns the node that runs every replica, if another node could run one. Kubernetes never spreads running
+    /// Pods.
     pub fn shared_node(&self) -> Option<&str> {
         let serving: Vec<_> = self.pods.iter().filter(|pod| pod.ready && !pod.is_terminating()).collect();
         let [first, _, ..] = serving[..] else { return None };

@@ -8,7 +8,7 @@ fn echo() -> WebhookEcho {
     WebhookEcho { mutated: true, ..WebhookEcho::default() }
 }
 
-/// An installation in order, whose probe had this result.
+/// Returns a healthy installation whose probe had this result.
 fn installed(result: ProbeResult) -> ObservedInstallation {
     let shop = json!({"metadata": {"name": "shop", "labels": {"outlive.dev/mode": "enforce"}}});
     ObservedInstallation {

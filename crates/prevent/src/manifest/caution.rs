@@ -1,4 +1,4 @@
-//! Recognises what looks like a plain manifest and is not, so that `fix` leaves it alone.
+//! Recognises objects that only look like plain manifests, so that `fix` leaves them alone.
 
 use std::fmt;
 
@@ -8,27 +8,27 @@ use outlive_model::{ObjectKind, vendors};
 
 use super::{ManifestObject, Surroundings};
 
-/// Why an object must stay as it is written.
+/// A caution is a reason why an object must stay as it is written.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Caution {
-    /// SOPS has encrypted its file, but nothing that the rules read.
+    /// SOPS has encrypted parts of the object's file, but no field that the rules read.
     Signed,
     Encrypted,
     Template,
-    /// A variable of Flux stands where no text may.
+    /// A Flux variable stands in a field that cannot be a string.
     Variables,
     StaticPodFolder,
     LooksStatic,
-    /// The kustomization that names its file.
+    /// The named kustomization uses the object's file as a patch.
     PatchOf(String),
-    /// What shows that it is only a part of an object.
+    /// The object is incomplete. The text says how that shows.
     Partial(&'static str),
-    /// The file that refers to this Pod.
+    /// The named file refers to this Pod.
     TargetOf(String),
 }
 
 impl Caution {
-    /// The reasons that hold even where the object cannot be read.
+    /// Returns a caution that applies even if the object cannot be read.
     pub(super) fn of_object(object: &ManifestObject, surroundings: &Surroundings) -> Option<Caution> {
         if object.encrypted && has_ciphertext(&object.node) {
             return Some(Caution::Encrypted);
@@ -42,7 +42,8 @@ impl Caution {
         None
     }
 
-    /// Reasons not to check a workload come before those that only forbid an edit.
+    /// Returns the first caution that applies. Those that prevent a check come before those that only prevent an
+    /// edit.
     pub(super) fn of_workload(
         object: &ManifestObject,
         workload: &Workload,
@@ -70,7 +71,7 @@ impl Caution {
         None
     }
 
-    /// Whether the rules still say something true about the object.
+    /// Returns whether the rules' findings on the object would still be true.
     pub fn allows_checking(&self) -> bool {
         matches!(self, Caution::Signed | Caution::Template | Caution::Variables | Caution::TargetOf(_))
     }
@@ -101,7 +102,7 @@ impl fmt::Display for Caution {
     }
 }
 
-/// No rule reads the values of a container's variables.
+/// Ignores `env`, because no rule reads the values of a container's variables.
 fn has_ciphertext(node: &YamlNode) -> bool {
     let mut entries = node.entries().iter().filter(|entry| !matches!(entry.key.as_str(), "sops" | "env"));
     node.as_str().is_some_and(|text| text.starts_with("ENC["))
@@ -117,7 +118,7 @@ fn has_directive(node: &YamlNode) -> bool {
         || node.entries().iter().any(|entry| is_directive(&entry.key) || has_directive(&entry.value))
 }
 
-/// Something without which the API server refuses the object.
+/// Names a missing part without which the API server would refuse the object.
 fn missing_part(node: &YamlNode, kind: ObjectKind, surroundings: &Surroundings) -> Option<&'static str> {
     let pod = at(node, kind.pod_spec());
     // A Rollout may borrow its template from a Deployment.
@@ -147,7 +148,7 @@ fn missing_part(node: &YamlNode, kind: ObjectKind, surroundings: &Surroundings) 
     None
 }
 
-/// A static Pod is a part of its node, and may not refer to any object of the API server.
+/// A static Pod uses its node's network and files, and may not refer to any object of the API server.
 fn looks_static(node: &YamlNode, workload: &Workload) -> bool {
     let volumes = items(Some(node), "/spec/volumes");
     let host_paths: Vec<_> =
@@ -180,7 +181,7 @@ fn refers_to_api_objects(node: &YamlNode) -> bool {
             .any(|entry| REFERENCES.contains(&entry.key.as_str()) || refers_to_api_objects(&entry.value))
 }
 
-/// Braces are valid in no name and no label, unlike in annotations and arguments.
+/// Looks for `{{` in names and labels. Braces are never valid there, unlike in annotations and arguments.
 fn has_templated_identity(node: &YamlNode) -> bool {
     let labels = at(node, "/metadata/labels").map_or(&[][..], YamlNode::entries);
     let names = ["/metadata/name", "/metadata/generateName", "/metadata/namespace"];
@@ -189,7 +190,7 @@ fn has_templated_identity(node: &YamlNode) -> bool {
     values.filter_map(YamlNode::as_str).any(|text| text.contains("{{"))
 }
 
-/// What a JSON pointer of plain keys leads to, unless that is null.
+/// Returns the value at a JSON pointer of plain keys, unless that value is null.
 fn at<'a>(node: &'a YamlNode, pointer: &str) -> Option<&'a YamlNode> {
     pointer.split('/').skip(1).try_fold(node, YamlNode::get).filter(|found| !found.is_null())
 }

@@ -1,4 +1,4 @@
-//! Reads one file by itself, so that many can be read side by side.
+//! Reads one file without looking at the others, so that many files can be read in parallel.
 
 use std::ops::Range;
 
@@ -15,45 +15,43 @@ use super::makers::makes_workloads;
 use super::variables::{self, Retyped};
 use super::{Caution, FileError, ManifestObject, SourceFile, Surroundings, objects};
 
-/// Serde's errors repeat the value at fault, which can be of any length.
+/// Serde's errors quote the wrong value, which can be of any length.
 const MAX_CAUSE: usize = 300;
 
 pub struct ManifestFile {
     pub source: SourceFile,
     pub workloads: Vec<FileWorkload>,
-    /// Documents that cannot be read for a known reason, by the line on which they start.
+    /// This lists the documents that cannot be read for a known reason, each with its first line.
     pub unread: Vec<(usize, Caution)>,
     pub is_chart_template: bool,
     pub is_role_template: bool,
-    /// Its own claims, which count before those of other files.
+    /// The file's own claims take precedence over the claims of other files.
     pub(super) claims: Table<Claim>,
 }
 
-/// A workload as it stands in a file.
 pub struct FileWorkload {
     pub workload: Box<Workload>,
     pub outline: Outline,
-    /// Its place among the file's objects.
+    /// This is the workload's index among the file's objects.
     pub index: usize,
     pub caution: Option<Caution>,
 }
 
-/// A file, and what it adds to the others.
+/// This holds a file, and what it contributes to the checks of the other files.
 pub struct ParsedFile {
     pub(super) file: ManifestFile,
     pub(super) facts: Vec<Fact>,
     pub(super) broken: Vec<FileError>,
     pub(super) other_objects: usize,
     pub(super) not_manifests: usize,
-    /// The kind of each object that makes workloads.
+    /// This lists the kind of each object that creates workloads.
     pub(super) makers: Vec<String>,
 }
 
-/// The place at fault, and the cause.
 type Fault = (Range<usize>, String);
 
 impl ParsedFile {
-    /// `namespace` is that of objects that name none.
+    /// Objects that name no namespace get `namespace`.
     pub fn new(source: SourceFile, namespace: &str, surroundings: &Surroundings) -> ParsedFile {
         let mut workloads = Vec::new();
         let mut facts = Vec::new();
@@ -108,14 +106,14 @@ impl ParsedFile {
                 },
             }
         }
-        // One MAC covers all the documents of a file.
+        // One SOPS MAC covers all the documents of a file, so an edit of any document breaks it.
         if encrypted {
             for written in &mut workloads {
                 written.caution.get_or_insert(Caution::Signed);
             }
         }
         let mut claims = Table::default();
-        // Only the file's own workloads look here.
+        // Only the file's own workloads use this table.
         if !workloads.is_empty() {
             for fact in &facts {
                 if let Some(claim) = fact.claim() {
@@ -131,7 +129,7 @@ impl ParsedFile {
 }
 
 impl ManifestObject {
-    /// `None` for what no rule reads.
+    /// Returns `None` for an object that no rule reads.
     fn read(&self, namespace: &str) -> Result<Option<InventoryObject>, Fault> {
         let ManifestObject { api_version, kind, node, .. } = self;
         if !api_version.is_empty()
@@ -144,9 +142,9 @@ impl ManifestObject {
         Err((Outline::of(node).locate(field), cause))
     }
 
-    /// Returns a JSON pointer to each variable that stood where no text may.
+    /// Fills in Flux's variables. Returns a JSON pointer to each one that stood in a field that cannot be a string.
     fn resolve_variables(&mut self, written: &str) -> Vec<(String, Retyped)> {
-        /// Each one has the object read again.
+        /// The object is read again for each variable, so their number is limited.
         const MOST: usize = 64;
         let mut retyped = Vec::new();
         let Some(kind) = ObjectKind::of(group_of(&self.api_version), &self.kind) else { return retyped };
@@ -163,7 +161,8 @@ impl ManifestObject {
         retyped
     }
 
-    /// kubectl would refuse these, so passing over them would pass a workload unseen.
+    /// Returns why the object's kind or apiVersion is wrong. To skip such an object would leave a workload
+    /// unchecked.
     fn mislabelled(&self) -> Option<String> {
         let built_in = self.node.get("spec").is_some() && !group_of(&self.api_version).contains('.');
         if !built_in {
@@ -195,7 +194,7 @@ impl ManifestObject {
         ObjectKind::WORKLOADS.into_iter().filter_map(pod_spec).any(|spec| spec.get("containers").is_some())
     }
 
-    /// Keeping track of the path is slow, so an object that has failed is read again to find the field.
+    /// Reads a failed object again to find the wrong field. Tracking the path is too slow for the first read.
     fn fault(&self, kind: ObjectKind, error: &serde_json::Error) -> Fault {
         let mut track = Track::new();
         let _ = InventoryObject::read(kind, "", Deserializer::new(&self.node, &mut track));

@@ -1,4 +1,4 @@
-//! What a kustomization says about other files: which it builds, which are patches, and which Pods it refers to.
+//! Reads from a kustomization which files it builds, which files are patches, and which Pods it refers to.
 
 use outlive_model::yaml::YamlNode;
 
@@ -11,16 +11,16 @@ pub struct Kustomization {
     pub components: Vec<String>,
     pub patch_files: Vec<String>,
     pub targets: Vec<KustomizeTarget>,
-    /// Whether it puts a prefix or a suffix on names.
+    /// The kustomization adds a prefix or a suffix to names.
     pub renames: bool,
-    /// It is built only as a part of another.
+    /// A Component is built only as a part of another kustomization.
     pub is_component: bool,
 }
 
-/// A reference that a Pod would stop or start to match by becoming a Deployment.
+/// A Pod would stop or start matching this reference if it became a Deployment.
 #[derive(Debug, Clone)]
 pub struct KustomizeTarget {
-    /// Empty for any name.
+    /// An empty name matches every Pod.
     name: String,
 }
 
@@ -34,7 +34,7 @@ impl KustomizeTarget {
     }
 }
 
-/// Gives the text of a file that the kustomization names.
+/// Returns the text of a file that the kustomization names.
 type ReadFile<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 impl Kustomization {
@@ -111,7 +111,7 @@ impl Kustomization {
             match entry.key.as_str() {
                 "target" | "source" | "select" | "objref" => self.add_selector(&entry.value),
                 "reject" => entry.value.items().iter().for_each(|selector| self.add_selector(selector)),
-                // A chart's values are not Kustomize's words.
+                // Keys in a chart's values mean nothing to Kustomize.
                 "helmCharts" => {}
                 _ => self.add_references(&entry.value),
             }
@@ -123,7 +123,7 @@ impl Kustomization {
         if selector.entries().is_empty() {
             return;
         }
-        // Without a kind it matches both, but the paths that it changes or reads move.
+        // A selector without a kind matches the Pod and its Deployment, but the fields that it refers to move.
         let may_be_either = |kind: &str| matches!(kind, "" | "Pod" | "Deployment") || is_pattern(kind);
         let kinds = word(selector, "kind");
         let kinds = kinds.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).unwrap_or(kinds);

@@ -1,10 +1,10 @@
-//! Objects that make workloads of which the files say too little.
+//! Recognises objects that create workloads which the files do not show, such as a HelmRelease.
 
 use outlive_model::object::group_of;
 
 use super::ManifestObject;
 
-/// By their API group and kind.
+/// Each entry is an API group and a kind.
 const KNOWN: [(&str, &str); 18] = [
     ("helm.toolkit.fluxcd.io", "HelmRelease"),
     ("helm.cattle.io", "HelmChart"),
@@ -25,7 +25,7 @@ const KNOWN: [(&str, &str); 18] = [
     ("serving.knative.dev", "Service"),
     ("kubevirt.io", "VirtualMachine"),
 ];
-/// An operator's resource that has one of these in its spec runs Pods.
+/// An operator's resource probably runs Pods if its spec has one of these keys.
 const SIGNS: [&str; 8] = [
     "replicas",
     "replicaCount",
@@ -44,7 +44,7 @@ pub fn makes_workloads(object: &ManifestObject) -> bool {
     let has_any = |keys: &[&str]| {
         object.node.get("spec").is_some_and(|spec| keys.iter().any(|key| spec.get(key).is_some()))
     };
-    // With these, what Flux applies differs from the files.
+    // With these keys, Flux applies something other than what the files say.
     let changes_files =
         group == "kustomize.toolkit.fluxcd.io" && has_any(&["patches", "postBuild", "components"]);
     KNOWN.contains(&(group, &object.kind)) || (is_an_operators && has_any(&SIGNS)) || changes_files

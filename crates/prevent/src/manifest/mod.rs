@@ -1,4 +1,4 @@
-//! Reads manifests: all the facts first, so that a claim in another file counts.
+//! Collects the manifests of all input files before any rule runs, so that a rule sees a claim in another file.
 
 mod caution;
 mod file;
@@ -31,21 +31,21 @@ pub struct Manifests {
     pub files: Vec<ManifestFile>,
     pub inventory: Inventory,
     pub broken: Vec<FileError>,
-    /// What else the user should know about the inputs, each as a sentence.
+    /// Each notice is a sentence that the user should read about the inputs.
     pub notices: Vec<String>,
-    /// Objects of kinds that no rule reads.
+    /// This counts the objects of kinds that no rule reads.
     pub other_objects: usize,
     pub not_manifests: usize,
-    /// How many objects of each kind make workloads that cannot be judged.
+    /// This counts, by kind, the objects that create workloads which cannot be checked.
     pub makers: BTreeMap<String, usize>,
     pub charts: usize,
-    /// Those at the top.
+    /// This counts only the top-level kustomizations.
     pub kustomizations: usize,
-    /// Whether both were rendered.
+    /// The charts and the kustomizations were rendered.
     pub is_rendered: bool,
 }
 
-/// A file, or a part of one, that could not be read or written.
+/// A file, or a part of one, could not be read or written.
 #[derive(Debug, Clone, PartialEq)]
 pub struct FileError {
     pub file: String,
@@ -64,7 +64,7 @@ impl FileError {
 }
 
 impl Manifests {
-    /// The order counts: of two volumes or classes with one name, the later one stays.
+    /// Adds a file. If two volumes or two classes have the same name, the one that is added later wins.
     pub fn add(&mut self, parsed: ParsedFile) {
         for fact in parsed.facts {
             self.inventory.add(fact);
@@ -78,7 +78,7 @@ impl Manifests {
         self.not_manifests += parsed.not_manifests;
     }
 
-    /// What could not be read. A template need not be YAML, so it is never among that.
+    /// Returns what could not be read. Errors in templates are left out, because a template need not be valid YAML.
     pub fn errors(&self) -> Vec<FileError> {
         let templates = self.files.iter().filter(|file| file.is_chart_template || file.is_role_template);
         let templates: HashSet<_> = templates.map(|file| &file.source.name).collect();
@@ -90,7 +90,7 @@ impl Manifests {
         names.filter(|name| self.broken.iter().any(|broken| broken.file == *name))
     }
 
-    /// Call it once all files are added.
+    /// Counts the Pods that each PodDisruptionBudget selects. Call this after all files are added.
     pub fn count_for_budgets(&mut self) {
         let written = self.files.iter().flat_map(|file| &file.workloads);
         self.inventory.count_for_budgets(written.map(|each| &*each.workload));

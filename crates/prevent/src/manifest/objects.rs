@@ -6,17 +6,17 @@ use outlive_model::yaml::{self, Scalar, YamlContent, YamlError, YamlNode};
 
 const UNRENDERED_TEMPLATE: &str = "this is an unrendered Helm template; check the output of `helm template`";
 
-/// A document, or an item of a list. What is no manifest has neither kind nor version.
+/// This is a document, or an item of a list. The kind and the version are empty if it is not a manifest.
 #[derive(Debug)]
 pub struct ManifestObject {
     pub api_version: String,
     pub kind: String,
     pub node: YamlNode,
-    /// Its document was written by SOPS.
+    /// SOPS wrote the object's document.
     pub encrypted: bool,
 }
 
-/// Each document's objects or its error, in order. A YAML document is not read before it is asked for.
+/// Returns each document's objects or its error, in order. It reads a YAML document only when that is needed.
 pub fn objects(text: &str) -> impl Iterator<Item = Result<ManifestObject, YamlError>> {
     let mut is_template = false;
     documents(text).flat_map(move |document| {
@@ -29,7 +29,7 @@ pub fn objects(text: &str) -> impl Iterator<Item = Result<ManifestObject, YamlEr
                     object.encrypted = encrypted;
                 }
             }
-            // Every document of a template fails for the same reason, which is said once.
+            // Every document of a template fails for the same reason, so only the first gets an error.
             Err(error) if let Some(offset) = template_action(text, error.offset) => {
                 if !is_template {
                     is_template = true;
@@ -62,7 +62,7 @@ fn documents(text: &str) -> Box<dyn Iterator<Item = Result<YamlNode, YamlError>>
     }
 }
 
-/// The Go template action that a document failed on: one on the failing line, or one that opens a line.
+/// Finds the Go template action that made a document fail. It is on the failing line, or it starts a line.
 fn template_action(text: &str, failed_at: usize) -> Option<usize> {
     let document = document_around(text, failed_at);
     let mut line_start = document.start;
@@ -88,7 +88,7 @@ fn action_in(line: &str) -> Option<usize> {
     }
 }
 
-/// The lines around an offset, up to the document markers above and below.
+/// Returns the lines around an offset, up to the document markers above and below.
 fn document_around(text: &str, offset: usize) -> Range<usize> {
     let is_inside = |line: &&str| !line.starts_with("---") && !line.starts_with("...");
     let line_start = text[..offset].rfind('\n').map_or(0, |at| at + 1);

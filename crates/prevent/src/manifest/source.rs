@@ -1,4 +1,4 @@
-//! A file's text, and places in it.
+//! Decodes a file's text, and turns offsets in it into lines and columns.
 
 use std::ops::Range;
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -6,33 +6,33 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use outlive_model::text::{CI_COMMAND, is_unprintable};
 
-/// How much of a long line is shown on either side of the place.
+/// An excerpt of a long line shows this many bytes on each side of the marked part.
 const MARGIN: usize = 60;
 
 #[derive(Debug)]
 pub struct SourceFile {
     pub name: String,
     pub text: String,
-    /// The text is what a program made of that file.
+    /// The text is the output of helm or kustomize for this file.
     pub is_rendered: bool,
     encoding: &'static Encoding,
     has_byte_order_mark: bool,
-    /// The file's bytes, where the text has U+FFFD in place of some of them.
+    /// The file's bytes are kept if the text has U+FFFD in place of some of them.
     inexact: Option<Vec<u8>>,
     line_starts: OnceLock<Vec<usize>>,
-    /// The last offset asked for and its column, because minified JSON is one very long line.
+    /// This remembers the last offset and its column, because minified JSON is one very long line.
     cursor: Mutex<(usize, usize)>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct SourceLocation {
-    /// From 1, as is the column, which counts characters.
+    /// Lines and columns start at 1. The column counts characters.
     pub line: usize,
     pub column: usize,
-    /// The line, or a part of it, safe to print.
+    /// The excerpt is the line or a part of it, and is safe to print.
     pub excerpt: String,
     pub marked: Range<usize>,
-    /// It is in rendered text, so the file has no such line.
+    /// The location is in rendered text, so the file itself has no such line.
     pub is_rendered: bool,
 }
 
@@ -58,19 +58,19 @@ impl SourceFile {
         }
     }
 
-    /// Why the text cannot be written back to the same bytes.
+    /// Returns why the text cannot be written back as the same bytes.
     pub fn decoding_fault(&self) -> Option<String> {
         self.inexact.as_ref()?;
         let at = self.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
         Some(format!("line {} is not valid {}", self.location(at..at).line, self.encoding.name()))
     }
 
-    /// The bytes that were read.
+    /// Returns the bytes that were read.
     pub fn bytes(&self) -> Vec<u8> {
         self.inexact.clone().unwrap_or_else(|| self.encode(&self.text))
     }
 
-    /// Another text, in the file's encoding.
+    /// Encodes another text in the file's encoding.
     pub fn encode(&self, text: &str) -> Vec<u8> {
         let text = if self.has_byte_order_mark { format!("\u{feff}{text}") } else { text.to_owned() };
         if self.encoding == UTF_16LE {

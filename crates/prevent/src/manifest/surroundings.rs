@@ -1,30 +1,30 @@
-//! What the folders and files around a manifest say about it.
+//! Describes what the folders and files around a manifest say about it.
 
 use std::sync::Arc;
 
 use super::KustomizeTarget;
 
-/// Standard input has none.
+/// Standard input has the default surroundings, which are empty.
 #[derive(Debug, Clone, Default)]
 pub struct Surroundings {
     pub in_chart_templates: bool,
-    /// Of an Ansible role.
+    /// The file is among the templates of an Ansible role.
     pub in_role_templates: bool,
     pub in_static_pod_folder: bool,
-    /// A kustomization that names the file as a patch.
+    /// This kustomization names the file as a patch.
     pub patch_of: Option<String>,
-    /// Whether a kustomization lists the file as a resource.
+    /// A kustomization lists the file as a resource.
     pub is_resource: bool,
-    /// The kustomizations that build the file, directly or through others.
+    /// These kustomizations build the file, directly or through others.
     pub overlays: Vec<Arc<Overlay>>,
 }
 
 #[derive(Debug)]
 pub struct Overlay {
     pub name: String,
-    /// Its own, and those of its components.
+    /// The targets include those of the overlay's components.
     pub targets: Vec<KustomizeTarget>,
-    /// Whether it or one of its bases changes names.
+    /// The overlay or one of its bases changes names.
     pub renames: bool,
 }
 

@@ -1,8 +1,8 @@
-//! Flux's `${VAR}` and `${VAR:=default}`, which stand for their default, or for a value that is not known.
+//! Resolves Flux's `${VAR}` and `${VAR:=default}`. A variable stands for its default, or else for an unknown value.
 
 use outlive_model::yaml::{Scalar, YamlContent, YamlNode, scalar};
 
-/// Puts each default in its variable's place. It stays text for now.
+/// Replaces each variable with its default. The value stays a string until [`retype`] changes it.
 pub fn fill_in_defaults(node: &mut YamlNode) {
     match &mut node.content {
         YamlContent::Scalar(Scalar::Text(text)) if text.contains("${") => *text = with_defaults(text),
@@ -31,14 +31,15 @@ fn with_defaults(text: &str) -> String {
     out
 }
 
-/// What became of a value that was written as a variable, where no text may stand.
+/// This says what became of a variable in a field that cannot be a string.
 #[derive(PartialEq)]
 pub enum Retyped {
     ToItsDefault,
     ToUnknown,
 }
 
-/// `path` leads to a value of the wrong type. `None` unless `written`, the file's text, has a variable there.
+/// Converts the value at `path`, which has the wrong type. Returns `None` if `written`, the file's text, has no
+/// variable there.
 pub fn retype(node: &mut YamlNode, path: &[String], written: &str) -> Option<Retyped> {
     let value = path.iter().try_fold(node, |node, step| match &mut node.content {
         YamlContent::Sequence(items) => items.get_mut(step.parse::<usize>().ok()?),

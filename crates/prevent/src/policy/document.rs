@@ -1,6 +1,6 @@
-//! A policy as it is written. The reader and the JSON Schema both come from these types.
+//! Defines a policy as users write it. The reader and the JSON Schema both come from these types.
 //!
-//! Their doc comments are the schema's descriptions, which editors show to users.
+//! The doc comments on fields become the schema's descriptions, which editors show to users.
 
 use std::collections::BTreeMap;
 
@@ -23,9 +23,9 @@ pub struct Document {
     pub rules: Option<Levels>,
     pub tolerations: Option<Tolerations>,
     pub cluster: Option<Cluster>,
-    /// Helm hooks, Velero restores and interactive Pods pass both Pod rules
+    /// If true, Helm hooks, Velero restores and interactive Pods are exempt from bare-pod and one-off-pod.
     pub builtin_exemptions: Option<bool>,
-    /// outlive.dev/ignore is honoured
+    /// If true, the annotation outlive.dev/ignore can exempt a workload.
     pub annotation_exemptions: Option<bool>,
     pub exemptions: Option<Vec<OrBlank<Exemption>>>,
 }
@@ -49,11 +49,11 @@ pub struct SecondsByTaint {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Cluster {
-    /// something frees the Pods of dead nodes
+    /// Set this to true if another tool frees the Pods of dead nodes.
     pub releases_dead_nodes: Option<bool>,
 }
 
-/// A part of an exemption: left out, blank or filled.
+/// A part of an exemption can be left out, blank or filled.
 pub type Part<T> = Option<OrBlank<T>>;
 
 #[derive(Deserialize, JsonSchema)]
@@ -65,7 +65,7 @@ pub struct Exemption {
     #[serde(default, deserialize_with = "present")]
     #[schemars(length(min = 1))]
     pub namespaces: Part<Vec<OrBlank<Pattern>>>,
-    /// NAME or KIND/NAME
+    /// Each item is NAME or KIND/NAME.
     #[serde(default, deserialize_with = "present")]
     #[schemars(length(min = 1))]
     pub workloads: Part<Vec<OrBlank<Pattern>>>,
@@ -78,7 +78,7 @@ pub struct Exemption {
     #[serde(default, deserialize_with = "present")]
     pub selector: Part<Selector>,
     pub reason: Option<Reason>,
-    /// a date in UTC, or a time
+    /// The exemption ends after this date in UTC, or at this time.
     #[serde(default, deserialize_with = "present")]
     pub until: Part<Until>,
 }

@@ -1,4 +1,4 @@
-//! Who and what a policy excuses from a rule, and until when.
+//! Decides whether a policy's exemption covers a workload.
 
 use jiff::{SignedDuration, Timestamp};
 use outlive_model::ObjectKind;
@@ -10,19 +10,19 @@ use outlive_model::workload::Workload;
 use crate::rules::Rule;
 
 fields! {
-    /// Who sent a request.
+    /// This user sent the request.
     pub struct User {
         pub username: String,
         pub groups: List<String>,
     }
 }
 
-/// It applies when all the parts that are given match; `users` and `groups` together are one part.
+/// An exemption applies if all the parts that it has match. `users` and `groups` together count as one part.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Exemption {
     pub rules: Vec<&'static Rule>,
     pub namespaces: Vec<String>,
-    /// Each a name, or a kind and a name.
+    /// Each item is `NAME` or `KIND/NAME`.
     pub workloads: Vec<String>,
     pub users: Vec<String>,
     pub groups: Vec<String>,
@@ -41,7 +41,7 @@ impl Exemption {
         (anyone || user.is_some_and(named)) && self.covers_for_some_user(rule, workload, now)
     }
 
-    /// Whether all its parts but `users` and `groups` match.
+    /// Returns whether all parts match, apart from `users` and `groups`.
     pub fn covers_for_some_user(&self, rule: &Rule, workload: &Workload, now: Timestamp) -> bool {
         let selects = |selector: &LabelSelector| {
             let own = &workload.meta.labels;
@@ -55,7 +55,7 @@ impl Exemption {
             && self.until.is_none_or(|until| now < until)
     }
 
-    /// A controller's Pod goes by the workload that a person wrote.
+    /// Returns whether `workloads` names this workload. A controller's Pod goes by the name of its workload.
     fn names(&self, workload: &Workload) -> bool {
         let source = workload.source_workload().filter(|_| workload.kind == ObjectKind::Pod);
         let (kind, name) = source.unwrap_or((workload.kind, workload.meta.display_name()));
@@ -65,7 +65,7 @@ impl Exemption {
         })
     }
 
-    /// What to tell of one that ends within two weeks.
+    /// Returns a warning if the exemption ends within two weeks.
     pub fn warning(&self, now: Timestamp) -> Option<String> {
         const SOON: SignedDuration = SignedDuration::from_hours(14 * 24);
         let until = self.until.filter(|&until| now < until && until.duration_since(now) <= SOON)?;

@@ -1,4 +1,4 @@
-//! Policies: the built-in values, and the documents that override them key by key.
+//! Defines a policy: the built-in values, and the settings that override them key by key.
 
 mod document;
 mod exemption;
@@ -21,14 +21,14 @@ use crate::finding::{Finding, Level};
 use crate::rules::{self, Rule};
 use crate::tuning::Tuning;
 
-/// The ConfigMap key that holds a policy.
+/// A ConfigMap holds its policy under this key.
 pub const KEY: &str = "policy.yaml";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Policy {
-    /// The levels that were set; the last for a rule counts.
+    /// If a rule is listed several times, its last level counts.
     levels: Vec<(&'static Rule, Level)>,
-    /// `bare-pod: rewrite`. Its level is `deny`, which is what remains where a rewrite cannot be done.
+    /// The policy says `bare-pod: rewrite`. The rule's level is then `deny`, for a Pod that cannot be rewritten.
     pub rewrites: bool,
     pub tuning: Tuning,
     pub releases_dead_nodes: bool,
@@ -51,12 +51,12 @@ impl Default for Policy {
     }
 }
 
-/// One key of a policy document.
+/// A setting is one key of a policy document.
 #[derive(Debug, Clone, PartialEq)]
 pub enum PolicySetting {
     Level(&'static Rule, Level),
     Rewrite,
-    /// The index of a taint, and its seconds.
+    /// The fields are a taint's index in `NodeLossTaint::BOTH`, and its seconds.
     Stateless(usize, i64),
     Stateful(usize, i64),
     ClusterDefault(i64),

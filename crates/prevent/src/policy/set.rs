@@ -1,4 +1,4 @@
-//! The named policies of a cluster, each with its last good text.
+//! Keeps the named policies of a cluster, each with its last valid text.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,16 +13,17 @@ pub const DEFAULT: &str = "default";
 #[derive(Debug, Clone, Default)]
 pub struct Policies {
     documents: BTreeMap<String, Vec<PolicySetting>>,
-    /// For each policy whose stored text is bad, the first thing wrong with it.
+    /// This holds the first error of each policy whose stored text is invalid.
     broken: BTreeMap<String, ConfigProblem>,
-    /// For each policy that is in force with a blank in an exemption, the first such blank.
+    /// This holds the first blank of each policy that applies with a blank in an exemption.
     blanks: BTreeMap<String, ConfigProblem>,
     default: Arc<Policy>,
     named: BTreeMap<String, Arc<Policy>>,
 }
 
 impl Policies {
-    /// Takes a policy's new text, or with `None` its deletion. A bad text leaves the last good one in force.
+    /// Stores a policy's new text, or deletes the policy for `None`. After an invalid text, the last valid one
+    /// applies.
     pub fn set(&mut self, name: &str, text: Option<&str>) -> Result<(), ConfigProblem> {
         self.broken.remove(name);
         self.blanks.remove(name);
@@ -46,12 +47,12 @@ impl Policies {
         Ok(())
     }
 
-    /// An invalid policy is no error here, since [`Policies::broken`] lists it.
+    /// Adds a policy. An invalid one is not an error here, because [`Policies::broken`] lists it.
     pub fn add(&mut self, policy: &StoredPolicy) {
         let _ = self.set(&policy.name, Some(&policy.text));
     }
 
-    /// Lays `default` over the built-in values, and each named policy over that.
+    /// Applies `default` over the built-in values, and each named policy over the result.
     fn rebuild(&mut self) {
         let default = Policy::default().overridden_by(self.documents.get(DEFAULT).map_or(&[], Vec::as_slice));
         self.named.clear();
@@ -63,12 +64,12 @@ impl Policies {
         self.default = Arc::new(default);
     }
 
-    /// The policy of that name, or else `default`.
+    /// Returns the policy of that name, or else `default`.
     pub fn get(&self, name: Option<&str>) -> &Arc<Policy> {
         name.and_then(|name| self.named.get(name)).unwrap_or(&self.default)
     }
 
-    /// Every name that a namespace may ask for.
+    /// Returns every name that a namespace's label may use.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         let stored = self
             .documents
@@ -77,24 +78,24 @@ impl Policies {
         std::iter::once(DEFAULT).chain(stored.map(String::as_str).filter(|name| *name != DEFAULT))
     }
 
-    /// Each stored policy that could not be applied as it is. One with a mere blank is in force, as its problem says.
+    /// Returns each stored policy that is invalid or has a blank. A policy that only has a blank still applies.
     pub fn broken(&self) -> impl Iterator<Item = (&str, &ConfigProblem)> {
         self.broken.iter().chain(&self.blanks).map(|(name, problem)| (name.as_str(), problem))
     }
 
-    /// Whether what applies under this name may differ from what its author meant, or from what the webhook still has.
+    /// Returns whether this policy or `default` is invalid. The webhook may then still use an older text.
     pub fn is_in_doubt(&self, name: Option<&str>) -> bool {
         self.broken.keys().any(|broken| broken == DEFAULT || Some(broken.as_str()) == name)
     }
 
-    /// Whether the policy of that name, or `default` beneath it, is invalid and has no last good version.
+    /// Returns whether this policy or `default` is invalid, and has no earlier valid text.
     pub fn is_unreadable(&self, name: Option<&str>) -> bool {
         let lacks_a_good_text =
             |name: &str| self.broken.contains_key(name) && !self.documents.contains_key(name);
         lacks_a_good_text(DEFAULT) || name.is_some_and(lacks_a_good_text)
     }
 
-    /// What to say where no policy has that name.
+    /// Returns a message if no policy has that name.
     pub fn unknown(&self, name: Option<&str>) -> Option<String> {
         let name = name?;
         if self.names().any(|known| known == name) {
@@ -107,7 +108,7 @@ impl Policies {
         ))
     }
 
-    /// What users of a namespace should hear about the policy that it names.
+    /// Returns the warnings for the users of a namespace that names this policy.
     pub fn complaints(&self, name: Option<&str>) -> Vec<String> {
         let mut complaints = Vec::from_iter(self.unknown(name));
         for (broken, problem) in self.broken() {

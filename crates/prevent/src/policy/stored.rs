@@ -3,7 +3,7 @@
 use super::KEY;
 use crate::admission::ConfigMap;
 
-/// A policy's text, which has not been checked yet.
+/// The policy's text has not been checked yet.
 #[derive(Debug, Clone, PartialEq)]
 pub struct StoredPolicy {
     pub name: String,

@@ -1,4 +1,4 @@
-//! The values in a policy that check themselves as they are read, each with its part of the schema.
+//! Defines the values of a policy that are validated while they are read, each with its part of the schema.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -65,11 +65,11 @@ impl JsonSchema for Seconds {
     }
 }
 
-// A name, or a prefix that ends in `*`.
+// A pattern is a name, or a prefix that ends in `*`.
 #[derive(Deserialize, JsonSchema)]
 pub struct Pattern(#[schemars(pattern(r"\S"))] pub String);
 
-// It is for people, so a number or a word such as `yes` will do too.
+// Only people read a reason, so a number or a word such as `yes` is accepted too.
 #[derive(JsonSchema)]
 #[schemars(with = "String")]
 pub struct Reason(pub String);
@@ -99,7 +99,7 @@ impl<'de> Deserialize<'de> for Until {
     }
 }
 
-/// A date lasts through that day in UTC.
+/// An exemption with a date lasts until the end of that day in UTC.
 fn end_of_day(date: &str) -> Option<Timestamp> {
     let date = civil::Date::strptime("%Y-%m-%d", date).ok()?;
     let midnight = date.tomorrow().and_then(|next_day| TimeZone::UTC.to_timestamp(next_day.into()));
@@ -140,7 +140,7 @@ impl JsonSchema for RuleId {
     }
 }
 
-/// The `rules` section. It is read as a struct with a field for each rule, so that a new rule needs no line here.
+/// This is the `rules` section. Its fields come from the list of rules, so a new rule needs no change here.
 pub struct Levels(pub Vec<PolicySetting>);
 
 impl<'de> Deserialize<'de> for Levels {
@@ -199,7 +199,7 @@ impl LevelOf {
 }
 
 impl<'de> DeserializeSeed<'de> for LevelOf {
-    /// `None` for a rule without a value, which sets nothing.
+    /// A rule without a value sets nothing, and gives `None`.
     type Value = Option<PolicySetting>;
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Option<PolicySetting>, D::Error> {

@@ -1,4 +1,4 @@
-//! The conversion itself.
+//! Builds the Deployment for a bare Pod.
 
 use outlive_model::ObjectKind;
 use outlive_model::failover::{HostDependency, Mount, NodeLossTaint, VolumeLock};
@@ -10,14 +10,14 @@ use super::lists::{items, remove_items};
 use super::{RewriteRefusal, digest, label_keys, mark, prune};
 use crate::tuning::Tuning;
 
-/// The only label that the Deployment selects on, so that it selects nothing else.
+/// The Deployment selects on this label alone, so that it selects no other Pods.
 pub const SELECTOR_LABEL: &str = "outlive.dev/pod";
 
 const MAX_LABEL_VALUE: usize = 63;
-/// What is left of a label value beside a hyphen and a digest.
+/// A label value has space for this much of a name, followed by a hyphen and a digest.
 const KEPT_OF_LONG_NAME: usize = 46;
 
-/// What belongs to the old object and not to what the user wrote.
+/// These fields belong to the stored Pod, and not to what the user wrote.
 const OLD_METADATA: [&str; 9] = [
     "uid",
     "resourceVersion",
@@ -36,19 +36,19 @@ const OLD_ANNOTATIONS: [&str; 4] = [
     "kubectl.kubernetes.io/last-applied-configuration",
     "kubernetes.io/limit-ranger",
 ];
-/// Admission sets the first three from classes, and forbids a Pod that brings other values.
+/// Admission sets the first three fields from classes, and forbids a Pod that has other values.
 const OLD_SPEC: [&str; 4] = ["priority", "preemptionPolicy", "overhead", "ephemeralContainers"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RewriteOptions {
-    /// One of its volumes may serve one node only.
+    /// One of the Pod's volumes may be a single-node volume.
     pub single_node_volume: bool,
-    /// The seconds of the tolerations that the API server added; `None` for a Pod that never saw one.
+    /// The API server added tolerations with these seconds. This is `None` for a Pod that only exists in a file.
     pub cluster_default: Option<i64>,
 }
 
-/// A claim that is not known counts: Recreate is safe with any volume.
+/// Returns true for an unknown claim too, because Recreate is safe with any volume.
 pub fn needs_recreate(mounts: &[Mount]) -> bool {
     mounts.iter().any(|mount| mount.exclusive || mount.lock != VolumeLock::Free || mount.host_use.is_some())
 }
@@ -75,7 +75,7 @@ pub fn convert(pod: &Value, options: RewriteOptions) -> Result<Value, RewriteRef
 
     let mut deployment =
         json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": meta, "spec": {"replicas": 1}});
-    // A rolling update would run two Pods on what the bare Pod had to itself.
+    // A rolling update would run two Pods on a volume, device or port that the bare Pod used alone.
     let uses_its_node = !HostDependency::all(&view, &[]).is_empty();
     if options.single_node_volume || uses_its_node || view.pod_spec().host_ports().next().is_some() {
         deployment["spec"]["strategy"] = json!({"type": "Recreate"});
@@ -105,8 +105,8 @@ fn check_convertible(pod: &Value, view: &Workload) -> Result<(), RewriteRefusal>
     }
 }
 
-/// Moves what describes the Pods out of `meta`. The labels stay on the Deployment too, except those
-/// that would get it pruned.
+/// Moves the Pod's own metadata out of `meta`. The Deployment keeps the labels too, except those that would make a
+/// tool prune it.
 fn template_metadata(meta: &mut Map<String, Value>, name: &str) -> Map<String, Value> {
     let cleaned = |map: Option<&Value>, old: &[&str]| {
         let mut map = map.and_then(Value::as_object).cloned().unwrap_or_default();
@@ -152,7 +152,7 @@ fn strip_injected(spec: &mut Map<String, Value>, view: &Workload, tuning: &Tunin
     }
 }
 
-/// A name may have 253 characters, and a label value 63.
+/// Shortens a name if needed, because a name may have 253 characters and a label value only 63.
 fn label_value(name: &str) -> String {
     if name.len() <= MAX_LABEL_VALUE {
         name.into()

@@ -1,6 +1,6 @@
-//! Undoes what the API server merges into a new Pod's selectors from `matchLabelKeys` and `mismatchLabelKeys`.
+//! Removes what the API server merges into a new Pod's selectors from `matchLabelKeys` and `mismatchLabelKeys`.
 //!
-//! It merges them again for each Pod of the Deployment, and refuses a Pod that then has a key twice.
+//! The API server merges them again for each Pod of the Deployment, and refuses a Pod that then has a key twice.
 
 use outlive_model::object::meta::Labels;
 use serde_json::{Map, Value};
@@ -34,7 +34,7 @@ fn unmerge_term(term: &mut Value, labels: &Labels) {
         let Some(label) = key.as_str().and_then(|key| labels.get(key)) else { return false };
         let Some([value]) = expression["values"].as_array().map(Vec::as_slice) else { return false };
         match expression["operator"].as_str() {
-            // No user may write this one, so it goes even where the Pod was relabelled since.
+            // Users may not write this expression, so it is removed even if the Pod's label has changed since.
             Some("In") => match_keys.contains(key),
             Some("NotIn") => mismatch_keys.contains(key) && value == label,
             _ => false,

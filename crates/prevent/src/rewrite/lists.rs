@@ -2,12 +2,12 @@
 
 use serde_json::{Map, Value};
 
-/// None where it is absent, or no list.
+/// Returns no items if the value is absent, or is not a list.
 pub fn items(list: Option<&mut Value>) -> impl Iterator<Item = &mut Value> {
     list.and_then(Value::as_array_mut).into_iter().flatten()
 }
 
-/// Also removes the list, where that empties it. `unwanted` gets each item with its index.
+/// Removes the unwanted items, and the list too if that empties it. `unwanted` gets each item with its index.
 pub fn remove_items(parent: &mut Map<String, Value>, key: &str, unwanted: impl Fn(usize, &Value) -> bool) {
     let Some(items) = parent.get_mut(key).and_then(Value::as_array_mut) else { return };
     if items.is_empty() {

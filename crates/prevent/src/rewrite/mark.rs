@@ -1,7 +1,7 @@
-//! The mark with which the webhook hands a Pod to the rewriter.
+//! Defines the mark with which the webhook hands a Pod to the rewriter.
 //!
-//! The gate keeps the Pod from starting. The label lets the rewriter watch marked Pods alone, and names
-//! the right that the admission policy in `manifests/rewrite.yaml` asks of the Pod's creator.
+//! A scheduling gate keeps the Pod from starting. A label lets the rewriter watch only marked Pods. The label's
+//! value names the permission that the admission policy in `manifests/rewrite.yaml` requires of the Pod's creator.
 
 use json_patch::{AddOperation, PatchOperation};
 use jsonptr::PointerBuf;
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::RewriteOptions;
 use crate::tuning::Tuning;
 
-/// The name of the gate, of the label, and of the annotation that holds the options.
+/// The gate, the label and the annotation that holds the options all have this name.
 pub const NAME: &str = "outlive.dev/rewrite";
 pub const REQUESTED_BY: &str = "outlive.dev/requested-by";
 
@@ -21,7 +21,7 @@ pub struct RewriteMark {
     pub options: RewriteOptions,
 }
 
-/// What the Pod may do to the Deployment of its name. It is the label's value.
+/// The label's value says what the Pod may do to the Deployment of its name.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum RewritePermission {
     Create,
@@ -64,7 +64,7 @@ impl RewriteMark {
         })
     }
 
-    /// The patch that puts it on this very Pod, over any mark that the client wrote.
+    /// Returns the patch that marks this Pod. The patch replaces any mark that the client wrote.
     pub fn patch(&self, pod: &Value) -> Vec<PatchOperation> {
         let mut patch = Vec::new();
         let mut add = |path: &[&str], value| {
@@ -89,7 +89,7 @@ impl RewriteMark {
     }
 }
 
-/// For a mark that was written by hand, without options.
+/// Returns the options for a mark that was written by hand, and has none.
 fn cautious_options(pod: &Value) -> RewriteOptions {
     let mut volumes = pod["spec"]["volumes"].as_array().into_iter().flatten();
     RewriteOptions {

@@ -13,11 +13,11 @@ mod tests;
 pub use convert::{RewriteOptions, SELECTOR_LABEL, convert, needs_recreate};
 use serde_json::Value;
 
-/// A ReplicaSet's name is its Deployment's and 11 characters more, which older controllers do not cut to fit.
+/// A ReplicaSet's name is 11 characters longer than its Deployment's, and older controllers do not shorten it.
 const LONGEST_SAFE_NAME: usize = 242;
 const DIGEST_BYTES: usize = 8;
 
-/// Each message gives the reason and the way out.
+/// Each message gives the reason, and says what to do.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum RewriteRefusal {
     #[error("spec.nodeName would bind each replacement to the same node. Remove it, or use a nodeSelector")]
@@ -60,7 +60,8 @@ pub fn name_needs_cutting(name: &str) -> bool {
     name.len() > LONGEST_SAFE_NAME
 }
 
-/// Refuses a Pod that a deployment tool keeps in being. Editing the tool's source is not affected.
+/// Refuses a Pod that Flux, Argo CD or Helm would create again. `fix` edits the tool's source, so it skips this
+/// check.
 pub fn check_unmanaged(pod: &Value) -> Result<(), RewriteRefusal> {
     let meta = &pod["metadata"];
     let has = |map: &str, key: &str| meta[map].get(key).is_some();

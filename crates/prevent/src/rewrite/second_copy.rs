@@ -1,5 +1,5 @@
-//! Decides whether a bare Pod is the very Pod that its Deployment was made from, applied again while the webhook was
-//! away. In any doubt the Pod stays, and `scan` names it.
+//! Decides whether a bare Pod is a second copy: the Pod that its Deployment was made from, applied again while the
+//! webhook was down. If that is not certain, the Pod stays, and `scan` reports it.
 
 use outlive_model::ObjectKind;
 use outlive_model::workload::Workload;
@@ -21,7 +21,7 @@ pub enum SecondCopyDecision {
 /// `deployment` has the Pod's name. `engine` holds the policy of their namespace, which is at `enforce`.
 pub fn decide(engine: RuleEngine, pod: &Value, deployment: &Value) -> SecondCopyDecision {
     let is_leaving = |object: &Value| !object["metadata"]["deletionTimestamp"].is_null();
-    // Whoever scales the Deployment to 0 and applies the Pod wants that Pod.
+    // A user who scales the Deployment to 0 and then applies the Pod wants that Pod.
     let is_meant_to_run = !is_leaving(deployment) && deployment["spec"]["replicas"] != 0;
     if !is_meant_to_run || is_leaving(pod) || RewriteMark::of(pod).is_some() {
         return SecondCopyDecision::Keep;
@@ -33,7 +33,7 @@ pub fn decide(engine: RuleEngine, pod: &Value, deployment: &Value) -> SecondCopy
     if has_a_ready_pod { SecondCopyDecision::Remove } else { SecondCopyDecision::Wait }
 }
 
-/// Otherwise the webhook may have admitted it on purpose.
+/// If the webhook would not have rewritten the Pod, it may have admitted the Pod on purpose.
 fn would_have_been_rewritten(engine: RuleEngine, pod: &Value) -> bool {
     let Ok(view) = Workload::read(ObjectKind::Pod, pod) else { return false };
     // A stored Pod does not say who created it, so an exemption of any user may have covered it.
@@ -45,7 +45,7 @@ fn would_have_been_rewritten(engine: RuleEngine, pod: &Value) -> bool {
     engine.rewrites(&view) && !may_be_exempt_by_user && check_unmanaged(pod).is_ok()
 }
 
-/// A Pod that differs holds a change, which would be lost with it.
+/// A Pod that differs from the Deployment's source holds a change, which deleting the Pod would lose.
 fn is_the_source_of(engine: RuleEngine, pod: &Value, deployment: &Value) -> bool {
     let options = RewriteOptions {
         single_node_volume: false,
@@ -55,7 +55,7 @@ fn is_the_source_of(engine: RuleEngine, pod: &Value, deployment: &Value) -> bool
     convert(&applied, options).is_ok_and(|wanted| stored::was_made_from(deployment, &wanted))
 }
 
-/// The Pod without what it got once it ran: its node, and the labels and annotations of a network plugin or the like.
+/// Returns the Pod as it was applied: without its node, and without labels and annotations that others added.
 fn as_applied(pod: &Value, template: &Value) -> Value {
     let mut applied = pod.clone();
     let entries = pod["metadata"]["managedFields"].as_array().into_iter().flatten();
@@ -88,7 +88,7 @@ mod tests {
 
     const REWRITE: &str = "rules: {bare-pod: rewrite}";
 
-    /// As the API server stores a Pod that has not been scheduled.
+    /// Returns a Pod as the API server stores it before it is scheduled.
     fn applied() -> Value {
         json(
             "{apiVersion: v1, kind: Pod, spec: {containers: [{name: app, image: 'app:1'}]}, \
@@ -97,7 +97,7 @@ mod tests {
         )
     }
 
-    /// The decision on the same Pod once it runs, after an edit of it or of its Deployment.
+    /// Returns the decision on the same Pod once it runs, after `edit` has changed the Pod or its Deployment.
     fn decision(policy: &str, edit: impl FnOnce(&mut Value, &mut Value)) -> SecondCopyDecision {
         let options = RewriteOptions { single_node_volume: false, cluster_default: Some(300) };
         let mark = RewriteMark { permission: RewritePermission::Create, requested_by: "ada".into(), options };

@@ -1,13 +1,13 @@
-//! The Deployment as it is stored: how it is recognised, and what a later Pod may change in it.
+//! Recognises a stored Deployment that the rewriter made, and decides what a later Pod may change in it.
 
 use serde_json::Value;
 
 use super::mark::{REQUESTED_BY, RewriteMark, RewritePermission};
 use super::{RewriteRefusal, digest, prune};
 
-/// The name of the add-on's Deployment, in outlive's namespace.
+/// The rewriter's own Deployment has this name in outlive's namespace.
 pub const REWRITER: &str = "outlive-rewriter";
-/// A digest of the template that was last written. Its presence says that outlive made the Deployment.
+/// This annotation holds a digest of the template that was last written. It shows that outlive made the Deployment.
 const REWRITTEN: &str = "outlive.dev/rewritten";
 const SOURCE_UID: &str = "outlive.dev/source-uid";
 
@@ -22,12 +22,12 @@ pub fn is_ours(deployment: &Value) -> bool {
     deployment["metadata"]["annotations"][REWRITTEN].is_string()
 }
 
-/// Whether the template that outlive last wrote into a Deployment is that of the wanted one.
+/// Returns whether `wanted` has the template that outlive last wrote into the Deployment.
 pub fn was_made_from(deployment: &Value, wanted: &Value) -> bool {
     deployment["metadata"]["annotations"][REWRITTEN] == template_digest(wanted)
 }
 
-/// What it takes to get from the Deployment of that name, if any, to the wanted one.
+/// Returns which write turns the existing Deployment, if there is one, into the wanted one.
 pub fn needed_write(wanted: &Value, existing: Option<&Value>) -> Result<NeededWrite, RewriteRefusal> {
     let Some(existing) = existing else { return Ok(NeededWrite::Create) };
     if !is_ours(existing) {
@@ -36,7 +36,7 @@ pub fn needed_write(wanted: &Value, existing: Option<&Value>) -> Result<NeededWr
     Ok(if updated(existing, wanted) == *existing { NeededWrite::Nothing } else { NeededWrite::Update })
 }
 
-/// The object to write, if any.
+/// Returns the Deployment to write, or `None` if nothing changes.
 pub fn to_write(
     wanted: Value,
     existing: Option<&Value>,
@@ -50,7 +50,8 @@ pub fn to_write(
     let mut object = match existing {
         None => wanted,
         Some(existing) if mark.permission == RewritePermission::Update => updated(existing, &wanted),
-        // This very Pod made it, and was edited since: the admission policy asked its editor for the right.
+        // This same Pod made the Deployment, and was edited later. The admission policy checked its editor's
+        // permission.
         Some(existing) if existing["metadata"]["annotations"][SOURCE_UID] == pod_uid => {
             updated(existing, &wanted)
         }
@@ -63,7 +64,7 @@ pub fn to_write(
     Ok(Some(object))
 }
 
-/// The Deployment with the wanted template. It keeps its replicas, and whatever else others have set.
+/// Returns the Deployment with the wanted template. It keeps its replicas, and whatever else others have set.
 fn updated(existing: &Value, wanted: &Value) -> Value {
     let mut object = existing.clone();
     prune::remove_inherited(&mut object);
@@ -76,8 +77,8 @@ fn updated(existing: &Value, wanted: &Value) -> Value {
     let wanted = &wanted["spec"]["template"];
     let template = &mut object["spec"]["template"];
     if existing["metadata"]["annotations"][REWRITTEN] == digest {
-        // The same Pod again undoes edits such as `kubectl set image`. Labels and annotations that others
-        // added stay: to drop the one from `kubectl rollout restart` would restart the Pod once more.
+        // Applying the same Pod again undoes edits such as `kubectl set image`. Labels and annotations that others
+        // added stay, because removing the one from `kubectl rollout restart` would restart the Pod again.
         template["spec"] = wanted["spec"].clone();
         overlay(&mut template["metadata"], &wanted["metadata"], "labels");
         overlay(&mut template["metadata"], &wanted["metadata"], "annotations");

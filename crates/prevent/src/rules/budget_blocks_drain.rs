@@ -21,7 +21,7 @@ Where a HorizontalPodAutoscaler scales the workload, its `minReplicas` counts.",
 
 fn check(subject: &RuleInput) -> Option<Finding> {
     let workload = subject.workload;
-    // A drain leaves a DaemonSet's Pods alone, and an operator lifts the budgets of its own.
+    // A drain leaves a DaemonSet's Pods alone, and an operator manages its own PodDisruptionBudgets.
     let is_replicated = workload.kind.replaces_at_once() || workload.kind == ObjectKind::StatefulSet;
     if !is_replicated || workload.replicas == 0 {
         return None;

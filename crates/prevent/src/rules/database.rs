@@ -1,4 +1,5 @@
-//! What the rules say of a database that an operator runs. With several instances the operator fails over, whatever the storage.
+//! Applies the rules to a database that an operator runs. If the database has several instances, the operator fails
+//! over with any storage.
 
 use outlive_model::vendors::DatabaseKind;
 

@@ -1,4 +1,4 @@
-//! The rules. Each is one file with its text and a pure check; none sees the mode or the level.
+//! Lists the rules. Each rule is one file with its text and a pure check, which sees neither the mode nor the level.
 
 mod bare_pod;
 mod budget_blocks_drain;
@@ -63,16 +63,16 @@ pub struct Rule {
     pub id: &'static str,
     pub default: Level,
     pub scope: RuleScope,
-    /// What it fires on, as a phrase.
+    /// The summary is a phrase that says what the rule fires on.
     pub summary: &'static str,
-    /// What Kubernetes does with such a workload, in Markdown.
+    /// The explanation says in Markdown what Kubernetes does with such a workload.
     pub explanation: &'static str,
-    /// The remedies in full, as a paragraph.
+    /// The help is one paragraph with all the remedies.
     pub help: &'static str,
     pub check: fn(&RuleInput) -> Option<Finding>,
 }
 
-/// A rule runs where the objects that it needs are at hand.
+/// A rule runs only where the objects that it needs are available.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum RuleScope {
     Everywhere,

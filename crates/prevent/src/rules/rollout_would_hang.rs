@@ -25,7 +25,7 @@ while some node is not Ready, and admits the change when it cannot tell.",
     check,
 };
 
-/// Two names of this length still leave the message whole.
+/// The message still fits its limit with two names of this length.
 const NAME_LENGTH: usize = 48;
 
 fn check(RuleInput { workload, dead_pod, .. }: &RuleInput) -> Option<Finding> {

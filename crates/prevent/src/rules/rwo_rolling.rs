@@ -51,7 +51,8 @@ fn check(subject: &RuleInput) -> Option<Finding> {
         (false, false) => "",
     };
     let Some(mount) = obstacles.blocking_mount() else {
-        // Without a grace period ReadWriteOncePod does not outlast a dead node, but it still keeps live Pods apart.
+        // Without a grace period, a dead node's Pod frees a ReadWriteOncePod claim. Running Pods still cannot share
+        // it.
         let mount = obstacles.mounts.iter().find(|mount| mount.lock == VolumeLock::Pod)?;
         if further.is_empty() {
             return None;

@@ -1,4 +1,4 @@
-//! A workload with all that the rules may know about it.
+//! Gathers a workload and everything that the rules may know about it.
 
 use outlive_model::facts::storage::Claim;
 use outlive_model::facts::{Autoscaler, DeadPod, Facts, Table};
@@ -15,7 +15,7 @@ pub struct RuleInput<'a> {
     pub facts: &'a Facts,
     pub obstacles: FailoverObstacles,
     pub autoscaler: Option<&'a Autoscaler>,
-    /// For an update that starts a rollout, a Pod that the rollout would wait for.
+    /// This is set for an update that starts a rollout, if the rollout would wait for a Pod on a dead node.
     pub dead_pod: Option<&'a DeadPod>,
     pub tuning: &'a Tuning,
 }
@@ -36,12 +36,12 @@ impl<'a> RuleInput<'a> {
         self.obstacles.pin.is_some()
     }
 
-    /// Whether a controller would start its Pod on another node.
+    /// Returns whether a controller would start the Pod on another node.
     pub fn moves(&self) -> bool {
         self.workload.should_move() && !self.is_pinned()
     }
 
-    /// Whether it runs elsewhere once its dead node is released.
+    /// Returns whether the Pod runs on another node once its dead node is released.
     pub fn is_freed_by_a_release(&self) -> bool {
         let pod = self.workload.pod_spec();
         !self.is_pinned() && (pod.leaves_a_dead_node() || !pod.tolerates_a_release())
@@ -52,7 +52,7 @@ impl<'a> RuleInput<'a> {
         self.obstacles.freeing_pod_deleter(self.workload, self.facts).is_some()
     }
 
-    /// What ends the wait for a dead node, in a few words.
+    /// Says in a few words what ends the wait for a dead node.
     pub fn way_to_free_it(&self) -> String {
         if let Some(PodDeleter { vendor_name, .. }) =
             self.obstacles.freeing_pod_deleter(self.workload, self.facts)
@@ -91,13 +91,13 @@ impl<'a> RuleInput<'a> {
         covers_its_namespace && self.selects_own_pods(&term.label_selector)
     }
 
-    /// A volume that all replicas mount and that may serve one node only: they cannot be spread.
+    /// Returns whether all replicas mount the same single-node volume, so that they cannot be spread.
     pub fn shares_a_held_volume(&self) -> bool {
         self.obstacles.mounts.iter().any(|mount| mount.lock != VolumeLock::Free && !mount.per_replica)
     }
 }
 
-/// What a volume does to the replacement of a dead node's Pod.
+/// Says how a volume blocks the replacement of a dead node's Pod.
 pub fn stall(mount: &Mount) -> String {
     let label = &mount.label;
     match mount.wait {

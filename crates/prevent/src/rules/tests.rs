@@ -1,7 +1,7 @@
-//! Holds every rule to its fixtures.
+//! Tests every rule against its fixtures.
 //!
-//! In `tests/fixtures/rules/RULE.yaml` a workload's name says what the rule makes of it: `fail-…`,
-//! `unsure-…` or `pass-…`. Its annotation `outlive.dev/says` holds a part of the message.
+//! In `tests/fixtures/rules/RULE.yaml`, a workload's name gives the expected result: `fail-…`, `unsure-…` or
+//! `pass-…`. The workload's annotation `outlive.dev/says` holds a part of the expected message.
 
 use outlive_model::facts::DeadPod;
 use outlive_model::workload::Workload;

@@ -51,7 +51,7 @@ fn check(subject: &RuleInput) -> Option<Finding> {
     ))
 }
 
-/// A host port spreads them already.
+/// Returns false for replicas with a host port, because the port spreads them already.
 fn could_be_spread(subject: &RuleInput) -> bool {
     let workload = subject.workload;
     let has_replicas = workload.kind.replaces_at_once() || workload.kind == ObjectKind::StatefulSet;

@@ -1,4 +1,4 @@
-//! The annotation that says which seconds of a Pod are outlive's.
+//! Reads and writes the annotation that records which toleration seconds outlive set on a Pod.
 
 use outlive_model::failover::NodeLossTaint;
 use outlive_model::object::meta::Meta;
@@ -18,7 +18,7 @@ pub struct TunedMark {
     unreachable: Option<i64>,
 }
 
-/// It is of a later version, or someone has edited it.
+/// A later version of outlive wrote the annotation, or someone has edited it.
 #[derive(Debug)]
 pub struct UnreadableMark;
 
@@ -43,7 +43,7 @@ impl TunedMark {
         }
     }
 
-    /// The annotation's value; `None` where no seconds are outlive's.
+    /// Returns the annotation's value, or `None` if outlive set no seconds.
     pub fn text(self) -> Option<String> {
         self.not_ready.or(self.unreachable)?;
         serde_json::to_string(&self).ok()

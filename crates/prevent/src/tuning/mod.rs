@@ -1,4 +1,5 @@
-//! Decides whose stay on a lost node is shortened, and to what. The webhook, `tune`, `fix` and `scan` all ask here.
+//! Decides which Pods leave a dead node sooner, and after how long. The webhook, `tune`, `fix` and `scan` all use
+//! this.
 
 mod mark;
 mod origin;
@@ -13,10 +14,10 @@ use outlive_model::workload::Workload;
 pub use patch::{describe, marking, patch};
 pub use running::{TolerationEdit, TolerationOrigin};
 
-/// Seconds for each taint, in the order of [`Taint::BOTH`].
+/// The seconds are in the order of [`NodeLossTaint::BOTH`].
 pub type SecondsPerTaint = [i64; 2];
 
-/// The `tolerations` section of a policy.
+/// This is the `tolerations` section of a policy.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Tuning {
     pub stateless: SecondsPerTaint,
@@ -39,26 +40,26 @@ impl Default for Tuning {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct TolerationChange {
     pub taint: NodeLossTaint,
-    /// The default entry to edit in place; without one, an entry is added.
+    /// The change edits the toleration at this index. Without an index, it adds a toleration.
     pub index: Option<usize>,
     pub seconds: i64,
 }
 
-/// Why a Pod keeps the cluster's default.
+/// These are the reasons why a Pod keeps the cluster's default.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum LeftAlone {
-    /// Nothing would replace it, or the policy does not list its owner's kind.
+    /// Nothing would replace the Pod, or the policy does not list its owner's kind.
     Owner,
-    /// Its replacement could run nowhere.
+    /// No other node could run the replacement.
     Pinned,
-    /// It had better sit out a reboot where its data or its device is.
+    /// The Pod should stay with its data or its device while the node reboots.
     UsesItsNode,
-    /// On a partition, a second writer would start sooner.
+    /// In a network partition, a second writer would start sooner.
     SecondWriter,
 }
 
 impl Tuning {
-    /// What to change in a Pod or a template. `source` is the workload behind a Pod, where it is known.
+    /// Returns what to change in a Pod or a template. `source` is a Pod's workload, if that is known.
     pub fn decide(
         &self,
         workload: &Workload,
@@ -69,7 +70,7 @@ impl Tuning {
         Ok(each_taint.filter_map(|(taint, seconds)| self.change(workload, source, taint, seconds)).collect())
     }
 
-    /// The seconds that it should have, unless its author has chosen others.
+    /// Returns the seconds that the workload should have, unless its author has chosen others.
     pub fn wanted(
         &self,
         workload: &Workload,
@@ -91,7 +92,7 @@ impl Tuning {
         Ok(if is_stateful { self.stateful } else { self.stateless })
     }
 
-    /// Whether the kind of its owner allows tuning at all.
+    /// Returns whether the kind of the Pod's owner allows tuning.
     pub fn covers(&self, workload: &Workload) -> bool {
         let Some(kind) = workload.pod_owner_kind() else { return false };
         kind != "DaemonSet"
@@ -99,7 +100,7 @@ impl Tuning {
             && !workload.is_mirror_pod()
     }
 
-    /// Whether the entry that decides a taint came from the API server and not from the Pod's author.
+    /// Returns whether the API server, and not the Pod's author, added the toleration that decides a taint.
     pub fn was_added(&self, pod: &Workload, taint: NodeLossTaint, source: Option<&Workload>) -> bool {
         origin::is_the_api_servers(pod, taint, self.cluster_default, source)
     }
@@ -113,7 +114,7 @@ impl Tuning {
     ) -> Option<TolerationChange> {
         let is_the_default = seconds == self.cluster_default;
         match taint.first_match(&workload.pod_spec().tolerations) {
-            // The API server adds just that to a template's Pods.
+            // The API server adds the same toleration to the template's Pods.
             None if is_the_default && workload.kind != ObjectKind::Pod => None,
             None => Some(TolerationChange { taint, index: None, seconds }),
             Some((index, _)) if !is_the_default && self.was_added(workload, taint, source) => {
@@ -133,7 +134,7 @@ fn risks_a_second_writer(workload: &Workload, obstacles: &FailoverObstacles) -> 
     if obstacles.second_writer_mount().is_some() || mounts.iter().any(|mount| mount.may_become_unsafe) {
         return true;
     }
-    // Without a grace period, nothing waits for the old Pod to have stopped.
+    // Without a grace period, nothing waits until the old Pod has stopped.
     let must_be_alone = is_of_a_statefulset(workload) || mounts.iter().any(|mount| mount.exclusive);
     must_be_alone && workload.pod_spec().vanishes_on_eviction()
 }

@@ -1,10 +1,10 @@
-//! Tells the toleration that the API server added from an equal one that the Pod's author wrote.
+//! Distinguishes the toleration that the API server added from an equal one that the Pod's author wrote.
 
 use outlive_model::ObjectKind;
 use outlive_model::failover::NodeLossTaint;
 use outlive_model::workload::Workload;
 
-/// `default` is the API server's seconds. `source` is the workload behind the Pod, where it is known.
+/// `default` is the seconds that the API server adds. `source` is the Pod's workload, if that is known.
 pub fn is_the_api_servers(
     pod: &Workload,
     taint: NodeLossTaint,
@@ -19,7 +19,7 @@ pub fn is_the_api_servers(
     if !pod.meta.managed.tolerations {
         return true;
     }
-    // The client sent at least the first entry, and the API server appends after the client's, in a fixed order.
+    // The client sent at least the first toleration. The API server appends its own after those, in a fixed order.
     let mut up_to_it = NodeLossTaint::BOTH.into_iter().zip(&list[..=index]);
     let leads_the_list = up_to_it.all(|(taint, entry)| taint.is_default(entry, default));
     let out_of_order =

@@ -1,4 +1,4 @@
-//! Toleration changes as a JSON patch, and in words.
+//! Writes changes to tolerations as a JSON patch, and in words.
 
 use std::fmt;
 
@@ -10,7 +10,7 @@ use serde_json::json;
 use super::TolerationChange;
 use super::mark::{TUNED, TunedMark};
 
-/// The patch that makes the changes in this very object.
+/// Returns the patch that makes the changes. It fits only this object, because it uses list indexes.
 pub fn patch(workload: &Workload, changes: &[TolerationChange]) -> Vec<PatchOperation> {
     let path = |tail: &str| {
         let path = [workload.kind.pod_spec(), "/tolerations", tail].concat();
@@ -32,7 +32,7 @@ pub fn patch(workload: &Workload, changes: &[TolerationChange]) -> Vec<PatchOper
     changes.iter().map(operation).collect()
 }
 
-/// What marks a new Pod as tuned by these changes.
+/// Returns the operation that annotates a new Pod as tuned by these changes.
 pub fn marking(pod: &Workload, changes: &[TolerationChange]) -> PatchOperation {
     let text =
         TunedMark::new(|taint| changes.iter().find(|each| each.taint == taint).map(|each| each.seconds))
@@ -47,7 +47,7 @@ pub fn marking(pod: &Workload, changes: &[TolerationChange]) -> PatchOperation {
     })
 }
 
-/// Such as "not-ready 30 s, unreachable 30 s".
+/// Returns a text such as "not-ready 30 s, unreachable 30 s".
 pub fn describe(changes: &[TolerationChange]) -> impl fmt::Display {
     fmt::from_fn(move |out| {
         for (at, TolerationChange { taint, seconds, .. }) in changes.iter().enumerate() {

@@ -1,4 +1,4 @@
-//! What to make of a running Pod's tolerations, which may be the API server's, its author's or outlive's own.
+//! Decides how to change a running Pod's tolerations, which the API server, the author or outlive may have set.
 
 use outlive_model::failover::NodeLossTaint;
 use outlive_model::workload::Workload;
@@ -7,26 +7,26 @@ use serde_json::{Value, json};
 use super::mark::{TUNED, TunedMark, UnreadableMark};
 use super::{SecondsPerTaint, TolerationChange, Tuning};
 
-/// Whose the entry is that decides a taint.
+/// This says who set the toleration that decides a taint.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum TolerationOrigin {
-    /// The API server's default, or no entry at all.
+    /// The Pod has the API server's default, or no toleration for the taint.
     ApiServer,
     Outlive,
     Author,
 }
 
-/// The changes to one Pod, and its mark after them.
+/// This holds the changes to one Pod, and the Pod's mark after them.
 #[derive(Debug, Clone, PartialEq)]
 pub struct TolerationEdit {
     pub changes: Vec<TolerationChange>,
     pub mark: TunedMark,
-    /// For each taint, before the changes.
+    /// This says who had set each taint's toleration before the changes.
     pub origins: [TolerationOrigin; 2],
 }
 
 impl Tuning {
-    /// `wanted` is `None` to give the default back. `source` is the workload behind the Pod, where it is known.
+    /// If `wanted` is `None`, the edit restores the default. `source` is the Pod's workload, if that is known.
     pub fn edit(
         &self,
         pod: &Workload,
@@ -86,7 +86,8 @@ impl TolerationEdit {
         !self.changes.is_empty() || pod.meta.annotations.get(TUNED) != self.mark.text().as_deref()
     }
 
-    /// A merge patch for this very version of the Pod. It replaces the list, so that is taken from the Pod as stored.
+    /// Returns a merge patch for this resourceVersion of the Pod. A merge patch replaces the whole list, so the list
+    /// is copied from the stored Pod.
     pub fn patch(&self, pod: &Value) -> Value {
         let mut tolerations = pod["spec"]["tolerations"].as_array().cloned().unwrap_or_default();
         for change in &self.changes {

@@ -1,4 +1,4 @@
-//! Which look-ups a request needs, and what is answered and recorded.
+//! Tests which lookups a request needs, and what the webhook answers and records.
 
 use jiff::Timestamp;
 use outlive_model::facts::storage::Claim;
@@ -24,7 +24,7 @@ fn labelled(mode: &str) -> Value {
 }
 
 impl TestWebhook {
-    /// Asserts that the request needs just these look-ups.
+    /// Answers the request, and asserts that it needs exactly these lookups.
     #[track_caller]
     fn answer(&self, hook: WebhookKind, body: &[u8], needs: NeededLookups) -> AdmissionAnswer {
         let namespace: Meta = serde_json::from_value(labelled(self.mode.unwrap_or("enforce"))).unwrap();

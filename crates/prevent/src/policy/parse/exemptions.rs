@@ -1,7 +1,7 @@
-//! The parts of an exemption, and what a blank among them does.
+//! Reads an exemption, and handles its blank parts.
 //!
-//! A part that is left out matches everything. A blank one is more likely a template's unset variable, so it
-//! matches nothing.
+//! A part that is left out matches everything. A blank part is probably a template's unset variable, so it matches
+//! nothing.
 
 use jiff::Timestamp;
 use outlive_model::object::selector::{LabelSelector, Requirement};
@@ -13,7 +13,7 @@ use crate::policy::document::{self, Expression, Part};
 use crate::policy::values::{Pattern, Until};
 use crate::policy::{Exemption, PolicySetting};
 
-/// The path of something inside the value at `path`.
+/// Returns the path of something inside the value at `path`.
 fn inside<'a>(path: &[&'a str], steps: &[&'a str]) -> Vec<&'a str> {
     [path, steps].concat()
 }
@@ -59,7 +59,7 @@ impl Checker<'_> {
         self.blank(&inside(path, &[key]), &quoted(key));
     }
 
-    /// `None` where the part is left out or blank.
+    /// Returns `None` if the part is left out or blank.
     fn filled<T>(&mut self, path: &[&str], key: &str, part: Part<T>) -> Option<T> {
         match part? {
             OrBlank::Filled(value) => Some(value),
@@ -96,7 +96,7 @@ impl Checker<'_> {
         Some(until.time)
     }
 
-    /// `None` too where it asks for nothing, or where any of it is blank.
+    /// Returns `None` if the selector is left out or empty, or if any part of it is blank.
     fn selector(&mut self, exemption: &[&str], part: Part<document::Selector>) -> Option<LabelSelector> {
         let written = self.filled(exemption, "selector", part)?;
         let path = inside(exemption, &["selector"]);
@@ -108,7 +108,7 @@ impl Checker<'_> {
         }
         let mut labels = Vec::new();
         for (key, value) in written.match_labels.flatten().unwrap_or_default() {
-            // An empty text is a label's value like any other, so only a missing one is blank.
+            // An empty string is a valid label value, so only a missing value is blank.
             if let Some(value) = value {
                 labels.push((key, value));
             } else {
@@ -145,7 +145,7 @@ impl Checker<'_> {
     }
 }
 
-/// `None` where a part is missing, or where the values do not suit the operator.
+/// Returns `None` if a part is missing, or if the values do not suit the operator.
 fn requirement(expression: Expression) -> Option<Requirement> {
     let key = expression.key?;
     let operator = expression.operator?;

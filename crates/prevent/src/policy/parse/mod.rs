@@ -10,21 +10,21 @@ use super::PolicySetting;
 use super::document::{Document, SecondsByTaint, Tolerations};
 use super::values::{Levels, Seconds};
 
-/// Below this, a kubelet restart or a short network drop evicts Pods.
+/// With fewer seconds, a kubelet restart or a short network outage evicts Pods.
 const MIN_SAFE_SECONDS: i64 = 10;
-/// More of one kind would bury the first.
+/// More errors or warnings than this would hide the first one.
 const MAX_PROBLEMS: usize = 10;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ParsedPolicy {
     pub settings: Vec<PolicySetting>,
     pub warnings: Vec<ConfigProblem>,
-    /// The first of the warnings that would have [`parse_new`] refuse the policy.
+    /// This is the first warning about a blank. [`parse_new`] would refuse the policy for it.
     pub blank: Option<ConfigProblem>,
 }
 
-/// Reads a policy that is in use, stored or in a file. A blank in an exemption matches nothing, and gets a
-/// warning: to refuse the policy would take all its other settings away.
+/// Reads a policy that is in use, from the cluster or a file. A blank in an exemption matches nothing, and gets only
+/// a warning. Refusing the policy would also drop all its other settings.
 ///
 /// `now` only decides which exemptions are reported as expired.
 pub fn parse(text: &str, now: Timestamp) -> Result<ParsedPolicy, Vec<ConfigProblem>> {
@@ -76,7 +76,7 @@ struct Checker<'a> {
     settings: Vec<PolicySetting>,
     errors: Vec<ConfigProblem>,
     warnings: Vec<ConfigProblem>,
-    /// What was left blank in an exemption.
+    /// These parts of exemptions were left blank.
     blanks: Vec<ConfigProblem>,
 }
 
@@ -163,7 +163,7 @@ impl Checker<'_> {
     }
 }
 
-/// Any other word may be the kind of an operator.
+/// Returns why an entry of `ownerKinds` has no effect. An unknown kind passes, since an operator may define it.
 fn why_nothing_is_tuned(kind: &str) -> Option<String> {
     const OWNERS: [&str; 4] = ["ReplicaSet", "ReplicationController", "StatefulSet", "Job"];
     let cause = match kind {
