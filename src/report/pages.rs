@@ -11,12 +11,13 @@ pub fn page(rule: &Rule) -> String {
     let level = rule.default.name();
     let runs = match rule.scope {
         RuleScope::Everywhere => "",
-        RuleScope::AtAdmission => "\nIt runs at admission alone.",
-        RuleScope::InCheckAndScan => "\nIt runs in `check` and `scan`, and not at admission.",
+        RuleScope::AtAdmission => "\nOnly the webhook runs this rule.",
+        RuleScope::InCheckAndScan => "\nOnly `check` and `scan` run this rule. The webhook does not.",
     };
+    let intro = wrap(&format!("This rule fires on {summary}. Its default level is `{level}`."), PAGE_WIDTH);
     let help = wrap(rule.help, PAGE_WIDTH);
     format!(
-        "# {id}\n\nFires on {summary}. Default level: `{level}`.{runs}\n\n{explanation}\n\n## What to do\n\n{help}\n\n\
+        "# {id}\n\n{intro}{runs}\n\n{explanation}\n\n## What to do\n\n{help}\n\n\
          To accept the risk, annotate the workload with `outlive.dev/ignore: {id}`, and say why in\n`outlive.dev/reason`.\n"
     )
 }
@@ -35,9 +36,16 @@ mod tests {
             format!("| [`{0}`]({0}.md) | {1} | {2} |\n", rule.id, rule.default.name(), rule.summary)
         };
         format!(
-            "# Rules\n\n`deny` refuses a write in `enforce` mode, `warn` reaches kubectl, and `note` shows in reports only. A\n\
-             finding is reported once, on the highest owner whose kind is known. These pages are generated from\n\
-             `src/prevent/rules` by `OUTLIVE_UPDATE=1 cargo test --lib generated`.\n\n\
+            "# Rules\n\n\
+             Each rule checks for one way in which a workload fails to come back after its node dies. A rule's\n\
+             level decides what happens to its findings, and a [policy](../policies.md) can change the level.\n\n\
+             - `deny` refuses the request, in a namespace at `enforce`.\n\
+             - `warn` shows a warning in kubectl.\n\
+             - `note` appears only in the reports of `check` and `scan`.\n\n\
+             outlive reports a finding once, on the highest owner whose kind it knows. For example, it reports on a\n\
+             Deployment, and not on its ReplicaSets or Pods.\n\n\
+             These pages are generated from `crates/prevent/src/rules`. To update them, run\n\
+             `OUTLIVE_UPDATE=1 cargo test --lib generated`.\n\n\
              | Rule | Default | Fires on |\n|---|---|---|\n{}",
             rules::ALL.iter().map(row).collect::<String>()
         )

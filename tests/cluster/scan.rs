@@ -36,9 +36,9 @@ fn the_webhook_check_and_scan_give_the_same_words_for_every_rule() {
     let mut rules = listed_rules();
     let page =
         |rule: &str| shared().lab.run(OUTLIVE, &format!("explain {rule}"), &shared().lab.kubeconfig()).stdout;
-    rules.retain(|rule| !page(rule).contains("It runs at admission alone"));
+    rules.retain(|rule| !page(rule).contains("Only the webhook runs this rule"));
     let not_at_admission: Vec<_> =
-        rules.iter().filter(|rule| page(rule).contains("not at admission")).collect();
+        rules.iter().filter(|rule| page(rule).contains("Only `check` and `scan` run this rule")).collect();
     let levels: Vec<_> = rules.iter().map(|rule| format!("{rule}: warn")).collect();
     let policy = format!("rules: {{{}}}", levels.join(", "));
     let namespace = shared().namespace_under(&policy);

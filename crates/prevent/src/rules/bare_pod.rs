@@ -1,4 +1,4 @@
-//! A long-running Pod that nothing would recreate.
+//! The rule `bare-pod` finds a long-running Pod that nothing would recreate.
 
 use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
@@ -9,14 +9,18 @@ pub static RULE: Rule = Rule {
     scope: RuleScope::Everywhere,
     summary: "a long-running Pod without a controller",
     explanation: "\
-Kubernetes never moves a Pod. When its node dies the Pod is evicted, and only a controller makes a
-new one. This rule fires on a Pod without a controller owner whose `restartPolicy` is Always or absent.
+Kubernetes never moves a Pod. When a node dies, its Pods are evicted, and only a controller creates
+new ones. This rule fires on a Pod that has no controller, and whose `restartPolicy` is Always or is
+not set.
 
-Mirror Pods never count. Helm hooks, Velero restores, `kubectl run -it` and `kubectl debug --copy-to`
-are exempt, unless the policy sets `builtinExemptions: false`. `outlive fix` converts the file, and the
-level `rewrite` converts the Pod as it is applied.",
-    help: "A Deployment takes the Pod's labels and spec under spec.template, and a selector for those \
-           labels. Work that runs once belongs in a Job. A policy can exempt the Pods of a user or a tool.",
+The rule never fires on a mirror Pod. Helm hooks, Velero restores, and the Pods of `kubectl run -it`
+and `kubectl debug --copy-to` are exempt, unless the policy sets `builtinExemptions: false`.
+
+`outlive fix` turns the Pod into a Deployment in its file. If the policy sets this rule to
+`rewrite`, outlive does the same when the Pod is applied.",
+    help: "Write a Deployment. Put the Pod's labels and spec under spec.template, and add a selector for \
+           those labels. For work that runs once, write a Job. A policy can exempt the Pods of a user or a \
+           tool.",
     check,
 };
 

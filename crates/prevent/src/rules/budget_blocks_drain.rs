@@ -1,4 +1,4 @@
-//! A workload whose budget never lets a Pod go.
+//! The rule `budget-blocks-drain` finds a workload whose PodDisruptionBudget never allows an eviction.
 
 use outlive_model::ObjectKind;
 use outlive_model::text::quoted;
@@ -12,10 +12,13 @@ pub static RULE: Rule = Rule {
     scope: RuleScope::InCheckAndScan,
     summary: "a PodDisruptionBudget that allows no disruption even when all its Pods are ready",
     explanation: "\
-`kubectl drain` then waits for ever, and so does an upgrade that drains. The budget gains nothing when a
-node dies, because taint eviction ignores it. The finding stands on each workload that the budget selects.
-Where a HorizontalPodAutoscaler scales the workload, its `minReplicas` counts.",
-    help: "Write the budget as maxUnavailable: 1, or run one replica more than it keeps.",
+With such a PodDisruptionBudget, `kubectl drain` waits for ever, and so does an upgrade that drains
+nodes. The PodDisruptionBudget does not help when a node dies, because the eviction from a dead node
+ignores it.
+
+outlive reports the finding on each workload that the PodDisruptionBudget selects. If a
+HorizontalPodAutoscaler scales the workload, the rule counts its `minReplicas`.",
+    help: "Set maxUnavailable: 1 in the PodDisruptionBudget, or run one replica more than it requires.",
     check,
 };
 
@@ -33,7 +36,10 @@ fn check(subject: &RuleInput) -> Option<Finding> {
         })?;
     Some(Finding::new(
         "/spec/replicas",
-        format!("budget {} lets none of its Pods go, so a drain never ends", quoted(&budget.metadata.name)),
+        format!(
+            "PodDisruptionBudget {} allows no eviction, so a drain never ends",
+            quoted(&budget.metadata.name)
+        ),
         "Set maxUnavailable: 1, or add a replica",
     ))
 }

@@ -1,4 +1,4 @@
-//! A CronJob that one dead Pod stops for good.
+//! The rule `cronjob-forbid` finds a CronJob that never runs again after one of its Pods dies with its node.
 
 use outlive_model::failover::job;
 
@@ -9,13 +9,13 @@ pub static RULE: Rule = Rule {
     id: "cronjob-forbid",
     default: Level::Note,
     scope: RuleScope::Everywhere,
-    summary: "a CronJob whose later runs all stop when a node dies during one",
+    summary: "a CronJob that stops running if a node dies during a run",
     explanation: "\
-With `concurrencyPolicy: Forbid`, a CronJob skips its runs while a Job of it is active. A Job cannot end
-while one of its Pods is Terminating, and a dead node's Pod stays so until the node returns or is released.
-Neither `activeDeadlineSeconds` nor `backoffLimit: 0` changes that.",
-    help: "Use concurrencyPolicy: Replace where a late run may be cut short. Otherwise see that a dead node is \
-           released, by the fencer or with outlive release.",
+With `concurrencyPolicy: Forbid`, a CronJob skips its runs while one of its Jobs is active. A Job
+cannot end while one of its Pods is Terminating. A Pod on a dead node stays Terminating until the
+node comes back or is released. Neither `activeDeadlineSeconds` nor `backoffLimit: 0` changes this.",
+    help: "If a new run may stop an old one, use concurrencyPolicy: Replace. Otherwise make sure that dead \
+           nodes are released, by the fencer or with `outlive release`.",
     check,
 };
 

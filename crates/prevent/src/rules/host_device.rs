@@ -1,4 +1,4 @@
-//! A movable workload that needs a device of its node.
+//! The rule `host-device` finds a workload that can move, but needs a device of its node.
 
 use outlive_model::facts::HostResource;
 
@@ -11,16 +11,20 @@ pub static RULE: Rule = Rule {
     scope: RuleScope::Everywhere,
     summary: "a movable workload that needs a device of its node",
     explanation: "\
-The replacement starts on another node, without the USB stick, the serial port or the accelerator, or
-with a different one. This rule fires on a hostPath that is a device, on a device plugin's resource and on
-a resource claim. What nearly every node has, such as `/dev/net/tun`, `/dev/fuse` and `/dev/dri`, does not
-count. Nor does a pinned workload. A device cannot be seen where a privileged container opens it without a volume,
-or through a volume of all `/dev`. Mount the device itself, or pin the workload.
+The replacement Pod starts on another node. That node does not have the USB stick, the serial port
+or the accelerator, or it has a different one.
 
-Such Pods are never tuned, so that they sit out a reboot where their device is.",
-    help: "Pin it to the node that has the device with a nodeSelector, or reach it over the network. Where any device of \
-           that sort will do, as with a GPU, write the not-ready and unreachable tolerations into the template \
-           to move sooner.",
+This rule fires on a hostPath that is a device, on a device plugin's resource, and on a resource
+claim. It does not fire on a pinned workload, or on a device that nearly every node has, such as
+`/dev/net/tun`, `/dev/fuse` or `/dev/dri`.
+
+outlive cannot see a device that a privileged container opens without a volume, or through a volume
+of the whole `/dev`. In that case, mount the device itself, or pin the workload.
+
+outlive never tunes these Pods, so that they stay with their device while the node reboots.",
+    help: "Use a nodeSelector to pin the workload to the node that has the device, or reach the device \
+           over the network. If any device of that type is good enough, as with a GPU, add the not-ready \
+           and unreachable tolerations to the template, so that the Pod moves sooner.",
     check,
 };
 
@@ -32,6 +36,6 @@ fn check(subject: &RuleInput) -> Option<Finding> {
     Some(Finding::new(
         &tie.pointer,
         format!("the device behind {} stays with a dead node", tie.label),
-        "Pin it to its device, or reach that over the network",
+        "Pin it to that node, or reach the device over the network",
     ))
 }

@@ -1,4 +1,4 @@
-//! A movable workload that leaves its data on the node.
+//! The rule `host-path` finds a workload that can move, but keeps its data on its node.
 
 use outlive_model::facts::HostResource;
 
@@ -11,20 +11,22 @@ pub static RULE: Rule = Rule {
     scope: RuleScope::Everywhere,
     summary: "a movable workload that writes to a hostPath",
     explanation: "\
-The replacement starts on another node, and finds that node's folder: empty, or with older data. This
-rule fires on a hostPath that a container mounts for writing, directly or through a claim. Sockets,
-devices, `/var/log` and the node's own system folders do not count. Nor does a pinned workload.
+The replacement Pod starts on another node, and gets that node's folder. The folder is empty, or it
+holds older data.
 
-These folders hold no data either:
+This rule fires on a hostPath that a container mounts for writing, directly or through a claim. It
+does not fire on a pinned workload. It ignores sockets, devices, `/var/log` and the node's own
+system folders. It also ignores these folders, which hold no data:
 
-- `plugins`, a driver's folder in it, `plugins_registry`, `device-plugins` and `pods`, under a folder called
-  `kubelet`, wherever the distribution puts that;
+- `plugins`, a driver's folder in it, `plugins_registry`, `device-plugins` and `pods`, under any
+  folder called `kubelet`;
 - Longhorn's `engine-binaries` and `unix-domain-socket`;
 - Rook's `exporter`, `log` and `crash` under `/var/lib/rook`.
 
-Such Pods are never tuned, so that they sit out a reboot where their data is.",
-    help: "Keep the data on replicated or networked storage. If it is a cache use an emptyDir, and if every \
-           node has the same files, mount them with readOnly: true.",
+outlive never tunes a Pod that writes data to a hostPath, so that it stays with its data while the
+node reboots.",
+    help: "Keep the data on replicated or networked storage. If the data is a cache, use an emptyDir. If \
+           every node has the same files, mount them with readOnly: true.",
     check,
 };
 

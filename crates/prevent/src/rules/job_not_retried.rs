@@ -1,4 +1,4 @@
-//! A Job that node loss fails or stalls.
+//! The rule `job-not-retried` finds a Job that fails or gets stuck when its node dies.
 
 use outlive_model::ObjectKind;
 use outlive_model::failover::VolumeWait;
@@ -12,12 +12,17 @@ pub static RULE: Rule = Rule {
     id: "job-not-retried",
     default: Level::Note,
     scope: RuleScope::Everywhere,
-    summary: "a Job that node loss fails or stalls",
+    summary: "a Job that fails or gets stuck when its node dies",
     explanation: "\
-An evicted Pod uses up one of a Job's retries, so with `backoffLimit: 0` the Job fails. With
-`podReplacementPolicy: Failed`, which any `podFailurePolicy` forces, the Job waits for the old Pod to end,
-and a dead node never reports that. A single-node volume holds the new Pod back as it does a Deployment's.",
-    help: "Allow a retry with backoffLimit. Where the Job must wait for its old Pod, or has a single-node \
+An evicted Pod uses one of the Job's retries. With `backoffLimit: 0` there is none, so the Job
+fails.
+
+With `podReplacementPolicy: Failed`, the Job waits for the old Pod to end, and a dead node never
+reports that. A Job with a `podFailurePolicy` always has this setting.
+
+A single-node volume blocks the Job's new Pod, in the same way as it blocks the new Pod of a
+Deployment.",
+    help: "Allow a retry with backoffLimit. If the Job must wait for its old Pod, or has a single-node \
            volume, release dead nodes with `outlive release`.",
     check,
 };

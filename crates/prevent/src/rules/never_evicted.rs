@@ -1,4 +1,4 @@
-//! A template that tolerates a dead node for ever.
+//! The rule `never-evicted` finds a template that tolerates a dead node for ever.
 
 use outlive_model::failover::{Eviction, NodeLossTaint};
 
@@ -11,12 +11,16 @@ pub static RULE: Rule = Rule {
     scope: RuleScope::Everywhere,
     summary: "a template that tolerates a dead node for ever",
     explanation: "\
-For each taint, the first toleration that matches decides. If it has no `tolerationSeconds`, as with the
-wildcard `operator: Exists`, the Pod is never evicted: it shows Running on a machine that is off, keeps
-its volumes, and is not replaced. Entries further down do not help. DaemonSets never count.",
-    help: "Tolerate other taints by their keys, and give the entries for node.kubernetes.io/not-ready and \
-           node.kubernetes.io/unreachable the effect NoExecute and tolerationSeconds. Do not keep a wildcard, \
-           even further down: it lets the scheduler put the replacement on the dead node again.",
+For each taint, the first toleration that matches decides. If that toleration has no
+`tolerationSeconds`, the Pod is never evicted. The wildcard `operator: Exists` is such a toleration.
+Tolerations further down the list do not help.
+
+The Pod then shows Running on a machine that is off. It keeps its volumes, and it is not replaced.
+The rule never fires on a DaemonSet.",
+    help: "Tolerate other taints by their keys. Give the tolerations for node.kubernetes.io/not-ready and \
+           node.kubernetes.io/unreachable the effect NoExecute, and tolerationSeconds. Do not keep a \
+           wildcard, even further down the list. It lets the scheduler put the replacement on the dead \
+           node again.",
     check,
 };
 

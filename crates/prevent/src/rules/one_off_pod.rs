@@ -1,4 +1,4 @@
-//! A run-once Pod that nothing would run again.
+//! The rule `one-off-pod` finds a Pod that runs once, and that nothing would run again.
 
 use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
@@ -9,11 +9,13 @@ pub static RULE: Rule = Rule {
     scope: RuleScope::Everywhere,
     summary: "a run-once Pod without a controller",
     explanation: "\
-A Pod whose `restartPolicy` is Never or OnFailure is lost with its node like any other, and its work is
-left undone. CI runners, Spark, Airflow and `kubectl debug node/…` make such Pods and mostly cope with
-their loss, so this rule only warns. It has the same built-in exemptions as `bare-pod`.",
-    help: "Write a Job, which runs the Pod again on another node. Where whatever made the Pod retries by itself, \
-           as CI runners do, exempt that user in the policy.",
+A Pod whose `restartPolicy` is Never or OnFailure is lost with its node, like any other Pod without
+a controller. Its work stays unfinished.
+
+CI runners, Spark, Airflow and `kubectl debug node/…` create such Pods, and most of them handle the
+loss themselves. So this rule only warns. It has the same built-in exemptions as `bare-pod`.",
+    help: "Write a Job, which runs the Pod again on another node. If the tool that created the Pod retries \
+           by itself, as CI runners do, exempt its user in the policy.",
     check,
 };
 

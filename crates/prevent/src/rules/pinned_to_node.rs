@@ -1,4 +1,4 @@
-//! A template that one node alone can run.
+//! The rule `pinned-to-node` finds a template that only one node can run.
 
 use outlive_model::vendors;
 
@@ -9,16 +9,20 @@ pub static RULE: Rule = Rule {
     id: "pinned-to-node",
     default: Level::Warn,
     scope: RuleScope::Everywhere,
-    summary: "a template that one node alone can run",
+    summary: "a template that only one node can run",
     explanation: "\
-A replacement can run nowhere else, so the workload is down for as long as the node is. It is tied by
-`nodeName`, by a selector or a required affinity for one hostname, or by a volume or class that keeps
-data on one node, such as k3s's default `local-path`. With `nodeName`, each replacement is bound to the
-dead node again and gets stuck there too. DaemonSets never count, nor do the Deployments that Rook
-makes for each node.",
-    help: "Select a label that several nodes carry, and keep data on replicated or networked storage. \
-           Releasing the node does not help. Where the tie is meant, as with a device on that node, \
-           annotate the workload with outlive.dev/ignore: pinned-to-node.",
+No other node can run a replacement, so the workload is down for as long as its node is down.
+
+Each of these pins a workload:
+
+- `nodeName`. Each replacement is bound to the dead node again, and gets stuck there too.
+- A selector or a required affinity for one hostname.
+- A volume or a StorageClass that keeps its data on one node, such as k3s's default `local-path`.
+
+The rule never fires on a DaemonSet, or on the Deployments that Rook creates for each node.",
+    help: "Select a label that several nodes have, and keep the data on replicated or networked storage. \
+           Releasing the node does not help. If you pinned the workload on purpose, for example to a \
+           device, annotate it with outlive.dev/ignore: pinned-to-node.",
     check,
 };
 
@@ -31,7 +35,7 @@ fn check(subject: &RuleInput) -> Option<Finding> {
     }
     let pin = subject.obstacles.pin.as_ref()?;
     let remedy =
-        if pin.is_by_storage() { "Use networked storage" } else { "Select a label that several nodes carry" };
+        if pin.is_by_storage() { "Use networked storage" } else { "Select a label that several nodes have" };
     let effect = format!("{pin}, so it is down while that node is");
     Some(Finding { uncertain: !pin.certain, ..Finding::new(&pin.pointer, effect, remedy) })
 }

@@ -1,4 +1,4 @@
-//! The Recreate strategy by itself, which a rollout during an outage turns into downtime.
+//! The rule `recreate-rollout` finds the Recreate strategy, with which a rollout during an outage stops every Pod.
 
 use outlive_model::ObjectKind;
 use outlive_model::workload::RolloutStrategy;
@@ -12,12 +12,15 @@ pub static RULE: Rule = Rule {
     scope: RuleScope::Everywhere,
     summary: "the Recreate strategy without a single-node volume",
     explanation: "\
-Its Pod is replaced when its node dies. But the old one stays Terminating, and a Recreate rollout starts no
-Pod until every old one has ended. So a rollout during the outage stops the healthy replacement and starts
-nothing. In `enforce` mode the webhook denies that rollout: see `rollout-would-hang`. With a single-node
-volume, `rwo-recreate` fires instead.",
-    help: "Where the old Pod may still be stopping when the new one starts, use the default strategy with maxSurge: 0 \
-           and maxUnavailable: 1. Otherwise keep Recreate, and release a dead node before you roll out.",
+When the node dies, the Deployment's Pod is replaced, but the old Pod stays Terminating. A Recreate
+rollout starts no Pod until every old Pod has ended. So a rollout during the outage stops the
+healthy replacement, and starts nothing.
+
+In `enforce` mode the webhook denies that rollout: see `rollout-would-hang`. If the Deployment has a
+single-node volume, `rwo-recreate` fires instead of this rule.",
+    help: "If the new Pod may start while the old one is still stopping, use the default strategy with \
+           maxSurge: 0 and maxUnavailable: 1. Otherwise keep Recreate, and release a dead node before you \
+           start a rollout.",
     check,
 };
 

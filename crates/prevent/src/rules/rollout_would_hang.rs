@@ -1,4 +1,4 @@
-//! A Recreate rollout that would wait for a Pod on a dead node.
+//! The rule `rollout-would-hang` finds a Recreate rollout that would wait for a Pod on a dead node.
 
 use outlive_model::ObjectKind;
 use outlive_model::text::clip;
@@ -13,15 +13,19 @@ pub static RULE: Rule = Rule {
     scope: RuleScope::AtAdmission,
     summary: "a rollout of a Recreate Deployment while one of its Pods is on a dead node",
     explanation: "\
-Recreate stops every old Pod, and starts the new ones only when all have ended. A Pod on a dead node never
-ends. So the rollout stops the healthy replacement and starts nothing, with or without a volume. A Pod with a
-grace period of 0 is removed at once, and does not count.
+Recreate stops every old Pod, and starts the new Pods only when all the old ones have ended. A Pod
+on a dead node never ends. So the rollout stops the healthy replacement and starts nothing, with or
+without a volume. The rule ignores a Pod with a grace period of 0, because Kubernetes removes that
+Pod at once.
 
-Only the webhook can see this, on a change of the template or when a paused rollout is resumed. Scaling and
-metadata edits pass, and so does a rollback of a rollout that hangs already. The webhook looks the Pods up only
-while some node is not Ready, and admits the change when it cannot tell.",
-    help: "Make sure that the machine is off and release the node, or wait until it returns. Then apply the \
-           change again. `outlive why` shows what else waits for that node.",
+Only the webhook can see this. It checks when the template changes, and when a paused rollout is
+resumed. It admits scaling, changes to the metadata, and the rollback of a rollout that already
+hangs.
+
+The webhook looks up the Pods only while some node is not Ready. If it cannot tell, it admits the
+change.",
+    help: "Make sure that the machine is off and release the node, or wait until the node comes back. Then \
+           apply the change again. `outlive why` shows what else waits for that node.",
     check,
 };
 

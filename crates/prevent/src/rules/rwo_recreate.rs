@@ -1,4 +1,4 @@
-//! The Recreate strategy with a volume that serves one node.
+//! The rule `rwo-recreate` finds the Recreate strategy with a single-node volume.
 
 use outlive_model::failover::{VolumeLock, VolumeWait};
 use outlive_model::workload::RolloutStrategy;
@@ -13,15 +13,17 @@ pub static RULE: Rule = Rule {
     scope: RuleScope::Everywhere,
     summary: "the Recreate strategy with a single-node volume",
     explanation: "\
-The evicted Pod stays Terminating, because its dead node cannot confirm that it stopped. Its volume
-stays attached there, so the replacement waits on a Multi-Attach error until the node is released or
-returns. With ReadWriteOncePod the replacement is not even scheduled. Another strategy is no cure: it
-stalls in the same way, and in rollouts too.
+The evicted Pod stays Terminating, because its dead node cannot confirm that the Pod has stopped.
+The volume stays attached to that node. The replacement waits with a Multi-Attach error until the
+node is released or comes back. With ReadWriteOncePod, the replacement is not even scheduled.
 
-Where the claim is not known the finding is uncertain, and never denies.",
-    help: "Release a dead node with `outlive release`, or unattended with `outlive fence`. On Longhorn, its \
-           node-down-pod-deletion-policy frees such a Pod too. ReadWriteMany storage also ends the wait, but is wrong \
-           for a single writer such as SQLite. Keep Recreate: the volume is the cause, not the strategy.",
+Another strategy does not help. It gets stuck in the same way, and in rollouts too.
+
+If outlive does not know the claim, the finding is uncertain, and never denies.",
+    help: "Release a dead node with `outlive release`, or let `outlive fence` do it automatically. On \
+           Longhorn, the setting node-down-pod-deletion-policy also frees the Pod. ReadWriteMany storage \
+           ends the wait too, but is wrong for a single writer such as SQLite. Keep Recreate: the cause is \
+           the volume, not the strategy.",
     check,
 };
 

@@ -1,4 +1,4 @@
-//! Any other replicated workload with a volume that serves one node.
+//! The rule `rwo-rolling` finds a single-node volume in a replicated workload that does not use Recreate.
 
 use outlive_model::failover::{VolumeLock, VolumeWait};
 use outlive_model::workload::RolloutStrategy;
@@ -11,27 +11,32 @@ pub static RULE: Rule = Rule {
     id: "rwo-rolling",
     default: Level::Warn,
     scope: RuleScope::Everywhere,
-    summary: "any other replicated workload with a single-node volume",
+    summary: "a single-node volume in a replicated workload that does not use Recreate",
     explanation: "\
-Node loss stalls it as described under `rwo-recreate`. Two further stalls need no outage. A rollout that
-starts the new Pod before it stops the old one hangs when the new Pod lands on another node. And
-replicas that share the claim start only on the node that has it.
+When its node dies, the workload gets stuck as `rwo-recreate` describes. It can also get stuck in
+two ways while every node is healthy:
 
-It fires on a Deployment, ReplicaSet, ReplicationController, DeploymentConfig or Rollout that is not
-pinned. Where the claim is not known the finding is uncertain, and never denies.
+- A rollout may start the new Pod before it stops the old one. If the new Pod lands on another node,
+  the rollout hangs.
+- Replicas that share the claim can start only on the node that has the volume.
 
-`maxSurge: 0` with `maxUnavailable: 1` applies over a live Deployment with any tool. It lets the new Pod
-start while the old one is still stopping on the same node, which Recreate does not. But server-side apply,
-Helm 4 and a plain patch refuse `type: Recreate` there, because the defaulted `rollingUpdate` remains. Remove
-that first, and then apply your file or chart:
+The rule fires on a Deployment, ReplicaSet, ReplicationController, DeploymentConfig or Rollout that
+is not pinned. If outlive does not know the claim, the finding is uncertain, and never denies.
+
+Any tool can apply `maxSurge: 0` with `maxUnavailable: 1` to a running Deployment. The new Pod may
+then start while the old one is still stopping on the same node. Recreate does not allow that.
+
+If you want Recreate, note that server-side apply, Helm 4 and a plain patch refuse `type: Recreate`
+on a running Deployment, because its default `rollingUpdate` is still set. Run this command first,
+and then apply your file or chart:
 
 ```sh
 kubectl patch deployment NAME -p '{\"spec\":{\"strategy\":{\"type\":\"Recreate\",\"rollingUpdate\":null}}}'
 ```",
-    help: "Set maxSurge: 0 and maxUnavailable: 1, so that rollouts finish, and give each replica its own claim with \
-           a StatefulSet. Release a dead node with `outlive release` or `outlive fence`. On Longhorn, its \
-           node-down-pod-deletion-policy frees such a Pod too. ReadWriteMany storage ends every stall, but is wrong for \
-           a single writer such as SQLite.",
+    help: "Set maxSurge: 0 and maxUnavailable: 1, so that rollouts finish. Use a StatefulSet to give each \
+           replica its own claim. Release a dead node with `outlive release` or `outlive fence`. On \
+           Longhorn, the setting node-down-pod-deletion-policy also frees the Pod. ReadWriteMany storage \
+           solves all of this, but is wrong for a single writer such as SQLite.",
     check,
 };
 

@@ -1,4 +1,4 @@
-//! A ReadWriteOnce claim on a share, which nothing keeps to one node.
+//! The rule `second-writer` finds a ReadWriteOnce claim on a file share, which nothing limits to one node.
 
 use outlive_model::ObjectKind;
 
@@ -9,21 +9,25 @@ pub static RULE: Rule = Rule {
     id: "second-writer",
     default: Level::Note,
     scope: RuleScope::Everywhere,
-    summary: "a ReadWriteOnce claim on a share that a second node can mount",
+    summary: "a ReadWriteOnce claim on a file share that a second node can mount",
     explanation: "\
-Kubernetes keeps a ReadWriteOnce volume on one node by attaching it, and nothing attaches NFS, SMB or the
-volume of a CSIDriver with `attachRequired: false`. When a node dies, the replacement therefore starts by itself.
-When the node is only cut off, or its kubelet has stopped, the old Pod still runs, and both Pods write. The file
-system survives that, but a database such as SQLite may not.
+Kubernetes limits a ReadWriteOnce volume to one node by attaching it. It does not attach NFS, SMB,
+or the volume of a CSIDriver with `attachRequired: false`. So when a node dies, the replacement
+starts by itself.
 
-This rule fires on a movable workload that writes to such a claim, and on a ReadWriteOnce claim whose volume also
-has a mode for many nodes. A disk gets `unfenced-volume` instead. A StatefulSet does not count, because it waits
-for its old Pod.
+But the node may only have lost its network, or its kubelet may have stopped. Then the old Pod still
+runs, and both Pods write. The file system survives that, but a database such as SQLite may not.
 
-Pods that write to such a claim are never tuned, so that they sit out a restart of the kubelet.",
-    help: "Use a ReadWriteOncePod claim and keep a grace period: the scheduler then places no second Pod until the first \
-           has ended or its node is released. Where two writers do no harm, use a ReadWriteMany claim, and its Pods \
-           are tuned.",
+This rule fires on a workload that can move and that writes to such a claim. It also fires on a
+ReadWriteOnce claim whose volume has an access mode for many nodes as well. For a disk,
+`unfenced-volume` fires instead. The rule does not fire on a StatefulSet, because a StatefulSet
+waits for its old Pod.
+
+outlive never tunes a Pod that writes to such a claim, so that the Pod is not replaced while its
+kubelet restarts.",
+    help: "Use a ReadWriteOncePod claim, and keep a grace period. The scheduler then places no second Pod \
+           until the first has ended or its node is released. If two writers do no harm, use a \
+           ReadWriteMany claim. outlive then tunes the Pods.",
     check,
 };
 
@@ -37,6 +41,6 @@ fn check(subject: &RuleInput) -> Option<Finding> {
     } else {
         "Use ReadWriteOncePod, or ReadWriteMany if that does no harm"
     };
-    let effect = format!("a second Pod can write to {} while a silent node still does", mount.label);
+    let effect = format!("a second Pod can write to {} while the old Pod still does", mount.label);
     Some(Finding::new(&mount.pointer, effect, remedy))
 }

@@ -1,4 +1,4 @@
-//! Networked storage whose only copy is on one node.
+//! The rule `single-copy-volume` finds a networked volume that has only one replica.
 
 use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
@@ -7,16 +7,19 @@ pub static RULE: Rule = Rule {
     id: "single-copy-volume",
     default: Level::Warn,
     scope: RuleScope::Everywhere,
-    summary: "networked storage that keeps one copy",
+    summary: "a networked volume that has only one replica",
     explanation: "\
-The volume can be attached anywhere, but its data is on one node, which need not be the Pod's. When that
-node dies, the Pod stalls wherever it runs, and a release does not help. When its disk dies, the data is gone.
+Any node can attach the volume, but its data is on one node. That need not be the Pod's node. When
+the node with the data dies, the Pod hangs wherever it runs, and a release does not help. When that
+node's disk fails, the data is lost.
 
-This rule reads the number of copies from the volume or its class, for Longhorn, Mayastor, LINSTOR and
-Portworx. Where `scan` can list Longhorn's own replicas, it counts the nodes with a sound one instead. A
-`strict-local` volume gets `pinned-to-node`.",
-    help: "Keep two or more copies. In Longhorn that is numberOfReplicas in the class for new volumes, and in the \
-           Volume object for one that exists. One copy will do where the application replicates its own data.",
+For Longhorn, Mayastor, LINSTOR and Portworx, this rule reads the number of replicas from the volume
+or its StorageClass. If `scan` can list Longhorn's own Replica objects, it counts the nodes that
+have a healthy replica instead. For a `strict-local` volume, `pinned-to-node` fires instead of this
+rule.",
+    help: "Give the volume two or more replicas. In Longhorn, set numberOfReplicas in the StorageClass for \
+           new volumes, and in the Volume object for an existing one. One replica is enough if the \
+           application replicates its own data.",
     check,
 };
 
@@ -25,7 +28,7 @@ fn check(subject: &RuleInput) -> Option<Finding> {
     let mount = mounts.find(|mount| mount.copies == Some(1) && mount.node_bound.is_none())?;
     Some(Finding::new(
         &mount.pointer,
-        format!("{} has one copy, and is away for as long as that copy's node is", mount.label),
-        "Keep two or more copies",
+        format!("{} has one replica, and is down while that replica's node is", mount.label),
+        "Keep two or more volume replicas",
     ))
 }

@@ -1,4 +1,4 @@
-//! A workload with nothing to serve while its one Pod moves.
+//! The rule `single-replica` finds a workload that has no other Pod to serve while its only Pod moves.
 
 use outlive_model::ObjectKind;
 
@@ -9,13 +9,15 @@ pub static RULE: Rule = Rule {
     id: "single-replica",
     default: Level::Note,
     scope: RuleScope::Everywhere,
-    summary: "one replica, so that node loss is downtime",
+    summary: "a workload with one replica, which is down when its node dies",
     explanation: "\
-However short the tolerations, nothing serves from the moment the node dies until the replacement is
-ready. Where a HorizontalPodAutoscaler scales the workload, its `minReplicas` counts in place of `replicas`,
-and so does KEDA's `minReplicaCount`.",
-    help: "Run two or more replicas on different nodes, if the application allows it. Replicas cannot share a \
-           single-node volume.",
+No Pod serves from the moment the node dies until the replacement is ready. Short tolerations make
+that time shorter, but never zero.
+
+If a HorizontalPodAutoscaler scales the workload, the rule counts its `minReplicas` instead of
+`replicas`. For KEDA, it counts `minReplicaCount`.",
+    help: "Run two or more replicas on different nodes, if the application allows it. Replicas cannot \
+           share a single-node volume.",
     check,
 };
 

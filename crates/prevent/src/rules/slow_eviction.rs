@@ -1,4 +1,4 @@
-//! A Pod that could move, but waits the cluster's default first.
+//! The rule `slow-eviction` finds a Pod that could move, but first waits for the cluster's default time.
 
 use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
@@ -8,22 +8,28 @@ pub static RULE: Rule = Rule {
     id: "slow-eviction",
     default: Level::Note,
     scope: RuleScope::Everywhere,
-    summary: "a Pod that could move, but waits the cluster's default",
+    summary: "a Pod that could move, but first waits for the cluster's default time",
     explanation: "\
-The API server lets every Pod stay 300 s on a node that is not ready or unreachable, on top of the time
-that it takes to notice. This rule fires on a template that leaves this to the API server, is not pinned
-to a node, and whose Pods have an owner kind that the policy lists. It does not fire where an early move
-can do harm: see `host-path`, `host-device`, `unfenced-volume` and `second-writer`. Nor on a StatefulSet, or a
-Pod with a single-node volume, whose grace period is 0.
+By default, the API server lets every Pod stay for 300 s on a node that is not ready or unreachable.
+That time starts only when Kubernetes has noticed that the node is down.
 
-As a note it is not shown for a namespace at `enforce`, whose new Pods the webhook tunes. In `kube-system`
-it stays: there each replacement waits the default until `outlive tune` reaches it.
+This rule fires on a template that keeps this default, if the template is not pinned and the
+policy's `ownerKinds` lists the owner of its Pods.
 
-Its fix is the webhook's tuning, so setting it to `ignore`, or exempting a workload, turns the tuning
-off. For clusters without the webhook, `outlive fix --rule slow-eviction` writes the same values.",
-    help: "Label the namespace outlive.dev/mode=enforce, and its new Pods get the policy's tolerations; \
-           outlive tune gives them to the running ones. Or write the not-ready and unreachable tolerations, with \
-           tolerationSeconds, into the template.",
+It does not fire where an early move can do harm: see `host-path`, `host-device`, `unfenced-volume`
+and `second-writer`. It also does not fire if the grace period is 0, and the workload is a
+StatefulSet or has a single-node volume.
+
+At the level `note`, reports leave the finding out for a namespace at `enforce`, because the webhook
+tunes its new Pods. They still show it for `kube-system`. There, each replacement Pod has the
+default until `outlive tune` changes it.
+
+The webhook's tuning is the fix for this rule. So if you set the rule to `ignore`, or exempt a
+workload from it, you also turn the tuning off. For a cluster without the webhook,
+`outlive fix --rule slow-eviction` writes the same tolerations into your files.",
+    help: "Label the namespace outlive.dev/mode=enforce, so that its new Pods get the policy's \
+           tolerations. Then run `outlive tune` for the Pods that already run. Or add the not-ready and \
+           unreachable tolerations, with tolerationSeconds, to the template.",
     check,
 };
 
@@ -34,7 +40,10 @@ fn check(RuleInput { workload, obstacles, tuning, .. }: &RuleInput) -> Option<Fi
     let effect = if has_the_default {
         format!("a Pod waits {} s on a dead node before it is replaced", tuning.cluster_default)
     } else {
-        format!("an entry with a value never matches {}, so any blip evicts", first.taint.short_name())
+        format!(
+            "a toleration with a value never matches {}, so Pods are evicted at once",
+            first.taint.short_name()
+        )
     };
     let remedy = format!("Tolerate {}, as enforce mode does", describe(&fix));
     Some(Finding { fix, ..Finding::new(workload.pod_field("tolerations"), effect, remedy) })

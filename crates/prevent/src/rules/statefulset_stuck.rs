@@ -1,4 +1,4 @@
-//! A StatefulSet, whose Pod is not replaced while the old one is Terminating.
+//! The rule `statefulset-stuck` finds a StatefulSet, whose Pod is not replaced while the old one is Terminating.
 
 use outlive_model::ObjectKind;
 use outlive_model::failover::statefulset::{self, StatefulSetResponse};
@@ -12,13 +12,16 @@ pub static RULE: Rule = Rule {
     scope: RuleScope::Everywhere,
     summary: "a StatefulSet, whose Pod waits for its dead node",
     explanation: "\
-A StatefulSet runs at most one Pod of each name. The Pod on a dead node stays Terminating, so no new one
-is made until the node is released or returns, with or without a volume.
+A StatefulSet runs at most one Pod of each name. The Pod on a dead node stays Terminating, so the
+StatefulSet creates no new one until the node is released or comes back. This happens with or
+without a volume.
 
-A `terminationGracePeriodSeconds` of 0 is no cure: on a network partition it lets two copies run.",
-    help: "Release a dead node with `outlive release`, or unattended with `outlive fence`. On Longhorn, its \
-           node-down-pod-deletion-policy frees a Pod that has a Longhorn volume. Only where a remediator frees every Pod \
-           of a dead node, set cluster.releasesDeadNodes: true in the policy.",
+Do not set `terminationGracePeriodSeconds` to 0 to avoid this. In a network partition, two Pods of
+the same name would then run.",
+    help: "Release a dead node with `outlive release`, or let `outlive fence` do it automatically. On \
+           Longhorn, the setting node-down-pod-deletion-policy frees a Pod that has a Longhorn volume. Set \
+           cluster.releasesDeadNodes: true in the policy only if another tool frees every Pod of a dead \
+           node.",
     check,
 };
 
@@ -30,12 +33,12 @@ fn check(subject: &RuleInput) -> Option<Finding> {
     if statefulset::on_node_loss(workload.pod_spec()) == StatefulSetResponse::ReplacesUnconfirmed {
         return Some(Finding::new(
             workload.pod_field("terminationGracePeriodSeconds"),
-            "with 0, a Pod on a silent node is replaced while it may still run: two copies",
+            "with 0, a Pod on an unreachable node is replaced before it stops, so two copies can run",
             "Use a grace period, and release dead nodes",
         ));
     }
     let remedy = match (subject.is_pinned(), subject.fewest_replicas() > 1) {
-        (true, true) => "It is pinned to its node too, so the others serve until that is back".into(),
+        (true, true) => "It is also pinned, so the other replicas serve until its node is back".into(),
         (true, false) => "It is also pinned to a node: replicate in the application".into(),
         (false, false) if subject.obstacles.possible_pod_deleter().is_none() => {
             "Release dead nodes with `outlive release`, or replicate in the application".into()

@@ -1,4 +1,4 @@
-//! A disk that nothing keeps a second node from mounting.
+//! The rule `unfenced-volume` finds a disk for one writer that a second node can still mount.
 
 use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
@@ -9,19 +9,25 @@ pub static RULE: Rule = Rule {
     scope: RuleScope::Everywhere,
     summary: "a single-writer block volume that a second node can mount",
     explanation: "\
-Kubernetes keeps a ReadWriteOnce volume on one node by attaching it. Where the CSIDriver says
-`attachRequired: false`, nothing is attached, so a replacement mounts the volume while a node that is only
-cut off still writes to it. A rolling update does the same. That destroys a disk file system.
+Kubernetes limits a ReadWriteOnce volume to one node by attaching it. If the CSIDriver says
+`attachRequired: false`, Kubernetes attaches nothing. A replacement can then mount the volume while
+the old node, which has only lost its network, still writes to it. A rolling update does the same.
+Two writers destroy a disk file system.
 
-This rule fires on a volume of such a driver that has a disk file system, such as ext4 or xfs, or
-`volumeMode: Block`. It fires too on an `iscsi` or `fc` disk that is inline, or whose volume has a mode for many
-nodes. A shared file system such as NFS gets `second-writer` instead. A pinned volume or workload does not count.
-A volume with no `fsType` counts only where its driver's name says iSCSI, NVMe, RBD or FC.
+This rule fires on:
 
-A StatefulSet is safe until its Pod is deleted by force. Such Pods are never tuned.",
-    help: "Mount it through a ReadWriteOncePod claim and keep a grace period: the scheduler then places no second Pod until \
-           the first has ended or its node is released. A Deployment then needs maxSurge: 0 and maxUnavailable: 1. Or use a \
-           driver that attaches its volumes.",
+- a volume of such a driver that has `volumeMode: Block`, or a disk file system such as ext4 or xfs;
+- a volume of such a driver that has no `fsType`, if the driver's name says iSCSI, NVMe, RBD or FC;
+- an `iscsi` or `fc` disk that is inline, or whose volume has an access mode for many nodes.
+
+It does not fire on a pinned volume or workload. For a shared file system such as NFS,
+`second-writer` fires instead.
+
+A StatefulSet is safe until someone deletes its Pod by force. outlive never tunes a Pod that has an
+unfenced volume.",
+    help: "Mount the disk through a ReadWriteOncePod claim, and keep a grace period. The scheduler then \
+           places no second Pod until the first has ended or its node is released. A Deployment then needs \
+           maxSurge: 0 and maxUnavailable: 1. Or use a driver that attaches its volumes.",
     check,
 };
 

@@ -1,4 +1,4 @@
-//! Replicas that may all land on one node.
+//! The rule `unspread-replicas` finds replicas that may all run on one node.
 
 use outlive_model::ObjectKind;
 
@@ -11,13 +11,18 @@ pub static RULE: Rule = Rule {
     scope: RuleScope::Everywhere,
     summary: "several replicas that may share one node",
     explanation: "\
-The scheduler's own spreading is a weak preference, which free room easily outweighs. A topology spread
-constraint or a Pod anti-affinity, required or preferred, satisfies this rule when its selector matches
-the template's own labels. So does a host port. Replicas that are pinned, or that share a single-node
-volume, cannot be spread and are left to those rules.",
-    help: "Add a topologySpreadConstraints entry with topologyKey: kubernetes.io/hostname, maxSkew: 1 and a \
-           labelSelector for the template's labels. With whenUnsatisfiable: ScheduleAnyway it never holds \
-           a replacement back.",
+By itself, the scheduler has only a weak preference for spreading replicas. A node with more free
+capacity can easily get all of them.
+
+A workload passes if it has a topology spread constraint or a Pod anti-affinity whose selector
+matches the template's own labels. The anti-affinity may be required or preferred. A workload with a
+host port passes too.
+
+Replicas that are pinned, or that share a single-node volume, cannot be spread. Other rules report
+them.",
+    help: "Add a topologySpreadConstraints entry with topologyKey: kubernetes.io/hostname, maxSkew: 1 and \
+           a labelSelector for the template's labels. With whenUnsatisfiable: ScheduleAnyway, the \
+           constraint never blocks a replacement.",
     check,
 };
 
@@ -35,7 +40,7 @@ fn check(subject: &RuleInput) -> Option<Finding> {
         return None;
     }
     let mismatch = |field| {
-        let effect = "it does not select these Pods, so one node's death may take every replica";
+        let effect = "it does not select these Pods, so every replica may die with one node";
         Some(Finding::new(workload.pod_field(field), effect, "Select the template's own labels"))
     };
     if !spread.is_empty() {
@@ -46,7 +51,7 @@ fn check(subject: &RuleInput) -> Option<Finding> {
     }
     Some(Finding::new(
         "/spec/replicas",
-        "the replicas may share a node, so its death may take them all",
+        "the replicas may share a node, so they may all die with it",
         "Add a topology spread constraint on the hostname",
     ))
 }

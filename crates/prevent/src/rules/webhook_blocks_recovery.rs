@@ -1,4 +1,4 @@
-//! The workload behind a webhook without which no replacement is made.
+//! The rule `webhook-blocks-recovery` finds the workload of a webhook that every replacement Pod must pass.
 
 use outlive_model::ObjectKind;
 use outlive_model::text::quoted;
@@ -10,17 +10,22 @@ pub static RULE: Rule = Rule {
     id: "webhook-blocks-recovery",
     default: Level::Warn,
     scope: RuleScope::InCheckAndScan,
-    summary: "a fail-closed webhook on Pod creation that covers its own Pods, or that one node can hold",
+    summary: "a fail-closed webhook on Pod creation that covers its own Pods, or that can run on a single node",
     explanation: "\
-While such a webhook has no Ready Pod, the API server refuses every new Pod that it covers, and so every
-replacement. Each ReplicaSet's doubling back-off comes on top. A webhook that covers its own Pods refuses
-their replacements too, and never returns by itself.
+While such a webhook has no Ready Pod, the API server refuses every new Pod that the webhook covers,
+including every replacement. Each ReplicaSet then waits twice as long after each refusal, which adds
+to the delay. If the webhook covers its own Pods, the API server refuses their replacements too, and
+the webhook never comes back by itself.
 
-The finding stands on the workload that the webhook's Service selects. Its Pods count as spread only under
-required anti-affinity, a `DoNotSchedule` constraint or a host port. It is uncertain where a match condition
-or an unknown namespace's labels decide whether the webhook covers itself.",
-    help: "Leave the webhook's own namespace out with a namespaceSelector on kubernetes.io/metadata.name, and run \
-           two replicas with required anti-affinity on the hostname. Or set failurePolicy: Ignore.",
+outlive reports the finding on the workload that the webhook's Service selects. It counts the Pods
+as spread only if they have a required anti-affinity, a `DoNotSchedule` constraint or a host port.
+
+The finding is uncertain if outlive cannot tell whether the webhook covers its own Pods. That
+happens when the answer depends on a match condition, or on the labels of a namespace that outlive
+does not know.",
+    help: "Exclude the webhook's own namespace with a namespaceSelector on kubernetes.io/metadata.name, \
+           and run two replicas with a required anti-affinity on the hostname. Or set failurePolicy: \
+           Ignore.",
     check,
 };
 
@@ -33,7 +38,7 @@ fn check(subject: &RuleInput) -> Option<Finding> {
         let covers_itself = facts.webhook_covers(gate, namespace, labels);
         if covers_itself != Some(true) && fits_on_one_node(subject) {
             let effect =
-                format!("one node can hold all of webhook {name}, and without it no Pod is replaced");
+                format!("one node can run every Pod of webhook {name}, and without it no Pod is replaced");
             return Some(Finding::new("/spec/replicas", effect, "Require two replicas on different nodes"));
         }
         let verb = match covers_itself {
@@ -41,7 +46,7 @@ fn check(subject: &RuleInput) -> Option<Finding> {
             Some(true) => "covers",
             None => "may cover",
         };
-        let effect = format!("webhook {name} {verb} its own Pods, so once all are down it never returns");
+        let effect = format!("webhook {name} {verb} its own Pods, so it never comes back if all are down");
         let finding = Finding::new("/metadata/namespace", effect, "Leave this namespace out of the webhook");
         Some(Finding { uncertain: covers_itself.is_none(), ..finding })
     });
