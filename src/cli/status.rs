@@ -14,7 +14,7 @@ use crate::report::status::StatusReport;
 #[derive(clap::Args)]
 #[command(
     after_help = "It sends a dry-run Pod, and stores nothing. A Pod that has waited 60 s for the rewriter counts as broken,
-and so does an installed fencer that is down, lacks a right or has a refused configuration.
+and so does an installed fencer that is down, lacks a permission or has an invalid configuration.
 Exit status: 0 working, 1 broken, 2 cannot tell.
 
 Examples:

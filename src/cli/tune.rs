@@ -27,7 +27,7 @@ const TELL_EVERY: usize = 500;
 /// Give running Pods the policy's tolerations, with no restart
 #[derive(clap::Args)]
 #[command(after_help = "It acts in namespaces labelled outlive.dev/mode=enforce. kube-system may be one.
-The chart's audit and excludedNamespaces hold here as they do for the webhook.
+It follows the chart's audit and excludedNamespaces, as the webhook does.
 
 Examples:
   kubectl label namespace shop kube-system outlive.dev/mode=enforce

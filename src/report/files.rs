@@ -63,7 +63,7 @@ impl FindingsReport {
         if orphans > 0 {
             let objects = count(orphans, "object");
             report.unchecked.push(format!(
-                "{objects} whose controller is in no input; findings belong to the controller"
+                "{objects} whose controller is not among the inputs; findings belong to the controller"
             ));
         }
         report
@@ -103,7 +103,7 @@ impl FindingsReport {
 fn left_by_rendering(manifests: &Manifests) -> Option<String> {
     if manifests.is_rendered {
         return (manifests.charts > 0).then(|| {
-            "what charts make with other values than their own; run: helm template -f VALUES CHART | outlive check -".into()
+            "the charts' output with values other than their defaults; run: helm template -f VALUES CHART | outlive check -".into()
         });
     }
     let kinds = [(manifests.charts, "chart"), (manifests.kustomizations, "kustomization")];

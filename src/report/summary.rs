@@ -16,13 +16,13 @@ impl FindingsReport {
             summary += &format!(" {} exempted.", count(self.total_exempted(), "finding"));
         }
         if self.other_objects > 0 {
-            summary += &format!(" Passed over {} of other kinds.", count(self.other_objects, "object"));
+            summary += &format!(" Skipped {} of other kinds.", count(self.other_objects, "object"));
         }
         if self.not_manifests > 0 {
-            summary += &format!(" Passed over {} with no manifest.", count(self.not_manifests, "document"));
+            summary += &format!(" Skipped {} with no manifest.", count(self.not_manifests, "document"));
         }
         if !self.broken.is_empty() {
-            summary += &format!(" {} in reading.", count(self.broken.len(), "error"));
+            summary += &format!(" {} while reading.", count(self.broken.len(), "error"));
         }
         summary
     }
@@ -44,14 +44,12 @@ impl FindingsReport {
                 row.judged.finding.remedy
             ),
             (.., Some(broken)) => {
-                format!("First, see to the error in {}, which hides what is in it.", broken.file)
+                format!("First, fix the error in {}, so that its contents can be checked.", broken.file)
             }
-            _ if !self.untuned.is_empty() => {
-                "First, shorten the wait of the Pods that run: outlive tune -A".into()
-            }
+            _ if !self.untuned.is_empty() => "First, tune the running Pods: outlive tune -A".into(),
             (_, Some(command), _) => format!("To check the rest, run: {command}"),
             (Some(((_, rule), _)), ..) => {
-                format!("Nothing is urgent. For the commonest note: outlive explain {rule}")
+                format!("Nothing is urgent. For the most common note: outlive explain {rule}")
             }
             (None, None, None) => return None,
         })

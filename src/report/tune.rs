@@ -156,7 +156,7 @@ impl TuneReport {
         let tally = match self.aim {
             _ if !tallies.is_empty() => tallies.join(", "),
             TuneGoal::Tune => "No Pod runs there that could be tuned".into(),
-            TuneGoal::Undo => "No Pod there has outlive's seconds".into(),
+            TuneGoal::Undo => "No Pod there was tuned by outlive".into(),
         };
         out + &paragraph(
             "",
@@ -178,7 +178,7 @@ impl TuneReport {
             tuned.find(|done| done.workload.namespace == KUBE_SYSTEM).filter(|_| !self.monitor_tunes)
         {
             warnings.push(format!(
-                "a replacement in {KUBE_SYSTEM} is born with {} s again. To keep it tuned, run: outlive monitor --tune",
+                "a replacement in {KUBE_SYSTEM} starts with {} s again. To keep it tuned, run: outlive monitor --tune",
                 done.default_seconds
             ));
         }

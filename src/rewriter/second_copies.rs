@@ -112,7 +112,7 @@ async fn remove_if_a_copy(
         reason: "SecondCopyRemoved",
         per_uid: true,
         message: format!(
-            "Pod {name} was deleted. It was applied while the webhook was away, and this Deployment runs the same Pod"
+            "Pod {name} was deleted. It was applied while the webhook was down, and this Deployment runs the same Pod"
         ),
     });
     Ok(SecondCopyDecision::Remove)

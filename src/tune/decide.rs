@@ -169,18 +169,18 @@ impl fmt::Display for TuneReason {
         out.write_str(match self {
             TuneReason::Undone => "as asked",
             TuneReason::TimerRuns => {
-                "its node is down, so its timer already runs and cannot be moved; see: outlive why"
+                "its node is down, so its eviction time is already set and cannot be changed; see: outlive why"
             }
             TuneReason::BadPolicy => "its namespace's policy is invalid; see: outlive status",
             TuneReason::NewerMark => {
-                "its annotation outlive.dev/tuned is of a later version of outlive, or was edited"
+                "its annotation outlive.dev/tuned was written by a later version of outlive, or was edited"
             }
             TuneReason::NoOtherNode => {
                 "no other node can take it, so an early eviction would only lengthen an outage"
             }
             TuneReason::Pinned => "it is pinned to its node",
             TuneReason::UsesItsNode => "it would move without its hostPath data or its device",
-            TuneReason::SecondWriter => "on a partition, a second writer would start sooner",
+            TuneReason::SecondWriter => "in a network partition, a second writer would start sooner",
             TuneReason::Exempt => "it is exempt from slow-eviction",
             TuneReason::Authors => "its author chose its tolerations",
             TuneReason::Owner => "it has no owner of a kind in the policy's ownerKinds",

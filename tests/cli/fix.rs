@@ -164,6 +164,6 @@ fn a_signal_leaves_no_temporary_file_and_every_file_whole() {
 fn no_tolerations_are_written_beside_a_claim_that_is_not_known() {
     let input = format!("{POD}  volumes: [{{name: d, persistentVolumeClaim: {{claimName: elsewhere}}}}]\n");
     let output = outlive(&["fix", "--rule", "slow-eviction", "-"], &input);
-    assert!(output.ok().stderr.contains("claim \"elsewhere\" is in no input"), "{output}");
+    assert!(output.ok().stderr.contains("claim \"elsewhere\" is not among the inputs"), "{output}");
     assert!(output.stdout.contains("kind: Deployment") && !output.stdout.contains("tolerations"), "{output}");
 }

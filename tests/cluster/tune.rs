@@ -101,7 +101,7 @@ fn running_pods_get_the_webhooks_seconds_follow_the_policy_and_get_the_default_b
     assert_eq!(now(["web", "db", "data", "authored"]), [[30; 2], [60; 2], [300; 2], [30, 300]]);
     assert!(
         words(&outlive("tune -n kube-system").ok().stdout)
-            .contains("born with 300 s again. To keep it tuned, run: outlive monitor --tune")
+            .contains("starts with 300 s again. To keep it tuned, run: outlive monitor --tune")
     );
 
     lab.apply("shop", &deployment("new").to_string()).ok();

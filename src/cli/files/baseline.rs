@@ -10,5 +10,5 @@ use super::read::read;
 pub fn read_baseline(path: &Path) -> Result<Baseline> {
     let source = read(path).map_err(|broken| anyhow!("{}: {}", broken.file, broken.cause))?;
     serde_json::from_str(&source.text)
-        .with_context(|| format!("{} is no output of outlive what-if --format json", source.name))
+        .with_context(|| format!("{} is not the output of outlive what-if --format json", source.name))
 }

@@ -54,7 +54,10 @@ impl Renderer<'_> {
         let folder = top.file.parent().unwrap_or(&top.file);
         let build = || {
             if let Some(remote) = &top.remote {
-                bail!("its resource {} is no local file or folder, and nothing is fetched", quoted(remote));
+                bail!(
+                    "its resource {} is not a local file or folder, and nothing is fetched",
+                    quoted(remote)
+                );
             }
             match self.run("kustomize", &[OsStr::new("build")], folder) {
                 Err(error) if error.is::<ProgramMissing>() => {

@@ -16,7 +16,7 @@ pub fn review(request: &AdmissionRequest, map: &ConfigMap, now: Timestamp) -> Re
         let near =
             map.data.iter().find(|(key, _)| strsim::levenshtein(&key.to_lowercase(), KEY) <= MAX_TYPO_EDITS);
         return Reply::allow(
-            near.map(|(key, _)| format!("{name} is no policy: its key is {}, not {KEY}", quoted(key))),
+            near.map(|(key, _)| format!("{name} is not a policy: its key is {}, not {KEY}", quoted(key))),
         );
     };
     // Users must be able to label an invalid policy that is already stored, or to remove its finalizer.

@@ -149,7 +149,7 @@ fn add_tolerations(
     if let Some(unknown) = mounts.iter().find(|mount| mount.lock == VolumeLock::Unknown) {
         let label = &unknown.label;
         return Err(format!(
-            "gets no tolerations: {label} is in no input, and an early move may not be safe for it"
+            "gets no tolerations: {label} is not among the inputs, and an early move may not be safe for it"
         ));
     }
     json_patch::patch(object, &tuning::patch(workload, &slow.finding.fix))

@@ -234,5 +234,5 @@ fn a_misspelt_owner_kind_gets_a_warning_and_an_operators_kind_none() {
     let text = "tolerations: {ownerKinds: [ReplicaSet, Statefulset, StrimziPodSet]}";
     let warnings = parse(text, Timestamp::MIN).unwrap().warnings;
     let causes: Vec<_> = warnings.iter().map(|warning| warning.cause.as_str()).collect();
-    assert_eq!(causes, [r#""Statefulset" is no built-in kind; did you mean "StatefulSet"?"#]);
+    assert_eq!(causes, [r#""Statefulset" is not a built-in kind; did you mean "StatefulSet"?"#]);
 }

@@ -173,7 +173,7 @@ fn why_nothing_is_tuned(kind: &str) -> Option<String> {
         "DaemonSet" => "Pods are never tuned",
         _ => {
             let meant = nearest(kind, OWNERS).filter(|owner| *owner != kind)?;
-            return Some(format!("{} is no built-in kind; did you mean {}?", quoted(kind), quoted(meant)));
+            return Some(format!("{} is not a built-in kind; did you mean {}?", quoted(kind), quoted(meant)));
         }
     };
     Some(format!("{kind} {cause}"))
