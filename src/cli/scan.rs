@@ -2,13 +2,11 @@
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use outlive_model::facts::Table;
-use outlive_model::object::meta::POLICY_LABEL;
 use outlive_model::object::node::Node;
 use outlive_model::workload::Workload;
 use outlive_model::{ObjectKind, vendors};
-use outlive_prevent::engine::RuleEngine;
 use outlive_prevent::policy::Policies;
+use outlive_prevent::resolver::PolicyResolver;
 use outlive_prevent::rules::BARE_POD;
 use outlive_prevent::running::{ConvertedDeployments, UntunedOwner, UntunedPods};
 
@@ -17,7 +15,7 @@ use super::files::PolicyFiles;
 use super::output::ReportFlags;
 use super::{ExitStatus, NamespaceFlags};
 use crate::cluster::installation;
-use crate::cluster::survey::ClusterReader;
+use crate::cluster::reader::ClusterReader;
 use crate::fencer::api;
 use crate::report::{FindingsReport, UntunedWorkload};
 
@@ -50,32 +48,19 @@ impl Args {
         let given = self.policy.load(now)?;
         let api = self.connection.open().await?;
         let namespace = self.scope.namespace_or(api.default_namespace());
-        let mut survey = ClusterReader::new(&api, namespace);
-        let namespaces = survey.namespaces().await?;
-        let policies = if given.is_some() {
-            Policies::default()
-        } else {
-            survey.policies(&self.connection.home).await?
+        let mut reader = ClusterReader::new(&api, namespace);
+        let namespaces = reader.namespaces().await?;
+        let policies = match given {
+            Some(policy) => Policies::only(policy),
+            None => reader.policies(&self.connection.home).await?,
         };
-        let mut facts = survey.facts().await?.facts;
+        let mut facts = reader.facts().await?.facts;
         facts.namespaces = namespaces;
         facts.every_node_is_fenced = api::covers_every_node(&api, &self.fencer.namespace).await;
         // If the user may not read the webhook's Deployment, the advice follows the namespaces' labels alone.
         let home = facts.webhook_namespace().unwrap_or(&self.connection.home);
         facts.is_audit_only = installation::is_audit_only(&api, home).await.unwrap_or_default();
-        let none = Table::default();
-        let policy_name =
-            |workload: &Workload| facts.namespaces.get("", &workload.meta.namespace)?.get(POLICY_LABEL);
-        let engine = |workload: &Workload| RuleEngine {
-            policy: given.as_ref().unwrap_or(policies.get(policy_name(workload))),
-            facts: &facts,
-            fresh_claims: &none,
-            user: None,
-            now,
-        };
-        let tune_acts_on = |workload: &Workload| {
-            facts.is_at_enforce(&workload.meta.namespace) && !policies.is_in_doubt(policy_name(workload))
-        };
+        let resolver = PolicyResolver::from_facts(&facts, &policies, now);
 
         let mut report = FindingsReport { hides_notes: self.reporting.no_notes, ..FindingsReport::default() };
         let mut untuned = UntunedPods::default();
@@ -84,19 +69,21 @@ impl Args {
         for kind in ObjectKind::WORKLOADS.into_iter().chain(vendors::database_kinds()) {
             let each = |workload: Workload| {
                 let first_row = report.rows.len();
-                report.add(engine(&workload), &workload, |_| None);
+                let engine = resolver.engine(&workload.meta.namespace);
+                report.add(engine, &workload, |_| None);
                 converted.add(&workload);
                 if converted.has_second_copy(&workload) {
                     name_second_copy(&mut report, first_row, &workload);
                 }
-                if tune_acts_on(&workload) {
-                    untuned.add(engine(&workload), workload);
+                let its_namespace = &workload.meta.namespace;
+                if resolver.enforces(its_namespace) && !resolver.has_an_invalid_policy(its_namespace) {
+                    untuned.add(engine, workload);
                 }
             };
-            read_any |= survey.workloads(kind, each).await?;
+            read_any |= reader.workloads(kind, each).await?;
         }
         if !read_any {
-            let reason = survey.unread.last().map_or("", |gap| &gap.reason);
+            let reason = reader.unread.last().map_or("", |unread| &unread.reason);
             bail!(
                 "no workloads could be read; try -n with a namespace of yours. The API server said: {reason}"
             );
@@ -105,19 +92,16 @@ impl Args {
         for (UntunedOwner { namespace, kind, name }, pods) in untuned.found {
             report.untuned.push(UntunedWorkload { namespace, kind, name, pods });
         }
-        let returned = |json: &str| {
+        let warn_of_leftover_release = |json: &str| {
             serde_json::from_str(json)
                 .map(|node: Node| report.notices.extend(node.leftover_release_warning()))
         };
-        survey.list(ObjectKind::Node, returned).await?;
-        report.unchecked.extend(survey.unread.iter().map(ToString::to_string));
+        reader.list(ObjectKind::Node, warn_of_leftover_release).await?;
+        report.unchecked.extend(reader.unread.iter().map(ToString::to_string));
         report.notices.extend(
             policies.broken().map(|(name, problem)| format!("policy \"{name}\" is invalid: {problem}")),
         );
-        match &given {
-            Some(policy) => report.warn_of_expiries([policy], now),
-            None => report.warn_of_expiries(policies.names().map(|name| &**policies.get(Some(name))), now),
-        }
+        report.warn_of_expiries(policies.names().map(|name| policies.get(Some(name)).as_ref()), now);
         report.scope = if namespace.is_empty() {
             "the cluster".into()
         } else {

@@ -2,15 +2,15 @@
 
 use jiff::Timestamp;
 use outlive_model::cluster::Cluster;
-use outlive_model::facts::Table;
 use outlive_model::facts::storage::Claim;
+use outlive_model::facts::{Facts, Table};
 use outlive_model::object::meta::POLICY_LABEL;
 
 use crate::engine::RuleEngine;
 use crate::policy::Policies;
 
 pub struct PolicyResolver<'a> {
-    cluster: &'a Cluster,
+    facts: &'a Facts,
     policies: &'a Policies,
     now: Timestamp,
     no_claims: Table<Claim>,
@@ -18,11 +18,16 @@ pub struct PolicyResolver<'a> {
 
 impl<'a> PolicyResolver<'a> {
     pub fn new(cluster: &'a Cluster, policies: &'a Policies, now: Timestamp) -> Self {
-        PolicyResolver { cluster, policies, now, no_claims: Table::default() }
+        PolicyResolver::from_facts(cluster.facts(), policies, now)
+    }
+
+    /// Builds a resolver for a caller that does not hold the cluster's Pods, such as `scan`.
+    pub fn from_facts(facts: &'a Facts, policies: &'a Policies, now: Timestamp) -> Self {
+        PolicyResolver { facts, policies, now, no_claims: Table::default() }
     }
 
     pub fn enforces(&self, namespace: &str) -> bool {
-        self.cluster.facts().is_at_enforce(namespace)
+        self.facts.is_at_enforce(namespace)
     }
 
     pub fn has_an_invalid_policy(&self, namespace: &str) -> bool {
@@ -32,7 +37,7 @@ impl<'a> PolicyResolver<'a> {
     /// Returns a message for each namespace whose labels do not have their full effect. `only` names one namespace,
     /// or is empty for all.
     pub fn complaints(&self, only: &str) -> Vec<String> {
-        let names = self.cluster.facts().namespaces.within("").map(|(name, _)| name);
+        let names = self.facts.namespaces.within("").map(|(name, _)| name);
         let mut complaints: Vec<_> = names
             .filter(|name| only.is_empty() || *name == only)
             .filter_map(|name| Some(format!("namespace {name}: {}", self.complaint(name)?)))
@@ -42,7 +47,7 @@ impl<'a> PolicyResolver<'a> {
     }
 
     fn complaint(&self, namespace: &str) -> Option<String> {
-        if self.cluster.facts().is_excluded(namespace) {
+        if self.facts.is_excluded(namespace) {
             Some("the chart's excludedNamespaces names it, so it is not tuned".into())
         } else if self.enforces(namespace) {
             self.policies.unknown(self.policy_name(namespace))
@@ -53,16 +58,10 @@ impl<'a> PolicyResolver<'a> {
 
     pub fn engine(&self, namespace: &str) -> RuleEngine<'_> {
         let policy = self.policies.get(self.policy_name(namespace));
-        RuleEngine {
-            policy,
-            facts: self.cluster.facts(),
-            fresh_claims: &self.no_claims,
-            user: None,
-            now: self.now,
-        }
+        RuleEngine { policy, facts: self.facts, fresh_claims: &self.no_claims, user: None, now: self.now }
     }
 
     fn policy_name(&self, namespace: &str) -> Option<&str> {
-        self.cluster.facts().namespaces.get("", namespace)?.get(POLICY_LABEL)
+        self.facts.namespaces.get("", namespace)?.get(POLICY_LABEL)
     }
 }

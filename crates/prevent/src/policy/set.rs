@@ -22,6 +22,11 @@ pub struct Policies {
 }
 
 impl Policies {
+    /// Returns a set that gives every namespace this one policy, as `--policy` asks.
+    pub fn only(policy: Policy) -> Policies {
+        Policies { default: Arc::new(policy), ..Policies::default() }
+    }
+
     /// Stores a policy's new text, or deletes the policy for `None`. After an invalid text, the last valid one
     /// applies.
     pub fn set(&mut self, name: &str, text: Option<&str>) -> Result<(), ConfigProblem> {
