@@ -15,14 +15,14 @@ use super::output::{TextOrJson, print, print_stderr};
 use super::{ExitStatus, NamespaceFlags};
 use crate::cluster;
 use crate::cluster::installation;
-use crate::cluster::survey::{ClusterReader, progress};
+use crate::cluster::reader::{ClusterReader, progress};
 use crate::report::tune::{TuneReport, TunedPod};
 use crate::tune::apply::Tuner;
 use crate::tune::decide::{self, TuneGoal};
 
-const AT_ONCE: usize = 8;
+const PODS_AT_ONCE: usize = 8;
 /// Without a terminal, the command prints a line of progress after this many Pods.
-const TELL_EVERY: usize = 500;
+const PROGRESS_EVERY: usize = 500;
 
 /// Give running Pods the policy's tolerations, with no restart
 #[derive(clap::Args)]
@@ -56,31 +56,31 @@ impl Args {
         self.connection.check_outlive_namespace(&api).await?;
         let namespace = self.scope.namespace_or(api.default_namespace());
         let cluster = cluster::snapshot::read_into(&api, Cluster::with_templates()).await?;
-        let mut survey = ClusterReader::new(&api, "");
+        let mut reader = ClusterReader::new(&api, "");
         let home = cluster.facts().webhook_namespace().unwrap_or(&self.connection.home);
-        let policies = survey.policies(home).await?;
-        if let Some(unread) = decide::unread_required_kind(&cluster).or(survey.unread.first()) {
+        let policies = reader.policies(home).await?;
+        if let Some(unread) = decide::unread_required_kind(&cluster).or(reader.unread.first()) {
             bail!("nothing was changed, because {unread}");
         }
-        drop(survey);
-        let (index, judge) =
-            (ClusterIndex::new(&cluster), PolicyResolver::new(&cluster, &policies, Timestamp::now()));
-        let aim = if self.undo { TuneGoal::Undo } else { TuneGoal::Tune };
-        if aim == TuneGoal::Tune && installation::is_audit_only(&api, home).await? {
+        drop(reader);
+        let index = ClusterIndex::new(&cluster);
+        let resolver = PolicyResolver::new(&cluster, &policies, Timestamp::now());
+        let goal = if self.undo { TuneGoal::Undo } else { TuneGoal::Tune };
+        if goal == TuneGoal::Tune && installation::is_audit_only(&api, home).await? {
             bail!("nothing was changed, because the chart's audit holds every namespace at audit");
         }
-        check_scope(&cluster, &judge, aim, namespace)?;
+        check_scope(&cluster, &resolver, goal, namespace)?;
 
-        let tuner = Tuner { api: &api, index: &index, resolver: &judge, goal: aim, dry_run: self.dry_run };
-        let run = TuneReport {
+        let tuner = Tuner { api: &api, index: &index, resolver: &resolver, goal, dry_run: self.dry_run };
+        let report = TuneReport {
             pods: apply_all(&tuner, namespace).await,
-            aim,
+            goal,
             dry_run: self.dry_run,
-            complaints: judge.complaints(namespace),
+            complaints: resolver.complaints(namespace),
             monitor_tunes: installation::monitor_tunes(&api, home).await,
         };
-        print(if self.format == TextOrJson::Json { run.json() } else { run.text() })?;
-        Ok(if run.pods.iter().any(|done| done.result.is_err()) {
+        print(if self.format == TextOrJson::Json { report.json() } else { report.text() })?;
+        Ok(if report.pods.iter().any(|tuned_pod| tuned_pod.result.is_err()) {
             ExitStatus::Failed
         } else {
             ExitStatus::Clean
@@ -89,7 +89,7 @@ impl Args {
 }
 
 /// Fails if no namespace in scope can be tuned, so that tuning nothing does not look like a success.
-fn check_scope(cluster: &Cluster, judge: &PolicyResolver, aim: TuneGoal, namespace: &str) -> Result<()> {
+fn check_scope(cluster: &Cluster, resolver: &PolicyResolver, goal: TuneGoal, namespace: &str) -> Result<()> {
     let all = || cluster.facts().namespaces.within("").map(|(name, _)| name);
     ensure!(
         namespace.is_empty() || all().any(|name| name == namespace),
@@ -98,20 +98,17 @@ fn check_scope(cluster: &Cluster, judge: &PolicyResolver, aim: TuneGoal, namespa
         did_you_mean(namespace, all())
     );
     let in_scope = || all().filter(|name| namespace.is_empty() || *name == namespace);
-    if aim == TuneGoal::Undo || in_scope().any(|name| judge.enforces(name)) {
+    if goal == TuneGoal::Undo || in_scope().any(|name| resolver.enforces(name)) {
         return Ok(());
     }
     if let Some(excluded) = in_scope().filter(|name| cluster.facts().is_excluded(name)).min() {
         bail!("nothing was changed, because the chart's excludedNamespaces names {excluded}");
     }
     let label = |name| format!("kubectl label namespace {name} outlive.dev/mode=enforce --overwrite");
-    match namespace {
-        "" => bail!("no namespace is at enforce; run: {}", label("NAME")),
-        _ => bail!(
-            "namespace {namespace} is not at enforce; use -A for all that are, or run: {}",
-            label(namespace)
-        ),
+    if namespace.is_empty() {
+        bail!("no namespace is at enforce; run: {}", label("NAME"));
     }
+    bail!("namespace {namespace} is not at enforce; use -A for all that are, or run: {}", label(namespace))
 }
 
 async fn apply_all(tuner: &Tuner<'_>, namespace: &str) -> Vec<TunedPod> {
@@ -121,20 +118,17 @@ async fn apply_all(tuner: &Tuner<'_>, namespace: &str) -> Vec<TunedPod> {
     bar.set_length(total as u64);
     let apply = async |(id, planned): (usize, decide::TuneDecision)| {
         let result = if planned.edit().is_some() { tuner.apply(id).await } else { Ok(Some(planned)) };
-        Some(TunedPod::new(
-            tuner.index,
-            id,
-            tuner.resolver,
-            result.map_err(|error| error.to_string()).transpose()?,
-        ))
+        // A Pod that is gone by now gets no line in the report.
+        let result = result.map_err(|error| error.to_string()).transpose()?;
+        Some(TunedPod::new(tuner.index, id, tuner.resolver, result))
     };
-    let mut results = stream::iter(plan).map(apply).buffered(AT_ONCE).enumerate();
+    let mut results = stream::iter(plan).map(apply).buffered(PODS_AT_ONCE).enumerate();
     let mut pods = Vec::new();
-    while let Some((place, done)) = results.next().await {
-        pods.extend(done);
+    while let Some((position, tuned_pod)) = results.next().await {
+        pods.extend(tuned_pod);
         bar.inc(1);
-        if (place + 1) % TELL_EVERY == 0 && !std::io::stderr().is_terminal() {
-            print_stderr(format_args!("{} of {total} Pods", place + 1));
+        if (position + 1) % PROGRESS_EVERY == 0 && !std::io::stderr().is_terminal() {
+            print_stderr(format_args!("{} of {total} Pods", position + 1));
         }
     }
     pods

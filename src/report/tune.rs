@@ -6,7 +6,7 @@ use outlive_model::failover::NodeLossTaint;
 use outlive_model::text::{count, few, to_safe_json};
 use outlive_predict::{ClusterIndex, WorkloadName};
 use outlive_prevent::resolver::PolicyResolver;
-use outlive_prevent::tuning::{TolerationOrigin, describe};
+use outlive_prevent::tuning::describe;
 use serde::Serialize;
 
 use super::forecast::paragraph;
@@ -17,7 +17,7 @@ const KUBE_SYSTEM: &str = "kube-system";
 
 pub struct TuneReport {
     pub pods: Vec<TunedPod>,
-    pub aim: TuneGoal,
+    pub goal: TuneGoal,
     pub dry_run: bool,
     pub monitor_tunes: bool,
     /// Each complaint is about a namespace whose labels do not have their full effect.
@@ -30,6 +30,17 @@ pub struct TunedPod {
     is_enforced: bool,
     default_seconds: i64,
     pub result: Result<TuneDecision, String>,
+}
+
+/// The report sorts each Pod into one of these groups. The JSON has the group's name as `result`.
+#[derive(Clone, Copy, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+enum TuneOutcome {
+    Tuned,
+    Restored,
+    AlreadyTuned,
+    Left,
+    Failed,
 }
 
 #[derive(Serialize)]
@@ -59,33 +70,27 @@ impl TunedPod {
     pub fn new(
         index: &ClusterIndex,
         pod: usize,
-        judge: &PolicyResolver,
+        resolver: &PolicyResolver,
         result: Result<TuneDecision, String>,
     ) -> TunedPod {
         let workload = index.name_of(pod);
-        let result = match result {
-            // All that went was a mark which no longer holds.
-            Ok(TuneDecision::Mark(edit)) if edit.origins == [TolerationOrigin::Author; 2] => {
-                Ok(TuneDecision::Leave(TuneReason::Authors))
-            }
-            other => other,
-        };
+
         TunedPod {
             pod: index.pod(pod).name().into(),
-            is_enforced: judge.enforces(&workload.namespace),
-            default_seconds: judge.engine(&workload.namespace).policy.tuning.cluster_default,
+            is_enforced: resolver.enforces(&workload.namespace),
+            default_seconds: resolver.engine(&workload.namespace).policy.tuning.cluster_default,
             workload,
             result,
         }
     }
 
-    fn outcome(&self) -> &'static str {
+    fn outcome(&self) -> TuneOutcome {
         match self.result {
-            Ok(TuneDecision::Tune(_)) => "tuned",
-            Ok(TuneDecision::Restore(..)) => "restored",
-            Ok(TuneDecision::Mark(_) | TuneDecision::AlreadyTuned) => "already-tuned",
-            Ok(TuneDecision::Leave(_)) => "left",
-            Err(_) => "failed",
+            Ok(TuneDecision::Tune(_)) => TuneOutcome::Tuned,
+            Ok(TuneDecision::Restore(..)) => TuneOutcome::Restored,
+            Ok(TuneDecision::Mark(_) | TuneDecision::AlreadyTuned) => TuneOutcome::AlreadyTuned,
+            Ok(TuneDecision::Leave(_) | TuneDecision::RemoveMark(_)) => TuneOutcome::Left,
+            Err(_) => TuneOutcome::Failed,
         }
     }
 
@@ -93,9 +98,8 @@ impl TunedPod {
         match &self.result {
             Ok(TuneDecision::Tune(edit)) => describe(&edit.changes).to_string(),
             Ok(TuneDecision::Restore(_, TuneReason::Undone)) => format!("{} s", self.default_seconds),
-            Ok(TuneDecision::Restore(_, why)) => format!("{} s, because {why}", self.default_seconds),
-            Ok(TuneDecision::Mark(_) | TuneDecision::AlreadyTuned) => String::new(),
-            Ok(TuneDecision::Leave(why)) => why.to_string(),
+            Ok(TuneDecision::Restore(_, reason)) => format!("{} s, because {reason}", self.default_seconds),
+            Ok(decision) => decision.reason().map(|reason| reason.to_string()).unwrap_or_default(),
             Err(error) => error.clone(),
         }
     }
@@ -109,11 +113,8 @@ impl TunedPod {
             namespace: &self.workload.namespace,
             name: &self.workload.name,
             pod: &self.pod,
-            result: self.outcome(),
-            code: match self.result {
-                Ok(TuneDecision::Restore(_, why) | TuneDecision::Leave(why)) => Some(why.code()),
-                _ => None,
-            },
+            result: self.outcome().into(),
+            code: self.result.as_ref().ok().and_then(TuneDecision::reason).map(TuneReason::code),
             message: self.detail(),
             not_ready: seconds(NodeLossTaint::NotReady),
             unreachable: seconds(NodeLossTaint::Unreachable),
@@ -128,63 +129,71 @@ impl TuneReport {
     }
 
     pub fn text(&self) -> String {
-        let mut out = String::new();
-        let mut tallies = Vec::new();
-        for (outcome, dry) in
-            [("tuned", "to tune"), ("restored", "to restore"), ("left", "left"), ("failed", "failed")]
-        {
-            let word = if self.dry_run { dry } else { outcome };
-            let mut lines: BTreeMap<_, usize> = BTreeMap::new();
-            for done in self.with(outcome) {
-                *lines.entry((&done.workload, done.detail())).or_default() += 1;
-            }
-            for ((workload, detail), pods) in lines {
-                out += &paragraph(
-                    &format!("{word:<11}"),
-                    &format!("{workload}, {}: {detail}", count(pods, "Pod")),
-                );
-            }
-            tallies.push((self.with(outcome).count(), if outcome == "left" { "left alone" } else { word }));
-        }
-        tallies.push((self.with("already-tuned").count(), "tuned already"));
-        let tallies: Vec<_> = tallies
-            .iter()
-            .filter(|(pods, _)| *pods > 0)
-            .map(|(pods, word)| format!("{} {word}", count(*pods, "Pod")))
-            .collect();
+        let tuned = if self.dry_run { "to tune" } else { "tuned" };
+        let restored = if self.dry_run { "to restore" } else { "restored" };
+        let mut out = self.lines(TuneOutcome::Tuned, tuned);
+        out += &self.lines(TuneOutcome::Restored, restored);
+        out += &self.lines(TuneOutcome::Left, "left");
+        out += &self.lines(TuneOutcome::Failed, "failed");
         out.extend(self.warnings().iter().map(|warning| paragraph("warning: ", warning)));
-        let tally = match self.aim {
-            _ if !tallies.is_empty() => tallies.join(", "),
-            TuneGoal::Tune => "No Pod runs there that could be tuned".into(),
-            TuneGoal::Undo => "No Pod there was tuned by outlive".into(),
+
+        let mut totals = Vec::new();
+        for (outcome, label) in [
+            (TuneOutcome::Tuned, tuned),
+            (TuneOutcome::Restored, restored),
+            (TuneOutcome::Left, "left alone"),
+            (TuneOutcome::Failed, "failed"),
+            (TuneOutcome::AlreadyTuned, "tuned already"),
+        ] {
+            let pods = self.with(outcome).count();
+            if pods > 0 {
+                totals.push(format!("{} {label}", count(pods, "Pod")));
+            }
+        }
+        let summary = if !totals.is_empty() {
+            totals.join(", ")
+        } else if self.goal == TuneGoal::Tune {
+            "No Pod runs there that could be tuned".into()
+        } else {
+            "No Pod there was tuned by outlive".into()
         };
-        out + &paragraph(
-            "",
-            &format!(
-                "{tally}. {}",
-                if self.dry_run { "Nothing was changed." } else { "None was restarted." }
-            ),
-        )
+        let ending = if self.dry_run { "Nothing was changed." } else { "None was restarted." };
+        out + &paragraph("", &format!("{summary}. {ending}"))
     }
 
-    fn with(&self, outcome: &str) -> impl Iterator<Item = &TunedPod> {
-        self.pods.iter().filter(move |done| done.outcome() == outcome)
+    /// Writes one line for the Pods of each workload that have this outcome for the same reason.
+    fn lines(&self, outcome: TuneOutcome, label: &str) -> String {
+        let mut groups: BTreeMap<_, usize> = BTreeMap::new();
+        for pod in self.with(outcome) {
+            *groups.entry((&pod.workload, pod.detail())).or_default() += 1;
+        }
+        let mut out = String::new();
+        for ((workload, detail), pods) in groups {
+            out +=
+                &paragraph(&format!("{label:<11}"), &format!("{workload}, {}: {detail}", count(pods, "Pod")));
+        }
+        out
+    }
+
+    fn with(&self, outcome: TuneOutcome) -> impl Iterator<Item = &TunedPod> {
+        self.pods.iter().filter(move |pod| pod.outcome() == outcome)
     }
 
     fn warnings(&self) -> Vec<String> {
         let mut warnings = self.complaints.clone();
-        let mut tuned = self.with("tuned").chain(self.with("already-tuned"));
-        if let Some(done) =
-            tuned.find(|done| done.workload.namespace == KUBE_SYSTEM).filter(|_| !self.monitor_tunes)
+        let mut tuned = self.with(TuneOutcome::Tuned).chain(self.with(TuneOutcome::AlreadyTuned));
+        if !self.monitor_tunes
+            && let Some(pod) = tuned.find(|pod| pod.workload.namespace == KUBE_SYSTEM)
         {
             warnings.push(format!(
                 "a replacement in {KUBE_SYSTEM} starts with {} s again. To keep it tuned, run: outlive monitor --tune",
-                done.default_seconds
+                pod.default_seconds
             ));
         }
-        let enforced = self.with("restored").filter(|done| done.is_enforced && self.aim == TuneGoal::Undo);
+        let enforced =
+            self.with(TuneOutcome::Restored).filter(|pod| pod.is_enforced && self.goal == TuneGoal::Undo);
         let namespaces: Vec<_> =
-            enforced.map(|done| &done.workload.namespace).collect::<BTreeSet<_>>().into_iter().collect();
+            enforced.map(|pod| &pod.workload.namespace).collect::<BTreeSet<_>>().into_iter().collect();
         if !namespaces.is_empty() {
             let by = if self.monitor_tunes {
                 "monitor --tune runs, and will tune these again"

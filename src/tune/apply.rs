@@ -32,8 +32,10 @@ impl Tuner<'_> {
             let Some(stored) = self.api.get::<Value>(&path).await? else { return Ok(None) };
             let pod = Pod::from_json(&stored.to_string())?;
             // A StatefulSet's new Pod has the old one's name, and may be on another node.
-            let is_the_same = pod.workload.meta.uid == known.workload.meta.uid;
-            let decision = decide(self.index, self.resolver, self.goal, id, &pod).filter(|_| is_the_same);
+            if pod.workload.meta.uid != known.workload.meta.uid {
+                return Ok(None);
+            }
+            let decision = decide(self.index, self.resolver, self.goal, id, &pod);
             let Some(edit) = decision.as_ref().and_then(TuneDecision::edit) else { return Ok(decision) };
             attempts += 1;
             match self.api.patch_with(&params, &path, &edit.patch(&stored)).await {

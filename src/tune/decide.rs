@@ -3,8 +3,6 @@
 // `clippy.toml` lists the calls that reach a file, a clock or the environment.
 #![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types, clippy::disallowed_macros))]
 
-use std::fmt;
-
 use outlive_model::ObjectKind;
 use outlive_model::cluster::{Cluster, Pod, UnreadKind};
 use outlive_model::failover::NodeLossTaint;
@@ -28,22 +26,47 @@ pub enum TuneDecision {
     /// The Pod keeps its seconds. Only its mark changes, because someone has edited the seconds that the mark
     /// records.
     Mark(TolerationEdit),
+    /// Someone has edited all the seconds that the mark records. The Pod keeps them, and only loses its mark.
+    RemoveMark(TolerationEdit),
     AlreadyTuned,
     Leave(TuneReason),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// Each reason has its sentence, and its code in JSON. A code never changes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, thiserror::Error, strum::IntoStaticStr)]
 pub enum TuneReason {
+    #[error("as asked")]
+    #[strum(serialize = "undone")]
     Undone,
+    #[error("its node is down, so its eviction time is already set and cannot be changed; see: outlive why")]
+    #[strum(serialize = "timer-runs")]
     TimerRuns,
-    BadPolicy,
-    NewerMark,
+    #[error("its namespace's policy is invalid; see: outlive status")]
+    #[strum(serialize = "invalid-policy")]
+    InvalidPolicy,
+    #[error("its annotation outlive.dev/tuned was written by a later version of outlive, or was edited")]
+    #[strum(serialize = "unreadable-mark")]
+    UnreadableMark,
+    #[error("no other node can take it, so an early eviction would only lengthen an outage")]
+    #[strum(serialize = "no-other-node")]
     NoOtherNode,
+    #[error("it is pinned to its node")]
+    #[strum(serialize = "pinned")]
     Pinned,
+    #[error("it would move without its hostPath data or its device")]
+    #[strum(serialize = "uses-its-node")]
     UsesItsNode,
+    #[error("in a network partition, a second writer would start sooner")]
+    #[strum(serialize = "second-writer")]
     SecondWriter,
+    #[error("it is exempt from slow-eviction")]
+    #[strum(serialize = "exempt")]
     Exempt,
-    Authors,
+    #[error("its author chose its tolerations")]
+    #[strum(serialize = "authors-seconds")]
+    AuthorsSeconds,
+    #[error("it has no owner of a kind in the policy's ownerKinds")]
+    #[strum(serialize = "owner")]
     Owner,
 }
 
@@ -59,8 +82,8 @@ pub fn unread_required_kind(cluster: &Cluster) -> Option<&UnreadKind> {
 /// Returns the decision on each Pod that the goal applies to, with the Pod's id. `namespace` is empty for all.
 pub fn plan(
     index: &ClusterIndex,
-    judge: &PolicyResolver,
-    aim: TuneGoal,
+    resolver: &PolicyResolver,
+    goal: TuneGoal,
     namespace: &str,
 ) -> Vec<(usize, TuneDecision)> {
     let pods = index
@@ -68,30 +91,32 @@ pub fn plan(
         .all_pods()
         .enumerate()
         .filter(|(_, pod)| namespace.is_empty() || pod.namespace() == namespace);
-    pods.filter_map(|(id, pod)| Some((id, decide(index, judge, aim, id, pod)?))).collect()
+    pods.filter_map(|(id, pod)| Some((id, decide(index, resolver, goal, id, pod)?))).collect()
 }
 
 /// `pod` is the Pod with this `id`, or a newer version of it.
 pub fn decide(
     index: &ClusterIndex,
-    judge: &PolicyResolver,
-    aim: TuneGoal,
+    resolver: &PolicyResolver,
+    goal: TuneGoal,
     id: usize,
     pod: &Pod,
 ) -> Option<TuneDecision> {
     let node = index.node(index.node_of[id]?);
     if pod.is_terminating()
         || pod.belongs_to_its_node()
-        || (aim == TuneGoal::Tune && !judge.enforces(pod.namespace()))
+        || (goal == TuneGoal::Tune && !resolver.enforces(pod.namespace()))
     {
         return None;
     }
-    let engine = judge.engine(pod.namespace());
-    let (tuning, source) = (&engine.policy.tuning, index.cluster.source_of(pod));
-    let wanted = match aim {
+    let engine = resolver.engine(pod.namespace());
+    let tuning = &engine.policy.tuning;
+    let source = index.cluster.source_of(pod);
+    // An `Err` holds the reason why the Pod should have the cluster's default.
+    let wanted = match goal {
         TuneGoal::Undo => Err(TuneReason::Undone),
-        TuneGoal::Tune if judge.has_an_invalid_policy(pod.namespace()) => {
-            return Some(TuneDecision::Leave(TuneReason::BadPolicy));
+        TuneGoal::Tune if resolver.has_an_invalid_policy(pod.namespace()) => {
+            return Some(TuneDecision::Leave(TuneReason::InvalidPolicy));
         }
         TuneGoal::Tune if !engine.tunes(&pod.workload, source) => Err(TuneReason::Exempt),
         TuneGoal::Tune => {
@@ -99,36 +124,49 @@ pub fn decide(
         }
     };
     let Ok(edit) = tuning.edit(&pod.workload, source, wanted.ok()) else {
-        return Some(TuneDecision::Leave(TuneReason::NewerMark));
+        return Some(TuneDecision::Leave(TuneReason::UnreadableMark));
     };
+    let author_set_both = edit.origins == [TolerationOrigin::Author; 2];
     if !edit.is_needed_by(&pod.workload) {
         return match wanted {
             Err(TuneReason::Undone) => None,
-            Err(why) => Some(TuneDecision::Leave(why)),
-            Ok(_) if edit.origins == [TolerationOrigin::Author; 2] => {
-                Some(TuneDecision::Leave(TuneReason::Authors))
-            }
+            Err(reason) => Some(TuneDecision::Leave(reason)),
+            Ok(_) if author_set_both => Some(TuneDecision::Leave(TuneReason::AuthorsSeconds)),
             Ok(_) => Some(TuneDecision::AlreadyTuned),
         };
     }
     let timer_runs = NodeLossTaint::BOTH.iter().any(|taint| node.taint(taint.key(), "NoExecute").is_some());
-    Some(match wanted {
-        _ if timer_runs && !edit.changes.is_empty() => TuneDecision::Leave(TuneReason::TimerRuns),
-        Err(why) => TuneDecision::Restore(edit, why),
-        Ok(_) if edit.changes.is_empty() => TuneDecision::Mark(edit),
-        Ok(_) if edit.origins.contains(&TolerationOrigin::ApiServer) && !has_another_node(index, id) => {
-            TuneDecision::Leave(TuneReason::NoOtherNode)
-        }
-        Ok(_) => TuneDecision::Tune(edit),
-    })
+    if timer_runs && !edit.changes.is_empty() {
+        return Some(TuneDecision::Leave(TuneReason::TimerRuns));
+    }
+    if let Err(reason) = wanted {
+        return Some(TuneDecision::Restore(edit, reason));
+    }
+    if edit.changes.is_empty() {
+        return Some(if author_set_both { TuneDecision::RemoveMark(edit) } else { TuneDecision::Mark(edit) });
+    }
+    if edit.origins.contains(&TolerationOrigin::ApiServer) && !has_another_node(index, id) {
+        return Some(TuneDecision::Leave(TuneReason::NoOtherNode));
+    }
+    Some(TuneDecision::Tune(edit))
 }
 
 impl TuneDecision {
+    /// Returns why the Pod does not get the policy's seconds, if it does not.
+    pub fn reason(&self) -> Option<TuneReason> {
+        match self {
+            TuneDecision::Restore(_, reason) | TuneDecision::Leave(reason) => Some(*reason),
+            TuneDecision::RemoveMark(_) => Some(TuneReason::AuthorsSeconds),
+            TuneDecision::Tune(_) | TuneDecision::Mark(_) | TuneDecision::AlreadyTuned => None,
+        }
+    }
+
     pub fn edit(&self) -> Option<&TolerationEdit> {
         match self {
-            TuneDecision::Tune(edit) | TuneDecision::Restore(edit, _) | TuneDecision::Mark(edit) => {
-                Some(edit)
-            }
+            TuneDecision::Tune(edit)
+            | TuneDecision::Restore(edit, _)
+            | TuneDecision::Mark(edit)
+            | TuneDecision::RemoveMark(edit) => Some(edit),
             TuneDecision::AlreadyTuned | TuneDecision::Leave(_) => None,
         }
     }
@@ -146,44 +184,7 @@ impl From<LeftAlone> for TuneReason {
 }
 
 impl TuneReason {
-    /// Its name in JSON. A released code never changes.
     pub fn code(self) -> &'static str {
-        match self {
-            TuneReason::Undone => "undone",
-            TuneReason::TimerRuns => "timer-runs",
-            TuneReason::BadPolicy => "invalid-policy",
-            TuneReason::NewerMark => "unreadable-mark",
-            TuneReason::NoOtherNode => "no-other-node",
-            TuneReason::Pinned => "pinned",
-            TuneReason::UsesItsNode => "uses-its-node",
-            TuneReason::SecondWriter => "second-writer",
-            TuneReason::Exempt => "exempt",
-            TuneReason::Authors => "authors-seconds",
-            TuneReason::Owner => "owner",
-        }
-    }
-}
-
-impl fmt::Display for TuneReason {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(match self {
-            TuneReason::Undone => "as asked",
-            TuneReason::TimerRuns => {
-                "its node is down, so its eviction time is already set and cannot be changed; see: outlive why"
-            }
-            TuneReason::BadPolicy => "its namespace's policy is invalid; see: outlive status",
-            TuneReason::NewerMark => {
-                "its annotation outlive.dev/tuned was written by a later version of outlive, or was edited"
-            }
-            TuneReason::NoOtherNode => {
-                "no other node can take it, so an early eviction would only lengthen an outage"
-            }
-            TuneReason::Pinned => "it is pinned to its node",
-            TuneReason::UsesItsNode => "it would move without its hostPath data or its device",
-            TuneReason::SecondWriter => "in a network partition, a second writer would start sooner",
-            TuneReason::Exempt => "it is exempt from slow-eviction",
-            TuneReason::Authors => "its author chose its tolerations",
-            TuneReason::Owner => "it has no owner of a kind in the policy's ownerKinds",
-        })
+        self.into()
     }
 }
