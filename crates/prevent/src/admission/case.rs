@@ -146,9 +146,12 @@ impl<'a> AdmissionCase<'a> {
         match *task {
             AdmissionTask::Admit | AdmissionTask::Unreadable(_) => {}
             AdmissionTask::Tune(pod) => {
-                let has_claims = pod.pod_spec().claim_names().next().is_some();
-                if has_claims && cached.policies.get(self.opt_in.policy.as_deref()).tuning.covers(pod) {
-                    needs.claims = missing_claims(pod, cached);
+                let missing = missing_claims(pod, cached);
+                // The tuning itself checks the owner's kind. It is checked here only to save a lookup.
+                if !missing.is_empty()
+                    && cached.policies.get(self.opt_in.policy.as_deref()).tuning.covers(pod)
+                {
+                    needs.claims = missing;
                 }
             }
             AdmissionTask::Rewrite(pod) => {
