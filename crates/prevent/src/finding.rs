@@ -9,7 +9,8 @@ use crate::tuning::TolerationChange;
 pub const MAX_MESSAGE: usize = 256;
 const SHORTEST_NAME: usize = 8;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Level {
     Ignore,
     Note,
@@ -21,12 +22,7 @@ impl Level {
     pub const ALL: [Level; 4] = [Level::Ignore, Level::Note, Level::Warn, Level::Deny];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Level::Ignore => "ignore",
-            Level::Note => "note",
-            Level::Warn => "warn",
-            Level::Deny => "deny",
-        }
+        self.into()
     }
 }
 

@@ -3,7 +3,8 @@
 use outlive_model::object::meta::{Labels, MODE_LABEL, POLICY_LABEL};
 use outlive_model::text::{did_you_mean, quoted};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum NamespaceMode {
     Audit,
     Warn,
@@ -14,11 +15,7 @@ impl NamespaceMode {
     pub const ALL: [NamespaceMode; 3] = [NamespaceMode::Audit, NamespaceMode::Warn, NamespaceMode::Enforce];
 
     pub fn name(self) -> &'static str {
-        match self {
-            NamespaceMode::Audit => "audit",
-            NamespaceMode::Warn => "warn",
-            NamespaceMode::Enforce => "enforce",
-        }
+        self.into()
     }
 }
 

@@ -33,7 +33,8 @@ pub enum Operation {
 }
 
 /// This says which of the two webhooks the API server called.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum WebhookKind {
     Mutate,
     Validate,
@@ -41,10 +42,7 @@ pub enum WebhookKind {
 
 impl WebhookKind {
     pub fn name(self) -> &'static str {
-        match self {
-            WebhookKind::Mutate => "mutate",
-            WebhookKind::Validate => "validate",
-        }
+        self.into()
     }
 }
 

@@ -23,7 +23,8 @@ pub struct RuleAction {
     pub about: InvolvedObject,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Action {
     Warn,
     Tune,
@@ -33,12 +34,7 @@ pub enum Action {
 
 impl Action {
     pub fn name(self) -> &'static str {
-        match self {
-            Action::Warn => "warn",
-            Action::Tune => "tune",
-            Action::Rewrite => "rewrite",
-            Action::Deny => "deny",
-        }
+        self.into()
     }
 }
 

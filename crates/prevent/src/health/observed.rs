@@ -44,19 +44,11 @@ pub enum ReadResult<T> {
     Failed(String),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum RegistrationKind {
     Mutating,
     Validating,
-}
-
-impl fmt::Display for RegistrationKind {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(match self {
-            RegistrationKind::Mutating => "mutating",
-            RegistrationKind::Validating => "validating",
-        })
-    }
 }
 
 fields! {

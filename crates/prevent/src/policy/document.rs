@@ -103,7 +103,7 @@ pub struct Expression {
     pub values: Option<Vec<String>>,
 }
 
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Deserialize, JsonSchema, strum::IntoStaticStr)]
 pub enum Operator {
     In,
     NotIn,
@@ -113,12 +113,7 @@ pub enum Operator {
 
 impl Operator {
     pub fn name(self) -> &'static str {
-        match self {
-            Operator::In => "In",
-            Operator::NotIn => "NotIn",
-            Operator::Exists => "Exists",
-            Operator::DoesNotExist => "DoesNotExist",
-        }
+        self.into()
     }
 
     pub fn takes_values(self) -> bool {

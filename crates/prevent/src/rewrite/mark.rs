@@ -22,7 +22,8 @@ pub struct RewriteMark {
 }
 
 /// The label's value says what the Pod may do to the Deployment of its name.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum RewritePermission {
     Create,
     /// The Deployment matches, and the Pod's creator may not change it. The admission policy therefore
@@ -41,11 +42,7 @@ impl RewritePermission {
     }
 
     fn label(self) -> &'static str {
-        match self {
-            RewritePermission::Create => "create",
-            RewritePermission::Keep => "keep",
-            RewritePermission::Update => "update",
-        }
+        self.into()
     }
 }
 
