@@ -1,6 +1,5 @@
 //! Takes one review from its bytes to its reply. `outlive_prevent::admission` decides, and this file does the I/O.
 
-use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 use jiff::Timestamp;
@@ -12,6 +11,7 @@ use outlive_prevent::admission::{
     AdmissionAnswer, AdmissionCase, AdmissionRequest, LookupResults, MalformedReview, RequestTarget,
     ReviewOutcome, WebhookKind, policy_guard,
 };
+use parking_lot::Mutex;
 
 use super::WebhookServer;
 use super::lookup::Lookup;
@@ -95,10 +95,10 @@ impl WebhookServer {
         let preview = Mutex::new(preview);
         let unread = lookup
             .workloads(&namespace.name, |workload| {
-                preview.lock().unwrap_or_else(PoisonError::into_inner).add(&self.cache.read(), workload);
+                preview.lock().add(&self.cache.read(), workload);
             })
             .await;
-        let preview = preview.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let preview = preview.into_inner();
         AdmissionAnswer::Direct(preview.reply(&self.cache.read(), &unread))
     }
 

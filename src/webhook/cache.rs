@@ -1,7 +1,7 @@
 //! Runs the watches that keep the webhook's cache of the cluster current.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use outlive_kube::watch::{self, Convert, Update};
@@ -16,6 +16,7 @@ use outlive_model::workload::Workload;
 use outlive_prevent::admission::{CachedCluster, CachedNode, OptIn};
 use outlive_prevent::policy::{Policies, StoredPolicy};
 use outlive_prevent::rewrite::stored::REWRITER;
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use serde::de::DeserializeOwned;
 
 use crate::fencer::api;
@@ -27,7 +28,7 @@ const SYNC_POLL: Duration = Duration::from_millis(20);
 pub struct Cache {
     state: RwLock<CachedCluster>,
     /// This records when the API server last showed that each watch is current.
-    heard: Mutex<BTreeMap<&'static str, Option<Instant>>>,
+    last_current: Mutex<BTreeMap<&'static str, Option<Instant>>>,
 }
 
 impl Cache {
@@ -92,8 +93,7 @@ impl Cache {
         tokio::spawn(async move {
             loop {
                 let is_fenced = api::covers_every_node(&api, &namespace).await;
-                cache.state.write().unwrap_or_else(PoisonError::into_inner).facts.every_node_is_fenced =
-                    is_fenced;
+                cache.state.write().facts.every_node_is_fenced = is_fenced;
                 tokio::time::sleep(POLL).await;
             }
         });
@@ -113,13 +113,7 @@ impl Cache {
                     } else {
                         PodDeletionPolicy::default()
                     };
-                    cache
-                        .state
-                        .write()
-                        .unwrap_or_else(PoisonError::into_inner)
-                        .facts
-                        .pod_deletion_policies
-                        .insert(vendor, policy);
+                    cache.state.write().facts.pod_deletion_policies.insert(vendor, policy);
                     tokio::time::sleep(POLL).await;
                 }
             });
@@ -127,13 +121,13 @@ impl Cache {
     }
 
     pub fn read(&self) -> RwLockReadGuard<'_, CachedCluster> {
-        self.state.read().unwrap_or_else(PoisonError::into_inner)
+        self.state.read()
     }
 
     /// Returns how long ago each watch was last known to be current. The age is `None` before the first list.
     pub fn ages(&self) -> Vec<(&'static str, Option<Duration>)> {
-        let heard = self.heard.lock().unwrap_or_else(PoisonError::into_inner);
-        heard.iter().map(|(resource, when)| (*resource, when.map(|when| when.elapsed()))).collect()
+        let last_current = self.last_current.lock();
+        last_current.iter().map(|(resource, when)| (*resource, when.map(|when| when.elapsed()))).collect()
     }
 
     pub async fn first_sync(&self) {
@@ -161,15 +155,15 @@ impl Cache {
     ) {
         let cache = self.clone();
         let resource = query.resource.plural();
-        self.mark(resource, None);
+        self.set_last_current(resource, None);
         tokio::spawn(watch::follow(api.clone(), query, convert, move |update| {
-            apply(&mut cache.state.write().unwrap_or_else(PoisonError::into_inner), update);
-            cache.mark(resource, Some(Instant::now()));
+            apply(&mut cache.state.write(), update);
+            cache.set_last_current(resource, Some(Instant::now()));
         }));
     }
 
-    fn mark(&self, resource: &'static str, heard: Option<Instant>) {
-        self.heard.lock().unwrap_or_else(PoisonError::into_inner).insert(resource, heard);
+    fn set_last_current(&self, resource: &'static str, last_current: Option<Instant>) {
+        self.last_current.lock().insert(resource, last_current);
     }
 }
 
