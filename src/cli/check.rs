@@ -37,10 +37,9 @@ impl Args {
     pub fn run(self) -> Result<ExitStatus> {
         let now = Timestamp::now();
         let policy = self.policy.load(now)?.unwrap_or_default();
+        let render_within = if self.render { Some(Duration::from_secs(self.render_timeout)) } else { None };
         // The process ends next, which frees the memory faster than dropping these would.
-        let (manifests, _) = &*ManuallyDrop::new(
-            self.inputs.load(self.render.then_some(Duration::from_secs(self.render_timeout)))?,
-        );
+        let (manifests, _) = &*ManuallyDrop::new(self.inputs.load(render_within)?);
         let report =
             ManuallyDrop::new(FindingsReport::of_files(manifests, &policy, now, self.reporting.no_notes));
         self.reporting.finish(&report)

@@ -38,7 +38,7 @@ impl FindingsReport {
             report.append(part);
         }
         report.warn_of_expiries([policy], now);
-        report.unchecked.extend(left_by_rendering(manifests));
+        report.unchecked.extend(not_rendered(manifests));
         for name in manifests.unread_role_templates() {
             report.unchecked.push(format!("{name}: it is a template of an Ansible role"));
         }
@@ -54,10 +54,12 @@ impl FindingsReport {
             ));
         }
         let can_render = !manifests.is_rendered && manifests.charts + manifests.kustomizations > 0;
-        report.further = if can_render && manifests.makers.is_empty() {
+        report.next_command = if can_render && manifests.makers.is_empty() {
             Some("outlive check --render .")
+        } else if !manifests.makers.is_empty() || report.workloads == 0 {
+            Some("outlive scan -A")
         } else {
-            (!manifests.makers.is_empty() || report.workloads == 0).then_some("outlive scan -A")
+            None
         };
         let orphans = count_orphans(manifests);
         if orphans > 0 {
@@ -100,16 +102,25 @@ impl FindingsReport {
     }
 }
 
-fn left_by_rendering(manifests: &Manifests) -> Option<String> {
+fn not_rendered(manifests: &Manifests) -> Option<String> {
     if manifests.is_rendered {
-        return (manifests.charts > 0).then(|| {
-            "the charts' output with values other than their defaults; run: helm template -f VALUES CHART | outlive check -".into()
-        });
+        if manifests.charts == 0 {
+            return None;
+        }
+        let command = "helm template -f VALUES CHART | outlive check -";
+        return Some(format!("the charts' output with values other than their defaults; run: {command}"));
     }
-    let kinds = [(manifests.charts, "chart"), (manifests.kustomizations, "kustomization")];
-    let counts: Vec<_> =
-        kinds.iter().filter(|(number, _)| *number > 0).map(|&(number, kind)| count(number, kind)).collect();
-    (!counts.is_empty()).then(|| format!("{} not rendered; add --render", counts.join(" and ")))
+    let mut counts = Vec::new();
+    if manifests.charts > 0 {
+        counts.push(count(manifests.charts, "chart"));
+    }
+    if manifests.kustomizations > 0 {
+        counts.push(count(manifests.kustomizations, "kustomization"));
+    }
+    if counts.is_empty() {
+        return None;
+    }
+    Some(format!("{} not rendered; add --render", counts.join(" and ")))
 }
 
 /// Counts the workloads whose controller is of a known kind, but is in none of the files.

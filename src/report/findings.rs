@@ -32,7 +32,7 @@ pub struct FindingsReport {
     pub workloads: usize,
     pub exemptions: Vec<ExemptedFinding>,
     /// This command would check what this run could not.
-    pub further: Option<&'static str>,
+    pub next_command: Option<&'static str>,
     pub other_objects: usize,
     pub not_manifests: usize,
 }

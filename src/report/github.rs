@@ -12,7 +12,7 @@ pub fn render(report: &FindingsReport) -> String {
         let command = match row.judged.level {
             Level::Deny => "error",
             Level::Warn => "warning",
-            _ => "notice",
+            Level::Note | Level::Ignore => "notice",
         };
         let rule = row.judged.rule.id;
         if let Some((file, place)) = &row.origin {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use outlive_model::text::{clip, count};
 use outlive_prevent::finding::Level;
 
-use super::{ExemptedFinding, FindingsReport, UntunedWorkload};
+use super::{ExemptedFinding, FindingRow, FindingsReport, UntunedWorkload};
 
 impl FindingsReport {
     pub(super) fn summary(&self) -> String {
@@ -27,32 +27,48 @@ impl FindingsReport {
         summary
     }
 
-    /// Says what to do first. It picks the worst level, and within that level the rule with the most findings.
+    /// Says what the user should do first.
     pub(super) fn first_step(&self) -> Option<String> {
-        let mut counts = BTreeMap::new();
-        for row in &self.rows {
-            counts.entry((row.judged.level, row.judged.rule.id)).or_insert((0, row)).0 += 1;
-        }
-        let worst =
-            counts.into_iter().max_by_key(|&((level, rule), (number, _))| (level, number, Reverse(rule)));
-        Some(match (worst, self.further, self.broken.first()) {
-            (Some(((level, rule), (number, row))), ..) if level > Level::Note => format!(
+        let worst = self.worst_rule();
+        if let Some((row, findings)) = worst
+            && row.judged.level > Level::Note
+        {
+            let rule = row.judged.rule.id;
+            return Some(format!(
                 "First, {rule} ({}), starting with {}/{}: {}. For more: outlive explain {rule}",
-                count(number, "finding"),
+                count(findings, "finding"),
                 row.kind,
                 clip(&row.name, 63),
                 row.judged.finding.remedy
-            ),
-            (.., Some(broken)) => {
-                format!("First, fix the error in {}, so that its contents can be checked.", broken.file)
-            }
-            _ if !self.untuned.is_empty() => "First, tune the running Pods: outlive tune -A".into(),
-            (_, Some(command), _) => format!("To check the rest, run: {command}"),
-            (Some(((_, rule), _)), ..) => {
-                format!("Nothing is urgent. For the most common note: outlive explain {rule}")
-            }
-            (None, None, None) => return None,
-        })
+            ));
+        }
+        if let Some(error) = self.broken.first() {
+            return Some(format!(
+                "First, fix the error in {}, so that its contents can be checked.",
+                error.file
+            ));
+        }
+        if !self.untuned.is_empty() {
+            return Some("First, tune the running Pods: outlive tune -A".into());
+        }
+        if let Some(command) = self.next_command {
+            return Some(format!("To check the rest, run: {command}"));
+        }
+        let (row, _) = worst?;
+        Some(format!("Nothing is urgent. For the most common note: outlive explain {}", row.judged.rule.id))
+    }
+
+    /// Picks the worst level, and within it the rule with the most findings. Returns that rule's first row, and the
+    /// number of its findings.
+    fn worst_rule(&self) -> Option<(&FindingRow, usize)> {
+        let mut by_rule = BTreeMap::new();
+        for row in &self.rows {
+            let (_, findings) = by_rule.entry((row.judged.level, row.judged.rule.id)).or_insert((row, 0));
+            *findings += 1;
+        }
+        by_rule
+            .into_values()
+            .max_by_key(|(row, findings)| (row.judged.level, *findings, Reverse(row.judged.rule.id)))
     }
 
     fn totals(&self) -> String {

@@ -63,8 +63,10 @@ pub fn render(
         out += "\n\n";
     }
     out += &folded(&notes);
-    let exempted = report.exemptions.iter().filter(|_| lists_exempted);
-    let mut closing: Vec<_> = exempted.map(|each| format!("exempted: {}", each.sentence())).collect();
+    let mut closing = Vec::new();
+    if lists_exempted {
+        closing.extend(report.exemptions.iter().map(|each| format!("exempted: {}", each.sentence())));
+    }
     closing.extend(report.untuned.iter().map(|untuned| format!("not tuned yet: {}", untuned.sentence())));
     closing.extend(report.unchecked.iter().map(|sentence| format!("not checked: {sentence}")));
     closing.extend(report.notices.iter().map(|sentence| format!("notice: {sentence}")));
@@ -107,8 +109,7 @@ fn in_list(row: &FindingRow, renderer: &Renderer) -> String {
     let finding = &row.judged.finding;
     let title = severity(row).primary_title(finding.field()).id(row.judged.rule.id);
     let title = renderer.render(&[Group::with_title(title)]);
-    let detail = wrap(&format!("{}. {}.", finding.effect, finding.remedy), WIDTH - DETAIL_INDENT.len());
-    let detail = detail.replace('\n', &format!("\n{DETAIL_INDENT}"));
+    let detail = hanging(&format!("{}. {}.", finding.effect, finding.remedy));
     format!("    {}\n{DETAIL_INDENT}{detail}\n", title.trim_end())
 }
 
@@ -116,7 +117,7 @@ fn severity(row: &FindingRow) -> Severity<'static> {
     match row.judged.level {
         Level::Deny => Severity::ERROR.with_name("deny"),
         Level::Warn => Severity::WARNING.with_name("warn"),
-        _ => Severity::NOTE,
+        Level::Note | Level::Ignore => Severity::NOTE,
     }
 }
 

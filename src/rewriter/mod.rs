@@ -2,6 +2,7 @@
 //!
 //! The rewriter keeps no state, and each write has a precondition. So it may die at any step, or run twice.
 
+mod prune_labels;
 mod second_copies;
 
 use std::net::SocketAddr;
@@ -16,12 +17,12 @@ use kube::ResourceExt;
 use kube::core::PartialObjectMeta;
 use kube::runtime::controller::{self, Action, Controller};
 use kube::runtime::watcher;
-use outlive_kube::{Api, Query};
+use outlive_kube::Api;
 use outlive_model::ObjectKind;
 use outlive_model::text::clip;
 use outlive_prevent::admission::InvolvedObject;
 use outlive_prevent::rewrite::mark::{self, RewriteMark};
-use outlive_prevent::rewrite::{self, RewriteRefusal, prune, stored};
+use outlive_prevent::rewrite::{self, RewriteRefusal, stored};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use serde_json::Value;
@@ -69,7 +70,7 @@ pub async fn run(api: Api, home: String, probe_listen: Option<SocketAddr>) -> Re
     let Runtime { readiness, shutdown } = Runtime::start(probe_listen, exporter, Router::new())?;
 
     tracing::info!("watching marked Pods");
-    tokio::spawn(protect_from_pruning(api.clone()));
+    tokio::spawn(prune_labels::remove_with_retries(api.clone()));
     let marked = watcher::Config::default().labels(mark::NAME).timeout(WATCH_SECONDS);
     let controller = Controller::new(kube::Api::all(api.client()), marked)
         .with_config(controller::Config::default().concurrency(PODS_AT_ONCE))
@@ -93,40 +94,6 @@ pub async fn run(api: Api, home: String, probe_listen: Option<SocketAddr>) -> Re
         () = shutdown.repeated() => {}
     }
     Ok(())
-}
-
-/// Removes the prune labels that an earlier version copied to its Deployments. Removing a label when its Pod is next
-/// applied would be too late, because that same command prunes.
-async fn protect_from_pruning(api: Api) {
-    let mut pause = SOONEST_RETRY;
-    while let Err(error) = remove_prune_labels(&api).await {
-        tracing::warn!(%error, "cannot remove prune labels from rewritten Deployments; retrying");
-        tokio::time::sleep(pause).await;
-        pause = LATEST_RETRY.min(pause * 2);
-    }
-}
-
-/// Continues with the other Deployments if one cannot be written, and returns the last error.
-async fn remove_prune_labels(api: &Api) -> Result<(), outlive_kube::ApiError> {
-    let mut outcome = Ok(());
-    for label in prune::LABELS {
-        let mut labelled = Vec::<Value>::new();
-        let keep = |json: &str| serde_json::from_str(json).map(|deployment| labelled.push(deployment));
-        api.list(&Query::all(ObjectKind::Deployment).labels(label), keep).await?;
-        for mut deployment in labelled {
-            if !stored::is_ours(&deployment) || prune::inherited(&deployment).is_empty() {
-                continue;
-            }
-            prune::remove_inherited(&mut deployment);
-            let namespace = deployment["metadata"]["namespace"].as_str().unwrap_or_default();
-            let name = deployment["metadata"]["name"].as_str().unwrap_or_default();
-            match api.replace(&ObjectKind::Deployment.object_path(namespace, name), &deployment).await {
-                Ok(_) => tracing::info!(namespace, name, label, "removed a prune label from the Deployment"),
-                Err(error) => outcome = Err(error),
-            }
-        }
-    }
-    outcome
 }
 
 async fn reconcile(pod: MarkedPod, rewriter: Arc<Rewriter>) -> Result<Action, RewriteError> {

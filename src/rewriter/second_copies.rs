@@ -82,7 +82,8 @@ async fn remove_if_a_copy(
     };
     let path = ObjectKind::Pod.object_path(namespace, name);
     let Some(pod) = api.get::<Value>(&path).await? else { return Ok(SecondCopyDecision::Keep) };
-    let (facts, fresh) = (Facts::default(), Table::default());
+    let facts = Facts::default();
+    let fresh = Table::default();
     let engine = RuleEngine {
         policy: &policy,
         facts: &facts,

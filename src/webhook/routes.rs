@@ -29,17 +29,7 @@ pub fn reviews(server: Arc<WebhookServer>) -> Router {
 }
 
 async fn review(server: Arc<WebhookServer>, hook: WebhookKind, body: Body) -> Response {
-    let mut response = match server.budget.read(body).await {
-        Ok(body) => match server.answer(hook, body.bytes()).await {
-            Ok(json) => {
-                ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], json).into_response()
-            }
-            Err(cause) => {
-                (StatusCode::BAD_REQUEST, format!("not an AdmissionReview: {cause}\n")).into_response()
-            }
-        },
-        Err(refusal) => refusal.into_response(),
-    };
+    let mut response = respond(&server, hook, body).await;
     if response.status() != StatusCode::OK {
         server.metrics.review(hook, None, ReviewOutcome::Refused);
     }
@@ -50,4 +40,15 @@ async fn review(server: Arc<WebhookServer>, hook: WebhookKind, body: Body) -> Re
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
     response
+}
+
+async fn respond(server: &WebhookServer, hook: WebhookKind, body: Body) -> Response {
+    let body = match server.budget.read(body).await {
+        Ok(body) => body,
+        Err(rejection) => return rejection.into_response(),
+    };
+    match server.answer(hook, body.bytes()).await {
+        Ok(json) => ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], json).into_response(),
+        Err(cause) => (StatusCode::BAD_REQUEST, format!("not an AdmissionReview: {cause}\n")).into_response(),
+    }
 }

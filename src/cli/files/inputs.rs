@@ -45,10 +45,9 @@ impl Inputs {
             // The files of an overlay that failed are still checked as they are.
             let built = tops.iter().zip(&rendered).filter(|(_, output)| output.is_ok());
             let built: HashSet<_> = built.flat_map(|(top, _)| &top.parts).collect();
-            found.retain(|file| {
-                file.as_ref().map_or(true, |file| {
-                    !built.contains(&file.real) && !layout.surroundings(file).in_chart_templates
-                })
+            found.retain(|file| match file {
+                Ok(file) => !built.contains(&file.real) && !layout.surroundings(file).in_chart_templates,
+                Err(_) => true,
             });
             rendered.par_extend(charts.par_iter().map(|chart| renderer.chart(chart)));
         }

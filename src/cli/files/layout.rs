@@ -75,34 +75,41 @@ impl Layout {
     pub fn tops(&self, files: &[&InputFile], named: &[PathBuf]) -> Vec<TopKustomization> {
         let named: BTreeSet<_> = named.iter().filter_map(|path| path.canonicalize().ok()).collect();
         let all = &self.kustomizations;
-        let is_kustomization =
-            |file: &&&InputFile| KUSTOMIZATIONS.iter().any(|name| file.path.ends_with(name));
-        let given = files
-            .iter()
-            .filter(is_kustomization)
-            .filter_map(|file| Some((file, all.get_key_value(file.real.parent()?)?)));
-        let given: Vec<_> = given.collect();
-        let parts = given.iter().flat_map(|(_, (_, loaded))| &loaded.parts);
-        let included: BTreeSet<_> = parts.filter(|part| !named.contains(*part)).collect();
+        let mut given = Vec::new();
+        for file in files {
+            if KUSTOMIZATIONS.iter().any(|name| file.path.ends_with(name))
+                && let Some(folder) = file.real.parent()
+                && let Some(loaded) = all.get(folder)
+            {
+                given.push((file, folder, loaded));
+            }
+        }
+        let parts = given.iter().flat_map(|(_, _, loaded)| &loaded.parts);
+        let included: BTreeSet<_> =
+            parts.filter(|part| !named.contains(*part)).map(PathBuf::as_path).collect();
         let mut tops = Vec::new();
-        for (file, (folder, _)) in given
-            .iter()
-            .filter(|(_, (folder, loaded))| !included.contains(folder) && !loaded.content.is_component)
-        {
+        for &(file, folder, loaded) in &given {
+            if included.contains(folder) || loaded.content.is_component {
+                continue;
+            }
             let parts = reachable(all, folder, |folder, each| {
                 [each.parts.clone(), real_paths(folder, &each.content.patch_files)].concat()
             });
-            let remote =
-                parts.iter().filter_map(|path| all.get_key_value(path)).find_map(|(folder, each)| {
-                    each.content
-                        .resources
-                        .iter()
-                        .chain(&each.content.components)
-                        .find(|path| !folder.join(path).exists())
-                });
-            tops.push(TopKustomization { file: file.path.clone(), remote: remote.cloned(), parts });
+            tops.push(TopKustomization { file: file.path.clone(), remote: self.first_remote(&parts), parts });
         }
         tops
+    }
+
+    /// Returns the first resource or component of these kustomizations that is not on this machine.
+    fn first_remote(&self, folders: &BTreeSet<PathBuf>) -> Option<String> {
+        for folder in folders {
+            let Some(loaded) = self.kustomizations.get(folder) else { continue };
+            let mut paths = loaded.content.resources.iter().chain(&loaded.content.components);
+            if let Some(remote) = paths.find(|path| !folder.join(path).exists()) {
+                return Some(remote.clone());
+            }
+        }
+        None
     }
 
     pub fn surroundings(&self, file: &InputFile) -> Surroundings {

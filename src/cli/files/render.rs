@@ -17,7 +17,7 @@ use super::read::read;
 const POLL: Duration = Duration::from_millis(10);
 const MAX_CAUSE: usize = 400;
 /// Nothing can listen on port 0, so whatever would be fetched fails at once.
-const NO_WAY_OUT: &str = "http://127.0.0.1:0";
+const DEAD_PROXY: &str = "http://127.0.0.1:0";
 /// Helm writes this above each document.
 const ORIGIN: &str = "# Source: ";
 
@@ -34,8 +34,9 @@ impl Renderer<'_> {
     /// Returns each template's output, under the template's name.
     pub fn chart(&self, folder: &Path) -> Result<Vec<SourceFile>, FileError> {
         let args = ["template", "--namespace", self.namespace, "release"].map(OsStr::new);
-        let text =
-            self.run("helm", &args, folder).map_err(|error| broken(&folder.join("Chart.yaml"), &error))?;
+        let text = self
+            .run("helm", &args, folder)
+            .map_err(|error| not_rendered(&folder.join("Chart.yaml"), &error))?;
         let mut templates: Vec<(PathBuf, String)> = Vec::new();
         for line in text.split_inclusive('\n') {
             // The path starts with the chart's name, which may differ from the name of its folder.
@@ -51,27 +52,23 @@ impl Renderer<'_> {
     }
 
     pub fn overlay(&self, top: &TopKustomization) -> Result<Vec<SourceFile>, FileError> {
+        let text = self.build_overlay(top).map_err(|error| not_rendered(&top.file, &error))?;
+        Ok(vec![rendered(&top.file, text)])
+    }
+
+    /// Runs `kustomize build`, or `kubectl kustomize` if kustomize is not installed.
+    fn build_overlay(&self, top: &TopKustomization) -> Result<String> {
+        if let Some(remote) = &top.remote {
+            bail!("its resource {} is not a local file or folder, and nothing is fetched", quoted(remote));
+        }
         let folder = top.file.parent().unwrap_or(&top.file);
-        let build = || {
-            if let Some(remote) = &top.remote {
-                bail!(
-                    "its resource {} is not a local file or folder, and nothing is fetched",
-                    quoted(remote)
-                );
+        for (program, subcommand) in [("kustomize", "build"), ("kubectl", "kustomize")] {
+            match self.run(program, &[OsStr::new(subcommand)], folder) {
+                Err(error) if error.is::<ProgramMissing>() => {}
+                result => return result,
             }
-            match self.run("kustomize", &[OsStr::new("build")], folder) {
-                Err(error) if error.is::<ProgramMissing>() => {
-                    match self.run("kubectl", &[OsStr::new("kustomize")], folder) {
-                        Err(error) if error.is::<ProgramMissing>() => {
-                            bail!("neither kustomize nor kubectl is on the PATH")
-                        }
-                        other => other,
-                    }
-                }
-                other => other,
-            }
-        };
-        build().map(|text| vec![rendered(&top.file, text)]).map_err(|error| broken(&top.file, &error))
+        }
+        bail!("neither kustomize nor kubectl is on the PATH")
     }
 
     fn run(&self, program: &'static str, args: &[&OsStr], folder: &Path) -> Result<String> {
@@ -82,7 +79,7 @@ impl Renderer<'_> {
         command.args(args).arg(Path::new(".").join(folder));
         command.stdin(std::process::Stdio::null()).stdout(File::create(&out)?).stderr(File::create(&errors)?);
         command
-            .envs(["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map(|name| (name, NO_WAY_OUT)));
+            .envs(["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map(|name| (name, DEAD_PROXY)));
         command.envs([("NO_PROXY", ""), ("no_proxy", ""), ("GIT_ALLOW_PROTOCOL", "none")]);
         command.envs(["HELM_PLUGINS", "KUSTOMIZE_PLUGIN_HOME", "KUBECONFIG"].map(|name| (name, &nothing)));
         let mut child = command.spawn().map_err(|error| match error.kind() {
@@ -108,10 +105,10 @@ impl Renderer<'_> {
                 .map(|source| source.text)
                 .map_err(|broken| anyhow!("{program}'s output: {}", broken.cause))
         };
-        let complaint = text(&errors)?;
-        let complaint =
-            complaint.lines().filter(|line| !line.starts_with("# Warning")).flat_map(str::split_whitespace);
-        ensure!(status.success(), "{program} says: {}", complaint.collect::<Vec<_>>().join(" "));
+        let stderr = text(&errors)?;
+        let stderr =
+            stderr.lines().filter(|line| !line.starts_with("# Warning")).flat_map(str::split_whitespace);
+        ensure!(status.success(), "{program} says: {}", stderr.collect::<Vec<_>>().join(" "));
         text(&out)
     }
 }
@@ -122,6 +119,6 @@ fn rendered(path: &Path, text: String) -> SourceFile {
     source
 }
 
-fn broken(file: &Path, error: &anyhow::Error) -> FileError {
+fn not_rendered(file: &Path, error: &anyhow::Error) -> FileError {
     FileError::file(&file.to_string_lossy(), clip(&format!("it was not rendered: {error:#}"), MAX_CAUSE))
 }

@@ -57,7 +57,7 @@ fn level(level: Level) -> &'static str {
     match level {
         Level::Deny => "error",
         Level::Warn => "warning",
-        _ => "note",
+        Level::Note | Level::Ignore => "note",
     }
 }
 
@@ -92,9 +92,12 @@ fn result(row: &FindingRow) -> log::RuleResult {
     };
     // If the result has a line, GitHub computes the fingerprint from that line during the upload.
     let has_a_line = row.origin.as_ref().is_some_and(|(_, place)| !place.is_rendered);
-    let hash = || format!("{:x}", Sha256::digest(format!("{}/{name}", row.judged.rule.id)));
-    let partial_fingerprints =
-        (!has_a_line).then(|| log::Fingerprints { primary_location_line_hash: hash() });
+    let partial_fingerprints = if has_a_line {
+        None
+    } else {
+        let hash = Sha256::digest(format!("{}/{name}", row.judged.rule.id));
+        Some(log::Fingerprints { primary_location_line_hash: format!("{hash:x}") })
+    };
     let location = log::Location {
         logical_locations: vec![log::LogicalLocation { fully_qualified_name: name, kind: "resource" }],
         physical_location,

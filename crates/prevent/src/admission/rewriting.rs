@@ -73,7 +73,7 @@ impl Rewriting<'_> {
         let Ok(RewritePlan { pod, options, need, .. }) = self.plan() else {
             return AdmissionVerdict::default();
         };
-        let right = match (need, self.existing) {
+        let permission = match (need, self.existing) {
             (NeededWrite::Create, _) => RewritePermission::Create,
             // An unchanged Pod also gets this permission if its creator has it, since it may be edited while it
             // waits.
@@ -82,28 +82,27 @@ impl Rewriting<'_> {
             }
             (NeededWrite::Nothing, _) => RewritePermission::Keep,
         };
-        let mark =
-            RewriteMark { permission: right, requested_by: self.request.user.username.clone(), options };
+        let mark = RewriteMark { permission, requested_by: self.request.user.username.clone(), options };
         AdmissionVerdict { patch: mark.patch(&pod), ..AdmissionVerdict::default() }
     }
 
     /// `patched` says whether the patch of [`Rewriting::mutate`] was meant to be applied.
     pub fn validate(&self, patched: bool) -> AdmissionVerdict {
         let name = clip(self.pod.meta.display_name(), MAX_NAME_SHOWN);
-        let plan = match self.plan() {
-            Ok(plan) if patched && !plan.is_marked() => Err(RewriteRefusal::NotMarked),
-            other => other,
-        };
-        let plan = match plan {
-            Ok(plan) => plan,
-            Err(refusal) => {
-                let message = format!("Pod/{name} is lost with its node, and cannot be rewritten: {refusal}");
-                return AdmissionVerdict {
-                    actions: vec![self.act(Action::Deny, &message)],
-                    ..AdmissionVerdict::default()
-                };
+        let deny = |refusal: RewriteRefusal| {
+            let message = format!("Pod/{name} is lost with its node, and cannot be rewritten: {refusal}");
+            AdmissionVerdict {
+                actions: vec![self.act(Action::Deny, &message)],
+                ..AdmissionVerdict::default()
             }
         };
+        let plan = match self.plan() {
+            Ok(plan) => plan,
+            Err(refusal) => return deny(refusal),
+        };
+        if patched && !plan.is_marked() {
+            return deny(RewriteRefusal::NotMarked);
+        }
         let read = |object: &Value| {
             let mut workload = Workload::read(ObjectKind::Deployment, object).ok()?;
             workload.meta.namespace.clone_from(&self.pod.meta.namespace);

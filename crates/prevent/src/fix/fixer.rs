@@ -40,7 +40,7 @@ impl FileFix {
     pub fn new_text(&self) -> Option<&str> {
         match &self.edit {
             FileEdit::NewText(text) => Some(text),
-            _ => None,
+            FileEdit::Unchanged | FileEdit::UnreadableTemplate | FileEdit::Refused(_) => None,
         }
     }
 }

@@ -48,7 +48,11 @@ pub struct ParsedFile {
     pub(super) makers: Vec<String>,
 }
 
-type Fault = (Range<usize>, String);
+/// An object could not be read because of the text at `span`.
+struct ObjectError {
+    span: Range<usize>,
+    cause: String,
+}
 
 impl ParsedFile {
     /// Objects that name no namespace get `namespace`.
@@ -77,8 +81,10 @@ impl ParsedFile {
                 Ok(Some(InventoryObject::Workload(mut workload))) => {
                     let unknown = retyped.iter().filter(|(_, how)| *how == Retyped::ToUnknown);
                     workload.unknown_fields = unknown.map(|(pointer, _)| pointer.clone()).collect();
-                    let caution = Caution::of_workload(&object, &workload, surroundings);
-                    let caution = caution.or((!retyped.is_empty()).then_some(Caution::Variables));
+                    let mut caution = Caution::of_workload(&object, &workload, surroundings);
+                    if caution.is_none() && !retyped.is_empty() {
+                        caution = Some(Caution::Variables);
+                    }
                     workloads.push(FileWorkload {
                         workload,
                         outline: Outline::of(&object.node),
@@ -98,9 +104,11 @@ impl ParsedFile {
                 Ok(None) if object.api_version.is_empty() || object.kind.is_empty() => not_manifests += 1,
                 Ok(None) => {
                     other_objects += 1;
-                    makers.extend(makes_workloads(&object).then_some(object.kind));
+                    if makes_workloads(&object) {
+                        makers.push(object.kind);
+                    }
                 }
-                Err((span, cause)) => match Caution::of_object(&object, surroundings) {
+                Err(ObjectError { span, cause }) => match Caution::of_object(&object, surroundings) {
                     Some(caution) => unread.push((line(), caution)),
                     None => broken.push(FileError::at(&source, span, cause)),
                 },
@@ -130,26 +138,27 @@ impl ParsedFile {
 
 impl ManifestObject {
     /// Returns `None` for an object that no rule reads.
-    fn read(&self, namespace: &str) -> Result<Option<InventoryObject>, Fault> {
+    fn read(&self, namespace: &str) -> Result<Option<InventoryObject>, ObjectError> {
         let ManifestObject { api_version, kind, node, .. } = self;
         if !api_version.is_empty()
             && let Some(kind) = ObjectKind::of(group_of(api_version), kind)
         {
-            return InventoryObject::read(kind, namespace, node).map_err(|error| self.fault(kind, &error));
+            return InventoryObject::read(kind, namespace, node)
+                .map_err(|error| self.locate_error(kind, &error));
         }
         let Some(cause) = self.mislabelled() else { return Ok(None) };
         let field = ["kind", "apiVersion"].into_iter().find(|field| node.get(field).is_some());
-        Err((Outline::of(node).locate(field), cause))
+        Err(ObjectError { span: Outline::of(node).locate(field), cause })
     }
 
     /// Fills in Flux's variables. Returns a JSON pointer to each one that stood in a field that cannot be a string.
     fn resolve_variables(&mut self, written: &str) -> Vec<(String, Retyped)> {
         /// The object is read again for each variable, so their number is limited.
-        const MOST: usize = 64;
+        const MAX_VARIABLES: usize = 64;
         let mut retyped = Vec::new();
         let Some(kind) = ObjectKind::of(group_of(&self.api_version), &self.kind) else { return retyped };
         variables::fill_in_defaults(&mut self.node);
-        while retyped.len() < MOST {
+        while retyped.len() < MAX_VARIABLES {
             let mut track = Track::new();
             if InventoryObject::read(kind, "", Deserializer::new(&self.node, &mut track)).is_ok() {
                 break;
@@ -195,7 +204,7 @@ impl ManifestObject {
     }
 
     /// Reads a failed object again to find the wrong field. Tracking the path is too slow for the first read.
-    fn fault(&self, kind: ObjectKind, error: &serde_json::Error) -> Fault {
+    fn locate_error(&self, kind: ObjectKind, error: &serde_json::Error) -> ObjectError {
         let mut track = Track::new();
         let _ = InventoryObject::read(kind, "", Deserializer::new(&self.node, &mut track));
         let path = track.path();
@@ -204,7 +213,7 @@ impl ManifestObject {
         let unquoted = error.ends_with("expected a string") && !error.contains("map");
         let hint = if unquoted { "; put it in quotes" } else { "" };
         let cause = clip(&format!("{} {path}: {error}{hint}", self.kind), MAX_CAUSE);
-        (Outline::of(&self.node).locate(steps.iter().map(String::as_str)), cause)
+        ObjectError { span: Outline::of(&self.node).locate(steps.iter().map(String::as_str)), cause }
     }
 }
 

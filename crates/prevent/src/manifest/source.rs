@@ -38,7 +38,7 @@ pub struct SourceLocation {
 
 impl SourceLocation {
     pub fn in_its_file(&self) -> Option<&SourceLocation> {
-        (!self.is_rendered).then_some(self)
+        if self.is_rendered { None } else { Some(self) }
     }
 }
 

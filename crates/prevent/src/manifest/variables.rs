@@ -26,7 +26,10 @@ fn with_defaults(text: &str) -> String {
                 .or_else(|| variable.split_once('='))?;
             Some([default.trim_matches('"'), rest].concat())
         });
-        out += &default.filter(|_| !is_escaped).unwrap_or_else(|| format!("${{{part}"));
+        match default {
+            Some(default) if !is_escaped => out += &default,
+            _ => out.extend(["${", part]),
+        }
     }
     out
 }
@@ -48,9 +51,10 @@ pub fn retype(node: &mut YamlNode, path: &[String], written: &str) -> Option<Ret
         }
         YamlContent::Scalar(_) => None,
     })?;
-    let text = value
-        .as_str()
-        .filter(|_| written.get(value.span.clone()).is_some_and(|source| source.contains("${")))?;
+    let text = value.as_str()?;
+    if !written.get(value.span.clone())?.contains("${") {
+        return None;
+    }
     let (scalar, retyped) = match scalar::resolve(text.into()) {
         Scalar::Text(_) => (Scalar::Null, Retyped::ToUnknown),
         default => (default, Retyped::ToItsDefault),

@@ -57,8 +57,13 @@ impl Exemption {
 
     /// Returns whether `workloads` names this workload. A controller's Pod goes by the name of its workload.
     fn names(&self, workload: &Workload) -> bool {
-        let source = workload.source_workload().filter(|_| workload.kind == ObjectKind::Pod);
-        let (kind, name) = source.unwrap_or((workload.kind, workload.meta.display_name()));
+        let (kind, name) = if workload.kind == ObjectKind::Pod
+            && let Some(source) = workload.source_workload()
+        {
+            source
+        } else {
+            (workload.kind, workload.meta.display_name())
+        };
         self.workloads.iter().any(|pattern| match pattern.split_once('/') {
             Some((wanted, pattern)) => wanted.eq_ignore_ascii_case(kind.name()) && matches(pattern, name),
             None => matches(pattern, name),
@@ -68,7 +73,10 @@ impl Exemption {
     /// Returns a warning if the exemption ends within two weeks.
     pub fn warning(&self, now: Timestamp) -> Option<String> {
         const SOON: SignedDuration = SignedDuration::from_hours(14 * 24);
-        let until = self.until.filter(|&until| now < until && until.duration_since(now) <= SOON)?;
+        let until = self.until?;
+        if until <= now || until.duration_since(now) > SOON {
+            return None;
+        }
         let rules: Vec<_> = self.rules.iter().map(|rule| rule.id.to_owned()).collect();
         let parts =
             [rules, self.namespaces.clone(), self.workloads.clone(), self.users.clone(), self.groups.clone()]

@@ -52,10 +52,10 @@ impl RewriteMark {
             return None;
         }
         let meta = &pod["metadata"];
-        let right = meta["labels"][NAME].as_str()?;
+        let label = meta["labels"][NAME].as_str()?;
         let options = meta["annotations"][NAME].as_str().and_then(|json| serde_json::from_str(json).ok());
         Some(RewriteMark {
-            permission: RewritePermission::of(right),
+            permission: RewritePermission::of(label),
             requested_by: meta["annotations"][REQUESTED_BY].as_str().unwrap_or_default().into(),
             options: options.unwrap_or_else(|| cautious_options(pod)),
         })

@@ -49,7 +49,7 @@ fn check(subject: &RuleInput) -> Option<Finding> {
         return None;
     }
     let stalls_rollouts = workload.strategy == RolloutStrategy::Rolling { new_before_old: true };
-    let further = match (stalls_rollouts, subject.most_replicas() > 1) {
+    let also_stalled = match (stalls_rollouts, subject.most_replicas() > 1) {
         (true, true) => "rollouts and replicas",
         (true, false) => "rollouts",
         (false, true) => "other replicas",
@@ -59,24 +59,24 @@ fn check(subject: &RuleInput) -> Option<Finding> {
         // Without a grace period, a dead node's Pod frees a ReadWriteOncePod claim. Running Pods still cannot share
         // it.
         let mount = obstacles.mounts.iter().find(|mount| mount.lock == VolumeLock::Pod)?;
-        if further.is_empty() {
+        if also_stalled.is_empty() {
             return None;
         }
         return Some(Finding::new(
             &mount.pointer,
-            format!("{}, so {further} stall", stall(mount)),
+            format!("{}, so {also_stalled} stall", stall(mount)),
             remedy(subject, stalls_rollouts),
         ));
     };
     let uncertain = mount.wait == VolumeWait::Unknown;
     let mut effect = stall(mount);
-    if !uncertain && !further.is_empty() {
-        effect += &format!("; {further} stall too");
+    if !uncertain && !also_stalled.is_empty() {
+        effect += &format!("; {also_stalled} stall too");
     }
     Some(Finding {
         uncertain,
-        cured_by_release: further.is_empty() && subject.is_freed_by_a_release(),
-        cured_by_storage: further.is_empty() && subject.is_freed_by_storage(),
+        cured_by_release: also_stalled.is_empty() && subject.is_freed_by_a_release(),
+        cured_by_storage: also_stalled.is_empty() && subject.is_freed_by_storage(),
         ..Finding::new(&mount.pointer, effect, remedy(subject, stalls_rollouts))
     })
 }
@@ -86,15 +86,17 @@ fn remedy(subject: &RuleInput, stalls_rollouts: bool) -> String {
         Some(deleter) if !subject.is_freed_by_storage() => Some(deleter.setting_name),
         _ => None,
     };
-    match (subject.most_replicas() > 1, stalls_rollouts) {
-        (true, _) => match setting_to_change {
+    if subject.most_replicas() > 1 {
+        match setting_to_change {
             Some(setting) => format!("Use a claim each, and {setting}"),
             None => "Give each replica its own claim".into(),
-        },
-        (false, true) => match setting_to_change {
+        }
+    } else if stalls_rollouts {
+        match setting_to_change {
             Some(setting) => format!("Set maxSurge: 0, maxUnavailable: 1, {setting}"),
             None => "Set maxSurge: 0, maxUnavailable: 1".into(),
-        },
-        (false, false) => subject.way_to_free_it(),
+        }
+    } else {
+        subject.way_to_free_it()
     }
 }

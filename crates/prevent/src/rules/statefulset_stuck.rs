@@ -37,13 +37,15 @@ fn check(subject: &RuleInput) -> Option<Finding> {
             "Use a grace period, and release dead nodes",
         ));
     }
-    let remedy = match (subject.is_pinned(), subject.fewest_replicas() > 1) {
-        (true, true) => "It is also pinned, so the other replicas serve until its node is back".into(),
-        (true, false) => "It is also pinned to a node: replicate in the application".into(),
-        (false, false) if subject.obstacles.possible_pod_deleter().is_none() => {
-            "Release dead nodes with `outlive release`, or replicate in the application".into()
-        }
-        (false, _) => subject.way_to_free_it(),
+    let has_other_replicas = subject.fewest_replicas() > 1;
+    let remedy = if subject.is_pinned() && has_other_replicas {
+        "It is also pinned, so the other replicas serve until its node is back".into()
+    } else if subject.is_pinned() {
+        "It is also pinned to a node: replicate in the application".into()
+    } else if !has_other_replicas && subject.obstacles.possible_pod_deleter().is_none() {
+        "Release dead nodes with `outlive release`, or replicate in the application".into()
+    } else {
+        subject.way_to_free_it()
     };
     let effect = "a Pod on a dead node stays Terminating and is not replaced";
     Some(Finding {

@@ -31,11 +31,16 @@ does not know.",
 
 fn check(subject: &RuleInput) -> Option<Finding> {
     let RuleInput { workload, facts, .. } = subject;
-    let (namespace, labels) = (&workload.meta.namespace, workload.pod_labels());
-    let own_gates = facts.fail_closed_webhooks().filter(|gate| facts.is_backend_of(gate, namespace, labels));
-    let findings = own_gates.filter_map(|gate| {
-        let name = quoted(&gate.name);
-        let covers_itself = facts.webhook_covers(gate, namespace, labels);
+    if workload.replicas <= 0 {
+        return None;
+    }
+    let namespace = &workload.meta.namespace;
+    let labels = workload.pod_labels();
+    let own_webhooks =
+        facts.fail_closed_webhooks().filter(|webhook| facts.is_backend_of(webhook, namespace, labels));
+    let findings = own_webhooks.filter_map(|webhook| {
+        let name = quoted(&webhook.name);
+        let covers_itself = facts.webhook_covers(webhook, namespace, labels);
         if covers_itself != Some(true) && fits_on_one_node(subject) {
             let effect =
                 format!("one node can run every Pod of webhook {name}, and without it no Pod is replaced");
@@ -50,7 +55,8 @@ fn check(subject: &RuleInput) -> Option<Finding> {
         let finding = Finding::new("/metadata/namespace", effect, "Leave this namespace out of the webhook");
         Some(Finding { uncertain: covers_itself.is_none(), ..finding })
     });
-    findings.min_by_key(|finding| finding.uncertain).filter(|_| workload.replicas > 0)
+    // A certain finding comes before an uncertain one.
+    findings.min_by_key(|finding| finding.uncertain)
 }
 
 fn fits_on_one_node(subject: &RuleInput) -> bool {

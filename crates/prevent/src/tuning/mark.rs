@@ -45,7 +45,9 @@ impl TunedMark {
 
     /// Returns the annotation's value, or `None` if outlive set no seconds.
     pub fn text(self) -> Option<String> {
-        self.not_ready.or(self.unreachable)?;
+        if self.not_ready.is_none() && self.unreachable.is_none() {
+            return None;
+        }
         serde_json::to_string(&self).ok()
     }
 }
