@@ -8,7 +8,7 @@ use outlive_model::{ObjectKind, yaml};
 use outlive_prevent::admission::rewriting::{ExistingDeployment, Rewriting};
 use outlive_prevent::admission::rollout::StartedRollout;
 use outlive_prevent::admission::{
-    AdmissionRequest, NamespaceMode, Reply, ReviewedObject, judge, policy_guard,
+    AdmissionRequest, NamespaceMode, Reply, ReviewedObject, decide, policy_guard,
 };
 use outlive_prevent::manifest::{Manifests, ParsedFile, SourceFile, Surroundings};
 use outlive_prevent::testing::{RuleFixture, one_of, seeded};
@@ -187,15 +187,15 @@ proptest! {
         let operation = if update { "UPDATE" } else { "CREATE" };
         let body = json!({"request": {"uid": "u", "kind": kind, "operation": operation, "object": object, "oldObject": old}}).to_string();
         let request = AdmissionRequest::parse(body.as_bytes()).unwrap();
-        let world = RuleFixture::new("rules: {bare-pod: rewrite, rwo-recreate: deny}", "");
+        let fixture = RuleFixture::new("rules: {bare-pod: rewrite, rwo-recreate: deny}", "");
         let replies = match &request.item {
             Ok(ReviewedObject::Workload(workload)) => {
                 StartedRollout::started_by(&request);
                 let existing = if update { ExistingDeployment::Found(old.clone()) } else { ExistingDeployment::None };
-                let rewriting = Rewriting { engine: world.engine(), request: &request, pod: workload, rewriter_installed: true, name_too_long: false, existing: &existing };
-                let mut verdicts = vec![judge::workload(world.engine(), &request, workload)];
+                let rewriting = Rewriting { engine: fixture.engine(), request: &request, pod: workload, rewriter_installed: true, name_too_long: false, existing: &existing };
+                let mut verdicts = vec![decide::workload(fixture.engine(), &request, workload)];
                 if sound["kind"] == "Pod" {
-                    verdicts.extend([judge::tune(world.engine(), workload, None), rewriting.mutate(), rewriting.validate(true)]);
+                    verdicts.extend([decide::tune(fixture.engine(), workload, None), rewriting.mutate(), rewriting.validate(true)]);
                 }
                 verdicts.into_iter().map(|verdict| Reply::for_mode(NamespaceMode::Enforce, verdict)).collect()
             }

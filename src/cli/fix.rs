@@ -47,7 +47,7 @@ impl Args {
         let adds_tolerations = self.rules.iter().any(|rule| rule == SLOW_EVICTION.id);
         let fixer = Fixer::new(&manifests, &policy, now, adds_tolerations);
         let replacer = Replacer::new()?;
-        let mut outcome = FixSummary::new(&manifests);
+        let mut summary = FixSummary::new(&manifests);
         for (file, path) in manifests.files.iter().zip(&paths) {
             let fix = fixer.fix(file);
             let delivery = if self.diff {
@@ -56,18 +56,18 @@ impl Args {
                 write(&replacer, &file.source, path, fix.new_text()).map(|()| FixDelivery::Written)
             };
             let delivery = delivery.unwrap_or_else(|error| FixDelivery::Failed(format!("{error:#}")));
-            for message in outcome.record(&file.source.name, fix, delivery) {
+            for message in summary.record(&file.source.name, fix, delivery) {
                 print_stderr(printable(&message));
             }
         }
 
-        outcome.broken.iter().for_each(print_file_error);
+        summary.broken.iter().for_each(print_file_error);
         let verb = if self.diff { "Would change" } else { "Changed" };
-        print_stderr(format_args!("{verb} {}.", count(outcome.changed, "workload")));
-        if !outcome.broken.is_empty() {
+        print_stderr(format_args!("{verb} {}.", count(summary.changed, "workload")));
+        if !summary.broken.is_empty() {
             return Ok(ExitStatus::Failed);
         }
-        Ok(self.fail_on.status(outcome.worst_remaining))
+        Ok(self.fail_on.status(summary.worst_remaining))
     }
 }
 

@@ -15,7 +15,7 @@ use super::files::PolicyFiles;
 use super::output::ReportFlags;
 use super::{ExitStatus, NamespaceFlags};
 use crate::cluster::installation;
-use crate::cluster::reader::ClusterReader;
+use crate::cluster::survey::ClusterReader;
 use crate::fencer::api;
 use crate::report::{FindingsReport, UntunedWorkload};
 
@@ -116,11 +116,11 @@ impl Args {
 fn name_second_copy(report: &mut FindingsReport, first_row: usize, pod: &Workload) {
     const EFFECT: &str = "it is a second copy, which runs beside the Deployment of its name";
     const REMEDY: &str = "Delete the Pod, and keep the Deployment";
-    match report.rows[first_row..].iter_mut().find(|row| row.judged.rule == &BARE_POD) {
+    match report.rows[first_row..].iter_mut().find(|row| row.found.rule == &BARE_POD) {
         Some(row) => {
-            row.judged.finding.effect = EFFECT.into();
-            row.judged.finding.remedy = REMEDY.into();
-            row.message = row.judged.message(pod);
+            row.found.finding.effect = EFFECT.into();
+            row.found.finding.remedy = REMEDY.into();
+            row.message = row.found.message(pod);
         }
         None => report
             .notices

@@ -15,7 +15,7 @@ use super::output::{TextOrJson, print, print_stderr};
 use super::{ExitStatus, NamespaceFlags};
 use crate::cluster;
 use crate::cluster::installation;
-use crate::cluster::reader::{ClusterReader, progress};
+use crate::cluster::survey::{ClusterReader, progress};
 use crate::report::tune::{TuneReport, TunedPod};
 use crate::tune::apply::Tuner;
 use crate::tune::decide::{self, TuneGoal};

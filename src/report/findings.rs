@@ -39,7 +39,7 @@ pub struct FindingsReport {
 
 #[derive(Debug)]
 pub struct FindingRow {
-    pub judged: RuleFinding,
+    pub found: RuleFinding,
     pub kind: ObjectKind,
     pub namespace: String,
     pub name: String,
@@ -87,12 +87,12 @@ impl FindingsReport {
         if let Some(complaint) = engine.annotation_complaint(workload) {
             self.notices.push(format!("{}: {complaint}", title_with_namespace(workload)));
         }
-        for judged in engine.findings_for_a_report(workload) {
-            if judged.exempt
-                && let Some(AppliedExemption { by, reason, until }) = engine.exemption(judged.rule, workload)
+        for found in engine.findings_for_a_report(workload) {
+            if found.exempt
+                && let Some(AppliedExemption { by, reason, until }) = engine.exemption(found.rule, workload)
             {
                 self.exemptions.push(ExemptedFinding {
-                    rule: judged.rule.id,
+                    rule: found.rule.id,
                     kind: workload.kind,
                     namespace: workload.meta.namespace.clone(),
                     name: workload.meta.display_name().into(),
@@ -102,17 +102,17 @@ impl FindingsReport {
                 });
                 continue;
             }
-            *self.levels.entry(judged.level).or_default() += 1;
-            if self.hides_notes && judged.level == Level::Note {
+            *self.levels.entry(found.level).or_default() += 1;
+            if self.hides_notes && found.level == Level::Note {
                 continue;
             }
             self.rows.push(FindingRow {
                 kind: workload.kind,
                 namespace: workload.meta.namespace.clone(),
                 name: workload.meta.display_name().into(),
-                message: judged.message(workload),
-                origin: locate(&judged.finding.pointer),
-                judged,
+                message: found.message(workload),
+                origin: locate(&found.finding.pointer),
+                found,
             });
         }
     }

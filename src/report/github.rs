@@ -9,12 +9,12 @@ use super::FindingsReport;
 pub fn render(report: &FindingsReport) -> String {
     let mut out = String::new();
     for row in &report.rows {
-        let command = match row.judged.level {
+        let command = match row.found.level {
             Level::Deny => "error",
             Level::Warn => "warning",
             Level::Note | Level::Ignore => "notice",
         };
-        let rule = row.judged.rule.id;
+        let rule = row.found.rule.id;
         if let Some((file, place)) = &row.origin {
             let at = position(file, Some(place));
             out += &format!("::{command} {at}title={rule}::{}\n", escaped(&row.message));

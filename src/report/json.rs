@@ -99,18 +99,18 @@ pub fn render(report: &FindingsReport) -> String {
 fn finding(row: &FindingRow) -> FindingJson<'_> {
     let place = row.origin.as_ref().and_then(|(_, place)| place.in_its_file());
     FindingJson {
-        rule: row.judged.rule.id,
-        level: row.judged.level.name(),
+        rule: row.found.rule.id,
+        level: row.found.level.name(),
         kind: row.kind.name(),
         namespace: &row.namespace,
         name: &row.name,
-        certain: !row.judged.finding.uncertain,
+        certain: !row.found.finding.uncertain,
         message: &row.message,
-        help: row.judged.rule.help,
+        help: row.found.rule.help,
         file: row.origin.as_ref().map(|(file, _)| file.as_str()),
         line: place.map(|place| place.line),
         column: place.map(|place| place.column),
-        field: row.judged.finding.field(),
+        field: row.found.finding.field(),
     }
 }
 

@@ -116,11 +116,11 @@ impl StatusReport {
 
 fn problem(problem: &HealthProblem, home: &str) -> String {
     match problem {
-        HealthProblem::NoRegistration(phase) => {
-            format!("the {phase} registration is missing; install outlive")
+        HealthProblem::NoRegistration(kind) => {
+            format!("the {kind} registration is missing; install outlive")
         }
-        HealthProblem::BadCaBundle { phase, webhook } => format!(
-            "the caBundle of the {phase} webhook {webhook} is empty, damaged or expired; to run outlive-certs now: \
+        HealthProblem::BadCaBundle { kind, webhook } => format!(
+            "the caBundle of the {kind} webhook {webhook} is empty, damaged or expired; to run outlive-certs now: \
              kubectl -n {home} create job --from=cronjob/outlive-certs outlive-certs-$(date +%s)"
         ),
         HealthProblem::InvalidPolicy { name, cause } => format!("policy \"{name}\" is invalid: {cause}"),
@@ -158,8 +158,8 @@ fn warning(warning: &HealthWarning, home: &str) -> String {
 
 fn notice(notice: &HealthNotice, home: &str) -> String {
     match notice {
-        HealthNotice::RegistrationUnread { phase, cause } => {
-            format!("the {phase} registration could not be read: {cause}")
+        HealthNotice::RegistrationUnread { kind, cause } => {
+            format!("the {kind} registration could not be read: {cause}")
         }
         HealthNotice::PoliciesUnread(cause) => cause.clone(),
         HealthNotice::PodsWaiting(pods) => waiting(pods, home),

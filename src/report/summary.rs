@@ -31,15 +31,15 @@ impl FindingsReport {
     pub(super) fn first_step(&self) -> Option<String> {
         let worst = self.worst_rule();
         if let Some((row, findings)) = worst
-            && row.judged.level > Level::Note
+            && row.found.level > Level::Note
         {
-            let rule = row.judged.rule.id;
+            let rule = row.found.rule.id;
             return Some(format!(
                 "First, {rule} ({}), starting with {}/{}: {}. For more: outlive explain {rule}",
                 count(findings, "finding"),
                 row.kind,
                 clip(&row.name, 63),
-                row.judged.finding.remedy
+                row.found.finding.remedy
             ));
         }
         if let Some(error) = self.broken.first() {
@@ -55,7 +55,7 @@ impl FindingsReport {
             return Some(format!("To check the rest, run: {command}"));
         }
         let (row, _) = worst?;
-        Some(format!("Nothing is urgent. For the most common note: outlive explain {}", row.judged.rule.id))
+        Some(format!("Nothing is urgent. For the most common note: outlive explain {}", row.found.rule.id))
     }
 
     /// Picks the worst level, and within it the rule with the most findings. Returns that rule's first row, and the
@@ -63,12 +63,12 @@ impl FindingsReport {
     fn worst_rule(&self) -> Option<(&FindingRow, usize)> {
         let mut by_rule = BTreeMap::new();
         for row in &self.rows {
-            let (_, findings) = by_rule.entry((row.judged.level, row.judged.rule.id)).or_insert((row, 0));
+            let (_, findings) = by_rule.entry((row.found.level, row.found.rule.id)).or_insert((row, 0));
             *findings += 1;
         }
         by_rule
             .into_values()
-            .max_by_key(|(row, findings)| (row.judged.level, *findings, Reverse(row.judged.rule.id)))
+            .max_by_key(|(row, findings)| (row.found.level, *findings, Reverse(row.found.rule.id)))
     }
 
     fn totals(&self) -> String {

@@ -32,16 +32,16 @@ pub fn render(
     TextStyle { colour, lists_notes, lists_exempted }: TextStyle,
 ) -> String {
     let (full, notes): (Vec<&FindingRow>, Vec<_>) =
-        report.rows.iter().partition(|row| lists_notes || row.judged.level > Level::Note);
+        report.rows.iter().partition(|row| lists_notes || row.found.level > Level::Note);
     let renderer = renderer(colour);
     let mut out = String::new();
     let mut explained = Vec::new();
     let mut last_listed = None;
     for row in full {
         // The long help is the same each time, so only a rule's first finding shows it.
-        let is_first = !explained.contains(&row.judged.rule);
+        let is_first = !explained.contains(&row.found.rule);
         if is_first {
-            explained.push(row.judged.rule);
+            explained.push(row.found.rule);
         }
         if row.origin.is_some() {
             out += &renderer.render(&[in_file(row, is_first)]);
@@ -84,7 +84,7 @@ fn hanging(text: &str) -> String {
 fn folded(notes: &[&FindingRow]) -> String {
     let mut out = String::new();
     for rule in rules::ALL {
-        let number = notes.iter().filter(|row| row.judged.rule == *rule).count();
+        let number = notes.iter().filter(|row| row.found.rule == *rule).count();
         if number > 0 {
             out += &format!("note[{}]: {number} × {}\n", rule.id, rule.summary);
         }
@@ -106,15 +106,15 @@ fn headings(row: &FindingRow, above: Option<&FindingRow>) -> String {
 
 /// Writes a finding in a cluster, which has no file to show.
 fn in_list(row: &FindingRow, renderer: &Renderer) -> String {
-    let finding = &row.judged.finding;
-    let title = severity(row).primary_title(finding.field()).id(row.judged.rule.id);
+    let finding = &row.found.finding;
+    let title = severity(row).primary_title(finding.field()).id(row.found.rule.id);
     let title = renderer.render(&[Group::with_title(title)]);
     let detail = hanging(&format!("{}. {}.", finding.effect, finding.remedy));
     format!("    {}\n{DETAIL_INDENT}{detail}\n", title.trim_end())
 }
 
 fn severity(row: &FindingRow) -> Severity<'static> {
-    match row.judged.level {
+    match row.found.level {
         Level::Deny => Severity::ERROR.with_name("deny"),
         Level::Warn => Severity::WARNING.with_name("warn"),
         Level::Note | Level::Ignore => Severity::NOTE,
@@ -122,8 +122,8 @@ fn severity(row: &FindingRow) -> Severity<'static> {
 }
 
 fn in_file(row: &FindingRow, with_help: bool) -> Group<'_> {
-    let rule = row.judged.rule;
-    let finding = &row.judged.finding;
+    let rule = row.found.rule;
+    let finding = &row.found.finding;
     let title = format!("{}/{}: {}", row.kind, clip(&row.name, MAX_NAME), finding.effect);
     let mut group = Group::with_title(severity(row).primary_title(title).id(rule.id));
     if let Some((file, place)) = &row.origin {

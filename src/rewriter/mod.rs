@@ -59,7 +59,7 @@ enum RewriteError {
     #[error(transparent)]
     Api(#[from] outlive_kube::ApiError),
     #[error("its Deployment is being deleted; it is made again once that is done")]
-    Leaving,
+    DeploymentTerminating,
 }
 
 /// `home` is the namespace that holds the policies.
@@ -106,11 +106,11 @@ async fn reconcile(pod: MarkedPod, rewriter: Arc<Rewriter>) -> Result<Action, Re
     let existing: Option<Value> = api.get(&path).await?;
     let Some(pod) = api.get::<Value>(&pod_path).await? else { return Ok(Action::await_change()) };
     let Some(mark) = RewriteMark::of(&pod) else { return Ok(Action::await_change()) };
-    if is_leaving(&pod) {
+    if is_terminating(&pod) {
         return Ok(Action::await_change());
     }
-    if existing.as_ref().is_some_and(is_leaving) {
-        return Err(RewriteError::Leaving);
+    if existing.as_ref().is_some_and(is_terminating) {
+        return Err(RewriteError::DeploymentTerminating);
     }
     rewrite::check_unmanaged(&pod)?;
     let wanted = rewrite::convert(&pod, mark.options)?;
@@ -127,7 +127,7 @@ async fn reconcile(pod: MarkedPod, rewriter: Arc<Rewriter>) -> Result<Action, Re
     Ok(Action::await_change())
 }
 
-fn is_leaving(object: &Value) -> bool {
+fn is_terminating(object: &Value) -> bool {
     !object["metadata"]["deletionTimestamp"].is_null()
 }
 

@@ -118,23 +118,23 @@ impl WebhookServer {
 
     fn record_findings(&self, request: &AdmissionRequest, answer: &AdmissionAnswer) {
         answer.for_each_record(request.dry_run, |record| {
-            let act = record.act;
-            self.metrics.finding(act, record.mode);
+            let rule_action = record.rule_action;
+            self.metrics.finding(rule_action, record.mode);
             if record.in_log {
                 tracing::info!(
                     mode = record.mode.name(),
-                    action = act.action.name(),
-                    rule = act.rule.id,
+                    action = rule_action.action.name(),
+                    rule = rule_action.rule.id,
                     namespace = request.namespace,
-                    kind = act.about.kind,
-                    name = act.about.name,
+                    kind = rule_action.about.kind,
+                    name = rule_action.about.name,
                     user = request.user.username,
                     dry_run = request.dry_run,
                     "finding"
                 );
             }
             if record.as_event {
-                self.events.record(WarningEvent::instead_of(act, &request.namespace));
+                self.events.record(WarningEvent::instead_of(rule_action, &request.namespace));
             }
         });
     }

@@ -28,7 +28,7 @@ impl Default for BodyLimiter {
 
 /// A body counts against the limiter's pools until it is dropped.
 pub struct BufferedBody<'a> {
-    store: BodyBuffer,
+    buffer: BodyBuffer,
     ordinary: Option<SemaphorePermit<'a>>,
     large: Option<SemaphorePermit<'a>>,
 }
@@ -42,7 +42,7 @@ enum BodyBuffer {
 
 impl BufferedBody<'_> {
     pub fn bytes(&self) -> &[u8] {
-        match &self.store {
+        match &self.buffer {
             BodyBuffer::Heap(bytes) => bytes,
             BodyBuffer::Mapped(map, length) => &map[..*length],
         }
@@ -88,26 +88,26 @@ impl BodyLimiter {
         if announced > MAX_BODY as u64 {
             return Err(TOO_LARGE);
         }
-        let store = BodyBuffer::Heap(Vec::with_capacity(ORDINARY.min(announced as usize)));
-        let mut held = BufferedBody { store, ordinary: None, large: None };
+        let buffer = BodyBuffer::Heap(Vec::with_capacity(ORDINARY.min(announced as usize)));
+        let mut buffered = BufferedBody { buffer, ordinary: None, large: None };
         while let Some(frame) = body.frame().await {
             let Ok(chunk) = frame.map_err(|_| CUT_OFF)?.into_data() else { continue };
-            let size = held.bytes().len() + chunk.len();
+            let size = buffered.bytes().len() + chunk.len();
             if size > MAX_BODY {
                 return Err(TOO_LARGE);
             }
             let (pool, taken) = if size <= ORDINARY {
-                (&self.ordinary, &mut held.ordinary)
+                (&self.ordinary, &mut buffered.ordinary)
             } else {
-                (&self.large, &mut held.large)
+                (&self.large, &mut buffered.large)
             };
             let permit = pool.try_acquire_many(chunk.len() as u32).map_err(|_| BUSY)?;
             match taken {
                 Some(earlier) => earlier.merge(permit),
                 empty => *empty = Some(permit),
             }
-            held.store.push(&chunk).map_err(|_| BUSY)?;
+            buffered.buffer.push(&chunk).map_err(|_| BUSY)?;
         }
-        Ok(held)
+        Ok(buffered)
     }
 }

@@ -55,8 +55,9 @@ impl WebhookMetrics {
             .inc();
     }
 
-    pub fn finding(&self, act: &RuleAction, mode: NamespaceMode) {
-        let labels = [("rule", act.rule.id), ("level", act.level.name()), ("mode", mode.name())];
+    pub fn finding(&self, rule_action: &RuleAction, mode: NamespaceMode) {
+        let labels =
+            [("rule", rule_action.rule.id), ("level", rule_action.level.name()), ("mode", mode.name())];
         self.findings.get_or_create(&labels).inc();
     }
 

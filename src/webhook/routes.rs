@@ -43,7 +43,7 @@ async fn review(server: Arc<WebhookServer>, hook: WebhookKind, body: Body) -> Re
 }
 
 async fn respond(server: &WebhookServer, hook: WebhookKind, body: Body) -> Response {
-    let body = match server.budget.read(body).await {
+    let body = match server.body_limiter.read(body).await {
         Ok(body) => body,
         Err(rejection) => return rejection.into_response(),
     };

@@ -29,7 +29,7 @@ fn a_file_is_replaced_behind_its_link_keeps_its_mode_and_is_then_left_alone() {
 }
 
 #[test]
-fn diff_only_shows() {
+fn diff_shows_the_change_and_writes_nothing() {
     let files = folder(&[("pod.yaml", POD)]);
     let output = outlive(&["fix", "--diff", files.path().to_str().unwrap()], "");
     assert!(

@@ -29,7 +29,7 @@ fn a_charts_templates_are_counted_and_are_no_error() {
 }
 
 #[test]
-fn what_changes_the_files_on_their_way_is_named() {
+fn a_kustomization_that_changes_the_files_is_named_as_not_checked() {
     let flux = "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: a}, spec: {patches: []}}";
     let files = folder(&[
         ("app/kustomization.yaml", "resources: [a.yaml]"),

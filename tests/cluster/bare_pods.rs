@@ -6,7 +6,7 @@ use crate::cluster::{TestNamespace, Verdict, shared};
 use crate::objects::{Edit, pod, pod_of};
 
 #[test]
-fn a_bare_pod_is_denied_with_the_reason_the_cure_and_the_way_out() {
+fn a_bare_pod_is_denied_with_the_reason_the_remedy_and_the_exemption() {
     let namespace = shared().namespace("enforce");
     let denial = namespace.kubectl("run sensor --image app:1");
     denial.assert_denied("bare-pod");

@@ -20,14 +20,14 @@ fn an_event_that_was_refused_is_written_when_its_cause_comes_again() {
     let mut role = cluster.lab.get("clusterrole outlive");
     role["rules"].as_array_mut().unwrap().retain(|rule| rule["resources"][0] != "events");
     cluster.lab.kubectl_stdin("replace -f -", &role.to_string()).ok();
-    eventually("the right is gone", PATIENCE, || !may_write());
+    eventually("the permission is gone", PATIENCE, || !may_write());
     create_and_delete();
     eventually("the Event is refused", PATIENCE, || {
         !cluster.log_lines(&["cannot write an Event"]).is_empty()
     });
 
     cluster.lab.kubectl("apply -f manifests/install.yaml").ok();
-    eventually("the right is back", PATIENCE, may_write);
+    eventually("the permission is back", PATIENCE, may_write);
     create_and_delete();
     eventually("the Event is written", PATIENCE, || {
         namespace.list("events").iter().any(|event| event["reason"] == "WouldDeny")

@@ -120,7 +120,7 @@ fn the_webhook_check_and_scan_give_the_same_words_for_every_rule() {
 }
 
 #[test]
-fn it_reports_on_owners_includes_kube_system_lists_untuned_pods_and_only_reads() {
+fn scan_reports_on_owners_includes_kube_system_lists_untuned_pods_and_only_reads() {
     let cluster = TestCluster::on(Lab::builder().nodes(&["a"]).start(), "");
     let (lab, namespace) = (&cluster.lab, cluster.labelled(&[]));
     let running = |count| {
@@ -164,7 +164,7 @@ fn it_reports_on_owners_includes_kube_system_lists_untuned_pods_and_only_reads()
 }
 
 #[test]
-fn it_pages_and_with_partial_rights_names_what_it_could_not_read() {
+fn scan_pages_and_with_partial_permissions_names_what_it_could_not_read() {
     let namespace = shared().labelled(&[]);
     for number in 0..510 {
         let path = format!("/api/v1/namespaces/{}/pods", namespace.name);

@@ -15,7 +15,7 @@ fn await_status(lab: &Lab, status: i32, words: &[&str]) {
 }
 
 #[test]
-fn it_proves_that_the_webhook_is_reached_or_names_what_is_broken() {
+fn status_proves_that_the_webhook_is_reached_or_names_what_is_broken() {
     let lab = Lab::start();
     await_status(&lab, 1, &["the validating registration is missing"]);
     let mut cluster = TestCluster::on(lab, "");

@@ -30,7 +30,7 @@ fn a_single_node_claim_gets_the_warning_of_its_strategy() {
 }
 
 #[test]
-fn a_shared_claim_gets_none() {
+fn a_shared_claim_gets_no_warning() {
     let namespace = shared().namespace("enforce");
     namespace.apply(&claim("data", "ReadWriteMany")).assert_silent();
     namespace.apply(&deployment_with_claim("files", "Recreate", "data")).assert_silent();

@@ -55,12 +55,12 @@ impl RuleEngine<'_> {
         if !workload.is_reported() || !workload.has_template {
             return Vec::new();
         }
-        let subject = self.subject(workload);
+        let input = self.input(workload);
         if let Some(database) = vendors::of_database_kind(workload.kind).and_then(Vendor::database_kind) {
-            let findings = rules::database::findings(&subject, database).into_iter();
-            return findings.filter_map(|(rule, finding)| self.weigh(rule, workload, finding)).collect();
+            let findings = rules::database::findings(&input, database).into_iter();
+            return findings.filter_map(|(rule, finding)| self.with_level(rule, workload, finding)).collect();
         }
-        rules::ALL.iter().filter_map(|rule| self.apply(rule, &subject)).collect()
+        rules::ALL.iter().filter_map(|rule| self.apply(rule, &input)).collect()
     }
 
     /// Returns [`RuleEngine::findings`] without the note on `slow-eviction` if the webhook tunes the workload's
@@ -102,28 +102,28 @@ impl RuleEngine<'_> {
     pub fn rewrites(&self, pod: &Workload) -> bool {
         self.policy.rewrites
             && pod.is_ownerless_pod()
-            && self.findings(pod).iter().any(|judged| judged.rule == &rules::BARE_POD && !judged.exempt)
+            && self.findings(pod).iter().any(|found| found.rule == &rules::BARE_POD && !found.exempt)
     }
 
     /// Returns the finding on an update that starts a rollout while `dead_pod` is on a dead node.
     pub fn rollout(&self, workload: &Workload, dead_pod: &DeadPod) -> Option<RuleFinding> {
-        let subject = RuleInput { dead_pod: Some(dead_pod), ..self.subject(workload) };
-        self.apply(&rules::ROLLOUT_WOULD_HANG, &subject)
+        let input = RuleInput { dead_pod: Some(dead_pod), ..self.input(workload) };
+        self.apply(&rules::ROLLOUT_WOULD_HANG, &input)
     }
 
-    fn subject<'a>(&'a self, workload: &'a Workload) -> RuleInput<'a> {
+    fn input<'a>(&'a self, workload: &'a Workload) -> RuleInput<'a> {
         RuleInput::new(workload, self.facts, self.fresh_claims, &self.policy.tuning)
     }
 
-    fn apply(&self, rule: &'static Rule, subject: &RuleInput) -> Option<RuleFinding> {
-        self.weigh(rule, subject.workload, (rule.check)(subject)?)
+    fn apply(&self, rule: &'static Rule, input: &RuleInput) -> Option<RuleFinding> {
+        self.with_level(rule, input.workload, (rule.check)(input)?)
     }
 
-    fn weigh(&self, rule: &'static Rule, workload: &Workload, finding: Finding) -> Option<RuleFinding> {
-        let rests_on_a_variable =
+    fn with_level(&self, rule: &'static Rule, workload: &Workload, finding: Finding) -> Option<RuleFinding> {
+        let depends_on_a_variable =
             workload.unknown_fields.iter().any(|field| field.starts_with(&finding.pointer));
         let level = self.policy.level(rule, &finding, self.facts);
-        if level == Level::Ignore || rests_on_a_variable {
+        if level == Level::Ignore || depends_on_a_variable {
             return None;
         }
         Some(RuleFinding { rule, level, exempt: self.exempts(rule, workload), finding })

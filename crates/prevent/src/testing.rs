@@ -37,7 +37,7 @@ impl RuleFixture {
         self.engine()
             .findings(self.workloads.last().unwrap())
             .into_iter()
-            .filter(|judged| !judged.exempt)
+            .filter(|found| !found.exempt)
             .collect()
     }
 }

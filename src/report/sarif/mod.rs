@@ -95,7 +95,7 @@ fn result(row: &FindingRow) -> log::RuleResult {
     let partial_fingerprints = if has_a_line {
         None
     } else {
-        let hash = Sha256::digest(format!("{}/{name}", row.judged.rule.id));
+        let hash = Sha256::digest(format!("{}/{name}", row.found.rule.id));
         Some(log::Fingerprints { primary_location_line_hash: format!("{hash:x}") })
     };
     let location = log::Location {
@@ -103,12 +103,12 @@ fn result(row: &FindingRow) -> log::RuleResult {
         physical_location,
     };
     log::RuleResult {
-        rule_id: row.judged.rule.id,
-        level: level(row.judged.level),
+        rule_id: row.found.rule.id,
+        level: level(row.found.level),
         message: message(&row.message),
         locations: vec![location],
         partial_fingerprints,
-        properties: log::Properties { certain: !row.judged.finding.uncertain },
+        properties: log::Properties { certain: !row.found.finding.uncertain },
     }
 }
 

@@ -72,7 +72,7 @@ fn a_pod_whose_deployment_cannot_be_looked_up_is_denied_with_the_advice_to_try_a
         }
     }
     namespace.send("replace", &role).ok();
-    eventually("the right is gone", PATIENCE, || namespace.denies_bare_pods());
+    eventually("the permission is gone", PATIENCE, || namespace.denies_bare_pods());
     let denial = namespace.apply(&changed("p"));
     denial.assert_denied("bare-pod");
     assert!(denial.stderr.contains("could not be looked up. Try again"), "{denial}");
@@ -80,7 +80,7 @@ fn a_pod_whose_deployment_cannot_be_looked_up_is_denied_with_the_advice_to_try_a
 }
 
 #[test]
-fn with_the_rewriter_dead_the_client_gets_a_promise_and_status_fails_after_a_minute() {
+fn with_the_rewriter_dead_the_pod_waits_and_status_fails_after_a_minute() {
     let cluster = with_add_on(Lab::start());
     let namespace = namespace(&cluster, "enforce");
     let told = namespace.apply(&pod("p")).assert_warned("bare-pod");

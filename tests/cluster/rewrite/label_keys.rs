@@ -37,7 +37,7 @@ fn assert_gives_a_pod_from_the_authors_selectors(namespace: &TestNamespace) {
 }
 
 #[test]
-fn the_pod_among_the_faults_runs() {
+fn a_rewritten_pod_with_match_label_keys_runs() {
     let namespace = namespace(shared(), "enforce");
     namespace.kubectl("apply -f tests/faults/harm/match-label-keys-pod.yaml").ok();
     running(&namespace, 1);
@@ -52,7 +52,7 @@ fn the_rewrite_keeps_the_selectors_as_their_author_wrote_them() {
 }
 
 #[test]
-fn so_does_fix_for_a_pod_that_was_saved_from_a_cluster() {
+fn fix_restores_the_authors_selectors_of_a_pod_that_was_saved_from_a_cluster() {
     let namespace = shared().labelled(&[]);
     let saved = namespace.send("create --dry-run=server", &keyed()).json();
     assert_ne!(saved["spec"]["affinity"], keyed()["spec"]["affinity"]);

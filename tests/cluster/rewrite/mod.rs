@@ -2,12 +2,12 @@
 
 mod applying_again;
 mod conversion;
-mod from_the_release;
 mod label_keys;
+mod permissions;
 mod pruning;
 mod recovery;
-mod rights;
 mod second_copy;
+mod stored_deployments;
 
 use std::sync::LazyLock;
 

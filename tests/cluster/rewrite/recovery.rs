@@ -38,7 +38,7 @@ fn http_get(address: &str, path: &str) -> String {
 }
 
 #[test]
-fn it_is_ready_once_it_has_listed_pods_counts_its_work_and_ends_on_sigterm() {
+fn the_rewriter_is_ready_once_it_has_listed_pods_counts_its_work_and_ends_on_sigterm() {
     let cluster = with_add_on(Lab::builder().controllers().start());
     let lab = &cluster.lab;
     lab.kubectl("delete clusterrolebinding outlive-rewriter").ok();
@@ -62,7 +62,7 @@ fn it_is_ready_once_it_has_listed_pods_counts_its_work_and_ends_on_sigterm() {
 }
 
 #[test]
-fn killed_between_its_writes_or_run_twice_it_ends_with_one_deployment_that_outlasts_it() {
+fn a_rewriter_that_is_killed_or_runs_twice_makes_one_deployment_that_survives_an_uninstall() {
     let cluster = with_add_on(Lab::builder().controllers().start());
     let lab = &cluster.lab;
     let namespace = namespace(&cluster, "enforce");

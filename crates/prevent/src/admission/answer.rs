@@ -3,7 +3,7 @@
 use super::mode::NamespaceMode;
 use super::reply::Reply;
 use super::review::AdmissionRequest;
-use super::route::WebhookSettings;
+use super::target::WebhookSettings;
 use super::verdict::{Action, AdmissionVerdict, RuleAction};
 
 #[derive(Debug)]
@@ -47,7 +47,7 @@ impl ReviewOutcome {
 
 /// The metrics count every action. This says whether an action also goes to the log, or becomes an Event.
 pub struct ActionRecord<'a> {
-    pub act: &'a RuleAction,
+    pub rule_action: &'a RuleAction,
     pub mode: NamespaceMode,
     pub in_log: bool,
     pub as_event: bool,
@@ -95,10 +95,10 @@ impl AdmissionAnswer {
     pub fn for_each_record(&self, dry_run: bool, mut keep: impl FnMut(ActionRecord)) {
         let AdmissionAnswer::Checked { mode, verdict } = self else { return };
         let is_enforced = *mode == NamespaceMode::Enforce;
-        for act in &verdict.actions {
+        for rule_action in &verdict.actions {
             // At `enforce`, a warning reaches the client and a patch shows on the Pod, so neither needs a log line.
-            let in_log = !is_enforced || matches!(act.action, Action::Rewrite | Action::Deny);
-            keep(ActionRecord { act, mode: *mode, in_log, as_event: !is_enforced && !dry_run });
+            let in_log = !is_enforced || matches!(rule_action.action, Action::Rewrite | Action::Deny);
+            keep(ActionRecord { rule_action, mode: *mode, in_log, as_event: !is_enforced && !dry_run });
         }
     }
 

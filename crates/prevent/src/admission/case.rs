@@ -9,12 +9,12 @@ use outlive_model::workload::{RolloutStrategy, Workload};
 
 use super::answer::AdmissionAnswer;
 use super::cached::CachedCluster;
-use super::judge;
+use super::decide;
 use super::mode::{NamespaceMode, OptIn};
 use super::review::{AdmissionRequest, Operation, ReviewedObject, WebhookKind};
 use super::rewriting::{ExistingDeployment, Rewriting};
 use super::rollout::{self, StartedRollout};
-use super::route::WebhookSettings;
+use super::target::WebhookSettings;
 use super::verdict::AdmissionVerdict;
 use crate::engine::RuleEngine;
 use crate::rewrite;
@@ -96,7 +96,7 @@ impl<'a> AdmissionCase<'a> {
             AdmissionTask::Unreadable(cause) => {
                 return AdmissionAnswer::unreadable(self.settings, Some(mode), cause);
             }
-            AdmissionTask::Tune(pod) => judge::tune(engine, pod, cached.source_workload_of(pod)),
+            AdmissionTask::Tune(pod) => decide::tune(engine, pod, cached.source_workload_of(pod)),
             AdmissionTask::Rewrite(pod) => self.rewrite(pod, cached, found),
             AdmissionTask::CheckWorkload(workload, rollout) => {
                 self.check_workload(workload, rollout.as_ref(), cached, found)
@@ -188,13 +188,13 @@ impl<'a> AdmissionCase<'a> {
         found: &LookupResults,
     ) -> AdmissionVerdict {
         let engine = self.engine(cached, &found.claims);
-        let mut verdict = judge::workload(engine, self.request, workload);
+        let mut verdict = decide::workload(engine, self.request, workload);
         let as_dead_pod = |pod| rollout::dead_pod(workload, pod, |node| cached.is_dead(node));
         if let Some(rollout) = rollout
             && let Some(dead_pod) = found.pods.iter().find_map(as_dead_pod)
-            && let Some(act) = judge::rollout(engine, workload, rollout, &dead_pod)
+            && let Some(rule_action) = decide::rollout(engine, workload, rollout, &dead_pod)
         {
-            verdict.actions.push(act);
+            verdict.actions.push(rule_action);
         }
         verdict
     }
@@ -210,9 +210,9 @@ impl<'a> AdmissionCase<'a> {
         fresh.set(namespace, &claim.metadata.name, Some(Claim::from(claim)));
         let engine = self.engine(cached, &fresh);
         if found.users_of_claim.is_empty() {
-            judge::claim(engine, cached.users_of(namespace, &claim.metadata.name))
+            decide::claim(engine, cached.users_of(namespace, &claim.metadata.name))
         } else {
-            judge::claim(engine, found.users_of_claim.iter())
+            decide::claim(engine, found.users_of_claim.iter())
         }
     }
 

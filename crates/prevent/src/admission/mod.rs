@@ -7,7 +7,7 @@
 mod answer;
 mod cached;
 mod case;
-pub mod judge;
+pub mod decide;
 mod mode;
 mod parse;
 pub mod policy_guard;
@@ -17,7 +17,7 @@ mod reply;
 mod review;
 pub mod rewriting;
 pub mod rollout;
-mod route;
+mod target;
 #[cfg(test)]
 mod tests;
 mod verdict;
@@ -28,7 +28,7 @@ pub use case::{AdmissionCase, LookupResults, NeededLookups};
 pub use mode::{NamespaceMode, OptIn};
 pub use parse::MalformedReview;
 pub use review::{AdmissionRequest, ConfigMap, WebhookKind};
-pub use route::{RequestTarget, WebhookSettings};
+pub use target::{RequestTarget, WebhookSettings};
 pub use verdict::{Action, InvolvedObject, RuleAction};
 #[cfg(any(test, feature = "testing"))]
 pub use {reply::Reply, review::ReviewedObject};

@@ -36,20 +36,22 @@ impl Reply {
     pub fn for_mode(mode: NamespaceMode, verdict: AdmissionVerdict) -> Reply {
         let audit = audit_annotations(mode, &verdict);
         let denies = verdict.action() == Some(Action::Deny);
-        let AdmissionVerdict { actions: acts, patch, mut notices } = verdict;
+        let AdmissionVerdict { actions, patch, mut notices } = verdict;
         match mode {
             NamespaceMode::Audit => Reply { audit, ..Reply::default() },
             NamespaceMode::Warn => {
                 if denies {
                     notices.push("enforce mode would deny this".into());
                 }
-                Reply { warnings: warnings(acts.iter(), notices), audit, ..Reply::default() }
+                Reply { warnings: warnings(actions.iter(), notices), audit, ..Reply::default() }
             }
             NamespaceMode::Enforce => {
-                let shown = acts.iter().filter(|act| matches!(act.action, Action::Warn | Action::Rewrite));
-                let warnings = warnings(shown, notices);
+                let for_client = actions
+                    .iter()
+                    .filter(|rule_action| matches!(rule_action.action, Action::Warn | Action::Rewrite));
+                let warnings = warnings(for_client, notices);
                 if denies {
-                    Reply { denial: Some(denial(&acts)), warnings, patch: Vec::new(), audit }
+                    Reply { denial: Some(denial(&actions)), warnings, patch: Vec::new(), audit }
                 } else {
                     Reply { denial: None, warnings, patch, audit }
                 }
@@ -82,12 +84,12 @@ impl Reply {
 
 fn audit_annotations(mode: NamespaceMode, verdict: &AdmissionVerdict) -> BTreeMap<&'static str, String> {
     let mut annotations = BTreeMap::<_, String>::new();
-    for act in &verdict.actions {
-        let messages = annotations.entry(act.action.name()).or_default();
+    for rule_action in &verdict.actions {
+        let messages = annotations.entry(rule_action.action.name()).or_default();
         if !messages.is_empty() {
             messages.push('\n');
         }
-        messages.push_str(&act.message);
+        messages.push_str(&rule_action.message);
     }
     if !verdict.notices.is_empty() {
         annotations.insert("notice", verdict.notices.join("\n"));
@@ -98,13 +100,14 @@ fn audit_annotations(mode: NamespaceMode, verdict: &AdmissionVerdict) -> BTreeMa
     annotations
 }
 
-fn warnings<'a>(acts: impl Iterator<Item = &'a RuleAction>, notices: Vec<String>) -> Vec<String> {
-    acts.map(|act| act.message.clone()).chain(Reply::allow(notices).warnings).collect()
+fn warnings<'a>(actions: impl Iterator<Item = &'a RuleAction>, notices: Vec<String>) -> Vec<String> {
+    actions.map(|rule_action| rule_action.message.clone()).chain(Reply::allow(notices).warnings).collect()
 }
 
-fn denial(acts: &[RuleAction]) -> String {
-    let denials = acts.iter().filter(|act| act.action == Action::Deny);
-    let reasons: Vec<_> = denials.map(|act| format!("{}\n{}", act.message, act.rule.help)).collect();
+fn denial(actions: &[RuleAction]) -> String {
+    let denials = actions.iter().filter(|rule_action| rule_action.action == Action::Deny);
+    let reasons: Vec<_> =
+        denials.map(|rule_action| format!("{}\n{}", rule_action.message, rule_action.rule.help)).collect();
     reasons.join("\n")
 }
 

@@ -5,7 +5,7 @@ use outlive_model::text::clip;
 use outlive_model::workload::Workload;
 use serde_json::Value;
 
-use super::judge;
+use super::decide;
 use super::review::AdmissionRequest;
 use super::verdict::{Action, AdmissionVerdict, InvolvedObject, RuleAction};
 use crate::engine::RuleEngine;
@@ -92,7 +92,7 @@ impl Rewriting<'_> {
         let deny = |refusal: RewriteRefusal| {
             let message = format!("Pod/{name} is lost with its node, and cannot be rewritten: {refusal}");
             AdmissionVerdict {
-                actions: vec![self.act(Action::Deny, &message)],
+                actions: vec![self.rule_action(Action::Deny, &message)],
                 ..AdmissionVerdict::default()
             }
         };
@@ -110,8 +110,8 @@ impl Rewriting<'_> {
         };
         let mut verdict = match (read(&plan.deployment), self.existing.found()) {
             (None, _) => AdmissionVerdict::default(),
-            (Some(new), None) => judge::creation(self.engine, &new),
-            (Some(new), Some(old)) => judge::update(self.engine, &new, || read(old)),
+            (Some(new), None) => decide::creation(self.engine, &new),
+            (Some(new), Some(old)) => decide::update(self.engine, &new, || read(old)),
         };
         if verdict.action() != Some(Action::Deny) {
             let outcome = match (patched, plan.need) {
@@ -129,7 +129,7 @@ impl Rewriting<'_> {
                 }
             };
             let message = format!("Pod/{name} {outcome}. To remove it, delete the Deployment");
-            verdict.actions.insert(0, self.act(Action::Rewrite, &message));
+            verdict.actions.insert(0, self.rule_action(Action::Rewrite, &message));
         }
         verdict
     }
@@ -161,7 +161,7 @@ impl Rewriting<'_> {
         })
     }
 
-    fn act(&self, action: Action, message: &str) -> RuleAction {
+    fn rule_action(&self, action: Action, message: &str) -> RuleAction {
         let message = clip(&format!("{}: {message}", BARE_POD.id), MAX_MESSAGE);
         RuleAction {
             action,

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::review::AdmissionRequest;
 
 /// If a ReplicaSet's name is longer than this, it may hold only the start of its Deployment's name.
-const MAY_BE_CUT: usize = 200;
+const MAYBE_SHORTENED_LENGTH: usize = 200;
 
 fields! {
     pub struct RolloutDeploymentJson {
@@ -67,7 +67,7 @@ pub fn dead_pod(deployment: &Workload, pod: &Workload, is_down: impl Fn(&str) ->
     let node = &pod.pod_spec().node_name;
     // A ReplicaSet's name is the Deployment's name, shortened if it is very long, and then a hash.
     let (stem, _) = pod.meta.controller()?.name.rsplit_once('-')?;
-    let ours = stem == name || (stem.len() > MAY_BE_CUT && name.starts_with(stem));
+    let ours = stem == name || (stem.len() > MAYBE_SHORTENED_LENGTH && name.starts_with(stem));
     if !ours || !is_down(node) || !holds_up_a_recreate_rollout(pod) {
         return None;
     }

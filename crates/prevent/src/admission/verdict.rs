@@ -67,6 +67,6 @@ impl InvolvedObject {
 impl AdmissionVerdict {
     /// Returns the verdict's strongest action.
     pub fn action(&self) -> Option<Action> {
-        self.actions.iter().map(|act| act.action).max()
+        self.actions.iter().map(|rule_action| rule_action.action).max()
     }
 }

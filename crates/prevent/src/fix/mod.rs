@@ -7,13 +7,13 @@ mod apply;
 mod emit;
 mod fixer;
 mod nest;
-mod outcome;
 mod plan;
 mod reconcile;
 mod splice;
+mod summary;
 mod taken;
 #[cfg(test)]
 mod tests;
 
 pub use fixer::Fixer;
-pub use outcome::{FixDelivery, FixSummary};
+pub use summary::{FixDelivery, FixSummary};

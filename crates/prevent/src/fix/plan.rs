@@ -157,7 +157,7 @@ fn add_tolerations(
 }
 
 fn finding(engine: RuleEngine, workload: &Workload, rule: &Rule) -> Option<RuleFinding> {
-    engine.findings(workload).into_iter().find(|judged| judged.rule == rule && !judged.exempt)
+    engine.findings(workload).into_iter().find(|found| found.rule == rule && !found.exempt)
 }
 
 fn convert(

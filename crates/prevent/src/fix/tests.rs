@@ -44,11 +44,11 @@ fn a_finding_remains_unless_its_fix_was_written() {
         (FixDelivery::Shown, 1, Some(Level::Deny), 0),
         (FixDelivery::Failed("the disk is full".into()), 0, Some(Level::Deny), 1),
     ] {
-        let mut outcome = FixSummary::new(&manifests);
-        let messages = outcome.record("f", fixer.fix(&manifests.files[0]), delivery);
+        let mut summary = FixSummary::new(&manifests);
+        let messages = summary.record("f", fixer.fix(&manifests.files[0]), delivery);
         assert_eq!(messages, vec!["Pod/a becomes a Deployment (f:1)"; changed]);
         assert_eq!(
-            (outcome.changed, outcome.worst_remaining, outcome.broken.len()),
+            (summary.changed, summary.worst_remaining, summary.broken.len()),
             (changed, remaining, errors)
         );
     }
@@ -159,7 +159,7 @@ proptest! {
     #![proptest_config(seeded(600))]
 
     #[test]
-    fn a_fix_settles_and_changes_only_what_it_names(object in object(), style in 0..6usize, tolerations: bool, crlf: bool, last: bool) {
+    fn a_fix_is_idempotent_and_changes_only_what_it_names(object in object(), style in 0..6usize, tolerations: bool, crlf: bool, last: bool) {
         let head = "# head\nkind:   Service  # odd spacing\n---\n";
         let tail = if last { "" } else { "\n---\n\n# tail\na:  [1,2]" };
         let ending = |text: &str| if crlf { text.replace('\n', "\r\n") } else { text.into() };

@@ -58,20 +58,20 @@ impl WebhookHealth {
 
     fn check_registration(
         &mut self,
-        phase: RegistrationKind,
+        kind: RegistrationKind,
         registration: &ReadResult<Registration>,
         now: Timestamp,
     ) {
         match registration {
-            ReadResult::Absent => self.problems.push(HealthProblem::NoRegistration(phase)),
+            ReadResult::Absent => self.problems.push(HealthProblem::NoRegistration(kind)),
             ReadResult::Failed(cause) => {
-                self.notices.push(HealthNotice::RegistrationUnread { phase, cause: cause.clone() })
+                self.notices.push(HealthNotice::RegistrationUnread { kind, cause: cause.clone() })
             }
             ReadResult::Found(Registration { webhooks }) => {
                 let untrusted =
-                    webhooks.iter().find(|each| !has_valid_authority(&each.client_config.ca_bundle, now));
+                    webhooks.iter().find(|each| !has_valid_ca(&each.client_config.ca_bundle, now));
                 if let Some(webhook) = untrusted {
-                    self.problems.push(HealthProblem::BadCaBundle { phase, webhook: webhook.name.clone() });
+                    self.problems.push(HealthProblem::BadCaBundle { kind, webhook: webhook.name.clone() });
                 }
             }
         }
@@ -189,7 +189,7 @@ fn rewrites(namespace: &OptedInNamespace, observed: &ObservedInstallation) -> bo
     observed.policies.get(namespace.opt_in.policy.as_deref()).rewrites
 }
 
-fn has_valid_authority(bundle: &str, now: Timestamp) -> bool {
+fn has_valid_ca(bundle: &str, now: Timestamp) -> bool {
     let pem = BASE64_STANDARD.decode(bundle).unwrap_or_default();
     let mut blocks = x509_parser::pem::Pem::iter_from_buffer(&pem).map_while(Result::ok);
     blocks.any(|block| {

@@ -8,7 +8,7 @@ use super::observed::{DryRunProbe, PodsAwaitingRewrite, RegistrationKind};
 #[derive(Debug, PartialEq)]
 pub enum HealthProblem {
     NoRegistration(RegistrationKind),
-    BadCaBundle { phase: RegistrationKind, webhook: String },
+    BadCaBundle { kind: RegistrationKind, webhook: String },
     InvalidPolicy { name: String, cause: String },
     BadLabel { namespace: String, complaint: String },
     NoRewriter { namespace: String },
@@ -31,7 +31,7 @@ pub enum HealthWarning {
 /// The user should know this, although nothing is broken.
 #[derive(Debug, PartialEq)]
 pub enum HealthNotice {
-    RegistrationUnread { phase: RegistrationKind, cause: String },
+    RegistrationUnread { kind: RegistrationKind, cause: String },
     PoliciesUnread(String),
     PodsWaiting(PodsAwaitingRewrite),
     ReplicasUnread(String),

@@ -47,7 +47,7 @@ fn an_answer_shows_a_missed_mutation_a_stale_cache_and_a_certificate_in_its_last
 }
 
 #[test]
-fn a_blocked_probe_is_a_doubt_unless_something_is_known_to_be_broken() {
+fn a_blocked_probe_leaves_the_health_unknown_unless_something_is_broken() {
     let mut observed = installed(ProbeResult::of_refusal("exceeded quota".into()));
     assert!(matches!(WebhookHealth::of(&observed, NOW), Err(HealthUnknown::ProbeBlocked { .. })));
     observed.validating = ReadResult::Absent;
@@ -55,7 +55,7 @@ fn a_blocked_probe_is_a_doubt_unless_something_is_known_to_be_broken() {
 }
 
 #[test]
-fn pods_that_cannot_be_listed_are_a_doubt_only_where_a_namespace_rewrites() {
+fn unlisted_pods_leave_the_health_unknown_only_if_a_namespace_rewrites() {
     let mut observed = installed(ProbeResult::Answered(echo()));
     observed.waiting = ReadResult::Failed("forbidden".into());
     assert_eq!(

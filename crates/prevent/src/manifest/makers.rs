@@ -5,7 +5,7 @@ use outlive_model::object::group_of;
 use super::ManifestObject;
 
 /// Each entry is an API group and a kind.
-const KNOWN: [(&str, &str); 18] = [
+const KNOWN_KINDS: [(&str, &str); 18] = [
     ("helm.toolkit.fluxcd.io", "HelmRelease"),
     ("helm.cattle.io", "HelmChart"),
     ("helm.k0sproject.io", "Chart"),
@@ -26,7 +26,7 @@ const KNOWN: [(&str, &str); 18] = [
     ("kubevirt.io", "VirtualMachine"),
 ];
 /// An operator's resource probably runs Pods if its spec has one of these keys.
-const SIGNS: [&str; 8] = [
+const WORKLOAD_KEYS: [&str; 8] = [
     "replicas",
     "replicaCount",
     "instances",
@@ -47,5 +47,7 @@ pub fn makes_workloads(object: &ManifestObject) -> bool {
     // With these keys, Flux applies something other than what the files say.
     let changes_files =
         group == "kustomize.toolkit.fluxcd.io" && has_any(&["patches", "postBuild", "components"]);
-    KNOWN.contains(&(group, &object.kind)) || (is_an_operators && has_any(&SIGNS)) || changes_files
+    KNOWN_KINDS.contains(&(group, &object.kind))
+        || (is_an_operators && has_any(&WORKLOAD_KEYS))
+        || changes_files
 }

@@ -84,7 +84,7 @@ fn null_stands_for_any_field() {
 }
 
 #[test]
-fn what_is_no_workload_is_counted_and_passed_over() {
+fn what_is_not_a_workload_is_counted_and_skipped() {
     let manifests =
         load(&[b"apiVersion: other.example/v1\nkind: Deployment\nspec: 7\n---\njust: yaml\n---\n- a list\n"]);
     assert_eq!((manifests.other_objects, manifests.not_manifests, manifests.broken.len()), (1, 2, 0));
@@ -136,7 +136,7 @@ fn a_files_own_claim_counts_first_and_a_disputed_one_is_unknown_elsewhere() {
 }
 
 #[test]
-fn template_text_in_a_sound_document_does_not_hide_the_rest_of_a_broken_file() {
+fn template_text_in_a_valid_document_does_not_hide_the_rest_of_a_broken_file() {
     let manifests =
         load(&[format!("data: |\n  {{{{- range .Alerts }}}}\n---#\n{POD}---\na: [\n").as_bytes()]);
     assert_eq!(manifests.files[0].workloads.len(), 1);

@@ -129,8 +129,8 @@ fn an_exemption_needs_all_its_parts_and_ends_with_its_day() {
         ("{users: [ada], until: 2030-06-14}", false),
         ("{users: [ada], until: 2030-06-15T13:59:00+02:00}", false),
     ] {
-        let world = RuleFixture::new(&format!("exemptions: [{exemption}]"), "");
-        let found = crate::engine::RuleEngine { user: Some(&user), ..world.engine() }.findings(&pod);
+        let fixture = RuleFixture::new(&format!("exemptions: [{exemption}]"), "");
+        let found = crate::engine::RuleEngine { user: Some(&user), ..fixture.engine() }.findings(&pod);
         assert_eq!(found[0].exempt, covered, "{exemption}");
     }
 }

@@ -23,20 +23,20 @@ const REWRITE: &str = "rewrite";
 
 static RULE_IDS: LazyLock<Vec<&str>> = LazyLock::new(|| rules::ids().collect());
 
-pub struct Version;
+pub struct PolicyVersion;
 
-impl<'de> Deserialize<'de> for Version {
+impl<'de> Deserialize<'de> for PolicyVersion {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         match integer(input)? {
-            Some(VERSION) => Ok(Version),
+            Some(VERSION) => Ok(PolicyVersion),
             _ => Err(Error::custom(format!("this outlive reads policies of \"version: {VERSION}\""))),
         }
     }
 }
 
-impl JsonSchema for Version {
+impl JsonSchema for PolicyVersion {
     fn schema_name() -> Cow<'static, str> {
-        "Version".into()
+        "PolicyVersion".into()
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
@@ -44,20 +44,20 @@ impl JsonSchema for Version {
     }
 }
 
-pub struct Seconds(pub i64);
+pub struct TolerationSeconds(pub i64);
 
-impl<'de> Deserialize<'de> for Seconds {
+impl<'de> Deserialize<'de> for TolerationSeconds {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         match integer(input)? {
-            Some(seconds @ 0..=WEEK_SECONDS) => Ok(Seconds(seconds)),
+            Some(seconds @ 0..=WEEK_SECONDS) => Ok(TolerationSeconds(seconds)),
             _ => Err(must_be(&format!("whole seconds from 0 to {WEEK_SECONDS} (a week)"))),
         }
     }
 }
 
-impl JsonSchema for Seconds {
+impl JsonSchema for TolerationSeconds {
     fn schema_name() -> Cow<'static, str> {
-        "Seconds".into()
+        "TolerationSeconds".into()
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
@@ -72,14 +72,14 @@ pub struct Pattern(#[schemars(pattern(r"\S"))] pub String);
 // Only people read a reason, so a number or a word such as `yes` is accepted too.
 #[derive(JsonSchema)]
 #[schemars(with = "String")]
-pub struct Reason(pub String);
+pub struct ExemptionReason(pub String);
 
-impl<'de> Deserialize<'de> for Reason {
+impl<'de> Deserialize<'de> for ExemptionReason {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         match Value::deserialize(input)? {
             Value::Array(_) | Value::Object(_) => Err(must_be("text")),
-            Value::String(text) => Ok(Reason(text)),
-            other => Ok(Reason(other.to_string())),
+            Value::String(text) => Ok(ExemptionReason(text)),
+            other => Ok(ExemptionReason(other.to_string())),
         }
     }
 }

@@ -54,30 +54,30 @@ pub fn needs_recreate(mounts: &[Mount]) -> bool {
 }
 
 pub fn convert(pod: &Value, options: RewriteOptions) -> Result<Value, RewriteRefusal> {
-    let view = Workload::read(ObjectKind::Pod, pod).map_err(|_| RewriteRefusal::Unreadable)?;
+    let workload = Workload::read(ObjectKind::Pod, pod).map_err(|_| RewriteRefusal::Unreadable)?;
     let mut meta = pod["metadata"].as_object().cloned().ok_or(RewriteRefusal::Unreadable)?;
     let mut spec = pod["spec"].as_object().cloned().ok_or(RewriteRefusal::Unreadable)?;
-    let name = view.meta.display_name().trim_end_matches(['-', '.']);
+    let name = workload.meta.display_name().trim_end_matches(['-', '.']);
     if name.is_empty() {
         return Err(RewriteRefusal::Unreadable);
     }
-    check_convertible(pod, &view)?;
+    check_convertible(pod, &workload)?;
 
     meta.retain(|key, _| !OLD_METADATA.contains(&key.as_str()));
     meta.insert("name".into(), name.into());
     let template_meta = template_metadata(&mut meta, name);
     spec.retain(|key, _| !OLD_SPEC.contains(&key.as_str()));
     remove_items(&mut spec, "schedulingGates", |_, gate| gate["name"] == mark::NAME);
-    label_keys::unmerge(&mut spec, &view.meta.labels);
+    label_keys::unmerge(&mut spec, &workload.meta.labels);
     if let Some(cluster_default) = options.cluster_default {
-        strip_injected(&mut spec, &view, &Tuning { cluster_default, ..Tuning::default() });
+        strip_injected(&mut spec, &workload, &Tuning { cluster_default, ..Tuning::default() });
     }
 
     let mut deployment =
         json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": meta, "spec": {"replicas": 1}});
     // A rolling update would run two Pods on a volume, device or port that the bare Pod used alone.
-    let uses_its_node = !HostDependency::all(&view, &[]).is_empty();
-    if options.single_node_volume || uses_its_node || view.pod_spec().host_ports().next().is_some() {
+    let uses_its_node = !HostDependency::all(&workload, &[]).is_empty();
+    if options.single_node_volume || uses_its_node || workload.pod_spec().host_ports().next().is_some() {
         deployment["spec"]["strategy"] = json!({"type": "Recreate"});
     }
     deployment["spec"]["selector"] = json!({"matchLabels": {SELECTOR_LABEL: label_value(name)}});
@@ -89,16 +89,16 @@ pub fn convert(pod: &Value, options: RewriteOptions) -> Result<Value, RewriteRef
     Ok(deployment)
 }
 
-fn check_convertible(pod: &Value, view: &Workload) -> Result<(), RewriteRefusal> {
-    if !view.is_ownerless_pod() {
+fn check_convertible(pod: &Value, workload: &Workload) -> Result<(), RewriteRefusal> {
+    if !workload.is_ownerless_pod() {
         Err(RewriteRefusal::Controlled)
-    } else if view.pod_spec().runs_once() {
+    } else if workload.pod_spec().runs_once() {
         Err(RewriteRefusal::RunsOnce)
-    } else if !view.pod_spec().node_name.is_empty() {
+    } else if !workload.pod_spec().node_name.is_empty() {
         Err(RewriteRefusal::NodeName)
     } else if !pod["spec"]["activeDeadlineSeconds"].is_null() {
         Err(RewriteRefusal::Deadline)
-    } else if view.meta.managed.debug_copy {
+    } else if workload.meta.managed.debug_copy {
         Err(RewriteRefusal::DebugCopy)
     } else {
         Ok(())
@@ -132,10 +132,10 @@ fn template_metadata(meta: &mut Map<String, Value>, name: &str) -> Map<String, V
     template
 }
 
-fn strip_injected(spec: &mut Map<String, Value>, view: &Workload, tuning: &Tuning) {
-    let added = NodeLossTaint::BOTH.into_iter().filter(|&taint| tuning.was_added(view, taint, None));
+fn strip_injected(spec: &mut Map<String, Value>, workload: &Workload, tuning: &Tuning) {
+    let added = NodeLossTaint::BOTH.into_iter().filter(|&taint| tuning.was_added(workload, taint, None));
     let added: Vec<_> =
-        added.filter_map(|taint| Some(taint.first_match(&view.pod_spec().tolerations)?.0)).collect();
+        added.filter_map(|taint| Some(taint.first_match(&workload.pod_spec().tolerations)?.0)).collect();
     remove_items(spec, "tolerations", |index, _| added.contains(&index));
 
     let is_token = |volume: &&Value| {

@@ -20,10 +20,10 @@ pub enum SecondCopyDecision {
 
 /// `deployment` has the Pod's name. `engine` holds the policy of their namespace, which is at `enforce`.
 pub fn decide(engine: RuleEngine, pod: &Value, deployment: &Value) -> SecondCopyDecision {
-    let is_leaving = |object: &Value| !object["metadata"]["deletionTimestamp"].is_null();
+    let is_terminating = |object: &Value| !object["metadata"]["deletionTimestamp"].is_null();
     // A user who scales the Deployment to 0 and then applies the Pod wants that Pod.
-    let is_meant_to_run = !is_leaving(deployment) && deployment["spec"]["replicas"] != 0;
-    if !is_meant_to_run || is_leaving(pod) || RewriteMark::of(pod).is_some() {
+    let is_meant_to_run = !is_terminating(deployment) && deployment["spec"]["replicas"] != 0;
+    if !is_meant_to_run || is_terminating(pod) || RewriteMark::of(pod).is_some() {
         return SecondCopyDecision::Keep;
     }
     if !would_have_been_rewritten(engine, pod) || !is_the_source_of(engine, pod, deployment) {
@@ -35,14 +35,14 @@ pub fn decide(engine: RuleEngine, pod: &Value, deployment: &Value) -> SecondCopy
 
 /// If the webhook would not have rewritten the Pod, it may have admitted the Pod on purpose.
 fn would_have_been_rewritten(engine: RuleEngine, pod: &Value) -> bool {
-    let Ok(view) = Workload::read(ObjectKind::Pod, pod) else { return false };
+    let Ok(workload) = Workload::read(ObjectKind::Pod, pod) else { return false };
     // A stored Pod does not say who created it, so an exemption of any user may have covered it.
     let may_be_exempt_by_user = engine
         .policy
         .exemptions
         .iter()
-        .any(|exemption| exemption.covers_for_some_user(&BARE_POD, &view, engine.now));
-    engine.rewrites(&view) && !may_be_exempt_by_user && check_unmanaged(pod).is_ok()
+        .any(|exemption| exemption.covers_for_some_user(&BARE_POD, &workload, engine.now));
+    engine.rewrites(&workload) && !may_be_exempt_by_user && check_unmanaged(pod).is_ok()
 }
 
 /// A Pod that differs from the Deployment's source holds a change, which deleting the Pod would lose.

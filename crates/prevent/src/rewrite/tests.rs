@@ -118,7 +118,7 @@ proptest! {
     #![proptest_config(seeded(300))]
 
     #[test]
-    fn the_mark_applies_settles_and_leaves_the_deployment_as_it_was(
+    fn the_mark_applies_is_idempotent_and_does_not_change_the_deployment(
         labels in one_of(json!([null, {}, {"a/b": "c"}, {"outlive.dev/rewrite": "update"}])),
         annotations in one_of(json!([null, {"x": "y"}, {"outlive.dev/requested-by": "someone else"}])),
         gates in one_of(json!([[{"name": "mine"}], [{"name": "outlive.dev/rewrite"}], "absent"])),
@@ -142,7 +142,7 @@ proptest! {
 }
 
 #[test]
-fn what_the_pod_had_to_itself_means_recreate() {
+fn a_host_path_or_a_single_node_claim_means_recreate() {
     let strategy = |spec| convert(&pod("", spec), SERVED).unwrap()["spec"]["strategy"]["type"].clone();
     assert_eq!(
         strategy("containers: [{volumeMounts: [{name: h}]}], volumes: [{name: h, hostPath: {path: /srv}}]"),
@@ -154,8 +154,8 @@ fn what_the_pod_had_to_itself_means_recreate() {
              {{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: c}}, spec: {{accessModes: [{mode}], volumeName: v}}}}\n---\n\
              {{apiVersion: v1, kind: Pod, spec: {{volumes: [{{persistentVolumeClaim: {{claimName: c}}}}]}}}}"
         );
-        let world = testing::RuleFixture::new("", &manifest);
-        needs_recreate(&world.facts.mounts(&world.workloads[0], &Default::default()))
+        let fixture = testing::RuleFixture::new("", &manifest);
+        needs_recreate(&fixture.facts.mounts(&fixture.workloads[0], &Default::default()))
     };
     assert_eq!([needs("ReadWriteOnce"), needs("ReadWriteMany")], [true, false]);
 }

@@ -22,18 +22,17 @@ HorizontalPodAutoscaler scales the workload, the rule counts its `minReplicas`."
     check,
 };
 
-fn check(subject: &RuleInput) -> Option<Finding> {
-    let workload = subject.workload;
+fn check(input: &RuleInput) -> Option<Finding> {
+    let workload = input.workload;
     // A drain leaves a DaemonSet's Pods alone, and an operator manages its own PodDisruptionBudgets.
     let is_replicated = workload.kind.replaces_at_once() || workload.kind == ObjectKind::StatefulSet;
     if !is_replicated || workload.replicas == 0 {
         return None;
     }
-    let budget =
-        subject.facts.budgets_of(&workload.meta.namespace, workload.pod_labels()).find(|budget| {
-            let expected = budget.status.expected_pods.max(subject.fewest_replicas());
-            budget.required_ready_pods(expected) >= expected
-        })?;
+    let budget = input.facts.budgets_of(&workload.meta.namespace, workload.pod_labels()).find(|budget| {
+        let expected = budget.status.expected_pods.max(input.fewest_replicas());
+        budget.required_ready_pods(expected) >= expected
+    })?;
     Some(Finding::new(
         "/spec/replicas",
         format!(

@@ -19,8 +19,8 @@ node comes back or is released. Neither `activeDeadlineSeconds` nor `backoffLimi
     check,
 };
 
-fn check(subject: &RuleInput) -> Option<Finding> {
-    if !job::stops_later_runs(&subject.workload.job, subject.workload.pod_spec()) {
+fn check(input: &RuleInput) -> Option<Finding> {
+    if !job::stops_later_runs(&input.workload.job, input.workload.pod_spec()) {
         return None;
     }
     let finding = Finding::new(
@@ -28,5 +28,5 @@ fn check(subject: &RuleInput) -> Option<Finding> {
         "a node that dies during a run stops all later runs",
         "Use Replace, or release dead nodes",
     );
-    Some(Finding { cured_by_release: subject.is_freed_by_a_release(), ..finding })
+    Some(Finding { cured_by_release: input.is_freed_by_a_release(), ..finding })
 }

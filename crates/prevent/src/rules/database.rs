@@ -8,13 +8,13 @@ use crate::finding::Finding;
 
 const MORE_INSTANCES: &str = "Run three instances";
 
-pub fn findings(subject: &RuleInput, database: &DatabaseKind) -> Vec<(&'static Rule, Finding)> {
-    if subject.workload.replicas != 1 {
+pub fn findings(input: &RuleInput, database: &DatabaseKind) -> Vec<(&'static Rule, Finding)> {
+    if input.workload.replicas != 1 {
         return Vec::new();
     }
     let mut findings = Vec::new();
     for rule in [&pinned_to_node::RULE, &single_copy_volume::RULE] {
-        let finding = (rule.check)(subject);
+        let finding = (rule.check)(input);
         findings.extend(finding.map(|found| {
             (
                 rule,

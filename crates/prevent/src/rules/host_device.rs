@@ -28,11 +28,11 @@ outlive never tunes these Pods, so that they stay with their device while the no
     check,
 };
 
-fn check(subject: &RuleInput) -> Option<Finding> {
-    if !subject.moves() {
+fn check(input: &RuleInput) -> Option<Finding> {
+    if !input.moves() {
         return None;
     }
-    let tie = subject.obstacles.host_dependency(HostResource::Device)?;
+    let tie = input.obstacles.host_dependency(HostResource::Device)?;
     Some(Finding::new(
         &tie.pointer,
         format!("the device behind {} stays with a dead node", tie.label),

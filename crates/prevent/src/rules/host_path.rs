@@ -30,11 +30,11 @@ node reboots.",
     check,
 };
 
-fn check(subject: &RuleInput) -> Option<Finding> {
-    if !subject.moves() {
+fn check(input: &RuleInput) -> Option<Finding> {
+    if !input.moves() {
         return None;
     }
-    let tie = subject.obstacles.host_dependency(HostResource::Data)?;
+    let tie = input.obstacles.host_dependency(HostResource::Data)?;
     Some(Finding::new(
         &tie.pointer,
         format!("the data in {} stays behind on a dead node", tie.label),

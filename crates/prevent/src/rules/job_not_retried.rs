@@ -4,7 +4,7 @@ use outlive_model::ObjectKind;
 use outlive_model::failover::VolumeWait;
 use outlive_model::failover::job::{self, JobResponse};
 
-use super::subject::stall;
+use super::input::volume_effect;
 use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
@@ -27,8 +27,8 @@ Deployment.",
     check,
 };
 
-fn check(subject: &RuleInput) -> Option<Finding> {
-    let workload = subject.workload;
+fn check(input: &RuleInput) -> Option<Finding> {
+    let workload = input.workload;
     let spec = match workload.kind {
         ObjectKind::Job => "/spec",
         ObjectKind::CronJob => "/spec/jobTemplate/spec",
@@ -50,15 +50,15 @@ fn check(subject: &RuleInput) -> Option<Finding> {
             "it waits for the old Pod to end, which a dead node never reports",
             "Remove the field, or release dead nodes",
         )),
-        JobResponse::Retries => stalled_by_a_volume(subject),
+        JobResponse::Retries => stalled_by_a_volume(input),
     }
 }
 
-fn stalled_by_a_volume(subject: &RuleInput) -> Option<Finding> {
-    if subject.is_pinned() {
+fn stalled_by_a_volume(input: &RuleInput) -> Option<Finding> {
+    if input.is_pinned() {
         return None;
     }
-    let mount = subject.obstacles.blocking_mount()?;
-    let finding = Finding::new(&mount.pointer, stall(mount), "Release dead nodes");
+    let mount = input.obstacles.blocking_mount()?;
+    let finding = Finding::new(&mount.pointer, volume_effect(mount), "Release dead nodes");
     Some(Finding { uncertain: mount.wait == VolumeWait::Unknown, ..finding })
 }

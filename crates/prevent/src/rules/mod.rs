@@ -6,6 +6,7 @@ mod cronjob_forbid;
 pub mod database;
 mod host_device;
 mod host_path;
+mod input;
 mod job_not_retried;
 mod never_evicted;
 mod one_off_pod;
@@ -19,7 +20,6 @@ mod single_copy_volume;
 mod single_replica;
 mod slow_eviction;
 mod statefulset_stuck;
-mod subject;
 #[cfg(test)]
 mod tests;
 mod unfenced_volume;
@@ -27,10 +27,10 @@ mod unspread_replicas;
 mod webhook_blocks_recovery;
 
 pub use bare_pod::RULE as BARE_POD;
+pub use input::RuleInput;
 pub use one_off_pod::RULE as ONE_OFF_POD;
 pub use rollout_would_hang::RULE as ROLLOUT_WOULD_HANG;
 pub use slow_eviction::RULE as SLOW_EVICTION;
-pub use subject::RuleInput;
 
 use crate::finding::{Finding, Level};
 

@@ -26,14 +26,14 @@ The rule never fires on a DaemonSet, or on the Deployments that Rook creates for
     check,
 };
 
-fn check(subject: &RuleInput) -> Option<Finding> {
-    let workload = subject.workload;
+fn check(input: &RuleInput) -> Option<Finding> {
+    let workload = input.workload;
     let is_a_pinned_storage_daemon =
         vendors::storage_daemon(workload).is_some_and(|daemon| daemon.pinned_host.is_some());
     if !workload.should_move() || vendors::belongs_to_its_node(workload) || is_a_pinned_storage_daemon {
         return None;
     }
-    let pin = subject.obstacles.pin.as_ref()?;
+    let pin = input.obstacles.pin.as_ref()?;
     let remedy =
         if pin.is_by_storage() { "Use networked storage" } else { "Select a label that several nodes have" };
     let effect = format!("{pin}, so it is down while that node is");

@@ -24,13 +24,13 @@ single-node volume, `rwo-recreate` fires instead of this rule.",
     check,
 };
 
-fn check(subject: &RuleInput) -> Option<Finding> {
-    let workload = subject.workload;
+fn check(input: &RuleInput) -> Option<Finding> {
+    let workload = input.workload;
     if workload.kind != ObjectKind::Deployment
         || workload.strategy != RolloutStrategy::Recreate
         || workload.pod_spec().vanishes_on_eviction()
-        || subject.obstacles.blocking_mount().is_some()
-        || subject.is_pinned()
+        || input.obstacles.blocking_mount().is_some()
+        || input.is_pinned()
     {
         return None;
     }

@@ -3,7 +3,7 @@
 use outlive_model::failover::{VolumeLock, VolumeWait};
 use outlive_model::workload::RolloutStrategy;
 
-use super::subject::stall;
+use super::input::volume_effect;
 use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
@@ -27,21 +27,21 @@ If outlive does not know the claim, the finding is uncertain, and never denies."
     check,
 };
 
-fn check(subject: &RuleInput) -> Option<Finding> {
-    if subject.workload.strategy != RolloutStrategy::Recreate {
+fn check(input: &RuleInput) -> Option<Finding> {
+    if input.workload.strategy != RolloutStrategy::Recreate {
         return None;
     }
-    let mount = subject.obstacles.blocking_mount()?;
-    let remedy = match &subject.obstacles.pin {
+    let mount = input.obstacles.blocking_mount()?;
+    let remedy = match &input.obstacles.pin {
         Some(pin) if pin.is_by_storage() => "Use networked storage, and release dead nodes".into(),
         Some(_) => "Unpin it, and release dead nodes".into(),
-        None => subject.way_to_free_it(),
+        None => input.way_to_free_it(),
     };
     let mode = if mount.lock == VolumeLock::Node { "ReadWriteOnce " } else { "" };
     Some(Finding {
         uncertain: mount.wait == VolumeWait::Unknown,
-        cured_by_release: subject.is_freed_by_a_release(),
-        cured_by_storage: subject.is_freed_by_storage(),
-        ..Finding::new("/spec/strategy/type", format!("{mode}{}", stall(mount)), remedy)
+        cured_by_release: input.is_freed_by_a_release(),
+        cured_by_storage: input.is_freed_by_storage(),
+        ..Finding::new("/spec/strategy/type", format!("{mode}{}", volume_effect(mount)), remedy)
     })
 }

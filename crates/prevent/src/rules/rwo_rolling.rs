@@ -3,7 +3,7 @@
 use outlive_model::failover::{VolumeLock, VolumeWait};
 use outlive_model::workload::RolloutStrategy;
 
-use super::subject::stall;
+use super::input::volume_effect;
 use super::{Rule, RuleInput, RuleScope};
 use crate::finding::{Finding, Level};
 
@@ -40,16 +40,16 @@ kubectl patch deployment NAME -p '{\"spec\":{\"strategy\":{\"type\":\"Recreate\"
     check,
 };
 
-fn check(subject: &RuleInput) -> Option<Finding> {
-    let RuleInput { workload, obstacles, .. } = subject;
+fn check(input: &RuleInput) -> Option<Finding> {
+    let RuleInput { workload, obstacles, .. } = input;
     if !workload.kind.replaces_at_once()
         || workload.strategy == RolloutStrategy::Recreate
-        || subject.is_pinned()
+        || input.is_pinned()
     {
         return None;
     }
     let stalls_rollouts = workload.strategy == RolloutStrategy::Rolling { new_before_old: true };
-    let also_stalled = match (stalls_rollouts, subject.most_replicas() > 1) {
+    let also_stalled = match (stalls_rollouts, input.most_replicas() > 1) {
         (true, true) => "rollouts and replicas",
         (true, false) => "rollouts",
         (false, true) => "other replicas",
@@ -64,29 +64,29 @@ fn check(subject: &RuleInput) -> Option<Finding> {
         }
         return Some(Finding::new(
             &mount.pointer,
-            format!("{}, so {also_stalled} stall", stall(mount)),
-            remedy(subject, stalls_rollouts),
+            format!("{}, so {also_stalled} stall", volume_effect(mount)),
+            remedy(input, stalls_rollouts),
         ));
     };
     let uncertain = mount.wait == VolumeWait::Unknown;
-    let mut effect = stall(mount);
+    let mut effect = volume_effect(mount);
     if !uncertain && !also_stalled.is_empty() {
         effect += &format!("; {also_stalled} stall too");
     }
     Some(Finding {
         uncertain,
-        cured_by_release: also_stalled.is_empty() && subject.is_freed_by_a_release(),
-        cured_by_storage: also_stalled.is_empty() && subject.is_freed_by_storage(),
-        ..Finding::new(&mount.pointer, effect, remedy(subject, stalls_rollouts))
+        cured_by_release: also_stalled.is_empty() && input.is_freed_by_a_release(),
+        cured_by_storage: also_stalled.is_empty() && input.is_freed_by_storage(),
+        ..Finding::new(&mount.pointer, effect, remedy(input, stalls_rollouts))
     })
 }
 
-fn remedy(subject: &RuleInput, stalls_rollouts: bool) -> String {
-    let setting_to_change = match subject.obstacles.possible_pod_deleter() {
-        Some(deleter) if !subject.is_freed_by_storage() => Some(deleter.setting_name),
+fn remedy(input: &RuleInput, stalls_rollouts: bool) -> String {
+    let setting_to_change = match input.obstacles.possible_pod_deleter() {
+        Some(deleter) if !input.is_freed_by_storage() => Some(deleter.setting_name),
         _ => None,
     };
-    if subject.most_replicas() > 1 {
+    if input.most_replicas() > 1 {
         match setting_to_change {
             Some(setting) => format!("Use a claim each, and {setting}"),
             None => "Give each replica its own claim".into(),
@@ -97,6 +97,6 @@ fn remedy(subject: &RuleInput, stalls_rollouts: bool) -> String {
             None => "Set maxSurge: 0, maxUnavailable: 1".into(),
         }
     } else {
-        subject.way_to_free_it()
+        input.way_to_free_it()
     }
 }

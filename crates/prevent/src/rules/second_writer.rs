@@ -31,12 +31,12 @@ kubelet restarts.",
     check,
 };
 
-fn check(subject: &RuleInput) -> Option<Finding> {
-    if !subject.moves() || subject.workload.kind == ObjectKind::StatefulSet {
+fn check(input: &RuleInput) -> Option<Finding> {
+    if !input.moves() || input.workload.kind == ObjectKind::StatefulSet {
         return None;
     }
-    let mount = subject.obstacles.unguarded_share()?;
-    let remedy = if subject.workload.pod_spec().vanishes_on_eviction() {
+    let mount = input.obstacles.unguarded_share()?;
+    let remedy = if input.workload.pod_spec().vanishes_on_eviction() {
         "Use ReadWriteOncePod and a grace period"
     } else {
         "Use ReadWriteOncePod, or ReadWriteMany if that does no harm"

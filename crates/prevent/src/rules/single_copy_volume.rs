@@ -23,8 +23,8 @@ rule.",
     check,
 };
 
-fn check(subject: &RuleInput) -> Option<Finding> {
-    let mut mounts = subject.obstacles.mounts.iter();
+fn check(input: &RuleInput) -> Option<Finding> {
+    let mut mounts = input.obstacles.mounts.iter();
     let mount = mounts.find(|mount| mount.copies == Some(1) && mount.node_bound.is_none())?;
     Some(Finding::new(
         &mount.pointer,

@@ -21,16 +21,16 @@ If a HorizontalPodAutoscaler scales the workload, the rule counts its `minReplic
     check,
 };
 
-fn check(subject: &RuleInput) -> Option<Finding> {
-    let kind = subject.workload.kind;
-    if !(kind.replaces_at_once() || kind == ObjectKind::StatefulSet) || subject.fewest_replicas() != 1 {
+fn check(input: &RuleInput) -> Option<Finding> {
+    let kind = input.workload.kind;
+    if !(kind.replaces_at_once() || kind == ObjectKind::StatefulSet) || input.fewest_replicas() != 1 {
         return None;
     }
-    let is_scaled = subject.autoscaler.is_some();
+    let is_scaled = input.autoscaler.is_some();
     let cause = if is_scaled { "its autoscaler may leave one replica" } else { "it has one replica" };
-    let remedy = if subject.shares_a_held_volume() {
+    let remedy = if input.shares_a_single_node_volume() {
         "Run two with a claim each, if the application replicates"
-    } else if subject.is_pinned() {
+    } else if input.is_pinned() {
         "Run two, on different nodes"
     } else if is_scaled {
         "Raise the autoscaler's minimum to 2"

@@ -25,8 +25,8 @@ the same name would then run.",
     check,
 };
 
-fn check(subject: &RuleInput) -> Option<Finding> {
-    let workload = subject.workload;
+fn check(input: &RuleInput) -> Option<Finding> {
+    let workload = input.workload;
     if workload.kind != ObjectKind::StatefulSet {
         return None;
     }
@@ -37,20 +37,20 @@ fn check(subject: &RuleInput) -> Option<Finding> {
             "Use a grace period, and release dead nodes",
         ));
     }
-    let has_other_replicas = subject.fewest_replicas() > 1;
-    let remedy = if subject.is_pinned() && has_other_replicas {
+    let has_other_replicas = input.fewest_replicas() > 1;
+    let remedy = if input.is_pinned() && has_other_replicas {
         "It is also pinned, so the other replicas serve until its node is back".into()
-    } else if subject.is_pinned() {
+    } else if input.is_pinned() {
         "It is also pinned to a node: replicate in the application".into()
-    } else if !has_other_replicas && subject.obstacles.possible_pod_deleter().is_none() {
+    } else if !has_other_replicas && input.obstacles.possible_pod_deleter().is_none() {
         "Release dead nodes with `outlive release`, or replicate in the application".into()
     } else {
-        subject.way_to_free_it()
+        input.way_to_free_it()
     };
     let effect = "a Pod on a dead node stays Terminating and is not replaced";
     Some(Finding {
-        cured_by_release: subject.is_freed_by_a_release(),
-        cured_by_storage: subject.is_freed_by_storage(),
+        cured_by_release: input.is_freed_by_a_release(),
+        cured_by_storage: input.is_freed_by_storage(),
         ..Finding::new("/kind", effect, remedy)
     })
 }

@@ -18,36 +18,36 @@ fn fixtures(rule: &Rule) -> String {
     read("storage.yaml") + "---\n" + &read(&format!("{}.yaml", rule.id))
 }
 
-fn finding(rule: &Rule, world: &RuleFixture, workload: &Workload) -> Option<Finding> {
+fn finding(rule: &Rule, fixture: &RuleFixture, workload: &Workload) -> Option<Finding> {
     // The annotation stands for what the webhook would look up.
     let dead = workload
         .meta
         .annotations
         .get("outlive.dev/dead-node")
         .map(|node| DeadPod { name: format!("{node}-pod"), node: node.into() });
-    let rollout = dead.and_then(|dead| world.engine().rollout(workload, &dead));
-    world
+    let rollout = dead.and_then(|dead| fixture.engine().rollout(workload, &dead));
+    fixture
         .engine()
         .findings(workload)
         .into_iter()
         .chain(rollout)
-        .find(|judged| judged.rule == rule)
-        .map(|judged| judged.finding)
+        .find(|found| found.rule == rule)
+        .map(|found| found.finding)
 }
 
 #[test]
 fn every_rule_has_passing_and_failing_fixtures_and_agrees_with_them() {
     for rule in ALL {
-        let world = RuleFixture::new("", &fixtures(rule));
+        let fixture = RuleFixture::new("", &fixtures(rule));
         for prefix in ["fail-", "pass-"] {
             assert!(
-                world.workloads.iter().any(|each| each.meta.name.starts_with(prefix)),
+                fixture.workloads.iter().any(|each| each.meta.name.starts_with(prefix)),
                 "{}: no {prefix}",
                 rule.id
             );
         }
-        for workload in &world.workloads {
-            let (name, found) = (&workload.meta.name, finding(rule, &world, workload));
+        for workload in &fixture.workloads {
+            let (name, found) = (&workload.meta.name, finding(rule, &fixture, workload));
             let verdict =
                 found.as_ref().map_or("pass-", |found| if found.uncertain { "unsure-" } else { "fail-" });
             assert!(name.starts_with(verdict), "{}: {name} got {found:?}", rule.id);
@@ -64,14 +64,14 @@ fn every_rule_has_passing_and_failing_fixtures_and_agrees_with_them() {
 fn the_advice_survives_the_longest_and_strangest_names() {
     let long = format!("\\n\\e{}", "é".repeat(250));
     for rule in ALL {
-        let mut world = RuleFixture::new(
+        let mut fixture = RuleFixture::new(
             "",
             &fixtures(rule).replace("vol-", &"v".repeat(240)).replace("edge-", &"e".repeat(240)),
         );
         let name = crate::testing::json(&format!("\"{long}\""));
-        world.workloads.iter_mut().for_each(|workload| workload.meta.name = name.as_str().unwrap().into());
-        for workload in &world.workloads {
-            let Some(found) = finding(rule, &world, workload) else { continue };
+        fixture.workloads.iter_mut().for_each(|workload| workload.meta.name = name.as_str().unwrap().into());
+        for workload in &fixture.workloads {
+            let Some(found) = finding(rule, &fixture, workload) else { continue };
             let message = found.message(rule.id, workload);
             assert!(
                 message.starts_with(&format!("{}: ", rule.id)) && message.ends_with(&found.remedy),

@@ -31,12 +31,12 @@ unfenced volume.",
     check,
 };
 
-fn check(subject: &RuleInput) -> Option<Finding> {
-    if !subject.moves() {
+fn check(input: &RuleInput) -> Option<Finding> {
+    if !input.moves() {
         return None;
     }
-    let mount = subject.obstacles.unfenced_mount()?;
-    let remedy = if subject.workload.pod_spec().vanishes_on_eviction() {
+    let mount = input.obstacles.unfenced_mount()?;
+    let remedy = if input.workload.pod_spec().vanishes_on_eviction() {
         "Use ReadWriteOncePod and a grace period"
     } else {
         "Use ReadWriteOncePod"

@@ -26,16 +26,16 @@ them.",
     check,
 };
 
-fn check(subject: &RuleInput) -> Option<Finding> {
-    if !could_be_spread(subject) {
+fn check(input: &RuleInput) -> Option<Finding> {
+    if !could_be_spread(input) {
         return None;
     }
-    let workload = subject.workload;
+    let workload = input.workload;
     let spread = &workload.pod_spec().topology_spread_constraints;
     let anti = &workload.pod_spec().affinity.pod_anti_affinity;
     let mut terms = anti.required.iter().chain(anti.preferred.iter().map(|each| &each.pod_affinity_term));
-    if spread.iter().any(|each| subject.selects_own_pods(&each.label_selector))
-        || terms.any(|term| subject.repels_own_pods(term))
+    if spread.iter().any(|each| input.selects_own_pods(&each.label_selector))
+        || terms.any(|term| input.repels_own_pods(term))
     {
         return None;
     }
@@ -57,13 +57,13 @@ fn check(subject: &RuleInput) -> Option<Finding> {
 }
 
 /// Returns false for replicas with a host port, because the port spreads them already.
-fn could_be_spread(subject: &RuleInput) -> bool {
-    let workload = subject.workload;
+fn could_be_spread(input: &RuleInput) -> bool {
+    let workload = input.workload;
     let has_replicas = workload.kind.replaces_at_once() || workload.kind == ObjectKind::StatefulSet;
-    let all_on_one_node = subject.obstacles.pin.as_ref().is_some_and(|pin| !pin.per_replica);
+    let all_on_one_node = input.obstacles.pin.as_ref().is_some_and(|pin| !pin.per_replica);
     has_replicas
-        && subject.most_replicas() >= 2
+        && input.most_replicas() >= 2
         && !all_on_one_node
-        && !subject.shares_a_held_volume()
+        && !input.shares_a_single_node_volume()
         && workload.pod_spec().host_ports().next().is_none()
 }

@@ -29,8 +29,8 @@ does not know.",
     check,
 };
 
-fn check(subject: &RuleInput) -> Option<Finding> {
-    let RuleInput { workload, facts, .. } = subject;
+fn check(input: &RuleInput) -> Option<Finding> {
+    let RuleInput { workload, facts, .. } = input;
     if workload.replicas <= 0 {
         return None;
     }
@@ -41,7 +41,7 @@ fn check(subject: &RuleInput) -> Option<Finding> {
     let findings = own_webhooks.filter_map(|webhook| {
         let name = quoted(&webhook.name);
         let covers_itself = facts.webhook_covers(webhook, namespace, labels);
-        if covers_itself != Some(true) && fits_on_one_node(subject) {
+        if covers_itself != Some(true) && fits_on_one_node(input) {
             let effect =
                 format!("one node can run every Pod of webhook {name}, and without it no Pod is replaced");
             return Some(Finding::new("/spec/replicas", effect, "Require two replicas on different nodes"));
@@ -59,15 +59,15 @@ fn check(subject: &RuleInput) -> Option<Finding> {
     findings.min_by_key(|finding| finding.uncertain)
 }
 
-fn fits_on_one_node(subject: &RuleInput) -> bool {
-    if subject.workload.kind == ObjectKind::DaemonSet {
+fn fits_on_one_node(input: &RuleInput) -> bool {
+    if input.workload.kind == ObjectKind::DaemonSet {
         return false;
     }
-    let pod = subject.workload.pod_spec();
+    let pod = input.workload.pod_spec();
     let is_spread = pod.host_ports().next().is_some()
-        || pod.affinity.pod_anti_affinity.required.iter().any(|term| subject.repels_own_pods(term))
+        || pod.affinity.pod_anti_affinity.required.iter().any(|term| input.repels_own_pods(term))
         || pod.topology_spread_constraints.iter().any(|spread| {
-            spread.when_unsatisfiable != "ScheduleAnyway" && subject.selects_own_pods(&spread.label_selector)
+            spread.when_unsatisfiable != "ScheduleAnyway" && input.selects_own_pods(&spread.label_selector)
         });
-    subject.fewest_replicas() < 2 || !is_spread
+    input.fewest_replicas() < 2 || !is_spread
 }

@@ -34,14 +34,14 @@ impl Tuning {
         wanted: Option<SecondsPerTaint>,
     ) -> Result<TolerationEdit, UnreadableMark> {
         let mark = TunedMark::of(&pod.meta)?;
-        let whose = NodeLossTaint::BOTH.map(|taint| self.whose(pod, source, mark, taint));
+        let origin = NodeLossTaint::BOTH.map(|taint| self.origin(pod, source, mark, taint));
         let mut changes = Vec::new();
         let mut ours = Vec::new();
-        for (place, taint) in NodeLossTaint::BOTH.into_iter().enumerate() {
-            let seconds = match (whose[place], wanted) {
+        for (position, taint) in NodeLossTaint::BOTH.into_iter().enumerate() {
+            let seconds = match (origin[position], wanted) {
                 (TolerationOrigin::Author, _) | (TolerationOrigin::ApiServer, None) => continue,
                 (TolerationOrigin::Outlive, None) => self.cluster_default,
-                (_, Some(wanted)) => wanted[place],
+                (_, Some(wanted)) => wanted[position],
             };
             let entry = taint.first_match(&pod.pod_spec().tolerations);
             if entry.and_then(|(_, entry)| entry.toleration_seconds) != Some(seconds) {
@@ -53,10 +53,10 @@ impl Tuning {
         }
         let mark =
             TunedMark::new(|taint| ours.iter().find(|(each, _)| *each == taint).map(|&(_, seconds)| seconds));
-        Ok(TolerationEdit { changes, mark, origins: whose })
+        Ok(TolerationEdit { changes, mark, origins: origin })
     }
 
-    fn whose(
+    fn origin(
         &self,
         pod: &Workload,
         source: Option<&Workload>,

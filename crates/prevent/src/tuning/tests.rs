@@ -5,18 +5,18 @@ use super::*;
 use crate::testing::{RuleFixture, workload};
 
 fn seconds(kind: &str, spec: &str) -> Result<Vec<i64>, LeftAlone> {
-    let world = RuleFixture::new(
+    let fixture = RuleFixture::new(
         "",
         &format!("{{apiVersion: apps/v1, kind: {kind}, spec: {{template: {{spec: {{{spec}}}}}}}}}"),
     );
-    let workload = &world.workloads[0];
-    let obstacles = FailoverObstacles::of(workload, &world.facts, &Table::default());
+    let workload = &fixture.workloads[0];
+    let obstacles = FailoverObstacles::of(workload, &fixture.facts, &Table::default());
     let changes = Tuning::default().decide(workload, &obstacles, None)?;
     Ok(changes.iter().map(|change| change.seconds).collect())
 }
 
 #[test]
-fn what_can_move_gets_the_seconds_of_its_sort_but_keeps_its_own() {
+fn a_movable_workload_gets_the_stateless_or_stateful_seconds_unless_it_has_its_own() {
     assert_eq!(seconds("Deployment", ""), Ok(vec![30, 30]));
     assert_eq!(seconds("StatefulSet", ""), Ok(vec![60, 60]));
     let own = "tolerations: [{key: node.kubernetes.io/not-ready, operator: Exists, tolerationSeconds: 5}]";
@@ -37,7 +37,7 @@ fn what_is_left_alone_has_its_reason() {
 fn the_policys_seconds_on_a_running_pod_are_outlives_only_where_its_mark_says_so() {
     let owner =
         workload(&json!({"apiVersion": "apps/v1", "kind": "Deployment", "spec": {"template": {"spec": {}}}}));
-    let whose = |annotations| {
+    let origins = |annotations| {
         let pod = workload(&json!({
             "apiVersion": "v1",
             "kind": "Pod",
@@ -47,6 +47,6 @@ fn the_policys_seconds_on_a_running_pod_are_outlives_only_where_its_mark_says_so
         Tuning::default().edit(&pod, Some(&owner), None).unwrap().origins
     };
     let marked = json!({"outlive.dev/tuned": r#"{"version":1,"notReady":30,"unreachable":30}"#});
-    assert_eq!(whose(marked), [TolerationOrigin::Outlive; 2]);
-    assert_eq!(whose(json!({})), [TolerationOrigin::Author; 2]);
+    assert_eq!(origins(marked), [TolerationOrigin::Outlive; 2]);
+    assert_eq!(origins(json!({})), [TolerationOrigin::Author; 2]);
 }

@@ -142,12 +142,12 @@ fn pods_are_listed_only_for_a_rollout_while_a_node_is_dead() {
     let needs = NeededLookups { pods_matching: Some("app=db".into()), ..NeededLookups::default() };
     let answer = webhook.answer(WebhookKind::Validate, &rollout, needs);
     let mut rules = Vec::new();
-    answer.for_each_record(false, |record| rules.push(record.act.rule.id));
+    answer.for_each_record(false, |record| rules.push(record.rule_action.rule.id));
     assert!(rules.contains(&"rollout-would-hang"), "{rules:?}");
 }
 
 #[test]
-fn a_rewrite_asks_for_the_users_right_only_where_the_pod_gets_marked() {
+fn a_rewrite_asks_for_the_users_permission_only_if_the_pod_gets_marked() {
     let mut webhook = TestWebhook::with_policy("rules: {bare-pod: rewrite}");
     let body = create(&bare_pod("p"));
     let needs = |right_to_update| NeededLookups {

@@ -24,7 +24,7 @@ fn pod(tolerations: Value, client_sent_some: bool) -> Value {
 
 fn tuned(pod: &Value, source_workload: Option<&Value>) -> Value {
     let verdict =
-        judge::tune(RuleFixture::default().engine(), &workload(pod), source_workload.map(workload).as_ref());
+        decide::tune(RuleFixture::default().engine(), &workload(pod), source_workload.map(workload).as_ref());
     let mut patched = pod.clone();
     json_patch::patch(&mut patched, &verdict.patch).expect("the patch applies");
     patched
@@ -47,7 +47,7 @@ fn review(operation: &str, object: &Value, old: &Value) -> Vec<u8> {
 
 fn validate(policy: &str, operation: &str, object: &Value, old: &Value) -> AdmissionVerdict {
     let body = review(operation, object, old);
-    judge::workload(
+    decide::workload(
         RuleFixture::new(policy, "").engine(),
         &AdmissionRequest::parse(&body).unwrap(),
         &workload(object),
@@ -63,7 +63,7 @@ proptest! {
     #![proptest_config(seeded(2000))]
 
     #[test]
-    fn a_patch_applies_touches_nothing_else_and_settles(
+    fn a_patch_applies_touches_nothing_else_and_is_idempotent(
         list in testing::tolerations(),
         empty in one_of(json!([null, [], "absent"])),
         client_sent_some: bool,
@@ -164,7 +164,7 @@ fn the_mode_decides_only_what_the_client_sees() {
         (&json!(false), &json!(403))
     );
 
-    let tune = || judge::tune(RuleFixture::default().engine(), &workload(&pod(json!([]), false)), None);
+    let tune = || decide::tune(RuleFixture::default().engine(), &workload(&pod(json!([]), false)), None);
     assert_eq!(NamespaceMode::ALL.map(|mode| Reply::for_mode(mode, tune()).patch.len()), [0, 0, 2]);
 }
 
@@ -180,7 +180,7 @@ fn the_uid_is_kept_when_the_rest_of_the_request_is_malformed() {
 }
 
 #[test]
-fn a_fault_in_the_object_spares_the_fields_that_follow_it() {
+fn an_error_in_the_object_leaves_the_later_fields_readable() {
     let parse = |object: &str, rest: &str| {
         let body = format!(
             r#"{{"request": {{"kind": {{"kind": "Pod"}}, "object": {object}, "uid": "u", "namespace": "shop", {rest}}}}}"#
@@ -199,7 +199,7 @@ fn a_fault_in_the_object_spares_the_fields_that_follow_it() {
 
 #[test]
 fn a_rewrite_that_could_not_be_carried_out_is_denied_with_the_advice_to_try_again() {
-    let world = RuleFixture::new("rules: {bare-pod: rewrite}", "");
+    let fixture = RuleFixture::new("rules: {bare-pod: rewrite}", "");
     let spec = json!({"containers": [{"name": "app"}]});
     let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}, "spec": spec});
     let verdict = |pod: &Value, existing, step: fn(&Rewriting) -> AdmissionVerdict| {
@@ -207,7 +207,7 @@ fn a_rewrite_that_could_not_be_carried_out_is_denied_with_the_advice_to_try_agai
         let request = &AdmissionRequest::parse(&body).unwrap();
         let pod = &workload(pod);
         step(&Rewriting {
-            engine: world.engine(),
+            engine: fixture.engine(),
             request,
             pod,
             rewriter_installed: true,
@@ -216,8 +216,11 @@ fn a_rewrite_that_could_not_be_carried_out_is_denied_with_the_advice_to_try_agai
         })
     };
     let assert_try_again = |pod: &Value, existing| {
-        let act = verdict(pod, existing, |rewriting| rewriting.validate(true)).actions.remove(0);
-        assert!(act.action == Action::Deny && act.message.ends_with("Try again"), "{act:?}");
+        let rule_action = verdict(pod, existing, |rewriting| rewriting.validate(true)).actions.remove(0);
+        assert!(
+            rule_action.action == Action::Deny && rule_action.message.ends_with("Try again"),
+            "{rule_action:?}"
+        );
     };
     assert_eq!(verdict(&pod, ExistingDeployment::Unknown, |rewriting| rewriting.mutate()).patch, []);
     assert_try_again(&pod, ExistingDeployment::None);

@@ -8,8 +8,8 @@ use outlive_model::object::selector::{LabelSelector, Requirement};
 use outlive_model::text::quoted;
 use outlive_model::yaml::config::OrBlank;
 
-use super::Checker;
-use crate::policy::document::{self, Expression, Part};
+use super::PolicyChecker;
+use crate::policy::document::{self, ExemptionPart, ExpressionYaml};
 use crate::policy::values::{Pattern, Until};
 use crate::policy::{Exemption, PolicySetting};
 
@@ -18,8 +18,8 @@ fn inside<'a>(path: &[&'a str], steps: &[&'a str]) -> Vec<&'a str> {
     [path, steps].concat()
 }
 
-impl Checker<'_> {
-    pub(super) fn exemption(&mut self, path: &[&str], written: OrBlank<document::Exemption>) {
+impl PolicyChecker<'_> {
+    pub(super) fn exemption(&mut self, path: &[&str], written: OrBlank<document::ExemptionYaml>) {
         let OrBlank::Filled(written) = written else {
             self.blank(path, "an exemption");
             return;
@@ -60,7 +60,7 @@ impl Checker<'_> {
     }
 
     /// Returns `None` if the part is left out or blank.
-    fn filled<T>(&mut self, path: &[&str], key: &str, part: Part<T>) -> Option<T> {
+    fn filled<T>(&mut self, path: &[&str], key: &str, part: ExemptionPart<T>) -> Option<T> {
         match part? {
             OrBlank::Filled(value) => Some(value),
             OrBlank::Blank => {
@@ -70,7 +70,7 @@ impl Checker<'_> {
         }
     }
 
-    fn filled_items<T>(&mut self, path: &[&str], key: &str, part: Part<Vec<OrBlank<T>>>) -> Vec<T> {
+    fn filled_items<T>(&mut self, path: &[&str], key: &str, part: ExemptionPart<Vec<OrBlank<T>>>) -> Vec<T> {
         let mut values = Vec::new();
         for (index, item) in self.filled(path, key, part).into_iter().flatten().enumerate() {
             match item {
@@ -84,11 +84,16 @@ impl Checker<'_> {
         values
     }
 
-    fn patterns(&mut self, path: &[&str], key: &str, part: Part<Vec<OrBlank<Pattern>>>) -> Vec<String> {
+    fn patterns(
+        &mut self,
+        path: &[&str],
+        key: &str,
+        part: ExemptionPart<Vec<OrBlank<Pattern>>>,
+    ) -> Vec<String> {
         self.filled_items(path, key, part).into_iter().map(|pattern| pattern.0).collect()
     }
 
-    fn until(&mut self, path: &[&str], part: Part<Until>) -> Option<Timestamp> {
+    fn until(&mut self, path: &[&str], part: ExemptionPart<Until>) -> Option<Timestamp> {
         let until = self.filled(path, "until", part)?;
         if until.time <= self.now {
             self.warn(&inside(path, &["until"]), format!("this exemption expired on {}", until.written));
@@ -97,7 +102,11 @@ impl Checker<'_> {
     }
 
     /// Returns `None` if the selector is left out or empty, or if any part of it is blank.
-    fn selector(&mut self, exemption: &[&str], part: Part<document::Selector>) -> Option<LabelSelector> {
+    fn selector(
+        &mut self,
+        exemption: &[&str],
+        part: ExemptionPart<document::SelectorYaml>,
+    ) -> Option<LabelSelector> {
         let written = self.filled(exemption, "selector", part)?;
         let path = inside(exemption, &["selector"]);
         let mut has_blank = false;
@@ -146,7 +155,7 @@ impl Checker<'_> {
 }
 
 /// Returns `None` if a part is missing, or if the values do not suit the operator.
-fn requirement(expression: Expression) -> Option<Requirement> {
+fn requirement(expression: ExpressionYaml) -> Option<Requirement> {
     let key = expression.key?;
     let operator = expression.operator?;
     let values = expression.values.unwrap_or_default();

@@ -7,8 +7,8 @@ use outlive_model::text::{nearest, quoted};
 use outlive_model::yaml::config::{self, ConfigLines, ConfigProblem};
 
 use super::PolicySetting;
-use super::document::{Document, SecondsByTaint, Tolerations};
-use super::values::{Levels, Seconds};
+use super::document::{PolicyYaml, SecondsByTaintYaml, TolerationsYaml};
+use super::values::{Levels, TolerationSeconds};
 
 /// With fewer seconds, a kubelet restart or a short network outage evicts Pods.
 const MIN_SAFE_SECONDS: i64 = 10;
@@ -28,7 +28,7 @@ pub struct ParsedPolicy {
 ///
 /// `now` only decides which exemptions are reported as expired.
 pub fn parse(text: &str, now: Timestamp) -> Result<ParsedPolicy, Vec<ConfigProblem>> {
-    let Checker { settings, errors, warnings, mut blanks, .. } = check(text, now)?;
+    let PolicyChecker { settings, errors, warnings, mut blanks, .. } = check(text, now)?;
     if !errors.is_empty() {
         return Err(errors);
     }
@@ -41,7 +41,7 @@ pub fn parse(text: &str, now: Timestamp) -> Result<ParsedPolicy, Vec<ConfigProbl
 
 /// Reads a policy that is being applied, and refuses a blank in an exemption too.
 pub fn parse_new(text: &str, now: Timestamp) -> Result<ParsedPolicy, Vec<ConfigProblem>> {
-    let Checker { settings, mut errors, warnings, blanks, .. } = check(text, now)?;
+    let PolicyChecker { settings, mut errors, warnings, blanks, .. } = check(text, now)?;
     for mut blank in blanks {
         blank.cause += "; fill it in, or leave it out";
         errors.push(blank);
@@ -53,9 +53,9 @@ pub fn parse_new(text: &str, now: Timestamp) -> Result<ParsedPolicy, Vec<ConfigP
     Ok(ParsedPolicy { settings, warnings, blank: None })
 }
 
-fn check(text: &str, now: Timestamp) -> Result<Checker<'_>, Vec<ConfigProblem>> {
+fn check(text: &str, now: Timestamp) -> Result<PolicyChecker<'_>, Vec<ConfigProblem>> {
     let (document, lines) = config::read(text, "a policy").map_err(|problem| vec![problem])?;
-    let mut checker = Checker {
+    let mut checker = PolicyChecker {
         lines,
         now,
         settings: Vec::new(),
@@ -70,7 +70,7 @@ fn check(text: &str, now: Timestamp) -> Result<Checker<'_>, Vec<ConfigProblem>> 
     Ok(checker)
 }
 
-struct Checker<'a> {
+struct PolicyChecker<'a> {
     lines: ConfigLines<'a>,
     now: Timestamp,
     settings: Vec<PolicySetting>,
@@ -80,7 +80,7 @@ struct Checker<'a> {
     blanks: Vec<ConfigProblem>,
 }
 
-impl Checker<'_> {
+impl PolicyChecker<'_> {
     fn reject(&mut self, path: &[&str], cause: &str) {
         if self.errors.len() < MAX_PROBLEMS {
             self.errors.push(ConfigProblem { line: self.lines.of(path), cause: cause.into() });
@@ -99,7 +99,7 @@ impl Checker<'_> {
         }
     }
 
-    fn document(&mut self, document: Document) {
+    fn document(&mut self, document: PolicyYaml) {
         if let Some(Levels(levels)) = document.rules {
             self.settings.extend(levels);
         }
@@ -120,14 +120,14 @@ impl Checker<'_> {
         }
     }
 
-    fn tolerations(&mut self, tolerations: Tolerations) {
+    fn tolerations(&mut self, tolerations: TolerationsYaml) {
         if let Some(seconds) = tolerations.stateless {
             self.seconds_by_taint("stateless", seconds, PolicySetting::Stateless);
         }
         if let Some(seconds) = tolerations.stateful {
             self.seconds_by_taint("stateful", seconds, PolicySetting::Stateful);
         }
-        if let Some(Seconds(seconds)) = tolerations.cluster_default {
+        if let Some(TolerationSeconds(seconds)) = tolerations.cluster_default {
             self.settings.push(PolicySetting::ClusterDefault(seconds));
         }
         if let Some(kinds) = tolerations.owner_kinds {
@@ -138,12 +138,12 @@ impl Checker<'_> {
     fn seconds_by_taint(
         &mut self,
         section: &str,
-        given: SecondsByTaint,
+        given: SecondsByTaintYaml,
         setting: fn(usize, i64) -> PolicySetting,
     ) {
         let by_taint = [("notReady", given.not_ready), ("unreachable", given.unreachable)];
         for (taint, (key, seconds)) in by_taint.into_iter().enumerate() {
-            let Some(Seconds(seconds)) = seconds else { continue };
+            let Some(TolerationSeconds(seconds)) = seconds else { continue };
             if seconds < MIN_SAFE_SECONDS {
                 let cause =
                     format!("{key} is under {MIN_SAFE_SECONDS} s, so a brief network drop evicts Pods");

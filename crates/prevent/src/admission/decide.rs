@@ -58,7 +58,7 @@ pub fn workload(engine: RuleEngine, request: &AdmissionRequest, workload: &Workl
 }
 
 pub fn creation(engine: RuleEngine, workload: &Workload) -> AdmissionVerdict {
-    verdict(engine, workload, &shown(engine.findings(workload)), |_| true)
+    verdict(engine, workload, &for_client(engine.findings(workload)), |_| true)
 }
 
 /// Denies an update only for a finding that the old object did not have. Only a denial needs the old object, so
@@ -68,7 +68,7 @@ pub fn update(
     workload: &Workload,
     read_old: impl FnOnce() -> Option<Workload>,
 ) -> AdmissionVerdict {
-    let findings = shown(engine.findings(workload));
+    let findings = for_client(engine.findings(workload));
     if findings.iter().any(|each| each.level == Level::Deny)
         && let Some(old) = read_old()
     {
@@ -86,13 +86,13 @@ fn verdict(
     is_new: impl Fn(&RuleFinding) -> bool,
 ) -> AdmissionVerdict {
     let is_controlled_pod = workload.kind == ObjectKind::Pod && workload.meta.controller().is_some();
-    let act_on = |finding: &RuleFinding| {
+    let action_for = |finding: &RuleFinding| {
         let denies = finding.level == Level::Deny && !is_controlled_pod && is_new(finding);
         let action = if denies { Action::Deny } else { Action::Warn };
-        act(action, finding, workload)
+        rule_action(action, finding, workload)
     };
     AdmissionVerdict {
-        actions: findings.iter().map(act_on).collect(),
+        actions: findings.iter().map(action_for).collect(),
         patch: Vec::new(),
         notices: engine.annotation_complaint(workload).into_iter().collect(),
     }
@@ -104,9 +104,9 @@ pub fn rollout(
     rollout: &StartedRollout,
     dead_pod: &DeadPod,
 ) -> Option<RuleAction> {
-    let judged = engine.rollout(workload, dead_pod).filter(RuleFinding::reaches_the_client)?;
-    let denies = judged.level == Level::Deny && !rollout.hangs_already;
-    Some(act(if denies { Action::Deny } else { Action::Warn }, &judged, workload))
+    let finding = engine.rollout(workload, dead_pod).filter(RuleFinding::reaches_the_client)?;
+    let denies = finding.level == Level::Deny && !rollout.hangs_already;
+    Some(rule_action(if denies { Action::Deny } else { Action::Warn }, &finding, workload))
 }
 
 /// Warns of the findings that a new claim brings to the workloads that wait for it. The claim is in
@@ -117,11 +117,11 @@ pub fn claim<'a>(engine: RuleEngine, users: impl Iterator<Item = &'a Workload>) 
     let mut verdict = AdmissionVerdict::default();
     for workload in users {
         let before = without.findings(workload);
-        for finding in shown(engine.findings(workload)) {
+        for finding in for_client(engine.findings(workload)) {
             if before.contains(&finding) {
                 continue;
             }
-            verdict.actions.push(act(Action::Warn, &finding, workload));
+            verdict.actions.push(rule_action(Action::Warn, &finding, workload));
             if verdict.actions.len() == MAX_CLAIM_WARNINGS {
                 return verdict;
             }
@@ -130,17 +130,17 @@ pub fn claim<'a>(engine: RuleEngine, users: impl Iterator<Item = &'a Workload>) 
     verdict
 }
 
-fn shown(mut found: Vec<RuleFinding>) -> Vec<RuleFinding> {
+fn for_client(mut found: Vec<RuleFinding>) -> Vec<RuleFinding> {
     found.retain(RuleFinding::reaches_the_client);
     found
 }
 
-fn act(action: Action, judged: &RuleFinding, workload: &Workload) -> RuleAction {
-    let message = judged.message(workload);
+fn rule_action(action: Action, finding: &RuleFinding, workload: &Workload) -> RuleAction {
+    let message = finding.message(workload);
     RuleAction {
         action,
-        rule: judged.rule,
-        level: judged.level,
+        rule: finding.rule,
+        level: finding.level,
         message,
         about: InvolvedObject::to(workload),
     }

@@ -22,8 +22,8 @@ fn changed(name: &str) -> Value {
     pod(name).with("spec/containers", json!([{"name": "app", "image": "app:2"}]))
 }
 
-fn marked(pod: Value, right: &str, user: &str) -> Value {
-    pod.with("metadata/labels", json!({"outlive.dev/rewrite": right}))
+fn marked(pod: Value, permission: &str, user: &str) -> Value {
+    pod.with("metadata/labels", json!({"outlive.dev/rewrite": permission}))
         .with("metadata/annotations", json!({"outlive.dev/requested-by": user}))
         .with("spec/schedulingGates", json!([{"name": "outlive.dev/rewrite"}]))
 }
@@ -34,7 +34,7 @@ fn assert_forbidden(output: outlive_lab::CommandOutput, words: &str) {
 }
 
 #[test]
-fn creating_and_changing_a_deployment_each_take_their_own_right() {
+fn creating_and_changing_a_deployment_each_need_their_own_permission() {
     let namespace = namespace(shared(), "enforce");
     grant(&namespace);
     assert_forbidden(namespace.send("create --as pods", &pod("p")), "may not create Deployments");
@@ -90,7 +90,7 @@ fn a_mark_copied_by_hand_gains_nothing_while_the_webhook_is_down() {
 }
 
 #[test]
-fn the_rewriters_account_cannot_touch_what_is_not_its_own() {
+fn the_rewriters_service_account_cannot_touch_what_is_not_its_own() {
     let namespace_of_a_deployment = namespace(shared(), "enforce");
     namespace_of_a_deployment.apply(&deployment("web")).ok();
     let namespace = namespace(shared(), "enforce");

@@ -8,7 +8,7 @@ use crate::compatibility::released;
 use crate::objects::Edit;
 
 #[test]
-fn its_deployment_is_recognised_and_the_same_pod_does_not_roll_it_out() {
+fn a_stored_deployment_is_recognised_and_the_same_pod_does_not_roll_it_out() {
     let namespace = namespace(shared(), "enforce");
     namespace.send("create", &released("/rewrite/deployment")).ok();
     let pod_before = running(&namespace, 1).remove(0);

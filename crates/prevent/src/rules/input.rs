@@ -92,13 +92,13 @@ impl<'a> RuleInput<'a> {
     }
 
     /// Returns whether all replicas mount the same single-node volume, so that they cannot be spread.
-    pub fn shares_a_held_volume(&self) -> bool {
+    pub fn shares_a_single_node_volume(&self) -> bool {
         self.obstacles.mounts.iter().any(|mount| mount.lock != VolumeLock::Free && !mount.per_replica)
     }
 }
 
 /// Says how a volume blocks the replacement of a dead node's Pod.
-pub fn stall(mount: &Mount) -> String {
+pub fn volume_effect(mount: &Mount) -> String {
     let label = &mount.label;
     match mount.wait {
         VolumeWait::None => format!("{label} serves one Pod at a time"),
