@@ -183,7 +183,7 @@ proptest! {
             };
             expected = rewrite::convert(&object, options).unwrap();
         }
-        // The claim is in no input, and a workload with an unknown volume gets no tolerations.
+        // The inputs lack the claim, and a workload with an unknown volume gets no tolerations.
         let has_claim = object["spec"]["volumes"].is_array() || object["spec"]["template"]["spec"]["volumes"].is_array();
         if tolerations && !has_claim {
             let seconds = if object["kind"] == "StatefulSet" { 60 } else { 30 };

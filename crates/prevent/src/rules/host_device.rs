@@ -36,6 +36,6 @@ fn check(input: &RuleInput) -> Option<Finding> {
     Some(Finding::new(
         &tie.pointer,
         format!("the device behind {} stays with a dead node", tie.label),
-        "Pin it to that node, or reach the device over the network",
+        "Pin it to the device's node, or reach it over the network",
     ))
 }
