@@ -88,7 +88,7 @@ tests:
           - exp_labels: {severity: warning, namespace: "n", pod: a}
             exp_annotations:
               summary: a judges from an old view of the cluster.
-              description: A watch has not been current for minutes. Read the Pod's log, and check its rights.
+              description: A watch has not been current for minutes. Read the Pod's log, and check its permissions.
 
   - name: an invalid policy alerts once for all replicas
     interval: 1m

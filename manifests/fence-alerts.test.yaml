@@ -54,7 +54,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, reason: WrongMachine}
             exp_annotations:
-              summary: The fencer reports WrongMachine, and cannot mend that itself. Run outlive fence status --history.
+              summary: The fencer reports WrongMachine, and cannot fix that itself. Run outlive fence status --history.
 
   - name: the fencer's own faults
     interval: 1m
@@ -79,7 +79,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
-              summary: The fencer's configuration is missing or refused, or it lacks rights. Run outlive fence status.
+              summary: The fencer's configuration is missing or refused, or it lacks permissions. Run outlive fence status.
       - alertname: OutliveWiringWrong
         eval_time: 20m
         exp_alerts:

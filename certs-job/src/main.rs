@@ -35,7 +35,7 @@ struct Args {
     /// The namespace that outlive is installed in
     #[arg(short, long, env = "OUTLIVE_NAMESPACE", default_value = "outlive-system")]
     namespace: String,
-    /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, then the Pod's own account]
+    /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, then the Pod's ServiceAccount]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
     /// The kubeconfig's context

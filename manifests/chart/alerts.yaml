@@ -47,7 +47,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.pod }} judges from an old view of the cluster."
-          description: A watch has not been current for minutes. Read the Pod's log, and check its rights.
+          description: A watch has not been current for minutes. Read the Pod's log, and check its permissions.
       - alert: OutlivePolicyInvalid
         expr: max by (namespace) (outlive_policy_errors) > 0
         for: 5m

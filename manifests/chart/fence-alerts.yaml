@@ -34,7 +34,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The fencer's configuration is missing or refused, or it lacks rights. Run outlive fence status.
+          summary: The fencer's configuration is missing or refused, or it lacks permissions. Run outlive fence status.
       - alert: OutliveFencerPaused
         expr: max(outlive_fence_paused) == 1
         for: 6h
@@ -50,7 +50,7 @@ groups:
         expr: sum by (reason) (increase(outlive_fence_events_total{reason=~"WrongMachine|SwitchOnFailed|LastCopy"}[30m])) > 0
         labels: {severity: critical}
         annotations:
-          summary: "The fencer reports {{ $labels.reason }}, and cannot mend that itself. Run outlive fence status --history."
+          summary: "The fencer reports {{ $labels.reason }}, and cannot fix that itself. Run outlive fence status --history."
       - alert: OutliveWatchdogNotArmed
         expr: max by (node, reason) (outlive_fence_watchdog_not_armed) == 1
         for: 10m

@@ -54,7 +54,7 @@ fn a_report_with_the_first_versions_fields_is_a_baseline_and_another_file_is_not
     for text in ["", "{}", r#"{"findings": []}"#, "workloads: []"] {
         let refused = against(text, SITE, &[]);
         assert!(
-            refused.status == Some(2) && refused.stderr.contains("is no output of outlive what-if"),
+            refused.status == Some(2) && refused.stderr.contains("is not the output of outlive what-if"),
             "{refused}"
         );
     }

@@ -1,7 +1,7 @@
 //! Holds today's product to what version 0.1.0 documented and stored. `interface.yaml` records the names, and
 //! `formats.yaml` the formats of the add-ons.
 //!
-//! The rewritten Deployment is tested in `rewrite/from_the_release.rs`, and the upgrade of the manifests in the tests of
+//! The rewritten Deployment is tested in `rewrite/stored_deployments.rs`, and the upgrade of the manifests in the tests of
 //! `certs-job`.
 
 mod command_line;
