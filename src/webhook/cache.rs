@@ -101,7 +101,7 @@ impl Cache {
 
     /// Most clusters lack a vendor's kinds, so its setting is read only where a StorageClass is the vendor's.
     pub fn follow_pod_deletion_policies(self: &Arc<Self>, api: &Api) {
-        for vendor in Vendor::ALL {
+        for vendor in Vendor::all() {
             let Some(deleter) = vendor.pod_deleter() else { continue };
             let (cache, api) = (self.clone(), api.clone());
             tokio::spawn(async move {

@@ -73,7 +73,7 @@ pub async fn read(api: &Api, node: &str, awaited: &[ControllerRef]) -> Result<Cl
 pub async fn last_copies(api: &Api, node: &str, down: &[String]) -> Vec<String> {
     let api = api.with_time_limit(REPLICA_LIST_LIMIT);
     let mut volumes = Vec::new();
-    for vendor in Vendor::ALL {
+    for vendor in Vendor::all() {
         let Some(kind) = vendor.replica_kind() else { continue };
         let mut copies = LastReplicas::new(vendor, node, down);
         let add = |json: &str| {

@@ -45,23 +45,11 @@ fn entries<T: EnumMessage + Copy + Into<&'static str>>(
     variants.into_iter().map(|variant| entry(variant.into(), variant)).collect()
 }
 
-/// Returns every `cause_code` in the vendors' files. It reads their text, because a vendor does not list the roles of
-/// its daemons.
-fn vendor_codes() -> BTreeSet<String> {
-    let mut codes = BTreeSet::new();
-    for file in Path::new(ROOT).join("crates/model/src/vendors").read_dir().unwrap() {
-        let source = fs::read_to_string(file.unwrap().path()).unwrap();
-        for rest in source.split("cause_code: \"").skip(1) {
-            codes.extend(rest.split('"').next().map(String::from));
-        }
-    }
-    codes
-}
-
 fn causes() -> Vec<CodeEntry> {
-    let deleters = Vendor::ALL.into_iter().filter_map(Vendor::pod_deleter);
-    let deleter_codes: BTreeSet<_> = deleters.map(|deleter| deleter.cause_code.to_owned()).collect();
-    let daemon_codes = &vendor_codes() - &deleter_codes;
+    let deleters = Vendor::all().filter_map(Vendor::pod_deleter);
+    let deleter_codes: BTreeSet<_> = deleters.map(|deleter| deleter.cause_code).collect();
+    let roles = Vendor::all().flat_map(Vendor::daemon_roles);
+    let daemon_codes: BTreeSet<_> = roles.map(|role| role.cause_code).collect();
     let mut causes = Vec::new();
     for kind in CauseKind::iter() {
         if kind == CauseKind::FreedByStorage {

@@ -26,7 +26,10 @@ fn the_taint_goes_though_the_attacher_and_the_fencer_can_run_only_on_that_node()
     site.await_event("a", "Released");
     eventually("its Pods are gone", PATIENCE, || lab.pods().iter().all(|pod| pod["spec"]["nodeName"] != "a"));
     replica.process.stop();
-    assert_says(&site.outlive("release a --undo"), "does not block the undo after the node has rebooted and is Ready");
+    assert_says(
+        &site.outlive("release a --undo"),
+        "does not block the undo after the node has rebooted and is Ready",
+    );
 
     eventually("Kubernetes has seen the mark", PATIENCE, || {
         has_taint(&site.node("a"), "node.kubernetes.io/unreachable")

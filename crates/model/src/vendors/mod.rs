@@ -2,7 +2,7 @@
 //!
 //! Each vendor has one file, and answers the questions of [`Vendor`]. Code outside this folder names no vendor.
 //!
-//! To add a vendor, write its file, and add it to [`Vendor`] and [`Vendor::ALL`]. The compiler then lists the questions.
+//! To add a vendor, write its file, and add it to [`Vendor`]. The compiler then lists the questions.
 //! If outlive must read the vendor's own objects, add their kinds to `kind.rs`, and permissions for them to the chart.
 
 mod answers;
@@ -20,7 +20,7 @@ use crate::ObjectKind;
 use crate::object::meta::{Labels, Meta};
 use crate::workload::Workload;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter)]
 pub enum Vendor {
     Longhorn,
     Rook,
@@ -28,7 +28,9 @@ pub enum Vendor {
 }
 
 impl Vendor {
-    pub const ALL: [Vendor; 3] = [Self::Longhorn, Self::Rook, Self::CloudNativePg];
+    pub fn all() -> impl Iterator<Item = Vendor> {
+        <Vendor as strum::IntoEnumIterator>::iter()
+    }
 
     /// Messages call the vendor by this name.
     pub fn name(self) -> &'static str {
@@ -145,6 +147,14 @@ impl Vendor {
         }
     }
 
+    /// Returns every role that [`Vendor::storage_daemon`] can find.
+    pub fn daemon_roles(self) -> &'static [DaemonRole] {
+        match self {
+            Self::Rook => &rook::DAEMON_ROLES,
+            Self::Longhorn | Self::CloudNativePg => &[],
+        }
+    }
+
     /// Recognises a daemon whose peers can serve without it.
     fn storage_daemon(self, workload: &Workload) -> Option<StorageDaemon<'_>> {
         match self {
@@ -165,35 +175,33 @@ impl Vendor {
 // The functions below ask every vendor. A new vendor needs no change here.
 
 pub fn fact_kinds() -> Vec<ObjectKind> {
-    Vendor::ALL.into_iter().flat_map(Vendor::fact_kinds).copied().collect()
+    Vendor::all().flat_map(Vendor::fact_kinds).copied().collect()
 }
 
 pub fn of_fact_kind(kind: ObjectKind) -> Option<Vendor> {
-    Vendor::ALL.into_iter().find(|vendor| vendor.fact_kinds().contains(&kind))
+    Vendor::all().find(|vendor| vendor.fact_kinds().contains(&kind))
 }
 
 pub fn database_kinds() -> impl Iterator<Item = ObjectKind> {
-    Vendor::ALL.into_iter().filter_map(Vendor::database_kind).map(|database| database.kind)
+    Vendor::all().filter_map(Vendor::database_kind).map(|database| database.kind)
 }
 
 pub fn of_database_kind(kind: ObjectKind) -> Option<Vendor> {
-    Vendor::ALL
-        .into_iter()
-        .find(|vendor| vendor.database_kind().is_some_and(|database| database.kind == kind))
+    Vendor::all().find(|vendor| vendor.database_kind().is_some_and(|database| database.kind == kind))
 }
 
 pub fn of_csi_driver(name: &str) -> Option<Vendor> {
-    Vendor::ALL.into_iter().find(|vendor| vendor.storage_driver().is_some_and(|driver| driver.name == name))
+    Vendor::all().find(|vendor| vendor.storage_driver().is_some_and(|driver| driver.name == name))
 }
 
 /// Guesses the vendor of a StorageClass that was not read.
 pub fn of_class_name(class: &str) -> Option<Vendor> {
     let matches = |driver: &StorageDriver| class.starts_with(driver.class_name_prefix);
-    Vendor::ALL.into_iter().find(|vendor| vendor.storage_driver().is_some_and(matches))
+    Vendor::all().find(|vendor| vendor.storage_driver().is_some_and(matches))
 }
 
 pub fn replica_kinds() -> impl Iterator<Item = ObjectKind> {
-    Vendor::ALL.into_iter().filter_map(Vendor::replica_kind)
+    Vendor::all().filter_map(Vendor::replica_kind)
 }
 
 /// Names, for a message, the resources that say where a volume's replicas are.
@@ -202,21 +210,21 @@ pub fn replica_resources() -> String {
 }
 
 pub fn belongs_to_its_node(workload: &Workload) -> bool {
-    Vendor::ALL.into_iter().any(|vendor| vendor.belongs_to_its_node(workload))
+    Vendor::all().any(|vendor| vendor.belongs_to_its_node(workload))
 }
 
 pub fn holds_no_data(path: &[&str]) -> bool {
-    Vendor::ALL.into_iter().any(|vendor| vendor.holds_no_data(path))
+    Vendor::all().any(|vendor| vendor.holds_no_data(path))
 }
 
 pub fn keeps_volume_on_one_node(parameters: &Labels) -> bool {
-    Vendor::ALL.into_iter().any(|vendor| vendor.keeps_volume_on_one_node(parameters))
+    Vendor::all().any(|vendor| vendor.keeps_volume_on_one_node(parameters))
 }
 
 pub fn volume_served_by(pod: &Workload) -> Option<&str> {
-    Vendor::ALL.into_iter().find_map(|vendor| vendor.volume_served_by(pod))
+    Vendor::all().find_map(|vendor| vendor.volume_served_by(pod))
 }
 
 pub fn storage_daemon(workload: &Workload) -> Option<StorageDaemon<'_>> {
-    Vendor::ALL.into_iter().find_map(|vendor| vendor.storage_daemon(workload))
+    Vendor::all().find_map(|vendor| vendor.storage_daemon(workload))
 }

@@ -13,6 +13,8 @@ const MON: DaemonRole =
 /// outlive does not read Ceph's pools, and assumes the usual one.
 const OSD: DaemonRole = DaemonRole { redundancy: Redundancy::TwoOfThreeHosts, ..MON };
 
+pub const DAEMON_ROLES: [DaemonRole; 2] = [MON, OSD];
+
 pub fn belongs_to_its_node(workload: &Workload) -> bool {
     let Some(app) = workload.pod_labels().get("app") else { return false };
     PER_NODE_APPS.iter().any(|known| app.starts_with(known)) && pinned_host(workload).is_some()

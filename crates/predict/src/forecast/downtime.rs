@@ -6,9 +6,8 @@ use crate::dependencies::PlatformRole;
 use crate::forecast::pod::Outcome;
 use crate::index::ClusterIndex;
 use crate::index::workload_name::WorkloadName;
-use crate::outage::Outage;
-use crate::outage::storage_daemons;
 use crate::outage::waiting::{DownProvider, Recovery};
+use crate::outage::{Outage, storage_daemons};
 
 /// A downtime says whether a Service or a part of the platform comes back, and when.
 #[derive(Debug, Clone, PartialEq)]

@@ -15,8 +15,7 @@ use crate::forecast::cause::Cause;
 use crate::forecast::pod::{AffectedPod, Outcome, PodForecast};
 use crate::forecast::remedy::Remedy;
 use crate::index::ClusterIndex;
-use crate::outage::Outage;
-use crate::outage::storage_daemons;
+use crate::outage::{Outage, storage_daemons};
 use crate::scheduler::{Scheduler, has_affinity_to_itself};
 
 /// If a replacement takes longer than this to pull its image and start, something must be in its way.

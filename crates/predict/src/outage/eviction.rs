@@ -8,8 +8,7 @@ use outlive_model::failover::Eviction;
 use crate::forecast::cause::Cause;
 use crate::forecast::pod::PodForecast;
 use crate::index::ClusterIndex;
-use crate::outage::delay;
-use crate::outage::{NodeFailure, Outage};
+use crate::outage::{NodeFailure, Outage, delay};
 
 /// Forecasts each Pod up to its eviction. `made_at` is the time at which the eviction gets through the queue.
 pub fn evictions(index: &ClusterIndex, outage: &Outage, pods: &[usize]) -> Vec<(usize, PodForecast)> {

@@ -8,9 +8,7 @@ use serde_json::json;
 use super::world::{ReadyCondition, SimulatedMachine, SimulatedTaint, World};
 use crate::fence::config::FenceConfig;
 use crate::fence::config::device::Power;
-use crate::fence::decide;
 use crate::fence::decide::step::{FenceStep, LeaseEdit, NodeChange};
-use crate::fence::next_step;
 use crate::fence::observe::heartbeats::LeaseSource;
 use crate::fence::observe::node::{NodeObservations, WorkloadReading};
 use crate::fence::observe::power_reading::PowerReading;
@@ -18,6 +16,7 @@ use crate::fence::observe::site::SiteObservations;
 use crate::fence::observe::workloads::NodeWorkloads;
 use crate::fence::state::{FenceTest, FencerState, PassedTest, WatchdogTest};
 use crate::fence::status::report::NodeReport;
+use crate::fence::{decide, next_step};
 use crate::watchdog::lease::{
     AgentState, AgentStatus, DESIRED_STATE_ANNOTATION, DesiredState, REVOKED_ANNOTATION, STATUS_ANNOTATION,
     annotation,
