@@ -121,7 +121,7 @@ impl WorkloadShape {
     }
 
     /// Returns a cluster with one Pod on node `a`, which dies, and free capacity on node `b`.
-    fn cluster(&self, surroundings: Surroundings) -> Cluster {
+    fn cluster(&self, environment: PodEnvironment) -> Cluster {
         let node = |name: &str| {
             let status =
                 json!({"allocatable": {"pods": 9}, "conditions": [{"type": "Ready", "status": "True"}]});
@@ -138,19 +138,19 @@ impl WorkloadShape {
                 json!([outlive_model::failover::NodeLossTaint::Unreachable.entry(300)]);
         }
         let mut objects = vec![node("a"), node("b")];
-        objects.extend(surroundings.around(&mut pod, &self.workload));
+        objects.extend(environment.around(&mut pod, &self.workload));
         objects.push(pod);
         testing::cluster(&(self.manifest() + &documents(&objects)))
     }
 
     fn pod_forecast(&self) -> PodForecast {
-        forecast(&self.cluster(Surroundings::Plain), ReleaseSchedule::Never).workloads.remove(0).worst_pod
+        forecast(&self.cluster(PodEnvironment::Plain), ReleaseSchedule::Never).workloads.remove(0).worst_pod
     }
 }
 
 /// These can make a Pod wait, although they are not part of its workload's own manifest.
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Surroundings {
+enum PodEnvironment {
     Plain,
     ForbidCronJob,
     RecreateRollout,
@@ -158,7 +158,7 @@ enum Surroundings {
     Operator,
 }
 
-impl Surroundings {
+impl PodEnvironment {
     /// Returns the objects to add, and gives the Pod its owner among them.
     fn around(self, pod: &mut Value, workload: &Value) -> Vec<Value> {
         let owner = |version: &str, kind: &str, name: &str| json!([{"apiVersion": version, "kind": kind, "name": name, "controller": true}]);
@@ -171,23 +171,23 @@ impl Surroundings {
             ]
         };
         match self {
-            Surroundings::Plain => Vec::new(),
-            Surroundings::ForbidCronJob => {
+            PodEnvironment::Plain => Vec::new(),
+            PodEnvironment::ForbidCronJob => {
                 let job = if workload["kind"] == "Job" { workload["spec"].clone() } else { json!({}) };
                 chain("batch/v1", ["CronJob", "Job"], [json!({"concurrencyPolicy": "Forbid"}), job])
             }
-            Surroundings::RecreateRollout => {
+            PodEnvironment::RecreateRollout => {
                 let specs = [json!({"strategy": {"type": "Recreate"}}), json!({"replicas": 0})];
                 chain("apps/v1", ["Deployment", "ReplicaSet"], specs)
             }
-            Surroundings::FullQuota => {
+            PodEnvironment::FullQuota => {
                 let metadata = json!({"name": "full", "namespace": "default"});
                 let status = json!({"hard": {"count/pods": "1"}, "used": {"count/pods": "1"}});
                 vec![
                     json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata, "status": status}),
                 ]
             }
-            Surroundings::Operator => {
+            PodEnvironment::Operator => {
                 pod["metadata"]["ownerReferences"] = owner("kubevirt.io/v1", "VirtualMachineInstance", "vm");
                 Vec::new()
             }
@@ -195,8 +195,8 @@ impl Surroundings {
     }
 }
 
-fn settings() -> impl Strategy<Value = Surroundings> {
-    use Surroundings::{ForbidCronJob, FullQuota, Operator, Plain, RecreateRollout};
+fn settings() -> impl Strategy<Value = PodEnvironment> {
+    use PodEnvironment::{ForbidCronJob, FullQuota, Operator, Plain, RecreateRollout};
     proptest::sample::select(vec![Plain, Plain, ForbidCronJob, RecreateRollout, FullQuota, Operator])
 }
 
@@ -259,8 +259,8 @@ proptest! {
     }
 
     #[test]
-    fn the_fencer_frees_what_the_forecast_calls_stuck_and_no_more(shape in shapes(), surroundings in settings()) {
-        let cluster = shape.cluster(surroundings);
+    fn the_fencer_frees_what_the_forecast_calls_stuck_and_no_more(shape in shapes(), environment in settings()) {
+        let cluster = shape.cluster(environment);
         let alone = forecast(&cluster, ReleaseSchedule::Never).workloads.remove(0).worst_pod;
         let workloads = NodeWorkloads::of(&cluster, "a", &[], |_| true);
         let has_cause = |code: &str| alone.causes.iter().any(|cause| cause.code() == code);
@@ -280,7 +280,7 @@ proptest! {
             prop_assert!(is_a_reason_to_fence && workloads.worst_loss().is_none(), "{alone:?}");
         }
         let is_an_ordinary_machine = shape.placement == json!({}) && shape.grace == 30 && shape.volume["nfs"].is_object();
-        if surroundings == Surroundings::Operator && is_an_ordinary_machine {
+        if environment == PodEnvironment::Operator && is_an_ordinary_machine {
             prop_assert!(is_a_reason_to_fence);
         }
 

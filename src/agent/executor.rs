@@ -240,9 +240,9 @@ fn is_permanent(error: &ApiError) -> bool {
 }
 
 fn log_changes(before: Option<&AgentStatus>, status: &AgentStatus) {
-    if before.is_none_or(|before| before.duty != status.duty) {
-        match status.duty {
-            AgentState::Idle if status.rests => {
+    if before.is_none_or(|before| before.state != status.state) {
+        match status.state {
+            AgentState::Idle if status.is_resting => {
                 tracing::info!("not armed for an hour, because the node went down while it was armed")
             }
             AgentState::Idle => tracing::info!("not armed"),
@@ -260,7 +260,7 @@ fn log_changes(before: Option<&AgentStatus>, status: &AgentStatus) {
         tracing::warn!("cannot arm: {}", fault.cause);
     }
     if let Some(incident) = &status.incident
-        && let IncidentKind::WouldReset { seconds } = incident.what
+        && let IncidentKind::WouldReset { seconds } = incident.kind
         && before.is_some_and(|before| before.incident != status.incident)
     {
         tracing::warn!(

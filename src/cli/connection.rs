@@ -31,7 +31,7 @@ pub struct ConnectionFlags {
         env = "OUTLIVE_NAMESPACE",
         default_value = DEFAULT_NAMESPACE
     )]
-    pub home: String,
+    pub outlive_namespace: String,
 }
 
 #[derive(Debug, Clone, clap::Args)]
@@ -63,14 +63,16 @@ impl ConnectionFlags {
     /// Fails if `--outlive-namespace` names a namespace that does not exist. A mistyped namespace has no policies, so
     /// the built-in values would silently apply. The default namespace may be absent, since outlive need not be installed.
     pub async fn check_outlive_namespace(&self, api: &Api) -> Result<()> {
-        if self.home == DEFAULT_NAMESPACE {
+        if self.outlive_namespace == DEFAULT_NAMESPACE {
             return Ok(());
         }
-        let found = api.get::<serde_json::Value>(&ObjectKind::Namespace.object_path("", &self.home)).await;
+        let found = api
+            .get::<serde_json::Value>(&ObjectKind::Namespace.object_path("", &self.outlive_namespace))
+            .await;
         anyhow::ensure!(
             !matches!(found, Ok(None)),
             "there is no namespace {}, which --outlive-namespace names",
-            outlive_model::text::quoted(&self.home)
+            outlive_model::text::quoted(&self.outlive_namespace)
         );
         Ok(())
     }

@@ -59,7 +59,7 @@ impl Args {
             .map(|url| NotifyHook::new(url, self.notify_format, self.notify_ca.as_deref()));
         let timers = self.timers;
         let options = monitor::MonitorOptions {
-            namespace: self.connection.home.clone(),
+            namespace: self.connection.outlive_namespace.clone(),
             fence_namespace: self.fencer.namespace,
             probe_listen: self.probe_listen,
             page_listen: self.page_listen,

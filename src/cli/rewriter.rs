@@ -24,7 +24,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<ExitStatus> {
-        let home = self.connection.home.clone();
+        let home = self.connection.outlive_namespace.clone();
         let program = async { rewriter::run(self.connection.open().await?, home, self.probe_listen).await };
         runtime::run(&self.log.options(), program)?;
         Ok(ExitStatus::Clean)

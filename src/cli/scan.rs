@@ -15,7 +15,7 @@ use super::files::PolicyFiles;
 use super::output::ReportFlags;
 use super::{ExitStatus, NamespaceFlags};
 use crate::cluster::installation;
-use crate::cluster::survey::ClusterReader;
+use crate::cluster::reader::ClusterReader;
 use crate::fencer::api;
 use crate::report::{FindingsReport, UntunedWorkload};
 
@@ -52,13 +52,13 @@ impl Args {
         let namespaces = reader.namespaces().await?;
         let policies = match given {
             Some(policy) => Policies::only(policy),
-            None => reader.policies(&self.connection.home).await?,
+            None => reader.policies(&self.connection.outlive_namespace).await?,
         };
         let mut facts = reader.facts().await?.facts;
         facts.namespaces = namespaces;
         facts.every_node_is_fenced = api::covers_every_node(&api, &self.fencer.namespace).await;
         // If the user may not read the webhook's Deployment, the advice follows the namespaces' labels alone.
-        let home = facts.webhook_namespace().unwrap_or(&self.connection.home);
+        let home = facts.webhook_namespace().unwrap_or(&self.connection.outlive_namespace);
         facts.is_audit_only = installation::is_audit_only(&api, home).await.unwrap_or_default();
         let resolver = PolicyResolver::from_facts(&facts, &policies, now);
 

@@ -64,7 +64,10 @@ impl Args {
             node: self.node_name,
             shutdown_delay: Duration::from_secs(self.shutdown_delay),
             fence_namespace: self.fencer.namespace,
-            settings: WebhookSettings { home: self.connection.home.clone(), audit_only: self.audit },
+            settings: WebhookSettings {
+                home: self.connection.outlive_namespace.clone(),
+                audit_only: self.audit,
+            },
         };
         let program = async { webhook::run(options, self.connection.open().await?).await };
         runtime::run(&self.log.options(), program)?;

@@ -36,7 +36,7 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> Result<ExitStatus> {
         let api = self.connection.open().await?;
-        let home = &self.connection.home;
+        let home = &self.connection.outlive_namespace;
         let now = Timestamp::now();
         let observed = cluster::health::observe(&api, home, self.scope.namespace_or(""), now).await?;
         let health = WebhookHealth::of(&observed, now)?;

@@ -13,9 +13,8 @@ use outlive_prevent::resolver::PolicyResolver;
 use super::connection::ConnectionFlags;
 use super::output::{TextOrJson, print, print_stderr};
 use super::{ExitStatus, NamespaceFlags};
-use crate::cluster;
-use crate::cluster::installation;
-use crate::cluster::survey::{ClusterReader, progress};
+use crate::cluster::reader::{ClusterReader, progress};
+use crate::cluster::{self, installation};
 use crate::report::tune::{TuneReport, TunedPod};
 use crate::tune::apply::Tuner;
 use crate::tune::decide::{self, TuneGoal};
@@ -57,7 +56,7 @@ impl Args {
         let namespace = self.scope.namespace_or(api.default_namespace());
         let cluster = cluster::snapshot::read_into(&api, Cluster::with_templates()).await?;
         let mut reader = ClusterReader::new(&api, "");
-        let home = cluster.facts().webhook_namespace().unwrap_or(&self.connection.home);
+        let home = cluster.facts().webhook_namespace().unwrap_or(&self.connection.outlive_namespace);
         let policies = reader.policies(home).await?;
         if let Some(unread) = decide::unread_required_kind(&cluster).or(reader.unread.first()) {
             bail!("nothing was changed, because {unread}");

@@ -187,7 +187,7 @@ impl Args {
         if self.from.is_empty() {
             let api = self.connection.open().await?;
             let stored = if self.format == WhatIfFormat::Html {
-                RecordConfigMap::read(&api, &self.connection.home).await.ok()
+                RecordConfigMap::read(&api, &self.connection.outlive_namespace).await.ok()
             } else {
                 None
             };

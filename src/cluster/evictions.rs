@@ -5,14 +5,14 @@ use kube::api::{DeleteParams, Preconditions};
 use outlive_kube::{Api, ApiError, Query};
 use outlive_model::ObjectKind;
 use outlive_model::object::node::Node;
-use outlive_recover::evictions::{EvictionProgress, NodePod, may_be_finished};
+use outlive_recover::evictions::{EvictionProgress, NodePod, may_delete_evicted_pods};
 
 const DELETIONS_AT_ONCE: usize = 8;
 
 /// Returns whether the taint still has Pods to evict. A failure for one Pod does not stop the deletion of the others.
 pub async fn finish(api: &Api, name: &str) -> Result<bool, ApiError> {
     let node = api.get::<Node>(&ObjectKind::Node.object_path("", name)).await?;
-    let Some(node) = node.filter(may_be_finished) else { return Ok(false) };
+    let Some(node) = node.filter(may_delete_evicted_pods) else { return Ok(false) };
     let mut evicted = Vec::new();
     let mut expects_more = false;
     let sort = |json: &str| {

@@ -16,7 +16,7 @@ use outlive_prevent::rewrite::mark;
 use outlive_prevent::rewrite::stored::REWRITER;
 use serde_json::Value;
 
-use super::survey::ClusterReader;
+use super::reader::ClusterReader;
 
 /// `only` names the namespace to probe and to list, or is empty.
 pub async fn observe(api: &Api, home: &str, only: &str, now: Timestamp) -> Result<ObservedInstallation> {

@@ -10,7 +10,7 @@ use outlive_model::object::meta::POLICY_LABEL;
 use outlive_prevent::policy::Policy;
 use serde_json::Value;
 
-use super::survey::ClusterReader;
+use super::reader::ClusterReader;
 
 /// Returns whether the webhook runs with `--audit`, which the chart's value `audit` sets.
 pub async fn is_audit_only(api: &Api, home: &str) -> Result<bool, ApiError> {

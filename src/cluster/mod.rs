@@ -4,5 +4,5 @@ pub mod evictions;
 pub mod health;
 pub mod installation;
 pub mod node;
+pub mod reader;
 pub mod snapshot;
-pub mod survey;

@@ -5,7 +5,7 @@ use outlive_kube::Api;
 use outlive_model::ObjectKind;
 use outlive_model::cluster::Cluster;
 
-use super::survey::ClusterReader;
+use super::reader::ClusterReader;
 
 /// This reads every namespace, because all of them compete for the same nodes.
 pub async fn read(api: &Api) -> Result<Cluster> {

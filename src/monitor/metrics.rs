@@ -134,7 +134,7 @@ fn platform_losses(forecast: &Forecast) -> GaugeValues {
     let labels = |node: &str, role: &str| vec![("node", node.to_owned()), ("role", role.to_owned())];
     let mut values = GaugeValues::new();
     for downtime in &forecast.platform {
-        values.insert(labels(&downtime.gap.node, downtime.role.name()), 1);
+        values.insert(labels(&downtime.downtime.node, downtime.role.name()), 1);
     }
     for node in forecast.nodes.iter().filter(|node| node.takes_down.is_some()) {
         values.insert(labels(&node.name, "control-plane"), 1);

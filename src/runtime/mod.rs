@@ -3,7 +3,6 @@
 //! A program is a future given to [`run`]. It registers its metrics with an [`Exporter`], calls
 //! [`Runtime::start`], says when it is ready, and ends once a shutdown is requested.
 
-mod audit_event;
 mod bind;
 pub mod events;
 pub mod listener;

@@ -4,7 +4,7 @@ use outlive_lab::{PATIENCE, eventually};
 use serde_json::{Value, json};
 
 use crate::cluster::{TestCluster, TestNamespace, shared};
-use crate::objects::{Edit, pod, pod_of, workload};
+use crate::objects::{WithField, pod, pod_of, workload};
 
 /// Returns outlive's annotations on the API server's audit event for the creation of a Pod.
 fn annotations(namespace: &TestNamespace, pod: &str) -> String {

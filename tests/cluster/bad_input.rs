@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::cluster::{TestCluster, shared};
-use crate::objects::{Edit, pod};
+use crate::objects::{WithField, pod};
 
 const PATHS: [&str; 2] = ["/mutate", "/validate"];
 

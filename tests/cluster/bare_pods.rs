@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::cluster::{TestNamespace, Verdict, shared};
-use crate::objects::{Edit, pod, pod_of};
+use crate::cluster::{AdmissionOutput, TestNamespace, shared};
+use crate::objects::{WithField, pod, pod_of};
 
 #[test]
 fn a_bare_pod_is_denied_with_the_reason_the_remedy_and_the_exemption() {

@@ -5,7 +5,7 @@ use std::fs;
 
 use outlive_lab::repository;
 
-use crate::cluster::{OUTLIVE, TestCluster, Verdict, shared};
+use crate::cluster::{AdmissionOutput, OUTLIVE, TestCluster, shared};
 
 fn expected(manifest: &str) -> BTreeSet<String> {
     let line =

@@ -131,7 +131,7 @@ impl TestNamespace<'_> {
 }
 
 /// Checks the warnings and denials that outlive sent to kubectl.
-pub trait Verdict {
+pub trait AdmissionOutput {
     /// Returns the rules that the warnings and denials name.
     fn rules(&self) -> BTreeSet<String>;
     fn assert_silent(&self);
@@ -140,7 +140,7 @@ pub trait Verdict {
     fn assert_denied(&self, rule: &str);
 }
 
-impl Verdict for CommandOutput {
+impl AdmissionOutput for CommandOutput {
     fn rules(&self) -> BTreeSet<String> {
         let denials = self.stderr.lines().filter_map(|line| Some(line.split_once("denied the request: ")?.1));
         let messages = self.warnings().into_iter().chain(denials.map(str::to_owned));

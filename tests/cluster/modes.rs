@@ -2,7 +2,7 @@
 
 use outlive_lab::Lab;
 
-use crate::cluster::{MODE, POLICY, TestCluster, TestNamespace, Verdict, shared};
+use crate::cluster::{AdmissionOutput, MODE, POLICY, TestCluster, TestNamespace, shared};
 use crate::objects::{pod, pod_of, seconds, workload};
 
 fn assert_nothing_shows(namespace: &TestNamespace) {

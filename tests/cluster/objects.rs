@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 pub const NOT_READY: &str = "node.kubernetes.io/not-ready";
 pub const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
 
-pub trait Edit {
+pub trait WithField {
     /// Sets the value at a path such as `spec/replicas`, creating the objects on the way.
     fn with(self, path: &str, value: impl Into<Value>) -> Value;
 }
 
-impl Edit for Value {
+impl WithField for Value {
     fn with(mut self, path: &str, value: impl Into<Value>) -> Value {
         *path.split('/').fold(&mut self, |object, key| &mut object[key]) = value.into();
         self

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use outlive_lab::{Lab, PATIENCE, eventually};
 
-use crate::cluster::{OUTLIVE, TestCluster, TestNamespace, Verdict};
-use crate::objects::{Edit, NOT_READY, UNREACHABLE, deployment, toleration};
+use crate::cluster::{AdmissionOutput, OUTLIVE, TestCluster, TestNamespace};
+use crate::objects::{NOT_READY, UNREACHABLE, WithField, deployment, toleration};
 
 fn running_on(namespace: &TestNamespace, node: &str) -> Vec<String> {
     let pods = namespace

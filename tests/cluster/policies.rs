@@ -5,8 +5,8 @@ use std::path::Path;
 use outlive_lab::{NAMESPACE, PATIENCE, eventually, repository};
 use serde_json::json;
 
-use crate::cluster::{MODE, OUTLIVE, POLICY, TestCluster, TestNamespace, Verdict, shared, unique};
-use crate::objects::{Edit, deployment, pod, pod_of, seconds};
+use crate::cluster::{AdmissionOutput, MODE, OUTLIVE, POLICY, TestCluster, TestNamespace, shared, unique};
+use crate::objects::{WithField, deployment, pod, pod_of, seconds};
 
 fn stateless(seconds: i64) -> String {
     format!("version: 1\ntolerations:\n  stateless: {{notReady: {seconds}, unreachable: {seconds}}}\n")

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use outlive_lab::{NAMESPACE, PATIENCE, Signal, eventually};
 use serde_json::json;
 
-use crate::cluster::{MODE, TestCluster, TestNamespace, Verdict};
-use crate::objects::{Edit, claim, deployment_with_claim, pod, pod_of, seconds, workload};
+use crate::cluster::{AdmissionOutput, MODE, TestCluster, TestNamespace};
+use crate::objects::{WithField, claim, deployment_with_claim, pod, pod_of, seconds, workload};
 
 #[test]
 fn no_call_is_made_that_is_not_needed() {

@@ -8,7 +8,7 @@ use outlive_lab::{CommandOutput, Lab, PATIENCE, eventually, has_taint};
 use serde_json::{Value, json};
 
 use crate::cluster::{OUTLIVE, words};
-use crate::objects::{Edit, pod};
+use crate::objects::{WithField, pod};
 
 const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 const LONG_AGO: &str = "2001-01-01T00:00";

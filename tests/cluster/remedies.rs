@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use outlive_lab::{PATIENCE, eventually};
 use serde_json::{Value, json};
 
-use crate::cluster::{MODE, OUTLIVE, TestCluster, TestNamespace, Verdict};
+use crate::cluster::{AdmissionOutput, MODE, OUTLIVE, TestCluster, TestNamespace};
 use crate::objects::{
-    Edit, UNREACHABLE, claim, deployment, deployment_with_claim, pod, toleration, workload,
+    UNREACHABLE, WithField, claim, deployment, deployment_with_claim, pod, toleration, workload,
 };
 
 const SPEC: &str = "spec/template/spec";

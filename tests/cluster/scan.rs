@@ -3,8 +3,8 @@
 use outlive_lab::{CommandOutput, Lab, PATIENCE, eventually};
 use serde_json::{Value, json};
 
-use crate::cluster::{OUTLIVE, TestCluster, Verdict, shared};
-use crate::objects::{Edit, claim, deployment, deployment_with_claim, pod, workload};
+use crate::cluster::{AdmissionOutput, OUTLIVE, TestCluster, shared};
+use crate::objects::{WithField, claim, deployment, deployment_with_claim, pod, workload};
 
 fn report(output: &CommandOutput) -> Value {
     serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("no JSON from {output}"))

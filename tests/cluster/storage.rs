@@ -3,7 +3,7 @@
 use outlive_lab::{CSI_DRIVER, PATIENCE, eventually};
 use serde_json::{Value, json};
 
-use crate::cluster::{TestNamespace, Verdict, shared, unique};
+use crate::cluster::{AdmissionOutput, TestNamespace, shared, unique};
 use crate::objects::*;
 
 /// Creates a PersistentVolume, and the ReadWriteOnce claim `data` that is bound to it.

@@ -3,7 +3,7 @@
 use outlive_lab::{Lab, PATIENCE, eventually};
 use serde_json::json;
 
-use crate::cluster::{TestCluster, Verdict, shared};
+use crate::cluster::{AdmissionOutput, TestCluster, shared};
 use crate::objects::*;
 
 #[test]

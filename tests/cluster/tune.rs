@@ -6,7 +6,7 @@ use outlive_lab::{Lab, PATIENCE, SimulatedNode, eventually, is_serving};
 use serde_json::{Value, json};
 
 use crate::cluster::{MODE, OUTLIVE, TestCluster, words};
-use crate::objects::{Edit, NOT_READY, UNREACHABLE, deployment, seconds, toleration, workload};
+use crate::objects::{NOT_READY, UNREACHABLE, WithField, deployment, seconds, toleration, workload};
 
 const TUNED: &str = "outlive.dev/tuned";
 const MARK_OF_30_SECONDS: &str = r#"{"version":1,"notReady":30,"unreachable":30}"#;

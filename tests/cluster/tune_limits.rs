@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::cluster::{MODE, OUTLIVE, POLICY, TestCluster, words};
 use crate::objects::{
-    Edit, NOT_READY, UNREACHABLE, claim, deployment, deployment_with_claim, seconds, toleration,
+    NOT_READY, UNREACHABLE, WithField, claim, deployment, deployment_with_claim, seconds, toleration,
 };
 use crate::tune::{pod_of, tune};
 

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::cluster::{Verdict, shared};
-use crate::objects::{Edit, deployment, pod};
+use crate::cluster::{AdmissionOutput, shared};
+use crate::objects::{WithField, deployment, pod};
 
 const STRICT: &str = "version: 1\nrules: {pinned-to-node: deny, never-evicted: deny}";
 

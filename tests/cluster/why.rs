@@ -7,7 +7,7 @@ use outlive_lab::{CSI_DRIVER, Lab, PATIENCE, eventually, is_serving};
 use serde_json::{Value, json};
 
 use crate::cluster::{OUTLIVE, words};
-use crate::objects::{Edit, claim, deployment, deployment_with_claim};
+use crate::objects::{WithField, claim, deployment, deployment_with_claim};
 
 struct ClusterInOutage {
     lab: Lab,

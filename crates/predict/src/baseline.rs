@@ -116,7 +116,8 @@ impl Baseline {
         forecast.platform.retain(|row| {
             let key = [row.role.name(), &row.name.kind, &row.name.namespace, &row.name.name];
             let title = format!("the cluster's {}, {}", row.role.name(), row.name);
-            self.platform.is_some() && is_worse(key, title, &row.gap.node, RowResult::of_downtime(&row.gap))
+            self.platform.is_some()
+                && is_worse(key, title, &row.downtime.node, RowResult::of_downtime(&row.downtime))
         });
         forecast.services.retain(|row| {
             let title = format!("Service {}/{}", row.namespace, row.name);
@@ -124,8 +125,8 @@ impl Baseline {
                 && is_worse(
                     ["", "", &row.namespace, &row.name],
                     title,
-                    &row.gap.node,
-                    RowResult::of_downtime(&row.gap),
+                    &row.downtime.node,
+                    RowResult::of_downtime(&row.downtime),
                 )
         });
         for impact in &mut forecast.nodes {

@@ -21,10 +21,10 @@ pub fn rank_nodes(index: &ClusterIndex, timers: Timers, namespace: &str) -> Fore
         all.nodes.extend(one.nodes);
     }
     all.sort();
-    let with_platform: HashSet<_> = all.platform.iter().map(|row| &row.gap.node).collect();
+    let with_platform: HashSet<_> = all.platform.iter().map(|row| &row.downtime.node).collect();
     let mut silenced: HashMap<_, usize> = HashMap::new();
     for service in &all.services {
-        *silenced.entry(&service.gap.node).or_default() += 1;
+        *silenced.entry(&service.downtime.node).or_default() += 1;
     }
     all.nodes.sort_by_cached_key(|impact| {
         let outcomes: Vec<_> =

@@ -41,7 +41,7 @@ pub enum EvictionProgress {
 
 /// Says whether outlive may delete the node's evicted Pods. The Pod garbage collector follows the same rule. The
 /// kubelet of a Ready node deletes its Pods itself.
-pub fn may_be_finished(node: &Node) -> bool {
+pub fn may_delete_evicted_pods(node: &Node) -> bool {
     node.is_released() && !node.is_ready()
 }
 

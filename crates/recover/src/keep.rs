@@ -14,9 +14,9 @@ pub enum KeepDuration {
     UntilKubernetesWouldEvict,
     /// The Pod is never evicted. Without a release, Kubernetes would evict it but never replace it. On a released node,
     /// the same eviction would lead to a replacement.
-    ForGood,
+    Forever,
     /// The Pod's author made it tolerate a release, so its seconds do not change.
-    AsItAsks,
+    AsItsAuthorSet,
 }
 
 /// A patch for one version of a Pod.
@@ -50,8 +50,8 @@ pub fn keep(pod: &Pod, duration: KeepDuration, head_start: i64) -> Option<Tolera
             KeepDuration::UntilKubernetesWouldEvict => {
                 Some(seconds.max(original.seconds.max(0).saturating_add(head_start)))
             }
-            KeepDuration::ForGood => None,
-            KeepDuration::AsItAsks => Some(seconds),
+            KeepDuration::Forever => None,
+            KeepDuration::AsItsAuthorSet => Some(seconds),
         };
         if toleration.toleration_seconds != Some(seconds) {
             mark = Some(original);
@@ -145,7 +145,7 @@ mod tests {
             if !before.can_be_kept() {
                 return Ok(());
             }
-            let duration = if for_good { KeepDuration::ForGood } else { KeepDuration::UntilKubernetesWouldEvict };
+            let duration = if for_good { KeepDuration::Forever } else { KeepDuration::UntilKubernetesWouldEvict };
             let seconds = |taint: NodeLossTaint, pod: &Pod| match taint.eviction(pod.spec()) {
                 Eviction::After { seconds } => Some(seconds),
                 Eviction::Never { .. } => None,

@@ -37,7 +37,7 @@ pub fn undo(node: &Value) -> Value {
 /// Returns the strategic merge patch that sets a Node's Ready condition to Unknown. Kubernetes would do the same half a
 /// minute later, and it deletes a released node's Pods only after that. The patch leaves `lastHeartbeatTime` alone,
 /// because a change there would look like a heartbeat.
-pub fn mark_silent(node: &Value, now: Timestamp) -> Value {
+pub fn mark_unreachable(node: &Value, now: Timestamp) -> Value {
     let condition = json!({
         "type": "Ready", "status": "Unknown", "lastTransitionTime": format!("{now:.0}"),
         "reason": "NodeStatusUnknown", "message": MARKED_BY_THE_FENCER,

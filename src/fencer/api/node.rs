@@ -47,7 +47,7 @@ pub async fn change(
         NodeChange::TaintAroundKeptPods => {
             api.patch(&path, &taint::release_around_kept_pods(node, FENCER, now)).await
         }
-        NodeChange::MarkSilent => api.patch_status(&path, &taint::mark_silent(node, now)).await,
+        NodeChange::MarkSilent => api.patch_status(&path, &taint::mark_unreachable(node, now)).await,
         NodeChange::RemoveTaint => api.patch(&path, &taint::undo(node)).await,
     };
     match changed {

@@ -34,8 +34,8 @@ impl WatchdogLeaseApi<'_> {
     /// Returns `None` if the Lease is not at the version that the status follows.
     pub async fn write(self, status: &AgentStatus) -> Result<Option<StoredLease>, ApiError> {
         let annotations = json!({STATUS_ANNOTATION: annotation(status)});
-        if !status.follows.is_empty() {
-            return self.annotate(&status.follows, annotations).await;
+        if !status.written_on_version.is_empty() {
+            return self.annotate(&status.written_on_version, annotations).await;
         }
         let lease = json!({
             "metadata": {"name": self.node, "annotations": annotations},

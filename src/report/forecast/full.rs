@@ -28,12 +28,20 @@ pub fn in_full(forecast: &Forecast, heading: &str, colour: bool) -> String {
         out += &row(each, "blocks another workload", colour);
     }
     for each in &forecast.platform {
-        out += &gap(&each.gap, &format!("the cluster's {}: {}", each.role.name(), each.name), colour);
+        out += &downtime_lines(
+            &each.downtime,
+            &format!("the cluster's {}: {}", each.role.name(), each.name),
+            colour,
+        );
     }
     for each in &forecast.services {
         let hosts: Vec<_> = each.hosts.iter().collect();
         let with = if hosts.is_empty() { String::new() } else { format!(" with {}", few(&hosts)) };
-        out += &gap(&each.gap, &format!("Service {}/{}{with}", each.namespace, each.name), colour);
+        out += &downtime_lines(
+            &each.downtime,
+            &format!("Service {}/{}{with}", each.namespace, each.name),
+            colour,
+        );
     }
     out.truncate(out.trim_end().len());
     out += "\n";
@@ -48,9 +56,9 @@ pub fn in_full(forecast: &Forecast, heading: &str, colour: bool) -> String {
     format!("{}\n\n{}", out.trim(), summary(forecast, heading))
 }
 
-fn gap(gap: &Downtime, title: &str, colour: bool) -> String {
-    let until = gap.seconds.map(|seconds| format!(", back at {seconds} s")).unwrap_or_default();
-    headed(gap.outcome, &format!("{title}{until}"), colour)
+fn downtime_lines(downtime: &Downtime, title: &str, colour: bool) -> String {
+    let until = downtime.seconds.map(|seconds| format!(", back at {seconds} s")).unwrap_or_default();
+    headed(downtime.outcome, &format!("{title}{until}"), colour)
 }
 
 fn row(row: &WorkloadForecast, place: &str, colour: bool) -> String {

@@ -120,7 +120,7 @@ pub fn json(forecast: &Forecast, obstacles: Option<&[DrainObstacle]>) -> String 
             .map(|row| PlatformDowntimeJson {
                 role: row.role.name(),
                 workload: reference(&row.name),
-                downtime: downtime(&row.gap),
+                downtime: downtime(&row.downtime),
             })
             .collect(),
         services: services
@@ -128,7 +128,7 @@ pub fn json(forecast: &Forecast, obstacles: Option<&[DrainObstacle]>) -> String 
                 namespace: &row.namespace,
                 name: &row.name,
                 hosts: &row.hosts,
-                downtime: downtime(&row.gap),
+                downtime: downtime(&row.downtime),
             })
             .collect(),
         nodes: forecast.nodes.iter().map(node).collect(),
@@ -155,12 +155,12 @@ fn reference(name: &WorkloadName) -> WorkloadNameJson<'_> {
     WorkloadNameJson { kind: &name.kind, namespace: &name.namespace, name: &name.name }
 }
 
-fn downtime(gap: &Downtime) -> DowntimeJson<'_> {
+fn downtime(downtime: &Downtime) -> DowntimeJson<'_> {
     DowntimeJson {
-        node: &gap.node,
-        outcome: gap.outcome.name(),
-        seconds: gap.seconds,
-        remaining_seconds: gap.remaining_seconds,
+        node: &downtime.node,
+        outcome: downtime.outcome.name(),
+        seconds: downtime.seconds,
+        remaining_seconds: downtime.remaining_seconds,
     }
 }
 

@@ -32,7 +32,7 @@ pub fn ranking(forecast: &Forecast) -> String {
     }
     let mut roles: HashMap<_, BTreeSet<_>> = HashMap::new();
     for row in &forecast.platform {
-        roles.entry(&row.gap.node).or_default().insert(row.role);
+        roles.entry(&row.downtime.node).or_default().insert(row.role);
     }
     for impact in forecast.nodes.iter().filter(|impact| impact.takes_down.is_none()) {
         if let Some(roles) = roles.get(&impact.name) {

@@ -41,15 +41,15 @@ pub fn unreachable(forecast: &Forecast) -> String {
     let mut away: Vec<(String, &Downtime)> = Vec::new();
     for row in &forecast.platform {
         match row.role {
-            PlatformRole::Dns => away.push(("DNS".into(), &row.gap)),
-            PlatformRole::Ingress => away.push(("ingress".into(), &row.gap)),
+            PlatformRole::Dns => away.push(("DNS".into(), &row.downtime)),
+            PlatformRole::Ingress => away.push(("ingress".into(), &row.downtime)),
             PlatformRole::Webhook | PlatformRole::Storage => {}
         }
     }
     let (with_hosts, without): (Vec<_>, Vec<_>) =
         forecast.services.iter().partition(|row| !row.hosts.is_empty());
-    away.extend(with_hosts.iter().flat_map(|row| row.hosts.iter().map(|host| (host.clone(), &row.gap))));
-    away.extend(without.iter().map(|row| (format!("{}/{}", row.namespace, row.name), &row.gap)));
+    away.extend(with_hosts.iter().flat_map(|row| row.hosts.iter().map(|host| (host.clone(), &row.downtime))));
+    away.extend(without.iter().map(|row| (format!("{}/{}", row.namespace, row.name), &row.downtime)));
     if away.is_empty() {
         let is_unchecked = forecast.unchecked().any(|kind| kind == ObjectKind::Service);
         return if is_unchecked { "not known, because the Services were not read" } else { "no Service" }
@@ -128,7 +128,7 @@ pub fn for_a_person(forecast: &Forecast) -> String {
             tallies.push(format!("{number} {}", outcome.name()));
         }
     }
-    let platform = forecast.platform.iter().filter(|row| row.gap.outcome.needs_a_person());
+    let platform = forecast.platform.iter().filter(|row| row.downtime.outcome.needs_a_person());
     let roles: Vec<_> = platform.map(|row| row.role.name()).collect::<BTreeSet<_>>().into_iter().collect();
     if !roles.is_empty() {
         tallies.push(format!("the cluster's {}", roles.join(", ")));

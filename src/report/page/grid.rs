@@ -52,14 +52,14 @@ impl Grid {
         }
         for row in &forecast.platform {
             let title = (0, row.name.path(), row.role.name().into());
-            put(title, &row.gap.node, (false, row.gap.outcome, Reverse(row.gap.seconds)));
+            put(title, &row.downtime.node, (false, row.downtime.outcome, Reverse(row.downtime.seconds)));
         }
         for row in &forecast.services {
             for host in &row.hosts {
                 put(
                     (0, host.clone(), "host".into()),
-                    &row.gap.node,
-                    (false, row.gap.outcome, Reverse(row.gap.seconds)),
+                    &row.downtime.node,
+                    (false, row.downtime.outcome, Reverse(row.downtime.seconds)),
                 );
             }
         }

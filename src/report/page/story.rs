@@ -75,7 +75,7 @@ fn verdict(forecast: &Forecast) -> Badge {
         .rows()
         .filter(|row| !row.serving && !row.worst_pod.is_already_replaced())
         .filter_map(|row| row.worst_pod.seconds);
-    let longest = away.chain(forecast.services.iter().filter_map(|row| row.gap.seconds)).max();
+    let longest = away.chain(forecast.services.iter().filter_map(|row| row.downtime.seconds)).max();
     match (forecast.outcomes().min().filter(|outcome| outcome.needs_a_person()), longest) {
         (Some(Outcome::Unknown), _) => with(Outcome::Unknown, false, "not known".into()),
         (Some(outcome), _) => with(outcome, false, "needs a person".into()),

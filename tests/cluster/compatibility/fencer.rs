@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::site::{documents, site, store_document};
 use super::{await_metrics, includes, leaves, released, stored_format, without_a_cluster};
 use crate::cluster::OUTLIVE;
-use crate::objects::Edit;
+use crate::objects::WithField;
 
 /// A node with a watchdog. `formats.yaml` explains the fields.
 #[derive(Deserialize)]

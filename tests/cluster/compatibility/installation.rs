@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::site::site;
 use super::{await_metrics, released};
-use crate::cluster::{OUTLIVE, Verdict, shared};
-use crate::objects::{Edit, deployment_with_claim, pod, pod_of};
+use crate::cluster::{AdmissionOutput, OUTLIVE, shared};
+use crate::objects::{WithField, deployment_with_claim, pod, pod_of};
 
 #[test]
 fn every_route_still_answers() {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::site::{create_running_pod, documents, site, store_document};
 use super::{await_metrics, includes, released, stored_format};
-use crate::objects::{Edit, deployment, pod_of};
+use crate::objects::{WithField, deployment, pod_of};
 
 pub fn store(lab: &Lab) {
     lab.install_monitor("monitor.yaml");

@@ -10,8 +10,8 @@ use rcgen::{
 use serde_json::{Value, json};
 
 use super::{leaves, released};
-use crate::cluster::{MODE, OUTLIVE, TestCluster, Verdict, shared};
-use crate::objects::{Edit, deployment, deployment_with_claim, pod, pod_of, seconds, workload};
+use crate::cluster::{AdmissionOutput, MODE, OUTLIVE, TestCluster, shared};
+use crate::objects::{WithField, deployment, deployment_with_claim, pod, pod_of, seconds, workload};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::site::{create_running_pod, site, store_document};
 use super::{includes, stored_format};
 use crate::cluster::{MODE, OUTLIVE, POLICY};
-use crate::objects::{Edit, NOT_READY, UNREACHABLE, pod_of, seconds, toleration};
+use crate::objects::{NOT_READY, UNREACHABLE, WithField, pod_of, seconds, toleration};
 
 const TUNED: &str = "outlive.dev/tuned";
 

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::{Raw, denies_directly};
 use crate::bad_input::review;
 use crate::cluster::{TestCluster, shared};
-use crate::objects::{Edit, pod};
+use crate::objects::{WithField, pod};
 
 /// How long the API server keeps an idle connection. The webhook need not keep one for longer.
 const KEPT_IDLE: Duration = Duration::from_secs(90);

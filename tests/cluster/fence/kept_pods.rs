@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{FencedSite, LONG, NODES, assert_says};
 use crate::cluster::OUTLIVE;
 use crate::objects::{
-    Edit, UNREACHABLE, claim, deployment, deployment_with_claim, pod, toleration, workload,
+    UNREACHABLE, WithField, claim, deployment, deployment_with_claim, pod, toleration, workload,
 };
 
 /// Refuses the edit of one Pod, as a site's own policy might.

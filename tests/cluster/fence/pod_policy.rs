@@ -3,7 +3,7 @@
 use outlive_lab::{FENCE_NAMESPACE, Lab, PATIENCE, eventually};
 use serde_json::{Value, json};
 
-use crate::objects::{Edit, NOT_READY, UNREACHABLE, pod, toleration};
+use crate::objects::{NOT_READY, UNREACHABLE, WithField, pod, toleration};
 
 const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 const MARK: &str = r#"{"version":1,"seconds":300}"#;

@@ -11,7 +11,7 @@ use outlive_lab::{Lab, Monitor, NAMESPACE, PATIENCE, eventually};
 use serde_json::{Value, json};
 
 use crate::cluster::{MODE, OUTLIVE};
-use crate::objects::{Edit, UNREACHABLE, deployment, seconds, toleration, workload};
+use crate::objects::{UNREACHABLE, WithField, deployment, seconds, toleration, workload};
 use crate::tune::pod_of;
 
 const FLAGS: &str = "--interval 1 --grace-period 8 --monitor-period 1";

@@ -6,8 +6,8 @@ use outlive_lab::{Lab, PATIENCE, eventually};
 use serde_json::{Value, json};
 
 use super::{bare_pods, deployments, namespace, settled, shared, start_rewriter, with_add_on};
-use crate::cluster::Verdict;
-use crate::objects::{Edit, pod};
+use crate::cluster::AdmissionOutput;
+use crate::objects::{WithField, pod};
 
 fn changed(name: &str) -> Value {
     pod(name).with("spec/containers", json!([{"name": "app", "image": "app:2"}]))

@@ -4,8 +4,8 @@ use outlive_lab::{PATIENCE, eventually};
 use serde_json::{Value, json};
 
 use super::{bare_pods, deployments, namespace, running, settled, shared};
-use crate::cluster::Verdict;
-use crate::objects::{Edit, claim, claim_volumes, deployment, pod, seconds};
+use crate::cluster::AdmissionOutput;
+use crate::objects::{WithField, claim, claim_volumes, deployment, pod, seconds};
 
 #[test]
 fn a_bare_pod_becomes_a_deployment_whose_pod_runs() {

@@ -4,8 +4,8 @@ use outlive_lab::{PATIENCE, eventually};
 use serde_json::{Value, json};
 
 use super::{namespace, running, settled, shared};
-use crate::cluster::{OUTLIVE, TestNamespace, Verdict};
-use crate::objects::{Edit, pod};
+use crate::cluster::{AdmissionOutput, OUTLIVE, TestNamespace};
+use crate::objects::{WithField, pod};
 
 /// Returns a Pod that has label keys in every field that takes them.
 fn keyed() -> Value {

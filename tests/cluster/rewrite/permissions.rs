@@ -8,7 +8,7 @@ use super::{
     with_add_on,
 };
 use crate::cluster::TestNamespace;
-use crate::objects::{Edit, deployment, pod};
+use crate::objects::{WithField, deployment, pod};
 
 /// Lets the user `pods` do anything with Pods, and the user `creator` create Deployments too.
 fn grant(namespace: &TestNamespace) {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{deployments, namespace, running, settled, shared, start_rewriter, with_add_on};
 use crate::cluster::TestNamespace;
-use crate::objects::{Edit, deployment, pod};
+use crate::objects::{WithField, deployment, pod};
 
 const PART_OF: &str = "applyset.kubernetes.io/part-of";
 

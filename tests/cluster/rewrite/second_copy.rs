@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{bare_pods, deployments, namespace, running, settled, start_rewriter, with_add_on};
 use crate::cluster::{POLICY, TestNamespace};
-use crate::objects::{Edit, deployment, pod};
+use crate::objects::{WithField, deployment, pod};
 
 fn names(namespace: &TestNamespace) -> Vec<Value> {
     bare_pods(namespace).iter().map(|pod| pod["metadata"]["name"].clone()).collect()

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::{namespace, running, settled, shared};
-use crate::cluster::Verdict;
+use crate::cluster::AdmissionOutput;
 use crate::compatibility::released;
-use crate::objects::Edit;
+use crate::objects::WithField;
 
 #[test]
 fn a_stored_deployment_is_recognised_and_the_same_pod_does_not_roll_it_out() {

@@ -129,7 +129,7 @@ impl Cluster {
     }
 
     /// Returns whether a power-off ends the Pod for good, because nothing restarts or replaces it.
-    pub fn is_ended_by_a_power_cut(&self, pod: &Pod) -> bool {
+    pub fn is_ended_by_a_power_off(&self, pod: &Pod) -> bool {
         is_never_restarted(pod)
             && !pod.is_terminating()
             && (pod.workload.is_ownerless_pod() || self.is_the_last_try(pod))

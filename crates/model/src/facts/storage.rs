@@ -63,7 +63,7 @@ pub struct PersistentVolume {
     /// The volume is a path on whichever node runs the Pod.
     pub is_host_path: bool,
     /// The host path holds this.
-    pub host_use: Option<HostResource>,
+    pub host_resource: Option<HostResource>,
     /// The volume holds a file system that only one node may mount, such as ext4.
     pub disk_file_system: bool,
     pub raw_block: bool,
@@ -168,7 +168,7 @@ impl From<&api::PersistentVolumeJson> for PersistentVolume {
                     .as_ref()
                     .is_some_and(|csi| vendors::keeps_volume_on_one_node(&csi.volume_attributes)),
             is_host_path: spec.host_path.is_some(),
-            host_use: spec.host_path.as_ref().and_then(HostResource::of),
+            host_resource: spec.host_path.as_ref().and_then(HostResource::of),
             disk_file_system: has_disk_file_system(spec),
             raw_block: spec.volume_mode == "Block",
             class: spec.storage_class_name.as_str().into(),

@@ -20,7 +20,7 @@ impl HostDependency {
     pub fn all(workload: &Workload, mounts: &[Mount]) -> Vec<HostDependency> {
         let mut dependencies = host_paths(workload);
         for mount in mounts {
-            if let Some(resource) = mount.host_use {
+            if let Some(resource) = mount.host_resource {
                 dependencies.push(HostDependency {
                     resource,
                     pointer: mount.pointer.clone(),

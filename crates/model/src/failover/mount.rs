@@ -16,7 +16,7 @@ pub struct Mount {
     /// This is that node, if the volume names it.
     pub node: Option<String>,
     /// The claim is bound to a hostPath volume whose contents the Pod would miss on another node.
-    pub host_use: Option<HostResource>,
+    pub host_resource: Option<HostResource>,
     /// The claim has no volume yet, and may get a hostPath or a volume that admits a second writer.
     pub may_become_unsafe: bool,
     /// The Pod writes to a claim for one node or one Pod, and nothing keeps its replacement from writing there too.
@@ -29,7 +29,7 @@ pub struct Mount {
     /// The workload's author expects one writer: the volume is a disk, or its claim is not for many nodes.
     pub exclusive: bool,
     /// The storage system keeps this many replicas on the cluster's nodes, if that is known.
-    pub copies: Option<usize>,
+    pub replica_count: Option<usize>,
     /// This is the vendor of the volume or its class. For an unknown class, it is a guess from the class's name.
     pub vendor: Option<Vendor>,
     /// The volume comes from a claim template, so each replica has its own.
@@ -45,13 +45,13 @@ impl Mount {
             wait: VolumeWait::None,
             node_bound: None,
             node: None,
-            host_use: None,
+            host_resource: None,
             may_become_unsafe: false,
             is_unguarded_share: false,
             attached: true,
             is_resolved: false,
             exclusive: true,
-            copies: None,
+            replica_count: None,
             vendor: None,
             per_replica: false,
         }

@@ -119,8 +119,8 @@ impl Facts {
         if let Some(affinity) = &volume.affinity {
             mount.node = affinity.only_node(is_node_topology).map(String::from);
         }
-        mount.host_use = volume.host_use.filter(|resource| resource.matters(usage.writes));
-        mount.copies = match self.nodes_with_a_replica(volume) {
+        mount.host_resource = volume.host_resource.filter(|resource| resource.matters(usage.writes));
+        mount.replica_count = match self.nodes_with_a_replica(volume) {
             Some(nodes) => Some(nodes.len()),
             None => volume.copies,
         };
@@ -145,7 +145,7 @@ impl Facts {
         if let Some(class) = self.class_of(claim) {
             mount.may_become_unsafe |= relies_on_attachment && self.may_give_a_share(class);
             disk_file_system = class.disk_file_system;
-            mount.copies = class.copies;
+            mount.replica_count = class.copies;
             mount.vendor = class.vendor;
             mount.attached = self.attaches_volumes_of(class);
             if may_be_node_bound && class.node_bound {
@@ -223,7 +223,7 @@ impl Facts {
             }
             let takes_one_writer =
                 volume.disk_file_system || volume.raw_block || (counts_shares && !volume.is_host_path);
-            volume.host_use.is_some_and(|resource| resource.matters(usage.writes))
+            volume.host_resource.is_some_and(|resource| resource.matters(usage.writes))
                 || (takes_one_writer && !self.needs_attaching(volume))
         })
     }

@@ -157,7 +157,7 @@ fn in_the_forecast(forecast: &Forecast) -> Vec<DrainObstacle> {
     for row in &forecast.platform {
         add(
             DrainObstacleKind::GoesDown,
-            format!("the cluster's {}, {}, {}", row.role.name(), row.name, how_long(row.gap.outcome)),
+            format!("the cluster's {}, {}, {}", row.role.name(), row.name, how_long(row.downtime.outcome)),
         );
     }
     let mut services: Vec<_> = forecast.services.iter().collect();
@@ -169,7 +169,7 @@ fn in_the_forecast(forecast: &Forecast) -> Vec<DrainObstacle> {
             "{through}Service {}/{}, {}",
             service.namespace,
             service.name,
-            how_long(service.gap.outcome)
+            how_long(service.downtime.outcome)
         );
         add(DrainObstacleKind::GoesDown, text);
     }

@@ -23,7 +23,7 @@ pub struct Downtime {
 pub struct PlatformDowntime {
     pub role: PlatformRole,
     pub name: WorkloadName,
-    pub gap: Downtime,
+    pub downtime: Downtime,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -31,7 +31,7 @@ pub struct ServiceDowntime {
     pub namespace: String,
     pub name: String,
     pub hosts: BTreeSet<String>,
-    pub gap: Downtime,
+    pub downtime: Downtime,
 }
 
 /// A Service is down until the last of the providers that it depends on is back.
@@ -65,7 +65,7 @@ pub fn platform(index: &ClusterIndex, outage: &Outage, down: &[DownProvider]) ->
             rows.insert((role, name.clone()), Downtime::new(index, outage, node, back));
         }
     }
-    rows.into_iter().map(|((role, name), downtime)| PlatformDowntime { role, name, gap: downtime }).collect()
+    rows.into_iter().map(|((role, name), downtime)| PlatformDowntime { role, name, downtime }).collect()
 }
 
 /// Returns the Services that are down. A Service's hosts are also down while their ingress controller is.
@@ -113,8 +113,8 @@ pub fn services(index: &ClusterIndex, outage: &Outage, down: &[DownProvider]) ->
     }
     let mut rows = Vec::new();
     for ((namespace, name), SlowestRecovery { back, node, hosts }) in worst {
-        let gap = Downtime::new(index, outage, node, &back);
-        rows.push(ServiceDowntime { namespace: namespace.into(), name: name.into(), hosts, gap });
+        let downtime = Downtime::new(index, outage, node, &back);
+        rows.push(ServiceDowntime { namespace: namespace.into(), name: name.into(), hosts, downtime });
     }
     rows
 }

@@ -132,8 +132,8 @@ impl Forecast {
             workloads: those(&self.workloads, |row| row.node == node),
             dependents: those(&self.dependents, |row| row.node == node),
             elsewhere: self.elsewhere.clone(),
-            platform: those(&self.platform, |row| row.gap.node == node),
-            services: those(&self.services, |row| row.gap.node == node),
+            platform: those(&self.platform, |row| row.downtime.node == node),
+            services: those(&self.services, |row| row.downtime.node == node),
             nodes: those(&self.nodes, |impact| impact.name == node),
             warnings: self.warnings.clone(),
             doubtful_volumes: self.doubtful_volumes,
@@ -161,7 +161,11 @@ impl Forecast {
 
     /// Returns the outcome of everything that the forecast reports.
     pub fn outcomes(&self) -> impl Iterator<Item = Outcome> {
-        let gaps = self.platform.iter().map(|row| &row.gap).chain(self.services.iter().map(|row| &row.gap));
+        let gaps = self
+            .platform
+            .iter()
+            .map(|row| &row.downtime)
+            .chain(self.services.iter().map(|row| &row.downtime));
         let control_plane_down =
             self.nodes.iter().filter_map(|impact| impact.takes_down).map(|_| Outcome::Stranded);
         self.rows()

@@ -59,11 +59,11 @@ pub fn add(index: &ClusterIndex, forecast: &mut Forecast, namespace: &str) {
         let need = NeedKind::Webhook { name: &webhook.name };
         let outcome = if cycle.is_some() { Outcome::Stranded } else { Outcome::Unknown };
         if let Some(own) = own.filter(|own| forecast.platform.iter().all(|row| row.name != own.name)) {
-            let gap = Downtime { node: node.clone(), outcome, seconds: None, remaining_seconds: None };
+            let downtime = Downtime { node: node.clone(), outcome, seconds: None, remaining_seconds: None };
             forecast.platform.push(PlatformDowntime {
                 role: PlatformRole::Webhook,
                 name: own.name.clone(),
-                gap,
+                downtime,
             });
         }
         for each in short.iter().filter(|each| covers(each) != Some(false)) {

@@ -50,7 +50,9 @@ pub struct RewriteOptions {
 
 /// Returns true for an unknown claim too, because Recreate is safe with any volume.
 pub fn needs_recreate(mounts: &[Mount]) -> bool {
-    mounts.iter().any(|mount| mount.exclusive || mount.lock != VolumeLock::Free || mount.host_use.is_some())
+    mounts
+        .iter()
+        .any(|mount| mount.exclusive || mount.lock != VolumeLock::Free || mount.host_resource.is_some())
 }
 
 pub fn convert(pod: &Value, options: RewriteOptions) -> Result<Value, RewriteRefusal> {

@@ -25,7 +25,7 @@ rule.",
 
 fn check(input: &RuleInput) -> Option<Finding> {
     let mut mounts = input.obstacles.mounts.iter();
-    let mount = mounts.find(|mount| mount.copies == Some(1) && mount.node_bound.is_none())?;
+    let mount = mounts.find(|mount| mount.replica_count == Some(1) && mount.node_bound.is_none())?;
     Some(Finding::new(
         &mount.pointer,
         format!("{} has one replica, and is down while that replica's node is", mount.label),

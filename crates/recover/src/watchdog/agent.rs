@@ -167,7 +167,7 @@ impl Agent {
     }
 
     pub fn is_armed(&self) -> bool {
-        self.stored.as_ref().is_some_and(|status| status.duty == AgentState::Armed)
+        self.stored.as_ref().is_some_and(|status| status.state == AgentState::Armed)
     }
 
     pub fn is_revoked(&self) -> bool {
@@ -184,7 +184,7 @@ impl Agent {
     /// Returns the ID of the test that has begun and has no result yet.
     fn running_test(&self) -> Option<&str> {
         match &self.incident {
-            Some(Incident { id, what: IncidentKind::TestBegun }) => Some(id),
+            Some(Incident { id, kind: IncidentKind::TestBegun }) => Some(id),
             _ => None,
         }
     }
@@ -223,13 +223,13 @@ impl Agent {
     fn status(&self, lease: &WatchdogLease, state: AgentState) -> AgentStatus {
         AgentStatus {
             boot: self.host.boot.clone(),
-            follows: lease.resource_version.clone(),
-            duty: state,
-            wait: self.host.timing.wait(),
+            written_on_version: lease.resource_version.clone(),
+            state,
+            wait_seconds: self.host.timing.wait_seconds(),
             device: self.host.device.clone(),
             is_virtual: self.host.is_virtual,
             may_suspend: self.host.may_suspend,
-            rests: self.is_resting,
+            is_resting: self.is_resting,
             fault: self.fault().cloned(),
             incident: self.incident.clone(),
         }
@@ -238,7 +238,7 @@ impl Agent {
     /// Compares everything but the resource version, which differs in every write.
     fn has_stored(&self, status: &AgentStatus) -> bool {
         let Some(stored) = &self.stored else { return false };
-        AgentStatus { follows: status.follows.clone(), ..stored.clone() } == *status
+        AgentStatus { written_on_version: status.written_on_version.clone(), ..stored.clone() } == *status
     }
 
     fn is_renewal_due(&self, state: AgentState, now: Duration) -> bool {
@@ -305,10 +305,10 @@ impl Agent {
         {
             let id = format!("{} {}", self.host.boot, now.as_secs());
             let seconds = (now - previous.sent_at).as_secs();
-            self.incident = Some(Incident { id, what: IncidentKind::WouldReset { seconds } });
+            self.incident = Some(Incident { id, kind: IncidentKind::WouldReset { seconds } });
         }
-        self.last_renewal = Some(Renewal { sent_at, state: status.duty });
-        if status.duty == AgentState::Testing {
+        self.last_renewal = Some(Renewal { sent_at, state: status.state });
+        if status.state == AgentState::Testing {
             self.unfed_since = Some(now);
         }
         self.stored = Some(status);
@@ -341,7 +341,7 @@ impl Agent {
 
     /// Continues from the status that an earlier process wrote, in this boot or in an earlier one.
     fn take_over_from(&mut self, earlier: &AgentStatus) {
-        self.is_resting = earlier.rests;
+        self.is_resting = earlier.is_resting;
         self.incident = earlier.incident.clone();
         if earlier.boot == self.host.boot {
             self.take_over_in_the_same_boot(earlier);
@@ -351,15 +351,15 @@ impl Agent {
     }
 
     fn take_over_in_the_same_boot(&mut self, earlier: &AgentStatus) {
-        if earlier.duty.may_reset() {
+        if earlier.state.may_reset() {
             self.device = DeviceState::Orphaned;
         }
         if self.running_test().is_some() {
             // This process does not know how long the device has been unfed, so the test proves nothing.
             self.end_running_test(IncidentKind::TestCutShort);
-        } else if earlier.duty == AgentState::Watching {
-            let id = format!("{} {}", earlier.boot, earlier.follows);
-            self.incident = Some(Incident { id, what: IncidentKind::Killed });
+        } else if earlier.state == AgentState::Watching {
+            let id = format!("{} {}", earlier.boot, earlier.written_on_version);
+            self.incident = Some(Incident { id, kind: IncidentKind::Killed });
         }
     }
 
@@ -368,15 +368,15 @@ impl Agent {
             // The fencer trusts the device that the agent names after the reset. It must be the one that was tested.
             let result = if earlier.device != self.host.device {
                 IncidentKind::TestFailed { fault: fitness::renumbered(&earlier.device, &self.host.device) }
-            } else if earlier.duty == AgentState::Testing {
+            } else if earlier.state == AgentState::Testing {
                 IncidentKind::TestReset
             } else {
                 IncidentKind::TestCutShort
             };
             self.end_running_test(result);
-        } else if earlier.duty.may_reset() {
+        } else if earlier.state.may_reset() {
             self.is_resting = true;
-            self.incident = Some(Incident { id: earlier.boot.clone(), what: IncidentKind::Reset });
+            self.incident = Some(Incident { id: earlier.boot.clone(), kind: IncidentKind::Reset });
         }
     }
 
@@ -400,7 +400,7 @@ impl Agent {
 
     /// A test tries the device again, whatever the result of the last try was.
     fn begin_test(&mut self, id: &str, now: Duration) {
-        self.incident = Some(Incident { id: id.into(), what: IncidentKind::TestBegun });
+        self.incident = Some(Incident { id: id.into(), kind: IncidentKind::TestBegun });
         if self.device != DeviceState::Unstoppable {
             self.failed_step = None;
         }
@@ -412,9 +412,9 @@ impl Agent {
     /// Does nothing unless a test is running.
     fn end_running_test(&mut self, result: IncidentKind) {
         if let Some(incident) = &mut self.incident
-            && incident.what == IncidentKind::TestBegun
+            && incident.kind == IncidentKind::TestBegun
         {
-            incident.what = result;
+            incident.kind = result;
         }
     }
 }

@@ -37,12 +37,12 @@ pub struct AgentStatus {
     /// The agent wrote this status on this resource version of the Lease, so no two renewals are equal. It is empty
     /// in the write that creates the Lease.
     #[serde(rename = "follows")]
-    pub follows: String,
+    pub written_on_version: String,
     #[serde(rename = "duty")]
-    pub duty: AgentState,
+    pub state: AgentState,
     /// The fencer must wait this many seconds after the last renewal. See [`super::timing::Timing::wait`].
     #[serde(rename = "wait")]
-    pub wait: u32,
+    pub wait_seconds: u32,
     pub device: String,
     pub is_virtual: bool,
     /// The machine has a lid or a battery.
@@ -50,7 +50,7 @@ pub struct AgentStatus {
     pub may_suspend: bool,
     /// The machine was reset less than an hour ago, so the agent does not arm.
     #[serde(rename = "rests")]
-    pub rests: bool,
+    pub is_resting: bool,
     pub fault: Option<WatchdogFault>,
     /// Only the latest incident is kept.
     pub incident: Option<Incident>,
@@ -92,7 +92,7 @@ pub struct Incident {
     /// For a test, this is the ID in [`DesiredState::Test`].
     pub id: String,
     #[serde(flatten)]
-    pub what: IncidentKind,
+    pub kind: IncidentKind,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -159,7 +159,7 @@ impl WatchdogLease {
 
     /// Returns whether the watchdog runs, or the fencer has asked the agent to arm it.
     pub fn is_armed(&self) -> bool {
-        let runs = |status: &AgentStatus| status.duty.may_reset() && !self.has_revoked(&status.boot);
+        let runs = |status: &AgentStatus| status.state.may_reset() && !self.has_revoked(&status.boot);
         self.desired == Some(DesiredState::Arm) || self.status.as_ref().is_some_and(runs)
     }
 

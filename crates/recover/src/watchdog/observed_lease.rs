@@ -51,8 +51,10 @@ impl ObservedLease {
         if has_changed {
             // A watch delivers only real writes. A read can find an older status, so what it finds counts only if
             // the agent wrote it on the version that the fencer saw last.
-            let is_the_next_write =
-                lease.status.as_ref().is_some_and(|status| status.follows == self.lease.resource_version);
+            let is_the_next_write = lease
+                .status
+                .as_ref()
+                .is_some_and(|status| status.written_on_version == self.lease.resource_version);
             self.renewed_after =
                 if is_from_a_watch || is_the_next_write { Some(self.last_seen) } else { None };
             self.status_since = now;
@@ -89,13 +91,13 @@ impl ObservedLease {
     /// Returns when the wait is over. It starts again when the API server comes back, at `api_up_since`: each armed
     /// node was reset during the outage, and its new boot needs time to send a heartbeat.
     pub fn reset_deadline(&self, status: &AgentStatus, api_up_since: Duration) -> Duration {
-        self.status_since.max(api_up_since) + Duration::from_secs(status.wait.into())
+        self.status_since.max(api_up_since) + Duration::from_secs(status.wait_seconds.into())
     }
 
     /// `boot` is the boot ID in the Node's status.
     pub fn proof(&self, boot: &str, api_up_since: Duration, now: Duration) -> ProofOfDeath {
         let Some(status) = self.status_of_boot(boot) else { return ProofOfDeath::None };
-        if status.duty != AgentState::Armed
+        if status.state != AgentState::Armed
             || self.has_later_heartbeat
             || self.may_be_restored(boot, api_up_since)
             || now < self.reset_deadline(status, api_up_since)

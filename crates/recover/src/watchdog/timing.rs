@@ -29,7 +29,7 @@ impl Timing {
     ///
     /// The timeout counts three times. The feeder may stall between reading the clock and feeding, the kernel feeds
     /// once more when the process dies, and then the device times out.
-    pub fn wait(&self) -> u32 {
+    pub fn wait_seconds(&self) -> u32 {
         let longest_life = (self.feed + 3 * self.timeout + self.delay).as_secs();
         (longest_life * (100 + self.drift_percent)).div_ceil(100 - self.drift_percent) as u32
     }

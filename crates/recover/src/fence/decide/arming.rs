@@ -95,10 +95,10 @@ pub fn check_armed<'a>(view: &NodeView<'a>) -> Result<&'a AgentStatus, WaitReaso
         return Err(WaitReason::of_watchdog_fault(fault));
     }
     check_confirmed(view, status)?;
-    if status.rests {
+    if status.is_resting {
         return Err(WaitReason::WatchdogRests);
     }
-    let is_armed = status.duty == AgentState::Armed;
+    let is_armed = status.state == AgentState::Armed;
     if !is_armed && let Some(cause) = &view.observed.impact_problem {
         return Err(WaitReason::WorkloadsUnreadable(cause.clone()));
     }
@@ -121,7 +121,7 @@ pub fn live_agent_status<'a>(view: &NodeView<'a>) -> Result<&'a AgentStatus, Wai
         if view.heartbeats.quiet_since < watchdog.status_since + AGENT_RENEWS_WITHIN {
             return Ok(status);
         }
-        if status.duty.may_reset() && !view.record.watchdog_is_distrusted {
+        if status.state.may_reset() && !view.record.watchdog_is_distrusted {
             return Err(WaitReason::WatchdogNotRenewed);
         }
     }

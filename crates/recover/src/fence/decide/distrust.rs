@@ -58,7 +58,7 @@ pub fn on_false_off(view: &NodeView, reading: &PowerReading) -> Option<StateWrit
 pub fn on_missed_reset(view: &NodeView, reading: &PowerReading) -> Option<StateWrite> {
     let watchdog = view.watchdog()?;
     let status = watchdog.status_of_boot(reading.node.boot_id())?;
-    if view.record.watchdog_is_distrusted || status.duty != AgentState::Armed {
+    if view.record.watchdog_is_distrusted || status.state != AgentState::Armed {
         return None;
     }
     // One watch delivers the kubelet's Lease and the agent's in order, so the agent has not renewed in between.

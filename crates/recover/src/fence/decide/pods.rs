@@ -31,7 +31,7 @@ pub fn keep_before_kubernetes_evicts(
     if view.config.mode != FenceMode::Enforce || view.silence(reading) < BEFORE_UNREACHABLE_TAINT {
         return None;
     }
-    keep_pods(view, workloads.kept.iter().filter(|kept| kept.stay == KeepDuration::ForGood))
+    keep_pods(view, workloads.kept.iter().filter(|kept| kept.stay == KeepDuration::Forever))
 }
 
 fn keep_pods<'a>(view: &NodeView, pods: impl Iterator<Item = &'a PodToKeep>) -> Option<FenceStep> {
@@ -50,7 +50,7 @@ pub fn taint_for(workloads: &NodeWorkloads) -> NodeChange {
 /// Deletes the Pods that the taint has evicted, which Kubernetes would do only up to 20 s later.
 pub fn after_taint(view: &NodeView, reading: &PowerReading) -> Option<FenceStep> {
     let workloads = view.observed.workloads.as_ref()?.workloads.as_ref().ok()?;
-    if workloads.pods.is_empty() || !evictions::may_be_finished(&reading.node) {
+    if workloads.pods.is_empty() || !evictions::may_delete_evicted_pods(&reading.node) {
         return None;
     }
     // Someone may have given a kept Pod toleration seconds again.
@@ -92,7 +92,7 @@ pub fn release_effects(workloads: &NodeWorkloads) -> String {
     }
     for (stay, how_long) in [
         (KeepDuration::UntilKubernetesWouldEvict, "until Kubernetes evicts them"),
-        (KeepDuration::ForGood, "with their data"),
+        (KeepDuration::Forever, "with their data"),
     ] {
         let kept = workloads.kept.iter().filter(|kept| kept.stay == stay);
         let names: Vec<_> =

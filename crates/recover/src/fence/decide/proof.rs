@@ -130,7 +130,7 @@ fn action_by_watchdog(
     };
     let Some(watchdog) = view.watchdog() else { return Err(not_armed) };
     let Some(status) = watchdog.status_of_boot(boot) else { return Err(not_armed) };
-    if status.duty != AgentState::Armed && !(only_observes && status.duty == AgentState::Watching) {
+    if status.state != AgentState::Armed && !(only_observes && status.state == AgentState::Watching) {
         return Err(not_armed);
     }
     arming::check_trust(view, status)?;

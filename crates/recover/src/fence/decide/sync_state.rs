@@ -43,7 +43,7 @@ fn report_watchdog_incident(view: &NodeView) -> Option<StateWrite> {
     if view.record.incident.as_ref() == Some(&incident.id) {
         return None;
     }
-    let (reason, message) = match incident.what {
+    let (reason, message) = match incident.kind {
         IncidentKind::Reset => (
             EventReason::WatchdogReset,
             "It went down while its watchdog ran: that reset it, or it lost power. It is not armed for an hour.".into(),

@@ -62,10 +62,10 @@ fn await_reset(view: &NodeView, test: &WatchdogTest, boot: &str) -> FenceStep {
         return fail(view, "its watchdog Lease was deleted").into();
     };
     let incident = status.incident.as_ref().filter(|incident| incident.id == test.id(boot));
-    let progress = incident.map(|incident| &incident.what);
+    let progress = incident.map(|incident| &incident.kind);
     // While the agent still feeds the watchdog, the test can be called off.
     let is_still_fed =
-        matches!(progress, None | Some(IncidentKind::TestBegun)) && status.duty != AgentState::Testing;
+        matches!(progress, None | Some(IncidentKind::TestBegun)) && status.state != AgentState::Testing;
     if is_still_fed && let Some(step) = protect_last_replica(view) {
         return step;
     }

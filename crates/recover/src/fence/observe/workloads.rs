@@ -85,7 +85,7 @@ impl NodeWorkloads {
             if impact.needs_a_release {
                 workloads.waiting.push(title.clone());
             }
-            if cluster.is_ended_by_a_power_cut(pod) {
+            if cluster.is_ended_by_a_power_off(pod) {
                 workloads.ended_by_a_power_cut.push(title.clone());
             }
             if impact.moves && cluster.controller(pod).is_some() {
@@ -96,8 +96,8 @@ impl NodeWorkloads {
             match impact.loss {
                 Some(loss) if !impact.is_kept => workloads.losses.push((title, loss)),
                 Some(loss) if loss.comes_with_eviction => keep(KeepDuration::UntilKubernetesWouldEvict),
-                Some(_) => keep(KeepDuration::ForGood),
-                None if keeps_a_pod && pod.outlasts_release() => keep(KeepDuration::AsItAsks),
+                Some(_) => keep(KeepDuration::Forever),
+                None if keeps_a_pod && pod.outlasts_release() => keep(KeepDuration::AsItsAuthorSet),
                 None => {}
             }
             workloads.pods.push(PodOnNode {

@@ -80,7 +80,7 @@ impl Coverage {
     fn add_watchdog(&mut self, view: &NodeView) {
         match decide::check_armed(view) {
             Ok(status) => {
-                let seconds = view.config.suspect_after.as_secs().max(status.wait.into());
+                let seconds = view.config.suspect_after.as_secs().max(status.wait_seconds.into());
                 let reset = ExpectedRecovery { by: Evidence::Watchdog, seconds };
                 let first_proof = |other: Option<ExpectedRecovery>| {
                     other.filter(|other| other.seconds <= seconds).unwrap_or(reset)

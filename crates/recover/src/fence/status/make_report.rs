@@ -194,7 +194,7 @@ fn agent_state(site: &SiteObservations, name: &str) -> Option<AgentState> {
     if watchdog.lease.has_revoked(node.boot_id()) {
         return None;
     }
-    Some(watchdog.status_of_boot(node.boot_id())?.duty)
+    Some(watchdog.status_of_boot(node.boot_id())?.state)
 }
 
 /// Returns `None` unless the node is silent.

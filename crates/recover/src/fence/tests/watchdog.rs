@@ -64,7 +64,7 @@ impl WatchdogScene {
     }
 
     fn armed() -> WatchdogScene {
-        let scene = WatchdogScene::new(ACCEPTED, TRUSTED, |scene| scene.status.duty = AgentState::Armed);
+        let scene = WatchdogScene::new(ACCEPTED, TRUSTED, |scene| scene.status.state = AgentState::Armed);
         assert_eq!(scene.desired, Some(DesiredState::Arm));
         scene
     }
@@ -72,7 +72,7 @@ impl WatchdogScene {
     /// The other two servers are heard once, at the start.
     fn armed_server() -> WatchdogScene {
         let scene = WatchdogScene::new(ACCEPTED, TRUSTED, |scene| {
-            scene.status.duty = AgentState::Armed;
+            scene.status.state = AgentState::Armed;
             scene.world.machines[0] = SimulatedMachine::new(0, true);
             for number in 1..3 {
                 scene
@@ -109,7 +109,7 @@ impl WatchdogScene {
                 continue;
             }
             if self.agent_runs {
-                self.status.follows = self.world.now.to_string();
+                self.status.written_on_version = self.world.now.to_string();
             }
             self.observations.heartbeats.contact(now, now, self.observations.config.suspect_after);
             if self.world.machines[0].heartbeats.last() == Some(&self.world.now) {
@@ -236,7 +236,13 @@ fn each_reason_not_to_arm_is_named_and_leaves_the_node_uncovered_unless_it_holds
         ),
         ("nothing-to-free", ACCEPTED, TRUSTED, |scene| scene.world.machines[0].holds_a_volume = false, None),
         // The agent itself keeps to these two.
-        ("watchdog-rests", ACCEPTED, TRUSTED, |scene| scene.status.rests = true, Some(DesiredState::Arm)),
+        (
+            "watchdog-rests",
+            ACCEPTED,
+            TRUSTED,
+            |scene| scene.status.is_resting = true,
+            Some(DesiredState::Arm),
+        ),
         ("watchdog-not-armed-yet", ACCEPTED, TRUSTED, |_| {}, Some(DesiredState::Arm)),
     ];
     for (code, settings, entry, prepare, desired) in cases {
@@ -250,7 +256,7 @@ fn each_reason_not_to_arm_is_named_and_leaves_the_node_uncovered_unless_it_holds
 fn an_armed_node_is_released_after_the_wait_also_where_its_plug_has_died_with_it() {
     for entry in [TRUSTED, WITH_A_PLUG] {
         let mut scene = WatchdogScene::new(ACCEPTED, entry, |scene| {
-            scene.status.duty = AgentState::Armed;
+            scene.status.state = AgentState::Armed;
             let mut state = FencerState::default();
             state.record_mut("n0").watchdog_tested = Some(PassedTest::of("d", &scene.world.machines[0].node));
             scene.observations.see_state(state, Duration::ZERO);
@@ -270,7 +276,7 @@ fn no_other_agent_state_and_no_other_boot_is_proof() {
         .map(|duty| (duty, "0"));
     for (duty, boot) in duties.into_iter().chain([(AgentState::Armed, "earlier")]) {
         let mut scene = WatchdogScene::armed();
-        (scene.status.duty, scene.status.boot) = (duty, boot.into());
+        (scene.status.state, scene.status.boot) = (duty, boot.into());
         scene.cut_off();
         scene.run(200);
         assert_eq!((scene.wait_code, scene.is_released()), ("watchdog-was-not-armed", false));
@@ -280,7 +286,7 @@ fn no_other_agent_state_and_no_other_boot_is_proof() {
 #[test]
 fn under_observe_the_agent_only_watches_and_the_release_is_only_recorded() {
     let mut scene = WatchdogScene::new("acceptResetOnApiOutage: true", TRUSTED, |scene| {
-        scene.status.duty = AgentState::Watching
+        scene.status.state = AgentState::Watching
     });
     scene.cut_off();
     scene.run(100);
@@ -321,7 +327,7 @@ fn a_server_whose_death_stalls_the_other_servers_for_a_moment_is_still_released(
 fn an_old_promise_that_a_list_finds_is_no_renewal_though_no_outage_was_noticed() {
     let mut scene = WatchdogScene::armed();
     let in_the_snapshot = scene.status.clone();
-    scene.status.duty = AgentState::Idle;
+    scene.status.state = AgentState::Idle;
     scene.run(10);
     scene.cut_off();
     scene.status = in_the_snapshot;
@@ -334,7 +340,7 @@ fn an_old_promise_that_a_list_finds_is_no_renewal_though_no_outage_was_noticed()
 fn a_replica_that_has_just_started_believes_a_revocation_but_no_promise() {
     for revoked in [None, Some("0".to_owned())] {
         let mut scene = WatchdogScene::new(ACCEPTED, TRUSTED, |scene| {
-            scene.status.duty = AgentState::Armed;
+            scene.status.state = AgentState::Armed;
             scene.revoked = revoked.clone();
             scene.cut_off();
         });
@@ -455,7 +461,7 @@ fn a_node_whose_pods_cannot_be_read_is_not_said_to_hold_nothing() {
 fn an_armed_watchdog_covers_a_node_whose_bare_relay_does_not() {
     for (duty, seconds) in [(AgentState::Armed, Some(60)), (AgentState::Idle, None)] {
         let scene = WatchdogScene::new(ACCEPTED, WITH_A_PLUG, |scene| {
-            scene.status.duty = duty;
+            scene.status.state = duty;
             let mut state = FencerState::default();
             state.record_mut("n0").watchdog_tested = Some(PassedTest::of("d", &scene.world.machines[0].node));
             scene.observations.see_state(state, Duration::ZERO);

@@ -113,8 +113,8 @@ fn a_pod_that_can_be_kept_holds_nothing_back_and_is_no_reason_to_release() {
         ("", TOLERATES, KeepDuration::UntilKubernetesWouldEvict),
         ("batch/v1 Job last", TOLERATES, KeepDuration::UntilKubernetesWouldEvict),
         ("apps/v1 ReplicaSet web", &with_data, KeepDuration::UntilKubernetesWouldEvict),
-        ("apps/v1 StatefulSet db", &with_data, KeepDuration::ForGood),
-        ("example.com/v1 Database db", &with_data, KeepDuration::ForGood),
+        ("apps/v1 StatefulSet db", &with_data, KeepDuration::Forever),
+        ("example.com/v1 Database db", &with_data, KeepDuration::Forever),
     ] {
         let workloads = with_every_permission(&pod("a", owner, spec, "Running"));
         assert_eq!(Vec::from_iter(workloads.kept.iter().map(|kept| kept.stay)), [stay], "{owner}");
@@ -142,7 +142,7 @@ fn a_pod_that_tolerates_the_usual_taint_also_stays_under_the_fencers() {
     let tolerant = pod("a", "apps/v1 ReplicaSet web", &by_value, "Running");
     assert!(with_every_permission(&tolerant).kept.is_empty());
     let both = with_every_permission(&(tolerant + &pod("a", "", TOLERATES, "Running")));
-    assert_eq!(both.kept[0].stay, KeepDuration::AsItAsks);
+    assert_eq!(both.kept[0].stay, KeepDuration::AsItsAuthorSet);
 }
 
 #[test]

@@ -78,7 +78,7 @@ impl TestNode {
                 self.lease.resource_version.push('1');
                 self.lease.status = Some(status.clone());
                 self.agent.on_written(self.lease.clone(), self.now, self.now);
-                return Some(format!("{:?}", status.duty));
+                return Some(format!("{:?}", status.state));
             }
             AgentStep::SetFinalizers => self.agent.set_has_finalizers(true),
             AgentStep::RemoveFinalizers => self.agent.set_has_finalizers(false),
@@ -91,13 +91,13 @@ impl TestNode {
     }
 
     fn incident(&self) -> Option<&IncidentKind> {
-        self.status().incident.as_ref().map(|incident| &incident.what)
+        self.status().incident.as_ref().map(|incident| &incident.kind)
     }
 }
 
 #[test]
 fn the_wait_is_a_minute() {
-    assert_eq!(TIMING.wait(), 60);
+    assert_eq!(TIMING.wait_seconds(), 60);
 }
 
 #[test]
@@ -173,13 +173,16 @@ fn a_test_passes_by_a_new_boot_and_fails_if_the_machine_outlasts_the_timeout() {
 
     let mut next_boot = TestNode::booted("second", node.lease.clone());
     assert_eq!(next_boot.run(100), ["Idle"]);
-    assert_eq!((next_boot.incident(), next_boot.status().rests), (Some(&IncidentKind::TestReset), false));
+    assert_eq!(
+        (next_boot.incident(), next_boot.status().is_resting),
+        (Some(&IncidentKind::TestReset), false)
+    );
 
     assert_eq!(node.run(100), ["Changing", "StopDevice", "Idle", "RemoveFinalizers", "Idle"]);
     assert!(
         matches!(node.incident(), Some(IncidentKind::TestFailed { fault }) if fault.kind == WatchdogFaultKind::Timeout)
     );
-    assert_eq!(node.status().duty, AgentState::Idle);
+    assert_eq!(node.status().state, AgentState::Idle);
 }
 
 #[test]

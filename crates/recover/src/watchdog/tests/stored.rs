@@ -25,7 +25,7 @@ fn both_annotations_are_read_and_written_back_unchanged() {
     else {
         panic!()
     };
-    assert_eq!((status.duty, status.wait), (AgentState::Armed, 60));
+    assert_eq!((status.state, status.wait_seconds), (AgentState::Armed, 60));
     assert_eq!(desired, DesiredState::Test { boot: "b".into(), id: "i".into() });
     assert_eq!([annotation(&status), annotation(&desired)], [STORED_STATUS, STORED_DESIRED_STATE]);
 }

@@ -212,13 +212,13 @@ impl World {
     fn restore(&mut self) -> WatchdogLease {
         let status = AgentStatus {
             boot: "1".into(),
-            follows: "older".into(),
-            duty: AgentState::Armed,
-            wait: TIMING.wait(),
+            written_on_version: "older".into(),
+            state: AgentState::Armed,
+            wait_seconds: TIMING.wait_seconds(),
             device: String::new(),
             is_virtual: false,
             may_suspend: false,
-            rests: false,
+            is_resting: false,
             fault: None,
             incident: None,
         };
@@ -235,7 +235,7 @@ impl World {
     }
 
     fn accepts(&self, status: &AgentStatus) -> bool {
-        self.lease.as_ref().map_or("", |lease| &lease.resource_version) == status.follows
+        self.lease.as_ref().map_or("", |lease| &lease.resource_version) == status.written_on_version
     }
 
     fn store(&mut self, status: AgentStatus) -> Option<WatchdogLease> {
@@ -255,7 +255,10 @@ impl World {
 
     fn forget_what_cannot_matter(&mut self) {
         // No version comes back, but a Lease can be absent again.
-        if self.late_write.as_ref().is_some_and(|status| !status.follows.is_empty() && !self.accepts(status))
+        if self
+            .late_write
+            .as_ref()
+            .is_some_and(|status| !status.written_on_version.is_empty() && !self.accepts(status))
         {
             self.late_write = None;
         }
@@ -292,7 +295,7 @@ impl World {
             versions.push(version);
             statuses.extend(status);
         }
-        versions.extend(statuses.into_iter().map(|status| &mut status.follows));
+        versions.extend(statuses.into_iter().map(|status| &mut status.written_on_version));
         let mut seen: Vec<String> = Vec::new();
         for version in versions.into_iter().filter(|version| !version.is_empty()) {
             let number = seen.iter().position(|each| each == version).unwrap_or(seen.len());
@@ -404,6 +407,6 @@ impl ModelFencer {
 
     fn age(&mut self) {
         let since = &mut self.observed.status_since;
-        *since = (*since - SECOND).max(NOW - TIMING.wait() * SECOND);
+        *since = (*since - SECOND).max(NOW - TIMING.wait_seconds() * SECOND);
     }
 }

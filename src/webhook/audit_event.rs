@@ -2,7 +2,7 @@
 
 use outlive_prevent::admission::{Action, RuleAction};
 
-use super::events::WarningEvent;
+use crate::runtime::events::WarningEvent;
 
 impl WarningEvent {
     pub fn instead_of(action: &RuleAction, namespace: &str) -> WarningEvent {
