@@ -13,10 +13,14 @@ use super::connection::{CallError, DeviceConnection};
 use super::credentials::Credentials;
 use super::tls;
 
+/// An IPv6 address may have a zone, as in `[fe80::1%eth0]`, but a URL of reqwest may not. So reqwest gets this name,
+/// together with the address that it stands for.
+const NAME_FOR_AN_ADDRESS_WITH_A_ZONE: &str = "device.invalid";
+
 pub struct HttpDevice<'a> {
     url: &'a DeviceUrl,
     tls: ClientConfig,
-    /// This list is empty unless the driver has called `resolve`.
+    /// This list is empty until `resolve` is called.
     addresses: Vec<SocketAddr>,
     /// The device has answered on this connection, and may have closed it since.
     pub kept_connection: Option<DeviceConnection>,
@@ -55,8 +59,11 @@ impl<'a> HttpDevice<'a> {
             Err(error) if error.is::<CallError>() && request.method() == Method::GET => {}
             Err(error) => return Err(error),
         }
+        if self.has_a_zone() {
+            self.resolve().await?;
+        }
         self.connections_opened += 1;
-        let connection = DeviceConnection::new(self.tls.clone(), &self.url.host, &self.addresses)?;
+        let connection = DeviceConnection::new(self.tls.clone(), self.host_for_reqwest(), &self.addresses)?;
         self.send_on(connection, request).await
     }
 
@@ -90,10 +97,19 @@ impl<'a> HttpDevice<'a> {
         Ok(answer)
     }
 
+    fn has_a_zone(&self) -> bool {
+        self.url.host.contains('%')
+    }
+
+    fn host_for_reqwest(&self) -> &str {
+        if self.has_a_zone() { NAME_FOR_AN_ADDRESS_WITH_A_ZONE } else { &self.url.host }
+    }
+
     /// Takes only the path and the query from the request's URI. A BMC supplies some of these URIs, and must not be
     /// able to lead a request to another host.
     fn addressed(&self, request: &Request<String>) -> Result<reqwest::Request> {
-        let mut url = reqwest::Url::parse(&self.url.origin()).context("cannot use its \"url\"")?;
+        let origin = DeviceUrl { host: self.host_for_reqwest().into(), ..*self.url }.origin();
+        let mut url = reqwest::Url::parse(&origin).context("cannot use its \"url\"")?;
         url.set_path(request.uri().path());
         url.set_query(request.uri().query());
         let mut addressed = reqwest::Request::new(request.method().clone(), url);

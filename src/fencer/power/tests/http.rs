@@ -178,3 +178,11 @@ async fn no_error_quotes_the_url() {
             .await;
     }
 }
+
+#[tokio::test]
+async fn an_ipv6_address_may_have_a_zone() {
+    let url = serve(|_| ok(system(1, "/reset"))).await;
+    // This is the mock's own address in the form of IPv6, on the loopback interface.
+    let url = url.replace("127.0.0.1", "[::ffff:127.0.0.1%1]");
+    assert_eq!(Fixture::new().read(&entry(&url)).await, Ok(Power::On));
+}
