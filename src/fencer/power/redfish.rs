@@ -142,6 +142,17 @@ impl<'a> Bmc<'a> {
         answer.map_err(|_| anyhow!(no_answer_within(TIME_TO_READ_A_SLOW_DEVICE)))?
     }
 
+    /// Returns `None` if the connection is closed, or if the BMC is busy.
+    async fn get_on_the_kept_connection(&mut self, path: &str) -> Result<Option<HttpAnswer>> {
+        let request = self.request(Method::GET, path).body(String::new())?;
+        let call = self.http.send_on_the_kept_connection(&request);
+        match tokio::time::timeout(TIME_TO_READ_A_SLOW_DEVICE, call).await {
+            Ok(Ok(Some(answer))) if answer.status != StatusCode::SERVICE_UNAVAILABLE => Ok(Some(answer)),
+            Ok(_) => Ok(None),
+            Err(_) => Err(anyhow!(no_answer_within(TIME_TO_READ_A_SLOW_DEVICE))),
+        }
+    }
+
     /// Returns the system's resource, and updates `remembered` from it.
     async fn read_system(&mut self, remembered: &mut Option<RedfishSystem>) -> Result<Value> {
         let (path, system) = if let Some(name) = &self.settings.system {
@@ -165,12 +176,14 @@ impl<'a> Bmc<'a> {
     /// Returns `None` unless the UUID shows that the path still leads to the same system. For a system without a
     /// UUID, only the kept connection can show that.
     async fn read_the_same_system(&mut self, remembered: &RedfishSystem) -> Result<Option<Value>> {
-        if remembered.uuid.is_none() && self.http.kept_connection.is_none() {
-            return Ok(None);
-        }
-        let answer = self.get(&remembered.path).await?;
-        let has_reconnected = self.http.connections_opened > 0;
-        if answer.status == StatusCode::NOT_FOUND || (remembered.uuid.is_none() && has_reconnected) {
+        let answer = match remembered.uuid {
+            Some(_) => self.get(&remembered.path).await?,
+            None => match self.get_on_the_kept_connection(&remembered.path).await? {
+                Some(answer) => answer,
+                None => return Ok(None),
+            },
+        };
+        if answer.status == StatusCode::NOT_FOUND {
             return Ok(None);
         }
         let system = answer.json()?;

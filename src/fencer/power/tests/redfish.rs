@@ -136,7 +136,13 @@ async fn without_a_uuid_a_path_lasts_as_long_as_its_connection() {
     bmc.with(|bmc| bmc.uuid = Value::Null);
     fixture.assert_goes_off_and_on(&entry).await;
     assert_eq!(bmc.with(|bmc| bmc.calls.len()), 6);
-    bmc.with(|bmc| (bmc.forgotten, bmc.systems) = (1, vec!["1", "2"]));
+
+    // A slow BMC has time for only two requests, so none may be spent on the old path.
+    bmc.with(|bmc| (bmc.forgotten, bmc.calls) = (1, Vec::new()));
+    assert_eq!(fixture.read(&entry).await, Ok(Power::On));
+    assert_eq!(bmc.with(|bmc| bmc.calls.clone()), ["2 GET Systems", "2 GET Systems/1"]);
+
+    bmc.with(|bmc| (bmc.forgotten, bmc.systems) = (2, vec!["1", "2"]));
     fixture.assert_no_proof(&entry, "several systems").await;
 }
 
