@@ -10,6 +10,7 @@ use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use strum::{IntoStaticStr, VariantNames};
 
 use super::command::FenceAgent;
 use super::driver::{DriverSettings, SwitchTarget};
@@ -58,8 +59,9 @@ pub type DeviceReading = Result<Measurement, String>;
 
 /// The fencer hashes this type's JSON, and stores the hash as the name of a tested wiring. So the names and the order
 /// of each driver's fields must never change, and a new field must stay out of the JSON while it is not set.
-#[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, Serialize, IntoStaticStr, VariantNames)]
 #[serde(try_from = "PowerDeviceYaml", rename_all = "camelCase")]
+#[strum(serialize_all = "camelCase")]
 pub enum PowerDevice {
     Redfish(Redfish),
     Proxmox(Proxmox),
@@ -96,11 +98,10 @@ impl TryFrom<PowerDeviceYaml> for PowerDevice {
         ];
         let mut devices = fields.into_iter().flatten();
         let (Some(device), None) = (devices.next(), devices.next()) else {
-            return Err(
-                "each entry of \"power\" needs exactly one of redfish, proxmox, tasmota, shelly, snmp and \
-                command, with its settings indented below it"
-                    .into(),
-            );
+            return Err(format!(
+                "each entry of \"power\" needs exactly one of {}, with its settings indented below it",
+                PowerDevice::VARIANTS.join(", ")
+            ));
         };
         device.settings().validate()?;
         Ok(device)
@@ -120,14 +121,7 @@ impl PowerDevice {
     }
 
     fn driver_name(&self) -> &'static str {
-        match self {
-            PowerDevice::Redfish(_) => "redfish",
-            PowerDevice::Proxmox(_) => "proxmox",
-            PowerDevice::Tasmota(_) => "tasmota",
-            PowerDevice::Shelly(_) => "shelly",
-            PowerDevice::Snmp(_) => "snmp",
-            PowerDevice::Command(_) => "command",
-        }
+        self.into()
     }
 
     /// Returns the same entry without the settings that only say which certificate to trust.
