@@ -162,6 +162,16 @@ fn every_published_code_of_a_reason_to_wait_is_still_known() {
     }
 }
 
+/// Without `serialize`, strum would publish the variant's own name as its code.
+#[test]
+fn each_reason_to_wait_has_a_code_of_its_own_in_lower_case() {
+    for &code in <WaitCode as strum::VariantArray>::VARIANTS {
+        let name = code.name();
+        assert!(name.chars().all(|letter| letter.is_ascii_lowercase() || letter == '-'), "{name}");
+        assert_eq!(name.parse(), Ok(code), "two reasons have the code {name}");
+    }
+}
+
 #[test]
 fn a_report_of_the_first_version_opens_whole_and_keeps_its_times() {
     let reason = json!({"code": "no-power-device", "text": "x", "due": "2030-01-01T00:01:00Z"});
