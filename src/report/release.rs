@@ -133,7 +133,7 @@ fn what_remains(summary: &ReleaseSummary) -> String {
         );
         out += &paragraph("remains: ", &text);
     }
-    for workload in &summary.beyond_help {
+    for workload in &summary.not_helped {
         out += &match workload.worst_pod.outcome {
             Outcome::Lost => paragraph("lost: ", &format!("{}: nothing recreates it", workload.title())),
             Outcome::Stranded => {

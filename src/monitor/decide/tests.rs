@@ -85,7 +85,7 @@ fn open(data: &serde_json::Value) -> (MonitorRecord, Result<Vec<(String, String)
 }
 
 #[test]
-fn the_record_of_0_1_0_opens_whole_and_its_open_outage_is_not_posted_again() {
+fn the_record_of_0_1_0_is_read_without_loss_and_its_open_outage_is_not_posted_again() {
     let (mut record, changes) = open(&serde_json::json!({"outages.json": VERSION_1}));
     assert_eq!(serde_json::to_string(&record.history).unwrap(), VERSION_1);
     assert_eq!(changes.unwrap().iter().map(|(key, _)| key).collect::<Vec<_>>(), ["messages.json"]);
@@ -94,7 +94,7 @@ fn the_record_of_0_1_0_opens_whole_and_its_open_outage_is_not_posted_again() {
 }
 
 #[test]
-fn a_stored_outbox_opens_whole() {
+fn a_stored_outbox_is_read_without_loss() {
     let stored = r#"{"version":1,"waiting":[{"id":"1","at":"2030-01-01T00:00:00Z","body":{"leftOut":7}},{"id":"2","at":"2030-01-01T00:00:01Z","body":{"text":"a is down"}},{"id":"3","at":"2030-01-01T00:00:02Z","body":{"danger":"two writers"}}],"taken":{"0":4},"fencer":{"progress":2,"last":"3","at":"2030-01-01T00:00:02Z","posted":[{"node":"a","reason":"NeverOff","wording":"9","at":"2030-01-01T00:00:02Z"}]},"neverOff":{"a":"2030-01-01T00:00:02Z"}}"#;
     let (record, changes) = open(&serde_json::json!({"messages.json": stored}));
     assert_eq!((serde_json::to_string(&record.outbox).unwrap(), changes), (stored.into(), Ok(Vec::new())));

@@ -48,7 +48,7 @@ impl Lab {
         self.plane.environment.path("admin.kubeconfig")
     }
 
-    /// Returns the kubeconfig of one of [`Builder::real_kubelets`].
+    /// Returns the kubeconfig of one of [`LabBuilder::real_kubelets`].
     pub fn kubeconfig_of_kubelet(&self, name: &str) -> PathBuf {
         self.plane.environment.path(&format!("kubelet.{name}.kubeconfig"))
     }
@@ -174,7 +174,7 @@ impl Lab {
         log.lines().map_while(|line| serde_json::from_str(line).ok()).collect()
     }
 
-    /// Kills the controller manager and the scheduler that lead. See [`Builder::standbys`].
+    /// Kills the controller manager and the scheduler that lead. See [`LabBuilder::standbys`].
     pub fn stop_the_leaders(&self) {
         self.plane.controllers().iter_mut().take(2).for_each(Process::stop);
     }

@@ -1,6 +1,8 @@
 //! Holds what outlive knows about storage systems and operators.
 //!
-//! Each vendor has one file, and answers the questions of [`Vendor`]. Code outside this folder names no vendor.
+//! Each vendor has one file, and answers the questions of [`Vendor`]. Code outside this folder asks these questions,
+//! and makes no decision for one vendor. A driver of which outlive knows only the name, or the parameter that counts its
+//! replicas, needs no file: it is a row in `facts/driver_names.rs` or `facts/storage.rs`. A vendor's answer comes first.
 //!
 //! To add a vendor, write its file, and add it to [`Vendor`]. The compiler then lists the questions.
 //! If outlive must read the vendor's own objects, add their kinds to `kind.rs`, and permissions for them to the chart.

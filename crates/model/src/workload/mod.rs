@@ -22,7 +22,7 @@ pub struct Workload {
     /// For a Pod, this holds the Pod's own spec, and `meta` holds its metadata.
     pub template: PodTemplate,
     pub claim_templates: List<ClaimJson>,
-    /// These JSON pointers lead to the fields that a file leaves to a variable.
+    /// These JSON pointers lead to the fields whose value is an unexpanded variable.
     pub unknown_fields: List<String>,
 }
 

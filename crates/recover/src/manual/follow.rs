@@ -12,7 +12,7 @@ pub struct ReleaseFollower {
     node: String,
     awaited: Vec<AwaitedWorkload>,
     /// A release does not bring these workloads back, or does not do so safely.
-    beyond_help: Vec<WorkloadForecast>,
+    not_helped: Vec<WorkloadForecast>,
 }
 
 /// What one reading of the cluster shows, and what the caller has to do about it.
@@ -43,14 +43,14 @@ pub enum ReleaseEnd {
     Done(ReleaseSummary),
 }
 
-/// All that is still not in order at the end of a release.
+/// These problems remain at the end of a release.
 #[derive(Debug)]
 pub struct ReleaseSummary {
     /// These Pods and attachments are still on the node.
     pub leftovers: Vec<String>,
     pub attachments_unread: Option<UnreadKind>,
     pub not_back: Vec<WorkloadForecast>,
-    pub beyond_help: Vec<WorkloadForecast>,
+    pub not_helped: Vec<WorkloadForecast>,
 }
 
 impl ReleaseEnd {
@@ -61,7 +61,7 @@ impl ReleaseEnd {
                 summary.leftovers.is_empty()
                     && summary.attachments_unread.is_none()
                     && summary.not_back.is_empty()
-                    && summary.beyond_help.is_empty()
+                    && summary.not_helped.is_empty()
             }
         }
     }
@@ -71,16 +71,16 @@ impl ReleaseFollower {
     /// `workloads` is what `outlive why` said about the node before its release.
     pub fn new(index: &ClusterIndex, node: &str, workloads: &[WorkloadForecast]) -> ReleaseFollower {
         let mut awaited = Vec::new();
-        let mut beyond_help = Vec::new();
+        let mut not_helped = Vec::new();
         for forecast in workloads {
             let outcome = forecast.worst_pod.outcome;
             if let Some(workload) = AwaitedWorkload::of(index, forecast) {
                 awaited.push(workload);
             } else if outcome.needs_a_person() && outcome != Outcome::Stuck {
-                beyond_help.push(forecast.clone());
+                not_helped.push(forecast.clone());
             }
         }
-        ReleaseFollower { node: node.into(), awaited, beyond_help }
+        ReleaseFollower { node: node.into(), awaited, not_helped }
     }
 
     pub fn update(
@@ -114,7 +114,7 @@ impl ReleaseFollower {
                 leftovers,
                 attachments_unread: index.cluster.unread(ObjectKind::VolumeAttachment).cloned(),
                 not_back,
-                beyond_help: self.beyond_help.clone(),
+                not_helped: self.not_helped.clone(),
             }));
         }
         progress

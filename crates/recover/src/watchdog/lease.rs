@@ -40,7 +40,7 @@ pub struct AgentStatus {
     pub written_on_version: String,
     #[serde(rename = "duty")]
     pub state: AgentState,
-    /// The fencer must wait this many seconds after the last renewal. See [`super::timing::Timing::wait`].
+    /// The fencer must wait this many seconds after the last renewal. See [`super::timing::Timing::wait_seconds`].
     #[serde(rename = "wait")]
     pub wait_seconds: u32,
     pub device: String,

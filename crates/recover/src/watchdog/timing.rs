@@ -6,11 +6,11 @@ use std::time::Duration;
 pub struct Timing {
     /// The agent renews its Lease this often.
     pub renew: Duration,
-    /// The agent feeds the device for this long after it sent a renewal.
+    /// The agent feeds the device for this long after it sent a renewal. The manual calls this T.
     pub feed: Duration,
     /// The device times out after this long without a feed. A Raspberry Pi allows at most about 15 s.
     pub timeout: Duration,
-    /// The machine may run on for this long after the timeout.
+    /// The machine may run on for this long after the timeout. The manual calls this ε.
     pub delay: Duration,
     /// A clock may run fast or slow by this much.
     pub drift_percent: u64,

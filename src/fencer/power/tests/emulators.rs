@@ -125,7 +125,7 @@ async fn proxmox_against_fakepve() {
 }
 
 /// Loses every other request, and refuses a whole request that asks for more than a port's state. Returns its address.
-async fn poor_agent_before(agent: String) -> String {
+async fn lossy_proxy_for(agent: String) -> String {
     const NO_SUCH_NAME: u32 = 2;
     let [front, back] =
         [UdpSocket::bind("127.0.0.1:0").await.unwrap(), UdpSocket::bind("127.0.0.1:0").await.unwrap()];
@@ -201,8 +201,8 @@ override -rw .1.3.6.1.4.1.318.1.1.12.3.3.1.1.4.7 integer 1
         );
         assert!(measured.uptime.unwrap() <= started.elapsed());
     }
-    let poor = poor_agent_before(address.clone()).await;
-    fixture.assert_goes_off_and_on(&entry("poePort: 5").replace(&address, &poor)).await;
+    let lossy = lossy_proxy_for(address.clone()).await;
+    fixture.assert_goes_off_and_on(&entry("poePort: 5").replace(&address, &lossy)).await;
 
     assert_eq!(fixture.switch(&entry("apcOutlet: 7"), Power::Off).await, Ok(()));
     assert_eq!(fixture.read(&entry("apcOutlet: 7")).await, Ok(Power::On), "an accepted command is no proof");

@@ -35,7 +35,8 @@ pub fn keep_before_kubernetes_evicts(
 }
 
 fn keep_pods<'a>(view: &NodeView, pods: impl Iterator<Item = &'a PodToKeep>) -> Option<FenceStep> {
-    // The fencer marks the node this much sooner than Kubernetes would, so a Pod gets these seconds on top.
+    // The fencer marks the node this much sooner than Kubernetes would, so these seconds are added to each
+    // Pod's toleration.
     let head_start =
         KUBERNETES_TAINTS_AFTER.saturating_sub(view.config.suspect_after).as_secs().cast_signed();
     let unedited = pods.filter(|kept| !kept.is_edited);

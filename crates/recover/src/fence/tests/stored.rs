@@ -11,7 +11,7 @@ use crate::fence::status::overview::FencerOverview;
 use crate::fence::status::report::FencerReport;
 
 #[test]
-fn a_state_of_version_1_opens_whole() {
+fn a_state_of_version_1_is_read_without_loss() {
     let devices = json!({"wiring": "w", "entries": [0]});
     let stored = json!({
         "version": 1, "writes": 9,
@@ -45,7 +45,7 @@ fn a_state_of_version_1_opens_whole() {
 }
 
 #[test]
-fn what_version_0_2_adds_to_that_state_opens_whole() {
+fn what_version_0_2_adds_to_that_state_is_read_without_loss() {
     let devices = json!({"wiring": "w", "entries": [0]});
     let stored = json!({
         "version": 1, "writes": 9, "pause": null, "turn": null, "history": [],
@@ -70,7 +70,7 @@ fn a_later_or_damaged_state_is_not_taken_for_an_empty_one() {
     assert!(FencerState::parse("").unwrap_err().contains("damaged"));
 }
 
-/// Were a name to change, a tested wiring would lose its trust in the upgrade, or a wrong one regain it.
+/// If a name changed, an upgrade would distrust a tested wiring, or trust a wrong one.
 #[test]
 fn a_wiring_and_a_device_keep_their_names() {
     for (entry, wiring, device) in [
@@ -132,7 +132,7 @@ fn the_notes_of_an_outage_keep_their_stored_text() {
 }
 
 #[test]
-fn a_code_from_a_later_version_opens_whole_and_counts_as_a_fault() {
+fn a_code_from_a_later_version_is_read_without_loss_and_counts_as_a_fault() {
     let stored = report(
         "b",
         0,
@@ -173,7 +173,7 @@ fn each_reason_to_wait_has_a_code_of_its_own_in_lower_case() {
 }
 
 #[test]
-fn a_report_of_the_first_version_opens_whole_and_keeps_its_times() {
+fn a_report_of_the_first_version_is_read_without_loss_and_keeps_its_times() {
     let reason = json!({"code": "no-power-device", "text": "x", "due": "2030-01-01T00:01:00Z"});
     let nodes = json!({
         "a": {"phase": "heard", "wiring": "w", "power": "on", "delay": reason},
