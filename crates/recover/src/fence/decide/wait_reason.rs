@@ -7,7 +7,7 @@
 //! `proof.rs` returns the reasons of an outage. If a reason can be known while the node is still healthy, the status
 //! must know it too, or it would call the node covered. So put such a reason into a check that `proof.rs` and
 //! `status/coverage.rs` both call: `NodeView::check_trust` for a node's power devices, `power_off_limits::check_node`
-//! for a power-off, and `arming::check_confirmed` for a watchdog.
+//! for a power-off, and `arming::check_trust` for a watchdog.
 
 use std::time::Duration;
 
