@@ -65,7 +65,7 @@ pub enum TuneReason {
     #[error("its author chose its tolerations")]
     #[strum(serialize = "authors-seconds")]
     AuthorsSeconds,
-    #[error("it has no owner of a kind in the policy's ownerKinds")]
+    #[error("it has no controller, or its controller's kind is not in the policy's ownerKinds")]
     #[strum(serialize = "owner")]
     Owner,
 }

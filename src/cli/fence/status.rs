@@ -16,8 +16,11 @@ const RECENT: usize = 5;
 /// Show each node's state, whether it could be fenced now, and if not why
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exit status: 0 every configured node sends heartbeats, would be released if it lost power, and has no faulty watchdog,
-1 that is not so, or the fencer is paused or has a problem, 2 cannot tell.
+    after_help = "Exit status:
+  0  every configured node sends heartbeats, would be released if it lost power, and has no
+     faulty watchdog
+  1  one of these is not true, or the fencer is paused or has a problem
+  2  outlive cannot tell
 
 Examples:
   outlive fence status

@@ -25,10 +25,12 @@ const LONGEST_GAP: Duration = Duration::from_secs(120);
 /// Prove that a drained node can be fenced: switch it off and on, or let its watchdog reset it
 #[derive(clap::Args)]
 #[command(
-    after_help = "This cuts the node's power, or resets it, under observe too; a node with both a device and a watchdog
-goes down twice. The fencer runs the test, and ends it even if this command is stopped.
-If the plugs are swapped, the test powers off the wrong machine. The fencer powers it on again within a minute.
-If the only fencer Pod ran on that machine, you must power it on yourself.
+    after_help = "This cuts the node's power, or resets it, also under mode: observe. A node with both a device and a
+watchdog goes down twice. The fencer runs the test, and ends it even if this command is stopped.
+
+If the plugs are swapped, the test powers off the wrong machine. The fencer powers it on again
+within a minute. If the only fencer Pod ran on that machine, you must power it on yourself.
+
 Exit status: 0 passed, 1 failed, 2 not begun, or its end was not seen.
 
 Example:

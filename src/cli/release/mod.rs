@@ -25,8 +25,9 @@ const NODE_IS_GONE: &str = "the Node has been deleted";
 /// Free the Pods and volumes of a node that is powered off
 #[derive(clap::Args)]
 #[command(
-    after_help = "DANGER: If the machine is still running, a release lets two Pods write to one volume, which corrupts data.
-A machine that does not answer may still be running. Check its power switch or its BMC first.
+    after_help = "DANGER: If the machine is still running, a release lets two Pods write to one volume, which corrupts
+data. A machine that does not answer may still be running. Check its power switch or its BMC first.
+A release frees the Pods of every namespace, so it refuses -n.
 
 Examples:
   outlive release edge-1 --dry-run

@@ -18,7 +18,7 @@ pub fn summary(forecast: &Forecast, heading: &str) -> String {
         Some(step) => remedy(NEXT, step),
         None if forecast.outcomes().any(Outcome::needs_a_person) => paragraph(NEXT, "look at the causes"),
         None if forecast.nodes.iter().any(|impact| impact.released_at.is_some()) => {
-            paragraph(NEXT, "no command is needed, except the release that this forecast assumes")
+            paragraph(NEXT, "no command is needed once the node is released, as this forecast assumes")
         }
         None => paragraph(NEXT, "no command is needed"),
     };

@@ -95,10 +95,10 @@ fn workloads_come_back_unattended_when_the_forecast_says() {
         lab.overload_warning()
     );
     eventually("it has seen them all", PATIENCE, || {
-        site.status()["history"].to_string().contains("That is all")
+        site.status()["history"].to_string().contains("All workloads are back")
     });
     site.await_status("/nodes/0/waiting/code", "still-down");
-    assert_says(&site.outlive("why"), "fencer: a is released: its taint goes once it is Ready in a new boot");
+    assert_says(&site.outlive("why"), "fencer: a is released: the fencer removes its taint after it reboots");
     assert_says(&site.outlive("status"), "fencer: a is released");
     assert_eq!(site.plugs[0].commands(), [false; 0], "it had not switched it off");
 

@@ -20,7 +20,7 @@ node is released or comes back. With ReadWriteOncePod, the replacement is not ev
 Another strategy does not help. It gets stuck in the same way, and in rollouts too.
 
 If outlive does not know the claim, the finding is uncertain, and never denies.",
-    help: "Release a dead node with `outlive release`, or let `outlive fence` do it automatically. On \
+    help: "`outlive release` frees the Pod by hand, and `outlive fence` does it automatically. On \
            Longhorn, the setting node-down-pod-deletion-policy also frees the Pod. ReadWriteMany storage \
            ends the wait too, but is wrong for a single writer such as SQLite. Keep Recreate: the cause is \
            the volume, not the strategy.",

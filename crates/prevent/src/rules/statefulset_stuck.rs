@@ -18,7 +18,7 @@ without a volume.
 
 Do not set `terminationGracePeriodSeconds` to 0 to avoid this. In a network partition, two Pods of
 the same name would then run.",
-    help: "Release a dead node with `outlive release`, or let `outlive fence` do it automatically. On \
+    help: "`outlive release` frees the Pod by hand, and `outlive fence` does it automatically. On \
            Longhorn, the setting node-down-pod-deletion-policy frees a Pod that has a Longhorn volume. Set \
            cluster.releasesDeadNodes: true in the policy only if another tool frees every Pod of a dead \
            node.",

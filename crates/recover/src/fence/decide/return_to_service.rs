@@ -130,7 +130,7 @@ fn follow_workloads(
         release.awaited.iter().cloned().partition(|controller| workloads.not_back.contains(controller));
     if !back.is_empty() {
         let rest =
-            if not_back.is_empty() { "That is all".into() } else { format!("Not yet: {}", few(&not_back)) };
+            if not_back.is_empty() { "All workloads are back".into() } else { format!("Not yet: {}", few(&not_back)) };
         let message = format!("Ready on other nodes: {}. {rest}.", few(&back));
         return Some(view.record_event(await_only(not_back), EventReason::WorkloadsBack, &message));
     }

@@ -266,7 +266,11 @@ pub enum WaitReason {
     /// No more than half of all nodes are healthy, so this may be a network fault. A node counts only if it sent a
     /// heartbeat after the silent node missed one. It must also have been back for `forceAfter`, or for 120 s if
     /// that is less.
-    #[error("only {healthy} of the other {} nodes are healthy, so this may be a network fault", .nodes - 1)]
+    #[error(
+        "only {healthy} of the other {} nodes {} healthy, so this may be a network fault",
+        .nodes - 1,
+        if *.healthy == 1 { "is" } else { "are" }
+    )]
     #[strum_discriminants(strum(serialize = "no-majority"))]
     NoMajority { healthy: usize, nodes: usize },
 
@@ -307,8 +311,8 @@ pub enum WaitReason {
 
     /// The released node is not Ready yet. The fencer removes the taint once the node is Ready after a reboot.
     #[error(
-        "its taint goes once it is Ready in a new boot; if it does not start, check its plug and its power \
-         supply"
+        "the fencer removes its taint after it reboots and is Ready; if it does not start, check its plug and \
+         its power supply"
     )]
     #[strum_discriminants(strum(serialize = "still-down"))]
     StillDown,
@@ -458,7 +462,7 @@ pub enum WaitReason {
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum MissingAgent {
-    #[error("no watchdog agent runs there until: kubectl label node {node} {}=true", OPT_IN_LABEL)]
+    #[error("no watchdog agent runs there; run: kubectl label node {node} {}=true", OPT_IN_LABEL)]
     NotOptedIn { node: String },
     #[error("its watchdog agent does not renew its Lease; see: kubectl get pods -o wide -n {namespace}")]
     NotRunning { namespace: String },
