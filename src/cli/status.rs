@@ -12,16 +12,14 @@ use crate::report::status::StatusReport;
 
 /// Prove that the API server reaches the webhook, or name what is broken
 #[derive(clap::Args)]
-#[command(
-    after_help = "It sends a dry-run Pod, and stores nothing.
+#[command(after_help = "It sends a dry-run Pod, and stores nothing.
 A Pod that has waited 60 s for the rewriter counts as broken. So does an installed fencer that is
 down, lacks a permission or has an invalid configuration.
 Exit status: 0 working, 1 broken, 2 cannot tell.
 
 Examples:
   outlive status
-  outlive status -n shop --format json"
-)]
+  outlive status -n shop --format json")]
 pub struct Args {
     /// The format of the report
     #[arg(long, short = 'o', value_enum, default_value = "text")]

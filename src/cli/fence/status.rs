@@ -15,8 +15,7 @@ const RECENT: usize = 5;
 
 /// Show each node's state, whether it could be fenced now, and if not why
 #[derive(clap::Args)]
-#[command(
-    after_help = "Exit status:
+#[command(after_help = "Exit status:
   0  every configured node sends heartbeats, would be released if it lost power, and has no
      faulty watchdog
   1  one of these is not true, or the fencer is paused or has a problem
@@ -24,8 +23,7 @@ const RECENT: usize = 5;
 
 Examples:
   outlive fence status
-  outlive fence status --history     all that it did, or under observe would have done"
-)]
+  outlive fence status --history     all that it did, or under observe would have done")]
 pub struct Args {
     /// Show the whole history, not only its last five entries
     #[arg(long)]

@@ -116,7 +116,7 @@ fn is_older_than_the_outage(node: &Node, outage: &RecordedOutage, view: &Cluster
 }
 
 fn new_outage(history: &OutageHistory, node: &Node, view: &ClusterView) -> RecordedOutage {
-    let mut began = node.stopped_at(view.timers.grace_period).unwrap_or(view.assessment.at);
+    let mut began = node.stopped_at(view.timers.grace_period, view.assessment.at);
     // The start identifies and orders a node's outages. It is only an estimate, so it could fall before the last one's.
     if let Some(previous) = history.outages.iter().find(|previous| previous.node == node.name()) {
         began = began.max(previous.began + SignedDuration::from_secs(1));

@@ -151,13 +151,14 @@ impl Node {
     ///
     /// Kubernetes marks a node one grace period, in seconds, after its last heartbeat. The fencer and a kubelet
     /// that reports a fault do not wait that long, so their marks are taken as the time itself.
-    pub fn stopped_at(&self, grace_period: i64) -> Option<Timestamp> {
-        let condition = self.readiness()?;
-        let marked_at = condition.last_transition_time?;
-        if self.is_marked_unreachable() && condition.message != MARKED_BY_THE_FENCER {
-            return marked_at.checked_sub(SignedDuration::from_secs(grace_period)).ok();
+    /// A mark that has no time counts as made `now`.
+    pub fn stopped_at(&self, grace_period: i64, now: Timestamp) -> Timestamp {
+        let marked_at = self.down_since().unwrap_or(now);
+        let is_the_fencers_mark = self.readiness().is_some_and(|ready| ready.message == MARKED_BY_THE_FENCER);
+        if self.is_marked_unreachable() && !is_the_fencers_mark {
+            return marked_at.checked_sub(SignedDuration::from_secs(grace_period)).unwrap_or(marked_at);
         }
-        Some(marked_at)
+        marked_at
     }
 
     pub fn taint(&self, key: &str, effect: &str) -> Option<&NodeTaint> {
@@ -194,7 +195,7 @@ mod tests {
             });
             let node: Node =
                 serde_json::from_value(serde_json::json!({"status": {"conditions": [ready]}})).unwrap();
-            node.stopped_at(50).unwrap().to_string()
+            node.stopped_at(50, Timestamp::MAX).to_string()
         };
         assert_eq!(stopped_at("Unknown", "Kubelet stopped posting node status."), "2030-01-01T00:00:00Z");
         assert_eq!(

@@ -79,7 +79,7 @@ pub fn control_plane_warning(index: &ClusterIndex) -> Option<String> {
 
 /// Returns when the node stopped, in seconds since 1970.
 fn silent_since(node: &Node, timers: Timers, now: Timestamp) -> i64 {
-    node.stopped_at(timers.grace_period).unwrap_or(now).as_second()
+    node.stopped_at(timers.grace_period, now).as_second()
 }
 
 /// Builds the outage from the nodes' state. The time of a taint that is already set replaces the estimate.
@@ -93,7 +93,7 @@ fn outage_so_far(index: &ClusterIndex, down: &[usize], timers: Timers, now: Time
         failure.since = silent_since(node, timers, now) - began;
         let since_silent = |moment: Timestamp| moment.as_second() - silent_since(node, timers, now);
         // The estimate counts a whole grace period before the mark, which an early mark has skipped.
-        let skipped = timers.grace_period - node.down_since().map_or(0, since_silent);
+        let skipped = timers.grace_period - since_silent(node.down_since().unwrap_or(now));
         failure.tainted_at = failure.tainted_at.map(|at| at - skipped);
         if node.reports_not_ready() {
             failure.taint = NodeLossTaint::NotReady;

@@ -129,8 +129,11 @@ fn follow_workloads(
     let (not_back, back): (Vec<_>, Vec<_>) =
         release.awaited.iter().cloned().partition(|controller| workloads.not_back.contains(controller));
     if !back.is_empty() {
-        let rest =
-            if not_back.is_empty() { "All workloads are back".into() } else { format!("Not yet: {}", few(&not_back)) };
+        let rest = if not_back.is_empty() {
+            "All workloads are back".into()
+        } else {
+            format!("Not yet: {}", few(&not_back))
+        };
         let message = format!("Ready on other nodes: {}. {rest}.", few(&back));
         return Some(view.record_event(await_only(not_back), EventReason::WorkloadsBack, &message));
     }
