@@ -66,7 +66,7 @@ impl Args {
         let resolver = PolicyResolver::new(&cluster, &policies, Timestamp::now());
         let goal = if self.undo { TuneGoal::Undo } else { TuneGoal::Tune };
         if goal == TuneGoal::Tune && installation::is_audit_only(&api, home).await? {
-            bail!("nothing was changed, because the chart's audit holds every namespace at audit");
+            bail!("nothing was changed, because the chart's value audit puts every namespace in audit mode");
         }
         check_scope(&cluster, &resolver, goal, namespace)?;
 

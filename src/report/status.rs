@@ -94,7 +94,7 @@ impl StatusReport {
                 out += &format!("Its certificate expires at {expiry}.\n");
             }
             if webhook.audit_only {
-                out += "It runs with --audit, which holds every namespace at audit.\n";
+                out += "It runs with --audit, which puts every namespace in audit mode.\n";
             }
         }
         if !self.namespaces.is_empty() {

@@ -132,10 +132,12 @@ fn tune_scan_and_the_monitor_respect_the_charts_audit_and_excluded_namespaces_an
     lab.kubectl(&format!("label namespace {} {MODE}=enforce", apps.join(" "))).ok();
     lab.kubectl(&format!("label namespace broken {POLICY}=broken")).ok();
     lab.kubectl(&format!("-n {NAMESPACE} create configmap broken --from-literal policy.yaml=rulez")).ok();
-    assert_refused("tune -A", "holds every namespace at audit");
+    assert_refused("tune -A", "puts every namespace in audit mode");
     assert_eq!(advised(), [""; 0]);
     let monitor = lab.spawn(OUTLIVE, "monitor --tune --interval 1", &lab.kubeconfig());
-    eventually("the monitor refuses", PATIENCE, || monitor.logs().contains("holds every namespace at audit"));
+    eventually("the monitor refuses", PATIENCE, || {
+        monitor.logs().contains("puts every namespace in audit mode")
+    });
     drop(monitor);
     assert_eq!(now(), [300; 4]);
     outlive("tune -A --undo").ok();
