@@ -16,7 +16,7 @@ metricsPort: 8080
 # a node of its own, with both ports free.
 hostNetwork: false
 
-# Holds every namespace at audit, whatever its label says.
+# Puts every namespace in audit mode, whatever its label says.
 audit: false
 
 # text or json.
