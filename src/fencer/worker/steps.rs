@@ -42,7 +42,11 @@ impl NodeWorker {
             FenceStep::FinishEvictions => {
                 pods::finish_evictions(&self.replica, &self.name, &mut self.observed).await
             }
-            FenceStep::Write(_) => self.write().await,
+            FenceStep::Write(write) => {
+                // A write holds a copy of the whole state, and all workers may wait for the lock at once.
+                drop(write);
+                self.write().await
+            }
             FenceStep::EditLease(edit) => watchdogs::edit(&self.replica, &self.name, &edit).await,
             FenceStep::AnnotateDistrust(value) => {
                 self.observed.invalidate_power_reading();
