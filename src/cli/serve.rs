@@ -19,6 +19,7 @@ use crate::{runtime, webhook};
 )]
 pub struct Args {
     /// Where /mutate and /validate listen, over TLS; [::]:PORT takes IPv4 and IPv6
+    #[allow(rustdoc::broken_intra_doc_links, reason = "the comment is the help, and [::] is an address")]
     #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:8443")]
     listen: SocketAddr,
     /// Where /healthz, /readyz and /metrics listen

@@ -1,6 +1,6 @@
 //! Forecasts what the loss of a node costs, and when each workload is back.
 //!
-//! One call of [`what_if`] passes through the folders in this order:
+//! One call of [`what_if()`] passes through the folders in this order:
 //!
 //! 1. `index` builds look-up tables over a snapshot of the cluster, and `dependencies` finds what each Pod needs.
 //! 2. `outage` decides when each dead node is tainted or released, when each Pod is evicted, and when its controller
@@ -9,7 +9,7 @@
 //! 4. `outage/waiting` delays each Pod until what it needs is back, and finds the cycles.
 //! 5. `forecast` groups the Pods by workload and by node. It also lists every cause and remedy.
 //!
-//! [`drain`] takes the same steps for a planned reboot, and [`ongoing`] for an outage that has already begun.
+//! [`drain()`] takes the same steps for a planned reboot, and [`ongoing`] for an outage that has already begun.
 //! `model/failover` decides what a single toleration, volume or controller does.
 
 // `clippy.toml` lists the calls that reach a file, a clock or the environment.
