@@ -5,7 +5,7 @@ mod node;
 mod power_cycle;
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 pub use fence_test::{FenceTest, PassedTest, PowerTest, TestFailure, WatchdogTest};
 use jiff::Timestamp;
@@ -33,7 +33,8 @@ pub struct FencerState {
     pub pause: Option<FencerPause>,
     #[serde(rename = "turn")]
     pub power_off_lock: Option<PowerOffLock>,
-    pub nodes: BTreeMap<String, NodeRecord>,
+    /// Each write copies the state and changes one record, so the copies share the other records.
+    pub nodes: BTreeMap<String, Arc<NodeRecord>>,
     /// The oldest entry comes first.
     pub history: Vec<HistoryEntry>,
 }
@@ -84,11 +85,11 @@ impl FencerState {
 
     pub fn record(&self, node: &str) -> &NodeRecord {
         static EMPTY: LazyLock<NodeRecord> = LazyLock::new(NodeRecord::default);
-        self.nodes.get(node).unwrap_or(&EMPTY)
+        self.nodes.get(node).map_or(&EMPTY, Arc::as_ref)
     }
 
     pub fn record_mut(&mut self, node: &str) -> &mut NodeRecord {
-        self.nodes.entry(node.into()).or_default()
+        Arc::make_mut(self.nodes.entry(node.into()).or_default())
     }
 
     pub fn holds_power_off_lock(&self, node: &str) -> bool {
