@@ -3,9 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::Lab;
+use crate::install::repository;
 use crate::wait::must;
-
-const MANUAL: &str = include_str!("../../../docs/forecast.md");
 
 impl Lab {
     /// Cordons every other node while `create` runs, which puts Pods on `node` without pinning them.
@@ -40,7 +39,9 @@ impl Lab {
     /// Returns the cluster as the manual's command prints it.
     #[track_caller]
     pub fn dump(&self) -> String {
-        let kinds: Vec<_> = MANUAL.lines().filter_map(|line| line.strip_prefix("kinds=")).collect();
+        let manual =
+            std::fs::read_to_string(repository().join("docs/forecast.md")).expect("the manual exists");
+        let kinds: Vec<_> = manual.lines().filter_map(|line| line.strip_prefix("kinds=")).collect();
         self.kubectl(&format!("get {} -A -o yaml", kinds.concat().replace("$kinds", ""))).ok().stdout.clone()
     }
 }
