@@ -94,16 +94,17 @@ metadata:
     app.kubernetes.io/component: roles
 rules:
   - apiGroups: [""]
-    resources: [namespaces, nodes, pods, replicationcontrollers, resourcequotas, services, persistentvolumes, persistentvolumeclaims]
+    resources: [namespaces, nodes, pods, replicationcontrollers, resourcequotas, limitranges, services, persistentvolumes, persistentvolumeclaims]
     verbs: [get, list]
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [get, list]}
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [get, list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list]}
-  - {apiGroups: [storage.k8s.io], resources: [volumeattachments, storageclasses, csidrivers], verbs: [get, list]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattachments, storageclasses, csidrivers, csinodes], verbs: [get, list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list]}
   - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [get, list]}
+  - {apiGroups: [traefik.io], resources: [ingressroutes], verbs: [get, list]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [get, list]
@@ -129,16 +130,17 @@ metadata:
     app.kubernetes.io/component: roles
 rules:
   - apiGroups: [""]
-    resources: [namespaces, nodes, pods, replicationcontrollers, resourcequotas, services, persistentvolumes, persistentvolumeclaims]
+    resources: [namespaces, nodes, pods, replicationcontrollers, resourcequotas, limitranges, services, persistentvolumes, persistentvolumeclaims]
     verbs: [get, list]
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [get, list]}
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [get, list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list]}
-  - {apiGroups: [storage.k8s.io], resources: [volumeattachments, storageclasses, csidrivers], verbs: [get, list]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattachments, storageclasses, csidrivers, csinodes], verbs: [get, list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list]}
   - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [get, list]}
+  - {apiGroups: [traefik.io], resources: [ingressroutes], verbs: [get, list]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [get, list]

@@ -48,16 +48,17 @@ metadata:
     app.kubernetes.io/component: monitor
 rules:
   - apiGroups: [""]
-    resources: [namespaces, nodes, pods, replicationcontrollers, resourcequotas, services, persistentvolumes, persistentvolumeclaims]
+    resources: [namespaces, nodes, pods, replicationcontrollers, resourcequotas, limitranges, services, persistentvolumes, persistentvolumeclaims]
     verbs: [list, watch]
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [list, watch]}
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list, watch]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
-  - {apiGroups: [storage.k8s.io], resources: [volumeattachments, storageclasses, csidrivers], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattachments, storageclasses, csidrivers, csinodes], verbs: [list, watch]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch]}
   - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [list, watch]}
+  - {apiGroups: [traefik.io], resources: [ingressroutes], verbs: [list, watch]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [list, watch]

@@ -35,18 +35,21 @@ kinds! {
     PersistentVolume: "v1", "persistentvolumes", Cluster;
     StorageClass: "storage.k8s.io/v1", "storageclasses", Cluster;
     CSIDriver: "storage.k8s.io/v1", "csidrivers", Cluster;
+    CSINode: "storage.k8s.io/v1", "csinodes", Cluster;
     VolumeAttachment: "storage.k8s.io/v1", "volumeattachments", Cluster;
     HorizontalPodAutoscaler: "autoscaling/v2", "horizontalpodautoscalers", Namespace;
     Node: "v1", "nodes", Cluster;
     Lease: "coordination.k8s.io/v1", "leases", Namespace;
     Namespace: "v1", "namespaces", Cluster;
     ResourceQuota: "v1", "resourcequotas", Namespace;
+    LimitRange: "v1", "limitranges", Namespace;
     ConfigMap: "v1", "configmaps", Namespace;
     Secret: "v1", "secrets", Namespace;
     Event: "v1", "events", Namespace;
     Service: "v1", "services", Namespace;
     Ingress: "networking.k8s.io/v1", "ingresses", Namespace;
     HTTPRoute: "gateway.networking.k8s.io/v1", "httproutes", Namespace;
+    IngressRoute: "traefik.io/v1alpha1", "ingressroutes", Namespace;
     PodDisruptionBudget: "policy/v1", "poddisruptionbudgets", Namespace;
     MutatingWebhookConfiguration: "admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations", Cluster;
     ValidatingWebhookConfiguration: "admissionregistration.k8s.io/v1", "validatingwebhookconfigurations", Cluster;
@@ -117,6 +120,7 @@ impl ObjectKind {
             | Self::Job
             | Self::HorizontalPodAutoscaler => Some("extensions"),
             Self::DeploymentConfig => Some(""),
+            Self::IngressRoute => Some("traefik.containo.us"),
             _ => None,
         }
     }
@@ -142,6 +146,7 @@ impl ObjectKind {
         match self {
             Self::Replica => "replicas.longhorn.io",
             Self::Setting => "settings.longhorn.io",
+            Self::IngressRoute => "ingressroutes.traefik.io",
             Self::Cluster => "clusters.postgresql.cnpg.io",
             _ => self.plural(),
         }

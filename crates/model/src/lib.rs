@@ -9,6 +9,7 @@ pub mod facts;
 pub mod failover;
 mod kind;
 pub mod object;
+pub mod on_node_loss;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 pub mod text;

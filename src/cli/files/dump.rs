@@ -41,11 +41,13 @@ fn matters(kind: ObjectKind, cluster: &Cluster) -> bool {
         return volumes.any(|volume| volume.vendor == Some(vendor));
     }
     match kind {
-        ObjectKind::Lease | ObjectKind::CSIDriver => volumes.any(|volume| volume.driver.is_some()),
+        ObjectKind::Lease | ObjectKind::CSIDriver | ObjectKind::CSINode => {
+            volumes.any(|volume| volume.driver.is_some())
+        }
         ObjectKind::CronJob => {
             cluster.all_pods().any(|pod| pod.workload.known_owner() == Some(ObjectKind::Job))
         }
-        ObjectKind::VolumeAttachment => false,
+        ObjectKind::VolumeAttachment | ObjectKind::LimitRange | ObjectKind::IngressRoute => false,
         _ => !kind.is_workload() && !ObjectKind::STORAGE.contains(&kind),
     }
 }

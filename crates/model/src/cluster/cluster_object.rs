@@ -5,10 +5,12 @@ use std::sync::Arc;
 use serde_json::from_str;
 
 use super::controller::Controller;
+use super::csi_node::CsiNode;
+use super::limit_range::LimitRange;
 use super::node_details::NodeDetails;
 use super::pod::Pod;
 use super::quota::Quota;
-use super::route::{ExternalRoute, HttpRouteJson, IngressJson};
+use super::route::{ExternalRoute, HttpRouteJson, IngressJson, IngressRouteJson};
 use crate::ObjectKind;
 use crate::facts::{Fact, InventoryObject};
 use crate::object::node::{Lease, Node, VolumeAttachment};
@@ -25,7 +27,9 @@ pub enum ClusterObject {
     Attachment(Box<VolumeAttachment>),
     Quota(Box<Quota>),
     Routes(Vec<ExternalRoute>),
-    AttacherLease(Box<Lease>),
+    CsiNode(Box<CsiNode>),
+    LimitRange(Box<LimitRange>),
+    Lease(Box<Lease>),
     Fact(Box<Fact>),
 }
 
@@ -47,14 +51,18 @@ impl ClusterObject {
             ObjectKind::ResourceQuota => ClusterObject::Quota(from_str(json)?),
             ObjectKind::Ingress => ClusterObject::Routes(from_str::<IngressJson>(json)?.routes()),
             ObjectKind::HTTPRoute => ClusterObject::Routes(from_str::<HttpRouteJson>(json)?.routes()),
+            ObjectKind::IngressRoute => ClusterObject::Routes(from_str::<IngressRouteJson>(json)?.routes()),
+            ObjectKind::CSINode => ClusterObject::CsiNode(from_str(json)?),
+            ObjectKind::LimitRange => ClusterObject::LimitRange(from_str(json)?),
             ObjectKind::Lease => {
                 let mut lease: Box<Lease> = from_str(json)?;
-                if !lease.metadata.name.starts_with(ATTACHER_LEASE) {
+                if lease.metadata.namespace == "kube-node-lease" || lease.spec.holder_identity.is_empty() {
                     return Ok(None);
                 }
                 // The Lease is renewed every few seconds, and that must not count as a change.
                 lease.metadata.resource_version.clear();
-                ClusterObject::AttacherLease(lease)
+                lease.spec.renew_time = None;
+                ClusterObject::Lease(lease)
             }
             ObjectKind::Pod => {
                 let pod = Pod::from_json(json)?;

@@ -3,6 +3,7 @@
 use crate::ObjectKind;
 use crate::object::meta::{Labels, NEEDS_ANNOTATION};
 use crate::object::{List, Present, fields};
+use crate::on_node_loss::OnNodeLoss;
 use crate::workload::{JobSettings, RolloutStrategy, Workload};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -20,6 +21,8 @@ pub struct Controller {
     pub is_ordered: bool,
     /// This is the value of the annotation `outlive.dev/needs`.
     pub needs: Box<str>,
+    /// This is the choice on the template, or else on the controller.
+    pub on_node_loss: Option<OnNodeLoss>,
     /// These are the template's labels. They are empty if the controller has a parent.
     pub pod_labels: Labels,
 }
@@ -67,6 +70,7 @@ impl Controller {
             job: workload.job,
             is_ordered: workload.kind == ObjectKind::StatefulSet && spec.pod_management_policy != "Parallel",
             needs: workload.meta.annotations.get(NEEDS_ANNOTATION).unwrap_or_default().into(),
+            on_node_loss: OnNodeLoss::of_workload(workload),
             pod_labels: if parent.is_none() { workload.pod_labels().clone() } else { Labels::default() },
         })
     }

@@ -3,8 +3,10 @@
 mod attached;
 mod cluster_object;
 mod controller;
+mod csi_node;
 mod image;
 mod keep;
+mod limit_range;
 mod node_details;
 mod pod;
 mod quota;
@@ -17,8 +19,10 @@ use std::sync::Arc;
 pub use attached::{AttachableVolume, NodeAttachment};
 pub use cluster_object::{ATTACHER_LEASE, ClusterObject};
 pub use controller::Controller;
+pub use csi_node::CsiNode;
 pub use image::{Image, PullPolicy};
 pub use keep::{KEEPS_PODS, KEPT, KeptMark};
+pub use limit_range::LimitRange;
 pub use node_details::NodeDetails;
 pub use pod::Pod;
 pub use quota::{Quota, QuotaFull, RemainingQuotas};
@@ -43,7 +47,10 @@ pub struct Cluster {
     pub attachments: Vec<VolumeAttachment>,
     pub quotas: Table<Quota>,
     pub routes: Vec<ExternalRoute>,
-    pub attacher_leases: Vec<Lease>,
+    pub csi_nodes: Table<CsiNode>,
+    pub limit_ranges: Table<LimitRange>,
+    /// These are the Leases that have a holder, other than the nodes' heartbeats.
+    pub leases: Vec<Lease>,
     pub unread: Vec<UnreadKind>,
     inventory: Inventory,
     /// The keys are the namespace and `KIND/NAME`.
@@ -63,8 +70,17 @@ pub struct UnreadKind {
 impl Cluster {
     /// Returns every kind that a forecast reads. Controllers come before their Pods.
     pub fn kinds() -> Vec<ObjectKind> {
-        use ObjectKind::{HTTPRoute, Ingress, Lease, Node, ResourceQuota, VolumeAttachment};
-        let own = [Node, VolumeAttachment, ResourceQuota, Ingress, HTTPRoute, Lease];
+        let own = [
+            ObjectKind::Node,
+            ObjectKind::CSINode,
+            ObjectKind::VolumeAttachment,
+            ObjectKind::ResourceQuota,
+            ObjectKind::LimitRange,
+            ObjectKind::Ingress,
+            ObjectKind::HTTPRoute,
+            ObjectKind::IngressRoute,
+            ObjectKind::Lease,
+        ];
         [
             &own[..],
             &ObjectKind::SURROUNDINGS,
@@ -99,7 +115,11 @@ impl Cluster {
                 self.quotas.set(&quota.metadata.namespace, &quota.metadata.name, Some(*quota.clone()))
             }
             ClusterObject::Routes(routes) => self.routes.extend(routes),
-            ClusterObject::AttacherLease(lease) => self.attacher_leases.push(*lease),
+            ClusterObject::CsiNode(node) => self.csi_nodes.set("", &node.metadata.name, Some(*node.clone())),
+            ClusterObject::LimitRange(range) => {
+                self.limit_ranges.set(&range.metadata.namespace, &range.metadata.name, Some(*range.clone()))
+            }
+            ClusterObject::Lease(lease) => self.leases.push(*lease),
             ClusterObject::Fact(fact) => self.inventory.add(*fact),
             ClusterObject::Controller(owner) => {
                 let key = format!("{}/{}", owner.controller.kind, owner.name);

@@ -60,6 +60,19 @@ fields! {
         pub backend_refs: List<RouteReferenceJson>,
     }
 
+    pub struct IngressRouteJson {
+        pub metadata: Meta,
+        pub spec: IngressRouteSpecJson,
+    }
+
+    pub struct IngressRouteSpecJson {
+        pub routes: List<IngressRouteRuleJson>,
+    }
+
+    pub struct IngressRouteRuleJson {
+        pub services: List<RouteReferenceJson>,
+    }
+
     pub struct RouteReferenceJson {
         pub kind: String,
         pub namespace: String,
@@ -106,5 +119,12 @@ impl HttpRouteJson {
             routes.extend(hosts.iter().map(|host| ExternalRoute::new(metadata, host, service, gateway)));
         }
         routes
+    }
+}
+
+impl IngressRouteJson {
+    pub fn routes(&self) -> Vec<ExternalRoute> {
+        let services = self.spec.routes.iter().flat_map(|route| &*route.services);
+        services.map(|service| ExternalRoute::new(&self.metadata, "", service, "traefik")).collect()
     }
 }

@@ -38,7 +38,10 @@ impl Inventory {
             FactValue::Volume(volume) => self.facts.volumes.set(&namespace, &name, Some(volume)),
             FactValue::Class(class) => self.facts.classes.set(&namespace, &name, Some(class)),
             FactValue::Driver(driver) => self.facts.drivers.set(&namespace, &name, Some(driver)),
-            FactValue::Namespace(labels) => self.facts.namespaces.set("", &name, Some(labels)),
+            FactValue::Namespace(labels, choice) => {
+                self.facts.namespaces.set("", &name, Some(labels));
+                self.facts.namespace_choices.set("", &name, choice);
+            }
             FactValue::Vendor(vendor, VendorFact::PodDeletionPolicy(policy)) => {
                 self.facts.pod_deletion_policies.insert(vendor, policy);
             }

@@ -11,6 +11,7 @@ use super::{Autoscaler, AutoscalerJson, PodDisruptionBudget};
 use crate::ObjectKind;
 use crate::object::meta::{Labels, MetaOnly};
 use crate::object::storage;
+use crate::on_node_loss::OnNodeLoss;
 use crate::vendors::{self, Vendor, VendorFact};
 use crate::workload::Workload;
 
@@ -35,7 +36,7 @@ pub(super) enum FactValue {
     Volume(PersistentVolume),
     Class(StorageClass),
     Driver(CsiDriver),
-    Namespace(Labels),
+    Namespace(Labels, Option<OnNodeLoss>),
     Service(Service),
     Budget(Box<PodDisruptionBudget>),
     WebhookConfiguration {
@@ -76,7 +77,7 @@ impl InventoryObject {
             }
             ObjectKind::Namespace => {
                 let MetaOnly { metadata } = MetaOnly::deserialize(input)?;
-                (FactValue::Namespace(metadata.labels.clone()), metadata)
+                (FactValue::Namespace(metadata.labels.clone(), OnNodeLoss::of(&metadata)), metadata)
             }
             ObjectKind::Service => {
                 let service = ServiceJson::deserialize(input)?;

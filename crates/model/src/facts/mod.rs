@@ -1,14 +1,14 @@
 //! Holds what is known about the objects around a workload. Any look-up may find nothing.
 
 mod autoscalers;
-mod budget;
+pub mod budget;
 pub(crate) mod driver_names;
-mod fail_closed_webhook;
+pub mod fail_closed_webhook;
 mod host_path;
 mod installation;
 mod inventory;
 mod inventory_object;
-mod service;
+pub mod service;
 pub mod storage;
 mod table;
 
@@ -25,6 +25,7 @@ pub use service::Service;
 pub use table::Table;
 
 use crate::object::meta::{Labels, MODE_LABEL};
+use crate::on_node_loss::OnNodeLoss;
 use crate::vendors::{PodDeletionPolicy, Vendor};
 
 #[derive(Debug, Clone, Default)]
@@ -36,10 +37,12 @@ pub struct Facts {
     pub autoscalers: Autoscalers,
     /// These are the labels of each namespace.
     pub namespaces: Table<Labels>,
+    /// These namespaces have the annotation `outlive.dev/on-node-loss`.
+    pub namespace_choices: Table<OnNodeLoss>,
     pub services: Table<Service>,
     pub budgets: Table<PodDisruptionBudget>,
     /// The key is the `KIND/NAME` of the webhook configuration.
-    fail_closed_webhooks: Table<Vec<AdmissionWebhook>>,
+    pub(crate) fail_closed_webhooks: Table<Vec<AdmissionWebhook>>,
     /// These nodes hold a healthy replica, by the volume's vendor and handle.
     pub replica_nodes: BTreeMap<Vendor, BTreeMap<String, Vec<String>>>,
     pub pod_deletion_policies: BTreeMap<Vendor, PodDeletionPolicy>,

@@ -131,7 +131,9 @@ impl<'a> GraphBuilder<'a, '_> {
     }
 
     fn find_attachers(&mut self) {
-        for lease in &self.cluster.attacher_leases {
+        for lease in
+            self.cluster.leases.iter().filter(|lease| lease.metadata.name.starts_with(ATTACHER_LEASE))
+        {
             let pods = self.candidates_for(lease);
             if !pods.is_empty() {
                 let provider = self.provider(ProviderKey::Pods(pods));

@@ -5,6 +5,7 @@
 pub mod control_plane;
 mod delay;
 mod eviction;
+pub mod refusal;
 pub mod releases;
 mod replacement;
 mod risk;

@@ -9,7 +9,7 @@ use outlive_model::text::quoted;
 use outlive_model::vendors::PodDeleter;
 use outlive_model::workload::JobSettings;
 
-use super::{delay, storage_daemons};
+use super::{delay, refusal, storage_daemons};
 use crate::forecast::cause::Cause;
 use crate::forecast::pod::{FinalOutcome, Outcome, PodForecast};
 use crate::forecast::remedy::Remedy;
@@ -115,7 +115,10 @@ impl<'a> ReplacementPlanner<'a> {
         if depends_on_unread_namespaces(self.index, pod) {
             return Err(FinalOutcome::new(Outcome::Unknown, Cause::NamespacesUnread, Remedy::ReadNamespaces));
         }
-        self.check_claims(pod, &obstacles)?;
+        if let Some(refusal) = refusal::find(self.index, self.outage, replacement.pod) {
+            return Err(refusal);
+        }
+        self.check_volumes_are_known(&obstacles)?;
         if self.outage.is_a_drain {
             // The kubelet confirms that the old Pod has ended, so nothing waits for it.
             if controller.kind == ObjectKind::Job {
@@ -151,17 +154,7 @@ impl<'a> ReplacementPlanner<'a> {
         Ok(())
     }
 
-    fn check_claims(&self, pod: &Pod, obstacles: &FailoverObstacles) -> Result<(), FinalOutcome> {
-        let claims = &self.index.cluster.facts().claims;
-        let is_going =
-            |name: &&str| claims.get(pod.namespace(), name).is_some_and(|claim| claim.is_being_deleted);
-        if let Some(claim) = pod.spec().claim_names().find(is_going) {
-            return Err(FinalOutcome::new(
-                Outcome::Stranded,
-                Cause::ClaimDeleted { quoted_claim: quoted(claim) },
-                Remedy::RescueClaim,
-            ));
-        }
+    fn check_volumes_are_known(&self, obstacles: &FailoverObstacles) -> Result<(), FinalOutcome> {
         match obstacles.mounts.iter().find(|mount| !mount.is_resolved) {
             Some(mount) => Err(FinalOutcome::new(
                 Outcome::Unknown,

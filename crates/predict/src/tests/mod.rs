@@ -1,7 +1,13 @@
 //! Tests what the drill cannot reach: large zones, the control plane, and facts that are missing.
 
+mod choice;
+mod clients;
 mod dependencies;
 mod drain;
+mod needs;
+mod refusals;
+mod vendors;
+mod webhooks;
 
 use serde_json::json;
 

@@ -1,0 +1,1 @@
+//! Tests the owner's choice in `outlive.dev/on-node-loss`.

@@ -1,0 +1,1 @@
+//! Tests what a client of a Service or a host meets.

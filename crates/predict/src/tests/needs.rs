@@ -1,0 +1,1 @@
+//! Tests Leases, and what a new Pod needs in order to start.

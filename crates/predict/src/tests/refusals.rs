@@ -1,0 +1,1 @@
+//! Tests what refuses a replacement.

@@ -1,0 +1,1 @@
+//! Tests what each vendor does after a node's loss.

@@ -1,0 +1,1 @@
+//! Tests the webhooks that stand in the way of a recovery.
