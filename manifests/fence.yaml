@@ -65,7 +65,7 @@ rules:
   - {apiGroups: [""], resources: [nodes/status, pods/status], verbs: [patch]}
   # The fencer reads which workloads a dead node has.
   - {apiGroups: [""], resources: [pods], verbs: [list]}
-  - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes, replicationcontrollers], verbs: [get]}
+  - {apiGroups: [""], resources: [namespaces, persistentvolumeclaims, persistentvolumes, replicationcontrollers], verbs: [get]}
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get]}
   - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [get]}
   - {apiGroups: [""], resources: [resourcequotas], verbs: [list]}

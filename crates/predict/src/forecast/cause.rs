@@ -357,6 +357,33 @@ pub enum Cause {
     #[strum(to_string = "it waits for {need}, {state}")]
     WaitsForService { need: String, state: String },
 
+    /// The new Pod cannot start while cluster DNS is down, because its CSI driver or its init container looks up a Service.
+    #[strum_discriminants(strum(serialize = "waits-for-dns"))]
+    #[strum(to_string = "it waits for {need}, {state}")]
+    WaitsForDns { need: String, state: String },
+
+    /// The new Pod cannot start while a Service that one of its init containers names is down.
+    #[strum_discriminants(strum(serialize = "init-container-waits"))]
+    #[strum(to_string = "its init container waits for {need}, {state}")]
+    InitContainerWaits { need: String, state: String },
+
+    /// The Pod cannot work on any node, because the storage system of one of its volumes has lost too many of its daemons.
+    #[strum_discriminants(strum(serialize = "waits-for-storage-quorum"))]
+    #[strum(to_string = "it waits for {need}, {state}")]
+    WaitsForStorageQuorum { need: String, state: String },
+
+    /// The Pod is not replaced while its operator is down.
+    #[strum_discriminants(strum(serialize = "waits-for-operator"))]
+    #[strum(to_string = "it waits for {need}, {state}")]
+    WaitsForOperator { need: String, state: String },
+
+    /// Only the replica that holds a Lease works. Another replica takes over when that Lease has run out.
+    #[strum_discriminants(strum(serialize = "standby-waits-for-lease"))]
+    #[strum(
+        to_string = "only the holder of Lease {lease} works, and a standby takes over after about {seconds} s"
+    )]
+    StandbyWaitsForLease { lease: String, seconds: i64 },
+
     /// Workloads wait for each other in a cycle, so none of them comes back. The sentence shows each step.
     #[strum_discriminants(strum(serialize = "circle"))]
     #[strum(to_string = "it waits in a cycle: {path}")]
@@ -468,7 +495,7 @@ impl Cause {
         match CauseKind::from(self) {
             EvictedAfter | EvictedAtOnce | EvictedByRelease | Drained | JobRetries => CausePart::Eviction,
             StillAttached | SecondWriter | DetachUnderWay | DetachAfterRemoval | TaintQueue
-            | EvictionQueue => CausePart::Detail,
+            | EvictionQueue | StandbyWaitsForLease => CausePart::Detail,
             Starting | FailsToStart | NotAttachedYet => CausePart::NewPod,
             NeverEvicted
             | EvictionStopped
@@ -528,7 +555,11 @@ impl Cause {
             | SchedulerAsleep
             | NodeDeleted
             | LostWithItsNode
-            | PinnedToMissingNode => CausePart::Main,
+            | PinnedToMissingNode
+            | WaitsForOperator
+            | WaitsForStorageQuorum
+            | InitContainerWaits
+            | WaitsForDns => CausePart::Main,
         }
     }
 }
