@@ -57,15 +57,19 @@ pub struct Annotations {
     pub exist: bool,
 }
 
-const ANNOTATION_PREFIXES: [&str; 8] = [
+const ANNOTATION_PREFIXES: [&str; 12] = [
     "outlive.dev/",
     INDEX_FAILURES,
     "helm.sh/hook",
     "kubernetes.io/config.mirror",
     "kubernetes.io/ingress.class",
+    "kube-vip.io/",
+    "metallb.io/ip-allocated-from-pool",
+    "metallb.universe.tf/ip-allocated-from-pool",
     "storageclass.kubernetes.io/",
     "storageclass.beta.kubernetes.io/",
     "volume.beta.kubernetes.io/storage-class",
+    "volume.kubernetes.io/selected-node",
 ];
 
 impl std::ops::Deref for Annotations {
