@@ -12,15 +12,18 @@ mod risk;
 pub mod simulation;
 pub mod storage_daemons;
 pub mod waiting;
+mod webhooks;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use outlive_model::ObjectKind;
 use outlive_model::failover::NodeLossTaint;
 
+use crate::forecast::pod::FinalOutcome;
 use crate::index::{ClusterIndex, ZoneHealth, counts_for_its_zone};
 use crate::outage::control_plane::ControlPlaneDown;
 use crate::outage::releases::{DeadNode, ExpectedRelease};
+use crate::outage::webhooks::WebhookRefusals;
 
 /// These are the controller manager's settings. The times are in seconds.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -84,6 +87,7 @@ pub struct Outage {
     /// In a drain, a PodDisruptionBudget keeps these Pods running until others have taken over.
     pub spared: HashSet<usize>,
     pub warnings: Vec<String>,
+    refusals: WebhookRefusals,
 }
 
 impl Outage {
@@ -125,6 +129,7 @@ impl Outage {
             is_a_drain: false,
             spared: HashSet::new(),
             warnings: Vec::new(),
+            refusals: WebhookRefusals::default(),
         };
         outage.check_control_plane(index);
         outage
@@ -146,6 +151,11 @@ impl Outage {
     /// Returns the failure of the Pod's node, if that node is part of the outage.
     pub fn failure_of(&self, index: &ClusterIndex, pod: usize) -> Option<&NodeFailure> {
         self.failures.get(&index.node_of[pod]?)
+    }
+
+    /// Returns the Pod's outcome if a webhook that is down keeps it on its node, even after a release.
+    pub fn refusal_by_a_webhook(&self, pod: usize) -> Option<FinalOutcome> {
+        self.refusals.for_good.get(&pod).cloned()
     }
 
     /// Returns the Pods of this Pod's workload that keep serving.
