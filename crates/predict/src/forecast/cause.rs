@@ -36,6 +36,27 @@ pub enum Cause {
     #[strum(to_string = "too many nodes are down, so Kubernetes stops evicting Pods")]
     EvictionStopped,
 
+    /// A fail-closed webhook on Nodes is down with the node, so no taint can be set, not even by a release.
+    #[strum_discriminants(strum(serialize = "webhook-refuses-taint"))]
+    #[strum(
+        to_string = "webhook {name} is down too, and {refuses} changes to Nodes. Then nothing is evicted, and a release does not help"
+    )]
+    WebhookRefusesTaint { name: String, refuses: &'static str },
+
+    /// A webhook on Leases is down with the node, so the controller manager cannot lead, or no node can send heartbeats.
+    #[strum_discriminants(strum(serialize = "webhook-refuses-leases"))]
+    #[strum(
+        to_string = "webhook {name} is down too, and {refuses} the renewal of Leases. Then Kubernetes stops evicting and replacing Pods"
+    )]
+    WebhookRefusesLeases { name: String, refuses: &'static str },
+
+    /// A fail-closed webhook on the deletion of Pods is down when the Pod is evicted, and Kubernetes does not try again.
+    #[strum_discriminants(strum(serialize = "webhook-refuses-deletion"))]
+    #[strum(
+        to_string = "webhook {name} {refuses} the eviction while it is down, and Kubernetes does not try again"
+    )]
+    WebhookRefusesDeletion { name: String, refuses: &'static str },
+
     /// Kubernetes taints the dead nodes of a zone one at a time. Their order is not known, so the margin grows.
     #[strum_discriminants(strum(serialize = "taint-queue"))]
     #[strum(to_string = "Kubernetes taints a zone's nodes one at a time, in an unknown order: ±{margin} s")]
@@ -412,6 +433,18 @@ pub enum Cause {
     #[strum(to_string = "a new Pod should be Ready by now, but none is")]
     Overdue,
 
+    /// The Pod should have been evicted by now, so something may have refused its deletion.
+    #[strum_discriminants(strum(serialize = "eviction-overdue"))]
+    #[strum(
+        to_string = "Pod {pod} should be evicted by now, but is not. Kubernetes does not repeat an eviction that was refused"
+    )]
+    EvictionOverdue { pod: String },
+
+    /// The new Pod exists, and the scheduler has refused it for a reason that the forecast did not expect.
+    #[strum_discriminants(strum(serialize = "not-scheduled"))]
+    #[strum(to_string = "the scheduler finds no node for the new Pod {pod}")]
+    NotScheduled { pod: String },
+
     /// One of the stuck Pod's volumes is still attached to the dead node.
     #[strum_discriminants(strum(serialize = "still-attached"))]
     #[strum(to_string = "{attachment} is still on the dead node")]
@@ -559,7 +592,12 @@ impl Cause {
             | WaitsForOperator
             | WaitsForStorageQuorum
             | InitContainerWaits
-            | WaitsForDns => CausePart::Main,
+            | WaitsForDns
+            | WebhookRefusesDeletion
+            | WebhookRefusesLeases
+            | WebhookRefusesTaint
+            | NotScheduled
+            | EvictionOverdue => CausePart::Main,
         }
     }
 }

@@ -66,6 +66,18 @@ pub enum Remedy {
     )]
     UnblockWebhook { name: String },
 
+    /// Run the webhook on two nodes. During an outage, let requests pass it until it is back.
+    #[strum_discriminants(strum(serialize = "bypass-webhook"))]
+    #[strum(
+        to_string = "run webhook {name} on two nodes. In an outage, set failurePolicy: Ignore and timeoutSeconds: 1 until it is back"
+    )]
+    BypassWebhook { name: String },
+
+    /// Delete the Pod whose eviction a webhook refused, once that webhook is back.
+    #[strum_discriminants(strum(serialize = "delete-pod"))]
+    #[strum(to_string = "once webhook {name} is back: kubectl delete pod -n {namespace} {pod}")]
+    DeletePod { name: String, namespace: String, pod: String },
+
     /// Run a replica on another node, or remove one of the dependencies in the cycle.
     #[strum_discriminants(strum(serialize = "break-circle"))]
     #[strum(to_string = "run a replica on another node, or remove one dependency from the cycle")]
@@ -223,9 +235,9 @@ impl Remedy {
     pub fn priority(&self) -> RemedyPriority {
         use RemedyKind::*;
         match RemedyKind::from(self) {
-            UnblockWebhook => RemedyPriority::UnblockWebhook,
+            UnblockWebhook | BypassWebhook => RemedyPriority::UnblockWebhook,
             Release => RemedyPriority::Release,
-            BringBackAndUndo | ListPods | DescribePod => RemedyPriority::OtherCommand,
+            BringBackAndUndo | ListPods | DescribePod | DeletePod => RemedyPriority::OtherCommand,
             RepairFirst => RemedyPriority::Pointer,
             AlreadyReleased | BringBack | JoinAgain | AskAgain | WaitForDetach | BreakCycle | UseAJob
             | UseADeployment | RaiseLimit | AskTheOperator | RunThreeServers | ReplaceWildcard
