@@ -5,10 +5,10 @@
 //! | Want | Means |
 //! |---|---|
 //! | `web:stuck`, `web:stuck\|unknown` | the outcome of that name, in `workloads` or `dependents` |
-//! | `kv.serving=false` | a field of that row |
-//! | `platform=dns` | a row of `platform` with that role |
+//! | `kv.serving=false`, `db.seconds>110` | a field of that row |
+//! | `platform=dns`, `degraded=web` | a row of `platform` with that role; a row of `degraded` with that name |
 //! | `+rule`, `db+rule`, `-rule` | a finding at any level, one on that name, none |
-//! | `exit=2` | the exit status; without this, any status but 0 and 1 is a failure |
+//! | `exit=2`, `exit=1\|2` | the exit status; without this, any status but 0 and 1 is a failure |
 //! | `says=WORD` | a word in the output, or in the file that `fix` has changed |
 //! | `unchanged` | the file keeps every byte |
 
@@ -52,8 +52,8 @@ impl CommandResult {
         if want == "unchanged" {
             return self.changed.is_none();
         }
-        if let Some(status) = want.strip_prefix("exit=") {
-            return self.output.status == Some(status.parse().unwrap());
+        if let Some(statuses) = want.strip_prefix("exit=") {
+            return statuses.split('|').any(|status| self.output.status == Some(status.parse().unwrap()));
         }
         if let Some(word) = want.strip_prefix("says=") {
             let mut texts = [&self.output.stdout, &self.output.stderr].into_iter().chain(&self.changed);
@@ -61,6 +61,13 @@ impl CommandResult {
         }
         if let Some(role) = want.strip_prefix("platform=") {
             return self.rows("platform").any(|row| row["role"] == role);
+        }
+        if let Some(name) = want.strip_prefix("degraded=") {
+            return self.rows("degraded").any(|row| row["name"] == name);
+        }
+        if let Some((place, least)) = want.split_once('>') {
+            let (name, field) = place.rsplit_once('.').unwrap_or_else(|| panic!("unknown want: {want}"));
+            return self.holds_for(name, |row| row[field].as_i64() > Some(least.parse().unwrap()));
         }
         if let Some(rule) = want.strip_prefix('-') {
             return self.report["findings"].is_array()

@@ -8,6 +8,7 @@ mod drill;
 mod layout;
 mod mix;
 mod objects;
+mod refusals;
 mod setup;
 mod several_pods;
 mod shapes;
@@ -37,9 +38,13 @@ fn every_shape_has_the_outcome_that_was_forecast() {
     let _turn = take_turn();
     let layout = Layout::new(&["a"], &["a", "b"]);
     let home = &layout.victims[0];
-    let shapes =
-        [shapes::catalogue(&layout, home), shapes::rivals(home), shapes::dependencies(home).concat()]
-            .concat();
+    let shapes = [
+        shapes::catalogue(&layout, home),
+        shapes::rivals(home),
+        shapes::dependencies(home).concat(),
+        refusals::shapes(&layout, home),
+    ]
+    .concat();
     let report = drill::run("catalogue", &layout, &shapes);
     report.assert_right();
 
@@ -74,11 +79,14 @@ fn random_mixes_of_shapes_and_nodes_meet_their_forecast_too() {
 }
 
 #[test]
-fn ordinals_a_cron_job_and_a_drain_go_as_forecast() {
+fn ordinals_a_cron_job_a_drain_a_shared_claim_and_a_preemption_go_as_forecast() {
     let _turn = take_turn();
     thread::scope(|scope| {
         scope.spawn(several_pods::ordinals_and_a_cron_job);
-        scope.spawn(drain::run);
+        scope.spawn(|| {
+            drain::run();
+            refusals::a_shared_claim_and_a_preemption();
+        });
     });
 }
 

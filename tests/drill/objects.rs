@@ -18,6 +18,10 @@ pub struct Shape {
     pub workload: Value,
     /// These objects are created before the workload.
     pub other_objects: Vec<Value>,
+    /// These kubectl commands run before the workload is created.
+    pub first: Vec<String>,
+    /// These kubectl commands run once every Pod is Ready.
+    pub later: Vec<String>,
     /// The workload's first Pod starts on this victim.
     pub home: DrillNode,
     /// Each of these survivors runs one more replica.
@@ -54,6 +58,8 @@ impl Shape {
             name,
             workload: json!({"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec}),
             other_objects: Vec::new(),
+            first: Vec::new(),
+            later: Vec::new(),
             home: home.clone(),
             replicas: Vec::new(),
             unknowable: false,
@@ -121,6 +127,11 @@ impl Shape {
 
     pub fn with(mut self, object: Value) -> Self {
         self.other_objects.push(object);
+        self
+    }
+
+    pub fn later(mut self, command: &str) -> Self {
+        self.later.push(command.into());
         self
     }
 

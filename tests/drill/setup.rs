@@ -35,6 +35,9 @@ pub fn start(layout: &Layout, shapes: &[Shape]) -> Lab {
     });
     shapes.iter().map(|shape| shape.name).chain([NEIGHBOURS]).for_each(|name| lab.namespace(name, &[]));
     create(&lab, shapes.iter().flat_map(|shape| &shape.other_objects));
+    for command in shapes.iter().flat_map(|shape| &shape.first) {
+        lab.kubectl(command).ok();
+    }
 
     for victim in &layout.victims {
         let here: Vec<_> = shapes.iter().filter(|shape| shape.home == *victim).collect();
@@ -45,6 +48,9 @@ pub fn start(layout: &Layout, shapes: &[Shape]) -> Lab {
         place(&lab, &survivor.name, &here, || here.iter().for_each(|shape| add_replica(&lab, shape)));
     }
     eventually("every Pod is ready", PATIENCE, || lab.pods().iter().all(is_serving));
+    for command in shapes.iter().flat_map(|shape| &shape.later) {
+        lab.kubectl(command).ok();
+    }
     shapes.iter().filter(|shape| !shape.guards.is_empty()).for_each(|shape| webhook::register(&lab, shape));
     lab
 }
