@@ -211,6 +211,77 @@ pub enum Cause {
     )]
     QuotaScoped { quoted_quota: String },
 
+    /// The namespace enforces a Pod Security level that the Pod does not meet, so its replacement is refused.
+    #[strum_discriminants(strum(serialize = "pod-security-refuses"))]
+    #[strum(
+        to_string = "the namespace enforces Pod Security level {level}, which refuses the new Pod: {what}"
+    )]
+    PodSecurityRefuses { level: &'static str, what: &'static str },
+
+    /// The controller already reports that it cannot create Pods.
+    #[strum_discriminants(strum(serialize = "creation-fails"))]
+    #[strum(to_string = "the {kind} already fails to create Pods: {message}")]
+    CreationFails { kind: &'static str, message: String },
+
+    /// A ResourceQuota is below what the namespace uses, so it refuses a replacement even after the old Pod is gone.
+    #[strum_discriminants(strum(serialize = "quota-too-small"))]
+    #[strum(
+        to_string = "quota {quoted_quota} has too little {resource} for all the new Pods, even after the old ones are gone"
+    )]
+    QuotaTooSmall { quoted_quota: String, resource: String },
+
+    /// A ResourceQuota counts a request or a limit that a container does not set, and no LimitRange gives a default.
+    #[strum_discriminants(strum(serialize = "quota-needs-amount"))]
+    #[strum(
+        to_string = "quota {quoted_quota} refuses the new Pod, because a container does not set {resource}"
+    )]
+    QuotaNeedsAmount { quoted_quota: String, resource: String },
+
+    /// A LimitRange does not allow the requests or the limits of the new Pod.
+    #[strum_discriminants(strum(serialize = "limit-range-refuses"))]
+    #[strum(to_string = "LimitRange {quoted_name} refuses the new Pod: {what}")]
+    LimitRangeRefuses { quoted_name: String, what: String },
+
+    /// A Pod of the same template cannot start now, so the replacement is likely to fail too.
+    #[strum_discriminants(strum(serialize = "sibling-cannot-start"))]
+    #[strum(to_string = "Pod {pod} cannot start ({reason}), and the new Pod is made from the same template")]
+    SiblingCannotStart { pod: String, reason: &'static str },
+
+    /// A finalizer keeps the old Pod and its name after a release, and outlive cannot tell when it is removed.
+    #[strum_discriminants(strum(serialize = "held-by-finalizer"))]
+    #[strum(
+        to_string = "finalizer {quoted_finalizer} keeps the old Pod, even after a release, until its controller removes it"
+    )]
+    HeldByFinalizer { quoted_finalizer: String },
+
+    /// A claim that is not bound yet has selected the dead node, and the scheduler keeps to that choice.
+    #[strum_discriminants(strum(serialize = "claim-selected-node"))]
+    #[strum(
+        to_string = "claim {quoted_claim} is still being provisioned for {node}, so the scheduler tries no other node"
+    )]
+    ClaimSelectedNode { quoted_claim: String, node: String },
+
+    /// The new Pod can get a node that lacks the CSI driver of its volume, because the scheduler does not check that.
+    #[strum_discriminants(strum(serialize = "driver-missing"))]
+    #[strum(
+        to_string = "the scheduler can put the new Pod on {nodes}, where CSI driver {driver} does not run"
+    )]
+    DriverMissing { driver: String, nodes: String },
+
+    /// Several Pods share a ReadWriteOnce claim, and nothing keeps their replacements on one node.
+    #[strum_discriminants(strum(serialize = "shared-claim"))]
+    #[strum(
+        to_string = "Pod {pod} also uses claim {quoted_claim}, which attaches to one node only. If the new Pods get different nodes, one never starts"
+    )]
+    SharedClaim { quoted_claim: String, pod: String },
+
+    /// The template has changed since the Pod was made, so the forecast places the new Pod by the template.
+    #[strum_discriminants(strum(serialize = "template-differs"))]
+    #[strum(
+        to_string = "the template has changed since the Pod was made, and the new Pod follows the template"
+    )]
+    TemplateDiffers,
+
     // These causes say what happens to the Pod's volumes.
     /// A volume stays attached to the dead node, so the new Pod waits with a Multi-Attach error.
     #[strum_discriminants(strum(serialize = "multi-attach"))]
@@ -291,10 +362,12 @@ pub enum Cause {
     #[strum(to_string = "no other node can take the Pod: {why}")]
     Unschedulable { why: Unschedulable },
 
-    /// The new Pod fits only if the scheduler preempts other Pods, and outlive does not model that.
+    /// The new Pod fits only if the scheduler preempts other Pods. The sentence names the likely ones.
     #[strum_discriminants(strum(serialize = "needs-preemption"))]
-    #[strum(to_string = "the Pod fits only if other Pods are preempted, and outlive cannot forecast that")]
-    NeedsPreemption,
+    #[strum(
+        to_string = "the Pod fits only if the scheduler stops Pods of lower priority on a healthy node, probably {victims}"
+    )]
+    NeedsPreemption { victims: String },
 
     /// Two workloads need the last free capacity at the same time, and outlive cannot tell which gets it.
     #[strum_discriminants(strum(serialize = "race-for-room"))]
@@ -528,7 +601,7 @@ impl Cause {
         match CauseKind::from(self) {
             EvictedAfter | EvictedAtOnce | EvictedByRelease | Drained | JobRetries => CausePart::Eviction,
             StillAttached | SecondWriter | DetachUnderWay | DetachAfterRemoval | TaintQueue
-            | EvictionQueue | StandbyWaitsForLease => CausePart::Detail,
+            | EvictionQueue | StandbyWaitsForLease | TemplateDiffers => CausePart::Detail,
             Starting | FailsToStart | NotAttachedYet => CausePart::NewPod,
             NeverEvicted
             | EvictionStopped
@@ -597,7 +670,17 @@ impl Cause {
             | WebhookRefusesLeases
             | WebhookRefusesTaint
             | NotScheduled
-            | EvictionOverdue => CausePart::Main,
+            | EvictionOverdue
+            | SharedClaim
+            | DriverMissing
+            | ClaimSelectedNode
+            | HeldByFinalizer
+            | SiblingCannotStart
+            | LimitRangeRefuses
+            | QuotaNeedsAmount
+            | QuotaTooSmall
+            | CreationFails
+            | PodSecurityRefuses => CausePart::Main,
         }
     }
 }

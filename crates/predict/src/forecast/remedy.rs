@@ -125,13 +125,31 @@ pub enum Remedy {
 
     /// Move the hostPath's data to networked storage, or pin the Pod to the node that has the data.
     #[strum_discriminants(strum(serialize = "move-data-or-pin"))]
-    #[strum(to_string = "use networked storage, or pin the Pod to the node that has its data")]
+    #[strum(
+        to_string = "use networked storage, or pin the Pod to its data. If the data is a cache, annotate it with outlive.dev/on-node-loss: move"
+    )]
     MoveDataOrPin,
 
-    /// Pin the Pod to the node that has its device, or use a device that it can reach over the network.
+    /// Pin the Pod to the node that has its device, or let it move if any device of that type will do.
     #[strum_discriminants(strum(serialize = "pin-to-device"))]
-    #[strum(to_string = "pin the Pod to the node that has its device, or use a network device")]
+    #[strum(
+        to_string = "pin the Pod to the node that has its device. If any such device will do, annotate it with outlive.dev/on-node-loss: move"
+    )]
     PinToDevice,
+
+    /// The workload needs a device of its node. Accept that it is down with that node, or use a network device.
+    #[strum_discriminants(strum(serialize = "accept-device"))]
+    #[strum(
+        to_string = "it needs {label}. Accept that with the annotation outlive.dev/on-node-loss: accept, or use a network device"
+    )]
+    AcceptDevice { label: String },
+
+    /// The workload keeps data on its node. Move the data to networked storage, or accept that it is down with that node.
+    #[strum_discriminants(strum(serialize = "move-data-or-accept"))]
+    #[strum(
+        to_string = "move {label} to networked storage, or accept this with the annotation outlive.dev/on-node-loss: accept"
+    )]
+    MoveDataOrAccept { label: String },
 
     /// Make the claim ReadWriteOncePod, and keep the Pod's grace period above 0.
     #[strum_discriminants(strum(serialize = "read-write-once-pod"))]
@@ -177,6 +195,47 @@ pub enum Remedy {
     #[strum_discriminants(strum(serialize = "room-in-quota"))]
     #[strum(to_string = "raise the quota, so that it allows one more Pod")]
     LeaveRoomInQuota,
+
+    /// Change the template to meet the Pod Security level, or lower the label pod-security.kubernetes.io/enforce.
+    #[strum_discriminants(strum(serialize = "meet-pod-security"))]
+    #[strum(to_string = "change the Pod template to meet that level, or lower the level of the namespace")]
+    MeetPodSecurity,
+
+    /// Repair what stops the controller from creating Pods.
+    #[strum_discriminants(strum(serialize = "repair-creation"))]
+    #[strum(to_string = "repair what that message names, while the old Pod still runs")]
+    RepairCreation,
+
+    /// Give every container requests and limits that the quotas and LimitRanges of the namespace allow.
+    #[strum_discriminants(strum(serialize = "set-resources"))]
+    #[strum(to_string = "set requests and limits that the namespace allows, on every container")]
+    SetResources,
+
+    /// Check that the finalizer is removed from the Pod of a dead node, or remove it by hand.
+    #[strum_discriminants(strum(serialize = "remove-finalizer"))]
+    #[strum(
+        to_string = "check that the controller of that finalizer removes it when the node is dead. If not, remove it by hand"
+    )]
+    RemoveFinalizer,
+
+    /// Bring the node back, or create the unbound claim again so that it selects another node.
+    #[strum_discriminants(strum(serialize = "recreate-claim"))]
+    #[strum(
+        to_string = "bring the node back, or delete the claim, which has no data yet, and create it again"
+    )]
+    RecreateClaim,
+
+    /// Run the node plugin of the CSI driver on every node that can take the Pod.
+    #[strum_discriminants(strum(serialize = "run-driver"))]
+    #[strum(
+        to_string = "run the CSI driver on those nodes, or keep the Pod away from them with a node selector"
+    )]
+    RunDriver,
+
+    /// Keep the Pods on one node with a required Pod affinity, or use a ReadWriteMany claim.
+    #[strum_discriminants(strum(serialize = "keep-together"))]
+    #[strum(to_string = "give one Pod a required affinity to the other, or use a ReadWriteMany claim")]
+    KeepTogether,
 
     /// Add capacity, so that the Pod fits without preemption.
     #[strum_discriminants(strum(serialize = "add-room"))]
@@ -244,9 +303,9 @@ impl Remedy {
             | TolerateByKey | UseNetworkedStorage | MoveDataOrPin | PinToDevice | UseReadWriteOncePod
             | KeepMoreCopies | FindCopies | ServeFromElsewhere | RescueClaim | SelectSeveralNodes
             | RemoveNodeName | PreferAffinity | LeaveRoomInQuota | AddRoom | AddRoomOrLoosen
-            | AddRoomOrPriority | ProvideImage | ReadControllers | ReadVolumes | ReadNamespaces => {
-                RemedyPriority::Advice
-            }
+            | AddRoomOrPriority | ProvideImage | ReadControllers | ReadVolumes | ReadNamespaces
+            | KeepTogether | RunDriver | RecreateClaim | RemoveFinalizer | SetResources | RepairCreation
+            | MeetPodSecurity | MoveDataOrAccept | AcceptDevice => RemedyPriority::Advice,
         }
     }
 

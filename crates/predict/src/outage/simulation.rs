@@ -235,7 +235,7 @@ impl Simulation<'_> {
     fn finish(mut self) -> Vec<AffectedPod> {
         for Replacement { pod, mut forecast, .. } in std::mem::take(&mut self.waiting) {
             if self.scheduler.could_preempt(pod) {
-                forecast.end(FinalOutcome::new(Outcome::Unknown, Cause::NeedsPreemption, Remedy::AddRoom));
+                forecast.end(FinalOutcome::new(Outcome::Unknown, Cause::NeedsPreemption { victims: String::new() }, Remedy::AddRoom));
             } else {
                 let why = self.scheduler.find(pod).err().unwrap_or_default();
                 forecast.end(FinalOutcome::new(
