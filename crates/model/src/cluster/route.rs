@@ -1,4 +1,6 @@
-//! Reads the host names under which Ingresses and HTTPRoutes expose Services.
+//! Reads the host names under which Ingresses, HTTPRoutes and Traefik's IngressRoutes expose Services.
+
+mod traefik_rule;
 
 use crate::object::meta::Meta;
 use crate::object::{List, fields};
@@ -70,6 +72,8 @@ fields! {
     }
 
     pub struct IngressRouteRuleJson {
+        #[serde(rename = "match")]
+        pub rule: String,
         pub services: List<RouteReferenceJson>,
     }
 
@@ -124,7 +128,19 @@ impl HttpRouteJson {
 
 impl IngressRouteJson {
     pub fn routes(&self) -> Vec<ExternalRoute> {
-        let services = self.spec.routes.iter().flat_map(|route| &*route.services);
-        services.map(|service| ExternalRoute::new(&self.metadata, "", service, "traefik")).collect()
+        // A name such as `api@internal` belongs to another of Traefik's providers.
+        let is_a_service = |backend: &&RouteReferenceJson| {
+            matches!(&*backend.kind, "" | "Service") && !backend.name.contains('@')
+        };
+        let mut routes = Vec::new();
+        for route in self.spec.routes.iter() {
+            let hosts = traefik_rule::hosts(&route.rule);
+            for service in route.services.iter().filter(is_a_service) {
+                routes.extend(
+                    hosts.iter().map(|host| ExternalRoute::new(&self.metadata, host, service, "traefik")),
+                );
+            }
+        }
+        routes
     }
 }
