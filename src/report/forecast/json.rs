@@ -35,6 +35,9 @@ struct WorkloadForecastJson<'a> {
     replicas: Option<i64>,
     left: usize,
     serving: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    standby_seconds: Option<i64>,
+    accepted: bool,
     outcome: &'static str,
     seconds: Option<i64>,
     margin_seconds: i64,
@@ -84,6 +87,7 @@ struct PlatformDowntimeJson<'a> {
     role: &'static str,
     #[serde(flatten)]
     workload: WorkloadNameJson<'a>,
+    accepted: bool,
     #[serde(flatten)]
     downtime: DowntimeJson<'a>,
 }
@@ -93,6 +97,7 @@ struct ServiceDowntimeJson<'a> {
     namespace: &'a str,
     name: &'a str,
     hosts: &'a BTreeSet<String>,
+    accepted: bool,
     #[serde(flatten)]
     downtime: DowntimeJson<'a>,
 }
@@ -120,6 +125,7 @@ pub fn json(forecast: &Forecast, obstacles: Option<&[DrainObstacle]>) -> String 
             .map(|row| PlatformDowntimeJson {
                 role: row.role.name(),
                 workload: reference(&row.name),
+                accepted: row.accepted,
                 downtime: downtime(&row.downtime),
             })
             .collect(),
@@ -128,6 +134,7 @@ pub fn json(forecast: &Forecast, obstacles: Option<&[DrainObstacle]>) -> String 
                 namespace: &row.namespace,
                 name: &row.name,
                 hosts: &row.hosts,
+                accepted: row.accepted,
                 downtime: downtime(&row.downtime),
             })
             .collect(),
@@ -174,6 +181,8 @@ fn workload(row: &WorkloadForecast) -> WorkloadForecastJson<'_> {
         replicas: row.replicas,
         left: row.ready_replicas,
         serving: row.serving,
+        standby_seconds: row.standby_seconds,
+        accepted: row.accepted,
         outcome: pod.outcome.name(),
         seconds: pod.seconds,
         margin_seconds: pod.margin_seconds,

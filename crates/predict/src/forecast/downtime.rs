@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::dependencies::PlatformRole;
+use crate::forecast::are_accepted;
 use crate::forecast::pod::Outcome;
 use crate::index::ClusterIndex;
 use crate::index::workload_name::WorkloadName;
@@ -23,6 +24,8 @@ pub struct Downtime {
 pub struct PlatformDowntime {
     pub role: PlatformRole,
     pub name: WorkloadName,
+    /// The owners of all its Pods accept that they go down.
+    pub accepted: bool,
     pub downtime: Downtime,
 }
 
@@ -31,6 +34,8 @@ pub struct ServiceDowntime {
     pub namespace: String,
     pub name: String,
     pub hosts: BTreeSet<String>,
+    /// The owners of all the Service's Pods accept that they go down.
+    pub accepted: bool,
     pub downtime: Downtime,
 }
 
@@ -61,11 +66,18 @@ pub fn platform(index: &ClusterIndex, outage: &Outage, down: &[DownProvider]) ->
             name: index.node(node).name().into(),
         };
         let Some(name) = back.pod.map(|pod| index.name_of(pod)).or(back.node.map(of_node)) else { continue };
-        for &role in &index.dependencies.providers[*provider].roles {
-            rows.insert((role, name.clone()), Downtime::new(index, outage, node, back));
+        let provider = &index.dependencies.providers[*provider];
+        for &role in &provider.roles {
+            let row = PlatformDowntime {
+                role,
+                name: name.clone(),
+                accepted: are_accepted(index, &provider.pods),
+                downtime: Downtime::new(index, outage, node, back),
+            };
+            rows.insert((role, name.clone()), row);
         }
     }
-    rows.into_iter().map(|((role, name), downtime)| PlatformDowntime { role, name, downtime }).collect()
+    rows.into_values().collect()
 }
 
 /// Returns the Services that are down. A Service's hosts are also down while their ingress controller is.
@@ -114,7 +126,21 @@ pub fn services(index: &ClusterIndex, outage: &Outage, down: &[DownProvider]) ->
     let mut rows = Vec::new();
     for ((namespace, name), SlowestRecovery { back, node, hosts }) in worst {
         let downtime = Downtime::new(index, outage, node, &back);
-        rows.push(ServiceDowntime { namespace: namespace.into(), name: name.into(), hosts, downtime });
+        let accepted = are_accepted(index, &backends(index, namespace, name));
+        rows.push(ServiceDowntime {
+            namespace: namespace.into(),
+            name: name.into(),
+            hosts,
+            accepted,
+            downtime,
+        });
     }
     rows
+}
+
+/// Returns the Pods that the Service selects.
+fn backends(index: &ClusterIndex, namespace: &str, name: &str) -> Vec<usize> {
+    let mut providers = index.dependencies.providers.iter();
+    let provider = providers.find(|provider| provider.service == Some((namespace, name)));
+    provider.map(|provider| provider.pods.clone()).unwrap_or_default()
 }

@@ -9,6 +9,7 @@ pub mod remedy;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use outlive_model::cluster::UnreadKind;
+use outlive_model::on_node_loss::OnNodeLoss;
 use outlive_model::text::few;
 use outlive_model::{ObjectKind, vendors};
 
@@ -53,6 +54,10 @@ pub struct WorkloadForecast {
     pub ready_replicas: usize,
     /// Enough other replicas keep serving during the outage.
     pub serving: bool,
+    /// Only the holder of a Lease works, and it is down. A standby takes over after this many seconds.
+    pub standby_seconds: Option<i64>,
+    /// The owner accepts that these Pods go down with their node, so the row counts for no verdict.
+    pub accepted: bool,
     pub worst_pod: PodForecast,
     /// The chain of waits ends at this other workload. It is `None` if the workload is its own root cause.
     pub root_cause: Option<WorkloadName>,
@@ -67,6 +72,7 @@ pub struct NodeImpact {
     pub name: String,
     /// This names what stops with the node, such as `the control plane` or `etcd's quorum`.
     pub takes_down: Option<&'static str>,
+    /// The outcomes, `down` and `slowest_seconds` leave out the accepted workloads.
     pub outcomes: BTreeMap<Outcome, usize>,
     /// This many workloads neither recover by themselves nor have another replica that serves.
     pub down: usize,
@@ -159,18 +165,20 @@ impl Forecast {
         self.workloads.iter().chain(&self.dependents)
     }
 
-    /// Returns the outcome of everything that the forecast reports.
+    /// Returns the rows that count for a verdict, because no owner has accepted them.
+    pub fn unaccepted_rows(&self) -> impl Iterator<Item = &WorkloadForecast> {
+        self.rows().filter(|row| !row.accepted)
+    }
+
+    /// Returns the outcome of everything that the forecast reports, and that no owner has accepted.
     pub fn outcomes(&self) -> impl Iterator<Item = Outcome> {
-        let gaps = self
-            .platform
-            .iter()
-            .map(|row| &row.downtime)
-            .chain(self.services.iter().map(|row| &row.downtime));
+        let platform = self.platform.iter().filter(|row| !row.accepted).map(|row| &row.downtime);
+        let services = self.services.iter().filter(|row| !row.accepted).map(|row| &row.downtime);
         let control_plane_down =
             self.nodes.iter().filter_map(|impact| impact.takes_down).map(|_| Outcome::Stranded);
-        self.rows()
+        self.unaccepted_rows()
             .map(|row| row.worst_pod.outcome)
-            .chain(gaps.map(|downtime| downtime.outcome))
+            .chain(platform.chain(services).map(|downtime| downtime.outcome))
             .chain(control_plane_down)
             .chain((self.doubtful_volumes > 0).then_some(Outcome::Unknown))
     }
@@ -203,28 +211,34 @@ impl Forecast {
     }
 }
 
+/// Returns whether there are Pods, and their owners accept that each of them goes down with its node.
+fn are_accepted(index: &ClusterIndex, pods: &[usize]) -> bool {
+    let is_accepted = |&pod: &usize| index.cluster.on_node_loss(index.pod(pod)) == Some(OnNodeLoss::Accept);
+    !pods.is_empty() && pods.iter().all(is_accepted)
+}
+
 fn rows(
     index: &ClusterIndex,
     outage: &Outage,
     affected_pods: Vec<AffectedPod>,
     stalled: &HashSet<usize>,
 ) -> Vec<WorkloadForecast> {
-    let mut worst: HashMap<_, (AffectedPod, Vec<String>)> = HashMap::new();
+    let mut worst: HashMap<_, (AffectedPod, Vec<usize>)> = HashMap::new();
     for affected in affected_pods {
-        let name = index.pod(affected.pod).name().to_owned();
-        let key = (index.workload_of[affected.pod], affected.node.clone());
+        let pod = affected.pod;
+        let key = (index.workload_of[pod], affected.node.clone());
         if let Some((kept, pods)) = worst.get_mut(&key) {
-            pods.push(name);
+            pods.push(pod);
             if affected.forecast.rank() < kept.forecast.rank() {
                 *kept = affected;
             }
         } else {
-            worst.insert(key, (affected, vec![name]));
+            worst.insert(key, (affected, vec![pod]));
         }
     }
     worst
         .into_values()
-        .map(|(affected, pods)| WorkloadForecast::new(index, outage, affected, pods, stalled))
+        .map(|(affected, pods)| WorkloadForecast::new(index, outage, affected, &pods, stalled))
         .collect()
 }
 
@@ -233,7 +247,7 @@ impl WorkloadForecast {
         index: &ClusterIndex,
         outage: &Outage,
         affected: AffectedPod,
-        pods: Vec<String>,
+        pods: &[usize],
         stalled: &HashSet<usize>,
     ) -> WorkloadForecast {
         let AffectedPod { pod: id, node, forecast } = affected;
@@ -252,6 +266,8 @@ impl WorkloadForecast {
             replicas: if pod.belongs_to_its_node() { None } else { index.cluster.wanted_replicas(pod) },
             ready_replicas,
             serving: ready_replicas > 0 && !outage.lacks_its_majority(index, id),
+            standby_seconds: None,
+            accepted: are_accepted(index, pods),
             root_cause: forecast
                 .root
                 .filter(|&root| index.workload_of[root] != index.workload_of[id])
@@ -262,7 +278,7 @@ impl WorkloadForecast {
             name,
             node,
             worst_pod: forecast,
-            pods,
+            pods: pods.iter().map(|&pod| index.pod(pod).name().to_owned()).collect(),
         }
     }
 
@@ -286,12 +302,12 @@ impl NodeImpact {
             slowest_seconds: None,
             released_at: None,
         };
-        for row in forecast.workloads.iter().filter(|row| row.node == name) {
+        for row in forecast.workloads.iter().filter(|row| row.node == name && !row.accepted) {
             *impact.outcomes.entry(row.worst_pod.outcome).or_default() += 1;
             impact.slowest_seconds = impact.slowest_seconds.max(row.worst_pod.seconds);
         }
         let down = forecast
-            .rows()
+            .unaccepted_rows()
             .filter(|row| row.node == name && row.worst_pod.outcome.needs_a_person() && !row.serving);
         impact.down = down.map(|row| (&row.kind, &row.namespace, &row.name)).collect::<HashSet<_>>().len();
         impact

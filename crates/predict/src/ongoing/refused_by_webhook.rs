@@ -63,6 +63,7 @@ pub fn add(index: &ClusterIndex, forecast: &mut Forecast, namespace: &str) {
             forecast.platform.push(PlatformDowntime {
                 role: PlatformRole::Webhook,
                 name: own.name.clone(),
+                accepted: false,
                 downtime,
             });
         }
@@ -144,6 +145,8 @@ fn row(
         replicas: Some(short.controller.replicas),
         ready_replicas: short.ready,
         serving: short.ready > 0,
+        standby_seconds: None,
+        accepted: false,
         worst_pod: forecast,
         root_cause,
         remaining_seconds: None,
