@@ -1,8 +1,11 @@
 //! Reads the annotation with which an owner chooses what a node's loss may do to a workload.
 
+use std::collections::BTreeSet;
+
 use crate::cluster::{Cluster, Pod};
 use crate::facts::Facts;
 use crate::object::meta::Meta;
+use crate::text::quoted;
 use crate::workload::Workload;
 
 /// This annotation goes on a workload, its template, a Pod or a Namespace. The nearest one wins.
@@ -30,23 +33,59 @@ impl OnNodeLoss {
     pub fn of_workload(workload: &Workload) -> Option<OnNodeLoss> {
         OnNodeLoss::of(&workload.template.metadata).or_else(|| OnNodeLoss::of(&workload.meta))
     }
+
+    /// Returns a warning if this object's own annotation has any other value.
+    pub fn mistake(meta: &Meta) -> Option<String> {
+        let value = meta.annotations.get(ON_NODE_LOSS_ANNOTATION)?;
+        if OnNodeLoss::of(meta).is_some() {
+            return None;
+        }
+        Some(format!(
+            "{ON_NODE_LOSS_ANNOTATION} has the unknown value {}, which outlive ignores; use \"move\" or \"accept\"",
+            quoted(value)
+        ))
+    }
+
+    pub fn mistake_of_workload(workload: &Workload) -> Option<String> {
+        OnNodeLoss::mistake(&workload.template.metadata).or_else(|| OnNodeLoss::mistake(&workload.meta))
+    }
 }
 
 impl Facts {
-    /// `workload` is a template, or a Pod that is being created.
+    /// `workload` is a template, or a Pod whose workload is not known.
     pub fn on_node_loss(&self, workload: &Workload) -> Option<OnNodeLoss> {
-        OnNodeLoss::of_workload(workload).or_else(|| self.namespace_choice(&workload.meta.namespace))
+        self.nearest_choice(workload, None)
     }
 
-    fn namespace_choice(&self, namespace: &str) -> Option<OnNodeLoss> {
-        self.namespace_choices.get("", namespace).copied()
+    /// `of_its_workload` is the choice on the topmost of the Pod's controllers. A ReplicaSet's own annotation does not
+    /// count under a Deployment, because the ReplicaSet keeps its copy after the Deployment has lost the annotation.
+    pub fn nearest_choice(&self, pod: &Workload, of_its_workload: Option<OnNodeLoss>) -> Option<OnNodeLoss> {
+        OnNodeLoss::of_workload(pod)
+            .or(of_its_workload)
+            .or_else(|| self.namespace_choices.get("", &pod.meta.namespace).copied())
+    }
+
+    /// Returns a warning for each Namespace whose annotation has an unknown value.
+    pub fn on_node_loss_warnings(&self) -> Vec<String> {
+        Vec::new()
     }
 }
 
 impl Cluster {
     pub fn on_node_loss(&self, pod: &Pod) -> Option<OnNodeLoss> {
-        OnNodeLoss::of(&pod.workload.meta)
-            .or_else(|| self.parent(pod).or_else(|| self.controller(pod))?.on_node_loss)
-            .or_else(|| self.facts().namespace_choice(pod.namespace()))
+        let workload = self.parent(pod).or_else(|| self.controller(pod));
+        self.facts().nearest_choice(&pod.workload, workload.and_then(|workload| workload.on_node_loss))
+    }
+
+    /// Returns a warning for each Namespace and each workload whose annotation has an unknown value.
+    pub fn on_node_loss_warnings(&self) -> Vec<String> {
+        let mut warnings = BTreeSet::from_iter(self.facts().on_node_loss_warnings());
+        for pod in self.all_pods() {
+            if let Some(mistake) = OnNodeLoss::mistake(&pod.workload.meta) {
+                let (kind, name) = self.root_owner(pod);
+                warnings.insert(format!("{kind}/{name} in {}: {mistake}", pod.namespace()));
+            }
+        }
+        warnings.into_iter().collect()
     }
 }

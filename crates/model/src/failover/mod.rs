@@ -23,6 +23,7 @@ pub use toleration::{Eviction, NodeLossTaint};
 
 use crate::facts::storage::Claim;
 use crate::facts::{Facts, HostResource, Table};
+use crate::on_node_loss::OnNodeLoss;
 use crate::workload::Workload;
 
 /// What keeps a Pod, or a template's Pods, from running on another node.
@@ -31,10 +32,13 @@ pub struct FailoverObstacles {
     pub mounts: Vec<Mount>,
     pub pin: Option<NodePin>,
     pub host_dependencies: Vec<HostDependency>,
+    /// The owner says that nothing on the node matters, and that a second copy does no harm.
+    pub is_free_to_move: bool,
 }
 
 impl FailoverObstacles {
     /// `workload` is a template, or a Pod that is being created. `fresh` holds claims that are newer than `facts`.
+    /// The caller applies the owner's choice with [`FailoverObstacles::under`].
     pub fn of(workload: &Workload, facts: &Facts, fresh: &Table<Claim>) -> FailoverObstacles {
         FailoverObstacles::new(workload, &workload.pod_spec().node_name, facts.mounts(workload, fresh))
     }
@@ -49,7 +53,31 @@ impl FailoverObstacles {
             pin: NodePin::of(workload, node_name, &mounts),
             host_dependencies: HostDependency::all(workload, &mounts),
             mounts,
+            is_free_to_move: false,
         }
+    }
+
+    /// Applies the owner's choice. `move` takes away the reasons not to move a Pod. It leaves the pins and the locks of
+    /// volumes, because Kubernetes obeys those whatever the owner says.
+    pub fn under(mut self, choice: Option<OnNodeLoss>) -> FailoverObstacles {
+        match choice {
+            Some(OnNodeLoss::Move) => {
+                self.is_free_to_move = true;
+                self.host_dependencies.clear();
+            }
+            Some(OnNodeLoss::Accept) | None => {}
+        }
+        self
+    }
+
+    /// Returns the device or the data for which the Pod belongs on one node. Advice to unpin such a Pod would only bring
+    /// back the advice to pin it.
+    pub fn reason_to_stay(&self) -> Option<&HostDependency> {
+        let device = self.host_dependency(HostResource::Device);
+        if self.pin.as_ref().is_some_and(NodePin::is_by_storage) {
+            return device;
+        }
+        device.or_else(|| self.host_dependency(HostResource::Data))
     }
 
     pub fn certain_pin(&self) -> Option<&NodePin> {
@@ -61,7 +89,7 @@ impl FailoverObstacles {
     }
 
     pub fn unfenced_mount(&self) -> Option<&Mount> {
-        self.mounts.iter().find(|mount| mount.lock == VolumeLock::Unfenced)
+        self.mounts_for_one_writer().find(|mount| mount.lock == VolumeLock::Unfenced)
     }
 
     /// Returns a volume that gets a second writer when Kubernetes evicts the Pod from a node that still runs. That is
@@ -71,7 +99,13 @@ impl FailoverObstacles {
     }
 
     pub fn unguarded_share(&self) -> Option<&Mount> {
-        self.mounts.iter().find(|mount| mount.is_unguarded_share)
+        self.mounts_for_one_writer().find(|mount| mount.is_unguarded_share)
+    }
+
+    /// Returns the volumes that a second writer could harm.
+    fn mounts_for_one_writer(&self) -> impl Iterator<Item = &Mount> {
+        let mounts = if self.is_free_to_move { &[] } else { &self.mounts[..] };
+        mounts.iter()
     }
 
     /// Returns the first of the volumes that delay a replacement the longest, or else a volume that might delay it.
