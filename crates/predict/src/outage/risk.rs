@@ -36,6 +36,27 @@ pub fn risk(
     Some(FinalOutcome::new(Outcome::Unknown, cause, remedy))
 }
 
+/// Returns the advice for a Pod that is pinned because it needs its node. It replaces any advice to unpin the Pod.
+pub fn remedy_for_staying(obstacles: &FailoverObstacles) -> Option<Remedy> {
+    let reason = obstacles.reason_to_stay()?;
+    let label = reason.label.clone();
+    Some(match reason.resource {
+        HostResource::Data => Remedy::MoveDataOrAccept { label },
+        HostResource::Device => Remedy::AcceptDevice { label },
+    })
+}
+
+/// A label that only one node has pins a Pod too, although its manifest does not show that.
+pub fn remedy_when_unschedulable(index: &ClusterIndex, id: usize) -> Remedy {
+    let pod = index.pod(id);
+    if let Some(remedy) = remedy_for_staying(&index.cluster.obstacles(pod))
+        && !index.cluster.nodes.iter().any(|node| node.name() != pod.node() && pod.selects(node))
+    {
+        return remedy;
+    }
+    Remedy::AddRoomOrLoosen
+}
+
 fn few_copies(index: &ClusterIndex, outage: &Outage, pod: &Pod) -> Option<Cause> {
     pod.spec().claim_names().find_map(|claim| {
         let volume = index.cluster.facts().claims.get(pod.namespace(), claim)?.volume.as_deref()?;
