@@ -139,6 +139,54 @@ pub enum Cause {
     #[strum(to_string = "the operator of {kind} {quoted_name} decides what happens to the Pod")]
     OperatorDecides { kind: String, quoted_name: String },
 
+    /// The Pod is a database's primary, and its operator promotes a standby on another node.
+    #[strum_discriminants(strum(serialize = "standby-promoted"))]
+    #[strum(
+        to_string = "{vendor} promotes a standby once the Pod is not Ready, which takes up to {within} s"
+    )]
+    StandbyPromoted { vendor: &'static str, within: i64 },
+
+    /// The Pod is a database's primary, and its operator switches over to a standby when the node is cordoned.
+    #[strum_discriminants(strum(serialize = "switches-over"))]
+    #[strum(
+        to_string = "{vendor} switches over to a standby when the node is cordoned, which takes up to {within} s"
+    )]
+    SwitchesOver { vendor: &'static str, within: i64 },
+
+    /// The Pod is a database's standby. It stays away while its node is down, and the database serves without it.
+    #[strum_discriminants(strum(serialize = "database-serves"))]
+    #[strum(to_string = "the Pod is a standby, and the database serves without it")]
+    DatabaseServesWithoutIt,
+
+    /// The Pod's operator creates the new Pod only after the old one is gone, and the old one stays Terminating.
+    #[strum_discriminants(strum(serialize = "operator-waits"))]
+    #[strum(to_string = "Pod {pod} stays Terminating, and {vendor} does not replace it until it is gone")]
+    OperatorWaits { vendor: &'static str, pod: String },
+
+    /// Only the Pod's operator can promote a standby, and outlive found no Pod of that operator.
+    #[strum_discriminants(strum(serialize = "operator-not-found"))]
+    #[strum(
+        to_string = "only the operator of {vendor} can promote a standby, and outlive found no Pod of it"
+    )]
+    OperatorNotFound { vendor: &'static str },
+
+    /// The Pod serves a shared volume, and the storage system replaces it as soon as its node is not Ready.
+    #[strum_discriminants(strum(serialize = "file-server-replaced"))]
+    #[strum(
+        to_string = "{vendor} force-deletes the Pod as soon as its node is not Ready, and makes a new one"
+    )]
+    FileServerReplaced { vendor: &'static str },
+
+    /// The storage system needs time of its own to move a volume to another node.
+    #[strum_discriminants(strum(serialize = "storage-steps"))]
+    #[strum(to_string = "{system} then needs {earliest} to {latest} s to move the volume")]
+    StorageSteps { system: &'static str, earliest: i64, latest: i64 },
+
+    /// The Pod runs a virtual machine, which starts again only if its run strategy says so. outlive does not read that.
+    #[strum_discriminants(strum(serialize = "machine-restarts"))]
+    #[strum(to_string = "the machine then starts again, if its runStrategy is Always or RerunOnFailure")]
+    MachineRestarts,
+
     /// outlive did not read the Pod's controller.
     #[strum_discriminants(strum(serialize = "controller-unread"))]
     #[strum(to_string = "the Pod's controller, {kind} {quoted_name}, was not read")]
@@ -601,7 +649,9 @@ impl Cause {
         match CauseKind::from(self) {
             EvictedAfter | EvictedAtOnce | EvictedByRelease | Drained | JobRetries => CausePart::Eviction,
             StillAttached | SecondWriter | DetachUnderWay | DetachAfterRemoval | TaintQueue
-            | EvictionQueue | StandbyWaitsForLease | TemplateDiffers => CausePart::Detail,
+            | EvictionQueue | StandbyWaitsForLease | TemplateDiffers | MachineRestarts | StorageSteps => {
+                CausePart::Detail
+            }
             Starting | FailsToStart | NotAttachedYet => CausePart::NewPod,
             NeverEvicted
             | EvictionStopped
@@ -680,7 +730,13 @@ impl Cause {
             | QuotaNeedsAmount
             | QuotaTooSmall
             | CreationFails
-            | PodSecurityRefuses => CausePart::Main,
+            | PodSecurityRefuses
+            | FileServerReplaced
+            | OperatorNotFound
+            | OperatorWaits
+            | DatabaseServesWithoutIt
+            | SwitchesOver
+            | StandbyPromoted => CausePart::Main,
         }
     }
 }
