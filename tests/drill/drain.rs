@@ -23,6 +23,15 @@ fn guarded(name: &'static str, replicas: usize) -> Shape {
     if replicas > 1 { shape.with(service) } else { shape }
 }
 
+/// Returns a Job of two Pods, with a PodDisruptionBudget that needs the scale which a Job does not have.
+fn without_scale(name: &'static str) -> Shape {
+    let budget = json!({
+        "apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": APP, "namespace": name},
+        "spec": {"maxUnavailable": 1, "selector": {"matchLabels": {"app": APP}}},
+    });
+    quick(name, "Job").spec("parallelism", 2).with(budget)
+}
+
 /// Asks until the budgets' status has caught up, and `what-if` names just these obstacles, each by its namespace.
 #[track_caller]
 fn await_obstacles(lab: &Lab, flags: &str, expected: &[(&str, &str)]) {
@@ -83,4 +92,20 @@ pub fn run() {
         }
         drain.join().unwrap().ok();
     });
+    a_budget_without_scale_blocks(lab);
+}
+
+fn a_budget_without_scale_blocks(lab: &Lab) {
+    lab.kubectl("uncordon a").ok();
+    lab.steer_to("a", || deploy(lab, &[&without_scale("export")], 2));
+    outlive_lab::eventually("the budget fails to sync", outlive_lab::PATIENCE, || {
+        lab.get(&format!("pdb {APP} -n export"))["status"]["conditions"][0]["reason"] == "SyncFailed"
+    });
+    await_obstacles(lab, "", &[("blocks", "export")]);
+    assert_refused(lab.kubectl(&format!("{DRAIN} --timeout 6s")), &["disruption budget"]);
+
+    let advice = json!({"spec": {"minAvailable": 1, "maxUnavailable": null}});
+    lab.kubectl(&format!("patch pdb {APP} -n export --type merge -p '{advice}'")).ok();
+    await_obstacles(lab, "", &[]);
+    lab.kubectl(&format!("{DRAIN} --timeout 60s")).ok();
 }

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::object::fields;
 use crate::object::meta::{Labels, Meta};
 use crate::object::selector::LabelSelector;
+use crate::object::{List, fields};
 
 fields! {
     pub struct PodDisruptionBudget {
@@ -24,6 +24,12 @@ fields! {
         pub observed_generation: Option<i64>,
         pub expected_pods: i64,
         pub disruptions_allowed: i64,
+        pub conditions: List<DisruptionBudgetConditionJson>,
+    }
+
+    pub struct DisruptionBudgetConditionJson {
+        pub reason: String,
+        pub message: String,
     }
 }
 
@@ -40,7 +46,25 @@ impl PodDisruptionBudget {
         }
     }
 
-    /// Returns `None` until the disruption controller has written the status.
+    /// Returns whether the disruption controller must ask the Pods' owners for their scale. It must for every amount
+    /// but a whole number in `minAvailable`.
+    pub fn needs_a_scale(&self) -> bool {
+        !self.spec.max_unavailable.is_null() || self.spec.min_available.is_string()
+    }
+
+    /// Returns the disruption controller's error, if it cannot count the Pods. The budget then allows nothing.
+    pub fn sync_failure(&self) -> Option<&str> {
+        let failure = self.status.conditions.iter().find(|condition| condition.reason == "SyncFailed")?;
+        Some(&failure.message)
+    }
+
+    /// Returns whether an API server has stored the budget, and no disruption controller has counted its Pods since.
+    /// Such a budget allows nothing. A budget from a manifest has no UID.
+    pub fn was_never_synced(&self) -> bool {
+        self.status.observed_generation.is_none() && !self.metadata.uid.is_empty()
+    }
+
+    /// Returns `None` until the disruption controller has counted the Pods.
     pub fn disruptions_allowed(&self) -> Option<i64> {
         if self.status.observed_generation.is_some() { Some(self.status.disruptions_allowed) } else { None }
     }

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use outlive_model::ObjectKind;
 use outlive_model::cluster::Pod;
 use outlive_model::facts::PodDisruptionBudget;
-use outlive_model::text::{count, few};
+use outlive_model::text::{count, few, quoted};
 
 use super::{DrainObstacle, DrainObstacleKind};
 use crate::forecast::pod::{AffectedPod, Outcome};
@@ -47,6 +48,8 @@ pub struct BudgetState {
     ready: i64,
     pub required: i64,
     allowed: i64,
+    /// This says why the disruption controller has not counted the Pods. The budget then allows nothing.
+    not_counted: Option<String>,
 }
 
 impl BudgetState {
@@ -61,7 +64,10 @@ impl BudgetState {
             .collect();
         let ready = selected.iter().filter(|pod| pod.is_serving()).count() as i64;
         let required = budget.required_ready_pods(workloads.values().sum());
-        BudgetState { ready, required, allowed: budget.disruptions_allowed().unwrap_or(ready - required) }
+        let not_counted = why_not_counted(budget, &selected);
+        let allowed =
+            if not_counted.is_some() { 0 } else { budget.disruptions_allowed().unwrap_or(ready - required) };
+        BudgetState { ready, required, allowed, not_counted }
     }
 
     /// Returns an obstacle if evicting the `covered` Pods needs more disruptions than are allowed.
@@ -74,8 +80,9 @@ impl BudgetState {
         budget: &PodDisruptionBudget,
         covered: &[&AffectedPod],
     ) -> Option<DrainObstacle> {
-        let evicts_unready_pods =
-            budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow" || self.ready >= self.required;
+        // The eviction API takes a budget that requires no Pod for one that has not been counted yet.
+        let is_met = self.not_counted.is_none() && self.required > 0 && self.ready >= self.required;
+        let evicts_unready_pods = budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow" || is_met;
         let mut unmovable = 0;
         let mut any_moves = false;
         for affected in covered {
@@ -93,7 +100,9 @@ impl BudgetState {
         if unmovable + i64::from(any_moves) <= self.allowed.max(0) {
             return None;
         }
-        let why = if self.allowed > 0 {
+        let why = if let Some(cause) = &self.not_counted {
+            format!("allows no eviction, because {cause}")
+        } else if self.allowed > 0 {
             let (allowed, unmovable) =
                 (count(self.allowed as usize, "eviction"), count(unmovable as usize, "Pod"));
             format!("allows {allowed}, but {unmovable} cannot move to another node")
@@ -104,4 +113,23 @@ impl BudgetState {
             format!("{}: PodDisruptionBudget {} {why}", index.name_of(covered[0].pod), budget.metadata.name);
         Some(DrainObstacle { kind: DrainObstacleKind::Blocks, text })
     }
+}
+
+fn why_not_counted(budget: &PodDisruptionBudget, selected: &[&Pod]) -> Option<String> {
+    // A budget that was counted once can fail later, and its status then says so.
+    let may_have_failed = budget.sync_failure().is_some() || budget.disruptions_allowed().is_none();
+    let mut owners = selected.iter().filter_map(|pod| pod.workload.known_owner());
+    if may_have_failed
+        && budget.needs_a_scale()
+        && let Some(kind) = owners.find(|kind| matches!(kind, ObjectKind::Job | ObjectKind::DaemonSet))
+    {
+        return Some(format!(
+            "Kubernetes cannot count the Pods of a {} for it. Give it a whole number in minAvailable",
+            kind.name()
+        ));
+    }
+    if let Some(error) = budget.sync_failure() {
+        return Some(format!("Kubernetes cannot count its Pods: {}", quoted(error)));
+    }
+    budget.was_never_synced().then(|| "Kubernetes has not counted its Pods yet".into())
 }

@@ -44,6 +44,7 @@ pub enum DrainObstacleKind {
     #[strum(serialize = "stays-down")]
     StaysDown,
     /// A Service, a host, a StatefulSet's majority or a part of the platform would be down, at least while its Pods move.
+    /// `--allow-restarts` accepts what is down only for that long.
     #[strum(serialize = "goes-down")]
     GoesDown,
     /// A workload's outcome is `unknown`, the forecast has a warning, or outlive could not list a kind.
@@ -57,13 +58,29 @@ impl DrainObstacleKind {
     }
 }
 
-/// Forecasts a drain, which is safe if it has no obstacle. With `counts_empty_dirs`, losing an emptyDir is an obstacle.
+/// The options say what the person who drains is willing to pay.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct DrainOptions {
+    /// The data in an emptyDir may be lost.
+    pub deletes_empty_dir_data: bool,
+    /// A workload may be away while its Pods move, or while its operator switches over.
+    pub allows_restarts: bool,
+}
+
+impl From<bool> for DrainOptions {
+    fn from(counts_empty_dirs: bool) -> Self {
+        DrainOptions { deletes_empty_dir_data: !counts_empty_dirs, allows_restarts: false }
+    }
+}
+
+/// Forecasts a drain, which is safe if it has no obstacle.
 pub fn drain(
     index: &ClusterIndex,
     nodes: &[usize],
     timers: Timers,
-    counts_empty_dirs: bool,
+    options: impl Into<DrainOptions>,
 ) -> (Forecast, Vec<DrainObstacle>) {
+    let options = options.into();
     let mut outage = Outage::drain(index, nodes, timers);
     let pods = pods_of(index, nodes);
     let mut evicted = simulate(index, &outage, &pods, HashSet::new(), &CreationDelays::new());
@@ -77,7 +94,7 @@ pub fn drain(
             outage.spared.extend(covered.iter().map(|each| each.pod));
         }
     }
-    if counts_empty_dirs {
+    if !options.deletes_empty_dir_data {
         obstacles.extend(evicted.iter().filter_map(|each| empty_dir_loss(index, each)));
     }
     obstacles.extend(last_replicas(index, &outage, nodes));
@@ -90,7 +107,7 @@ pub fn drain(
         simulate_with_waits(index, &outage, |delays| simulate(index, &outage, &pods, HashSet::new(), delays));
     let mut forecast = Forecast::new(index, outage, settled, "");
     forecast.warn_of_what_is_unknown(index, nodes.len());
-    let mut obstacles: Vec<_> = obstacles.into_iter().chain(in_the_forecast(&forecast)).collect();
+    let mut obstacles: Vec<_> = obstacles.into_iter().chain(in_the_forecast(&forecast, options)).collect();
     obstacles.sort_by_key(|each| each.kind);
     (forecast, obstacles)
 }
@@ -128,10 +145,11 @@ fn last_replicas(index: &ClusterIndex, outage: &Outage, nodes: &[usize]) -> Vec<
     obstacles
 }
 
-fn in_the_forecast(forecast: &Forecast) -> Vec<DrainObstacle> {
+fn in_the_forecast(forecast: &Forecast, options: DrainOptions) -> Vec<DrainObstacle> {
+    let is_allowed = |outcome| options.allows_restarts && outcome == Outcome::Recovers;
     let mut obstacles = Vec::new();
     let mut add = |kind, text| obstacles.push(DrainObstacle { kind, text });
-    for row in forecast.rows() {
+    for row in forecast.rows().filter(|row| !is_allowed(row.worst_pod.outcome)) {
         let text = format!(
             "{}: {}",
             row.title(),
@@ -154,13 +172,14 @@ fn in_the_forecast(forecast: &Forecast) -> Vec<DrainObstacle> {
             "perhaps until the reboot is over"
         }
     };
-    for row in &forecast.platform {
+    for row in forecast.platform.iter().filter(|row| !is_allowed(row.downtime.outcome)) {
         add(
             DrainObstacleKind::GoesDown,
             format!("the cluster's {}, {}, {}", row.role.name(), row.name, how_long(row.downtime.outcome)),
         );
     }
-    let mut services: Vec<_> = forecast.services.iter().collect();
+    let mut services: Vec<_> =
+        forecast.services.iter().filter(|row| !is_allowed(row.downtime.outcome)).collect();
     services.sort_by_key(|service| service.hosts.is_empty());
     for service in services {
         let hosts: Vec<_> = service.hosts.iter().collect();

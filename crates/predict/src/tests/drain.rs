@@ -1,11 +1,22 @@
 //! Tests the obstacles to a drain. The drill compares the PodDisruptionBudgets with `kubectl drain`.
 
 use super::*;
+use crate::{DrainObstacle, DrainOptions, Forecast};
+
+const RESTARTS: DrainOptions = DrainOptions { deletes_empty_dir_data: false, allows_restarts: true };
+const PINNED: &str = "nodeSelector: {kubernetes.io/hostname: n0}";
+
+fn drain(builder: &ClusterBuilder, options: DrainOptions) -> (Forecast, Vec<DrainObstacle>) {
+    let cluster = builder.cluster();
+    crate::drain(&ClusterIndex::new(&cluster), &[0], Timers::of_version(""), options)
+}
+
+fn obstacles_under(builder: &ClusterBuilder, options: DrainOptions) -> Vec<&'static str> {
+    drain(builder, options).1.iter().map(|each| each.kind.code()).collect()
+}
 
 fn obstacles(builder: &ClusterBuilder) -> Vec<&'static str> {
-    let cluster = builder.cluster();
-    let (_, obstacles) = crate::drain(&ClusterIndex::new(&cluster), &[0], Timers::of_version(""), true);
-    obstacles.iter().map(|each| each.kind.code()).collect()
+    obstacles_under(builder, DrainOptions::default())
 }
 
 fn budget(builder: ClusterBuilder, name: &str, spec: &str) -> ClusterBuilder {
@@ -60,4 +71,36 @@ fn the_last_replica_of_a_volume_blocks_though_no_pod_mounts_it() {
     };
     assert_eq!(obstacles(&copy(plain_nodes(2), "n0")), ["blocks"]);
     assert_eq!(obstacles(&copy(copy(plain_nodes(2), "n0"), "n1")), [""; 0]);
+}
+
+#[test]
+fn allowing_restarts_accepts_a_move_but_no_pin_and_no_budget() {
+    let web = |spec| plain_nodes(2).app("web", &[0], 30, spec);
+    assert_eq!(obstacles(&web("")), ["goes-down"]);
+    assert_eq!(obstacles_under(&web(""), RESTARTS), [""; 0]);
+    assert_eq!(obstacles_under(&web(PINNED), RESTARTS), ["stays-down", "goes-down"]);
+    assert_eq!(obstacles_under(&budget(web(""), "b", "minAvailable: 1"), RESTARTS), ["blocks"]);
+}
+
+#[test]
+fn a_budget_that_was_never_counted_allows_nothing() {
+    let web = || budget(plain_nodes(2).app("web", &[0, 1], 30, ""), "b", "maxUnavailable: 1");
+    assert_eq!(obstacles(&web()), [""; 0]);
+
+    let mut stored = web();
+    stored.object("PodDisruptionBudget", "b")["metadata"]["uid"] = "1".into();
+    assert_eq!(obstacles(&stored), ["blocks"]);
+    stored.object("PodDisruptionBudget", "b")["status"] =
+        json!({"observedGeneration": 1, "disruptionsAllowed": 1});
+    assert_eq!(obstacles(&stored), [""; 0]);
+
+    let mut failed = web();
+    failed.object("PodDisruptionBudget", "b")["status"] =
+        json!({"conditions": [{"reason": "SyncFailed", "message": "found no controllers"}]});
+    assert!(drain(&failed, RESTARTS).1[0].text.contains("found no controllers"));
+
+    let mut shared_with_a_job = web();
+    shared_with_a_job.object("Pod", "web-1")["metadata"]["ownerReferences"] =
+        json!([{"apiVersion": "batch/v1", "kind": "Job", "name": "export", "controller": true}]);
+    assert!(drain(&shared_with_a_job, RESTARTS).1[0].text.contains("cannot count the Pods of a Job"));
 }

@@ -17,12 +17,43 @@ nodes. The PodDisruptionBudget does not help when a node dies, because the evict
 ignores it.
 
 outlive reports the finding on each workload that the PodDisruptionBudget selects. If a
-HorizontalPodAutoscaler scales the workload, the rule counts its `minReplicas`.",
-    help: "Set maxUnavailable: 1 in the PodDisruptionBudget, or run one replica more than it requires.",
+HorizontalPodAutoscaler scales the workload, the rule counts its `minReplicas`.
+
+For `maxUnavailable`, or for a percentage, Kubernetes asks the Pods' owner how many Pods it wants. A Job
+cannot answer, and neither can an operator's object that has no `scale` subresource. Such a
+PodDisruptionBudget allows nothing. Give it a whole number in `minAvailable` instead.",
+    help: "Set maxUnavailable: 1 in the PodDisruptionBudget, or run one replica more than it requires. \
+           For a Job, use a whole number in minAvailable.",
     check,
 };
 
 fn check(input: &RuleInput) -> Option<Finding> {
+    cannot_be_counted(input).or_else(|| requires_every_pod(input))
+}
+
+fn cannot_be_counted(input: &RuleInput) -> Option<Finding> {
+    let workload = input.workload;
+    // A drain leaves a DaemonSet's Pods alone.
+    if workload.kind == ObjectKind::DaemonSet {
+        return None;
+    }
+    // Only a budget's status shows whether an operator's object has a scale, or whether another owner lacks one.
+    let has_no_scale = matches!(workload.kind, ObjectKind::Job | ObjectKind::CronJob);
+    let mut budgets = input.facts.budgets_of(&workload.meta.namespace, workload.pod_labels());
+    let budget =
+        budgets.find(|budget| budget.needs_a_scale() && (has_no_scale || budget.sync_failure().is_some()))?;
+    Some(Finding::new(
+        "/spec",
+        format!(
+            "PodDisruptionBudget {} selects Pods whose owner has no scale, so it allows no eviction, and a drain \
+             waits for them",
+            quoted(&budget.metadata.name)
+        ),
+        "Give it a whole number in minAvailable, not maxUnavailable or a percentage",
+    ))
+}
+
+fn requires_every_pod(input: &RuleInput) -> Option<Finding> {
     let workload = input.workload;
     // A drain leaves a DaemonSet's Pods alone, and an operator manages its own PodDisruptionBudgets.
     let is_replicated = workload.kind.replaces_at_once() || workload.kind == ObjectKind::StatefulSet;
