@@ -7,7 +7,7 @@ mod delay;
 mod eviction;
 pub mod refusal;
 pub mod releases;
-mod replacement;
+pub mod replacement;
 mod risk;
 pub mod simulation;
 pub mod storage_daemons;
