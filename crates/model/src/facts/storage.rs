@@ -5,7 +5,7 @@ use super::driver_names::{is_a_node_local_provisioner, is_disk_file_system};
 use crate::object::meta::{Labels, Meta};
 use crate::object::selector::{NodeSelector, is_node_topology};
 use crate::object::{List, storage as api};
-use crate::vendors::{self, Vendor};
+use crate::vendors::{self, NeededDaemons, Vendor, VolumeMover};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum AccessMode {
@@ -79,6 +79,7 @@ pub struct PersistentVolume {
     pub copies: Option<usize>,
     /// This host serves the volume over the network. A port may follow the host.
     pub server: Option<Box<str>>,
+    pub needed_daemons: Option<NeededDaemons>,
 }
 
 const ZONE_LABELS: [&str; 4] = [
@@ -98,6 +99,10 @@ impl PersistentVolume {
         };
         self.affinity.as_ref().is_none_or(|nodes| nodes.matches(node))
             && (self.zones.iter().all(is_in_zone) || !ZONE_LABELS.iter().any(|key| node.labels.has(key)))
+    }
+
+    pub fn mover(&self) -> Option<&'static VolumeMover> {
+        vendors::volume_mover(self.driver.as_deref()?)
     }
 
     /// Returns the volume's CSI handle, which is its name in its storage system.
@@ -181,6 +186,10 @@ impl From<&api::PersistentVolumeJson> for PersistentVolume {
             zones: volume.metadata.labels.iter().filter(|(key, _)| ZONE_LABELS.contains(key)).collect(),
             copies: spec.csi.as_ref().and_then(|csi| replica_count(&csi.driver, &csi.volume_attributes)),
             server: server(spec).map(Box::from),
+            needed_daemons: spec
+                .csi
+                .as_ref()
+                .and_then(|csi| vendors::needed_daemons(&csi.driver, &csi.volume_attributes)),
         }
     }
 }

@@ -45,8 +45,8 @@ pub struct PodDeleter {
     /// The object of this kind with the name `setting_name` holds the [`PodDeletionPolicy`].
     pub setting_kind: ObjectKind,
     pub setting_name: &'static str,
-    /// The forecast adds this many seconds to the grace period, and as many to its margin.
-    pub delay_seconds: i64,
+    /// The Pod and its attachments are gone this long after the grace period.
+    pub delay: Seconds,
     /// This is the code of the forecast's cause. A released code never changes.
     pub cause_code: &'static str,
 }
@@ -101,4 +101,73 @@ pub struct Database {
     pub metadata: Meta,
     pub instances: Option<i64>,
     pub claim_templates: List<ClaimJson>,
+}
+
+/// One of a vendor's own steps takes a number of seconds within this range.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Seconds {
+    pub earliest: i64,
+    pub latest: i64,
+}
+
+impl Seconds {
+    pub fn middle(self) -> i64 {
+        self.earliest.midpoint(self.latest)
+    }
+
+    pub fn margin(self) -> i64 {
+        self.latest - self.middle()
+    }
+}
+
+/// How a CSI driver moves a volume from a dead node to another node.
+#[derive(Debug, PartialEq)]
+pub struct VolumeMover {
+    /// Messages call the storage system by this name.
+    pub system_name: &'static str,
+    /// The driver neither detaches nor attaches while the cluster's DNS is down.
+    pub needs_dns: bool,
+    /// The driver's own detach and attach take this long, once nothing else is in their way.
+    pub steps: Seconds,
+}
+
+/// A volume answers only while enough daemons of each of these roles run in this namespace.
+#[derive(Debug, Clone, PartialEq)]
+pub struct NeededDaemons {
+    pub namespace: Box<str>,
+    pub roles: &'static [DaemonRole],
+}
+
+/// What an operator does about one of its Pods when the Pod's node dies.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum OperatorResponse {
+    /// The operator makes a new Pod as soon as the old one is Terminating, as a ReplicaSet does.
+    ReplacesAtOnce,
+    /// The operator makes a new Pod only after the old one is gone, as a StatefulSet does.
+    WaitsForTheOldPod,
+    /// The Pod runs a virtual machine, which starts again only after the Pod is gone, whatever its volumes are.
+    RestartsTheMachine,
+    /// The operator deletes the Pod by force as soon as its node is not Ready. The new Pod has its volume this much later.
+    DeletesByForce(Seconds),
+}
+
+/// The part that one Pod has in a replicated database.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum DatabaseRole {
+    /// A standby serves in the Pod's place this long after the operator has begun to promote it.
+    Primary {
+        promotion: Seconds,
+    },
+    Standby,
+}
+
+/// What a vendor does about the PodDisruptionBudget of one of its Pods during a drain.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum BudgetHandling {
+    /// The vendor lets all such Pods of one node go as soon as the budget has let the first one go.
+    OneEvictionFreesTheNode,
+    /// The vendor moves the Pod's machine while it runs, if other nodes can share all its volumes.
+    MigratesLive,
+    /// The vendor restarts the Pod on another node itself, if its optional helper for drains runs.
+    RestartsThroughAHelper,
 }

@@ -2,10 +2,13 @@
 
 use serde::{Deserialize, Deserializer};
 
-use super::{PodDeleter, PodDeletionPolicy, StorageDriver, VendorFact, VolumeReplica};
+use super::{
+    OperatorResponse, PodDeleter, PodDeletionPolicy, Seconds, StorageDriver, VendorFact, VolumeMover,
+    VolumeReplica, owner_of_group,
+};
 use crate::ObjectKind;
+use crate::object::fields;
 use crate::object::meta::{Labels, Meta};
-use crate::object::{fields, group_of};
 use crate::workload::Workload;
 
 pub const FACT_KINDS: [ObjectKind; 2] = [ObjectKind::Replica, ObjectKind::Setting];
@@ -20,9 +23,19 @@ pub const POD_DELETER: PodDeleter = PodDeleter {
     vendor_name: "Longhorn",
     setting_kind: ObjectKind::Setting,
     setting_name: "node-down-pod-deletion-policy",
-    delay_seconds: 10,
+    // Longhorn has no timer for this. It looks every 30 s, and first wants the attachment gone, which Kubernetes may
+    // make again every 60 s.
+    delay: Seconds { earliest: 10, latest: 110 },
     cause_code: "freed-by-longhorn",
 };
+
+/// The CSI plugin calls Longhorn's manager by a Service's name. It polls the detach and then the attach every 2 s, and a
+/// connection that it has kept to the dead node's manager costs another 10 s.
+pub const VOLUME_MOVER: VolumeMover =
+    VolumeMover { system_name: "Longhorn", needs_dns: true, steps: Seconds { earliest: 4, latest: 14 } };
+
+/// A new NFS server refuses I/O until every old client has reclaimed its locks, or for 90 s.
+const NFS_GRACE_PERIOD: Seconds = Seconds { earliest: 0, latest: 90 };
 
 pub const LAST_REPLICA_BLOCKS_A_DRAIN: &str =
     "by default Longhorn keeps a node with the last copy of a volume";
@@ -90,10 +103,18 @@ pub fn volume_served_by(pod: &Workload) -> Option<&str> {
     owner_name(pod, "ShareManager")
 }
 
+pub fn file_server_grace_period(pod: &Workload) -> Option<Seconds> {
+    volume_served_by(pod).map(|_| NFS_GRACE_PERIOD)
+}
+
+pub fn operator_response(pod: &Workload) -> Option<OperatorResponse> {
+    volume_served_by(pod).map(|_| OperatorResponse::DeletesByForce(VOLUME_MOVER.steps))
+}
+
 /// Returns the name of the Pod's controller, if that is a Longhorn object of this kind.
 fn owner_name<'a>(pod: &'a Workload, kind: &str) -> Option<&'a str> {
-    let owner = pod.meta.controller()?;
-    if owner.kind == kind && group_of(&owner.api_version) == "longhorn.io" { Some(&owner.name) } else { None }
+    let owner = owner_of_group(pod, "longhorn.io")?;
+    if owner.kind == kind { Some(&owner.name) } else { None }
 }
 
 /// Every node has the same programs and sockets. The rest of Longhorn's folder holds the volumes' replicas.

@@ -9,17 +9,24 @@
 
 mod answers;
 mod cloudnativepg;
+mod kubevirt;
 mod longhorn;
+mod openkruise;
+mod quorum;
 mod rook;
+mod strimzi;
 
 pub use answers::{
-    DaemonRole, Database, DatabaseKind, PodDeleter, PodDeletionPolicy, Redundancy, StorageDaemon,
-    StorageDriver, VendorFact, VolumeReplica,
+    BudgetHandling, DaemonRole, Database, DatabaseKind, DatabaseRole, NeededDaemons, OperatorResponse,
+    PodDeleter, PodDeletionPolicy, Redundancy, Seconds, StorageDaemon, StorageDriver, VendorFact,
+    VolumeMover, VolumeReplica,
 };
+pub use quorum::{daemon_that_a_quorum_needs, enough_daemons};
 use serde::Deserializer;
 
 use crate::ObjectKind;
-use crate::object::meta::{Labels, Meta};
+use crate::object::group_of;
+use crate::object::meta::{Labels, Meta, OwnerReference};
 use crate::workload::Workload;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter)]
@@ -27,6 +34,9 @@ pub enum Vendor {
     Longhorn,
     Rook,
     CloudNativePg,
+    Strimzi,
+    OpenKruise,
+    KubeVirt,
 }
 
 impl Vendor {
@@ -40,6 +50,9 @@ impl Vendor {
             Self::Longhorn => "Longhorn",
             Self::Rook => "Rook",
             Self::CloudNativePg => "CloudNativePG",
+            Self::Strimzi => "Strimzi",
+            Self::OpenKruise => "OpenKruise",
+            Self::KubeVirt => "KubeVirt",
         }
     }
 
@@ -49,7 +62,7 @@ impl Vendor {
     pub fn fact_kinds(self) -> &'static [ObjectKind] {
         match self {
             Self::Longhorn => &longhorn::FACT_KINDS,
-            Self::Rook | Self::CloudNativePg => &[],
+            Self::Rook | Self::CloudNativePg | Self::Strimzi | Self::OpenKruise | Self::KubeVirt => &[],
         }
     }
 
@@ -61,7 +74,7 @@ impl Vendor {
     ) -> Result<Option<(Meta, VendorFact)>, D::Error> {
         match self {
             Self::Longhorn => longhorn::read_fact(kind, input),
-            Self::Rook | Self::CloudNativePg => Ok(None),
+            Self::Rook | Self::CloudNativePg | Self::Strimzi | Self::OpenKruise | Self::KubeVirt => Ok(None),
         }
     }
 
@@ -69,7 +82,7 @@ impl Vendor {
     pub fn database_kind(self) -> Option<&'static DatabaseKind> {
         match self {
             Self::CloudNativePg => Some(&cloudnativepg::DATABASE_KIND),
-            Self::Longhorn | Self::Rook => None,
+            Self::Longhorn | Self::Rook | Self::Strimzi | Self::OpenKruise | Self::KubeVirt => None,
         }
     }
 
@@ -77,7 +90,7 @@ impl Vendor {
     pub fn read_database<'de, D: Deserializer<'de>>(self, input: D) -> Result<Database, D::Error> {
         match self {
             Self::CloudNativePg => cloudnativepg::read_database(input),
-            Self::Longhorn | Self::Rook => {
+            Self::Longhorn | Self::Rook | Self::Strimzi | Self::OpenKruise | Self::KubeVirt => {
                 Err(serde::de::Error::custom(format_args!("{} has no kind for databases", self.name())))
             }
         }
@@ -90,7 +103,8 @@ impl Vendor {
         match self {
             Self::Longhorn => longhorn::belongs_to_its_node(workload),
             Self::Rook => rook::belongs_to_its_node(workload),
-            Self::CloudNativePg => false,
+            Self::OpenKruise => openkruise::belongs_to_its_node(workload),
+            Self::CloudNativePg | Self::Strimzi | Self::KubeVirt => false,
         }
     }
 
@@ -101,7 +115,7 @@ impl Vendor {
         match self {
             Self::Longhorn => longhorn::holds_no_data(path),
             Self::Rook => rook::holds_no_data(path),
-            Self::CloudNativePg => false,
+            Self::CloudNativePg | Self::Strimzi | Self::OpenKruise | Self::KubeVirt => false,
         }
     }
 
@@ -111,7 +125,7 @@ impl Vendor {
     pub fn storage_driver(self) -> Option<&'static StorageDriver> {
         match self {
             Self::Longhorn => Some(&longhorn::STORAGE_DRIVER),
-            Self::Rook | Self::CloudNativePg => None,
+            Self::Rook | Self::CloudNativePg | Self::Strimzi | Self::OpenKruise | Self::KubeVirt => None,
         }
     }
 
@@ -119,7 +133,7 @@ impl Vendor {
     pub fn replica_kind(self) -> Option<ObjectKind> {
         match self {
             Self::Longhorn => Some(ObjectKind::Replica),
-            Self::Rook | Self::CloudNativePg => None,
+            Self::Rook | Self::CloudNativePg | Self::Strimzi | Self::OpenKruise | Self::KubeVirt => None,
         }
     }
 
@@ -127,7 +141,7 @@ impl Vendor {
     fn keeps_volume_on_one_node(self, parameters: &Labels) -> bool {
         match self {
             Self::Longhorn => longhorn::keeps_volume_on_one_node(parameters),
-            Self::Rook | Self::CloudNativePg => false,
+            Self::Rook | Self::CloudNativePg | Self::Strimzi | Self::OpenKruise | Self::KubeVirt => false,
         }
     }
 
@@ -135,7 +149,7 @@ impl Vendor {
     fn volume_served_by(self, pod: &Workload) -> Option<&str> {
         match self {
             Self::Longhorn => longhorn::volume_served_by(pod),
-            Self::Rook | Self::CloudNativePg => None,
+            Self::Rook | Self::CloudNativePg | Self::Strimzi | Self::OpenKruise | Self::KubeVirt => None,
         }
     }
 
@@ -145,7 +159,7 @@ impl Vendor {
     pub fn pod_deleter(self) -> Option<&'static PodDeleter> {
         match self {
             Self::Longhorn => Some(&longhorn::POD_DELETER),
-            Self::Rook | Self::CloudNativePg => None,
+            Self::Rook | Self::CloudNativePg | Self::Strimzi | Self::OpenKruise | Self::KubeVirt => None,
         }
     }
 
@@ -153,7 +167,7 @@ impl Vendor {
     pub fn daemon_roles(self) -> &'static [DaemonRole] {
         match self {
             Self::Rook => &rook::DAEMON_ROLES,
-            Self::Longhorn | Self::CloudNativePg => &[],
+            Self::Longhorn | Self::CloudNativePg | Self::Strimzi | Self::OpenKruise | Self::KubeVirt => &[],
         }
     }
 
@@ -161,7 +175,106 @@ impl Vendor {
     fn storage_daemon(self, workload: &Workload) -> Option<StorageDaemon<'_>> {
         match self {
             Self::Rook => rook::storage_daemon(workload),
-            Self::Longhorn | Self::CloudNativePg => None,
+            Self::Longhorn | Self::CloudNativePg | Self::Strimzi | Self::OpenKruise | Self::KubeVirt => None,
+        }
+    }
+
+    // What does a volume need?
+
+    /// Returns how the CSI driver with this name moves a volume, if the driver is the vendor's.
+    fn volume_mover(self, driver: &str) -> Option<&'static VolumeMover> {
+        match self {
+            Self::Longhorn => (driver == longhorn::STORAGE_DRIVER.name).then_some(&longhorn::VOLUME_MOVER),
+            Self::Rook => rook::volume_mover(driver),
+            Self::CloudNativePg | Self::Strimzi | Self::OpenKruise | Self::KubeVirt => None,
+        }
+    }
+
+    /// Returns the daemons that serve a volume with this CSI driver and these attributes.
+    fn needed_daemons(self, driver: &str, attributes: &Labels) -> Option<NeededDaemons> {
+        match self {
+            Self::Rook => rook::needed_daemons(driver, attributes),
+            Self::Longhorn | Self::CloudNativePg | Self::Strimzi | Self::OpenKruise | Self::KubeVirt => None,
+        }
+    }
+
+    /// Returns how long the replacement of this file server refuses I/O after it has started.
+    fn file_server_grace_period(self, pod: &Workload) -> Option<Seconds> {
+        match self {
+            Self::Longhorn => longhorn::file_server_grace_period(pod),
+            Self::Rook | Self::CloudNativePg | Self::Strimzi | Self::OpenKruise | Self::KubeVirt => None,
+        }
+    }
+
+    // What does the operator do?
+
+    /// Returns what the vendor's operator does when this Pod's node dies, if the operator owns the Pod.
+    pub fn operator_response(self, pod: &Workload) -> Option<OperatorResponse> {
+        match self {
+            Self::Longhorn => longhorn::operator_response(pod),
+            Self::CloudNativePg => cloudnativepg::operator_response(pod),
+            Self::Strimzi => strimzi::operator_response(pod),
+            Self::OpenKruise => openkruise::operator_response(pod),
+            Self::KubeVirt => kubevirt::operator_response(pod),
+            Self::Rook => None,
+        }
+    }
+
+    /// Returns whether this Pod runs the vendor's operator. Longhorn's runs on every node, so no Pod waits for it.
+    pub fn is_operator(self, pod: &Workload) -> bool {
+        match self {
+            Self::CloudNativePg => cloudnativepg::is_operator(pod),
+            Self::Strimzi => strimzi::is_operator(pod),
+            Self::OpenKruise => openkruise::is_operator(pod),
+            Self::KubeVirt => kubevirt::is_operator(pod),
+            Self::Longhorn | Self::Rook => false,
+        }
+    }
+
+    /// Returns the Pod's part in a database whose operator promotes a standby. Its peers have the same owner.
+    fn database_role(self, pod: &Workload) -> Option<DatabaseRole> {
+        match self {
+            Self::CloudNativePg => cloudnativepg::database_role(pod),
+            Self::Longhorn | Self::Rook | Self::Strimzi | Self::OpenKruise | Self::KubeVirt => None,
+        }
+    }
+
+    /// Returns whether a Service with this selector is meant to have no endpoints at times.
+    fn may_be_empty(self, selector: &Labels) -> bool {
+        match self {
+            Self::CloudNativePg => cloudnativepg::may_be_empty(selector),
+            Self::Longhorn | Self::Rook | Self::Strimzi | Self::OpenKruise | Self::KubeVirt => false,
+        }
+    }
+
+    // What happens in a drain?
+
+    /// Returns what the vendor does about this Pod's budget, if the budget does not simply count evictions.
+    fn budget_handling(self, pod: &Workload) -> Option<BudgetHandling> {
+        match self {
+            Self::Rook => rook::budget_handling(pod),
+            Self::Strimzi => strimzi::budget_handling(pod),
+            Self::KubeVirt => kubevirt::budget_handling(pod),
+            Self::Longhorn | Self::CloudNativePg | Self::OpenKruise => None,
+        }
+    }
+
+    /// Returns whether this Pod runs the helper of [`BudgetHandling::RestartsThroughAHelper`].
+    pub fn is_drain_helper(self, pod: &Workload) -> bool {
+        match self {
+            Self::Strimzi => strimzi::is_drain_helper(pod),
+            Self::Longhorn | Self::Rook | Self::CloudNativePg | Self::OpenKruise | Self::KubeVirt => false,
+        }
+    }
+
+    /// Returns whether the Pod's emptyDir with this name holds nothing that its replacement would miss.
+    fn is_scratch_space(self, pod: &Workload, volume: &str) -> bool {
+        match self {
+            Self::Rook => rook::is_scratch_space(pod),
+            Self::CloudNativePg => cloudnativepg::is_scratch_space(pod, volume),
+            Self::Strimzi => strimzi::is_scratch_space(pod, volume),
+            Self::KubeVirt => kubevirt::is_scratch_space(pod, volume),
+            Self::Longhorn | Self::OpenKruise => false,
         }
     }
 
@@ -169,7 +282,7 @@ impl Vendor {
     pub fn why_a_last_replica_blocks_a_drain(self) -> Option<&'static str> {
         match self {
             Self::Longhorn => Some(longhorn::LAST_REPLICA_BLOCKS_A_DRAIN),
-            Self::Rook | Self::CloudNativePg => None,
+            Self::Rook | Self::CloudNativePg | Self::Strimzi | Self::OpenKruise | Self::KubeVirt => None,
         }
     }
 }
@@ -229,4 +342,42 @@ pub fn volume_served_by(pod: &Workload) -> Option<&str> {
 
 pub fn storage_daemon(workload: &Workload) -> Option<StorageDaemon<'_>> {
     Vendor::all().find_map(|vendor| vendor.storage_daemon(workload))
+}
+
+pub fn volume_mover(driver: &str) -> Option<&'static VolumeMover> {
+    Vendor::all().find_map(|vendor| vendor.volume_mover(driver))
+}
+
+pub fn needed_daemons(driver: &str, attributes: &Labels) -> Option<NeededDaemons> {
+    Vendor::all().find_map(|vendor| vendor.needed_daemons(driver, attributes))
+}
+
+pub fn file_server_grace_period(pod: &Workload) -> Option<Seconds> {
+    Vendor::all().find_map(|vendor| vendor.file_server_grace_period(pod))
+}
+
+pub fn database_role(pod: &Workload) -> Option<DatabaseRole> {
+    Vendor::all().find_map(|vendor| vendor.database_role(pod))
+}
+
+pub fn may_be_empty(selector: &Labels) -> bool {
+    Vendor::all().any(|vendor| vendor.may_be_empty(selector))
+}
+
+pub fn budget_handling(pod: &Workload) -> Option<BudgetHandling> {
+    Vendor::all().find_map(|vendor| vendor.budget_handling(pod))
+}
+
+pub fn is_scratch_space(pod: &Workload, volume: &str) -> bool {
+    Vendor::all().any(|vendor| vendor.is_scratch_space(pod, volume))
+}
+
+/// Returns the vendor whose operator owns this Pod, and what that operator does when the Pod's node dies.
+pub fn operator_of(pod: &Workload) -> Option<(Vendor, OperatorResponse)> {
+    Vendor::all().find_map(|vendor| Some((vendor, vendor.operator_response(pod)?)))
+}
+
+/// Returns the Pod's controller, if its kind belongs to this API group.
+fn owner_of_group<'a>(pod: &'a Workload, group: &str) -> Option<&'a OwnerReference> {
+    pod.meta.controller().filter(|owner| group_of(&owner.api_version) == group)
 }

@@ -1,5 +1,8 @@
 //! Follows one Pod of a dead node from its eviction until its replacement needs a node.
 
+pub mod budgets;
+pub mod standby;
+
 use outlive_model::ObjectKind;
 use outlive_model::cluster::{
     Controller, Pod, QuotaFull, RemainingQuotas, ReplacementWaits, WaitingController,
@@ -365,9 +368,9 @@ fn free_by_storage(deleter: &'static PodDeleter, pod: &Pod, replacement: &mut Re
         vendor_code: deleter.cause_code,
         grace,
     });
-    forecast.margin_seconds += deleter.delay_seconds;
+    forecast.margin_seconds += deleter.delay.margin();
     replacement.due =
-        replacement.due.max(Some(evicted_at.saturating_add(grace).saturating_add(deleter.delay_seconds)));
+        replacement.due.max(Some(evicted_at.saturating_add(grace).saturating_add(deleter.delay.middle())));
     replacement.attach = Some(0);
 }
 
