@@ -68,3 +68,50 @@ fn a_program_that_is_missing_or_hangs_is_named() {
     fs::set_permissions(&helm, fs::Permissions::from_mode(0o755)).unwrap();
     assert!(errors(&["--render-timeout", "1"]).contains("helm did not finish within 1 s"));
 }
+
+#[test]
+fn a_source_comment_in_a_template_hides_nothing_and_exclude_reaches_templates() {
+    let vendored = POD.replace("metadata:", "# Source: other/templates/x.yaml\nmetadata:");
+    let files = folder(&[
+        ("chart/Chart.yaml", CHART),
+        ("chart/templates/a.yaml", &format!("---\n# Source: other/templates/y.yaml\n{vendored}")),
+        ("chart/templates/tests/b.yaml", &POD.replace("sensor", "probe")),
+    ]);
+    let findings = |flags| render(files.path(), &install_programs(), flags).1;
+    let sensor = "chart/templates/a.yaml: sensor";
+    assert_eq!(findings(&[]), [sensor, "chart/templates/tests/b.yaml: probe"]);
+    assert_eq!(findings(&["--exclude", "chart/templates/tests"]), [sensor]);
+    assert_eq!(findings(&["--exclude", "b.*"]), [sensor]);
+}
+
+#[test]
+fn the_kustomizations_under_an_overlay_that_fails_are_rendered_and_render_is_not_advised_again() {
+    let files = folder(&[
+        ("base/kustomization.yaml", "resources: [pod.yaml]"),
+        ("base/pod.yaml", POD),
+        ("site/kustomization.yaml", "{namePrefix: site-, resources: [../base]}"),
+        ("top/kustomization.yaml", "{resources: [../site, missing.yaml], patches: [{path: patch.yaml}]}"),
+        ("top/patch.yaml", POD),
+    ]);
+    let (status, findings, errors) = render(files.path(), &install_programs(), &[]);
+    assert_eq!((status, findings), (2, vec!["site/kustomization.yaml: site-sensor".into()]));
+    assert!(errors.len() == 1 && errors[0].starts_with("top/kustomization.yaml"), "{errors:?}");
+    let args = ["check", "--render", "."];
+    let child = command(&args).current_dir(files.path()).env("PATH", install_programs()).spawn().unwrap();
+    let output = finish(child, &args).to_string();
+    assert!(output.contains("it is a patch of") && !output.contains("with --render"), "{output}");
+}
+
+#[test]
+fn a_finding_of_a_shared_base_is_shown_once_but_a_namesake_is_shown_too() {
+    let files = folder(&[
+        ("base/kustomization.yaml", "resources: [pod.yaml]"),
+        ("base/pod.yaml", POD),
+        ("dev/kustomization.yaml", "{namespace: dev, resources: [../base]}"),
+        ("other/kustomization.yaml", "resources: [pod.yaml]"),
+        ("other/pod.yaml", POD),
+        ("prod/kustomization.yaml", "{namePrefix: prod-, resources: [../base]}"),
+    ]);
+    let findings = render(files.path(), &install_programs(), &[]).1;
+    assert_eq!(findings, ["dev/kustomization.yaml: sensor", "other/kustomization.yaml: sensor"]);
+}

@@ -27,7 +27,8 @@ impl Exclude {
         let plain_parts = match first_wildcard {
             Some(position) if !path.exists() => position,
             _ => {
-                let base = path.canonicalize().unwrap_or_else(|_| path.into());
+                // The templates of a packed subchart have paths that are not on the disk.
+                let base = path.canonicalize().or_else(|_| std::path::absolute(path))?;
                 return Ok(Exclude { written, base, glob: None, is_name: false, matched: Cell::new(false) });
             }
         };

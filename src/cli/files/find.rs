@@ -94,7 +94,7 @@ pub fn is_skipped(entry: &DirEntry) -> bool {
     entry.file_name().as_encoded_bytes().starts_with(b".") || entry.file_name() == "node_modules"
 }
 
-fn real(path: &Path) -> PathBuf {
+pub fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.into())
 }
 

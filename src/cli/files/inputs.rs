@@ -1,16 +1,17 @@
 //! Defines the flags that name manifests, and loads those manifests.
 
-use std::collections::HashSet;
-use std::path::PathBuf;
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use outlive_prevent::manifest::{FileError, Manifests, ParsedFile, Surroundings};
+use outlive_prevent::manifest::{FileError, Manifests, ParsedFile, SourceFile, Surroundings};
 use rayon::prelude::*;
 
-use super::exclude::Exclude;
-use super::find::{InputFile, find};
+use super::exclude::{Exclude, is_excluded};
+use super::find::{InputFile, find, real};
 use super::layout::{Layout, charts};
+use super::overlays;
 pub use super::read::read;
 use super::render::Renderer;
 
@@ -39,17 +40,20 @@ impl Inputs {
         let charts = charts(&files);
         let tops = layout.tops(&files, &self.paths);
         let mut rendered = Vec::new();
+        let mut written_objects = HashMap::new();
         if let Some(time_limit) = render_within {
             let renderer = Renderer { namespace: &self.namespace, time_limit };
-            rendered = tops.par_iter().map(|top| renderer.overlay(top)).collect();
+            let overlays = overlays::render(&renderer, &layout, &files, &self.paths);
             // The files of an overlay that failed are still checked as they are.
-            let built = tops.iter().zip(&rendered).filter(|(_, output)| output.is_ok());
-            let built: HashSet<_> = built.flat_map(|(top, _)| &top.parts).collect();
             found.retain(|file| match file {
-                Ok(file) => !built.contains(&file.real) && !layout.surroundings(file).in_chart_templates,
+                Ok(file) => {
+                    !overlays.built.contains(&file.real) && !layout.surroundings(file).in_chart_templates
+                }
                 Err(_) => true,
             });
-            rendered.par_extend(charts.par_iter().map(|chart| renderer.chart(chart)));
+            rendered = overlays.outputs;
+            rendered.extend(render_charts(&renderer, &charts, &excludes));
+            written_objects = overlays.written_objects;
         }
         let parse = |found: Result<InputFile, FileError>| {
             let found = found?;
@@ -60,18 +64,16 @@ impl Inputs {
         // A kustomization may leave the selector and the image of its output to a later one.
         let of_output = Surroundings { is_resource: true, ..Surroundings::default() };
         for output in rendered {
-            match output {
-                Ok(sources) => all.extend(sources.into_iter().map(|source| {
-                    let path = PathBuf::from(&source.name);
-                    Ok((ParsedFile::new(source, &self.namespace, &of_output), path))
-                })),
-                Err(broken) => all.push(Err(broken)),
-            }
+            all.push(output.map(|source| {
+                let path = PathBuf::from(&source.name);
+                (ParsedFile::new(source, &self.namespace, &of_output), path)
+            }));
         }
         let mut manifests = Manifests {
             charts: charts.len(),
             kustomizations: tops.len(),
             is_rendered: render_within.is_some(),
+            written_objects,
             ..Manifests::default()
         };
         let mut paths = Vec::with_capacity(all.len());
@@ -89,6 +91,32 @@ impl Inputs {
         manifests.notices.extend(excludes.iter().filter_map(Exclude::notice));
         Ok((manifests, paths))
     }
+}
+
+/// Helm renders a whole chart, so the output of an excluded template is dropped afterwards.
+fn render_charts(
+    renderer: &Renderer,
+    charts: &BTreeSet<PathBuf>,
+    excludes: &[Exclude],
+) -> Vec<Result<SourceFile, FileError>> {
+    let outputs: Vec<_> = charts.par_iter().map(|chart| (chart, renderer.chart(chart))).collect();
+    let mut sources = Vec::new();
+    for (chart, output) in outputs {
+        // The path is empty for a chart in the current folder.
+        let real_chart = real(&Path::new(".").join(chart));
+        match output {
+            Ok(templates) => {
+                for (path, source) in templates {
+                    let path = real_chart.join(path);
+                    if !is_excluded(excludes, &path) && !is_excluded(excludes, &real(&path)) {
+                        sources.push(Ok(source));
+                    }
+                }
+            }
+            Err(broken) => sources.push(Err(broken)),
+        }
+    }
+    sources
 }
 
 /// Returns each file once, even if several paths lead to it.

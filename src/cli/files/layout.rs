@@ -112,6 +112,10 @@ impl Layout {
         None
     }
 
+    pub fn is_a_patch(&self, real_path: &Path) -> bool {
+        self.files.get(real_path).is_some_and(|surroundings| surroundings.patch_of.is_some())
+    }
+
     pub fn surroundings(&self, file: &InputFile) -> Surroundings {
         if file.is_stdin() {
             return Surroundings::default();
@@ -220,7 +224,7 @@ fn load(mut folders: BTreeSet<PathBuf>) -> Kustomizations {
     all
 }
 
-fn text_of(file: &Path) -> Option<String> {
+pub fn text_of(file: &Path) -> Option<String> {
     // Opening a pipe would wait for ever.
     if !file.is_file() {
         return None;

@@ -6,6 +6,7 @@ mod exclude;
 mod find;
 pub mod inputs;
 mod layout;
+mod overlays;
 mod policy;
 mod read;
 mod render;

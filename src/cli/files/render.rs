@@ -18,7 +18,7 @@ const POLL: Duration = Duration::from_millis(10);
 const MAX_CAUSE: usize = 400;
 /// Nothing can listen on port 0, so whatever would be fetched fails at once.
 const DEAD_PROXY: &str = "http://127.0.0.1:0";
-/// Helm writes this above each document.
+/// Helm writes this in the first line of each document.
 const ORIGIN: &str = "# Source: ";
 
 pub struct Renderer<'a> {
@@ -31,29 +31,19 @@ pub struct Renderer<'a> {
 struct ProgramMissing(&'static str);
 
 impl Renderer<'_> {
-    /// Returns each template's output, under the template's name.
-    pub fn chart(&self, folder: &Path) -> Result<Vec<SourceFile>, FileError> {
+    /// Returns each template's output, with the template's path inside the chart.
+    pub fn chart(&self, folder: &Path) -> Result<Vec<(PathBuf, SourceFile)>, FileError> {
         let args = ["template", "--namespace", self.namespace, "release"].map(OsStr::new);
         let text = self
             .run("helm", &args, folder)
             .map_err(|error| not_rendered(&folder.join("Chart.yaml"), &error))?;
-        let mut templates: Vec<(PathBuf, String)> = Vec::new();
-        for line in text.split_inclusive('\n') {
-            // The path starts with the chart's name, which may differ from the name of its folder.
-            let origin = line.strip_prefix(ORIGIN).and_then(|origin| origin.trim_end().split_once('/'));
-            match (origin.map(|(_, path)| folder.join(path)), templates.last_mut()) {
-                (Some(path), Some((last, _))) if path == *last => {}
-                (Some(path), _) => templates.push((path, String::new())),
-                (None, Some((_, text))) => *text += line,
-                (None, None) => {}
-            }
-        }
-        Ok(templates.into_iter().map(|(path, text)| rendered(&path, text)).collect())
+        let templates = split_by_template(&text).into_iter();
+        Ok(templates.map(|(path, text)| (PathBuf::from(path), rendered(&folder.join(path), text))).collect())
     }
 
-    pub fn overlay(&self, top: &TopKustomization) -> Result<Vec<SourceFile>, FileError> {
+    pub fn overlay(&self, top: &TopKustomization) -> Result<SourceFile, FileError> {
         let text = self.build_overlay(top).map_err(|error| not_rendered(&top.file, &error))?;
-        Ok(vec![rendered(&top.file, text)])
+        Ok(rendered(&top.file, text))
     }
 
     /// Runs `kustomize build`, or `kubectl kustomize` if kustomize is not installed.
@@ -111,6 +101,26 @@ impl Renderer<'_> {
         ensure!(status.success(), "{program} says: {}", stderr.collect::<Vec<_>>().join(" "));
         text(&out)
     }
+}
+
+/// Returns each template's path inside the chart, and its part of helm's output.
+fn split_by_template(output: &str) -> Vec<(&str, String)> {
+    let mut templates: Vec<(&str, String)> = Vec::new();
+    let mut begins_a_document = false;
+    for line in output.split_inclusive('\n') {
+        // A template may have such a comment of its own, but helm's comment always comes first.
+        let origin = if begins_a_document { line.strip_prefix(ORIGIN) } else { None };
+        begins_a_document = line.trim_end() == "---";
+        // The path starts with the chart's name, which may differ from the name of its folder.
+        let path = origin.and_then(|origin| origin.trim_end().split_once('/')).map(|(_, path)| path);
+        match (path, templates.last_mut()) {
+            (Some(path), Some((last, _))) if path == *last => {}
+            (Some(path), _) => templates.push((path, String::new())),
+            (None, Some((_, text))) => *text += line,
+            (None, None) => {}
+        }
+    }
+    templates
 }
 
 fn rendered(path: &Path, text: String) -> SourceFile {

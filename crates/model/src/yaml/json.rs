@@ -31,7 +31,8 @@ fn located(text: &str, part: &str, error: &serde_json::Error) -> YamlError {
     let offset = span(text, part).start + line_start + error.column().saturating_sub(1);
     let message = error.to_string();
     let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
-    YamlError { offset: text.floor_char_boundary(offset), cause: format!("malformed JSON: {cause}") }
+    let hint = if error.is_eof() { "; the file may be cut short" } else { "" };
+    YamlError { offset: text.floor_char_boundary(offset), cause: format!("malformed JSON: {cause}{hint}") }
 }
 
 struct JsonTreeReader<'a> {

@@ -8,6 +8,8 @@ use outlive_model::{ObjectKind, vendors};
 
 use super::{ManifestObject, Surroundings};
 
+const ADVICE_TO_RENDER: &str = "; check it with --render";
+
 /// A caution is a reason why an object must stay as it is written.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Caution {
@@ -71,6 +73,12 @@ impl Caution {
         None
     }
 
+    /// Describes the caution to someone who has already used `--render`, and so does not advise that flag.
+    pub fn after_rendering(&self) -> String {
+        let text = self.to_string();
+        text.strip_suffix(ADVICE_TO_RENDER).unwrap_or(&text).to_owned()
+    }
+
     /// Returns whether the rules' findings on the object would still be true.
     pub fn allows_checking(&self) -> bool {
         matches!(self, Caution::Signed | Caution::Template | Caution::Variables | Caution::TargetOf(_))
@@ -79,7 +87,6 @@ impl Caution {
 
 impl fmt::Display for Caution {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        const RENDER: &str = "check it with --render";
         match self {
             Caution::Signed => write!(out, "SOPS could not decrypt its file after an edit"),
             Caution::Encrypted => write!(out, "SOPS has encrypted it; check the output of `sops decrypt`"),
@@ -93,8 +100,12 @@ impl fmt::Display for Caution {
                 "it looks like a static Pod (the node's network and files, nothing from the API server), \
                  and the kubelet runs nothing but Pods"
             ),
-            Caution::PatchOf(kustomization) => write!(out, "it is a patch of {kustomization}; {RENDER}"),
-            Caution::Partial(sign) => write!(out, "it has {sign}, so it is a patch or incomplete; {RENDER}"),
+            Caution::PatchOf(kustomization) => {
+                write!(out, "it is a patch of {kustomization}{ADVICE_TO_RENDER}")
+            }
+            Caution::Partial(sign) => {
+                write!(out, "it has {sign}, so it is a patch or incomplete{ADVICE_TO_RENDER}")
+            }
             Caution::TargetOf(file) => {
                 write!(out, "{file} would treat it differently as a Deployment; change both by hand")
             }

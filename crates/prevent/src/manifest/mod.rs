@@ -1,5 +1,6 @@
 //! Collects the manifests of all input files before any rule runs, so that a rule sees a claim in another file.
 
+mod appended;
 mod caution;
 mod file;
 mod kustomization;
@@ -10,18 +11,22 @@ mod surroundings;
 #[cfg(test)]
 mod tests;
 mod variables;
+mod written_object;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
+use std::sync::Arc;
 
 pub use caution::Caution;
 pub use file::{FileWorkload, ManifestFile, ParsedFile};
 use jiff::Timestamp;
 pub use kustomization::{Kustomization, KustomizeTarget};
 pub use objects::{ManifestObject, objects};
+use outlive_model::ObjectKind;
 use outlive_model::facts::Inventory;
 pub use source::{SourceFile, SourceLocation};
 pub use surroundings::{Overlay, Surroundings};
+pub use written_object::WrittenObject;
 
 use crate::engine::RuleEngine;
 use crate::policy::Policy;
@@ -43,6 +48,8 @@ pub struct Manifests {
     pub kustomizations: usize,
     /// The charts and the kustomizations were rendered.
     pub is_rendered: bool,
+    /// This lists the objects that each rendered overlay was built from, by the overlay's name.
+    pub written_objects: HashMap<String, Vec<Arc<WrittenObject>>>,
 }
 
 /// A file, or a part of one, could not be read or written.
@@ -88,6 +95,11 @@ impl Manifests {
     pub fn unread_role_templates(&self) -> impl Iterator<Item = &str> {
         let names = self.files.iter().filter(|file| file.is_role_template).map(|file| &*file.source.name);
         names.filter(|name| self.broken.iter().any(|broken| broken.file == *name))
+    }
+
+    /// Returns the object from which a rendered overlay has built this workload, if that is clear.
+    pub fn written_object(&self, overlay: &str, kind: ObjectKind, name: &str) -> Option<&WrittenObject> {
+        written_object::find(self.written_objects.get(overlay)?, kind.name(), name)
     }
 
     /// Counts the Pods that each PodDisruptionBudget selects. Call this after all files are added.

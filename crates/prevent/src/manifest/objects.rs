@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use outlive_model::yaml::{self, Scalar, YamlContent, YamlError, YamlNode};
 
+use super::appended;
+
 const UNRENDERED_TEMPLATE: &str = "this is an unrendered Helm template; check the output of `helm template`";
 
 /// This is a document, or an item of a list. The kind and the version are empty if it is not a manifest.
@@ -24,7 +26,12 @@ pub fn objects(text: &str) -> impl Iterator<Item = Result<ManifestObject, YamlEr
         match document {
             Ok(node) => {
                 let encrypted = node.get("sops").is_some_and(|sops| sops.get("mac").is_some());
-                flatten(node, "", "", &mut found);
+                for part in appended::separate(node) {
+                    match part {
+                        Ok(part) => flatten(part, "", "", &mut found),
+                        Err(error) => found.push(Err(error)),
+                    }
+                }
                 for object in found.iter_mut().flatten() {
                     object.encrypted = encrypted;
                 }

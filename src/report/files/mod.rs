@@ -1,12 +1,15 @@
 //! Builds the report on manifest files, several files in parallel.
 
+mod repeated_findings;
+
 use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use jiff::Timestamp;
 use outlive_model::text::{clip, count};
 use outlive_prevent::engine::RuleEngine;
-use outlive_prevent::manifest::{FileWorkload, ManifestFile, Manifests};
+use outlive_prevent::finding::Level;
+use outlive_prevent::manifest::{Caution, FileWorkload, ManifestFile, Manifests};
 use outlive_prevent::policy::Policy;
 use rayon::prelude::*;
 
@@ -19,9 +22,13 @@ impl FindingsReport {
         now: Timestamp,
         hides_notes: bool,
     ) -> FindingsReport {
-        let empty = || FindingsReport { hides_notes, ..FindingsReport::default() };
+        // The notes of rendered overlays need rows at first, so that a repeated note is counted once.
+        let empty = || FindingsReport {
+            hides_notes: hides_notes && !manifests.is_rendered,
+            ..FindingsReport::default()
+        };
         let add_file = |mut part: FindingsReport, file: &ManifestFile| {
-            part.add_file(manifests.engine(file, policy, now), file);
+            part.add_file(manifests.engine(file, policy, now), file, manifests.is_rendered);
             part
         };
         let parts: Vec<_> = manifests.files.par_iter().fold(empty, add_file).collect();
@@ -37,6 +44,12 @@ impl FindingsReport {
         for part in parts {
             report.append(part);
         }
+        if manifests.is_rendered {
+            repeated_findings::remove(&mut report, manifests);
+            report.hides_notes = hides_notes;
+            report.rows.retain(|row| !hides_notes || row.found.level != Level::Note);
+        }
+        report.notices.extend(manifests.inventory.facts.on_node_loss_warnings());
         report.warn_of_expiries([policy], now);
         report.unchecked.extend(not_rendered(manifests));
         for name in manifests.unread_role_templates() {
@@ -71,10 +84,12 @@ impl FindingsReport {
         report
     }
 
-    fn add_file(&mut self, engine: RuleEngine, file: &ManifestFile) {
+    fn add_file(&mut self, engine: RuleEngine, file: &ManifestFile, has_rendered: bool) {
         let name = &file.source.name;
+        let describe =
+            |caution: &Caution| if has_rendered { caution.after_rendering() } else { caution.to_string() };
         for (line, caution) in &file.unread {
-            self.unchecked.push(format!("the document at {name}:{line}: {caution}"));
+            self.unchecked.push(format!("the document at {name}:{line}: {}", describe(caution)));
         }
         if let Some(fault) = file.source.decoding_fault() {
             self.notices.push(format!("{name}: {fault}; as in kubectl, such bytes are read as U+FFFD"));
@@ -86,7 +101,7 @@ impl FindingsReport {
                 && workload.is_reported()
             {
                 let line = place("/kind").line;
-                self.unchecked.push(format!("{} at {name}:{line}: {caution}", title(workload)));
+                self.unchecked.push(format!("{} at {name}:{line}: {}", title(workload), describe(caution)));
                 continue;
             }
             for field in workload.unknown_fields.iter() {
