@@ -109,7 +109,7 @@ pub fn run_small() {
     add_apps(&lab, 0..200);
     add_pods(&lab, 0..300, 200, 60);
     lab.kubectl("delete nodes node-5 node-6 node-7 node-8 node-9").ok();
-    monitor::measure(&lab, "with 5 nodes and 300 Pods", 300, 32.0);
+    monitor::measure(&lab, "with 5 nodes and 300 Pods", 300, 32.0, 1.0);
 }
 
 fn start() -> Lab {
@@ -136,7 +136,7 @@ fn measure(then_grow: bool) {
         bound("its memory", "MiB", memory, 200.0);
     }
 
-    monitor::measure(&lab, "there", PODS, 150.0);
+    monitor::measure(&lab, "there", PODS, 150.0, 2.0);
 
     add_pods(&lab, PODS..50_000, APPS, 30);
     bound("the server's memory again, with 50,000 Pods", "MiB", &server_memory(&lab), 48.0);

@@ -6,6 +6,7 @@ mod contestants;
 mod fencer;
 mod files;
 mod floor;
+mod growth;
 mod large_cluster;
 mod load;
 mod measure;
@@ -20,10 +21,11 @@ const OUTLIVE: &str = env!("CARGO_BIN_EXE_outlive");
 /// Each entry is a part's name, the programs that it needs, and the function that runs it.
 type BenchmarkPart = (&'static str, &'static [&'static str], fn());
 
-const PARTS: [BenchmarkPart; 8] = [
+const PARTS: [BenchmarkPart; 9] = [
     ("reviews", &["opa", "h2load", "curl"], reviews::run),
     ("latency", &["opa"], api_server::run),
     ("files", &["conftest"], files::run),
+    ("growth", &[], growth::run),
     ("cluster", &[], large_cluster::run),
     ("small-site", &[], large_cluster::run_small),
     ("fencer", &[], fencer::run),

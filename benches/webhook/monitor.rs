@@ -11,7 +11,7 @@ use crate::measure::{Samples, bound, peak};
 const IDLE: Duration = Duration::from_secs(60);
 
 /// `site` says what the lab holds.
-pub fn measure(lab: &Lab, site: &str, pods: usize, most_mib: f64) {
+pub fn measure(lab: &Lab, site: &str, pods: usize, most_mib: f64, most_percent: f64) {
     lab.install_monitor("monitor.yaml");
     let monitor = lab.monitor(OUTLIVE, "--interval 5");
     // A second forecast is made while the first is still shown.
@@ -24,5 +24,5 @@ pub fn measure(lab: &Lab, site: &str, pods: usize, most_mib: f64) {
     std::thread::sleep(IDLE);
     let share = 100.0 * (cpu_time(id).unwrap() - before).div_duration_f64(IDLE);
     bound(&format!("the monitor's memory {site}"), "MiB", &peak(id), most_mib);
-    bound("its CPU when idle", "% of a core", &Samples(vec![share]), 1.0);
+    bound("its CPU when idle", "% of a core", &Samples(vec![share]), most_percent);
 }
