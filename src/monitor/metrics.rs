@@ -1,4 +1,6 @@
 //! Defines the monitor's metrics. A label holds a node's name or a constant, and never a workload's name.
+//!
+//! Alerts read these gauges, so they leave out what an owner has accepted.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -124,7 +126,7 @@ fn workloads_by_outcome(forecast: &Forecast) -> GaugeValues {
     for node in &forecast.nodes {
         values.extend(Outcome::ALL.map(|outcome| (labels(&node.name, outcome), 0)));
     }
-    for row in forecast.rows().filter(|row| !row.worst_pod.is_already_replaced()) {
+    for row in forecast.unaccepted_rows().filter(|row| !row.worst_pod.is_already_replaced()) {
         *values.entry(labels(&row.node, row.worst_pod.outcome)).or_default() += 1;
     }
     values
@@ -133,7 +135,7 @@ fn workloads_by_outcome(forecast: &Forecast) -> GaugeValues {
 fn platform_losses(forecast: &Forecast) -> GaugeValues {
     let labels = |node: &str, role: &str| vec![("node", node.to_owned()), ("role", role.to_owned())];
     let mut values = GaugeValues::new();
-    for downtime in &forecast.platform {
+    for downtime in forecast.platform.iter().filter(|row| !row.accepted) {
         values.insert(labels(&downtime.downtime.node, downtime.role.name()), 1);
     }
     for node in forecast.nodes.iter().filter(|node| node.takes_down.is_some()) {
@@ -156,4 +158,72 @@ fn count_by_node<'a>(nodes: impl Iterator<Item = &'a String>) -> GaugeValues {
         *values.entry(vec![("node", node.clone())]).or_default() += 1;
     }
     values
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use outlive_predict::{ClusterIndex, Timers};
+    use outlive_prevent::policy::Policies;
+    use outlive_prevent::resolver::PolicyResolver;
+    use outlive_prevent::testing;
+
+    use super::*;
+    use crate::monitor::decide::Assessment;
+
+    /// Node `a` runs the cluster's only DNS Pod, and both replicas of `web`. Node `dead` has a bare Pod.
+    const SITE: &str = "
+{apiVersion: v1, kind: Namespace, metadata: {name: kube-system, annotations: {outlive.dev/on-node-loss: CHOICE}}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: a}, status: {ROOM, READY}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: b}, status: {ROOM, READY}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: dead}, status: {conditions: [{type: Ready, status: Unknown}]}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: kube-dns, HERE, labels: {k8s-app: kube-dns}}, spec: {selector: {k8s-app: kube-dns}}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: dns, HERE, labels: {k8s-app: kube-dns}}, spec: {nodeName: a}, status: {READY}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: bare, HERE}, spec: {nodeName: dead}}
+---
+{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: web, HERE}, spec: {replicas: 2}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: web-1, HERE, OWNER}, spec: {nodeName: a}, status: {READY}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: web-2, HERE, OWNER}, spec: {nodeName: a}, status: {READY}}
+";
+
+    fn sums(choice: &str) -> [usize; 4] {
+        let dump = SITE
+            .replace("CHOICE", choice)
+            .replace("HERE", "namespace: kube-system")
+            .replace("ROOM", "allocatable: {pods: '110'}")
+            .replace("READY", "conditions: [{type: Ready, status: 'True'}]")
+            .replace(
+                "OWNER",
+                "ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web, controller: true}]",
+            );
+        let (cluster, policies) = (testing::cluster(&dump), Policies::default());
+        let now = "2030-01-01T00:00:00Z".parse().unwrap();
+        let resolver = PolicyResolver::new(&cluster, &policies, now);
+        let assessment = Assessment::of(&ClusterIndex::new(&cluster), &resolver, Timers::of_version(""), now);
+        let report = RoundReport {
+            assessment: Arc::new(assessment),
+            history: Arc::default(),
+            problems: Vec::new(),
+            confirmed_at: Instant::now(),
+        };
+        ["node_loss_workloads", "node_loss_platform", "outage_workloads", "piled_up_workloads"].map(|name| {
+            let gauge = GAUGES.into_iter().find(|gauge| gauge.name == name).unwrap();
+            (gauge.values)(&report).values().sum()
+        })
+    }
+
+    #[test]
+    fn what_is_accepted_counts_for_no_gauge_that_alerts() {
+        assert_eq!(sums("none"), [2, 1, 1, 1]);
+        assert_eq!(sums("accept"), [0, 0, 0, 0]);
+    }
 }

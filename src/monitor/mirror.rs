@@ -9,6 +9,7 @@ use outlive_kube::{Api, ApiError, Query};
 use outlive_model::ObjectKind;
 use outlive_model::cluster::{Cluster, ClusterObject, UnreadKind};
 use outlive_model::facts::Table;
+use outlive_model::object::node::{Node, StatusCondition};
 use outlive_prevent::policy::{Policies, StoredPolicy};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -210,12 +211,57 @@ fn read(kind: ObjectKind, json: &str) -> serde_json::Result<Option<MirroredObjec
     if kind == ObjectKind::ConfigMap {
         return Ok(StoredPolicy::from_config_map(json)?.map(MirroredObject::Policy));
     }
-    Ok(ClusterObject::read(kind, json)?.map(MirroredObject::Object))
+    let mut object = ClusterObject::read(kind, json)?;
+    if let Some(ClusterObject::Node(node, _)) = &mut object {
+        forget_heartbeats(node);
+    }
+    Ok(object.map(MirroredObject::Object))
+}
+
+/// Each kubelet rewrites its Node every five minutes. No forecast reads these fields, so that is not a change.
+fn forget_heartbeats(node: &mut Node) {
+    node.metadata.resource_version.clear();
+    let conditions = node.status.conditions.iter().cloned();
+    node.status.conditions =
+        conditions.map(|condition| StatusCondition { last_heartbeat_time: None, ..condition }).collect();
 }
 
 /// If the API server is unreachable, every kind fails in the same way, so only the failure for Nodes is logged.
 fn log_list_error(kind: ObjectKind, error: &ApiError) {
     if kind == ObjectKind::Node || !matches!(error, ApiError::Unreachable { .. }) {
         tracing::warn!(resource = kind.plural(), %error, "cannot list; retrying");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// Returns the mirror's generation after each version of one object.
+    fn generations(kind: ObjectKind, versions: [Value; 3]) -> [u64; 3] {
+        let mirror = ClusterMirror::default();
+        versions.map(|object| {
+            let value = read(kind, &object.to_string()).unwrap();
+            mirror.update(kind, None, Update::Changed { namespace: String::new(), name: "a".into(), value });
+            mirror.generation()
+        })
+    }
+
+    #[test]
+    fn a_heartbeat_is_no_change_but_a_new_status_or_a_new_leader_is() {
+        let metadata = |minute: u32| json!({"name": "a", "resourceVersion": minute.to_string()});
+        let time = |minute: u32| format!("2030-01-01T00:0{minute}:00Z");
+        let node = |minute, status: &str| {
+            let ready = json!({"type": "Ready", "status": status, "lastHeartbeatTime": time(minute)});
+            json!({"metadata": metadata(minute), "status": {"conditions": [ready]}})
+        };
+        assert_eq!(
+            generations(ObjectKind::Node, [node(1, "True"), node(2, "True"), node(3, "Unknown")]),
+            [1, 1, 2]
+        );
+        let lease = |minute, holder: &str| json!({"metadata": metadata(minute), "spec": {"holderIdentity": holder, "renewTime": time(minute)}});
+        assert_eq!(generations(ObjectKind::Lease, [lease(1, "x"), lease(2, "x"), lease(3, "y")]), [1, 1, 2]);
     }
 }

@@ -48,17 +48,18 @@ pub struct Rounds {
 
 #[derive(Default)]
 pub struct PreviousRound {
-    /// This is `None` if the next round must assess the cluster again, whether or not it has changed.
-    inputs: Option<AssessmentInputs>,
+    /// This says what the nodes were last ranked from, and when.
+    ranked: Option<(AssessmentInputs, Instant)>,
     kubernetes_version: String,
     tuning_problem: Option<String>,
 }
 
 /// What an assessment was made from.
+#[derive(PartialEq)]
 struct AssessmentInputs {
     mirror_generation: u64,
     releases: ReleaseSchedule,
-    at: Instant,
+    is_every_node_fenced: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -144,11 +145,20 @@ impl Rounds {
         fencer_history: Option<FencerHistory<'_>>,
         now: Timestamp,
     ) {
-        let releases = fencer.as_ref().map(FencerOverview::releases).unwrap_or_default();
-        let mirror_generation = self.mirror.generation();
+        let inputs = AssessmentInputs {
+            mirror_generation: self.mirror.generation(),
+            releases: fencer.as_ref().map(FencerOverview::releases).unwrap_or_default(),
+            is_every_node_fenced: fencer.is_some_and(|fencer| fencer.covers_every_node()),
+        };
+        let is_unchanged = self
+            .previous
+            .ranked
+            .as_ref()
+            .is_some_and(|(earlier, at)| *earlier == inputs && at.elapsed() < ASSESS_AT_LEAST_EVERY);
         let earlier = self.latest.get().map(|report| report.assessment);
         if let Some(earlier) = &earlier
-            && self.can_reuse_the_assessment(mirror_generation, &releases)
+            && is_unchanged
+            && !self.has_work_without_a_change(earlier)
         {
             self.update_record(None, fencer_history).await;
             self.publish(earlier.clone(), Instant::now());
@@ -156,21 +166,26 @@ impl Rounds {
         }
 
         let MirrorSnapshot { mut cluster, policies } = self.mirror.snapshot();
-        cluster.set_every_node_fenced(fencer.is_some_and(|fencer| fencer.covers_every_node()));
+        cluster.set_every_node_fenced(inputs.is_every_node_fenced);
         if self.previous.kubernetes_version.is_empty() {
             self.previous.kubernetes_version = api.version().await;
         }
         let timers = (self.timers_of_version)(&self.previous.kubernetes_version);
         let mut index = ClusterIndex::new(&cluster);
-        index.releases = releases.clone();
+        index.releases = inputs.releases.clone();
         let resolver = PolicyResolver::new(&cluster, &policies, now);
-        let assessment = Arc::new(Assessment::of(&index, &resolver, timers, now));
+        let assessment = Arc::new(if is_unchanged && let Some(earlier) = &earlier {
+            Assessment::with_losses(earlier.losses.clone(), &index, &resolver, timers, now)
+        } else {
+            self.previous.ranked = Some((inputs, Instant::now()));
+            Assessment::of(&index, &resolver, timers, now)
+        });
 
         if assessment.unread_nodes_or_pods().is_some() {
             // Without Nodes or Pods, an open outage would look as if it had ended.
             self.update_record(None, fencer_history).await;
         } else {
-            let earlier_forecast = earlier.as_ref().map(|earlier| &earlier.losses);
+            let earlier_forecast = earlier.as_ref().map(|earlier| &*earlier.losses);
             let view = ClusterView { index: &index, timers, assessment: &assessment, earlier_forecast };
             self.update_record(Some(&view), fencer_history).await;
         }
@@ -184,20 +199,13 @@ impl Rounds {
             self.previous.tuning_problem =
                 tuning::tune(&tuner, &assessment.pods_to_tune, &self.tuned_pods).await.err();
         }
-        // During an outage, time alone changes the assessment. After a problem, the next round has to tune again.
-        self.previous.inputs = if assessment.has_an_outage() || self.previous.tuning_problem.is_some() {
-            None
-        } else {
-            Some(AssessmentInputs { mirror_generation, releases, at: Instant::now() })
-        };
     }
 
-    fn can_reuse_the_assessment(&self, mirror_generation: u64, releases: &ReleaseSchedule) -> bool {
-        let Some(inputs) = &self.previous.inputs else { return false };
-        inputs.mirror_generation == mirror_generation
-            && inputs.releases == *releases
-            && inputs.at.elapsed() < ASSESS_AT_LEAST_EVERY
-            && !self.keeper.lock().record.history.has_an_open_outage()
+    /// During an outage, time alone changes the assessment. After a problem, the next round has to tune again.
+    fn has_work_without_a_change(&self, earlier: &Assessment) -> bool {
+        earlier.changes_with_time()
+            || self.previous.tuning_problem.is_some()
+            || self.keeper.lock().record.history.has_an_open_outage()
     }
 
     /// The record changes in memory first, so nothing is lost if the write fails or is cut short.

@@ -1,12 +1,14 @@
 //! Runs the forecast and the rules over the whole cluster, and holds their results.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use outlive_model::ObjectKind;
 use outlive_model::cluster::{Cluster, UnreadKind};
+use outlive_model::on_node_loss::OnNodeLoss;
 use outlive_predict::{
-    ClusterIndex, Forecast, Timers, WorkloadName, assumptions, has_another_node, ongoing, rank_nodes,
+    ClusterIndex, Forecast, Outcome, Timers, WorkloadName, assumptions, has_another_node, ongoing, rank_nodes,
 };
 use outlive_prevent::finding::Level;
 use outlive_prevent::resolver::PolicyResolver;
@@ -17,12 +19,12 @@ use crate::tune::decide::{self, TuneDecision, TuneGoal};
 pub struct Assessment {
     pub at: Timestamp,
     /// This forecast says what the loss of each Ready node would cost.
-    pub losses: Forecast,
+    pub losses: Arc<Forecast>,
     /// This forecast says what is down now.
     pub outage: Forecast,
     /// The Pods that `tune` would change, by their ids in the `ClusterIndex`.
     pub pods_to_tune: Vec<usize>,
-    /// The number of those Pods that `tune` would give the policy's seconds.
+    /// The number of those Pods that `tune` would give the policy's seconds, without the accepted ones.
     pub untuned_pods: usize,
     pub piled_up: Vec<PiledUpWorkload>,
     /// These nodes are Ready, but still released.
@@ -39,10 +41,22 @@ pub struct PiledUpWorkload {
 
 impl Assessment {
     pub fn of(index: &ClusterIndex, resolver: &PolicyResolver, timers: Timers, now: Timestamp) -> Assessment {
-        let cluster = index.cluster;
         let mut losses = rank_nodes(index, timers, "");
         losses.warn_of_what_is_unknown(index, 1);
         losses.assumptions = assumptions(timers, &index.releases);
+        Assessment::with_losses(Arc::new(losses), index, resolver, timers, now)
+    }
+
+    /// Ranking the nodes is the costly part. It does not depend on the time, so `losses` may come from an earlier
+    /// assessment of the same cluster.
+    pub fn with_losses(
+        losses: Arc<Forecast>,
+        index: &ClusterIndex,
+        resolver: &PolicyResolver,
+        timers: Timers,
+        now: Timestamp,
+    ) -> Assessment {
+        let cluster = index.cluster;
         let mut tuning = if decide::unread_required_kind(cluster).is_none() {
             decide::plan(index, resolver, TuneGoal::Tune, "")
         } else {
@@ -56,7 +70,9 @@ impl Assessment {
             outage: ongoing::why(index, timers, now, ""),
             untuned_pods: tuning
                 .iter()
-                .filter(|(_, decision)| matches!(decision, TuneDecision::Tune(_)))
+                .filter(|(pod, decision)| {
+                    matches!(decision, TuneDecision::Tune(_)) && !is_accepted(index, *pod)
+                })
                 .count(),
             pods_to_tune: tuning.into_iter().map(|(pod, _)| pod).collect(),
             piled_up: piled_up_workloads(index),
@@ -70,9 +86,17 @@ impl Assessment {
         self.losses.unread.iter().find(|unread| matches!(unread.kind, ObjectKind::Node | ObjectKind::Pod))
     }
 
-    pub fn has_an_outage(&self) -> bool {
-        !self.outage.nodes.is_empty() || self.outage.outcomes().next().is_some()
+    /// Says whether time alone can change the assessment, because a node is down or a recovery can become overdue.
+    ///
+    /// A Pod can also wait while every node is Ready, for example for a volume. Its row changes only with the cluster.
+    pub fn changes_with_time(&self) -> bool {
+        !self.outage.nodes.is_empty()
+            || self.outage.rows().any(|row| row.worst_pod.outcome == Outcome::Recovers)
     }
+}
+
+fn is_accepted(index: &ClusterIndex, pod: usize) -> bool {
+    index.cluster.on_node_loss(index.pod(pod)) == Some(OnNodeLoss::Accept)
 }
 
 fn count_findings(cluster: &Cluster, resolver: &PolicyResolver) -> BTreeMap<(&'static str, Level), usize> {
@@ -107,7 +131,7 @@ fn piled_up_workloads(index: &ClusterIndex) -> Vec<PiledUpWorkload> {
         // Replicas that share a single-node volume have to run together.
         let shares_a_volume =
             owner != ObjectKind::StatefulSet && index.cluster.obstacles(pod).blocking_mount().is_some();
-        if !shares_a_volume && has_another_node(index, id) {
+        if !shares_a_volume && !is_accepted(index, id) && has_another_node(index, id) {
             found.push(PiledUpWorkload { name: index.name_of(id), node: pod.node().into() });
         }
     }

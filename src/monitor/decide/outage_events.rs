@@ -214,7 +214,11 @@ fn update_outage(
             workload.end = workload_end(workload, view, outage.began, ready_times);
         }
     }
-    if waiting.is_empty() && outage.workloads.iter().all(|workload| workload.end.is_some()) {
+    // An owner can accept a workload after the outage has begun, when the history already has that workload.
+    let accepted = accepted_and_down(&view.assessment.outage, &outage.node);
+    let is_settled =
+        |workload: &RecordedWorkload| workload.end.is_some() || accepted.contains(&workload.name());
+    if waiting.is_empty() && outage.workloads.iter().all(is_settled) {
         outage.ended = Some(now);
         return Some(OutageEvent::Ended);
     }
@@ -286,12 +290,26 @@ fn collect_ready_times(index: &ClusterIndex) -> ReadyTimes {
     times
 }
 
-/// Leaves out the Pods that belong to their node, such as a DaemonSet's.
+/// Returns the accepted workloads that are down because of the node. No outage waits for them.
+pub fn accepted_and_down(forecast: &Forecast, node: &str) -> Vec<WorkloadName> {
+    let mut names = Vec::new();
+    for row in forecast.rows().filter(|row| row.accepted && row.node == node) {
+        let is_down = row.worst_pod.outcome != Outcome::PerNode && !row.worst_pod.is_already_replaced();
+        if is_down && !names.contains(&row.workload()) {
+            names.push(row.workload());
+        }
+    }
+    names
+}
+
+/// Leaves out the Pods that belong to their node, such as a DaemonSet's, and what an owner has accepted.
 fn affected_workloads<'a>(
     forecast: &'a Forecast,
     node: &'a str,
 ) -> impl Iterator<Item = &'a WorkloadForecast> {
-    forecast.rows().filter(move |row| row.node == node && row.worst_pod.outcome != Outcome::PerNode)
+    forecast
+        .unaccepted_rows()
+        .filter(move |row| row.node == node && row.worst_pod.outcome != Outcome::PerNode)
 }
 
 fn waiting_workloads<'a>(

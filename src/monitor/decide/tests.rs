@@ -149,3 +149,55 @@ fn a_hundred_nodes_whose_pods_have_the_longest_names_fit_a_config_map() {
     );
     assert!(serde_json::to_string(&history).unwrap().len() < 700_000);
 }
+
+fn bare_pod_on_a(choice: &str) -> String {
+    let metadata =
+        format!("name: bare, namespace: shop, annotations: {{outlive.dev/on-node-loss: {choice}}}");
+    format!("---\n{{apiVersion: v1, kind: Pod, metadata: {{{metadata}}}, spec: {{nodeName: a}}}}\n")
+}
+
+#[test]
+fn an_accepted_workload_calls_nobody_and_keeps_no_outage_open() {
+    let dump = node("a", "Unknown", 1, "") + &bare_pod_on_a("accept");
+    let mut history = OutageHistory::default();
+    assert_eq!(events(&mut history, &dump, 1), [OutageEvent::Began, OutageEvent::Ended]);
+    assert_eq!(events(&mut history, &dump, 30), []);
+
+    let drained = node("a", "Unknown", 1, "unschedulable: true") + &bare_pod_on_a("accept");
+    assert_eq!(events(&mut OutageHistory::default(), &drained, 1), []);
+}
+
+#[test]
+fn accepting_the_last_workload_that_waits_ends_the_outage() {
+    let set = "---\n{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, namespace: shop}}\n";
+    let dump = |choice: &str| {
+        let owner = "ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: db, controller: true}]";
+        let pod = bare_pod_on_a(choice).replace("name: bare", &format!("name: db-0, {owner}"));
+        node("a", "Unknown", 1, "") + &node("b", "True", 0, "") + set + &pod
+    };
+    let mut history = OutageHistory::default();
+    assert_eq!(events(&mut history, &dump("none"), 1), [OutageEvent::Began, OutageEvent::NeedsAPerson]);
+    assert_eq!(events(&mut history, &dump("accept"), 2), [OutageEvent::Ended]);
+}
+
+#[test]
+fn a_pod_that_waits_for_its_volume_on_a_ready_node_needs_no_new_forecast_until_something_changes() {
+    let objects = "---
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: v}, spec: {accessModes: [ReadWriteOnce], csi: {driver: disk.example, volumeHandle: v}}}
+---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c, namespace: shop}, spec: {accessModes: [ReadWriteOnce], volumeName: v}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: shop}, spec: {nodeName: a, volumes: [{name: c, persistentVolumeClaim: {claimName: c}}]}}
+";
+    for (ready, changes_with_time) in [("True", false), ("Unknown", true)] {
+        let (cluster, policies) =
+            (testing::cluster(&(node("a", ready, 0, "") + objects)), Policies::default());
+        let now = "2030-01-01T00:01:00Z".parse().unwrap();
+        let resolver = PolicyResolver::new(&cluster, &policies, now);
+        let assessment = Assessment::of(&ClusterIndex::new(&cluster), &resolver, Timers::of_version(""), now);
+        assert_eq!(
+            (assessment.outage.rows().count(), assessment.changes_with_time()),
+            (1, changes_with_time)
+        );
+    }
+}

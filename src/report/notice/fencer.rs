@@ -75,9 +75,7 @@ fn headline(entry: &HistoryEntry) -> (Urgency, String) {
         ),
         EventReason::LastCopy => (
             Danger,
-            format!(
-                "{node} needs a person: it sends no heartbeats, and has a volume's last healthy replica."
-            ),
+            format!("{node} needs a person: it sends no heartbeats, and the storage cannot work without it."),
         ),
         EventReason::WrongMachine => (
             Danger,

@@ -10,7 +10,7 @@ use super::{join_lines, two_writers_warning};
 use crate::monitor::decide::fence_history::reason_of;
 use crate::monitor::decide::history::{RecordedOutage, RecordedWorkload, WorkloadEnd};
 use crate::monitor::decide::message::{HookMessage, MessageBody, id_of};
-use crate::monitor::decide::outage_events::{ClusterView, OutageEvent};
+use crate::monitor::decide::outage_events::{ClusterView, OutageEvent, accepted_and_down};
 use crate::monitor::decide::outbox::Outbox;
 use crate::report::forecast::summary::{by_itself, for_a_person, next_step, unreachable};
 
@@ -139,6 +139,10 @@ fn ended(outage: &RecordedOutage, view: &ClusterView, may_have_two_writers: bool
     }
     if !gone.is_empty() {
         lines.push(format!("Gone: {}.", few(&gone)));
+    }
+    let accepted = accepted_and_down(&view.assessment.outage, &outage.node);
+    if !accepted.is_empty() {
+        lines.push(format!("Accepted, and still down: {}.", few(&accepted)));
     }
     if !view.index.cluster.node(&outage.node).is_some_and(Node::is_ready) {
         lines.push("The node itself is still down.".into());
