@@ -1,5 +1,6 @@
 //! Cuts a live controller down to the fields that decide what happens to its Pods.
 
+use super::pod::template::Template;
 use crate::ObjectKind;
 use crate::object::meta::{Labels, NEEDS_ANNOTATION};
 use crate::object::{List, Present, fields};
@@ -25,13 +26,17 @@ pub struct Controller {
     pub on_node_loss: Option<OnNodeLoss>,
     /// These are the template's labels. They are empty if the controller has a parent.
     pub pod_labels: Labels,
+    /// This is kept only for a controller whose template can change under its Pods.
+    pub template: Option<Box<Template>>,
+    /// This is the message of the condition `ReplicaFailure`, while the controller cannot create Pods.
+    pub creation_failure: Option<Box<str>>,
 }
 
 fields! {
     /// The fields of a controller that no rule reads.
     pub struct ControllerExtrasJson {
         pub spec: ControllerExtraSpecJson,
-        pub status: JobCompletionJson,
+        pub status: ControllerStatusJson,
     }
 
     pub struct ControllerExtraSpecJson {
@@ -48,8 +53,16 @@ fields! {
         pub scheduling_gates: List<Present>,
     }
 
-    pub struct JobCompletionJson {
+    pub struct ControllerStatusJson {
         pub completion_time: Present,
+        pub conditions: List<ControllerConditionJson>,
+    }
+
+    pub struct ControllerConditionJson {
+        pub r#type: String,
+        pub status: String,
+        pub reason: String,
+        pub message: String,
     }
 }
 
@@ -60,7 +73,12 @@ impl Controller {
         let parent = workload.known_owner().zip(workload.meta.controller());
         // A Job that has failed still lacks its Pods. A Job that has succeeded wants none.
         let has_succeeded = status.completion_time.0;
+        let creation_failure = status.conditions.iter().find(|each| {
+            each.r#type == "ReplicaFailure" && each.status == "True" && each.reason != "FailedDelete"
+        });
         Ok(Controller {
+            template: Template::read(workload, json)?.map(Box::new),
+            creation_failure: creation_failure.map(|condition| condition.message.as_str().into()),
             kind: workload.kind,
             parent: parent.map(|(kind, owner)| (kind, owner.name.clone())),
             replicas: if has_succeeded { 0 } else { spec.parallelism.unwrap_or(workload.replicas) },

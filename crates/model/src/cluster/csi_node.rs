@@ -22,3 +22,9 @@ fields! {
         pub count: Option<i64>,
     }
 }
+
+impl CsiNode {
+    pub fn driver(&self, name: &str) -> Option<&CsiNodeDriver> {
+        self.spec.drivers.iter().find(|driver| driver.name == name)
+    }
+}

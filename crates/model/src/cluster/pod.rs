@@ -1,69 +1,28 @@
 //! Reads a live Pod: the workload that the rules see, and the fields that only the scheduler needs.
 
+mod init_hosts;
+mod json;
+pub(super) mod resources;
+mod security;
+mod start_failure;
+pub(super) mod template;
+
 use jiff::Timestamp;
 
+use self::json::{ContainerStatusJson, PodSchedulingJson, PodSchedulingSpecJson};
+use self::resources::{Amounts, COMPUTE_RESOURCES, ContainerAmounts};
+use self::security::SecurityViolations;
+use self::start_failure::StartFailure;
 use super::image::Image;
 use crate::object::meta::Labels;
-use crate::object::node::{Node, StatusCondition};
+use crate::object::node::Node;
 use crate::object::pod::PodSpec;
 use crate::object::quantity::{ONE, Quantities};
-use crate::object::{List, Present, fields};
 use crate::workload::Workload;
 use crate::{ObjectKind, vendors};
 
-fields! {
-    pub struct PodSchedulingJson {
-        pub spec: PodSchedulingSpecJson,
-        pub status: PodRunStatusJson,
-    }
-
-    pub struct PodSchedulingSpecJson {
-        pub containers: List<ContainerSchedulingJson>,
-        pub init_containers: List<ContainerSchedulingJson>,
-        pub resources: ResourceAmountsJson,
-        pub overhead: Quantities,
-        pub priority: i64,
-        pub preemption_policy: String,
-        pub scheduler_name: String,
-        pub volumes: List<EphemeralVolumeJson>,
-    }
-
-    pub struct ContainerSchedulingJson {
-        pub image: String,
-        pub image_pull_policy: String,
-        pub resources: ResourceAmountsJson,
-        pub restart_policy: String,
-    }
-
-    pub struct ResourceAmountsJson {
-        pub requests: Quantities,
-        pub limits: Quantities,
-    }
-
-    pub struct EphemeralVolumeJson {
-        pub ephemeral: Present,
-    }
-
-    pub struct PodRunStatusJson {
-        pub conditions: List<StatusCondition>,
-        pub start_time: Present,
-        pub container_statuses: List<ContainerStatusJson>,
-        pub init_container_statuses: List<ContainerStatusJson>,
-    }
-
-    pub struct ContainerStatusJson {
-        pub restart_count: i64,
-        pub state: ContainerStateJson,
-    }
-
-    pub struct ContainerStateJson {
-        pub waiting: ContainerWaitingJson,
-    }
-
-    pub struct ContainerWaitingJson {
-        pub reason: String,
-    }
-}
+/// Kubernetes' own controllers remove these finalizers, also from a dead node's Pod.
+const BUILT_IN_FINALIZERS: [&str; 3] = ["batch.kubernetes.io/job-tracking", "foregroundDeletion", "orphan"];
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Pod {
@@ -71,6 +30,16 @@ pub struct Pod {
     /// The requests include one unit of `pods`, so that they compare with a node's allocatable resources.
     pub requests: Quantities,
     pub limits: Quantities,
+    pub(super) containers: Box<[ContainerAmounts]>,
+    /// The Pod sets resources for all its containers together.
+    pub(super) has_own_resources: bool,
+    pub(super) has_deadline: bool,
+    pub(super) priority_class: Box<str>,
+    pub violations: SecurityViolations,
+    /// This is the first of the Pod's finalizers that Kubernetes does not remove by itself.
+    pub finalizer: Option<Box<str>>,
+    /// These words of the init containers' commands, arguments and variables may be the hosts that they wait for.
+    pub init_hosts: Box<[Box<str>]>,
     pub images: Box<[Image]>,
     pub priority: i64,
     pub preempts: bool,
@@ -80,6 +49,8 @@ pub struct Pod {
     pub started: bool,
     /// A container has crashed, or cannot be created.
     pub has_failed_to_start: bool,
+    /// A container is failing now, and not for the first time or by chance.
+    pub start_failure: Option<StartFailure>,
     /// The scheduler has tried, and found no node.
     pub unschedulable: bool,
     /// This names a feature that the Pod uses and the forecast does not model.
@@ -89,14 +60,31 @@ pub struct Pod {
 impl Pod {
     pub fn from_json(json: &str) -> serde_json::Result<Pod> {
         let workload = Workload::from_json(ObjectKind::Pod, json)?;
-        let PodSchedulingJson { spec, status } = serde_json::from_str(json)?;
-        let unmodelled = unmodelled_feature(&workload, &spec);
-        let mut requests = effective_resources(&spec, |resources| &resources.requests);
+        let fields: PodSchedulingJson = serde_json::from_str(json)?;
+        let mut pod = Pod::new(workload, &fields);
+        if !fields.spec.init_containers.is_empty() {
+            pod.init_hosts = init_hosts::read(json)?;
+        }
+        Ok(pod)
+    }
+
+    fn new(workload: Workload, PodSchedulingJson { metadata, spec, status }: &PodSchedulingJson) -> Pod {
+        let unmodelled = unmodelled_feature(&workload, spec);
+        let container_statuses = || status.container_statuses.iter().chain(&*status.init_container_statuses);
+        let finalizer = metadata.finalizers.iter().find(|name| !BUILT_IN_FINALIZERS.contains(&name.as_str()));
+        let mut requests = resources::effective(spec, |resources| &resources.requests);
         requests.set("pods", ONE);
         let ready = status.conditions.iter().find(|each| each.r#type == "Ready" && each.status == "True");
-        Ok(Pod {
+        Pod {
             requests,
-            limits: effective_resources(&spec, |resources| &resources.limits),
+            limits: resources::effective(spec, |resources| &resources.limits),
+            containers: resources::of_each_container(spec),
+            has_own_resources: spec.resources != Default::default(),
+            has_deadline: spec.active_deadline_seconds.0,
+            priority_class: spec.priority_class_name.as_str().into(),
+            violations: SecurityViolations::of(workload.pod_spec(), spec),
+            finalizer: finalizer.map(|name| name.as_str().into()),
+            init_hosts: Box::default(),
             images: (spec.containers.iter().chain(&*spec.init_containers))
                 .map(|container| Image::new(&container.image, &container.image_pull_policy))
                 .collect(),
@@ -105,18 +93,36 @@ impl Pod {
             ready: ready.is_some(),
             ready_since: ready.and_then(|ready| ready.last_transition_time),
             started: status.start_time.0,
-            has_failed_to_start: status
-                .container_statuses
-                .iter()
-                .chain(&*status.init_container_statuses)
-                .any(has_failed),
+            has_failed_to_start: container_statuses().any(has_failed),
+            start_failure: container_statuses().find_map(StartFailure::of),
             unschedulable: status
                 .conditions
                 .iter()
                 .any(|each| each.r#type == "PodScheduled" && each.status == "False"),
             unmodelled,
             workload,
-        })
+        }
+    }
+
+    /// Raises the Pod's totals to cover its containers, whose amounts were `before` until now.
+    pub(super) fn add_up_containers(&mut self, before: &[ContainerAmounts]) {
+        if self.has_own_resources {
+            return;
+        }
+        for (resource, name) in COMPUTE_RESOURCES.into_iter().enumerate() {
+            let raise = |totals: &mut Quantities, part: fn(Amounts) -> Option<i64>| {
+                let now = resources::total(&self.containers, resource, part);
+                let overhead = match before {
+                    [] => 0,
+                    _ => totals.get(name).saturating_sub(resources::total(before, resource, part)).max(0),
+                };
+                if now > 0 {
+                    totals.set(name, now.saturating_add(overhead));
+                }
+            };
+            raise(&mut self.requests, Amounts::request);
+            raise(&mut self.limits, Amounts::limit);
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -193,6 +199,8 @@ fn has_failed(container: &ContainerStatusJson) -> bool {
 fn unmodelled_feature(workload: &Workload, spec: &PodSchedulingSpecJson) -> Option<&'static str> {
     if !matches!(&*spec.scheduler_name, "" | "default-scheduler") {
         Some("another scheduler")
+    } else if spec.scheduling_group.0 || spec.workload_ref.0 {
+        Some("a scheduling group")
     } else if !workload.pod_spec().resource_claims.is_empty() {
         Some("a resource claim")
     } else if spec.volumes.iter().any(|volume| volume.ephemeral.0) {
@@ -200,28 +208,4 @@ fn unmodelled_feature(workload: &Workload, spec: &PodSchedulingSpecJson) -> Opti
     } else {
         None
     }
-}
-
-/// Adds up the containers and sidecars. If an init container and the sidecars before it need more, that amount counts.
-fn effective_resources(
-    spec: &PodSchedulingSpecJson,
-    part: fn(&ResourceAmountsJson) -> &Quantities,
-) -> Quantities {
-    let mut running = Quantities::default();
-    let mut peak = Quantities::default();
-    for init in spec.init_containers.iter() {
-        let mut starting = running.clone();
-        starting.merge(part(&init.resources), i64::saturating_add);
-        peak.merge(&starting, i64::max);
-        if init.restart_policy == "Always" {
-            running = starting;
-        }
-    }
-    for container in spec.containers.iter() {
-        running.merge(part(&container.resources), i64::saturating_add);
-    }
-    running.merge(&peak, i64::max);
-    running.merge(part(&spec.resources), |_, for_the_pod| for_the_pod);
-    running.merge(&spec.overhead, i64::saturating_add);
-    running
 }

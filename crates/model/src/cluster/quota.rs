@@ -1,12 +1,13 @@
-//! Decides whether a ResourceQuota admits a replacement while the old Pod still counts against it.
+//! Decides whether a ResourceQuota admits a replacement, both while the old Pod counts against it and afterwards.
 
 use std::collections::HashMap;
 
 use super::pod::Pod;
+use super::pod::resources::{Amounts, COMPUTE_RESOURCES};
 use crate::facts::Table;
 use crate::object::meta::Meta;
 use crate::object::quantity::{ONE, Quantities};
-use crate::object::{List, Present, fields};
+use crate::object::{List, fields};
 
 fields! {
     pub struct Quota {
@@ -17,7 +18,17 @@ fields! {
 
     pub struct QuotaSpecJson {
         pub scopes: List<String>,
-        pub scope_selector: Present,
+        pub scope_selector: ScopeSelectorJson,
+    }
+
+    pub struct ScopeSelectorJson {
+        pub match_expressions: List<ScopeJson>,
+    }
+
+    pub struct ScopeJson {
+        pub scope_name: String,
+        pub operator: String,
+        pub values: List<String>,
     }
 
     pub struct QuotaStatusJson {
@@ -30,7 +41,7 @@ fields! {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum QuotaFull {
     UntilItsGracePeriodEnds,
-    /// The quota has scopes, which are not modelled.
+    /// The quota has a scope that is not modelled.
     Perhaps,
     /// The quota counts objects.
     UntilItIsGone,
@@ -56,9 +67,56 @@ impl RemainingQuotas {
 }
 
 impl Quota {
+    /// Returns whether the quota counts the Pod, or `None` if a scope that is not modelled decides that.
+    pub fn covers(&self, pod: &Pod) -> Option<bool> {
+        let named = self.spec.scopes.iter().map(|name| is_in_scope(pod, name, "Exists", &[]));
+        let selected = self.spec.scope_selector.match_expressions.iter();
+        let selected = selected.map(|each| is_in_scope(pod, &each.scope_name, &each.operator, &each.values));
+        let answers: Vec<_> = named.chain(selected).collect();
+        if answers.contains(&Some(false)) {
+            Some(false)
+        } else if answers.contains(&None) {
+            None
+        } else {
+            Some(true)
+        }
+    }
+
+    /// Returns a request or a limit that the quota requires of every container, and that one of them does not set.
+    pub fn missing_amount(&self, pod: &Pod) -> Option<&str> {
+        if pod.has_own_resources {
+            return None;
+        }
+        self.status.hard.iter().map(|(name, _)| name).find(|name| {
+            let (part, resource): (fn(Amounts) -> Option<i64>, _) = match name.strip_prefix("limits.") {
+                Some(resource) => (Amounts::limit, resource),
+                None => (Amounts::request, name.trim_start_matches("requests.")),
+            };
+            let resource = COMPUTE_RESOURCES.iter().position(|each| *each == resource);
+            resource.is_some_and(|at| pod.containers.iter().any(|each| part(each.amounts[at]).is_none()))
+        })
+    }
+
+    /// Returns a resource that `pod` uses, and of which there is too little for the `new` Pods once the `old` are gone.
+    pub fn lacking_resource(&self, pod: &Pod, old: &[&Pod], new: &[&Pod]) -> Option<&str> {
+        let QuotaStatusJson { hard, used } = &self.status;
+        let total = |pods: &[&Pod], name| {
+            let counted = pods.iter().filter(|each| self.covers(each) != Some(false));
+            counted.map(|each| usage(each, name)).fold(0, i64::saturating_add)
+        };
+        let (name, _) = hard.iter().find(|&(name, limit)| {
+            let staying = used.get(name).saturating_sub(total(old, name)).max(0);
+            usage(pod, name) > 0 && staying.saturating_add(total(new, name)) > limit
+        })?;
+        Some(name)
+    }
+
     /// Charges the replacement to this quota, or returns how long the quota is too full for it.
     fn charge(&mut self, pod: &Pod) -> Option<QuotaFull> {
-        let is_scoped = !self.spec.scopes.is_empty() || self.spec.scope_selector.0;
+        let covers = self.covers(pod);
+        if covers == Some(false) {
+            return None;
+        }
         let QuotaStatusJson { hard, used } = &mut self.status;
         let is_exceeded = |name: &str, limit: i64| {
             let usage = usage(pod, name);
@@ -70,13 +128,30 @@ impl Quota {
             }
             return None;
         }
-        if is_scoped {
+        if covers.is_none() {
             Some(QuotaFull::Perhaps)
         } else if hard.iter().any(|(name, limit)| name == OBJECT_COUNT && is_exceeded(name, limit)) {
             Some(QuotaFull::UntilItIsGone)
         } else {
             Some(QuotaFull::UntilItsGracePeriodEnds)
         }
+    }
+}
+
+fn is_in_scope(pod: &Pod, scope: &str, operator: &str, values: &[String]) -> Option<bool> {
+    let is_best_effort =
+        || COMPUTE_RESOURCES.iter().all(|name| pod.requests.get(name) == 0 && pod.limits.get(name) == 0);
+    let is_listed = || values.iter().any(|value| **value == *pod.priority_class);
+    match (scope, operator) {
+        ("Terminating", _) => Some(pod.has_deadline),
+        ("NotTerminating", _) => Some(!pod.has_deadline),
+        ("BestEffort", _) => Some(is_best_effort()),
+        ("NotBestEffort", _) => Some(!is_best_effort()),
+        ("PriorityClass", "In") => Some(is_listed()),
+        ("PriorityClass", "NotIn") => Some(!is_listed()),
+        ("PriorityClass", "Exists") => Some(!pod.priority_class.is_empty()),
+        ("PriorityClass", "DoesNotExist") => Some(pod.priority_class.is_empty()),
+        _ => None,
     }
 }
 

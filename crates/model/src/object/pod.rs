@@ -1,5 +1,7 @@
 //! Declares a Pod's spec and template.
 
+use std::cmp::Ordering;
+
 use super::meta::{Labels, Meta};
 use super::quantity::ExtendedResources;
 use super::selector::{LabelSelector, NodeSelector};
@@ -211,11 +213,14 @@ impl PodVolume {
 
 impl Toleration {
     pub fn tolerates(&self, key: &str, value: &str, effect: &str) -> bool {
+        let taint_to_own = || Some(value.parse::<i64>().ok()?.cmp(&self.value.parse().ok()?));
         (self.effect.is_empty() || self.effect == effect)
             && (self.key.is_empty() || self.key == key)
             && match self.operator.as_str() {
                 "Exists" => true,
                 "" | "Equal" => self.value == value,
+                "Gt" => taint_to_own().is_some_and(Ordering::is_gt),
+                "Lt" => taint_to_own().is_some_and(Ordering::is_lt),
                 _ => false,
             }
     }

@@ -17,7 +17,12 @@ pub struct Quantities(Vec<(Box<str>, i64)>);
 
 impl Quantities {
     pub fn get(&self, name: &str) -> i64 {
-        self.iter().find(|(each, _)| *each == name).map_or(0, |(_, amount)| amount)
+        self.find(name).unwrap_or(0)
+    }
+
+    /// Returns `None` for a resource that is not named.
+    pub fn find(&self, name: &str) -> Option<i64> {
+        self.iter().find(|(each, _)| *each == name).map(|(_, amount)| amount)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, i64)> {

@@ -3,6 +3,7 @@
 mod affinity;
 mod occupancy;
 mod spread;
+mod tables;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
@@ -15,6 +16,7 @@ use outlive_model::object::node::Node;
 use outlive_model::object::quantity::Quantities;
 use outlive_model::text::count;
 use spread::SpreadFilter;
+pub use tables::SchedulingTables;
 
 use crate::index::{ClusterIndex, share_free};
 use crate::outage::Outage;
