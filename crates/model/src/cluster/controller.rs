@@ -30,6 +30,8 @@ pub struct Controller {
     pub template: Option<Box<Template>>,
     /// This is the message of the condition `ReplicaFailure`, while the controller cannot create Pods.
     pub creation_failure: Option<Box<str>>,
+    /// This warns that the annotation `outlive.dev/on-node-loss` has an unknown value.
+    pub on_node_loss_mistake: Option<String>,
 }
 
 fields! {
@@ -77,6 +79,7 @@ impl Controller {
             each.r#type == "ReplicaFailure" && each.status == "True" && each.reason != "FailedDelete"
         });
         Ok(Controller {
+            on_node_loss_mistake: OnNodeLoss::mistake_of_workload(workload),
             template: Template::read(workload, json)?.map(Box::new),
             creation_failure: creation_failure.map(|condition| condition.message.as_str().into()),
             kind: workload.kind,

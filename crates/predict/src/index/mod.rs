@@ -17,6 +17,7 @@ use crate::index::pods_by_label::{Label, PodsByLabel};
 use crate::index::workload_name::WorkloadName;
 use crate::outage::control_plane::ControlPlane;
 use crate::outage::releases::ReleaseSchedule;
+use crate::scheduler::SchedulingTables;
 
 pub struct ClusterIndex<'a> {
     pub cluster: &'a Cluster,
@@ -34,6 +35,7 @@ pub struct ClusterIndex<'a> {
     members: Vec<Vec<usize>>,
     pub control_plane: ControlPlane,
     pub dependencies: DependencyGraph<'a>,
+    pub scheduling: SchedulingTables,
     pods_by_label: PodsByLabel<'a>,
     /// Each Pod with a required anti-affinity is listed under one label that the term needs, or else under `None`.
     anti_affinity_by_label: HashMap<Option<Label<'a>>, Vec<usize>>,
@@ -80,6 +82,7 @@ impl<'a> ClusterIndex<'a> {
             releases: ReleaseSchedule::Never,
             control_plane: ControlPlane::of(cluster, &pods_on),
             dependencies: DependencyGraph::of(cluster, &pods_by_label, &by_name),
+            scheduling: SchedulingTables::new(cluster),
             node_of,
             pods_on,
             free: nodes.iter().map(|node| node.status.allocatable.clone()).collect(),
