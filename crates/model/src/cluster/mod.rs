@@ -229,6 +229,7 @@ impl Cluster {
     pub fn obstacles(&self, pod: &Pod) -> FailoverObstacles {
         let template_node_name = self.controller(pod).map_or("", |controller| &controller.node_name);
         FailoverObstacles::of_running(&pod.workload, template_node_name, self.facts())
+            .under(self.on_node_loss(pod))
     }
 
     fn direct_controller(&self, pod: &Pod) -> Option<&Controller> {

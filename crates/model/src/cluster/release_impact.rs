@@ -9,6 +9,7 @@ use crate::ObjectKind;
 use crate::facts::HostResource;
 use crate::failover::{Eviction, FailoverObstacles, NodeLossTaint, job};
 use crate::object::meta::INDEX_FAILURES;
+use crate::on_node_loss::OnNodeLoss;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct PodLoss {
@@ -85,6 +86,9 @@ impl Cluster {
             }
             impact.loss = self.loss_by_moving(pod, &obstacles, &waits);
         }
+        if obstacles.is_free_to_move {
+            impact.loss = None;
+        }
         if let Some(loss) = &impact.loss
             && may_edit
             && pod.can_be_kept()
@@ -128,10 +132,12 @@ impl Cluster {
         Some(PodLoss { what, comes_with_eviction: true })
     }
 
-    /// Returns whether a power-off ends the Pod for good, because nothing restarts or replaces it.
+    /// Returns whether a power-off ends the Pod for good, because nothing restarts or replaces it. A Pod whose owner
+    /// has chosen `move` does not count.
     pub fn is_ended_by_a_power_off(&self, pod: &Pod) -> bool {
         is_never_restarted(pod)
             && !pod.is_terminating()
+            && self.on_node_loss(pod) != Some(OnNodeLoss::Move)
             && (pod.workload.is_ownerless_pod() || self.is_the_last_try(pod))
     }
 

@@ -7,6 +7,7 @@ use crate::ObjectKind;
 use crate::failover::job::JobResponse;
 use crate::failover::statefulset::StatefulSetResponse;
 use crate::failover::{FailoverObstacles, VolumeWait, deployment, job, statefulset};
+use crate::vendors::{self, OperatorResponse};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ReplacementWaits {
@@ -27,7 +28,7 @@ pub enum WaitingController {
     StatefulSet,
     Job,
     RecreateRollout,
-    /// Many operators wait as a StatefulSet does, so outlive assumes that every operator does.
+    /// Many operators wait as a StatefulSet does, so outlive assumes that of every operator that it does not know.
     Operator,
 }
 
@@ -68,7 +69,13 @@ impl Cluster {
         let is_owned_by_an_operator =
             pod.workload.meta.controller().is_some() && pod.workload.known_owner().is_none();
         if is_owned_by_an_operator {
-            return if pod.spec().vanishes_on_eviction() { None } else { Some(WaitingController::Operator) };
+            let waits = match vendors::operator_of(&pod.workload).map(|(_, response)| response) {
+                Some(OperatorResponse::ReplacesAtOnce | OperatorResponse::DeletesByForce(_)) => false,
+                Some(OperatorResponse::WaitsForTheOldPod | OperatorResponse::RestartsTheMachine) | None => {
+                    !pod.spec().vanishes_on_eviction()
+                }
+            };
+            return waits.then_some(WaitingController::Operator);
         }
         let controller = self.controller(pod)?;
         match controller.kind {

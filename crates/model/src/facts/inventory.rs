@@ -38,9 +38,10 @@ impl Inventory {
             FactValue::Volume(volume) => self.facts.volumes.set(&namespace, &name, Some(volume)),
             FactValue::Class(class) => self.facts.classes.set(&namespace, &name, Some(class)),
             FactValue::Driver(driver) => self.facts.drivers.set(&namespace, &name, Some(driver)),
-            FactValue::Namespace(labels, choice) => {
+            FactValue::Namespace { labels, choice, mistake } => {
                 self.facts.namespaces.set("", &name, Some(labels));
                 self.facts.namespace_choices.set("", &name, choice);
+                self.facts.namespace_mistakes.set("", &name, mistake);
             }
             FactValue::Vendor(vendor, VendorFact::PodDeletionPolicy(policy)) => {
                 self.facts.pod_deletion_policies.insert(vendor, policy);

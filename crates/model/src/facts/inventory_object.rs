@@ -36,7 +36,11 @@ pub(super) enum FactValue {
     Volume(PersistentVolume),
     Class(StorageClass),
     Driver(CsiDriver),
-    Namespace(Labels, Option<OnNodeLoss>),
+    Namespace {
+        labels: Labels,
+        choice: Option<OnNodeLoss>,
+        mistake: Option<String>,
+    },
     Service(Service),
     Budget(Box<PodDisruptionBudget>),
     WebhookConfiguration {
@@ -77,7 +81,8 @@ impl InventoryObject {
             }
             ObjectKind::Namespace => {
                 let MetaOnly { metadata } = MetaOnly::deserialize(input)?;
-                (FactValue::Namespace(metadata.labels.clone(), OnNodeLoss::of(&metadata)), metadata)
+                let (choice, mistake) = (OnNodeLoss::of(&metadata), OnNodeLoss::mistake(&metadata));
+                (FactValue::Namespace { labels: metadata.labels.clone(), choice, mistake }, metadata)
             }
             ObjectKind::Service => {
                 let service = ServiceJson::deserialize(input)?;
@@ -99,7 +104,7 @@ impl InventoryObject {
                 (
                     FactValue::WebhookConfiguration {
                         kind,
-                        fail_closed_webhooks: configuration.fail_closed_webhooks(),
+                        fail_closed_webhooks: configuration.blocking_webhooks(),
                         installation,
                     },
                     configuration.metadata,

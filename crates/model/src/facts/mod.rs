@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 
 pub use autoscalers::{Autoscaler, AutoscalerJson, Autoscalers};
 pub use budget::PodDisruptionBudget;
-pub use fail_closed_webhook::AdmissionWebhook;
+pub use fail_closed_webhook::{AdmissionWebhook, ApiRequest};
 pub use host_path::HostResource;
 pub use installation::{Installation, WEBHOOK};
 pub use inventory::Inventory;
@@ -39,6 +39,8 @@ pub struct Facts {
     pub namespaces: Table<Labels>,
     /// These namespaces have the annotation `outlive.dev/on-node-loss`.
     pub namespace_choices: Table<OnNodeLoss>,
+    /// These are the warnings about Namespaces whose annotation `outlive.dev/on-node-loss` has an unknown value.
+    pub namespace_mistakes: Table<String>,
     pub services: Table<Service>,
     pub budgets: Table<PodDisruptionBudget>,
     /// The key is the `KIND/NAME` of the webhook configuration.
@@ -79,7 +81,7 @@ impl Facts {
     }
 
     pub fn fail_closed_webhooks(&self) -> impl Iterator<Item = &AdmissionWebhook> {
-        self.fail_closed_webhooks.within("").flat_map(|(_, webhooks)| webhooks)
+        self.webhooks_on(ApiRequest::PodCreation)
     }
 
     pub fn has_a_class_of(&self, vendor: Vendor) -> bool {

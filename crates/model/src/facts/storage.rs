@@ -37,17 +37,21 @@ pub struct Claim {
     /// The claim has `volumeMode: Block`.
     pub raw_block: bool,
     pub is_being_deleted: bool,
+    /// The scheduler has chosen this node for a claim that is not bound yet.
+    pub selected_node: Option<Box<str>>,
 }
 
 impl From<&api::ClaimJson> for Claim {
     fn from(claim: &api::ClaimJson) -> Self {
         let legacy = claim.metadata.annotations.get("volume.beta.kubernetes.io/storage-class");
+        let selected_node = claim.metadata.annotations.get("volume.kubernetes.io/selected-node");
         Claim {
             access: AccessMode::of(&claim.spec.access_modes),
             class: legacy.or(claim.spec.storage_class_name.as_deref()).map(Box::from),
             volume: Some(claim.spec.volume_name.as_str()).filter(|name| !name.is_empty()).map(Box::from),
             raw_block: claim.spec.volume_mode == "Block",
             is_being_deleted: claim.metadata.is_terminating(),
+            selected_node: selected_node.filter(|_| claim.spec.volume_name.is_empty()).map(Box::from),
         }
     }
 }

@@ -1,7 +1,9 @@
 //! Follows one Pod of a dead node from its eviction until its replacement needs a node.
 
 pub mod budgets;
+mod operator;
 pub mod standby;
+pub mod storage_steps;
 
 use outlive_model::ObjectKind;
 use outlive_model::cluster::{
@@ -9,7 +11,7 @@ use outlive_model::cluster::{
 };
 use outlive_model::failover::{FORCED_DETACH_SECONDS, FailoverObstacles, NodePin, PinnedBy, VolumeWait, job};
 use outlive_model::text::quoted;
-use outlive_model::vendors::PodDeleter;
+use outlive_model::vendors::{self, OperatorResponse, PodDeleter, Vendor};
 use outlive_model::workload::JobSettings;
 
 use super::{delay, refusal, storage_daemons};
@@ -19,7 +21,7 @@ use crate::forecast::remedy::Remedy;
 use crate::index::ClusterIndex;
 use crate::outage::Outage;
 use crate::outage::control_plane::ControlPlaneDown;
-use crate::outage::risk::risk;
+use crate::outage::risk::{remedy_for_staying, risk};
 use crate::scheduler::{Unschedulable, depends_on_unread_namespaces};
 
 const DEFAULT_GRACE_PERIOD: i64 = 30;
@@ -43,6 +45,23 @@ pub struct Replacement {
     pub unschedulable: Option<Unschedulable>,
     /// This says why the replacement may do harm, or not work, on a node that takes it.
     pub risk: Option<FinalOutcome>,
+}
+
+/// What creates a Pod's replacement.
+#[derive(Clone, Copy)]
+enum Maker<'a> {
+    Controller(&'a Controller),
+    Operator(Vendor, OperatorResponse),
+}
+
+impl Maker<'_> {
+    /// Returns whether the old Pod and the new one cannot exist together.
+    fn keeps_one_pod(self) -> bool {
+        match self {
+            Maker::Controller(controller) => controller.kind == ObjectKind::StatefulSet,
+            Maker::Operator(_, response) => response != OperatorResponse::ReplacesAtOnce,
+        }
+    }
 }
 
 /// One planner handles all Pods of an outage, because their replacements share the quotas.
@@ -73,6 +92,9 @@ impl<'a> ReplacementPlanner<'a> {
             forecast.end(FinalOutcome::new(Outcome::PerNode, cause, None));
             return PodPlan::Final(forecast);
         }
+        if let Some(forecast) = standby::stand_in(self.index, self.outage, id, &forecast) {
+            return PodPlan::Final(forecast);
+        }
         let mut replacement = Replacement {
             pod: id,
             deleted_at: forecast.made_at,
@@ -93,7 +115,10 @@ impl<'a> ReplacementPlanner<'a> {
 
     /// Fills in the replacement's times. It fails with the Pod's outcome if no replacement can be forecast.
     fn replace(&mut self, pod: &'a Pod, replacement: &mut Replacement) -> Result<(), FinalOutcome> {
-        let controller = self.controller(pod)?;
+        let maker = self.maker(pod)?;
+        if let Some(refused) = self.outage.refusal_by_a_webhook(replacement.pod) {
+            return Err(refused);
+        }
         if replacement.forecast.evicted_at.is_none() && pod.outlasts_release() {
             return Err(FinalOutcome::new(
                 Outcome::Stranded,
@@ -103,12 +128,19 @@ impl<'a> ReplacementPlanner<'a> {
         }
         let obstacles = self.index.cluster.obstacles(pod);
         if let Some(pin) = obstacles.certain_pin() {
-            return Err(stranded_by(pin.clone()));
+            let mut stranded = stranded_by(pin.clone());
+            stranded.remedy = remedy_for_staying(&obstacles).or(stranded.remedy);
+            return Err(stranded);
+        }
+        if let Some(refusal) = refusal::find(self.index, self.outage, replacement.pod) {
+            return Err(refusal);
         }
         if let Some(what) = pod.unmodelled {
             return Err(FinalOutcome::new(Outcome::Unknown, Cause::NotModelled { what }, None));
         }
-        if controller.has_scheduling_gates {
+        if let Maker::Controller(controller) = maker
+            && controller.has_scheduling_gates
+        {
             return Err(FinalOutcome::new(
                 Outcome::Unknown,
                 Cause::NotModelled { what: "a scheduling gate" },
@@ -118,21 +150,26 @@ impl<'a> ReplacementPlanner<'a> {
         if depends_on_unread_namespaces(self.index, pod) {
             return Err(FinalOutcome::new(Outcome::Unknown, Cause::NamespacesUnread, Remedy::ReadNamespaces));
         }
-        if let Some(refusal) = refusal::find(self.index, self.outage, replacement.pod) {
-            return Err(refusal);
-        }
         self.check_volumes_are_known(&obstacles)?;
         if self.outage.is_a_drain {
             // The kubelet confirms that the old Pod has ended, so nothing waits for it.
-            if controller.kind == ObjectKind::Job {
-                self.job_response(&controller.job, replacement.pod)?;
+            match maker {
+                Maker::Controller(controller) if controller.kind == ObjectKind::Job => {
+                    self.job_response(&controller.job, replacement.pod)?;
+                }
+                Maker::Controller(_) => {}
+                Maker::Operator(_, response) => operator::check_the_drain(self.index, pod, response)?,
             }
         } else {
             let waits = self.index.cluster.waits(pod, &obstacles, &mut self.quotas);
-            if controller.kind == ObjectKind::Job {
-                self.wait_for_job(&controller.job, &waits, replacement)?;
-            } else {
-                wait_for_controller(pod, controller, &waits, replacement);
+            match maker {
+                Maker::Controller(controller) if controller.kind == ObjectKind::Job => {
+                    self.wait_for_job(&controller.job, &waits, replacement)?;
+                }
+                Maker::Controller(controller) => wait_for_controller(pod, controller, &waits, replacement),
+                Maker::Operator(vendor, response) => {
+                    operator::wait(self.outage, pod, vendor, response, &waits, replacement);
+                }
             }
             self.wait_for_quota(pod, waits, replacement)?;
             replacement.forecast.made_at = replacement.due;
@@ -146,7 +183,7 @@ impl<'a> ReplacementPlanner<'a> {
             !matches!(replacement.forecast.causes.first(), Some(Cause::EvictedByRelease { .. }))
                 && replacement.due.is_some()
                 && replacement.attach.is_some()
-                && !(self.outage.is_a_drain && controller.kind == ObjectKind::StatefulSet);
+                && !(self.outage.is_a_drain && maker.keeps_one_pod());
         if let Some(mount) = obstacles.unguarded_share()
             && may_overlap
             && !self.outage.is_a_drain
@@ -168,8 +205,8 @@ impl<'a> ReplacementPlanner<'a> {
         }
     }
 
-    /// Returns the controller that would create a replacement.
-    fn controller(&self, pod: &Pod) -> Result<&'a Controller, FinalOutcome> {
+    /// Returns the controller or the operator that would create a replacement.
+    fn maker(&self, pod: &Pod) -> Result<Maker<'a>, FinalOutcome> {
         let Some(owner) = pod.workload.meta.controller() else {
             let remedy = if pod.spec().runs_once() { Remedy::UseAJob } else { Remedy::UseADeployment };
             return Err(FinalOutcome::new(Outcome::Lost, Cause::NoController, remedy));
@@ -190,7 +227,10 @@ impl<'a> ReplacementPlanner<'a> {
             });
         }
         if let Some(controller) = self.index.cluster.controller(pod) {
-            return Ok(controller);
+            return Ok(Maker::Controller(controller));
+        }
+        if let Some((vendor, response)) = vendors::operator_of(&pod.workload) {
+            return Ok(Maker::Operator(vendor, response));
         }
         let kind = owner.kind.clone();
         let quoted_name = quoted(&owner.name);
@@ -338,7 +378,7 @@ fn wait_for_controller(
         Some(WaitingController::RecreateRollout) => {
             replacement.forecast.because(Cause::RecreateWaits { pod })
         }
-        // A Job has causes of its own, and the forecast of an operator's Pod has ended before this.
+        // A Job and an operator have causes of their own.
         Some(WaitingController::Job | WaitingController::Operator) => {}
         None if controller.kind == ObjectKind::StatefulSet => {
             replacement.forecast.because(Cause::ReplacedUnconfirmed)

@@ -9,8 +9,14 @@ use crate::outage::Outage;
 /// Returns the Pod's role if the Pod is a pinned storage daemon, and the other daemons of that role are enough.
 pub fn redundant_role(index: &ClusterIndex, outage: &Outage, pod: &Pod) -> Option<&'static DaemonRole> {
     let daemon = vendors::storage_daemon(&pod.workload)?;
-    daemon.pinned_host?;
+    let is_redundant =
+        daemon.pinned_host.is_some() && enough_serve(index, outage, pod.namespace(), daemon.role);
+    is_redundant.then_some(daemon.role)
+}
+
+/// A namespace without such daemons has its storage outside the cluster, so the outage takes none of them away.
+pub fn enough_serve(index: &ClusterIndex, outage: &Outage, namespace: &str, role: &DaemonRole) -> bool {
     let pods =
         index.cluster.all_pods().enumerate().map(|(id, pod)| (&pod.workload, outage.serves(index, id)));
-    vendors::enough_daemons(pod.namespace(), daemon.role, pods)?.then_some(daemon.role)
+    vendors::enough_daemons(namespace, role, pods).unwrap_or(true)
 }

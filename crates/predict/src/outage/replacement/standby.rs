@@ -1,9 +1,79 @@
 //! Decides whether a replicated database serves without one of its instances.
 
-use outlive_model::vendors::{self, DatabaseRole};
+use outlive_model::vendors::{self, DatabaseRole, Seconds};
 
+use super::operator;
+use crate::forecast::cause::Cause;
+use crate::forecast::pod::{FinalOutcome, Outcome, PodForecast};
+use crate::forecast::remedy::Remedy;
 use crate::index::ClusterIndex;
 use crate::outage::Outage;
+
+/// Completes a forecast that ends at the Pod's eviction, if the database does not need the Pod's replacement to serve.
+pub(super) fn stand_in(
+    index: &ClusterIndex,
+    outage: &Outage,
+    id: usize,
+    evicted: &PodForecast,
+) -> Option<PodForecast> {
+    match vendors::database_role(&index.pod(id).workload)? {
+        DatabaseRole::Primary { promotion } => promote(index, outage, id, promotion, evicted),
+        // A drain evicts a standby, so in a drain its PodDisruptionBudget decides.
+        DatabaseRole::Standby if !outage.is_a_drain && has_a_primary(index, outage, id) => {
+            let mut forecast = evicted.clone();
+            forecast.end(FinalOutcome::new(Outcome::PerNode, Cause::DatabaseServesWithoutIt, None));
+            Some(forecast)
+        }
+        DatabaseRole::Standby => None,
+    }
+}
+
+/// Returns whether the database has a primary that serves, or one whose own forecast covers the database's return.
+fn has_a_primary(index: &ClusterIndex, outage: &Outage, standby: usize) -> bool {
+    index.siblings(standby).iter().any(|&pod| {
+        let is_primary =
+            matches!(vendors::database_role(&index.pod(pod).workload), Some(DatabaseRole::Primary { .. }));
+        is_primary && (outage.serves(index, pod) || successor(index, outage, pod).is_some())
+    })
+}
+
+fn promote(
+    index: &ClusterIndex,
+    outage: &Outage,
+    id: usize,
+    promotion: Seconds,
+    evicted: &PodForecast,
+) -> Option<PodForecast> {
+    successor(index, outage, id)?;
+    // The operator acts through the API server, and only once Kubernetes has marked the Pod.
+    if !outage.is_a_drain
+        && (outage.control_plane_down.is_some() || outage.refusal_by_a_webhook(id).is_some())
+    {
+        return None;
+    }
+    let (maker, _) = vendors::operator_of(&index.pod(id).workload)?;
+    let (vendor, within) = (maker.name(), promotion.latest);
+    if !index.cluster.all_pods().any(|pod| maker.is_operator(&pod.workload)) {
+        return Some(PodForecast::untimed(
+            Outcome::Unknown,
+            Cause::OperatorNotFound { vendor },
+            Remedy::AskTheOperator,
+        ));
+    }
+    let (begins_at, cause) = if outage.is_a_drain {
+        (0, Cause::SwitchesOver { vendor, within })
+    } else {
+        (operator::noticed_at(outage, evicted), Cause::StandbyPromoted { vendor, within })
+    };
+    Some(PodForecast {
+        outcome: Outcome::Recovers,
+        seconds: Some(begins_at + promotion.middle()),
+        margin_seconds: promotion.margin(),
+        tainted_at: evicted.tainted_at,
+        causes: vec![cause],
+        ..PodForecast::open()
+    })
+}
 
 /// Returns a standby that the operator can promote, if this Pod is a database's primary.
 ///
