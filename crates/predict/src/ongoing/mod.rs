@@ -1,7 +1,9 @@
 //! Explains an outage that has already begun: what each workload waits for, and what is still to come.
 
+mod overdue;
 mod pending_replacements;
 mod refused_by_webhook;
+mod short_workloads;
 
 use std::collections::{HashMap, HashSet};
 
@@ -49,6 +51,7 @@ pub fn why(index: &ClusterIndex, timers: Timers, now: Timestamp, namespace: &str
         affected_pods.extend(pending.affected_pods.iter().cloned());
         for affected in &mut affected_pods {
             follow_the_release(index, affected, now);
+            overdue::correct(index, &outage, affected);
         }
         affected_pods
     });
@@ -84,7 +87,7 @@ fn silent_since(node: &Node, timers: Timers, now: Timestamp) -> i64 {
 
 /// Builds the outage from the nodes' state. The time of a taint that is already set replaces the estimate.
 fn outage_so_far(index: &ClusterIndex, down: &[usize], timers: Timers, now: Timestamp) -> Outage {
-    let mut outage = Outage::new(index, down, timers);
+    let mut outage = Outage::without_webhooks(index, down, timers);
     let began = down.iter().map(|&node| silent_since(index.node(node), timers, now)).min();
     let began = began.unwrap_or(now.as_second());
     outage.clock = Some(OutageClock { began, now: now.as_second() });
@@ -107,7 +110,7 @@ fn outage_so_far(index: &ClusterIndex, down: &[usize], timers: Timers, now: Time
             failure.tainted_at = failure.tainted_at.map(|at| at.max(turn));
         }
     }
-    outage
+    outage.with_webhooks(index)
 }
 
 fn last_taint(index: &ClusterIndex, down: &[usize], zone: usize) -> Option<Timestamp> {

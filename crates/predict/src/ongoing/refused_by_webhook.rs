@@ -2,10 +2,8 @@
 //!
 //! This happens after a release, and after the node's return, because both remove the old Pods.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use outlive_model::ObjectKind;
-use outlive_model::cluster::Controller;
 use outlive_model::facts::AdmissionWebhook;
 
 use crate::dependencies::{NeedKind, PlatformRole};
@@ -15,14 +13,7 @@ use crate::forecast::pod::{Outcome, PodForecast};
 use crate::forecast::remedy::Remedy;
 use crate::forecast::{Forecast, WorkloadForecast};
 use crate::index::ClusterIndex;
-use crate::index::workload_name::WorkloadName;
-
-/// This workload has fewer Pods than it should have.
-struct ShortWorkload<'a> {
-    name: WorkloadName,
-    controller: &'a Controller,
-    ready: usize,
-}
+use crate::ongoing::short_workloads::{ShortWorkload, row, short_workloads};
 
 /// Adds a row for each such workload. A `namespace` that is not empty limits the rows.
 pub fn add(index: &ClusterIndex, forecast: &mut Forecast, namespace: &str) {
@@ -63,7 +54,7 @@ pub fn add(index: &ClusterIndex, forecast: &mut Forecast, namespace: &str) {
             forecast.platform.push(PlatformDowntime {
                 role: PlatformRole::Webhook,
                 name: own.name.clone(),
-                accepted: false,
+                accepted: own.is_accepted,
                 downtime,
             });
         }
@@ -106,50 +97,4 @@ fn has_no_ready_pod(index: &ClusterIndex, webhook: &AdmissionWebhook) -> bool {
     let mut pods = index.cluster.all_pods().filter(|pod| pod.is_serving());
     !service.selector.is_empty()
         && !pods.any(|pod| facts.is_backend_of(webhook, pod.namespace(), pod.labels()))
-}
-
-fn short_workloads<'a>(index: &ClusterIndex<'a>) -> Vec<ShortWorkload<'a>> {
-    let cluster = index.cluster;
-    // This counts each workload's Pods, and how many of them are Ready.
-    let mut counts: HashMap<_, (i64, usize)> = HashMap::new();
-    for pod in cluster.all_pods().filter(|pod| !pod.is_terminating()) {
-        let (pods, ready) = counts.entry((pod.namespace(), cluster.root_owner(pod))).or_default();
-        *pods += 1;
-        *ready += usize::from(pod.ready);
-    }
-    let mut short = Vec::new();
-    for (namespace, name, controller) in cluster.root_controllers() {
-        let kind = controller.kind;
-        let (pods, ready) = counts.get(&(namespace, (kind.name(), name))).copied().unwrap_or_default();
-        if (kind.replaces_at_once() || kind == ObjectKind::StatefulSet) && pods < controller.replicas {
-            let name =
-                WorkloadName { kind: kind.name().into(), namespace: namespace.into(), name: name.into() };
-            short.push(ShortWorkload { name, controller, ready });
-        }
-    }
-    short
-}
-
-fn row(
-    short: &ShortWorkload,
-    node: &str,
-    forecast: PodForecast,
-    root_cause: Option<WorkloadName>,
-) -> WorkloadForecast {
-    let WorkloadName { kind, namespace, name } = short.name.clone();
-    WorkloadForecast {
-        kind,
-        namespace,
-        name,
-        node: node.into(),
-        replicas: Some(short.controller.replicas),
-        ready_replicas: short.ready,
-        serving: short.ready > 0,
-        standby_seconds: None,
-        accepted: false,
-        worst_pod: forecast,
-        root_cause,
-        remaining_seconds: None,
-        pods: Vec::new(),
-    }
 }

@@ -16,7 +16,7 @@ pub fn evictions(index: &ClusterIndex, outage: &Outage, pods: &[usize]) -> Vec<(
     let mut together: HashMap<i64, usize> = HashMap::new();
     for &id in pods {
         let Some(failure) = outage.failure_of(index, id) else { continue };
-        let forecast = eviction(index.pod(id), outage, failure);
+        let forecast = eviction(id, index.pod(id), outage, failure);
         if !outage.is_a_drain
             && let Some(at) = forecast.evicted_at
         {
@@ -37,7 +37,7 @@ pub fn evictions(index: &ClusterIndex, outage: &Outage, pods: &[usize]) -> Vec<(
     forecasts
 }
 
-fn eviction(pod: &Pod, outage: &Outage, failure: &NodeFailure) -> PodForecast {
+fn eviction(id: usize, pod: &Pod, outage: &Outage, failure: &NodeFailure) -> PodForecast {
     let mut forecast = PodForecast { margin_seconds: failure.margin, ..PodForecast::open() };
     let has_control_plane = outage.control_plane_down.is_none();
     if has_control_plane {
@@ -49,8 +49,12 @@ fn eviction(pod: &Pod, outage: &Outage, failure: &NodeFailure) -> PodForecast {
     if outage.is_a_drain {
         forecast.evicted_at = Some(0);
         forecast.because(Cause::Drained);
-    } else if has_control_plane {
+    } else if has_control_plane && !outage.refusals.for_good.contains_key(&id) {
         evict(pod, failure, &mut forecast);
+        if let Some(refusal) = outage.refusals.until_a_release.get(&id) {
+            forecast.evicted_at = None;
+            forecast.because(refusal.clone());
+        }
         evict_by_the_release(pod, failure, &mut forecast);
     }
     forecast

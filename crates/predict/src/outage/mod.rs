@@ -93,6 +93,16 @@ pub struct Outage {
 impl Outage {
     /// Returns an outage in which these nodes stop at the same moment.
     pub fn new(index: &ClusterIndex, nodes: &[usize], timers: Timers) -> Outage {
+        Outage::without_webhooks(index, nodes, timers).with_webhooks(index)
+    }
+
+    /// Adds what the webhooks that are down refuse. That depends on the times of the taints, so it comes last.
+    pub fn with_webhooks(mut self, index: &ClusterIndex) -> Outage {
+        webhooks::apply(index, &mut self);
+        self
+    }
+
+    pub fn without_webhooks(index: &ClusterIndex, nodes: &[usize], timers: Timers) -> Outage {
         let mut outage = Outage::of(index, failures(index, nodes, timers), timers);
         if outage.control_plane_down.is_some() {
             return outage;
