@@ -2,15 +2,18 @@
 
 mod addresses;
 mod discover;
+mod leaders;
 mod need;
 mod platform;
 
 use std::collections::{BTreeSet, HashMap};
 
+pub use leaders::Leader;
 pub use need::{Need, NeedKind, PlatformRole, PodStage, Provider};
 use outlive_model::cluster::{Cluster, ExternalRoute};
 
 use crate::index::pods_by_label::PodsByLabel;
+use crate::index::workloads::Workloads;
 
 #[derive(Default)]
 pub struct DependencyGraph<'a> {
@@ -21,6 +24,8 @@ pub struct DependencyGraph<'a> {
     needs: HashMap<usize, Vec<Need<'a>>>,
     by_pod: HashMap<usize, Vec<usize>>,
     by_node: HashMap<usize, Vec<usize>>,
+    /// The key is a workload whose other Pods are idle standbys.
+    sole_workers: HashMap<usize, Vec<Leader<'a>>>,
     /// This counts the replicas of each mounted volume for which outlive does not know the replicas' nodes.
     pub unlocated_replicas: HashMap<&'a str, usize>,
     /// An `outlive.dev/needs` annotation names these Services, but they do not exist.
@@ -32,8 +37,9 @@ impl<'a> DependencyGraph<'a> {
         cluster: &'a Cluster,
         pods_by_label: &PodsByLabel<'a>,
         nodes: &HashMap<&'a str, usize>,
+        workloads: &Workloads,
     ) -> DependencyGraph<'a> {
-        let mut graph = discover::builder(cluster, pods_by_label, nodes);
+        let mut graph = discover::builder(cluster, pods_by_label, nodes, workloads);
         for (id, provider) in graph.providers.iter().enumerate() {
             for &pod in &provider.pods {
                 graph.by_pod.entry(pod).or_default().push(id);
@@ -47,6 +53,11 @@ impl<'a> DependencyGraph<'a> {
 
     pub fn needs_of(&self, pod: usize) -> &[Need<'a>] {
         self.needs.get(&pod).map_or(&[], Vec::as_slice)
+    }
+
+    /// Returns the Pods that do all of a workload's work. There are none if every replica works.
+    pub fn sole_workers(&self, workload: usize) -> &[Leader<'a>] {
+        self.sole_workers.get(&workload).map_or(&[], Vec::as_slice)
     }
 
     pub fn provided_by_pod(&self, pod: usize) -> &[usize] {

@@ -5,11 +5,13 @@ use std::fmt;
 
 use outlive_model::cluster::ExternalRoute;
 use outlive_model::text::quoted;
+use outlive_model::vendors::DaemonRole;
 use strum::{EnumIter, EnumMessage, IntoStaticStr};
 
+use super::Leader;
 use crate::forecast::cause::Cause;
 
-/// A provider is a set of Pods or of nodes, of which any one is enough.
+/// A provider is a set of Pods or of nodes, of which any one is usually enough.
 #[derive(Debug, Default)]
 pub struct Provider<'a> {
     pub pods: Vec<usize>,
@@ -21,6 +23,12 @@ pub struct Provider<'a> {
     pub service: Option<(&'a str, &'a str)>,
     /// These routes lead to that Service.
     pub routes: Vec<&'a ExternalRoute>,
+    /// If there are leaders, the other Pods are standbys, which work only once they have the Leases.
+    pub leaders: Vec<Leader<'a>>,
+    /// The Pods are the storage daemons of this namespace and role, and the role says how many must serve.
+    pub storage_daemons: Option<(&'a str, &'static DaemonRole)>,
+    /// A new Pod refuses its clients for up to this long.
+    pub grace_seconds: i64,
 }
 
 /// A provider with a role serves the whole cluster.
@@ -49,7 +57,7 @@ impl PlatformRole {
 pub struct Need<'a> {
     pub provider: usize,
     pub kind: NeedKind<'a>,
-    /// This is false for a webhook that may not cover the Pod.
+    /// This is false if the Pod may not have the need, as when a webhook may not cover it.
     pub is_certain: bool,
 }
 
@@ -60,6 +68,10 @@ pub enum NeedKind<'a> {
     Ordinal { pod: &'a str },
     Attacher { driver: &'a str },
     Registry { host: &'a str },
+    /// The Pod's CSI `driver` looks up a name, or else its init container does.
+    Dns { driver: Option<&'a str> },
+    InitContainer { namespace: &'a str, name: &'a str },
+    StorageQuorum { system: &'a str, volume: &'a str },
     Server { volume: &'a str },
     Copies { volume: &'a str },
     Declared { namespace: &'a str, name: &'a str },
@@ -77,10 +89,26 @@ impl NeedKind<'_> {
     pub fn stage(self) -> PodStage {
         match self {
             NeedKind::Webhook { .. } | NeedKind::Ordinal { .. } => PodStage::Creation,
-            NeedKind::Attacher { .. } | NeedKind::Registry { .. } => PodStage::Start,
-            NeedKind::Server { .. } | NeedKind::Copies { .. } | NeedKind::Declared { .. } => {
+            NeedKind::Attacher { .. } | NeedKind::Registry { .. } | NeedKind::Dns { .. } | NeedKind::InitContainer { .. } => PodStage::Start,
+            NeedKind::Server { .. } | NeedKind::Copies { .. } | NeedKind::StorageQuorum { .. } | NeedKind::Declared { .. } => {
                 PodStage::Running
             }
+        }
+    }
+
+    /// Returns the end of a sentence, which says why the Pod may not have this need.
+    pub fn doubt(self) -> &'static str {
+        match self {
+            NeedKind::Webhook { .. } => ", if that webhook covers it",
+            NeedKind::Attacher { .. } => ", if that attacher is this driver's",
+            NeedKind::StorageQuorum { .. } => ", if the volume needs that daemon",
+            NeedKind::Ordinal { .. }
+            | NeedKind::Registry { .. }
+            | NeedKind::Dns { .. }
+            | NeedKind::InitContainer { .. }
+            | NeedKind::Server { .. }
+            | NeedKind::Copies { .. }
+            | NeedKind::Declared { .. } => ", if it needs that",
         }
     }
 
@@ -92,6 +120,9 @@ impl NeedKind<'_> {
             NeedKind::Ordinal { .. } => Cause::WaitsForOrdinal { need, state },
             NeedKind::Attacher { .. } => Cause::WaitsForAttacher { need, state },
             NeedKind::Registry { .. } => Cause::WaitsForRegistry { need, state },
+            NeedKind::Dns { .. } => Cause::WaitsForDns { need, state },
+            NeedKind::InitContainer { .. } => Cause::InitContainerWaits { need, state },
+            NeedKind::StorageQuorum { .. } => Cause::WaitsForStorageQuorum { need, state },
             NeedKind::Server { .. } => Cause::WaitsForFileServer { need, state },
             NeedKind::Copies { .. } => Cause::WaitsForReplica { need, state },
             NeedKind::Declared { .. } => Cause::WaitsForService { need, state },
@@ -108,7 +139,12 @@ impl fmt::Display for NeedKind<'_> {
             NeedKind::Registry { host } => write!(out, "registry {host}"),
             NeedKind::Server { volume } => write!(out, "the server of volume {}", quoted(volume)),
             NeedKind::Copies { volume } => write!(out, "a replica of volume {}", quoted(volume)),
-            NeedKind::Declared { namespace, name } => write!(out, "Service {namespace}/{name}"),
+            NeedKind::Dns { driver: Some(driver) } => write!(out, "the cluster DNS that {driver} uses"),
+            NeedKind::Dns { driver: None } => write!(out, "the cluster DNS that its init container uses"),
+            NeedKind::StorageQuorum { system, volume } => {
+                write!(out, "enough of {system}'s daemons to serve volume {}", quoted(volume))
+            }
+            NeedKind::InitContainer { namespace, name } | NeedKind::Declared { namespace, name } => write!(out, "Service {namespace}/{name}"),
         }
     }
 }

@@ -4,9 +4,11 @@
 
 pub mod pods_by_label;
 pub mod workload_name;
+pub mod workloads;
 
 use std::collections::HashMap;
 
+use outlive_model::ObjectKind;
 use outlive_model::cluster::{Cluster, Pod};
 use outlive_model::object::node::Node;
 use outlive_model::object::quantity::Quantities;
@@ -15,6 +17,7 @@ use outlive_model::object::selector::LabelSelector;
 use crate::dependencies::DependencyGraph;
 use crate::index::pods_by_label::{Label, PodsByLabel};
 use crate::index::workload_name::WorkloadName;
+use crate::index::workloads::Workloads;
 use crate::outage::control_plane::ControlPlane;
 use crate::outage::releases::ReleaseSchedule;
 use crate::scheduler::SchedulingTables;
@@ -33,6 +36,8 @@ pub struct ClusterIndex<'a> {
     pub zones: Vec<ZoneHealth>,
     pub workload_of: Vec<usize>,
     members: Vec<Vec<usize>>,
+    /// The key is a Pod of a StatefulSet whose PodDisruptionBudget keeps a majority.
+    majorities: HashMap<usize, usize>,
     pub control_plane: ControlPlane,
     pub dependencies: DependencyGraph<'a>,
     pub scheduling: SchedulingTables,
@@ -67,8 +72,7 @@ impl<'a> ClusterIndex<'a> {
         let Cluster { nodes, pods, .. } = cluster;
         let by_name: HashMap<_, _> = nodes.iter().enumerate().map(|(id, node)| (node.name(), id)).collect();
         let (zone_of, zones) = number(nodes.iter().map(|node| (node.topology("region"), node.zone())));
-        let (workload_of, workloads) =
-            number(pods.iter().map(|pod| (pod.namespace(), cluster.root_owner(pod))));
+        let workloads = Workloads::of(cluster);
         let node_of: Vec<_> = pods.iter().map(|pod| by_name.get(pod.node()).copied()).collect();
         let mut pods_on = vec![Vec::new(); nodes.len()];
         for (pod, node) in node_of.iter().enumerate() {
@@ -81,16 +85,17 @@ impl<'a> ClusterIndex<'a> {
             cluster,
             releases: ReleaseSchedule::Never,
             control_plane: ControlPlane::of(cluster, &pods_on),
-            dependencies: DependencyGraph::of(cluster, &pods_by_label, &by_name),
             scheduling: SchedulingTables::new(cluster),
+            dependencies: DependencyGraph::of(cluster, &pods_by_label, &by_name, &workloads),
             node_of,
             pods_on,
             free: nodes.iter().map(|node| node.status.allocatable.clone()).collect(),
             ready_nodes: Vec::new(),
             zone_of,
             zones: vec![ZoneHealth::default(); zones],
-            workload_of,
-            members: vec![Vec::new(); workloads],
+            workload_of: workloads.of_pod,
+ members: workloads.members,
+ majorities: majorities(cluster, &pods_by_label),
             pods_by_label,
             anti_affinity_by_label: HashMap::new(),
         };
@@ -106,7 +111,6 @@ impl<'a> ClusterIndex<'a> {
     }
 
     fn add_pod(&mut self, id: usize, pod: &'a Pod) {
-        self.members[self.workload_of[id]].push(id);
         let Some(node) = self.node_of[id] else { return };
         if !pod.is_terminating() {
             self.free[node].merge(&pod.requests, i64::saturating_sub);
@@ -133,6 +137,11 @@ impl<'a> ClusterIndex<'a> {
     /// Returns all Pods of this Pod's workload, including this Pod.
     pub fn siblings(&self, pod: usize) -> &[usize] {
         &self.members[self.workload_of[pod]]
+    }
+
+    /// Returns how many Pods are a majority of this Pod's StatefulSet, if its PodDisruptionBudget asks for one.
+    pub fn required_majority(&self, pod: usize) -> Option<usize> {
+        self.majorities.get(&pod).copied()
     }
 
     /// Returns whether the Pod serves, and its node is Ready.
@@ -165,6 +174,24 @@ impl<'a> ClusterIndex<'a> {
         let keys = pod.labels().iter().map(Some).chain([None]);
         keys.filter_map(|key| self.anti_affinity_by_label.get(&key)).flatten().copied()
     }
+}
+
+fn majorities<'a>(cluster: &'a Cluster, pods_by_label: &PodsByLabel<'a>) -> HashMap<usize, usize> {
+    let mut majorities = HashMap::new();
+    for (namespace, _, budget) in cluster.facts().budgets.iter() {
+        let Some(selector) = &budget.spec.selector else { continue };
+        for &id in pods_by_label.candidates(namespace, selector.needed_labels()) {
+            let pod = &cluster.pods[id];
+            if pod.workload.known_owner() == Some(ObjectKind::StatefulSet)
+                && budget.selects(pod.labels())
+                && let Some(replicas) = cluster.wanted_replicas(pod)
+                && budget.required_ready_pods(replicas) > replicas / 2
+            {
+                majorities.insert(id, usize::try_from(replicas / 2 + 1).unwrap_or(0));
+            }
+        }
+    }
+    majorities
 }
 
 /// The scheduler prefers the node with the greatest share of its CPU and memory left.

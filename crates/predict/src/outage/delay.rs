@@ -58,6 +58,17 @@ pub fn wait_in_eviction_queue(pods: usize, rate: i64) -> TimeRange {
     TimeRange { earliest: after(calls / 2), latest: after(calls + calls / 10) }
 }
 
+/// Returns the time from the death of a Lease's holder until a standby has the Lease.
+///
+/// The holder renews, and a standby looks, once in a retry period. The Lease does not record that period, which is
+/// usually about a quarter of the duration. The last renewal may be one period old. The standby counts the duration from
+/// the look that shows it that renewal, and takes the Lease at a later look. Jitter stretches each pause.
+pub fn wait_for_lease(duration: i64) -> TimeRange {
+    let duration = duration.clamp(0, i32::MAX.into());
+    let retry = (duration + 3) / 4;
+    TimeRange { earliest: duration - retry, latest: duration + 3 * retry }
+}
+
 /// A ReplicaSet that cannot create a Pod tries again after 5 ms, and doubles the pause up to 1000 s.
 fn next_try(after: i64) -> i64 {
     const FIRST_PAUSE_MILLISECONDS: i64 = 5;

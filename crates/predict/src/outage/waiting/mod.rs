@@ -4,13 +4,18 @@
 //! its needs are. A need is settled once one Pod of its provider is. A Pod that stays unsettled is part of a cycle, or
 //! waits for one.
 
+mod cycle;
+mod provider_state;
+mod takeover;
 mod wait;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use provider_state::ProviderState;
+pub use takeover::{Takeover, lease_takeover, takeover};
 pub use wait::Recovery;
 
-use crate::dependencies::{Need, NeedKind, PodStage};
+use crate::dependencies::{Need, PodStage};
 use crate::forecast::cause::Cause;
 use crate::forecast::pod::{AffectedPod, FinalOutcome, Outcome, PodForecast};
 use crate::forecast::remedy::Remedy;
@@ -44,12 +49,6 @@ struct Waiter {
     settled: Option<PodForecast>,
 }
 
-enum ProviderState {
-    Up,
-    Back(Recovery),
-    Unsettled,
-}
-
 struct WaitResolver<'a> {
     index: &'a ClusterIndex<'a>,
     outage: &'a Outage,
@@ -57,11 +56,15 @@ struct WaitResolver<'a> {
     of_pod: HashMap<usize, usize>,
     /// This maps each provider that is down to the dead node that causes it.
     down: BTreeMap<usize, String>,
+    /// This has the state of each provider that is down, or that a waiter needs.
+    states: HashMap<usize, ProviderState>,
+    /// This maps a provider to the waiters that need it.
+    needed_by: HashMap<usize, Vec<usize>>,
 }
 
 pub fn settle(index: &ClusterIndex, outage: &Outage, affected_pods: Vec<AffectedPod>) -> ResolvedOutage {
     let mut waiting =
-        WaitResolver { index, outage, waiters: Vec::new(), of_pod: HashMap::new(), down: BTreeMap::new() };
+        WaitResolver { index, outage, waiters: Vec::new(), of_pod: HashMap::new(), down: BTreeMap::new(), states: HashMap::new(), needed_by: HashMap::new() };
     let (mut over, open): (Vec<_>, Vec<_>) =
         affected_pods.into_iter().partition(|each| each.forecast.is_already_replaced());
     for affected in open {
@@ -73,10 +76,14 @@ pub fn settle(index: &ClusterIndex, outage: &Outage, affected_pods: Vec<Affected
         waiting.add(affected, stage);
     }
     waiting.find_stalled_pods();
-    waiting.settle_all();
-    while let Some(first) = waiting.waiters.iter().position(|waiter| waiter.settled.is_none()) {
-        waiting.resolve_cycle_behind(first);
-        waiting.settle_all();
+    waiting.note_providers();
+    waiting.settle_from((0..waiting.waiters.len()).collect());
+    for id in 0..waiting.waiters.len() {
+        while waiting.waiters[id].settled.is_none() {
+            let cycle = waiting.resolve_cycle_behind(id);
+            let woken = waiting.update_providers_of(&cycle);
+            waiting.settle_from(woken);
+        }
     }
 
     let mut settled = ResolvedOutage {
@@ -86,8 +93,8 @@ pub fn settle(index: &ClusterIndex, outage: &Outage, affected_pods: Vec<Affected
         delays: CreationDelays::new(),
     };
     for (&provider, node) in &waiting.down {
-        if let ProviderState::Back(back) = waiting.state(provider) {
-            settled.down.push(DownProvider { provider, node: node.clone(), back });
+        if let ProviderState::Back(back) = &waiting.states[&provider] {
+            settled.down.push(DownProvider { provider, node: node.clone(), back: back.clone() });
         }
     }
     for waiter in &waiting.waiters {
@@ -97,8 +104,11 @@ pub fn settle(index: &ClusterIndex, outage: &Outage, affected_pods: Vec<Affected
         }
     }
     for Waiter { alone, stage, settled: forecast } in waiting.waiters {
-        let affected =
+        let mut affected =
             AffectedPod { forecast: forecast.unwrap_or(alone.forecast), pod: alone.pod, node: alone.node };
+        if let Some(Takeover { lease, seconds, .. }) = takeover(index, outage, affected.pod) {
+            affected.forecast.causes.insert(0, Cause::StandbyWaitsForLease { lease, seconds });
+        }
         if stage == PodStage::Running {
             settled.stalled.push(affected);
         } else {
@@ -134,8 +144,10 @@ impl<'a> WaitResolver<'a> {
         for Waiter { alone, .. } in &self.waiters {
             touched.extend(graph.provided_by_pod(alone.pod).iter().map(|&each| (each, alone.node.clone())));
         }
+        // A provider that was found up is looked at again only when one more of its Pods stalls.
+        let mut checked = HashSet::new();
         while let Some((provider, node)) = touched.pop() {
-            if self.down.contains_key(&provider) || self.is_up(provider) {
+            if self.down.contains_key(&provider) || !checked.insert(provider) || self.is_up(provider) {
                 continue;
             }
             for &pod in &graph.providers[provider].clients {
@@ -143,72 +155,24 @@ impl<'a> WaitResolver<'a> {
                 if runs && !index.pod(pod).is_terminating() && !self.of_pod.contains_key(&pod) {
                     let forecast = PodForecast { outcome: Outcome::Recovers, ..PodForecast::open() };
                     self.add(AffectedPod { pod, node: node.clone(), forecast }, PodStage::Running);
-                    touched.extend(graph.provided_by_pod(pod).iter().map(|&each| (each, node.clone())));
+                    for &provided in graph.provided_by_pod(pod) {
+                        checked.remove(&provided);
+                        touched.push((provided, node.clone()));
+                    }
                 }
             }
             self.down.insert(provider, node);
         }
     }
 
-    fn is_up(&self, provider: usize) -> bool {
-        let mut nodes = self.index.dependencies.providers[provider].nodes.iter();
-        nodes.any(|&node| self.outage.is_alive(self.index, node)) || self.answering(provider).next().is_some()
-    }
-
-    fn answering(&self, provider: usize) -> impl Iterator<Item = usize> {
-        let provider = &self.index.dependencies.providers[provider];
-        provider.pods.iter().copied().filter(move |&pod| {
-            let stalls =
-                self.of_pod.get(&pod).is_some_and(|&waiter| self.waiters[waiter].stage == PodStage::Running);
-            self.outage.serves(self.index, pod)
-                && !stalls
-                && !(provider.service.is_some() && self.outage.lacks_its_majority(self.index, pod))
-        })
-    }
-
-    fn waiters_of(&self, provider: usize) -> impl Iterator<Item = usize> {
-        self.index.dependencies.providers[provider]
-            .pods
-            .iter()
-            .filter_map(|pod| self.of_pod.get(pod).copied())
-    }
-
-    fn state(&self, id: usize) -> ProviderState {
-        if self.is_up(id) {
-            return ProviderState::Up;
+    fn note_providers(&mut self) {
+        for id in 0..self.waiters.len() {
+            for need in self.needs(&self.waiters[id]) {
+                self.needed_by.entry(need.provider).or_default().push(id);
+            }
         }
-        let provider = &self.index.dependencies.providers[id];
-        if let Some(&node) = provider.nodes.iter().max_by_key(|node| self.outage.failures.contains_key(node))
-        {
-            return ProviderState::Back(Recovery::with_node(node));
-        }
-        let waiters: Vec<_> = self.waiters_of(id).map(|waiter| &self.waiters[waiter]).collect();
-        let Some(first) = waiters.first() else { return ProviderState::Back(Recovery::never_known()) };
-        let returns = waiters.iter().filter_map(|waiter| {
-            Some(Recovery::of(self.index, self.outage, &waiter.alone, waiter.settled.as_ref()?))
-        });
-        // One member is not enough for a majority, so in that case the last member to recover decides.
-        let needs_all =
-            provider.service.is_some() && self.outage.lacks_its_majority(self.index, first.alone.pod);
-        let deciding =
-            if needs_all { returns.min_by_key(Recovery::rank) } else { returns.max_by_key(Recovery::rank) };
-        deciding.map_or(ProviderState::Unsettled, ProviderState::Back)
-    }
-
-    /// Works like `state`. But a webhook that came back during the outage counts as `Back`, because the controllers
-    /// that it refused are still in their back-off.
-    fn state_for(&self, need: &Need) -> ProviderState {
-        let state = self.state(need.provider);
-        let (ProviderState::Up, NeedKind::Webhook { .. }, Some(clock)) =
-            (&state, need.kind, self.outage.clock)
-        else {
-            return state;
-        };
-        let oldest = self.answering(need.provider).map(|pod| self.index.pod(pod).created()).min().flatten();
-        match oldest.map(|created| created.as_second() - clock.began) {
-            Some(at @ 1..) if need.is_certain => ProviderState::Back(Recovery::seen_at(at)),
-            _ => ProviderState::Up,
-        }
+        let providers = self.needed_by.keys().chain(self.down.keys());
+        self.states = providers.map(|&provider| (provider, self.current_state(provider))).collect();
     }
 
     fn needs(&self, waiter: &Waiter) -> impl Iterator<Item = &'a Need<'a>> + use<'a> {
@@ -220,28 +184,46 @@ impl<'a> WaitResolver<'a> {
         needs.iter().filter(move |need| need.kind.stage() >= stage)
     }
 
+    /// Forecasts these waiters, then those that need them, and so on until nothing changes.
+    ///
     /// Each round settles a Pod or finds an earlier time for it, so one round for each Pod is enough.
-    fn settle_all(&mut self) {
+    fn settle_from(&mut self, mut woken: BTreeSet<usize>) {
         for _ in 0..=self.waiters.len() {
-            let mut has_changed = false;
-            for id in 0..self.waiters.len() {
+            let mut changed = Vec::new();
+            for id in woken {
                 let waiter = &self.waiters[id];
-                let is_closed = waiter.settled.as_ref().is_some_and(|forecast| {
-                    self.needs(waiter).next().is_none()
-                        || matches!(forecast.causes.last(), Some(Cause::Cycle { .. }))
-                });
-                if !is_closed
+                let last_cause = waiter.settled.as_ref().and_then(|forecast| forecast.causes.last());
+                if !matches!(last_cause, Some(Cause::Cycle { .. }))
                     && let Some(forecast) = self.forecast(waiter)
                     && waiter.settled.as_ref() != Some(&forecast)
                 {
                     self.waiters[id].settled = Some(forecast);
-                    has_changed = true;
+                    changed.push(id);
                 }
             }
-            if !has_changed {
+            if changed.is_empty() {
                 return;
             }
+            woken = self.update_providers_of(&changed);
         }
+    }
+
+    /// Updates the state of what these waiters provide. Returns the waiters that need a provider whose state changed.
+    fn update_providers_of(&mut self, changed: &[usize]) -> BTreeSet<usize> {
+        let graph = &self.index.dependencies;
+        let provided = changed.iter().flat_map(|&id| graph.provided_by_pod(self.waiters[id].alone.pod));
+        let mut woken = BTreeSet::new();
+        for provider in provided.copied().collect::<BTreeSet<_>>() {
+            if self.states.get(&provider).is_none_or(|state| *state == ProviderState::Up) {
+                continue;
+            }
+            let state = self.current_state(provider);
+            if self.states[&provider] != state {
+                self.states.insert(provider, state);
+                woken.extend(self.needed_by.get(&provider).into_iter().flatten());
+            }
+        }
+        woken
     }
 
     /// Returns the Pod's forecast with its waits, or `None` while one of its needs is unsettled.
@@ -269,46 +251,5 @@ impl<'a> WaitResolver<'a> {
             forecast.end(FinalOutcome::new(Outcome::Unknown, Cause::Overdue, Remedy::ListPods { namespace }));
         }
         Some(forecast)
-    }
-
-    /// Follows unsettled needs from a Pod until a Pod comes up twice, and marks the Pods of that cycle as stranded.
-    fn resolve_cycle_behind(&mut self, first: usize) {
-        let mut steps: Vec<(usize, NeedKind)> = Vec::new();
-        let mut current = first;
-        while steps.iter().all(|&(waiter, _)| waiter != current) {
-            let is_open = |need: &&Need| {
-                need.is_certain && matches!(self.state(need.provider), ProviderState::Unsettled)
-            };
-            let Some(need) = self.needs(&self.waiters[current]).find(is_open) else {
-                self.waiters[current].settled =
-                    Some(self.forecast(&self.waiters[current]).unwrap_or_else(PodForecast::open));
-                return;
-            };
-            steps.push((current, need.kind));
-            current = self.waiters_of(need.provider).next().unwrap_or(current);
-        }
-        let cycle: Vec<_> = steps.into_iter().skip_while(|&(waiter, _)| waiter != current).collect();
-        let names: Vec<_> =
-            cycle.iter().map(|&(waiter, _)| self.index.name_of(self.waiters[waiter].alone.pod)).collect();
-        let mut path = String::new();
-        for (name, (_, kind)) in names.iter().zip(&cycle) {
-            path += &format!("{} → {kind} → ", name.path());
-        }
-        path += &names[0].path();
-        let remedy = cycle.iter().find_map(|(_, kind)| {
-            let NeedKind::Webhook { name } = kind else { return None };
-            Some(Remedy::UnblockWebhook { name: (*name).into() })
-        });
-        let final_outcome =
-            FinalOutcome::new(Outcome::Stranded, Cause::Cycle { path }, remedy.unwrap_or(Remedy::BreakCycle));
-        let root = self.waiters[current].alone.pod;
-        for (place, &(id, _)) in cycle.iter().enumerate() {
-            let waiter = &mut self.waiters[id];
-            let mut forecast = waiter.alone.forecast.clone();
-            forecast.end(final_outcome.clone());
-            forecast.waits_for = vec![names[(place + 1) % names.len()].clone()];
-            forecast.root = Some(root);
-            waiter.settled = Some(forecast);
-        }
     }
 }

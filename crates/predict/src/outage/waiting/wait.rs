@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use outlive_model::ObjectKind;
 
+use super::Takeover;
 use crate::dependencies::{Need, NeedKind};
 use crate::forecast::cause::CausePart;
 use crate::forecast::pod::{AffectedPod, FinalOutcome, Outcome, PodForecast};
@@ -18,7 +19,7 @@ const JOB_PAUSE: i64 = 60;
 const PULL_PAUSE: i64 = 300;
 
 /// A recovery says whether a provider comes back, and when.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Recovery {
     pub outcome: Outcome,
     /// A provider that recovers is back this many seconds after the outage began.
@@ -29,6 +30,8 @@ pub struct Recovery {
     pub node: Option<usize>,
     root: Option<usize>,
     remedy: Option<Remedy>,
+    /// The provider comes back when a standby gets this Lease.
+    lease: Option<String>,
 }
 
 impl Recovery {
@@ -48,6 +51,7 @@ impl Recovery {
             node: None,
             root: forecast.root.or(Some(affected.pod)),
             remedy: forecast.remedy.clone(),
+ lease: None,
         }
     }
 
@@ -61,6 +65,7 @@ impl Recovery {
             node: None,
             root: None,
             remedy: None,
+ lease: None,
         }
     }
 
@@ -68,7 +73,24 @@ impl Recovery {
         Recovery { outcome: Outcome::Stranded, node: Some(node), ..Recovery::never_known() }
     }
 
-    pub(super) fn seen_at(at: i64) -> Recovery {
+    /// A standby watches the Lease of the dead `leader` from the time `watches_from`.
+    pub(super) fn by_standby(leader: usize, watches_from: i64, takeover: Takeover) -> Recovery {
+        Recovery {
+            margin: takeover.margin,
+            pod: Some(leader),
+            root: Some(leader),
+            lease: Some(takeover.lease),
+            ..Recovery::seen_at(watches_from.saturating_add(takeover.seconds))
+        }
+    }
+
+    pub(super) fn later_by(self, wait: TimeRange) -> Recovery {
+        let Some(at) = self.at else { return self };
+        let margin = self.margin.saturating_add(wait.margin());
+        Recovery { at: Some(at.saturating_add(wait.middle())), margin, ..self }
+    }
+
+    pub fn seen_at(at: i64) -> Recovery {
         Recovery { outcome: Outcome::Recovers, at: Some(at), ..Recovery::never_known() }
     }
 
@@ -78,6 +100,9 @@ impl Recovery {
     }
 
     fn describe(&self, index: &ClusterIndex) -> String {
+        if let Some(lease) = &self.lease {
+            return format!("whose standby takes over when Lease {lease} has run out");
+        }
         match (self.pod.map(|pod| index.name_of(pod)), self.node, self.outcome) {
             (Some(name), _, Outcome::Recovers) => format!("which comes back with {name}"),
             (Some(name), _, Outcome::Unknown) => format!("and the outcome of {name} is unknown"),
@@ -107,7 +132,7 @@ pub fn add(
     }
     let mut state = back.describe(index);
     if !need.is_certain {
-        state += ", if that webhook covers it";
+        state += need.kind.doubt();
     }
     let cause = need.kind.cause(state);
     let mut outcome = back.outcome.max(Outcome::Stranded);
@@ -155,6 +180,9 @@ fn time(index: &ClusterIndex, alone: &AffectedPod, need: &Need, back: TimeRange)
         NeedKind::Registry { .. } => own.seconds,
         NeedKind::Ordinal { .. }
         | NeedKind::Attacher { .. }
+        | NeedKind::Dns { .. }
+        | NeedKind::InitContainer { .. }
+        | NeedKind::StorageQuorum { .. }
         | NeedKind::Server { .. }
         | NeedKind::Copies { .. }
         | NeedKind::Declared { .. } => None,

@@ -1,16 +1,18 @@
 //! Walks a cluster, and finds each Pod's needs.
 
-use std::collections::{BTreeMap, HashMap};
+mod attachers;
+mod storage;
 
-use outlive_model::cluster::{ATTACHER_LEASE, Cluster, Image, Pod, PullPolicy};
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use outlive_model::cluster::{Cluster, Image, Pod, PullPolicy};
 use outlive_model::facts::AdmissionWebhook;
-use outlive_model::facts::storage::PersistentVolume;
-use outlive_model::object::node::Lease;
 use outlive_model::vendors;
 
 use super::addresses::{AddressTarget, Addresses};
-use super::{DependencyGraph, Need, NeedKind, PlatformRole, PodStage, Provider, platform};
+use super::{DependencyGraph, Leader, Need, NeedKind, PlatformRole, PodStage, Provider, leaders, platform};
 use crate::index::pods_by_label::PodsByLabel;
+use crate::index::workloads::Workloads;
 
 /// The key tells providers apart, so that each is created once.
 #[derive(PartialEq, Eq, Hash)]
@@ -18,18 +20,26 @@ enum ProviderKey<'a> {
     Service(&'a str, &'a str),
     Nodes(Vec<usize>),
     Pods(Vec<usize>),
+    /// The provider's Pods compete for the Lease with this namespace and name.
+    Elected(&'a str, &'a str),
 }
 
 struct GraphBuilder<'a, 'b> {
     cluster: &'a Cluster,
     pods_by_label: &'b PodsByLabel<'a>,
     nodes: &'b HashMap<&'a str, usize>,
+    workloads: &'b Workloads,
     addresses: Addresses<'a>,
+    leaders: Vec<Leader<'a>>,
     graph: DependencyGraph<'a>,
     known: HashMap<ProviderKey<'a>, usize>,
     webhooks: Vec<(&'a AdmissionWebhook, usize)>,
     /// The key is the driver's name, as a Lease spells it.
     attachers: HashMap<&'a str, usize>,
+    /// Each entry is one Pod of such an attacher, and its provider.
+    attachers_without_a_lease: Vec<(&'a Pod, usize)>,
+    /// This is `None` if no Pod is known to serve the cluster's DNS.
+    dns: Option<usize>,
     /// The key is the name of the served volume.
     file_servers: HashMap<&'a str, usize>,
 }
@@ -38,12 +48,17 @@ pub fn builder<'a>(
     cluster: &'a Cluster,
     pods_by_label: &PodsByLabel<'a>,
     nodes: &HashMap<&'a str, usize>,
+    workloads: &Workloads,
 ) -> DependencyGraph<'a> {
     let mut builder = GraphBuilder {
         cluster,
         pods_by_label,
         nodes,
+        workloads,
         addresses: Addresses::of(cluster),
+        leaders: leaders::find(cluster),
+        attachers_without_a_lease: Vec::new(),
+        dns: None,
         graph: DependencyGraph::default(),
         known: HashMap::new(),
         webhooks: Vec::new(),
@@ -54,6 +69,7 @@ pub fn builder<'a>(
     builder.find_webhooks();
     builder.find_attachers();
     builder.find_platform_pods();
+    builder.find_sole_workers();
     for (id, pod) in cluster.all_pods().enumerate() {
         builder.find_needs(id, pod);
     }
@@ -73,6 +89,7 @@ impl<'a> GraphBuilder<'a, '_> {
             },
             ProviderKey::Nodes(nodes) => Provider { nodes: nodes.clone(), ..Provider::default() },
             ProviderKey::Pods(pods) => Provider { pods: pods.clone(), ..Provider::default() },
+            ProviderKey::Elected(..) => Provider::default(),
         });
         let id = self.graph.providers.len() - 1;
         self.known.insert(key, id);
@@ -130,36 +147,30 @@ impl<'a> GraphBuilder<'a, '_> {
         }
     }
 
-    fn find_attachers(&mut self) {
-        for lease in
-            self.cluster.leases.iter().filter(|lease| lease.metadata.name.starts_with(ATTACHER_LEASE))
-        {
-            let pods = self.candidates_for(lease);
-            if !pods.is_empty() {
-                let provider = self.provider(ProviderKey::Pods(pods));
-                self.with_role(PlatformRole::Storage, provider);
-                self.attachers.insert(&lease.metadata.name[ATTACHER_LEASE.len()..], provider);
+    /// Finds the workloads whose standbys are idle.
+    ///
+    /// An ingress controller or a webhook may elect a leader for a side job, while every replica answers requests. A
+    /// Service alone does not show that, because most operators have one for their metrics.
+    fn find_sole_workers(&mut self) {
+        let services = &self.cluster.facts().services;
+        let mut answer_requests = HashSet::new();
+        for provider in &self.graph.providers {
+            let service = provider.service.and_then(|(namespace, name)| services.get(namespace, name));
+            if provider.roles.iter().any(|&role| role != PlatformRole::Storage)
+                || !provider.routes.is_empty()
+                || service.is_some_and(|service| !service.node_ports.is_empty())
+            {
+                answer_requests.extend(provider.pods.iter().map(|&pod| self.workloads.of_pod[pod]));
             }
         }
-    }
-
-    /// Returns the Pods of the workload that holds the Lease. A holder on the host's network uses its node's name.
-    fn candidates_for(&self, lease: &'a Lease) -> Vec<usize> {
-        let holder = &lease.spec.holder_identity;
-        let neighbours = self.pods_by_label.candidates(&lease.metadata.namespace, []);
-        let attaches = |pod: &Pod| pod.images.iter().any(|image| image.name.contains("attacher"));
-        let holds = |pod: &&Pod| {
-            lease_name(pod.name()) == *holder || (lease_name(pod.node()) == *holder && attaches(pod))
-        };
-        let pod = |id: &usize| &*self.cluster.pods[*id];
-        // A Lease outlives its holder, whose replacement has another name.
-        let leader = neighbours
-            .iter()
-            .map(pod)
-            .find(holds)
-            .or_else(|| neighbours.iter().map(pod).find(|pod| attaches(pod)));
-        let workload = leader.map(|leader| self.cluster.root_owner(leader));
-        neighbours.iter().copied().filter(|id| Some(self.cluster.root_owner(pod(id))) == workload).collect()
+        for &leader in &self.leaders {
+            let (pod, workload) = (&self.cluster.pods[leader.pod], self.workloads.of_pod[leader.pod]);
+            // Each Pod of a DaemonSet has its own node to serve, and an operator decides what its Pods' Lease means.
+            let has_standbys = !pod.belongs_to_its_node() && self.cluster.controller(pod).is_some();
+            if has_standbys && !answer_requests.contains(&workload) {
+                self.graph.sole_workers.entry(workload).or_default().push(leader);
+            }
+        }
     }
 
     fn find_platform_pods(&mut self) {
@@ -178,8 +189,10 @@ impl<'a> GraphBuilder<'a, '_> {
                 self.file_servers.insert(volume, provider);
             }
         }
-        let dns = self.provider(ProviderKey::Pods(dns));
-        self.with_role(PlatformRole::Dns, dns);
+        if !dns.is_empty() {
+            let dns = self.provider(ProviderKey::Pods(dns));
+            self.dns = Some(self.with_role(PlatformRole::Dns, dns));
+        }
         for ((.., class), pods) in ingress_controllers {
             let provider = self.provider(ProviderKey::Pods(pods));
             self.with_role(PlatformRole::Ingress, provider);
@@ -238,7 +251,7 @@ impl<'a> GraphBuilder<'a, '_> {
         if !self.cluster.controller(pod).is_some_and(|controller| controller.is_ordered) {
             return;
         }
-        for &other in self.pods_by_label.candidates(pod.namespace(), []) {
+        for &other in self.workloads.siblings(id) {
             let lower = &self.cluster.pods[other];
             if lower.workload.meta.controller() == pod.workload.meta.controller()
                 && lower.ordinal() < pod.ordinal()
@@ -262,46 +275,4 @@ impl<'a> GraphBuilder<'a, '_> {
         }
     }
 
-    fn find_server(&mut self, pod: usize, volume: &'a str, address: &'a str) {
-        if let Some(provider) = self.at(address) {
-            self.with_role(PlatformRole::Storage, provider);
-            self.need(pod, provider, NeedKind::Server { volume });
-        }
-    }
-
-    fn find_storage(&mut self, pod: usize, claim: &'a str, volume: &'a PersistentVolume) {
-        let facts = self.cluster.facts();
-        if let Some(driver) = volume.driver.as_deref()
-            && facts.needs_attaching(volume)
-            && let Some(&provider) = self.attachers.get(&*lease_name(driver))
-        {
-            self.need(pod, provider, NeedKind::Attacher { driver });
-        }
-        if let Some(address) = &volume.server {
-            self.find_server(pod, claim, address);
-        }
-        let name = facts
-            .claims
-            .get(self.cluster.pods[pod].namespace(), claim)
-            .and_then(|claim| claim.volume.as_deref());
-        let mut names = [name, volume.handle()].into_iter().flatten();
-        if let Some(&provider) = names.find_map(|name| self.file_servers.get(name)) {
-            self.with_role(PlatformRole::Storage, provider);
-            self.need(pod, provider, NeedKind::Server { volume: claim });
-        }
-        if let Some(holders) = facts.nodes_with_a_replica(volume) {
-            let nodes = holders.iter().filter_map(|name| self.nodes.get(name.as_str()).copied()).collect();
-            let provider = self.provider(ProviderKey::Nodes(nodes));
-            self.need(pod, provider, NeedKind::Copies { volume: claim });
-        } else if !volume.node_bound
-            && let Some((name, copies)) = name.zip(volume.copies)
-        {
-            self.graph.unlocated_replicas.insert(name, copies);
-        }
-    }
-}
-
-/// Spells a name as the CSI sidecars do in a Lease.
-fn lease_name(name: &str) -> String {
-    name.replace(|each: char| !each.is_ascii_alphanumeric(), "-")
 }
