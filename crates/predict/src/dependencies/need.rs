@@ -65,6 +65,8 @@ pub struct Need<'a> {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum NeedKind<'a> {
     Webhook { name: &'a str },
+    /// The scheduler calls this webhook when it gives the Pod a node.
+    BindingWebhook { name: &'a str },
     Ordinal { pod: &'a str },
     Attacher { driver: &'a str },
     Registry { host: &'a str },
@@ -89,7 +91,7 @@ impl NeedKind<'_> {
     pub fn stage(self) -> PodStage {
         match self {
             NeedKind::Webhook { .. } | NeedKind::Ordinal { .. } => PodStage::Creation,
-            NeedKind::Attacher { .. } | NeedKind::Registry { .. } | NeedKind::Dns { .. } | NeedKind::InitContainer { .. } => PodStage::Start,
+            NeedKind::BindingWebhook { .. } | NeedKind::Attacher { .. } | NeedKind::Registry { .. } | NeedKind::Dns { .. } | NeedKind::InitContainer { .. } => PodStage::Start,
             NeedKind::Server { .. } | NeedKind::Copies { .. } | NeedKind::StorageQuorum { .. } | NeedKind::Declared { .. } => {
                 PodStage::Running
             }
@@ -99,7 +101,7 @@ impl NeedKind<'_> {
     /// Returns the end of a sentence, which says why the Pod may not have this need.
     pub fn doubt(self) -> &'static str {
         match self {
-            NeedKind::Webhook { .. } => ", if that webhook covers it",
+            NeedKind::Webhook { .. } | NeedKind::BindingWebhook { .. } => ", if that webhook covers it",
             NeedKind::Attacher { .. } => ", if that attacher is this driver's",
             NeedKind::StorageQuorum { .. } => ", if the volume needs that daemon",
             NeedKind::Ordinal { .. }
@@ -116,7 +118,7 @@ impl NeedKind<'_> {
     pub fn cause(self, state: String) -> Cause {
         let need = self.to_string();
         match self {
-            NeedKind::Webhook { .. } => Cause::WaitsForWebhook { need, state },
+            NeedKind::Webhook { .. } | NeedKind::BindingWebhook { .. } => Cause::WaitsForWebhook { need, state },
             NeedKind::Ordinal { .. } => Cause::WaitsForOrdinal { need, state },
             NeedKind::Attacher { .. } => Cause::WaitsForAttacher { need, state },
             NeedKind::Registry { .. } => Cause::WaitsForRegistry { need, state },
@@ -133,7 +135,7 @@ impl NeedKind<'_> {
 impl fmt::Display for NeedKind<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            NeedKind::Webhook { name } => write!(out, "webhook {name}"),
+            NeedKind::Webhook { name } | NeedKind::BindingWebhook { name } => write!(out, "webhook {name}"),
             NeedKind::Ordinal { pod } => write!(out, "the lower ordinal {pod}"),
             NeedKind::Attacher { driver } => write!(out, "the attacher of {driver}"),
             NeedKind::Registry { host } => write!(out, "registry {host}"),

@@ -55,11 +55,15 @@ impl<'a> GraphBuilder<'a, '_> {
         if let Some(&provider) = self.attachers.get(&*lease_name(driver)) {
             return vec![Need { provider, kind, is_certain: true }];
         }
-        let scored = || self.attachers_without_a_lease.iter().map(|&(pod, id)| (shared_words(driver, pod), id));
-        let best = scored().map(|(score, _)| score).max().unwrap_or(0);
-        let closest: Vec<_> = scored().filter(|&(score, _)| score == best).collect();
+        let scores = self.attachers_without_a_lease.iter().map(|&(pod, _)| shared_words(driver, pod));
+        let best = scores.max().unwrap_or(0);
+        let drivers = &self.cluster.facts().drivers;
+        let is_anothers = |pod| drivers.iter().any(|(_, other, _)| shared_words(other, pod) > best);
+        let closest: Vec<_> = (self.attachers_without_a_lease.iter())
+            .filter(|&&(pod, _)| shared_words(driver, pod) == best && !is_anothers(pod))
+            .collect();
         let is_certain = closest.len() == 1;
-        closest.into_iter().map(|(_, provider)| Need { provider, kind, is_certain }).collect()
+        closest.into_iter().map(|&(_, provider)| Need { provider, kind, is_certain }).collect()
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod attachers;
 mod storage;
+mod webhooks;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -33,7 +34,8 @@ struct GraphBuilder<'a, 'b> {
     leaders: Vec<Leader<'a>>,
     graph: DependencyGraph<'a>,
     known: HashMap<ProviderKey<'a>, usize>,
-    webhooks: Vec<(&'a AdmissionWebhook, usize)>,
+    creation_webhooks: Vec<(&'a AdmissionWebhook, usize)>,
+    binding_webhooks: Vec<(&'a AdmissionWebhook, usize)>,
     /// The key is the driver's name, as a Lease spells it.
     attachers: HashMap<&'a str, usize>,
     /// Each entry is one Pod of such an attacher, and its provider.
@@ -61,7 +63,8 @@ pub fn builder<'a>(
         dns: None,
         graph: DependencyGraph::default(),
         known: HashMap::new(),
-        webhooks: Vec::new(),
+        creation_webhooks: Vec::new(),
+        binding_webhooks: Vec::new(),
         attachers: HashMap::new(),
         file_servers: HashMap::new(),
     };
@@ -134,19 +137,6 @@ impl<'a> GraphBuilder<'a, '_> {
         }
     }
 
-    fn find_webhooks(&mut self) {
-        for webhook in self.cluster.facts().fail_closed_webhooks() {
-            let provider = match &webhook.client_config.service {
-                Some(service) => self.service(&service.namespace, &service.name),
-                None => webhook.client_config.url.split('/').nth(2).and_then(|host| self.at(host)),
-            };
-            if let Some(provider) = provider {
-                self.with_role(PlatformRole::Webhook, provider);
-                self.webhooks.push((webhook, provider));
-            }
-        }
-    }
-
     /// Finds the workloads whose standbys are idle.
     ///
     /// An ingress controller or a webhook may elect a leader for a side job, while every replica answers requests. A
@@ -209,17 +199,7 @@ impl<'a> GraphBuilder<'a, '_> {
 
     fn find_needs(&mut self, id: usize, pod: &'a Pod) {
         let facts = self.cluster.facts();
-        for &(webhook, provider) in &self.webhooks {
-            let covers = facts.webhook_covers(webhook, pod.namespace(), pod.labels());
-            if covers != Some(false) {
-                let need = Need {
-                    provider,
-                    kind: NeedKind::Webhook { name: &webhook.name },
-                    is_certain: covers.is_some(),
-                };
-                self.graph.needs.entry(id).or_default().push(need);
-            }
-        }
+        self.find_covering_webhooks(id, pod);
         self.find_lower_ordinals(id, pod);
         for image in &pod.images {
             self.find_registry(id, image);

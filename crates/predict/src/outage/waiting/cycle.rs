@@ -39,7 +39,7 @@ impl WaitResolver<'_> {
         let names: Vec<_> =
             cycle.iter().map(|&(waiter, _)| self.index.name_of(self.waiters[waiter].alone.pod)).collect();
         let remedy = cycle.iter().find_map(|(_, kind)| {
-            let NeedKind::Webhook { name } = kind else { return None };
+            let (NeedKind::Webhook { name } | NeedKind::BindingWebhook { name }) = kind else { return None };
             Some(Remedy::UnblockWebhook { name: (*name).into() })
         });
         let cause = Cause::Cycle { path: path(cycle, &names) };

@@ -15,7 +15,7 @@ use provider_state::ProviderState;
 pub use takeover::{Takeover, lease_takeover, takeover};
 pub use wait::Recovery;
 
-use crate::dependencies::{Need, PodStage};
+use crate::dependencies::{Need, NeedKind, PodStage};
 use crate::forecast::cause::Cause;
 use crate::forecast::pod::{AffectedPod, FinalOutcome, Outcome, PodForecast};
 use crate::forecast::remedy::Remedy;
@@ -181,7 +181,10 @@ impl<'a> WaitResolver<'a> {
         let is_final =
             matches!(waiter.alone.forecast.outcome, Outcome::Lost | Outcome::Stranded | Outcome::PerNode);
         let needs = if is_final { &[] } else { self.index.dependencies.needs_of(waiter.alone.pod) };
-        needs.iter().filter(move |need| need.kind.stage() >= stage)
+        let is_bound = stage != PodStage::Creation && self.index.node_of[waiter.alone.pod].is_some();
+        needs.iter().filter(move |need| {
+            need.kind.stage() >= stage && !(is_bound && matches!(need.kind, NeedKind::BindingWebhook { .. }))
+        })
     }
 
     /// Forecasts these waiters, then those that need them, and so on until nothing changes.

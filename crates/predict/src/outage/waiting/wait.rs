@@ -17,6 +17,8 @@ use crate::outage::delay::{self, TimeRange};
 const JOB_PAUSE: i64 = 60;
 /// A kubelet pauses at most this many seconds between two tries to pull an image.
 const PULL_PAUSE: i64 = 300;
+/// The scheduler pauses at most this many seconds between two tries to bind a Pod.
+const BINDING_PAUSE: i64 = 10;
 
 /// A recovery says whether a provider comes back, and when.
 #[derive(Debug, Clone, PartialEq)]
@@ -177,7 +179,7 @@ fn time(index: &ClusterIndex, alone: &AffectedPod, need: &Need, back: TimeRange)
     let own = &alone.forecast;
     let first_try = match need.kind {
         NeedKind::Webhook { .. } => own.made_at.or(own.seconds),
-        NeedKind::Registry { .. } => own.seconds,
+        NeedKind::Registry { .. } | NeedKind::BindingWebhook { .. } => own.seconds,
         NeedKind::Ordinal { .. }
         | NeedKind::Attacher { .. }
         | NeedKind::Dns { .. }
@@ -191,6 +193,8 @@ fn time(index: &ClusterIndex, alone: &AffectedPod, need: &Need, back: TimeRange)
     let away = TimeRange::around(back.middle().saturating_sub(first_try), back.margin() + own.margin_seconds);
     let wait = if matches!(need.kind, NeedKind::Registry { .. }) {
         delay::wait_for_retries(away, PULL_PAUSE)
+    } else if matches!(need.kind, NeedKind::BindingWebhook { .. }) {
+        delay::wait_for_retries(away, BINDING_PAUSE)
     } else if index.pod(alone.pod).workload.known_owner() == Some(ObjectKind::Job) {
         delay::wait_for_retries(away, JOB_PAUSE)
     } else {
