@@ -1,1 +1,119 @@
-//! Tests Leases, and what a new Pod needs in order to start.
+//! Tests Leases, and what a new Pod needs in order to start. Results come in the order of the workloads' names.
+
+use super::*;
+
+const ATTACHER: &str = "containers: [{image: 'sig-storage/csi-attacher:v4'}]";
+const ATTACHER_LEASE: &str = "external-attacher-leader-fs-acme-io";
+
+fn lose_n0(builder: &ClusterBuilder) -> Forecast {
+    what_if(&ClusterIndex::new(&builder.cluster()), &[0], Timers::of_version(""), "")
+}
+
+fn lease(builder: ClusterBuilder, namespace: &str, name: &str, holder: &str, seconds: i64) -> ClusterBuilder {
+    let spec = format!("holderIdentity: {holder}, leaseDurationSeconds: {seconds}");
+    let rest = format!("metadata: {{namespace: {namespace}, name: {name}}}, spec: {{{spec}}}");
+    builder.with("coordination.k8s.io/v1", "Lease", &rest)
+}
+
+/// The app `web` mounts a shared volume of this driver. By itself, it is back 85 s after its node's loss.
+fn mounting(builder: ClusterBuilder, node: usize, csi: &str) -> ClusterBuilder {
+    let claim = "metadata: {name: data, namespace: web}, spec: {accessModes: [ReadWriteMany], volumeName: pv}";
+    let volume = format!("metadata: {{name: pv}}, spec: {{accessModes: [ReadWriteMany], csi: {{{csi}}}}}");
+    builder
+        .app("web", &[node], 30, "volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]")
+        .with("v1", "PersistentVolumeClaim", claim)
+        .with("v1", "PersistentVolume", &volume)
+}
+
+fn attached_by(attacher_nodes: &[usize]) -> ClusterBuilder {
+    mounting(plain_nodes(3).app("acme", attacher_nodes, 300, ATTACHER), 0, "driver: fs.acme.io")
+}
+
+fn says_a_standby_waits(builder: &ClusterBuilder) -> bool {
+    let forecast = lose_n0(builder);
+    let mut causes = forecast.rows().flat_map(|row| &row.worst_pod.causes);
+    causes.any(|cause| matches!(cause, Cause::StandbyWaitsForLease { .. }))
+}
+
+#[test]
+fn a_standby_attacher_waits_for_the_lease_only_if_its_holder_dies() {
+    let held_by = |holder| lease(attached_by(&[0, 1]), "acme", ATTACHER_LEASE, holder, 120).lose(1);
+    // With a retry period of 30 s, the standby has the Lease after 90 to 210 s.
+    assert_eq!(held_by("acme-0"), ["355±0", "150±60"]);
+    assert_eq!(held_by("n0"), ["355±0", "150±60"], "a holder on the host's network has its node's name");
+    assert_eq!(held_by("acme-1"), ["355±0", "85±0"]);
+    assert_eq!(held_by("acme-gone"), ["355±0", "85±0"]);
+}
+
+#[test]
+fn the_replacement_of_a_sole_attacher_watches_the_lease_for_its_whole_duration() {
+    assert_eq!(lease(attached_by(&[0]), "acme", ATTACHER_LEASE, "acme-0", 120).lose(1), ["355±0", "505±60"]);
+}
+
+#[test]
+fn an_attacher_without_a_lease_is_tied_to_its_driver_by_name() {
+    assert_eq!(attached_by(&[0]).lose(1), ["355±0", "355±0"]);
+    assert_eq!(attached_by(&[1]).app("other", &[0], 300, ATTACHER).lose(1), ["355±0", "85±0"]);
+    let unnamed = plain_nodes(3).app("one", &[0], 300, ATTACHER).app("two", &[1], 300, ATTACHER);
+    assert_eq!(mounting(unnamed, 0, "driver: fs.acme.io").lose(1), ["355±0", "unknown"]);
+}
+
+#[test]
+fn a_standby_waits_only_for_a_lease_that_a_dead_pod_of_its_workload_holds() {
+    let waits = |name, holder| {
+        says_a_standby_waits(&lease(plain_nodes(3).app("op", &[0, 1], 30, ""), "kube-system", name, holder, 60))
+    };
+    assert!(waits("lock", "op-0"));
+    assert!(waits("lock", "op-0_0b5e6c1d"));
+    assert!(!waits("lock", "op-1_0b5e6c1d"), "the holder lives");
+    assert!(!waits("lock", "op-07"), "the holder is long gone");
+    assert!(!waits("kube-controller-manager", "n0_0b5e6c1d"), "k3s itself holds it");
+    assert!(!waits("member-op-0", "op-0"), "each member has a Lease of its own");
+}
+
+#[test]
+fn the_standbys_of_a_webhook_and_of_an_ingress_controller_keep_serving() {
+    let elected = |name: &str| {
+        lease(plain_nodes(3).app(name, &[0, 1], 30, ""), name, "lock", &format!("{name}-0_x"), 60)
+    };
+    assert!(says_a_standby_waits(&elected("gate")));
+    assert!(!says_a_standby_waits(&elected("gate").fail_closed_webhook("gate", "web")));
+    assert!(!says_a_standby_waits(&elected("traefik")));
+}
+
+#[test]
+fn a_webhook_on_bindings_delays_a_replacement_without_a_long_back_off() {
+    let behind = |covers: &str| {
+        let mut builder =
+            plain_nodes(3).app("gate", &[0], 300, "").app("web", &[0], 30, "").fail_closed_webhook("gate", "web");
+        let webhook = &mut builder.0.last_mut().unwrap()["webhooks"][0];
+        webhook["rules"][0]["resources"] = json!(["pods/binding"]);
+        webhook["objectSelector"] = json!({});
+        webhook["namespaceSelector"] = json!({"matchLabels": {"kubernetes.io/metadata.name": covers}});
+        builder.lose(1)
+    };
+    // The webhook gets 5 s to start, and the scheduler tries again within 10 s.
+    assert_eq!(behind("web"), ["355±0", "362±8"]);
+    assert_eq!(behind("gate"), ["stranded", "85±0"]);
+}
+
+/// Each of the apps `a0`, `a1`, … needs the next. The last needs `a0` if the ring is closed, and it alone dies.
+fn ring(apps: usize, is_closed: bool) -> ClusterBuilder {
+    let mut builder = plain_nodes(3);
+    for app in 0..apps {
+        let (is_last, next) = (app + 1 == apps, (app + 1) % apps);
+        builder = builder.app(&format!("a{app}"), &[usize::from(!is_last)], 30, "");
+        if is_closed || !is_last {
+            builder = needs(builder, &format!("a{app}"), &format!("a{next}/a{next}"));
+        }
+    }
+    builder
+}
+
+#[test]
+fn a_long_chain_recovers_with_its_root_and_a_long_cycle_is_shown_in_part() {
+    assert_eq!(ring(25, false).lose(1), ["85±0"; 25]);
+    assert_eq!(ring(25, true).lose(1), ["stranded"; 25]);
+    let path = lose_n0(&ring(25, true)).workloads[0].worst_pod.main_cause().unwrap().to_string();
+    assert!(path.ends_with("a8/a8 → Service a9/a9 → 15 more → a24/a24"), "{path}");
+}
