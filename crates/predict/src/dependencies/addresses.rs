@@ -51,6 +51,22 @@ impl<'a> Addresses<'a> {
         place.or_else(|| self.by_dns_name(host))
     }
 
+    /// Returns the namespace and name of the Service that a Pod in `namespace` reaches under this host.
+    pub fn service_called(&self, host: &'a str, namespace: &'a str) -> Option<(&'a str, &'a str)> {
+        let services = &self.cluster.facts().services;
+        // In `db-0.db`, a StatefulSet's Pod comes before its Service.
+        let short_name =
+            host.split_once('.').filter(|(pod, _)| pod.ends_with(|last: char| last.is_ascii_digit()));
+        let short_name = short_name.map_or(host, |(_, service)| service);
+        if services.get(namespace, short_name).is_some() {
+            return Some((namespace, short_name));
+        }
+        match self.find(host)? {
+            AddressTarget::Service { namespace, name } => Some((namespace, name)),
+            AddressTarget::Node(_) => None,
+        }
+    }
+
     /// Resolves a name such as `nfs.storage` or `nfs.storage.svc.cluster.local`.
     fn by_dns_name(&self, host: &'a str) -> Option<AddressTarget<'a>> {
         let (name, namespace) = match host.split('.').collect::<Vec<_>>()[..] {

@@ -5,7 +5,7 @@ use std::fmt;
 
 use outlive_model::cluster::ExternalRoute;
 use outlive_model::text::quoted;
-use outlive_model::vendors::DaemonRole;
+use outlive_model::vendors::{DaemonRole, Seconds, Vendor};
 use strum::{EnumIter, EnumMessage, IntoStaticStr};
 
 use super::Leader;
@@ -27,8 +27,8 @@ pub struct Provider<'a> {
     pub leaders: Vec<Leader<'a>>,
     /// The Pods are the storage daemons of this namespace and role, and the role says how many must serve.
     pub storage_daemons: Option<(&'a str, &'static DaemonRole)>,
-    /// A new Pod refuses its clients for up to this long.
-    pub grace_seconds: i64,
+    /// A new Pod refuses its clients for this long.
+    pub grace_period: Option<Seconds>,
 }
 
 /// A provider with a role serves the whole cluster.
@@ -43,7 +43,7 @@ pub enum PlatformRole {
     Ingress,
     /// A fail-closed webhook on the creation of Pods is down.
     Webhook,
-    /// A CSI attacher is down, or the server of a volume is.
+    /// A CSI attacher is down, or the server of a volume is, or too many of a storage system's daemons are.
     Storage,
 }
 
@@ -64,19 +64,47 @@ pub struct Need<'a> {
 /// A `volume` is the name of a claim, or of a Pod's own volume.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum NeedKind<'a> {
-    Webhook { name: &'a str },
+    Webhook {
+        name: &'a str,
+    },
     /// The scheduler calls this webhook when it gives the Pod a node.
-    BindingWebhook { name: &'a str },
-    Ordinal { pod: &'a str },
-    Attacher { driver: &'a str },
-    Registry { host: &'a str },
+    BindingWebhook {
+        name: &'a str,
+    },
+    Operator {
+        vendor: Vendor,
+    },
+    Ordinal {
+        pod: &'a str,
+    },
+    Attacher {
+        driver: &'a str,
+    },
+    Registry {
+        host: &'a str,
+    },
     /// The Pod's CSI `driver` looks up a name, or else its init container does.
-    Dns { driver: Option<&'a str> },
-    InitContainer { namespace: &'a str, name: &'a str },
-    StorageQuorum { system: &'a str, volume: &'a str },
-    Server { volume: &'a str },
-    Copies { volume: &'a str },
-    Declared { namespace: &'a str, name: &'a str },
+    Dns {
+        driver: Option<&'a str>,
+    },
+    InitContainer {
+        namespace: &'a str,
+        name: &'a str,
+    },
+    StorageQuorum {
+        system: &'a str,
+        volume: &'a str,
+    },
+    Server {
+        volume: &'a str,
+    },
+    Copies {
+        volume: &'a str,
+    },
+    Declared {
+        namespace: &'a str,
+        name: &'a str,
+    },
 }
 
 /// The stage says from when a Pod has a need. A Pod in one stage also has the needs of all later stages.
@@ -90,11 +118,18 @@ pub enum PodStage {
 impl NeedKind<'_> {
     pub fn stage(self) -> PodStage {
         match self {
-            NeedKind::Webhook { .. } | NeedKind::Ordinal { .. } => PodStage::Creation,
-            NeedKind::BindingWebhook { .. } | NeedKind::Attacher { .. } | NeedKind::Registry { .. } | NeedKind::Dns { .. } | NeedKind::InitContainer { .. } => PodStage::Start,
-            NeedKind::Server { .. } | NeedKind::Copies { .. } | NeedKind::StorageQuorum { .. } | NeedKind::Declared { .. } => {
-                PodStage::Running
+            NeedKind::Webhook { .. } | NeedKind::Operator { .. } | NeedKind::Ordinal { .. } => {
+                PodStage::Creation
             }
+            NeedKind::BindingWebhook { .. }
+            | NeedKind::Attacher { .. }
+            | NeedKind::Registry { .. }
+            | NeedKind::Dns { .. }
+            | NeedKind::InitContainer { .. } => PodStage::Start,
+            NeedKind::Server { .. }
+            | NeedKind::Copies { .. }
+            | NeedKind::StorageQuorum { .. }
+            | NeedKind::Declared { .. } => PodStage::Running,
         }
     }
 
@@ -104,7 +139,8 @@ impl NeedKind<'_> {
             NeedKind::Webhook { .. } | NeedKind::BindingWebhook { .. } => ", if that webhook covers it",
             NeedKind::Attacher { .. } => ", if that attacher is this driver's",
             NeedKind::StorageQuorum { .. } => ", if the volume needs that daemon",
-            NeedKind::Ordinal { .. }
+            NeedKind::Operator { .. }
+            | NeedKind::Ordinal { .. }
             | NeedKind::Registry { .. }
             | NeedKind::Dns { .. }
             | NeedKind::InitContainer { .. }
@@ -118,7 +154,10 @@ impl NeedKind<'_> {
     pub fn cause(self, state: String) -> Cause {
         let need = self.to_string();
         match self {
-            NeedKind::Webhook { .. } | NeedKind::BindingWebhook { .. } => Cause::WaitsForWebhook { need, state },
+            NeedKind::Webhook { .. } | NeedKind::BindingWebhook { .. } => {
+                Cause::WaitsForWebhook { need, state }
+            }
+            NeedKind::Operator { .. } => Cause::WaitsForOperator { need, state },
             NeedKind::Ordinal { .. } => Cause::WaitsForOrdinal { need, state },
             NeedKind::Attacher { .. } => Cause::WaitsForAttacher { need, state },
             NeedKind::Registry { .. } => Cause::WaitsForRegistry { need, state },
@@ -136,6 +175,7 @@ impl fmt::Display for NeedKind<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             NeedKind::Webhook { name } | NeedKind::BindingWebhook { name } => write!(out, "webhook {name}"),
+            NeedKind::Operator { vendor } => write!(out, "the operator of {}", vendor.name()),
             NeedKind::Ordinal { pod } => write!(out, "the lower ordinal {pod}"),
             NeedKind::Attacher { driver } => write!(out, "the attacher of {driver}"),
             NeedKind::Registry { host } => write!(out, "registry {host}"),
@@ -146,7 +186,9 @@ impl fmt::Display for NeedKind<'_> {
             NeedKind::StorageQuorum { system, volume } => {
                 write!(out, "enough of {system}'s daemons to serve volume {}", quoted(volume))
             }
-            NeedKind::InitContainer { namespace, name } | NeedKind::Declared { namespace, name } => write!(out, "Service {namespace}/{name}"),
+            NeedKind::InitContainer { namespace, name } | NeedKind::Declared { namespace, name } => {
+                write!(out, "Service {namespace}/{name}")
+            }
         }
     }
 }

@@ -94,8 +94,8 @@ impl<'a> ClusterIndex<'a> {
             zone_of,
             zones: vec![ZoneHealth::default(); zones],
             workload_of: workloads.of_pod,
- members: workloads.members,
- majorities: majorities(cluster, &pods_by_label),
+            members: workloads.members,
+            majorities: majorities(cluster, &pods_by_label),
             pods_by_label,
             anti_affinity_by_label: HashMap::new(),
         };

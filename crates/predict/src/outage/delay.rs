@@ -1,5 +1,7 @@
 //! Calculates how long Kubernetes' queues and back-offs keep a replacement waiting.
 
+use outlive_model::vendors::Seconds;
+
 /// A Pod gets this long to start. A client that retries sooner may still find it down.
 const POD_START_SECONDS: i64 = 5;
 
@@ -13,6 +15,19 @@ pub struct TimeRange {
 impl TimeRange {
     pub fn around(middle: i64, margin: i64) -> TimeRange {
         TimeRange { earliest: middle.saturating_sub(margin), latest: middle.saturating_add(margin) }
+    }
+
+    /// Converts the time that a vendor's step takes. If there is no such step, it takes no time.
+    pub fn of_vendor(step: Option<Seconds>) -> TimeRange {
+        let (earliest, latest) = step.map_or((0, 0), |step| (step.earliest, step.latest));
+        TimeRange { earliest, latest }
+    }
+
+    pub fn followed_by(self, step: TimeRange) -> TimeRange {
+        TimeRange {
+            earliest: self.earliest.saturating_add(step.earliest),
+            latest: self.latest.saturating_add(step.latest),
+        }
     }
 
     pub fn middle(self) -> i64 {

@@ -17,7 +17,8 @@ fn lease(builder: ClusterBuilder, namespace: &str, name: &str, holder: &str, sec
 
 /// The app `web` mounts a shared volume of this driver. By itself, it is back 85 s after its node's loss.
 fn mounting(builder: ClusterBuilder, node: usize, csi: &str) -> ClusterBuilder {
-    let claim = "metadata: {name: data, namespace: web}, spec: {accessModes: [ReadWriteMany], volumeName: pv}";
+    let claim =
+        "metadata: {name: data, namespace: web}, spec: {accessModes: [ReadWriteMany], volumeName: pv}";
     let volume = format!("metadata: {{name: pv}}, spec: {{accessModes: [ReadWriteMany], csi: {{{csi}}}}}");
     builder
         .app("web", &[node], 30, "volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]")
@@ -61,7 +62,13 @@ fn an_attacher_without_a_lease_is_tied_to_its_driver_by_name() {
 #[test]
 fn a_standby_waits_only_for_a_lease_that_a_dead_pod_of_its_workload_holds() {
     let waits = |name, holder| {
-        says_a_standby_waits(&lease(plain_nodes(3).app("op", &[0, 1], 30, ""), "kube-system", name, holder, 60))
+        says_a_standby_waits(&lease(
+            plain_nodes(3).app("op", &[0, 1], 30, ""),
+            "kube-system",
+            name,
+            holder,
+            60,
+        ))
     };
     assert!(waits("lock", "op-0"));
     assert!(waits("lock", "op-0_0b5e6c1d"));
@@ -84,8 +91,10 @@ fn the_standbys_of_a_webhook_and_of_an_ingress_controller_keep_serving() {
 #[test]
 fn a_webhook_on_bindings_delays_a_replacement_without_a_long_back_off() {
     let behind = |covers: &str| {
-        let mut builder =
-            plain_nodes(3).app("gate", &[0], 300, "").app("web", &[0], 30, "").fail_closed_webhook("gate", "web");
+        let mut builder = plain_nodes(3)
+            .app("gate", &[0], 300, "")
+            .app("web", &[0], 30, "")
+            .fail_closed_webhook("gate", "web");
         let webhook = &mut builder.0.last_mut().unwrap()["webhooks"][0];
         webhook["rules"][0]["resources"] = json!(["pods/binding"]);
         webhook["objectSelector"] = json!({});
@@ -116,4 +125,64 @@ fn a_long_chain_recovers_with_its_root_and_a_long_cycle_is_shown_in_part() {
     assert_eq!(ring(25, true).lose(1), ["stranded"; 25]);
     let path = lose_n0(&ring(25, true)).workloads[0].worst_pod.main_cause().unwrap().to_string();
     assert!(path.ends_with("a8/a8 → Service a9/a9 → 15 more → a24/a24"), "{path}");
+}
+
+fn with_dns(builder: ClusterBuilder, node: usize) -> ClusterBuilder {
+    let mut builder = builder.app("dns", &[node], 300, "");
+    builder.object("Pod", "dns-0")["metadata"]["labels"]["k8s-app"] = "kube-dns".into();
+    builder
+}
+
+fn waiting_for(builder: ClusterBuilder, node: usize, init_container: &str) -> ClusterBuilder {
+    builder.app("web", &[node], 30, &format!("initContainers: [{{{init_container}}}]"))
+}
+
+#[test]
+fn a_new_pod_waits_for_the_service_that_its_init_container_names() {
+    let web = |node, init| waiting_for(plain_nodes(3).app("db", &[0], 60, ""), node, init).lose(1);
+    assert_eq!(web(0, "command: [sh, -c, 'until nc -z db.db 5432; do sleep 2; done']"), ["115±0"; 2]);
+    assert_eq!(web(0, "env: [{name: DB_URL, value: 'postgres://db.db.svc/shop'}]"), ["115±0"; 2]);
+    assert_eq!(web(1, "args: [db.db]"), ["115±0"], "a running Pod has passed its init container");
+    assert_eq!(web(0, "args: [db]"), ["115±0", "85±0"], "a short name stays in its namespace");
+    assert_eq!(web(0, "args: [web]"), ["115±0", "85±0"], "a Pod does not wait for itself");
+    assert_eq!(web(0, "args: [db.db], restartPolicy: Always"), ["115±0", "85±0"], "nor for a sidecar");
+}
+
+#[test]
+fn an_init_container_that_names_a_live_service_still_needs_dns() {
+    let builder = with_dns(plain_nodes(3).app("db", &[1], 60, ""), 0);
+    assert_eq!(waiting_for(builder, 0, "args: [db.db]").lose(1), ["355±0"; 2]);
+}
+
+#[test]
+fn only_longhorn_attaches_nothing_until_dns_is_back_however_late_that_is() {
+    let web_seconds = |builder: ClusterBuilder, driver: &str| {
+        let forecast = lose_n0(&mounting(builder, 0, &format!("driver: {driver}")));
+        forecast.rows().find(|row| row.name == "web").unwrap().worst_pod.seconds.unwrap()
+    };
+    let dns_on = |node| with_dns(plain_nodes(3), node);
+    assert_eq!(web_seconds(dns_on(0), "fs.acme.io"), 85);
+    assert!(web_seconds(dns_on(1), "driver.longhorn.io") < 120);
+    assert!((356..400).contains(&web_seconds(dns_on(0), "driver.longhorn.io")));
+    // The webhook is back at 655 s, and the ReplicaSet of DNS tries again 327 s after its first try at 355 s.
+    let late_dns = dns_on(0).app("gate", &[0], 600, "").fail_closed_webhook("gate", "dns");
+    assert!((683..730).contains(&web_seconds(late_dns, "driver.longhorn.io")));
+}
+
+#[test]
+fn ceph_without_a_majority_of_mons_stops_a_client_on_a_live_node() {
+    let mut builder = ClusterBuilder::of(5, |number| json!({"kubernetes.io/hostname": format!("n{number}")}));
+    for node in 0..3 {
+        let name = format!("mon-{node}");
+        builder =
+            builder.run(&name, node, 300, &format!("nodeSelector: {{kubernetes.io/hostname: n{node}}}"));
+        builder.object("ReplicaSet", &name)["metadata"]["namespace"] = "default".into();
+        let pod = builder.object("Pod", &format!("{name}-x"));
+        pod["metadata"]["labels"] = json!({"app": "rook-ceph-mon"});
+        pod["status"] = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+    }
+    let builder =
+        mounting(builder, 4, "driver: default.rbd.csi.ceph.com, volumeAttributes: {clusterID: default}");
+    assert_eq!(builder.lose(1), ["per-node"]);
+    assert_eq!(builder.lose(2), ["stranded"; 3]);
 }

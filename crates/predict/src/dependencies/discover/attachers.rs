@@ -25,7 +25,8 @@ impl<'a> GraphBuilder<'a, '_> {
             });
             let Some(member) = member else { continue };
             elected.insert(self.workloads.of_pod[member]);
-            let provider = self.provider(ProviderKey::Elected(&lease.metadata.namespace, &lease.metadata.name));
+            let provider =
+                self.provider(ProviderKey::Elected(&lease.metadata.namespace, &lease.metadata.name));
             self.graph.providers[provider].pods = self.workloads.siblings(member).to_vec();
             self.graph.providers[provider].leaders = Vec::from_iter(leader);
             self.with_role(PlatformRole::Storage, provider);
@@ -35,7 +36,9 @@ impl<'a> GraphBuilder<'a, '_> {
         let mut unelected = BTreeMap::new();
         for (id, pod) in self.cluster.all_pods().enumerate() {
             let workload = self.workloads.of_pod[id];
-            if pod.images.iter().any(|image| image.name.contains("csi-attacher")) && !elected.contains(&workload) {
+            if pod.images.iter().any(|image| image.name.contains("csi-attacher"))
+                && !elected.contains(&workload)
+            {
                 unelected.entry(workload).or_insert(id);
             }
         }

@@ -4,11 +4,11 @@ mod attachers;
 mod storage;
 mod webhooks;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use outlive_model::cluster::{Cluster, Image, Pod, PullPolicy};
 use outlive_model::facts::AdmissionWebhook;
-use outlive_model::vendors;
+use outlive_model::vendors::{self, Vendor};
 
 use super::addresses::{AddressTarget, Addresses};
 use super::{DependencyGraph, Leader, Need, NeedKind, PlatformRole, PodStage, Provider, leaders, platform};
@@ -16,13 +16,16 @@ use crate::index::pods_by_label::PodsByLabel;
 use crate::index::workloads::Workloads;
 
 /// The key tells providers apart, so that each is created once.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum ProviderKey<'a> {
     Service(&'a str, &'a str),
     Nodes(Vec<usize>),
     Pods(Vec<usize>),
     /// The provider's Pods compete for the Lease with this namespace and name.
     Elected(&'a str, &'a str),
+    Operator(Vendor),
+    /// The numbers are those of the Pods, which may also be a provider of which one Pod is enough.
+    StorageDaemons(Vec<usize>),
 }
 
 struct GraphBuilder<'a, 'b> {
@@ -33,7 +36,7 @@ struct GraphBuilder<'a, 'b> {
     addresses: Addresses<'a>,
     leaders: Vec<Leader<'a>>,
     graph: DependencyGraph<'a>,
-    known: HashMap<ProviderKey<'a>, usize>,
+    known: BTreeMap<ProviderKey<'a>, usize>,
     creation_webhooks: Vec<(&'a AdmissionWebhook, usize)>,
     binding_webhooks: Vec<(&'a AdmissionWebhook, usize)>,
     /// The key is the driver's name, as a Lease spells it.
@@ -42,6 +45,8 @@ struct GraphBuilder<'a, 'b> {
     attachers_without_a_lease: Vec<(&'a Pod, usize)>,
     /// This is `None` if no Pod is known to serve the cluster's DNS.
     dns: Option<usize>,
+    /// The key is the daemons' namespace, and each entry is the provider of one role.
+    storage_daemons: HashMap<&'a str, Vec<usize>>,
     /// The key is the name of the served volume.
     file_servers: HashMap<&'a str, usize>,
 }
@@ -61,8 +66,9 @@ pub fn builder<'a>(
         leaders: leaders::find(cluster),
         attachers_without_a_lease: Vec::new(),
         dns: None,
+        storage_daemons: HashMap::new(),
         graph: DependencyGraph::default(),
-        known: HashMap::new(),
+        known: BTreeMap::new(),
         creation_webhooks: Vec::new(),
         binding_webhooks: Vec::new(),
         attachers: HashMap::new(),
@@ -72,6 +78,7 @@ pub fn builder<'a>(
     builder.find_webhooks();
     builder.find_attachers();
     builder.find_platform_pods();
+    builder.find_storage_daemons();
     builder.find_sole_workers();
     for (id, pod) in cluster.all_pods().enumerate() {
         builder.find_needs(id, pod);
@@ -91,12 +98,25 @@ impl<'a> GraphBuilder<'a, '_> {
                 ..Provider::default()
             },
             ProviderKey::Nodes(nodes) => Provider { nodes: nodes.clone(), ..Provider::default() },
-            ProviderKey::Pods(pods) => Provider { pods: pods.clone(), ..Provider::default() },
+            ProviderKey::Pods(pods) | ProviderKey::StorageDaemons(pods) => {
+                Provider { pods: pods.clone(), ..Provider::default() }
+            }
             ProviderKey::Elected(..) => Provider::default(),
+            &ProviderKey::Operator(vendor) => self.operator(vendor),
         });
         let id = self.graph.providers.len() - 1;
         self.known.insert(key, id);
         id
+    }
+
+    /// An operator's standbys may answer its webhook, but only its leader replaces a Pod.
+    fn operator(&self, vendor: Vendor) -> Provider<'a> {
+        let is_operator = |pod: usize| vendor.is_operator(&self.cluster.pods[pod].workload);
+        Provider {
+            pods: (0..self.cluster.pods.len()).filter(|&pod| is_operator(pod)).collect(),
+            leaders: self.leaders.iter().copied().filter(|leader| is_operator(leader.pod)).collect(),
+            ..Provider::default()
+        }
     }
 
     fn with_role(&mut self, role: PlatformRole, provider: usize) -> usize {
@@ -176,6 +196,8 @@ impl<'a> GraphBuilder<'a, '_> {
                     .push(id);
             } else if let Some(volume) = vendors::volume_served_by(&pod.workload) {
                 let provider = self.provider(ProviderKey::Pods(vec![id]));
+                self.graph.providers[provider].grace_period =
+                    vendors::file_server_grace_period(&pod.workload);
                 self.file_servers.insert(volume, provider);
             }
         }
@@ -200,7 +222,9 @@ impl<'a> GraphBuilder<'a, '_> {
     fn find_needs(&mut self, id: usize, pod: &'a Pod) {
         let facts = self.cluster.facts();
         self.find_covering_webhooks(id, pod);
+        self.find_operator(id, pod);
         self.find_lower_ordinals(id, pod);
+        self.find_init_services(id, pod);
         for image in &pod.images {
             self.find_registry(id, image);
         }
@@ -224,6 +248,44 @@ impl<'a> GraphBuilder<'a, '_> {
             if let Some(provider) = self.service(namespace, name) {
                 self.need(id, provider, NeedKind::Declared { namespace, name });
             }
+        }
+    }
+
+    fn find_operator(&mut self, id: usize, pod: &Pod) {
+        let Some((vendor, _)) = vendors::operator_of(&pod.workload) else { return };
+        let provider = self.provider(ProviderKey::Operator(vendor));
+        if !self.graph.providers[provider].pods.is_empty() {
+            self.need(id, provider, NeedKind::Operator { vendor });
+        }
+    }
+
+    fn find_init_services(&mut self, id: usize, pod: &'a Pod) {
+        let mut named = BTreeSet::new();
+        let mut uses_dns = false;
+        for host in &pod.init_hosts {
+            let Some((namespace, name)) = self.addresses.service_called(host, pod.namespace()) else {
+                continue;
+            };
+            let Some(provider) = self.service(namespace, name) else { continue };
+            // The Pod has started before. So it does not wait for a Service that has no Pod, or that leads to itself.
+            let backends = &self.graph.providers[provider].pods;
+            let is_its_own = namespace == pod.namespace()
+                && self
+                    .cluster
+                    .facts()
+                    .services
+                    .get(namespace, name)
+                    .is_some_and(|own| own.selects(pod.labels()));
+            if !backends.is_empty() && !is_its_own {
+                named.insert((namespace, name, provider));
+                uses_dns |= host.starts_with(|first: char| first.is_ascii_alphabetic());
+            }
+        }
+        for (namespace, name, provider) in named {
+            self.need(id, provider, NeedKind::InitContainer { namespace, name });
+        }
+        if uses_dns && let Some(dns) = self.dns {
+            self.need(id, dns, NeedKind::Dns { driver: None });
         }
     }
 
@@ -254,5 +316,4 @@ impl<'a> GraphBuilder<'a, '_> {
             self.need(pod, provider, NeedKind::Registry { host });
         }
     }
-
 }

@@ -9,7 +9,8 @@ use crate::dependencies::{Need, NeedKind, PlatformRole};
 impl<'a> GraphBuilder<'a, '_> {
     pub(super) fn find_webhooks(&mut self) {
         let facts = self.cluster.facts();
-        self.creation_webhooks = facts.fail_closed_webhooks().filter_map(|each| self.with_provider(each)).collect();
+        self.creation_webhooks =
+            facts.fail_closed_webhooks().filter_map(|each| self.with_provider(each)).collect();
         self.binding_webhooks =
             facts.webhooks_on(ApiRequest::PodBinding).filter_map(|each| self.with_provider(each)).collect();
     }

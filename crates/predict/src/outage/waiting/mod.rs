@@ -63,8 +63,15 @@ struct WaitResolver<'a> {
 }
 
 pub fn settle(index: &ClusterIndex, outage: &Outage, affected_pods: Vec<AffectedPod>) -> ResolvedOutage {
-    let mut waiting =
-        WaitResolver { index, outage, waiters: Vec::new(), of_pod: HashMap::new(), down: BTreeMap::new(), states: HashMap::new(), needed_by: HashMap::new() };
+    let mut waiting = WaitResolver {
+        index,
+        outage,
+        waiters: Vec::new(),
+        of_pod: HashMap::new(),
+        down: BTreeMap::new(),
+        states: HashMap::new(),
+        needed_by: HashMap::new(),
+    };
     let (mut over, open): (Vec<_>, Vec<_>) =
         affected_pods.into_iter().partition(|each| each.forecast.is_already_replaced());
     for affected in open {
@@ -119,10 +126,14 @@ pub fn settle(index: &ClusterIndex, outage: &Outage, affected_pods: Vec<Affected
     settled
 }
 
-/// Returns whether a wait for a webhook or for a lower ordinal has changed the Pod's time of recovery.
+/// Returns whether a wait for a webhook, a lower ordinal or an operator has changed the Pod's time of recovery.
 fn is_created_late(alone: &PodForecast, settled: &PodForecast) -> bool {
-    let blocks_creation =
-        |cause: &Cause| matches!(cause, Cause::WaitsForWebhook { .. } | Cause::WaitsForOrdinal { .. });
+    let blocks_creation = |cause: &Cause| {
+        matches!(
+            cause,
+            Cause::WaitsForWebhook { .. } | Cause::WaitsForOrdinal { .. } | Cause::WaitsForOperator { .. }
+        )
+    };
     settled.causes.iter().any(blocks_creation) && settled.seconds != alone.seconds
 }
 
@@ -182,7 +193,11 @@ impl<'a> WaitResolver<'a> {
             matches!(waiter.alone.forecast.outcome, Outcome::Lost | Outcome::Stranded | Outcome::PerNode);
         let needs = if is_final { &[] } else { self.index.dependencies.needs_of(waiter.alone.pod) };
         let is_bound = stage != PodStage::Creation && self.index.node_of[waiter.alone.pod].is_some();
+        let is_promotion = wait::is_promotion(&waiter.alone.forecast);
         needs.iter().filter(move |need| {
+            if is_promotion {
+                return matches!(need.kind, NeedKind::Operator { .. } | NeedKind::StorageQuorum { .. });
+            }
             need.kind.stage() >= stage && !(is_bound && matches!(need.kind, NeedKind::BindingWebhook { .. }))
         })
     }

@@ -1,12 +1,11 @@
 //! Decides whether a provider is up, and otherwise when it is back.
 
-use outlive_model::ObjectKind;
+use outlive_model::{ObjectKind, vendors};
 
 use super::takeover::{lease_takeover, slowest_dead_leader};
 use super::{Recovery, WaitResolver};
 use crate::dependencies::{Leader, Need, NeedKind, PodStage};
 use crate::outage::delay::TimeRange;
-use crate::outage::storage_daemons;
 
 #[derive(Clone, PartialEq)]
 pub(super) enum ProviderState {
@@ -19,9 +18,11 @@ impl<'a> WaitResolver<'a> {
     pub(super) fn is_up(&self, id: usize) -> bool {
         let provider = &self.index.dependencies.providers[id];
         if let Some((namespace, role)) = provider.storage_daemons {
+            let daemons = (provider.pods.iter())
+                .map(|&pod| (&self.index.pod(pod).workload, self.outage.serves(self.index, pod)));
             // A storage system that loses no daemon goes on as it did before the outage.
             return self.waiters_of(id).next().is_none()
-                || storage_daemons::enough_serve(self.index, self.outage, namespace, role);
+                || vendors::enough_daemons(namespace, role, daemons) != Some(false);
         }
         if provider.nodes.iter().any(|&node| self.outage.is_alive(self.index, node)) {
             return true;
@@ -83,7 +84,7 @@ impl<'a> WaitResolver<'a> {
             || (provider.service.is_some() && self.outage.lacks_its_majority(self.index, first.alone.pod));
         let deciding =
             if needs_all { returns.min_by_key(Recovery::rank) } else { returns.max_by_key(Recovery::rank) };
-        let refuses = TimeRange { earliest: 0, latest: provider.grace_seconds };
+        let refuses = TimeRange::of_vendor(provider.grace_period);
         deciding.map_or(ProviderState::Unsettled, |back| ProviderState::Back(back.later_by(refuses)))
     }
 

@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 
 use outlive_model::ObjectKind;
+use outlive_model::vendors::{self, DatabaseRole};
 
 use super::Takeover;
 use crate::dependencies::{Need, NeedKind};
-use crate::forecast::cause::CausePart;
+use crate::forecast::cause::{Cause, CausePart};
 use crate::forecast::pod::{AffectedPod, FinalOutcome, Outcome, PodForecast};
 use crate::forecast::remedy::Remedy;
 use crate::index::ClusterIndex;
@@ -53,7 +54,7 @@ impl Recovery {
             node: None,
             root: forecast.root.or(Some(affected.pod)),
             remedy: forecast.remedy.clone(),
- lease: None,
+            lease: None,
         }
     }
 
@@ -67,7 +68,7 @@ impl Recovery {
             node: None,
             root: None,
             remedy: None,
- lease: None,
+            lease: None,
         }
     }
 
@@ -181,6 +182,7 @@ fn time(index: &ClusterIndex, alone: &AffectedPod, need: &Need, back: TimeRange)
         NeedKind::Webhook { .. } => own.made_at.or(own.seconds),
         NeedKind::Registry { .. } | NeedKind::BindingWebhook { .. } => own.seconds,
         NeedKind::Ordinal { .. }
+        | NeedKind::Operator { .. }
         | NeedKind::Attacher { .. }
         | NeedKind::Dns { .. }
         | NeedKind::InitContainer { .. }
@@ -189,7 +191,7 @@ fn time(index: &ClusterIndex, alone: &AffectedPod, need: &Need, back: TimeRange)
         | NeedKind::Copies { .. }
         | NeedKind::Declared { .. } => None,
     };
-    let Some(first_try) = first_try else { return Some(back) };
+    let Some(first_try) = first_try else { return Some(back.followed_by(vendors_step(index, alone, need))) };
     let away = TimeRange::around(back.middle().saturating_sub(first_try), back.margin() + own.margin_seconds);
     let wait = if matches!(need.kind, NeedKind::Registry { .. }) {
         delay::wait_for_retries(away, PULL_PAUSE)
@@ -204,6 +206,29 @@ fn time(index: &ClusterIndex, alone: &AffectedPod, need: &Need, back: TimeRange)
         return None;
     }
     Some(TimeRange::around(first_try.saturating_add(wait.middle()), wait.margin() + own.margin_seconds))
+}
+
+/// Returns how long a vendor still works once the provider is back: it attaches the volume, or promotes a standby.
+fn vendors_step(index: &ClusterIndex, alone: &AffectedPod, need: &Need) -> TimeRange {
+    let step = if let NeedKind::Attacher { driver } | NeedKind::Dns { driver: Some(driver) } = need.kind {
+        vendors::volume_mover(driver).map(|mover| mover.steps)
+    } else if matches!(need.kind, NeedKind::Operator { .. })
+        && is_promotion(&alone.forecast)
+        && let Some(DatabaseRole::Primary { promotion }) =
+            vendors::database_role(&index.pod(alone.pod).workload)
+    {
+        Some(promotion)
+    } else {
+        None
+    };
+    TimeRange::of_vendor(step)
+}
+
+/// Returns whether a standby that already runs takes the Pod's place, so that no new Pod has to start.
+pub(super) fn is_promotion(forecast: &PodForecast) -> bool {
+    let promotes =
+        |cause: &Cause| matches!(cause, Cause::StandbyPromoted { .. } | Cause::SwitchesOver { .. });
+    forecast.causes.iter().any(promotes)
 }
 
 fn remedy(index: &ClusterIndex, need: &Need, back: &Recovery, outcome: Outcome) -> Option<Remedy> {
