@@ -41,7 +41,10 @@ pub fn simulate_with_waits(
     simulate: impl Fn(&CreationDelays) -> Vec<AffectedPod>,
 ) -> ResolvedOutage {
     let settled = settle(index, outage, simulate(&CreationDelays::new()));
-    if settled.delays.is_empty() { settled } else { settle(index, outage, simulate(&settled.delays)) }
+    if settled.delays.is_empty() {
+        return settled;
+    }
+    settle(index, outage, simulate(&settled.delays)).with_causes_of_delays(&settled)
 }
 
 /// Returns whether another node would take this Pod's replacement, once the old Pod is gone.

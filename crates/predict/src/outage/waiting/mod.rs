@@ -126,14 +126,37 @@ pub fn settle(index: &ClusterIndex, outage: &Outage, affected_pods: Vec<Affected
     settled
 }
 
+impl ResolvedOutage {
+    /// Restores the causes for which the `first` simulation delayed a Pod's creation.
+    ///
+    /// In the second simulation, the Pod's own time includes that delay. If the Pod then needs some seconds for its
+    /// volumes, the wait no longer seems to matter.
+    pub fn with_causes_of_delays(mut self, first: &ResolvedOutage) -> ResolvedOutage {
+        let delayed = first.affected_pods.iter().filter(|each| first.delays.contains_key(&each.pod));
+        let delayed: HashMap<_, _> = delayed.map(|each| (each.pod, &each.forecast)).collect();
+        for AffectedPod { pod, forecast, .. } in &mut self.affected_pods {
+            if let Some(earlier) = delayed.get(pod)
+                && forecast.outcome == Outcome::Recovers
+                && forecast.root.is_none()
+                && !forecast.causes.iter().any(blocks_creation)
+            {
+                forecast.causes.extend(earlier.causes.iter().filter(|cause| blocks_creation(cause)).cloned());
+                forecast.root = earlier.root;
+            }
+        }
+        self
+    }
+}
+
+fn blocks_creation(cause: &Cause) -> bool {
+    matches!(
+        cause,
+        Cause::WaitsForWebhook { .. } | Cause::WaitsForOrdinal { .. } | Cause::WaitsForOperator { .. }
+    )
+}
+
 /// Returns whether a wait for a webhook, a lower ordinal or an operator has changed the Pod's time of recovery.
 fn is_created_late(alone: &PodForecast, settled: &PodForecast) -> bool {
-    let blocks_creation = |cause: &Cause| {
-        matches!(
-            cause,
-            Cause::WaitsForWebhook { .. } | Cause::WaitsForOrdinal { .. } | Cause::WaitsForOperator { .. }
-        )
-    };
     settled.causes.iter().any(blocks_creation) && settled.seconds != alone.seconds
 }
 

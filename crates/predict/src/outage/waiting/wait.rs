@@ -179,8 +179,8 @@ pub fn add(
 fn time(index: &ClusterIndex, alone: &AffectedPod, need: &Need, back: TimeRange) -> Option<TimeRange> {
     let own = &alone.forecast;
     let first_try = match need.kind {
-        NeedKind::Webhook { .. } => own.made_at.or(own.seconds),
-        NeedKind::Registry { .. } | NeedKind::BindingWebhook { .. } => own.seconds,
+        NeedKind::Webhook { .. } | NeedKind::BindingWebhook { .. } => own.made_at.or(own.seconds),
+        NeedKind::Registry { .. } => own.seconds,
         NeedKind::Ordinal { .. }
         | NeedKind::Operator { .. }
         | NeedKind::Attacher { .. }
