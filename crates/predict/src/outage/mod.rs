@@ -16,7 +16,6 @@ mod webhooks;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use outlive_model::ObjectKind;
 use outlive_model::failover::NodeLossTaint;
 
 use crate::forecast::pod::FinalOutcome;
@@ -181,15 +180,8 @@ impl Outage {
 
     /// Returns whether this Pod's StatefulSet loses the majority that its PodDisruptionBudget asks for.
     pub fn lacks_its_majority(&self, index: &ClusterIndex, id: usize) -> bool {
-        let pod = index.pod(id);
-        if pod.workload.known_owner() != Some(ObjectKind::StatefulSet) {
-            return false;
-        }
-        let Some(replicas) = index.cluster.wanted_replicas(pod) else { return false };
-        let majority = replicas / 2 + 1;
-        let mut budgets = index.cluster.facts().budgets_of(pod.namespace(), pod.labels());
-        budgets.any(|budget| budget.required_ready_pods(replicas) >= majority)
-            && (self.serving(index, id).count() as i64) < majority
+        let majority = index.required_majority(id);
+        majority.is_some_and(|majority| self.serving(index, id).take(majority).count() < majority)
     }
 
     /// Returns the latest of the nodes' releases, or `None` if some node is never released.
