@@ -395,7 +395,7 @@ spec:
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: outlive-certs-29fb76f1
+  name: outlive-certs-4cda8c2e
   namespace: "outlive-system"
   labels:
     app.kubernetes.io/name: outlive
@@ -665,7 +665,9 @@ webhooks:
       - name: opt-in-changed
         expression: >-
           oldObject == null || ['outlive.dev/mode', 'outlive.dev/policy'].exists(label,
-          object.metadata.?labels[?label] != oldObject.metadata.?labels[?label])
+          object.metadata.?labels[?label] != oldObject.metadata.?labels[?label]) ||
+          object.metadata.?annotations[?'outlive.dev/on-node-loss'] !=
+          oldObject.metadata.?annotations[?'outlive.dev/on-node-loss']
   - name: policies.outlive.dev
     admissionReviewVersions: [v1]
     clientConfig:

@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 use outlive_model::object::node::Node;
+use outlive_model::on_node_loss::OnNodeLoss;
 use outlive_model::workload::Workload;
 use outlive_model::{ObjectKind, vendors};
 use outlive_prevent::policy::Policies;
@@ -55,7 +56,11 @@ impl Args {
             None => reader.policies(&self.connection.outlive_namespace).await?,
         };
         let mut facts = reader.facts().await?.facts;
-        facts.namespaces = namespaces;
+        for namespace in namespaces {
+            facts.namespace_choices.set("", &namespace.name, OnNodeLoss::of(&namespace));
+            facts.namespace_mistakes.set("", &namespace.name, OnNodeLoss::mistake(&namespace));
+            facts.namespaces.set("", &namespace.name, Some(namespace.labels));
+        }
         facts.every_node_is_fenced = api::covers_every_node(&api, &self.fencer.namespace).await;
         // If the user may not read the webhook's Deployment, the advice follows the namespaces' labels alone.
         let home = facts.webhook_namespace().unwrap_or(&self.connection.outlive_namespace);
@@ -63,6 +68,7 @@ impl Args {
         let resolver = PolicyResolver::from_facts(&facts, &policies, now);
 
         let mut report = FindingsReport { hides_notes: self.reporting.no_notes, ..FindingsReport::default() };
+        report.notices.extend(facts.on_node_loss_warnings());
         let mut untuned = UntunedPods::default();
         let mut read_any = false;
         let mut converted = ConvertedDeployments::default();

@@ -3,8 +3,8 @@
 use indicatif::{ProgressBar, ProgressStyle};
 use outlive_kube::{Api, ApiError, Query};
 use outlive_model::cluster::UnreadKind;
-use outlive_model::facts::{Inventory, Table};
-use outlive_model::object::meta::{Labels, MetaOnly};
+use outlive_model::facts::Inventory;
+use outlive_model::object::meta::{Meta, MetaOnly};
 use outlive_model::workload::Workload;
 use outlive_model::{ObjectKind, vendors};
 use outlive_prevent::policy::{Policies, StoredPolicy};
@@ -87,10 +87,10 @@ impl<'a> ClusterReader<'a> {
         self.list(kind, |json| Workload::from_json(kind, json).map(&mut each)).await
     }
 
-    /// Returns the labels of each namespace.
-    pub async fn namespaces(&mut self) -> Result<Table<Labels>, ApiError> {
-        let mut all = Table::default();
-        let mut keep = |MetaOnly { metadata }| all.set("", &metadata.name, Some(metadata.labels));
+    /// Returns the metadata of each namespace.
+    pub async fn namespaces(&mut self) -> Result<Vec<Meta>, ApiError> {
+        let mut all = Vec::new();
+        let mut keep = |MetaOnly { metadata }| all.push(metadata);
         if self.namespace.is_empty() {
             self.list(ObjectKind::Namespace, |json| serde_json::from_str(json).map(&mut keep)).await?;
         } else {

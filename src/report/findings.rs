@@ -84,12 +84,12 @@ impl FindingsReport {
             return;
         }
         self.workloads += 1;
-        if let Some(complaint) = engine.annotation_complaint(workload) {
+        for complaint in engine.annotation_complaints(workload) {
             self.notices.push(format!("{}: {complaint}", title_with_namespace(workload)));
         }
         for found in engine.findings_for_a_report(workload) {
             if found.exempt
-                && let Some(AppliedExemption { by, reason, until }) = engine.exemption(found.rule, workload)
+                && let Some(AppliedExemption { by, reason, until }) = engine.exemption_of(&found, workload)
             {
                 self.exemptions.push(ExemptedFinding {
                     rule: found.rule.id,

@@ -11,9 +11,10 @@ use outlive_model::facts::{AutoscalerJson, Autoscalers, Table};
 use outlive_model::failover::NodeLossTaint;
 use outlive_model::object::meta::{MODE_LABEL, MetaOnly};
 use outlive_model::object::storage;
+use outlive_model::on_node_loss::OnNodeLoss;
 use outlive_model::vendors::{PodDeleter, PodDeletionPolicy, Vendor, VendorFact};
 use outlive_model::workload::Workload;
-use outlive_prevent::admission::{CachedCluster, CachedNode, OptIn};
+use outlive_prevent::admission::{CachedCluster, CachedNamespace, CachedNode};
 use outlive_prevent::policy::{Policies, StoredPolicy};
 use outlive_prevent::rewrite::stored::REWRITER;
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
@@ -36,8 +37,12 @@ impl Cache {
     pub fn start(api: &Api, home: &str) -> Arc<Cache> {
         let cache = Arc::new(Cache::default());
         let all = Query::all;
-        cache.mirror(api, all(ObjectKind::Namespace).labels(MODE_LABEL), opt_in, |state| {
-            &mut state.namespaces
+        cache.follow(api, all(ObjectKind::Namespace).labels(MODE_LABEL), namespace, |state, update| {
+            match update {
+                Update::Listed(all) => state.replace_namespaces(&all),
+                Update::Changed { name, value, .. } => state.set_namespace(&name, value.as_ref()),
+                Update::Alive => {}
+            }
         });
         cache.mirror(api, all(ObjectKind::PersistentVolumeClaim), fact::<storage::ClaimJson, _>, |state| {
             &mut state.facts.claims
@@ -122,6 +127,10 @@ impl Cache {
 
     pub fn read(&self) -> RwLockReadGuard<'_, CachedCluster> {
         self.state.read()
+    }
+
+    pub fn remember_choice(&self, name: &str, namespace: &CachedNamespace) {
+        self.state.write().remember_choice(name, namespace);
     }
 
     /// Returns how long ago each watch was last known to be current. The age is `None` before the first list.
@@ -223,8 +232,8 @@ fn fact<T: DeserializeOwned, V: for<'a> From<&'a T>>(json: &str) -> serde_json::
     Ok(Some(V::from(&serde_json::from_str(json)?)))
 }
 
-fn opt_in(json: &str) -> serde_json::Result<Option<OptIn>> {
-    Ok(OptIn::of(&serde_json::from_str::<MetaOnly>(json)?.metadata.labels))
+fn namespace(json: &str) -> serde_json::Result<Option<CachedNamespace>> {
+    Ok(CachedNamespace::of(&serde_json::from_str::<MetaOnly>(json)?.metadata))
 }
 
 fn node_state(json: &str) -> serde_json::Result<Option<CachedNode>> {
@@ -238,6 +247,7 @@ fn source_workload(kind: ObjectKind, json: &str) -> serde_json::Result<Option<Bo
     let needed = workload.meta.name == REWRITER
         || pod.claim_names().next().is_some()
         || workload.ignored_rules().next().is_some()
+        || OnNodeLoss::of_workload(&workload).is_some()
         || NodeLossTaint::BOTH.iter().any(|taint| !taint.gets_default(&pod.tolerations))
         || workload
             .meta

@@ -10,7 +10,9 @@ use outlive_model::object::meta::MetaOnly;
 use outlive_model::object::storage;
 use outlive_model::workload::Workload;
 use outlive_prevent::admission::rewriting::ExistingDeployment;
-use outlive_prevent::admission::{AdmissionRequest, LookupResults, NeededLookups, OptIn};
+use outlive_prevent::admission::{
+    AdmissionRequest, CachedNamespace, LookedUpWorkload, LookupResults, NeededLookups, OptIn,
+};
 use outlive_prevent::policy::User;
 use serde_json::json;
 
@@ -37,22 +39,26 @@ impl<'a> Lookup<'a> {
             return cached;
         }
         let path = ObjectKind::Namespace.object_path("", namespace);
-        match self.call(ObjectKind::Namespace.plural(), self.server.api.get::<MetaOnly>(&path)).await {
-            Some(found) => OptIn::of(&found?.metadata.labels),
-            None => Some(OptIn::UNKNOWN),
-        }
+        let get = self.server.api.get::<MetaOnly>(&path);
+        let Some(found) = self.call(ObjectKind::Namespace.plural(), get).await else {
+            return Some(OptIn::UNKNOWN);
+        };
+        let found = CachedNamespace::of(&found?.metadata)?;
+        self.server.cache.remember_choice(namespace, &found);
+        Some(found.opt_in)
     }
 
     pub async fn find(&self, request: &AdmissionRequest<'_>, needs: &NeededLookups<'_>) -> LookupResults {
         let namespace = &request.namespace;
-        let (claims, users_of_claim, pods, deployment, minor_version) = tokio::join!(
+        let (claims, users_of_claim, pods, deployment, minor_version, workload) = tokio::join!(
             self.claims(namespace, &needs.claims),
             self.users_of_claim(namespace, needs),
             self.pods_on_dead_nodes(namespace, needs),
             self.deployment(request, needs),
             self.minor_version(needs),
+            self.topmost_controller(namespace, needs),
         );
-        LookupResults { claims, users_of_claim, pods, deployment, minor_version }
+        LookupResults { claims, users_of_claim, pods, deployment, minor_version, workload }
     }
 
     /// Calls `each` for every workload of a namespace, and returns the resources that were not read in time.
@@ -108,6 +114,28 @@ impl<'a> Lookup<'a> {
         };
         self.list(query, keep).await;
         wanted
+    }
+
+    async fn topmost_controller(&self, namespace: &str, needs: &NeededLookups<'_>) -> LookedUpWorkload {
+        let Some((kind, name)) = needs.controller else { return LookedUpWorkload::None };
+        let found = self.workload(kind, namespace, name).await;
+        if let LookedUpWorkload::Found(controller) = &found
+            && let Some((kind, owner)) = controller.known_owner().zip(controller.meta.controller())
+        {
+            return self.workload(kind, namespace, &owner.name).await;
+        }
+        found
+    }
+
+    /// Lists by name, because the webhook has no permission to get a workload.
+    async fn workload(&self, kind: ObjectKind, namespace: &str, name: &str) -> LookedUpWorkload {
+        let query = Query::within(kind, namespace).fields(&format!("metadata.name={name}"));
+        let mut found = LookedUpWorkload::None;
+        let keep = |json: &str| {
+            found = LookedUpWorkload::Found(Box::new(Workload::from_json(kind, json)?));
+            Ok(())
+        };
+        if self.list(&query, keep).await { found } else { LookedUpWorkload::Unknown }
     }
 
     /// Looks up the Deployment of a Pod's name. Only a rewrite needs that, so the cache does not hold it.

@@ -67,7 +67,11 @@ impl Facts {
 
     /// Returns a warning for each Namespace whose annotation has an unknown value.
     pub fn on_node_loss_warnings(&self) -> Vec<String> {
-        Vec::new()
+        self.namespace_mistakes.within("").filter_map(|(name, _)| self.on_node_loss_warning(name)).collect()
+    }
+
+    pub fn on_node_loss_warning(&self, namespace: &str) -> Option<String> {
+        Some(format!("namespace {namespace}: {}", self.namespace_mistakes.get("", namespace)?))
     }
 }
 
@@ -80,6 +84,11 @@ impl Cluster {
     /// Returns a warning for each Namespace and each workload whose annotation has an unknown value.
     pub fn on_node_loss_warnings(&self) -> Vec<String> {
         let mut warnings = BTreeSet::from_iter(self.facts().on_node_loss_warnings());
+        for (namespace, name, controller) in self.root_controllers() {
+            if let Some(mistake) = &controller.on_node_loss_mistake {
+                warnings.insert(format!("{}/{name} in {namespace}: {mistake}", controller.kind));
+            }
+        }
         for pod in self.all_pods() {
             if let Some(mistake) = OnNodeLoss::mistake(&pod.workload.meta) {
                 let (kind, name) = self.root_owner(pod);

@@ -5,6 +5,7 @@ use outlive_model::facts::storage::Claim;
 use outlive_model::facts::{DeadPod, Facts, Table};
 use outlive_model::failover::FailoverObstacles;
 use outlive_model::object::meta::IGNORE_ANNOTATION;
+use outlive_model::on_node_loss::OnNodeLoss;
 use outlive_model::text::{did_you_mean, quoted};
 use outlive_model::vendors::{self, Vendor};
 use outlive_model::workload::Workload;
@@ -76,7 +77,20 @@ impl RuleEngine<'_> {
 
     /// Returns the changes to a new Pod's tolerations. `source` is the Pod's workload, if that is known.
     pub fn tuning(&self, pod: &Workload, source: Option<&Workload>) -> Vec<TolerationChange> {
-        self.tuning_with(pod, &FailoverObstacles::of(pod, self.facts, self.fresh_claims), source)
+        self.tuning_under(
+            pod,
+            source,
+            self.facts.nearest_choice(pod, source.and_then(OnNodeLoss::of_workload)),
+        )
+    }
+
+    pub fn tuning_under(
+        &self,
+        pod: &Workload,
+        source: Option<&Workload>,
+        choice: Option<OnNodeLoss>,
+    ) -> Vec<TolerationChange> {
+        self.tuning_with(pod, &self.obstacles(pod).under(choice), source)
     }
 
     pub fn tuning_with(
@@ -112,7 +126,17 @@ impl RuleEngine<'_> {
     }
 
     fn input<'a>(&'a self, workload: &'a Workload) -> RuleInput<'a> {
-        RuleInput::new(workload, self.facts, self.fresh_claims, &self.policy.tuning)
+        let obstacles = self.obstacles(workload).under(self.choice_for_the_rules(workload));
+        RuleInput::new(workload, self.facts, obstacles, &self.policy.tuning)
+    }
+
+    fn obstacles(&self, workload: &Workload) -> FailoverObstacles {
+        FailoverObstacles::of(workload, self.facts, self.fresh_claims)
+    }
+
+    /// Under `annotationExemptions: false`, no annotation can take a finding or a denial away.
+    fn choice_for_the_rules(&self, workload: &Workload) -> Option<OnNodeLoss> {
+        if self.policy.annotation_exemptions { self.facts.on_node_loss(workload) } else { None }
     }
 
     fn apply(&self, rule: &'static Rule, input: &RuleInput) -> Option<RuleFinding> {
@@ -126,7 +150,30 @@ impl RuleEngine<'_> {
         if level == Level::Ignore || depends_on_a_variable {
             return None;
         }
-        Some(RuleFinding { rule, level, exempt: self.exempts(rule, workload), finding })
+        let exempt = self.exempts(rule, workload) || self.is_accepted(rule, &finding, workload);
+        Some(RuleFinding { rule, level, exempt, finding })
+    }
+
+    /// Acceptance is no exemption from the rule itself, so it leaves the tuning on.
+    fn is_accepted(&self, rule: &Rule, finding: &Finding, workload: &Workload) -> bool {
+        self.choice_for_the_rules(workload) == Some(OnNodeLoss::Accept)
+            && rules::can_be_accepted(rule, finding)
+    }
+
+    /// Returns why a finding is not reported.
+    pub fn exemption_of<'a>(
+        &'a self,
+        found: &RuleFinding,
+        workload: &'a Workload,
+    ) -> Option<AppliedExemption<'a>> {
+        if let Some(exemption) = self.exemption(found.rule, workload) {
+            return Some(exemption);
+        }
+        if !self.is_accepted(found.rule, &found.finding, workload) {
+            return None;
+        }
+        let reason = annotated_reason(workload).unwrap_or("it has outlive.dev/on-node-loss: accept");
+        Some(AppliedExemption { by: "accepted", reason: Some(reason), until: None })
     }
 
     fn exempts(&self, rule: &Rule, workload: &Workload) -> bool {
@@ -135,7 +182,7 @@ impl RuleEngine<'_> {
 
     /// Returns what exempts a workload from a rule. If several exemptions apply, it returns the one that lasts
     /// longest.
-    pub fn exemption<'a>(&'a self, rule: &Rule, workload: &'a Workload) -> Option<AppliedExemption<'a>> {
+    fn exemption<'a>(&'a self, rule: &Rule, workload: &'a Workload) -> Option<AppliedExemption<'a>> {
         let policy = self.policy;
         let pod_rule = rule == &rules::BARE_POD || rule == &rules::ONE_OFF_POD;
         if policy.builtin_exemptions && pod_rule && is_made_by_a_tool(workload) {
@@ -146,10 +193,11 @@ impl RuleEngine<'_> {
             });
         }
         if policy.annotation_exemptions && workload.ignored_rules().any(|id| id == rule.id) {
-            let reason = [&workload.meta, &workload.template.metadata]
-                .into_iter()
-                .find_map(|meta| meta.annotations.get("outlive.dev/reason"));
-            return Some(AppliedExemption { by: "annotation", reason, until: None });
+            return Some(AppliedExemption {
+                by: "annotation",
+                reason: annotated_reason(workload),
+                until: None,
+            });
         }
         let covering =
             policy.exemptions.iter().filter(|each| each.covers(rule, workload, self.user, self.now));
@@ -157,8 +205,12 @@ impl RuleEngine<'_> {
         Some(AppliedExemption { by: "policy", reason: exemption.reason.as_deref(), until: exemption.until })
     }
 
-    /// Returns why a workload's ignore annotation does not work as its author expects.
-    pub fn annotation_complaint(&self, workload: &Workload) -> Option<String> {
+    /// Returns why a workload's annotations do not work as its author expects.
+    pub fn annotation_complaints(&self, workload: &Workload) -> Vec<String> {
+        self.ignore_complaint(workload).into_iter().chain(OnNodeLoss::mistake_of_workload(workload)).collect()
+    }
+
+    fn ignore_complaint(&self, workload: &Workload) -> Option<String> {
         let mut ids = workload.ignored_rules().peekable();
         if ids.peek().is_some() && !self.policy.annotation_exemptions {
             return Some(format!(
@@ -172,6 +224,12 @@ impl RuleEngine<'_> {
             did_you_mean(id, rules::ids())
         ))
     }
+}
+
+fn annotated_reason(workload: &Workload) -> Option<&str> {
+    [&workload.meta, &workload.template.metadata]
+        .into_iter()
+        .find_map(|meta| meta.annotations.get("outlive.dev/reason"))
 }
 
 /// Recognises a Helm hook, a Velero restore, and the Pod of `kubectl run -it` or `kubectl debug --copy-to`.

@@ -40,6 +40,8 @@ pub struct Finding {
     pub cured_by_release: bool,
     /// The storage system frees the Pod, as a release would.
     pub cured_by_storage: bool,
+    /// The workload suffers more than being down with its node, so `outlive.dev/on-node-loss: accept` does not cover it.
+    pub goes_beyond_downtime: bool,
     /// These changes to the tolerations fix the finding.
     pub fix: Vec<TolerationChange>,
 }

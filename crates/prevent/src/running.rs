@@ -6,15 +6,21 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use outlive_model::ObjectKind;
 use outlive_model::failover::FailoverObstacles;
+use outlive_model::on_node_loss::OnNodeLoss;
 use outlive_model::workload::Workload;
 
 use crate::engine::RuleEngine;
 use crate::rewrite::{SELECTOR_LABEL, mark};
 
+/// The parts are the namespace, the kind and the name.
+type WorkloadKey = (String, ObjectKind, String);
+
 /// Collects the running Pods that the webhook would tune if they were created now.
 #[derive(Default)]
 pub struct UntunedPods {
-    sources: HashMap<(String, ObjectKind, String), Workload>,
+    sources: HashMap<WorkloadKey, Workload>,
+    /// This holds the workload above each controller that has one, such as the Rollout of a ReplicaSet.
+    parents: HashMap<WorkloadKey, (ObjectKind, String)>,
     /// This lists the Pods' names by their owner.
     pub found: BTreeMap<UntunedOwner, Vec<String>>,
 }
@@ -30,9 +36,22 @@ impl UntunedPods {
     pub fn add(&mut self, engine: RuleEngine, workload: Workload) {
         if workload.kind == ObjectKind::Pod {
             self.add_pod(engine, &workload);
-        } else if workload.known_owner().is_none() {
-            let key = (workload.meta.namespace.clone(), workload.kind, workload.meta.name.clone());
+            return;
+        }
+        let key = (workload.meta.namespace.clone(), workload.kind, workload.meta.name.clone());
+        if let Some((kind, owner)) = workload.known_owner().zip(workload.meta.controller()) {
+            self.parents.insert(key, (kind, owner.name.clone()));
+        } else {
             self.sources.insert(key, workload);
+        }
+    }
+
+    fn source_of(&self, pod: &Workload) -> Option<&Workload> {
+        let (kind, name) = pod.source_workload()?;
+        let key = (pod.meta.namespace.clone(), kind, name.to_owned());
+        match self.parents.get(&key) {
+            Some((kind, name)) => self.sources.get(&(key.0, *kind, name.clone())),
+            None => self.sources.get(&key),
         }
     }
 
@@ -42,11 +61,10 @@ impl UntunedPods {
             return;
         }
         let namespace = pod.meta.namespace.clone();
-        let source = pod
-            .source_workload()
-            .and_then(|(kind, name)| self.sources.get(&(namespace.clone(), kind, name.into())));
+        let source = self.source_of(pod);
+        let choice = engine.facts.nearest_choice(pod, source.and_then(OnNodeLoss::of_workload));
         let template_node_name = source.map_or("", |source| &source.pod_spec().node_name);
-        let obstacles = FailoverObstacles::of_running(pod, template_node_name, engine.facts);
+        let obstacles = FailoverObstacles::of_running(pod, template_node_name, engine.facts).under(choice);
         if engine.tuning_with(pod, &obstacles, source).is_empty() {
             return;
         }

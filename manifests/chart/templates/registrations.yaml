@@ -106,7 +106,9 @@ webhooks:
       - name: opt-in-changed
         expression: >-
           oldObject == null || ['outlive.dev/mode', 'outlive.dev/policy'].exists(label,
-          object.metadata.?labels[?label] != oldObject.metadata.?labels[?label])
+          object.metadata.?labels[?label] != oldObject.metadata.?labels[?label]) ||
+          object.metadata.?annotations[?'outlive.dev/on-node-loss'] !=
+          oldObject.metadata.?annotations[?'outlive.dev/on-node-loss']
   - name: policies.outlive.dev
     {{- include "outlive.call" (list . "/validate" "Ignore") | nindent 4 }}
     namespaceSelector:

@@ -2,7 +2,9 @@
 
 use outlive_model::ObjectKind;
 use outlive_model::facts::{Facts, Table};
+use outlive_model::object::meta::Meta;
 use outlive_model::object::node::Node;
+use outlive_model::on_node_loss::OnNodeLoss;
 use outlive_model::workload::Workload;
 
 use super::mode::OptIn;
@@ -17,6 +19,24 @@ pub struct CachedCluster {
     pub nodes: Table<CachedNode>,
     pub deployments: Table<Box<Workload>>,
     pub stateful_sets: Table<Box<Workload>>,
+}
+
+/// This is what the webhook keeps of a Namespace that has opted in.
+#[derive(Clone)]
+pub struct CachedNamespace {
+    pub opt_in: OptIn,
+    choice: Option<OnNodeLoss>,
+    mistake: Option<String>,
+}
+
+impl CachedNamespace {
+    pub fn of(meta: &Meta) -> Option<CachedNamespace> {
+        Some(CachedNamespace {
+            opt_in: OptIn::of(&meta.labels)?,
+            choice: OnNodeLoss::of(meta),
+            mistake: OnNodeLoss::mistake(meta),
+        })
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,6 +61,37 @@ impl CachedNode {
 }
 
 impl CachedCluster {
+    pub fn replace_namespaces(&mut self, all: &Table<CachedNamespace>) {
+        self.namespaces = Table::default();
+        self.facts.namespace_choices = Table::default();
+        self.facts.namespace_mistakes = Table::default();
+        for (name, namespace) in all.within("") {
+            self.set_namespace(name, Some(namespace));
+        }
+    }
+
+    pub fn set_namespace(&mut self, name: &str, namespace: Option<&CachedNamespace>) {
+        self.namespaces.set("", name, namespace.map(|namespace| namespace.opt_in.clone()));
+        self.set_choice(name, namespace);
+    }
+
+    /// Keeps the choice of a Namespace that a lookup has found before the watch did. The Namespace itself stays out of
+    /// the cache, so each request reads it again until the watch brings it.
+    pub fn remember_choice(&mut self, name: &str, namespace: &CachedNamespace) {
+        if self.namespaces.get("", name).is_none() {
+            self.set_choice(name, Some(namespace));
+        }
+    }
+
+    fn set_choice(&mut self, name: &str, namespace: Option<&CachedNamespace>) {
+        self.facts.namespace_choices.set("", name, namespace.and_then(|namespace| namespace.choice));
+        self.facts.namespace_mistakes.set(
+            "",
+            name,
+            namespace.and_then(|namespace| namespace.mistake.clone()),
+        );
+    }
+
     pub fn source_workload_of(&self, pod: &Workload) -> Option<&Workload> {
         let (table, name) = match pod.source_workload()? {
             (ObjectKind::Deployment, name) => (&self.deployments, name),

@@ -5,10 +5,12 @@ use outlive_model::ObjectKind;
 use outlive_model::facts::Table;
 use outlive_model::facts::storage::Claim;
 use outlive_model::object::storage;
+use outlive_model::on_node_loss::OnNodeLoss;
 use outlive_model::workload::{RolloutStrategy, Workload};
 
 use super::answer::AdmissionAnswer;
 use super::cached::CachedCluster;
+use super::choice::{self, LookedUpWorkload};
 use super::decide;
 use super::mode::{NamespaceMode, OptIn};
 use super::review::{AdmissionRequest, Operation, ReviewedObject, WebhookKind};
@@ -58,6 +60,8 @@ pub struct NeededLookups<'a> {
     /// The webhook asks whether the user may update that Deployment, if it exists.
     pub update_permission: bool,
     pub minor_version: bool,
+    /// The webhook reads this controller of a new Pod, and the controller above it if there is one.
+    pub controller: Option<(ObjectKind, &'a str)>,
 }
 
 impl NeededLookups<'_> {
@@ -74,6 +78,7 @@ pub struct LookupResults {
     pub pods: Vec<Workload>,
     pub deployment: ExistingDeployment,
     pub minor_version: Option<u32>,
+    pub workload: LookedUpWorkload,
 }
 
 impl<'a> AdmissionCase<'a> {
@@ -96,7 +101,11 @@ impl<'a> AdmissionCase<'a> {
             AdmissionTask::Unreadable(cause) => {
                 return AdmissionAnswer::unreadable(self.settings, Some(mode), cause);
             }
-            AdmissionTask::Tune(pod) => decide::tune(engine, pod, cached.source_workload_of(pod)),
+            AdmissionTask::Tune(pod) => match &found.workload {
+                LookedUpWorkload::None => decide::tune(engine, pod, cached.source_workload_of(pod)),
+                LookedUpWorkload::Found(source) => decide::tune(engine, pod, Some(source)),
+                LookedUpWorkload::Unknown => decide::tune_with(pod, &engine.tuning_under(pod, None, None)),
+            },
             AdmissionTask::Rewrite(pod) => self.rewrite(pod, cached, found),
             AdmissionTask::CheckWorkload(workload, rollout) => {
                 self.check_workload(workload, rollout.as_ref(), cached, found)
@@ -105,6 +114,7 @@ impl<'a> AdmissionCase<'a> {
         };
         if self.hook == WebhookKind::Validate {
             verdict.notices.extend(cached.complaints(self.opt_in));
+            verdict.notices.extend(cached.facts.on_node_loss_warning(&self.request.namespace));
         }
         AdmissionAnswer::Checked { mode, verdict }
     }
@@ -146,13 +156,14 @@ impl<'a> AdmissionCase<'a> {
         match *task {
             AdmissionTask::Admit | AdmissionTask::Unreadable(_) => {}
             AdmissionTask::Tune(pod) => {
-                let missing = missing_claims(pod, cached);
+                let no_claims = Table::default();
+                let engine = self.engine(cached, &no_claims);
+                let is_free_to_move = cached.facts.on_node_loss(pod) == Some(OnNodeLoss::Move);
                 // The tuning itself checks the owner's kind. It is checked here only to save a lookup.
-                if !missing.is_empty()
-                    && cached.policies.get(self.opt_in.policy.as_deref()).tuning.covers(pod)
-                {
-                    needs.claims = missing;
+                if engine.policy.tuning.covers(pod, is_free_to_move) {
+                    needs.claims = missing_claims(pod, cached);
                 }
+                needs.controller = choice::controller_to_look_up(engine, pod, !needs.claims.is_empty());
             }
             AdmissionTask::Rewrite(pod) => {
                 needs.claims = missing_claims(pod, cached);

@@ -11,7 +11,7 @@ use super::verdict::{Action, AdmissionVerdict, InvolvedObject, RuleAction};
 use crate::engine::{RuleEngine, RuleFinding};
 use crate::finding::{Level, MAX_MESSAGE};
 use crate::rules::SLOW_EVICTION;
-use crate::tuning;
+use crate::tuning::{self, TolerationChange};
 
 /// Without this limit, a claim that many workloads share would flood the client with warnings.
 const MAX_CLAIM_WARNINGS: usize = 10;
@@ -20,7 +20,10 @@ const MAX_NAME_SHOWN: usize = 63;
 
 /// Returns the verdict that shortens a new Pod's tolerations.
 pub fn tune(engine: RuleEngine, pod: &Workload, source_workload: Option<&Workload>) -> AdmissionVerdict {
-    let changes = engine.tuning(pod, source_workload);
+    tune_with(pod, &engine.tuning(pod, source_workload))
+}
+
+pub fn tune_with(pod: &Workload, changes: &[TolerationChange]) -> AdmissionVerdict {
     if changes.is_empty() {
         return AdmissionVerdict::default();
     }
@@ -30,7 +33,7 @@ pub fn tune(engine: RuleEngine, pod: &Workload, source_workload: Option<&Workloa
         SLOW_EVICTION.id,
         clipped(&about.kind, MAX_KIND_SHOWN),
         clipped(&about.name, MAX_NAME_SHOWN),
-        tuning::describe(&changes),
+        tuning::describe(changes),
     );
     let message = clipped(message, MAX_MESSAGE).into_owned();
     AdmissionVerdict {
@@ -41,7 +44,7 @@ pub fn tune(engine: RuleEngine, pod: &Workload, source_workload: Option<&Workloa
             message,
             about,
         }],
-        patch: [tuning::patch(pod, &changes), vec![tuning::marking(pod, &changes)]].concat(),
+        patch: [tuning::patch(pod, changes), vec![tuning::marking(pod, changes)]].concat(),
         notices: Vec::new(),
     }
 }
@@ -94,7 +97,7 @@ fn verdict(
     AdmissionVerdict {
         actions: findings.iter().map(action_for).collect(),
         patch: Vec::new(),
-        notices: engine.annotation_complaint(workload).into_iter().collect(),
+        notices: engine.annotation_complaints(workload),
     }
 }
 

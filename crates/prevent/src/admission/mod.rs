@@ -7,6 +7,7 @@
 mod answer;
 mod cached;
 mod case;
+mod choice;
 pub mod decide;
 mod mode;
 mod parse;
@@ -23,8 +24,9 @@ mod tests;
 mod verdict;
 
 pub use answer::{AdmissionAnswer, ReviewOutcome};
-pub use cached::{CachedCluster, CachedNode};
+pub use cached::{CachedCluster, CachedNamespace, CachedNode};
 pub use case::{AdmissionCase, LookupResults, NeededLookups};
+pub use choice::LookedUpWorkload;
 pub use mode::{NamespaceMode, OptIn};
 pub use parse::MalformedReview;
 pub use review::{AdmissionRequest, ConfigMap, WebhookKind};

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use outlive_model::facts::Table;
+use outlive_model::facts::{Facts, Table};
 use outlive_model::object::meta::{Meta, MetaOnly};
+use outlive_model::on_node_loss::OnNodeLoss;
 use outlive_model::text::{clip, count};
 use outlive_model::workload::Workload;
 
@@ -22,6 +23,10 @@ const MAX_NAMESPACE_NAME: usize = 63;
 pub struct NamespacePreview {
     namespace: String,
     opt_in: OptIn,
+    choice: Option<OnNodeLoss>,
+    mistake: Option<String>,
+    /// If the request's choice is not in the cache, this is a copy of the cache's facts that has it.
+    own_facts: Option<Facts>,
     now: Timestamp,
     /// The new labels may be stricter than the old ones, so the server must list the namespace's workloads.
     pub needs_workloads: bool,
@@ -45,6 +50,9 @@ impl NamespacePreview {
         Some(NamespacePreview {
             namespace: namespace.name.clone(),
             opt_in,
+            choice: OnNodeLoss::of(namespace),
+            mistake: OnNodeLoss::mistake(namespace),
+            own_facts: None,
             now,
             needs_workloads: request.operation == Operation::Update && may_be_stricter,
             workloads: 0,
@@ -57,10 +65,15 @@ impl NamespacePreview {
         if !workload.is_reported() {
             return;
         }
+        let cached_choice = cached.facts.namespace_choices.get("", &self.namespace).copied();
+        if self.own_facts.is_none() && cached_choice != self.choice {
+            let facts = self.own_facts.insert(cached.facts.clone());
+            facts.namespace_choices.set("", &self.namespace, self.choice);
+        }
         let policy = cached.policies.get(self.opt_in.policy.as_deref());
         let engine = RuleEngine {
             policy,
-            facts: &cached.facts,
+            facts: self.own_facts.as_ref().unwrap_or(&cached.facts),
             fresh_claims: &Table::default(),
             user: None,
             now: self.now,
@@ -87,6 +100,7 @@ impl NamespacePreview {
     /// `unread` names the resources that could not be listed in time.
     pub fn reply(&self, cached: &CachedCluster, unread: &[&str]) -> Reply {
         let mut lines = cached.complaints(&self.opt_in);
+        lines.extend(self.mistake.clone());
         if self.workloads > 0 {
             lines.push(format!(
                 "{} of {} would get a finding if applied under enforce. What runs now is not touched. \

@@ -84,7 +84,11 @@ impl Planner<'_> {
         if !self.adds_tolerations {
             return None;
         }
-        finding(self.engine, workload, &SLOW_EVICTION)
+        if !self.engine.tunes(workload, None) {
+            return None;
+        }
+        // An accepted workload is tuned like any other, although its finding is exempt.
+        self.engine.findings(workload).into_iter().find(|found| found.rule == &SLOW_EVICTION)
     }
 
     /// Plans the change of one workload. A bare Pod becomes a Deployment first, which then gets the tolerations.

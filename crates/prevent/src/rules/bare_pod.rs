@@ -15,6 +15,8 @@ not set.
 
 The rule never fires on a mirror Pod. Helm hooks, Velero restores, and the Pods of `kubectl run -it`
 and `kubectl debug --copy-to` are exempt, unless the policy sets `builtinExemptions: false`.
+So is a Pod with `outlive.dev/on-node-loss: accept` on itself or on its Namespace, unless the policy
+sets `annotationExemptions: false`.
 
 `outlive fix` turns the Pod into a Deployment in its file. If the policy sets this rule to
 `rewrite`, outlive does the same when the Pod is applied.",

@@ -21,10 +21,10 @@ claim. It does not fire on a pinned workload, or on a device that nearly every n
 outlive cannot see a device that a privileged container opens without a volume, or through a volume
 of the whole `/dev`. In that case, mount the device itself, or pin the workload.
 
-outlive never tunes these Pods, so that they stay with their device while the node reboots.",
-    help: "Use a nodeSelector to pin the workload to the node that has the device, or reach the device \
-           over the network. If any device of that type is good enough, as with a GPU, add the not-ready \
-           and unreachable tolerations to the template, so that the Pod moves sooner.",
+outlive does not tune these Pods, so that they stay with their device while the node reboots.",
+    help: "Reach the device over the network. Or use a nodeSelector to pin the workload to the node that \
+           has the device, and annotate it with outlive.dev/on-node-loss: accept. If any device of that \
+           type is good enough, as with a GPU, annotate it with outlive.dev/on-node-loss: move.",
     check,
 };
 
@@ -36,6 +36,8 @@ fn check(input: &RuleInput) -> Option<Finding> {
     Some(Finding::new(
         &tie.pointer,
         format!("the device behind {} stays with a dead node", tie.label),
-        "Pin it to the device's node, or reach it over the network",
+        input
+            .remedy_under_a_selector()
+            .unwrap_or("Pin it there, or if any will do, set outlive.dev/on-node-loss: move"),
     ))
 }

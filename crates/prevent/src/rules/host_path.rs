@@ -23,10 +23,12 @@ system folders. It also ignores these folders, which hold no data:
 - Longhorn's `engine-binaries` and `unix-domain-socket`;
 - Rook's `exporter`, `log` and `crash` under `/var/lib/rook`.
 
-outlive never tunes a Pod that writes data to a hostPath, so that it stays with its data while the
+outlive does not tune a Pod that writes data to a hostPath, so that it stays with its data while the
 node reboots.",
     help: "Keep the data on replicated or networked storage. If the data is a cache, use an emptyDir. If \
-           every node has the same files, mount them with readOnly: true.",
+           every node has the same files, mount them with readOnly: true. If the Pod can do without \
+           the data, annotate it with outlive.dev/on-node-loss: move. If the data must stay there, pin the \
+           workload to that node, and annotate it with outlive.dev/on-node-loss: accept.",
     check,
 };
 
@@ -38,6 +40,6 @@ fn check(input: &RuleInput) -> Option<Finding> {
     Some(Finding::new(
         &tie.pointer,
         format!("the data in {} stays behind on a dead node", tie.label),
-        "Use networked storage",
+        "Use networked storage, or for a cache, outlive.dev/on-node-loss: move",
     ))
 }

@@ -1,7 +1,6 @@
 //! Gathers a workload and everything that the rules may know about it.
 
-use outlive_model::facts::storage::Claim;
-use outlive_model::facts::{Autoscaler, DeadPod, Facts, Table};
+use outlive_model::facts::{Autoscaler, DeadPod, Facts};
 use outlive_model::failover::{FailoverObstacles, Mount, VolumeLock, VolumeWait};
 use outlive_model::object::pod::PodAffinityTerm;
 use outlive_model::object::selector::LabelSelector;
@@ -21,11 +20,16 @@ pub struct RuleInput<'a> {
 }
 
 impl<'a> RuleInput<'a> {
-    pub fn new(workload: &'a Workload, facts: &'a Facts, fresh: &Table<Claim>, tuning: &'a Tuning) -> Self {
+    pub fn new(
+        workload: &'a Workload,
+        facts: &'a Facts,
+        obstacles: FailoverObstacles,
+        tuning: &'a Tuning,
+    ) -> Self {
         RuleInput {
             workload,
             facts,
-            obstacles: FailoverObstacles::of(workload, facts, fresh),
+            obstacles,
             autoscaler: facts.autoscalers.of(workload),
             dead_pod: None,
             tuning,

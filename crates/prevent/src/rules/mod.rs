@@ -1,5 +1,6 @@
 //! Lists the rules. Each rule is one file with its text and a pure check, which sees neither the mode nor the level.
 
+mod acceptance;
 mod bare_pod;
 mod budget_blocks_drain;
 mod cronjob_forbid;
@@ -26,6 +27,7 @@ mod unfenced_volume;
 mod unspread_replicas;
 mod webhook_blocks_recovery;
 
+pub use acceptance::can_be_accepted;
 pub use bare_pod::RULE as BARE_POD;
 pub use input::RuleInput;
 pub use one_off_pod::RULE as ONE_OFF_POD;

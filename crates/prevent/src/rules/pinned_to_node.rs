@@ -22,7 +22,7 @@ Each of these pins a workload:
 The rule never fires on a DaemonSet, or on the Deployments that Rook creates for each node.",
     help: "Select a label that several nodes have, and keep the data on replicated or networked storage. \
            Releasing the node does not help. If you pinned the workload on purpose, for example to a \
-           device, annotate it with outlive.dev/ignore: pinned-to-node.",
+           device, annotate it with outlive.dev/on-node-loss: accept.",
     check,
 };
 
@@ -34,8 +34,9 @@ fn check(input: &RuleInput) -> Option<Finding> {
         return None;
     }
     let pin = input.obstacles.pin.as_ref()?;
-    let remedy =
+    let way_to_unpin =
         if pin.is_by_storage() { "Use networked storage" } else { "Select a label that several nodes have" };
+    let remedy = input.remedy_for_staying().unwrap_or(way_to_unpin);
     let effect = format!("{pin}, so it is down while that node is");
     Some(Finding { uncertain: !pin.certain, ..Finding::new(&pin.pointer, effect, remedy) })
 }

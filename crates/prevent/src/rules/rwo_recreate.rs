@@ -32,10 +32,11 @@ fn check(input: &RuleInput) -> Option<Finding> {
         return None;
     }
     let mount = input.obstacles.blocking_mount()?;
-    let remedy = match &input.obstacles.pin {
-        Some(pin) if pin.is_by_storage() => "Use networked storage, and release dead nodes".into(),
-        Some(_) => "Unpin it, and release dead nodes".into(),
-        None => input.way_to_free_it(),
+    let remedy = match (&input.obstacles.pin, input.remedy_for_staying()) {
+        (Some(_), Some(remedy)) => remedy.into(),
+        (Some(pin), None) if pin.is_by_storage() => "Use networked storage, and release dead nodes".into(),
+        (Some(_), None) => "Unpin it, and release dead nodes".into(),
+        (None, _) => input.way_to_free_it(),
     };
     let mode = if mount.lock == VolumeLock::Node { "ReadWriteOnce " } else { "" };
     Some(Finding {

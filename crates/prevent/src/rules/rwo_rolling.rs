@@ -62,11 +62,12 @@ fn check(input: &RuleInput) -> Option<Finding> {
         if also_stalled.is_empty() {
             return None;
         }
-        return Some(Finding::new(
+        let finding = Finding::new(
             &mount.pointer,
             format!("{}, so {also_stalled} stall", volume_effect(mount)),
             remedy(input, stalls_rollouts),
-        ));
+        );
+        return Some(Finding { goes_beyond_downtime: true, ..finding });
     };
     let uncertain = mount.wait == VolumeWait::Unknown;
     let mut effect = volume_effect(mount);
@@ -75,6 +76,7 @@ fn check(input: &RuleInput) -> Option<Finding> {
     }
     Some(Finding {
         uncertain,
+        goes_beyond_downtime: !also_stalled.is_empty(),
         cured_by_release: also_stalled.is_empty() && input.is_freed_by_a_release(),
         cured_by_storage: also_stalled.is_empty() && input.is_freed_by_storage(),
         ..Finding::new(&mount.pointer, effect, remedy(input, stalls_rollouts))

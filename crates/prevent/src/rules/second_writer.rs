@@ -23,11 +23,12 @@ ReadWriteOnce claim whose volume has an access mode for many nodes as well. For 
 `unfenced-volume` fires instead. The rule does not fire on a StatefulSet, because a StatefulSet
 waits for its old Pod.
 
-outlive never tunes a Pod that writes to such a claim, so that the Pod is not replaced while its
+outlive does not tune a Pod that writes to such a claim, so that the Pod is not replaced while its
 kubelet restarts.",
     help: "Use a ReadWriteOncePod claim, and keep a grace period. The scheduler then places no second Pod \
            until the first has ended or its node is released. If two writers do no harm, use a \
-           ReadWriteMany claim. outlive then tunes the Pods.",
+           ReadWriteMany claim, or the annotation outlive.dev/on-node-loss: move. outlive then tunes the \
+           Pods.",
     check,
 };
 

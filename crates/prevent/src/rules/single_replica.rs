@@ -28,7 +28,9 @@ fn check(input: &RuleInput) -> Option<Finding> {
     }
     let is_scaled = input.autoscaler.is_some();
     let cause = if is_scaled { "its autoscaler may leave one replica" } else { "it has one replica" };
-    let remedy = if input.shares_a_single_node_volume() {
+    let remedy = if let Some(remedy) = input.remedy_for_staying() {
+        remedy
+    } else if input.shares_a_single_node_volume() {
         "Run two with a claim each, if the application replicates"
     } else if input.is_pinned() {
         "Run two, on different nodes"

@@ -31,15 +31,21 @@ fn check(input: &RuleInput) -> Option<Finding> {
         return None;
     }
     if statefulset::on_node_loss(workload.pod_spec()) == StatefulSetResponse::ReplacesUnconfirmed {
-        return Some(Finding::new(
+        if input.obstacles.is_free_to_move {
+            return None;
+        }
+        let finding = Finding::new(
             workload.pod_field("terminationGracePeriodSeconds"),
             "with 0, a Pod on an unreachable node is replaced before it stops, so two copies can run",
             "Use a grace period, and release dead nodes",
-        ));
+        );
+        return Some(Finding { goes_beyond_downtime: true, ..finding });
     }
     let has_other_replicas = input.fewest_replicas() > 1;
-    let remedy = if input.is_pinned() && has_other_replicas {
-        "It is also pinned, so the other replicas serve until its node is back".into()
+    let remedy = if let Some(remedy) = input.remedy_for_staying() {
+        remedy.into()
+    } else if input.is_pinned() && has_other_replicas {
+        "It is also pinned. If the other replicas are enough, set outlive.dev/on-node-loss: accept".into()
     } else if input.is_pinned() {
         "It is also pinned to a node: replicate in the application".into()
     } else if !has_other_replicas && input.obstacles.possible_pod_deleter().is_none() {

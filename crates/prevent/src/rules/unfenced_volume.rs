@@ -23,8 +23,8 @@ This rule fires on:
 It does not fire on a pinned volume or workload. For a shared file system such as NFS,
 `second-writer` fires instead.
 
-A StatefulSet is safe until someone deletes its Pod by force. outlive never tunes a Pod that has an
-unfenced volume.",
+A StatefulSet is safe until someone deletes its Pod by force. outlive does not tune a Pod that has
+an unfenced volume, unless `outlive.dev/on-node-loss: move` says that a second copy does no harm.",
     help: "Mount the disk through a ReadWriteOncePod claim, and keep a grace period. The scheduler then \
            places no second Pod until the first has ended or its node is released. A Deployment then needs \
            maxSurge: 0 and maxUnavailable: 1. Or use a driver that attaches its volumes.",

@@ -10,6 +10,7 @@ mod tests;
 
 use outlive_model::ObjectKind;
 use outlive_model::failover::{FailoverObstacles, NodeLossTaint};
+use outlive_model::vendors;
 use outlive_model::workload::Workload;
 pub use patch::{describe, marking, patch};
 pub use running::{TolerationEdit, TolerationOrigin};
@@ -76,7 +77,7 @@ impl Tuning {
         workload: &Workload,
         obstacles: &FailoverObstacles,
     ) -> Result<SecondsPerTaint, LeftAlone> {
-        if !self.covers(workload) {
+        if !self.covers(workload, obstacles.is_free_to_move) {
             return Err(LeftAlone::Owner);
         }
         if obstacles.certain_pin().is_some() {
@@ -92,12 +93,15 @@ impl Tuning {
         Ok(if is_stateful { self.stateful } else { self.stateless })
     }
 
-    /// Returns whether the kind of the Pod's owner allows tuning.
-    pub fn covers(&self, workload: &Workload) -> bool {
+    /// Returns whether the kind of the Pod's owner allows tuning. The choice `move` adds an operator's Pods. It adds no
+    /// Job, because an eviction can use up the Job's last try.
+    pub fn covers(&self, workload: &Workload, is_free_to_move: bool) -> bool {
         let Some(kind) = workload.pod_owner_kind() else { return false };
-        kind != "DaemonSet"
-            && self.owner_kinds.iter().any(|listed| listed == kind)
-            && !workload.is_mirror_pod()
+        if kind == "DaemonSet" || workload.is_mirror_pod() {
+            return false;
+        }
+        let is_listed = self.owner_kinds.iter().any(|listed| listed == kind);
+        is_listed || (is_free_to_move && kind != "Job" && !vendors::belongs_to_its_node(workload))
     }
 
     /// Returns whether the API server, and not the Pod's author, added the toleration that decides a taint.
@@ -130,6 +134,9 @@ fn is_of_a_statefulset(workload: &Workload) -> bool {
 }
 
 fn risks_a_second_writer(workload: &Workload, obstacles: &FailoverObstacles) -> bool {
+    if obstacles.is_free_to_move {
+        return false;
+    }
     let mounts = &obstacles.mounts;
     if obstacles.second_writer_mount().is_some() || mounts.iter().any(|mount| mount.may_become_unsafe) {
         return true;

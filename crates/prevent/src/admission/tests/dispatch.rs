@@ -12,9 +12,9 @@ use crate::admission::*;
 use crate::testing::workload;
 
 #[derive(Default)]
-struct TestWebhook {
-    cached: CachedCluster,
-    found: LookupResults,
+pub struct TestWebhook {
+    pub cached: CachedCluster,
+    pub found: LookupResults,
     mode: Option<&'static str>,
     audit_only: bool,
 }
@@ -26,7 +26,7 @@ fn labelled(mode: &str) -> Value {
 impl TestWebhook {
     /// Answers the request, and asserts that it needs exactly these lookups.
     #[track_caller]
-    fn answer(&self, hook: WebhookKind, body: &[u8], needs: NeededLookups) -> AdmissionAnswer {
+    pub fn answer(&self, hook: WebhookKind, body: &[u8], needs: NeededLookups) -> AdmissionAnswer {
         let namespace: Meta = serde_json::from_value(labelled(self.mode.unwrap_or("enforce"))).unwrap();
         let case = AdmissionCase {
             hook,
@@ -40,18 +40,18 @@ impl TestWebhook {
         case.answer(&plan, &self.cached, &self.found)
     }
 
-    fn with_policy(text: &str) -> TestWebhook {
+    pub fn with_policy(text: &str) -> TestWebhook {
         let mut webhook = TestWebhook::default();
         webhook.cached.policies.set("default", Some(text)).unwrap();
         webhook
     }
 }
 
-fn create(object: &Value) -> Vec<u8> {
+pub fn create(object: &Value) -> Vec<u8> {
     review("CREATE", object, &Value::Null)
 }
 
-fn bare_pod(name: &str) -> Value {
+pub fn bare_pod(name: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": {"containers": [{"name": "app"}]}})
 }
 

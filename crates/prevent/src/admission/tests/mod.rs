@@ -1,3 +1,4 @@
+mod choice;
 mod dispatch;
 
 use outlive_model::failover::NodeLossTaint;
