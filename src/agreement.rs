@@ -1,5 +1,8 @@
 //! Tests on generated workloads that the rules, the forecast and the fencer never contradict each other.
 
+mod advice;
+mod choice;
+
 use outlive_model::cluster::Cluster;
 use outlive_predict::{
     ClusterIndex, EnforcingFencer, Forecast, Outcome, PodForecast, ReleaseSchedule, Timers,
@@ -33,6 +36,8 @@ struct WorkloadShape {
     volume: Value,
     mode: Value,
     read_only: bool,
+    /// These are the values of `outlive.dev/on-node-loss` on the `template`, the `workload` and the `namespace`.
+    choices: Value,
 }
 
 fn shapes() -> impl Strategy<Value = WorkloadShape> {
@@ -72,19 +77,37 @@ fn shapes() -> impl Strategy<Value = WorkloadShape> {
         {"local": {}, "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [on_a]}]}}},
     ]));
     let mode = one_of(json!(["ReadWriteOnce", "ReadWriteOncePod", "ReadWriteMany"]));
-    (workload, placement, one_of(json!([30, 30, 0])), volume, mode, any::<bool>()).prop_map(
-        |(workload, placement, grace, volume, mode, read_only)| WorkloadShape {
+    let choice = || one_of(json!([null, null, null, null, null, null, "move", "accept", "Move"]));
+    let choices = (choice(), choice(), choice())
+        .prop_map(|(template, workload, namespace)| json!({"template": template, "workload": workload, "namespace": namespace}));
+    (workload, placement, one_of(json!([30, 30, 0])), volume, mode, any::<bool>(), choices).prop_map(
+        |(workload, placement, grace, volume, mode, read_only, choices)| WorkloadShape {
             workload,
             placement,
             grace,
             volume,
             mode,
             read_only,
+            choices,
         },
     )
 }
 
 impl WorkloadShape {
+    fn nearest_choice(&self) -> Option<&str> {
+        let mut values = ["template", "workload", "namespace"]
+            .into_iter()
+            .filter_map(|place| self.choices[place].as_str());
+        values.find(|value| matches!(*value, "move" | "accept"))
+    }
+
+    fn annotations(&self, place: &str) -> Value {
+        match &self.choices[place] {
+            Value::Null => json!({}),
+            value => json!({"outlive.dev/on-node-loss": value}),
+        }
+    }
+
     fn pod_spec(&self) -> Value {
         let mut volume = match &self.volume["inline"] {
             Value::Null => json!({"persistentVolumeClaim": {"claimName": "data"}}),
@@ -109,15 +132,32 @@ impl WorkloadShape {
         let claim = json!({"accessModes": [self.mode], "volumeName": "data"});
         let mut workload = self.workload.clone();
         workload["apiVersion"] = self.api_version().into();
-        workload["metadata"] = json!({"name": "app"});
-        workload["spec"]["template"] = json!({"spec": self.pod_spec()});
+        workload["metadata"] = json!({"name": "app", "annotations": self.annotations("workload")});
+        workload["spec"]["template"] =
+            json!({"metadata": {"annotations": self.annotations("template")}, "spec": self.pod_spec()});
+        let namespace = json!({"name": "default", "annotations": self.annotations("namespace")});
         let driver = json!({"name": "unattached.example"});
         documents(&[
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": namespace}),
             json!({"apiVersion": "storage.k8s.io/v1", "kind": "CSIDriver", "metadata": driver, "spec": {"attachRequired": false}}),
             json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "data"}, "spec": volume}),
             json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": claim}),
             workload,
         ])
+    }
+
+    /// Returns the Pod as its controller sends it.
+    fn new_pod(&self) -> Value {
+        let (kind, name) = match self.workload["kind"].as_str().unwrap() {
+            "Deployment" => ("ReplicaSet", "app-abc"),
+            kind => (kind, "app"),
+        };
+        let owner = json!({"apiVersion": self.api_version(), "kind": kind, "name": name, "controller": true});
+        let metadata = json!({
+            "labels": {"pod-template-hash": "abc"},
+            "name": "app-0", "namespace": "default", "ownerReferences": [owner], "annotations": self.annotations("template"),
+        });
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": self.pod_spec()})
     }
 
     /// Returns a cluster with one Pod on node `a`, which dies, and free capacity on node `b`.
@@ -128,16 +168,14 @@ impl WorkloadShape {
             let metadata = json!({"name": name, "labels": {"kubernetes.io/hostname": name}});
             json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status})
         };
-        let owner = json!({"apiVersion": self.api_version(), "kind": self.workload["kind"], "name": "app", "controller": true});
-        let metadata = json!({"name": "app-0", "namespace": "default", "ownerReferences": [owner]});
-        let mut pod =
-            json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": self.pod_spec()});
+        let mut pod = self.new_pod();
         pod["spec"]["nodeName"] = "a".into();
         if pod["spec"]["tolerations"].is_null() {
             pod["spec"]["tolerations"] =
                 json!([outlive_model::failover::NodeLossTaint::Unreachable.entry(300)]);
         }
         let mut objects = vec![node("a"), node("b")];
+        objects[0]["metadata"]["labels"]["stick"] = "usb".into();
         objects.extend(environment.around(&mut pod, &self.workload));
         objects.push(pod);
         testing::cluster(&(self.manifest() + &documents(&objects)))
@@ -224,7 +262,9 @@ proptest! {
 
     #[test]
     fn check_and_what_if_never_contradict_each_other(shape in shapes()) {
-        let findings = RuleFixture::new("", &shape.manifest()).findings();
+        // The findings that `accept` exempts are true all the same.
+        let fixture = RuleFixture::new("", &shape.manifest());
+        let findings = fixture.engine().findings(fixture.workloads.last().unwrap());
         let has = |rule: &str| findings.iter().any(|each| each.rule.id == rule);
         let says = |words: &str| findings.iter().any(|each| each.finding.effect.contains(words));
         let alarms: Vec<_> = findings.iter().filter(|each| ALARMS.contains(&each.rule.id)).collect();

@@ -13,6 +13,7 @@ mod fence;
 mod modes;
 mod monitor;
 mod objects;
+mod on_node_loss;
 mod outage;
 mod policies;
 mod preview;
