@@ -132,6 +132,7 @@ fields! {
     }
 }
 
+#[derive(PartialEq)]
 pub struct HostPort<'a> {
     number: i32,
     protocol: &'a str,

@@ -1,17 +1,19 @@
 //! Schedules an outage's replacements in order of time: first those that need no release, and then the rest.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use outlive_model::ObjectKind;
+use outlive_model::text::few;
 
-use crate::forecast::cause::Cause;
+use crate::forecast::cause::{Cause, CausePart};
 use crate::forecast::pod::{AffectedPod, FinalOutcome, Outcome, PodForecast};
 use crate::forecast::remedy::Remedy;
 use crate::index::ClusterIndex;
-use crate::outage::Outage;
 use crate::outage::eviction::evictions;
+use crate::outage::refusal::volumes::{self, SharedClaims};
 use crate::outage::replacement::{PodPlan, Replacement, ReplacementPlanner};
+use crate::outage::{Outage, refusal, risk};
 use crate::scheduler::{
     Scheduler, depends_on_others, has_affinity_to_itself, has_anti_affinity_to, share_a_host_port,
 };
@@ -37,6 +39,7 @@ pub fn simulate(
         waiting: Vec::new(),
         affected_pods: Vec::new(),
         racers: HashSet::new(),
+        shared_claims: SharedClaims::default(),
     };
     let mut planner = ReplacementPlanner::new(index, outage);
     let mut queue = Vec::new();
@@ -55,7 +58,12 @@ pub fn simulate(
     let (by_themselves, after_a_release) = queue.into_iter().partition(|each| each.due.is_some());
     simulation.before_the_release(by_themselves);
     simulation.after_the_release(after_a_release);
-    simulation.finish()
+    let mut affected_pods = simulation.finish();
+    // A Pod with no node loses nothing by a drain, because the node comes back.
+    if !outage.is_a_drain {
+        affected_pods.extend(volumes::waiting_for_a_dead_node(index, outage));
+    }
+    affected_pods
 }
 
 struct Simulation<'a> {
@@ -67,6 +75,7 @@ struct Simulation<'a> {
     affected_pods: Vec<AffectedPod>,
     /// The replacements of these Pods race with another workload's for the last free capacity.
     racers: HashSet<usize>,
+    shared_claims: SharedClaims<'a>,
 }
 
 impl Simulation<'_> {
@@ -98,17 +107,22 @@ impl Simulation<'_> {
         let before = self.scheduler.clone();
         let newcomers: HashSet<_> = batch.iter().map(|each| each.pod).collect();
         let mut left: Vec<_> =
-            self.waiting.extract_if(.., |each| depends_on_others(index.pod(each.pod))).collect();
+            self.waiting.extract_if(.., |each| depends_on_others(index.replacement(each.pod))).collect();
         left.extend(batch);
         loop {
             let tried = left.len();
             left = left.into_iter().filter_map(|each| self.schedule(each, now)).collect();
-            if left.len() == tried || !left.iter().any(|each| depends_on_others(index.pod(each.pod))) {
+            if left.len() == tried || !left.iter().any(|each| depends_on_others(index.replacement(each.pod)))
+            {
                 break;
             }
         }
+        let winners = &self.scheduler.scheduled()[before.scheduled().len()..];
+        let winning_workloads: HashSet<_> = winners.iter().map(|&(pod, _)| index.workload_of[pod]).collect();
         for loser in left.iter().filter(|each| newcomers.contains(&each.pod)) {
-            self.note_race(loser.pod, &before);
+            if winning_workloads.iter().any(|&workload| workload != index.workload_of[loser.pod]) {
+                self.note_race(loser.pod, &before);
+            }
         }
         self.waiting.extend(left);
     }
@@ -133,8 +147,8 @@ impl Simulation<'_> {
 
     /// Returns whether the winner took something on the node that the loser needs.
     fn competes(&self, winner: usize, loser: usize, node: usize) -> bool {
-        let winner = self.index.pod(winner);
-        let loser = self.index.pod(loser);
+        let winner = self.index.replacement(winner);
+        let loser = self.index.replacement(loser);
         if winner.priority > loser.priority {
             return false;
         }
@@ -145,6 +159,7 @@ impl Simulation<'_> {
             .any(|(name, amount)| amount > free.get(name) && winner.requests.get(name) > 0);
         let facts = self.index.cluster.facts();
         took_its_room
+            || self.scheduler.took_its_attachments(winner, loser, node)
             || share_a_host_port(winner, loser)
             || has_anti_affinity_to(facts, winner, loser)
             || has_anti_affinity_to(facts, loser, winner)
@@ -170,6 +185,8 @@ impl Simulation<'_> {
         let Ok(node) = self.scheduler.find(replacement.pod) else { return Some(replacement) };
         let Replacement { pod, mut forecast, deleted_at, due, attach, unschedulable, risk } = replacement;
         let overlooked = self.waits_for_its_predecessor(pod);
+        let missing_driver = volumes::missing_driver(self.index, &self.scheduler, pod);
+        self.shared_claims.add(self.index, &self.scheduler, pod, node);
         self.scheduler.put(pod, node);
         // The dead Pod that was in the replacement's way may be on any of the dead nodes.
         let release = match unschedulable {
@@ -224,6 +241,9 @@ impl Simulation<'_> {
             forecast.outcome = Outcome::Recovers;
             forecast.seconds = back_at;
         }
+        for obstacle in [refusal::finalizer(self.outage, old), missing_driver].into_iter().flatten() {
+            add_obstacle(&mut forecast, obstacle);
+        }
         self.settle(pod, forecast);
         None
     }
@@ -232,16 +252,33 @@ impl Simulation<'_> {
         self.affected_pods.push(AffectedPod { pod, node: self.index.pod(pod).node().into(), forecast });
     }
 
+    /// Names the workloads whose Pods the scheduler would preempt for this replacement.
+    fn victims_of(&self, pod: usize) -> Option<String> {
+        let name = |victim| {
+            let (kind, name) = self.index.cluster.root_owner(victim);
+            format!("{kind} {}/{name}", victim.namespace())
+        };
+        let names: BTreeSet<_> = self.scheduler.victims(pod).into_iter().map(name).collect();
+        if names.is_empty() { None } else { Some(few(&Vec::from_iter(names))) }
+    }
+
     fn finish(mut self) -> Vec<AffectedPod> {
         for Replacement { pod, mut forecast, .. } in std::mem::take(&mut self.waiting) {
-            if self.scheduler.could_preempt(pod) {
-                forecast.end(FinalOutcome::new(Outcome::Unknown, Cause::NeedsPreemption { victims: String::new() }, Remedy::AddRoom));
+            if self.index.scheduling.outdated.contains(&pod) {
+                forecast.because(Cause::TemplateDiffers);
+            }
+            if let Some(victims) = self.victims_of(pod) {
+                forecast.end(FinalOutcome::new(
+                    Outcome::Unknown,
+                    Cause::NeedsPreemption { victims },
+                    Remedy::AddRoom,
+                ));
             } else {
                 let why = self.scheduler.find(pod).err().unwrap_or_default();
                 forecast.end(FinalOutcome::new(
                     Outcome::Stranded,
                     Cause::Unschedulable { why },
-                    Remedy::AddRoomOrLoosen,
+                    risk::remedy_when_unschedulable(self.index, pod),
                 ));
             }
             self.settle(pod, forecast);
@@ -253,6 +290,24 @@ impl Simulation<'_> {
                 Remedy::AddRoomOrPriority,
             ));
         }
+        let mut conflicts: HashMap<_, _> = self.shared_claims.conflicts(self.index).into_iter().collect();
+        for affected in &mut self.affected_pods {
+            if let Some(conflict) = conflicts.remove(&affected.pod) {
+                add_obstacle(&mut affected.forecast, conflict);
+            }
+        }
         self.affected_pods
+    }
+}
+
+/// Adds an obstacle that a replacement meets on its way to a node.
+///
+/// A Pod that is stuck needs the release first in any case. So an uncertain obstacle is named, but does not decide.
+fn add_obstacle(forecast: &mut PodForecast, obstacle: FinalOutcome) {
+    if obstacle.outcome < forecast.outcome {
+        forecast.end(obstacle);
+    } else {
+        let before_the_last = forecast.causes.iter().rposition(|cause| cause.part() != CausePart::Detail);
+        forecast.causes.insert(before_the_last.unwrap_or(0), *obstacle.cause);
     }
 }

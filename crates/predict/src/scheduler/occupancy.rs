@@ -30,7 +30,7 @@ impl<'a> Occupancy<'a> {
     /// Returns those of the `old` Pods that still exist, and all replacements so far.
     pub fn seen(&self, old: impl Iterator<Item = usize>) -> impl Iterator<Item = PlacedPod<'a>> {
         let new = self.scheduled.iter().map(|&(pod, node)| PlacedPod {
-            pod: self.index.pod(pod),
+            pod: self.index.replacement(pod),
             node,
             terminating: false,
         });
@@ -43,7 +43,7 @@ impl<'a> Occupancy<'a> {
         all.filter(move |seen| seen.node == node).map(|seen| seen.pod)
     }
 
-    fn still_there(&self, id: usize) -> Option<PlacedPod<'a>> {
+    pub fn still_there(&self, id: usize) -> Option<PlacedPod<'a>> {
         if self.absent.contains(&id) {
             return None;
         }

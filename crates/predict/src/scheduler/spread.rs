@@ -1,29 +1,133 @@
 //! Filters nodes by `DoNotSchedule` topology spread constraints.
+//!
+//! A group of Pods with the same constraints is counted once for the snapshot. Each outage then corrects those counts
+//! for the dead nodes and for the replacements, so that no forecast walks over all Pods of a large Deployment.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use outlive_model::cluster::Pod;
 use outlive_model::object::node::Node;
 use outlive_model::object::pod::SpreadConstraint;
-use outlive_model::object::selector::LabelSelector;
 
 use super::occupancy::Occupancy;
+use crate::index::ClusterIndex;
 
-/// Each entry is a constraint's topology key, and the domains in which one more Pod keeps the skew within its limit.
-pub struct SpreadFilter<'a>(Vec<(&'a str, HashSet<&'a str>)>);
+/// A domain is one value of a topology key.
+#[derive(Clone, Copy, Default)]
+struct Domain {
+    nodes: i32,
+    pods: i32,
+}
 
-impl<'a> SpreadFilter<'a> {
-    pub fn of(occupancy: &Occupancy<'a>, pod: &'a Pod) -> Self {
-        let domains = |spread: &'a SpreadConstraint| {
-            (spread.topology_key.as_str(), even_domains(occupancy, pod, spread))
+/// This holds one constraint's domains as they are before any outage.
+pub struct SpreadDomains {
+    /// Each node that counts has the position of its domain.
+    domain_of: Vec<Option<u32>>,
+    domains: Vec<Domain>,
+}
+
+impl SpreadDomains {
+    pub fn count(index: &ClusterIndex, pod: &Pod, spread: &SpreadConstraint) -> SpreadDomains {
+        let mut numbers = HashMap::new();
+        let mut number = |name| {
+            let next = numbers.len() as u32;
+            *numbers.entry(name).or_insert(next)
         };
-        SpreadFilter(strict_spreads(pod).map(domains).collect())
+        let domain_of: Vec<_> =
+            index.cluster.nodes.iter().map(|node| domain_name(pod, spread, node).map(&mut number)).collect();
+        let mut domains = vec![Domain::default(); numbers.len()];
+        for &domain in domain_of.iter().flatten() {
+            domains[domain as usize].nodes += 1;
+        }
+        let candidates = match &spread.label_selector {
+            Some(selector) => index.candidates(pod.namespace(), selector),
+            None => &[],
+        };
+        for &other in candidates {
+            if let Some(domain) = index.node_of[other].and_then(|node| domain_of[node])
+                && !index.pod(other).is_terminating()
+                && is_counted(pod, spread, index.pod(other))
+            {
+                domains[domain as usize].pods += 1;
+            }
+        }
+        SpreadDomains { domain_of, domains }
     }
 
-    pub fn include(&self, node: &Node) -> bool {
-        self.0
+    fn of_node(&self, node: usize) -> Option<usize> {
+        self.domain_of[node].map(|domain| domain as usize)
+    }
+
+    /// Returns the domains as the scheduler sees them during the outage, before any replacement.
+    fn during(&self, occupancy: &Occupancy, pod: &Pod, spread: &SpreadConstraint) -> Vec<Domain> {
+        let Occupancy { index, outage, .. } = *occupancy;
+        let mut domains = self.domains.clone();
+        // A dead node counts, unless the constraint honours taints.
+        let drops_dead_nodes =
+            spread.node_taints_policy == "Honor" && !pod.spec().may_return_to_a_dead_node();
+        let mut changed: Vec<_> = occupancy
+            .absent
             .iter()
-            .all(|(key, domains)| node.metadata.labels.get(key).is_some_and(|own| domains.contains(own)))
+            .copied()
+            .filter(|&other| outage.failure_of(index, other).is_none())
+            .collect();
+        for &node in outage.failures.keys() {
+            changed.extend(&index.pods_on[node]);
+            if drops_dead_nodes && let Some(domain) = self.of_node(node) {
+                domains[domain].nodes -= 1;
+            }
+        }
+        for other in changed.into_iter().filter(|&other| is_counted(pod, spread, index.pod(other))) {
+            let Some(domain) = index.node_of[other].and_then(|node| self.of_node(node)) else { continue };
+            let counted_before = !index.pod(other).is_terminating();
+            let counts_now =
+                !drops_dead_nodes && occupancy.still_there(other).is_some_and(|seen| !seen.terminating);
+            domains[domain].pods += i32::from(counts_now) - i32::from(counted_before);
+        }
+        domains
+    }
+}
+
+/// These are one group's counts during an outage, with one list of domains for each constraint.
+#[derive(Clone)]
+pub struct SpreadCounts {
+    domains: Vec<Vec<Domain>>,
+    /// The counts include this many of the replacements that have a node.
+    replacements: usize,
+}
+
+/// Each entry holds one constraint's domains, and says in which of them one more Pod keeps the skew within its limit.
+#[derive(Default)]
+pub struct SpreadFilter<'a>(Vec<(&'a SpreadDomains, Vec<bool>)>);
+
+impl<'a> SpreadFilter<'a> {
+    /// `known` holds each group's counts from earlier calls, and is brought up to date.
+    pub fn of(occupancy: &Occupancy<'a>, id: usize, known: &mut HashMap<usize, SpreadCounts>) -> Self {
+        let index = occupancy.index;
+        let pod = index.replacement(id);
+        let Some((group, before)) = index.spread_group(id) else { return SpreadFilter::default() };
+        let constraints = || strict_spreads(pod).zip(before);
+        let counts = known.entry(group).or_insert_with(|| SpreadCounts {
+            domains: constraints().map(|(spread, before)| before.during(occupancy, pod, spread)).collect(),
+            replacements: 0,
+        });
+        let mut filter = SpreadFilter::default();
+        for ((spread, before), domains) in constraints().zip(&mut counts.domains) {
+            for &(other, node) in &occupancy.scheduled[counts.replacements..] {
+                if let Some(domain) = before.of_node(node)
+                    && is_counted(pod, spread, index.replacement(other))
+                {
+                    domains[domain].pods += 1;
+                }
+            }
+            filter.0.push((before, even_domains(pod, spread, domains)));
+        }
+        counts.replacements = occupancy.scheduled.len();
+        filter
+    }
+
+    pub fn include(&self, node: usize) -> bool {
+        self.0.iter().all(|(domains, is_even)| domains.of_node(node).is_some_and(|domain| is_even[domain]))
     }
 }
 
@@ -34,51 +138,35 @@ pub fn strict_spreads(pod: &Pod) -> impl Iterator<Item = &SpreadConstraint> {
         .filter(|spread| spread.when_unsatisfiable != "ScheduleAnyway")
 }
 
-fn even_domains<'a>(
-    occupancy: &Occupancy<'a>,
-    pod: &'a Pod,
-    spread: &'a SpreadConstraint,
-) -> HashSet<&'a str> {
-    let index = occupancy.index;
-    let domain = |node: usize| counted_domain(occupancy, pod, spread, node);
-    let mut counts: HashMap<&str, i64> =
-        (0..index.cluster.nodes.len()).filter_map(domain).map(|name| (name, 0)).collect();
-    let mut own = 0;
-    if let Some(selector) = &spread.label_selector
-        && (!selector.is_empty() || !spread.match_label_keys.is_empty())
-    {
-        for seen in occupancy.seen(index.candidates(pod.namespace(), selector).iter().copied()) {
-            if !seen.terminating
-                && is_counted(pod, spread, selector, seen.pod)
-                && let Some(name) = domain(seen.node)
-            {
-                *counts.entry(name).or_default() += 1;
-            }
-        }
-        own = i64::from(is_counted(pod, spread, selector, pod));
-    }
-    let has_enough_domains = counts.len() as i64 >= spread.min_domains.unwrap_or(1);
-    let least = if has_enough_domains { counts.values().copied().min().unwrap_or(0) } else { 0 };
-    counts.retain(|_, pods| *pods + own - least <= spread.max_skew);
-    counts.into_keys().collect()
+/// Returns whether the two Pods' constraints count the same Pods on the same nodes.
+pub fn spread_alike(one: &Pod, other: &Pod) -> bool {
+    let (own, others) = (one.spec(), other.spec());
+    let mut label_keys = strict_spreads(one).flat_map(|spread| &*spread.match_label_keys);
+    one.namespace() == other.namespace()
+        && own.topology_spread_constraints == others.topology_spread_constraints
+        && own.node_selector == others.node_selector
+        && own.affinity.node_affinity == others.affinity.node_affinity
+        && own.tolerations == others.tolerations
+        && label_keys.all(|key| one.labels().get(key) == other.labels().get(key))
 }
 
-/// Returns a node's domain, if the node counts. A dead node counts, unless the constraint honours taints.
-fn counted_domain<'a>(
-    occupancy: &Occupancy<'a>,
-    pod: &Pod,
-    spread: &SpreadConstraint,
-    id: usize,
-) -> Option<&'a str> {
-    let node = occupancy.index.node(id);
+fn even_domains(pod: &Pod, spread: &SpreadConstraint, domains: &[Domain]) -> Vec<bool> {
+    let counts = || domains.iter().filter(|domain| domain.nodes > 0).map(|domain| domain.pods);
+    let has_enough_domains = counts().count() as i64 >= spread.min_domains.unwrap_or(1);
+    let least = if has_enough_domains { counts().min().unwrap_or(0) } else { 0 };
+    let own = i32::from(is_counted(pod, spread, pod));
+    domains.iter().map(|domain| i64::from(domain.pods + own - least) <= spread.max_skew).collect()
+}
+
+/// Returns a node's domain, if the node counts.
+fn domain_name<'a>(pod: &Pod, spread: &SpreadConstraint, node: &'a Node) -> Option<&'a str> {
     if spread.node_affinity_policy != "Ignore" && !pod.selects(node) {
         return None;
     }
-    if spread.node_taints_policy == "Honor" {
-        let is_dead = occupancy.outage.failures.contains_key(&id) && !pod.spec().may_return_to_a_dead_node();
-        if is_dead || node.spec.taints.iter().any(|taint| taint.keeps_off(&pod.spec().tolerations)) {
-            return None;
-        }
+    if spread.node_taints_policy == "Honor"
+        && node.spec.taints.iter().any(|taint| taint.keeps_off(&pod.spec().tolerations))
+    {
+        return None;
     }
     if !strict_spreads(pod).all(|each| node.metadata.labels.has(&each.topology_key)) {
         return None;
@@ -86,10 +174,12 @@ fn counted_domain<'a>(
     node.metadata.labels.get(&spread.topology_key)
 }
 
-fn is_counted(pod: &Pod, spread: &SpreadConstraint, selector: &LabelSelector, other: &Pod) -> bool {
+fn is_counted(pod: &Pod, spread: &SpreadConstraint, other: &Pod) -> bool {
+    let Some(selector) = &spread.label_selector else { return false };
     let has_the_same =
         |key: &String| !pod.labels().has(key) || pod.labels().get(key) == other.labels().get(key);
     other.namespace() == pod.namespace()
+        && (!selector.is_empty() || !spread.match_label_keys.is_empty())
         && selector.matches(other.labels())
         && spread.match_label_keys.iter().all(has_the_same)
 }

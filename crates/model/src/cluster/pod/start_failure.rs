@@ -28,6 +28,10 @@ impl StartFailure {
         }
     }
 
+    pub fn is_a_crash(self) -> bool {
+        self == StartFailure::CrashLoopBackOff
+    }
+
     /// Returns whether the same template fails in this way on every node, and every time.
     pub fn is_certain_to_repeat(self) -> bool {
         match self {

@@ -77,10 +77,8 @@ impl Template {
 
     /// Returns the Pod's replacement, if the template asks for other nodes, more resources or other permissions.
     pub fn replacement_of(&self, old: &Pod) -> Option<Pod> {
-        let keeps_its_template = old.workload.known_owner() == Some(ObjectKind::StatefulSet)
-            && old.ordinal().is_some_and(|ordinal| ordinal < self.first_updated_ordinal);
         let revision = old.labels().get(REVISION_LABEL);
-        if keeps_its_template || revision == Some(&self.revision) {
+        if self.is_held_back(old) || revision == Some(&self.revision) {
             return None;
         }
         let mut new = old.clone();
@@ -92,6 +90,17 @@ impl Template {
             self.replace_requirements(&mut new);
         }
         if new == *old { None } else { Some(new) }
+    }
+
+    /// Returns whether the replacement of `old` has the revision that `other` has.
+    pub fn replaces_with_the_like_of(&self, old: &Pod, other: &Pod) -> bool {
+        let keeps_its_revision = self.is_held_back(old) || self.revision.is_empty();
+        let next = if keeps_its_revision { old.labels().get(REVISION_LABEL) } else { Some(&*self.revision) };
+        other.labels().get(REVISION_LABEL) == next
+    }
+
+    fn is_held_back(&self, pod: &Pod) -> bool {
+        pod.ordinal().is_some_and(|ordinal| ordinal < self.first_updated_ordinal)
     }
 
     /// Drops what only the old template had.
