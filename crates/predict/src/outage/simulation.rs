@@ -12,7 +12,7 @@ use crate::forecast::remedy::Remedy;
 use crate::index::ClusterIndex;
 use crate::outage::eviction::evictions;
 use crate::outage::refusal::volumes::{self, SharedClaims};
-use crate::outage::replacement::{PodPlan, Replacement, ReplacementPlanner};
+use crate::outage::replacement::{PodPlan, Replacement, ReplacementPlanner, storage_steps};
 use crate::outage::{Outage, refusal, risk};
 use crate::scheduler::{
     Scheduler, depends_on_others, has_affinity_to_itself, has_anti_affinity_to, share_a_host_port,
@@ -240,6 +240,7 @@ impl Simulation<'_> {
         } else {
             forecast.outcome = Outcome::Recovers;
             forecast.seconds = back_at;
+            storage_steps::add(self.index, self.outage, pod, &mut forecast);
         }
         for obstacle in [refusal::finalizer(self.outage, old), missing_driver].into_iter().flatten() {
             add_obstacle(&mut forecast, obstacle);
