@@ -1,18 +1,22 @@
 //! Decides whether nodes can be drained and rebooted now, and lists the obstacles.
 
 mod budget;
+mod outcomes;
+mod webhooks;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
+use outlive_model::on_node_loss::OnNodeLoss;
 use outlive_model::text::few;
+use outlive_model::vendors;
 use strum::{EnumIter, EnumMessage, IntoStaticStr};
 
-use self::budget::{BudgetState, by_budget};
+use self::budget::BudgetEffects;
 use crate::forecast::Forecast;
 use crate::forecast::pod::{AffectedPod, Outcome};
 use crate::index::ClusterIndex;
 use crate::outage::simulation::{CreationDelays, simulate};
-use crate::outage::{Outage, Timers};
+use crate::outage::{Outage, Timers, storage_daemons};
 use crate::what_if::{pods_of, simulate_with_waits};
 
 /// An obstacle is one reason why a drain is not safe.
@@ -30,8 +34,8 @@ pub enum DrainObstacleKind {
     /// The reboot stops the control plane, or loses its quorum.
     #[strum(serialize = "quorum")]
     Quorum,
-    /// The drain would not finish. A PodDisruptionBudget allows too few evictions, two of them select one Pod, or the
-    /// storage system protects the last replica of a volume.
+    /// The drain would not finish. A PodDisruptionBudget allows too few evictions, two of them select one Pod, the
+    /// storage system protects the last replica of a volume, or a webhook that must allow an eviction would be down.
     #[strum(serialize = "blocks")]
     Blocks,
     /// A bare Pod would be lost, or a Job would fail because it has no retry left.
@@ -47,7 +51,7 @@ pub enum DrainObstacleKind {
     /// `--allow-restarts` accepts what is down only for that long.
     #[strum(serialize = "goes-down")]
     GoesDown,
-    /// A workload's outcome is `unknown`, the forecast has a warning, or outlive could not list a kind.
+    /// A workload's outcome is `unknown`, the forecast warns of something that it cannot tell, or outlive could not list a kind.
     #[strum(serialize = "unknown")]
     Unknown,
 }
@@ -86,14 +90,10 @@ pub fn drain(
     let mut evicted = simulate(index, &outage, &pods, HashSet::new(), &CreationDelays::new());
     evicted.retain(|each| each.forecast.outcome != Outcome::PerNode);
 
-    let mut obstacles = BTreeSet::new();
-    for (budget, covered) in by_budget(index, &evicted, &mut obstacles).into_values() {
-        let state = BudgetState::of(index, budget);
-        obstacles.extend(state.blocks(index, budget, &covered));
-        if state.required > 0 {
-            outage.spared.extend(covered.iter().map(|each| each.pod));
-        }
-    }
+    let BudgetEffects { mut obstacles, spared } = budget::effects(index, &outage, &evicted);
+    outage.spared = spared;
+    let webhooks = webhooks::effects(index, &outage, &evicted);
+    obstacles.extend(webhooks.obstacles);
     if !options.deletes_empty_dir_data {
         obstacles.extend(evicted.iter().filter_map(|each| empty_dir_loss(index, each)));
     }
@@ -103,19 +103,29 @@ pub fn drain(
         let text = format!("the reboot {stops} {}", down.what);
         obstacles.insert(DrainObstacle { kind: DrainObstacleKind::Quorum, text });
     }
+    let is_redundant =
+        |pod: &usize| storage_daemons::redundant_role(index, &outage, index.pod(*pod)).is_some();
+    let redundant =
+        evicted.iter().map(|each| each.pod).filter(is_redundant).map(|pod| index.name_of(pod)).collect();
     let settled =
         simulate_with_waits(index, &outage, |delays| simulate(index, &outage, &pods, HashSet::new(), delays));
     let mut forecast = Forecast::new(index, outage, settled, "");
     forecast.warn_of_what_is_unknown(index, nodes.len());
-    let mut obstacles: Vec<_> = obstacles.into_iter().chain(in_the_forecast(&forecast, options)).collect();
+    let mut obstacles: Vec<_> =
+        obstacles.into_iter().chain(outcomes::obstacles(&forecast, &redundant, options)).collect();
     obstacles.sort_by_key(|each| each.kind);
+    // These warnings come last, because they are no obstacles.
+    forecast.warnings.extend(webhooks.warnings);
     (forecast, obstacles)
 }
 
 fn empty_dir_loss(index: &ClusterIndex, evicted: &AffectedPod) -> Option<DrainObstacle> {
-    let empty_dirs = index.pod(evicted.pod).spec().volumes.iter().filter(|volume| volume.empty_dir.0);
-    let names: Vec<_> = empty_dirs.map(|volume| &volume.name).collect();
-    if names.is_empty() {
+    let pod = index.pod(evicted.pod);
+    let empty_dirs = pod.spec().volumes.iter().filter(|volume| volume.empty_dir.0).map(|volume| &volume.name);
+    let names: Vec<_> = empty_dirs.filter(|name| !vendors::is_scratch_space(&pod.workload, name)).collect();
+    // With either choice, the owner says that the data on the node may be lost.
+    let may_be_lost = matches!(index.cluster.on_node_loss(pod), Some(OnNodeLoss::Move | OnNodeLoss::Accept));
+    if names.is_empty() || may_be_lost {
         return None;
     }
     let text = format!("{}: the data in emptyDir {}", index.name_of(evicted.pod), few(&names));
@@ -141,59 +151,6 @@ fn last_replicas(index: &ClusterIndex, outage: &Outage, nodes: &[usize]) -> Vec<
             let text = format!("{reason}: {}", few(&volumes));
             obstacles.push(DrainObstacle { kind: DrainObstacleKind::Blocks, text });
         }
-    }
-    obstacles
-}
-
-fn in_the_forecast(forecast: &Forecast, options: DrainOptions) -> Vec<DrainObstacle> {
-    let is_allowed = |outcome| options.allows_restarts && outcome == Outcome::Recovers;
-    let mut obstacles = Vec::new();
-    let mut add = |kind, text| obstacles.push(DrainObstacle { kind, text });
-    for row in forecast.rows().filter(|row| !is_allowed(row.worst_pod.outcome)) {
-        let text = format!(
-            "{}: {}",
-            row.title(),
-            row.worst_pod.main_cause().map(ToString::to_string).unwrap_or_default()
-        );
-        match row.worst_pod.outcome {
-            Outcome::Lost => add(DrainObstacleKind::Loses, text),
-            Outcome::Stranded | Outcome::Stuck if !row.serving => add(DrainObstacleKind::StaysDown, text),
-            Outcome::Unknown => add(DrainObstacleKind::Unknown, text),
-            Outcome::Recovers if !row.serving && row.ready_replicas > 0 => {
-                add(DrainObstacleKind::GoesDown, format!("{}: it loses its majority", row.title()))
-            }
-            Outcome::Stranded | Outcome::Stuck | Outcome::Recovers | Outcome::PerNode => {}
-        }
-    }
-    let how_long = |outcome| {
-        if outcome == Outcome::Recovers {
-            "until its Pods have moved"
-        } else {
-            "perhaps until the reboot is over"
-        }
-    };
-    for row in forecast.platform.iter().filter(|row| !is_allowed(row.downtime.outcome)) {
-        add(
-            DrainObstacleKind::GoesDown,
-            format!("the cluster's {}, {}, {}", row.role.name(), row.name, how_long(row.downtime.outcome)),
-        );
-    }
-    let mut services: Vec<_> =
-        forecast.services.iter().filter(|row| !is_allowed(row.downtime.outcome)).collect();
-    services.sort_by_key(|service| service.hosts.is_empty());
-    for service in services {
-        let hosts: Vec<_> = service.hosts.iter().collect();
-        let through = if hosts.is_empty() { String::new() } else { format!("{} through ", few(&hosts)) };
-        let text = format!(
-            "{through}Service {}/{}, {}",
-            service.namespace,
-            service.name,
-            how_long(service.downtime.outcome)
-        );
-        add(DrainObstacleKind::GoesDown, text);
-    }
-    for text in forecast.warnings.iter().cloned().chain(forecast.unread.iter().map(ToString::to_string)) {
-        add(DrainObstacleKind::Unknown, text);
     }
     obstacles
 }
