@@ -36,25 +36,27 @@ pub async fn read_workloads(
     awaited: &[ControllerRef],
 ) -> Result<NodeWorkloads, ApiError> {
     let (keeps_pods, down) = {
+        let now = replica.now();
         let data = replica.data();
-        let down = data.site.heartbeats.nodes().filter(|(node, _)| !node.is_ready());
+        let down = data.site.nodes_that_may_be_down(now);
         (
             data.site.config.on_loss == OnLoss::Wait
                 && pod_work::may_edit_pods(&data.missing_optional_permissions),
-            Vec::from_iter(down.map(|(node, _)| node.name().to_owned())),
+            down,
         )
     };
     let api = replica.api();
     let (cluster, last_copies) =
         join(workloads::read(&api, node, awaited), workloads::last_copies(&api, node, &down)).await;
     let cluster = cluster?;
+    let needed_daemons = workloads::needed_daemons(&api, &cluster, node, &down).await;
     let now = replica.now();
     let work = &mut observed.pod_work;
     work.restorations =
         cluster.all_pods().filter(|pod| pod.node() == node).filter_map(keep::restore).collect();
     work.restorations_seen = now;
     let may_edit = |pod: &Pod| keeps_pods && !work.was_refused(&pod.workload.meta.uid, now);
-    Ok(NodeWorkloads { last_copies, ..NodeWorkloads::of(&cluster, node, awaited, may_edit) })
+    Ok(NodeWorkloads { last_copies, needed_daemons, ..NodeWorkloads::of(&cluster, node, awaited, may_edit) })
 }
 
 /// After any failure the workloads are read again. A Pod whose edit was refused then delays the release.

@@ -5,6 +5,7 @@ mod pause;
 mod run;
 mod status;
 mod store;
+mod taint_webhooks;
 mod test;
 #[cfg(target_os = "linux")]
 mod watchdog;

@@ -5,6 +5,7 @@ use outlive_model::text::few;
 use outlive_recover::watchdog::lease;
 
 use super::store::overview;
+use super::taint_webhooks;
 use crate::cli::ExitStatus;
 use crate::cli::connection::{ConnectionFlags, FencerNamespaceFlag};
 use crate::cli::output::{TextOrJson, print};
@@ -50,6 +51,8 @@ impl Args {
                 .problems
                 .push(format!("a watchdog stays armed meanwhile, and can reset {}", few(&armed)));
         }
+        let warnings = taint_webhooks::warnings(&api, &overview).await;
+        overview.warnings.extend(warnings);
         match self.format {
             TextOrJson::Json => print(fence::json(&overview))?,
             TextOrJson::Text => {

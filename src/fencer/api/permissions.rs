@@ -25,11 +25,12 @@ const NEEDED: [(&str, ObjectKind, &str); 10] = [
 ];
 
 /// Without these the fencer still releases nodes, but later, or not for every reason.
-const OPTIONAL: [(&str, ObjectKind); 4] = [
+const OPTIONAL: [(&str, ObjectKind); 5] = [
     ("patch", ObjectKind::Pod),
     ("delete", ObjectKind::Pod),
     ("get", ObjectKind::CronJob),
     ("list", ObjectKind::ResourceQuota),
+    ("get", ObjectKind::Namespace),
 ];
 
 /// Returns each missing permission in words, such as `patch nodes/status`. `home` is the fencer's namespace.

@@ -11,6 +11,7 @@ use outlive_model::object::meta::MetaOnly;
 use outlive_model::object::node::VolumeAttachment;
 use outlive_model::vendors::Vendor;
 use outlive_recover::fence::observe::last_replicas::LastReplicas;
+use outlive_recover::fence::observe::storage_quorum::QuorumMember;
 use outlive_recover::fence::state::ControllerRef;
 use serde_json::value::RawValue;
 
@@ -25,7 +26,7 @@ pub(super) const CONTROLLERS: [ObjectKind; 5] = [
 
 const READS_AT_ONCE: usize = 8;
 /// A storage system's answers must not delay the release of a machine that is off.
-const REPLICA_LIST_LIMIT: Duration = Duration::from_secs(2);
+const STORAGE_LIST_LIMIT: Duration = Duration::from_secs(2);
 
 /// Each object is named by its kind, its namespace and its name.
 type ObjectNames = BTreeSet<(ObjectKind, String, String)>;
@@ -57,6 +58,8 @@ pub async fn read(api: &Api, node: &str, awaited: &[ControllerRef]) -> Result<Cl
     get(api, &mut cluster, names).await?;
     let names = named_by_those(&cluster);
     get(api, &mut cluster, names).await?;
+    let names = namespaces_that_choose(&cluster);
+    get(api, &mut cluster, names).await?;
     for namespace in BTreeSet::from_iter(awaited.iter().map(|each| &each.namespace)) {
         let elsewhere = Query::within(ObjectKind::Pod, namespace).fields(&format!("spec.nodeName!={node}"));
         let is_awaited = |json: &str| {
@@ -71,7 +74,7 @@ pub async fn read(api: &Api, node: &str, awaited: &[ControllerRef]) -> Result<Cl
 /// The volumes that have their last healthy replica on the node, or the reason why that is unknown. A replica on one
 /// of the nodes that are `down` does not count.
 pub async fn last_copies(api: &Api, node: &str, down: &[String]) -> Vec<String> {
-    let api = api.with_time_limit(REPLICA_LIST_LIMIT);
+    let api = api.with_time_limit(STORAGE_LIST_LIMIT);
     let mut volumes = Vec::new();
     for vendor in Vendor::all() {
         let Some(kind) = vendor.replica_kind() else { continue };
@@ -91,6 +94,34 @@ pub async fn last_copies(api: &Api, node: &str, down: &[String]) -> Vec<String> 
         }
     }
     volumes
+}
+
+/// The node's storage daemons that their quorum needs, or may need. `cluster` has the node's Pods.
+pub async fn needed_daemons(api: &Api, cluster: &Cluster, node: &str, down: &[String]) -> Vec<String> {
+    let api = api.with_time_limit(STORAGE_LIST_LIMIT);
+    let mut needed = Vec::new();
+    for member in QuorumMember::on(cluster, node) {
+        let mut peers = Cluster::default();
+        match list(&api, &mut peers, Query::within(ObjectKind::Pod, member.namespace()), |_| true).await {
+            Ok(()) if member.is_needed(&peers, down) => needed.push(member.title()),
+            Ok(()) => {}
+            Err(error) => needed.push(member.title_with_unread_peers(&error.to_string())),
+        }
+    }
+    needed
+}
+
+/// The Namespaces whose `outlive.dev/on-node-loss` may count for the node's Pods.
+///
+/// A workload's own choice wins over its Namespace's. So the Namespace is left out if a CronJob there was not read.
+fn namespaces_that_choose(cluster: &Cluster) -> ObjectNames {
+    let mut namespaces = BTreeSet::from_iter(cluster.all_pods().map(|pod| pod.namespace()));
+    for pod in cluster.all_pods() {
+        if cluster.root_owner(pod).0 == ObjectKind::CronJob.name() && cluster.parent(pod).is_none() {
+            namespaces.remove(pod.namespace());
+        }
+    }
+    namespaces.into_iter().map(|name| (ObjectKind::Namespace, String::new(), name.into())).collect()
 }
 
 /// The controllers and the PersistentVolumeClaims of the node's Pods.
@@ -138,8 +169,9 @@ async fn get(api: &Api, cluster: &mut Cluster, names: ObjectNames) -> Result<(),
         match answer {
             Ok(Some(json)) => cluster.add(kind, json.get())?,
             Ok(None) => {}
-            // The fencer reports that permission as missing, and releases nodes without it.
-            Err(error) if error.has_code(403) && kind == ObjectKind::CronJob => {}
+            // The fencer reports these permissions as missing, and releases nodes without them.
+            Err(error)
+                if error.has_code(403) && matches!(kind, ObjectKind::CronJob | ObjectKind::Namespace) => {}
             Err(error) => return Err(error),
         }
     }

@@ -1,5 +1,7 @@
 //! `outlive fence status` as one JSON object.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use outlive_model::text::to_safe_json;
 use outlive_recover::fence::config::FenceMode;
@@ -18,6 +20,7 @@ struct FenceStatusJson<'a> {
     paused_until: Option<Timestamp>,
     replicas: usize,
     problems: &'a [String],
+    warnings: &'a BTreeSet<String>,
     nodes: Vec<FenceNodeJson<'a>>,
     history: Vec<HistoryEntryJson<'a>>,
     limits: Vec<&'static str>,
@@ -81,6 +84,7 @@ pub fn json(overview: &FencerOverview) -> String {
         paused_until: overview.pause().map(|pause| pause.until),
         replicas: overview.replicas.len(),
         problems: &overview.problems,
+        warnings: &overview.warnings,
         nodes: nodes.iter().map(|(name, node_report)| node(name, node_report, idle)).collect(),
         history: history
             .map(|each| HistoryEntryJson {

@@ -1,6 +1,6 @@
 //! `outlive fence status` for a terminal.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use comfy_table::{Table, presets};
 use outlive_model::text::{clip, few};
@@ -19,8 +19,7 @@ pub fn text(overview: &FencerOverview, entries: usize) -> String {
     let nodes = overview.nodes();
     let mut out = paragraph("", &headline(overview));
     out.extend(overview.problems.iter().map(|problem| paragraph("broken: ", problem)));
-    let warnings: BTreeSet<_> = overview.replicas.iter().flat_map(|replica| &replica.warnings).collect();
-    out.extend(warnings.into_iter().map(|warning| paragraph("warning: ", warning)));
+    out.extend(overview.warnings.iter().map(|warning| paragraph("warning: ", warning)));
     out.extend(
         nodes.iter().filter_map(|(name, node)| Some(paragraph("now: ", &progress(overview, name, node)?))),
     );

@@ -10,6 +10,7 @@ mod pod_policy;
 mod power_cut;
 mod reasons_to_fence;
 mod return_to_service;
+mod stack;
 mod survival;
 mod watchdog;
 mod wiring;

@@ -145,7 +145,7 @@ fn check_release_would_help(view: &NodeView, impact: &ReleaseImpact) -> Result<(
     if !impact.has_something_to_free {
         return Err(WaitReason::NothingToFree);
     }
-    power_off_limits::check_last_replicas(&impact.last_copies)?;
+    power_off_limits::check_storage(&impact.last_copies, &impact.needed_daemons)?;
     // A loss that Kubernetes' own eviction brings too only delays the release, so it does not prevent arming.
     view.check_loss(impact.loss.as_ref().filter(|(_, loss)| !loss.comes_with_eviction))
 }

@@ -27,7 +27,7 @@ pub use arming::disarm_nodes_without_a_worker;
 pub use distrust::DISTRUST_ANNOTATION;
 pub(super) use meter::has_news as meter_has_news;
 pub(super) use power_off_limits::{
-    check_last_replicas, check_node, check_other_nodes, check_quorum, expected_wait,
+    check_node, check_other_nodes, check_quorum, check_storage, expected_wait,
 };
 use step::FenceStep;
 use wait_reason::WaitReason;

@@ -32,7 +32,7 @@ pub fn check(view: &NodeView, reading: &PowerReading, workloads: &NodeWorkloads)
     if workloads.waiting.is_empty() {
         return Err(WaitReason::NothingToFree);
     }
-    check_last_replicas(&workloads.last_copies)?;
+    check_storage(&workloads.last_copies, &workloads.needed_daemons)?;
     check_node(view, &reading.node)?;
     let mut waits = timed_waits(view, reading, workloads);
     waits.retain(|wait| wait.due() > Some(reading.began));
@@ -43,9 +43,15 @@ pub fn check(view: &NodeView, reading: &PowerReading, workloads: &NodeWorkloads)
     check_no_other_machine_is_switched(view)
 }
 
-/// A running machine still serves its replicas of volumes, even when its kubelet has stopped.
-pub fn check_last_replicas(volumes: &[String]) -> Result<(), WaitReason> {
-    if volumes.is_empty() { Ok(()) } else { Err(WaitReason::LastReplica(volumes.to_vec())) }
+/// A running machine still serves its replicas of volumes and its storage daemons, even when its kubelet has stopped.
+pub fn check_storage(last_copies: &[String], needed_daemons: &[String]) -> Result<(), WaitReason> {
+    if !last_copies.is_empty() {
+        return Err(WaitReason::LastReplica(last_copies.to_vec()));
+    }
+    if !needed_daemons.is_empty() {
+        return Err(WaitReason::StorageQuorum(needed_daemons.to_vec()));
+    }
+    Ok(())
 }
 
 /// Checks the limits that are known before the node stops sending heartbeats.

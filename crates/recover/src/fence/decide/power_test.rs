@@ -99,6 +99,12 @@ pub fn check_drained(
             few(&workloads.last_copies)
         ));
     }
+    if !workloads.needed_daemons.is_empty() {
+        return Err(format!(
+            "the storage loses its quorum without {}; wait until its peers on other nodes are healthy",
+            few(&workloads.needed_daemons)
+        ));
+    }
     let pods = workloads.pods.iter().filter(|pod| !pod.stays);
     let undrained: Vec<_> = pods.map(|pod| format!("{}/{}", pod.namespace, pod.name)).collect();
     if !undrained.is_empty() {

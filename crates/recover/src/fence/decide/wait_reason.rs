@@ -247,6 +247,12 @@ pub enum WaitReason {
     #[strum_discriminants(strum(serialize = "last-copy"))]
     LastReplica(Vec<String>),
 
+    /// The node may be running a Ceph mon, and the other healthy mons are no majority. So the fencer neither switches
+    /// the machine off nor arms its watchdog. At `forceAfter`, the Event `LastCopy` calls a person.
+    #[error("the storage loses its quorum without {}, so it is left on; a person must look at the machine", few(.0))]
+    #[strum_discriminants(strum(serialize = "storage-quorum"))]
+    StorageQuorum(Vec<String>),
+
     /// The fencer powered this machine off less than an hour ago. A replica that restarts counts that hour from its
     /// start.
     #[error("the fencer already switched it off less than an hour ago")]
@@ -557,6 +563,7 @@ impl WaitCode {
             Self::MayBeBooting => (PowerOff, EndsByItself, AtOnce),
             Self::NothingToFree => (PowerOff, NoFault, AfterAShortSilence),
             Self::LastReplica => (PowerOff, MayNeedAPerson, AtForceAfter),
+            Self::StorageQuorum => (PowerOff, MayNeedAPerson, AtForceAfter),
             Self::PoweredOffWithinTheHour => (PowerOff, MayNeedAPerson, AtOnce),
             Self::AnotherMachine => (PowerOff, EndsByItself, AtOnce),
             Self::TooFewNodes => (PowerOff, MayNeedAPerson, AtOnce),
@@ -641,6 +648,7 @@ impl WaitReason {
             | Self::ReleasedByAnother
             | Self::NothingToFree
             | Self::LastReplica(_)
+            | Self::StorageQuorum(_)
             | Self::PoweredOffWithinTheHour
             | Self::AnotherMachine(_)
             | Self::TooFewNodes

@@ -45,7 +45,7 @@ fn await_agent(view: &NodeView, test: &WatchdogTest) -> FenceStep {
     if let Err(cause) = check_drained(view, reading, workloads) {
         return fail(view, &cause).into();
     }
-    if let Some(step) = protect_last_replica(view) {
+    if let Some(step) = protect_storage(view) {
         return step;
     }
     // Once the boot is stored, `arming.rs` tells the agent to begin.
@@ -66,7 +66,7 @@ fn await_reset(view: &NodeView, test: &WatchdogTest, boot: &str) -> FenceStep {
     // While the agent still feeds the watchdog, the test can be called off.
     let is_still_fed =
         matches!(progress, None | Some(IncidentKind::TestBegun)) && status.state != AgentState::Testing;
-    if is_still_fed && let Some(step) = protect_last_replica(view) {
+    if is_still_fed && let Some(step) = protect_storage(view) {
         return step;
     }
     if let Some(IncidentKind::TestFailed { fault }) = progress {
@@ -97,20 +97,22 @@ fn await_reset(view: &NodeView, test: &WatchdogTest, boot: &str) -> FenceStep {
     FenceStep::Wait(WaitReason::UnderTest)
 }
 
-/// Keeps reading the workloads, and ends the test if the node has the last healthy replica of a volume. `arming.rs`
-/// then tells the agent to stop.
-fn protect_last_replica(view: &NodeView) -> Option<FenceStep> {
+/// Keeps reading the workloads, and ends the test if the storage cannot work without the node. `arming.rs` then tells
+/// the agent to stop.
+fn protect_storage(view: &NodeView) -> Option<FenceStep> {
     let workloads = match view.recent_workloads(view.record_changed_at(), Duration::ZERO) {
         Fetched::TooOld => return Some(FenceStep::ReadWorkloads),
         Fetched::Failed(_) => return None,
         Fetched::Current(workloads) => workloads,
     };
-    if workloads.last_copies.is_empty() {
+    let cause = if !workloads.last_copies.is_empty() {
+        format!("it has the last healthy copy of {}", few(&workloads.last_copies))
+    } else if !workloads.needed_daemons.is_empty() {
+        format!("the storage loses its quorum without {}", few(&workloads.needed_daemons))
+    } else {
         return None;
-    }
-    let cause =
-        format!("it has the last healthy copy of {}, so it is not reset", few(&workloads.last_copies));
-    Some(fail(view, &cause).into())
+    };
+    Some(fail(view, &format!("{cause}, so it is not reset")).into())
 }
 
 fn pass(view: &NodeView, status: &AgentStatus) -> StateWrite {

@@ -14,7 +14,7 @@ pub struct LastReplicas<'a> {
 }
 
 impl<'a> LastReplicas<'a> {
-    /// `down` names the nodes that are not Ready.
+    /// `down` names the nodes that are silent, or not Ready.
     pub fn new(vendor: Vendor, node: &'a str, down: &'a [String]) -> Self {
         LastReplicas { vendor, node, down, here: BTreeSet::new(), elsewhere: BTreeSet::new() }
     }

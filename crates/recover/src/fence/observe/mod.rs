@@ -8,5 +8,6 @@ pub mod node_view;
 pub mod pod_work;
 pub mod power_reading;
 pub mod site;
+pub mod storage_quorum;
 pub mod survival;
 pub mod workloads;

@@ -32,6 +32,7 @@ pub struct ReleaseImpact {
     pub has_something_to_free: bool,
     pub loss: Option<(String, PodLoss)>,
     pub last_copies: Vec<String>,
+    pub needed_daemons: Vec<String>,
     pub second_writer_after: Option<Duration>,
     pub power_cut_ends_a_pod: bool,
 }
@@ -158,6 +159,7 @@ impl NodeObservations {
             has_something_to_free: !workloads.waiting.is_empty(),
             loss: workloads.worst_loss().cloned(),
             last_copies: workloads.last_copies.clone(),
+            needed_daemons: workloads.needed_daemons.clone(),
             second_writer_after: workloads.second_writer_after,
             power_cut_ends_a_pod: !workloads.ended_by_a_power_cut.is_empty(),
         });

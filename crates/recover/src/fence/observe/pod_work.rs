@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use outlive_model::on_node_loss::ON_NODE_LOSS_ANNOTATION;
+
 use crate::keep::TolerationsPatch;
 
 /// A webhook that refused an edit may work again after this time.
 const RETRY_AFTER: Duration = Duration::from_secs(15);
 
 const EDIT: &str = "patch pods";
+const READ_NAMESPACES: &str = "get namespaces";
 const DELETE: &str = "delete pods";
 const RELEASES_LATE: &str =
     "releases are slower, and one Pod can hold back a whole node, because the fencer's account";
@@ -52,6 +55,7 @@ pub fn problems(missing_permissions: &[String]) -> Vec<String> {
     let (to_change, to_read): (Vec<_>, Vec<_>) = missing_permissions
         .iter()
         .map(String::as_str)
+        .filter(|&permission| permission != READ_NAMESPACES)
         .partition(|permission| [EDIT, DELETE].contains(permission));
     let mut problems = Vec::new();
     if !to_change.is_empty() {
@@ -61,6 +65,11 @@ pub fn problems(missing_permissions: &[String]) -> Vec<String> {
         problems.push(format!(
             "a node that hangs may be left on, because the fencer's account may not {}",
             to_read.join(", ")
+        ));
+    }
+    if missing_permissions.iter().any(|permission| permission == READ_NAMESPACES) {
+        problems.push(format!(
+            "{ON_NODE_LOSS_ANNOTATION} on a Namespace is ignored, because the fencer's account may not {READ_NAMESPACES}"
         ));
     }
     problems

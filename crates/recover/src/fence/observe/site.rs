@@ -36,6 +36,15 @@ pub struct ReportedWirings {
 }
 
 impl SiteObservations {
+    /// The storage cannot count on these nodes. Kubernetes calls a silent node Ready for 50 s, so silence counts too.
+    pub fn nodes_that_may_be_down(&self, now: Duration) -> Vec<String> {
+        let nodes = self.heartbeats.nodes();
+        let down = nodes.filter(|(node, heartbeats)| {
+            !node.is_ready() || now >= heartbeats.quiet_since + self.config.suspect_after
+        });
+        down.map(|(node, _)| node.name().to_owned()).collect()
+    }
+
     pub fn new(config: FenceConfig, own_node: Option<String>) -> SiteObservations {
         SiteObservations { config, own_node, ..SiteObservations::default() }
     }

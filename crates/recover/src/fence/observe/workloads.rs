@@ -22,6 +22,8 @@ pub struct NodeWorkloads {
     pub would_move: bool,
     /// The volumes that have no healthy replica on any other node, in the words that a message uses for them.
     pub last_copies: Vec<String>,
+    /// The storage daemons without which their quorum is lost, in the words that a message uses for them.
+    pub needed_daemons: Vec<String>,
     /// The Pods that end for good when their machine loses power, but keep running if it is only cut off.
     pub ended_by_a_power_cut: Vec<String>,
     /// The shortest toleration among the Pods whose eviction starts a second writer.

@@ -157,7 +157,7 @@ fn by_switching_off(view: &NodeView) -> Result<ExpectedRecovery, WaitReason> {
         return Err(WaitReason::NothingToFree);
     }
     if let Some(impact) = &view.observed.impact {
-        decide::check_last_replicas(&impact.last_copies)?;
+        decide::check_storage(&impact.last_copies, &impact.needed_daemons)?;
     }
     Ok(release_after_switch_off(view))
 }

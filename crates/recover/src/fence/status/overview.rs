@@ -23,6 +23,8 @@ pub struct FencerOverview {
     /// The reports that are not stale, with the newest first.
     pub replicas: Vec<FencerReport>,
     pub problems: Vec<String>,
+    /// A warning does not count as a fault.
+    pub warnings: BTreeSet<String>,
 }
 
 impl FencerOverview {
@@ -60,7 +62,8 @@ impl FencerOverview {
                 "the replicas differ in their mode; a new configuration takes a minute to reach each".into(),
             );
         }
-        FencerOverview { clock, state, replicas, problems: problems.into_iter().collect() }
+        let warnings = replicas.iter().flat_map(|report| report.warnings.iter().cloned()).collect();
+        FencerOverview { clock, state, replicas, problems: problems.into_iter().collect(), warnings }
     }
 
     pub fn pause(&self) -> Option<&FencerPause> {

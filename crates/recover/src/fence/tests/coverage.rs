@@ -194,6 +194,10 @@ fn a_node_is_covered_for_the_time_that_would_really_pass() {
 #[test]
 fn a_node_that_would_not_be_released_is_not_covered_anywhere() {
     let cases = [
+        (
+            "storage-quorum",
+            CoverageScene::with_bare_relays(|site| site.workloads.needed_daemons = vec!["mon-a".into()]),
+        ),
         ("too-few-nodes", CoverageScene::with_bare_relays(|site| (site.nodes, site.servers) = (2, 0))),
         (
             "too-few-nodes",

@@ -209,6 +209,25 @@ fn a_silent_node_with_a_last_replica_stays_on_and_calls_a_person_and_is_not_test
 }
 
 #[test]
+fn a_silent_node_with_a_mon_that_the_quorum_needs_stays_on_and_is_not_tested_until_the_other_mons_are_back() {
+    let mut site = site_where(|site| site.world.machines[0].has_a_needed_mon = true);
+    assert!(site.test().contains("loses its quorum without mon-a"));
+    site.world.edit_node(0, |node| node.cordoned = false);
+    site.hang();
+    site.assert_nothing_is_done_in(1000);
+    assert_eq!((site.wait_code(0), site.event_reasons()), ("storage-quorum", vec!["LastCopy"]));
+    site.world.machines[0].has_a_needed_mon = false;
+    site.until_released();
+}
+
+#[test]
+fn a_machine_that_is_off_is_released_though_the_quorum_needed_its_mon() {
+    let mut site = site_where(|site| site.world.machines[0].has_a_needed_mon = true);
+    site.world.switch(0, false);
+    assert_eq!(site.until_released(), 20);
+}
+
+#[test]
 fn swapped_addresses_are_refused_before_any_outage_and_until_they_are_swapped_back() {
     let mut site = site();
     site.world.swap_addresses();

@@ -333,6 +333,7 @@ impl SimulatedReplica {
             would_move: !is_cleared,
             second_writer_after: machine.second_writer_after.map(Duration::from_secs),
             last_copies: Vec::from_iter(shows_a_last_copy.then(|| "volume pvc-1".to_owned())),
+            needed_daemons: Vec::from_iter(machine.has_a_needed_mon.then(|| "mon-a".to_owned())),
             leftovers: pod_if(!is_cleared),
             ..NodeWorkloads::default()
         }

@@ -36,6 +36,7 @@ struct WatchdogScene {
     revoked: Option<String>,
     wait_code: &'static str,
     last_copies: Vec<String>,
+    needed_daemons: Vec<String>,
 }
 
 impl WatchdogScene {
@@ -56,6 +57,7 @@ impl WatchdogScene {
             revoked: None,
             wait_code: "",
             last_copies: Vec::new(),
+            needed_daemons: Vec::new(),
         };
         scene.observations.heartbeats.watchdog_namespace = "agents".into();
         prepare(&mut scene);
@@ -143,6 +145,7 @@ impl WatchdogScene {
         let workloads = NodeWorkloads {
             waiting,
             last_copies,
+            needed_daemons: self.needed_daemons.clone(),
             would_move: true,
             of_a_released_node: self.is_released(),
             ..NodeWorkloads::default()
@@ -209,7 +212,7 @@ impl WatchdogScene {
 #[test]
 fn each_reason_not_to_arm_is_named_and_leaves_the_node_uncovered_unless_it_holds_nothing() {
     type Prepare = fn(&mut WatchdogScene);
-    let cases: [(&str, &str, &str, Prepare, Option<DesiredState>); 9] = [
+    let cases: [(&str, &str, &str, Prepare, Option<DesiredState>); 10] = [
         ("watchdog-not-accepted", "mode: enforce", TRUSTED, |_| {}, Some(DesiredState::Watch)),
         ("watchdog-untested", ACCEPTED, "watchdog: true", |_| {}, Some(DesiredState::Watch)),
         (
@@ -227,6 +230,7 @@ fn each_reason_not_to_arm_is_named_and_leaves_the_node_uncovered_unless_it_holds
             Some(DesiredState::Watch),
         ),
         ("last-copy", ACCEPTED, TRUSTED, |scene| scene.last_copies = vec!["shop/db".into()], None),
+        ("storage-quorum", ACCEPTED, TRUSTED, |scene| scene.needed_daemons = vec!["mon-a".into()], None),
         (
             "needed-for-quorum",
             ACCEPTED,
@@ -372,8 +376,8 @@ fn a_node_is_disarmed_while_it_has_the_last_copy_of_a_volume() {
 }
 
 #[test]
-fn the_reset_test_spares_a_last_copy_also_one_that_appears_while_the_device_is_still_fed() {
-    for is_ordered_first in [false, true] {
+fn the_reset_test_spares_a_last_copy_or_a_needed_mon_also_one_that_appears_while_the_device_is_still_fed() {
+    for (is_ordered_first, is_a_mon) in [(false, false), (true, false), (false, true), (true, true)] {
         let mut scene = WatchdogScene::new("", "watchdog: true", |scene| {
             scene.world.machines[0].holds_a_volume = false;
             scene.world.edit_node(0, |node| node.cordoned = true);
@@ -386,12 +390,18 @@ fn the_reset_test_spares_a_last_copy_also_one_that_appears_while_the_device_is_s
             scene.run(2);
             assert!(matches!(scene.desired, Some(DesiredState::Test { .. })));
         }
-        scene.last_copies = vec!["shop/db".into()];
+        let words = if is_a_mon {
+            scene.needed_daemons = vec!["mon-a".into()];
+            "loses its quorum without mon-a"
+        } else {
+            scene.last_copies = vec!["shop/db".into()];
+            "last healthy copy of shop/db"
+        };
         scene.run(6);
         let Some(FenceTest::Failed { cause }) = &scene.observations.state().record("n0").test else {
             panic!()
         };
-        assert!(cause.contains("last healthy copy of shop/db"), "{cause}");
+        assert!(cause.contains(words), "{cause}");
         assert_eq!(
             (scene.event_reasons().contains(&"TestStarted"), &scene.desired),
             (is_ordered_first, &None)

@@ -5,6 +5,7 @@ use outlive_model::testing::{cluster, json};
 use outlive_model::vendors::Vendor;
 
 use crate::fence::observe::last_replicas::LastReplicas;
+use crate::fence::observe::storage_quorum::QuorumMember;
 use crate::fence::observe::workloads::NodeWorkloads;
 use crate::fence::state::ControllerRef;
 use crate::keep::KeepDuration;
@@ -188,4 +189,74 @@ fn only_an_eviction_that_starts_another_pod_starts_a_second_writer() {
         with_every_permission(&pod("a", owner, &spec, "Running")).second_writer_after.map(|s| s.as_secs())
     };
     assert_eq!(["apps/v1 ReplicaSet web", "apps/v1 StatefulSet db", ""].map(seconds), [Some(30), None, None]);
+}
+
+/// Each mon is written as its name, its node, and whether it is Ready. The node `gone` is down.
+fn quorum_needs_node_a(mons: &[(&str, &str, bool)]) -> bool {
+    let mon = |(number, (name, node, is_ready)): (usize, &(&str, &str, bool))| {
+        pod(node, &format!("apps/v1 ReplicaSet mon-{name}"), "", "Running")
+            .replace("name: p,", &format!("name: p{number}, labels: {{app: rook-ceph-mon}},"))
+            .replace("'True'", if *is_ready { "'True'" } else { "'False'" })
+    };
+    let cluster = cluster(&(CONTROLLERS.to_owned() + &String::from_iter(mons.iter().enumerate().map(mon))));
+    QuorumMember::on(&cluster, "a").iter().any(|member| member.is_needed(&cluster, &["gone".into()]))
+}
+
+#[test]
+fn the_quorum_needs_a_mon_unless_the_healthy_mons_of_other_nodes_are_a_majority() {
+    let (a, b, c) = (("a", "a", true), ("b", "b", true), ("c", "c", true));
+    for (case, mons, is_needed) in [
+        ("three healthy mons", vec![a, b, c], false),
+        ("its replacement is no fourth mon", vec![a, ("a", "''", false), b, c], false),
+        ("one of five is down", vec![a, b, c, ("d", "d", true), ("e", "gone", true)], false),
+        ("no mon is on the node", vec![b, ("c", "c", false)], false),
+        ("the only mon", vec![a], true),
+        ("one of two", vec![a, b], true),
+        ("another is not Ready", vec![a, b, ("c", "c", false)], true),
+        ("another is Ready on a silent node", vec![a, b, ("c", "gone", true)], true),
+        ("Kubernetes has marked it", vec![("a", "a", false), b, ("c", "c", false)], true),
+        ("two are on the node", vec![a, ("b", "a", true), c], true),
+    ] {
+        assert_eq!(quorum_needs_node_a(&mons), is_needed, "{case}");
+    }
+}
+
+#[test]
+fn a_pod_that_may_move_is_never_protected_wherever_that_is_said() {
+    let annotation = |value| format!("annotations: {{outlive.dev/on-node-loss: {value}}}");
+    let db = pod("a", "apps/v1 StatefulSet db", &format!("{TOLERATES}, {HOST_PATH}"), "Running");
+    let on_pod = |pod: &str, value| pod.replace("name: p,", &format!("name: p, {},", annotation(value)));
+    let on_set = CONTROLLERS.replace("name: db,", &format!("name: db, {},", annotation("move")));
+    let namespace = format!(
+        "---\n{{apiVersion: v1, kind: Namespace, metadata: {{name: shop, {}}}}}\n",
+        annotation("move")
+    );
+    for (place, objects, is_protected) in [
+        ("the Pod", format!("{CONTROLLERS}{}", on_pod(&db, "move")), false),
+        ("the StatefulSet", format!("{on_set}{db}"), false),
+        ("the Namespace", format!("{CONTROLLERS}{namespace}{db}"), false),
+        ("accept is nearer", format!("{CONTROLLERS}{namespace}{}", on_pod(&db, "accept")), true),
+        ("another value", format!("{CONTROLLERS}{}", on_pod(&db, "always")), true),
+    ] {
+        for may_edit in [true, false] {
+            let workloads = NodeWorkloads::of(&cluster(&objects), "a", &[], |_| may_edit);
+            assert_eq!(
+                !workloads.kept.is_empty() || workloads.worst_loss().is_some(),
+                is_protected,
+                "{place}"
+            );
+            assert!(is_protected || workloads.waiting == ["Pod shop/p"], "{place}");
+        }
+    }
+    let once = on_pod(&pod("a", "", "restartPolicy: Never", "Running"), "move");
+    assert!(with_every_permission(&once).ended_by_a_power_cut.is_empty());
+}
+
+#[test]
+fn a_virtual_machine_waits_for_a_release_and_loses_nothing_by_it() {
+    let spec = format!("restartPolicy: Never, {TOLERATES}");
+    let launcher = pod("a", "kubevirt.io/v1 VirtualMachineInstance vm", &spec, "Running");
+    let workloads = with_every_permission(&launcher);
+    assert_eq!(workloads.waiting, ["Pod shop/p"]);
+    assert!(workloads.would_move && workloads.kept.is_empty() && workloads.ended_by_a_power_cut.is_empty());
 }

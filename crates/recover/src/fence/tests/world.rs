@@ -111,6 +111,7 @@ pub struct SimulatedMachine {
     pub is_broken: bool,
     pub powered_since: u64,
     pub has_a_last_copy: bool,
+    pub has_a_needed_mon: bool,
     /// The toleration of a Pod there whose eviction starts a second writer.
     pub second_writer_after: Option<u64>,
     /// The Lease of a leader that runs on it.
@@ -211,6 +212,7 @@ impl SimulatedMachine {
             is_broken: false,
             powered_since: 0,
             has_a_last_copy: false,
+            has_a_needed_mon: false,
             second_writer_after: None,
             program: None,
             agent: None,
