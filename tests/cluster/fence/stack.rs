@@ -62,8 +62,10 @@ fn a_namespace_lets_its_pods_move_a_needed_mon_keeps_a_machine_on_and_a_webhook_
     run_mon(&site, "c");
     site.await_event("a", "WouldSwitchOff");
 
-    assert_eq!(site.status()["warnings"], json!([]));
+    let warns_of_a_webhook = || site.status()["warnings"].to_string().contains("webhook");
+    assert!(!warns_of_a_webhook());
     lab.apply("plant", ON_NODES).ok();
+    assert!(warns_of_a_webhook());
     assert_says(
         &site.outlive("fence status"),
         r#"the webhook "nodes.example.com" fails closed on updates of Nodes"#,

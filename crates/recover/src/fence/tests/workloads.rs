@@ -248,6 +248,8 @@ fn a_pod_that_may_move_is_never_protected_wherever_that_is_said() {
             assert!(is_protected || workloads.waiting == ["Pod shop/p"], "{place}");
         }
     }
+    let bare = with_every_permission(&on_pod(&pod("a", "", TOLERATES, "Running"), "move"));
+    assert!(bare.kept.is_empty() && bare.worst_loss().is_none());
     let once = on_pod(&pod("a", "", "restartPolicy: Never", "Running"), "move");
     assert!(with_every_permission(&once).ended_by_a_power_cut.is_empty());
 }
