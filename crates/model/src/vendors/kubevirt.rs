@@ -14,6 +14,9 @@ const SCRATCH_VOLUMES: [&str; 7] = [
     "hotplug-disks",
 ];
 
+/// This webhook sees every eviction in the cluster, and refuses only those of KubeVirt's own Pods.
+pub const EVICTION_WEBHOOK: &str = "virt-launcher-eviction-interceptor.kubevirt.io";
+
 fn runs_a_machine(pod: &Workload) -> bool {
     owner_of_group(pod, "kubevirt.io").is_some_and(|owner| owner.kind == "VirtualMachineInstance")
 }

@@ -278,6 +278,15 @@ impl Vendor {
         }
     }
 
+    /// Returns the name of the vendor's webhook on evictions. [`BudgetHandling`] covers what that webhook does.
+    fn eviction_webhook(self) -> Option<&'static str> {
+        match self {
+            Self::Strimzi => Some(strimzi::EVICTION_WEBHOOK),
+            Self::KubeVirt => Some(kubevirt::EVICTION_WEBHOOK),
+            Self::Longhorn | Self::Rook | Self::CloudNativePg | Self::OpenKruise => None,
+        }
+    }
+
     /// Returns the reason why a drain waits for a node that has a volume's last replica, if the vendor makes it wait.
     pub fn why_a_last_replica_blocks_a_drain(self) -> Option<&'static str> {
         match self {
@@ -370,6 +379,10 @@ pub fn budget_handling(pod: &Workload) -> Option<BudgetHandling> {
 
 pub fn is_scratch_space(pod: &Workload, volume: &str) -> bool {
     Vendor::all().any(|vendor| vendor.is_scratch_space(pod, volume))
+}
+
+pub fn has_eviction_webhook(name: &str) -> bool {
+    Vendor::all().any(|vendor| vendor.eviction_webhook() == Some(name))
 }
 
 /// Returns the vendor whose operator owns this Pod, and what that operator does when the Pod's node dies.

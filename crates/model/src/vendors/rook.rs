@@ -57,6 +57,10 @@ pub fn belongs_to_its_node(workload: &Workload) -> bool {
 }
 
 pub fn storage_daemon(workload: &Workload) -> Option<StorageDaemon<'_>> {
+    // Rook starts a canary only to see where a new mon would be scheduled.
+    if workload.pod_labels().has("mon_canary") {
+        return None;
+    }
     let role = match workload.pod_labels().get("app")? {
         "rook-ceph-mon" => &MON,
         "rook-ceph-osd" => &OSD,

@@ -3,6 +3,9 @@
 use super::{BudgetHandling, OperatorResponse, owner_of_group};
 use crate::workload::Workload;
 
+/// The Drain Cleaner sees every eviction in the cluster, and refuses only those of Strimzi's own Pods.
+pub const EVICTION_WEBHOOK: &str = "strimzi-drain-cleaner.strimzi.io";
+
 fn is_in_a_pod_set(pod: &Workload) -> bool {
     owner_of_group(pod, "core.strimzi.io").is_some_and(|owner| owner.kind == "StrimziPodSet")
 }

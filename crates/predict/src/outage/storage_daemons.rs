@@ -15,7 +15,7 @@ pub fn redundant_role(index: &ClusterIndex, outage: &Outage, pod: &Pod) -> Optio
 }
 
 /// A namespace without such daemons has its storage outside the cluster, so the outage takes none of them away.
-pub fn enough_serve(index: &ClusterIndex, outage: &Outage, namespace: &str, role: &DaemonRole) -> bool {
+fn enough_serve(index: &ClusterIndex, outage: &Outage, namespace: &str, role: &DaemonRole) -> bool {
     let pods =
         index.cluster.all_pods().enumerate().map(|(id, pod)| (&pod.workload, outage.serves(index, id)));
     vendors::enough_daemons(namespace, role, pods).unwrap_or(true)

@@ -19,7 +19,7 @@ pub(super) fn stand_in(
     match vendors::database_role(&index.pod(id).workload)? {
         DatabaseRole::Primary { promotion } => promote(index, outage, id, promotion, evicted),
         // A drain evicts a standby, so in a drain its PodDisruptionBudget decides.
-        DatabaseRole::Standby if !outage.is_a_drain && has_a_primary(index, outage, id) => {
+        DatabaseRole::Standby if !outage.is_a_drain && is_dispensable(index, outage, id) => {
             let mut forecast = evicted.clone();
             forecast.end(FinalOutcome::new(Outcome::PerNode, Cause::DatabaseServesWithoutIt, None));
             Some(forecast)
@@ -28,13 +28,14 @@ pub(super) fn stand_in(
     }
 }
 
-/// Returns whether the database has a primary that serves, or one whose own forecast covers the database's return.
-fn has_a_primary(index: &ClusterIndex, outage: &Outage, standby: usize) -> bool {
-    index.siblings(standby).iter().any(|&pod| {
-        let is_primary =
-            matches!(vendors::database_role(&index.pod(pod).workload), Some(DatabaseRole::Primary { .. }));
-        is_primary && (outage.serves(index, pod) || successor(index, outage, pod).is_some())
-    })
+/// Returns whether the Pod is a standby whose primary serves, or can be replaced by another standby.
+pub fn is_dispensable(index: &ClusterIndex, outage: &Outage, id: usize) -> bool {
+    let role = |pod: usize| vendors::database_role(&index.pod(pod).workload);
+    let is_a_working_primary = |&pod: &usize| {
+        matches!(role(pod), Some(DatabaseRole::Primary { .. }))
+            && (outage.serves(index, pod) || successor(index, outage, pod).is_some())
+    };
+    role(id) == Some(DatabaseRole::Standby) && index.siblings(id).iter().any(is_a_working_primary)
 }
 
 fn promote(
