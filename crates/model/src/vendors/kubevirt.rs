@@ -21,6 +21,12 @@ fn runs_a_machine(pod: &Workload) -> bool {
     owner_of_group(pod, "kubevirt.io").is_some_and(|owner| owner.kind == "VirtualMachineInstance")
 }
 
+/// These are interfaces of the kernel, which KubeVirt hands out as devices. A device that is passed through to a machine
+/// has another name.
+pub fn is_interchangeable_device(resource: &str) -> bool {
+    matches!(resource.strip_prefix("devices.kubevirt.io/"), Some("kvm" | "tun" | "vhost-net" | "vhost-vsock"))
+}
+
 pub fn operator_response(pod: &Workload) -> Option<OperatorResponse> {
     runs_a_machine(pod).then_some(OperatorResponse::RestartsTheMachine)
 }

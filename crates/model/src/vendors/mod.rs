@@ -108,7 +108,7 @@ impl Vendor {
         }
     }
 
-    // Which paths hold no data?
+    // Which paths and devices hold no data?
 
     /// Returns whether the vendor keeps only sockets, programs or logs in the host path with these components.
     fn holds_no_data(self, path: &[&str]) -> bool {
@@ -116,6 +116,14 @@ impl Vendor {
             Self::Longhorn => longhorn::holds_no_data(path),
             Self::Rook => rook::holds_no_data(path),
             Self::CloudNativePg | Self::Strimzi | Self::OpenKruise | Self::KubeVirt => false,
+        }
+    }
+
+    /// Returns whether this extended resource is the same on every node that has it.
+    fn is_interchangeable_device(self, resource: &str) -> bool {
+        match self {
+            Self::KubeVirt => kubevirt::is_interchangeable_device(resource),
+            Self::Longhorn | Self::Rook | Self::CloudNativePg | Self::Strimzi | Self::OpenKruise => false,
         }
     }
 
@@ -339,6 +347,10 @@ pub fn belongs_to_its_node(workload: &Workload) -> bool {
 
 pub fn holds_no_data(path: &[&str]) -> bool {
     Vendor::all().any(|vendor| vendor.holds_no_data(path))
+}
+
+pub fn is_interchangeable_device(resource: &str) -> bool {
+    Vendor::all().any(|vendor| vendor.is_interchangeable_device(resource))
 }
 
 pub fn keeps_volume_on_one_node(parameters: &Labels) -> bool {
