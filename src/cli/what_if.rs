@@ -9,19 +9,21 @@ use outlive_model::ObjectKind;
 use outlive_model::cluster::Cluster;
 use outlive_model::object::node::Node;
 use outlive_model::text::{did_you_mean, few, quoted};
-use outlive_predict::{ClusterIndex, Forecast, Outcome, ReleaseSchedule, Timers, assumptions, ongoing};
+use outlive_predict::{
+    ClusterIndex, DrainOptions, Forecast, Outcome, ReleaseSchedule, Timers, assumptions, ongoing,
+};
 use outlive_recover::fence::status::overview::FencerOverview;
 
 use super::connection::{ConnectionFlags, FencerNamespaceFlag};
 use super::files::{Dump, read_baseline};
 use super::forecasting::{ForecastOutputFlags, TimerFlags, check_namespace, find_node, seconds};
-use super::output::print;
+use super::output::{print, print_stderr};
 use super::{ExitStatus, NamespaceFlags};
 use crate::cluster;
 use crate::monitor::decide::history::OutageHistory;
 use crate::monitor::store::RecordConfigMap;
 use crate::report::fence;
-use crate::report::forecast::{drain, json, ranking, regressions};
+use crate::report::forecast::{drain, json, paragraph, ranking, regressions};
 use crate::report::page::ForecastPage;
 
 /// Forecast what happens, and when, if nodes die
@@ -36,9 +38,11 @@ use crate::report::page::ForecastPage;
   outlive what-if --baseline yesterday.json
   kubectl get -A -o yaml no,ns,po,deploy,rs,sts,ds,rc,job,cj,pvc,pv,sc,csidriver,quota,svc,ing,pdb \\
     > dump.yaml
-  kubectl get -A -o yaml lease,mutatingwebhookconfiguration,validatingwebhookconfiguration \\
-    > more.yaml
-  outlive what-if edge-1 --from dump.yaml --from more.yaml")]
+  kubectl get -A -o yaml lease,limits,csinode > more.yaml
+  kubectl get mutatingwebhookconfiguration,validatingwebhookconfiguration -o yaml > hooks.yaml
+  kubectl get -A -o yaml ingressroutes.traefik.io > traefik.yaml              # with Traefik
+  kubectl get -A -o yaml replicas.longhorn.io,settings.longhorn.io > lh.yaml  # with Longhorn
+  outlive what-if edge-1 --from dump.yaml --from more.yaml --from hooks.yaml   # and the others")]
 pub struct Args {
     /// The nodes that die together; without any, each node is tried alone
     #[arg(value_name = "NODE")]
@@ -58,6 +62,9 @@ pub struct Args {
     /// With --drain, the data in an emptyDir is no loss
     #[arg(long, requires = "drain")]
     delete_emptydir_data: bool,
+    /// With --drain, a workload may be away while its Pod moves, or while its operator switches over
+    #[arg(long, requires = "drain")]
+    allow_restarts: bool,
     /// Report only what is worse than in this earlier output of --format json
     #[arg(long, value_name = "FILE", conflicts_with = "drain")]
     baseline: Option<PathBuf>,
@@ -104,6 +111,9 @@ impl Args {
         let namespace = self.scope.namespace_or("");
         check_namespace(&cluster, namespace)?;
         let failing_nodes = self.failing_nodes(&cluster)?;
+        for warning in cluster.on_node_loss_warnings() {
+            print_stderr(paragraph("warning: ", &warning).trim_end());
+        }
         // `--release-after` replaces the fencer's own times.
         let fencer = if self.release_after.is_some() { None } else { fencer };
         let mut index = ClusterIndex::new(&cluster);
@@ -173,10 +183,14 @@ impl Args {
         missing: Vec<ObjectKind>,
     ) -> Result<ExitStatus> {
         ensure!(!nodes.is_empty(), "name the nodes to drain, as in: outlive what-if NODE --drain");
-        let (forecast, obstacles) = outlive_predict::drain(index, nodes, timers, !self.delete_emptydir_data);
+        let options = DrainOptions {
+            deletes_empty_dir_data: self.delete_emptydir_data,
+            allows_restarts: self.allow_restarts,
+        };
+        let (forecast, obstacles) = outlive_predict::drain(index, nodes, timers, options);
         let forecast = Forecast { missing, ..forecast };
         print(match self.format {
-            WhatIfFormat::Text => drain(&forecast, &obstacles, self.printing.verbose),
+            WhatIfFormat::Text => drain(&forecast, &obstacles, options, self.printing.verbose),
             WhatIfFormat::Json => json(&forecast, Some(&obstacles)),
             WhatIfFormat::Html => bail!("--drain needs --format text or --format json"),
         })?;

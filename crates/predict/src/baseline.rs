@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use outlive_model::on_node_loss::OnNodeLoss;
 use serde::Deserialize;
 
 use crate::forecast::downtime::Downtime;
@@ -38,6 +39,7 @@ struct RowJson {
     seconds: Option<i64>,
     #[serde(default)]
     serving: bool,
+    standby_seconds: Option<i64>,
 }
 
 #[derive(Deserialize)]
@@ -82,7 +84,11 @@ impl RowResult {
     }
 
     fn of_row(row: &WorkloadForecast) -> RowResult {
-        RowResult { outcome: row.worst_pod.outcome, seconds: row.worst_pod.seconds, serving: row.serving }
+        RowResult {
+            outcome: row.worst_pod.outcome,
+            seconds: row.worst_pod.seconds,
+            serving: row.has_another_replica(),
+        }
     }
 
     fn of_downtime(downtime: &Downtime) -> RowResult {
@@ -104,12 +110,13 @@ impl Baseline {
             is_worse
         };
         let mut row_is_worse = |row: &WorkloadForecast| {
-            is_worse(
-                ["", &row.kind, &row.namespace, &row.name],
-                row.title(),
-                &row.node,
-                RowResult::of_row(row),
-            )
+            !row.accepted
+                && is_worse(
+                    ["", &row.kind, &row.namespace, &row.name],
+                    row.title(),
+                    &row.node,
+                    RowResult::of_row(row),
+                )
         };
         forecast.workloads.retain(&mut row_is_worse);
         forecast.dependents.retain(|row| self.dependents.is_some() && row_is_worse(row));
@@ -117,11 +124,13 @@ impl Baseline {
             let key = [row.role.name(), &row.name.kind, &row.name.namespace, &row.name.name];
             let title = format!("the cluster's {}, {}", row.role.name(), row.name);
             self.platform.is_some()
+                && !row.accepted
                 && is_worse(key, title, &row.downtime.node, RowResult::of_downtime(&row.downtime))
         });
         forecast.services.retain(|row| {
             let title = format!("Service {}/{}", row.namespace, row.name);
             self.services.is_some()
+                && !row.accepted
                 && is_worse(
                     ["", "", &row.namespace, &row.name],
                     title,
@@ -145,6 +154,9 @@ impl Baseline {
                 "the baseline has no dependents, platform or services, so those are not compared".into(),
             );
         }
+        // Neither list has an outcome of its own. A Service that loses its only address is in `services`.
+        forecast.degraded.clear();
+        forecast.addresses.clear();
         forecast.doubtful_volumes = 0;
         forecast.count_again();
         found
@@ -158,6 +170,7 @@ impl Baseline {
         let waiting = index.cluster.all_pods().enumerate().filter(|(_, pod)| pod.unschedulable);
         waiting
             .filter(|&(id, _)| !index.siblings(id).iter().any(is_placed))
+            .filter(|(_, pod)| index.cluster.on_node_loss(pod) != Some(OnNodeLoss::Accept))
             .map(|(id, _)| index.name_of(id))
             .filter(|name| namespace.is_empty() || name.namespace == namespace)
             .filter(|name| worst.contains_key(&["", &name.kind, &name.namespace, &name.name]))
@@ -168,7 +181,9 @@ impl Baseline {
         let lists = [&self.dependents, &self.platform, &self.services];
         let mut worst = HashMap::new();
         for entry in self.workloads.iter().chain(lists.into_iter().flatten().flatten()) {
-            let result = RowResult { outcome: entry.outcome, seconds: entry.seconds, serving: entry.serving };
+            // A Lease moves between the replicas from day to day, and that is no regression.
+            let serving = entry.serving || entry.standby_seconds.is_some();
+            let result = RowResult { outcome: entry.outcome, seconds: entry.seconds, serving };
             let kept =
                 worst.entry([&*entry.role, &entry.kind, &entry.namespace, &entry.name]).or_insert(result);
             if result.severity() > kept.severity() {

@@ -32,6 +32,7 @@ mod what_if;
 
 pub use dependencies::PlatformRole;
 pub use drain::{DrainObstacle, DrainObstacleKind, DrainOptions, drain};
+pub use forecast::address::{AddressFailover, AddressLoss};
 pub use forecast::assumptions::assumptions;
 pub use forecast::cause::{Cause, CauseKind};
 pub use forecast::downtime::Downtime;

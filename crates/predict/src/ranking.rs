@@ -18,6 +18,8 @@ pub fn rank_nodes(index: &ClusterIndex, timers: Timers, namespace: &str) -> Fore
         all.dependents.extend(one.dependents);
         all.platform.extend(one.platform);
         all.services.extend(one.services);
+        all.degraded.extend(one.degraded);
+        all.addresses.extend(one.addresses);
         all.nodes.extend(one.nodes);
     }
     all.sort();

@@ -6,11 +6,14 @@ use outlive_model::text::{clip, count};
 use outlive_predict::{Cause, Forecast, Outcome, WorkloadForecast};
 
 use super::summary::{next_step, summary};
-use super::text::{CAUSE, INDENT, NEXT, WIDTH, headed, list, notes, paragraph, remedy, warnings};
+use super::text::{
+    CAUSE, INDENT, NEXT, WIDTH, address_notes, calm, headed, list, notes, paragraph, remedy, warnings,
+};
 
 const SCREEN: usize = 40;
 const LONGEST_NAME: usize = 80;
 const MOST_WARNINGS: usize = 3;
+const MOST_ADDRESSES: usize = 2;
 /// The footer takes this many lines: an empty one, and the sentence on what was left out.
 const FOOT: usize = 3;
 
@@ -18,12 +21,13 @@ const FOOT: usize = 3;
 struct CauseGroup<'a> {
     rows: Vec<&'a WorkloadForecast>,
     waiting: Vec<&'a WorkloadForecast>,
-    /// Other workloads depend on this one, so it gets a group of its own.
+    /// Other workloads depend on this one, or it would preempt them, so it gets a group of its own.
     is_apart: bool,
 }
 
 pub fn in_brief(forecast: &Forecast, heading: &str, colour: bool) -> String {
     let mut out = summary(forecast, heading);
+    out += &address_notes(forecast, MOST_ADDRESSES);
     let warnings = warnings(forecast);
     out.extend(warnings.iter().take(MOST_WARNINGS).map(String::as_str));
     out += &notes(forecast);
@@ -55,10 +59,13 @@ pub fn in_brief(forecast: &Forecast, heading: &str, colour: bool) -> String {
 
 /// Groups the rows. Groups that need a person come first, and among them those that the most workloads wait for.
 fn groups(forecast: &Forecast) -> Vec<CauseGroup<'_>> {
+    // The summary lists the accepted workloads. One is shown again only to explain why another waits.
+    let awaited: BTreeSet<_> = forecast.unaccepted_rows().filter_map(|row| row.root_cause.as_ref()).collect();
     let all: Vec<_> = forecast
         .rows()
         .chain(&forecast.elsewhere)
         .filter(|row| row.worst_pod.outcome != Outcome::PerNode)
+        .filter(|row| !row.accepted || awaited.contains(&row.workload()))
         .collect();
     let root_names: BTreeSet<_> =
         all.iter().filter(|row| row.root_cause.is_none()).map(|row| row.workload()).collect();
@@ -70,7 +77,9 @@ fn groups(forecast: &Forecast) -> Vec<CauseGroup<'_>> {
         let name = row.workload();
         let waiting: Vec<_> =
             waiting.extract_if(.., |other| other.root_cause.as_ref() == Some(&name)).collect();
-        let is_apart = !waiting.is_empty() || forecast.platform.iter().any(|each| each.name == name);
+        let is_apart = !waiting.is_empty()
+            || preemption(row).is_some()
+            || forecast.platform.iter().any(|each| each.name == name);
         match groups
             .iter_mut()
             .find(|group| !is_apart && !group.is_apart && reason(group.rows[0]) == reason(row))
@@ -84,6 +93,10 @@ fn groups(forecast: &Forecast) -> Vec<CauseGroup<'_>> {
         (!outcome.needs_a_person(), !group.is_apart, std::cmp::Reverse(group.waiting.len()), outcome)
     });
     groups
+}
+
+fn preemption(row: &WorkloadForecast) -> Option<&Cause> {
+    row.worst_pod.causes.iter().find(|cause| matches!(cause, Cause::NeedsPreemption { .. }))
 }
 
 /// Returns what the rows of one group share. Rows that recover share a group, whatever their causes are.
@@ -108,13 +121,18 @@ impl CauseGroup<'_> {
     fn render(&self, forecast: &Forecast, colour: bool) -> String {
         let first = self.rows[0];
         let outcome = first.worst_pod.outcome;
-        let mut out = headed(outcome, &self.title(forecast), colour);
+        let title = self.title(forecast);
+        let mut out =
+            if first.accepted { calm("accepted", &title, colour) } else { headed(outcome, &title, colour) };
         if (outcome.needs_a_person() || self.is_apart)
             && let Some(cause) = first.worst_pod.main_cause()
         {
             let example =
                 if self.rows.len() > 1 { format!("{}, for example: ", first.name) } else { String::new() };
             out += &paragraph(CAUSE, &format!("{example}{cause}"));
+        }
+        if let Some(cause) = preemption(first).filter(|&cause| Some(cause) != first.worst_pod.main_cause()) {
+            out += &paragraph(CAUSE, &cause.to_string());
         }
         if !self.waiting.is_empty() {
             let lead =
@@ -138,6 +156,10 @@ impl CauseGroup<'_> {
         let mut tail = when(&self.rows);
         if first.worst_pod.outcome.needs_a_person() && self.rows.iter().all(|row| row.serving) {
             tail += "; other replicas serve";
+        } else if self.rows.iter().all(|row| row.has_another_replica())
+            && let Some(seconds) = self.rows.iter().filter_map(|row| row.standby_seconds).max()
+        {
+            tail += &format!("; a standby works from {seconds} s");
         }
         if self.rows.len() > 1 {
             return names(&self.rows, WIDTH - INDENT.len() - tail.len()) + &tail;

@@ -1,14 +1,20 @@
 //! Prints whether nodes can be drained and rebooted now.
 
 use outlive_model::text::{count, few};
-use outlive_predict::{DrainObstacle, DrainObstacleKind, Forecast, Outcome};
+use outlive_predict::{DrainObstacle, DrainObstacleKind, DrainOptions, Forecast, Outcome};
 
-use super::text::{notes, paragraph};
+use super::summary::accepted;
+use super::text::{address_notes, notes, paragraph};
 
 /// Without `--verbose`, the report shows at most this many obstacles of each kind.
 const SHOWN: usize = 5;
 
-pub fn drain(forecast: &Forecast, obstacles: &[DrainObstacle], verbose: bool) -> String {
+pub fn drain(
+    forecast: &Forecast,
+    obstacles: &[DrainObstacle],
+    options: DrainOptions,
+    verbose: bool,
+) -> String {
     let nodes: Vec<_> = forecast.nodes.iter().map(|impact| impact.name.as_str()).collect();
     let verdict = if obstacles.is_empty() { "Safe" } else { "Not safe" };
     let proviso =
@@ -23,7 +29,10 @@ pub fn drain(forecast: &Forecast, obstacles: &[DrainObstacle], verbose: bool) ->
         }
     }
     let with = |is_wanted: &dyn Fn(Outcome, bool) -> bool| -> Vec<_> {
-        let rows = forecast.workloads.iter().filter(|row| is_wanted(row.worst_pod.outcome, row.serving));
+        let rows = forecast
+            .workloads
+            .iter()
+            .filter(|row| !row.accepted && is_wanted(row.worst_pod.outcome, row.serving));
         rows.map(|row| row.workload().path()).collect()
     };
     let short = with(&|outcome, serving| outcome == Outcome::Stranded && serving);
@@ -37,7 +46,21 @@ pub fn drain(forecast: &Forecast, obstacles: &[DrainObstacle], verbose: bool) ->
     if !moving.is_empty() {
         out += &paragraph("moves:      ", &format!("{}: {}", count(moving.len(), "workload"), few(&moving)));
     }
+    if let Some(names) = accepted(forecast) {
+        out += &paragraph("accepted:   ", &names);
+    }
+    out += &address_notes(forecast, if verbose { usize::MAX } else { SHOWN });
+    for warning in forecast.warnings.iter().filter(|&text| obstacles.iter().all(|each| each.text != *text)) {
+        out += &paragraph("warning:    ", warning);
+    }
     out += &notes(forecast);
+    let restarts = forecast.outcomes().any(|outcome| outcome == Outcome::Recovers);
+    if restarts
+        && !options.allows_restarts
+        && obstacles.iter().any(|each| each.kind == DrainObstacleKind::GoesDown)
+    {
+        out += "If a short outage while the Pods move is acceptable, add --allow-restarts.\n";
+    }
     if obstacles.iter().any(|each| each.kind == DrainObstacleKind::LosesEmptyDir) {
         out += "Where an emptyDir holds only scratch files, add --delete-emptydir-data, here and to kubectl drain.\n";
     }

@@ -1,10 +1,14 @@
 //! Prints every workload of a forecast, with its timeline and all its causes.
 
+use std::collections::BTreeSet;
+
 use outlive_model::text::{clip, few};
 use outlive_predict::{Downtime, Forecast, Outcome, PodForecast, WorkloadForecast};
 
 use super::summary::summary;
-use super::text::{CAUSE, INDENT, NEXT, assumptions, headed, notes, paragraph, remedy, warnings};
+use super::text::{
+    CAUSE, INDENT, NEXT, address_notes, assumptions, calm, headed, notes, paragraph, remedy, warnings,
+};
 
 const LEGEND: &str = "
 A timeline starts at the node's last heartbeat.
@@ -30,25 +34,30 @@ pub fn in_full(forecast: &Forecast, heading: &str, colour: bool) -> String {
     for each in &forecast.platform {
         out += &downtime_lines(
             &each.downtime,
+            each.accepted,
             &format!("the cluster's {}: {}", each.role.name(), each.name),
             colour,
         );
     }
     for each in &forecast.services {
-        let hosts: Vec<_> = each.hosts.iter().collect();
-        let with = if hosts.is_empty() { String::new() } else { format!(" with {}", few(&hosts)) };
-        out += &downtime_lines(
-            &each.downtime,
-            &format!("Service {}/{}{with}", each.namespace, each.name),
-            colour,
-        );
+        let title = service_title(&each.namespace, &each.name, &each.hosts);
+        out += &downtime_lines(&each.downtime, each.accepted, &title, colour);
+    }
+    for each in &forecast.degraded {
+        let title = service_title(&each.namespace, &each.name, &each.hosts);
+        let until = each.seconds.map_or("someone acts".into(), |seconds| format!("{seconds} s"));
+        out += &calm("degraded", &format!("{title}: some new connections fail until {until}"), colour);
     }
     out.truncate(out.trim_end().len());
     out += "\n";
     if forecast.workloads.iter().any(|row| timeline(&row.worst_pod).is_some()) {
         out += LEGEND;
     }
-    out = out + &assumptions(forecast) + "\n" + &warnings(forecast).concat();
+    out = out
+        + &assumptions(forecast)
+        + "\n"
+        + &address_notes(forecast, usize::MAX)
+        + &warnings(forecast).concat();
     for unread in &forecast.unread {
         out += &paragraph("warning: ", &unread.to_string());
     }
@@ -56,14 +65,28 @@ pub fn in_full(forecast: &Forecast, heading: &str, colour: bool) -> String {
     format!("{}\n\n{}", out.trim(), summary(forecast, heading))
 }
 
-fn downtime_lines(downtime: &Downtime, title: &str, colour: bool) -> String {
+fn service_title(namespace: &str, name: &str, hosts: &BTreeSet<String>) -> String {
+    let with =
+        if hosts.is_empty() { String::new() } else { format!(" with {}", few(&Vec::from_iter(hosts))) };
+    format!("Service {namespace}/{name}{with}")
+}
+
+fn heading(outcome: Outcome, accepted: bool, text: &str, colour: bool) -> String {
+    if accepted {
+        calm("accepted", &format!("{text} ({})", outcome.name()), colour)
+    } else {
+        headed(outcome, text, colour)
+    }
+}
+
+fn downtime_lines(downtime: &Downtime, accepted: bool, title: &str, colour: bool) -> String {
     let until = downtime.seconds.map(|seconds| format!(", back at {seconds} s")).unwrap_or_default();
-    headed(downtime.outcome, &format!("{title}{until}"), colour)
+    heading(downtime.outcome, accepted, &format!("{title}{until}"), colour)
 }
 
 fn row(row: &WorkloadForecast, place: &str, colour: bool) -> String {
     let pod = &row.worst_pod;
-    let mut out = headed(pod.outcome, &title(row, place), colour);
+    let mut out = heading(pod.outcome, row.accepted, &title(row, place), colour);
     if let Some(line) = timeline(pod) {
         out += &format!("{INDENT}{line}\n");
     }
@@ -75,7 +98,9 @@ fn row(row: &WorkloadForecast, place: &str, colour: bool) -> String {
         Some(_) if pod.seconds.is_some() => out += &paragraph(NEXT, "due back any moment"),
         _ => {}
     }
-    if let Some(each) = &pod.remedy {
+    if let Some(each) = &pod.remedy
+        && !row.accepted
+    {
         out += &remedy(NEXT, each);
     }
     out + "\n"
@@ -86,6 +111,8 @@ fn title(row: &WorkloadForecast, place: &str) -> String {
         ""
     } else if row.serving {
         "; other replicas serve"
+    } else if row.standby_seconds.is_some() || row.worst_pod.waits_for_a_promotion() {
+        "; a standby takes over"
     } else if row.ready_replicas > 0 {
         "; too few are left for a majority"
     } else {

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use outlive_model::text::to_safe_json;
 use outlive_predict::{
-    Cause, Downtime, DrainObstacle, Forecast, NodeImpact, Remedy, WorkloadForecast, WorkloadName,
+    AddressFailover, AddressLoss, Cause, Downtime, DrainObstacle, Forecast, NodeImpact, Remedy,
+    WorkloadForecast, WorkloadName,
 };
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -15,6 +16,8 @@ struct ForecastJson<'a> {
     dependents: Vec<WorkloadForecastJson<'a>>,
     platform: Vec<PlatformDowntimeJson<'a>>,
     services: Vec<ServiceDowntimeJson<'a>>,
+    degraded: Vec<DegradedServiceJson<'a>>,
+    addresses: Vec<AddressLossJson<'a>>,
     nodes: Vec<NodeImpactJson<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     drain: Option<DrainJson<'a>>,
@@ -103,6 +106,28 @@ struct ServiceDowntimeJson<'a> {
 }
 
 #[derive(Serialize)]
+struct DegradedServiceJson<'a> {
+    namespace: &'a str,
+    name: &'a str,
+    hosts: &'a BTreeSet<String>,
+    accepted: bool,
+    node: &'a str,
+    seconds: Option<i64>,
+}
+
+#[derive(Serialize)]
+struct AddressLossJson<'a> {
+    namespace: &'a str,
+    name: &'a str,
+    accepted: bool,
+    node: &'a str,
+    addresses: &'a [String],
+    failover: &'static str,
+    seconds: Option<i64>,
+    others: &'a [String],
+}
+
+#[derive(Serialize)]
 struct DrainJson<'a> {
     safe: bool,
     obstacles: Vec<DrainObstacleJson<'a>>,
@@ -138,6 +163,19 @@ pub fn json(forecast: &Forecast, obstacles: Option<&[DrainObstacle]>) -> String 
                 downtime: downtime(&row.downtime),
             })
             .collect(),
+        degraded: forecast
+            .degraded
+            .iter()
+            .map(|row| DegradedServiceJson {
+                namespace: &row.namespace,
+                name: &row.name,
+                hosts: &row.hosts,
+                accepted: row.accepted,
+                node: &row.node,
+                seconds: row.seconds,
+            })
+            .collect(),
+        addresses: forecast.addresses.iter().map(address).collect(),
         nodes: forecast.nodes.iter().map(node).collect(),
         drain: obstacles.map(drain),
         warnings: forecast
@@ -156,6 +194,19 @@ fn drain(obstacles: &[DrainObstacle]) -> DrainJson<'_> {
     let listed =
         obstacles.iter().map(|each| DrainObstacleJson { code: each.kind.code(), message: &each.text });
     DrainJson { safe: obstacles.is_empty(), obstacles: listed.collect() }
+}
+
+fn address(loss: &AddressLoss) -> AddressLossJson<'_> {
+    AddressLossJson {
+        namespace: &loss.namespace,
+        name: &loss.name,
+        accepted: loss.accepted,
+        node: &loss.node,
+        addresses: &loss.addresses,
+        failover: loss.failover.code(),
+        seconds: loss.failover.seconds(),
+        others: if let AddressFailover::NodeAddress { others } = &loss.failover { others } else { &[] },
+    }
 }
 
 fn reference(name: &WorkloadName) -> WorkloadNameJson<'_> {

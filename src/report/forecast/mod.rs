@@ -1,5 +1,6 @@
 //! Prints a forecast as text for people, or as JSON for tools.
 
+mod addresses;
 mod brief;
 #[cfg(test)]
 mod codes_page;

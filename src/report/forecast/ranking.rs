@@ -3,9 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 
 use comfy_table::{Table, presets};
-use outlive_model::text::{clip, count};
+use outlive_model::text::{clip, count, few};
 use outlive_predict::{Forecast, Outcome};
 
+use super::addresses::needs_a_person;
+use super::summary::{ACCEPTED, accepted};
 use super::text::{assumptions, paragraph, warnings_and_notes};
 
 pub fn ranking(forecast: &Forecast) -> String {
@@ -31,7 +33,7 @@ pub fn ranking(forecast: &Forecast) -> String {
         }
     }
     let mut roles: HashMap<_, BTreeSet<_>> = HashMap::new();
-    for row in &forecast.platform {
+    for row in forecast.platform.iter().filter(|row| !row.accepted) {
         roles.entry(&row.downtime.node).or_default().insert(row.role);
     }
     for impact in forecast.nodes.iter().filter(|impact| impact.takes_down.is_none()) {
@@ -42,6 +44,18 @@ pub fn ranking(forecast: &Forecast) -> String {
                 &format!("the loss of node {} stops the cluster's {}", impact.name, names.join(", ")),
             );
         }
+    }
+    for loss in forecast.addresses.iter().filter(|loss| !loss.accepted).filter(needs_a_person) {
+        let service = format!("Service {}/{}", loss.namespace, loss.name);
+        let text = format!(
+            "the loss of node {} stops {}, the address of {service}",
+            loss.node,
+            few(&loss.addresses)
+        );
+        out += &paragraph("warning: ", &text);
+    }
+    if let Some(names) = accepted(forecast) {
+        out += &paragraph(ACCEPTED, &names);
     }
     out += &warnings_and_notes(forecast);
     if let Some(worst) = forecast.nodes.first() {

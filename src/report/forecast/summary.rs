@@ -1,59 +1,121 @@
-//! Sums up an outage in five lines, for someone who has just been woken.
+//! Sums up an outage in a few lines, for someone who has just been woken.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use outlive_model::ObjectKind;
-use outlive_model::text::count;
+use outlive_model::text::{count, few};
 use outlive_predict::{Downtime, Forecast, Outcome, PlatformRole, Remedy, WorkloadForecast};
 
+use super::addresses;
 use super::text::{WIDTH, list, paragraph, remedy};
 
 const UNREACHABLE: &str = "Unreachable:  ";
+const DEGRADED: &str = "Degraded:     ";
 const BY_ITSELF: &str = "By itself:    ";
 const FOR_A_PERSON: &str = "For a person: ";
+pub(super) const ACCEPTED: &str = "Accepted:     ";
 const NEXT: &str = "Next:         ";
 
 pub fn summary(forecast: &Forecast, heading: &str) -> String {
+    let if_any = |lead, text: Option<String>| text.map(|text| paragraph(lead, &text)).unwrap_or_default();
     let next = match next_step(forecast) {
         Some(step) => remedy(NEXT, step),
-        None if forecast.outcomes().any(Outcome::needs_a_person) => paragraph(NEXT, "look at the causes"),
-        None if forecast.nodes.iter().any(|impact| impact.released_at.is_some()) => {
-            paragraph(NEXT, "no command is needed once the node is released, as this forecast assumes")
-        }
-        None => paragraph(NEXT, "no command is needed"),
+        None => paragraph(NEXT, &advice(forecast).unwrap_or_else(|| without_advice(forecast).into())),
     };
     paragraph("", &format!("{heading}."))
         + &paragraph(UNREACHABLE, &unreachable(forecast))
+        + &if_any(DEGRADED, degraded(forecast))
         + &paragraph(BY_ITSELF, &by_itself(forecast))
         + &paragraph(FOR_A_PERSON, &for_a_person(forecast))
+        + &if_any(ACCEPTED, accepted(forecast))
         + &next
 }
 
-/// Returns the one remedy to try first.
+/// Returns the one remedy to try first. There is none while the control plane is down, because no command works then.
 pub fn next_step(forecast: &Forecast) -> Option<&Remedy> {
-    let open =
-        forecast.rows().chain(&forecast.elsewhere).filter(|row| row.worst_pod.outcome.needs_a_person());
+    if forecast.nodes.iter().any(|impact| impact.takes_down.is_some()) {
+        return None;
+    }
+    let rows = forecast.unaccepted_rows().chain(&forecast.elsewhere);
+    let open = rows.filter(|row| row.worst_pod.outcome.needs_a_person());
     open.filter_map(|row| row.worst_pod.remedy.as_ref()).min_by_key(|remedy| remedy.priority())
+}
+
+/// Says what to do about the control plane or an address, which are no workloads and so have no remedy.
+pub fn advice(forecast: &Forecast) -> Option<String> {
+    if let Some(what) = forecast.nodes.iter().find_map(|impact| impact.takes_down) {
+        let nodes: Vec<_> = forecast.nodes.iter().map(|impact| &impact.name).collect();
+        return Some(format!("bring {} back. Without {what}, Kubernetes replaces no Pod", few(&nodes)));
+    }
+    // An address that has others beside it must not hide a workload that needs a person.
+    let is_the_worst =
+        !addresses::lost(forecast).is_empty() || !forecast.outcomes().any(Outcome::needs_a_person);
+    if is_the_worst { addresses::advice(forecast) } else { None }
+}
+
+fn without_advice(forecast: &Forecast) -> &'static str {
+    if forecast.unaccepted_rows().any(|row| row.worst_pod.outcome.needs_a_person()) {
+        "look at the causes"
+    } else if forecast.doubtful_volumes > 0 {
+        "read the warning on the volumes' replicas"
+    } else if forecast.outcomes().any(Outcome::needs_a_person) {
+        "find out why the unreachable Services have no other Ready Pod or ingress controller"
+    } else if forecast.nodes.iter().any(|impact| impact.released_at.is_some()) {
+        "no command is needed once the node is released, as this forecast assumes"
+    } else {
+        "no command is needed"
+    }
+}
+
+/// Lists what keeps answering, but loses a share of its new connections. Hosts come before Services that have none.
+pub fn degraded(forecast: &Forecast) -> Option<String> {
+    let rows: Vec<_> = forecast.degraded.iter().filter(|row| !row.accepted).collect();
+    let tail = match rows.first()?.seconds {
+        Some(seconds) => format!(": some new connections fail for {seconds} s"),
+        None => ": some new connections fail until someone acts".into(),
+    };
+    let hosts: BTreeSet<_> = rows.iter().flat_map(|row| &row.hosts).cloned().collect();
+    let others =
+        rows.iter().filter(|row| row.hosts.is_empty()).map(|row| format!("{}/{}", row.namespace, row.name));
+    let names: Vec<_> = hosts.into_iter().chain(others).collect();
+    Some(list(&names, WIDTH - DEGRADED.len() - tail.len()) + &tail)
+}
+
+/// Lists the workloads and the Services that go down, and whose owners accept that.
+pub fn accepted(forecast: &Forecast) -> Option<String> {
+    let workloads = forecast.rows().filter(|row| row.accepted && row.worst_pod.outcome != Outcome::PerNode);
+    let mut names: BTreeSet<_> = workloads.map(|row| row.workload().path()).collect();
+    let services = forecast.services.iter().filter(|row| row.accepted);
+    names.extend(services.map(|row| format!("{}/{}", row.namespace, row.name)));
+    (!names.is_empty()).then(|| list(&Vec::from_iter(names), WIDTH - ACCEPTED.len()))
 }
 
 /// Lists what users cannot reach. Hosts mean the most to a user, so they come before Services that have no host.
 pub fn unreachable(forecast: &Forecast) -> String {
     let mut away: Vec<(String, &Downtime)> = Vec::new();
-    for row in &forecast.platform {
+    for row in forecast.platform.iter().filter(|row| !row.accepted) {
         match row.role {
             PlatformRole::Dns => away.push(("DNS".into(), &row.downtime)),
             PlatformRole::Ingress => away.push(("ingress".into(), &row.downtime)),
             PlatformRole::Webhook | PlatformRole::Storage => {}
         }
     }
-    let (with_hosts, without): (Vec<_>, Vec<_>) =
-        forecast.services.iter().partition(|row| !row.hosts.is_empty());
+    let services = forecast.services.iter().filter(|row| !row.accepted);
+    let (with_hosts, mut without): (Vec<_>, Vec<_>) = services.partition(|row| !row.hosts.is_empty());
+    // The Service of DNS or of an ingress controller is listed already, by its role.
+    without.retain(|row| {
+        !forecast.platform.iter().any(|each| Some(each.role) == row.role && each.downtime == row.downtime)
+    });
     away.extend(with_hosts.iter().flat_map(|row| row.hosts.iter().map(|host| (host.clone(), &row.downtime))));
     away.extend(without.iter().map(|row| (format!("{}/{}", row.namespace, row.name), &row.downtime)));
     if away.is_empty() {
-        let is_unchecked = forecast.unchecked().any(|kind| kind == ObjectKind::Service);
-        return if is_unchecked { "not known, because the Services were not read" } else { "no Service" }
-            .into();
+        return if forecast.unchecked().any(|kind| kind == ObjectKind::Service) {
+            "not known, because the Services were not read".into()
+        } else if forecast.services.is_empty() {
+            "no Service".into()
+        } else {
+            "only what is accepted".into()
+        };
     }
     let (lasting, passing): (Vec<_>, Vec<_>) = away.iter().partition(|(_, gap)| gap.outcome.needs_a_person());
     let mut seen = BTreeSet::new();
@@ -86,10 +148,10 @@ pub fn unreachable(forecast: &Forecast) -> String {
     told.join("; ")
 }
 
-/// Returns the worst row of each workload.
+/// Returns the worst row of each workload that is not accepted.
 fn workloads(forecast: &Forecast) -> Vec<&WorkloadForecast> {
     let mut worst = BTreeMap::new();
-    for row in forecast.rows() {
+    for row in forecast.unaccepted_rows() {
         let kept = worst.entry((&row.namespace, &row.name, &row.kind)).or_insert(row);
         if row.worst_pod.rank() < kept.worst_pod.rank() {
             *kept = row;
@@ -100,6 +162,7 @@ fn workloads(forecast: &Forecast) -> Vec<&WorkloadForecast> {
 
 pub fn by_itself(forecast: &Forecast) -> String {
     let mut rows = workloads(forecast);
+    let is_any_waiting = rows.iter().any(|row| row.worst_pod.outcome.needs_a_person());
     rows.retain(|row| row.worst_pod.outcome == Outcome::Recovers);
     let (back, coming): (Vec<&WorkloadForecast>, Vec<_>) =
         rows.into_iter().partition(|row| row.worst_pod.is_already_replaced());
@@ -116,7 +179,13 @@ pub fn by_itself(forecast: &Forecast) -> String {
         };
         parts.push(format!("{} back {when}", count(coming.len(), "workload")));
     }
-    if parts.is_empty() { "nothing".into() } else { parts.join(", and ") }
+    if !parts.is_empty() {
+        parts.join(", and ")
+    } else if is_any_waiting {
+        "no workload is expected back without help".into()
+    } else {
+        "no workload has to move".into()
+    }
 }
 
 pub fn for_a_person(forecast: &Forecast) -> String {
@@ -128,10 +197,15 @@ pub fn for_a_person(forecast: &Forecast) -> String {
             tallies.push(format!("{number} {}", outcome.name()));
         }
     }
-    let platform = forecast.platform.iter().filter(|row| row.downtime.outcome.needs_a_person());
+    let platform =
+        forecast.platform.iter().filter(|row| !row.accepted && row.downtime.outcome.needs_a_person());
     let roles: Vec<_> = platform.map(|row| row.role.name()).collect::<BTreeSet<_>>().into_iter().collect();
     if !roles.is_empty() {
         tallies.push(format!("the cluster's {}", roles.join(", ")));
+    }
+    let lost_addresses = addresses::lost(forecast);
+    if !lost_addresses.is_empty() {
+        tallies.push(format!("the address {lost_addresses}"));
     }
     if forecast.doubtful_volumes > 0 {
         tallies.push(format!("perhaps {}", count(forecast.doubtful_volumes, "volume")));

@@ -1,5 +1,6 @@
-use outlive_predict::testing::{cpu, needs, plain_nodes};
+use outlive_predict::testing::{ClusterBuilder, cpu, needs, plain_nodes};
 use outlive_predict::{ClusterIndex, Timers, what_if};
+use serde_json::json;
 
 use super::{in_brief, in_full};
 
@@ -43,4 +44,52 @@ fn a_remedys_command_stays_on_one_line() {
     let node = "n".repeat(70);
     let text = super::text::remedy("Next: ", &outlive_predict::Remedy::Release { node: node.clone() });
     assert_eq!(text, format!("Next: once the machine is off:\n  outlive release {node} --powered-off\n"));
+}
+
+fn brief(builder: &ClusterBuilder) -> String {
+    let forecast = what_if(&ClusterIndex::new(&builder.cluster()), &[0], Timers::of_version(""), "");
+    in_brief(&forecast, "If n0 dies", false)
+}
+
+#[test]
+fn dns_is_listed_once() {
+    let mut builder = plain_nodes(2).app("kube-dns", &[0], 30, "");
+    builder.object("Pod", "kube-dns-0")["metadata"]["labels"]["k8s-app"] = "kube-dns".into();
+    let text = brief(&builder);
+    assert!(text.contains("Unreachable:  DNS for up to 85 s\n"), "{text}");
+}
+
+#[test]
+fn the_loss_of_the_only_server_says_to_bring_it_back() {
+    let mut builder = plain_nodes(2).app("web", &[1], 30, "");
+    builder.object("Node", "n0")["metadata"]["labels"] =
+        json!({"node-role.kubernetes.io/control-plane": "true"});
+    let text = brief(&builder);
+    assert!(
+        text.contains("Next:         bring n0 back.") && text.contains("no workload has to move"),
+        "{text}"
+    );
+}
+
+#[test]
+fn an_accepted_workload_is_named_and_asks_for_nothing() {
+    let mut builder = plain_nodes(2).app("stick", &[0], 30, "nodeSelector: {usb: zigbee}");
+    builder.object("Deployment", "stick")["metadata"]["annotations"] =
+        json!({"outlive.dev/on-node-loss": "accept"});
+    let text = brief(&builder);
+    assert!(text.contains("Accepted:     stick/stick\nNext:         no command is needed\n"), "{text}");
+    assert!(!text.contains("stranded") && !text.contains("until someone acts"), "{text}");
+}
+
+#[test]
+fn a_dead_nodes_own_address_replaces_the_all_clear() {
+    let mut builder = plain_nodes(2).app("web", &[1], 30, "");
+    builder.object("Node", "n0")["status"]["addresses"] = json!([{"address": "192.0.2.10"}]);
+    builder.object("Service", "web")["status"] =
+        json!({"loadBalancer": {"ingress": [{"ip": "192.0.2.10"}, {"ip": "192.0.2.11"}]}});
+    let text = brief(&builder);
+    assert!(
+        text.contains("points to 192.0.2.10, change it to 192.0.2.11") && !text.contains("no command"),
+        "{text}"
+    );
 }

@@ -4,6 +4,7 @@ use annotate_snippets::renderer::{AnsiColor, Style};
 use outlive_model::text::printable;
 use outlive_predict::{Forecast, Outcome, Remedy};
 
+use super::addresses;
 use crate::report::text::wrap;
 
 pub(super) const WIDTH: usize = 100;
@@ -34,6 +35,16 @@ pub(super) fn warnings(forecast: &Forecast) -> Vec<String> {
     forecast.warnings.iter().map(|warning| paragraph("warning: ", warning)).collect()
 }
 
+/// Prints what becomes of addresses, in at most `most` paragraphs.
+pub(super) fn address_notes(forecast: &Forecast, most: usize) -> String {
+    let sentences = addresses::sentences(forecast);
+    let mut out: String = sentences.iter().take(most).map(|each| paragraph("address: ", each)).collect();
+    if sentences.len() > most {
+        out += &paragraph("address: ", &format!("--verbose shows {} more", sentences.len() - most));
+    }
+    out
+}
+
 /// Prints what the fencer does, and what was not checked.
 pub(super) fn notes(forecast: &Forecast) -> String {
     let mut out: String = forecast.fencer.iter().map(|line| paragraph("fencer: ", line)).collect();
@@ -53,8 +64,17 @@ pub fn warnings_and_notes(forecast: &Forecast) -> String {
 
 /// Prints a paragraph that starts with an outcome.
 pub(super) fn headed(outcome: Outcome, text: &str, colour: bool) -> String {
-    let style = if colour { style(outcome) } else { Style::new() };
-    let name = format!("{:<1$}", outcome.name(), INDENT.len());
+    labelled(outcome.name(), style(outcome), text, colour)
+}
+
+/// Prints a paragraph on something that needs no attention, because it is accepted or only degraded.
+pub(super) fn calm(label: &str, text: &str, colour: bool) -> String {
+    labelled(label, Style::new().dimmed(), text, colour)
+}
+
+fn labelled(label: &str, style: Style, text: &str, colour: bool) -> String {
+    let style = if colour { style } else { Style::new() };
+    let name = format!("{label:<0$}", INDENT.len());
     format!("{style}{name}{style:#}{}", &paragraph(&name, text)[name.len()..])
 }
 

@@ -24,8 +24,8 @@ pub struct GridLine {
     pub cells: Vec<Option<Badge>>,
 }
 
-/// A cell holds whether other replicas serve, the outcome, and the time of recovery. The worst cell sorts first.
-type Cell = (bool, Outcome, Reverse<Option<i64>>);
+/// A cell holds whether the row is accepted, whether other replicas serve, the outcome, and the time of recovery. The worst cell sorts first.
+type Cell = (bool, bool, Outcome, Reverse<Option<i64>>);
 /// A title holds a section, a name and a kind. Section 0 has hosts and the platform, and section 1 has workloads.
 type Title = (u8, String, String);
 
@@ -46,32 +46,42 @@ impl Grid {
                 put(
                     (0, what.into(), "platform".into()),
                     &impact.name,
-                    (false, Outcome::Stranded, Reverse(None)),
+                    (false, false, Outcome::Stranded, Reverse(None)),
                 );
             }
         }
         for row in &forecast.platform {
             let title = (0, row.name.path(), row.role.name().into());
-            put(title, &row.downtime.node, (false, row.downtime.outcome, Reverse(row.downtime.seconds)));
+            put(
+                title,
+                &row.downtime.node,
+                (row.accepted, false, row.downtime.outcome, Reverse(row.downtime.seconds)),
+            );
         }
         for row in &forecast.services {
             for host in &row.hosts {
                 put(
                     (0, host.clone(), "host".into()),
                     &row.downtime.node,
-                    (false, row.downtime.outcome, Reverse(row.downtime.seconds)),
+                    (row.accepted, false, row.downtime.outcome, Reverse(row.downtime.seconds)),
                 );
             }
         }
         for row in forecast.rows().filter(|row| row.worst_pod.outcome != Outcome::PerNode) {
             let title = (1, row.workload().path(), row.kind.clone());
-            put(title, &row.node, (row.serving, row.worst_pod.outcome, Reverse(row.worst_pod.seconds)));
+            put(
+                title,
+                &row.node,
+                (row.accepted, row.serving, row.worst_pod.outcome, Reverse(row.worst_pod.seconds)),
+            );
         }
 
         let mut lines: Vec<_> = lines.into_iter().collect();
         lines.sort_by_key(|((part, ..), cells)| (*part, cells.iter().flatten().min().copied()));
         let more_lines = lines.len().saturating_sub(LINES);
-        let badge = |(serving, outcome, Reverse(seconds)): Cell| Badge::new(outcome, seconds, serving);
+        let badge = |(accepted, serving, outcome, Reverse(seconds)): Cell| {
+            Badge::of_row(accepted, outcome, seconds, serving)
+        };
         let line = |((_, name, kind), cells): (Title, Vec<Option<Cell>>)| GridLine {
             name: plain(name),
             kind: plain(kind),

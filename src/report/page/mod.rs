@@ -55,6 +55,16 @@ struct Badge {
 }
 
 impl Badge {
+    /// Shows the outcome of a row. An accepted row has no colour, because nobody has to act on it.
+    fn of_row(accepted: bool, outcome: Outcome, seconds: Option<i64>, serving: bool) -> Badge {
+        let badge = Badge::new(outcome, seconds, serving);
+        if accepted {
+            Badge { class: "plain", sign: "–", text: format!("{}, accepted", badge.text) }
+        } else {
+            badge
+        }
+    }
+
     fn new(outcome: Outcome, seconds: Option<i64>, serving: bool) -> Badge {
         let (class, sign) = match outcome {
             Outcome::Lost | Outcome::Stranded => ("bad", "✕"),

@@ -7,7 +7,9 @@ use outlive_model::text::{count, few};
 use outlive_predict::{Cause, Forecast, Outcome, Remedy, WorkloadForecast};
 
 use super::{Badge, plain};
-use crate::report::forecast::summary::{by_itself, for_a_person, next_step, unreachable};
+use crate::report::forecast::summary::{
+    accepted, advice, by_itself, degraded, for_a_person, next_step, unreachable,
+};
 
 const REMEDIES: usize = 4;
 /// The API server's default toleration lasts this many seconds.
@@ -19,6 +21,8 @@ pub struct OutageView {
     pub nodes: String,
     pub verdict: Badge,
     pub unreachable: String,
+    pub degraded: Option<String>,
+    pub accepted: Option<String>,
     pub by_itself: String,
     pub for_a_person: String,
     pub next: Option<String>,
@@ -58,9 +62,11 @@ impl OutageView {
             nodes: plain(few(&names)),
             verdict: verdict(forecast),
             unreachable: plain(unreachable(forecast)),
+            degraded: degraded(forecast).map(plain),
+            accepted: accepted(forecast).map(plain),
             by_itself: by_itself(forecast),
-            for_a_person: for_a_person(forecast),
-            next: next_step(forecast).map(plain),
+            for_a_person: plain(for_a_person(forecast)),
+            next: next_step(forecast).map(ToString::to_string).or_else(|| advice(forecast)).map(plain),
             bars: rows.iter().take(most_bars).map(|row| TimelineBar::of(row, longest)).collect(),
             more_bars: rows.len().saturating_sub(most_bars),
             remedies: gains(&rows),
@@ -72,16 +78,21 @@ impl OutageView {
 fn verdict(forecast: &Forecast) -> Badge {
     let with = |outcome, serving, text: String| Badge { text, ..Badge::new(outcome, None, serving) };
     let away = forecast
-        .rows()
+        .unaccepted_rows()
         .filter(|row| !row.serving && !row.worst_pod.is_already_replaced())
-        .filter_map(|row| row.worst_pod.seconds);
-    let longest = away.chain(forecast.services.iter().filter_map(|row| row.downtime.seconds)).max();
+        .filter_map(|row| row.standby_seconds.or(row.worst_pod.seconds));
+    let longest = away
+        .chain(forecast.services.iter().filter(|row| !row.accepted).filter_map(|row| row.downtime.seconds))
+        .max();
     match (forecast.outcomes().min().filter(|outcome| outcome.needs_a_person()), longest) {
         (Some(Outcome::Unknown), _) => with(Outcome::Unknown, false, "not known".into()),
         (Some(outcome), _) => with(outcome, false, "needs a person".into()),
         (None, Some(seconds)) => with(Outcome::Recovers, false, format!("all back at {seconds} s")),
         (None, None) if !forecast.unread.is_empty() => {
             with(Outcome::Unknown, false, "not all was checked".into())
+        }
+        (None, None) if accepted(forecast).is_some() => {
+            with(Outcome::Recovers, true, "only what is accepted goes away".into())
         }
         (None, None) => with(Outcome::Recovers, true, "nothing goes away".into()),
     }
@@ -109,7 +120,7 @@ impl TimelineBar {
         let evicted = pod.evicted_at.map_or(tainted, percent).clamp(tainted, end);
         TimelineBar {
             title: plain(row.title()),
-            badge: Badge::new(pod.outcome, pod.seconds, row.serving),
+            badge: Badge::of_row(row.accepted, pod.outcome, pod.seconds, row.serving),
             cause: pod.main_cause().map(plain).unwrap_or_default(),
             is_behind_another: row.root_cause.is_some(),
             detection: tainted,
@@ -124,7 +135,7 @@ impl TimelineBar {
 /// that need a person come before remedies that only save time.
 fn gains(rows: &[&WorkloadForecast]) -> Vec<RemedyGain> {
     let mut gained: BTreeMap<(bool, String), Vec<String>> = BTreeMap::new();
-    for root in rows.iter().filter(|row| row.root_cause.is_none()) {
+    for root in rows.iter().filter(|row| row.root_cause.is_none() && !row.accepted) {
         let is_untuned = |cause: &Cause| matches!(cause, Cause::EvictedAfter { seconds: UNTUNED, .. });
         let remedy = match &root.worst_pod.remedy {
             Some(Remedy::Release { .. }) => {

@@ -1,8 +1,11 @@
 //! Groups the forecasts of single Pods by workload and by node.
 
+pub mod address;
 pub mod assumptions;
 pub mod cause;
+pub mod degraded;
 pub mod downtime;
+pub mod exposure;
 pub mod pod;
 pub mod remedy;
 
@@ -13,12 +16,15 @@ use outlive_model::on_node_loss::OnNodeLoss;
 use outlive_model::text::few;
 use outlive_model::{ObjectKind, vendors};
 
+use crate::forecast::address::AddressLoss;
+use crate::forecast::cause::Cause;
+use crate::forecast::degraded::DegradedService;
 use crate::forecast::downtime::{PlatformDowntime, ServiceDowntime};
 use crate::forecast::pod::{AffectedPod, Outcome, PodForecast};
 use crate::index::ClusterIndex;
 use crate::index::workload_name::WorkloadName;
 use crate::outage::Outage;
-use crate::outage::waiting::ResolvedOutage;
+use crate::outage::waiting::{ResolvedOutage, takeover};
 
 #[derive(Debug, Default)]
 pub struct Forecast {
@@ -30,6 +36,8 @@ pub struct Forecast {
     pub elsewhere: Vec<WorkloadForecast>,
     pub platform: Vec<PlatformDowntime>,
     pub services: Vec<ServiceDowntime>,
+    pub degraded: Vec<DegradedService>,
+    pub addresses: Vec<AddressLoss>,
     pub nodes: Vec<NodeImpact>,
     pub warnings: Vec<String>,
     /// This many volumes may have their last replica on the dead nodes.
@@ -89,11 +97,14 @@ impl Forecast {
         namespace: &str,
     ) -> Forecast {
         let stalled: HashSet<_> = settled.stalled.iter().map(|each| each.pod).collect();
+        let (addresses, unreachable) = address::losses(index, &outage);
         let mut forecast = Forecast {
             workloads: rows(index, &outage, settled.affected_pods, &stalled),
             dependents: rows(index, &outage, settled.stalled, &stalled),
             platform: downtime::platform(index, &outage, &settled.down),
-            services: downtime::services(index, &outage, &settled.down),
+            services: downtime::services(index, &outage, &settled.down, &unreachable),
+            degraded: degraded::services(index, &outage, &settled.down),
+            addresses,
             ..Forecast::default()
         };
         forecast.narrow_to(namespace);
@@ -113,6 +124,10 @@ impl Forecast {
             return;
         }
         self.services.retain(|service| service.namespace == namespace);
+        self.degraded.retain(|service| service.namespace == namespace);
+        // An address in another namespace may be the ingress controller's, and then it explains these Services' rows.
+        let has_hosts = self.services.iter().any(|service| !service.hosts.is_empty());
+        self.addresses.retain(|loss| loss.namespace == namespace || has_hosts);
         let mut others: Vec<_> = self.workloads.extract_if(.., |row| row.namespace != namespace).collect();
         others.extend(self.dependents.extract_if(.., |row| row.namespace != namespace));
         let roots: HashSet<_> = self.rows().filter_map(|row| row.root_cause.clone()).collect();
@@ -140,6 +155,8 @@ impl Forecast {
             elsewhere: self.elsewhere.clone(),
             platform: those(&self.platform, |row| row.downtime.node == node),
             services: those(&self.services, |row| row.downtime.node == node),
+            degraded: those(&self.degraded, |row| row.node == node),
+            addresses: those(&self.addresses, |row| row.node == node),
             nodes: those(&self.nodes, |impact| impact.name == node),
             warnings: self.warnings.clone(),
             doubtful_volumes: self.doubtful_volumes,
@@ -262,12 +279,18 @@ impl WorkloadForecast {
             remaining_seconds =
                 Some(forecast.seconds.map_or(0, |seconds| seconds.saturating_sub(down_for).max(0)));
         }
+        let has_enough =
+            ready_replicas > 0 && !outage.lacks_its_majority(index, id) && !forecast.waits_for_a_promotion();
+        let standby_seconds =
+            if has_enough { takeover(index, outage, id).map(|each| each.seconds) } else { None };
+        // The owner cannot accept a loss for the workloads that its Pod would preempt.
+        let preempts = forecast.causes.iter().any(|cause| matches!(cause, Cause::NeedsPreemption { .. }));
         WorkloadForecast {
             replicas: if pod.belongs_to_its_node() { None } else { index.cluster.wanted_replicas(pod) },
             ready_replicas,
-            serving: ready_replicas > 0 && !outage.lacks_its_majority(index, id),
-            standby_seconds: None,
-            accepted: are_accepted(index, pods),
+            serving: has_enough && standby_seconds.is_none(),
+            standby_seconds,
+            accepted: are_accepted(index, pods) && !preempts,
             root_cause: forecast
                 .root
                 .filter(|&root| index.workload_of[root] != index.workload_of[id])
@@ -280,6 +303,11 @@ impl WorkloadForecast {
             worst_pod: forecast,
             pods: pods.iter().map(|&pod| index.pod(pod).name().to_owned()).collect(),
         }
+    }
+
+    /// Returns whether another replica does the work, at once or when it has taken over the Lease.
+    pub fn has_another_replica(&self) -> bool {
+        self.serving || self.standby_seconds.is_some()
     }
 
     pub fn workload(&self) -> WorkloadName {
@@ -306,9 +334,9 @@ impl NodeImpact {
             *impact.outcomes.entry(row.worst_pod.outcome).or_default() += 1;
             impact.slowest_seconds = impact.slowest_seconds.max(row.worst_pod.seconds);
         }
-        let down = forecast
-            .unaccepted_rows()
-            .filter(|row| row.node == name && row.worst_pod.outcome.needs_a_person() && !row.serving);
+        let down = forecast.unaccepted_rows().filter(|row| {
+            row.node == name && row.worst_pod.outcome.needs_a_person() && !row.has_another_replica()
+        });
         impact.down = down.map(|row| (&row.kind, &row.namespace, &row.name)).collect::<HashSet<_>>().len();
         impact
     }

@@ -151,6 +151,13 @@ impl PodForecast {
         self.causes.last().is_some_and(|cause| cause.part() == CausePart::NewPod)
     }
 
+    /// Returns whether the Pod is a database's primary, so that nothing takes writes until a standby is promoted.
+    pub fn waits_for_a_promotion(&self) -> bool {
+        self.causes
+            .iter()
+            .any(|cause| matches!(cause, Cause::StandbyPromoted { .. } | Cause::SwitchesOver { .. }))
+    }
+
     /// Returns a sort key that puts the worst forecast first.
     pub fn rank(&self) -> (Outcome, Reverse<Option<i64>>) {
         (self.outcome, Reverse(self.seconds))

@@ -15,6 +15,7 @@ use outlive_model::object::quantity::Quantities;
 use outlive_model::object::selector::LabelSelector;
 
 use crate::dependencies::DependencyGraph;
+use crate::forecast::exposure::Exposure;
 use crate::index::pods_by_label::{Label, PodsByLabel};
 use crate::index::workload_name::WorkloadName;
 use crate::index::workloads::Workloads;
@@ -38,6 +39,7 @@ pub struct ClusterIndex<'a> {
     members: Vec<Vec<usize>>,
     /// The key is a Pod of a StatefulSet whose PodDisruptionBudget keeps a majority.
     majorities: HashMap<usize, usize>,
+    pub exposure: Exposure<'a>,
     pub control_plane: ControlPlane,
     pub dependencies: DependencyGraph<'a>,
     pub scheduling: SchedulingTables,
@@ -89,6 +91,7 @@ impl<'a> ClusterIndex<'a> {
             dependencies: DependencyGraph::of(cluster, &pods_by_label, &by_name, &workloads),
             node_of,
             pods_on,
+            exposure: Exposure::default(),
             free: nodes.iter().map(|node| node.status.allocatable.clone()).collect(),
             ready_nodes: Vec::new(),
             zone_of,
@@ -107,6 +110,7 @@ impl<'a> ClusterIndex<'a> {
         }
         let room: Vec<_> = (0..nodes.len()).map(|node| share_free(&nodes[node], &index.free[node])).collect();
         index.ready_nodes.sort_by(|&a, &b| room[b].total_cmp(&room[a]));
+        index.exposure = Exposure::of(&index);
         index
     }
 
