@@ -3,6 +3,7 @@
 use super::Mount;
 use crate::facts::HostResource;
 use crate::text::quoted;
+use crate::vendors;
 use crate::workload::Workload;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -56,7 +57,8 @@ fn requested_devices(workload: &Workload) -> Vec<HostDependency> {
     for (field, containers) in [("containers", &pod.containers), ("initContainers", &pod.init_containers)] {
         for (index, container) in containers.iter().enumerate() {
             for name in &container.resources.limits.0 {
-                if !COMMON_RESOURCES.iter().any(|common| name.ends_with(common)) {
+                let is_on_every_node = COMMON_RESOURCES.iter().any(|common| name.ends_with(common));
+                if !is_on_every_node && !vendors::is_interchangeable_device(name) {
                     let pointer = workload.pod_field(format_args!("{field}/{index}/resources/limits"));
                     dependencies.push(HostDependency {
                         resource: HostResource::Device,
