@@ -253,8 +253,8 @@ fn longhorns_setting_frees_its_own_volume_after_the_grace_period() {
         let setting = format!("metadata: {{name: node-down-pod-deletion-policy}}, value: {value}");
         builder.with("longhorn.io/v1beta2", "Setting", &setting).lose(1).remove(0)
     };
-    // The grace period ends at 115 s, and Longhorn takes 10 to 110 s more.
-    assert_eq!(lose("driver.longhorn.io", "delete-deployment-pod"), "175±50");
+    // The grace period ends at 115 s, Longhorn deletes the Pod 10 to 110 s later, and moves the volume in 4 to 14 s.
+    assert_eq!(lose("driver.longhorn.io", "delete-deployment-pod"), "184±55");
     assert_eq!(lose("driver.longhorn.io", "do-nothing"), "stuck");
     assert_eq!(lose("driver.longhorn.io", "delete-statefulset-pod"), "stuck");
     assert_eq!(lose("disk.example", "delete-deployment-pod"), "stuck");

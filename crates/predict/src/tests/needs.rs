@@ -186,3 +186,40 @@ fn ceph_without_a_majority_of_mons_stops_a_client_on_a_live_node() {
     assert_eq!(builder.lose(1), ["per-node"]);
     assert_eq!(builder.lose(2), ["stranded"; 3]);
 }
+
+/// Adds a Ready Pod that this object of an operator owns.
+fn operated(builder: ClusterBuilder, name: &str, node: usize, owner: &str, labels: &str) -> ClusterBuilder {
+    let owner = format!("ownerReferences: [{{{owner}, controller: true}}]");
+    let metadata = format!("metadata: {{name: {name}, namespace: data, labels: {{{labels}}}, {owner}}}");
+    let status = "status: {conditions: [{type: Ready, status: 'True'}]}";
+    builder.with("v1", "Pod", &format!("{metadata}, spec: {{nodeName: n{node}}}, {status}"))
+}
+
+fn seconds_of(forecast: &Forecast, name: &str) -> i64 {
+    forecast.rows().find(|row| row.name == name).unwrap().worst_pod.seconds.unwrap()
+}
+
+#[test]
+fn a_new_share_manager_refuses_its_clients_for_its_grace_period() {
+    let owner = "apiVersion: longhorn.io/v1beta2, kind: ShareManager, name: pv";
+    let builder = operated(plain_nodes(3), "share-manager-pv", 0, owner, "");
+    let forecast = lose_n0(&mounting(builder, 1, "driver: driver.longhorn.io"));
+    assert_eq!(seconds_of(&forecast, "web") - seconds_of(&forecast, "pv"), 45, "the middle of 0 to 90 s");
+}
+
+#[test]
+fn a_standby_is_promoted_only_once_the_operator_is_back() {
+    let promoted_at = |operator_node| {
+        let mut builder = plain_nodes(3).app("cloudnative-pg", &[operator_node], 300, "");
+        builder.object("Pod", "cloudnative-pg-0")["metadata"]["labels"]["app.kubernetes.io/name"] =
+            "cloudnative-pg".into();
+        let owner = "apiVersion: postgresql.cnpg.io/v1, kind: Cluster, name: pg";
+        for (node, role) in ["primary", "replica"].into_iter().enumerate() {
+            let labels = format!("cnpg.io/cluster: pg, cnpg.io/instanceRole: {role}");
+            builder = operated(builder, &format!("pg-{node}"), node, owner, &labels);
+        }
+        seconds_of(&lose_n0(&builder), "pg")
+    };
+    assert!(promoted_at(2) < 120);
+    assert!(promoted_at(0) > 355);
+}

@@ -91,7 +91,7 @@ impl<'a> GraphBuilder<'a, '_> {
         if let Some(&known) = self.known.get(&key) {
             return known;
         }
-        self.graph.providers.push(match &key {
+        let mut provider = match &key {
             &ProviderKey::Service(namespace, name) => Provider {
                 pods: self.backends(namespace, name),
                 service: Some((namespace, name)),
@@ -103,7 +103,12 @@ impl<'a> GraphBuilder<'a, '_> {
             }
             ProviderKey::Elected(..) => Provider::default(),
             &ProviderKey::Operator(vendor) => self.operator(vendor),
-        });
+        };
+        provider.grace_period = provider
+            .pods
+            .first()
+            .and_then(|&pod| vendors::file_server_grace_period(&self.cluster.pods[pod].workload));
+        self.graph.providers.push(provider);
         let id = self.graph.providers.len() - 1;
         self.known.insert(key, id);
         id
@@ -196,8 +201,6 @@ impl<'a> GraphBuilder<'a, '_> {
                     .push(id);
             } else if let Some(volume) = vendors::volume_served_by(&pod.workload) {
                 let provider = self.provider(ProviderKey::Pods(vec![id]));
-                self.graph.providers[provider].grace_period =
-                    vendors::file_server_grace_period(&pod.workload);
                 self.file_servers.insert(volume, provider);
             }
         }
