@@ -4,6 +4,7 @@
 //! for the dead nodes and for the replacements, so that no forecast walks over all Pods of a large Deployment.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use outlive_model::cluster::Pod;
 use outlive_model::object::node::Node;
@@ -88,17 +89,59 @@ impl SpreadDomains {
     }
 }
 
-/// These are one group's counts during an outage, with one list of domains for each constraint.
+/// This holds one constraint's domains during an outage, and keeps track of the emptiest.
+#[derive(Clone)]
+struct Tally {
+    domains: Vec<Domain>,
+    /// This many domains have a node that counts.
+    eligible: usize,
+    fewest_pods: i32,
+    domains_with_fewest: usize,
+}
+
+impl Tally {
+    fn new(domains: Vec<Domain>) -> Tally {
+        let counts = || domains.iter().filter(|domain| domain.nodes > 0).map(|domain| domain.pods);
+        let fewest_pods = counts().min().unwrap_or(0);
+        let domains_with_fewest = counts().filter(|&pods| pods == fewest_pods).count();
+        Tally { eligible: counts().count(), fewest_pods, domains_with_fewest, domains }
+    }
+
+    fn add_pod(&mut self, domain: usize) {
+        if self.domains[domain].pods == self.fewest_pods {
+            self.domains_with_fewest -= 1;
+        }
+        self.domains[domain].pods += 1;
+        if self.domains_with_fewest == 0 {
+            *self = Tally::new(std::mem::take(&mut self.domains));
+        }
+    }
+
+    /// Returns how many Pods a domain may already have, so that this Pod keeps the skew within its limit.
+    fn most_pods(&self, pod: &Pod, spread: &SpreadConstraint) -> i64 {
+        let has_enough_domains = self.eligible as i64 >= spread.min_domains.unwrap_or(1);
+        let least = if has_enough_domains { self.fewest_pods } else { 0 };
+        spread.max_skew.saturating_add(i64::from(least - i32::from(is_counted(pod, spread, pod))))
+    }
+}
+
+/// These are one group's counts during an outage, with one tally for each constraint.
 #[derive(Clone)]
 pub struct SpreadCounts {
-    domains: Vec<Vec<Domain>>,
+    tallies: Vec<Rc<Tally>>,
     /// The counts include this many of the replacements that have a node.
     replacements: usize,
 }
 
-/// Each entry holds one constraint's domains, and says in which of them one more Pod keeps the skew within its limit.
+/// One constraint allows the domains that have at most `most_pods`.
+struct SpreadLimit<'a> {
+    nodes: &'a SpreadDomains,
+    tally: Rc<Tally>,
+    most_pods: i64,
+}
+
 #[derive(Default)]
-pub struct SpreadFilter<'a>(Vec<(&'a SpreadDomains, Vec<bool>)>);
+pub struct SpreadFilter<'a>(Vec<SpreadLimit<'a>>);
 
 impl<'a> SpreadFilter<'a> {
     /// `known` holds each group's counts from earlier calls, and is brought up to date.
@@ -108,26 +151,34 @@ impl<'a> SpreadFilter<'a> {
         let Some((group, before)) = index.spread_group(id) else { return SpreadFilter::default() };
         let constraints = || strict_spreads(pod).zip(before);
         let counts = known.entry(group).or_insert_with(|| SpreadCounts {
-            domains: constraints().map(|(spread, before)| before.during(occupancy, pod, spread)).collect(),
+            tallies: constraints()
+                .map(|(spread, nodes)| Rc::new(Tally::new(nodes.during(occupancy, pod, spread))))
+                .collect(),
             replacements: 0,
         });
-        let mut filter = SpreadFilter::default();
-        for ((spread, before), domains) in constraints().zip(&mut counts.domains) {
+        let mut limits = Vec::new();
+        for ((spread, nodes), tally) in constraints().zip(&mut counts.tallies) {
             for &(other, node) in &occupancy.scheduled[counts.replacements..] {
-                if let Some(domain) = before.of_node(node)
+                if let Some(domain) = nodes.of_node(node)
                     && is_counted(pod, spread, index.replacement(other))
                 {
-                    domains[domain].pods += 1;
+                    Rc::make_mut(tally).add_pod(domain);
                 }
             }
-            filter.0.push((before, even_domains(pod, spread, domains)));
+            limits.push(SpreadLimit {
+                nodes,
+                most_pods: tally.most_pods(pod, spread),
+                tally: Rc::clone(tally),
+            });
         }
         counts.replacements = occupancy.scheduled.len();
-        filter
+        SpreadFilter(limits)
     }
 
     pub fn include(&self, node: usize) -> bool {
-        self.0.iter().all(|(domains, is_even)| domains.of_node(node).is_some_and(|domain| is_even[domain]))
+        self.0.iter().all(|SpreadLimit { nodes, tally, most_pods }| {
+            nodes.of_node(node).is_some_and(|domain| i64::from(tally.domains[domain].pods) <= *most_pods)
+        })
     }
 }
 
@@ -148,14 +199,6 @@ pub fn spread_alike(one: &Pod, other: &Pod) -> bool {
         && own.affinity.node_affinity == others.affinity.node_affinity
         && own.tolerations == others.tolerations
         && label_keys.all(|key| one.labels().get(key) == other.labels().get(key))
-}
-
-fn even_domains(pod: &Pod, spread: &SpreadConstraint, domains: &[Domain]) -> Vec<bool> {
-    let counts = || domains.iter().filter(|domain| domain.nodes > 0).map(|domain| domain.pods);
-    let has_enough_domains = counts().count() as i64 >= spread.min_domains.unwrap_or(1);
-    let least = if has_enough_domains { counts().min().unwrap_or(0) } else { 0 };
-    let own = i32::from(is_counted(pod, spread, pod));
-    domains.iter().map(|domain| i64::from(domain.pods + own - least) <= spread.max_skew).collect()
 }
 
 /// Returns a node's domain, if the node counts.
