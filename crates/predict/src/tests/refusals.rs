@@ -269,7 +269,9 @@ fn pods_that_share_a_disk_recover_only_if_they_must_stay_together() {
 fn a_pod_with_no_node_waits_for_the_node_that_its_claim_selected() {
     let selected = |node: &str| {
         let annotations = format!("annotations: {{volume.kubernetes.io/selected-node: {node}}}");
-        let claim = format!("metadata: {{name: c, namespace: web, {annotations}}}");
+        let claim = format!(
+            "metadata: {{name: c, namespace: web, {annotations}}}, spec: {{accessModes: [ReadWriteOnce]}}"
+        );
         let mut builder = web(&mounts("c")).with("v1", "PersistentVolumeClaim", &claim);
         builder.object("Pod", "web-0")["spec"]["nodeName"] = Value::Null;
         outcomes(&builder)
