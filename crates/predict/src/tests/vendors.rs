@@ -2,12 +2,16 @@
 //!
 //! A node is marked at 50 s and tainted at 55 s. The Pods here tolerate that for 30 s.
 
+use std::collections::HashSet;
+
 use outlive_model::cluster::{Cluster, PodReleaseImpact};
 use outlive_model::vendors;
 use serde_json::{Value, json};
 
+use crate::forecast::pod::Outcome;
 use crate::outage::Outage;
 use crate::outage::replacement::budgets::{VendorBudget, vendor_budget};
+use crate::outage::simulation::{CreationDelays, simulate};
 use crate::testing::{ClusterBuilder, plain_nodes};
 use crate::{ClusterIndex, ReleaseSchedule, Timers};
 
@@ -104,6 +108,36 @@ fn no_standby_is_promoted_without_the_operator() {
     let mut builder = database(&[0, 1], LOCAL);
     builder.0.retain(|object| object["metadata"]["namespace"] != "cnpg-controller-manager");
     assert_eq!(builder.lose(1), ["unknown"]);
+}
+
+#[test]
+fn a_promotion_waits_for_an_operator_that_died_with_the_primary() {
+    let mut builder = database(&[0, 1], LONGHORN);
+    builder.object("Pod", "cnpg-controller-manager-0")["spec"]["nodeName"] = "n0".into();
+    assert_eq!(builder.lose(1), ["85±0", "105±15"]);
+}
+
+#[test]
+fn a_machine_that_asks_for_kvm_is_not_tied_to_its_node() {
+    let lose = |resource: &str| {
+        let mut builder = one_pod(MACHINE);
+        builder.object("Pod", "pod")["spec"]["containers"] =
+            json!([{"resources": {"limits": {resource: "1"}}}]);
+        builder.object("Node", "n1")["status"]["allocatable"][resource] = "1".into();
+        builder.lose(1)
+    };
+    assert_eq!([lose("devices.kubevirt.io/kvm"), lose("example.com/usb")].concat(), ["stuck", "unknown"]);
+}
+
+#[test]
+fn a_drain_is_unknown_only_for_a_machine_that_cannot_migrate() {
+    let outcomes = |mode| {
+        let cluster = one_pod(MACHINE).with_own_claim("pod", mode, DISK).cluster();
+        let index = ClusterIndex::new(&cluster);
+        let outage = Outage::drain(&index, &[0], Timers::of_version(""));
+        simulate(&index, &outage, &[0], HashSet::new(), &CreationDelays::new()).remove(0).forecast.outcome
+    };
+    assert_eq!([outcomes("ReadWriteMany"), outcomes("ReadWriteOnce")], [Outcome::Recovers, Outcome::Unknown]);
 }
 
 #[test]
