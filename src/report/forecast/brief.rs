@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use outlive_model::text::{clip, count};
-use outlive_predict::{Cause, Forecast, Outcome, WorkloadForecast};
+use outlive_predict::{Cause, Forecast, Outcome, PlatformRole, WorkloadForecast};
 
 use super::summary::{next_step, summary};
 use super::text::{
@@ -21,7 +21,7 @@ const FOOT: usize = 3;
 struct CauseGroup<'a> {
     rows: Vec<&'a WorkloadForecast>,
     waiting: Vec<&'a WorkloadForecast>,
-    /// Other workloads depend on this one, or it would preempt them, so it gets a group of its own.
+    /// The workload gets a group of its own, because others depend on it, it would preempt them, or it promotes a standby.
     is_apart: bool,
 }
 
@@ -60,7 +60,12 @@ pub fn in_brief(forecast: &Forecast, heading: &str, colour: bool) -> String {
 /// Groups the rows. Groups that need a person come first, and among them those that the most workloads wait for.
 fn groups(forecast: &Forecast) -> Vec<CauseGroup<'_>> {
     // The summary lists the accepted workloads. One is shown again only to explain why another waits.
-    let awaited: BTreeSet<_> = forecast.unaccepted_rows().filter_map(|row| row.root_cause.as_ref()).collect();
+    let mut awaited: BTreeSet<_> =
+        forecast.unaccepted_rows().filter_map(|row| row.root_cause.as_ref()).collect();
+    if forecast.services.iter().any(|row| !row.accepted && !row.hosts.is_empty()) {
+        let controllers = forecast.platform.iter().filter(|row| row.role == PlatformRole::Ingress);
+        awaited.extend(controllers.map(|row| &row.name));
+    }
     let all: Vec<_> = forecast
         .rows()
         .chain(&forecast.elsewhere)
@@ -79,6 +84,7 @@ fn groups(forecast: &Forecast) -> Vec<CauseGroup<'_>> {
             waiting.extract_if(.., |other| other.root_cause.as_ref() == Some(&name)).collect();
         let is_apart = !waiting.is_empty()
             || preemption(row).is_some()
+            || row.worst_pod.waits_for_a_promotion()
             || forecast.platform.iter().any(|each| each.name == name);
         match groups
             .iter_mut()

@@ -71,8 +71,8 @@ fn without_advice(forecast: &Forecast) -> &'static str {
 pub fn degraded(forecast: &Forecast) -> Option<String> {
     let rows: Vec<_> = forecast.degraded.iter().filter(|row| !row.accepted).collect();
     let tail = match rows.first()?.seconds {
-        Some(seconds) => format!(": some new connections fail for {seconds} s"),
-        None => ": some new connections fail until someone acts".into(),
+        Some(seconds) => format!(": some connections fail for {seconds} s"),
+        None => ": some connections fail until someone acts".into(),
     };
     let hosts: BTreeSet<_> = rows.iter().flat_map(|row| &row.hosts).cloned().collect();
     let others =
@@ -211,5 +211,10 @@ pub fn for_a_person(forecast: &Forecast) -> String {
         tallies.push(format!("perhaps {}", count(forecast.doubtful_volumes, "volume")));
     }
     tallies.extend(forecast.nodes.iter().find_map(|impact| impact.takes_down).map(String::from));
+    let services =
+        forecast.services.iter().filter(|row| !row.accepted && row.downtime.outcome.needs_a_person()).count();
+    if tallies.is_empty() && services > 0 {
+        tallies.push(count(services, "Service"));
+    }
     if tallies.is_empty() { "no workload".into() } else { tallies.join(", ") }
 }

@@ -2,9 +2,10 @@
 
 use outlive_model::object::node::Lease;
 
+use crate::dependencies::PlatformRole;
 use crate::forecast::are_accepted;
 use crate::forecast::downtime::{Return, UnreachableService};
-use crate::forecast::exposure::{AddressHolder, Announcer, PublishedAddress};
+use crate::forecast::exposure::{AddressHolder, Announcer, PublishedAddress, platform_behind};
 use crate::forecast::pod::Outcome;
 use crate::index::ClusterIndex;
 use crate::outage::Outage;
@@ -80,13 +81,16 @@ pub fn losses(index: &ClusterIndex, outage: &Outage) -> (Vec<AddressLoss>, Vec<U
                     back,
                 });
             }
+            // An ingress controller's address also carries the hosts of other owners.
+            let is_shared = platform_behind(index, published.provider, PlatformRole::Ingress).is_some();
             losses.push(AddressLoss {
                 namespace: published.service.0.into(),
                 name: published.service.1.into(),
                 node: node_name.into(),
                 addresses,
                 failover,
-                accepted: are_accepted(index, &index.dependencies.providers[published.provider].pods),
+                accepted: !is_shared
+                    && are_accepted(index, &index.dependencies.providers[published.provider].pods),
             });
         }
     }

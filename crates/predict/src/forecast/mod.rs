@@ -107,7 +107,7 @@ impl Forecast {
             addresses,
             ..Forecast::default()
         };
-        forecast.narrow_to(namespace);
+        forecast.narrow_to(index, namespace);
         forecast.sort();
         let takes_down = outage.control_plane_down.map(|down| down.what);
         for (&node, failure) in &outage.failures {
@@ -119,14 +119,14 @@ impl Forecast {
         forecast
     }
 
-    fn narrow_to(&mut self, namespace: &str) {
+    fn narrow_to(&mut self, index: &ClusterIndex, namespace: &str) {
         if namespace.is_empty() {
             return;
         }
         self.services.retain(|service| service.namespace == namespace);
         self.degraded.retain(|service| service.namespace == namespace);
-        // An address in another namespace may be the ingress controller's, and then it explains these Services' rows.
-        let has_hosts = self.services.iter().any(|service| !service.hosts.is_empty());
+        // An address in another namespace may be the ingress controller's, through which this one's hosts enter.
+        let has_hosts = index.cluster.routes.iter().any(|route| route.namespace == namespace);
         self.addresses.retain(|loss| loss.namespace == namespace || has_hosts);
         let mut others: Vec<_> = self.workloads.extract_if(.., |row| row.namespace != namespace).collect();
         others.extend(self.dependents.extract_if(.., |row| row.namespace != namespace));
