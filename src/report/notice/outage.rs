@@ -12,7 +12,7 @@ use crate::monitor::decide::history::{RecordedOutage, RecordedWorkload, Workload
 use crate::monitor::decide::message::{HookMessage, MessageBody, id_of};
 use crate::monitor::decide::outage_events::{ClusterView, OutageEvent, accepted_and_down};
 use crate::monitor::decide::outbox::Outbox;
-use crate::report::forecast::summary::{by_itself, for_a_person, next_step, unreachable};
+use crate::report::forecast::summary::{advice, by_itself, for_a_person, next_step, unreachable};
 
 /// Returns `None` for the end of an outage that affected no workload.
 pub fn message(
@@ -39,7 +39,8 @@ pub fn message(
             if let Some(entry) = why_not_fenced(outage, fencer_history) {
                 lines.push(format!("The fencer says: {}", entry.message));
             }
-            lines.push(next_step(&forecast).map_or(ask_why, |step| format!("Next, {step}")));
+            let step = next_step(&forecast).map(ToString::to_string).or_else(|| advice(&forecast));
+            lines.push(step.map_or(ask_why, |step| format!("Next, {step}")));
             lines
         }
         OutageEvent::Overdue => overdue(outage, view),
