@@ -71,20 +71,13 @@ pub struct DrainOptions {
     pub allows_restarts: bool,
 }
 
-impl From<bool> for DrainOptions {
-    fn from(counts_empty_dirs: bool) -> Self {
-        DrainOptions { deletes_empty_dir_data: !counts_empty_dirs, allows_restarts: false }
-    }
-}
-
 /// Forecasts a drain, which is safe if it has no obstacle.
 pub fn drain(
     index: &ClusterIndex,
     nodes: &[usize],
     timers: Timers,
-    options: impl Into<DrainOptions>,
+    options: DrainOptions,
 ) -> (Forecast, Vec<DrainObstacle>) {
-    let options = options.into();
     let mut outage = Outage::drain(index, nodes, timers);
     let pods = pods_of(index, nodes);
     let mut evicted = simulate(index, &outage, &pods, HashSet::new(), &CreationDelays::new());

@@ -31,6 +31,8 @@ pub fn obstacles(
             Outcome::Lost => add(DrainObstacleKind::Loses, text),
             Outcome::Stranded | Outcome::Stuck if !row.serving => add(DrainObstacleKind::StaysDown, text),
             Outcome::Unknown => add(DrainObstacleKind::Unknown, text),
+            // A standby takes over, and the Services below show who notices that.
+            Outcome::Recovers if row.worst_pod.waits_for_a_promotion() || row.standby_seconds.is_some() => {}
             Outcome::Recovers if !row.serving && row.ready_replicas > 0 => {
                 add(DrainObstacleKind::GoesDown, format!("{}: it loses its majority", row.title()))
             }

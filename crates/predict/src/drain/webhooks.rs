@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use outlive_model::facts::AdmissionWebhook;
 use outlive_model::text::{few, quoted};
+use outlive_model::vendors;
 
 use super::{DrainObstacle, DrainObstacleKind};
 use crate::forecast::pod::AffectedPod;
@@ -52,7 +53,8 @@ pub fn effects(index: &ClusterIndex, outage: &Outage, evicted: &[AffectedPod]) -
                 "the webhook {name} {must} allow the eviction of {workloads}, but none of its Pods would keep running"
             );
             effects.obstacles.push(DrainObstacle { kind, text });
-        } else {
+        } else if !vendors::has_eviction_webhook(&webhook.name) {
+            // The forecast knows what a vendor's own webhook does, so only another webhook needs a warning.
             effects.warnings.push(format!(
                 "the webhook {name} may refuse or delay the eviction of {workloads}, and outlive cannot ask it"
             ));
