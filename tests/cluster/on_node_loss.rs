@@ -52,7 +52,8 @@ fn the_webhook_tune_scan_and_the_forecast_follow_the_nearest_choice() {
 
     let what_if = outlive("what-if a -o json");
     assert!(what_if.stderr.contains("mvoe"), "{what_if}");
-    let forecast = what_if.json();
+    assert_eq!(what_if.status, Some(1), "{what_if}");
+    let forecast: Value = serde_json::from_str(&what_if.stdout).unwrap();
     let outcome = |name: &str| {
         let row = forecast["workloads"].as_array().unwrap().iter().find(|row| row["name"] == name).unwrap();
         (row["outcome"].as_str().unwrap(), row["accepted"] == true)
