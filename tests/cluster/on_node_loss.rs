@@ -72,7 +72,9 @@ fn the_webhook_tune_scan_and_the_forecast_follow_the_nearest_choice() {
     annotate(&format!("namespace shop {CHOICE}=accept")).ok();
     assert!(tune(lab, "-n shop").contains(&"cache restored uses-its-node".into()));
     eventually("an accepted bare Pod is admitted", PATIENCE, || apply(pod("sensor")).success());
-    outlive("scan -n shop --fail-on note").ok();
+    let left = outlive("scan -n shop -o json").json()["findings"].take();
+    let names: Vec<_> = left.as_array().unwrap().iter().map(|row| &row["name"]).collect();
+    assert_eq!(names, ["set"], "only the workload with its own `move` is not accepted");
     lab.kubectl("-n shop delete pod sensor --wait=false").ok();
 
     annotate(&format!("namespace shop {CHOICE}=move")).ok();
