@@ -87,11 +87,6 @@ impl ApiRequest {
 }
 
 impl WebhookConfigurationJson {
-    /// Returns the webhooks that fail closed when a Pod is created.
-    pub fn fail_closed_webhooks(&self) -> Vec<AdmissionWebhook> {
-        self.webhooks.iter().filter(|hook| hook.can_block(ApiRequest::PodCreation)).cloned().collect()
-    }
-
     /// Returns the webhooks that can block any of the requests that move a Pod.
     pub fn blocking_webhooks(&self) -> Vec<AdmissionWebhook> {
         let can_block =
@@ -217,7 +212,7 @@ mod tests {
         }
         let registration: WebhookConfigurationJson =
             serde_json::from_value(serde_json::json!({"webhooks": [hook]})).unwrap();
-        Some(registration.fail_closed_webhooks().first()?.covers(
+        Some(registration.webhooks.first().filter(|hook| hook.can_block(ApiRequest::PodCreation))?.covers(
             "shop",
             None,
             &Labels::from_iter([("app", "web")]),

@@ -1,5 +1,6 @@
 //! Explains an outage that has already begun: what each workload waits for, and what is still to come.
 
+mod failing_controllers;
 mod overdue;
 mod pending_replacements;
 mod refused_by_webhook;
@@ -14,11 +15,11 @@ use outlive_model::text::count;
 
 use crate::forecast::Forecast;
 use crate::forecast::cause::Cause;
-use crate::forecast::pod::{AffectedPod, Outcome, PodForecast};
+use crate::forecast::pod::{AffectedPod, FinalOutcome, Outcome, PodForecast};
 use crate::forecast::remedy::Remedy;
 use crate::index::ClusterIndex;
 use crate::ongoing::pending_replacements::PendingReplacements;
-use crate::outage::simulation::simulate;
+use crate::outage::simulation::{CreationDelays, simulate};
 use crate::outage::waiting::OVERDUE_SECONDS;
 use crate::outage::{Outage, OutageClock, Timers};
 use crate::what_if::simulate_with_waits;
@@ -32,7 +33,7 @@ pub fn why(index: &ClusterIndex, timers: Timers, now: Timestamp, namespace: &str
 
     let explained = pods.open.iter().map(|&pod| index.workload_of[pod]).collect();
     let pending = PendingReplacements::of(index, &outage, &explained, now);
-    let settled = simulate_with_waits(index, &outage, |delays| {
+    let simulate_all = |delays: &CreationDelays, refused: &HashMap<usize, FinalOutcome>| {
         let mut affected_pods =
             simulate(index, &outage, &pods.open, pods.unready_replacements.clone(), delays);
         for stuck in affected_pods.iter_mut().filter(|each| each.forecast.outcome == Outcome::Stuck) {
@@ -52,12 +53,22 @@ pub fn why(index: &ClusterIndex, timers: Timers, now: Timestamp, namespace: &str
         for affected in &mut affected_pods {
             follow_the_release(index, affected, now);
             overdue::correct(index, &outage, affected);
+            if let Some(failure) = refused.get(&affected.pod) {
+                affected.forecast.end(failure.clone());
+            }
         }
         affected_pods
-    });
+    };
+    let mut settled = simulate_with_waits(index, &outage, |delays| simulate_all(delays, &HashMap::new()));
+    // Only the settled times show which replacements are late, and others may wait for those.
+    let refused = failing_controllers::still_refused(index, &outage, &settled.affected_pods);
+    if !refused.is_empty() {
+        settled = simulate_with_waits(index, &outage, |delays| simulate_all(delays, &refused));
+    }
 
     let mut forecast = Forecast::new(index, outage, settled, namespace);
     refused_by_webhook::add(index, &mut forecast, namespace);
+    failing_controllers::add(index, &mut forecast, namespace);
     forecast.sort();
     // Warnings of possible harm to data come first.
     forecast.warnings.splice(..0, cluster.nodes.iter().filter_map(Node::leftover_release_warning));

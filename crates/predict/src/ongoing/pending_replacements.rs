@@ -15,6 +15,7 @@ use crate::forecast::cause::Cause;
 use crate::forecast::pod::{AffectedPod, Outcome, PodForecast};
 use crate::forecast::remedy::Remedy;
 use crate::index::ClusterIndex;
+use crate::outage::replacement::standby;
 use crate::outage::{Outage, storage_daemons};
 use crate::scheduler::{Scheduler, has_affinity_to_itself};
 
@@ -39,7 +40,10 @@ impl PendingReplacements {
         let mut affected_pods = Vec::new();
         let mut unexplained = 0;
         for (id, pod) in index.cluster.all_pods().enumerate() {
-            if pod.belongs_to_its_node() || storage_daemons::redundant_role(index, outage, pod).is_some() {
+            if pod.belongs_to_its_node()
+                || storage_daemons::redundant_role(index, outage, pod).is_some()
+                || standby::is_dispensable(index, outage, id)
+            {
                 continue;
             }
             let is_new = !pod.ready && !pod.is_terminating() && !explained.contains(&index.workload_of[id]);

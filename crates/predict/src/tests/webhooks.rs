@@ -114,3 +114,27 @@ fn why_believes_the_scheduler_over_its_own_forecast() {
     builder.0.push(pending);
     assert_eq!(why(builder, &["unreachable"], "00:01:30"), (Outcome::Unknown, "not-scheduled"));
 }
+
+#[test]
+fn why_believes_a_controller_that_is_refused_its_pod() {
+    let refused = |message: &str, has_its_old_pod: bool| {
+        let mut builder = plain_nodes(2).app("web", &[0], 30, "");
+        builder.object("Pod", "web-0")["metadata"]["deletionTimestamp"] = "2030-01-01T00:01:55Z".into();
+        let failure = json!({"type": "ReplicaFailure", "status": "True", "message": message});
+        builder.object("Deployment", "web")["status"] = json!({"conditions": [failure]});
+        builder.0.retain(|object| has_its_old_pod || object["kind"] != "Pod");
+        why(builder, &["unreachable"], "00:01:30").0
+    };
+    for has_its_old_pod in [true, false] {
+        assert_eq!(refused("serviceaccount \"web\" not found", has_its_old_pod), Outcome::Stranded);
+        assert_eq!(refused("failed calling webhook \"elsewhere\"", has_its_old_pod), Outcome::Unknown);
+    }
+}
+
+#[test]
+fn a_webhook_on_bindings_delays_new_pods_or_keeps_out_its_own() {
+    assert_eq!(site(&[0], 30, BINDINGS, "").lose(1), ["stranded", "stranded"]);
+    let web = site(&[0], 10, BINDINGS, ONLY_WEB).lose(1).remove(1);
+    let seconds: i64 = web.split('±').next().unwrap().parse().unwrap();
+    assert!((85..=100).contains(&seconds), "alone it takes 65 s, and the webhook 85 s: {web}");
+}
