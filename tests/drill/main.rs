@@ -8,6 +8,7 @@ mod drill;
 mod layout;
 mod mix;
 mod objects;
+mod other_webhooks;
 mod refusals;
 mod setup;
 mod several_pods;

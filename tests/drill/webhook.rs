@@ -7,6 +7,7 @@ use std::thread;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use outlive_lab::{Lab, is_serving};
+use parking_lot::Mutex;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde::Deserialize;
@@ -17,7 +18,21 @@ use crate::setup::create;
 
 const PORT: u16 = 8443;
 
+/// A webhook's Pods on these nodes do not answer, even while they still show Ready.
+pub type DeadNodes = Arc<Mutex<Vec<&'static str>>>;
+
+/// Registers a webhook on the creation of Pods.
 pub fn register(lab: &Lab, shape: &Shape) {
+    register_with(lab, shape, &rule("CREATE", "", "pods"), DeadNodes::default());
+}
+
+/// Returns the settings of a webhook that has just this rule.
+pub fn rule(operation: &str, group: &str, resource: &str) -> Value {
+    json!({"rules": [{"operations": [operation], "apiGroups": [group], "apiVersions": ["v1"], "resources": [resource]}]})
+}
+
+/// Registers a webhook with these settings, which include its rules.
+pub fn register_with(lab: &Lab, shape: &Shape, settings: &Value, dead: DeadNodes) {
     let namespace = shape.name;
     let metadata = json!({"name": APP, "namespace": namespace});
     create(lab, [&core("Service", metadata, json!({"selector": {"app": APP}, "ports": [{"port": PORT}]}))]);
@@ -35,14 +50,15 @@ pub fn register(lab: &Lab, shape: &Shape) {
     thread::spawn(move || {
         for stream in listener.incoming().flatten() {
             let pods = api.list(&format!("/api/v1/namespaces/{namespace}/pods")).unwrap_or_default();
-            if pods.iter().any(is_serving) {
+            let has_power = |pod: &Value| dead.lock().iter().all(|node| pod["spec"]["nodeName"] != *node);
+            if pods.iter().any(|pod| is_serving(pod) && has_power(pod)) {
                 let _ = allow(StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), stream));
             }
         }
     });
 
     let covered = json!({"key": "kubernetes.io/metadata.name", "operator": "In", "values": shape.guards});
-    let registration = json!({
+    let mut registration = json!({
         "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
         "metadata": {"name": namespace},
         "webhooks": [{
@@ -52,9 +68,11 @@ pub fn register(lab: &Lab, shape: &Shape) {
                 "caBundle": BASE64_STANDARD.encode(identity.cert.pem()),
             },
             "namespaceSelector": {"matchExpressions": [covered]},
-            "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}],
         }],
     });
+    for (field, value) in settings.as_object().unwrap() {
+        registration["webhooks"][0][field] = value.clone();
+    }
     create(lab, [&registration]);
 }
 
