@@ -32,8 +32,6 @@ pub fn shapes(layout: &Layout, home: &DrillNode) -> Vec<Shape> {
     );
     let priority_class = json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "gone"}, "value": 0});
     let fits_no_node = json!({"spec": {"template": {"spec": {"nodeSelector": {"camera": "none"}}}}});
-    let mut has_a_finalizer = Shape::new("finalizer", "StatefulSet", home);
-    has_a_finalizer.workload["spec"]["template"]["metadata"]["finalizers"] = json!(["drill.example/kept"]);
     vec![
         enforces("pod-security-refuses", "restricted"),
         enforces("pod-security-allows", "baseline"),
@@ -49,7 +47,6 @@ pub fn shapes(layout: &Layout, home: &DrillNode) -> Vec<Shape> {
         Shape::new("template-differs", "StatefulSet", home)
             .spec("updateStrategy", json!({"type": "OnDelete"}))
             .later(&format!("patch statefulset {APP} -n template-differs -p '{fits_no_node}'")),
-        has_a_finalizer,
         on_its_own_driver(shape("attach-limit"), &layout.survivors, 0),
         on_its_own_driver(shape("attach-limit-with-room"), &layout.survivors, 1),
         on_its_own_driver(shape("no-driver-on-survivors"), &[], 0),
@@ -69,7 +66,7 @@ fn on_its_own_driver(mut shape: Shape, others: &[DrillNode], limit: u32) -> Shap
     shape.volume("ReadWriteOnce", source)
 }
 
-/// These outcomes concern two workloads at once, so they do not fit the catalogue.
+/// These outcomes concern two workloads at once, or need a release in the forecast, so they do not fit the catalogue.
 pub fn a_shared_claim_and_a_preemption() {
     let nodes =
         [SimulatedNode::new("a").allocatable("cpu", "8"), SimulatedNode::new("b"), SimulatedNode::new("c")];
@@ -84,7 +81,10 @@ pub fn a_shared_claim_and_a_preemption() {
     reader["metadata"]["name"] = "reader".into();
     reader["spec"]["selector"]["matchLabels"]["app"] = "reader".into();
     reader["spec"]["template"]["metadata"]["labels"]["app"] = "reader".into();
+    let mut held = quick("finalizer", "StatefulSet");
+    held.workload["spec"]["template"]["metadata"]["finalizers"] = json!(["drill.example/kept"]);
     lab.steer_to("a", || {
+        deploy(lab, &[&held], 1);
         deploy(lab, &[&writer.with(reader)], 2);
         deploy(lab, &[&large("urgent").pod("priorityClassName", "high")], 1);
     });
@@ -108,6 +108,15 @@ pub fn a_shared_claim_and_a_preemption() {
     };
     assert_eq!(outcomes("shared"), ["unknown", "unknown"], "either one may get the volume");
     assert!(forecast.to_string().contains(&format!("victim/{APP}")), "the victim is not named in {forecast}");
+
+    assert_eq!(outcomes("finalizer"), ["unknown"]);
+    eventually("the release has deleted the held Pod", PATIENCE, || {
+        lab.get(&format!("pod {APP}-0 -n finalizer"))["metadata"]["deletionGracePeriodSeconds"] == 0
+    });
+    assert_eq!(moved(lab, "finalizer"), 0);
+    let no_finalizers = json!({"metadata": {"finalizers": null}});
+    lab.kubectl(&format!("patch pod {APP}-0 -n finalizer --type merge -p '{no_finalizers}'")).ok();
+    eventually("the held Pod is replaced", PATIENCE, || moved(lab, "finalizer") == 1);
 }
 
 fn moved(lab: &Lab, namespace: &str) -> usize {
