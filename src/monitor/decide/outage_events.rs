@@ -47,9 +47,10 @@ pub fn update_history(history: &mut OutageHistory, view: &ClusterView) -> Vec<(O
     let cluster = view.index.cluster;
     let mut events = Vec::new();
     for node in &cluster.nodes {
-        if is_in_an_outage(node, &view.assessment.outage)
-            && !history.outages.iter().any(|outage| is_the_current_outage_of(outage, node, view.timers))
-        {
+        let goes_on = |outage: &RecordedOutage| {
+            is_the_current_outage_of(outage, node, view.timers) && !needs_a_person_after_its_end(outage, view)
+        };
+        if is_in_an_outage(node, &view.assessment.outage) && !history.outages.iter().any(goes_on) {
             let outage = new_outage(history, node, view);
             history.outages.insert(0, outage.clone());
             events.push((OutageEvent::Began, outage));
@@ -103,6 +104,16 @@ fn is_the_current_outage_of(outage: &RecordedOutage, node: &Node, timers: Timers
         Some(end) => down_since <= end,
         None => true,
     }
+}
+
+/// An outage can end while its node is down, for example because its workloads were accepted. If one needs a person
+/// after that, a new outage begins, because replicas merge their histories and so an end cannot be taken back.
+fn needs_a_person_after_its_end(outage: &RecordedOutage, view: &ClusterView) -> bool {
+    // Until then, this replica may only have missed the change that ended the outage.
+    let is_caught_up = outage.ended.is_some_and(|ended| view.assessment.at >= ended + MAX_REPLICA_LAG);
+    is_caught_up
+        && waiting_workloads(&view.assessment.outage, &outage.node)
+            .any(|row| row.worst_pod.outcome.needs_a_person())
 }
 
 /// Says whether another replica has recorded the outage, while this replica still sees the Node from before it. A

@@ -178,6 +178,13 @@ fn accepting_the_last_workload_that_waits_ends_the_outage() {
     let mut history = OutageHistory::default();
     assert_eq!(events(&mut history, &dump("none"), 1), [OutageEvent::Began, OutageEvent::NeedsAPerson]);
     assert_eq!(events(&mut history, &dump("accept"), 2), [OutageEvent::Ended]);
+
+    assert_eq!(events(&mut history, &dump("none"), 2), [], "this replica may be behind");
+    assert_eq!(events(&mut history, &dump("accept"), 4), []);
+    assert_eq!(events(&mut history, &dump("none"), 5), [OutageEvent::Began, OutageEvent::NeedsAPerson]);
+    assert_eq!(events(&mut history, &dump("none"), 30), []);
+    assert_eq!(events(&mut history, &dump("accept"), 31), [OutageEvent::Ended]);
+    assert_eq!(events(&mut history, &dump("accept"), 40), []);
 }
 
 #[test]
