@@ -49,7 +49,7 @@ pub async fn read_workloads(
     let (cluster, last_copies) =
         join(workloads::read(&api, node, awaited), workloads::last_copies(&api, node, &down)).await;
     let cluster = cluster?;
-    let needed_daemons = workloads::needed_daemons(&api, &cluster, node, &down).await;
+    let needed_daemons = workloads::needed_daemons(&api, &cluster, node, &down, replica.clock()).await;
     let now = replica.now();
     let work = &mut observed.pod_work;
     work.restorations =

@@ -130,7 +130,7 @@ impl<'a> Lookup<'a> {
     /// Lists by name, because the webhook has no permission to get a workload.
     async fn workload(&self, kind: ObjectKind, namespace: &str, name: &str) -> LookedUpWorkload {
         let query = Query::within(kind, namespace).fields(&format!("metadata.name={name}"));
-        let mut found = LookedUpWorkload::None;
+        let mut found = LookedUpWorkload::Unknown;
         let keep = |json: &str| {
             found = LookedUpWorkload::Found(Box::new(Workload::from_json(kind, json)?));
             Ok(())

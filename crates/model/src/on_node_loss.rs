@@ -65,6 +65,11 @@ impl Facts {
             .or_else(|| self.namespace_choices.get("", &pod.meta.namespace).copied())
     }
 
+    /// The Pod's workload was not read, and may overrule its Namespace. So only the Pod itself can say `move`.
+    pub fn choice_under_an_unread_workload(&self, pod: &Workload) -> Option<OnNodeLoss> {
+        OnNodeLoss::of_workload(pod).or(self.on_node_loss(pod).filter(|&choice| choice != OnNodeLoss::Move))
+    }
+
     /// Returns a warning for each Namespace whose annotation has an unknown value.
     pub fn on_node_loss_warnings(&self) -> Vec<String> {
         self.namespace_mistakes.within("").filter_map(|(name, _)| self.on_node_loss_warning(name)).collect()
@@ -76,9 +81,16 @@ impl Facts {
 }
 
 impl Cluster {
+    /// An operator's own object is never read, so the Namespace chooses for the Pods that an operator makes.
     pub fn on_node_loss(&self, pod: &Pod) -> Option<OnNodeLoss> {
-        let workload = self.parent(pod).or_else(|| self.controller(pod));
-        self.facts().nearest_choice(&pod.workload, workload.and_then(|workload| workload.on_node_loss))
+        if pod.workload.known_owner().is_none() {
+            return self.facts().on_node_loss(&pod.workload);
+        }
+        let topmost = self.controller(pod).filter(|controller| controller.parent.is_none());
+        match topmost.or_else(|| self.parent(pod)) {
+            Some(workload) => self.facts().nearest_choice(&pod.workload, workload.on_node_loss),
+            None => self.facts().choice_under_an_unread_workload(&pod.workload),
+        }
     }
 
     /// Returns a warning for each Namespace and each workload whose annotation has an unknown value.

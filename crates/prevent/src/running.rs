@@ -62,7 +62,11 @@ impl UntunedPods {
         }
         let namespace = pod.meta.namespace.clone();
         let source = self.source_of(pod);
-        let choice = engine.facts.nearest_choice(pod, source.and_then(OnNodeLoss::of_workload));
+        let choice = if source.is_none() && pod.known_owner().is_some() {
+            engine.facts.choice_under_an_unread_workload(pod)
+        } else {
+            engine.facts.nearest_choice(pod, source.and_then(OnNodeLoss::of_workload))
+        };
         let template_node_name = source.map_or("", |source| &source.pod_spec().node_name);
         let obstacles = FailoverObstacles::of_running(pod, template_node_name, engine.facts).under(choice);
         if engine.tuning_with(pod, &obstacles, source).is_empty() {

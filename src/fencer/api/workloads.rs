@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
+use jiff::Timestamp;
 use outlive_kube::{Api, ApiError, Query};
 use outlive_model::ObjectKind;
 use outlive_model::cluster::Cluster;
@@ -97,13 +98,19 @@ pub async fn last_copies(api: &Api, node: &str, down: &[String]) -> Vec<String> 
 }
 
 /// The node's storage daemons that their quorum needs, or may need. `cluster` has the node's Pods.
-pub async fn needed_daemons(api: &Api, cluster: &Cluster, node: &str, down: &[String]) -> Vec<String> {
+pub async fn needed_daemons(
+    api: &Api,
+    cluster: &Cluster,
+    node: &str,
+    down: &[String],
+    now: Timestamp,
+) -> Vec<String> {
     let api = api.with_time_limit(STORAGE_LIST_LIMIT);
     let mut needed = Vec::new();
     for member in QuorumMember::on(cluster, node) {
         let mut peers = Cluster::default();
         match list(&api, &mut peers, Query::within(ObjectKind::Pod, member.namespace()), |_| true).await {
-            Ok(()) if member.is_needed(&peers, down) => needed.push(member.title()),
+            Ok(()) if member.is_needed(&peers, down, now) => needed.push(member.title()),
             Ok(()) => {}
             Err(error) => needed.push(member.title_with_unread_peers(&error.to_string())),
         }
@@ -112,16 +119,8 @@ pub async fn needed_daemons(api: &Api, cluster: &Cluster, node: &str, down: &[St
 }
 
 /// The Namespaces whose `outlive.dev/on-node-loss` may count for the node's Pods.
-///
-/// A workload's own choice wins over its Namespace's. So the Namespace is left out if a CronJob there was not read.
 fn namespaces_that_choose(cluster: &Cluster) -> ObjectNames {
-    let mut namespaces = BTreeSet::from_iter(cluster.all_pods().map(|pod| pod.namespace()));
-    for pod in cluster.all_pods() {
-        if cluster.root_owner(pod).0 == ObjectKind::CronJob.name() && cluster.parent(pod).is_none() {
-            namespaces.remove(pod.namespace());
-        }
-    }
-    namespaces.into_iter().map(|name| (ObjectKind::Namespace, String::new(), name.into())).collect()
+    cluster.all_pods().map(|pod| (ObjectKind::Namespace, String::new(), pod.namespace().into())).collect()
 }
 
 /// The controllers and the PersistentVolumeClaims of the node's Pods.

@@ -42,6 +42,12 @@ fn run_mon(site: &FencedSite, node: &str) {
     mon["spec"]["template"]["metadata"]["labels"] = labels;
     mon["spec"]["template"]["spec"]["nodeSelector"] = json!({"kubernetes.io/hostname": node});
     site.run_on(node, 1, &mon.to_string());
+    // The fencer counts a mon only once it has been Ready for some minutes.
+    let pod = site.lab.pods().into_iter().find(|pod| pod["metadata"]["labels"]["mon"] == node).unwrap();
+    let name = pod["metadata"]["name"].as_str().unwrap();
+    let patch =
+        json!({"status": {"conditions": [{"type": "Ready", "lastTransitionTime": "2020-01-01T00:00:00Z"}]}});
+    site.lab.kubectl(&format!("-n plant patch pod {name} --subresource status -p '{patch}'")).ok();
 }
 
 #[test]

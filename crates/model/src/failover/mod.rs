@@ -98,6 +98,21 @@ impl FailoverObstacles {
         self.unfenced_mount().or_else(|| self.unguarded_share())
     }
 
+    /// Returns whether an early eviction could start a second writer. `move` would waive this check, so no advice may
+    /// offer `move` to such a workload.
+    pub fn risks_a_second_writer(&self, workload: &Workload) -> bool {
+        if self.is_free_to_move {
+            return false;
+        }
+        if self.second_writer_mount().is_some() || self.mounts.iter().any(|mount| mount.may_become_unsafe) {
+            return true;
+        }
+        // Without a grace period, nothing waits until the old Pod has stopped.
+        let must_be_alone = workload.pod_owner_kind() == Some("StatefulSet")
+            || self.mounts.iter().any(|mount| mount.exclusive);
+        must_be_alone && workload.pod_spec().vanishes_on_eviction()
+    }
+
     pub fn unguarded_share(&self) -> Option<&Mount> {
         self.mounts_for_one_writer().find(|mount| mount.is_unguarded_share)
     }

@@ -20,9 +20,7 @@ pub fn enough_daemons<'a>(
             && let Some(daemon) = storage_daemon(pod)
             && daemon.role == role
         {
-            // Each daemon is a Deployment of its own, which has two Pods while one is being replaced.
-            let name = pod.source_workload().map_or(pod.meta.name.as_str(), |(_, name)| name);
-            let member = (name, daemon.pinned_host);
+            let member = (daemon_name(pod), daemon.pinned_host);
             all.insert(member);
             if runs {
                 running.insert(member);
@@ -44,15 +42,34 @@ pub fn enough_daemons<'a>(
     })
 }
 
-/// Returns a daemon on this node without which its storage system has no majority.
+/// Returns a daemon on this node without which its storage system has no majority, or loses a second host's copies.
 ///
 /// `pods` gives the Pods of all nodes, each with whether it is known to run.
 pub fn daemon_that_a_quorum_needs<'a>(node: &str, pods: &[(&'a Workload, bool)]) -> Option<&'a Workload> {
     let is_on_the_node = |pod: &Workload| pod.pod_spec().node_name == node;
     pods.iter().map(|&(pod, _)| pod).filter(|pod| is_on_the_node(pod)).find(|pod| {
         let Some(daemon) = storage_daemon(pod) else { return false };
-        let without_the_node = pods.iter().map(|&(other, runs)| (other, runs && !is_on_the_node(other)));
-        daemon.role.redundancy == Redundancy::Majority
-            && enough_daemons(&pod.meta.namespace, daemon.role, without_the_node) == Some(false)
+        let namespace = &pod.meta.namespace;
+        match daemon.role.redundancy {
+            Redundancy::Majority => {
+                let without_the_node =
+                    pods.iter().map(|&(other, runs)| (other, runs && !is_on_the_node(other)));
+                enough_daemons(namespace, daemon.role, without_the_node) == Some(false)
+            }
+            Redundancy::TwoOfThreeHosts => {
+                let mut peers = pods.iter().filter(|(other, _)| {
+                    other.meta.namespace == *namespace
+                        && storage_daemon(other).is_some_and(|peer| peer.role == daemon.role)
+                });
+                let may_run = peers.clone().filter(|(other, runs)| *runs || is_on_the_node(other));
+                let may_run: BTreeSet<_> = may_run.map(|(other, _)| daemon_name(other)).collect();
+                peers.any(|(other, _)| !may_run.contains(daemon_name(other)))
+            }
+        }
     })
+}
+
+/// Each daemon is a Deployment of its own, which has two Pods while one is being replaced.
+fn daemon_name(pod: &Workload) -> &str {
+    pod.source_workload().map_or(pod.meta.name.as_str(), |(_, name)| name)
 }

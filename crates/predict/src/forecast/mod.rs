@@ -246,9 +246,11 @@ fn rows(
         let key = (index.workload_of[pod], affected.node.clone());
         if let Some((kept, pods)) = worst.get_mut(&key) {
             pods.push(pod);
+            let may_write_twice = kept.forecast.may_write_twice || affected.forecast.may_write_twice;
             if affected.forecast.rank() < kept.forecast.rank() {
                 *kept = affected;
             }
+            kept.forecast.may_write_twice = may_write_twice;
         } else {
             worst.insert(key, (affected, vec![pod]));
         }
@@ -290,7 +292,8 @@ impl WorkloadForecast {
             ready_replicas,
             serving: has_enough && standby_seconds.is_none(),
             standby_seconds,
-            accepted: are_accepted(index, pods) && !preempts,
+            // `accept` is about downtime, and two writers destroy data.
+            accepted: are_accepted(index, pods) && !preempts && !forecast.may_write_twice,
             root_cause: forecast
                 .root
                 .filter(|&root| index.workload_of[root] != index.workload_of[id])

@@ -84,6 +84,8 @@ pub struct PodForecast {
     /// The causes are in the order in which they happen, so the last one decides.
     pub causes: Vec<Cause>,
     pub remedy: Option<Remedy>,
+    /// A node takes the replacement, which can start on an unfenced volume while the old Pod still runs.
+    pub may_write_twice: bool,
 }
 
 /// A final outcome ends a Pod's forecast without a time of recovery.
@@ -114,6 +116,7 @@ impl PodForecast {
             root: None,
             causes: Vec::new(),
             remedy: None,
+            may_write_twice: false,
         }
     }
 

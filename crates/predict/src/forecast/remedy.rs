@@ -137,6 +137,20 @@ pub enum Remedy {
     )]
     PinToDevice,
 
+    /// Move the hostPath's data to networked storage, or pin the Pod. It must not move freely, because a second copy
+    /// could write to its volume.
+    #[strum_discriminants(strum(serialize = "keep-with-data"))]
+    #[strum(
+        to_string = "use networked storage, or pin the Pod to its data. If the data is a cache, use an emptyDir"
+    )]
+    KeepWithData,
+
+    /// Pin the Pod to the node that has its device. It must not move freely, because a second copy could write to its
+    /// volume.
+    #[strum_discriminants(strum(serialize = "keep-with-device"))]
+    #[strum(to_string = "pin the Pod to the node that has its device, or use a network device")]
+    KeepWithDevice,
+
     /// The workload needs a device of its node. Accept that it is down with that node, or use a network device.
     #[strum_discriminants(strum(serialize = "accept-device"))]
     #[strum(
@@ -203,7 +217,9 @@ pub enum Remedy {
 
     /// Repair what stops the controller from creating Pods.
     #[strum_discriminants(strum(serialize = "repair-creation"))]
-    #[strum(to_string = "repair what that message names, while the old Pod still runs")]
+    #[strum(
+        to_string = "repair what stops the controller from creating Pods. Its ReplicaFailure condition says what that is"
+    )]
     RepairCreation,
 
     /// Give every container requests and limits that the quotas and LimitRanges of the namespace allow.
@@ -214,7 +230,7 @@ pub enum Remedy {
     /// Check that the finalizer is removed from the Pod of a dead node, or remove it by hand.
     #[strum_discriminants(strum(serialize = "remove-finalizer"))]
     #[strum(
-        to_string = "check that the controller of that finalizer removes it when the node is dead. If not, remove it by hand"
+        to_string = "check that the Pod's finalizer is removed when its node is dead. If not, remove it by hand"
     )]
     RemoveFinalizer,
 
@@ -305,7 +321,9 @@ impl Remedy {
             | RemoveNodeName | PreferAffinity | LeaveRoomInQuota | AddRoom | AddRoomOrLoosen
             | AddRoomOrPriority | ProvideImage | ReadControllers | ReadVolumes | ReadNamespaces
             | KeepTogether | RunDriver | RecreateClaim | RemoveFinalizer | SetResources | RepairCreation
-            | MeetPodSecurity | MoveDataOrAccept | AcceptDevice => RemedyPriority::Advice,
+            | MeetPodSecurity | MoveDataOrAccept | AcceptDevice | KeepWithData | KeepWithDevice => {
+                RemedyPriority::Advice
+            }
         }
     }
 

@@ -45,6 +45,8 @@ pub struct Replacement {
     pub unschedulable: Option<Unschedulable>,
     /// This says why the replacement may do harm, or not work, on a node that takes it.
     pub risk: Option<FinalOutcome>,
+    /// The replacement can start on an unfenced volume while the old Pod still runs.
+    pub may_write_twice: bool,
 }
 
 /// What creates a Pod's replacement.
@@ -102,6 +104,7 @@ impl<'a> ReplacementPlanner<'a> {
             attach: Some(0),
             unschedulable: None,
             risk: None,
+            may_write_twice: false,
             forecast,
         };
         match self.replace(pod, &mut replacement) {
@@ -130,6 +133,10 @@ impl<'a> ReplacementPlanner<'a> {
         if let Some(pin) = obstacles.certain_pin() {
             let mut stranded = stranded_by(pin.clone());
             stranded.remedy = remedy_for_staying(&obstacles).or(stranded.remedy);
+            // A storage daemon is what networked storage is made of, so its data belongs on its node.
+            if !self.outage.is_a_drain && vendors::storage_daemon(&pod.workload).is_some() {
+                stranded.remedy = Some(Remedy::BringBack { node: pod.node().into() });
+            }
             return Err(stranded);
         }
         if let Some(refusal) = refusal::find(self.index, self.outage, replacement.pod) {
@@ -190,6 +197,7 @@ impl<'a> ReplacementPlanner<'a> {
         {
             replacement.forecast.because(Cause::SecondWriter { label: mount.label.clone() });
         }
+        replacement.may_write_twice = may_overlap && obstacles.unfenced_mount().is_some();
         replacement.risk = risk(self.index, self.outage, pod, &obstacles, may_overlap);
         Ok(())
     }

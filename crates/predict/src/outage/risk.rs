@@ -22,7 +22,10 @@ pub fn risk(
 ) -> Option<FinalOutcome> {
     let (cause, remedy) = if let Some(tie) = obstacles.host_dependencies.first() {
         let label = tie.label.clone();
+        let must_stay = obstacles.risks_a_second_writer(&pod.workload);
         match tie.resource {
+            HostResource::Data if must_stay => (Cause::HostData { label }, Remedy::KeepWithData),
+            HostResource::Device if must_stay => (Cause::HostDevice { label }, Remedy::KeepWithDevice),
             HostResource::Data => (Cause::HostData { label }, Remedy::MoveDataOrPin),
             HostResource::Device => (Cause::HostDevice { label }, Remedy::PinToDevice),
         }

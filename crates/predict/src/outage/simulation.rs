@@ -183,7 +183,9 @@ impl Simulation<'_> {
     /// Schedules the replacement and completes its forecast. If no node takes the replacement, this gives it back.
     fn schedule(&mut self, replacement: Replacement, now: Option<i64>) -> Option<Replacement> {
         let Ok(node) = self.scheduler.find(replacement.pod) else { return Some(replacement) };
-        let Replacement { pod, mut forecast, deleted_at, due, attach, unschedulable, risk } = replacement;
+        let Replacement { pod, mut forecast, deleted_at, due, attach, unschedulable, risk, may_write_twice } =
+            replacement;
+        forecast.may_write_twice = may_write_twice;
         let overlooked = self.waits_for_its_predecessor(pod);
         let missing_driver = volumes::missing_driver(self.index, &self.scheduler, pod);
         self.shared_claims.add(self.index, &self.scheduler, pod, node);

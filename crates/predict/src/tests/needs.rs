@@ -185,6 +185,11 @@ fn ceph_without_a_majority_of_mons_stops_a_client_on_a_live_node() {
         mounting(builder, 4, "driver: default.rbd.csi.ceph.com, volumeAttributes: {clusterID: default}");
     assert_eq!(builder.lose(1), ["per-node"]);
     assert_eq!(builder.lose(2), ["stranded"; 3]);
+    let cluster = builder.cluster();
+    let forecast =
+        crate::what_if(&crate::ClusterIndex::new(&cluster), &[0, 1], crate::Timers::of_version(""), "");
+    let remedies = forecast.rows().map(|row| row.worst_pod.remedy.as_ref().unwrap().code());
+    assert_eq!(Vec::from_iter(remedies), ["bring-back"; 3]);
 }
 
 /// Adds a Ready Pod that this object of an operator owns.

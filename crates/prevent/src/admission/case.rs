@@ -163,7 +163,9 @@ impl<'a> AdmissionCase<'a> {
                 if engine.policy.tuning.covers(pod, is_free_to_move) {
                     needs.claims = missing_claims(pod, cached);
                 }
-                needs.controller = choice::controller_to_look_up(engine, pod, !needs.claims.is_empty());
+                let is_cached = cached.source_workload_of(pod).is_some();
+                needs.controller =
+                    choice::controller_to_look_up(engine, pod, is_cached, !needs.claims.is_empty());
             }
             AdmissionTask::Rewrite(pod) => {
                 needs.claims = missing_claims(pod, cached);

@@ -24,7 +24,8 @@ of the whole `/dev`. In that case, mount the device itself, or pin the workload.
 outlive does not tune these Pods, so that they stay with their device while the node reboots.",
     help: "Reach the device over the network. Or use a nodeSelector to pin the workload to the node that \
            has the device, and annotate it with outlive.dev/on-node-loss: accept. If any device of that \
-           type is good enough, as with a GPU, annotate it with outlive.dev/on-node-loss: move.",
+           type is good enough, as with a GPU, and a second copy can harm none of its volumes, annotate it \
+           with outlive.dev/on-node-loss: move.",
     check,
 };
 
@@ -33,11 +34,14 @@ fn check(input: &RuleInput) -> Option<Finding> {
         return None;
     }
     let tie = input.obstacles.host_dependency(HostResource::Device)?;
+    let remedy = if input.obstacles.risks_a_second_writer(input.workload) {
+        "Pin it there, or use a network device"
+    } else {
+        "Pin it there, or if any will do, set outlive.dev/on-node-loss: move"
+    };
     Some(Finding::new(
         &tie.pointer,
         format!("the device behind {} stays with a dead node", tie.label),
-        input
-            .remedy_under_a_selector()
-            .unwrap_or("Pin it there, or if any will do, set outlive.dev/on-node-loss: move"),
+        input.remedy_under_a_selector().unwrap_or(remedy),
     ))
 }

@@ -27,7 +27,8 @@ outlive does not tune a Pod that writes data to a hostPath, so that it stays wit
 node reboots.",
     help: "Keep the data on replicated or networked storage. If the data is a cache, use an emptyDir. If \
            every node has the same files, mount them with readOnly: true. If the Pod can do without \
-           the data, annotate it with outlive.dev/on-node-loss: move. If the data must stay there, pin the \
+           the data, and a second copy can harm none of its volumes, annotate it with \
+           outlive.dev/on-node-loss: move. If the data must stay there, pin the \
            workload to that node, and annotate it with outlive.dev/on-node-loss: accept.",
     check,
 };
@@ -37,9 +38,10 @@ fn check(input: &RuleInput) -> Option<Finding> {
         return None;
     }
     let tie = input.obstacles.host_dependency(HostResource::Data)?;
-    Some(Finding::new(
-        &tie.pointer,
-        format!("the data in {} stays behind on a dead node", tie.label),
-        "Use networked storage, or for a cache, outlive.dev/on-node-loss: move",
-    ))
+    let remedy = if input.obstacles.risks_a_second_writer(input.workload) {
+        "Use networked storage, or for a cache, an emptyDir"
+    } else {
+        "Use networked storage, or for a cache, outlive.dev/on-node-loss: move"
+    };
+    Some(Finding::new(&tie.pointer, format!("the data in {} stays behind on a dead node", tie.label), remedy))
 }

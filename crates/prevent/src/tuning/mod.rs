@@ -86,7 +86,7 @@ impl Tuning {
         if !obstacles.host_dependencies.is_empty() {
             return Err(LeftAlone::UsesItsNode);
         }
-        if risks_a_second_writer(workload, obstacles) {
+        if obstacles.risks_a_second_writer(workload) {
             return Err(LeftAlone::SecondWriter);
         }
         let is_stateful = is_of_a_statefulset(workload) || workload.pod_spec().claim_names().next().is_some();
@@ -131,17 +131,4 @@ impl Tuning {
 
 fn is_of_a_statefulset(workload: &Workload) -> bool {
     workload.pod_owner_kind() == Some("StatefulSet")
-}
-
-fn risks_a_second_writer(workload: &Workload, obstacles: &FailoverObstacles) -> bool {
-    if obstacles.is_free_to_move {
-        return false;
-    }
-    let mounts = &obstacles.mounts;
-    if obstacles.second_writer_mount().is_some() || mounts.iter().any(|mount| mount.may_become_unsafe) {
-        return true;
-    }
-    // Without a grace period, nothing waits until the old Pod has stopped.
-    let must_be_alone = is_of_a_statefulset(workload) || mounts.iter().any(|mount| mount.exclusive);
-    must_be_alone && workload.pod_spec().vanishes_on_eviction()
 }

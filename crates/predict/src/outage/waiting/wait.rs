@@ -232,7 +232,9 @@ pub(super) fn is_promotion(forecast: &PodForecast) -> bool {
 }
 
 fn remedy(index: &ClusterIndex, need: &Need, back: &Recovery, outcome: Outcome) -> Option<Remedy> {
-    if outcome == Outcome::Stuck {
+    let needs_a_node_back = matches!(need.kind, NeedKind::StorageQuorum { .. })
+        && matches!(back.remedy, Some(Remedy::BringBack { .. }));
+    if outcome == Outcome::Stuck || needs_a_node_back {
         return back.remedy.clone();
     }
     let remedy = if let Some(root) = back.root {

@@ -83,6 +83,36 @@ fn a_workload_of_another_kind_is_looked_up_only_if_its_choice_matters_and_a_fail
 }
 
 #[test]
+fn a_workload_that_the_watch_has_not_brought_is_looked_up_before_its_namespace_lets_it_move() {
+    let pod = pod_with_a_stick("apps/v1", "StatefulSet");
+    for (on_workload, is_tuned) in [("accept", false), ("", true)] {
+        let mut webhook = in_namespace("{}", "move");
+        let set = annotated(json!({"apiVersion": "apps/v1", "kind": "StatefulSet"}), on_workload);
+        webhook.found.workload = LookedUpWorkload::Found(Box::new(workload(&set)));
+        let controller = Some((outlive_model::ObjectKind::StatefulSet, "web"));
+        assert_eq!(tunes(&webhook, &pod, NeededLookups { controller, ..NeededLookups::default() }), is_tuned);
+    }
+    assert!(!tunes(&in_namespace("{}", ""), &pod, NeededLookups::default()));
+}
+
+#[test]
+fn move_is_advised_only_if_no_volume_can_get_a_second_writer() {
+    for host_path in ["/srv/data", "/dev/ttyUSB0"] {
+        for (disk, advises_move) in [("emptyDir", true), ("iscsi", false)] {
+            let deployment = format!(
+                "{{apiVersion: apps/v1, kind: Deployment, spec: {{template: {{spec: {{
+                  containers: [{{volumeMounts: [{{name: h}}, {{name: d}}]}}],
+                  volumes: [{{name: h, hostPath: {{path: {host_path}}}}}, {{name: d, {disk}: {{}}}}]}}}}}}}}"
+            );
+            let findings = RuleFixture::new("", &yaml(&deployment).to_string()).findings();
+            assert!(findings.iter().any(|found| found.rule.id.starts_with("host-")));
+            let says_move = findings.iter().any(|found| found.finding.remedy.contains("on-node-loss: move"));
+            assert_eq!(says_move, advises_move, "{host_path}, {disk}");
+        }
+    }
+}
+
+#[test]
 fn move_on_a_namespace_tunes_an_operators_pods_but_no_job_and_no_pod_that_belongs_to_its_node() {
     for (api_version, owner, is_tuned) in [
         ("operators.example/v1", "BrokerSet", true),

@@ -101,7 +101,7 @@ pub fn check_drained(
     }
     if !workloads.needed_daemons.is_empty() {
         return Err(format!(
-            "the storage loses its quorum without {}; wait until its peers on other nodes are healthy",
+            "the storage may stop without {}; wait until its peers on other nodes are healthy",
             few(&workloads.needed_daemons)
         ));
     }

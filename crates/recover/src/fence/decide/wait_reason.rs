@@ -247,9 +247,10 @@ pub enum WaitReason {
     #[strum_discriminants(strum(serialize = "last-copy"))]
     LastReplica(Vec<String>),
 
-    /// The node may be running a Ceph mon, and the other healthy mons are no majority. So the fencer neither switches
-    /// the machine off nor arms its watchdog. At `forceAfter`, the Event `LastCopy` calls a person.
-    #[error("the storage loses its quorum without {}, so it is left on; a person must look at the machine", few(.0))]
+    /// The node may be running a Ceph mon, and the other healthy mons are no majority. Or it may be running an OSD
+    /// while an OSD of another node is down. So the fencer neither switches the machine off nor arms its watchdog.
+    /// At `forceAfter`, the Event `LastCopy` calls a person.
+    #[error("the storage may stop without {}, so it is left on; a person must look at the machine", few(.0))]
     #[strum_discriminants(strum(serialize = "storage-quorum"))]
     StorageQuorum(Vec<String>),
 

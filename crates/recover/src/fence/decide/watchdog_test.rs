@@ -108,7 +108,7 @@ fn protect_storage(view: &NodeView) -> Option<FenceStep> {
     let cause = if !workloads.last_copies.is_empty() {
         format!("it has the last healthy copy of {}", few(&workloads.last_copies))
     } else if !workloads.needed_daemons.is_empty() {
-        format!("the storage loses its quorum without {}", few(&workloads.needed_daemons))
+        format!("the storage may stop without {}", few(&workloads.needed_daemons))
     } else {
         return None;
     };

@@ -211,7 +211,7 @@ fn a_silent_node_with_a_last_replica_stays_on_and_calls_a_person_and_is_not_test
 #[test]
 fn a_silent_node_with_a_mon_that_the_quorum_needs_stays_on_and_is_not_tested_until_the_other_mons_are_back() {
     let mut site = site_where(|site| site.world.machines[0].has_a_needed_mon = true);
-    assert!(site.test().contains("loses its quorum without mon-a"));
+    assert!(site.test().contains("may stop without mon-a"));
     site.world.edit_node(0, |node| node.cordoned = false);
     site.hang();
     site.assert_nothing_is_done_in(1000);

@@ -392,7 +392,7 @@ fn the_reset_test_spares_a_last_copy_or_a_needed_mon_also_one_that_appears_while
         }
         let words = if is_a_mon {
             scene.needed_daemons = vec!["mon-a".into()];
-            "loses its quorum without mon-a"
+            "may stop without mon-a"
         } else {
             scene.last_copies = vec!["shop/db".into()];
             "last healthy copy of shop/db"

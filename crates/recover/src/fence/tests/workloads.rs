@@ -191,15 +191,59 @@ fn only_an_eviction_that_starts_another_pod_starts_a_second_writer() {
     assert_eq!(["apps/v1 ReplicaSet web", "apps/v1 StatefulSet db", ""].map(seconds), [Some(30), None, None]);
 }
 
-/// Each mon is written as its name, its node, and whether it is Ready. The node `gone` is down.
-fn quorum_needs_node_a(mons: &[(&str, &str, bool)]) -> bool {
-    let mon = |(number, (name, node, is_ready)): (usize, &(&str, &str, bool))| {
-        pod(node, &format!("apps/v1 ReplicaSet mon-{name}"), "", "Running")
-            .replace("name: p,", &format!("name: p{number}, labels: {{app: rook-ceph-mon}},"))
-            .replace("'True'", if *is_ready { "'True'" } else { "'False'" })
+/// Each daemon is written as its name, its node, and whether it is Ready. The node `gone` is down. The daemon `new` has
+/// been Ready for one minute, and the others for an hour.
+fn ceph_needs_node_a(app: &str, daemons: &[(&str, &str, bool)]) -> bool {
+    let daemon = |(number, (name, node, is_ready)): (usize, &(&str, &str, bool))| {
+        let status = if *is_ready { "True" } else { "False" };
+        let minute = if *name == "new" { 59 } else { 0 };
+        pod(node, &format!("apps/v1 ReplicaSet {app}-{name}"), "", "Running")
+            .replace("name: p,", &format!("name: p{number}, labels: {{app: rook-ceph-{app}}},"))
+            .replace("'True'", &format!("'{status}', lastTransitionTime: '2030-01-01T00:{minute:02}:00Z'"))
     };
-    let cluster = cluster(&(CONTROLLERS.to_owned() + &String::from_iter(mons.iter().enumerate().map(mon))));
-    QuorumMember::on(&cluster, "a").iter().any(|member| member.is_needed(&cluster, &["gone".into()]))
+    let cluster =
+        cluster(&(CONTROLLERS.to_owned() + &String::from_iter(daemons.iter().enumerate().map(daemon))));
+    let now = "2030-01-01T01:00:00Z".parse().unwrap();
+    QuorumMember::on(&cluster, "a").iter().any(|member| member.is_needed(&cluster, &["gone".into()], now))
+}
+
+#[test]
+fn ceph_needs_a_nodes_osds_while_an_osd_of_another_node_is_down() {
+    let (a, b, c) = (("0", "a", false), ("1", "b", true), ("2", "c", true));
+    for (case, osds, is_needed) in [
+        ("the others run", vec![a, b, c], false),
+        (
+            "the node has two, and one has a replacement",
+            vec![a, ("3", "a", false), ("0", "''", false), b, c],
+            false,
+        ),
+        ("no OSD is on the node", vec![b, ("2", "gone", true)], false),
+        ("another host is silent", vec![a, b, ("2", "gone", true)], true),
+        ("another host's OSD was evicted", vec![a, b, ("2", "''", false)], true),
+    ] {
+        assert_eq!(ceph_needs_node_a("osd", &osds), is_needed, "{case}");
+    }
+}
+
+#[test]
+fn only_the_pod_itself_says_move_while_its_workload_is_unread() {
+    let moves = "annotations: {outlive.dev/on-node-loss: move}";
+    let rollout = "{apiVersion: argoproj.io/v1alpha1, kind: Rollout, name: app, controller: true}";
+    let objects = format!(
+        "{CONTROLLERS}---\n{{apiVersion: v1, kind: Namespace, metadata: {{name: shop, {moves}}}}}\n---
+{{apiVersion: apps/v1, kind: ReplicaSet, metadata: {{name: app-1, namespace: shop, {moves}, ownerReferences: [{rollout}]}}}}\n"
+    );
+    for (owner, on_pod, is_protected) in [
+        ("apps/v1 ReplicaSet app-1", "labels: {}", true),
+        ("apps/v1 StatefulSet unread", "labels: {}", true),
+        ("apps/v1 ReplicaSet app-1", moves, false),
+        ("example.com/v1 Database db", "labels: {}", false),
+    ] {
+        let pod = pod("a", owner, &format!("{TOLERATES}, {HOST_PATH}"), "Running")
+            .replace("name: p,", &format!("name: p, {on_pod},"));
+        let workloads = NodeWorkloads::of(&cluster(&(objects.clone() + &pod)), "a", &[], |_| false);
+        assert_eq!(workloads.worst_loss().is_some(), is_protected, "{owner}, {on_pod}");
+    }
 }
 
 #[test]
@@ -211,13 +255,14 @@ fn the_quorum_needs_a_mon_unless_the_healthy_mons_of_other_nodes_are_a_majority(
         ("one of five is down", vec![a, b, c, ("d", "d", true), ("e", "gone", true)], false),
         ("no mon is on the node", vec![b, ("c", "c", false)], false),
         ("the only mon", vec![a], true),
+        ("another may not have joined yet", vec![a, b, ("new", "c", true)], true),
         ("one of two", vec![a, b], true),
         ("another is not Ready", vec![a, b, ("c", "c", false)], true),
         ("another is Ready on a silent node", vec![a, b, ("c", "gone", true)], true),
         ("Kubernetes has marked it", vec![("a", "a", false), b, ("c", "c", false)], true),
         ("two are on the node", vec![a, ("b", "a", true), c], true),
     ] {
-        assert_eq!(quorum_needs_node_a(&mons), is_needed, "{case}");
+        assert_eq!(ceph_needs_node_a("mon", &mons), is_needed, "{case}");
     }
 }
 
