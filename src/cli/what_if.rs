@@ -10,7 +10,8 @@ use outlive_model::cluster::Cluster;
 use outlive_model::object::node::Node;
 use outlive_model::text::{did_you_mean, few, quoted};
 use outlive_predict::{
-    ClusterIndex, DrainOptions, Forecast, Outcome, ReleaseSchedule, Timers, assumptions, ongoing,
+    ClusterIndex, DrainObstacle, DrainOptions, Forecast, Outcome, ReleaseSchedule, Timers, assumptions,
+    ongoing,
 };
 use outlive_recover::fence::status::overview::FencerOverview;
 
@@ -187,7 +188,8 @@ impl Args {
             deletes_empty_dir_data: self.delete_emptydir_data,
             allows_restarts: self.allow_restarts,
         };
-        let (forecast, obstacles) = outlive_predict::drain(index, nodes, timers, options);
+        let (forecast, mut obstacles) = outlive_predict::drain(index, nodes, timers, options);
+        obstacles.extend(DrainObstacle::of_missing_kinds(&missing));
         let forecast = Forecast { missing, ..forecast };
         print(match self.format {
             WhatIfFormat::Text => drain(&forecast, &obstacles, options, self.printing.verbose),

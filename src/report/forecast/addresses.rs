@@ -65,12 +65,14 @@ pub(super) fn lost(forecast: &Forecast) -> String {
 
 /// Says what a person can do about the worst address, if it does not move by itself.
 pub(super) fn advice(forecast: &Forecast) -> Option<String> {
-    let worst = counted(forecast).min_by_key(|loss| &loss.failover)?;
+    let worst = counted(forecast).min_by_key(|loss| (!needs_a_person(loss), &loss.failover))?;
     let AddressLoss { namespace, name, node, addresses, failover, .. } = worst;
     let addresses = few(addresses);
     match failover {
         AddressFailover::NodeAddress { others } => Some(match others.first() {
-            Some(other) => format!("if a DNS record or a router points to {addresses}, change it to {other}"),
+            Some(other) => {
+                format!("optional: if a DNS record or a router points to {addresses}, change it to {other}")
+            }
             None => format!(
                 "change each DNS record and router from {addresses} to the address that Service {namespace}/{name} gets when its Pod has moved"
             ),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use outlive_model::text::{clip, count};
 use outlive_predict::{Cause, Forecast, Outcome, PlatformRole, WorkloadForecast};
 
-use super::summary::{next_step, summary};
+use super::summary::{next_step, own_remedy, summary};
 use super::text::{
     CAUSE, INDENT, NEXT, WIDTH, address_notes, calm, headed, list, notes, paragraph, remedy, warnings,
 };
@@ -21,7 +21,7 @@ const FOOT: usize = 3;
 struct CauseGroup<'a> {
     rows: Vec<&'a WorkloadForecast>,
     waiting: Vec<&'a WorkloadForecast>,
-    /// The workload gets a group of its own, because others depend on it, it would preempt them, or it promotes a standby.
+    /// The workload gets a group of its own, because others depend on it, it has a side cause, or it promotes a standby.
     is_apart: bool,
 }
 
@@ -83,7 +83,7 @@ fn groups(forecast: &Forecast) -> Vec<CauseGroup<'_>> {
         let waiting: Vec<_> =
             waiting.extract_if(.., |other| other.root_cause.as_ref() == Some(&name)).collect();
         let is_apart = !waiting.is_empty()
-            || preemption(row).is_some()
+            || side_cause(row).is_some()
             || row.worst_pod.waits_for_a_promotion()
             || forecast.platform.iter().any(|each| each.name == name);
         match groups
@@ -101,8 +101,12 @@ fn groups(forecast: &Forecast) -> Vec<CauseGroup<'_>> {
     groups
 }
 
-fn preemption(row: &WorkloadForecast) -> Option<&Cause> {
-    row.worst_pod.causes.iter().find(|cause| matches!(cause, Cause::NeedsPreemption { .. }))
+/// Returns a cause that a person must see, even if it is not the main one.
+fn side_cause(row: &WorkloadForecast) -> Option<&Cause> {
+    row.worst_pod
+        .causes
+        .iter()
+        .find(|cause| matches!(cause, Cause::NeedsPreemption { .. } | Cause::NoStandbyReady { .. }))
 }
 
 /// Returns what the rows of one group share. Rows that recover share a group, whatever their causes are.
@@ -137,7 +141,7 @@ impl CauseGroup<'_> {
                 if self.rows.len() > 1 { format!("{}, for example: ", first.name) } else { String::new() };
             out += &paragraph(CAUSE, &format!("{example}{cause}"));
         }
-        if let Some(cause) = preemption(first).filter(|&cause| Some(cause) != first.worst_pod.main_cause()) {
+        if let Some(cause) = side_cause(first).filter(|&cause| Some(cause) != first.worst_pod.main_cause()) {
             out += &paragraph(CAUSE, &cause.to_string());
         }
         if !self.waiting.is_empty() {
@@ -151,7 +155,7 @@ impl CauseGroup<'_> {
             let room = (WIDTH - CAUSE.len()).saturating_sub(lead.len() + when.len()).max(WIDTH / 3);
             out += &paragraph(CAUSE, &format!("{lead}{}{when}", names(&self.waiting, room)));
         }
-        if let Some(own) = first.worst_pod.remedy.as_ref().filter(|&own| Some(own) != next_step(forecast)) {
+        if let Some(own) = own_remedy(forecast, first).filter(|&own| Some(own) != next_step(forecast)) {
             out += &remedy(NEXT, own);
         }
         out
@@ -162,7 +166,10 @@ impl CauseGroup<'_> {
         let mut tail = when(&self.rows);
         if first.worst_pod.outcome.needs_a_person() && self.rows.iter().all(|row| row.serving) {
             tail += "; other replicas serve";
-        } else if self.rows.iter().all(|row| row.has_another_replica())
+        } else if self
+            .rows
+            .iter()
+            .all(|row| row.has_another_replica() && !row.worst_pod.has_a_blocked_lease())
             && let Some(seconds) = self.rows.iter().filter_map(|row| row.standby_seconds).max()
         {
             tail += &format!("; a standby works from {seconds} s");
@@ -193,6 +200,9 @@ fn when(rows: &[&WorkloadForecast]) -> String {
         rows.iter().filter_map(|row| row.worst_pod.seconds).max(),
     ) {
         (Some(left @ 1..), _) => format!(", for about {left} s more"),
+        (None, Some(seconds)) if rows.iter().any(|row| row.worst_pod.margin_seconds > 0) => {
+            format!(", until about {seconds} s")
+        }
         (None, Some(seconds)) => format!(", until {seconds} s"),
         _ => ", due any moment".into(),
     }

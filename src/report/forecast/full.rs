@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use outlive_model::text::{clip, few};
 use outlive_predict::{Downtime, Forecast, Outcome, PodForecast, WorkloadForecast};
 
-use super::summary::summary;
+use super::summary::{advice_on_an_accepted_root, summary};
 use super::text::{
     CAUSE, INDENT, NEXT, address_notes, assumptions, calm, headed, notes, paragraph, remedy, warnings,
 };
@@ -23,13 +23,13 @@ A timeline starts at the node's last heartbeat.
 pub fn in_full(forecast: &Forecast, heading: &str, colour: bool) -> String {
     let mut out = String::new();
     for each in &forecast.workloads {
-        out += &row(each, &format!("on {}", clip(&each.node, 63)), colour);
+        out += &row(forecast, each, &format!("on {}", clip(&each.node, 63)), colour);
     }
     for each in &forecast.dependents {
-        out += &row(each, "stalls on a healthy node", colour);
+        out += &row(forecast, each, "stalls on a healthy node", colour);
     }
     for each in &forecast.elsewhere {
-        out += &row(each, "blocks another workload", colour);
+        out += &row(forecast, each, "blocks another workload", colour);
     }
     for each in &forecast.platform {
         out += &downtime_lines(
@@ -80,11 +80,11 @@ fn heading(outcome: Outcome, accepted: bool, text: &str, colour: bool) -> String
 }
 
 fn downtime_lines(downtime: &Downtime, accepted: bool, title: &str, colour: bool) -> String {
-    let until = downtime.seconds.map(|seconds| format!(", back at {seconds} s")).unwrap_or_default();
+    let until = downtime.seconds.map(|seconds| format!(", back at about {seconds} s")).unwrap_or_default();
     heading(downtime.outcome, accepted, &format!("{title}{until}"), colour)
 }
 
-fn row(row: &WorkloadForecast, place: &str, colour: bool) -> String {
+fn row(forecast: &Forecast, row: &WorkloadForecast, place: &str, colour: bool) -> String {
     let pod = &row.worst_pod;
     let mut out = heading(pod.outcome, row.accepted, &title(row, place), colour);
     if let Some(line) = timeline(pod) {
@@ -101,7 +101,8 @@ fn row(row: &WorkloadForecast, place: &str, colour: bool) -> String {
     if let Some(each) = &pod.remedy
         && !row.accepted
     {
-        out += &remedy(NEXT, each);
+        out += &advice_on_an_accepted_root(forecast, row)
+            .map_or_else(|| remedy(NEXT, each), |advice| paragraph(NEXT, &advice));
     }
     out + "\n"
 }
@@ -109,6 +110,8 @@ fn row(row: &WorkloadForecast, place: &str, colour: bool) -> String {
 fn title(row: &WorkloadForecast, place: &str) -> String {
     let meanwhile = if row.worst_pod.outcome == Outcome::PerNode || row.worst_pod.is_already_replaced() {
         ""
+    } else if row.worst_pod.has_a_blocked_lease() {
+        "; no standby can take over"
     } else if row.serving {
         "; other replicas serve"
     } else if row.standby_seconds.is_some() || row.worst_pod.waits_for_a_promotion() {
@@ -127,10 +130,16 @@ fn timeline(pod: &PodForecast) -> Option<String> {
     }
     let tainted = pod.tainted_at?;
     let toleration = pod.evicted_at.map_or("for ever".into(), |evicted| format!("{} s", evicted - tainted));
-    let start = format!("├─ detection {tainted} s ─┼─ toleration {toleration}");
-    if let (Some(back), Some(evicted)) = (pod.seconds, pod.evicted_at) {
-        let waiting =
-            if back > evicted { format!(" ─┼─ waiting {} s", back - evicted) } else { String::new() };
+    let start = if pod.waits_for_a_promotion() {
+        "├─ detection, then the promotion of a standby".into()
+    } else if pod.seconds.is_some() && pod.evicted_at.is_none() {
+        "├─ detection, then a replacement with no eviction".into()
+    } else {
+        format!("├─ detection {tainted} s ─┼─ toleration {toleration}")
+    };
+    if let Some(back) = pod.seconds {
+        let evicted = pod.evicted_at.filter(|&evicted| back > evicted);
+        let waiting = evicted.map(|evicted| format!(" ─┼─ waiting {} s", back - evicted)).unwrap_or_default();
         let margin =
             if pod.margin_seconds > 0 { format!(" ±{}", pod.margin_seconds) } else { String::new() };
         return Some(format!("{start}{waiting} ─┤ back at {back}{margin} s"));

@@ -1,10 +1,10 @@
 //! Prints a table of all nodes, ordered by what the loss of each would cost.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use comfy_table::{Table, presets};
 use outlive_model::text::{clip, count, few};
-use outlive_predict::{Forecast, Outcome};
+use outlive_predict::{Downtime, Forecast, Outcome};
 
 use super::addresses::needs_a_person;
 use super::summary::{ACCEPTED, accepted};
@@ -32,13 +32,14 @@ pub fn ranking(forecast: &Forecast) -> String {
             out += &paragraph("warning: ", &format!("the loss of node {} stops {what}", impact.name));
         }
     }
-    let mut roles: HashMap<_, BTreeSet<_>> = HashMap::new();
+    let mut roles: HashMap<_, BTreeMap<_, Vec<_>>> = HashMap::new();
     for row in forecast.platform.iter().filter(|row| !row.accepted) {
-        roles.entry(&row.downtime.node).or_default().insert(row.role);
+        roles.entry(&row.downtime.node).or_default().entry(row.role).or_default().push(&row.downtime);
     }
     for impact in forecast.nodes.iter().filter(|impact| impact.takes_down.is_none()) {
         if let Some(roles) = roles.get(&impact.name) {
-            let names: Vec<_> = roles.iter().map(|role| role.name()).collect();
+            let names: Vec<_> =
+                roles.iter().map(|(role, gaps)| format!("{} {}", role.name(), how_long(gaps))).collect();
             out += &paragraph(
                 "warning: ",
                 &format!("the loss of node {} stops the cluster's {}", impact.name, names.join(", ")),
@@ -62,4 +63,18 @@ pub fn ranking(forecast: &Forecast) -> String {
         out += &paragraph("", &format!("For the details, run: outlive what-if {}", worst.name));
     }
     out + &assumptions(forecast)
+}
+
+/// Says how long the worst of these downtimes lasts.
+fn how_long(gaps: &[&Downtime]) -> String {
+    match gaps.iter().map(|gap| gap.outcome).min() {
+        Some(Outcome::Unknown) => "for an unknown time".into(),
+        Some(Outcome::Lost | Outcome::Stranded | Outcome::Stuck | Outcome::PerNode) => {
+            "until someone acts".into()
+        }
+        Some(Outcome::Recovers) | None => match gaps.iter().filter_map(|gap| gap.seconds).max() {
+            Some(seconds @ 1..) => format!("for about {seconds} s"),
+            _ => "for a moment".into(),
+        },
+    }
 }

@@ -38,14 +38,41 @@ pub fn next_step(forecast: &Forecast) -> Option<&Remedy> {
     }
     let rows = forecast.unaccepted_rows().chain(&forecast.elsewhere);
     let open = rows.filter(|row| row.worst_pod.outcome.needs_a_person());
-    open.filter_map(|row| row.worst_pod.remedy.as_ref()).min_by_key(|remedy| remedy.priority())
+    open.filter_map(|row| own_remedy(forecast, row)).min_by_key(|remedy| remedy.priority())
 }
 
-/// Says what to do about the control plane or an address, which are no workloads and so have no remedy.
+/// Returns the row's remedy, unless it asks for a change to a workload whose owner has accepted its loss.
+pub(super) fn own_remedy<'a>(forecast: &Forecast, row: &'a WorkloadForecast) -> Option<&'a Remedy> {
+    let is_settled = row.accepted || advice_on_an_accepted_root(forecast, row).is_some();
+    row.worst_pod.remedy.as_ref().filter(|remedy| !is_settled || remedy.ends_with_a_command())
+}
+
+/// Says what to do about a workload that stays down only because it waits for an accepted one.
+pub(super) fn advice_on_an_accepted_root(forecast: &Forecast, row: &WorkloadForecast) -> Option<String> {
+    let Some(Remedy::RepairFirst { .. }) = row.worst_pod.remedy else { return None };
+    let root = row.root_cause.as_ref()?;
+    let mut all = forecast.rows().chain(&forecast.elsewhere);
+    let accepted = all.find(|other| other.accepted && other.workload() == *root)?;
+    Some(format!(
+        "{} needs {}, which is accepted as down until {} is back. Give it another provider, or accept it too with \
+         the annotation outlive.dev/on-node-loss: accept",
+        row.workload().path(),
+        root.path(),
+        accepted.node
+    ))
+}
+
+/// Says what to do where no remedy applies: about the control plane, an accepted root cause or an address.
 pub fn advice(forecast: &Forecast) -> Option<String> {
     if let Some(what) = forecast.nodes.iter().find_map(|impact| impact.takes_down) {
         let nodes: Vec<_> = forecast.nodes.iter().map(|impact| &impact.name).collect();
         return Some(format!("bring {} back. Without {what}, Kubernetes replaces no Pod", few(&nodes)));
+    }
+    if addresses::lost(forecast).is_empty()
+        && let Some(advice) =
+            forecast.unaccepted_rows().find_map(|row| advice_on_an_accepted_root(forecast, row))
+    {
+        return Some(advice);
     }
     // An address that has others beside it must not hide a workload that needs a person.
     let is_the_worst =
@@ -70,7 +97,7 @@ fn without_advice(forecast: &Forecast) -> &'static str {
 /// Lists what keeps answering, but loses a share of its new connections. Hosts come before Services that have none.
 pub fn degraded(forecast: &Forecast) -> Option<String> {
     let rows: Vec<_> = forecast.degraded.iter().filter(|row| !row.accepted).collect();
-    let tail = match rows.first()?.seconds {
+    let tail = match rows.iter().map(|row| row.seconds).max_by_key(|seconds| seconds.unwrap_or(i64::MAX))? {
         Some(seconds) => format!(": some connections fail for {seconds} s"),
         None => ": some connections fail until someone acts".into(),
     };
@@ -129,7 +156,7 @@ pub fn unreachable(forecast: &Forecast) -> String {
         (names(&lasting), if is_certain { " until someone acts" } else { " for an unknown time" }.to_owned()),
         (
             names(&passing),
-            if longest > 0 { format!(" for up to {longest} s") } else { " for a moment".into() },
+            if longest > 0 { format!(" for up to about {longest} s") } else { " for a moment".into() },
         ),
     ];
     parts.retain(|(names, _)| !names.is_empty());
@@ -174,7 +201,7 @@ pub fn by_itself(forecast: &Forecast) -> String {
         let remaining = coming.iter().filter_map(|row| row.remaining_seconds).max();
         let when = match (remaining, coming.iter().filter_map(|row| row.worst_pod.seconds).max()) {
             (Some(left @ 1..), _) => format!("within about {left} s from now"),
-            (None, Some(seconds)) => format!("within {seconds} s"),
+            (None, Some(seconds)) => format!("within about {seconds} s"),
             _ => "any moment".into(),
         };
         parts.push(format!("{} back {when}", count(coming.len(), "workload")));

@@ -56,7 +56,11 @@ fn dns_is_listed_once() {
     let mut builder = plain_nodes(2).app("kube-dns", &[0], 30, "");
     builder.object("Pod", "kube-dns-0")["metadata"]["labels"]["k8s-app"] = "kube-dns".into();
     let text = brief(&builder);
-    assert!(text.contains("Unreachable:  DNS for up to 85 s\n"), "{text}");
+    assert!(text.contains("Unreachable:  DNS for up to about 85 s\n"), "{text}");
+    assert!(text.contains("1 workload back within about 85 s"), "{text}");
+    let ranked =
+        outlive_predict::rank_nodes(&ClusterIndex::new(&builder.cluster()), Timers::of_version(""), "");
+    assert!(super::ranking(&ranked).contains("n0 stops the cluster's dns for about 85 s"));
 }
 
 #[test]
@@ -89,7 +93,31 @@ fn a_dead_nodes_own_address_replaces_the_all_clear() {
         json!({"loadBalancer": {"ingress": [{"ip": "192.0.2.10"}, {"ip": "192.0.2.11"}]}});
     let text = brief(&builder);
     assert!(
-        text.contains("points to 192.0.2.10, change it to 192.0.2.11") && !text.contains("no command"),
+        text.contains("optional: if a DNS record or a router points to 192.0.2.10, change it to 192.0.2.11")
+            && !text.contains("no command"),
         "{text}"
     );
+}
+
+#[test]
+fn the_advice_is_about_the_workload_that_needs_an_accepted_one() {
+    let builder =
+        plain_nodes(2).app("stick", &[0], 30, "nodeSelector: {usb: zigbee}").app("home", &[1], 30, "");
+    let mut builder = needs(builder, "home", "stick/stick");
+    builder.object("Deployment", "stick")["metadata"]["annotations"] =
+        json!({"outlive.dev/on-node-loss": "accept"});
+    let text = brief(&builder);
+    assert!(text.contains("Next:         home/home needs stick/stick, which is accepted"), "{text}");
+    assert!(!text.contains("repair") && !text.contains('→'), "{text}");
+}
+
+#[test]
+fn a_promotion_has_a_timeline_that_ends() {
+    let cluster = plain_nodes(2).app("db", &[0], 30, "").cluster();
+    let mut forecast = what_if(&ClusterIndex::new(&cluster), &[0], Timers::of_version(""), "");
+    let pod = &mut forecast.workloads[0].worst_pod;
+    (pod.evicted_at, pod.seconds, pod.margin_seconds) = (None, Some(70), 15);
+    pod.causes = vec![outlive_predict::Cause::StandbyPromoted { vendor: "CloudNativePG", within: 35 }];
+    let text = in_full(&forecast, "If n0 dies", false);
+    assert!(text.contains("the promotion of a standby ─┤ back at 70 ±15 s"), "{text}");
 }

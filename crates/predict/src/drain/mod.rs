@@ -4,8 +4,9 @@ mod budget;
 mod outcomes;
 mod webhooks;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
+use outlive_model::ObjectKind;
 use outlive_model::on_node_loss::OnNodeLoss;
 use outlive_model::text::few;
 use outlive_model::vendors;
@@ -26,12 +27,25 @@ pub struct DrainObstacle {
     pub text: String,
 }
 
+impl DrainObstacle {
+    /// Returns the obstacles of a dump that lacks these kinds, although its objects call for them.
+    pub fn of_missing_kinds(missing: &[ObjectKind]) -> impl Iterator<Item = DrainObstacle> {
+        vendors::replica_kinds().filter(|kind| missing.contains(kind)).map(|kind| DrainObstacle {
+            kind: DrainObstacleKind::Unknown,
+            text: format!(
+                "the drain may take the last replica of a volume. To tell, add {} to the dump",
+                kind.resource()
+            ),
+        })
+    }
+}
+
 /// The kinds are in the order in which a person meets them.
 ///
 /// Each comment is a line in `docs/forecast-codes.md`. A released code never changes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, EnumIter, EnumMessage, IntoStaticStr)]
 pub enum DrainObstacleKind {
-    /// The reboot stops the control plane, or loses its quorum.
+    /// The reboot stops the control plane, or takes the quorum of the control plane or of a storage system.
     #[strum(serialize = "quorum")]
     Quorum,
     /// The drain would not finish. A PodDisruptionBudget allows too few evictions, two of them select one Pod, the
@@ -52,6 +66,7 @@ pub enum DrainObstacleKind {
     #[strum(serialize = "goes-down")]
     GoesDown,
     /// A workload's outcome is `unknown`, the forecast warns of something that it cannot tell, or outlive could not list a kind.
+    /// A dump that lacks the replicas of its volumes counts too.
     #[strum(serialize = "unknown")]
     Unknown,
 }
@@ -91,6 +106,7 @@ pub fn drain(
         obstacles.extend(evicted.iter().filter_map(|each| empty_dir_loss(index, each)));
     }
     obstacles.extend(last_replicas(index, &outage, nodes));
+    obstacles.extend(storage_quorums(index, &outage, &pods));
     if let Some(down) = outage.control_plane_down {
         let stops = if down.is_certain { "stops" } else { "may stop" };
         let text = format!("the reboot {stops} {}", down.what);
@@ -123,6 +139,19 @@ fn empty_dir_loss(index: &ClusterIndex, evicted: &AffectedPod) -> Option<DrainOb
     }
     let text = format!("{}: the data in emptyDir {}", index.name_of(evicted.pod), few(&names));
     Some(DrainObstacle { kind: DrainObstacleKind::LosesEmptyDir, text })
+}
+
+/// An owner can accept that one daemon is down, but not that the whole storage system stops.
+fn storage_quorums(index: &ClusterIndex, outage: &Outage, pods: &[usize]) -> BTreeSet<DrainObstacle> {
+    let obstacle = |&pod: &usize| {
+        let system = storage_daemons::role_without_quorum(index, outage, index.pod(pod))?.system_name;
+        let text = format!(
+            "{system} loses its quorum without {}: too few of its other daemons serve",
+            index.name_of(pod)
+        );
+        Some(DrainObstacle { kind: DrainObstacleKind::Quorum, text })
+    };
+    pods.iter().filter_map(obstacle).collect()
 }
 
 /// Some storage systems block the drain of a node that has the last replica of a volume.

@@ -83,6 +83,13 @@ pub enum Cause {
     #[strum(to_string = "the Pod belongs to the node, and {system} has enough other daemons to keep serving")]
     StorageServesWithoutIt { system: &'static str, vendor_code: &'static str },
 
+    /// The Pod is a storage daemon that is pinned to its node, and too few other daemons are left to keep serving.
+    #[strum_discriminants(strum(serialize = "storage-loses-quorum"))]
+    #[strum(
+        to_string = "{system} loses its quorum: too few of its daemons are left, and this one cannot move"
+    )]
+    StorageLosesQuorum { system: &'static str },
+
     // These causes say what a release does.
     /// The node is released before the Pod's toleration ends, and the release evicts the Pod.
     #[strum_discriminants(strum(serialize = "evicted-by-release"))]
@@ -152,6 +159,11 @@ pub enum Cause {
         to_string = "{vendor} switches over to a standby when the node is cordoned, which takes up to {within} s"
     )]
     SwitchesOver { vendor: &'static str, within: i64 },
+
+    /// The Pod is a database's primary, and no standby on another node is Ready to be promoted.
+    #[strum_discriminants(strum(serialize = "no-standby-ready"))]
+    #[strum(to_string = "no standby can be promoted, because none is Ready: {pods}")]
+    NoStandbyReady { pods: String },
 
     /// The Pod is a database's standby. It stays away while its node is down, and the database serves without it.
     #[strum_discriminants(strum(serialize = "database-serves"))]
@@ -526,6 +538,13 @@ pub enum Cause {
     )]
     StandbyWaitsForLease { lease: String, seconds: i64 },
 
+    /// Only the replica that holds a Lease works, and no other replica can take that Lease without the control plane.
+    #[strum_discriminants(strum(serialize = "lease-cannot-move"))]
+    #[strum(
+        to_string = "only the holder of Lease {lease} works, and no standby can take it without the control plane"
+    )]
+    LeaseCannotMove { lease: String },
+
     /// Workloads wait for each other in a cycle, so none of them comes back. The sentence shows each step.
     #[strum_discriminants(strum(serialize = "circle"))]
     #[strum(to_string = "it waits in a cycle: {path}")]
@@ -649,14 +668,14 @@ impl Cause {
         match CauseKind::from(self) {
             EvictedAfter | EvictedAtOnce | EvictedByRelease | Drained | JobRetries => CausePart::Eviction,
             StillAttached | SecondWriter | DetachUnderWay | DetachAfterRemoval | TaintQueue
-            | EvictionQueue | StandbyWaitsForLease | TemplateDiffers | MachineRestarts | StorageSteps => {
-                CausePart::Detail
-            }
+            | EvictionQueue | LeaseCannotMove | NoStandbyReady | StandbyWaitsForLease | TemplateDiffers
+            | MachineRestarts | StorageSteps => CausePart::Detail,
             Starting | FailsToStart | NotAttachedYet => CausePart::NewPod,
             NeverEvicted
             | EvictionStopped
             | BelongsToItsNode
             | StorageServesWithoutIt
+            | StorageLosesQuorum
             | FreedByRelease
             | ReleasedByTheFencer
             | KeptByTheFencer

@@ -1,7 +1,7 @@
 //! Finds the Services that keep answering, but send a share of new connections to a dead Pod.
 //!
-//! A dead Pod leaves a Service's endpoints only when the node controller marks its node, and with it the Pod, as not
-//! Ready.
+//! A dead Pod leaves a Service's endpoints when the node controller marks its node, and with it the Pod, as not Ready.
+//! It leaves them earlier if a release evicts it.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -37,21 +37,36 @@ pub fn services(index: &ClusterIndex, outage: &Outage, down: &[DownProvider]) ->
             }
             for &provider in graph.provided_by_pod(id).iter().filter(|provider| !down.contains(provider)) {
                 if let Some(service) = graph.providers[provider].service {
-                    found.entry(service).or_insert((provider, node));
+                    let this = (leaves_at(index, outage, id), provider, node);
+                    let last = found.entry(service).or_insert(this);
+                    if this.0 > last.0 {
+                        *last = this;
+                    }
                 }
             }
         }
     }
-    let seconds = outage.control_plane_down.is_none().then_some(outage.timers.grace_period);
-    let row = |((namespace, name), (provider, node)): ((&str, &str), (usize, usize))| DegradedService {
-        namespace: namespace.into(),
-        name: name.into(),
-        hosts: hosts(index, provider),
-        node: index.node(node).name().into(),
-        seconds,
-        accepted: are_accepted(index, &graph.providers[provider].pods),
+    let row = |((namespace, name), (seconds, provider, node)): ((&str, &str), (i64, usize, usize))| {
+        DegradedService {
+            namespace: namespace.into(),
+            name: name.into(),
+            hosts: hosts(index, provider),
+            node: index.node(node).name().into(),
+            seconds: outage.control_plane_down.is_none().then_some(seconds),
+            accepted: are_accepted(index, &graph.providers[provider].pods),
+        }
     };
     found.into_iter().map(row).collect()
+}
+
+/// Returns when a dead Pod leaves its Services. An evicted Pod is Terminating, and gets no new connections.
+fn leaves_at(index: &ClusterIndex, outage: &Outage, id: usize) -> i64 {
+    let (pod, marked_at) = (index.pod(id), outage.timers.grace_period);
+    if pod.outlasts_release() || outage.refusal_by_a_webhook(id).is_some() {
+        return marked_at;
+    }
+    let release = outage.failure_of(index, id).and_then(|failure| failure.release.as_ref());
+    release.filter(|release| release.evicts(pod)).map_or(marked_at, |release| release.at.min(marked_at))
 }
 
 /// An ingress controller's own Service carries every host that enters through that controller.

@@ -34,7 +34,8 @@ pub enum Outcome {
     Stranded,
     /// The workload stays down until the node returns or is released.
     Stuck,
-    /// outlive cannot tell. An operator decides, a fact is missing, or the Pod uses something that is not modelled.
+    /// outlive cannot tell. An operator that outlive does not know decides, a fact is missing, or the Pod uses
+    /// something that is not modelled.
     Unknown,
     /// The workload comes back with no help.
     Recovers,
@@ -159,6 +160,11 @@ impl PodForecast {
         self.causes
             .iter()
             .any(|cause| matches!(cause, Cause::StandbyPromoted { .. } | Cause::SwitchesOver { .. }))
+    }
+
+    /// Returns whether the other replicas stay idle, because none of them can take the dead leader's Lease.
+    pub fn has_a_blocked_lease(&self) -> bool {
+        self.causes.iter().any(|cause| matches!(cause, Cause::LeaseCannotMove { .. }))
     }
 
     /// Returns a sort key that puts the worst forecast first.

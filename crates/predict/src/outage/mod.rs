@@ -213,8 +213,9 @@ impl Outage {
             format!(
                 "this {stops} {what}: running Pods keep running, but nothing is evicted, rescheduled or released"
             )
-        } else if plane.servers.iter().any(|&node| dies(node)) {
-            "a control-plane node is among them. If it is the leader, an election adds about 20 s".into()
+        } else if let Some(&server) = plane.servers.iter().find(|&&node| dies(node)) {
+            let name = index.node(server).name();
+            format!("{name} is a control-plane node. If the leader stops, an election adds about 20 s")
         } else {
             return;
         };

@@ -97,6 +97,7 @@ impl<'a> ReplacementPlanner<'a> {
         if let Some(forecast) = standby::stand_in(self.index, self.outage, id, &forecast) {
             return PodPlan::Final(forecast);
         }
+        forecast.causes.extend(standby::unready_standbys(self.index, self.outage, id));
         let mut replacement = Replacement {
             pod: id,
             deleted_at: forecast.made_at,
@@ -134,8 +135,14 @@ impl<'a> ReplacementPlanner<'a> {
             let mut stranded = stranded_by(pin.clone());
             stranded.remedy = remedy_for_staying(&obstacles).or(stranded.remedy);
             // A storage daemon is what networked storage is made of, so its data belongs on its node.
-            if !self.outage.is_a_drain && vendors::storage_daemon(&pod.workload).is_some() {
-                stranded.remedy = Some(Remedy::BringBack { node: pod.node().into() });
+            if vendors::storage_daemon(&pod.workload).is_some() {
+                stranded.remedy =
+                    (!self.outage.is_a_drain).then(|| Remedy::BringBack { node: pod.node().into() });
+            }
+            if let Some(role) = storage_daemons::role_without_quorum(self.index, self.outage, pod) {
+                replacement.forecast.because(*stranded.cause);
+                let cause = Cause::StorageLosesQuorum { system: role.system_name };
+                return Err(FinalOutcome::new(Outcome::Stranded, cause, stranded.remedy));
             }
             return Err(stranded);
         }

@@ -14,6 +14,12 @@ pub fn redundant_role(index: &ClusterIndex, outage: &Outage, pod: &Pod) -> Optio
     is_redundant.then_some(daemon.role)
 }
 
+/// Returns the Pod's role if the Pod is a storage daemon, and too few daemons of that role are left.
+pub fn role_without_quorum(index: &ClusterIndex, outage: &Outage, pod: &Pod) -> Option<&'static DaemonRole> {
+    let role = vendors::storage_daemon(&pod.workload)?.role;
+    (!enough_serve(index, outage, pod.namespace(), role)).then_some(role)
+}
+
 /// A namespace without such daemons has its storage outside the cluster, so the outage takes none of them away.
 fn enough_serve(index: &ClusterIndex, outage: &Outage, namespace: &str, role: &DaemonRole) -> bool {
     let pods =

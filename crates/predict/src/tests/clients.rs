@@ -171,3 +171,28 @@ fn a_workload_does_not_serve_while_the_holder_of_its_lease_is_down() {
     assert!(!holder.serving && matches!(holder.standby_seconds, Some(55..=90)), "{holder:?}");
     assert!(lose(&builder, &[1]).workloads[0].serving);
 }
+
+#[test]
+fn a_release_ends_the_failed_connections_of_the_pods_that_it_evicts() {
+    let seconds = |builder: &ClusterBuilder, at| {
+        let cluster = builder.cluster();
+        let mut index = ClusterIndex::new(&cluster);
+        index.releases = crate::ReleaseSchedule::After(at);
+        what_if(&index, &[0], Timers::of_version("v1.34.3"), "").degraded[0].seconds
+    };
+    let mut builder = plain_nodes(2).app("web", &[0, 0, 1], 30, "");
+    assert_eq!([seconds(&builder, 21), seconds(&builder, 120)], [Some(21), Some(50)]);
+    builder.object("Pod", "web-1")["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
+    assert_eq!(seconds(&builder, 21), Some(50));
+}
+
+#[test]
+fn no_lease_moves_without_the_control_plane() {
+    let lease = "metadata: {name: leader, namespace: operator}, spec: {holderIdentity: operator-0}";
+    let mut builder =
+        plain_nodes(3).app("operator", &[0, 1], 300, "").with("coordination.k8s.io/v1", "Lease", lease);
+    builder.object("Node", "n0")["metadata"]["labels"] =
+        json!({"node-role.kubernetes.io/control-plane": "true"});
+    let holder = &lose(&builder, &[0]).workloads[0];
+    assert!(holder.worst_pod.has_a_blocked_lease() && !holder.serving, "{holder:?}");
+}

@@ -163,7 +163,7 @@ fn rook_lets_all_osds_of_one_node_go_but_no_two_mons() {
     };
     assert_eq!(obstacles(&daemons("rook-ceph-osd", &[0, 0, 1, 2])), [""; 0]);
     assert_eq!(obstacles(&daemons("rook-ceph-mon", &[0, 1, 2])), [""; 0]);
-    assert_eq!(obstacles(&daemons("rook-ceph-mon", &[0, 0, 1]))[0], "blocks");
+    assert_eq!(obstacles(&daemons("rook-ceph-mon", &[0, 0, 1]))[..3], ["quorum", "quorum", "blocks"]);
     // A budget that lets a pinned Pod go does not keep that Pod's workload up.
     assert_eq!(obstacles(&daemons("other", &[0, 1, 2])), ["stays-down"]);
 }

@@ -4,6 +4,7 @@
 
 use std::collections::HashSet;
 
+use outlive_model::ObjectKind;
 use outlive_model::cluster::{Cluster, PodReleaseImpact};
 use outlive_model::vendors;
 use serde_json::{Value, json};
@@ -13,7 +14,9 @@ use crate::outage::Outage;
 use crate::outage::replacement::budgets::{VendorBudget, vendor_budget};
 use crate::outage::simulation::{CreationDelays, simulate};
 use crate::testing::{ClusterBuilder, plain_nodes};
-use crate::{ClusterIndex, ReleaseSchedule, Timers};
+use crate::{
+    Cause, ClusterIndex, DrainObstacle, DrainObstacleKind, DrainOptions, ReleaseSchedule, Remedy, Timers,
+};
 
 const POSTGRES: (&str, &str) = ("postgresql.cnpg.io/v1", "Cluster");
 const KAFKA: (&str, &str) = ("core.strimzi.io/v1beta2", "StrimziPodSet");
@@ -101,6 +104,8 @@ fn a_database_without_a_surviving_standby_waits_as_a_stateful_set_does() {
     let mut unready = database(&[0, 1], LOCAL);
     unready.object("Pod", "pg-1")["status"] = json!({});
     assert_eq!(unready.lose(1), ["stranded"]);
+    let forecast = crate::what_if(&ClusterIndex::new(&unready.cluster()), &[0], Timers::of_version(""), "");
+    assert!(forecast.workloads[0].worst_pod.causes.contains(&Cause::NoStandbyReady { pods: "pg-1".into() }));
 }
 
 #[test]
@@ -250,4 +255,44 @@ fn the_fencer_never_protects_a_pod_that_may_move() {
             assert_eq!((impact.loss.is_some(), impact.is_kept), (is_protected, is_protected), "{choice}");
         }
     }
+}
+
+/// Builds three accepted daemons of Ceph, each pinned to its own node.
+fn ceph(app: &str, is_one_down: bool) -> Cluster {
+    let mut builder = ClusterBuilder::of(3, |node| json!({"kubernetes.io/hostname": format!("n{node}")}));
+    for node in 0..3 {
+        let name = format!("daemon{node}");
+        builder = builder.run(&name, node, 30, &format!("nodeSelector: {{kubernetes.io/hostname: n{node}}}"));
+        let pod = builder.object("Pod", &format!("{name}-x"));
+        pod["metadata"]["labels"] = json!({"app": app});
+        pod["metadata"]["annotations"] = json!({"outlive.dev/on-node-loss": "accept"});
+        if !(is_one_down && node == 1) {
+            pod["status"] = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+        }
+    }
+    builder.cluster()
+}
+
+#[test]
+fn a_lost_storage_quorum_is_named_and_stops_a_drain_whatever_is_accepted() {
+    let timers = Timers::of_version("");
+    let obstacles = |cluster: &Cluster| {
+        let (_, obstacles) = crate::drain(&ClusterIndex::new(cluster), &[0], timers, DrainOptions::default());
+        Vec::from_iter(obstacles.iter().map(|each| each.kind))
+    };
+    for app in ["rook-ceph-mon", "rook-ceph-osd"] {
+        assert_eq!(obstacles(&ceph(app, false)), [], "{app}");
+        assert_eq!(obstacles(&ceph(app, true)), [DrainObstacleKind::Quorum], "{app}");
+        let forecast = crate::what_if(&ClusterIndex::new(&ceph(app, true)), &[0], timers, "");
+        let daemon = &forecast.workloads[0].worst_pod;
+        assert_eq!(daemon.main_cause(), Some(&Cause::StorageLosesQuorum { system: "Ceph" }));
+        assert_eq!(daemon.remedy, Some(Remedy::BringBack { node: "n0".into() }));
+    }
+}
+
+#[test]
+fn a_dump_without_the_replicas_of_its_volumes_cannot_clear_a_drain() {
+    let kinds = |missing| Vec::from_iter(DrainObstacle::of_missing_kinds(missing).map(|each| each.kind));
+    assert_eq!(kinds(&[ObjectKind::Lease, ObjectKind::Replica]), [DrainObstacleKind::Unknown]);
+    assert_eq!(kinds(&[ObjectKind::Lease, ObjectKind::Setting]), []);
 }

@@ -1,5 +1,6 @@
 //! Decides whether a replicated database serves without one of its instances.
 
+use outlive_model::text::few;
 use outlive_model::vendors::{self, DatabaseRole, Seconds};
 
 use super::operator;
@@ -36,6 +37,20 @@ pub fn is_dispensable(index: &ClusterIndex, outage: &Outage, id: usize) -> bool 
             && (outage.serves(index, pod) || successor(index, outage, pod).is_some())
     };
     role(id) == Some(DatabaseRole::Standby) && index.siblings(id).iter().any(is_a_working_primary)
+}
+
+/// Names the standbys on other nodes, if the Pod is a database's primary and none of them is Ready.
+pub(super) fn unready_standbys(index: &ClusterIndex, outage: &Outage, id: usize) -> Option<Cause> {
+    let role = |pod: usize| vendors::database_role(&index.pod(pod).workload);
+    let DatabaseRole::Primary { .. } = role(id)? else { return None };
+    let is_left =
+        |&pod: &usize| role(pod) == Some(DatabaseRole::Standby) && outage.failure_of(index, pod).is_none();
+    let left: Vec<_> = index.siblings(id).iter().copied().filter(is_left).collect();
+    if left.is_empty() || left.iter().any(|&pod| outage.serves(index, pod)) {
+        return None;
+    }
+    let names: Vec<_> = left.iter().map(|&pod| index.pod(pod).name()).collect();
+    Some(Cause::NoStandbyReady { pods: few(&names) })
 }
 
 fn promote(

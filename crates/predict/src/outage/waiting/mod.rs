@@ -114,7 +114,12 @@ pub fn settle(index: &ClusterIndex, outage: &Outage, affected_pods: Vec<Affected
         let mut affected =
             AffectedPod { forecast: forecast.unwrap_or(alone.forecast), pod: alone.pod, node: alone.node };
         if let Some(Takeover { lease, seconds, .. }) = takeover(index, outage, affected.pod) {
-            affected.forecast.causes.insert(0, Cause::StandbyWaitsForLease { lease, seconds });
+            let cause = if outage.control_plane_down.is_some() {
+                Cause::LeaseCannotMove { lease }
+            } else {
+                Cause::StandbyWaitsForLease { lease, seconds }
+            };
+            affected.forecast.causes.insert(0, cause);
         }
         if stage == PodStage::Running {
             settled.stalled.push(affected);

@@ -90,6 +90,10 @@ impl<'a> WaitResolver<'a> {
 
     /// Returns when a standby takes over from the dead leader, if a standby runs.
     fn standby_recovery(&self, provider: usize, leader: Leader) -> Option<Recovery> {
+        // A Lease is an object of the API server.
+        if self.outage.control_plane_down.is_some() {
+            return None;
+        }
         let ready_at = |pod: usize| {
             let since = self.index.pod(pod).ready_since.zip(self.outage.clock);
             since.map_or(0, |(ready, clock)| ready.as_second() - clock.began)
