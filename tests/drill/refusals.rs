@@ -92,7 +92,8 @@ pub fn a_shared_claim_and_a_preemption() {
     lab.steer_to("c", || deploy(lab, &[&large("filler").pod("priorityClassName", "highest")], 1));
 
     let command = format!("what-if a --release-after 0 -o json {}", setup::timer_flags());
-    let forecast = lab.run(OUTLIVE, &command, &lab.kubeconfig()).json();
+    let forecast: Value =
+        serde_json::from_str(&lab.run(OUTLIVE, &command, &lab.kubeconfig()).stdout).unwrap();
     lab.silence("a");
     lab.run(OUTLIVE, "release a --powered-off --yes --timeout 0", &lab.kubeconfig()).ok();
     eventually("the urgent Pod and one sharer are back", PATIENCE, || {

@@ -281,8 +281,10 @@ impl WorkloadForecast {
             remaining_seconds =
                 Some(forecast.seconds.map_or(0, |seconds| seconds.saturating_sub(down_for).max(0)));
         }
-        let has_enough =
-            ready_replicas > 0 && !outage.lacks_its_majority(index, id) && !forecast.waits_for_a_promotion();
+        let has_enough = ready_replicas > 0
+            && !outage.lacks_its_majority(index, id)
+            && !forecast.waits_for_a_promotion()
+            && !forecast.has_a_blocked_lease();
         let standby_seconds =
             if has_enough { takeover(index, outage, id).map(|each| each.seconds) } else { None };
         // The owner cannot accept a loss for the workloads that its Pod would preempt.

@@ -29,7 +29,7 @@ pub fn lab() -> Lab {
 
 fn before(stage: &Stage) {
     stage.say(&format!("DNS, the ingress controller and the shop all run on {VICTIM}."));
-    assert!(stage.outlive(&format!("what-if {VICTIM}")).stdout.contains("for up to 355 s"));
+    assert!(stage.outlive(&format!("what-if {VICTIM}")).stdout.contains("for up to about 355 s"));
 }
 
 fn tune(stage: &Stage) {
@@ -40,7 +40,7 @@ fn tune(stage: &Stage) {
     let before = identities();
     stage.kubectl(&format!("label namespace {PLANT} kube-system outlive.dev/mode=enforce")).ok();
     stage.outlive("tune -A").ok();
-    assert!(stage.outlive(&format!("what-if {VICTIM}")).stdout.contains("for up to 85 s"));
+    assert!(stage.outlive(&format!("what-if {VICTIM}")).stdout.contains("for up to about 85 s"));
     assert_eq!(identities(), before, "the Pods");
 }
 
