@@ -37,14 +37,13 @@ pub struct DrillReport {
 }
 
 impl DrillReport {
-    /// Prints every comparison, or panics with a line for each fault. A starved drill's faults mean nothing.
+    /// Prints every comparison, or panics with a line for each fault. A starved drill's times mean nothing.
     pub fn assert_right(&self) {
         let faults = self.faults();
         if !faults.is_empty() {
-            match self.starvation() {
-                Some(starvation) => panic!("{}: {starvation}", self.title),
-                None => panic!("{}\n{}", self.title, faults.join("\n")),
-            }
+            let starvation =
+                self.starvation().map(|starvation| format!(": {starvation}")).unwrap_or_default();
+            panic!("{}{starvation}\n{}", self.title, faults.join("\n"));
         }
         let lines: Vec<_> = self.observed_pods.iter().map(|observed| self.line(observed)).collect();
         println!("{}\n{}", self.title, lines.join("\n"));

@@ -67,6 +67,11 @@ impl Lab {
         let sibling = outlive.as_ref().with_file_name("outlive-certs");
         let certs = if sibling.exists() { sibling } else { workspace_binary("outlive-certs") };
         self.kubectl("apply -f manifests/install.yaml").ok();
+        // A simulated node never ends a Job's Pod, so a run of the CronJob would show in the test's outages.
+        self.kubectl(&format!(
+            r#"patch cronjob outlive-certs -n {NAMESPACE} -p '{{"spec": {{"suspend": true}}}}'"#
+        ))
+        .ok();
         self.run(certs, "", &self.kubeconfig_for(NAMESPACE, "outlive-certs")).ok();
         self.serve(outlive, flags)
     }

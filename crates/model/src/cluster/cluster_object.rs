@@ -81,7 +81,7 @@ impl ClusterObject {
                         source: if workload.known_owner().is_none() { Some(workload.into()) } else { None },
                     }))
                 }
-                Some(InventoryObject::Fact(fact)) => ClusterObject::Fact(fact.into()),
+                Some(InventoryObject::Fact(fact)) => ClusterObject::Fact(fact),
                 None => return Ok(None),
             },
         };

@@ -23,7 +23,7 @@ impl Inventory {
     pub fn add_json(&mut self, kind: ObjectKind, json: &str) -> serde_json::Result<Option<Workload>> {
         match InventoryObject::read(kind, "default", &mut serde_json::Deserializer::from_str(json))? {
             Some(InventoryObject::Workload(workload)) => return Ok(Some(*workload)),
-            Some(InventoryObject::Fact(fact)) => self.add(fact),
+            Some(InventoryObject::Fact(fact)) => self.add(*fact),
             None => {}
         }
         Ok(None)

@@ -19,7 +19,7 @@ use crate::workload::Workload;
 #[derive(Debug, PartialEq)]
 pub enum InventoryObject {
     Workload(Box<Workload>),
-    Fact(Fact),
+    Fact(Box<Fact>),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -128,7 +128,7 @@ impl InventoryObject {
             }
         };
         let namespace = namespace_of(kind, meta.namespace, namespace);
-        Ok(Some(InventoryObject::Fact(Fact { namespace, name: meta.name, value })))
+        Ok(Some(InventoryObject::Fact(Box::new(Fact { namespace, name: meta.name, value }))))
     }
 }
 

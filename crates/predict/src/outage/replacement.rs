@@ -28,7 +28,7 @@ const DEFAULT_GRACE_PERIOD: i64 = 30;
 
 pub enum PodPlan {
     /// The Pod's outcome is known without asking the scheduler.
-    Final(PodForecast),
+    Final(Box<PodForecast>),
     Replaced(Box<Replacement>),
 }
 
@@ -83,7 +83,7 @@ impl<'a> ReplacementPlanner<'a> {
         let pod = self.index.pod(id);
         if pod.belongs_to_its_node() {
             forecast.end(FinalOutcome::new(Outcome::PerNode, Cause::BelongsToItsNode, None));
-            return PodPlan::Final(forecast);
+            return PodPlan::Final(Box::new(forecast));
         }
         // A drain evicts a storage daemon, so in a drain its PodDisruptionBudget decides.
         if !self.outage.is_a_drain
@@ -92,10 +92,10 @@ impl<'a> ReplacementPlanner<'a> {
             let cause =
                 Cause::StorageServesWithoutIt { system: role.system_name, vendor_code: role.cause_code };
             forecast.end(FinalOutcome::new(Outcome::PerNode, cause, None));
-            return PodPlan::Final(forecast);
+            return PodPlan::Final(Box::new(forecast));
         }
         if let Some(forecast) = standby::stand_in(self.index, self.outage, id, &forecast) {
-            return PodPlan::Final(forecast);
+            return PodPlan::Final(Box::new(forecast));
         }
         forecast.causes.extend(standby::unready_standbys(self.index, self.outage, id));
         let mut replacement = Replacement {
@@ -112,7 +112,7 @@ impl<'a> ReplacementPlanner<'a> {
             Ok(()) => PodPlan::Replaced(Box::new(replacement)),
             Err(final_outcome) => {
                 replacement.forecast.end(final_outcome);
-                PodPlan::Final(replacement.forecast)
+                PodPlan::Final(Box::new(replacement.forecast))
             }
         }
     }

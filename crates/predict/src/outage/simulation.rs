@@ -45,7 +45,7 @@ pub fn simulate(
     let mut queue = Vec::new();
     for (pod, forecast) in evictions(index, outage, pods) {
         match planner.plan(pod, forecast) {
-            PodPlan::Final(forecast) => simulation.settle(pod, forecast),
+            PodPlan::Final(forecast) => simulation.settle(pod, *forecast),
             PodPlan::Replaced(mut replacement) => {
                 if let Some(&delay) = delays.get(&pod) {
                     replacement.due = replacement.due.zip(delay).map(|(due, delay)| due.max(delay));

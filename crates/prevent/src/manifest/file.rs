@@ -97,7 +97,7 @@ impl ParsedFile {
                 {
                     unread.push((line(), Caution::Encrypted))
                 }
-                Ok(Some(InventoryObject::Fact(fact))) => facts.push(fact),
+                Ok(Some(InventoryObject::Fact(fact))) => facts.push(*fact),
                 Ok(None) if object.encrypted && object.kind.starts_with("ENC[") => {
                     unread.push((line(), Caution::Encrypted))
                 }

@@ -83,8 +83,8 @@ pub enum EventReason {
     /// A different device answers at the address of a trusted device.
     #[strum(serialize = "DeviceChanged")]
     DeviceChanged,
-    /// The fencer leaves a silent machine on, because it has the last healthy replica of a volume, or a Ceph mon
-    /// that the quorum needs. A person must look at the machine.
+    /// The fencer leaves a silent machine on, because it has the last healthy replica of a volume, or a mon or an
+    /// OSD that Ceph needs. A person must look at the machine.
     #[strum(serialize = "LastCopy")]
     LastCopy,
     /// A machine may be off, and the fencer cannot switch it on again. Switch it on by hand.
