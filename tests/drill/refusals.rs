@@ -3,12 +3,12 @@
 use std::thread;
 use std::time::Duration;
 
-use outlive_lab::{Lab, PATIENCE, SimulatedNode, eventually};
+use outlive_lab::{Lab, PATIENCE, SimulatedNode, eventually, has_taint};
 use serde_json::{Value, json};
 
 use crate::drill::OUTLIVE;
 use crate::layout::{DrillNode, Layout};
-use crate::objects::{APP, Shape, core, unreachable_for};
+use crate::objects::{APP, Shape, UNREACHABLE, core, unreachable_for};
 use crate::setup;
 use crate::several_pods::{deploy, quick, serving};
 use crate::timing::{SHORT_TOLERATION, TOLERANCE};
@@ -95,6 +95,7 @@ pub fn a_shared_claim_and_a_preemption() {
     let forecast: Value =
         serde_json::from_str(&lab.run(OUTLIVE, &command, &lab.kubeconfig()).stdout).unwrap();
     lab.silence("a");
+    eventually("the node is tainted", PATIENCE, || has_taint(&lab.get("node a"), UNREACHABLE));
     lab.run(OUTLIVE, "release a --powered-off --yes --timeout 0", &lab.kubeconfig()).ok();
     eventually("the urgent Pod and one sharer are back", PATIENCE, || {
         moved(lab, "urgent") == 1 && moved(lab, "shared") == 1
