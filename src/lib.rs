@@ -13,6 +13,7 @@
 mod agent;
 mod cli;
 mod cluster;
+mod doctor;
 mod fencer;
 mod monitor;
 mod report;

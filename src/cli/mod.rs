@@ -2,6 +2,7 @@
 
 mod check;
 mod connection;
+mod doctor;
 mod explain;
 mod fence;
 mod files;
@@ -37,7 +38,10 @@ struct Cli {
     command: TopCommand,
 }
 
-const AFTER_HELP: &str = "Prevent: find and fix what would not come back from a dead node
+const AFTER_HELP: &str = "Start here
+  outlive doctor                 see whether the site would recover, and what to fix first
+
+Prevent: find and fix what would not come back from a dead node
   outlive check deploy/          find fragile workloads in manifests
   outlive scan -A                and in the cluster
   outlive tune -A                shorten the wait of Pods that run already
@@ -57,6 +61,7 @@ Exit status: 0 clean, 1 a finding at or above --fail-on, 2 could not do the job.
 
 #[derive(Subcommand)]
 enum TopCommand {
+    Doctor(doctor::Args),
     Check(check::Args),
     Fix(fix::Args),
     Scan(scan::Args),
@@ -138,6 +143,7 @@ fn parse() -> Cli {
 fn run(command: TopCommand) -> Result<ExitStatus> {
     let printed = |bytes: Vec<u8>| output::print(bytes).map(|()| ExitStatus::Clean);
     match command {
+        TopCommand::Doctor(args) => block_on(args.run()),
         TopCommand::Check(args) => on_all_cores(|| args.run()),
         TopCommand::Fix(args) => on_all_cores(|| args.run()),
         TopCommand::Scan(args) => block_on(args.run()),

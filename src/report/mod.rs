@@ -3,6 +3,7 @@
 // `clippy.toml` lists the calls that reach a file, a clock or the environment.
 #![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types, clippy::disallowed_macros))]
 
+pub mod doctor;
 pub mod fence;
 mod files;
 mod findings;

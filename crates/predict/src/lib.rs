@@ -44,4 +44,4 @@ pub use index::workload_name::WorkloadName;
 pub use outage::Timers;
 pub use outage::releases::{EnforcingFencer, ReleaseSchedule};
 pub use ranking::rank_nodes;
-pub use what_if::{has_another_node, what_if};
+pub use what_if::{another_node, has_another_node, what_if};

@@ -47,6 +47,13 @@ pub fn simulate_with_waits(
     settle(index, outage, simulate(&settled.delays)).with_causes_of_delays(&settled)
 }
 
+/// Returns another node that has room for a copy of this Pod, with no preemption.
+pub fn another_node(index: &ClusterIndex, pod: usize) -> Option<usize> {
+    let outage = Outage::drain(index, &[index.node_of[pod]?], Timers::of_version(""));
+    let found = Scheduler::new(index, &outage, HashSet::new()).find(pod).ok();
+    found.filter(|&node| Some(node) != index.node_of[pod])
+}
+
 /// Returns whether another node would take this Pod's replacement, once the old Pod is gone.
 pub fn has_another_node(index: &ClusterIndex, pod: usize) -> bool {
     let Some(node) = index.node_of[pod] else { return false };

@@ -26,6 +26,11 @@ impl<'a> PolicyResolver<'a> {
         PolicyResolver { facts, policies, now, no_claims: Table::default() }
     }
 
+    /// Returns a resolver with the same policies, for a cluster whose facts would differ.
+    pub fn with_facts(&self, facts: &'a Facts) -> Self {
+        PolicyResolver::from_facts(facts, self.policies, self.now)
+    }
+
     pub fn enforces(&self, namespace: &str) -> bool {
         self.facts.is_at_enforce(namespace)
     }

@@ -56,7 +56,7 @@ fn matters(kind: ObjectKind, cluster: &Cluster) -> bool {
 }
 
 fn objects(paths: &[PathBuf]) -> Result<(Cluster, BTreeSet<ObjectKind>), FileError> {
-    let mut reader = DumpReader::default();
+    let mut reader = DumpReader { cluster: Cluster::with_templates(), ..DumpReader::default() };
     for path in inputs::files(paths, &[]) {
         reader.add_file(&read(&path?)?)?;
     }

@@ -37,7 +37,7 @@ use crate::object::node::{Lease, Node, VolumeAttachment};
 use crate::workload::Workload;
 use crate::{ObjectKind, vendors};
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Cluster {
     pub nodes: Vec<Node>,
     /// This list has one entry for each of `nodes`, in the same order.
@@ -133,6 +133,10 @@ impl Cluster {
 
     pub fn set_every_node_fenced(&mut self, is_fenced: bool) {
         self.inventory.facts.every_node_is_fenced = is_fenced;
+    }
+
+    pub fn set_audit_only(&mut self, is_audit_only: bool) {
+        self.inventory.facts.is_audit_only = is_audit_only;
     }
 
     /// Returns the controllers that no other controller made. There are none unless templates are kept.

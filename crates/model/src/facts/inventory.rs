@@ -10,7 +10,7 @@ use crate::object::meta::Meta;
 use crate::vendors::{Vendor, VendorFact, VolumeReplica};
 use crate::workload::Workload;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Inventory {
     pub facts: Facts,
     /// These claims were given twice with different contents, as in two overlays. Neither counts as a fact for other

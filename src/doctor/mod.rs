@@ -1,0 +1,162 @@
+//! Answers one question: would every host and workload be back in time, with nobody awake, whichever one node died?
+//!
+//! `waits` reads from the forecast what stops serving, and `faults` finds what is wrong already. `plan` tries each
+//! `change` on a copy of the cluster, and ranks the changes by their `gain`. `leftovers` has advice for the rest.
+
+// `clippy.toml` lists the calls that reach a file, a clock or the environment.
+#![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types, clippy::disallowed_macros))]
+
+mod change;
+mod change_advice;
+mod faults;
+mod fencing;
+mod fix;
+mod gain;
+mod leftovers;
+mod manager;
+pub mod piled_up;
+mod plan;
+#[cfg(test)]
+mod tests;
+mod waits;
+
+use std::collections::BTreeSet;
+
+pub use faults::webhook_problems_without_a_probe;
+pub use fix::Fix;
+use outlive_model::text::count;
+use outlive_predict::{ClusterIndex, Forecast, Outcome, Timers};
+use outlive_prevent::resolver::PolicyResolver;
+use outlive_recover::fence::status::overview::FencerOverview;
+use serde::Serialize;
+
+use self::faults::Faults;
+use self::waits::{Wait, Waits};
+
+pub const DEFAULT_WITHIN_SECONDS: i64 = 120;
+
+/// A verdict is made from these facts.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    /// The cluster keeps its templates, and `releases` holds the fencer's times.
+    pub index: &'a ClusterIndex<'a>,
+    pub resolver: &'a PolicyResolver<'a>,
+    pub timers: Timers,
+    /// This is the ranking of all nodes over all namespaces, with its warnings of what is unknown.
+    pub losses: &'a Forecast,
+    pub fencer: Option<&'a FencerOverview>,
+    /// These sentences say what is broken in an installed webhook.
+    pub webhook_problems: &'a [String],
+    pub within_seconds: i64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Verdict {
+    pub ready: bool,
+    pub within_seconds: i64,
+    /// The nodes are in the order of their names.
+    pub nodes: Vec<NodeVerdict>,
+    /// The most useful fix comes first.
+    pub fixes: Vec<Fix>,
+    /// The owners of these workloads accept that they go down with a node.
+    pub accepted: Vec<String>,
+    /// These things are wrong already, such as a node that is down.
+    pub faults: Vec<String>,
+    /// outlive needs these facts for a verdict, and could not get them.
+    pub unknown: Vec<String>,
+    /// These sentences do not change the verdict. They name what was not checked, for example.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct NodeVerdict {
+    pub name: String,
+    pub ready: bool,
+    /// Everything serves again this long after the node's death. It is `None` if something needs a person, or if the
+    /// node is down already.
+    pub seconds: Option<i64>,
+}
+
+impl Verdict {
+    pub fn of(site: &Site) -> Verdict {
+        let waits = Waits::of(site.index.cluster, site.losses);
+        let faults = Faults::of(site);
+        let nodes = node_verdicts(site, &waits);
+        let mut notes = notes(site);
+        let mut fixes = faults.fixes;
+        if !faults.distort_the_forecast && nodes.iter().any(|node| !node.ready) {
+            let plan = plan::make(site, &waits);
+            notes.extend(plan.note);
+            for fix in plan.fixes {
+                if !fixes.contains(&fix) {
+                    fixes.push(fix);
+                }
+            }
+        }
+        Verdict {
+            ready: faults.known.is_empty()
+                && faults.unknown.is_empty()
+                && nodes.iter().all(|node| node.ready),
+            within_seconds: site.within_seconds,
+            nodes,
+            fixes,
+            accepted: accepted(site.losses),
+            faults: faults.known,
+            unknown: faults.unknown,
+            notes,
+        }
+    }
+
+    /// Returns the verdict as one sentence.
+    pub fn headline(&self) -> String {
+        let within = self.within_seconds;
+        if self.ready {
+            return format!(
+                "Ready: every host and workload would be back within {within} s, whichever node died."
+            );
+        }
+        if let Some(unknown) = self.unknown.first() {
+            return format!("Cannot tell: {unknown}.");
+        }
+        if let Some(fault) = self.faults.first() {
+            return format!("Not ready: {fault}.");
+        }
+        let late = self.nodes.iter().filter(|node| !node.ready).count();
+        format!("Not ready: {late} of {} would take longer than {within} s.", count(self.nodes.len(), "node"))
+    }
+}
+
+fn node_verdicts(site: &Site, waits: &Waits) -> Vec<NodeVerdict> {
+    let mut verdicts = Vec::new();
+    for node in &site.index.cluster.nodes {
+        let longest = if node.is_ready() { waits.longest(node.name()) } else { Wait::ForAPerson };
+        verdicts.push(NodeVerdict {
+            name: node.name().into(),
+            ready: !longest.exceeds(site.within_seconds),
+            seconds: longest.seconds(),
+        });
+    }
+    verdicts.sort_by(|a, b| a.name.cmp(&b.name));
+    verdicts
+}
+
+fn accepted(losses: &Forecast) -> Vec<String> {
+    let rows = losses.rows().filter(|row| row.accepted && row.worst_pod.outcome != Outcome::PerNode);
+    rows.map(|row| row.workload().path()).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+fn notes(site: &Site) -> Vec<String> {
+    let mut notes = site.index.cluster.on_node_loss_warnings();
+    if !site.losses.missing.is_empty() {
+        let kinds: Vec<_> = site.losses.missing.iter().map(|kind| kind.plural()).collect();
+        notes.push(format!("not checked, because the dump has none: {}", kinds.join(", ")));
+    }
+    if let Some(fencer) = site.fencer
+        && !fencing::is_relied_on(site)
+    {
+        let problems = fencer.problems.iter();
+        notes.extend(problems.map(|problem| format!("the times do not count on the fencer: {problem}")));
+    }
+    notes
+}

@@ -1,0 +1,240 @@
+//! Checks verdicts and fixes on small clusters. A node is tainted after 55 s, so a Pod with the default toleration is
+//! replaced after 355 s, and a tuned one after 85 s.
+
+use jiff::Timestamp;
+use outlive_model::ObjectKind;
+use outlive_model::cluster::{Cluster, UnreadKind};
+use outlive_model::failover::NodeLossTaint;
+use outlive_model::object::group_of;
+use outlive_predict::testing::{ClusterBuilder, needs, plain_nodes};
+use outlive_predict::{ClusterIndex, Timers, rank_nodes};
+use outlive_prevent::policy::Policies;
+use outlive_prevent::resolver::PolicyResolver;
+use outlive_recover::fence::state::FencerState;
+use outlive_recover::fence::status::overview::FencerOverview;
+use serde_json::{Value, json};
+
+use super::fix::command;
+use super::{Site, Verdict};
+
+const A_USB_STICK: &str = "volumes: [{name: stick, hostPath: {path: /dev/ttyUSB0}}]";
+
+/// The API server gives every Pod both default tolerations, and the builder gives it only one.
+fn cluster(builder: &ClusterBuilder) -> Cluster {
+    let mut cluster = Cluster::with_templates();
+    for mut object in builder.0.iter().cloned() {
+        if let Some(seconds) = object["spec"]["tolerations"][0]["tolerationSeconds"].as_i64() {
+            object["spec"]["tolerations"] = NodeLossTaint::BOTH.map(|taint| taint.entry(seconds)).into();
+        }
+        let kind = ObjectKind::of(
+            group_of(object["apiVersion"].as_str().unwrap()),
+            object["kind"].as_str().unwrap(),
+        );
+        cluster.add(kind.unwrap(), &object.to_string()).unwrap();
+    }
+    cluster
+}
+
+fn verdict_with(cluster: &Cluster, fencer: Option<&FencerOverview>, webhook_problems: &[String]) -> Verdict {
+    let mut index = ClusterIndex::new(cluster);
+    index.releases = fencer.map(FencerOverview::releases).unwrap_or_default();
+    let timers = Timers::of_version("v1.34.3");
+    let mut losses = rank_nodes(&index, timers, "");
+    losses.warn_of_what_is_unknown(&index, 1);
+    let policies = Policies::default();
+    let resolver = PolicyResolver::new(cluster, &policies, Timestamp::UNIX_EPOCH);
+    let site = Site {
+        index: &index,
+        resolver: &resolver,
+        timers,
+        losses: &losses,
+        fencer,
+        webhook_problems,
+        within_seconds: 120,
+    };
+    let verdict = Verdict::of(&site);
+    assert_eq!(verdict.ready, verdict.fixes.is_empty(), "{verdict:#?}");
+    verdict
+}
+
+fn verdict(builder: &ClusterBuilder) -> Verdict {
+    verdict_with(&cluster(builder), None, &[])
+}
+
+fn codes(verdict: &Verdict) -> Vec<&str> {
+    verdict.fixes.iter().map(|fix| fix.code).collect()
+}
+
+fn healthy() -> ClusterBuilder {
+    plain_nodes(3).app("web", &[0], 30, "")
+}
+
+/// Adds a StatefulSet whose one Pod runs on n1.
+fn with_a_database(builder: ClusterBuilder) -> ClusterBuilder {
+    let owner = "{apiVersion: apps/v1, kind: StatefulSet, name: pg, controller: true}";
+    builder.with("apps/v1", "StatefulSet", "metadata: {name: pg, namespace: data}, spec: {replicas: 1}").with(
+        "v1",
+        "Pod",
+        &format!(
+            "metadata: {{name: pg-0, namespace: data, ownerReferences: [{owner}]}}, \
+             spec: {{nodeName: n1, tolerations: [{{tolerationSeconds: 300}}]}}"
+        ),
+    )
+}
+
+/// The fencer has one replica, which runs on n2.
+fn fencer(mode: &str, nodes: Value) -> FencerOverview {
+    let report = json!({
+        "version": 1, "at": Timestamp::UNIX_EPOCH, "node": "n2", "mode": mode, "paused": false, "suspectAfter": 20,
+        "forceAfter": 300, "onLoss": "wait", "mayChangePods": true, "problems": [], "warnings": [], "nodes": nodes,
+    });
+    let overview =
+        FencerOverview::new(Ok(FencerState::default()), [report.to_string()].iter(), Timestamp::UNIX_EPOCH);
+    assert_eq!(overview.replicas.len(), 1);
+    overview
+}
+
+#[test]
+fn a_site_that_is_back_in_time_is_ready() {
+    let verdict = verdict(&healthy().app("spread", &[1, 2], 300, ""));
+    assert!(verdict.ready);
+    let seconds: Vec<_> = verdict.nodes.iter().map(|node| node.seconds).collect();
+    assert_eq!(seconds, [Some(85), Some(0), Some(0)]);
+}
+
+#[test]
+fn tuning_is_advised_only_where_something_stops_serving() {
+    let verdict = verdict(&plain_nodes(3).app("web", &[0], 300, "").app("spread", &[0, 1], 300, ""));
+    assert_eq!(verdict.headline(), "Not ready: 1 of 3 nodes would take longer than 120 s.");
+    assert_eq!(codes(&verdict), ["tune", "install"]);
+    assert_eq!(verdict.fixes[0].text, "Tune web. web/web comes back 270 s sooner.");
+    assert_eq!(
+        verdict.fixes[0].command.as_deref(),
+        Some("kubectl label namespace web outlive.dev/mode=enforce --overwrite && outlive tune -n web")
+    );
+}
+
+#[test]
+fn dns_comes_before_other_workloads_and_gets_a_second_pod() {
+    let mut builder = plain_nodes(3).app("a", &[0], 300, "").app("dns", &[0], 300, "");
+    builder.object("Pod", "dns-0")["metadata"]["labels"]["k8s-app"] = "kube-dns".into();
+    let verdict = verdict(&builder);
+    assert_eq!(codes(&verdict), ["second-replica", "tune", "install", "tune"]);
+    assert_eq!(verdict.fixes[0].command.as_deref(), Some("kubectl -n dns scale deployment dns --replicas=2"));
+    assert!(verdict.fixes[1].text.starts_with("Tune dns. DNS and "), "{}", verdict.fixes[1].text);
+}
+
+#[test]
+fn a_fix_that_gains_only_with_another_is_listed() {
+    let builder = plain_nodes(3).app("cache", &[0], 300, "").app("web", &[0], 300, "");
+    let verdict = verdict(&needs(builder, "web", "cache/cache"));
+    assert_eq!(codes(&verdict), ["tune", "install", "tune"]);
+    assert_eq!(
+        verdict.fixes[2].text,
+        "Tune web. web/web comes back 270 s sooner. That needs the other fixes too."
+    );
+}
+
+#[test]
+fn replicas_that_piled_up_are_spread() {
+    let verdict = verdict(&plain_nodes(3).app("web", &[0, 0], 200, ""));
+    assert_eq!(codes(&verdict), ["spread"]);
+    assert_eq!(verdict.fixes[0].command.as_deref(), Some("kubectl -n web delete pod web-0"));
+}
+
+#[test]
+fn only_the_node_that_needs_a_release_gets_a_power_device() {
+    let cluster = cluster(&with_a_database(healthy()));
+    let bare = verdict_with(&cluster, None, &[]);
+    assert_eq!(codes(&bare), ["install-fencer", "add-device"]);
+    assert!(
+        bare.fixes[1].text.starts_with("Add a power device for n1. data/pg comes back without a person.")
+    );
+
+    let covered = json!({"n1": {"phase": "heard"}});
+    assert!(verdict_with(&cluster, Some(&fencer("enforce", covered.clone())), &[]).ready);
+    let observing = verdict_with(&cluster, Some(&fencer("observe", covered)), &[]);
+    assert!(observing.fixes[0].text.starts_with("Set mode: enforce"), "{observing:#?}");
+}
+
+#[test]
+fn a_fencer_that_the_times_rely_on_must_be_well() {
+    let broken =
+        json!({"phase": "heard", "noRelease": {"code": "of-a-later-version", "text": "its plug is away"}});
+    let fencer = fencer("enforce", json!({"n0": broken, "n1": {"phase": "heard"}}));
+    let verdict = verdict_with(&cluster(&with_a_database(healthy())), Some(&fencer), &[]);
+    assert_eq!(verdict.headline(), "Not ready: the fencing of n0 does not work.");
+    assert!(verdict_with(&cluster(&healthy()), Some(&fencer), &[]).ready);
+}
+
+#[test]
+fn what_cannot_be_helped_can_be_accepted() {
+    let mut builder = healthy().app("zigbee", &[1], 300, A_USB_STICK);
+    let before = verdict(&builder);
+    assert_eq!(codes(&before), ["accept"]);
+    assert_eq!(
+        before.fixes[0].command.as_deref(),
+        Some("kubectl -n zigbee annotate deployment zigbee outlive.dev/on-node-loss=accept --overwrite")
+    );
+    builder.object("Deployment", "zigbee")["metadata"]["annotations"] =
+        json!({"outlive.dev/on-node-loss": "accept"});
+    let after = verdict(&builder);
+    assert!(after.ready);
+    assert_eq!(after.accepted, ["zigbee/zigbee"]);
+}
+
+#[test]
+fn what_flux_manages_is_changed_in_git() {
+    let mut builder = healthy().app("zigbee", &[1], 300, A_USB_STICK);
+    builder.object("Deployment", "zigbee")["metadata"]["labels"] =
+        json!({"helm.toolkit.fluxcd.io/name": "home"});
+    let fix = verdict(&builder).fixes.remove(0);
+    assert!(fix.text.ends_with("in Git, in the values of the HelmRelease home."), "{}", fix.text);
+    assert_eq!(fix.command, None);
+}
+
+#[test]
+fn a_site_with_a_fault_is_never_ready() {
+    let mut down = healthy();
+    down.object("Node", "n2")["status"]["conditions"][0]["status"] = "Unknown".into();
+    assert_eq!(verdict(&down).headline(), "Not ready: n2 is down.");
+
+    let mut released = healthy();
+    released.object("Node", "n2")["spec"] =
+        json!({"taints": [{"key": "node.kubernetes.io/out-of-service", "effect": "NoExecute"}]});
+    assert_eq!(verdict(&released).fixes[0].command.as_deref(), Some("outlive release n2 --undo"));
+
+    let labelled =
+        healthy().with("v1", "Namespace", "metadata: {name: web, labels: {outlive.dev/mode: enforce}}");
+    assert_eq!(codes(&verdict(&labelled)), ["install"]);
+
+    let mut cluster = cluster(&healthy());
+    assert_eq!(codes(&verdict_with(&cluster, None, &["no replica is ready".into()])), ["repair-webhook"]);
+
+    cluster.unread.push(UnreadKind { kind: ObjectKind::Service, reason: "forbidden".into() });
+    assert_eq!(
+        verdict_with(&cluster, None, &[]).headline(),
+        "Cannot tell: services could not be read: forbidden."
+    );
+}
+
+#[test]
+fn a_job_that_would_be_lost_counts_unless_it_is_the_certificate_job() {
+    let with_job = |name: &str| {
+        let owner = format!("{{apiVersion: batch/v1, kind: Job, name: {name}, controller: true}}");
+        let pod = format!(
+            "metadata: {{name: {name}-x, namespace: outlive-system, ownerReferences: [{owner}]}}, \
+             spec: {{nodeName: n1, restartPolicy: Never, tolerations: [{{tolerationSeconds: 300}}]}}"
+        );
+        let job = format!("metadata: {{name: {name}, namespace: outlive-system}}, spec: {{backoffLimit: 0}}");
+        verdict(&healthy().with("batch/v1", "Job", &job).with("v1", "Pod", &pod))
+    };
+    assert!(!with_job("backup").ready);
+    assert!(with_job("outlive-certs-4cda8c2e").ready);
+}
+
+#[test]
+fn a_name_stays_one_word_in_a_command() {
+    assert_eq!(command("get {} {}", &["web-1.a", "it's $(x) {}"]).unwrap(), r"get web-1.a 'it'\''s $(x) {}'");
+    assert_eq!(command("delete pod {}", &["--all"]), None);
+}

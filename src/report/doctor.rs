@@ -1,0 +1,52 @@
+//! Writes the verdict of `outlive doctor` as text.
+
+use outlive_model::text::printable;
+
+use super::forecast::paragraph;
+use crate::doctor::Verdict;
+
+/// The text shows this many fixes and nodes, and the JSON has all of them.
+const MOST_FIXES: usize = 20;
+const MOST_NODES: usize = 10;
+
+pub fn text(verdict: &Verdict) -> String {
+    let mut blocks = vec![paragraph("", &verdict.headline()) + &slow_nodes(verdict)];
+    let mut fixes = String::new();
+    for (position, fix) in verdict.fixes.iter().take(MOST_FIXES).enumerate() {
+        let number = format!("{}. ", position + 1);
+        fixes += &paragraph(&number, &fix.text);
+        // A command stays on one line, so that it can be copied.
+        if let Some(command) = &fix.command {
+            fixes += &format!("{}  {}\n", " ".repeat(number.len()), printable(command));
+        }
+    }
+    if verdict.fixes.len() > MOST_FIXES {
+        fixes += &format!("-o json lists all {} fixes.\n", verdict.fixes.len());
+    }
+    blocks.push(fixes);
+    if !verdict.accepted.is_empty() {
+        blocks.push(paragraph("Accepted: ", &verdict.accepted.join(", ")));
+    }
+    blocks.push(verdict.notes.iter().map(|note| paragraph("note: ", note)).collect());
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n")
+}
+
+/// A fault or an unknown fact makes the nodes' times doubtful, so they are not shown then.
+fn slow_nodes(verdict: &Verdict) -> String {
+    let slow: Vec<_> = verdict.nodes.iter().filter(|node| !node.ready).collect();
+    if slow.is_empty() || !verdict.faults.is_empty() || !verdict.unknown.is_empty() {
+        return String::new();
+    }
+    let mut times = Vec::new();
+    for node in slow.iter().take(MOST_NODES) {
+        times.push(match node.seconds {
+            Some(seconds) => format!("{} takes {seconds} s", node.name),
+            None => format!("{} needs a person", node.name),
+        });
+    }
+    if slow.len() > MOST_NODES {
+        times.push(format!("and {} more are too slow", slow.len() - MOST_NODES));
+    }
+    paragraph("", &format!("{}.", times.join(", ")))
+}
