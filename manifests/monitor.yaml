@@ -175,6 +175,8 @@ spec:
           env:
             - {name: OUTLIVE_NAMESPACE, value: "outlive-system"}
             - {name: OUTLIVE_NOTIFY_URL, valueFrom: {secretKeyRef: {name: outlive-notify, key: url, optional: true}}}
+            - {name: OUTLIVE_NOTIFY_FORMAT, valueFrom: {secretKeyRef: {name: outlive-notify, key: format, optional: true}}}
+            - {name: OUTLIVE_HEARTBEAT_URL, valueFrom: {secretKeyRef: {name: outlive-notify, key: heartbeat-url, optional: true}}}
             # The allocator gives the memory of a forecast back at once.
             - {name: MIMALLOC_PURGE_DELAY, value: "0"}
           ports:

@@ -102,7 +102,7 @@ monitor:
   interval: 15
   # Set ClusterFirst if the URL to notify names a Service.
   dnsPolicy: Default
-  # Add flags such as --notify-format=slack, or the timers of your controller manager.
+  # Add flags such as --within=3m or --notify-format=json, or the timers of your controller manager.
   extraArgs: []
   resources:
     requests: {cpu: 10m, memory: 32Mi}

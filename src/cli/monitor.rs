@@ -4,13 +4,16 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use jiff::SignedDuration;
 
 use super::ExitStatus;
 use super::connection::{ConnectionFlags, FencerNamespaceFlag};
+use super::doctor::WithinFlag;
 use super::forecasting::TimerFlags;
 use super::log_flags::LogFlags;
-use crate::monitor::{self, NotifyFormat, NotifyHook};
+use super::output::print;
+use crate::monitor::{self, Heartbeat, NotifyFormat, NotifyHook};
 use crate::runtime;
 
 /// Forecast and scan all the time: metrics, a live page, and a record of outages
@@ -18,6 +21,7 @@ use crate::runtime;
 #[command(after_help = "Examples:
   kubectl apply -f manifests/monitor.yaml
   kubectl port-forward -n outlive-system deployment/outlive-monitor 8090
+  outlive monitor --notify https://ntfy.example/site --test-notify
   outlive monitor --page-listen 127.0.0.1:8090 --notify https://ntfy.example/site    outside the cluster")]
 pub struct Args {
     /// Where /healthz, /readyz and /metrics listen [default: nowhere]
@@ -32,15 +36,26 @@ pub struct Args {
     /// Tune running Pods at each interval, as outlive tune -A does
     #[arg(long)]
     tune: bool,
-    /// Post here when an outage begins, needs a person or ends, and when the fencer acts
+    /// Post here when an outage begins, needs a person or ends, when the fencer acts, and when the verdict changes
     #[arg(long, value_name = "URL", env = "OUTLIVE_NOTIFY_URL", hide_env_values = true)]
     notify: Option<String>,
-    /// The format of the messages [default: slack if the URL looks like a Slack-style hook, otherwise text]
-    #[arg(long, value_enum, value_name = "FORM")]
+    /// The format of the messages [default: that of the service that the URL belongs to, otherwise text]
+    #[arg(long, value_enum, value_name = "FORM", env = "OUTLIVE_NOTIFY_FORMAT")]
     notify_format: Option<NotifyFormat>,
-    /// Also trust these CA certificates for --notify
+    /// Also trust these CA certificates for --notify and --heartbeat-url
     #[arg(long, value_name = "FILE")]
     notify_ca: Option<PathBuf>,
+    /// Post a change of the verdict, or of whether a power device answers, once it has lasted this long
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
+    notify_after: Duration,
+    /// Post one message to --notify, print the answer, and exit with 0 if it was taken. This needs no cluster
+    #[arg(long)]
+    test_notify: bool,
+    /// Send a GET here at each interval while the data is fresh, so that a service outside notices a dark site
+    #[arg(long, value_name = "URL", env = "OUTLIVE_HEARTBEAT_URL", hide_env_values = true)]
+    heartbeat_url: Option<String>,
+    #[command(flatten)]
+    within: WithinFlag,
     #[command(flatten)]
     timers: TimerFlags,
     #[command(flatten)]
@@ -51,12 +66,25 @@ pub struct Args {
     log: LogFlags,
 }
 
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let length = text.parse::<SignedDuration>().ok().and_then(|length| length.try_into().ok());
+    length.ok_or("expected a number with its unit, such as 90s, 10m or 2h")
+}
+
 impl Args {
     pub fn run(self) -> Result<ExitStatus> {
         let hook = self
             .notify
             .as_deref()
-            .map(|url| NotifyHook::new(url, self.notify_format, self.notify_ca.as_deref()));
+            .map(|url| NotifyHook::new(url, self.notify_format, self.notify_ca.as_deref()))
+            .transpose()?;
+        if self.test_notify {
+            return test_notify(
+                &hook.context("--test-notify needs a URL in --notify or OUTLIVE_NOTIFY_URL")?,
+            );
+        }
+        let heartbeat =
+            self.heartbeat_url.as_deref().map(|url| Heartbeat::new(url, self.notify_ca.as_deref()));
         let timers = self.timers;
         let options = monitor::MonitorOptions {
             namespace: self.connection.outlive_namespace.clone(),
@@ -65,7 +93,10 @@ impl Args {
             page_listen: self.page_listen,
             interval: Duration::from_secs(self.interval),
             tunes: self.tune,
-            hook: hook.transpose()?,
+            within_seconds: self.within.seconds,
+            hook,
+            notify_after: self.notify_after,
+            heartbeat: heartbeat.transpose()?,
             timers_of_version: Box::new(move |version| timers.or_defaults_of(version)),
         };
         runtime::run(&self.log.options(), async {
@@ -76,4 +107,11 @@ impl Args {
         })?;
         Ok(ExitStatus::Clean)
     }
+}
+
+fn test_notify(hook: &NotifyHook) -> Result<ExitStatus> {
+    let result =
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(hook.post_a_test());
+    print(format!("{}\n", result.sentence))?;
+    Ok(if result.is_taken { ExitStatus::Clean } else { ExitStatus::Found })
 }

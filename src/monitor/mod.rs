@@ -4,6 +4,8 @@
 //! `latest_report`, for the page and the metrics. `record_keeper` stores outages and messages, and `sender` posts them.
 
 pub mod decide;
+mod endpoint;
+mod heartbeat;
 mod latest_report;
 mod metrics;
 mod mirror;
@@ -24,6 +26,7 @@ use anyhow::{Result, bail};
 use axum::Router;
 use axum::response::Html;
 use axum::routing::get;
+pub use heartbeat::Heartbeat;
 use http::header::CACHE_CONTROL;
 use latest_report::LatestReport;
 use mirror::ClusterMirror;
@@ -44,7 +47,12 @@ pub struct MonitorOptions {
     pub page_listen: Option<SocketAddr>,
     pub interval: Duration,
     pub tunes: bool,
+    /// The site is ready if everything would be back within this time.
+    pub within_seconds: i64,
     pub hook: Option<NotifyHook>,
+    /// The monitor posts a change of the verdict, or of a power device, once it has lasted this long.
+    pub notify_after: Duration,
+    pub heartbeat: Option<Heartbeat>,
     /// This gives the timers for a version of Kubernetes.
     pub timers_of_version: Box<dyn Fn(&str) -> Timers>,
 }
@@ -70,6 +78,9 @@ pub async fn run(api: Api, options: MonitorOptions) -> Result<()> {
         message_tasks.spawn(sender::run(keeper.clone(), hook, counters.notifications));
         message_tasks.spawn(own_problems::run(keeper.clone(), mirror.clone(), latest.clone()));
     }
+    if let Some(heartbeat) = options.heartbeat {
+        message_tasks.spawn(heartbeat.run(latest.clone(), options.interval));
+    }
     let mut rounds = Rounds {
         keeper: keeper.clone(),
         api,
@@ -78,6 +89,8 @@ pub async fn run(api: Api, options: MonitorOptions) -> Result<()> {
         fence_namespace: options.fence_namespace,
         timers_of_version: options.timers_of_version,
         tunes: options.tunes,
+        within_seconds: options.within_seconds,
+        notify_after: options.notify_after,
         tuned_pods: counters.tuned_pods,
         previous: round::PreviousRound::default(),
     };

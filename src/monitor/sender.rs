@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::decide::delivery::{HookAnswer, NextPost};
 use super::metrics::CounterByResult;
-use super::notify::NotifyHook;
+use super::notify::{Notification, NotifyHook};
 use super::record_keeper::{MonitorState, RecordKeeper};
 use crate::report::notice;
 
@@ -25,7 +25,7 @@ pub async fn run(keeper: Arc<RecordKeeper>, hook: NotifyHook, attempts: CounterB
             tokio::time::sleep(POLL).await;
             continue;
         };
-        let answer = hook.post(&notice::text_to_post(&post, Timestamp::now())).await;
+        let answer = hook.post(&notification(&post, Timestamp::now())).await;
         record_answer(&keeper, &post, &answer);
         let is_taken = answer == HookAnswer::Taken;
         attempts.get_or_create(&[("result", if is_taken { "ok" } else { "failed" })]).inc();
@@ -47,6 +47,25 @@ pub async fn finish(keeper: &RecordKeeper) {
         for message in keeper.lock().waiting() {
             tracing::error!(text = ?notice::text(message), "could neither post nor store a message before shutdown");
         }
+    }
+}
+
+/// A note about a refused message is as urgent as that message, because the reader gets nothing else.
+fn notification(post: &NextPost, now: Timestamp) -> Notification {
+    let message = &post.message;
+    let (event, node) = if post.is_a_refusal_note {
+        // The hook may have refused the message because of the node's name.
+        ("message-refused", None)
+    } else if message.event.is_empty() {
+        ("unknown", message.node.clone())
+    } else {
+        (message.event.as_str(), message.node.clone())
+    };
+    Notification {
+        event: event.into(),
+        node,
+        text: notice::text_to_post(post, now),
+        is_urgent: message.is_urgent(),
     }
 }
 
@@ -84,5 +103,21 @@ async fn sync_unless_failing(keeper: &RecordKeeper) {
         keeper.lock().take_over_all_messages();
     } else {
         keeper.sync().await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::monitor::decide::message::HookMessage;
+
+    #[test]
+    fn a_danger_that_an_earlier_version_stored_is_urgent_and_so_is_the_note_that_it_was_refused() {
+        let stored = r#"{"id": "1", "at": "1970-01-01T00:00:00Z", "body": {"danger": "Check the data."}}"#;
+        let message: HookMessage = serde_json::from_str(stored).unwrap();
+        for (is_a_refusal_note, event) in [(false, "unknown"), (true, "message-refused")] {
+            let sent = notification(&NextPost { message: message.clone(), is_a_refusal_note }, message.at);
+            assert_eq!((sent.event.as_str(), sent.is_urgent), (event, true));
+        }
     }
 }

@@ -174,11 +174,12 @@ mod tests {
     ) -> Vec<PostAttempt> {
         let (mut outbox, mut schedule) = (Outbox::default(), DeliverySchedule::default());
         for &id in ids {
-            outbox.add(HookMessage {
-                id: id.into(),
-                at: jiff::Timestamp::UNIX_EPOCH,
-                body: MessageBody::Text(id.into()),
-            });
+            outbox.add(HookMessage::new(
+                id.into(),
+                jiff::Timestamp::UNIX_EPOCH,
+                "test",
+                MessageBody::Text(id.into()),
+            ));
             if stored_by == StoredBy::ThisReplica {
                 schedule.take_over(id);
             }
