@@ -5,7 +5,7 @@
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use outlive_kube::Api;
+use outlive_kube::{Api, ApiError};
 use outlive_model::text::count;
 use parking_lot::{Mutex, MutexGuard};
 
@@ -25,6 +25,8 @@ pub struct RecordKeeper {
     namespace: String,
     started: Instant,
     state: Mutex<MonitorState>,
+    /// The time of the first read that the API server did not answer. This is `None` while it answers.
+    api_server_silent_since: Mutex<Option<Instant>>,
     /// One sync runs at a time, because two writes from one replica would only conflict with each other.
     syncing: tokio::sync::Mutex<()>,
 }
@@ -116,6 +118,7 @@ impl RecordKeeper {
             namespace: namespace.into(),
             started: Instant::now(),
             state: Mutex::new(state),
+            api_server_silent_since: Mutex::default(),
             syncing: tokio::sync::Mutex::default(),
         }
     }
@@ -152,8 +155,7 @@ impl RecordKeeper {
 
     async fn merge_and_write(&self) -> Result<(), String> {
         for _ in 0..WRITE_ATTEMPTS {
-            let config_map =
-                RecordConfigMap::read(&self.api, &self.namespace).await.map_err(|error| error.to_string())?;
+            let config_map = self.read().await.map_err(|error| error.to_string())?;
             let stored = config_map.contents();
             let changes = self.merge(&stored)?;
             if changes.is_empty() {
@@ -172,6 +174,23 @@ impl RecordKeeper {
         Err("other clients keep changing the ConfigMap".into())
     }
 
+    /// Every round reads the record, so the reads also show when the API server was away.
+    async fn read(&self) -> Result<RecordConfigMap, ApiError> {
+        let asked_at = Instant::now();
+        let result = RecordConfigMap::read(&self.api, &self.namespace).await;
+        if result.as_ref().is_err_and(shows_an_outage) {
+            self.api_server_silent_since.lock().get_or_insert(asked_at);
+            return result;
+        }
+        let silent_since = self.api_server_silent_since.lock().take();
+        if let Some(since) = silent_since {
+            // The times in the history follow the cluster's clock.
+            let now = self.api.clock().await.unwrap_or_else(|_| Timestamp::now());
+            self.lock().record.history.site.record_api_server_outage(now - since.elapsed(), now);
+        }
+        result
+    }
+
     /// Returns the keys that have to be written, with their texts.
     fn merge(&self, stored: &StoredRecord) -> Result<Vec<(String, String)>, String> {
         let mut state = self.lock();
@@ -181,4 +200,9 @@ impl RecordKeeper {
         }
         state.record.changes(stored)
     }
+}
+
+/// An API server that has lost etcd still answers, and so does a load balancer that has lost the API server.
+fn shows_an_outage(error: &ApiError) -> bool {
+    matches!(error, ApiError::Unreachable { .. }) || (500..=504).any(|code| error.has_code(code))
 }

@@ -3,16 +3,20 @@
 //! `outage_events` decides what goes into the history.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use outlive_predict::WorkloadName;
 use serde::{Deserialize, Serialize};
 
+use super::site_history::SiteHistory;
+
 pub(super) const VERSION: u32 = 1;
 /// The history keeps this many outages. It also keeps an older one that is not over, or whose node is still down.
 const MAX_OUTAGES: usize = 20;
 pub(super) const MAX_WORKLOADS_PER_OUTAGE: usize = 100;
-/// The workloads of all outages share this much of the ConfigMap's 1 MiB.
+const MAX_HOSTS_PER_OUTAGE: usize = 100;
+/// The workloads and hosts of all outages share this much of the ConfigMap's 1 MiB.
 const MAX_WORKLOAD_BYTES: usize = 600_000;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -20,6 +24,9 @@ pub struct OutageHistory {
     version: u32,
     /// The latest outage comes first.
     pub outages: Vec<RecordedOutage>,
+    /// `record` stores this under a key of its own.
+    #[serde(skip)]
+    pub site: SiteHistory,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -37,6 +44,18 @@ pub struct RecordedOutage {
     /// The workloads with the worst forecast come first.
     pub workloads: Vec<RecordedWorkload>,
     /// The number of workloads that did not fit into the history.
+    pub left_out: usize,
+    /// `record` stores this under a key of its own.
+    #[serde(skip)]
+    pub hosts: RecordedHosts,
+}
+
+/// The hosts that an outage made unreachable, without the accepted ones.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RecordedHosts {
+    pub names: Vec<String>,
+    /// The number of hosts that did not fit into the history.
     pub left_out: usize,
 }
 
@@ -69,12 +88,12 @@ pub enum WorkloadEnd {
 
 impl Default for OutageHistory {
     fn default() -> Self {
-        OutageHistory { version: VERSION, outages: Vec::new() }
+        OutageHistory { version: VERSION, outages: Vec::new(), site: SiteHistory::default() }
     }
 }
 
 impl OutageHistory {
-    /// Adds the stored history to this replica's copy. If both have a value, the stored one wins, so that all
+    /// Adds the stored outages of nodes to this replica's copy. If both have a value, the stored one wins, so that all
     /// replicas end up with the same history.
     pub fn merge(&mut self, stored: &OutageHistory) {
         let own_outages = std::mem::replace(&mut self.outages, stored.outages.clone());
@@ -95,10 +114,12 @@ impl OutageHistory {
         self.outages.iter().any(|outage| outage.node == node && outage.down_until.is_none())
     }
 
-    /// Says how many bytes are left for the workloads of a new outage.
+    /// Says how many bytes are left for the hosts and workloads of a new outage.
     pub(super) fn free_bytes(&self) -> usize {
         let workloads = self.outages.iter().flat_map(|outage| &outage.workloads);
-        MAX_WORKLOAD_BYTES.saturating_sub(workloads.map(RecordedWorkload::estimated_bytes).sum())
+        let workload_bytes: usize = workloads.map(RecordedWorkload::estimated_bytes).sum();
+        let host_bytes: usize = self.outages.iter().map(|outage| outage.hosts.estimated_bytes()).sum();
+        MAX_WORKLOAD_BYTES.saturating_sub(workload_bytes + host_bytes)
     }
 
     /// An open outage is never dropped, because the monitor would find it again and post it a second time.
@@ -119,12 +140,40 @@ impl RecordedOutage {
         self.ended = self.ended.or(other.ended);
         self.down_until = self.down_until.or(other.down_until);
         self.needed_a_person |= other.needed_a_person;
+        if self.hosts.count() == 0 {
+            self.hosts = other.hosts.clone();
+        }
         for workload in self.workloads.iter_mut().filter(|workload| workload.end.is_none()) {
             let name = workload.name();
             if let Some(same) = other.workloads.iter().find(|candidate| candidate.name() == name) {
                 workload.end = same.end;
             }
         }
+    }
+}
+
+impl RecordedHosts {
+    /// Keeps as many of the names as fit into the history.
+    pub(super) fn that_fit(names: BTreeSet<&String>, free_bytes: usize) -> RecordedHosts {
+        let mut hosts = RecordedHosts {
+            names: names.iter().take(MAX_HOSTS_PER_OUTAGE).map(|&name| name.clone()).collect(),
+            left_out: 0,
+        };
+        while hosts.estimated_bytes() > free_bytes {
+            hosts.names.pop();
+        }
+        hosts.left_out = names.len() - hosts.names.len();
+        hosts
+    }
+
+    pub fn count(&self) -> usize {
+        self.names.len() + self.left_out
+    }
+
+    /// Estimates the length of the names in JSON.
+    pub(super) fn estimated_bytes(&self) -> usize {
+        const QUOTES_AND_COMMA: usize = 3;
+        self.names.iter().map(|name| name.len() + QUOTES_AND_COMMA).sum()
     }
 }
 

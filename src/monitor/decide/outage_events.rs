@@ -10,15 +10,14 @@ use outlive_predict::{ClusterIndex, Forecast, Outcome, Timers, WorkloadForecast,
 
 use super::assessment::Assessment;
 use super::history::{
-    MAX_WORKLOADS_PER_OUTAGE, OutageHistory, RecordedOutage, RecordedWorkload, WorkloadEnd,
+    MAX_WORKLOADS_PER_OUTAGE, OutageHistory, RecordedHosts, RecordedOutage, RecordedWorkload, WorkloadEnd,
 };
+use crate::report::forecast::account::FENCER_MARGIN_SECONDS;
 
 /// The monitor calls a person for an outage that lasts this long, whatever the forecast says.
 const OVERDUE_AFTER: SignedDuration = SignedDuration::from_mins(15);
 /// One replica's copy of the cluster can be this much older than another's, and still count as current.
 const MAX_REPLICA_LAG: SignedDuration = SignedDuration::from_secs(45);
-/// The fencer may release a node this much later than expected, before the monitor calls a person.
-const FENCER_MARGIN_SECONDS: i64 = 100;
 
 /// Something that has just happened in an outage.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -50,7 +49,11 @@ pub fn update_history(history: &mut OutageHistory, view: &ClusterView) -> Vec<(O
         let goes_on = |outage: &RecordedOutage| {
             is_the_current_outage_of(outage, node, view.timers) && !needs_a_person_after_its_end(outage, view)
         };
-        if is_in_an_outage(node, &view.assessment.outage) && !history.outages.iter().any(goes_on) {
+        let now = view.assessment.at;
+        if is_in_an_outage(node, view.index, &view.assessment.outage, now)
+            && !history.site.gives_time_to(node, now)
+            && !history.outages.iter().any(goes_on)
+        {
             let outage = new_outage(history, node, view);
             history.outages.insert(0, outage.clone());
             events.push((OutageEvent::Began, outage));
@@ -80,12 +83,24 @@ pub fn update_history(history: &mut OutageHistory, view: &ClusterView) -> Vec<(O
 }
 
 /// A node that is joining the cluster, or that was drained for a reboot, is not in an outage.
-fn is_in_an_outage(node: &Node, outage: &Forecast) -> bool {
+pub fn is_in_an_outage(node: &Node, index: &ClusterIndex, outage: &Forecast, now: Timestamp) -> bool {
     if node.is_ready() {
         return false;
     }
-    let has_waiting_workloads = waiting_workloads(outage, node.name()).next().is_some();
-    has_waiting_workloads || (node.is_marked_unreachable() && !node.spec.unschedulable)
+    let waiting: Vec<_> = waiting_workloads(outage, node.name()).map(WorkloadForecast::workload).collect();
+    if !node.spec.unschedulable {
+        return !waiting.is_empty() || node.is_marked_unreachable();
+    }
+    if waiting.is_empty() {
+        return false;
+    }
+    let mut pods = index.cluster.all_pods().enumerate();
+    let has_a_waiting_pod =
+        pods.any(|(id, pod)| pod.node() == node.name() && waiting.contains(&index.name_of(id)));
+    // A release removes the Pods too.
+    let is_drained = !has_a_waiting_pod && !node.is_released();
+    // A workload that can run nowhere else waits for a drained node. That is planned, unless the node stays away.
+    !is_drained || node.down_since().is_none_or(|since| now.duration_since(since) >= OVERDUE_AFTER)
 }
 
 /// Says whether a node that is not Ready is still in this recorded outage, and not in a new one.
@@ -127,13 +142,16 @@ fn is_older_than_the_outage(node: &Node, outage: &RecordedOutage, view: &Cluster
 }
 
 fn new_outage(history: &OutageHistory, node: &Node, view: &ClusterView) -> RecordedOutage {
-    let mut began = node.stopped_at(view.timers.grace_period, view.assessment.at);
+    let mut began = last_heartbeat(node, view);
     // The start identifies and orders a node's outages. It is only an estimate, so it could fall before the last one's.
     if let Some(previous) = history.outages.iter().find(|previous| previous.node == node.name()) {
         began = began.max(previous.began + SignedDuration::from_secs(1));
     }
-    let mut workloads = workloads_worst_first(node.name(), view);
-    let kept = count_that_fit(&workloads, history.free_bytes());
+    let forecast = forecast_to_record(node.name(), view);
+    let services = forecast.services.iter().filter(|row| !row.accepted && row.downtime.node == node.name());
+    let hosts = RecordedHosts::that_fit(services.flat_map(|row| &row.hosts).collect(), history.free_bytes());
+    let mut workloads = workloads_worst_first(node.name(), forecast);
+    let kept = count_that_fit(&workloads, history.free_bytes() - hosts.estimated_bytes());
     let left_out = workloads.len() - kept;
     workloads.truncate(kept);
     RecordedOutage {
@@ -144,16 +162,29 @@ fn new_outage(history: &OutageHistory, node: &Node, view: &ClusterView) -> Recor
         needed_a_person: false,
         workloads,
         left_out,
+        hosts,
     }
+}
+
+/// The fencer's mark has the time of the release, so the node was silent before it. That silence was shorter than a
+/// grace period, or Kubernetes would have marked the node first.
+fn last_heartbeat(node: &Node, view: &ClusterView) -> Timestamp {
+    let stopped_at = node.stopped_at(view.timers.grace_period, view.assessment.at);
+    let account = view.assessment.accounts.iter().find(|account| account.node == node.name());
+    let (Some(account), Some(marked_at)) = (account, node.down_since()) else { return stopped_at };
+    account.began.max(marked_at - SignedDuration::from_secs(view.timers.grace_period)).min(stopped_at)
 }
 
 /// The history holds the forecast from before the failure. A monitor that starts during an outage does not have that
 /// one, and uses the current forecast.
-fn workloads_worst_first(node: &str, view: &ClusterView) -> Vec<RecordedWorkload> {
-    let forecast = match view.earlier_forecast {
+fn forecast_to_record<'a>(node: &str, view: &ClusterView<'a>) -> &'a Forecast {
+    match view.earlier_forecast {
         Some(earlier) if earlier.nodes.iter().any(|impact| impact.name == node) => earlier,
         Some(_) | None => &view.assessment.outage,
-    };
+    }
+}
+
+fn workloads_worst_first(node: &str, forecast: &Forecast) -> Vec<RecordedWorkload> {
     let mut rows: Vec<_> = affected_workloads(forecast, node).collect();
     rows.sort_by_key(|row| row.worst_pod.rank());
     let mut workloads: Vec<RecordedWorkload> = Vec::new();

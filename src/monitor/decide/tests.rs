@@ -55,6 +55,26 @@ fn a_drained_node_and_a_joining_node_are_not_in_an_outage() {
 }
 
 #[test]
+fn a_workload_that_waits_for_a_drained_node_is_an_outage_only_if_the_node_stays_away() {
+    let site = node("a", "Unknown", 1, "unschedulable: true") + &node("b", "True", 0, "");
+    let site = site.replace("{name: a}", "{name: a, labels: {kubernetes.io/hostname: a}}");
+    let pod = |spec: &str, status: &str| {
+        format!(
+            "{site}---\n{{apiVersion: v1, kind: Pod, metadata: {{name: p, namespace: shop}}, spec: {{{spec}}}, status: {{{status}}}}}"
+        )
+    };
+    let evicted = pod(
+        "nodeSelector: {kubernetes.io/hostname: a}",
+        "phase: Pending, conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable}]",
+    );
+    let alarm = [OutageEvent::Began, OutageEvent::NeedsAPerson];
+    assert_eq!(events(&mut OutageHistory::default(), &evicted, 15), []);
+    assert_eq!(events(&mut OutageHistory::default(), &evicted, 16), alarm);
+    let only_cordoned = pod("nodeName: a", "");
+    assert_eq!(events(&mut OutageHistory::default(), &only_cordoned, 1), alarm);
+}
+
+#[test]
 fn an_outage_lasts_while_a_workload_has_no_pod_at_all() {
     let set = "---\n{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, namespace: shop}}\n";
     let site = node("a", "Unknown", 1, "") + &node("b", "True", 0, "") + set;
@@ -71,6 +91,26 @@ fn an_outage_lasts_while_a_workload_has_no_pod_at_all() {
     assert_eq!(events(&mut history, &site, 2), []);
     assert_eq!(events(&mut history, &pod("b"), 4), [OutageEvent::Ended]);
     assert_eq!(history.outages[0].workloads[0].end, Some(WorkloadEnd::BackAfter(180)));
+}
+
+#[test]
+fn an_outage_that_the_fencer_marked_began_with_the_silence_and_not_with_the_mark() {
+    let mark = "type: Ready, message: outlive fence has proof that the machine is down.";
+    let cluster = testing::cluster(&node("a", "Unknown", 1, "").replace("type: Ready", mark));
+    let (policies, timers) = (Policies::default(), Timers::of_version(""));
+    let now = "2030-01-01T00:01:02Z".parse().unwrap();
+    let index = ClusterIndex::new(&cluster);
+    let mut assessment = Assessment::of(&index, &PolicyResolver::new(&cluster, &policies, now), timers, now);
+    for (reported, began) in
+        [("2030-01-01T00:00:40Z", "2030-01-01T00:00:40Z"), ("2029-01-01T00:00:00Z", "2030-01-01T00:00:10Z")]
+    {
+        assessment.accounts[0].began = reported.parse().unwrap();
+        let view = ClusterView { index: &index, timers, assessment: &assessment, earlier_forecast: None };
+        let mut history = OutageHistory::default();
+        update_history(&mut history, &view);
+        assert_eq!(history.outages[0].began.to_string(), began);
+        assert_eq!(update_history(&mut history, &view), []);
+    }
 }
 
 /// Version 0.1.0 wrote this history.
@@ -102,7 +142,7 @@ fn a_stored_outbox_is_read_without_loss() {
 
 #[test]
 fn a_later_version_is_left_alone_and_a_damaged_text_is_kept_beside_its_key() {
-    for key in ["outages.json", "messages.json"] {
+    for key in ["outages.json", "messages.json", "site.json", "problems.json"] {
         let (_, changes) = open(&serde_json::json!({key: r#"{"version":2}"#}));
         assert!(changes.unwrap_err().contains(&format!("{key} has version 2")));
         for text in ["", "{\"version\":1,", "[]"] {

@@ -1,7 +1,11 @@
 //! Tests `outlive monitor` with the real controllers, and with the permissions that its manifests grant.
 
+mod browser;
 mod hook;
 mod no_alarm_is_lost;
+mod receivers;
+mod verdict;
+mod whole_site;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -87,7 +91,7 @@ fn two_replicas_post_an_outage_once_and_record_it_beside_its_forecast() {
     await_metric(&first, "outlive_outage_workloads", &[("node", "a"), ("outcome", "stuck")], 1.0);
     served.extend(served_metrics(&first));
     hook.await_message("a needs a person");
-    eventually("both messages are recorded as taken", PATIENCE, || {
+    eventually("the message is recorded as taken", PATIENCE, || {
         stored(lab, NAMESPACE, "messages.json")["waiting"] == json!([])
     });
     first.process.stop();
@@ -110,16 +114,12 @@ fn two_replicas_post_an_outage_once_and_record_it_beside_its_forecast() {
 
     hook.await_message("The outage of a is over");
     let posted = hook.taken();
-    assert_eq!(posted.len(), 3, "{posted:#?}");
-    assert!(
-        posted[0].starts_with("a is down since") && posted[0].contains("Unreachable: DNS"),
-        "{posted:#?}"
-    );
-    assert!(
-        posted[1].starts_with("a needs a person: 1 stuck") && posted[1].contains("outlive release a"),
-        "{posted:#?}"
-    );
-    assert!(posted[2].contains("3 workloads came back") && posted[2].contains("still down"), "{posted:#?}");
+    let [call, end] = &posted[..] else { panic!("{posted:#?}") };
+    assert!(call.starts_with("a needs a person for shop/db"), "{call}");
+    for part in ["a is down since", "DNS", "outlive release a --powered-off"] {
+        assert!(call.contains(part), "{part} is not in: {call}");
+    }
+    assert!(end.contains("3 workloads came back") && end.contains("still down"), "{end}");
     let stored = outages(lab);
     assert_eq!((&stored["version"], stored["outages"].as_array().unwrap().len()), (&json!(1), 1));
     let [db, dns, _web] = &stored["outages"][0]["workloads"].as_array().unwrap()[..] else {

@@ -292,7 +292,7 @@ fn a_record_that_is_not_writable_stops_no_message_even_at_a_sigterm(site: &Monit
     std::thread::sleep(Duration::from_secs(3));
     hook.recover();
     assert!(monitor.wait().success());
-    assert_eq!(hook.taken().iter().filter(|text| text.starts_with(DOWN)).count(), 1, "{}", monitor.logs());
+    assert_eq!(hook.taken().iter().filter(|text| text.contains(DOWN)).count(), 1, "{}", monitor.logs());
 }
 
 fn the_fencers_actions_are_posted_and_one_that_the_hook_refuses_blocks_no_other(site: &MonitoredSite) {
