@@ -2,6 +2,33 @@
 rule_files: [chart/site-alerts.yaml]
 evaluation_interval: 1m
 tests:
+  - name: OutliveSiteNotReady waits out a rollout, fires once, and ends
+    interval: 1m
+    input_series:
+      - {series: 'outlive_site_ready{pod="1"}', values: 1x4 0x14 1x9 0x39 1x10}
+      - {series: 'outlive_site_ready{pod="2"}', values: 1x4 0x14 1x9 0x39 1x10}
+      - {series: 'outlive_monitor_stale{pod="1"}', values: 0x80}
+      - {series: 'outlive_monitor_stale{pod="2"}', values: 0x80}
+    alert_rule_test:
+      - {alertname: OutliveSiteNotReady, eval_time: 19m}
+      - alertname: OutliveSiteNotReady
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "The site would not recover in time from the loss of a node. Run outlive doctor."}
+      - {alertname: OutliveSiteNotReady, eval_time: 71m}
+
+  - name: OutliveSiteNotReady does not take stale data for a verdict
+    interval: 1m
+    input_series:
+      - {series: 'outlive_site_ready{pod="1"}', values: 0x80}
+      - {series: 'outlive_site_ready{pod="2"}', values: 1x39 0x40}
+      - {series: 'outlive_monitor_stale{pod="1"}', values: 1x80}
+      - {series: 'outlive_monitor_stale{pod="2"}', values: 0x39 1x40}
+    alert_rule_test:
+      - {alertname: OutliveSiteNotReady, eval_time: 35m}
+      - {alertname: OutliveSiteNotReady, eval_time: 75m}
+
   - name: OutliveNodeLossWouldStrand waits out a blip, and fires once
     interval: 1m
     input_series:

@@ -2,6 +2,13 @@
 groups:
   - name: outlive-site
     rules:
+      # A replica with stale data reports 0, and OutliveMonitorBlind is the alert for that.
+      - alert: OutliveSiteNotReady
+        expr: max(outlive_site_ready and outlive_monitor_stale == 0) == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The site would not recover in time from the loss of a node. Run outlive doctor."
       - alert: OutliveNodeLossWouldStrand
         expr: sum by (node) (max by (node, outcome) (outlive_node_loss_workloads{outcome=~"lost|stranded"})) > 0
         for: 30m

@@ -13,8 +13,8 @@ use super::decide::history::OutageHistory;
 use super::mirror::{ClusterMirror, STALE_AFTER};
 use crate::report::page::ForecastPage;
 
-/// Nobody could read a page that reloads more often than this.
-const MIN_REFRESH_SECONDS: u64 = 30;
+/// An open page asks for a new copy no more often than this.
+const MIN_REFRESH_SECONDS: u64 = 10;
 
 pub struct LatestReport {
     mirror: Arc<ClusterMirror>,
@@ -71,7 +71,8 @@ impl LatestReport {
         let at = Timestamp::now() - report.confirmed_at.elapsed();
         let page =
             ForecastPage::new(&report.assessment.losses, &report.assessment.outage, &report.history, at);
-        ForecastPage { refresh, stale, notices: notices(&report), ..page }.html()
+        let (verdict, accounts) = (Some(&*report.assessment.verdict), &report.assessment.accounts[..]);
+        ForecastPage { refresh, stale, verdict, accounts, notices: notices(&report), ..page }.html()
     }
 }
 

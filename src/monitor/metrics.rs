@@ -79,12 +79,19 @@ pub fn register(exporter: &mut Exporter, latest: Arc<LatestReport>) -> MonitorCo
         "Whether the monitor's data is too old to trust",
         Gauge::<i64>::default(),
     );
+    let site_ready = exporter.register(
+        "site_ready",
+        "1 if current data shows that everything would be back in time, whichever one node died",
+        Gauge::<i64>::default(),
+    );
     let families = GAUGES
         .map(|gauge| exporter.register(gauge.name, gauge.help, Family::<GaugeLabels, Gauge>::default()));
     exporter.before_each_scrape(move || {
         let is_stale = latest.why_stale().is_some();
         stale.set(is_stale.into());
         let report = latest.get();
+        let is_ready = report.as_ref().is_some_and(|report| report.assessment.verdict.ready);
+        site_ready.set((is_ready && !is_stale).into());
         for (gauge, family) in GAUGES.iter().zip(&families) {
             family.clear();
             let Some(report) = &report else { continue };

@@ -24,11 +24,14 @@ struct ProblemTracker {
 }
 
 impl ProblemTracker {
-    /// Takes the problem if it is present now. Returns the text to post, if there is one.
-    fn update(&mut self, problem: Option<MonitorProblem>, now: Duration) -> Option<String> {
+    /// Takes the problem if it is present now. Returns the message to post, if there is one.
+    fn update(&mut self, problem: Option<MonitorProblem>, now: Duration) -> Option<HookMessage> {
         let Some(problem) = problem else {
             self.since = None;
-            return self.posted.take().map(|posted| posted.end_text().into());
+            return self
+                .posted
+                .take()
+                .map(|posted| message("monitor-problem-over", posted.end_text().into()));
         };
         if self.posted.is_some() {
             return None;
@@ -37,10 +40,16 @@ impl ProblemTracker {
         if now < since + POST_AFTER {
             return None;
         }
-        let text = problem.start_text();
+        let start = message("monitor-problem", problem.start_text()).urgent_if(problem.is_urgent());
         self.posted = Some(problem);
-        Some(text)
+        Some(start)
     }
+}
+
+fn message(event: &str, text: String) -> HookMessage {
+    // The id is random, so that another replica's message about its own problem is not taken for this one.
+    let id = format!("{:016x}", fastrand::u64(..));
+    HookMessage::new(id, Timestamp::now(), event, MessageBody::Text(text))
 }
 
 /// Runs for ever. It starts before the API server's first answer, so that it can report that none comes.
@@ -52,11 +61,11 @@ pub async fn run(keeper: Arc<RecordKeeper>, mirror: Arc<ClusterMirror>, latest: 
     loop {
         tokio::time::sleep(POLL).await;
         let now = keeper.uptime();
-        let mut texts = Vec::new();
+        let mut messages = Vec::new();
         if let Some(since) = stale_since(&mirror, now) {
             // The problem began with the API server's last answer, and not when the data became stale.
             cluster.since.get_or_insert(since);
-            texts.extend(cluster.update(Some(MonitorProblem::Stale(mirror.stale_kinds())), now));
+            messages.extend(cluster.update(Some(MonitorProblem::Stale(mirror.stale_kinds())), now));
             // Without an API server everything else fails too, and one message is enough.
             for tracker in [&mut permissions, &mut record, &mut fencer] {
                 tracker.since = None;
@@ -70,15 +79,13 @@ pub async fn run(keeper: Arc<RecordKeeper>, mirror: Arc<ClusterMirror>, latest: 
                 .as_ref()
                 .map(|failure| MonitorProblem::RecordNotStored(failure.cause.clone()));
             let fencer_unread = state.fencer_problem.clone().map(MonitorProblem::FencerStateUnread);
-            texts.extend(cluster.update(None, now));
-            texts.extend(permissions.update(forbidden, now));
-            texts.extend(record.update(not_stored, now));
-            texts.extend(fencer.update(fencer_unread, now));
+            messages.extend(cluster.update(None, now));
+            messages.extend(permissions.update(forbidden, now));
+            messages.extend(record.update(not_stored, now));
+            messages.extend(fencer.update(fencer_unread, now));
         }
-        for text in texts {
-            // The id is random, so that another replica's message about its own problem is not taken for this one.
-            let id = format!("{:016x}", fastrand::u64(..));
-            keeper.lock().queue(HookMessage { id, at: Timestamp::now(), body: MessageBody::Text(text) });
+        for message in messages {
+            keeper.lock().queue(message);
         }
     }
 }

@@ -7,11 +7,14 @@ use jiff::Timestamp;
 use outlive_kube::Api;
 use outlive_predict::{ClusterIndex, ReleaseSchedule, Timers};
 use outlive_prevent::resolver::PolicyResolver;
-use outlive_recover::fence::state::HistoryEntry;
+use outlive_recover::fence::state::{FencerState, HistoryEntry};
 use outlive_recover::fence::status::overview::FencerOverview;
+use outlive_recover::fence::status::report::FencerReport;
 
-use super::decide::Assessment;
+use super::decide::lasting_problems::ProblemTimers;
 use super::decide::outage_events::ClusterView;
+use super::decide::site_reading::SiteReading;
+use super::decide::{Assessment, AssessmentSources};
 use super::latest_report::{LatestReport, RoundReport};
 use super::metrics::CounterByResult;
 use super::mirror::{ClusterMirror, MirrorSnapshot, STALE_AFTER};
@@ -25,7 +28,8 @@ use crate::tune::decide::TuneGoal;
 
 /// An exemption can expire even if nothing in the cluster changes.
 const ASSESS_AT_LEAST_EVERY: Duration = Duration::from_secs(3600);
-/// A long `--interval` must not delay the fencer's messages, or the messages that another replica has stored.
+/// A long `--interval` must not delay the fencer's messages, the messages that another replica has stored, or the
+/// account of an outage.
 const ROUND_AT_LEAST_EVERY: Duration = Duration::from_secs(15);
 const FIRST_LIST_POLL: Duration = Duration::from_millis(100);
 /// The monitor waits this long after a node becomes unreachable, so that one round sees all nodes that fail together.
@@ -40,6 +44,9 @@ pub struct Rounds {
     pub keeper: Arc<RecordKeeper>,
     pub fence_namespace: String,
     pub timers_of_version: Box<dyn Fn(&str) -> Timers>,
+    pub within_seconds: i64,
+    /// A change of the verdict, or of whether a power device answers, is posted once it has lasted this long.
+    pub notify_after: Duration,
     /// This is true with `--tune`.
     pub tunes: bool,
     pub tuned_pods: CounterByResult,
@@ -50,6 +57,9 @@ pub struct Rounds {
 pub struct PreviousRound {
     /// This says what the nodes were last ranked from, and when.
     ranked: Option<(AssessmentInputs, Instant)>,
+    /// This says what the fencer reported for the last verdict.
+    fencer: Option<FencerFingerprint>,
+    problem_timers: ProblemTimers,
     kubernetes_version: String,
     tuning_problem: Option<String>,
 }
@@ -60,6 +70,32 @@ struct AssessmentInputs {
     mirror_generation: u64,
     releases: ReleaseSchedule,
     is_every_node_fenced: bool,
+}
+
+/// What the fencer reports, without the times at which its replicas last wrote it.
+#[derive(PartialEq)]
+struct FencerFingerprint {
+    state: FencerState,
+    is_paused: bool,
+    problems: Vec<String>,
+    sorted_reports: Vec<String>,
+}
+
+impl FencerFingerprint {
+    fn of(fencer: &FencerOverview) -> FencerFingerprint {
+        let mut sorted_reports = Vec::new();
+        for report in &fencer.replicas {
+            let report = FencerReport { at: Timestamp::UNIX_EPOCH, ..report.clone() };
+            sorted_reports.push(serde_json::to_string(&report).expect("all keys in a report are strings"));
+        }
+        sorted_reports.sort();
+        FencerFingerprint {
+            state: fencer.state.clone(),
+            is_paused: fencer.pause().is_some(),
+            problems: fencer.problems.clone(),
+            sorted_reports,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -77,8 +113,11 @@ impl Rounds {
             let started = Instant::now();
             let has_the_cluster = self.mirror.age().is_some();
             if has_the_cluster && started >= next_full_round {
-                next_full_round = started + interval;
                 self.run_one(RoundKind::Full).await;
+                let workloads_wait =
+                    self.keeper.lock().record.history.outages.iter().any(|outage| outage.ended.is_none());
+                next_full_round =
+                    started + if workloads_wait { interval.min(ROUND_AT_LEAST_EVERY) } else { interval };
                 readiness.set_ready();
             } else {
                 self.run_one(RoundKind::MessagesOnly).await;
@@ -126,8 +165,36 @@ impl Rounds {
             // which older entries of the fencer's history are still worth a message.
             self.update_record(None, fencer_history).await;
         }
+        if kind == RoundKind::Full || !is_current {
+            self.post_a_lasting_problem().await;
+        }
         if let Some(report) = self.latest.get() {
             self.publish(report.assessment, report.confirmed_at);
+        }
+    }
+
+    async fn post_a_lasting_problem(&mut self) {
+        let Some(RoundReport { assessment, history, .. }) = self.latest.get() else { return };
+        let is_stale = self.latest.why_stale().is_some();
+        let reading = if is_stale { SiteReading::default() } else { SiteReading::of(&assessment, &history) };
+        let has_changed = {
+            let mut state = self.keeper.lock();
+            let record = &mut state.record;
+            let before = record.problems.clone();
+            let post = self.previous.problem_timers.update(
+                &mut record.problems,
+                record.outbox.as_ref(),
+                &reading,
+                self.keeper.uptime(),
+                self.notify_after,
+            );
+            if let Some(post) = post {
+                state.queue(notice::problem_message(post, &assessment.verdict, &reading, Timestamp::now()));
+            }
+            state.record.problems != before
+        };
+        if has_changed {
+            self.keeper.sync().await;
         }
     }
 
@@ -148,8 +215,11 @@ impl Rounds {
         let inputs = AssessmentInputs {
             mirror_generation: self.mirror.generation(),
             releases: fencer.as_ref().map(FencerOverview::releases).unwrap_or_default(),
-            is_every_node_fenced: fencer.is_some_and(|fencer| fencer.covers_every_node()),
+            is_every_node_fenced: fencer.as_ref().is_some_and(FencerOverview::covers_every_node),
         };
+        let fingerprint = fencer.as_ref().map(FencerFingerprint::of);
+        let is_the_same_fencer = fingerprint == self.previous.fencer;
+        self.previous.fencer = fingerprint;
         let is_unchanged = self
             .previous
             .ranked
@@ -158,6 +228,7 @@ impl Rounds {
         let earlier = self.latest.get().map(|report| report.assessment);
         if let Some(earlier) = &earlier
             && is_unchanged
+            && is_the_same_fencer
             && !self.has_work_without_a_change(earlier)
         {
             self.update_record(None, fencer_history).await;
@@ -174,12 +245,25 @@ impl Rounds {
         let mut index = ClusterIndex::new(&cluster);
         index.releases = inputs.releases.clone();
         let resolver = PolicyResolver::new(&cluster, &policies, now);
-        let assessment = Arc::new(if is_unchanged && let Some(earlier) = &earlier {
-            Assessment::with_losses(earlier.losses.clone(), &index, &resolver, timers, now)
+        let sources = AssessmentSources {
+            index: &index,
+            resolver: &resolver,
+            timers,
+            fencer: fencer.map(Arc::new),
+            within_seconds: self.within_seconds,
+            now,
+        };
+        let (losses, verdict) = if is_unchanged && let Some(earlier) = &earlier {
+            let verdict =
+                if is_the_same_fencer { earlier.verdict.clone() } else { sources.verdict(&earlier.losses) };
+            (earlier.losses.clone(), verdict)
         } else {
             self.previous.ranked = Some((inputs, Instant::now()));
-            Assessment::of(&index, &resolver, timers, now)
-        });
+            let losses = sources.rank_nodes();
+            let verdict = sources.verdict(&losses);
+            (losses, verdict)
+        };
+        let assessment = Arc::new(Assessment::new(sources, losses, verdict));
 
         if assessment.unread_nodes_or_pods().is_some() {
             // Without Nodes or Pods, an open outage would look as if it had ended.

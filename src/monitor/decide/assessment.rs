@@ -7,21 +7,39 @@ use jiff::Timestamp;
 use outlive_model::ObjectKind;
 use outlive_model::cluster::{Cluster, UnreadKind};
 use outlive_model::on_node_loss::OnNodeLoss;
-use outlive_predict::{
-    ClusterIndex, Forecast, Outcome, Timers, WorkloadName, assumptions, has_another_node, ongoing, rank_nodes,
-};
+use outlive_predict::{ClusterIndex, Forecast, Outcome, Timers, assumptions, ongoing, rank_nodes};
 use outlive_prevent::finding::Level;
 use outlive_prevent::resolver::PolicyResolver;
+use outlive_recover::fence::status::overview::FencerOverview;
 
+use crate::doctor::piled_up::{PiledUpWorkload, piled_up_workloads};
+use crate::doctor::{Site, Verdict, webhook_problems_without_a_probe};
+use crate::report::forecast::account::OutageAccount;
 use crate::tune::decide::{self, TuneDecision, TuneGoal};
+
+/// What one round has read.
+pub struct AssessmentSources<'a> {
+    pub index: &'a ClusterIndex<'a>,
+    pub resolver: &'a PolicyResolver<'a>,
+    pub timers: Timers,
+    pub fencer: Option<Arc<FencerOverview>>,
+    pub within_seconds: i64,
+    pub now: Timestamp,
+}
 
 /// All that the monitor knows about the cluster at one moment.
 pub struct Assessment {
     pub at: Timestamp,
     /// This forecast says what the loss of each Ready node would cost.
     pub losses: Arc<Forecast>,
+    /// This is the verdict of `outlive doctor`.
+    pub verdict: Arc<Verdict>,
     /// This forecast says what is down now.
     pub outage: Forecast,
+    /// Each node that is in an outage has an account.
+    pub accounts: Vec<OutageAccount>,
+    /// This is `None` if no fencer is installed, or if its reports cannot be read.
+    pub fencer: Option<Arc<FencerOverview>>,
     /// The Pods that `tune` would change, by their ids in the `ClusterIndex`.
     pub pods_to_tune: Vec<usize>,
     /// The number of those Pods that `tune` would give the policy's seconds, without the accepted ones.
@@ -33,29 +51,42 @@ pub struct Assessment {
     pub findings: BTreeMap<(&'static str, Level), usize>,
 }
 
-/// A workload whose replicas all run on one node, although another node could run one of them.
-pub struct PiledUpWorkload {
-    pub name: WorkloadName,
-    pub node: String,
+impl AssessmentSources<'_> {
+    pub fn rank_nodes(&self) -> Arc<Forecast> {
+        let mut losses = rank_nodes(self.index, self.timers, "");
+        losses.warn_of_what_is_unknown(self.index, 1);
+        losses.assumptions = assumptions(self.timers, &self.index.releases);
+        Arc::new(losses)
+    }
+
+    pub fn verdict(&self, losses: &Forecast) -> Arc<Verdict> {
+        Arc::new(Verdict::of(&Site {
+            index: self.index,
+            resolver: self.resolver,
+            timers: self.timers,
+            losses,
+            fencer: self.fencer.as_deref(),
+            webhook_problems: &webhook_problems_without_a_probe(self.index.cluster),
+            within_seconds: self.within_seconds,
+        }))
+    }
 }
 
 impl Assessment {
+    /// Assesses a cluster that has no fencer.
+    #[cfg(test)]
     pub fn of(index: &ClusterIndex, resolver: &PolicyResolver, timers: Timers, now: Timestamp) -> Assessment {
-        let mut losses = rank_nodes(index, timers, "");
-        losses.warn_of_what_is_unknown(index, 1);
-        losses.assumptions = assumptions(timers, &index.releases);
-        Assessment::with_losses(Arc::new(losses), index, resolver, timers, now)
+        let within_seconds = crate::doctor::DEFAULT_WITHIN_SECONDS;
+        let sources = AssessmentSources { index, resolver, timers, fencer: None, within_seconds, now };
+        let losses = sources.rank_nodes();
+        let verdict = sources.verdict(&losses);
+        Assessment::new(sources, losses, verdict)
     }
 
-    /// Ranking the nodes is the costly part. It does not depend on the time, so `losses` may come from an earlier
-    /// assessment of the same cluster.
-    pub fn with_losses(
-        losses: Arc<Forecast>,
-        index: &ClusterIndex,
-        resolver: &PolicyResolver,
-        timers: Timers,
-        now: Timestamp,
-    ) -> Assessment {
+    /// The ranking and the verdict are the costly parts. They do not depend on the time, so they may come from an
+    /// earlier assessment of the same cluster.
+    pub fn new(sources: AssessmentSources, losses: Arc<Forecast>, verdict: Arc<Verdict>) -> Assessment {
+        let AssessmentSources { index, resolver, timers, fencer, now, .. } = sources;
         let cluster = index.cluster;
         let mut tuning = if decide::unread_required_kind(cluster).is_none() {
             decide::plan(index, resolver, TuneGoal::Tune, "")
@@ -64,10 +95,14 @@ impl Assessment {
         };
         tuning.retain(|(_, decision)| decision.edit().is_some());
         let out_of_service = cluster.nodes.iter().filter(|node| node.is_ready() && node.is_released());
+        let outage = ongoing::why(index, timers, now, "");
         Assessment {
             at: now,
             losses,
-            outage: ongoing::why(index, timers, now, ""),
+            verdict,
+            accounts: OutageAccount::all(index, &outage, fencer.as_deref(), timers, now),
+            outage,
+            fencer,
             untuned_pods: tuning
                 .iter()
                 .filter(|(pod, decision)| {
@@ -91,6 +126,7 @@ impl Assessment {
     /// A Pod can also wait while every node is Ready, for example for a volume. Its row changes only with the cluster.
     pub fn changes_with_time(&self) -> bool {
         !self.outage.nodes.is_empty()
+            || !self.accounts.is_empty()
             || self.outage.rows().any(|row| row.worst_pod.outcome == Outcome::Recovers)
     }
 }
@@ -110,30 +146,4 @@ fn count_findings(cluster: &Cluster, resolver: &PolicyResolver) -> BTreeMap<(&'s
         }
     }
     counts
-}
-
-fn piled_up_workloads(index: &ClusterIndex) -> Vec<PiledUpWorkload> {
-    let mut found = Vec::new();
-    for (id, pod) in index.cluster.all_pods().enumerate() {
-        let Some(owner) = pod.workload.known_owner() else { continue };
-        if !owner.replaces_at_once() && owner != ObjectKind::StatefulSet {
-            continue;
-        }
-        let mut replicas = index.siblings(id).iter().copied().filter(|&other| index.pod(other).is_serving());
-        // Each workload is checked once, at its first serving Pod.
-        if replicas.next() != Some(id) {
-            continue;
-        }
-        let other_nodes: Vec<_> = replicas.map(|other| index.node_of[other]).collect();
-        if other_nodes.is_empty() || other_nodes.iter().any(|&node| node != index.node_of[id]) {
-            continue;
-        }
-        // Replicas that share a single-node volume have to run together.
-        let shares_a_volume =
-            owner != ObjectKind::StatefulSet && index.cluster.obstacles(pod).blocking_mount().is_some();
-        if !shares_a_volume && !is_accepted(index, id) && has_another_node(index, id) {
-            found.push(PiledUpWorkload { name: index.name_of(id), node: pod.node().into() });
-        }
-    }
-    found
 }
