@@ -22,10 +22,15 @@ use crate::report::{FindingsReport, UntunedWorkload};
 
 /// Find fragile workloads in a live cluster, without changing anything
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
+#[command(
+    after_help = "It checks each workload against the rules. `outlive doctor` says whether the site is ready to lose
+a node.
+
+Examples:
   outlive scan -A
   outlive scan -n shop --policy policies/strict.yaml
-  outlive scan -A --format json | jq '.findings[] | select(.level != \"note\")'")]
+  outlive scan -A --format json | jq '.findings[] | select(.level != \"note\")'"
+)]
 pub struct Args {
     #[command(flatten)]
     policy: PolicyFiles,
@@ -67,7 +72,11 @@ impl Args {
         facts.is_audit_only = installation::is_audit_only(&api, home).await.unwrap_or_default();
         let resolver = PolicyResolver::from_facts(&facts, &policies, now);
 
-        let mut report = FindingsReport { hides_notes: self.reporting.no_notes, ..FindingsReport::default() };
+        let mut report = FindingsReport {
+            hides_notes: self.reporting.no_notes,
+            is_of_a_cluster: true,
+            ..FindingsReport::default()
+        };
         report.notices.extend(facts.on_node_loss_warnings());
         let mut untuned = UntunedPods::default();
         let mut read_any = false;

@@ -16,6 +16,7 @@ use crate::report::status::StatusReport;
 A Pod that has waited 60 s for the rewriter counts as broken. So does an installed fencer that is
 down, lacks a permission or has an invalid configuration.
 Exit status: 0 working, 1 broken, 2 cannot tell.
+It checks only outlive itself. `outlive doctor` says whether the site is ready to lose a node.
 
 Examples:
   outlive status

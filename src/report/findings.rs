@@ -29,6 +29,8 @@ pub struct FindingsReport {
     pub untuned: Vec<UntunedWorkload>,
     /// The scope says what was read, such as "3 files".
     pub scope: String,
+    /// The workloads came from a live cluster, which `outlive doctor` can judge as a whole.
+    pub is_of_a_cluster: bool,
     pub workloads: usize,
     pub exemptions: Vec<ExemptedFinding>,
     /// This command would check what this run could not.

@@ -66,7 +66,7 @@ impl StatusReport {
             webhook,
             probe: health.probe.to_string(),
             namespaces: namespaces.collect(),
-            problems: health.problems.iter().map(|each| problem(each, home)).chain(of_the_fencer).collect(),
+            problems: webhook_problems(health, home).into_iter().chain(of_the_fencer).collect(),
             warnings: health.warnings.iter().map(|each| warning(each, home)).collect(),
             notices: health.notices.iter().map(|each| notice(each, home)).collect(),
             fencer: fencer.map(fence::in_brief).unwrap_or_default(),
@@ -110,8 +110,14 @@ impl StatusReport {
         out.extend(self.notices.iter().map(|notice| paragraph("notice: ", notice)));
         out.extend(self.warnings.iter().map(|warning| paragraph("warning: ", warning)));
         out.extend(self.problems.iter().map(|problem| paragraph("broken: ", problem)));
+        out += "This checks only outlive itself. To see whether the site is ready to lose a node: outlive doctor\n";
         out
     }
+}
+
+/// Returns a sentence for each thing that is broken. `home` is outlive's namespace.
+pub fn webhook_problems(health: &WebhookHealth, home: &str) -> Vec<String> {
+    health.problems.iter().map(|each| problem(each, home)).collect()
 }
 
 fn problem(problem: &HealthProblem, home: &str) -> String {

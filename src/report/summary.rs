@@ -55,7 +55,17 @@ impl FindingsReport {
             return Some(format!("To check the rest, run: {command}"));
         }
         let (row, _) = worst?;
-        Some(format!("Nothing is urgent. For the most common note: outlive explain {}", row.found.rule.id))
+        Some(format!(
+            "Every finding is a note. For the most common one: outlive explain {}",
+            row.found.rule.id
+        ))
+    }
+
+    /// A cluster with no finding can still be down for minutes, so a scan must not read as a verdict.
+    pub(super) fn pointer_to_doctor(&self) -> Option<&'static str> {
+        self.is_of_a_cluster.then_some(
+            "A scan does not show whether the site is ready to lose a node. For that, run: outlive doctor",
+        )
     }
 
     /// Picks the worst level, and within it the rule with the most findings. Returns that rule's first row, and the

@@ -73,6 +73,7 @@ pub fn render(
     closing.push(report.summary());
     out.extend(closing.iter().map(|line| format!("{}\n", printable(line))));
     out.extend(report.first_step().map(|step| hanging(&printable(&step)) + "\n"));
+    out.extend(report.pointer_to_doctor().map(|pointer| format!("{pointer}\n")));
     out
 }
 
