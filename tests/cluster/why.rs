@@ -112,3 +112,28 @@ fn deleting_the_node_is_no_all_clear() {
     assert!(cluster.outlive("why a").stdout.contains("the Node a is gone"));
     assert_eq!(cluster.outlive("why -n defualt").status, Some(2));
 }
+
+#[test]
+fn a_node_that_has_stopped_is_reported_before_kubernetes_marks_it() {
+    let grace_period = Duration::from_secs(600);
+    let lab = Lab::builder().nodes(&["a", "b"]).node_monitor(Duration::from_secs(1), grace_period).start();
+    let why = || lab.run(OUTLIVE, "why", &lab.kubeconfig());
+    let pinned =
+        deployment("pinned").with("spec/template/spec/nodeSelector", json!({"kubernetes.io/hostname": "a"}));
+    lab.apply("default", &pinned.to_string()).ok();
+    eventually("it runs", PATIENCE, || lab.pods().iter().any(is_serving));
+    assert_eq!(why().ok().stdout, "Every node is Ready.\n");
+
+    lab.silence("a");
+    eventually("why sees the silence", PATIENCE, || {
+        std::thread::sleep(Duration::from_secs(2));
+        why().status == Some(1)
+    });
+    let said = words(&why().stdout);
+    for part in [
+        "a has stopped sending heartbeats, though it still shows Ready",
+        "stranded Deployment default/pinned",
+    ] {
+        assert!(said.contains(part), "{said}");
+    }
+}

@@ -21,6 +21,8 @@ const NOT_POSTED: [EventReason; 6] = [
 /// An entry after one of these belongs to another outage or another test, so it is not a repeat.
 const RESETS_REPEATS: [EventReason; 3] =
     [EventReason::HeardAgain, EventReason::Returned, EventReason::TestStarted];
+const ENDS_AN_OUTAGE: [EventReason; 4] =
+    [EventReason::HeardAgain, EventReason::Returned, EventReason::TestPassed, EventReason::TestFailed];
 const REPEAT_AFTER: SignedDuration = SignedDuration::from_hours(1);
 /// The monitor posts this many different texts for one node and reason. Any further text counts as a repeat.
 const MAX_WORDINGS: usize = 3;
@@ -61,7 +63,13 @@ pub fn reason_of(entry: &HistoryEntry) -> Option<EventReason> {
     EventReason::ALL.into_iter().find(|reason| reason.name() == entry.reason)
 }
 
-fn has_one_of(reasons: &[EventReason], entry: &HistoryEntry) -> bool {
+/// Returns the node's entries since it last came back, with the latest first.
+pub fn entries_of_the_outage<'a>(entries: &'a [HistoryEntry], node: &str) -> Vec<&'a HistoryEntry> {
+    let of_the_node = entries.iter().rev().filter(|entry| entry.node == node);
+    of_the_node.take_while(|entry| !has_one_of(&ENDS_AN_OUTAGE, entry)).collect()
+}
+
+pub fn has_one_of(reasons: &[EventReason], entry: &HistoryEntry) -> bool {
     reason_of(entry).is_some_and(|reason| reasons.contains(&reason))
 }
 

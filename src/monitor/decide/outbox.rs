@@ -118,8 +118,8 @@ impl Outbox {
     /// Replaces the oldest messages with one message that says how many were left out.
     fn leave_out_the_oldest(&mut self) {
         let mut oldest = self.waiting.clone();
-        // The sort is stable, so it moves the dangers to the end and keeps the order otherwise.
-        oldest.sort_by_key(|message| matches!(message.body, MessageBody::Danger(_)));
+        // The sort is stable, so it moves the urgent messages to the end and keeps the order otherwise.
+        oldest.sort_by_key(HookMessage::is_urgent);
         oldest.truncate(self.waiting.len() + 1 - MAX_WAITING);
         let mut count = 0;
         let mut at = Timestamp::MAX;
@@ -135,7 +135,7 @@ impl Outbox {
         self.waiting.retain(|message| !self.taken.contains_key(&message.id));
         let id = id_of(&oldest.iter().map(|message| message.id.as_str()).collect::<Vec<_>>());
         if !self.knows(&id) {
-            self.waiting.insert(0, HookMessage { id, at, body: MessageBody::LeftOut(count) });
+            self.waiting.insert(0, HookMessage::new(id, at, "left-out", MessageBody::LeftOut(count)));
         }
     }
 }
@@ -148,7 +148,7 @@ mod tests {
     use super::*;
 
     fn message(id: usize, body: fn(String) -> MessageBody) -> HookMessage {
-        HookMessage { id: id.to_string(), at: Timestamp::UNIX_EPOCH, body: body(id.to_string()) }
+        HookMessage::new(id.to_string(), Timestamp::UNIX_EPOCH, "test", body(id.to_string()))
     }
 
     #[test]
@@ -162,6 +162,25 @@ mod tests {
             [MessageBody::LeftOut(1301), MessageBody::Danger("0".into()), MessageBody::Text("1302".into())]
         );
         assert_eq!((bodies.len(), outbox.taken.len()), (200, 1000));
+    }
+
+    #[test]
+    fn a_full_outbox_keeps_an_urgent_message() {
+        let mut outbox = Outbox::default();
+        outbox.add(message(0, MessageBody::Text).urgent_if(true));
+        (1..300).for_each(|id| outbox.add(message(id, MessageBody::Text)));
+        assert_eq!(outbox.waiting()[1].id, "0");
+    }
+
+    #[test]
+    fn a_message_without_the_later_fields_is_read_and_its_danger_is_urgent() {
+        for (body, is_urgent) in [("text", false), ("danger", true)] {
+            let stored =
+                format!(r#"{{"id":"1","at":"2030-01-01T00:00:00Z","body":{{"{body}":"a is down."}}}}"#);
+            let message: HookMessage = serde_json::from_str(&stored).unwrap();
+            assert_eq!(message.is_urgent(), is_urgent);
+            assert_eq!(serde_json::to_string(&message).unwrap(), stored);
+        }
     }
 
     proptest! {

@@ -1,5 +1,6 @@
 //! Prints a forecast as text for people, or as JSON for tools.
 
+pub mod account;
 mod addresses;
 mod brief;
 #[cfg(test)]

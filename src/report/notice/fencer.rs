@@ -5,8 +5,10 @@
 use outlive_recover::fence::event::EventReason;
 use outlive_recover::fence::state::HistoryEntry;
 
+use super::outage::has_called_a_person;
 use super::{join_lines, two_writers_warning};
-use crate::monitor::decide::fence_history::{entry_id, reason_of};
+use crate::monitor::decide::fence_history::{entry_id, has_one_of, reason_of};
+use crate::monitor::decide::history::RecordedOutage;
 use crate::monitor::decide::message::{HookMessage, MessageBody};
 use crate::monitor::decide::outbox::Outbox;
 
@@ -20,17 +22,44 @@ enum Urgency {
     Danger,
 }
 
-pub fn message(entry: &HistoryEntry, outbox: &Outbox) -> HookMessage {
+/// `outage` is the latest recorded outage of the entry's node.
+pub fn message(entry: &HistoryEntry, outage: Option<&RecordedOutage>, outbox: &Outbox) -> HookMessage {
     let (urgency, headline) = headline(entry);
     let mut lines = vec![headline, entry.message.clone()];
-    if urgency != Urgency::Info {
-        lines.push("Run: outlive fence status".into());
+    // The outage's own messages know what is accepted. This entry calls a person only if they have not settled that.
+    let current = outage.filter(|outage| outage.down_until.is_none());
+    let is_settled =
+        current.is_some_and(|outage| outage.ended.is_some() || has_called_a_person(outage, outbox));
+    let leaves_workloads_down = reason_of(entry) == Some(EventReason::WorkloadsNotBack) && !is_settled;
+    if urgency == Urgency::Danger || leaves_workloads_down {
+        lines.push("You must act now. Run: outlive fence status".into());
+    } else if urgency == Urgency::Warning {
+        lines.push("This alone is no reason to get up. Later, run: outlive fence status".into());
     } else if outbox.was_never_off_around(&entry.node, entry.at) {
         lines.push(two_writers_warning(&entry.node) + " Check that data, unless someone already has.");
     }
     let text = join_lines(&lines);
     let body = if urgency == Urgency::Danger { MessageBody::Danger(text) } else { MessageBody::Text(text) };
-    HookMessage { id: entry_id(entry), at: entry.at, body }
+    HookMessage::new(entry_id(entry), entry.at, "fencer", body)
+        .about(&entry.node)
+        .urgent_if(leaves_workloads_down)
+}
+
+/// Says whether the messages about the outage tell of this step of a release, so that it needs no message of its own.
+/// A person who was called does get it, because they may be about to release the node themselves.
+pub fn is_told_with_the_outage(
+    entry: &HistoryEntry,
+    new_entries: &[&HistoryEntry],
+    outage: &RecordedOutage,
+    outbox: &Outbox,
+) -> bool {
+    let is_the_release =
+        |other: &&HistoryEntry| other.node == entry.node && reason_of(other) == Some(EventReason::Released);
+    has_one_of(&[EventReason::SwitchingOff, EventReason::Released], entry)
+        && new_entries.iter().any(is_the_release)
+        && outage.down_until.is_none()
+        && outage.ended.is_none_or(|ended| entry.at <= ended)
+        && !has_called_a_person(outage, outbox)
 }
 
 fn headline(entry: &HistoryEntry) -> (Urgency, String) {
@@ -53,7 +82,7 @@ fn headline(entry: &HistoryEntry) -> (Urgency, String) {
         }
         EventReason::SwitchOffFailed => (Warning, format!("The fencer could not switch {node} off.")),
         EventReason::WorkloadsNotBack => {
-            (Warning, format!("{node} needs a person: workloads are still down after its release."))
+            (Warning, format!("Workloads of {node} are still down after its release."))
         }
         EventReason::WiringWrong => {
             (Warning, format!("The fencer does not trust the power devices of {node}."))

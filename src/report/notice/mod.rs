@@ -1,8 +1,10 @@
 //! Writes the short messages that the monitor posts.
 //!
-//! The reader has just been woken, so the first line of each message names the node and says what happened.
+//! The reader has just been woken, so the first sentence of each message names the node and says what happened.
 
+mod blackout;
 mod fencer;
+mod lasting_problem;
 mod new_messages;
 mod outage;
 mod own_problem;
@@ -10,6 +12,7 @@ mod own_problem;
 mod tests;
 
 use jiff::{SignedDuration, Timestamp};
+pub use lasting_problem::problem_message;
 pub use new_messages::{FencerHistory, new_messages};
 use outlive_model::text::{age, clip, count};
 pub use own_problem::{MonitorProblem, damaged_record};
@@ -32,6 +35,12 @@ pub fn text(message: &HookMessage) -> String {
     }
 }
 
+/// Returns the first sentence of a message's text.
+pub fn title(text: &str) -> &str {
+    let line = text.lines().next().unwrap_or_default();
+    line.find(". ").map_or(line, |end| &line[..=end])
+}
+
 /// Returns the text that goes to the hook. A late message says when it is from.
 pub fn text_to_post(post: &NextPost, now: Timestamp) -> String {
     let message = &post.message;
@@ -46,7 +55,7 @@ pub fn text_to_post(post: &NextPost, now: Timestamp) -> String {
 
 /// The note quotes nothing from the message, because any part of the message may be what the hook refuses.
 fn refusal_note(message: &HookMessage) -> String {
-    let kind = if matches!(message.body, MessageBody::Danger(_)) { "an urgent message" } else { "a message" };
+    let kind = if message.is_urgent() { "an urgent message" } else { "a message" };
     format!(
         "This hook has refused {kind} that outlive wrote at {:.0}. The monitor's log has it.\nRun: outlive why",
         message.at

@@ -4,7 +4,9 @@ use jiff::Timestamp;
 use outlive_recover::fence::event::EventReason;
 use outlive_recover::fence::state::HistoryEntry;
 
-use super::{fencer, outage};
+use super::outage::OutageNews;
+use super::{blackout, fencer, outage};
+use crate::monitor::decide::blackout::find_blackout;
 use crate::monitor::decide::fence_history::{entries_to_post, reason_of};
 use crate::monitor::decide::message::HookMessage;
 use crate::monitor::decide::outage_events::{ClusterView, OutageEvent, update_history};
@@ -41,23 +43,36 @@ pub fn new_messages(
     let mut later_events = Vec::new();
     if let Some(view) = view {
         dangers = outage::report_nodes_that_were_never_off(view, outbox, now);
-        for (event, outage) in update_history(&mut record.history, view) {
-            let Some(message) = outage::message(event, &outage, view, entries, outbox, now) else { continue };
-            match event {
-                OutageEvent::Began => beginnings.push(message),
-                OutageEvent::NeedsAPerson | OutageEvent::Overdue | OutageEvent::Ended => {
-                    later_events.push(message)
-                }
+        if let Some(found) = find_blackout(&mut record.history, view) {
+            beginnings.push(blackout::message(&found, now));
+        }
+        let all_events = update_history(&mut record.history, view);
+        for outage in &record.history.outages {
+            let own = all_events.iter().filter(|(_, of)| of.node == outage.node && of.began == outage.began);
+            let events: Vec<_> = own.map(|&(event, _)| event).collect();
+            // Only an outbox remembers that a person was called. Without one, each round would call again.
+            if events.is_empty() && (outage.ended.is_some() || !has_an_outbox) {
+                continue;
             }
+            let list = if events.contains(&OutageEvent::Began) { &mut beginnings } else { &mut later_events };
+            list.extend(
+                OutageNews { outage, events, view, fencer_history: entries, outbox, at: now }.message(),
+            );
         }
     }
 
     // This comes after `update_history`, because a first start needs to know which nodes are down.
     let mut fencer_actions = Vec::new();
     if has_an_outbox && let Some(history) = fencer_history {
-        for entry in entries_to_post(&mut outbox.bookmark, entries, history.monitor_started, &record.history)
-        {
-            fencer_actions.push(fencer::message(entry, outbox));
+        let new_entries =
+            entries_to_post(&mut outbox.bookmark, entries, history.monitor_started, &record.history);
+        for entry in &new_entries {
+            let outage = record.history.outages.iter().find(|outage| outage.node == entry.node);
+            if !outage
+                .is_some_and(|outage| fencer::is_told_with_the_outage(entry, &new_entries, outage, outbox))
+            {
+                fencer_actions.push(fencer::message(entry, outage, outbox));
+            }
         }
     }
     [beginnings, fencer_actions, dangers, later_events].concat()

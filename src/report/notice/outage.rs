@@ -12,48 +12,178 @@ use crate::monitor::decide::history::{RecordedOutage, RecordedWorkload, Workload
 use crate::monitor::decide::message::{HookMessage, MessageBody, id_of};
 use crate::monitor::decide::outage_events::{ClusterView, OutageEvent, accepted_and_down};
 use crate::monitor::decide::outbox::Outbox;
-use crate::report::forecast::summary::{advice, by_itself, for_a_person, next_step, unreachable};
+use crate::report::forecast::account::{OutageAccount, name_list};
 
-/// Returns `None` for the end of an outage that affected no workload.
-pub fn message(
-    event: OutageEvent,
-    outage: &RecordedOutage,
-    view: &ClusterView,
-    fencer_history: &[HistoryEntry],
-    outbox: &Outbox,
-    at: Timestamp,
-) -> Option<HookMessage> {
-    let node = &outage.node;
-    let forecast = view.assessment.outage.for_node(node);
-    let ask_why = format!("Run: outlive why {node}");
-    let may_have_two_writers = outbox.was_never_off_around(node, outage.began);
-    let lines = match event {
-        OutageEvent::Began => vec![
-            format!("{node} is down since {:.0}.", outage.began),
-            format!("Unreachable: {}", unreachable(&forecast)),
-            format!("By itself: {}", by_itself(&forecast)),
-            ask_why,
-        ],
-        OutageEvent::NeedsAPerson => {
-            let mut lines = vec![format!("{node} needs a person: {}.", for_a_person(&forecast))];
-            if let Some(entry) = why_not_fenced(outage, fencer_history) {
-                lines.push(format!("The fencer says: {}", entry.message));
-            }
-            let step = next_step(&forecast).map(ToString::to_string).or_else(|| advice(&forecast));
-            lines.push(step.map_or(ask_why, |step| format!("Next, {step}")));
-            lines
+/// What one round knows about one outage.
+pub struct OutageNews<'a> {
+    pub outage: &'a RecordedOutage,
+    pub events: Vec<OutageEvent>,
+    pub view: &'a ClusterView<'a>,
+    pub fencer_history: &'a [HistoryEntry],
+    pub outbox: &'a Outbox,
+    pub at: Timestamp,
+}
+
+/// Says whether an urgent message about the outage has been queued or posted.
+pub fn has_called_a_person(outage: &RecordedOutage, outbox: &Outbox) -> bool {
+    let calls = [OutageEvent::NeedsAPerson, OutageEvent::Overdue];
+    calls.into_iter().any(|event| outbox.knows(&message_id(event, &outage.node, outage.began)))
+}
+
+impl OutageNews<'_> {
+    /// Returns at most one message, however many events the round has. The account decides whether to call a person,
+    /// so the call also comes in a round without an event.
+    pub fn message(&self) -> Option<HookMessage> {
+        let outage = self.outage;
+        let account = self.account();
+        let has = |event| self.events.contains(&event);
+        let has_affected_workloads = !outage.workloads.is_empty() || outage.left_out > 0;
+        if has(OutageEvent::Ended) && has_affected_workloads {
+            return Some(self.ended(&account));
         }
-        OutageEvent::Overdue => overdue(outage, view),
-        OutageEvent::Ended if outage.workloads.is_empty() && outage.left_out == 0 => return None,
-        OutageEvent::Ended => ended(outage, view, may_have_two_writers),
-    };
-    let text = join_lines(&lines);
-    let body = if event == OutageEvent::Ended && may_have_two_writers {
-        MessageBody::Danger(text)
-    } else {
-        MessageBody::Text(text)
-    };
-    Some(HookMessage { id: message_id(event, node, outage.began), at, body })
+        let may_call = !has_called_a_person(outage, self.outbox);
+        if may_call && account.must_act_now {
+            return Some(self.needs_a_person(&account));
+        }
+        if may_call && has(OutageEvent::Overdue) {
+            return Some(self.overdue());
+        }
+        has(OutageEvent::Began).then(|| self.write(OutageEvent::Began, &account.lines()))
+    }
+
+    fn account(&self) -> OutageAccount {
+        let (view, node) = (self.view, &self.outage.node);
+        let assessment = view.assessment;
+        assessment.accounts.iter().find(|account| account.node == *node).cloned().unwrap_or_else(|| {
+            let fencer = assessment.fencer.as_deref();
+            OutageAccount::of(node, view.index, &assessment.outage, fencer, view.timers, assessment.at)
+        })
+    }
+
+    fn write(&self, event: OutageEvent, lines: &[String]) -> HookMessage {
+        let name = match event {
+            OutageEvent::Began => "outage-began",
+            OutageEvent::NeedsAPerson => "needs-a-person",
+            OutageEvent::Overdue => "outage-overdue",
+            OutageEvent::Ended => "outage-ended",
+        };
+        let id = message_id(event, &self.outage.node, self.outage.began);
+        HookMessage::new(id, self.at, name, MessageBody::Text(join_lines(lines))).about(&self.outage.node)
+    }
+
+    fn needs_a_person(&self, account: &OutageAccount) -> HookMessage {
+        let mut lines = vec![
+            format!("{} needs a person for {}.", account.node, few(&account.stays_down)),
+            account.happened.clone(),
+        ];
+        let from_the_history = why_not_fenced(self.outage, self.fencer_history)
+            .map(|entry| format!("The fencer says: {}", entry.message));
+        lines.extend(account.action.clone().or(from_the_history));
+        lines.push(account.impact.clone());
+        lines.extend(account.advice());
+        self.write(OutageEvent::NeedsAPerson, &lines).urgent_if(true)
+    }
+
+    fn overdue(&self) -> HookMessage {
+        let (outage, assessment) = (self.outage, self.view.assessment);
+        let (node, lasted) = (&outage.node, age(outage.began, assessment.at));
+        let not_back = workload_names(outage, |workload| workload.end.is_none());
+        let still_works = |workload: &RecordedWorkload| {
+            let mut rows =
+                assessment.outage.rows().filter(|row| row.workload() == workload.name()).peekable();
+            rows.peek().is_some() && rows.all(|row| row.accepted || row.has_another_replica())
+        };
+        let mut open = outage.workloads.iter().filter(|workload| workload.end.is_none());
+        if !not_back.is_empty() && outage.left_out == 0 && open.all(still_works) {
+            let lines = [
+                format!("The outage of {node} is not over after {lasted}."),
+                format!("Still working, with fewer replicas: {}.", few(&not_back)),
+                format!("No need to get up. Later, run: outlive why {node}"),
+            ];
+            // This id differs from that of the call, so that a person can still be called.
+            let id = id_of(&["CanWait", node, &outage.began.to_string()]);
+            return HookMessage { id, ..self.write(OutageEvent::Overdue, &lines) };
+        }
+        let mut lines = vec![format!("{node} needs a person: its outage is not over after {lasted}.")];
+        if !not_back.is_empty() {
+            lines.push(format!("Not back: {}.", few(&not_back)));
+        }
+        lines.push(if outage.down_until.is_some() {
+            "The node itself is not down any more. You must act now. Run: kubectl get pods -A".into()
+        } else {
+            format!("You must act now. Run: outlive why {node}")
+        });
+        self.write(OutageEvent::Overdue, &lines).urgent_if(true)
+    }
+
+    fn ended(&self, account: &OutageAccount) -> HookMessage {
+        let (outage, node) = (self.outage, &self.outage.node);
+        if self.outbox.was_never_off_around(node, outage.began) {
+            let mut lines = vec![
+                two_writers_warning(node),
+                format!("No workload waits for {node} any more, but you must still check that data."),
+            ];
+            lines.extend(self.what_came_back(account));
+            let body = MessageBody::Danger(join_lines(&lines));
+            return HookMessage { body, ..self.write(OutageEvent::Ended, &lines) };
+        }
+        let is_the_only_message = self.events.contains(&OutageEvent::Began);
+        let is_still_down = !self.view.index.cluster.node(node).is_some_and(Node::is_ready);
+        let mut lines = vec![if account.must_act_now {
+            format!("{node} needs a person for {}.", few(&account.stays_down))
+        } else if is_the_only_message {
+            account.happened.clone()
+        } else {
+            format!("The outage of {node} is over.")
+        }];
+        // A release that is still to come is no part of an outage that is over.
+        if account.release_in.is_none() {
+            lines.extend(account.action.clone());
+        }
+        lines.extend(self.what_came_back(account));
+        if !account.is_over {
+            lines.push(account.impact.clone());
+        }
+        if is_still_down && !is_the_only_message {
+            lines.push("The node itself is still down.".into());
+        }
+        lines.extend(account.advice());
+        self.write(OutageEvent::Ended, &lines).urgent_if(account.must_act_now)
+    }
+
+    fn what_came_back(&self, account: &OutageAccount) -> Vec<String> {
+        let outage = self.outage;
+        let mut back_after = Vec::new();
+        for workload in &outage.workloads {
+            if let Some(WorkloadEnd::BackAfter(seconds)) = workload.end {
+                back_after.push(seconds);
+            }
+        }
+        let mut lines = Vec::new();
+        if let Some(last) = back_after.iter().max() {
+            // A host may belong to a workload that is gone, or that was accepted while it was down.
+            let is_everything_back = back_after.len() == outage.workloads.len() && account.hosts.is_empty();
+            let hosts = name_list(&outage.hosts.names);
+            lines.push(match outage.hosts.count() {
+                1 if is_everything_back && !hosts.is_empty() => {
+                    format!("{hosts} answers again, after {last} s.")
+                }
+                number if is_everything_back && !hosts.is_empty() => {
+                    format!("All {number} hosts answer again, after {last} s: {hosts}.")
+                }
+                _ => format!("{} came back, the last after {last} s.", count(back_after.len(), "workload")),
+            });
+        }
+        let gone = workload_names(outage, |workload| workload.end == Some(WorkloadEnd::Gone));
+        if !gone.is_empty() {
+            lines.push(format!("Gone: {}.", few(&gone)));
+        }
+        let accepted = accepted_and_down(&self.view.assessment.outage, &outage.node);
+        if !accepted.is_empty() {
+            lines.push(format!("Accepted, and still down: {}.", few(&accepted)));
+        }
+        lines
+    }
 }
 
 /// The outbox stores this id. If one of these strings changed, an upgrade would send the message a second time.
@@ -83,7 +213,8 @@ pub fn report_nodes_that_were_never_off(
         }
         outbox.record_never_off(name, view.assessment.at);
         let lines = [two_writers_warning(name), format!("Check that data now. Run: outlive why {name}")];
-        messages.push(HookMessage { id, at, body: MessageBody::Danger(join_lines(&lines)) });
+        messages
+            .push(HookMessage::new(id, at, "never-off", MessageBody::Danger(join_lines(&lines))).about(name));
     }
     messages
 }
@@ -103,52 +234,6 @@ fn why_not_fenced<'a>(
 fn workload_names(outage: &RecordedOutage, is_wanted: fn(&RecordedWorkload) -> bool) -> Vec<String> {
     let wanted = outage.workloads.iter().filter(|workload| is_wanted(workload));
     wanted.map(|workload| workload.name().to_string()).collect()
-}
-
-fn overdue(outage: &RecordedOutage, view: &ClusterView) -> Vec<String> {
-    let lasted = age(outage.began, view.assessment.at);
-    let mut lines = vec![format!("{} needs a person: its outage is not over after {lasted}.", outage.node)];
-    let not_back = workload_names(outage, |workload| workload.end.is_none());
-    if !not_back.is_empty() {
-        lines.push(format!("Not back: {}.", few(&not_back)));
-    }
-    lines.push(if outage.down_until.is_some() {
-        "The node itself is not down any more. Run: kubectl get pods -A".into()
-    } else {
-        format!("Run: outlive why {}", outage.node)
-    });
-    lines
-}
-
-fn ended(outage: &RecordedOutage, view: &ClusterView, may_have_two_writers: bool) -> Vec<String> {
-    let mut back_after = Vec::new();
-    for workload in &outage.workloads {
-        if let Some(WorkloadEnd::BackAfter(seconds)) = workload.end {
-            back_after.push(seconds);
-        }
-    }
-    let gone = workload_names(outage, |workload| workload.end == Some(WorkloadEnd::Gone));
-    let mut lines = if may_have_two_writers {
-        let rest =
-            format!("No workload waits for {} any more, but you must still check that data.", outage.node);
-        vec![two_writers_warning(&outage.node), rest]
-    } else {
-        vec![format!("The outage of {} is over.", outage.node)]
-    };
-    if let Some(last) = back_after.iter().max() {
-        lines.push(format!("{} came back, the last after {last} s.", count(back_after.len(), "workload")));
-    }
-    if !gone.is_empty() {
-        lines.push(format!("Gone: {}.", few(&gone)));
-    }
-    let accepted = accepted_and_down(&view.assessment.outage, &outage.node);
-    if !accepted.is_empty() {
-        lines.push(format!("Accepted, and still down: {}.", few(&accepted)));
-    }
-    if !view.index.cluster.node(&outage.node).is_some_and(Node::is_ready) {
-        lines.push("The node itself is still down.".into());
-    }
-    lines
 }
 
 #[cfg(test)]

@@ -20,6 +20,16 @@ pub enum MonitorProblem {
 }
 
 impl MonitorProblem {
+    /// Without the API server, nothing moves or is released, and outlive cannot see what is down.
+    pub fn is_urgent(&self) -> bool {
+        match self {
+            MonitorProblem::Stale(kinds) => kinds.is_empty(),
+            MonitorProblem::Forbidden(_)
+            | MonitorProblem::RecordNotStored(_)
+            | MonitorProblem::FencerStateUnread(_) => false,
+        }
+    }
+
     pub fn start_text(&self) -> String {
         match self {
             MonitorProblem::Stale(kinds) if kinds.is_empty() => {
@@ -65,11 +75,8 @@ pub fn damaged_record(damaged: &DamagedKey, namespace: &str, at: Timestamp) -> H
         damaged.key,
         damaged.backup_key()
     );
-    HookMessage {
-        id: id_of(&["damaged", damaged.key, &damaged.text]),
-        at,
-        body: MessageBody::Text(with_cause(&problem, &damaged.cause)),
-    }
+    let id = id_of(&["damaged", damaged.key, &damaged.text]);
+    HookMessage::new(id, at, "monitor-problem", MessageBody::Text(with_cause(&problem, &damaged.cause)))
 }
 
 fn with_cause(problem: &str, cause: &str) -> String {

@@ -1,17 +1,21 @@
 //! Tests which messages the monitor writes for a cluster and a fencer's history.
 
+mod whether_to_get_up;
+
 use outlive_predict::{ClusterIndex, ReleaseSchedule, Timers};
 use outlive_prevent::policy::Policies;
 use outlive_prevent::resolver::PolicyResolver;
 use outlive_prevent::testing;
 use outlive_recover::fence::event::EventReason;
 use outlive_recover::fence::state::{FencerState, HistoryEntry};
+use outlive_recover::fence::status::overview::FencerOverview;
 use serde_json::json;
 
 use super::*;
 use crate::monitor::decide::Assessment;
 use crate::monitor::decide::outage_events::ClusterView;
 use crate::monitor::decide::record::{MonitorRecord, StoredRecord};
+use crate::report::forecast::account::OutageAccount;
 
 fn time(second: i64) -> Timestamp {
     "2030-01-01T00:00:00Z".parse::<Timestamp>().unwrap() + SignedDuration::from_secs(second)
@@ -44,6 +48,8 @@ struct MonitorReplica {
     record: MonitorRecord,
     state: FencerState,
     releases: ReleaseSchedule,
+    /// What a fencer on `b` reports about `a`, if one runs.
+    report_on_a: Option<serde_json::Value>,
 }
 
 impl MonitorReplica {
@@ -52,6 +58,7 @@ impl MonitorReplica {
             record: MonitorRecord::new(true),
             state: FencerState::default(),
             releases: ReleaseSchedule::Never,
+            report_on_a: None,
         }
     }
 
@@ -65,13 +72,30 @@ impl MonitorReplica {
         self.state.history.push(entry);
     }
 
-    /// Runs one round, and returns the texts of its new messages. The record is stored and read again each time.
+    fn fencer(&self, now: Timestamp) -> Option<FencerOverview> {
+        let report = json!({
+            "version": 1, "at": now, "node": "b", "mode": "enforce", "paused": false, "suspectAfter": 20,
+            "forceAfter": 300, "onLoss": "wait", "mayChangePods": true, "problems": [], "warnings": [],
+            "nodes": {"a": self.report_on_a.as_ref()?},
+        });
+        Some(FencerOverview::new(Ok(self.state.clone()), [report.to_string()].iter(), now))
+    }
+
     fn round(&mut self, dump: &str, second: i64) -> Vec<String> {
+        self.messages(dump, second).iter().map(text).collect()
+    }
+
+    /// Runs one round, and returns its new messages. The record is stored and read again each time.
+    fn messages(&mut self, dump: &str, second: i64) -> Vec<HookMessage> {
         let (cluster, policies) = (testing::cluster(dump), Policies::default());
         let (timers, now) = (Timers::of_version(""), time(second));
         let mut index = ClusterIndex::new(&cluster);
-        index.releases = self.releases.clone();
-        let assessment = Assessment::of(&index, &PolicyResolver::new(&cluster, &policies, now), timers, now);
+        let fencer = self.fencer(now);
+        index.releases = fencer.as_ref().map_or(self.releases.clone(), FencerOverview::releases);
+        let mut assessment =
+            Assessment::of(&index, &PolicyResolver::new(&cluster, &policies, now), timers, now);
+        assessment.accounts = OutageAccount::all(&index, &assessment.outage, fencer.as_ref(), timers, now);
+        assessment.fencer = fencer.map(Into::into);
         let view = ClusterView { index: &index, timers, assessment: &assessment, earlier_forecast: None };
         let history = FencerHistory { entries: &self.state.history, monitor_started: time(0) };
         let mut messages = new_messages(&mut self.record, Some(&view), Some(history), now);
@@ -82,7 +106,7 @@ impl MonitorReplica {
         let data = self.record.changes(&StoredRecord::default()).unwrap().into_iter().collect();
         self.record = MonitorRecord::new(true);
         self.record.merge(&StoredRecord::read(&data));
-        messages.iter().map(text).collect()
+        messages
     }
 
     fn headlines(&mut self, dump: &str, second: i64) -> Vec<String> {
@@ -91,7 +115,7 @@ impl MonitorReplica {
 }
 
 const NOTHING: [&str; 0] = [];
-const NEEDS_A_PERSON: &str = "a needs a person: 1 stuck.";
+const NEEDS_A_PERSON: &str = "a needs a person for shop/db.";
 
 fn healthy_site() -> String {
     site("True", -9000, "a", "True")
@@ -100,20 +124,17 @@ fn healthy_site() -> String {
 #[test]
 fn a_second_outage_is_posted_while_a_crash_looping_pod_keeps_the_first_open() {
     for (is_seen_ready, second_time, began) in
-        [(true, "Unknown", "00:05:50"), (false, "Unknown", "00:05:50"), (true, "False", "00:06:40")]
+        [(true, "Unknown", "00:05"), (false, "Unknown", "00:05"), (true, "False", "00:06")]
     {
         let mut replica = MonitorReplica::new();
-        assert_eq!(
-            replica.headlines(&site("Unknown", 100, "a", "True"), 100),
-            ["a is down since 2030-01-01T00:00:50Z.", NEEDS_A_PERSON]
-        );
+        assert_eq!(replica.headlines(&site("Unknown", 100, "a", "True"), 100), [NEEDS_A_PERSON]);
         if is_seen_ready {
             assert_eq!(replica.round(&site("True", 200, "b", "False"), 200), NOTHING);
         }
         // A node whose kubelet reports NotReady is in an outage only if it has a Pod.
         let again = site(second_time, 400, if second_time == "False" { "a" } else { "b" }, "False");
-        let posted = replica.headlines(&again, 400);
-        assert_eq!(posted[0], format!("a is down since 2030-01-01T{began}Z."));
+        let posted = replica.round(&again, 400);
+        assert!(posted[0].contains(&format!("a is down since {began} UTC.")), "{posted:?}");
         assert!(!posted.concat().contains("over"), "db is not back: {posted:?}");
         assert_eq!(replica.round(&again, 410), NOTHING);
         assert_eq!(replica.headlines(&site("True", 500, "b", "True"), 500), ["The outage of a is over."]);
@@ -127,7 +148,7 @@ fn a_shutdown_and_the_boot_that_follows_are_one_outage() {
     for (status, second) in [("False", 100), ("Unknown", 170), ("False", 400), ("True", 410)] {
         posted.extend(replica.headlines(&site(status, second, "a", "True"), second));
     }
-    assert_eq!(posted, ["a is down since 2030-01-01T00:01:40Z.", NEEDS_A_PERSON, "The outage of a is over."]);
+    assert_eq!(posted, [NEEDS_A_PERSON, "The outage of a is over."]);
 }
 
 #[test]
@@ -139,7 +160,7 @@ fn a_person_is_called_for_a_workload_that_stays_down_after_its_node_is_back() {
     assert_eq!(
         replica.round(&back, 960),
         ["a needs a person: its outage is not over after 15 min.\nNot back: StatefulSet shop/db.\n\
-          The node itself is not down any more. Run: kubectl get pods -A"]
+          The node itself is not down any more. You must act now. Run: kubectl get pods -A"]
     );
     assert_eq!(replica.round(&back, 2000), NOTHING);
 }
@@ -150,7 +171,7 @@ fn a_person_who_is_called_learns_why_the_fencer_does_not_act() {
     replica.fencer_records(25, "NotFenced", "It is cordoned.");
     let posted = replica.round(&site("Unknown", 50, "a", "True"), 50);
     assert!(
-        posted[1].starts_with("a needs a person: 1 stuck.\nThe fencer says: It is cordoned.\n"),
+        posted[0].starts_with(NEEDS_A_PERSON) && posted[0].contains("\nThe fencer says: It is cordoned.\n"),
         "{posted:#?}"
     );
 }
@@ -164,7 +185,7 @@ fn after_never_off_no_message_says_that_all_is_well() {
     let mut posted = replica.round(&site("True", 150, "b", "True"), 170);
     assert_eq!(
         posted[0],
-        "DANGER: the fencer released a while it still ran.\nIts wiring is wrong.\nRun: outlive fence status"
+        "DANGER: the fencer released a while it still ran.\nIts wiring is wrong.\nYou must act now. Run: outlive fence status"
     );
     // The person reboots the node, as the fencer asks.
     replica.round(&site("Unknown", 900, "a", "True"), 900);
@@ -268,7 +289,8 @@ fn a_state_that_is_deleted_or_restored_hides_no_later_entry_and_replays_no_old_o
 
 #[test]
 fn a_late_message_says_when_it_is_from() {
-    let message = HookMessage { id: "1".into(), at: time(0), body: MessageBody::Text("a is down.".into()) };
+    let message =
+        HookMessage::new("1".into(), time(0), "outage-began", MessageBody::Text("a is down.".into()));
     let post = NextPost { message, is_a_refusal_note: false };
     assert_eq!(
         [text_to_post(&post, time(30)), text_to_post(&post, time(600))],

@@ -51,6 +51,7 @@ pub fn why(index: &ClusterIndex, timers: Timers, now: Timestamp, namespace: &str
         }
         affected_pods.extend(pending.affected_pods.iter().cloned());
         for affected in &mut affected_pods {
+            count_on_the_release(index, &outage, affected);
             follow_the_release(index, affected, now);
             overdue::correct(index, &outage, affected);
             if let Some(failure) = refused.get(&affected.pod) {
@@ -133,6 +134,27 @@ fn last_taint(index: &ClusterIndex, down: &[usize], zone: usize) -> Option<Times
         }
     }
     last
+}
+
+/// Corrects the forecast for a new Pod whose volume the fencer is about to free. Its old Pod is gone, so the
+/// simulation has not seen it. A release that is overdue does not count.
+fn count_on_the_release(index: &ClusterIndex, outage: &Outage, affected: &mut AffectedPod) {
+    if !matches!(affected.forecast.causes.first(), Some(Cause::WaitsOnMultiAttach { .. })) {
+        return;
+    }
+    let Some((&node, failure)) =
+        outage.failures.iter().find(|&(&id, _)| index.node(id).name() == affected.node)
+    else {
+        return;
+    };
+    let Some(release) = &failure.release else { return };
+    let down_for = outage.age().unwrap_or(0) - failure.since;
+    if index.node(node).is_released() || down_for > release.at + OVERDUE_SECONDS {
+        return;
+    }
+    let cause = Cause::FreedByRelease { at: release.at, within: 2 * release.removal_seconds() };
+    affected.forecast = PodForecast::untimed(Outcome::Recovers, cause, None);
+    affected.forecast.seconds = Some(release.at + release.removal_seconds());
 }
 
 /// Corrects the forecast for a node that is already released, because Kubernetes' own timers then decide nothing.

@@ -294,7 +294,18 @@ impl<'a> WaitResolver<'a> {
             && lateness.is_some_and(|late| late > OVERDUE_SECONDS + forecast.margin_seconds)
         {
             let namespace = self.index.pod(waiter.alone.pod).namespace().into();
-            forecast.end(FinalOutcome::new(Outcome::Unknown, Cause::Overdue, Remedy::ListPods { namespace }));
+            let node = &waiter.alone.node;
+            let is_from_a_release = |cause: &Cause| {
+                matches!(cause, Cause::FreedByRelease { .. } | Cause::EvictedByRelease { .. })
+            };
+            let lacks_its_release = forecast.causes.iter().any(is_from_a_release)
+                && self.index.cluster.node(node).is_some_and(|node| !node.is_released());
+            let remedy = if lacks_its_release {
+                Remedy::Release { node: node.clone() }
+            } else {
+                Remedy::ListPods { namespace }
+            };
+            forecast.end(FinalOutcome::new(Outcome::Unknown, Cause::Overdue, remedy));
         }
         Some(forecast)
     }

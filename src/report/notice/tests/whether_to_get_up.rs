@@ -1,0 +1,178 @@
+//! Tests that a message is urgent when a person must act, and only then.
+
+use outlive_model::object::node::MARKED_BY_THE_FENCER;
+
+use super::*;
+
+const ROUTE_TO_DB: &str = "
+---
+{apiVersion: v1, kind: Service, metadata: {name: db, namespace: shop}, spec: {selector: {app: db}}}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata: {name: db, namespace: shop}
+spec:
+  rules:
+  - {host: shop.example, http: {paths: [{backend: {service: {name: db}}}]}}
+  - {host: pay.example, http: {paths: [{backend: {service: {name: db}}}]}}
+";
+
+/// Returns the site with two hosts that lead to `db`, after `edit` has changed its nodes, StatefulSet and Pod.
+fn site_with(dump: &str, edit: impl Fn(&mut Vec<serde_json::Value>)) -> String {
+    let mut objects: Vec<serde_json::Value> =
+        dump.split("---\n").skip(1).map(|object| serde_json::from_str(object).unwrap()).collect();
+    objects[3]["metadata"]["labels"] = json!({"app": "db"});
+    edit(&mut objects);
+    objects.iter().map(|object| format!("---\n{object}\n")).collect::<String>() + ROUTE_TO_DB
+}
+
+fn a_is_down() -> String {
+    site("Unknown", 50, "a", "True")
+}
+
+fn release_a_at_second_20(objects: &mut Vec<serde_json::Value>) {
+    let node = &mut objects[0];
+    node["metadata"]["annotations"] =
+        json!({"outlive.dev/released-by": "outlive fence", "outlive.dev/released-at": time(20)});
+    node["spec"]["taints"] =
+        json!([{"key": "node.kubernetes.io/out-of-service", "effect": "NoExecute", "timeAdded": time(20)}]);
+    node["status"]["conditions"] = json!([
+        {"type": "Ready", "status": "Unknown", "message": MARKED_BY_THE_FENCER, "lastTransitionTime": time(20)}
+    ]);
+}
+
+fn with_a_fencer(report_on_a: serde_json::Value) -> MonitorReplica {
+    MonitorReplica { report_on_a: Some(report_on_a), ..MonitorReplica::new() }
+}
+
+/// The fencer switches a machine that hangs off after 300 s.
+fn with_a_hung_machine() -> MonitorReplica {
+    with_a_fencer(json!({"phase": "silent", "power": "on", "silentSince": time(0)}))
+}
+
+#[test]
+fn a_perfect_failover_is_two_calm_messages() {
+    let mut replica = with_a_fencer(json!({"phase": "released", "power": "off", "silentSince": time(0)}));
+    replica.fencer_records(20, "Released", "It was silent and read Off, and is released.");
+    let mut posted = replica.messages(&site_with(&a_is_down(), release_a_at_second_20), 21);
+    replica.fencer_records(29, "WorkloadsBack", "All workloads are back.");
+    posted
+        .extend(replica.messages(&site_with(&site("Unknown", 29, "b", "True"), release_a_at_second_20), 35));
+    assert!(!posted.iter().any(HookMessage::is_urgent), "{posted:#?}");
+    assert_eq!(
+        posted.iter().map(text).collect::<Vec<_>>(),
+        [
+            "a lost power at 00:00 UTC.\n\
+             The power device of a reads Off, and outlive released the node.\n\
+             Back without help any moment: pay.example, shop.example, shop/db.\n\
+             No need to get up.\n\
+             Later: switch a on.",
+            "The outage of a is over.\n\
+             The power device of a reads Off, and outlive released the node.\n\
+             All 2 hosts answer again, after 29 s: pay.example, shop.example.\n\
+             The node itself is still down.\n\
+             No need to get up.\n\
+             Later: switch a on."
+        ]
+    );
+}
+
+#[test]
+fn a_person_is_called_once_if_the_fencer_does_not_do_what_it_was_about_to() {
+    let mut replica = with_a_hung_machine();
+    let dump = site_with(&a_is_down(), |_| {});
+    let [first] = &replica.messages(&dump, 60)[..] else { panic!("expected one message") };
+    let calm = text(first);
+    assert!(
+        calm.contains("If a stays silent, outlive switches it off and releases it in about 24")
+            && calm.contains("No need to get up.")
+            && !calm.contains("outlive release a")
+            && !first.is_urgent(),
+        "{calm}"
+    );
+    assert_eq!(replica.round(&dump, 310), NOTHING);
+    let later: Vec<_> = (320..2000).step_by(30).flat_map(|second| replica.messages(&dump, second)).collect();
+    let [call] = &later[..] else { panic!("{later:#?}") };
+    assert!(call.is_urgent() && call.at <= time(440), "{call:#?}");
+    assert!(
+        text(call).contains("The fencer should have released a by now, and has not.")
+            && text(call).ends_with("Run: outlive release a --powered-off"),
+        "{call:#?}"
+    );
+}
+
+#[test]
+fn a_call_names_the_hosts_and_ends_with_the_one_command() {
+    let posted = MonitorReplica::new().messages(&site_with(&a_is_down(), |_| {}), 50);
+    let [call] = &posted[..] else { panic!("{posted:#?}") };
+    assert_eq!(
+        (call.is_urgent(), call.event.as_str(), call.node.as_deref()),
+        (true, "needs-a-person", Some("a"))
+    );
+    assert_eq!(
+        text(call),
+        "a needs a person for pay.example, shop.example, shop/db.\n\
+         a is down since 00:00 UTC.\n\
+         Down until someone acts: pay.example, shop.example, shop/db.\n\
+         You must act now. Make sure that a is off, and then release it.\n\
+         Run: outlive release a --powered-off"
+    );
+}
+
+#[test]
+fn a_workload_that_needs_a_device_is_named_with_what_helps_tonight() {
+    let dump = site_with(&a_is_down(), |objects| {
+        objects[3]["spec"]["volumes"] = json!([{"name": "stick", "hostPath": {"path": "/dev/ttyUSB0"}}]);
+        objects[3]["spec"]["containers"] =
+            json!([{"name": "db", "volumeMounts": [{"name": "stick", "mountPath": "/dev/ttyUSB0"}]}]);
+    });
+    let mut replica = with_a_hung_machine();
+    let posted: Vec<_> = (60..600).step_by(30).flat_map(|second| replica.messages(&dump, second)).collect();
+    let call = text(posted.iter().find(|message| message.is_urgent()).unwrap());
+    assert!(
+        call.contains("shop/db: the Pod needs the device at") && call.contains("Bring a back."),
+        "{posted:#?}"
+    );
+    assert!(text(&posted[0]).contains("too early to tell"), "{posted:#?}");
+}
+
+#[test]
+fn a_lost_replica_wakes_nobody_until_the_last_one_stops_serving() {
+    let with_a_second_replica = |is_ready: &str| {
+        site_with(&a_is_down(), |objects| {
+            objects[2]["spec"] = json!({"replicas": 2});
+            let mut second = objects[3].clone();
+            second["metadata"]["name"] = "db-1".into();
+            second["spec"]["nodeName"] = "b".into();
+            second["status"]["conditions"][0]["status"] = is_ready.into();
+            objects.push(second);
+        })
+    };
+    let mut replica = MonitorReplica::new();
+    let serving = with_a_second_replica("True");
+    let posted: Vec<_> =
+        (50..2000).step_by(100).flat_map(|second| replica.messages(&serving, second)).collect();
+    assert!(!posted.iter().any(HookMessage::is_urgent), "{posted:#?}");
+    assert!(text(&posted[0]).contains("Still working, with fewer replicas: shop/db."), "{posted:#?}");
+    let posted = replica.messages(&with_a_second_replica("False"), 2000);
+    assert!(posted.len() == 1 && posted[0].is_urgent(), "{posted:#?}");
+}
+
+#[test]
+fn what_is_accepted_wakes_nobody() {
+    let dump = site_with(&a_is_down(), |objects| {
+        objects[3]["metadata"]["annotations"] = json!({"outlive.dev/on-node-loss": "accept"});
+    });
+    let posted = MonitorReplica::new().messages(&dump, 50);
+    let [message] = &posted[..] else { panic!("{posted:#?}") };
+    assert!(
+        !message.is_urgent() && text(message).contains("Only what you have accepted is down."),
+        "{message:#?}"
+    );
+}
+
+#[test]
+fn the_title_is_the_first_sentence() {
+    assert_eq!(title("a.example is down. Run: outlive why\nMore."), "a.example is down.");
+    assert_eq!(title("a is down.\nMore. And more."), "a is down.");
+}
