@@ -16,14 +16,17 @@ use outlive_predict::{
 use outlive_recover::fence::status::overview::FencerOverview;
 
 use super::connection::{ConnectionFlags, FencerNamespaceFlag};
+use super::doctor::{verdict_of_cluster, verdict_of_dump};
 use super::files::{Dump, read_baseline};
 use super::forecasting::{ForecastOutputFlags, TimerFlags, check_namespace, find_node, seconds};
 use super::output::{print, print_stderr};
 use super::{ExitStatus, NamespaceFlags};
 use crate::cluster;
+use crate::doctor::{DEFAULT_WITHIN_SECONDS, Verdict};
 use crate::monitor::decide::history::OutageHistory;
 use crate::monitor::store::RecordConfigMap;
 use crate::report::fence;
+use crate::report::forecast::account::OutageAccount;
 use crate::report::forecast::{drain, json, paragraph, ranking, regressions};
 use crate::report::page::ForecastPage;
 
@@ -99,6 +102,8 @@ struct ForecastInput {
     missing: Vec<ObjectKind>,
     /// The page shows the outages that the monitor has recorded.
     history: OutageHistory,
+    /// Only a page of the whole site has a verdict. The page is still of use if the verdict failed.
+    verdict: Option<Result<Verdict>>,
 }
 
 impl Args {
@@ -108,7 +113,8 @@ impl Args {
             "--format html shows the whole forecast, so it cannot be used with --baseline"
         );
         let baseline = self.baseline.as_deref().map(read_baseline).transpose()?;
-        let ForecastInput { cluster, version, fencer, missing, history } = self.read_cluster().await?;
+        let ForecastInput { cluster, version, fencer, missing, history, verdict } =
+            self.read_cluster().await?;
         let namespace = self.scope.namespace_or("");
         check_namespace(&cluster, namespace)?;
         let failing_nodes = self.failing_nodes(&cluster)?;
@@ -139,7 +145,7 @@ impl Args {
             forecast.warnings.push(format!("down already, and counted as away: {}", few(&down)));
         }
         forecast.fencer =
-            fencer.map(|fencer| fence::in_a_forecast(&fencer, &forecast.nodes)).unwrap_or_default();
+            fencer.as_ref().map(|fencer| fence::in_a_forecast(fencer, &forecast.nodes)).unwrap_or_default();
         let is_any_released = forecast.nodes.iter().any(|impact| impact.released_at.is_some());
         forecast.assumptions =
             assumptions(timers, if is_any_released { &index.releases } else { &ReleaseSchedule::Never });
@@ -160,10 +166,15 @@ impl Args {
                 let now = Timestamp::now();
                 let outage = ongoing::why(&index, timers, now, namespace);
                 let only = format!("only namespace {namespace} is shown; a node's loss may cost others more");
-                let notices = if namespace.is_empty() { Vec::new() } else { vec![only] };
+                let mut notices = if namespace.is_empty() { Vec::new() } else { vec![only] };
+                if let Some(Err(error)) = &verdict {
+                    notices.push(format!("there is no verdict: {error:#}"));
+                }
                 ForecastPage {
                     together: names.len() > 1,
                     notices,
+                    verdict: verdict.as_ref().and_then(|verdict| verdict.as_ref().ok()),
+                    accounts: &OutageAccount::all(&index, &outage, fencer.as_ref(), timers, now),
                     ..ForecastPage::new(&forecast, &outage, &history, now)
                 }
                 .html()
@@ -207,7 +218,14 @@ impl Args {
             } else {
                 None
             };
+            let mut verdict = None;
+            if self.shows_a_verdict() {
+                let within = DEFAULT_WITHIN_SECONDS;
+                verdict =
+                    Some(verdict_of_cluster(&api, &self.connection, &self.fencer, self.timers, within).await);
+            }
             return Ok(ForecastInput {
+                verdict,
                 history: stored.and_then(|stored| stored.contents().history).unwrap_or_default(),
                 cluster: cluster::snapshot::read(&api).await?,
                 version: api.version().await,
@@ -215,9 +233,28 @@ impl Args {
                 missing: Vec::new(),
             });
         }
-        let Dump { cluster, missing } = Dump::read(&self.from)?;
+        let dump = Dump::read(&self.from)?;
+        let verdict =
+            self.shows_a_verdict().then(|| Ok(verdict_of_dump(&dump, self.timers, DEFAULT_WITHIN_SECONDS)));
+        let Dump { cluster, missing } = dump;
         let version = cluster.nodes[0].status.node_info.kubelet_version.clone();
-        Ok(ForecastInput { cluster, version, fencer: None, missing, history: OutageHistory::default() })
+        Ok(ForecastInput {
+            cluster,
+            version,
+            fencer: None,
+            missing,
+            history: OutageHistory::default(),
+            verdict,
+        })
+    }
+
+    /// The verdict is about the whole site as it is, so it could contradict any other forecast.
+    fn shows_a_verdict(&self) -> bool {
+        self.format == WhatIfFormat::Html
+            && self.nodes.is_empty()
+            && self.zones.is_empty()
+            && self.scope.namespace_or("").is_empty()
+            && self.release_after.is_none()
     }
 
     fn failing_nodes(&self, cluster: &Cluster) -> Result<Vec<usize>> {

@@ -1,33 +1,57 @@
-//! Renders a cluster's forecast as one HTML page, which answers "which plug may I pull?".
+//! Renders a cluster's verdict and forecast as one HTML page, which answers "which plug may I pull?".
 //!
-//! The page has no script, and loads nothing.
+//! The page loads nothing from elsewhere, and reads without script. Only the monitor's page has a script, which keeps
+//! the page current.
 
+mod badge;
+mod card;
 mod grid;
+mod outage;
 mod past;
 mod story;
+mod text;
+mod timeline;
+mod verdict;
+
+use std::collections::{HashMap, HashSet};
 
 use askama::Template;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use jiff::Timestamp;
-use outlive_model::text::printable;
-use outlive_predict::{Forecast, Outcome};
+use outlive_predict::Forecast;
+use sha2::{Digest, Sha256};
 
 use self::grid::Grid;
+use self::outage::OutageBox;
 use self::past::PastOutage;
-use self::story::OutageView;
+use self::story::NodeStory;
+use self::text::Sentence;
+use self::verdict::VerdictBox;
+use crate::doctor::Verdict;
 use crate::monitor::decide::history::OutageHistory;
+use crate::report::forecast::account::OutageAccount;
 
+const SCRIPT: &str = include_str!("page.js");
 /// The timelines of all nodes share this many rows, so that the page stays small in a large cluster.
 const TIMELINE_ROWS: usize = 3000;
 const MOST_ROWS_OF_ONE: usize = 60;
+/// Further cards and fixes are folded away.
+const OPEN_CARDS: usize = 12;
+const OPEN_FIXES: usize = 5;
 
 pub struct ForecastPage<'a> {
     pub losses: &'a Forecast,
     pub outage: &'a Forecast,
     pub history: &'a OutageHistory,
     pub at: Timestamp,
+    /// A page that shows only some nodes, or one namespace, has no verdict on the site.
+    pub verdict: Option<&'a Verdict>,
+    /// These tell `outage`, with one account for each node.
+    pub accounts: &'a [OutageAccount],
     /// The nodes of `losses` die together, and not each alone.
     pub together: bool,
-    /// The browser reloads the page after this many seconds.
+    /// The browser asks for the page again after this many seconds.
     pub refresh: Option<u64>,
     /// This says why the page may be out of date.
     pub stale: Option<String>,
@@ -39,57 +63,20 @@ pub struct ForecastPage<'a> {
 struct PageTemplate<'a> {
     page: &'a ForecastPage<'a>,
     at: String,
-    warnings: Vec<String>,
-    outage: Option<OutageView>,
-    stories: Vec<OutageView>,
+    /// The page's policy lets no script run but the one with this hash.
+    script_hash: String,
+    verdict: Option<VerdictBox>,
+    warnings: Vec<Sentence>,
+    outage: Option<OutageBox>,
+    stories: Vec<NodeStory>,
     grid: Grid,
     past: Vec<PastOutage>,
 }
 
-/// A badge shows an outcome with a sign and a word, so that it does not depend on colour alone.
-#[derive(Clone)]
-struct Badge {
-    class: &'static str,
-    sign: &'static str,
-    text: String,
-}
-
-impl Badge {
-    /// Shows the outcome of a row. An accepted row has no colour, because nobody has to act on it.
-    fn of_row(accepted: bool, outcome: Outcome, seconds: Option<i64>, serving: bool) -> Badge {
-        let badge = Badge::new(outcome, seconds, serving);
-        if accepted {
-            Badge { class: "plain", sign: "–", text: format!("{}, accepted", badge.text) }
-        } else {
-            badge
-        }
+impl PageTemplate<'_> {
+    fn ongoing_outage(&self) -> Option<&OutageBox> {
+        self.outage.as_ref().filter(|outage| outage.is_ongoing)
     }
-
-    fn new(outcome: Outcome, seconds: Option<i64>, serving: bool) -> Badge {
-        let (class, sign) = match outcome {
-            Outcome::Lost | Outcome::Stranded => ("bad", "✕"),
-            Outcome::Stuck => ("warn", "‼"),
-            Outcome::Unknown => ("warn", "?"),
-            Outcome::Recovers if serving => ("good", "✓"),
-            Outcome::Recovers => ("slow", "↻"),
-            Outcome::PerNode => ("plain", "–"),
-        };
-        let state = seconds.map_or(outcome.name().into(), |seconds| format!("{seconds} s"));
-        Badge {
-            class,
-            sign,
-            text: if serving && outcome != Outcome::PerNode {
-                format!("{state}, others serve")
-            } else {
-                state
-            },
-        }
-    }
-}
-
-/// Spells out the characters that could reorder or hide text. The template itself escapes HTML.
-fn plain(text: impl ToString) -> String {
-    printable(&text.to_string()).into_owned()
 }
 
 impl<'a> ForecastPage<'a> {
@@ -104,6 +91,8 @@ impl<'a> ForecastPage<'a> {
             outage,
             history,
             at,
+            verdict: None,
+            accounts: &[],
             together: false,
             refresh: None,
             stale: None,
@@ -112,36 +101,40 @@ impl<'a> ForecastPage<'a> {
     }
 
     pub fn html(&self) -> String {
+        let view = PageTemplate {
+            page: self,
+            at: self.at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string(),
+            script_hash: STANDARD.encode(Sha256::digest(SCRIPT)),
+            verdict: self.verdict.map(VerdictBox::of),
+            warnings: self.warnings(),
+            outage: OutageBox::of(self.outage, self.accounts, self.at),
+            stories: self.stories(),
+            grid: Grid::of(self.losses),
+            past: PastOutage::all(self.history),
+        };
+        view.render().expect("the page is written into memory")
+    }
+
+    fn warnings(&self) -> Vec<Sentence> {
         let ForecastPage { losses, outage, .. } = self;
-        let rows = (TIMELINE_ROWS / losses.nodes.len().max(1)).clamp(1, MOST_ROWS_OF_ONE);
         let unchecked: Vec<_> = losses.unchecked().map(|kind| kind.resource()).collect();
         let mut warnings = [&*outage.warnings, &losses.warnings, &losses.fencer, &self.notices].concat();
         if !unchecked.is_empty() {
             warnings.push(format!("not checked: {}", unchecked.join(", ")));
         }
-        let mut seen = std::collections::HashSet::new();
-        let is_out = !outage.nodes.is_empty() || outage.outcomes().next().is_some();
-        let view = PageTemplate {
-            page: self,
-            at: format!("{:.0}", self.at),
-            warnings: warnings
-                .into_iter()
-                .filter(|warning| seen.insert(warning.clone()))
-                .map(plain)
-                .collect(),
-            outage: is_out.then(|| OutageView::of(outage, MOST_ROWS_OF_ONE)),
-            stories: if self.together {
-                vec![OutageView::of(losses, MOST_ROWS_OF_ONE)]
-            } else {
-                losses
-                    .nodes
-                    .iter()
-                    .map(|impact| OutageView::of(&losses.for_node(&impact.name), rows))
-                    .collect()
-            },
-            grid: Grid::of(losses),
-            past: self.history.outages.iter().map(PastOutage::of).collect(),
-        };
-        view.render().expect("the page is written into memory")
+        let mut seen = HashSet::new();
+        warnings.iter().filter(|warning| seen.insert(*warning)).map(Sentence::split).collect()
+    }
+
+    fn stories(&self) -> Vec<NodeStory> {
+        let losses = self.losses;
+        if self.together {
+            return vec![NodeStory::of(losses, None, MOST_ROWS_OF_ONE)];
+        }
+        let rows = (TIMELINE_ROWS / losses.nodes.len().max(1)).clamp(1, MOST_ROWS_OF_ONE);
+        let verdicts: HashMap<_, _> =
+            self.verdict.iter().flat_map(|verdict| &verdict.nodes).map(|node| (&node.name, node)).collect();
+        let story = |name: &String| NodeStory::of(&losses.for_node(name), verdicts.get(name).copied(), rows);
+        losses.nodes.iter().map(|impact| story(&impact.name)).collect()
     }
 }

@@ -1,0 +1,108 @@
+//! Shows the nodes that are down now, in the words of `outlive why` and of the messages.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use outlive_model::text::{count, few};
+use outlive_predict::Forecast;
+
+use super::text::{Sentence, plain};
+use super::timeline::{Timeline, in_order};
+use crate::report::forecast::account::{OutageAccount, time_of_day};
+use crate::report::forecast::summary::{advice, next_step, unreachable};
+
+const MOST_BARS: usize = 60;
+
+pub struct OutageBox {
+    /// Something is down now. Otherwise the nodes were drained, or their outage is over.
+    pub is_ongoing: bool,
+    pub heading: String,
+    /// This stays in view wherever the reader has scrolled.
+    pub banner: String,
+    pub accounts: Vec<AccountView>,
+    pub timeline: Timeline,
+}
+
+#[derive(Default)]
+pub struct AccountView {
+    pub story: Vec<String>,
+    pub verdict: String,
+    pub next: Option<Sentence>,
+    pub hosts: Vec<String>,
+    pub later: Vec<Sentence>,
+}
+
+impl OutageBox {
+    pub fn of(outage: &Forecast, accounts: &[OutageAccount], now: Timestamp) -> Option<OutageBox> {
+        let (over, ongoing): (Vec<_>, Vec<_>) = accounts.iter().partition(|account| account.is_over);
+        let names =
+            |accounts: &[&OutageAccount]| few(&accounts.iter().map(|each| &each.node).collect::<Vec<_>>());
+        let mut views: Vec<_> = ongoing.iter().chain(&over).map(|account| AccountView::of(account)).collect();
+        // Workloads can wait although no node is down, for example for a webhook.
+        let mut waiting = outage.unaccepted_rows().filter(|row| row.worst_pod.outcome.needs_a_person());
+        let waits_without_a_node = ongoing.is_empty() && waiting.next().is_some();
+        let heading = if let Some(began) = ongoing.iter().map(|account| account.began).min() {
+            format!("Now: {} down since {}", names(&ongoing), time_of_day(began, now))
+        } else if waits_without_a_node {
+            views.insert(0, AccountView::of_waiting_workloads(outage));
+            "Now: workloads wait".into()
+        } else if !over.is_empty() {
+            format!("The outage of {} is over", names(&over))
+        } else if !outage.nodes.is_empty() {
+            let down: Vec<_> = outage.nodes.iter().map(|impact| &impact.name).collect();
+            format!("No outage: no workload waits for {}", few(&down))
+        } else {
+            return None;
+        };
+
+        let is_ongoing = !ongoing.is_empty() || waits_without_a_node;
+        let down_for: BTreeMap<_, _> = ongoing
+            .iter()
+            .map(|each| (each.node.as_str(), now.duration_since(each.began).as_secs()))
+            .collect();
+        let rows = if is_ongoing { in_order(outage) } else { Vec::new() };
+        let banner = match ongoing.iter().max_by_key(|account| account.must_act_now) {
+            Some(worst) if ongoing.len() > 1 => {
+                format!("{} down. {}", count(ongoing.len(), "node"), worst.verdict())
+            }
+            Some(only) => format!("{} is down. {}", only.node, only.verdict()),
+            None => heading.clone(),
+        };
+        Some(OutageBox {
+            is_ongoing,
+            heading: plain(heading),
+            banner: plain(banner),
+            accounts: views,
+            timeline: Timeline::of(&rows, MOST_BARS, &down_for),
+        })
+    }
+}
+
+impl AccountView {
+    fn of(account: &OutageAccount) -> AccountView {
+        let has_a_step = account.next.is_some() || account.command.is_some();
+        let step = Sentence::new(account.next.as_deref().unwrap_or_default(), account.command.as_deref());
+        AccountView {
+            story: [&account.happened]
+                .into_iter()
+                .chain(&account.action)
+                .chain([&account.impact])
+                .map(plain)
+                .collect(),
+            verdict: account.verdict().into(),
+            next: has_a_step.then_some(step),
+            hosts: account.hosts.iter().map(plain).collect(),
+            later: account.later.iter().map(Sentence::split).collect(),
+        }
+    }
+
+    fn of_waiting_workloads(outage: &Forecast) -> AccountView {
+        let services = outage.services.iter().filter(|row| !row.accepted);
+        AccountView {
+            story: vec![plain(format!("Unreachable: {}.", unreachable(outage)))],
+            next: next_step(outage).map(ToString::to_string).or_else(|| advice(outage)).map(Sentence::split),
+            hosts: services.flat_map(|row| &row.hosts).map(plain).collect(),
+            ..AccountView::default()
+        }
+    }
+}
