@@ -8,6 +8,7 @@
 //! | `kv.serving=false`, `db.seconds>110` | a field of that row |
 //! | `platform=dns`, `degraded=web` | a row of `platform` with that role; a row of `degraded` with that name |
 //! | `+rule`, `db+rule`, `-rule` | a finding at any level, one on that name, none |
+//! | `first=kube-system` | a word in the text of `doctor`'s first fix |
 //! | `exit=2`, `exit=1\|2` | the exit status; without this, any status but 0 and 1 is a failure |
 //! | `says=WORD` | a word in the output, or in the file that `fix` has changed |
 //! | `unchanged` | the file keeps every byte |
@@ -34,7 +35,7 @@ impl CommandResult {
         let scratch = folder(&[("input.yaml", text)]);
         let copy = scratch.path().join("input.yaml");
         let mut args: Vec<_> = command.split_whitespace().collect();
-        if args[0] == "what-if" {
+        if matches!(args[0], "what-if" | "doctor") {
             args.push("--from");
         }
         args.push(copy.to_str().unwrap());
@@ -58,6 +59,9 @@ impl CommandResult {
         if let Some(word) = want.strip_prefix("says=") {
             let mut texts = [&self.output.stdout, &self.output.stderr].into_iter().chain(&self.changed);
             return texts.any(|text| text.contains(word));
+        }
+        if let Some(word) = want.strip_prefix("first=") {
+            return self.report["fixes"][0]["text"].as_str().is_some_and(|text| text.contains(word));
         }
         if let Some(role) = want.strip_prefix("platform=") {
             return self.rows("platform").any(|row| row["role"] == role);

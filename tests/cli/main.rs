@@ -4,6 +4,7 @@ mod baseline;
 mod browser;
 mod check;
 mod distribution;
+mod doctor;
 mod faults;
 mod fix;
 mod host_paths;
