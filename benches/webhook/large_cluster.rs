@@ -1,4 +1,4 @@
-//! Measures the server's memory, and `scan` and `what-if`, in a large cluster and in one ten times as large.
+//! Measures the server's memory, and `scan`, `what-if` and `doctor`, in clusters of several sizes.
 
 use std::ops::Range;
 use std::process::Command;
@@ -16,7 +16,9 @@ const APPS: usize = 10_000;
 const PODS: usize = 15_000;
 const WRITERS: usize = 8;
 const ROUNDS: usize = 3;
-const COMMANDS: [&str; 2] = ["scan -A -o json", "what-if -o json"];
+const COMMANDS: [&str; 3] = ["scan -A -o json", "what-if -o json", "doctor -o json"];
+/// This is the place of `doctor` in [`COMMANDS`].
+const DOCTOR: usize = 2;
 
 /// `make` gives the collection's path and the object for each number.
 pub fn create(lab: &Lab, numbers: Range<usize>, make: impl Fn(usize) -> (String, Value) + Sync) {
@@ -95,6 +97,14 @@ fn check_answers(lab: &Lab, scale: usize) {
     );
 }
 
+/// No fencer frees the claims, so `doctor` must find every node wanting, and has fixes to rank.
+fn check_verdict(lab: &Lab, nodes: usize) {
+    let verdict: Value = serde_json::from_slice(&command(lab, DOCTOR).output().unwrap().stdout).unwrap();
+    let not_ready = verdict["nodes"].as_array().unwrap().iter().filter(|node| node["ready"] == false);
+    assert_eq!(not_ready.count(), nodes);
+    assert!(verdict["fixes"][0].is_object(), "doctor gave no fix");
+}
+
 pub fn run() {
     measure(false);
 }
@@ -103,12 +113,15 @@ pub fn run_tenfold() {
     measure(true);
 }
 
-/// Measures the monitor on five nodes with 60 Pods each.
+/// Measures `doctor` and the monitor on five nodes with 60 Pods each.
 pub fn run_small() {
     let lab = start();
     add_apps(&lab, 0..200);
     add_pods(&lab, 0..300, 200, 60);
     lab.kubectl("delete nodes node-5 node-6 node-7 node-8 node-9").ok();
+    check_verdict(&lab, 5);
+    let [[time, ..]] = interleaved(ROUNDS, |_| timed(&mut command(&lab, DOCTOR)));
+    bound("`doctor` with 5 nodes and 300 Pods", "s", &time, 2.0);
     monitor::measure(&lab, "with 5 nodes and 300 Pods", 300, 32.0, 1.0);
 }
 
@@ -128,7 +141,16 @@ fn measure(then_grow: bool) {
 
     add_pods(&lab, 0..PODS, APPS, 30);
     check_answers(&lab, 1);
-    let [scan, what_if, kubectl] = interleaved(ROUNDS, |contestant| timed(&mut command(&lab, contestant)));
+    check_verdict(&lab, APPS / 20);
+    let [scan, what_if, doctor, kubectl] =
+        interleaved(ROUNDS, |contestant| timed(&mut command(&lab, contestant)));
+    compare(
+        "`doctor` with 500 nodes and 15,000 Pods",
+        "s",
+        &doctor[0],
+        ("`what-if`", &what_if[0]),
+        Some(2.0),
+    );
     let usual = [("`scan`", scan), ("`what-if`", what_if)];
     for (name, [time, memory, _]) in &usual {
         let work = format!("{name} there, with 500 nodes and 15,000 Pods");
