@@ -16,6 +16,7 @@
 //! | `OUTLIVE_LAB_KUBERNETES` | the version to install, such as `1.30.3` |
 
 mod builder;
+mod chromium;
 mod client;
 mod control_plane;
 mod credentials;
@@ -37,6 +38,7 @@ mod wait;
 mod webhook;
 
 pub use builder::LabBuilder;
+pub use chromium::{Chromium, Screen};
 pub use client::{Client, Reply};
 pub use fencer::{FENCE_NAMESPACE, Fencer, WATCHDOG_NAMESPACE, fence_config};
 pub use install::{NAMESPACE, cargo, repository, workspace_binary};

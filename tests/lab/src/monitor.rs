@@ -9,6 +9,7 @@ use crate::{Client, Lab, Metrics, NAMESPACE, Process, tool};
 
 pub struct Monitor {
     pub process: Process,
+    pub page_url: String,
     probes: Client,
     page: Client,
 }
@@ -38,7 +39,7 @@ impl Lab {
                 .wait_until(|| probes.get("/readyz")?.text().map(drop))
                 .context("the monitor does not get ready"),
         );
-        Monitor { process, probes, page: must(Client::plain(page)) }
+        Monitor { process, page_url: format!("http://{page}/"), probes, page: must(Client::plain(page)) }
     }
 }
 
