@@ -1,9 +1,12 @@
 //! Finds what is wrong before any node dies, and what outlive could not read.
 
+use std::collections::BTreeMap;
+
 use outlive_model::ObjectKind;
 use outlive_model::cluster::Cluster;
 use outlive_model::facts::WEBHOOK;
 use outlive_model::object::node::Node;
+use outlive_model::on_node_loss::OnNodeLoss;
 use outlive_model::text::{count, few};
 use outlive_model::vendors;
 use outlive_recover::fence::status::overview::FencerOverview;
@@ -28,6 +31,9 @@ impl Faults {
         faults.check_reading(site);
         faults.check_nodes(site);
         faults.check_webhook(site);
+        if !faults.distort_the_forecast {
+            faults.check_workloads(site);
+        }
         if let Some(fencer) = site.fencer
             && fencing::is_relied_on(site)
             && !faults.distort_the_forecast
@@ -81,6 +87,32 @@ impl Faults {
         for node in nodes.iter().filter(|node| node.is_ready() && node.is_released()) {
             self.distort_the_forecast = true;
             self.add(format!("{} is still out of service", node.name()), take_back(node));
+        }
+    }
+
+    /// A workload that runs on no node is in no node's forecast.
+    fn check_workloads(&mut self, site: &Site) {
+        let index = site.index;
+        let mut down = BTreeMap::new();
+        for (id, pod) in index.cluster.all_pods().enumerate() {
+            let should_serve = !pod.is_terminating()
+                && !pod.spec().runs_once()
+                && !pod.belongs_to_its_node()
+                && index.cluster.on_node_loss(pod) != Some(OnNodeLoss::Accept);
+            if pod.unschedulable
+                && should_serve
+                && index.siblings(id).iter().all(|&each| index.node_of[each].is_none())
+            {
+                down.insert(index.name_of(id).path(), pod);
+            }
+        }
+        for (name, pod) in down {
+            let text = format!(
+                "Make room for {name}, or change what it asks of a node. The Events of its Pod say why none fits."
+            );
+            let describe = command("kubectl -n {} describe pod {}", &[pod.namespace(), pod.name()]);
+            let fix = Fix::new(FixKind::ChangeWorkload, text, describe);
+            self.add(format!("{name} is down, because no node takes its Pods"), fix);
         }
     }
 

@@ -103,7 +103,8 @@ fn weight(subject: &Subject) -> i64 {
 /// These are the subjects of one sentence.
 #[derive(Default)]
 struct Names {
-    has_dns: bool,
+    /// These workloads are the cluster's DNS.
+    dns: BTreeSet<String>,
     hosts: BTreeSet<String>,
     workloads: BTreeSet<String>,
     services: BTreeSet<String>,
@@ -111,25 +112,25 @@ struct Names {
 
 impl Names {
     fn add(&mut self, subject: &Subject) {
-        match subject {
-            Subject::ControlPlane(what) => self.workloads.extend([(*what).to_owned()]),
-            Subject::Platform(PlatformRole::Dns, _) => self.has_dns = true,
-            Subject::Platform(_, name) | Subject::Workload(name) => self.workloads.extend([name.path()]),
-            Subject::Host { host, .. } => self.hosts.extend([host.clone()]),
-            Subject::Service { namespace, name } => {
-                self.services.extend([format!("Service {namespace}/{name}")])
-            }
-        }
+        let group = match subject {
+            Subject::Platform(PlatformRole::Dns, _) => &mut self.dns,
+            Subject::ControlPlane(_) | Subject::Platform(..) | Subject::Workload(_) => &mut self.workloads,
+            Subject::Host { .. } => &mut self.hosts,
+            Subject::Service { .. } => &mut self.services,
+        };
+        group.insert(subject.name());
     }
 
     /// `verb` is in the plural.
     fn sentence(&self, verb: &str, rest: &str) -> Option<String> {
-        let mut groups = vec![(&self.hosts, "host"), (&self.workloads, "workload")];
+        let has_dns = !self.dns.is_empty();
+        let workloads = &self.workloads - &self.dns;
+        let mut groups = vec![(&self.hosts, "host"), (&workloads, "workload")];
         // A Service comes back with its workload, so it is named only when nothing else is.
-        if !self.has_dns && self.hosts.is_empty() && self.workloads.is_empty() {
+        if !has_dns && self.hosts.is_empty() && workloads.is_empty() {
             groups.push((&self.services, "Service"));
         }
-        let mut parts = Vec::from_iter(self.has_dns.then(|| "DNS".to_owned()));
+        let mut parts = Vec::from_iter(has_dns.then(|| "DNS".to_owned()));
         let mut subjects = parts.len();
         for (names, noun) in groups {
             subjects += names.len();

@@ -27,7 +27,9 @@ pub fn fixes(index: &ClusterIndex, forecasts: &[Forecast], waits: &Waits, within
             control_plane.entry(what).or_default().push(&impact.name);
             continue;
         }
-        slowest = slowest.max(waits.late(&impact.name, within).filter_map(|(_, wait)| wait.seconds()).max());
+        let timed =
+            waits.late(&impact.name, within).filter_map(|(subject, wait)| Some((wait.seconds()?, subject)));
+        slowest = slowest.max(timed.max());
         let is_late =
             |name: &WorkloadName| waits.get(&impact.name, &Subject::Workload(name.clone())).exceeds(within);
         let late: Vec<_> = forecast.rows().filter(|row| Wait::of_row(cluster, row).exceeds(within)).collect();
@@ -59,14 +61,14 @@ pub fn fixes(index: &ClusterIndex, forecasts: &[Forecast], waits: &Waits, within
         fixes.push(workload_fix(cluster, row, wait, serves_the_site));
     }
     fixes.extend(services);
-    fixes.extend(slowest.map(raise_within));
+    fixes.extend(slowest.map(|(seconds, subject)| raise_within(&subject.name(), seconds)));
     fixes
 }
 
 /// Returns the fix for a slow node about which nothing else can be said.
 pub fn last_resort(node: &str, wait: Wait) -> Fix {
     match wait {
-        Wait::Seconds(seconds) => raise_within(seconds),
+        Wait::Seconds(seconds) => raise_within(&format!("the workloads of {node}"), seconds),
         Wait::ForAPerson => {
             let text =
                 format!("Change what stays down with {node}. outlive what-if {node} says why it does.");
@@ -75,11 +77,8 @@ pub fn last_resort(node: &str, wait: Wait) -> Fix {
     }
 }
 
-fn raise_within(seconds: i64) -> Fix {
-    let text = format!(
-        "Allow more time, if you can wait. After the other fixes, what recovers by itself needs up to {seconds} s: \
-         pass --within {seconds}."
-    );
+fn raise_within(slowest: &str, seconds: i64) -> Fix {
+    let text = format!("If you can wait {seconds} s for {slowest}, pass --within {seconds}.");
     Fix::new(FixKind::RaiseWithin, text, None)
 }
 
@@ -96,7 +95,11 @@ fn workload_fix(cluster: &Cluster, row: &WorkloadForecast, wait: Wait, serves_th
             format!("{name} stays down if {node} dies")
         }
     };
-    text += &forecast.main_cause().map_or(".".into(), |cause| format!(": {cause}."));
+    text += &match forecast.main_cause() {
+        _ if row.standby_seconds.is_some() => ": its standby must wait until the Lease runs out.".into(),
+        Some(cause) => format!(": {cause}."),
+        None => ".".into(),
+    };
     if let Some(remedy) = forecast.remedy.as_ref().and_then(prevention) {
         text = format!("{text} {remedy}");
     }
@@ -127,13 +130,16 @@ fn accept(cluster: &Cluster, row: &WorkloadForecast, pod: &Pod, problem: &str) -
     let fix = |rest: &str, command| Fix::new(FixKind::Accept, format!("{problem} {rest}"), command);
     // The nearest choice wins, so an annotation further out would change nothing.
     if !pod.workload.is_ownerless_pod() && OnNodeLoss::of_workload(&pod.workload).is_some() {
-        return fix("You can accept that: set outlive.dev/on-node-loss to accept in its Pod template.", None);
+        return fix(
+            "You can accept this outage: set outlive.dev/on-node-loss to accept in its Pod template.",
+            None,
+        );
     }
     let is_made_by_an_operator = !ObjectKind::WORKLOADS.iter().any(|kind| kind.name() == row.kind);
     let (offer, manager, annotate) = if is_made_by_an_operator {
         (
             format!(
-                "An operator makes its Pods, so you can accept that only for all of the Namespace {}.",
+                "An operator makes its Pods, so you can accept this outage only for all of the Namespace {}.",
                 row.namespace
             ),
             Manager::of_namespace(cluster, &row.namespace),
@@ -144,7 +150,7 @@ fn accept(cluster: &Cluster, row: &WorkloadForecast, pod: &Pod, problem: &str) -
         )
     } else {
         (
-            "You can accept that.".to_owned(),
+            "You can accept this outage.".to_owned(),
             Manager::of_workload(cluster, pod),
             command(
                 "kubectl -n {} annotate {} {} outlive.dev/on-node-loss=accept --overwrite",
@@ -160,15 +166,8 @@ fn accept(cluster: &Cluster, row: &WorkloadForecast, pod: &Pod, problem: &str) -
 
 /// Returns the fix for Services that stay out of reach although every workload is back or accepted.
 fn service_fix(forecast: &Forecast, node: &str, waits: &Waits, within: i64) -> Option<Fix> {
-    let mut names = BTreeSet::new();
-    for (subject, _) in waits.late(node, within).filter(|&(_, wait)| wait == Wait::ForAPerson) {
-        names.insert(match subject {
-            Subject::ControlPlane(what) => (*what).to_owned(),
-            Subject::Host { host, .. } => host.clone(),
-            Subject::Service { namespace, name } => format!("Service {namespace}/{name}"),
-            Subject::Platform(_, name) | Subject::Workload(name) => name.path(),
-        });
-    }
+    let unreachable = waits.late(node, within).filter(|&(_, wait)| wait == Wait::ForAPerson);
+    let names: BTreeSet<_> = unreachable.map(|(subject, _)| subject.name()).collect();
     if names.is_empty() {
         return None;
     }

@@ -23,7 +23,7 @@ mod waits;
 use std::collections::BTreeSet;
 
 pub use faults::webhook_problems_without_a_probe;
-pub use fix::Fix;
+pub use fix::{Fix, FixKind};
 use outlive_model::text::count;
 use outlive_predict::{ClusterIndex, Forecast, Outcome, Timers};
 use outlive_prevent::resolver::PolicyResolver;

@@ -21,7 +21,7 @@ use super::{Site, change_advice, fencing, leftovers};
 /// At most this many of the slow nodes are forecast again.
 const MOST_NODES: usize = 25;
 /// Each trial of step 3 builds an index of every Pod, so the trials together may index only this many Pods.
-const TRIAL_PODS: usize = 12_000;
+const TRIAL_PODS: usize = 6_000;
 const MOST_TRIALS: usize = 40;
 
 pub struct Plan {

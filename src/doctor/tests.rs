@@ -17,7 +17,8 @@ use serde_json::{Value, json};
 use super::fix::command;
 use super::{Site, Verdict};
 
-const A_USB_STICK: &str = "volumes: [{name: stick, hostPath: {path: /dev/ttyUSB0}}]";
+const A_USB_STICK: &str = "volumes: [{name: stick, hostPath: {path: /dev/ttyUSB0}}], \
+                           containers: [{volumeMounts: [{name: stick, mountPath: /dev/ttyUSB0}]}]";
 
 /// The API server gives every Pod both default tolerations, and the builder gives it only one.
 fn cluster(builder: &ClusterBuilder) -> Cluster {
@@ -121,7 +122,7 @@ fn dns_comes_before_other_workloads_and_gets_a_second_pod() {
     let verdict = verdict(&builder);
     assert_eq!(codes(&verdict), ["second-replica", "tune", "install", "tune"]);
     assert_eq!(verdict.fixes[0].command.as_deref(), Some("kubectl -n dns scale deployment dns --replicas=2"));
-    assert!(verdict.fixes[1].text.starts_with("Tune dns. DNS and "), "{}", verdict.fixes[1].text);
+    assert_eq!(verdict.fixes[1].text, "Tune dns. DNS comes back 270 s sooner.");
 }
 
 #[test]
@@ -216,6 +217,31 @@ fn a_site_with_a_fault_is_never_ready() {
         verdict_with(&cluster, None, &[]).headline(),
         "Cannot tell: services could not be read: forbidden."
     );
+}
+
+#[test]
+fn a_workload_that_no_node_takes_is_a_fault_unless_a_replica_runs() {
+    let with_a_pending_pod = |nodes: &[usize]| {
+        let mut builder = healthy().app("big", nodes, 30, "");
+        let pod = builder.object("Pod", "big-0");
+        pod["spec"]["nodeName"] = Value::Null;
+        pod["status"] = json!({"conditions": [{"type": "PodScheduled", "status": "False"}]});
+        verdict(&builder)
+    };
+    assert_eq!(
+        with_a_pending_pod(&[1]).headline(),
+        "Not ready: big/big is down, because no node takes its Pods."
+    );
+    assert!(with_a_pending_pod(&[1, 2]).ready);
+}
+
+#[test]
+fn a_standby_is_as_slow_as_its_lease_however_soon_the_leader_is_replaced() {
+    let lease = "metadata: {name: lock, namespace: operator}, spec: {holderIdentity: operator-0, leaseDurationSeconds: 200}";
+    let verdict =
+        verdict(&healthy().app("operator", &[1, 2], 30, "").with("coordination.k8s.io/v1", "Lease", lease));
+    assert!(verdict.nodes[1].seconds >= Some(200), "{verdict:#?}");
+    assert_eq!(codes(&verdict), ["accept", "raise-within"]);
 }
 
 #[test]

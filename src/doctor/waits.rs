@@ -33,6 +33,17 @@ pub enum Subject {
 #[derive(Default)]
 pub struct Waits(BTreeMap<String, BTreeMap<Subject, Wait>>);
 
+impl Subject {
+    pub fn name(&self) -> String {
+        match self {
+            Subject::ControlPlane(what) => (*what).into(),
+            Subject::Host { host, .. } => host.clone(),
+            Subject::Service { namespace, name } => format!("Service {namespace}/{name}"),
+            Subject::Platform(_, name) | Subject::Workload(name) => name.path(),
+        }
+    }
+}
+
 impl Wait {
     pub const NONE: Wait = Wait::Seconds(0);
 
@@ -68,7 +79,8 @@ impl Wait {
         if row.serving || (is_a_job(row) && pod.outcome == Outcome::Recovers) {
             return Wait::NONE;
         }
-        row.standby_seconds.map_or(own, |seconds| own.min(Wait::Seconds(seconds)))
+        // A new Pod must wait for the Lease as the standby does, so an early replacement gains nothing.
+        row.standby_seconds.map_or(own, Wait::Seconds)
     }
 }
 
