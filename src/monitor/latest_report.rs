@@ -11,6 +11,7 @@ use parking_lot::RwLock;
 use super::decide::Assessment;
 use super::decide::history::OutageHistory;
 use super::mirror::{ClusterMirror, STALE_AFTER};
+use crate::doctor::FixKind;
 use crate::report::page::ForecastPage;
 
 /// An open page asks for a new copy no more often than this.
@@ -79,7 +80,9 @@ impl LatestReport {
 fn notices(report: &RoundReport) -> Vec<String> {
     let assessment = &report.assessment;
     let mut notices = report.problems.clone();
-    if assessment.untuned_pods > 0 {
+    // The page shows the verdict's fixes first, and a notice must not repeat one.
+    let has_a_fix = |kind: FixKind| assessment.verdict.fixes.iter().any(|fix| fix.code == <&str>::from(kind));
+    if assessment.untuned_pods > 0 && !has_a_fix(FixKind::Tune) {
         notices.push(format!("{} not tuned; run: outlive tune -A", count(assessment.untuned_pods, "Pod")));
     }
     let piled_up: Vec<_> = assessment
@@ -87,7 +90,7 @@ fn notices(report: &RoundReport) -> Vec<String> {
         .iter()
         .map(|workload| format!("{} on {}", workload.name, workload.node))
         .collect();
-    if !piled_up.is_empty() {
+    if !piled_up.is_empty() && !has_a_fix(FixKind::Spread) {
         notices.push(format!(
             "all replicas share a node: {}; kubectl rollout restart spreads them",
             few(&piled_up)
