@@ -62,7 +62,8 @@ impl OutageAccount {
                 accounts.push(OutageAccount::alone(node.name(), index, outage, fencer, timers, now));
             }
         }
-        let is_a_person_needed = accounts.iter().any(|account| account.must_act_now);
+        let is_a_person_needed =
+            accounts.iter().any(|account| account.must_act_now) || is_needed_elsewhere(index, outage);
         for account in &mut accounts {
             account.another_node_needs_a_person = is_a_person_needed;
         }
@@ -80,7 +81,9 @@ impl OutageAccount {
     ) -> OutageAccount {
         let account = OutageAccount::alone(node, index, outage, fencer, timers, now);
         let all = OutageAccount::all(index, outage, fencer, timers, now);
-        OutageAccount { another_node_needs_a_person: all.iter().any(|other| other.must_act_now), ..account }
+        let another_node_needs_a_person =
+            all.iter().any(|other| other.must_act_now) || is_needed_elsewhere(index, outage);
+        OutageAccount { another_node_needs_a_person, ..account }
     }
 
     fn alone(
@@ -170,6 +173,18 @@ pub fn time_of_day(time: Timestamp, now: Timestamp) -> String {
     const HALF_A_DAY: i64 = 12 * 3600;
     let is_recent = now.duration_since(time).as_secs() < HALF_A_DAY;
     time.strftime(if is_recent { "%H:%M UTC" } else { "%Y-%m-%d %H:%M UTC" }).to_string()
+}
+
+/// Says whether a person is needed for a node that is not down: a deleted one, or one that ran through its release.
+fn is_needed_elsewhere(index: &ClusterIndex, outage: &Forecast) -> bool {
+    let cluster = index.cluster;
+    let waits_for_a_deleted_node = outage.unaccepted_rows().any(|row| {
+        row.worst_pod.outcome.needs_a_person()
+            && !row.has_another_replica()
+            && cluster.node(&row.node).is_none()
+    });
+    waits_for_a_deleted_node
+        || cluster.nodes.iter().any(|node| node.is_released() && node.never_off_warning().is_some())
 }
 
 fn happened(name: &str, node: Option<&Node>, fencing: &Fencing) -> String {

@@ -30,8 +30,7 @@ fn a_is_down() -> String {
     site("Unknown", 50, "a", "True")
 }
 
-fn release_a_at_second_20(objects: &mut Vec<serde_json::Value>) {
-    let node = &mut objects[0];
+fn release_at_second_20(node: &mut serde_json::Value) {
     node["metadata"]["annotations"] =
         json!({"outlive.dev/released-by": "outlive fence", "outlive.dev/released-at": time(20)});
     node["spec"]["taints"] =
@@ -54,10 +53,13 @@ fn with_a_hung_machine() -> MonitorReplica {
 fn a_perfect_failover_is_two_calm_messages() {
     let mut replica = with_a_fencer(json!({"phase": "released", "power": "off", "silentSince": time(0)}));
     replica.fencer_records(20, "Released", "It was silent and read Off, and is released.");
-    let mut posted = replica.messages(&site_with(&a_is_down(), release_a_at_second_20), 21);
+    let mut posted =
+        replica.messages(&site_with(&a_is_down(), |objects| release_at_second_20(&mut objects[0])), 21);
     replica.fencer_records(29, "WorkloadsBack", "All workloads are back.");
-    posted
-        .extend(replica.messages(&site_with(&site("Unknown", 29, "b", "True"), release_a_at_second_20), 35));
+    posted.extend(replica.messages(
+        &site_with(&site("Unknown", 29, "b", "True"), |objects| release_at_second_20(&mut objects[0])),
+        35,
+    ));
     assert!(!posted.iter().any(HookMessage::is_urgent), "{posted:#?}");
     assert_eq!(
         posted.iter().map(text).collect::<Vec<_>>(),
@@ -99,6 +101,30 @@ fn a_person_is_called_once_if_the_fencer_does_not_do_what_it_was_about_to() {
             && text(call).ends_with("Run: outlive release a --powered-off"),
         "{call:#?}"
     );
+}
+
+#[test]
+fn a_new_pod_that_waits_for_its_volume_counts_on_the_fencer_until_that_is_overdue() {
+    let volume = "
+---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: shop},
+ spec: {accessModes: [ReadWriteOnce], volumeName: disk}, status: {phase: Bound}}
+---
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: disk},
+ spec: {accessModes: [ReadWriteOnce], csi: {driver: disk.example, volumeHandle: disk}}}
+---
+{apiVersion: storage.k8s.io/v1, kind: VolumeAttachment, metadata: {name: disk},
+ spec: {nodeName: a, source: {persistentVolumeName: disk}}}
+";
+    let dump = site_with(&site("Unknown", 50, "b", "False"), |objects| {
+        objects[3]["spec"]["volumes"] =
+            json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
+    }) + volume;
+    let mut replica = with_a_hung_machine();
+    let calm = replica.round(&dump, 60).concat();
+    assert!(calm.contains("Back without help in about") && calm.contains("No need to get up."), "{calm}");
+    let call = replica.round(&dump, 420).concat();
+    assert!(call.ends_with("Run: outlive release a --powered-off"), "{call}");
 }
 
 #[test]
@@ -169,6 +195,13 @@ fn what_is_accepted_wakes_nobody() {
         !message.is_urgent() && text(message).contains("Only what you have accepted is down."),
         "{message:#?}"
     );
+}
+
+#[test]
+fn a_harmless_outage_is_no_all_clear_while_a_workload_waits_for_a_deleted_node() {
+    let beginning = |db_on| MonitorReplica::new().round(&site("Unknown", 50, db_on, "True"), 50).concat();
+    assert!(beginning("b").contains("No need to get up."));
+    assert!(beginning("deleted").contains("but another node does."));
 }
 
 #[test]
