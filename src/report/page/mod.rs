@@ -119,7 +119,8 @@ impl<'a> ForecastPage<'a> {
         let ForecastPage { losses, outage, .. } = self;
         let unchecked: Vec<_> = losses.unchecked().map(|kind| kind.resource()).collect();
         let mut warnings = [&*outage.warnings, &losses.warnings, &losses.fencer, &self.notices].concat();
-        if !unchecked.is_empty() {
+        // A verdict's own notes name the kinds that a dump lacks.
+        if !unchecked.is_empty() && (self.verdict.is_none() || !losses.unread.is_empty()) {
             warnings.push(format!("not checked: {}", unchecked.join(", ")));
         }
         let mut seen = HashSet::new();

@@ -1,10 +1,10 @@
 //! Shows the nodes that are down now, in the words of `outlive why` and of the messages.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use outlive_model::text::{count, few};
-use outlive_predict::Forecast;
+use outlive_model::text::{clip, count, few};
+use outlive_predict::{Forecast, Outcome};
 
 use super::text::{Sentence, plain};
 use super::timeline::{Timeline, in_order};
@@ -12,6 +12,8 @@ use crate::report::forecast::account::{OutageAccount, time_of_day};
 use crate::report::forecast::summary::{advice, next_step, unreachable};
 
 const MOST_BARS: usize = 60;
+/// The banner must not fill a phone's screen.
+const LONGEST_NAME: usize = 63;
 
 pub struct OutageBox {
     /// Something is down now. Otherwise the nodes were drained, or their outage is over.
@@ -38,9 +40,7 @@ impl OutageBox {
         let names =
             |accounts: &[&OutageAccount]| few(&accounts.iter().map(|each| &each.node).collect::<Vec<_>>());
         let mut views: Vec<_> = ongoing.iter().chain(&over).map(|account| AccountView::of(account)).collect();
-        // Workloads can wait although no node is down, for example for a webhook.
-        let mut waiting = outage.unaccepted_rows().filter(|row| row.worst_pod.outcome.needs_a_person());
-        let waits_without_a_node = ongoing.is_empty() && waiting.next().is_some();
+        let waits_without_a_node = ongoing.is_empty() && waits_outside_the_accounts(outage, accounts);
         let heading = if let Some(began) = ongoing.iter().map(|account| account.began).min() {
             format!("Now: {} down since {}", names(&ongoing), time_of_day(began, now))
         } else if waits_without_a_node {
@@ -65,7 +65,7 @@ impl OutageBox {
             Some(worst) if ongoing.len() > 1 => {
                 format!("{} down. {}", count(ongoing.len(), "node"), worst.verdict())
             }
-            Some(only) => format!("{} is down. {}", only.node, only.verdict()),
+            Some(only) => format!("{} is down. {}", clip(&only.node, LONGEST_NAME), only.verdict()),
             None => heading.clone(),
         };
         Some(OutageBox {
@@ -76,6 +76,15 @@ impl OutageBox {
             timeline: Timeline::of(&rows, MOST_BARS, &down_for),
         })
     }
+}
+
+/// Workloads can wait although no node is down, for example for a webhook.
+fn waits_outside_the_accounts(outage: &Forecast, accounts: &[OutageAccount]) -> bool {
+    outage.unaccepted_rows().any(|row| {
+        row.worst_pod.outcome != Outcome::PerNode
+            && !row.worst_pod.is_already_replaced()
+            && !accounts.iter().any(|account| account.node == row.node)
+    })
 }
 
 impl AccountView {
@@ -98,10 +107,11 @@ impl AccountView {
 
     fn of_waiting_workloads(outage: &Forecast) -> AccountView {
         let services = outage.services.iter().filter(|row| !row.accepted);
+        let hosts: BTreeSet<_> = services.flat_map(|row| &row.hosts).collect();
         AccountView {
             story: vec![plain(format!("Unreachable: {}.", unreachable(outage)))],
             next: next_step(outage).map(ToString::to_string).or_else(|| advice(outage)).map(Sentence::split),
-            hosts: services.flat_map(|row| &row.hosts).map(plain).collect(),
+            hosts: hosts.into_iter().map(plain).collect(),
             ..AccountView::default()
         }
     }
