@@ -32,6 +32,9 @@ pub fn fix(index: &ClusterIndex, change: &Change, gain: &str) -> Fix {
 
 fn tune(cluster: &Cluster, namespace: &str, gain: &str) -> Fix {
     let mut text = format!("Tune {namespace}. {gain}");
+    if namespace == "kube-system" {
+        text += " To tune its new Pods too, run the monitor with --tune: see docs/monitor.md.";
+    }
     let facts = cluster.facts();
     if facts.is_audit_only {
         text += " First set the chart's value audit to false, because it stops all tuning.";

@@ -38,7 +38,7 @@ impl Fix {
     }
 
     pub(super) fn install() -> Fix {
-        let text = "Install outlive's webhook. Without it, every new Pod waits 300 s on a dead node again. \
+        let text = "Install outlive's webhook, which tunes new Pods outside kube-system. \
                     The nodes need its image first: see docs/image.md.";
         Fix::new(FixKind::Install, text, Some("kubectl apply -f manifests/install.yaml".into()))
     }

@@ -87,7 +87,7 @@ fn workload_fix(cluster: &Cluster, row: &WorkloadForecast, wait: Wait, serves_th
     let (name, node, forecast) = (row.workload().path(), &row.node, &row.worst_pod);
     let mut text = match (wait, forecast.outcome) {
         (Wait::Seconds(seconds), _) => {
-            format!("{name} needs {seconds} s if {node} dies, even after the other fixes")
+            format!("{name} needs at least {seconds} s if {node} dies")
         }
         (Wait::ForAPerson, Outcome::Lost) => format!("{name} is lost if {node} dies"),
         (Wait::ForAPerson, Outcome::Unknown) => format!("{name} may not come back if {node} dies"),
