@@ -7,6 +7,7 @@ mod cases;
 mod cluster;
 mod compatibility;
 mod connection;
+mod doctor;
 mod events;
 mod faults;
 mod fence;
