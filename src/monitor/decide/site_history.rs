@@ -67,11 +67,19 @@ impl SiteHistory {
         }
     }
 
-    /// Says whether an outage of the site explains why the node is not Ready, and the node still has time to report.
+    /// Says whether a restart or an outage of the site explains why the node is not Ready, and it still has time.
     pub(super) fn gives_time_to(&self, node: &Node, now: Timestamp) -> bool {
         // A person or the fencer has confirmed that a released node is down.
         if node.is_released() {
             return false;
+        }
+        // A kubelet reports NotReady for a moment as it starts, often before the other nodes show the blackout.
+        let has_just_restarted = self
+            .boots
+            .get(node.name())
+            .is_some_and(|boot| boot.previous.is_some() && now < boot.first_seen + KUBELETS_REPORT_WITHIN);
+        if has_just_restarted && node.reports_not_ready() {
+            return true;
         }
         let Some(marked_at) = node.down_since() else { return false };
         self.outages.iter().any(|outage| match outage.kind {

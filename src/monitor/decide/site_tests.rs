@@ -159,6 +159,16 @@ fn a_node_that_does_not_start_after_a_blackout_gets_its_own_alarm() {
 }
 
 #[test]
+fn a_kubelet_that_is_starting_gets_an_alarm_only_if_it_stays_not_ready() {
+    let metadata = json!({"name": "bare", "namespace": "shop"});
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"nodeName": "a"}});
+    let objects = [node("a", 2, "False", 0), up("b", 1), up("c", 1), pod];
+    let mut site = StoredSite::with_three_nodes();
+    assert_eq!(site.round(0, &objects), NOTHING);
+    assert_eq!(site.round(45, &objects), ["a"]);
+}
+
+#[test]
 fn a_blackout_is_found_when_the_agents_start_long_after_the_only_server() {
     let mut site = StoredSite::with_three_nodes();
     site.round(0, &[up("a", 2), up("b", 1), up("c", 1)]);

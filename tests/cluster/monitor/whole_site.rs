@@ -69,7 +69,8 @@ fn after_an_outage_of_the_api_server_only_the_node_that_stays_down_is_posted() {
         report(lab, node, "Unknown", "first");
     }
     eventually("the monitor sees that no node is Ready", PATIENCE, || {
-        monitor.page().contains("id=\"outage\"")
+        let page = monitor.page();
+        if page.contains("a, b, c are down") { Ok(()) } else { Err(page + &monitor.process.logs()) }
     });
     for node in ["a", "b"] {
         report(lab, node, "True", "first");
