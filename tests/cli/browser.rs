@@ -121,9 +121,9 @@ fn among_a_hundred_nodes_no_lost_workload_is_left_out_and_the_header_stays_in_vi
         }
         assert!(browser.text("#card-node-node-0").contains("100 hosts"));
         let header_offset =
-            "const grid = document.querySelector('#grid'), top = each => each.getBoundingClientRect().top;
+            "const grid = document.querySelector('#grid'), edge = each => each.getBoundingClientRect().top;
             grid.scrollIntoView(); grid.scrollTo(9999, 4000);
-            Math.round(top(grid.querySelector('thead th:last-child')) - top(grid))";
+            Math.round(edge(grid.querySelector('thead th:last-child')) - edge(grid))";
         assert_eq!(browser.evaluate(header_offset), 1, "only the border is above the header");
         browser.screenshot("hundred-grid");
     }

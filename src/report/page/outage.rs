@@ -47,7 +47,7 @@ impl OutageBox {
             views.insert(0, AccountView::of_waiting_workloads(outage));
             "Now: workloads wait".into()
         } else if !over.is_empty() {
-            format!("The outage of {} is over", names(&over))
+            format!("The outage is over: no workload waits for {}", names(&over))
         } else if !outage.nodes.is_empty() {
             let down: Vec<_> = outage.nodes.iter().map(|impact| &impact.name).collect();
             format!("No outage: no workload waits for {}", few(&down))

@@ -115,7 +115,7 @@ fn an_outage_stays_in_view_names_every_host_and_ends() {
     browser.screenshot("outage");
 
     lab.run(OUTLIVE, "release a --powered-off", &lab.kubeconfig()).ok();
-    browser.wait_until("document.querySelector('#now').innerText.startsWith('The outage of a is over')");
+    browser.wait_until("document.querySelector('#now').innerText.startsWith('The outage is over')");
     assert!(!browser.text("#now").contains("--powered-off"));
     assert_eq!(browser.text("#banner").trim(), "");
     browser.screenshot("over");
