@@ -33,7 +33,7 @@ impl ProblemTracker {
                 .take()
                 .map(|posted| message("monitor-problem-over", posted.end_text().into()));
         };
-        if self.posted.is_some() {
+        if self.posted.as_ref().is_some_and(|posted| !problem.is_worse_than(posted)) {
             return None;
         }
         let since = *self.since.get_or_insert(now);
@@ -115,5 +115,19 @@ mod tests {
             }
         }
         assert_eq!(posted_at, [160, 300]);
+    }
+
+    #[test]
+    fn a_blind_monitor_calls_and_calls_once_more_when_the_api_server_dies() {
+        let mut tracker = ProblemTracker::default();
+        let mut posted = Vec::new();
+        for second in 0..400 {
+            let is_dead = (100..200).contains(&second) || second >= 300;
+            let kinds = if is_dead { Vec::new() } else { vec![outlive_model::ObjectKind::Service] };
+            let message = tracker.update(Some(MonitorProblem::Stale(kinds)), Duration::from_secs(second));
+            posted.extend(message.map(|message| (second, message.is_urgent())));
+        }
+        assert_eq!(posted, [(60, true), (100, true)]);
+        assert!(MonitorProblem::Forbidden("no Pods".into()).is_urgent());
     }
 }

@@ -16,6 +16,8 @@ use crate::report::forecast::account::FENCER_MARGIN_SECONDS;
 
 /// The monitor calls a person for an outage that lasts this long, whatever the forecast says.
 const OVERDUE_AFTER: SignedDuration = SignedDuration::from_mins(15);
+/// A node that is back gets this long to start its Pods, if its outage could wait until then.
+const TIME_TO_START_PODS: SignedDuration = SignedDuration::from_mins(5);
 /// One replica's copy of the cluster can be this much older than another's, and still count as current.
 const MAX_REPLICA_LAG: SignedDuration = SignedDuration::from_secs(45);
 
@@ -124,11 +126,27 @@ fn is_the_current_outage_of(outage: &RecordedOutage, node: &Node, timers: Timers
 /// An outage can end while its node is down, for example because its workloads were accepted. If one needs a person
 /// after that, a new outage begins, because replicas merge their histories and so an end cannot be taken back.
 fn needs_a_person_after_its_end(outage: &RecordedOutage, view: &ClusterView) -> bool {
-    // Until then, this replica may only have missed the change that ended the outage.
-    let is_caught_up = outage.ended.is_some_and(|ended| view.assessment.at >= ended + MAX_REPLICA_LAG);
-    is_caught_up
+    has_seen_the_end(outage, view.assessment.at)
         && waiting_workloads(&view.assessment.outage, &outage.node)
             .any(|row| row.worst_pod.outcome.needs_a_person())
+}
+
+/// Says whether every replica must have seen the change that ended the outage.
+fn has_seen_the_end(outage: &RecordedOutage, now: Timestamp) -> bool {
+    outage.ended.is_some_and(|ended| now >= ended + MAX_REPLICA_LAG)
+}
+
+/// Says whether an outage can still call a person. A host can stay down after the workloads are back, so an outage
+/// that has ended can do so until its node is back.
+pub fn can_still_call(outage: &RecordedOutage, now: Timestamp) -> bool {
+    outage.ended.is_none() || (outage.down_until.is_none() && has_seen_the_end(outage, now))
+}
+
+/// Says whether an open outage has lasted too long. [`OutageEvent::Overdue`] comes at most once, and this stays true.
+pub fn is_still_overdue(outage: &RecordedOutage, now: Timestamp) -> bool {
+    outage.ended.is_none()
+        && now.duration_since(outage.began) >= OVERDUE_AFTER
+        && outage.down_until.is_none_or(|back| now.duration_since(back) >= TIME_TO_START_PODS)
 }
 
 /// Says whether another replica has recorded the outage, while this replica still sees the Node from before it. A
@@ -264,7 +282,7 @@ fn update_outage(
         outage.ended = Some(now);
         return Some(OutageEvent::Ended);
     }
-    // The monitor calls a person only once in an outage.
+    // An outage has only one of the two events below. The outbox knows whether a person was really called.
     if outage.needed_a_person {
         return None;
     }

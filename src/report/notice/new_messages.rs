@@ -9,7 +9,7 @@ use super::{blackout, fencer, outage};
 use crate::monitor::decide::blackout::find_blackout;
 use crate::monitor::decide::fence_history::{entries_to_post, reason_of};
 use crate::monitor::decide::message::HookMessage;
-use crate::monitor::decide::outage_events::{ClusterView, OutageEvent, update_history};
+use crate::monitor::decide::outage_events::{ClusterView, OutageEvent, can_still_call, update_history};
 use crate::monitor::decide::outbox::Outbox;
 use crate::monitor::decide::record::MonitorRecord;
 
@@ -51,7 +51,7 @@ pub fn new_messages(
             let own = all_events.iter().filter(|(_, of)| of.node == outage.node && of.began == outage.began);
             let events: Vec<_> = own.map(|&(event, _)| event).collect();
             // Only an outbox remembers that a person was called. Without one, each round would call again.
-            if events.is_empty() && (outage.ended.is_some() || !has_an_outbox) {
+            if events.is_empty() && !(has_an_outbox && can_still_call(outage, view.assessment.at)) {
                 continue;
             }
             let list = if events.contains(&OutageEvent::Began) { &mut beginnings } else { &mut later_events };

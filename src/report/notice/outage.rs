@@ -10,7 +10,7 @@ use super::{join_lines, two_writers_warning};
 use crate::monitor::decide::fence_history::reason_of;
 use crate::monitor::decide::history::{RecordedOutage, RecordedWorkload, WorkloadEnd};
 use crate::monitor::decide::message::{HookMessage, MessageBody, id_of};
-use crate::monitor::decide::outage_events::{ClusterView, OutageEvent, accepted_and_down};
+use crate::monitor::decide::outage_events::{ClusterView, OutageEvent, accepted_and_down, is_still_overdue};
 use crate::monitor::decide::outbox::Outbox;
 use crate::report::forecast::account::{OutageAccount, name_list};
 
@@ -45,8 +45,10 @@ impl OutageNews<'_> {
         if may_call && account.must_act_now {
             return Some(self.needs_a_person(&account));
         }
-        if may_call && has(OutageEvent::Overdue) {
-            return Some(self.overdue());
+        let is_overdue = has(OutageEvent::Overdue)
+            || (!has(OutageEvent::Began) && is_still_overdue(outage, self.view.assessment.at));
+        if may_call && is_overdue {
+            return Some(self.overdue()).filter(|message| !self.outbox.knows(&message.id));
         }
         has(OutageEvent::Began).then(|| self.write(OutageEvent::Began, &account.lines()))
     }
@@ -148,7 +150,12 @@ impl OutageNews<'_> {
             lines.push("The node itself is still down.".into());
         }
         lines.extend(account.advice());
-        self.write(OutageEvent::Ended, &lines).urgent_if(account.must_act_now)
+        let mut message = self.write(OutageEvent::Ended, &lines).urgent_if(account.must_act_now);
+        if account.must_act_now && !has_called_a_person(outage, self.outbox) {
+            // This message is the outage's one call, so the outbox must remember it as that.
+            message.id = message_id(OutageEvent::NeedsAPerson, node, outage.began);
+        }
+        message
     }
 
     fn what_came_back(&self, account: &OutageAccount) -> Vec<String> {

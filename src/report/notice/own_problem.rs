@@ -20,14 +20,18 @@ pub enum MonitorProblem {
 }
 
 impl MonitorProblem {
-    /// Without the API server, nothing moves or is released, and outlive cannot see what is down.
+    /// A monitor that cannot see outages cannot call anyone for them, so it calls for that.
     pub fn is_urgent(&self) -> bool {
         match self {
-            MonitorProblem::Stale(kinds) => kinds.is_empty(),
-            MonitorProblem::Forbidden(_)
-            | MonitorProblem::RecordNotStored(_)
-            | MonitorProblem::FencerStateUnread(_) => false,
+            MonitorProblem::Stale(_) | MonitorProblem::Forbidden(_) => true,
+            MonitorProblem::RecordNotStored(_) | MonitorProblem::FencerStateUnread(_) => false,
         }
+    }
+
+    /// Without the API server, nothing moves or is released either. That is worse than a blind monitor.
+    pub fn is_worse_than(&self, other: &MonitorProblem) -> bool {
+        let no_api_server = MonitorProblem::Stale(Vec::new());
+        *self == no_api_server && *other != no_api_server
     }
 
     pub fn start_text(&self) -> String {

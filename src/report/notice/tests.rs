@@ -50,6 +50,8 @@ struct MonitorReplica {
     releases: ReleaseSchedule,
     /// What a fencer on `b` reports about `a`, if one runs.
     report_on_a: Option<serde_json::Value>,
+    /// A host that every account lists as staying down, although no workload explains that.
+    lost_host: Option<&'static str>,
 }
 
 impl MonitorReplica {
@@ -59,6 +61,7 @@ impl MonitorReplica {
             state: FencerState::default(),
             releases: ReleaseSchedule::Never,
             report_on_a: None,
+            lost_host: None,
         }
     }
 
@@ -95,6 +98,12 @@ impl MonitorReplica {
         let mut assessment =
             Assessment::of(&index, &PolicyResolver::new(&cluster, &policies, now), timers, now);
         assessment.accounts = OutageAccount::all(&index, &assessment.outage, fencer.as_ref(), timers, now);
+        if let Some(host) = self.lost_host {
+            for account in &mut assessment.accounts {
+                account.stays_down.push(host.into());
+                account.must_act_now = true;
+            }
+        }
         assessment.fencer = fencer.map(Into::into);
         let view = ClusterView { index: &index, timers, assessment: &assessment, earlier_forecast: None };
         let history = FencerHistory { entries: &self.state.history, monitor_started: time(0) };

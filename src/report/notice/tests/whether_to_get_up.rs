@@ -209,3 +209,45 @@ fn the_title_is_the_first_sentence() {
     assert_eq!(title("a.example is down. Run: outlive why\nMore."), "a.example is down.");
     assert_eq!(title("a is down.\nMore. And more."), "a is down.");
 }
+
+/// Returns the seconds at which an urgent message is posted.
+fn calls(replica: &mut MonitorReplica, dump: &str, seconds: &[i64]) -> Vec<i64> {
+    let is_a_call = |second: &i64| replica.messages(dump, *second).iter().any(HookMessage::is_urgent);
+    seconds.iter().copied().filter(is_a_call).collect()
+}
+
+#[test]
+fn a_stuck_replica_that_woke_nobody_does_not_use_up_the_call_after_15_minutes() {
+    let with_a_second_replica = |dump: String| {
+        site_with(&dump, |objects| {
+            objects[2]["spec"] = json!({"replicas": 2});
+            let mut second = objects[3].clone();
+            second["metadata"]["name"] = "db-1".into();
+            second["spec"]["nodeName"] = "b".into();
+            second["status"]["conditions"][0]["status"] = "True".into();
+            objects.push(second);
+        })
+    };
+    // A node that comes back late gets five minutes to start its Pods.
+    for (back_at, call_at) in [(200, 910), (1000, 1300)] {
+        let mut replica = MonitorReplica::new();
+        let down = with_a_second_replica(a_is_down());
+        assert_eq!(calls(&mut replica, &down, &[50, back_at - 10]), [0; 0]);
+        let back = with_a_second_replica(site("True", back_at, "a", "False"));
+        assert_eq!(calls(&mut replica, &back, &[back_at, call_at - 20, call_at, 2000]), [call_at]);
+    }
+}
+
+#[test]
+fn a_host_that_stays_down_after_the_workloads_are_back_calls_once() {
+    for (host_at_the_end, expected) in [(None, 200), (Some("shop.example"), 100)] {
+        let mut replica = with_a_hung_machine();
+        assert_eq!(calls(&mut replica, &a_is_down(), &[60]), [0; 0]);
+        let moved = site("Unknown", 50, "b", "True");
+        replica.lost_host = host_at_the_end;
+        let mut called = calls(&mut replica, &moved, &[100]);
+        replica.lost_host = Some("shop.example");
+        called.extend(calls(&mut replica, &moved, &[200, 300, 2000]));
+        assert_eq!(called, [expected]);
+    }
+}
