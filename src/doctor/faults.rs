@@ -69,6 +69,26 @@ impl Faults {
         }
     }
 
+    /// Every real cluster has Services and Namespaces, and replicas for its replicated volumes. A dump without them
+    /// can show that a site is not ready, but never that it is.
+    pub fn check_that_the_dump_is_whole(&mut self, site: &Site) {
+        let is_needed = |&kind: &ObjectKind| {
+            matches!(kind, ObjectKind::Service | ObjectKind::Namespace)
+                || vendors::replica_kinds().any(|each| each == kind)
+        };
+        let lacking = site.losses.missing.iter().copied().filter(is_needed);
+        let kinds: Vec<_> = lacking.map(ObjectKind::resource).collect();
+        if !kinds.is_empty() {
+            self.unknown
+                .push(format!("the dump is incomplete, because it has no {}", kinds.join(" and no ")));
+            let text = format!(
+                "Make the dump again, with {}. outlive what-if --help shows how.",
+                kinds.join(" and ")
+            );
+            self.fixes.push(Fix::new(FixKind::GrantAccess, text, None));
+        }
+    }
+
     fn check_nodes(&mut self, site: &Site) {
         let nodes = &site.index.cluster.nodes;
         let reports = site.fencer.map(FencerOverview::nodes).unwrap_or_default();

@@ -26,6 +26,7 @@ pub enum FixKind {
     AddDevice,
     RepairFencer,
     AddServers,
+    Uncordon,
     ChangeWorkload,
     ChangeService,
     Accept,

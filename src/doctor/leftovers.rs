@@ -10,6 +10,7 @@ use outlive_predict::{
     ClusterIndex, Forecast, Outcome, PlatformRole, Remedy, WorkloadForecast, WorkloadName,
 };
 
+use super::cordons;
 use super::fix::{Fix, FixKind, command, sentence};
 use super::manager::Manager;
 use super::waits::{Subject, Wait, Waits, harms_others};
@@ -18,7 +19,8 @@ use super::waits::{Subject, Wait, Waits, harms_others};
 pub fn fixes(index: &ClusterIndex, forecasts: &[Forecast], waits: &Waits, within: i64) -> Vec<Fix> {
     let cluster = index.cluster;
     let mut control_plane: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    let mut workloads: BTreeMap<WorkloadName, (Wait, &WorkloadForecast, bool)> = BTreeMap::new();
+    let mut workloads: BTreeMap<WorkloadName, (Wait, &WorkloadForecast, Option<PlatformRole>)> =
+        BTreeMap::new();
     let mut services = Vec::new();
     let mut slowest = None;
     for forecast in forecasts {
@@ -40,10 +42,8 @@ pub fn fixes(index: &ClusterIndex, forecasts: &[Forecast], waits: &Waits, within
         for row in late.into_iter().filter(|row| !row.root_cause.as_ref().is_some_and(is_late)) {
             let (name, wait) = (row.workload(), Wait::of_row(cluster, row));
             if workloads.get(&name).is_none_or(|&(worst, ..)| wait > worst) {
-                let serves_the_site = forecast.platform.iter().any(|each| {
-                    each.name == name && matches!(each.role, PlatformRole::Dns | PlatformRole::Ingress)
-                });
-                workloads.insert(name, (wait, row, serves_the_site));
+                let role = forecast.platform.iter().find(|each| each.name == name).map(|each| each.role);
+                workloads.insert(name, (wait, row, role));
             }
         }
     }
@@ -56,10 +56,22 @@ pub fn fixes(index: &ClusterIndex, forecasts: &[Forecast], waits: &Waits, within
         fixes.push(Fix::new(FixKind::AddServers, text, None));
     }
     let mut workloads: Vec<_> = workloads.into_values().collect();
-    workloads.sort_by_key(|&(wait, _, serves_the_site)| std::cmp::Reverse((serves_the_site, wait)));
-    for (wait, row, serves_the_site) in workloads {
-        fixes.push(workload_fix(cluster, row, wait, serves_the_site));
+    workloads.sort_by_key(|&(wait, _, role)| {
+        std::cmp::Reverse((matches!(role, Some(PlatformRole::Dns | PlatformRole::Ingress)), wait))
+    });
+    let rows: Vec<_> = workloads.iter().map(|&(_, row, _)| row).collect();
+    let mut by_cordoned_node: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    let mut others = Vec::new();
+    for ((wait, row, role), room) in workloads.into_iter().zip(cordons::nodes_with_room(index, &rows)) {
+        match room {
+            Some(node) => {
+                by_cordoned_node.entry(index.node(node).name()).or_default().push(row.workload().path())
+            }
+            None => others.push(workload_fix(cluster, row, wait, role.is_some())),
+        }
     }
+    fixes.extend(by_cordoned_node.iter().map(|(node, names)| cordons::fix(node, names)));
+    fixes.extend(others);
     fixes.extend(services);
     fixes.extend(slowest.map(|(seconds, subject)| raise_within(&subject.name(), seconds)));
     fixes
@@ -82,8 +94,8 @@ fn raise_within(slowest: &str, seconds: i64) -> Fix {
     Fix::new(FixKind::RaiseWithin, text, None)
 }
 
-/// Nobody is advised to accept the loss of DNS or of the ingress controller, which `serves_the_site`.
-fn workload_fix(cluster: &Cluster, row: &WorkloadForecast, wait: Wait, serves_the_site: bool) -> Fix {
+/// Nobody is advised to accept the loss of a part of the platform, because other workloads need it.
+fn workload_fix(cluster: &Cluster, row: &WorkloadForecast, wait: Wait, is_platform: bool) -> Fix {
     let (name, node, forecast) = (row.workload().path(), &row.node, &row.worst_pod);
     let mut text = match (wait, forecast.outcome) {
         (Wait::Seconds(seconds), _) => {
@@ -100,15 +112,43 @@ fn workload_fix(cluster: &Cluster, row: &WorkloadForecast, wait: Wait, serves_th
         Some(cause) => format!(": {cause}."),
         None => ".".into(),
     };
-    if let Some(remedy) = forecast.remedy.as_ref().and_then(prevention) {
-        text = format!("{text} {remedy}");
+    let mut has_advice = false;
+    if let Some(Remedy::AcceptDevice { label }) = &forecast.remedy {
+        text += &format!(" It needs {label}.");
+    } else if let Some(advice) = forecast.remedy.as_ref().and_then(prevention) {
+        text += &format!(" {advice}");
+        has_advice = true;
     }
+    let may_be_accepted =
+        !is_platform && !harms_others(row) && forecast.remedy.as_ref().is_none_or(may_be_by_design);
     let is_the_pod =
         |pod: &&Pod| pod.namespace() == row.namespace && row.pods.iter().any(|name| name == pod.name());
     match cluster.all_pods().find(is_the_pod) {
-        Some(pod) if !serves_the_site && !harms_others(row) => accept(cluster, row, pod, &text),
+        Some(pod) if may_be_accepted => accept(cluster, row, pod, &text, has_advice),
         Some(_) | None => Fix::new(FixKind::ChangeWorkload, text, None),
     }
+}
+
+/// Returns whether an owner may have tied the workload to its node on purpose. Any other cause is there to be repaired.
+fn may_be_by_design(remedy: &Remedy) -> bool {
+    matches!(
+        remedy,
+        Remedy::Release { .. }
+            | Remedy::BringBack { .. }
+            | Remedy::UseAJob
+            | Remedy::UseADeployment
+            | Remedy::AskTheOperator
+            | Remedy::UseNetworkedStorage
+            | Remedy::MoveDataOrPin
+            | Remedy::PinToDevice
+            | Remedy::KeepWithData
+            | Remedy::KeepWithDevice
+            | Remedy::AcceptDevice { .. }
+            | Remedy::MoveDataOrAccept { .. }
+            | Remedy::KeepMoreCopies
+            | Remedy::SelectSeveralNodes
+            | Remedy::RemoveNodeName
+    )
 }
 
 /// Returns the part of a remedy that can be done while every node is up.
@@ -116,30 +156,29 @@ fn prevention(remedy: &Remedy) -> Option<String> {
     if let Remedy::MoveDataOrAccept { label } = remedy {
         return Some(format!("To prevent this, move {label} to networked storage."));
     }
-    if let Remedy::AcceptDevice { label } = remedy {
-        return Some(format!("It needs {label}."));
-    }
     if remedy.ends_with_a_command() || matches!(remedy, Remedy::BringBack { .. }) {
         return None;
     }
     Some(sentence(remedy.to_string().trim_start_matches("bring the node back. ")))
 }
 
-fn accept(cluster: &Cluster, row: &WorkloadForecast, pod: &Pod, problem: &str) -> Fix {
+fn accept(cluster: &Cluster, row: &WorkloadForecast, pod: &Pod, problem: &str, has_advice: bool) -> Fix {
     const ANNOTATE: &str = "add the annotation outlive.dev/on-node-loss: accept";
     let fix = |rest: &str, command| Fix::new(FixKind::Accept, format!("{problem} {rest}"), command);
+    let choice = if has_advice {
+        "Or you can leave it down until its node is back"
+    } else {
+        "You can accept this outage"
+    };
     // The nearest choice wins, so an annotation further out would change nothing.
     if !pod.workload.is_ownerless_pod() && OnNodeLoss::of_workload(&pod.workload).is_some() {
-        return fix(
-            "You can accept this outage: set outlive.dev/on-node-loss to accept in its Pod template.",
-            None,
-        );
+        return fix(&format!("{choice}: set outlive.dev/on-node-loss to accept in its Pod template."), None);
     }
     let is_made_by_an_operator = !ObjectKind::WORKLOADS.iter().any(|kind| kind.name() == row.kind);
     let (offer, manager, annotate) = if is_made_by_an_operator {
         (
             format!(
-                "An operator makes its Pods, so you can accept this outage only for all of the Namespace {}.",
+                "{choice}, but only with all of the Namespace {}, because an operator makes its Pods.",
                 row.namespace
             ),
             Manager::of_namespace(cluster, &row.namespace),
@@ -150,7 +189,7 @@ fn accept(cluster: &Cluster, row: &WorkloadForecast, pod: &Pod, problem: &str) -
         )
     } else {
         (
-            "You can accept this outage.".to_owned(),
+            format!("{choice}."),
             Manager::of_workload(cluster, pod),
             command(
                 "kubectl -n {} annotate {} {} outlive.dev/on-node-loss=accept --overwrite",
@@ -160,6 +199,9 @@ fn accept(cluster: &Cluster, row: &WorkloadForecast, pod: &Pod, problem: &str) -
     };
     match manager.and_then(|manager| manager.instruction(ANNOTATE)) {
         Some(instruction) => fix(&format!("{offer} {instruction}"), None),
+        None if has_advice && !is_made_by_an_operator && annotate.is_some() => {
+            fix("Or, to leave it down until its node is back:", annotate)
+        }
         None => fix(&offer, annotate),
     }
 }

@@ -8,6 +8,7 @@
 
 mod change;
 mod change_advice;
+mod cordons;
 mod faults;
 mod fencing;
 mod fix;
@@ -24,7 +25,7 @@ use std::collections::BTreeSet;
 
 pub use faults::webhook_problems_without_a_probe;
 pub use fix::{Fix, FixKind};
-use outlive_model::text::count;
+use outlive_model::text::{count, few};
 use outlive_predict::{ClusterIndex, Forecast, Outcome, Timers};
 use outlive_prevent::resolver::PolicyResolver;
 use outlive_recover::fence::status::overview::FencerOverview;
@@ -67,6 +68,9 @@ pub struct Verdict {
     pub unknown: Vec<String>,
     /// These sentences do not change the verdict. They name what was not checked, for example.
     pub notes: Vec<String>,
+    /// Something is wrong already that makes the nodes' times differ from those of an ordinary day.
+    #[serde(skip)]
+    pub times_are_distorted: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -81,9 +85,13 @@ pub struct NodeVerdict {
 impl Verdict {
     pub fn of(site: &Site) -> Verdict {
         let waits = Waits::of(site.index.cluster, site.losses);
-        let faults = Faults::of(site);
+        let mut faults = Faults::of(site);
         let nodes = node_verdicts(site, &waits);
         let mut notes = notes(site);
+        if faults.known.is_empty() && faults.unknown.is_empty() && nodes.iter().all(|node| node.ready) {
+            faults.check_that_the_dump_is_whole(site);
+            notes.splice(0..0, stuck_replicas(site.losses));
+        }
         let mut fixes = faults.fixes;
         if !faults.distort_the_forecast && nodes.iter().any(|node| !node.ready) {
             let plan = plan::make(site, &waits);
@@ -105,10 +113,11 @@ impl Verdict {
             faults: faults.known,
             unknown: faults.unknown,
             notes,
+            times_are_distorted: faults.distort_the_forecast,
         }
     }
 
-    /// Returns the verdict as one sentence.
+    /// Returns the verdict in one or two sentences.
     pub fn headline(&self) -> String {
         let within = self.within_seconds;
         if self.ready {
@@ -120,7 +129,12 @@ impl Verdict {
             return format!("Cannot tell: {unknown}.");
         }
         if let Some(fault) = self.faults.first() {
-            return format!("Not ready: {fault}.");
+            let stuck = self.nodes.iter().filter(|node| node.seconds.is_none());
+            let stuck: Vec<_> = stuck.map(|node| node.name.as_str()).collect();
+            if stuck.is_empty() || self.times_are_distorted {
+                return format!("Not ready: {fault}.");
+            }
+            return format!("Not ready: {fault}. Also, {} would need a person after a failure.", few(&stuck));
         }
         let late = self.nodes.iter().filter(|node| !node.ready).count();
         format!("Not ready: {late} of {} would take longer than {within} s.", count(self.nodes.len(), "node"))
@@ -144,6 +158,21 @@ fn node_verdicts(site: &Site, waits: &Waits) -> Vec<NodeVerdict> {
 fn accepted(losses: &Forecast) -> Vec<String> {
     let rows = losses.rows().filter(|row| row.accepted && row.worst_pod.outcome != Outcome::PerNode);
     rows.map(|row| row.workload().path()).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// Returns a note on the replicas that do not come back by themselves, although their workloads keep serving.
+fn stuck_replicas(losses: &Forecast) -> Option<String> {
+    let stuck = losses.rows().filter(|row| {
+        row.serving && !row.accepted && !matches!(row.worst_pod.outcome, Outcome::Recovers | Outcome::PerNode)
+    });
+    let names = Vec::from_iter(stuck.map(|row| row.workload().path()).collect::<BTreeSet<_>>());
+    (!names.is_empty()).then(|| {
+        format!(
+            "a replica of {} can stay down until a person acts, while the other replicas serve. \
+             outlive what-if NODE says why",
+            few(&names)
+        )
+    })
 }
 
 fn notes(site: &Site) -> Vec<String> {

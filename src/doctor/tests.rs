@@ -264,3 +264,57 @@ fn a_name_stays_one_word_in_a_command() {
     assert_eq!(command("get {} {}", &["web-1.a", "it's $(x) {}"]).unwrap(), r"get web-1.a 'it'\''s $(x) {}'");
     assert_eq!(command("delete pod {}", &["--all"]), None);
 }
+
+#[test]
+fn a_part_of_the_platform_is_never_offered_for_acceptance() {
+    let pinned = healthy().app("hook", &[1], 30, A_USB_STICK);
+    assert_eq!(codes(&verdict(&pinned)), ["accept"]);
+    let verdict = verdict(&pinned.fail_closed_webhook("hook", "web"));
+    assert!(!verdict.ready && !codes(&verdict).contains(&"accept"), "{verdict:#?}");
+}
+
+#[test]
+fn a_lack_of_room_is_repaired_and_a_pin_may_be_accepted() {
+    let mut full = healthy();
+    for node in ["n1", "n2"] {
+        full.object("Node", node)["spec"] = json!({"taints": [{"key": "gpu", "effect": "NoSchedule"}]});
+    }
+    assert_eq!(codes(&verdict(&full)), ["change-workload"]);
+
+    let pinned = healthy().app("pin", &[1], 30, "nodeSelector: {kubernetes.io/hostname: n1}");
+    let fix = verdict(&pinned).fixes.remove(0);
+    assert!(fix.text.ends_with("have. Or, to leave it down until its node is back:"), "{}", fix.text);
+}
+
+#[test]
+fn a_cordon_that_leaves_no_room_is_lifted() {
+    let mut builder = healthy();
+    builder.object("Node", "n1")["spec"] =
+        json!({"taints": [{"key": "gpu", "effect": "NoSchedule"}], "unschedulable": true});
+    builder.object("Node", "n2")["spec"] = json!({"taints": [{"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}], "unschedulable": true});
+    let verdict = verdict(&builder);
+    assert_eq!(codes(&verdict), ["uncordon"]);
+    assert_eq!(verdict.fixes[0].command.as_deref(), Some("kubectl uncordon n2"));
+}
+
+#[test]
+fn a_ready_site_names_the_replica_that_stays_down() {
+    assert!(verdict(&healthy().app("pair", &[1, 2], 30, "")).notes.is_empty());
+    let verdict = verdict(&healthy().app("pair", &[1, 2], 30, A_USB_STICK));
+    assert!(verdict.ready, "{verdict:#?}");
+    assert!(verdict.notes[0].starts_with("a replica of pair/pair can stay down until a person acts"));
+}
+
+#[test]
+fn a_fault_does_not_hide_a_node_that_needs_a_person() {
+    let builder = with_a_database(healthy()).with(
+        "v1",
+        "Namespace",
+        "metadata: {name: web, labels: {outlive.dev/mode: enforce}}",
+    );
+    assert_eq!(
+        verdict(&builder).headline(),
+        "Not ready: outlive's webhook is not installed, so new Pods are not tuned. \
+         Also, n1 would need a person after a failure."
+    );
+}

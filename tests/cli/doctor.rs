@@ -46,7 +46,19 @@ fn pinned_app(name: &str) -> [Value; 2] {
     [deployment, pod]
 }
 
+/// Every real cluster has a Namespace and a Service.
+fn basics() -> [Value; 2] {
+    [
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default"}}),
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "kubernetes", "namespace": "default"}, "spec": {}}),
+    ]
+}
+
 fn doctor(flags: &[&str], objects: &[Value]) -> CommandOutput {
+    doctor_with_only(flags, &[&basics(), objects].concat())
+}
+
+fn doctor_with_only(flags: &[&str], objects: &[Value]) -> CommandOutput {
     let items = [&["n1", "n2", "n3"].map(node), objects].concat();
     let dump = json!({"apiVersion": "v1", "kind": "List", "items": items});
     outlive(&[&["doctor", "--from", "-"], flags].concat(), &dump.to_string())
@@ -93,6 +105,29 @@ fn a_pod_with_the_default_toleration_fails_its_node_only_and_the_fix_tunes_its_n
         fix(&verdict, "tune")["command"].as_str().unwrap().ends_with("outlive tune -n home"),
         "{verdict:#}"
     );
+}
+
+#[test]
+fn a_dump_without_services_or_namespaces_is_never_ready() {
+    for (kept, lacking) in basics().into_iter().zip(["services", "namespaces"]) {
+        let run = |seconds| {
+            doctor_with_only(&[], &[&app("wiki", seconds)[..], std::slice::from_ref(&kept)].concat())
+        };
+        let output = run(30);
+        let headline = format!("Cannot tell: the dump is incomplete, because it has no {lacking}.");
+        assert!(output.status == Some(2) && output.stdout.starts_with(&headline), "{output}");
+        assert_eq!(run(300).status, Some(1));
+    }
+}
+
+#[test]
+fn a_dump_with_a_longhorn_volume_and_no_replicas_is_never_ready() {
+    let volume = json!({
+        "apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "data"},
+        "spec": {"csi": {"driver": "driver.longhorn.io", "volumeHandle": "data"}},
+    });
+    let output = doctor(&[], &[&app("wiki", 30)[..], &[volume]].concat());
+    assert!(output.status == Some(2) && output.stdout.contains("has no replicas.longhorn.io"), "{output}");
 }
 
 #[test]
