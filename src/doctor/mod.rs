@@ -88,12 +88,13 @@ impl Verdict {
         let mut faults = Faults::of(site);
         let nodes = node_verdicts(site, &waits);
         let mut notes = notes(site);
-        if faults.known.is_empty() && faults.unknown.is_empty() && nodes.iter().all(|node| node.ready) {
+        let is_every_node_ready = nodes.iter().all(|node| node.ready);
+        if faults.known.is_empty() && faults.unknown.is_empty() && is_every_node_ready {
             faults.check_that_the_dump_is_whole(site);
             notes.splice(0..0, stuck_replicas(site.losses));
         }
         let mut fixes = faults.fixes;
-        if !faults.distort_the_forecast && nodes.iter().any(|node| !node.ready) {
+        if !faults.distort_the_forecast && !is_every_node_ready {
             let plan = plan::make(site, &waits);
             notes.extend(plan.note);
             for fix in plan.fixes {
@@ -103,9 +104,7 @@ impl Verdict {
             }
         }
         Verdict {
-            ready: faults.known.is_empty()
-                && faults.unknown.is_empty()
-                && nodes.iter().all(|node| node.ready),
+            ready: faults.known.is_empty() && faults.unknown.is_empty() && is_every_node_ready,
             within_seconds: site.within_seconds,
             nodes,
             fixes,

@@ -79,8 +79,11 @@ impl OutageAccount {
         timers: Timers,
         now: Timestamp,
     ) -> OutageAccount {
-        let account = OutageAccount::alone(node, index, outage, fencer, timers, now);
         let all = OutageAccount::all(index, outage, fencer, timers, now);
+        if let Some(account) = all.iter().find(|account| account.node == node) {
+            return account.clone();
+        }
+        let account = OutageAccount::alone(node, index, outage, fencer, timers, now);
         let another_node_needs_a_person =
             all.iter().any(|other| other.must_act_now) || is_needed_elsewhere(index, outage);
         OutageAccount { another_node_needs_a_person, ..account }
