@@ -4,12 +4,10 @@ use anyhow::{Context, Result};
 use kube::api::PatchParams;
 use outlive_kube::{Api, Query};
 use outlive_model::ObjectKind;
-use outlive_model::object::node::{Lease, Node};
+use outlive_model::object::node::{KUBELET_LEASES, Lease, Node};
 use outlive_recover::manual::release::NodeAndLeases;
 use serde::Deserialize;
 use serde_json::Value;
-
-const KUBELET_LEASES: &str = "kube-node-lease";
 
 /// Returns the Node's JSON too, from which the caller makes a patch. Returns `None` if the Node was deleted.
 pub async fn observe(api: &Api, name: &str) -> Result<Option<(Value, NodeAndLeases)>> {

@@ -3,10 +3,9 @@
 use jiff::Timestamp;
 use outlive_kube::{Api, ApiError};
 use outlive_model::ObjectKind;
-use outlive_model::object::node::{FENCER, Lease, Node};
+use outlive_model::object::node::{FENCER, KUBELET_LEASES, Lease, Node};
 use outlive_recover::fence::decide::step::NodeChange;
 use outlive_recover::fence::event::FenceEvent;
-use outlive_recover::fence::observe::heartbeats::KUBELET_LEASES;
 use outlive_recover::fence::observe::workloads::PodOnNode;
 use outlive_recover::taint;
 use serde::Deserialize;

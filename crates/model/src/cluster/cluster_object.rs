@@ -13,7 +13,7 @@ use super::quota::Quota;
 use super::route::{ExternalRoute, HttpRouteJson, IngressJson, IngressRouteJson};
 use crate::ObjectKind;
 use crate::facts::{Fact, InventoryObject};
-use crate::object::node::{Lease, Node, VolumeAttachment};
+use crate::object::node::{KUBELET_LEASES, Lease, Node, VolumeAttachment};
 use crate::workload::Workload;
 
 /// The leader among a CSI driver's attachers holds a Lease whose name is this prefix and the driver's name.
@@ -56,7 +56,7 @@ impl ClusterObject {
             ObjectKind::LimitRange => ClusterObject::LimitRange(from_str(json)?),
             ObjectKind::Lease => {
                 let mut lease: Box<Lease> = from_str(json)?;
-                if lease.metadata.namespace == "kube-node-lease" || lease.spec.holder_identity.is_empty() {
+                if lease.metadata.namespace == KUBELET_LEASES || lease.spec.holder_identity.is_empty() {
                     return Ok(None);
                 }
                 // The Lease is renewed every few seconds, and that must not count as a change.

@@ -5,6 +5,7 @@ use strum::VariantArray;
 
 use super::Facts;
 use crate::object::meta::{Labels, Meta};
+use crate::object::node::KUBELET_LEASES;
 use crate::object::selector::LabelSelector;
 use crate::object::{List, Present, fields};
 
@@ -135,7 +136,7 @@ impl Facts {
         match (covers("kube-system"), webhook.fails_closed()) {
             (Some(true), true) => Some(true),
             (Some(false), false) => Some(false),
-            (Some(false), true) if covers("kube-node-lease") == Some(false) => Some(false),
+            (Some(false), true) if covers(KUBELET_LEASES) == Some(false) => Some(false),
             // A call to a dead node may fail at once or only at the timeout. A kubelet whose Lease is refused still
             // reports its status now and then.
             _ => None,

@@ -10,6 +10,9 @@ use super::quantity::Quantities;
 /// With this taint, Kubernetes removes a dead node's Pods and detaches their volumes.
 pub const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 
+/// This namespace has the Lease that each kubelet renews as its heartbeat.
+pub const KUBELET_LEASES: &str = "kube-node-lease";
+
 pub const RELEASED_BY: &str = "outlive.dev/released-by";
 pub const RELEASED_AT: &str = "outlive.dev/released-at";
 /// This annotation holds the boot ID that a node had when it was released.

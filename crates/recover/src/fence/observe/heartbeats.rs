@@ -9,13 +9,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use outlive_model::facts::Table;
-use outlive_model::object::node::{Lease, Node};
+use outlive_model::object::node::{KUBELET_LEASES, Lease, Node};
 
 use crate::heartbeat::{LastHeartbeats, is_held_on, is_renewal};
 use crate::watchdog::lease::WatchdogLease;
 use crate::watchdog::observed_lease::ObservedLease;
 
-pub const KUBELET_LEASES: &str = "kube-node-lease";
 /// A replica calls the API server every second, and one slow answer is not an outage.
 const MIN_GAP: Duration = Duration::from_secs(3);
 

@@ -1,13 +1,12 @@
 //! The truth of a simulated site: its machines, their plugs, and what its API server stores. Times are seconds.
 
 use outlive_model::object::node::{
-    FENCER, Lease, Node, OUT_OF_SERVICE, RELEASED_AT, RELEASED_BOOT, RELEASED_BY,
+    FENCER, KUBELET_LEASES, Lease, Node, OUT_OF_SERVICE, RELEASED_AT, RELEASED_BOOT, RELEASED_BY,
 };
 use serde_json::{from_value, json};
 
 use super::agent::SimulatedAgent;
 use crate::fence::decide;
-use crate::fence::observe::heartbeats::KUBELET_LEASES;
 use crate::fence::state::FencerState;
 
 /// The fencer counts on no machine booting within 5 s.
