@@ -94,11 +94,9 @@ impl FencedSite {
     fn await_status(&self, pointer: &str, expected: impl Into<Value>) {
         let expected = expected.into();
         eventually(&format!("{pointer} is {expected}"), LONG, || {
-            // The command prints no JSON while an API server that has just restarted still refuses calls.
-            let output = self.outlive("fence status -o json");
-            let status: Value = serde_json::from_str(&output.stdout).unwrap_or_default();
+            let status = self.status();
             std::thread::sleep(Duration::from_millis(300));
-            if status.pointer(pointer) == Some(&expected) { Ok(()) } else { Err(output) }
+            if status.pointer(pointer) == Some(&expected) { Ok(()) } else { Err(status) }
         });
     }
 

@@ -1,5 +1,8 @@
 //! No test here may open a watchdog. So the real agent gets a device that does not exist, and the test plays the
 //! agents that are armed. `tests/machines` has real ones.
+//!
+//! A machine allows one agent for each node name, whatever its cluster. Tests run side by side, so no two of them may
+//! start a real agent for the same name.
 
 use std::path::PathBuf;
 use std::thread;
@@ -188,12 +191,12 @@ fn the_fencer_arms_only_after_the_operators_confirmation_and_releases_once_it_ha
 
 #[test]
 fn the_last_agent_keeps_its_permissions_through_an_uninstall_that_another_has_begun() {
-    const ARMED: &str = "a.watchdog.outlive.dev/armed";
+    const ARMED: &str = "c.watchdog.outlive.dev/armed";
     // It keeps the Lease, so that the test can see what waits for it.
     const HOLD: &str = "example.com/hold";
     let site = FencedSite::new("");
     let lab = &site.lab;
-    let on_a = lab.kubeconfig_of_agent("a");
+    let on_c = lab.kubeconfig_of_agent("c");
     let kubectl =
         |request: &str| lab.kubectl(&format!("-n {WATCHDOG_NAMESPACE} {request}")).ok().stdout.clone();
     let parts = || {
@@ -201,7 +204,7 @@ fn the_last_agent_keeps_its_permissions_through_an_uninstall_that_another_has_be
         let list: Value = serde_json::from_str(&list).unwrap_or_default();
         list["items"].as_array().cloned().unwrap_or_default()
     };
-    let lease = || lab.api().get(&format!("{LEASES}/a")).unwrap().json().unwrap()["metadata"].take();
+    let lease = || lab.api().get(&format!("{LEASES}/c")).unwrap().json().unwrap()["metadata"].take();
     let as_an_owner = |part: &Value| {
         json!({
             "apiVersion": part["apiVersion"], "kind": part["kind"], "name": "outlive-watchdog",
@@ -209,7 +212,7 @@ fn the_last_agent_keeps_its_permissions_through_an_uninstall_that_another_has_be
         })
     };
     let owners: Vec<_> = parts().iter().map(as_an_owner).collect();
-    let armed = json!({"metadata": {"name": "a", "finalizers": [ARMED, HOLD], "ownerReferences": owners}});
+    let armed = json!({"metadata": {"name": "c", "finalizers": [ARMED, HOLD], "ownerReferences": owners}});
     lab.api().post(LEASES, &armed).unwrap().text().unwrap();
     let finalizer = json!({"metadata": {"finalizers": [ARMED]}});
     kubectl(&format!("patch serviceaccount,role,rolebinding outlive-watchdog -p '{finalizer}'"));
@@ -221,11 +224,11 @@ fn the_last_agent_keeps_its_permissions_through_an_uninstall_that_another_has_be
         lease()["ownerReferences"].as_array().unwrap().len() == 1
     });
 
-    let _agent = lab.spawn(OUTLIVE, "fence watchdog --device 213 --node-name a", &on_a);
+    let _agent = lab.spawn(OUTLIVE, "fence watchdog --device 213 --node-name c", &on_c);
     eventually("the agent has let go of its Lease", PATIENCE, || lease()["finalizers"] == json!([HOLD]));
     thread::sleep(Duration::from_secs(2));
     let waiting: Vec<_> = parts().iter().map(|part| part["metadata"]["finalizers"].clone()).collect();
     assert_eq!(waiting, vec![json!(["foregroundDeletion"]); 3]);
-    kubectl(r#"patch lease a --type merge -p '{"metadata": {"finalizers": null}}'"#);
+    kubectl(r#"patch lease c --type merge -p '{"metadata": {"finalizers": null}}'"#);
     eventually("its account and rights are gone", PATIENCE, || parts().is_empty());
 }
