@@ -2,36 +2,11 @@
 
 use outlive_model::facts::HostResource;
 
-use super::{
-    Rule, RuleInput, bare_pod, cronjob_forbid, host_device, host_path, job_not_retried, never_evicted,
-    one_off_pod, pinned_to_node, recreate_rollout, rwo_recreate, rwo_rolling, single_copy_volume,
-    single_replica, slow_eviction, statefulset_stuck, unspread_replicas,
-};
+use super::{Rule, RuleInput};
 use crate::finding::Finding;
 
-/// These rules say that the workload itself is down or lost with its node. The others are about a second writer, about
-/// harm to other workloads, or about a change that would stop a Pod on a healthy node.
-static ABOUT_DOWNTIME: [&Rule; 16] = [
-    &bare_pod::RULE,
-    &one_off_pod::RULE,
-    &slow_eviction::RULE,
-    &never_evicted::RULE,
-    &rwo_recreate::RULE,
-    &rwo_rolling::RULE,
-    &statefulset_stuck::RULE,
-    &pinned_to_node::RULE,
-    &single_copy_volume::RULE,
-    &host_path::RULE,
-    &host_device::RULE,
-    &job_not_retried::RULE,
-    &recreate_rollout::RULE,
-    &cronjob_forbid::RULE,
-    &single_replica::RULE,
-    &unspread_replicas::RULE,
-];
-
 pub fn can_be_accepted(rule: &Rule, finding: &Finding) -> bool {
-    ABOUT_DOWNTIME.contains(&rule) && !finding.goes_beyond_downtime
+    rule.is_about_downtime && !finding.goes_beyond_downtime
 }
 
 impl RuleInput<'_> {

@@ -7,6 +7,7 @@ pub static RULE: Rule = Rule {
     id: "bare-pod",
     default: Level::Deny,
     scope: RuleScope::Everywhere,
+    is_about_downtime: true,
     summary: "a long-running Pod without a controller",
     explanation: "\
 Kubernetes never moves a Pod. When a node dies, its Pods are evicted, and only a controller creates

@@ -10,6 +10,7 @@ pub static RULE: Rule = Rule {
     id: "budget-blocks-drain",
     default: Level::Note,
     scope: RuleScope::InCheckAndScan,
+    is_about_downtime: false,
     summary: "a PodDisruptionBudget that allows no disruption even when all its Pods are ready",
     explanation: "\
 With such a PodDisruptionBudget, `kubectl drain` waits for ever, and so does an upgrade that drains

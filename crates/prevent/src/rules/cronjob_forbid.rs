@@ -9,6 +9,7 @@ pub static RULE: Rule = Rule {
     id: "cronjob-forbid",
     default: Level::Note,
     scope: RuleScope::Everywhere,
+    is_about_downtime: true,
     summary: "a CronJob that stops running if a node dies during a run",
     explanation: "\
 With `concurrencyPolicy: Forbid`, a CronJob skips its runs while one of its Jobs is active. A Job

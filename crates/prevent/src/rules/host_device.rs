@@ -9,6 +9,7 @@ pub static RULE: Rule = Rule {
     id: "host-device",
     default: Level::Note,
     scope: RuleScope::Everywhere,
+    is_about_downtime: true,
     summary: "a movable workload that needs a device of its node",
     explanation: "\
 The replacement Pod starts on another node. That node does not have the USB stick, the serial port

@@ -9,6 +9,7 @@ pub static RULE: Rule = Rule {
     id: "host-path",
     default: Level::Note,
     scope: RuleScope::Everywhere,
+    is_about_downtime: true,
     summary: "a movable workload that writes to a hostPath",
     explanation: "\
 The replacement Pod starts on another node, and gets that node's folder. The folder is empty, or it

@@ -12,6 +12,7 @@ pub static RULE: Rule = Rule {
     id: "job-not-retried",
     default: Level::Note,
     scope: RuleScope::Everywhere,
+    is_about_downtime: true,
     summary: "a Job that fails or gets stuck when its node dies",
     explanation: "\
 An evicted Pod uses one of the Job's retries. With `backoffLimit: 0` there is none, so the Job

@@ -65,6 +65,9 @@ pub struct Rule {
     pub id: &'static str,
     pub default: Level,
     pub scope: RuleScope,
+    /// The rule says that the workload itself is down or lost with its node, which its owner can accept. The other rules
+    /// are about a second writer, harm to other workloads, or a change that would stop a Pod on a healthy node.
+    pub is_about_downtime: bool,
     /// The summary is a phrase that says what the rule fires on.
     pub summary: &'static str,
     /// The explanation says in Markdown what Kubernetes does with such a workload.

@@ -9,6 +9,7 @@ pub static RULE: Rule = Rule {
     id: "never-evicted",
     default: Level::Warn,
     scope: RuleScope::Everywhere,
+    is_about_downtime: true,
     summary: "a template that tolerates a dead node for ever",
     explanation: "\
 For each taint, the first toleration that matches decides. If that toleration has no

@@ -7,6 +7,7 @@ pub static RULE: Rule = Rule {
     id: "one-off-pod",
     default: Level::Warn,
     scope: RuleScope::Everywhere,
+    is_about_downtime: true,
     summary: "a run-once Pod without a controller",
     explanation: "\
 A Pod whose `restartPolicy` is Never or OnFailure is lost with its node, like any other Pod without

@@ -9,6 +9,7 @@ pub static RULE: Rule = Rule {
     id: "pinned-to-node",
     default: Level::Warn,
     scope: RuleScope::Everywhere,
+    is_about_downtime: true,
     summary: "a template that only one node can run",
     explanation: "\
 No other node can run a replacement, so the workload is down for as long as its node is down.

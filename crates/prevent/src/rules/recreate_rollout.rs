@@ -10,6 +10,7 @@ pub static RULE: Rule = Rule {
     id: "recreate-rollout",
     default: Level::Note,
     scope: RuleScope::Everywhere,
+    is_about_downtime: true,
     summary: "the Recreate strategy without a single-node volume",
     explanation: "\
 When the node dies, the Deployment's Pod is replaced, but the old Pod stays Terminating. A Recreate

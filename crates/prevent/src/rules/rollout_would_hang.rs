@@ -11,6 +11,7 @@ pub static RULE: Rule = Rule {
     id: "rollout-would-hang",
     default: Level::Deny,
     scope: RuleScope::AtAdmission,
+    is_about_downtime: false,
     summary: "a rollout of a Recreate Deployment while one of its Pods is on a dead node",
     explanation: "\
 Recreate stops every old Pod, and starts the new Pods only when all the old ones have ended. A Pod

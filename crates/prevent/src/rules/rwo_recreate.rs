@@ -11,6 +11,7 @@ pub static RULE: Rule = Rule {
     id: "rwo-recreate",
     default: Level::Warn,
     scope: RuleScope::Everywhere,
+    is_about_downtime: true,
     summary: "the Recreate strategy with a single-node volume",
     explanation: "\
 The evicted Pod stays Terminating, because its dead node cannot confirm that the Pod has stopped.

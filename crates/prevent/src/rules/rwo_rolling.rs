@@ -11,6 +11,7 @@ pub static RULE: Rule = Rule {
     id: "rwo-rolling",
     default: Level::Warn,
     scope: RuleScope::Everywhere,
+    is_about_downtime: true,
     summary: "a single-node volume in a replicated workload that does not use Recreate",
     explanation: "\
 When its node dies, the workload gets stuck as `rwo-recreate` describes. It can also get stuck in

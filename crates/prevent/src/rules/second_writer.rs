@@ -9,6 +9,7 @@ pub static RULE: Rule = Rule {
     id: "second-writer",
     default: Level::Note,
     scope: RuleScope::Everywhere,
+    is_about_downtime: false,
     summary: "a ReadWriteOnce claim on a file share that a second node can mount",
     explanation: "\
 Kubernetes limits a ReadWriteOnce volume to one node by attaching it. It does not attach NFS, SMB,

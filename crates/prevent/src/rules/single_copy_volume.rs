@@ -7,6 +7,7 @@ pub static RULE: Rule = Rule {
     id: "single-copy-volume",
     default: Level::Warn,
     scope: RuleScope::Everywhere,
+    is_about_downtime: true,
     summary: "a networked volume that has only one replica",
     explanation: "\
 Any node can attach the volume, but its data is on one node. That need not be the Pod's node. When

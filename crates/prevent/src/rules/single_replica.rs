@@ -9,6 +9,7 @@ pub static RULE: Rule = Rule {
     id: "single-replica",
     default: Level::Note,
     scope: RuleScope::Everywhere,
+    is_about_downtime: true,
     summary: "a workload with one replica, which is down when its node dies",
     explanation: "\
 No Pod serves from the moment the node dies until the replacement is ready. Short tolerations make

@@ -8,6 +8,7 @@ pub static RULE: Rule = Rule {
     id: "slow-eviction",
     default: Level::Note,
     scope: RuleScope::Everywhere,
+    is_about_downtime: true,
     summary: "a Pod that could move, but first waits for the cluster's default time",
     explanation: "\
 By default, the API server lets every Pod stay for 300 s on a node that is not ready or unreachable.

@@ -10,6 +10,7 @@ pub static RULE: Rule = Rule {
     id: "statefulset-stuck",
     default: Level::Warn,
     scope: RuleScope::Everywhere,
+    is_about_downtime: true,
     summary: "a StatefulSet, whose Pod waits for its dead node",
     explanation: "\
 A StatefulSet runs at most one Pod of each name. The Pod on a dead node stays Terminating, so the

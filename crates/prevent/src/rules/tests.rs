@@ -85,3 +85,18 @@ fn the_advice_survives_the_longest_and_strangest_names() {
         }
     }
 }
+
+#[test]
+fn no_owner_can_accept_what_goes_beyond_downtime() {
+    let others: Vec<_> = ALL.iter().filter(|rule| !rule.is_about_downtime).map(|rule| rule.id).collect();
+    assert_eq!(
+        others,
+        [
+            "rollout-would-hang",
+            "unfenced-volume",
+            "webhook-blocks-recovery",
+            "second-writer",
+            "budget-blocks-drain"
+        ]
+    );
+}

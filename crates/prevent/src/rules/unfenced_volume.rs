@@ -7,6 +7,7 @@ pub static RULE: Rule = Rule {
     id: "unfenced-volume",
     default: Level::Warn,
     scope: RuleScope::Everywhere,
+    is_about_downtime: false,
     summary: "a single-writer block volume that a second node can mount",
     explanation: "\
 Kubernetes limits a ReadWriteOnce volume to one node by attaching it. If the CSIDriver says

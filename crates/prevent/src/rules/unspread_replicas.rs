@@ -9,6 +9,7 @@ pub static RULE: Rule = Rule {
     id: "unspread-replicas",
     default: Level::Note,
     scope: RuleScope::Everywhere,
+    is_about_downtime: true,
     summary: "several replicas that may share one node",
     explanation: "\
 By itself, the scheduler has only a weak preference for spreading replicas. A node with more free

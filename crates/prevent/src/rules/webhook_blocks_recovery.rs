@@ -12,6 +12,7 @@ pub static RULE: Rule = Rule {
     id: "webhook-blocks-recovery",
     default: Level::Warn,
     scope: RuleScope::InCheckAndScan,
+    is_about_downtime: false,
     summary: "a fail-closed webhook that a recovery must pass, and that covers its own Pods or can run on a single node",
     explanation: "\
 While a fail-closed webhook has no Ready Pod, the API server refuses every request that the webhook
