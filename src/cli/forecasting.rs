@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use outlive_model::cluster::{Cluster, Pod};
+use outlive_model::duration;
 use outlive_model::object::node::Node;
 use outlive_model::text::{did_you_mean, quoted};
 use outlive_predict::{Forecast, Outcome, Timers};
@@ -34,9 +35,8 @@ pub struct TimerFlags {
 /// Parses a number of seconds, or a duration as the controller manager takes it.
 pub fn seconds(text: &str) -> Result<i64, &'static str> {
     const DAY: i64 = 24 * 3600;
-    let as_duration = || text.parse::<jiff::SignedDuration>().map(|duration| duration.as_secs());
-    match text.parse().or_else(|_| as_duration()) {
-        Ok(seconds @ 0..=DAY) => Ok(seconds),
+    match text.parse().ok().or_else(|| Some(duration::parse(text)?.as_secs())) {
+        Some(seconds @ 0..=DAY) => Ok(seconds),
         _ => Err("expected up to a day, such as 40, 40s or 5m"),
     }
 }

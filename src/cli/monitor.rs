@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use jiff::SignedDuration;
+use outlive_model::duration;
 
 use super::ExitStatus;
 use super::connection::{ConnectionFlags, FencerNamespaceFlag};
@@ -46,7 +46,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     notify_ca: Option<PathBuf>,
     /// Post a change of the verdict, or of whether a power device answers, once it has lasted this long
-    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = delay)]
     notify_after: Duration,
     /// Post one message to --notify, print the answer, and exit with 0 if it was taken. This needs no cluster
     #[arg(long)]
@@ -66,8 +66,8 @@ pub struct Args {
     log: LogFlags,
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let length = text.parse::<SignedDuration>().ok().and_then(|length| length.try_into().ok());
+fn delay(text: &str) -> Result<Duration, &'static str> {
+    let length = duration::parse(text).map(|length| length.unsigned_abs());
     length.ok_or("expected a number with its unit, such as 90s, 10m or 2h")
 }
 

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::SignedDuration;
+use outlive_model::duration;
 use outlive_model::text::few;
 use outlive_recover::fence::decide::wait_reason::time;
 use outlive_recover::fence::state;
@@ -28,7 +29,7 @@ const TIME_TO_DISARM: Duration = Duration::from_secs(20);
 Example:\n  outlive fence pause --for 2h")]
 pub struct PauseArgs {
     /// For how long, such as 30m or 2h; a week at most
-    #[arg(long = "for", value_name = "DURATION", value_parser = duration)]
+    #[arg(long = "for", value_name = "DURATION", value_parser = pause_length)]
     length: SignedDuration,
     #[command(flatten)]
     connection: ConnectionFlags,
@@ -46,9 +47,8 @@ pub struct ResumeArgs {
     fencer: FencerNamespaceFlag,
 }
 
-fn duration(text: &str) -> Result<SignedDuration, &'static str> {
-    let span = text.parse::<jiff::Span>().ok();
-    match span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()) {
+fn pause_length(text: &str) -> Result<SignedDuration, &'static str> {
+    match duration::parse(text) {
         Some(length) if length.as_secs() >= 1 && length <= LONGEST => Ok(length),
         _ => Err("expected a number with its unit, such as 90s, 30m, 2h or 3d, and a week at most"),
     }
