@@ -1,5 +1,6 @@
 //! Runs `outlive doctor`, which says whether the site would recover from any one node's death by itself.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -7,8 +8,7 @@ use jiff::Timestamp;
 use outlive_kube::Api;
 use outlive_model::cluster::Cluster;
 use outlive_model::text::to_safe_json;
-use outlive_predict::{ClusterIndex, Forecast, rank_nodes};
-use outlive_prevent::health::WebhookHealth;
+use outlive_predict::{ClusterIndex, Forecast, Timers};
 use outlive_prevent::policy::Policies;
 use outlive_prevent::resolver::PolicyResolver;
 use outlive_recover::fence::status::overview::FencerOverview;
@@ -20,7 +20,7 @@ use super::forecasting::{TimerFlags, seconds};
 use super::output::{TextOrJson, print};
 use crate::cluster::reader::ClusterReader;
 use crate::cluster::{self, installation};
-use crate::doctor::{DEFAULT_WITHIN_SECONDS, Site, Verdict, webhook_problems_without_a_probe};
+use crate::doctor::{self, DEFAULT_WITHIN_SECONDS, Site, Verdict, WebhookCheck};
 use crate::report;
 
 /// Say whether everything would be back in time if any one node died, and what to fix first
@@ -58,12 +58,23 @@ pub struct WithinFlag {
 
 impl Args {
     pub async fn run(self) -> Result<ExitStatus> {
-        let verdict = if self.from.is_empty() {
+        let (cluster, missing, version, fencer, inputs) = if self.from.is_empty() {
             let api = self.connection.open().await?;
-            verdict_of_cluster(&api, &self.connection, &self.fencer, self.timers, self.within.seconds).await?
+            let mut cluster = cluster::snapshot::read_into(&api, Cluster::with_templates()).await?;
+            let fencer = self.fencer.store(&api).overview().await;
+            let inputs =
+                VerdictInputs::read(&api, &self.connection, &mut cluster, fencer.as_ref().err()).await?;
+            (cluster, Vec::new(), api.version().await, fencer.ok().flatten(), inputs)
         } else {
-            verdict_of_dump(&Dump::read(&self.from)?, self.timers, self.within.seconds)
+            let Dump { cluster, missing } = Dump::read(&self.from)?;
+            let version = cluster.nodes[0].status.node_info.kubelet_version.clone();
+            (cluster, missing, version, None, VerdictInputs::of_a_dump())
         };
+        let timers = self.timers.or_defaults_of(&version);
+        let mut index = ClusterIndex::new(&cluster);
+        index.releases = fencer.as_ref().map(FencerOverview::releases).unwrap_or_default();
+        let losses = Forecast { missing, ..doctor::losses(&index, timers) };
+        let verdict = inputs.verdict(&index, timers, &losses, fencer.as_ref(), self.within.seconds);
         print(match self.format {
             TextOrJson::Text => report::doctor::text(&verdict),
             TextOrJson::Json => to_safe_json(&verdict),
@@ -78,79 +89,66 @@ impl Args {
     }
 }
 
-pub async fn verdict_of_cluster(
-    api: &Api,
-    connection: &ConnectionFlags,
-    fencer: &FencerNamespaceFlag,
-    timers: TimerFlags,
-    within_seconds: i64,
-) -> Result<Verdict> {
-    connection.check_outlive_namespace(api).await?;
-    let now = Timestamp::now();
-    let mut cluster = cluster::snapshot::read_into(api, Cluster::with_templates()).await?;
-    let home = cluster.facts().webhook_namespace().unwrap_or(&connection.outlive_namespace).to_owned();
-    let mut notes = Vec::new();
-    let mut reader = ClusterReader::new(api, "");
-    let policies = reader.policies(&home).await?;
-    notes.extend(
-        reader.unread.iter().map(|unread| format!("the fixes assume the default policy, because {unread}")),
-    );
-    drop(reader);
-    cluster.set_audit_only(installation::is_audit_only(api, &home).await.unwrap_or_default());
-    let fencer = fencer.store(api).overview().await.unwrap_or_else(|error| {
-        notes.push(format!("the times assume no fencer, because it could not be read: {error}"));
-        None
-    });
-    let mut webhook_problems = Vec::new();
-    if cluster.facts().installation.is_some() {
-        match probe_webhook(api, &home, now).await {
-            Ok(problems) => webhook_problems = problems,
-            Err(error) => {
-                notes.push(format!("only the Pods of the webhook were checked: {error:#}"));
-                webhook_problems = webhook_problems_without_a_probe(&cluster);
-            }
+/// A verdict needs these facts, besides those of a forecast.
+pub struct VerdictInputs {
+    policies: Policies,
+    webhook: WebhookCheck,
+    notes: Vec<String>,
+}
+
+impl VerdictInputs {
+    /// The cluster must keep its templates. This also records in it whether the webhook only audits.
+    pub async fn read(
+        api: &Api,
+        connection: &ConnectionFlags,
+        cluster: &mut Cluster,
+        fencer_error: Option<&impl Display>,
+    ) -> Result<VerdictInputs> {
+        connection.check_outlive_namespace(api).await?;
+        let home = cluster.facts().webhook_namespace().unwrap_or(&connection.outlive_namespace).to_owned();
+        let mut reader = ClusterReader::new(api, "");
+        let policies = reader.policies(&home).await?;
+        let mut notes = Vec::from_iter(
+            reader
+                .unread
+                .iter()
+                .map(|unread| format!("the fixes assume the default policy, because {unread}")),
+        );
+        notes.extend(
+            fencer_error
+                .map(|error| format!("the times assume no fencer, because it could not be read: {error}")),
+        );
+        cluster.set_audit_only(installation::is_audit_only(api, &home).await.unwrap_or_default());
+        let mut webhook = WebhookCheck::NotProbed;
+        if cluster.facts().installation.is_some() {
+            let now = Timestamp::now();
+            webhook = report::doctor::webhook_check(cluster::health::observe(api, &home, "", now).await, now);
+        }
+        Ok(VerdictInputs { policies, webhook, notes })
+    }
+
+    pub fn of_a_dump() -> VerdictInputs {
+        let note = "a dump shows no fencer and no policy, so this assumes no fencer and the default policy";
+        VerdictInputs {
+            policies: Policies::default(),
+            webhook: WebhookCheck::NotProbed,
+            notes: vec![note.into()],
         }
     }
-    let timers = timers.or_defaults_of(&api.version().await);
-    let mut index = ClusterIndex::new(&cluster);
-    index.releases = fencer.as_ref().map(FencerOverview::releases).unwrap_or_default();
-    let mut losses = rank_nodes(&index, timers, "");
-    losses.warn_of_what_is_unknown(&index, 1);
-    let mut verdict = Verdict::of(&Site {
-        index: &index,
-        resolver: &PolicyResolver::new(&cluster, &policies, now),
-        timers,
-        losses: &losses,
-        fencer: fencer.as_ref(),
-        webhook_problems: &webhook_problems,
-        within_seconds,
-    });
-    verdict.notes.extend(notes);
-    Ok(verdict)
-}
 
-/// Returns the problems that `outlive status` would print.
-async fn probe_webhook(api: &Api, home: &str, now: Timestamp) -> Result<Vec<String>> {
-    let observed = cluster::health::observe(api, home, "", now).await?;
-    Ok(report::status::webhook_problems(&WebhookHealth::of(&observed, now)?, home))
-}
-
-pub fn verdict_of_dump(Dump { cluster, missing }: &Dump, timers: TimerFlags, within_seconds: i64) -> Verdict {
-    let timers = timers.or_defaults_of(&cluster.nodes[0].status.node_info.kubelet_version);
-    let index = ClusterIndex::new(cluster);
-    let mut losses = Forecast { missing: missing.clone(), ..rank_nodes(&index, timers, "") };
-    losses.warn_of_what_is_unknown(&index, 1);
-    let mut verdict = Verdict::of(&Site {
-        index: &index,
-        resolver: &PolicyResolver::new(cluster, &Policies::default(), Timestamp::now()),
-        timers,
-        losses: &losses,
-        fencer: None,
-        webhook_problems: &webhook_problems_without_a_probe(cluster),
-        within_seconds,
-    });
-    verdict.notes.push(
-        "a dump shows no fencer and no policy, so this assumes no fencer and the default policy".into(),
-    );
-    verdict
+    pub fn verdict(
+        self,
+        index: &ClusterIndex,
+        timers: Timers,
+        losses: &Forecast,
+        fencer: Option<&FencerOverview>,
+        within_seconds: i64,
+    ) -> Verdict {
+        let resolver = &PolicyResolver::new(index.cluster, &self.policies, Timestamp::now());
+        let webhook = &self.webhook;
+        let mut verdict =
+            Verdict::of(&Site { index, resolver, timers, losses, fencer, webhook, within_seconds });
+        verdict.notes.extend(self.notes);
+        verdict
+    }
 }

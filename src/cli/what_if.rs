@@ -16,13 +16,13 @@ use outlive_predict::{
 use outlive_recover::fence::status::overview::FencerOverview;
 
 use super::connection::{ConnectionFlags, FencerNamespaceFlag};
-use super::doctor::{verdict_of_cluster, verdict_of_dump};
+use super::doctor::VerdictInputs;
 use super::files::{Dump, read_baseline};
 use super::forecasting::{ForecastOutputFlags, TimerFlags, check_namespace, find_node, seconds};
 use super::output::{print, print_stderr};
 use super::{ExitStatus, NamespaceFlags};
 use crate::cluster;
-use crate::doctor::{DEFAULT_WITHIN_SECONDS, Verdict};
+use crate::doctor::DEFAULT_WITHIN_SECONDS;
 use crate::monitor::decide::history::OutageHistory;
 use crate::monitor::store::RecordConfigMap;
 use crate::report::fence;
@@ -103,7 +103,7 @@ struct ForecastInput {
     /// The page shows the outages that the monitor has recorded.
     history: OutageHistory,
     /// Only a page of the whole site has a verdict. The page is still of use if the verdict failed.
-    verdict: Option<Result<Verdict>>,
+    verdict_inputs: Option<Result<VerdictInputs>>,
 }
 
 impl Args {
@@ -113,7 +113,7 @@ impl Args {
             "--format html shows the whole forecast, so it cannot be used with --baseline"
         );
         let baseline = self.baseline.as_deref().map(read_baseline).transpose()?;
-        let ForecastInput { cluster, version, fencer, missing, history, verdict } =
+        let ForecastInput { cluster, version, fencer, missing, history, verdict_inputs } =
             self.read_cluster().await?;
         let namespace = self.scope.namespace_or("");
         check_namespace(&cluster, namespace)?;
@@ -140,6 +140,11 @@ impl Args {
         };
         forecast.warn_of_what_is_unknown(&index, failing_nodes.len().max(1));
         forecast.missing = missing;
+        let verdict = verdict_inputs.map(|inputs| {
+            inputs.map(|inputs| {
+                inputs.verdict(&index, timers, &forecast, fencer.as_ref(), DEFAULT_WITHIN_SECONDS)
+            })
+        });
         let down: Vec<_> = cluster.nodes.iter().filter(|node| !node.is_ready()).map(Node::name).collect();
         if !down.is_empty() {
             forecast.warnings.push(format!("down already, and counted as away: {}", few(&down)));
@@ -218,25 +223,25 @@ impl Args {
             } else {
                 None
             };
-            let mut verdict = None;
+            let empty = if self.shows_a_verdict() { Cluster::with_templates() } else { Cluster::default() };
+            let mut cluster = cluster::snapshot::read_into(&api, empty).await?;
+            let fencer = self.fencer.store(&api).overview().await;
+            let mut verdict_inputs = None;
             if self.shows_a_verdict() {
-                let within = DEFAULT_WITHIN_SECONDS;
-                verdict =
-                    Some(verdict_of_cluster(&api, &self.connection, &self.fencer, self.timers, within).await);
+                verdict_inputs = Some(
+                    VerdictInputs::read(&api, &self.connection, &mut cluster, fencer.as_ref().err()).await,
+                );
             }
             return Ok(ForecastInput {
-                verdict,
+                verdict_inputs,
                 history: stored.and_then(|stored| stored.contents().history).unwrap_or_default(),
-                cluster: cluster::snapshot::read(&api).await?,
+                cluster,
                 version: api.version().await,
-                fencer: self.fencer.overview(&api).await,
+                fencer: fencer.ok().flatten(),
                 missing: Vec::new(),
             });
         }
-        let dump = Dump::read(&self.from)?;
-        let verdict =
-            self.shows_a_verdict().then(|| Ok(verdict_of_dump(&dump, self.timers, DEFAULT_WITHIN_SECONDS)));
-        let Dump { cluster, missing } = dump;
+        let Dump { cluster, missing } = Dump::read(&self.from)?;
         let version = cluster.nodes[0].status.node_info.kubelet_version.clone();
         Ok(ForecastInput {
             cluster,
@@ -244,7 +249,7 @@ impl Args {
             fencer: None,
             missing,
             history: OutageHistory::default(),
-            verdict,
+            verdict_inputs: self.shows_a_verdict().then(|| Ok(VerdictInputs::of_a_dump())),
         })
     }
 

@@ -6,6 +6,7 @@ use outlive_kube::{Api, ApiError, Query};
 use outlive_model::ObjectKind;
 use outlive_model::api_path::ObjectPath;
 use outlive_model::cluster::Pod;
+use outlive_model::facts::WEBHOOK;
 use outlive_model::object::meta::{MODE_LABEL, MetaOnly};
 use outlive_prevent::admission::probe;
 use outlive_prevent::health::{
@@ -14,6 +15,7 @@ use outlive_prevent::health::{
 };
 use outlive_prevent::rewrite::mark;
 use outlive_prevent::rewrite::stored::REWRITER;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::reader::ClusterReader;
@@ -38,6 +40,52 @@ pub async fn observe(api: &Api, home: &str, only: &str, now: Timestamp) -> Resul
     Ok(observed)
 }
 
+/// Works as [`observe`] does with the monitor's rights, which allow it to list, and to write only its record.
+///
+/// The dry run is a change of that ConfigMap, so it reaches the validating webhook, but not the mutating one.
+pub async fn observe_as_the_monitor(
+    api: &Api,
+    home: &str,
+    record: &str,
+    now: Timestamp,
+) -> Result<ObservedInstallation> {
+    let mut reader = ClusterReader::new(api, "");
+    let deployments = Query::within(ObjectKind::Deployment, home);
+    Ok(ObservedInstallation {
+        home: home.into(),
+        mutating: find(api, &Query::all(ObjectKind::MutatingWebhookConfiguration), WEBHOOK).await,
+        validating: find(api, &Query::all(ObjectKind::ValidatingWebhookConfiguration), WEBHOOK).await,
+        policies: reader.policies(home).await?,
+        policies_unread: reader.unread.first().map(ToString::to_string),
+        namespaces: namespaces(api, "").await?,
+        webhook_deployment: find(api, &deployments, WEBHOOK).await,
+        rewriter_deployment: find(api, &deployments, REWRITER).await,
+        waiting: as_read(waiting_pods(api, "", now).await),
+        // The replicas' nodes can only give a warning, which no verdict counts.
+        replicas: ReadResult::Absent,
+        probe: Some(probe_config_map(api, home, record).await),
+    })
+}
+
+/// Finds an object without the right to get it.
+async fn find<T: DeserializeOwned>(api: &Api, query: &Query, name: &str) -> ReadResult<T> {
+    let mut found = None;
+    let keep = |json: &str| -> serde_json::Result<()> {
+        if serde_json::from_str::<MetaOnly>(json)?.metadata.name == name {
+            found = Some(serde_json::from_str(json)?);
+        }
+        Ok(())
+    };
+    let listed = api.list(query, keep).await;
+    as_read(listed.map(|_| found))
+}
+
+async fn probe_config_map(api: &Api, home: &str, name: &str) -> (DryRunProbe, ProbeResult) {
+    let probe = DryRunProbe { kind: ObjectKind::ConfigMap, namespace: home.into() };
+    let sent = api.dry_run_apply(&probe.kind.object_path(home, name), &probe::named_config_map(name)).await;
+    (probe, result_of(sent))
+}
+
 /// Returns the first dry run that was not blocked before it reached the webhook, or else the last blocked one.
 async fn send_probes(api: &Api, observed: &ObservedInstallation) -> Option<(DryRunProbe, ProbeResult)> {
     let mut last_blocked = None;
@@ -53,9 +101,7 @@ async fn send_probes(api: &Api, observed: &ObservedInstallation) -> Option<(DryR
     if let Some((_, ProbeResult::Blocked(cause))) = &last_blocked
         && cause.contains("cannot create resource")
     {
-        let probe = DryRunProbe { kind: ObjectKind::ConfigMap, namespace: observed.home.clone() };
-        let path = probe.kind.object_path(&probe.namespace, probe::NAME);
-        let result = result_of(api.dry_run_apply(&path, &probe::named_config_map()).await);
+        let (probe, result) = probe_config_map(api, &observed.home, probe::NAME).await;
         if !matches!(result, ProbeResult::Blocked(_)) {
             return Some((probe, result));
         }

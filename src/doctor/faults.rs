@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 
 use outlive_model::ObjectKind;
-use outlive_model::cluster::Cluster;
-use outlive_model::facts::WEBHOOK;
 use outlive_model::object::node::Node;
 use outlive_model::on_node_loss::OnNodeLoss;
 use outlive_model::text::{count, few};
@@ -137,11 +135,12 @@ impl Faults {
     }
 
     fn check_webhook(&mut self, site: &Site) {
-        for problem in site.webhook_problems {
+        let problems = site.webhook.problems(site.index.cluster);
+        for problem in &problems {
             let fix = Fix::new(FixKind::RepairWebhook, format!("Repair the webhook: {problem}"), None);
             self.fixes.push(fix);
         }
-        if !site.webhook_problems.is_empty() {
+        if !problems.is_empty() {
             self.known.push("outlive's webhook does not work as it should".into());
         }
         let facts = site.index.cluster.facts();
@@ -189,19 +188,4 @@ fn take_back(node: &Node) -> Fix {
         }
         None => Fix::new(FixKind::TakeBack, text, undo),
     }
-}
-
-/// Returns what the cluster's objects alone show to be wrong with the webhook, for a caller that sends it no dry run.
-pub fn webhook_problems_without_a_probe(cluster: &Cluster) -> Vec<String> {
-    let Some(home) = cluster.facts().webhook_namespace() else { return Vec::new() };
-    let Some(service) = cluster.facts().services.get(home, WEBHOOK) else {
-        return vec![format!("there is no Service {WEBHOOK} in {home}")];
-    };
-    if cluster
-        .all_pods()
-        .any(|pod| pod.namespace() == home && pod.is_serving() && service.selects(pod.labels()))
-    {
-        return Vec::new();
-    }
-    vec![format!("no replica is ready; see: kubectl get pods -n {home}")]
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use outlive_model::text::count;
 use outlive_predict::PlatformRole;
 
-use super::waits::{Subject, Wait, Waits};
+use super::waits::{Subject, Wait, Waits, is_a_job};
 
 /// In a score, a wait for a person lasts this much longer than the time that is allowed.
 const PERSON_SECONDS: i64 = 900;
@@ -28,6 +28,7 @@ struct Improvement {
 #[derive(Clone, Copy, PartialEq)]
 enum Effect {
     KeepsServing,
+    RunsAgain,
     NeedsNoPerson,
     Sooner(i64),
 }
@@ -43,7 +44,10 @@ impl Gain {
                     continue;
                 }
                 let saved = (seconds(old) - seconds(new)).max(1);
-                let effect = if new == Wait::NONE {
+                let is_job = matches!(subject, Subject::Workload(name) if is_a_job(&name.kind));
+                let effect = if is_job && new == Wait::NONE {
+                    Effect::RunsAgain
+                } else if new == Wait::NONE {
                     Effect::KeepsServing
                 } else if old == Wait::ForAPerson {
                     Effect::NeedsNoPerson
@@ -70,9 +74,11 @@ impl Gain {
     pub fn words(&self) -> String {
         let mut saved = BTreeSet::new();
         let (mut rescued, mut serving, mut sooner) = (Names::default(), Names::default(), Names::default());
+        let mut jobs = Names::default();
         for Improvement { subject, effect, .. } in &self.improvements {
             match *effect {
                 Effect::KeepsServing => serving.add(subject),
+                Effect::RunsAgain => jobs.add(subject),
                 Effect::NeedsNoPerson => rescued.add(subject),
                 Effect::Sooner(seconds) => {
                     sooner.add(subject);
@@ -83,6 +89,7 @@ impl Gain {
         let up_to = if saved.len() > 1 { "up to " } else { "" };
         let sentences = [
             rescued.sentence("come", "back without a person"),
+            jobs.sentence("run", "again without a person"),
             serving.sentence("keep", "serving"),
             sooner.sentence("come", &format!("back {up_to}{} s sooner", saved.last().unwrap_or(&0))),
         ];

@@ -13,7 +13,7 @@ use outlive_predict::{
 use super::cordons;
 use super::fix::{Fix, FixKind, command, sentence};
 use super::manager::Manager;
-use super::waits::{Subject, Wait, Waits, harms_others};
+use super::waits::{Subject, Wait, Waits, harms_others, is_a_job};
 
 /// Each of the `forecasts` is for one node, and `waits` holds their waits.
 pub fn fixes(index: &ClusterIndex, forecasts: &[Forecast], waits: &Waits, within: i64) -> Vec<Fix> {
@@ -103,6 +103,9 @@ fn workload_fix(cluster: &Cluster, row: &WorkloadForecast, wait: Wait, is_platfo
         }
         (Wait::ForAPerson, Outcome::Lost) => format!("{name} is lost if {node} dies"),
         (Wait::ForAPerson, Outcome::Unknown) => format!("{name} may not come back if {node} dies"),
+        (Wait::ForAPerson, Outcome::Stranded | Outcome::Stuck) if is_a_job(&row.kind) => {
+            format!("{name} does not run again by itself if {node} dies")
+        }
         (Wait::ForAPerson, Outcome::Stranded | Outcome::Stuck | Outcome::Recovers | Outcome::PerNode) => {
             format!("{name} stays down if {node} dies")
         }

@@ -20,19 +20,21 @@ mod plan;
 #[cfg(test)]
 mod tests;
 mod waits;
+mod webhook;
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-pub use faults::webhook_problems_without_a_probe;
 pub use fix::{Fix, FixKind};
 use outlive_model::text::{count, few};
-use outlive_predict::{ClusterIndex, Forecast, Outcome, Timers};
+use outlive_predict::{ClusterIndex, Forecast, Outcome, Timers, rank_nodes};
 use outlive_prevent::resolver::PolicyResolver;
 use outlive_recover::fence::status::overview::FencerOverview;
 use serde::Serialize;
+pub use webhook::WebhookCheck;
 
 use self::faults::Faults;
-use self::waits::{Wait, Waits};
+use self::waits::{Wait, Waits, is_a_job};
 
 pub const DEFAULT_WITHIN_SECONDS: i64 = 120;
 
@@ -43,11 +45,10 @@ pub struct Site<'a> {
     pub index: &'a ClusterIndex<'a>,
     pub resolver: &'a PolicyResolver<'a>,
     pub timers: Timers,
-    /// This is the ranking of all nodes over all namespaces, with its warnings of what is unknown.
+    /// This is the ranking that [`losses`] returns.
     pub losses: &'a Forecast,
     pub fencer: Option<&'a FencerOverview>,
-    /// These sentences say what is broken in an installed webhook.
-    pub webhook_problems: &'a [String],
+    pub webhook: &'a WebhookCheck,
     pub within_seconds: i64,
 }
 
@@ -77,9 +78,16 @@ pub struct Verdict {
 pub struct NodeVerdict {
     pub name: String,
     pub ready: bool,
-    /// Everything serves again this long after the node's death. It is `None` if something needs a person, or if the
-    /// node is down already.
+    /// Every host and workload serves again this long after the node's death, although a replica may still be away. It
+    /// is `None` if something needs a person, or if the node is down already.
     pub seconds: Option<i64>,
+}
+
+/// Ranks all nodes over all namespaces, with the warnings of what is unknown.
+pub fn losses(index: &ClusterIndex, timers: Timers) -> Forecast {
+    let mut losses = rank_nodes(index, timers, "");
+    losses.warn_of_what_is_unknown(index, 1);
+    losses
 }
 
 impl Verdict {
@@ -92,6 +100,9 @@ impl Verdict {
         if faults.known.is_empty() && faults.unknown.is_empty() && is_every_node_ready {
             faults.check_that_the_dump_is_whole(site);
             notes.splice(0..0, stuck_replicas(site.losses));
+        }
+        if !faults.distort_the_forecast {
+            notes.extend(later_replacements(site, &waits));
         }
         let mut fixes = faults.fixes;
         if !faults.distort_the_forecast && !is_every_node_ready {
@@ -162,7 +173,10 @@ fn accepted(losses: &Forecast) -> Vec<String> {
 /// Returns a note on the replicas that do not come back by themselves, although their workloads keep serving.
 fn stuck_replicas(losses: &Forecast) -> Option<String> {
     let stuck = losses.rows().filter(|row| {
-        row.serving && !row.accepted && !matches!(row.worst_pod.outcome, Outcome::Recovers | Outcome::PerNode)
+        row.serving
+            && !row.accepted
+            && !is_a_job(&row.kind)
+            && !matches!(row.worst_pod.outcome, Outcome::Recovers | Outcome::PerNode)
     });
     let names = Vec::from_iter(stuck.map(|row| row.workload().path()).collect::<BTreeSet<_>>());
     (!names.is_empty()).then(|| {
@@ -174,8 +188,22 @@ fn stuck_replicas(losses: &Forecast) -> Option<String> {
     })
 }
 
+/// Returns a note if `what-if` shows a time for a node that is over the limit, and longer than the verdict's.
+fn later_replacements(site: &Site, waits: &Waits) -> Option<String> {
+    let later = site.losses.nodes.iter().filter_map(|impact| {
+        let (serving, replaced) = (waits.longest(&impact.name).seconds()?, impact.slowest_seconds?);
+        (replaced > serving.max(site.within_seconds)).then_some((replaced, Reverse(&impact.name), serving))
+    });
+    let (replaced, Reverse(node), serving) = later.max()?;
+    Some(format!(
+        "these times end when every host and workload serves again, which is after {serving} s for {node}. \
+         outlive what-if shows {replaced} s there, because it also waits for Jobs, and for replicas that others cover"
+    ))
+}
+
 fn notes(site: &Site) -> Vec<String> {
     let mut notes = site.index.cluster.on_node_loss_warnings();
+    notes.extend(site.webhook.note());
     if !site.losses.missing.is_empty() {
         let kinds: Vec<_> = site.losses.missing.iter().map(|kind| kind.plural()).collect();
         notes.push(format!("not checked, because the dump has none: {}", kinds.join(", ")));

@@ -7,15 +7,15 @@ use outlive_model::cluster::{Cluster, UnreadKind};
 use outlive_model::failover::NodeLossTaint;
 use outlive_model::object::group_of;
 use outlive_predict::testing::{ClusterBuilder, needs, plain_nodes};
-use outlive_predict::{ClusterIndex, Timers, rank_nodes};
+use outlive_predict::{ClusterIndex, Timers};
 use outlive_prevent::policy::Policies;
 use outlive_prevent::resolver::PolicyResolver;
-use outlive_recover::fence::state::FencerState;
+use outlive_recover::fence::state::{FencerPause, FencerState};
 use outlive_recover::fence::status::overview::FencerOverview;
 use serde_json::{Value, json};
 
 use super::fix::command;
-use super::{Site, Verdict};
+use super::{Site, Verdict, WebhookCheck, losses};
 
 const A_USB_STICK: &str = "volumes: [{name: stick, hostPath: {path: /dev/ttyUSB0}}], \
                            containers: [{volumeMounts: [{name: stick, mountPath: /dev/ttyUSB0}]}]";
@@ -37,11 +37,11 @@ fn cluster(builder: &ClusterBuilder) -> Cluster {
 }
 
 fn verdict_with(cluster: &Cluster, fencer: Option<&FencerOverview>, webhook_problems: &[String]) -> Verdict {
+    let webhook = &WebhookCheck::Probed { problems: webhook_problems.into(), skipped_mutation: false };
     let mut index = ClusterIndex::new(cluster);
     index.releases = fencer.map(FencerOverview::releases).unwrap_or_default();
     let timers = Timers::of_version("v1.34.3");
-    let mut losses = rank_nodes(&index, timers, "");
-    losses.warn_of_what_is_unknown(&index, 1);
+    let losses = losses(&index, timers);
     let policies = Policies::default();
     let resolver = PolicyResolver::new(cluster, &policies, Timestamp::UNIX_EPOCH);
     let site = Site {
@@ -50,7 +50,7 @@ fn verdict_with(cluster: &Cluster, fencer: Option<&FencerOverview>, webhook_prob
         timers,
         losses: &losses,
         fencer,
-        webhook_problems,
+        webhook,
         within_seconds: 120,
     };
     let verdict = Verdict::of(&site);
@@ -316,5 +316,106 @@ fn a_fault_does_not_hide_a_node_that_needs_a_person() {
         verdict(&builder).headline(),
         "Not ready: outlive's webhook is not installed, so new Pods are not tuned. \
          Also, n1 would need a person after a failure."
+    );
+}
+
+#[test]
+fn a_note_explains_why_what_if_shows_a_longer_time() {
+    let verdict = verdict(&healthy().app("spread", &[1, 2], 300, ""));
+    assert_eq!(verdict.nodes[1].seconds, Some(0));
+    assert_eq!(
+        verdict.notes,
+        [
+            "these times end when every host and workload serves again, which is after 0 s for n1. outlive what-if \
+          shows 355 s there, because it also waits for Jobs, and for replicas that others cover"
+        ]
+    );
+}
+
+/// Adds a CronJob that forbids a second run, and whose Job replaces a Pod only once that has ended.
+fn with_a_cron_job(nodes: &[&str]) -> ClusterBuilder {
+    let owner = |kind: &str, name: &str| {
+        format!("ownerReferences: [{{apiVersion: batch/v1, kind: {kind}, name: {name}, controller: true}}]")
+    };
+    let job = format!(
+        "metadata: {{name: backup-1, namespace: data, {}}}, spec: {{podReplacementPolicy: Failed}}",
+        owner("CronJob", "backup")
+    );
+    let mut builder = healthy()
+        .with(
+            "batch/v1",
+            "CronJob",
+            "metadata: {name: backup, namespace: data}, spec: {concurrencyPolicy: Forbid}",
+        )
+        .with("batch/v1", "Job", &job);
+    for node in nodes {
+        let pod = format!(
+            "metadata: {{name: backup-1-{node}, namespace: data, {}}}, \
+             spec: {{nodeName: {node}, restartPolicy: Never, tolerations: [{{tolerationSeconds: 300}}]}}, \
+             status: {{conditions: [{{type: Ready, status: 'True'}}]}}",
+            owner("Job", "backup-1")
+        );
+        builder = builder.with("v1", "Pod", &pod);
+    }
+    builder
+}
+
+#[test]
+fn a_stuck_cron_job_needs_a_person_and_never_serves() {
+    for nodes in [&["n1"][..], &["n1", "n2"]] {
+        let verdict = verdict(&with_a_cron_job(nodes));
+        assert_eq!((verdict.ready, verdict.nodes[1].seconds), (false, None), "{verdict:#?}");
+        let expected =
+            "Add a power device for n1. data/backup runs again without a person. See docs/fence.md.";
+        assert!(verdict.fixes.iter().any(|fix| fix.text == expected), "{verdict:#?}");
+    }
+}
+
+#[test]
+fn what_argo_cd_manages_is_changed_in_its_application() {
+    let labels = "labels: {argocd.argoproj.io/instance: shop}";
+    let namespace = format!("metadata: {{name: web, {labels}}}");
+    let fix = verdict(&plain_nodes(3).app("web", &[0], 300, "").with("v1", "Namespace", &namespace))
+        .fixes
+        .remove(0);
+    assert_eq!(
+        fix.text,
+        "Tune web. web/web comes back 270 s sooner. Argo CD manages it, so give the Namespace the label \
+         outlive.dev/mode: enforce in Git, in the Application shop. Then run outlive doctor again."
+    );
+    assert_eq!(fix.command, None);
+}
+
+#[test]
+fn a_paused_fencer_is_not_counted_on_until_its_pause_ends() {
+    let cluster = cluster(&with_a_database(healthy()));
+    let paused_until = |second| {
+        let mut fencer = fencer("enforce", json!({"n1": {"phase": "heard"}}));
+        let until = Timestamp::from_second(second).unwrap();
+        fencer.state.pause = Some(FencerPause { until, by: "admin".into() });
+        verdict_with(&cluster, Some(&fencer), &[])
+    };
+    let paused = paused_until(3600);
+    assert_eq!((paused.ready, paused.nodes[1].seconds), (false, None));
+    assert_eq!(paused.fixes[0].command.as_deref(), Some("outlive fence resume"));
+    assert!(paused_until(-1).ready);
+}
+
+#[test]
+fn a_service_whose_only_address_is_a_nodes_own_must_be_changed() {
+    let mut builder = healthy().with(
+        "v1",
+        "Service",
+        "metadata: {name: door, namespace: web}, spec: {type: LoadBalancer, selector: {app: web}}, \
+         status: {loadBalancer: {ingress: [{ip: 192.0.2.2}]}}",
+    );
+    builder.object("Node", "n2")["status"]["addresses"] =
+        json!([{"type": "InternalIP", "address": "192.0.2.2"}]);
+    let verdict = verdict(&builder);
+    assert_eq!(codes(&verdict), ["change-service"]);
+    assert_eq!(
+        verdict.fixes[0].text,
+        "Give Service web/door an address that another node can take over. \
+         Nobody can reach Service web/door if n2 dies."
     );
 }

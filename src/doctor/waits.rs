@@ -75,8 +75,11 @@ impl Wait {
         if harms_others(row) {
             return own;
         }
-        // A Job serves nobody, so it only has to run again.
-        if row.serving || (is_a_job(row) && pod.outcome == Outcome::Recovers) {
+        // A Job serves nobody, so it only has to run again. Its other Pods do not do the work of one that is stuck.
+        if is_a_job(&row.kind) {
+            return if pod.outcome == Outcome::Recovers { Wait::NONE } else { own };
+        }
+        if row.serving {
             return Wait::NONE;
         }
         // A new Pod must wait for the Lease as the standby does, so an early replacement gains nothing.
@@ -90,14 +93,14 @@ pub fn harms_others(row: &WorkloadForecast) -> bool {
     pod.may_write_twice || pod.causes.iter().any(|cause| matches!(cause, Cause::NeedsPreemption { .. }))
 }
 
-fn is_a_job(row: &WorkloadForecast) -> bool {
-    matches!(row.kind.as_str(), "Job" | "CronJob")
+pub fn is_a_job(kind: &str) -> bool {
+    matches!(kind, "Job" | "CronJob")
 }
 
 /// That Job runs for a few seconds, and `outlive status` reports a certificate that was not renewed.
 fn is_the_certificate_job(cluster: &Cluster, row: &WorkloadForecast) -> bool {
     let is_at_home = cluster.facts().webhook_namespace().is_none_or(|home| home == row.namespace);
-    is_a_job(row) && is_at_home && row.name.starts_with("outlive-certs")
+    is_a_job(&row.kind) && is_at_home && row.name.starts_with("outlive-certs")
 }
 
 impl Waits {

@@ -1,9 +1,13 @@
-//! Writes the verdict of `outlive doctor` as text.
+//! Writes the verdict of `outlive doctor` as text, and words what it found of the webhook.
 
+use anyhow::Result;
+use jiff::Timestamp;
 use outlive_model::text::printable;
+use outlive_prevent::health::{HealthNotice, ObservedInstallation, WebhookHealth};
 
 use super::forecast::paragraph;
-use crate::doctor::Verdict;
+use super::status::webhook_problems;
+use crate::doctor::{Verdict, WebhookCheck};
 
 /// The text shows this many fixes and nodes, and the JSON has all of them.
 const MOST_FIXES: usize = 20;
@@ -49,4 +53,19 @@ fn slow_nodes(verdict: &Verdict) -> String {
         times.push(format!("and {} more are too slow", slow.len() - MOST_NODES));
     }
     paragraph("", &format!("{}.", times.join(", ")))
+}
+
+/// Words the webhook's health as `outlive status` does.
+pub fn webhook_check(observed: Result<ObservedInstallation>, now: Timestamp) -> WebhookCheck {
+    let probed = observed.and_then(|observed| {
+        let health = WebhookHealth::of(&observed, now)?;
+        Ok(WebhookCheck::Probed {
+            problems: webhook_problems(&health, &observed.home),
+            skipped_mutation: health
+                .notices
+                .iter()
+                .any(|each| matches!(each, HealthNotice::MayNotCreatePods)),
+        })
+    });
+    probed.unwrap_or_else(|error| WebhookCheck::Inconclusive(format!("{error:#}")))
 }

@@ -7,13 +7,13 @@ use jiff::Timestamp;
 use outlive_model::ObjectKind;
 use outlive_model::cluster::{Cluster, UnreadKind};
 use outlive_model::on_node_loss::OnNodeLoss;
-use outlive_predict::{ClusterIndex, Forecast, Outcome, Timers, assumptions, ongoing, rank_nodes};
+use outlive_predict::{ClusterIndex, Forecast, Outcome, Timers, assumptions, ongoing};
 use outlive_prevent::finding::Level;
 use outlive_prevent::resolver::PolicyResolver;
 use outlive_recover::fence::status::overview::FencerOverview;
 
 use crate::doctor::piled_up::{PiledUpWorkload, piled_up_workloads};
-use crate::doctor::{Site, Verdict, webhook_problems_without_a_probe};
+use crate::doctor::{self, Site, Verdict, WebhookCheck};
 use crate::report::forecast::account::OutageAccount;
 use crate::tune::decide::{self, TuneDecision, TuneGoal};
 
@@ -53,20 +53,19 @@ pub struct Assessment {
 
 impl AssessmentSources<'_> {
     pub fn rank_nodes(&self) -> Arc<Forecast> {
-        let mut losses = rank_nodes(self.index, self.timers, "");
-        losses.warn_of_what_is_unknown(self.index, 1);
+        let mut losses = doctor::losses(self.index, self.timers);
         losses.assumptions = assumptions(self.timers, &self.index.releases);
         Arc::new(losses)
     }
 
-    pub fn verdict(&self, losses: &Forecast) -> Arc<Verdict> {
+    pub fn verdict(&self, losses: &Forecast, webhook: &WebhookCheck) -> Arc<Verdict> {
         Arc::new(Verdict::of(&Site {
             index: self.index,
             resolver: self.resolver,
             timers: self.timers,
             losses,
             fencer: self.fencer.as_deref(),
-            webhook_problems: &webhook_problems_without_a_probe(self.index.cluster),
+            webhook,
             within_seconds: self.within_seconds,
         }))
     }
@@ -76,10 +75,10 @@ impl Assessment {
     /// Assesses a cluster that has no fencer.
     #[cfg(test)]
     pub fn of(index: &ClusterIndex, resolver: &PolicyResolver, timers: Timers, now: Timestamp) -> Assessment {
-        let within_seconds = crate::doctor::DEFAULT_WITHIN_SECONDS;
+        let within_seconds = doctor::DEFAULT_WITHIN_SECONDS;
         let sources = AssessmentSources { index, resolver, timers, fencer: None, within_seconds, now };
         let losses = sources.rank_nodes();
-        let verdict = sources.verdict(&losses);
+        let verdict = sources.verdict(&losses, &WebhookCheck::NotProbed);
         Assessment::new(sources, losses, verdict)
     }
 

@@ -70,3 +70,37 @@ fn a_change_of_the_verdict_or_of_a_device_is_posted_once_and_stale_data_is_never
     await_metric(&restarted, "outlive_monitor_stale", &[], 1.0);
     assert!(restarted.metrics().0.contains("\noutlive_site_ready 0\n"));
 }
+
+#[test]
+#[ignore = "slow"]
+fn slow_a_webhook_that_is_registered_but_not_reached_is_never_ready() {
+    let lab = &Lab::builder().nodes(&["a", "b"]).start();
+    let webhook = lab.install(OUTLIVE);
+    lab.install_monitor("monitor.yaml");
+    let monitor = lab.monitor(OUTLIVE, &format!("{FLAGS} --within 10m"));
+    let await_text = |text: &str| eventually(text, PATIENCE, || monitor.page().contains(text));
+    await_metric(&monitor, "outlive_site_ready", &[], 1.0);
+    await_text("whether the webhook tunes a new Pod");
+
+    let set_bundle = |bundle: &str| {
+        let patch = json!([{"op": "replace", "path": "/webhooks/0/clientConfig/caBundle", "value": bundle}]);
+        lab.kubectl(&format!("patch mutatingwebhookconfiguration outlive --type json -p '{patch}'")).ok();
+    };
+    let read = lab
+        .kubectl("get mutatingwebhookconfiguration outlive -o jsonpath={.webhooks[0].clientConfig.caBundle}");
+    set_bundle("");
+    await_text("the caBundle of the mutating webhook");
+    set_bundle(read.stdout.trim());
+    await_metric(&monitor, "outlive_site_ready", &[], 1.0);
+
+    // The webhook's simulated Pods stay Ready, so only a dry run shows that nothing answers.
+    drop(webhook);
+    await_metric(&monitor, "outlive_site_ready", &[], 0.0);
+    await_text("it does not reach the validating webhook");
+    for command in ["doctor", "what-if -o html"] {
+        let output = lab.run(OUTLIVE, command, &lab.kubeconfig());
+        assert!(output.stdout.contains("Repair the webhook"), "{output}");
+    }
+    let record = lab.kubectl(&format!("get configmap outlive-outages -n {NAMESPACE} -o yaml"));
+    assert!(record.success() && !record.stdout.contains("outlive.dev/probe"), "{record}");
+}

@@ -44,8 +44,8 @@ pub fn config_map() -> Value {
 /// The chart's read-only role may write only the ConfigMap of this name.
 pub const NAME: &str = "outlive-probe";
 
-pub fn named_config_map() -> Value {
-    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": NAME, "annotations": {ANNOTATION: "sent"}}})
+pub fn named_config_map(name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "annotations": {ANNOTATION: "sent"}}})
 }
 
 fn metadata() -> Value {

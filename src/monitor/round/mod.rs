@@ -1,5 +1,7 @@
 //! Runs the monitor's rounds. A round assesses the cluster, records what has happened, queues messages, and tunes Pods.
 
+mod webhook_watch;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,6 +13,7 @@ use outlive_recover::fence::state::{FencerState, HistoryEntry};
 use outlive_recover::fence::status::overview::FencerOverview;
 use outlive_recover::fence::status::report::FencerReport;
 
+use self::webhook_watch::WebhookWatch;
 use super::decide::lasting_problems::ProblemTimers;
 use super::decide::outage_events::ClusterView;
 use super::decide::site_reading::SiteReading;
@@ -19,7 +22,7 @@ use super::latest_report::{LatestReport, RoundReport};
 use super::metrics::CounterByResult;
 use super::mirror::{ClusterMirror, MirrorSnapshot, STALE_AFTER};
 use super::record_keeper::RecordKeeper;
-use super::tuning;
+use super::{silent_nodes, tuning};
 use crate::fencer::api::FencerStore;
 use crate::report::notice::{self, FencerHistory};
 use crate::runtime::Readiness;
@@ -59,6 +62,7 @@ pub struct PreviousRound {
     ranked: Option<(AssessmentInputs, Instant)>,
     /// This says what the fencer reported for the last verdict.
     fencer: Option<FencerFingerprint>,
+    webhook: WebhookWatch,
     problem_timers: ProblemTimers,
     kubernetes_version: String,
     tuning_problem: Option<String>,
@@ -108,6 +112,7 @@ enum RoundKind {
 impl Rounds {
     /// Runs for ever.
     pub async fn run(&mut self, interval: Duration, readiness: &Readiness) {
+        self.previous.webhook = WebhookWatch::new(interval);
         let mut next_full_round = Instant::now();
         loop {
             let started = Instant::now();
@@ -225,11 +230,15 @@ impl Rounds {
             .ranked
             .as_ref()
             .is_some_and(|(earlier, at)| *earlier == inputs && at.elapsed() < ASSESS_AT_LEAST_EVERY);
+        let silent = silent_nodes::read(api, fencer.as_ref(), now).await;
+        let earlier_webhook = self.previous.webhook.latest.clone();
         let earlier = self.latest.get().map(|report| report.assessment);
         if let Some(earlier) = &earlier
             && is_unchanged
             && is_the_same_fencer
+            && silent.is_empty()
             && !self.has_work_without_a_change(earlier)
+            && *self.previous.webhook.refresh(api, now).await == earlier_webhook
         {
             self.update_record(None, fencer_history).await;
             self.publish(earlier.clone(), Instant::now());
@@ -241,6 +250,12 @@ impl Rounds {
         if self.previous.kubernetes_version.is_empty() {
             self.previous.kubernetes_version = api.version().await;
         }
+        self.previous.webhook.follow(&cluster);
+        // While a node is down, the site is not ready anyway, and a call to a dead replica would delay the alarm.
+        if silent.is_empty() && cluster.nodes.iter().all(|node| node.is_ready()) {
+            self.previous.webhook.refresh(api, now).await;
+        }
+        let webhook = &self.previous.webhook.latest;
         let timers = (self.timers_of_version)(&self.previous.kubernetes_version);
         let mut index = ClusterIndex::new(&cluster);
         index.releases = inputs.releases.clone();
@@ -254,16 +269,22 @@ impl Rounds {
             now,
         };
         let (losses, verdict) = if is_unchanged && let Some(earlier) = &earlier {
-            let verdict =
-                if is_the_same_fencer { earlier.verdict.clone() } else { sources.verdict(&earlier.losses) };
+            let verdict = if is_the_same_fencer && *webhook == earlier_webhook {
+                earlier.verdict.clone()
+            } else {
+                sources.verdict(&earlier.losses, webhook)
+            };
             (earlier.losses.clone(), verdict)
         } else {
             self.previous.ranked = Some((inputs, Instant::now()));
             let losses = sources.rank_nodes();
-            let verdict = sources.verdict(&losses);
+            let verdict = sources.verdict(&losses, webhook);
             (losses, verdict)
         };
-        let assessment = Arc::new(Assessment::new(sources, losses, verdict));
+        let mut assessment = Assessment::new(sources, losses, verdict);
+        let site = self.keeper.lock().record.history.site.clone();
+        silent_nodes::add_to(&mut assessment, &index, &silent, &site, timers);
+        let assessment = Arc::new(assessment);
 
         if assessment.unread_nodes_or_pods().is_some() {
             // Without Nodes or Pods, an open outage would look as if it had ended.
