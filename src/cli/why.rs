@@ -1,7 +1,5 @@
 //! Runs `outlive why`, which explains an outage that has already begun.
 
-mod silent_nodes;
-
 use std::collections::BTreeSet;
 
 use anyhow::{Result, anyhow};
@@ -16,8 +14,9 @@ use super::forecasting::{ForecastOutputFlags, TimerFlags, check_namespace, find_
 use super::output::TextOrJson;
 use super::{ExitStatus, NamespaceFlags};
 use crate::cluster;
+use crate::monitor::silent_nodes;
 use crate::report::fence;
-use crate::report::forecast::account::OutageAccount;
+use crate::report::forecast::account::{OutageAccount, stopped_but_shows_ready};
 use crate::report::forecast::{json, paragraph, warnings_and_notes};
 
 const NO_SERVER: &str = "If a control-plane node is down, ask another. Without a majority of them, nothing is \
@@ -77,7 +76,7 @@ impl Args {
             let down: Vec<_> = forecast.nodes.iter().map(|impact| impact.name.as_str()).collect();
             forecast.fencer = fence::during_an_outage(overview, &down, self.node.as_deref());
         }
-        let mut heading = self.heading(&cluster, &forecast, &unnoticed, now);
+        let mut heading = self.heading(&cluster, &forecast, &accounts, &unnoticed, now);
         for sentence in self.what_happens_next(&accounts) {
             heading += &format!(". {}", sentence.trim_end_matches('.'));
         }
@@ -112,6 +111,7 @@ impl Args {
         &self,
         cluster: &Cluster,
         forecast: &Forecast,
+        accounts: &[OutageAccount],
         unnoticed: &[String],
         now: Timestamp,
     ) -> String {
@@ -121,8 +121,13 @@ impl Args {
         let deleted: BTreeSet<_> =
             named.filter(|name| !name.is_empty() && cluster.node(name).is_none()).collect();
         let mut parts = Vec::new();
-        let first = down.iter().filter_map(|name| cluster.node(name)?.down_since()).min();
-        let since = first.map(|time| format!(" since {time:.0} ({} ago)", age(time, now)));
+        // The page and the messages count from the last heartbeat too. A drained node has no account.
+        let began = |name: &String| match accounts.iter().find(|account| account.node == *name) {
+            Some(account) => Some(account.began),
+            None => cluster.node(name)?.down_since(),
+        };
+        let first = down.iter().copied().filter_map(began).min();
+        let since = first.map(|time| format!(", and down since {time:.0} ({} ago)", age(time, now)));
         let since = since.unwrap_or_default();
         match down[..] {
             [] => {}
@@ -130,11 +135,7 @@ impl Args {
             _ => parts.push(format!("{} are not Ready{since}", few(&down))),
         }
         parts.extend(deleted.iter().map(|name| format!("the Node {name} is gone")));
-        parts.extend(
-            unnoticed
-                .iter()
-                .map(|name| format!("{name} has stopped sending heartbeats, though it still shows Ready")),
-        );
+        parts.extend(unnoticed.iter().map(|name| stopped_but_shows_ready(name)));
         if !parts.is_empty() {
             return parts.join(", and ");
         }

@@ -72,7 +72,10 @@ impl LatestReport {
         let at = Timestamp::now() - report.confirmed_at.elapsed();
         let page =
             ForecastPage::new(&report.assessment.losses, &report.assessment.outage, &report.history, at);
-        let (verdict, accounts) = (Some(&*report.assessment.verdict), &report.assessment.accounts[..]);
+        let accounts = &report.assessment.accounts[..];
+        // The verdict counts on every node that shows Ready.
+        let is_the_verdict_true = !accounts.iter().any(|account| account.still_shows_ready);
+        let verdict = is_the_verdict_true.then_some(&*report.assessment.verdict);
         ForecastPage { refresh, stale, verdict, accounts, notices: notices(&report), ..page }.html()
     }
 }
@@ -80,6 +83,11 @@ impl LatestReport {
 fn notices(report: &RoundReport) -> Vec<String> {
     let assessment = &report.assessment;
     let mut notices = report.problems.clone();
+    let silent = assessment.accounts.iter().filter(|account| account.still_shows_ready);
+    let silent: Vec<_> = silent.map(|account| &account.node).collect();
+    if !silent.is_empty() {
+        notices.push(format!("pull no plug now: the forecasts below still count on {}", few(&silent)));
+    }
     // The page shows the verdict's fixes first, and a notice must not repeat one.
     let has_a_fix = |kind: FixKind| assessment.verdict.fixes.iter().any(|fix| fix.code == <&str>::from(kind));
     if assessment.untuned_pods > 0 && !has_a_fix(FixKind::Tune) {

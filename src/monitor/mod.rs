@@ -5,6 +5,7 @@
 
 pub mod decide;
 mod endpoint;
+mod first_replica;
 mod heartbeat;
 mod latest_report;
 mod metrics;
@@ -15,6 +16,7 @@ mod record_keeper;
 mod redirect;
 mod round;
 mod sender;
+pub mod silent_nodes;
 pub mod store;
 mod tuning;
 
@@ -76,7 +78,12 @@ pub async fn run(api: Api, options: MonitorOptions) -> Result<()> {
     let mut message_tasks = JoinSet::new();
     if let Some(hook) = options.hook {
         message_tasks.spawn(sender::run(keeper.clone(), hook, counters.notifications));
-        message_tasks.spawn(own_problems::run(keeper.clone(), mirror.clone(), latest.clone()));
+        message_tasks.spawn(own_problems::run(
+            keeper.clone(),
+            mirror.clone(),
+            latest.clone(),
+            options.namespace,
+        ));
     }
     if let Some(heartbeat) = options.heartbeat {
         message_tasks.spawn(heartbeat.run(latest.clone(), options.interval));

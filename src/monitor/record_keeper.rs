@@ -131,6 +131,11 @@ impl RecordKeeper {
         self.started.elapsed()
     }
 
+    /// Returns how long the API server has not answered a read of the record.
+    pub fn api_server_silence(&self) -> Option<Duration> {
+        self.api_server_silent_since.lock().map(|since| since.elapsed())
+    }
+
     /// Merges the stored record into the copy, and writes back what the stored one lacks. Returns whether that worked.
     pub async fn sync(&self) -> bool {
         let _only_one = self.syncing.lock().await;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::decide::record::StoredRecord;
 
-const NAME: &str = "outlive-outages";
+pub const NAME: &str = "outlive-outages";
 
 /// The ConfigMap as it was read. This holds `None` if it does not exist.
 pub struct RecordConfigMap(Option<Value>);

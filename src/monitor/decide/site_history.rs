@@ -67,6 +67,11 @@ impl SiteHistory {
         }
     }
 
+    /// Says whether an outage of the site has ended so recently that healthy kubelets may not have reported yet.
+    pub fn is_starting_again(&self, now: Timestamp) -> bool {
+        self.outages.iter().any(|outage| now < outage.ended + KUBELETS_REPORT_WITHIN)
+    }
+
     /// Says whether a restart or an outage of the site explains why the node is not Ready, and it still has time.
     pub(super) fn gives_time_to(&self, node: &Node, now: Timestamp) -> bool {
         // A person or the fencer has confirmed that a released node is down.

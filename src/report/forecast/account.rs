@@ -15,6 +15,7 @@ use self::fencing::Fencing;
 use self::impact::Impact;
 pub use self::impact::name_list;
 use crate::monitor::decide::outage_events::is_in_an_outage;
+use crate::monitor::silent_nodes::still_shows_ready;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct OutageAccount {
@@ -44,6 +45,8 @@ pub struct OutageAccount {
     pub is_over: bool,
     /// outlive cannot tell whether something comes back, and a release may still bring it back.
     pub is_too_early_to_tell: bool,
+    /// The node has stopped sending heartbeats, and Kubernetes has not marked it yet.
+    pub still_shows_ready: bool,
     another_node_needs_a_person: bool,
 }
 
@@ -100,7 +103,10 @@ impl OutageAccount {
         let forecast = outage.for_node(name);
         let node = index.cluster.node(name);
         let fencing = Fencing::of(name, index, &forecast, fencer, timers, now);
-        let impact = Impact::of(&forecast, &fencing);
+        let mut impact = Impact::of(&forecast, &fencing);
+        if !index.cluster.nodes.iter().any(Node::is_ready) {
+            impact.note_that_no_node_is_ready();
+        }
         let stays_down = impact.stays_down();
         let must_act_now = !stays_down.is_empty();
         let step = must_act_now.then(|| next_step::of(name, &forecast, &impact));
@@ -129,6 +135,7 @@ impl OutageAccount {
             later,
             is_over: impact.is_over(),
             is_too_early_to_tell: impact.is_too_early_to_tell(),
+            still_shows_ready: node.is_some_and(still_shows_ready),
             another_node_needs_a_person: false,
         }
     }
@@ -190,12 +197,17 @@ fn is_needed_elsewhere(index: &ClusterIndex, outage: &Forecast) -> bool {
         || cluster.nodes.iter().any(|node| node.is_released() && node.never_off_warning().is_some())
 }
 
+pub fn stopped_but_shows_ready(name: &str) -> String {
+    format!("{name} has stopped sending heartbeats, though it still shows Ready")
+}
+
 fn happened(name: &str, node: Option<&Node>, fencing: &Fencing) -> String {
     let time = time_of_day(fencing.silent_since, fencing.now);
     match node {
         None => format!("The Node {name} is deleted."),
         Some(node) if node.is_ready() => format!("{name} is Ready again."),
         Some(_) if fencing.has_lost_power() => format!("{name} lost power at {time}."),
+        Some(node) if still_shows_ready(node) => format!("{}.", stopped_but_shows_ready(name)),
         Some(_) => format!("{name} is down since {time}."),
     }
 }

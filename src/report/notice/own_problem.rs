@@ -1,5 +1,7 @@
 //! Writes the messages about the monitor's own problems.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use outlive_model::ObjectKind;
 use outlive_model::text::few;
@@ -20,6 +22,8 @@ pub enum MonitorProblem {
 }
 
 impl MonitorProblem {
+    pub const NO_API_SERVER: MonitorProblem = MonitorProblem::Stale(Vec::new());
+
     /// A monitor that cannot see outages cannot call anyone for them, so it calls for that.
     pub fn is_urgent(&self) -> bool {
         match self {
@@ -30,19 +34,22 @@ impl MonitorProblem {
 
     /// Without the API server, nothing moves or is released either. That is worse than a blind monitor.
     pub fn is_worse_than(&self, other: &MonitorProblem) -> bool {
-        let no_api_server = MonitorProblem::Stale(Vec::new());
-        *self == no_api_server && *other != no_api_server
+        *self == Self::NO_API_SERVER && *other != Self::NO_API_SERVER
     }
 
-    pub fn start_text(&self) -> String {
+    pub fn start_text(&self, has_lasted: Duration) -> String {
+        let time = match has_lasted.as_secs() / 60 {
+            0 | 1 => "a minute".into(),
+            minutes => format!("{minutes} minutes"),
+        };
         match self {
-            MonitorProblem::Stale(kinds) if kinds.is_empty() => {
-                "outlive has not heard from the API server for over a minute. If a control-plane node is down, \
-                 nothing is evicted or released until it is back. Run: outlive why"
-                    .into()
-            }
+            MonitorProblem::Stale(kinds) if kinds.is_empty() => format!(
+                "outlive has not heard from the API server for over {time}. If a control-plane node is down, \
+                 nothing is evicted or released until it is back. You must act now. Check that the control-plane \
+                 nodes are running. Once one answers, run: outlive why"
+            ),
             MonitorProblem::Stale(kinds) => format!(
-                "outlive has had no update on {} from the API server for over a minute, so it cannot post outages. \
+                "outlive has had no update on {} from the API server for over {time}, so it cannot post outages. \
                  Run: outlive why",
                 few(&kinds.iter().map(|kind| kind.plural()).collect::<Vec<_>>())
             ),

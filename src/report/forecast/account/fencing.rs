@@ -1,7 +1,7 @@
 //! Works out what the fencer has done about a dead node, and what it is about to do.
 
-use jiff::Timestamp;
-use outlive_model::object::node::OUT_OF_SERVICE;
+use jiff::{SignedDuration, Timestamp};
+use outlive_model::object::node::{MARKED_BY_THE_FENCER, Node, OUT_OF_SERVICE};
 use outlive_predict::{ClusterIndex, Forecast, Timers};
 use outlive_recover::fence::config::FenceMode;
 use outlive_recover::fence::event::EventReason;
@@ -53,6 +53,7 @@ impl Fencing {
         let stopped_at = down_node.map_or(now, |node| node.stopped_at(timers.grace_period, now));
         // The fencer's mark on a Node has the time of the release, and only its report says when the silence began.
         let reported = report.as_ref().and_then(|report| report.silent_since);
+        let reported = reported.or_else(|| latest_start_of_the_silence(down_node?, fencer?));
         let silent_since = reported.map_or(stopped_at, |since| since.min(stopped_at));
 
         let release = if let Some(node) = node.filter(|node| node.is_released()) {
@@ -137,6 +138,13 @@ impl Fencing {
             Release::NotExpected(_) => return None,
         })
     }
+}
+
+/// A release can be seen before the report of its silence. The fencer marks no node before `suspectAfter` has passed.
+fn latest_start_of_the_silence(node: &Node, fencer: &FencerOverview) -> Option<Timestamp> {
+    let mark = node.readiness().filter(|ready| ready.message == MARKED_BY_THE_FENCER)?;
+    let suspect_after = fencer.replicas.iter().map(|report| report.suspect_after).min()?;
+    mark.last_transition_time?.checked_sub(SignedDuration::from_secs(suspect_after.try_into().ok()?)).ok()
 }
 
 fn why_not(fencer: &FencerOverview, report: Option<&NodeReport>) -> Option<String> {

@@ -118,6 +118,13 @@ impl<'a> Impact<'a> {
         impact
     }
 
+    /// A cluster without a Ready node can run nothing, so its outage is not over even if no workload waits.
+    pub fn note_that_no_node_is_ready(&mut self) {
+        if self.is_over() {
+            self.others.add("the whole cluster".into(), Prospect::StaysDown);
+        }
+    }
+
     fn note(&mut self, downtime: &Downtime, fencing: &Fencing) -> Prospect {
         self.seconds_left = self.seconds_left.max(downtime.remaining_seconds.unwrap_or(0));
         Prospect::of(downtime.outcome, fencing)
@@ -153,7 +160,7 @@ impl<'a> Impact<'a> {
         for (prospect, lead) in [
             (Prospect::StaysDown, "Down until someone acts".to_owned()),
             (Prospect::MayStayDown, "Not known to come back safely".into()),
-            (Prospect::TooEarlyToTell, "Down, and perhaps back after the release".into()),
+            (Prospect::TooEarlyToTell, "Down, and perhaps back once the release takes effect".into()),
             (Prospect::ComesBack, format!("Back without help {when}")),
             (Prospect::HasFewerReplicas, "Still working, with fewer replicas".into()),
         ] {
