@@ -57,10 +57,10 @@ impl NotifyHook {
         }
     }
 
-    /// Posts one message, and does not try again.
+    /// Posts one message, and does not try again. It is urgent, so that it shows whether a call would wake the reader.
     pub async fn post_a_test(&self) -> TestResult {
-        let text = "This is a test from outlive. Its messages reach you here. You need not do anything.";
-        let test = Notification { event: "test".into(), node: None, text: text.into(), is_urgent: false };
+        let text = "This is a test from outlive. It is sent as urgent. If it made no sound, a real call will not wake you.";
+        let test = Notification { event: "test".into(), node: None, text: text.into(), is_urgent: true };
         let (is_taken, answer) = match self.call(&test).await {
             Ok(reply) => (reply.status.is_success(), reply.to_string()),
             Err(error) => (false, format!("{error:#}")),

@@ -56,6 +56,11 @@ pub fn escaped_for_discord(text: &str) -> String {
         if starts_a_line && word.starts_with(['#', '>', '-']) {
             escaped.push('\\');
         }
+        let number = word.strip_suffix('.').filter(|number| number.parse::<u64>().is_ok());
+        if starts_a_line && let Some(number) = number {
+            escaped.push_str(&format!("{number}\\.{space}"));
+            continue;
+        }
         for character in word.chars() {
             if !is_a_link && matches!(character, '\\' | '*' | '_' | '~' | '`' | '|' | '[' | '<') {
                 escaped.push('\\');
@@ -126,6 +131,7 @@ mod tests {
             escaped_for_discord("# a\n > *b* [c](https://c.example) <@1> ||d|| \\"),
             "\\# a\n \\> \\*b\\* \\[c](https://c.example) \\<@1> \\|\\|d\\|\\| \\\\"
         );
+        assert_eq!(escaped_for_discord("7. a 8. b\n10.0.0.1"), "7\\. a 8. b\n10.0.0.1");
         let command = "Run: outlive fence add wrk-2 --shelly http://plug_2.lan && outlive tune -A";
         assert_eq!(escaped_for_discord(command), command);
     }

@@ -73,7 +73,7 @@ fn headline(entry: &HistoryEntry) -> (Urgency, String) {
             (Info, format!("The fencer has released {node}, so that its Pods can move."))
         }
         EventReason::SwitchingOn => (Info, format!("The fencer is switching {node} on.")),
-        EventReason::Returned => (Info, format!("The fencer's release of {node} has ended.")),
+        EventReason::Returned => (Info, format!("{node} is no longer released.")),
         EventReason::TestStarted => (Info, format!("A test of the fencer is taking {node} down.")),
         EventReason::TestPassed => (Info, format!("{node} has passed the fencer's test.")),
         EventReason::TestFailed => (Warning, format!("{node} has failed the fencer's test.")),

@@ -14,6 +14,9 @@ use crate::monitor::decide::outage_events::{ClusterView, OutageEvent, accepted_a
 use crate::monitor::decide::outbox::Outbox;
 use crate::report::forecast::account::{OutageAccount, name_list};
 
+/// Workloads that are back within this many seconds of each other came back together.
+const SAME_TIME_SECONDS: i64 = 5;
+
 /// What one round knows about one outage.
 pub struct OutageNews<'a> {
     pub outage: &'a RecordedOutage,
@@ -50,7 +53,22 @@ impl OutageNews<'_> {
         if may_call && is_overdue {
             return Some(self.overdue()).filter(|message| !self.outbox.knows(&message.id));
         }
-        has(OutageEvent::Began).then(|| self.write(OutageEvent::Began, &account.lines()))
+        // The fencer's release shows within seconds whether it has worked, so the first message waits for that.
+        let is_released =
+            self.view.index.cluster.node(&outage.node).is_some_and(Node::is_released_by_the_fencer);
+        let will_tell_its_end = outage.ended.is_none() && has_affected_workloads;
+        if is_released && account.is_too_early_to_tell && will_tell_its_end {
+            return None;
+        }
+        let has_waited = outage.ended.is_none() && self.is_untold();
+        (has(OutageEvent::Began) || has_waited).then(|| self.write(OutageEvent::Began, &account.lines()))
+    }
+
+    /// Says whether no message about the outage has been queued or posted.
+    fn is_untold(&self) -> bool {
+        let outage = self.outage;
+        !self.outbox.knows(&message_id(OutageEvent::Began, &outage.node, outage.began))
+            && !has_called_a_person(outage, self.outbox)
     }
 
     fn account(&self) -> OutageAccount {
@@ -129,8 +147,9 @@ impl OutageNews<'_> {
             let body = MessageBody::Danger(join_lines(&lines));
             return HookMessage { body, ..self.write(OutageEvent::Ended, &lines) };
         }
-        let is_the_only_message = self.events.contains(&OutageEvent::Began);
         let is_still_down = !self.view.index.cluster.node(node).is_some_and(Node::is_ready);
+        let is_the_only_message =
+            self.events.contains(&OutageEvent::Began) || (is_still_down && self.is_untold());
         let mut lines = vec![if account.must_act_now {
             format!("{node} needs a person for {}.", few(&account.stays_down))
         } else if is_the_only_message {
@@ -138,6 +157,9 @@ impl OutageNews<'_> {
         } else {
             format!("The outage of {node} is over.")
         }];
+        if is_still_down && !is_the_only_message {
+            lines.push(account.happened.clone());
+        }
         // A release that is still to come is no part of an outage that is over.
         if account.release_in.is_none() {
             lines.extend(account.action.clone());
@@ -171,15 +193,23 @@ impl OutageNews<'_> {
             // A host may belong to a workload that is gone, or that was accepted while it was down.
             let is_everything_back = back_after.len() == outage.workloads.len() && account.hosts.is_empty();
             let hosts = name_list(&outage.hosts.names);
-            lines.push(match outage.hosts.count() {
-                1 if is_everything_back && !hosts.is_empty() => {
-                    format!("{hosts} answers again, after {last} s.")
-                }
-                number if is_everything_back && !hosts.is_empty() => {
-                    format!("All {number} hosts answer again, after {last} s: {hosts}.")
-                }
-                _ => format!("{} came back, the last after {last} s.", count(back_after.len(), "workload")),
-            });
+            let names_the_hosts = is_everything_back && !hosts.is_empty();
+            // The record does not say which workload serves a host. So the hosts get a time only if all have the same.
+            let is_one_time = back_after.iter().all(|seconds| last - seconds <= SAME_TIME_SECONDS);
+            if names_the_hosts {
+                let after = if is_one_time { format!(", after {last} s") } else { String::new() };
+                lines.push(match outage.hosts.count() {
+                    1 => format!("{hosts} answers again{after}."),
+                    2 => format!("Both hosts answer again{after}: {hosts}."),
+                    number => format!("All {number} hosts answer again{after}: {hosts}."),
+                });
+            }
+            if !names_the_hosts || !is_one_time {
+                lines.push(format!(
+                    "{} came back, the last after {last} s.",
+                    count(back_after.len(), "workload")
+                ));
+            }
         }
         let gone = workload_names(outage, |workload| workload.end == Some(WorkloadEnd::Gone));
         if !gone.is_empty() {

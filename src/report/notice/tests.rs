@@ -52,6 +52,8 @@ struct MonitorReplica {
     report_on_a: Option<serde_json::Value>,
     /// A host that every account lists as staying down, although no workload explains that.
     lost_host: Option<&'static str>,
+    /// Every account says that it is too early to tell, as it does while a released node's volumes detach.
+    is_too_early_to_tell: bool,
 }
 
 impl MonitorReplica {
@@ -62,6 +64,7 @@ impl MonitorReplica {
             releases: ReleaseSchedule::Never,
             report_on_a: None,
             lost_host: None,
+            is_too_early_to_tell: false,
         }
     }
 
@@ -103,6 +106,9 @@ impl MonitorReplica {
                 account.stays_down.push(host.into());
                 account.must_act_now = true;
             }
+        }
+        for account in &mut assessment.accounts {
+            account.is_too_early_to_tell |= self.is_too_early_to_tell;
         }
         assessment.fencer = fencer.map(Into::into);
         let view = ClusterView { index: &index, timers, assessment: &assessment, earlier_forecast: None };

@@ -3,6 +3,7 @@
 mod browser;
 mod hook;
 mod no_alarm_is_lost;
+mod one_voice;
 mod receivers;
 mod verdict;
 mod whole_site;
@@ -101,6 +102,8 @@ fn two_replicas_post_an_outage_once_and_record_it_beside_its_forecast() {
         restarted.page().contains("Now: a down")
             && restarted.page().contains("outlive release a --powered-off")
     );
+    let page = restarted.page();
+    assert!(page.contains("if another node dies") && !page.contains("Which plug may I pull?"), "{page}");
     lab.run(OUTLIVE, "release a --powered-off", &lab.kubeconfig()).ok();
     eventually("the outage is over", PATIENCE, || outages(lab)["outages"][0]["ended"].is_string());
     lab.revive("a");

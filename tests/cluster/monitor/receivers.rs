@@ -115,6 +115,13 @@ fn each_service_takes_the_test_message_and_a_wrong_token_is_explained_but_not_pr
 }
 
 #[test]
+fn the_test_message_has_the_priority_of_a_call() {
+    let hook = MockHook::start();
+    assert_eq!(test_notify(&hook, "/topic", &[]).0, Some(0));
+    assert!(hook.requests()[0].head.contains("x-priority: 5"), "{:?}", hook.requests());
+}
+
+#[test]
 fn pushovers_token_does_not_follow_a_redirect_to_another_server() {
     let other = MockHook::start();
     let redirect = format!("307 Temporary Redirect\r\nlocation: {}", other.url);

@@ -68,10 +68,11 @@ fn after_an_outage_of_the_api_server_only_the_node_that_stays_down_is_posted() {
     for node in NODES {
         report(lab, node, "Unknown", "first");
     }
-    eventually("the monitor sees that no node is Ready", PATIENCE, || {
+    let page = eventually("the monitor sees that no node is Ready", PATIENCE, || {
         let page = monitor.page();
-        if page.contains("a, b, c are down") { Ok(()) } else { Err(page + &monitor.process.logs()) }
+        if page.contains("Now: a, b, c down") { Ok(page) } else { Err(page + &monitor.process.logs()) }
     });
+    assert!(!page.contains("is over") && !page.contains("No need to get up"), "{page}");
     for node in ["a", "b"] {
         report(lab, node, "True", "first");
     }

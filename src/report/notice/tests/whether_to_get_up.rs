@@ -70,13 +70,64 @@ fn a_perfect_failover_is_two_calm_messages() {
              No need to get up.\n\
              Later: switch a on.",
             "The outage of a is over.\n\
+             a lost power at 00:00 UTC.\n\
              The power device of a reads Off, and outlive released the node.\n\
-             All 2 hosts answer again, after 29 s: pay.example, shop.example.\n\
+             Both hosts answer again, after 29 s: pay.example, shop.example.\n\
              The node itself is still down.\n\
              No need to get up.\n\
              Later: switch a on."
         ]
     );
+}
+
+#[test]
+fn a_release_that_works_at_once_is_one_message_and_counts_from_the_silence() {
+    // The report was written before the node had been silent for `suspectAfter`, which is 20 s.
+    let mut replica = with_a_fencer(json!({"phase": "heard", "power": "off"}));
+    let released = |dump: &str| site_with(dump, |objects| release_at_second_20(&mut objects[0]));
+    replica.is_too_early_to_tell = true;
+    assert_eq!(replica.round(&released(&a_is_down()), 21), NOTHING);
+    replica.is_too_early_to_tell = false;
+    assert_eq!(
+        replica.round(&released(&site("Unknown", 29, "b", "True")), 35),
+        ["a lost power at 00:00 UTC.\n\
+          The power device of a reads Off, and outlive released the node.\n\
+          Both hosts answer again, after 29 s: pay.example, shop.example.\n\
+          No need to get up.\n\
+          Later: switch a on."]
+    );
+}
+
+#[test]
+fn a_first_message_that_waited_for_the_release_is_posted_once_if_the_workloads_take_longer() {
+    let mut replica = with_a_fencer(json!({"phase": "released", "power": "off", "silentSince": time(0)}));
+    let dump = site_with(&a_is_down(), |objects| release_at_second_20(&mut objects[0]));
+    let posted = [(21, true), (30, false), (40, false)].map(|(second, is_too_early)| {
+        replica.is_too_early_to_tell = is_too_early;
+        replica.messages(&dump, second).len()
+    });
+    assert_eq!(posted, [0, 1, 0]);
+}
+
+#[test]
+fn a_host_does_not_get_the_time_of_a_slower_workload() {
+    let with_a_queue = |dump: String, since| {
+        site_with(&dump, |objects| {
+            let (mut queue, mut pod) = (objects[2].clone(), objects[3].clone());
+            queue["metadata"]["name"] = "queue".into();
+            pod["metadata"]["name"] = "queue-0".into();
+            pod["metadata"]["labels"] = json!({});
+            pod["metadata"]["ownerReferences"][0]["name"] = "queue".into();
+            pod["status"]["conditions"][0]["lastTransitionTime"] = json!(time(since));
+            objects.extend([queue, pod]);
+        })
+    };
+    let mut replica = MonitorReplica::new();
+    replica.round(&with_a_queue(a_is_down(), 0), 50);
+    let end = replica.round(&with_a_queue(site("True", 81, "b", "True"), 109), 120).concat();
+    let expected =
+        "Both hosts answer again: pay.example, shop.example.\n2 workloads came back, the last after 109 s.";
+    assert!(end.contains(expected), "{end}");
 }
 
 #[test]
@@ -202,6 +253,17 @@ fn a_harmless_outage_is_no_all_clear_while_a_workload_waits_for_a_deleted_node()
     let beginning = |db_on| MonitorReplica::new().round(&site("Unknown", 50, db_on, "True"), 50).concat();
     assert!(beginning("b").contains("No need to get up."));
     assert!(beginning("deleted").contains("but another node does."));
+}
+
+#[test]
+fn a_cluster_without_a_ready_node_is_down_even_if_it_has_no_pods() {
+    let dump = site_with(&a_is_down(), |objects| {
+        objects[1]["status"] = objects[0]["status"].clone();
+        objects.truncate(2);
+    });
+    let posted = MonitorReplica::new().messages(&dump, 50);
+    assert!(!posted.is_empty() && posted.iter().all(HookMessage::is_urgent), "{posted:#?}");
+    assert!(text(&posted[0]).contains("Down until someone acts: the whole cluster."), "{posted:#?}");
 }
 
 #[test]
