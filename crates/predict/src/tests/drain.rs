@@ -1,4 +1,4 @@
-//! Tests the obstacles to a drain. The drill compares the PodDisruptionBudgets with `kubectl drain`.
+//! Tests the obstacles to a drain. The outage tests compare the PodDisruptionBudgets with `kubectl drain`.
 
 use super::*;
 use crate::{DrainObstacle, DrainOptions, Forecast};

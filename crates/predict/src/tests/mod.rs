@@ -1,4 +1,4 @@
-//! Tests what the drill cannot reach: large zones, the control plane, and facts that are missing.
+//! Tests what the outage tests cannot reach: large zones, the control plane, and facts that are missing.
 
 mod choice;
 mod clients;
