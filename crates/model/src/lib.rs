@@ -5,6 +5,7 @@
 
 pub mod api_path;
 pub mod cluster;
+pub mod drill;
 pub mod duration;
 pub mod facts;
 pub mod failover;
