@@ -1,5 +1,7 @@
 //! Compares outlive's forecasts with what Kubernetes' real controllers do when nodes stop sending heartbeats.
 //!
+//! The tests take turns, and each takes minutes. So only the test of every shape runs without `--include-ignored`.
+//!
 //! `OUTLIVE_OUTAGE_SEEDS=4,5,6` runs other random mixes. `--nocapture` prints every comparison of a test that passes.
 
 mod comparison;
@@ -60,7 +62,8 @@ fn every_shape_has_the_outcome_that_was_forecast() {
 }
 
 #[test]
-fn random_mixes_of_shapes_and_nodes_meet_their_forecast_too() {
+#[ignore = "slow"]
+fn slow_random_mixes_of_shapes_and_nodes_meet_their_forecast_too() {
     let _turn = take_turn();
     let parse = |seed: &str| seed.trim().parse().expect("OUTLIVE_OUTAGE_SEEDS holds numbers and commas");
     let seeds: Vec<u64> = match std::env::var("OUTLIVE_OUTAGE_SEEDS") {
@@ -80,7 +83,8 @@ fn random_mixes_of_shapes_and_nodes_meet_their_forecast_too() {
 }
 
 #[test]
-fn ordinals_a_cron_job_a_drain_a_shared_claim_and_a_preemption_go_as_forecast() {
+#[ignore = "slow"]
+fn slow_ordinals_a_cron_job_a_drain_a_shared_claim_and_a_preemption_go_as_forecast() {
     let _turn = take_turn();
     thread::scope(|scope| {
         scope.spawn(several_pods::ordinals_and_a_cron_job);
@@ -92,7 +96,8 @@ fn ordinals_a_cron_job_a_drain_a_shared_claim_and_a_preemption_go_as_forecast() 
 }
 
 #[test]
-fn a_crowd_of_pods_comes_back_within_the_margin() {
+#[ignore = "slow"]
+fn slow_a_crowd_of_pods_comes_back_within_the_margin() {
     let _turn = take_turn();
     several_pods::a_crowd();
 }

@@ -78,7 +78,8 @@ fn evict(lab: &Lab, namespace: &str) -> u16 {
 
 /// The webhook on Nodes covers only the node `frozen`, so that the other kinds can be seen on `a` at the same time.
 #[test]
-fn webhooks_on_nodes_bindings_deletions_and_evictions_refuse_as_forecast() {
+#[ignore = "slow"]
+fn slow_webhooks_on_nodes_bindings_deletions_and_evictions_refuse_as_forecast() {
     let _turn = take_turn();
     let nodes = ["a", "frozen", "survivor"].map(|name| SimulatedNode::new(name).zone(name));
     let lab = &nodes.into_iter().fold(setup::builder(), |builder, node| builder.node(node)).start();
