@@ -24,6 +24,7 @@ use super::{ExitStatus, NamespaceFlags};
 use crate::cluster;
 use crate::doctor::DEFAULT_WITHIN_SECONDS;
 use crate::monitor::decide::history::OutageHistory;
+use crate::monitor::silent_nodes;
 use crate::monitor::store::RecordConfigMap;
 use crate::report::fence;
 use crate::report::forecast::account::OutageAccount;
@@ -100,6 +101,8 @@ struct ForecastInput {
     version: String,
     fencer: Option<FencerOverview>,
     missing: Vec<ObjectKind>,
+    /// Only a drain asks which nodes have stopped sending heartbeats.
+    silent_nodes: BTreeSet<String>,
     /// The page shows the outages that the monitor has recorded.
     history: OutageHistory,
     /// Only a page of the whole site has a verdict. The page is still of use if the verdict failed.
@@ -113,7 +116,7 @@ impl Args {
             "--format html shows the whole forecast, so it cannot be used with --baseline"
         );
         let baseline = self.baseline.as_deref().map(read_baseline).transpose()?;
-        let ForecastInput { cluster, version, fencer, missing, history, verdict_inputs } =
+        let ForecastInput { cluster, version, fencer, missing, silent_nodes, history, verdict_inputs } =
             self.read_cluster().await?;
         let namespace = self.scope.namespace_or("");
         check_namespace(&cluster, namespace)?;
@@ -131,6 +134,7 @@ impl Args {
         }
         let timers = self.timers.or_defaults_of(&version);
         if self.drain {
+            index.silent_nodes = silent_nodes;
             return self.drain(&index, &failing_nodes, timers, missing);
         }
         let mut forecast = if failing_nodes.is_empty() {
@@ -232,12 +236,18 @@ impl Args {
                     VerdictInputs::read(&api, &self.connection, &mut cluster, fencer.as_ref().err()).await,
                 );
             }
+            let fencer = fencer.ok().flatten();
+            let mut silent = BTreeSet::new();
+            if self.drain {
+                silent.extend(silent_nodes::read(&api, fencer.as_ref(), Timestamp::now()).await.into_keys());
+            }
             return Ok(ForecastInput {
+                silent_nodes: silent,
                 verdict_inputs,
                 history: stored.and_then(|stored| stored.contents().history).unwrap_or_default(),
                 cluster,
                 version: api.version().await,
-                fencer: fencer.ok().flatten(),
+                fencer,
                 missing: Vec::new(),
             });
         }
@@ -248,6 +258,7 @@ impl Args {
             version,
             fencer: None,
             missing,
+            silent_nodes: BTreeSet::new(),
             history: OutageHistory::default(),
             verdict_inputs: self.shows_a_verdict().then(|| Ok(VerdictInputs::of_a_dump())),
         })

@@ -69,6 +69,9 @@ pub fn drain(
 
 fn lead(kind: DrainObstacleKind) -> &'static str {
     match kind {
+        DrainObstacleKind::OtherNodeAway | DrainObstacleKind::Rebuilding | DrainObstacleKind::NotBack => {
+            "not yet:    "
+        }
         DrainObstacleKind::Quorum => "quorum:     ",
         DrainObstacleKind::Blocks => "blocks:     ",
         DrainObstacleKind::Loses | DrainObstacleKind::LosesEmptyDir => "loses:      ",

@@ -101,7 +101,8 @@ impl Inventory {
     }
 
     fn add_replica(&mut self, vendor: Vendor, replica: VolumeReplica) {
-        if !replica.was_healthy || replica.has_failed {
+        self.facts.replicas.entry(replica.volume.clone()).or_default().push(replica.clone());
+        if !replica.is_healthy() {
             return;
         }
         let nodes = self.facts.replica_nodes.entry(vendor).or_default().entry(replica.volume).or_default();

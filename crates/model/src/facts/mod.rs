@@ -26,7 +26,7 @@ pub use table::Table;
 
 use crate::object::meta::{Labels, MODE_LABEL};
 use crate::on_node_loss::OnNodeLoss;
-use crate::vendors::{PodDeletionPolicy, Vendor};
+use crate::vendors::{PodDeletionPolicy, Vendor, VolumeReplica};
 
 #[derive(Debug, Clone, Default)]
 pub struct Facts {
@@ -47,6 +47,8 @@ pub struct Facts {
     pub(crate) fail_closed_webhooks: Table<Vec<AdmissionWebhook>>,
     /// These nodes hold a healthy replica, by the volume's vendor and handle.
     pub replica_nodes: BTreeMap<Vendor, BTreeMap<String, Vec<String>>>,
+    /// These are all replicas of each volume, healthy or not, by the volume's handle.
+    pub replicas: BTreeMap<String, Vec<VolumeReplica>>,
     pub pod_deletion_policies: BTreeMap<Vendor, PodDeletionPolicy>,
     /// The fencer would release any node that lost power now.
     pub every_node_is_fenced: bool,

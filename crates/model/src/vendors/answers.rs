@@ -1,5 +1,7 @@
 //! The types in which every vendor answers the questions of [`super::Vendor`].
 
+use jiff::Timestamp;
+
 use crate::ObjectKind;
 use crate::object::List;
 use crate::object::meta::Meta;
@@ -32,6 +34,18 @@ pub struct VolumeReplica {
     /// The replica has held all of the data at some time. This is false while it is first built.
     pub was_healthy: bool,
     pub has_failed: bool,
+    pub failed_at: Option<Timestamp>,
+    pub created: Option<Timestamp>,
+    /// The storage system wants the replica's process to run, as it does while the volume is attached.
+    pub should_run: bool,
+    /// If the replica has failed, the storage system will try to repair it.
+    pub may_be_reused: bool,
+}
+
+impl VolumeReplica {
+    pub fn is_healthy(&self) -> bool {
+        self.was_healthy && !self.has_failed
+    }
 }
 
 /// How a vendor deletes a dead node's Pods.

@@ -40,6 +40,9 @@ const NFS_GRACE_PERIOD: Seconds = Seconds { earliest: 0, latest: 90 };
 pub const LAST_REPLICA_BLOCKS_A_DRAIN: &str =
     "by default Longhorn keeps a node with the last copy of a volume";
 
+/// Longhorn gives up a replica whose rebuild has failed this often.
+const MAX_REBUILD_RETRIES: i64 = 5;
+
 /// Longhorn binds the Pod of each of these objects to one node with `nodeName`.
 const PER_NODE_OWNERS: [&str; 3] = ["InstanceManager", "BackingImageManager", "BackingImageDataSource"];
 
@@ -55,6 +58,9 @@ fields! {
         pub node_id: String,
         pub healthy_at: String,
         pub failed_at: String,
+        pub desire_state: String,
+        pub rebuild_retry_count: i64,
+        pub eviction_requested: bool,
     }
 
     pub struct LonghornSettingJson {
@@ -71,6 +77,12 @@ pub fn read_fact<'de, D: Deserializer<'de>>(
         ObjectKind::Replica => {
             let LonghornReplicaJson { metadata, spec } = LonghornReplicaJson::deserialize(input)?;
             let replica = VolumeReplica {
+                failed_at: spec.failed_at.parse().ok(),
+                created: metadata.creation_timestamp.parse().ok(),
+                should_run: spec.desire_state == "running",
+                may_be_reused: !spec.node_id.is_empty()
+                    && spec.rebuild_retry_count < MAX_REBUILD_RETRIES
+                    && !spec.eviction_requested,
                 volume: spec.volume_name,
                 node: spec.node_id,
                 was_healthy: !spec.healthy_at.is_empty(),

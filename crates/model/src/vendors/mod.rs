@@ -13,6 +13,7 @@ mod kubevirt;
 mod longhorn;
 mod openkruise;
 mod quorum;
+pub mod rebuild;
 mod rook;
 mod strimzi;
 

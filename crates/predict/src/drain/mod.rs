@@ -2,6 +2,8 @@
 
 mod budget;
 mod outcomes;
+mod reboot_gate;
+mod unsettled;
 mod webhooks;
 
 use std::collections::{BTreeSet, HashSet};
@@ -13,6 +15,8 @@ use outlive_model::vendors;
 use strum::{EnumIter, EnumMessage, IntoStaticStr};
 
 use self::budget::BudgetEffects;
+pub use self::reboot_gate::blocked_reboots;
+pub use self::unsettled::why_unsettled;
 use crate::forecast::Forecast;
 use crate::forecast::pod::{AffectedPod, Outcome};
 use crate::index::ClusterIndex;
@@ -45,6 +49,15 @@ impl DrainObstacle {
 /// Each comment is a line in `docs/forecast-codes.md`. A released code never changes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, EnumIter, EnumMessage, IntoStaticStr)]
 pub enum DrainObstacleKind {
+    /// Another node is cordoned, down or released, or has stopped sending heartbeats.
+    #[strum(serialize = "other-node-away")]
+    OtherNodeAway,
+    /// A Longhorn volume rebuilds a replica, or has a failed replica that waits for its rebuild.
+    #[strum(serialize = "rebuilding")]
+    Rebuilding,
+    /// A workload's Pods on other nodes are not Ready, so the drain would take its last serving Pod or its majority.
+    #[strum(serialize = "not-back")]
+    NotBack,
     /// The reboot stops the control plane, or takes the quorum of the control plane or of a storage system.
     #[strum(serialize = "quorum")]
     Quorum,
@@ -105,6 +118,7 @@ pub fn drain(
     if !options.deletes_empty_dir_data {
         obstacles.extend(evicted.iter().filter_map(|each| empty_dir_loss(index, each)));
     }
+    obstacles.extend(why_unsettled(index, nodes));
     obstacles.extend(last_replicas(index, &outage, nodes));
     obstacles.extend(storage_quorums(index, &outage, &pods));
     if let Some(down) = outage.control_plane_down {

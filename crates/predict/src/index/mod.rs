@@ -6,7 +6,7 @@ pub mod pods_by_label;
 pub mod workload_name;
 pub mod workloads;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use outlive_model::ObjectKind;
 use outlive_model::cluster::{Cluster, Pod};
@@ -27,6 +27,8 @@ pub struct ClusterIndex<'a> {
     pub cluster: &'a Cluster,
     /// Every forecast assumes that dead nodes are released on this schedule.
     pub releases: ReleaseSchedule,
+    /// These nodes have stopped sending heartbeats, although they may still show Ready.
+    pub silent_nodes: BTreeSet<String>,
     pub node_of: Vec<Option<usize>>,
     pub pods_on: Vec<Vec<usize>>,
     /// This is each node's free capacity, once its Terminating Pods are gone.
@@ -86,6 +88,7 @@ impl<'a> ClusterIndex<'a> {
         let mut index = ClusterIndex {
             cluster,
             releases: ReleaseSchedule::Never,
+            silent_nodes: BTreeSet::new(),
             control_plane: ControlPlane::of(cluster, &pods_on),
             scheduling: SchedulingTables::new(cluster),
             dependencies: DependencyGraph::of(cluster, &pods_by_label, &by_name, &workloads),

@@ -5,6 +5,7 @@ mod clients;
 mod dependencies;
 mod drain;
 mod needs;
+mod reboots;
 mod refusals;
 mod vendors;
 mod webhooks;
