@@ -21,10 +21,15 @@ groups:
         annotations:
           summary: "{{ $labels.node }} has no power device and no watchdog, so it waits for a person when it dies."
       # A node that the fencer is going to switch off, at 300 s by default, gets 3 minutes more.
+      # A node that the monitor reports as drained, or in a drill, gets 30 minutes more.
       - alert: OutliveNodeNotReleased
         expr: >-
           min by (node) (outlive_fence_node_silent) == 1 unless
           (max by (node) (outlive_fence_node_forceable) == 1 and min by (node) (outlive_fence_node_silent offset 3m) == 0)
+          unless on (node) (
+            outlive_node_in_maintenance and ignoring (node) outlive_monitor_stale == 0
+            unless on (node) outlive_fence_node_silent offset 30m == 1
+          )
         for: 3m
         labels: {severity: critical}
         annotations:

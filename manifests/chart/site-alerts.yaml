@@ -21,8 +21,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The cluster's {{ $labels.role }} hangs on {{ $labels.node }} alone. Run outlive what-if {{ $labels.node }}."
+      # A node that is drained, or in a drill, gets 30 minutes more.
       - alert: OutliveWorkloadsStuck
-        expr: sum by (node) (max by (node, outcome) (outlive_outage_workloads{outcome=~"lost|stranded|stuck|unknown"})) > 0
+        expr: >-
+          sum by (node) (max by (node, outcome) (outlive_outage_workloads{outcome=~"lost|stranded|stuck|unknown"})) > 0
+          unless on (node) (
+            outlive_node_in_maintenance and ignoring (node) outlive_monitor_stale == 0
+            unless on (node) outlive_outage_workloads{outcome=~"lost|stranded|stuck|unknown"} offset 30m > 0
+          )
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -62,3 +68,23 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The monitor's messages are not taken. Run kubectl logs -n outlive-system deployment/outlive-monitor."
+  # kured waits while an alert of this name is pending, whichever node it names. Prometheus sends nobody a pending alert,
+  # so a person hears of it only when reboots have been held for a whole day.
+  - name: outlive-reboots
+    interval: 15s
+    rules:
+      # A node must have been free for 5 minutes. No monitor with current data means that nothing is known to be free.
+      - alert: OutliveRebootBlocked
+        expr: >-
+          max_over_time(
+            (max by (node) (outlive_reboot_blocked and ignoring (node) outlive_monitor_stale == 0) == 1)[5m:15s]
+          )
+          or max by (node) (outlive_reboot_blocked and ignoring (node) outlive_monitor_stale == 0) == 1
+          or absent(outlive_reboot_blocked and ignoring (node) outlive_monitor_stale == 0)
+        for: 24h
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ with $labels.node }}For a day it has not been safe to reboot {{ . }}, and kured then reboots no node.
+            Run outlive what-if {{ . }} --drain --delete-emptydir-data --allow-restarts.
+            {{- else }}For a day no monitor has said whether a reboot is safe. Run outlive why.{{ end }}

@@ -24,7 +24,7 @@ struct GaugeDefinition {
     values: fn(&RoundReport) -> GaugeValues,
 }
 
-const GAUGES: [GaugeDefinition; 9] = [
+const GAUGES: [GaugeDefinition; 10] = [
     GaugeDefinition {
         name: "node_loss_workloads",
         help: "Workloads by their outcome, if the node died",
@@ -55,6 +55,11 @@ const GAUGES: [GaugeDefinition; 9] = [
         help: "1 for a node that is Ready and still released",
         values: |report| count_by_node(report.assessment.out_of_service.iter()),
     },
+    GaugeDefinition {
+        name: "node_in_maintenance",
+        help: "1 for a node that is drained, or in a drill",
+        values: |report| count_by_node(report.assessment.in_maintenance.keys()),
+    },
     GaugeDefinition { name: "scan_findings", help: "What outlive scan -A finds", values: findings_by_rule },
     GaugeDefinition {
         name: "monitor_unread_kinds",
@@ -84,6 +89,11 @@ pub fn register(exporter: &mut Exporter, latest: Arc<LatestReport>) -> MonitorCo
         "1 if current data shows that everything would be back in time, whichever one node died",
         Gauge::<i64>::default(),
     );
+    let reboot_blocked = exporter.register(
+        "reboot_blocked",
+        "0 if current data shows that the node can be drained and rebooted now",
+        Family::<GaugeLabels, Gauge>::default(),
+    );
     let families = GAUGES
         .map(|gauge| exporter.register(gauge.name, gauge.help, Family::<GaugeLabels, Gauge>::default()));
     exporter.before_each_scrape(move || {
@@ -92,6 +102,11 @@ pub fn register(exporter: &mut Exporter, latest: Arc<LatestReport>) -> MonitorCo
         let report = latest.get();
         let is_ready = report.as_ref().is_some_and(|report| report.assessment.verdict.ready);
         site_ready.set((is_ready && !is_stale).into());
+        reboot_blocked.clear();
+        for (node, &is_blocked) in report.iter().flat_map(|report| &report.assessment.reboot_gate.is_blocked)
+        {
+            reboot_blocked.get_or_create(&vec![("node", node.clone())]).set((is_blocked || is_stale).into());
+        }
         for (gauge, family) in GAUGES.iter().zip(&families) {
             family.clear();
             let Some(report) = &report else { continue };

@@ -18,6 +18,7 @@ mod on_node_loss;
 mod outage;
 mod policies;
 mod preview;
+mod reboots;
 mod registration;
 mod release;
 mod remedies;

@@ -12,6 +12,7 @@ use outlive_prevent::finding::Level;
 use outlive_prevent::resolver::PolicyResolver;
 use outlive_recover::fence::status::overview::FencerOverview;
 
+use super::reboots::{Maintenance, RebootGate, nodes_in_maintenance};
 use crate::doctor::piled_up::{PiledUpWorkload, piled_up_workloads};
 use crate::doctor::{self, Site, Verdict, WebhookCheck};
 use crate::report::forecast::account::OutageAccount;
@@ -47,6 +48,9 @@ pub struct Assessment {
     pub piled_up: Vec<PiledUpWorkload>,
     /// These nodes are Ready, but still released.
     pub out_of_service: Vec<String>,
+    /// This is empty until [`Assessment::add_the_reboot_gate`] has run.
+    pub reboot_gate: Arc<RebootGate>,
+    pub in_maintenance: BTreeMap<String, Maintenance>,
     /// The number of findings for each rule and level.
     pub findings: BTreeMap<(&'static str, Level), usize>,
 }
@@ -111,8 +115,27 @@ impl Assessment {
             pods_to_tune: tuning.into_iter().map(|(pod, _)| pod).collect(),
             piled_up: piled_up_workloads(index),
             out_of_service: out_of_service.map(|node| node.name().into()).collect(),
+            reboot_gate: Arc::default(),
+            in_maintenance: nodes_in_maintenance(index, now),
             findings: count_findings(cluster, resolver),
         }
+    }
+
+    /// Takes the gate from `earlier` if that has the same ranking, and so is an assessment of the same cluster.
+    pub fn add_the_reboot_gate(
+        &mut self,
+        index: &ClusterIndex,
+        timers: Timers,
+        earlier: Option<&Assessment>,
+    ) {
+        let is_the_same = |earlier: &&Assessment| {
+            Arc::ptr_eq(&earlier.losses, &self.losses)
+                && earlier.reboot_gate.silent_nodes == index.silent_nodes
+        };
+        self.reboot_gate = match earlier.filter(is_the_same) {
+            Some(earlier) => earlier.reboot_gate.clone(),
+            None => Arc::new(RebootGate::of(index, timers)),
+        };
     }
 
     /// The forecast is empty if the monitor may not list Nodes or Pods. That must not be shown as "all is well".
@@ -120,12 +143,15 @@ impl Assessment {
         self.losses.unread.iter().find(|unread| matches!(unread.kind, ObjectKind::Node | ObjectKind::Pod))
     }
 
-    /// Says whether time alone can change the assessment, because a node is down or a recovery can become overdue.
+    /// Says whether time alone can change the assessment, because a node is down, a drill can expire, or a recovery
+    /// can become overdue.
     ///
     /// A Pod can also wait while every node is Ready, for example for a volume. Its row changes only with the cluster.
     pub fn changes_with_time(&self) -> bool {
         !self.outage.nodes.is_empty()
             || !self.accounts.is_empty()
+            || !self.reboot_gate.silent_nodes.is_empty()
+            || self.in_maintenance.values().any(|each| *each == Maintenance::Drill)
             || self.outage.rows().any(|row| row.worst_pod.outcome == Outcome::Recovers)
     }
 }

@@ -6,6 +6,7 @@
 mod assessment;
 pub mod blackout;
 pub mod delivery;
+pub mod drills;
 pub mod fence_history;
 pub mod forecast_result;
 pub mod history;
@@ -14,6 +15,7 @@ pub mod message;
 pub mod outage_events;
 pub mod outbox;
 pub mod posted_problems;
+pub mod reboots;
 pub mod record;
 pub mod site_history;
 pub mod site_reading;
