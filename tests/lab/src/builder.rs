@@ -11,6 +11,8 @@ use crate::{Lab, SimulatedNode};
 pub struct LabBuilder {
     pub(crate) controllers: bool,
     pub(crate) standbys: bool,
+    /// The lab has so many servers beside the first.
+    pub(crate) further_servers: u8,
     pub(crate) nodes: Vec<SimulatedNode>,
     /// Real kubelets reach the API server at this address.
     pub(crate) host: Option<Ipv4Addr>,
@@ -31,6 +33,17 @@ impl LabBuilder {
     pub fn standbys(mut self) -> Self {
         self.standbys = true;
         self.controllers()
+    }
+
+    /// Runs three servers, each with an etcd member, an API server, a controller manager and a scheduler. The lab's own
+    /// clients and the simulated kubelets use the first server, and the controllers of the last one lead.
+    pub fn three_servers(mut self) -> Self {
+        self.further_servers = 2;
+        self.controllers()
+    }
+
+    pub(crate) fn elects_leaders(&self) -> bool {
+        self.standbys || self.further_servers > 0
     }
 
     /// Adds a simulated node, and with it the controllers.

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
 
 use anyhow::Result;
@@ -22,14 +22,14 @@ pub(crate) struct Credentials {
 
 impl Credentials {
     /// Writes the files that the API server's flags name into `folder`.
-    pub fn create(folder: &Path, host: Ipv4Addr, nodes: &[String]) -> Result<Self> {
+    pub fn create(folder: &Path, hosts: &[IpAddr], nodes: &[String]) -> Result<Self> {
         let mut ca = CertificateParams::default();
         ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         ca.distinguished_name.push(DnType::CommonName, "outlive-lab-ca");
         let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
         let key = KeyPair::generate()?;
-        let serving =
-            CertificateParams::new([host.to_string(), "kubernetes".into()])?.signed_by(&key, &ca)?;
+        let names: Vec<_> = hosts.iter().map(IpAddr::to_string).chain(["kubernetes".into()]).collect();
+        let serving = CertificateParams::new(names)?.signed_by(&key, &ca)?;
         let signer = KeyPair::generate()?;
 
         let (admin, controller_manager, scheduler) = (token()?, token()?, token()?);

@@ -11,6 +11,7 @@ use serde_json::{Map, Value, json};
 use crate::control_plane::ControlPlane;
 use crate::nodes::NodeSimulation;
 use crate::process::isolated;
+use crate::server_death::FrozenSince;
 use crate::wait::must;
 use crate::{Client, CommandOutput, LabBuilder, PATIENCE, Plug, Process, eventually, repository, tool};
 
@@ -19,8 +20,9 @@ use crate::{Client, CommandOutput, LabBuilder, PATIENCE, Plug, Process, eventual
 /// Arguments are one string, split at white space except between single quotes. Commands run in the
 /// repository's root, so they can name `manifests/…` and `policies/…`.
 pub struct Lab {
-    nodes: NodeSimulation,
+    pub(crate) nodes: NodeSimulation,
     pub(crate) plane: ControlPlane,
+    pub(crate) frozen_since: FrozenSince,
     serial: AtomicUsize,
 }
 
@@ -38,7 +40,7 @@ impl Lab {
     pub(crate) fn build(options: LabBuilder) -> Result<Self> {
         let plane = ControlPlane::start(&options)?;
         let nodes = NodeSimulation::start(&plane.admin, &options.nodes)?;
-        let lab = Self { nodes, plane, serial: AtomicUsize::new(0) };
+        let lab = Self { nodes, plane, frozen_since: FrozenSince::default(), serial: AtomicUsize::new(0) };
         lab.provide_default_account("default");
         Ok(lab)
     }
@@ -166,29 +168,34 @@ impl Lab {
         self.folder().join(format!("{name}-{}", self.serial.fetch_add(1, Ordering::Relaxed)))
     }
 
-    /// Returns the API server's audit events so far, without Leases and the administrator's reads.
+    /// Returns the audit events so far, server by server, without Leases and the administrator's reads.
     #[track_caller]
     pub fn audit_log(&self) -> Vec<Value> {
-        let log = must(fs::read_to_string(self.folder().join("audit.log")).context("no audit log"));
-        // The last line may be half written.
-        log.lines().map_while(|line| serde_json::from_str(line).ok()).collect()
+        let mut events = Vec::new();
+        for server in &self.plane.servers {
+            let path = self.folder().join(format!("{}.log", server.layout.name("audit")));
+            let log = must(fs::read_to_string(path).context("no audit log"));
+            // The last line may be half written.
+            events.extend(log.lines().map_while(|line| serde_json::from_str::<Value>(line).ok()));
+        }
+        events
     }
 
     /// Kills the controller manager and the scheduler that lead. See [`LabBuilder::standbys`].
     pub fn stop_the_leaders(&self) {
-        self.plane.controllers().iter_mut().take(2).for_each(Process::stop);
+        self.plane.leading_server().controllers().iter_mut().take(2).for_each(Process::stop);
     }
 
     /// Kills the API server. etcd keeps its data.
     pub fn stop_api_server(&self) {
-        self.plane.api_server().stop();
+        self.plane.first_server().api_server().stop();
     }
 
     /// Kills the API server if it still runs, and returns once a new one is ready at the same address.
     #[track_caller]
     pub fn restart_api_server(&self) {
-        self.plane.api_server().restart();
-        must(self.plane.wait_for_api_server());
+        self.plane.first_server().api_server().restart();
+        must(self.plane.first_server().wait_for_api_server());
     }
 
     /// Returns a warning if the simulated nodes' heartbeats came so late that no time in this lab can be trusted.

@@ -65,9 +65,14 @@ impl Plug {
         Plug { address, state, at_address }
     }
 
+    /// Returns the address that the plug had at first.
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
     /// Returns the plug's entry under `power`, with the address that it had at first.
     pub fn entry(&self) -> String {
-        format!("tasmota: {{url: 'http://{}'}}", self.address)
+        format!("tasmota: {{url: '{}'}}", self.url())
     }
 
     /// Presses its button.

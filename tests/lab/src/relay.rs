@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::json;
 
 use crate::Lab;
+use crate::server::Server;
 use crate::wait::must;
 
 /// A connection from before a cut stays open, and never carries anything again.
@@ -20,13 +21,14 @@ pub struct Relay {
 }
 
 impl Lab {
-    /// Lists the API server behind the Service `kubernetes`. A loopback address passes there only as a name.
+    /// Lists every API server behind the Service `kubernetes`. A loopback address passes there only as a name.
     #[track_caller]
     pub fn publish_the_api_server(&self) {
-        let address = self.plane.address;
+        let endpoint = |server: &Server| json!({"addresses": [server.layout.api.ip().to_string()]});
+        let endpoints: Vec<_> = self.plane.servers.iter().map(endpoint).collect();
         let slice = json!({
             "metadata": {"name": "kubernetes"}, "addressType": "FQDN",
-            "endpoints": [{"addresses": [address.ip().to_string()]}], "ports": [{"port": address.port()}],
+            "endpoints": endpoints, "ports": [{"port": self.plane.address.port()}],
         });
         let slices = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices";
         must(self.api().post(slices, &slice).and_then(|reply| reply.text()));
@@ -69,7 +71,7 @@ impl Relay {
     }
 }
 
-fn pump(mut from: TcpStream, mut to: TcpStream, carries: impl Fn() -> bool) {
+pub(crate) fn pump(mut from: TcpStream, mut to: TcpStream, carries: impl Fn() -> bool) {
     let mut buffer = [0; 16 << 10];
     while let Ok(length @ 1..) = from.read(&mut buffer) {
         if carries() && to.write_all(&buffer[..length]).is_err() {

@@ -82,6 +82,17 @@ impl NodeSimulation {
         set_powered(&self.power, node, powered)
     }
 
+    /// The node comes back by itself, in the same boot.
+    pub fn silence_for(&self, node: &str, time: Duration) -> Result<()> {
+        self.set_powered(node, false)?;
+        let (power, node) = (self.power.clone(), node.to_owned());
+        std::thread::spawn(move || {
+            std::thread::sleep(time);
+            must(set_powered(&power, &node, true));
+        });
+        Ok(())
+    }
+
     /// Switches the node as a plug does: each time that it comes on, it is in a new boot.
     pub fn power_cable(&self, api: &Client, node: &str) -> Result<impl FnMut(bool) + Send + use<>> {
         let (api, power, node) = (api.clone(), self.power.clone(), node.to_owned());
