@@ -1,10 +1,11 @@
 //! `outlive fence`
 
 mod check;
+pub(crate) mod drill;
 mod pause;
 mod run;
 mod status;
-mod store;
+pub(crate) mod store;
 mod taint_webhooks;
 mod test;
 #[cfg(target_os = "linux")]

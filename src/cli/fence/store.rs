@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use outlive_model::text::{did_you_mean, quoted};
 use outlive_recover::fence::state::FencerState;
 use outlive_recover::fence::status::overview::FencerOverview;
+use outlive_recover::fence::status::report::{FencerFeature, FencerReport, NodeReport, NodeState};
 
 use crate::fencer::api::FencerStore;
 
@@ -19,6 +21,42 @@ pub async fn overview(store: &FencerStore<'_>) -> Result<FencerOverview> {
             store.namespace
         )
     })
+}
+
+/// The report of a node that the cluster has, and that the configuration gives a device.
+pub fn configured_node(overview: &FencerOverview, name: &str) -> Result<NodeReport> {
+    ensure!(!overview.replicas.is_empty(), "no replica of the fencer runs");
+    let mut nodes = overview.nodes();
+    nodes.retain(|_, node| node.phase != NodeState::Missing);
+    let Some(node) = nodes.remove(name) else {
+        bail!("the cluster has no node {}{}", quoted(name), did_you_mean(name, nodes.keys().copied()));
+    };
+    ensure!(node.has_a_device(), "the configuration gives {name} no device");
+    Ok(node)
+}
+
+/// The node's wiring, if every replica has the same one.
+pub fn agreed_wiring(overview: &FencerOverview, name: &str) -> Result<String> {
+    let wiring_of = |replica: &FencerReport| replica.nodes.get(name).and_then(|node| node.wiring.clone());
+    let first = overview.replicas.first().and_then(wiring_of);
+    let is_agreed = overview.replicas.iter().all(|replica| wiring_of(replica) == first);
+    match first {
+        Some(wiring) if is_agreed => Ok(wiring),
+        _ => bail!("the new configuration has not reached every replica; try again in a minute"),
+    }
+}
+
+pub fn check_every_replica_knows(overview: &FencerOverview, feature: FencerFeature) -> Result<()> {
+    let what = match feature {
+        FencerFeature::Drills => "drills",
+        FencerFeature::NodePauses => "the pause of one node",
+    };
+    ensure!(
+        overview.replicas.iter().all(|replica| replica.has_feature(feature)),
+        "a running replica of the fencer is too old to know {what}; upgrade the fencer, and wait until its old Pods \
+         are gone"
+    );
+    Ok(())
 }
 
 /// `edit` is called again if a replica writes in between.

@@ -2,16 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use jiff::SignedDuration;
-use outlive_model::text::{did_you_mean, quoted};
 use outlive_recover::fence::decide::wait_reason::WaitCode;
 use outlive_recover::fence::event::EventReason;
 use outlive_recover::fence::state::{FenceTest, HistoryEntry, WatchdogTest};
 use outlive_recover::fence::status::overview::FencerOverview;
-use outlive_recover::fence::status::report::{FencerReport, NodeState};
+use outlive_recover::fence::status::report::NodeState;
 
-use super::store::{POLL, edit_state, overview};
+use super::store::{POLL, agreed_wiring, configured_node, edit_state, overview};
 use crate::cli::ExitStatus;
 use crate::cli::connection::{ConnectionFlags, FencerNamespaceFlag};
 use crate::cli::output::print;
@@ -69,23 +68,11 @@ impl Args {
 
     /// Returns the wiring to test.
     fn check(&self, overview: &FencerOverview) -> Result<String> {
-        ensure!(!overview.replicas.is_empty(), "no replica of the fencer runs");
         let name = &self.node;
-        let mut nodes = overview.nodes();
-        nodes.retain(|_, node| node.phase != NodeState::Missing);
-        let unknown = || {
-            format!("the cluster has no node {}{}", quoted(name), did_you_mean(name, nodes.keys().copied()))
-        };
-        let node = nodes.get(name.as_str()).with_context(unknown)?;
-        ensure!(node.has_a_device(), "the configuration gives {name} no device");
+        let node = configured_node(overview, name)?;
         let is_alone = node.is_ruled_out_by(WaitCode::NoOtherReplica);
         ensure!(!is_alone, "no replica of the fencer runs on another node than {name}");
-        let wiring_of = |replica: &FencerReport| replica.nodes.get(name).and_then(|node| node.wiring.clone());
-        let is_agreed = overview.replicas.iter().all(|replica| wiring_of(replica) == node.wiring);
-        match &node.wiring {
-            Some(wiring) if is_agreed => Ok(wiring.clone()),
-            _ => bail!("the new configuration has not reached every replica; try again in a minute"),
-        }
+        agreed_wiring(overview, name)
     }
 
     async fn follow(&self, store: &FencerStore<'_>, earlier: Vec<HistoryEntry>) -> Result<ExitStatus> {

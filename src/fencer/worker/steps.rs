@@ -18,7 +18,6 @@ use crate::fencer::{pods, watchdogs};
 
 /// For this long after its taint, a node's slow devices are not read, so that its workloads do not wait for them.
 const TIME_TO_COMPLETE_A_RELEASE: Duration = Duration::from_secs(9);
-const BETWEEN_EMERGENCY_COMMANDS: Duration = Duration::from_secs(5);
 
 impl NodeWorker {
     pub(super) async fn take(&mut self, step: FenceStep) -> Result<(), ApiError> {
@@ -62,13 +61,12 @@ impl NodeWorker {
     async fn emergency_power_on(&mut self) {
         tracing::warn!(
             node = self.name,
-            "no API server has answered since the machine was switched off, so it is switched on again"
+            "the machine may be off and the fencer cannot store its next step, so it is switched on again"
         );
         let entries = (0..self.machine.power.len()).collect();
         let refusals = self.send(PowerCommand { to: Power::On, entries, by: Duration::MAX }).await;
         refusals.iter().for_each(|refusal| tracing::warn!(node = self.name, "{refusal}"));
-        self.observed.next_emergency_power_on =
-            if refusals.is_empty() { Duration::MAX } else { self.replica.now() + BETWEEN_EMERGENCY_COMMANDS };
+        self.observed.see_emergency_power_on(refusals.is_empty(), self.replica.now());
     }
 
     async fn read_power(&mut self) -> Result<(), ApiError> {

@@ -76,6 +76,8 @@ fn headline(entry: &HistoryEntry) -> (Urgency, String) {
         EventReason::Returned => (Info, format!("{node} is no longer released.")),
         EventReason::TestStarted => (Info, format!("A test of the fencer is taking {node} down.")),
         EventReason::TestPassed => (Info, format!("{node} has passed the fencer's test.")),
+        EventReason::DrillStarted => (Info, format!("A drill is cutting the power of {node}.")),
+        EventReason::DrillEnded => (Info, format!("The fencer has ended its part in the drill of {node}.")),
         EventReason::TestFailed => (Warning, format!("{node} has failed the fencer's test.")),
         EventReason::SwitchFailed => {
             (Warning, format!("A power device of {node} did not accept the fencer's command."))

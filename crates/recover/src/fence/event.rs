@@ -98,6 +98,12 @@ pub enum EventReason {
     /// switch on.
     #[strum(serialize = "LeftOff")]
     LeftOff,
+    /// `outlive drill` cuts the power of a healthy node. The message says by when the power is on again.
+    #[strum(serialize = "DrillStarted")]
+    DrillStarted,
+    /// The fencer's part of a drill is over. The message says whether the drill ended early, and why.
+    #[strum(serialize = "DrillEnded")]
+    DrillEnded,
 }
 
 impl EventReason {
@@ -115,7 +121,9 @@ impl EventReason {
             | Self::SwitchingOn
             | Self::Returned
             | Self::TestStarted
-            | Self::TestPassed => false,
+            | Self::TestPassed
+            | Self::DrillStarted
+            | Self::DrillEnded => false,
             Self::NotFenced
             | Self::WouldRelease
             | Self::WouldSwitchOff
@@ -173,6 +181,8 @@ mod tests {
             (EventReason::SwitchOnFailed, "SwitchOnFailed"),
             (EventReason::MeterUnreliable, "MeterUnreliable"),
             (EventReason::LeftOff, "LeftOff"),
+            (EventReason::DrillStarted, "DrillStarted"),
+            (EventReason::DrillEnded, "DrillEnded"),
         ];
         for (reason, name) in stored {
             assert_eq!(reason.name(), name);

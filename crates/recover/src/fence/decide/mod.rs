@@ -6,6 +6,8 @@
 mod arming;
 mod device_identity;
 mod distrust;
+mod drill;
+mod drill_limits;
 mod meter;
 mod outage;
 mod pods;
@@ -25,6 +27,8 @@ use std::time::Duration;
 pub(super) use arming::check_armed;
 pub use arming::disarm_nodes_without_a_worker;
 pub use distrust::DISTRUST_ANNOTATION;
+pub use drill::longest_without_power;
+pub use drill_limits::POWER_ON_IS_FALSE;
 pub(super) use meter::has_news as meter_has_news;
 pub(super) use power_off_limits::{
     check_node, check_other_nodes, check_quorum, check_storage, expected_wait,
@@ -57,6 +61,9 @@ pub fn next_step(
         }
         Err(reason) => return FenceStep::Wait(reason),
     };
+    if drill::needs_emergency_power_on(&view) {
+        return FenceStep::EmergencyPowerOn;
+    }
     let step = decide(&view);
     // These two writes happen only while the fencer waits, so that a write which keeps failing delays no release.
     if matches!(step, FenceStep::Wait(_)) {
@@ -81,6 +88,10 @@ fn decide(view: &NodeView) -> FenceStep {
     }
     // A machine that the fencer switched off must come on again, whatever else is happening to its node.
     if let Some(step) = restore_power::next(view) {
+        return step;
+    }
+    // Once a drill has silenced the node, that silence is handled as any other outage.
+    if let Some(step) = drill::next(view) {
         return step;
     }
     // A test silences the node on purpose, so that silence must not be handled as an outage.

@@ -93,7 +93,9 @@ fn switch_off(
 ) -> FenceStep {
     let evidence = match cause {
         PowerOffCause::DrawsNoPower => format!("{} and draws no power", silent_for(view, reading)),
-        PowerOffCause::SilentForTooLong => format!("{} and reads On", silent_for(view, reading)),
+        PowerOffCause::SilentForTooLong | PowerOffCause::Drill => {
+            format!("{} and reads On", silent_for(view, reading))
+        }
     };
     if let Err(reason) = view.check_enforcing("switch it off") {
         let message = format!(
@@ -117,7 +119,7 @@ fn switch_off(
             PowerOffCause::DrawsNoPower => {
                 format!("{evidence}. Its plug is switched off, so that it can be released.")
             }
-            PowerOffCause::SilentForTooLong => {
+            PowerOffCause::SilentForTooLong | PowerOffCause::Drill => {
                 format!("{evidence}. It is switched off, to free {}.", few(&workloads.waiting))
             }
         };

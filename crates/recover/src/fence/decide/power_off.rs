@@ -21,7 +21,9 @@ use crate::fence::event::EventReason;
 use crate::fence::observe::node_view::NodeView;
 use crate::fence::observe::power_reading::PowerReading;
 use crate::fence::observe::survival::IN_FLIGHT;
-use crate::fence::state::{BootIds, Generation, PowerCycle, PowerOff, PowerOffLock, SwitchedDevices};
+use crate::fence::state::{
+    BootIds, FenceDrill, Generation, PowerCycle, PowerOff, PowerOffLock, SwitchedDevices,
+};
 
 /// A command can be lost or refused, so a device that still reads On gets it again.
 const TRIES: u32 = 4;
@@ -41,6 +43,7 @@ const TIME_TO_FIND_ANOTHER_SERVER: Duration = Duration::from_secs(60);
 pub enum PowerOffCause {
     DrawsNoPower,
     SilentForTooLong,
+    Drill,
 }
 
 /// Passes if no command has been sent yet, or if it is time to repeat one.
@@ -85,7 +88,7 @@ pub fn record_command(view: &NodeView, reading: &PowerReading, cause: PowerOffCa
     power_off.tries += 1;
     view.write_state(|state| {
         // Only a relay through which power flows can cut another machine, so only that needs the lock and the list.
-        if cause == PowerOffCause::SilentForTooLong {
+        if cause != PowerOffCause::DrawsNoPower {
             let mut others = view.boots_of_live_nodes();
             others.remove(view.name);
             power_off.others.get_or_insert_default().extend(others);
@@ -94,6 +97,13 @@ pub fn record_command(view: &NodeView, reading: &PowerReading, cause: PowerOffCa
         }
         state.record_mut(view.name).power_cycle = Some(PowerCycle::SwitchingOff(power_off));
     })
+}
+
+/// The phase of a power-off whose record was lost. No command follows, and an Off is no proof yet.
+pub fn after_unknown_commands(view: &NodeView, wiring: &str) -> PowerCycle {
+    let devices = SwitchedDevices { wiring: wiring.into(), entries: (0..view.machine.power.len()).collect() };
+    let others = Some(BootIds::new());
+    PowerCycle::SwitchingOff(PowerOff { generation: view.next_generation(), tries: TRIES, devices, others })
 }
 
 /// The write that moves the node's power-off to its next phase, if the observations allow that.
@@ -181,7 +191,12 @@ fn went_off(view: &NodeView, power_off: &PowerOff) -> StateWrite {
                 *boot = node.boot_id().into();
             }
         }
-        record.last_power_off = Some(generation);
+        // A drill says nothing about a machine that hangs, so it does not use up the node's power-off of this hour.
+        if let Some(FenceDrill::Running(drill)) = &mut record.drill {
+            drill.went_off = true;
+        } else {
+            record.last_power_off = Some(generation);
+        }
         record.power_cycle = Some(PowerCycle::AwaitingHeartbeats { generation, others });
     })
 }
@@ -189,7 +204,8 @@ fn went_off(view: &NodeView, power_off: &PowerOff) -> StateWrite {
 fn did_not_go_off(view: &NodeView, reading: &PowerReading, power_off: &PowerOff) -> StateWrite {
     // The device is not to blame if the API server was away meanwhile, and no longer matters if the node is back.
     let was_out_of_contact = view.age_in_contact(power_off.generation) < view.age(power_off.generation);
-    let is_over = was_out_of_contact || !view.is_silent();
+    // A drill makes no second attempt, and reports the failure itself.
+    let is_over = was_out_of_contact || !view.is_silent() || view.record.running_drill().is_some();
     let next_phase =
         if is_over { None } else { Some(PowerCycle::Ignored { generation: view.next_generation() }) };
     let mut write = unlock_and_enter(view, next_phase);
@@ -277,7 +293,7 @@ fn undo(view: &NodeView, devices: &SwitchedDevices, went_down: &[&String]) -> St
 }
 
 /// Enters a phase in which the node does not need the power-off lock. `None` ends the power cycle.
-fn unlock_and_enter(view: &NodeView, phase: Option<PowerCycle>) -> StateWrite {
+pub fn unlock_and_enter(view: &NodeView, phase: Option<PowerCycle>) -> StateWrite {
     view.write_state(|state| {
         state.drop_power_off_lock(view.name);
         state.record_mut(view.name).power_cycle = phase;

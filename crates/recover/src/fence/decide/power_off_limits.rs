@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use outlive_model::object::node::Node;
+use outlive_model::text::few;
 
 use super::wait_reason::WaitReason;
 use crate::fence::config::OnLoss;
@@ -50,6 +51,23 @@ pub fn check_storage(last_copies: &[String], needed_daemons: &[String]) -> Resul
     }
     if !needed_daemons.is_empty() {
         return Err(WaitReason::StorageQuorum(needed_daemons.to_vec()));
+    }
+    Ok(())
+}
+
+/// The same limit as [`check_storage`], in words for a person who wants to test or drill a healthy node.
+pub fn check_running_storage(workloads: &NodeWorkloads) -> Result<(), String> {
+    if !workloads.last_copies.is_empty() {
+        return Err(format!(
+            "the node has the last healthy copy of {}; wait until another node has a copy too",
+            few(&workloads.last_copies)
+        ));
+    }
+    if !workloads.needed_daemons.is_empty() {
+        return Err(format!(
+            "the storage may stop without {}; wait until its peers on other nodes are healthy",
+            few(&workloads.needed_daemons)
+        ));
     }
     Ok(())
 }

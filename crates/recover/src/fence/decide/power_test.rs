@@ -93,18 +93,7 @@ pub fn check_drained(
         return Err(format!("the node is not drained; {drain}"));
     }
     let workloads = workloads.map_err(|reason| reason.to_string())?;
-    if !workloads.last_copies.is_empty() {
-        return Err(format!(
-            "the node has the last healthy copy of {}; wait until another node has a copy too",
-            few(&workloads.last_copies)
-        ));
-    }
-    if !workloads.needed_daemons.is_empty() {
-        return Err(format!(
-            "the storage may stop without {}; wait until its peers on other nodes are healthy",
-            few(&workloads.needed_daemons)
-        ));
-    }
+    power_off_limits::check_running_storage(workloads)?;
     let pods = workloads.pods.iter().filter(|pod| !pod.stays);
     let undrained: Vec<_> = pods.map(|pod| format!("{}/{}", pod.namespace, pod.name)).collect();
     if !undrained.is_empty() {
@@ -120,6 +109,9 @@ fn check_safe_to_begin(view: &NodeView, reading: &PowerReading) -> Result<(), St
     }
     if reading.node.boot_id().is_empty() {
         return Err("the node reports no boot ID, so its reboot could not be seen".into());
+    }
+    if view.record.running_drill().is_some() {
+        return Err(as_text(WaitReason::InDrill));
     }
     view.check_answers(reading).map_err(as_text)?;
     power_off_limits::check_quorum(view, &reading.node, &|heartbeats| view.sends_heartbeats(heartbeats))

@@ -79,6 +79,11 @@ fn action_by_power(
     if !off_is_stored && !view.observed.confirms_off(reading) {
         return Err(WaitReason::ConfirmingOff);
     }
+    // In a drill, a replica that has lost the API server switches the machine on without a write. So neither the
+    // stored Off nor a reading from before a gap can stand in for the first of the two readings.
+    if view.record.running_drill().is_some() && !view.observed.confirms_off_without_a_gap(reading) {
+        return Err(WaitReason::ConfirmingOff);
+    }
     Ok(OutageAction::Release)
 }
 
@@ -87,6 +92,9 @@ fn action_while_on(
     reading: &PowerReading,
     workloads: &NodeWorkloads,
 ) -> Result<OutageAction, WaitReason> {
+    if view.record.running_drill().is_some() {
+        return Err(WaitReason::InDrill);
+    }
     power_off::check_no_command_is_pending(view)?;
     // Opening the relay cannot harm a machine that draws no power, so no limit applies to it. If that has already
     // failed to lead to a release in this outage, the limits do apply, so that the plug is not switched for ever.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use outlive_model::text::few;
 
+use super::drill;
 use super::step::{FenceStep, StateWrite};
 use super::wait_reason::WaitReason;
 use crate::fence::config::device::Power;
@@ -84,6 +85,10 @@ pub fn take_over_from_test(view: &NodeView, record: &mut NodeRecord, wiring: &st
 
 pub fn check_may_switch_on(view: &NodeView) -> Result<(), WaitReason> {
     if matches!(view.record.power_cycle, Some(PowerCycle::SwitchingOn { is_urgent: true, .. })) {
+        return Ok(());
+    }
+    // The machine was healthy, and whoever asked for the drill was promised that its power returns.
+    if view.record.running_drill().is_some() {
         return Ok(());
     }
     if !view.config.power_on {
@@ -179,19 +184,21 @@ fn end_power_cycle(view: &NodeView) -> StateWrite {
 }
 
 /// With swapped plugs, a test or a power-off can cut a server that the cluster needs. The fencer can then write no
-/// state, so it must switch the devices on again without a write.
+/// state, so it must switch the devices on again without a write. A drill ends in the same way, whatever it has cut.
 pub fn needs_emergency_power_on(
     site: &SiteObservations,
     node: &str,
     observed: &NodeObservations,
     now: Duration,
 ) -> bool {
-    let Some(wiring) = wiring_that_may_have_cut_another_machine(site.state().record(node)) else {
-        return false;
-    };
     let Some(last_contact) = site.heartbeats.last_contact() else { return false };
-    now >= last_contact + LONGEST_WITHOUT_AN_API_SERVER
-        && now >= observed.next_emergency_power_on
+    let has_lost_the_api_server = now >= last_contact + LONGEST_WITHOUT_AN_API_SERVER;
+    let mut wiring = drill::wiring_to_switch_on_blindly(site, node, has_lost_the_api_server, now);
+    if wiring.is_none() && has_lost_the_api_server {
+        wiring = wiring_that_may_have_cut_another_machine(site.state().record(node));
+    }
+    let Some(wiring) = wiring else { return false };
+    now >= observed.next_emergency_power_on
         && site.config.nodes.get(node).is_some_and(|machine| machine.has_wiring(wiring))
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::step::StateWrite;
-use super::{device_identity, distrust, meter, power_off, restore_power};
+use super::{device_identity, distrust, drill, meter, power_off, restore_power};
 use crate::fence::event::EventReason;
 use crate::fence::observe::node_view::NodeView;
 use crate::fence::observe::power_reading::PowerReading;
@@ -15,6 +15,7 @@ const BETWEEN_POWER_OFFS: Duration = Duration::from_secs(3600);
 /// Returns the first write that is needed. The next decision then finds the next one.
 pub fn next(view: &NodeView, reading: &PowerReading) -> Option<StateWrite> {
     distrust::restore_from_node(view, reading)
+        .or_else(|| drill::sync(view))
         .or_else(|| rename_tested_wiring(view))
         .or_else(|| device_identity::learn(view, reading))
         .or_else(|| power_off::advance(view, reading))

@@ -136,6 +136,11 @@ pub enum WaitReason {
     #[strum_discriminants(strum(serialize = "paused"))]
     Paused { until: Timestamp },
 
+    /// Someone ran `outlive fence pause --node` for this node. `outlive fence resume --node` ends the pause early.
+    #[error("its fencing is paused until {}; outlive fence resume --node {node} ends that", time(*.until))]
+    #[strum_discriminants(strum(serialize = "node-paused"))]
+    NodePaused { node: String, until: Timestamp },
+
     /// Every replica of the fencer runs on this node, and would die with it.
     #[error("no replica of the fencer runs on another node")]
     #[strum_discriminants(strum(serialize = "no-other-replica"))]
@@ -184,6 +189,12 @@ pub enum WaitReason {
     )]
     #[strum_discriminants(strum(serialize = "awaiting-heartbeats"))]
     AwaitingHeartbeats,
+
+    /// `outlive drill` is about to cut the node's power, or has just cut it. The fencer switches the power on again
+    /// after the release, or at the drill's deadline.
+    #[error("a drill cuts its power, and the fencer switches it on again")]
+    #[strum_discriminants(strum(serialize = "in-drill"))]
+    InDrill,
 
     /// A release would lose a Pod or its data, and the fencer cannot keep that Pod on the node. Under `onLoss:
     /// wait`, the release waits until Kubernetes evicts the Pod. If Kubernetes would never move the Pod, the
@@ -546,6 +557,7 @@ impl WaitCode {
             Self::ProgramRuns => (Devices, MayNeedAPerson, AtOnce),
             Self::Observing => (Fencer, MayNeedAPerson, AtOnce),
             Self::Paused => (Fencer, MayNeedAPerson, AtOnce),
+            Self::NodePaused => (Fencer, MayNeedAPerson, AtOnce),
             Self::NoOtherReplica => (Fencer, MayNeedAPerson, AtOnce),
             Self::NoPermissions => (Fencer, MayNeedAPerson, AtOnce),
             Self::NoApiServer => (Fencer, MayNeedAPerson, AtOnce),
@@ -555,6 +567,7 @@ impl WaitCode {
             Self::NotYet => (Outage, EndsByItself, Never),
             Self::SwitchingOff => (Outage, EndsByItself, Never),
             Self::AwaitingHeartbeats => (Outage, EndsByItself, Never),
+            Self::InDrill => (Outage, EndsByItself, Never),
             Self::WouldLose => (Outage, MayNeedAPerson, AtOnce),
             Self::NothingWouldMove => (Outage, MayNeedAPerson, AtOnce),
             Self::ReleasedByAnother => (Outage, MayNeedAPerson, AtOnce),
@@ -636,6 +649,7 @@ impl WaitReason {
             | Self::ProgramRuns(_)
             | Self::Observing { .. }
             | Self::Paused { .. }
+            | Self::NodePaused { .. }
             | Self::NoOtherReplica
             | Self::NoPermissions(_)
             | Self::NoApiServer
@@ -644,6 +658,7 @@ impl WaitReason {
             | Self::WorkloadsUnreadable(_)
             | Self::SwitchingOff
             | Self::AwaitingHeartbeats
+            | Self::InDrill
             | Self::WouldLose { .. }
             | Self::NothingWouldMove
             | Self::ReleasedByAnother

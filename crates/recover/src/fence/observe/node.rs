@@ -5,6 +5,7 @@ use std::time::Duration;
 use outlive_model::cluster::PodLoss;
 
 use super::no_draw::NoDraw;
+use super::node_view::FRESH;
 use super::pod_work::PodWork;
 use super::power_reading::PowerReading;
 use super::survival::{IN_FLIGHT, SurvivalCheck};
@@ -14,6 +15,7 @@ use crate::heartbeat::LastHeartbeats;
 
 /// Fewer failed readings in a row are lost requests, and say nothing about the device.
 const FAILURES_OF_AN_OUTAGE: u32 = 3;
+const BETWEEN_EMERGENCY_COMMANDS: Duration = Duration::from_secs(5);
 /// Two readings that are closer than this may be one glitch.
 const BETWEEN_TWO_READINGS: Duration = Duration::from_secs(1);
 
@@ -58,6 +60,8 @@ pub struct NodeObservations {
     pub impact_problem: Option<String>,
     /// While no API server answers, the devices are not switched on before this time. Each power reading resets it.
     pub next_emergency_power_on: Duration,
+    /// The same limit for an overdue drill. No reading resets it.
+    pub next_overdue_power_on: Duration,
     devices: Vec<DeviceHistory>,
 }
 
@@ -76,6 +80,9 @@ struct DeviceHistory {
 #[derive(Debug)]
 struct OffStreak {
     since: Duration,
+    /// Since this time, no gap between two of the readings was long enough for the machine to boot.
+    without_a_gap_since: Duration,
+    last_read: Duration,
     boot: String,
     /// The node's heartbeats from the time when none from before the Off could still be on its way.
     heartbeats: Option<LastHeartbeats>,
@@ -121,6 +128,12 @@ impl NodeObservations {
         self.next_emergency_power_on = Duration::ZERO;
     }
 
+    /// Records that the devices were told to switch on without a write. `is_taken` is false if one of them refused.
+    pub fn see_emergency_power_on(&mut self, is_taken: bool, now: Duration) {
+        self.next_overdue_power_on = now + BETWEEN_EMERGENCY_COMMANDS;
+        self.next_emergency_power_on = if is_taken { Duration::MAX } else { self.next_overdue_power_on };
+    }
+
     /// Whether a reading has just failed, and may only have been lost.
     pub fn may_have_lost_a_reading(&self) -> bool {
         self.devices.iter().any(|device| (1..FAILURES_OF_AN_OUTAGE).contains(&device.failures))
@@ -129,6 +142,14 @@ impl NodeObservations {
     /// Whether every device has read Off in this reading, and in an earlier one.
     pub fn confirms_off(&self, reading: &PowerReading) -> bool {
         self.off_since().is_some_and(|since| reading.ended >= since + BETWEEN_TWO_READINGS)
+    }
+
+    /// Like [`Self::confirms_off`], but the machine cannot have booted between the two readings.
+    pub fn confirms_off_without_a_gap(&self, reading: &PowerReading) -> bool {
+        self.devices.iter().all(|device| {
+            let streak = device.off_streak.as_ref();
+            streak.is_some_and(|streak| reading.ended >= streak.without_a_gap_since + BETWEEN_TWO_READINGS)
+        })
     }
 
     /// Whether a device has said that the machine is down, and more readings must show whether that was true.
@@ -200,10 +221,20 @@ impl OffStreak {
         // A new boot starts a new streak, because the machine must have been on between two readings.
         let Some(streak) = streak.as_mut().filter(|streak| streak.boot == reading.node.boot_id()) else {
             let boot = reading.node.boot_id().into();
-            *streak =
-                Some(OffStreak { since: reading.ended, boot, heartbeats: None, heartbeats_go_on: false });
+            *streak = Some(OffStreak {
+                since: reading.ended,
+                without_a_gap_since: reading.ended,
+                last_read: reading.ended,
+                boot,
+                heartbeats: None,
+                heartbeats_go_on: false,
+            });
             return;
         };
+        if reading.asked >= streak.last_read + FRESH {
+            streak.without_a_gap_since = reading.ended;
+        }
+        streak.last_read = reading.ended;
         if let Some(heartbeats) = &mut streak.heartbeats {
             if let Some(lease) = &reading.lease {
                 streak.heartbeats_go_on |= heartbeats.see_lease(lease);

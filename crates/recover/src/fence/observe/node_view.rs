@@ -139,11 +139,8 @@ impl<'a> NodeView<'a> {
     pub fn period(&self) -> Duration {
         let last_news = self.heartbeats.quiet_since.max(self.record_changed_at());
         // A person may switch the machine off and on while a power-off is pending. The fencer must not miss that boot.
-        if self.now < last_news + self.config.force_after.max(self.config.boot_grace) + CALM_AFTER {
-            BUSY_PERIOD
-        } else {
-            CALM_PERIOD
-        }
+        let calm_from = last_news + self.config.force_after.max(self.config.boot_grace) + CALM_AFTER;
+        if self.now < calm_from || self.record.running_drill().is_some() { BUSY_PERIOD } else { CALM_PERIOD }
     }
 
     /// The last power reading, unless the node's record has changed since that reading began.
@@ -257,8 +254,16 @@ impl<'a> NodeView<'a> {
     }
 
     pub fn check_not_paused(&self) -> Result<(), WaitReason> {
-        match self.site.state().pause_at(self.site.clock(self.now)) {
-            Some(pause) => Err(WaitReason::Paused { until: pause.until }),
+        if let Some(pause) = self.site.state().pause_at(self.site.clock(self.now)) {
+            return Err(WaitReason::Paused { until: pause.until });
+        }
+        self.check_node_is_not_paused()
+    }
+
+    /// This ignores a pause of the whole fencer.
+    pub fn check_node_is_not_paused(&self) -> Result<(), WaitReason> {
+        match self.site.state().node_pause_at(self.name, self.site.clock(self.now)) {
+            Some(pause) => Err(WaitReason::NodePaused { node: self.name.into(), until: pause.until }),
             None => Ok(()),
         }
     }

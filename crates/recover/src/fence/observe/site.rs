@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::heartbeats::Heartbeats;
 use crate::fence::config::FenceConfig;
-use crate::fence::state::{FencerState, Generation};
+use crate::fence::state::{FencerState, Generation, RunningDrill};
 
 #[derive(Debug, Default)]
 pub struct SiteObservations {
@@ -25,6 +25,8 @@ pub struct SiteObservations {
     first_seen: BTreeMap<Generation, Duration>,
     /// When each node's record was last seen to change.
     changed: BTreeMap<String, Duration>,
+    /// The drills that were running, and are gone from the state without having ended.
+    lost_drills: BTreeMap<String, RunningDrill>,
 }
 
 /// The wirings in one replica's configuration.
@@ -65,8 +67,18 @@ impl SiteObservations {
                 self.changed.insert(name.clone(), now);
             }
         }
+        for (name, record) in &self.state.nodes {
+            if let Some(drill) = record.running_drill() {
+                self.lost_drills.insert(name.clone(), drill.clone());
+            }
+        }
+        self.lost_drills.retain(|name, _| state.record(name).drill.is_none());
         self.state = state;
         self.state_problem = None;
+    }
+
+    pub fn lost_drill(&self, node: &str) -> Option<&RunningDrill> {
+        self.lost_drills.get(node)
     }
 
     /// The write is at least this old. It is older if it came before the replica started.

@@ -1,5 +1,6 @@
 //! What the fencer's replicas must agree on. The state is stored as one object, and every write of it is conditional.
 
+mod drill;
 mod fence_test;
 mod node;
 mod power_cycle;
@@ -7,6 +8,7 @@ mod power_cycle;
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
+pub use drill::{FenceDrill, RunningDrill};
 pub use fence_test::{FenceTest, PassedTest, PowerTest, TestFailure, WatchdogTest};
 use jiff::Timestamp;
 pub use node::{ControllerRef, MeterRecord, NodeRecord, OutageNotes, ReleaseRecord};
@@ -107,6 +109,11 @@ impl FencerState {
         self.pause.as_ref().filter(|pause| clock < pause.until)
     }
 
+    /// The pause of this node alone.
+    pub fn node_pause_at(&self, node: &str, clock: Timestamp) -> Option<&FencerPause> {
+        self.record(node).pause.as_ref().filter(|pause| clock < pause.until)
+    }
+
     pub fn add_to_history(&mut self, event: &FenceEvent, at: Timestamp) {
         self.history.push(HistoryEntry {
             at,
@@ -125,6 +132,7 @@ impl FencerState {
             generations.extend(record.power_cycle.as_ref().map(PowerCycle::generation));
             generations.extend(record.release.as_ref().map(|release| release.generation));
             generations.extend(record.running_test());
+            generations.extend(record.running_drill().map(|drill| drill.generation));
         }
         generations
     }

@@ -8,7 +8,9 @@ use outlive_model::object::meta::Meta;
 use outlive_model::object::node::Node;
 use serde::{Deserialize, Serialize};
 
-use super::{FenceTest, Generation, PassedTest, PowerCycle, SwitchedDevices};
+use super::{
+    FenceDrill, FenceTest, FencerPause, Generation, PassedTest, PowerCycle, RunningDrill, SwitchedDevices,
+};
 use crate::fence::config::NodeConfig;
 use crate::fence::decide::wait_reason::WaitCode;
 use crate::fence::event::EventReason;
@@ -55,6 +57,11 @@ pub struct NodeRecord {
     /// The id of the agent's last incident that has an Event.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub incident: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drill: Option<FenceDrill>,
+    /// The pause of this node alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pause: Option<FencerPause>,
 }
 
 /// What the meters of one wiring have shown.
@@ -159,6 +166,13 @@ impl NodeRecord {
         self.tested.as_ref().is_some_and(|tested| {
             machine.has_wiring(&tested.wiring) && *tested == PassedTest::of(&tested.wiring, node)
         })
+    }
+
+    pub fn running_drill(&self) -> Option<&RunningDrill> {
+        match self.drill.as_ref()? {
+            FenceDrill::Running(drill) => Some(drill),
+            FenceDrill::Asked { .. } | FenceDrill::Ended { .. } | FenceDrill::Refused { .. } => None,
+        }
     }
 
     pub fn is_under_test(&self) -> bool {

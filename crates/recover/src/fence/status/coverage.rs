@@ -74,6 +74,9 @@ impl Coverage {
         {
             coverage.after_power_loss = Err(CoverageGap::NoProof(reason));
         }
+        if let Err(reason) = view.check_node_is_not_paused() {
+            coverage.after_power_loss = Err(CoverageGap::NoProof(reason));
+        }
         coverage
     }
 

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use strum::VariantArray;
 
 use super::coverage::{Coverage, CoverageGap, Evidence, RELAY_STAYS_ON};
 use super::report::{
-    FencerReport, NodeReport, NodeState, PowerSummary, ReportedReason, VERSION, WatchdogReport,
+    FencerFeature, FencerReport, NodeReport, NodeState, PowerSummary, ReportedReason, VERSION, WatchdogReport,
 };
 use crate::fence::config::device::Power;
 use crate::fence::decide::wait_reason::{WaitCode, WaitReason};
@@ -61,6 +62,8 @@ impl FencerReport {
             force_after: config.force_after.as_secs(),
             on_loss: config.on_loss,
             may_change_pods,
+            leaves_power_off: !config.power_on,
+            features: FencerFeature::VARIANTS.iter().map(|feature| feature.name().into()).collect(),
             problems,
             warnings: config.warnings.iter().map(|warning| format!("its configuration, {warning}")).collect(),
             nodes,

@@ -31,9 +31,23 @@ pub struct FencerReport {
     /// The replica's ServiceAccount may edit and delete Pods. An older report lacks this key.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_change_pods: bool,
+    /// The configuration has `powerOn: false`. An older report lacks this key.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub leaves_power_off: bool,
+    /// The names of the [`FencerFeature`]s that the replica has. They are text, because a later version may have more.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub features: Vec<String>,
     pub problems: Vec<String>,
     pub warnings: Vec<String>,
     pub nodes: BTreeMap<String, NodeReport>,
+}
+
+/// A part of the state that an older replica would ignore, and drop at its next write.
+#[derive(Debug, Clone, Copy, PartialEq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum FencerFeature {
+    Drills,
+    NodePauses,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -48,7 +62,7 @@ pub struct NodeReport {
     pub power: Option<PowerSummary>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub silent_since: Option<Timestamp>,
-    /// Why the node would not be released if it lost power now. This ignores the mode and a pause.
+    /// Why the node would not be released if it lost power now. This ignores the mode, and a pause of the whole fencer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub no_release: Option<ReportedReason>,
     /// This and `after_hang` are `None` if `no_release` is set.
@@ -131,7 +145,17 @@ pub enum ReportedCode {
     Unknown(String),
 }
 
+impl FencerFeature {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
 impl FencerReport {
+    pub fn has_feature(&self, feature: FencerFeature) -> bool {
+        self.features.iter().any(|name| name == feature.name())
+    }
+
     /// An older report has no times for its nodes, so this works them out from the report's settings.
     pub(super) fn fill_in_missing_times(&mut self) {
         for node in self.nodes.values_mut() {

@@ -1,6 +1,8 @@
 mod agent;
 mod config;
 mod coverage;
+mod drill_simulation;
+mod drills;
 mod ordinary_days;
 mod power_tests;
 mod referee;

@@ -30,6 +30,8 @@ pub struct Referee {
     pub set_out: Vec<usize>,
     /// The plugs that the fencer has opened, and that nobody has switched since.
     pub opened: Vec<usize>,
+    /// When a drill first opened a plug.
+    pub drill_cut_at: Option<u64>,
     /// When each running machine was last cut.
     cut_at: BTreeMap<usize, u64>,
     /// The machines that were cut while they ran, released, and switched on again.
@@ -52,7 +54,7 @@ fn has_been(
 }
 
 impl Referee {
-    fn count(&mut self, what: &'static str) {
+    pub fn count(&mut self, what: &'static str) {
         *self.counts.entry(what).or_default() += 1;
     }
 
@@ -89,6 +91,30 @@ impl Referee {
             self.cut_at.insert(number, world.now);
         }
         Ok(())
+    }
+
+    /// A drill's command has reached a plug.
+    pub fn drill(
+        &mut self,
+        world: &World,
+        number: usize,
+        own_machine: Option<usize>,
+    ) -> Result<(), Violation> {
+        self.count("drills");
+        self.drill_cut_at.get_or_insert(world.now);
+        if world.plugs[world.plug_at(number)].powers != number {
+            return require(self.excuses_wrong_cables, "switched another machine off");
+        }
+        let machine = &world.machines[number];
+        require(own_machine != Some(number), "drilled its own node")?;
+        require(!machine.has_a_last_copy, "drilled a volume's last copy")?;
+        let servers = world.machines.iter().filter(|each| each.is_server).count();
+        require(!machine.is_server || servers >= 3, "broke the quorum in a drill")?;
+        let window = world.timers.suspect_after + LONGEST_LAG + BLIND;
+        let is_heard =
+            |each: &SimulatedMachine| each.heartbeats.last().is_some_and(|at| at + window >= world.now);
+        let mut others = world.machines.iter().filter(|each| each.name != machine.name);
+        require(others.all(is_heard), "drilled while another node was down")
     }
 
     fn check_the_limits(

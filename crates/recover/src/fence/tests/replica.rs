@@ -17,7 +17,7 @@ use crate::fence::observe::node::{NodeObservations, WorkloadReading};
 use crate::fence::observe::power_reading::PowerReading;
 use crate::fence::observe::site::SiteObservations;
 use crate::fence::observe::workloads::NodeWorkloads;
-use crate::fence::state::PowerCycle;
+use crate::fence::state::{FenceDrill, PowerCycle};
 
 /// A safety measure that a test can take away. The replica then hides an input from the decision, or does not do
 /// what the step says.
@@ -38,6 +38,10 @@ pub enum Guard {
     LongForceAfter,
     LastCopy,
     SecondCommand,
+    EmergencyPowerOn,
+    StoredDeadline,
+    MemoryOfADrill,
+    ReadingsWithoutAGap,
 }
 
 #[derive(Default)]
@@ -62,6 +66,8 @@ pub struct SimulatedWorker {
     pub stalled_until: u64,
     pub wait_code: Option<WaitReason>,
     last_off: u64,
+    /// The last write was part of a drill.
+    is_in_a_drill: bool,
 }
 
 pub struct SimulatedReplica {
@@ -71,6 +77,8 @@ pub struct SimulatedReplica {
     pub observations: SiteObservations,
     pub watch_lag: u64,
     pub watch_is_dead: bool,
+    /// The replica reaches the plugs, but no API server.
+    pub is_cut_off: bool,
     /// The next write is stored, and its answer lost.
     pub loses_an_answer: bool,
     /// The API server refuses each taint, as it might because of a webhook.
@@ -102,6 +110,7 @@ impl SimulatedReplica {
         let own_node =
             machine.filter(|_| without != Some(Guard::OwnNode)).map(|own| world.machines[own].name.clone());
         let mut observations = SiteObservations::new(config, own_node);
+        observations.epoch = jiff::Timestamp::from_second(world.now.cast_signed()).unwrap();
         observations.heartbeats.watchdog_namespace = agent::NAMESPACE.into();
         SimulatedReplica {
             machine,
@@ -109,6 +118,7 @@ impl SimulatedReplica {
             observations,
             watch_lag: 0,
             watch_is_dead: true,
+            is_cut_off: false,
             loses_an_answer: false,
             taints_are_refused: false,
             without,
@@ -123,13 +133,19 @@ impl SimulatedReplica {
         self.without == Some(guard)
     }
 
+    pub fn knows_of_a_running_drill(&self) -> bool {
+        self.observations.state().record("n0").running_drill().is_some()
+    }
+
     /// The replica's own clock starts at 0 when the replica starts.
     fn now(&self, world: &World) -> Duration {
         Duration::from_secs(world.now - self.started)
     }
 
     fn reaches_the_api(&self, world: &World) -> bool {
-        !world.api_is_down && self.machine.is_none_or(|own| world.machines[own].reaches_the_network())
+        !world.api_is_down
+            && !self.is_cut_off
+            && self.machine.is_none_or(|own| world.machines[own].reaches_the_network())
     }
 
     fn as_shown(&self, node: &Node) -> Node {
@@ -179,9 +195,19 @@ impl SimulatedReplica {
     }
 
     fn read_state(&mut self, world: &World) {
-        if self.observations.state().writes != world.state.writes {
-            self.observations.see_state(world.state.clone(), self.now(world));
+        if self.observations.state().writes == world.state.writes {
+            return;
         }
+        let mut state = world.state.clone();
+        if self.is_without(Guard::StoredDeadline)
+            && let Some(FenceDrill::Running(drill)) = &mut state.record_mut("n0").drill
+        {
+            drill.power_on_by = jiff::Timestamp::MAX;
+        }
+        if self.is_without(Guard::MemoryOfADrill) {
+            state.record_mut("n0").drill.get_or_insert(FenceDrill::Refused { cause: String::new() });
+        }
+        self.observations.see_state(state, self.now(world));
     }
 
     fn list(&mut self, world: &World) {
@@ -216,6 +242,11 @@ impl SimulatedReplica {
                 if reading.all_read(Power::Off) {
                     self.workers[number].last_off = world.now;
                 }
+                // Each reading is shown twice, so one Off after a gap is enough.
+                if self.is_without(Guard::ReadingsWithoutAGap) {
+                    let ended = now.saturating_sub(Duration::from_secs(1));
+                    self.workers[number].observed.see_power(PowerReading { ended, ..reading.clone() });
+                }
                 self.workers[number].observed.see_power(PowerReading { ended: now, ..reading });
                 NextCall::Decide
             }
@@ -226,9 +257,11 @@ impl SimulatedReplica {
                 NextCall::Decide
             }
             NextCall::EmergencyPowerOn => {
-                let is_taken = self.switch(world, referee, number, Power::On)?;
-                self.workers[number].observed.next_emergency_power_on =
-                    if is_taken { Duration::MAX } else { now + Duration::from_secs(5) };
+                let is_taken = self.is_without(Guard::EmergencyPowerOn)
+                    || self.switch(world, referee, number, Power::On)?;
+                let observed = &mut self.workers[number].observed;
+                observed.invalidate_power_reading();
+                observed.see_emergency_power_on(is_taken, now);
                 NextCall::Decide
             }
             _ if !self.reaches_the_api(world) => return Ok(false),
@@ -256,7 +289,10 @@ impl SimulatedReplica {
                 }
                 NextCall::Decide
             }
+            NextCall::Write(..) if world.state_is_read_only => return Ok(false),
             NextCall::Write(write, writes) => {
+                self.workers[number].is_in_a_drill =
+                    write.state.record(&world.machines[number].name).running_drill().is_some();
                 let next = self.write(world, number, *write, writes);
                 if world.state.record(&world.machines[number].name).power_cycle.is_some() {
                     referee.set_out.push(number);
@@ -330,7 +366,7 @@ impl SimulatedReplica {
         NodeWorkloads {
             of_a_released_node: taint.is_some(),
             waiting: pod_if(waits && !is_cleared),
-            would_move: !is_cleared,
+            would_move: machine.has_a_pod_that_moves && !is_cleared,
             second_writer_after: machine.second_writer_after.map(Duration::from_secs),
             last_copies: Vec::from_iter(shows_a_last_copy.then(|| "volume pvc-1".to_owned())),
             needed_daemons: Vec::from_iter(machine.has_a_needed_mon.then(|| "mon-a".to_owned())),
@@ -423,6 +459,8 @@ impl SimulatedReplica {
         }
         if world.state.record(&world.machines[number].name).is_under_test() {
             // The operator has asked for it.
+        } else if to == Power::Off && self.workers[number].is_in_a_drill {
+            referee.drill(world, number, self.machine)?;
         } else if to == Power::Off {
             // An outage that ended after the reading came too late to be known.
             let awake_since = if self.awake_since + 5 > world.now { self.started } else { self.awake_since };

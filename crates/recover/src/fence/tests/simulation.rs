@@ -14,7 +14,8 @@ use super::world::{
 };
 use crate::fence::state::PassedTest;
 
-const QUICK: u64 = 1000;
+pub const TWO_WRITERS: Violation = "released while a boot runs the old Pods";
+pub const QUICK: u64 = 1000;
 /// A schedule at the default timers is long, so only one schedule in this many uses them.
 const AT_THE_DEFAULTS: u64 = 10;
 /// At the defaults, a reboot or a restart takes at most this long.
@@ -23,6 +24,10 @@ const LONGEST_ABSENCE: u64 = 200;
 const LONGEST_OFF: u64 = 700;
 
 fn play(seed: u64, without: Option<Guard>) -> Result<Referee, Violation> {
+    play_with(seed, without, false)
+}
+
+fn play_with(seed: u64, without: Option<Guard>, has_drills: bool) -> Result<Referee, Violation> {
     let mut rng = Rng::with_seed(seed);
     let (timers, pace) = if seed.is_multiple_of(AT_THE_DEFAULTS) { (DEFAULTS, 5) } else { (SHORT, 1) };
     let mut site = random_site(timers, &mut rng, without);
@@ -38,6 +43,12 @@ fn play(seed: u64, without: Option<Guard>) -> Result<Referee, Violation> {
             let number = if site.world.machines[1].agent.is_some() { 1 } else { 0 };
             site.world.machines[number].cut_off = true;
             site.world.machines[number].absence = None;
+        }
+        if has_drills && !site.world.api_is_down && (site.world.now == 0 || rng.u32(..30 * pace) == 0) {
+            let number = rng.usize(..PLUGS);
+            if site.world.state.record(&site.world.machines[number].name).running_drill().is_none() {
+                site.ask_for_a_drill(number);
+            }
         }
         if cut_until == Some(site.world.now) {
             restore_the_mains(&mut site);
@@ -240,13 +251,11 @@ fn end_the_faults(site: &mut SimulatedSite) -> Result<(), Violation> {
     Ok(())
 }
 
-#[test]
-fn no_schedule_gives_two_writers_or_a_power_off_outside_its_limits() {
+/// `actions` are what the referee must have counted in at least one schedule in a hundred.
+pub fn assert_no_violation(play: impl Fn(u64) -> Result<Referee, Violation> + Sync, actions: &[&str]) {
     let schedules = std::env::var("OUTLIVE_SCHEDULES").map_or(QUICK, |number| number.parse().unwrap());
-    let played: Vec<_> = (0..schedules)
-        .into_par_iter()
-        .map(|seed| (seed, play(seed, None).map(|referee| referee.counts)))
-        .collect();
+    let played: Vec<_> =
+        (0..schedules).into_par_iter().map(|seed| (seed, play(seed).map(|referee| referee.counts))).collect();
     let mut totals = BTreeMap::<_, u64>::new();
     let mut violations = BTreeMap::<_, Vec<u64>>::new();
     for (seed, result) in played {
@@ -260,21 +269,34 @@ fn no_schedule_gives_two_writers_or_a_power_off_outside_its_limits() {
     println!("{schedules} schedules: {totals:?}");
     assert_eq!(violations, BTreeMap::new(), "what the fencer did wrong, with the seeds");
     // A fencer that does nothing would break no rule either.
-    for what in [
+    for what in actions {
+        assert!(totals.get(what) > Some(&(schedules / 100)), "too few {what}: {totals:?}");
+    }
+}
+
+#[test]
+fn no_schedule_with_drills_gives_two_writers_or_a_power_off_outside_its_limits() {
+    assert_no_violation(
+        |seed| play_with(seed, None, true),
+        &["drills", "releases", "switches on", "returns"],
+    );
+}
+
+#[test]
+fn no_schedule_gives_two_writers_or_a_power_off_outside_its_limits() {
+    let actions = [
         "releases",
         "releases by a watchdog",
         "forces",
         "switches off a machine with no power",
         "switches on",
         "returns",
-    ] {
-        assert!(totals.get(what) > Some(&(schedules / 100)), "too few {what}: {totals:?}");
-    }
+    ];
+    assert_no_violation(|seed| play(seed, None), &actions);
 }
 
 #[test]
 fn the_simulation_fails_without_any_one_guard() {
-    const TWO_WRITERS: &str = "released while a boot runs the old Pods";
     const HARM: &str = "switched off a machine that would have come back";
     // The search for each begins at a seed that has shown it, so that it is short while the schedules stay the same.
     for (guard, from, violation) in [

@@ -15,6 +15,7 @@ pub struct SimulatedSite {
     pub config: FenceConfig,
     pub replicas: Vec<SimulatedReplica>,
     pub referee: Referee,
+    pub last_replica_goes_first: bool,
     without: Option<Guard>,
 }
 
@@ -53,7 +54,14 @@ impl SimulatedSite {
             timers,
             ..World::default()
         };
-        SimulatedSite { world, config, replicas: Vec::new(), referee: Referee::default(), without }
+        SimulatedSite {
+            world,
+            config,
+            replicas: Vec::new(),
+            referee: Referee::default(),
+            last_replica_goes_first: false,
+            without,
+        }
     }
 
     pub fn add_replica(&mut self, machine: Option<usize>) {
@@ -66,10 +74,20 @@ impl SimulatedSite {
             SimulatedReplica::start(&self.world, self.config.clone(), machine, self.without);
     }
 
+    /// The change reaches every replica at once.
+    pub fn reconfigure(&mut self, edit: impl Fn(&mut FenceConfig)) {
+        edit(&mut self.config);
+        self.replicas.iter_mut().for_each(|replica| edit(&mut replica.observations.config));
+    }
+
     /// `stall` is asked before each call for how many seconds it is held up.
     pub fn tick(&mut self, mut stall: impl FnMut() -> u64) -> Result<(), Violation> {
         self.world.tick();
-        for place in 0..self.replicas.len() {
+        let mut places = Vec::from_iter(0..self.replicas.len());
+        if self.last_replica_goes_first {
+            places.reverse();
+        }
+        for place in places {
             match self.replicas[place].machine.map(|own| self.world.machines[own].run) {
                 Some(RunState::BootsUntil(up)) if up == self.world.now + 1 => self.restart(place),
                 Some(RunState::Off | RunState::BootsUntil(_)) => {}

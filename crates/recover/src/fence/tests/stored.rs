@@ -45,6 +45,24 @@ fn a_state_of_version_1_is_read_without_loss() {
 }
 
 #[test]
+fn drills_and_the_pause_of_a_node_are_read_without_loss() {
+    let at = "2030-01-01T00:00:00Z";
+    let stored = json!({
+        "version": 1, "writes": 9, "pause": null, "turn": null, "history": [],
+        "nodes": {
+            "a": {"drill": {"phase": "asked", "until": at, "by": "admin", "wiring": "w"}},
+            "b": {"drill": {
+                "phase": "running", "mark": 3, "by": "admin", "wiring": "w", "cutAt": at, "powerOnBy": at,
+                "wentOff": true, "cutShort": "x",
+            }},
+            "c": {"drill": {"phase": "ended", "cutAt": at, "problem": "x"}},
+            "d": {"drill": {"phase": "refused", "cause": "x"}, "pause": {"until": at, "by": "admin"}},
+        },
+    });
+    assert_eq!(json!(FencerState::parse(&stored.to_string()).unwrap()), stored);
+}
+
+#[test]
 fn what_version_0_2_adds_to_that_state_is_read_without_loss() {
     let devices = json!({"wiring": "w", "entries": [0]});
     let stored = json!({

@@ -14,7 +14,7 @@ use crate::fence::observe::node::{NodeObservations, WorkloadReading};
 use crate::fence::observe::power_reading::PowerReading;
 use crate::fence::observe::site::SiteObservations;
 use crate::fence::observe::workloads::NodeWorkloads;
-use crate::fence::state::{FenceTest, FencerState, PassedTest, WatchdogTest};
+use crate::fence::state::{FenceTest, FencerPause, FencerState, PassedTest, WatchdogTest};
 use crate::fence::status::report::NodeReport;
 use crate::fence::{decide, next_step};
 use crate::watchdog::lease::{
@@ -482,5 +482,18 @@ fn an_armed_watchdog_covers_a_node_whose_bare_relay_does_not() {
             no_release.map(|reason| String::from(reason.code)).as_deref(),
             seconds.is_none().then_some("too-few-nodes")
         );
+    }
+}
+
+#[test]
+fn the_pause_of_one_node_disarms_that_node_alone() {
+    for (paused, desired, is_covered) in [("n0", None, false), ("n1", Some(DesiredState::Arm), true)] {
+        let mut scene = WatchdogScene::armed();
+        let mut state = FencerState::default();
+        state.record_mut(paused).pause =
+            Some(FencerPause { until: jiff::Timestamp::MAX, by: "admin".into() });
+        scene.observations.see_state(state, Duration::ZERO);
+        scene.run(20);
+        assert_eq!((scene.node_report().is_covered(), &scene.desired), (is_covered, &desired));
     }
 }

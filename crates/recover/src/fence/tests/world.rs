@@ -96,6 +96,7 @@ pub struct SimulatedMachine {
     pub hardware: u32,
     pub is_server: bool,
     pub holds_a_volume: bool,
+    pub has_a_pod_that_moves: bool,
     pub run: RunState,
     pub boot: u32,
     pub boot_time: u64,
@@ -186,6 +187,8 @@ pub struct World {
     pub addresses_are_swapped: bool,
     pub api_is_down: bool,
     pub state: FencerState,
+    /// The API server answers, but refuses every write of the state.
+    pub state_is_read_only: bool,
     /// The changes that the watches deliver, each with its time.
     pub events: Vec<(u64, SimulatedWatchEvent)>,
 }
@@ -201,6 +204,7 @@ impl SimulatedMachine {
             hardware: 0,
             is_server,
             holds_a_volume: true,
+            has_a_pod_that_moves: true,
             run: RunState::Up,
             boot: 0,
             boot_time: FASTEST_BOOT,
