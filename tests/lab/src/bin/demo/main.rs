@@ -16,17 +16,18 @@ use clap::Parser;
 use outlive_lab::workspace_binary;
 
 use crate::measure::Side;
+use crate::site::NODES;
 use crate::stage::Stage;
 
 /// Shows outlive checking workloads on a real Kubernetes control plane with simulated nodes.
 #[derive(Parser)]
 #[command(name = "cargo demo", bin_name = "cargo demo")]
 struct DemoFlags {
-    /// Leave the cluster up until Ctrl-C, and print its kubeconfig
+    /// Leave the cluster up until Ctrl-C, and print how to reach it and how to cut a node's power
     #[arg(long)]
     keep: bool,
 
-    /// Lose a node instead: the forecast, the outage, `why` and `release`, and then the fencer
+    /// Lose a node instead: first with `why` and `release`, and then in `outlive drill`, under the fencer
     #[arg(long)]
     drill: bool,
 
@@ -66,13 +67,7 @@ fn main() {
     };
 
     println!("Starting etcd, the API server, the controllers and three simulated nodes on loopback");
-    let lab = if flags.drill {
-        drill::lab()
-    } else if flags.tune {
-        tune::lab()
-    } else {
-        site::cluster().start()
-    };
+    let lab = if flags.tune { tune::lab() } else { site::cluster().start() };
 
     println!("Applying manifests/install.yaml and running both programs under their ServiceAccounts");
     let _webhook = lab.install(&outlive);
@@ -106,8 +101,18 @@ fn prebuilt(folder: &Path) -> PathBuf {
 fn keep(stage: &Stage) -> ! {
     println!("\nThe cluster stays up until Ctrl-C. In another terminal:\n");
     println!("  export KUBECONFIG={}", stage.lab.kubeconfig().display());
-    println!("  export PATH={}:$PATH", stage.lab.programs().display());
-    println!("  kubectl get pods -A");
+    let binaries = stage.outlive.parent().expect("outlive is in a folder");
+    println!("  export PATH={}:{}:$PATH", binaries.display(), stage.lab.programs().display());
+    println!("  kubectl get pods -A -o wide");
+    println!("  outlive doctor");
+    for (action, command) in [("cut a node's power", "Off"), ("give it back", "On")] {
+        println!("\nTo {action}, switch its simulated plug:\n");
+        for node in NODES {
+            let url = stage.plug(node).url();
+            println!("  curl --noproxy '*' '{url}/cm?cmnd=Power1%20{command}'    # {node}");
+        }
+    }
+    println!("\n`outlive why` explains an outage, and `outlive drill NODE --by-hand` measures one.");
     loop {
         std::thread::sleep(Duration::MAX);
     }

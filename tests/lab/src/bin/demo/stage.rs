@@ -2,10 +2,15 @@
 
 use std::any::Any;
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::path::PathBuf;
+use std::process::ExitStatus;
+use std::time::Duration;
 
-use outlive_lab::{CommandOutput, Lab};
+use outlive_lab::{CommandOutput, Lab, Plug};
+
+use crate::site::NODES;
 
 const BOLD: &str = "1";
 const DIM: &str = "2";
@@ -21,6 +26,7 @@ pub struct Scene {
 
 pub struct Stage {
     programs: RefCell<Vec<Box<dyn Any>>>,
+    plugs: BTreeMap<&'static str, Plug>,
     pub lab: Lab,
     pub outlive: PathBuf,
     colour: bool,
@@ -30,10 +36,16 @@ pub struct Stage {
 impl Stage {
     pub fn new(lab: Lab, outlive: PathBuf) -> Self {
         let colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-        Self { programs: RefCell::default(), lab, outlive, colour, played: 0 }
+        let plugs = NODES.map(|node| (node, lab.plug(node))).into();
+        Self { programs: RefCell::default(), plugs, lab, outlive, colour, played: 0 }
     }
 
-    /// Lets a program or a plug outlast its scene.
+    /// Returns the smart plug in the node's power cable.
+    pub fn plug(&self, node: &str) -> &Plug {
+        &self.plugs[node]
+    }
+
+    /// Lets a program outlast its scene.
     pub fn keep_running(&self, program: impl Any) {
         self.programs.borrow_mut().push(Box::new(program));
     }
@@ -58,6 +70,27 @@ impl Stage {
     /// Runs outlive as the administrator, and shows the command and its output.
     pub fn outlive(&self, args: &str) -> CommandOutput {
         self.show(self.lab.run(&self.outlive, args, &self.lab.kubeconfig()))
+    }
+
+    /// Runs outlive as the administrator, and shows each line as soon as it is printed.
+    pub fn follow_outlive(&self, args: &str) -> ExitStatus {
+        println!("   {}", self.paint(CYAN, &format!("$ outlive {args}")));
+        let mut process = self.lab.spawn(&self.outlive, args, &self.lab.kubeconfig());
+        let mut shown = 0;
+        loop {
+            let has_ended = !process.is_running();
+            let output = process.logs();
+            // The last line may be half written.
+            let lines = output.split_inclusive('\n').filter(|line| has_ended || line.ends_with('\n'));
+            for line in lines.skip(shown) {
+                println!("   {}", line.trim_end());
+                shown += 1;
+            }
+            if has_ended {
+                return process.wait();
+            }
+            std::thread::sleep(Duration::from_millis(200));
+        }
     }
 
     fn show(&self, output: CommandOutput) -> CommandOutput {
