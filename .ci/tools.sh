@@ -59,6 +59,7 @@ install_for_the_gate() {
 install_for_the_machines() {
     install_for_every_tier
     has debugfs || apt_install e2fsprogs
+    has strip || apt_install binutils
     # The tests download the guest's packages with apt.
     apt_update
     # QEMU is unpacked too: installing it would remove a newer qemu-utils.
