@@ -116,13 +116,11 @@ fn slow_five_nodes_reboot_in_turn_and_nobody_notices() {
     lab.install_fencer(&fence_config(settings, &Vec::from_iter(NODES.into_iter().zip(&plugs))));
     lab.install_monitor("monitor.yaml");
     deploy(lab);
-    // A replica never acts on its own node, so it takes two to cover them all.
-    let fencers = ["a", "b"].map(|node| lab.fencer(OUTLIVE, &format!("--node-name {node}")));
-    let fencers_report = |gauge: &str, node: &str| {
-        fencers.iter().any(|fencer| fencer.metrics().sum(gauge, &[("node", node)]) == 1.0)
-    };
+    // This process does not die with a simulated node, so it must not claim to run on one.
+    let fencer = lab.fencer(OUTLIVE, "");
+    let fencer_reports = |gauge: &str, node: &str| fencer.metrics().sum(gauge, &[("node", node)]) == 1.0;
     eventually("the fencer would release any node", PATIENCE, || {
-        NODES.iter().all(|node| fencers_report("outlive_fence_node_releasable", node))
+        NODES.iter().all(|node| fencer_reports("outlive_fence_node_releasable", node))
     });
     let hook = MockHook::start();
     let flags = "--interval 1 --grace-period 12 --monitor-period 1 --notify-format json";
@@ -145,7 +143,7 @@ fn slow_five_nodes_reboot_in_turn_and_nobody_notices() {
                     .all(|(other, _)| blocked.sum("outlive_reboot_blocked", &[("node", other)]) == 1.0)
             );
             has_taint(&node(lab, name), "node.kubernetes.io/unreachable")
-                && fencers_report("outlive_fence_node_silent", name)
+                && fencer_reports("outlive_fence_node_silent", name)
         });
         // The monitor gets a few rounds in which it could raise an alarm.
         thread::sleep(4 * SECOND);
@@ -177,8 +175,5 @@ fn slow_five_nodes_reboot_in_turn_and_nobody_notices() {
     for plug in &plugs {
         assert_eq!(plug.commands(), [false; 0], "the fencer switched a plug");
     }
-    for message in hook.taken() {
-        println!("{message}");
-        assert_eq!(message.parse::<Value>().unwrap()["urgent"], false, "{message}");
-    }
+    assert_eq!(hook.taken(), [""; 0], "a planned reboot is worth no message");
 }
