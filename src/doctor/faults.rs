@@ -11,7 +11,7 @@ use outlive_recover::fence::status::overview::FencerOverview;
 use outlive_recover::fence::status::report::{NodeState, WatchdogReport};
 
 use super::fix::{Fix, FixKind, command};
-use super::{Site, fencing};
+use super::{Site, drills, fencing};
 
 /// Each fault has a fix.
 #[derive(Default)]
@@ -37,6 +37,9 @@ impl Faults {
             && !faults.distort_the_forecast
         {
             faults.check_fencer(fencer);
+        }
+        for (fault, fix) in drills::failures(site.index.cluster) {
+            faults.add(fault, fix);
         }
         faults
     }

@@ -31,6 +31,7 @@ pub enum FixKind {
     ChangeService,
     Accept,
     RaiseWithin,
+    RepeatDrill,
 }
 
 impl Fix {

@@ -9,6 +9,7 @@
 mod change;
 mod change_advice;
 mod cordons;
+mod drills;
 mod faults;
 mod fencing;
 mod fix;
@@ -26,6 +27,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 pub use fix::{Fix, FixKind};
+use outlive_model::drill::DrillResult;
 use outlive_model::text::{count, few};
 use outlive_predict::{ClusterIndex, Forecast, Outcome, Timers, rank_nodes};
 use outlive_prevent::resolver::PolicyResolver;
@@ -61,6 +63,8 @@ pub struct Verdict {
     pub nodes: Vec<NodeVerdict>,
     /// The most useful fix comes first.
     pub fixes: Vec<Fix>,
+    /// Once the site is ready, this command proves that for one node.
+    pub next_drill: Option<String>,
     /// The owners of these workloads accept that they go down with a node.
     pub accepted: Vec<String>,
     /// These things are wrong already, such as a node that is down.
@@ -75,12 +79,17 @@ pub struct Verdict {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct NodeVerdict {
     pub name: String,
     pub ready: bool,
     /// Every host and workload serves again this long after the node's death, although a replica may still be away. It
     /// is `None` if something needs a person, or if the node is down already.
     pub seconds: Option<i64>,
+    /// This is `None` if the node has never had a drill.
+    pub last_drill: Option<DrillResult>,
+    #[serde(skip)]
+    pub is_cordoned: bool,
 }
 
 /// Ranks all nodes over all namespaces, with the warnings of what is unknown.
@@ -114,8 +123,10 @@ impl Verdict {
                 }
             }
         }
+        let ready = faults.known.is_empty() && faults.unknown.is_empty() && is_every_node_ready;
         Verdict {
-            ready: faults.known.is_empty() && faults.unknown.is_empty() && is_every_node_ready,
+            ready,
+            next_drill: if ready { drills::next_drill(&nodes, site.fencer) } else { None },
             within_seconds: site.within_seconds,
             nodes,
             fixes,
@@ -159,6 +170,8 @@ fn node_verdicts(site: &Site, waits: &Waits) -> Vec<NodeVerdict> {
             name: node.name().into(),
             ready: !longest.exceeds(site.within_seconds),
             seconds: longest.seconds(),
+            last_drill: node.last_drill().and_then(Result::ok),
+            is_cordoned: node.spec.unschedulable,
         });
     }
     verdicts.sort_by(|a, b| a.name.cmp(&b.name));
@@ -204,6 +217,7 @@ fn later_replacements(site: &Site, waits: &Waits) -> Option<String> {
 fn notes(site: &Site) -> Vec<String> {
     let mut notes = site.index.cluster.on_node_loss_warnings();
     notes.extend(site.webhook.note());
+    notes.extend(drills::unreadable_results(site.index.cluster));
     if !site.losses.missing.is_empty() {
         let kinds: Vec<_> = site.losses.missing.iter().map(|kind| kind.plural()).collect();
         notes.push(format!("not checked, because the dump has none: {}", kinds.join(", ")));

@@ -419,3 +419,37 @@ fn a_service_whose_only_address_is_a_nodes_own_must_be_changed() {
          Nobody can reach Service web/door if n2 dies."
     );
 }
+
+/// Returns the verdict on a healthy site whose nodes have these results of a drill.
+fn verdict_after_drills(results: &[&str]) -> Verdict {
+    let mut builder = healthy();
+    let nodes = builder.0.iter_mut().filter(|object| object["kind"] == "Node");
+    for (node, &result) in nodes.zip(results) {
+        node["metadata"]["annotations"] = json!({"outlive.dev/last-drill": result});
+    }
+    verdict(&builder)
+}
+
+const PASSED: &str = r#"{"version":1,"at":"2030-03-01T10:00:00Z","passed":true,"seconds":41,"byHand":false}"#;
+
+#[test]
+fn a_ready_site_learns_what_is_proven_and_which_node_to_drill_next() {
+    let verdict = verdict_after_drills(&[PASSED, "damaged"]);
+    let text = crate::report::doctor::text(&verdict);
+    assert!(verdict.ready && text.contains("n1 counts as never proven"), "{text}");
+    let proof = "n0 was last proven on 2030-03-01, with everything back after 41 s.\nNever proven by a drill: n1, n2.\n";
+    assert!(text.contains(proof) && text.ends_with("\n  outlive drill n1 --by-hand\n"), "{text}");
+    let nodes = json!(verdict)["nodes"].take();
+    assert_eq!((&nodes[0]["lastDrill"]["seconds"], &nodes[2]["lastDrill"]), (&json!(41), &Value::Null));
+
+    let verdict = verdict_after_drills(&[PASSED, PASSED, &PASSED.replace("2030", "2029")]);
+    assert_eq!(verdict.next_drill.as_deref(), Some("outlive drill n2 --by-hand"));
+}
+
+#[test]
+fn a_site_whose_last_drill_failed_is_not_ready() {
+    let verdict = verdict_after_drills(&[PASSED, &PASSED.replace("true", "false")]);
+    assert_eq!(verdict.headline(), "Not ready: n1 has failed its last drill.");
+    assert_eq!((codes(&verdict), &verdict.next_drill), (vec!["repeat-drill"], &None));
+    assert!(crate::report::doctor::text(&verdict).contains("n1 failed its last drill on 2030-03-01."));
+}

@@ -8,6 +8,7 @@ use outlive_kube::watch::{self, Update};
 use outlive_kube::{Api, ApiError, Query};
 use outlive_model::ObjectKind;
 use outlive_model::cluster::{Cluster, ClusterObject, UnreadKind};
+use outlive_model::drill::DRILL;
 use outlive_model::facts::Table;
 use outlive_model::object::node::{Node, StatusCondition};
 use outlive_prevent::policy::{Policies, StoredPolicy};
@@ -25,7 +26,7 @@ const CHECK_WATCH_EVERY: Duration = Duration::from_secs(300);
 #[derive(Default)]
 pub struct ClusterMirror {
     state: Mutex<MirrorState>,
-    unreachable_node: Notify,
+    outage_or_drill: Notify,
 }
 
 #[derive(Default)]
@@ -96,9 +97,9 @@ impl ClusterMirror {
         stale.map(|(&kind, _)| kind).collect()
     }
 
-    /// Returns when Kubernetes has marked a node as unreachable since the last call.
-    pub async fn wait_for_an_unreachable_node(&self) {
-        self.unreachable_node.notified().await;
+    /// Returns when Kubernetes has marked a node as unreachable, or a drill has begun or ended, since the last call.
+    pub async fn wait_for_an_outage_or_a_drill(&self) {
+        self.outage_or_drill.notified().await;
     }
 
     pub fn snapshot(&self) -> MirrorSnapshot {
@@ -174,11 +175,12 @@ impl ClusterMirror {
         let mut state = self.state.lock();
         let mirrored = state.kinds.entry(kind).or_default();
         let has_changed = forbidden != mirrored.forbidden || mirrored.may_be_changed_by(&update);
-        if let Update::Changed { namespace, name, value } = &update
-            && is_an_unreachable_node(value.as_ref())
-            && !is_an_unreachable_node(mirrored.objects.get(namespace, name))
-        {
-            self.unreachable_node.notify_one();
+        if let Update::Changed { namespace, name, value } = &update {
+            let (old, new) = (mirrored.objects.get(namespace, name), value.as_ref());
+            let has_become_unreachable = is_an_unreachable_node(new) && !is_an_unreachable_node(old);
+            if has_become_unreachable || drill_annotation(new) != drill_annotation(old) {
+                self.outage_or_drill.notify_one();
+            }
         }
         update.apply_to(&mut mirrored.objects);
         mirrored.confirmed_at = Some(Instant::now());
@@ -205,6 +207,11 @@ impl MirroredKind {
 
 fn is_an_unreachable_node(object: Option<&MirroredObject>) -> bool {
     matches!(object, Some(MirroredObject::Object(ClusterObject::Node(node, _))) if node.is_marked_unreachable())
+}
+
+fn drill_annotation(object: Option<&MirroredObject>) -> Option<&str> {
+    let Some(MirroredObject::Object(ClusterObject::Node(node, _))) = object else { return None };
+    node.metadata.annotations.get(DRILL)
 }
 
 fn read(kind: ObjectKind, json: &str) -> serde_json::Result<Option<MirroredObject>> {
@@ -247,6 +254,13 @@ mod tests {
             mirror.update(kind, None, Update::Changed { namespace: String::new(), name: "a".into(), value });
             mirror.generation()
         })
+    }
+
+    #[test]
+    fn the_start_and_the_result_of_a_drill_are_changes() {
+        let node = |key: &str| json!({"metadata": {"name": "a", "annotations": {key: "{}"}}});
+        let versions = ["example.com/other", "outlive.dev/drill", "outlive.dev/last-drill"].map(node);
+        assert_eq!(generations(ObjectKind::Node, versions), [1, 2, 3]);
     }
 
     #[test]

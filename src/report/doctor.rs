@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use outlive_model::text::printable;
+use outlive_model::drill::DrillResult;
+use outlive_model::text::{few, printable};
 use outlive_prevent::health::{HealthNotice, ObservedInstallation, WebhookHealth};
 
 use super::forecast::paragraph;
@@ -12,6 +13,8 @@ use crate::doctor::{Verdict, WebhookCheck};
 /// The text shows this many fixes and nodes, and the JSON has all of them.
 const MOST_FIXES: usize = 20;
 const MOST_NODES: usize = 10;
+pub const NEXT_DRILL: &str =
+    "Next, prove it. A drill cuts the power of one node, and measures what comes back:";
 
 pub fn text(verdict: &Verdict) -> String {
     let mut blocks = vec![paragraph("", &verdict.headline()) + &slow_nodes(verdict)];
@@ -32,8 +35,42 @@ pub fn text(verdict: &Verdict) -> String {
         blocks.push(paragraph("Accepted: ", &verdict.accepted.join(", ")));
     }
     blocks.push(verdict.notes.iter().map(|note| paragraph("note: ", note)).collect());
+    blocks.push(drills(verdict).iter().map(|sentence| paragraph("", sentence)).collect());
+    if let Some(command) = &verdict.next_drill {
+        blocks.push(format!("{NEXT_DRILL}\n  {}\n", printable(command)));
+    }
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n")
+}
+
+/// Says when each node was last proven. Failed drills come first, and then the oldest.
+pub fn drills(verdict: &Verdict) -> Vec<String> {
+    let mut results: Vec<_> =
+        verdict.nodes.iter().filter_map(|node| Some((&node.name, node.last_drill.as_ref()?))).collect();
+    results.sort_by_key(|(_, result)| (result.passed, result.at));
+    let mut sentences = Vec::new();
+    for (name, result) in results.iter().take(MOST_NODES) {
+        sentences.push(format!("{name} {}.", last_drill(result)));
+    }
+    if results.len() > MOST_NODES {
+        sentences.push(format!("outlive doctor -o json has the drills of all {} nodes.", results.len()));
+    }
+    let never = verdict.nodes.iter().filter(|node| node.last_drill.is_none());
+    let never: Vec<_> = never.map(|node| &node.name).collect();
+    if !never.is_empty() {
+        sentences.push(format!("Never proven by a drill: {}.", few(&never)));
+    }
+    sentences
+}
+
+/// The words follow the name of a node.
+pub fn last_drill(result: &DrillResult) -> String {
+    let day = result.at.strftime("%Y-%m-%d");
+    match (result.passed, result.seconds) {
+        (true, Some(seconds)) => format!("was last proven on {day}, with everything back after {seconds} s"),
+        (true, None) => format!("was last proven on {day}"),
+        (false, _) => format!("failed its last drill on {day}"),
+    }
 }
 
 /// A fault or an unknown fact makes the nodes' times doubtful, so they are not shown then.

@@ -18,9 +18,9 @@ const NOT_POSTED: [EventReason; 6] = [
     EventReason::WouldReset,
     EventReason::WorkloadsBack,
 ];
-/// An entry after one of these belongs to another outage or another test, so it is not a repeat.
-const RESETS_REPEATS: [EventReason; 3] =
-    [EventReason::HeardAgain, EventReason::Returned, EventReason::TestStarted];
+/// An entry after one of these belongs to another outage, test or drill, so it is not a repeat.
+const RESETS_REPEATS: [EventReason; 4] =
+    [EventReason::HeardAgain, EventReason::Returned, EventReason::TestStarted, EventReason::DrillStarted];
 const ENDS_AN_OUTAGE: [EventReason; 4] =
     [EventReason::HeardAgain, EventReason::Returned, EventReason::TestPassed, EventReason::TestFailed];
 const REPEAT_AFTER: SignedDuration = SignedDuration::from_hours(1);

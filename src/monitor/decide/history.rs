@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use outlive_predict::WorkloadName;
 use serde::{Deserialize, Serialize};
 
+use super::drills::DrillPeriod;
 use super::site_history::SiteHistory;
 
 pub(super) const VERSION: u32 = 1;
@@ -41,6 +42,9 @@ pub struct RecordedOutage {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub down_until: Option<Timestamp>,
     pub needed_a_person: bool,
+    /// `outlive drill` began this outage. That stays so even if the drill went wrong.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drill: Option<DrillPeriod>,
     /// The workloads with the worst forecast come first.
     pub workloads: Vec<RecordedWorkload>,
     /// The number of workloads that did not fit into the history.
@@ -136,9 +140,14 @@ impl RecordedOutage {
         self.ended.is_some() && self.down_until.is_some()
     }
 
+    pub fn has_outlasted_its_drill(&self, now: Timestamp) -> bool {
+        self.drill.is_some_and(|drill| now >= drill.until)
+    }
+
     fn fill_in_from(&mut self, other: &RecordedOutage) {
         self.ended = self.ended.or(other.ended);
         self.down_until = self.down_until.or(other.down_until);
+        self.drill = self.drill.or(other.drill);
         self.needed_a_person |= other.needed_a_person;
         if self.hosts.count() == 0 {
             self.hosts = other.hosts.clone();

@@ -4,11 +4,13 @@ use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp};
 use outlive_model::ObjectKind;
+use outlive_model::drill::DrillInProgress;
 use outlive_model::failover::ReplicaCount;
 use outlive_model::object::node::Node;
 use outlive_predict::{ClusterIndex, Forecast, Outcome, Timers, WorkloadForecast, WorkloadName};
 
 use super::assessment::Assessment;
+use super::drills::{DrillPeriod, drill_that_goes_as_planned};
 use super::history::{
     MAX_WORKLOADS_PER_OUTAGE, OutageHistory, RecordedHosts, RecordedOutage, RecordedWorkload, WorkloadEnd,
 };
@@ -19,7 +21,7 @@ const OVERDUE_AFTER: SignedDuration = SignedDuration::from_mins(15);
 /// A node that is back gets this long to start its Pods, if its outage could wait until then.
 const TIME_TO_START_PODS: SignedDuration = SignedDuration::from_mins(5);
 /// One replica's copy of the cluster can be this much older than another's, and still count as current.
-const MAX_REPLICA_LAG: SignedDuration = SignedDuration::from_secs(45);
+pub(super) const MAX_REPLICA_LAG: SignedDuration = SignedDuration::from_secs(45);
 
 /// Something that has just happened in an outage.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -40,12 +42,24 @@ pub struct ClusterView<'a> {
     pub earlier_forecast: Option<&'a Forecast>,
 }
 
+impl ClusterView<'_> {
+    fn drill_of(&self, node: &str) -> Option<DrillInProgress> {
+        drill_that_goes_as_planned(
+            node,
+            self.index.cluster,
+            self.assessment.fencer.as_deref(),
+            self.assessment.at,
+        )
+    }
+}
+
 /// For each workload, this has the time since when each of its serving Pods has been Ready.
 type ReadyTimes = HashMap<WorkloadName, Vec<Option<Timestamp>>>;
 
 /// Brings the history up to date. Returns each new event, with a copy of its outage at that moment.
 pub fn update_history(history: &mut OutageHistory, view: &ClusterView) -> Vec<(OutageEvent, RecordedOutage)> {
     let cluster = view.index.cluster;
+    history.site.drills.update(cluster, view.assessment.fencer.as_deref(), view.assessment.at);
     let mut events = Vec::new();
     for node in &cluster.nodes {
         let goes_on = |outage: &RecordedOutage| {
@@ -127,6 +141,7 @@ fn is_the_current_outage_of(outage: &RecordedOutage, node: &Node, timers: Timers
 /// after that, a new outage begins, because replicas merge their histories and so an end cannot be taken back.
 fn needs_a_person_after_its_end(outage: &RecordedOutage, view: &ClusterView) -> bool {
     has_seen_the_end(outage, view.assessment.at)
+        && view.drill_of(&outage.node).is_none()
         && waiting_workloads(&view.assessment.outage, &outage.node)
             .any(|row| row.worst_pod.outcome.needs_a_person())
 }
@@ -145,7 +160,7 @@ pub fn can_still_call(outage: &RecordedOutage, now: Timestamp) -> bool {
 /// Says whether an open outage has lasted too long. [`OutageEvent::Overdue`] comes at most once, and this stays true.
 pub fn is_still_overdue(outage: &RecordedOutage, now: Timestamp) -> bool {
     outage.ended.is_none()
-        && now.duration_since(outage.began) >= OVERDUE_AFTER
+        && (now.duration_since(outage.began) >= OVERDUE_AFTER || outage.has_outlasted_its_drill(now))
         && outage.down_until.is_none_or(|back| now.duration_since(back) >= TIME_TO_START_PODS)
 }
 
@@ -178,6 +193,7 @@ fn new_outage(history: &OutageHistory, node: &Node, view: &ClusterView) -> Recor
         ended: None,
         down_until: None,
         needed_a_person: false,
+        drill: view.drill_of(node.name()).as_ref().map(DrillPeriod::of),
         workloads,
         left_out,
         hosts,
@@ -283,7 +299,7 @@ fn update_outage(
         return Some(OutageEvent::Ended);
     }
     // An outage has only one of the two events below. The outbox knows whether a person was really called.
-    if outage.needed_a_person {
+    if outage.needed_a_person || view.drill_of(&outage.node).is_some() {
         return None;
     }
     let needs_a_person = waiting.iter().any(|row| row.worst_pod.outcome.needs_a_person());
@@ -291,7 +307,7 @@ fn update_outage(
         outage.needed_a_person = true;
         return Some(OutageEvent::NeedsAPerson);
     }
-    if now.duration_since(outage.began) >= OVERDUE_AFTER {
+    if now.duration_since(outage.began) >= OVERDUE_AFTER || is_still_overdue(outage, now) {
         outage.needed_a_person = true;
         return Some(OutageEvent::Overdue);
     }

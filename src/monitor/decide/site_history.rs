@@ -7,6 +7,8 @@ use jiff::{SignedDuration, Timestamp};
 use outlive_model::object::node::Node;
 use serde::{Deserialize, Serialize};
 
+use super::drills::RecentDrills;
+
 const MAX_SITE_OUTAGES: usize = 20;
 /// This leaves room for the boots of nodes that have been deleted.
 pub(super) const MAX_BOOTS: usize = 400;
@@ -23,6 +25,8 @@ pub struct SiteHistory {
     pub outages: Vec<SiteOutage>,
     /// This has the latest boot of each node, so it changes only when a node joins or restarts.
     pub(super) boots: BTreeMap<String, Boot>,
+    #[serde(default, skip_serializing_if = "RecentDrills::is_empty")]
+    pub drills: RecentDrills,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -104,6 +108,7 @@ impl SiteHistory {
     pub(super) fn merge(&mut self, stored: &SiteHistory) {
         let own = std::mem::replace(self, stored.clone());
         own.outages.into_iter().for_each(|outage| self.add(outage));
+        self.drills.merge(own.drills);
         for (node, boot) in own.boots {
             let is_later = |known: &Boot| known.id != boot.id && known.first_seen < boot.first_seen;
             if self.boots.get(&node).is_none_or(is_later) {

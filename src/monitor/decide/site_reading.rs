@@ -14,6 +14,8 @@ use super::history::OutageHistory;
 pub struct SiteReading {
     /// This is `None` if an outage explains why the site is not ready.
     pub is_ready: Option<bool>,
+    /// These nodes are cordoned, or in a drill.
+    pub in_maintenance: Vec<String>,
     /// This has each node with a power device. It is empty if no replica of the fencer reports.
     pub devices: BTreeMap<String, DeviceReading>,
 }
@@ -32,7 +34,9 @@ impl SiteReading {
     pub fn of(assessment: &Assessment, history: &OutageHistory) -> SiteReading {
         let is_ready = assessment.verdict.ready;
         let is_explained = !is_ready && history.has_an_open_outage();
+        let cordoned = assessment.verdict.nodes.iter().filter(|node| node.is_cordoned).map(|node| &node.name);
         SiteReading {
+            in_maintenance: cordoned.chain(history.site.drills.running(assessment.at)).cloned().collect(),
             is_ready: if is_explained { None } else { Some(is_ready) },
             devices: assessment.fencer.as_deref().map(read_devices).unwrap_or_default(),
         }

@@ -134,8 +134,8 @@ impl Rounds {
             tokio::select! {
                 () = tokio::time::sleep_until(next_round.into()) => {}
                 () = self.wait_for_the_first_lists(), if !has_the_cluster => {}
-                // Without this, the monitor would miss an outage that is shorter than the interval.
-                () = self.mirror.wait_for_an_unreachable_node() => {
+                // Without this, the monitor would miss an outage or a drill that is shorter than the interval.
+                () = self.mirror.wait_for_an_outage_or_a_drill() => {
                     tokio::time::sleep(WAIT_FOR_MORE_NODES).await;
                     next_full_round = Instant::now();
                 }
@@ -259,6 +259,7 @@ impl Rounds {
         let timers = (self.timers_of_version)(&self.previous.kubernetes_version);
         let mut index = ClusterIndex::new(&cluster);
         index.releases = inputs.releases.clone();
+        index.silent_nodes = silent.keys().cloned().collect();
         let resolver = PolicyResolver::new(&cluster, &policies, now);
         let sources = AssessmentSources {
             index: &index,
@@ -282,6 +283,7 @@ impl Rounds {
             (losses, verdict)
         };
         let mut assessment = Assessment::new(sources, losses, verdict);
+        assessment.add_the_reboot_gate(&index, timers, earlier.as_deref());
         let site = self.keeper.lock().record.history.site.clone();
         silent_nodes::add_to(&mut assessment, &index, &silent, &site, timers);
         let assessment = Arc::new(assessment);
@@ -306,11 +308,15 @@ impl Rounds {
         }
     }
 
-    /// During an outage, time alone changes the assessment. After a problem, the next round has to tune again.
+    /// During an outage or a drill, and while a node is out of service, time alone can make a message due. After a
+    /// problem, the next round has to tune again.
     fn has_work_without_a_change(&self, earlier: &Assessment) -> bool {
+        let history = &self.keeper.lock().record.history;
         earlier.changes_with_time()
+            || !earlier.out_of_service.is_empty()
             || self.previous.tuning_problem.is_some()
-            || self.keeper.lock().record.history.has_an_open_outage()
+            || history.has_an_open_outage()
+            || history.site.drills.running(earlier.at).next().is_some()
     }
 
     /// The record changes in memory first, so nothing is lost if the write fails or is cut short.

@@ -14,6 +14,7 @@ pub use self::fencing::FENCER_MARGIN_SECONDS;
 use self::fencing::Fencing;
 use self::impact::Impact;
 pub use self::impact::name_list;
+use crate::monitor::decide::drills::drill_that_goes_as_planned;
 use crate::monitor::decide::outage_events::is_in_an_outage;
 use crate::monitor::silent_nodes::still_shows_ready;
 
@@ -47,6 +48,8 @@ pub struct OutageAccount {
     pub is_too_early_to_tell: bool,
     /// The node has stopped sending heartbeats, and Kubernetes has not marked it yet.
     pub still_shows_ready: bool,
+    /// The outage is a drill that goes as planned, so nobody is called before this time.
+    pub drill_until: Option<Timestamp>,
     another_node_needs_a_person: bool,
 }
 
@@ -108,11 +111,16 @@ impl OutageAccount {
             impact.note_that_no_node_is_ready();
         }
         let stays_down = impact.stays_down();
-        let must_act_now = !stays_down.is_empty();
-        let step = must_act_now.then(|| next_step::of(name, &forecast, &impact));
+        let drill = drill_that_goes_as_planned(name, index.cluster, fencer, now);
+        let needs_a_person = !stays_down.is_empty();
+        let must_act_now = needs_a_person && drill.is_none();
+        let step = needs_a_person.then(|| next_step::of(name, &forecast, &impact));
 
         let mut later = Vec::new();
-        if let Some(node) = node.filter(|node| !node.is_ready()) {
+        if let Some(drill) = &drill {
+            let until = time_of_day(drill.until, now);
+            later.push(format!("Whatever is still down at {until} is a real outage."));
+        } else if let Some(node) = node.filter(|node| !node.is_ready()) {
             later.push(bring_back(node, &fencing));
             if control_plane_warning(index).is_some() {
                 later.push("Until then, do not reboot another server.".into());
@@ -126,7 +134,7 @@ impl OutageAccount {
             happened: happened(name, node, &fencing),
             hosts: impact.hosts(),
             impact: impact.sentences().join(" "),
-            action: fencing.sentence(name, must_act_now),
+            action: fencing.sentence(name, needs_a_person),
             release_in: fencing.release_in(),
             must_act_now,
             stays_down,
@@ -136,6 +144,7 @@ impl OutageAccount {
             is_over: impact.is_over(),
             is_too_early_to_tell: impact.is_too_early_to_tell(),
             still_shows_ready: node.is_some_and(still_shows_ready),
+            drill_until: drill.map(|drill| drill.until),
             another_node_needs_a_person: false,
         }
     }
@@ -146,6 +155,8 @@ impl OutageAccount {
             "You must act now."
         } else if self.another_node_needs_a_person {
             "This node does not need you now, but another node does."
+        } else if self.drill_until.is_some() {
+            "This is a drill. No need to get up."
         } else if self.is_too_early_to_tell {
             "It is too early to tell whether you must act."
         } else {

@@ -3,9 +3,11 @@
 //! The reader has just been woken, so the first sentence of each message names the node and says what happened.
 
 mod blackout;
+mod drill;
 mod fencer;
 mod lasting_problem;
 mod new_messages;
+mod out_of_service;
 mod outage;
 mod own_problem;
 #[cfg(test)]

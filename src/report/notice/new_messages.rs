@@ -5,7 +5,7 @@ use outlive_recover::fence::event::EventReason;
 use outlive_recover::fence::state::HistoryEntry;
 
 use super::outage::OutageNews;
-use super::{blackout, fencer, outage};
+use super::{blackout, drill, fencer, out_of_service, outage};
 use crate::monitor::decide::blackout::find_blackout;
 use crate::monitor::decide::fence_history::{entries_to_post, reason_of};
 use crate::monitor::decide::message::HookMessage;
@@ -59,6 +59,9 @@ pub fn new_messages(
                 OutageNews { outage, events, view, fencer_history: entries, outbox, at: now }.message(),
             );
         }
+        if has_an_outbox {
+            later_events.extend(out_of_service::reminders(view, now));
+        }
     }
 
     // This comes after `update_history`, because a first start needs to know which nodes are down.
@@ -68,11 +71,18 @@ pub fn new_messages(
             entries_to_post(&mut outbox.bookmark, entries, history.monitor_started, &record.history);
         for entry in &new_entries {
             let outage = record.history.outages.iter().find(|outage| outage.node == entry.node);
-            if !outage
+            if outage
                 .is_some_and(|outage| fencer::is_told_with_the_outage(entry, &new_entries, outage, outbox))
             {
-                fencer_actions.push(fencer::message(entry, outage, outbox));
+                continue;
             }
+            let is_in_a_drill = record.history.site.drills.covers(entry);
+            // The messages about the outage call a person for these workloads, once the drill's time is over.
+            if is_in_a_drill && reason_of(entry) == Some(EventReason::WorkloadsNotBack) {
+                continue;
+            }
+            let message = fencer::message(entry, outage, outbox);
+            fencer_actions.push(if is_in_a_drill { drill::mark(message) } else { message });
         }
     }
     [beginnings, fencer_actions, dangers, later_events].concat()

@@ -6,7 +6,7 @@ use outlive_model::text::{age, count, few};
 use outlive_recover::fence::event::EventReason;
 use outlive_recover::fence::state::HistoryEntry;
 
-use super::{join_lines, two_writers_warning};
+use super::{drill, join_lines, two_writers_warning};
 use crate::monitor::decide::fence_history::reason_of;
 use crate::monitor::decide::history::{RecordedOutage, RecordedWorkload, WorkloadEnd};
 use crate::monitor::decide::message::{HookMessage, MessageBody, id_of};
@@ -37,16 +37,28 @@ impl OutageNews<'_> {
     /// Returns at most one message, however many events the round has. The account decides whether to call a person,
     /// so the call also comes in a round without an event.
     pub fn message(&self) -> Option<HookMessage> {
+        let (outage, account) = (self.outage, self.account());
+        let Some(message) = self.about_the_workloads(&account) else {
+            let has_left_the_node_off = outage.has_outlasted_its_drill(self.view.assessment.at)
+                && account.drill_until.is_none()
+                && outage.down_until.is_none()
+                && !has_called_a_person(outage, self.outbox);
+            return has_left_the_node_off
+                .then(|| drill::node_is_still_down(outage, account.advice(), self.at));
+        };
+        Some(if outage.drill.is_some() { drill::mark(message) } else { message })
+    }
+
+    fn about_the_workloads(&self, account: &OutageAccount) -> Option<HookMessage> {
         let outage = self.outage;
-        let account = self.account();
         let has = |event| self.events.contains(&event);
         let has_affected_workloads = !outage.workloads.is_empty() || outage.left_out > 0;
         if has(OutageEvent::Ended) && has_affected_workloads {
-            return Some(self.ended(&account));
+            return Some(self.ended(account));
         }
-        let may_call = !has_called_a_person(outage, self.outbox);
+        let may_call = account.drill_until.is_none() && !has_called_a_person(outage, self.outbox);
         if may_call && account.must_act_now {
-            return Some(self.needs_a_person(&account));
+            return Some(self.needs_a_person(account));
         }
         let is_overdue = has(OutageEvent::Overdue)
             || (!has(OutageEvent::Began) && is_still_overdue(outage, self.view.assessment.at));

@@ -1,5 +1,6 @@
 //! Tests which messages the monitor writes for a cluster and a fencer's history.
 
+mod drills;
 mod whether_to_get_up;
 
 use outlive_predict::{ClusterIndex, ReleaseSchedule, Timers};

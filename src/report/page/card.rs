@@ -8,6 +8,7 @@ use outlive_predict::{Forecast, Outcome};
 use super::badge::Badge;
 use super::text::plain;
 use crate::doctor::NodeVerdict;
+use crate::report::doctor::last_drill;
 use crate::report::forecast::summary::accepted;
 
 pub struct Card {
@@ -24,6 +25,9 @@ impl Card {
         let needs_a_person = forecast.outcomes().any(Outcome::needs_a_person);
         let badge = match verdict {
             None => own,
+            Some(NodeVerdict { ready: true, last_drill: Some(last), .. }) if !last.passed => {
+                late("failed its drill".into())
+            }
             Some(NodeVerdict { ready: true, seconds: Some(seconds @ 1..), .. }) => {
                 green(format!("all back at {seconds} s"))
             }
@@ -33,7 +37,9 @@ impl Card {
             Some(_) if needs_a_person || !forecast.unread.is_empty() => own,
             Some(_) => Badge::new(Outcome::Unknown, None, false),
         };
-        Card { badge, facts: facts(forecast) }
+        let mut facts = facts(forecast);
+        facts.extend(verdict.and_then(|verdict| verdict.last_drill.as_ref()).map(last_drill));
+        Card { badge, facts }
     }
 }
 

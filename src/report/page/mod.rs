@@ -77,6 +77,10 @@ impl PageTemplate<'_> {
     fn ongoing_outage(&self) -> Option<&OutageBox> {
         self.outage.as_ref().filter(|outage| outage.is_ongoing)
     }
+
+    fn is_a_drill(&self) -> bool {
+        self.ongoing_outage().is_some_and(|outage| outage.is_a_drill)
+    }
 }
 
 impl<'a> ForecastPage<'a> {
@@ -101,13 +105,18 @@ impl<'a> ForecastPage<'a> {
     }
 
     pub fn html(&self) -> String {
+        let verdict = self.verdict.map(VerdictBox::of);
+        let outage = OutageBox::of(self.outage, self.accounts, self.at);
+        let fixes = verdict.iter().flat_map(|verdict| &verdict.fixes);
+        let steps: Vec<_> = outage.iter().flat_map(OutageBox::steps).chain(fixes).collect();
+        let warnings = self.warnings().into_iter().map(|each| each.without_a_command_of(&steps)).collect();
         let view = PageTemplate {
             page: self,
             at: self.at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string(),
             script_hash: STANDARD.encode(Sha256::digest(SCRIPT)),
-            verdict: self.verdict.map(VerdictBox::of),
-            warnings: self.warnings(),
-            outage: OutageBox::of(self.outage, self.accounts, self.at),
+            verdict,
+            warnings,
+            outage,
             stories: self.stories(),
             grid: Grid::of(self.losses),
             past: PastOutage::all(self.history),

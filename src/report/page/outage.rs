@@ -18,6 +18,8 @@ const LONGEST_NAME: usize = 63;
 pub struct OutageBox {
     /// Something is down now. Otherwise the nodes were drained, or their outage is over.
     pub is_ongoing: bool,
+    /// All that is down now belongs to a drill that goes as planned.
+    pub is_a_drill: bool,
     pub heading: String,
     /// This stays in view wherever the reader has scrolled.
     pub banner: String,
@@ -70,11 +72,16 @@ impl OutageBox {
         };
         Some(OutageBox {
             is_ongoing,
+            is_a_drill: !ongoing.is_empty() && ongoing.iter().all(|account| account.drill_until.is_some()),
             heading: plain(heading),
             banner: plain(banner),
             accounts: views,
             timeline: Timeline::of(&rows, MOST_BARS, &down_for),
         })
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = &Sentence> {
+        self.accounts.iter().flat_map(|account| account.next.iter().chain(&account.later))
     }
 }
 
@@ -91,6 +98,11 @@ impl AccountView {
     fn of(account: &OutageAccount) -> AccountView {
         let has_a_step = account.next.is_some() || account.command.is_some();
         let step = Sentence::new(account.next.as_deref().unwrap_or_default(), account.command.as_deref());
+        let mut later: Vec<_> = account.later.iter().map(Sentence::split).collect();
+        // The step for now already says all that a later one with the same command would.
+        if later.first().is_some_and(|first| first.command.is_some() && first.command == step.command) {
+            later.remove(0);
+        }
         AccountView {
             story: [&account.happened]
                 .into_iter()
@@ -101,7 +113,7 @@ impl AccountView {
             verdict: account.verdict().into(),
             next: has_a_step.then_some(step),
             hosts: account.hosts.iter().map(plain).collect(),
-            later: account.later.iter().map(Sentence::split).collect(),
+            later,
         }
     }
 

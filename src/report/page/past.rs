@@ -35,6 +35,9 @@ impl PastOutage {
 
     pub fn of(outage: &RecordedOutage) -> PastOutage {
         let mut parts = Vec::new();
+        if outage.drill.is_some() {
+            parts.push("a drill".into());
+        }
         if outage.hosts.count() > 0 {
             parts.push(count(outage.hosts.count(), "host"));
         }

@@ -52,6 +52,15 @@ impl Sentence {
         Sentence { text: plain(text), command: command.map(lines), rest: String::new() }
     }
 
+    /// Drops the last clause, if it only leads up to a command that one of the other sentences has.
+    pub fn without_a_command_of(self, others: &[&Sentence]) -> Sentence {
+        let is_repeated = self.command.is_some() && others.iter().any(|other| other.command == self.command);
+        match self.text.rsplit_once("; ") {
+            Some((fact, _)) if is_repeated && self.rest.is_empty() => Sentence::new(fact, None),
+            Some(_) | None => self,
+        }
+    }
+
     /// Finds the first command that follows a colon, or that stands in quotation marks.
     pub fn split(whole: impl ToString) -> Sentence {
         let whole = plain(whole);

@@ -66,9 +66,15 @@ impl TimelineBar {
         let end = if pod.outcome.needs_a_person() { 100 } else { pod.seconds.map_or(0, percent) };
         let tainted = pod.tainted_at.map_or(0, percent).min(end);
         let evicted = pod.evicted_at.map_or(tainted, percent).clamp(tainted, end);
+        let mut badge = Badge::of_row(row.accepted, pod.outcome, pod.seconds, row.serving);
+        // The account above the timeline counts from now, so a time that does not must say so.
+        if let (Some(seconds), Some(_)) = (pod.seconds, down_for) {
+            let time = format!("{seconds} s");
+            badge.text = badge.text.replacen(&time, &format!("{time} after the last heartbeat"), 1);
+        }
         TimelineBar {
             title: plain(row.title()),
-            badge: Badge::of_row(row.accepted, pod.outcome, pod.seconds, row.serving),
+            badge,
             cause: pod.main_cause().map(plain).unwrap_or_default(),
             is_behind_another: row.root_cause.is_some(),
             detection: tainted,

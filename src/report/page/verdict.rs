@@ -2,6 +2,7 @@
 
 use super::text::{Sentence, plain};
 use crate::doctor::Verdict;
+use crate::report::doctor::{NEXT_DRILL, drills};
 
 pub struct VerdictBox {
     pub is_ready: bool,
@@ -11,6 +12,8 @@ pub struct VerdictBox {
     pub fixes: Vec<Sentence>,
     pub notes: Vec<Sentence>,
     pub accepted: String,
+    pub drills: String,
+    pub next_drill: Option<Sentence>,
 }
 
 impl VerdictBox {
@@ -21,6 +24,8 @@ impl VerdictBox {
             problems: verdict.unknown.iter().chain(&verdict.faults).skip(1).map(plain).collect(),
             fixes: verdict.fixes.iter().map(|fix| Sentence::new(&fix.text, fix.command.as_deref())).collect(),
             notes: verdict.notes.iter().map(Sentence::split).collect(),
+            drills: plain(drills(verdict).join(" ")),
+            next_drill: verdict.next_drill.as_deref().map(|command| Sentence::new(NEXT_DRILL, Some(command))),
             accepted: plain(verdict.accepted.join(", ")),
         }
     }

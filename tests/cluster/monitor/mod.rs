@@ -1,7 +1,8 @@
 //! Tests `outlive monitor` with the real controllers, and with the permissions that its manifests grant.
 
 mod browser;
-mod hook;
+pub(crate) mod drill;
+pub mod hook;
 mod no_alarm_is_lost;
 mod one_voice;
 mod receivers;
@@ -108,6 +109,9 @@ fn two_replicas_post_an_outage_once_and_record_it_beside_its_forecast() {
     eventually("the outage is over", PATIENCE, || outages(lab)["outages"][0]["ended"].is_string());
     lab.revive("a");
     await_metric(&restarted, "outlive_node_out_of_service", &[("node", "a")], 1.0);
+    served.extend(served_metrics(&restarted));
+    lab.kubectl("drain a --ignore-daemonsets").ok();
+    await_metric(&restarted, "outlive_node_in_maintenance", &[("node", "a")], 1.0);
     served.extend(served_metrics(&restarted));
     let used = metrics_in_the_dashboard_and_the_alerts();
     assert!(

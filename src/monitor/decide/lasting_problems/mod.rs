@@ -13,6 +13,9 @@ use super::outbox::Outbox;
 use super::posted_problems::{PostedProblems, PostedVerdict};
 use super::site_reading::{DeviceReading, SiteReading};
 
+/// A reboot or a drill explains for this long why the site is not ready. A forgotten cordon must not hide that for ever.
+const MAINTENANCE_TAKES: Duration = Duration::from_secs(30 * 60);
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum ProblemEvent {
     SiteNotReady,
@@ -35,6 +38,8 @@ pub struct ProblemPost {
 pub struct ProblemTimers {
     verdict: Option<PendingChange>,
     devices: BTreeMap<String, PendingChange>,
+    /// This has the time since when each node has been cordoned, or in a drill.
+    maintenance: BTreeMap<String, Duration>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -91,8 +96,13 @@ impl ProblemTimers {
     }
 
     fn follow(&mut self, posted: &PostedProblems, reading: &SiteReading, now: Duration) {
+        let since = |node: &String| self.maintenance.get(node).copied().unwrap_or(now);
+        self.maintenance = reading.in_maintenance.iter().map(|node| (node.clone(), since(node))).collect();
+        let is_planned =
+            self.maintenance.values().any(|&since| now.saturating_sub(since) < MAINTENANCE_TAKES);
         self.verdict = match posted.verdict {
             PostedVerdict::NeverReady => None,
+            PostedVerdict::Ready if is_planned => None,
             PostedVerdict::Ready => PendingChange::follow(self.verdict, reading.is_ready, true, now),
             PostedVerdict::NotReady => PendingChange::follow(self.verdict, reading.is_ready, false, now),
         };

@@ -21,6 +21,7 @@ struct Record {
 struct Replica {
     timers: ProblemTimers,
     record: Record,
+    in_maintenance: Vec<String>,
 }
 
 impl Replica {
@@ -33,7 +34,7 @@ impl Replica {
         let devices = NODES.map(String::from).into_iter().zip(devices.map(device)).collect();
         let [now, wait] = [minute, WAIT_MINUTES].map(|minutes| Duration::from_secs(60 * minutes as u64));
         let Record { posted, outbox } = &mut self.record;
-        let reading = SiteReading { is_ready, devices };
+        let reading = SiteReading { is_ready, devices, in_maintenance: self.in_maintenance.clone() };
         let Some(post) = self.timers.update(posted, Some(outbox), &reading, now, wait) else { return };
         let (is_well, subjects) = match post.event {
             ProblemEvent::SiteNotReady => (false, vec!["site".into()]),
@@ -78,6 +79,18 @@ fn a_site_that_never_was_ready_and_a_rollout_are_no_news() {
     let mut replica = Replica::default();
     run(&mut replica, &[(NOT_READY, 60), (WELL, 1), (NOT_READY, 9), (WELL, 30), (NOT_READY, 50), (WELL, 11)]);
     assert_eq!(messages(&replica.record, "site"), [(110, false), (160, true)]);
+}
+
+#[test]
+fn reboots_in_turn_are_no_news_but_a_forgotten_cordon_hides_nothing() {
+    let mut replica = Replica::default();
+    replica.decide(WELL, 0);
+    // Each of five nodes is away for 20 minutes, and the last one stays cordoned.
+    for minute in 1..200 {
+        replica.in_maintenance = vec![format!("n{}", (minute / 20).min(4))];
+        replica.decide(NOT_READY, minute);
+    }
+    assert_eq!(messages(&replica.record, "site"), [(80 + 30 + 10, false)]);
 }
 
 #[test]

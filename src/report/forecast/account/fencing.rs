@@ -105,7 +105,7 @@ impl Fencing {
     }
 
     /// Why the fencer does nothing is told only to a person who has to act in its place.
-    pub fn sentence(&self, name: &str, must_act_now: bool) -> Option<String> {
+    pub fn sentence(&self, name: &str, needs_a_person: bool) -> Option<String> {
         Some(match &self.release {
             Release::Done { by_the_fencer: false, .. } => format!("{name} was released by hand."),
             Release::Done { .. } if self.was_switched_off => {
@@ -132,7 +132,7 @@ impl Fencing {
                     }
                 }
             }
-            Release::NotExpected(Some(reason)) if must_act_now => {
+            Release::NotExpected(Some(reason)) if needs_a_person => {
                 format!("The fencer does not release {name}: {reason}.")
             }
             Release::NotExpected(_) => return None,
