@@ -3,6 +3,7 @@
 mod check;
 mod connection;
 mod doctor;
+mod drill;
 mod explain;
 mod fence;
 mod files;
@@ -56,6 +57,7 @@ Recover: get workloads running again during an outage
   outlive release edge-1 --powered-off
                                  free the Pods and volumes of a node that is off
   outlive fence status           see whether that would happen with nobody awake
+  outlive drill edge-1           prove it: cut that node's power, and measure
 
 Exit status: 0 clean, 1 a finding at or above --fail-on, 2 could not do the job.";
 
@@ -71,6 +73,7 @@ enum TopCommand {
     Monitor(monitor::Args),
     Release(release::Args),
     Fence(fence::Args),
+    Drill(drill::Args),
     Status(status::Args),
     Explain(explain::Args),
     Serve(serve::Args),
@@ -153,6 +156,7 @@ fn run(command: TopCommand) -> Result<ExitStatus> {
         TopCommand::Why(args) => block_on(args.run()),
         TopCommand::Release(args) => block_on(args.run()),
         TopCommand::Fence(args) => args.run(),
+        TopCommand::Drill(args) => block_on(args.run()),
         TopCommand::Status(args) => block_on(args.run()),
         TopCommand::Explain(args) => args.run(),
         TopCommand::Serve(args) => args.run(),

@@ -4,6 +4,7 @@
 #![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types, clippy::disallowed_macros))]
 
 pub mod doctor;
+pub mod drill;
 pub mod fence;
 mod files;
 mod findings;

@@ -8,6 +8,7 @@ mod cluster;
 mod compatibility;
 mod connection;
 mod doctor;
+mod drill;
 mod events;
 mod faults;
 mod fence;

@@ -18,6 +18,7 @@
 pub mod baseline;
 mod dependencies;
 mod drain;
+pub mod drill;
 mod forecast;
 mod index;
 pub mod ongoing;

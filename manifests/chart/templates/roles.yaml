@@ -19,5 +19,7 @@ rules:
   # The commands release a node, end a controller's back-off, and tune Pods.
   - {apiGroups: [""], resources: [nodes, pods], verbs: [patch]}
   - {apiGroups: [apps], resources: [replicasets], verbs: [patch]}
+  # outlive drill finds the other API servers, because the node may run the one in the kubeconfig.
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], resourceNames: [kubernetes], verbs: [get]}
   {{- end }}
 {{- end }}
