@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use crate::shell::run;
 
-const SIZE: u64 = 32 << 20;
+const BLANK_SIZE: u64 = 32 << 20;
+const FILLED_SIZE: u64 = 256 << 20;
 
 pub struct Disk {
     /// The disk's PersistentVolume and its claim have this name too.
@@ -26,16 +27,24 @@ pub struct DiskRecord {
 
 impl Disk {
     /// The disk is blank, and the first kubelet to mount it formats it.
-    pub fn new(folder: &Path, name: &'static str, number: usize) -> Disk {
+    pub fn blank(folder: &Path, name: &'static str, number: usize) -> Disk {
         let image = folder.join(format!("{name}.disk"));
-        File::create(&image).unwrap().set_len(SIZE).unwrap();
+        File::create(&image).unwrap().set_len(BLANK_SIZE).unwrap();
         Disk { name, image, wwn: format!("5{number:015}") }
+    }
+
+    /// The disk has a file system that holds the contents of the folder `files`.
+    pub fn filled(folder: &Path, name: &'static str, number: usize, files: &Path) -> Disk {
+        let disk = Disk::blank(folder, name, number);
+        File::create(&disk.image).unwrap().set_len(FILLED_SIZE).unwrap();
+        run(Command::new("mkfs.ext4").args(["-q", "-b", "4096", "-d"]).arg(files).arg(&disk.image));
+        disk
     }
 
     /// Returns a ReadWriteOnce volume and its claim.
     pub fn objects(&self) -> Value {
         let metadata = json!({"name": self.name});
-        let size = json!({"storage": SIZE.to_string()});
+        let size = json!({"storage": self.image.metadata().unwrap().len().to_string()});
         let modes = ["ReadWriteOnce"];
         let fc = json!({"wwids": [format!("3{}", self.wwn)], "fsType": "ext4"});
         let volume = json!({"accessModes": modes, "capacity": size, "storageClassName": "", "fc": fc});

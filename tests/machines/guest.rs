@@ -1,19 +1,21 @@
 //! Builds the guest from Debian's and conda-forge's packages, once.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::packages::{built_once, install_conda, unpack_debian};
 use crate::shell::{run, run_in, write};
 
 const PACKAGES: &str = "busybox-static containerd crun containernetworking-plugins mount util-linux e2fsprogs \
     libc6 libgcc-s1 libseccomp2 libyajl2 libcap2 libsystemd0 libgcrypt20 libgpg-error0 liblzma5 libzstd1 liblz4-1 \
     libmount1 libblkid1 libselinux1 libpcre2-8-0 libsmartcols1 libuuid1 libext2fs2 libcom-err2";
-const MODULES: &str =
-    "virtio_pci virtio_blk virtio_net virtio_scsi sd_mod crc32c_generic ext4 overlay veth i6300esb";
+/// kube-proxy needs the modules from `iptable_filter` on.
+const MODULES: &str = "virtio_pci virtio_blk virtio_net virtio_scsi sd_mod crc32c_generic ext4 overlay veth i6300esb \
+    iptable_filter iptable_nat iptable_mangle ipt_REJECT nf_conntrack_netlink xt_addrtype xt_comment xt_conntrack \
+    xt_mark xt_MASQUERADE xt_nat xt_nfacct xt_statistic xt_tcpudp";
 const EARLY_INIT: &str = include_str!("guest/initramfs.sh");
 const FILES: [(&str, &str); 3] = [
     ("init", include_str!("guest/init.sh")),
@@ -30,23 +32,8 @@ pub struct Guest(PathBuf);
 impl Guest {
     pub fn cached() -> Guest {
         let version = outlive_lab::kubernetes_version();
-        let mut recipe = DefaultHasher::new();
-        (include_str!("guest.rs"), EARLY_INIT, FILES, &version).hash(&mut recipe);
-        let cache = outlive_lab::cache_folder();
-        let folder = cache.join(format!("guest-{:016x}", recipe.finish()));
-        fs::create_dir_all(&cache).unwrap();
-        let lock = File::create(cache.join("guest.lock")).unwrap();
-        lock.lock().unwrap();
-        if !folder.exists() {
-            eprintln!("Building the guest into {} (once)", folder.display());
-            // This also removes what an interrupted build left.
-            let work = cache.join("guest-work");
-            let _ = fs::remove_dir_all(&work);
-            build(&work, &version);
-            fs::rename(work.join("out"), &folder).unwrap();
-            fs::remove_dir_all(&work).unwrap();
-        }
-        Guest(folder)
+        let recipe = (include_str!("guest.rs"), EARLY_INIT, FILES, &version);
+        Guest(built_once("guest", recipe, |work| build(work, &version)))
     }
 
     pub fn file(&self, name: &str) -> PathBuf {
@@ -69,26 +56,16 @@ impl Guest {
 }
 
 fn build(work: &Path, version: &str) {
-    fs::create_dir_all(work.join("out")).unwrap();
     let depends = run_in(work, "apt-cache depends linux-image-amd64");
     let kernel = depends.split_whitespace().skip_while(|word| *word != "Depends:").nth(1);
     let kernel = kernel.expect("apt knows no kernel; run apt-get update");
-    unpack(work, kernel, "kernel");
-    unpack(work, PACKAGES, "root");
+    unpack_debian(work, kernel, "kernel");
+    unpack_debian(work, PACKAGES, "root");
     let release = kernel.trim_start_matches("linux-image-");
     fs::copy(work.join(format!("kernel/boot/vmlinuz-{release}")), work.join("out/kernel")).unwrap();
     fs::copy(work.join("root/bin/busybox"), work.join("out/busybox")).unwrap();
     build_initramfs(work, release);
     build_root(work, version);
-}
-
-fn unpack(work: &Path, packages: &str, into: &str) {
-    let downloads = work.join(format!("{into}-packages"));
-    fs::create_dir_all(&downloads).unwrap();
-    run_in(&downloads, &format!("apt-get download -qq {packages}"));
-    for package in fs::read_dir(&downloads).unwrap() {
-        run(Command::new("dpkg").arg("-x").arg(package.unwrap().path()).arg(work.join(into)));
-    }
 }
 
 fn build_initramfs(work: &Path, release: &str) {
@@ -119,9 +96,8 @@ fn build_initramfs(work: &Path, release: &str) {
 
 fn build_root(work: &Path, version: &str) {
     let root = work.join("root");
-    let conda = "micromamba create --yes --quiet --override-channels --channel conda-forge --prefix ./conda";
-    run_in(work, &format!("{conda} kubernetes-node={version}"));
-    fs::copy(work.join("conda/bin/kubelet"), root.join("usr/bin/kubelet")).unwrap();
+    let conda = install_conda(work, &format!("kubernetes-node={version}"));
+    fs::copy(conda.join("kubelet"), root.join("usr/bin/kubelet")).unwrap();
     for (path, text) in FILES {
         write_program(root.join(path), text.as_bytes());
     }
@@ -134,7 +110,7 @@ fn build_root(work: &Path, version: &str) {
     }
     symlink("/run", root.join("var/run")).unwrap();
     symlink("busybox", root.join("bin/sh")).unwrap();
-    run_in(work, "mkfs.ext4 -q -d root out/root.img 2G");
+    run_in(work, "mkfs.ext4 -q -d root out/root.img 3G");
 }
 
 fn write_program(path: PathBuf, contents: &[u8]) {

@@ -48,6 +48,7 @@ impl VirtualMachine {
         guest: &Guest,
         root: &Path,
         disks: &[Disk],
+        kubelet_weight: u32,
     ) -> VirtualMachine {
         let tap = format!("tap{number}");
         ip(&format!("tuntap add {tap} mode tap"));
@@ -60,7 +61,8 @@ impl VirtualMachine {
         kubeconfig.resize(kubeconfig.len().next_multiple_of(SECTOR), b'\n');
         fs::write(file("config"), kubeconfig).unwrap();
 
-        let mut args = guest.qemu_args(&file("img"), &format!("name={name} number={number}"));
+        let mut args =
+            guest.qemu_args(&file("img"), &format!("name={name} number={number} weight={kubelet_weight}"));
         args += &format!(
             " -qmp 'unix:{monitor},server=on,wait=off' -qmp 'unix:{events},server=on,wait=off'
              -drive 'file={config},format=raw,if=virtio,readonly=on'

@@ -5,16 +5,28 @@ use std::process::Command;
 use outlive_lab::{on_path, run_to_its_end};
 use parking_lot::Mutex;
 
+use crate::images::Images;
+
 /// This variable is set in the copy of the test that runs inside.
 const INSIDE: &str = "OUTLIVE_MACHINES_INSIDE";
-const PROGRAMS: [&str; 8] =
-    ["qemu-system-x86_64", "unshare", "ip", "mkfs.ext4", "debugfs", "apt-get", "dpkg", "micromamba"];
+const PROGRAMS: [&str; 10] = [
+    "qemu-system-x86_64",
+    "unshare",
+    "ip",
+    "mkfs.ext4",
+    "debugfs",
+    "apt-get",
+    "dpkg",
+    "micromamba",
+    "chroot",
+    "strip",
+];
 
 /// Two guests take both cores of a small machine.
 static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
-/// Starts this test again by its `name`, and there runs `test`.
-pub fn run_inside(name: &str, test: fn()) {
+/// Starts this test again by its `name`, and there runs `test`, whose guests have these `images`.
+pub fn run_inside(name: &str, images: Images, test: fn()) {
     if std::env::var_os(INSIDE).is_some() {
         return test();
     }
@@ -27,7 +39,7 @@ pub fn run_inside(name: &str, test: fn()) {
     // These steps need the network, so they run before the test enters its namespace.
     crate::guest::Guest::cached();
     outlive_lab::install_programs();
-    crate::images::build_static_binaries();
+    images.prepare();
 
     let mut again = Command::new("unshare");
     again.arg("--net").arg(std::env::current_exe().unwrap());

@@ -1,6 +1,7 @@
 //! Starts a control plane on the host, two machines, a simulated third node, and the disks that they share.
 
 use std::net::Ipv4Addr;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use outlive_lab::{
@@ -10,7 +11,7 @@ use serde_json::Value;
 
 use crate::disk::{Disk, DiskRecord, check_whole};
 use crate::guest::Guest;
-use crate::images;
+use crate::images::{self, Images};
 use crate::machine::{BRIDGE, VirtualMachine};
 use crate::shell::ip;
 use crate::writers::Writers;
@@ -34,8 +35,15 @@ pub struct Site {
 }
 
 impl Site {
-    /// Returns once both machines are Ready.
+    /// Returns once both machines are Ready. They have outlive's image, and share a blank disk for each name.
     pub fn start(builder: LabBuilder, disks: &[&'static str]) -> Site {
+        Site::start_with(builder, Images::Outlive, |folder| {
+            disks.iter().zip(1..).map(|(name, number)| Disk::blank(folder, name, number)).collect()
+        })
+    }
+
+    /// Returns once both machines are Ready. `disks` makes the shared disks in the lab's folder.
+    pub fn start_with(builder: LabBuilder, images: Images, disks: impl FnOnce(&Path) -> Vec<Disk>) -> Site {
         ip("link set lo up");
         ip(&format!("link add {BRIDGE} address 52:54:00:00:01:00 type bridge"));
         ip(&format!("address add {HOST}/16 dev {BRIDGE}"));
@@ -46,11 +54,17 @@ impl Site {
         let lab = builder.real_kubelets(HOST, &[VICTIM, SURVIVOR]).node(witness).start();
 
         let guest = Guest::cached();
-        let root = images::root_with_images(&lab, &guest);
-        let disks: Vec<_> =
-            disks.iter().zip(1..).map(|(name, number)| Disk::new(lab.folder(), name, number)).collect();
-        let machines = [(VICTIM, 1), (SURVIVOR, 2)]
-            .map(|(name, number)| VirtualMachine::start(&lab, name, number, &guest, &root, &disks));
+        let root = images::root_with_images(&lab, &guest, images);
+        let disks = disks(lab.folder());
+        let kubelet_weight = match images {
+            // The kubelet and containerd can fill an emulated CPU, and the webhook would then miss its 3 s.
+            Images::Outlive => 10,
+            // This is systemd's default. With less, large programs that start would delay the kubelet's heartbeats.
+            Images::RealSite => 100,
+        };
+        let machines = [(VICTIM, 1), (SURVIVOR, 2)].map(|(name, number)| {
+            VirtualMachine::start(&lab, name, number, &guest, &root, &disks, kubelet_weight)
+        });
         wait("both machines take Pods", || {
             machines.iter().for_each(VirtualMachine::assert_running);
             machines.iter().all(|machine| takes_pods(&node(&lab, machine.name)))

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Makes a node of the guest. The kernel's command line sets `name` and `number`, or `job=import`.
+# Makes a node of the guest. The kernel's command line sets `name`, `number` and `weight`, or `job=import`.
 set -eu
 # The kubelet needs util-linux's mount and blkid, so busybox comes last.
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin:/busybox
@@ -23,12 +23,12 @@ if [ "${job:-}" = import ]; then
     echo "lab: imported"
     poweroff -f
 fi
-: "${name:?}" "${number:?}"
+: "${name:?}" "${number:?}" "${weight:?}"
 
-# The kubelet and containerd can fill an emulated CPU, and the webhook would then miss its 3 s. Pods go first.
+# The kubelet and containerd get this share of the CPU, against the Pods' share of about 80.
 echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
 mkdir /sys/fs/cgroup/system
-echo 10 >/sys/fs/cgroup/system/cpu.weight
+echo "$weight" >/sys/fs/cgroup/system/cpu.weight
 echo $$ >/sys/fs/cgroup/system/cgroup.procs
 
 hostname "$name"
