@@ -11,7 +11,7 @@ use outlive_model::text::few;
 use super::drill_limits;
 use super::power_off::{self, PowerOffCause};
 use super::step::{FenceStep, StateWrite};
-use super::wait_reason::{WaitReason, time};
+use super::wait_reason::{WaitCode, WaitReason, time};
 use crate::fence::config::device::Power;
 use crate::fence::event::EventReason;
 use crate::fence::observe::node_view::{Fetched, NodeView};
@@ -191,7 +191,14 @@ fn end(view: &NodeView, drill: &RunningDrill) -> StateWrite {
         Some(problem) => format!("The drill has ended early: {problem}."),
         None => "Its devices read On again after the drill.".into(),
     };
-    let write = view.write(|record| record.drill = Some(FenceDrill::Ended { cut_at: drill.cut_at, problem }));
+    let write = view.write(|record| {
+        record.drill = Some(FenceDrill::Ended { cut_at: drill.cut_at, problem });
+        // The machine is booting after its drill, and no Event must warn of that as if it might hang.
+        if view.is_silent() && !view.node.is_released() {
+            record.outage.add_wait(WaitCode::MayBeBooting);
+            record.outage.add_wait(WaitCode::NothingToFree);
+        }
+    });
     view.record_event(write, EventReason::DrillEnded, &message)
 }
 

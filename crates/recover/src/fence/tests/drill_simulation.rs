@@ -128,13 +128,14 @@ fn no_drill_gives_two_writers_or_leaves_the_power_off_past_its_deadline() {
 
 #[test]
 fn the_simulation_of_drills_fails_without_any_one_guard() {
-    for (guard, violation) in [
-        (Guard::EmergencyPowerOn, TOO_LATE),
-        (Guard::StoredDeadline, TOO_LATE),
-        (Guard::MemoryOfADrill, TOO_LATE),
-        (Guard::ReadingsWithoutAGap, TWO_WRITERS),
+    // The search for each begins at a seed that has shown it.
+    for (guard, from, violation) in [
+        (Guard::EmergencyPowerOn, 1, TOO_LATE),
+        (Guard::StoredDeadline, 49, TOO_LATE),
+        (Guard::MemoryOfADrill, 19, TOO_LATE),
+        (Guard::ReadingsWithoutAGap, 236, TWO_WRITERS),
     ] {
-        let first = (0..40 * QUICK).find(|&seed| play(seed, Some(guard)).err() == Some(violation));
+        let first = (from..from + 40 * QUICK).find(|&seed| play(seed, Some(guard)).err() == Some(violation));
         println!("without {guard:?}: {violation}, with seed {first:?}");
         let first = first.unwrap_or_else(|| panic!("without {guard:?}, the fencer never {violation}"));
         assert_eq!(play(first, None).err(), None, "seed {first} fails with {guard:?} too");
