@@ -15,6 +15,9 @@ use super::client::{Api, ApiError, Query};
 
 /// The API server ends each watch after this long, which shows that the connection works.
 const WATCH_SECONDS: u32 = 20;
+/// The first watch after a failure ends this soon. The copy is old by then, and a quiet collection would otherwise
+/// give no sign of life for another `WATCH_SECONDS`.
+const CATCH_UP_SECONDS: u32 = 1;
 /// A watch that reports nothing for this long has lost its connection.
 pub const MAX_SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
 const TIME_TO_START: Duration = Duration::from_secs(5);
@@ -86,14 +89,16 @@ pub async fn follow<V>(
     let mut watch = Watch { api, query, convert, report, version: None };
     let mut backoff = Backoff::NEW;
     let mut last_warning: Option<Instant> = None;
+    let mut seconds = WATCH_SECONDS;
     loop {
         let was_watching = watch.version.is_some();
         let started = Instant::now();
         let result = match watch.version.clone() {
-            Some(version) => watch.watch(&version).await,
+            Some(version) => watch.watch(&version, seconds).await,
             None => watch.list().await,
         };
         let Err(error) = result else {
+            seconds = WATCH_SECONDS;
             backoff.retry = FIRST_PAUSE;
             if was_watching {
                 backoff = Backoff::NEW;
@@ -101,6 +106,7 @@ pub async fn follow<V>(
             }
             continue;
         };
+        seconds = CATCH_UP_SECONDS;
         // 410 means only that the resource version is too old, which is normal.
         if !error.has_code(410) && last_warning.is_none_or(|at| at.elapsed() > REMIND_AFTER) {
             last_warning = Some(Instant::now());
@@ -133,8 +139,8 @@ impl<V, C: Fn(&str) -> serde_json::Result<Option<V>>, F: FnMut(Update<V>)> Watch
         Ok(())
     }
 
-    async fn watch(&mut self, version: &str) -> Result<(), ApiError> {
-        let request = self.query.watch(version, WATCH_SECONDS)?;
+    async fn watch(&mut self, version: &str, seconds: u32) -> Result<(), ApiError> {
+        let request = self.query.watch(version, seconds)?;
         let api = self.api.clone();
         let started = tokio::time::Instant::now();
         let mut lines =
@@ -168,5 +174,47 @@ impl<V, C: Fn(&str) -> serde_json::Result<Option<V>>, F: FnMut(Update<V>)> Watch
         });
         self.version = Some(resource_version);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+
+    use outlive_model::ObjectKind;
+
+    use super::*;
+
+    /// Answers a list, drops the first watch, and ends the later ones at once. Returns the watches' timeouts.
+    fn serve_three_watches(listener: &TcpListener) -> Vec<String> {
+        let mut timeouts = Vec::new();
+        for mut stream in listener.incoming().flatten().take(4) {
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+            let head: String = lines.take_while(|line| !line.is_empty()).collect();
+            let timeout = head.split(['?', '&', ' ']).find_map(|part| part.strip_prefix("timeoutSeconds="));
+            timeouts.extend(timeout.map(String::from));
+            let body = match timeouts.len() {
+                0 => r#"{"metadata": {"resourceVersion": "7"}, "items": []}"#,
+                1 => continue,
+                _ => "",
+            };
+            write!(stream, "HTTP/1.0 200 OK\r\n\r\n{body}").unwrap();
+        }
+        timeouts
+    }
+
+    #[tokio::test]
+    async fn only_the_first_watch_after_a_lost_connection_is_short() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let server = format!("http://{}", listener.local_addr().unwrap());
+        let mut config = kube::Config::new(server.parse().unwrap());
+        config.root_cert = Some(Vec::new());
+        let api = Api::new(config.try_into().unwrap(), server);
+        let served = tokio::task::spawn_blocking(move || serve_three_watches(&listener));
+        tokio::select! {
+            () = follow(api, Query::all(ObjectKind::Node), |_| Ok(Some(())), drop) => {}
+            timeouts = served => assert_eq!(timeouts.unwrap(), ["20", "1", "20"]),
+        }
     }
 }
