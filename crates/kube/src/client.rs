@@ -1,5 +1,6 @@
 //! Sends requests with raw JSON to the API server. Each request has a time limit.
 
+use std::io;
 use std::time::{Duration, Instant};
 
 use http::header::{HeaderValue, USER_AGENT};
@@ -114,6 +115,16 @@ impl Query {
 fn with_user_agent(mut request: HttpRequest) -> HttpRequest {
     request.headers_mut().insert(USER_AGENT, HeaderValue::from_static(OUR_USER_AGENT));
     request
+}
+
+/// A connection to a frozen server times out with the words "deadline has elapsed", which name no cause.
+fn plain_cause(error: kube::Error) -> String {
+    let error = anyhow::Error::from(error);
+    let cause = error.root_cause();
+    if cause.downcast_ref::<io::Error>().is_some_and(|cause| cause.kind() == io::ErrorKind::TimedOut) {
+        return "the connection timed out".into();
+    }
+    cause.to_string()
 }
 
 impl Api {
@@ -328,7 +339,7 @@ impl Api {
             Ok(Err(kube::Error::Api(status))) => {
                 Err(ApiError::Refused { code: status.code, message: status.message })
             }
-            Ok(Err(error)) => Err(self.unreachable(anyhow::Error::from(error).root_cause())),
+            Ok(Err(error)) => Err(self.unreachable(plain_cause(error))),
             Err(_) => Err(self.unreachable(format_args!("no answer within {} s", limit.as_secs()))),
         }
     }

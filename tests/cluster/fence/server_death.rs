@@ -30,6 +30,7 @@ const WORKLOADS: [(&str, &str, &str); 3] = [
     ("StatefulSet", "unlucky", STRANDED_AGENT),
 ];
 const ELECTIONS: [&str; 2] = ["kube-controller-manager", "kube-scheduler"];
+const STALE: &str = "the monitor's data is stale";
 const TARGET_SECONDS: f64 = 60.0;
 /// This covers the 90 s that the fencer gives the agents of a dead server, and the monitor's minute before it calls.
 const WATCH_SECONDS: f64 = 120.0;
@@ -88,8 +89,8 @@ fn slow_stateful_workloads_are_back_within_a_minute_of_the_leading_servers_death
     assert!(status["history"].as_array().unwrap().iter().all(|event| event["node"] == VICTIM), "{status}");
 
     assert_says(&why, &format!("fencer: {VICTIM} is released"));
-    assert_says(&why_of_the_dead.failed(), "cannot reach");
-    assert_eq!(monitor.metrics().sum("outlive_monitor_stale", &[]), 0.0);
+    assert_says(&why_of_the_dead.failed(), "the connection timed out");
+    assert!(!is_stale(&monitor));
     hook.await_message(VICTIM);
     for message in hook.taken() {
         assert_eq!(serde_json::from_str::<Value>(&message).unwrap()["urgent"], false, "{message}");
@@ -167,6 +168,10 @@ fn start_the_monitor(lab: &Lab, hook: &MockHook) -> Monitor {
     )
 }
 
+fn is_stale(monitor: &Monitor) -> bool {
+    monitor.metrics().sum("outlive_monitor_stale", &[]) > 0.0
+}
+
 fn lease(lab: &Lab, namespace: &str, name: &str) -> Value {
     let path = format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/{name}");
     eventually("the Lease can be read", PATIENCE, || lab.api().get(&path)?.json())["spec"].take()
@@ -193,7 +198,8 @@ fn nodes_written_by_outlive(lab: &Lab, since: Timestamp) -> BTreeSet<String> {
         .collect()
 }
 
-/// The timeline says when each fact was first seen, in seconds from the victim's last heartbeat.
+/// The timeline says when each fact was first seen, in seconds from the victim's last heartbeat. A read can
+/// hang through etcd's election, so an early fact may have been true sooner.
 struct Timeline(BTreeMap<String, f64>);
 
 impl Timeline {
@@ -203,6 +209,9 @@ impl Timeline {
         while seconds() < WATCH_SECONDS {
             for fact in current_facts(lab, monitor) {
                 first_seen.entry(fact).or_insert_with(seconds);
+            }
+            if first_seen.contains_key(STALE) && !is_stale(monitor) {
+                first_seen.entry("the monitor's data is current again".into()).or_insert_with(seconds);
             }
             thread::sleep(Duration::from_millis(500));
         }
@@ -231,7 +240,6 @@ fn current_facts(lab: &Lab, monitor: &Monitor) -> Vec<String> {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let mut facts = Vec::new();
     for lease in list("/apis/coordination.k8s.io/v1/namespaces/kube-system/leases") {
-        facts.push("etcd answers again".into());
         if lease["spec"]["leaseTransitions"].as_u64().is_some_and(|transitions| transitions > 0) {
             facts.push(format!("another {} leads", text(&lease["metadata"]["name"])));
         }
@@ -250,8 +258,8 @@ fn current_facts(lab: &Lab, monitor: &Monitor) -> Vec<String> {
             facts.push(format!("{app} is {state} on {node}"));
         }
     }
-    if monitor.metrics().sum("outlive_monitor_stale", &[]) > 0.0 {
-        facts.push("the monitor's data is stale".into());
+    if is_stale(monitor) {
+        facts.push(STALE.into());
     }
     facts
 }
