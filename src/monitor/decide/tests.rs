@@ -101,6 +101,7 @@ fn an_outage_that_the_fencer_marked_began_with_the_silence_and_not_with_the_mark
     let now = "2030-01-01T00:01:02Z".parse().unwrap();
     let index = ClusterIndex::new(&cluster);
     let mut assessment = Assessment::of(&index, &PolicyResolver::new(&cluster, &policies, now), timers, now);
+    assert_eq!(assessment.accounts[0].began.to_string(), "2030-01-01T00:00:40Z", "no report could be read");
     for (reported, began) in
         [("2030-01-01T00:00:40Z", "2030-01-01T00:00:40Z"), ("2029-01-01T00:00:00Z", "2030-01-01T00:00:10Z")]
     {

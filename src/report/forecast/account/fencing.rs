@@ -15,6 +15,8 @@ use crate::monitor::decide::fence_history::{entries_of_the_outage, reason_of};
 pub const FENCER_MARGIN_SECONDS: i64 = 100;
 /// After a release, Kubernetes needs up to this long to remove the Pods and to detach their volumes.
 const RELEASE_TAKES_SECONDS: i64 = 60;
+/// The fencer's default `suspectAfter`. It counts when no report can be read, as just after a server's death.
+const DEFAULT_SUSPECT_AFTER_SECONDS: u64 = 20;
 
 pub struct Fencing {
     pub now: Timestamp,
@@ -53,7 +55,7 @@ impl Fencing {
         let stopped_at = down_node.map_or(now, |node| node.stopped_at(timers.grace_period, now));
         // The fencer's mark on a Node has the time of the release, and only its report says when the silence began.
         let reported = report.as_ref().and_then(|report| report.silent_since);
-        let reported = reported.or_else(|| latest_start_of_the_silence(down_node?, fencer?));
+        let reported = reported.or_else(|| latest_start_of_the_silence(down_node?, fencer));
         let silent_since = reported.map_or(stopped_at, |since| since.min(stopped_at));
 
         let release = if let Some(node) = node.filter(|node| node.is_released()) {
@@ -141,9 +143,11 @@ impl Fencing {
 }
 
 /// A release can be seen before the report of its silence. The fencer marks no node before `suspectAfter` has passed.
-fn latest_start_of_the_silence(node: &Node, fencer: &FencerOverview) -> Option<Timestamp> {
+fn latest_start_of_the_silence(node: &Node, fencer: Option<&FencerOverview>) -> Option<Timestamp> {
     let mark = node.readiness().filter(|ready| ready.message == MARKED_BY_THE_FENCER)?;
-    let suspect_after = fencer.replicas.iter().map(|report| report.suspect_after).min()?;
+    let reports = fencer.iter().flat_map(|fencer| &fencer.replicas);
+    let suspect_after =
+        reports.map(|report| report.suspect_after).min().unwrap_or(DEFAULT_SUSPECT_AFTER_SECONDS);
     mark.last_transition_time?.checked_sub(SignedDuration::from_secs(suspect_after.try_into().ok()?)).ok()
 }
 
