@@ -185,7 +185,11 @@ fn slow_a_drill_under_a_fencer_passes_and_measures_each_host_and_workload() {
 fn slow_workloads_that_are_back_only_with_their_node_fail_the_drill() {
     let site = FencedSite::new();
     let mut drill = site.start_a_drill();
-    site.lab.kubectl("cordon b c").ok();
+    // The release comes within seconds, and kubectl starts slowly on a busy machine.
+    for node in ["b", "c"] {
+        let cordon = json!({"spec": {"unschedulable": true}});
+        site.lab.api().patch(&format!("/api/v1/nodes/{node}"), &cordon).unwrap().text().unwrap();
+    }
     let code = exit_code(&mut drill);
     let said = drill.logs();
     println!("{said}");

@@ -78,7 +78,8 @@ fn conclusion(drill: &Drill) -> String {
         DrillEnd::NotProven => {
             let unproven = those(&|each| !each.target.accepted && each.result() == TargetResult::NotProven);
             format!(
-                "Not proven: {node} was back before {} had to move. To keep it off for longer, run: outlive drill {node} --by-hand",
+                "Not proven: the drill did not see whether {} would move in time. Either {node} was back too early, or \
+                 the cluster could not be read. To keep the node off for longer, run: outlive drill {node} --by-hand",
                 few(&unproven)
             )
         }

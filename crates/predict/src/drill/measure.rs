@@ -5,7 +5,7 @@ use outlive_model::cluster::Cluster;
 use strum::IntoStaticStr;
 
 use super::condition::ClusterView;
-use super::node::DrilledNode;
+use super::node::{DrilledNode, LONGEST_GAP};
 use super::plan::{Subject, Target};
 
 /// Once the node is in service, the drill waits this long for what is accepted to start there again.
@@ -21,7 +21,7 @@ pub enum TargetResult {
     DidNotMove,
     /// The target was back with the node, and the forecast expected no more.
     BackWithTheNode,
-    /// The node returned before the target was due to move, so the drill proves nothing about it.
+    /// The node returned before the target was due to move, or the cluster could not be read when it was due.
     NotProven,
     NotBack,
     /// The target was back, but is down at the end of the drill.
@@ -36,6 +36,8 @@ pub struct Measurement {
     /// The workload's Pods all had another node at this time.
     pub scheduled_seconds: Option<i64>,
     pub seconds: Option<i64>,
+    /// The target came back at an unknown time during a gap in the readings, which began at this time.
+    unseen_since_seconds: Option<i64>,
     is_back_with_the_node: bool,
     is_up: bool,
 }
@@ -85,7 +87,13 @@ impl Measurement {
             (Some(forecast), false) => {
                 let limit = forecast + self.target.margin_seconds;
                 let is_scheduled_late = self.scheduled_seconds > Some(limit - self.target.start_seconds);
-                if seconds > limit || is_scheduled_late { TargetResult::Late } else { TargetResult::OnTime }
+                if is_scheduled_late || self.unseen_since_seconds.unwrap_or(seconds) > limit {
+                    TargetResult::Late
+                } else if seconds > limit {
+                    TargetResult::NotProven
+                } else {
+                    TargetResult::OnTime
+                }
             }
         }
     }
@@ -130,8 +138,11 @@ impl Measurement {
             // After a gap in the readings, the Pods' own times are more exact. A time outside the gap is from a wrong
             // clock, or the target waited for something else.
             let since = conditions.iter().filter_map(|condition| anywhere.met_since(condition)).max();
-            let back_at = since.filter(|&since| previous < since && since <= now).unwrap_or(now);
-            self.seconds = Some(node.seconds_until(back_at));
+            let back_at = since.filter(|&since| previous < since && since <= now);
+            self.seconds = Some(node.seconds_until(back_at.unwrap_or(now)));
+            if back_at.is_none() && now.duration_since(previous) > LONGEST_GAP {
+                self.unseen_since_seconds = Some(node.seconds_until(previous));
+            }
             self.is_back_with_the_node = !conditions.iter().all(|condition| elsewhere.meets(condition));
         }
         let is_a_workload = matches!(self.target.subject, Subject::Workload(_));
@@ -148,6 +159,7 @@ impl Drill {
             target,
             scheduled_seconds: None,
             seconds: None,
+            unseen_since_seconds: None,
             is_back_with_the_node: false,
             is_up: false,
         };

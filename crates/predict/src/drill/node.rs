@@ -8,7 +8,7 @@ use outlive_model::object::node::Node;
 /// A kubelet renews its Lease every 10 s, so after this long it has missed two heartbeats.
 const SILENCE: SignedDuration = SignedDuration::from_secs(22);
 /// Two readings that are further apart than this say nothing about the time between them.
-const LONGEST_GAP: SignedDuration = SignedDuration::from_secs(5);
+pub const LONGEST_GAP: SignedDuration = SignedDuration::from_secs(5);
 
 #[derive(Debug, Clone)]
 pub struct DrilledNode {

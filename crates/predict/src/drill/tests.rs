@@ -284,3 +284,16 @@ fn a_gap_in_the_readings_is_neither_silence_nor_lateness() {
     run.set_ready("Unknown").schedule("web-0", "n1").start("web-0").now = 500;
     assert_eq!(run.until(501).results(), ["Deployment web/web: on-time Some(60)"]);
 }
+
+#[test]
+fn what_came_back_at_an_unknown_time_during_a_gap_is_neither_late_nor_on_time() {
+    let mut run = DrillRun::new(with_a_host(plain_nodes(3).app("web", &[0, 1], 0, "")));
+    run.until(30).now = 60;
+    run.set_ready("Unknown").schedule("web-0", "n2").start("web-0").now = 500;
+    run.until(501).power_on().until(502);
+    assert_eq!(
+        run.results(),
+        ["host shop.example: not-proven Some(500)", "Deployment web/web: on-time Some(60)"]
+    );
+    assert_eq!(run.drill.end(), DrillEnd::NotProven);
+}
