@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 use outlive_model::ObjectKind;
 use outlive_model::cluster::Cluster;
+use outlive_model::drill::drilled_nodes;
 use outlive_model::object::node::Node;
 use outlive_model::text::{did_you_mean, few, quoted};
 use outlive_predict::{
@@ -135,6 +136,7 @@ impl Args {
         let timers = self.timers.or_defaults_of(&version);
         if self.drain {
             index.silent_nodes = silent_nodes;
+            index.drilled_nodes = drilled_nodes(&cluster.nodes, Timestamp::now());
             return self.drain(&index, &failing_nodes, timers, missing);
         }
         let mut forecast = if failing_nodes.is_empty() {

@@ -1,5 +1,7 @@
 //! Reads and writes the two annotations that `outlive drill` puts on a Node.
 
+use std::collections::BTreeSet;
+
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -76,6 +78,11 @@ impl Node {
     pub fn last_drill(&self) -> Option<Result<DrillResult, StoredJsonError>> {
         self.metadata.annotations.get(LAST_DRILL).map(DrillResult::parse)
     }
+}
+
+/// Returns the names of the nodes on which a drill runs now.
+pub fn drilled_nodes(nodes: &[Node], now: Timestamp) -> BTreeSet<String> {
+    nodes.iter().filter(|node| node.drill(now).is_some()).map(|node| node.name().to_owned()).collect()
 }
 
 fn with_version(fields: &impl Serialize) -> String {

@@ -105,6 +105,7 @@ impl Assessment {
             verdict,
             accounts: OutageAccount::all(index, &outage, fencer.as_deref(), timers, now),
             outage,
+            in_maintenance: nodes_in_maintenance(index, fencer.as_deref(), now),
             fencer,
             untuned_pods: tuning
                 .iter()
@@ -116,7 +117,6 @@ impl Assessment {
             piled_up: piled_up_workloads(index),
             out_of_service: out_of_service.map(|node| node.name().into()).collect(),
             reboot_gate: Arc::default(),
-            in_maintenance: nodes_in_maintenance(index, now),
             findings: count_findings(cluster, resolver),
         }
     }
@@ -131,6 +131,7 @@ impl Assessment {
         let is_the_same = |earlier: &&Assessment| {
             Arc::ptr_eq(&earlier.losses, &self.losses)
                 && earlier.reboot_gate.silent_nodes == index.silent_nodes
+                && earlier.reboot_gate.drilled_nodes == index.drilled_nodes
         };
         self.reboot_gate = match earlier.filter(is_the_same) {
             Some(earlier) => earlier.reboot_gate.clone(),
@@ -151,7 +152,7 @@ impl Assessment {
         !self.outage.nodes.is_empty()
             || !self.accounts.is_empty()
             || !self.reboot_gate.silent_nodes.is_empty()
-            || self.in_maintenance.values().any(|each| *each == Maintenance::Drill)
+            || !self.reboot_gate.drilled_nodes.is_empty()
             || self.outage.rows().any(|row| row.worst_pod.outcome == Outcome::Recovers)
     }
 }

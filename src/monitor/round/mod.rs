@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use outlive_kube::Api;
+use outlive_model::drill::drilled_nodes;
 use outlive_predict::{ClusterIndex, ReleaseSchedule, Timers};
 use outlive_prevent::resolver::PolicyResolver;
 use outlive_recover::fence::state::{FencerState, HistoryEntry};
@@ -260,6 +261,7 @@ impl Rounds {
         let mut index = ClusterIndex::new(&cluster);
         index.releases = inputs.releases.clone();
         index.silent_nodes = silent.keys().cloned().collect();
+        index.drilled_nodes = drilled_nodes(&cluster.nodes, now);
         let resolver = PolicyResolver::new(&cluster, &policies, now);
         let sources = AssessmentSources {
             index: &index,

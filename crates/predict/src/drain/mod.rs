@@ -49,7 +49,7 @@ impl DrainObstacle {
 /// Each comment is a line in `docs/forecast-codes.md`. A released code never changes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, EnumIter, EnumMessage, IntoStaticStr)]
 pub enum DrainObstacleKind {
-    /// Another node is cordoned, down or released, or has stopped sending heartbeats.
+    /// Another node is cordoned, down, released or in a drill, or has stopped sending heartbeats.
     #[strum(serialize = "other-node-away")]
     OtherNodeAway,
     /// A Longhorn volume rebuilds a replica, or has a failed replica that waits for its rebuild.

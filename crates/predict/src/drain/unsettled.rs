@@ -16,6 +16,7 @@ use crate::scheduler::Scheduler;
 /// Returns the reasons to wait before these nodes are taken away, by a reboot or by a drill.
 ///
 /// The caller sets [`ClusterIndex::silent_nodes`] first, because Kubernetes shows such a node as Ready for a minute.
+/// It sets [`ClusterIndex::drilled_nodes`] too.
 pub fn why_unsettled(index: &ClusterIndex, nodes: &[usize]) -> Vec<DrainObstacle> {
     let mut obstacles = other_nodes_away(index, nodes);
     obstacles.extend(rebuilds(index));
@@ -33,6 +34,8 @@ fn why_away(index: &ClusterIndex, node: &Node) -> Option<&'static str> {
         Some("is still released")
     } else if node.spec.unschedulable {
         Some("is cordoned")
+    } else if index.drilled_nodes.contains(node.name()) {
+        Some("is in a drill")
     } else {
         None
     }

@@ -29,6 +29,8 @@ pub struct ClusterIndex<'a> {
     pub releases: ReleaseSchedule,
     /// These nodes have stopped sending heartbeats, although they may still show Ready.
     pub silent_nodes: BTreeSet<String>,
+    /// A drill runs on these nodes, so they can lose power at any moment.
+    pub drilled_nodes: BTreeSet<String>,
     pub node_of: Vec<Option<usize>>,
     pub pods_on: Vec<Vec<usize>>,
     /// This is each node's free capacity, once its Terminating Pods are gone.
@@ -89,6 +91,7 @@ impl<'a> ClusterIndex<'a> {
             cluster,
             releases: ReleaseSchedule::Never,
             silent_nodes: BTreeSet::new(),
+            drilled_nodes: BTreeSet::new(),
             control_plane: ControlPlane::of(cluster, &pods_on),
             scheduling: SchedulingTables::new(cluster),
             dependencies: DependencyGraph::of(cluster, &pods_by_label, &by_name, &workloads),

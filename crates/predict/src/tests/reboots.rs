@@ -34,6 +34,9 @@ fn the_gate_follows_heartbeats_and_each_nodes_own_drain() {
     assert_eq!(gate(&index), [true, false, false]);
     index.silent_nodes.insert("n1".into());
     assert_eq!(gate(&index), [true, false, true]);
+    index.silent_nodes.clear();
+    index.drilled_nodes.insert("n2".into());
+    assert_eq!(gate(&index), [true, true, false]);
 }
 
 /// Each replica is its day of creation in January, and its `spec`.
