@@ -187,7 +187,7 @@ fn reports_a_pause(replica: &FencerReport, node: Option<&str>) -> bool {
 async fn set(store: &FencerStore<'_>, node: Option<&str>, pause: Option<&state::FencerPause>) -> Result<()> {
     edit_state(store, |state| {
         match node {
-            Some(name) => state.record_mut(name).pause = pause.cloned(),
+            Some(name) => state.set_node_pause(name, pause.cloned()),
             None => state.pause = pause.cloned(),
         }
         Ok(())

@@ -14,7 +14,7 @@ fn slow_a_paused_node_is_not_covered_and_not_released_until_it_is_resumed() {
     eventually("every node can be fenced", PATIENCE, || site.outlive("fence status").success());
     assert_says(&site.outlive("fence pause --node nowhere --for 1h").failed(), "the cluster has no node");
 
-    assert_says(&site.outlive("fence pause --node a --for 1h").ok(), "The fencing of a is paused until");
+    assert_says(site.outlive("fence pause --node a --for 1h").ok(), "The fencing of a is paused until");
     let status = site.status();
     assert_eq!(status["nodes"][0]["notFenceable"]["code"], "node-paused", "{status}");
     assert!(status["nodes"][1]["notFenceable"].is_null() && status["pausedUntil"].is_null(), "{status}");
@@ -26,7 +26,7 @@ fn slow_a_paused_node_is_not_covered_and_not_released_until_it_is_resumed() {
 
     site.plugs[0].set(false);
     site.await_status("/nodes/0/waiting/code", "node-paused");
-    assert_says(&site.outlive("fence resume").ok(), "The fencing of a is still paused");
+    assert_says(site.outlive("fence resume").ok(), "The fencing of a is still paused");
     assert!(!site.is_released("a"));
     site.outlive("fence resume --node a").ok();
     site.await_event("a", "Released");

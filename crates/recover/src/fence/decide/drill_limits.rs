@@ -63,7 +63,8 @@ fn check_node(view: &NodeView, node: &Node) -> Result<(), String> {
 pub fn check_other_nodes(view: &NodeView, node: &Node) -> Result<(), String> {
     let mut down = Vec::new();
     for (other, heartbeats) in view.site.heartbeats.nodes().filter(|(other, _)| other.name() != view.name) {
-        if !other.is_ready() || other.is_released() || !view.is_not_silent(heartbeats) {
+        let is_out_of_service = other.is_released() || other.spec.unschedulable;
+        if !other.is_ready() || is_out_of_service || !view.is_not_silent(heartbeats) {
             down.push(other.name());
         }
         let record = view.site.state().record(other.name());
@@ -72,7 +73,10 @@ pub fn check_other_nodes(view: &NodeView, node: &Node) -> Result<(), String> {
         }
     }
     if !down.is_empty() {
-        return Err(format!("every other node must be in service, and that is not true of {}", few(&down)));
+        return Err(format!(
+            "every other node must be in service and not cordoned, and that is not true of {}",
+            few(&down)
+        ));
     }
     power_off_limits::check_quorum(view, node, &|heartbeats| view.is_not_silent(heartbeats))
         .map_err(as_text)?;
@@ -88,6 +92,12 @@ pub fn every_node_has_answered(view: &NodeView) -> bool {
             .heartbeats
             .nodes()
             .all(|(_, heartbeats)| heartbeats.last_watched > Some(asked) && view.sends_heartbeats(heartbeats))
+}
+
+/// A replica that has just started finds no node silent, so it must have seen their heartbeats itself.
+pub fn other_nodes_send_heartbeats(view: &NodeView) -> bool {
+    let mut others = view.site.heartbeats.nodes().filter(|(node, _)| node.name() != view.name);
+    others.all(|(_, heartbeats)| view.sends_heartbeats(heartbeats))
 }
 
 fn as_text(reason: WaitReason) -> String {

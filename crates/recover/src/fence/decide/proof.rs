@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::power_off::{self, PowerOffCause};
 use super::step::LeaseEdit;
 use super::wait_reason::WaitReason;
-use super::{arming, meter, power_off_limits};
+use super::{arming, drill, meter, power_off_limits};
 use crate::fence::config::FenceMode;
 use crate::fence::config::device::Power;
 use crate::fence::observe::node_view::NodeView;
@@ -81,7 +81,7 @@ fn action_by_power(
     }
     // In a drill, a replica that has lost the API server switches the machine on without a write. So neither the
     // stored Off nor a reading from before a gap can stand in for the first of the two readings.
-    if view.record.running_drill().is_some() && !view.observed.confirms_off_without_a_gap(reading) {
+    if drill::may_have_switched_on_unseen(view) && !view.observed.confirms_off_without_a_gap(reading) {
         return Err(WaitReason::ConfirmingOff);
     }
     Ok(OutageAction::Release)

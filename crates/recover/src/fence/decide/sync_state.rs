@@ -28,6 +28,7 @@ pub fn next(view: &NodeView, reading: &PowerReading) -> Option<StateWrite> {
         .or_else(|| end_hour_after_power_off(view))
         .or_else(|| track_shutdown(view, reading))
         .or_else(|| end_outage(view))
+        .or_else(|| forget_ended_node_pause(view))
 }
 
 /// An older state may name a tested wiring in a way that changes with the device's certificate.
@@ -68,6 +69,17 @@ fn report_watchdog_incident(view: &NodeView) -> Option<StateWrite> {
         reason,
         &message,
     ))
+}
+
+/// An older outlive can read the state again once no pause of a node is stored. The paused node may have no worker.
+fn forget_ended_node_pause(view: &NodeView) -> Option<StateWrite> {
+    let state = view.site.state();
+    let clock = view.site.clock(view.now);
+    let (name, _) = state
+        .nodes
+        .iter()
+        .find(|(name, record)| record.has_a_stored_pause() && state.node_pause_at(name, clock).is_none())?;
+    Some(view.write_state(|state| state.set_node_pause(name, None)))
 }
 
 fn end_hour_after_power_off(view: &NodeView) -> Option<StateWrite> {

@@ -12,13 +12,15 @@ pub use drill::{FenceDrill, RunningDrill};
 pub use fence_test::{FenceTest, PassedTest, PowerTest, TestFailure, WatchdogTest};
 use jiff::Timestamp;
 pub use node::{ControllerRef, MeterRecord, NodeRecord, OutageNotes, ReleaseRecord};
-use outlive_model::versioned;
+use outlive_model::versioned::{self, StoredJsonError};
 pub use power_cycle::{BootIds, PowerCycle, PowerOff, SwitchedDevices};
 use serde::{Deserialize, Serialize};
 
 use super::event::FenceEvent;
 
 const VERSION: u32 = 1;
+/// An older outlive would ignore the pause of a node, and erase it. It refuses a state with this version.
+const VERSION_WITH_A_NODE_PAUSE: u32 = 2;
 /// Kubernetes keeps an Event for an hour, but people watch the mode `observe` for a week.
 const HISTORY_LENGTH: usize = 200;
 
@@ -82,7 +84,11 @@ impl Default for FencerState {
 impl FencerState {
     /// A state of a later version is an error, because it may hold a pause or a distrust that this code cannot see.
     pub fn parse(json: &str) -> Result<FencerState, String> {
-        versioned::read(json, VERSION).map_err(|error| error.to_string())
+        let state = match versioned::read(json, VERSION_WITH_A_NODE_PAUSE) {
+            Err(StoredJsonError::OtherVersion { found: VERSION, .. }) => versioned::read(json, VERSION),
+            state => state,
+        };
+        state.map_err(|error| error.to_string())
     }
 
     pub fn record(&self, node: &str) -> &NodeRecord {
@@ -107,6 +113,13 @@ impl FencerState {
 
     pub fn pause_at(&self, clock: Timestamp) -> Option<&FencerPause> {
         self.pause.as_ref().filter(|pause| clock < pause.until)
+    }
+
+    /// `None` ends the node's pause. The state has the later version only while it holds such a pause.
+    pub fn set_node_pause(&mut self, node: &str, pause: Option<FencerPause>) {
+        self.record_mut(node).pause = pause;
+        let has_a_node_pause = self.nodes.values().any(|record| record.pause.is_some());
+        self.version = if has_a_node_pause { VERSION_WITH_A_NODE_PAUSE } else { VERSION };
     }
 
     /// The pause of this node alone.

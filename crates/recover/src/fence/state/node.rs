@@ -59,9 +59,9 @@ pub struct NodeRecord {
     pub incident: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drill: Option<FenceDrill>,
-    /// The pause of this node alone.
+    /// The pause of this node alone. `FencerState::set_node_pause` sets it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub pause: Option<FencerPause>,
+    pub(super) pause: Option<FencerPause>,
 }
 
 /// What the meters of one wiring have shown.
@@ -166,6 +166,11 @@ impl NodeRecord {
         self.tested.as_ref().is_some_and(|tested| {
             machine.has_wiring(&tested.wiring) && *tested == PassedTest::of(&tested.wiring, node)
         })
+    }
+
+    /// Whether a pause of this node is stored, even one that has run out.
+    pub fn has_a_stored_pause(&self) -> bool {
+        self.pause.is_some()
     }
 
     pub fn running_drill(&self) -> Option<&RunningDrill> {

@@ -72,7 +72,7 @@ fn watch_the_boot(mut site: SimulatedSite, rng: &mut Rng, faults: &mut Faults) -
             site.replicas.iter_mut().for_each(|replica| replica.is_cut_off = false);
             site.world.plugs[0].lies_once = !std::mem::replace(&mut faults.plug_has_lied, true);
         }
-        site.tick(|| 0)?;
+        site.tick(|| 0).inspect_err(|_| println!("at {} s: {:?}", site.world.now, site.world.state))?;
     }
     Ok(site.referee)
 }
@@ -105,8 +105,11 @@ fn strike(site: &mut SimulatedSite, rng: &mut Rng, faults: &mut Faults) {
         }
         17 if !world.api_is_down => {
             let pause = Some(FencerPause { until: jiff::Timestamp::MAX, by: "admin".into() });
-            *(if rng.bool() { &mut world.state.pause } else { &mut world.state.record_mut("n0").pause }) =
-                pause;
+            if rng.bool() {
+                world.state.pause = pause;
+            } else {
+                world.state.set_node_pause("n0", pause);
+            }
             world.state.writes += 1;
         }
         18 => site.reconfigure(|config| config.mode = FenceMode::Observe),

@@ -78,17 +78,18 @@ fn a_drill_is_released_and_returned_like_an_outage_and_leaves_the_hours_power_of
 #[test]
 fn each_limit_refuses_a_drill_and_is_named() {
     type Prepare = fn(&mut SimulatedSite);
-    let cases: [(&str, &[usize], Prepare); 14] = [
+    let cases: [(&str, &[usize], Prepare); 15] = [
         ("only observes", &[], |site| site.reconfigure(|config| config.mode = FenceMode::Observe)),
         ("powerOn: false", &[], |site| site.reconfigure(|config| config.power_on = false)),
         ("the fencer is paused", &[], |site| site.world.state.pause = pause()),
-        ("its fencing is paused", &[], |site| site.world.state.record_mut("n0").pause = pause()),
+        ("its fencing is paused", &[], |site| site.world.state.set_node_pause("n0", pause())),
         ("not tested", &[], |site| {
             site.reconfigure(|config| config.nodes.get_mut("n0").unwrap().verified = false)
         }),
         ("cannot be read", &[], |site| site.world.plugs[0].answers = false),
         ("a different device", &[], |site| site.world.addresses_are_swapped = true),
         ("cordoned", &[], |site| site.world.edit_node(0, |node| node.cordoned = true)),
+        ("not true of n3", &[], |site| site.world.edit_node(3, |node| node.cordoned = true)),
         // This node dies in the second of the request, and so is not silent yet.
         ("not true of n4", &[], |site| site.world.set_power(4, false)),
         ("etcd's quorum", &[0, 2], |_| {}),
@@ -176,13 +177,15 @@ fn a_lost_command_is_repeated_and_a_plug_that_never_follows_ends_the_drill() {
 fn the_pause_of_one_node_holds_only_its_own_release_and_ends_by_itself() {
     let mut site = site();
     let until = Timestamp::from_second(site.world.now.cast_signed() + 60).unwrap();
-    site.world.state.record_mut("n0").pause = Some(FencerPause { until, by: "admin".into() });
+    site.world.state.set_node_pause("n0", Some(FencerPause { until, by: "admin".into() }));
     site.world.state.writes += 1;
     site.world.switch(0, false);
     site.world.switch(1, false);
     site.run(59);
     assert_eq!((site.wait_code(0), site.is_released()), ("node-paused", false));
     assert!(site.world.machines[1].stored().taint.is_some());
+    assert_eq!(serde_json::json!(site.world.state)["version"], 2, "an older outlive must refuse the state");
     site.run(1);
     assert!(site.is_released());
+    assert_eq!(serde_json::json!(site.world.state)["version"], 1);
 }

@@ -1,4 +1,5 @@
-//! Runs the decision through seeded schedules of faults. `OUTLIVE_SCHEDULES` sets how many.
+//! Runs the decision through seeded schedules of faults. `OUTLIVE_SCHEDULES` sets how many, and
+//! `OUTLIVE_FIRST_SEED` where they begin.
 
 use std::collections::BTreeMap;
 
@@ -254,8 +255,11 @@ fn end_the_faults(site: &mut SimulatedSite) -> Result<(), Violation> {
 /// `actions` are what the referee must have counted in at least one schedule in a hundred.
 pub fn assert_no_violation(play: impl Fn(u64) -> Result<Referee, Violation> + Sync, actions: &[&str]) {
     let schedules = std::env::var("OUTLIVE_SCHEDULES").map_or(QUICK, |number| number.parse().unwrap());
-    let played: Vec<_> =
-        (0..schedules).into_par_iter().map(|seed| (seed, play(seed).map(|referee| referee.counts))).collect();
+    let first = std::env::var("OUTLIVE_FIRST_SEED").map_or(0, |number| number.parse().unwrap());
+    let played: Vec<_> = (first..first + schedules)
+        .into_par_iter()
+        .map(|seed| (seed, play(seed).map(|referee| referee.counts)))
+        .collect();
     let mut totals = BTreeMap::<_, u64>::new();
     let mut violations = BTreeMap::<_, Vec<u64>>::new();
     for (seed, result) in played {

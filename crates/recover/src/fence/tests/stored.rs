@@ -48,7 +48,7 @@ fn a_state_of_version_1_is_read_without_loss() {
 fn drills_and_the_pause_of_a_node_are_read_without_loss() {
     let at = "2030-01-01T00:00:00Z";
     let stored = json!({
-        "version": 1, "writes": 9, "pause": null, "turn": null, "history": [],
+        "version": 2, "writes": 9, "pause": null, "turn": null, "history": [],
         "nodes": {
             "a": {"drill": {"phase": "asked", "until": at, "by": "admin", "wiring": "w"}},
             "b": {"drill": {
@@ -84,7 +84,7 @@ fn what_version_0_2_adds_to_that_state_is_read_without_loss() {
 
 #[test]
 fn a_later_or_damaged_state_is_not_taken_for_an_empty_one() {
-    assert!(FencerState::parse(r#"{"version": 2}"#).unwrap_err().contains("version 2"));
+    assert!(FencerState::parse(r#"{"version": 3}"#).unwrap_err().contains("version 3"));
     assert!(FencerState::parse("").unwrap_err().contains("damaged"));
 }
 

@@ -490,8 +490,7 @@ fn the_pause_of_one_node_disarms_that_node_alone() {
     for (paused, desired, is_covered) in [("n0", None, false), ("n1", Some(DesiredState::Arm), true)] {
         let mut scene = WatchdogScene::armed();
         let mut state = FencerState::default();
-        state.record_mut(paused).pause =
-            Some(FencerPause { until: jiff::Timestamp::MAX, by: "admin".into() });
+        state.set_node_pause(paused, Some(FencerPause { until: jiff::Timestamp::MAX, by: "admin".into() }));
         scene.observations.see_state(state, Duration::ZERO);
         scene.run(20);
         assert_eq!((scene.node_report().is_covered(), &scene.desired), (is_covered, &desired));
