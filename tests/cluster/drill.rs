@@ -155,6 +155,8 @@ fn a_drill_is_refused_with_each_cause_and_changes_nothing() {
 fn slow_a_drill_under_a_fencer_passes_and_measures_each_host_and_workload() {
     let site = FencedSite::new();
     let lab = &site.lab;
+    lab.apply("default", &workload("DaemonSet", "agent").to_string()).ok();
+    eventually("the DaemonSet runs", PATIENCE, || lab.get("daemonset agent")["status"]["numberReady"] == 3);
     let output = outlive(lab, "drill a --yes -o json");
     println!("{output}");
     let report = output.json();
@@ -266,4 +268,33 @@ fn slow_a_drill_by_hand_needs_no_fencer_and_outlasts_a_restart_of_the_api_server
     assert_eq!((&result["passed"], &result["byHand"]), (&json!(true), &json!(true)));
     // Kubernetes marks the node after 10 s, and the Pod tolerates that for 2 s.
     assert!(result["seconds"].as_i64() >= Some(11), "{result}");
+}
+
+#[test]
+#[ignore = "slow"]
+fn slow_a_second_drill_is_refused_and_a_cordon_elsewhere_ends_the_wait_for_the_plug() {
+    let lab = Lab::builder().nodes(&NODES).start();
+    let start = || {
+        let drill = lab.spawn(OUTLIVE, "drill a --by-hand --yes", &lab.kubeconfig());
+        await_words(&drill, "Pull the plug of a now");
+        drill
+    };
+    let mut first = start();
+    let mark = annotation(&lab, "outlive.dev/drill");
+    let refused = outlive(&lab, "drill a --by-hand --yes");
+    assert_eq!(refused.status, Some(2), "{refused}");
+    assert!(on_one_line(&refused.stderr).contains("has begun a drill of a"), "{refused}");
+    assert_eq!(annotation(&lab, "outlive.dev/drill"), mark);
+
+    // Somebody removes the mark and begins again. The first command must leave the new mark alone.
+    lab.kubectl("annotate node a outlive.dev/drill-").ok();
+    let mut second = start();
+    first.signal(Signal::INT);
+    assert_eq!(exit_code(&mut first), Some(2));
+    assert_eq!(annotation(&lab, "outlive.dev/drill")["byHand"], true);
+
+    lab.kubectl("cordon b").ok();
+    assert_eq!(exit_code(&mut second), Some(2));
+    await_words(&second, "do not pull the plug of a, because b is cordoned");
+    assert_eq!(annotation(&lab, "outlive.dev/drill"), Value::Null);
 }

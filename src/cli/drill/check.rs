@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use jiff::SignedDuration;
 use outlive_model::cluster::Cluster;
 use outlive_predict::drill::{Target, plan, refusals};
-use outlive_predict::{ClusterIndex, Forecast, ReleaseSchedule, what_if};
+use outlive_predict::{ClusterIndex, Forecast, ReleaseSchedule, what_if, why_unsettled};
 use outlive_recover::fence::status::overview::FencerOverview;
 
 use super::Args;
@@ -63,8 +63,8 @@ pub(super) async fn run(args: &Args, connection: &DrillConnection) -> Result<Che
         forecast.fencer = fence::in_a_forecast(fencer, &forecast.nodes);
     }
     causes.extend(refusals(&index, node, timers, &forecast).iter().map(ToString::to_string));
-    for other in cluster.nodes.iter().filter(|other| other.name() != name) {
-        causes.extend(other.drill(now).map(|drill| report::another_drill(other.name(), &drill)));
+    for each in &cluster.nodes {
+        causes.extend(each.drill(now).map(|drill| report::another_drill(each.name(), &drill)));
     }
     if std::fs::read_to_string(BOOT_ID).is_ok_and(|id| id.trim() == cluster.nodes[node].boot_id()) {
         causes.push(format!(
@@ -78,6 +78,20 @@ pub(super) async fn run(args: &Args, connection: &DrillConnection) -> Result<Che
     }
     let targets = plan(&index, node, &forecast);
     Ok(CheckedDrill { cluster, forecast, targets, refusals: causes, notes, longest_power_cut })
+}
+
+/// Returns why the site can no longer spare the node. `cluster` is a reading from during the drill.
+pub(super) async fn why_no_longer(
+    connection: &DrillConnection,
+    cluster: &Cluster,
+    name: &str,
+) -> Result<Option<String>> {
+    let now = connection.now();
+    let mut index = ClusterIndex::new(cluster);
+    index.silent_nodes = silent_nodes::read(&connection.api(), None, now).await.into_keys().collect();
+    let drilled = cluster.nodes.iter().filter(|node| node.drill(now).is_some());
+    index.drilled_nodes = drilled.map(|node| node.name().to_owned()).collect();
+    Ok(why_unsettled(&index, &[find_node(cluster, name)?]).into_iter().next().map(|obstacle| obstacle.text))
 }
 
 /// The relay that the fencer opens reads Off, which is proof at once. Without this, a node whose plug cannot show a loss

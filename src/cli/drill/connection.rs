@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use jiff::{SignedDuration, Timestamp};
-use outlive_kube::{Api, ApiError, ApiServers, Query};
+use outlive_kube::{Api, ApiServers, Query};
 use outlive_model::ObjectKind;
 use outlive_model::api_path::ObjectPath;
 use outlive_model::cluster::Cluster;
 use outlive_model::object::node::{KUBELET_LEASES, Lease, Node};
-use outlive_predict::drill::DrilledNode;
-use serde_json::{Value, json};
+use outlive_predict::drill::{DrilledNode, SCALED_KINDS};
+use serde_json::Value;
 
 use crate::cli::connection::ConnectionFlags;
 
@@ -19,7 +19,6 @@ use crate::cli::connection::ConnectionFlags;
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 const HEARTBEAT_POLL: Duration = Duration::from_millis(250);
 const LONGEST_HEARTBEAT_WAIT: SignedDuration = SignedDuration::from_secs(60);
-const WRITE_ATTEMPTS: usize = 5;
 
 pub(super) struct DrillConnection {
     servers: ApiServers,
@@ -96,25 +95,10 @@ impl DrillConnection {
         cluster.node_details.clear();
         cluster.pods.clear();
         cluster.leases.clear();
-        for kind in [ObjectKind::Node, ObjectKind::Pod, ObjectKind::Lease] {
+        for kind in [ObjectKind::Node, ObjectKind::Pod, ObjectKind::Lease].into_iter().chain(SCALED_KINDS) {
             api.list(&Query::all(kind), |json| cluster.add(kind, json)).await?;
         }
         Ok((cluster, renewed))
-    }
-
-    /// Merges these annotations into the Node's. A value of `null` removes one.
-    pub async fn annotate(&self, annotations: Value) -> Result<(), ApiError> {
-        let patch = json!({"metadata": {"annotations": annotations}});
-        for _ in 1..WRITE_ATTEMPTS {
-            match self.api().patch(&self.node_path(), &patch).await {
-                Err(ApiError::Unreachable { .. } | ApiError::Refused { code: 500.., .. }) => {
-                    tokio::time::sleep(Duration::from_secs(1)).await;
-                    self.fail_over().await;
-                }
-                result => return result,
-            }
-        }
-        self.api().patch(&self.node_path(), &patch).await
     }
 
     async fn read_heartbeat(&self, api: &Api) -> Result<Timestamp> {
@@ -124,7 +108,7 @@ impl DrillConnection {
         renewed.with_context(|| format!("{} has no Lease, so its last heartbeat cannot be known", self.node))
     }
 
-    fn node_path(&self) -> ObjectPath {
+    pub fn node_path(&self) -> ObjectPath {
         ObjectKind::Node.object_path("", &self.node)
     }
 }

@@ -5,15 +5,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::{SignedDuration, Timestamp};
 use outlive_model::cluster::Cluster;
-use outlive_model::drill::{DRILL, DrillInProgress, DrillResult, LAST_DRILL, LONGEST_DRILL};
+use outlive_model::drill::{DRILL, DrillInProgress, DrillResult, LONGEST_DRILL};
 use outlive_predict::drill::{Drill, DrillEnd, DrilledNode, Target};
 use outlive_recover::fence::state::FenceDrill;
-use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::Args;
-use super::check::CheckedDrill;
+use super::check::{CheckedDrill, why_no_longer};
 use super::connection::DrillConnection;
+use super::{Args, mark};
 use crate::cli::fence::drill::{ask_for_drill, end_drill};
 use crate::cli::output::print_stderr;
 use crate::report::drill as report;
@@ -21,6 +20,8 @@ use crate::report::forecast::paragraph;
 
 const POLL: Duration = Duration::from_secs(1);
 const TIME_TO_PULL_THE_PLUG: SignedDuration = SignedDuration::from_mins(5);
+/// A kubelet that runs sends a heartbeat every 10 s.
+const RECENT_HEARTBEAT: SignedDuration = SignedDuration::from_secs(12);
 /// Once it has power again, the node has this long to boot and to return to service.
 const TIME_TO_RETURN: SignedDuration = SignedDuration::from_mins(10);
 
@@ -47,7 +48,7 @@ pub(super) async fn run(
     let started = connection.now();
     let mark =
         DrillInProgress { started, until: started + longest_time(args, &checked), by, by_hand: args.by_hand };
-    let drill = Drill::new(node, checked.targets, started);
+    let drill = Drill::new(node, checked.targets, started, mark.until);
     let mut follower = DrillFollower {
         args,
         connection,
@@ -91,7 +92,7 @@ fn longest_time(args: &Args, checked: &CheckedDrill) -> SignedDuration {
 impl DrillFollower<'_> {
     async fn begin(&mut self) -> Result<()> {
         let name = &self.args.node;
-        let marked = self.connection.annotate(json!({DRILL: self.mark.to_annotation()})).await;
+        let marked = mark::set(self.connection, &self.mark).await;
         marked.context("cannot mark the Node, so no power was cut")?;
         if self.args.by_hand {
             self.args.say(&format!("Pull the plug of {name} now. Do not shut it down first."));
@@ -126,7 +127,7 @@ impl DrillFollower<'_> {
                         self.args.show(&report::event(name, &event));
                     }
                     if self.args.by_hand {
-                        self.guide_the_person(now)?;
+                        self.guide_the_person(&cluster, now).await?;
                     } else {
                         self.follow_the_fencer().await?;
                     }
@@ -155,7 +156,7 @@ impl DrillFollower<'_> {
         Ok(())
     }
 
-    fn guide_the_person(&mut self, now: Timestamp) -> Result<()> {
+    async fn guide_the_person(&mut self, cluster: &Cluster, now: Timestamp) -> Result<()> {
         let name = &self.args.node;
         let node = &self.drill.node;
         ensure!(
@@ -163,6 +164,13 @@ impl DrillFollower<'_> {
             "{name} still sends heartbeats, so the drill has ended. Do not pull its plug now. If you have pulled one, \
              it may be another machine's: plug it in again"
         );
+        // Once the plug is out, other nodes may seem silent only because they used this node's API server.
+        let still_runs = !node.went_silent() && now.duration_since(node.last_heartbeat()) < RECENT_HEARTBEAT;
+        if still_runs && let Some(cause) = why_no_longer(self.connection, cluster, name).await? {
+            bail!(
+                "do not pull the plug of {name}, because {cause}. If you have pulled it, plug it in again now"
+            );
+        }
         if self.drill.has_seen_the_failover() && !node.has_returned() {
             self.say_once(format!("Plug {name} in again now, and switch it on."));
         }
@@ -244,9 +252,7 @@ impl DrillFollower<'_> {
         if self.drill.end() == DrillEnd::NotProven {
             return self.remove_the_mark().await;
         }
-        if let Err(error) =
-            self.connection.annotate(json!({DRILL: null, LAST_DRILL: result.to_annotation()})).await
-        {
+        if let Err(error) = mark::remove(self.connection, &self.mark, Some(&result)).await {
             warn(&format!(
                 "the result was not stored on the Node, so outlive doctor does not know it: {error}"
             ));
@@ -254,7 +260,7 @@ impl DrillFollower<'_> {
     }
 
     async fn remove_the_mark(&self) {
-        if let Err(error) = self.connection.annotate(json!({DRILL: null})).await {
+        if let Err(error) = mark::remove(self.connection, &self.mark, None).await {
             warn(&format!("the Node keeps its annotation {DRILL}, which expires by itself: {error}"));
         }
     }

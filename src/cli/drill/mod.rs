@@ -3,11 +3,12 @@
 mod check;
 mod connection;
 mod follow;
+mod mark;
 
 use std::io::IsTerminal;
 
 use anyhow::{Result, bail, ensure};
-use outlive_predict::drill::{Drill, DrillEnd};
+use outlive_predict::drill::{Drill, DrillEnd, Expectation, Target};
 
 use self::check::CheckedDrill;
 use self::connection::DrillConnection;
@@ -65,10 +66,10 @@ impl Args {
         let node = connection.await_a_heartbeat().await?;
         let checked = check::run(&self, &connection).await?;
         self.refuse_if_needed(&checked)?;
-        let is_new = |subject| shown.targets.iter().all(|target| target.subject != subject);
-        if let Some(new) =
-            checked.targets.iter().find(|target| target.accepted && is_new(target.subject.clone()))
-        {
+        let goes_down = |target: &&Target| target.accepted && target.expectation == Expectation::Forecast;
+        let is_new =
+            |new: &&Target| shown.targets.iter().filter(goes_down).all(|old| old.subject != new.subject);
+        if let Some(new) = checked.targets.iter().filter(goes_down).find(is_new) {
             bail!("the drill would now take down {} too. Nothing was changed; run it again", new.subject);
         }
 

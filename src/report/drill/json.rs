@@ -68,7 +68,7 @@ pub fn json(drill: &Drill, by_hand: bool) -> String {
         hosts: Vec::new(),
         workloads: Vec::new(),
     };
-    for each in &drill.measurements {
+    for each in drill.measurements() {
         match &each.target.subject {
             Subject::Host(host) => json.hosts.push(HostJson { host, measurement: each.into() }),
             Subject::Workload(workload) => json.workloads.push(WorkloadJson {

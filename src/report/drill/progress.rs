@@ -58,6 +58,9 @@ pub fn event(node: &str, event: &DrillEvent) -> String {
         DrillEvent::Back { subject, seconds, is_with_the_node: true } => {
             timed(*seconds, format!("{subject} is back, but only on {node}"))
         }
+        DrillEvent::DownAgainstTheForecast { subject, seconds } => {
+            timed(*seconds, format!("{subject} has lost a Ready Pod, which was not forecast"))
+        }
         DrillEvent::Returned { seconds } => timed(*seconds, format!("{node} sends heartbeats again")),
         DrillEvent::InService { seconds } => timed(*seconds, format!("{node} is back in service")),
     }

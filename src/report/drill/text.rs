@@ -8,7 +8,7 @@ use crate::report::forecast::paragraph;
 
 pub fn text(drill: &Drill) -> String {
     let mut out = String::from("\n");
-    if !drill.measurements.is_empty() {
+    if drill.measurements().next().is_some() {
         let mut table = Table::new();
         table.load_style(presets::NOTHING);
         table.set_header([
@@ -20,7 +20,7 @@ pub fn text(drill: &Drill) -> String {
             "START-UP",
             "RESULT",
         ]);
-        table.add_rows(drill.measurements.iter().map(row));
+        table.add_rows(drill.measurements().map(row));
         out += &format!("{}\n\n", table.trim_fmt());
         out += &paragraph(
             "",
@@ -28,7 +28,14 @@ pub fn text(drill: &Drill) -> String {
              START-UP is the time from scheduled to Ready.",
         );
     }
-    for each in &drill.measurements {
+    for each in drill.measurements() {
+        if each.result() == TargetResult::NotForecast {
+            let subject = &each.target.subject;
+            let text = format!(
+                "{subject} went down, which was not forecast. If it needs a Service, say so with outlive.dev/needs"
+            );
+            out += &paragraph("warning: ", &text);
+        }
         if let Some(reason) = each.target.not_measured {
             out += &paragraph("not measured: ", &format!("{}, because {reason}", each.target.subject));
         }
@@ -60,8 +67,7 @@ fn conclusion(drill: &Drill) -> String {
     let node = drill.node.name();
     let those = |is_wanted: &dyn Fn(&Measurement) -> bool| -> Vec<String> {
         drill
-            .measurements
-            .iter()
+            .measurements()
             .filter(|each| is_wanted(each))
             .map(|each| each.target.subject.to_string())
             .collect()
@@ -75,6 +81,11 @@ fn conclusion(drill: &Drill) -> String {
             }
             Some(_) | None => format!("Passed: {node} is in service again. Nothing had to move."),
         },
+        DrillEnd::NotProven if drill.has_lost_sight() => {
+            format!(
+                "Not proven: this command saw nothing for a long time, so it cannot tell whether {node} came back by itself."
+            )
+        }
         DrillEnd::NotProven => {
             let unproven = those(&|each| !each.target.accepted && each.result() == TargetResult::NotProven);
             format!(

@@ -1,11 +1,15 @@
 //! Checks one reading of the cluster for what a host or a workload needs to be back. No forecast is used here.
 
 use jiff::Timestamp;
+use outlive_model::ObjectKind;
 use outlive_model::cluster::{Cluster, Pod};
 use outlive_model::vendors::{self, DatabaseRole};
 
 use super::node::DrilledNode;
 use crate::index::workload_name::WorkloadName;
+
+/// Each reading must have the current replica counts of these kinds.
+pub const SCALED_KINDS: [ObjectKind; 2] = [ObjectKind::Deployment, ObjectKind::StatefulSet];
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PodGroup {
@@ -65,7 +69,8 @@ impl ClusterView<'_> {
     pub fn meets(&self, condition: &Condition) -> bool {
         match condition {
             Condition::Ready(group, wanted) => {
-                group.pods(self.cluster).filter(|pod| self.runs(pod)).count() >= *wanted
+                group.pods(self.cluster).filter(|pod| self.runs(pod)).count()
+                    >= self.still_wanted(group, *wanted)
             }
             Condition::NoDeadPod(group) => !group.pods(self.cluster).any(|pod| {
                 pod.node() == self.node.name() && pod.is_serving() && !self.node.has_started_again(pod)
@@ -84,7 +89,7 @@ impl ClusterView<'_> {
             |pod: &&Pod| !pod.is_terminating() && !pod.node().is_empty() && pod.node() != self.node.name();
         match condition {
             Condition::Ready(group, wanted) => {
-                group.pods(self.cluster).filter(is_elsewhere).count() >= *wanted
+                group.pods(self.cluster).filter(is_elsewhere).count() >= self.still_wanted(group, *wanted)
             }
             Condition::NoDeadPod(_) | Condition::LeaseHeld(_) => self.meets(condition),
         }
@@ -97,6 +102,18 @@ impl ClusterView<'_> {
         let mut times: Vec<_> = running.map(|pod| pod.ready_since).collect();
         times.sort();
         *times.get(wanted.checked_sub(1)?)?
+    }
+
+    /// An autoscaler or a person may scale a workload down during the drill.
+    fn still_wanted(&self, group: &PodGroup, wanted: usize) -> usize {
+        let PodGroup::Workload(workload) = group else { return wanted };
+        let kind = SCALED_KINDS.into_iter().find(|kind| kind.name() == workload.kind);
+        let controller =
+            kind.and_then(|kind| self.cluster.find_controller(&workload.namespace, kind, &workload.name));
+        controller
+            .and_then(|controller| usize::try_from(controller.replicas).ok())
+            .unwrap_or(wanted)
+            .min(wanted)
     }
 
     fn runs(&self, pod: &Pod) -> bool {

@@ -1,15 +1,19 @@
 //! Measures when each host and workload is back, judges that against the forecast, and decides when the drill is over.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use outlive_model::cluster::Cluster;
 use strum::IntoStaticStr;
 
 use super::condition::ClusterView;
 use super::node::{DrilledNode, LONGEST_GAP};
-use super::plan::{Subject, Target};
+use super::plan::{Expectation, Subject, Target};
 
 /// Once the node is in service, the drill waits this long for what is accepted to start there again.
 const ACCEPTED_WAIT_SECONDS: i64 = 30;
+/// The node and each target must stay up for this long before the drill ends, because a Pod that crashes is Ready at first.
+const STEADY_TIME: SignedDuration = SignedDuration::from_secs(10);
+/// In a gap this long, somebody may have repaired what the drill broke.
+const LONGEST_UNSEEN_TIME: SignedDuration = SignedDuration::from_mins(5);
 
 /// A variant's name is its code in JSON, and never changes.
 #[derive(Debug, Clone, Copy, PartialEq, IntoStaticStr)]
@@ -23,6 +27,8 @@ pub enum TargetResult {
     BackWithTheNode,
     /// The node returned before the target was due to move, or the cluster could not be read when it was due.
     NotProven,
+    /// The target went down although the forecast said that it would not, and came back.
+    NotForecast,
     NotBack,
     /// The target was back, but is down at the end of the drill.
     DownAgain,
@@ -39,12 +45,13 @@ pub struct Measurement {
     /// The target came back at an unknown time during a gap in the readings, which began at this time.
     unseen_since_seconds: Option<i64>,
     is_back_with_the_node: bool,
-    is_up: bool,
+    up_since: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum DrillEvent {
     Silent,
+    DownAgainstTheForecast { subject: Subject, seconds: i64 },
     Back { subject: Subject, seconds: i64, is_with_the_node: bool },
     Returned { seconds: i64 },
     InService { seconds: i64 },
@@ -60,7 +67,12 @@ pub enum DrillEnd {
 
 pub struct Drill {
     pub node: DrilledNode,
-    pub measurements: Vec<Measurement>,
+    measurements: Vec<Measurement>,
+    /// These should stay up, and have done so. One that goes down becomes a measurement.
+    bystanders: Vec<Target>,
+    /// The drill ends at this time at the latest.
+    until: Timestamp,
+    has_lost_sight: bool,
     read_at: Timestamp,
 }
 
@@ -71,15 +83,27 @@ impl TargetResult {
 }
 
 impl Measurement {
+    fn new(target: Target) -> Measurement {
+        Measurement {
+            target,
+            scheduled_seconds: None,
+            seconds: None,
+            unseen_since_seconds: None,
+            is_back_with_the_node: false,
+            up_since: None,
+        }
+    }
+
     pub fn result(&self) -> TargetResult {
         if self.target.not_measured.is_some() {
             return TargetResult::NotMeasured;
         }
         let Some(seconds) = self.seconds else { return TargetResult::NotBack };
-        if !self.is_up {
+        if self.up_since.is_none() {
             return TargetResult::DownAgain;
         }
         match (self.target.forecast_seconds, self.is_back_with_the_node) {
+            (None, _) if self.target.expectation == Expectation::StaysUp => TargetResult::NotForecast,
             (None, true) => TargetResult::BackWithTheNode,
             (None, false) => TargetResult::OnTime,
             (Some(forecast), true) if seconds < forecast => TargetResult::NotProven,
@@ -117,12 +141,13 @@ impl Measurement {
             TargetResult::OnTime
             | TargetResult::BackWithTheNode
             | TargetResult::NotProven
+            | TargetResult::NotForecast
             | TargetResult::NotMeasured => false,
         }
     }
 
     fn is_awaited(&self) -> bool {
-        self.target.not_measured.is_none() && !self.is_up
+        self.target.not_measured.is_none() && self.up_since.is_none()
     }
 
     /// `previous` is the time of the reading before this one.
@@ -130,11 +155,12 @@ impl Measurement {
         let conditions = &self.target.conditions;
         let elsewhere = ClusterView { cluster, node, counts_the_node: false };
         let anywhere = ClusterView { counts_the_node: true, ..elsewhere };
-        self.is_up = conditions.iter().all(|condition| anywhere.meets(condition));
+        let is_up = conditions.iter().all(|condition| anywhere.meets(condition));
+        self.up_since = is_up.then(|| self.up_since.unwrap_or(now));
         if self.seconds.is_some() {
             return;
         }
-        if self.is_up {
+        if is_up {
             // After a gap in the readings, the Pods' own times are more exact. A time outside the gap is from a wrong
             // clock, or the target waited for something else.
             let since = conditions.iter().filter_map(|condition| anywhere.met_since(condition)).max();
@@ -145,8 +171,9 @@ impl Measurement {
             }
             self.is_back_with_the_node = !conditions.iter().all(|condition| elsewhere.meets(condition));
         }
-        let is_a_workload = matches!(self.target.subject, Subject::Workload(_));
-        if is_a_workload && conditions.iter().all(|condition| elsewhere.has_scheduled(condition)) {
+        let should_move = matches!(self.target.subject, Subject::Workload(_))
+            && self.target.expectation == Expectation::Forecast;
+        if should_move && conditions.iter().all(|condition| elsewhere.has_scheduled(condition)) {
             // The Pods were scheduled after the previous reading, and a gap in the readings is not their fault.
             self.scheduled_seconds.get_or_insert(node.seconds_until(previous).max(0));
         }
@@ -154,22 +181,32 @@ impl Measurement {
 }
 
 impl Drill {
-    pub fn new(node: DrilledNode, targets: Vec<Target>, now: Timestamp) -> Drill {
-        let unmeasured = |target| Measurement {
-            target,
-            scheduled_seconds: None,
-            seconds: None,
-            unseen_since_seconds: None,
-            is_back_with_the_node: false,
-            is_up: false,
+    pub fn new(node: DrilledNode, targets: Vec<Target>, now: Timestamp, until: Timestamp) -> Drill {
+        let (bystanders, affected): (Vec<_>, Vec<_>) =
+            targets.into_iter().partition(|target| target.expectation == Expectation::StaysUp);
+        let measurements = affected.into_iter().map(Measurement::new).collect();
+        Drill { node, measurements, bystanders, until, has_lost_sight: false, read_at: now }
+    }
+
+    /// Returns what a report shows. A Pod that belongs to the node is shown only if it fails the drill.
+    pub fn measurements(&self) -> impl Iterator<Item = &Measurement> {
+        let is_shown = |each: &&Measurement| {
+            each.target.expectation != Expectation::ReturnsWithTheNode || each.is_a_miss()
         };
-        Drill { node, measurements: targets.into_iter().map(unmeasured).collect(), read_at: now }
+        self.measurements.iter().filter(is_shown)
+    }
+
+    /// Returns whether the readings had a gap in which the node, or a workload, may have returned only with help.
+    pub fn has_lost_sight(&self) -> bool {
+        self.has_lost_sight
     }
 
     /// Takes one reading, and returns what is new. `renewed` is the `renewTime` of the node's Lease.
     pub fn observe(&mut self, cluster: &Cluster, renewed: Timestamp, now: Timestamp) -> Vec<DrillEvent> {
         let before = self.node.clone();
         let previous = std::mem::replace(&mut self.read_at, now);
+        let gap = now.duration_since(previous);
+        self.has_lost_sight |= gap > LONGEST_UNSEEN_TIME || (gap > LONGEST_GAP && now > self.until);
         if let Some(node) = cluster.node(before.name()) {
             self.node.observe(node, renewed, now);
         }
@@ -184,10 +221,19 @@ impl Drill {
         if self.node.has_returned() && !before.has_returned() {
             events.push(DrillEvent::Returned { seconds });
         }
+        let view = ClusterView { cluster, node: &self.node, counts_the_node: true };
+        let is_down = |target: &mut Target| !target.conditions.iter().all(|condition| view.meets(condition));
+        for target in self.bystanders.extract_if(.., is_down) {
+            events.push(DrillEvent::DownAgainstTheForecast { subject: target.subject.clone(), seconds });
+            self.measurements.push(Measurement::new(target));
+        }
         for each in self.measurements.iter_mut().filter(|each| each.target.not_measured.is_none()) {
             let was_back = each.seconds.is_some();
             each.observe(cluster, &self.node, previous, now);
-            if !was_back && let Some(seconds) = each.seconds {
+            if !was_back
+                && each.target.expectation != Expectation::ReturnsWithTheNode
+                && let Some(seconds) = each.seconds
+            {
                 let subject = each.target.subject.clone();
                 events.push(DrillEvent::Back {
                     subject,
@@ -214,7 +260,13 @@ impl Drill {
         let Some(in_service_at) = self.node.in_service_at() else { return false };
         let elapsed = self.node.seconds_until(self.read_at);
         let in_service_for = self.read_at.duration_since(in_service_at).as_secs();
-        self.measurements.iter().filter(|each| each.is_awaited()).all(|Measurement { target, .. }| {
+        let is_steady = |since: Timestamp| self.read_at.duration_since(since) >= STEADY_TIME;
+        let is_unsteady =
+            |each: &&Measurement| each.target.not_measured.is_none() && !each.up_since.is_some_and(is_steady);
+        if !is_steady(in_service_at) {
+            return false;
+        }
+        self.measurements.iter().filter(is_unsteady).all(|Measurement { target, .. }| {
             if target.accepted {
                 return in_service_for > ACCEPTED_WAIT_SECONDS;
             }
@@ -228,7 +280,7 @@ impl Drill {
             |each: &Measurement| !each.target.accepted && each.result() == TargetResult::NotProven;
         if self.node.in_service_at().is_none() || self.measurements.iter().any(Measurement::is_a_miss) {
             DrillEnd::Failed
-        } else if self.measurements.iter().any(is_unproven) {
+        } else if self.has_lost_sight || self.measurements.iter().any(is_unproven) {
             DrillEnd::NotProven
         } else {
             DrillEnd::Passed
@@ -238,13 +290,14 @@ impl Drill {
     /// Returns when the last host or workload that counts was back, or `None` if one is not back.
     pub fn slowest_seconds(&self) -> Option<i64> {
         let mut slowest = 0;
-        for each in self.measurements.iter().filter(|each| !each.target.accepted) {
+        for each in self.measurements().filter(|each| !each.target.accepted) {
             match each.result() {
                 TargetResult::NotBack | TargetResult::DownAgain => return None,
                 TargetResult::NotMeasured | TargetResult::BackWithTheNode => {}
                 TargetResult::OnTime
                 | TargetResult::Late
                 | TargetResult::DidNotMove
+                | TargetResult::NotForecast
                 | TargetResult::NotProven => {
                     slowest = slowest.max(each.seconds?);
                 }

@@ -7,12 +7,14 @@ mod condition;
 mod margin;
 mod measure;
 mod node;
+mod others;
 mod plan;
 mod refusal;
 #[cfg(test)]
 mod tests;
 
+pub use condition::SCALED_KINDS;
 pub use measure::{Drill, DrillEnd, DrillEvent, Measurement, TargetResult};
 pub use node::DrilledNode;
-pub use plan::{Subject, Target, plan};
+pub use plan::{Expectation, Subject, Target, plan};
 pub use refusal::{DrillRefusal, refusals};

@@ -114,6 +114,9 @@ impl DrilledNode {
 
     /// Returns whether this Pod of the node has become Ready since the node's return. Any other has died with it.
     pub fn has_started_again(&self, pod: &Pod) -> bool {
-        self.has_returned && pod.ready_since.is_some_and(|since| since > self.renewed)
+        // A release leaves such a Pod in place, and nothing may have marked it while the node was off.
+        let is_the_kubelets_word = pod.belongs_to_its_node() && self.in_service_at.is_some();
+        is_the_kubelets_word
+            || (self.has_returned && pod.ready_since.is_some_and(|since| since > self.renewed))
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 
 use super::condition::{Condition, PodGroup};
 use super::margin::{ELECTION_SECONDS, SLACK_SECONDS, allowed_start_seconds};
+use super::others;
 use crate::dependencies::PlatformRole;
 use crate::forecast::address::AddressFailover;
 use crate::forecast::exposure::platform_behind;
@@ -19,10 +20,21 @@ pub enum Subject {
     Workload(WorkloadName),
 }
 
-/// A target is one host or workload that the node's loss touches. Its times are seconds after the last heartbeat.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Expectation {
+    /// The forecast has a row for the target.
+    Forecast,
+    /// The target has a Pod that belongs to the node, such as a DaemonSet's, which must be Ready again at the end.
+    ReturnsWithTheNode,
+    /// The forecast says that the node's loss does not touch the target.
+    StaysUp,
+}
+
+/// A target is one host or workload that the drill watches. Its times are seconds after the last heartbeat.
 #[derive(Debug, Clone)]
 pub struct Target {
     pub subject: Subject,
+    pub expectation: Expectation,
     /// This is `None` if the forecast does not expect the target back without the node.
     pub forecast_seconds: Option<i64>,
     /// The target is late if it is Ready more than this long after the forecast.
@@ -53,7 +65,7 @@ impl Target {
     }
 }
 
-/// Returns the hosts first, and then the workloads. Pods that belong to their node, such as a DaemonSet's, are left out.
+/// Returns the forecast's hosts, then its workloads, and then everything else that is Ready now.
 pub fn plan(index: &ClusterIndex, node: usize, forecast: &Forecast) -> Vec<Target> {
     let election = if index.control_plane.includes(node) { ELECTION_SECONDS } else { 0 };
     let mut rows = BTreeMap::new();
@@ -66,6 +78,7 @@ pub fn plan(index: &ClusterIndex, node: usize, forecast: &Forecast) -> Vec<Targe
     let hosts: BTreeSet<_> = down.chain(forecast.degraded.iter().flat_map(|row| &row.hosts)).collect();
     let mut targets: Vec<_> = hosts.into_iter().map(|host| planner.host(host)).collect();
     targets.extend(planner.rows.values().map(|row| planner.workload(row)));
+    targets.extend(others::targets(index, node, &targets));
     targets
 }
 
@@ -102,6 +115,7 @@ impl DrillPlanner<'_> {
         let awaited_starts: i64 = self.awaited_by(row).iter().map(|other| self.start_seconds(other)).sum();
         Target {
             subject: Subject::Workload(name),
+            expectation: Expectation::Forecast,
             forecast_seconds: row.worst_pod.seconds,
             margin_seconds: row.worst_pod.margin_seconds + self.slack + awaited_starts + start_seconds,
             start_seconds,
@@ -182,6 +196,7 @@ impl DrillPlanner<'_> {
         let forecast_seconds = times.collect::<Option<Vec<_>>>().and_then(|times| times.into_iter().max());
         Target {
             subject: Subject::Host(host.clone()),
+            expectation: Expectation::Forecast,
             forecast_seconds,
             margin_seconds: self.slack.max(limit - forecast_seconds.unwrap_or(limit)),
             start_seconds: 0,

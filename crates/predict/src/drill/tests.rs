@@ -74,7 +74,7 @@ impl DrillRun {
         let cluster = site.cluster();
         let index = ClusterIndex::new(&cluster);
         let node = DrilledNode::new(&cluster.nodes[0], at(NODE_CLOCK - 10), at(-1));
-        let drill = Drill::new(node, plan(&index, 0, &forecast_of(&index)), at(-1));
+        let drill = Drill::new(node, plan(&index, 0, &forecast_of(&index)), at(-1), at(900));
         DrillRun { site, drill, renewed: 0, now: 0 }
     }
 
@@ -114,14 +114,14 @@ impl DrillRun {
         let line = |each: &Measurement| {
             format!("{}: {} {:?}", each.target.subject, each.result().code(), each.seconds)
         };
-        self.drill.measurements.iter().map(line).collect()
+        self.drill.measurements().map(line).collect()
     }
 }
 
 fn moved(scheduled: i64, ready: i64) -> DrillRun {
     let mut run = DrillRun::new(site());
     run.until(50).set_ready("Unknown").until(scheduled).schedule("web-0", "n1").until(ready).start("web-0");
-    run.until(200).power_on().until(201);
+    run.until(200).power_on().until(211);
     run
 }
 
@@ -222,7 +222,7 @@ fn a_dead_pod_that_still_shows_ready_is_not_back() {
     assert!(run.drill.has_seen_the_failover());
     run.power_on().until(120);
     assert!(!run.drill.is_over());
-    run.until(200);
+    run.until(240);
     assert_eq!(run.results(), ["host shop.example: not-back None", "Deployment web/web: not-back None"]);
     assert!(run.drill.is_over());
     assert_eq!((run.drill.end(), run.drill.slowest_seconds()), (DrillEnd::Failed, None));
@@ -233,7 +233,7 @@ fn a_workload_that_is_back_only_with_its_node_is_told_apart() {
     let back_with_the_node = |site, seconds| {
         let mut run = DrillRun::new(site);
         run.until(30).set_ready("Unknown").until(seconds).power_on().start("web-0").until(seconds + 1);
-        (run.drill.measurements[0].result(), run.drill.end())
+        (run.drill.measurements().next().unwrap().result(), run.drill.end())
     };
     assert_eq!(back_with_the_node(site(), 70), (TargetResult::DidNotMove, DrillEnd::Failed));
     assert_eq!(back_with_the_node(site(), 40), (TargetResult::NotProven, DrillEnd::NotProven));
@@ -270,7 +270,7 @@ fn a_workload_that_stalls_is_back_when_what_it_needs_is_back() {
 #[test]
 fn a_workload_that_crashes_after_its_move_fails_the_drill() {
     let mut run = moved(55, 60);
-    run.schedule("web-0", "n1").until(202);
+    run.schedule("web-0", "n1").until(212);
     assert_eq!(run.results(), ["Deployment web/web: down-again Some(60)"]);
     assert_eq!(run.drill.end(), DrillEnd::Failed);
 }
@@ -289,11 +289,72 @@ fn a_gap_in_the_readings_is_neither_silence_nor_lateness() {
 fn what_came_back_at_an_unknown_time_during_a_gap_is_neither_late_nor_on_time() {
     let mut run = DrillRun::new(with_a_host(plain_nodes(3).app("web", &[0, 1], 0, "")));
     run.until(30).now = 60;
-    run.set_ready("Unknown").schedule("web-0", "n2").start("web-0").now = 500;
-    run.until(501).power_on().until(502);
+    run.set_ready("Unknown").schedule("web-0", "n2").start("web-0").now = 200;
+    run.until(201).power_on().until(202);
     assert_eq!(
         run.results(),
-        ["host shop.example: not-proven Some(500)", "Deployment web/web: on-time Some(60)"]
+        ["host shop.example: not-proven Some(200)", "Deployment web/web: on-time Some(60)"]
     );
     assert_eq!(run.drill.end(), DrillEnd::NotProven);
+}
+
+/// `web` moves in time, and the node is in service again at 100 s. `meanwhile` runs at 70 s.
+fn with_a_failover(site: ClusterBuilder, meanwhile: impl FnOnce(&mut DrillRun)) -> DrillRun {
+    let mut run = DrillRun::new(site);
+    run.until(50).set_ready("Unknown").until(55).schedule("web-0", "n1").start("web-0").until(70);
+    meanwhile(&mut run);
+    run.until(100).power_on().until(115);
+    run
+}
+
+#[test]
+fn a_workload_on_another_node_that_goes_down_is_reported_and_fails_the_drill_if_it_stays_down() {
+    let site = || site().app("api", &[2], 0, "");
+    assert_eq!(with_a_failover(site(), |_| {}).results(), ["Deployment web/web: on-time Some(55)"]);
+
+    let mut run = with_a_failover(site(), |run| _ = run.schedule("api-0", "n2"));
+    assert!(!run.drill.is_over());
+    assert!(run.until(230).drill.is_over());
+    assert_eq!(
+        (&*run.results()[1], run.drill.end()),
+        ("Deployment api/api: not-back None", DrillEnd::Failed)
+    );
+
+    let run = with_a_failover(site(), |run| _ = run.schedule("api-0", "n2").until(80).start("api-0"));
+    assert_eq!(
+        (&*run.results()[1], run.drill.end()),
+        ("Deployment api/api: not-forecast Some(80)", DrillEnd::Passed)
+    );
+
+    let scaled_down = with_a_failover(site(), |run| {
+        run.schedule("api-0", "n2").site.object("Deployment", "api")["spec"]["replicas"] = 0.into();
+    });
+    assert_eq!((scaled_down.results().len(), scaled_down.drill.end()), (1, DrillEnd::Passed));
+}
+
+#[test]
+fn the_nodes_own_daemon_must_be_ready_again() {
+    let owner = "[{apiVersion: apps/v1, kind: DaemonSet, name: cni, controller: true}]";
+    let daemon = format!(
+        "metadata: {{name: cni-0, namespace: web, ownerReferences: {owner}}}, spec: {{nodeName: n0}}"
+    );
+    let mut run = with_a_failover(site().with("v1", "Pod", &daemon), |run| _ = run.schedule("cni-0", "n0"));
+    assert_eq!((&*run.results()[1], run.drill.end()), ("DaemonSet web/cni: not-back None", DrillEnd::Failed));
+    assert!(!run.start("cni-0").until(120).drill.is_over(), "it may still crash");
+    assert!(run.until(126).drill.is_over());
+    assert_eq!((run.results().len(), run.drill.end()), (1, DrillEnd::Passed));
+}
+
+#[test]
+fn a_return_that_nobody_watched_is_not_proven() {
+    let end = |watched_until, next_reading| {
+        let mut run = DrillRun::new(site());
+        run.until(50).set_ready("Unknown").until(55).schedule("web-0", "n1").start("web-0");
+        run.until(watched_until).now = next_reading;
+        run.power_on().until(next_reading + 1).drill.end()
+    };
+    assert_eq!(end(70, 130), DrillEnd::Passed);
+    assert_eq!(end(70, 500), DrillEnd::NotProven);
+    // The drill's deadline is at 900 s.
+    assert_eq!(end(890, 950), DrillEnd::NotProven);
 }
