@@ -29,24 +29,10 @@ const LAST_RESORT: Duration = Duration::from_secs(25);
 const TIME_TO_SWITCH_OFF: Duration = Duration::from_secs(30);
 /// While an API server answers, those commands end this long after the deadline, because a plug may trip on an overload.
 const TIME_TO_KEEP_TRYING: SignedDuration = SignedDuration::from_secs(60);
-/// A replica has read the devices several times within this time.
-const TIME_TO_READ_AGAIN: Duration = Duration::from_secs(60);
 
 /// The longest time from the cut until the power is on again.
 pub fn longest_without_power(suspect_after: Duration) -> Duration {
     suspect_after + TIME_TO_RELEASE + TIME_TO_SWITCH_ON
-}
-
-/// Whether a drill may have switched the machine on since this replica last read it. A replica that was out of contact
-/// learns of the drill's end late, so the time counts from when it saw the record change.
-pub fn may_have_switched_on_unseen(view: &NodeView) -> bool {
-    match &view.record.drill {
-        Some(FenceDrill::Running(_)) => true,
-        Some(FenceDrill::Asked { .. } | FenceDrill::Ended { .. } | FenceDrill::Refused { .. }) => {
-            view.now < view.record_changed_at() + TIME_TO_READ_AGAIN
-        }
-        None => false,
-    }
 }
 
 /// Returns `None` if the node is to be handled like any other.

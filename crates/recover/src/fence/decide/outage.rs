@@ -13,7 +13,7 @@ use super::{distrust, pods};
 use crate::fence::config::FenceMode;
 use crate::fence::config::device::Power;
 use crate::fence::event::EventReason;
-use crate::fence::observe::node_view::{Fetched, NodeView};
+use crate::fence::observe::node_view::{BUSY_PERIOD, Fetched, NodeView};
 use crate::fence::observe::power_reading::PowerReading;
 use crate::fence::observe::workloads::NodeWorkloads;
 
@@ -132,6 +132,10 @@ fn switch_off(
 fn wait(view: &NodeView, reading: &PowerReading, reason: WaitReason) -> FenceStep {
     // The wait is over, but the reading began before its end.
     if reason.due().is_some_and(|due| view.now >= due) {
+        return FenceStep::ReadPower;
+    }
+    // The second Off must follow the first soon, also on a node that is otherwise read seldom.
+    if reason == WaitReason::ConfirmingOff && view.recent_power_reading(BUSY_PERIOD).is_none() {
         return FenceStep::ReadPower;
     }
     let code = reason.code();

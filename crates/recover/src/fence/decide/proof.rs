@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::power_off::{self, PowerOffCause};
 use super::step::LeaseEdit;
 use super::wait_reason::WaitReason;
-use super::{arming, drill, meter, power_off_limits};
+use super::{arming, meter, power_off_limits};
 use crate::fence::config::FenceMode;
 use crate::fence::config::device::Power;
 use crate::fence::observe::node_view::NodeView;
@@ -17,6 +17,8 @@ use crate::watchdog::observed_lease::ProofOfDeath;
 
 /// An API server renews its own Lease this often, and an elected leader more often.
 const LEASE_RENEWAL_PERIOD: Duration = Duration::from_secs(10);
+/// Two readings that are closer than this may be one glitch.
+const BETWEEN_TWO_READINGS: Duration = Duration::from_secs(1);
 
 pub enum OutageAction {
     Release,
@@ -74,14 +76,11 @@ fn action_by_power(
     if let Some(lease) = lease_of_running_program(view, workloads) {
         return Err(WaitReason::ProgramRuns(lease));
     }
-    // One Off may be a glitch. After the fencer's own command, Off was read once before it was stored and once after.
+    // One Off may be a glitch. Neither a stored Off nor an old reading can confirm it, because a person or another
+    // replica may have switched the machine on since. After the fencer's own command, no pause between the two is needed.
     let off_is_stored = matches!(view.record.power_cycle, Some(PowerCycle::Off { .. }));
-    if !off_is_stored && !view.observed.confirms_off(reading) {
-        return Err(WaitReason::ConfirmingOff);
-    }
-    // In a drill, a replica that has lost the API server switches the machine on without a write. So neither the
-    // stored Off nor a reading from before a gap can stand in for the first of the two readings.
-    if drill::may_have_switched_on_unseen(view) && !view.observed.confirms_off_without_a_gap(reading) {
+    let apart = if off_is_stored { Duration::ZERO } else { BETWEEN_TWO_READINGS };
+    if !view.observed.has_read_off_twice(reading, apart) {
         return Err(WaitReason::ConfirmingOff);
     }
     Ok(OutageAction::Release)

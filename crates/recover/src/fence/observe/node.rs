@@ -16,8 +16,6 @@ use crate::heartbeat::LastHeartbeats;
 /// Fewer failed readings in a row are lost requests, and say nothing about the device.
 const FAILURES_OF_AN_OUTAGE: u32 = 3;
 const BETWEEN_EMERGENCY_COMMANDS: Duration = Duration::from_secs(5);
-/// Two readings that are closer than this may be one glitch.
-const BETWEEN_TWO_READINGS: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone)]
 pub struct WorkloadReading {
@@ -82,6 +80,8 @@ struct OffStreak {
     since: Duration,
     /// Since this time, no gap between two of the readings was long enough for the machine to boot.
     without_a_gap_since: Duration,
+    /// There has been more than one reading since that time.
+    is_repeated: bool,
     last_read: Duration,
     boot: String,
     /// The node's heartbeats from the time when none from before the Off could still be on its way.
@@ -139,16 +139,13 @@ impl NodeObservations {
         self.devices.iter().any(|device| (1..FAILURES_OF_AN_OUTAGE).contains(&device.failures))
     }
 
-    /// Whether every device has read Off in this reading, and in an earlier one.
-    pub fn confirms_off(&self, reading: &PowerReading) -> bool {
-        self.off_since().is_some_and(|since| reading.ended >= since + BETWEEN_TWO_READINGS)
-    }
-
-    /// Like [`Self::confirms_off`], but the machine cannot have booted between the two readings.
-    pub fn confirms_off_without_a_gap(&self, reading: &PowerReading) -> bool {
+    /// Whether every device has read Off in this reading and in an earlier one, with no time for a boot between them.
+    pub fn has_read_off_twice(&self, reading: &PowerReading, at_least_apart: Duration) -> bool {
         self.devices.iter().all(|device| {
             let streak = device.off_streak.as_ref();
-            streak.is_some_and(|streak| reading.ended >= streak.without_a_gap_since + BETWEEN_TWO_READINGS)
+            streak.is_some_and(|streak| {
+                streak.is_repeated && reading.ended >= streak.without_a_gap_since + at_least_apart
+            })
         })
     }
 
@@ -224,6 +221,7 @@ impl OffStreak {
             *streak = Some(OffStreak {
                 since: reading.ended,
                 without_a_gap_since: reading.ended,
+                is_repeated: false,
                 last_read: reading.ended,
                 boot,
                 heartbeats: None,
@@ -231,7 +229,8 @@ impl OffStreak {
             });
             return;
         };
-        if reading.asked >= streak.last_read + FRESH {
+        streak.is_repeated = reading.asked < streak.last_read + FRESH;
+        if !streak.is_repeated {
             streak.without_a_gap_since = reading.ended;
         }
         streak.last_read = reading.ended;

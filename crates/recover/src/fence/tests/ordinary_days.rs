@@ -156,6 +156,8 @@ fn a_dead_supply_is_released_right_after_suspect_after_where_the_plug_measures_i
         site.world.machines[0].has_a_last_copy = true;
         site.world.break_the_supply(0);
         assert_eq!(site.until_switched_off(), 20);
+        // The simulation counts whole seconds, so the second Off comes in the next one.
+        site.run(1);
         assert!(site.is_released());
         site.run(700);
         assert_eq!((site.switched()[0], site.is_released()), (&[OFF, ON][..], true));
@@ -484,7 +486,7 @@ fn a_lamp_that_had_the_plugs_address_for_a_while_leaves_no_distrust() {
         site.run(100);
         assert_eq!(site.event_reasons(), ["DeviceChanged"]);
         site.world.break_the_supply(0);
-        assert_eq!(site.until_released(), 20);
+        assert_eq!(site.until_released(), 21);
     }
 }
 

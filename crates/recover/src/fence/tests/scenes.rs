@@ -71,6 +71,23 @@ fn a_machine_that_reads_off_is_released_at_suspect_after_and_left_off() {
 }
 
 #[test]
+fn an_off_from_before_a_gap_does_not_confirm_a_false_off_after_it() {
+    let mut site = site();
+    site.world.switch(0, false);
+    site.run(SUSPECT_AFTER - 1);
+    site.world.api_is_down = true;
+    site.run(10);
+    site.world.machines[0].cut_off = true;
+    site.world.switch(0, true);
+    site.run(100);
+    site.world.api_is_down = false;
+    site.world.plugs[0].lies_once = true;
+    site.run(10);
+    assert!(!site.world.plugs[0].lies_once, "the fencer has read the false Off");
+    assert!(!site.is_released());
+}
+
+#[test]
 fn a_machine_that_reads_off_has_none_of_the_limits_of_a_power_off() {
     let mut site = site_with(2, &[0], |_| {});
     site.world.machines[0].holds_a_volume = false;
