@@ -9,23 +9,26 @@ use outlive_recover::fence::status::overview::FencerOverview;
 use super::NodeVerdict;
 use super::fix::{Fix, FixKind, command};
 
-/// A failed drill is evidence against the forecast, so each gives a fault and its fix.
-pub fn failures(cluster: &Cluster) -> Vec<(String, Fix)> {
+/// A drill that failed, or that passed but took longer than `within_seconds`, outweighs the forecast. So each gives a
+/// fault and its fix.
+pub fn failures(cluster: &Cluster, within_seconds: i64) -> Vec<(String, Fix)> {
     let mut failures = Vec::new();
     for node in &cluster.nodes {
         let Some(Ok(result)) = node.last_drill() else { continue };
-        if result.passed {
-            continue;
-        }
         let name = node.name();
-        let cause = match result.seconds {
-            Some(_) => "something was back later than forecast",
-            None => "something did not come back",
+        let failed = || format!("{name} has failed its last drill");
+        let (fault, cause) = match (result.passed, result.seconds) {
+            (false, Some(_)) => (failed(), "something was back later than forecast"),
+            (false, None) => (failed(), "something did not come back"),
+            (true, Some(seconds)) if seconds > within_seconds => {
+                (format!("{name} took {seconds} s in its last drill"), "something was slow to start")
+            }
+            (true, _) => continue,
         };
         let text = format!("Find out why {cause} in the last drill of {name}. Then repeat the drill.");
         let pattern = if result.by_hand { "outlive drill {} --by-hand" } else { "outlive drill {}" };
         let fix = Fix::new(FixKind::RepeatDrill, text, command(pattern, &[name]));
-        failures.push((format!("{name} has failed its last drill"), fix));
+        failures.push((fault, fix));
     }
     failures
 }

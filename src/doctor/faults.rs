@@ -38,7 +38,7 @@ impl Faults {
         {
             faults.check_fencer(fencer);
         }
-        for (fault, fix) in drills::failures(site.index.cluster) {
+        for (fault, fix) in drills::failures(site.index.cluster, site.within_seconds) {
             faults.add(fault, fix);
         }
         faults

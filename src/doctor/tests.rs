@@ -447,6 +447,14 @@ fn a_ready_site_learns_what_is_proven_and_which_node_to_drill_next() {
 }
 
 #[test]
+fn a_drill_that_passed_but_took_longer_than_the_limit_outweighs_the_forecast() {
+    assert!(verdict_after_drills(&[&PASSED.replace("41", "120")]).ready);
+    let verdict = verdict_after_drills(&[&PASSED.replace("41", "121")]);
+    assert_eq!(verdict.headline(), "Not ready: n0 took 121 s in its last drill.");
+    assert_eq!(codes(&verdict), ["repeat-drill"]);
+}
+
+#[test]
 fn a_site_whose_last_drill_failed_is_not_ready() {
     let verdict = verdict_after_drills(&[PASSED, &PASSED.replace("true", "false")]);
     assert_eq!(verdict.headline(), "Not ready: n1 has failed its last drill.");
