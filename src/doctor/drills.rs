@@ -43,6 +43,11 @@ pub fn unreadable_results(cluster: &Cluster) -> impl Iterator<Item = String> {
     })
 }
 
+pub fn cordon_note(cluster: &Cluster) -> Option<String> {
+    let name = cluster.nodes.iter().find(|node| node.spec.unschedulable)?.name();
+    Some(format!("{name} is cordoned, so drills and other nodes' reboots must wait until you uncordon it"))
+}
+
 /// Returns the command for the node whose proof is oldest. Among nodes without any, the slowest tests the most.
 pub fn next_drill(nodes: &[NodeVerdict], fencer: Option<&FencerOverview>) -> Option<String> {
     let node = nodes

@@ -163,6 +163,10 @@ impl Faults {
             if !node.has_a_device() || node.phase == NodeState::Missing {
                 continue;
             }
+            if let Some(fix) = fencing::resume(fencer, name) {
+                self.add(format!("the fencing of {name} is paused"), fix);
+                continue;
+            }
             let no_release = node.no_release.as_ref().filter(|reason| !reason.is_no_fault());
             if let Some(reason) = no_release.or(node.watchdog.as_ref().and_then(WatchdogReport::fault)) {
                 let text = format!("Repair the fencing of {name}: {}.", reason.text);

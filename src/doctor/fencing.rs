@@ -5,7 +5,7 @@ use outlive_recover::fence::config::{FenceMode, OnLoss};
 use outlive_recover::fence::status::overview::FencerOverview;
 
 use super::Site;
-use super::fix::{Fix, FixKind};
+use super::fix::{Fix, FixKind, command};
 
 /// This is the default of the fencer's `suspectAfter`.
 const SUSPECT_AFTER_SECONDS: i64 = 20;
@@ -66,8 +66,18 @@ pub fn repair(problem: &str) -> Fix {
     Fix::new(FixKind::RepairFencer, format!("Repair the fencer: {problem}."), None)
 }
 
+/// Returns the fix for a node that has a pause of its own.
+pub fn resume(fencer: &FencerOverview, node: &str) -> Option<Fix> {
+    fencer.state.node_pause_at(node, fencer.clock)?;
+    let text = format!("Resume the fencing of {node}. It is paused, so the fencer does not release it.");
+    Some(Fix::new(FixKind::RepairFencer, text, command("outlive fence resume --node {}", &[node])))
+}
+
 /// `gain` says in whole sentences what a release of the node gains.
 pub fn node_fix(fencer: Option<&FencerOverview>, node: &str, gain: &str) -> Fix {
+    if let Some(fix) = fencer.and_then(|fencer| resume(fencer, node)) {
+        return fix;
+    }
     let report = fencer.and_then(|fencer| fencer.nodes().remove(node));
     let Some(report) = report.filter(|report| report.has_a_device()) else {
         let text = format!("Add a power device for {node}. {gain} See docs/fence.md.");

@@ -126,7 +126,7 @@ impl Verdict {
         let ready = faults.known.is_empty() && faults.unknown.is_empty() && is_every_node_ready;
         Verdict {
             ready,
-            next_drill: if ready { drills::next_drill(&nodes, site.fencer) } else { None },
+            next_drill: if ready && drills::cordon_note(site.index.cluster).is_none() { drills::next_drill(&nodes, site.fencer) } else { None },
             within_seconds: site.within_seconds,
             nodes,
             fixes,
@@ -218,6 +218,7 @@ fn notes(site: &Site) -> Vec<String> {
     let mut notes = site.index.cluster.on_node_loss_warnings();
     notes.extend(site.webhook.note());
     notes.extend(drills::unreadable_results(site.index.cluster));
+    notes.extend(drills::cordon_note(site.index.cluster));
     if !site.losses.missing.is_empty() {
         let kinds: Vec<_> = site.losses.missing.iter().map(|kind| kind.plural()).collect();
         notes.push(format!("not checked, because the dump has none: {}", kinds.join(", ")));

@@ -402,6 +402,25 @@ fn a_paused_fencer_is_not_counted_on_until_its_pause_ends() {
 }
 
 #[test]
+fn a_paused_node_gets_one_fix_with_its_command() {
+    let mut fencer = fencer("enforce", json!({"n1": {"phase": "heard", "wiring": "plug"}}));
+    let until = Timestamp::from_second(3600).unwrap();
+    fencer.state.set_node_pause("n1", Some(FencerPause { until, by: "admin".into() }));
+    let verdict = verdict_with(&cluster(&with_a_database(healthy())), Some(&fencer), &[]);
+    let commands: Vec<_> = verdict.fixes.iter().map(|fix| fix.command.as_deref()).collect();
+    assert_eq!(commands, [Some("outlive fence resume --node n1")]);
+}
+
+#[test]
+fn no_drill_is_advised_while_a_node_is_cordoned() {
+    let mut builder = healthy();
+    builder.object("Node", "n2")["spec"] = json!({"unschedulable": true});
+    let verdict = verdict(&builder);
+    assert_eq!((verdict.ready, &verdict.next_drill), (true, &None));
+    assert!(crate::report::doctor::text(&verdict).contains("n2 is cordoned"));
+}
+
+#[test]
 fn a_service_whose_only_address_is_a_nodes_own_must_be_changed() {
     let mut builder = healthy().with(
         "v1",

@@ -137,7 +137,7 @@ impl ResumeArgs {
         let node = self.node.as_deref();
         if pause_of(&before, node).is_some() {
             set(&store, node, None).await?;
-            print("The pause is ended.\n")?;
+            print(format!("{} is no longer paused.\n", subject(node)))?;
         } else {
             if let Some(name) = node {
                 configured_node(&before, name)?;

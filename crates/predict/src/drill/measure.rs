@@ -245,6 +245,14 @@ impl Drill {
         if self.node.in_service_at().is_some() && before.in_service_at().is_none() {
             events.push(DrillEvent::InService { seconds });
         }
+        // A workload's time comes from its Pod, and can be earlier than this reading.
+        events.sort_by_key(|event| match event {
+            DrillEvent::Silent => 0,
+            DrillEvent::Back { seconds, .. }
+            | DrillEvent::DownAgainstTheForecast { seconds, .. }
+            | DrillEvent::Returned { seconds }
+            | DrillEvent::InService { seconds } => *seconds,
+        });
         events
     }
 

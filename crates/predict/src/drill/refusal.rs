@@ -27,7 +27,7 @@ pub enum DrillRefusal {
     StorageQuorum { system: &'static str },
     #[error("the node has the last healthy copy of {volumes}. Add a replica on another node first")]
     LastCopy { volumes: String },
-    #[error("{0}. Try again when the site has recovered from that")]
+    #[error("{0}. A drill needs every node in service, and the site recovered")]
     Unsettled(String),
     #[error("{name} would be {}: {cause}. {advice}", outcome.name())]
     Workload { name: String, outcome: Outcome, cause: String, advice: String },
@@ -117,7 +117,7 @@ fn loss_of(row: &WorkloadForecast) -> Option<DrillRefusal> {
     let remedy = pod.remedy.as_ref().map(ToString::to_string);
     let advice = match (pod.outcome, remedy) {
         // The remedy for an outage is a release by hand, but a drill must end with nobody's help.
-        (Outcome::Stuck, _) => "Only a release frees it, so let a fencer cover this node first".into(),
+        (Outcome::Stuck, _) => "Only a release frees it, and no fencer would release this node now".into(),
         (_, Some(remedy)) => format!("Next: {remedy}"),
         (_, None) => "Fix that, or annotate it with outlive.dev/on-node-loss=accept".into(),
     };
