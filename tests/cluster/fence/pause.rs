@@ -20,7 +20,7 @@ fn slow_a_paused_node_is_not_covered_and_not_released_until_it_is_resumed() {
     assert!(status["nodes"][1]["notFenceable"].is_null() && status["pausedUntil"].is_null(), "{status}");
     assert_says(&site.outlive("fence status").failed(), "outlive fence resume --node a");
     assert_says(&site.outlive("what-if a"), "it would not release a: its fencing is paused");
-    assert_says(&site.outlive("doctor"), "its fencing is paused");
+    assert_says(&site.outlive("doctor"), "outlive fence resume --node a");
     let releasable = |node| replica.metrics().sum("outlive_fence_node_releasable", &[("node", node)]);
     assert_eq!((releasable("a"), releasable("b")), (0.0, 1.0));
 
