@@ -14,6 +14,7 @@ data:
       stateful: {notReady: 60, unreachable: 60}
       clusterDefault: 300
       ownerKinds: [ReplicaSet, ReplicationController, StatefulSet]
+    spreadReplicas: false
     cluster:
       releasesDeadNodes: false
     builtinExemptions: true

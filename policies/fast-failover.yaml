@@ -1,4 +1,4 @@
-# For wired clusters with room to spare: Pods leave soon after their node is marked.
+# For wired clusters with room to spare: Pods leave soon after their node is marked, and replicas prefer separate nodes.
 # Use it with: kubectl label namespace NAME outlive.dev/policy=fast-failover
 apiVersion: v1
 kind: ConfigMap
@@ -11,3 +11,4 @@ data:
     tolerations:
       stateless: {notReady: 10, unreachable: 10}
       stateful: {notReady: 20, unreachable: 20}
+    spreadReplicas: true

@@ -1,4 +1,5 @@
-# Denies the shapes that do not come back by themselves and that have a cure. Only a policy can exempt.
+# Denies the shapes that do not come back by themselves and that have a cure, and changes that use up the room to fail over.
+# Only a policy can exempt.
 # Use it with: kubectl label namespace NAME outlive.dev/policy=strict
 apiVersion: v1
 kind: ConfigMap
@@ -14,4 +15,5 @@ data:
       rwo-recreate: deny
       rwo-rolling: deny
       pinned-to-node: deny
+      no-failover-capacity: deny
     annotationExemptions: false

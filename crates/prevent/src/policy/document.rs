@@ -22,6 +22,8 @@ pub struct PolicyYaml {
     _version: Option<PolicyVersion>,
     pub rules: Option<Levels>,
     pub tolerations: Option<TolerationsYaml>,
+    /// If true, the new Pods of a workload that says nothing of spreading prefer separate nodes.
+    pub spread_replicas: Option<bool>,
     pub cluster: Option<ClusterSettingsYaml>,
     /// If true, Helm hooks, Velero restores and interactive Pods are exempt from bare-pod and one-off-pod.
     pub builtin_exemptions: Option<bool>,

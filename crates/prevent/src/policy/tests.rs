@@ -224,6 +224,15 @@ fn releasing_dead_nodes_lowers_only_what_a_release_cures() {
 }
 
 #[test]
+fn a_later_layer_keeps_or_overrides_spread_replicas() {
+    let spreads = |text| {
+        let later = parse(text, Timestamp::MIN).unwrap().settings;
+        testing::policy("spreadReplicas: true").overridden_by(&later).spreads_replicas
+    };
+    assert_eq!([spreads("version: 1"), spreads("spreadReplicas: false")], [true, false]);
+}
+
+#[test]
 fn the_shipped_default_policy_changes_nothing() {
     let map = testing::json(include_str!("../../../../policies/default.yaml"));
     assert_eq!(testing::policy(map["data"][KEY].as_str().unwrap()), Policy::default());

@@ -106,6 +106,9 @@ impl PolicyChecker<'_> {
         if let Some(tolerations) = document.tolerations {
             self.tolerations(tolerations);
         }
+        if let Some(on) = document.spread_replicas {
+            self.settings.push(PolicySetting::SpreadReplicas(on));
+        }
         if let Some(on) = document.cluster.and_then(|cluster| cluster.releases_dead_nodes) {
             self.settings.push(PolicySetting::ReleasesDeadNodes(on));
         }
