@@ -1,4 +1,4 @@
-//! Filters nodes by required Pod affinity and anti-affinity.
+//! Filters nodes by required Pod affinity and anti-affinity, and finds the Pods that a replacement prefers to avoid.
 
 use std::collections::{HashMap, HashSet};
 
@@ -46,6 +46,15 @@ pub fn has_affinity_to_itself(facts: &Facts, pod: &Pod) -> bool {
 
 pub fn has_anti_affinity_to(facts: &Facts, holder: &Pod, other: &Pod) -> bool {
     anti_affinity_terms(holder).iter().any(|term| matches(facts, term, holder, other))
+}
+
+/// Returns whether the Pod prefers not to share a node with some Pod that runs on this one.
+pub fn prefers_to_avoid(occupancy: &Occupancy, pod: &Pod, node: usize) -> bool {
+    let facts = occupancy.index.cluster.facts();
+    let terms = pod.spec().affinity.pod_anti_affinity.preferred.iter().map(|each| &each.pod_affinity_term);
+    terms
+        .filter(|term| term.topology_key == "kubernetes.io/hostname")
+        .any(|term| occupancy.pods_on(node).any(|other| matches(facts, term, pod, other)))
 }
 
 pub fn affinity_terms(pod: &Pod) -> &[PodAffinityTerm] {

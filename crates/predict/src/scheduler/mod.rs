@@ -121,7 +121,8 @@ impl<'a> Scheduler<'a> {
         self.occupancy.scheduled.push((pod, node));
     }
 
-    /// Returns the emptiest node that fits this Pod's replacement.
+    /// Returns the emptiest node that fits this Pod's replacement. As in Kubernetes' scheduler, a preference for
+    /// separate nodes outweighs free capacity.
     pub fn find(&self, pod: usize) -> Result<usize, Unschedulable> {
         self.search(pod).map_err(|failure| failure.why.clone())
     }
@@ -151,7 +152,11 @@ impl<'a> Scheduler<'a> {
             }
         }
         // If several nodes are equally empty, this takes the first.
-        if let Some((node, _)) = fitting.into_iter().min_by(|(_, a), (_, b)| b.total_cmp(a)) {
+        fitting.sort_by(|(_, a), (_, b)| b.total_cmp(a));
+        let preferred = fitting
+            .iter()
+            .find(|(node, _)| !affinity::prefers_to_avoid(&self.occupancy, candidate.pod, *node));
+        if let Some(&(node, _)) = preferred.or(fitting.first()) {
             return Ok(node);
         }
         let reason = |rejection| match rejection {

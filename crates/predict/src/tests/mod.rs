@@ -7,6 +7,7 @@ mod drain;
 mod needs;
 mod reboots;
 mod refusals;
+mod spreading;
 mod vendors;
 mod webhooks;
 
