@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::process::Command;
 
-use outlive_lab::Lab;
+use outlive_lab::{Lab, PATIENCE, eventually};
 use serde_json::{Value, json};
 
 use crate::measure::{Samples, bound, compare, growth, interleaved, peak, timed};
@@ -68,9 +68,16 @@ fn add_pods(lab: &Lab, numbers: Range<usize>, apps: usize, on_each_node: usize) 
     });
 }
 
-/// Returns the peak memory of a new server, once it has synced and answered.
+/// Returns the peak memory of a new server, once it has answered, and has read every Pod and Node into its view.
 fn server_memory(lab: &Lab) -> Samples {
-    let memory = Samples((0..ROUNDS).map(|_| peak(lab.install(OUTLIVE).id()).median()).collect());
+    let of_a_new_server = |_| {
+        let server = lab.install(OUTLIVE);
+        eventually("the view of the Pods is current", 10 * PATIENCE, || {
+            server.metrics().sum("outlive_capacity_view_current", &[]) == 1.0
+        });
+        peak(server.id()).median()
+    };
+    let memory = Samples((0..ROUNDS).map(of_a_new_server).collect());
     lab.kubectl("delete mutatingwebhookconfiguration,validatingwebhookconfiguration outlive").ok();
     memory
 }
@@ -135,11 +142,12 @@ fn start() -> Lab {
 fn measure(then_grow: bool) {
     let lab = start();
     add_apps(&lab, 0..APPS);
-    let memory = server_memory(&lab);
-    let work = "the server's memory with 1,000 namespaces and 10,000 each of claims, volumes and Deployments";
-    bound(work, "MiB", &memory, 48.0);
-
     add_pods(&lab, 0..PODS, APPS, 30);
+    let memory = server_memory(&lab);
+    let work = "the server's memory with 500 Ready nodes, 15,000 Pods, 1,000 namespaces, \
+                and 10,000 each of claims, volumes and Deployments";
+    bound(work, "MiB", &memory, 60.0);
+
     check_answers(&lab, 1);
     check_verdict(&lab, APPS / 20);
     let [scan, what_if, doctor, kubectl] =
@@ -161,7 +169,13 @@ fn measure(then_grow: bool) {
     monitor::measure(&lab, "there", PODS, 150.0, 2.0);
 
     add_pods(&lab, PODS..50_000, APPS, 30);
-    bound("the server's memory again, with 50,000 Pods", "MiB", &server_memory(&lab), 48.0);
+    compare(
+        "the server's memory with 50,000 Pods",
+        "MiB",
+        &server_memory(&lab),
+        ("with 15,000", &memory),
+        None,
+    );
 
     if !then_grow {
         return;

@@ -9,7 +9,7 @@ use outlive_prevent::admission::preview::NamespacePreview;
 use outlive_prevent::admission::probe::{self, WebhookEcho};
 use outlive_prevent::admission::{
     AdmissionAnswer, AdmissionCase, AdmissionRequest, LookupResults, MalformedReview, RequestTarget,
-    ReviewOutcome, WebhookKind, policy_guard,
+    ReviewOutcome, RuleAction, ScaleUp, WebhookKind, policy_guard,
 };
 use parking_lot::Mutex;
 
@@ -67,6 +67,16 @@ impl WebhookServer {
         };
         let case =
             AdmissionCase { hook, request, settings: &self.settings, opt_in: &opt_in, now: Timestamp::now() };
+        let mut answer = self.apply_rules(&case, lookup).await;
+        if hook == WebhookKind::Validate
+            && let Some(rule_action) = Box::pin(self.check_room(&case, lookup)).await
+        {
+            answer.add(rule_action);
+        }
+        answer
+    }
+
+    async fn apply_rules(&self, case: &AdmissionCase<'_>, lookup: &Lookup<'_>) -> AdmissionAnswer {
         let plan = {
             let cached = self.cache.read();
             let plan = case.plan(&cached);
@@ -75,8 +85,21 @@ impl WebhookServer {
             }
             plan
         };
-        let found = Box::pin(lookup.find(request, &plan.needs)).await;
+        let found = Box::pin(lookup.find(case.request, &plan.needs)).await;
         case.answer(&plan, &self.cache.read(), &found)
+    }
+
+    /// The cache's lock is always taken before the view's.
+    async fn check_room(&self, case: &AdmissionCase<'_>, lookup: &Lookup<'_>) -> Option<RuleAction> {
+        let capacity = &self.cache.capacity;
+        let Some(scale) = ScaleUp::of(case.request) else {
+            return case.check_room(&self.cache.read(), &*capacity.current()?);
+        };
+        if !capacity.is_current() {
+            return None;
+        }
+        let stored = lookup.workload_json(scale.kind, &case.request.namespace, &scale.name).await?;
+        case.check_room_for_scale(&self.cache.read(), &*capacity.current()?, &scale, &stored)
     }
 
     async fn preview(
@@ -85,7 +108,9 @@ impl WebhookServer {
         namespace: &Meta,
         lookup: &Lookup<'_>,
     ) -> AdmissionAnswer {
-        let Some(preview) = NamespacePreview::begin(request, namespace, Timestamp::now()) else {
+        let Some(preview) =
+            NamespacePreview::of(request, namespace, self.settings.default_mode, Timestamp::now())
+        else {
             return AdmissionAnswer::not_opted_in(request, &self.settings);
         };
         if !preview.needs_workloads {
@@ -107,6 +132,7 @@ impl WebhookServer {
         WebhookEcho {
             version: env!("CARGO_PKG_VERSION").into(),
             audit_only: self.settings.audit_only,
+            default_mode: self.settings.default_mode.map(|mode| mode.name().into()),
             certificate_expiry: self
                 .certificate
                 .expiry()

@@ -9,17 +9,18 @@ use outlive_kube::{Api, Query};
 use outlive_model::ObjectKind;
 use outlive_model::facts::{AutoscalerJson, Autoscalers, Table};
 use outlive_model::failover::NodeLossTaint;
-use outlive_model::object::meta::{MODE_LABEL, MetaOnly};
+use outlive_model::object::meta::{MODE_LABEL, Meta, MetaOnly};
 use outlive_model::object::storage;
 use outlive_model::on_node_loss::OnNodeLoss;
 use outlive_model::vendors::{PodDeleter, PodDeletionPolicy, Vendor, VendorFact};
 use outlive_model::workload::Workload;
-use outlive_prevent::admission::{CachedCluster, CachedNamespace, CachedNode};
+use outlive_prevent::admission::{CachedCluster, CachedNamespace, CachedNode, NamespaceMode};
 use outlive_prevent::policy::{Policies, StoredPolicy};
 use outlive_prevent::rewrite::stored::REWRITER;
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use serde::de::DeserializeOwned;
 
+use super::capacity::CapacityCache;
 use crate::fencer::api;
 
 const POLL: Duration = Duration::from_secs(15);
@@ -28,21 +29,27 @@ const SYNC_POLL: Duration = Duration::from_millis(20);
 #[derive(Default)]
 pub struct Cache {
     state: RwLock<CachedCluster>,
+    pub capacity: Arc<CapacityCache>,
     /// This records when the API server last showed that each watch is current.
     last_current: Mutex<BTreeMap<&'static str, Option<Instant>>>,
 }
 
 impl Cache {
     /// `home` is the namespace that holds the policies.
-    pub fn start(api: &Api, home: &str) -> Arc<Cache> {
+    pub fn start(api: &Api, home: &str, default_mode: Option<NamespaceMode>) -> Arc<Cache> {
         let cache = Arc::new(Cache::default());
         let all = Query::all;
-        cache.follow(api, all(ObjectKind::Namespace).labels(MODE_LABEL), namespace, |state, update| {
-            match update {
-                Update::Listed(all) => state.replace_namespaces(&all),
-                Update::Changed { name, value, .. } => state.set_namespace(&name, value.as_ref()),
-                Update::Alive => {}
+        let namespaces = match default_mode {
+            Some(_) => all(ObjectKind::Namespace),
+            None => all(ObjectKind::Namespace).labels(MODE_LABEL),
+        };
+        cache.follow(api, namespaces, namespace, move |state, update| match update {
+            Update::Listed(all) => state.replace_namespaces(&all, default_mode),
+            Update::Changed { name, value, .. } => {
+                let namespace = value.and_then(|meta| CachedNamespace::of(&meta, default_mode));
+                state.set_namespace(&name, namespace.as_ref())
             }
+            Update::Alive => {}
         });
         cache.mirror(api, all(ObjectKind::PersistentVolumeClaim), fact::<storage::ClaimJson, _>, |state| {
             &mut state.facts.claims
@@ -59,15 +66,15 @@ impl Cache {
         cache.mirror(api, all(ObjectKind::CSIDriver), fact::<storage::CsiDriverJson, _>, |state| {
             &mut state.facts.drivers
         });
-        cache.mirror(
+        cache.mirror_workloads(
             api,
-            all(ObjectKind::Deployment),
+            ObjectKind::Deployment,
             |json| source_workload(ObjectKind::Deployment, json),
             |state| &mut state.deployments,
         );
-        cache.mirror(
+        cache.mirror_workloads(
             api,
-            all(ObjectKind::StatefulSet),
+            ObjectKind::StatefulSet,
             |json| source_workload(ObjectKind::StatefulSet, json),
             |state| &mut state.stateful_sets,
         );
@@ -155,6 +162,21 @@ impl Cache {
         self.follow(api, query, convert, move |state, update| update.apply_to(table(state)));
     }
 
+    /// The view of the capacity needs the workloads too, because a Pod does not show its workload's choice.
+    fn mirror_workloads(
+        self: &Arc<Self>,
+        api: &Api,
+        kind: ObjectKind,
+        convert: Convert<Box<Workload>>,
+        table: fn(&mut CachedCluster) -> &mut Table<Box<Workload>>,
+    ) {
+        let capacity = self.capacity.clone();
+        self.follow(api, Query::all(kind), convert, move |state, update| {
+            capacity.update_workloads(kind, &update);
+            update.apply_to(table(state));
+        });
+    }
+
     fn follow<V: Send + 'static>(
         self: &Arc<Self>,
         api: &Api,
@@ -232,19 +254,21 @@ fn fact<T: DeserializeOwned, V: for<'a> From<&'a T>>(json: &str) -> serde_json::
     Ok(Some(V::from(&serde_json::from_str(json)?)))
 }
 
-fn namespace(json: &str) -> serde_json::Result<Option<CachedNamespace>> {
-    Ok(CachedNamespace::of(&serde_json::from_str::<MetaOnly>(json)?.metadata))
+fn namespace(json: &str) -> serde_json::Result<Option<Meta>> {
+    Ok(Some(serde_json::from_str::<MetaOnly>(json)?.metadata))
 }
 
 fn node_state(json: &str) -> serde_json::Result<Option<CachedNode>> {
     Ok(Some(CachedNode::of(&serde_json::from_str(json)?)))
 }
 
-/// Keeps a workload only if a later request needs it: a claim's creation, a Pod's tuning or a rewrite.
+/// Keeps a workload only if a later request needs it: a claim's creation, a Pod's tuning, a rewrite or the check
+/// of the room to fail over.
 fn source_workload(kind: ObjectKind, json: &str) -> serde_json::Result<Option<Box<Workload>>> {
     let workload = Workload::from_json(kind, json)?;
     let pod = workload.pod_spec();
     let needed = workload.meta.name == REWRITER
+        || !pod.node_name.is_empty()
         || pod.claim_names().next().is_some()
         || workload.ignored_rules().next().is_some()
         || OnNodeLoss::of_workload(&workload).is_some()

@@ -43,7 +43,7 @@ impl<'a> Lookup<'a> {
         let Some(found) = self.call(ObjectKind::Namespace.plural(), get).await else {
             return Some(OptIn::UNKNOWN);
         };
-        let found = CachedNamespace::of(&found?.metadata)?;
+        let found = CachedNamespace::of(&found?.metadata, self.server.settings.default_mode)?;
         self.server.cache.remember_choice(namespace, &found);
         Some(found.opt_in)
     }
@@ -127,15 +127,23 @@ impl<'a> Lookup<'a> {
         found
     }
 
-    /// Lists by name, because the webhook has no permission to get a workload.
     async fn workload(&self, kind: ObjectKind, namespace: &str, name: &str) -> LookedUpWorkload {
+        let json = self.workload_json(kind, namespace, name).await;
+        match json.and_then(|json| Workload::from_json(kind, &json).ok()) {
+            Some(workload) => LookedUpWorkload::Found(Box::new(workload)),
+            None => LookedUpWorkload::Unknown,
+        }
+    }
+
+    /// Lists by name, because the webhook has no permission to get a workload.
+    pub async fn workload_json(&self, kind: ObjectKind, namespace: &str, name: &str) -> Option<String> {
         let query = Query::within(kind, namespace).fields(&format!("metadata.name={name}"));
-        let mut found = LookedUpWorkload::Unknown;
+        let mut found = None;
         let keep = |json: &str| {
-            found = LookedUpWorkload::Found(Box::new(Workload::from_json(kind, json)?));
+            found = Some(json.to_owned());
             Ok(())
         };
-        if self.list(&query, keep).await { found } else { LookedUpWorkload::Unknown }
+        if self.list(&query, keep).await { found } else { None }
     }
 
     /// Looks up the Deployment of a Pod's name. Only a rewrite needs that, so the cache does not hold it.

@@ -84,7 +84,13 @@ pub fn register_gauges(exporter: &mut Exporter, cache: Arc<Cache>, certificate: 
         "When the certificate being served expires",
         Gauge::default(),
     );
+    let view_is_current: Gauge = exporter.register(
+        "capacity_view_current",
+        "1 while the view of Pods and nodes is current; at 0, no-failover-capacity is silent",
+        Gauge::default(),
+    );
     exporter.before_each_scrape(move || {
+        view_is_current.set(cache.capacity.is_current().into());
         policy_errors.set(cache.read().policies.broken().count() as i64);
         expiry.set(certificate.expiry().unwrap_or_default());
         for (resource, age) in cache.ages() {

@@ -4,6 +4,7 @@ mod answer;
 mod audit_event;
 mod body;
 mod cache;
+mod capacity;
 mod lookup;
 mod metrics;
 mod routes;
@@ -62,7 +63,7 @@ pub async fn run(options: WebhookOptions, api: Api) -> Result<()> {
         CertificateSource::Folder(folder) => tls::ServingCertificate::watch(folder)?,
         CertificateSource::Secret(name) => watch_secret(&api, &options.settings.home, &name),
     };
-    let cache = Cache::start(&api, &options.settings.home);
+    let cache = Cache::start(&api, &options.settings.home, options.settings.default_mode);
     cache.follow_pod_deletion_policies(&api);
     cache.follow_the_fencer(api.clone(), options.fence_namespace);
     let mut exporter = Exporter::default();
@@ -84,6 +85,8 @@ pub async fn run(options: WebhookOptions, api: Api) -> Result<()> {
     let port = runtime::listen(options.listen, "--listen")?;
     tracing::info!(address = %port.local_addr()?, audit = options.settings.audit_only, "ready");
     readiness.set_ready();
+    // The list of Pods starts only now, so that it neither delays the other lists nor adds to their memory.
+    cache.capacity.start_watches(&api);
 
     let acceptor = certificate.clone().acceptor()?;
     let server = WebhookServer {

@@ -86,7 +86,11 @@ impl Query {
 
     /// Small pages need less memory, and more requests.
     pub fn in_small_pages(self) -> Query {
-        Query { page_size: Some(paging::SMALL_PAGE), ..self }
+        self.in_pages_of(paging::SMALL_PAGE)
+    }
+
+    pub fn in_pages_of(self, objects: usize) -> Query {
+        Query { page_size: Some(objects), ..self }
     }
 
     fn page(&self, size: usize, token: &str) -> Result<HttpRequest, request::Error> {

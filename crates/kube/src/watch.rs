@@ -46,10 +46,26 @@ impl<V> Update<V> {
 /// Reduces an object's JSON to the value that is kept. `None` leaves the object out.
 pub type Convert<V> = fn(&str) -> serde_json::Result<Option<V>>;
 
-struct Watch<C, F> {
+/// [`stream`] reports these events. Each `&str` is the JSON of one object.
+pub enum WatchEvent<'a> {
+    /// The objects that are listed next replace all earlier ones.
+    ListBegins,
+    Listed(&'a str),
+    ListEnds,
+    /// `json` is `None` if the object was deleted.
+    Changed {
+        namespace: String,
+        name: String,
+        json: Option<&'a str>,
+    },
+    Alive,
+    /// A list or a watch failed, and will be tried again.
+    Failed(&'a ApiError),
+}
+
+struct Watch<F> {
     api: Api,
     query: Query,
-    convert: C,
     report: F,
     /// The next watch starts at this resource version. Without one, the collection must be listed first.
     version: Option<String>,
@@ -84,9 +100,43 @@ pub async fn follow<V>(
     api: Api,
     query: Query,
     convert: impl Fn(&str) -> serde_json::Result<Option<V>>,
-    report: impl FnMut(Update<V>),
+    mut report: impl FnMut(Update<V>),
 ) {
-    let mut watch = Watch { api, query, convert, report, version: None };
+    let mut all = Table::default();
+    let collect = move |event: WatchEvent<'_>| {
+        match event {
+            WatchEvent::ListBegins | WatchEvent::Failed(_) => all = Table::default(),
+            WatchEvent::Listed(json) => {
+                if let Some(value) = convert(json)? {
+                    let MetaOnly { metadata } = serde_json::from_str(json)?;
+                    all.set(&metadata.namespace, &metadata.name, Some(value));
+                }
+            }
+            WatchEvent::ListEnds => report(Update::Listed(std::mem::take(&mut all))),
+            WatchEvent::Changed { namespace, name, json } => {
+                let value = json.map(&convert).transpose()?.flatten();
+                report(Update::Changed { namespace, name, value });
+            }
+            WatchEvent::Alive => report(Update::Alive),
+        }
+        Ok(())
+    };
+    stream(api, query, collect).await;
+}
+
+/// Fails if the API server refuses to watch the collection. The check reads next to nothing, because it asks for a
+/// resource version that has long expired.
+pub async fn try_to_watch(api: &Api, query: &Query) -> Result<(), ApiError> {
+    let request = query.watch("1", CATCH_UP_SECONDS)?;
+    match api.within(TIME_TO_START, api.client().request_stream(request)).await {
+        Err(error) if !error.has_code(410) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// Calls `report` with each event, and never returns. Unlike [`follow`], it holds no more of a list than one page.
+pub async fn stream(api: Api, query: Query, report: impl FnMut(WatchEvent<'_>) -> serde_json::Result<()>) {
+    let mut watch = Watch { api, query, report, version: None };
     let mut backoff = Backoff::NEW;
     let mut last_warning: Option<Instant> = None;
     let mut seconds = WATCH_SECONDS;
@@ -106,6 +156,7 @@ pub async fn follow<V>(
             }
             continue;
         };
+        let _ = (watch.report)(WatchEvent::Failed(&error));
         seconds = CATCH_UP_SECONDS;
         // 410 means only that the resource version is too old, which is normal.
         if !error.has_code(410) && last_warning.is_none_or(|at| at.elapsed() > REMIND_AFTER) {
@@ -123,20 +174,12 @@ pub async fn follow<V>(
     }
 }
 
-impl<V, C: Fn(&str) -> serde_json::Result<Option<V>>, F: FnMut(Update<V>)> Watch<C, F> {
+impl<F: FnMut(WatchEvent<'_>) -> serde_json::Result<()>> Watch<F> {
     async fn list(&mut self) -> Result<(), ApiError> {
-        let mut all = Table::default();
-        let convert = &self.convert;
-        let keep = |json: &str| {
-            if let Some(value) = convert(json)? {
-                let MetaOnly { metadata } = serde_json::from_str(json)?;
-                all.set(&metadata.namespace, &metadata.name, Some(value));
-            }
-            Ok(())
-        };
-        self.version = Some(self.api.list(&self.query, keep).await?);
-        (self.report)(Update::Listed(all));
-        Ok(())
+        let report = &mut self.report;
+        report(WatchEvent::ListBegins)?;
+        self.version = Some(self.api.list(&self.query, |json| report(WatchEvent::Listed(json))).await?);
+        Ok(report(WatchEvent::ListEnds)?)
     }
 
     async fn watch(&mut self, version: &str, seconds: u32) -> Result<(), ApiError> {
@@ -148,7 +191,7 @@ impl<V, C: Fn(&str) -> serde_json::Result<Option<V>>, F: FnMut(Update<V>)> Watch
         while let Some(line) = api.within(MAX_SILENCE, async { Ok(lines.next().await) }).await? {
             self.handle_event(&line.map_err(|error| api.unreachable(error))?)?;
         }
-        (self.report)(Update::Alive);
+        (self.report)(WatchEvent::Alive)?;
         // An API server that is shutting down ends each new watch at once.
         tokio::time::sleep_until(started + FIRST_PAUSE).await;
         Ok(())
@@ -168,10 +211,10 @@ impl<V, C: Fn(&str) -> serde_json::Result<Option<V>>, F: FnMut(Update<V>)> Watch
         let MetaOnly { metadata } = serde_json::from_str(object.get())?;
         let Meta { namespace, name, resource_version, .. } = metadata;
         (self.report)(match r#type {
-            "BOOKMARK" => Update::Alive,
-            "DELETED" => Update::Changed { namespace, name, value: None },
-            _ => Update::Changed { namespace, name, value: (self.convert)(object.get())? },
-        });
+            "BOOKMARK" => WatchEvent::Alive,
+            "DELETED" => WatchEvent::Changed { namespace, name, json: None },
+            _ => WatchEvent::Changed { namespace, name, json: Some(object.get()) },
+        })?;
         self.version = Some(resource_version);
         Ok(())
     }

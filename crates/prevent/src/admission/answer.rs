@@ -72,6 +72,13 @@ impl AdmissionAnswer {
         AdmissionAnswer::Unreadable { mode, reply }
     }
 
+    /// Adds a rule's action to the verdict, if the request was checked.
+    pub fn add(&mut self, rule_action: RuleAction) {
+        if let AdmissionAnswer::Checked { verdict, .. } = self {
+            verdict.actions.push(rule_action);
+        }
+    }
+
     pub fn mode(&self) -> Option<NamespaceMode> {
         match self {
             AdmissionAnswer::Probe(_) | AdmissionAnswer::Direct(_) => None,

@@ -1,4 +1,5 @@
-//! Holds what the webhook knows about the cluster without calling the API server. The cache has no Pods.
+//! Holds what the webhook knows about the cluster without calling the API server. The Pods are kept apart, in
+//! [`crate::capacity::CapacityView`].
 
 use outlive_model::ObjectKind;
 use outlive_model::facts::{Facts, Table};
@@ -7,7 +8,7 @@ use outlive_model::object::node::Node;
 use outlive_model::on_node_loss::OnNodeLoss;
 use outlive_model::workload::Workload;
 
-use super::mode::OptIn;
+use super::mode::{NamespaceMode, OptIn};
 use crate::policy::Policies;
 use crate::rewrite::stored::REWRITER;
 
@@ -30,9 +31,9 @@ pub struct CachedNamespace {
 }
 
 impl CachedNamespace {
-    pub fn of(meta: &Meta) -> Option<CachedNamespace> {
+    pub fn of(meta: &Meta, default_mode: Option<NamespaceMode>) -> Option<CachedNamespace> {
         Some(CachedNamespace {
-            opt_in: OptIn::of(&meta.labels)?,
+            opt_in: OptIn::of_namespace(meta, default_mode)?,
             choice: OnNodeLoss::of(meta),
             mistake: OnNodeLoss::mistake(meta),
         })
@@ -61,12 +62,12 @@ impl CachedNode {
 }
 
 impl CachedCluster {
-    pub fn replace_namespaces(&mut self, all: &Table<CachedNamespace>) {
+    pub fn replace_namespaces(&mut self, all: &Table<Meta>, default_mode: Option<NamespaceMode>) {
         self.namespaces = Table::default();
         self.facts.namespace_choices = Table::default();
         self.facts.namespace_mistakes = Table::default();
         for (name, namespace) in all.within("") {
-            self.set_namespace(name, Some(namespace));
+            self.set_namespace(name, CachedNamespace::of(namespace, default_mode).as_ref());
         }
     }
 

@@ -12,14 +12,16 @@ use super::answer::AdmissionAnswer;
 use super::cached::CachedCluster;
 use super::choice::{self, LookedUpWorkload};
 use super::decide;
+use super::growth::{ScaleUp, WorkloadChange};
 use super::mode::{NamespaceMode, OptIn};
 use super::review::{AdmissionRequest, Operation, ReviewedObject, WebhookKind};
 use super::rewriting::{ExistingDeployment, Rewriting};
 use super::rollout::{self, StartedRollout};
 use super::target::WebhookSettings;
-use super::verdict::AdmissionVerdict;
+use super::verdict::{AdmissionVerdict, RuleAction};
+use crate::capacity::CapacityView;
 use crate::engine::RuleEngine;
-use crate::rewrite;
+use crate::{rewrite, spreading};
 
 /// Since this minor version of Kubernetes, the Deployment controller shortens a ReplicaSet's name to fit.
 const CUTS_NAMES_SINCE: u32 = 34;
@@ -95,17 +97,12 @@ impl<'a> AdmissionCase<'a> {
         found: &LookupResults,
     ) -> AdmissionAnswer {
         let mode = self.mode(cached);
-        let engine = self.engine(cached, &found.claims);
         let mut verdict = match &plan.task {
             AdmissionTask::Admit => AdmissionVerdict::default(),
             AdmissionTask::Unreadable(cause) => {
                 return AdmissionAnswer::unreadable(self.settings, Some(mode), cause);
             }
-            AdmissionTask::Tune(pod) => match &found.workload {
-                LookedUpWorkload::None => decide::tune(engine, pod, cached.source_workload_of(pod)),
-                LookedUpWorkload::Found(source) => decide::tune(engine, pod, Some(source)),
-                LookedUpWorkload::Unknown => decide::tune_with(pod, &engine.tuning_under(pod, None, None)),
-            },
+            AdmissionTask::Tune(pod) => self.tune_and_spread(pod, cached, found),
             AdmissionTask::Rewrite(pod) => self.rewrite(pod, cached, found),
             AdmissionTask::CheckWorkload(workload, rollout) => {
                 self.check_workload(workload, rollout.as_ref(), cached, found)
@@ -117,6 +114,26 @@ impl<'a> AdmissionCase<'a> {
             verdict.notices.extend(cached.facts.on_node_loss_warning(&self.request.namespace));
         }
         AdmissionAnswer::Checked { mode, verdict }
+    }
+
+    /// Checks that the creation or the update of a workload leaves room to fail over.
+    pub fn check_room(&self, cached: &CachedCluster, view: &CapacityView) -> Option<RuleAction> {
+        let no_claims = Table::default();
+        let engine = self.engine(cached, &no_claims);
+        WorkloadChange::written_by(engine, self.request)?.check(engine, view)
+    }
+
+    /// Checks that a scale leaves room to fail over. `stored` is the JSON of the workload.
+    pub fn check_room_for_scale(
+        &self,
+        cached: &CachedCluster,
+        view: &CapacityView,
+        scale: &ScaleUp,
+        stored: &str,
+    ) -> Option<RuleAction> {
+        let no_claims = Table::default();
+        let engine = self.engine(cached, &no_claims);
+        scale.change(engine, stored)?.check(engine, view)
     }
 
     fn task(&self, cached: &CachedCluster) -> AdmissionTask<'a> {
@@ -160,7 +177,7 @@ impl<'a> AdmissionCase<'a> {
                 let engine = self.engine(cached, &no_claims);
                 let is_free_to_move = cached.facts.on_node_loss(pod) == Some(OnNodeLoss::Move);
                 // The tuning itself checks the owner's kind. It is checked here only to save a lookup.
-                if engine.policy.tuning.covers(pod, is_free_to_move) {
+                if engine.policy.tuning.covers(pod, is_free_to_move) || engine.policy.spreads_replicas {
                     needs.claims = missing_claims(pod, cached);
                 }
                 let is_cached = cached.source_workload_of(pod).is_some();
@@ -191,6 +208,32 @@ impl<'a> AdmissionCase<'a> {
             }
         }
         needs
+    }
+
+    fn tune_and_spread(
+        &self,
+        pod: &Workload,
+        cached: &CachedCluster,
+        found: &LookupResults,
+    ) -> AdmissionVerdict {
+        let engine = self.engine(cached, &found.claims);
+        let source = match &found.workload {
+            LookedUpWorkload::None => cached.source_workload_of(pod),
+            LookedUpWorkload::Found(source) => Some(source.as_ref()),
+            LookedUpWorkload::Unknown => None,
+        };
+        let mut verdict = if matches!(found.workload, LookedUpWorkload::Unknown) {
+            decide::tune_with(pod, &engine.tuning_under(pod, None, None))
+        } else {
+            decide::tune(engine, pod, source)
+        };
+        if engine.spreads(pod, source)
+            && let Some(written) = self.request.object()
+        {
+            verdict.actions.push(decide::spread(pod));
+            verdict.patch.push(spreading::patch(pod, &written));
+        }
+        verdict
     }
 
     fn check_workload(

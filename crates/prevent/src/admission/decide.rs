@@ -10,7 +10,7 @@ use super::rollout::StartedRollout;
 use super::verdict::{Action, AdmissionVerdict, InvolvedObject, RuleAction};
 use crate::engine::{RuleEngine, RuleFinding};
 use crate::finding::{Level, MAX_MESSAGE};
-use crate::rules::SLOW_EVICTION;
+use crate::rules::{SLOW_EVICTION, UNSPREAD_REPLICAS};
 use crate::tuning::{self, TolerationChange};
 
 /// Without this limit, a claim that many workloads share would flood the client with warnings.
@@ -47,6 +47,19 @@ pub fn tune_with(pod: &Workload, changes: &[TolerationChange]) -> AdmissionVerdi
         patch: [tuning::patch(pod, changes), vec![tuning::marking(pod, changes)]].concat(),
         notices: Vec::new(),
     }
+}
+
+/// Returns the action that gives a new Pod a preference for separate nodes.
+pub fn spread(pod: &Workload) -> RuleAction {
+    let about = InvolvedObject::to_controller_of(pod);
+    let message = format!(
+        "{}: a Pod of {}/{} spec.affinity: enforce mode adds a preference for separate nodes, so that the \
+         replicas do not die together",
+        UNSPREAD_REPLICAS.id,
+        clipped(&about.kind, MAX_KIND_SHOWN),
+        clipped(&about.name, MAX_NAME_SHOWN),
+    );
+    RuleAction { action: Action::Tune, rule: &UNSPREAD_REPLICAS, level: Level::Note, message, about }
 }
 
 pub fn workload(engine: RuleEngine, request: &AdmissionRequest, workload: &Workload) -> AdmissionVerdict {
@@ -138,7 +151,7 @@ fn for_client(mut found: Vec<RuleFinding>) -> Vec<RuleFinding> {
     found
 }
 
-fn rule_action(action: Action, finding: &RuleFinding, workload: &Workload) -> RuleAction {
+pub(super) fn rule_action(action: Action, finding: &RuleFinding, workload: &Workload) -> RuleAction {
     let message = finding.message(workload);
     RuleAction {
         action,

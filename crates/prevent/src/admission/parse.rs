@@ -89,8 +89,9 @@ impl<'a, const EAGER: bool> RequestFields<'a, EAGER> {
         if let Ok(ReviewedObject::Workload(workload)) = &mut item {
             set_namespace(workload, &all.namespace);
         }
+        let is_scale = all.sub_resource == "scale";
         let RequestFields { namespace, user, dry_run, old_object, .. } = all;
-        Ok(AdmissionRequest { uid, namespace, operation, user, dry_run, item, old_object, body })
+        Ok(AdmissionRequest { uid, namespace, operation, user, dry_run, is_scale, item, old_object, body })
     }
 }
 

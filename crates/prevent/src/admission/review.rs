@@ -16,6 +16,8 @@ pub struct AdmissionRequest<'a> {
     pub operation: Operation,
     pub user: User,
     pub dry_run: bool,
+    /// The request goes to the `scale` subresource, so its object is a Scale.
+    pub(super) is_scale: bool,
     /// The error may quote the object, so it may go to the client but never to the log.
     pub item: Result<ReviewedObject, String>,
     pub(super) old_object: Option<&'a RawValue>,

@@ -11,6 +11,8 @@ pub struct WebhookSettings {
     /// outlive's own namespace holds the policies.
     pub home: String,
     pub audit_only: bool,
+    /// A namespace with no label has this mode.
+    pub default_mode: Option<NamespaceMode>,
 }
 
 impl WebhookSettings {

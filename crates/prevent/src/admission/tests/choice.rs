@@ -22,7 +22,7 @@ fn namespace(choice: &str) -> Value {
 fn in_namespace(policy: &str, choice: &str) -> TestWebhook {
     let mut webhook = TestWebhook::with_policy(policy);
     let meta = serde_json::from_value(namespace(choice)["metadata"].take()).unwrap();
-    webhook.cached.set_namespace("shop", CachedNamespace::of(&meta).as_ref());
+    webhook.cached.set_namespace("shop", CachedNamespace::of(&meta, None).as_ref());
     webhook
 }
 
@@ -176,12 +176,12 @@ fn a_preview_follows_the_choice_in_the_request() {
         let body = review("UPDATE", &namespace(choice), &json!({}));
         let meta = serde_json::from_value(namespace(choice)["metadata"].take()).unwrap();
         let request = AdmissionRequest::parse(&body).unwrap();
-        let mut preview = NamespacePreview::begin(&request, &meta, Timestamp::UNIX_EPOCH).unwrap();
+        let mut preview = NamespacePreview::of(&request, &meta, None, Timestamp::UNIX_EPOCH).unwrap();
         let mut pod = workload(&bare_pod("p"));
         pod.meta.namespace = "shop".into();
         preview.add(&CachedCluster::default(), &pod);
         preview.reply(&CachedCluster::default(), &[]).warnings.join("\n")
     };
-    assert!(preview("accept").contains("0 of 1 existing"));
+    assert_eq!(preview("accept"), "");
     assert!(preview("acept").contains("1 of 1 existing") && preview("acept").contains("unknown value"));
 }

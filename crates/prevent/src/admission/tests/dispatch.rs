@@ -31,8 +31,12 @@ impl TestWebhook {
         let case = AdmissionCase {
             hook,
             request: &AdmissionRequest::parse(body).unwrap(),
-            settings: &WebhookSettings { home: "home".into(), audit_only: self.audit_only },
-            opt_in: &OptIn::of(&namespace.labels).unwrap(),
+            settings: &WebhookSettings {
+                home: "home".into(),
+                audit_only: self.audit_only,
+                default_mode: None,
+            },
+            opt_in: &OptIn::of_namespace(&namespace, None).unwrap(),
             now: Timestamp::UNIX_EPOCH,
         };
         let plan = case.plan(&self.cached);
@@ -220,7 +224,7 @@ fn a_config_map_is_a_policy_only_in_outlives_own_namespace() {
         RequestTarget::of(
             WebhookKind::Validate,
             &request,
-            &WebhookSettings { home: home.into(), audit_only: false },
+            &WebhookSettings { home: home.into(), audit_only: false, default_mode: None },
         )
     };
     assert!(matches!(route("shop"), RequestTarget::Policy(_)));
@@ -233,7 +237,7 @@ fn a_namespaces_workloads_are_listed_only_when_its_mode_gets_stricter() {
     let lists = |old| {
         let body = review("UPDATE", &namespace("warn"), &namespace(old));
         let meta = serde_json::from_value(labelled("warn")).unwrap();
-        NamespacePreview::begin(&AdmissionRequest::parse(&body).unwrap(), &meta, Timestamp::UNIX_EPOCH)
+        NamespacePreview::of(&AdmissionRequest::parse(&body).unwrap(), &meta, None, Timestamp::UNIX_EPOCH)
             .unwrap()
             .needs_workloads
     };
