@@ -2,10 +2,12 @@
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
+use outlive_model::cluster::Pod;
 use outlive_model::object::node::Node;
 use outlive_model::on_node_loss::OnNodeLoss;
 use outlive_model::workload::Workload;
 use outlive_model::{ObjectKind, vendors};
+use outlive_prevent::capacity::CapacityView;
 use outlive_prevent::policy::Policies;
 use outlive_prevent::resolver::PolicyResolver;
 use outlive_prevent::rules::BARE_POD;
@@ -17,6 +19,7 @@ use super::output::ReportFlags;
 use super::{ExitStatus, NamespaceFlags};
 use crate::cluster::installation;
 use crate::cluster::reader::ClusterReader;
+use crate::doctor::Room;
 use crate::fencer::api;
 use crate::report::{FindingsReport, UntunedWorkload};
 
@@ -81,8 +84,15 @@ impl Args {
         let mut untuned = UntunedPods::default();
         let mut read_any = false;
         let mut converted = ConvertedDeployments::default();
+        let mut capacity = CapacityView::default();
         for kind in ObjectKind::WORKLOADS.into_iter().chain(vendors::database_kinds()) {
-            let each = |workload: Workload| {
+            let each = |json: &str| {
+                let workload = Workload::from_json(kind, json)?;
+                if kind != ObjectKind::Pod {
+                    capacity.set_workload(&workload);
+                } else if namespace.is_empty() {
+                    capacity.set_pod(&Pod::from_json(json)?);
+                }
                 let first_row = report.rows.len();
                 let engine = resolver.engine(&workload.meta.namespace);
                 report.add(engine, &workload, |_| None);
@@ -94,8 +104,9 @@ impl Args {
                 if resolver.enforces(its_namespace) && !resolver.has_an_invalid_policy(its_namespace) {
                     untuned.add(engine, workload);
                 }
+                Ok(())
             };
-            read_any |= reader.workloads(kind, each).await?;
+            read_any |= reader.list(kind, each).await?;
         }
         if !read_any {
             let reason = reader.unread.last().map_or("", |unread| &unread.reason);
@@ -103,15 +114,25 @@ impl Args {
                 "no workloads could be read; try -n with a namespace of yours. The API server said: {reason}"
             );
         }
-        report.rows.sort_by(|a, b| (&a.namespace, a.kind, &a.name).cmp(&(&b.namespace, b.kind, &b.name)));
         for (UntunedOwner { namespace, kind, name }, pods) in untuned.found {
             report.untuned.push(UntunedWorkload { namespace, kind, name, pods });
         }
-        let warn_of_leftover_release = |json: &str| {
-            serde_json::from_str(json)
-                .map(|node: Node| report.notices.extend(node.leftover_release_warning()))
+        let each_node = |json: &str| {
+            let node: Node = serde_json::from_str(json)?;
+            report.notices.extend(node.leftover_release_warning());
+            capacity.set_node(&node);
+            Ok(())
         };
-        reader.list(ObjectKind::Node, warn_of_leftover_release).await?;
+        reader.list(ObjectKind::Node, each_node).await?;
+        let room = if namespace.is_empty() {
+            Room::of(&capacity, &resolver, &reader.unread)
+        } else {
+            Room::of_one_namespace(&resolver)
+        };
+        if let Some(room) = room {
+            report.add_room(room);
+        }
+        report.rows.sort_by(|a, b| (&a.namespace, a.kind, &a.name).cmp(&(&b.namespace, b.kind, &b.name)));
         report.unchecked.extend(reader.unread.iter().map(ToString::to_string));
         report.notices.extend(
             policies.broken().map(|(name, problem)| format!("policy \"{name}\" is invalid: {problem}")),

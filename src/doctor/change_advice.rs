@@ -1,6 +1,7 @@
 //! Words a change as a fix, with its command or with what to change in Git.
 
 use outlive_model::cluster::Cluster;
+use outlive_model::facts::ModeSetting;
 use outlive_predict::{ClusterIndex, PlatformRole, WorkloadName};
 
 use super::change::Change;
@@ -31,11 +32,18 @@ pub fn fix(index: &ClusterIndex, change: &Change, gain: &str) -> Fix {
 }
 
 fn tune(cluster: &Cluster, namespace: &str, gain: &str) -> Fix {
-    let mut text = format!("Tune {namespace}. {gain}");
+    let facts = cluster.facts();
+    let mut text = if facts.mode_setting(namespace) == ModeSetting::Ignored {
+        format!(
+            "The namespace {namespace} is labelled ignore, so outlive leaves it alone. \
+             If its owner agrees, tune it. {gain}"
+        )
+    } else {
+        format!("Tune {namespace}. {gain}")
+    };
     if namespace == "kube-system" {
         text += " To tune its new Pods too, run the monitor with --tune: see docs/monitor.md.";
     }
-    let facts = cluster.facts();
     if facts.is_audit_only {
         text += " First set the chart's value audit to false, because it stops all tuning.";
         return Fix::new(FixKind::Tune, text, None);

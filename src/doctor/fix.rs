@@ -27,6 +27,7 @@ pub enum FixKind {
     RepairFencer,
     AddServers,
     Uncordon,
+    AddRoom,
     ChangeWorkload,
     ChangeService,
     Accept,

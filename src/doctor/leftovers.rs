@@ -13,10 +13,17 @@ use outlive_predict::{
 use super::cordons;
 use super::fix::{Fix, FixKind, command, sentence};
 use super::manager::Manager;
+use super::room::{Room, lacks_room};
 use super::waits::{Subject, Wait, Waits, harms_others, is_a_job};
 
 /// Each of the `forecasts` is for one node, and `waits` holds their waits.
-pub fn fixes(index: &ClusterIndex, forecasts: &[Forecast], waits: &Waits, within: i64) -> Vec<Fix> {
+pub fn fixes(
+    index: &ClusterIndex,
+    forecasts: &[Forecast],
+    waits: &Waits,
+    within: i64,
+    room: Option<&Room>,
+) -> Vec<Fix> {
     let cluster = index.cluster;
     let mut control_plane: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     let mut workloads: BTreeMap<WorkloadName, (Wait, &WorkloadForecast, Option<PlatformRole>)> =
@@ -62,15 +69,23 @@ pub fn fixes(index: &ClusterIndex, forecasts: &[Forecast], waits: &Waits, within
     let rows: Vec<_> = workloads.iter().map(|&(_, row, _)| row).collect();
     let mut by_cordoned_node: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     let mut others = Vec::new();
-    for ((wait, row, role), room) in workloads.into_iter().zip(cordons::nodes_with_room(index, &rows)) {
-        match room {
+    let shortage = room.filter(|room| room.shortfall.is_some());
+    let mut without_room = Vec::new();
+    for ((wait, row, role), cordoned) in workloads.into_iter().zip(cordons::nodes_with_room(index, &rows)) {
+        match cordoned {
             Some(node) => {
                 by_cordoned_node.entry(index.node(node).name()).or_default().push(row.workload().path())
             }
+            None if shortage.is_some() && lacks_room(row) => without_room.push(row.workload().path()),
             None => others.push(workload_fix(cluster, row, wait, role.is_some())),
         }
     }
     fixes.extend(by_cordoned_node.iter().map(|(node, names)| cordons::fix(node, names)));
+    if let Some(room) = shortage
+        && !without_room.is_empty()
+    {
+        fixes.push(room.fix(&without_room));
+    }
     fixes.extend(others);
     fixes.extend(services);
     fixes.extend(slowest.map(|(seconds, subject)| raise_within(&subject.name(), seconds)));

@@ -18,6 +18,7 @@ mod leftovers;
 mod manager;
 pub mod piled_up;
 mod plan;
+mod room;
 #[cfg(test)]
 mod tests;
 mod waits;
@@ -32,6 +33,7 @@ use outlive_model::text::{count, few};
 use outlive_predict::{ClusterIndex, Forecast, Outcome, Timers, rank_nodes};
 use outlive_prevent::resolver::PolicyResolver;
 use outlive_recover::fence::status::overview::FencerOverview;
+pub use room::Room;
 use serde::Serialize;
 pub use webhook::WebhookCheck;
 
@@ -63,6 +65,8 @@ pub struct Verdict {
     pub nodes: Vec<NodeVerdict>,
     /// The most useful fix comes first.
     pub fixes: Vec<Fix>,
+    /// This is `None` if the policy turns the rule `no-failover-capacity` off.
+    pub room: Option<Room>,
     /// Once the site is ready, this command proves that for one node.
     pub next_drill: Option<String>,
     /// The owners of these workloads accept that they go down with a node.
@@ -113,9 +117,10 @@ impl Verdict {
         if !faults.distort_the_forecast {
             notes.extend(later_replacements(site, &waits));
         }
+        let room = Room::of_site(site);
         let mut fixes = faults.fixes;
         if !faults.distort_the_forecast && !is_every_node_ready {
-            let plan = plan::make(site, &waits);
+            let plan = plan::make(site, &waits, room.as_ref());
             notes.extend(plan.note);
             for fix in plan.fixes {
                 if !fixes.contains(&fix) {
@@ -126,16 +131,31 @@ impl Verdict {
         let ready = faults.known.is_empty() && faults.unknown.is_empty() && is_every_node_ready;
         Verdict {
             ready,
-            next_drill: if ready && drills::cordon_note(site.index.cluster).is_none() { drills::next_drill(&nodes, site.fencer) } else { None },
+            next_drill: if ready && drills::cordon_note(site.index.cluster).is_none() {
+                drills::next_drill(&nodes, site.fencer)
+            } else {
+                None
+            },
             within_seconds: site.within_seconds,
             nodes,
             fixes,
+            room,
             accepted: accepted(site.losses),
             faults: faults.known,
             unknown: faults.unknown,
             notes,
             times_are_distorted: faults.distort_the_forecast,
         }
+    }
+
+    /// Returns the sentences on the room to fail over, unless a fix has them already.
+    pub fn room_text(&self) -> Option<String> {
+        let room = self.room.as_ref()?;
+        if self.fixes.iter().any(|fix| fix.code == <&str>::from(FixKind::AddRoom)) {
+            return None;
+        }
+        let advice = if room.shortfall.is_some() { " Request less or add a node." } else { "" };
+        Some(format!("{}{advice}", room.text))
     }
 
     /// Returns the verdict in one or two sentences.

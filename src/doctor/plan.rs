@@ -16,7 +16,7 @@ use super::change::{self, Change};
 use super::fix::{Fix, FixKind};
 use super::gain::Gain;
 use super::waits::Waits;
-use super::{Site, change_advice, fencing, leftovers};
+use super::{Room, Site, change_advice, fencing, leftovers};
 
 /// At most this many of the slow nodes are forecast again.
 const MOST_NODES: usize = 25;
@@ -38,7 +38,7 @@ struct Trials<'a> {
 }
 
 /// At least one Ready node must be too slow.
-pub fn make(site: &Site, before: &Waits) -> Plan {
+pub fn make(site: &Site, before: &Waits, room: Option<&Room>) -> Plan {
     let within = site.within_seconds;
     let mut nodes = slow_nodes(site, before);
     let note = (nodes.len() > MOST_NODES).then(|| {
@@ -71,7 +71,7 @@ pub fn make(site: &Site, before: &Waits) -> Plan {
     ranked.sort_by_key(|&(score, _)| Reverse(score));
     let mut fixes: Vec<_> = ranked.into_iter().map(|(_, fix)| fix).collect();
     add_installations(site, &mut fixes);
-    fixes.extend(leftovers::fixes(&index, &last_forecasts, &after_all, within));
+    fixes.extend(leftovers::fixes(&index, &last_forecasts, &after_all, within, room));
     if fixes.is_empty() {
         fixes.push(leftovers::last_resort(trials.names[0], before.longest(trials.names[0])));
     }

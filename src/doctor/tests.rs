@@ -6,7 +6,7 @@ use outlive_model::ObjectKind;
 use outlive_model::cluster::{Cluster, UnreadKind};
 use outlive_model::failover::NodeLossTaint;
 use outlive_model::object::group_of;
-use outlive_predict::testing::{ClusterBuilder, needs, plain_nodes};
+use outlive_predict::testing::{ClusterBuilder, cpu, needs, plain_nodes};
 use outlive_predict::{ClusterIndex, Timers};
 use outlive_prevent::policy::Policies;
 use outlive_prevent::resolver::PolicyResolver;
@@ -479,4 +479,41 @@ fn a_site_whose_last_drill_failed_is_not_ready() {
     assert_eq!(verdict.headline(), "Not ready: n1 has failed its last drill.");
     assert_eq!((codes(&verdict), &verdict.next_drill), (vec!["repeat-drill"], &None));
     assert!(crate::report::doctor::text(&verdict).contains("n1 failed its last drill on 2030-03-01."));
+}
+
+#[test]
+fn a_shortfall_has_one_fix_for_all_the_workloads_without_room() {
+    let full = plain_nodes(2).app("a", &[0], 30, &cpu("800m")).app("b", &[1], 30, &cpu("700m"));
+    let verdict = verdict(&full);
+    assert_eq!(codes(&verdict), ["add-room"]);
+    let text = &verdict.fixes[0].text;
+    assert!(text.contains("would fit nowhere") && text.contains("a/a") && text.contains("b/b"), "{text}");
+    assert_eq!(verdict.room_text(), None);
+}
+
+#[test]
+fn a_shortfall_that_other_replicas_cover_is_told_and_leaves_the_site_ready() {
+    let verdict = verdict(&plain_nodes(2).app("pair", &[0, 1], 30, &cpu("600m")));
+    let text = verdict.room_text().unwrap();
+    assert!(verdict.ready && text.ends_with("would fit nowhere. Request less or add a node."), "{text}");
+}
+
+#[test]
+fn the_room_names_the_tightest_node_of_each_resource() {
+    let mut site = healthy();
+    site.object("Node", "n1")["status"]["allocatable"] = json!({"cpu": "4", "memory": "8Gi", "pods": "110"});
+    site.object("Node", "n2")["status"]["allocatable"] = json!({"cpu": "1", "memory": "2Gi", "pods": "200"});
+    let text = verdict(&site).room_text().unwrap();
+    assert!(
+        text.ends_with("and 219 Pods more; n1 is the tightest for CPU and memory, n2 for Pods."),
+        "{text}"
+    );
+}
+
+#[test]
+fn the_room_is_not_given_while_a_node_is_cordoned() {
+    let mut site = healthy();
+    site.object("Node", "n2")["spec"] = json!({"unschedulable": true});
+    let room = verdict(&site).room.unwrap();
+    assert!(room.left.is_empty() && room.text.contains("not checked, because n2 is"), "{room:?}");
 }

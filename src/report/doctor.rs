@@ -31,6 +31,7 @@ pub fn text(verdict: &Verdict) -> String {
         fixes += &format!("-o json lists all {} fixes.\n", verdict.fixes.len());
     }
     blocks.push(fixes);
+    blocks.extend(verdict.room_text().map(|room| paragraph("", &room)));
     if !verdict.accepted.is_empty() {
         blocks.push(paragraph("Accepted: ", &verdict.accepted.join(", ")));
     }

@@ -10,6 +10,9 @@ use outlive_prevent::engine::{AppliedExemption, RuleEngine, RuleFinding};
 use outlive_prevent::finding::Level;
 use outlive_prevent::manifest::{FileError, SourceLocation};
 use outlive_prevent::policy::Policy;
+use outlive_prevent::rules::NO_FAILOVER_CAPACITY;
+
+use crate::doctor::Room;
 
 /// Kubernetes allows no longer names than these.
 const MAX_NAME: usize = 253;
@@ -27,6 +30,8 @@ pub struct FindingsReport {
     /// Each entry is a sentence about something else that the reader should know.
     pub notices: Vec<String>,
     pub untuned: Vec<UntunedWorkload>,
+    /// Only a scan has this, and only if the policy leaves the rule `no-failover-capacity` on.
+    pub room: Option<Room>,
     /// The scope says what was read, such as "3 files".
     pub scope: String,
     /// The workloads came from a live cluster, which `outlive doctor` can judge as a whole.
@@ -43,6 +48,7 @@ pub struct FindingsReport {
 pub struct FindingRow {
     pub found: RuleFinding,
     pub kind: ObjectKind,
+    /// This is empty for a finding on a Node.
     pub namespace: String,
     pub name: String,
     pub message: String,
@@ -117,6 +123,30 @@ impl FindingsReport {
                 found,
             });
         }
+    }
+
+    /// A shortfall becomes one finding, on the node whose loss causes it.
+    pub fn add_room(&mut self, room: Room) {
+        if let (Some(shortfall), Some((level, finding))) = (&room.shortfall, room.finding.clone()) {
+            *self.levels.entry(level).or_default() += 1;
+            if !self.hides_notes || level > Level::Note {
+                let rule = &NO_FAILOVER_CAPACITY;
+                self.rows.push(FindingRow {
+                    kind: ObjectKind::Node,
+                    namespace: String::new(),
+                    name: shortfall.node.clone(),
+                    message: format!("{}: {}. {}", rule.id, finding.effect, finding.remedy),
+                    origin: None,
+                    found: RuleFinding { rule, level, exempt: false, finding },
+                });
+            }
+        }
+        self.room = Some(room);
+    }
+
+    /// Returns the sentence on the room to fail over, unless that is a finding.
+    pub(super) fn room_text(&self) -> Option<&str> {
+        self.room.as_ref().filter(|room| room.shortfall.is_none()).map(|room| room.text.as_str())
     }
 
     /// Moves everything that [`FindingsReport::add`] has put into `part` into this report.

@@ -18,6 +18,8 @@ pub fn render(report: &FindingsReport) -> String {
         if let Some((file, place)) = &row.origin {
             let at = position(file, Some(place));
             out += &format!("::{command} {at}title={rule}::{}\n", escaped(&row.message));
+        } else if row.namespace.is_empty() {
+            out += &format!("::{command} title={rule}::{}\n", escaped(&row.message));
         } else {
             let message = format!("{} (in {})", row.message, row.namespace);
             out += &format!("::{command} title={rule}::{}\n", escaped(&message));
@@ -39,6 +41,7 @@ pub fn render(report: &FindingsReport) -> String {
     for untuned in &report.untuned {
         out += &notice(&untuned.sentence());
     }
+    out.extend(report.room_text().map(notice));
     out + &printable(&report.summary()) + "\n"
 }
 

@@ -8,6 +8,7 @@ use outlive_prevent::manifest::FileError;
 use serde::Serialize;
 
 use super::{ExemptedFinding, FindingRow, FindingsReport, UntunedWorkload};
+use crate::doctor::Room;
 
 #[derive(Serialize)]
 struct FindingsJson<'a> {
@@ -17,6 +18,8 @@ struct FindingsJson<'a> {
     notices: &'a [String],
     untuned: Vec<UntunedWorkloadJson<'a>>,
     exemptions: Vec<ExemptionJson<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    room: Option<&'a Room>,
     summary: FindingsSummaryJson<'a>,
 }
 
@@ -83,6 +86,7 @@ pub fn render(report: &FindingsReport) -> String {
         notices: &report.notices,
         untuned: report.untuned.iter().map(untuned_owner).collect(),
         exemptions: report.exemptions.iter().map(exemption).collect(),
+        room: report.room.as_ref(),
         summary: FindingsSummaryJson {
             workloads: report.workloads,
             deny: report.at_level(Level::Deny),

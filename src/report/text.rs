@@ -1,6 +1,7 @@
 //! Writes findings for a terminal, in the style of rustc.
 
 use annotate_snippets::{AnnotationKind, Group, Level as Severity, Origin, Renderer, Snippet};
+use outlive_model::ObjectKind;
 use outlive_model::text::{clip, printable};
 use outlive_prevent::finding::Level;
 use outlive_prevent::manifest::{FileError, SourceLocation};
@@ -70,6 +71,7 @@ pub fn render(
     closing.extend(report.untuned.iter().map(|untuned| format!("not tuned yet: {}", untuned.sentence())));
     closing.extend(report.unchecked.iter().map(|sentence| format!("not checked: {sentence}")));
     closing.extend(report.notices.iter().map(|sentence| format!("notice: {sentence}")));
+    closing.extend(report.room_text().map(String::from));
     closing.push(report.summary());
     out.extend(closing.iter().map(|line| format!("{}\n", printable(line))));
     out.extend(report.first_step().map(|step| hanging(&printable(&step)) + "\n"));
@@ -96,10 +98,14 @@ fn folded(notes: &[&FindingRow]) -> String {
 /// Returns the headings for a row's namespace and workload, if they differ from those of the row above.
 fn headings(row: &FindingRow, above: Option<&FindingRow>) -> String {
     let workload = format!("  {}/{}\n", row.kind, printable(&row.name));
-    let namespace = printable(&row.namespace);
+    let scope = if row.kind == ObjectKind::Node {
+        "the cluster".into()
+    } else {
+        format!("namespace {}", printable(&row.namespace))
+    };
     match above {
-        None => format!("namespace {namespace}\n{workload}"),
-        Some(above) if above.namespace != row.namespace => format!("\nnamespace {namespace}\n{workload}"),
+        None => format!("{scope}\n{workload}"),
+        Some(above) if above.namespace != row.namespace => format!("\n{scope}\n{workload}"),
         Some(above) if above.kind != row.kind || above.name != row.name => workload,
         Some(_) => String::new(),
     }

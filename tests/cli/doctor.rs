@@ -189,3 +189,58 @@ fn input_that_gives_no_answer_is_an_error_that_names_the_cause() {
         assert!(output.status == Some(2) && output.stderr.contains(cause), "{output}");
     }
 }
+
+fn requesting(name: &str, node: &str, cpu: &str) -> [Value; 2] {
+    let [deployment, mut pod] = app(name, 30);
+    pod["spec"]["nodeName"] = node.into();
+    pod["spec"]["containers"] = json!([{"name": "app", "resources": {"requests": {"cpu": cpu}}}]);
+    [deployment, pod]
+}
+
+#[test]
+fn the_room_that_is_left_is_what_two_nodes_have_besides_all_requests() {
+    let wiki = requesting("wiki", "n1", "1500m");
+    let room = &verdict(&[], &wiki)["room"];
+    let left =
+        |position: usize| json!([room["left"][position]["resource"], room["left"][position]["amount"]]);
+    assert_eq!([left(0), left(2)], [json!(["cpu", 2 * 4000 - 1500]), json!(["pods", 2 * 110 - 1])]);
+    assert!(doctor(&[], &wiki).stdout.contains("After the loss of any one node there is room for 6.5 CPU"));
+}
+
+#[test]
+fn a_shortfall_is_told_once_and_accepting_the_workload_ends_it() {
+    let mut apps =
+        [requesting("a", "n1", "4"), requesting("b", "n2", "4"), requesting("c", "n3", "4")].concat();
+    let full = verdict(&[], &apps);
+    let shortfall = &full["room"]["shortfall"];
+    assert_eq!([&shortfall["resource"], &shortfall["amount"]], [&json!("cpu"), &json!(4000)]);
+    assert_eq!(full["fixes"], json!([fix(&full, "add-room")]));
+    assert_eq!(doctor(&[], &apps).stdout.matches("nowhere").count(), 1);
+
+    for deployment in apps.iter_mut().step_by(2) {
+        deployment["metadata"]["annotations"] = json!({"outlive.dev/on-node-loss": "accept"});
+    }
+    assert_eq!(verdict(&[], &apps)["room"]["shortfall"], Value::Null);
+}
+
+#[test]
+fn the_advice_for_an_ignored_namespace_begins_with_its_label() {
+    let home = json!({
+        "apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "home", "labels": {"outlive.dev/mode": "ignore"}},
+    });
+    let verdict = verdict(&[], &[&app("wiki", 300)[..], &[home]].concat());
+    let text = fix(&verdict, "tune")["text"].as_str().unwrap();
+    assert!(text.starts_with("The namespace home is labelled ignore"), "{text}");
+}
+
+#[test]
+fn a_namespace_that_is_enforced_by_default_needs_no_label() {
+    let home = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "home"}});
+    let registration = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration",
+        "metadata": {"name": "outlive", "annotations": {"outlive.dev/default-mode": "enforce"}},
+        "webhooks": [{"name": "tune.outlive.dev", "failurePolicy": "Ignore"}],
+    });
+    let verdict = verdict(&[], &[&app("wiki", 300)[..], &[home, registration]].concat());
+    assert_eq!(fix(&verdict, "tune")["command"], "outlive tune -n home");
+}

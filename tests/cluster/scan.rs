@@ -37,6 +37,8 @@ fn the_webhook_check_and_scan_give_the_same_words_for_every_rule() {
     let page =
         |rule: &str| shared().lab.run(OUTLIVE, &format!("explain {rule}"), &shared().lab.kubeconfig()).stdout;
     rules.retain(|rule| !page(rule).contains("Only the webhook runs this rule"));
+    // This rule needs nodes that are full, which `room.rs` has.
+    rules.retain(|rule| rule != "no-failover-capacity");
     let not_at_admission: Vec<_> =
         rules.iter().filter(|rule| page(rule).contains("Only `check` and `scan` run this rule")).collect();
     let levels: Vec<_> = rules.iter().map(|rule| format!("{rule}: warn")).collect();

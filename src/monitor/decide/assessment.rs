@@ -10,11 +10,12 @@ use outlive_model::on_node_loss::OnNodeLoss;
 use outlive_predict::{ClusterIndex, Forecast, Outcome, Timers, assumptions, ongoing};
 use outlive_prevent::finding::Level;
 use outlive_prevent::resolver::PolicyResolver;
+use outlive_prevent::rules::NO_FAILOVER_CAPACITY;
 use outlive_recover::fence::status::overview::FencerOverview;
 
 use super::reboots::{Maintenance, RebootGate, nodes_in_maintenance};
 use crate::doctor::piled_up::{PiledUpWorkload, piled_up_workloads};
-use crate::doctor::{self, Site, Verdict, WebhookCheck};
+use crate::doctor::{self, Room, Site, Verdict, WebhookCheck};
 use crate::report::forecast::account::OutageAccount;
 use crate::tune::decide::{self, TuneDecision, TuneGoal};
 
@@ -99,6 +100,7 @@ impl Assessment {
         tuning.retain(|(_, decision)| decision.edit().is_some());
         let out_of_service = cluster.nodes.iter().filter(|node| node.is_ready() && node.is_released());
         let outage = ongoing::why(index, timers, now, "");
+        let findings = count_findings(cluster, resolver, &verdict);
         Assessment {
             at: now,
             losses,
@@ -117,7 +119,7 @@ impl Assessment {
             piled_up: piled_up_workloads(index),
             out_of_service: out_of_service.map(|node| node.name().into()).collect(),
             reboot_gate: Arc::default(),
-            findings: count_findings(cluster, resolver),
+            findings,
         }
     }
 
@@ -161,8 +163,15 @@ fn is_accepted(index: &ClusterIndex, pod: usize) -> bool {
     index.cluster.on_node_loss(index.pod(pod)) == Some(OnNodeLoss::Accept)
 }
 
-fn count_findings(cluster: &Cluster, resolver: &PolicyResolver) -> BTreeMap<(&'static str, Level), usize> {
+fn count_findings(
+    cluster: &Cluster,
+    resolver: &PolicyResolver,
+    verdict: &Verdict,
+) -> BTreeMap<(&'static str, Level), usize> {
     let mut counts = BTreeMap::new();
+    if let Some(Room { finding: Some((level, _)), .. }) = verdict.room {
+        counts.insert((NO_FAILOVER_CAPACITY.id, level), 1);
+    }
     for workload in cluster.sources().chain(cluster.all_pods().map(|pod| &pod.workload)) {
         let engine = resolver.engine(&workload.meta.namespace);
         for finding in engine.findings_for_a_report(workload) {

@@ -11,6 +11,7 @@ pub struct VerdictBox {
     pub problems: Vec<String>,
     pub fixes: Vec<Sentence>,
     pub notes: Vec<Sentence>,
+    pub room: String,
     pub accepted: String,
     pub drills: String,
     pub next_drill: Option<Sentence>,
@@ -26,6 +27,7 @@ impl VerdictBox {
             notes: verdict.notes.iter().map(Sentence::split).collect(),
             drills: plain(drills(verdict).join(" ")),
             next_drill: verdict.next_drill.as_deref().map(|command| Sentence::new(NEXT_DRILL, Some(command))),
+            room: plain(verdict.room_text().unwrap_or_default()),
             accepted: plain(verdict.accepted.join(", ")),
         }
     }

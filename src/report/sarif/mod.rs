@@ -2,6 +2,7 @@
 
 mod log;
 
+use outlive_model::ObjectKind;
 use outlive_model::text::to_safe_json;
 use outlive_prevent::finding::Level;
 use outlive_prevent::manifest::SourceLocation;
@@ -47,7 +48,7 @@ fn notifications(report: &FindingsReport) -> Vec<log::Notification> {
             locations: vec![location],
         });
     }
-    for text in report.unchecked.iter().chain(&report.notices) {
+    for text in report.unchecked.iter().chain(&report.notices).map(String::as_str).chain(report.room_text()) {
         all.push(log::Notification { level: "note", message: message(text), locations: Vec::new() });
     }
     all
@@ -84,7 +85,11 @@ fn descriptor(rule: &Rule) -> log::Descriptor {
 }
 
 fn result(row: &FindingRow) -> log::RuleResult {
-    let name = format!("{}/{}/{}", row.namespace, row.kind, row.name);
+    let name = if row.kind == ObjectKind::Node {
+        format!("{}/{}", row.kind, row.name)
+    } else {
+        format!("{}/{}/{}", row.namespace, row.kind, row.name)
+    };
     // GitHub drops a result without a file, so an object of the cluster gets a path that stands for it.
     let physical_location = match &row.origin {
         Some((file, place)) => physical(file, Some(place)),
