@@ -185,8 +185,10 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]
+  # The webhook keeps the requests of each Pod, to tell whether a change leaves room to fail over.
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   # The webhook lists these for one namespace, when its label is set or a rollout could hang. It caches none.
-  - {apiGroups: [""], resources: [pods, replicationcontrollers], verbs: [list]}
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [list]}
   - {apiGroups: [apps], resources: [daemonsets, replicasets], verbs: [list]}
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
   - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: [list]}
@@ -397,7 +399,7 @@ spec:
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: outlive-certs-4cda8c2e
+  name: outlive-certs-0edfbd1e
   namespace: "outlive-system"
   labels:
     app.kubernetes.io/name: outlive
@@ -514,6 +516,8 @@ metadata:
   annotations:
     # AKS would otherwise add to each namespaceSelector, and the next apply would conflict with it.
     admissions.enforcer/disabled: "true"
+    # The commands and the add-ons read the annotations of outlive.dev, so that they agree with the webhook.
+    outlive.dev/add-on-namespaces: "outlive-fence,outlive-fence-watchdog"
 webhooks:
   - name: pods.outlive.dev
     admissionReviewVersions: [v1]
@@ -528,7 +532,8 @@ webhooks:
         - {key: outlive.dev/mode, operator: Exists}
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: ["kube-system","outlive-system"]
+          values: ["kube-system","outlive-system","outlive-fence","outlive-fence-watchdog"]
+        - {key: outlive.dev/mode, operator: NotIn, values: [ignore]}
     reinvocationPolicy: Never
     rules:
       - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
@@ -544,6 +549,8 @@ metadata:
   annotations:
     # AKS would otherwise add to each namespaceSelector, and the next apply would conflict with it.
     admissions.enforcer/disabled: "true"
+    # The commands and the add-ons read the annotations of outlive.dev, so that they agree with the webhook.
+    outlive.dev/add-on-namespaces: "outlive-fence,outlive-fence-watchdog"
 webhooks:
   - name: pods.outlive.dev
     admissionReviewVersions: [v1]
@@ -558,7 +565,8 @@ webhooks:
         - {key: outlive.dev/mode, operator: Exists}
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: ["kube-system","outlive-system"]
+          values: ["kube-system","outlive-system","outlive-fence","outlive-fence-watchdog"]
+        - {key: outlive.dev/mode, operator: NotIn, values: [ignore]}
     rules:
       - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
     matchConditions:
@@ -580,7 +588,8 @@ webhooks:
         - {key: outlive.dev/mode, operator: Exists}
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: ["kube-system","outlive-system"]
+          values: ["kube-system","outlive-system","outlive-fence","outlive-fence-watchdog"]
+        - {key: outlive.dev/mode, operator: NotIn, values: [ignore]}
     rules:
       - operations: [CREATE, UPDATE]
         apiGroups: [apps]
@@ -607,6 +616,21 @@ webhooks:
         apiVersions: [v1alpha1]
         resources: [rollouts]
         scope: Namespaced
+      - operations: [UPDATE]
+        apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [deployments/scale, statefulsets/scale, replicasets/scale]
+        scope: Namespaced
+      - operations: [UPDATE]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: [replicationcontrollers/scale]
+        scope: Namespaced
+      - operations: [UPDATE]
+        apiGroups: [argoproj.io]
+        apiVersions: [v1alpha1]
+        resources: [rollouts/scale]
+        scope: Namespaced
     matchConditions:
       # A finding is reported once, on the highest owner whose kind is known.
       - name: no-known-controller
@@ -618,6 +642,11 @@ webhooks:
           'apps/Deployment', 'apps/StatefulSet', 'apps/DaemonSet', 'apps/ReplicaSet',
           'v1/ReplicationController', 'batch/Job', 'batch/CronJob',
           'apps.openshift.io/DeploymentConfig', 'argoproj.io/Rollout'])
+      # A scale-down never waits for the webhook.
+      - name: no-scale-down
+        expression: >-
+          request.?subResource.orValue('') != 'scale' ||
+          object.?spec.?replicas.orValue(0) > oldObject.?spec.?replicas.orValue(0)
   - name: claims.outlive.dev
     admissionReviewVersions: [v1]
     clientConfig:
@@ -631,7 +660,8 @@ webhooks:
         - {key: outlive.dev/mode, operator: Exists}
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: ["kube-system","outlive-system"]
+          values: ["kube-system","outlive-system","outlive-fence","outlive-fence-watchdog"]
+        - {key: outlive.dev/mode, operator: NotIn, values: [ignore]}
     rules:
       - operations: [CREATE]
         apiGroups: [""]
@@ -660,7 +690,8 @@ webhooks:
         - {key: outlive.dev/mode, operator: Exists}
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: ["kube-system","outlive-system"]
+          values: ["kube-system","outlive-system","outlive-fence","outlive-fence-watchdog"]
+        - {key: outlive.dev/mode, operator: NotIn, values: [ignore]}
     rules:
       - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [namespaces], scope: Cluster}
     matchConditions:

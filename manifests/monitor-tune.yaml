@@ -95,6 +95,8 @@ rules:
   - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
   # The monitor writes its record. With a name, create allows only a server-side apply, which restores a deleted record.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-outages], verbs: [get, update, patch, create]}
+  # Before it tunes, the monitor checks that the webhook does not run with --audit.
+  - {apiGroups: [apps], resources: [deployments], resourceNames: [outlive], verbs: [get]}
 ---
 # Source: outlive/templates/monitor.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -231,7 +233,8 @@ spec:
     - name: tolerations
       expression: variables.versions.map(pod, pod.spec.?tolerations.orValue([]))
   validations:
-    - expression: namespaceObject.metadata.?labels[?'outlive.dev/mode'].orValue('') == 'enforce'
+    - expression: >-
+        namespaceObject.metadata.?labels[?'outlive.dev/mode'].orValue('') == 'enforce'
       reason: Forbidden
       message: the monitor changes Pods only in namespaces at enforce
     - expression: >-

@@ -256,9 +256,8 @@ spec:
       expression: has(request.userInfo.username) && request.userInfo.username == 'system:serviceaccount:outlive-system:outlive-rewriter'
   validations:
     - expression: >-
-        has(namespaceObject.metadata.labels) && 'outlive.dev/mode' in namespaceObject.metadata.labels &&
-        namespaceObject.metadata.labels['outlive.dev/mode'] == 'enforce' &&
-        !(request.namespace in ["kube-system","outlive-system"])
+        namespaceObject.metadata.?labels[?'outlive.dev/mode'].orValue('') == 'enforce' &&
+        !(request.namespace in ["kube-system","outlive-system","outlive-fence","outlive-fence-watchdog"])
       reason: Forbidden
       message: the rewriter writes only in namespaces that outlive enforces
     # A second copy has no mark. It is a Pod with no controller that is meant to keep running.

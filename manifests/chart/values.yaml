@@ -16,13 +16,17 @@ metricsPort: 8080
 # a node of its own, with both ports free.
 hostNetwork: false
 
+# The mode of a namespace without the label outlive.dev/mode: audit, warn or enforce. If it is empty, each namespace
+# must opt in. The label outlive.dev/mode=ignore takes a namespace out.
+defaultMode: ""
+
 # Puts every namespace in audit mode, whatever its label says.
 audit: false
 
 # text or json.
 logFormat: text
 
-# The webhook never checks these namespaces. It also leaves out kube-system and the Helm release's own.
+# The webhook never checks these namespaces. It also leaves out kube-system and outlive's own.
 excludedNamespaces: []
 
 # Each policy here becomes a ConfigMap. For example:

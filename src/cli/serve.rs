@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use outlive_prevent::admission::WebhookSettings;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use outlive_prevent::admission::{NamespaceMode, WebhookSettings};
 
 use super::ExitStatus;
 use super::connection::{ConnectionFlags, FencerNamespaceFlag};
@@ -38,6 +39,9 @@ pub struct Args {
     /// The node that this replica runs on, for the metrics
     #[arg(long, value_name = "NAME")]
     node_name: Option<String>,
+    /// The mode of a namespace that has no label outlive.dev/mode. Without this flag, such a namespace is left alone
+    #[arg(long, value_name = "MODE", value_parser = mode_parser())]
+    default_mode: Option<NamespaceMode>,
     /// Treat every namespace as audit, whatever its label says
     #[arg(long)]
     audit: bool,
@@ -50,6 +54,11 @@ pub struct Args {
     fencer: FencerNamespaceFlag,
     #[command(flatten)]
     log: LogFlags,
+}
+
+fn mode_parser() -> impl TypedValueParser<Value = NamespaceMode> {
+    PossibleValuesParser::new(NamespaceMode::ALL.map(NamespaceMode::name))
+        .try_map(|name| name.parse::<NamespaceMode>())
 }
 
 impl Args {
@@ -68,6 +77,7 @@ impl Args {
             settings: WebhookSettings {
                 home: self.connection.outlive_namespace.clone(),
                 audit_only: self.audit,
+                default_mode: self.default_mode,
             },
         };
         let program = async { webhook::run(options, self.connection.open().await?).await };

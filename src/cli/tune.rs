@@ -25,8 +25,8 @@ const PROGRESS_EVERY: usize = 500;
 
 /// Give running Pods the policy's tolerations, with no restart
 #[derive(clap::Args)]
-#[command(after_help = "It acts in namespaces labelled outlive.dev/mode=enforce. kube-system may be one.
-It follows the chart's audit and excludedNamespaces, as the webhook does.
+#[command(after_help = "It acts in namespaces at enforce. kube-system is one only if its label says so.
+It follows the chart's defaultMode, audit and excludedNamespaces, as the webhook does.
 
 Examples:
   kubectl label namespace shop kube-system outlive.dev/mode=enforce
@@ -100,7 +100,10 @@ fn check_scope(cluster: &Cluster, resolver: &PolicyResolver, goal: TuneGoal, nam
     if goal == TuneGoal::Undo || in_scope().any(|name| resolver.enforces(name)) {
         return Ok(());
     }
-    if let Some(excluded) = in_scope().filter(|name| cluster.facts().is_excluded(name)).min() {
+    let facts = cluster.facts();
+    let is_excluded_by_name =
+        facts.installation.as_ref().is_some_and(|installation| installation.excludes_by_name(namespace));
+    if let Some(excluded) = in_scope().filter(|name| is_excluded_by_name || facts.is_excluded(name)).min() {
         bail!("nothing was changed, because the chart's excludedNamespaces names {excluded}");
     }
     let label = |name| format!("kubectl label namespace {name} outlive.dev/mode=enforce --overwrite");

@@ -7,7 +7,7 @@ use outlive_model::ObjectKind;
 use outlive_model::api_path::ObjectPath;
 use outlive_model::cluster::Pod;
 use outlive_model::facts::WEBHOOK;
-use outlive_model::object::meta::{MODE_LABEL, MetaOnly};
+use outlive_model::object::meta::MetaOnly;
 use outlive_prevent::admission::probe;
 use outlive_prevent::health::{
     DryRunProbe, ObservedInstallation, PodsAwaitingRewrite, ProbeResult, ReadResult, Registration,
@@ -142,11 +142,10 @@ async fn namespaces(api: &Api, only: &str) -> Result<Vec<MetaOnly>> {
         let namespace = api.get(&ObjectKind::Namespace.object_path("", only)).await?;
         return Ok(vec![namespace.with_context(|| format!("there is no namespace \"{only}\""))?]);
     }
-    let mut labelled = Vec::new();
-    let keep = |json: &str| serde_json::from_str(json).map(|namespace| labelled.push(namespace));
-    let query = Query::all(ObjectKind::Namespace).labels(MODE_LABEL);
-    api.list(&query, keep).await.context("cannot list namespaces; try -n")?;
-    Ok(labelled)
+    let mut all = Vec::new();
+    let keep = |json: &str| serde_json::from_str(json).map(|namespace| all.push(namespace));
+    api.list(&Query::all(ObjectKind::Namespace), keep).await.context("cannot list namespaces; try -n")?;
+    Ok(all)
 }
 
 async fn waiting_pods(

@@ -5,7 +5,6 @@ use outlive_kube::{Api, ApiError, Query};
 use outlive_model::cluster::UnreadKind;
 use outlive_model::facts::Inventory;
 use outlive_model::object::meta::{Meta, MetaOnly};
-use outlive_model::workload::Workload;
 use outlive_model::{ObjectKind, vendors};
 use outlive_prevent::policy::{Policies, StoredPolicy};
 
@@ -77,14 +76,6 @@ impl<'a> ClusterReader<'a> {
                 .await?;
         }
         Ok(inventory)
-    }
-
-    pub async fn workloads(
-        &mut self,
-        kind: ObjectKind,
-        mut each: impl FnMut(Workload),
-    ) -> Result<bool, ApiError> {
-        self.list(kind, |json| Workload::from_json(kind, json).map(&mut each)).await
     }
 
     /// Returns the metadata of each namespace.

@@ -2,6 +2,7 @@
 
 use comfy_table::{Table, presets};
 use jiff::Timestamp;
+use outlive_model::facts::IGNORE;
 use outlive_model::text::{count, printable, to_safe_json};
 use outlive_prevent::health::{
     HealthNotice, HealthProblem, HealthUnknown, HealthWarning, PodsAwaitingRewrite, WebhookHealth,
@@ -19,6 +20,8 @@ pub struct StatusReport {
     /// This describes the probe, such as "a Pod in shop".
     probe: String,
     namespaces: Vec<NamespaceStatusJson>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    ignored: Vec<String>,
     problems: Vec<String>,
     warnings: Vec<String>,
     notices: Vec<String>,
@@ -32,16 +35,37 @@ struct WebhookStatusJson {
     mutated: bool,
     version: String,
     audit_only: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    default_mode: Option<String>,
     certificate_expiry: Option<Timestamp>,
     cache_age_seconds: u64,
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct NamespaceStatusJson {
     name: String,
     mode: &'static str,
     policy: String,
     excluded: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    by_default: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    only_tuned: bool,
+}
+
+impl NamespaceStatusJson {
+    fn mode_in_words(&self) -> String {
+        if self.only_tuned {
+            "tuned".into()
+        } else if self.excluded {
+            "excluded".into()
+        } else if self.by_default {
+            format!("{} (default)", self.mode)
+        } else {
+            self.mode.into()
+        }
+    }
 }
 
 impl StatusReport {
@@ -51,14 +75,18 @@ impl StatusReport {
             mutated: echo.mutated,
             version: echo.version.clone(),
             audit_only: echo.audit_only,
+            default_mode: echo.default_mode.clone(),
             certificate_expiry: echo.certificate_expiry,
             cache_age_seconds: echo.cache_age_seconds,
         });
+        let is_audit_only = webhook.as_ref().is_some_and(|webhook| webhook.audit_only);
         let namespaces = health.namespaces.iter().map(|each| NamespaceStatusJson {
             name: each.name.clone(),
             mode: each.opt_in.mode.name(),
             policy: each.opt_in.policy.as_deref().unwrap_or("default").into(),
             excluded: each.excluded,
+            by_default: each.by_default,
+            only_tuned: each.only_tuned && !is_audit_only,
         });
         let of_the_fencer =
             fencer.iter().flat_map(|fencer| &fencer.problems).map(|each| format!("the fencer: {each}"));
@@ -66,6 +94,7 @@ impl StatusReport {
             webhook,
             probe: health.probe.to_string(),
             namespaces: namespaces.collect(),
+            ignored: health.ignored_namespaces.clone(),
             problems: webhook_problems(health, home).into_iter().chain(of_the_fencer).collect(),
             warnings: health.warnings.iter().map(|each| warning(each, home)).collect(),
             notices: health.notices.iter().map(|each| notice(each, home)).collect(),
@@ -93,18 +122,32 @@ impl StatusReport {
             if let Some(expiry) = webhook.certificate_expiry {
                 out += &format!("Its certificate expires at {expiry}.\n");
             }
+            if let Some(mode) = &webhook.default_mode {
+                out += &format!("Its default mode is {}.\n", printable(mode));
+            }
             if webhook.audit_only {
                 out += "It runs with --audit, which puts every namespace in audit mode.\n";
             }
         }
-        if !self.namespaces.is_empty() {
+        if !self.namespaces.is_empty() || !self.ignored.is_empty() {
             let mut table = Table::new();
             table.load_style(presets::NOTHING).set_header(["NAMESPACE", "MODE", "POLICY"]);
             for each in &self.namespaces {
-                let mode = if each.excluded { "excluded" } else { each.mode };
-                table.add_row([&printable(&each.name), mode, &printable(&each.policy)]);
+                let mode = each.mode_in_words();
+                table.add_row([&printable(&each.name), mode.as_str(), &printable(&each.policy)]);
+            }
+            for name in &self.ignored {
+                table.add_row([&printable(name), IGNORE, "-"]);
             }
             out += &format!("\n{}\n\n", table.trim_fmt());
+        }
+        for each in self.namespaces.iter().filter(|each| each.only_tuned) {
+            let name = &each.name;
+            let text = format!(
+                "{name} is tuned, and never judged. The webhook does not see it, so a new Pod there is tuned only \
+                 when outlive tune or outlive monitor --tune reaches it."
+            );
+            out += &paragraph("", &text);
         }
         out.extend(self.fencer.iter().map(|line| paragraph("fencer: ", line)));
         out.extend(self.notices.iter().map(|notice| paragraph("notice: ", notice)));
@@ -148,6 +191,13 @@ fn problem(problem: &HealthProblem, home: &str) -> String {
         HealthProblem::StaleCache { seconds } => {
             format!("the webhook's view of the cluster is {seconds} s old; see its log")
         }
+        HealthProblem::DefaultModeDiffers { webhook, installation } => format!(
+            "the webhook's default mode is {}, but its registration says {}, so the webhook and the commands \
+             disagree. Set the chart's value defaultMode, and wait for: kubectl -n {home} rollout status \
+             deployment/outlive",
+            webhook.as_deref().unwrap_or("none"),
+            installation.unwrap_or("none"),
+        ),
         HealthProblem::NoDeployment => format!("there is no Deployment outlive in {home}"),
         HealthProblem::NoReadyReplica => format!("no replica is ready; see: kubectl get pods -n {home}"),
     }

@@ -200,7 +200,7 @@ impl TuneReport {
             } else {
                 "the webhook tunes new Pods, and a monitor --tune would tune these again"
             };
-            warnings.push(format!("{by}, while the label stays at enforce on {}", few(&namespaces)));
+            warnings.push(format!("{by}, while the mode stays at enforce in {}", few(&namespaces)));
         }
         warnings
     }

@@ -28,6 +28,14 @@ fn setting_or_raising_the_mode_previews_and_lowering_it_does_not() {
 }
 
 #[test]
+fn labelling_a_clean_namespace_gives_no_warning() {
+    let namespace = shared().labelled(&[]);
+    namespace.apply(&deployment("fine")).ok();
+    let label = format!("label namespace {} {MODE}=enforce", namespace.name);
+    assert_eq!(namespace.kubectl(&label).ok().stderr, "");
+}
+
+#[test]
 fn a_misspelt_mode_or_policy_is_pointed_out() {
     let namespace = shared().labelled(&[]);
     let output =

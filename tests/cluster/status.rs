@@ -35,7 +35,8 @@ fn status_proves_that_the_webhook_is_reached_or_names_what_is_broken() {
             "the dry run of a Pod in shop",
             "certificate expires at 20",
             "shop audit strict",
-            "kube-system excluded",
+            "kube-system tuned",
+            "kube-system is tuned, and never judged",
         ],
     );
     assert_eq!(cluster.lab.kubectl("get pods,events -n shop -o name").ok().stdout, "");

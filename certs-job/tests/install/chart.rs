@@ -124,5 +124,8 @@ fn values_reach_their_objects_in_any_namespace_and_a_misspelt_one_is_refused() {
     let policy = lab.get("configmap edge -n guard");
     assert_eq!(policy["data"]["policy.yaml"], "rules:\n  bare-pod: warn\nversion: 1\n");
     let selector = &lab.get("mutatingwebhookconfiguration outlive")["webhooks"][0]["namespaceSelector"];
-    assert_eq!(selector["matchExpressions"][1]["values"], json!(["kube-system", "guard", "storage"]));
+    assert_eq!(
+        selector["matchExpressions"][1]["values"],
+        json!(["kube-system", "guard", "outlive-fence", "outlive-fence-watchdog", "storage"])
+    );
 }

@@ -7,6 +7,7 @@ fn each_account_may_do_its_job_and_nothing_near_it() {
     let lab = installed();
     for (account, request, answer) in [
         ("outlive", "watch persistentvolumeclaims -A", "yes"),
+        ("outlive", "watch pods -A", "yes"),
         ("outlive", "watch configmaps -n outlive-system", "yes"),
         ("outlive", "create events -n default", "yes"),
         ("outlive", "list configmaps -n default", "no"),

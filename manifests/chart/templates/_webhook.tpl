@@ -15,13 +15,41 @@ sideEffects: NoneOnDryRun
 timeoutSeconds: {{ $root.Values.timeoutSeconds }}
 {{- end }}
 
+{{/* These are named even while the add-on is off, because fence.yaml can install it later. */}}
+{{- define "outlive.addOnNamespaces" -}}
+{{ .Values.fence.namespace }},{{ .Values.fence.namespace }}-watchdog
+{{- end }}
+
+{{/* The webhook never sees the namespaces in this JSON list. */}}
+{{- define "outlive.leftOut" -}}
+{{- $addOns := include "outlive.addOnNamespaces" . | splitList "," -}}
+{{ concat (list "kube-system" .Release.Namespace) $addOns .Values.excludedNamespaces | uniq | toJson }}
+{{- end }}
+
+{{/* The default mode does not apply to the namespaces in this JSON list. */}}
+{{- define "outlive.withoutDefault" -}}
+{{ concat (include "outlive.leftOut" . | fromJsonArray) (list "kube-public" "kube-node-lease") | uniq | toJson }}
+{{- end }}
+
+{{/* This CEL expression says that the request's namespace is at enforce, by its label or by the default mode. */}}
+{{- define "outlive.atEnforce" -}}
+{{- if eq .Values.defaultMode "enforce" -}}
+namespaceObject.metadata.?labels[?'outlive.dev/mode'].orValue(request.namespace in {{ include "outlive.withoutDefault" . }} ? '' : 'enforce') == 'enforce'
+{{- else -}}
+namespaceObject.metadata.?labels[?'outlive.dev/mode'].orValue('') == 'enforce'
+{{- end }}
+{{- end }}
+
 {{- define "outlive.optedIn" -}}
 namespaceSelector:
   matchExpressions:
+    {{- if not .Values.defaultMode }}
     - {key: outlive.dev/mode, operator: Exists}
+    {{- end }}
     - key: kubernetes.io/metadata.name
       operator: NotIn
-      values: {{ concat (list "kube-system" .Release.Namespace) .Values.excludedNamespaces | uniq | toJson }}
+      values: {{ include "outlive.leftOut" . }}
+    - {key: outlive.dev/mode, operator: NotIn, values: [ignore]}
 {{- end }}
 
 {{- define "outlive.registrationMetadata" -}}
@@ -31,6 +59,11 @@ labels:
 annotations:
   # AKS would otherwise add to each namespaceSelector, and the next apply would conflict with it.
   admissions.enforcer/disabled: "true"
+  # The commands and the add-ons read the annotations of outlive.dev, so that they agree with the webhook.
+  outlive.dev/add-on-namespaces: {{ include "outlive.addOnNamespaces" . | quote }}
+  {{- with .Values.defaultMode }}
+  outlive.dev/default-mode: {{ . }}
+  {{- end }}
   {{- if .Values.certManager.enabled }}
   cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/outlive
   {{- end }}

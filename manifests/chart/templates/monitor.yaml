@@ -31,7 +31,8 @@ spec:
     - name: tolerations
       expression: variables.versions.map(pod, pod.spec.?tolerations.orValue([]))
   validations:
-    - expression: namespaceObject.metadata.?labels[?'outlive.dev/mode'].orValue('') == 'enforce'
+    - expression: >-
+        {{ include "outlive.atEnforce" . }}
       reason: Forbidden
       message: the monitor changes Pods only in namespaces at enforce
     - expression: >-
@@ -106,6 +107,10 @@ rules:
   - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
   # The monitor writes its record. With a name, create allows only a server-side apply, which restores a deleted record.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [outlive-outages], verbs: [get, update, patch, create]}
+  {{- if $tunes }}
+  # Before it tunes, the monitor checks that the webhook does not run with --audit.
+  - {apiGroups: [apps], resources: [deployments], resourceNames: [outlive], verbs: [get]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -26,13 +26,24 @@ webhooks:
           !({{ include "outlive.longRunning" . | indent 10 | trim }})
   {{- /*
   The Pods that the entry above now leaves out, split by mode because audit and warn must never deny.
-  The three entries do not overlap, so a Pod still costs one validating call.
+  The entries do not overlap, so a Pod still costs one validating call. A selector has no "or", so the
+  namespaces that enforce by default need an entry of their own.
   */}}
-  {{- range list (list "bare-pods" "In" "Fail") (list "unenforced-bare-pods" "NotIn" "Ignore") }}
+  {{- $enforced := list "{key: outlive.dev/mode, operator: In, values: [enforce]}" }}
+  {{- $unenforced := list "{key: outlive.dev/mode, operator: NotIn, values: [enforce]}" }}
+  {{- $byDefault := list }}
+  {{- if eq .Values.defaultMode "enforce" }}
+  {{- $unenforced = append $unenforced "{key: outlive.dev/mode, operator: Exists}" }}
+  {{- $named := printf "{key: kubernetes.io/metadata.name, operator: NotIn, values: %s}" (include "outlive.withoutDefault" .) }}
+  {{- $byDefault = list (list "unlabelled-bare-pods" (list "{key: outlive.dev/mode, operator: DoesNotExist}" $named) "Fail") }}
+  {{- end }}
+  {{- range concat (list (list "bare-pods" $enforced "Fail") (list "unenforced-bare-pods" $unenforced "Ignore")) $byDefault }}
   - name: {{ first . }}.outlive.dev
     {{- include "outlive.call" (list $ "/validate" (last .)) | nindent 4 }}
     {{- include "outlive.optedIn" $ | nindent 4 }}
-        - {key: outlive.dev/mode, operator: {{ index . 1 }}, values: [enforce]}
+        {{- range index . 1 }}
+        - {{ . }}
+        {{- end }}
     {{- include "outlive.ownerlessPods" $ | nindent 4 }}
       - name: long-running
         expression: >-
@@ -68,6 +79,21 @@ webhooks:
         apiVersions: [v1alpha1]
         resources: [rollouts]
         scope: Namespaced
+      - operations: [UPDATE]
+        apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [deployments/scale, statefulsets/scale, replicasets/scale]
+        scope: Namespaced
+      - operations: [UPDATE]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: [replicationcontrollers/scale]
+        scope: Namespaced
+      - operations: [UPDATE]
+        apiGroups: [argoproj.io]
+        apiVersions: [v1alpha1]
+        resources: [rollouts/scale]
+        scope: Namespaced
     matchConditions:
       # A finding is reported once, on the highest owner whose kind is known.
       - name: no-known-controller
@@ -79,6 +105,11 @@ webhooks:
           'apps/Deployment', 'apps/StatefulSet', 'apps/DaemonSet', 'apps/ReplicaSet',
           'v1/ReplicationController', 'batch/Job', 'batch/CronJob',
           'apps.openshift.io/DeploymentConfig', 'argoproj.io/Rollout'])
+      # A scale-down never waits for the webhook.
+      - name: no-scale-down
+        expression: >-
+          request.?subResource.orValue('') != 'scale' ||
+          object.?spec.?replicas.orValue(0) > oldObject.?spec.?replicas.orValue(0)
   - name: claims.outlive.dev
     {{- include "outlive.call" (list . "/validate" "Ignore") | nindent 4 }}
     {{- include "outlive.optedIn" . | nindent 4 }}

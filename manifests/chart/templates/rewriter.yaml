@@ -82,9 +82,8 @@ spec:
       expression: has(request.userInfo.username) && request.userInfo.username == {{ $account | squote }}
   validations:
     - expression: >-
-        has(namespaceObject.metadata.labels) && 'outlive.dev/mode' in namespaceObject.metadata.labels &&
-        namespaceObject.metadata.labels['outlive.dev/mode'] == 'enforce' &&
-        !(request.namespace in {{ concat (list "kube-system" .Release.Namespace) .Values.excludedNamespaces | uniq | toJson }})
+        {{ include "outlive.atEnforce" . }} &&
+        !(request.namespace in {{ include "outlive.leftOut" . }})
       reason: Forbidden
       message: the rewriter writes only in namespaces that outlive enforces
     # A second copy has no mark. It is a Pod with no controller that is meant to keep running.

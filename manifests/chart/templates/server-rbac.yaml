@@ -29,8 +29,10 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]
+  # The webhook keeps the requests of each Pod, to tell whether a change leaves room to fail over.
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   # The webhook lists these for one namespace, when its label is set or a rollout could hang. It caches none.
-  - {apiGroups: [""], resources: [pods, replicationcontrollers], verbs: [list]}
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [list]}
   - {apiGroups: [apps], resources: [daemonsets, replicasets], verbs: [list]}
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
   - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: [list]}

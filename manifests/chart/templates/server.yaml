@@ -78,6 +78,9 @@ spec:
             {{- if .Values.keepConnections }}
             - --keep-connections
             {{- end }}
+            {{- with .Values.defaultMode }}
+            - --default-mode={{ . }}
+            {{- end }}
             {{- if .Values.audit }}
             - --audit
             {{- end }}

@@ -8,6 +8,7 @@ mod host_path;
 mod installation;
 mod inventory;
 mod inventory_object;
+mod namespace_mode;
 pub mod service;
 pub mod storage;
 mod table;
@@ -21,10 +22,11 @@ pub use host_path::HostResource;
 pub use installation::{Installation, WEBHOOK};
 pub use inventory::Inventory;
 pub use inventory_object::{Fact, InventoryObject};
+pub use namespace_mode::{IGNORE, ModeSetting, NamespaceMode};
 pub use service::Service;
 pub use table::Table;
 
-use crate::object::meta::{Labels, MODE_LABEL};
+use crate::object::meta::Labels;
 use crate::on_node_loss::OnNodeLoss;
 use crate::vendors::{PodDeletionPolicy, Vendor, VolumeReplica};
 
@@ -59,9 +61,18 @@ pub struct Facts {
 }
 
 impl Facts {
-    /// Returns whether the namespace is labelled `enforce`, and the installation does not overrule the label.
+    /// Returns what the namespace's label and the default mode say. A namespace that was not read has no mode.
+    pub fn mode_setting(&self, namespace: &str) -> ModeSetting<'_> {
+        let Some(labels) = self.namespaces.get("", namespace) else { return ModeSetting::Unset };
+        match &self.installation {
+            Some(installation) => installation.mode_setting(namespace, labels),
+            None => ModeSetting::of(namespace, labels, None),
+        }
+    }
+
+    /// Returns whether the namespace's mode is `enforce`, and the installation does not overrule that.
     pub fn is_at_enforce(&self, namespace: &str) -> bool {
-        self.is_labelled_enforce(namespace) && !self.is_audit_only && !self.is_excluded(namespace)
+        self.is_set_to_enforce(namespace) && !self.is_audit_only && !self.is_excluded(namespace)
     }
 
     /// Returns whether the namespace is labelled `enforce`, but the installation excludes it.
@@ -70,11 +81,11 @@ impl Facts {
         else {
             return false;
         };
-        self.is_labelled_enforce(namespace) && installation.excludes(namespace, labels)
+        self.is_set_to_enforce(namespace) && installation.excludes(namespace, labels)
     }
 
-    fn is_labelled_enforce(&self, namespace: &str) -> bool {
-        self.namespaces.get("", namespace).and_then(|labels| labels.get(MODE_LABEL)) == Some("enforce")
+    fn is_set_to_enforce(&self, namespace: &str) -> bool {
+        self.mode_setting(namespace).mode() == Some(NamespaceMode::Enforce)
     }
 
     /// Returns the namespace that outlive's registered webhook runs in.

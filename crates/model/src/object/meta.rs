@@ -4,7 +4,7 @@ use super::List;
 pub use super::labels::{Annotations, Labels};
 pub use super::managed_fields::ManagedFields;
 
-/// This label sets a namespace to `audit`, `warn` or `enforce`.
+/// This label sets a namespace to `audit`, `warn`, `enforce` or `ignore`.
 pub const MODE_LABEL: &str = "outlive.dev/mode";
 /// This label names the policy that a namespace uses in place of `default`.
 pub const POLICY_LABEL: &str = "outlive.dev/policy";

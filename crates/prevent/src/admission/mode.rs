@@ -1,23 +1,9 @@
-//! Reads a namespace's mode and policy from its labels.
+//! Holds the mode and the policy of a namespace that outlive checks.
 
-use outlive_model::object::meta::{Labels, MODE_LABEL, POLICY_LABEL};
+pub use outlive_model::facts::NamespaceMode;
+use outlive_model::facts::{IGNORE, ModeSetting};
+use outlive_model::object::meta::{Labels, MODE_LABEL, Meta, POLICY_LABEL};
 use outlive_model::text::{did_you_mean, quoted};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
-#[strum(serialize_all = "lowercase")]
-pub enum NamespaceMode {
-    Audit,
-    Warn,
-    Enforce,
-}
-
-impl NamespaceMode {
-    pub const ALL: [NamespaceMode; 3] = [NamespaceMode::Audit, NamespaceMode::Warn, NamespaceMode::Enforce];
-
-    pub fn name(self) -> &'static str {
-        self.into()
-    }
-}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct OptIn {
@@ -31,18 +17,23 @@ impl OptIn {
     /// A namespace whose labels cannot be read gets this, so that nothing is changed or denied on a guess.
     pub const UNKNOWN: OptIn = OptIn { mode: NamespaceMode::Audit, misspelt: None, policy: None };
 
-    pub fn of(labels: &Labels) -> Option<OptIn> {
-        let value = labels.get(MODE_LABEL)?;
-        let policy = labels.get(POLICY_LABEL).map(Box::from);
-        Some(match NamespaceMode::ALL.into_iter().find(|mode| mode.name() == value) {
-            Some(mode) => OptIn { mode, misspelt: None, policy },
-            None => OptIn { mode: NamespaceMode::Warn, misspelt: Some(value.into()), policy },
+    /// Returns `None` if outlive leaves the namespace alone.
+    pub fn of_namespace(namespace: &Meta, default: Option<NamespaceMode>) -> Option<OptIn> {
+        OptIn::with_setting(ModeSetting::of(&namespace.name, &namespace.labels, default), &namespace.labels)
+    }
+
+    pub fn with_setting(setting: ModeSetting, labels: &Labels) -> Option<OptIn> {
+        Some(OptIn {
+            mode: setting.mode()?,
+            misspelt: if let ModeSetting::Misspelt(value) = setting { Some(value.into()) } else { None },
+            policy: labels.get(POLICY_LABEL).map(Box::from),
         })
     }
 
     pub fn complaint(&self) -> Option<String> {
         let value = self.misspelt.as_deref()?;
-        let hint = did_you_mean(value, NamespaceMode::ALL.map(NamespaceMode::name));
+        let hint =
+            did_you_mean(value, NamespaceMode::ALL.map(NamespaceMode::name).into_iter().chain([IGNORE]));
         Some(format!("unknown mode {} in {MODE_LABEL}, so \"warn\" applies{hint}", quoted(value)))
     }
 }

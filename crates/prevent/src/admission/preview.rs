@@ -10,7 +10,7 @@ use outlive_model::text::{clip, count};
 use outlive_model::workload::Workload;
 
 use super::cached::CachedCluster;
-use super::mode::OptIn;
+use super::mode::{NamespaceMode, OptIn};
 use super::reply::Reply;
 use super::review::{AdmissionRequest, Operation};
 use crate::engine::RuleEngine;
@@ -42,10 +42,15 @@ struct RuleTally {
 }
 
 impl NamespacePreview {
-    /// Returns `None` if the namespace's new labels do not opt it in.
-    pub fn begin(request: &AdmissionRequest, namespace: &Meta, now: Timestamp) -> Option<NamespacePreview> {
-        let opt_in = OptIn::of(&namespace.labels)?;
-        let old = request.old::<MetaOnly>().and_then(|old| OptIn::of(&old.metadata.labels));
+    /// Returns `None` if the namespace has no mode with its new labels.
+    pub fn of(
+        request: &AdmissionRequest,
+        namespace: &Meta,
+        default: Option<NamespaceMode>,
+        now: Timestamp,
+    ) -> Option<NamespacePreview> {
+        let opt_in = OptIn::of_namespace(namespace, default)?;
+        let old = request.old::<MetaOnly>().and_then(|old| OptIn::of_namespace(&old.metadata, default));
         let may_be_stricter = old.is_none_or(|old| opt_in.mode > old.mode || opt_in.policy != old.policy);
         Some(NamespacePreview {
             namespace: namespace.name.clone(),
@@ -101,7 +106,7 @@ impl NamespacePreview {
     pub fn reply(&self, cached: &CachedCluster, unread: &[&str]) -> Reply {
         let mut lines = cached.complaints(&self.opt_in);
         lines.extend(self.mistake.clone());
-        if self.workloads > 0 {
+        if self.affected > 0 {
             lines.push(format!(
                 "{} of {} would get a finding if applied under enforce. What runs now is not touched. \
                  Details: outlive scan -n {}",

@@ -22,6 +22,7 @@ pub struct WebhookEcho {
     pub mutated: bool,
     pub version: String,
     pub audit_only: bool,
+    pub default_mode: Option<String>,
     pub certificate_expiry: Option<jiff::Timestamp>,
     pub cache_age_seconds: u64,
 }

@@ -16,6 +16,7 @@ use outlive_model::ObjectKind;
 pub use reasons::{HealthNotice, HealthProblem, HealthUnknown, HealthWarning};
 pub use replicas::WebhookReplicas;
 
+use crate::admission::NamespaceMode;
 use crate::admission::probe::WebhookEcho;
 
 const EXPIRES_SOON: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -28,6 +29,7 @@ pub struct WebhookHealth {
     pub webhook: Option<WebhookEcho>,
     pub probe: DryRunProbe,
     pub namespaces: Vec<OptedInNamespace>,
+    pub ignored_namespaces: Vec<String>,
     pub problems: Vec<HealthProblem>,
     pub warnings: Vec<HealthWarning>,
     pub notices: Vec<HealthNotice>,
@@ -40,6 +42,7 @@ impl WebhookHealth {
             webhook: None,
             probe: probe.clone(),
             namespaces: observed.opted_in(),
+            ignored_namespaces: observed.ignored(),
             problems: Vec::new(),
             warnings: Vec::new(),
             notices: Vec::new(),
@@ -51,6 +54,7 @@ impl WebhookHealth {
         health.check_waiting_pods(observed);
         health.check_replicas(observed);
         health.check_probe(result, now)?;
+        health.check_default_mode(observed);
         health.check_deployment(observed);
         health.check_unread_pods(observed)?;
         Ok(health)
@@ -67,7 +71,7 @@ impl WebhookHealth {
             ReadResult::Failed(cause) => {
                 self.notices.push(HealthNotice::RegistrationUnread { kind, cause: cause.clone() })
             }
-            ReadResult::Found(Registration { webhooks }) => {
+            ReadResult::Found(Registration { webhooks, .. }) => {
                 let untrusted =
                     webhooks.iter().find(|each| !has_valid_ca(&each.client_config.ca_bundle, now));
                 if let Some(webhook) = untrusted {
@@ -158,6 +162,15 @@ impl WebhookHealth {
             self.problems.push(HealthProblem::StaleCache { seconds: echo.cache_age_seconds });
         }
         self.webhook = Some(echo.clone());
+    }
+
+    fn check_default_mode(&mut self, observed: &ObservedInstallation) {
+        let (Some(echo), Some(installed)) = (&self.webhook, observed.installation()) else { return };
+        let installation = installed.default_mode.map(NamespaceMode::name);
+        if echo.default_mode.as_deref() != installation {
+            let webhook = echo.default_mode.clone();
+            self.problems.push(HealthProblem::DefaultModeDiffers { webhook, installation });
+        }
     }
 
     /// Checks the webhook's Deployment, which may explain why the webhook did not answer.

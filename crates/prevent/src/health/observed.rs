@@ -4,7 +4,8 @@ use std::fmt;
 
 use jiff::{SignedDuration, Timestamp};
 use outlive_model::ObjectKind;
-use outlive_model::object::meta::MetaOnly;
+use outlive_model::facts::{Installation, ModeSetting, NamespaceMode};
+use outlive_model::object::meta::{Meta, MetaOnly};
 use outlive_model::object::selector::LabelSelector;
 use outlive_model::object::{List, fields};
 use serde_json::Value;
@@ -53,6 +54,7 @@ pub enum RegistrationKind {
 
 fields! {
     pub struct Registration {
+        pub metadata: Meta,
         pub webhooks: List<Webhook>,
     }
 
@@ -73,6 +75,10 @@ pub struct OptedInNamespace {
     pub opt_in: OptIn,
     /// The registration excludes the namespace, whatever its label says.
     pub excluded: bool,
+    /// The namespace has no label, so it has the installation's default mode.
+    pub by_default: bool,
+    /// The webhook never sees the namespace, but its label lets `tune` and the monitor tune its running Pods.
+    pub only_tuned: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -101,23 +107,42 @@ pub struct PodsAwaitingRewrite {
 }
 
 impl ObservedInstallation {
+    /// Returns `None` if the mutating registration was not read.
+    pub fn installation(&self) -> Option<Installation> {
+        let ReadResult::Found(registration) = &self.mutating else { return None };
+        let selector = registration.webhooks.first().map(|pods| pods.namespace_selector.clone());
+        Some(Installation::new(&registration.metadata, Some(self.home.clone()), selector.unwrap_or_default()))
+    }
+
     pub fn opted_in(&self) -> Vec<OptedInNamespace> {
-        let selector = match &self.mutating {
-            ReadResult::Found(registration) => {
-                registration.webhooks.first().map(|pods| &pods.namespace_selector)
-            }
-            ReadResult::Absent | ReadResult::Failed(_) => None,
-        };
+        let installation = self.installation().unwrap_or_default();
         let mut opted_in = Vec::new();
-        for MetaOnly { metadata } in &self.namespaces {
-            if !metadata.is_terminating()
-                && let Some(opt_in) = OptIn::of(&metadata.labels)
-            {
-                let excluded = selector.is_some_and(|selector| !selector.matches(&metadata.labels));
-                opted_in.push(OptedInNamespace { name: metadata.name.clone(), opt_in, excluded });
-            }
+        for Meta { name, labels, .. } in self.live_namespaces() {
+            let setting = installation.mode_setting(name, labels);
+            let Some(opt_in) = OptIn::with_setting(setting, labels) else { continue };
+            let excluded = !installation.selects(name, labels);
+            opted_in.push(OptedInNamespace {
+                name: name.clone(),
+                by_default: matches!(setting, ModeSetting::Default(_)),
+                only_tuned: excluded
+                    && opt_in.mode == NamespaceMode::Enforce
+                    && !installation.excludes(name, labels),
+                opt_in,
+                excluded,
+            });
         }
         opted_in
+    }
+
+    /// Returns the namespaces that their label takes out.
+    pub fn ignored(&self) -> Vec<String> {
+        let is_ignored =
+            |meta: &&Meta| ModeSetting::of(&meta.name, &meta.labels, None) == ModeSetting::Ignored;
+        self.live_namespaces().filter(is_ignored).map(|meta| meta.name.clone()).collect()
+    }
+
+    fn live_namespaces(&self) -> impl Iterator<Item = &Meta> {
+        self.namespaces.iter().map(|namespace| &namespace.metadata).filter(|meta| !meta.is_terminating())
     }
 
     /// Returns at least one dry run. The caller tries them in order, until one is not blocked.

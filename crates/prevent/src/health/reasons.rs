@@ -8,16 +8,34 @@ use super::observed::{DryRunProbe, PodsAwaitingRewrite, RegistrationKind};
 #[derive(Debug, PartialEq)]
 pub enum HealthProblem {
     NoRegistration(RegistrationKind),
-    BadCaBundle { kind: RegistrationKind, webhook: String },
-    InvalidPolicy { name: String, cause: String },
-    BadLabel { namespace: String, complaint: String },
-    NoRewriter { namespace: String },
+    BadCaBundle {
+        kind: RegistrationKind,
+        webhook: String,
+    },
+    InvalidPolicy {
+        name: String,
+        cause: String,
+    },
+    BadLabel {
+        namespace: String,
+        complaint: String,
+    },
+    NoRewriter {
+        namespace: String,
+    },
     PodsOverdue(PodsAwaitingRewrite),
     ValidatingNotReached,
     MutatingNotReached,
     CallFailed(String),
     CertificateExpires(Timestamp),
-    StaleCache { seconds: u64 },
+    StaleCache {
+        seconds: u64,
+    },
+    /// The webhook runs with another default mode than the registration gives to the other programs.
+    DefaultModeDiffers {
+        webhook: Option<String>,
+        installation: Option<&'static str>,
+    },
     NoDeployment,
     NoReadyReplica,
 }

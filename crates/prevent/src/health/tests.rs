@@ -90,3 +90,19 @@ fn a_config_map_is_probed_where_the_registration_excludes_every_namespace_that_o
     observed.mutating = ReadResult::Found(serde_json::from_value(registration).unwrap());
     assert_eq!(observed.probes(), [DryRunProbe { kind: ObjectKind::ConfigMap, namespace: "home".into() }]);
 }
+
+#[test]
+fn a_webhook_whose_default_mode_differs_from_the_registrations_is_broken() {
+    let differs = |flag: Option<&str>, annotation: Option<&str>| {
+        let echo = WebhookEcho { default_mode: flag.map(String::from), ..echo() };
+        let mut observed = installed(ProbeResult::Answered(echo));
+        let annotations = annotation.map_or(json!({}), |mode| json!({"outlive.dev/default-mode": mode}));
+        let registration = json!({"metadata": {"annotations": annotations}});
+        observed.mutating = ReadResult::Found(serde_json::from_value(registration).unwrap());
+        matches!(problems(&observed)[..], [HealthProblem::DefaultModeDiffers { .. }])
+    };
+    assert!(!differs(None, None) && !differs(Some("warn"), Some("warn")));
+    assert!(
+        differs(None, Some("warn")) && differs(Some("warn"), None) && differs(Some("audit"), Some("warn"))
+    );
+}
