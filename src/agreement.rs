@@ -1,6 +1,7 @@
 //! Tests on generated workloads that the rules, the forecast and the fencer never contradict each other.
 
 mod advice;
+mod capacity;
 mod choice;
 
 use outlive_model::cluster::Cluster;

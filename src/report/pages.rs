@@ -11,6 +11,7 @@ pub fn page(rule: &Rule) -> String {
     let level = rule.default.name();
     let runs = match rule.scope {
         RuleScope::Everywhere => "",
+        RuleScope::WithTheNodes => "\nThe webhook, `scan` and `doctor` run this rule. `check` sees no nodes.",
         RuleScope::AtAdmission => "\nOnly the webhook runs this rule.",
         RuleScope::InCheckAndScan => "\nOnly `check` and `scan` run this rule. The webhook does not.",
     };

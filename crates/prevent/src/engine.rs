@@ -10,9 +10,11 @@ use outlive_model::text::{did_you_mean, quoted};
 use outlive_model::vendors::{self, Vendor};
 use outlive_model::workload::Workload;
 
+use crate::capacity::{Demand, Shortfall};
 use crate::finding::{Finding, Level};
 use crate::policy::{Policy, User};
 use crate::rules::{self, Rule, RuleInput};
+use crate::spreading;
 use crate::tuning::TolerationChange;
 
 #[derive(Clone, Copy)]
@@ -64,13 +66,16 @@ impl RuleEngine<'_> {
         rules::ALL.iter().filter_map(|rule| self.apply(rule, &input)).collect()
     }
 
-    /// Returns [`RuleEngine::findings`] without the note on `slow-eviction` if the webhook tunes the workload's
-    /// Pods.
+    /// Returns [`RuleEngine::findings`] without the notes on `slow-eviction` and `unspread-replicas` if the
+    /// webhook cures them in the Pods.
     pub fn findings_for_a_report(&self, workload: &Workload) -> Vec<RuleFinding> {
         let namespace = &workload.meta.namespace;
         let mut found = self.findings(workload);
         if self.facts.is_at_enforce(namespace) && namespace != "kube-system" {
             found.retain(|each| each.rule != &rules::SLOW_EVICTION || each.level > Level::Note);
+            if self.spreads(workload, None) {
+                found.retain(|each| each.rule != &rules::UNSPREAD_REPLICAS || each.level > Level::Note);
+            }
         }
         found
     }
@@ -107,7 +112,18 @@ impl RuleEngine<'_> {
 
     /// Tuning is the fix for `slow-eviction`, so whatever turns that rule off also turns tuning off.
     pub fn tunes(&self, pod: &Workload, source: Option<&Workload>) -> bool {
-        let rule = &rules::SLOW_EVICTION;
+        self.is_on(&rules::SLOW_EVICTION, pod, source)
+    }
+
+    /// Returns whether a new Pod, or the Pods of a template, get a preference for separate nodes. Spreading is the fix
+    /// for `unspread-replicas`, so whatever turns that rule off also turns spreading off.
+    pub fn spreads(&self, workload: &Workload, source: Option<&Workload>) -> bool {
+        self.policy.spreads_replicas
+            && self.is_on(&rules::UNSPREAD_REPLICAS, workload, source)
+            && spreading::applies_to(workload, &self.obstacles(workload))
+    }
+
+    fn is_on(&self, rule: &Rule, pod: &Workload, source: Option<&Workload>) -> bool {
         let is_exempt = self.exempts(rule, pod) || source.is_some_and(|source| self.exempts(rule, source));
         !is_exempt && self.policy.level(rule, &Finding::default(), self.facts) != Level::Ignore
     }
@@ -123,6 +139,17 @@ impl RuleEngine<'_> {
     pub fn rollout(&self, workload: &Workload, dead_pod: &DeadPod) -> Option<RuleFinding> {
         let input = RuleInput { dead_pod: Some(dead_pod), ..self.input(workload) };
         self.apply(&rules::ROLLOUT_WOULD_HANG, &input)
+    }
+
+    /// Returns the room that a workload asks for. `json` is the object that `workload` was read from.
+    pub fn demand(&self, workload: &Workload, json: &str) -> Option<Demand> {
+        Demand::of(workload, json, &self.obstacles(workload), self.choice_for_the_rules(workload))
+    }
+
+    /// Returns the finding on a change to the workload that causes this shortfall.
+    pub fn capacity(&self, workload: &Workload, shortfall: &Shortfall) -> Option<RuleFinding> {
+        let input = RuleInput { shortfall: Some(shortfall), ..self.input(workload) };
+        self.apply(&rules::NO_FAILOVER_CAPACITY, &input)
     }
 
     fn input<'a>(&'a self, workload: &'a Workload) -> RuleInput<'a> {

@@ -5,6 +5,7 @@
 #![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types, clippy::disallowed_macros))]
 
 pub mod admission;
+pub mod capacity;
 pub mod engine;
 pub mod finding;
 pub mod fix;
@@ -15,6 +16,7 @@ pub mod resolver;
 pub mod rewrite;
 pub mod rules;
 pub mod running;
+pub mod spreading;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 pub mod tuning;

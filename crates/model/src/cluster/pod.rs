@@ -156,9 +156,11 @@ impl Pod {
 
     /// Returns whether the Pod's node selector and required node affinity allow the node.
     pub fn selects(&self, node: &Node) -> bool {
-        let spec = self.spec();
-        node.metadata.labels.has_all(&spec.node_selector)
-            && spec.affinity.node_affinity.required.as_ref().is_none_or(|nodes| nodes.matches(&node.metadata))
+        self.spec().selects(&node.metadata)
+    }
+
+    pub fn priority_class(&self) -> &str {
+        &self.priority_class
     }
 
     pub fn node(&self) -> &str {

@@ -152,6 +152,12 @@ impl PodSpec {
         matches!(self.restart_policy.as_str(), "Never" | "OnFailure")
     }
 
+    /// Returns whether the node selector and the required node affinity allow the node.
+    pub fn selects(&self, node: &Meta) -> bool {
+        node.labels.has_all(&self.node_selector)
+            && self.affinity.node_affinity.required.as_ref().is_none_or(|nodes| nodes.matches(node))
+    }
+
     fn all_containers(&self) -> impl Iterator<Item = &Container> {
         self.init_containers.iter().chain(&*self.containers)
     }

@@ -7,6 +7,7 @@ use outlive_model::object::selector::LabelSelector;
 use outlive_model::vendors::PodDeleter;
 use outlive_model::workload::Workload;
 
+use crate::capacity::Shortfall;
 use crate::tuning::Tuning;
 
 pub struct RuleInput<'a> {
@@ -16,6 +17,8 @@ pub struct RuleInput<'a> {
     pub autoscaler: Option<&'a Autoscaler>,
     /// This is set for an update that starts a rollout, if the rollout would wait for a Pod on a dead node.
     pub dead_pod: Option<&'a DeadPod>,
+    /// This is set for a change that causes a shortfall of room, or makes one larger.
+    pub shortfall: Option<&'a Shortfall>,
     pub tuning: &'a Tuning,
 }
 
@@ -32,6 +35,7 @@ impl<'a> RuleInput<'a> {
             obstacles,
             autoscaler: facts.autoscalers.of(workload),
             dead_pod: None,
+            shortfall: None,
             tuning,
         }
     }

@@ -10,6 +10,7 @@ mod host_path;
 mod input;
 mod job_not_retried;
 mod never_evicted;
+mod no_failover_capacity;
 mod one_off_pod;
 mod pinned_to_node;
 mod recreate_rollout;
@@ -30,9 +31,11 @@ mod webhook_blocks_recovery;
 pub use acceptance::can_be_accepted;
 pub use bare_pod::RULE as BARE_POD;
 pub use input::RuleInput;
+pub use no_failover_capacity::RULE as NO_FAILOVER_CAPACITY;
 pub use one_off_pod::RULE as ONE_OFF_POD;
 pub use rollout_would_hang::RULE as ROLLOUT_WOULD_HANG;
 pub use slow_eviction::RULE as SLOW_EVICTION;
+pub use unspread_replicas::RULE as UNSPREAD_REPLICAS;
 
 use crate::finding::{Finding, Level};
 
@@ -46,6 +49,7 @@ pub static ALL: &[&Rule] = &[
     &statefulset_stuck::RULE,
     &pinned_to_node::RULE,
     &rollout_would_hang::RULE,
+    &no_failover_capacity::RULE,
     &unfenced_volume::RULE,
     &single_copy_volume::RULE,
     &webhook_blocks_recovery::RULE,
@@ -83,6 +87,8 @@ pub enum RuleScope {
     Everywhere,
     AtAdmission,
     InCheckAndScan,
+    /// The rule needs the nodes and their Pods, which files do not have.
+    WithTheNodes,
 }
 
 impl PartialEq for Rule {

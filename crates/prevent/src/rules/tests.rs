@@ -7,6 +7,7 @@ use outlive_model::facts::DeadPod;
 use outlive_model::workload::Workload;
 
 use super::*;
+use crate::capacity::{Resource, Shortfall};
 use crate::finding::MAX_MESSAGE;
 use crate::testing::RuleFixture;
 
@@ -26,11 +27,21 @@ fn finding(rule: &Rule, fixture: &RuleFixture, workload: &Workload) -> Option<Fi
         .get("outlive.dev/dead-node")
         .map(|node| DeadPod { name: format!("{node}-pod"), node: node.into() });
     let rollout = dead.and_then(|dead| fixture.engine().rollout(workload, &dead));
+    let capacity = workload.meta.annotations.get("outlive.dev/short-node").and_then(|node| {
+        let shortfall = Shortfall {
+            node: node.into(),
+            resource: Resource::Memory,
+            amount: 3 << 29,
+            is_fragmented: false,
+        };
+        fixture.engine().capacity(workload, &shortfall)
+    });
     fixture
         .engine()
         .findings(workload)
         .into_iter()
         .chain(rollout)
+        .chain(capacity)
         .find(|found| found.rule == rule)
         .map(|found| found.finding)
 }
@@ -93,6 +104,7 @@ fn no_owner_can_accept_what_goes_beyond_downtime() {
         others,
         [
             "rollout-would-hang",
+            "no-failover-capacity",
             "unfenced-volume",
             "webhook-blocks-recovery",
             "second-writer",

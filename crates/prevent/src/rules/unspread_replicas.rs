@@ -20,7 +20,10 @@ matches the template's own labels. The anti-affinity may be required or preferre
 host port passes too.
 
 Replicas that are pinned, or that share a single-node volume, cannot be spread. Other rules report
-them.",
+them.
+
+With `spreadReplicas: true` in the policy, the webhook gives new Pods a preference for separate nodes.
+`scan` then drops this note in namespaces at `enforce`.",
     help: "Add a topologySpreadConstraints entry with topologyKey: kubernetes.io/hostname, maxSkew: 1 and \
            a labelSelector for the template's labels. With whenUnsatisfiable: ScheduleAnyway, the \
            constraint never blocks a replacement.",

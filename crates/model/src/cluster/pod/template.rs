@@ -51,6 +51,21 @@ pub struct Template {
     first_updated_ordinal: u64,
 }
 
+impl Pod {
+    /// Returns the Pod that a controller's template asks for. `json` is the object that `workload` was read from.
+    pub fn of_template(workload: &Workload, json: &str) -> serde_json::Result<Pod> {
+        let TemplateOwnerJson { spec, .. } = serde_json::from_str(json)?;
+        Ok(Pod::asked_for_by(workload, &spec.template))
+    }
+
+    fn asked_for_by(workload: &Workload, template: &PodSchedulingJson) -> Pod {
+        let mut pod = Pod::new(workload.clone(), template);
+        // The API server gives a Pod the requests that its limits imply, but it does not give them to a template.
+        pod.add_up_containers(&[]);
+        pod
+    }
+}
+
 impl Template {
     /// Returns `None` for a controller whose template cannot change under its Pods.
     pub fn read(workload: &Workload, json: &str) -> serde_json::Result<Option<Template>> {
@@ -62,11 +77,8 @@ impl Template {
             return Ok(None);
         }
         let TemplateOwnerJson { spec, status } = serde_json::from_str(json)?;
-        let mut pod = Pod::new(workload.clone(), &spec.template);
-        // The API server gives a Pod the requests that its limits imply, but it does not give them to a template.
-        pod.add_up_containers(&[]);
         Ok(Some(Template {
-            pod,
+            pod: Pod::asked_for_by(workload, &spec.template),
             revision: status.update_revision,
             first_updated_ordinal: spec
                 .ordinals
@@ -107,7 +119,12 @@ impl Template {
     fn replace_requirements(&self, new: &mut Pod) {
         let (spec, wanted) = (&mut new.workload.template.spec, self.pod.spec());
         spec.node_selector = wanted.node_selector.clone();
+        // Admission may have added a preference for separate nodes, which the replacement gets too.
+        let preferred = std::mem::take(&mut spec.affinity.pod_anti_affinity.preferred);
         spec.affinity = wanted.affinity.clone();
+        if spec.affinity.pod_anti_affinity == Default::default() {
+            spec.affinity.pod_anti_affinity.preferred = preferred;
+        }
         spec.topology_spread_constraints = wanted.topology_spread_constraints.clone();
         let by_admission = spec.tolerations.iter().filter(|each| each.key.starts_with("node.kubernetes.io/"));
         spec.tolerations = wanted.tolerations.iter().chain(by_admission).cloned().collect();

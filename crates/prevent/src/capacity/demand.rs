@@ -1,0 +1,134 @@
+//! Describes the room that one workload asks for, before or after a change.
+
+use outlive_model::ObjectKind;
+use outlive_model::cluster::Pod;
+use outlive_model::facts::Facts;
+use outlive_model::failover::{FailoverObstacles, NodePin, PinnedBy};
+use outlive_model::object::pod::PodSpec;
+use outlive_model::on_node_loss::OnNodeLoss;
+use outlive_model::workload::Workload;
+
+use super::amounts::{Resource, ResourceVector};
+use super::census;
+use super::profile::{self, PodProfile};
+use super::view::CapacityView;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Demand {
+    kind: ObjectKind,
+    namespace: String,
+    name: String,
+    pub(super) replicas: i64,
+    pub(super) requests: ResourceVector,
+    pub(super) priority_class: String,
+    pub(super) placement: PodSpec,
+    pub(super) mobility: Mobility,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Mobility {
+    Moves {
+        is_one_per_node: bool,
+    },
+    /// A DaemonSet has a Pod on every node that it selects.
+    OnEveryNode,
+    /// The template's `nodeName` or a volume names this node.
+    OnNode(String),
+    /// The Pods would not move, and outlive does not know where they will run.
+    Stays,
+}
+
+impl Demand {
+    /// `json` is the object that `workload` was read from. The result is `None` for a workload that runs to its end, and
+    /// for one whose owner accepts its loss.
+    pub fn of(
+        workload: &Workload,
+        json: &str,
+        obstacles: &FailoverObstacles,
+        choice: Option<OnNodeLoss>,
+    ) -> Option<Demand> {
+        let keeps_running = workload.kind.replaces_at_once()
+            || matches!(workload.kind, ObjectKind::StatefulSet | ObjectKind::DaemonSet);
+        if !keeps_running
+            || !workload.is_reported()
+            || !workload.has_template
+            || choice == Some(OnNodeLoss::Accept)
+        {
+            return None;
+        }
+        let pod = Pod::of_template(workload, json).ok()?;
+        let mobility = match &obstacles.pin {
+            Some(NodePin {
+                by: PinnedBy::NodeName | PinnedBy::Storage { .. }, node, per_replica, ..
+            }) => node.clone().filter(|_| !per_replica).map_or(Mobility::Stays, Mobility::OnNode),
+            _ if workload.kind == ObjectKind::DaemonSet => Mobility::OnEveryNode,
+            None if !profile::is_rescheduled(&pod) => Mobility::Stays,
+            Some(NodePin { by: PinnedBy::Selector, .. }) | None => {
+                Mobility::Moves { is_one_per_node: profile::is_one_per_node(workload) }
+            }
+        };
+        Some(Demand {
+            kind: workload.kind,
+            namespace: workload.meta.namespace.clone(),
+            name: workload.meta.name.clone(),
+            replicas: workload.replicas.max(0),
+            requests: (&pod.requests).into(),
+            priority_class: pod.priority_class().into(),
+            placement: profile::placement_of(workload.pod_spec()),
+            mobility,
+        })
+    }
+
+    pub fn with_replicas(&self, replicas: i64) -> Demand {
+        Demand { replicas: replicas.max(0), ..self.clone() }
+    }
+
+    pub(super) fn owns(&self, pod: &PodProfile) -> bool {
+        is_pod_of(pod, self.kind, &self.namespace, &self.name)
+    }
+}
+
+fn is_pod_of(pod: &PodProfile, kind: ObjectKind, namespace: &str, name: &str) -> bool {
+    pod.workload.as_ref().is_some_and(|(own_kind, own_name)| *own_kind == kind && **own_name == *name)
+        && *pod.namespace == *namespace
+}
+
+/// Returns false for a change that cannot use up room, such as a shrink, a new image or the same object again.
+pub fn may_need_more(before: Option<&Demand>, after: &Demand) -> bool {
+    let needs_more_than = |before: &Demand| {
+        after.replicas > before.replicas
+            || !before.requests.covers(after.requests)
+            || after.placement != before.placement
+            || after.mobility != before.mobility
+            || after.priority_class != before.priority_class
+    };
+    after.replicas > 0 && before.is_none_or(needs_more_than)
+}
+
+impl CapacityView {
+    /// Describes a workload by the smallest of its Pods that would move, for a scale request, which has no template.
+    pub fn demand_of_running(
+        &self,
+        kind: ObjectKind,
+        namespace: &str,
+        name: &str,
+        facts: &Facts,
+    ) -> Option<Demand> {
+        let own: Vec<_> = self.profiles().filter(|(pod, _)| is_pod_of(pod, kind, namespace, name)).collect();
+        let (pod, placement) = own
+            .iter()
+            .filter(|(pod, _)| !census::is_accepted(self, facts, pod))
+            .filter_map(|(pod, _)| Some((pod, census::placement_if_it_moves(self, facts, pod)?)))
+            .min_by_key(|(pod, _)| (pod.requests.of(Resource::Memory), pod.requests.of(Resource::Cpu)))?;
+        Some(Demand {
+            kind,
+            namespace: namespace.into(),
+            name: name.into(),
+            replicas: own.iter().map(|(_, nodes)| nodes.len() as i64).sum(),
+            requests: pod.requests,
+            priority_class: pod.priority_class.to_string(),
+            placement: PodSpec::clone(&placement.0),
+            mobility: Mobility::Moves { is_one_per_node: pod.is_one_per_node },
+        })
+    }
+}
