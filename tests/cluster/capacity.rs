@@ -99,6 +99,10 @@ fn a_person_is_denied_but_no_autoscaler_no_scale_down_and_no_unrelated_update() 
     let shop = cluster.labelled(&[(MODE, "enforce"), (POLICY, "strict")]);
     eventually("the policy is loaded", PATIENCE, || !shop.dry_run(&too_large()).success());
     shop.dry_run(&too_large()).assert_denied(RULE);
+    let operator = json!({
+        "apiVersion": "operators.example/v1", "kind": "Shop", "name": "shop", "uid": "1", "controller": true,
+    });
+    assert!(fires(&shop.dry_run(&too_large().with("metadata/ownerReferences", [operator]))));
     shop.apply(&web(2, "3Gi")).ok();
     wait_for_pods(&shop, 2);
     shop.kubectl("scale deployment web --replicas 4").assert_denied(RULE);
@@ -110,6 +114,8 @@ fn a_person_is_denied_but_no_autoscaler_no_scale_down_and_no_unrelated_update() 
 
     assert!(!fires(&shop.kubectl("annotate deployment web team=shop")));
     assert!(!fires(&shop.kubectl("set image deployment/web app=app:2 --dry-run=server")));
+    // Three larger Pods make the shortfall worse, but a request for fewer replicas is never denied.
+    assert!(fires(&shop.send("apply --dry-run=server", &web(3, "5Gi"))));
     let calls = cluster.reviews(&[("webhook", "validate")]);
     shop.kubectl("scale deployment web --replicas 3").assert_silent();
     assert_eq!(cluster.reviews(&[("webhook", "validate")]), calls);
