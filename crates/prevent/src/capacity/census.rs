@@ -59,13 +59,13 @@ pub struct NewPods {
     pub fixed: Vec<(i64, NodeId)>,
 }
 
-pub fn is_accepted(view: &CapacityView, facts: &Facts, pod: &PodProfile) -> bool {
+fn is_accepted(view: &CapacityView, facts: &Facts, pod: &PodProfile) -> bool {
     let by_namespace = || facts.namespace_choices.get("", &pod.namespace) == Some(&OnNodeLoss::Accept);
     view.traits_of(pod).is_accepted.unwrap_or_else(by_namespace)
 }
 
 /// A Pod whose volume is not known may be bound to its node, so it does not count as moving.
-pub fn placement_if_it_moves<'a>(
+fn placement_if_it_moves<'a>(
     view: &CapacityView,
     facts: &Facts,
     pod: &'a PodProfile,

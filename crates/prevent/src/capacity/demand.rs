@@ -2,16 +2,13 @@
 
 use outlive_model::ObjectKind;
 use outlive_model::cluster::Pod;
-use outlive_model::facts::Facts;
 use outlive_model::failover::{FailoverObstacles, NodePin, PinnedBy};
 use outlive_model::object::pod::PodSpec;
 use outlive_model::on_node_loss::OnNodeLoss;
 use outlive_model::workload::Workload;
 
-use super::amounts::{Resource, ResourceVector};
-use super::census;
+use super::amounts::ResourceVector;
 use super::profile::{self, PodProfile};
-use super::view::CapacityView;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Demand {
@@ -84,13 +81,9 @@ impl Demand {
     }
 
     pub(super) fn owns(&self, pod: &PodProfile) -> bool {
-        is_pod_of(pod, self.kind, &self.namespace, &self.name)
+        pod.workload.as_ref().is_some_and(|(kind, name)| *kind == self.kind && **name == *self.name)
+            && *pod.namespace == *self.namespace
     }
-}
-
-fn is_pod_of(pod: &PodProfile, kind: ObjectKind, namespace: &str, name: &str) -> bool {
-    pod.workload.as_ref().is_some_and(|(own_kind, own_name)| *own_kind == kind && **own_name == *name)
-        && *pod.namespace == *namespace
 }
 
 /// Returns false for a change that cannot use up room, such as a shrink, a new image or the same object again.
@@ -103,32 +96,4 @@ pub fn may_need_more(before: Option<&Demand>, after: &Demand) -> bool {
             || after.priority_class != before.priority_class
     };
     after.replicas > 0 && before.is_none_or(needs_more_than)
-}
-
-impl CapacityView {
-    /// Describes a workload by the smallest of its Pods that would move, for a scale request, which has no template.
-    pub fn demand_of_running(
-        &self,
-        kind: ObjectKind,
-        namespace: &str,
-        name: &str,
-        facts: &Facts,
-    ) -> Option<Demand> {
-        let own: Vec<_> = self.profiles().filter(|(pod, _)| is_pod_of(pod, kind, namespace, name)).collect();
-        let (pod, placement) = own
-            .iter()
-            .filter(|(pod, _)| !census::is_accepted(self, facts, pod))
-            .filter_map(|(pod, _)| Some((pod, census::placement_if_it_moves(self, facts, pod)?)))
-            .min_by_key(|(pod, _)| (pod.requests.of(Resource::Memory), pod.requests.of(Resource::Cpu)))?;
-        Some(Demand {
-            kind,
-            namespace: namespace.into(),
-            name: name.into(),
-            replicas: own.iter().map(|(_, nodes)| nodes.len() as i64).sum(),
-            requests: pod.requests,
-            priority_class: pod.priority_class.to_string(),
-            placement: PodSpec::clone(&placement.0),
-            mobility: Mobility::Moves { is_one_per_node: pod.is_one_per_node },
-        })
-    }
 }

@@ -125,11 +125,6 @@ fn only_a_change_that_makes_it_worse_is_blamed() {
     assert_eq!(to(deployment(2, 1.0, "{tolerations: [{key: gpu, operator: Exists}]}")), None);
     assert_eq!(to(deployment(3, 1.0, "{}")), lacks("a", "3 GiB"));
     assert_eq!(site.change(None, &deployment(1, 0.0, "{}")), None, "it asks for no memory");
-
-    let scaled =
-        site.view.demand_of_running(ObjectKind::Deployment, "shop", "new", &site.fixture.facts).unwrap();
-    let found = shortfall_of_change(&site.view, &site.fixture.facts, Some(&scaled), &scaled.with_replicas(3));
-    assert_eq!(found.unwrap().amount, 3 * GIB);
 }
 
 #[test]
@@ -263,13 +258,16 @@ fn the_room_that_is_left_follows_each_change() {
     site.pod("one", "a", 0.5, "{}");
     site.view.remove_pod("shop", "two-b");
     assert_eq!(left(&site), ["8 CPU", "1.5 GiB", "13 Pods"]);
-    site.view.retain_pods(|_, name| !name.ends_with("-c"));
+    site.view.remove_pod("shop", "one-c");
+    site.view.remove_pod("shop", "two-c");
     site.view.remove_node("c");
     site.node("d", "{status: {allocatable: {memory: 2Gi}}}");
     // The Pods need 4.5 GiB, and the two smaller nodes have 6.
     assert_eq!(left(&site), ["8 CPU", "1.5 GiB", "15 Pods"]);
     assert_eq!(site.view.slot_count(), 3, "the new node has the slot of the old one");
-    site.view.retain_pods(|_, _| false);
+    for name in ["one-a", "one-b", "two-a", "three-a", "three-b"] {
+        site.view.remove_pod("shop", name);
+    }
     assert_eq!(site.view.profiles().count(), 0);
 }
 

@@ -138,15 +138,6 @@ impl CapacityView {
         }
     }
 
-    /// `keep` gets the namespace and the name of each Pod.
-    pub fn retain_pods(&mut self, keep: impl Fn(&str, &str) -> bool) {
-        let gone = self.pods.iter().filter(|(namespace, name, _)| !keep(namespace, name));
-        let gone: Vec<_> = gone.map(|(namespace, name, _)| (namespace.to_owned(), name.to_owned())).collect();
-        for (namespace, name) in gone {
-            self.remove_pod(&namespace, &name);
-        }
-    }
-
     pub fn clear_pods(&mut self) {
         self.pods = Table::default();
         self.profiles.clear();
