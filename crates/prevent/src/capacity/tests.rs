@@ -180,6 +180,7 @@ fn a_pod_that_would_not_move_needs_no_room_elsewhere() {
     assert!(with("{spec: {volumes: [{persistentVolumeClaim: {claimName: net}}]}}").is_short());
     for patch in [
         "{metadata: {ownerReferences: []}}",
+        "{metadata: {ownerReferences: [{apiVersion: batch/v1, kind: Job, name: j, controller: true}]}}",
         "{metadata: {ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: d, controller: true}]}}",
         "{metadata: {annotations: {kubernetes.io/config.mirror: x}}}",
         "{metadata: {annotations: {outlive.dev/on-node-loss: accept}}}",

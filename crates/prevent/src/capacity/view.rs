@@ -59,7 +59,7 @@ impl NodeCapacity {
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct WorkloadTraits {
     pub is_accepted: Option<bool>,
-    /// The template names a node, or the Job gives up with its first Pod.
+    /// The template names a node.
     pub stays: bool,
 }
 
@@ -72,9 +72,7 @@ impl CapacityView {
         let mut view = CapacityView::default();
         cluster.nodes.iter().for_each(|node| view.set_node(node));
         for pod in cluster.all_pods() {
-            let stays = cluster
-                .controller(pod)
-                .is_some_and(|owner| !owner.node_name.is_empty() || owner.job.backoff_limit == Some(0));
+            let stays = cluster.controller(pod).is_some_and(|owner| !owner.node_name.is_empty());
             view.add_pod(pod, WorkloadTraits { is_accepted: is_accepted(cluster.on_node_loss(pod)), stays });
         }
         view
@@ -151,7 +149,7 @@ impl CapacityView {
         }
         let traits = WorkloadTraits {
             is_accepted: is_accepted(OnNodeLoss::of(&workload.meta)),
-            stays: !workload.pod_spec().node_name.is_empty() || workload.job.backoff_limit == Some(0),
+            stays: !workload.pod_spec().node_name.is_empty(),
         };
         let traits = Some(traits).filter(|traits| *traits != WorkloadTraits::default());
         let Meta { namespace, name, .. } = &workload.meta;
@@ -211,7 +209,8 @@ impl CapacityView {
 
     fn profile_of(&mut self, pod: &Pod, traits: WorkloadTraits) -> PodProfile {
         let workload = pod.workload.source_workload();
-        let moves = workload.is_some()
+        // A Job may give up instead of replacing its Pod, and the webhook does not see Jobs.
+        let moves = workload.is_some_and(|(kind, _)| kind != ObjectKind::Job)
             && !traits.stays
             && !pod.belongs_to_its_node()
             && profile::is_rescheduled(pod)

@@ -22,7 +22,7 @@ of the cluster as it is, or else the room that is left. The rule is silent on on
 node is down, released or cordoned.
 
 These Pods take room where they run, but need none elsewhere: a DaemonSet's Pod, a static or bare Pod,
-an operator's Pod, a Pod that is pinned by its spec or its volume, and a Pod with
+a Job's or an operator's Pod, a Pod that is pinned by its spec or its volume, and a Pod with
 `outlive.dev/on-node-loss: accept`. Pods that are finished, terminating or not yet scheduled do not
 count, and neither do placeholders with a negative priority. A Pod of higher priority can preempt
 others, but its victims then need room too, unless they are accepted.
