@@ -105,7 +105,7 @@ impl Room {
         };
         Room {
             text: format!(
-                "After the loss of any one node there is room for {cpu}, {memory} and {pods} more; {}.",
+                "After the loss of any one node, the others together have room for {cpu}, {memory} and {pods} more; {}.",
                 tightest(left)
             ),
             left: left.iter().map(amount_of).collect(),

@@ -204,7 +204,7 @@ fn the_room_that_is_left_is_what_two_nodes_have_besides_all_requests() {
     let left =
         |position: usize| json!([room["left"][position]["resource"], room["left"][position]["amount"]]);
     assert_eq!([left(0), left(2)], [json!(["cpu", 2 * 4000 - 1500]), json!(["pods", 2 * 110 - 1])]);
-    assert!(doctor(&[], &wiki).stdout.contains("After the loss of any one node there is room for 6.5 CPU"));
+    assert!(doctor(&[], &wiki).stdout.contains("the others together have room for 6.5 CPU"));
 }
 
 #[test]
