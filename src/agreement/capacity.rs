@@ -5,7 +5,7 @@ use std::cell::Cell;
 use outlive_model::ObjectKind;
 use outlive_model::cluster::Cluster;
 use outlive_predict::{ClusterIndex, Timers};
-use outlive_prevent::capacity::{CapacityView, RoomLeft, room_left, shortfall_of_change};
+use outlive_prevent::capacity::{CapacityFacts, CapacityView, RoomLeft, room_left, shortfall_of_change};
 use outlive_prevent::testing::{self, RuleFixture, seeded};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -46,7 +46,7 @@ fn nodes() -> impl Strategy<Value = Vec<NodeShape>> {
 }
 
 fn apps() -> impl Strategy<Value = AppShape> {
-    let kind = select([vec![ObjectKind::ReplicaSet; 6], vec![ObjectKind::DaemonSet]].concat());
+    let kind = select([vec![ObjectKind::Deployment; 6], vec![ObjectKind::DaemonSet]].concat());
     let priority = select(vec![0, 0, 0, 0, 0, 0, 0, 0, 100, -10]);
     let rarely = || prop::bool::weighted(0.15);
     (kind, 1..4_usize, 0..4_i64, 0..5_i64, rarely(), rarely(), priority, rarely(), vec(0..12_usize, 4))
@@ -138,11 +138,15 @@ impl Site {
 
     fn put(&mut self, name: &str, app: &AppShape, node: usize) {
         self.free[node].iter_mut().zip(app.size).for_each(|(free, size)| *free -= size);
-        let owner =
-            json!({"apiVersion": "apps/v1", "kind": app.kind.name(), "name": name, "controller": true});
+        let (kind, owner) = if app.kind == ObjectKind::Deployment {
+            ("ReplicaSet", format!("{name}-x"))
+        } else {
+            (app.kind.name(), name.to_owned())
+        };
+        let owner = json!({"apiVersion": "apps/v1", "kind": kind, "name": owner, "controller": true});
         let name = format!("{name}-{}", self.cluster.pods.len());
         let mut pod = json!({
-            "metadata": {"name": name, "namespace": "default", "ownerReferences": [owner]},
+            "metadata": {"name": name, "namespace": "default", "ownerReferences": [owner], "labels": {"pod-template-hash": "x"}},
             "spec": app.pod_spec(),
             "status": {"conditions": [{"type": "Ready", "status": "True"}]},
         });
@@ -186,8 +190,8 @@ fn where_the_rule_fires_the_forecast_finds_no_room_however_the_pods_are_placed()
             fixture.engine().demand(&testing::workload(&object), &object.to_string())
         };
         let before = before.as_ref().and_then(demand);
-        let Some(shortfall) =
-            demand(&after).and_then(|after| shortfall_of_change(&view, facts, before.as_ref(), &after))
+        let Some(shortfall) = demand(&after)
+            .and_then(|after| shortfall_of_change(&view, &CapacityFacts::of(facts), before.as_ref(), &after))
         else {
             silent.set(silent.get() + 1);
             return Ok(());

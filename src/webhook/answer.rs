@@ -89,17 +89,21 @@ impl WebhookServer {
         case.answer(&plan, &self.cache.read(), &found)
     }
 
-    /// The cache's lock is always taken before the view's.
+    /// Each step holds one lock, so that a long judgement never keeps the cache from a Pod's tuning.
     async fn check_room(&self, case: &AdmissionCase<'_>, lookup: &Lookup<'_>) -> Option<RuleAction> {
         let capacity = &self.cache.capacity;
-        let Some(scale) = ScaleUp::of(case.request) else {
-            return case.check_room(&self.cache.read(), &*capacity.current()?);
-        };
         if !capacity.is_current() {
             return None;
         }
-        let stored = lookup.workload_json(scale.kind, &case.request.namespace, &scale.name).await?;
-        case.check_room_for_scale(&self.cache.read(), &*capacity.current()?, &scale, &stored)
+        let question = match ScaleUp::of(case.request) {
+            Some(scale) => {
+                let stored = lookup.workload_json(scale.kind, &case.request.namespace, &scale.name).await?;
+                case.room_question_for_scale(&self.cache.read(), &scale, &stored)?
+            }
+            None => case.room_question(&self.cache.read())?,
+        };
+        let shortfall = question.shortfall(&*capacity.current()?)?;
+        case.action_on_shortfall(&self.cache.read(), &question, &shortfall)
     }
 
     async fn preview(

@@ -9,7 +9,7 @@ use outlive_kube::{Api, Query};
 use outlive_model::ObjectKind;
 use outlive_model::facts::{AutoscalerJson, Autoscalers, Table};
 use outlive_model::failover::NodeLossTaint;
-use outlive_model::object::meta::{MODE_LABEL, Meta, MetaOnly};
+use outlive_model::object::meta::{Meta, MetaOnly};
 use outlive_model::object::storage;
 use outlive_model::on_node_loss::OnNodeLoss;
 use outlive_model::vendors::{PodDeleter, PodDeletionPolicy, Vendor, VendorFact};
@@ -39,15 +39,11 @@ impl Cache {
     pub fn start(api: &Api, home: &str, default_mode: Option<NamespaceMode>) -> Arc<Cache> {
         let cache = Arc::new(Cache::default());
         let all = Query::all;
-        let namespaces = match default_mode {
-            Some(_) => all(ObjectKind::Namespace),
-            None => all(ObjectKind::Namespace).labels(MODE_LABEL),
-        };
-        cache.follow(api, namespaces, namespace, move |state, update| match update {
+        // A namespace that has not opted in matters too: its Pods take room, and it may accept their loss.
+        cache.follow(api, all(ObjectKind::Namespace), namespace, move |state, update| match update {
             Update::Listed(all) => state.replace_namespaces(&all, default_mode),
             Update::Changed { name, value, .. } => {
-                let namespace = value.and_then(|meta| CachedNamespace::of(&meta, default_mode));
-                state.set_namespace(&name, namespace.as_ref())
+                state.follow_namespace(&name, value.as_ref(), default_mode)
             }
             Update::Alive => {}
         });
@@ -170,10 +166,10 @@ impl Cache {
         convert: Convert<Box<Workload>>,
         table: fn(&mut CachedCluster) -> &mut Table<Box<Workload>>,
     ) {
-        let capacity = self.capacity.clone();
-        self.follow(api, Query::all(kind), convert, move |state, update| {
-            capacity.update_workloads(kind, &update);
-            update.apply_to(table(state));
+        let cache = self.clone();
+        self.watch(api, Query::all(kind), convert, move |update| {
+            cache.capacity.update_workloads(kind, &update);
+            update.apply_to(table(&mut cache.state.write()));
         });
     }
 
@@ -185,10 +181,22 @@ impl Cache {
         apply: impl Fn(&mut CachedCluster, Update<V>) + Send + 'static,
     ) {
         let cache = self.clone();
+        self.watch(api, query, convert, move |update| apply(&mut cache.state.write(), update));
+    }
+
+    /// `apply` takes the locks that it needs, one at a time.
+    fn watch<V: Send + 'static>(
+        self: &Arc<Self>,
+        api: &Api,
+        query: Query,
+        convert: Convert<V>,
+        apply: impl Fn(Update<V>) + Send + 'static,
+    ) {
+        let cache = self.clone();
         let resource = query.resource.plural();
         self.set_last_current(resource, None);
         tokio::spawn(watch::follow(api.clone(), query, convert, move |update| {
-            apply(&mut cache.state.write(), update);
+            apply(update);
             cache.set_last_current(resource, Some(Instant::now()));
         }));
     }

@@ -26,6 +26,8 @@ pub struct Mount {
     pub attached: bool,
     /// The volume is an inline disk, or the claim is bound and its volume was read.
     pub is_resolved: bool,
+    /// The claim has no known volume, and its class, which was read, makes one.
+    pub has_a_known_provisioner: bool,
     /// The workload's author expects one writer: the volume is a disk, or its claim is not for many nodes.
     pub exclusive: bool,
     /// The storage system keeps this many replicas on the cluster's nodes, if that is known.
@@ -50,6 +52,7 @@ impl Mount {
             is_unguarded_share: false,
             attached: true,
             is_resolved: false,
+            has_a_known_provisioner: false,
             exclusive: true,
             replica_count: None,
             vendor: None,

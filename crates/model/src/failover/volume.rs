@@ -146,6 +146,7 @@ impl Facts {
             mount.may_become_unsafe |= relies_on_attachment && self.may_give_a_share(class);
             disk_file_system = class.disk_file_system;
             mount.replica_count = class.copies;
+            mount.has_a_known_provisioner = &*class.provisioner != "kubernetes.io/no-provisioner";
             mount.vendor = class.vendor;
             mount.attached = self.attaches_volumes_of(class);
             if may_be_node_bound && class.node_bound {

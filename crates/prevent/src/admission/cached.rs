@@ -67,8 +67,14 @@ impl CachedCluster {
         self.facts.namespace_choices = Table::default();
         self.facts.namespace_mistakes = Table::default();
         for (name, namespace) in all.within("") {
-            self.set_namespace(name, CachedNamespace::of(namespace, default_mode).as_ref());
+            self.follow_namespace(name, Some(namespace), default_mode);
         }
+    }
+
+    /// Keeps the choice even of a Namespace that has not opted in, because its Pods count for the room to fail over.
+    pub fn follow_namespace(&mut self, name: &str, meta: Option<&Meta>, default_mode: Option<NamespaceMode>) {
+        self.set_namespace(name, meta.and_then(|meta| CachedNamespace::of(meta, default_mode)).as_ref());
+        self.facts.namespace_choices.set("", name, meta.and_then(OnNodeLoss::of));
     }
 
     pub fn set_namespace(&mut self, name: &str, namespace: Option<&CachedNamespace>) {

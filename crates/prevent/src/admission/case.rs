@@ -12,14 +12,14 @@ use super::answer::AdmissionAnswer;
 use super::cached::CachedCluster;
 use super::choice::{self, LookedUpWorkload};
 use super::decide;
-use super::growth::{ScaleUp, WorkloadChange};
+use super::growth::{RoomQuestion, ScaleUp, WorkloadChange};
 use super::mode::{NamespaceMode, OptIn};
 use super::review::{AdmissionRequest, Operation, ReviewedObject, WebhookKind};
 use super::rewriting::{ExistingDeployment, Rewriting};
 use super::rollout::{self, StartedRollout};
 use super::target::WebhookSettings;
 use super::verdict::{AdmissionVerdict, RuleAction};
-use crate::capacity::CapacityView;
+use crate::capacity::Shortfall;
 use crate::engine::RuleEngine;
 use crate::{rewrite, spreading};
 
@@ -116,24 +116,32 @@ impl<'a> AdmissionCase<'a> {
         AdmissionAnswer::Checked { mode, verdict }
     }
 
-    /// Checks that the creation or the update of a workload leaves room to fail over.
-    pub fn check_room(&self, cached: &CachedCluster, view: &CapacityView) -> Option<RuleAction> {
+    /// Returns what to ask the view of the capacity about the creation or the update of a workload.
+    pub fn room_question(&self, cached: &CachedCluster) -> Option<RoomQuestion> {
         let no_claims = Table::default();
         let engine = self.engine(cached, &no_claims);
-        WorkloadChange::written_by(engine, self.request)?.check(engine, view)
+        WorkloadChange::written_by(engine, self.request)?.question(engine)
     }
 
-    /// Checks that a scale leaves room to fail over. `stored` is the JSON of the workload.
-    pub fn check_room_for_scale(
+    /// Returns what to ask the view of the capacity about a scale. `stored` is the JSON of the workload.
+    pub fn room_question_for_scale(
         &self,
         cached: &CachedCluster,
-        view: &CapacityView,
         scale: &ScaleUp,
         stored: &str,
-    ) -> Option<RuleAction> {
+    ) -> Option<RoomQuestion> {
         let no_claims = Table::default();
         let engine = self.engine(cached, &no_claims);
-        scale.change(engine, stored)?.check(engine, view)
+        scale.change(engine, stored)?.question(engine)
+    }
+
+    pub fn action_on_shortfall(
+        &self,
+        cached: &CachedCluster,
+        question: &RoomQuestion,
+        shortfall: &Shortfall,
+    ) -> Option<RuleAction> {
+        question.action(self.engine(cached, &Table::default()), shortfall)
     }
 
     fn task(&self, cached: &CachedCluster) -> AdmissionTask<'a> {

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use super::decide::rule_action;
 use super::review::{AdmissionRequest, Operation, RequestReviewJson, ReviewedObject};
 use super::verdict::{Action, RuleAction};
-use crate::capacity::{CapacityView, Demand, shortfall_of_change};
+use crate::capacity::{CapacityFacts, CapacityView, Demand, Shortfall, may_need_more, shortfall_of_change};
 use crate::engine::{RuleEngine, RuleFinding};
 use crate::finding::Level;
 use crate::policy::User;
@@ -99,15 +99,30 @@ impl WorkloadChange {
         Some(WorkloadChange { workload: Workload::clone(workload), before, after, is_scale_down })
     }
 
-    pub(super) fn check(&self, engine: RuleEngine, view: &CapacityView) -> Option<RuleAction> {
-        let workload = &self.workload;
-        if workload.meta.is_terminating() {
-            return None;
-        }
-        let shortfall = shortfall_of_change(view, engine.facts, self.before.as_ref(), &self.after)?;
-        let finding = engine.capacity(workload, &shortfall).filter(RuleFinding::reaches_the_client)?;
+    /// Returns `None` for a change that cannot use up room.
+    pub(super) fn question(self, engine: RuleEngine) -> Option<RoomQuestion> {
+        let may_matter =
+            !self.workload.meta.is_terminating() && may_need_more(self.before.as_ref(), &self.after);
+        may_matter.then(|| RoomQuestion { change: self, facts: CapacityFacts::of(engine.facts) })
+    }
+}
+
+/// A question holds all that it needs of the webhook's cache, so it is answered without the cache's lock.
+pub struct RoomQuestion {
+    change: WorkloadChange,
+    facts: CapacityFacts,
+}
+
+impl RoomQuestion {
+    pub fn shortfall(&self, view: &CapacityView) -> Option<Shortfall> {
+        shortfall_of_change(view, &self.facts, self.change.before.as_ref(), &self.change.after)
+    }
+
+    pub(super) fn action(&self, engine: RuleEngine, shortfall: &Shortfall) -> Option<RuleAction> {
+        let workload = &self.change.workload;
+        let finding = engine.capacity(workload, shortfall).filter(RuleFinding::reaches_the_client)?;
         let is_by_hand = engine.user.is_some_and(is_a_person) && workload.meta.controller().is_none();
-        let denies = finding.level == Level::Deny && is_by_hand && !self.is_scale_down;
+        let denies = finding.level == Level::Deny && is_by_hand && !self.change.is_scale_down;
         Some(rule_action(if denies { Action::Deny } else { Action::Warn }, &finding, workload))
     }
 }

@@ -2,13 +2,12 @@
 
 use std::collections::HashMap;
 
-use outlive_model::facts::Facts;
 use outlive_model::object::pod::PodSpec;
-use outlive_model::on_node_loss::OnNodeLoss;
 
 use super::Headroom;
 use super::amounts::{Resource, ResourceVector};
 use super::demand::{Demand, Mobility};
+use super::facts::CapacityFacts;
 use super::profile::{PodProfile, SharedPlacement};
 use super::view::{CapacityView, NodeId};
 
@@ -59,22 +58,20 @@ pub struct NewPods {
     pub fixed: Vec<(i64, NodeId)>,
 }
 
-fn is_accepted(view: &CapacityView, facts: &Facts, pod: &PodProfile) -> bool {
-    let by_namespace = || facts.namespace_choices.get("", &pod.namespace) == Some(&OnNodeLoss::Accept);
+fn is_accepted(view: &CapacityView, facts: &CapacityFacts, pod: &PodProfile) -> bool {
+    let by_namespace = || facts.accepts_loss_in(&pod.namespace);
     view.traits_of(pod).is_accepted.unwrap_or_else(by_namespace)
 }
 
 /// A Pod whose volume is not known may be bound to its node, so it does not count as moving.
 fn placement_if_it_moves<'a>(
     view: &CapacityView,
-    facts: &Facts,
+    facts: &CapacityFacts,
     pod: &'a PodProfile,
 ) -> Option<&'a SharedPlacement> {
-    let follows_the_pod = |claim: &str| {
-        let volume = facts.claims.get(&pod.namespace, claim).and_then(|claim| facts.volume_of(claim));
-        volume.is_some_and(|volume| !volume.node_bound)
+    let moves = || {
+        !view.traits_of(pod).stays && pod.claims.iter().all(|claim| facts.is_movable(&pod.namespace, claim))
     };
-    let moves = || !view.traits_of(pod).stays && pod.claims.iter().all(|claim| follows_the_pod(claim));
     pod.placement.as_ref().filter(|_| moves())
 }
 
@@ -89,7 +86,7 @@ pub fn is_subset(part: &[bool], whole: &[bool]) -> bool {
 impl<'a> Census<'a> {
     /// The census leaves out the Pods of the `changed` workload. It also leaves out every Pod of negative priority,
     /// because such a Pod is a placeholder that is meant to give way.
-    pub fn take(view: &'a CapacityView, facts: &Facts, changed: Option<&Demand>) -> Census<'a> {
+    pub fn take(view: &'a CapacityView, facts: &CapacityFacts, changed: Option<&Demand>) -> Census<'a> {
         let mut census = Census {
             view,
             node_sets: Vec::new(),

@@ -36,17 +36,17 @@ pub(super) enum Mobility {
 }
 
 impl Demand {
-    /// `json` is the object that `workload` was read from. The result is `None` for a workload that runs to its end, and
-    /// for one whose owner accepts its loss.
+    /// `json` is the object that `workload` was read from. The result is `None` for a kind that is not counted, and
+    /// for a workload whose owner accepts its loss.
     pub fn of(
         workload: &Workload,
         json: &str,
         obstacles: &FailoverObstacles,
         choice: Option<OnNodeLoss>,
     ) -> Option<Demand> {
-        let keeps_running = workload.kind.replaces_at_once()
-            || matches!(workload.kind, ObjectKind::StatefulSet | ObjectKind::DaemonSet);
-        if !keeps_running
+        let is_counted =
+            profile::MOVING_KINDS.contains(&workload.kind) || workload.kind == ObjectKind::DaemonSet;
+        if !is_counted
             || !workload.is_reported()
             || !workload.has_template
             || choice == Some(OnNodeLoss::Accept)
@@ -54,12 +54,14 @@ impl Demand {
             return None;
         }
         let pod = Pod::of_template(workload, json).ok()?;
+        let has_an_unknown_volume =
+            obstacles.mounts.iter().any(|mount| !mount.is_resolved && !mount.has_a_known_provisioner);
         let mobility = match &obstacles.pin {
             Some(NodePin {
                 by: PinnedBy::NodeName | PinnedBy::Storage { .. }, node, per_replica, ..
             }) => node.clone().filter(|_| !per_replica).map_or(Mobility::Stays, Mobility::OnNode),
             _ if workload.kind == ObjectKind::DaemonSet => Mobility::OnEveryNode,
-            None if !profile::is_rescheduled(&pod) => Mobility::Stays,
+            None if has_an_unknown_volume || !profile::is_rescheduled(&pod) => Mobility::Stays,
             Some(NodePin { by: PinnedBy::Selector, .. }) | None => {
                 Mobility::Moves { is_one_per_node: profile::is_one_per_node(workload) }
             }

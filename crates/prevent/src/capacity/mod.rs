@@ -6,6 +6,7 @@ mod amounts;
 mod bounds;
 mod census;
 mod demand;
+mod facts;
 mod profile;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ pub use amounts::Resource;
 use bounds::{Missing, Pool};
 use census::{Census, NewPods};
 pub use demand::{Demand, may_need_more};
+pub use facts::CapacityFacts;
 use outlive_model::facts::Facts;
 use outlive_model::text::clip;
 pub use view::CapacityView;
@@ -71,7 +73,7 @@ pub enum RoomLeft {
 /// Returns the worst shortfall that the change causes or makes larger. `before` is `None` for a creation.
 pub fn shortfall_of_change(
     view: &CapacityView,
-    facts: &Facts,
+    facts: &CapacityFacts,
     before: Option<&Demand>,
     after: &Demand,
 ) -> Option<Shortfall> {
@@ -98,7 +100,7 @@ pub fn room_left(view: &CapacityView, facts: &Facts) -> RoomLeft {
     if let Some(reason) = reason_for_silence(view) {
         return reason;
     }
-    let census = Census::take(view, facts, None);
+    let census = Census::take(view, &CapacityFacts::of(facts), None);
     let none = vec![Missing::default(); view.slot_count()];
     let in_pool =
         |nodes: &Vec<bool>| shortfalls(view, &none, &Pool::new(&census, nodes).missing(&NewPods::default()));

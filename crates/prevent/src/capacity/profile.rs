@@ -11,6 +11,10 @@ use outlive_model::workload::Workload;
 
 use super::amounts::ResourceVector;
 
+/// Only these kinds' Pods count as moving. The webhook watches no other workloads, so it cannot tell whether they accept
+/// their loss, name a node or give up, and every program must come to the same figure.
+pub const MOVING_KINDS: [ObjectKind; 2] = [ObjectKind::Deployment, ObjectKind::StatefulSet];
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct PodProfile {
     pub namespace: Box<str>,

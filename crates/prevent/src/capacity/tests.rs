@@ -76,8 +76,12 @@ impl Site {
 
     fn change(&self, before: Option<&Value>, after: &Value) -> Option<String> {
         let before = before.and_then(|before| self.demand(before));
-        let found =
-            shortfall_of_change(&self.view, &self.fixture.facts, before.as_ref(), &self.demand(after)?);
+        let found = shortfall_of_change(
+            &self.view,
+            &CapacityFacts::of(&self.fixture.facts),
+            before.as_ref(),
+            &self.demand(after)?,
+        );
         found.map(|shortfall| shortfall.to_string())
     }
 
@@ -180,6 +184,7 @@ fn a_pod_that_would_not_move_needs_no_room_elsewhere() {
     assert!(with("{spec: {volumes: [{persistentVolumeClaim: {claimName: net}}]}}").is_short());
     for patch in [
         "{metadata: {ownerReferences: []}}",
+        "{metadata: {labels: {pod-template-hash: null}}}",
         "{metadata: {ownerReferences: [{apiVersion: batch/v1, kind: Job, name: j, controller: true}]}}",
         "{metadata: {ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: d, controller: true}]}}",
         "{metadata: {annotations: {kubernetes.io/config.mirror: x}}}",
@@ -276,4 +281,33 @@ fn the_room_that_is_left_follows_each_change() {
 fn absurd_amounts_do_not_overflow() {
     let huge = deployment(i64::MAX, 1e30, "{}");
     assert!(Site::just_full().change(None, &huge).is_some());
+}
+
+#[test]
+fn a_kind_whose_pods_do_not_name_it_is_not_judged() {
+    for kind in [
+        "{apiVersion: argoproj.io/v1alpha1, kind: Rollout}",
+        "{apiVersion: apps.openshift.io/v1, kind: DeploymentConfig}",
+    ] {
+        let mut site = Site::new();
+        site.pod("new", "a", 4.0, "{metadata: {labels: {pod-template-hash: null}}}");
+        let with = |replicas| merged(deployment(replicas, 1.0, "{}"), kind);
+        assert_eq!(site.change(Some(&with(4)), &with(5)), None, "{kind}");
+    }
+}
+
+#[test]
+fn a_new_workload_moves_only_if_its_volume_is_known_to_follow() {
+    let with_class = |class: &str| {
+        let storage = format!(
+            "apiVersion: storage.k8s.io/v1\nkind: StorageClass\nmetadata: {{name: net}}\nprovisioner: driver.longhorn.io\n---\n\
+             apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {{name: data, namespace: shop}}\n\
+             spec: {{accessModes: [ReadWriteOnce], storageClassName: {class}}}"
+        );
+        Site { fixture: RuleFixture::new("", &storage), ..Site::new() }
+    };
+    let new = deployment(9, 1.0, "{volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}");
+    assert_eq!(with_class("net").change(None, &new), lacks("a", "1 GiB"));
+    assert_eq!(with_class("other").change(None, &new), None);
+    assert_eq!(Site::new().change(None, &new), None, "the claim does not exist yet");
 }

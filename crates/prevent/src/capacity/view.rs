@@ -209,8 +209,7 @@ impl CapacityView {
 
     fn profile_of(&mut self, pod: &Pod, traits: WorkloadTraits) -> PodProfile {
         let workload = pod.workload.source_workload();
-        // A Job may give up instead of replacing its Pod, and the webhook does not see Jobs.
-        let moves = workload.is_some_and(|(kind, _)| kind != ObjectKind::Job)
+        let moves = workload.is_some_and(|(kind, _)| profile::MOVING_KINDS.contains(&kind))
             && !traits.stays
             && !pod.belongs_to_its_node()
             && profile::is_rescheduled(pod)

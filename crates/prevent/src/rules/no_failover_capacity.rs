@@ -17,13 +17,14 @@ amount that would fit nowhere.
 
 The webhook fires only if the change causes the shortfall or makes it larger: a new workload, more
 replicas, larger requests, a narrower choice of nodes, or a DaemonSet that takes room on every node.
-It does not judge the creation of a Pod, a Job or a CronJob. `scan` and `doctor` report the shortfall
+It judges Deployments, StatefulSets and DaemonSets. `scan` and `doctor` report the shortfall
 of the cluster as it is, or else the room that is left. The rule is silent on one node, and while any
 node is down, released or cordoned.
 
-These Pods take room where they run, but need none elsewhere: a DaemonSet's Pod, a static or bare Pod,
-a Job's or an operator's Pod, a Pod that is pinned by its spec or its volume, and a Pod with
-`outlive.dev/on-node-loss: accept`. Pods that are finished, terminating or not yet scheduled do not
+Only the Pods of Deployments and StatefulSets count as moving. Every other Pod takes room where it runs,
+but needs none elsewhere. The same holds for a Pod that is pinned by its spec or its volume, a Pod
+whose volume is not known yet, and a Pod with `outlive.dev/on-node-loss: accept`.
+Pods that are finished, terminating or not yet scheduled do not
 count, and neither do placeholders with a negative priority. A Pod of higher priority can preempt
 others, but its victims then need room too, unless they are accepted.
 
