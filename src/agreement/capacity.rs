@@ -190,9 +190,9 @@ fn where_the_rule_fires_the_forecast_finds_no_room_however_the_pods_are_placed()
             fixture.engine().demand(&testing::workload(&object), &object.to_string())
         };
         let before = before.as_ref().and_then(demand);
-        let Some(shortfall) = demand(&after)
-            .and_then(|after| shortfall_of_change(&view, &CapacityFacts::of(facts), before.as_ref(), &after))
-        else {
+        let Some(shortfall) = demand(&after).and_then(|after| {
+            shortfall_of_change(&view, &CapacityFacts::of(facts), &[], before.as_ref(), &after)
+        }) else {
             silent.set(silent.get() + 1);
             return Ok(());
         };

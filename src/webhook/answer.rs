@@ -102,7 +102,8 @@ impl WebhookServer {
             }
             None => case.room_question(&self.cache.read())?,
         };
-        let shortfall = question.shortfall(&*capacity.current()?)?;
+        let arriving = self.cache.arrivals.recent(Instant::now());
+        let shortfall = question.shortfall(&*capacity.current()?, &arriving)?;
         case.action_on_shortfall(&self.cache.read(), &question, &shortfall)
     }
 

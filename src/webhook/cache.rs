@@ -15,11 +15,13 @@ use outlive_model::on_node_loss::OnNodeLoss;
 use outlive_model::vendors::{PodDeleter, PodDeletionPolicy, Vendor, VendorFact};
 use outlive_model::workload::Workload;
 use outlive_prevent::admission::{CachedCluster, CachedNamespace, CachedNode, NamespaceMode};
+use outlive_prevent::capacity::Demand;
 use outlive_prevent::policy::{Policies, StoredPolicy};
 use outlive_prevent::rewrite::stored::REWRITER;
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use serde::de::DeserializeOwned;
 
+use super::arrivals::Arrivals;
 use super::capacity::CapacityCache;
 use crate::fencer::api;
 
@@ -30,6 +32,7 @@ const SYNC_POLL: Duration = Duration::from_millis(20);
 pub struct Cache {
     state: RwLock<CachedCluster>,
     pub capacity: Arc<CapacityCache>,
+    pub arrivals: Arrivals,
     /// This records when the API server last showed that each watch is current.
     last_current: Mutex<BTreeMap<&'static str, Option<Instant>>>,
 }
@@ -163,11 +166,28 @@ impl Cache {
         self: &Arc<Self>,
         api: &Api,
         kind: ObjectKind,
-        convert: Convert<Box<Workload>>,
+        convert: Convert<WatchedWorkload>,
         table: fn(&mut CachedCluster) -> &mut Table<Box<Workload>>,
     ) {
         let cache = self.clone();
         self.watch(api, Query::all(kind), convert, move |update| {
+            let update = match update {
+                // A list does not show since when a workload has lacked its Pods, so none counts as arriving.
+                Update::Listed(all) => {
+                    cache.arrivals.clear(kind);
+                    let mut kept = Table::default();
+                    all.iter()
+                        .for_each(|(namespace, name, each)| kept.set(namespace, name, each.kept.clone()));
+                    Update::Listed(kept)
+                }
+                Update::Changed { namespace, name, value } => {
+                    let WatchedWorkload { kept, arriving } = value.unwrap_or_default();
+                    let key = (kind, namespace.to_string(), name.to_string());
+                    cache.arrivals.set(key, arriving.map(|demand| *demand), Instant::now());
+                    Update::Changed { namespace, name, value: kept }
+                }
+                Update::Alive => Update::Alive,
+            };
             cache.capacity.update_workloads(kind, &update);
             update.apply_to(table(&mut cache.state.write()));
         });
@@ -270,9 +290,15 @@ fn node_state(json: &str) -> serde_json::Result<Option<CachedNode>> {
     Ok(Some(CachedNode::of(&serde_json::from_str(json)?)))
 }
 
+#[derive(Default)]
+struct WatchedWorkload {
+    kept: Option<Box<Workload>>,
+    arriving: Option<Box<Demand>>,
+}
+
 /// Keeps a workload only if a later request needs it: a claim's creation, a Pod's tuning, a rewrite or the check
 /// of the room to fail over.
-fn source_workload(kind: ObjectKind, json: &str) -> serde_json::Result<Option<Box<Workload>>> {
+fn source_workload(kind: ObjectKind, json: &str) -> serde_json::Result<Option<WatchedWorkload>> {
     let workload = Workload::from_json(kind, json)?;
     let pod = workload.pod_spec();
     let needed = workload.meta.name == REWRITER
@@ -286,5 +312,7 @@ fn source_workload(kind: ObjectKind, json: &str) -> serde_json::Result<Option<Bo
             .labels
             .iter()
             .any(|(key, value)| workload.template.metadata.labels.get(key) != Some(value));
-    Ok(if needed { Some(Box::new(workload)) } else { None })
+    let arriving = Demand::arriving(&workload, json).map(Box::new);
+    let kept = needed.then(|| Box::new(workload));
+    Ok((kept.is_some() || arriving.is_some()).then_some(WatchedWorkload { kept, arriving }))
 }

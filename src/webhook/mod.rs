@@ -1,6 +1,7 @@
 //! Runs the webhook server. It starts the watches, and serves reviews from their first sync until the shutdown.
 
 mod answer;
+mod arrivals;
 mod audit_event;
 mod body;
 mod cache;

@@ -122,6 +122,40 @@ fn a_person_is_denied_but_no_autoscaler_no_scale_down_and_no_unrelated_update() 
 }
 
 #[test]
+fn a_namespace_that_has_not_opted_in_can_accept_the_loss_of_its_pods() {
+    let cluster = two_nodes();
+    let (shop, batch) = (cluster.namespace("enforce"), cluster.labelled(&[]));
+    batch.apply(&too_large()).ok();
+    wait_for_pods(&batch, 4);
+    // Each node keeps 2 GiB. The new Pod fits there, but the other node's 6 GiB do not.
+    let is_short = || fires(&shop.dry_run(&web(1, "1Gi")));
+    eventually("the other namespace's Pods count", PATIENCE, is_short);
+    let annotate = format!("annotate namespace {} outlive.dev/on-node-loss=accept", batch.name);
+    cluster.lab.kubectl(&annotate).ok();
+    eventually("its choice counts too", PATIENCE, || !is_short());
+}
+
+#[test]
+fn the_pods_of_the_previous_workload_count_before_they_exist() {
+    // Without controllers no Pod ever appears, as in the moment between two documents of one `kubectl apply`.
+    let cluster = TestCluster::on(Lab::builder().start(), "");
+    for name in ["srv-1", "srv-2"] {
+        let room = json!({"cpu": "4", "memory": "8Gi", "pods": "110"});
+        let status = json!({"capacity": room, "conditions": [{"type": "Ready", "status": "True"}]});
+        let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "status": status});
+        cluster.lab.kubectl_stdin("create -f -", &node.to_string()).ok();
+        cluster.lab.kubectl(&format!("taint node {name} node.kubernetes.io/not-ready-")).ok();
+    }
+    wait_for_view(&cluster, true);
+    let shop = cluster.namespace("enforce");
+    let second = requesting(deployment("second"), 2, "3Gi");
+    assert!(!fires(&shop.dry_run(&second)));
+    assert!(!fires(&shop.apply(&web(2, "2Gi"))));
+    eventually("the first workload counts", PATIENCE, || fires(&shop.dry_run(&second)));
+    assert!(shop.list("pods").is_empty());
+}
+
+#[test]
 fn without_the_permission_to_watch_pods_only_this_rule_is_silent() {
     let mut cluster = two_nodes();
     assert!(fires(&cluster.namespace("enforce").dry_run(&too_large())));

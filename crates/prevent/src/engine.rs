@@ -66,16 +66,13 @@ impl RuleEngine<'_> {
         rules::ALL.iter().filter_map(|rule| self.apply(rule, &input)).collect()
     }
 
-    /// Returns [`RuleEngine::findings`] without the notes on `slow-eviction` and `unspread-replicas` if the
-    /// webhook cures them in the Pods.
+    /// Returns [`RuleEngine::findings`] without the note on `slow-eviction` if the webhook tunes the workload's
+    /// Pods.
     pub fn findings_for_a_report(&self, workload: &Workload) -> Vec<RuleFinding> {
         let namespace = &workload.meta.namespace;
         let mut found = self.findings(workload);
         if self.facts.is_at_enforce(namespace) && namespace != "kube-system" {
             found.retain(|each| each.rule != &rules::SLOW_EVICTION || each.level > Level::Note);
-            if self.spreads(workload, None) {
-                found.retain(|each| each.rule != &rules::UNSPREAD_REPLICAS || each.level > Level::Note);
-            }
         }
         found
     }

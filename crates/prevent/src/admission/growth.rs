@@ -114,8 +114,8 @@ pub struct RoomQuestion {
 }
 
 impl RoomQuestion {
-    pub fn shortfall(&self, view: &CapacityView) -> Option<Shortfall> {
-        shortfall_of_change(view, &self.facts, self.change.before.as_ref(), &self.change.after)
+    pub fn shortfall(&self, view: &CapacityView, arriving: &[Demand]) -> Option<Shortfall> {
+        shortfall_of_change(view, &self.facts, arriving, self.change.before.as_ref(), &self.change.after)
     }
 
     pub(super) fn action(&self, engine: RuleEngine, shortfall: &Shortfall) -> Option<RuleAction> {

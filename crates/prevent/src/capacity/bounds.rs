@@ -10,7 +10,7 @@
 use std::collections::BTreeSet;
 
 use super::amounts::{Resource, ResourceVector};
-use super::census::{Census, NewPods, PodRole, is_subset, members};
+use super::census::{ArrivingPods, Census, NewPods, PodRole, is_subset, members};
 use super::view::NodeId;
 
 /// At least these requests would fit nowhere after the loss of one node.
@@ -21,6 +21,12 @@ pub struct Missing {
 }
 
 impl Missing {
+    /// Each bound is compared with itself, so that a large shortfall of one sort does not hide the growth of the other.
+    pub fn exceeds(&self, other: &Missing, resource: Resource) -> bool {
+        self.in_total.of(resource) > other.in_total.of(resource)
+            || self.by_size.of(resource) > other.by_size.of(resource)
+    }
+
     pub fn of(&self, resource: Resource) -> i64 {
         self.in_total.larger_of_each(self.by_size).of(resource)
     }
@@ -63,13 +69,15 @@ impl<'a> Pool<'a> {
     pub fn missing(&self, new: &NewPods) -> Vec<Missing> {
         let unplaced =
             new.unplaced.filter(|&(_, node_set)| self.confines[node_set]).map_or(0, |(count, _)| count);
+        let arriving = sum(self.arriving().map(|pods| pods.requests.times(pods.count)));
         let top = &self.census.top_priority;
         let mut missing = vec![Missing::default(); self.nodes.len()];
         for priority in members(self.nodes).map(|node| top[node]).collect::<BTreeSet<_>>() {
             let rooms = self.rooms(priority, new);
             let all_room = sum(members(self.nodes).map(|node| rooms.shared[node]));
             for dead in members(self.nodes).filter(|&node| top[node] == priority) {
-                let needed = sum(self.moving[dead].iter().copied()).plus(new.requests.times(unplaced));
+                let needed =
+                    sum(self.moving[dead].iter().copied()).plus(new.requests.times(unplaced)).plus(arriving);
                 missing[dead] = Missing {
                     in_total: needed.minus(all_room.minus(rooms.shared[dead])),
                     by_size: self.missing_by_size(dead, &rooms.for_one_size, new.requests, unplaced),
@@ -77,6 +85,10 @@ impl<'a> Pool<'a> {
             }
         }
         missing
+    }
+
+    fn arriving(&self) -> impl Iterator<Item = &ArrivingPods> {
+        self.census.arriving.iter().filter(|pods| self.confines[pods.node_set])
     }
 
     fn rooms(&self, priority: i64, new: &NewPods) -> NodeRooms {
@@ -124,7 +136,11 @@ impl<'a> Pool<'a> {
         let mut missing = ResourceVector::default();
         for size in sizes.into_iter().flatten() {
             let running = moving.iter().filter(|pod| pod.covers(size)).count() as i64;
-            let pods = running.saturating_add(if new.covers(size) { unplaced } else { 0 });
+            let known = self
+                .arriving()
+                .filter(|pods| pods.requests.covers(size))
+                .fold(running, |sum, pods| sum.saturating_add(pods.count));
+            let pods = known.saturating_add(if new.covers(size) { unplaced } else { 0 });
             let left_over = self.left_over(pods, size, dead, rooms);
             if left_over == 0 {
                 continue;

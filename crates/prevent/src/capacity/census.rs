@@ -23,6 +23,7 @@ pub struct Census<'a> {
     /// Each set says for every node whether some Pods may run there. No two sets are equal.
     pub node_sets: Vec<Vec<bool>>,
     pub groups: Vec<PodGroup<'a>>,
+    pub arriving: Vec<ArrivingPods>,
     /// For each node, no Pod that looks for a new node after its loss has a higher priority than this.
     pub top_priority: Vec<i64>,
     /// This is what each node has left today.
@@ -45,6 +46,13 @@ pub enum PodRole {
     Stays,
     /// The Pods take room where they run, but need none elsewhere.
     Accepted,
+}
+
+/// These Pods of another workload are not scheduled yet. They may land on any node of the set with this position.
+pub struct ArrivingPods {
+    pub requests: ResourceVector,
+    pub count: i64,
+    pub node_set: usize,
 }
 
 /// These are all the Pods of the changed workload. They take the place of its running Pods.
@@ -91,6 +99,7 @@ impl<'a> Census<'a> {
             view,
             node_sets: Vec::new(),
             groups: Vec::new(),
+            arriving: Vec::new(),
             top_priority: vec![0; view.slot_count()],
             free: vec![ResourceVector::default(); view.slot_count()],
         };
@@ -145,6 +154,26 @@ impl<'a> Census<'a> {
             *count = demand.requests.times_it_fits(self.free[*node]).min(*count);
         }
         Some(pods)
+    }
+
+    /// Adds the replicas that a workload lacks, if they would move, and as many as have room today.
+    pub fn expect_pods_of(&mut self, demand: &Demand, facts: &CapacityFacts) {
+        if facts.accepts_loss_in(&demand.namespace) {
+            return;
+        }
+        let Some(NewPods { requests, priority, unplaced: Some((wanted, node_set)), .. }) =
+            self.new_pods(demand)
+        else {
+            return;
+        };
+        let own = self.view.profiles().filter(|(pod, _)| demand.owns(pod));
+        let scheduled: i64 = own.map(|(_, nodes)| nodes.len() as i64).sum();
+        let places = members(&self.node_sets[node_set]).map(|node| requests.times_it_fits(self.free[node]));
+        let count = (wanted - scheduled).min(places.fold(0, i64::saturating_add));
+        if count > 0 {
+            self.expect_priority(priority);
+            self.arriving.push(ArrivingPods { requests, count, node_set });
+        }
     }
 
     /// Allows for Pods of this priority on any node.

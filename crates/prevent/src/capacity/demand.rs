@@ -13,7 +13,7 @@ use super::profile::{self, PodProfile};
 #[derive(Debug, Clone, PartialEq)]
 pub struct Demand {
     kind: ObjectKind,
-    namespace: String,
+    pub(super) namespace: String,
     name: String,
     pub(super) replicas: i64,
     pub(super) requests: ResourceVector,
@@ -80,6 +80,10 @@ impl Demand {
 
     pub fn with_replicas(&self, replicas: i64) -> Demand {
         Demand { replicas: replicas.max(0), ..self.clone() }
+    }
+
+    pub(super) fn is_of_the_same_workload(&self, other: &Demand) -> bool {
+        (self.kind, &self.namespace, &self.name) == (other.kind, &other.namespace, &other.name)
     }
 
     pub(super) fn owns(&self, pod: &PodProfile) -> bool {

@@ -3,6 +3,7 @@
 //! A shortfall is reported only if no scheduler could avoid it. So whatever is not known counts in favour of the cluster.
 
 mod amounts;
+mod arrival;
 mod bounds;
 mod census;
 mod demand;
@@ -70,10 +71,12 @@ pub enum RoomLeft {
     Enough([Headroom; 3]),
 }
 
-/// Returns the worst shortfall that the change causes or makes larger. `before` is `None` for a creation.
+/// Returns the worst shortfall after the change, of a resource whose shortfall the change causes or makes larger.
+/// `before` is `None` for a creation. The Pods of the `arriving` workloads count even if they are not scheduled yet.
 pub fn shortfall_of_change(
     view: &CapacityView,
     facts: &CapacityFacts,
+    arriving: &[Demand],
     before: Option<&Demand>,
     after: &Demand,
 ) -> Option<Shortfall> {
@@ -84,14 +87,23 @@ pub fn shortfall_of_change(
     let new = census.new_pods(after)?;
     let old = before.and_then(|before| census.new_pods(before)).unwrap_or_default();
     census.expect_priority(new.priority.max(old.priority));
-    let mut found = Vec::new();
+    for other in arriving.iter().filter(|other| !other.is_of_the_same_workload(after)) {
+        census.expect_pods_of(other, facts);
+    }
+    let (mut found, mut worsened) = (Vec::new(), Vec::new());
     for nodes in census.pools_touched_by(&new) {
         let pool = Pool::new(&census, &nodes);
         let missing = pool.missing(&new);
         if missing.iter().any(|each| *each != Missing::default()) {
-            found.extend(shortfalls(view, &pool.missing(&old), &missing));
+            let earlier = pool.missing(&old);
+            let has_grown = |&resource: &Resource| {
+                missing.iter().zip(&earlier).any(|(now, then)| now.exceeds(then, resource))
+            };
+            worsened.extend(Resource::ALL.into_iter().filter(has_grown));
+            found.extend(shortfalls(view, &missing));
         }
     }
+    found.retain(|each| worsened.contains(&each.resource));
     worst(found)
 }
 
@@ -101,9 +113,8 @@ pub fn room_left(view: &CapacityView, facts: &Facts) -> RoomLeft {
         return reason;
     }
     let census = Census::take(view, &CapacityFacts::of(facts), None);
-    let none = vec![Missing::default(); view.slot_count()];
     let in_pool =
-        |nodes: &Vec<bool>| shortfalls(view, &none, &Pool::new(&census, nodes).missing(&NewPods::default()));
+        |nodes: &Vec<bool>| shortfalls(view, &Pool::new(&census, nodes).missing(&NewPods::default()));
     match worst(census.pools().iter().flat_map(in_pool).collect()) {
         Some(shortfall) => RoomLeft::Short(shortfall),
         None => RoomLeft::Enough(Resource::ALL.map(|resource| census.headroom(resource))),
@@ -119,14 +130,13 @@ fn reason_for_silence(view: &CapacityView) -> Option<RoomLeft> {
     out.min().map(|node| RoomLeft::NodeOut { node: node.into() })
 }
 
-/// Returns each shortfall that is larger `after` than `before`.
-fn shortfalls(view: &CapacityView, before: &[Missing], after: &[Missing]) -> Vec<Shortfall> {
+fn shortfalls(view: &CapacityView, missing: &[Missing]) -> Vec<Shortfall> {
     let mut found = Vec::new();
-    for (node, (before, after)) in before.iter().zip(after).enumerate() {
+    for (node, missing) in missing.iter().enumerate() {
         for resource in Resource::ALL {
-            let amount = after.of(resource);
-            if amount > before.of(resource) {
-                let is_fragmented = after.in_total.of(resource) == 0;
+            let amount = missing.of(resource);
+            if amount > 0 {
+                let is_fragmented = missing.in_total.of(resource) == 0;
                 found.push(Shortfall { node: view.name_of(node).into(), resource, amount, is_fragmented });
             }
         }

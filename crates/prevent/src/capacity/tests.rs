@@ -12,6 +12,7 @@ const GIB: i64 = 1 << 30;
 struct Site {
     view: CapacityView,
     fixture: RuleFixture,
+    arriving: Vec<Demand>,
 }
 
 fn merged(mut object: Value, patch: &str) -> Value {
@@ -32,7 +33,8 @@ fn deployment(replicas: i64, gib: f64, spec: &str) -> Value {
 impl Site {
     /// The nodes `a`, `b` and `c` have 4 GiB, 4 CPUs and 10 places each.
     fn new() -> Site {
-        let mut site = Site { view: CapacityView::default(), fixture: RuleFixture::default() };
+        let mut site =
+            Site { view: CapacityView::default(), fixture: RuleFixture::default(), arriving: Vec::new() };
         for name in ["a", "b", "c"] {
             site.node(name, "{}");
         }
@@ -79,6 +81,7 @@ impl Site {
         let found = shortfall_of_change(
             &self.view,
             &CapacityFacts::of(&self.fixture.facts),
+            &self.arriving,
             before.as_ref(),
             &self.demand(after)?,
         );
@@ -310,4 +313,36 @@ fn a_new_workload_moves_only_if_its_volume_is_known_to_follow() {
     assert_eq!(with_class("net").change(None, &new), lacks("a", "1 GiB"));
     assert_eq!(with_class("other").change(None, &new), None);
     assert_eq!(Site::new().change(None, &new), None, "the claim does not exist yet");
+}
+
+#[test]
+fn replicas_that_are_on_their_way_count_once() {
+    let after = |patch: &str, scheduled: &[&str]| {
+        let mut site = Site::new();
+        let earlier = merged(merged(deployment(6, 1.0, "{}"), "{metadata: {name: earlier}}"), patch);
+        site.arriving.extend(Demand::arriving(&workload(&earlier), &earlier.to_string()));
+        scheduled.iter().for_each(|node| site.pod("earlier", node, 1.0, "{}"));
+        site.change(None, &deployment(3, 1.0, "{}"))
+    };
+    assert_eq!(after("{}", &[]), lacks("a", "1 GiB"));
+    assert_eq!(after("{}", &["a", "b"]), lacks("a", "1 GiB"));
+    for patch in [
+        "{metadata: {name: new}}",
+        "{metadata: {annotations: {outlive.dev/on-node-loss: accept}}}",
+        "{spec: {paused: true}}",
+        "{status: {conditions: [{type: ReplicaFailure, status: 'True'}]}}",
+        "{spec: {template: {spec: {containers: [{resources: {requests: {memory: 5Gi}}}]}}}}",
+    ] {
+        assert_eq!(after(patch, &[]), None, "{patch}");
+    }
+}
+
+#[test]
+fn a_small_change_is_told_the_worst_shortfall_as_doctor_gives_it() {
+    let mut site = Site::new();
+    site.pod("small", "a", 2.5, "{}");
+    site.pod("small", "b", 2.5, "{}");
+    site.pod("large", "c", 3.5, "{}");
+    // The total grows from 0.5 to 0.75 GiB, but the large Pod as a whole fits nowhere.
+    assert_eq!(site.change(None, &deployment(1, 0.25, "{}")), lacks("c", "3.5 GiB"));
 }

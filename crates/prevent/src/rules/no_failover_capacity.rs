@@ -24,18 +24,21 @@ node is down, released or cordoned.
 Only the Pods of Deployments and StatefulSets count as moving. Every other Pod takes room where it runs,
 but needs none elsewhere. The same holds for a Pod that is pinned by its spec or its volume, a Pod
 whose volume is not known yet, and a Pod with `outlive.dev/on-node-loss: accept`.
-Pods that are finished, terminating or not yet scheduled do not
-count, and neither do placeholders with a negative priority. A Pod of higher priority can preempt
+Pods that are finished or terminating do not count,
+and neither do placeholders with a negative priority. A Pod of higher priority can preempt
 others, but its victims then need room too, unless they are accepted.
+
+One `kubectl apply` sends the next workload before the last one has its Pods. So the webhook also
+counts the replicas that a Deployment or a StatefulSet without claims still lacks, for 30 seconds
+after its last change, unless it is paused or cannot create Pods. No other unscheduled Pod counts.
 
 The rule fires only if the shortfall is certain wherever the scheduler puts the new Pods. It takes
 each set of nodes that selectors, node affinity and taints keep some Pods in. There it adds up the
 requests, and it counts how many of the largest Pods fit on each node. So silence does not prove that
 everything fits: the rule does not count Pod affinity, spread constraints, volume zones or devices,
 and it skips a workload whose PriorityClass no Pod has yet. `outlive what-if` places every Pod.",
-    help: "Lower the requests or the replicas, or add a node. Set `outlive.dev/on-node-loss: accept` on workloads \
-           that may stay down with their node. If a node autoscaler adds room when it is needed, set this rule \
-           to `ignore` in the policy.",
+    help: "Lower the requests or the replicas, or add a node. If a node autoscaler adds room when it is needed, \
+           set this rule to `ignore` in the policy.",
     check,
 };
 

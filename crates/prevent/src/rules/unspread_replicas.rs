@@ -23,7 +23,7 @@ Replicas that are pinned, or that share a single-node volume, cannot be spread. 
 them.
 
 With `spreadReplicas: true` in the policy, the webhook gives new Pods a preference for separate nodes.
-`scan` then drops this note in namespaces at `enforce`.",
+The note stays, because Pods that run already may share a node. `outlive doctor` finds those.",
     help: "Add a topologySpreadConstraints entry with topologyKey: kubernetes.io/hostname, maxSkew: 1 and \
            a labelSelector for the template's labels. With whenUnsatisfiable: ScheduleAnyway, the \
            constraint never blocks a replacement.",
