@@ -175,10 +175,7 @@ impl Cache {
                 // A list does not show since when a workload has lacked its Pods, so none counts as arriving.
                 Update::Listed(all) => {
                     cache.arrivals.clear(kind);
-                    let mut kept = Table::default();
-                    all.iter()
-                        .for_each(|(namespace, name, each)| kept.set(namespace, name, each.kept.clone()));
-                    Update::Listed(kept)
+                    Update::Listed(all.filter_map(|each| each.kept))
                 }
                 Update::Changed { namespace, name, value } => {
                     let WatchedWorkload { kept, arriving } = value.unwrap_or_default();

@@ -49,6 +49,17 @@ impl<T> Table<T> {
         self.0.retain(|_, names| !names.is_empty());
     }
 
+    /// Converts each value without copying it, and drops those that give `None`.
+    pub fn filter_map<U>(self, convert: impl Fn(T) -> Option<U>) -> Table<U> {
+        let mut converted = Table::default();
+        for (namespace, names) in self.0 {
+            for (name, value) in names {
+                converted.set(&namespace, &name, convert(value));
+            }
+        }
+        converted
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str, &T)> {
         self.0.iter().flat_map(|(namespace, names)| {
             names.iter().map(move |(name, value)| (&**namespace, &**name, value))
