@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use jiff::SignedDuration;
 use outlive_model::cluster::Cluster;
+use outlive_model::drill::drilled_nodes;
 use outlive_predict::drill::{Target, plan, refusals};
 use outlive_predict::{ClusterIndex, Forecast, ReleaseSchedule, what_if, why_unsettled};
 use outlive_recover::fence::status::overview::FencerOverview;
@@ -89,8 +90,7 @@ pub(super) async fn why_no_longer(
     let now = connection.now();
     let mut index = ClusterIndex::new(cluster);
     index.silent_nodes = silent_nodes::read(&connection.api(), None, now).await.into_keys().collect();
-    let drilled = cluster.nodes.iter().filter(|node| node.drill(now).is_some());
-    index.drilled_nodes = drilled.map(|node| node.name().to_owned()).collect();
+    index.drilled_nodes = drilled_nodes(&cluster.nodes, now);
     Ok(why_unsettled(&index, &[find_node(cluster, name)?]).into_iter().next().map(|obstacle| obstacle.text))
 }
 
