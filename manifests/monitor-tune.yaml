@@ -165,6 +165,7 @@ spec:
             - --probe-listen=[::]:8080
             # Only kubectl port-forward reaches this address.
             - --page-listen=127.0.0.1:8090
+            - --notify-dir=/etc/outlive/notify
             - --interval=15
             - --fence-namespace=outlive-fence
             - --log-format=text
@@ -178,9 +179,8 @@ spec:
             capabilities: {drop: [ALL]}
           env:
             - {name: OUTLIVE_NAMESPACE, value: "outlive-system"}
-            - {name: OUTLIVE_NOTIFY_URL, valueFrom: {secretKeyRef: {name: outlive-notify, key: url, optional: true}}}
-            - {name: OUTLIVE_NOTIFY_FORMAT, valueFrom: {secretKeyRef: {name: outlive-notify, key: format, optional: true}}}
-            - {name: OUTLIVE_HEARTBEAT_URL, valueFrom: {secretKeyRef: {name: outlive-notify, key: heartbeat-url, optional: true}}}
+            # kubectl exec passes on the environment and no flags, so --test-notify finds the Secret through this.
+            - {name: OUTLIVE_NOTIFY_DIR, value: /etc/outlive/notify}
             # The allocator gives the memory of a forecast back at once.
             - {name: MIMALLOC_PURGE_DELAY, value: "0"}
           ports:
@@ -202,7 +202,7 @@ spec:
           volumeMounts:
             - {name: notify, mountPath: /etc/outlive/notify, readOnly: true}
       volumes:
-        - {name: notify, secret: {secretName: outlive-notify, optional: true}}
+        - {name: notify, secret: {secretName: "outlive-notify", optional: true}}
 ---
 # Source: outlive/templates/monitor.yaml
 # The permission to patch a Pod would let the monitor change images and labels too. This policy confines it.

@@ -56,6 +56,10 @@ nodeSelector: {}
 # These tolerations come before the chart's own 30 s entries, so that they win where both match.
 tolerations: []
 
+# Every Pod of the chart gets these. The labels app.kubernetes.io/name and /component keep the chart's values.
+podLabels: {}
+podAnnotations: {}
+
 # On OpenShift, set runAsUser and runAsGroup to null.
 podSecurityContext:
   runAsNonRoot: true
@@ -106,8 +110,28 @@ monitor:
   interval: 15
   # Set ClusterFirst if the URL to notify names a Service.
   dnsPolicy: Default
-  # Add flags such as --within=3m or --notify-format=json, or the timers of your controller manager.
+  # You create this Secret, with the keys url, format, heartbeat-url and ca.crt. Each is optional, and a change
+  # needs no restart.
+  existingSecret: outlive-notify
+  # The site is ready if everything would be back within this time. Empty means 120s.
+  within: ""
+  # A change of the verdict is posted once it has lasted this long. Empty means 10m.
+  notifyAfter: ""
+  # These two override the Secret's keys format and heartbeat-url. Whoever can read the Deployment can read them.
+  notifyFormat: ""
+  heartbeatUrl: ""
+  # Add flags, such as the timers of your controller manager. A flag here overrides the four values above.
   extraArgs: []
+  # The Service outlive-monitor, for the page. The page has no login.
+  service:
+    enabled: false
+    port: 8090
+    annotations: {}
+    # A NetworkPolicy admits only these peers to the page. Traefik runs in kube-system on k3s. With an empty list
+    # there is no policy, so every Pod can read the page.
+    allowFrom:
+      - namespaceSelector:
+          matchLabels: {kubernetes.io/metadata.name: kube-system}
   resources:
     requests: {cpu: 10m, memory: 32Mi}
     limits: {memory: 384Mi}
@@ -120,16 +144,24 @@ fence:
   replicas: 2
   # This is the fencer's configuration. If it is empty, you create the ConfigMap outlive-fence yourself.
   config: {}
-  # These keys override image above, for example with an image that holds a fence agent.
+  # You create this Secret in the fencer's namespace. It holds the credentials of the power devices.
+  existingSecret: outlive-fence
+  # These keys override image above. For IPMI, set repository to the image whose name ends in -fence-agents.
   image: {}
   resources:
     requests: {cpu: 20m, memory: 32Mi}
     limits: {memory: 256Mi}
   # The agent for hardware watchdogs. It runs only on nodes with the label outlive.dev/watchdog=true.
   watchdog:
-    enabled: true
+    # true, false or auto. With auto, the chart makes the agent and its privileged namespace if config names a
+    # watchdog, or if device or devices is set. `helm upgrade` also keeps an agent that is in use, but Argo CD cannot.
+    enabled: auto
     # The N of /dev/watchdogN.
     device: 0
+    # Each key of devices is a value of the node label groupLabel, and gives those nodes another N. For example:
+    #   devices: {edge-1: 1}
+    groupLabel: kubernetes.io/hostname
+    devices: {}
     # There is no memory limit, because an armed agent that is killed resets its node.
     resources:
       requests: {cpu: 10m, memory: 16Mi}

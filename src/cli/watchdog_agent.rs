@@ -13,7 +13,7 @@ use crate::{agent, runtime};
 #[derive(clap::Args)]
 #[command(
     after_help = "Once the fencer has armed it, it resets this machine whenever no API server answers for 30 s.
-Read docs/watchdog.md first. manifests/fence.yaml runs it on each node that opts in.
+Read docs/watchdog.md first. manifests/watchdog.yaml runs it on each node that opts in.
 
 Example:
   kubectl label node edge-1 outlive.dev/watchdog=true"

@@ -1,4 +1,4 @@
-//! No machine has a plug. The agents run as Pods from `manifests/fence.yaml`, on QEMU's watchdog.
+//! No machine has a plug. The agents run as Pods from `manifests/watchdog.yaml`, on QEMU's watchdog.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -26,6 +26,7 @@ const TARGET_SECONDS: u64 = 70;
 pub fn run() {
     let site = Site::start(Lab::builder(), &["queue"]);
     site.lab.install_fencer(CONFIG);
+    site.lab.install_watchdog();
     let _fencer = site.lab.fencer(env!("CARGO_BIN_EXE_outlive"), "");
     site.lab.kubectl(&format!("label nodes {VICTIM} {SURVIVOR} outlive.dev/watchdog=true")).ok();
     let mut victim = site.victim.count_resets();
@@ -53,7 +54,9 @@ pub fn run() {
     println!("{}", site.outlive("fence status --history").stdout);
 
     end_the_rest(&site);
-    site.lab.kubectl("delete -f manifests/fence.yaml --ignore-not-found --wait=false").ok();
+    site.lab
+        .kubectl("delete -f manifests/watchdog.yaml -f manifests/fence.yaml --ignore-not-found --wait=false")
+        .ok();
     wait("the agents' namespace is gone", || {
         site.lab.api().get(&format!("/api/v1/namespaces/{WATCHDOG_NAMESPACE}")).unwrap().json().is_err()
     });

@@ -6,6 +6,23 @@ app.kubernetes.io/name: outlive
 app.kubernetes.io/component: {{ . }}
 {{- end }}
 
+{{/* This is a Pod's metadata, and takes (list $ COMPONENT). The chart's labels win, because selectors use them. */}}
+{{- define "outlive.podMetadata" -}}
+{{- $own := include "outlive.labels" (last .) -}}
+{{- $values := (first .).Values -}}
+labels:
+  {{- $own | nindent 2 }}
+  {{- range $key, $value := $values.podLabels }}
+  {{- if not (hasKey (fromYaml $own) $key) }}
+  {{ quote $key }}: {{ quote $value }}
+  {{- end }}
+  {{- end }}
+{{- with $values.podAnnotations }}
+annotations:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
 {{- define "outlive.priorityClass" -}}
 {{ .Values.priorityClassName | default "outlive" }}
 {{- end }}
@@ -68,8 +85,7 @@ livenessProbe:
 {{- define "outlive.certsPod" -}}
 {{- $root := first . -}}
 metadata:
-  labels:
-    {{- include "outlive.labels" "certs" | nindent 4 }}
+  {{- include "outlive.podMetadata" (list $root "certs") | nindent 2 }}
 spec:
   serviceAccountName: outlive-certs
   restartPolicy: OnFailure

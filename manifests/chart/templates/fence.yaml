@@ -199,8 +199,7 @@ spec:
       {{- $labels | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- $labels | nindent 8 }}
+      {{- include "outlive.podMetadata" (list . "fence") | nindent 6 }}
     spec:
       serviceAccountName: outlive-fence
       priorityClassName: {{ .Values.priorityClassName | default "outlive-fence" | quote }}
@@ -245,7 +244,7 @@ spec:
             - {name: credentials, mountPath: /etc/outlive/credentials, readOnly: true}
       volumes:
         - {name: config, configMap: {name: outlive-fence, optional: true}}
-        - {name: credentials, secret: {secretName: outlive-fence, optional: true}}
+        - {name: credentials, secret: {secretName: {{ .Values.fence.existingSecret | default "outlive-fence" | quote }}, optional: true}}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -3,6 +3,7 @@
 {{- $labels := include "outlive.labels" "monitor" }}
 {{- /* At audit, nothing is changed. */}}
 {{- $tunes := and .Values.monitor.tune (not .Values.audit) }}
+{{- $servesThePage := (.Values.monitor.service | default dict).enabled }}
 {{- if $tunes }}
 # The permission to patch a Pod would let the monitor change images and labels too. This policy confines it.
 apiVersion: admissionregistration.k8s.io/v1
@@ -148,8 +149,7 @@ spec:
       {{- $labels | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- $labels | nindent 8 }}
+      {{- include "outlive.podMetadata" (list . "monitor") | nindent 6 }}
     spec:
       serviceAccountName: outlive-monitor
       {{- include "outlive.podSettings" (merge (dict "unreachableSeconds" "0" "notReadySeconds" "15") .) | nindent 6 }}
@@ -169,32 +169,55 @@ spec:
           args:
             - monitor
             - --probe-listen=[::]:8080
+            {{- if $servesThePage }}
+            - --page-listen=[::]:8090
+            {{- else }}
             # Only kubectl port-forward reaches this address.
             - --page-listen=127.0.0.1:8090
+            {{- end }}
+            - --notify-dir=/etc/outlive/notify
             - --interval={{ .Values.monitor.interval }}
             - --fence-namespace={{ .Values.fence.namespace }}
             - --log-format={{ .Values.logFormat }}
             {{- if $tunes }}
             - --tune
             {{- end }}
+            {{- /* The monitor refuses a flag that is given twice, so extraArgs replace these. */}}
+            {{- $extraFlags := list }}
+            {{- range .Values.monitor.extraArgs }}
+            {{- $extraFlags = append $extraFlags (splitList "=" . | first) }}
+            {{- end }}
+            {{- range $flag, $value := dict "--within" .Values.monitor.within "--notify-after" .Values.monitor.notifyAfter }}
+            {{- if and $value (not (has $flag $extraFlags)) }}
+            - {{ printf "%s=%s" $flag $value | quote }}
+            {{- end }}
+            {{- end }}
             {{- range .Values.monitor.extraArgs }}
             - {{ quote . }}
             {{- end }}
           {{- include "outlive.containerSettings" . | nindent 10 }}
-            - {name: OUTLIVE_NOTIFY_URL, valueFrom: {secretKeyRef: {name: outlive-notify, key: url, optional: true}}}
-            - {name: OUTLIVE_NOTIFY_FORMAT, valueFrom: {secretKeyRef: {name: outlive-notify, key: format, optional: true}}}
-            - {name: OUTLIVE_HEARTBEAT_URL, valueFrom: {secretKeyRef: {name: outlive-notify, key: heartbeat-url, optional: true}}}
+            # kubectl exec passes on the environment and no flags, so --test-notify finds the Secret through this.
+            - {name: OUTLIVE_NOTIFY_DIR, value: /etc/outlive/notify}
+            {{- with .Values.monitor.notifyFormat }}
+            - {name: OUTLIVE_NOTIFY_FORMAT, value: {{ quote . }}}
+            {{- end }}
+            {{- with .Values.monitor.heartbeatUrl }}
+            - {name: OUTLIVE_HEARTBEAT_URL, value: {{ quote . }}}
+            {{- end }}
             # The allocator gives the memory of a forecast back at once.
             - {name: MIMALLOC_PURGE_DELAY, value: "0"}
           ports:
             - {name: metrics, containerPort: 8080}
+            {{- if $servesThePage }}
+            - {name: page, containerPort: 8090}
+            {{- end }}
           {{- include "outlive.probes" . | nindent 10 }}
           resources:
             {{- toYaml .Values.monitor.resources | nindent 12 }}
           volumeMounts:
             - {name: notify, mountPath: /etc/outlive/notify, readOnly: true}
       volumes:
-        - {name: notify, secret: {secretName: outlive-notify, optional: true}}
+        - {name: notify, secret: {secretName: {{ .Values.monitor.existingSecret | default "outlive-notify" | quote }}, optional: true}}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -212,8 +212,7 @@ spec:
       {{- include "outlive.labels" "rewriter" | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "outlive.labels" "rewriter" | nindent 8 }}
+      {{- include "outlive.podMetadata" (list . "rewriter") | nindent 6 }}
     spec:
       serviceAccountName: outlive-rewriter
       {{- include "outlive.podSettings" . | nindent 6 }}

@@ -42,8 +42,7 @@ spec:
       {{- include "outlive.labels" "webhook" | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "outlive.labels" "webhook" | nindent 8 }}
+      {{- include "outlive.podMetadata" (list . "webhook") | nindent 6 }}
     spec:
       serviceAccountName: outlive
       priorityClassName: {{ include "outlive.priorityClass" . | quote }}

@@ -1,4 +1,4 @@
-{{- if and .Values.fence.enabled .Values.fence.watchdog.enabled }}
+{{- if include "outlive.watchdogReason" . }}
 {{- $name := printf "%s-watchdog" .Values.fence.namespace }}
 {{- $namespace := $name | quote }}
 {{- $labels := include "outlive.labels" "watchdog" }}
@@ -158,12 +158,29 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: outlive-fence}
 subjects:
   - {kind: ServiceAccount, name: outlive-fence, namespace: {{ .Values.fence.namespace | quote }}}
+{{- /*
+Each device has a DaemonSet. A node has one value of groupLabel at most, and each value has one device, so no two
+DaemonSets select the same node. Each has a component of its own, so that no two select the same Pod.
+*/}}
+{{- $watchdog := .Values.fence.watchdog }}
+{{- $valuesByDevice := dict }}
+{{- $allValues := list }}
+{{- range $value, $number := $watchdog.devices }}
+{{- $device := $number | int | toString }}
+{{- $_ := set $valuesByDevice $device (append (get $valuesByDevice $device | default list) $value) }}
+{{- $allValues = append $allValues $value }}
+{{- end }}
+{{- $groups := list (dict "component" "watchdog" "device" $watchdog.device "operator" "NotIn" "values" $allValues) }}
+{{- range $device, $values := $valuesByDevice }}
+{{- $groups = append $groups (dict "component" (printf "watchdog-%s" $device) "device" $device "operator" "In" "values" $values) }}
+{{- end }}
+{{- range $group := $groups }}
 ---
 # The DaemonSet comes last, so that an uninstall has reached the agents' ServiceAccount before it stops them.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
-  name: outlive-watchdog
+  name: outlive-{{ $group.component }}
   namespace: {{ $namespace }}
   labels:
     {{- $labels | nindent 4 }}
@@ -172,13 +189,20 @@ spec:
   minReadySeconds: 10
   selector:
     matchLabels:
-      {{- $labels | nindent 6 }}
+      {{- include "outlive.labels" $group.component | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- $labels | nindent 8 }}
+      {{- include "outlive.podMetadata" (list $ $group.component) | nindent 6 }}
     spec:
       nodeSelector: {outlive.dev/watchdog: "true"}
+      {{- with $group.values }}
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: {{ $watchdog.groupLabel | default "kubernetes.io/hostname" | quote }}, operator: {{ $group.operator }}, values: {{ sortAlpha . | toJson }}}
+      {{- end }}
       serviceAccountName: outlive-watchdog
       # An armed agent that is killed resets its node. So it is evicted last, and has no probe.
       priorityClassName: system-node-critical
@@ -189,25 +213,30 @@ spec:
       hostNetwork: true
       dnsPolicy: Default
       enableServiceLinks: false
-      {{- with .Values.imagePullSecrets }}
+      {{- with $.Values.imagePullSecrets }}
       imagePullSecrets:
         {{- toYaml . | nindent 8 }}
       {{- end }}
       containers:
         - name: watchdog
-          image: {{ include "outlive.image" . }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          image: {{ include "outlive.image" $ }}
+          imagePullPolicy: {{ $.Values.image.pullPolicy }}
           command: [/outlive-watchdog]
           args:
-            - --device={{ .Values.fence.watchdog.device }}
+            - --device={{ $group.device }}
             - --node-name=$(NODE_NAME)
-            - --fence-namespace={{ .Values.fence.namespace }}
-            - --log-format={{ .Values.logFormat }}
+            - --fence-namespace={{ $.Values.fence.namespace }}
+            - --log-format={{ $.Values.logFormat }}
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
           terminationMessagePolicy: FallbackToLogsOnError
           # Only a privileged container can open a device of its host.
           securityContext: {privileged: true, runAsUser: 0, readOnlyRootFilesystem: true}
           resources:
-            {{- toYaml .Values.fence.watchdog.resources | nindent 12 }}
+            {{- toYaml $.Values.fence.watchdog.resources | nindent 12 }}
+{{- end }}
+{{- else if include "outlive.ownsTheWatchdogNamespace" . }}
+{{- with include "outlive.armedNodes" . }}
+{{- fail (printf "this upgrade would remove the watchdog's agent, but these nodes are armed: %s. Run `outlive fence pause --for 1h`, check that it exits with 0, and upgrade again. If such a node is gone for ever, see Uninstall in docs/watchdog.md" .) }}
+{{- end }}
 {{- end }}

@@ -34,6 +34,7 @@ fn watchdog_nodes() -> BTreeMap<String, WatchdogNode> {
 pub fn store(lab: &Lab) {
     // The fencer refuses this file, and so must find its last good configuration.
     lab.install_fencer("version: [");
+    lab.install_watchdog();
     let mut config: Value = stored_format("/fencer/lastGood");
     let mut state: Value = stored_format("/fencer/state");
     for (name, node) in watchdog_nodes() {

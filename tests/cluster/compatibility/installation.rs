@@ -95,7 +95,7 @@ fn a_node_that_the_release_took_out_of_service_is_taken_back_whole() {
 
 #[test]
 fn the_chart_keeps_the_names_that_users_refer_to() {
-    let parts = "monitoring.enabled=true,monitor.enabled=true,fence.enabled=true";
+    let parts = "monitoring.enabled=true,monitor.enabled=true,fence.enabled=true,fence.watchdog.enabled=true";
     let output = shared().lab.helm(&format!("template outlive manifests/chart -n {NAMESPACE} --set {parts}"));
     let words: Vec<_> = output.ok().stdout.split([' ', '\n', '"', ':', ',', '{', '}']).collect();
     for name in released::<Vec<String>>("/installed") {
@@ -106,7 +106,8 @@ fn the_chart_keeps_the_names_that_users_refer_to() {
 #[test]
 fn every_chart_value_still_changes_what_is_installed() {
     let render = |set: &BTreeMap<String, Value>| {
-        let mut values = json!({});
+        // The changelog names this exception: the agent is installed only where a watchdog is asked for.
+        let mut values = json!({"fence": {"config": {"version": 1, "nodes": {"a": {"watchdog": true}}}}});
         for (key, value) in set {
             values = values.with(&key.replace('.', "/"), value.clone());
         }

@@ -31,6 +31,12 @@ impl Lab {
         self.configure_fencer(config);
     }
 
+    /// Applies `manifests/watchdog.yaml`.
+    #[track_caller]
+    pub fn install_watchdog(&self) {
+        self.kubectl("apply -f manifests/watchdog.yaml").ok();
+    }
+
     #[track_caller]
     pub fn configure_fencer(&self, config: &str) {
         must(
@@ -39,9 +45,10 @@ impl Lab {
         );
     }
 
-    /// Opts the node in, and returns a kubeconfig with the token of its watchdog agent's Pod.
+    /// Installs the agent, opts the node in, and returns a kubeconfig with the token of its watchdog agent's Pod.
     #[track_caller]
     pub fn kubeconfig_of_agent(&self, node: &str) -> PathBuf {
+        self.install_watchdog();
         self.kubectl(&format!("label node {node} outlive.dev/watchdog=true")).ok();
         let pods =
             format!("/api/v1/namespaces/{WATCHDOG_NAMESPACE}/pods?fieldSelector=spec.nodeName%3D{node}");

@@ -137,7 +137,7 @@ impl Lab {
         Ok(fs::rename(folder.join("..data_tmp"), folder.join("..data"))?)
     }
 
-    fn service_address(&self) -> Result<SocketAddr> {
+    pub(crate) fn service_address(&self) -> Result<SocketAddr> {
         let service = self.api().get(&format!("/api/v1/namespaces/{NAMESPACE}/services/outlive"))?.json()?;
         let ip: IpAddr =
             service["spec"]["clusterIP"].as_str().context("the Service has no ClusterIP")?.parse()?;
