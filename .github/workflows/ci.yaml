@@ -2,10 +2,12 @@ name: ci
 
 on:
   push:
+    branches: ["**"]
   pull_request:
   schedule:
     - cron: "17 2 * * *"
   workflow_dispatch:
+  workflow_call:
 
 permissions:
   contents: read
@@ -13,16 +15,25 @@ permissions:
 jobs:
   ci:
     runs-on: ubuntu-24.04
-    # A push or a pull request gets the gate. The schedule, and a run by hand, get every check.
-    timeout-minutes: ${{ (github.event_name == 'push' || github.event_name == 'pull_request') && 45 || 180 }}
+    # A branch's push or a pull request gets the gate. A release's tag, the schedule and a run by hand get every check.
+    # That takes about two hours on two cores, and GitHub ends any job after six.
+    timeout-minutes: ${{ (github.event_name == 'pull_request' || github.event_name == 'push' && github.ref_type == 'branch') && 45 || 330 }}
     env:
-      TIER: ${{ (github.event_name == 'push' || github.event_name == 'pull_request') && 'gate' || 'full' }}
+      TIER: ${{ (github.event_name == 'pull_request' || github.event_name == 'push' && github.ref_type == 'branch') && 'gate' || 'full' }}
+      # No later build would use these files, and the disk is small.
+      CARGO_INCREMENTAL: "0"
     container:
       # .ci/run installs Debian's packages.
       image: rust:1.95-bookworm
-      # The tests make network namespaces.
-      options: --privileged
+      # The tests make network namespaces, leave killed processes for init to collect, and run Chromium.
+      options: --privileged --init --shm-size 1g
+      volumes:
+        - /usr/local/lib/android:/unused/android
+        - /usr/share/dotnet:/unused/dotnet
     steps:
+      - name: Free disk space, of which GitHub promises only 14 GB
+        if: env.TIER == 'full' && runner.environment == 'github-hosted'
+        run: find /unused -mindepth 2 -delete
       - uses: actions/checkout@v4
         with:
           persist-credentials: false

@@ -7,16 +7,38 @@ on:
 permissions:
   contents: read
 
+concurrency: release-${{ github.ref }}
+
 jobs:
-  build:
+  # For a tag, that workflow runs `.ci/run full`.
+  checks:
+    uses: ./.github/workflows/ci.yaml
+
+  linux:
     strategy:
       matrix:
-        include:
-          - {runner: ubuntu-24.04, arch: amd64}
-          - {runner: ubuntu-24.04-arm, arch: arm64}
-          - {runner: macos-15, arch: amd64}
-          - {runner: macos-15, arch: arm64}
-    runs-on: ${{ matrix.runner }}
+        arch: [amd64, arm64]
+    runs-on: ubuntu-24.04
+    # With the runner's own glibc, the command line would not start on older systems.
+    container: rust:1.95-bookworm
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - if: matrix.arch == 'arm64'
+        run: apt-get update && apt-get install -y --no-install-recommends gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+      - run: scripts/release/build.sh ${{ matrix.arch }}
+      - uses: actions/upload-artifact@v4
+        with:
+          name: linux-${{ matrix.arch }}
+          path: dist
+          overwrite: true
+
+  macos:
+    strategy:
+      matrix:
+        arch: [amd64, arm64]
+    runs-on: macos-15
     env:
       RUSTUP_TOOLCHAIN: "1.95"
     steps:
@@ -27,11 +49,13 @@ jobs:
       - run: scripts/release/build.sh ${{ matrix.arch }}
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.runner }}-${{ matrix.arch }}
+          name: macos-${{ matrix.arch }}
           path: dist
+          overwrite: true
 
+  # The release is a draft until the last step, so this job can run again after any failure.
   publish:
-    needs: build
+    needs: [checks, linux, macos]
     runs-on: ubuntu-24.04
     permissions:
       attestations: write
@@ -48,6 +72,10 @@ jobs:
           merge-multiple: true
       - uses: azure/setup-helm@v4
       - uses: anchore/sbom-action/download-syft@v0
+      # The image with the fence agents runs apt for arm64.
+      - uses: docker/setup-qemu-action@v3
+        with:
+          platforms: arm64
       - uses: docker/setup-buildx-action@v3
       # Helm reads Docker's login.
       - uses: docker/login-action@v3
@@ -56,16 +84,28 @@ jobs:
           username: ${{ github.actor }}
           password: ${{ github.token }}
       - run: scripts/release/assemble.sh "$GITHUB_REPOSITORY" "$GITHUB_REF_NAME" dist/release
+      - run: scripts/release/draft.sh "$GITHUB_REPOSITORY" "$GITHUB_REF_NAME" dist/release
+        env:
+          GH_TOKEN: ${{ github.token }}
       - id: pushed
-        run: scripts/release/publish.sh "$GITHUB_REPOSITORY" "$GITHUB_REF_NAME" dist/release >>"$GITHUB_OUTPUT"
-      - uses: actions/attest-build-provenance@v2
+        run: scripts/release/push-images.sh "$GITHUB_REPOSITORY" "$GITHUB_REF_NAME" dist/release >>"$GITHUB_OUTPUT"
+      # GitHub refuses a private repository's attestations on every plan but Enterprise Cloud.
+      - if: ${{ !github.event.repository.private }}
+        uses: actions/attest-build-provenance@v2
         with:
           subject-checksums: dist/release/checksums.txt
-      - uses: actions/attest-build-provenance@v2
+      - if: ${{ !github.event.repository.private }}
+        uses: actions/attest-build-provenance@v2
         with:
           subject-name: ${{ steps.pushed.outputs.image }}
           subject-digest: ${{ steps.pushed.outputs.digest }}
           push-to-registry: true
-      - run: gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes dist/release/*
+      - if: ${{ !github.event.repository.private }}
+        uses: actions/attest-build-provenance@v2
+        with:
+          subject-name: ${{ steps.pushed.outputs.agents-image }}
+          subject-digest: ${{ steps.pushed.outputs.agents-digest }}
+          push-to-registry: true
+      - run: scripts/release/publish.sh "$GITHUB_REPOSITORY" "$GITHUB_REF_NAME" dist/release
         env:
           GH_TOKEN: ${{ github.token }}

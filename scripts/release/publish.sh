@@ -1,13 +1,12 @@
 #!/bin/sh
-# Pushes the image and the chart, and prints the image's name and digest. It needs docker and helm, both logged in.
+# Pushes the chart, and publishes the draft release. It needs helm and gh, both logged in.
+# It runs last, because users find a version through these two.
 set -eu
 # shellcheck source=scripts/release/names.sh
 . "$(dirname "$0")/names.sh"
 
-built=$(mktemp)
-trap 'rm "$built"' EXIT
-docker buildx build --target prebuilt --platform linux/amd64,linux/arm64 --push --tag "$image:$version" \
-    --label "org.opencontainers.image.source=https://github.com/$repository" --metadata-file "$built" "$root" >&2
-helm push "$folder/outlive-$version.tgz" "oci://$image/chart" >&2
-echo "image=$image"
-echo "digest=$(jq -r '."containerimage.digest"' "$built")"
+helm push "$folder/outlive-$version.tgz" "oci://$image/chart"
+case $version in
+*-*) gh release edit "$tag" --repo "$repository" --draft=false --prerelease --latest=false ;;
+*) gh release edit "$tag" --repo "$repository" --draft=false --prerelease=false ;;
+esac
