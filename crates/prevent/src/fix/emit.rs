@@ -54,7 +54,7 @@ fn is_nested(value: &Value) -> bool {
         || value.as_array().is_some_and(|items| !items.is_empty())
 }
 
-fn block(value: &Value, column: usize, step: usize) -> String {
+pub fn block(value: &Value, column: usize, step: usize) -> String {
     let parts: Vec<_> = match value {
         Value::Object(map) if is_nested(value) => {
             map.iter().map(|(key, value)| block_entry(key, value, column, step)).collect()

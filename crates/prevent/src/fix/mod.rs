@@ -4,6 +4,7 @@
 //! block with its comments, in YAML and in JSON, and must read the text as kubectl does.
 
 mod apply;
+mod document;
 mod emit;
 mod fixer;
 mod nest;
@@ -15,5 +16,6 @@ mod taken;
 #[cfg(test)]
 mod tests;
 
+pub use document::{edit_document, new_document};
 pub use fixer::Fixer;
 pub use summary::{FixDelivery, FixSummary};

@@ -4,7 +4,7 @@ use outlive_model::yaml::{YamlEntry, YamlNode, YamlStyle};
 
 use super::splice::Splices;
 
-const DEFAULT_STEP: usize = 2;
+pub const DEFAULT_STEP: usize = 2;
 
 /// Returns the file's indentation width, which it measures on the object's first nested mapping.
 pub fn step(text: &Splices, object: &YamlNode) -> usize {
