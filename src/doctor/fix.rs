@@ -56,7 +56,7 @@ pub fn command(pattern: &str, names: &[&str]) -> Option<String> {
         if name.is_empty() || name.starts_with('-') {
             return None;
         }
-        if name.chars().all(|each| each.is_ascii_alphanumeric() || "-._".contains(each)) {
+        if name.chars().all(|each| each.is_ascii_alphanumeric() || "-._/".contains(each)) {
             command += name;
         } else {
             command += &format!("'{}'", name.replace('\'', r"'\''"));

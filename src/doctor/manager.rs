@@ -2,6 +2,8 @@
 
 use outlive_model::cluster::{Cluster, Pod};
 use outlive_model::object::meta::Labels;
+use serde::Deserialize;
+use serde_json::Value;
 
 #[derive(Debug, PartialEq)]
 pub enum Manager {
@@ -13,6 +15,8 @@ pub enum Manager {
     FluxKustomization(String),
     ArgoCd(String),
     Helm,
+    /// Another tool, or the controller of an owner such as a SealedSecret, writes this object.
+    Other(String),
 }
 
 impl Manager {
@@ -28,6 +32,33 @@ impl Manager {
         } else {
             None
         }
+    }
+
+    /// Reads the whole object, whose annotations and owners name more tools than its labels do.
+    pub fn of_object(object: &Value) -> Option<Manager> {
+        let meta = &object["metadata"];
+        let labels = Labels::deserialize(&meta["labels"]).unwrap_or_default();
+        // Argo CD 3 marks an object as APPLICATION:GROUP/KIND:NAMESPACE/NAME. Version 2 has only the usual label.
+        if let Some(id) = meta["annotations"]["argocd.argoproj.io/tracking-id"].as_str() {
+            return Some(Manager::ArgoCd(id.split(':').next().unwrap_or(id).into()));
+        }
+        let mut writers = meta["managedFields"].as_array().into_iter().flatten();
+        if writers.any(|writer| writer["manager"] == "argocd-controller")
+            && let Some(name) = labels.get("app.kubernetes.io/instance")
+        {
+            return Some(Manager::ArgoCd(name.into()));
+        }
+        if let Some(manager) = Manager::of(&labels) {
+            return Some(manager);
+        }
+        let owner = &meta["ownerReferences"][0];
+        if let (Some(kind), Some(name)) = (owner["kind"].as_str(), owner["name"].as_str()) {
+            return Some(Manager::Other(format!("The {kind} {name}")));
+        }
+        if labels.has("objectset.rio.cattle.io/hash") {
+            return Some(Manager::Other("k3s or Fleet".into()));
+        }
+        None
     }
 
     pub fn of_namespace(cluster: &Cluster, namespace: &str) -> Option<Manager> {
@@ -71,6 +102,7 @@ impl Manager {
             Manager::Helm => {
                 format!("Helm manages it, so {change} in the chart's values in Git, and upgrade.")
             }
+            Manager::Other(name) => format!("{name} manages it, so {change} in its source."),
         })
     }
 }

@@ -27,7 +27,8 @@ mod webhook;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-pub use fix::{Fix, FixKind};
+pub use fix::{Fix, FixKind, command};
+pub use manager::Manager;
 use outlive_model::drill::DrillResult;
 use outlive_model::text::{count, few};
 use outlive_predict::{ClusterIndex, Forecast, Outcome, Timers, rank_nodes};

@@ -3,9 +3,11 @@
 mod baseline;
 mod browser;
 mod check;
+mod config_maps;
 mod distribution;
 mod doctor;
 mod faults;
+mod fence_add;
 mod fix;
 mod host_paths;
 mod left_alone;

@@ -1,5 +1,6 @@
 //! `outlive fence`
 
+mod add;
 mod check;
 pub(crate) mod drill;
 mod pause;
@@ -21,6 +22,7 @@ use super::{ExitStatus, block_on};
 docs/fence.md leads from a smart plug to enforce, and docs/watchdog.md covers boards that have none.
 
 Examples:
+  outlive fence add edge-1 --shelly http://192.168.1.22
   outlive fence status
   outlive fence pause --for 2h")]
 pub struct Args {
@@ -31,6 +33,7 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum FenceCommand {
     Status(status::Args),
+    Add(Box<add::Args>),
     Test(test::Args),
     Pause(pause::PauseArgs),
     Resume(pause::ResumeArgs),
@@ -44,6 +47,7 @@ impl Args {
     pub fn run(self) -> Result<ExitStatus> {
         match self.command {
             FenceCommand::Status(args) => block_on(args.run()),
+            FenceCommand::Add(args) => block_on(args.run()),
             FenceCommand::Test(args) => block_on(args.run()),
             FenceCommand::Pause(args) => block_on(args.run()),
             FenceCommand::Resume(args) => block_on(args.run()),

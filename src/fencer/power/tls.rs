@@ -1,12 +1,12 @@
 //! Verifies a device's certificate, by a CA file or by its fingerprint.
 
 use std::io::{self, ErrorKind};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use outlive_kube::http_client;
 use outlive_model::text::quoted;
-use outlive_recover::fence::config::values::{CertificatePin, FileName};
+use outlive_recover::fence::config::values::{CertificatePin, DeviceUrl, FileName};
 use rustls::AlertDescription::{HandshakeFailure, InsufficientSecurity, ProtocolVersion};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::WebPkiSupportedAlgorithms;
@@ -14,8 +14,11 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 use sha2::{Digest, Sha256};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
 
 use super::credentials::Credentials;
+use super::driver::{TIME_TO_READ_A_SLOW_DEVICE, no_answer_within};
 
 /// With no CA file and no pin, the settings trust no certificate.
 pub fn config(
@@ -26,12 +29,36 @@ pub fn config(
     if let Some(name) = ca_file {
         return http_client::tls_trusting(authorities(name, credentials)?);
     }
-    let algorithms = http_client::crypto_provider().signature_verification_algorithms;
-    let verifier = Arc::new(PinVerifier { pins: pins.into(), algorithms });
+    config_with(Arc::new(PinVerifier::new(pins)))
+}
+
+fn config_with(verifier: Arc<PinVerifier>) -> Result<ClientConfig> {
     Ok(http_client::tls_builder()?
         .dangerous()
         .with_custom_certificate_verifier(verifier)
         .with_no_client_auth())
+}
+
+/// Returns the pin of the certificate that a device shows. The handshake trusts no certificate, so it never ends, and
+/// the device gets no request.
+pub async fn shown_pin(url: &DeviceUrl) -> Result<CertificatePin> {
+    let host = url.host.trim_matches(['[', ']']);
+    // The zone of an IPv6 address is no part of its name.
+    let name = host.split_once('%').map_or(host, |(address, _)| address);
+    let name = ServerName::try_from(name.to_owned()).context("cannot use its host name")?;
+    let verifier = Arc::new(PinVerifier::new(&[]));
+    let connector = TlsConnector::from(Arc::new(config_with(verifier.clone())?));
+    let handshake = async {
+        let stream = TcpStream::connect((host, url.port)).await.context("cannot connect")?;
+        anyhow::Ok(connector.connect(name, stream).await.err())
+    };
+    let failure = tokio::time::timeout(TIME_TO_READ_A_SLOW_DEVICE, handshake).await;
+    let failure = failure.map_err(|_| anyhow!(no_answer_within(TIME_TO_READ_A_SLOW_DEVICE)))??;
+    match (verifier.refused.get(), failure) {
+        (Some(pin), _) => Ok(pin.clone()),
+        (None, Some(failure)) => bail!(explain_failed_handshake(&failure)),
+        (None, None) => bail!("it shows no certificate"),
+    }
 }
 
 pub fn explain_failed_handshake(error: &io::Error) -> String {
@@ -69,9 +96,16 @@ fn authorities(name: &FileName, credentials: &Credentials) -> Result<RootCertSto
 struct PinVerifier {
     pins: Vec<CertificatePin>,
     algorithms: WebPkiSupportedAlgorithms,
+    /// This is the pin of the first certificate that was refused.
+    refused: OnceLock<CertificatePin>,
 }
 
 impl PinVerifier {
+    fn new(pins: &[CertificatePin]) -> PinVerifier {
+        let algorithms = http_client::crypto_provider().signature_verification_algorithms;
+        PinVerifier { pins: pins.into(), algorithms, refused: OnceLock::new() }
+    }
+
     /// rustls' own check refuses to take the key from a version 1 certificate.
     fn check_signature(
         &self,
@@ -103,6 +137,7 @@ impl ServerCertVerifier for PinVerifier {
     ) -> Result<ServerCertVerified, Error> {
         let shown = CertificatePin(format!("{:x}", Sha256::digest(certificate)));
         if !self.pins.contains(&shown) {
+            self.refused.get_or_init(|| shown.clone());
             return Err(Error::General(format!(
                 "its certificate has the SHA-256 {}, which is not pinned",
                 shown.0
