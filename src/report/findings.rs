@@ -37,6 +37,8 @@ pub struct FindingsReport {
     /// The workloads came from a live cluster, which `outlive doctor` can judge as a whole.
     pub is_of_a_cluster: bool,
     pub workloads: usize,
+    /// This counts the policies and the configurations of the fencer.
+    pub configs: usize,
     pub exemptions: Vec<ExemptedFinding>,
     /// This command would check what this run could not.
     pub next_command: Option<&'static str>,
@@ -155,7 +157,9 @@ impl FindingsReport {
         self.unchecked.extend(part.unchecked);
         self.notices.extend(part.notices);
         self.exemptions.extend(part.exemptions);
+        self.broken.extend(part.broken);
         self.workloads += part.workloads;
+        self.configs += part.configs;
         for (level, number) in part.levels {
             *self.levels.entry(level).or_default() += number;
         }

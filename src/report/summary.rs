@@ -15,6 +15,9 @@ impl FindingsReport {
         if self.total_exempted() > 0 {
             summary += &format!(" {} exempted.", count(self.total_exempted(), "finding"));
         }
+        if self.configs > 0 {
+            summary += &format!(" Checked {} of outlive.", count(self.configs, "configuration"));
+        }
         if self.other_objects > 0 {
             summary += &format!(" Skipped {} of other kinds.", count(self.other_objects, "object"));
         }
@@ -87,7 +90,7 @@ impl FindingsReport {
         let note = self.at_level(Level::Note);
         if deny + warn + note > 0 {
             format!("{deny} deny, {warn} warn, {note} note")
-        } else if self.workloads == 0 {
+        } else if self.workloads + self.configs == 0 {
             "nothing was checked".into()
         } else if self.unchecked.is_empty() {
             "no findings".into()

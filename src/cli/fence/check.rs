@@ -2,20 +2,24 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use outlive_model::text::{count, printable};
 use outlive_model::yaml::config::ConfigProblem;
-use outlive_recover::fence::config::FenceConfig;
+use outlive_prevent::manifest::KnownConfig;
+use outlive_recover::fence::config::{FenceConfig, NAME};
 
 use crate::cli::ExitStatus;
-use crate::cli::files::inputs;
+use crate::cli::files::{FenceFile, inputs};
 use crate::cli::output::{print, print_stderr};
 
 /// Check a configuration, without a cluster and without calling a device
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  outlive fence check config.yaml")]
+#[command(after_help = "Examples:
+  outlive fence check config.yaml
+  outlive fence check values.yaml
+  kubectl get configmap -n outlive-fence outlive-fence -o yaml | outlive fence check -")]
 pub struct Args {
-    /// The configuration, or - for standard input
+    /// The configuration, its ConfigMap, Helm values or a HelmRelease; - for standard input
     file: PathBuf,
 }
 
@@ -25,7 +29,20 @@ impl Args {
             inputs::read(&self.file).map_err(|broken| anyhow!("{}: {}", broken.file, broken.cause))?;
         let name = printable(&source.name);
         let refuse = |problem: &ConfigProblem| anyhow!("{name}:{}: {}", problem.line, problem.cause);
-        let config = FenceConfig::parse(&source.text).map_err(|problem| refuse(&problem))?;
+        let Some(written) = FenceFile::find(&source)?.written() else {
+            bail!(
+                "{name} holds no configuration of the fencer; in Helm values, it belongs under fence.config"
+            );
+        };
+        let config = match written.known(&source.text, NAME).map_err(|problem| refuse(&problem))? {
+            KnownConfig::Whole(tree) => FenceConfig::read(&tree).map_err(|problem| refuse(&problem))?,
+            KnownConfig::Part(tree, why) => {
+                FenceConfig::check_part(&tree).map_err(|problem| refuse(&problem))?;
+                print(format!("{name} was checked only in part, and that part is valid: {why}.\n"))?;
+                return Ok(ExitStatus::Clean);
+            }
+            KnownConfig::Nothing(why) => bail!("{name} cannot be checked: {why}"),
+        };
         if let Some(problem) = config.refused_devices.first() {
             return Err(refuse(problem));
         }

@@ -51,6 +51,11 @@ impl Layout {
             for patch in real_paths(folder, &loaded.content.patch_files) {
                 layout.entry(patch).or_default().patch_of = Some(loaded.name.clone());
             }
+            for (path, entry) in &loaded.content.generator_files {
+                if let Ok(file) = folder.join(path).canonicalize() {
+                    layout.entry(file).or_default().generated.push(entry.clone());
+                }
+            }
             for part in &loaded.parts {
                 layout.entry(part.clone()).or_default().is_resource = true;
             }

@@ -3,6 +3,7 @@
 mod baseline;
 mod dump;
 mod exclude;
+mod fence_file;
 mod find;
 pub mod inputs;
 mod layout;
@@ -14,6 +15,7 @@ mod replace;
 
 pub use baseline::read_baseline;
 pub use dump::Dump;
+pub use fence_file::{FenceFile, FenceFileKind};
 pub use inputs::Inputs;
 pub use policy::PolicyFiles;
 pub use read::STDIN;

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, bail};
 use jiff::Timestamp;
 use outlive_model::text::printable;
+use outlive_model::yaml::config::ConfigTree;
 use outlive_prevent::manifest::{self, SourceFile};
-use outlive_prevent::policy::{self, ConfigProblem, KEY, Policy};
+use outlive_prevent::policy::{self, ConfigProblem, KEY, NAME, Policy};
 
 use super::read::read;
 use crate::cli::output::print_stderr;
@@ -24,11 +25,11 @@ impl PolicyFiles {
         let mut policy = None;
         for path in &self.files {
             let source = read(path).map_err(|broken| anyhow!("policy {}: {}", broken.file, broken.cause))?;
-            for (lines_above, text) in documents(&source)? {
-                let describe = |problem: &ConfigProblem| {
-                    format!("{}:{}: {}", source.name, lines_above + problem.line, problem.cause)
-                };
-                let parsed = policy::parse(&text, now).map_err(|problems| {
+            for tree in policies(&source)? {
+                let describe =
+                    |problem: &ConfigProblem| format!("{}:{}: {}", source.name, problem.line, problem.cause);
+                let parsed = tree.map_err(|problem| vec![problem]).and_then(|tree| policy::read(&tree, now));
+                let parsed = parsed.map_err(|problems| {
                     let problems: Vec<_> = problems.iter().map(describe).collect();
                     anyhow!("invalid policy: {}", problems.join("; "))
                 })?;
@@ -42,13 +43,13 @@ impl PolicyFiles {
     }
 }
 
-/// Returns each policy text in the file, with the number of lines above it.
-fn documents(source: &SourceFile) -> Result<Vec<(usize, String)>> {
+/// Returns each policy in the file, or its syntax error.
+fn policies(source: &SourceFile) -> Result<Vec<Result<ConfigTree<'_>, ConfigProblem>>> {
     let objects: Vec<_> = manifest::objects(&source.text).collect();
     if !objects.iter().flatten().any(|object| !object.kind.is_empty()) {
-        return Ok(vec![(0, source.text.clone())]);
+        return Ok(vec![ConfigTree::parse(&source.text, NAME)]);
     }
-    let mut texts = Vec::new();
+    let mut trees = Vec::new();
     for object in objects {
         let object = object.map_err(|error| {
             anyhow!("{}:{}: {error}", source.name, source.location(error.offset..error.offset).line)
@@ -57,11 +58,11 @@ fn documents(source: &SourceFile) -> Result<Vec<(usize, String)>> {
             && let Some(node) = object.node.get("data").and_then(|data| data.get(KEY))
             && let Some(text) = node.as_str()
         {
-            texts.push((source.location(node.span.clone()).line, text.to_owned()));
+            trees.push(ConfigTree::parse_string(&source.text, node, text, NAME));
         }
     }
-    if texts.is_empty() {
+    if trees.is_empty() {
         bail!("policy {}: it holds no ConfigMap with text under the key {KEY}", source.name);
     }
-    Ok(texts)
+    Ok(trees)
 }

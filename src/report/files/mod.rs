@@ -1,5 +1,6 @@
 //! Builds the report on manifest files, several files in parallel.
 
+mod configs;
 mod repeated_findings;
 
 use std::cell::LazyCell;
@@ -29,6 +30,7 @@ impl FindingsReport {
         };
         let add_file = |mut part: FindingsReport, file: &ManifestFile| {
             part.add_file(manifests.engine(file, policy, now), file, manifests.is_rendered);
+            part.add_configs(file, now);
             part
         };
         let parts: Vec<_> = manifests.files.par_iter().fold(empty, add_file).collect();
@@ -69,7 +71,7 @@ impl FindingsReport {
         let can_render = !manifests.is_rendered && manifests.charts + manifests.kustomizations > 0;
         report.next_command = if can_render && manifests.makers.is_empty() {
             Some("outlive check --render .")
-        } else if !manifests.makers.is_empty() || report.workloads == 0 {
+        } else if !manifests.makers.is_empty() || report.workloads + report.configs == 0 {
             Some("outlive scan -A")
         } else {
             None

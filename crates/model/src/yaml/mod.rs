@@ -117,9 +117,10 @@ impl YamlNode {
     }
 }
 
-/// Returns the line of a byte offset. The first line is 1.
+/// Returns the line of a byte offset. The first line is 1. A line ends with a line feed, a carriage return, or both.
 pub fn line_at(text: &str, offset: usize) -> usize {
-    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+    let before = &text.as_bytes()[..offset.min(text.len())];
+    1 + memchr::memchr2_iter(b'\n', b'\r', before).filter(|&at| !text[at..].starts_with("\r\n")).count()
 }
 
 fn check_depth(depth: usize, offset: usize) -> Result<(), YamlError> {

@@ -13,6 +13,7 @@ use serde_path_to_error::{Deserializer, Segment, Track};
 
 use super::makers::makes_workloads;
 use super::variables::{self, Retyped};
+use super::written_config::WrittenConfig;
 use super::{Caution, FileError, ManifestObject, SourceFile, Surroundings, objects};
 
 /// Serde's errors quote the wrong value, which can be of any length.
@@ -21,6 +22,8 @@ const MAX_CAUSE: usize = 300;
 pub struct ManifestFile {
     pub source: SourceFile,
     pub workloads: Vec<FileWorkload>,
+    /// These policies and configurations of the fencer have not been validated yet.
+    pub configs: Vec<WrittenConfig>,
     /// This lists the documents that cannot be read for a known reason, each with its first line.
     pub unread: Vec<(usize, Caution)>,
     pub is_chart_template: bool,
@@ -58,6 +61,7 @@ impl ParsedFile {
     /// Objects that name no namespace get `namespace`.
     pub fn new(source: SourceFile, namespace: &str, surroundings: &Surroundings) -> ParsedFile {
         let mut workloads = Vec::new();
+        let mut configs = Vec::new();
         let mut facts = Vec::new();
         let mut broken = Vec::new();
         let mut unread = Vec::new();
@@ -75,6 +79,15 @@ impl ParsedFile {
                 }
             };
             encrypted |= object.encrypted;
+            // A template has its final text only after it is rendered.
+            if !surroundings.in_chart_templates && !surroundings.in_role_templates {
+                let found = WrittenConfig::in_object(&object, namespace, surroundings);
+                let holds_nothing_else = !found.is_empty() && !makes_workloads(&object);
+                configs.extend(found);
+                if holds_nothing_else {
+                    continue;
+                }
+            }
             let retyped = if has_variables { object.resolve_variables(&source.text) } else { Vec::new() };
             let line = || source.location(object.node.span.clone()).line;
             match object.read(namespace) {
@@ -131,7 +144,8 @@ impl ParsedFile {
         }
         let is_chart_template = surroundings.in_chart_templates;
         let is_role_template = surroundings.in_role_templates;
-        let file = ManifestFile { source, workloads, unread, is_chart_template, is_role_template, claims };
+        let file =
+            ManifestFile { source, workloads, configs, unread, is_chart_template, is_role_template, claims };
         ParsedFile { file, facts, broken, other_objects, not_manifests, makers }
     }
 }

@@ -3,6 +3,7 @@
 use outlive_model::yaml::YamlNode;
 
 use super::objects;
+use super::written_config::GeneratedEntry;
 
 /// Paths are as written, relative to the kustomization's folder.
 #[derive(Debug, Default)]
@@ -10,6 +11,8 @@ pub struct Kustomization {
     pub resources: Vec<String>,
     pub components: Vec<String>,
     pub patch_files: Vec<String>,
+    /// Each pair is a file, and what `configMapGenerator` makes from it.
+    pub generator_files: Vec<(String, GeneratedEntry)>,
     pub targets: Vec<KustomizeTarget>,
     /// The kustomization adds a prefix or a suffix to names.
     pub renames: bool,
@@ -50,6 +53,7 @@ impl Kustomization {
                     found.add_patch(patch, read);
                 }
             }
+            found.add_generator_files(&node);
             found.add_replacements(&node, read);
             found.add_references(&node);
             for entry in words(&node, "transformers").chain(words(&node, "configurations")) {
@@ -60,6 +64,21 @@ impl Kustomization {
             }
         }
         found
+    }
+
+    /// A file is written as `KEY=PATH`, or as a path whose last part is the key.
+    fn add_generator_files(&mut self, node: &YamlNode) {
+        for generator in list(node, "configMapGenerator") {
+            // The kustomization's namespace overrides the generator's.
+            let namespace = word(if node.get("namespace").is_some() { node } else { generator }, "namespace");
+            for file in words(generator, "files") {
+                let file_name = file.rsplit('/').next().unwrap_or(file);
+                let (key, path) = file.split_once('=').unwrap_or((file_name, file));
+                let config_map = word(generator, "name").into();
+                let entry = GeneratedEntry { config_map, namespace: namespace.into(), key: key.into() };
+                self.generator_files.push((path.into(), entry));
+            }
+        }
     }
 
     fn add_transformer(&mut self, transformer: &YamlNode, read: ReadFile) {

@@ -3,6 +3,7 @@
 mod appended;
 mod caution;
 mod file;
+mod known_config;
 mod kustomization;
 mod makers;
 mod objects;
@@ -11,6 +12,7 @@ mod surroundings;
 #[cfg(test)]
 mod tests;
 mod variables;
+pub mod written_config;
 mod written_object;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -20,6 +22,7 @@ use std::sync::Arc;
 pub use caution::Caution;
 pub use file::{FileWorkload, ManifestFile, ParsedFile};
 use jiff::Timestamp;
+pub use known_config::KnownConfig;
 pub use kustomization::{Kustomization, KustomizeTarget};
 pub use objects::{ManifestObject, objects};
 use outlive_model::ObjectKind;

@@ -113,6 +113,13 @@ impl SourceFile {
         }
     }
 
+    /// Returns the location of a whole line, without its indentation. The first line is 1.
+    pub fn location_of_line(&self, line: usize) -> SourceLocation {
+        let starts = self.line_starts.get_or_init(|| line_starts(&self.text));
+        let rest = &self.text[starts[line.clamp(1, starts.len()) - 1]..];
+        self.location(self.text.len() - rest.trim_start_matches(' ').len()..self.text.len())
+    }
+
     fn column(&self, line_start: usize, offset: usize) -> usize {
         let characters = |range: Range<usize>| self.text[range].chars().count();
         let mut cursor = self.cursor.lock().unwrap_or_else(PoisonError::into_inner);

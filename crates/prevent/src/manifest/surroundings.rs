@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::KustomizeTarget;
+use super::written_config::GeneratedEntry;
 
 /// Standard input has the default surroundings, which are empty.
 #[derive(Debug, Clone, Default)]
@@ -15,6 +16,8 @@ pub struct Surroundings {
     pub patch_of: Option<String>,
     /// A kustomization lists the file as a resource.
     pub is_resource: bool,
+    /// Kustomize makes these entries of ConfigMaps from the file.
+    pub generated: Vec<GeneratedEntry>,
     /// These kustomizations build the file, directly or through others.
     pub overlays: Vec<Arc<Overlay>>,
 }

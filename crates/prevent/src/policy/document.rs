@@ -14,6 +14,10 @@ pub fn schema() -> serde_json::Value {
     config::schema::<PolicyYaml>()
 }
 
+pub fn schema_for_helm() -> serde_json::Value {
+    config::schema_for_helm::<PolicyYaml>()
+}
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(title = "outlive policy")]
@@ -101,7 +105,6 @@ pub struct SelectorYaml {
 pub struct ExpressionYaml {
     pub key: Option<String>,
     pub operator: Option<OperatorYaml>,
-    #[schemars(length(min = 1))]
     pub values: Option<Vec<String>>,
 }
 

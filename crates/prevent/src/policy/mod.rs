@@ -9,11 +9,11 @@ mod stored;
 mod tests;
 mod values;
 
-pub use document::schema;
+pub use document::{schema, schema_for_helm};
 pub use exemption::{Exemption, User};
 use outlive_model::facts::Facts;
 pub use outlive_model::yaml::config::ConfigProblem;
-pub use parse::{parse, parse_new};
+pub use parse::{check_part, parse, parse_new, read, read_new};
 pub use set::Policies;
 pub use stored::StoredPolicy;
 
@@ -23,6 +23,8 @@ use crate::tuning::Tuning;
 
 /// A ConfigMap holds its policy under this key.
 pub const KEY: &str = "policy.yaml";
+/// Errors call a whole policy by this name.
+pub const NAME: &str = "a policy";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Policy {

@@ -71,7 +71,7 @@ pub struct Pattern(#[schemars(pattern(r"\S"))] pub String);
 
 // Only people read a reason, so a number or a word such as `yes` is accepted too.
 #[derive(JsonSchema)]
-#[schemars(with = "String")]
+#[schemars(with = "String", extend("type" = ["string", "number", "boolean"]))]
 pub struct ExemptionReason(pub String);
 
 impl<'de> Deserialize<'de> for ExemptionReason {
@@ -112,7 +112,7 @@ impl JsonSchema for Until {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "string", "pattern": "^[0-9]{4}-[0-9]{2}-[0-9]{2}"})
+        json_schema!({"type": "string", "pattern": "^[+-]?[0-9]{4,6}-?[0-9]{1,2}-?[0-9]{1,2}"})
     }
 }
 
@@ -177,7 +177,8 @@ impl JsonSchema for Levels {
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         let mut properties = Map::new();
         for rule in rules::ALL {
-            let choices = LevelOf(rule).choices();
+            let mut choices: Vec<_> = LevelOf(rule).choices().into_iter().map(Value::from).collect();
+            choices.push(Value::Null);
             let level = json!({"description": rule.summary, "enum": choices, "default": rule.default.name()});
             properties.insert(rule.id.into(), level);
         }

@@ -7,17 +7,19 @@ mod deserializer;
 mod schema;
 #[cfg(test)]
 mod tests;
+mod tree;
 mod values;
 
 use std::fmt;
 
 pub use deserializer::{OrBlank, must_be, must_be_one_of};
-pub use schema::schema;
+pub use schema::{schema, schema_for_helm};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
+pub use tree::ConfigTree;
 pub use values::{NamedValues, WholeNumber, integer};
 
-use super::{Outline, Scalar, YamlContent, YamlError, YamlNode, YamlStyle, documents, line_at};
+use super::{Outline, line_at};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ConfigProblem {
@@ -53,32 +55,10 @@ pub fn read<'a, T: DeserializeOwned>(
     text: &'a str,
     name: &str,
 ) -> Result<(T, ConfigLines<'a>), ConfigProblem> {
-    let problem = |error: YamlError| ConfigProblem { line: line_at(text, error.offset), cause: error.cause };
-    let root = only_document(text, name).map_err(problem)?;
-    let value = deserializer::read(&root, name).map_err(problem)?;
-    Ok((value, ConfigLines { text, outline: Outline::of(&root) }))
+    ConfigTree::parse(text, name)?.read(name)
 }
 
 /// Use this with `deserialize_with` where a key without a value differs from a key that is left out.
 pub fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Option<T>, D::Error> {
     T::deserialize(input).map(Some)
-}
-
-fn only_document(text: &str, name: &str) -> Result<YamlNode, YamlError> {
-    let mut root =
-        YamlNode { span: 0..0, style: YamlStyle::Flow, content: YamlContent::Scalar(Scalar::Null) };
-    for document in documents(text) {
-        let document = document?;
-        if document.is_null() {
-            continue;
-        }
-        if !root.is_null() {
-            return Err(YamlError {
-                offset: document.span.start,
-                cause: format!("{name} is one YAML document"),
-            });
-        }
-        root = document;
-    }
-    Ok(root)
 }

@@ -4,11 +4,11 @@ mod exemptions;
 
 use jiff::Timestamp;
 use outlive_model::text::{nearest, quoted};
-use outlive_model::yaml::config::{self, ConfigLines, ConfigProblem};
+use outlive_model::yaml::config::{ConfigLines, ConfigProblem, ConfigTree};
 
-use super::PolicySetting;
 use super::document::{PolicyYaml, SecondsByTaintYaml, TolerationsYaml};
 use super::values::{Levels, TolerationSeconds};
+use super::{NAME, PolicySetting};
 
 /// With fewer seconds, a kubelet restart or a short network outage evicts Pods.
 const MIN_SAFE_SECONDS: i64 = 10;
@@ -28,7 +28,12 @@ pub struct ParsedPolicy {
 ///
 /// `now` only decides which exemptions are reported as expired.
 pub fn parse(text: &str, now: Timestamp) -> Result<ParsedPolicy, Vec<ConfigProblem>> {
-    let PolicyChecker { settings, errors, warnings, mut blanks, .. } = check(text, now)?;
+    read(&ConfigTree::parse(text, NAME).map_err(|problem| vec![problem])?, now)
+}
+
+/// Does the same as [`parse`], for a policy that may be a part of a file.
+pub fn read(tree: &ConfigTree, now: Timestamp) -> Result<ParsedPolicy, Vec<ConfigProblem>> {
+    let PolicyChecker { settings, errors, warnings, mut blanks, .. } = check(tree, now)?;
     if !errors.is_empty() {
         return Err(errors);
     }
@@ -41,7 +46,12 @@ pub fn parse(text: &str, now: Timestamp) -> Result<ParsedPolicy, Vec<ConfigProbl
 
 /// Reads a policy that is being applied, and refuses a blank in an exemption too.
 pub fn parse_new(text: &str, now: Timestamp) -> Result<ParsedPolicy, Vec<ConfigProblem>> {
-    let PolicyChecker { settings, mut errors, warnings, blanks, .. } = check(text, now)?;
+    read_new(&ConfigTree::parse(text, NAME).map_err(|problem| vec![problem])?, now)
+}
+
+/// Does the same as [`parse_new`], for a policy that may be a part of a file.
+pub fn read_new(tree: &ConfigTree, now: Timestamp) -> Result<ParsedPolicy, Vec<ConfigProblem>> {
+    let PolicyChecker { settings, mut errors, warnings, blanks, .. } = check(tree, now)?;
     for mut blank in blanks {
         blank.cause += "; fill it in, or leave it out";
         errors.push(blank);
@@ -53,8 +63,13 @@ pub fn parse_new(text: &str, now: Timestamp) -> Result<ParsedPolicy, Vec<ConfigP
     Ok(ParsedPolicy { settings, warnings, blank: None })
 }
 
-fn check(text: &str, now: Timestamp) -> Result<PolicyChecker<'_>, Vec<ConfigProblem>> {
-    let (document, lines) = config::read(text, "a policy").map_err(|problem| vec![problem])?;
+/// Checks only the keys and their values, for a policy of which some parts are not known.
+pub fn check_part(tree: &ConfigTree) -> Result<(), ConfigProblem> {
+    tree.read::<PolicyYaml>(NAME).map(drop)
+}
+
+fn check<'a>(tree: &ConfigTree<'a>, now: Timestamp) -> Result<PolicyChecker<'a>, Vec<ConfigProblem>> {
+    let (document, lines) = tree.read(NAME).map_err(|problem| vec![problem])?;
     let mut checker = PolicyChecker {
         lines,
         now,
