@@ -52,6 +52,29 @@ mod tests {
         )
     }
 
+    /// The definitions come last in the chart's schema, and everything above them is written by hand.
+    fn chart_schema(stored: &str) -> String {
+        const DEFINITIONS: &str = "\n  \"definitions\": ";
+        let (by_hand, _) = stored.split_once(DEFINITIONS).expect("the schema has definitions");
+        let definitions = serde_json::json!({
+            "policy": outlive_prevent::policy::schema_for_helm(),
+            "fenceConfig": outlive_recover::fence::config::schema_for_helm(),
+        });
+        let definitions = format!("{definitions:#}").replace('\n', "\n  ");
+        format!("{by_hand}{DEFINITIONS}{definitions}\n}}\n")
+    }
+
+    #[test]
+    fn the_generated_schema_of_the_chart_is_current() {
+        const PATH: &str = "manifests/chart/values.schema.json";
+        let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(PATH);
+        let schema = chart_schema(&std::fs::read_to_string(&path).unwrap());
+        if std::env::var_os("OUTLIVE_UPDATE").is_some() {
+            std::fs::write(&path, &schema).unwrap();
+        }
+        assert!(std::fs::read_to_string(&path).unwrap() == schema, "{PATH} is stale: set OUTLIVE_UPDATE=1");
+    }
+
     #[test]
     fn the_generated_files_are_current() {
         let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
