@@ -107,8 +107,11 @@ fn slow_a_sync_finds_no_drift_and_keeps_what_outlive_wrote() {
     assert_eq!(lab.webhook_ca(), authority_before);
     assert_eq!(lab.get(&record)["data"]["outages.json"], "a record");
 
-    // The page warns of this. The Job cannot be replaced, so only the two components that lose data are.
-    send("replace -l 'app.kubernetes.io/component in (webhook,monitor)'").ok();
+    // The page warns of this. Kubernetes refuses to replace a Job.
+    let mut objects: Vec<Value> = serde_saphyr::from_multiple(&manifest).unwrap();
+    objects.retain(|object| object.is_object() && object["kind"] != "Job");
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
+    lab.kubectl_stdin("replace -f -", &list.to_string()).ok();
     assert_eq!(bundles(), "");
     assert_eq!(lab.get(&record)["data"], Value::Null);
 }
