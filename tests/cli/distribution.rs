@@ -9,6 +9,9 @@ use outlive_lab::{CommandOutput, install_programs, repository};
 
 use crate::{finish, folder};
 
+#[cfg(target_os = "linux")]
+mod release;
+
 /// Runs a program in `folder`. That folder and the lab's kubectl and helm come first on the PATH.
 fn run(folder: &Path, program: impl AsRef<Path>, args: &[&str]) -> CommandOutput {
     let path = std::env::var_os("PATH").unwrap_or_default();
@@ -108,7 +111,8 @@ fn a_release_takes_its_names_from_its_repository_and_its_sums_hold() {
     script("assemble.sh", &["Some-One/Fork", &format!("v{version}"), "out"]).ok();
 
     let image = format!("\"ghcr.io/some-one/fork:{version}\"");
-    for name in ["install.yaml", "rewrite.yaml", "fence.yaml", "monitor.yaml"] {
+    for name in ["install", "rewrite", "fence", "watchdog", "monitor", "monitor-tune"] {
+        let name = &format!("{name}.yaml");
         let committed = fs::read_to_string(repository().join("manifests").join(name)).unwrap();
         let images = |text: &str| text.matches("image: ").count();
         assert_eq!(read(name).matches(&image).count(), images(&committed), "{name}");
