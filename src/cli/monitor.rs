@@ -13,7 +13,7 @@ use super::doctor::WithinFlag;
 use super::forecasting::TimerFlags;
 use super::log_flags::LogFlags;
 use super::output::print;
-use crate::monitor::{self, Heartbeat, NotifyFormat, NotifyHook};
+use crate::monitor::{self, NotifyFormat, NotifyHook, ReceiverSettings};
 use crate::runtime;
 
 /// Forecast and scan all the time: metrics, a live page, and a record of outages
@@ -45,6 +45,9 @@ pub struct Args {
     /// Also trust these CA certificates for --notify and --heartbeat-url
     #[arg(long, value_name = "FILE")]
     notify_ca: Option<PathBuf>,
+    /// Read the files url, format, heartbeat-url and ca.crt here, and again when they change. A flag wins over its file
+    #[arg(long, value_name = "DIR", env = "OUTLIVE_NOTIFY_DIR")]
+    notify_dir: Option<PathBuf>,
     /// Post a change of the verdict, or of whether a power device answers, once it has lasted this long
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = delay)]
     notify_after: Duration,
@@ -73,18 +76,19 @@ fn delay(text: &str) -> Result<Duration, &'static str> {
 
 impl Args {
     pub fn run(self) -> Result<ExitStatus> {
-        let hook = self
-            .notify
-            .as_deref()
-            .map(|url| NotifyHook::new(url, self.notify_format, self.notify_ca.as_deref()))
-            .transpose()?;
+        let receivers = ReceiverSettings {
+            url: self.notify,
+            format: self.notify_format,
+            heartbeat_url: self.heartbeat_url,
+            ca_file: self.notify_ca,
+            folder: self.notify_dir,
+        };
         if self.test_notify {
-            return test_notify(
-                &hook.context("--test-notify needs a URL in --notify or OUTLIVE_NOTIFY_URL")?,
-            );
+            let no_url =
+                "--test-notify needs a URL in --notify, OUTLIVE_NOTIFY_URL or the file url of --notify-dir";
+            return test_notify(&receivers.hook()?.context(no_url)?);
         }
-        let heartbeat =
-            self.heartbeat_url.as_deref().map(|url| Heartbeat::new(url, self.notify_ca.as_deref()));
+        receivers.check_flags()?;
         let timers = self.timers;
         let options = monitor::MonitorOptions {
             namespace: self.connection.outlive_namespace.clone(),
@@ -94,9 +98,8 @@ impl Args {
             interval: Duration::from_secs(self.interval),
             tunes: self.tune,
             within_seconds: self.within.seconds,
-            hook,
+            receivers,
             notify_after: self.notify_after,
-            heartbeat: heartbeat.transpose()?,
             timers_of_version: Box::new(move |version| timers.or_defaults_of(version)),
         };
         runtime::run(&self.log.options(), async {

@@ -59,9 +59,9 @@ impl std::fmt::Display for Reply {
 }
 
 impl Endpoint {
-    /// An error names `flag` in place of the URL.
-    pub fn new(url: &str, flag: &str, ca_file: Option<&Path>) -> Result<Endpoint> {
-        let url = parse_url(url, flag)?;
+    /// An error names `origin`, the flag or file that holds the URL, in place of the URL.
+    pub fn new(url: &str, origin: &str, ca_file: Option<&Path>) -> Result<Endpoint> {
+        let url = parse_url(url, origin)?;
         let tls = http_client::tls_trusting(authorities(ca_file)?)?;
         Ok(Endpoint {
             // Calls are rare, so each one gets a new connection.
@@ -130,14 +130,14 @@ impl Endpoint {
     }
 }
 
-fn parse_url(text: &str, flag: &str) -> Result<Url> {
-    let no_url = || format!("{flag} takes a URL that starts with https:// or http://");
+fn parse_url(text: &str, origin: &str) -> Result<Url> {
+    let no_url = || format!("{origin} takes a URL that starts with https:// or http://");
     // A Secret that was made from a file ends in a line break. `Url` alone would accept spaces and a missing `//`.
     let uri: http::Uri = text.trim().parse().ok().with_context(no_url)?;
     ensure!(matches!(uri.scheme_str(), Some("http" | "https")), no_url());
     let has_a_port = uri.authority().is_some_and(|authority| !authority.as_str().ends_with(authority.host()));
-    ensure!(!has_a_port || uri.port().is_some(), "the port in {flag} is no number up to 65535");
-    Url::parse(text.trim()).with_context(|| format!("cannot use the URL in {flag}"))
+    ensure!(!has_a_port || uri.port().is_some(), "the port in {origin} is no number up to 65535");
+    Url::parse(text.trim()).with_context(|| format!("cannot use the URL in {origin}"))
 }
 
 fn basic_authorization(url: &Url) -> Option<String> {

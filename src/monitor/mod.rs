@@ -1,7 +1,8 @@
 //! Runs the monitor, which forecasts all the time, records outages and posts messages.
 //!
 //! `mirror` watches the cluster. Each `round` passes a snapshot of it to `decide`, and puts the result into
-//! `latest_report`, for the page and the metrics. `record_keeper` stores outages and messages, and `sender` posts them.
+//! `latest_report`, for the page and the metrics. `record_keeper` stores outages and messages, and `sender` posts them
+//! to the hook that `receivers` has found.
 
 pub mod decide;
 mod endpoint;
@@ -12,6 +13,7 @@ mod metrics;
 mod mirror;
 mod notify;
 mod own_problems;
+mod receivers;
 mod record_keeper;
 mod redirect;
 mod round;
@@ -28,13 +30,14 @@ use anyhow::{Result, bail};
 use axum::Router;
 use axum::response::Html;
 use axum::routing::get;
-pub use heartbeat::Heartbeat;
 use http::header::CACHE_CONTROL;
 use latest_report::LatestReport;
 use mirror::ClusterMirror;
 pub use notify::{NotifyFormat, NotifyHook};
 use outlive_kube::Api;
 use outlive_predict::Timers;
+pub use receivers::ReceiverSettings;
+use receivers::Receivers;
 use record_keeper::RecordKeeper;
 use round::Rounds;
 use tokio::task::JoinSet;
@@ -51,16 +54,15 @@ pub struct MonitorOptions {
     pub tunes: bool,
     /// The site is ready if everything would be back within this time.
     pub within_seconds: i64,
-    pub hook: Option<NotifyHook>,
+    pub receivers: ReceiverSettings,
     /// The monitor posts a change of the verdict, or of a power device, once it has lasted this long.
     pub notify_after: Duration,
-    pub heartbeat: Option<Heartbeat>,
     /// This gives the timers for a version of Kubernetes.
     pub timers_of_version: Box<dyn Fn(&str) -> Timers>,
 }
 
 pub async fn run(api: Api, options: MonitorOptions) -> Result<()> {
-    tracing::info!(tunes = options.tunes, notifies = options.hook.is_some(), "reading the cluster");
+    tracing::info!(tunes = options.tunes, "reading the cluster");
     let mirror = ClusterMirror::start(&api, &options.namespace);
     let latest = Arc::new(LatestReport::new(mirror.clone(), options.interval));
     let mut exporter = Exporter::default();
@@ -73,11 +75,14 @@ pub async fn run(api: Api, options: MonitorOptions) -> Result<()> {
         let page = get(async move || ([(CACHE_CONTROL, "no-store")], Html(latest.page())));
         tokio::spawn(listener::serve(port, None, Router::new().route("/", page), std::future::pending()));
     }
-    let keeper = Arc::new(RecordKeeper::new(&api, &options.namespace, options.hook.is_some()));
+    let keeper = Arc::new(RecordKeeper::new(&api, &options.namespace));
     // Messages have their own tasks, so that a long round does not delay them.
     let mut message_tasks = JoinSet::new();
-    if let Some(hook) = options.hook {
-        message_tasks.spawn(sender::run(keeper.clone(), hook, counters.notifications));
+    let may_notify = options.receivers.url.is_some() || options.receivers.folder.is_some();
+    let (receivers, follow_their_files) = Receivers::start(options.receivers, keeper.clone());
+    message_tasks.spawn(follow_their_files);
+    if may_notify {
+        message_tasks.spawn(sender::run(keeper.clone(), receivers.clone(), counters.notifications));
         message_tasks.spawn(own_problems::run(
             keeper.clone(),
             mirror.clone(),
@@ -85,9 +90,7 @@ pub async fn run(api: Api, options: MonitorOptions) -> Result<()> {
             options.namespace,
         ));
     }
-    if let Some(heartbeat) = options.heartbeat {
-        message_tasks.spawn(heartbeat.run(latest.clone(), options.interval));
-    }
+    message_tasks.spawn(heartbeat::run(receivers, latest.clone(), options.interval));
     let mut rounds = Rounds {
         keeper: keeper.clone(),
         api,

@@ -41,6 +41,10 @@ pub struct MonitorState {
     pub fencer_problem: Option<String>,
     /// This says why the last post failed.
     pub hook_problem: Option<String>,
+    /// These say what is wrong in the files of `--notify-dir`.
+    pub settings_problems: Vec<String>,
+    /// The uptime at which this replica first wanted messages. It replays no older history of the fencer.
+    pub outbox_opened_at: Duration,
 }
 
 pub struct SyncFailure {
@@ -51,6 +55,13 @@ pub struct SyncFailure {
 impl MonitorState {
     pub fn waiting(&self) -> &[HookMessage] {
         self.record.outbox.as_ref().map_or(&[], Outbox::waiting)
+    }
+
+    pub fn open_the_outbox(&mut self, uptime: Duration) {
+        if self.record.outbox.is_none() {
+            self.record.outbox = Some(Outbox::default());
+            self.outbox_opened_at = uptime;
+        }
     }
 
     /// Each message also goes to the log, because a hook may refuse it, and a full outbox may drop it.
@@ -65,7 +76,7 @@ impl MonitorState {
     }
 
     pub fn problems(&self) -> Vec<String> {
-        let mut problems = Vec::new();
+        let mut problems = self.settings_problems.clone();
         if let Some(SyncFailure { cause, .. }) = &self.sync_failure {
             problems.push(format!(
                 "the monitor cannot store the record of outages, and has it only in memory: {cause}"
@@ -105,13 +116,15 @@ impl MonitorState {
 }
 
 impl RecordKeeper {
-    pub fn new(api: &Api, namespace: &str, has_a_hook: bool) -> RecordKeeper {
+    pub fn new(api: &Api, namespace: &str) -> RecordKeeper {
         let state = MonitorState {
-            record: MonitorRecord::new(has_a_hook),
+            record: MonitorRecord::new(false),
             schedule: DeliverySchedule::default(),
             sync_failure: None,
             fencer_problem: None,
             hook_problem: None,
+            settings_problems: Vec::new(),
+            outbox_opened_at: Duration::ZERO,
         };
         RecordKeeper {
             api: api.with_time_limit(API_TIME_LIMIT),

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 
 use super::decide::delivery::{HookAnswer, NextPost};
 use super::metrics::CounterByResult;
-use super::notify::{Notification, NotifyHook};
+use super::notify::Notification;
+use super::receivers::Receivers;
 use super::record_keeper::{MonitorState, RecordKeeper};
 use crate::report::notice;
 
@@ -19,9 +20,12 @@ const TIME_TO_FINISH: Duration = Duration::from_secs(20);
 const PAUSE_WHILE_FINISHING: Duration = Duration::from_secs(2);
 
 /// Runs for ever.
-pub async fn run(keeper: Arc<RecordKeeper>, hook: NotifyHook, attempts: CounterByResult) {
+pub async fn run(keeper: Arc<RecordKeeper>, receivers: Arc<Receivers>, attempts: CounterByResult) {
     loop {
-        let Some(post) = next_post(&keeper).await else {
+        // Without a hook, the messages wait in the outbox.
+        let post = if receivers.hook().is_some() { next_post(&keeper).await } else { None };
+        // The hook may have changed during the sync in `next_post`.
+        let (Some(post), Some(hook)) = (post, receivers.hook()) else {
             tokio::time::sleep(POLL).await;
             continue;
         };

@@ -74,6 +74,16 @@ impl DeliverySchedule {
         self.paused_until = Duration::ZERO;
     }
 
+    /// Gives a new hook every waiting message at once, whatever the old one has answered.
+    pub fn forget_failures(&mut self) {
+        self.end_pause();
+        self.pauses = 0;
+        for attempts in self.attempts.values_mut() {
+            *attempts =
+                DeliveryAttempts { take_over_at: attempts.take_over_at, ..DeliveryAttempts::default() };
+        }
+    }
+
     /// Says whether a message is due, even if it is still another replica's job to post it.
     pub fn has_a_due_message(&mut self, outbox: &Outbox, now: Duration) -> bool {
         self.follow_outbox(outbox, now);

@@ -49,7 +49,7 @@ impl NotifyFormat {
     }
 
     /// Fails if the URL lacks a parameter without which the receiver takes no message.
-    pub(super) fn check_url(self, url: &Url) -> Result<()> {
+    pub(super) fn check_url(self, url: &Url, origin: &str) -> Result<()> {
         let (names, example): (&[&str], _) = match self {
             NotifyFormat::Pushover => {
                 (&["token", "user"], "https://api.pushover.net/1/messages.json?token=TOKEN&user=KEY")
@@ -67,7 +67,7 @@ impl NotifyFormat {
         for name in names {
             ensure!(
                 parameter(url, name).is_some(),
-                "the URL in --notify has no {name}, which the format {self} needs. Write it like {example}"
+                "the URL in {origin} has no {name}, which the format {self} needs. Write it like {example}"
             );
         }
         Ok(())
@@ -115,7 +115,7 @@ mod tests {
     fn a_missing_parameter_is_named_and_the_others_are_not_repeated() {
         let url = "https://a.example/secret?token=secret&user=".parse().unwrap();
         for (format, missing) in [(Pushover, "has no user"), (Telegram, "has no chat_id")] {
-            let error = format.check_url(&url).unwrap_err().to_string();
+            let error = format.check_url(&url, "--notify").unwrap_err().to_string();
             assert!(error.contains(missing) && !error.contains("secret"), "{error}");
         }
     }

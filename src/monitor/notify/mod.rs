@@ -39,10 +39,15 @@ pub struct TestResult {
 }
 
 impl NotifyHook {
-    pub fn new(url: &str, format: Option<NotifyFormat>, ca_file: Option<&Path>) -> Result<NotifyHook> {
-        let endpoint = Endpoint::new(url, "--notify", ca_file)?;
+    pub fn new(
+        url: &str,
+        origin: &str,
+        format: Option<NotifyFormat>,
+        ca_file: Option<&Path>,
+    ) -> Result<NotifyHook> {
+        let endpoint = Endpoint::new(url, origin, ca_file)?;
         let format = format.unwrap_or_else(|| NotifyFormat::of_url(endpoint.url()));
-        format.check_url(endpoint.url())?;
+        format.check_url(endpoint.url(), origin)?;
         Ok(NotifyHook { endpoint, format })
     }
 

@@ -27,13 +27,13 @@ async fn answer_once(head: String, body: &'static str) -> (String, JoinHandle<St
 
 async fn post_to(url: &str) -> HookAnswer {
     let message = Notification { event: "test".into(), node: None, text: MESSAGE.into(), is_urgent: false };
-    NotifyHook::new(url, None, None).unwrap().post(&message).await
+    NotifyHook::new(url, "--notify", None, None).unwrap().post(&message).await
 }
 
 #[test]
 fn a_bad_url_is_refused_without_being_repeated() {
     for url in ["ntfy.example/secret", "http://u:secret@ntfy.example:99999/x"] {
-        let error = NotifyHook::new(url, None, None).err().unwrap();
+        let error = NotifyHook::new(url, "--notify", None, None).err().unwrap();
         assert!(!format!("{error:#}").contains("secret"));
     }
 }

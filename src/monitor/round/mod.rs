@@ -158,7 +158,7 @@ impl Rounds {
             tokio::join!(store.overview(), self.read_fencer_history(&store), api.clock());
         // The times in Nodes and Pods follow the cluster's clock, which may differ from this machine's.
         let now = clock.unwrap_or_else(|_| Timestamp::now());
-        let monitor_started = now - self.keeper.uptime();
+        let monitor_started = now - self.keeper.uptime() + self.keeper.lock().outbox_opened_at;
         let fencer_history = entries.as_deref().map(|entries| FencerHistory { entries, monitor_started });
 
         // The monitor decides nothing about outages from a stale mirror. It has just read the fencer's history from

@@ -1,6 +1,7 @@
 //! Tests `outlive monitor` with the real controllers, and with the permissions that its manifests grant.
 
 mod browser;
+mod changed_secret;
 pub(crate) mod drill;
 pub mod hook;
 mod no_alarm_is_lost;
