@@ -21,7 +21,9 @@ fn the_shipped_manifests_are_what_the_chart_renders() {
         documents.sort();
         documents
     };
-    for file in ["install.yaml", "rewrite.yaml", "fence.yaml", "monitor.yaml", "monitor-tune.yaml"] {
+    for file in
+        ["install.yaml", "rewrite.yaml", "fence.yaml", "watchdog.yaml", "monitor.yaml", "monitor-tune.yaml"]
+    {
         let shipped = documents(repository().join("manifests").join(file));
         assert!(shipped == documents(lab.folder().join(file)), "{file} is stale: run manifests/render");
         assert!(!shipped.concat().contains("caBundle"));

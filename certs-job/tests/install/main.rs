@@ -10,6 +10,8 @@ mod registrations;
 mod rights;
 mod schedule;
 mod upgrade;
+mod values;
+mod watchdog;
 
 use outlive_lab::{CommandOutput, Lab, NAMESPACE};
 use serde_json::Value;
@@ -27,6 +29,12 @@ fn installed() -> Lab {
 /// Runs `outlive-certs` under its own ServiceAccount.
 fn certs(lab: &Lab, args: &str) -> CommandOutput {
     lab.run(CERTS, args, &lab.kubeconfig_for(NAMESPACE, "outlive-certs"))
+}
+
+/// Installs the chart, or upgrades it, with exactly these values.
+fn helm_upgrade(lab: &Lab, values: &Value) -> CommandOutput {
+    let args = "upgrade --install outlive manifests/chart -n outlive-system --create-namespace -f -";
+    lab.helm_stdin(args, &values.to_string())
 }
 
 fn items(lab: &Lab, args: &str) -> Vec<Value> {

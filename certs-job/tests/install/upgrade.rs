@@ -130,6 +130,7 @@ fn kubectl_upgrades_b8a693e_with_its_add_ons_and_then_changes_only_the_image() {
         keeps_the_record_of_outages(&lab, || {
             for image in [NEW_IMAGE, OWN_IMAGE] {
                 files.iter().for_each(|file| kubectl_upgrade(&lab, file, image));
+                kubectl_upgrade(&lab, "watchdog.yaml", image);
                 assert_running(&lab, image, WITH_ADD_ONS);
             }
             kubectl_install(&lab, "monitor-tune.yaml");
@@ -145,7 +146,12 @@ fn kubectl_upgrades_b8a693e_with_its_add_ons_and_then_changes_only_the_image() {
         names.ok().stdout.lines().filter(|name| !name.starts_with("job.")).map(str::to_owned).collect()
     };
     for file in files.into_iter().chain(["monitor-tune.yaml"]) {
-        let (before, today) = (objects(released(file)), objects(repository().join("manifests").join(file)));
+        let (before, mut today) =
+            (objects(released(file)), objects(repository().join("manifests").join(file)));
+        // The changelog has the step for this move.
+        if file == "fence.yaml" {
+            today.extend(objects(repository().join("manifests/watchdog.yaml")));
+        }
         assert!(before.is_subset(&today), "{file} has lost {:?}", before.difference(&today));
     }
 }
@@ -172,6 +178,9 @@ fn helm_upgrades_b8a693e_with_its_add_ons_and_then_changes_the_image_and_the_job
     let lab = Lab::start();
     let values = json!({"rewriter": {"enabled": true}, "fence": {"enabled": true}, "monitor": {"enabled": true, "tune": true}});
     helm_install(&lab, &["install.yaml", "rewrite.yaml", "fence.yaml", "monitor-tune.yaml"], &values);
+    // No value asks for a watchdog, so only this node keeps the agent installed.
+    let node = json!({"metadata": {"name": "edge", "labels": {"outlive.dev/watchdog": "true"}}});
+    lab.api().post("/api/v1/nodes", &node).unwrap().text().unwrap();
 
     keeps_the_certificate(&lab, || {
         keeps_the_record_of_outages(&lab, || {

@@ -18,6 +18,11 @@ use crate::cluster::OUTLIVE;
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/outlive-fence-watchdog/leases";
 
 fn configure(site: &FencedSite, settings: &str) {
+    site.lab.install_watchdog();
+    configure_without_the_agent(site, settings);
+}
+
+fn configure_without_the_agent(site: &FencedSite, settings: &str) {
     let node = "{watchdog: true, verified: true, neverPaused: true}";
     site.lab.configure_fencer(&format!("version: 1\n{TIMERS}\n{settings}\nnodes: {{a: {node}, b: {node}}}"));
 }
@@ -28,6 +33,21 @@ fn annotation(site: &FencedSite, node: &str, name: &str) -> String {
         .as_str()
         .unwrap_or_default()
         .into()
+}
+
+#[test]
+fn the_fencer_says_when_a_node_names_a_watchdog_and_the_agent_is_not_installed() {
+    let site = FencedSite::new("");
+    configure_without_the_agent(&site, "mode: enforce\nacceptResetOnApiOutage: true");
+    let replica = site.lab.fencer(OUTLIVE, "");
+    site.await_status("/nodes/0/watchdog/notArmed/code", "watchdog-no-agent");
+    let status = site.outlive("fence status").failed();
+    assert_says(
+        &status,
+        "the namespace outlive-fence-watchdog does not exist. Apply manifests/watchdog.yaml",
+    );
+    let logs = replica.process.logs();
+    assert!(!logs.contains("ERROR"), "{logs}");
 }
 
 #[test]
