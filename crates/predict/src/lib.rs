@@ -32,7 +32,10 @@ mod tests;
 mod what_if;
 
 pub use dependencies::PlatformRole;
-pub use drain::{DrainObstacle, DrainObstacleKind, DrainOptions, blocked_reboots, drain, why_unsettled};
+pub use drain::{
+    DrainObstacle, DrainObstacleKind, DrainOptions, blocked_reboots, down_during_a_reboot, drain,
+    reboot_obstacles, why_unsettled,
+};
 pub use forecast::address::{AddressFailover, AddressLoss};
 pub use forecast::assumptions::assumptions;
 pub use forecast::cause::{Cause, CauseKind};

@@ -15,7 +15,7 @@ use outlive_model::vendors;
 use strum::{EnumIter, EnumMessage, IntoStaticStr};
 
 use self::budget::BudgetEffects;
-pub use self::reboot_gate::blocked_reboots;
+pub use self::reboot_gate::{blocked_reboots, down_during_a_reboot, reboot_obstacles};
 pub use self::unsettled::why_unsettled;
 use crate::forecast::Forecast;
 use crate::forecast::pod::{AffectedPod, Outcome};
@@ -106,6 +106,19 @@ pub fn drain(
     timers: Timers,
     options: DrainOptions,
 ) -> (Forecast, Vec<DrainObstacle>) {
+    let (forecast, mut obstacles) = drain_of_a_settled_site(index, nodes, timers, options);
+    obstacles.extend(BTreeSet::from_iter(why_unsettled(index, nodes)));
+    obstacles.sort_by_key(|each| each.kind);
+    (forecast, obstacles)
+}
+
+/// This leaves out the obstacles that [`why_unsettled`] finds.
+fn drain_of_a_settled_site(
+    index: &ClusterIndex,
+    nodes: &[usize],
+    timers: Timers,
+    options: DrainOptions,
+) -> (Forecast, Vec<DrainObstacle>) {
     let mut outage = Outage::drain(index, nodes, timers);
     let pods = pods_of(index, nodes);
     let mut evicted = simulate(index, &outage, &pods, HashSet::new(), &CreationDelays::new());
@@ -118,7 +131,6 @@ pub fn drain(
     if !options.deletes_empty_dir_data {
         obstacles.extend(evicted.iter().filter_map(|each| empty_dir_loss(index, each)));
     }
-    obstacles.extend(why_unsettled(index, nodes));
     obstacles.extend(last_replicas(index, &outage, nodes));
     obstacles.extend(storage_quorums(index, &outage, &pods));
     if let Some(down) = outage.control_plane_down {

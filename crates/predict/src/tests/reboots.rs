@@ -1,7 +1,7 @@
 //! Tests the reasons to wait between two reboots.
 
 use super::*;
-use crate::{blocked_reboots, why_unsettled};
+use crate::{blocked_reboots, down_during_a_reboot, reboot_obstacles, why_unsettled};
 
 const NONE: [&str; 0] = [];
 
@@ -37,6 +37,17 @@ fn the_gate_follows_heartbeats_and_each_nodes_own_drain() {
     index.silent_nodes.clear();
     index.drilled_nodes.insert("n2".into());
     assert_eq!(gate(&index), [true, true, false]);
+}
+
+#[test]
+fn an_accepted_workload_opens_the_gate_and_is_named_as_down() {
+    let mut site = plain_nodes(3).app("stick", &[0], 30, "nodeSelector: {kubernetes.io/hostname: n0}");
+    site.object("Pod", "stick-0")["metadata"]["annotations"] = json!({"outlive.dev/on-node-loss": "accept"});
+    let cluster = site.app("web", &[0], 30, "").cluster();
+    let (index, timers) = (ClusterIndex::new(&cluster), Timers::of_version(""));
+    assert_eq!(reboot_obstacles(&index, 0, timers), []);
+    let down = down_during_a_reboot(&index, 0, timers);
+    assert!(matches!(&down[..], [only] if only.contains("stick")), "{down:?}");
 }
 
 /// Each replica is its day of creation in January, and its `spec`.
