@@ -29,6 +29,14 @@ pub fn print_stderr(line: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
 
+/// Prints the question to standard error, and returns whether the user answers yes.
+pub fn answers_yes(question: impl std::fmt::Display) -> Result<bool> {
+    print_stderr(question);
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
 /// A report that is not a list of findings has these formats.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum TextOrJson {

@@ -9,6 +9,14 @@ use outlive_recover::manual::release::NodeAndLeases;
 use serde::Deserialize;
 use serde_json::Value;
 
+/// A kubelet reports this file's text as its node's boot ID.
+const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
+
+/// Returns whether this program runs on the node, and would stop with it.
+pub fn is_this_machine(node: &Node) -> bool {
+    std::fs::read_to_string(BOOT_ID).is_ok_and(|id| id.trim() == node.boot_id())
+}
+
 /// Returns the Node's JSON too, from which the caller makes a patch. Returns `None` if the Node was deleted.
 pub async fn observe(api: &Api, name: &str) -> Result<Option<(Value, NodeAndLeases)>> {
     let Some(json) = read(api, name).await? else { return Ok(None) };

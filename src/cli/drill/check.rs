@@ -16,9 +16,6 @@ use crate::cluster;
 use crate::monitor::silent_nodes;
 use crate::report::{drill as report, fence};
 
-/// A kubelet reports this file's text as its node's boot ID.
-const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
-
 pub(super) struct CheckedDrill {
     pub cluster: Cluster,
     pub forecast: Forecast,
@@ -67,7 +64,7 @@ pub(super) async fn run(args: &Args, connection: &DrillConnection) -> Result<Che
     for each in &cluster.nodes {
         causes.extend(each.drill(now).map(|drill| report::another_drill(each.name(), &drill)));
     }
-    if std::fs::read_to_string(BOOT_ID).is_ok_and(|id| id.trim() == cluster.nodes[node].boot_id()) {
+    if cluster::node::is_this_machine(&cluster.nodes[node]) {
         causes.push(format!(
             "this command runs on {name}, and would stop with it. Run it from another machine"
         ));

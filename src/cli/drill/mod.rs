@@ -15,7 +15,7 @@ use self::connection::DrillConnection;
 use super::ExitStatus;
 use super::connection::{ConnectionFlags, FencerNamespaceFlag};
 use super::forecasting::TimerFlags;
-use super::output::{TextOrJson, has_colour, print, print_stderr};
+use super::output::{TextOrJson, answers_yes, has_colour, print, print_stderr};
 use crate::report::drill as report;
 use crate::report::forecast::{in_brief, paragraph};
 
@@ -93,11 +93,8 @@ impl Args {
             std::io::stdin().is_terminal(),
             "a drill is a real outage, and there is no terminal to ask. Nothing was changed; to go ahead, add --yes"
         );
-        print_stderr(report::question(&self.node, self.by_hand));
-        let mut answer = String::new();
-        std::io::stdin().read_line(&mut answer)?;
         ensure!(
-            matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"),
+            answers_yes(report::question(&self.node, self.by_hand))?,
             "not confirmed; nothing was changed"
         );
         Ok(())

@@ -16,7 +16,7 @@ use outlive_recover::taint;
 
 use super::{Args, NODE_IS_GONE, NODE_KEEPS_CHANGING, PATCH_ATTEMPTS, follow, say, show};
 use crate::cli::ExitStatus;
-use crate::cli::output::print_stderr;
+use crate::cli::output::answers_yes;
 use crate::cluster;
 use crate::report::forecast::{paragraph, warnings_and_notes};
 use crate::report::release as report;
@@ -73,10 +73,7 @@ fn is_confirmed(node: &str, workloads: &[WorkloadForecast]) -> Result<bool> {
     if !std::io::stdin().is_terminal() {
         return Ok(true);
     }
-    print_stderr(report::question(node, workloads));
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    answers_yes(report::question(node, workloads))
 }
 
 /// With `--dry-run`, the API server checks the patch but does not store it.
