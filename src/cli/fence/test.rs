@@ -1,27 +1,30 @@
-//! `outlive fence test`. It asks the fencer for the test, and follows it.
+//! `outlive fence test` asks the fencer to test a node's wiring. With `--drain` or `--all`, it also drains each node
+//! first, and uncordons it afterwards.
 
-use std::time::{Duration, Instant};
+mod connection;
+mod cordon;
+mod drain;
+mod gate;
+mod plan;
+mod prepare;
+mod request;
+mod rounds;
+mod settle;
+mod signals;
 
 use anyhow::{Result, bail, ensure};
-use jiff::SignedDuration;
 use outlive_recover::fence::decide::wait_reason::WaitCode;
-use outlive_recover::fence::event::EventReason;
-use outlive_recover::fence::state::{FenceTest, HistoryEntry, WatchdogTest};
-use outlive_recover::fence::status::overview::FencerOverview;
-use outlive_recover::fence::status::report::NodeState;
 
-use super::store::{POLL, agreed_wiring, configured_node, edit_state, overview};
+use self::connection::TestConnection;
+use self::request::TestEnd;
+use super::store::{agreed_wiring, configured_node, overview};
 use crate::cli::ExitStatus;
 use crate::cli::connection::{ConnectionFlags, FencerNamespaceFlag};
+use crate::cli::forecasting::seconds;
 use crate::cli::output::print;
-use crate::fencer::api::FencerStore;
 use crate::report::forecast::paragraph;
 
-const TIME_TO_BEGIN: SignedDuration = SignedDuration::from_secs(30);
-/// A test of a server can take the API server down for a while.
-const LONGEST_GAP: Duration = Duration::from_secs(120);
-
-/// Prove that a drained node can be fenced: switch it off and on, or let its watchdog reset it
+/// Prove that a node can be fenced: switch it off and on, or let its watchdog reset it
 #[derive(clap::Args)]
 #[command(
     after_help = "This cuts the node's power, or resets it, also under mode: observe. A node with both a device and a
@@ -30,16 +33,32 @@ watchdog goes down twice. The fencer runs the test, and ends it even if this com
 If the plugs are swapped, the test powers off the wrong machine. The fencer powers it on again
 within a minute. If the only fencer Pod ran on that machine, you must power it on yourself.
 
-Exit status: 0 passed, 1 failed, 2 not begun, or its end was not seen.
+With --drain or --all, the command waits until the site can spare each node, drains it, tests it
+and uncordons it. The drain deletes the data in each emptyDir. The first failure stops the run.
 
-Example:
-  kubectl drain edge-1 --ignore-daemonsets --delete-emptydir-data
-  outlive fence test edge-1
-  kubectl uncordon edge-1"
+Exit status: 0 passed, 1 failed, 2 not begun, stopped, or its end was not seen.
+
+Examples:
+  outlive fence test --all
+  outlive fence test --drain edge-1 edge-2
+  outlive fence test edge-1         you have drained it, and you uncordon it"
 )]
 pub struct Args {
-    /// The node to test
-    node: String,
+    /// The node to test; with --drain, there may be several
+    #[arg(value_name = "NODE", required_unless_present = "all")]
+    nodes: Vec<String>,
+    /// Drain each node first, and uncordon it afterwards
+    #[arg(long)]
+    drain: bool,
+    /// Drain and test every configured node that is not tested yet, agents before servers
+    #[arg(long, conflicts_with = "nodes")]
+    all: bool,
+    /// With --drain or --all, do not ask for confirmation
+    #[arg(long, short)]
+    yes: bool,
+    /// With --drain or --all, the longest wait until the site can spare a node, and for each drain
+    #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = seconds)]
+    timeout: i64,
     #[command(flatten)]
     connection: ConnectionFlags,
     #[command(flatten)]
@@ -48,82 +67,36 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> Result<ExitStatus> {
-        let api = self.connection.open().await?;
-        let store = self.fencer.store(&api);
-        let before = overview(&store).await?;
-        let wiring = self.check(&before)?;
-        let asked =
-            FenceTest::Asked { until: before.clock + TIME_TO_BEGIN, by: api.user_name().await, wiring };
-        edit_state(&store, |state| {
-            // A test that is under way is followed, and not begun again.
-            let record = state.record_mut(&self.node);
-            if record.running_test().is_none() {
-                record.test = Some(asked.clone());
-            }
-            Ok(())
-        })
-        .await?;
-        self.follow(&store, before.state.history).await
-    }
-
-    /// Returns the wiring to test.
-    fn check(&self, overview: &FencerOverview) -> Result<String> {
-        let name = &self.node;
-        let node = configured_node(overview, name)?;
-        let is_alone = node.is_ruled_out_by(WaitCode::NoOtherReplica);
-        ensure!(!is_alone, "no replica of the fencer runs on another node than {name}");
-        agreed_wiring(overview, name)
-    }
-
-    async fn follow(&self, store: &FencerStore<'_>, earlier: Vec<HistoryEntry>) -> Result<ExitStatus> {
-        let name = &self.node;
-        let mut last_seen = Instant::now();
-        let mut printed = Vec::new();
-        let shown_reasons = [EventReason::TestStarted, EventReason::SwitchFailed].map(EventReason::name);
-        loop {
-            ensure!(
-                last_seen.elapsed() < LONGEST_GAP,
-                "the fencer is out of reach, and {name} may be left off; see: outlive fence status"
-            );
-            tokio::time::sleep(POLL).await;
-            let Ok(overview) = overview(store).await else { continue };
-            if !overview.replicas.is_empty() {
-                last_seen = Instant::now();
-            }
-            let is_news = |entry: &&HistoryEntry| {
-                entry.node == *name && shown_reasons.contains(&entry.reason) && !earlier.contains(entry)
-            };
-            let news = overview.state.history.iter().filter(is_news).map(|entry| entry.message.clone());
-            let (line, status) = match &overview.state.record(name).test {
-                Some(FenceTest::Asked { .. }) => continue,
-                Some(FenceTest::SwitchedOff { .. }) => (format!("Waiting until {name} is silent."), None),
-                Some(FenceTest::SwitchedOn { .. }) => {
-                    (format!("Switching on again, and waiting until {name} is back."), None)
-                }
-                Some(FenceTest::Resetting(WatchdogTest { boot: None, .. })) => {
-                    (format!("Waiting for the watchdog agent of {name}."), None)
-                }
-                Some(FenceTest::Resetting(_)) => (format!("Waiting until {name} is reset, and back."), None),
-                Some(FenceTest::Passed) => (
-                    format!("Passed: it is trusted. Now run: kubectl uncordon {name}"),
-                    Some(ExitStatus::Clean),
-                ),
-                Some(FenceTest::Failed { cause }) => (format!("Failed: {cause}."), Some(ExitStatus::Found)),
-                Some(FenceTest::Refused { cause }) => bail!("{name} was not tested: {cause}"),
-                None => bail!("the fencer's state was deleted, and {name} may be left off"),
-            };
-            for line in news.chain([line]) {
-                if !printed.contains(&line) {
-                    print(paragraph("", &line))?;
-                    printed.push(line);
-                }
-            }
-            // The command ends only once the reports show the end, so that a `fence status` right after it agrees.
-            let is_reported =
-                overview.nodes().get(name.as_str()).is_none_or(|node| node.phase != NodeState::Testing);
-            if is_reported && let Some(status) = status {
-                return Ok(status);
-            }
+        let drains = self.drain || self.all;
+        ensure!(drains || self.nodes.len() == 1, "to test several nodes in turn, add --drain");
+        let connection = TestConnection::open(self.connection.clone(), &self.fencer.namespace).await?;
+        if drains {
+            rounds::run(&self, &connection).await
+        } else {
+            test_drained(&connection, &self.nodes[0]).await
         }
     }
+}
+
+/// The user has drained the node, and uncordons it afterwards.
+async fn test_drained(connection: &TestConnection, name: &str) -> Result<ExitStatus> {
+    let fencer = overview(&connection.store(&connection.api())).await?;
+    let is_alone = configured_node(&fencer, name)?.is_ruled_out_by(WaitCode::NoOtherReplica);
+    ensure!(!is_alone, "no replica of the fencer runs on another node than {name}");
+    match request::run(connection, name, &agreed_wiring(&fencer, name)?).await? {
+        TestEnd::Passed => {
+            say(&format!("Passed: it is trusted. Now run: kubectl uncordon {name}"));
+            Ok(ExitStatus::Clean)
+        }
+        TestEnd::Failed { cause } => {
+            say(&format!("Failed: {cause}."));
+            Ok(ExitStatus::Found)
+        }
+        TestEnd::Refused { cause } => bail!("{name} was not tested: {cause}"),
+    }
+}
+
+/// A failed write is ignored, because a node must be uncordoned even if the terminal is gone.
+fn say(text: &str) {
+    drop(print(paragraph("", text)));
 }

@@ -1,8 +1,10 @@
 //! The fencer under its own ServiceAccount, with real controllers, simulated nodes, and plugs that switch those.
 
+mod add;
 mod coverage;
 mod evidence;
 mod hang;
+mod home_assistant;
 mod kept_pods;
 mod no_proof;
 mod pause;
@@ -14,6 +16,7 @@ mod return_to_service;
 mod server_death;
 mod stack;
 mod survival;
+mod test_all;
 mod watchdog;
 mod wiring;
 
