@@ -5,20 +5,14 @@ use std::io::{IsTerminal, stdin};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::flags::Driver;
-use crate::cli::output::print_stderr;
+use crate::cli::output::answers_yes;
 
 pub fn has_a_terminal() -> bool {
     stdin().is_terminal()
 }
 
 pub fn confirm(question: &str) -> Result<()> {
-    print_stderr(format_args!("{question} [y/N]"));
-    let mut answer = String::new();
-    stdin().read_line(&mut answer)?;
-    ensure!(
-        matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"),
-        "not confirmed; nothing was changed"
-    );
+    ensure!(answers_yes(format_args!("{question} [y/N]"))?, "not confirmed; nothing was changed");
     Ok(())
 }
 

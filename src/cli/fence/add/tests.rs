@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use clap::Parser;
 use outlive_prevent::manifest::SourceFile;
 use serde_json::{Value, json};
 
 use super::file::ConfigFile;
-use super::flags::DeviceEntry;
+use super::flags::{DeviceEntry, DeviceFlags};
 use super::plan::{IfItHasOne, ParsedConfig, plan};
 
 fn plug() -> Value {
@@ -137,4 +138,35 @@ fn a_key_that_another_device_uses_is_not_taken() {
         config.free_key("b-shelly", &DeviceEntry::new(json!({"shelly": {"url": url}})).unwrap().device)
     };
     assert_eq!([key_for("http://first"), key_for("http://second")], ["b-shelly", "b-shelly-2"]);
+}
+
+#[test]
+fn each_drivers_flags_become_its_settings() {
+    #[derive(Parser)]
+    struct CommandLine {
+        #[command(flatten)]
+        device: DeviceFlags,
+    }
+    for (flags, expected) in [
+        ("--shelly http://plug/ --relay 1", json!({"shelly": {"url": "http://plug", "relay": 1}})),
+        (
+            "--snmp switch --poe-group 2 --poe-port 5",
+            json!({"snmp": {"address": "switch", "poeGroup": 2, "poePort": 5, "credentials": "key"}}),
+        ),
+        (
+            "--snmp pdu --apc-outlet 7",
+            json!({"snmp": {"address": "pdu", "apcOutlet": 7, "credentials": "key"}}),
+        ),
+        (
+            "--proxmox https://a --proxmox https://b --vmid 103 --ca-file ca.pem",
+            json!({"proxmox": {"url": ["https://a", "https://b"], "vmid": 103, "credentials": "key", "caFile": "key-ca"}}),
+        ),
+        (
+            "--homeassistant http://home --switch switch.a --power-sensor sensor.a",
+            json!({"homeassistant": {"url": "http://home", "switch": "switch.a", "powerSensor": "sensor.a", "credentials": "key"}}),
+        ),
+    ] {
+        let line = CommandLine::parse_from(["add"].into_iter().chain(flags.split(' ')));
+        assert_eq!(line.device.check().unwrap().entry("key", &[]).unwrap().written, expected);
+    }
 }
