@@ -167,6 +167,10 @@ impl Faults {
                 self.add(format!("the fencing of {name} is paused"), fix);
                 continue;
             }
+            if let Some(fix) = fencing::first_test(name, &node) {
+                self.add(format!("the fencing of {name} is not tested"), fix);
+                continue;
+            }
             let no_release = node.no_release.as_ref().filter(|reason| !reason.is_no_fault());
             if let Some(reason) = no_release.or(node.watchdog.as_ref().and_then(WatchdogReport::fault)) {
                 let text = format!("Repair the fencing of {name}: {}.", reason.text);

@@ -2,7 +2,9 @@
 
 use outlive_predict::{EnforcingFencer, ReleaseSchedule};
 use outlive_recover::fence::config::{FenceMode, OnLoss};
+use outlive_recover::fence::decide::wait_reason::WaitCode;
 use outlive_recover::fence::status::overview::FencerOverview;
+use outlive_recover::fence::status::report::NodeReport;
 
 use super::Site;
 use super::fix::{Fix, FixKind, command};
@@ -73,6 +75,15 @@ pub fn resume(fencer: &FencerOverview, node: &str) -> Option<Fix> {
     Some(Fix::new(FixKind::RepairFencer, text, command("outlive fence resume --node {}", &[node])))
 }
 
+/// Returns the fix for a node whose device or watchdog has never passed a test.
+pub fn first_test(node: &str, report: &NodeReport) -> Option<Fix> {
+    if !report.is_ruled_out_by(WaitCode::Untested) && !report.is_ruled_out_by(WaitCode::WatchdogUntested) {
+        return None;
+    }
+    let text = format!("Test the fencing of {node}. The test drains the node, and takes it down.");
+    Some(Fix::new(FixKind::RepairFencer, text, command("outlive fence test --drain {}", &[node])))
+}
+
 /// `gain` says in whole sentences what a release of the node gains.
 pub fn node_fix(fencer: Option<&FencerOverview>, node: &str, gain: &str) -> Fix {
     if let Some(fix) = fencer.and_then(|fencer| resume(fencer, node)) {
@@ -80,9 +91,14 @@ pub fn node_fix(fencer: Option<&FencerOverview>, node: &str, gain: &str) -> Fix 
     }
     let report = fencer.and_then(|fencer| fencer.nodes().remove(node));
     let Some(report) = report.filter(|report| report.has_a_device()) else {
-        let text = format!("Add a power device for {node}. {gain} See docs/fence.md.");
-        return Fix::new(FixKind::AddDevice, text, None);
+        let text = format!("Add a power device for {node}. {gain} See docs/devices.md.");
+        let add = command("outlive fence add {} --shelly http://ADDRESS", &[node]);
+        return Fix::new(FixKind::AddDevice, text, add);
     };
+    if let Some(mut fix) = first_test(node, &report) {
+        fix.text = format!("{} {gain}", fix.text);
+        return fix;
+    }
     let reason = report.no_release.map(|reason| format!(" It would not do that now: {}.", reason.text));
     let text = format!("Let the fencer release {node}. {gain}{}", reason.unwrap_or_default());
     Fix::new(FixKind::RepairFencer, text, None)

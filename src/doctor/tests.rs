@@ -152,6 +152,13 @@ fn only_the_node_that_needs_a_release_gets_a_power_device() {
         bare.fixes[1].text.starts_with("Add a power device for n1. data/pg comes back without a person.")
     );
 
+    assert_eq!(bare.fixes[1].command.as_deref(), Some("outlive fence add n1 --shelly http://ADDRESS"));
+
+    let untested = json!({"n1": {"phase": "heard", "noRelease": {"code": "untested", "text": "not tested"}}});
+    let untested = verdict_with(&cluster, Some(&fencer("enforce", untested)), &[]);
+    let commands: Vec<_> = untested.fixes.iter().map(|fix| fix.command.as_deref()).collect();
+    assert_eq!(commands, [Some("outlive fence test --drain n1")], "{untested:#?}");
+
     let covered = json!({"n1": {"phase": "heard"}});
     assert!(verdict_with(&cluster, Some(&fencer("enforce", covered.clone())), &[]).ready);
     let observing = verdict_with(&cluster, Some(&fencer("observe", covered)), &[]);
@@ -366,7 +373,7 @@ fn a_stuck_cron_job_needs_a_person_and_never_serves() {
         let verdict = verdict(&with_a_cron_job(nodes));
         assert_eq!((verdict.ready, verdict.nodes[1].seconds), (false, None), "{verdict:#?}");
         let expected =
-            "Add a power device for n1. data/backup runs again without a person. See docs/fence.md.";
+            "Add a power device for n1. data/backup runs again without a person. See docs/devices.md.";
         assert!(verdict.fixes.iter().any(|fix| fix.text == expected), "{verdict:#?}");
     }
 }

@@ -97,7 +97,10 @@ impl Site {
     fn take_the_first(&mut self, fixes: &[Value]) {
         let fix = fixes.first().expect("a site that is not ready has a fix");
         println!("Taking the fix {fix}");
-        if let Some(command) = fix["command"].as_str() {
+        // Only the user knows a device's address, so that command has a placeholder.
+        if let Some(command) = fix["command"].as_str()
+            && fix["code"] != "add-device"
+        {
             self.shell(command);
         }
         match fix["code"].as_str().unwrap() {
