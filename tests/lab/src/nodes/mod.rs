@@ -82,6 +82,10 @@ impl NodeSimulation {
         set_powered(&self.power, node, powered)
     }
 
+    pub fn is_powered(&self, node: &str) -> bool {
+        self.power.get(node).is_some_and(|switch| *switch.read().unwrap_or_else(PoisonError::into_inner))
+    }
+
     /// The node comes back by itself, in the same boot.
     pub fn silence_for(&self, node: &str, time: Duration) -> Result<()> {
         self.set_powered(node, false)?;
@@ -161,11 +165,11 @@ fn each_powered(power: &PowerByNode, act: impl Fn(&str) -> Result<()>) {
     }
 }
 
-fn items(list: &Value) -> &[Value] {
+pub(crate) fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn text(value: &Value) -> &str {
+pub(crate) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
