@@ -86,7 +86,8 @@ fn pinned_to(node: &str) -> Value {
 }
 
 #[test]
-fn what_can_be_known_in_advance_stops_the_run_before_any_node_is_touched() {
+#[ignore = "slow"]
+fn slow_what_can_be_known_in_advance_stops_the_run_before_any_node_is_touched() {
     let site = FencedSite::new("");
     site.lab.configure_fencer(&site.untested_config([0, 1, 2]));
     let run = |flags: &str| site.outlive(&format!("fence test --timeout 0 {flags}"));

@@ -16,7 +16,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(10);
 /// The only API server that this machine can reach may have to boot first.
 const LONGEST_OUTAGE: Duration = Duration::from_secs(600);
 const POLL: Duration = Duration::from_secs(1);
-/// A reason that keeps changing is printed this often at most.
+/// A shorter wait is not worth a line, and a reason that keeps changing is printed this often at most.
 const BETWEEN_LINES: Duration = Duration::from_secs(5);
 
 pub struct TestConnection {
@@ -87,7 +87,8 @@ impl TestConnection {
     /// Repeats `check` until it is done, and says meanwhile what it waits for.
     pub async fn wait_until<T>(&self, check: impl AsyncFn(&Api) -> Result<Progress<T>>) -> Result<T> {
         let mut waits = Vec::<(Duration, Instant)>::new();
-        let mut said: Option<(String, Instant)> = None;
+        let mut said = String::new();
+        let mut quiet_since = Instant::now();
         loop {
             let (reason, limit) = match self.retry(&check).await? {
                 Progress::Done(value) => return Ok(value),
@@ -98,9 +99,10 @@ impl TestConnection {
                 Some(_) => {}
                 None => waits.push((limit, Instant::now())),
             }
-            if said.as_ref().is_none_or(|(last, at)| *last != reason && at.elapsed() >= BETWEEN_LINES) {
+            if reason != said && quiet_since.elapsed() >= BETWEEN_LINES {
                 say(&format!("Waiting up to {}, because {reason}.", in_words(limit)));
-                said = Some((reason, Instant::now()));
+                said = reason;
+                quiet_since = Instant::now();
             }
             tokio::time::sleep(POLL).await;
         }
