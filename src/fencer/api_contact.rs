@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::SignedDuration;
 use outlive_kube::Api;
+use outlive_model::ObjectKind;
 use tokio::time::sleep;
 
 use super::api::permissions;
@@ -77,7 +78,11 @@ async fn read_clock_and_permissions(replica: &FencerReplica) -> Result<()> {
     let watchdogs = if has_agents { Some(replica.watchdog_namespace()) } else { None };
     let missing = permissions::missing(&api, &replica.namespace, watchdogs.as_deref()).await?;
     let missing_optional = permissions::missing_optional(&api).await?;
+    let namespace = ObjectKind::Namespace.object_path("", &replica.watchdog_namespace());
+    // The permission to read a Namespace is optional, so an error here must not stop the fencer.
+    let is_missing = matches!(api.get::<serde_json::Value>(&namespace).await, Ok(None));
     let mut data = replica.data();
+    data.site.heartbeats.watchdog_namespace_is_missing = is_missing;
     data.missing_optional_permissions = missing_optional;
     if epoch.duration_since(data.site.epoch).abs() >= CLOCK_STEP {
         data.site.epoch = epoch;

@@ -1,5 +1,7 @@
 //! `outlive fence status`
 
+mod home_assistant;
+
 use anyhow::Result;
 use outlive_model::text::few;
 use outlive_recover::watchdog::lease;
@@ -53,6 +55,7 @@ impl Args {
         }
         let warnings = taint_webhooks::warnings(&api, &overview).await;
         overview.warnings.extend(warnings);
+        overview.warnings.extend(home_assistant::warnings(&self.fencer.store(&api)).await);
         match self.format {
             TextOrJson::Json => print(fence::json(&overview))?,
             TextOrJson::Text => {

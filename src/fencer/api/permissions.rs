@@ -68,7 +68,7 @@ pub async fn missing_optional(api: &Api) -> Result<Vec<String>, ApiError> {
 }
 
 /// Returns the permission in words, if the ServiceAccount lacks it.
-async fn ask(
+pub async fn ask(
     api: &Api,
     verb: &str,
     kind: ObjectKind,

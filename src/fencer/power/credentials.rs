@@ -1,5 +1,6 @@
 //! Reads the folder of credentials. Each call reads its file again, so a changed Secret needs no restart.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -8,6 +9,8 @@ use outlive_recover::fence::config::values::FileName;
 
 pub struct Credentials {
     folder: Option<PathBuf>,
+    /// These credentials were typed in, and are in no file.
+    given: BTreeMap<String, String>,
 }
 
 pub struct DeviceLogin {
@@ -17,10 +20,17 @@ pub struct DeviceLogin {
 
 impl Credentials {
     pub fn new(folder: Option<PathBuf>) -> Credentials {
-        Credentials { folder }
+        Credentials { folder, given: BTreeMap::new() }
+    }
+
+    pub fn in_memory(given: BTreeMap<String, String>) -> Credentials {
+        Credentials { folder: None, given }
     }
 
     pub fn text(&self, FileName(name): &FileName) -> Result<String> {
+        if let Some(text) = self.given.get(name) {
+            return Ok(text.clone());
+        }
         let cannot_read = || format!("cannot read the credentials {}", quoted(name));
         let folder =
             self.folder.as_ref().with_context(|| format!("{}: set --credentials-dir", cannot_read()))?;

@@ -9,6 +9,7 @@ mod command;
 mod connection;
 mod credentials;
 mod driver;
+mod home_assistant;
 mod http;
 mod identity;
 mod proxmox;
@@ -21,6 +22,7 @@ mod tasmota;
 mod tests;
 mod tls;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -30,6 +32,7 @@ use driver::{PowerDriver, no_answer_within};
 use outlive_model::text::clip;
 use outlive_recover::fence::config::device::{DeviceReading, Power, PowerDevice};
 use session::DeviceSessions;
+pub use tls::shown_pin;
 
 const MAX_ERROR_LENGTH: usize = 300;
 
@@ -44,6 +47,11 @@ impl PowerClient {
         PowerClient { credentials: Credentials::new(credentials_folder), sessions: DeviceSessions::default() }
     }
 
+    /// Takes the credentials from memory, by their keys in the Secret.
+    pub fn with_credentials(given: BTreeMap<String, String>) -> PowerClient {
+        PowerClient { credentials: Credentials::in_memory(given), sessions: DeviceSessions::default() }
+    }
+
     pub async fn read(&self, device: &PowerDevice) -> DeviceReading {
         if let Some(cause) = device.refusal() {
             return Err(cause);
@@ -55,6 +63,7 @@ impl PowerClient {
             PowerDevice::Shelly(plug) => self.read_with(plug, device).await,
             PowerDevice::Snmp(outlet) => self.read_with(outlet, device).await,
             PowerDevice::Command(agent) => self.read_with(agent, device).await,
+            PowerDevice::HomeAssistant(entities) => self.read_with(entities, device).await,
         }
     }
 
@@ -69,6 +78,7 @@ impl PowerClient {
             PowerDevice::Shelly(plug) => self.switch_with(plug, device, to).await,
             PowerDevice::Snmp(outlet) => self.switch_with(outlet, device, to).await,
             PowerDevice::Command(agent) => self.switch_with(agent, device, to).await,
+            PowerDevice::HomeAssistant(entities) => self.switch_with(entities, device, to).await,
         }
     }
 

@@ -44,7 +44,7 @@ impl PowerDriver for Proxmox {
             ("stopped", Some(lock)) => bail!("the VM is stopped, but has the lock {}", quoted(lock)),
             (other, _) => bail!("the VM's status is {}", quoted(other)),
         };
-        Ok(Measurement { identity, ..power.into() })
+        Ok(Measurement { name: state["name"].as_str().map(String::from), identity, ..power.into() })
     }
 
     async fn switch(&self, credentials: &Credentials, _: &mut DeviceSession, to: Power) -> Result<()> {

@@ -50,7 +50,10 @@ impl PowerDriver for Redfish {
             "On" | "PoweringOn" | "PoweringOff" | "Paused" => Power::On,
             other => bail!("its PowerState is {}", quoted(other)),
         };
-        Ok(Measurement { identity: uuid(&system), ..power.into() })
+        let names = [&system["HostName"], &system["Name"]];
+        let name =
+            names.into_iter().filter_map(Value::as_str).find(|name| !name.is_empty()).map(String::from);
+        Ok(Measurement { name, identity: uuid(&system), ..power.into() })
     }
 
     async fn switch(&self, credentials: &Credentials, session: &mut DeviceSession, to: Power) -> Result<()> {

@@ -7,6 +7,7 @@ use outlive_recover::fence::config::device::PowerDevice;
 use parking_lot::Mutex;
 
 use super::connection::DeviceConnection;
+use super::home_assistant::HomeAssistantSession;
 use super::redfish::RedfishSystem;
 use super::shelly::ShellyChallenge;
 
@@ -27,6 +28,7 @@ pub struct DeviceSession {
     pub connection: Option<DeviceConnection>,
     pub redfish_system: Option<RedfishSystem>,
     pub shelly_challenge: Option<Box<ShellyChallenge>>,
+    pub home_assistant: HomeAssistantSession,
 }
 
 impl DeviceSession {

@@ -83,6 +83,7 @@ struct ShellyPlug<'a> {
     challenge: &'a mut Option<Box<ShellyChallenge>>,
     mac: String,
     model: String,
+    name: Option<String>,
     speaks_rpc: bool,
 }
 
@@ -109,6 +110,7 @@ impl<'a> ShellyPlug<'a> {
             challenge: &mut session.shelly_challenge,
             mac,
             model: about["type"].as_str().unwrap_or_default().into(),
+            name: about["name"].as_str().map(String::from),
             speaks_rpc: generation >= 2,
         })
     }
@@ -117,11 +119,12 @@ impl<'a> ShellyPlug<'a> {
     fn measurement(self, system: &Value, power: Power, watts: Option<f64>) -> Result<Measurement> {
         ensure!(mac(system)? == self.mac, "two devices answer at its address");
         Ok(Measurement {
-            power,
+            name: self.name,
             identity: Some(self.mac),
             // A meter that is wired backwards shows a negative number.
             watts: watts.map(f64::abs),
             uptime: system["uptime"].as_u64().map(Duration::from_secs),
+            ..power.into()
         })
     }
 

@@ -73,7 +73,7 @@ impl PowerDriver for Snmp {
             Some(SnmpValue::Time(uptime)) => Some(*uptime),
             _ => None,
         };
-        Ok(Measurement { power, identity, watts, uptime })
+        Ok(Measurement { identity, watts, uptime, ..power.into() })
     }
 
     async fn switch(&self, credentials: &Credentials, _: &mut DeviceSession, to: Power) -> Result<()> {

@@ -32,10 +32,11 @@ impl PowerDriver for Tasmota {
         let addresses = [&status["StatusNET"]["Mac"], &status["StatusNET"]["Ethernet"]["Mac"]];
         let mac = addresses.into_iter().find_map(|address| identity::mac(address.as_str()?));
         Ok(Measurement {
-            power,
+            name: status["Status"]["DeviceName"].as_str().map(String::from),
             identity: Some(mac.context("it gives no MAC address")?),
             watts: watts(&status, self.relay(), power),
             uptime: status["StatusSTS"]["UptimeSec"].as_u64().map(Duration::from_secs),
+            ..power.into()
         })
     }
 

@@ -42,10 +42,15 @@ fields! {
     }
 
     pub struct NodeStatusJson {
+        pub addresses: List<NodeAddress>,
         pub allocatable: Quantities,
         pub conditions: List<StatusCondition>,
         pub node_info: NodeInfo,
         pub volumes_attached: List<AttachedVolume>,
+    }
+
+    pub struct NodeAddress {
+        pub address: String,
     }
 
     pub struct AttachedVolume {
@@ -97,6 +102,12 @@ fields! {
 impl Node {
     pub fn name(&self) -> &str {
         &self.metadata.name
+    }
+
+    /// Returns whether a URL's host is one of the node's own addresses or host names.
+    pub fn has_address(&self, host: &str) -> bool {
+        let host = host.trim_matches(['[', ']']);
+        self.status.addresses.iter().any(|each| each.address.eq_ignore_ascii_case(host))
     }
 
     pub fn readiness(&self) -> Option<&StatusCondition> {

@@ -2,6 +2,7 @@
 
 mod agents;
 mod emulators;
+mod home_assistant;
 mod http;
 mod mock;
 mod proxmox;

@@ -21,7 +21,7 @@ fn entry(url: &str, more: &str) -> String {
 
 fn on_and_drawing(watts: Option<f64>) -> Measurement {
     let uptime = Some(Duration::from_secs(2268));
-    Measurement { power: Power::On, identity: Some("c4:5b:be:78:a8:a4".into()), watts, uptime }
+    Measurement { identity: Some("c4:5b:be:78:a8:a4".into()), watts, uptime, ..Power::On.into() }
 }
 
 fn challenge(text: &str) -> Response {

@@ -90,10 +90,10 @@ async fn measure(status: Value, relay: u32) -> Measurement {
 async fn one_answer_gives_its_state_identity_draw_and_uptime() {
     let mut status = status(&["ON"], json!({"ENERGY": {"Power": 11.5, "Voltage": 231}}));
     let expected = Measurement {
-        power: Power::On,
         identity: Some("a4:cf:12:0b:3c:7e".into()),
         watts: Some(11.5),
         uptime: Some(Duration::from_secs(4321)),
+        ..Power::On.into()
     };
     assert_eq!(measure(status.clone(), 1).await, expected);
     status["StatusNET"] = json!({"Mac": "00:00:00:00:00:00", "Ethernet": {"Mac": "A4:CF:12:0B:3C:7E"}});

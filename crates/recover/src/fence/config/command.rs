@@ -2,6 +2,7 @@
 
 use outlive_model::text::quoted;
 use outlive_model::yaml::config::NamedValues;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::driver::{DeviceBehaviour, DriverSettings, SwitchTarget};
@@ -10,7 +11,7 @@ use super::values::{FileName, OneLine};
 /// An option whose name holds one of these words is taken for a secret.
 const SECRET_WORDS: [&str; 6] = ["passw", "secret", "token", "community", "apikey", "api_key"];
 
-#[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema, Serialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct FenceAgent {
     pub agent: OneLine,
@@ -68,6 +69,7 @@ impl DriverSettings for FenceAgent {
             is_slow: true,
             reads_the_machine_itself: false,
             may_call_a_paused_machine_off: true,
+            is_cached: false,
         }
     }
 }

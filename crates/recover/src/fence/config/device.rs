@@ -9,11 +9,13 @@
 use std::fmt;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantNames};
 
 use super::command::FenceAgent;
 use super::driver::{DriverSettings, SwitchTarget};
+use super::home_assistant::HomeAssistant;
 use super::plug::{Shelly, Tasmota};
 use super::proxmox::Proxmox;
 use super::redfish::Redfish;
@@ -34,10 +36,17 @@ impl Power {
     }
 }
 
-/// What a device reports about itself and its machine. Only `power` ever counts as proof.
+/// What a device reports about itself and its machine. Only `power` ever counts as proof, and only without a
+/// `doubt`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Measurement {
     pub power: Power,
+    /// Why a cached Off is no proof. With On, it says why an Off would be none.
+    pub doubt: Option<String>,
+    /// How long a change may take to show in a cached measurement.
+    pub delay: Duration,
+    /// The name that the device's owner gave it. It is only shown, and never stored.
+    pub name: Option<String>,
     /// The device's own name for itself, such as a plug's MAC address. The fencer stores it, so its form must never
     /// change.
     pub identity: Option<String>,
@@ -50,7 +59,15 @@ pub struct Measurement {
 
 impl From<Power> for Measurement {
     fn from(power: Power) -> Measurement {
-        Measurement { power, identity: None, watts: None, uptime: None }
+        Measurement {
+            power,
+            doubt: None,
+            delay: Duration::ZERO,
+            name: None,
+            identity: None,
+            watts: None,
+            uptime: None,
+        }
     }
 }
 
@@ -59,7 +76,7 @@ pub type DeviceReading = Result<Measurement, String>;
 
 /// The fencer hashes this type's JSON, and stores the hash as the name of a tested wiring. So the names and the order
 /// of each driver's fields must never change, and a new field must stay out of the JSON while it is not set.
-#[derive(Debug, Clone, PartialEq, Deserialize, Serialize, IntoStaticStr, VariantNames)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema, Serialize, IntoStaticStr, VariantNames)]
 #[serde(try_from = "PowerDeviceYaml", rename_all = "camelCase")]
 #[strum(serialize_all = "camelCase")]
 pub enum PowerDevice {
@@ -69,11 +86,15 @@ pub enum PowerDevice {
     Shelly(Shelly),
     Snmp(Snmp),
     Command(FenceAgent),
+    #[serde(rename = "homeassistant")]
+    #[strum(serialize = "homeassistant")]
+    HomeAssistant(HomeAssistant),
 }
 
 /// An entry as the user writes it. Exactly one field must be set.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(extend("minProperties" = 1))]
 struct PowerDeviceYaml {
     redfish: Option<Redfish>,
     proxmox: Option<Proxmox>,
@@ -81,13 +102,14 @@ struct PowerDeviceYaml {
     shelly: Option<Shelly>,
     snmp: Option<Snmp>,
     command: Option<FenceAgent>,
+    homeassistant: Option<HomeAssistant>,
 }
 
 impl TryFrom<PowerDeviceYaml> for PowerDevice {
     type Error = String;
 
     fn try_from(yaml: PowerDeviceYaml) -> Result<PowerDevice, String> {
-        let PowerDeviceYaml { redfish, proxmox, tasmota, shelly, snmp, command } = yaml;
+        let PowerDeviceYaml { redfish, proxmox, tasmota, shelly, snmp, command, homeassistant } = yaml;
         let fields = [
             redfish.map(PowerDevice::Redfish),
             proxmox.map(PowerDevice::Proxmox),
@@ -95,6 +117,7 @@ impl TryFrom<PowerDeviceYaml> for PowerDevice {
             shelly.map(PowerDevice::Shelly),
             snmp.map(PowerDevice::Snmp),
             command.map(PowerDevice::Command),
+            homeassistant.map(PowerDevice::HomeAssistant),
         ];
         let mut devices = fields.into_iter().flatten();
         let (Some(device), None) = (devices.next(), devices.next()) else {
@@ -117,6 +140,7 @@ impl PowerDevice {
             PowerDevice::Shelly(plug) => plug,
             PowerDevice::Snmp(outlet) => outlet,
             PowerDevice::Command(agent) => agent,
+            PowerDevice::HomeAssistant(entities) => entities,
         }
     }
 
@@ -131,6 +155,9 @@ impl PowerDevice {
             PowerDevice::Proxmox(vm) => PowerDevice::Proxmox(vm.without_certificates()),
             PowerDevice::Tasmota(plug) => PowerDevice::Tasmota(plug.without_certificates()),
             PowerDevice::Shelly(plug) => PowerDevice::Shelly(plug.without_certificates()),
+            PowerDevice::HomeAssistant(entities) => {
+                PowerDevice::HomeAssistant(entities.without_certificates())
+            }
             PowerDevice::Snmp(_) | PowerDevice::Command(_) => self.clone(),
         }
     }
@@ -154,6 +181,16 @@ impl PowerDevice {
     /// Whether the device may read Off for a machine that is suspended, or whose state it does not know.
     pub fn may_call_a_paused_machine_off(&self) -> bool {
         self.settings().behaviour().may_call_a_paused_machine_off
+    }
+
+    /// Whether the fencer reads a copy of the device's state, which may be late or wrong.
+    pub fn is_cached(&self) -> bool {
+        self.settings().behaviour().is_cached
+    }
+
+    /// Whether both entries may switch the same relay, system or VM.
+    pub fn overlaps(&self, other: &PowerDevice) -> bool {
+        self.has_the_driver_of(other) && self.target().overlaps(&other.target())
     }
 
     pub(super) fn target(&self) -> SwitchTarget {

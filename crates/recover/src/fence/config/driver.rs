@@ -23,6 +23,7 @@ pub(super) struct DeviceBehaviour {
     pub is_slow: bool,
     pub reads_the_machine_itself: bool,
     pub may_call_a_paused_machine_off: bool,
+    pub is_cached: bool,
 }
 
 impl DeviceBehaviour {
@@ -31,6 +32,7 @@ impl DeviceBehaviour {
         is_slow: false,
         reads_the_machine_itself: false,
         may_call_a_paused_machine_off: false,
+        is_cached: false,
     };
 }
 

@@ -4,9 +4,11 @@ pub mod command;
 pub mod device;
 mod device_checks;
 mod driver;
+pub mod home_assistant;
 pub mod plug;
 pub mod proxmox;
 pub mod redfish;
+mod schema;
 pub mod snmp;
 mod tls;
 pub mod values;
@@ -15,12 +17,16 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use device::PowerDevice;
-use outlive_model::yaml::config::{self, ConfigLines, ConfigProblem, NamedValues, WholeNumber};
+use outlive_model::yaml::config::{ConfigLines, ConfigProblem, ConfigTree, NamedValues, WholeNumber};
+pub use schema::schema_for_helm;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 /// The key under which a ConfigMap holds the configuration.
 pub const KEY: &str = "config.yaml";
+/// Errors call the whole configuration by this name.
+pub const NAME: &str = "a fence configuration";
 const VERSION: u32 = 1;
 /// A kubelet renews its Lease every 10 s, and after a failure it waits up to 7 s more.
 const SAFE_SUSPECT_AFTER: Duration = Duration::from_secs(15);
@@ -42,7 +48,7 @@ pub struct FenceConfig {
     pub refused_devices: Vec<ConfigProblem>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum FenceMode {
     Observe,
@@ -58,7 +64,7 @@ impl FenceMode {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum OnLoss {
     Wait,
@@ -91,9 +97,10 @@ impl NodeConfig {
 
 type TimerYaml<const MIN_SECONDS: u32> = Option<WholeNumber<MIN_SECONDS, 86_400>>;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct FenceConfigYaml {
+    #[schemars(with = "WholeNumber<VERSION, VERSION>")]
     version: Option<WholeNumber<0, { u32::MAX }>>,
     mode: Option<FenceMode>,
     suspect_after: TimerYaml<1>,
@@ -107,7 +114,7 @@ struct FenceConfigYaml {
     nodes: NamedValues<NodeConfigYaml>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct NodeConfigYaml {
     #[serde(default)]
@@ -167,7 +174,16 @@ fn hash_of(devices: &[PowerDevice]) -> String {
 
 impl FenceConfig {
     pub fn parse(text: &str) -> Result<FenceConfig, ConfigProblem> {
-        let (yaml, lines): (FenceConfigYaml, _) = config::read(text, "a fence configuration")?;
+        FenceConfig::read(&ConfigTree::parse(text, NAME)?)
+    }
+
+    /// Checks only the keys and their values, for a configuration of which some parts are not known.
+    pub fn check_part(tree: &ConfigTree) -> Result<(), ConfigProblem> {
+        tree.read::<FenceConfigYaml>(NAME).map(drop)
+    }
+
+    pub fn read(tree: &ConfigTree) -> Result<FenceConfig, ConfigProblem> {
+        let (yaml, lines): (FenceConfigYaml, _) = tree.read(NAME)?;
         // If the version were optional, a file that is still being written would look like one with no nodes.
         if yaml.version != Some(WholeNumber(VERSION)) {
             let cause = format!("a fence configuration must say \"version: {VERSION}\"");

@@ -1,6 +1,7 @@
 //! The settings of the drivers `tasmota` and `shelly`, which differ only in the number of their first relay.
 
 use outlive_model::yaml::config::WholeNumber;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::driver::{DeviceBehaviour, DriverSettings, SwitchTarget};
@@ -10,7 +11,7 @@ use super::values::{CertificatePin, DeviceUrl, FileName, OneOrMany};
 pub type Tasmota = SmartPlug<1>;
 pub type Shelly = SmartPlug<0>;
 
-#[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema, Serialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct SmartPlug<const FIRST_RELAY: u32> {
     pub url: DeviceUrl,

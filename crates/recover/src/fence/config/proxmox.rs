@@ -1,13 +1,14 @@
 //! The settings of the driver `proxmox`, for a virtual machine under Proxmox VE.
 
 use outlive_model::yaml::config::WholeNumber;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::driver::{DeviceBehaviour, DriverSettings, SwitchTarget};
 use super::tls;
 use super::values::{CertificatePin, DeviceUrl, FileName, OneOrMany};
 
-#[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema, Serialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Proxmox {
     /// Each URL is a host of one Proxmox cluster.
@@ -54,6 +55,7 @@ impl DriverSettings for Proxmox {
             is_slow: false,
             reads_the_machine_itself: true,
             may_call_a_paused_machine_off: false,
+            is_cached: false,
         }
     }
 }

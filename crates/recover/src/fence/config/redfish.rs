@@ -1,12 +1,13 @@
 //! The settings of the driver `redfish`, for a BMC.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::driver::{DeviceBehaviour, DriverSettings, SwitchTarget};
 use super::tls;
 use super::values::{CertificatePin, DeviceUrl, FileName, OneLine, OneOrMany};
 
-#[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema, Serialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Redfish {
     pub url: DeviceUrl,
@@ -50,6 +51,7 @@ impl DriverSettings for Redfish {
             is_slow: true,
             reads_the_machine_itself: true,
             may_call_a_paused_machine_off: false,
+            is_cached: false,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The settings of the driver `snmp`, for a switch's PoE port or an APC PDU's outlet.
 
 use outlive_model::yaml::config::{WholeNumber, must_be};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::driver::{DeviceBehaviour, DriverSettings, SwitchTarget};
@@ -8,7 +9,7 @@ use super::values::{DeviceUrl, FileName};
 
 const DEFAULT_PORT: u16 = 161;
 
-#[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema, Serialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Snmp {
     pub address: SnmpAddress,
@@ -70,7 +71,8 @@ impl DriverSettings for Snmp {
 }
 
 /// A host and a UDP port, as `HOST:PORT`.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[schemars(with = "String")]
 pub struct SnmpAddress(pub String);
 
 impl<'de> Deserialize<'de> for SnmpAddress {

@@ -6,13 +6,15 @@ use std::marker::PhantomData;
 
 use http::Uri;
 use outlive_model::yaml::config::must_be;
+use schemars::JsonSchema;
 use serde::de::value::{SeqAccessDeserializer, StrDeserializer};
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 /// A scheme, a host and a port. Two ways to write the same URL give equal values.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[schemars(with = "String")]
 pub struct DeviceUrl {
     pub tls: bool,
     /// An IPv6 address keeps its brackets.
@@ -69,7 +71,8 @@ impl<'de> Deserialize<'de> for DeviceUrl {
 }
 
 /// The SHA-256 of a certificate, in lower-case hex.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[schemars(with = "String")]
 pub struct CertificatePin(pub String);
 
 impl<'de> Deserialize<'de> for CertificatePin {
@@ -85,7 +88,8 @@ impl<'de> Deserialize<'de> for CertificatePin {
 }
 
 /// The name of a file in the folder of credentials, which is also a key of their Secret.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[schemars(with = "String")]
 pub struct FileName(pub String);
 
 impl<'de> Deserialize<'de> for FileName {

@@ -125,8 +125,11 @@ pub fn live_agent_status<'a>(view: &NodeView<'a>) -> Result<&'a AgentStatus, Wai
             return Err(WaitReason::WatchdogNotRenewed);
         }
     }
-    Err(WaitReason::WatchdogNoAgent(if view.node.metadata.labels.get(OPT_IN_LABEL) == Some("true") {
-        MissingAgent::NotRunning { namespace: view.site.heartbeats.watchdog_namespace.clone() }
+    let namespace = view.site.heartbeats.watchdog_namespace.clone();
+    Err(WaitReason::WatchdogNoAgent(if view.site.heartbeats.watchdog_namespace_is_missing {
+        MissingAgent::NotInstalled { namespace }
+    } else if view.node.metadata.labels.get(OPT_IN_LABEL) == Some("true") {
+        MissingAgent::NotRunning { namespace }
     } else {
         MissingAgent::NotOptedIn { node: view.name.into() }
     }))

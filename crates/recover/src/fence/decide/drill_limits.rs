@@ -6,8 +6,8 @@ use std::time::Duration;
 use outlive_model::object::node::Node;
 use outlive_model::text::few;
 
-use super::power_off_limits;
 use super::wait_reason::WaitReason;
+use super::{cached_devices, power_off_limits};
 use crate::fence::config::device::Power;
 use crate::fence::observe::node_view::NodeView;
 use crate::fence::observe::power_reading::PowerReading;
@@ -29,6 +29,7 @@ pub fn check(view: &NodeView, reading: &PowerReading, workloads: &NodeWorkloads)
     if let Some(&entry) = reading.entries_that_read(Power::Off).first() {
         return Err(format!("{} reads Off though the node runs", view.machine.power[entry]));
     }
+    cached_devices::check_off_would_be_proof(view, reading).map_err(as_text)?;
     check_other_nodes(view, &reading.node)?;
     power_off_limits::check_running_storage(workloads)?;
     view.check_loss(workloads.worst_loss()).map_err(as_text)

@@ -4,6 +4,7 @@
 //! function named `check…` returns the [`WaitReason`] that forbids something as its error.
 
 mod arming;
+mod cached_devices;
 mod device_identity;
 mod distrust;
 mod drill;
@@ -26,6 +27,9 @@ use std::time::Duration;
 
 pub(super) use arming::check_armed;
 pub use arming::disarm_nodes_without_a_worker;
+pub(super) use cached_devices::{
+    check_off_is_own, check_off_would_be_proof, check_power_loss_would_be_proven,
+};
 pub use distrust::DISTRUST_ANNOTATION;
 pub use drill::longest_without_power;
 pub use drill_limits::POWER_ON_IS_FALSE;
@@ -138,7 +142,7 @@ fn period_while_healthy(view: &NodeView, reading: &PowerReading) -> Duration {
         view.period()
     } else if is_in_doubt && !view.is_distrusted() {
         PERIOD_WHILE_IN_DOUBT
-    } else if reading.entries_that_read(Power::On).len() < reading.devices.len() {
+    } else if reading.entries_that_read(Power::On).len() < reading.devices.len() || reading.has_a_doubt() {
         PERIOD_WHILE_UNREADABLE
     } else {
         ROUTINE_PERIOD

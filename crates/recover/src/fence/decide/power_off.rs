@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | `SwitchingOff` | the devices read Off | `AwaitingHeartbeats`, or `Off` if the machine drew no power |
 //! | `SwitchingOff` | the devices still read On after every try | `Ignored`, and later `SwitchingOff` again |
+//! | `SwitchingOff`, `Ignored` | a cached device says Off, but gives no proof in time | `SwitchingOn` |
 //! | `AwaitingHeartbeats` | every other node sends a heartbeat | `Off` |
 //! | `AwaitingHeartbeats` | another node has gone down | `SwitchingOn` |
 //!
@@ -13,9 +14,9 @@ use std::time::Duration;
 
 use outlive_model::text::few;
 
-use super::power_off_limits;
 use super::step::StateWrite;
 use super::wait_reason::WaitReason;
+use super::{cached_devices, power_off_limits};
 use crate::fence::config::device::Power;
 use crate::fence::event::EventReason;
 use crate::fence::observe::node_view::NodeView;
@@ -50,8 +51,9 @@ pub enum PowerOffCause {
 pub fn check_no_command_is_pending(view: &NodeView) -> Result<(), WaitReason> {
     let Some(cycle) = &view.record.power_cycle else { return Ok(()) };
     let age = view.age(cycle.generation());
+    let between_tries = BETWEEN_TRIES.max(cached_devices::between_commands(view));
     match cycle {
-        PowerCycle::SwitchingOff(power_off) if power_off.tries < TRIES && age >= BETWEEN_TRIES => Ok(()),
+        PowerCycle::SwitchingOff(power_off) if power_off.tries < TRIES && age >= between_tries => Ok(()),
         PowerCycle::Ignored { .. } if age >= AFTER_IGNORED_COMMANDS => Ok(()),
         PowerCycle::AwaitingHeartbeats { .. } => Err(WaitReason::AwaitingHeartbeats),
         PowerCycle::SwitchingOff(_)
@@ -111,6 +113,12 @@ pub fn advance(view: &NodeView, reading: &PowerReading) -> Option<StateWrite> {
     match view.record.power_cycle.as_ref()? {
         PowerCycle::SwitchingOff(power_off) => await_off(view, reading, power_off),
         PowerCycle::AwaitingHeartbeats { generation, others } => await_heartbeats(view, *generation, others),
+        // A cached Off that comes so late may still be the result of the fencer's commands.
+        PowerCycle::Ignored { .. } if cached_devices::any_says_off(view, reading) => {
+            let entries = (0..reading.devices.len()).filter(|&entry| reading.says_off(entry)).collect();
+            let devices = SwitchedDevices { wiring: view.machine.wiring.clone(), entries };
+            Some(give_up_on_proof(view, reading, devices, true))
+        }
         // An Off that comes so late was caused by a person, who may want the machine to stay off.
         PowerCycle::Ignored { .. } if reading.all_read(Power::Off) || !view.is_silent() => {
             Some(unlock_and_enter(view, None))
@@ -156,10 +164,42 @@ fn await_off(view: &NodeView, reading: &PowerReading, power_off: &PowerOff) -> O
         return Some(went_off(view, power_off));
     }
     let time_allowed = if power_off.tries < TRIES { LOCK_TIME } else { TIME_TO_FOLLOW };
+    let time_allowed = time_allowed.max(reading.longest_delay());
     if view.site.age_in_contact(power_off.generation, reading.asked) < time_allowed {
         return None;
     }
+    if cached_devices::any_says_off(view, reading) {
+        return Some(give_up_on_proof(view, reading, power_off.devices.clone(), power_off.others.is_some()));
+    }
     Some(did_not_go_off(view, reading, power_off))
+}
+
+/// The relay may be open although no proof has come, so the fencer closes it again.
+fn give_up_on_proof(
+    view: &NodeView,
+    reading: &PowerReading,
+    devices: SwitchedDevices,
+    drew_power: bool,
+) -> StateWrite {
+    let generation = view.next_generation();
+    let switching_on = PowerCycle::SwitchingOn { generation, tries: 0, is_urgent: drew_power };
+    let mut write = unlock_and_enter(view, Some(switching_on));
+    let record = write.state.record_mut(view.name);
+    record.switched_off = Some(devices);
+    // The machine has probably lost power, and must not lose it again and again.
+    if drew_power && record.running_drill().is_none() {
+        record.last_power_off = Some(generation);
+    }
+    let cause = match cached_devices::check_no_doubt(view, reading) {
+        Err(reason) => reason.to_string(),
+        Ok(()) => "its devices did not all read Off in time".into(),
+    };
+    let message = format!(
+        "It was told to switch off, but {cause}. So it is not released. If it does not come back, cut the machine's \
+         power by hand and run: outlive release {} --powered-off",
+        view.name
+    );
+    view.record_event(write, EventReason::SwitchOffFailed, &message)
 }
 
 fn warn_machine_may_be_off(
@@ -206,6 +246,14 @@ fn did_not_go_off(view: &NodeView, reading: &PowerReading, power_off: &PowerOff)
     let was_out_of_contact = view.age_in_contact(power_off.generation) < view.age(power_off.generation);
     // A drill makes no second attempt, and reports the failure itself.
     let is_over = was_out_of_contact || !view.is_silent() || view.record.running_drill().is_some();
+    // Nobody watches for a late Off once the power-off is over, so a cached On is not enough to end it.
+    if is_over && power_off.devices.entries.iter().any(|&entry| cached_devices::is_cached(view, entry)) {
+        let generation = view.next_generation();
+        let switching_on = PowerCycle::SwitchingOn { generation, tries: 0, is_urgent: true };
+        let mut write = unlock_and_enter(view, Some(switching_on));
+        write.state.record_mut(view.name).switched_off = Some(power_off.devices.clone());
+        return write;
+    }
     let next_phase =
         if is_over { None } else { Some(PowerCycle::Ignored { generation: view.next_generation() }) };
     let mut write = unlock_and_enter(view, next_phase);

@@ -9,7 +9,7 @@ use outlive_model::text::few;
 
 use super::step::{FenceStep, StateWrite};
 use super::wait_reason::WaitReason;
-use super::{arming, device_identity, power_off_limits, restore_power};
+use super::{arming, cached_devices, device_identity, power_off_limits, restore_power};
 use crate::fence::config::device::Power;
 use crate::fence::event::EventReason;
 use crate::fence::observe::node_view::{FRESH, Fetched, NodeView};
@@ -56,11 +56,15 @@ fn begin(view: &NodeView, user: &str) -> FenceStep {
     if let Err(cause) = check_drained(view, reading, workloads) {
         return refuse(view, cause);
     }
+    // A replica that has just started has seen no heartbeat yet.
+    if !view.sends_heartbeats(view.heartbeats) {
+        return FenceStep::Wait(WaitReason::UnderTest);
+    }
     if let Err(cause) = check_safe_to_begin(view, reading) {
         return refuse(view, cause);
     }
-    // A replica that has just started has seen no heartbeat yet, and a replica on the node would die in the test.
-    if !view.sends_heartbeats(view.heartbeats) || view.is_own_node() {
+    // A replica on the node would die in the test.
+    if view.is_own_node() {
         return FenceStep::Wait(WaitReason::UnderTest);
     }
     if view.machine.power.is_empty() {
@@ -118,6 +122,7 @@ fn check_safe_to_begin(view: &NodeView, reading: &PowerReading) -> Result<(), St
         .map_err(as_text)?;
     power_off_limits::check_no_other_machine_is_switched(view).map_err(as_text)?;
     device_identity::check_serves_no_other_node(view, reading)?;
+    cached_devices::check_off_would_be_proof(view, reading).map_err(as_text)?;
     match reading.entries_that_read(Power::Off).first() {
         Some(&entry) => Err(format!("{} reads Off though the node runs", view.machine.power[entry])),
         None => Ok(()),
@@ -147,7 +152,7 @@ fn await_silence(view: &NodeView, test: &PowerTest) -> FenceStep {
             "its device reads Off, but its heartbeats go on: that device powers something else",
         ))
     } else if view.age(test.generation) >= suspect_after + TIME_TO_GO_OFF {
-        Some(match view.check_answers(reading) {
+        Some(match view.check_answers(reading).and_then(|()| cached_devices::check_no_doubt(view, reading)) {
             Err(reason) => inconclusive(&reason.to_string()),
             Ok(()) if reading.all_read(Power::Off) => inconclusive("its device was too slow to go off"),
             Ok(()) => inconclusive("its device does not read Off: it ignored the command, or is on again"),
@@ -161,8 +166,10 @@ fn await_silence(view: &NodeView, test: &PowerTest) -> FenceStep {
 fn switch_on(view: &NodeView, reading: &PowerReading, mut test: PowerTest) -> FenceStep {
     test.generation = view.next_generation();
     test.tries_to_switch_on += 1;
-    let not_on = (0..reading.devices.len()).filter(|&entry| !reading.reads(entry, Power::On)).collect();
-    view.write_and_switch(set_test(view, FenceTest::SwitchedOn(test)), Power::On, not_on, reading)
+    let may_be_off =
+        |&entry: &usize| !reading.reads(entry, Power::On) || cached_devices::is_cached(view, entry);
+    let entries = (0..reading.devices.len()).filter(may_be_off).collect();
+    view.write_and_switch(set_test(view, FenceTest::SwitchedOn(test)), Power::On, entries, reading)
 }
 
 fn await_return(view: &NodeView, test: &PowerTest) -> FenceStep {

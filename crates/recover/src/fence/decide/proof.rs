@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::power_off::{self, PowerOffCause};
 use super::step::LeaseEdit;
 use super::wait_reason::WaitReason;
-use super::{arming, meter, power_off_limits};
+use super::{arming, cached_devices, meter, power_off_limits};
 use crate::fence::config::FenceMode;
 use crate::fence::config::device::Power;
 use crate::fence::observe::node_view::NodeView;
@@ -73,6 +73,7 @@ fn action_by_power(
     }
     power_off::check_no_other_machine_was_cut(view)?;
     check_not_only_suspended(view)?;
+    cached_devices::check_off_is_own(view)?;
     if let Some(lease) = lease_of_running_program(view, workloads) {
         return Err(WaitReason::ProgramRuns(lease));
     }
@@ -95,6 +96,14 @@ fn action_while_on(
         return Err(WaitReason::InDrill);
     }
     power_off::check_no_command_is_pending(view)?;
+    // A switch that has followed the command needs no second one, and its sensor needs time.
+    if view.record.power_cycle.is_some()
+        && reading.has_a_doubt()
+        && cached_devices::any_says_off(view, reading)
+    {
+        return Err(WaitReason::SwitchingOff);
+    }
+    cached_devices::check_off_would_be_proof(view, reading)?;
     // Opening the relay cannot harm a machine that draws no power, so no limit applies to it. If that has already
     // failed to lead to a release in this outage, the limits do apply, so that the plug is not switched for ever.
     let shows_life = view.is_own_node() || lease_of_running_program(view, workloads).is_some();

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use outlive_model::text::few;
 
-use super::drill;
 use super::step::{FenceStep, StateWrite};
 use super::wait_reason::WaitReason;
+use super::{cached_devices, drill};
 use crate::fence::config::device::Power;
 use crate::fence::event::EventReason;
 use crate::fence::observe::node::NodeObservations;
@@ -114,7 +114,10 @@ fn command_is_due(view: &NodeView) -> bool {
         PowerCycle::Off { generation } => view.age_in_contact(*generation) >= LONGEST_OFF,
         PowerCycle::SwitchingOn { tries: 0, .. } => true,
         PowerCycle::SwitchingOn { tries, .. } => {
-            *tries < TRIES && age >= (FIRST_WAIT * 2_u32.pow(tries - 1)).min(LONGEST_WAIT)
+            *tries < TRIES
+                && age
+                    >= (FIRST_WAIT * 2_u32.pow(tries - 1))
+                        .clamp(cached_devices::between_commands(view), LONGEST_WAIT)
         }
     }
 }
@@ -166,6 +169,12 @@ pub fn forget_power_off(view: &NodeView, reading: &PowerReading) -> Option<State
     match cycle {
         // The other nodes must still show whether one of them lost power.
         Some(PowerCycle::AwaitingHeartbeats { .. }) => None,
+        // A cached On may be older than the fencer's Off, so it counts only after a command to switch on.
+        Some(PowerCycle::SwitchingOn { tries: 0, is_urgent: true, .. })
+            if devices.entries.iter().any(|&entry| cached_devices::is_cached(view, entry)) =>
+        {
+            None
+        }
         // The fencer is still trying to switch the machine off, so the power cycle goes on.
         Some(PowerCycle::SwitchingOff(_) | PowerCycle::Ignored { .. }) => {
             Some(view.write(|record| record.switched_off = None))

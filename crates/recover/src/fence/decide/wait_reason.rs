@@ -56,7 +56,7 @@ pub enum WaitReason {
     NoSuchNode,
 
     /// The node's `power` list has not passed `outlive fence test`, and is not `verified`.
-    #[error("its wiring is not tested; drain it, and run: outlive fence test {node}")]
+    #[error("its wiring is not tested; run: outlive fence test --drain {node}")]
     #[strum_discriminants(strum(serialize = "untested"))]
     Untested { node: String },
 
@@ -120,6 +120,19 @@ pub enum WaitReason {
     )]
     #[strum_discriminants(strum(serialize = "may-be-paused"))]
     MayBePaused,
+
+    /// Home Assistant's states do not prove that the machine is off, or would not prove it after a power-off.
+    #[error("{device} gives no proof of power-off: {cause}")]
+    #[strum_discriminants(strum(serialize = "off-unproven"))]
+    OffUnproven { device: String, cause: String },
+
+    /// The node's power is switched through a Home Assistant that runs on the same node.
+    #[error(
+        "Home Assistant runs on this node ({0}), and would lose power with it; run Home Assistant elsewhere, or \
+         give this node another device or a watchdog"
+    )]
+    #[strum_discriminants(strum(serialize = "home-assistant-on-node"))]
+    HomeAssistantOnNode(String),
 
     /// The devices read Off, but a program on the node has renewed a Lease in the last 10 s.
     #[error("its device reads Off, but a program there renewed the lease {0} just now")]
@@ -355,8 +368,8 @@ pub enum WaitReason {
     #[strum_discriminants(strum(serialize = "no-boot-id"))]
     NoBootId,
 
-    /// The node lacks the label `outlive.dev/watchdog=true`, or the agent's Pod does not run or cannot write its
-    /// Lease.
+    /// The agent is not installed, the node lacks the label `outlive.dev/watchdog=true`, or the agent's Pod does not
+    /// run or cannot write its Lease.
     #[error("{0}")]
     #[strum_discriminants(strum(serialize = "watchdog-no-agent"))]
     WatchdogNoAgent(MissingAgent),
@@ -400,13 +413,13 @@ pub enum WaitReason {
     WatchdogAccount(String),
 
     /// The watchdog has not passed `outlive fence test`.
-    #[error("its watchdog is not tested; drain it, and run: outlive fence test {node}")]
+    #[error("its watchdog is not tested; run: outlive fence test --drain {node}")]
     #[strum_discriminants(strum(serialize = "watchdog-untested"))]
     WatchdogUntested { node: String },
 
     /// The node kept running after its watchdog should have reset it. The watchdog must pass `outlive fence test`
     /// again.
-    #[error("its watchdog once failed to reset it; fix that, drain it, and run: outlive fence test {node}")]
+    #[error("its watchdog once failed to reset it; fix that, and run: outlive fence test --drain {node}")]
     #[strum_discriminants(strum(serialize = "watchdog-distrusted"))]
     WatchdogDistrusted { node: String },
 
@@ -480,6 +493,11 @@ pub enum WaitReason {
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum MissingAgent {
+    #[error(
+        "the watchdog agent is not installed: the namespace {namespace} does not exist. Apply \
+         manifests/watchdog.yaml, or set fence.watchdog.enabled=true in the chart"
+    )]
+    NotInstalled { namespace: String },
     #[error("no watchdog agent runs there; run: kubectl label node {node} {}=true", OPT_IN_LABEL)]
     NotOptedIn { node: String },
     #[error("its watchdog agent does not renew its Lease; see: kubectl get pods -o wide -n {namespace}")]
@@ -554,6 +572,8 @@ impl WaitCode {
             Self::SlowReading => (Devices, MayNeedAPerson, AtOnce),
             Self::ConfirmingOff => (Devices, EndsByItself, Never),
             Self::MayBePaused => (Devices, MayNeedAPerson, AtOnce),
+            Self::OffUnproven => (Devices, MayNeedAPerson, AfterAShortSilence),
+            Self::HomeAssistantOnNode => (Devices, MayNeedAPerson, AfterAShortSilence),
             Self::ProgramRuns => (Devices, MayNeedAPerson, AtOnce),
             Self::Observing => (Fencer, MayNeedAPerson, AtOnce),
             Self::Paused => (Fencer, MayNeedAPerson, AtOnce),
@@ -646,6 +666,8 @@ impl WaitReason {
             | Self::SlowReading
             | Self::ConfirmingOff
             | Self::MayBePaused
+            | Self::OffUnproven { .. }
+            | Self::HomeAssistantOnNode(_)
             | Self::ProgramRuns(_)
             | Self::Observing { .. }
             | Self::Paused { .. }

@@ -31,6 +31,8 @@ pub struct Heartbeats {
     program_leases: Table<ProgramLease>,
     /// The namespace of the watchdog agents and their Leases.
     pub watchdog_namespace: String,
+    /// This is true only if the API server has said that this namespace does not exist.
+    pub watchdog_namespace_is_missing: bool,
     /// The watchdog Leases, by the name of the node.
     pub watchdogs: BTreeMap<String, ObservedLease>,
     last_contact: Option<Duration>,

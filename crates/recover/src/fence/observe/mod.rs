@@ -1,5 +1,6 @@
 //! What one replica of the fencer has observed: heartbeats, power readings and workloads.
 
+pub mod entity_history;
 pub mod heartbeats;
 pub mod last_replicas;
 pub mod no_draw;

@@ -6,9 +6,9 @@ use super::power_reading::PowerReading;
 use super::survival::SurvivalCheck;
 
 /// A machine that is shut down draws less than this, and the smallest board that runs a kubelet draws more.
-const NO_DRAW_WATTS: f64 = 1.0;
+pub const NO_DRAW_WATTS: f64 = 1.0;
 /// Some boards drop their power for a few seconds in a reboot.
-const NO_DRAW_FOR: Duration = Duration::from_secs(6);
+pub const NO_DRAW_FOR: Duration = Duration::from_secs(6);
 
 #[derive(Debug, Default)]
 pub struct NoDraw {
@@ -37,8 +37,9 @@ impl NoDraw {
         self.since.is_some()
     }
 
+    /// A cached zero may stay on show for its whole delay after the machine draws power again.
     pub fn has_lasted(&self, reading: &PowerReading) -> bool {
-        self.since.is_some_and(|since| reading.began >= since + NO_DRAW_FOR)
+        self.since.is_some_and(|since| reading.began >= since + NO_DRAW_FOR + reading.longest_delay())
     }
 }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use outlive_model::cluster::PodLoss;
 
+use super::entity_history::BETWEEN_COMMANDS;
 use super::no_draw::NoDraw;
 use super::node_view::FRESH;
 use super::pod_work::PodWork;
@@ -35,6 +36,7 @@ pub struct ReleaseImpact {
     pub needed_daemons: Vec<String>,
     pub second_writer_after: Option<Duration>,
     pub power_cut_ends_a_pod: bool,
+    pub home_assistant: Option<String>,
 }
 
 /// The observations are valid for one wiring. A node whose wiring changes starts with new ones.
@@ -114,6 +116,7 @@ impl NodeObservations {
                     }
                     device.off_streak = None;
                 }
+                Power::Off if measured.doubt.is_some() => device.off_streak = None,
                 Power::Off => {
                     OffStreak::extend(&mut device.off_streak, &reading);
                     device.since_off.get_or_insert_with(|| SurvivalCheck::begin(&reading));
@@ -130,7 +133,9 @@ impl NodeObservations {
 
     /// Records that the devices were told to switch on without a write. `is_taken` is false if one of them refused.
     pub fn see_emergency_power_on(&mut self, is_taken: bool, now: Duration) {
-        self.next_overdue_power_on = now + BETWEEN_EMERGENCY_COMMANDS;
+        let is_cached = self.power.as_ref().is_some_and(|reading| !reading.longest_delay().is_zero());
+        self.next_overdue_power_on =
+            now + if is_cached { BETWEEN_COMMANDS } else { BETWEEN_EMERGENCY_COMMANDS };
         self.next_emergency_power_on = if is_taken { Duration::MAX } else { self.next_overdue_power_on };
     }
 
@@ -180,6 +185,7 @@ impl NodeObservations {
             needed_daemons: workloads.needed_daemons.clone(),
             second_writer_after: workloads.second_writer_after,
             power_cut_ends_a_pod: !workloads.ended_by_a_power_cut.is_empty(),
+            home_assistant: workloads.home_assistant.clone(),
         });
     }
 

@@ -30,8 +30,30 @@ impl PowerReading {
         !self.entries_that_read(power).is_empty()
     }
 
+    /// A device whose Off has a doubt reads neither On nor Off.
     pub fn reads(&self, entry: usize, power: Power) -> bool {
-        self.devices[entry].as_ref().is_ok_and(|measured| measured.power == power)
+        match power {
+            Power::On => self.devices[entry].as_ref().is_ok_and(|measured| measured.power == Power::On),
+            Power::Off => self.says_off(entry) && self.doubt(entry).is_none(),
+        }
+    }
+
+    /// Whether the device says Off, with or without proof.
+    pub fn says_off(&self, entry: usize) -> bool {
+        self.devices[entry].as_ref().is_ok_and(|measured| measured.power == Power::Off)
+    }
+
+    pub fn doubt(&self, entry: usize) -> Option<&str> {
+        self.devices[entry].as_ref().ok()?.doubt.as_deref()
+    }
+
+    pub fn has_a_doubt(&self) -> bool {
+        self.devices.iter().flatten().any(|measured| measured.doubt.is_some())
+    }
+
+    /// How long a change may take to show in all devices.
+    pub fn longest_delay(&self) -> Duration {
+        self.devices.iter().flatten().map(|measured| measured.delay).max().unwrap_or_default()
     }
 
     /// How long the device that started last has been running, if any device reports that.

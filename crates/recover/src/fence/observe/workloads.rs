@@ -26,6 +26,8 @@ pub struct NodeWorkloads {
     pub needed_daemons: Vec<String>,
     /// The Pods that end for good when their machine loses power, but keep running if it is only cut off.
     pub ended_by_a_power_cut: Vec<String>,
+    /// A Pod that runs Home Assistant, and is not being deleted.
+    pub home_assistant: Option<String>,
     /// The shortest toleration among the Pods whose eviction starts a second writer.
     pub second_writer_after: Option<Duration>,
     /// The Pods that stay on the node through its release.
@@ -90,6 +92,9 @@ impl NodeWorkloads {
             if cluster.is_ended_by_a_power_off(pod) {
                 workloads.ended_by_a_power_cut.push(title.clone());
             }
+            if runs_home_assistant(pod) {
+                workloads.home_assistant = Some(title.clone());
+            }
             if impact.moves && cluster.controller(pod).is_some() {
                 awaited.extend(ControllerRef::of(pod));
             }
@@ -125,6 +130,15 @@ impl NodeWorkloads {
     pub fn has_pod(&self, namespace: &str, name: &str) -> bool {
         self.pods.iter().any(|pod| pod.name == name && pod.namespace == namespace)
     }
+}
+
+/// The images of the project itself, of LinuxServer and of home-operations all have one of two names.
+pub fn runs_home_assistant(pod: &Pod) -> bool {
+    let is_its_image = |image: &str| {
+        let name = image.rsplit('/').next().and_then(|last| last.split([':', '@']).next());
+        matches!(name, Some("home-assistant" | "homeassistant"))
+    };
+    !pod.is_terminating() && pod.images.iter().any(|image| is_its_image(&image.name))
 }
 
 fn is_back(cluster: &Cluster, node: &str, controller: &ControllerRef) -> bool {

@@ -8,6 +8,7 @@ use strum::{EnumMessage, IntoStaticStr, VariantArray};
 use crate::fence::config::device::{Power, PowerDevice};
 use crate::fence::decide;
 use crate::fence::decide::wait_reason::WaitReason;
+use crate::fence::observe::no_draw::NO_DRAW_FOR;
 use crate::fence::observe::node_view::{FRESH, LATE_HEARTBEAT, NodeView};
 use crate::fence::observe::power_reading::PowerReading;
 
@@ -29,6 +30,7 @@ pub enum Evidence {
     /// The devices read Off by themselves, as a BMC does. The fencer releases the node at `suspectAfter`.
     ReadsOff,
     /// The plug measures no power. The fencer switches it off at `suspectAfter`, and then releases the node.
+    /// Through Home Assistant that takes up to 71 s, because its sensor may be late.
     NoDraw,
     /// Nothing shows that the machine is down. The fencer switches it off at `forceAfter`, and releases the node
     /// once every other node has sent one more heartbeat.
@@ -108,6 +110,12 @@ fn trusted_reading<'a>(view: &NodeView<'a>) -> Result<&'a PowerReading, WaitReas
     let reading = view.observed.last_power_reading().ok_or(WaitReason::NotReadYet)?;
     view.check_readings(reading)?;
     view.check_trust()?;
+    if !is_being_fenced(view) {
+        decide::check_off_would_be_proof(view, reading)?;
+        if reading.all_read(Power::Off) {
+            decide::check_off_is_own(view)?;
+        }
+    }
     if reading.ended >= reading.began + FRESH {
         return Err(WaitReason::SlowReading);
     }
@@ -117,7 +125,7 @@ fn trusted_reading<'a>(view: &NodeView<'a>) -> Result<&'a PowerReading, WaitReas
 /// Predicts the release of a machine that loses power while its devices keep theirs, as when its supply dies.
 fn by_devices(view: &NodeView, reading: &PowerReading) -> Result<ExpectedRecovery, CoverageGap> {
     let devices = &view.machine.power;
-    let is_being_fenced = view.record.power_cycle.is_some() || view.node.is_released();
+    let is_being_fenced = is_being_fenced(view);
     let off_is_ambiguous =
         !view.machine.never_paused && devices.iter().any(PowerDevice::may_call_a_paused_machine_off);
     if off_is_ambiguous && !is_being_fenced {
@@ -131,7 +139,11 @@ fn by_devices(view: &NodeView, reading: &PowerReading) -> Result<ExpectedRecover
     }
     let meter_still_works = reading.watts().is_some() || !reading.any_reads(Power::On);
     if view.is_metered() && meter_still_works {
-        return Ok(ExpectedRecovery { by: Evidence::NoDraw, seconds: suspect_after });
+        // A cached sensor may be late with its zero, and the zero must then last for as long again. The readings
+        // around the command take a few seconds more.
+        let delay = reading.longest_delay();
+        let seconds = if delay.is_zero() { 0 } else { (2 * delay + NO_DRAW_FOR + FRESH).as_secs() };
+        return Ok(ExpectedRecovery { by: Evidence::NoDraw, seconds: seconds.max(suspect_after) });
     }
     if is_being_fenced {
         return Ok(release_after_switch_off(view));
@@ -147,6 +159,7 @@ fn by_devices(view: &NodeView, reading: &PowerReading) -> Result<ExpectedRecover
     if has_nothing_to_free(view) {
         return Err(CoverageGap::NoProof(WaitReason::NothingToFree));
     }
+    decide::check_power_loss_would_be_proven(view).map_err(CoverageGap::NoProof)?;
     by_switching_off(view).map_err(CoverageGap::RelayStaysOn)
 }
 
@@ -166,11 +179,16 @@ fn by_switching_off(view: &NodeView) -> Result<ExpectedRecovery, WaitReason> {
 }
 
 fn release_after_switch_off(view: &NodeView) -> ExpectedRecovery {
-    // After the switch-off, the release waits for the next heartbeat of each other node.
+    // After the switch-off, the release waits for a cached sensor, and for the next heartbeat of each other node.
+    let delay = view.observed.last_power_reading().map(PowerReading::longest_delay).unwrap_or_default();
     ExpectedRecovery {
         by: Evidence::SwitchOff,
-        seconds: (decide::expected_wait(view) + LATE_HEARTBEAT).as_secs(),
+        seconds: (decide::expected_wait(view) + delay + LATE_HEARTBEAT).as_secs(),
     }
+}
+
+fn is_being_fenced(view: &NodeView) -> bool {
+    view.record.power_cycle.is_some() || view.node.is_released()
 }
 
 fn has_nothing_to_free(view: &NodeView) -> bool {

@@ -185,6 +185,8 @@ fn power_summary(view: &NodeView) -> Option<PowerSummary> {
         Some(PowerSummary::On)
     } else if reading.all_read(Power::Off) {
         Some(PowerSummary::Off)
+    } else if reading.has_a_doubt() {
+        None
     } else {
         Some(PowerSummary::Mixed)
     }

@@ -33,7 +33,7 @@ impl SimulatedSite {
         assert!(self.seconds_until(|site| !site.world.plugs[0].is_on) <= SHORT.heartbeat + 1);
     }
 
-    fn seconds_until(&mut self, is_so: impl Fn(&SimulatedSite) -> bool) -> u64 {
+    pub fn seconds_until(&mut self, is_so: impl Fn(&SimulatedSite) -> bool) -> u64 {
         let began = self.world.now;
         while !is_so(self) {
             assert!(self.world.now < began + 600, "{:?}", self.world.state);
@@ -46,7 +46,7 @@ impl SimulatedSite {
         self.seconds_until(|site| site.world.plugs[0].is_on)
     }
 
-    fn end_of_the_drill(&mut self) -> String {
+    pub fn end_of_the_drill(&mut self) -> String {
         self.run(200);
         match &self.world.state.record("n0").drill {
             Some(FenceDrill::Ended { problem: None, .. }) => "ended".into(),

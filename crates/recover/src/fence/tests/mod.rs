@@ -3,6 +3,8 @@ mod config;
 mod coverage;
 mod drill_simulation;
 mod drills;
+mod entity_history;
+mod home_assistant;
 mod ordinary_days;
 mod power_tests;
 mod referee;

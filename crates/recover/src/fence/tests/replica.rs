@@ -12,6 +12,7 @@ use crate::fence::config::device::{DeviceReading, Measurement, Power};
 use crate::fence::decide::step::{FenceStep, LeaseEdit, NodeChange, PowerCommand, StateWrite};
 use crate::fence::decide::wait_reason::WaitReason;
 use crate::fence::next_step;
+use crate::fence::observe::entity_history::EntityHistory;
 use crate::fence::observe::heartbeats::LeaseSource;
 use crate::fence::observe::node::{NodeObservations, WorkloadReading};
 use crate::fence::observe::power_reading::PowerReading;
@@ -62,7 +63,8 @@ enum NextCall {
 #[derive(Default)]
 pub struct SimulatedWorker {
     next: NextCall,
-    observed: NodeObservations,
+    pub observed: NodeObservations,
+    entities: EntityHistory,
     pub stalled_until: u64,
     pub wait_code: Option<WaitReason>,
     last_off: u64,
@@ -375,7 +377,7 @@ impl SimulatedReplica {
         }
     }
 
-    fn read_plug(&self, world: &mut World, number: usize) -> DeviceReading {
+    fn read_plug(&mut self, world: &mut World, number: usize) -> DeviceReading {
         const DAYS: u64 = 1_000_000;
         let at = world.plug_at(number);
         let answers = world.plug_answers(at);
@@ -384,13 +386,17 @@ impl SimulatedReplica {
             let calls_it_off = self.without == Some(Guard::ExplicitOff);
             return if calls_it_off { Ok(Power::Off.into()) } else { Err("no answer".into()) };
         }
+        if let Some(entities) = &plug.entities {
+            return Ok(self.workers[number].entities.see(entities.switch, Ok(entities.sensor)));
+        }
         let draws = world.machines[plug.powers].run != RunState::Off && !plug.meter_is_stuck;
         let uptime = Duration::from_secs(plug.started.map_or(DAYS, |started| world.now - started));
+        let power = if !std::mem::take(&mut plug.lies_once) && plug.is_on { Power::On } else { Power::Off };
         Ok(Measurement {
-            power: if !std::mem::take(&mut plug.lies_once) && plug.is_on { Power::On } else { Power::Off },
             identity: (plug.is_smart && self.without != Some(Guard::Identity)).then(|| format!("mac-{at}")),
             watts: plug.has_a_meter.then_some(if draws { 12.0 } else { 0.3 }),
             uptime: (plug.is_smart && self.without != Some(Guard::Uptime)).then_some(uptime),
+            ..power.into()
         })
     }
 
@@ -474,6 +480,12 @@ impl SimulatedReplica {
             referee.switch_on(world, number)?;
         }
         let on = to == Power::On;
+        if let Some(entities) = &mut world.plugs[at].entities {
+            entities.take_command(to, world.now);
+            if entities.debounces {
+                return Ok(true);
+            }
+        }
         if world.plugs[at].obeys && world.plugs[at].is_on != on {
             world.switch(at, on);
             world.plugs[at].switched.push(on);

@@ -6,6 +6,8 @@ use outlive_model::object::node::{
 use serde_json::{from_value, json};
 
 use super::agent::SimulatedAgent;
+use super::home_assistant::SimulatedEntities;
+use crate::fence::config::device::Power;
 use crate::fence::decide;
 use crate::fence::state::FencerState;
 
@@ -93,6 +95,7 @@ pub struct StoredNode {
 
 pub struct SimulatedMachine {
     pub name: String,
+    pub address: &'static str,
     pub hardware: u32,
     pub is_server: bool,
     pub holds_a_volume: bool,
@@ -148,6 +151,8 @@ pub struct SimulatedPlug {
     pub lies_once: bool,
     /// The commands that it has followed; `true` is on.
     pub switched: Vec<bool>,
+    /// The fencer reaches the plug only through Home Assistant.
+    pub entities: Option<SimulatedEntities>,
 }
 
 impl SimulatedPlug {
@@ -166,6 +171,7 @@ impl SimulatedPlug {
             readings_to_lose: 0,
             lies_once: false,
             switched: Vec::new(),
+            entities: None,
         }
     }
 }
@@ -201,6 +207,7 @@ impl SimulatedMachine {
         lease.metadata.name = name.clone();
         let mut machine = SimulatedMachine {
             name,
+            address: "",
             hardware: 0,
             is_server,
             holds_a_volume: true,
@@ -266,6 +273,9 @@ impl SimulatedMachine {
                 "conditions": [{"type": "Ready", "status": status, "message": message, "lastHeartbeatTime": time(posted)}],
             },
         });
+        if !self.address.is_empty() {
+            node["status"]["addresses"] = json!([{"address": self.address}]);
+        }
         if self.is_server {
             node["metadata"]["labels"] = json!({"node-role.kubernetes.io/control-plane": ""});
         }
@@ -371,6 +381,17 @@ impl World {
 
     pub fn tick(&mut self) {
         self.now += 1;
+        for number in 0..self.plugs.len() {
+            if let Some(to) = self.plugs[number].entities.as_mut().and_then(|each| each.due_command(self.now))
+            {
+                self.switch(number, to == Power::On);
+            }
+        }
+        for plug in &mut self.plugs {
+            if let Some(entities) = &mut plug.entities {
+                entities.follow(plug.is_on, self.machines[plug.powers].run != RunState::Off, self.now);
+            }
+        }
         for number in 0..self.machines.len() {
             let machine = &mut self.machines[number];
             if machine.run == RunState::BootsUntil(self.now) {
