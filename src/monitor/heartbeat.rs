@@ -42,8 +42,9 @@ impl Heartbeat {
 pub async fn run(receivers: Arc<Receivers>, latest: Arc<LatestReport>, interval: Duration) {
     let mut last_problem = None;
     loop {
+        // If the monitor cannot post, only the missing heartbeat can tell a person so.
         let heartbeat = match receivers.heartbeat() {
-            Some(heartbeat) if latest.why_stale().is_none() => heartbeat,
+            Some(heartbeat) if latest.why_stale().is_none() && !receivers.cannot_post() => heartbeat,
             _ => {
                 tokio::time::sleep(POLL_WHILE_IDLE).await;
                 continue;

@@ -6,6 +6,7 @@
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -122,6 +123,8 @@ impl ReceiverSettings {
 pub struct Receivers {
     hook: Mutex<Option<Arc<NotifyHook>>>,
     heartbeat: Mutex<Option<Arc<Heartbeat>>>,
+    /// The user has set a receiver, but the monitor can use neither that one nor an older one.
+    cannot_post: AtomicBool,
 }
 
 impl Receivers {
@@ -154,11 +157,16 @@ impl Receivers {
         self.heartbeat.lock().clone()
     }
 
+    pub fn cannot_post(&self) -> bool {
+        self.cannot_post.load(Ordering::Relaxed)
+    }
+
     fn load(&self, settings: &ReceiverSettings, keeper: &RecordKeeper) {
         let had_a_hook = self.hook().is_some();
         let hook_problem = replace(&self.hook, settings.hook(), "receiver");
-        let heartbeat_problem = replace(&self.heartbeat, settings.heartbeat(), "heartbeat URL");
         let has_a_hook = self.hook().is_some();
+        self.cannot_post.store(!has_a_hook && hook_problem.is_some(), Ordering::Relaxed);
+        let heartbeat_problem = replace(&self.heartbeat, settings.heartbeat(), "heartbeat URL");
         tracing::info!(
             notifies = has_a_hook,
             calls_a_heartbeat_url = self.heartbeat().is_some(),

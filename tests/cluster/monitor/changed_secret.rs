@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use outlive_lab::{Lab, NAMESPACE, PATIENCE, eventually};
@@ -82,12 +83,12 @@ fn a_new_changed_wrong_or_deleted_secret_needs_no_restart_and_loses_no_message()
 }
 
 #[test]
-fn a_monitor_that_starts_with_a_wrong_secret_keeps_its_messages_for_the_corrected_one() {
+fn a_monitor_that_starts_with_a_wrong_secret_sends_no_heartbeat_and_keeps_its_messages() {
     let lab = Lab::start();
     lab.install_monitor("monitor.yaml");
     add_an_unreachable_node(&lab, "one");
-    let (secret, hook) = (tempfile::tempdir().unwrap(), MockHook::start());
-    mount(secret.path(), &[("url", &hook.url), ("format", TOKEN)]);
+    let (secret, hook, heartbeat) = (tempfile::tempdir().unwrap(), MockHook::start(), MockHook::start());
+    mount(secret.path(), &[("url", &hook.url), ("format", TOKEN), ("heartbeat-url", &heartbeat.url)]);
     let monitor = lab.monitor(OUTLIVE, &format!("--interval 1 --notify-dir '{}'", secret.path().display()));
     await_metric(&monitor, "outlive_monitor_problems", &[], 1.0);
     let logs = monitor.process.logs();
@@ -96,8 +97,16 @@ fn a_monitor_that_starts_with_a_wrong_secret_keeps_its_messages_for_the_correcte
         "{logs}"
     );
 
-    mount(secret.path(), &[("url", &hook.url)]);
+    eventually("the message is stored", PATIENCE, || {
+        stored(&lab, NAMESPACE, "messages.json")["waiting"].to_string().contains("one is down")
+    });
+    // A monitor with fresh data would call the heartbeat URL twice in this time.
+    std::thread::sleep(Duration::from_secs(2));
+    assert_eq!(heartbeat.requests().len(), 0);
+
+    mount(secret.path(), &[("url", &hook.url), ("heartbeat-url", &heartbeat.url)]);
     hook.await_message("one is down");
+    heartbeat.await_requests(1);
 }
 
 #[test]
