@@ -50,6 +50,8 @@ install_for_the_gate() {
     cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
     cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
     has shellcheck || apt_install shellcheck
+    has jq || apt_install jq
+    has readelf || apt_install binutils
     unpack_promtool
     conda_install actionlint
     conda_install cargo-deny
@@ -82,4 +84,10 @@ install_for_the_slow_checks() {
         apt_update
         scripts/install-emulators.sh "$OUTLIVE_EMULATORS"
     fi
+
+    export OUTLIVE_HOME_ASSISTANT=$cache/outlive-home-assistant
+    [ -e "$OUTLIVE_HOME_ASSISTANT/installed" ] || scripts/install-home-assistant.sh "$OUTLIVE_HOME_ASSISTANT"
+
+    export OUTLIVE_GITOPS_TOOLS=$cache/outlive-gitops
+    [ -e "$OUTLIVE_GITOPS_TOOLS/installed" ] || scripts/install-gitops-tools.sh "$OUTLIVE_GITOPS_TOOLS"
 }
