@@ -1,4 +1,4 @@
-//! Reads and switches a plug or a PoE port through Home Assistant's REST API. `EntityHistory` decides what the states
+//! Reads and switches a metering plug through Home Assistant's REST API. `EntityHistory` decides what the states
 //! prove.
 
 use std::time::{Duration, Instant};
@@ -17,16 +17,20 @@ use serde_json::{Value, json};
 use super::answer::HttpAnswer;
 use super::credentials::Credentials;
 use super::driver::{PowerDriver, TIME_TO_READ_A_FAST_DEVICE};
+use super::home_assistant_origin;
 use super::http::HttpDevice;
 use super::session::DeviceSession;
 
 /// Home Assistant logs each wrong token, shows a notification, and may ban the address after a few.
 const BETWEEN_TRIES_OF_A_REFUSED_TOKEN: Duration = Duration::from_secs(60);
-const TOKEN_IS_REFUSED: &str = "it refuses the token; its credentials must hold a long-lived access token";
+const TOKEN_IS_REFUSED: &str =
+    "it refuses the token; its credentials must hold an administrator's long-lived access token";
 
 #[derive(Default)]
 pub struct HomeAssistantSession {
     history: EntityHistory,
+    /// When the last reading that `history` has seen began.
+    last_read: Option<Instant>,
     refused_token: Option<(String, Instant)>,
 }
 
@@ -80,14 +84,21 @@ impl<'a> RestApi<'a> {
 
     /// Reads the switch before and after the sensor, so that no reload can lie between the two states.
     async fn measure(&mut self, settings: &HomeAssistant) -> Result<Measurement> {
+        let origins =
+            self.send(Method::POST, "/api/template", home_assistant_origin::question(settings)).await?;
+        origins.check_status()?;
+        let began = Instant::now();
         let (mut before, _) = self.read_switch(&settings.switch).await?;
         // The second try is for a reading that happens to meet a command.
         for _ in 0..2 {
             let sensor = self.read_state(&settings.power_sensor).await?;
             let (switch, name) = self.read_switch(&settings.switch).await?;
             if switch.last_changed == before.last_changed {
-                let sensor = sensor_state(&settings.power_sensor, sensor).map_err(|error| error.to_string());
-                return Ok(Measurement { name, ..self.session.history.see(switch, sensor) });
+                let sensor = sensor_state(&settings.power_sensor, sensor)
+                    .and_then(|sensor| home_assistant_origin::check(settings, &origins.body).map(|()| sensor))
+                    .map_err(|error| error.to_string());
+                let gap = self.session.last_read.replace(began).map_or(Duration::MAX, |last| last.elapsed());
+                return Ok(Measurement { name, ..self.session.history.see(switch, sensor, gap) });
             }
             before = switch;
         }

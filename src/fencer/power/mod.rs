@@ -10,6 +10,7 @@ mod connection;
 mod credentials;
 mod driver;
 mod home_assistant;
+mod home_assistant_origin;
 mod http;
 mod identity;
 mod proxmox;

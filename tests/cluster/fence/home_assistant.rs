@@ -21,7 +21,7 @@ fn the_status_names_only_the_node_that_runs_home_assistant() {
         format!("{name}: {{power: [homeassistant: {{url: '{url}', {entities}, credentials: token}}]}}")
     };
     site.lab.configure_fencer(&format!("{{version: 1, nodes: {{{}, {}}}}}", node("a"), node("b")));
-    let _replica = site.lab.fencer(OUTLIVE, "");
+    let _replica = site.lab.fencer(OUTLIVE, "--use-last-good");
     eventually("the status warns of node a", PATIENCE, || {
         let warnings = site.status()["warnings"].to_string();
         assert!(!warnings.contains("b cannot be fenced"), "{warnings}");

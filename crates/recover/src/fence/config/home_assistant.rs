@@ -1,4 +1,4 @@
-//! The settings of the driver `homeassistant`, for a metering plug or a PoE port that Home Assistant knows.
+//! The settings of the driver `homeassistant`, for a metering plug that Home Assistant knows.
 
 use outlive_model::yaml::config::must_be;
 use schemars::JsonSchema;
@@ -17,7 +17,7 @@ pub struct HomeAssistant {
     /// A switch's state can be a guess, so no Off counts without this sensor.
     #[serde(deserialize_with = "sensor_id")]
     pub power_sensor: EntityId,
-    /// The file holds a long-lived access token.
+    /// The file holds an administrator's long-lived access token.
     pub credentials: FileName,
     #[serde(default)]
     pub pin_sha256: OneOrMany<CertificatePin>,

@@ -3,17 +3,20 @@
 //! `observe/entity_history.rs` says whether the states themselves can be believed. This file adds what only the fencer
 //! knows: where Home Assistant runs, which boot the meter has measured, and who sent the command.
 
-use std::time::Duration;
-
 use super::wait_reason::WaitReason;
 use crate::fence::config::device::{Power, PowerDevice};
-use crate::fence::observe::entity_history::BETWEEN_COMMANDS;
 use crate::fence::observe::no_draw::NO_DRAW_WATTS;
 use crate::fence::observe::node_view::NodeView;
 use crate::fence::observe::power_reading::PowerReading;
 
 /// Passes if a command to switch off could lead to proof. Without that, a power-off would only harm the machine.
 pub fn check_off_would_be_proof(view: &NodeView, reading: &PowerReading) -> Result<(), WaitReason> {
+    check_can_be_tested(view, reading)?;
+    check_meter_has_not_failed(view)
+}
+
+/// A test releases nothing, and is the only way to make a meter that has failed count again.
+pub fn check_can_be_tested(view: &NodeView, reading: &PowerReading) -> Result<(), WaitReason> {
     check_home_assistant_is_elsewhere(view)?;
     check_no_doubt(view, reading)?;
     for (entry, device) in entries(view) {
@@ -47,7 +50,7 @@ pub fn check_off_is_own(view: &NodeView) -> Result<(), WaitReason> {
             return Err(no_proof(device, "its switch is off, but the fencer did not switch it off"));
         }
     }
-    Ok(())
+    check_meter_has_not_failed(view)
 }
 
 /// Whether a cached device does not say On, with or without proof.
@@ -60,9 +63,18 @@ pub fn is_cached(view: &NodeView, entry: usize) -> bool {
     view.machine.power.get(entry).is_some_and(PowerDevice::is_cached)
 }
 
-/// The shortest time between two commands to the node's devices.
-pub fn between_commands(view: &NodeView) -> Duration {
-    if entries(view).next().is_some() { BETWEEN_COMMANDS } else { Duration::ZERO }
+/// A sensor that has once shown zero for a running machine may do so again after a command that was lost.
+fn check_meter_has_not_failed(view: &NodeView) -> Result<(), WaitReason> {
+    if let Some((_, device)) = entries(view).next()
+        && view.meter().is_some_and(|meter| meter.is_unreliable)
+    {
+        let test = format!("outlive fence test --drain {}", view.name);
+        return Err(no_proof(
+            device,
+            &format!("its sensor once showed no power while the node ran; run: {test}"),
+        ));
+    }
+    Ok(())
 }
 
 fn check_meter_is_believed(view: &NodeView, device: &PowerDevice) -> Result<(), WaitReason> {

@@ -40,7 +40,7 @@ pub(super) use power_off_limits::{
 use step::FenceStep;
 use wait_reason::WaitReason;
 
-use super::config::device::Power;
+use super::config::device::{Power, PowerDevice};
 use super::observe::node::NodeObservations;
 use super::observe::node_view::{BUSY_PERIOD, NodeView};
 use super::observe::power_reading::PowerReading;
@@ -138,11 +138,13 @@ fn period_while_healthy(view: &NodeView, reading: &PowerReading) -> Duration {
     let is_in_doubt = reading.any_reads(Power::Off)
         || view.observed.has_an_open_doubt()
         || (has_drawn_power && view.observed.no_draw.has_begun());
+    // A cached sensor's fall counts only between two readings that are close together.
+    let is_cached = view.machine.power.iter().any(PowerDevice::is_cached);
     if view.record.power_cycle.is_some() || view.heartbeat_is_late() {
         view.period()
-    } else if is_in_doubt && !view.is_distrusted() {
+    } else if (is_in_doubt || is_cached) && !view.is_distrusted() {
         PERIOD_WHILE_IN_DOUBT
-    } else if reading.entries_that_read(Power::On).len() < reading.devices.len() || reading.has_a_doubt() {
+    } else if reading.entries_that_read(Power::On).len() < reading.devices.len() {
         PERIOD_WHILE_UNREADABLE
     } else {
         ROUTINE_PERIOD

@@ -51,9 +51,8 @@ pub enum PowerOffCause {
 pub fn check_no_command_is_pending(view: &NodeView) -> Result<(), WaitReason> {
     let Some(cycle) = &view.record.power_cycle else { return Ok(()) };
     let age = view.age(cycle.generation());
-    let between_tries = BETWEEN_TRIES.max(cached_devices::between_commands(view));
     match cycle {
-        PowerCycle::SwitchingOff(power_off) if power_off.tries < TRIES && age >= between_tries => Ok(()),
+        PowerCycle::SwitchingOff(power_off) if power_off.tries < TRIES && age >= BETWEEN_TRIES => Ok(()),
         PowerCycle::Ignored { .. } if age >= AFTER_IGNORED_COMMANDS => Ok(()),
         PowerCycle::AwaitingHeartbeats { .. } => Err(WaitReason::AwaitingHeartbeats),
         PowerCycle::SwitchingOff(_)

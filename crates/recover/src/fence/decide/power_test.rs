@@ -122,7 +122,7 @@ fn check_safe_to_begin(view: &NodeView, reading: &PowerReading) -> Result<(), St
         .map_err(as_text)?;
     power_off_limits::check_no_other_machine_is_switched(view).map_err(as_text)?;
     device_identity::check_serves_no_other_node(view, reading)?;
-    cached_devices::check_off_would_be_proof(view, reading).map_err(as_text)?;
+    cached_devices::check_can_be_tested(view, reading).map_err(as_text)?;
     match reading.entries_that_read(Power::Off).first() {
         Some(&entry) => Err(format!("{} reads Off though the node runs", view.machine.power[entry])),
         None => Ok(()),

@@ -114,10 +114,7 @@ fn command_is_due(view: &NodeView) -> bool {
         PowerCycle::Off { generation } => view.age_in_contact(*generation) >= LONGEST_OFF,
         PowerCycle::SwitchingOn { tries: 0, .. } => true,
         PowerCycle::SwitchingOn { tries, .. } => {
-            *tries < TRIES
-                && age
-                    >= (FIRST_WAIT * 2_u32.pow(tries - 1))
-                        .clamp(cached_devices::between_commands(view), LONGEST_WAIT)
+            *tries < TRIES && age >= (FIRST_WAIT * 2_u32.pow(tries - 1)).min(LONGEST_WAIT)
         }
     }
 }

@@ -17,9 +17,8 @@ use crate::fence::config::device::{Measurement, Power};
 
 /// A sensor must show a change within this time.
 pub const REPORT_DELAY: Duration = Duration::from_secs(30);
-/// UniFi's integration holds a command back for 5 s, and each new command starts that wait again. So the fencer repeats
-/// no command sooner than this.
-pub const BETWEEN_COMMANDS: Duration = Duration::from_secs(15);
+/// Between two readings that are further apart, a sensor may have been unavailable and come back with an old value.
+const LONGEST_GAP: Duration = Duration::from_secs(12);
 /// One message from a plug updates both entities, in either order, within this time.
 const ONE_MESSAGE: SignedDuration = SignedDuration::from_secs(1);
 
@@ -52,10 +51,16 @@ struct LastBelieved {
 
 impl EntityHistory {
     /// The switch must have had this state both before and after the sensor was read. The sensor's error says why it
-    /// has no value.
-    pub fn see(&mut self, switch: SwitchState, sensor: Result<SensorState, String>) -> Measurement {
+    /// has no value. `gap` is the time since the last reading.
+    pub fn see(
+        &mut self,
+        switch: SwitchState,
+        sensor: Result<SensorState, String>,
+        gap: Duration,
+    ) -> Measurement {
         // Each reading that does not continue the sequence ends it.
-        let last = self.0.take();
+        let is_unchanged = |last: &LastBelieved| last.switch == switch && Ok(last.sensor) == sensor;
+        let last = self.0.take().filter(|last| gap <= LONGEST_GAP || is_unchanged(last));
         let watts = sensor.and_then(|sensor| self.believe(last, switch, sensor));
         // The fencer must be able to switch on what may be off, so `unknown` is an Off with a doubt and no error.
         let power = switch.power.unwrap_or(Power::Off);

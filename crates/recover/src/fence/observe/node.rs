@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use outlive_model::cluster::PodLoss;
 
-use super::entity_history::BETWEEN_COMMANDS;
 use super::no_draw::NoDraw;
 use super::node_view::FRESH;
 use super::pod_work::PodWork;
@@ -133,9 +132,7 @@ impl NodeObservations {
 
     /// Records that the devices were told to switch on without a write. `is_taken` is false if one of them refused.
     pub fn see_emergency_power_on(&mut self, is_taken: bool, now: Duration) {
-        let is_cached = self.power.as_ref().is_some_and(|reading| !reading.longest_delay().is_zero());
-        self.next_overdue_power_on =
-            now + if is_cached { BETWEEN_COMMANDS } else { BETWEEN_EMERGENCY_COMMANDS };
+        self.next_overdue_power_on = now + BETWEEN_EMERGENCY_COMMANDS;
         self.next_emergency_power_on = if is_taken { Duration::MAX } else { self.next_overdue_power_on };
     }
 

@@ -26,7 +26,7 @@ pub struct NodeWorkloads {
     pub needed_daemons: Vec<String>,
     /// The Pods that end for good when their machine loses power, but keep running if it is only cut off.
     pub ended_by_a_power_cut: Vec<String>,
-    /// A Pod that runs Home Assistant, and is not being deleted.
+    /// A Pod that runs Home Assistant. A Terminating Pod counts, because it keeps running while its kubelet is down.
     pub home_assistant: Option<String>,
     /// The shortest toleration among the Pods whose eviction starts a second writer.
     pub second_writer_after: Option<Duration>,
@@ -138,7 +138,7 @@ pub fn runs_home_assistant(pod: &Pod) -> bool {
         let name = image.rsplit('/').next().and_then(|last| last.split([':', '@']).next());
         matches!(name, Some("home-assistant" | "homeassistant"))
     };
-    !pod.is_terminating() && pod.images.iter().any(|image| is_its_image(&image.name))
+    pod.images.iter().any(|image| is_its_image(&image.name))
 }
 
 fn is_back(cluster: &Cluster, node: &str, controller: &ControllerRef) -> bool {

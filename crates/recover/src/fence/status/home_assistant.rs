@@ -29,7 +29,7 @@ fn evidence_on(node: &Node, host: &str, cluster: &Cluster, namespace: &str) -> O
     if node.has_address(host) {
         return Some(format!("the address {host}"));
     }
-    let mut pods = cluster.all_pods().filter(|pod| pod.node() == node.name() && !pod.is_terminating());
+    let mut pods = cluster.all_pods().filter(|pod| pod.node() == node.name());
     let pod = pods.find(|pod| runs_home_assistant(pod) || answers_as(pod, host, cluster, namespace))?;
     Some(format!("Pod {}/{}", pod.namespace(), pod.name()))
 }

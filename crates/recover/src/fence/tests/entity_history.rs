@@ -1,11 +1,15 @@
 //! Which sequences of Home Assistant's states are proof.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 
 use crate::fence::config::device::Power;
 use crate::fence::observe::entity_history::{EntityHistory, SensorState, SwitchState};
 
 type Sensor = Result<SensorState, String>;
+
+const SOON: Duration = Duration::from_secs(2);
 
 fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
@@ -30,9 +34,9 @@ fn watts(watts: f64, second: i64) -> Sensor {
 /// Whether the last reading is a proven Off, when the first reading showed a running machine.
 fn is_proof(readings: &[(SwitchState, Sensor)]) -> bool {
     let mut history = EntityHistory::default();
-    let mut last = history.see(on(0), watts(12.0, 5));
+    let mut last = history.see(on(0), watts(12.0, 5), SOON);
     for (switch, sensor) in readings {
-        last = history.see(*switch, sensor.clone());
+        last = history.see(*switch, sensor.clone(), SOON);
     }
     last.power == Power::Off && last.doubt.is_none()
 }
@@ -91,7 +95,18 @@ fn the_proof_ends_when_the_plug_is_on_again() {
 
 #[test]
 fn a_replica_that_never_saw_a_draw_has_no_proof() {
-    assert!(EntityHistory::default().see(commanded_off(100), watts(0.0, 101)).doubt.is_some());
+    assert!(EntityHistory::default().see(commanded_off(100), watts(0.0, 101), SOON).doubt.is_some());
+}
+
+#[test]
+fn a_fall_in_a_long_gap_between_readings_does_not_count_but_a_seen_one_outlasts_a_gap() {
+    let minute = Duration::from_secs(60);
+    for (gap_of_the_fall, is_believed) in [(minute, false), (SOON, true)] {
+        let mut history = EntityHistory::default();
+        history.see(on(0), watts(12.0, 5), SOON);
+        history.see(on(0), watts(0.0, 50), gap_of_the_fall);
+        assert_eq!(history.see(on(0), watts(0.0, 50), minute).doubt.is_none(), is_believed);
+    }
 }
 
 #[test]

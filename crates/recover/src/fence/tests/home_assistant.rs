@@ -24,9 +24,6 @@ pub struct SimulatedEntities {
     period: u64,
     /// Nothing that the plug does reaches Home Assistant.
     is_stale: bool,
-    /// The integration holds each command back, as UniFi's does.
-    pub debounces: bool,
-    held_command: Option<(Power, u64)>,
 }
 
 /// Home Assistant's clock is years away from the cluster's.
@@ -47,15 +44,7 @@ impl SimulatedEntities {
     }
 
     pub fn take_command(&mut self, to: Power, now: u64) {
-        if self.debounces {
-            self.held_command = Some((to, now + 6));
-        } else {
-            self.set_switch(to, true, now);
-        }
-    }
-
-    pub fn due_command(&mut self, now: u64) -> Option<Power> {
-        self.held_command.take_if(|(_, due)| *due <= now).map(|(to, _)| to)
+        self.set_switch(to, true, now);
     }
 
     fn set_switch(&mut self, power: Power, is_commanded: bool, now: u64) {
@@ -90,8 +79,6 @@ fn site(period: u64) -> SimulatedSite {
             sensor: SensorState { watts: 12.0, last_changed: clock(0) },
             period,
             is_stale: false,
-            debounces: false,
-            held_command: None,
         });
     }
     site.add_replica(None);
@@ -158,13 +145,33 @@ fn a_test_and_a_drill_pass_with_a_late_sensor() {
 }
 
 #[test]
-fn an_integration_that_holds_commands_back_is_not_starved_by_repeats() {
-    let mut site = site(7);
-    site.entities().debounces = true;
+fn a_sensor_that_has_failed_gives_no_proof_until_a_new_test() {
+    let mut site = site(1);
+    site.entities().is_stale = true;
+    site.entities().sensor = SensorState { watts: 0.0, last_changed: clock(150) };
+    site.seconds_until(|site| site.event_reasons().contains(&"MeterUnreliable"));
+    site.entities().is_stale = false;
+    site.run(10);
+    assert!(site.why_n0_is_not_covered().contains("once showed no power"));
     site.world.machines[0].cut_off = true;
-    assert!(site.seconds_until(|site| !site.world.plugs[0].is_on) < 310);
-    site.seconds_until(SimulatedSite::is_released);
-    assert!(site.seconds_until(|site| site.world.plugs[0].is_on) < 20);
+    site.run(700);
+    assert_eq!((site.wait_code(0), site.is_released()), ("off-unproven", false));
+    assert!(site.world.plugs[0].switched.is_empty());
+
+    site.world.machines[0].cut_off = false;
+    site.run(30);
+    assert_eq!(site.test(), "passed");
+    assert!(site.report_of_n0().is_covered());
+}
+
+#[test]
+fn the_fall_is_seen_at_whatever_second_the_power_is_lost() {
+    for offset in (0..60).step_by(7) {
+        let mut site = site(1);
+        site.run(offset);
+        site.world.break_the_supply(0);
+        assert!(site.seconds_until(SimulatedSite::is_released) < 60, "{offset}");
+    }
 }
 
 #[test]
@@ -354,6 +361,20 @@ fn the_fencer_knows_home_assistant_by_its_image() {
         let workloads = NodeWorkloads::of(&cluster_with(image), "n0", &[], |_| true);
         assert_eq!(workloads.home_assistant.as_deref(), expected, "{image}");
     }
+}
+
+#[test]
+fn a_terminating_home_assistant_still_counts() {
+    let pod = json!({
+        "metadata": {"name": "hass", "namespace": "home", "deletionTimestamp": "2026-01-01T00:00:00Z"},
+        "spec": {"nodeName": "n0", "containers": [{"image": "homeassistant/home-assistant"}]},
+    });
+    let mut cluster = Cluster::default();
+    cluster.add(ObjectKind::Pod, &pod.to_string()).unwrap();
+    assert_eq!(
+        NodeWorkloads::of(&cluster, "n0", &[], |_| true).home_assistant.as_deref(),
+        Some("Pod home/hass")
+    );
 }
 
 #[test]

@@ -65,6 +65,7 @@ pub struct SimulatedWorker {
     next: NextCall,
     pub observed: NodeObservations,
     entities: EntityHistory,
+    entities_read_at: u64,
     pub stalled_until: u64,
     pub wait_code: Option<WaitReason>,
     last_off: u64,
@@ -387,7 +388,10 @@ impl SimulatedReplica {
             return if calls_it_off { Ok(Power::Off.into()) } else { Err("no answer".into()) };
         }
         if let Some(entities) = &plug.entities {
-            return Ok(self.workers[number].entities.see(entities.switch, Ok(entities.sensor)));
+            let worker = &mut self.workers[number];
+            let gap =
+                Duration::from_secs(world.now - std::mem::replace(&mut worker.entities_read_at, world.now));
+            return Ok(worker.entities.see(entities.switch, Ok(entities.sensor), gap));
         }
         let draws = world.machines[plug.powers].run != RunState::Off && !plug.meter_is_stuck;
         let uptime = Duration::from_secs(plug.started.map_or(DAYS, |started| world.now - started));
@@ -482,9 +486,6 @@ impl SimulatedReplica {
         let on = to == Power::On;
         if let Some(entities) = &mut world.plugs[at].entities {
             entities.take_command(to, world.now);
-            if entities.debounces {
-                return Ok(true);
-            }
         }
         if world.plugs[at].obeys && world.plugs[at].is_on != on {
             world.switch(at, on);

@@ -7,7 +7,6 @@ use serde_json::{from_value, json};
 
 use super::agent::SimulatedAgent;
 use super::home_assistant::SimulatedEntities;
-use crate::fence::config::device::Power;
 use crate::fence::decide;
 use crate::fence::state::FencerState;
 
@@ -381,12 +380,6 @@ impl World {
 
     pub fn tick(&mut self) {
         self.now += 1;
-        for number in 0..self.plugs.len() {
-            if let Some(to) = self.plugs[number].entities.as_mut().and_then(|each| each.due_command(self.now))
-            {
-                self.switch(number, to == Power::On);
-            }
-        }
         for plug in &mut self.plugs {
             if let Some(entities) = &mut plug.entities {
                 entities.follow(plug.is_on, self.machines[plug.powers].run != RunState::Off, self.now);

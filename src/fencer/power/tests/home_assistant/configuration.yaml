@@ -1,4 +1,4 @@
-# The helpers play the hardware. Each pair of a switch and a sensor is one kind of plug.
+# The helpers play the hardware. The integration in plug/ makes two plugs of them.
 http:
   server_host: 127.0.0.1
   server_port: 8123
@@ -16,22 +16,10 @@ input_number:
 
 template:
   - switch:
-      - name: plug
-        state: "{{ is_state('input_boolean.relay', 'on') }}"
-        availability: "{{ is_state('input_boolean.reachable', 'on') }}"
-        turn_on: {action: input_boolean.turn_on, target: {entity_id: input_boolean.relay}}
-        turn_off: {action: input_boolean.turn_off, target: {entity_id: input_boolean.relay}}
       - name: optimistic
         turn_on: []
         turn_off: []
-      - name: remembered
-        state: "{{ is_state('input_boolean.remembered', 'on') }}"
-        turn_on: {action: input_boolean.turn_on, target: {entity_id: input_boolean.remembered}}
-        turn_off: {action: input_boolean.turn_off, target: {entity_id: input_boolean.remembered}}
     sensor:
-      - name: plug
-        state: "{{ states('input_number.kilowatts') }}"
+      - name: template
+        state: "{{ states('sensor.plug') | float(0) }}"
         unit_of_measurement: kW
-      - name: remembered
-        state: "{{ states('input_number.remembered') }}"
-        unit_of_measurement: W

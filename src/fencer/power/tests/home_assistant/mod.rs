@@ -14,6 +14,7 @@ use super::mock::{MockState, call, header, ok};
 struct MockHomeAssistant {
     switch: Value,
     sensor: Value,
+    origins: Value,
     requests: u32,
     /// A reload restores a zero after this many requests.
     reloads_after: Option<u32>,
@@ -26,6 +27,10 @@ fn state(value: &str, attributes: Value, second: u32, user: Option<&str>) -> Val
         "state": value, "attributes": attributes, "last_changed": time, "last_reported": time, "last_updated": time,
         "context": {"id": "01KBC", "parent_id": null, "user_id": user},
     })
+}
+
+fn origin(integration: &str, device: &str) -> Value {
+    json!({"integration": integration, "device": device})
 }
 
 fn sensor(value: &str, unit: &str, second: u32) -> Value {
@@ -51,6 +56,7 @@ fn answer(mock: &mut MockHomeAssistant, request: &Parts) -> Response {
         return ok(json!([mock.switch]));
     }
     match request.uri.path() {
+        "/api/template" => ok(mock.origins.clone()),
         "/api/states/switch.rack" => ok(mock.switch.clone()),
         "/api/states/sensor.rack" => ok(mock.sensor.clone()),
         _ => (StatusCode::NOT_FOUND, r#"{"message":"Entity not found."}"#).into_response(),
@@ -69,6 +75,7 @@ async fn start() -> (Fixture, MockState<MockHomeAssistant>, String) {
     let mock = MockState::new(MockHomeAssistant {
         switch: state("on", json!({"friendly_name": "Rack"}), 0, None),
         sensor: sensor("11.5", "W", 10),
+        origins: json!([origin("zha", "d1"), origin("zha", "d1")]),
         requests: 0,
         reloads_after: None,
         is_banned: false,
@@ -127,6 +134,29 @@ async fn a_sensor_must_give_power_in_a_known_unit() {
 }
 
 #[tokio::test]
+async fn a_sensor_that_may_not_be_a_measurement_gives_no_proof_and_stops_the_command() {
+    let no_device = json!({"integration": "mqtt", "device": null});
+    for (origins, doubt) in [
+        (json!([origin("unifi", "d1"), origin("unifi", "d1")]), "comes from UniFi"),
+        (json!([origin("zha", "d1"), origin("template", "d1")]), "sensor.rack comes from the integration"),
+        (json!([origin("tuya", "d1"), origin("tuya", "d1")]), "switch.rack comes from the integration"),
+        (json!([origin("zha", "d1"), origin("zha", "d2")]), "not belong to one device"),
+        (json!([no_device, no_device]), "not belong to one device"),
+        (json!("something else"), "does not say where"),
+    ] {
+        let (fixture, mock, entry) = start().await;
+        mock.with(|mock| mock.origins = origins);
+        fixture.assert_doubt(&entry, Power::On, doubt).await;
+        assert!(fixture.switch(&entry, Power::Off).await.unwrap_err().contains(doubt));
+        mock.with(|mock| {
+            assert_eq!(mock.switch["state"], "on");
+            (mock.switch, mock.sensor) = (state("off", json!({}), 20, Some("5f1c")), sensor("0", "W", 20));
+        });
+        fixture.assert_doubt(&entry, Power::Off, doubt).await;
+    }
+}
+
+#[tokio::test]
 async fn a_switch_that_is_assumed_or_away_is_refused() {
     let (fixture, mock, entry) = start().await;
     for (value, attributes, cause) in [
@@ -143,7 +173,7 @@ async fn a_switch_that_is_assumed_or_away_is_refused() {
 
 #[tokio::test]
 async fn a_reload_at_any_moment_before_the_command_stops_the_command() {
-    for requests in 0..6 {
+    for requests in 0..8 {
         let (fixture, mock, entry) = start().await;
         mock.with(|mock| mock.reloads_after = Some(requests));
         fixture.measure(&entry).await.unwrap();

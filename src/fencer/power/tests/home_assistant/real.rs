@@ -35,12 +35,15 @@ async fn only_a_real_power_off_is_proof() {
     let mut home = RealHomeAssistant::start().await;
     a_late_sensor_gives_proof(&home).await;
     a_power_loss_gives_proof(&home).await;
+    a_sensor_that_is_not_the_plugs_own_gives_no_proof(&home).await;
     an_optimistic_or_unavailable_switch_is_refused(&home).await;
     a_reload_after_the_command_gives_no_proof(&home).await;
     a_restart_after_the_command_gives_no_proof(&mut home).await;
     home.fixture.file("wrong-token", "hunter2");
-    let entry = entry_for(URL, "plug").replace("credentials: token", "credentials: wrong-token");
-    home.fixture.assert_no_proof(&entry, "refuses the token").await;
+    for token in ["wrong-token", "user-token"] {
+        let entry = entry_for(URL, "plug").replace("credentials: token", &format!("credentials: {token}"));
+        home.fixture.assert_no_proof(&entry, "refuses the token").await;
+    }
 }
 
 async fn a_late_sensor_gives_proof(home: &RealHomeAssistant) {
@@ -69,6 +72,16 @@ async fn a_power_loss_gives_proof(home: &RealHomeAssistant) {
     home.switch(&plug, Power::On).await;
 }
 
+async fn a_sensor_that_is_not_the_plugs_own_gives_no_proof(home: &RealHomeAssistant) {
+    for (sensor, doubt) in
+        [("sensor.template", "is a template"), ("sensor.remembered", "not belong to one device")]
+    {
+        home.fixture
+            .assert_doubt(&entry_for(URL, "plug").replace("sensor.plug", sensor), Power::On, doubt)
+            .await;
+    }
+}
+
 async fn an_optimistic_or_unavailable_switch_is_refused(home: &RealHomeAssistant) {
     let plug = entry_for(URL, "plug");
     home.fixture.assert_no_proof(&plug.replace("switch.plug", "switch.optimistic"), "is optimistic").await;
@@ -77,11 +90,12 @@ async fn an_optimistic_or_unavailable_switch_is_refused(home: &RealHomeAssistant
         reading.as_ref().is_err_and(|cause| cause.contains("is unavailable"))
     })
     .await;
+    home.call("input_boolean/turn_on", json!({"entity_id": "input_boolean.reachable"})).await;
 }
 
 async fn a_reload_after_the_command_gives_no_proof(home: &RealHomeAssistant) {
     let plug = command_off_and_store_a_zero(home).await;
-    home.call("template/reload", json!({})).await;
+    home.call("homeassistant/reload_config_entry", json!({"entity_id": "switch.remembered"})).await;
     assert_is_restored(home, &plug).await;
 }
 
@@ -133,6 +147,16 @@ impl RealHomeAssistant {
         let fixture = Fixture::new();
         fixture.file("configuration.yaml", include_str!("configuration.yaml"));
         fixture.file("start.py", include_str!("start.py"));
+        std::fs::create_dir_all(fixture.folder.path().join("custom_components/tplink")).unwrap();
+        for (name, text) in [
+            ("manifest.json", include_str!("plug/manifest.json")),
+            ("__init__.py", include_str!("plug/__init__.py")),
+            ("config_flow.py", include_str!("plug/config_flow.py")),
+            ("switch.py", include_str!("plug/switch.py")),
+            ("sensor.py", include_str!("plug/sensor.py")),
+        ] {
+            fixture.file(&format!("custom_components/tplink/{name}"), text);
+        }
         let home = RealHomeAssistant { process: Self::spawn(&fixture), fixture };
         home.await_state("switch.plug", "on").await;
         home
@@ -161,7 +185,7 @@ impl RealHomeAssistant {
     }
 
     async fn request(&self, request: http::request::Builder, body: String) -> anyhow::Result<Value> {
-        let token = std::fs::read_to_string(self.fixture.folder.path().join("admin-token"))?;
+        let token = std::fs::read_to_string(self.fixture.folder.path().join("token"))?;
         let url = DeviceUrl { tls: false, host: "127.0.0.1".into(), port: 8123 };
         let request = request.header("authorization", format!("Bearer {token}")).body(body)?;
         HttpDevice::new(&url, &[], &None, &Credentials::new(None))?.send(&request).await?.json()

@@ -1,7 +1,7 @@
-"""Runs Home Assistant in the current folder, with only the integrations of its configuration.yaml.
+"""Runs Home Assistant in the current folder, with only the integrations of its configuration.yaml and the plugs.
 
-The command `hass` would also load analytics, backups and the frontend. This writes the token of a user who is no
-administrator to the file `token`, and an administrator's to `admin-token`.
+The command `hass` would also load analytics, backups and the frontend. This writes an administrator's token to the
+file `token`, and an ordinary user's to `user-token`.
 """
 
 import asyncio
@@ -35,10 +35,12 @@ async def main():
     await loader.async_get_custom_components(hass)
     await bootstrap.async_load_base_functionality(hass)
     await core_config.async_process_ha_core_config(hass, {})
-    await write_token(hass, "admin-token", const.GROUP_ID_ADMIN)
-    await write_token(hass, "token", const.GROUP_ID_USER)
-    for domain in ["homeassistant", *settings]:
+    await write_token(hass, "token", const.GROUP_ID_ADMIN)
+    await write_token(hass, "user-token", const.GROUP_ID_USER)
+    for domain in ["homeassistant", *settings, "tplink"]:
         assert await setup.async_setup_component(hass, domain, settings), domain
+    if not hass.config_entries.async_entries("tplink"):
+        await hass.config_entries.flow.async_init("tplink", context={"source": "import"})
     await hass.async_run()
 
 
