@@ -12,6 +12,8 @@ mod rounds;
 mod settle;
 mod signals;
 
+use std::io::IsTerminal;
+
 use anyhow::{Result, bail, ensure};
 use outlive_recover::fence::decide::wait_reason::WaitCode;
 
@@ -21,7 +23,7 @@ use super::store::{agreed_wiring, configured_node, overview};
 use crate::cli::ExitStatus;
 use crate::cli::connection::{ConnectionFlags, FencerNamespaceFlag};
 use crate::cli::forecasting::seconds;
-use crate::cli::output::print;
+use crate::cli::output::{answers_yes, print};
 use crate::report::forecast::paragraph;
 
 /// Prove that a node can be fenced: switch it off and on, or let its watchdog reset it
@@ -31,7 +33,8 @@ use crate::report::forecast::paragraph;
 watchdog goes down twice. The fencer runs the test, and ends it even if this command is stopped.
 
 If the plugs are swapped, the test powers off the wrong machine. The fencer powers it on again
-within a minute. If the only fencer Pod ran on that machine, you must power it on yourself.
+within a minute. You must power it on yourself if it ran the only fencer Pod, or, with the driver
+homeassistant, if it ran Home Assistant, its MQTT broker or Zigbee2MQTT.
 
 With --drain or --all, the command waits until the site can spare each node, drains it, tests it
 and uncordons it. The drain deletes the data in each emptyDir. The first failure stops the run.
@@ -94,6 +97,12 @@ async fn test_drained(connection: &TestConnection, name: &str) -> Result<ExitSta
         }
         TestEnd::Refused { cause } => bail!("{name} was not tested: {cause}"),
     }
+}
+
+fn confirm(question: &str) -> Result<()> {
+    ensure!(std::io::stdin().is_terminal(), "there is no terminal to ask; to go ahead, add --yes");
+    ensure!(answers_yes(format_args!("\n{question} [y/N]"))?, "not confirmed");
+    Ok(())
 }
 
 /// A failed write is ignored, because a node must be uncordoned even if the terminal is gone.

@@ -213,6 +213,7 @@ fn slow_a_run_that_is_stopped_or_killed_leaves_no_cordon_behind() {
     site.assert_in_service();
 
     start_a_drain().stop();
+    assert_refused(&site.outlive("fence test --all"), "a stays cordoned: there is no terminal to ask");
     assert_eq!((site.cordoned(), site.commands()), (vec!["a"], [0, 0, 0]));
     site.free_the_drain_of_a();
     let mut test = site.start_test("--all");

@@ -115,6 +115,11 @@ impl Cordon<'_> {
     }
 }
 
+/// The node must have a [`CordonMark`].
+pub fn is_cordoned_for_a_test(node: &Value) -> bool {
+    is_cordoned(node) && !is_cordoned_by_another(node)
+}
+
 fn is_cordoned(node: &Value) -> bool {
     node["spec"]["unschedulable"] == true
 }

@@ -6,15 +6,15 @@ use anyhow::{Context, Result, anyhow, ensure};
 use outlive_kube::{Api, Query};
 use outlive_model::ObjectKind;
 use outlive_model::object::node::Node;
-use outlive_model::text::few;
+use outlive_model::text::{few, printable};
 use outlive_recover::fence::config::{self, FenceConfig};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::connection::{Progress, TestConnection};
-use super::cordon::{Cordon, CordonMark};
+use super::cordon::{self, Cordon, CordonMark};
 use super::plan::{self, TestPlan};
-use super::{request, say};
+use super::{confirm, request, say};
 use crate::cluster;
 use crate::fencer::api::permissions;
 
@@ -38,8 +38,9 @@ pub async fn check_permissions(api: &Api, fence_namespace: &str) -> Result<()> {
     Ok(())
 }
 
-/// Uncordons each node that a killed run has left cordoned. The user has confirmed that run, so this does not ask.
-pub async fn finish_earlier_runs(connection: &TestConnection) -> Result<()> {
+/// Uncordons each node that a killed run has left cordoned. This asks first, because somebody may have begun to work on
+/// such a node, and `kubectl drain` leaves no trace on a node that is cordoned already.
+pub async fn finish_earlier_runs(connection: &TestConnection, yes: bool) -> Result<()> {
     let marks = connection.wait_until(async |api| {
         let now = api.clock().await?;
         let mut marks = Vec::new();
@@ -50,12 +51,16 @@ pub async fn finish_earlier_runs(connection: &TestConnection) -> Result<()> {
                 let reason = format!("{} seems to be testing {name} in another run of this command", mark.by);
                 return Ok(Progress::Waiting { reason, limit: TIME_FOR_ANOTHER_RUN });
             }
-            marks.push((name, mark));
+            marks.push((name, mark, cordon::is_cordoned_for_a_test(&node)));
         }
         Ok(Progress::Done(marks))
     });
-    for (node, mark) in marks.await? {
+    for (node, mark, is_cordoned) in marks.await? {
         say(&format!("An earlier run by {} has not finished with {node}.", mark.by));
+        if is_cordoned && !yes {
+            let question = format!("Uncordon {} now? Say no if somebody is working on it.", printable(&node));
+            confirm(&question).with_context(|| format!("{node} stays cordoned"))?;
+        }
         request::withdraw_or_finish(connection, &node).await?;
         Cordon { connection, node: &node, run: mark.run, by: &mark.by }.lift().await?;
     }

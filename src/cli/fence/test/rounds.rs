@@ -1,6 +1,5 @@
 //! Drains, tests and uncordons each node in turn, and stops at the first failure.
 
-use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -12,10 +11,9 @@ use super::plan::{self, TestPlan};
 use super::prepare::{self, TIME_FOR_THE_FENCER};
 use super::request::{self, TestEnd};
 use super::signals::StopSignals;
-use super::{Args, drain, say, settle};
+use super::{Args, confirm, drain, say, settle};
 use crate::cli::ExitStatus;
 use crate::cli::fence::store::{agreed_wiring, overview};
-use crate::cli::output::answers_yes;
 
 /// If the plugs are swapped, a second replica switches the machine of the first one on again.
 const SAFE_REPLICAS: usize = 2;
@@ -36,7 +34,7 @@ struct Rounds<'a> {
 pub async fn run(args: &Args, connection: &TestConnection) -> Result<ExitStatus> {
     let limit = Duration::from_secs(args.timeout.unsigned_abs());
     prepare::check_permissions(&connection.api(), &args.fencer.namespace).await?;
-    prepare::finish_earlier_runs(connection).await?;
+    prepare::finish_earlier_runs(connection, args.yes).await?;
     let plan = prepare::make_plan(connection, &args.nodes, limit).await.context("no node was drained")?;
     for (node, reason) in &plan.skipped {
         say(&format!("Skipping {node}: {reason}."));
@@ -51,7 +49,7 @@ pub async fn run(args: &Args, connection: &TestConnection) -> Result<ExitStatus>
         gate::pass(connection, &names, Stage::BeforeAnyChange, limit).await.context("no node was drained")?;
     say_what_will_happen(&names, &down);
     if !args.yes {
-        confirm()?;
+        confirm("Drain and test these nodes now?").context("no node was drained")?;
     }
 
     let started = connection.retry(async |api| Ok(api.clock().await?)).await?;
@@ -188,16 +186,10 @@ fn say_what_will_happen(names: &[&str], down: &[Vec<String>]) {
     for (node, workloads) in names.iter().zip(down).filter(|(_, workloads)| !workloads.is_empty()) {
         say(&format!("Down until {node} is back: {}.", workloads.join(", ")));
     }
-    say("If the plugs are swapped, a test powers off the wrong machine. Stay within reach of the plugs.");
-}
-
-fn confirm() -> Result<()> {
-    ensure!(
-        std::io::stdin().is_terminal(),
-        "the test cuts the power, and there is no terminal to ask. No node was drained; to go ahead, add --yes"
+    say(
+        "If the plugs are swapped, a test powers off the wrong machine. The fencer cannot power it on again if it \
+         needs that machine to reach the plug, as with Home Assistant. Stay within reach of the plugs.",
     );
-    ensure!(answers_yes("\nDrain and test these nodes now? [y/N]")?, "not confirmed; no node was drained");
-    Ok(())
 }
 
 /// The first `done` nodes of the plan have passed.
