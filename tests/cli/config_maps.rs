@@ -217,7 +217,10 @@ fn fence_check_reads_a_config_map_among_others_or_values() {
     ] {
         assert_eq!(fence_check(&input), (2, format!("error: <stdin>:{line}: {UNKNOWN_KEY}\n")));
         let repaired = input.replace("onLos: release", "mode: enforce");
-        assert_eq!(fence_check(&repaired), (0, "<stdin> is valid: mode enforce, 1 node.\n".into()));
+        assert_eq!(
+            fence_check(&repaired),
+            (0, "The fencer's configuration in <stdin> is valid: mode enforce, 1 node.\n".into())
+        );
     }
 }
 

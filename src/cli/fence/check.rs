@@ -9,7 +9,7 @@ use outlive_prevent::manifest::KnownConfig;
 use outlive_recover::fence::config::{FenceConfig, NAME};
 
 use crate::cli::ExitStatus;
-use crate::cli::files::{FenceFile, inputs};
+use crate::cli::files::{FenceFile, FenceFileKind, inputs};
 use crate::cli::output::{print, print_stderr};
 
 /// Check a configuration, without a cluster and without calling a device
@@ -29,7 +29,14 @@ impl Args {
             inputs::read(&self.file).map_err(|broken| anyhow!("{}: {}", broken.file, broken.cause))?;
         let name = printable(&source.name);
         let refuse = |problem: &ConfigProblem| anyhow!("{name}:{}: {}", problem.line, problem.cause);
-        let Some(written) = FenceFile::find(&source)?.written() else {
+        let file = FenceFile::find(&source)?;
+        let checked = match file.kind {
+            FenceFileKind::Plain => name.to_string(),
+            FenceFileKind::ConfigMap | FenceFileKind::Values | FenceFileKind::HelmRelease => {
+                format!("The fencer's configuration in {name}")
+            }
+        };
+        let Some(written) = file.written() else {
             bail!(
                 "{name} holds no configuration of the fencer; in Helm values, it belongs under fence.config"
             );
@@ -50,7 +57,7 @@ impl Args {
             print_stderr(format_args!("warning: {name}:{}: {}", warning.line, warning.cause));
         }
         print(format!(
-            "{name} is valid: mode {}, {}.\n",
+            "{checked} is valid: mode {}, {}.\n",
             config.mode.name(),
             count(config.nodes.len(), "node")
         ))?;

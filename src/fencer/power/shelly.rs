@@ -74,7 +74,7 @@ fn relay_state(is_on: &Value, relay: usize) -> Result<Power> {
 }
 
 fn mac(answer: &Value) -> Result<String> {
-    answer["mac"].as_str().and_then(identity::mac).context("it gives no MAC address")
+    answer["mac"].as_str().and_then(identity::mac).context("it gives no MAC address, so it may be no Shelly")
 }
 
 struct ShellyPlug<'a> {

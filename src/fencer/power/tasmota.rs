@@ -33,7 +33,7 @@ impl PowerDriver for Tasmota {
         let mac = addresses.into_iter().find_map(|address| identity::mac(address.as_str()?));
         Ok(Measurement {
             name: status["Status"]["DeviceName"].as_str().map(String::from),
-            identity: Some(mac.context("it gives no MAC address")?),
+            identity: Some(mac.context("it gives no MAC address, so it may not run Tasmota")?),
             watts: watts(&status, self.relay(), power),
             uptime: status["StatusSTS"]["UptimeSec"].as_u64().map(Duration::from_secs),
             ..power.into()

@@ -69,6 +69,10 @@ impl ConfigFile {
         Ok(ConfigFile { path: path.into(), exists, source, found })
     }
 
+    pub fn exists(&self) -> bool {
+        self.exists
+    }
+
     pub fn config(&self) -> Result<ParsedConfig> {
         let Some(config) = &self.found.config else { return ParsedConfig::new(Value::Null) };
         match self.found.kind {

@@ -118,6 +118,11 @@ impl Args {
         if let Some(secret) = &secret {
             pending.add_secrets(secret, &secrets)?;
         }
+        if let Destination::File(file) = &destination
+            && !file.exists()
+        {
+            print(paragraph("note: ", &format!("{file} does not exist yet, so the command creates it.")))?;
+        }
         self.write(&destination, &pending).await?;
 
         print(&pending.instructions)?;
@@ -254,7 +259,7 @@ impl<'a> PendingWrites<'a> {
     fn add_secrets(&mut self, secret: &'a StoredObject, secrets: &DeviceSecrets) -> Result<()> {
         let missing = secrets.missing_from(secret)?;
         if missing.is_empty() {
-            return Ok(());
+            return print(paragraph("", &format!("Its credentials are in {secret} already.")));
         }
         let additions: Vec<_> =
             missing.keys().map(|key| format!("the key {key} with {}", secrets.content_of(key))).collect();

@@ -51,7 +51,13 @@ pub fn warnings(node: &str, device: &PowerDevice, measured: &Measurement) -> Vec
 pub fn removals(node: &str, change: &ConfigChange) -> String {
     let mut text = String::new();
     if !change.replaced.is_empty() {
-        text += &paragraph("", &format!("It replaces {}.", few(&change.replaced)));
+        text += &paragraph(
+            "",
+            &format!(
+                "It replaces the whole entry of {}, with its credentials and other settings.",
+                few(&change.replaced)
+            ),
+        );
     }
     if change.removes_verified {
         text += &paragraph(

@@ -36,7 +36,7 @@ pub(super) fn validate(
                 .find(|earlier| earlier.device.has_the_driver_of(device) && earlier.target.overlaps(&target));
             if let Some(earlier) = overlapping {
                 let cause = format!(
-                    "{device} is given to {}, and in line {} to {}; one device can serve only one node, once",
+                    "{device} is given to {}, and in line {} to {}; list each device once, under only one node",
                     quoted(node),
                     line_of_entry(lines, earlier.node, earlier.position),
                     quoted(earlier.node),
