@@ -100,7 +100,7 @@ impl TestConnection {
                 None => waits.push((limit, Instant::now())),
             }
             if reason != said && quiet_since.elapsed() >= BETWEEN_LINES {
-                say(&format!("Waiting up to {}, because {reason}.", in_words(limit)));
+                say(&format!("Waiting, because {reason}. The limit is {}.", in_words(limit)));
                 said = reason;
                 quiet_since = Instant::now();
             }

@@ -52,7 +52,7 @@ fn why_not_back(cluster: &Cluster, fencer: &FencerOverview, name: &str) -> Optio
         return None;
     }
     if node.taint(CORDON_TAINT, "NoSchedule").is_some() {
-        return Some(format!("{name} still has the taint of its cordon"));
+        return Some(format!("Kubernetes does not schedule Pods on {name} yet"));
     }
     // A meter counts again only after a heartbeat from the new boot.
     let old_reasons = [WaitCode::NotReadYet, WaitCode::Untested, WaitCode::Cordoned];
