@@ -25,13 +25,33 @@ use super::session::DeviceSession;
 const BETWEEN_TRIES_OF_A_REFUSED_TOKEN: Duration = Duration::from_secs(60);
 const TOKEN_IS_REFUSED: &str =
     "it refuses the token; its credentials must hold an administrator's long-lived access token";
+/// Home Assistant also counts a question that needs an administrator as a wrong login. A ban for that would stop a
+/// command to switch on, which such a token can still send.
+const BETWEEN_TRIES_WITHOUT_AN_ADMINISTRATOR: Duration = Duration::from_secs(3600);
+const NO_ADMINISTRATOR: &str = "the token's user is no administrator; store a new token of an administrator";
 
 #[derive(Default)]
 pub struct HomeAssistantSession {
     history: EntityHistory,
     /// When the last reading that `history` has seen began.
     last_read: Option<Instant>,
-    refused_token: Option<(String, Instant)>,
+    refused_token: Option<TokenRefusal>,
+    token_without_an_administrator: Option<TokenRefusal>,
+}
+
+struct TokenRefusal {
+    token: String,
+    until: Instant,
+}
+
+impl TokenRefusal {
+    fn new(token: &str, wait: Duration) -> TokenRefusal {
+        TokenRefusal { token: token.into(), until: Instant::now() + wait }
+    }
+
+    fn holds_for(&self, token: &str) -> bool {
+        self.token == token && Instant::now() < self.until
+    }
 }
 
 impl PowerDriver for HomeAssistant {
@@ -41,11 +61,8 @@ impl PowerDriver for HomeAssistant {
 
     async fn read(&self, credentials: &Credentials, session: &mut DeviceSession) -> Result<Measurement> {
         let mut api = RestApi::new(self, credentials, session)?;
-        if let Some((token, at)) = &api.session.refused_token {
-            ensure!(
-                *token != api.token || at.elapsed() >= BETWEEN_TRIES_OF_A_REFUSED_TOKEN,
-                TOKEN_IS_REFUSED
-            );
+        if let Some(refusal) = &api.session.refused_token {
+            ensure!(!refusal.holds_for(&api.token), TOKEN_IS_REFUSED);
         }
         api.measure(self).await
     }
@@ -84,18 +101,17 @@ impl<'a> RestApi<'a> {
 
     /// Reads the switch before and after the sensor, so that no reload can lie between the two states.
     async fn measure(&mut self, settings: &HomeAssistant) -> Result<Measurement> {
-        let origins =
-            self.send(Method::POST, "/api/template", home_assistant_origin::question(settings)).await?;
-        origins.check_status()?;
         let began = Instant::now();
         let (mut before, _) = self.read_switch(&settings.switch).await?;
+        // A failure here is only a doubt, because the fencer needs a reading to switch a machine on again.
+        let origins = self.check_origins(settings).await;
         // The second try is for a reading that happens to meet a command.
         for _ in 0..2 {
             let sensor = self.read_state(&settings.power_sensor).await?;
             let (switch, name) = self.read_switch(&settings.switch).await?;
             if switch.last_changed == before.last_changed {
                 let sensor = sensor_state(&settings.power_sensor, sensor)
-                    .and_then(|sensor| home_assistant_origin::check(settings, &origins.body).map(|()| sensor))
+                    .and_then(|sensor| origins.map(|()| sensor))
                     .map_err(|error| error.to_string());
                 let gap = self.session.last_read.replace(began).map_or(Duration::MAX, |last| last.elapsed());
                 return Ok(Measurement { name, ..self.session.history.see(switch, sensor, gap) });
@@ -103,6 +119,21 @@ impl<'a> RestApi<'a> {
             before = switch;
         }
         bail!("its switch keeps changing")
+    }
+
+    /// The token must have just read a state, so that a refusal can only mean that it is no administrator's.
+    async fn check_origins(&mut self, settings: &HomeAssistant) -> Result<()> {
+        if let Some(refusal) = &self.session.token_without_an_administrator {
+            ensure!(!refusal.holds_for(&self.token), NO_ADMINISTRATOR);
+        }
+        let answer = self.exchange(Method::POST, "/api/template", home_assistant_origin::question(settings)).await?;
+        if answer.status == StatusCode::UNAUTHORIZED {
+            self.session.token_without_an_administrator =
+                Some(TokenRefusal::new(&self.token, BETWEEN_TRIES_WITHOUT_AN_ADMINISTRATOR));
+            bail!(NO_ADMINISTRATOR);
+        }
+        answer.check_status()?;
+        home_assistant_origin::check(settings, &answer.body)
     }
 
     /// Also returns the name that Home Assistant shows for the switch.
@@ -127,15 +158,20 @@ impl<'a> RestApi<'a> {
         state.map(Some).ok().with_context(|| format!("its answer is not the state of {id}"))
     }
 
-    async fn send(&mut self, method: Method, path: &str, body: String) -> Result<HttpAnswer> {
+    async fn exchange(&mut self, method: Method, path: &str, body: String) -> Result<HttpAnswer> {
         let request = Request::builder()
             .method(method)
             .uri(path)
             .header(AUTHORIZATION, format!("Bearer {}", self.token))
             .header(CONTENT_TYPE, "application/json");
-        let answer = self.http.send(&request.body(body)?).await?;
+        self.http.send(&request.body(body)?).await
+    }
+
+    /// Fails if Home Assistant refuses the token or the fencer's address.
+    async fn send(&mut self, method: Method, path: &str, body: String) -> Result<HttpAnswer> {
+        let answer = self.exchange(method, path, body).await?;
         if answer.status == StatusCode::UNAUTHORIZED {
-            self.session.refused_token = Some((self.token.clone(), Instant::now()));
+            self.session.refused_token = Some(TokenRefusal::new(&self.token, BETWEEN_TRIES_OF_A_REFUSED_TOKEN));
             bail!(TOKEN_IS_REFUSED);
         }
         ensure!(

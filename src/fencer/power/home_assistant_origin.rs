@@ -9,7 +9,8 @@ use outlive_recover::fence::config::home_assistant::HomeAssistant;
 use serde::Deserialize;
 use serde_json::json;
 
-/// Each of these passes on what a device in the home reports, and marks a switch whose state it only assumes.
+/// Each of these passes on what a device in the home reports, so the sensor of a plug that is out of reach does
+/// not fall.
 const INTEGRATIONS: [&str; 8] =
     ["esphome", "matter", "mqtt", "shelly", "tasmota", "tplink", "zha", "zwave_js"];
 

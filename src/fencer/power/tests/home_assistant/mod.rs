@@ -19,6 +19,8 @@ struct MockHomeAssistant {
     /// A reload restores a zero after this many requests.
     reloads_after: Option<u32>,
     is_banned: bool,
+    template_status: StatusCode,
+    templates: u32,
 }
 
 fn state(value: &str, attributes: Value, second: u32, user: Option<&str>) -> Value {
@@ -56,7 +58,10 @@ fn answer(mock: &mut MockHomeAssistant, request: &Parts) -> Response {
         return ok(json!([mock.switch]));
     }
     match request.uri.path() {
-        "/api/template" => ok(mock.origins.clone()),
+        "/api/template" => {
+            mock.templates += 1;
+            (mock.template_status, ok(mock.origins.clone())).into_response()
+        }
         "/api/states/switch.rack" => ok(mock.switch.clone()),
         "/api/states/sensor.rack" => ok(mock.sensor.clone()),
         _ => (StatusCode::NOT_FOUND, r#"{"message":"Entity not found."}"#).into_response(),
@@ -79,6 +84,8 @@ async fn start() -> (Fixture, MockState<MockHomeAssistant>, String) {
         requests: 0,
         reloads_after: None,
         is_banned: false,
+        template_status: StatusCode::OK,
+        templates: 0,
     });
     let entry = entry_for(&mock.serve(None, answer).await, "rack");
     (fixture, mock, entry)
@@ -153,6 +160,23 @@ async fn a_sensor_that_may_not_be_a_measurement_gives_no_proof_and_stops_the_com
             (mock.switch, mock.sensor) = (state("off", json!({}), 20, Some("5f1c")), sensor("0", "W", 20));
         });
         fixture.assert_doubt(&entry, Power::Off, doubt).await;
+    }
+}
+
+#[tokio::test]
+async fn a_refused_template_gives_no_proof_but_the_machine_can_be_switched_on_again() {
+    for (status, doubt, templates) in
+        [(StatusCode::UNAUTHORIZED, "no administrator", 1), (StatusCode::BAD_REQUEST, "400", 3)]
+    {
+        let (fixture, mock, entry) = start().await;
+        fixture.measure(&entry).await.unwrap();
+        assert_eq!(fixture.switch(&entry, Power::Off).await, Ok(()));
+        mock.with(|mock| (mock.template_status, mock.templates, mock.sensor) = (status, 0, sensor("0", "W", 21)));
+        fixture.assert_doubt(&entry, Power::Off, doubt).await;
+        assert_eq!(fixture.switch(&entry, Power::On).await, Ok(()));
+        fixture.assert_doubt(&entry, Power::On, doubt).await;
+        assert!(fixture.switch(&entry, Power::Off).await.unwrap_err().contains(doubt));
+        assert_eq!(mock.with(|mock| mock.templates), templates);
     }
 }
 
