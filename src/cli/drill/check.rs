@@ -6,6 +6,7 @@ use outlive_model::cluster::Cluster;
 use outlive_model::drill::drilled_nodes;
 use outlive_predict::drill::{Target, plan, refusals};
 use outlive_predict::{ClusterIndex, Forecast, ReleaseSchedule, what_if, why_unsettled};
+use outlive_recover::fence::status::coverage::Evidence;
 use outlive_recover::fence::status::overview::FencerOverview;
 
 use super::Args;
@@ -99,6 +100,11 @@ fn count_on_the_open_relay(
     name: &str,
 ) -> Option<String> {
     let ReleaseSchedule::ByFencers(replicas) = releases else { return None };
+    // A meter is late only behind Home Assistant, and an open relay must wait for that meter too.
+    let after_power_loss = fencer.nodes().get(name).and_then(|node| node.after_power_loss);
+    if after_power_loss.is_some_and(|recovery| recovery.by == Evidence::NoDraw) {
+        return None;
+    }
     let suspect_after =
         i64::try_from(fencer.replicas.iter().map(|replica| replica.suspect_after).max()?).ok()?;
     let mut note = None;
@@ -112,4 +118,35 @@ fn count_on_the_open_relay(
         }
     }
     note
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+    use outlive_recover::fence::state::FencerState;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_open_relay_shortens_the_forecast_unless_its_proof_waits_for_a_late_meter() {
+        for (by, seconds, in_the_drill) in [("switch-off", 312, 20), ("no-draw", 71, 71)] {
+            let node = json!({"phase": "heard", "afterPowerLoss": {"by": by, "seconds": seconds}});
+            let report = json!({
+                "version": 1, "at": Timestamp::UNIX_EPOCH, "node": "n2", "mode": "enforce", "paused": false,
+                "suspectAfter": 20, "forceAfter": 300, "onLoss": "wait", "problems": [], "warnings": [],
+                "nodes": {"n1": node},
+            });
+            let fencer = FencerOverview::new(
+                Ok(FencerState::default()),
+                [report.to_string()].iter(),
+                Timestamp::UNIX_EPOCH,
+            );
+            let mut releases = fencer.releases();
+            let note = count_on_the_open_relay(&mut releases, &fencer, "n1");
+            let ReleaseSchedule::ByFencers(replicas) = releases else { panic!("{by}: no fencer") };
+            assert_eq!(replicas[0].covers["n1"], in_the_drill, "{by}");
+            assert_eq!(note.is_some(), in_the_drill < seconds, "{by}");
+        }
+    }
 }
