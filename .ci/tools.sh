@@ -50,7 +50,6 @@ install_for_the_gate() {
     cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
     cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
     has shellcheck || apt_install shellcheck
-    has jq || apt_install jq
     has readelf || apt_install binutils
     unpack_promtool
     conda_install actionlint
@@ -71,6 +70,7 @@ install_for_the_machines() {
 
 install_for_the_slow_checks() {
     has chromium || apt_install chromium fonts-dejavu-core
+    has jq || apt_install jq
     conda_install syft
 
     /usr/bin/python3 -c 'import jsonschema' 2>/dev/null || apt_install python3-jsonschema
