@@ -90,7 +90,7 @@ async fn read_clock_and_permissions(replica: &FencerReplica) -> Result<()> {
     if !missing.is_empty() && missing != data.missing_permissions {
         tracing::error!(
             rights = missing.join(", "),
-            "the ServiceAccount lacks permissions; apply manifests/fence.yaml"
+            "the ServiceAccount lacks permissions; apply manifests/fence.yaml, and watchdog.yaml if you use it"
         );
     }
     data.missing_permissions = missing;

@@ -46,10 +46,7 @@ impl FindingsReport {
             ));
         }
         if let Some(error) = self.broken.first() {
-            return Some(format!(
-                "First, fix the error in {}, so that its contents can be checked.",
-                error.file
-            ));
+            return Some(format!("First, fix the error in {}.", error.file));
         }
         if !self.untuned.is_empty() {
             return Some("First, tune the running Pods: outlive tune -A".into());

@@ -126,7 +126,8 @@ impl<'a> RestApi<'a> {
         if let Some(refusal) = &self.session.token_without_an_administrator {
             ensure!(!refusal.holds_for(&self.token), NO_ADMINISTRATOR);
         }
-        let answer = self.exchange(Method::POST, "/api/template", home_assistant_origin::question(settings)).await?;
+        let answer =
+            self.exchange(Method::POST, "/api/template", home_assistant_origin::question(settings)).await?;
         if answer.status == StatusCode::UNAUTHORIZED {
             self.session.token_without_an_administrator =
                 Some(TokenRefusal::new(&self.token, BETWEEN_TRIES_WITHOUT_AN_ADMINISTRATOR));
@@ -171,7 +172,8 @@ impl<'a> RestApi<'a> {
     async fn send(&mut self, method: Method, path: &str, body: String) -> Result<HttpAnswer> {
         let answer = self.exchange(method, path, body).await?;
         if answer.status == StatusCode::UNAUTHORIZED {
-            self.session.refused_token = Some(TokenRefusal::new(&self.token, BETWEEN_TRIES_OF_A_REFUSED_TOKEN));
+            self.session.refused_token =
+                Some(TokenRefusal::new(&self.token, BETWEEN_TRIES_OF_A_REFUSED_TOKEN));
             bail!(TOKEN_IS_REFUSED);
         }
         ensure!(

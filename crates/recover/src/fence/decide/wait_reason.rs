@@ -159,7 +159,8 @@ pub enum WaitReason {
     #[strum_discriminants(strum(serialize = "no-other-replica"))]
     NoOtherReplica,
 
-    /// The fencer's ServiceAccount lacks a permission that a release needs. Apply `manifests/fence.yaml` again.
+    /// The fencer's ServiceAccount lacks a permission that a release needs. Apply `manifests/fence.yaml` again, and
+    /// `watchdog.yaml` if you use it.
     #[error("the fencer's account may not {}", few(.0))]
     #[strum_discriminants(strum(serialize = "no-rights"))]
     NoPermissions(Vec<String>),

@@ -171,7 +171,9 @@ async fn a_refused_template_gives_no_proof_but_the_machine_can_be_switched_on_ag
         let (fixture, mock, entry) = start().await;
         fixture.measure(&entry).await.unwrap();
         assert_eq!(fixture.switch(&entry, Power::Off).await, Ok(()));
-        mock.with(|mock| (mock.template_status, mock.templates, mock.sensor) = (status, 0, sensor("0", "W", 21)));
+        mock.with(|mock| {
+            (mock.template_status, mock.templates, mock.sensor) = (status, 0, sensor("0", "W", 21))
+        });
         fixture.assert_doubt(&entry, Power::Off, doubt).await;
         assert_eq!(fixture.switch(&entry, Power::On).await, Ok(()));
         fixture.assert_doubt(&entry, Power::On, doubt).await;

@@ -40,7 +40,8 @@ async fn only_a_real_power_off_is_proof() {
     a_reload_after_the_command_gives_no_proof(&home).await;
     a_restart_after_the_command_gives_no_proof(&mut home).await;
     home.fixture.file("wrong-token", "hunter2");
-    let with_token = |token: &str| entry_for(URL, "plug").replace("credentials: token", &format!("credentials: {token}"));
+    let with_token =
+        |token: &str| entry_for(URL, "plug").replace("credentials: token", &format!("credentials: {token}"));
     home.fixture.assert_no_proof(&with_token("wrong-token"), "refuses the token").await;
     home.fixture.assert_doubt(&with_token("user-token"), Power::On, "no administrator").await;
 }
