@@ -5,6 +5,7 @@ use reqwest::Url;
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum, strum::Display)]
 #[strum(serialize_all = "lowercase")]
+#[allow(rustdoc::bare_urls, reason = "the help prints these comments")]
 pub enum NotifyFormat {
     /// The message is the body, as ntfy takes it
     Text,
