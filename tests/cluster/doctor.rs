@@ -162,7 +162,18 @@ impl Site {
                 && list("/apis/apps/v1/deployments").iter().all(has_its_replicas)
                 && list("/apis/apps/v1/statefulsets").iter().all(has_its_replicas)
                 && self.lab.pods().iter().all(is_serving)
+                && self.the_fencer_hears_every_node()
         });
+    }
+
+    /// The fencer's report can still call a node silent after Kubernetes has taken its taints off.
+    fn the_fencer_hears_every_node(&self) -> bool {
+        if self.fencer.is_none() {
+            return true;
+        }
+        let output = self.lab.run(OUTLIVE, "fence status -o json", &self.lab.kubeconfig());
+        let status: Value = serde_json::from_str(&output.stdout).unwrap_or_default();
+        status["nodes"].as_array().is_some_and(|nodes| nodes.iter().all(|node| node["state"] == "heard"))
     }
 
     fn serves_without(&self, dead: &str, workloads: &[(&str, &str)]) -> bool {
