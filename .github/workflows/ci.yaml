@@ -16,7 +16,7 @@ jobs:
   ci:
     runs-on: ubuntu-24.04
     # A branch's push or a pull request gets the gate. A release's tag, the schedule and a run by hand get every check.
-    # That takes about two hours on two cores, and GitHub ends any job after six.
+    # That takes over 90 minutes on two cores, and GitHub ends any job after six hours.
     timeout-minutes: ${{ (github.event_name == 'pull_request' || github.event_name == 'push' && github.ref_type == 'branch') && 45 || 330 }}
     env:
       TIER: ${{ (github.event_name == 'pull_request' || github.event_name == 'push' && github.ref_type == 'branch') && 'gate' || 'full' }}
