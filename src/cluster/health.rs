@@ -167,8 +167,6 @@ async fn replicas(api: &Api, home: &str) -> Result<Option<WebhookReplicas>, ApiE
     let query = Query::within(ObjectKind::Pod, home)
         .labels("app.kubernetes.io/name=outlive,app.kubernetes.io/component=webhook");
     api.list(&query, |json| Pod::from_json(json).map(|pod| pods.push(pod))).await?;
-    let mut nodes = Vec::new();
-    api.list(&Query::all(ObjectKind::Node), |json| serde_json::from_str(json).map(|node| nodes.push(node)))
-        .await?;
+    let nodes = super::node::list(api).await?;
     Ok(Some(WebhookReplicas { pods, nodes }))
 }

@@ -1,12 +1,13 @@
-//! Reads a Node with the Leases that show whether it is alive, and changes its taints.
+//! Lists the Nodes, reads one with the Leases that show whether it is alive, and changes its taints.
 
 use anyhow::{Context, Result};
 use kube::api::PatchParams;
-use outlive_kube::{Api, Query};
+use outlive_kube::{Api, ApiError, Query};
 use outlive_model::ObjectKind;
 use outlive_model::object::node::{KUBELET_LEASES, Lease, Node};
 use outlive_recover::manual::release::NodeAndLeases;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 /// A kubelet reports this file's text as its node's boot ID.
@@ -31,6 +32,13 @@ pub async fn observe(api: &Api, name: &str) -> Result<Option<(Value, NodeAndLeas
 
 pub async fn read(api: &Api, name: &str) -> Result<Option<Value>> {
     api.get(&ObjectKind::Node.object_path("", name)).await.context("cannot read the Node")
+}
+
+pub async fn list<T: DeserializeOwned>(api: &Api) -> Result<Vec<T>, ApiError> {
+    let mut nodes = Vec::new();
+    api.list(&Query::all(ObjectKind::Node), |json| serde_json::from_str(json).map(|node| nodes.push(node)))
+        .await?;
+    Ok(nodes)
 }
 
 /// Returns `false` if the Node has changed since the patch was made.

@@ -1,12 +1,10 @@
 //! Finds the cordoned nodes that would take a workload for which there is no room today.
 
+use outlive_model::object::node::CORDON_TAINT;
 use outlive_model::text::few;
 use outlive_predict::{Cause, ClusterIndex, WorkloadForecast, another_node};
 
 use super::fix::{Fix, FixKind, command};
-
-/// Kubernetes puts this taint on a cordoned node.
-const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 
 /// Returns the node that would take the row's Pod if no node were cordoned, for each row that has no room today.
 pub fn nodes_with_room(index: &ClusterIndex, rows: &[&WorkloadForecast]) -> Vec<Option<usize>> {

@@ -71,7 +71,7 @@ pub(super) async fn run(args: &Args, connection: &DrillConnection) -> Result<Che
         ));
     }
     if index.control_plane.servers.contains(&node) {
-        let mut addresses = cluster.node_details[node].addresses.iter().chain([name]);
+        let mut addresses = cluster.nodes[node].addresses().chain([name.as_str()]);
         let is_the_kubeconfigs = addresses.any(|address| connection.server_is_at(address));
         notes.push(report::server_note(name, is_the_kubeconfigs, connection.knows_other_servers()));
     }

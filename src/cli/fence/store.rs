@@ -29,10 +29,14 @@ pub fn configured_node(overview: &FencerOverview, name: &str) -> Result<NodeRepo
     let mut nodes = overview.nodes();
     nodes.retain(|_, node| node.phase != NodeState::Missing);
     let Some(node) = nodes.remove(name) else {
-        bail!("the cluster has no node {}{}", quoted(name), did_you_mean(name, nodes.keys().copied()));
+        bail!(no_such_node(name, nodes.keys().copied()));
     };
     ensure!(node.has_a_device(), "the configuration gives {name} no device");
     Ok(node)
+}
+
+pub fn no_such_node<'a>(name: &str, nodes: impl IntoIterator<Item = &'a str>) -> String {
+    format!("the cluster has no node {}{}", quoted(name), did_you_mean(name, nodes))
 }
 
 /// The node's wiring, if every replica has the same one.

@@ -6,4 +6,4 @@ mod store;
 pub mod watchdog_lease;
 pub mod workloads;
 
-pub use store::{FencerStore, covers_every_node};
+pub use store::{FencerStore, STATE_CONFIG_MAP, covers_every_node};

@@ -5,7 +5,7 @@ use outlive_model::object::group_of;
 use outlive_model::{ObjectKind, vendors};
 use serde_json::json;
 
-use super::store::STATE;
+use super::store::STATE_CONFIG_MAP;
 use super::workloads::CONTROLLERS;
 
 const REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
@@ -44,7 +44,7 @@ pub async fn missing(api: &Api, home: &str, watchdogs: Option<&str>) -> Result<V
     let mut missing = Vec::new();
     for (verb, kind, subresource) in needed {
         let (namespace, name) = match (kind, watchdogs) {
-            (ObjectKind::ConfigMap, _) => (home, STATE),
+            (ObjectKind::ConfigMap, _) => (home, STATE_CONFIG_MAP),
             (ObjectKind::Lease, Some(namespace)) => (namespace, ""),
             _ => ("", ""),
         };

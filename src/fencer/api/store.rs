@@ -11,7 +11,7 @@ use outlive_recover::fence::status::overview::FencerOverview;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub(super) const STATE: &str = "outlive-fence-state";
+pub const STATE_CONFIG_MAP: &str = "outlive-fence-state";
 const STATE_KEY: &str = "state.json";
 const REPORTS: &str = "outlive-fence-replicas";
 const LAST_GOOD: &str = "outlive-fence-last-good";
@@ -43,7 +43,7 @@ impl StoredState {
 
 impl FencerStore<'_> {
     pub async fn state(&self) -> Result<StoredState, ApiError> {
-        Ok(match self.get(STATE).await? {
+        Ok(match self.get(STATE_CONFIG_MAP).await? {
             Some(mut map) => {
                 let json = Some(map.data.remove(STATE_KEY).unwrap_or_default());
                 StoredState { version: Some(map.metadata.resource_version), json }
@@ -58,11 +58,13 @@ impl FencerStore<'_> {
         version: Option<&str>,
         state: &FencerState,
     ) -> Result<Option<String>, ApiError> {
-        let mut map = config_map(STATE, json!({STATE_KEY: serde_json::to_string(state)?}));
+        let mut map = config_map(STATE_CONFIG_MAP, json!({STATE_KEY: serde_json::to_string(state)?}));
         let written = match version {
             Some(version) => {
                 map["metadata"]["resourceVersion"] = version.into();
-                self.api.replace(&ObjectKind::ConfigMap.object_path(self.namespace, STATE), &map).await
+                self.api
+                    .replace(&ObjectKind::ConfigMap.object_path(self.namespace, STATE_CONFIG_MAP), &map)
+                    .await
             }
             None => self.api.create(&ObjectKind::ConfigMap.path(self.namespace), &map).await,
         };

@@ -12,13 +12,8 @@ fields! {
     }
 
     pub struct NodeDetailsStatusJson {
-        pub addresses: List<NodeAddressJson>,
         pub images: List<NodeImageJson>,
         pub node_info: NodeOsJson,
-    }
-
-    pub struct NodeAddressJson {
-        pub address: String,
     }
 
     pub struct NodeImageJson {
@@ -32,8 +27,6 @@ fields! {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct NodeDetails {
-    /// These are IP addresses and host names.
-    pub addresses: Vec<String>,
     /// These names are normalized. A kubelet lists only its 50 largest images.
     pub images: HashSet<Box<str>>,
     pub runs_talos: bool,
@@ -43,7 +36,6 @@ impl NodeDetails {
     pub fn from_json(json: &str) -> serde_json::Result<NodeDetails> {
         let NodeDetailsJson { status } = serde_json::from_str(json)?;
         Ok(NodeDetails {
-            addresses: status.addresses.iter().map(|each| each.address.clone()).collect(),
             images: status
                 .images
                 .iter()

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::object::node::OUT_OF_SERVICE;
+use crate::object::node::{CORDON_TAINT, OUT_OF_SERVICE};
 use crate::object::pod::{PodSpec, Toleration};
 
 /// Go's durations overflow past this many seconds, and the Pod is then evicted at once.
@@ -104,9 +104,7 @@ impl PodSpec {
     }
 
     pub fn tolerates_a_cordon(&self) -> bool {
-        self.tolerations
-            .iter()
-            .any(|each| each.tolerates("node.kubernetes.io/unschedulable", "", "NoSchedule"))
+        self.tolerations.iter().any(|each| each.tolerates(CORDON_TAINT, "", "NoSchedule"))
     }
 
     /// The scheduler avoids a dead node only because of its taints.

@@ -10,6 +10,9 @@ use super::quantity::Quantities;
 /// With this taint, Kubernetes removes a dead node's Pods and detaches their volumes.
 pub const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 
+/// Kubernetes puts this taint on a cordoned node, and removes it a moment after the cordon.
+pub const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
+
 /// This namespace has the Lease that each kubelet renews as its heartbeat.
 pub const KUBELET_LEASES: &str = "kube-node-lease";
 
@@ -104,10 +107,15 @@ impl Node {
         &self.metadata.name
     }
 
+    /// These are IP addresses and host names.
+    pub fn addresses(&self) -> impl Iterator<Item = &str> {
+        self.status.addresses.iter().map(|each| each.address.as_str())
+    }
+
     /// Returns whether a URL's host is one of the node's own addresses or host names.
     pub fn has_address(&self, host: &str) -> bool {
         let host = host.trim_matches(['[', ']']);
-        self.status.addresses.iter().any(|each| each.address.eq_ignore_ascii_case(host))
+        self.addresses().any(|address| address.eq_ignore_ascii_case(host))
     }
 
     pub fn readiness(&self) -> Option<&StatusCondition> {
@@ -139,6 +147,10 @@ impl Node {
 
     pub fn has_control_plane_role(&self) -> bool {
         self.has_role("control-plane") || self.has_role("master") || self.is_a_microk8s_server()
+    }
+
+    pub fn is_server(&self) -> bool {
+        self.has_control_plane_role() || self.has_role("etcd")
     }
 
     pub fn is_a_microk8s_server(&self) -> bool {

@@ -29,8 +29,8 @@ impl<'a> Addresses<'a> {
             addresses.node_ports.extend(service.node_ports.iter().map(|&port| (port, place)));
         }
         // The nodes come last and win, because k3s gives a LoadBalancer Service the addresses of its nodes.
-        for (id, (node, machine)) in cluster.nodes.iter().zip(&cluster.node_details).enumerate() {
-            let names = machine.addresses.iter().map(String::as_str).chain([node.name()]);
+        for (id, node) in cluster.nodes.iter().enumerate() {
+            let names = node.addresses().chain([node.name()]);
             addresses.hosts.extend(names.map(|name| (name, AddressTarget::Node(id))));
         }
         addresses

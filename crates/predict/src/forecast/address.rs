@@ -108,7 +108,7 @@ fn failover(
     match published.holder {
         AddressHolder::Node => {
             let belongs_to =
-                |node: usize, ip: &String| index.cluster.node_details[node].addresses.contains(ip);
+                |node: usize, ip: &String| index.node(node).addresses().any(|address| address == ip);
             let own = all.iter().filter(|ip| belongs_to(node, ip));
             let others = all.iter().filter(|ip| !outage.failures.keys().any(|&dead| belongs_to(dead, ip)));
             Some((own.cloned().collect(), AddressFailover::NodeAddress { others: others.cloned().collect() }))

@@ -76,10 +76,8 @@ impl<'a> Exposure<'a> {
             }
         }
         let mut nodes = HashMap::new();
-        for (id, (node, details)) in cluster.nodes.iter().zip(&cluster.node_details).enumerate() {
-            nodes.extend(
-                details.addresses.iter().map(String::as_str).chain([node.name()]).map(|name| (name, id)),
-            );
+        for (id, node) in cluster.nodes.iter().enumerate() {
+            nodes.extend(node.addresses().chain([node.name()]).map(|name| (name, id)));
         }
         let mut leases: HashMap<&str, Vec<&Lease>> = HashMap::new();
         for lease in &cluster.leases {

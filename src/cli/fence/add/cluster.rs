@@ -4,31 +4,24 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use outlive_kube::{Api, Query};
+use outlive_kube::Api;
 use outlive_model::ObjectKind;
-use outlive_model::text::{did_you_mean, quoted};
+use outlive_model::object::meta::MetaOnly;
+use outlive_model::text::quoted;
 use outlive_recover::fence::config::KEY;
 use serde_json::{Value, json};
 
+use crate::cli::fence::store::no_such_node;
+use crate::cluster;
 use crate::doctor::Manager;
 
 /// The Deployment has this name. So do the ConfigMap and the Secret, unless the Deployment mounts others.
 pub const DEFAULT_NAME: &str = "outlive-fence";
 
 pub async fn check_node(api: &Api, node: &str) -> Result<()> {
-    let mut names: Vec<String> = Vec::new();
-    let note_name = |json: &str| {
-        let node: Value = serde_json::from_str(json)?;
-        names.extend(node["metadata"]["name"].as_str().map(String::from));
-        Ok(())
-    };
-    api.list(&Query::all(ObjectKind::Node), note_name).await.context("cannot list the nodes")?;
-    ensure!(
-        names.iter().any(|name| name == node),
-        "the cluster has no node {}{}",
-        quoted(node),
-        did_you_mean(node, names.iter().map(String::as_str))
-    );
+    let nodes: Vec<MetaOnly> = cluster::node::list(api).await.context("cannot list the nodes")?;
+    let names = || nodes.iter().map(|each| each.metadata.name.as_str());
+    ensure!(names().any(|name| name == node), no_such_node(node, names()));
     Ok(())
 }
 

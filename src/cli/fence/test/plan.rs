@@ -7,11 +7,9 @@ use outlive_recover::fence::config::FenceConfig;
 use outlive_recover::fence::decide::wait_reason::WaitCode;
 use outlive_recover::fence::state::{NodeRecord, PassedTest};
 use outlive_recover::fence::status::overview::FencerOverview;
-use outlive_recover::fence::status::report::{
-    NodeReport, NodeState, PowerSummary, ReportedCode, ReportedReason,
-};
+use outlive_recover::fence::status::report::{NodeReport, NodeState, PowerSummary};
 
-use crate::cli::fence::store::agreed_wiring;
+use crate::cli::fence::store::{agreed_wiring, no_such_node};
 
 /// A passed test removes each of these reasons.
 const CALL_FOR_A_TEST: [WaitCode; 5] = [
@@ -64,11 +62,11 @@ pub fn plan(fencer: &FencerOverview, nodes: &[Node], named: &[String]) -> TestPl
     }
     // A mistake that all entries share then shows on an agent, and not on a server.
     let mut nodes: Vec<_> = nodes.iter().collect();
-    nodes.sort_by_key(|node| (is_server(node), node.name()));
+    nodes.sort_by_key(|node| (node.is_server(), node.name()));
     let reports = fencer.nodes();
     let servers_are_up = nodes
         .iter()
-        .filter(|node| is_server(node))
+        .filter(|node| node.is_server())
         .all(|server| reports.get(server.name()).is_some_and(|report| report.phase == NodeState::Heard));
     for node in nodes {
         let report = reports.get(node.name()).filter(|report| report.has_a_device());
@@ -87,15 +85,11 @@ pub fn plan(fencer: &FencerOverview, nodes: &[Node], named: &[String]) -> TestPl
     plan
 }
 
-fn is_server(node: &Node) -> bool {
-    node.has_control_plane_role() || node.has_role("etcd")
-}
-
 /// A report shows only its first reason, which can hide that a test is missing. So a node is skipped only on evidence.
 fn why_trusted(report: &NodeReport, record: &NodeRecord, node: &Node) -> Option<SkipReason> {
     let not_armed = report.watchdog.as_ref().and_then(|watchdog| watchdog.not_armed.as_ref());
     let reasons = || report.no_release.iter().chain(&report.no_power_off).chain(not_armed);
-    if reasons().any(|reason| CALL_FOR_A_TEST.iter().any(|&code| has_code(reason, code))) {
+    if reasons().any(|reason| CALL_FOR_A_TEST.iter().any(|&code| reason.has_code(code))) {
         return None;
     }
     let has_only_a_watchdog = report.watchdog.as_ref().is_some_and(|watchdog| watchdog.is_the_only_device);
@@ -120,8 +114,7 @@ fn why_trusted(report: &NodeReport, record: &NodeRecord, node: &Node) -> Option<
 pub fn check_names(nodes: &[Node], stored: Option<&FenceConfig>, named: &[String]) -> Result<()> {
     let names = || nodes.iter().map(Node::name);
     for name in named {
-        let hint = did_you_mean(name, names());
-        ensure!(names().any(|each| each == name), "the cluster has no node {}{hint}", quoted(name));
+        ensure!(names().any(|each| each == name), no_such_node(name, names()));
         ensure!(
             stored.is_none_or(|config| config.nodes.contains_key(name)),
             "the configuration gives {name} no device; see: outlive fence add --help"
@@ -193,7 +186,7 @@ pub fn why_not_ready(fencer: &FencerOverview, name: &str) -> Option<String> {
     }
     if let Some(watchdog) = &report.watchdog {
         if let Some(reason) =
-            watchdog.not_armed.as_ref().filter(|each| has_code(each, WaitCode::WatchdogNoAgent))
+            watchdog.not_armed.as_ref().filter(|each| each.has_code(WaitCode::WatchdogNoAgent))
         {
             return Some(format!("{name} cannot be tested: {}", reason.text));
         }
@@ -202,7 +195,7 @@ pub fn why_not_ready(fencer: &FencerOverview, name: &str) -> Option<String> {
         }
     }
     let mut reasons = report.no_release.iter().chain(&report.no_power_off);
-    let has_changed = reasons.clone().any(|reason| has_code(reason, WaitCode::DeviceChanged));
+    let has_changed = reasons.clone().any(|reason| reason.has_code(WaitCode::DeviceChanged));
     match report.power {
         Some(PowerSummary::On) => None,
         Some(PowerSummary::Off | PowerSummary::Mixed) => {
@@ -210,7 +203,7 @@ pub fn why_not_ready(fencer: &FencerOverview, name: &str) -> Option<String> {
         }
         // The test is the way to accept a device that was replaced.
         None if has_changed => None,
-        None => Some(match reasons.find(|reason| has_code(reason, WaitCode::Unreadable)) {
+        None => Some(match reasons.find(|reason| reason.has_code(WaitCode::Unreadable)) {
             Some(reason) => format!("{name} cannot be tested: {}", reason.text),
             None => format!("the fencer has not read the devices of {name} yet"),
         }),
@@ -219,10 +212,6 @@ pub fn why_not_ready(fencer: &FencerOverview, name: &str) -> Option<String> {
 
 pub fn replicas_elsewhere(fencer: &FencerOverview, name: &str) -> usize {
     fencer.replicas.iter().filter(|replica| replica.node.as_deref() != Some(name)).count()
-}
-
-fn has_code(reason: &ReportedReason, code: WaitCode) -> bool {
-    reason.code == ReportedCode::Known(code)
 }
 
 #[cfg(test)]

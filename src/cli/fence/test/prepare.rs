@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use outlive_kube::{Api, Query};
+use outlive_kube::Api;
 use outlive_model::ObjectKind;
 use outlive_model::object::node::Node;
 use outlive_model::text::{few, printable};
 use outlive_recover::fence::config::{self, FenceConfig};
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::connection::{Progress, TestConnection};
@@ -16,14 +15,13 @@ use super::cordon::{self, Cordon, CordonMark};
 use super::plan::{self, TestPlan};
 use super::{confirm, request, say};
 use crate::cluster;
-use crate::fencer::api::permissions;
+use crate::fencer::api::{STATE_CONFIG_MAP, permissions};
 
 /// A kubelet takes up to two minutes to deliver a changed ConfigMap or Secret.
 pub const TIME_FOR_THE_FENCER: Duration = Duration::from_secs(180);
 /// The mark of a run that was killed has expired after this long.
 const TIME_FOR_ANOTHER_RUN: Duration = Duration::from_secs(45);
 const CONFIG_MAP: &str = "outlive-fence";
-const STATE_CONFIG_MAP: &str = "outlive-fence-state";
 
 pub async fn check_permissions(api: &Api, fence_namespace: &str) -> Result<()> {
     let mut missing = Vec::new();
@@ -44,7 +42,7 @@ pub async fn finish_earlier_runs(connection: &TestConnection, yes: bool) -> Resu
     let marks = connection.wait_until(async |api| {
         let now = api.clock().await?;
         let mut marks = Vec::new();
-        for node in list_nodes::<Value>(api).await? {
+        for node in cluster::node::list::<Value>(api).await.context("cannot list the Nodes")? {
             let Some(mark) = CordonMark::on(&node) else { continue };
             let name = node["metadata"]["name"].as_str().unwrap_or_default().to_owned();
             if now < mark.until {
@@ -72,7 +70,7 @@ pub async fn make_plan(connection: &TestConnection, named: &[String], limit: Dur
     let waiting = |reason| Ok(Progress::Waiting { reason, limit: limit.min(TIME_FOR_THE_FENCER) });
     let planned = connection.wait_until(async |api| {
         let store = connection.store(api);
-        let nodes = list_nodes::<Node>(api).await?;
+        let nodes = cluster::node::list::<Node>(api).await.context("cannot list the Nodes")?;
         let stored = stored_config(api, store.namespace).await?;
         plan::check_names(&nodes, stored.as_ref(), named)?;
         let Some(fencer) = store.overview().await.context("cannot read the fencer's reports")? else {
@@ -105,11 +103,4 @@ async fn stored_config(api: &Api, namespace: &str) -> Result<Option<FenceConfig>
     parsed
         .map(Some)
         .map_err(|problem| anyhow!("the ConfigMap {namespace}/{CONFIG_MAP} has an error: {problem}"))
-}
-
-async fn list_nodes<T: DeserializeOwned>(api: &Api) -> Result<Vec<T>> {
-    let mut nodes = Vec::new();
-    let add = |json: &str| serde_json::from_str(json).map(|node| nodes.push(node));
-    api.list(&Query::all(ObjectKind::Node), add).await.context("cannot list the Nodes")?;
-    Ok(nodes)
 }

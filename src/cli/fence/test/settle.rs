@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use outlive_model::ObjectKind;
 use outlive_model::cluster::Cluster;
+use outlive_model::object::node::CORDON_TAINT;
 use outlive_model::text::few;
 use outlive_recover::fence::decide::wait_reason::WaitCode;
 use outlive_recover::fence::status::overview::FencerOverview;
@@ -15,8 +16,6 @@ use crate::cli::fence::store::overview;
 use crate::cluster;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
-/// Kubernetes removes this taint a moment after the cordon.
-const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 
 /// The tests have passed whatever happens here, so a failure is only printed. `started` is the time before the first drain.
 pub async fn wait(connection: &TestConnection, tested: &[&str], started: Timestamp, limit: Duration) {

@@ -14,7 +14,6 @@ use std::fmt;
 
 pub use deserializer::{OrBlank, must_be, must_be_one_of};
 pub use schema::{schema, schema_for_helm};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 pub use tree::ConfigTree;
 pub use values::{NamedValues, WholeNumber, integer};
@@ -46,16 +45,6 @@ impl ConfigLines<'_> {
     pub fn of(&self, path: &[&str]) -> usize {
         line_at(self.text, self.outline.locate(path.iter().copied()).start)
     }
-}
-
-/// Reads a text of one document. An empty text is an empty mapping.
-///
-/// Errors call the whole document `name`, such as "a policy".
-pub fn read<'a, T: DeserializeOwned>(
-    text: &'a str,
-    name: &str,
-) -> Result<(T, ConfigLines<'a>), ConfigProblem> {
-    ConfigTree::parse(text, name)?.read(name)
 }
 
 /// Use this with `deserialize_with` where a key without a value differs from a key that is left out.

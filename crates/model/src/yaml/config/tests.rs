@@ -22,6 +22,10 @@ enum RackPower {
     Manual,
 }
 
+fn read_rack(text: &str) -> Result<(Rack, ConfigLines<'_>), ConfigProblem> {
+    ConfigTree::parse(text, "a rack")?.read("a rack")
+}
+
 #[test]
 fn a_problem_has_its_line_its_key_and_the_nearest_word() {
     for (text, expected) in [
@@ -42,14 +46,14 @@ fn a_problem_has_its_line_its_key_and_the_nearest_word() {
         ),
         ("machines: []\n---\nmachines: []", "line 3: a rack is one YAML document"),
     ] {
-        assert_eq!(read::<Rack>(text, "a rack").unwrap_err().to_string(), expected);
+        assert_eq!(read_rack(text).unwrap_err().to_string(), expected);
     }
 }
 
 #[test]
 fn a_key_overrides_a_merged_one_and_a_path_leads_to_its_line() {
     let text = "machines:\n- &first\n  name: a\n  power: manual\n- <<: *first\n  name: b\n";
-    let (rack, lines) = read::<Rack>(text, "a rack").unwrap();
+    let (rack, lines) = read_rack(text).unwrap();
     assert_eq!(rack.machines[1], RackMachine { name: "b".into(), power: Some(RackPower::Manual) });
     assert_eq!(lines.of(&["machines", "1", "name"]), 6);
     assert_eq!(lines.of(&["machines", "1", "power"]), 4);

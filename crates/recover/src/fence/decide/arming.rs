@@ -189,7 +189,7 @@ pub fn check_renewed_since_outage(
     boot: &str,
 ) -> Result<(), WaitReason> {
     let heartbeats = &view.site.heartbeats;
-    let back_since = if power_off_limits::is_server(view.node) {
+    let back_since = if view.node.is_server() {
         heartbeats.in_contact_since
     } else {
         heartbeats.in_contact_since.max(heartbeats.last_outage)

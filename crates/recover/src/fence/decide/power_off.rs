@@ -14,9 +14,9 @@ use std::time::Duration;
 
 use outlive_model::text::few;
 
+use super::cached_devices;
 use super::step::StateWrite;
 use super::wait_reason::WaitReason;
-use super::{cached_devices, power_off_limits};
 use crate::fence::config::device::Power;
 use crate::fence::event::EventReason;
 use crate::fence::observe::node_view::NodeView;
@@ -297,7 +297,7 @@ fn await_heartbeats(view: &NodeView, generation: Generation, others: &BootIds) -
     }
     // A restart of the API server that is too short to notice delays a heartbeat by less than `suspectAfter`.
     let mut time_allowed = 2 * view.config.suspect_after + IN_FLIGHT;
-    if power_off_limits::is_server(view.node) {
+    if view.node.is_server() {
         time_allowed = time_allowed.max(TIME_TO_FIND_ANOTHER_SERVER);
     }
     if !any_sends_heartbeats {

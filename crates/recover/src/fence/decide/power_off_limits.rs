@@ -108,7 +108,7 @@ fn timed_waits(view: &NodeView, reading: &PowerReading, workloads: &NodeWorkload
     }
 
     // A healthy kubelet is silent while it looks for another server.
-    for (server, heartbeats) in view.site.heartbeats.nodes().filter(|(node, _)| is_server(node)) {
+    for (server, heartbeats) in view.site.heartbeats.nodes().filter(|(node, _)| node.is_server()) {
         let is_silent =
             !view.is_not_silent(heartbeats) || heartbeats.quiet_since <= missed_heartbeat_at(view);
         let fell_silent_at =
@@ -135,7 +135,7 @@ fn timed_waits(view: &NodeView, reading: &PowerReading, workloads: &NodeWorkload
 pub fn expected_wait(view: &NodeView) -> Duration {
     let impact = view.observed.impact.as_ref();
     let mut wait = base_wait(view, impact.and_then(|impact| impact.second_writer_after));
-    if is_server(view.node) {
+    if view.node.is_server() {
         wait = wait.max(AFTER_A_SERVER_FELL_SILENT);
     }
     if impact.is_some_and(|impact| impact.power_cut_ends_a_pod) && view.config.on_loss == OnLoss::Wait {
@@ -206,7 +206,7 @@ pub fn check_other_nodes(view: &NodeView, node: &Node, is_alive: IsAlive) -> Res
 
 /// Passes if the control plane works without the node.
 pub fn check_quorum(view: &NodeView, node: &Node, is_alive: IsAlive) -> Result<(), WaitReason> {
-    if !is_server(node) {
+    if !node.is_server() {
         return Ok(());
     }
     // If no node has etcd's role, every control-plane node counts as a member.
@@ -238,10 +238,6 @@ pub fn check_no_other_machine_is_switched(view: &NodeView) -> Result<(), WaitRea
         }
     }
     Ok(())
-}
-
-pub fn is_server(node: &Node) -> bool {
-    node.has_control_plane_role() || node.has_role("etcd")
 }
 
 struct LiveNodeCount {

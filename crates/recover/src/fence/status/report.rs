@@ -195,7 +195,7 @@ impl NodeReport {
 
     /// Whether this is the reason why the node would not be released.
     pub fn is_ruled_out_by(&self, code: WaitCode) -> bool {
-        self.no_release.as_ref().is_some_and(|reason| reason.code == ReportedCode::Known(code))
+        self.no_release.as_ref().is_some_and(|reason| reason.has_code(code))
     }
 
     /// Records why the node would not be released at all.
@@ -254,6 +254,10 @@ impl ReportedReason {
 
     pub fn is_no_fault(&self) -> bool {
         self.severity() == WaitSeverity::NoFault
+    }
+
+    pub fn has_code(&self, code: WaitCode) -> bool {
+        self.code == ReportedCode::Known(code)
     }
 
     /// Whether the wait needs no person.
